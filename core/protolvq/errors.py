@@ -1,0 +1,32 @@
+"""The one exception tree. Messages are written for the person who sent the data."""
+
+from collections.abc import Iterable
+
+
+class ProtoLVQError(Exception):
+    """Base of every error that protolvq raises on purpose."""
+
+
+class InvalidInputError(ProtoLVQError, ValueError):
+    """The data or the options cannot be used as given."""
+
+
+class LimitExceededError(InvalidInputError):
+    """The input is larger than a stated limit."""
+
+
+class DamagedModelError(ProtoLVQError):
+    """A stored model is not what was written."""
+
+
+def quoted(text: object, longest: int = 80) -> str:
+    """A user's text, fit to stand in a message."""
+    value = str(text)
+    return repr(value if len(value) <= longest else value[:longest] + "...")
+
+
+def listing(items: Iterable[object], most: int = 10) -> str:
+    """The first few items, quoted, and a count of the rest."""
+    values = list(items)
+    shown = ", ".join(quoted(value) for value in values[:most])
+    return shown if len(values) <= most else f"{shown} and {len(values) - most} more"

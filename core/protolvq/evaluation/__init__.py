@@ -1,0 +1,1 @@
+"""Evidence about a model: validation, statistics and the report's figures."""

@@ -1,0 +1,169 @@
+"""SNPC, FSNPC and FSNPC-R (Villmann, Schleif and Hammer)."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
+from sklearn.cluster import kmeans_plusplus
+
+from protolvq.arrays import Floats, Ints, sample
+from protolvq.budget import PerClass, prototype_counts
+from protolvq.calibration import fit_calibration, outlier_limit
+from protolvq.cohort import Cohort, VectorCohort
+from protolvq.fuzzy.kernels import Codebook, Rates, descend
+from protolvq.model import Assignment, Model
+from protolvq.params import FSNPCParams, FSNPCRParams, SNPCParams
+from protolvq.runtime import Runtime
+from protolvq.selection import Candidates, Draft
+from protolvq.space import VectorSpace
+
+_SIZES = (1, 4)
+_RELEVANCE_RATES = (0.001, 0.02)
+_STOPPING_POINTS = (100, 30, 300, 10)
+# A larger cohort needs no more steps than this many objects do, so its automatic epochs are fewer.
+_OBJECTS_AN_EPOCH = 3000
+_HALVING_EPOCHS = 30
+_MOST_STEPS_A_CALL = 50_000
+
+
+@dataclass(frozen=True)
+class Setting:
+    algorithm: str
+    prototypes_per_class: PerClass
+    epochs: int
+    learning_rate: float
+    window: float
+    label_rate: float = 0.0
+    relevance: str | None = None
+    relevance_rate: float = 0.0
+
+
+def candidates(params: SNPCParams, cohort: Cohort, most_a_class: int | None = None) -> Candidates:
+    base = Setting("snpc", 1, 1, params.learning_rate, params.window)
+    if isinstance(params, FSNPCParams):
+        base = replace(base, algorithm="fsnpc", label_rate=params.label_rate)
+    rates: Sequence[float] = (0.0,)
+    if isinstance(params, FSNPCRParams):
+        base = replace(base, algorithm="fsnpc-r", relevance=params.relevance)
+        rates = _RELEVANCE_RATES if params.relevance_rate == "auto" else (params.relevance_rate,)
+    largest = max(1, min(int(cohort.class_sizes.min()) // 5, most_a_class or _SIZES[-1]))
+    sizes: Sequence[PerClass] = sorted({min(size, largest) for size in _SIZES})
+    if params.prototypes_per_class != "auto":
+        sizes = [params.prototypes_per_class]
+    shortening = min(1, _OBJECTS_AN_EPOCH / len(cohort))
+    stops = dict.fromkeys(max(1, round(stop * shortening)) for stop in _STOPPING_POINTS)
+    settings = [
+        replace(base, prototypes_per_class=size, relevance_rate=rate, epochs=epochs)
+        for rate in rates
+        for size in sizes
+        for epochs in (stops if params.epochs == "auto" else [params.epochs])
+    ]
+    return Candidates(fit, settings)
+
+
+def fit(cohort: Cohort, settings: Sequence[Setting], runtime: Runtime) -> list[Draft]:
+    """Settings that differ only in their epochs are snapshots of one descent."""
+    assert isinstance(cohort, VectorCohort)
+    drafts = []
+    for _, run in groupby(settings, key=lambda setting: replace(setting, epochs=0)):
+        snapshots = list(run)
+        descent = Descent(cohort, snapshots[0], runtime)
+        at_epoch = dict(descent.snapshots(sorted(setting.epochs for setting in snapshots)))
+        drafts += [at_epoch[setting.epochs] for setting in snapshots]
+    return drafts
+
+
+def _class_means(points: Floats, count: int, runtime: Runtime) -> Floats:
+    """k-means. scikit-learn's own iterations add across threads in varying order, so one seed could differ."""
+    if count == 1:
+        return points.mean(axis=0, keepdims=True, dtype=np.float64)
+    points = points[sample(len(points), max(2000, count), runtime.rng())].astype(np.float64)
+    centres: Floats = kmeans_plusplus(points, count, random_state=runtime.seed)[0]
+    for _ in range(10):
+        cells = cdist(points, centres, "sqeuclidean").argmin(axis=1)
+        for cell in np.unique(cells):
+            centres[cell] = points[cells == cell].mean(axis=0)
+    return centres
+
+
+def _owners(fuzzy_labels: Floats, class_sizes: Ints) -> Ints:
+    """The class in which each label is richest, relative to its prior; every class gets a prototype."""
+    enrichment = fuzzy_labels / class_sizes
+    owners = enrichment.argmax(axis=1)
+    prototypes, classes = linear_sum_assignment(enrichment / enrichment.max(axis=1, keepdims=True), True)
+    owners[prototypes] = classes
+    return np.asarray(owners)
+
+
+class Descent:
+    """Runs on centred float32 data of unit size, so that no rate depends on the caller's units."""
+
+    def __init__(self, cohort: VectorCohort, setting: Setting, runtime: Runtime) -> None:
+        self.cohort, self.setting, self.runtime = cohort, setting, runtime
+        self.origin = cohort.scaled.mean(axis=0)
+        self.unit = float(np.sqrt(cohort.scaled.var(axis=0).mean())) or 1.0
+        self.data = np.ascontiguousarray((cohort.scaled - self.origin) / self.unit, np.float32)
+        n_classes, n_features = len(cohort.classes), self.data.shape[1]
+        counts = np.minimum(prototype_counts(setting.prototypes_per_class, cohort.classes), cohort.class_sizes)
+        vectors = np.concatenate(
+            [_class_means(self.data[rows], n, runtime) for rows, n in zip(cohort.members, counts, strict=True)]
+        )
+        labels = np.eye(n_classes)[np.repeat(np.arange(n_classes), counts)]
+        if setting.label_rate:
+            labels = 0.1 * labels + 0.9 / n_classes
+        relevance_rows = len(vectors) if setting.relevance == "local" else 1
+        relevances = np.full((relevance_rows, n_features), 1 / n_features, np.float32)
+        self.book = Codebook(np.ascontiguousarray(vectors, np.float32), labels, relevances)
+
+        examples = self.data[sample(len(self.data), 2000, runtime.rng())]
+        nearest, second = np.sort(cdist(examples, vectors, "sqeuclidean") / n_features, axis=1)[:, :2].T
+        gaps = (second - nearest)[second - nearest > 1e-9]
+        self.width = float(np.median(gaps)) if len(gaps) else 1.0
+        # Where d dwarfs the width, as with many features, a full step would flip its own object at once.
+        reach = self.width * min(1.0, self.width / max(float(nearest.mean()), 1e-12)) ** 0.5
+        self.rates = Rates(
+            vectors=setting.learning_rate * reach * n_features / 2,
+            labels=setting.label_rate,
+            relevances=setting.relevance_rate * self.width / n_features,
+            halving_steps=float(_HALVING_EPOCHS * min(len(cohort), _OBJECTS_AN_EPOCH)),
+            window=setting.window,
+        )
+
+    def snapshots(self, stops: list[int]) -> Iterator[tuple[int, Draft]]:
+        rng, size, epoch = self.runtime.rng(), len(self.data), 0
+        for stop in stops:
+            while epoch < stop:
+                epochs = min(stop - epoch, max(1, _MOST_STEPS_A_CALL // size))
+                order = np.concatenate([rng.permutation(size) for _ in range(epochs)])
+                descend(self.data, self.cohort.labels, order, epoch * size, self.book, self.width, self.rates)
+                epoch += epochs
+                self.runtime.progress(epoch / stops[-1], "moving prototypes")
+            yield stop, self._freeze(stop)
+
+    def _freeze(self, epochs: int) -> Draft:
+        cohort, book, scaling = self.cohort, self.book, self.cohort.scaling
+        owners = _owners(book.labels, cohort.class_sizes)
+        order = np.argsort(owners, kind="stable")
+        fuzzy_labels = (book.labels / book.labels.sum(axis=1, keepdims=True))[order]
+        relevances = np.broadcast_to(book.relevances, book.vectors.shape)[order].astype(np.float64)
+        vectors = (book.vectors[order].astype(np.float64) * self.unit + self.origin) * scaling.scale + scaling.center
+        space = VectorSpace("sqeuclidean", scaling, vectors, relevances / relevances.sum(axis=1, keepdims=True))
+        measured = space.measure(cohort.values[cohort.rows])
+        assignment = Assignment(self.width * self.unit**2)
+        evidence = assignment.log_evidence(assignment.shares(measured, measured), fuzzy_labels)
+        used = vars(replace(self.setting, epochs=epochs))
+        model = Model(
+            algorithm=self.setting.algorithm,
+            classes=cohort.classes,
+            prototype_classes=owners[order],
+            fuzzy_labels=fuzzy_labels,
+            assignment=assignment,
+            calibration=fit_calibration(evidence, cohort.labels).calibration,
+            outlier_above=outlier_limit(measured),
+            space=space,
+            params={name: value for name, value in used.items() if name == "window" or (value and name != "algorithm")},
+        )
+        return Draft(model, evidence, cohort.labels)

@@ -1,0 +1,66 @@
+"""Thins a large class's candidates on growing samples of objects, so that few columns are read whole."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from protolvq.arrays import Floats, Ints
+from protolvq.median.kernels import Vacancy
+
+_FIRST_SAMPLE = 128
+_GROWTH = 4
+_KEPT_AFTER_FIRST = 1 / 5
+_KEPT_LATER = 1 / 10
+_FEWEST_KEPT = 4
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A weighted sample of objects whose sums estimate the sums over all."""
+
+    objects: Ints
+    weights: Floats
+
+    def restrict(self, vacancy: Vacancy, by_class: Floats) -> tuple[Vacancy, Floats]:
+        at = self.objects
+        part = Vacancy(
+            vacancy.rest[at],
+            vacancy.first[at],
+            vacancy.second[at],
+            vacancy.first_class[at],
+            vacancy.labels[at],
+            self.weights,
+            np.searchsorted(at, vacancy.starts),
+            vacancy.moved,
+        )
+        return part, by_class.take(at, axis=1)
+
+
+def draw_stages(margins: Floats, starts: Ints, rng: np.random.Generator) -> list[Stage]:
+    """Samples of growing size, equal across classes, which favour the objects that a swap can reorder.
+
+    `margins` is mu of each object's own class. Those nearest the other classes are drawn most often,
+    and weigh less in turn.
+    """
+    orders = [start + np.argsort(margins[start:stop]) for start, stop in pairwise(starts)]
+    stages, size = [], max(_FIRST_SAMPLE, 24 * len(orders))
+    while size * 2 <= len(margins):
+        objects, weights = [], []
+        for order in orders:
+            draws = min(size // len(orders), len(order))
+            edges = np.linspace(0, 1, draws + 1) ** 2 * (len(order) - draws) + np.arange(draws + 1)
+            edges = np.round(edges).astype(np.int64)
+            objects.append(order[rng.integers(edges[:-1], edges[1:])])
+            weights.append(np.diff(edges))
+        drawn = np.concatenate(objects)
+        by_position = np.argsort(drawn)
+        stages.append(Stage(drawn[by_position], np.concatenate(weights)[by_position].astype(np.float32)))
+        size *= _GROWTH
+    return stages
+
+
+def survivors(estimates: Floats, depth: int) -> Ints:
+    """Positions of the candidates that go on to the next stage."""
+    kept = max(_FEWEST_KEPT, int(len(estimates) * (_KEPT_LATER if depth else _KEPT_AFTER_FIRST)))
+    return np.arange(len(estimates)) if len(estimates) <= kept else np.sort(np.argpartition(-estimates, kept)[:kept])

@@ -1,0 +1,120 @@
+"""Chooses among candidate settings on inner folds, and tempers the winner by what those folds showed."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from protolvq.arrays import Floats
+from protolvq.calibration import fit_calibration, outlier_limit, uncalibrated
+from protolvq.cohort import Cohort
+from protolvq.folds import Split, folds_up_to
+from protolvq.model import Model
+from protolvq.runtime import Runtime
+
+# With this many objects a prototype in every class, training scores are as honest as held-out ones.
+_PLENTY_A_PROTOTYPE = 100
+_LARGE_COHORT = 2000
+
+
+class Draft(NamedTuple):
+    """A model calibrated on its own training rows, and those rows."""
+
+    model: Model
+    log_evidence: Floats
+    labels: np.ndarray
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """Settings that one function trains together, sharing what work it can. Preferred ones come first."""
+
+    fit: Callable[[Cohort, Sequence[Any], Runtime], list[Draft]]
+    settings: Sequence[Any]
+
+
+class HeldOut(NamedTuple):
+    log_responsibilities: Floats
+    dissimilarities_to_nearest: Floats
+
+
+class Trained(NamedTuple):
+    model: Model
+    held_out: Floats | None
+    """Each training object's responsibilities from the inner fold that left it out."""
+
+
+def _cross_validate(
+    cohort: Cohort, families: Sequence[Candidates], splits: list[Split], runtime: Runtime, calibrate: bool
+) -> list[HeldOut]:
+    def run_fold(split: Split) -> list[HeldOut]:
+        train, test = cohort.subset(split[0]), cohort.subset(split[1])
+        results = []
+        for family in families:
+            for model, _, _ in family.fit(train, family.settings, runtime.alone()):
+                measured = test.measure(model)
+                logits = model.log_evidence(measured)
+                if calibrate:
+                    logits = model.calibration.gamma * logits + model.calibration.log_pi
+                results.append(HeldOut(logits, measured.min(axis=1, keepdims=True)))
+        return results
+
+    by_fold = runtime.map(run_fold, splits, "choosing on inner folds")
+    back = np.argsort(np.concatenate([test for _, test in splits]))
+    return [
+        HeldOut(*(np.concatenate(parts)[back] for parts in zip(*folds, strict=True)))
+        for folds in zip(*by_fold, strict=True)
+    ]
+
+
+def _choose(responsibilities: list[Floats], cohort: Cohort) -> int:
+    """The first candidate whose Brier score is within a paired standard error of the best."""
+    truth = np.eye(len(cohort.classes))[cohort.labels]
+    losses = np.array([((each - truth) ** 2).sum(axis=1) for each in responsibilities])
+    excess = losses - losses[losses.mean(axis=1).argmin()]
+    return int((excess.mean(axis=1) <= excess.std(axis=1) / np.sqrt(len(cohort)) + 1e-9).argmax())
+
+
+def select(
+    cohort: Cohort, families: Sequence[Candidates], runtime: Runtime, *, calibrate: bool, need_held_out: bool
+) -> Trained:
+    options = [(family, setting) for family in families for setting in family.settings]
+
+    def inner_splits() -> list[Split]:
+        return folds_up_to(cohort.labels, cohort.groups, 3 if len(cohort) > _LARGE_COHORT else 5, runtime.seed)
+
+    def fit(index: int, part: Runtime) -> Draft:
+        family, setting = options[index]
+        return family.fit(cohort, [setting], part)[0]
+
+    draft = fit(0, runtime.part(0, 0.3)) if len(options) == 1 else None
+    needs_folds = draft is None or need_held_out or not _has_plenty(cohort, draft.model)
+    splits = inner_splits() if needs_folds else []
+    if not splits:
+        model = (draft or fit(0, runtime)).model
+        return Trained(model if calibrate else replace(model, calibration=uncalibrated(len(cohort.classes))), None)
+
+    trials = _cross_validate(cohort, families, splits, runtime.part(0.3 if draft else 0, 0.9), calibrate)
+    tempering = [fit_calibration(trial.log_responsibilities, cohort.labels).calibration for trial in trials]
+    tempered = [each.responsibilities(trial[0]) for each, trial in zip(tempering, trials, strict=True)]
+    best = _choose(tempered, cohort)
+    model, log_evidence, labels = draft or fit(best, runtime.part(0.9, 1))
+    held_out = tempered[best]
+    if not _has_plenty(cohort, model):
+        gamma = model.calibration.gamma * tempering[best].gamma
+        model = replace(
+            model,
+            calibration=fit_calibration(log_evidence, labels, gamma).calibration,
+            outlier_above=max(model.outlier_above, outlier_limit(trials[best].dissimilarities_to_nearest)),
+        )
+    if not calibrate:
+        model = replace(model, calibration=uncalibrated(len(cohort.classes)))
+        held_out = model.calibration.responsibilities(trials[best].log_responsibilities)
+    return Trained(model, held_out)
+
+
+def _has_plenty(cohort: Cohort, model: Model) -> bool:
+    """Free prototypes have a parameter for each feature, so they are never assumed to be safe from overfitting."""
+    counts = np.bincount(model.prototype_classes)
+    return model.prototype_indices is not None and bool((cohort.class_sizes >= _PLENTY_A_PROTOTYPE * counts).all())
