@@ -101,6 +101,5 @@ def check_vectors(values: Floats, rows: Names = None, features: Names = None, *,
     if (huge := magnitudes > LARGEST_FEATURE).any():
         cell, value = _first_cell(values, huge, rows, features)
         raise InvalidInputError(
-            f"vectors: {cell} is {value:g}, which is infinite or beyond {LARGEST_FEATURE:g}. "
-            "Send a finite value."
+            f"vectors: {cell} is {value:g}, which is infinite or beyond {LARGEST_FEATURE:g}. Send a finite value."
         )

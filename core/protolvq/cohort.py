@@ -11,7 +11,7 @@ from typing import Self
 import numba
 import numpy as np
 
-from protolvq.arrays import Floats, Ints
+from protolvq.arrays import Bools, Floats, Ints
 from protolvq.model import Model
 from protolvq.space import Metric, Scaling, VectorSpace, distances
 
@@ -59,7 +59,7 @@ class Cohort(ABC):
         groups = None if self.groups is None else self.groups[positions]
         return replace(self, rows=self.rows[positions], labels=self.labels[positions], groups=groups)
 
-    def related(self, objects: Ints, prototypes: Ints) -> np.ndarray:
+    def related(self, objects: Ints, prototypes: Ints) -> Bools:
         """objects x prototypes: true where both are one object, or one patient."""
         identity = np.arange(len(self)) if self.groups is None else self.groups
         return np.asarray(identity[objects, None] == identity[prototypes])
@@ -100,10 +100,10 @@ class MatrixCohort(Cohort):
 
     def measure(self, model: Model) -> Floats:
         assert model.prototype_indices is not None
-        return self.values[np.ix_(self.rows, model.prototype_indices)].astype(np.float64)
+        return np.asarray(self.values[np.ix_(self.rows, model.prototype_indices)], np.float64)
 
     def between(self, others: Self, objects: Ints) -> Floats:
-        return self.values[np.ix_(others.rows[objects], self.rows)]
+        return np.asarray(self.values[np.ix_(others.rows[objects], self.rows)])
 
 
 @dataclass(frozen=True, eq=False)

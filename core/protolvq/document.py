@@ -7,7 +7,7 @@ import hashlib
 import json
 from collections.abc import Callable
 from dataclasses import asdict
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, get_args
 
 import numpy as np
 import orjson
@@ -42,9 +42,13 @@ def _require(holds: object, what: str) -> None:
         raise ValueError(f"{what} is not valid")
 
 
-def _array(source: Document, name: str, shape: Shape, low: float = -1e100, high: float = 1e100, kind: type = float) -> Any:
+def _array(
+    source: Document, name: str, shape: Shape, low: float = -1e100, high: float = 1e100, kind: type = float
+) -> Any:
     values = np.array(source[name], np.float64, order="C")
-    fits = values.ndim == len(shape) and all(want in (None, size) for want, size in zip(shape, values.shape, strict=True))
+    fits = values.ndim == len(shape) and all(
+        want in (None, size) for want, size in zip(shape, values.shape, strict=True)
+    )
     _require(fits and values.size and low <= values.min() and values.max() <= high, name)
     return values.astype(kind) if shape else kind(values)
 
@@ -85,7 +89,7 @@ def _assignment(source: Document, n_prototypes: int, n_classes: int) -> Assignme
         return Assignment(width, _typed(source, "relative", bool))
     return Vote(
         width,
-        _typed(source, "power", Literal[1, 2]),
+        _array(source, "power", (), 0.1, 10),
         _array(source, "weights", (n_prototypes,), 0),
         _array(source, "typical", (n_prototypes,), 0, 1),
         _array(source, "bias", (n_classes,)),

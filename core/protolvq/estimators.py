@@ -64,7 +64,7 @@ class _PrototypeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
             seed = check_random_state(seed).randint(2**31)
         available = numba.config.NUMBA_NUM_THREADS
         with threads(available if self.n_jobs is None or self.n_jobs < 1 else self.n_jobs) as pool:
-            runtime = Runtime(int(seed), pool)  # type: ignore[arg-type]
+            runtime = Runtime(int(seed), pool)
             cohort = self._cohort(X, y, groups, runtime)
             check_recipe(recipe, cohort)
             self.model_ = model = train(cohort, recipe, runtime).model
@@ -77,9 +77,10 @@ class _PrototypeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
             "relevances_": model.space.relevances if model.space else None,
         }
         for name, value in optional.items():
-            vars(self).pop(name, None)
             if value is not None:
                 setattr(self, name, value)
+            elif hasattr(self, name):
+                delattr(self, name)
         return self
 
     def _cohort(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None, runtime: Runtime) -> Cohort:
@@ -222,7 +223,7 @@ class SNPC(_PrototypeClassifier):
         prototypes_per_class: PerClass | Auto = "auto",
         *,
         epochs: int | Auto = "auto",
-        learning_rate: float = 0.1,
+        learning_rate: float = 0.2,
         window: float = 1e-3,
         random_state: Seed = 0,
         n_jobs: int | None = None,
@@ -244,7 +245,7 @@ class FSNPC(_PrototypeClassifier):
         *,
         relevance: Literal["global", "local"] | None = None,
         epochs: int | Auto = "auto",
-        learning_rate: float = 0.1,
+        learning_rate: float = 0.2,
         label_rate: float = 0.05,
         relevance_rate: float | Auto = "auto",
         window: float = 1e-3,

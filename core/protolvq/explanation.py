@@ -26,7 +26,11 @@ def _features(bundle: Bundle, own: int, rival: int, vector: Floats | None) -> li
         parts = space.weights[[own, rival]] * (space.scaling.filled(vector) - space.prototypes[[own, rival]]) ** 2
         terms = parts[1] - parts[0]
     return [
-        {"name": names[j], "relevance": float(relevances[j]), "contribution": None if terms is None else float(terms[j])}
+        {
+            "name": names[j],
+            "relevance": float(relevances[j]),
+            "contribution": None if terms is None else float(terms[j]),
+        }
         for j in _largest(relevances if terms is None else terms, MOST_FEATURES)
     ]
 
@@ -52,7 +56,9 @@ def explain(
             }
             for r in _largest(contributions, MOST_PROTOTYPES)
         ]
-        own, other = (int(np.where(model.prototype_classes == code, measured, np.inf).argmin()) for code in (label, rival))
+        own, other = (
+            int(np.where(model.prototype_classes == code, measured, np.inf).argmin()) for code in (label, rival)
+        )
         features = _features(bundle, own, other, None if vectors is None else vectors[row])
         explanations.append({"against": model.classes[rival], "prototypes": prototypes, "features": features})
     return explanations

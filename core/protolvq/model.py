@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -70,7 +70,7 @@ class Vote:
     """
 
     width: float
-    power: int
+    power: float
     weights: Floats
     typical: Floats
     bias: Floats

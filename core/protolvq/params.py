@@ -40,7 +40,7 @@ class SoftMedianParams(BudgetParams):
 class SNPCParams(Params):
     prototypes_per_class: Count | dict[str, Count] | Auto = "auto"
     epochs: Count | Auto = Field("auto", description="`auto` stops early, on inner folds")
-    learning_rate: Rate = 0.1
+    learning_rate: Rate = 0.2
     window: Annotated[float, Field(ge=0, lt=0.25)] = Field(1e-3, description="Smaller updates are skipped")
 
 

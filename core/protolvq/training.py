@@ -10,7 +10,7 @@ from protolvq.budget import check_counts, prototype_counts, total_budget
 from protolvq.checks import Names, check_training_matrix, check_vectors, name_of
 from protolvq.cohort import Cohort, MatrixCohort, VectorCohort
 from protolvq.errors import InvalidInputError, listing
-from protolvq.fuzzy import snpc
+from protolvq.fuzzy import likelihood, snpc
 from protolvq.median import lvq, soft
 from protolvq.model import DEFAULT_UNCLASSIFIED_BELOW
 from protolvq.params import (
@@ -89,7 +89,7 @@ def check_recipe(recipe: Recipe, cohort: Cohort) -> None:
             "For a matrix use mroc-lvq, median-glvq, soft-median or auto."
         )
     wanted = getattr(recipe.params, "prototypes_per_class", None)
-    counts = None if wanted in (None, "auto") else prototype_counts(wanted, cohort.classes)  # type: ignore[arg-type]
+    counts = None if wanted in (None, "auto") else prototype_counts(wanted, cohort.classes)
     if counts is not None:
         check_counts(counts, cohort.classes, cohort.class_sizes)
     if isinstance(recipe.params, BudgetParams):
@@ -104,7 +104,8 @@ def _automatic(params: BudgetParams, cohort: Cohort) -> list[Candidates]:
     budget = total_budget(params.max_prototypes, len(cohort.classes))
     families = [soft.candidates(SoftMedianParams(max_prototypes=budget), cohort)]
     if isinstance(cohort, VectorCohort) and cohort.metric in ("euclidean", "sqeuclidean"):
-        families.append(snpc.candidates(FSNPCRParams(), cohort, budget // len(cohort.classes)))
+        free = snpc.candidates(FSNPCRParams(epochs=60), cohort, budget // len(cohort.classes))
+        families = [likelihood.candidates(), *families, free]
     # With many classes the swap search costs far more than the rest, and the soft vote wins anyway.
     if len(cohort.classes) <= 4:
         sizes = sorted({1, min(3, budget // len(cohort.classes))})

@@ -7,7 +7,13 @@ from scipy.special import expit, logit
 from protolvq.arrays import Bools, Floats, Ints
 from protolvq.evaluation import intervals
 from protolvq.evaluation.outcomes import Outcomes, figure
-from protolvq.evaluation.report_types import CalibrationBin, CalibrationFigures, CoveragePoint, Curve, NetBenefit
+from protolvq.evaluation.report_types import (
+    CalibrationBin,
+    CalibrationFigures,
+    CoveragePoint,
+    Curve,
+    NetBenefit,
+)
 from protolvq.evaluation.roc import Ranking
 
 _CURVE_POINTS = 200

@@ -42,7 +42,7 @@ def _bootstrap(statistic: Callable[[Floats], float], groups: Ints) -> Floats:
     resamples = int(np.clip(_MOST_RESAMPLED_ROWS / len(groups), 200, _RESAMPLES))
     draws = (np.bincount(rng.integers(count, size=count), minlength=count) for _ in range(resamples))
     values = np.array([statistic(draw[groups].astype(np.float64)) for draw in draws])
-    return values[~np.isnan(values)]
+    return np.asarray(values[~np.isnan(values)])
 
 
 def auroc(rankings: Sequence[Ranking], groups: Ints | None) -> Estimate:
@@ -75,23 +75,3 @@ def mean_of_proportions(parts: Sequence[Estimate]) -> Estimate:
     mean = float(known[:, 0].mean())
     below, above = np.sqrt(((known[:, 1:] - known[:, :1]) ** 2).sum(axis=0)) / len(known)
     return Estimate(mean, max(0.0, mean - float(below)), min(1.0, mean + float(above)))
-
-
-def at_prevalence(sensitivity: Estimate, specificity: Estimate, prevalence: float) -> Estimate:
-    """PPV by Bayes' rule. With the first two swapped, and 1 - prevalence, it is NPV.
-
-    The interval combines the two proportions' margins on the log likelihood ratio.
-    """
-    if sensitivity.value is None or specificity.value is None:
-        return Estimate(None)
-    hit, false_alarm = np.array(sensitivity, np.float64), 1 - np.array(specificity, np.float64)
-    if hit[0] == false_alarm[0] == 0:
-        return Estimate(None)
-
-    def value(hits: float, false_alarms: float) -> float:
-        return float(hits * prevalence / (hits * prevalence + false_alarms * (1 - prevalence)))
-
-    if hit[0] == 0 or false_alarm[0] == 0:
-        return Estimate(*(value(hits, alarms) for hits, alarms in zip(hit, false_alarm, strict=True)))
-    down, up = np.hypot(np.log(hit[1:] / hit[0]), np.log(false_alarm[1:] / false_alarm[0]))
-    return Estimate(*(value(hit[0] * np.exp(shift), false_alarm[0]) for shift in (0, -down, up)))

@@ -4,33 +4,13 @@ import numpy as np
 
 from protolvq.arrays import Floats, Ints
 from protolvq.bundle import Bundle
-from protolvq.errors import InvalidInputError
-from protolvq.evaluation import curves, intervals
+from protolvq.evaluation import curves
 from protolvq.evaluation.cautions import cautions, twins_caution
-from protolvq.evaluation.outcomes import Outcomes, figure
-from protolvq.evaluation.report_types import AtPrevalence, Baseline, ClassFigures, Confusion, Report
-from protolvq.evaluation.roc import Estimate
+from protolvq.evaluation.outcomes import Outcomes
+from protolvq.evaluation.prevalence import with_prevalence
+from protolvq.evaluation.report_types import Baseline, ClassFigures, Confusion, Report
 from protolvq.folds import units_per_class
 from protolvq.model import decide
-
-
-def with_prevalence(report: Report, prevalence: float | None) -> Report:
-    """Adds PPV and NPV for a population in which the positive class has this prevalence."""
-    if prevalence is None:
-        return report
-    check_prevalence(len(report.classes))
-    sensitivity, specificity = Estimate(**dict(report.sensitivity)), Estimate(**dict(report.specificity))
-    figures = AtPrevalence(
-        prevalence=prevalence,
-        ppv=figure(intervals.at_prevalence(sensitivity, specificity, prevalence)),
-        npv=figure(intervals.at_prevalence(specificity, sensitivity, 1 - prevalence)),
-    )
-    return report.model_copy(update={"at_prevalence": figures})
-
-
-def check_prevalence(n_classes: int) -> None:
-    if n_classes != 2:
-        raise InvalidInputError(f"prevalence: it needs two classes, and there are {n_classes}. Leave it out.")
 
 
 def _class_figures(outcomes: Outcomes, code: int, classified: np.ndarray) -> ClassFigures:
@@ -46,7 +26,11 @@ def _class_figures(outcomes: Outcomes, code: int, classified: np.ndarray) -> Cla
 
 
 def _report(
-    outcomes: Outcomes, bundle: Bundle, unclassified_below: float, folds: int | None, baseline: Baseline | None
+    outcomes: Outcomes,
+    bundle: Bundle,
+    unclassified_below: float,
+    folds: int | None,
+    baseline: Baseline | None,
 ) -> Report:
     model, classes = bundle.model, list(bundle.model.classes)
     classified = (outcomes.confidence >= unclassified_below) & ~outcomes.outlier
@@ -89,7 +73,13 @@ def validation_report(bundle: Bundle) -> Report | None:
     def outcomes(responsibilities: Floats, threshold: float | Floats) -> Outcomes:
         labels, confidence = decide(responsibilities, model.positive, threshold)
         return Outcomes(
-            evidence.labels, responsibilities, labels, confidence, validation.outlier, evidence.groups, model.positive
+            evidence.labels,
+            responsibilities,
+            labels,
+            confidence,
+            validation.outlier,
+            evidence.groups,
+            model.positive,
         )
 
     neighbours = outcomes(validation.baseline, 0.5).performance()
@@ -115,7 +105,9 @@ def external_report(
     model = bundle.model
     below = model.unclassified_below if unclassified_below is None else unclassified_below
     found = model.predict(dissimilarities)
-    outcomes = Outcomes(truth, found.responsibilities, found.labels, found.confidence, found.outlier, groups, model.positive)
+    outcomes = Outcomes(
+        truth, found.responsibilities, found.labels, found.confidence, found.outlier, groups, model.positive
+    )
 
     def report_on(part: Outcomes) -> Report:
         return with_prevalence(_report(part, bundle, below, None, None), prevalence or bundle.prevalence)

@@ -46,13 +46,18 @@ def _validate(cohort: Cohort, recipe: Recipe, splits: list[Split], runtime: Runt
     inner_scores: list[Floats] = []
     twins = 0
     for fold, (kept, left_out) in enumerate(splits):
-        part = runtime.part(fold / len(splits), (fold + 1) / len(splits), f"validating fold {fold + 1} of {len(splits)}")
+        part = runtime.part(
+            fold / len(splits), (fold + 1) / len(splits), f"validating fold {fold + 1} of {len(splits)}"
+        )
         training, test = cohort.subset(kept), cohort.subset(left_out)
         model, held_out = train(training, recipe, part, need_held_out=binary)
         predictions = model.predict(test.measure(model))
         neighbours = nearest_neighbours(training, test)
         fold_of[left_out], outlier[left_out] = fold, predictions.outlier
-        responsibilities[left_out], baseline[left_out] = predictions.responsibilities, neighbours.responsibilities
+        responsibilities[left_out], baseline[left_out] = (
+            predictions.responsibilities,
+            neighbours.responsibilities,
+        )
         twins += int(neighbours.has_twin.sum())
         if binary:
             # A fold too small for inner folds has only its training scores to choose from.
@@ -61,7 +66,9 @@ def _validate(cohort: Cohort, recipe: Recipe, splits: list[Split], runtime: Runt
     return Validation(fold_of, responsibilities, outlier, inner_scores, baseline, twins)
 
 
-def train_with_evidence(cohort: Cohort, recipe: Recipe, splits: list[Split], runtime: Runtime) -> tuple[Model, Evidence]:
+def train_with_evidence(
+    cohort: Cohort, recipe: Recipe, splits: list[Split], runtime: Runtime
+) -> tuple[Model, Evidence]:
     share, binary = 1 / (len(splits) + 1), len(cohort.classes) == 2
     model, held_out = train(cohort, recipe, runtime.part(0, share), need_held_out=binary and not splits)
     validation = _validate(cohort, recipe, splits, runtime.part(share, 1)) if splits else None

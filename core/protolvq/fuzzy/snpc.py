@@ -5,20 +5,17 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 from sklearn.cluster import kmeans_plusplus
 
-from protolvq.arrays import Floats, Ints, sample
+from protolvq.arrays import Floats, sample
 from protolvq.budget import PerClass, prototype_counts
-from protolvq.calibration import fit_calibration, outlier_limit
 from protolvq.cohort import Cohort, VectorCohort
+from protolvq.fuzzy.codebook import Frame, freeze
 from protolvq.fuzzy.kernels import Codebook, Rates, descend
-from protolvq.model import Assignment, Model
 from protolvq.params import FSNPCParams, FSNPCRParams, SNPCParams
 from protolvq.runtime import Runtime
 from protolvq.selection import Candidates, Draft
-from protolvq.space import VectorSpace
 
 _SIZES = (1, 4)
 _RELEVANCE_RATES = (0.001, 0.02)
@@ -79,7 +76,7 @@ def fit(cohort: Cohort, settings: Sequence[Setting], runtime: Runtime) -> list[D
 def _class_means(points: Floats, count: int, runtime: Runtime) -> Floats:
     """k-means. scikit-learn's own iterations add across threads in varying order, so one seed could differ."""
     if count == 1:
-        return points.mean(axis=0, keepdims=True, dtype=np.float64)
+        return np.asarray(points.mean(axis=0, keepdims=True, dtype=np.float64))
     points = points[sample(len(points), max(2000, count), runtime.rng())].astype(np.float64)
     centres: Floats = kmeans_plusplus(points, count, random_state=runtime.seed)[0]
     for _ in range(10):
@@ -89,23 +86,11 @@ def _class_means(points: Floats, count: int, runtime: Runtime) -> Floats:
     return centres
 
 
-def _owners(fuzzy_labels: Floats, class_sizes: Ints) -> Ints:
-    """The class in which each label is richest, relative to its prior; every class gets a prototype."""
-    enrichment = fuzzy_labels / class_sizes
-    owners = enrichment.argmax(axis=1)
-    prototypes, classes = linear_sum_assignment(enrichment / enrichment.max(axis=1, keepdims=True), True)
-    owners[prototypes] = classes
-    return np.asarray(owners)
-
-
 class Descent:
-    """Runs on centred float32 data of unit size, so that no rate depends on the caller's units."""
-
     def __init__(self, cohort: VectorCohort, setting: Setting, runtime: Runtime) -> None:
         self.cohort, self.setting, self.runtime = cohort, setting, runtime
-        self.origin = cohort.scaled.mean(axis=0)
-        self.unit = float(np.sqrt(cohort.scaled.var(axis=0).mean())) or 1.0
-        self.data = np.ascontiguousarray((cohort.scaled - self.origin) / self.unit, np.float32)
+        self.frame = Frame(cohort)
+        self.data = self.frame.data
         n_classes, n_features = len(cohort.classes), self.data.shape[1]
         counts = np.minimum(prototype_counts(setting.prototypes_per_class, cohort.classes), cohort.class_sizes)
         vectors = np.concatenate(
@@ -141,29 +126,7 @@ class Descent:
                 descend(self.data, self.cohort.labels, order, epoch * size, self.book, self.width, self.rates)
                 epoch += epochs
                 self.runtime.progress(epoch / stops[-1], "moving prototypes")
-            yield stop, self._freeze(stop)
+            used = {name: value for name, value in vars(self.setting).items() if value or name == "window"}
+            algorithm = used.pop("algorithm")
+            yield stop, freeze(self.frame, self.book, self.width, algorithm, used | {"epochs": stop})
 
-    def _freeze(self, epochs: int) -> Draft:
-        cohort, book, scaling = self.cohort, self.book, self.cohort.scaling
-        owners = _owners(book.labels, cohort.class_sizes)
-        order = np.argsort(owners, kind="stable")
-        fuzzy_labels = (book.labels / book.labels.sum(axis=1, keepdims=True))[order]
-        relevances = np.broadcast_to(book.relevances, book.vectors.shape)[order].astype(np.float64)
-        vectors = (book.vectors[order].astype(np.float64) * self.unit + self.origin) * scaling.scale + scaling.center
-        space = VectorSpace("sqeuclidean", scaling, vectors, relevances / relevances.sum(axis=1, keepdims=True))
-        measured = space.measure(cohort.values[cohort.rows])
-        assignment = Assignment(self.width * self.unit**2)
-        evidence = assignment.log_evidence(assignment.shares(measured, measured), fuzzy_labels)
-        used = vars(replace(self.setting, epochs=epochs))
-        model = Model(
-            algorithm=self.setting.algorithm,
-            classes=cohort.classes,
-            prototype_classes=owners[order],
-            fuzzy_labels=fuzzy_labels,
-            assignment=assignment,
-            calibration=fit_calibration(evidence, cohort.labels).calibration,
-            outlier_above=outlier_limit(measured),
-            space=space,
-            params={name: value for name, value in used.items() if name == "window" or (value and name != "algorithm")},
-        )
-        return Draft(model, evidence, cohort.labels)

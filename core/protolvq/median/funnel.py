@@ -49,8 +49,8 @@ def draw_stages(margins: Floats, starts: Ints, rng: np.random.Generator) -> list
         objects, weights = [], []
         for order in orders:
             draws = min(size // len(orders), len(order))
-            edges = np.linspace(0, 1, draws + 1) ** 2 * (len(order) - draws) + np.arange(draws + 1)
-            edges = np.round(edges).astype(np.int64)
+            skipped = np.round(np.linspace(0, 1, draws + 1) ** 2 * (len(order) - draws))
+            edges = skipped.astype(np.int64) + np.arange(draws + 1)
             objects.append(order[rng.integers(edges[:-1], edges[1:])])
             weights.append(np.diff(edges))
         drawn = np.concatenate(objects)

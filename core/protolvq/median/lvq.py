@@ -70,7 +70,7 @@ def _fit_one(cohort: Cohort, setting: Setting, runtime: Runtime) -> Draft:
     prototypes = search.run()
 
     # A prototype's own patient flatters the calibration, so those rows go if every class can spare them.
-    usable = ~cohort.related(search.order, prototypes).any(axis=1)
+    usable = np.asarray(~cohort.related(search.order, prototypes).any(axis=1))
     if np.bincount(search.labels[usable], minlength=len(counts)).min() < 2:
         usable[:] = True
     labels = search.labels[usable]

@@ -20,25 +20,23 @@ from protolvq.selection import Candidates, Draft
 _MOST_OBJECTS = 3000
 _MOST_CANDIDATES = 1000
 # Every object keeps this weight; those that the teacher finds hard get up to 1 more.
-_EASY_WEIGHT = 0.3
+_EASY_WEIGHT = 1.0
+_LABEL_WEIGHT = 1.5
 
 
 @dataclass(frozen=True)
 class Style:
-    """Left-out teacher scores resemble new objects; fitted ones keep the detail of sparse regions.
-
-    Without `left_out_share` there is no teacher, and the votes are a discriminant of the labels.
-    """
+    """The kernels on offer. Without `taught`, the votes are a discriminant of the labels alone."""
 
     name: str
     kernels: tuple[Kernel, ...]
     ridge: float
-    left_out_share: float | None
+    taught: bool = True
 
 
-_SMOOTH = Style("smooth", tuple(kernel for kernel in KERNELS if kernel.width > 1), 0.02, 0.85)
-_LOCAL = Style("local", KERNELS, 0.002, 0.4)
-_DISCRIMINANT = Style("discriminant", KERNELS[:1], 0.01, None)
+_SMOOTH = Style("smooth", (Kernel(4.0, 0.5), Kernel(2.0, 1), Kernel(0.5, 1)), 0.002)
+_LOCAL = Style("local", tuple(kernel for kernel in KERNELS if kernel.width < 1), 0.002)
+_DISCRIMINANT = Style("discriminant", (Kernel(2.0, 1),), 0.01, taught=False)
 
 
 @dataclass(frozen=True)
@@ -102,7 +100,7 @@ class _Search:
         self.pool = np.concatenate(_balanced_sample(by_class, _MOST_CANDIDATES, fewest, rng))
         total = fewest.sum() if setting.prototypes_per_class else min(setting.max_prototypes, len(self.pool))
         self.quota = Quota(cohort.labels[self.pool], fewest, int(total))
-        table = cohort.columns(self.objects, self.pool).T.astype(np.float64)
+        table: Floats = cohort.columns(self.objects, self.pool).T.astype(np.float64)
         table = _as_if_new(table, cohort.related(self.objects, self.pool))
         median = float(np.median(table[table > 0])) if table.any() else 1.0
         self.table, self.unit = table / median, median * cohort.unit
@@ -112,9 +110,13 @@ class _Search:
         groups = np.arange(len(self.objects)) if self.cohort.groups is None else self.cohort.groups[self.objects]
         return teach(self.table, self.labels, groups, self.runtime.part(0, 0.8))
 
-    def _imitation(self, style: Style, left_out_share: float) -> Regressions:
-        logits = left_out_share * self.teacher[0] + (1 - left_out_share) * self.teacher[1]
-        weights = _EASY_WEIGHT + 2 * (1 - softmax(logits).max(axis=1))
+    def _imitation(self, style: Style) -> Regressions:
+        truth = np.eye(len(self.cohort.classes))[self.labels]
+        truth, opinion = truth - truth.mean(axis=0), self.teacher - self.teacher.mean(axis=0)
+        # Labels that the teacher predicts well are nearly free of noise, and add detail that it smooths away.
+        agreement = (truth * opinion).sum() / (np.linalg.norm(truth) * np.linalg.norm(opinion) + 1e-300)
+        logits = opinion + _LABEL_WEIGHT * max(agreement, 0) ** 4 * truth * opinion.std() / truth.std()
+        weights = _EASY_WEIGHT + 2 * (1 - softmax(self.teacher).max(axis=1))
         weights /= weights.sum()
 
         def problem(kernel: Kernel) -> tuple[Floats, Floats]:
@@ -134,8 +136,8 @@ class _Search:
 
     def _voters(self, style: Style) -> tuple[Ints, Floats, Kernel]:
         """The prototypes' columns in class order, their votes for each class, and the kernel."""
-        share, classes = style.left_out_share, self.quota.classes
-        regressions = self._discriminant(style) if share is None else self._imitation(style, share)
+        classes = self.quota.classes
+        regressions = self._imitation(style) if style.taught else self._discriminant(style)
         chosen, best = choose_columns(regressions, self.quota)
         chosen.sort()
         votes = _faithful_votes(regressions.only(best), chosen, classes)

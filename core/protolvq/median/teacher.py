@@ -17,7 +17,7 @@ class Kernel(NamedTuple):
     """exp(-(d / width) ^ power), with d in median dissimilarities."""
 
     width: float
-    power: int
+    power: float
 
     def __call__(self, dissimilarities: Floats) -> Floats:
         # The cap keeps products of these values out of the slow subnormal range.
@@ -70,15 +70,15 @@ def _opinions(features: Floats, labels: Ints, groups: Ints) -> list[_Opinion]:
         fitted = basis @ (basis.T @ targets)
         left_out = targets - _left_out_residuals(basis, targets - fitted, groups) + mean_shift
         calibration, loss = fit_calibration(left_out, labels)
-        opinions.append(_Opinion(loss, calibration.gamma * np.array([left_out, fitted]) + calibration.log_pi))
+        opinions.append(_Opinion(loss, calibration.gamma * left_out + calibration.log_pi))
     return opinions
 
 
 def teach(dissimilarities: Floats, labels: Ints, groups: Ints, runtime: Runtime) -> Floats:
-    """Two sets of centred logits, objects x classes: with each object's group left out, and as fitted."""
+    """Centred logits, objects x classes, each with the object's own group left out."""
     by_kernel = runtime.map(lambda kernel: _opinions(kernel(dissimilarities), labels, groups), KERNELS, "teaching")
     opinions = [opinion for each in by_kernel for opinion in each]
     losses = np.array([opinion.loss for opinion in opinions]) * len(np.unique(groups))
     merits = np.exp((losses.min() - losses) / _AVERAGING_TEMPERATURE)
     logits = np.tensordot(merits / merits.sum(), [opinion.logits for opinion in opinions], axes=1)
-    return np.asarray(logits - logits.mean(axis=2, keepdims=True))
+    return np.asarray(logits - logits.mean(axis=1, keepdims=True))

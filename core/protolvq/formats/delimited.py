@@ -1,0 +1,60 @@
+"""Delimited text to rows of cells."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+
+from protolvq.errors import InvalidInputError
+
+SPACES = " "
+# On a tie the earlier wins: a file with semicolons or tabs may also have decimal commas.
+_SEPARATORS = ("\t", ";", "|", ",")
+_SAMPLED_LINES = 40
+_MOST_LINES_A_CELL = 50
+_QUOTED = re.compile(r'"[^"]*"')
+
+
+def _consistency(widths: list[int]) -> float:
+    """How many lines a separator explains: those of one width, or in a triangle all that it splits."""
+    split = [width for width in widths if width > 1]
+    commonest = Counter(split).most_common(1)[0][1] if split else 0
+    return commonest + 0.01 * len(split) if 2 * commonest > len(split) else 0.9 * len(split)
+
+
+def find_separator(lines: list[str]) -> str | None:
+    """None for a single column."""
+    if declared := re.fullmatch(r'"?sep=(.)"?', lines[0]):
+        return declared[1] if declared[1] in _SEPARATORS else SPACES
+    filled = (line for line in lines if line.strip(" \t,;|") and not line.startswith(("# ", "##")))
+    sample = [_QUOTED.sub("q", line) for line in islice(filled, _SAMPLED_LINES)]
+    scores = {each: _consistency([line.count(each) + 1 for line in sample]) for each in _SEPARATORS}
+    best = max(scores, key=lambda each: round(scores[each] / (max(scores.values()) or 1), 2))
+    # Spaces also stand inside ids and titles, so they must explain clearly more.
+    if _consistency([len(line.split()) for line in sample]) > max(1.3 * scores[best], 0.4 * len(sample)):
+        return SPACES
+    return best if scores[best] >= 0.3 * len(sample) > 0 else None
+
+
+def _quoted_record(number: int, line: str, later: Iterator[tuple[int, str]], separator: str) -> list[str]:
+    def lines() -> Iterator[str]:
+        yield line.strip().replace("\t", " ") if separator == SPACES else line
+        yield from (" " + text for _, text in islice(later, _MOST_LINES_A_CELL))
+        raise InvalidInputError(f"line {number}: a quotation mark is never closed.")
+
+    try:
+        return next(csv.reader(lines(), delimiter=separator, skipinitialspace=True))
+    except csv.Error as error:
+        raise InvalidInputError(f"line {number}: {error}.") from None
+
+
+def split_lines(lines: list[str], separator: str | None) -> Iterator[tuple[int, list[str]]]:
+    numbered = enumerate(lines, start=1)
+    for number, line in numbered:
+        if '"' in line and not line.startswith("# "):
+            yield number, _quoted_record(number, line, numbered, separator or "\t")
+        elif separator == SPACES:
+            yield number, line.split()
+        elif number > 1 or not line.startswith("sep="):
+            yield number, line.split(separator or "\t")

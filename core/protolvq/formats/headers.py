@@ -1,0 +1,42 @@
+"""What the first rows of a file say about the rest."""
+
+import re
+from collections.abc import Iterator
+from itertools import chain, islice
+
+from protolvq.errors import InvalidInputError
+from protolvq.formats.numbers import is_missing, is_number
+from protolvq.formats.rows import Row
+
+HEAD_ROWS = 60
+_ID_NAME = re.compile(
+    r"#?(|(?i:id|(sample|patient|subject|object|record)[ _.-]?(id|name)?|.+[ _.-]id|iid|name|index|unnamed: 0))"
+    r"|.+[a-z]I[Dd]"
+)
+
+
+def names_an_id_column(name: str) -> bool:
+    return _ID_NAME.fullmatch(name.strip()) is not None
+
+
+def holds_numbers(cells: list[str]) -> bool:
+    """Whether most of the first cells are numbers. One typing slip must not turn a row into a title."""
+    known = [cell for cell in cells[:20] + cells[20:][-20:] if not is_missing(cell)]
+    return bool(known) and 2 * sum(map(is_number, known)) >= len(known)
+
+
+def peek(rows: Iterator[Row]) -> tuple[list[Row], Iterator[Row]]:
+    """The first rows and the remaining ones, both without an empty left margin."""
+    head = list(islice(rows, HEAD_ROWS))
+    if not head:
+        raise InvalidInputError("the file is empty.")
+    indents = [next(i for i, cell in enumerate(row.cells) if cell.strip()) for row in head if len(row.cells) > 1]
+    # An upper triangle without ids also starts empty, but further in on every row.
+    margin = min(indents) if len(indents) > 1 and indents[-1] == min(indents) else 0
+    if margin:
+        rows = (
+            row if "".join(row.cells[:margin]).strip() else Row(row.line, row.cells[margin:], row.width - margin)
+            for row in chain(head, rows)
+        )
+        head = list(islice(rows, HEAD_ROWS))
+    return head, rows

@@ -1,0 +1,120 @@
+"""Cells to numbers, in batches. A file has one decimal mark, and a doubtful one is never guessed."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from protolvq.arrays import Floats
+from protolvq.errors import InvalidInputError, quoted
+
+_MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", ".")
+_CELLS_A_BATCH = 1 << 16
+_GROUPING_SPACE = "[ '\u00a0\u2019\u202f]"
+_LOOSE_NUMBER = re.compile(
+    rf"[-+\u2212]?(inf(inity)?|[.,]?\d(\d|[.,]|{_GROUPING_SPACE}(?=\d{{3}}))*(e[-+]?\d+)?)", re.I
+)
+# "1,234" is a fraction to some and a thousand to others.
+_DOUBTFUL = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
+
+
+def is_number(cell: str) -> bool:
+    return _LOOSE_NUMBER.fullmatch(cell.strip()) is not None
+
+
+def is_missing(cell: str) -> bool:
+    return cell.strip().casefold() in _MISSING
+
+
+def _grammar(decimal: str) -> str:
+    group = r"\." if decimal == "," else ","
+    whole = rf"(\d+|[1-9]\d{{0,2}}({group}\d{{3}})+|\d{{1,3}}({_GROUPING_SPACE}\d{{3}})+)"
+    return rf"^[-+]?(inf|infinity|({whole}([{decimal}]\d*)?|[{decimal}]\d+)(e[-+]?\d+)?)$"
+
+
+def _first(mask: Any) -> int:
+    """-1 where none is true."""
+    return int(pc.index(pc.fill_null(mask, False), True).as_py())
+
+
+class Numbers:
+    """Collects rows of cells. `describe(row, column)` names a cell for an error message."""
+
+    def __init__(self, separator: str | None, describe: Callable[[int, int], str]) -> None:
+        self._separator, self._describe = separator, describe
+        self._starts, self._converted = [0], 0
+        self._cells: list[str] = []
+        self._batches: list[Floats] = []
+        self._decimal: str | None = None
+        self._doubt: str | None = None
+
+    def add(self, cells: list[str]) -> None:
+        self._cells += cells
+        self._starts.append(self._starts[-1] + len(cells))
+        if len(self._cells) >= _CELLS_A_BATCH:
+            self._convert()
+
+    def finish(self) -> Floats:
+        """All rows' values, end to end. Missing ones are NaN."""
+        self._convert()
+        if self._doubt and self._decimal is None:
+            raise InvalidInputError(self._doubt)
+        return np.concatenate(self._batches)
+
+    def _cell(self, position: int) -> str:
+        row = bisect_right(self._starts, self._converted + position) - 1
+        return (
+            f"{self._describe(row, self._converted + position - self._starts[row])} is {quoted(self._cells[position])}"
+        )
+
+    def _convert(self) -> None:
+        cells = pa.array(self._cells, pa.large_string())
+        values = self._plain(cells)
+        self._batches.append((self._spelled_otherwise(cells) if values is None else values).to_numpy(False))
+        self._converted += len(cells)
+        self._cells = []
+
+    def _plain(self, cells: Any) -> Any:
+        if self._decimal == "," or (self._separator == ";" and self._decimal is None):
+            return None
+        try:
+            values = cells.cast(pa.float64())
+        except pa.ArrowInvalid:
+            return None
+        if self._decimal is None and _first(pc.match_substring(cells, ".")) >= 0:
+            self._decimal = "."
+        return values
+
+    def _spelled_otherwise(self, cells: Any) -> Any:
+        cells = pc.replace_substring(pc.utf8_lower(pc.utf8_trim_whitespace(cells)), "\u2212", "-")
+        cells = pc.if_else(pc.is_in(cells, pa.array(_MISSING, pa.large_string())), None, cells)
+        decimal = self._decimal or self._find_decimal(cells)
+        if (bad := _first(pc.invert(pc.match_substring_regex(cells, _grammar(decimal))))) >= 0:
+            mark = f" Elsewhere this file's decimal mark is {decimal!r}." if is_number(self._cells[bad]) else ""
+            raise InvalidInputError(f"{self._cell(bad)}, which is not a number.{mark}")
+        cells = pc.replace_substring_regex(cells, _GROUPING_SPACE + ("|," if decimal == "." else r"|\."), "")
+        return pc.replace_substring(cells, ",", ".").cast(pa.float64())
+
+    def _find_decimal(self, cells: Any) -> str:
+        dot, comma = (pc.match_substring_regex(cells, _grammar(mark)) for mark in ".,")
+        votes = {".": pc.sum(pc.and_not(dot, comma)).as_py(), ",": pc.sum(pc.and_not(comma, dot)).as_py()}
+        doubtful = _first(pc.match_substring_regex(cells, _DOUBTFUL))
+        usual = "," if self._separator == ";" else "."
+        if any(votes.values()):
+            self._decimal = max(votes, key=lambda mark: votes[mark])
+            if self._doubt:
+                raise InvalidInputError(self._doubt)
+            return self._decimal
+        unusual = pc.match_substring(cells, "." if usual == "," else ",")
+        if (position := _first(pc.and_(unusual, pc.and_(dot, comma)))) >= 0:
+            self._doubt = self._doubt or (
+                f"{self._cell(position)}, which could be a fraction or a number of thousands. "
+                "Save the file without thousands separators, as comma-separated text with decimal points."
+            )
+        elif doubtful >= 0:
+            self._decimal = usual
+        return usual

@@ -1,0 +1,55 @@
+"""Ids are opaque text. They are joined exactly, and near misses are only ever suggested."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from protolvq.errors import InvalidInputError, listing, quoted
+
+LONGEST_NAME = 1000
+
+
+def check_names(names: Sequence[str], field: str) -> None:
+    """Refuse empty, overlong and repeated ids or feature names."""
+    for position, name in enumerate(names):
+        if not name.strip() or len(name) > LONGEST_NAME:
+            problem = "empty" if not name.strip() else f"longer than {LONGEST_NAME} characters"
+            raise InvalidInputError(f"{field}: entry {position + 1} is {problem}. Give each one a name.")
+    if len(set(names)) < len(names):
+        repeated = [name for name, count in Counter(names).items() if count > 1]
+        raise InvalidInputError(f"{field}: duplicate {listing(repeated)}. Each may appear only once.")
+
+
+def _loosely(name: str) -> str:
+    """Undoes what R, spreadsheets and file names do to ids."""
+    name = re.sub(r"(\.(gz|f(ast)?[aq]|fna|0))+$", "", name.strip().casefold())
+    return re.sub(r"^x?0*(?=\d)", "", re.sub(r"[\W_]", "", name))
+
+
+def near_match_hint(wanted: Sequence[str], offered: Sequence[str]) -> str:
+    by_loose_form = {_loosely(name): name for name in offered}
+    pairs = [(name, by_loose_form[key]) for name in wanted[:1000] if (key := _loosely(name)) in by_loose_form]
+    if not pairs:
+        return ""
+    shown = ", ".join(f"{quoted(name)} and {quoted(other)}" for name, other in pairs[:3])
+    return (
+        f" Did you mean these to match: {shown}? Ids are compared exactly; R renames columns unless "
+        "check.names=FALSE, and spreadsheets drop leading zeros."
+    )
+
+
+def positions(wanted: Sequence[str], offered: Sequence[str], wanted_in: str, offered_in: str) -> list[int]:
+    """Where each wanted id stands among those offered. Further offered ids are allowed."""
+    position_of = {name: position for position, name in enumerate(offered)}
+    if missing := [name for name in wanted if name not in position_of]:
+        known = set(wanted)
+        spare = [name for name in offered if name not in known]
+        other_side = f" Only in {offered_in}: {listing(spare)}." if spare else ""
+        raise InvalidInputError(
+            f"Unmatched ids. In {wanted_in} but missing from {offered_in}: {listing(missing)}.{other_side}"
+            + (near_match_hint(missing, spare) or f" Add the missing ones to {offered_in}.")
+        )
+    if len(position_of) < len(offered):
+        known = set(wanted)
+        check_names([name for name in offered if name in known], offered_in)
+    return [position_of[name] for name in wanted]

@@ -1,0 +1,1 @@
+"""HTTP: a router a resource, the gate before them, and the one mapping from errors to statuses."""

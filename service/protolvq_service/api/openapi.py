@@ -1,0 +1,50 @@
+"""Describes the bodies that routes parse themselves, which FastAPI therefore cannot see."""
+
+from typing import Any
+
+from fastapi import FastAPI
+from fastapi.openapi.utils import get_openapi
+from pydantic import BaseModel
+from pydantic.json_schema import models_json_schema
+
+from protolvq_service.api.problems import MEDIA_TYPE
+from protolvq_service.intake.payload import FILE_PARTS
+from protolvq_service.schemas.replies import Problem
+
+_REF = "#/components/schemas/{model}"
+_described: list[type[BaseModel]] = [Problem]
+
+
+def takes(kind: type[BaseModel], *, files: bool = False) -> dict[str, Any]:
+    """A route's `openapi_extra`."""
+    _described.append(kind)
+    content: dict[str, Any] = {"application/json": {"schema": {"$ref": _REF.format(model=kind.__name__)}}}
+    if files:
+        parts = {name: {"type": "string", "format": "binary"} for name in FILE_PARTS if name in kind.model_fields}
+        parts["options"] = {"type": "string", "description": "The other fields, as JSON"}
+        content["multipart/form-data"] = {"schema": {"type": "object", "properties": parts}}
+    return {"requestBody": {"required": True, "content": content}}
+
+
+def describe(app: FastAPI) -> dict[str, Any]:
+    description = get_openapi(title=app.title, version=app.version, description=app.description, routes=app.routes)
+    _, bodies = models_json_schema([(kind, "validation") for kind in _described], ref_template=_REF)
+    components = description["components"]
+    components["schemas"] |= bodies["$defs"]
+    for unused in ("HTTPValidationError", "ValidationError"):
+        components["schemas"].pop(unused, None)
+    components["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+    description["security"] = [{"key": []}, {}]
+    problem = {MEDIA_TYPE: {"schema": {"$ref": _REF.format(model="Problem")}}}
+    for operations in description["paths"].values():
+        for operation in operations.values():
+            operation["responses"].pop("422", None)
+            operation["responses"]["4XX"] = {
+                "description": "Refused; `detail` gives the cause and the remedy",
+                "content": problem,
+            }
+            operation["responses"]["503"] = {
+                "description": "The database, storage or model file is unavailable",
+                "content": problem,
+            }
+    return description

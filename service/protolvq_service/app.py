@@ -1,0 +1,112 @@
+"""The application, assembled from its routers, and the server that runs it."""
+
+import gc
+import signal
+import socket
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from types import FrameType
+
+import uvicorn
+from fastapi import FastAPI
+from fastapi.exceptions import RequestValidationError
+from fastapi_offline import FastAPIOffline
+from protolvq import __version__
+from protolvq.errors import ProtoLVQError
+from starlette.exceptions import HTTPException
+
+from protolvq_service.api import inference, jobs, models, operations, predictions, reports
+from protolvq_service.api.access import is_loopback
+from protolvq_service.api.context import Services
+from protolvq_service.api.gate import Gate, refuse
+from protolvq_service.api.openapi import describe
+from protolvq_service.errors import ConfigurationError, UnavailableError
+from protolvq_service.jobs import queue
+from protolvq_service.jobs.routines import start_routines
+from protolvq_service.logs import capture_library_logs, log
+from protolvq_service.settings import Settings
+from protolvq_service.store import Store
+
+_DESCRIPTION = (
+    "Prototype classifiers for clinical pipelines. To try it, send the example of POST /train, "
+    "and then the example of POST /predict."
+)
+
+
+def create_app(services: Services) -> Gate:
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        services.helpers.start()
+        start_routines(services.store, "api", services.store.tidy, services.stopping)
+        # What exists now lives for good, and scanning it would stall requests at every full collection.
+        gc.freeze()
+        yield
+        services.helpers.stop()
+        services.bodies.close()
+        with suppress(UnavailableError):
+            services.store.heartbeats.leave()
+
+    app = FastAPIOffline(
+        title="protolvq",
+        version=__version__,
+        description=_DESCRIPTION,
+        lifespan=lifespan,
+        redoc_url=None,
+        redirect_slashes=False,
+        # Swagger UI would otherwise send the description to an online validator.
+        swagger_ui_parameters={"validatorUrl": None},
+    )
+    for module in (jobs, predictions, models, reports, operations, inference):
+        app.include_router(module.router)
+    for kind in (ProtoLVQError, HTTPException, RequestValidationError, Exception):
+        app.add_exception_handler(kind, refuse)
+    description = describe(app)
+    app.openapi = lambda: description  # type: ignore[method-assign]
+    return Gate(app, services)
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, services: Services) -> None:
+        config = uvicorn.Config(
+            create_app(services),
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            proxy_headers=False,
+            ws="none",
+            timeout_keep_alive=30,
+            timeout_graceful_shutdown=5,
+        )
+        super().__init__(config)
+        self._stopping = services.stopping
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        """Releases callers who wait for a job. Ctrl-C arrives twice, directly and from the supervisor."""
+        self._stopping.set()
+        self.should_exit = True
+
+
+def _listen(settings: Settings) -> socket.socket:
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    try:
+        return socket.create_server((settings.host, settings.port), family=family, backlog=2048)
+    except OSError as error:
+        raise ConfigurationError(
+            f"Cannot listen on {settings.host}:{settings.port}: {error.strerror}. Choose another with --host or --port."
+        ) from None
+
+
+def run_api(settings: Settings) -> None:
+    capture_library_logs()
+    store = Store(settings)
+    queue.migrate(store.database)
+    if not (is_loopback(settings.host) or settings.allow_unauthenticated or store.keys.all()):
+        raise ConfigurationError(
+            f"Without an API key the service listens on loopback only, not on {settings.host}. Create a key with "
+            "`protolvq keys create NAME --role admin`, or pass --allow-unauthenticated to let anyone in."
+        )
+    server = _Server(Services(store))
+    signal.signal(signal.SIGTERM, server.handle_exit)
+    with _listen(settings) as listener:
+        log("listening", url=settings.url)
+        server.run([listener])

@@ -1,0 +1,119 @@
+"""serve, worker and keys. They import the service only when run, so that the client commands start quickly."""
+
+import os
+import signal
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+from pydantic import ValidationError
+
+from protolvq_service.child import when_parent_ends
+from protolvq_service.cli.options import given
+from protolvq_service.cli.output import print_table
+from protolvq_service.errors import ConfigurationError
+from protolvq_service.settings import Settings
+from protolvq_service.supervisor import SUPERVISED, supervise
+
+if TYPE_CHECKING:
+    from protolvq_service.store.audit import Caller
+    from protolvq_service.store.keys import Keys
+
+keys = typer.Typer(no_args_is_help=True, help="Create, list and revoke API keys, directly in the service's database.")
+DataDir = Annotated[Path | None, typer.Option(help="Holds the database and models.  [default: protolvq-data]")]
+
+
+def _settings(**flags: object) -> Settings:
+    try:
+        return Settings(**given(**flags))
+    except ValidationError as error:
+        problem = error.errors()[0]
+        name = str(problem["loc"][0])
+        raise ConfigurationError(f"The setting {name} (PROTOLVQ_{name.upper()}): {problem['msg']}.") from None
+
+
+def _end_with_supervisor() -> None:
+    if os.environ.pop(SUPERVISED, None):
+        when_parent_ends(partial(os.kill, os.getpid(), signal.SIGTERM))
+
+
+def serve(
+    host: Annotated[str | None, typer.Option(help="[default: 127.0.0.1]")] = None,
+    port: Annotated[int | None, typer.Option(help="[default: 8000]")] = None,
+    data_dir: DataDir = None,
+    workers: Annotated[int | None, typer.Option(help="Training workers; 0 runs the API alone.  [default: 1]")] = None,
+    demo: Annotated[bool, typer.Option("--demo", help="Also train and query an example model.")] = False,
+    allow_unauthenticated: Annotated[
+        bool, typer.Option("--allow-unauthenticated", help="Listen beyond loopback even without an API key.")
+    ] = False,
+) -> None:
+    """Run the API and its workers."""
+    settings = _settings(
+        host=host,
+        port=port,
+        data_dir=data_dir,
+        workers=workers,
+        demo=demo or None,
+        allow_unauthenticated=allow_unauthenticated or None,
+    )
+    if settings.workers or settings.demo:
+        from protolvq_service.cli.demo import run_demo
+
+        raise typer.Exit(supervise(settings, partial(run_demo, settings.url) if settings.demo else None))
+    _end_with_supervisor()
+    from protolvq_service.app import run_api
+
+    run_api(settings)
+
+
+def worker(data_dir: DataDir = None) -> None:
+    """Run one more training worker, on the same database and storage."""
+    _end_with_supervisor()
+    from protolvq_service.jobs.worker import run_worker
+
+    run_worker(_settings(data_dir=data_dir))
+
+
+def _open_keys(data_dir: Path | None) -> tuple["Keys", "Caller"]:
+    from protolvq_service.store.audit import Caller
+    from protolvq_service.store.database import Database
+    from protolvq_service.store.keys import Keys
+
+    settings = _settings(data_dir=data_dir)
+    settings.make_data_dir()
+    database = Database(settings)
+    database.migrate()
+    return Keys(database), Caller(f"command line (uid {os.getuid()})", os.urandom(16).hex())
+
+
+@keys.command()
+def create(
+    name: str, role: Annotated[Literal["predict", "train", "admin"], typer.Option()], data_dir: DataDir = None
+) -> None:
+    """Print a new key, once. From the first key on, every route but health needs one."""
+    from protolvq_service.store.keys import Role
+
+    stored, caller = _open_keys(data_dir)
+    print(stored.create(name, Role(role), caller))
+
+
+@keys.command("list")
+def list_keys(data_dir: DataDir = None) -> None:
+    """List the keys' names and roles."""
+
+    def day(seconds: float | None) -> str:
+        return "" if seconds is None else f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M}"
+
+    rows = [
+        [key.name, key.role.value, day(key.created_at), day(key.revoked_at)] for key in _open_keys(data_dir)[0].all()
+    ]
+    print_table(["name", "role", "created (UTC)", "revoked (UTC)"], rows)
+
+
+@keys.command()
+def revoke(name: str, data_dir: DataDir = None) -> None:
+    """Revoke a key. Every API process refuses it within a second."""
+    stored, caller = _open_keys(data_dir)
+    stored.revoke(name, caller)

@@ -1,0 +1,125 @@
+"""The job queue, and the only importer of DBOS. A workflow's id is its job's, and carries nothing else."""
+
+from collections.abc import Awaitable, Callable, Sequence
+
+import sqlalchemy as sa
+from dbos import DBOS, DBOSClient
+from dbos._error import DBOSInitializationError
+
+from protolvq_service.errors import UnavailableError
+from protolvq_service.store import Store
+from protolvq_service.store.database import Database, outages
+
+# Stored with every queued job. Changing any of these strands the jobs of the release before.
+_APPLICATION = "protolvq"
+_VERSION = "1"
+_QUEUE = "training"
+_WORKFLOW = "train"
+_STEP = "run-job"
+
+_POLL_SECONDS = 0.1
+_GIVEN_UP = ["SUCCESS", "ERROR", "CANCELLED", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]
+
+
+def _url(database: Database) -> str:
+    return (
+        f"sqlite:///{database.url.database}"
+        if database.is_sqlite
+        else database.url.render_as_string(hide_password=False)
+    )
+
+
+def migrate(database: Database) -> None:
+    database.migrate()
+    try:
+        with outages():
+            DBOS.migrate(_url(database))
+    except DBOSInitializationError as error:
+        raise UnavailableError("The job queue's tables could not be set up.") from error
+
+
+class Queue:
+    """What any process can do with the queue."""
+
+    def __init__(self, database: Database) -> None:
+        with outages():
+            self._client = DBOSClient(
+                system_database_url=_url(database),
+                application_name=_APPLICATION,
+                retry_connection_errors=False,
+            )
+
+    def enqueue(self, connection: sa.Connection, job_id: str) -> None:
+        self._client.enqueue_in_transaction(
+            connection,
+            {
+                "workflow_name": _WORKFLOW,
+                "queue_name": _QUEUE,
+                "workflow_id": job_id,
+                "app_version": _VERSION,
+            },
+            job_id,
+        )
+
+    def cancel(self, job_id: str) -> None:
+        with outages():
+            self._client.cancel_workflow(job_id)
+
+    def _owners(self, statuses: list[str], job_ids: Sequence[str] | None = None) -> dict[str, str | None]:
+        with outages():
+            found = self._client.list_workflows(
+                status=statuses,
+                workflow_ids=None if job_ids is None else list(job_ids),
+                load_input=False,
+                load_output=False,
+            )
+        return {workflow.workflow_id: workflow.executor_id for workflow in found}
+
+    def running(self) -> dict[str, str | None]:
+        """From each started job to its worker."""
+        return self._owners(["PENDING"])
+
+    def given_up(self, job_ids: Sequence[str]) -> list[str]:
+        """Those of the jobs that the queue will never run again."""
+        return list(self._owners(_GIVEN_UP, job_ids)) if job_ids else []
+
+    def hand_back(self, job_ids: list[str]) -> None:
+        """Unlike recovery, this does not count as a failed start."""
+        with outages():
+            self._client.resume_workflows(job_ids, queue_name=_QUEUE)
+
+
+def start_consuming(store: Store, run_job: Callable[[str], Awaitable[None]]) -> None:
+    """Makes this process a worker, which runs one job at a time."""
+    DBOS(
+        config={
+            "name": _APPLICATION,
+            "application_version": _VERSION,
+            "system_database_url": _url(store.database),
+            "executor_id": store.process,
+            "log_level": "WARNING",
+        }
+    )
+
+    @DBOS.step(name=_STEP, preemptible=True)
+    async def step(job_id: str) -> None:
+        await run_job(job_id)
+
+    @DBOS.workflow(name=_WORKFLOW, max_recovery_attempts=store.settings.max_job_starts - 1)
+    async def workflow(job_id: str) -> None:
+        await step(job_id)
+
+    with outages():
+        DBOS.launch()
+        DBOS.register_queue(
+            _QUEUE, worker_concurrency=1, polling_interval_sec=_POLL_SECONDS, on_conflict="always_update"
+        )
+
+
+def recover(workers: list[str]) -> None:
+    with outages():
+        DBOS.recover_workflows(workers)
+
+
+def stop_consuming() -> None:
+    DBOS.destroy()

@@ -1,0 +1,30 @@
+"""Chores that repeat for as long as a process lives."""
+
+import threading
+from collections.abc import Callable
+
+from protolvq_service.errors import UnavailableError
+from protolvq_service.logs import log, log_fault
+from protolvq_service.store import Store
+
+
+def start_routines(store: Store, kind: str, chore: Callable[[], None], stopping: threading.Event) -> None:
+    """The heartbeat has a thread to itself, so that a slow chore cannot make this process look dead."""
+    seconds = min(1.0, store.heartbeats.timeout / 5)
+
+    def repeat(action: Callable[[], None]) -> None:
+        failing = False
+        while not stopping.wait(seconds):
+            try:
+                action()
+                failing = False
+            except UnavailableError as error:
+                if not failing:
+                    log("waiting out an outage", "warning", reason=str(error))
+                failing = True
+            except Exception as error:
+                log_fault("routine failed", error)
+
+    store.heartbeats.beat(kind)
+    for action in (lambda: store.heartbeats.beat(kind), chore):
+        threading.Thread(target=repeat, args=[action], daemon=True).start()

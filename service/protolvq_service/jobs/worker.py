@@ -1,0 +1,180 @@
+"""The worker: takes jobs from the queue, trains in a child process, and adopts the jobs of dead workers."""
+
+import asyncio
+import signal
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TypeVar
+
+from protolvq.errors import ProtoLVQError
+
+from protolvq_service.child import Child, ChildDiedError, ChildFaultError
+from protolvq_service.errors import UnavailableError
+from protolvq_service.jobs import queue
+from protolvq_service.jobs.routines import start_routines
+from protolvq_service.logs import capture_library_logs, log
+from protolvq_service.settings import Settings
+from protolvq_service.store import Store
+from protolvq_service.store.artefacts import Artefact
+
+Result = TypeVar("Result")
+_TRAINING = "protolvq_service.jobs.training"
+_OUTAGE_PATIENCE_SECONDS = 30
+
+
+class _AbandonedError(Exception):
+    """The job was cancelled, or this worker is stopping."""
+
+
+class _Run:
+    """One start of one job. It blocks, so it gets a thread."""
+
+    def __init__(self, store: Store, trainer: Child, job_id: str) -> None:
+        self._store, self._trainer, self._job_id = store, trainer, job_id
+        self.abandoned = threading.Event()
+
+    def _pause(self) -> None:
+        if self.abandoned.wait(1):
+            raise _AbandonedError
+
+    def _despite_outages(self, action: Callable[[], Result], seconds: float = float("inf")) -> Result:
+        deadline = time.monotonic() + seconds
+        while True:
+            try:
+                return action()
+            except UnavailableError:
+                if time.monotonic() > deadline:
+                    raise
+                self._pause()
+
+    def _advance(self, fraction: float, stage: str) -> None:
+        with suppress(UnavailableError):
+            if self.abandoned.is_set() or not self._store.jobs.advance(self._job_id, fraction, stage):
+                raise _AbandonedError
+
+    def _train(self) -> Artefact:
+        settings = self._store.settings
+        for _ in range(settings.max_job_starts):
+            # One death proves nothing: an operator's kill reaches the child a moment before the worker.
+            with suppress(ChildDiedError):
+                artefact: Artefact = self._trainer.call(
+                    "run", settings, self._job_id, seconds=settings.max_job_seconds, on_message=self._advance
+                )
+                return artefact
+            self._pause()
+        raise ProtoLVQError(
+            f"The training process was killed {settings.max_job_starts} times, most likely because it ran out of "
+            "memory. Use fewer objects or float32 values, or give the worker more memory."
+        )
+
+    def _publish(self, artefact: Artefact) -> None:
+        with self._store.registry.staged(artefact) as folder:
+            self._despite_outages(
+                lambda: self._store.jobs.succeed(self._job_id, folder, artefact), _OUTAGE_PATIENCE_SECONDS
+            )
+
+    def _failure(self) -> str | None:
+        try:
+            artefact = self._despite_outages(self._train, _OUTAGE_PATIENCE_SECONDS)
+            self._despite_outages(lambda: self._publish(artefact), _OUTAGE_PATIENCE_SECONDS)
+        except MemoryError:
+            return (
+                "Training ran out of memory. Use fewer objects or float32 values, or raise PROTOLVQ_MAX_MEMORY_BYTES."
+            )
+        except TimeoutError:
+            limit = self._store.settings.max_job_seconds
+            return (
+                f"Training passed the time limit of {limit:g} seconds. Ask for less, or raise PROTOLVQ_MAX_JOB_SECONDS."
+            )
+        except ChildFaultError as error:
+            return f"Training stopped on a fault in protolvq ({error}). The worker's log shows where."
+        except ProtoLVQError as error:
+            return str(error)
+        return None
+
+    def __call__(self) -> None:
+        jobs = self._store.jobs
+        with suppress(_AbandonedError):
+            if not self._despite_outages(lambda: jobs.start(self._job_id)):
+                return
+            log("job started", job=self._job_id)
+            if (reason := self._failure()) is not None:
+                self._despite_outages(lambda: jobs.fail(self._job_id, reason))
+            log("job ended", job=self._job_id, failed=reason is not None)
+
+
+class Worker:
+    def __init__(self, store: Store) -> None:
+        self._store, self._queue = store, queue.Queue(store.database)
+        self._trainer = Child(store.settings, _TRAINING)
+        self._current: _Run | None = None
+        self.stopping = threading.Event()
+
+    async def _run_job(self, job_id: str) -> None:
+        run = self._current = _Run(self._store, self._trainer, job_id)
+        try:
+            if not self.stopping.is_set():
+                await asyncio.to_thread(run)
+        except asyncio.CancelledError:
+            self._abandon()
+            raise
+        finally:
+            if not self.stopping.is_set():
+                self._trainer.start()
+        if self.stopping.is_set():
+            # Returning would mark the workflow done, and it is about to be handed back.
+            await asyncio.Event().wait()
+
+    def _abandon(self) -> None:
+        if self._current is not None:
+            self._current.abandoned.set()
+        self._trainer.kill()
+
+    def _reap(self) -> None:
+        store = self._store
+        if store.heartbeats.may_judge_others:
+            running, living = self._queue.running(), store.heartbeats.living_workers()
+            if orphans := {job: owner for job, owner in running.items() if owner and owner not in living}:
+                log("recovering jobs of dead workers", "warning", jobs=list(orphans))
+                for job_id in orphans:
+                    store.jobs.requeue(job_id)
+                queue.recover(list(set(orphans.values())))
+        for job_id in self._queue.given_up(store.jobs.active_ids()):
+            store.jobs.fail(
+                job_id,
+                f"The worker died each of the {store.settings.max_job_starts} times that it ran this job, so the job "
+                "was given up. It most likely needs more memory than the worker has.",
+            )
+        store.tidy()
+
+    def _hand_back(self) -> None:
+        """If the database is away, another worker recovers the job instead."""
+        with suppress(UnavailableError):
+            if own := [job for job, owner in self._queue.running().items() if owner == self._store.process]:
+                for job_id in own:
+                    self._store.jobs.requeue(job_id)
+                self._queue.hand_back(own)
+            self._store.heartbeats.leave()
+
+    def run(self) -> None:
+        self._trainer.start()
+        start_routines(self._store, "worker", self._reap, self.stopping)
+        queue.start_consuming(self._store, self._run_job)
+        log("worker started", worker=self._store.process)
+        self.stopping.wait()
+        self._abandon()
+        queue.stop_consuming()
+        self._hand_back()
+        log("worker stopped", worker=self._store.process)
+
+
+def run_worker(settings: Settings) -> None:
+    capture_library_logs()
+    store = Store(settings)
+    queue.migrate(store.database)
+    worker = Worker(store)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: worker.stopping.set())
+    worker.run()

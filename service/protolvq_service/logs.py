@@ -1,0 +1,36 @@
+"""One JSON object a line, on standard error. No patient value may reach these functions."""
+
+import logging
+import os
+import traceback
+from contextlib import suppress
+from datetime import UTC, datetime
+
+import orjson
+
+
+def log(event: str, level: str = "info", **fields: object) -> None:
+    """Writes directly: the logging module would cost a tenth of a prediction."""
+    record = {"time": datetime.now(UTC), "level": level, "event": event, **fields}
+    # A full disk under the log must not take the service down.
+    with suppress(OSError):
+        os.write(2, orjson.dumps(record, default=str, option=orjson.OPT_APPEND_NEWLINE))
+
+
+def log_fault(event: str, error: BaseException, **fields: object) -> None:
+    """The type and the place, but not the message, which could quote the data."""
+    places = [f"{frame.filename}:{frame.lineno}" for frame in traceback.extract_tb(error.__traceback__)]
+    log(event, "error", error=type(error).__name__, traceback=places[-12:], **fields)
+
+
+class _Forward(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        log(record.getMessage().partition("\n")[0], record.levelname.lower(), logger=record.name)
+
+
+def capture_library_logs() -> None:
+    handler = _Forward(logging.WARNING)
+    logging.basicConfig(handlers=[handler], force=True)
+    # DBOS prints by itself unless its logger already has a handler.
+    logging.getLogger("dbos").addHandler(handler)
+    logging.getLogger("dbos").propagate = False

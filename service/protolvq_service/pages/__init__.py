@@ -1,0 +1,1 @@
+"""HTML pages and their plots. They load nothing from anywhere, and run no script."""

@@ -1,0 +1,1 @@
+"""The public contract's bodies, shared by the API and the client."""

@@ -1,0 +1,169 @@
+"""Reply bodies."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from protolvq.evaluation.report_types import Figure
+from pydantic import BaseModel, Field
+
+JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+
+
+class Problem(BaseModel):
+    """RFC 9457."""
+
+    type: str
+    title: str
+    status: int
+    detail: str
+    request_id: str
+
+
+class Health(BaseModel):
+    status: Literal["live", "ready"]
+
+
+class JobProgress(BaseModel):
+    fraction: float
+    stage: str
+
+
+class Job(BaseModel):
+    id: str
+    name: str
+    status: JobStatus
+    progress: JobProgress
+    model: str | None = Field(description="On success, a pinned ref such as sonar:1")
+    error: str | None
+    warnings: list[str]
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+
+    @property
+    def ended(self) -> bool:
+        return self.status not in ("queued", "running")
+
+
+class Page(BaseModel):
+    total: int
+    limit: int
+    offset: int
+
+
+class JobPage(Page):
+    jobs: list[Job]
+
+
+class ModelSummary(BaseModel):
+    algorithm: str = Field(description="The one that was trained; provenance has the one that was asked for")
+    input: Literal["dissimilarities", "vectors"]
+    classes: list[str]
+    positive_class: str | None
+    n_objects: int
+    n_prototypes: int
+    n_features: int | None
+    params: dict[str, Any]
+    operating_point: dict[str, float] | None
+    threshold: float | None
+    unclassified_below: float
+    auroc: Figure | None
+    provenance: dict[str, Any]
+    warnings: list[str]
+
+
+class ModelInfo(ModelSummary):
+    model: str
+    name: str
+    version: int
+    aliases: list[str]
+    sha256: str = Field(description="Of the stored file")
+    created_at: datetime
+
+
+class ModelPage(Page):
+    models: list[ModelInfo]
+
+
+class Alias(BaseModel):
+    name: str
+    alias: str
+    version: int
+    model: str
+
+
+class Prototype(BaseModel):
+    id: str
+    label: str
+    fuzzy_label: dict[str, float]
+    undecided: bool
+    vector: list[float] | None = None
+    relevances: list[float] | None = None
+    weights: list[float] | None = Field(None, description="d = sum_j weights[j] * (x[j] - vector[j])^2")
+
+
+class Prototypes(BaseModel):
+    model: str
+    prototypes: list[Prototype]
+    feature_names: list[str] | None = None
+    metric: str | None = None
+    center: list[float] | None = None
+    scale: list[float] | None = None
+    fill: list[float] | None = Field(None, description="What a missing feature is replaced by")
+
+
+class PrototypeContribution(BaseModel):
+    id: str
+    label: str
+    dissimilarity: float
+    share: float = Field(description="This prototype's part of the whole vote")
+    contribution: float = Field(description="Positive speaks for the label, negative for the runner-up")
+
+
+class FeatureContribution(BaseModel):
+    name: str
+    relevance: float
+    contribution: float | None = Field(description="Null unless the request held vectors")
+
+
+class Explanation(BaseModel):
+    against: str = Field(description="The runner-up class")
+    prototypes: list[PrototypeContribution]
+    features: list[FeatureContribution] | None
+
+
+class Prediction(BaseModel):
+    id: str
+    label: str
+    score: float | None = Field(description="mu(+|x); null where there is no positive class")
+    scores: dict[str, float]
+    responsibilities: dict[str, float]
+    confidence: float
+    unclassified: bool
+    reason: Literal["ambiguous", "outlier"] | None
+    nearest_prototype: str
+    explanation: Explanation | None = None
+
+
+class Predictions(BaseModel):
+    model: str
+    classes: list[str]
+    positive_class: str | None
+    threshold: float | None
+    predictions: list[Prediction]
+
+
+class AuditEntry(BaseModel):
+    id: int
+    time: datetime
+    actor: str
+    action: str
+    model: str | None
+    outcome: str
+    request_id: str
+    detail: str | None
+
+
+class AuditPage(BaseModel):
+    entries: list[AuditEntry]
+    next_before: int | None = Field(description="Pass as `before` for the next, older page")
