@@ -95,5 +95,6 @@ def outlier_limit(dissimilarities: Floats) -> float:
     median, high = np.quantile(nearest, [0.5, 0.99], method="higher")
     if high == 0:
         # Nearly every object is a copy of a prototype, so the gaps between prototypes give the only scale.
-        return float(dissimilarities.max())
-    return float(max(high + 0.5 * (high - median), 1.2 * high))
+        return float(dissimilarities.max() * 1.0001)
+    # The last factor keeps the limit off round values, where rounding would decide about counts.
+    return float(max(high + 0.5 * (high - median), 1.2 * high) * 1.0001)

@@ -60,7 +60,7 @@ def check_dissimilarities(
         )
     if value < 0:
         raise InvalidInputError(
-            f"Negative values in dissimilarities: {cell} is {value:g}. A dissimilarity is 0 or more; "
+            f"Negative values in data: dissimilarities {cell} is {value:g}. A dissimilarity is 0 or more; "
             "convert scores or correlations first, for example as 1 - r."
         )
     raise InvalidInputError(
@@ -72,6 +72,7 @@ def check_dissimilarities(
 def check_training_matrix(values: Floats, ids: Names = None, runtime: Runtime | None = None) -> float:
     """As `check_dissimilarities`, for a square matrix that must not hold similarities."""
     if values.shape[0] != values.shape[1]:
+        check_dissimilarities(values, ids, None, runtime)
         raise InvalidInputError(
             f"dissimilarities: the matrix is not square: it has {values.shape[0]} rows and {values.shape[1]} "
             "columns. Training needs every object against every object; send features as `vectors`."

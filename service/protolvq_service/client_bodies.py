@@ -41,7 +41,7 @@ def _is_path(value: object) -> bool:
 
 def _own_index(frame: Any) -> list[str] | None:
     """The default 0, 1, 2... names nothing."""
-    names = [str(name) for name in frame.index] if hasattr(frame, "index") and hasattr(frame, "isna") else None
+    names = [str(name) for name in frame.index] if hasattr(frame, "isna") else None
     return None if names is None or names == [str(position) for position in range(len(names))] else names
 
 
@@ -70,6 +70,19 @@ def _add_frame(request: Request, kind: str, frame: Any, *, training: bool) -> np
     return values
 
 
+def _is_series(value: Any) -> bool:
+    return hasattr(value, "index") and hasattr(value, "isna")
+
+
+def _index_holds_ids(series: Any, request: Request) -> bool:
+    """Beside a bare array, a series only has its order to go by."""
+    if (index := _own_index(series)) is None:
+        return False
+    if any(isinstance(file, Path) for file in request.files.values()):
+        return True
+    return not set(index).isdisjoint(map(str, plain(request.fields.get("ids", []))))
+
+
 def build_request(fields: dict[str, Any], *, training: bool = False) -> Request:
     request = Request({name: value for name, value in fields.items() if value is not None}, {})
     fields, files = request
@@ -94,15 +107,10 @@ def build_request(fields: dict[str, Any], *, training: bool = False) -> Request:
                 fields.setdefault("ids", beside)
     files |= {name: Path(fields[name]) for name in ("labels", "ids") if _is_path(fields.get(name))}
     for name in ("labels", "groups", "subgroups"):
-        # A series is joined by its index wherever the objects have ids that it could name.
-        index = _own_index(series := fields.get(name))
-        named_by_ids = (
-            "ids" not in files and index is not None and set(index) & set(map(str, plain(fields.get("ids", []))))
-        )
-        if index is not None and (by_index or named_by_ids or any(isinstance(file, Path) for file in files.values())):
-            if len(set(index)) < len(index):
+        if _is_series(series := fields.get(name)) and (by_index or _index_holds_ids(series, request)):
+            if not series.index.is_unique:
                 raise ValueError(f"{name}: the series' index repeats an id")
-            fields[name] = dict(zip(index, plain(series), strict=True))
+            fields[name] = dict(zip(map(str, series.index), plain(series), strict=True))
     for name in files:
         del fields[name]
     return request

@@ -22,7 +22,7 @@ def names_an_id_column(name: str) -> bool:
 def holds_numbers(cells: list[str]) -> bool:
     """Whether most of the first cells are numbers. One typing slip must not turn a row into a title."""
     known = [cell for cell in cells[:20] + cells[20:][-20:] if not is_missing(cell)]
-    return bool(known) and 2 * sum(map(is_number, known)) >= len(known)
+    return 2 * sum(map(is_number, known)) > len(known)
 
 
 def peek(rows: Iterator[Row]) -> tuple[list[Row], Iterator[Row]]:

@@ -30,6 +30,10 @@ def is_missing(cell: str) -> bool:
     return cell.strip().casefold() in _MISSING
 
 
+def is_text(cell: str) -> bool:
+    return not (is_number(cell) or is_missing(cell))
+
+
 def _grammar(decimal: str) -> str:
     group = r"\." if decimal == "," else ","
     whole = rf"(\d+|[1-9]\d{{0,2}}({group}\d{{3}})+|\d{{1,3}}({_GROUPING_SPACE}\d{{3}})+)"

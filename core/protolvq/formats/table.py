@@ -12,7 +12,7 @@ import numpy as np
 from protolvq.arrays import Floats
 from protolvq.errors import InvalidInputError, listing, quoted
 from protolvq.formats.headers import names_an_id_column, peek
-from protolvq.formats.numbers import Numbers, is_missing, is_number
+from protolvq.formats.numbers import Numbers, is_text
 from protolvq.formats.rows import NO_LIMITS, FileLimits, Row, read_npy, read_sheet
 from protolvq.ids import check_names
 
@@ -129,7 +129,7 @@ def _id_place(header: list[str], body: list[Row], taken: Collection[int], known_
     named = [i for i in free if names_an_id_column(header[i]) and (header[i] or i == 0)]
     if named:
         return max(named, key=lambda i: (_key(header[i]) == "id", bool(header[i])))
-    has_text = free[:1] == [0] and cells[0] and not any(is_number(cell) or is_missing(cell) for cell in cells[0])
+    has_text = free[:1] == [0] and cells[0] and 2 * sum(map(is_text, cells[0])) > len(cells[0])
     return 0 if has_text else None
 
 
@@ -156,7 +156,7 @@ def read_vectors(
     numbered = header == [str(position) for position in range(len(header))]
     names_features = features is not None and not all(map(str.isdecimal, features)) and set(features) <= set(header)
     names_role = _find(header[:1], expected) is not None or any(_key(name) in map(_key, expected) for name in header)
-    is_data = all(is_number(name) or is_missing(name) for name in header[1:] or header) and not names_an_id_column(
+    is_data = not any(map(is_text, header[1:] or header)) and not names_an_id_column(
         header[0]
     )
     has_header = numbered or names_features or names_role or not is_data
@@ -195,7 +195,8 @@ def read_vectors(
         for role, place in places.items():
             text[role].append(row.cells[place].strip())
         numbers.add([row.cells[i] for i in measured])
-    return Table(text.pop("id", None), text, names if has_header else None, numbers.finish().reshape(len(lines), -1))
+    values = numbers.finish().reshape(len(lines), -1)
+    return Table(text.pop("id", None), text, names if has_header else None, values)
 
 
 def read_metadata(

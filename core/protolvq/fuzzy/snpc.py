@@ -18,7 +18,9 @@ from protolvq.runtime import Runtime
 from protolvq.selection import Candidates, Draft
 
 _SIZES = (1, 4)
-_RELEVANCE_RATES = (0.001, 0.02)
+_RELEVANCE_RATE = 0.03
+# With fewer objects a feature than this, relevances learn that much more slowly, or they would fit noise.
+_OBJECTS_A_RELEVANCE = 4
 _STOPPING_POINTS = (100, 30, 300, 10)
 # A larger cohort needs no more steps than this many objects do, so its automatic epochs are fewer.
 _OBJECTS_AN_EPOCH = 3000
@@ -45,7 +47,8 @@ def candidates(params: SNPCParams, cohort: Cohort, most_a_class: int | None = No
     rates: Sequence[float] = (0.0,)
     if isinstance(params, FSNPCRParams):
         base = replace(base, algorithm="fsnpc-r", relevance=params.relevance)
-        rates = _RELEVANCE_RATES if params.relevance_rate == "auto" else (params.relevance_rate,)
+        rate = _RELEVANCE_RATE * min(1, len(cohort) / cohort.values.shape[1] / _OBJECTS_A_RELEVANCE)
+        rates = (rate, rate / 10) if params.relevance_rate == "auto" else (params.relevance_rate,)
     largest = max(1, min(int(cohort.class_sizes.min()) // 5, most_a_class or _SIZES[-1]))
     sizes: Sequence[PerClass] = sorted({min(size, largest) for size in _SIZES})
     if params.prototypes_per_class != "auto":

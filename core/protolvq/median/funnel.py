@@ -10,9 +10,8 @@ from protolvq.median.kernels import Vacancy
 
 _FIRST_SAMPLE = 128
 _GROWTH = 4
-_KEPT_AFTER_FIRST = 1 / 5
-_KEPT_LATER = 1 / 10
-_FEWEST_KEPT = 4
+# Of one shard's candidates, after each stage. Small classes thus lose few, and cost no more than large ones.
+_KEPT = (500, 50, 6, 4)
 
 
 @dataclass(frozen=True)
@@ -62,5 +61,5 @@ def draw_stages(margins: Floats, starts: Ints, rng: np.random.Generator) -> list
 
 def survivors(estimates: Floats, depth: int) -> Ints:
     """Positions of the candidates that go on to the next stage."""
-    kept = max(_FEWEST_KEPT, int(len(estimates) * (_KEPT_LATER if depth else _KEPT_AFTER_FIRST)))
+    kept = _KEPT[min(depth, len(_KEPT) - 1)]
     return np.arange(len(estimates)) if len(estimates) <= kept else np.sort(np.argpartition(-estimates, kept)[:kept])

@@ -24,6 +24,8 @@ _CONFIRMED_AT_ONCE = 4
 _CONFIRMING_NANOSECONDS = 3e6
 # With sampling, the search ends once no swap gains this share of the objective's own standard error.
 _SMALLEST_SAMPLED_GAIN = 0.05
+# Early on, a tiny gain often opens the way to a large one.
+_VISITS_THAT_TAKE_ANY_GAIN = 16
 
 
 @dataclass(frozen=True)
@@ -82,7 +84,8 @@ class SwapSearch:
             before = self.history[-1]
             self._improve(slot)
             # Without sampling, the slot that moved is checked again, which makes the optimum exact.
-            settled_visits = int(sampled) if self.history[-1] - before > smallest_gain else settled_visits + 1
+            moved = self.history[-1] - before > (smallest_gain if visits >= _VISITS_THAT_TAKE_ANY_GAIN else 0)
+            settled_visits = int(sampled) if moved else settled_visits + 1
             visits += 1
             if slot == 0:
                 self.runtime.progress(1 - 0.7**sweep, "searching for prototypes")

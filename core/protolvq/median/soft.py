@@ -20,8 +20,8 @@ from protolvq.selection import Candidates, Draft
 _MOST_OBJECTS = 3000
 _MOST_CANDIDATES = 1000
 # Every object keeps this weight; those that the teacher finds hard get up to 1 more.
-_EASY_WEIGHT = 1.0
-_LABEL_WEIGHT = 1.5
+_EASY_WEIGHT = 0.5
+_LABEL_WEIGHT = 1.0
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Style:
     taught: bool = True
 
 
-_SMOOTH = Style("smooth", (Kernel(4.0, 0.5), Kernel(2.0, 1), Kernel(0.5, 1)), 0.002)
+_SMOOTH = Style("smooth", (Kernel(2.0, 0.5), Kernel(0.25, 0.5), Kernel(2.0, 1)), 0.001)
 _LOCAL = Style("local", tuple(kernel for kernel in KERNELS if kernel.width < 1), 0.002)
 _DISCRIMINANT = Style("discriminant", (Kernel(2.0, 1),), 0.01, taught=False)
 

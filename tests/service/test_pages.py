@@ -1,0 +1,45 @@
+import shutil
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from tests.service.conftest import require
+from tests.support.data import vector_body
+
+HOSTILE = "<script>document.title='run'</script>$\\frac$"
+_QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+
+
+@pytest.fixture
+def browser():
+    program = require(shutil.which("chromium"), "Chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=_QUIET)
+
+
+def test_pages_work_in_a_browser_with_a_key_load_nothing_foreign_and_show_text_as_text(local_site, browser):
+    key = local_site.run("keys", "create", "reader", "--role", "train").stdout.strip()
+    api = local_site.serve()
+    api.headers["Authorization"] = f"Bearer {key}"
+    hostile = {"labels": [HOSTILE, "_b\x07"] * 30, "positive_class": HOSTILE, "feature_names": [HOSTILE, "b", "c", "d"]}
+    api.train(vector_body(name="fuzzy", **hostile))
+    api.train(vector_body(name="median", algorithm="median-glvq", ids=[f"{HOSTILE}{i}" for i in range(60)], **hostile))
+
+    page = browser.new_context(http_credentials={"username": "me", "password": key}).new_page()
+    requested, errors = [], []
+    page.on("request", lambda request: requested.append(request.url))
+    page.on("pageerror", errors.append)
+    for name, images in (("fuzzy", 7), ("median", 6)):
+        page.goto(api.url)
+        page.get_by_role("link", name=f"{name}:1").click()
+        page.wait_for_url("**/report.html")
+        assert page.title() == f"{name}:1: report"
+        assert page.locator("script").count() == 0
+        assert HOSTILE in page.locator("#prototypes").inner_text()
+        assert f"{api.ok('GET', f'/models/{name}/report')['auroc']['value']:.3f}" in page.locator(".cards").inner_text()
+        assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * images
+    assert page.pdf().startswith(b"%PDF")
+    page.goto(f"{api.url}/docs")
+    page.get_by_text("/predict", exact=True).wait_for()
+    assert errors == []
+    assert all(url.startswith((api.url, "data:")) for url in requested)
