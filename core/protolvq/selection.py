@@ -69,9 +69,14 @@ def _cross_validate(
 
 
 def _choose(responsibilities: list[Floats], cohort: Cohort) -> int:
-    """The first candidate whose Brier score is within a paired standard error of the best."""
-    truth = np.eye(len(cohort.classes))[cohort.labels]
-    losses = np.array([((each - truth) ** 2).sum(axis=1) for each in responsibilities])
+    """The first candidate whose Brier score is within a paired standard error of the best.
+
+    Classes count as if equally common. Otherwise a model that gives up on a rare class's harder cases would win.
+    """
+    truth, rarity = np.eye(len(cohort.classes))[cohort.labels], 1 / cohort.class_sizes
+    balanced = np.array(responsibilities) * rarity
+    balanced /= balanced.sum(axis=2, keepdims=True)
+    losses = ((balanced - truth) ** 2).sum(axis=2) * len(cohort) * rarity[cohort.labels]
     excess = losses - losses[losses.mean(axis=1).argmin()]
     return int((excess.mean(axis=1) <= excess.std(axis=1) / np.sqrt(len(cohort)) + 1e-9).argmax())
 

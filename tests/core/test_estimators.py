@@ -2,16 +2,16 @@ import subprocess
 import sys
 
 import numpy as np
+import protolvq
 import pytest
+from protolvq import FSNPC, SNPC, AutoLVQ, InvalidInputError, MedianGLVQ, MedianROCLVQ, SoftMedianLVQ
+from protolvq.median.teacher import _left_out_residuals
 from scipy.spatial.distance import cdist
 from sklearn.base import clone
 from sklearn.datasets import make_moons
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-import protolvq
-from protolvq import FSNPC, SNPC, AutoLVQ, InvalidInputError, MedianGLVQ, MedianROCLVQ, SoftMedianLVQ
-from protolvq.median.teacher import _left_out_residuals
 from tests.support import literal
 from tests.support.data import blobs
 
@@ -39,7 +39,9 @@ def test_model_selection_tools_take_a_precomputed_matrix():
     vectors, labels = blobs(90, gap=3)
     matrix, model = cdist(vectors, vectors), MedianROCLVQ(sigma=0.1, metric="precomputed")
     on_matrix = cross_val_score(model, matrix, labels, scoring="roc_auc")
-    np.testing.assert_array_equal(on_matrix, cross_val_score(MedianROCLVQ(sigma=0.1), vectors, labels, scoring="roc_auc"))
+    np.testing.assert_array_equal(
+        on_matrix, cross_val_score(MedianROCLVQ(sigma=0.1), vectors, labels, scoring="roc_auc")
+    )
     grid = {"prototypes_per_class": np.array([1, 2]), "sigma": np.array([0.03, 0.3])}
     assert GridSearchCV(model, grid, error_score="raise").fit(matrix, labels).best_score_ > 0.9
 
@@ -121,7 +123,9 @@ def test_the_teachers_left_out_residuals_equal_refitting_without_each_group():
     found = _left_out_residuals(basis, targets - targets.mean(axis=0) - basis @ basis.T @ targets, groups)
     design = np.c_[features, np.ones(12)]
     for held in (groups == group for group in set(groups)):
-        fit = np.linalg.solve(design[~held].T @ design[~held] + np.diag([2, 2, 2, 2, 0]), design[~held].T @ targets[~held])
+        fit = np.linalg.solve(
+            design[~held].T @ design[~held] + np.diag([2, 2, 2, 2, 0]), design[~held].T @ targets[~held]
+        )
         np.testing.assert_allclose(found[held], targets[held] - design[held] @ fit, atol=1e-6)
 
 

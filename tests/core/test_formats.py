@@ -6,9 +6,9 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-
 from protolvq.errors import InvalidInputError, LimitExceededError
 from protolvq.formats import FileLimits, read_matrix, read_metadata, read_vectors
+
 from tests.support.data import shared
 
 IDS = ["A", "Zoë", "0101", "D#4"]
@@ -43,7 +43,7 @@ LAYOUTS = {
     "header only": "A,Zoë,0101,D#4\n0,1.5,2.25,3\n1.5,0,4,5.5\n2.25,4,0,6\n3,5.5,6,0\n",
     "row ids only": MATRIX.partition("\n")[2],
     "PHYLIP square": "  4\n" + MATRIX.partition("\n")[2].replace(",", "   "),
-    "PHYLIP wrapped": "4\nA 0.0 1.5\n 2.25 3.0\nZoë 1.5 0.0\n 4.0 5.5\n0101 2.25 4.0\n 0.0 6.0\nD#4 3.0 5.5\n 6.0 0.0\n",
+    "wrapped": "4\nA 0.0 1.5\n 2.25 3.0\nZoë 1.5 0.0\n 4.0 5.5\n0101 2.25 4.0\n 0.0 6.0\nD#4 3.0 5.5\n 6.0 0.0\n",
     "PHYLIP lower": "\t4\nA\nZoë\t1.5\n0101\t2.25 4\nD#4\t3\t5.5\t6\n",
     "PHYLIP upper": "4\nA 1.5 2.25 3\nZoë 4 5.5\n0101 6\nD#4\n",
     "lower, no header": "A\nZoë,1.5\n0101,2.25,4\nD#4,3,5.5,6\n",
@@ -73,7 +73,11 @@ def assert_is_the_matrix(found):
 
 
 def assert_is_the_table(found):
-    assert (found.ids, found.feature_names, found.text) == (IDS[:3], ["age", "size"], {"label": ["case", "control", "case"]})
+    assert (found.ids, found.feature_names, found.text) == (
+        IDS[:3],
+        ["age", "size"],
+        {"label": ["case", "control", "case"]},
+    )
     np.testing.assert_array_equal(found.values, [[1.5, 2], [np.nan, 4.25], [5, 6]])
 
 
@@ -119,7 +123,10 @@ def test_bare_numbers_take_their_ids_from_a_second_file(file, text):
 @given(st.integers(0, 10**6), st.integers(2, 7), st.sampled_from(["id", "", "dist", None]), st.booleans())
 def test_numeric_ids_and_small_counts_are_told_apart(file, seed, size, corner, from_zero):
     rng = np.random.default_rng(seed)
-    values, ids = rng.integers(1, 4, (size, size)) * (1 - np.eye(size, dtype=int)), range(1 - from_zero, size + 1 - from_zero)
+    values, ids = (
+        rng.integers(1, 4, (size, size)) * (1 - np.eye(size, dtype=int)),
+        range(1 - from_zero, size + 1 - from_zero),
+    )
     frame = pd.DataFrame(values, ids, ids)
     found = read_matrix(file(frame.to_csv(index_label=False if corner is None else corner)))
     assert (found.row_ids, found.values.tolist()) == ([str(name) for name in ids], values.tolist())
@@ -128,7 +135,12 @@ def test_numeric_ids_and_small_counts_are_told_apart(file, seed, size, corner, f
 
 @pytest.mark.parametrize(
     "text",
-    ["id,17,64\nn1,2,3\nn2,2,5\n", "patient no,64,17\nn1,3,2\nn2,5,2\n", "n1,17,2\nn1,64,3\nn2,17,2\nn2,64,5\n", "17,64\n2,3\n2,5\n"],
+    [
+        "id,17,64\nn1,2,3\nn2,2,5\n",
+        "patient no,64,17\nn1,3,2\nn2,5,2\n",
+        "n1,17,2\nn1,64,3\nn2,17,2\nn2,64,5\n",
+        "17,64\n2,3\n2,5\n",
+    ],
 )
 def test_rectangular_tables_for_prediction(file, text):
     found = read_matrix(file(text), known_ids=["17", "64"])
@@ -159,7 +171,11 @@ def test_numeric_ids_and_row_numbers_never_become_features(file):
 
 @pytest.mark.parametrize(
     ("text", "expected"),
-    [('id,x\na,"1,234.5"\nb,"2,000"\n', [1234.5, 2000]), ("id;x\na;1.234,5\nb;2.000\n", [1234.5, 2000]), ("id;x\na;1,234\nb;2\n", [1.234, 2])],
+    [
+        ('id,x\na,"1,234.5"\nb,"2,000"\n', [1234.5, 2000]),
+        ("id;x\na;1.234,5\nb;2.000\n", [1234.5, 2000]),
+        ("id;x\na;1,234\nb;2\n", [1.234, 2]),
+    ],
 )
 def test_thousands_are_read_where_the_file_settles_them(file, text, expected):
     assert read_vectors(file(text)).values.ravel().tolist() == expected

@@ -1,16 +1,16 @@
 import numpy as np
 import pytest
+from protolvq import FSNPC, SNPC
+from protolvq.fuzzy import likelihood
+from protolvq.fuzzy.kernels import Codebook, Rates, descend
+from protolvq.runtime import Runtime
+from protolvq.training import vector_cohort
 from scipy.optimize import approx_fprime
 from scipy.stats import multivariate_normal
 from sklearn.datasets import load_breast_cancer
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import scale
 
-from protolvq import FSNPC, SNPC
-from protolvq.fuzzy import likelihood
-from protolvq.fuzzy.kernels import Codebook, Rates, descend
-from protolvq.runtime import Runtime
-from protolvq.training import vector_cohort
 from tests.support import literal
 from tests.support.data import blobs
 

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.spatial.distance import cdist
-
 from protolvq.median import kernels, search
 from protolvq.median.objectives import GEMObjective, GLVQObjective, ROCObjective
 from protolvq.runtime import Runtime
 from protolvq.training import matrix_cohort
+from scipy.spatial.distance import cdist
+
 from tests.support import literal
 from tests.support.data import blobs
 
@@ -63,7 +63,10 @@ def test_glvq_ends_where_no_single_swap_raises_the_literal_objective(problem):
     found = run(matrix, labels, counts, GLVQObjective)
     value = literal.glvq(matrix, labels, found.prototypes)
     assert found.history[-1] == pytest.approx(value, abs=1e-7)
-    assert max(literal.glvq(matrix, labels, each) for each in literal.single_swaps(labels, found.prototypes)) <= value + 1e-8
+    assert (
+        max(literal.glvq(matrix, labels, each) for each in literal.single_swaps(labels, found.prototypes))
+        <= value + 1e-8
+    )
 
 
 @pytest.mark.parametrize("sigma", [0.002, 0.01, 0.1, 1.0])
@@ -80,7 +83,9 @@ def test_sampled_search_on_a_large_asymmetric_matrix_leaves_little_to_the_exhaus
     vectors, labels = blobs(2400, classes, 8)
     matrix = cdist(vectors, vectors) + np.random.default_rng(0).random(len(labels))
     sampled = run(matrix, labels, [1] * classes, lambda sizes: ROCObjective(sizes, 0.1))
-    assert sampled.history[-1] == pytest.approx(literal.smoothed_auroc(matrix, labels, sampled.prototypes, 0.1), abs=1e-6)
+    assert sampled.history[-1] == pytest.approx(
+        literal.smoothed_auroc(matrix, labels, sampled.prototypes, 0.1), abs=1e-6
+    )
     monkeypatch.setattr(search, "_MOST_OBJECTS_WITHOUT_SAMPLING", len(labels))
     monkeypatch.setattr(search, "class_medoids", lambda *_: sampled.prototypes)
     exhaustive = run(matrix, labels, [1] * classes, lambda sizes: ROCObjective(sizes, 0.1))

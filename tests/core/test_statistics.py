@@ -2,11 +2,6 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.special import expit, logit
-from scipy.stats import binomtest
-from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import roc_auc_score
-
 from protolvq.calibration import fit_calibration
 from protolvq.evaluation import intervals
 from protolvq.evaluation.curves import calibration_line
@@ -14,6 +9,10 @@ from protolvq.evaluation.operating_point import OperatingPoint, choose_threshold
 from protolvq.evaluation.prevalence import at_prevalence
 from protolvq.evaluation.roc import Estimate, Ranking, delong
 from protolvq.folds import exact_folds, folds_up_to
+from scipy.special import expit, logit
+from scipy.stats import binomtest
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
 
 
 def test_delong_gives_the_values_of_proc():
@@ -47,7 +46,9 @@ def test_repeating_each_patient_does_not_narrow_grouped_intervals():
     repeated = intervals.auroc([Ranking(scores[groups], is_case[groups])], groups)
     assert repeated == pytest.approx(delong(Ranking(scores, is_case)), abs=0.01)
     hits = scores > 0
-    assert intervals.proportion(hits[groups], is_case[groups], groups) == pytest.approx(intervals.proportion(hits, is_case, None))
+    assert intervals.proportion(hits[groups], is_case[groups], groups) == pytest.approx(
+        intervals.proportion(hits, is_case, None)
+    )
 
 
 @given(st.integers(1, 200), st.floats(0, 1))
@@ -71,7 +72,9 @@ def test_calibration_fits_agree_with_logistic_regression():
     peer = LogisticRegression(C=1e9, tol=1e-10).fit(logit(risks)[:, None], events)
     assert calibration_line(risks, events)[0] == pytest.approx(peer.coef_[0, 0], abs=1e-4)
     calibration = fit_calibration(np.log(np.c_[1 - risks, risks]), events.astype(int)).calibration
-    assert (calibration.gamma, np.diff(calibration.log_pi)[0]) == pytest.approx((peer.coef_[0, 0], peer.intercept_[0]), abs=0.003)
+    assert (calibration.gamma, np.diff(calibration.log_pi)[0]) == pytest.approx(
+        (peer.coef_[0, 0], peer.intercept_[0]), abs=0.003
+    )
     assert calibration_line(np.array([0.1, 0.2, 0.8]), np.array([False, False, True]))[0] is None
 
 
@@ -79,8 +82,12 @@ def test_calibration_fits_agree_with_logistic_regression():
 def test_a_threshold_meets_its_target_on_the_scores_it_came_from(seed, target, size):
     is_case = np.arange(size) % 2 == 0
     scores = np.round(expit(np.random.default_rng(seed).normal(size=size) + is_case), 1).clip(0.01, 0.99)
-    assert (scores[is_case] >= choose_threshold(OperatingPoint(min_sensitivity=target), scores, is_case)).mean() >= target - 1e-9
-    assert (scores[~is_case] < choose_threshold(OperatingPoint(min_specificity=target), scores, is_case)).mean() >= target - 1e-9
+    assert (
+        scores[is_case] >= choose_threshold(OperatingPoint(min_sensitivity=target), scores, is_case)
+    ).mean() >= target - 1e-9
+    assert (
+        scores[~is_case] < choose_threshold(OperatingPoint(min_specificity=target), scores, is_case)
+    ).mean() >= target - 1e-9
 
 
 @given(st.integers(0, 10**6), st.booleans())

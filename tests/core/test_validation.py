@@ -4,9 +4,6 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn import metrics
-from sklearn.neighbors import KNeighborsClassifier
-
 from protolvq.bundle import Bundle
 from protolvq.evaluation.baseline import NEIGHBOUR_COUNTS, nearest_neighbours
 from protolvq.evaluation.operating_point import OperatingPoint
@@ -16,6 +13,9 @@ from protolvq.model import decide
 from protolvq.params import PARAMS
 from protolvq.runtime import Runtime
 from protolvq.training import Recipe, vector_cohort
+from sklearn import metrics
+from sklearn.neighbors import KNeighborsClassifier
+
 from tests.support.data import blobs
 
 
@@ -70,8 +70,12 @@ def test_report_figures_agree_with_scikit_learn(classes):
     assert report.ppv.value == pytest.approx(metrics.precision_score(truth, found.labels, average=average))
     assert report.brier == pytest.approx(metrics.brier_score_loss(truth, scores))
     kept = ~(found.ambiguous | found.outlier)
-    assert report.classified_only.accuracy.value == pytest.approx(metrics.accuracy_score(truth[kept], found.labels[kept]))
-    assert report.confusion.counts == metrics.confusion_matrix(truth, np.where(kept, found.labels, classes))[:-1].tolist()
+    assert report.classified_only.accuracy.value == pytest.approx(
+        metrics.accuracy_score(truth[kept], found.labels[kept])
+    )
+    assert (
+        report.confusion.counts == metrics.confusion_matrix(truth, np.where(kept, found.labels, classes))[:-1].tolist()
+    )
     if classes == 2:
         (_, false_positives), (_, true_positives) = metrics.confusion_matrix(truth, scores >= 0.2)
         assert report.net_benefit[19].model == pytest.approx((true_positives - false_positives / 4) / 400)

@@ -27,9 +27,9 @@ def postgres():
 @pytest.fixture(scope="session")
 def s3(tmp_path_factory):
     require(shutil.which("weed"), "SeaweedFS")
-    server = S3(tmp_path_factory.mktemp("s3"))
-    yield server
-    server.stop()
+    with closing(S3(tmp_path_factory.mktemp("s3"))) as server:
+        server.start()
+        yield server
 
 
 def _site(request, folder):

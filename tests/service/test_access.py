@@ -41,13 +41,17 @@ def test_the_service_refuses_to_start_in_the_open_or_with_bad_settings(local_sit
 
 def test_keys_roles_revocation_and_the_audit_log(site):
     api = site.serve()
-    keys = {role: site.run("keys", "create", f"{role}-key", "--role", role).stdout for role in ("predict", "train", "admin")}
+    keys = {
+        role: site.run("keys", "create", f"{role}-key", "--role", role).stdout for role in ("predict", "train", "admin")
+    }
     assert all(len(printed.split()) == 1 for printed in keys.values())
     keys = {role: printed.strip() for role, printed in keys.items()}
     until(lambda: api.get("/models").status_code == 401, 5)
     for path, operations in api.ok("GET", "/openapi.json", headers=bearer(keys["predict"]))["paths"].items():
         for method in operations:
-            assert api.request(method, path, headers=bearer("wrong")).status_code == (200 if "/health/" in path else 401)
+            assert api.request(method, path, headers=bearer("wrong")).status_code == (
+                200 if "/health/" in path else 401
+            )
     assert {api.get(path).status_code for path in ("/", "/docs", "/openapi.json")} == {401}
 
     api.headers.update(bearer(keys["train"]))

@@ -5,15 +5,18 @@ import httpx
 import numpy as np
 import pandas as pd
 import pytest
-
 from protolvq_service import Client, JobFailedError, ServiceError
+
 from tests.service.conftest import on_sqlite_only
 from tests.support.data import matrix_body, quick_body, slow_body, vector_body
 from tests.support.processes import free_port
 
 pytestmark = on_sqlite_only
 BODY = matrix_body()
-FRAME, LABELS = pd.DataFrame(BODY["dissimilarities"], BODY["ids"], BODY["ids"]), pd.Series(BODY["labels"], BODY["ids"], name="dx")
+FRAME, LABELS = (
+    pd.DataFrame(BODY["dissimilarities"], BODY["ids"], BODY["ids"]),
+    pd.Series(BODY["labels"], BODY["ids"], name="dx"),
+)
 
 
 @pytest.fixture

@@ -99,7 +99,14 @@ def test_jobs_past_their_memory_or_time_fail_plainly_and_the_next_runs(local_sit
     api.train(quick_body())
     trainer = api.process.member(TRAINER)
     trainer.rlimit(resource.RLIMIT_DATA, (trainer.memory_info().data + (30 << 20),) * 2)
-    greedy = slow_body(algorithm="soft-median", params={}, vectors=slow_body()["vectors"] * 7, labels=[0, 1] * 1400, ids=None, positive_class=None)
+    greedy = slow_body(
+        algorithm="soft-median",
+        params={},
+        vectors=slow_body()["vectors"] * 7,
+        labels=[0, 1] * 1400,
+        ids=None,
+        positive_class=None,
+    )
     assert "out of memory" in api.job(api.submit(greedy), wait=200)["error"]
     trainer.kill()
     assert "time limit of 8 seconds" in api.job(api.submit(slow_body()), wait=200)["error"]
@@ -138,17 +145,25 @@ def test_two_machines_share_postgresql_and_s3_and_ride_out_a_storage_outage(tmp_
     with Site(tmp_path, environment) as site:
         one, other = site.serve(data_dir=tmp_path / "one"), site.serve(data_dir=tmp_path / "other", workers=0)
         assert other.finish(one.submit(quick_body(name="m"))) == "m:1"
-        large = slow_body(name="m", vectors=[[i % 7, *[0.5] * 2999] for i in range(400)], feature_names=None, params={"epochs": 1})
+        large = slow_body(
+            name="m", vectors=[[i % 7, *[0.5] * 2999] for i in range(400)], feature_names=None, params={"epochs": 1}
+        )
         one.finish(other.submit(large))
         assert one.predict("m:1", dissimilarities=ROWS) == other.predict("m:1", dissimilarities=ROWS)
         for version in (2, 1):
             one.ok("PUT", "/models/m/aliases/live", json={"version": version})
-            until(lambda version=version: other.get("/v2/models/m@live").json()["inputs"][0]["name"] == ("dissimilarities", "vectors")[version - 1], 5)
+            until(
+                lambda version=version: (
+                    other.get("/v2/models/m@live").json()["inputs"][0]["name"]
+                    == ("dissimilarities", "vectors")[version - 1]
+                ),
+                5,
+            )
         one.ok("DELETE", "/models/m:2")
         until(lambda: other.get("/v2/models/m/versions/2/ready").status_code == 404, 5)
         until(lambda: len(s3.keys(environment)) == 1)
 
-        s3.stop()
+        s3.close()
         try:
             assert_unavailable(other)
         finally:
@@ -191,17 +206,29 @@ def test_public_data_predicts_held_out_objects_identically_after_a_restart(local
         new = matrix.index[::5]
         known = matrix.drop(index=new, columns=new)
         body = {"dissimilarities": known.to_numpy().tolist(), "ids": list(known.index), "labels": labels.to_dict()}
-        requests[name] = body | ({"positive_class": "class1"} if labels.nunique() == 2 else {"validation": {"folds": 2}}), matrix.loc[new], labels[new]
+        requests[name] = (
+            body | ({"positive_class": "class1"} if labels.nunique() == 2 else {"validation": {"folds": 2}}),
+            matrix.loc[new],
+            labels[new],
+        )
     vectors, labels = shared_vectors("prostate_evms_patients")
     new = vectors.index[::5]
-    body = {"vectors": vectors.drop(index=new).to_numpy().tolist(), "labels": labels.drop(index=new).tolist(), "validation": {"folds": 2}}
+    body = {
+        "vectors": vectors.drop(index=new).to_numpy().tolist(),
+        "labels": labels.drop(index=new).tolist(),
+        "validation": {"folds": 2},
+    }
     requests["prostate"] = body, vectors.loc[new], labels[new]
 
     api, asked = local_site.serve(), []
     for name, (body, new, truth) in requests.items():
         ref = api.train(body | {"name": name})
         ids = [each["id"] for each in api.ok("GET", f"/models/{ref}/prototypes")["prototypes"]]
-        fields = {"vectors": new.to_numpy().tolist()} if "vectors" in body else {"dissimilarities": new[ids].to_dict("records")}
+        fields = (
+            {"vectors": new.to_numpy().tolist()}
+            if "vectors" in body
+            else {"dissimilarities": new[ids].to_dict("records")}
+        )
         asked.append((ref, fields, reply := api.predict(ref, **fields)))
         assert (truth == [each["label"] for each in reply["predictions"]]).mean() >= 0.65
     assert api.process.stop() == 0

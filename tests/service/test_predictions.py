@@ -32,7 +32,12 @@ def test_every_way_of_sending_rows_gives_one_answer(api):
     rows, ids = keyed_rows(BODY), prototype_ids(api)
     expected = api.predict("matrix", dissimilarities=rows)
     assert api.predict("matrix", dissimilarities=[row | {"note": "text"} for row in rows]) == expected
-    assert api.predict("matrix", dissimilarities=[row[::-1] for row in BODY["dissimilarities"][:3]], columns=BODY["ids"][::-1]) == expected
+    assert (
+        api.predict(
+            "matrix", dissimilarities=[row[::-1] for row in BODY["dissimilarities"][:3]], columns=BODY["ids"][::-1]
+        )
+        == expected
+    )
     assert api.predict("matrix:1", dissimilarities=[[row[name] for name in ids] for row in rows]) == expected
     assert api.predict("matrix", dissimilarities=rows * 1000)["predictions"][:3] == expected["predictions"]
     by_position = api.predict("vectors", vectors=VECTORS[:1])
@@ -54,7 +59,7 @@ def test_unclassified_objects_keep_their_label_and_say_why(api):
     [
         ({"model": "matrix", "dissimilarities": [{"x": 1}]}, 422, "prototypes of matrix:1 but missing from row '0'"),
         ({"model": "matrix", "dissimilarities": [[1, 2]]}, 422, "pinned"),
-        ({"model": "vectors", "dissimilarities": [{"prototype-1": 1, "prototype-2": 2}]}, 422, "pinned"),
+        ({"model": "vectors", "dissimilarities": [{f"prototype-{n}": 1 for n in range(9)}]}, 422, "pinned"),
         ({"model": "matrix:1", "dissimilarities": [[1, 2, 3]]}, 422, "3 values"),
         ({"model": "matrix:1", "dissimilarities": [[1, -2]], "ids": ["p"]}, 422, "row 'p'"),
         ({"model": "matrix:1", "dissimilarities": [[1, float("nan")]]}, 422, "NaN"),
@@ -87,14 +92,19 @@ def test_explanations_add_up_to_the_answer(api):
 def test_a_derived_version_moves_the_cut_and_never_contradicts_itself(api):
     body = matrix_body(120, name="cut", labels=["case", "control"] * 50 + ["control", "case"] * 10)
     rows, before = keyed_rows(body, 120), api.ok("GET", f"/models/{api.train(body)}/report")
-    derived = api.ok("POST", "/models/cut/derive", json={"operating_point": {"min_sensitivity": 0.95}, "unclassified_below": 0.7})
+    derived = api.ok(
+        "POST", "/models/cut/derive", json={"operating_point": {"min_sensitivity": 0.95}, "unclassified_below": 0.7}
+    )
     assert (derived["model"], derived["provenance"]["derived_from"]) == ("cut:2", "cut:1")
     after = api.ok("GET", "/models/cut/report")
     assert after["auroc"] == before["auroc"]
     assert after["sensitivity"]["value"] >= 0.9 > before["sensitivity"]["value"]
     old, new = api.predict("cut:1", dissimilarities=rows), api.predict("cut", dissimilarities=rows)
     assert old["threshold"] == 0.5 > new["threshold"]
-    assert new == api.predict(api.train(body | {"operating_point": {"min_sensitivity": 0.95}, "unclassified_below": 0.7}), dissimilarities=rows) | {"model": "cut:2"}
+    assert new == api.predict(
+        api.train(body | {"operating_point": {"min_sensitivity": 0.95}, "unclassified_below": 0.7}),
+        dissimilarities=rows,
+    ) | {"model": "cut:2"}
     for was, now in zip(old["predictions"], new["predictions"], strict=True):
         assert now["responsibilities"] == was["responsibilities"]
         assert (now["label"] == "case") == (now["responsibilities"]["case"] >= new["threshold"])
@@ -103,7 +113,12 @@ def test_a_derived_version_moves_the_cut_and_never_contradicts_itself(api):
 
 def test_an_external_cohort_is_reported_whole_and_by_site(api):
     cohort = vector_body(80, seed=3)
-    fields = {"vectors": cohort["vectors"], "labels": cohort["labels"], "subgroups": ["north"] * 30 + ["south"] * 50, "prevalence": 0.01}
+    fields = {
+        "vectors": cohort["vectors"],
+        "labels": cohort["labels"],
+        "subgroups": ["north"] * 30 + ["south"] * 50,
+        "prevalence": 0.01,
+    }
     report = api.ok("POST", "/models/vectors/evaluate", json=fields)
     called = [each["label"] for each in api.predict("vectors", vectors=cohort["vectors"])["predictions"]]
     assert report["accuracy"]["value"] == sum(map(str.__eq__, called, cohort["labels"])) / 80

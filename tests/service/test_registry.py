@@ -6,11 +6,11 @@ import pytest
 import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-
 from protolvq.document import _checksum
 from protolvq_service.settings import Settings
 from protolvq_service.store.database import Database
 from protolvq_service.store.tables import metadata
+
 from tests.support.data import keyed_rows, matrix_body, quick_body, vector_body
 
 
@@ -27,7 +27,9 @@ def test_versions_aliases_and_deletion(api):
     assert api.predict("life@production", dissimilarities=rows)["model"] == "life:1"
     assert api.ok("GET", "/models/life:1")["aliases"] == ["production"]
     assert api.put("/models/life/aliases/production", json={"version": 7}).status_code == 404
-    statuses = [api.delete(f"/models/{ref}").status_code for ref in ("life", "life@production", "life:1", "life:2", "life:2")]
+    statuses = [
+        api.delete(f"/models/{ref}").status_code for ref in ("life", "life@production", "life:1", "life:2", "life:2")
+    ]
     assert statuses == [422, 422, 409, 204, 404]
     assert api.predict("life", dissimilarities=rows)["model"] == "life:1"
     assert api.train(quick_body(name="life")) == "life:3"
@@ -41,7 +43,10 @@ def test_an_imported_model_gives_identical_answers_and_evidence(api, algorithm):
     ref = api.train(body)
     reformatted = json.dumps(api.ok("GET", f"/models/{ref}/export"), indent=1, sort_keys=True).replace(".0,", ",")
     copy = api.ok("POST", "/models/import?name=copy", content=reformatted)["model"]
-    for ask in (lambda each: api.predict(each, vectors=body["vectors"], explain=True), lambda each: api.ok("GET", f"/models/{each}/report")):
+    for ask in (
+        lambda each: api.predict(each, vectors=body["vectors"], explain=True),
+        lambda each: api.ok("GET", f"/models/{each}/report"),
+    ):
         assert ask(copy) | {"model": ref} == ask(ref)
 
 

@@ -18,7 +18,11 @@ def test_tritons_client_gets_the_answers_of_predict(api, binary):
         assert (client.is_server_live(), client.is_server_ready(), client.is_model_ready("vectors", "1")) == (True,) * 3
         assert not client.is_model_ready("absent")
         assert client.get_server_metadata()["name"] == "protolvq"
-        assert client.get_model_metadata("vectors")["inputs"][0] == {"name": "vectors", "datatype": "FP64", "shape": [-1, 4]}
+        assert client.get_model_metadata("vectors")["inputs"][0] == {
+            "name": "vectors",
+            "datatype": "FP64",
+            "shape": [-1, 4],
+        }
         inputs = [triton.InferInput("vectors", [60, 4], "FP64"), triton.InferInput("columns", [4], "BYTES")]
         inputs[0].set_data_from_numpy(vectors[:, ::-1], binary)
         inputs[1].set_data_from_numpy(np.array(list("dcba"), object), binary)
@@ -26,7 +30,9 @@ def test_tritons_client_gets_the_answers_of_predict(api, binary):
         expected = api.predict("vectors", vectors=vectors.tolist())["predictions"]
         for name in ("label", "score", "confidence", "unclassified"):
             assert result.as_numpy(name).tolist() == [each[name] for each in expected]
-        assert result.as_numpy("responsibilities").tolist() == [list(each["responsibilities"].values()) for each in expected]
+        assert result.as_numpy("responsibilities").tolist() == [
+            list(each["responsibilities"].values()) for each in expected
+        ]
         unnamed = triton.InferInput("dissimilarities", [1, 2], "FP32").set_data_from_numpy(np.float32([[1, 4]]), binary)
         assert client.infer("matrix", [unnamed], "1").as_numpy("score").tolist() == [0.6]
         with pytest.raises(triton.InferenceServerException, match="pinned"):
@@ -47,6 +53,17 @@ def test_the_examples_work_and_schemathesis_finds_no_fault(site):
         api.ok(method, path, json=schemas[name]["examples"][0])
     checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
     command = [Path(sys.executable).with_name("schemathesis"), "run", f"{api.url}/openapi.json", "--checks", checks]
-    command += ["--seed", "1", "--max-examples", "15", "--phases", "examples,coverage,fuzzing", "--request-timeout", "100"]
-    result = subprocess.run([*command, "--suppress-health-check", "all"], cwd=site.folder, capture_output=True, text=True, timeout=500)
+    command += [
+        "--seed",
+        "1",
+        "--max-examples",
+        "15",
+        "--phases",
+        "examples,coverage,fuzzing",
+        "--request-timeout",
+        "100",
+    ]
+    result = subprocess.run(
+        [*command, "--suppress-health-check", "all"], cwd=site.folder, capture_output=True, text=True, timeout=500
+    )
     assert result.returncode == 0, result.stdout[-6000:]

@@ -3,9 +3,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from protolvq import MedianROCLVQ
 from scipy.spatial.distance import cdist
 
-from protolvq import MedianROCLVQ
 from tests.support.data import keyed_rows, matrix_body, quick_body, slow_body, vector_body
 from tests.support.processes import until
 
@@ -65,11 +65,19 @@ def test_bad_input_is_refused_by_name_and_leaves_nothing(api, shared_site, body,
     assert set(shared_site.files()) <= set(files)
 
 
-@pytest.mark.parametrize("content", [b"", b"null", b"[", b"\xff\xfe", b'{"params":{"a":' + b"[" * 100_000, b'{"name":"\\ud800"}'], ids=range(6))
-@pytest.mark.parametrize("path", ["/train", "/predict", "/models/import", "/models/matrix/evaluate", "/v2/models/matrix/infer"])
+@pytest.mark.parametrize(
+    "content",
+    [b"", b"null", b"[", b"\xff\xfe", b'{"params":{"a":' + b"[" * 100_000, b'{"name":"\\ud800"}'],
+    ids=range(6),
+)
+@pytest.mark.parametrize(
+    "path", ["/train", "/predict", "/models/import", "/models/matrix/evaluate", "/v2/models/matrix/infer"]
+)
 def test_bodies_that_are_not_requests_are_refused(api, path, content):
     assert api.post(path, content=content).status_code == 422
-    assert api.post(path, content=content, headers={"Content-Type": "multipart/form-data; boundary=x"}).status_code == 422
+    assert (
+        api.post(path, content=content, headers={"Content-Type": "multipart/form-data; boundary=x"}).status_code == 422
+    )
 
 
 def test_a_job_runs_to_a_model_that_equals_the_estimators(api, shared_site):
@@ -137,7 +145,9 @@ def test_imputation_fills_with_the_training_median(api):
 def test_concurrent_jobs_get_distinct_versions_and_a_repeated_key_one_job(api):
     with ThreadPoolExecutor(4) as pool:
         refs = list(pool.map(api.train, [quick_body(name="race")] * 4))
-        repeats = pool.map(lambda _: api.ok("POST", "/train", json=quick_body(name="once"), headers={"Idempotency-Key": "k"}), range(4))
+        repeats = pool.map(
+            lambda _: api.ok("POST", "/train", json=quick_body(name="once"), headers={"Idempotency-Key": "k"}), range(4)
+        )
         (job_id,) = {job["id"] for job in repeats}
     assert sorted(refs) == [f"race:{number}" for number in (1, 2, 3, 4)]
     api.finish(job_id)

@@ -13,7 +13,11 @@ LABELS = "id,label\nA,case\nB,case\nC,control\nD,control\n"
 
 
 def upload(api, path, options=None, **files):
-    return api.post(path, files={name: (name, content) for name, content in files.items()}, data={"options": json.dumps(options or {})})
+    return api.post(
+        path,
+        files={name: (name, content) for name, content in files.items()},
+        data={"options": json.dumps(options or {})},
+    )
 
 
 def train(api, options=None, **files):
@@ -23,12 +27,19 @@ def train(api, options=None, **files):
 
 
 def fingerprint(api, ref):
-    return api.ok("GET", f"/models/{ref}")["provenance"]["data_sha256"], api.ok("GET", f"/models/{ref}/prototypes")["prototypes"]
+    return api.ok("GET", f"/models/{ref}")["provenance"]["data_sha256"], api.ok("GET", f"/models/{ref}/prototypes")[
+        "prototypes"
+    ]
 
 
 def test_labels_are_joined_by_id_and_extra_rows_are_reported(api):
     in_order = train(api, dissimilarities=MATRIX, labels=LABELS)
-    reverse = train(api, {"label_column": "dx"}, dissimilarities=MATRIX, labels="#SampleID\tsite\tdx\nD\tx\tcontrol\nE\tx\t\nC\tx\tcontrol\nB\tx\tcase\nA\tx\tcase\n")
+    reverse = train(
+        api,
+        {"label_column": "dx"},
+        dissimilarities=MATRIX,
+        labels="#SampleID\tsite\tdx\nD\tx\tcontrol\nE\tx\t\nC\tx\tcontrol\nB\tx\tcase\nA\tx\tcase\n",
+    )
     assert fingerprint(api, reverse["model"]) == fingerprint(api, in_order["model"])
     assert any("1 extra rows" in warning and "'E'" in warning for warning in reverse["warnings"])
 
@@ -37,7 +48,12 @@ def test_ids_with_leading_zeros_stay_as_they_are(api):
     rename = str.maketrans(dict(zip("ABCD", ["0101", "0102", "0103", "0104"], strict=True)))
     ref = train(api, dissimilarities=MATRIX.translate(rename), labels=LABELS.translate(rename))["model"]
     answers = upload(api, "/predict", {"model": ref}, dissimilarities=MATRIX.translate(rename)).json()["predictions"]
-    assert [(each["id"], each["label"]) for each in answers] == [("0101", "case"), ("0102", "case"), ("0103", "control"), ("0104", "control")]
+    assert [(each["id"], each["label"]) for each in answers] == [
+        ("0101", "case"),
+        ("0102", "case"),
+        ("0103", "control"),
+        ("0104", "control"),
+    ]
     assert answers[0]["nearest_prototype"] in ("0101", "0102")
 
 
@@ -56,7 +72,9 @@ def test_ids_with_leading_zeros_stay_as_they_are(api):
     ],
 )
 def test_faulty_files_are_refused_by_name(api, files, words):
-    response = upload(api, "/train", {"positive_class": "case"}, **({"dissimilarities": MATRIX, "labels": LABELS} | files))
+    response = upload(
+        api, "/train", {"positive_class": "case"}, **({"dissimilarities": MATRIX, "labels": LABELS} | files)
+    )
     assert response.status_code == 422
     assert all(word in response.json()["detail"] for word in words), response.text
 
@@ -67,8 +85,13 @@ def test_npy_with_a_file_of_ids_equals_json(api):
     labels = pd.Series(body["labels"], body["ids"], name="dx")[::-1].to_csv()
     ref = train(api, dissimilarities=npy.getvalue(), ids="\n".join(body["ids"]), labels=labels)["model"]
     assert fingerprint(api, ref) == fingerprint(api, "matrix")
-    unnamed = train(api, dissimilarities=npy.getvalue(), labels="\n".join(body["labels"]))["model"]
-    assert api.post("/predict", json={"model": unnamed, "dissimilarities": [dict.fromkeys(map(str, range(40)), 1)]}).status_code == 422
+    unnamed = train(api, dissimilarities=npy.getvalue(), labels="\n".join(body["labels"]))["name"]
+    assert (
+        api.post(
+            "/predict", json={"model": unnamed, "dissimilarities": [dict.fromkeys(map(str, range(40)), 1)]}
+        ).status_code
+        == 422
+    )
 
 
 def test_a_table_of_vectors_trains_predicts_and_evaluates_by_column_name(api):
@@ -76,16 +99,26 @@ def test_a_table_of_vectors_trains_predicts_and_evaluates_by_column_name(api):
     table = pd.DataFrame(body["vectors"], body["ids"], list("abcd")).assign(dx=body["labels"])
     ref = train(api, {"label_column": "dx"}, vectors=table.to_csv(index_label="id"))["model"]
     assert fingerprint(api, ref) == fingerprint(api, "vectors")
-    shuffled = table.assign(site=["x", "y", "z"] * 20)[["site", "d", "dx", "b", "c", "a"]].rename(columns={"d": "D"}).to_parquet()
-    assert upload(api, "/predict", {"model": ref}, vectors=shuffled).json() == api.predict(ref, vectors=body["vectors"], ids=body["ids"])
-    report = upload(api, f"/models/{ref}/evaluate", {"label_column": "dx", "subgroup_column": "site"}, vectors=shuffled).json()
+    shuffled = (
+        table.assign(site=["x", "y", "z"] * 20)[["site", "d", "dx", "b", "c", "a"]]
+        .rename(columns={"d": "D"})
+        .to_parquet()
+    )
+    assert upload(api, "/predict", {"model": ref}, vectors=shuffled).json() == api.predict(
+        ref, vectors=body["vectors"], ids=body["ids"]
+    )
+    report = upload(
+        api, f"/models/{ref}/evaluate", {"label_column": "dx", "subgroup_column": "site"}, vectors=shuffled
+    ).json()
     assert (report["n"], list(report["subgroups"])) == (60, ["x", "y", "z"])
 
 
 def test_pairs_listed_prototype_first_are_turned_round(api):
     rows = keyed_rows(matrix_body(), 2)
     pairs = "".join(f"{name}\tnew{i}\t{value!r}\t0\t1/9\n" for i, row in enumerate(rows) for name, value in row.items())
-    assert upload(api, "/predict", {"model": "matrix"}, dissimilarities=pairs).json() == api.predict("matrix", dissimilarities=rows, ids=["new0", "new1"])
+    assert upload(api, "/predict", {"model": "matrix"}, dissimilarities=pairs).json() == api.predict(
+        "matrix", dissimilarities=rows, ids=["new0", "new1"]
+    )
 
 
 @on_sqlite_only
@@ -102,17 +135,28 @@ def test_public_files_train_as_they_are(api):
     report = api.ok("GET", f"/models/{job['model']}/report")
     assert (report["n"], report["classes"]) == (490, ["adenoma", "cancer", "normal"])
 
-    refused = upload(api, "/train", dissimilarities=read("data/aural_sonar.similarity.csv"), labels=read("data/aural_sonar.labels.csv"))
+    refused = upload(
+        api,
+        "/train",
+        dissimilarities=read("data/aural_sonar.similarity.csv"),
+        labels=read("data/aural_sonar.labels.csv"),
+    )
     assert (refused.status_code, "similarities" in refused.text, "1 - S" in refused.text) == (422, True, True)
 
     groups = pd.read_csv(shared("data/prostate_evms_spectra.groups.csv"), index_col=0)["group"].to_dict()
-    job = train(api, {"groups": groups, "positive_class": None, "algorithm": "fsnpc"}, vectors=read("data/prostate_evms_spectra.csv"))
+    job = train(
+        api,
+        {"groups": groups, "positive_class": None, "algorithm": "fsnpc"},
+        vectors=read("data/prostate_evms_spectra.csv"),
+    )
     report = api.ok("GET", f"/models/{job['model']}/report")
     assert (report["n"], report["groups"]) == (654, 327)
     assert 0.85 < report["auroc"]["low"] < report["auroc"]["high"] < 0.98
 
     rare = pd.read_csv(shared("data/mammography.csv"))["label"].value_counts().idxmin()
-    job = train(api, {"positive_class": rare, "operating_point": {"min_sensitivity": 0.9}}, vectors=read("data/mammography.csv"))
+    job = train(
+        api, {"positive_class": rare, "operating_point": {"min_sensitivity": 0.9}}, vectors=read("data/mammography.csv")
+    )
     report = api.ok("GET", f"/models/{job['model']}/report")
     assert 0.86 < report["sensitivity"]["value"] < 0.95
     assert report["auroc"]["value"] > 0.9

@@ -54,7 +54,9 @@ def vector_body(size=60, classes=2, seed=0, **fields):
 
 def slow_body(**fields):
     """Trains for hours, unless `params` says otherwise."""
-    return vector_body(400, **({"algorithm": "fsnpc", "params": {"epochs": 100_000, "prototypes_per_class": 100}} | fields))
+    return vector_body(
+        400, **({"algorithm": "fsnpc", "params": {"epochs": 100_000, "prototypes_per_class": 100}} | fields)
+    )
 
 
 def quick_body(**fields):

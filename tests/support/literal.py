@@ -20,13 +20,17 @@ def smoothed_auroc(matrix, labels, prototypes, sigma):
 
 
 def glvq(matrix, labels, prototypes):
-    return sum(np.log(4 + mu(matrix, labels, prototypes, k)[labels == k]).sum() for k in np.unique(labels)) / len(labels)
+    return sum(np.log(4 + mu(matrix, labels, prototypes, k)[labels == k]).sum() for k in np.unique(labels)) / len(
+        labels
+    )
 
 
 def gem_bound(matrix, labels, old, new, sigma):
     """sum gamma ln g, with gamma fixed at `old`."""
     gains = [[pair_gains(matrix, labels, each, k, sigma) + 1e-9 for k in np.unique(labels)] for each in (old, new)]
-    return sum((was * np.log(now)).mean() for was, now in zip(*gains, strict=True)) / sum(was.mean() for was in gains[0])
+    return sum((was * np.log(now)).mean() for was, now in zip(*gains, strict=True)) / sum(
+        was.mean() for was in gains[0]
+    )
 
 
 def single_swaps(labels, prototypes):

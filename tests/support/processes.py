@@ -1,7 +1,6 @@
 """Real processes on loopback: the service, PostgreSQL and an S3 server."""
 
 import os
-import re
 import shutil
 import signal
 import socket
@@ -16,6 +15,8 @@ from pathlib import Path
 import httpx
 import psutil
 import psycopg
+from obstore.exceptions import BaseError
+from obstore.store import S3Store
 
 PROTOLVQ = [sys.executable, "-m", "protolvq_service"]
 
@@ -47,7 +48,9 @@ class Process(psutil.Popen):
 
     def __init__(self, command, environment, log):
         with log.open("ab") as output:
-            super().__init__(command, env=environment, stdout=output, stderr=output, stdin=subprocess.DEVNULL, process_group=0)
+            super().__init__(
+                command, env=environment, stdout=output, stderr=output, stdin=subprocess.DEVNULL, process_group=0
+            )
 
     def signal_all(self, number=signal.SIGKILL):
         with suppress(ProcessLookupError):
@@ -55,7 +58,11 @@ class Process(psutil.Popen):
 
     def member(self, word):
         """The descendant that has this word in its command line."""
-        return until(lambda: next((each for each in self.children(recursive=True) if is_alive(each) and word in each.cmdline()), None))
+        return until(
+            lambda: next(
+                (each for each in self.children(recursive=True) if is_alive(each) and word in each.cmdline()), None
+            )
+        )
 
     def stop(self, number=signal.SIGTERM):
         """The exit code, once every descendant has gone too."""
@@ -97,7 +104,9 @@ class Api(httpx.Client):
         return self.ok("POST", "/predict", json={"model": model, **fields})
 
     def versions(self, name):
-        return sorted(each["version"] for each in self.ok("GET", "/models", params={"name": name, "limit": 1000})["models"])
+        return sorted(
+            each["version"] for each in self.ok("GET", "/models", params={"name": name, "limit": 1000})["models"]
+        )
 
 
 class Site:
@@ -140,7 +149,12 @@ class Site:
 
     def files(self):
         """Stored and uploaded files, which leaves out the database's."""
-        return sorted(str(Path(root, name).relative_to(self.data)) for root, _, names in os.walk(self.data) for name in names if ".db" not in name)
+        return sorted(
+            str(Path(root, name).relative_to(self.data))
+            for root, _, names in os.walk(self.data)
+            for name in names
+            if ".db" not in name
+        )
 
 
 class Postgres:
@@ -159,7 +173,13 @@ class Postgres:
         self.start()
 
     def run(self, program, *arguments):
-        subprocess.run([self.programs() / program, *arguments], cwd=self.folder, user=self.user, check=True, stdout=subprocess.DEVNULL)
+        subprocess.run(
+            [self.programs() / program, *arguments],
+            cwd=self.folder,
+            user=self.user,
+            check=True,
+            stdout=subprocess.DEVNULL,
+        )
 
     def start(self):
         options = f"-p {self.port} -c listen_addresses=127.0.0.1 -c unix_socket_directories="
@@ -182,33 +202,39 @@ class Postgres:
 class S3:
     """SeaweedFS. Every client is given its endpoint and keys, so none looks for a cloud's."""
 
+    KEYS = (("AWS_ACCESS_KEY_ID", "test"), ("AWS_SECRET_ACCESS_KEY", "test"))
+
     def __init__(self, folder):
         self.folder = folder
-        self.ports = {f"{part}.port{kind}": free_port() for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")}
+        parts = ("master", "volume", "filer", "s3")
+        self.ports = {f"{part}.port{kind}": free_port() for part in parts for kind in ("", ".grpc")}
         self.url = f"http://127.0.0.1:{self.ports['s3.port']}"
-        self.start()
+
+    def _bucket(self):
+        options = {"endpoint": self.url, "access_key_id": "test", "secret_access_key": "test", "region": "us-east-1"}
+        return S3Store("models", client_options={"allow_http": True}, retry_config={"max_retries": 0}, **options)
+
+    def _takes_writes(self):
+        # A folder under /buckets is a bucket.
+        httpx.post(f"http://127.0.0.1:{self.ports['filer.port']}/buckets/models/", files={"file": ("made", b"")})
+        with suppress(BaseError, FileNotFoundError):
+            return self._bucket().put("up", bytes(100_000))
 
     def start(self):
-        command = ["weed", "server", "-s3", f"-dir={self.folder}", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false"]
-        command += ["-master.volumeSizeLimitMB=64", "-volume.max=100", "-s3.port.iceberg=0"]
+        command = ["weed", "server", "-s3", f"-dir={self.folder}", "-ip=127.0.0.1", "-ip.bind=127.0.0.1"]
+        command += ["-master.telemetry=false", "-master.volumeSizeLimitMB=64", "-volume.max=100", "-s3.port.iceberg=0"]
         command += [f"-{name}={port}" for name, port in self.ports.items()]
-        self.process = Process(command, {"PATH": os.environ["PATH"], "HOME": str(self.folder)}, self.folder / "log")
-        until(lambda: httpx.put(f"{self.url}/models").status_code in (200, 409))
-        until(lambda: httpx.put(f"{self.url}/models/up", content=b"up", timeout=30).is_success)
+        environment = {"PATH": os.environ["PATH"], "HOME": str(self.folder), **dict(self.KEYS)}
+        self.process = Process(command, environment, self.folder / "log")
+        until(self._takes_writes)
 
-    def stop(self):
+    def close(self):
         self.process.signal_all()
         self.process.wait()
 
     def environment(self):
-        return {
-            "PROTOLVQ_STORAGE_URL": f"s3://models/{uuid.uuid4().hex}",
-            "AWS_ENDPOINT_URL": self.url,
-            "AWS_ACCESS_KEY_ID": "test",
-            "AWS_SECRET_ACCESS_KEY": "test",
-            "AWS_REGION": "us-east-1",
-        }
+        place = {"PROTOLVQ_STORAGE_URL": f"s3://models/{uuid.uuid4().hex}", "AWS_ENDPOINT_URL": self.url}
+        return place | dict(self.KEYS) | {"AWS_REGION": "us-east-1"}
 
     def keys(self, environment):
-        prefix = environment["PROTOLVQ_STORAGE_URL"].removeprefix("s3://models/")
-        return re.findall("<Key>(.*?)</Key>", httpx.get(f"{self.url}/models", params={"list-type": 2, "prefix": prefix}).text)
+        return self._bucket().list(environment["PROTOLVQ_STORAGE_URL"].removeprefix("s3://models/")).collect()

@@ -84,7 +84,9 @@ def _is_header_of_numbers(row: Row, below: list[Row], known_ids: Collection[str]
         return not starts_upper_triangle and (names_an_id_column(row.name) or names_the_rows)
     lacks_corner = all(len(each.cells) == len(names) + 1 for each in below) and len(names) > 1
     counts_columns = names == [str(position) for position in range(len(names))]
-    return lacks_corner or (counts_columns and len(below) != len(names) - 1 and (len(names) > 3 or len(below) == len(names)))
+    return lacks_corner or (
+        counts_columns and len(below) != len(names) - 1 and (len(names) > 3 or len(below) == len(names))
+    )
 
 
 def split_header(head: list[Row], known_ids: Collection[str]) -> tuple[list[str] | None, list[Row]]:

@@ -156,9 +156,7 @@ def read_vectors(
     numbered = header == [str(position) for position in range(len(header))]
     names_features = features is not None and not all(map(str.isdecimal, features)) and set(features) <= set(header)
     names_role = _find(header[:1], expected) is not None or any(_key(name) in map(_key, expected) for name in header)
-    is_data = not any(map(is_text, header[1:] or header)) and not names_an_id_column(
-        header[0]
-    )
+    is_data = not any(map(is_text, header[1:] or header)) and not names_an_id_column(header[0])
     has_header = numbered or names_features or names_role or not is_data
     if not has_header:
         header, body = (

@@ -132,4 +132,3 @@ class Descent:
             used = {name: value for name, value in vars(self.setting).items() if value or name == "window"}
             algorithm = used.pop("algorithm")
             yield stop, freeze(self.frame, self.book, self.width, algorithm, used | {"epochs": stop})
-

@@ -68,8 +68,15 @@ def serve(
     run_api(settings)
 
 
-def worker(data_dir: DataDir = None) -> None:
+def worker(
+    data_dir: DataDir = None,
+    check: Annotated[bool, typer.Option("--check", help="Only test that a worker on this host is alive.")] = False,
+) -> None:
     """Run one more training worker, on the same database and storage."""
+    if check:
+        from protolvq_service.store import Store
+
+        raise typer.Exit(0 if Store(_settings(data_dir=data_dir)).heartbeats.has_local_worker() else 1)
     _end_with_supervisor()
     from protolvq_service.jobs.worker import run_worker
 

@@ -1,14 +1,12 @@
 """Everything that outlives a process: the registry, jobs, keys, the audit log and stored files."""
 
-import uuid
-
 import sqlalchemy as sa
 
 from protolvq_service.settings import Settings
 from protolvq_service.store.audit import AuditLog
 from protolvq_service.store.database import Database
 from protolvq_service.store.folders import Folders
-from protolvq_service.store.heartbeats import Heartbeats
+from protolvq_service.store.heartbeats import Heartbeats, new_process_name
 from protolvq_service.store.job_records import JobRecords
 from protolvq_service.store.keys import Keys
 from protolvq_service.store.registry import Registry
@@ -21,7 +19,7 @@ class Store:
 
     def __init__(self, settings: Settings) -> None:
         settings.make_data_dir()
-        self.settings, self.process = settings, uuid.uuid4().hex
+        self.settings, self.process = settings, new_process_name()
         self.database, self.storage = Database(settings), Storage(settings)
         self.folders = Folders(self.database, self.storage, self.process)
         self.heartbeats = Heartbeats(self.database, self.process, settings.worker_timeout_seconds)

@@ -1,11 +1,23 @@
 """Which processes are alive, by the database's clock."""
 
+import socket
 import time
+import uuid
+import zlib
 
 import sqlalchemy as sa
 
 from protolvq_service.store.database import Database
 from protolvq_service.store.tables import heartbeats
+
+
+def _host_tag() -> str:
+    return f"{zlib.crc32(socket.gethostname().encode()):08x}"
+
+
+def new_process_name() -> str:
+    """It starts alike on one host, so that a container's health check can find its own worker."""
+    return _host_tag() + uuid.uuid4().hex[:24]
 
 
 class Heartbeats:
@@ -39,6 +51,9 @@ class Heartbeats:
     def leave(self) -> None:
         with self._database.write(durable=False) as connection:
             connection.execute(heartbeats.delete().where(heartbeats.c.process == self._process))
+
+    def has_local_worker(self) -> bool:
+        return any(name.startswith(_host_tag()) for name in self.living_workers())
 
     def living_workers(self) -> set[str]:
         with self._database.read() as connection:

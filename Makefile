@@ -1,0 +1,38 @@
+# Needs only Python 3.11 or newer, and make.
+PYTHON ?= python3
+PORT ?= 8000
+DATA ?= ../shared/data
+UV := .tools/bin/uv
+BIN := .venv/bin
+
+.PHONY: run test lint setup bench soak
+
+run: setup
+	$(BIN)/protolvq serve --demo --port $(PORT)
+
+test: setup
+	$(BIN)/pytest $(ARGS)
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: setup .peers/installed
+	$(BIN)/python -m benchmarks --data $(DATA) --peers .peers/bin $(ONLY)
+
+soak: setup
+	$(BIN)/python -m benchmarks.soak $(ARGS)
+
+setup: $(UV)
+	$(UV) sync --frozen --python $(PYTHON)
+
+$(UV):
+	$(PYTHON) -m venv .tools
+	.tools/bin/pip install --quiet uv
+
+.peers/installed: benchmarks/peers.txt | $(UV)
+	$(UV) venv --clear --python 3.11 .peers
+	$(UV) pip install --python .peers -r benchmarks/peers.txt
+	touch $@

@@ -1,0 +1,75 @@
+"""What was stored opens again: after a restore, and in every later release."""
+
+import json
+import shutil
+import sqlite3
+import subprocess
+import tarfile
+from contextlib import closing
+
+import pytest
+
+from tests.support.data import ROOT, keyed_rows, quick_body
+from tests.support.processes import Site, until
+
+
+def assert_same(found, expected):
+    """Other processors may round the last digits differently, and later releases may add fields."""
+    if isinstance(expected, dict):
+        for name, value in expected.items():
+            assert_same(found[name], value)
+    elif isinstance(expected, list):
+        for pair in zip(found, expected, strict=True):
+            assert_same(*pair)
+    else:
+        assert found == (pytest.approx(expected, abs=1e-12) if isinstance(expected, float) else expected)
+
+
+@pytest.mark.parametrize("archive", sorted((ROOT / "tests/fixtures").glob("*.tar.gz")), ids=lambda path: path.name)
+def test_a_released_data_folder_opens_whole_and_its_jobs_finish(local_site, archive):
+    with tarfile.open(archive) as files:
+        files.extractall(local_site.folder, filter="data")
+    expected = json.loads((local_site.folder / "expected.json").read_text())
+    api = local_site.serve()
+    assert api.get("/models", headers={"Authorization": f"Bearer {expected['revoked_key']}"}).status_code == 401
+    api.headers["Authorization"] = f"Bearer {expected['key']}"
+    for method, path, body, reply in expected["calls"]:
+        assert_same(api.ok(method, path, json=body), reply)
+    for exported, body, reply in expected["exports"]:
+        assert_same(api.predict(api.ok("POST", "/models/import", json=exported)["model"], **body)["predictions"], reply)
+    assert sorted(map(api.finish, expected["unfinished_jobs"])) == ["pending:1", "pending:2"]
+    assert api.train(quick_body(name="deleted")) == "deleted:2"
+
+
+def test_a_backup_of_a_running_service_restores_models_aliases_jobs_and_audit(site, request, tmp_path):
+    api, worker = site.serve(workers=0), site.start("worker")
+    api.train(quick_body(name="kept"))
+    api.ok("PUT", "/models/kept/aliases/live", json={"version": 1})
+    rows = keyed_rows(quick_body())
+    expected = api.predict("kept@live", dissimilarities=rows)
+    worker.stop()
+    queued, audit = api.submit(quick_body(name="kept")), api.ok("GET", "/audit")
+
+    (backup := tmp_path / "restored" / "data").mkdir(parents=True)
+    environment = {}
+    if url := site.environment.get("PROTOLVQ_DATABASE_URL"):
+        postgres = request.getfixturevalue("postgres")
+        environment["PROTOLVQ_DATABASE_URL"] = empty = postgres.new_database()
+        subprocess.run([postgres.programs() / "pg_dump", "--format=custom", f"--file={tmp_path}/dump", url], check=True)
+        subprocess.run([postgres.programs() / "pg_restore", f"--dbname={empty}", tmp_path / "dump"], check=True)
+    else:
+        with (
+            closing(sqlite3.connect(site.data / "protolvq.db")) as source,
+            closing(sqlite3.connect(backup / "protolvq.db")) as copy,
+        ):
+            source.backup(copy)
+    shutil.copytree(site.data / "storage", backup / "storage")
+    api.process.stop()
+    shutil.rmtree(site.data)
+
+    with Site(backup.parent, environment) as restored:
+        api = restored.serve()
+        assert api.ok("GET", "/audit", params={"before": audit["entries"][0]["id"] + 1}) == audit
+        assert api.predict("kept@live", dissimilarities=rows) == expected
+        assert api.finish(queued) == "kept:2"
+        until(lambda: len(restored.files()) == 2)
