@@ -4,6 +4,8 @@ PORT ?= 8000
 DATA ?= ../shared/data
 UV := .tools/bin/uv
 BIN := .venv/bin
+# Without cached bytecode, every process takes several times longer to start.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test lint setup bench soak
 

@@ -107,7 +107,8 @@ def build_request(fields: dict[str, Any], *, training: bool = False) -> Request:
                 fields.setdefault("ids", beside)
     files |= {name: Path(fields[name]) for name in ("labels", "ids") if _is_path(fields.get(name))}
     for name in ("labels", "groups", "subgroups"):
-        if _is_series(series := fields.get(name)) and (by_index or _index_holds_ids(series, request)):
+        series: Any = fields.get(name)
+        if _is_series(series) and (by_index or _index_holds_ids(series, request)):
             if not series.index.is_unique:
                 raise ValueError(f"{name}: the series' index repeats an id")
             fields[name] = dict(zip(map(str, series.index), plain(series), strict=True))

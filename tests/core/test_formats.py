@@ -196,6 +196,7 @@ def test_thousands_are_read_where_the_file_settles_them(file, text, expected):
         (read_matrix, MATRIX.replace("D#4", "A"), "duplicate 'A'"),
         (read_matrix, "5\n" + MATRIX.partition("\n")[2], "1 more objects"),
         (read_matrix, LAYOUTS["pairs"] + "A,Zoë,9\n", "appears again"),
+        (read_matrix, "A,B,about 1\nA,C,2\nB,C,3\n", "line 1.*'about 1'"),
         (read_matrix, "", "empty"),
         (read_matrix, b"GIF89a\x00\x00\x01", "not text"),
         (read_matrix, gzip.compress(MATRIX.encode())[:-9], "cut short"),

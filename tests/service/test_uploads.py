@@ -99,6 +99,9 @@ def test_a_table_of_vectors_trains_predicts_and_evaluates_by_column_name(api):
     table = pd.DataFrame(body["vectors"], body["ids"], list("abcd")).assign(dx=body["labels"])
     ref = train(api, {"label_column": "dx"}, vectors=table.to_csv(index_label="id"))["model"]
     assert fingerprint(api, ref) == fingerprint(api, "vectors")
+    noted = table.assign(note="see file")[["dx", "c", "note", "a", "b", "d"]].to_csv()
+    picked = train(api, {"label_column": "dx", "feature_names": list("abcd")}, vectors=noted)["model"]
+    assert fingerprint(api, picked) == fingerprint(api, ref)
     shuffled = (
         table.assign(site=["x", "y", "z"] * 20)[["site", "d", "dx", "b", "c", "a"]]
         .rename(columns={"d": "D"})

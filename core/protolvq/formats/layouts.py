@@ -38,7 +38,11 @@ def pair_rows(head: list[Row], known_ids: Collection[str]) -> list[Row] | None:
         return None
     # One text cell could be a typing slip, or a header of ids.
     is_named = sum(is_text(row.cells[1]) for row in body) >= min(len(body), 2 + len(body) // 5)
-    return body if is_named or _numbered_pairs(body) else None
+    if not (is_named or _numbered_pairs(body)):
+        return None
+    # A first pair whose value is missing or garbled must not pass for a header.
+    ids = {cell.strip() for row in body for cell in row.cells[:2]}
+    return [row for row in head[:start] if len(row.cells) > 1 and ids & {row.name, row.cells[1].strip()}] + body
 
 
 def declared_count(head: list[Row]) -> int | None:

@@ -48,8 +48,8 @@ def _first(mask: Any) -> int:
 class Numbers:
     """Collects rows of cells. `describe(row, column)` names a cell for an error message."""
 
-    def __init__(self, separator: str | None, describe: Callable[[int, int], str]) -> None:
-        self._separator, self._describe = separator, describe
+    def __init__(self, separator: str | None, describe: Callable[[int, int], str], remedy: str = "") -> None:
+        self._separator, self._describe, self._remedy = separator, describe, remedy
         self._starts, self._converted = [0], 0
         self._cells: list[str] = []
         self._batches: list[Floats] = []
@@ -98,7 +98,9 @@ class Numbers:
         cells = pc.if_else(pc.is_in(cells, pa.array(_MISSING, pa.large_string())), None, cells)
         decimal = self._decimal or self._find_decimal(cells)
         if (bad := _first(pc.invert(pc.match_substring_regex(cells, _grammar(decimal))))) >= 0:
-            mark = f" Elsewhere this file's decimal mark is {decimal!r}." if is_number(self._cells[bad]) else ""
+            mark = (
+                f" Elsewhere this file's decimal mark is {decimal!r}." if is_number(self._cells[bad]) else self._remedy
+            )
             raise InvalidInputError(f"{self._cell(bad)}, which is not a number.{mark}")
         cells = pc.replace_substring_regex(cells, _GROUPING_SPACE + ("|," if decimal == "." else r"|\."), "")
         return pc.replace_substring(cells, ",", ".").cast(pa.float64())

@@ -166,7 +166,7 @@ def read_vectors(
     places = _locate(header, columns, required=False) | _locate(
         header, {"id": id_column} if id_column else {}, required=True
     )
-    wanted = {_key(name) for name in features or ()}
+    wanted = {_key(name): name for name in features or ()}
     reserved = [*places.values(), *(i for i, name in enumerate(header) if _key(name) in wanted)]
     if "id" not in places and (place := _id_place(header, body, reserved, known_ids)) is not None:
         places["id"] = place
@@ -176,7 +176,8 @@ def read_vectors(
         measured = matching
     if not measured or not body:
         raise InvalidInputError("no rows of features were found. A table has one row an object.")
-    names = [header[i] for i in measured]
+    exact = set(features or ())
+    names = [header[i] if header[i] in exact else wanted.get(_key(header[i]), header[i]) for i in measured]
     check_names(names, "feature names")
 
     text: dict[str, list[str]] = {role: [] for role in places}
@@ -187,7 +188,7 @@ def read_vectors(
             f" of {quoted(text['id'][row])}" if "id" in text else ""
         )
 
-    numbers = Numbers(separator, describe)
+    numbers = Numbers(separator, describe, " If that column is no feature, name the features in feature_names.")
     for row in _checked(chain(body, rest), len(header), limits, may_end_early=False):
         lines.append(row.line)
         for role, place in places.items():

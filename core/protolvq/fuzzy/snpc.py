@@ -6,7 +6,6 @@ from itertools import groupby
 
 import numpy as np
 from scipy.spatial.distance import cdist
-from sklearn.cluster import kmeans_plusplus
 
 from protolvq.arrays import Floats, sample
 from protolvq.budget import PerClass, prototype_counts
@@ -80,6 +79,9 @@ def _class_means(points: Floats, count: int, runtime: Runtime) -> Floats:
     """k-means. scikit-learn's own iterations add across threads in varying order, so one seed could differ."""
     if count == 1:
         return np.asarray(points.mean(axis=0, keepdims=True, dtype=np.float64))
+    # Imported here because it takes a second, which a process that only checks requests need not spend.
+    from sklearn.cluster import kmeans_plusplus
+
     points = points[sample(len(points), max(2000, count), runtime.rng())].astype(np.float64)
     centres: Floats = kmeans_plusplus(points, count, random_state=runtime.seed)[0]
     for _ in range(10):

@@ -20,7 +20,6 @@ from protolvq_service.intake.queries import Target, inline_objects, measure
 from protolvq_service.intake.training import prepare_order
 from protolvq_service.intake.uploads import attach_text, read_objects
 from protolvq_service.jobs.order import save_order
-from protolvq_service.pages.report import render_report
 from protolvq_service.schemas.requests import (
     DeriveRequest,
     EvaluateRequest,
@@ -132,5 +131,8 @@ def import_(payload: Payload) -> tuple[str, Artefact]:
 
 
 def report_page(ref: Ref, report: Report | None) -> str:
+    # Imported here, so that the first upload does not wait for matplotlib.
+    from protolvq_service.pages.report import render_report
+
     target = _target(ref)
     return render_report(_store().registry.info(Ref.parse(target.ref)), target.bundle, report)

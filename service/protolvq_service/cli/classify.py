@@ -55,6 +55,7 @@ def train(
     param: Annotated[
         list[str] | None, typer.Option(help="NAME=VALUE, such as prototypes_per_class=3. Repeatable.")
     ] = None,
+    feature: Annotated[list[str] | None, typer.Option(help="Use only this column of vectors. Repeatable.")] = None,
     metric: Annotated[str | None, typer.Option(help="For median algorithms on vectors.")] = None,
     standardize: Annotated[bool | None, typer.Option(help="Scale each feature.")] = None,
     impute: Annotated[str | None, typer.Option(help="median fills missing features.")] = None,
@@ -87,6 +88,7 @@ def train(
     fields |= o.given(labels=labels, ids=ids, label_column=label_column, group_column=group_column, id_column=id_column)
     fields |= o.given(calibrate=calibrate, unclassified_below=unclassified_below, prevalence=prevalence, seed=seed)
     fields |= o.given(params=_params(param or []), validation=o.given(folds=folds), **{kind: data})
+    fields |= o.given(feature_names=feature or None)
     with Client(url, api_key) as client:
         job = client.submit(operating_point=o.operating_point(min_sensitivity, min_specificity, threshold), **fields)
         job = follow(client, job) if wait else job

@@ -11,7 +11,7 @@ from protolvq.errors import InvalidInputError
 from protolvq.evaluation.prevalence import check_prevalence
 from protolvq.evaluation.validation import plan_folds
 from protolvq.folds import folds_up_to
-from protolvq.ids import positions
+from protolvq.ids import check_names, positions
 from protolvq.params import SNPC_FAMILY
 from protolvq.space import STANDARDIZED_BY_DEFAULT
 from protolvq.training import check_recipe
@@ -28,7 +28,7 @@ from protolvq_service.intake.objects import (
 from protolvq_service.intake.payload import Files
 from protolvq_service.intake.uploads import attach_text, read_objects
 from protolvq_service.jobs.order import Order, chunks
-from protolvq_service.schemas.requests import TrainOptions, TrainRequest
+from protolvq_service.schemas.requests import Ids, TrainOptions, TrainRequest
 from protolvq_service.settings import Settings
 
 
@@ -51,9 +51,20 @@ def _options(request: TrainRequest, kind: Kind) -> TrainOptions:
     return options
 
 
+def _name_features(objects: Objects, wanted: Ids | None) -> None:
+    """Where a file names its own columns, `feature_names` picks among them."""
+    if objects.columns and wanted:
+        names = [str(name) for name in wanted]
+        check_names(names, "feature_names")
+        objects.values = objects.values[:, positions(names, objects.columns, "feature_names", "the vectors file")]
+    width = objects.values.shape[1]
+    objects.columns = checked_names(wanted, width, "feature_names", "columns") or objects.columns or numbered(width)
+
+
 def _objects(request: TrainRequest, files: Files, kind: Kind, settings: Settings) -> Objects:
     if kind in files:
-        objects = read_objects(kind, request, files, settings, settings.max_objects, request.ids)
+        features = [str(name) for name in request.feature_names] if request.feature_names else None
+        objects = read_objects(kind, request, files, settings, settings.max_objects, request.ids, features)
     else:
         rows = getattr(request, kind)
         settings.check_limit("max_objects", len(rows), "objects")
@@ -63,12 +74,7 @@ def _objects(request: TrainRequest, files: Files, kind: Kind, settings: Settings
         objects = Objects(kind, rectangular(rows, kind, ids), ids, None)
     if kind == "vectors":
         settings.check_limit("max_features", objects.values.shape[1], "features")
-        given = checked_names(request.feature_names, objects.values.shape[1], "feature_names", "columns")
-        if given and objects.columns and given != objects.columns:
-            raise InvalidInputError(
-                "feature_names: the vectors file names its own columns, and differently. Leave one out."
-            )
-        objects.columns = objects.columns or given or numbered(objects.values.shape[1])
+        _name_features(objects, request.feature_names)
     elif objects.ids and objects.columns and objects.ids != objects.columns:
         # The reader has aligned equal sets of ids, so one side lacks some.
         prefix = "" if len(objects.ids) == len(objects.columns) else " (which is not square)"

@@ -3,6 +3,7 @@
 import time
 from dataclasses import replace
 from functools import cache
+from importlib import import_module
 
 import numpy as np
 from protolvq import __version__
@@ -24,6 +25,7 @@ _SECONDS_BETWEEN_REPORTS = 0.25
 
 def prepare() -> None:
     """Starts numba and loads the commonest kernels, so that the first job does not wait for that."""
+    import_module("sklearn.cluster")
     line = np.arange(4.0)
     cohort = matrix_cohort(np.abs(line[:, None] - line), np.array([0, 0, 1, 1]), "ab")
     train(cohort, Recipe("mroc-lvq", MedianROCParams(prototypes_per_class=1, sigma=0.1)), Runtime())
