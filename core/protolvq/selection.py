@@ -32,6 +32,8 @@ class Candidates:
 
     fit: Callable[[Cohort, Sequence[Any], Runtime], list[Draft]]
     settings: Sequence[Any]
+    rehearsals: Sequence[Any] | None = None
+    """Cheaper stand-ins for the settings on inner folds, one for each."""
 
 
 class HeldOut(NamedTuple):
@@ -52,7 +54,7 @@ def _cross_validate(
         train, test = cohort.subset(split[0]), cohort.subset(split[1])
         results = []
         for family in families:
-            for model, _, _ in family.fit(train, family.settings, runtime.alone()):
+            for model, _, _ in family.fit(train, family.rehearsals or family.settings, runtime.alone()):
                 measured = test.measure(model)
                 logits = model.log_evidence(measured)
                 if calibrate:

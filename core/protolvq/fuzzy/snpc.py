@@ -24,6 +24,8 @@ _STOPPING_POINTS = (100, 30, 300, 10)
 # A larger cohort needs no more steps than this many objects do, so its automatic epochs are fewer.
 _OBJECTS_AN_EPOCH = 3000
 _HALVING_EPOCHS = 30
+# Rates have fallen so far by then that inner folds need not repeat a longer run that the caller asked for.
+_REHEARSED_EPOCHS = 150
 _MOST_STEPS_A_CALL = 50_000
 
 
@@ -60,7 +62,9 @@ def candidates(params: SNPCParams, cohort: Cohort, most_a_class: int | None = No
         for size in sizes
         for epochs in (stops if params.epochs == "auto" else [params.epochs])
     ]
-    return Candidates(fit, settings)
+    if params.epochs == "auto":
+        return Candidates(fit, settings)
+    return Candidates(fit, settings, [replace(each, epochs=min(each.epochs, _REHEARSED_EPOCHS)) for each in settings])
 
 
 def fit(cohort: Cohort, settings: Sequence[Setting], runtime: Runtime) -> list[Draft]:

@@ -11,7 +11,7 @@ from protolvq.median.kernels import Vacancy
 _FIRST_SAMPLE = 128
 _GROWTH = 4
 # Of one shard's candidates, after each stage. Small classes thus lose few, and cost no more than large ones.
-_KEPT = (500, 50, 6, 4)
+_KEPT = (400, 28, 4, 4)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """The swap search: replace one prototype at a time by the best object of its class, until none helps."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
@@ -19,11 +19,14 @@ from protolvq.runtime import Runtime
 _MOST_OBJECTS_WITHOUT_SAMPLING = 1200
 _MOST_CANDIDATES_A_SWEEP = 10_000
 _CANDIDATES_A_SHARD = 2500
+# New samples matter most while the prototypes still move far.
+_SWEEPS_WITH_NEW_SAMPLES = (0, 1, 3, 9)
 _STAGES_KEPT_IN_MEMORY = 2
+_MOST_FINALIST_CELLS = 6e6
 _CONFIRMED_AT_ONCE = 4
 _CONFIRMING_NANOSECONDS = 3e6
 # With sampling, the search ends once no swap gains this share of the objective's own standard error.
-_SMALLEST_SAMPLED_GAIN = 0.05
+_SMALLEST_SAMPLED_GAIN = 0.1
 # Early on, a tiny gain often opens the way to a large one.
 _VISITS_THAT_TAKE_ANY_GAIN = 16
 
@@ -32,11 +35,13 @@ _VISITS_THAT_TAKE_ANY_GAIN = 16
 class Shard:
     """Candidates that one thread examines, with their columns on the objects of the first stages.
 
-    Reading whole rows once is far cheaper than picking scattered cells for every slot.
+    Reading whole rows once is far cheaper than picking scattered cells for every slot. The same few candidates
+    reach the later stages again and again, so their columns are kept too, by stage and candidate.
     """
 
     candidates: Ints
     tiles: list[Floats]
+    finalists: dict[tuple[int, int], Floats] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -78,8 +83,7 @@ class SwapSearch:
         visits, settled_visits = 0, 0
         while settled_visits < len(self.chosen):
             sweep, slot = divmod(visits, len(self.chosen))
-            # New samples matter most while the prototypes still move far.
-            if sampled and slot == 0 and sweep.bit_count() <= 1:
+            if sampled and slot == 0 and sweep in _SWEEPS_WITH_NEW_SAMPLES:
                 self._resample()
             before = self.history[-1]
             self._improve(slot)
@@ -130,12 +134,21 @@ class SwapSearch:
             self.by_class[vacancy.moved] = np.minimum(vacancy.rest, best.column)
             self.history.append(best.value)
 
+    def _columns(self, shard: Shard, alive: Ints, depth: int) -> Floats:
+        if depth < len(shard.tiles):
+            return shard.tiles[depth].take(alive, axis=0)
+        keys = [(depth, int(candidate)) for candidate in shard.candidates[alive]]
+        if unread := [key for key in keys if key not in shard.finalists]:
+            shard.finalists.update(zip(unread, self._read(np.array(unread)[:, 1], depth), strict=True))
+        return np.array([shard.finalists[key] for key in keys])
+
     def _best_swap(self, slot: int, vacancy: Vacancy, shard: Shard) -> Swap | None:
         alive, columns = np.arange(len(shard.candidates)), shard.tiles[0]
-        for depth, stage in enumerate(self.stages, start=1):
-            alive = alive[survivors(self.objective.screen(columns, *stage.restrict(vacancy, self.by_class)), depth - 1)]
-            in_memory = depth < len(shard.tiles)
-            columns = shard.tiles[depth][alive] if in_memory else self._read(shard.candidates[alive], depth)
+        for depth, stage in enumerate(self.stages):
+            alive = alive[survivors(self.objective.screen(columns, *stage.restrict(vacancy, self.by_class)), depth)]
+            columns = self._columns(shard, alive, depth + 1)
+        if len(shard.finalists) * len(self.cohort) > _MOST_FINALIST_CELLS:
+            shard.finalists.clear()
         candidates = shard.candidates[alive]
         estimates = self.objective.screen(columns, vacancy, self.by_class)
         present = self.objective.screen(self.columns[slot : slot + 1], vacancy, self.by_class)[0]
