@@ -30,7 +30,7 @@ def start_mlserver(bench, site):
     bench.peer("save_logistic_regression", vectors=VECTORS, labels=LABELS, path=str(folder / "model.joblib"))
     ports = {f"{kind}_port": free_port() for kind in ("http", "grpc", "metrics")}
     (folder / "settings.json").write_text(
-        json.dumps({"parallel_workers": 0, "host": "127.0.0.1", "debug": False, "metrics_dir": str(folder), **ports})
+        json.dumps({"parallel_workers": 0, "host": "127.0.0.1", "metrics_dir": str(folder), **ports})
     )
     model = {"name": "lr", "implementation": "mlserver_sklearn.SKLearnModel", "parameters": {"uri": "./model.joblib"}}
     (folder / "model-settings.json").write_text(json.dumps(model))

@@ -13,20 +13,18 @@ DEFAULT_UNCLASSIFIED_BELOW = 0.6
 # A prototype is undecided when no class has this share of its fuzzy label (the fuzzy paper's 60%).
 UNDECIDED_BELOW = 0.6
 _SMALLEST_EVIDENCE = 1e-300
+_SMALLEST_FLOAT = np.float64(5e-324)
 
 
-def _nearest_two(by_class: Floats) -> tuple[Floats, Floats]:
-    ordered = np.sort(by_class, axis=1)
-    return ordered[:, :1], ordered[:, 1:2]
+def class_mu(by_class: Floats, ranked: Floats | None = None) -> Floats:
+    """mu(k|x) = (d_other - d_k) / (d_other + d_k), from the n x classes nearest dissimilarities.
 
-
-def class_mu(by_class: Floats) -> Floats:
-    """mu(k|x) = (d_other - d_k) / (d_other + d_k), from the n x classes nearest dissimilarities."""
-    first, second = _nearest_two(by_class)
+    Here and below, `ranked` is `by_class` with each row sorted.
+    """
+    ranked = np.sort(by_class, axis=1) if ranked is None else ranked
+    first, second = ranked[:, :1], ranked[:, 1:2]
     other = np.where(by_class == first, second, first)
-    total = other + by_class
-    total[total == 0] = 1
-    return (other - by_class) / total
+    return (other - by_class) / np.maximum(other + by_class, _SMALLEST_FLOAT)
 
 
 def _tally(shares: Floats, fuzzy_labels: Floats) -> Floats:
@@ -45,15 +43,14 @@ class Assignment:
     width: float
     relative: bool = False
 
-    def shares(self, dissimilarities: Floats, by_class: Floats) -> Floats:
-        gaps = dissimilarities - dissimilarities.min(axis=1, keepdims=True)
+    def shares(self, dissimilarities: Floats, ranked: Floats) -> Floats:
+        first = ranked[:, :1]
         width: float | Floats = self.width
         if self.relative:
-            first, second = _nearest_two(by_class)
             # Where the sum is 0, the prototypes at 0 share u and all others get none.
-            width = np.maximum((first + second) * self.width, 5e-324)
+            width = np.maximum((first + ranked[:, 1:2]) * self.width, _SMALLEST_FLOAT)
         with np.errstate(over="ignore"):
-            weights: Floats = np.exp(-gaps / width)
+            weights: Floats = np.exp((first - dissimilarities) / width)
         weights /= weights.sum(axis=1, keepdims=True)
         return weights
 
@@ -75,7 +72,7 @@ class Vote:
     typical: Floats
     bias: Floats
 
-    def shares(self, dissimilarities: Floats, by_class: Floats) -> Floats:
+    def shares(self, dissimilarities: Floats, ranked: Floats) -> Floats:
         with np.errstate(over="ignore"):
             return self.weights * (np.exp(-((dissimilarities / self.width) ** self.power)) - self.typical)
 
@@ -153,7 +150,7 @@ class Model:
         return np.minimum.reduceat(dissimilarities, self._class_starts, axis=1)
 
     def shares(self, dissimilarities: Floats) -> Floats:
-        return self.assignment.shares(dissimilarities, self.nearest_by_class(dissimilarities))
+        return self.assignment.shares(dissimilarities, np.sort(self.nearest_by_class(dissimilarities), axis=1))
 
     def log_evidence(self, dissimilarities: Floats) -> Floats:
         return self.assignment.log_evidence(self.shares(dissimilarities), self.fuzzy_labels)
@@ -162,16 +159,17 @@ class Model:
         """From checked float64 dissimilarities, n x prototypes."""
         dissimilarities = np.ascontiguousarray(dissimilarities)
         by_class = self.nearest_by_class(dissimilarities)
-        shares = self.assignment.shares(dissimilarities, by_class)
+        ranked = np.sort(by_class, axis=1)
+        shares = self.assignment.shares(dissimilarities, ranked)
         responsibilities = self.calibration.responsibilities(self.assignment.log_evidence(shares, self.fuzzy_labels))
         labels, confidence = decide(responsibilities, self.positive, self.threshold)
         below = self.unclassified_below if unclassified_below is None else unclassified_below
         return Predictions(
-            scores=class_mu(by_class),
+            scores=class_mu(by_class, ranked),
             responsibilities=responsibilities,
             labels=labels,
             confidence=confidence,
             ambiguous=confidence < below,
-            outlier=by_class.min(axis=1) > self.outlier_above,
+            outlier=ranked[:, 0] > self.outlier_above,
             nearest=dissimilarities.argmin(axis=1),
         )

@@ -20,6 +20,7 @@ from protolvq_service.api.access import is_loopback
 from protolvq_service.api.context import Services
 from protolvq_service.api.gate import Gate, refuse
 from protolvq_service.api.openapi import describe
+from protolvq_service.api.protocol import JoiningProtocol
 from protolvq_service.errors import ConfigurationError, UnavailableError
 from protolvq_service.jobs import queue
 from protolvq_service.jobs.routines import start_routines
@@ -73,6 +74,7 @@ class _Server(uvicorn.Server):
             access_log=False,
             server_header=False,
             proxy_headers=False,
+            http=JoiningProtocol,
             ws="none",
             timeout_keep_alive=30,
             timeout_graceful_shutdown=5,

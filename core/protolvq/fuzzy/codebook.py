@@ -47,7 +47,7 @@ def freeze(frame: Frame, book: Codebook, width: float, algorithm: str, params: d
     space = VectorSpace("sqeuclidean", cohort.scaling, frame.to_caller(book.vectors[order]), relevances)
     measured = space.measure(cohort.values[cohort.rows])
     assignment = Assignment(width * frame.unit**2)
-    evidence = assignment.log_evidence(assignment.shares(measured, measured), fuzzy_labels)
+    evidence = assignment.log_evidence(assignment.shares(measured, measured.min(axis=1, keepdims=True)), fuzzy_labels)
     model = Model(
         algorithm=algorithm,
         classes=cohort.classes,

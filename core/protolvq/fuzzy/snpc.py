@@ -45,11 +45,10 @@ def candidates(params: SNPCParams, cohort: Cohort, most_a_class: int | None = No
     base = Setting("snpc", 1, 1, params.learning_rate, params.window)
     if isinstance(params, FSNPCParams):
         base = replace(base, algorithm="fsnpc", label_rate=params.label_rate)
-    rates: Sequence[float] = (0.0,)
     if isinstance(params, FSNPCRParams):
-        base = replace(base, algorithm="fsnpc-r", relevance=params.relevance)
         rate = _RELEVANCE_RATE * min(1, len(cohort) / cohort.values.shape[1] / _OBJECTS_A_RELEVANCE)
-        rates = (rate, rate / 10) if params.relevance_rate == "auto" else (params.relevance_rate,)
+        rate = rate if params.relevance_rate == "auto" else params.relevance_rate
+        base = replace(base, algorithm="fsnpc-r", relevance=params.relevance, relevance_rate=rate)
     largest = max(1, min(int(cohort.class_sizes.min()) // 5, most_a_class or _SIZES[-1]))
     sizes: Sequence[PerClass] = sorted({min(size, largest) for size in _SIZES})
     if params.prototypes_per_class != "auto":
@@ -57,8 +56,7 @@ def candidates(params: SNPCParams, cohort: Cohort, most_a_class: int | None = No
     shortening = min(1, _OBJECTS_AN_EPOCH / len(cohort))
     stops = dict.fromkeys(max(1, round(stop * shortening)) for stop in _STOPPING_POINTS)
     settings = [
-        replace(base, prototypes_per_class=size, relevance_rate=rate, epochs=epochs)
-        for rate in rates
+        replace(base, prototypes_per_class=size, epochs=epochs)
         for size in sizes
         for epochs in (stops if params.epochs == "auto" else [params.epochs])
     ]

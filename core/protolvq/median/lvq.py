@@ -75,16 +75,16 @@ def _fit_one(cohort: Cohort, setting: Setting, runtime: Runtime) -> Draft:
         usable[:] = True
     labels = search.labels[usable]
     measured = np.asfortranarray(search.columns.T[usable], np.float64)
-    by_class = np.asfortranarray(search.by_class.T[usable], np.float64)
+    ranked = np.asfortranarray(np.sort(search.by_class.T[usable], axis=1), np.float64)
     fuzzy_labels = _cell_labels(measured, labels, search.slot_classes)
 
-    first, second = np.sort(by_class, axis=1)[:, :2].T
+    first, second = ranked[:, :2].T
     spread = float(np.sqrt(np.mean(((second - first) / np.maximum(first + second, 1e-300)) ** 2)))
     narrowest = _NARROWEST_FOR_TWO_PROTOTYPES if len(prototypes) == 2 else 1e-6
 
     def try_width(width: float) -> tuple[float, Draft]:
         assignment = Assignment(width, relative=True)
-        evidence = assignment.log_evidence(assignment.shares(measured, by_class), fuzzy_labels)
+        evidence = assignment.log_evidence(assignment.shares(measured, ranked), fuzzy_labels)
         calibration, loss = fit_calibration(evidence, labels)
         model = Model(
             algorithm="median-glvq" if setting.sigma is None else "mroc-lvq",
