@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from protolvq.arrays import Floats
+from protolvq.arrays import Floats, Ints, softmax
 from protolvq.calibration import fit_calibration, outlier_limit, uncalibrated
 from protolvq.cohort import Cohort
 from protolvq.folds import Split, folds_up_to
-from protolvq.model import Model
+from protolvq.model import Assignment, Model
 from protolvq.runtime import Runtime
 
 # With this many objects a prototype in every class, training scores are as honest as held-out ones.
@@ -23,7 +23,14 @@ class Draft(NamedTuple):
 
     model: Model
     log_evidence: Floats
-    labels: np.ndarray
+    labels: Ints
+    trained_assignment: Assignment | None = None
+    """The descent's own, where calibration chose another."""
+
+    @property
+    def uncalibrated(self) -> Model:
+        assignment = self.trained_assignment or self.model.assignment
+        return replace(self.model, assignment=assignment, calibration=uncalibrated(len(self.model.classes)))
 
 
 @dataclass(frozen=True)
@@ -54,11 +61,10 @@ def _cross_validate(
         train, test = cohort.subset(split[0]), cohort.subset(split[1])
         results = []
         for family in families:
-            for model, _, _ in family.fit(train, family.rehearsals or family.settings, runtime.alone()):
+            for draft in family.fit(train, family.rehearsals or family.settings, runtime.alone()):
+                model = draft.model if calibrate else draft.uncalibrated
                 measured = test.measure(model)
-                logits = model.log_evidence(measured)
-                if calibrate:
-                    logits = model.calibration.gamma * logits + model.calibration.log_pi
+                logits = model.calibration.gamma * model.log_evidence(measured) + model.calibration.log_pi
                 results.append(HeldOut(logits, measured.min(axis=1, keepdims=True)))
         return results
 
@@ -99,26 +105,25 @@ def select(
     needs_folds = draft is None or need_held_out or not _has_plenty(cohort, draft.model)
     splits = inner_splits() if needs_folds else []
     if not splits:
-        model = (draft or fit(0, runtime)).model
-        return Trained(model if calibrate else replace(model, calibration=uncalibrated(len(cohort.classes))), None)
+        draft = draft or fit(0, runtime)
+        return Trained(draft.model if calibrate else draft.uncalibrated, None)
 
     trials = _cross_validate(cohort, families, splits, runtime.part(0.3 if draft else 0, 0.9), calibrate)
     tempering = [fit_calibration(trial.log_responsibilities, cohort.labels).calibration for trial in trials]
     tempered = [each.responsibilities(trial[0]) for each, trial in zip(tempering, trials, strict=True)]
     best = _choose(tempered, cohort)
-    model, log_evidence, labels = draft or fit(best, runtime.part(0.9, 1))
-    held_out = tempered[best]
-    if not _has_plenty(cohort, model):
-        gamma = model.calibration.gamma * tempering[best].gamma
+    draft = draft or fit(best, runtime.part(0.9, 1))
+    if not _has_plenty(cohort, draft.model):
+        gamma = draft.model.calibration.gamma * tempering[best].gamma
         model = replace(
-            model,
-            calibration=fit_calibration(log_evidence, labels, gamma).calibration,
-            outlier_above=max(model.outlier_above, outlier_limit(trials[best].dissimilarities_to_nearest)),
+            draft.model,
+            calibration=fit_calibration(draft.log_evidence, draft.labels, gamma).calibration,
+            outlier_above=max(draft.model.outlier_above, outlier_limit(trials[best].dissimilarities_to_nearest)),
         )
-    if not calibrate:
-        model = replace(model, calibration=uncalibrated(len(cohort.classes)))
-        held_out = model.calibration.responsibilities(trials[best].log_responsibilities)
-    return Trained(model, held_out)
+        draft = draft._replace(model=model)
+    if calibrate:
+        return Trained(draft.model, tempered[best])
+    return Trained(draft.uncalibrated, softmax(trials[best].log_responsibilities))
 
 
 def _has_plenty(cohort: Cohort, model: Model) -> bool:

@@ -126,10 +126,9 @@ class Child:
 
 
 def _yield_to_predictions() -> None:
-    os.nice(19)
-    # Linux only: be preempted at once, and be the kernel's first choice when memory runs out.
-    with suppress(OSError, AttributeError):
-        os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
+    # Not the lowest priority: on a busy machine that would starve jobs and uploads altogether.
+    os.nice(10)
+    # Linux only: be the kernel's first choice when memory runs out.
     with suppress(OSError):
         Path("/proc/self/oom_score_adj").write_text("1000")
 

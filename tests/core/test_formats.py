@@ -162,6 +162,10 @@ def test_workbooks_parquet_and_npy(tmp_path):
         read_vectors(tmp_path / "b.npy")
 
 
+def test_a_table_without_a_header_loses_no_row_to_numbers_that_look_like_names(file):
+    assert read_vectors(file("5,7\n1,0\n2,1\n"), features=["0", "1"]).values.tolist() == [[5, 7], [1, 0], [2, 1]]
+
+
 def test_numeric_ids_and_row_numbers_never_become_features(file):
     for text in ("PatientID,x,Label\n7,1.5,a\n9,2.5,b\n", ",id,x,label\n0,7,1.5,a\n1,9,2.5,b\n"):
         found = read_vectors(file(text))

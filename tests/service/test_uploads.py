@@ -116,6 +116,12 @@ def test_a_table_of_vectors_trains_predicts_and_evaluates_by_column_name(api):
     assert (report["n"], list(report["subgroups"])) == (60, ["x", "y", "z"])
 
 
+def test_a_numeric_id_that_passes_for_a_feature_is_warned_of(api):
+    table = "nr,x,label\n" + "".join(f"{i},{i % 3},{'case' if i < 6 else 'control'}\n" for i in range(12))
+    assert "'nr' only counts upwards" in " ".join(train(api, vectors=table)["warnings"])
+    assert "upwards" not in " ".join(train(api, {"id_column": "nr"}, vectors=table)["warnings"])
+
+
 def test_pairs_listed_prototype_first_are_turned_round(api):
     rows = keyed_rows(matrix_body(), 2)
     pairs = "".join(f"{name}\tnew{i}\t{value!r}\t0\t1/9\n" for i, row in enumerate(rows) for name, value in row.items())
@@ -165,3 +171,4 @@ def test_public_files_train_as_they_are(api):
     assert report["auroc"]["value"] > 0.9
     assert report["specificity"]["value"] > 0.5
     assert report["threshold"] < 0.05
+    assert report["unclassified_rate"] < 0.4

@@ -28,6 +28,10 @@ def cautions(report: Report, units: list[int], point: OperatingPoint | None) -> 
             f"{report.outlier_rate:.0%} of these objects lie far from every prototype. "
             "Check that they were measured like the training objects."
         )
+    if report.unclassified_rate > 0.5:
+        found.append(
+            f"{report.unclassified_rate:.0%} of the objects are too doubtful to classify, so few get a usable answer."
+        )
     if report.positive_class is not None and point is None and (report.sensitivity.high or 1) < 0.5:
         found.append("Most positive cases are missed at this threshold. Consider setting a minimum sensitivity.")
     for name in ("sensitivity", "specificity"):
@@ -40,5 +44,5 @@ def cautions(report: Report, units: list[int], point: OperatingPoint | None) -> 
 def twins_caution(twins: int) -> str:
     return (
         f"{twins} objects have a duplicate (dissimilarity 0) in another fold. If duplicates are repeats of one "
-        "patient, these figures are too good: give `groups` to keep them together."
+        "patient, these figures are too good: give groups to keep them together."
     )

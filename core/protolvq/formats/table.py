@@ -1,7 +1,6 @@
 """Tables with one row an object: feature vectors, metadata and lists of ids."""
 
-from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from itertools import chain
 from os import PathLike
@@ -11,15 +10,11 @@ import numpy as np
 
 from protolvq.arrays import Floats
 from protolvq.errors import InvalidInputError, listing, quoted
+from protolvq.formats.columns import LABEL_NAMES, Columns, id_place, locate, name_key, names_columns, split_header
 from protolvq.formats.headers import names_an_id_column, peek
-from protolvq.formats.numbers import Numbers, is_text
+from protolvq.formats.numbers import Numbers
 from protolvq.formats.rows import NO_LIMITS, FileLimits, Row, read_npy, read_sheet
 from protolvq.ids import check_names
-
-_LABEL_NAMES = ("label", "labels", "class")
-
-Columns = Mapping[str, str | None]
-"""From a role, such as "label" or "group", to the name of its column; None looks for the role's own name."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,62 +40,6 @@ def numeric_array(array: np.ndarray, limits: FileLimits) -> Floats:
     )
 
 
-def _key(name: str) -> str:
-    return " ".join(name.casefold().lstrip("# ").split())
-
-
-def _find(header: Sequence[str], names: Collection[str]) -> int | None:
-    """An exact match wins; otherwise case and spacing do not matter."""
-    keys = {_key(name) for name in names}
-    found = [i for i, name in enumerate(header) if name in names] or [
-        i for i, name in enumerate(header) if _key(name) in keys
-    ]
-    if len(found) > 1:
-        raise InvalidInputError(
-            f"several columns could be meant: {listing(header[i] for i in found)}. Name or keep one."
-        )
-    return found[0] if found else None
-
-
-def _locate(header: Sequence[str], columns: Columns, *, required: bool) -> dict[str, int]:
-    places = {}
-    for role, name in columns.items():
-        place = _find(header, [name] if name is not None else _LABEL_NAMES if role == "label" else [role])
-        if place is not None:
-            places[role] = place
-        elif name is not None and required:
-            raise InvalidInputError(
-                f"{role}_column: there is no column {quoted(name)}. The columns are {listing(header, 40)}."
-            )
-    return places
-
-
-def _split_header(head: list[Row], expected: Collection[str]) -> tuple[list[str], list[Row]]:
-    """The first row that names an expected column, or else the first of full width, and the rows after it."""
-    width = Counter(len(row.cells) for row in head[len(head) // 2 :]).most_common(1)[0][0]
-    wide = [i for i, row in enumerate(head) if row.filled >= min(width, max(2, width - 1))]
-    keys = {_key(name) for name in expected}
-    plausible = wide[:3] or [0]
-    naming = (
-        i
-        for i in plausible
-        if any(_key(cell) in keys for cell in head[i].cells) or (head[i].name and names_an_id_column(head[i].name))
-    )
-    position = next(naming, next((i for i in wide if not head[i].is_comment), 0))
-    header = [cell.strip().removeprefix("# ") for cell in head[position].cells]
-    body = [row for row in head[position + 1 :] if not row.is_comment]
-    # R's write.table leaves out the name of its column of ids.
-    if (
-        body
-        and width == len(header) + 1
-        and all(len(row.cells) <= width for row in body)
-        and len({row.name for row in body}) == len(body)
-        and head[position].width < width
-    ):
-        header.insert(0, "")
-    return header, [head[position], *body]
-
-
 def _checked(rows: Iterator[Row], width: int, limits: FileLimits, *, may_end_early: bool) -> Iterator[Row]:
     for count, row in enumerate((row for row in rows if not row.is_comment), start=1):
         limits.check_shape(count, width - 4)
@@ -111,26 +50,6 @@ def _checked(rows: Iterator[Row], width: int, limits: FileLimits, *, may_end_ear
             )
         row.cells.extend([""] * (width - len(row.cells)))
         yield row
-
-
-def _id_place(header: list[str], body: list[Row], taken: Collection[int], known_ids: Collection[str]) -> int | None:
-    free = [i for i in range(len(header)) if i not in taken]
-    cells = {i: [row.cells[i].strip() for row in body if i < len(row.cells)] for i in free[:3] + free[3:][-20:]}
-    if known_ids:
-        # Small counts in a feature can pass for numeric ids, but unlike ids they repeat.
-        overlap = {i: len(set(values).intersection(known_ids)) for i, values in cells.items()}
-        best = max(
-            overlap,
-            key=lambda i: (overlap[i], names_an_id_column(header[i]) and bool(header[i])),
-            default=None,
-        )
-        if best is not None and 2 * overlap[best] > min(len(body), len(known_ids)):
-            return best
-    named = [i for i in free if names_an_id_column(header[i]) and (header[i] or i == 0)]
-    if named:
-        return max(named, key=lambda i: (_key(header[i]) == "id", bool(header[i])))
-    has_text = free[:1] == [0] and cells[0] and 2 * sum(map(is_text, cells[0])) > len(cells[0])
-    return 0 if has_text else None
 
 
 def read_vectors(
@@ -151,33 +70,29 @@ def read_vectors(
         return Table(None, {}, None, numeric_array(array, limits))
     rows, separator = read_sheet(path, limits)
     head, rest = peek(rows)
-    expected = [*_LABEL_NAMES, *filter(None, [id_column, *columns.values()])]
-    header, (first, *body) = _split_header(head, [*expected, *(features or ())])
-    numbered = header == [str(position) for position in range(len(header))]
-    names_features = features is not None and not all(map(str.isdecimal, features)) and set(features) <= set(header)
-    names_role = _find(header[:1], expected) is not None or any(_key(name) in map(_key, expected) for name in header)
-    is_data = not any(map(is_text, header[1:] or header)) and not names_an_id_column(header[0])
-    has_header = numbered or names_features or names_role or not is_data
+    expected = [*LABEL_NAMES, *filter(None, [id_column, *columns.values()])]
+    header, (first, *body) = split_header(head, [*expected, *(features or ())])
+    has_header = names_columns(header, expected, features)
     if not has_header:
         header, body = (
             [f"column {i + 1}" for i in range(max(len(row.cells) for row in [first, *body]))],
             [first, *body],
         )
-    places = _locate(header, columns, required=False) | _locate(
+    places = locate(header, columns, required=False) | locate(
         header, {"id": id_column} if id_column else {}, required=True
     )
-    wanted = {_key(name): name for name in features or ()}
-    reserved = [*places.values(), *(i for i, name in enumerate(header) if _key(name) in wanted)]
-    if "id" not in places and (place := _id_place(header, body, reserved, known_ids)) is not None:
+    wanted = {name_key(name): name for name in features or ()}
+    reserved = [*places.values(), *(i for i, name in enumerate(header) if name_key(name) in wanted)]
+    if "id" not in places and (place := id_place(header, body, reserved, known_ids)) is not None:
         places["id"] = place
     # A nameless first column beside named ids is a data frame's row number.
     measured = [i for i, name in enumerate(header) if i not in places.values() and (name or i > 0)]
-    if features is not None and has_header and (matching := [i for i in measured if _key(header[i]) in wanted]):
+    if features is not None and has_header and (matching := [i for i in measured if name_key(header[i]) in wanted]):
         measured = matching
     if not measured or not body:
         raise InvalidInputError("no rows of features were found. A table has one row an object.")
     exact = set(features or ())
-    names = [header[i] if header[i] in exact else wanted.get(_key(header[i]), header[i]) for i in measured]
+    names = [header[i] if header[i] in exact else wanted.get(name_key(header[i]), header[i]) for i in measured]
     check_names(names, "feature names")
 
     text: dict[str, list[str]] = {role: [] for role in places}
@@ -211,15 +126,15 @@ def read_metadata(
     columns = {"label": None} if columns is None else columns
     head, rest = peek(read_sheet(Path(path), limits).rows)
     named = list(filter(None, [id_column, *columns.values()]))
-    header, (first, *body) = _split_header(head, [*_LABEL_NAMES, *named])
+    header, (first, *body) = split_header(head, [*LABEL_NAMES, *named])
     body += rest
-    places = _locate(header, {**columns, **({"id": id_column} if id_column else {})}, required=True)
+    places = locate(header, {**columns, **({"id": id_column} if id_column else {})}, required=True)
     is_data = header[0] in known_ids or (len(body) + 1 == count and not names_an_id_column(header[0]))
     if not places and len(header) <= 2 and is_data:
         header, body = [f"column {i + 1}" for i in range(len(header))], [first, *body]
     body = list(_checked(iter(body), len(header), limits, may_end_early=True))
     if "id" not in places and len(header) > 1:
-        place = _id_place(header, body, list(places.values()), known_ids)
+        place = id_place(header, body, list(places.values()), known_ids)
         if place is not None or (known_ids and 0 not in places.values()):
             places["id"] = place or 0
     others = [i for i in range(len(header)) if i not in places.values()]

@@ -1,5 +1,6 @@
 """From the caller's units into the frame where free prototypes are trained, and back into a model."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -37,7 +38,15 @@ def _owners(fuzzy_labels: Floats, class_sizes: Ints) -> Ints:
     return np.asarray(owners)
 
 
-def freeze(frame: Frame, book: Codebook, width: float, algorithm: str, params: dict[str, Any]) -> Draft:
+def freeze(
+    frame: Frame,
+    book: Codebook,
+    width: float,
+    algorithm: str,
+    params: dict[str, Any],
+    widenings: Sequence[float] = (1,),
+) -> Draft:
+    """Calibration may multiply the width by one of `widenings`, of which the first is 1."""
     cohort = frame.cohort
     owners = _owners(book.labels, cohort.class_sizes)
     order = np.argsort(owners, kind="stable")
@@ -46,17 +55,20 @@ def freeze(frame: Frame, book: Codebook, width: float, algorithm: str, params: d
     relevances /= relevances.sum(axis=1, keepdims=True)
     space = VectorSpace("sqeuclidean", cohort.scaling, frame.to_caller(book.vectors[order]), relevances)
     measured = space.measure(cohort.values[cohort.rows])
-    assignment = Assignment(width * frame.unit**2)
-    evidence = assignment.log_evidence(assignment.shares(measured, measured.min(axis=1, keepdims=True)), fuzzy_labels)
+    nearest = measured.min(axis=1, keepdims=True)
+    assignments = [Assignment(factor * width * frame.unit**2) for factor in widenings]
+    evidences = [each.log_evidence(each.shares(measured, nearest), fuzzy_labels) for each in assignments]
+    fits = [fit_calibration(evidence, cohort.labels) for evidence in evidences]
+    best = int(np.argmin([round(fit.loss, 7) for fit in fits]))
     model = Model(
         algorithm=algorithm,
         classes=cohort.classes,
         prototype_classes=owners[order],
         fuzzy_labels=fuzzy_labels,
-        assignment=assignment,
-        calibration=fit_calibration(evidence, cohort.labels).calibration,
+        assignment=assignments[best],
+        calibration=fits[best].calibration,
         outlier_above=outlier_limit(measured),
         space=space,
         params=params,
     )
-    return Draft(model, evidence, cohort.labels)
+    return Draft(model, evidences[best], cohort.labels, assignments[0])

@@ -24,6 +24,9 @@ _STOPPING_POINTS = (100, 30, 300, 10)
 # A larger cohort needs no more steps than this many objects do, so its automatic epochs are fewer.
 _OBJECTS_AN_EPOCH = 3000
 _HALVING_EPOCHS = 30
+# At the training width, all objects deep in one cell get the same evidence. With a rare class that is most of them,
+# and a sensitive threshold would fall right among them.
+_WIDENINGS = (1, 4, 16)
 # Rates have fallen so far by then that inner folds need not repeat a longer run that the caller asked for.
 _REHEARSED_EPOCHS = 150
 _MOST_STEPS_A_CALL = 50_000
@@ -135,4 +138,4 @@ class Descent:
                 self.runtime.progress(epoch / stops[-1], "moving prototypes")
             used = {name: value for name, value in vars(self.setting).items() if value or name == "window"}
             algorithm = used.pop("algorithm")
-            yield stop, freeze(self.frame, self.book, self.width, algorithm, used | {"epochs": stop})
+            yield stop, freeze(self.frame, self.book, self.width, algorithm, used | {"epochs": stop}, _WIDENINGS)

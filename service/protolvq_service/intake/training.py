@@ -7,7 +7,7 @@ import orjson
 from protolvq import labels
 from protolvq.arrays import Floats
 from protolvq.bundle import check_operating_point
-from protolvq.errors import InvalidInputError
+from protolvq.errors import InvalidInputError, listing
 from protolvq.evaluation.prevalence import check_prevalence
 from protolvq.evaluation.validation import plan_folds
 from protolvq.folds import folds_up_to
@@ -77,10 +77,22 @@ def _objects(request: TrainRequest, files: Files, kind: Kind, settings: Settings
         _name_features(objects, request.feature_names)
     elif objects.ids and objects.columns and objects.ids != objects.columns:
         # The reader has aligned equal sets of ids, so one side lacks some.
-        prefix = "" if len(objects.ids) == len(objects.columns) else " (which is not square)"
+        prefix = "" if len(objects.ids) == len(objects.columns) else " (which is not square; send features as vectors)"
         positions(objects.ids, objects.columns, f"the rows of the matrix{prefix}", "its columns")
         positions(objects.columns, objects.ids, f"the columns of the matrix{prefix}", "its rows")
     return objects
+
+
+def _counter_warnings(objects: Objects) -> list[str]:
+    """In a file sorted by class, a row number predicts perfectly and means nothing."""
+    values = objects.values
+    if objects.kind != "vectors" or len(values) < 10:
+        return []
+    counting = (np.diff(values, axis=0) > 0).all(axis=0) & (values[:10] % 1 == 0).all(axis=0)
+    names = [name for name, counts in zip(objects.columns or [], counting, strict=True) if counts]
+    return (
+        [f"The feature {listing(names)} only counts upwards, like an id. If it is one, leave it out."] if names else []
+    )
 
 
 def _data_hash(order: Order, values: Floats) -> str:
@@ -121,7 +133,9 @@ def prepare_order(request: TrainRequest, files: Files, settings: Settings) -> tu
     check_operating_point(options.operating_point, len(classes), can_hold_out=can_hold_out)
     if options.prevalence is not None:
         check_prevalence(len(classes))
-    order.warnings = objects.warnings + plan_folds(cohort, options.validation.folds, options.seed)[1]
+    order.warnings = (
+        objects.warnings + _counter_warnings(objects) + plan_folds(cohort, options.validation.folds, options.seed)[1]
+    )
     if not can_hold_out:
         order.warnings.append(
             "A class is too small to leave any of it out, so automatic settings keep their first choice."
