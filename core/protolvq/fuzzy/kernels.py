@@ -21,7 +21,10 @@ class Codebook(NamedTuple):
 
 
 class Rates(NamedTuple):
-    """Step sizes at the start; all fall as 1 / (1 + step / `halving_steps`). A rate of 0 freezes its part."""
+    """Step sizes at the start; they fall as 1 / (1 + step / `halving_steps`). A rate of 0 freezes its part.
+
+    That of relevances falls as the square, which bounds how far a long run can overfit them.
+    """
 
     vectors: float
     labels: float
@@ -134,7 +137,7 @@ def descend(
             if abs(pulls[r]) <= (1e-9 if crisp else rates.window):
                 continue
             move = real(2 * rates.vectors * decay / width * pulls[r] / sums[r])
-            stretch = real(rates.relevances * decay / width * pulls[r] * sums[r])
+            stretch = real(rates.relevances * decay * decay / width * pulls[r] * sums[r])
             if shared:
                 for j in range(len(vector)):
                     gap = vector[j] - vectors[r, j]
