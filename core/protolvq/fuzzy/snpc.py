@@ -17,7 +17,7 @@ from protolvq.runtime import Runtime
 from protolvq.selection import Candidates, Draft
 
 _SIZES = (1, 4)
-_RELEVANCE_RATE = 0.08
+_RELEVANCE_RATE = 0.12
 # With fewer objects a feature than this, relevances learn that much more slowly, or they would fit noise.
 _OBJECTS_A_RELEVANCE = 4
 _STOPPING_POINTS = (100, 30, 300, 10)
