@@ -1,6 +1,5 @@
 # Needs only Python 3.11 or newer, and make.
 PYTHON ?= python3
-PORT ?= 8000
 DATA ?= ../shared/data
 UV := .tools/bin/uv
 BIN := .venv/bin
@@ -10,7 +9,7 @@ unexport PYTHONDONTWRITEBYTECODE
 .PHONY: run test lint setup bench soak
 
 run: setup
-	$(BIN)/protolvq serve --demo --port $(PORT)
+	$(BIN)/protolvq serve --demo $(if $(PORT),--port $(PORT))
 
 test: setup
 	$(BIN)/pytest $(ARGS)

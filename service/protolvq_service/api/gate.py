@@ -15,7 +15,7 @@ from protolvq_service.api.problems import problem_response
 from protolvq_service.errors import UnavailableError
 from protolvq_service.logs import log
 
-_OPEN_PATHS = frozenset(f"{prefix}/health/{probe}" for prefix in ("", "/v2") for probe in ("live", "ready"))
+_OPEN_PATHS = frozenset(("/health", "/health/live", "/health/ready", "/v2/health/live", "/v2/health/ready"))
 _METHODS = frozenset(("GET", "HEAD", "POST", "PUT", "DELETE"))
 _REQUEST_ID = re.compile(rb"[A-Za-z0-9._-]{1,64}")
 _SAFE_HEADERS = [(b"x-content-type-options", b"nosniff"), (b"cache-control", b"no-store")]

@@ -23,6 +23,7 @@ async def live() -> Health:
 
 
 @router.get("/v2/health/ready", tags=["Open Inference Protocol"])
+@router.get("/health", include_in_schema=False)
 @router.get("/health/ready")
 async def ready(request: Request) -> Health:
     """The database can be read and the storage written."""

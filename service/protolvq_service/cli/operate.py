@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from protolvq_service.child import when_parent_ends
 from protolvq_service.cli.options import given
-from protolvq_service.cli.output import print_table
+from protolvq_service.cli.output import print_table, warn
 from protolvq_service.errors import ConfigurationError
 from protolvq_service.settings import Settings
 from protolvq_service.supervisor import SUPERVISED, supervise
@@ -89,6 +89,8 @@ def _open_keys(data_dir: Path | None) -> tuple["Keys", "Caller"]:
     from protolvq_service.store.keys import Keys
 
     settings = _settings(data_dir=data_dir)
+    if settings.database_url is None and not settings.data_dir.exists():
+        warn([f"{settings.data_dir.resolve()} is a new data folder. Keys guard only a service that uses this one."])
     settings.make_data_dir()
     database = Database(settings)
     database.migrate()

@@ -1,10 +1,11 @@
 """The job queue, and the only importer of DBOS. A workflow's id is its job's, and carries nothing else."""
 
+import time
 from collections.abc import Awaitable, Callable, Sequence
 
 import sqlalchemy as sa
 from dbos import DBOS, DBOSClient
-from dbos._error import DBOSInitializationError
+from dbos import error as dbos_error
 
 from protolvq_service.errors import UnavailableError
 from protolvq_service.store import Store
@@ -18,6 +19,7 @@ _WORKFLOW = "train"
 _STEP = "run-job"
 
 _POLL_SECONDS = 0.2
+_MIGRATION_ATTEMPTS = 4
 _GIVEN_UP = ["SUCCESS", "ERROR", "CANCELLED", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]
 
 
@@ -30,12 +32,17 @@ def _url(database: Database) -> str:
 
 
 def migrate(database: Database) -> None:
-    database.migrate()
-    try:
-        with outages():
-            DBOS.migrate(_url(database))
-    except DBOSInitializationError as error:
-        raise UnavailableError("The job queue's tables could not be set up.") from error
+    """Tries for a few seconds: processes that start together can find a new SQLite file locked."""
+    for attempts_left in reversed(range(_MIGRATION_ATTEMPTS)):
+        try:
+            database.migrate()
+            with outages():
+                DBOS.migrate(_url(database))
+            return
+        except (UnavailableError, dbos_error.DBOSInitializationError) as error:
+            if not attempts_left:
+                raise UnavailableError(str(error)) from error
+            time.sleep(1)
 
 
 class Queue:
