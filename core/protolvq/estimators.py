@@ -101,7 +101,9 @@ class _PrototypeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
 
     def _predictions(self, X: ArrayLike) -> Predictions:
         check_is_fitted(self, "model_")
-        values = validate_data(self, X, reset=False, dtype=[np.float64, np.float32], ensure_all_finite=False)
+        # Columns that are not read may be NaN, but in input of the wrong shape scikit-learn expects it named.
+        is_misshapen = getattr(X, "shape", ())[1:] not in ((), (self.n_features_in_,))
+        values = validate_data(self, X, reset=False, dtype=[np.float64, np.float32], ensure_all_finite=is_misshapen)
         if self.model_.space is None:
             measured = values[:, self.prototype_indices_].astype(np.float64)
             check_dissimilarities(measured, columns=self.prototype_indices_)
