@@ -84,6 +84,10 @@ class Child:
                 self._ready = False
             return self._pipe
 
+    def wait_until_ready(self) -> None:
+        with suppress(ChildDiedError):
+            self.call("prepare", seconds=self._settings.max_job_seconds)
+
     def kill(self) -> None:
         with self._starting:
             if self._process is not None:

@@ -18,8 +18,10 @@ from protolvq.selection import Candidates, Draft
 
 _SIZES = (1, 4)
 _RELEVANCE_RATE = 0.12
-# With fewer objects a feature than this, relevances learn that much more slowly, or they would fit noise.
+# With fewer objects a feature than this, relevances learn far more slowly, or they would fit noise.
 _OBJECTS_A_RELEVANCE = 4
+# With fewer features there is less noise to suppress, and more to lose by dropping one.
+_MANY_FEATURES = 50
 _STOPPING_POINTS = (100, 30, 300, 10)
 # A larger cohort needs no more steps than this many objects do, so its automatic epochs are fewer.
 _OBJECTS_AN_EPOCH = 3000
@@ -49,7 +51,9 @@ def candidates(params: SNPCParams, cohort: Cohort, most_a_class: int | None = No
     if isinstance(params, FSNPCParams):
         base = replace(base, algorithm="fsnpc", label_rate=params.label_rate)
     if isinstance(params, FSNPCRParams):
-        rate = _RELEVANCE_RATE * min(1, len(cohort) / cohort.values.shape[1] / _OBJECTS_A_RELEVANCE)
+        features = cohort.values.shape[1]
+        rate = _RELEVANCE_RATE * min(1, len(cohort) / features / _OBJECTS_A_RELEVANCE) ** 2
+        rate *= min(1, features / _MANY_FEATURES)
         rate = rate if params.relevance_rate == "auto" else params.relevance_rate
         base = replace(base, algorithm="fsnpc-r", relevance=params.relevance, relevance_rate=rate)
     largest = max(1, min(int(cohort.class_sizes.min()) // 5, most_a_class or _SIZES[-1]))

@@ -159,7 +159,13 @@ class Worker:
             self._store.heartbeats.leave()
 
     def run(self) -> None:
-        self._trainer.start()
+        # A job taken while the trainer still loads would be blamed for any death in those seconds.
+        loading = threading.Thread(target=self._trainer.wait_until_ready, daemon=True)
+        loading.start()
+        while loading.is_alive():
+            if self.stopping.wait(0.05):
+                self._trainer.kill()
+                return
         start_routines(self._store, "worker", self._reap, self.stopping)
         queue.start_consuming(self._store, self._run_job)
         log("worker started", worker=self._store.process)
