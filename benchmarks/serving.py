@@ -22,7 +22,7 @@ from tests.support.data import matrix_body, slow_body
 from tests.support.processes import Process, Site, free_port, until
 
 VECTORS, LABELS = load_breast_cancer(return_X_y=True)
-ROUNDS = 5
+ROUNDS = 3
 
 
 def start_mlserver(bench, site):

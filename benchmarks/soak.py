@@ -86,7 +86,7 @@ class Soak:
 
         (submitter := threading.Thread(target=submit_all, daemon=True)).start()
         while submitter.is_alive() or self.kills.total() < KILLS:
-            time.sleep(rng.uniform(1, 9))
+            time.sleep(rng.uniform(1, 6))
             self.kill(rng)
         ended = [self.insist(lambda job=job: client.job(job, wait=50)) for job in jobs for _ in range(3)][2::3]
         self.finished.set()

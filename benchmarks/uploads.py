@@ -59,7 +59,7 @@ def run(_):
             client.cancel(client.submit(**quick_body()).id)
             helper = api.process.member("protolvq_service.api.tasks")
             warm = peak_bytes(helper)
-            rows = [csv_row(site, client, helper, warm, size) for size in (2500, 3500, 5000)]
+            rows = [csv_row(site, client, helper, warm, size) for size in (2500, 5000)]
             table(["N", "MB", "Seconds to 202", "Times read_csv", "ms a MB", "Peak memory, in file sizes"], rows, 2)
 
             site.start("worker")

@@ -42,7 +42,7 @@ class Settings(BaseSettings):
 
     # One core is left for answering predictions.
     job_threads: PositiveInt = max(1, (os.cpu_count() or 1) - 1)
-    max_job_starts: int = Field(3, ge=2)
+    max_job_starts: int = Field(5, ge=2)
     worker_timeout_seconds: PositiveFloat = 10
 
     @property
