@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from protolvq.errors import InvalidInputError, LimitExceededError
 from protolvq.formats import FileLimits, read_matrix, read_metadata, read_vectors
+from scipy.spatial.distance import squareform
 
 from tests.support.data import shared
 
@@ -97,6 +98,31 @@ def test_files_as_people_save_them_read_like_clean_ones(file, spelling):
     assert_is_the_table(read_vectors(file(SPELLINGS[spelling](VECTORS))))
     metadata = read_metadata(file(SPELLINGS[spelling](METADATA)), {"label": "DX"})
     assert (metadata.ids, metadata.text) == (["0101", "Zoë", "A"], {"label": ["case", "control", "case"]})
+
+
+@pytest.mark.parametrize("spelling", [*SPELLINGS, "quoted ids", "bare", "lower", "a missing end"])
+def test_long_lines_read_like_short_ones(file, spelling):
+    values = squareform(np.random.default_rng(0).random(130 * 129 // 2))
+    ids = [f"Zoë{i}" for i in range(130)]
+    frame = pd.DataFrame(values, ids, ids)
+    if spelling == "a missing end":
+        frame.iloc[100, -2:] = np.nan
+    content = {
+        "quoted ids": frame.to_csv(quoting=csv.QUOTE_NONNUMERIC),
+        "bare": frame.to_csv(index=False, header=False),
+        "lower": frame.where(np.tri(130, dtype=bool)).to_csv(),
+        "a missing end": frame.to_csv(),
+    }.get(spelling) or SPELLINGS[spelling](frame.to_csv(index_label="id"))
+    found = read_matrix(file(content))
+    assert found.row_ids == (None if spelling == "bare" else ids)
+    np.testing.assert_array_equal(found.values, frame)
+
+
+def test_a_slip_in_a_long_line_is_named(file):
+    frame = pd.DataFrame(np.random.default_rng(0).random((300, 300)), dtype=object).rename(index="s{}".format)
+    frame.iloc[250, 7] = "O.5"
+    with pytest.raises(InvalidInputError, match=r"line 252: value 8 of row 's250' is 'O\.5'"):
+        read_matrix(file(frame.rename(columns="s{}".format).to_csv()))
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)

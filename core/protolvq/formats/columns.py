@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from protolvq.errors import InvalidInputError, listing, quoted
 from protolvq.formats.headers import holds_numbers, names_an_id_column
 from protolvq.formats.numbers import is_text
-from protolvq.formats.rows import Row
+from protolvq.formats.row import Row
 
 LABEL_NAMES = ("label", "labels", "class")
 

@@ -7,12 +7,14 @@ from collections.abc import Iterator
 from itertools import islice
 
 from protolvq.errors import InvalidInputError
+from protolvq.formats.row import Joined, LongRow, Row, trimmed
 
 SPACES = " "
 # On a tie the earlier wins: a file with semicolons or tabs may also have decimal commas.
 _SEPARATORS = ("\t", ";", "|", ",")
 _SAMPLED_LINES = 40
 _MOST_LINES_A_CELL = 50
+_LONG_LINE = 2000
 _QUOTED = re.compile(r'"[^"]*"')
 
 
@@ -49,12 +51,27 @@ def _quoted_record(number: int, line: str, later: Iterator[tuple[int, str]], sep
         raise InvalidInputError(f"line {number}: {error}.") from None
 
 
-def split_lines(lines: list[str], separator: str | None) -> Iterator[tuple[int, list[str]]]:
+def _long_row(number: int, line: str, separator: str) -> LongRow | None:
+    """None unless the line splits at every separator. R quotes the id, so the first cell may be quoted."""
+    first, _, rest = line.partition(separator)
+    if '"' in rest or ('"' in first and not _QUOTED.fullmatch(first)):
+        return None
+    filled = rest.rstrip(separator)
+    if not filled[filled.rfind(separator) + 1 :].strip():
+        return None
+    cells = Joined(filled, separator, filled.count(separator) + 1)
+    return LongRow(number, first.strip('"'), cells, 1 + len(cells) + len(rest) - len(filled))
+
+
+def split_lines(lines: list[str], separator: str | None) -> Iterator[Row | None]:
+    """None stands for an empty row."""
     numbered = enumerate(lines, start=1)
     for number, line in numbered:
-        if '"' in line and not line.startswith("# "):
-            yield number, _quoted_record(number, line, numbered, separator or "\t")
+        if len(line) > _LONG_LINE and separator in _SEPARATORS and (row := _long_row(number, line, separator)):
+            yield row
+        elif '"' in line and not line.startswith("# "):
+            yield trimmed(number, _quoted_record(number, line, numbered, separator or "\t"))
         elif separator == SPACES:
-            yield number, line.split()
+            yield trimmed(number, line.split())
         elif number > 1 or not line.startswith("sep="):
-            yield number, line.split(separator or "\t")
+            yield trimmed(number, line.split(separator or "\t"))

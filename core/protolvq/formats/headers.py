@@ -6,7 +6,7 @@ from itertools import chain, islice
 
 from protolvq.errors import InvalidInputError
 from protolvq.formats.numbers import is_missing, is_number
-from protolvq.formats.rows import Row
+from protolvq.formats.row import Row
 
 HEAD_ROWS = 60
 _ID_NAME = re.compile(

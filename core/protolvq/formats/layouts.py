@@ -6,7 +6,7 @@ from itertools import pairwise
 from protolvq.errors import InvalidInputError
 from protolvq.formats.headers import HEAD_ROWS, holds_numbers, names_an_id_column
 from protolvq.formats.numbers import is_number, is_text
-from protolvq.formats.rows import Row
+from protolvq.formats.row import Row
 
 
 def _names_all(row: Row, known_ids: Collection[str]) -> bool:
@@ -66,7 +66,7 @@ def phylip_rows(rows: Iterable[Row], count: int) -> Iterator[Row]:
             continue
         words = next((i for i in range(1, len(cells)) if not is_text(cells[i])), len(cells))
         if records:
-            yield records.pop()._replace(width=0)
+            yield records.pop()
         records.append(Row(row.line, [" ".join(cells[:words]), *cells[words:]], 0))
         count -= 1
     yield from records

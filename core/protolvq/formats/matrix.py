@@ -13,8 +13,9 @@ from protolvq.errors import InvalidInputError, quoted
 from protolvq.formats import layouts
 from protolvq.formats.headers import peek
 from protolvq.formats.numbers import Numbers
-from protolvq.formats.rows import NO_LIMITS, FileLimits, Row, read_npy, read_sheet
+from protolvq.formats.row import Row
 from protolvq.formats.shapes import complete, read_pairs, unfold_triangle
+from protolvq.formats.sheet import NO_LIMITS, FileLimits, read_npy, read_sheet
 from protolvq.formats.table import numeric_array, read_ids
 from protolvq.ids import check_names
 
@@ -46,10 +47,11 @@ def _read_grid(
         lambda row, column: f"line {seen[row].line}: value {column + 1} of row {quoted(seen[row].name)}",
     )
     for row in rows:
-        seen.append(Row(row.line, row.cells[:1], row.width - named))
-        lengths.append(len(row.cells) - named)
-        limits.check_shape(len(seen), lengths[-1])
-        numbers.add(row.cells[named:])
+        cells = row.values(named=named)
+        seen.append(Row(row.line, [row.name], row.width - named))
+        lengths.append(len(cells))
+        limits.check_shape(len(seen), len(cells))
+        numbers.add(cells)
     flat = numbers.finish()
     if not len(flat):
         raise InvalidInputError("the file holds no values.")

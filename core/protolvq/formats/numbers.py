@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from protolvq.arrays import Floats
 from protolvq.errors import InvalidInputError, quoted
+from protolvq.formats.row import Joined
 
 _MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", ".")
 _CELLS_A_BATCH = 1 << 16
@@ -51,15 +52,21 @@ class Numbers:
     def __init__(self, separator: str | None, describe: Callable[[int, int], str], remedy: str = "") -> None:
         self._separator, self._describe, self._remedy = separator, describe, remedy
         self._starts, self._converted = [0], 0
-        self._cells: list[str] = []
+        self._loose: list[str] = []
+        self._packed: list[Any] = []
+        self._cells: Any = None
         self._batches: list[Floats] = []
         self._decimal: str | None = None
         self._doubt: str | None = None
 
-    def add(self, cells: list[str]) -> None:
-        self._cells += cells
+    def add(self, cells: list[str] | Joined) -> None:
+        if isinstance(cells, Joined):
+            self._pack()
+            self._packed.append(pc.split_pattern(pa.array([cells.text], pa.large_string()), cells.separator).flatten())
+        else:
+            self._loose += cells
         self._starts.append(self._starts[-1] + len(cells))
-        if len(self._cells) >= _CELLS_A_BATCH:
+        if self._starts[-1] - self._converted >= _CELLS_A_BATCH:
             self._convert()
 
     def finish(self) -> Floats:
@@ -71,16 +78,21 @@ class Numbers:
 
     def _cell(self, position: int) -> str:
         row = bisect_right(self._starts, self._converted + position) - 1
-        return (
-            f"{self._describe(row, self._converted + position - self._starts[row])} is {quoted(self._cells[position])}"
-        )
+        place = self._describe(row, self._converted + position - self._starts[row])
+        return f"{place} is {quoted(self._cells[position].as_py())}"
+
+    def _pack(self) -> None:
+        if self._loose or not self._packed:
+            self._packed.append(pa.array(self._loose, pa.large_string()))
+            self._loose = []
 
     def _convert(self) -> None:
-        cells = pa.array(self._cells, pa.large_string())
+        self._pack()
+        self._cells = cells = pa.chunked_array(self._packed)
         values = self._plain(cells)
-        self._batches.append((self._spelled_otherwise(cells) if values is None else values).to_numpy(False))
+        self._batches.append((self._spelled_otherwise(cells) if values is None else values).to_numpy())
         self._converted += len(cells)
-        self._cells = []
+        self._packed = []
 
     def _plain(self, cells: Any) -> Any:
         if self._decimal == "," or (self._separator == ";" and self._decimal is None):
@@ -98,9 +110,8 @@ class Numbers:
         cells = pc.if_else(pc.is_in(cells, pa.array(_MISSING, pa.large_string())), None, cells)
         decimal = self._decimal or self._find_decimal(cells)
         if (bad := _first(pc.invert(pc.match_substring_regex(cells, _grammar(decimal))))) >= 0:
-            mark = (
-                f" Elsewhere this file's decimal mark is {decimal!r}." if is_number(self._cells[bad]) else self._remedy
-            )
+            other_mark = is_number(self._cells[bad].as_py())
+            mark = f" Elsewhere this file's decimal mark is {decimal!r}." if other_mark else self._remedy
             raise InvalidInputError(f"{self._cell(bad)}, which is not a number.{mark}")
         cells = pc.replace_substring_regex(cells, _GROUPING_SPACE + ("|," if decimal == "." else r"|\."), "")
         return pc.replace_substring(cells, ",", ".").cast(pa.float64())

@@ -7,7 +7,8 @@ import numpy as np
 from protolvq.arrays import Floats
 from protolvq.errors import InvalidInputError, quoted
 from protolvq.formats.numbers import Numbers
-from protolvq.formats.rows import FileLimits, Row
+from protolvq.formats.row import Row
+from protolvq.formats.sheet import FileLimits
 
 
 def complete(values: Floats) -> Floats:

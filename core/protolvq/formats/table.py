@@ -13,7 +13,8 @@ from protolvq.errors import InvalidInputError, listing, quoted
 from protolvq.formats.columns import LABEL_NAMES, Columns, id_place, locate, name_key, names_columns, split_header
 from protolvq.formats.headers import names_an_id_column, peek
 from protolvq.formats.numbers import Numbers
-from protolvq.formats.rows import NO_LIMITS, FileLimits, Row, read_npy, read_sheet
+from protolvq.formats.row import Row
+from protolvq.formats.sheet import NO_LIMITS, FileLimits, read_npy, read_sheet
 from protolvq.ids import check_names
 
 

@@ -1,6 +1,7 @@
 """Any supported file as rows of text cells. The content decides the format, never the file's name."""
 
 import gzip
+import io
 import tokenize
 import zipfile
 import zlib
@@ -17,6 +18,7 @@ from python_calamine import CalamineError, CalamineWorkbook
 
 from protolvq.errors import InvalidInputError, LimitExceededError, listing
 from protolvq.formats.delimited import SPACES, find_separator, split_lines
+from protolvq.formats.row import Row, trimmed
 
 
 @dataclass(frozen=True)
@@ -38,28 +40,6 @@ class FileLimits:
 
 
 NO_LIMITS = FileLimits()
-
-
-class Row(NamedTuple):
-    """`cells` has lost its trailing empty ones; `width` still counts them."""
-
-    line: int
-    cells: list[str]
-    width: int
-
-    @property
-    def name(self) -> str:
-        return self.cells[0].strip()
-
-    @property
-    def filled(self) -> int:
-        return sum(1 for cell in self.cells if cell.strip())
-
-    @property
-    def is_comment(self) -> bool:
-        """`#SampleID` heads a table and `#12` can be an id, so a bare # counts only on a line of its own."""
-        name = self.name
-        return name.startswith("#") and (name[1:2] in ("", " ", "#") or name.startswith("#q2:") or len(self.cells) == 1)
 
 
 class Sheet(NamedTuple):
@@ -101,7 +81,7 @@ def _text_lines(path: Path, limits: FileLimits) -> list[str]:
         raise InvalidInputError(
             "the file is not text, xlsx, Parquet or .npy. Save text as UTF-8, and workbooks as xlsx."
         )
-    return text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    return io.IncrementalNewlineDecoder(None, translate=True).decode(text, final=True).split("\n")
 
 
 def _cell_text(value: object) -> str:
@@ -144,15 +124,6 @@ def _parquet_rows(path: Path, limits: FileLimits) -> Iterator[Iterable[object]]:
         raise InvalidInputError(f"the file is not readable Parquet ({error}).") from None
 
 
-def _trimmed(records: Iterable[tuple[int, list[str]]]) -> Iterator[Row]:
-    for line, cells in records:
-        width = len(cells)
-        while cells and not cells[-1].strip():
-            cells.pop()
-        if cells:
-            yield Row(line, cells, width)
-
-
 def read_sheet(path: Path, limits: FileLimits, *, spaces_separate: bool = True) -> Sheet:
     """The rows that are not empty."""
     values: Iterable[Iterable[object]]
@@ -169,5 +140,6 @@ def read_sheet(path: Path, limits: FileLimits, *, spaces_separate: bool = True) 
         lines = _text_lines(path, limits)
         separator = find_separator(lines)
         separator = None if separator == SPACES and not spaces_separate else separator
-        return Sheet(_trimmed(split_lines(lines, separator)), separator)
-    return Sheet(_trimmed(enumerate(([_cell_text(cell) for cell in row] for row in values), start=1)), None)
+        return Sheet(filter(None, split_lines(lines, separator)), separator)
+    rows = (trimmed(line, [_cell_text(cell) for cell in row]) for line, row in enumerate(values, start=1))
+    return Sheet(filter(None, rows), None)
