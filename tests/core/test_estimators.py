@@ -5,6 +5,7 @@ import numpy as np
 import protolvq
 import pytest
 from protolvq import FSNPC, SNPC, AutoLVQ, InvalidInputError, MedianGLVQ, MedianROCLVQ, SoftMedianLVQ
+from protolvq.median.shrinkage import steadied_problem
 from protolvq.median.teacher import _left_out_residuals
 from scipy.spatial.distance import cdist
 from sklearn.base import clone
@@ -113,6 +114,22 @@ def test_soft_median_keeps_to_its_budget_and_follows_local_structure():
     assert model.score(new, truth) > 0.96
     assert np.bincount(SoftMedianLVQ({0: 2, 1: 5}).fit(vectors, labels).prototype_labels_).tolist() == [2, 5]
     assert AutoLVQ().fit(vectors, labels).score(new, truth) > 0.96
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_shrinkage_brings_a_small_sample_nearer_to_the_factor_model_that_made_it(seed):
+    rng, size = np.random.default_rng(seed), 50
+    factor, loadings = rng.normal(size=(size, 1)), rng.normal(scale=2, size=(1, 40))
+    features = factor @ loadings + rng.normal(size=(size, 40))
+    targets = factor + rng.normal(size=(size, 1))
+    gram, moments = steadied_problem(features, targets, factor)
+    scale = (factor**2).sum()
+    for found, plain, truth in (
+        (gram, features.T @ features, scale * loadings.T @ loadings + size * np.eye(40)),
+        (moments, features.T @ targets, (factor * targets).sum() * loadings.T),
+    ):
+        assert np.linalg.norm(found - truth) < np.linalg.norm(plain - truth)
+    np.testing.assert_allclose(gram.diagonal(), (features**2).sum(axis=0))
 
 
 def test_the_teachers_left_out_residuals_equal_refitting_without_each_group():

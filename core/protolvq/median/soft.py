@@ -10,6 +10,7 @@ from protolvq.arrays import Floats, Ints, sample, softmax
 from protolvq.budget import PerClass, prototype_counts, total_budget
 from protolvq.calibration import fit_calibration, outlier_limit
 from protolvq.cohort import Cohort
+from protolvq.median.shrinkage import steadied_problem
 from protolvq.median.subset import Discriminant, Quota, Regressions, choose_columns
 from protolvq.median.teacher import KERNELS, Kernel, teach
 from protolvq.model import Model, Vote
@@ -119,11 +120,11 @@ class _Search:
         weights = _EASY_WEIGHT + 2 * (1 - softmax(self.teacher).max(axis=1))
         weights /= weights.sum()
 
+        def centred(values: Floats) -> Floats:
+            return np.asarray((values - weights @ values) * np.sqrt(weights)[:, None])
+
         def problem(kernel: Kernel) -> tuple[Floats, Floats]:
-            features, targets = (
-                (values - weights @ values) * np.sqrt(weights)[:, None] for values in (kernel(self.table), logits)
-            )
-            return features.T @ features, features.T @ targets
+            return steadied_problem(centred(kernel(self.table)), centred(logits), centred(opinion))
 
         return Regressions.with_ridge(self.runtime.map(problem, style.kernels), style.ridge)
 
