@@ -12,7 +12,8 @@ from sklearn.svm import SVC
 
 from benchmarks.common import EIGHT, RESULTS, in_parallel, splits, table
 
-REPEATS = 3
+# The gap to the SVC varies by about 0.005 from one repeat to the next.
+REPEATS = 10
 INNER = StratifiedKFold(5, shuffle=True, random_state=0)
 SMALL_BUDGETS = (4, 8)
 
@@ -104,7 +105,7 @@ def chromosomes_fold(matrix, labels, train, test):
 
 def run(bench):
     plot(compare({name: bench.matrix(name) for name in EIGHT}, (*SMALL_BUDGETS, 16), REPEATS))
-    compare(other_sets(bench), (16,), 1)
+    compare(other_sets(bench), (16,), 3)
     matrix, labels = bench.matrix("chromosomes_1100_edit")
     accuracy = np.mean(in_parallel(chromosomes_fold, [(matrix, labels, *split) for split in splits(labels, 2)]), axis=0)
     table(["Accuracy", "auto 66", "kNN"], [["chromosomes_1100_edit", *accuracy]])

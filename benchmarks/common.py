@@ -72,7 +72,7 @@ class Bench:
 
 
 def splits(labels, repeats):
-    """The seed was never used while the methods were developed."""
+    """Methods are developed on other seeds."""
     return list(RepeatedStratifiedKFold(n_splits=5, n_repeats=repeats, random_state=2015).split(labels, labels))
 
 

@@ -13,7 +13,8 @@ from sklearn.svm import SVC
 from benchmarks.common import in_parallel, splits, table
 
 SETS = ("prostate_evms_patients", "arcene", "wdbc", "pima", "heart_cleveland")
-REPEATS = 2
+# With fewer, chance alone moves the gap between two models by 0.01.
+REPEATS = 5
 NAMES = ("`fsnpc`", "`fsnpc-r`", "`auto`", "SVC", "Random forest", "Logistic", "sklvq GLVQ")
 
 
