@@ -1,6 +1,7 @@
 """How a model trained on vectors turns a new vector into dissimilarities to its prototypes."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, Self
 
 import numpy as np
@@ -12,6 +13,7 @@ from protolvq.errors import InvalidInputError
 
 Metric = Literal["euclidean", "sqeuclidean", "manhattan", "cosine", "correlation", "braycurtis"]
 STANDARDIZED_BY_DEFAULT = ("euclidean", "sqeuclidean", "manhattan")
+_CELLS_IN_CACHE = 1 << 16
 
 
 def distances(rows: Floats, columns: Floats, metric: Metric) -> Floats:
@@ -82,21 +84,25 @@ class VectorSpace:
     prototypes: Floats
     relevances: Floats | None = None
 
-    @property
+    @cached_property
     def weights(self) -> Floats | None:
         """Such that a dissimilarity is sum_j weights[j] * (x[j] - prototype[j])^2."""
         return None if self.relevances is None else self.relevances / self.scaling.scale**2
 
+    @cached_property
+    def _scaled_prototypes(self) -> Floats:
+        return self.scaling.apply(self.prototypes)
+
     def measure(self, vectors: Floats) -> Floats:
         """Dissimilarities from n vectors to the prototypes, n x prototypes."""
-        weights = self.weights
-        if weights is None:
-            return distances(self.scaling.apply(vectors), self.scaling.apply(self.prototypes), self.metric)
-        vectors = self.scaling.filled(vectors)
-        result = np.empty((len(vectors), len(self.prototypes)))
-        step = max(1, (1 << 16) // self.prototypes.size)
-        for start in range(0, len(vectors), step):
-            gaps = vectors[start : start + step, None, :] - self.prototypes
-            gaps *= gaps
-            result[start : start + step] = np.einsum("npf,pf->np", gaps, weights)
-        return result
+        if self.weights is None:
+            return distances(self.scaling.apply(vectors), self._scaled_prototypes, self.metric)
+        step = max(1, _CELLS_IN_CACHE // self.prototypes.size)
+        if len(vectors) > step:
+            return np.concatenate(
+                [self.measure(vectors[start : start + step]) for start in range(0, len(vectors), step)]
+            )
+        gaps = self.scaling.filled(vectors)[:, None, :] - self.prototypes
+        gaps *= gaps
+        measured: Floats = np.einsum("npf,pf->np", gaps, self.weights)
+        return measured

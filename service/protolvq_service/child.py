@@ -85,8 +85,12 @@ class Child:
             return self._pipe
 
     def wait_until_ready(self) -> None:
-        with suppress(ChildDiedError):
-            self.call("prepare", seconds=self._settings.max_job_seconds)
+        with self._calling:
+            pipe = self.start()
+            try:
+                self._ready = self._ready or pipe.recv()
+            except (EOFError, ConnectionError):
+                self.kill()
 
     def kill(self) -> None:
         with self._starting:

@@ -67,3 +67,11 @@ def test_the_examples_work_and_schemathesis_finds_no_fault(site):
         [*command, "--suppress-health-check", "all"], cwd=site.folder, capture_output=True, text=True, timeout=500
     )
     assert result.returncode == 0, result.stdout[-6000:]
+
+
+@on_sqlite_only
+def test_a_reply_without_a_body_is_sent_at_once_and_the_connection_stays_usable(api):
+    path = "/static-offline-docs/swagger-ui.css"
+    head = api.head(path, timeout=5)
+    assert (head.status_code, head.content) == (200, b"")
+    assert len(api.get(path).content) == int(head.headers["content-length"])

@@ -34,7 +34,12 @@ class Metrics(Collector):
             "protolvq_unclassified", "Objects left unclassified", ["model", "reason"], registry=registry
         )
         self._requests, self._latency = cache(requests.labels), cache(latency.labels)
-        self._predictions, self._unclassified = cache(predictions.labels), cache(unclassified.labels)
+
+        @cache
+        def counters(ref: str) -> tuple[Counter, dict[str, Counter]]:
+            return predictions.labels(ref), {why: unclassified.labels(ref, why) for why in ("ambiguous", "outlier")}
+
+        self._counters = counters
         ProcessCollector(registry=registry)
         registry.register(self)
 
@@ -43,9 +48,11 @@ class Metrics(Collector):
         self._latency(route).observe(seconds)
 
     def count_predictions(self, ref: str, reasons: list[str | None]) -> None:
-        self._predictions(ref).inc(len(reasons))
-        for reason in ("ambiguous", "outlier"):
-            self._unclassified(ref, reason).inc(reasons.count(reason))
+        scored, unclassified = self._counters(ref)
+        scored.inc(len(reasons))
+        if any(reasons):
+            for reason, counter in unclassified.items():
+                counter.inc(reasons.count(reason))
 
     def collect(self) -> Iterator[Metric]:
         with suppress(UnavailableError):
