@@ -16,17 +16,17 @@ from sklearn.svm import SVC
 from benchmarks.common import gaussian_matrix, table
 
 
-def seconds(work, clock=time.process_time, repeats=3):
+def seconds(work, repeats=3):
     def once(seed):
-        started = clock()
+        started = time.process_time()
         work(seed)
-        return clock() - started
+        return time.process_time() - started
 
     return float(np.median([once(seed) for seed in range(repeats)]))
 
 
-def fit(matrix, labels, per_class, seed=0, n_jobs=1):
-    return MedianROCLVQ(per_class, sigma=0.1, metric="precomputed", random_state=seed, n_jobs=n_jobs).fit(
+def fit(matrix, labels, per_class, seed=0, n_jobs=1, sigma=0.1):
+    return MedianROCLVQ(per_class, sigma=sigma, metric="precomputed", random_state=seed, n_jobs=n_jobs).fit(
         matrix, labels
     )
 
@@ -94,6 +94,25 @@ def against_peers(bench, matrix, labels, ours):
         yield f"SVC and FasterPAM, {per_class} a class", f"{svc / own:.1f} and {pam / own:.1f} times faster", "above 1"
 
 
+def with_two_threads(matrix, labels):
+    """Each seed is timed on one thread and on two in turn, since the machine's speed drifts."""
+
+    def timed(*arguments):
+        started = time.perf_counter()
+        model = fit(matrix, labels, *arguments)
+        return time.perf_counter() - started, model.predict_proba(matrix[:50])
+
+    for per_class, sigma, seeds in ((1, 0.1, 15), (5, 0.1, 15), (1, "auto", 5)):
+        pairs = [[timed(per_class, seed, n_jobs, sigma) for n_jobs in (1, 2)] for seed in range(seeds)]
+        gain = np.median([one[0] / two[0] for one, two in pairs])
+        same = all(np.array_equal(one[1], two[1]) for one, two in pairs)
+        yield (
+            f"two threads, {per_class} a class, sigma {sigma}",
+            f"{gain:.2f} times, {'same' if same else 'ANOTHER'} model",
+            "at least 1.6",
+        )
+
+
 def measurements(bench):
     matrix, labels = gaussian_matrix(10_000)
     skewed = matrix * np.random.default_rng(0).uniform(1, 1.2, matrix.shape).astype(np.float32)
@@ -106,17 +125,7 @@ def measurements(bench):
         measured = f"{ours[per_class] / read:.0f} reads ({ours[per_class]:.2f} s); asymmetric {asymmetric / read:.0f}"
         yield f"mroc-lvq, {per_class} a class", measured, f"at most {target}; {2 * target}"
     del skewed
-    for per_class in (1, 5):
-        one, two = (
-            seconds(lambda seed, n=n, k=per_class: fit(matrix, labels, k, seed, n), time.perf_counter, 5)
-            for n in (1, 2)
-        )
-        same = np.array_equal(*(fit(matrix, labels, per_class, 0, n).predict_proba(matrix[:50]) for n in (1, 2)))
-        yield (
-            f"two threads, {per_class} a class",
-            f"{one / two:.2f} times, {'same' if same else 'ANOTHER'} model",
-            "at least 1.6",
-        )
+    yield from with_two_threads(matrix, labels)
     tenth = gaussian_matrix(1000)
     yield (
         "ten times the objects",

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import numba
 import numpy as np
 
 from protolvq.arrays import Floats, Ints
@@ -26,6 +27,39 @@ def _smoothed_targets(labels: Ints, n_classes: int) -> Floats:
     return targets
 
 
+@numba.njit(cache=True, nogil=True, error_model="numpy")  # type: ignore[untyped-decorator]
+def _softmax_moments(features: Floats, point: Floats) -> tuple[float, Floats, Floats, Floats]:
+    """The sum over objects of ln sum_c exp(point[c] + point[-1] * features[c]), and its gradient.
+
+    Its Hessian is the third result less M'M, where M is the fourth.
+    """
+    n_classes, size = features.shape
+    normaliser, gradient, hessian = 0.0, np.zeros(n_classes + 1), np.zeros((n_classes + 1, n_classes + 1))
+    # The softmax's shares, then the feature that they expect.
+    means = np.empty((size, n_classes + 1))
+    for i in range(size):
+        top, total, expected = -np.inf, 0.0, 0.0
+        for c in range(n_classes):
+            means[i, c] = point[c] + point[-1] * features[c, i]
+            top = max(top, means[i, c])
+        for c in range(n_classes):
+            means[i, c] = 1.0 if means[i, c] == top else np.exp(means[i, c] - top)
+            total += means[i, c]
+        normaliser += top + np.log(total)
+        for c in range(n_classes):
+            means[i, c] /= total
+            weighted = means[i, c] * features[c, i]
+            expected += weighted
+            gradient[c] += means[i, c]
+            hessian[c, n_classes] += weighted
+            hessian[n_classes, n_classes] += weighted * features[c, i]
+        means[i, n_classes] = expected
+        gradient[n_classes] += expected
+    for c in range(n_classes):
+        hessian[c, c], hessian[n_classes, c] = gradient[c], hessian[c, n_classes]
+    return normaliser, gradient, hessian, means
+
+
 def fit_calibration(log_evidence: Floats, labels: Ints, gamma: float | None = None) -> Fitted:
     """Penalised likelihood of softmax(gamma * log_evidence + log_pi), by Newton's method.
 
@@ -42,38 +76,24 @@ def fit_calibration(log_evidence: Floats, labels: Ints, gamma: float | None = No
     targets = _smoothed_targets(labels, n_classes)
     target_counts, target_feature = targets.sum(axis=1), float((targets * features).sum())
     penalty = np.append(np.full(n_classes, _OFFSET_PENALTY), _SLOPE_PENALTY)
+    observed = np.append(target_counts, target_feature)
 
-    def evaluate(point: Floats) -> tuple[float, Floats]:
-        logits = point[-1] * features + point[:-1, None]
-        top = logits.max(axis=0)
-        weights = np.exp(logits - top)
-        total = weights.sum(axis=0)
-        fit = (top + np.log(total)).sum() - point[-1] * target_feature - point[:-1] @ target_counts
-        return float(fit + 0.5 * penalty @ point**2), weights / total
-
-    def newton_step(point: Floats, shares: Floats, free: int) -> tuple[Floats, float]:
-        expected = (shares * features).sum(axis=0)
-        leverage = shares * (features - expected)
-        counts = shares.sum(axis=1)
-        gradient = np.append(counts - target_counts, expected.sum() - target_feature) + penalty * point
-        hessian = np.diag(penalty)
-        hessian[:-1, :-1] += np.diag(counts) - shares @ shares.T
-        hessian[-1, :-1] = hessian[:-1, -1] = leverage.sum(axis=1)
-        hessian[-1, -1] += (leverage * features).sum()
-        step = np.zeros_like(point)
-        step[:free] = np.linalg.solve(hessian[:free, :free], gradient[:free])
-        return step, float(step @ gradient)
+    def evaluate(point: Floats) -> tuple[float, Floats, Floats]:
+        normaliser, expected, squares, means = _softmax_moments(features, point)
+        loss = normaliser - point @ observed + 0.5 * penalty @ point**2
+        return float(loss), expected - observed + penalty * point, squares - means.T @ means + np.diag(penalty)
 
     def minimise(slope: float, free: int) -> tuple[Floats, float]:
         point = np.append(np.log(target_counts / target_counts.mean()), slope)
-        loss, shares = evaluate(point)
+        loss, gradient, hessian = evaluate(point)
         for _ in range(50):
-            step, expected_fall = newton_step(point, shares, free)
-            if expected_fall < 1e-9 * len(labels):
+            step = np.zeros_like(point)
+            step[:free] = np.linalg.solve(hessian[:free, :free], gradient[:free])
+            if step @ gradient < 1e-9 * len(labels):
                 break
             while (trial := evaluate(point - step))[0] > loss and np.abs(step).max() > 1e-12:
                 step /= 2
-            point, (loss, shares) = point - step, trial
+            point, (loss, gradient, hessian) = point - step, trial
         return point, loss
 
     point, loss = minimise(0.5, n_classes + 1) if gamma is None else minimise(gamma * spread, n_classes)

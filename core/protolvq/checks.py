@@ -11,8 +11,7 @@ from protolvq.runtime import Runtime
 # Squares of scaled features, and sums of dissimilarities, must stay within float64.
 LARGEST_FEATURE = 1e60
 LARGEST_DISSIMILARITY = 1e300
-_CELLS_IN_CACHE = 1 << 18
-_CELLS_A_TASK = 1 << 23
+_CELLS_A_TASK = 1 << 22
 
 Names = Sequence[str] | None
 
@@ -27,21 +26,15 @@ def _first_cell(values: Floats, bad: Bools, rows: Names, columns: Names) -> tupl
 
 
 def _extremes(values: Floats, runtime: Runtime) -> tuple[float, float]:
-    """Minimum and maximum, NaN if any cell is, for one read from memory."""
-    if values.size <= _CELLS_IN_CACHE:
-        return float(values.min()), float(values.max())
-    if values.flags.f_contiguous:
-        values = values.T
-
-    def blocks(part: Floats, cells: int) -> list[Floats]:
-        step = max(1, cells // part.shape[1])
-        return [part[start : start + step] for start in range(0, len(part), step)]
-
-    def scan(part: Floats) -> Floats:
-        return np.array([(block.min(), block.max()) for block in blocks(part, _CELLS_IN_CACHE)])
-
-    found = np.concatenate(runtime.map(scan, blocks(values, _CELLS_A_TASK)))
-    return float(found.min()), float(found.max())
+    """A minimum that is right if it is negative, and the maximum. Both are NaN if any cell is."""
+    if values.size > _CELLS_A_TASK:
+        # Read as unsigned integers, floats keep their order and negative ones come last, so one read finds both.
+        bits = (values.T if values.flags.f_contiguous else values).view(values.dtype.str.replace("f", "u"))
+        parts = np.array_split(bits, min(len(bits), 2 * (values.size // _CELLS_A_TASK)))
+        last = np.array(max(runtime.map(np.max, parts)), bits.dtype).view(values.dtype)
+        if last > 0:
+            return 0.0, float(last)
+    return float(values.min()), float(values.max())
 
 
 def check_dissimilarities(

@@ -1,8 +1,9 @@
 """What a training run needs besides data: a seed, threads and somewhere to report progress."""
 
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import contextmanager
+from concurrent.futures import Executor, ThreadPoolExecutor, wait
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from threading import Lock
@@ -25,11 +26,40 @@ def _native_pools() -> ThreadpoolController:
     return ThreadpoolController()
 
 
+@dataclass(frozen=True)
+class Pool:
+    """The calling thread works too, since waking it for each result costs as much as a short task."""
+
+    executor: Executor
+    helpers: int
+
+    def map(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        waiting = deque(enumerate(items))
+        results: dict[int, Result] = {}
+        errors: dict[int, BaseException] = {}
+
+        def drain() -> None:
+            with suppress(IndexError):
+                while not errors:
+                    position, item = waiting.popleft()
+                    try:
+                        results[position] = work(item)
+                    except BaseException as error:
+                        errors[position] = error
+
+        helping = [self.executor.submit(drain) for _ in range(min(self.helpers, len(items) - 1))]
+        drain()
+        wait(helping)
+        if errors:
+            raise errors[min(errors)]
+        return [results[position] for position in range(len(items))]
+
+
 @contextmanager
-def threads(count: int) -> Iterator[Executor | None]:
+def threads(count: int) -> Iterator[Pool | None]:
     """A pool for `Runtime`. BLAS keeps to one thread meanwhile: its rounding varies with its thread count."""
-    with _native_pools().limit(limits=1, user_api="blas"), ThreadPoolExecutor(count) as pool:
-        yield pool if count > 1 else None
+    with _native_pools().limit(limits=1, user_api="blas"), ThreadPoolExecutor(count) as executor:
+        yield Pool(executor, count - 1) if count > 1 else None
 
 
 @dataclass(frozen=True)
@@ -37,7 +67,7 @@ class Runtime:
     """Work is cut by the data alone, never by the thread count, so threads cannot change a model."""
 
     seed: int = 0
-    pool: Executor | None = None
+    pool: Pool | None = None
     progress: Progress = ignore_progress
 
     def rng(self) -> np.random.Generator:
@@ -64,5 +94,4 @@ class Runtime:
                     self.progress(finished / len(items), stage)
             return result
 
-        parallel = self.pool.map if self.pool is not None and len(items) > 1 else map
-        return list(parallel(counted, items))
+        return list(map(counted, items)) if self.pool is None else self.pool.map(counted, items)

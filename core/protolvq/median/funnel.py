@@ -6,7 +6,6 @@ from itertools import pairwise
 import numpy as np
 
 from protolvq.arrays import Floats, Ints
-from protolvq.median.kernels import Vacancy
 
 _FIRST_SAMPLE = 128
 _GROWTH = 4
@@ -21,20 +20,6 @@ class Stage:
     objects: Ints
     weights: Floats
 
-    def restrict(self, vacancy: Vacancy, by_class: Floats) -> tuple[Vacancy, Floats]:
-        at = self.objects
-        part = Vacancy(
-            vacancy.rest[at],
-            vacancy.first[at],
-            vacancy.second[at],
-            vacancy.first_class[at],
-            vacancy.labels[at],
-            self.weights,
-            np.searchsorted(at, vacancy.starts),
-            vacancy.moved,
-        )
-        return part, by_class.take(at, axis=1)
-
 
 def draw_stages(margins: Floats, starts: Ints, rng: np.random.Generator) -> list[Stage]:
     """Samples of growing size, equal across classes, which favour the objects that a swap can reorder.
@@ -48,7 +33,7 @@ def draw_stages(margins: Floats, starts: Ints, rng: np.random.Generator) -> list
         objects, weights = [], []
         for order in orders:
             draws = min(size // len(orders), len(order))
-            skipped = np.round(np.linspace(0, 1, draws + 1) ** 2 * (len(order) - draws))
+            skipped = np.round((np.arange(draws + 1) / draws) ** 2 * (len(order) - draws))
             edges = skipped.astype(np.int64) + np.arange(draws + 1)
             objects.append(order[rng.integers(edges[:-1], edges[1:])])
             weights.append(np.diff(edges))

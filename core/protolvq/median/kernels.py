@@ -56,6 +56,33 @@ def nearest_two_others(by_class: Floats, moved: int) -> tuple[Floats, Floats, In
 
 
 @compiled
+def restrict(vacancy: Vacancy, by_class: Floats, at: Ints, weights: Floats) -> tuple[Vacancy, Floats]:
+    """The same state on a weighted sample. In NumPy, two threads would trade the GIL at every array."""
+    rest, first, second = np.empty((3, len(at)), np.float32)
+    first_class, labels = np.empty(len(at), np.int64), np.empty(len(at), np.int64)
+    starts, nearest = np.zeros_like(vacancy.starts), np.empty((len(by_class), len(at)), np.float32)
+    for place, i in enumerate(at):
+        rest[place], first[place], second[place] = vacancy.rest[i], vacancy.first[i], vacancy.second[i]
+        first_class[place], labels[place] = vacancy.first_class[i], vacancy.labels[i]
+        starts[labels[place] + 1] = place + 1
+        for k in range(len(by_class)):
+            nearest[k, place] = by_class[k, i]
+    return Vacancy(rest, first, second, first_class, labels, weights, starts, vacancy.moved), nearest
+
+
+@compiled
+def own_mu(by_class: Floats, labels: Ints) -> Floats:
+    """mu(y|x) of every object."""
+    mu = np.empty(len(labels), np.float32)
+    for i, label in enumerate(labels):
+        other = FAR
+        for k in range(len(by_class)):
+            other = other if k == label else min(other, by_class[k, i])
+        mu[i] = _mu(by_class[label, i], other)
+    return mu
+
+
+@compiled
 def class_mu(column: Floats, vacancy: Vacancy, by_class: Floats, k: int) -> Floats:
     """mu(k|x) of every object, with `column` filling the vacancy."""
     mu = np.empty(len(column))

@@ -81,6 +81,7 @@ def _fit_one(cohort: Cohort, setting: Setting, runtime: Runtime) -> Draft:
     first, second = ranked[:, :2].T
     spread = float(np.sqrt(np.mean(((second - first) / np.maximum(first + second, 1e-300)) ** 2)))
     narrowest = _NARROWEST_FOR_TWO_PROTOTYPES if len(prototypes) == 2 else 1e-6
+    outlier_above = outlier_limit(measured) * cohort.unit
 
     def try_width(width: float) -> tuple[float, Draft]:
         assignment = Assignment(width, relative=True)
@@ -93,7 +94,7 @@ def _fit_one(cohort: Cohort, setting: Setting, runtime: Runtime) -> Draft:
             fuzzy_labels=fuzzy_labels,
             assignment=assignment,
             calibration=calibration,
-            outlier_above=outlier_limit(measured) * cohort.unit,
+            outlier_above=outlier_above,
             prototype_indices=cohort.rows[prototypes],
             space=cohort.space(prototypes),
             params={"prototypes_per_class": setting.prototypes_per_class}

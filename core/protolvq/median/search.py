@@ -12,7 +12,6 @@ from protolvq.median.funnel import Stage, draw_stages, survivors
 from protolvq.median.kernels import FAR, Vacancy
 from protolvq.median.objectives import Objective
 from protolvq.median.start import class_medoids, first_best
-from protolvq.model import class_mu
 from protolvq.runtime import Runtime
 
 # Up to here every candidate meets every object. Beyond it the funnel samples objects.
@@ -96,8 +95,7 @@ class SwapSearch:
         return self.prototypes
 
     def _resample(self) -> None:
-        margins = class_mu(self.by_class.T)[np.arange(len(self.labels)), self.labels]
-        self.stages = draw_stages(margins, self.starts, self.rng)
+        self.stages = draw_stages(kernels.own_mu(self.by_class, self.labels), self.starts, self.rng)
         self.shards = {}
 
     def _vacancy(self, slot: int) -> Vacancy:
@@ -145,7 +143,8 @@ class SwapSearch:
     def _best_swap(self, slot: int, vacancy: Vacancy, shard: Shard) -> Swap | None:
         alive, columns = np.arange(len(shard.candidates)), shard.tiles[0]
         for depth, stage in enumerate(self.stages):
-            alive = alive[survivors(self.objective.screen(columns, *stage.restrict(vacancy, self.by_class)), depth)]
+            sampled = kernels.restrict(vacancy, self.by_class, stage.objects, stage.weights)
+            alive = alive[survivors(self.objective.screen(columns, *sampled), depth)]
             columns = self._columns(shard, alive, depth + 1)
         if len(shard.finalists) * len(self.cohort) > _MOST_FINALIST_CELLS:
             shard.finalists.clear()
