@@ -10,11 +10,14 @@ Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
 
 
-def softmax(logits: Floats) -> Floats:
-    """Row-wise softmax; scipy's costs several times more on the single rows that /predict sees."""
-    weights: Floats = np.exp(logits - logits.max(axis=1, keepdims=True))
-    weights /= weights.sum(axis=1, keepdims=True)
+def normalised(weights: Floats) -> Floats:
+    """Divides each row by its sum, in place. Summed from left to right, it rounds as a single prediction does."""
+    weights /= weights.cumsum(axis=1)[:, -1:]
     return weights
+
+
+def softmax(logits: Floats) -> Floats:
+    return normalised(np.exp(logits - logits.max(axis=1, keepdims=True)))
 
 
 def sample(size: int, most: int, rng: np.random.Generator) -> Ints:

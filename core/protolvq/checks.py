@@ -25,13 +25,13 @@ def _first_cell(values: Floats, bad: Bools, rows: Names, columns: Names) -> tupl
     return f"row {name_of(rows, row)}, column {name_of(columns, column)}", float(values[row, column])
 
 
-def _extremes(values: Floats, runtime: Runtime) -> tuple[float, float]:
+def _extremes(values: Floats, runtime: Runtime | None) -> tuple[float, float]:
     """A minimum that is right if it is negative, and the maximum. Both are NaN if any cell is."""
     if values.size > _CELLS_A_TASK:
         # Read as unsigned integers, floats keep their order and negative ones come last, so one read finds both.
         bits = (values.T if values.flags.f_contiguous else values).view(values.dtype.str.replace("f", "u"))
         parts = np.array_split(bits, min(len(bits), 2 * (values.size // _CELLS_A_TASK)))
-        last = np.array(max(runtime.map(np.max, parts)), bits.dtype).view(values.dtype)
+        last = np.array(max((runtime or Runtime()).map(np.max, parts)), bits.dtype).view(values.dtype)
         if last > 0:
             return 0.0, float(last)
     return float(values.min()), float(values.max())
@@ -41,7 +41,7 @@ def check_dissimilarities(
     values: Floats, rows: Names = None, columns: Names = None, runtime: Runtime | None = None
 ) -> float:
     """Refuse missing, infinite and negative cells. Returns the largest value."""
-    smallest, largest = _extremes(values, runtime or Runtime())
+    smallest, largest = _extremes(values, runtime)
     if smallest >= 0 and largest <= LARGEST_DISSIMILARITY:
         return largest
     limit = min(LARGEST_DISSIMILARITY, float(np.finfo(values.dtype).max))

@@ -1,18 +1,22 @@
-"""The frozen model and the one prediction rule. Needs neither numba nor scikit-learn."""
+"""The frozen model and the one prediction rule. Needs neither numba nor scikit-learn.
+
+`single.py` repeats the rule for one object, and a test holds the two together.
+"""
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from protolvq.arrays import Bools, Floats, Ints, softmax
+from protolvq.arrays import Bools, Floats, Ints, normalised, softmax
 from protolvq.space import VectorSpace
 
 DEFAULT_UNCLASSIFIED_BELOW = 0.6
 # A prototype is undecided when no class has this share of its fuzzy label (the fuzzy paper's 60%).
 UNDECIDED_BELOW = 0.6
-_SMALLEST_EVIDENCE = 1e-300
+SMALLEST_EVIDENCE = 1e-300
 _SMALLEST_FLOAT = np.float64(5e-324)
 
 
@@ -50,13 +54,11 @@ class Assignment:
             # Where the sum is 0, the prototypes at 0 share u and all others get none.
             width = np.maximum((first + ranked[:, 1:2]) * self.width, _SMALLEST_FLOAT)
         with np.errstate(over="ignore"):
-            weights: Floats = np.exp((first - dissimilarities) / width)
-        weights /= weights.sum(axis=1, keepdims=True)
-        return weights
+            return normalised(np.exp((first - dissimilarities) / width))
 
     def log_evidence(self, shares: Floats, fuzzy_labels: Floats) -> Floats:
         """ln e_c, where e_c = sum_r u_r alpha_rc."""
-        return np.log(np.maximum(_tally(shares, fuzzy_labels), _SMALLEST_EVIDENCE))
+        return np.log(np.maximum(_tally(shares, fuzzy_labels), SMALLEST_EVIDENCE))
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,6 +143,10 @@ class Model:
     @cached_property
     def _class_starts(self) -> Ints:
         return np.searchsorted(self.prototype_classes, np.arange(len(self.classes)))
+
+    @cached_property
+    def class_slices(self) -> list[slice]:
+        return [slice(*ends) for ends in pairwise([*self._class_starts.tolist(), None])]
 
     @property
     def undecided(self) -> Bools:

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import orjson
 from protolvq.explanation import explain
-from protolvq.model import Predictions
+from protolvq.single import predict_rows
 
 from protolvq_service.intake.objects import Objects
 from protolvq_service.intake.queries import Target, measure
@@ -19,17 +19,14 @@ class Answer(NamedTuple):
     reasons: list[Reason]
 
 
-def reasons_for(found: Predictions) -> list[Reason]:
-    flags = zip(found.outlier.tolist(), found.ambiguous.tolist(), strict=True)
-    return ["outlier" if outlier else "ambiguous" if ambiguous else None for outlier, ambiguous in flags]
+def reason_for(*, outlier: bool, ambiguous: bool) -> Reason:
+    return "outlier" if outlier else "ambiguous" if ambiguous else None
 
 
 def answer(request: PredictRequest, objects: Objects, target: Target) -> Answer:
     bundle, measured = target.bundle, measure(objects, target)
     classes, positive, prototype_ids = bundle.model.classes, bundle.model.positive, bundle.prototype_ids
-    found = bundle.model.predict(measured.dissimilarities, request.unclassified_below)
-    reasons = reasons_for(found)
-    columns = (found.labels, found.scores, found.responsibilities, found.confidence, found.nearest)
+    rows = predict_rows(bundle.model, measured.dissimilarities, request.unclassified_below)
     predictions: list[dict[str, Any]] = [
         {
             "id": name,
@@ -38,15 +35,16 @@ def answer(request: PredictRequest, objects: Objects, target: Target) -> Answer:
             "scores": dict(zip(classes, scores)),  # noqa: B905
             "responsibilities": dict(zip(classes, responsibilities)),  # noqa: B905
             "confidence": confidence,
-            "unclassified": reason is not None,
-            "reason": reason,
+            "unclassified": outlier or ambiguous,
+            "reason": reason_for(outlier=outlier, ambiguous=ambiguous),
             "nearest_prototype": prototype_ids[nearest],
         }
-        for name, reason, label, scores, responsibilities, confidence, nearest in zip(
-            objects.names, reasons, *(column.tolist() for column in columns), strict=True
+        for name, (scores, responsibilities, label, confidence, ambiguous, outlier, nearest) in zip(
+            objects.names, rows, strict=True
         )
     ]
     if request.explain:
+        found = bundle.model.predict(measured.dissimilarities)
         explanations = explain(bundle, measured.dissimilarities, found, measured.vectors)
         for prediction, explanation in zip(predictions, explanations, strict=True):
             prediction["explanation"] = explanation
@@ -57,4 +55,4 @@ def answer(request: PredictRequest, objects: Objects, target: Target) -> Answer:
         "threshold": bundle.threshold,
         "predictions": predictions,
     }
-    return Answer(orjson.dumps(body), target.ref, reasons)
+    return Answer(orjson.dumps(body), target.ref, [each["reason"] for each in predictions])

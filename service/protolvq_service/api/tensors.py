@@ -8,7 +8,7 @@ from protolvq.bundle import Bundle
 from protolvq.errors import InvalidInputError, listing
 from pydantic import BaseModel, ConfigDict, Field
 
-from protolvq_service.api.answers import Answer, reasons_for
+from protolvq_service.api.answers import Answer, reason_for
 from protolvq_service.intake.objects import Objects, checked_names, kind_of
 from protolvq_service.intake.payload import parse_json
 from protolvq_service.intake.queries import Target, measure
@@ -137,7 +137,8 @@ def infer(content: bytes, header_length: int | None, target: Target, settings: S
     settings.check_limit("max_batch_rows", len(objects.values), "rows")
     bundle, below = target.bundle, request.parameters.unclassified_below if request.parameters else None
     found = bundle.model.predict(measure(objects, target).dissimilarities, below)
-    reasons = reasons_for(found)
+    flags = zip(found.outlier.tolist(), found.ambiguous.tolist(), strict=True)
+    reasons = [reason_for(outlier=outlier, ambiguous=ambiguous) for outlier, ambiguous in flags]
     data = {
         "label": [bundle.model.classes[label] for label in found.labels],
         "score": found.scores[:, bundle.model.positive or 0].tolist(),
