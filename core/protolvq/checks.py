@@ -12,6 +12,8 @@ from protolvq.runtime import Runtime
 LARGEST_FEATURE = 1e60
 LARGEST_DISSIMILARITY = 1e300
 _CELLS_A_TASK = 1 << 22
+# For so few, setting up a reduction costs more than a search.
+_FEW_CELLS = 1024
 
 Names = Sequence[str] | None
 
@@ -27,6 +29,8 @@ def _first_cell(values: Floats, bad: Bools, rows: Names, columns: Names) -> tupl
 
 def _extremes(values: Floats, runtime: Runtime | None) -> tuple[float, float]:
     """A minimum that is right if it is negative, and the maximum. Both are NaN if any cell is."""
+    if values.size <= _FEW_CELLS:
+        return values.item(values.argmin()), values.item(values.argmax())
     if values.size > _CELLS_A_TASK:
         # Read as unsigned integers, floats keep their order and negative ones come last, so one read finds both.
         bits = (values.T if values.flags.f_contiguous else values).view(values.dtype.str.replace("f", "u"))
@@ -84,15 +88,15 @@ def check_training_matrix(values: Floats, ids: Names = None, runtime: Runtime | 
 
 def check_vectors(values: Floats, rows: Names = None, features: Names = None, *, allow_missing: bool) -> None:
     """Refuse infinite and huge cells, and missing ones unless they will be filled."""
-    magnitudes = np.abs(values, dtype=np.float64)
-    if magnitudes.max() <= LARGEST_FEATURE:
+    smallest, largest = _extremes(values, None)
+    if smallest >= -LARGEST_FEATURE and largest <= LARGEST_FEATURE:
         return
     if not allow_missing and (missing := np.isnan(values)).any():
         cell, _ = _first_cell(values, missing, rows, features)
         raise InvalidInputError(
             f"vectors: {cell} is missing (NaN). Fill it in, or train with the option impute set to 'median'."
         )
-    if (huge := magnitudes > LARGEST_FEATURE).any():
+    if (huge := np.abs(values, dtype=np.float64) > LARGEST_FEATURE).any():
         cell, value = _first_cell(values, huge, rows, features)
         raise InvalidInputError(
             f"vectors: {cell} is {value:g}, which is infinite or beyond {LARGEST_FEATURE:g}. Send a finite value."

@@ -1,6 +1,6 @@
 """What every request passes through: its id, its caller, its errors, its metrics and its log line."""
 
-import os
+import random
 import re
 import time
 from contextlib import suppress
@@ -45,7 +45,7 @@ class Gate:
         method, path = scope["method"], scope["path"]
         headers = scope["header_values"] = dict(scope["headers"])
         offered = headers.get(b"x-request-id")
-        request_id = offered.decode() if offered and _REQUEST_ID.fullmatch(offered) else os.urandom(16).hex()
+        request_id = offered.decode() if offered and _REQUEST_ID.fullmatch(offered) else random.randbytes(16).hex()
         visit = scope["visit"] = Visit(self._services, request_id)
 
         async def send_with_id(message: Message) -> None:
