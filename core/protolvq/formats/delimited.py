@@ -18,6 +18,15 @@ _LONG_LINE = 2000
 _QUOTED = re.compile(r'"[^"]*"')
 
 
+def _lines(text: str) -> Iterator[str]:
+    """One at a time, since a list of them would be another copy of the file."""
+    start = 0
+    while (end := text.find("\n", start)) >= 0:
+        yield text[start:end]
+        start = end + 1
+    yield text[start:]
+
+
 def _consistency(widths: list[int]) -> float:
     """How many lines a separator explains: those of one width, or in a triangle all that it splits."""
     split = [width for width in widths if width > 1]
@@ -25,11 +34,11 @@ def _consistency(widths: list[int]) -> float:
     return commonest + 0.01 * len(split) if 2 * commonest > len(split) else 0.9 * len(split)
 
 
-def find_separator(lines: list[str]) -> str | None:
+def find_separator(text: str) -> str | None:
     """None for a single column."""
-    if declared := re.fullmatch(r'"?sep=(.)"?', lines[0]):
+    if declared := re.fullmatch(r'"?sep=(.)"?', next(_lines(text))):
         return declared[1] if declared[1] in _SEPARATORS else SPACES
-    filled = (line for line in lines if line.strip(" \t,;|") and not line.startswith(("# ", "##")))
+    filled = (line for line in _lines(text) if line.strip(" \t,;|") and not line.startswith(("# ", "##")))
     sample = [_QUOTED.sub("q", line) for line in islice(filled, _SAMPLED_LINES)]
     scores = {each: _consistency([line.count(each) + 1 for line in sample]) for each in _SEPARATORS}
     best = max(scores, key=lambda each: round(scores[each] / (max(scores.values()) or 1), 2))
@@ -63,9 +72,9 @@ def _long_row(number: int, line: str, separator: str) -> LongRow | None:
     return LongRow(number, first.strip('"'), cells, 1 + len(cells) + len(rest) - len(filled))
 
 
-def split_lines(lines: list[str], separator: str | None) -> Iterator[Row | None]:
+def split_lines(text: str, separator: str | None) -> Iterator[Row | None]:
     """None stands for an empty row."""
-    numbered = enumerate(lines, start=1)
+    numbered = enumerate(_lines(text), start=1)
     for number, line in numbered:
         if len(line) > _LONG_LINE and separator in _SEPARATORS and (row := _long_row(number, line, separator)):
             yield row

@@ -73,7 +73,7 @@ def _gunzip(path: Path, limits: FileLimits) -> bytes:
         raise InvalidInputError(f"the gzip file is damaged or cut short ({error}).") from None
 
 
-def _text_lines(path: Path, limits: FileLimits) -> list[str]:
+def _text(path: Path, limits: FileLimits) -> str:
     data = _gunzip(path, limits) if _starts_with(path, b"\x1f\x8b") else path.read_bytes()
     text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup if data else ""
     del data
@@ -81,7 +81,7 @@ def _text_lines(path: Path, limits: FileLimits) -> list[str]:
         raise InvalidInputError(
             "the file is not text, xlsx, Parquet or .npy. Save text as UTF-8, and workbooks as xlsx."
         )
-    return io.IncrementalNewlineDecoder(None, translate=True).decode(text, final=True).split("\n")
+    return io.IncrementalNewlineDecoder(None, translate=True).decode(text, final=True)
 
 
 def _cell_text(value: object) -> str:
@@ -137,9 +137,9 @@ def read_sheet(path: Path, limits: FileLimits, *, spaces_separate: bool = True) 
         limits.check_shape(len(array), array.size // len(array))
         values = (array.astype(str) if array.dtype.kind == "S" else array).reshape(len(array), -1).tolist()
     else:
-        lines = _text_lines(path, limits)
-        separator = find_separator(lines)
+        text = _text(path, limits)
+        separator = find_separator(text)
         separator = None if separator == SPACES and not spaces_separate else separator
-        return Sheet(filter(None, split_lines(lines, separator)), separator)
+        return Sheet(filter(None, split_lines(text, separator)), separator)
     rows = (trimmed(line, [_cell_text(cell) for cell in row]) for line, row in enumerate(values, start=1))
     return Sheet(filter(None, rows), None)
