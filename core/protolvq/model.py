@@ -101,7 +101,8 @@ def decide(responsibilities: Floats, positive: int | None, threshold: float | Fl
     share = responsibilities[:, positive]
     is_positive = share >= threshold
     for_positive, against = share * (1 - threshold), responsibilities[:, 1 - positive] * threshold
-    confidence = np.maximum(for_positive, against) / (for_positive + against)
+    # Without an operating point it is the larger responsibility itself, not that within rounding.
+    confidence = np.maximum(for_positive, against) / np.where(threshold == 0.5, 0.5, for_positive + against)
     return np.where(is_positive, positive, 1 - positive), confidence
 
 

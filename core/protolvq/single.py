@@ -49,7 +49,8 @@ def _decide(responsibilities: list[float], positive: int | None, threshold: floa
         return responsibilities.index(largest := max(responsibilities)), largest
     share = responsibilities[positive]
     for_positive, against = share * (1 - threshold), responsibilities[1 - positive] * threshold
-    return positive if share >= threshold else 1 - positive, max(for_positive, against) / (for_positive + against)
+    confidence = max(for_positive, against) / (0.5 if threshold == 0.5 else for_positive + against)
+    return positive if share >= threshold else 1 - positive, confidence
 
 
 def _predict_one(model: Model, dissimilarities: Floats, unclassified_below: float | None) -> Row:

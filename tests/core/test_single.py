@@ -55,3 +55,5 @@ def test_alone_as_in_a_batch(seed, kind, n_classes, per_class, width, below):
         assert np.hstack(alone) == pytest.approx(np.hstack(expected), rel=TOLERANCE, abs=0)
         assert [type(each) for each in alone] == [type(each) for each in expected]
         json.dumps(alone, allow_nan=False)
+        _, responsibilities, _, confidence, *_ = alone
+        assert confidence == max(responsibilities) or model.threshold != 0.5
