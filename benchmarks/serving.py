@@ -23,6 +23,8 @@ from tests.support.processes import Process, Site, free_port, until
 
 VECTORS, LABELS = load_breast_cancer(return_X_y=True)
 ROUNDS = 3
+# The machine's speed drifts, so each cost is divided by the peers' in the same short round.
+COST_ROUNDS = 21
 
 
 def start_mlserver(bench, site):
@@ -64,23 +66,24 @@ def cost_rows(bench, site, api):
         return Caller(mlserver_port, "/v2/models/lr/infer", {"inputs": [tensor]})
 
     runs = [
-        (Caller(empty_port, "/empty", {}), empty, 4000),
-        (peer(1), mlserver, 1000),
+        (Caller(empty_port, "/empty", {}), empty, 3000),
+        (peer(1), mlserver, 700),
         (peer(1000), mlserver, 60),
-        (Caller(api.port, "/predict", {"model": "matrix", "dissimilarities": [prototype_row(api)]}), ours, 3000),
-        (Caller(api.port, "/predict", {"model": "wdbc", "vectors": vectors(1)}), ours, 3000),
+        (Caller(api.port, "/predict", {"model": "matrix", "dissimilarities": [prototype_row(api)]}), ours, 2000),
+        (Caller(api.port, "/predict", {"model": "wdbc", "vectors": vectors(1)}), ours, 2000),
         (Caller(api.port, "/predict", {"model": "wdbc", "vectors": vectors(1000)}), ours, 60),
     ]
-    nothing, one, thousand, *own = np.median(
-        [[caller.server_cpu(*rest) for caller, *rest in runs] for _ in range(ROUNDS)], axis=0
-    )
+    rounds = [[caller.server_cpu(*rest) for caller, *rest in runs] for _ in range(COST_ROUNDS)]
+    nothing, one, thousand, *own = np.transpose(rounds)
     for name, cost in zip(("dissimilarities", "30 features"), own, strict=False):
         yield (
             f"one row of {name}",
-            f"{cost / one:.2f} of MLServer, {cost / nothing:.1f} empty routes ({1e6 * cost:.0f} µs)",
-            "at most 0.33; 2.7",
+            f"{np.median(cost / one):.3f} of MLServer, {np.median(cost / nothing):.1f} empty routes "
+            f"({1e6 * np.median(cost):.0f} µs)",
+            "at most 0.333; 2.7",
         )
-    yield "1,000 rows of 30 features", f"{own[2] / thousand:.2f} of MLServer ({1e3 * own[2]:.1f} ms)", "at most 2"
+    batch = f"{np.median(own[2] / thousand):.2f} of MLServer ({1e3 * np.median(own[2]):.1f} ms)"
+    yield "1,000 rows of 30 features", batch, "at most 2"
     mlserver.signal_all()
 
 

@@ -3,7 +3,6 @@
 import logging
 import os
 import traceback
-from contextlib import suppress
 from datetime import UTC, datetime
 
 import orjson
@@ -13,8 +12,10 @@ def log(event: str, level: str = "info", **fields: object) -> None:
     """Writes directly: the logging module would cost a tenth of a prediction."""
     record = {"time": datetime.now(UTC), "level": level, "event": event, **fields}
     # A full disk under the log must not take the service down.
-    with suppress(OSError):
+    try:
         os.write(2, orjson.dumps(record, default=str, option=orjson.OPT_APPEND_NEWLINE))
+    except OSError:
+        return
 
 
 def log_fault(event: str, error: BaseException, **fields: object) -> None:

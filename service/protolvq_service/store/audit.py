@@ -4,7 +4,6 @@ import asyncio
 import sqlite3
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from typing import NamedTuple
 
 import sqlalchemy as sa
@@ -58,9 +57,11 @@ class AuditLog:
         """Returns once the event is committed."""
         # A free SQLite file takes the row in less time than waking a thread would.
         if self._database.is_sqlite:
-            with suppress(sqlite3.Error):
-                (self._direct or self._connect()).execute(_SQLITE_INSERT, event)
+            try:
+                (self._direct or self._connect()).execute(_SQLITE_INSERT, tuple(event))
                 return
+            except sqlite3.Error:
+                pass  # Busy, most likely. The writer waits its turn, and reports a real fault.
         self._waiting.append(event)
         self._next_commit = self._next_commit or asyncio.create_task(self._commit_waiting())
         await asyncio.shield(self._next_commit)
