@@ -102,13 +102,35 @@ def with_two_threads(matrix, labels):
         model = fit(matrix, labels, *arguments)
         return time.perf_counter() - started, model.predict_proba(matrix[:50])
 
-    for per_class, sigma, seeds in ((1, 0.1, 15), (5, 0.1, 15), (1, "auto", 5)):
-        pairs = [[timed(per_class, seed, n_jobs, sigma) for n_jobs in (1, 2)] for seed in range(seeds)]
-        gain = np.median([one[0] / two[0] for one, two in pairs])
-        same = all(np.array_equal(one[1], two[1]) for one, two in pairs)
+    def side_by_side(*arguments):
+        """What the machine's second core is worth: the slower of two processes that share no work."""
+        forking = multiprocessing.get_context("fork")
+        ready, times = forking.Barrier(2), forking.SimpleQueue()
+
+        def work():
+            timed(*arguments)
+            ready.wait()
+            times.put(timed(*arguments)[0])
+
+        for process in (processes := [forking.Process(target=work) for _ in range(2)]):
+            process.start()
+        for process in processes:
+            process.join()
+        return max(times.get(), times.get())
+
+    for per_class, sigma, seeds in ((1, 0.1, 21), (5, 0.1, 21), (1, "auto", 9)):
+        gains, ceilings, same = [], [], True
+        for seed in range(seeds):
+            (one, alone), (two, shared) = (timed(per_class, seed, n_jobs, sigma) for n_jobs in (1, 2))
+            gains.append(one / two)
+            ceilings.append(2 * one / side_by_side(per_class, seed, 1, sigma))
+            same &= np.array_equal(alone, shared)
+            # After a fork, the first write to each page faults.
+            timed(per_class, seed, 2, sigma)
         yield (
             f"two threads, {per_class} a class, sigma {sigma}",
-            f"{gain:.2f} times, {'same' if same else 'ANOTHER'} model",
+            f"{np.median(gains):.2f} times, {'same' if same else 'ANOTHER'} model; "
+            f"two processes {np.median(ceilings):.2f}",
             "at least 1.6",
         )
 
