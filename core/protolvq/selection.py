@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import chain, product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -57,18 +59,24 @@ class Trained(NamedTuple):
 def _cross_validate(
     cohort: Cohort, families: Sequence[Candidates], splits: list[Split], runtime: Runtime, calibrate: bool
 ) -> list[HeldOut]:
-    def run_fold(split: Split) -> list[HeldOut]:
-        train, test = cohort.subset(split[0]), cohort.subset(split[1])
+    # Families share a fold's scaling and distances, which can be too large to keep for every fold.
+    @lru_cache(maxsize=1)
+    def sides(fold: int) -> list[Cohort]:
+        return [cohort.subset(positions) for positions in splits[fold]]
+
+    def try_family(task: tuple[int, Candidates]) -> list[HeldOut]:
+        (train, test), family = sides(task[0]), task[1]
         results = []
-        for family in families:
-            for draft in family.fit(train, family.rehearsals or family.settings, runtime.alone()):
-                model = draft.model if calibrate else draft.uncalibrated
-                measured = test.measure(model)
-                logits = model.calibration.gamma * model.log_evidence(measured) + model.calibration.log_pi
-                results.append(HeldOut(logits, measured.min(axis=1, keepdims=True)))
+        for draft in family.fit(train, family.rehearsals or family.settings, runtime.alone()):
+            model = draft.model if calibrate else draft.uncalibrated
+            measured = test.measure(model)
+            logits = model.calibration.gamma * model.log_evidence(measured) + model.calibration.log_pi
+            results.append(HeldOut(logits, measured.min(axis=1, keepdims=True)))
         return results
 
-    by_fold = runtime.map(run_fold, splits, "choosing on inner folds")
+    # Whole folds are too few to keep threads equally busy.
+    tried = runtime.map(try_family, list(product(range(len(splits)), families)), "choosing on inner folds")
+    by_fold = [chain(*tried[start : start + len(families)]) for start in range(0, len(tried), len(families))]
     back = np.argsort(np.concatenate([test for _, test in splits]))
     return [
         HeldOut(*(np.concatenate(parts)[back] for parts in zip(*folds, strict=True)))

@@ -115,7 +115,7 @@ def _automatic(params: BudgetParams, cohort: Cohort) -> list[Candidates]:
 
 def _candidates(params: Params, cohort: Cohort) -> list[Candidates]:
     if isinstance(params, MedianGLVQParams):
-        return [lvq.candidates(params)]
+        return lvq.candidates(params)
     if isinstance(params, SNPCParams):
         return [snpc.candidates(params, cohort)]
     if isinstance(params, SoftMedianParams):

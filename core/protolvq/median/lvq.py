@@ -37,11 +37,12 @@ class Setting:
         return (GEMObjective if self.solver == "gem" else ROCObjective)(class_sizes, self.sigma)
 
 
-def candidates(params: MedianGLVQParams) -> Candidates:
+def candidates(params: MedianGLVQParams) -> list[Candidates]:
+    """Sigmas share no work, so each is a family of its own."""
     if not isinstance(params, MedianROCParams):
-        return Candidates(fit, [Setting(params.prototypes_per_class)])
+        return [Candidates(fit, [Setting(params.prototypes_per_class)])]
     sigmas = SIGMAS if params.sigma == "auto" else (params.sigma,)
-    return Candidates(fit, [Setting(params.prototypes_per_class, sigma, params.solver) for sigma in sigmas])
+    return [Candidates(fit, [Setting(params.prototypes_per_class, sigma, params.solver)]) for sigma in sigmas]
 
 
 def fit(cohort: Cohort, settings: Sequence[Setting], runtime: Runtime) -> list[Draft]:
