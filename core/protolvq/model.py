@@ -17,7 +17,9 @@ DEFAULT_UNCLASSIFIED_BELOW = 0.6
 # A prototype is undecided when no class has this share of its fuzzy label (the fuzzy paper's 60%).
 UNDECIDED_BELOW = 0.6
 SMALLEST_EVIDENCE = 1e-300
-_SMALLEST_FLOAT = np.float64(5e-324)
+SMALLEST_FLOAT = 5e-324
+# A plain float would become 0 beside float32.
+_FLOOR = np.float64(SMALLEST_FLOAT)
 
 
 def class_mu(by_class: Floats, ranked: Floats | None = None) -> Floats:
@@ -28,7 +30,7 @@ def class_mu(by_class: Floats, ranked: Floats | None = None) -> Floats:
     ranked = np.sort(by_class, axis=1) if ranked is None else ranked
     first, second = ranked[:, :1], ranked[:, 1:2]
     other = np.where(by_class == first, second, first)
-    return (other - by_class) / np.maximum(other + by_class, _SMALLEST_FLOAT)
+    return (other - by_class) / np.maximum(other + by_class, _FLOOR)
 
 
 def _tally(shares: Floats, fuzzy_labels: Floats) -> Floats:
@@ -52,7 +54,7 @@ class Assignment:
         width: float | Floats = self.width
         if self.relative:
             # Where the sum is 0, the prototypes at 0 share u and all others get none.
-            width = np.maximum((first + ranked[:, 1:2]) * self.width, _SMALLEST_FLOAT)
+            width = np.maximum((first + ranked[:, 1:2]) * self.width, _FLOOR)
         with np.errstate(over="ignore"):
             return normalised(np.exp((first - dissimilarities) / width))
 

@@ -11,9 +11,8 @@ from operator import add, mul
 import numpy as np
 
 from protolvq.arrays import Floats
-from protolvq.model import SMALLEST_EVIDENCE, Model, Vote
+from protolvq.model import SMALLEST_EVIDENCE, SMALLEST_FLOAT, Model, Vote
 
-_SMALLEST_FLOAT = 5e-324
 # Beyond this many prototypes times classes, arrays are faster.
 _MOST_CELLS = 256
 
@@ -38,7 +37,7 @@ def _log_evidence(model: Model, dissimilarities: Floats, row: list[float], first
         return list(model.log_evidence(dissimilarities)[0].tolist())
     width = float(assignment.width)
     if assignment.relative:
-        width = max((first + second) * width, _SMALLEST_FLOAT)
+        width = max((first + second) * width, SMALLEST_FLOAT)
     shares = _normalised_exp([(first - each) / width for each in row])
     evidence = [max(_total(map(mul, shares, labels)), SMALLEST_EVIDENCE) for labels in model.fuzzy_labels.T.tolist()]
     return list(np.log(evidence).tolist())
@@ -65,7 +64,7 @@ def _predict_one(model: Model, dissimilarities: Floats, unclassified_below: floa
     responsibilities = _normalised_exp([logit - largest for logit in logits])
     label, confidence = _decide(responsibilities, model.positive, model.threshold)
     return (
-        [(other - own) / max(other + own, _SMALLEST_FLOAT) for own, other in zip(by_class, others, strict=True)],
+        [(other - own) / max(other + own, SMALLEST_FLOAT) for own, other in zip(by_class, others, strict=True)],
         responsibilities,
         label,
         confidence,

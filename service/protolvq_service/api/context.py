@@ -1,7 +1,6 @@
 """What a route can reach: the process's collaborators, and the request's caller."""
 
 import threading
-import time
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -16,7 +15,7 @@ from protolvq_service.errors import ForbiddenError
 from protolvq_service.jobs.queue import Queue
 from protolvq_service.schemas.requests import NAME_PATTERN, REF_PATTERN
 from protolvq_service.store import Store
-from protolvq_service.store.audit import Caller, Event
+from protolvq_service.store.audit import Caller
 from protolvq_service.store.keys import Role
 from protolvq_service.store.registry import Ref
 
@@ -51,9 +50,7 @@ class Visit:
     async def record(self, ref: str, detail: str | None = None) -> None:
         """For what only reads. Changes are recorded in their own transaction."""
         assert self.action is not None
-        await self.services.store.audit.append(
-            Event(time.time(), self.actor, self.request_id, self.action, ref, "ok", detail)
-        )
+        await self.services.store.audit.append(self.caller.did(self.action, ref, detail=detail))
 
 
 def visit_of(request: Request) -> Visit:
