@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 from protolvq_service import Client, JobFailedError, ServiceError
 
-from tests.service.conftest import on_sqlite_only
 from tests.support.data import matrix_body, quick_body, slow_body, vector_body
+from tests.support.fixtures import on_sqlite_only
 from tests.support.processes import free_port
 
 pytestmark = on_sqlite_only

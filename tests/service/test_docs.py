@@ -9,8 +9,8 @@ from pathlib import Path
 
 from protolvq_service.settings import Settings
 
-from tests.service.conftest import on_sqlite_only, require
 from tests.support.data import ROOT
+from tests.support.fixtures import on_sqlite_only, require
 
 
 def blocks(page, language):

@@ -3,8 +3,8 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
-from tests.service.conftest import require
 from tests.support.data import vector_body
+from tests.support.fixtures import require
 
 HOSTILE = "<script>document.title='run'</script>$\\frac$"
 _QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]

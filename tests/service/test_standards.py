@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 import tritonclient.http as triton
 
-from tests.service.conftest import on_sqlite_only
 from tests.support.data import vector_body
+from tests.support.fixtures import on_sqlite_only
 
 
 @on_sqlite_only

@@ -5,8 +5,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.service.conftest import on_sqlite_only
 from tests.support.data import keyed_rows, matrix_body, shared, vector_body
+from tests.support.fixtures import on_sqlite_only
 
 MATRIX = "id,A,B,C,D\nA,0,1,5,6\nB,1,0,4,7\nC,5,4,0,2\nD,6,7,2,0\n"
 LABELS = "id,label\nA,case\nB,case\nC,control\nD,control\n"

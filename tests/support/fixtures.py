@@ -1,3 +1,5 @@
+"""Servers and sites that tests share."""
+
 import os
 import shutil
 from contextlib import closing
