@@ -1,12 +1,13 @@
 """Whether thresholds, probabilities and flags hold on objects that training never saw."""
 
 import numpy as np
+from protolvq.algorithms.table import MedianROCParams
+from protolvq.data.runtime import Runtime
 from protolvq.evaluation.curves import calibration_line
-from protolvq.evaluation.operating_point import OperatingPoint, choose_threshold
 from protolvq.evaluation.validation import plan_folds, train_with_evidence
-from protolvq.params import MedianROCParams
-from protolvq.runtime import Runtime
-from protolvq.training import Recipe, matrix_cohort
+from protolvq.model.operating_point import OperatingPoint, choose_threshold
+from protolvq.spaces.matrix import matrix_cohort
+from protolvq.training.recipe import Recipe
 
 from benchmarks.common import EIGHT, in_parallel, splits, table
 

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import httpx
 import numpy as np
-from protolvq.runtime import Runtime
+from protolvq.data.runtime import Runtime
 from protolvq_service.intake.training import prepare_order
-from protolvq_service.jobs.training import build
+from protolvq_service.jobs.building import build
 from protolvq_service.schemas.requests import TrainRequest
 from protolvq_service.settings import Settings
 from sklearn.datasets import load_breast_cancer

@@ -7,10 +7,12 @@ from pathlib import Path
 
 import numpy as np
 from protolvq import FSNPC, MedianROCLVQ
+from protolvq.algorithms.table import MedianROCParams
+from protolvq.data.runtime import Runtime
 from protolvq.evaluation.validation import plan_folds, train_with_evidence
-from protolvq.params import MedianROCParams
-from protolvq.runtime import Runtime
-from protolvq.training import Recipe, matrix_cohort, vector_cohort
+from protolvq.spaces.matrix import matrix_cohort
+from protolvq.spaces.vectors import vector_cohort
+from protolvq.training.recipe import Recipe
 from sklearn.svm import SVC
 
 from benchmarks.common import gaussian_matrix, table

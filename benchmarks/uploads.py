@@ -57,7 +57,7 @@ def run(_):
         api = site.serve(workers=0)
         with Client(api.url) as client:
             client.cancel(client.submit(**quick_body()).id)
-            helper = api.process.member("protolvq_service.api.tasks")
+            helper = api.process.member("protolvq_service.tasks")
             warm = peak_bytes(helper)
             rows = [csv_row(site, client, helper, warm, size) for size in (2500, 5000)]
             table(["N", "MB", "Seconds to 202", "Times read_csv", "ms a MB", "Peak memory, in file sizes"], rows, 2)

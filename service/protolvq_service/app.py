@@ -15,7 +15,7 @@ from protolvq import __version__
 from protolvq.errors import ProtoLVQError
 from starlette.exceptions import HTTPException
 
-from protolvq_service.api import inference, jobs, models, operations, predictions, reports
+from protolvq_service.api import evidence, inference, jobs, models, operations, pages, predictions
 from protolvq_service.api.access import is_loopback
 from protolvq_service.api.context import Services
 from protolvq_service.api.gate import Gate, refuse
@@ -57,7 +57,7 @@ def create_app(services: Services) -> Gate:
         # Swagger UI would otherwise send the description to an online validator.
         swagger_ui_parameters={"validatorUrl": None},
     )
-    for module in (jobs, predictions, models, reports, operations, inference):
+    for module in (jobs, predictions, models, evidence, pages, operations, inference):
         app.include_router(module.router)
     for kind in (ProtoLVQError, HTTPException, RequestValidationError, Exception):
         app.add_exception_handler(kind, refuse)

@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from protolvq.data.source import FileLimits
 from protolvq.errors import LimitExceededError
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 from pydantic_settings import BaseSettings, SettingsConfigDict
@@ -63,6 +64,10 @@ class Settings(BaseSettings):
             raise LimitExceededError(
                 f"There are {count} {noun}, above the limit of {limit}. Send fewer, or raise {_PREFIX}{name.upper()}."
             )
+
+    def file_limits(self, most_rows: int) -> FileLimits:
+        """Give the limits on an uploaded file."""
+        return FileLimits(self.max_upload_bytes, most_rows, self.max_features)
 
     def as_environment(self) -> dict[str, str]:
         """For the processes that this one starts."""

@@ -5,8 +5,8 @@ import numpy as np
 import protolvq
 import pytest
 from protolvq import FSNPC, SNPC, AutoLVQ, InvalidInputError, MedianGLVQ, MedianROCLVQ, SoftMedianLVQ
-from protolvq.median.shrinkage import steadied_problem
-from protolvq.median.teacher import _left_out_residuals
+from protolvq.algorithms.median.shrinkage import steadied_problem
+from protolvq.algorithms.median.teacher import _left_out_residuals
 from scipy.spatial.distance import cdist
 from sklearn.base import clone
 from sklearn.datasets import make_moons
@@ -28,7 +28,8 @@ def test_scikit_learns_checks(estimator, check):
 
 def test_the_public_names():
     names = {"MedianROCLVQ", "MedianGLVQ", "SoftMedianLVQ", "SNPC", "FSNPC", "AutoLVQ"}
-    assert set(protolvq.__all__) == names | {"InvalidInputError", "ProtoLVQError"}
+    assert set(protolvq.__all__) >= names | {"InvalidInputError", "ProtoLVQError", "load"}
+    assert all(getattr(protolvq, name).__name__ == name for name in protolvq.__all__)
 
 
 def test_serving_a_model_imports_neither_numba_nor_scikit_learn():

@@ -3,6 +3,7 @@
 import inspect
 import pkgutil
 from importlib import import_module
+from typing import Unpack, get_args, get_origin
 
 import typer.main
 
@@ -27,7 +28,9 @@ def parameters(item):
     except (TypeError, ValueError):
         return []
     variable = (inspect.Parameter.VAR_KEYWORD, inspect.Parameter.VAR_POSITIONAL)
-    return [[p.name, p.kind != p.KEYWORD_ONLY, p.default is p.empty] for p in found if p.kind not in variable]
+    named = [[p.name, p.kind != p.KEYWORD_ONLY, p.default is p.empty] for p in found if p.kind not in variable]
+    unpacked = [get_args(p.annotation)[0] for p in found if get_origin(p.annotation) is Unpack]
+    return named + [[name, False, False] for options in unpacked for name in options.__optional_keys__]
 
 
 def _members(kind):
@@ -86,7 +89,7 @@ def _fields(schema, schemas, path, seen=()):
     for name, field in schema.get("properties", {}).items():
         yield f"{path}.{name}"
         yield from _fields(field, schemas, f"{path}.{name}", seen)
-    yield from (f"{path}={value}" for value in schema.get("enum", ()))
+    yield from (f"{path}={value}" for value in schema.get("enum", [schema["const"]] if "const" in schema else []))
     for part in [*schema.get("anyOf", ()), schema.get("items"), schema.get("additionalProperties")]:
         if isinstance(part, dict):
             yield from _fields(part, schemas, path, seen)

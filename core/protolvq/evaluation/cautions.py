@@ -1,8 +1,8 @@
 """What a reader of a report should be told in plain words."""
 
 from protolvq.errors import quoted
-from protolvq.evaluation.operating_point import OperatingPoint
 from protolvq.evaluation.report_types import Report
+from protolvq.model.operating_point import OperatingPoint
 
 _FEW_CASES = 30
 

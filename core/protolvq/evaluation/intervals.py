@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from protolvq.arrays import Bools, Floats, Ints
+from protolvq.data.arrays import Bools, Floats, Ints
 from protolvq.evaluation.roc import Z95, Estimate, Ranking, delong, score_interval
 
 _RESAMPLES = 1000

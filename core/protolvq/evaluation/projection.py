@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from protolvq.arrays import Floats, sample
-from protolvq.cohort import Cohort, VectorCohort
-from protolvq.evaluation.evidence import DataMap
-from protolvq.model import Model
-from protolvq.space import distances
+from protolvq.data.arrays import Floats, sample
+from protolvq.model.evidence import DataMap
+from protolvq.model.rule import Model
+from protolvq.spaces.cohort import Cohort
 
 _MOST_OBJECTS = 600
 
@@ -22,15 +21,7 @@ def _classical_scaling(dissimilarities: Floats) -> Floats:
 def data_map(cohort: Cohort, model: Model) -> DataMap:
     rng = np.random.default_rng(0)
     most = max(5, _MOST_OBJECTS // len(cohort.classes))
-    shown = np.concatenate([members[sample(len(members), most, rng)] for members in cohort.members])
-    if isinstance(cohort, VectorCohort):
-        assert model.space is not None
-        points = np.concatenate([cohort.scaled[shown], cohort.scaling.apply(model.space.prototypes)])
-        metric = "euclidean" if model.space.metric == "sqeuclidean" else model.space.metric
-        table = distances(points, points, metric)
-    else:
-        assert model.prototype_indices is not None
-        rows = np.concatenate([cohort.rows[shown], model.prototype_indices])
-        table = cohort.values[np.ix_(rows, rows)].astype(np.float64)
-    plane = _classical_scaling(table).round(4)
+    eligible = [members[cohort.eligible[members]] for members in cohort.members]
+    shown = np.concatenate([members[sample(len(members), most, rng)] for members in eligible])
+    plane = _classical_scaling(cohort.among(shown, model)).round(4)
     return DataMap(plane[: len(shown)], cohort.labels[shown], plane[len(shown) :])

@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from protolvq.arrays import Floats, Ints
-from protolvq.bundle import Bundle
+from protolvq.data.arrays import Floats, Ints
+from protolvq.data.folds import units_per_class
 from protolvq.evaluation import curves
 from protolvq.evaluation.cautions import cautions, twins_caution
 from protolvq.evaluation.outcomes import Outcomes
 from protolvq.evaluation.prevalence import with_prevalence
 from protolvq.evaluation.report_types import Baseline, ClassFigures, Confusion, Report
-from protolvq.folds import units_per_class
-from protolvq.model import decide
+from protolvq.model.bundle import Bundle
+from protolvq.model.rule import Predictions, decide
 
 
 def _class_figures(outcomes: Outcomes, code: int, classified: np.ndarray) -> ClassFigures:
@@ -101,10 +101,13 @@ def external_report(
     subgroups: list[str] | None = None,
     prevalence: float | None = None,
     unclassified_below: float | None = None,
+    *,
+    found: Predictions | None = None,
 ) -> Report:
+    """Report on a labelled cohort. `found` holds its answers, where more than dissimilarities went into them."""
     model = bundle.model
     below = model.unclassified_below if unclassified_below is None else unclassified_below
-    found = model.predict(dissimilarities)
+    found = found or model.predict(dissimilarities)
     outcomes = Outcomes(
         truth, found.responsibilities, found.labels, found.confidence, found.outlier, groups, model.positive
     )

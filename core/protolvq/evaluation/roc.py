@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import ndtri
 
-from protolvq.arrays import Bools, Floats
+from protolvq.data.arrays import Bools, Floats
 
 Z95 = float(ndtri(0.975))
 

@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from protolvq.arrays import Floats
-from protolvq.cohort import Cohort
+from protolvq.data.arrays import Floats
+from protolvq.data.folds import Split, exact_folds, folds_up_to, units_per_class
+from protolvq.data.runtime import Runtime
 from protolvq.errors import InvalidInputError, quoted
 from protolvq.evaluation.baseline import nearest_neighbours
-from protolvq.evaluation.evidence import Evidence, Validation
 from protolvq.evaluation.projection import data_map
-from protolvq.folds import Split, exact_folds, folds_up_to, units_per_class
-from protolvq.model import Model
-from protolvq.runtime import Runtime
-from protolvq.training import Recipe, train
+from protolvq.model.evidence import Evidence, Validation
+from protolvq.model.rule import Model
+from protolvq.spaces.cohort import Cohort
+from protolvq.training.recipe import Recipe, train
 
 DEFAULT_FOLDS = 5
 
@@ -49,8 +49,8 @@ def _validate(cohort: Cohort, recipe: Recipe, splits: list[Split], runtime: Runt
         part = runtime.part(
             fold / len(splits), (fold + 1) / len(splits), f"validating fold {fold + 1} of {len(splits)}"
         )
-        training, test = cohort.subset(kept), cohort.subset(left_out)
-        model, held_out = train(training, recipe, part, need_held_out=binary)
+        training, test = cohort.subset(kept).prepared(part.part(0, 0.3)), cohort.subset(left_out)
+        model, held_out = train(training, recipe, part.part(0.3, 1), need_held_out=binary)
         predictions = model.predict(test.measure(model))
         neighbours = nearest_neighbours(training, test)
         fold_of[left_out], outlier[left_out] = fold, predictions.outlier
@@ -70,8 +70,9 @@ def train_with_evidence(
     cohort: Cohort, recipe: Recipe, splits: list[Split], runtime: Runtime
 ) -> tuple[Model, Evidence]:
     share, binary = 1 / (len(splits) + 1), len(cohort.classes) == 2
-    model, held_out = train(cohort, recipe, runtime.part(0, share), need_held_out=binary and not splits)
+    prepared = cohort.prepared(runtime.part(0, 0.3 * share))
+    model, held_out = train(prepared, recipe, runtime.part(0.3 * share, share), need_held_out=binary and not splits)
     validation = _validate(cohort, recipe, splits, runtime.part(share, 1)) if splits else None
     held_out = validation.responsibilities if validation else held_out
     scores = held_out[:, recipe.positive].copy() if binary and held_out is not None else None
-    return model, Evidence(cohort.labels, cohort.groups, scores, validation, data_map(cohort, model))
+    return model, Evidence(cohort.labels, cohort.groups, scores, validation, data_map(prepared, model))

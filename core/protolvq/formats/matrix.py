@@ -8,16 +8,17 @@ from pathlib import Path
 
 import numpy as np
 
-from protolvq.arrays import Floats
+from protolvq.data.arrays import Floats
+from protolvq.data.ids import check_names
+from protolvq.data.source import NO_LIMITS, FileLimits
 from protolvq.errors import InvalidInputError, quoted
 from protolvq.formats import layouts
 from protolvq.formats.headers import peek
 from protolvq.formats.numbers import Numbers
 from protolvq.formats.row import Row
 from protolvq.formats.shapes import complete, read_pairs, unfold_triangle
-from protolvq.formats.sheet import NO_LIMITS, FileLimits, read_npy, read_sheet
+from protolvq.formats.sheet import read_npy, read_sheet
 from protolvq.formats.table import numeric_array, read_ids
-from protolvq.ids import check_names
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from protolvq.arrays import Floats
+from protolvq.data.arrays import Floats
 from protolvq.errors import InvalidInputError, quoted
 from protolvq.formats.row import Joined
 

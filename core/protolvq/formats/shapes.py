@@ -4,11 +4,11 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from protolvq.arrays import Floats
+from protolvq.data.arrays import Floats
+from protolvq.data.source import FileLimits
 from protolvq.errors import InvalidInputError, quoted
 from protolvq.formats.numbers import Numbers
 from protolvq.formats.row import Row
-from protolvq.formats.sheet import FileLimits
 
 
 def complete(values: Floats) -> Floats:

@@ -6,7 +6,6 @@ import tokenize
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,30 +15,12 @@ import pyarrow.parquet as pq
 from bs4.dammit import UnicodeDammit
 from python_calamine import CalamineError, CalamineWorkbook
 
-from protolvq.errors import InvalidInputError, LimitExceededError, listing
+from protolvq.data.source import NO_LIMITS, FileLimits
+from protolvq.errors import InvalidInputError, listing
 from protolvq.formats.delimited import SPACES, find_separator, split_lines
 from protolvq.formats.row import Row, trimmed
 
-
-@dataclass(frozen=True)
-class FileLimits:
-    """`bytes` counts after decompression."""
-
-    bytes: int = 1 << 33
-    rows: int = 10_000_000
-    columns: int = 1_000_000
-
-    def check_bytes(self, size: int) -> None:
-        if size > self.bytes:
-            raise LimitExceededError(f"unpacked, the file is larger than the limit of {self.bytes} bytes.")
-
-    def check_shape(self, rows: int, columns: int) -> None:
-        for count, most, noun in ((rows, self.rows, "rows"), (columns, self.columns, "columns")):
-            if count > most:
-                raise LimitExceededError(f"the file has more {noun} than the limit of {most}.")
-
-
-NO_LIMITS = FileLimits()
+__all__ = ["NO_LIMITS", "FileLimits", "Sheet", "read_npy", "read_sheet"]
 
 
 class Sheet(NamedTuple):

@@ -8,14 +8,15 @@ from pathlib import Path
 
 import numpy as np
 
-from protolvq.arrays import Floats
+from protolvq.data.arrays import Floats
+from protolvq.data.ids import check_names
+from protolvq.data.source import NO_LIMITS, FileLimits
 from protolvq.errors import InvalidInputError, listing, quoted
 from protolvq.formats.columns import LABEL_NAMES, Columns, id_place, locate, name_key, names_columns, split_header
 from protolvq.formats.headers import names_an_id_column, peek
 from protolvq.formats.numbers import Numbers
 from protolvq.formats.row import Row
-from protolvq.formats.sheet import NO_LIMITS, FileLimits, read_npy, read_sheet
-from protolvq.ids import check_names
+from protolvq.formats.sheet import read_npy, read_sheet
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,11 +4,11 @@ import time
 from collections import OrderedDict
 from collections.abc import Iterable
 
-from protolvq.bundle import Bundle
+from protolvq.model.bundle import Bundle
+from protolvq.model.query import Target
 
 from protolvq_service.api.access import STALE_SECONDS
 from protolvq_service.api.threads import in_thread
-from protolvq_service.intake.queries import Target
 from protolvq_service.store.registry import Ref, Registry, Version
 
 _MOST_REFS = 10_000

@@ -9,10 +9,10 @@ from fastapi import Depends, Path, Query, Request
 from protolvq_service.api.access import ANONYMOUS, Access
 from protolvq_service.api.bodies import Bodies
 from protolvq_service.api.catalog import Catalog
-from protolvq_service.api.helpers import Helpers
 from protolvq_service.api.metrics import Metrics
 from protolvq_service.errors import ForbiddenError
 from protolvq_service.jobs.queue import Queue
+from protolvq_service.processes.helpers import Helpers
 from protolvq_service.schemas.requests import NAME_PATTERN, REF_PATTERN
 from protolvq_service.store import Store
 from protolvq_service.store.audit import Caller

@@ -6,13 +6,14 @@ from fastapi import APIRouter, Depends, Header, Path, Request, Response
 from protolvq import __version__
 from pydantic import BaseModel
 
-from protolvq_service.api import tensors
 from protolvq_service.api.context import Reader, Visit, allow
 from protolvq_service.api.openapi import takes
 from protolvq_service.api.predictions import send_answer
 from protolvq_service.api.threads import in_thread
+from protolvq_service.intake import tensors
 from protolvq_service.store.keys import Role
 from protolvq_service.store.registry import Ref
+from protolvq_service.tasks import predictions as tasks
 
 router = APIRouter(prefix="/v2", tags=["Open Inference Protocol"])
 _MOST_BYTES_INLINE = 64 << 10
@@ -91,7 +92,10 @@ def _add_model_routes(path: str, reference: object) -> None:
             target = await services.catalog.target(str(ref))
             return await send_answer(visit, tensors.infer(content, header_length, target, services.settings))
         async with services.bodies.spooled(request, content) as payload:
-            return await send_answer(visit, await services.helpers.run("infer", payload.content, header_length, ref))
+            assert not isinstance(payload.content, bytes)
+            return await send_answer(
+                visit, await services.helpers.run(tasks.infer, payload.content, header_length, ref)
+            )
 
 
 _add_model_routes("/models/{name}", _latest)

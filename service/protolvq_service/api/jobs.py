@@ -12,31 +12,43 @@ from protolvq_service.api.context import Limit, Offset, Visit, allow
 from protolvq_service.api.openapi import takes
 from protolvq_service.api.threads import in_thread
 from protolvq_service.errors import ConflictError, UnavailableError
-from protolvq_service.schemas.replies import Job, JobPage, JobStatus
+from protolvq_service.schemas.replies import DryRun, Job, JobPage, JobStatus
 from protolvq_service.schemas.requests import TrainRequest
 from protolvq_service.store.job_records import input_folder
 from protolvq_service.store.keys import Role, digest
+from protolvq_service.tasks import training as tasks
 
 router = APIRouter(tags=["jobs"])
 Trainer = Annotated[Visit, allow(Role.TRAIN)]
 _LONGEST_WAIT_SECONDS = 3600
 
 
-@router.post("/train", status_code=202, openapi_extra=takes(TrainRequest, files=True))
+@router.post(
+    "/train",
+    status_code=202,
+    responses={200: {"model": DryRun}},
+    response_model=Job,
+    openapi_extra=takes(TrainRequest, files=True),
+)
 async def train(
     request: Request,
     response: Response,
     visit: Annotated[Visit, allow(Role.TRAIN, "train")],
     idempotency_key: Annotated[str | None, Header(max_length=255, description="A repeat gives the first job")] = None,
-) -> Job:
+    dry_run: Annotated[bool, Query(description="Only say what would be read, and store nothing")] = False,
+) -> Job | Response:
     """Check the data, store it, and queue a job that trains and validates a model."""
+    if dry_run:
+        async with visit.services.bodies.spooled(request) as payload:
+            found = await visit.services.helpers.run(tasks.rehearse, payload)
+        return Response(found.model_dump_json(), media_type="application/json")
     services, store, job_id = visit.services, visit.services.store, uuid.uuid4().hex
     key = digest(f"{visit.actor}\n{idempotency_key}") if idempotency_key else None
     await in_thread(store.jobs.check_room, key)
     async with services.bodies.spooled(request) as payload:
         try:
             await in_thread(store.folders.begin, input_folder(job_id))
-            submission = await services.helpers.run("submit", payload, job_id)
+            submission = await services.helpers.run(tasks.submit, payload, job_id)
             job = await in_thread(store.jobs.accept, submission, key, visit.caller, services.queue.enqueue)
         finally:
             with suppress(UnavailableError):

@@ -17,7 +17,7 @@ from protolvq_service.store import Store
 
 _REQUEST_SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10, 60, 1e12)
 _JOB_SECONDS = (1, 5, 15, 60, 300, 900, 3600, 21600, 1e12)
-_REASONS = (None, "ambiguous", "outlier")
+_REASONS = (None, "ambiguous", "outlier", "incomplete")
 
 
 def _bounded(bounds: Sequence[float], counts: Iterable[int]) -> list[tuple[str, int]]:
@@ -42,7 +42,7 @@ class Metrics(Collector):
         self._seconds[route] += seconds
         self._buckets[route][bisect_left(_REQUEST_SECONDS, seconds)] += 1
 
-    def count_predictions(self, ref: str, reasons: list[str | None]) -> None:
+    def count_predictions(self, ref: str, reasons: Sequence[str | None]) -> None:
         counts = self._reasons[ref]
         for reason in reasons:
             counts[reason] += 1

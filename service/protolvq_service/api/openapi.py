@@ -4,11 +4,11 @@ from typing import Any
 
 from fastapi import FastAPI
 from fastapi.openapi.utils import get_openapi
+from protolvq.spaces.arguments import FILE_FIELDS
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
 from protolvq_service.api.problems import MEDIA_TYPE
-from protolvq_service.intake.payload import FILE_PARTS
 from protolvq_service.schemas.replies import Problem
 
 _REF = "#/components/schemas/{model}"
@@ -20,7 +20,7 @@ def takes(kind: type[BaseModel], *, files: bool = False) -> dict[str, Any]:
     _described.append(kind)
     content: dict[str, Any] = {"application/json": {"schema": {"$ref": _REF.format(model=kind.__name__)}}}
     if files:
-        parts = {name: {"type": "string", "format": "binary"} for name in FILE_PARTS if name in kind.model_fields}
+        parts = {name: {"type": "string", "format": "binary"} for name in FILE_FIELDS if name in kind.model_fields}
         parts["options"] = {"type": "string", "description": "The other fields, as JSON"}
         content["multipart/form-data"] = {"schema": {"type": "object", "properties": parts}}
     return {"requestBody": {"required": True, "content": content}}

@@ -6,24 +6,19 @@ from itertools import islice
 from pathlib import Path
 from typing import Annotated
 
+import protolvq
 import typer
 from protolvq.errors import InvalidInputError
 from pydantic import BaseModel
 
 from protolvq_service.cli import options as o
-from protolvq_service.cli.classify import follow
-from protolvq_service.cli.output import print_table
-from protolvq_service.client import Client
+from protolvq_service.cli.output import Cell, as_csv, emit, print_table
+from protolvq_service.cli.training import follow
+from protolvq_service.schemas.replies import Prototype, Prototypes
 
 jobs = typer.Typer(invoke_without_command=True)
 models = typer.Typer(invoke_without_command=True)
 Limit = Annotated[int, typer.Option(min=1, help="How many to list, newest first.")]
-
-
-def _client(context: typer.Context, url: str | None, api_key: str | None) -> Client:
-    """--url and --api-key may stand before the subcommand or after it."""
-    before = context.parent.params if context.parent else {}
-    return context.with_resource(Client(before.get("url") or url, before.get("api_key") or api_key))
 
 
 def _print_json(items: Iterable[BaseModel]) -> None:
@@ -42,7 +37,7 @@ def list_jobs(
     """List training jobs, or show, wait for or cancel one."""
     if context.invoked_subcommand is not None:
         return
-    found = list(islice(_client(context, url, api_key).jobs(status), limit))
+    found = list(islice(o.connect(context, url, api_key).jobs(status), limit))
     if as_json:
         _print_json(found)
     else:
@@ -53,19 +48,19 @@ def list_jobs(
 @jobs.command("show")
 def show_job(context: typer.Context, job_id: str, url: o.Url = None, api_key: o.ApiKey = None) -> None:
     """Print a job as JSON."""
-    print(_client(context, url, api_key).job(job_id).model_dump_json(indent=2))
+    print(o.connect(context, url, api_key).job(job_id).model_dump_json(indent=2))
 
 
 @jobs.command()
 def wait(context: typer.Context, job_id: str, url: o.Url = None, api_key: o.ApiKey = None) -> None:
     """Wait for a job, and print its model."""
-    print(follow(_client(context, url, api_key), job_id).model)
+    print(follow(o.connect(context, url, api_key), job_id).model)
 
 
 @jobs.command()
 def cancel(context: typer.Context, job_id: str, url: o.Url = None, api_key: o.ApiKey = None) -> None:
     """Cancel a queued or running job."""
-    print(_client(context, url, api_key).cancel(job_id).status)
+    print(o.connect(context, url, api_key).cancel(job_id).status)
 
 
 @models.callback()
@@ -80,7 +75,7 @@ def list_models(
     """List model versions, or act on one."""
     if context.invoked_subcommand is not None:
         return
-    found = list(islice(_client(context, url, api_key).models(name), limit))
+    found = list(islice(o.connect(context, url, api_key).models(name), limit))
     if as_json:
         _print_json(found)
     else:
@@ -103,58 +98,79 @@ def list_models(
 @models.command("show")
 def show_model(context: typer.Context, ref: o.Ref, url: o.Url = None, api_key: o.ApiKey = None) -> None:
     """Print a model's description as JSON."""
-    print(_client(context, url, api_key).model(ref).model_dump_json(indent=2))
+    print(o.connect(context, url, api_key).model(ref).model_dump_json(indent=2))
+
+
+def _own_cells(prototype: Prototype) -> list[Cell]:
+    if prototype.object is None:
+        return [*(prototype.vector or ())]
+    return [prototype.object if isinstance(prototype.object, str) else json.dumps(prototype.object)]
+
+
+def _prototype_rows(listed: Prototypes) -> tuple[list[str], list[list[Cell]]]:
+    """Each prototype's fuzzy label, and its features or sequence where the model holds them."""
+    first = listed.prototypes[0]
+    own = ["object"] if first.object is not None else (listed.feature_names or []) if first.vector else []
+    rows: list[list[Cell]] = [
+        [
+            each.id,
+            each.label,
+            each.undecided,
+            *each.fuzzy_label.values(),
+            listed.model,
+            *_own_cells(each),
+        ]
+        for each in listed.prototypes
+    ]
+    return ["id", "label", "undecided", *(f"share_{name}" for name in first.fuzzy_label), "model", *own], rows
 
 
 @models.command()
-def prototypes(context: typer.Context, ref: o.Ref, url: o.Url = None, api_key: o.ApiKey = None) -> None:
+def prototypes(
+    context: typer.Context,
+    ref: o.RefOrFile,
+    as_json: o.Json = False,
+    form: o.Format = None,
+    output: o.Output = None,
+    url: o.Url = None,
+    api_key: o.ApiKey = None,
+) -> None:
     """List what a new object must be measured against."""
-    listed = _client(context, url, api_key).prototypes(ref)
-    print(f"Model {listed.model}")
-    print_table(
-        ["id", "label", "share of its label"],
-        [[each.id, each.label, each.fuzzy_label[each.label]] for each in listed.prototypes],
-    )
+    shown = o.output_format("json" if as_json else form, output)
+    if o.names_a_file(ref):
+        listed = Prototypes.model_validate(protolvq.load(ref).prototypes())
+    else:
+        listed = o.connect(context, url, api_key).prototypes(ref)
+    if shown == "table":
+        print(f"Model {listed.model}")
+        rows: list[list[Cell]] = [[each.id, each.label, each.fuzzy_label[each.label]] for each in listed.prototypes]
+        print_table(["id", "label", "share of its label"], rows)
+    elif shown == "csv":
+        emit(as_csv(*_prototype_rows(listed)), output)
+    else:
+        emit(listed.model_dump_json(indent=2, exclude_unset=True) + "\n", output)
 
 
 @models.command()
 def alias(context: typer.Context, ref: o.Ref, alias: str, url: o.Url = None, api_key: o.ApiKey = None) -> None:
     """Point an alias, such as production, at a version."""
-    client = _client(context, url, api_key)
+    client = o.connect(context, url, api_key)
     info = client.model(ref)
     print(f"{info.name}@{alias} is {client.set_alias(info.name, alias, info.version).model}")
 
 
 @models.command()
-def derive(
-    context: typer.Context,
-    ref: o.Ref,
-    min_sensitivity: o.MinSensitivity = None,
-    min_specificity: o.MinSpecificity = None,
-    threshold: o.Threshold = None,
-    unclassified_below: o.UnclassifiedBelow = None,
-    url: o.Url = None,
-    api_key: o.ApiKey = None,
-) -> None:
-    """Make a new version with another cut, without retraining."""
-    point = o.operating_point(min_sensitivity, min_specificity, threshold)
-    print(
-        _client(context, url, api_key)
-        .derive(ref, **o.given(operating_point=point, unclassified_below=unclassified_below))
-        .model
-    )
-
-
-@models.command()
 def delete(context: typer.Context, ref: o.Ref, url: o.Url = None, api_key: o.ApiKey = None) -> None:
     """Delete a pinned version, such as name:3."""
-    _client(context, url, api_key).delete(ref)
+    o.connect(context, url, api_key).delete(ref)
 
 
 @models.command()
-def export(context: typer.Context, ref: o.Ref, url: o.Url = None, api_key: o.ApiKey = None) -> None:
+def export(
+    context: typer.Context, ref: o.Ref, output: o.Output = None, url: o.Url = None, api_key: o.ApiKey = None
+) -> None:
     """Print a whole model as JSON. It holds its prototypes' data."""
-    print(json.dumps(_client(context, url, api_key).export_model(ref)))
+    emit(json.dumps(o.connect(context, url, api_key).export_model(ref)) + "\n", output)
 
 
 @models.command("import")
@@ -170,4 +186,4 @@ def import_model(
         exported = dict(json.loads(file.read_bytes()))
     except (ValueError, TypeError, RecursionError) as error:
         raise InvalidInputError(f"{file} is not an exported model ({error}).") from None
-    print(_client(context, url, api_key).import_model(exported, name=name).model)
+    print(o.connect(context, url, api_key).import_model(exported, name=name).model)

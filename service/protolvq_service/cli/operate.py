@@ -10,12 +10,11 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 from pydantic import ValidationError
 
-from protolvq_service.child import when_parent_ends
 from protolvq_service.cli.options import given
 from protolvq_service.cli.output import print_table, warn
 from protolvq_service.errors import ConfigurationError
+from protolvq_service.processes.supervisor import SUPERVISED, supervise
 from protolvq_service.settings import Settings
-from protolvq_service.supervisor import SUPERVISED, supervise
 
 if TYPE_CHECKING:
     from protolvq_service.store.audit import Caller
@@ -35,6 +34,8 @@ def _settings(**flags: object) -> Settings:
 
 
 def _end_with_supervisor() -> None:
+    from protolvq_service.processes.child import when_parent_ends
+
     if os.environ.pop(SUPERVISED, None):
         when_parent_ends(partial(os.kill, os.getpid(), signal.SIGTERM))
 

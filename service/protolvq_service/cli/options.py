@@ -1,10 +1,14 @@
 """Options that several commands share."""
 
+import os
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
-from protolvq.errors import InvalidInputError
+from protolvq.errors import InvalidInputError, quoted
+from protolvq.spaces.kinds import KINDS
+
+from protolvq_service.client import Client
 
 
 def input_file(description: str, *flags: str) -> Any:
@@ -19,9 +23,23 @@ ApiKey = Annotated[
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Ref = Annotated[str, typer.Argument(help="name, name:3 or name@alias.")]
 DataFile = Annotated[
-    Path, typer.Argument(exists=True, dir_okay=False, help="A dissimilarity matrix or a table of vectors.")
+    Path, typer.Argument(exists=True, dir_okay=False, help="A matrix, a table, or a file of raw samples.")
 ]
-Vectors = Annotated[bool | None, typer.Option("--vectors/--dissimilarities", help="What the file holds.")]
+Vectors = Annotated[
+    bool | None, typer.Option("--vectors/--dissimilarities", help="Short for these two values of --kind.")
+]
+Kind = Annotated[str | None, typer.Option(help=f"What the file holds: {', '.join(KINDS)}.")]
+CovariatesFile = Annotated[Path | None, input_file("A table of ids and further facts, such as age and sex.")]
+Covariate = Annotated[
+    list[str] | None, typer.Option(help="A column of the covariates file, or else of the labels file. Repeatable.")
+]
+RefOrFile = Annotated[
+    str, typer.Argument(help="name, name:3 or name@alias; or an exported file, such as ./model.json.")
+]
+Format = Annotated[
+    Literal["table", "csv", "json"] | None, typer.Option("--format", help="By default, from --output's ending.")
+]
+Output = Annotated[Path | None, typer.Option("--output", "-o", dir_okay=False, help="Write to this file.")]
 LabelsFile = Annotated[Path | None, input_file("A table of ids and labels.")]
 IdsFile = Annotated[Path | None, input_file("One id a line, for a file that has none.")]
 LabelColumn = Annotated[str | None, typer.Option(help="The column of labels.  [default: label]")]
@@ -38,6 +56,32 @@ def given(**values: object) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
 
 
+def kind_by_flag(vectors: bool) -> str:
+    """Give the kind that --vectors or --dissimilarities stands for."""
+    return "vectors" if vectors else "dissimilarities"
+
+
+def chosen_kind(kind: str | None, vectors: bool | None) -> str | None:
+    """Give the kind of input that the flags name, if any."""
+    if kind is not None and kind not in KINDS:
+        raise InvalidInputError(f"--kind {quoted(kind)} is unknown. Use one of {', '.join(KINDS)}.")
+    if vectors is not None and kind not in (None, kind_by_flag(vectors)):
+        raise InvalidInputError(f"--kind {kind} and --{kind_by_flag(vectors)} disagree. Leave one out.")
+    return kind if vectors is None else kind_by_flag(vectors)
+
+
+def names_a_file(ref: str) -> bool:
+    """Tell an export's path from a ref, which never holds a slash."""
+    return "/" in ref or os.sep in ref
+
+
+def output_format(form: str | None, output: Path | None) -> str:
+    """Give the format that --format or the ending of --output asks for."""
+    if output and form == "table":
+        raise InvalidInputError("--output needs --format csv or json.")
+    return form or ("table" if output is None else "json" if output.suffix.lower() == ".json" else "csv")
+
+
 def operating_point(
     min_sensitivity: float | None, min_specificity: float | None, threshold: float | None
 ) -> dict[str, float] | None:
@@ -45,3 +89,9 @@ def operating_point(
     if len(point) > 1:
         raise InvalidInputError("Give only one of --min-sensitivity, --min-specificity and --threshold.")
     return point or None
+
+
+def connect(context: typer.Context, url: str | None, api_key: str | None) -> Client:
+    """Give a client. --url and --api-key may stand before the subcommand or after it."""
+    before = context.parent.params if context.parent else {}
+    return context.with_resource(Client(before.get("url") or url, before.get("api_key") or api_key))

@@ -4,8 +4,10 @@ import csv
 import io
 import sys
 from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TextIO
 
-from protolvq.evaluation.report_types import Figure, Report
+from protolvq.data.reading import Reading
 from rich import box
 from rich.console import Console
 from rich.table import Table
@@ -77,33 +79,22 @@ def prediction_rows(reply: Predictions, *, in_full: bool) -> tuple[list[str], li
             *(each.responsibilities[name] for name in classes),
             each.unclassified if in_full else each.reason,
             each.nearest_prototype,
-            *([each.reason, reply.model] if in_full else []),
+            *([each.reason, reply.model, each.reason_detail] if in_full else []),
         ]
         for each in reply.predictions
     ]
-    return header + (["reason", "model"] if in_full else []), rows
+    return header + (["reason", "model", "reason_detail"] if in_full else []), rows
 
 
-def _with_interval(figure: Figure) -> str:
-    return "n/a" if figure.value is None else f"{figure.value:.3f} ({figure.low:.3f} to {figure.high:.3f})"
+def emit(text: str, output: Path | None) -> None:
+    """Write a result to a file, or else to standard output."""
+    if output:
+        output.write_text(text, encoding="utf-8")
+    else:
+        sys.stdout.write(text)
 
 
-def print_headline(report: Report) -> None:
-    source = f"{report.folds}-fold cross-validation" if report.folds else "external cohort"
-    about = "mean over classes" if report.positive_class is None else f"positive: {printable(report.positive_class)}"
-    print(f"{report.model}: {report.n} objects, {source}, {about}")
-    figures = {"AUROC": report.auroc, "sensitivity": report.sensitivity, "specificity": report.specificity}
-    figures |= {"accuracy": report.accuracy, "PPV": report.ppv, "NPV": report.npv}
-    if stated := report.at_prevalence:
-        figures |= {f"PPV at {stated.prevalence:g}": stated.ppv, f"NPV at {stated.prevalence:g}": stated.npv}
-    if report.baseline:
-        figures["kNN's AUROC"] = report.baseline.auroc
-    for name, figure in figures.items():
-        print(f"  {name:14}{_with_interval(figure)}")
-    print(f"  {'unclassified':14}{report.unclassified_rate:.1%}")
-    if report.subgroups:
-        rows = [
-            [name, str(part.n), *map(_with_interval, (part.auroc, part.sensitivity, part.specificity))]
-            for name, part in report.subgroups.items()
-        ]
-        print_table(["subgroup", "n", "AUROC", "sensitivity", "specificity"], rows)
+def print_reading(reading: Reading | None, file: TextIO) -> None:
+    """Say what was read, one fact per line."""
+    for heading, text in reading.summary() if reading else ():
+        print(f"{heading + ':':13}{printable(text)}", file=file)

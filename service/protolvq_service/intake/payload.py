@@ -1,19 +1,18 @@
 """A request's body, JSON or multipart, as a typed request and named files."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
 from typing import IO, NamedTuple, TypeVar
 
+from protolvq.data.problems import as_refusal
 from protolvq.errors import InvalidInputError, quoted
+from protolvq.spaces.arguments import FILE_FIELDS
 from pydantic import BaseModel, ValidationError
-from pydantic_core import ErrorDetails
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import MultipartParser, parse_options_header
 
 Request = TypeVar("Request", bound=BaseModel)
 Files = dict[str, Path]
-FILE_PARTS = ("dissimilarities", "vectors", "labels", "ids")
 _READ_BYTES = 4 << 20
 
 
@@ -28,33 +27,12 @@ def is_multipart(content_type: str) -> bool:
     return content_type[:10].lower() == "multipart/"
 
 
-def _is_branch(step: object) -> bool:
-    """Pydantic puts the union member that it tried into an error's location."""
-    return isinstance(step, str) and (step in ("str", "int", "float", "bool") or step.startswith(("list[", "dict[")))
-
-
-def _describe(problems: list[ErrorDetails]) -> str:
-    field = problems[0]["loc"][:1]
-    # Of a union's failures, the one that got furthest into the value is the member that was meant.
-    problem = max((each for each in problems if each["loc"][:1] == field), key=lambda each: len(each["loc"]))
-    steps = [step for step in problem["loc"] if not _is_branch(step)]
-    place = "".join(f"[{step}]" if isinstance(step, int) else f".{step[:80]}" for step in steps).lstrip(".") or "body"
-    if problem["type"] == "extra_forbidden":
-        return f"{place}: unknown field. Check its spelling against /docs."
-    if problem["type"] == "json_invalid":
-        return f"{place}: {problem['msg']}. Send JSON nested at most 200 deep, or multipart/form-data."
-    if len(steps) == 3 and steps[0] in ("dissimilarities", "vectors"):
-        place = f"{steps[0]}: row {steps[1]}, column {steps[2]}"
-    is_scalar = isinstance(problem["input"], str | int | float)
-    return f"{place}: {problem['msg']}" + (f", not {quoted(problem['input'])}." if is_scalar else ".")
-
-
 def parse_json(kind: type[Request], content: bytes) -> Request:
     try:
         # Windows editors put a byte order mark in front, which RFC 8259 lets a parser ignore.
         return kind.model_validate_json(content.removeprefix(b"\xef\xbb\xbf"))
     except ValidationError as error:
-        raise InvalidInputError(_describe(error.errors(include_url=False))) from None
+        raise as_refusal(error) from None
 
 
 class _Splitter:
@@ -77,9 +55,9 @@ class _Splitter:
         lines, self.headers = self.headers.splitlines(), b""
         disposition = next((line for line in lines if line.lower().startswith(b"content-disposition")), b"")
         name = parse_options_header(disposition)[1].get(b"name", b"").decode(errors="replace")
-        if name not in (*FILE_PARTS, "options") or name in self.files:
+        if name not in (*FILE_FIELDS, "options") or name in self.files:
             raise InvalidInputError(
-                f"The part {quoted(name)} is unknown or repeated. Send files as {', '.join(FILE_PARTS)}, "
+                f"The part {quoted(name)} is unknown or repeated. Send files as {', '.join(FILE_FIELDS)}, "
                 "and all other fields as JSON in the part options."
             )
         self.files[name] = self.folder / name
@@ -128,12 +106,3 @@ def open_payload(kind: type[Request], payload: Payload) -> tuple[Request, Files]
         if name not in kind.model_fields or getattr(request, name) is not None:
             raise InvalidInputError(f"{name}: this part is not used here, or is also given in options. Leave one out.")
     return request, files
-
-
-@contextmanager
-def naming(part: str) -> Iterator[None]:
-    """Says which file an error is about."""
-    try:
-        yield
-    except InvalidInputError as error:
-        raise type(error)(f"{part} file: {error}") from None

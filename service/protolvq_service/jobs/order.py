@@ -1,13 +1,20 @@
-"""A checked training request, as it waits in storage. Queued jobs outlive upgrades, so this is a stored format."""
+"""A checked training request, as it waits in storage. Queued jobs outlive upgrades, so this is a stored format.
+
+Version 2 only adds fields and kinds of input to version 1.
+"""
 
 from collections.abc import Iterator
 from typing import Literal
 
 import numpy as np
-from protolvq.arrays import Floats
-from protolvq.cohort import Cohort
-from protolvq.params import parse_params
-from protolvq.training import Recipe, matrix_cohort, vector_cohort
+import orjson
+from protolvq.algorithms.table import parse_params
+from protolvq.data.objects import Labelling, Objects
+from protolvq.data.reading import Reading
+from protolvq.data.runtime import Runtime
+from protolvq.spaces.cohort import Cohort
+from protolvq.spaces.kinds import Kind, space_class
+from protolvq.training.recipe import Recipe
 from pydantic import BaseModel
 
 from protolvq_service.schemas.requests import TrainOptions
@@ -15,23 +22,32 @@ from protolvq_service.store.job_records import input_folder
 from protolvq_service.store.storage import Storage
 
 _CHUNK_BYTES = 8 << 20
+StorageType = Literal["float32", "float64", "json"]
 
 
-def chunks(values: Floats) -> Iterator[bytes]:
-    """Row by row, whatever the array's own order, and never all at once."""
+def storage_type(values: np.ndarray) -> StorageType:
+    """Tell how values are stored: a table of floats as its bytes, and other objects as one line of JSON each."""
+    return "json" if values.dtype == object else "float32" if values.dtype == np.float32 else "float64"
+
+
+def chunks(values: np.ndarray) -> Iterator[bytes]:
+    """Give the stored bytes row by row, whatever the array's own order, and never all at once."""
+    if (stored := storage_type(values)) == "json":
+        return (orjson.dumps(each, lambda array: array.tolist(), orjson.OPT_APPEND_NEWLINE) for each in values)
     step = max(1, _CHUNK_BYTES // values[0].nbytes)
-    return (values[start : start + step].tobytes() for start in range(0, len(values), step))
+    return (values[start : start + step].astype(stored, copy=False).tobytes() for start in range(0, len(values), step))
 
 
 class Order(BaseModel):
-    """`options` has every default filled in."""
+    """`options` has every default filled in. `columns` are the values', and `feature_names` those the model keeps."""
 
-    format_version: Literal[1] = 1
-    kind: Literal["dissimilarities", "vectors"]
-    shape: tuple[int, int]
-    dtype: Literal["float32", "float64"]
+    format_version: Literal[1, 2] = 2
+    kind: Kind
+    shape: tuple[int, ...]
+    dtype: StorageType
     ids: list[str]
     ids_generated: bool
+    columns: list[str] | None = None
     feature_names: list[str] | None
     classes: list[str]
     positive: int
@@ -40,43 +56,43 @@ class Order(BaseModel):
     options: TrainOptions
     data_sha256: str = ""
     warnings: list[str] = []
+    reading: Reading | None = None
 
     def recipe(self) -> Recipe:
+        """Give the algorithm and its settings."""
         options = self.options
         assert options.algorithm is not None
         params = parse_params(options.algorithm, options.params)
         return Recipe(options.algorithm, params, self.positive, options.calibrate, options.unclassified_below)
 
-    def cohort(self, values: Floats) -> Cohort:
-        labels, groups = np.array(self.labels), None if self.groups is None else np.array(self.groups)
-        if self.kind == "dissimilarities":
-            return matrix_cohort(values, labels, self.classes, groups, self.ids)
-        return vector_cohort(
-            values,
-            labels,
-            self.classes,
-            groups,
-            self.ids,
-            self.feature_names,
-            metric=self.options.metric or "sqeuclidean",
-            standardize=bool(self.options.standardize),
-            impute=self.options.impute is not None,
+    def cohort(self, values: np.ndarray, runtime: Runtime) -> Cohort:
+        """Give the labelled objects, checked by their kind."""
+        groups = None if self.groups is None else np.array(self.groups)
+        return space_class(self.kind).cohort(
+            Objects(self.kind, values, self.ids, self.columns or self.feature_names),
+            Labelling(np.array(self.labels), tuple(self.classes), groups),
+            self.options.measure_options(),
+            runtime,
         )
 
 
-def save_order(storage: Storage, job_id: str, order: Order, values: Floats) -> None:
-    storage.put(
-        f"{input_folder(job_id)}/values.bin",
-        values.tobytes() if values.nbytes < _CHUNK_BYTES else chunks(values),
-    )
+def save_order(storage: Storage, job_id: str, order: Order, values: np.ndarray) -> None:
+    """Store a job's input."""
+    is_small = order.dtype == "json" or values.nbytes < _CHUNK_BYTES
+    storage.put(f"{input_folder(job_id)}/values.bin", b"".join(chunks(values)) if is_small else chunks(values))
     storage.put(f"{input_folder(job_id)}/order.json", order.model_dump_json().encode())
 
 
-def load_order(storage: Storage, job_id: str) -> tuple[Order, Floats]:
+def load_order(storage: Storage, job_id: str) -> tuple[Order, np.ndarray]:
+    """Read a job's input."""
     order = Order.model_validate_json(storage.get(f"{input_folder(job_id)}/order.json"))
+    key = f"{input_folder(job_id)}/values.bin"
+    if order.dtype == "json":
+        rows = [orjson.loads(line) for line in storage.get(key).splitlines()]
+        return order, space_class(order.kind).from_rows(rows, order.ids, order.columns, None).values
     values = np.empty(order.shape, order.dtype)
     target = values.data.cast("B")
     for start in range(0, len(target), _CHUNK_BYTES):
         part = target[start : start + _CHUNK_BYTES]
-        part[:] = storage.get(f"{input_folder(job_id)}/values.bin", start, len(part))
+        part[:] = storage.get(key, start, len(part))
     return order, values

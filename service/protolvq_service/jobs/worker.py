@@ -6,21 +6,21 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import TypeVar
 
 from protolvq.errors import ProtoLVQError
 
-from protolvq_service.child import Child, ChildDiedError, ChildFaultError
 from protolvq_service.errors import UnavailableError
-from protolvq_service.jobs import queue
+from protolvq_service.jobs import queue, training
 from protolvq_service.jobs.routines import start_routines
 from protolvq_service.logs import capture_library_logs, log
+from protolvq_service.processes.child import Child, ChildDiedError, ChildFaultError
 from protolvq_service.settings import Settings
 from protolvq_service.store import Store
 from protolvq_service.store.artefacts import Artefact
 
 Result = TypeVar("Result")
-_TRAINING = "protolvq_service.jobs.training"
 _OUTAGE_PATIENCE_SECONDS = 30
 
 
@@ -59,10 +59,8 @@ class _Run:
         for _ in range(settings.max_job_starts):
             # One death proves nothing: an operator's kill reaches the child a moment before the worker.
             with suppress(ChildDiedError):
-                artefact: Artefact = self._trainer.call(
-                    "run", settings, self._job_id, seconds=settings.max_job_seconds, on_message=self._advance
-                )
-                return artefact
+                work = partial(training.run, settings, self._job_id)
+                return self._trainer.call(work, seconds=settings.max_job_seconds, on_message=self._advance)
             self._pause()
         raise ProtoLVQError(
             f"The training process was killed {settings.max_job_starts} times, most likely because it ran out of "
@@ -108,7 +106,7 @@ class _Run:
 class Worker:
     def __init__(self, store: Store) -> None:
         self._store, self._queue = store, queue.Queue(store.database)
-        self._trainer = Child(store.settings, _TRAINING)
+        self._trainer = Child(store.settings, training.__name__)
         self._current: _Run | None = None
         self.stopping = threading.Event()
 

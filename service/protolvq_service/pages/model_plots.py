@@ -2,8 +2,8 @@
 
 import numpy as np
 from matplotlib.axes import Axes
-from protolvq.arrays import Floats
-from protolvq.bundle import Bundle
+from protolvq.data.arrays import Floats
+from protolvq.model.bundle import Bundle
 
 from protolvq_service.pages.canvas import (
     INK,

@@ -2,8 +2,8 @@
 
 import matplotlib as mpl
 import numpy as np
-from protolvq.bundle import Bundle
 from protolvq.evaluation.report_types import Report
+from protolvq.model.bundle import Bundle
 
 from protolvq_service.pages import model_plots, report_plots
 from protolvq_service.pages.canvas import STYLE, as_image, colour
@@ -30,10 +30,11 @@ def _prototypes(bundle: Bundle) -> list[dict[str, object]]:
 
 
 def render_report(info: ModelInfo, bundle: Bundle, report: Report | None) -> str:
-    space, names, leading = bundle.model.space, bundle.feature_names, []
+    space, leading = bundle.model.input_space.describe(), []
+    names = space.relevance_names or bundle.feature_names
     with mpl.rc_context(STYLE):
         plots = {"map": model_plots.data_map(bundle)}
-        if space is not None and space.relevances is not None and names and info.algorithm == "fsnpc-r":
+        if space.relevances is not None and names:
             plots["relevance"] = model_plots.relevance_profiles(bundle, space.relevances, names)
             mean = len(names) * space.relevances.mean(axis=0)
             leading = [(names[j], float(mean[j])) for j in np.argsort(-mean, kind="stable")[:8]]

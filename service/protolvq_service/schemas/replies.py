@@ -1,10 +1,13 @@
 """Reply bodies."""
 
 from datetime import datetime
-from typing import Any, Literal
+from typing import Literal
 
+from protolvq.data.reading import Reading
 from protolvq.evaluation.report_types import Figure
-from pydantic import BaseModel, Field
+from protolvq.model.reply import Reason
+from protolvq.spaces.kinds import Kind
+from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
 JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
@@ -39,10 +42,18 @@ class Job(BaseModel):
     created_at: datetime
     started_at: datetime | None
     finished_at: datetime | None
+    reading: Reading | None = Field(None, description="What was read from the request")
 
     @property
     def ended(self) -> bool:
         return self.status not in ("queued", "running")
+
+
+class DryRun(BaseModel):
+    """What training would read. Nothing was stored."""
+
+    reading: Reading
+    warnings: list[str]
 
 
 class Page(BaseModel):
@@ -57,19 +68,24 @@ class JobPage(Page):
 
 class ModelSummary(BaseModel):
     algorithm: str = Field(description="The one that was trained; provenance has the one that was asked for")
-    input: Literal["dissimilarities", "vectors"]
+    input: Kind
     classes: list[str]
     positive_class: str | None
     n_objects: int
     n_prototypes: int
     n_features: int | None
-    params: dict[str, Any]
+    params: dict[str, JsonValue]
     operating_point: dict[str, float] | None
     threshold: float | None
     unclassified_below: float
     auroc: Figure | None
-    provenance: dict[str, Any]
+    provenance: dict[str, JsonValue]
     warnings: list[str]
+    metric: str | None = Field(None, description="The measure, where the model measures for itself")
+    measure: str | None = Field(None, description="The measure, in words")
+    covariates: list[str] | None = Field(None, description="The covariates that every new object needs")
+    reading: Reading | None = Field(None, description="What was read in training")
+    intended_use: str | None = None
 
 
 class ModelInfo(ModelSummary):
@@ -93,6 +109,10 @@ class Alias(BaseModel):
 
 
 class Prototype(BaseModel):
+    """A kind of input may add fields of its own."""
+
+    model_config = ConfigDict(extra="allow")
+
     id: str
     label: str
     fuzzy_label: dict[str, float]
@@ -100,9 +120,14 @@ class Prototype(BaseModel):
     vector: list[float] | None = None
     relevances: list[float] | None = None
     weights: list[float] | None = Field(None, description="d = sum_j weights[j] * (x[j] - vector[j])^2")
+    object: JsonValue = Field(None, description="A raw sample's own values, in the form of a request")
 
 
 class Prototypes(BaseModel):
+    """A kind of input may add fields of its own."""
+
+    model_config = ConfigDict(extra="allow")
+
     model: str
     prototypes: list[Prototype]
     feature_names: list[str] | None = None
@@ -127,6 +152,10 @@ class FeatureContribution(BaseModel):
 
 
 class Explanation(BaseModel):
+    """A kind of input may add fields of its own."""
+
+    model_config = ConfigDict(extra="allow")
+
     against: str = Field(description="The runner-up class")
     prototypes: list[PrototypeContribution]
     features: list[FeatureContribution] | None
@@ -140,7 +169,8 @@ class Prediction(BaseModel):
     responsibilities: dict[str, float]
     confidence: float
     unclassified: bool
-    reason: Literal["ambiguous", "outlier"] | None
+    reason: Reason | None
+    reason_detail: str | None = Field(None, description="For an outlier, the check that it failed")
     nearest_prototype: str
     explanation: Explanation | None = None
 
@@ -151,6 +181,7 @@ class Predictions(BaseModel):
     positive_class: str | None
     threshold: float | None
     predictions: list[Prediction]
+    warnings: list[str] = Field(default_factory=list)
 
 
 class AuditEntry(BaseModel):

@@ -1,30 +1,25 @@
 """Request bodies. Unknown fields are refused, and nothing is coerced from another type."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from protolvq.evaluation.operating_point import OperatingPoint
-from protolvq.model import DEFAULT_UNCLASSIFIED_BELOW
-from protolvq.params import PARAMS, Algorithm
-from protolvq.space import Metric
-from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema, model_validator
+from protolvq.algorithms.table import PARAMS, Algorithm
+from protolvq.data.objects import as_text
+from protolvq.data.options import MeasureOptions
+from protolvq.model.operating_point import OperatingPoint
+from protolvq.model.query import Label, Labels, NewObjects, Query, Share
+from protolvq.model.rule import DEFAULT_UNCLASSIFIED_BELOW
+from protolvq.spaces.kinds import Ids, Inputs
+from protolvq.spaces.metrics import Metric
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, WithJsonSchema, model_validator
 
 NAME_PATTERN = "[A-Za-z0-9][A-Za-z0-9._-]{0,63}"
 REF_PATTERN = f"({NAME_PATTERN})(?::([0-9]{{1,9}})|@({NAME_PATTERN}))?"
 
-# Otherwise a large matrix of text would make an error object for every cell.
-_FAIL_FAST = Field(fail_fast=True)
-
 Name = Annotated[str, Field(pattern=f"^{NAME_PATTERN}$")]
-Share = Annotated[float, Field(ge=0, le=1)]
 Prevalence = Annotated[float, Field(gt=0, lt=1)]
-Ids = Annotated[list[str | int], _FAIL_FAST]
-Label = str | bool | int | float
-Labels = Annotated[list[Label | None], _FAIL_FAST] | dict[str, Label | None]
-Arrays = Annotated[list[Annotated[list[float | None], _FAIL_FAST]], _FAIL_FAST]
-KeyedRows = Annotated[list[dict[str, Any]], _FAIL_FAST]
-Rows = Annotated[Arrays | KeyedRows | None, Field(union_mode="left_to_right")]
 AnyParams = Annotated[
-    dict[str, Any],
+    dict[str, JsonValue],
     WithJsonSchema({"anyOf": [kind.model_json_schema() | {"title": name} for name, kind in PARAMS.items()]}),
 ]
 
@@ -69,41 +64,58 @@ class ValidationOptions(Body):
 class TrainOptions(Body):
     """What a job keeps of its request, besides the data."""
 
-    algorithm: Algorithm | None = Field(None, description="mroc-lvq for a matrix, fsnpc-r for vectors")
+    algorithm: Algorithm | None = Field(
+        None, description="mroc-lvq for a matrix, fsnpc-r for vectors, auto for raw samples"
+    )
     params: AnyParams = Field(default_factory=dict)
-    metric: Metric | None = Field(None, description="For median algorithms on vectors; euclidean by default")
+    metric: Metric | None = Field(None, description="euclidean for vectors; for raw samples it is learned")
     standardize: bool | None = None
     impute: Literal["median"] | None = None
+    categorical: list[str] | None = Field(None, description="Columns of records whose numbers are codes")
+    missing_values: list[str | int | float] | None = Field(
+        None, max_length=100, description="Further codes for a missing cell, such as -999"
+    )
     calibrate: bool = True
     unclassified_below: Share = DEFAULT_UNCLASSIFIED_BELOW
     operating_point: OperatingPoint | None = None
     validation: ValidationOptions = Field(default_factory=lambda: ValidationOptions(folds=None))
     prevalence: Prevalence | None = Field(None, description="Adds PPV and NPV at this prevalence to the report")
     seed: int = Field(0, ge=0, lt=2**32)
+    intended_use: str | None = Field(None, max_length=5000, description="Free text that the model and its report show")
+
+    def measure_options(self) -> MeasureOptions:
+        """Give the options that say how objects are compared."""
+        categorical = tuple(self.categorical) if self.categorical else None
+        return MeasureOptions(self.metric, self.standardize, self.impute, categorical)
+
+    def missing_codes(self) -> tuple[str, ...]:
+        """Give the further codes for a missing cell, as text."""
+        return tuple(dict.fromkeys(map(as_text, self.missing_values or ())))
 
 
-class TrainRequest(TrainOptions, LabelledFileColumns):
+class TrainRequest(TrainOptions, LabelledFileColumns, Inputs):
+    """Labelled objects, and how to train on them."""
+
     model_config = ConfigDict(json_schema_extra={"examples": [TRAIN_EXAMPLE]})
 
     name: Name | None = None
-    dissimilarities: Arrays | None = Field(None, description="N x N; row i, column j is from object i to prototype j")
-    vectors: Arrays | None = Field(None, description="N x features; null is a missing value")
-    ids: Ids | None = None
     feature_names: Ids | None = None
     labels: Labels | None = Field(None, description="A list in row order, or an object keyed by id")
     groups: Labels | None = Field(None, description="Each row's patient, so that folds never split one")
     positive_class: Label | None = None
 
+    def roles(self) -> dict[str, str | None]:
+        """Give the files' columns that are no features. Labels are always looked for, other roles only if named."""
+        return {"label": self.label_column} | ({} if self.group_column is None else {"group": self.group_column})
 
-class NewObjects(FileColumns):
-    dissimilarities: Rows = Field(None, description="Objects keyed by prototype id, or arrays")
-    vectors: Rows = Field(None, description="Objects keyed by feature name, or arrays")
-    columns: Ids | None = Field(None, description="Names the arrays' columns")
-    ids: Ids | None = None
-    unclassified_below: Share | None = None
+    def given(self) -> Mapping[str, Labels | None]:
+        """Give the request's own values for each role."""
+        return {"label": self.labels, "group": self.groups}
 
 
-class PredictRequest(NewObjects):
+class PredictRequest(Query):
+    """New objects, and the model to score them."""
+
     model_config = ConfigDict(
         json_schema_extra={
             "examples": [{"model": "example", "ids": ["new-1", "new-2"], "dissimilarities": _EXAMPLE_ROWS}]
@@ -111,19 +123,26 @@ class PredictRequest(NewObjects):
     )
 
     model: str = Field(pattern=f"^{REF_PATTERN}$", description="name, name:3 or name@alias")
-    explain: bool = False
 
 
 class EvaluateRequest(NewObjects, LabelledFileColumns):
+    """A labelled cohort for a trained model."""
+
     model_config = ConfigDict(
         json_schema_extra={"examples": [{"dissimilarities": _EXAMPLE_ROWS, "labels": ["target", "clutter"]}]}
     )
 
     labels: Labels | None = None
-    groups: Labels | None = None
     subgroups: Labels | None = Field(None, description="Each row's site or subgroup; each gets its own report")
     subgroup_column: str | None = Field(None, description="Uploads only")
     prevalence: Prevalence | None = None
+
+    def roles(self) -> dict[str, str | None]:
+        subgroup = {} if self.subgroup_column is None else {"subgroup": self.subgroup_column}
+        return {**super().roles(), "label": self.label_column, **subgroup}
+
+    def given(self) -> Mapping[str, Labels | None]:
+        return {"label": self.labels, "group": self.groups, "subgroup": self.subgroups}
 
 
 class AliasRequest(Body):
@@ -146,5 +165,6 @@ class ExportedModel(Body):
 
     format: Literal["protolvq-model"]
     name: Name
+    version: int | None = Field(None, description="The version that was exported; an import gets a new one")
     sha256: str
     content: dict[str, Any]

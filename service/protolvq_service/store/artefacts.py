@@ -5,10 +5,10 @@ import io
 from typing import NamedTuple
 
 import joblib
-from protolvq.bundle import Bundle
-from protolvq.document import from_document, to_document
 from protolvq.errors import DamagedModelError
 from protolvq.evaluation.report_types import Report
+from protolvq.model.bundle import Bundle
+from protolvq.model.document import from_document, to_document
 
 from protolvq_service.schemas.replies import ModelSummary
 
@@ -29,9 +29,10 @@ def pack(bundle: Bundle, report: Report | None) -> Artefact:
     # A model that could not be read back must never be published.
     from_document(document)
     joblib.dump(document, file)
+    description = model.input_space.describe()
     summary = ModelSummary(
         algorithm=model.algorithm,
-        input="vectors" if model.space else "dissimilarities",
+        input=model.input_space.kind,
         classes=list(model.classes),
         positive_class=bundle.positive_class,
         n_objects=len(bundle.evidence.labels),
@@ -44,6 +45,10 @@ def pack(bundle: Bundle, report: Report | None) -> Artefact:
         auroc=report.auroc if report else None,
         provenance=bundle.provenance,
         warnings=report.warnings if report else bundle.warnings,
+        metric=description.metric,
+        measure=description.measure,
+        reading=bundle.reading,
+        intended_use=bundle.intended_use,
     )
     return Artefact(file.getvalue(), summary, report.model_dump_json() if report else None)
 

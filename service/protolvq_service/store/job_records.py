@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
+from protolvq.data.reading import Reading
 from protolvq.errors import InvalidInputError, quoted
 
 from protolvq_service.errors import NotFoundError, QueueFullError
@@ -26,6 +27,7 @@ class Submission(NamedTuple):
     name: str
     fingerprint: str
     warnings: list[str]
+    reading: Reading | None
 
 
 def input_folder(job_id: str) -> str:
@@ -89,6 +91,7 @@ class JobRecords:
                     fraction=0,
                     stage="queued",
                     warnings=submission.warnings,
+                    reading=submission.reading and submission.reading.model_dump(),
                     idempotency_hash=idempotency_hash,
                     fingerprint=submission.fingerprint,
                     created_at=time.time(),

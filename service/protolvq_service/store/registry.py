@@ -9,9 +9,9 @@ from typing import Any, NamedTuple, Self
 
 import orjson
 import sqlalchemy as sa
-from protolvq.bundle import Bundle
 from protolvq.errors import DamagedModelError, InvalidInputError, quoted
 from protolvq.evaluation.report_types import Report
+from protolvq.model.bundle import Bundle
 
 from protolvq_service.errors import ConflictError, NotFoundError
 from protolvq_service.schemas.replies import ModelInfo, ModelPage

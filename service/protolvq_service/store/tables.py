@@ -47,6 +47,7 @@ jobs = sa.Table(
     sa.Column("created_at", sa.Double, nullable=False, index=True),
     sa.Column("started_at", sa.Double),
     sa.Column("finished_at", sa.Double),
+    sa.Column("reading", sa.JSON),
 )
 loose_folders = sa.Table(
     "loose_folders",

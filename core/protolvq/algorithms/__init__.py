@@ -1,0 +1,1 @@
+"""The ways to place prototypes, and the table that names them."""

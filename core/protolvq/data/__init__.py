@@ -1,0 +1,1 @@
+"""Labelled objects: arrays, ids, labels, checks and folds."""

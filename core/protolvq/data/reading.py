@@ -1,0 +1,37 @@
+"""What was read from a training request, so that a person can check it."""
+
+from pydantic import BaseModel, Field
+
+
+class Reading(BaseModel):
+    """It holds names of columns and counts, never an object's id or value."""
+
+    kind: str = Field("", description="The kind of input")
+    layout: str = Field("rows in the request", description="The layout that was found")
+    n_objects: int = 0
+    n_classes: int = 0
+    n_features: int | None = None
+    classes: dict[str, int] = Field(default_factory=dict, description="The number of objects in each class")
+    id_column: str | None = None
+    label_column: str | None = None
+    group_column: str | None = None
+    value_columns: list[str] = Field(default_factory=list, description="The columns that hold the values")
+    covariate_columns: list[str] = Field(default_factory=list)
+    join: str | None = Field(None, description="How labels were joined to objects")
+    left_out: list[str] = Field(default_factory=list, description="Every row or column that was not used, and why")
+
+    def summary(self) -> list[tuple[str, str]]:
+        """Give each fact as a heading and a text, for a person to read."""
+        facts = {
+            "Input": f"{self.kind}, as {self.layout}",
+            "Objects": str(self.n_objects),
+            "Classes": ", ".join(f"{name} ({count})" for name, count in self.classes.items()),
+            "Features": self.n_features and str(self.n_features),
+            "Ids from": self.id_column,
+            "Labels from": self.label_column,
+            "Groups from": self.group_column,
+            "Covariates": ", ".join(self.covariate_columns),
+            "Joined": self.join,
+            "Left out": "; ".join(self.left_out),
+        }
+        return [(heading, text) for heading, text in facts.items() if text]

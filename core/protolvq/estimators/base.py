@@ -1,0 +1,240 @@
+"""What all estimators share. They do no scaling, and with two classes `classes_[1]` is positive."""
+
+from collections.abc import Callable, Mapping
+from numbers import Integral
+from typing import Any, Literal, Self
+
+import joblib
+import numba
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags, check_consistent_length, check_random_state, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from protolvq.algorithms.table import ALGORITHMS, Algorithm, parse_params
+from protolvq.data.arrays import Bools, Floats
+from protolvq.data.frames import is_frame, keyed_rows, plain
+from protolvq.data.objects import Labelling, Objects, as_text
+from protolvq.data.options import MeasureOptions
+from protolvq.data.runtime import Runtime, threads
+from protolvq.errors import InvalidInputError
+from protolvq.model.rule import Predictions
+from protolvq.spaces.base import ModelNames, Space
+from protolvq.spaces.kinds import space_for_metric
+from protolvq.spaces.metrics import Metric
+from protolvq.training.recipe import Recipe, check_recipe, train
+
+Seed = int | np.random.RandomState | None
+PerClass = int | Mapping[Any, int]
+Auto = Literal["auto"]
+MedianMetric = Metric | Literal["precomputed"] | Callable[[Any, Any], float]
+
+
+def _thread_count(n_jobs: int | None) -> int:
+    """As in scikit-learn, -1 is all cores and -2 all but one. Unlike there, None is all too."""
+    available = min(int(numba.config.NUMBA_NUM_THREADS), joblib.cpu_count())
+    return available if not n_jobs else n_jobs if n_jobs > 0 else max(1, available + 1 + n_jobs)
+
+
+def _raw_objects(space: type[Space] | Space, X: ArrayLike) -> Objects:
+    rows = keyed_rows(X) if is_frame(X) and space.has_text_cells else X.to_numpy() if is_frame(X) else X  # type: ignore[union-attr]
+    return space.from_rows(plain(rows) if space.takes_json else list(rows), None, None, None)  # type: ignore[arg-type]
+
+
+class PrototypeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """The base of all estimators. A subclass names its algorithm, and takes that algorithm's parameters."""
+
+    _algorithm: Algorithm
+    random_state: Seed
+    n_jobs: int | None
+
+    @property
+    def _metric(self) -> object:
+        return getattr(self, "metric", ALGORITHMS[self._algorithm].metric or "precomputed")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = tags.input_tags.positive_only = self._metric == "precomputed"
+        return tags
+
+    def _param(self, name: str) -> object:
+        """Parameter grids hand over NumPy scalars, and a class may be named by any number that equals it."""
+        value = getattr(self, name)
+        if not isinstance(value, Mapping):
+            return plain(value)
+        spelling = {as_text(plain(each)): str(each) for each in self.classes_} | {
+            plain(each): str(each) for each in self.classes_
+        }
+        return {spelling.get(plain(key), str(key)): plain(count) for key, count in value.items()}
+
+    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        """Find the prototypes.
+
+        Parameters
+        ----------
+        X : array-like
+            Objects x features; objects x objects with ``metric="precomputed"``; or any sequence of the objects
+            that `metric` compares.
+        y : array-like of shape (n_objects,)
+            The classes.
+        groups : array-like of shape (n_objects,), optional
+            Each object's patient, so that inner folds never split one.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> from protolvq import MedianGLVQ
+        >>> MedianGLVQ().fit([[0.0], [1.0], [8.0], [9.0]], ["low", "low", "high", "high"]).classes_.tolist()
+        ['high', 'low']
+        """
+        space = space_for_metric(self._metric)
+        objects, labelling = self._labelled(space, X, y, groups)
+        values = {name: self._param(name) for name in ALGORITHMS[self._algorithm].params.model_fields}
+        recipe = Recipe(self._algorithm, parse_params(self._algorithm, values))
+        seed = self.random_state
+        if not isinstance(seed, Integral):
+            seed = check_random_state(seed).randint(2**31)
+        with threads(_thread_count(self.n_jobs)) as pool:
+            runtime = Runtime(int(seed), pool)
+            cohort = space.cohort(objects, labelling, MeasureOptions.for_estimator(self._metric), runtime)
+            check_recipe(recipe, cohort)
+            self.model_ = model = train(cohort, recipe, runtime).model
+        self._columns = space.feature_names(objects)
+        self.params_ = {"algorithm": model.algorithm, **model.params}
+        self.prototype_labels_ = self.classes_[model.prototype_classes]
+        self.fuzzy_labels_ = model.fuzzy_labels
+        optional = {
+            "prototype_indices_": model.prototype_indices,
+            "prototypes_": getattr(model.space, "prototypes", None),
+            "relevances_": getattr(model.space, "relevances", None),
+        }
+        for name, value in optional.items():
+            if value is not None:
+                setattr(self, name, value)
+            elif hasattr(self, name):
+                delattr(self, name)
+        return self
+
+    def _labelled(
+        self, space: type[Space], X: ArrayLike, y: ArrayLike, groups: ArrayLike | None
+    ) -> tuple[Objects, Labelling]:
+        if space.is_table:
+            values, y = validate_data(self, X, y, dtype=[np.float64, np.float32], ensure_all_finite=False)
+            objects = Objects(space.kind, values, None, None)
+        else:
+            objects, y = _raw_objects(space, X), column_or_1d(y)
+            space.for_training(objects, None)
+            if len(objects.values) != len(y):  # type: ignore[arg-type]
+                raise InvalidInputError("X and y differ in length. Give one label for each object.")
+        check_classification_targets(y)
+        self.classes_, labels = np.unique(y, return_inverse=True)
+        codes = None
+        if groups is not None:
+            check_consistent_length(labels, groups)
+            codes = np.unique(groups, return_inverse=True)[1]
+        return objects, Labelling(labels, tuple(str(name) for name in self.classes_), codes)
+
+    def _predictions(self, X: ArrayLike) -> Predictions:
+        check_is_fitted(self, "model_")
+        space, read = self.model_.input_space, None
+        if space.is_table:
+            # Columns that are not read may be NaN, but in input of the wrong shape scikit-learn expects it named.
+            is_misshapen = getattr(X, "shape", ())[1:] not in ((), (self.n_features_in_,))
+            values = validate_data(self, X, reset=False, dtype=[np.float64, np.float32], ensure_all_finite=is_misshapen)
+            read = space.columns_read(self.model_.prototype_indices)
+            objects = Objects(space.kind, values if read is None else values[:, read], None, None)
+        else:
+            objects = _raw_objects(space, X)
+        columns = [] if read is None else [str(column) for column in read]
+        # Estimators that were pickled by the first release have no names for their columns.
+        admitted = space.admit(objects, ModelNames("the model", columns, getattr(self, "_columns", None)))
+        return self.model_.predict(space.measure(admitted.values)).doubting(admitted.doubts)
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """Give each object's class.
+
+        Parameters
+        ----------
+        X : array-like
+            As in `fit`. Precomputed input is new objects x training objects, of which only the prototypes'
+            columns are read.
+
+        Returns
+        -------
+        ndarray of shape (n_objects,)
+
+        Examples
+        --------
+        >>> from protolvq import MedianGLVQ
+        >>> MedianGLVQ().fit([[0.0], [1.0], [8.0], [9.0]], [0, 0, 1, 1]).predict([[2.0], [7.0]]).tolist()
+        [0, 1]
+        """
+        labels = self._predictions(X).labels
+        return np.asarray(self.classes_[labels])
+
+    def predict_proba(self, X: ArrayLike) -> Floats:
+        """Give the responsibilities, which are calibrated probabilities.
+
+        Parameters
+        ----------
+        X : array-like
+            As in `predict`.
+
+        Returns
+        -------
+        ndarray of shape (n_objects, n_classes)
+
+        Examples
+        --------
+        >>> from protolvq import MedianGLVQ
+        >>> model = MedianGLVQ().fit([[0.0], [1.0], [8.0], [9.0]], [0, 0, 1, 1])
+        >>> bool(model.predict_proba([[8.5]])[0, 1] > 0.5)
+        True
+        """
+        return self._predictions(X).responsibilities
+
+    def class_scores(self, X: ArrayLike) -> Floats:
+        """Give the scores mu(k|x) = (d_other - d_k) / (d_other + d_k), from -1 to 1.
+
+        Parameters
+        ----------
+        X : array-like
+            As in `predict`.
+
+        Returns
+        -------
+        ndarray of shape (n_objects, n_classes)
+
+        Examples
+        --------
+        >>> from protolvq import MedianGLVQ
+        >>> MedianGLVQ().fit([[0.0], [4.0]], [0, 1]).class_scores([[1.0]]).tolist()
+        [[0.5, -0.5]]
+        """
+        return self._predictions(X).scores
+
+    def unclassified(self, X: ArrayLike) -> Bools:
+        """Tell which objects are ambiguous, or unlike the training objects.
+
+        Parameters
+        ----------
+        X : array-like
+            As in `predict`.
+
+        Returns
+        -------
+        ndarray of bool, of shape (n_objects,)
+
+        Examples
+        --------
+        >>> from protolvq import MedianGLVQ
+        >>> MedianGLVQ().fit([[0.0], [1.0], [8.0], [9.0]], [0, 0, 1, 1]).unclassified([[500.0]]).tolist()
+        [True]
+        """
+        predictions = self._predictions(X)
+        return predictions.ambiguous | predictions.outlier

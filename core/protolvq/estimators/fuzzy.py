@@ -1,0 +1,145 @@
+"""Estimators of the SNPC family, whose prototypes are free vectors."""
+
+from typing import Literal
+
+from protolvq.algorithms.table import Algorithm
+from protolvq.estimators.base import Auto, PerClass, PrototypeClassifier, Seed
+
+
+class SNPC(PrototypeClassifier):
+    """Soft nearest prototype classification: free vectors with crisp labels (Seo, Bode and Obermayer 2003).
+
+    Parameters
+    ----------
+    prototypes_per_class : int, dict or "auto", default="auto"
+        One number for all classes, or one for each class. "auto" chooses on inner folds.
+    epochs : int or "auto", default="auto"
+        Passes over the data. "auto" stops early, on inner folds.
+    learning_rate : float, default=0.2
+        The prototypes' step, relative to the data's scale.
+    window : float, default=0.001
+        Updates smaller than this are skipped.
+    random_state : int, RandomState or None, default=0
+        The same seed gives the same model.
+    n_jobs : int, optional
+        Threads: all cores by default, and -2 for all but one. It never changes the model.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        With two classes, the second is positive.
+    prototype_labels_ : ndarray of shape (n_prototypes,)
+        The class that each prototype counts for.
+    fuzzy_labels_ : ndarray of shape (n_prototypes, n_classes)
+        Each prototype's share in each class.
+    prototypes_, relevances_ : ndarray of shape (n_prototypes, n_features)
+        The prototypes, and each one's weight for each feature.
+    params_ : dict
+        Every value that training used, also those that it chose.
+    model_ : Model
+        The frozen model.
+
+    Examples
+    --------
+    >>> from protolvq import SNPC
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> SNPC(prototypes_per_class=2, epochs=20).fit(X, y).prototypes_.shape
+    (6, 4)
+    """
+
+    _algorithm = "snpc"
+
+    def __init__(
+        self,
+        prototypes_per_class: PerClass | Auto = "auto",
+        *,
+        epochs: int | Auto = "auto",
+        learning_rate: float = 0.2,
+        window: float = 1e-3,
+        random_state: Seed = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.prototypes_per_class = prototypes_per_class
+        self.epochs = epochs
+        self.learning_rate = learning_rate
+        self.window = window
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+
+class FSNPC(PrototypeClassifier):
+    """SNPC with learned fuzzy labels, and with `relevance` FSNPC-R (Villmann, Schleif and Hammer).
+
+    Parameters
+    ----------
+    prototypes_per_class : int, dict or "auto", default="auto"
+        One number for all classes, or one for each class. "auto" chooses on inner folds.
+    relevance : {"global", "local"}, optional
+        Learns a weight for each feature: one set for all prototypes, or one for each.
+    epochs : int or "auto", default="auto"
+        Passes over the data. "auto" stops early, on inner folds.
+    learning_rate : float, default=0.2
+        The prototypes' step, relative to the data's scale.
+    label_rate : float, default=0.05
+        The fuzzy labels' step.
+    relevance_rate : float or "auto", default="auto"
+        The relevances' step. "auto" is smaller where there are few objects per feature.
+    window : float, default=0.001
+        Updates smaller than this are skipped.
+    random_state : int, RandomState or None, default=0
+        The same seed gives the same model.
+    n_jobs : int, optional
+        Threads: all cores by default, and -2 for all but one. It never changes the model.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        With two classes, the second is positive.
+    prototype_labels_ : ndarray of shape (n_prototypes,)
+        The class that each prototype counts for.
+    fuzzy_labels_ : ndarray of shape (n_prototypes, n_classes)
+        Each prototype's share in each class.
+    prototypes_, relevances_ : ndarray of shape (n_prototypes, n_features)
+        The prototypes, and each one's weight for each feature.
+    params_ : dict
+        Every value that training used, also those that it chose.
+    model_ : Model
+        The frozen model.
+
+    Examples
+    --------
+    >>> from protolvq import FSNPC
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = FSNPC(prototypes_per_class=1, relevance="global", epochs=20).fit(X, y)
+    >>> model.relevances_.sum(axis=1).round(6).tolist()
+    [1.0, 1.0, 1.0]
+    """
+
+    def __init__(
+        self,
+        prototypes_per_class: PerClass | Auto = "auto",
+        *,
+        relevance: Literal["global", "local"] | None = None,
+        epochs: int | Auto = "auto",
+        learning_rate: float = 0.2,
+        label_rate: float = 0.05,
+        relevance_rate: float | Auto = "auto",
+        window: float = 1e-3,
+        random_state: Seed = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.prototypes_per_class = prototypes_per_class
+        self.relevance = relevance
+        self.epochs = epochs
+        self.learning_rate = learning_rate
+        self.label_rate = label_rate
+        self.relevance_rate = relevance_rate
+        self.window = window
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    @property
+    def _algorithm(self) -> Algorithm:  # type: ignore[override]
+        return "fsnpc" if self.relevance is None else "fsnpc-r"

@@ -1,0 +1,244 @@
+"""Estimators whose prototypes are training objects, and the one that chooses among all."""
+
+from typing import Literal
+
+from protolvq.estimators.base import Auto, MedianMetric, PerClass, PrototypeClassifier, Seed
+
+
+class MedianROCLVQ(PrototypeClassifier):
+    """Training objects as prototypes, chosen to maximise a smoothed AUROC (Nebel and Villmann 2015).
+
+    Parameters
+    ----------
+    prototypes_per_class : int or dict, default=1
+        One number for all classes, or one for each class.
+    sigma : float or "auto", default="auto"
+        The width of the sigmoid that smooths the AUROC. "auto" chooses on inner folds.
+    solver : {"swap", "gem"}, default="swap"
+        "gem" is the paper's solver. "swap" usually finds a better optimum.
+    metric : str or callable, default="euclidean"
+        "precomputed", the name of a metric, or a function of two objects.
+    random_state : int, RandomState or None, default=0
+        The same seed gives the same model.
+    n_jobs : int, optional
+        Threads: all cores by default, and -2 for all but one. It never changes the model.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        With two classes, the second is positive.
+    prototype_labels_ : ndarray of shape (n_prototypes,)
+        The class that each prototype counts for.
+    fuzzy_labels_ : ndarray of shape (n_prototypes, n_classes)
+        Each prototype's share in each class.
+    prototype_indices_ : ndarray of shape (n_prototypes,)
+        The prototypes' rows in the training data.
+    prototypes_ : ndarray of shape (n_prototypes, n_features)
+        The prototypes themselves, where X held features.
+    params_ : dict
+        Every value that training used, also those that it chose.
+    model_ : Model
+        The frozen model.
+
+    Examples
+    --------
+    >>> from protolvq import MedianROCLVQ
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = MedianROCLVQ(sigma=0.1).fit(X, y)
+    >>> model.prototype_labels_.tolist()
+    [0, 1, 2]
+    """
+
+    _algorithm = "mroc-lvq"
+
+    def __init__(
+        self,
+        prototypes_per_class: PerClass = 1,
+        *,
+        sigma: float | Auto = "auto",
+        solver: Literal["swap", "gem"] = "swap",
+        metric: MedianMetric = "euclidean",
+        random_state: Seed = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.prototypes_per_class = prototypes_per_class
+        self.sigma = sigma
+        self.solver = solver
+        self.metric = metric
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+
+class MedianGLVQ(PrototypeClassifier):
+    """Training objects as prototypes, chosen to maximise sum ln(4 + mu(y|x)): the ROC paper's baseline.
+
+    Parameters
+    ----------
+    prototypes_per_class : int or dict, default=1
+        One number for all classes, or one for each class.
+    metric : str or callable, default="euclidean"
+        "precomputed", the name of a metric, or a function of two objects.
+    random_state : int, RandomState or None, default=0
+        The same seed gives the same model.
+    n_jobs : int, optional
+        Threads: all cores by default, and -2 for all but one. It never changes the model.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        With two classes, the second is positive.
+    prototype_labels_ : ndarray of shape (n_prototypes,)
+        The class that each prototype counts for.
+    fuzzy_labels_ : ndarray of shape (n_prototypes, n_classes)
+        Each prototype's share in each class.
+    prototype_indices_ : ndarray of shape (n_prototypes,)
+        The prototypes' rows in the training data.
+    prototypes_ : ndarray of shape (n_prototypes, n_features)
+        The prototypes themselves, where X held features.
+    params_ : dict
+        Every value that training used, also those that it chose.
+    model_ : Model
+        The frozen model.
+
+    Examples
+    --------
+    >>> from protolvq import MedianGLVQ
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> from sklearn.metrics import pairwise_distances
+    >>> D = pairwise_distances(X)
+    >>> bool(MedianGLVQ(metric="precomputed").fit(D, y).score(D, y) > 0.9)
+    True
+    """
+
+    _algorithm = "median-glvq"
+
+    def __init__(
+        self,
+        prototypes_per_class: PerClass = 1,
+        *,
+        metric: MedianMetric = "euclidean",
+        random_state: Seed = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.prototypes_per_class = prototypes_per_class
+        self.metric = metric
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+
+class SoftMedianLVQ(PrototypeClassifier):
+    """Training objects as prototypes that all vote, fitted to imitate a model that sees every dissimilarity.
+
+    Parameters
+    ----------
+    prototypes_per_class : int or dict, optional
+        Fixes each class's share. By default the search divides `max_prototypes` among the classes.
+    max_prototypes : int, optional
+        The most dissimilarities that a new object needs. By default 16, or three per class where that is more.
+    metric : str or callable, default="euclidean"
+        "precomputed", the name of a metric, or a function of two objects.
+    random_state : int, RandomState or None, default=0
+        The same seed gives the same model.
+    n_jobs : int, optional
+        Threads: all cores by default, and -2 for all but one. It never changes the model.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        With two classes, the second is positive.
+    prototype_labels_ : ndarray of shape (n_prototypes,)
+        The class that each prototype counts for.
+    fuzzy_labels_ : ndarray of shape (n_prototypes, n_classes)
+        Each prototype's share in each class.
+    prototype_indices_ : ndarray of shape (n_prototypes,)
+        The prototypes' rows in the training data.
+    prototypes_ : ndarray of shape (n_prototypes, n_features)
+        The prototypes themselves, where X held features.
+    params_ : dict
+        Every value that training used, also those that it chose.
+    model_ : Model
+        The frozen model.
+
+    Examples
+    --------
+    >>> from protolvq import SoftMedianLVQ
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> len(SoftMedianLVQ(max_prototypes=6).fit(X, y).prototype_indices_) <= 6
+    True
+    """
+
+    _algorithm = "soft-median"
+
+    def __init__(
+        self,
+        prototypes_per_class: PerClass | None = None,
+        *,
+        max_prototypes: int | None = None,
+        metric: MedianMetric = "euclidean",
+        random_state: Seed = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.prototypes_per_class = prototypes_per_class
+        self.max_prototypes = max_prototypes
+        self.metric = metric
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+
+class AutoLVQ(PrototypeClassifier):
+    """Chooses algorithm, size and parameters on inner folds; `params_` tells which.
+
+    Parameters
+    ----------
+    max_prototypes : int, optional
+        The most dissimilarities that a new object needs. By default 16, or three per class where that is more.
+    metric : str or callable, default="euclidean"
+        "precomputed", the name of a metric, or a function of two objects.
+    random_state : int, RandomState or None, default=0
+        The same seed gives the same model.
+    n_jobs : int, optional
+        Threads: all cores by default, and -2 for all but one. It never changes the model.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        With two classes, the second is positive.
+    prototype_labels_ : ndarray of shape (n_prototypes,)
+        The class that each prototype counts for.
+    fuzzy_labels_ : ndarray of shape (n_prototypes, n_classes)
+        Each prototype's share in each class.
+    prototype_indices_ : ndarray of shape (n_prototypes,)
+        The prototypes' rows in the training data, where the chosen algorithm picks training objects.
+    prototypes_ : ndarray of shape (n_prototypes, n_features)
+        The prototypes themselves, where X held features.
+    params_ : dict
+        Every value that training used, also those that it chose.
+    model_ : Model
+        The frozen model.
+
+    Examples
+    --------
+    >>> from protolvq import AutoLVQ
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> bool(AutoLVQ(max_prototypes=6).fit(X, y).score(X, y) > 0.9)
+    True
+    """
+
+    _algorithm = "auto"
+
+    def __init__(
+        self,
+        max_prototypes: int | None = None,
+        *,
+        metric: MedianMetric = "euclidean",
+        random_state: Seed = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.max_prototypes = max_prototypes
+        self.metric = metric
+        self.random_state = random_state
+        self.n_jobs = n_jobs

@@ -1,0 +1,29 @@
+"""What a caller must measure a new object against."""
+
+from pydantic import JsonValue
+
+from protolvq.model.query import Target
+
+
+def list_prototypes(target: Target) -> dict[str, JsonValue]:
+    """Give the body of `/prototypes`, without the fields that do not apply."""
+    bundle, model = target.bundle, target.bundle.model
+    description = model.input_space.describe()
+    prototypes: list[JsonValue] = [
+        {
+            "id": name,
+            "label": model.classes[model.prototype_classes[r]],
+            "fuzzy_label": dict(zip(model.classes, model.fuzzy_labels[r].tolist(), strict=True)),
+            "undecided": undecided,
+            **{field: values[r] for field, values in description.per_prototype.items()},
+        }
+        for r, (name, undecided) in enumerate(zip(bundle.prototype_ids, model.undecided.tolist(), strict=True))
+    ]
+    fields: dict[str, JsonValue] = {
+        "model": target.ref,
+        "prototypes": prototypes,
+        "feature_names": None if bundle.feature_names is None else [*bundle.feature_names],
+        "metric": description.metric,
+        **description.shared,
+    }
+    return {name: value for name, value in fields.items() if value is not None}

@@ -1,0 +1,76 @@
+"""A request about new objects, and the model version that it is put to."""
+
+from collections.abc import Mapping
+from typing import Annotated, NamedTuple
+
+from pydantic import Field
+
+from protolvq.data.objects import Objects
+from protolvq.data.source import NO_LIMITS, FileLimits, Files, Source
+from protolvq.model.bundle import Bundle
+from protolvq.spaces.base import ModelNames, Space
+from protolvq.spaces.kinds import FAIL_FAST, Inputs, receiver
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Label = str | bool | int | float
+Labels = Annotated[list[Label | None], FAIL_FAST] | dict[str, Label | None]
+
+
+class Target(NamedTuple):
+    """A model version, and whether the caller named exactly that one."""
+
+    bundle: Bundle
+    ref: str
+    pinned: bool
+
+    @property
+    def names(self) -> ModelNames:
+        """The names by which new objects are matched to the model."""
+        return self.bundle.names(self.ref, pinned=self.pinned)
+
+    def receiver(self, kind: str) -> Space:
+        """Give the space that measures this kind of input for the model."""
+        return receiver(self.bundle.model.input_space, kind, self.names)
+
+
+class NewObjects(Inputs):
+    """Objects for a trained model."""
+
+    unclassified_below: Share | None = None
+    groups: Labels | None = Field(None, description="Each row's patient")
+    group_column: str | None = Field(None, description="Uploads only")
+
+    def roles(self) -> dict[str, str | None]:
+        """Give the files' columns that are no features. Labels are always looked for, other roles only if named."""
+        return {"label": None} | ({} if self.group_column is None else {"group": self.group_column})
+
+    def given(self) -> Mapping[str, Labels | None]:
+        """Give the request's own values for each role."""
+        return {"group": self.groups}
+
+    def read(self, target: Target, files: Files, limits: FileLimits = NO_LIMITS) -> Objects:
+        """Read the objects, with their labels and groups, as this model needs them."""
+        bundle, space = target.bundle, target.receiver(self.kind(files))
+        wanted = space.wanted(target.names)
+        source = Source(
+            files,
+            self.roles(),
+            id_column=self.id_column,
+            remembered_id_column=bundle.id_column,
+            wanted=wanted and wanted.names,
+            missing_values=bundle.missing_values,
+            options=space.options(),
+            limits=limits,
+        )
+        objects = self.objects(type(space), source, wanted)
+        if files or self.group_column or "label" in self.given() or self.groups is not None:
+            from protolvq.formats.joining import attach_text
+
+            attach_text(objects, source, self.given())
+        return objects
+
+
+class Query(NewObjects):
+    """The fields of a prediction request, less the model."""
+
+    explain: bool = False

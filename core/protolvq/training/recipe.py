@@ -1,0 +1,57 @@
+"""From arrays, options and a seed to a frozen model."""
+
+from dataclasses import dataclass, replace
+
+from protolvq.algorithms.budget import check_counts, prototype_counts, total_budget
+from protolvq.algorithms.table import ALGORITHMS, Algorithm, BudgetParams, check_kind
+from protolvq.data.options import Params
+from protolvq.data.runtime import Runtime
+from protolvq.errors import InvalidInputError, listing
+from protolvq.model.rule import DEFAULT_UNCLASSIFIED_BELOW
+from protolvq.spaces.cohort import Cohort
+from protolvq.training.selection import Trained, select
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """`positive` indexes the classes, and counts only where there are two."""
+
+    algorithm: Algorithm
+    params: Params
+    positive: int = 1
+    calibrate: bool = True
+    unclassified_below: float = DEFAULT_UNCLASSIFIED_BELOW
+
+
+def check_recipe(recipe: Recipe, cohort: Cohort) -> None:
+    """Refuse what training could not deliver on these objects."""
+    if len(cohort.classes) < 2:
+        raise InvalidInputError(
+            f"labels: there is only one class, {listing(cohort.classes)}. Training needs at least two."
+        )
+    check_kind(recipe.algorithm, cohort.kind)
+    wanted = getattr(recipe.params, "prototypes_per_class", None)
+    counts = None if wanted in (None, "auto") else prototype_counts(wanted, cohort.classes)
+    if counts is not None:
+        check_counts(counts, cohort.classes, cohort.class_sizes)
+    if isinstance(recipe.params, BudgetParams):
+        budget = total_budget(recipe.params.max_prototypes, len(cohort.classes))
+        if counts is not None and recipe.params.max_prototypes and counts.sum() > budget:
+            raise InvalidInputError(
+                f"params: prototypes_per_class adds up to {counts.sum()}, above max_prototypes, {budget}."
+            )
+
+
+def _with_budget(params: Params, cohort: Cohort) -> Params:
+    if not isinstance(params, BudgetParams) or params.max_prototypes is not None:
+        return params
+    return params.model_copy(update={"max_prototypes": max(cohort.default_budget, 3 * len(cohort.classes))})
+
+
+def train(cohort: Cohort, recipe: Recipe, runtime: Runtime, *, need_held_out: bool = False) -> Trained:
+    """Train one model. The recipe must have passed `check_recipe` on the whole cohort; `cohort` may be a fold of it."""
+    cohort = cohort.prepared(runtime.part(0, 0))
+    families = ALGORITHMS[recipe.algorithm].candidates(_with_budget(recipe.params, cohort), cohort)
+    model, held_out = select(cohort, families, runtime, calibrate=recipe.calibrate, need_held_out=need_held_out)
+    positive = recipe.positive if len(cohort.classes) == 2 else None
+    return Trained(replace(model, positive=positive, unclassified_below=recipe.unclassified_below), held_out)

@@ -1,0 +1,145 @@
+"""The train command."""
+
+import json
+import sys
+from typing import Annotated, Any
+
+import typer
+from protolvq.algorithms.table import ALGORITHMS
+from protolvq.errors import InvalidInputError, quoted
+from protolvq.spaces.metrics import METRICS
+from rich.console import Console
+from rich.progress import Progress
+
+from protolvq_service.cli import options as o
+from protolvq_service.cli.evidence import print_headline
+from protolvq_service.cli.output import print_reading, warn
+from protolvq_service.client import Client
+from protolvq_service.schemas.replies import DryRun, Job
+
+
+def _params(pairs: list[str]) -> dict[str, Any]:
+    params = {}
+    for pair in pairs:
+        name, equals, text = pair.partition("=")
+        if not equals:
+            raise InvalidInputError(f"--param {quoted(pair)} needs the form NAME=VALUE, such as sigma=0.1.")
+        try:
+            params[name] = json.loads(text)
+        except ValueError:
+            params[name] = text
+    return params
+
+
+def follow(client: Client, job: Job | str) -> Job:
+    """Waits, with a progress bar on a terminal."""
+    with Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as bar:
+        task = bar.add_task("queued", total=1)
+        return client.wait(
+            job,
+            on_progress=lambda now: bar.update(task, completed=now.progress.fraction, description=now.progress.stage),
+        )
+
+
+def _print_dry_run(found: DryRun, *, as_json: bool) -> None:
+    if as_json:
+        print(found.model_dump_json(indent=2))
+    else:
+        print_reading(found.reading, sys.stdout)
+    warn(found.warnings)
+
+
+def train(
+    data: o.DataFile,
+    labels: o.LabelsFile = None,
+    label_column: o.LabelColumn = None,
+    group_column: o.GroupColumn = None,
+    id_column: o.IdColumn = None,
+    ids: o.IdsFile = None,
+    kind: o.Kind = None,
+    vectors: o.Vectors = None,
+    covariates: o.CovariatesFile = None,
+    covariate: o.Covariate = None,
+    name: Annotated[str | None, typer.Option(help="The model's name.")] = None,
+    positive_class: Annotated[str | None, typer.Option(help="Of two classes, the one to detect.")] = None,
+    algorithm: Annotated[str | None, typer.Option(help=f"One of {', '.join(ALGORITHMS)}.")] = None,
+    param: Annotated[
+        list[str] | None, typer.Option(help="NAME=VALUE, such as prototypes_per_class=3. Repeatable.")
+    ] = None,
+    feature: Annotated[list[str] | None, typer.Option(help="Use only this column. Repeatable.")] = None,
+    metric: Annotated[str | None, typer.Option(help=f"One of {', '.join(METRICS)}.")] = None,
+    standardize: Annotated[bool | None, typer.Option(help="Scale each feature.")] = None,
+    impute: Annotated[str | None, typer.Option(help="median fills missing features.")] = None,
+    categorical: Annotated[
+        list[str] | None, typer.Option(help="A column of records whose numbers are codes. Repeatable.")
+    ] = None,
+    missing_value: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--missing-value", "--missing-values", help="A code for a missing cell, such as -999. Repeatable."
+        ),
+    ] = None,
+    intended_use: Annotated[str | None, typer.Option(help="Free text that the model and its report show.")] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would be read.")] = False,
+    calibrate: Annotated[bool, typer.Option(help="Fit probabilities.")] = True,
+    min_sensitivity: o.MinSensitivity = None,
+    min_specificity: o.MinSpecificity = None,
+    threshold: o.Threshold = None,
+    unclassified_below: o.UnclassifiedBelow = None,
+    prevalence: o.Prevalence = None,
+    folds: Annotated[int | None, typer.Option(help="Validation folds; 0 skips it.  [default: 5]")] = None,
+    seed: int = 0,
+    wait: Annotated[bool, typer.Option(help="With --no-wait, print the job's id and return.")] = True,
+    as_json: o.Json = False,
+    url: o.Url = None,
+    api_key: o.ApiKey = None,
+) -> None:
+    """Train and validate a model.
+
+    --kind says what DATA holds. Without it, DATA is a matrix if --labels is given, and otherwise vectors with a
+    column of labels.
+    """
+    fields = o.given(
+        **{o.chosen_kind(kind, vectors) or o.kind_by_flag(labels is None): data},
+        name=name,
+        labels=labels,
+        label_column=label_column,
+        group_column=group_column,
+        id_column=id_column,
+        ids=ids,
+        covariates=covariates,
+        covariate_columns=covariate or None,
+        positive_class=positive_class,
+        algorithm=algorithm,
+        params=_params(param or []),
+        feature_names=feature or None,
+        metric=metric,
+        standardize=standardize,
+        impute=impute,
+        categorical=categorical or None,
+        missing_values=missing_value or None,
+        intended_use=intended_use,
+        calibrate=calibrate,
+        operating_point=o.operating_point(min_sensitivity, min_specificity, threshold),
+        unclassified_below=unclassified_below,
+        prevalence=prevalence,
+        validation=o.given(folds=folds),
+        seed=seed,
+    )
+    with Client(url, api_key) as client:
+        if dry_run:
+            _print_dry_run(client.dry_run(**fields), as_json=as_json)
+            return
+        job = client.submit(**fields)
+        print_reading(job.reading, sys.stderr)
+        warn(early := job.warnings)
+        job = follow(client, job) if wait else job
+        warn(each for each in job.warnings if each not in early)
+        if as_json or job.model is None:
+            print(job.model_dump_json(indent=2) if as_json else job.id)
+            return
+        if client.model(job.model).auroc is None:
+            print(f"{job.model}: not validated")
+        else:
+            print_headline(client.report(job.model))
+        print(f"Report: {client.report_url(job.model)}")

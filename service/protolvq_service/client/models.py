@@ -1,0 +1,170 @@
+"""The client's methods for the registry."""
+
+from collections.abc import Iterator, Mapping
+
+from pydantic import JsonValue
+
+from protolvq_service.client.bodies import Request
+from protolvq_service.client.connection import Connection, segment
+from protolvq_service.schemas.replies import Alias, ModelInfo, ModelPage, Prototypes
+
+
+class ModelCalls(Connection):
+    """Versions, prototypes, aliases, export and import."""
+
+    def models(self, name: str | None = None) -> Iterator[ModelInfo]:
+        """List the model versions, newest first.
+
+        Parameters
+        ----------
+        name : str, optional
+            Only this model's versions.
+
+        Returns
+        -------
+        iterator of ModelInfo
+
+        Examples
+        --------
+        >>> [each.model for each in client.models("example")][-1]
+        'example:1'
+        """
+        return (model for page in self._pages(ModelPage, "/models", name=name) for model in page.models)
+
+    def model(self, ref: str) -> ModelInfo:
+        """Describe one version, with every value that training used.
+
+        Parameters
+        ----------
+        ref : str
+            ``name``, ``name:3`` or ``name@alias``.
+
+        Returns
+        -------
+        ModelInfo
+
+        Examples
+        --------
+        >>> client.model("example:1").classes
+        ['clutter', 'target']
+        """
+        return ModelInfo.model_validate_json(self._call("GET", f"/models/{segment(ref)}").content)
+
+    def prototypes(self, ref: str) -> Prototypes:
+        """List what a new object must be measured against.
+
+        Parameters
+        ----------
+        ref : str
+            ``name``, ``name:3`` or ``name@alias``.
+
+        Returns
+        -------
+        Prototypes
+            Its `model` is the pinned ref to predict with.
+
+        Examples
+        --------
+        >>> [each.label for each in client.prototypes("example:1").prototypes]
+        ['clutter', 'target']
+        """
+        return Prototypes.model_validate_json(self._call("GET", f"/models/{segment(ref)}/prototypes").content)
+
+    def set_alias(self, name: str, alias: str, version: int) -> Alias:
+        """Point ``name@alias`` at a version.
+
+        Parameters
+        ----------
+        name : str
+            The model's name.
+        alias : str
+            Such as production.
+        version : int
+            The version's number.
+
+        Returns
+        -------
+        Alias
+
+        Examples
+        --------
+        >>> client.set_alias("example", "production", 1).model
+        'example:1'
+        """
+        path = f"/models/{segment(name)}/aliases/{segment(alias)}"
+        return Alias.model_validate_json(self._call("PUT", path, Request({"version": version}, {})).content)
+
+    def delete_alias(self, name: str, alias: str) -> None:
+        """Remove an alias. Its version stays.
+
+        Parameters
+        ----------
+        name : str
+            The model's name.
+        alias : str
+            Such as production.
+
+        Examples
+        --------
+        >>> _ = client.set_alias("example", "trial", 1)
+        >>> client.delete_alias("example", "trial")
+        """
+        self._call("DELETE", f"/models/{segment(name)}/aliases/{segment(alias)}", repeatable=False)
+
+    def delete(self, ref: str) -> None:
+        """Delete a version that no alias points to.
+
+        Parameters
+        ----------
+        ref : str
+            A pinned ref, such as ``name:3``.
+
+        Examples
+        --------
+        >>> copy = client.import_model(client.export_model("example:1"), name="spare")
+        >>> client.delete(copy.model)
+        """
+        self._call("DELETE", f"/models/{segment(ref)}", repeatable=False)
+
+    def export_model(self, ref: str) -> dict[str, JsonValue]:
+        """Fetch a whole model, for `import_model` or `protolvq.load`. It holds its prototypes' data.
+
+        Parameters
+        ----------
+        ref : str
+            ``name``, ``name:3`` or ``name@alias``.
+
+        Returns
+        -------
+        dict
+            JSON values only.
+
+        Examples
+        --------
+        >>> protolvq.load(client.export_model("example:1")).ref
+        'example:1'
+        """
+        exported: dict[str, JsonValue] = self._call("GET", f"/models/{segment(ref)}/export").json()
+        return exported
+
+    def import_model(self, exported: Mapping[str, object], *, name: str | None = None) -> ModelInfo:
+        """Add an exported model as a new version.
+
+        Parameters
+        ----------
+        exported : dict
+            What `export_model` returned.
+        name : str, optional
+            Instead of the exported name.
+
+        Returns
+        -------
+        ModelInfo
+
+        Examples
+        --------
+        >>> client.import_model(client.export_model("example:1"), name="copy").model
+        'copy:1'
+        """
+        response = self._call("POST", "/models/import", Request(exported, {}), repeatable=False, name=name)
+        return ModelInfo.model_validate_json(response.content)

@@ -1,0 +1,1 @@
+"""Child processes, the pool of helpers, and the supervisor."""

@@ -1,0 +1,33 @@
+"""Reading a training request."""
+
+import hashlib
+
+import orjson
+
+from protolvq_service.intake.payload import Payload, open_payload
+from protolvq_service.schemas.replies import DryRun
+from protolvq_service.schemas.requests import TrainRequest
+from protolvq_service.store.job_records import Submission
+from protolvq_service.tasks.stores import own_store
+
+
+def submit(payload: Payload, job_id: str) -> Submission:
+    """Check a request, and store its data for a job."""
+    from protolvq_service.intake.training import prepare_order
+    from protolvq_service.jobs.order import save_order
+
+    request, files = open_payload(TrainRequest, payload)
+    order, values = prepare_order(request, files, own_store().settings)
+    save_order(own_store().storage, job_id, order, values)
+    asked = [request.name, order.data_sha256, order.positive, order.options.model_dump()]
+    fingerprint = hashlib.sha256(orjson.dumps(asked, option=orjson.OPT_SORT_KEYS)).hexdigest()
+    return Submission(job_id, request.name or f"model-{job_id[:12]}", fingerprint, order.warnings, order.reading)
+
+
+def rehearse(payload: Payload) -> DryRun:
+    """Check a request, and store nothing."""
+    from protolvq_service.intake.training import prepare_order
+
+    order, _ = prepare_order(*open_payload(TrainRequest, payload), own_store().settings)
+    assert order.reading is not None
+    return DryRun(reading=order.reading, warnings=order.warnings)
