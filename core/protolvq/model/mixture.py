@@ -1,0 +1,106 @@
+"""Relational GLVQ's assignment, whose prototypes are convex combinations of the model's training objects."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from pydantic import JsonValue
+
+from protolvq.data import stored
+from protolvq.data.arrays import Floats, Ints, softmax
+from protolvq.data.stored import LARGEST_FLOAT, SMALLEST_FLOAT, Document
+
+_SMALLEST_EVIDENCE = 1e-300
+# In units of the training data. Squares of larger values would overflow, and such a row is an outlier anyway.
+_FARTHEST = 1e60
+
+
+@dataclass(frozen=True, eq=False)
+class Mixtures:
+    """Points between the model's prototypes, each of which mixes the prototypes of one class.
+
+    With S = (dissimilarity / unit) ^ power, an object's distance to mixture k is
+    ``sum_r coefficients[k, r] * S[r] - spreads[k]``. It can be negative where the data is not Euclidean.
+
+    Attributes
+    ----------
+    coefficients : ndarray
+        Mixtures x prototypes; each row adds up to 1.
+    spreads : ndarray
+        a' S a / 2 for each row a of `coefficients`, with S taken among the prototypes.
+    owners : ndarray
+        Each mixture's class, in ascending order.
+    width : float
+        An object is shared among the mixtures as softmax(-distance / width).
+    """
+
+    coefficients: Floats
+    spreads: Floats
+    owners: Ints
+    unit: float
+    power: float
+    width: float
+
+    @cached_property
+    def _class_starts(self) -> Ints:
+        return np.unique(self.owners, return_index=True)[1]
+
+    def distances(self, dissimilarities: Floats) -> Floats:
+        """Give objects x mixtures. A row with a negative distance is raised to start at 0, which keeps its order."""
+        with np.errstate(over="ignore"):
+            squares = np.minimum(dissimilarities / self.unit, _FARTHEST) ** self.power
+        # einsum, unlike BLAS, rounds the same for any batch size.
+        found: Floats = np.einsum("np,kp->nk", squares, self.coefficients) - self.spreads
+        found -= np.minimum(found.min(axis=1, keepdims=True), 0)
+        return found
+
+    def nearest_by_class(self, dissimilarities: Floats) -> Floats:
+        """Give the distance to each class's nearest mixture."""
+        return np.minimum.reduceat(self.distances(dissimilarities), self._class_starts, axis=1)
+
+    def shares(self, dissimilarities: Floats, ranked: Floats | None = None) -> Floats:
+        """Share each object among the mixtures, and each mixture's part among its prototypes."""
+        among_mixtures = softmax(self.distances(dissimilarities) / -self.width)
+        shares: Floats = np.einsum("nk,kp->np", among_mixtures, self.coefficients)
+        return shares
+
+    def log_evidence(self, shares: Floats, fuzzy_labels: Floats) -> Floats:
+        """Give the logarithm of each class's total share."""
+        evidence: Floats = np.einsum("np,pc->nc", shares, fuzzy_labels)
+        return np.log(np.maximum(evidence, _SMALLEST_EVIDENCE))
+
+    def listed(self, prototype_ids: Sequence[str], classes: Sequence[str]) -> list[JsonValue]:
+        """Give each mixture's class and coefficients, for `/prototypes`."""
+        return [
+            {"label": classes[owner], "coefficients": {prototype_ids[r]: float(row[r]) for r in np.flatnonzero(row)}}
+            for owner, row in zip(self.owners, self.coefficients, strict=True)
+        ]
+
+    def write(self) -> Document:
+        """Give the stored form."""
+        return {
+            "coefficients": self.coefficients,
+            "spreads": self.spreads,
+            "owners": self.owners,
+            "unit": self.unit,
+            "power": self.power,
+            "width": self.width,
+        }
+
+    @classmethod
+    def read(cls, source: Document, n_prototypes: int, n_classes: int) -> Self:
+        """Check and open the stored form."""
+        coefficients = stored.floats(source, "coefficients", (None, n_prototypes), 0, 1)
+        stored.require(np.allclose(coefficients.sum(axis=1), 1), "coefficients")
+        owners = stored.integers(source, "owners", (len(coefficients),), 0, n_classes - 1)
+        stored.require(len(np.unique(owners)) == n_classes and (np.diff(owners) >= 0).all(), "owners")
+        return cls(
+            coefficients,
+            stored.floats(source, "spreads", owners.shape, 0),
+            owners,
+            stored.number(source, "unit", SMALLEST_FLOAT, LARGEST_FLOAT),
+            stored.number(source, "power", 1, 2),
+            stored.number(source, "width", 1e-100),
+        )
