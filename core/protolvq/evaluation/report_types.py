@@ -4,6 +4,8 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from protolvq.model.stability import Stability
+
 
 class Figure(BaseModel):
     """A value and its 95% interval; null where the data cannot give one."""
@@ -11,6 +13,12 @@ class Figure(BaseModel):
     value: float | None
     low: float | None
     high: float | None
+
+
+class Difference(Figure):
+    """One figure less another on the same objects."""
+
+    p_value: float | None = Field(description="Two-sided, and not adjusted for other comparisons")
 
 
 class Rates(BaseModel):
@@ -21,6 +29,7 @@ class Rates(BaseModel):
     specificity: Figure
     ppv: Figure
     npv: Figure
+    pr_auc: Figure | None = Field(default=None, description="Average precision; chance is the class's share")
 
 
 class Performance(Rates):
@@ -37,6 +46,7 @@ class ClassFigures(Rates):
     """One class against the rest."""
 
     n: int
+    groups: int | None = Field(default=None, description="How many groups hold this class")
     coverage: float | None = Field(description="The share of this class that was not left unclassified")
     roc: Curve | None
     histogram: list[int] = Field(
@@ -90,8 +100,87 @@ class Baseline(BaseModel):
     accuracy: Figure
 
 
+class CovariateFigures(BaseModel):
+    """What the samples add to a model of the covariates alone, on the same folds."""
+
+    alone: Baseline
+    added_auroc: Difference
+
+
+class AtThreshold(Performance):
+    """The held-out predictions cut at the model's own threshold, where the headline cuts each fold at its own."""
+
+    fold_thresholds: list[float]
+    explanation: str
+
+
+class Guarantee(BaseModel):
+    """A sensitivity or specificity that holds with a stated confidence."""
+
+    figure: Literal["sensitivity", "specificity"]
+    target: float
+    confidence: float
+    exact: bool = Field(description="True if the cut came from a separate cohort, false if from cross-validation")
+    statement: str
+
+
+class SetFigures(BaseModel):
+    """How the prediction sets did. Shares are of all objects."""
+
+    target: float
+    coverage: Figure = Field(description="How often the set held the true class")
+    per_class: dict[str, Figure]
+    mean_size: float
+    single: float = Field(description="The share of sets with exactly one class")
+    empty: float
+
+
+class PatientFigures(Performance):
+    """One answer per group, as `/predict` gives with `groups`. `n` counts groups."""
+
+    mixed: int = Field(description="Groups that were left out, since their samples have different labels")
+    unclassified_rate: float
+    confusion: Confusion
+
+
+class SiteFigures(Performance):
+    """One site, predicted by a model that was trained on the others."""
+
+    classes: dict[str, int]
+    calibration_intercept: float | None
+
+
+class Spread(BaseModel):
+    """One figure in each repeat of the cross-validation."""
+
+    values: list[float]
+    mean: float
+    sd: float
+    lowest: float
+    highest: float
+
+
+class Repeats(BaseModel):
+    """The rest of the report describes the first repeat."""
+
+    count: int
+    auroc: Spread
+    pr_auc: Spread
+    accuracy: Spread
+    sensitivity: Spread
+    specificity: Spread
+
+
+class MeasuredPoint(BaseModel):
+    """Held-out figures after measuring only this many prototypes."""
+
+    measured: int
+    accuracy: float
+    settled: float = Field(description="The share of objects whose label was settled by then")
+
+
 class Report(Performance):
-    source: Literal["cross-validation", "external"]
+    source: Literal["cross-validation", "external", "recalibration"]
     folds: int | None
     groups: int | None = Field(description="How many groups there are; intervals then count groups, not rows")
     classes: list[str]
@@ -110,5 +199,36 @@ class Report(Performance):
     error_coverage: list[CoveragePoint]
     baseline: Baseline | None = None
     subgroups: dict[str, "Report"] | None = None
+    mean_risk: float | None = Field(default=None, description="The positive class's mean responsibility")
+    at_threshold: AtThreshold | None = None
+    guarantee: Guarantee | None = None
+    prediction_sets: SetFigures | None = None
+    patients: PatientFigures | None = None
+    sites: dict[str, SiteFigures] | None = None
+    repeats: Repeats | None = None
+    stability: Stability | None = None
+    covariates: CovariateFigures | None = None
+    by_measurements: list[MeasuredPoint] | None = None
+    intended_use: str | None = None
     warnings: list[str]
     model: str | None = None
+
+
+class PairedDifferences(BaseModel):
+    """The figures of `model` less those of `against`."""
+
+    model: str
+    against: str
+    auroc: Difference
+    accuracy: Difference
+    sensitivity: Difference | None = Field(description="Null with more than two classes")
+    specificity: Difference | None
+    brier: Difference = Field(description="Below 0 speaks for `model`")
+
+
+class Comparison(BaseModel):
+    """Several versions on one cohort. Each is set against every version that was listed before it."""
+
+    models: list[Report]
+    differences: list[PairedDifferences]
+    warnings: list[str]

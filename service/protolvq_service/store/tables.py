@@ -29,6 +29,16 @@ aliases = sa.Table(
     sa.Column("alias", sa.String(64), primary_key=True),
     sa.Column("version", sa.Integer, nullable=False),
 )
+evaluations = sa.Table(
+    "model_evaluations",
+    metadata,
+    sa.Column("name", sa.String(64), primary_key=True),
+    sa.Column("version", sa.Integer, primary_key=True),
+    sa.Column("evaluation", sa.String(64), primary_key=True),
+    sa.Column("summary", sa.Text, nullable=False),
+    sa.Column("report", sa.Text, nullable=False),
+    sa.Column("created_at", sa.Double, nullable=False),
+)
 jobs = sa.Table(
     "jobs",
     metadata,

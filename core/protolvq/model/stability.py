@@ -1,0 +1,33 @@
+"""How far the folds' models agree with the stored one. The field names are part of the stored format."""
+
+from pydantic import BaseModel, ConfigDict, Field
+
+
+class RelevanceRange(BaseModel):
+    """One feature's relevance, averaged over prototypes: in the stored model, and its extremes over the folds."""
+
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    name: str
+    value: float
+    lowest: float
+    highest: float
+
+
+class Stability(BaseModel):
+    """Each fold trains a model on fewer objects. These figures compare those models with the stored one."""
+
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    models: int = Field(description="How many fold models were compared")
+    n_prototypes: list[int] = Field(description="In each fold's model")
+    regions: float = Field(
+        description="Whether objects that share a nearest prototype still do in a fold's model: "
+        "the mean adjusted Rand index, where 1 is always and 0 is chance"
+    )
+    recurrence: list[float | None] | None = Field(
+        description="For each prototype, the share of the folds trained on that object that chose it too; "
+        "null where prototypes are not training objects"
+    )
+    relevance_correlation: float | None = Field(description="The mean correlation of a fold's relevances with these")
+    relevances: list[RelevanceRange] = Field(description="Up to 20 features, the most relevant first")

@@ -1,0 +1,119 @@
+"""Requests and replies about a trained model's evidence."""
+
+from datetime import datetime
+from typing import Annotated
+
+from protolvq.evaluation.report_types import Figure
+from protolvq.model.operating_point import OperatingPoint
+from protolvq.spaces.kinds import Ids
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+from protolvq_service.schemas.requests import REF_PATTERN, Body, EvaluateRequest, Name
+
+MOST_COMPARED = 10
+_ROWS = [{"s1": 0.2, "s2": 0.3, "s3": 0.8, "s4": 0.7}, {"s1": 0.9, "s2": 0.7, "s3": 0.1, "s4": 0.2}]
+
+
+def _example(**fields: object) -> ConfigDict:
+    cohort = {"dissimilarities": _ROWS * 2, "labels": ["target", "clutter"] * 2}
+    return ConfigDict(json_schema_extra=lambda schema: schema.update(examples=[cohort | fields]))
+
+
+class EvaluationRequest(EvaluateRequest):
+    """A labelled cohort for a trained model, and whether to keep its report."""
+
+    save_as: Name | None = Field(None, description="Keeps the report under this name; needs the train role")
+
+    @field_validator("save_as")
+    @classmethod
+    def _not_a_page(cls, name: str | None) -> str | None:
+        if name and name.endswith(".html"):
+            raise ValueError("a name cannot end in .html, which is the address of the evaluation's page")
+        return name
+
+
+class CompareRequest(EvaluateRequest):
+    """A labelled cohort with what each of the models needs."""
+
+    model_config = _example(models=["example:1", "example:2"])
+
+    models: list[Annotated[str, Field(pattern=f"^{REF_PATTERN}$")]] = Field(min_length=2, max_length=MOST_COMPARED)
+
+
+class RecalibrateRequest(EvaluateRequest):
+    """A labelled cohort from the new site. A field that is left out stays as it is, and is met on this cohort."""
+
+    model_config = _example()
+
+    operating_point: OperatingPoint | None = None
+    coverage: float | None = Field(None, gt=0, lt=1)
+
+
+class SearchRequest(Body):
+    """The ids to look for, as they were given in training."""
+
+    model_config = ConfigDict(json_schema_extra={"examples": [{"ids": ["s1", "s3"]}]})
+
+    ids: Ids = Field(min_length=1, max_length=10_000)
+
+
+class Holding(BaseModel):
+    """A version, and which of the ids it holds."""
+
+    model: str
+    aliases: list[str]
+    ids: list[str]
+
+
+class SearchResult(BaseModel):
+    """Where the ids were found."""
+
+    models: list[Holding] = Field(description="The versions that hold them as prototypes")
+    kept_ids: list[Holding] | None = Field(
+        description="The versions that hold them through keep_ids; null below the train role"
+    )
+    searched: int
+    warnings: list[str] = Field(description="Names the versions that could not be searched")
+
+
+class SavedEvaluation(BaseModel):
+    """A kept report, in brief."""
+
+    name: str
+    model: str
+    n: int
+    auroc: Figure
+    sensitivity: Figure
+    specificity: Figure
+    accuracy: Figure
+    actor: str
+    created_at: datetime
+
+
+class SavedEvaluations(BaseModel):
+    """A version's kept reports, newest first."""
+
+    model: str
+    evaluations: list[SavedEvaluation]
+
+
+class HeldOutPrediction(BaseModel):
+    """One training object, predicted by the fold that left it out."""
+
+    id: str
+    true_label: str
+    label: str
+    responsibilities: dict[str, float]
+    confidence: float
+    unclassified: bool
+    fold: int = Field(description="Counted from 1")
+    site: str | None
+    wrong_in: float = Field(description="The share of the repeats in which the label was wrong")
+
+
+class HeldOutPredictions(BaseModel):
+    """In the order of the training data."""
+
+    model: str
+    classes: list[str]
+    predictions: list[HeldOutPrediction]
