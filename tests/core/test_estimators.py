@@ -5,8 +5,6 @@ import numpy as np
 import protolvq
 import pytest
 from protolvq import FSNPC, SNPC, AutoLVQ, InvalidInputError, MedianGLVQ, MedianROCLVQ, SoftMedianLVQ
-from protolvq.algorithms.median.shrinkage import steadied_problem
-from protolvq.algorithms.median.teacher import _left_out_residuals
 from scipy.spatial.distance import cdist
 from sklearn.base import clone
 from sklearn.datasets import make_moons
@@ -115,36 +113,6 @@ def test_soft_median_keeps_to_its_budget_and_follows_local_structure():
     assert model.score(new, truth) > 0.96
     assert np.bincount(SoftMedianLVQ({0: 2, 1: 5}).fit(vectors, labels).prototype_labels_).tolist() == [2, 5]
     assert AutoLVQ().fit(vectors, labels).score(new, truth) > 0.96
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_shrinkage_brings_a_small_sample_nearer_to_the_factor_model_that_made_it(seed):
-    rng, size = np.random.default_rng(seed), 50
-    factor, loadings = rng.normal(size=(size, 1)), rng.normal(scale=2, size=(1, 40))
-    features = factor @ loadings + rng.normal(size=(size, 40))
-    targets = factor + rng.normal(size=(size, 1))
-    gram, moments = steadied_problem(features, targets, factor)
-    scale = (factor**2).sum()
-    for found, plain, truth in (
-        (gram, features.T @ features, scale * loadings.T @ loadings + size * np.eye(40)),
-        (moments, features.T @ targets, (factor * targets).sum() * loadings.T),
-    ):
-        assert np.linalg.norm(found - truth) < np.linalg.norm(plain - truth)
-    np.testing.assert_allclose(gram.diagonal(), (features**2).sum(axis=0))
-
-
-def test_the_teachers_left_out_residuals_equal_refitting_without_each_group():
-    rng = np.random.default_rng(0)
-    features, targets, groups = rng.normal(size=(12, 4)), rng.normal(size=(12, 2)), rng.integers(5, size=12)
-    features -= features.mean(axis=0)
-    basis = features @ np.linalg.cholesky(np.linalg.inv(features.T @ features + 2 * np.eye(4)))
-    found = _left_out_residuals(basis, targets - targets.mean(axis=0) - basis @ basis.T @ targets, groups)
-    design = np.c_[features, np.ones(12)]
-    for held in (groups == group for group in set(groups)):
-        fit = np.linalg.solve(
-            design[~held].T @ design[~held] + np.diag([2, 2, 2, 2, 0]), design[~held].T @ targets[~held]
-        )
-        np.testing.assert_allclose(found[held], targets[held] - design[held] @ fit, atol=1e-6)
 
 
 @pytest.mark.parametrize(

@@ -13,21 +13,15 @@ _SMALLEST_SLOPE = 0.01
 _SLOPE_PENALTY = 0.01
 _OFFSET_PENALTY = 1e-3
 
+_compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
+
 
 class Fitted(NamedTuple):
     calibration: Calibration
     loss: float
 
 
-def _smoothed_targets(labels: Ints, n_classes: int) -> Floats:
-    """Platt's targets, classes x objects: no finite sample proves a probability of 1."""
-    doubt = 1 / (np.bincount(labels, minlength=n_classes) + 2)[labels]
-    targets = np.tile(doubt / (n_classes - 1), (n_classes, 1))
-    targets[labels, np.arange(len(labels))] = 1 - doubt
-    return targets
-
-
-@numba.njit(cache=True, nogil=True, error_model="numpy")  # type: ignore[untyped-decorator]
+@_compiled  # type: ignore[untyped-decorator]
 def _softmax_moments(features: Floats, point: Floats) -> tuple[float, Floats, Floats, Floats]:
     """The sum over objects of ln sum_c exp(point[c] + point[-1] * features[c]), and its gradient.
 
@@ -60,47 +54,93 @@ def _softmax_moments(features: Floats, point: Floats) -> tuple[float, Floats, Fl
     return normaliser, gradient, hessian, means
 
 
+@_compiled  # type: ignore[untyped-decorator]
+def _penalised_loss(features: Floats, observed: Floats, point: Floats) -> tuple[float, Floats, Floats]:
+    """The loss, its gradient and its Hessian."""
+    loss, gradient, hessian, means = _softmax_moments(features, point)
+    products = np.dot(means.T, means)
+    for c in range(len(point)):
+        penalty = _SLOPE_PENALTY if c == len(point) - 1 else _OFFSET_PENALTY
+        loss += point[c] * (0.5 * penalty * point[c] - observed[c])
+        gradient[c] += penalty * point[c] - observed[c]
+        hessian[c, c] += penalty
+        for other in range(len(point)):
+            hessian[c, other] -= products[c, other]
+    return loss, gradient, hessian
+
+
+@_compiled  # type: ignore[untyped-decorator]
+def _newton(features: Floats, observed: Floats, point: Floats, free: int) -> tuple[Floats, float]:
+    """Moves the first `free` entries of `point` to the least loss."""
+    loss, gradient, hessian = _penalised_loss(features, observed, point)
+    for _ in range(50):
+        step = np.linalg.solve(hessian[:free, :free], gradient[:free])
+        if np.dot(step, gradient[:free]) < 1e-9 * features.shape[1]:
+            break
+        start, previous = point.copy(), loss
+        for halvings in range(50):
+            for c in range(free):
+                point[c] = start[c] - step[c] * 0.5**halvings
+            loss, gradient, hessian = _penalised_loss(features, observed, point)
+            if loss <= previous:
+                break
+    return point, loss
+
+
+@_compiled  # type: ignore[untyped-decorator]
+def _standardised(log_evidence: Floats) -> tuple[Floats, Floats, float]:
+    """Classes x objects, centred both ways and of unit spread; the class means taken off; and the spread."""
+    size, n_classes = log_evidence.shape
+    features, means, squares = np.empty((n_classes, size)), np.zeros(n_classes), 0.0
+    for i in range(size):
+        level = log_evidence[i].sum() / n_classes
+        for c in range(n_classes):
+            features[c, i] = log_evidence[i, c] - level
+            means[c] += features[c, i] / size
+    for c in range(n_classes):
+        for i in range(size):
+            features[c, i] -= means[c]
+            squares += features[c, i] ** 2
+    spread = np.sqrt(squares / features.size) if squares > 1e-24 * features.size else 1.0
+    return features / spread, means, spread
+
+
+@_compiled  # type: ignore[untyped-decorator]
+def _observed(features: Floats, labels: Ints, class_sizes: Ints) -> Floats:
+    """Each class's sum of targets, then the sum of targets times features.
+
+    The targets are Platt's, a little short of 0 and 1: no finite sample proves a probability of 1.
+    """
+    n_classes = len(features)
+    observed = np.zeros(n_classes + 1)
+    for c in range(n_classes):
+        for i, label in enumerate(labels):
+            doubt = 1 / (class_sizes[label] + 2)
+            target = 1 - doubt if c == label else doubt / (n_classes - 1)
+            observed[c] += target
+            observed[n_classes] += target * features[c, i]
+    return observed
+
+
 def fit_calibration(log_evidence: Floats, labels: Ints, gamma: float | None = None) -> Fitted:
     """Penalised likelihood of softmax(gamma * log_evidence + log_pi), by Newton's method.
 
     A given `gamma` is kept, and only pi is fitted.
     """
     n_classes = log_evidence.shape[1]
-    features = np.ascontiguousarray(log_evidence.T)
-    features = features - features.mean(axis=0)
-    means = features.mean(axis=1, keepdims=True)
-    features -= means
-    spread = float(np.sqrt((features**2).mean()))
-    spread = spread if spread > 1e-12 else 1.0
-    features /= spread
-    targets = _smoothed_targets(labels, n_classes)
-    target_counts, target_feature = targets.sum(axis=1), float((targets * features).sum())
-    penalty = np.append(np.full(n_classes, _OFFSET_PENALTY), _SLOPE_PENALTY)
-    observed = np.append(target_counts, target_feature)
-
-    def evaluate(point: Floats) -> tuple[float, Floats, Floats]:
-        normaliser, expected, squares, means = _softmax_moments(features, point)
-        loss = normaliser - point @ observed + 0.5 * penalty @ point**2
-        return float(loss), expected - observed + penalty * point, squares - means.T @ means + np.diag(penalty)
+    features, means, spread = _standardised(np.array(log_evidence, np.float64, order="C"))
+    observed = _observed(features, labels.astype(np.int64), np.bincount(labels, minlength=n_classes))
+    offsets = np.log(observed[:-1] * n_classes / len(labels))
 
     def minimise(slope: float, free: int) -> tuple[Floats, float]:
-        point = np.append(np.log(target_counts / target_counts.mean()), slope)
-        loss, gradient, hessian = evaluate(point)
-        for _ in range(50):
-            step = np.zeros_like(point)
-            step[:free] = np.linalg.solve(hessian[:free, :free], gradient[:free])
-            if step @ gradient < 1e-9 * len(labels):
-                break
-            while (trial := evaluate(point - step))[0] > loss and np.abs(step).max() > 1e-12:
-                step /= 2
-            point, (loss, gradient, hessian) = point - step, trial
-        return point, loss
+        found: tuple[Floats, float] = _newton(features, observed, np.append(offsets, slope), free)
+        return found
 
     point, loss = minimise(0.5, n_classes + 1) if gamma is None else minimise(gamma * spread, n_classes)
     if gamma is None and point[-1] < _SMALLEST_SLOPE:
         point, loss = minimise(_SMALLEST_SLOPE, n_classes)
     gamma = float(point[-1] / spread)
-    log_pi = point[:-1] - gamma * means[:, 0]
+    log_pi = point[:-1] - gamma * means
     return Fitted(Calibration(gamma, log_pi - log_pi.max()), loss / len(labels))
 
 

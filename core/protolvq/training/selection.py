@@ -15,10 +15,12 @@ from protolvq.data.folds import Split, folds_up_to
 from protolvq.data.runtime import Runtime
 from protolvq.model.rule import Model
 from protolvq.spaces.cohort import Cohort
+from protolvq.training.nest import Nest
 
 # With this many objects a prototype in every class, training scores are as honest as held-out ones.
 _PLENTY_A_PROTOTYPE = 100
 _LARGE_COHORT = 2000
+_SHUFFLES = 10
 
 
 class HeldOut(NamedTuple):
@@ -32,8 +34,32 @@ class Trained(NamedTuple):
     """Each training object's responsibilities from the inner fold that left it out."""
 
 
+def _is_trainable(cohort: Cohort, splits: list[Split]) -> bool:
+    """Whether every training part has, for every class, an object that can be a prototype."""
+    eligible = cohort.eligible
+    return all(len(np.unique(cohort.labels[kept[eligible[kept]]])) == len(cohort.classes) for kept, _ in splits)
+
+
+def _inner_splits(cohort: Cohort, seed: int, nest: Nest | None, is_shared: bool) -> list[Split]:
+    most = 3 if len(cohort) > _LARGE_COHORT else 5
+    if nest and len(cohort) < len(nest.cohort):
+        if is_shared and _is_trainable(cohort, splits := nest.inner_splits(cohort)):
+            return splits
+        # Outer folds that cannot share their fits make fewer.
+        most = 2 if len(cohort) > _LARGE_COHORT else 3
+    for shuffle in range(_SHUFFLES):
+        if _is_trainable(cohort, splits := folds_up_to(cohort.labels, cohort.groups, most, seed + shuffle)):
+            return splits
+    return []
+
+
 def _cross_validate(
-    cohort: Cohort, families: Sequence[Candidates], splits: list[Split], runtime: Runtime, calibrate: bool
+    cohort: Cohort,
+    families: Sequence[Candidates],
+    splits: list[Split],
+    runtime: Runtime,
+    calibrate: bool,
+    shared: Nest | None,
 ) -> list[HeldOut]:
     # Families share a fold's scaling and distances, which can be too large to keep for every fold.
     @lru_cache(maxsize=1)
@@ -42,8 +68,8 @@ def _cross_validate(
 
     def try_family(task: tuple[int, Candidates]) -> list[HeldOut]:
         (train, test), family = sides(task[0]), task[1]
-        results = []
-        for draft in family.fit(train, family.rehearsals or family.settings, runtime.alone()):
+        settings, results = family.rehearsals or family.settings, []
+        for draft in shared.fit(family, train, runtime) if shared else family.fit(train, settings, runtime.alone()):
             model = draft.model if calibrate else draft.uncalibrated
             measured = test.measure(model)
             logits = model.calibration.gamma * model.log_evidence(measured) + model.calibration.log_pi
@@ -74,25 +100,33 @@ def _choose(responsibilities: list[Floats], cohort: Cohort) -> int:
 
 
 def select(
-    cohort: Cohort, families: Sequence[Candidates], runtime: Runtime, *, calibrate: bool, need_held_out: bool
+    cohort: Cohort,
+    families: Sequence[Candidates],
+    runtime: Runtime,
+    *,
+    calibrate: bool,
+    need_held_out: bool,
+    nest: Nest | None = None,
 ) -> Trained:
-    options = [(family, setting) for family in families for setting in family.settings]
-
-    def inner_splits() -> list[Split]:
-        return folds_up_to(cohort.labels, cohort.groups, 3 if len(cohort) > _LARGE_COHORT else 5, runtime.seed)
+    """Train the setting that does best on inner folds. With a `nest`, the cohort is its whole or an outer fold."""
+    options = [(family, position) for family in families for position in range(len(family.settings))]
+    # A large cohort has so few inner folds that sharing would take more fits than it saves.
+    shared = nest if nest and len(nest.cohort) <= _LARGE_COHORT and nest.shares_with(cohort) else None
 
     def fit(index: int, part: Runtime) -> Draft:
-        family, setting = options[index]
-        return family.fit(cohort, [setting], part)[0]
+        family, position = options[index]
+        if shared and cohort is not shared.cohort and family.rehearsals in (None, family.settings):
+            return shared.fit(family, cohort, part)[position]
+        return family.fit(cohort, [family.settings[position]], part)[0]
 
     draft = fit(0, runtime.part(0, 0.3)) if len(options) == 1 else None
     needs_folds = draft is None or need_held_out or not _has_plenty(cohort, draft.model)
-    splits = inner_splits() if needs_folds else []
+    splits = _inner_splits(cohort, runtime.seed, nest, shared is not None) if needs_folds else []
     if not splits:
         draft = draft or fit(0, runtime)
         return Trained(draft.model if calibrate else draft.uncalibrated, None)
 
-    trials = _cross_validate(cohort, families, splits, runtime.part(0.3 if draft else 0, 0.9), calibrate)
+    trials = _cross_validate(cohort, families, splits, runtime.part(0.3 if draft else 0, 0.9), calibrate, shared)
     tempering = [fit_calibration(trial.log_responsibilities, cohort.labels).calibration for trial in trials]
     tempered = [each.responsibilities(trial[0]) for each, trial in zip(tempering, trials, strict=True)]
     best = _choose(tempered, cohort)

@@ -10,6 +10,7 @@ from protolvq.algorithms.calibration import fit_calibration, outlier_limit
 from protolvq.algorithms.candidates import Candidates, Draft
 from protolvq.algorithms.median.objectives import GEMObjective, GLVQObjective, Objective, ROCObjective
 from protolvq.algorithms.median.search import SwapSearch
+from protolvq.algorithms.median.start import eligible_members
 from protolvq.algorithms.table import MedianGLVQParams, MedianROCParams
 from protolvq.data.arrays import Floats, Ints
 from protolvq.data.runtime import Runtime
@@ -66,7 +67,8 @@ def _cell_labels(measured: Floats, labels: Ints, prototype_classes: Ints) -> Flo
 
 def _fit_one(cohort: Cohort, setting: Setting, runtime: Runtime) -> Draft:
     # A fold can hold fewer objects of a class than were asked for as prototypes.
-    counts = np.minimum(prototype_counts(setting.prototypes_per_class, cohort.classes), cohort.class_sizes)
+    available = [len(members) for members in eligible_members(cohort)]
+    counts = np.minimum(prototype_counts(setting.prototypes_per_class, cohort.classes), available)
     search = SwapSearch(cohort, counts, setting.objective(cohort.class_sizes), runtime)
     prototypes = search.run()
 

@@ -112,8 +112,9 @@ class SwapSearch:
 
     def _shards_of(self, code: int) -> list[Shard]:
         if code not in self.shards:
-            size = self.starts[code + 1] - self.starts[code]
-            candidates = self.starts[code] + sample(size, _MOST_CANDIDATES_A_SWEEP, self.rng)
+            eligible = self.starts[code] + np.flatnonzero(self.cohort.eligible[self.cohort.members[code]])
+            size = len(eligible)
+            candidates = eligible[sample(size, _MOST_CANDIDATES_A_SWEEP, self.rng)]
             # An even number keeps two threads equally busy.
             count = 1 if size < _CANDIDATES_A_SHARD / 2 else 2 * -(-len(candidates) // (2 * _CANDIDATES_A_SHARD))
             parts = np.array_split(candidates, count)

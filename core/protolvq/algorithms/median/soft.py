@@ -9,17 +9,20 @@ import numpy as np
 from protolvq.algorithms.budget import PerClass, prototype_counts, total_budget
 from protolvq.algorithms.calibration import fit_calibration, outlier_limit
 from protolvq.algorithms.candidates import Candidates, Draft
+from protolvq.algorithms.median.sampling import Table, as_if_new, spaced
 from protolvq.algorithms.median.shrinkage import steadied_problem
-from protolvq.algorithms.median.subset import Discriminant, Quota, Regressions, choose_columns
+from protolvq.algorithms.median.stepwise import Aim
+from protolvq.algorithms.median.subset import Regressions, choose_columns
 from protolvq.algorithms.median.teacher import KERNELS, Kernel, teach
 from protolvq.algorithms.table import SoftMedianParams
-from protolvq.data.arrays import Floats, Ints, sample, softmax
+from protolvq.data.arrays import Floats, Ints, softmax
 from protolvq.data.runtime import Runtime
 from protolvq.model.rule import Model, Vote
 from protolvq.spaces.cohort import Cohort
 
 _MOST_OBJECTS = 3000
-_MOST_CANDIDATES = 1000
+# The teacher reads ten columns per class, or one for every eight objects, within these limits. Its cost is their cube.
+_LANDMARKS = (112, 256)
 # Every object keeps this weight; those that the teacher finds hard get up to 1 more.
 _EASY_WEIGHT = 0.5
 _LABEL_WEIGHT = 1.0
@@ -47,11 +50,11 @@ class Setting:
     style: Style
 
 
-def candidates(params: SoftMedianParams, cohort: Cohort) -> Candidates:
+def candidates(params: SoftMedianParams, cohort: Cohort, *, local: bool = True) -> Candidates:
     budget = total_budget(params.max_prototypes, len(cohort.classes))
     if params.prototypes_per_class is not None:
         budget = int(prototype_counts(params.prototypes_per_class, cohort.classes).sum())
-    styles = (_SMOOTH, _LOCAL) if len(cohort.classes) == 2 else (_DISCRIMINANT, _SMOOTH, _LOCAL)
+    styles = [_DISCRIMINANT] * (len(cohort.classes) > 2) + [_SMOOTH] + [_LOCAL] * local
     return Candidates(fit, [Setting(budget, params.prototypes_per_class, style) for style in styles])
 
 
@@ -61,25 +64,12 @@ def fit(cohort: Cohort, settings: Sequence[Setting], runtime: Runtime) -> list[D
     return [search.draft(setting) for setting in settings]
 
 
-def _balanced_sample(members: list[Ints], most: int, fewest: Ints, rng: np.random.Generator) -> list[Ints]:
-    """About `most` positions; large classes are thinned first, so that a rare one stays whole."""
-    sizes = np.array([len(each) for each in members])
-    cap = int(np.searchsorted(np.minimum(sizes, np.arange(most + 1)[:, None]).sum(axis=1), most))
-    return [each[sample(len(each), max(cap, n), rng)] for each, n in zip(members, fewest, strict=True)]
-
-
-def _as_if_new(dissimilarities: Floats, related: np.ndarray) -> Floats:
-    """No new object is a prototype's own patient, so those cells take the row's nearest other value."""
-    nearest_other = np.where(related, dissimilarities.max(), dissimilarities).min(axis=1, keepdims=True)
-    return np.where(related, nearest_other, dissimilarities)
-
-
-def _faithful_votes(regression: Regressions, chosen: list[int], classes: Ints) -> Floats:
+def _faithful_votes(regressions: Regressions, kernel: int, chosen: Ints, classes: Ints) -> Floats:
     """chosen x classes. A prototype that would vote against its own class is silenced, and the rest refitted."""
-    votes = np.zeros((len(chosen), regression.moments.shape[2]))
+    votes = np.zeros((len(chosen), regressions.moments.shape[2]))
     active = list(range(len(chosen)))
     while active:
-        fitted = regression.coefficients([chosen[slot] for slot in active])[0]
+        fitted = regressions.coefficients(kernel, chosen[active])
         own = fitted[np.arange(len(active)), classes[chosen][active]]
         if own.min() > 0:
             votes[active] = fitted
@@ -89,27 +79,20 @@ def _faithful_votes(regression: Regressions, chosen: list[int], classes: Ints) -
 
 
 class _Search:
-    """`table` holds sampled objects x candidate prototypes, in units of its own median."""
-
     def __init__(self, cohort: Cohort, setting: Setting, runtime: Runtime) -> None:
         self.cohort, self.runtime = cohort, runtime
-        rng = runtime.rng()
-        fewest = np.minimum(prototype_counts(setting.prototypes_per_class or 1, cohort.classes), cohort.class_sizes)
-        by_class = _balanced_sample(cohort.members, _MOST_OBJECTS, fewest, rng)
-        self.objects = np.concatenate(by_class)
-        self.labels = cohort.labels[self.objects]
-        self.pool = np.concatenate(_balanced_sample(by_class, _MOST_CANDIDATES, fewest, rng))
-        total = fewest.sum() if setting.prototypes_per_class else min(setting.max_prototypes, len(self.pool))
-        self.quota = Quota(cohort.labels[self.pool], fewest, int(total))
-        table: Floats = cohort.columns(self.objects, self.pool).T.astype(np.float64)
-        table = _as_if_new(table, cohort.related(self.objects, self.pool))
-        median = float(np.median(table[table > 0])) if table.any() else 1.0
-        self.table, self.unit = table / median, median * cohort.unit
+        self.table = table = Table(
+            cohort, _MOST_OBJECTS, setting.max_prototypes, setting.prototypes_per_class, runtime.rng()
+        )
+        self.labels, self.quota = table.labels, table.quota
+        self.values = as_if_new(table.values, cohort.related(table.objects, table.pool))
+        self.landmarks = spaced(
+            len(table.pool), int(np.clip(max(10 * len(cohort.classes), len(table.objects) // 8), *_LANDMARKS))
+        )
 
     @cached_property
     def teacher(self) -> Floats:
-        groups = np.arange(len(self.objects)) if self.cohort.groups is None else self.cohort.groups[self.objects]
-        return teach(self.table, self.labels, groups, self.runtime.part(0, 0.8))
+        return teach(self.values[:, self.landmarks], self.table.left_out(), self.runtime.part(0, 0.8))
 
     def _imitation(self, style: Style) -> Regressions:
         truth = np.eye(len(self.cohort.classes))[self.labels]
@@ -121,45 +104,51 @@ class _Search:
         weights /= weights.sum()
 
         def centred(values: Floats) -> Floats:
-            return np.asarray((values - weights @ values) * np.sqrt(weights)[:, None])
+            """In place."""
+            shares = weights.astype(values.dtype)
+            values -= shares @ values
+            values *= np.sqrt(shares)[:, None]
+            return values
+
+        targets, signal = centred(logits), centred(opinion)
 
         def problem(kernel: Kernel) -> tuple[Floats, Floats]:
-            return steadied_problem(centred(kernel(self.table)), centred(logits), centred(opinion))
+            return steadied_problem(centred(kernel(self.values)), targets, signal, self.landmarks)
 
-        return Regressions.with_ridge(self.runtime.map(problem, style.kernels), style.ridge)
+        return Regressions.with_ridge(self.runtime.map(problem, style.kernels), style.ridge, Aim.VOTE)
 
-    def _discriminant(self, style: Style) -> Discriminant:
-        features = style.kernels[0](self.table)
+    def _discriminant(self, style: Style) -> Regressions:
+        features = style.kernels[0](self.values)
         means = np.array([features[self.labels == code].mean(axis=0) for code in range(len(self.cohort.classes))])
         features -= means[self.labels]
         problem = features.T @ features / len(features), (means - means.mean(axis=0)).T
-        return Discriminant.with_ridge([problem], style.ridge)
+        return Regressions.with_ridge([problem], style.ridge, Aim.SEPARATE)
 
     def _voters(self, style: Style) -> tuple[Ints, Floats, Kernel]:
         """The prototypes' columns in class order, their votes for each class, and the kernel."""
         classes = self.quota.classes
         regressions = self._imitation(style) if style.taught else self._discriminant(style)
-        chosen, best = choose_columns(regressions, self.quota)
-        chosen.sort()
-        votes = _faithful_votes(regressions.only(best), chosen, classes)
+        chosen = choose_columns(regressions, self.quota)
+        best = regressions.best_kernel(chosen)
+        votes = _faithful_votes(regressions, best, chosen, classes)
         # A silent prototype costs a measurement for nothing, so it stays only to fill its class's quota.
         order = np.lexsort((~votes.any(axis=1), classes[chosen]))
         rank_in_class = np.arange(len(chosen)) - np.searchsorted(classes[chosen], classes[chosen])
         kept = order[votes[order].any(axis=1) | (rank_in_class < self.quota.fewest[classes[chosen]])]
-        return np.array(chosen)[kept], votes[kept], style.kernels[best]
+        return chosen[kept], votes[kept], style.kernels[best]
 
     def draft(self, setting: Setting) -> Draft:
-        cohort = self.cohort
+        cohort, table = self.cohort, self.table
         columns, votes, kernel = self._voters(setting.style)
-        prototypes = self.pool[columns]
+        prototypes = table.pool[columns]
         votes -= votes.min(axis=1, keepdims=True)
         strength = votes.sum(axis=1, keepdims=True)
         crisp = np.eye(len(cohort.classes))[cohort.labels[prototypes]]
         fuzzy_labels = np.divide(votes, strength, out=crisp, where=strength > 0)
 
-        measured = cohort.columns(np.arange(len(cohort)), prototypes).T.astype(np.float64) * cohort.unit
-        measured[self.objects] = self.table[:, columns] * self.unit
-        closeness = kernel(measured / self.unit)
+        measured = table.measured(columns)
+        measured[table.objects] = self.values[:, columns].astype(np.float64) * table.unit
+        closeness = kernel(measured / table.unit)
         typical = closeness.mean(axis=0)
         tally = (closeness - typical) @ votes
         bias = fit_calibration(tally, cohort.labels, gamma=1.0).calibration.log_pi
@@ -169,7 +158,7 @@ class _Search:
             classes=cohort.classes,
             prototype_classes=cohort.labels[prototypes],
             fuzzy_labels=fuzzy_labels,
-            assignment=Vote(kernel.width * self.unit, kernel.power, strength[:, 0], typical, bias),
+            assignment=Vote(kernel.width * table.unit, kernel.power, strength[:, 0], typical, bias),
             calibration=fit_calibration(tally + bias, cohort.labels).calibration,
             outlier_above=outlier_limit(measured),
             prototype_indices=cohort.rows[prototypes],

@@ -1,0 +1,119 @@
+"""A vote in which the prototypes speak together, for two classes that are made of many clusters."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from protolvq.data import stored
+from protolvq.data.arrays import Floats
+from protolvq.data.stored import Document
+
+# In units. No training object is near this far from a prototype, and the cap keeps squares finite.
+FARTHEST = 1e6
+_LARGEST_STORED = 1e30
+_CELLS_AT_ONCE = 1 << 15
+
+
+def closeness(squared: Floats, width: float, power: float) -> Floats:
+    """exp(-(distance / width) ^ power), from squared distances."""
+    exponents: Floats = (squared if power == 2 else squared ** (power / 2)) * -(width**-power)
+    # The cap keeps products of these values out of the slow subnormal range.
+    return np.exp(np.maximum(exponents, -40, out=exponents), out=exponents)
+
+
+@dataclass(frozen=True, eq=False)
+class JointVote:
+    """The dissimilarities to the prototypes fix a position, as ranges to beacons do. The position gives the odds.
+
+        z        = ((d / unit) ^ power - typical) projection
+        log odds = bias_1 - bias_0 + f(z) - f(0)
+        f(z)     = sum_k sum_a weights_ka exp(-(|z - anchor_a| / widths_k) ^ powers_k)
+
+    Anchors are the positions of training objects, and 0 is the position of the average one. They are never measured.
+    `sides` is -1 for a prototype of the first class and 1 for one of the second.
+    """
+
+    unit: float
+    power: float
+    typical: Floats
+    projection: Floats
+    sides: Floats
+    anchors: Floats
+    widths: Floats
+    powers: Floats
+    weights: Floats
+    bias: Floats
+
+    def _pulls(self, squared: Floats) -> Floats:
+        """Each anchor's term of f."""
+        kernels = zip(self.weights, self.widths.tolist(), self.powers.tolist(), strict=True)
+        return np.asarray(sum(weights * closeness(squared, width, power) for weights, width, power in kernels))
+
+    def _slopes(self, positions: Floats, at_origin: Floats, pulls_at_origin: Floats) -> Floats:
+        """For each position z, a vector g with g . z = f(z) - f(0).
+
+        An anchor's squared distance changes by z . (z - 2 anchor), and its term changes in proportion.
+        """
+        # einsum, unlike BLAS, rounds the same for any batch size.
+        changes = (positions**2).sum(axis=1, keepdims=True) - 2 * np.einsum("nr,ar->na", positions, self.anchors)
+        rises = self._pulls(np.maximum(at_origin + changes, 0)) - pulls_at_origin
+        rates = np.divide(rises, changes, out=np.zeros_like(rises), where=changes != 0)
+        return np.asarray(
+            rates.sum(axis=1, keepdims=True) * positions - 2 * np.einsum("na,ar->nr", rates, self.anchors)
+        )
+
+    def shares(self, dissimilarities: Floats, ranked: Floats) -> Floats:
+        """An exact split of f(z) - f(0) among the prototypes. A positive share speaks for the prototype's class."""
+        with np.errstate(over="ignore"):
+            particular = np.minimum(dissimilarities / self.unit, FARTHEST) ** self.power - self.typical
+        positions = np.einsum("np,pr->nr", particular, self.projection)
+        at_origin = (self.anchors**2).sum(axis=1)
+        pulls_at_origin = self._pulls(at_origin)
+        slopes, step = np.empty_like(positions), max(1, _CELLS_AT_ONCE // len(self.anchors))
+        for start in range(0, len(positions), step):
+            slopes[start : start + step] = self._slopes(positions[start : start + step], at_origin, pulls_at_origin)
+        return np.asarray(self.sides * particular * np.einsum("nr,pr->np", slopes, self.projection))
+
+    def log_evidence(self, shares: Floats, fuzzy_labels: Floats) -> Floats:
+        """ln e_c = bias_c + sum_r u_r alpha_rc."""
+        return np.asarray(self.bias + np.einsum("np,pc->nc", shares, fuzzy_labels))
+
+    def write(self) -> Document:
+        """Give the stored form. Only this assignment has `anchors`."""
+        return {
+            "unit": self.unit,
+            "power": self.power,
+            "typical": self.typical,
+            "projection": self.projection,
+            "sides": self.sides,
+            "anchors": self.anchors,
+            "widths": self.widths,
+            "powers": self.powers,
+            "weights": self.weights,
+            "bias": self.bias,
+        }
+
+    @classmethod
+    def read(cls, source: Document, n_prototypes: int, n_classes: int) -> Self:
+        """Check and open the stored form."""
+
+        def bounded(name: str, *shape: int | None) -> Floats:
+            return stored.floats(source, name, shape, -_LARGEST_STORED, _LARGEST_STORED)
+
+        stored.require(n_classes == 2, "the number of classes")
+        projection = bounded("projection", n_prototypes, None)
+        anchors = bounded("anchors", None, projection.shape[1])
+        widths = stored.floats(source, "widths", (None,), 1 / _LARGEST_STORED, _LARGEST_STORED)
+        return cls(
+            unit=stored.number(source, "unit", stored.SMALLEST_FLOAT, stored.LARGEST_FLOAT),
+            power=stored.number(source, "power", 1, 2),
+            typical=bounded("typical", n_prototypes),
+            projection=projection,
+            sides=stored.floats(source, "sides", (n_prototypes,), -1, 1),
+            anchors=anchors,
+            widths=widths,
+            powers=stored.floats(source, "powers", widths.shape, 1, 2),
+            weights=bounded("weights", len(widths), len(anchors)),
+            bias=bounded("bias", n_classes),
+        )
