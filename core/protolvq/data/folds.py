@@ -20,7 +20,7 @@ def _assign_objects(labels: Ints, count: int, rng: np.random.Generator) -> Ints:
     return fold_of
 
 
-def _assign_groups(labels: Ints, groups: Ints, count: int, rng: np.random.Generator) -> Ints:
+def _assign_groups(labels: Ints, groups: Ints, count: int, rng: np.random.Generator, shuffled: bool) -> Ints:
     """The groups that weigh most in some class go first, each to the fold that has least of its classes.
 
     scikit-learn's StratifiedGroupKFold can leave a fold without a class where this does not.
@@ -30,20 +30,29 @@ def _assign_groups(labels: Ints, groups: Ints, count: int, rng: np.random.Genera
     np.add.at(shares, (groups, labels), 1 / np.bincount(labels)[labels])
     load = np.zeros((count, shares.shape[1]))
     fold_of = np.empty(len(shares), np.int64)
-    for group in np.lexsort((rng.random(len(shares)), -shares.max(axis=1))):
+    # Groups of unequal sizes would otherwise be dealt the same way whatever the seed.
+    priority = shares.max(axis=1) * (rng.random(len(shares)) if shuffled else 1)
+    for group in np.lexsort((rng.random(len(shares)), -priority)):
         newly_covered = ((load == 0) & (shares[group] > 0)).sum(axis=1)
         fold_of[group] = np.lexsort((load.sum(axis=1), load @ shares[group], -newly_covered))[0]
         load[fold_of[group]] += shares[group]
     return fold_of[groups]
 
 
-def exact_folds(labels: Ints, groups: Ints | None, count: int, seed: int) -> list[Split] | None:
-    """`count` (train, test) pairs of positions, or None where some part would lack a class."""
+def exact_folds(
+    labels: Ints, groups: Ints | None, count: int, seed: int, *, shuffled: bool = False
+) -> list[Split] | None:
+    """`count` (train, test) pairs of positions, or None where some part would lack a class.
+
+    `shuffled` gives up a little balance between folds of groups, so that each seed gives other folds.
+    """
     n_classes = int(labels.max()) + 1
     if count < 2 or units_per_class(labels, groups, n_classes).min() < count:
         return None
     rng = np.random.default_rng(seed)
-    fold_of = _assign_objects(labels, count, rng) if groups is None else _assign_groups(labels, groups, count, rng)
+    fold_of = (
+        _assign_objects(labels, count, rng) if groups is None else _assign_groups(labels, groups, count, rng, shuffled)
+    )
     if len(np.unique(fold_of * n_classes + labels)) < count * n_classes:
         return None
     return [(np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)) for fold in range(count)]

@@ -82,6 +82,7 @@ def validation_report(bundle: Bundle) -> Report | None:
             model.positive,
         )
 
+    assert validation.baseline is not None
     neighbours = outcomes(validation.baseline, 0.5).performance()
     baseline = Baseline(name="k nearest neighbours", auroc=neighbours.auroc, accuracy=neighbours.accuracy)
     thresholds: float | Floats = 0.5

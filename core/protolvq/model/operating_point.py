@@ -1,52 +1,130 @@
 """Where to cut the positive class's responsibility."""
 
-from typing import Annotated, Self
+import math
+from typing import Annotated, Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
-from protolvq.data.arrays import Bools, Floats
+from protolvq.data.arrays import Bools, Floats, Ints
 from protolvq.data.options import Params
+from protolvq.errors import InvalidInputError
+from protolvq.model.order_statistics import count_units, kth_lowest, places_spared, units_for_average
 
 _EDGE = 1e-15
 Target = Annotated[float, Field(gt=0, le=1)]
 
 
+class Aim(NamedTuple):
+    """The figure that an operating point asks for."""
+
+    figure: Literal["sensitivity", "specificity"]
+    target: float
+
+    def among(self, is_case: Bools) -> Bools:
+        """Mark the objects that the figure is a share of."""
+        return is_case if self.figure == "sensitivity" else ~is_case
+
+    def noun(self, groups: Ints | None) -> str:
+        """Name those objects, or their groups."""
+        objects = "positive cases" if self.figure == "sensitivity" else "negative cases"
+        return objects if groups is None else f"groups with {objects}"
+
+
 class OperatingPoint(Params):
-    """Exactly one of the three."""
+    """Exactly one of the first three. With `confidence`, a target holds that surely, and not merely on average."""
 
     min_sensitivity: Target | None = None
     min_specificity: Target | None = None
     threshold: Annotated[float, Field(gt=0, lt=1)] | None = None
+    confidence: Annotated[float, Field(gt=0, lt=1)] | None = None
 
     @model_validator(mode="after")
     def _exactly_one(self) -> Self:
-        if len(self.model_dump(exclude_none=True)) != 1:
+        if len(self.model_dump(exclude_none=True, exclude={"confidence"})) != 1:
             raise ValueError("give exactly one of min_sensitivity, min_specificity and threshold")
+        if self.confidence is not None and self.threshold is not None:
+            raise ValueError("confidence goes with min_sensitivity or min_specificity, not with a threshold")
+        if self.confidence is not None and 1 in (self.min_sensitivity, self.min_specificity):
+            raise ValueError("no number of cases can guarantee a target of 1; lower it, or leave out confidence")
         return self
 
+    @property
+    def aim(self) -> Aim | None:
+        """None for a fixed threshold."""
+        if self.min_sensitivity is not None:
+            return Aim("sensitivity", self.min_sensitivity)
+        return None if self.min_specificity is None else Aim("specificity", self.min_specificity)
 
-def _spared(size: int, target: float) -> int:
-    """How many of `size` scores may fall on the wrong side, if a new object is to meet the target.
 
-    A new score is as likely to land in any of the size + 1 gaps between the known ones.
-    """
-    return int(np.clip(np.floor((1 - target) * (size + 1) + 1e-9) - 1, 0, size - 1))
+def units_for_guarantee(target: float, confidence: float) -> int:
+    """Give the least n with target ** n <= 1 - confidence: only then is even the lowest score low enough."""
+    return max(1, math.ceil(math.log1p(-confidence) / math.log(target) - 1e-9))
 
 
-def choose_threshold(point: OperatingPoint | None, scores: Floats, is_case: Bools) -> float:
-    """From out-of-fold responsibilities. An object is positive where its score reaches the threshold."""
-    if point is None or point.threshold is not None:
-        return point.threshold if point and point.threshold else 0.5
-    cases, controls = np.sort(scores[is_case]), np.sort(scores[~is_case])[::-1]
-    if point.min_sensitivity is not None:
-        threshold = cases[_spared(len(cases), point.min_sensitivity)]
+def _guaranteed_rank(units: int, target: float, confidence: float) -> int:
+    """The largest k with P(Binomial(units, 1 - target) >= k) >= confidence."""
+    # Imported here, so that loading a model does not import SciPy.
+    from scipy.special import bdtrc
+
+    return int((bdtrc(np.arange(units), units, 1 - target) >= confidence).sum())
+
+
+def check_guarantee(point: OperatingPoint | None, is_case: Bools, groups: Ints | None) -> None:
+    """Refuse a confidence that these objects are too few for."""
+    if point is None or point.confidence is None or (aim := point.aim) is None:
+        return
+    rows = aim.among(is_case)
+    units = count_units(int(rows.sum()), None if groups is None else groups[rows])
+    if units < (needed := units_for_guarantee(aim.target, point.confidence)):
+        raise InvalidInputError(
+            f"operating_point: a {aim.figure} of {aim.target} with confidence {point.confidence} needs at least "
+            f"{needed} {aim.noun(groups)}, and there are {units}. Add cases, or lower the target or the confidence."
+        )
+
+
+def _floor(scores: Floats, groups: Ints | None, target: float, confidence: float | None) -> float:
+    """The highest score that new scores reach at the target rate; the lowest, where there are too few to tell."""
+    if confidence is None:
+        return kth_lowest(scores, None, max(1, places_spared(len(scores), target)))
+    return kth_lowest(scores, groups, max(1, _guaranteed_rank(count_units(len(scores), groups), target, confidence)))
+
+
+def _cut(aim: Aim, confidence: float | None, scores: Floats, is_case: Bools, groups: Ints | None) -> float:
+    cases, controls = scores[is_case], scores[~is_case]
+    own_groups = None if groups is None else groups[aim.among(is_case)]
+    if aim.figure == "sensitivity":
+        threshold = _floor(cases, own_groups, aim.target, confidence)
         # Past the last control a higher cut buys no specificity, so the spare room goes to sensitivity.
-        if threshold > controls[0]:
-            threshold = (controls[0] + cases[cases > controls[0]][0]) / 2
-    else:
-        assert point.min_specificity is not None
-        threshold = np.nextafter(controls[_spared(len(controls), point.min_specificity)], 1)
-        if threshold < cases[0]:
-            threshold = (cases[0] + controls[controls < cases[0]][0]) / 2
-    return float(np.clip(threshold, _EDGE, 1 - _EDGE))
+        if threshold > (top := controls.max()):
+            threshold = (top + cases[cases > top].min()) / 2
+        return threshold
+    threshold = math.nextafter(-_floor(-controls, own_groups, aim.target, confidence), 2)
+    if threshold < (bottom := cases.min()):
+        threshold = (bottom + controls[controls < bottom].max()) / 2
+    return threshold
+
+
+def choose_threshold(point: OperatingPoint | None, scores: Floats, is_case: Bools, groups: Ints | None = None) -> float:
+    """Choose from held-out responsibilities. An object is positive where its score reaches the threshold."""
+    if point is None or point.aim is None:
+        return point.threshold if point and point.threshold else 0.5
+    return float(np.clip(_cut(point.aim, point.confidence, scores, is_case, groups), _EDGE, 1 - _EDGE))
+
+
+def unreachable(point: OperatingPoint | None, scores: Floats, is_case: Bools, groups: Ints | None) -> str | None:
+    """Say why no threshold can be expected to meet the target, if that is so."""
+    if point is None or (aim := point.aim) is None:
+        return None
+    asked = f"The {aim.figure} of {aim.target} that was asked for cannot be reached"
+    cut = _cut(aim, point.confidence, scores, is_case, groups)
+    if cut < _EDGE if aim.figure == "sensitivity" else cut > 1 - _EDGE:
+        return f"{asked}: the model gives some {aim.noun(None)} a probability of 0 for their own class."
+    size = int(aim.among(is_case).sum())
+    if point.confidence is not None or places_spared(size, aim.target):
+        return None
+    needed = "" if aim.target == 1 else f" The target needs at least {units_for_average(aim.target)}."
+    return (
+        f"{asked} with {size} {aim.noun(None)}. The threshold gets all of them right, "
+        f"which promises only {size / (size + 1):.1%} on new ones.{needed}"
+    )
