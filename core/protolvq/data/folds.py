@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from protolvq.data.arrays import Ints
+from protolvq.data.arrays import Bools, Ints
 
 Split = tuple[Ints, Ints]
 
@@ -39,28 +39,38 @@ def _assign_groups(labels: Ints, groups: Ints, count: int, rng: np.random.Genera
     return fold_of[groups]
 
 
-def exact_folds(
-    labels: Ints, groups: Ints | None, count: int, seed: int, *, shuffled: bool = False
-) -> list[Split] | None:
-    """`count` (train, test) pairs of positions, or None where some part would lack a class.
+def _can_train(labels: Ints, eligible: Bools, kept: Ints) -> bool:
+    """Whether these objects hold a possible prototype of every class."""
+    return len(np.unique(labels[kept[eligible[kept]]])) == int(labels.max()) + 1
 
-    `shuffled` gives up a little balance between folds of groups, so that each seed gives other folds.
+
+def exact_folds(
+    labels: Ints, groups: Ints | None, count: int, seed: int, *, eligible: Bools | None = None, shuffled: bool = False
+) -> list[Split] | None:
+    """Give `count` (train, test) pairs of positions, or None where some part would lack a class.
+
+    `eligible` marks the possible prototypes, of which every training part needs one per class. `shuffled` gives up
+    a little balance between folds of groups, so that each seed gives other folds.
     """
     n_classes = int(labels.max()) + 1
     if count < 2 or units_per_class(labels, groups, n_classes).min() < count:
         return None
     rng = np.random.default_rng(seed)
-    fold_of = (
-        _assign_objects(labels, count, rng) if groups is None else _assign_groups(labels, groups, count, rng, shuffled)
-    )
+    if groups is None:
+        fold_of = _assign_objects(labels if eligible is None else 2 * labels + eligible, count, rng)
+    else:
+        fold_of = _assign_groups(labels, groups, count, rng, shuffled)
     if len(np.unique(fold_of * n_classes + labels)) < count * n_classes:
         return None
-    return [(np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)) for fold in range(count)]
+    splits = [(np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)) for fold in range(count)]
+    return splits if eligible is None or all(_can_train(labels, eligible, kept) for kept, _ in splits) else None
 
 
-def folds_up_to(labels: Ints, groups: Ints | None, most: int, seed: int) -> list[Split]:
-    """As many folds as the data allows, which may be none."""
+def folds_up_to(
+    labels: Ints, groups: Ints | None, most: int, seed: int, *, eligible: Bools | None = None
+) -> list[Split]:
+    """Give as many folds as the data allows, which may be none."""
     for count in range(most, 1, -1):
-        if splits := exact_folds(labels, groups, count, seed):
+        if splits := exact_folds(labels, groups, count, seed, eligible=eligible):
             return splits
     return []

@@ -33,14 +33,16 @@ def plan_folds(cohort: Cohort, wanted: int | None, seed: int) -> tuple[list[Spli
     reason = f"class {quoted(cohort.classes[units.argmin()])} has only {units.min()} {noun}"
     if units.min() >= (wanted or DEFAULT_FOLDS):
         reason = "the groups cannot be spread so that every fold holds every class"
+        if not cohort.eligible.all():
+            reason = "some fold would lack a class, or take away all of a class's landmarks"
     if wanted is not None:
-        if splits := exact_folds(cohort.labels, cohort.groups, wanted, seed):
+        if splits := exact_folds(cohort.labels, cohort.groups, wanted, seed, eligible=cohort.eligible):
             return splits, []
         raise InvalidInputError(
             f"validation.folds: {wanted} folds cannot be formed, since {reason}. "
             "Ask for fewer folds, or for 0 to skip validation."
         )
-    splits = folds_up_to(cohort.labels, cohort.groups, DEFAULT_FOLDS, seed)
+    splits = folds_up_to(cohort.labels, cohort.groups, DEFAULT_FOLDS, seed, eligible=cohort.eligible)
     if len(splits) == DEFAULT_FOLDS:
         return splits, []
     outcome = f"Validation used {len(splits)} folds, not {DEFAULT_FOLDS}" if splits else "Validation was skipped"
@@ -50,7 +52,8 @@ def plan_folds(cohort: Cohort, wanted: int | None, seed: int) -> tuple[list[Spli
 def _further_repeats(cohort: Cohort, folds: int, count: int, seed: int) -> list[list[Split]]:
     rng, found = np.random.default_rng([seed, 1]), list[list[Split]]()
     for _ in range(_DRAWS_PER_REPEAT * count):
-        splits = exact_folds(cohort.labels, cohort.groups, folds, int(rng.integers(2**32)), shuffled=True)
+        drawn = int(rng.integers(2**32))
+        splits = exact_folds(cohort.labels, cohort.groups, folds, drawn, eligible=cohort.eligible, shuffled=True)
         found += [splits] if splits else []
         if len(found) == count:
             break
@@ -69,11 +72,14 @@ def _by_site(cohort: Cohort, names: list[str], site_of: Ints) -> list[Split]:
             "leave out its patients. Give each group one site."
         )
     splits = [(np.flatnonzero(site_of != code), np.flatnonzero(site_of == code)) for code in range(len(names))]
+    noun = "objects" if cohort.eligible.all() else "landmarks"
     for name, (kept, _) in zip(names, splits, strict=True):
-        if lacking := sorted(set(range(len(cohort.classes))) - set(cohort.labels[kept].tolist())):
+        if lacking := sorted(
+            set(range(len(cohort.classes))) - set(cohort.labels[kept[cohort.eligible[kept]]].tolist())
+        ):
             raise InvalidInputError(
-                f"validation.sites: only the site {quoted(name)} has {listing(cohort.classes[c] for c in lacking)}, so "
-                "a model without that site could not learn it. Every class must be present at two sites or more."
+                f"validation.sites: only the site {quoted(name)} has {noun} of {listing(cohort.classes[c] for c in lacking)}, "
+                f"so a model without that site could not learn it. Every class needs {noun} at two sites or more."
             )
     return splits
 
