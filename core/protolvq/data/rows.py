@@ -16,10 +16,14 @@ _NUMBER_TYPES = {float, int, type(None)}
 
 
 class Wanted(NamedTuple):
-    """The columns that a model reads, and a phrase for them such as "the features of colon:2"."""
+    """The columns that a model reads, and a phrase for them such as "the features of colon:2".
+
+    Where they are `optional`, an absent one counts as missing.
+    """
 
     names: list[str]
     phrase: str
+    optional: bool = False
 
 
 def _rectangular(rows: Sequence[Sequence[float | None]], kind: str, ids: list[str] | None) -> Floats:
@@ -39,7 +43,7 @@ def _rectangular(rows: Sequence[Sequence[float | None]], kind: str, ids: list[st
 
 def _keyed(rows: Sequence[Mapping[str, object]], kind: str, ids: list[str] | None, wanted: Wanted) -> Floats:
     try:
-        cells = [[row[name] for name in wanted.names] for row in rows]
+        cells = [[row.get(name) if wanted.optional else row[name] for name in wanted.names] for row in rows]
     except KeyError as error:
         lacking = next(i for i, row in enumerate(rows) if error.args[0] not in row)
         positions(wanted.names, list(rows[lacking]), wanted.phrase, f"row {name_of(ids, lacking)} of {kind}")
@@ -81,6 +85,9 @@ def in_wanted_order(objects: Objects, wanted: Wanted) -> Floats:
             f"{kind}: the rows have {values.shape[1]} values, but {wanted.phrase} are {len(wanted.names)}. "
             "Send one value for each, in order, or name the columns."
         )
-    if objects.columns is not None and objects.columns != wanted.names:
-        values = values[:, positions(wanted.names, objects.columns, wanted.phrase, f"the columns of {kind}")]
+    columns = objects.columns
+    if columns is not None and wanted.optional and (absent := sorted(set(wanted.names) - set(columns))):
+        values, columns = np.pad(values, [(0, 0), (0, len(absent))], constant_values=np.nan), columns + absent
+    if columns is not None and columns != wanted.names:
+        values = values[:, positions(wanted.names, columns, wanted.phrase, f"the columns of {kind}")]
     return np.ascontiguousarray(values, np.float64)

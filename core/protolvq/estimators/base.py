@@ -99,7 +99,8 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         seed = self.random_state
         if not isinstance(seed, Integral):
             seed = check_random_state(seed).randint(2**31)
-        with threads(_thread_count(self.n_jobs)) as pool:
+        # A caller's function may not be safe in threads, so it gets them only when asked.
+        with threads(_thread_count(self.n_jobs or callable(self._metric))) as pool:
             runtime = Runtime(int(seed), pool)
             cohort = space.cohort(objects, labelling, MeasureOptions.for_estimator(self._metric), runtime)
             check_recipe(recipe, cohort)
@@ -152,8 +153,8 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             objects = _raw_objects(space, X)
         columns = [] if read is None else [str(column) for column in read]
         # Estimators that were pickled by the first release have no names for their columns.
-        admitted = space.admit(objects, ModelNames("the model", columns, getattr(self, "_columns", None)))
-        return self.model_.predict(space.measure(admitted.values)).doubting(admitted.doubts)
+        values, doubts, _ = space.admit(objects, ModelNames("the model", columns, getattr(self, "_columns", None)))
+        return self.model_.predict(space.measure(values)).doubting(doubts | self.model_.doubts(values, None))
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """Give each object's class.

@@ -21,7 +21,8 @@ class MedianROCLVQ(PrototypeClassifier):
     random_state : int, RandomState or None, default=0
         The same seed gives the same model.
     n_jobs : int, optional
-        Threads: all cores by default, and -2 for all but one. It never changes the model.
+        Threads: all cores by default, and -2 for all but one. With a function as `metric`, one by default.
+        It never changes the model.
 
     Attributes
     ----------
@@ -82,7 +83,8 @@ class MedianGLVQ(PrototypeClassifier):
     random_state : int, RandomState or None, default=0
         The same seed gives the same model.
     n_jobs : int, optional
-        Threads: all cores by default, and -2 for all but one. It never changes the model.
+        Threads: all cores by default, and -2 for all but one. With a function as `metric`, one by default.
+        It never changes the model.
 
     Attributes
     ----------
@@ -142,7 +144,8 @@ class SoftMedianLVQ(PrototypeClassifier):
     random_state : int, RandomState or None, default=0
         The same seed gives the same model.
     n_jobs : int, optional
-        Threads: all cores by default, and -2 for all but one. It never changes the model.
+        Threads: all cores by default, and -2 for all but one. With a function as `metric`, one by default.
+        It never changes the model.
 
     Attributes
     ----------
@@ -200,7 +203,8 @@ class AutoLVQ(PrototypeClassifier):
     random_state : int, RandomState or None, default=0
         The same seed gives the same model.
     n_jobs : int, optional
-        Threads: all cores by default, and -2 for all but one. It never changes the model.
+        Threads: all cores by default, and -2 for all but one. With a function as `metric`, one by default.
+        It never changes the model.
 
     Attributes
     ----------

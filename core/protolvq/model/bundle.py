@@ -8,7 +8,7 @@ from pydantic import JsonValue
 from protolvq.data.reading import Reading
 from protolvq.errors import InvalidInputError
 from protolvq.model.evidence import Evidence
-from protolvq.model.operating_point import OperatingPoint, choose_threshold
+from protolvq.model.operating_point import OperatingPoint
 from protolvq.model.rule import Model
 from protolvq.spaces.base import ModelNames
 
@@ -59,9 +59,7 @@ class Bundle:
 
     def at(self, point: OperatingPoint | None) -> Self:
         """The same prototypes, cut at another operating point; None is the largest responsibility."""
-        scores = self.evidence.scores
-        check_operating_point(point, len(self.model.classes), can_hold_out=scores is not None)
-        threshold = point.threshold if point and point.threshold else 0.5
-        if scores is not None:
-            threshold = choose_threshold(point, scores, self.evidence.labels == self.model.positive)
-        return replace(self, model=replace(self.model, threshold=threshold), operating_point=point)
+        positive = self.model.positive
+        check_operating_point(point, len(self.model.classes), can_hold_out=self.evidence.held_out(positive) is not None)
+        model = replace(self.model, threshold=self.evidence.threshold(point, positive))
+        return replace(self, model=model, operating_point=point)

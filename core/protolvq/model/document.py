@@ -16,10 +16,14 @@ from protolvq.data.stored import LARGEST_FLOAT, SMALLEST_FLOAT, Document
 from protolvq.errors import DamagedModelError
 from protolvq.model.bundle import Bundle
 from protolvq.model.evidence import Evidence
+from protolvq.model.joint import JointVote
+from protolvq.model.mixture import Mixtures
 from protolvq.model.operating_point import OperatingPoint
+from protolvq.model.profile import Profile
 from protolvq.model.rule import Assignment, Calibration, Model, Vote
 from protolvq.spaces.base import Space
 from protolvq.spaces.kinds import STORED_SPACES, space_class, stored_name
+from protolvq.spaces.ranges import Ranges
 
 FORMAT_VERSION = 2
 EXPORT_FORMAT = "protolvq-model"
@@ -27,29 +31,13 @@ EXPORT_FORMAT = "protolvq-model"
 _FIRST_SPACE = "vectors"
 
 
-def _write_assignment(assignment: Assignment | Vote) -> Document:
-    if isinstance(assignment, Assignment):
-        return {"width": assignment.width, "relative": assignment.relative}
-    return {
-        "width": assignment.width,
-        "power": assignment.power,
-        "weights": assignment.weights,
-        "typical": assignment.typical,
-        "bias": assignment.bias,
-    }
-
-
-def _read_assignment(source: Document, n_prototypes: int, n_classes: int) -> Assignment | Vote:
-    width = stored.number(source, "width", SMALLEST_FLOAT, LARGEST_FLOAT)
-    if "weights" not in source:
-        return Assignment(width, stored.typed(source, "relative", bool))
-    return Vote(
-        width,
-        stored.number(source, "power", 0.1, 10),
-        stored.floats(source, "weights", (n_prototypes,), 0),
-        stored.floats(source, "typical", (n_prototypes,), 0, 1),
-        stored.floats(source, "bias", (n_classes,)),
-    )
+def _read_assignment(source: Document, n_prototypes: int, n_classes: int) -> Assignment | Vote | JointVote | Mixtures:
+    """Version 1 did not name the assignment, so each is told by a field that is its own."""
+    if "anchors" in source:
+        return JointVote.read(source, n_prototypes, n_classes)
+    if "coefficients" in source:
+        return Mixtures.read(source, n_prototypes, n_classes)
+    return (Vote if "weights" in source else Assignment).read(source, n_prototypes, n_classes)
 
 
 def _read_space(source: Document, n_prototypes: int, features: list[str] | None) -> Space:
@@ -64,7 +52,7 @@ def _write_model(model: Model) -> Document:
         "classes": list(model.classes),
         "prototype_classes": model.prototype_classes,
         "fuzzy_labels": model.fuzzy_labels,
-        "assignment": _write_assignment(model.assignment),
+        "assignment": model.assignment.write(),
         "calibration": {"gamma": model.calibration.gamma, "log_pi": model.calibration.log_pi},
         "outlier_above": model.outlier_above,
         "prototype_indices": model.prototype_indices,
@@ -73,6 +61,8 @@ def _write_model(model: Model) -> Document:
         "threshold": model.threshold,
         "unclassified_below": model.unclassified_below,
         "params": model.params,
+        "profile": model.profile and model.profile.write(),
+        "ranges": model.ranges and model.ranges.write(),
     }
 
 
@@ -101,6 +91,8 @@ def _read_model(source: Document, features: list[str] | None) -> Model:
         threshold=stored.number(source, "threshold", SMALLEST_FLOAT, 1 - 1e-16),
         unclassified_below=stored.number(source, "unclassified_below", 0, 1),
         params=stored.typed(source, "params", Document),
+        profile=Profile.read(source["profile"], len(owners)) if stored.has(source, "profile") else None,
+        ranges=Ranges.read(source["ranges"], len(features or ())) if stored.has(source, "ranges") else None,
     )
 
 

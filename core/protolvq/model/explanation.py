@@ -13,7 +13,11 @@ MOST_PROTOTYPES = 20
 
 
 def explain(
-    bundle: Bundle, dissimilarities: Floats, predictions: Predictions, vectors: np.ndarray | None
+    bundle: Bundle,
+    dissimilarities: Floats,
+    predictions: Predictions,
+    vectors: np.ndarray | None,
+    covariates: np.ndarray | None = None,
 ) -> list[Explanation]:
     """Explain each answer. `vectors` holds the objects themselves, of any kind, where they were sent."""
     model, names = bundle.model, bundle.names()
@@ -40,4 +44,6 @@ def explain(
         contrast = model.input_space.contrast(None if vectors is None else vectors[row : row + 1], own, other, names)
         common = {"against": model.classes[rival], "prototypes": prototypes, "features": contrast.features}
         explanations.append(cast(Explanation, common | (contrast.extras or {})))
+        if model.covariates is not None and covariates is not None:
+            explanations[-1]["covariates"] = model.covariates.terms(covariates[row : row + 1], label, rival)
     return explanations

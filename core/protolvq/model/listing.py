@@ -2,13 +2,15 @@
 
 from pydantic import JsonValue
 
+from protolvq.model.mixture import Mixtures
+from protolvq.model.partial import first_prototype
 from protolvq.model.query import Target
 
 
 def list_prototypes(target: Target) -> dict[str, JsonValue]:
     """Give the body of `/prototypes`, without the fields that do not apply."""
     bundle, model = target.bundle, target.bundle.model
-    description = model.input_space.describe()
+    description, mixtures = model.input_space.describe(), model.assignment
     prototypes: list[JsonValue] = [
         {
             "id": name,
@@ -24,6 +26,8 @@ def list_prototypes(target: Target) -> dict[str, JsonValue]:
         "prototypes": prototypes,
         "feature_names": None if bundle.feature_names is None else [*bundle.feature_names],
         "metric": description.metric,
+        "mixtures": mixtures.listed(bundle.prototype_ids, model.classes) if isinstance(mixtures, Mixtures) else None,
+        "first_prototype": bundle.prototype_ids[first_prototype(model)] if model.profile else None,
         **description.shared,
     }
     return {name: value for name, value in fields.items() if value is not None}

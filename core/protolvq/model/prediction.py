@@ -1,20 +1,26 @@
 """From a request's fields to its answers. Every route, the command line and `protolvq.load` come through here."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from protolvq.data.arrays import Floats
+from protolvq.data.arrays import Bools, Floats
+from protolvq.data.checks import name_of
 from protolvq.data.objects import Objects
+from protolvq.data.rows import in_wanted_order
 from protolvq.data.source import NO_LIMITS, FileLimits, Files
+from protolvq.errors import InvalidInputError, listing
+from protolvq.model.diagnosis import batch_warnings, outlier_detail
 from protolvq.model.explanation import explain
+from protolvq.model.partial import Estimate, estimate
+from protolvq.model.patients import group_answers
 from protolvq.model.query import Query, Target
 from protolvq.model.reply import Answer, Reply
-from protolvq.model.rule import Predictions
-from protolvq.model.single import predict_rows
-
-_REMOTE = "It is farther from every prototype than training objects were."
+from protolvq.model.rule import Predictions, decide
+from protolvq.model.single import Row, predict_rows
+from protolvq.spaces.base import Space
+from protolvq.spaces.description import Admitted
 
 
 @dataclass
@@ -24,11 +30,15 @@ class Answers:
     Attributes
     ----------
     dissimilarities : ndarray
-        Objects x prototypes.
+        Objects x prototypes. In a partial request, NaN stands for what was not measured.
     values : ndarray or None
         The objects themselves, where the model measured them.
     doubts : dict
-        By row, why an object is implausible.
+        By row, why the object itself is implausible.
+    covariates : ndarray or None
+        The objects' covariates, where the model takes some.
+    unavailable : ndarray or None
+        Set for a partial request: the prototypes that are never asked for.
     """
 
     target: Target
@@ -38,60 +48,181 @@ class Answers:
     doubts: dict[int, str]
     warnings: list[str]
     unclassified_below: float | None
+    covariates: np.ndarray | None = None
+    unavailable: Bools | None = None
 
     @cached_property
     def arrays(self) -> Predictions:
-        """The answers, with one array for each field."""
-        return self.target.bundle.model.predict(self.dissimilarities, self.unclassified_below).doubting(self.doubts)
+        """The answers to complete rows, with one array for each field."""
+        found = self.target.bundle.model.predict(self.dissimilarities, self.unclassified_below, self.covariates)
+        return found.doubting(self.doubts)
 
-    def _rows(self) -> list[Answer]:
-        bundle, doubts = self.target.bundle, self.doubts
-        classes, positive, prototype_ids = bundle.model.classes, bundle.model.positive, bundle.prototype_ids
-        rows = predict_rows(bundle.model, self.dissimilarities, self.unclassified_below)
-        return [
-            {
-                "id": name,
-                "label": classes[label],
-                "score": None if positive is None else scores[positive],
-                "scores": dict(zip(classes, scores)),  # noqa: B905
-                "responsibilities": dict(zip(classes, responsibilities)),  # noqa: B905
-                "confidence": confidence,
-                "unclassified": (detail := doubts.get(row, _REMOTE if outlier else None)) is not None or ambiguous,
-                "reason": "outlier" if detail else "ambiguous" if ambiguous else None,
-                "reason_detail": detail,
-                "nearest_prototype": prototype_ids[nearest],
-            }
-            for row, (name, (scores, responsibilities, label, confidence, ambiguous, outlier, nearest)) in enumerate(
-                zip(self.objects.names, rows, strict=True)
-            )
-        ]
+    @cached_property
+    def _names(self) -> list[str]:
+        return self.objects.names
 
-    def reply(self, *, explained: bool = False) -> Reply:
-        """Give the answers as plain values: validating our own output would triple a request's cost."""
-        bundle, predictions = self.target.bundle, self._rows()
-        if explained:
-            explanations = explain(bundle, self.dissimilarities, self.arrays, self.values)
-            for prediction, explanation in zip(predictions, explanations, strict=True):
-                prediction["explanation"] = explanation
+    def _covariates_of(self, start: int, stop: int) -> np.ndarray | None:
+        return None if self.covariates is None else self.covariates[start:stop]
+
+    def _estimates(self, start: int, stop: int) -> dict[int, Estimate]:
+        if self.unavailable is None:
+            return {}
+        model, lacking = self.target.bundle.model, np.isnan(self.dissimilarities[start:stop]).any(axis=1)
         return {
+            row: estimate(model, self.dissimilarities[row], self.unavailable, self._covariates_of(row, row + 1))
+            for row in (start + np.flatnonzero(lacking)).tolist()
+        }
+
+    def _estimated(self, row: int, scores: list[float], found: Estimate) -> Row:
+        """The rule's last steps, for a partial row. Only measured cells can make it an outlier."""
+        model, given = self.target.bundle.model, self.dissimilarities[row]
+        assert model.profile is not None
+        (label,), (confidence,) = decide(found.responsibilities[None], model.positive, model.threshold)
+        below = model.unclassified_below if self.unclassified_below is None else self.unclassified_below
+        outlier, nearest = bool(model.profile.partial_fault(given)), int(np.nanargmin(given))
+        return (
+            scores,
+            found.responsibilities.tolist(),
+            int(label),
+            float(confidence),
+            bool(confidence < below),
+            outlier,
+            nearest,
+        )
+
+    def _answer(self, row: int, fields: Row, partial: Estimate | None) -> Answer:
+        bundle, model = self.target.bundle, self.target.bundle.model
+        if partial is not None:
+            fields = self._estimated(row, fields[0], partial)
+        scores, responsibilities, label, confidence, ambiguous, outlier, nearest = fields
+        detail = self.doubts.get(row) or (outlier_detail(model, self.dissimilarities[row]) if outlier else None)
+        unsettled = partial is not None and not partial.settled
+        answer: Answer = {
+            "id": self._names[row],
+            "label": model.classes[label],
+            "score": None if model.positive is None else scores[model.positive],
+            "scores": dict(zip(model.classes, scores)),  # noqa: B905
+            "responsibilities": dict(zip(model.classes, responsibilities)),  # noqa: B905
+            "confidence": confidence,
+            "unclassified": bool(detail) or unsettled or ambiguous,
+            "reason": "outlier" if detail else "incomplete" if unsettled else "ambiguous" if ambiguous else None,
+            "reason_detail": detail,
+            "nearest_prototype": bundle.prototype_ids[nearest],
+        }
+        if self.unavailable is not None:
+            asked = partial.next_prototype if partial else None
+            answer["settled"] = not unsettled
+            answer["next_prototype"] = None if asked is None else bundle.prototype_ids[asked]
+            answer["measured"] = int((~np.isnan(self.dissimilarities[row])).sum())
+        if sets := bundle.evidence.sets:
+            # An unsettled row has no guarantee, so it rules nothing out.
+            answer["prediction_set"] = list(model.classes) if unsettled else sets.of(answer["responsibilities"])
+        return answer
+
+    def _explain(self, answers: list[Answer], table: Floats, start: int) -> None:
+        """A partial row is explained as its expected complete row, without the cells that nobody measured."""
+        bundle, stop = self.target.bundle, start + len(answers)
+        covariates, values = self._covariates_of(start, stop), None if self.values is None else self.values[start:stop]
+        labels = np.array([bundle.model.classes.index(answer["label"]) for answer in answers])
+        found = replace(bundle.model.predict(table, None, covariates), labels=labels)
+        explanations = explain(bundle, table, found, values, covariates)
+        for answer, explanation, given in zip(answers, explanations, self.dissimilarities[start:stop], strict=True):
+            unmeasured = {bundle.prototype_ids[r] for r in np.flatnonzero(np.isnan(given))}
+            for term in (term for term in explanation["prototypes"] if term["id"] in unmeasured):
+                term["dissimilarity"] = None
+            answer["explanation"] = explanation
+
+    def rows(self, start: int, stop: int, *, explained: bool = False) -> list[Answer]:
+        """Answer a stretch of the objects, as plain values: validating our own output would triple the cost."""
+        table, estimates = self.dissimilarities[start:stop], self._estimates(start, stop)
+        if estimates:
+            table = table.copy()
+            table[np.array(list(estimates)) - start] = [each.row for each in estimates.values()]
+        found = predict_rows(self.target.bundle.model, table, self.unclassified_below, self._covariates_of(start, stop))
+        answers = [self._answer(row, fields, estimates.get(row)) for row, fields in enumerate(found, start)]
+        if explained:
+            self._explain(answers, table, start)
+        return answers
+
+    def outline(self, predictions: list[Answer] | None = None) -> Reply:
+        """Give the reply around these predictions. A request with groups needs them all."""
+        bundle = self.target.bundle
+        reply: Reply = {
             "model": self.target.ref,
             "classes": list(bundle.model.classes),
             "positive_class": bundle.positive_class,
             "threshold": bundle.threshold,
-            "predictions": predictions,
+            "predictions": predictions or [],
             "warnings": self.warnings,
         }
+        if predictions and (groups := self.objects.text.get("group")):
+            reply["groups"] = group_answers(bundle.model, predictions, groups, self.unclassified_below)
+        return reply
+
+    def reply(self, *, explained: bool = False) -> Reply:
+        """Give the whole reply."""
+        return self.outline(self.rows(0, len(self.dissimilarities), explained=explained))
 
 
-def answer(objects: Objects, target: Target, unclassified_below: float | None = None) -> Answers:
-    """Check objects that have been read, and measure them against a model."""
-    space = target.receiver(objects.kind)
-    values, doubts, warnings = space.admit(objects, target.names)
-    own = values if space is target.bundle.model.space else None
-    return Answers(target, objects, space.measure(values), own, doubts, objects.warnings + warnings, unclassified_below)
+def _admit_partial(space: Space, objects: Objects, target: Target) -> Admitted:
+    """The usual checks run on the cells that were given."""
+    wanted = space.wanted(target.names)
+    assert wanted is not None
+    values = in_wanted_order(objects, wanted._replace(optional=True))
+    if (empty := (missing := np.isnan(values)).all(axis=1)).any():
+        raise InvalidInputError(
+            f"{objects.kind}: row {name_of(objects.ids, int(empty.argmax()))} holds no dissimilarity to any of "
+            f"{wanted.phrase}. Measure at least one; /prototypes names the best to start with."
+        )
+    given = replace(objects, values=np.where(missing, 0, values), columns=objects.columns and wanted.names)
+    return space.admit(given, target.names)._replace(values=values)
+
+
+def _unavailable(query: Query, target: Target) -> Bools | None:
+    listed, ids = [str(name) for name in query.unavailable or ()], target.bundle.prototype_ids
+    if not query.partial:
+        if listed:
+            raise InvalidInputError("unavailable: it needs partial to be true.")
+        return None
+    if target.bundle.model.profile is None:
+        raise InvalidInputError(
+            f"partial: {target.ref} was trained by an earlier release, so it has no profile of its rows from which to "
+            "estimate missing cells. Train it again, or send every dissimilarity."
+        )
+    if unknown := sorted(set(listed) - set(ids)):
+        raise InvalidInputError(f"unavailable: {listing(unknown)} is not among the prototypes of {target.ref}.")
+    return np.isin(np.array(ids, object), listed)
+
+
+def answer(
+    objects: Objects, target: Target, unclassified_below: float | None = None, unavailable: Bools | None = None
+) -> Answers:
+    """Check objects that have been read, and measure them against a model. `unavailable` is as in `Answers`."""
+    model, names, space = target.bundle.model, target.names, target.receiver(objects.kind)
+    is_partial = unavailable is not None and space.is_pairwise
+    values, doubts, warnings = _admit_partial(space, objects, target) if is_partial else space.admit(objects, names)
+    own, covariates, dissimilarities = (values if space is model.space else None), None, space.measure(values)
+    if own is not None:
+        doubts = model.doubts(own, names.features) | doubts
+    if model.covariates is not None:
+        if objects.covariates is None:
+            raise InvalidInputError(
+                f"covariates: {target.ref} needs {listing(model.covariates.names)} for each object."
+            )
+        covariates, more_doubts, more_warnings = model.covariates.admit(objects.covariates)
+        doubts, warnings = more_doubts | doubts, warnings + more_warnings
+    warnings = (
+        objects.warnings + warnings + batch_warnings(model, dissimilarities, doubts, measured_here=own is not None)
+    )
+    return Answers(target, objects, dissimilarities, own, doubts, warnings, unclassified_below, covariates, unavailable)
+
+
+def ask(query: Query, target: Target, files: Files | None = None, limits: FileLimits = NO_LIMITS) -> Answers:
+    """Read, check and measure a prediction request, whose objects stand in its fields or in `files`."""
+    unavailable = _unavailable(query, target)
+    return answer(query.read(target, files or {}, limits), target, query.unclassified_below, unavailable)
 
 
 def predict(query: Query, target: Target, files: Files | None = None, limits: FileLimits = NO_LIMITS) -> Reply:
-    """Answer a prediction request, whose objects stand in its fields or in `files`."""
-    objects = query.read(target, files or {}, limits)
-    return answer(objects, target, query.unclassified_below).reply(explained=query.explain)
+    """Answer a prediction request."""
+    return ask(query, target, files, limits).reply(explained=query.explain)

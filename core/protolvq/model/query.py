@@ -6,10 +6,11 @@ from typing import Annotated, NamedTuple
 from pydantic import Field
 
 from protolvq.data.objects import Objects
+from protolvq.data.rows import Wanted
 from protolvq.data.source import NO_LIMITS, FileLimits, Files, Source
 from protolvq.model.bundle import Bundle
 from protolvq.spaces.base import ModelNames, Space
-from protolvq.spaces.kinds import FAIL_FAST, Inputs, receiver
+from protolvq.spaces.kinds import FAIL_FAST, Ids, Inputs, receiver
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Label = str | bool | int | float
@@ -48,10 +49,13 @@ class NewObjects(Inputs):
         """Give the request's own values for each role."""
         return {"group": self.groups}
 
+    def _wanted(self, space: Space, target: Target) -> Wanted | None:
+        return space.wanted(target.names)
+
     def read(self, target: Target, files: Files, limits: FileLimits = NO_LIMITS) -> Objects:
         """Read the objects, with their labels and groups, as this model needs them."""
         bundle, space = target.bundle, target.receiver(self.kind(files))
-        wanted = space.wanted(target.names)
+        wanted = self._wanted(space, target)
         source = Source(
             files,
             self.roles(),
@@ -74,3 +78,9 @@ class Query(NewObjects):
     """The fields of a prediction request, less the model."""
 
     explain: bool = False
+    partial: bool = Field(False, description="A row of dissimilarities may lack prototypes, or hold null for them")
+    unavailable: Ids | None = Field(None, description="Prototypes that cannot be measured, and are never asked for")
+
+    def _wanted(self, space: Space, target: Target) -> Wanted | None:
+        wanted = space.wanted(target.names)
+        return wanted and wanted._replace(optional=self.partial and space.is_pairwise)

@@ -7,17 +7,26 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from protolvq.data import stored
 from protolvq.data.arrays import Bools, Floats, Ints, normalised, softmax
-from protolvq.data.stored import SMALLEST_FLOAT
+from protolvq.data.checks import Names
+from protolvq.data.stored import LARGEST_FLOAT, SMALLEST_FLOAT, Document
+from protolvq.model.joint import JointVote
+from protolvq.model.mixture import Mixtures
+from protolvq.model.profile import Profile
 from protolvq.spaces.base import Space
 from protolvq.spaces.matrix import MATRIX
+from protolvq.spaces.ranges import Ranges
+
+if TYPE_CHECKING:
+    from protolvq.model.covariates import CovariateTerm
 
 DEFAULT_UNCLASSIFIED_BELOW = 0.6
-# A prototype is undecided when no class has this share of its fuzzy label (the fuzzy paper's 60%).
+# A prototype is undecided when its leading class has less than this share against the runner-up (the paper's 60%).
 UNDECIDED_BELOW = 0.6
 SMALLEST_EVIDENCE = 1e-300
 # A plain float would become 0 beside float32.
@@ -64,6 +73,17 @@ class Assignment:
         """ln e_c, where e_c = sum_r u_r alpha_rc."""
         return np.log(np.maximum(_tally(shares, fuzzy_labels), SMALLEST_EVIDENCE))
 
+    def write(self) -> Document:
+        """Give the stored form."""
+        return {"width": self.width, "relative": self.relative}
+
+    @classmethod
+    def read(cls, source: Document, n_prototypes: int, n_classes: int) -> Self:
+        """Check and open the stored form."""
+        return cls(
+            stored.number(source, "width", SMALLEST_FLOAT, LARGEST_FLOAT), stored.typed(source, "relative", bool)
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class Vote:
@@ -85,6 +105,27 @@ class Vote:
     def log_evidence(self, shares: Floats, fuzzy_labels: Floats) -> Floats:
         """ln e_c = bias_c + sum_r u_r alpha_rc."""
         return self.bias + _tally(shares, fuzzy_labels)
+
+    def write(self) -> Document:
+        """Give the stored form."""
+        return {
+            "width": self.width,
+            "power": self.power,
+            "weights": self.weights,
+            "typical": self.typical,
+            "bias": self.bias,
+        }
+
+    @classmethod
+    def read(cls, source: Document, n_prototypes: int, n_classes: int) -> Self:
+        """Check and open the stored form."""
+        return cls(
+            stored.number(source, "width", SMALLEST_FLOAT, LARGEST_FLOAT),
+            stored.number(source, "power", 0.1, 10),
+            stored.floats(source, "weights", (n_prototypes,), 0),
+            stored.floats(source, "typical", (n_prototypes,), 0, 1),
+            stored.floats(source, "bias", (n_classes,)),
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,13 +174,14 @@ class Model:
 
     `prototype_indices` are rows of the training data, for median models. `positive` is set exactly when
     there are two classes. `space` is None where the caller measures. `params` records every value that training used.
+    `profile` and `ranges` check new objects, and models of the first release have neither.
     """
 
     algorithm: str
     classes: tuple[str, ...]
     prototype_classes: Ints
     fuzzy_labels: Floats
-    assignment: Assignment | Vote
+    assignment: Assignment | Vote | JointVote | Mixtures
     calibration: Calibration
     outlier_above: float
     prototype_indices: Ints | None = None
@@ -148,6 +190,9 @@ class Model:
     threshold: float = 0.5
     unclassified_below: float = DEFAULT_UNCLASSIFIED_BELOW
     params: dict[str, Any] = field(default_factory=dict)
+    profile: Profile | None = None
+    ranges: Ranges | None = None
+    covariates: "CovariateTerm | None" = None
 
     @property
     def input_space(self) -> Space:
@@ -164,32 +209,58 @@ class Model:
 
     @property
     def undecided(self) -> Bools:
-        return np.asarray(self.fuzzy_labels.max(axis=1) < UNDECIDED_BELOW)
+        """Which prototypes hardly tell their two leading classes apart."""
+        ranked, n_classes = np.sort(self.fuzzy_labels, axis=1), len(self.classes)
+        if isinstance(self.assignment, Vote) and n_classes > 2:
+            # Adding the same to every class changes no vote, so only what exceeds an even share counts.
+            ranked = normalised(np.maximum(ranked - 1 / n_classes, SMALLEST_EVIDENCE))
+        return np.asarray(ranked[:, -1] < UNDECIDED_BELOW * (1 - ranked[:, :-2].sum(axis=1)))
 
     def nearest_by_class(self, dissimilarities: Floats) -> Floats:
+        """Give the dissimilarity to each class's nearest prototype."""
+        if isinstance(self.assignment, Mixtures):
+            return self.assignment.nearest_by_class(dissimilarities)
         return np.minimum.reduceat(dissimilarities, self._class_starts, axis=1)
 
     def shares(self, dissimilarities: Floats) -> Floats:
+        """Give each prototype's part u in each object's answer."""
         return self.assignment.shares(dissimilarities, np.sort(self.nearest_by_class(dissimilarities), axis=1))
 
     def log_evidence(self, dissimilarities: Floats) -> Floats:
+        """Give the evidence for each class, before calibration."""
         return self.assignment.log_evidence(self.shares(dissimilarities), self.fuzzy_labels)
 
-    def predict(self, dissimilarities: Floats, unclassified_below: float | None = None) -> Predictions:
-        """From checked float64 dissimilarities, n x prototypes."""
+    def responsibilities(self, dissimilarities: Floats, covariates: np.ndarray | None = None) -> Floats:
+        """Give each class's probability. `covariates` are admitted values, which a model trained with them needs."""
+        found = self.calibration.responsibilities(self.log_evidence(dissimilarities))
+        if self.covariates is None:
+            return found
+        assert covariates is not None
+        return self.covariates.combine(found, covariates)
+
+    def outliers(self, dissimilarities: Floats) -> Bools:
+        """Tell which rows are far from every prototype, or unlike any that a real object gave."""
+        remote = np.asarray(dissimilarities.min(axis=1) > self.outlier_above)
+        return remote if self.profile is None else remote | (self.profile.faults(dissimilarities) > 0)
+
+    def doubts(self, values: np.ndarray, features: Names) -> dict[int, str]:
+        """Say, by row, why admitted objects of the model's own kind have implausible features."""
+        return {} if self.ranges is None else self.ranges.doubts(values, features)
+
+    def predict(
+        self, dissimilarities: Floats, unclassified_below: float | None = None, covariates: np.ndarray | None = None
+    ) -> Predictions:
+        """Answer checked float64 dissimilarities, objects x prototypes."""
         dissimilarities = np.ascontiguousarray(dissimilarities)
-        by_class = self.nearest_by_class(dissimilarities)
-        ranked = np.sort(by_class, axis=1)
-        shares = self.assignment.shares(dissimilarities, ranked)
-        responsibilities = self.calibration.responsibilities(self.assignment.log_evidence(shares, self.fuzzy_labels))
+        responsibilities = self.responsibilities(dissimilarities, covariates)
         labels, confidence = decide(responsibilities, self.positive, self.threshold)
         below = self.unclassified_below if unclassified_below is None else unclassified_below
         return Predictions(
-            scores=class_mu(by_class, ranked),
+            scores=class_mu(self.nearest_by_class(dissimilarities)),
             responsibilities=responsibilities,
             labels=labels,
             confidence=confidence,
             ambiguous=confidence < below,
-            outlier=ranked[:, 0] > self.outlier_above,
+            outlier=self.outliers(dissimilarities),
             nearest=dissimilarities.argmin(axis=1),
         )

@@ -12,7 +12,8 @@ import numpy as np
 
 from protolvq.data.arrays import Floats
 from protolvq.data.stored import SMALLEST_FLOAT
-from protolvq.model.rule import SMALLEST_EVIDENCE, Model, Vote
+from protolvq.model.mixture import Mixtures
+from protolvq.model.rule import SMALLEST_EVIDENCE, Assignment, Model
 
 # Beyond this many prototypes times classes, arrays are faster.
 _MOST_CELLS = 256
@@ -34,7 +35,7 @@ def _normalised_exp(exponents: list[float]) -> list[float]:
 
 def _log_evidence(model: Model, dissimilarities: Floats, row: list[float], first: float, second: float) -> list[float]:
     assignment = model.assignment
-    if isinstance(assignment, Vote):
+    if not isinstance(assignment, Assignment):
         return list(model.log_evidence(dissimilarities)[0].tolist())
     width = float(assignment.width)
     if assignment.relative:
@@ -70,14 +71,17 @@ def _predict_one(model: Model, dissimilarities: Floats, unclassified_below: floa
         label,
         confidence,
         confidence < (model.unclassified_below if unclassified_below is None else unclassified_below),
-        first > float(model.outlier_above),
+        first > float(model.outlier_above) or bool(model.profile and model.profile.faults(dissimilarities)[0]),
         row.index(first),
     )
 
 
-def predict_rows(model: Model, dissimilarities: Floats, unclassified_below: float | None = None) -> Iterable[Row]:
-    """`Model.predict` as plain values, one row an object."""
-    if len(dissimilarities) == 1 and model.fuzzy_labels.size <= _MOST_CELLS:
+def predict_rows(
+    model: Model, dissimilarities: Floats, unclassified_below: float | None = None, covariates: np.ndarray | None = None
+) -> Iterable[Row]:
+    """Give `Model.predict` as plain values, one row per object."""
+    is_simple = model.covariates is None and not isinstance(model.assignment, Mixtures)
+    if len(dissimilarities) == 1 and model.fuzzy_labels.size <= _MOST_CELLS and is_simple:
         return [_predict_one(model, dissimilarities, unclassified_below)]
-    found = model.predict(dissimilarities, unclassified_below)
+    found = model.predict(dissimilarities, unclassified_below, covariates)
     return zip(*(getattr(found, column.name).tolist() for column in fields(found)), strict=True)

@@ -1,5 +1,6 @@
 """What every kind of input provides."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import fields
@@ -74,6 +75,14 @@ class Space(ABC):
         """Read `source.files[cls.kind]`. Import the reader here: predicting from memory should not wait for it."""
 
     @classmethod
+    def blank(cls, objects: Objects, codes: Sequence[str]) -> None:
+        """Make the cells that hold a declared code missing, in place, whether they came from JSON or a file."""
+        if codes and objects.values.dtype.kind == "f":
+            numbers = [float(code) for code in codes if re.fullmatch(r"[-+]?[0-9]+(\.[0-9]*)?", code)]
+            if (coded := np.isin(objects.values, np.array(numbers, objects.values.dtype))).any():
+                objects.values = np.where(coded, np.nan, objects.values)
+
+    @classmethod
     def settle(cls, options: MeasureOptions) -> MeasureOptions:
         """Refuse options that do not apply, and fill in the defaults that need no data."""
         for name in (each.name for each in fields(options) if each.name not in cls.takes_options):
@@ -129,6 +138,14 @@ class Space(ABC):
         `value` holds that one object, as a slice of length 1. It is None where only dissimilarities were sent.
         """
         return Contrast()
+
+    def among_prototypes(self) -> Floats | None:
+        """Give the prototypes' own rows of dissimilarities. A space needs this only if they are free points."""
+        return None
+
+    def plane(self, values: np.ndarray) -> Floats | None:
+        """Place these objects, and then the prototypes, in a plane of the measure's own. None where it has none."""
+        return None
 
     def describe(self) -> Description:
         """Tell the measure, and the prototypes' own objects."""

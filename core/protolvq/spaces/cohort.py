@@ -12,6 +12,7 @@ import numpy as np
 
 from protolvq.data.arrays import Bools, Floats, Ints
 from protolvq.data.runtime import Runtime
+from protolvq.spaces.ranges import Ranges
 
 if TYPE_CHECKING:
     from protolvq.spaces.base import Space
@@ -56,6 +57,8 @@ class Cohort(ABC):
         The kind of input.
     default_budget : int
         How many prototypes a model may have, unless the request or the number of classes says otherwise.
+    is_supervised : bool
+        Whether the measure was learned from the labels, so that a few nearest prototypes say all that it knows.
     """
 
     values: np.ndarray
@@ -66,6 +69,7 @@ class Cohort(ABC):
 
     kind: ClassVar[str]
     default_budget: ClassVar[int] = 32
+    is_supervised: ClassVar[bool] = False
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -89,6 +93,16 @@ class Cohort(ABC):
     def is_euclidean(self) -> bool:
         """Whether prototypes may be free points among the features."""
         return False
+
+    @property
+    def opinion(self) -> Floats | None:
+        """Objects x classes calibrated logits, each made without the object's own group, if the measure has them."""
+        return None
+
+    def positions(self, rows: Ints) -> Ints:
+        """Find rows of `values` in this cohort."""
+        order = np.argsort(self.rows)
+        return order[np.searchsorted(self.rows, rows, sorter=order)]
 
     def subset(self, positions: Ints) -> Self:
         """Give the cohort of some of these objects."""
@@ -132,9 +146,12 @@ class Cohort(ABC):
     def among(self, shown: Ints, model: Placed) -> Floats:
         """Give the square table of dissimilarities among some eligible objects and then the model's prototypes."""
         assert model.prototype_indices is not None
-        order = np.argsort(self.rows)
-        points = np.concatenate([shown, order[np.searchsorted(self.rows, model.prototype_indices, sorter=order)]])
+        points = np.concatenate([shown, self.positions(model.prototype_indices)])
         return self.columns(points, points).astype(np.float64)
+
+    def ranges(self) -> Ranges | None:
+        """Give the plausible values of each feature, unless the space checks new objects by itself."""
+        return None
 
     def space(self, prototypes: Ints) -> "Space | None":
         """Give the measure of a model whose prototypes are these objects. None leaves measuring to the caller."""

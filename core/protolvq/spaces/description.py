@@ -29,6 +29,8 @@ class Description:
         The names of those features, where they are not the model's `feature_names`.
     traces : list of ndarray or None
         Each prototype as channels x points, where it can be drawn as a curve.
+    axis_shares : tuple of float or None
+        Set where the data map is the measure's own `plane`: the share of the measure that each axis carries.
     """
 
     metric: str | None = None
@@ -38,6 +40,7 @@ class Description:
     relevances: Floats | None = None
     relevance_names: list[str] | None = None
     traces: list[Floats] | None = None
+    axis_shares: tuple[float, float] | None = None
 
 
 class FeatureTerm(TypedDict):

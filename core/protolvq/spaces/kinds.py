@@ -26,7 +26,6 @@ KINDS = {
 # Stored models name their space by these keys. Beside the kinds stand the spaces that one algorithm makes.
 STORED_SPACES = KINDS | {
     "projected": "protolvq.spaces.projected:ProjectedSpace",
-    "relational": "protolvq.spaces.relational:RelationalSpace",
 }
 
 if TYPE_CHECKING:
@@ -86,12 +85,15 @@ class Inputs(BaseModel):
             if "ids" in source.files:
                 raise InvalidInputError("ids: a file of ids goes with a file of data. Put the ids in options instead.")
             rows: Sequence[object] = getattr(self, space.kind)
-            return space.from_rows(rows, checked_names(self.ids, len(rows), "ids", "rows"), self.columns, wanted)
+            objects = space.from_rows(rows, checked_names(self.ids, len(rows), "ids", "rows"), self.columns, wanted)
+            space.blank(objects, source.missing_values)
+            return objects
         from protolvq.formats.joining import attach_ids
 
         with naming(space.kind):
             objects = space.from_file(source)
         attach_ids(objects, source, self.ids)
+        space.blank(objects, source.missing_values)
         if self.columns is not None:
             given = checked_names(self.columns, objects.values.shape[-1], "columns", "values a row")
             if objects.columns and given != objects.columns:

@@ -24,6 +24,7 @@ from protolvq.spaces.base import ModelNames, Space
 from protolvq.spaces.cohort import Cohort, Placed, gathered
 from protolvq.spaces.description import Admitted, Contrast, Description, leading_terms
 from protolvq.spaces.metrics import METRICS, Metric, check_measurable, distances
+from protolvq.spaces.ranges import Ranges
 from protolvq.spaces.scaling import Scaling
 
 _CELLS_IN_CACHE = 1 << 16
@@ -128,6 +129,9 @@ class VectorSpace(Space):
         measured: Floats = np.einsum("npf,pf->np", gaps, self.weights)
         return measured
 
+    def among_prototypes(self) -> Floats:
+        return self.measure(self.prototypes)
+
     def contrast(self, value: np.ndarray | None, own: int, rival: int, names: ModelNames) -> Contrast:
         """The terms of d(rival) - d(own). Without the vector only the relevances are known."""
         if names.features is None or self.relevances is None or self.weights is None:
@@ -221,6 +225,9 @@ class VectorCohort(Cohort):
         points = np.concatenate([self.scaled[shown], self.scaling.apply(model.space.prototypes)])
         is_euclidean = METRICS[model.space.metric].euclidean_power is not None
         return distances(points, points, "euclidean" if is_euclidean else model.space.metric)
+
+    def ranges(self) -> Ranges:
+        return Ranges.fit(self.scaling.filled(self.values[self.rows]))
 
     def space(self, prototypes: Ints) -> VectorSpace:
         return VectorSpace(self.metric, self.scaling, self.scaling.filled(self.values[self.rows[prototypes]]))

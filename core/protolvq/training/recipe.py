@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from protolvq.algorithms.budget import check_counts, prototype_counts, total_budget
 from protolvq.algorithms.table import ALGORITHMS, Algorithm, BudgetParams, check_kind
 from protolvq.data.options import Params
@@ -9,6 +11,8 @@ from protolvq.data.runtime import Runtime
 from protolvq.errors import InvalidInputError, listing
 from protolvq.model.rule import DEFAULT_UNCLASSIFIED_BELOW
 from protolvq.spaces.cohort import Cohort
+from protolvq.training.nest import Nest
+from protolvq.training.profile import with_profile
 from protolvq.training.selection import Trained, select
 
 
@@ -33,7 +37,7 @@ def check_recipe(recipe: Recipe, cohort: Cohort) -> None:
     wanted = getattr(recipe.params, "prototypes_per_class", None)
     counts = None if wanted in (None, "auto") else prototype_counts(wanted, cohort.classes)
     if counts is not None:
-        check_counts(counts, cohort.classes, cohort.class_sizes)
+        check_counts(counts, cohort.classes, np.bincount(cohort.labels[cohort.eligible], minlength=len(counts)))
     if isinstance(recipe.params, BudgetParams):
         budget = total_budget(recipe.params.max_prototypes, len(cohort.classes))
         if counts is not None and recipe.params.max_prototypes and counts.sum() > budget:
@@ -48,10 +52,15 @@ def _with_budget(params: Params, cohort: Cohort) -> Params:
     return params.model_copy(update={"max_prototypes": max(cohort.default_budget, 3 * len(cohort.classes))})
 
 
-def train(cohort: Cohort, recipe: Recipe, runtime: Runtime, *, need_held_out: bool = False) -> Trained:
+def train(
+    cohort: Cohort, recipe: Recipe, runtime: Runtime, *, need_held_out: bool = False, nest: Nest | None = None
+) -> Trained:
     """Train one model. The recipe must have passed `check_recipe` on the whole cohort; `cohort` may be a fold of it."""
     cohort = cohort.prepared(runtime.part(0, 0))
     families = ALGORITHMS[recipe.algorithm].candidates(_with_budget(recipe.params, cohort), cohort)
-    model, held_out = select(cohort, families, runtime, calibrate=recipe.calibrate, need_held_out=need_held_out)
+    model, held_out = select(
+        cohort, families, runtime, calibrate=recipe.calibrate, need_held_out=need_held_out, nest=nest
+    )
+    model = with_profile(model, cohort, runtime.rng())
     positive = recipe.positive if len(cohort.classes) == 2 else None
     return Trained(replace(model, positive=positive, unclassified_below=recipe.unclassified_below), held_out)

@@ -50,6 +50,12 @@ UnclassifiedBelow = Annotated[float | None, typer.Option(help="Leave objects of 
 MinSensitivity = Annotated[float | None, typer.Option(help="Cut so as to find this share of positives.")]
 MinSpecificity = Annotated[float | None, typer.Option(help="Cut so as to clear this share of negatives.")]
 Threshold = Annotated[float | None, typer.Option(help="Cut at this probability.")]
+Confidence = Annotated[
+    float | None, typer.Option(help="Make the sensitivity or specificity hold this surely, such as 0.95.")
+]
+Coverage = Annotated[
+    float | None, typer.Option(help="Give each prediction a set that holds the true class this often.")
+]
 
 
 def given(**values: object) -> dict[str, Any]:
@@ -83,12 +89,15 @@ def output_format(form: str | None, output: Path | None) -> str:
 
 
 def operating_point(
-    min_sensitivity: float | None, min_specificity: float | None, threshold: float | None
+    min_sensitivity: float | None,
+    min_specificity: float | None,
+    threshold: float | None,
+    confidence: float | None = None,
 ) -> dict[str, float] | None:
     point = given(min_sensitivity=min_sensitivity, min_specificity=min_specificity, threshold=threshold)
     if len(point) > 1:
         raise InvalidInputError("Give only one of --min-sensitivity, --min-specificity and --threshold.")
-    return point or None
+    return point | given(confidence=confidence) or None
 
 
 def connect(context: typer.Context, url: str | None, api_key: str | None) -> Client:

@@ -13,7 +13,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from protolvq_service.schemas.replies import Predictions
+from protolvq_service.schemas.replies import Prediction, Predictions
 
 Cell = str | float | bool | None
 
@@ -60,30 +60,26 @@ def as_csv(header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> str:
 
 
 def prediction_rows(reply: Predictions, *, in_full: bool) -> tuple[list[str], list[list[Cell]]]:
+    """Give a header and one row per object. New columns go last, since programs may count on positions."""
     classes = reply.classes if in_full or len(reply.classes) <= 3 else []
-    header = [
-        "id",
-        "label",
-        "score",
-        "confidence",
-        *(f"p_{name}" for name in classes),
-        "unclassified",
-        "nearest_prototype",
-    ]
-    rows: list[list[Cell]] = [
-        [
-            each.id,
-            each.label,
-            each.score,
-            each.confidence,
-            *(each.responsibilities[name] for name in classes),
-            each.unclassified if in_full else each.reason,
-            each.nearest_prototype,
-            *([each.reason, reply.model, each.reason_detail] if in_full else []),
-        ]
-        for each in reply.predictions
-    ]
-    return header + (["reason", "model", "reason_detail"] if in_full else []), rows
+
+    def cells(each: Prediction) -> dict[str, Cell]:
+        row: dict[str, Cell] = {"id": each.id, "label": each.label, "score": each.score, "confidence": each.confidence}
+        row |= {f"p_{name}": each.responsibilities[name] for name in classes}
+        row |= {
+            "unclassified": each.unclassified if in_full else each.reason,
+            "nearest_prototype": each.nearest_prototype,
+        }
+        if in_full:
+            row |= {"reason": each.reason, "model": reply.model, "reason_detail": each.reason_detail}
+        if each.prediction_set is not None:
+            row["prediction_set"] = " | ".join(each.prediction_set)
+        if each.settled is not None:
+            row |= {"settled": each.settled, "next_prototype": each.next_prototype, "measured": each.measured}
+        return row
+
+    rows = [cells(each) for each in reply.predictions]
+    return list(rows[0]), [list(row.values()) for row in rows]
 
 
 def emit(text: str, output: Path | None) -> None:

@@ -7,7 +7,7 @@ import typer
 from protolvq.errors import InvalidInputError
 
 from protolvq_service.cli import options as o
-from protolvq_service.cli.output import as_csv, emit, prediction_rows, print_table, warn
+from protolvq_service.cli.output import as_csv, emit, prediction_rows, print_table, printable, warn
 from protolvq_service.client import Client
 from protolvq_service.schemas.replies import Predictions
 
@@ -20,6 +20,13 @@ def predict(
     covariates: o.CovariatesFile = None,
     ids: o.IdsFile = None,
     id_column: o.IdColumn = None,
+    group_column: o.GroupColumn = None,
+    partial: Annotated[
+        bool, typer.Option("--partial", help="Allow empty cells, and say what to measure next.")
+    ] = False,
+    unavailable: Annotated[
+        list[str] | None, typer.Option(help="A prototype that cannot be measured. Repeatable.")
+    ] = None,
     unclassified_below: o.UnclassifiedBelow = None,
     explain: Annotated[bool, typer.Option("--explain", help="Add explanations; implies JSON.")] = False,
     form: o.Format = None,
@@ -38,6 +45,7 @@ def predict(
     fields = o.given(
         covariates=covariates, ids=ids, id_column=id_column, unclassified_below=unclassified_below, explain=explain
     )
+    fields |= o.given(group_column=group_column, partial=partial or None, unavailable=unavailable or None)
     if o.names_a_file(model):
         loaded = protolvq.load(model)
         reply = Predictions.model_validate(loaded.predict(**fields, **{kind or loaded.input: data}))
@@ -49,6 +57,13 @@ def predict(
     if shown == "table":
         print(f"Model {reply.model}")
         print_table(*prediction_rows(reply, in_full=False))
+        for each in (each for each in reply.predictions if each.reason_detail):
+            print(printable(f"{each.id}: {each.reason_detail}"))
+        if reply.groups:
+            print_table(
+                ["group", "samples", "label", "confidence", "unclassified"],
+                [[each.id, each.n, each.label, each.confidence, each.reason] for each in reply.groups],
+            )
     elif shown == "csv":
         emit(as_csv(*prediction_rows(reply, in_full=True)), output)
     else:

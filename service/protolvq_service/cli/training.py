@@ -85,9 +85,16 @@ def train(
     min_sensitivity: o.MinSensitivity = None,
     min_specificity: o.MinSpecificity = None,
     threshold: o.Threshold = None,
+    confidence: o.Confidence = None,
+    coverage: o.Coverage = None,
     unclassified_below: o.UnclassifiedBelow = None,
     prevalence: o.Prevalence = None,
     folds: Annotated[int | None, typer.Option(help="Validation folds; 0 skips it.  [default: 5]")] = None,
+    repeats: Annotated[int | None, typer.Option(help="Repeat the folds, to show the spread.")] = None,
+    site_column: Annotated[
+        str | None, typer.Option(help="Validate by leaving out one of these sites at a time.")
+    ] = None,
+    keep_ids: Annotated[bool, typer.Option("--keep-ids", help="Keep ids with the out-of-fold predictions.")] = False,
     seed: int = 0,
     wait: Annotated[bool, typer.Option(help="With --no-wait, print the job's id and return.")] = True,
     as_json: o.Json = False,
@@ -120,10 +127,13 @@ def train(
         missing_values=missing_value or None,
         intended_use=intended_use,
         calibrate=calibrate,
-        operating_point=o.operating_point(min_sensitivity, min_specificity, threshold),
+        operating_point=o.operating_point(min_sensitivity, min_specificity, threshold, confidence),
+        coverage=coverage,
         unclassified_below=unclassified_below,
         prevalence=prevalence,
-        validation=o.given(folds=folds),
+        validation=o.given(folds=folds, repeats=repeats),
+        site_column=site_column,
+        keep_ids=keep_ids or None,
         seed=seed,
     )
     with Client(url, api_key) as client:

@@ -11,7 +11,6 @@ from protolvq.data.objects import Objects, as_text
 from protolvq.data.runtime import Runtime
 from protolvq.data.source import Files, Source
 from protolvq.evaluation.prevalence import check_prevalence
-from protolvq.evaluation.validation import plan_folds
 from protolvq.formats.joining import attach_text
 from protolvq.model.bundle import check_operating_point
 from protolvq.spaces.base import Space
@@ -19,6 +18,7 @@ from protolvq.spaces.kinds import space_class
 from protolvq.training.recipe import check_recipe
 
 from protolvq_service.jobs.order import Order, chunks, storage_type
+from protolvq_service.jobs.study import plan_study
 from protolvq_service.schemas.requests import TrainOptions, TrainRequest
 from protolvq_service.settings import Settings
 
@@ -64,6 +64,8 @@ def _order(objects: Objects, options: TrainOptions, settings: Settings) -> Order
     ids, text, features = objects.names, objects.text, space_class(objects.kind).feature_names(objects)
     settings.check_limit("max_classes", len(set(text["label"])), "classes")
     classes, codes = labels.encode(text["label"], ids, "labels")
+    if "site" in text:
+        labels.encode(text["site"], ids, "validation.sites")
     counts = {
         "kind": objects.kind,
         "n_objects": len(ids),
@@ -83,6 +85,7 @@ def _order(objects: Objects, options: TrainOptions, settings: Settings) -> Order
         positive=0,
         labels=codes.tolist(),
         groups=labels.encode(text["group"], ids, "groups")[1].tolist() if "group" in text else None,
+        sites=text.get("site"),
         options=options,
         reading=objects.reading.model_copy(update=counts),
     )
@@ -106,7 +109,7 @@ def prepare_order(request: TrainRequest, files: Files, settings: Settings) -> tu
     order.warnings = [
         *objects.warnings,
         *space.cautions(objects),
-        *plan_folds(cohort, options.validation.folds, options.seed)[1],
+        *plan_study(order, cohort).warnings,
     ]
     if not can_hold_out:
         order.warnings.append(

@@ -8,11 +8,11 @@ from protolvq import __version__
 from protolvq.algorithms.table import MedianROCParams
 from protolvq.data.runtime import Runtime
 from protolvq.evaluation.report import validation_report
-from protolvq.evaluation.validation import plan_folds, train_with_evidence
 from protolvq.model.bundle import Bundle
 from protolvq.training import Recipe, matrix_cohort, train
 
 from protolvq_service.jobs.order import Order, load_order
+from protolvq_service.jobs.study import run_study
 from protolvq_service.store.artefacts import Artefact, pack
 from protolvq_service.store.storage import Storage
 
@@ -21,8 +21,7 @@ def build(order: Order, values: np.ndarray, runtime: Runtime) -> Bundle:
     """Train and validate as the order says."""
     cohort, options = order.cohort(values, runtime), order.options
     runtime = replace(runtime, seed=options.seed)
-    splits, _ = plan_folds(cohort, options.validation.folds, options.seed)
-    model, evidence = train_with_evidence(cohort, order.recipe(), splits, runtime)
+    model, evidence = run_study(order, cohort, runtime)
     indices = model.prototype_indices
     numbered = [f"prototype-{number + 1}" for number in range(len(model.prototype_classes))]
     bundle = Bundle(
@@ -35,9 +34,10 @@ def build(order: Order, values: np.ndarray, runtime: Runtime) -> Bundle:
             "data_sha256": order.data_sha256,
             "protolvq_version": __version__,
             **options.model_dump(
-                exclude={"operating_point", "unclassified_below", "validation", "intended_use"}, exclude_none=True
+                exclude={"operating_point", "unclassified_below", "validation", "intended_use", "coverage"},
+                exclude_none=True,
             ),
-            "folds": len(splits),
+            "folds": evidence.validation.folds if evidence.validation else 0,
         },
         warnings=order.warnings,
         prevalence=options.prevalence,

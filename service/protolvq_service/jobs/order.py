@@ -53,6 +53,7 @@ class Order(BaseModel):
     positive: int
     labels: list[int]
     groups: list[int] | None
+    sites: list[str] | None = None
     options: TrainOptions
     data_sha256: str = ""
     warnings: list[str] = []

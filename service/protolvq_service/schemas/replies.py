@@ -86,6 +86,7 @@ class ModelSummary(BaseModel):
     covariates: list[str] | None = Field(None, description="The covariates that every new object needs")
     reading: Reading | None = Field(None, description="What was read in training")
     intended_use: str | None = None
+    coverage: float | None = None
 
 
 class ModelInfo(ModelSummary):
@@ -132,6 +133,7 @@ class Prototypes(BaseModel):
     prototypes: list[Prototype]
     feature_names: list[str] | None = None
     metric: str | None = None
+    first_prototype: str | None = Field(None, description="The best to start with, for `partial`")
     center: list[float] | None = None
     scale: list[float] | None = None
     fill: list[float] | None = Field(None, description="What a missing feature is replaced by")
@@ -140,7 +142,7 @@ class Prototypes(BaseModel):
 class PrototypeContribution(BaseModel):
     id: str
     label: str
-    dissimilarity: float
+    dissimilarity: float | None = Field(description="Null where a partial row lacks it")
     share: float = Field(description="This prototype's part of the whole vote")
     contribution: float = Field(description="Positive speaks for the label, negative for the runner-up")
 
@@ -159,6 +161,7 @@ class Explanation(BaseModel):
     against: str = Field(description="The runner-up class")
     prototypes: list[PrototypeContribution]
     features: list[FeatureContribution] | None
+    covariates: list[FeatureContribution] | None = None
 
 
 class Prediction(BaseModel):
@@ -172,7 +175,25 @@ class Prediction(BaseModel):
     reason: Reason | None
     reason_detail: str | None = Field(None, description="For an outlier, the check that it failed")
     nearest_prototype: str
+    prediction_set: list[str] | None = Field(None, description="Only from a model with `coverage`")
+    settled: bool | None = Field(None, description="With `partial`: measuring more is unlikely to change the label")
+    next_prototype: str | None = Field(None, description="With `partial`: the one most worth measuring next")
+    measured: int | None = Field(None, description="With `partial`: how many dissimilarities were given")
     explanation: Explanation | None = None
+
+
+class GroupPrediction(BaseModel):
+    """One answer for a patient, from all of that patient's samples."""
+
+    model_config = ConfigDict(extra="allow")
+
+    id: str
+    n: int
+    label: str
+    responsibilities: dict[str, float]
+    confidence: float
+    unclassified: bool
+    reason: Reason | None
 
 
 class Predictions(BaseModel):
@@ -182,6 +203,7 @@ class Predictions(BaseModel):
     threshold: float | None
     predictions: list[Prediction]
     warnings: list[str] = Field(default_factory=list)
+    groups: list[GroupPrediction] | None = Field(None, description="Only where the request had groups")
 
 
 class AuditEntry(BaseModel):

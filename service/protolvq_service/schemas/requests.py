@@ -18,6 +18,9 @@ REF_PATTERN = f"({NAME_PATTERN})(?::([0-9]{{1,9}})|@({NAME_PATTERN}))?"
 
 Name = Annotated[str, Field(pattern=f"^{NAME_PATTERN}$")]
 Prevalence = Annotated[float, Field(gt=0, lt=1)]
+Coverage = Annotated[
+    float, Field(gt=0, lt=1, description="Each prediction gains a set that holds the true class this often")
+]
 AnyParams = Annotated[
     dict[str, JsonValue],
     WithJsonSchema({"anyOf": [kind.model_json_schema() | {"title": name} for name, kind in PARAMS.items()]}),
@@ -53,6 +56,8 @@ class LabelledFileColumns(FileColumns):
 
 class ValidationOptions(Body):
     folds: int | None = Field(None, ge=0, le=100, description="0 skips validation; by default 5, or as many as fit")
+    repeats: int = Field(1, ge=1, le=50, description="Repeats the folds, to show the spread; the model stays the same")
+    sites: Labels | None = Field(None, description="Each row's site; one site is left out at a time")
 
     @model_validator(mode="after")
     def _not_one(self) -> Self:
@@ -78,8 +83,10 @@ class TrainOptions(Body):
     calibrate: bool = True
     unclassified_below: Share = DEFAULT_UNCLASSIFIED_BELOW
     operating_point: OperatingPoint | None = None
-    validation: ValidationOptions = Field(default_factory=lambda: ValidationOptions(folds=None))
+    validation: ValidationOptions = Field(default_factory=ValidationOptions)
     prevalence: Prevalence | None = Field(None, description="Adds PPV and NPV at this prevalence to the report")
+    coverage: Coverage | None = None
+    keep_ids: bool = Field(False, description="Keeps ids with the out-of-fold predictions")
     seed: int = Field(0, ge=0, lt=2**32)
     intended_use: str | None = Field(None, max_length=5000, description="Free text that the model and its report show")
 
@@ -103,14 +110,16 @@ class TrainRequest(TrainOptions, LabelledFileColumns, Inputs):
     labels: Labels | None = Field(None, description="A list in row order, or an object keyed by id")
     groups: Labels | None = Field(None, description="Each row's patient, so that folds never split one")
     positive_class: Label | None = None
+    site_column: str | None = Field(None, description="Uploads only")
 
     def roles(self) -> dict[str, str | None]:
         """Give the files' columns that are no features. Labels are always looked for, other roles only if named."""
-        return {"label": self.label_column} | ({} if self.group_column is None else {"group": self.group_column})
+        named = {"group": self.group_column, "site": self.site_column}
+        return {"label": self.label_column} | {role: name for role, name in named.items() if name is not None}
 
     def given(self) -> Mapping[str, Labels | None]:
         """Give the request's own values for each role."""
-        return {"label": self.labels, "group": self.groups}
+        return {"label": self.labels, "group": self.groups, "site": self.validation.sites}
 
 
 class PredictRequest(Query):
@@ -158,6 +167,7 @@ class DeriveRequest(Body):
 
     operating_point: OperatingPoint | None = None
     unclassified_below: Share | None = None
+    coverage: Coverage | None = None
 
 
 class ExportedModel(Body):

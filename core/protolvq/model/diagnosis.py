@@ -1,0 +1,83 @@
+"""Words for an implausible row, and the likely cause where a batch holds many."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from protolvq.data.arrays import Floats
+from protolvq.model.profile import Fault, Profile
+from protolvq.model.rule import Model
+
+REMOTE = "It is farther from every prototype than training objects were. Check the scale, and the sample."
+DETAILS = {
+    Fault.NONE: REMOTE,
+    Fault.TOO_NEAR: (
+        "It is too near several prototypes that are far from each other. Check for zeros, a smaller scale or "
+        "squared values."
+    ),
+    Fault.PATTERN: (
+        "Its dissimilarities do not fit together as those of training objects did. Check the measure, its scale "
+        "and the order of the columns."
+    ),
+    Fault.ORDER: "Its dissimilarities would fit better in another order. Check the prototype of each column.",
+}
+_MUCH_OF_A_BATCH = 0.25
+_MOST_ROWS_EXAMINED = 200
+
+
+def outlier_detail(model: Model, dissimilarities: Floats) -> str:
+    """Say which check one row failed."""
+    if model.profile is not None and np.isnan(dissimilarities).any():
+        return DETAILS[model.profile.partial_fault(dissimilarities)]
+    if model.profile is None or dissimilarities.min() > model.outlier_above:
+        return REMOTE
+    return DETAILS[Fault(model.profile.faults(dissimilarities[None])[0])]
+
+
+def _likely_cause(model: Model, profile: Profile, rows: Floats) -> str:
+    """Undo each common mistake in turn, and blame the one whose undoing makes the rows most ordinary."""
+    if 2 * (~rows.any(axis=1)).sum() > len(rows):
+        return "They hold only zeros, as a failed measurement or an empty sample can."
+    usual = float(np.median(profile.cells.mean)) * profile.unit
+    factor = float(np.median(rows)) / usual if usual else 0.0
+    times = f"The values are about {factor:.2g} times those of training, so the scale or unit is likely another."
+    cures: dict[str, Callable[[], Floats]] = {
+        "The values look squared, and those of training were not.": lambda: np.sqrt(rows),
+        "Training used squared values, and these look as if they were not.": lambda: np.minimum(rows, 1e150) ** 2,
+        "The values look like similarities. Convert them as in training.": lambda: np.maximum(1 - rows, 0),
+    }
+    if factor > 0 and not 0.8 < factor < 1.25:
+        cures[times] = lambda: rows / factor
+    undone = {cause: cure() for cause, cure in cures.items()}
+    cured = {cause: values for cause, values in undone.items() if model.outliers(values).mean() < 0.3}
+    if cured:
+        return min(cured, key=lambda cause: np.median(profile.cells.squared_distances(profile.scaled(cured[cause]))))
+    if times in cures:
+        return times
+    return "The columns may be in another order, or the samples were measured or prepared in another way."
+
+
+def batch_warnings(
+    model: Model, dissimilarities: Floats, doubts: Mapping[int, str], *, measured_here: bool
+) -> list[str]:
+    """Warn where much of a batch is implausible. With `measured_here`, the dissimilarities cannot be at fault."""
+    if len(dissimilarities) < 2 or (profile := model.profile) is None:
+        return []
+    examined = np.arange(0, len(dissimilarities), -(-len(dissimilarities) // _MOST_ROWS_EXAMINED))
+    examined = examined[~np.isnan(dissimilarities[examined]).any(axis=1)]
+    rows = dissimilarities[examined]
+    flagged = model.outliers(rows) | np.isin(examined, list(doubts))
+    if flagged.sum() >= max(2, _MUCH_OF_A_BATCH * len(rows)):
+        if 2 * len(details := [doubts[row] for row in examined.tolist() if row in doubts]) >= flagged.sum():
+            cause = f"The commonest reason: {Counter(details).most_common(1)[0][0]}"
+        elif measured_here:
+            cause = "Check their units, and whether they were prepared like the training objects."
+        else:
+            cause = _likely_cause(model, profile, rows[flagged])
+        return [f"{flagged.mean():.0%} of these objects are implausible, so do not trust the others either. {cause}"]
+    # One row can hide a wrong order where all cells are alike, but a batch cannot.
+    unusual = int((profile.disorder(profile.scaled(rows)) > profile.usual_disorder).sum())
+    if not measured_here and unusual > 0.25 * len(rows) + len(rows) ** 0.5:
+        return ["Taken together, these rows fit the model poorly. Check which column belongs to which prototype."]
+    return []

@@ -1,0 +1,93 @@
+"""Answers from a row that lacks some prototypes, and which one to measure next.
+
+The missing cells are drawn from the profile, given the known ones, and the prediction rule answers each draw.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from protolvq.data.arrays import Bools, Floats
+from protolvq.model.profile import Profile
+from protolvq.model.rule import Model, decide
+
+_PAIRS_OF_DRAWS = 64
+# A row is settled where at most this share of the draws gets another label.
+_DOUBT_ALLOWED = 0.02
+
+
+class Estimate(NamedTuple):
+    """What a partial row shows. `row` is the expected complete one, and `next_prototype` a position."""
+
+    row: Floats
+    responsibilities: Floats
+    settled: bool
+    next_prototype: int | None
+
+
+@lru_cache(maxsize=32)
+def _standard_draws(size: int) -> Floats:
+    """Mirrored pairs with exactly unit covariance, as far as their number allows.
+
+    NumPy keeps RandomState's stream fixed for good, so a stored model's answers never change.
+    """
+    left, _, right = np.linalg.svd(np.random.RandomState(0).standard_normal((_PAIRS_OF_DRAWS, size)), False)
+    half = left @ right * np.sqrt(max(_PAIRS_OF_DRAWS, size))
+    return np.concatenate([half, -half])
+
+
+def _completions(profile: Profile, dissimilarities: Floats, known: Bools) -> Floats:
+    """Draws of the whole row, each moved to agree with the known cells (Matheron's rule)."""
+    cells = profile.cells
+    draws = cells.mean + _standard_draws(len(known)) @ cells.factor.T
+    gains = np.linalg.solve(cells.covariance[np.ix_(known, known)], cells.covariance[known])
+    draws += (profile.scaled(dissimilarities[known]) - draws[:, known]) @ gains
+    draws = np.maximum(draws, 0) * profile.unit
+    draws[:, known] = dissimilarities[known]
+    return np.asarray(draws)
+
+
+def _most_telling(cells: Floats, responsibilities: Floats, open_to_ask: Bools) -> int:
+    """The prototype whose cell explains most of the variation in the responsibilities."""
+    cells = cells - cells.mean(axis=0)
+    covariances = cells.T @ (responsibilities - responsibilities.mean(axis=0))
+    explained = (covariances**2).sum(axis=1) / ((cells**2).sum(axis=0) + 1e-12)
+    return int(np.where(open_to_ask, explained, -1).argmax())
+
+
+def estimate(
+    model: Model, dissimilarities: Floats, unavailable: Bools | None = None, covariates: np.ndarray | None = None
+) -> Estimate:
+    """Answer one row in which NaN stands for what is not measured. `covariates` is its slice of length 1."""
+    profile, known = model.profile, ~np.isnan(dissimilarities)
+    assert profile is not None
+    draws = _completions(profile, dissimilarities, known)
+    drawn = model.responsibilities(draws, None if covariates is None else np.repeat(covariates, len(draws), axis=0))
+    mean = drawn.mean(axis=0, keepdims=True)
+    labels = decide(np.concatenate([mean, drawn]), model.positive, model.threshold)[0]
+    settled = bool(known.all() or (known.any() and (labels[1:] != labels[0]).mean() <= _DOUBT_ALLOWED))
+    open_to_ask = ~known if unavailable is None else ~(known | unavailable)
+    asked = None if settled or not open_to_ask.any() else _most_telling(profile.scaled(draws), drawn, open_to_ask)
+    return Estimate(np.where(known, dissimilarities, draws.mean(axis=0)), mean[0], settled, asked)
+
+
+def first_prototype(model: Model) -> int:
+    """Give the position of the prototype that tells most when nothing is known."""
+    # Covariates shift every draw alike, so they hardly change which cell tells most.
+    return estimate(replace(model, covariates=None), np.full(len(model.prototype_classes), np.nan)).next_prototype or 0
+
+
+def measure_in_turn(
+    model: Model, complete: Floats, first: int, covariates: np.ndarray | None = None
+) -> Iterator[Estimate]:
+    """Reveal a complete row one prototype at a time, as a caller would measure it, until it is settled."""
+    row, asked = np.full(len(complete), np.nan), first
+    while True:
+        row[asked] = complete[asked]
+        yield (found := estimate(model, row, None, covariates))
+        if found.next_prototype is None:
+            return
+        asked = found.next_prototype
