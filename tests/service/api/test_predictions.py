@@ -13,7 +13,7 @@ def prototype_ids(api, ref="matrix"):
 
 def test_the_reply_has_the_contracts_fields(api):
     case, control = prototype_ids(api)
-    reply = api.predict("matrix", ids=["007"], dissimilarities=[{case: 1, control: 4}])
+    reply = api.predict("matrix", ids=["007"], dissimilarities=[{case: 1.5, control: 6}])
     (answer,) = reply.pop("predictions")
     assert reply == {
         "model": "matrix:1",
