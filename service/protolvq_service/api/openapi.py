@@ -8,7 +8,7 @@ from protolvq.spaces.arguments import FILE_FIELDS
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
-from protolvq_service.api.problems import MEDIA_TYPE
+from protolvq_service.api.problems import media_type
 from protolvq_service.schemas.replies import Problem
 
 _REF = "#/components/schemas/{model}"
@@ -21,7 +21,8 @@ def takes(kind: type[BaseModel], *, files: bool = False) -> dict[str, Any]:
     content: dict[str, Any] = {"application/json": {"schema": {"$ref": _REF.format(model=kind.__name__)}}}
     if files:
         parts = {name: {"type": "string", "format": "binary"} for name in FILE_FIELDS if name in kind.model_fields}
-        parts["options"] = {"type": "string", "description": "The other fields, as JSON"}
+        # Without a default, Swagger UI fills the box with the word "string".
+        parts["options"] = {"type": "string", "description": "The other fields, as JSON", "default": "{}"}
         content["multipart/form-data"] = {"schema": {"type": "object", "properties": parts}}
     return {"requestBody": {"required": True, "content": content}}
 
@@ -35,8 +36,8 @@ def describe(app: FastAPI) -> dict[str, Any]:
         components["schemas"].pop(unused, None)
     components["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
     description["security"] = [{"key": []}, {}]
-    problem = {MEDIA_TYPE: {"schema": {"$ref": _REF.format(model="Problem")}}}
-    for operations in description["paths"].values():
+    for path, operations in description["paths"].items():
+        problem = {media_type(path): {"schema": {"$ref": _REF.format(model="Problem")}}}
         for operation in operations.values():
             operation["responses"].pop("422", None)
             operation["responses"]["4XX"] = {

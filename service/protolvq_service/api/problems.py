@@ -1,5 +1,6 @@
-"""The one mapping from errors to HTTP, as RFC 9457 problems."""
+"""The one mapping from errors to HTTP, as RFC 9457 problems or, for a browser, as a page."""
 
+import errno
 from http import HTTPStatus
 
 import orjson
@@ -11,9 +12,12 @@ from starlette.responses import Response
 from starlette.types import Scope
 
 from protolvq_service import errors
+from protolvq_service.api.browser import page, wants_page
 from protolvq_service.logs import log_fault
+from protolvq_service.schemas.replies import Problem
 
 MEDIA_TYPE = "application/problem+json"
+_PASSING_DISK_TROUBLE = (errno.ENOSPC, errno.EDQUOT)
 # A subclass stands before its base.
 _STATUSES: dict[type[Exception], int] = {
     LimitExceededError: 413,
@@ -39,25 +43,36 @@ def _status_and_detail(error: Exception) -> tuple[int, str]:
     if isinstance(error, ClientDisconnect):
         return 400, "The connection closed before the body was complete."
     if isinstance(error, OSError) and error.errno in errors.DISK_TROUBLE:
-        return 503, f"The service's disk is unavailable ({error.strerror}). Try again shortly."
+        remedy = "Try again shortly." if error.errno in _PASSING_DISK_TROUBLE else "Tell its operator."
+        return 503, f"The service's disk is unavailable ({error.strerror}). {remedy}"
     return 500, "protolvq failed on this request. Its log has the place, under this request id."
 
 
+def media_type(path: str) -> str:
+    """Give the type of a route's errors. Open Inference Protocol clients read only plain JSON."""
+    return "application/json" if path.partition("/")[2].partition("/")[0] == "v2" else MEDIA_TYPE
+
+
+def _body(problem: Problem, scope: Scope) -> Response:
+    if wants_page(scope):
+        return page(scope, "problem.html", problem=problem)
+    kind = media_type(scope["path"].removeprefix(scope.get("root_path", "")))
+    # `error` is where Open Inference Protocol clients look.
+    extra = {} if kind == MEDIA_TYPE else {"error": problem.detail}
+    return Response(orjson.dumps(problem.model_dump() | extra), media_type=kind)
+
+
 def problem_response(error: Exception, scope: Scope, request_id: str) -> Response:
+    """Answer a request that failed."""
     status, detail = _status_and_detail(error)
     if status == 500:
         log_fault("request failed", error, request_id=request_id)
-    body = {
-        "type": "about:blank",
-        "title": HTTPStatus(status).phrase,
-        "status": status,
-        "detail": detail,
-        "request_id": request_id,
-    }
-    if scope["path"].startswith("/v2"):
-        # Where Open Inference Protocol clients look.
-        body["error"] = detail
-    response = Response(orjson.dumps(body), status, getattr(error, "headers", None), MEDIA_TYPE)
+    title = HTTPStatus(status).phrase
+    response = _body(
+        Problem(type="about:blank", title=title, status=status, detail=detail, request_id=request_id), scope
+    )
+    response.status_code = status
+    response.headers.update(getattr(error, "headers", None) or {})
     if isinstance(error, errors.QueueFullError | errors.UnavailableError):
         response.headers["Retry-After"] = "10" if status == 429 else "2"
     if status == 401:

@@ -1,1 +1,1 @@
-"""HTML pages and their plots. They load nothing from anywhere, and run no script."""
+"""HTML pages and their plots. They load nothing from elsewhere, and a report runs no script."""

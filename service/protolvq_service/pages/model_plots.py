@@ -1,72 +1,119 @@
-"""Plots of a model itself: where its prototypes lie, and which features they heed."""
+"""Plots of a model itself: where its prototypes lie, what they look like, and which features they heed."""
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from protolvq.data.arrays import Floats
 from protolvq.model.bundle import Bundle
+from protolvq.model.rule import Model
 
 from protolvq_service.pages.canvas import (
+    COOL,
     INK,
-    MOST_IN_A_LEGEND,
+    MOST_COLOURS,
     MUTED,
+    PALE,
+    Key,
+    Plot,
     colour,
-    legend_above,
+    finish,
     marker,
     new_axes,
-    short,
 )
 
-_WIDE = (9.0, 4.4)
-_MOST_NAMED_FEATURES = 40
-_MOST_NUMBERED_PROTOTYPES = 24
+MOST_NUMBERED_PROTOTYPES = 32
+_MOST_NUMBERED_CLASSES = 40
+_MOST_PROFILES = 4
+_MOST_TRACED_CLASSES, _MOST_CURVES, _MOST_CHANNELS, _MOST_POINTS = 16, 16, 4, 300
+# As shares of the plot's sides.
+_LABEL_GAP = 0.04
+_LABEL_SHIFTS = np.array([(ring * np.cos(turn), ring * np.sin(turn)) for ring in (1, 2, 3) for turn in range(1, 7)])
 
 
-def data_map(bundle: Bundle) -> Axes:
-    axes, model, plane = new_axes("", "", _WIDE), bundle.model, bundle.evidence.data_map
+def _number(axes: Axes, places: Floats) -> None:
+    """Write 1, 2, ... beside the places, each on the nearest spot that is still free."""
+    low, high = np.array([axes.get_xlim(), axes.get_ylim()]).T
+    scaled = (places - low) / (high - low)
+    taken = scaled
+    for number, place in enumerate(scaled, start=1):
+        spots = np.clip(place + _LABEL_GAP * _LABEL_SHIFTS, 0.02, 0.98)
+        room = np.linalg.norm(spots[:, None] - taken, axis=2).min(axis=1)
+        spot = spots[np.minimum(room, _LABEL_GAP).round(4).argmax()]
+        taken = np.vstack([taken, spot])
+        axes.plot(*np.transpose([place, spot]), color=INK, lw=0.5, transform=axes.transAxes, zorder=2)
+        label = axes.text(*spot, str(number), transform=axes.transAxes, ha="center", va="center", size=8, zorder=5)
+        label.set(weight="bold", bbox={"boxstyle": "round,pad=0.1", "facecolor": "white", "alpha": 0.85, "lw": 0})
+
+
+def data_map(bundle: Bundle) -> Plot:
+    """Objects and prototypes in a plane. Few prototypes are numbered; with many classes, the classes are."""
+    axes, model, plane = new_axes("", "", (5.2, 4.2)), bundle.model, bundle.evidence.data_map
+    many, legend = len(model.classes) > MOST_COLOURS, []
+    star = 60 if len(plane.prototypes) > MOST_NUMBERED_PROTOTYPES else 130
     for code, name in enumerate(model.classes):
-        tint, label = (
-            colour(code, model.positive),
-            short(name) if len(model.classes) <= MOST_IN_A_LEGEND else None,
-        )
+        tint, (shape, sign) = colour(code, model.positive), marker(code)
         x, y = plane.points[plane.labels == code].T
-        axes.scatter(x, y, s=14, marker=marker(code), color=tint, alpha=0.45, lw=0, label=label)
+        axes.scatter(x, y, s=13, marker=shape, color=tint, alpha=0.5, lw=0)
         x, y = plane.prototypes[model.prototype_classes == code].T
-        axes.scatter(x, y, s=170, marker="*", color=tint, edgecolors=INK, lw=0.7, zorder=3)
-    axes.scatter([], [], s=120, marker="*", color="white", edgecolors=INK, label="prototype")
+        axes.scatter(x, y, s=star, marker="*", color=tint, edgecolors=INK, lw=0.6, zorder=3)
+        legend.append(Key(f"{code + 1}: {name}" if many else name, tint, sign))
     x, y = plane.prototypes[model.undecided].T
-    axes.scatter(x, y, s=260, marker="s", facecolors="none", edgecolors=INK, zorder=4, label="undecided")
-    for number, (across, up) in enumerate(
-        plane.prototypes if len(plane.prototypes) <= _MOST_NUMBERED_PROTOTYPES else [], start=1
-    ):
-        axes.annotate(str(number), (across, up), xytext=(8, 7), textcoords="offset points", weight="bold", zorder=5)
+    axes.scatter(x, y, s=1.3 * star, marker="s", facecolors="none", edgecolors=INK, lw=0.7, zorder=4)
+    if len(model.classes) > _MOST_NUMBERED_CLASSES:
+        legend = []
+    elif many:
+        _number(axes, np.array([np.median(plane.prototypes[own], axis=0) for own in model.class_slices]))
+    elif len(plane.prototypes) <= MOST_NUMBERED_PROTOTYPES:
+        _number(axes, plane.prototypes)
     axes.set(xticks=[], yticks=[])
-    axes.legend(loc="upper left", bbox_to_anchor=(1, 1), labelspacing=1.1)
-    return axes
+    return finish(axes, [*legend, Key("prototype", INK, "☆"), *([Key("undecided", INK, "□")] if len(x) else [])])
 
 
-def relevance_profiles(bundle: Bundle, relevances: Floats, names: list[str]) -> Axes:
-    model, named = bundle.model, len(names) <= _MOST_NAMED_FEATURES
-    axes = new_axes("" if named else "Feature, in training order", "Relevance (1 is average)", (9.0, 3.8))
+def relevance_profiles(model: Model, relevances: Floats) -> Plot:
+    """Every feature's relevance, in the order of the features: for each class, unless they agree or are many."""
+    profiles = relevances.shape[1] * np.array([relevances[own].mean(axis=0) for own in model.class_slices])
+    legend = [Key(name, colour(code, model.positive)) for code, name in enumerate(model.classes)]
+    if len(profiles) > _MOST_PROFILES or np.allclose(profiles, profiles[0]):
+        profiles, legend = profiles.mean(axis=0, keepdims=True), [Key("all classes", COOL)]
+    axes = new_axes("Feature, in training order", "Relevance")
     axes.axhline(1, color=MUTED, ls=":")
-    for code, name in enumerate(model.classes):
-        profile = len(names) * relevances[model.prototype_classes == code].mean(axis=0)
-        axes.plot(
-            profile,
-            marker="o" if named else "",
-            ms=3,
-            lw=1,
-            color=colour(code, model.positive),
-            label=short(name),
-        )
-    if named:
-        axes.set_xticks(
-            np.arange(len(names)),
-            [short(name) for name in names],
-            rotation=55,
-            ha="right",
-            rotation_mode="anchor",
-        )
+    for profile, key in zip(profiles, legend, strict=True):
+        axes.plot(np.arange(len(profile)) + 1, profile, marker="o" * (len(profile) <= 40), ms=3, lw=1, color=key.colour)
+    axes.locator_params(axis="x", integer=True)
     axes.set_ylim(bottom=0)
-    if len(model.classes) <= MOST_IN_A_LEGEND:
-        legend_above(axes)
-    return axes
+    return finish(axes, [*legend, Key("average", MUTED, "╍")])
+
+
+def traces(model: Model, curves: list[Floats]) -> dict[str, Plot]:
+    """For each class, its prototypes' curves in front of all others. Channels stand one above the other."""
+    if not curves:
+        return {}
+    shown = [curve[:_MOST_CHANNELS] for curve in curves]
+    points = np.concatenate(shown, axis=1)
+    low, span, offsets = np.nanmin(points, axis=1)[:, None], np.ones((1, 1)), np.zeros((1, 1))
+    if len(points) > 1:
+        span = np.maximum(np.nanmax(points, axis=1)[:, None] - low, 1e-12) / 0.9
+        offsets = -np.arange(1, len(points) + 1)[:, None] - 0.45 - low / span
+    lines = [[_thinned(channel) for channel in curve / span + offsets] for curve in shown]
+    plots = {}
+    for code, (name, own) in enumerate(zip(model.classes[:_MOST_TRACED_CLASSES], model.class_slices, strict=False)):
+        axes = new_axes("Point in the series", "Value" if len(points) == 1 else "Channel", (4.4, 2.4))
+        others = lines[: own.start] + lines[own.start + len(lines[own]) :]
+        # One curve in the background for every so many: all of them would make the page heavy and no clearer.
+        background = others[:: len(others) // _MOST_CURVES + 1]
+        for some, tint in ((background, PALE), (lines[own][:_MOST_CURVES], colour(code, model.positive))):
+            axes.add_collection(LineCollection([line for curve in some for line in curve], colors=tint, lw=0.9))
+        axes.autoscale_view()
+        if len(points) > 1:
+            axes.set_yticks(-np.arange(1, len(points) + 1), [str(number + 1) for number in range(len(points))])
+        plots[name] = finish(axes, [Key(name, colour(code, model.positive)), Key("other classes", PALE)])
+    return plots
+
+
+def _thinned(values: Floats) -> Floats:
+    """Points x (position, value). A long curve keeps the lowest and highest of each stretch, so no peak is lost."""
+    kept = np.flatnonzero(np.isfinite(values))
+    if len(kept) > _MOST_POINTS:
+        stretches = np.array_split(kept, _MOST_POINTS // 2)
+        kept = np.unique([each[[values[each].argmin(), values[each].argmax()]] for each in stretches])
+    return np.column_stack([kept + 1, values[kept]])

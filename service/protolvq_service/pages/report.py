@@ -1,59 +1,59 @@
-"""report.html."""
+"""The pages that show reports: a version's own, a saved evaluation, and a comparison."""
+
+from collections.abc import Sequence
 
 import matplotlib as mpl
-import numpy as np
-from protolvq.evaluation.report_types import Report
+from protolvq.evaluation.report_types import Comparison, Report
 from protolvq.model.bundle import Bundle
 
-from protolvq_service.pages import model_plots, report_plots
-from protolvq_service.pages.canvas import STYLE, as_image, colour
+from protolvq_service.pages import model_plots
+from protolvq_service.pages.canvas import STYLE
+from protolvq_service.pages.outcomes import fates, overall
+from protolvq_service.pages.prototypes import leading_features, prototype_rows
 from protolvq_service.pages.render import render
+from protolvq_service.pages.report_plots import compared_roc, report_plots
+from protolvq_service.schemas.evidence import SavedEvaluation
 from protolvq_service.schemas.replies import ModelInfo
 
 
-def _prototypes(bundle: Bundle) -> list[dict[str, object]]:
-    model = bundle.model
-    return [
-        {
-            "id": name,
-            "label": model.classes[owner],
-            "undecided": undecided,
-            "shares": [
-                (model.classes[code], float(shares[code]), colour(int(code), model.positive))
-                for code in np.argsort(-shares, kind="stable")
-            ],
-        }
-        for name, owner, shares, undecided in zip(
-            bundle.prototype_ids, model.prototype_classes, model.fuzzy_labels, model.undecided, strict=True
-        )
-    ]
+def _figures(report: Report | None) -> dict[str, object]:
+    if report is None:
+        return {"report": None}
+    by_class = fates(report)
+    return {"report": report, "fates": by_class, "overall": overall(by_class), "plots": report_plots(report)}
 
 
-def render_report(info: ModelInfo, bundle: Bundle, report: Report | None) -> str:
-    space, leading = bundle.model.input_space.describe(), []
-    names = space.relevance_names or bundle.feature_names
+def _model(bundle: Bundle, report: Report | None) -> dict[str, object]:
+    space, stability = bundle.model.input_space.describe(), report.stability if report else None
+    names, features, profiles = space.relevance_names or bundle.feature_names, [], None
+    if space.relevances is not None and names:
+        features = leading_features(names, space.relevances, stability)
+        profiles = model_plots.relevance_profiles(bundle.model, space.relevances)
+    return {
+        "map": model_plots.data_map(bundle),
+        "prototypes": prototype_rows(bundle, stability),
+        "traces": model_plots.traces(bundle.model, space.traces or []),
+        "features": features,
+        "profiles": profiles,
+    }
+
+
+def render_report(
+    info: ModelInfo, bundle: Bundle, report: Report | None, evaluations: Sequence[SavedEvaluation] = ()
+) -> str:
+    """Give `/models/{ref}/report.html`. `evaluations` are those that the reader may open."""
     with mpl.rc_context(STYLE):
-        plots = {"map": model_plots.data_map(bundle)}
-        if space.relevances is not None and names:
-            plots["relevance"] = model_plots.relevance_profiles(bundle, space.relevances, names)
-            mean = len(names) * space.relevances.mean(axis=0)
-            leading = [(names[j], float(mean[j])) for j in np.argsort(-mean, kind="stable")[:8]]
-        if report is not None:
-            drawn = (
-                report_plots.roc,
-                report_plots.calibration,
-                report_plots.scores,
-                report_plots.error_coverage,
-            )
-            plots |= {plot.__name__: plot(report) for plot in drawn}
-            if report.net_benefit:
-                plots["decision_curve"] = report_plots.decision_curve(report)
-    images = {name: as_image(axes) for name, axes in plots.items()}
-    return render(
-        "report.html",
-        info=info,
-        report=report,
-        images=images,
-        prototypes=_prototypes(bundle),
-        leading=leading,
-    )
+        values = _figures(report) | _model(bundle, report)
+    return render("report.html", home="../../", info=info, evaluations=evaluations, **values)
+
+
+def render_evaluation(info: ModelInfo, saved: SavedEvaluation, report: Report) -> str:
+    """Give `/models/{ref}/evaluations/{name}.html`."""
+    with mpl.rc_context(STYLE):
+        return render("evaluation.html", home="../../../", info=info, saved=saved, **_figures(report))
+
+
+def render_comparison(comparison: Comparison) -> str:
+    """Give `/compare.html`."""
+    with mpl.rc_context(STYLE):
+        return render("comparison.html", home="./", comparison=comparison, roc=compared_roc(comparison.models))
