@@ -41,7 +41,9 @@ def _number(axes: Axes, places: Floats) -> None:
         spot = spots[np.minimum(room, _LABEL_GAP).round(4).argmax()]
         taken = np.vstack([taken, spot])
         axes.plot(*np.transpose([place, spot]), color=INK, lw=0.5, transform=axes.transAxes, zorder=2)
-        label = axes.text(*spot, str(number), transform=axes.transAxes, ha="center", va="center", size=8, zorder=5)
+        label = axes.text(
+            spot[0], spot[1], str(number), transform=axes.transAxes, ha="center", va="center", size=8, zorder=5
+        )
         label.set(weight="bold", bbox={"boxstyle": "round,pad=0.1", "facecolor": "white", "alpha": 0.85, "lw": 0})
 
 

@@ -1,36 +1,26 @@
-"""What became of each class's objects, with the unclassified ones kept apart."""
+"""What a report's page says beyond the report's own fields."""
 
-from typing import NamedTuple
-
+from protolvq.evaluation.plain import Tally, tallies, weaknesses
 from protolvq.evaluation.report_types import Report
 
-
-class Fate(NamedTuple):
-    """A class's objects by their answer. `mistaken_for` is the commonest wrong one."""
-
-    right: int
-    wrong: int
-    unclassified: int
-    mistaken_for: str | None = None
-
-    @property
-    def total(self) -> int:
-        """How many objects there are."""
-        return self.right + self.wrong + self.unclassified
+# Reports that earlier releases stored say this where the interval merely includes 0.5.
+_OVERSTATED = "no better than chance"
 
 
-def fates(report: Report) -> dict[str, Fate]:
-    """Sum up each row of the confusion table."""
+def warnings_of(report: Report) -> list[str]:
+    """List the model's weaknesses first, whichever release wrote the report, and then its other warnings."""
+    return list(dict.fromkeys([*weaknesses(report), *(each for each in report.warnings if _OVERSTATED not in each)]))
+
+
+def overall(report: Report) -> Tally:
+    """Add up the answers in all classes."""
+    return Tally(*map(sum, zip(*tallies(report.confusion).values(), strict=True)))
+
+
+def commonest_mistakes(report: Report) -> dict[str, str]:
+    """Give the commonest wrong answer for each class that got one."""
     found = {}
-    for name, (*answers, unclassified) in zip(report.classes, report.confusion.counts, strict=True):
-        wrong = dict(zip(report.classes, answers, strict=True))
-        right = wrong.pop(name)
-        commonest = max(wrong, key=wrong.__getitem__)
-        found[name] = Fate(right, sum(wrong.values()), unclassified, commonest if wrong[commonest] else None)
+    for name, row in zip(report.classes, report.confusion.counts, strict=True):
+        if wrong := {other: n for other, n in zip(report.classes, row[:-1], strict=True) if n and other != name}:
+            found[name] = max(wrong, key=wrong.__getitem__)
     return found
-
-
-def overall(by_class: dict[str, Fate]) -> Fate:
-    """Add up all classes."""
-    rights, wrongs, unclassified, _ = zip(*by_class.values(), strict=True)
-    return Fate(sum(rights), sum(wrongs), sum(unclassified))

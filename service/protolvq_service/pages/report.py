@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 
 import matplotlib as mpl
+from protolvq.evaluation.plain import tallies
 from protolvq.evaluation.report_types import Comparison, Report
 from protolvq.model.bundle import Bundle
 
 from protolvq_service.pages import model_plots
 from protolvq_service.pages.canvas import STYLE
-from protolvq_service.pages.outcomes import fates, overall
+from protolvq_service.pages.outcomes import commonest_mistakes, overall, warnings_of
 from protolvq_service.pages.prototypes import leading_features, prototype_rows
 from protolvq_service.pages.render import render
 from protolvq_service.pages.report_plots import compared_roc, report_plots
@@ -19,8 +20,14 @@ from protolvq_service.schemas.replies import ModelInfo
 def _figures(report: Report | None) -> dict[str, object]:
     if report is None:
         return {"report": None}
-    by_class = fates(report)
-    return {"report": report, "fates": by_class, "overall": overall(by_class), "plots": report_plots(report)}
+    return {
+        "report": report,
+        "warnings": warnings_of(report),
+        "fates": tallies(report.confusion),
+        "overall": overall(report),
+        "mistakes": commonest_mistakes(report),
+        "plots": report_plots(report),
+    }
 
 
 def _model(bundle: Bundle, report: Report | None) -> dict[str, object]:

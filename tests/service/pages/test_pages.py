@@ -1,20 +1,6 @@
-import shutil
-
-import pytest
-from playwright.sync_api import sync_playwright
-
 from tests.support.data import vector_body
-from tests.support.fixtures import require
 
 HOSTILE = "<script>document.title='run'</script>$\\frac$"
-_QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-
-
-@pytest.fixture
-def browser():
-    program = require(shutil.which("chromium"), "Chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=_QUIET)
 
 
 def test_pages_work_in_a_browser_with_a_key_load_nothing_foreign_and_show_text_as_text(local_site, browser):
