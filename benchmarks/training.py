@@ -15,6 +15,7 @@ from protolvq.spaces.vectors import vector_cohort
 from protolvq.training.recipe import Recipe
 from sklearn.svm import SVC
 
+from benchmarks import auto_speed
 from benchmarks.common import gaussian_matrix, table
 
 
@@ -182,3 +183,4 @@ def measurements(bench):
 
 def run(bench):
     table(["Work", "Measured", "Target"], measurements(bench))
+    table(["Work", "Measured", "Target"], auto_speed.measurements(bench))

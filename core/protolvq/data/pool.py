@@ -28,7 +28,7 @@ class _Batch:
 
 
 class Pool:
-    """The caller of `map` works too, and while it waits for its last items it helps with any that they share out.
+    """The caller of `map` works too, and while it waits for its last items it helps with what they share out.
 
     An executor alone cannot do this: there, work that waits for other work holds a thread, and can deadlock. Five folds on
     two threads would also leave one idle for the last fold.
@@ -50,7 +50,7 @@ class Pool:
         return None
 
     def _work(self, own: _Batch) -> None:
-        """Run items until `own` is done. Older batches are left alone, since one of their items may take far longer."""
+        """Run items until `own` is done. Older batches are left alone, since their items may take far longer."""
         while taken := self._take(own):
             batch, position = taken
             try:

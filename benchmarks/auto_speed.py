@@ -1,0 +1,91 @@
+"""`auto`'s training time beside a grid search of an SVC, and a whole job's beside one fit."""
+
+import time
+from itertools import pairwise
+
+import numpy as np
+from protolvq import AutoLVQ
+from protolvq.algorithms.table import parse_params
+from protolvq.data.runtime import Runtime, threads
+from protolvq.evaluation.validation import plan_folds, train_with_evidence
+from protolvq.training import Recipe, matrix_cohort, train
+from scipy.spatial.distance import cdist
+from sklearn.model_selection import GridSearchCV
+from sklearn.svm import SVC
+
+from benchmarks.common import gaussian_matrix
+
+ROUNDS = 3
+
+
+def timed(work, clock=time.process_time):
+    started = clock()
+    work()
+    return clock() - started
+
+
+def ratio(first, second, clock=time.process_time):
+    """The median ratio of times, and the first's median time. They take turns, since the machine's speed drifts."""
+    times = np.array([[timed(work, clock) for work in (first, second)] for _ in range(ROUNDS)])
+    return np.median(times[:, 0] / times[:, 1]), np.median(times[:, 0])
+
+
+def grid_search(matrix, labels):
+    """Twelve settings on five folds."""
+    squares = (matrix / np.median(matrix)) ** 2
+    for width in (0.1, 0.5, 2, 8):
+        GridSearchCV(SVC(kernel="precomputed"), {"C": [0.3, 3, 30]}, cv=5).fit(np.exp(-width * squares), labels)
+
+
+def cohort_and_recipe(matrix, labels, algorithm):
+    cohort = matrix_cohort(matrix, labels, [str(code) for code in range(labels.max() + 1)])
+    return cohort, Recipe(algorithm, parse_params(algorithm, {}))
+
+
+def job(cohort, recipe, count=1):
+    with threads(count) as pool:
+        train_with_evidence(cohort, recipe, plan_folds(cohort, None, 0)[0], Runtime(pool=pool))
+
+
+def against_grid_search(name, matrix, labels):
+    model = AutoLVQ(metric="precomputed", n_jobs=1)
+    with threads(1):
+        times, own = ratio(lambda: model.fit(matrix, labels), lambda: grid_search(matrix, labels))
+    return f"`auto` fit, {name}", f"{times:.2f} grid searches ({own:.2f} s)", "at most 1.5"
+
+
+def whole_job(name, matrix, labels, algorithm):
+    cohort, recipe = cohort_and_recipe(matrix, labels, algorithm)
+    with threads(1):
+        fits, own = ratio(lambda: job(cohort, recipe), lambda: train(cohort, recipe, Runtime()))
+    yield f"`{algorithm}` job, {name}", f"{fits:.1f} fits ({own:.2f} s)", "at most 4"
+    gain, _ = ratio(lambda: job(cohort, recipe), lambda: job(cohort, recipe, 2), time.perf_counter)
+    yield "the same on two threads", f"{gain:.2f} times faster", "at least 1.7"
+
+
+def many_classes(n_classes):
+    """Fifteen objects per class, around centres in thirty dimensions."""
+    rng = np.random.default_rng(0)
+    labels = np.arange(15 * n_classes) % n_classes
+    vectors = rng.normal(size=(n_classes, 30))[labels] + rng.normal(size=(len(labels), 30))
+    cohort, recipe = cohort_and_recipe(cdist(vectors, vectors), labels, "auto")
+    reports = [time.process_time()]
+    with threads(1):
+        train(cohort, recipe, Runtime(progress=lambda *_: reports.append(time.process_time())))
+    reports.append(time.process_time())
+    total, silence = reports[-1] - reports[0], max(later - earlier for earlier, later in pairwise(reports))
+    measured = f"{1000 * total / n_classes:.0f} ms per class ({total:.1f} s); progress every {silence:.1f} s or less"
+    return f"`auto` fit, {n_classes} classes", measured, "no more per class"
+
+
+def measurements(bench):
+    sets = {f"{size:,} objects": gaussian_matrix(size) for size in (500, 2000)}
+    sets["1,100 objects in 22 classes"] = bench.matrix("chromosomes_1100_edit")
+    for algorithm in ("auto", "mroc-lvq"):
+        job(*cohort_and_recipe(*gaussian_matrix(1600 if algorithm == "mroc-lvq" else 100), algorithm))
+    for name, (matrix, labels) in sets.items():
+        yield against_grid_search(name, matrix, labels)
+    for algorithm in ("auto", "mroc-lvq"):
+        for name in list(sets)[:2]:
+            yield from whole_job(name, *sets[name], algorithm)
+    yield from map(many_classes, (25, 50, 100, 200))
