@@ -30,8 +30,8 @@ class _Batch:
 class Pool:
     """The caller of `map` works too, and while it waits for its last items it helps with what they share out.
 
-    An executor alone cannot do this: there, work that waits for other work holds a thread, and can deadlock. Five folds on
-    two threads would also leave one idle for the last fold.
+    An executor alone cannot do this: there, work that waits for other work holds a thread, and can deadlock.
+    Five folds on two threads would also leave one idle for the last fold.
     """
 
     def __init__(self, executor: Executor, helpers: int) -> None:

@@ -20,7 +20,6 @@ from protolvq.training.nest import Nest
 # With this many objects a prototype in every class, training scores are as honest as held-out ones.
 _PLENTY_A_PROTOTYPE = 100
 _LARGE_COHORT = 2000
-_SHUFFLES = 10
 
 
 class HeldOut(NamedTuple):
@@ -47,10 +46,7 @@ def _inner_splits(cohort: Cohort, seed: int, nest: Nest | None, is_shared: bool)
             return splits
         # Outer folds that cannot share their fits make fewer.
         most = 2 if len(cohort) > _LARGE_COHORT else 3
-    for shuffle in range(_SHUFFLES):
-        if _is_trainable(cohort, splits := folds_up_to(cohort.labels, cohort.groups, most, seed + shuffle)):
-            return splits
-    return []
+    return folds_up_to(cohort.labels, cohort.groups, most, seed, eligible=cohort.eligible)
 
 
 def _cross_validate(

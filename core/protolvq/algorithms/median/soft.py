@@ -23,6 +23,8 @@ from protolvq.spaces.cohort import Cohort
 _MOST_OBJECTS = 3000
 # The teacher reads ten columns per class, or one for every eight objects, within these limits. Its cost is their cube.
 _LANDMARKS = (112, 256)
+# With more, the teacher has too few landmarks per class to beat the discriminant, and takes many times as long.
+_MOST_TAUGHT_CLASSES = 30
 # Every object keeps this weight; those that the teacher finds hard get up to 1 more.
 _EASY_WEIGHT = 0.5
 _LABEL_WEIGHT = 1.0
@@ -54,7 +56,9 @@ def candidates(params: SoftMedianParams, cohort: Cohort, *, local: bool = True) 
     budget = total_budget(params.max_prototypes, len(cohort.classes))
     if params.prototypes_per_class is not None:
         budget = int(prototype_counts(params.prototypes_per_class, cohort.classes).sum())
-    styles = [_DISCRIMINANT] * (len(cohort.classes) > 2) + [_SMOOTH] + [_LOCAL] * local
+    styles = [_DISCRIMINANT] if len(cohort.classes) > 2 else []
+    if len(cohort.classes) <= _MOST_TAUGHT_CLASSES:
+        styles += [_SMOOTH, _LOCAL] if local else [_SMOOTH]
     return Candidates(fit, [Setting(budget, params.prototypes_per_class, style) for style in styles])
 
 
@@ -66,15 +70,17 @@ def fit(cohort: Cohort, settings: Sequence[Setting], runtime: Runtime) -> list[D
 
 def _faithful_votes(regressions: Regressions, kernel: int, chosen: Ints, classes: Ints) -> Floats:
     """chosen x classes. A prototype that would vote against its own class is silenced, and the rest refitted."""
-    votes = np.zeros((len(chosen), regressions.moments.shape[2]))
-    active = list(range(len(chosen)))
-    while active:
-        fitted = regressions.coefficients(kernel, chosen[active])
-        own = fitted[np.arange(len(active)), classes[chosen][active]]
-        if own.min() > 0:
-            votes[active] = fitted
-            break
-        del active[int(own.argmin())]
+    inverse = np.linalg.inv(regressions.grams[kernel][np.ix_(chosen, chosen)].astype(np.float64))
+    votes: Floats = inverse @ regressions.moments[kernel, chosen]
+    is_silent = np.zeros(len(chosen), bool)
+    while (own := np.where(is_silent, np.inf, votes[np.arange(len(chosen)), classes[chosen]])).min() <= 0:
+        worst = own.argmin()
+        # Taking one column out of a regression changes it by rank one.
+        shift = inverse[:, worst, None] / inverse[worst, worst]
+        votes -= shift * votes[worst]
+        inverse -= shift * inverse[worst]
+        is_silent[worst] = True
+    votes[is_silent] = 0
     return votes
 
 
@@ -92,6 +98,9 @@ class _Search:
 
     @cached_property
     def teacher(self) -> Floats:
+        if (opinion := self.cohort.opinion) is not None:
+            logits = opinion[self.table.objects]
+            return np.asarray(logits - logits.mean(axis=1, keepdims=True))
         return teach(self.values[:, self.landmarks], self.table.left_out(), self.runtime.part(0, 0.8))
 
     def _imitation(self, style: Style) -> Regressions:
@@ -151,7 +160,9 @@ class _Search:
         closeness = kernel(measured / table.unit)
         typical = closeness.mean(axis=0)
         tally = (closeness - typical) @ votes
-        bias = fit_calibration(tally, cohort.labels, gamma=1.0).calibration.log_pi
+        # A discriminant's tally can be far steeper than log odds, and offsets for a slope of 1 then converge slowly.
+        fitted = fit_calibration(tally, cohort.labels, gamma=1.0 if setting.style.taught else None).calibration
+        bias = fitted.log_pi / fitted.gamma
         used = vars(setting) | {"style": setting.style.name}
         model = Model(
             algorithm="soft-median",
