@@ -6,19 +6,27 @@ BIN := .venv/bin
 # Without cached bytecode, every process takes several times longer to start.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lint setup bench soak
+.PHONY: run test lint lowest setup bench soak
 
-run: setup
+# Without the test tools. Any that are already there stay.
+run: $(UV)
+	$(UV) sync --frozen --no-dev --inexact --python $(PYTHON)
 	$(BIN)/protolvq serve --demo $(if $(PORT),--port $(PORT))
 
 test: setup
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses=2 --dist=loadgroup $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The oldest versions that pyproject.toml allows must train and predict too.
+lowest: $(UV)
+	$(UV) venv --quiet --clear --python $(PYTHON) .lowest
+	$(UV) pip install --quiet --python .lowest --resolution lowest-direct --editable .
+	.lowest/bin/python tests/smoke.py
 
 bench: setup .peers/installed
 	$(BIN)/python -m benchmarks --data $(DATA) --peers .peers/bin $(ONLY)

@@ -1,10 +1,12 @@
 import subprocess
 import sys
 
+import joblib
 import numpy as np
 import protolvq
 import pytest
 from protolvq import FSNPC, SNPC, AutoLVQ, InvalidInputError, MedianGLVQ, MedianROCLVQ, SoftMedianLVQ
+from protolvq.estimators.base import _thread_count
 from scipy.spatial.distance import cdist
 from sklearn.base import clone
 from sklearn.datasets import make_moons
@@ -129,3 +131,14 @@ def test_soft_median_keeps_to_its_budget_and_follows_local_structure():
 def test_bad_parameters_are_named(model, message):
     with pytest.raises(InvalidInputError, match=message):
         model.fit(*blobs())
+
+
+def test_counts_per_class_may_name_float_labels_as_any_equal_number():
+    vectors, labels = blobs()
+    for counts in ({0: 1, 1: 3}, {0.0: 1, 1.0: 3}, {np.float32(0): 1, "1.0": 3}):
+        assert MedianGLVQ(counts).fit(vectors, labels.astype(float)).prototype_labels_.tolist() == [0, 1, 1, 1]
+
+
+@pytest.mark.parametrize("n_jobs", [1, 3, -1, -2, -50])
+def test_n_jobs_counts_as_in_scikit_learn(n_jobs):
+    assert _thread_count(n_jobs) == joblib.effective_n_jobs(n_jobs)

@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from protolvq.algorithms.table import ALGORITHMS, Algorithm, parse_params
 from protolvq.data.arrays import Bools, Floats
 from protolvq.data.frames import is_frame, keyed_rows, plain
-from protolvq.data.objects import Labelling, Objects, as_text
+from protolvq.data.objects import Labelling, Objects
 from protolvq.data.options import MeasureOptions
 from protolvq.data.runtime import Runtime, threads
 from protolvq.errors import InvalidInputError
@@ -34,7 +34,7 @@ MedianMetric = Metric | Literal["precomputed"] | Callable[[Any, Any], float]
 
 def _thread_count(n_jobs: int | None) -> int:
     """As in scikit-learn, -1 is all cores and -2 all but one. Unlike there, None is all too."""
-    available = min(int(numba.config.NUMBA_NUM_THREADS), joblib.cpu_count())
+    available = min(int(numba.config.NUMBA_NUM_THREADS), int(joblib.cpu_count()))
     return available if not n_jobs else n_jobs if n_jobs > 0 else max(1, available + 1 + n_jobs)
 
 
@@ -64,9 +64,7 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         value = getattr(self, name)
         if not isinstance(value, Mapping):
             return plain(value)
-        spelling = {as_text(plain(each)): str(each) for each in self.classes_} | {
-            plain(each): str(each) for each in self.classes_
-        }
+        spelling = {plain(each): str(each) for each in self.classes_}
         return {spelling.get(plain(key), str(key)): plain(count) for key, count in value.items()}
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:

@@ -1,7 +1,7 @@
 """Words for an implausible row, and the likely cause where a batch holds many."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -42,17 +42,23 @@ def _likely_cause(model: Model, profile: Profile, rows: Floats) -> str:
     usual = float(np.median(profile.cells.mean)) * profile.unit
     factor = float(np.median(rows)) / usual if usual else 0.0
     times = f"The values are about {factor:.2g} times those of training, so the scale or unit is likely another."
-    cures: dict[str, Callable[[], Floats]] = {
-        "The values look squared, and those of training were not.": lambda: np.sqrt(rows),
-        "Training used squared values, and these look as if they were not.": lambda: np.minimum(rows, 1e150) ** 2,
-        "The values look like similarities. Convert them as in training.": lambda: np.maximum(1 - rows, 0),
+    rows = np.clip(rows, 1e-100, 1e100)
+    # Each cure gives the mended rows and its slope, without which one that squeezes all cells together would win.
+    cures: dict[str, tuple[Floats, Floats | float]] = {
+        "The values look squared, and those of training were not.": (np.sqrt(rows), 0.5 / np.sqrt(rows)),
+        "Training used squared values, and these look as if they were not.": (rows**2, 2 * rows),
+        "The values look like similarities. Convert them as in training.": (np.maximum(1 - rows, 0), 1.0),
     }
     if factor > 0 and not 0.8 < factor < 1.25:
-        cures[times] = lambda: rows / factor
-    undone = {cause: cure() for cause, cure in cures.items()}
-    cured = {cause: values for cause, values in undone.items() if model.outliers(values).mean() < 0.3}
-    if cured:
-        return min(cured, key=lambda cause: np.median(profile.cells.squared_distances(profile.scaled(cured[cause]))))
+        cures[times] = (rows / factor, 1 / factor)
+
+    def misfit(cause: str) -> float:
+        mended, slopes = cures[cause]
+        distances = profile.cells.squared_distances(profile.scaled(mended))
+        return float(np.median(distances - 2 * np.log(np.broadcast_to(slopes, rows.shape)).sum(axis=1)))
+
+    if working := [cause for cause, (mended, _) in cures.items() if model.outliers(mended).mean() < 0.3]:
+        return min(working, key=misfit)
     if times in cures:
         return times
     return "The columns may be in another order, or the samples were measured or prepared in another way."

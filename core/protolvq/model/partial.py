@@ -16,7 +16,7 @@ from protolvq.model.rule import Model, decide
 
 _PAIRS_OF_DRAWS = 64
 # A row is settled where at most this share of the draws gets another label.
-_DOUBT_ALLOWED = 0.02
+_DOUBT_ALLOWED = 0.04
 
 
 class Estimate(NamedTuple):

@@ -12,6 +12,7 @@ from protolvq.data.stored import Document
 
 # A value may lie at least this many spans of the training values beyond them.
 _SMALLEST_MARGIN = 1.0
+_SMALLEST_LOG_MARGIN = 0.6
 _SHARE_FLAGGED = 0.003
 # A positive feature is also judged on the log scale, where 0 counts as this many times less than its least value.
 _DEEPEST_DROP = 100
@@ -48,8 +49,8 @@ class Ranges:
             np.maximum.at(excess, vectors.argmin(axis=0), _excess(low, ordered[1], high))
             np.maximum.at(excess, vectors.argmax(axis=0), _excess(high, low, ordered[-2]))
         held_out = 1.5 * float(np.quantile(excess, 1 - _SHARE_FLAGGED, method="weibull"))
-        margin = min(max(_SMALLEST_MARGIN, held_out, 20 / count), 1e6)
-        drop = margin * _log_span(low, high)
+        needed = min(max(held_out, 20 / count), 1e6)
+        margin, drop = max(needed, _SMALLEST_MARGIN), max(needed, _SMALLEST_LOG_MARGIN) * _log_span(low, high)
         least = low - margin * (high - low)
         least = np.where(drop < np.log(_DEEPEST_DROP), np.maximum(least, low * np.exp(-drop)), least)
         # A constant feature has no span to go by.

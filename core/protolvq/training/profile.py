@@ -72,7 +72,7 @@ def learn_profile(dissimilarities: Floats, among: Floats, units: Ints, rng: np.r
     strange, disordered = _held_out(rows, scores, units)
     # Where shuffled rows stand well clear, the limit moves out towards them and spares true rows.
     shuffled = float(np.quantile(disorder(rng.permuted(scores, axis=1), pattern), 0.01))
-    order_limit, patients = _high(disordered, 0.012), len(np.unique(units))
+    order_limit, patients = _high(disordered, 0.01), len(np.unique(units))
     limits = [
         1.05 * max(1, _high(nearness(rows, among), 0.002)),
         1.3 * max(1, _FEW_ROWS / patients) ** 2 * max(_high(strange, 0.002), 3 * len(among) + 10),
