@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from protolvq.data import symptoms
 from protolvq.data.arrays import Bools, Floats
 from protolvq.data.runtime import Runtime
 from protolvq.errors import InvalidInputError, quoted
@@ -11,6 +12,8 @@ from protolvq.errors import InvalidInputError, quoted
 # Squares of scaled features, and sums of dissimilarities, must stay within float64.
 LARGEST_FEATURE = 1e60
 LARGEST_DISSIMILARITY = 1e300
+# Training works in single precision, in units of the largest cell.
+_WIDEST_RANGE = 1e9
 _CELLS_A_TASK = 1 << 22
 # For so few, setting up a reduction costs more than a search.
 _FEW_CELLS = 1024
@@ -66,6 +69,28 @@ def check_dissimilarities(
     )
 
 
+def _check_structure(values: Floats, largest: float, ids: Names) -> None:
+    block = symptoms.sampled_block(values)
+    if len(values) >= 5 and (block > 0).mean() > 0.3 and symptoms.has_zero_triangle(values):
+        raise InvalidInputError(
+            "dissimilarities: one triangle of the matrix holds only zeros, so it was never filled in. "
+            "Mirror the other one first: D + D.T."
+        )
+    if largest / _WIDEST_RANGE > (typical := symptoms.typical_value(block)) > 0:
+        cell, _ = _first_cell(values, values == largest, ids, ids)
+        raise InvalidInputError(
+            f"dissimilarities: {cell} is {largest:g}, while most values are about {typical:.3g}. Beside it, all "
+            "others would count as 0. If it stands for a failed comparison, measure that pair again, or give it a "
+            "value near the largest real one."
+        )
+    if symptoms.likeness_to_similarities(block) > 1 and symptoms.alike_rows_have_larger_cells(block):
+        raise InvalidInputError(
+            "dissimilarities: this looks like a matrix of similarities without its diagonal, since the objects that "
+            "are most alike have the largest values between them. Convert it first: D = 100 - S for percent "
+            "identity, D = 1 - S for similarities up to 1, or else D = max(S) - S."
+        )
+
+
 def check_training_matrix(values: Floats, ids: Names = None, runtime: Runtime | None = None) -> float:
     """As `check_dissimilarities`, for a square matrix that must not hold similarities."""
     if values.shape[0] != values.shape[1]:
@@ -83,7 +108,9 @@ def check_training_matrix(values: Floats, ids: Names = None, runtime: Runtime | 
             f"value of most rows (row {name_of(ids, int(rows[tops.argmax()]))}, for one). Convert it first: "
             "D = 1 - S for similarities up to 1, or else D = max(S) - S."
         )
-    return check_dissimilarities(values, ids, ids, runtime)
+    largest = check_dissimilarities(values, ids, ids, runtime)
+    _check_structure(values, largest, ids)
+    return largest
 
 
 def check_vectors(values: Floats, rows: Names = None, features: Names = None, *, allow_missing: bool) -> None:

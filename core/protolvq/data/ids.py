@@ -7,6 +7,27 @@ from collections.abc import Sequence
 from protolvq.errors import InvalidInputError, listing, quoted
 
 LONGEST_NAME = 1000
+_PATIENT = "patient|pat|pt|subject|subj|participant|person|individual|donor|host|animal|mouse|family|hostsubject"
+_NUMBER = "id|no|nr|num|number|code|identifier"
+_PATIENT_COLUMN = re.compile(rf"({_PATIENT})({_NUMBER}|name)?|u?subjid|pid|mrn|(medicalrecord|hospital|nhs)({_NUMBER})")
+_OBJECT_COLUMN = re.compile(
+    rf"(sample|specimen|record|case|study|lab|accession|serial|row)({_NUMBER})|accession|barcode"
+)
+_ENDS_IN_ID = re.compile(r"(?i:(.+[ _.-])?id)|.+[a-z]I[Dd]")
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.casefold())
+
+
+def names_patients(column: str) -> bool:
+    """Tell whether a column's name is one that patients' ids go by."""
+    return _PATIENT_COLUMN.fullmatch(_letters(column)) is not None
+
+
+def suggests_ids(column: str) -> bool:
+    """Tell whether a column's name is one that any kind of id goes by."""
+    return names_patients(column) or bool(_OBJECT_COLUMN.fullmatch(_letters(column)) or _ENDS_IN_ID.fullmatch(column))
 
 
 def check_names(names: Sequence[str], field: str) -> None:

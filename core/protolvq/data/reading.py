@@ -1,6 +1,12 @@
 """What was read from a training request, so that a person can check it."""
 
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import Protocol
+
 from pydantic import BaseModel, Field
+
+from protolvq.errors import listing
 
 
 class Reading(BaseModel):
@@ -30,8 +36,44 @@ class Reading(BaseModel):
             "Ids from": self.id_column,
             "Labels from": self.label_column,
             "Groups from": self.group_column,
+            "Values from": listing(self.value_columns, 8),
             "Covariates": ", ".join(self.covariate_columns),
             "Joined": self.join,
             "Left out": "; ".join(self.left_out),
         }
         return [(heading, text) for heading, text in facts.items() if text]
+
+
+def counted(count: int, noun: str) -> str:
+    """Give "1 row" or "2 rows"."""
+    return f"{count} {noun}" + "s" * (count != 1)
+
+
+class _Described(Protocol):
+    reading: Reading
+    warnings: list[str]
+
+
+@dataclass
+class Notes:
+    """What a reader passed over on its way through a file. It may be stored, so it holds no ids."""
+
+    left_out: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    def leave_rows(self, count: int, why: str, *, warn: bool = False) -> None:
+        """Note rows that were not used. `warn` is for rows that could have been objects."""
+        if count:
+            self.left_out.append(f"{counted(count, 'row')} {why}")
+            if warn:
+                self.warnings.append(f"Left out {self.left_out[-1]}.")
+
+    def leave_columns(self, names: Collection[str], why: str) -> None:
+        """Note columns that were not used."""
+        if names:
+            self.left_out.append(f"the column{'s' * (len(names) > 1)} {listing(names, 100)} ({why})")
+
+    def add_to(self, objects: _Described) -> None:
+        """Hand the notes on to the objects that were read."""
+        objects.reading.left_out += self.left_out
+        objects.warnings += self.warnings

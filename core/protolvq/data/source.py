@@ -47,6 +47,10 @@ class Source:
         The column of ids that the sender named.
     remembered_id_column : str or None
         The column that held the ids in training. A new file may or may not have it.
+    value_column : str or None
+        The column that holds the dissimilarity in a list of pairs, if the sender named one.
+    remembered_value_columns : sequence of str
+        The columns that held the values in training.
     wanted : sequence of str or None
         The only columns to read: a model's, or those that the sender picked.
     missing_values : sequence of str
@@ -66,6 +70,8 @@ class Source:
     options: MeasureOptions = field(default_factory=MeasureOptions)
     training: bool = False
     limits: FileLimits = NO_LIMITS
+    value_column: str | None = None
+    remembered_value_columns: Sequence[str] = ()
 
 
 @contextmanager
