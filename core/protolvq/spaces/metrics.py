@@ -19,8 +19,8 @@ class MetricEntry:
 
     Attributes
     ----------
-    between : callable
-        From two collections of objects to the table of their dissimilarities.
+    between : callable or None
+        From two tables of rows to the table of their dissimilarities. None where the kind's space measures by itself.
     kinds : tuple of str
         The kinds of input that it suits. An estimator takes the first.
     standardized : bool
@@ -31,14 +31,17 @@ class MetricEntry:
         Set where it is a power of the Euclidean distance, so that prototypes may move freely among the features.
     undefined_for : tuple or None
         A test that marks the rows for which it is undefined, and the words for such a row.
+    terms : callable or None
+        From one row and a table of others to each column's part in each dissimilarity, or in its square.
     """
 
-    between: Callable[[np.ndarray, np.ndarray], Floats]
+    between: Callable[[Floats, Floats], Floats] | None
     kinds: tuple[str, ...] = ("vectors",)
     standardized: bool = False
     takes_negatives: bool = True
     euclidean_power: int | None = None
     undefined_for: tuple[Callable[[Floats], Bools], str] | None = None
+    terms: Callable[[Floats, Floats], Floats] | None = None
 
 
 def _angular(name: str, rows: Floats, columns: Floats) -> Floats:
@@ -48,6 +51,39 @@ def _angular(name: str, rows: Floats, columns: Floats) -> Floats:
     # A vector can land on a fold's mean, where it has no direction.
     values[np.isnan(values)] = 1
     return values
+
+
+def _jaccard(rows: Floats, columns: Floats) -> Floats:
+    # Sums of ones are exact, so BLAS gives the same digits for any batch.
+    first, second = (rows != 0).astype(np.float64), (columns != 0).astype(np.float64)
+    shared = first @ second.T
+    either = first.sum(axis=1, keepdims=True) + second.sum(axis=1) - shared
+    return np.asarray((either - shared) / np.maximum(either, 1))
+
+
+def _jaccard_terms(row: Floats, others: Floats) -> Floats:
+    either = ((row != 0) | (others != 0)).sum(axis=1, keepdims=True)
+    return np.asarray(((row != 0) != (others != 0)) / np.maximum(either, 1))
+
+
+def _log_ratios(rows: Floats) -> Floats:
+    logs = np.log(np.ascontiguousarray(rows))
+    return np.asarray(logs - logs.mean(axis=1, keepdims=True))
+
+
+def _gower_terms(row: Floats, others: Floats) -> Floats:
+    """Numbers come in units of their range, and categories as whole codes, so that a mismatch counts 1."""
+    gaps = np.minimum(np.abs(row - others), 1)
+    compared = ~np.isnan(gaps)
+    counts = compared.sum(axis=1, keepdims=True)
+    # Records with no field in common are as far apart as can be.
+    return np.asarray(np.where(counts > 0, np.where(compared, gaps, 0) / np.maximum(counts, 1), 1 / gaps.shape[1]))
+
+
+def _gower(rows: Floats, columns: Floats) -> Floats:
+    if len(rows) < len(columns):
+        return np.ascontiguousarray(_gower(columns, rows).T)
+    return np.column_stack([_gower_terms(column, np.ascontiguousarray(rows)).sum(axis=1) for column in columns])
 
 
 METRICS: dict[str, MetricEntry] = {
@@ -62,12 +98,26 @@ METRICS: dict[str, MetricEntry] = {
     ),
     "braycurtis": MetricEntry(
         partial(cdist, metric="braycurtis"),
+        kinds=("vectors", "abundances"),
         takes_negatives=False,
         undefined_for=(
             lambda rows: (rows.min(axis=1) < 0) | (rows.max(axis=1) == 0),
             "is empty or has a negative value",
         ),
+        terms=lambda row, others: np.abs(row - others) / (row + others).sum(axis=1, keepdims=True),
     ),
+    "jaccard": MetricEntry(_jaccard, ("vectors", "abundances"), takes_negatives=False, terms=_jaccard_terms),
+    "aitchison": MetricEntry(
+        lambda rows, columns: cdist(_log_ratios(rows), _log_ratios(columns)),
+        kinds=("abundances",),
+        terms=lambda row, others: (_log_ratios(row) - _log_ratios(others)) ** 2,
+    ),
+    "gower": MetricEntry(_gower, ("records",), terms=_gower_terms),
+    "dtw": MetricEntry(None, ("series",)),
+    "convolution": MetricEntry(None, ("series",)),
+    "edit": MetricEntry(None, ("sequences",)),
+    "kmer": MetricEntry(None, ("sequences",)),
+    "hamming": MetricEntry(None, ("sequences",)),
 }
 
 if TYPE_CHECKING:
@@ -85,7 +135,9 @@ def check_suits(metric: str | None, kind: str) -> None:
 
 def distances(rows: Floats, columns: Floats, metric: Metric) -> Floats:
     """Compute the named metric from each of `rows` to each of `columns`."""
-    return METRICS[metric].between(rows, columns)
+    between = METRICS[metric].between
+    assert between is not None, f"{metric} does not compare rows of a table"
+    return between(rows, columns)
 
 
 def check_measurable(vectors: Floats, metric: Metric, ids: Names = None) -> None:

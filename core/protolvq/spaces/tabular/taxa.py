@@ -1,0 +1,107 @@
+"""Shares of taxa as features."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from protolvq.data import stored
+from protolvq.data.arrays import Floats, Ints
+from protolvq.data.stored import Document
+from protolvq.spaces.metrics import Metric
+from protolvq.spaces.tabular.measure import Encoding
+from protolvq.spaces.tabular.plan import Plan, TreeStyle
+
+_LOWEST_FLOOR = 1e-6
+_MOST_TAXA = 5000
+_ENOUGH_SAMPLES = 20
+
+
+def _richness(shares: Floats, floor: float) -> Ints:
+    return np.asarray((shares > floor / 2).sum(axis=1))
+
+
+@dataclass(frozen=True, eq=False)
+class Taxa(Encoding):
+    """Standardised logarithms of the shares of all but the rarest taxa.
+
+    Attributes
+    ----------
+    floor : float
+        The smallest share that a typical training sample shows. It is added before the logarithm, and is the same
+        for every sample, so that counts and shares give the same answer.
+    richness : tuple of float
+        The fewest and most taxa that a plausible sample holds.
+    """
+
+    count: int
+    sources: Ints
+    floor: float
+    center: Floats
+    scale: Floats
+    richness: tuple[float, float]
+
+    @classmethod
+    def fit(cls, shares: Floats) -> Self:
+        """Learn the encoding from training samples."""
+        present = shares > 0
+        floor = max(float(np.median(shares.min(axis=1, where=present, initial=1))), _LOWEST_FLOOR)
+        samples = present.sum(axis=0)
+        commonest = np.argsort(-samples, kind="stable")[:_MOST_TAXA]
+        sources = np.sort(commonest[samples[commonest] >= min(np.clip(len(shares) / 20, 2, 5), samples.max())])
+        logs = np.log(shares[:, sources] + floor)
+        spread = logs.std(axis=0)
+        # Without the second term, a taxon that is hardly ever seen would be scaled up to matter as much as any.
+        scale = np.maximum(spread + np.median(spread) / 4, 1e-6)
+        found = _richness(shares, floor)
+        richness = (found.min() / 3, found.max() * 3.0) if len(shares) >= _ENOUGH_SAMPLES else (0, shares.shape[1])
+        return cls(shares.shape[1], sources, floor, logs.mean(axis=0), scale, (float(richness[0]), float(richness[1])))
+
+    @property
+    def width(self) -> int:
+        return self.count
+
+    @property
+    def plan(self) -> Plan:
+        freedom = 3 / len(self.sources)
+        return Plan((TreeStyle(), TreeStyle(tried_share=0.15, random_cuts=True)), (freedom,))
+
+    def features(self, rows: Floats) -> Floats:
+        return np.asarray((np.log(rows.take(self.sources, axis=1) + self.floor) - self.center) / self.scale)
+
+    def plain(self, rows: Floats, metric: Metric) -> Floats:
+        """Zeros have no logarithm, so for Aitchison's distance they become half of the floor."""
+        return np.where(rows > 0, rows, self.floor / 2) if metric == "aitchison" else rows
+
+    def doubts(self, shares: Floats) -> dict[int, str]:
+        """Tell, by row, which samples hold far fewer or far more taxa than training samples did."""
+        found, (fewest, most) = _richness(shares, self.floor), self.richness
+        return {
+            row: f"It holds {found[row]} of the model's taxa, far {'fewer' if found[row] < fewest else 'more'} than "
+            "any training sample. It may be too shallow, a control, or processed in another way."
+            for row in np.flatnonzero((found < fewest) | (found > most)).tolist()
+        }
+
+    def write(self) -> Document:
+        return {
+            "sources": self.sources,
+            "floor": self.floor,
+            "center": self.center,
+            "scale": self.scale,
+            "richness": list(self.richness),
+        }
+
+    @classmethod
+    def read(cls, source: Document, count: int) -> Self:
+        """Check and open the stored form."""
+        sources = stored.integers(source, "sources", (None,), 0, count - 1)
+        stored.require(len(sources) <= count, "sources")
+        fewest, most = stored.floats(source, "richness", (2,), 0).tolist()
+        return cls(
+            count,
+            sources,
+            stored.number(source, "floor", _LOWEST_FLOOR, 1),
+            stored.floats(source, "center", sources.shape, -100, 100),
+            stored.floats(source, "scale", sources.shape, 1e-6, 100),
+            (fewest, most),
+        )
