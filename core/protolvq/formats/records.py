@@ -1,0 +1,131 @@
+"""A table of records, with one row per object: any table, such as an export from REDCap or Excel."""
+
+import re
+from collections.abc import Collection
+from itertools import chain
+
+import numpy as np
+
+from protolvq.data.cells import BOUND, check_size, is_gap
+from protolvq.data.ids import check_names
+from protolvq.data.objects import Objects, as_text
+from protolvq.data.reading import Reading
+from protolvq.data.source import Source
+from protolvq.errors import InvalidInputError, listing, quoted
+from protolvq.formats.columns import LABEL_NAMES, id_place, locate, name_key, split_header
+from protolvq.formats.grid import Grid, fill_grid, refuse_sequences
+from protolvq.formats.headers import holds_numbers, names_an_id_column, peek
+from protolvq.formats.numbers import Numbers, is_number
+from protolvq.formats.objects import labelled_ids
+from protolvq.formats.sheet import read_sheet
+
+_REDCAP_OWN = re.compile(r"redcap_\w+|complete\?|event name|repeat inst(rument|ance)|survey (identifier|timestamp)")
+_LONGEST_NUMBER = 15
+
+
+def _grid(kind: str, source: Source) -> Grid:
+    rows, separator = read_sheet(source.files[kind], source.limits)
+    head, rest = peek(rows)
+    refuse_sequences(head, kind)
+    expected = [*LABEL_NAMES, *filter(None, [source.id_column, *source.roles.values()]), *(source.wanted or ())]
+    header, (_, *body) = split_header(head, expected)
+    if holds_numbers(header) and not set(expected) & set(header) and not names_an_id_column(header[0]):
+        raise InvalidInputError(
+            f"the first row holds numbers, but {kind} need a header that names the fields. Add one, or send the file "
+            "as vectors or series."
+        )
+
+    def check(count: int) -> None:
+        source.limits.check_shape(count, len(header) - 4)
+        check_size(count, len(header), kind)
+
+    return fill_grid(header, chain(body, rest), separator, check)
+
+
+def _id_place(grid: Grid, source: Source, taken: Collection[int], known_ids: Collection[str]) -> int | None:
+    header = grid.header
+    if source.id_column is not None:
+        return locate(header, {"id": source.id_column}, required=True)["id"]
+    if (usual := source.remembered_id_column) and usual in header and header.index(usual) not in taken:
+        return header.index(usual)
+    place = id_place(header, grid.rows, taken, known_ids)
+    if place is None or len(set(cells := grid.column(place))) == len(cells) or set(cells) & set(known_ids):
+        return place
+    # A first column of text that repeats is a category, unless its name says otherwise.
+    if names_an_id_column(header[place]) and source.training and "group" not in source.roles:
+        raise InvalidInputError(
+            f"the column {quoted(header[place])} repeats its ids. If a patient has several rows, name it in "
+            "group_column. Otherwise name another column in id_column, or remove the repeats."
+        )
+    return None
+
+
+def _bookkeeping(grid: Grid) -> list[int]:
+    """Find the columns that REDCap adds to an export. A form's status is 0, 1 or 2."""
+    keys = [name_key(name) for name in grid.header]
+    own = [i for i, key in enumerate(keys) if _REDCAP_OWN.fullmatch(key)]
+    forms = [i for i, key in enumerate(keys) if key.endswith("_complete") and (own or keys[0] == "record_id")]
+    return own + [i for i in forms if set(grid.column(i)) <= {"", "0", "1", "2"}]
+
+
+def _cells(grid: Grid, places: list[int], as_text_only: Collection[str]) -> np.ndarray:
+    """Give the columns' cells. In columns that are mostly numbers, those follow the file's one decimal mark."""
+    values = np.array([grid.column(place) for place in places], object).T.copy()
+    numeric: list[tuple[int, list[int]]] = []
+
+    def describe(entry: int, position: int) -> str:
+        field, rows = numeric[entry]
+        return f"line {grid.rows[rows[position]].line}: column {quoted(grid.header[places[field]])}"
+
+    numbers = Numbers(grid.separator, describe, " If that column holds codes, name it in categorical.")
+    for field, column in enumerate(values.T):
+        filled = {cell for cell in set(column) if not is_gap(cell)}
+        bare = {cell: number for cell in filled if is_number(number := BOUND.sub("", cell))}
+        column[[cell not in filled for cell in column]] = None
+        if 2 * len(bare) >= len(filled) and grid.header[places[field]] not in as_text_only:
+            # A float would round a long code.
+            bare = {cell: text for cell, text in bare.items() if not text.isdigit() or len(text) <= _LONGEST_NUMBER}
+            numeric.append((field, [row for row, cell in enumerate(column) if cell in bare]))
+            numbers.add([bare[cell] for cell in column if cell in bare])
+    parsed = iter(numbers.finish().tolist())
+    for field, rows in numeric:
+        for row, number in zip(rows, parsed, strict=False):
+            bound = BOUND.match(values[row, field])
+            values[row, field] = bound[0] + as_text(number) if bound else number if np.isfinite(number) else str(number)
+    return values
+
+
+def read_records(kind: str, source: Source, known_ids: Collection[str] = ()) -> Objects:
+    """Read the file of the field `kind`. Every column without a role is a field, unless `source.wanted` picks some."""
+    grid = _grid(kind, source)
+    header = grid.header
+    places = locate(header, source.roles, required=False)
+    wanted = {name_key(name): name for name in source.wanted or ()}
+    picked = [i for i, name in enumerate(header) if name_key(name) in wanted]
+    if clash := [(role, header[place]) for role, place in places.items() if place in picked and source.training]:
+        raise InvalidInputError(f"{quoted(clash[0][1])} is the {clash[0][0]} column, so it cannot be a field as well.")
+    if (place := _id_place(grid, source, [*places.values(), *picked], known_ids or labelled_ids(source))) is not None:
+        places["id"] = place
+    spare = [i for i in range(len(header)) if i not in places.values()]
+    own = _bookkeeping(grid)
+    fields = picked if wanted else [i for i in spare if header[i] and i not in own]
+    exact = set(source.wanted or ())
+    names = [header[i] if header[i] in exact else wanted.get(name_key(header[i]), header[i]) for i in fields]
+    if lacking := [name for name in source.wanted or () if name not in names]:
+        raise InvalidInputError(
+            f"there is no column {listing(lacking)}. The columns are {listing(header, 40)}. Correct the name, or add "
+            "the column, with empty cells where a value is missing."
+        )
+    if not fields:
+        raise InvalidInputError(f"there are no fields beside {listing(header)}. Give each field a column.")
+    check_names(names, "the names of the columns")
+    text = {role: grid.column(place) for role, place in places.items()}
+    reading = Reading(layout="a table with one row per object", value_columns=names)
+    reading.id_column, reading.label_column, reading.group_column = (
+        header[places[role]] if role in places else None for role in ("id", "label", "group")
+    )
+    if unused := [header[i] or f"column {i + 1}" for i in spare if i not in fields]:
+        why = "not asked for" if wanted else "nameless, or REDCap's own"
+        reading.left_out.append(f"the columns {listing(unused, 100)} ({why})")
+    values = _cells(grid, fields, source.options.categorical or ())
+    return Objects(kind, values, text.pop("id", None), names, text, reading=reading)

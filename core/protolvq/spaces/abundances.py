@@ -1,0 +1,182 @@
+"""Counts or shares of taxa, at any depth."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from pydantic import JsonValue
+
+from protolvq.data import stored
+from protolvq.data.arrays import Floats, Ints
+from protolvq.data.checks import name_of
+from protolvq.data.counts import KIND, added_up, check_counts, count_objects, taxon_names
+from protolvq.data.ids import near_match_hint, positions
+from protolvq.data.leaks import feature_warnings
+from protolvq.data.lineages import ancestors, counted_once
+from protolvq.data.objects import Labelling, Objects, numbered
+from protolvq.data.options import MeasureOptions
+from protolvq.data.rows import Rows, Wanted, in_wanted_order
+from protolvq.data.runtime import Runtime
+from protolvq.data.source import Source
+from protolvq.data.stored import Document
+from protolvq.errors import InvalidInputError, listing
+from protolvq.spaces.base import ModelNames
+from protolvq.spaces.description import Admitted
+from protolvq.spaces.tabular.cohort import TableCohort
+from protolvq.spaces.tabular.measure import Measure
+from protolvq.spaces.tabular.space import TableSpace, read_prototypes
+from protolvq.spaces.tabular.taxa import Taxa
+
+# MetaPhlAn's estimate of what it could not place. Whether it is there depends on the version and a flag.
+_NO_TAXA = ("UNKNOWN", "UNCLASSIFIED")
+_MUCH_UNKNOWN = 0.2
+_MOSTLY_UNKNOWN = 0.5
+
+
+def _shares(counts: Floats) -> Floats:
+    counts = np.ascontiguousarray(counts, np.float64)
+    return np.asarray(counts / counts.sum(axis=1, keepdims=True))
+
+
+def _tidied(objects: Objects, names: list[str]) -> tuple[Floats, list[str], list[str]]:
+    """Give a checked table in which every read counts once, its taxa, and notes on what was changed."""
+    values: Floats = np.asarray(objects.values, np.float64)
+    notes = []
+    check_counts(values, objects.ids, names)
+    taxa = [name for name in dict.fromkeys(names) if name not in _NO_TAXA]
+    if unplaced := [name for name in names if name in _NO_TAXA]:
+        notes.append(f"{listing(unplaced)}, which is no taxon")
+    if repeats := len(names) - len(unplaced) - len(taxa):
+        notes.append(f"{repeats} repeated names of taxa, whose counts were added up")
+    if taxa != names:
+        place = {name: position for position, name in enumerate(taxa)}
+        values = added_up(values, np.array([place.get(name, -1) for name in names]), len(taxa) or 1)
+        check_counts(values, objects.ids, taxa)
+    once, is_nested = counted_once(values, taxa)
+    if is_nested.any():
+        kept = np.flatnonzero(once.any(axis=0) | ~values.any(axis=0))
+        notes.append(f"{len(taxa) - len(kept)} higher ranks, which only add up the taxa below them")
+        once, taxa = once[:, kept], [taxa[j] for j in kept]
+    return once, taxa, notes
+
+
+@dataclass(frozen=True, eq=False)
+class AbundanceSpace(TableSpace[Taxa]):
+    """Rows are shares of the taxa that the training table listed."""
+
+    kind = KIND
+    is_table = True
+    learned_from = "the logarithms of the taxa's shares"
+
+    @classmethod
+    def from_rows(
+        cls, rows: Rows, ids: list[str] | None, columns: Sequence[object] | None, wanted: Wanted | None
+    ) -> Objects:
+        return count_objects(rows, ids, columns)
+
+    @classmethod
+    def from_file(cls, source: Source) -> Objects:
+        from protolvq.formats.abundances import read_abundances
+
+        return read_abundances(source)
+
+    @classmethod
+    def for_training(cls, objects: Objects, feature_names: list[str] | None) -> None:
+        names, width = objects.columns, objects.values.shape[1]
+        if feature_names is not None:
+            given = taxon_names(feature_names, len(feature_names) if names else width, "feature_names")
+            if names:
+                objects.values = objects.values[:, positions(given, names, "feature_names", f"the taxa of {KIND}")]
+            names = given
+        objects.values, objects.columns, notes = _tidied(objects, names or numbered(width))
+        objects.reading.left_out += notes
+
+    @classmethod
+    def cautions(cls, objects: Objects) -> list[str]:
+        return feature_warnings(objects)
+
+    @classmethod
+    def cohort(
+        cls, objects: Objects, labelling: Labelling, options: MeasureOptions, runtime: Runtime
+    ) -> "AbundanceCohort":
+        check_counts(objects.values, objects.ids, objects.columns)
+        size, width = objects.values.shape
+        if width < 2:
+            raise InvalidInputError(f"{KIND}: there is one taxon, whose share is always 1. Send the whole table.")
+        names = objects.columns or numbered(width)
+        return AbundanceCohort(_shares(objects.values), np.arange(size), *labelling, names, options.metric, None)
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {name: position for position, name in enumerate(self.names)}
+
+    @cached_property
+    def _clades(self) -> set[str]:
+        return {clade for name in self.names for clade in ancestors(name)}
+
+    def _place(self, taxon: str) -> int:
+        """Find a taxon among the model's, or give -1. A strain counts as its species where the model stops there."""
+        if (place := self._places.get(taxon)) is not None:
+            return place
+        clade = next((each for each in ancestors(taxon) if each in self._places), None)
+        return -1 if clade is None or clade in self._clades else self._places[clade]
+
+    def _known(self, objects: Objects, names: ModelNames) -> tuple[Floats, Floats]:
+        """Give the counts of the model's taxa, and the share of each sample that belongs to other taxa."""
+        if objects.columns is None:
+            counts = in_wanted_order(objects, Wanted(self.names, f"the taxa of {names.ref}"))
+            check_counts(counts, objects.ids, self.names)
+            return counts, np.zeros(len(counts))
+        values, taxa, _ = _tidied(objects, objects.columns)
+        counts = added_up(values, np.array([self._place(taxon) for taxon in taxa]), len(self.names))
+        if (foreign := ~counts.any(axis=1)).any():
+            row = int(foreign.argmax())
+            own = [taxa[j] for j in np.flatnonzero(values[row])]
+            raise InvalidInputError(
+                f"{KIND}: sample {name_of(objects.ids, row)} holds none of the taxa of {names.ref}. It has "
+                f"{listing(own, 3)}, and the model has {listing(self.names, 3)}."
+                + (near_match_hint(own, self.names) or " Name taxa as in training, with the same reference and rank.")
+            )
+        return counts, 1 - counts.sum(axis=1) / values.sum(axis=1)
+
+    def admit(self, objects: Objects, names: ModelNames) -> Admitted:
+        counts, unknown = self._known(objects, names)
+        shares = _shares(counts)
+        doubts = self.method.encoding.doubts(shares) | {
+            row: f"{unknown[row]:.0%} of it belongs to taxa that the model does not know."
+            for row in np.flatnonzero(unknown > _MOSTLY_UNKNOWN).tolist()
+        }
+        warnings = []
+        if (affected := unknown > _MUCH_UNKNOWN).any():
+            warnings.append(
+                f"In {affected.sum()} of {len(shares)} samples, up to {unknown.max():.0%} of the abundance belongs to "
+                f"taxa that are unknown to the model, and was left out; most in sample number {unknown.argmax() + 1}. "
+                "Check that the samples went through the same pipeline and reference as in training."
+            )
+        return Admitted(shares, doubts, warnings)
+
+    def objects(self) -> list[JsonValue]:
+        return [{self.names[j]: float(row[j]) for j in np.flatnonzero(row)} for row in self.rows]
+
+    @classmethod
+    def read(cls, source: Document, n_prototypes: int, features: list[str] | None) -> Self:
+        names = features or []
+        method = Measure.read(source, Taxa.read(source["encoding"], len(names)), cls.kind)
+        rows, classes = read_prototypes(source, n_prototypes, method)
+        stored.require(rows.min() >= 0 and np.allclose(rows.sum(axis=1), 1), "the prototypes' shares")
+        return cls(names, method, rows, classes)
+
+
+@dataclass(frozen=True, eq=False)
+class AbundanceCohort(TableCohort[Taxa]):
+    """`values` are shares."""
+
+    kind = KIND
+
+    def encoding(self) -> Taxa:
+        return Taxa.fit(self.values[self.rows])
+
+    def make_space(self, method: Measure[Taxa], rows: Floats, classes: Ints) -> AbundanceSpace:
+        return AbundanceSpace(self.names, method, rows, classes)
