@@ -7,7 +7,7 @@ from protolvq.model.diagnosis import batch_warnings
 from protolvq.model.partial import estimate, first_prototype, measure_in_turn
 from sklearn.metrics import roc_auc_score
 
-from benchmarks.accuracy import tuned_svc
+from benchmarks.accuracy import fair_svc
 from benchmarks.common import EIGHT, in_parallel, splits, table
 
 REPEATS = 2
@@ -50,7 +50,7 @@ def stopping_fold(matrix, labels, train, test):
     (model, rows), rng = fitted(AutoLVQ(64), matrix, labels, train, test), np.random.default_rng(test[0])
     runs = [list(measure_in_turn(model, row, first_prototype(model))) for row in rows]
     holed = [estimate(model, np.where(rng.random(len(row)) < 0.25, np.nan, row)) for row in rows]
-    scores, needed = tuned_svc(matrix[np.ix_(train, train)], labels[train], matrix[np.ix_(test, train)])
+    scores, needed = fair_svc(matrix[np.ix_(train, train)], labels[train], matrix[np.ix_(test, train)])
     return {
         "truth": labels[test],
         "whole": model.responsibilities(rows)[:, 1],
