@@ -89,7 +89,9 @@ class Answers:
         if partial is not None:
             fields = self._estimated(row, fields[0], partial)
         scores, responsibilities, label, confidence, ambiguous, outlier, nearest = fields
-        detail = self.doubts.get(row) or (outlier_detail(model, self.dissimilarities[row]) if outlier else None)
+        detail = self.doubts.get(row)
+        if outlier and detail is None:
+            detail = outlier_detail(model, self.dissimilarities[row], measured_here=self.values is not None)
         unsettled = partial is not None and not partial.settled
         answer: Answer = {
             "id": self._names[row],

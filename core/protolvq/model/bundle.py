@@ -5,6 +5,7 @@ from typing import Self
 
 from pydantic import JsonValue
 
+from protolvq.data.overlap import Fingerprint
 from protolvq.data.reading import Reading
 from protolvq.errors import InvalidInputError
 from protolvq.model.evidence import Evidence
@@ -28,7 +29,8 @@ class Bundle:
     """A model, and all that is kept with it.
 
     With `ids_generated`, the same prototype id means another object in another version. `id_column` and
-    `missing_values` are those of the training files, and apply to new files too.
+    `missing_values` are those of the training files, and apply to new files too. `fingerprint` recognises the
+    training objects in a later cohort.
     """
 
     model: Model
@@ -44,6 +46,7 @@ class Bundle:
     id_column: str | None = None
     missing_values: tuple[str, ...] = ()
     intended_use: str | None = None
+    fingerprint: Fingerprint | None = None
 
     def names(self, ref: str = "the model", *, pinned: bool = True) -> ModelNames:
         """Give the names by which new objects are matched to this model."""

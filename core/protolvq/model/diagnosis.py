@@ -22,16 +22,19 @@ DETAILS = {
     ),
     Fault.ORDER: "Its dissimilarities would fit better in another order. Check the prototype of each column.",
 }
+_UNLIKE = "It relates to the prototypes as no training object did. Check the sample, and how it was prepared."
 _MUCH_OF_A_BATCH = 0.25
 _MOST_ROWS_EXAMINED = 200
 
 
-def outlier_detail(model: Model, dissimilarities: Floats) -> str:
-    """Say which check one row failed."""
+def outlier_detail(model: Model, dissimilarities: Floats, *, measured_here: bool) -> str:
+    """Say which check one row failed. With `measured_here`, the dissimilarities cannot be at fault."""
     if model.profile is not None and np.isnan(dissimilarities).any():
         return DETAILS[model.profile.partial_fault(dissimilarities)]
     if model.profile is None or dissimilarities.min() > model.outlier_above:
         return REMOTE
+    if measured_here:
+        return _UNLIKE
     return DETAILS[Fault(model.profile.faults(dissimilarities[None])[0])]
 
 

@@ -11,10 +11,12 @@ import numpy as np
 import orjson
 
 from protolvq.data import stored
+from protolvq.data.overlap import Fingerprint
 from protolvq.data.reading import Reading
 from protolvq.data.stored import LARGEST_FLOAT, SMALLEST_FLOAT, Document
 from protolvq.errors import DamagedModelError
 from protolvq.model.bundle import Bundle
+from protolvq.model.covariates import CovariateTerm
 from protolvq.model.evidence import Evidence
 from protolvq.model.joint import JointVote
 from protolvq.model.mixture import Mixtures
@@ -63,6 +65,7 @@ def _write_model(model: Model) -> Document:
         "params": model.params,
         "profile": model.profile and model.profile.write(),
         "ranges": model.ranges and model.ranges.write(),
+        "covariates": model.covariates and model.covariates.write(),
     }
 
 
@@ -93,6 +96,7 @@ def _read_model(source: Document, features: list[str] | None) -> Model:
         params=stored.typed(source, "params", Document),
         profile=Profile.read(source["profile"], len(owners)) if stored.has(source, "profile") else None,
         ranges=Ranges.read(source["ranges"], len(features or ())) if stored.has(source, "ranges") else None,
+        covariates=CovariateTerm.read(source["covariates"], len(classes)) if stored.has(source, "covariates") else None,
     )
 
 
@@ -113,6 +117,7 @@ def to_document(bundle: Bundle) -> Document:
         "id_column": bundle.id_column,
         "missing_values": list(bundle.missing_values),
         "intended_use": bundle.intended_use,
+        "fingerprint": bundle.fingerprint and bundle.fingerprint.write(),
     }
 
 
@@ -134,6 +139,7 @@ def _read_bundle(source: Document) -> Bundle:
         id_column=stored.typed(source, "id_column", str) if stored.has(source, "id_column") else None,
         missing_values=tuple(stored.names(source, "missing_values")) if stored.has(source, "missing_values") else (),
         intended_use=stored.typed(source, "intended_use", str) if stored.has(source, "intended_use") else None,
+        fingerprint=Fingerprint.read(source["fingerprint"]) if stored.has(source, "fingerprint") else None,
     )
 
 

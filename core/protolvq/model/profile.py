@@ -81,7 +81,8 @@ def nearness(rows: Floats, among: Floats) -> Floats:
 
 def strangeness(rows: Floats, cells: Gaussian) -> Floats:
     """Give the Mahalanobis distance, squared, allowing remote objects the wider scatter that they have."""
-    return cells.squared_distances(rows) / np.maximum(rows.sum(axis=1) / rows.shape[1], 0.5)
+    found: Floats = cells.squared_distances(rows) / np.maximum(rows.sum(axis=1) / rows.shape[1], 0.5)
+    return found
 
 
 def disorder(scores: Floats, pattern: Gaussian) -> Floats:

@@ -65,12 +65,15 @@ class NewObjects(Inputs):
             missing_values=bundle.missing_values,
             options=space.options(),
             limits=limits,
+            value_column=self.value_column,
+            remembered_value_columns=bundle.reading.value_columns if bundle.reading else (),
         )
         objects = self.objects(type(space), source, wanted)
         if files or self.group_column or "label" in self.given() or self.groups is not None:
             from protolvq.formats.joining import attach_text
 
             attach_text(objects, source, self.given())
+        self.add_covariates(objects, source, bundle.model.covariates.names if bundle.model.covariates else None)
         return objects
 
 

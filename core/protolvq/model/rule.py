@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -15,15 +15,13 @@ from protolvq.data import stored
 from protolvq.data.arrays import Bools, Floats, Ints, normalised, softmax
 from protolvq.data.checks import Names
 from protolvq.data.stored import LARGEST_FLOAT, SMALLEST_FLOAT, Document
+from protolvq.model.covariates import CovariateTerm
 from protolvq.model.joint import JointVote
 from protolvq.model.mixture import Mixtures
 from protolvq.model.profile import Profile
 from protolvq.spaces.base import Space
 from protolvq.spaces.matrix import MATRIX
 from protolvq.spaces.ranges import Ranges
-
-if TYPE_CHECKING:
-    from protolvq.model.covariates import CovariateTerm
 
 DEFAULT_UNCLASSIFIED_BELOW = 0.6
 # A prototype is undecided when its leading class has less than this share against the runner-up (the paper's 60%).
@@ -192,7 +190,7 @@ class Model:
     params: dict[str, Any] = field(default_factory=dict)
     profile: Profile | None = None
     ranges: Ranges | None = None
-    covariates: "CovariateTerm | None" = None
+    covariates: CovariateTerm | None = None
 
     @property
     def input_space(self) -> Space:

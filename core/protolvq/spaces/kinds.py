@@ -70,6 +70,7 @@ class Inputs(BaseModel):
     columns: Ids | None = Field(None, description="Names the columns of arrays")
     ids: Ids | None = None
     id_column: str | None = Field(None, description="Uploads only")
+    value_column: str | None = Field(None, description="Uploads only: the column that holds a list of pairs' values")
 
     def kind(self, files: Collection[str] = ()) -> str:
         """Tell which one kind of input the request holds, in its fields or its files."""
@@ -78,6 +79,13 @@ class Inputs(BaseModel):
     def count_rows(self) -> int:
         """Count the objects that stand in the request's own fields."""
         return sum(len(getattr(self, kind) or ()) for kind in KINDS)
+
+    def add_covariates(self, objects: Objects, source: Source, required: list[str] | None = None) -> None:
+        """Join the request's covariates to its objects. `required` names those of a trained model."""
+        if required or self.covariates is not None or self.covariate_columns or "covariates" in source.files:
+            from protolvq.formats.covariates import attach_covariates
+
+            attach_covariates(objects, source, self.covariates, self.covariate_columns, required=required)
 
     def objects(self, space: type[Space], source: Source, wanted: Wanted | None = None) -> Objects:
         """Read the request's objects, from its field or from its file."""

@@ -60,7 +60,9 @@ def _high(values: Floats, share: float) -> float:
     return float(np.quantile(values, 1 - share, method="weibull"))
 
 
-def learn_profile(dissimilarities: Floats, among: Floats, units: Ints, rng: np.random.Generator) -> Profile:
+def learn_profile(
+    dissimilarities: Floats, among: Floats, units: Ints, rng: np.random.Generator, *, checks_order: bool
+) -> Profile:
     """Learn from objects x prototypes, which should not hold the prototypes' own rows. `units` are patients."""
     cells = np.concatenate([dissimilarities.ravel(), among.ravel()])
     unit = float(np.median(cells[cells > 0])) if cells.any() else 1.0
@@ -76,7 +78,9 @@ def learn_profile(dissimilarities: Floats, among: Floats, units: Ints, rng: np.r
     limits = [
         1.05 * max(1, _high(nearness(rows, among), 0.002)),
         1.3 * max(1, _FEW_ROWS / patients) ** 2 * max(_high(strange, 0.002), 3 * len(among) + 10),
-        max(order_limit, (order_limit + shuffled) / 2) if patients >= _FEW_ROWS and len(among) > 2 else _NO_LIMIT,
+        max(order_limit, (order_limit + shuffled) / 2)
+        if checks_order and patients >= _FEW_ROWS and len(among) > 2
+        else _NO_LIMIT,
     ]
     return Profile(
         unit=unit,
@@ -104,4 +108,6 @@ def with_profile(model: Model, cohort: Cohort, rng: np.random.Generator) -> Mode
     others = np.flatnonzero(~own) if (~own).sum() >= len(among) else np.arange(len(cohort))
     others = others[sample(len(others), _MOST_ROWS, rng)]
     units = others if cohort.groups is None else cohort.groups[others]
-    return replace(model, profile=learn_profile(measured[others], among, units, rng), ranges=cohort.ranges())
+    # A model that measures for itself seldom meets columns out of order, so it is spared that check's false alarms.
+    profile = learn_profile(measured[others], among, units, rng, checks_order=model.space is None)
+    return replace(model, profile=profile, ranges=cohort.ranges())

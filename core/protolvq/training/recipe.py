@@ -11,6 +11,7 @@ from protolvq.data.runtime import Runtime
 from protolvq.errors import InvalidInputError, listing
 from protolvq.model.rule import DEFAULT_UNCLASSIFIED_BELOW
 from protolvq.spaces.cohort import Cohort
+from protolvq.training.covariates import CovariateTable, fit_covariates
 from protolvq.training.nest import Nest
 from protolvq.training.profile import with_profile
 from protolvq.training.selection import Trained, select
@@ -18,13 +19,21 @@ from protolvq.training.selection import Trained, select
 
 @dataclass(frozen=True)
 class Recipe:
-    """`positive` indexes the classes, and counts only where there are two."""
+    """`positive` indexes the classes, and counts only where there are two.
+
+    `covariates` has a row for every object of the data, also those of other folds.
+    """
 
     algorithm: Algorithm
     params: Params
     positive: int = 1
     calibrate: bool = True
     unclassified_below: float = DEFAULT_UNCLASSIFIED_BELOW
+    covariates: CovariateTable | None = None
+
+    def covariates_of(self, cohort: Cohort) -> np.ndarray | None:
+        """Give these objects' covariates, as `Model.predict` takes them."""
+        return None if self.covariates is None else self.covariates.subset(cohort.rows).values
 
 
 def check_recipe(recipe: Recipe, cohort: Cohort) -> None:
@@ -58,9 +67,14 @@ def train(
     """Train one model. The recipe must have passed `check_recipe` on the whole cohort; `cohort` may be a fold of it."""
     cohort = cohort.prepared(runtime.part(0, 0))
     families = ALGORITHMS[recipe.algorithm].candidates(_with_budget(recipe.params, cohort), cohort)
+    need_held_out = need_held_out or recipe.covariates is not None
     model, held_out = select(
         cohort, families, runtime, calibrate=recipe.calibrate, need_held_out=need_held_out, nest=nest
     )
     model = with_profile(model, cohort, runtime.rng())
+    if recipe.covariates is not None:
+        table = recipe.covariates.subset(cohort.rows)
+        term, held_out = fit_covariates(table, cohort.labels, cohort.groups, held_out, runtime.part(1, 1))
+        model = replace(model, covariates=term)
     positive = recipe.positive if len(cohort.classes) == 2 else None
     return Trained(replace(model, positive=positive, unclassified_below=recipe.unclassified_below), held_out)

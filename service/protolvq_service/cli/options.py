@@ -45,6 +45,7 @@ IdsFile = Annotated[Path | None, input_file("One id a line, for a file that has 
 LabelColumn = Annotated[str | None, typer.Option(help="The column of labels.  [default: label]")]
 GroupColumn = Annotated[str | None, typer.Option(help="The column of patients, where one has several rows.")]
 IdColumn = Annotated[str | None, typer.Option(help="The column of ids.")]
+ValueColumn = Annotated[str | None, typer.Option(help="In a list of pairs, the column of dissimilarities.")]
 Prevalence = Annotated[float | None, typer.Option(help="Also give PPV and NPV at this prevalence.")]
 UnclassifiedBelow = Annotated[float | None, typer.Option(help="Leave objects of lower confidence unclassified.")]
 MinSensitivity = Annotated[float | None, typer.Option(help="Cut so as to find this share of positives.")]

@@ -20,6 +20,7 @@ def predict(
     covariates: o.CovariatesFile = None,
     ids: o.IdsFile = None,
     id_column: o.IdColumn = None,
+    value_column: o.ValueColumn = None,
     group_column: o.GroupColumn = None,
     partial: Annotated[
         bool, typer.Option("--partial", help="Allow empty cells, and say what to measure next.")
@@ -45,7 +46,9 @@ def predict(
     fields = o.given(
         covariates=covariates, ids=ids, id_column=id_column, unclassified_below=unclassified_below, explain=explain
     )
-    fields |= o.given(group_column=group_column, partial=partial or None, unavailable=unavailable or None)
+    fields |= o.given(
+        value_column=value_column, group_column=group_column, partial=partial or None, unavailable=unavailable or None
+    )
     if o.names_a_file(model):
         loaded = protolvq.load(model)
         reply = Predictions.model_validate(loaded.predict(**fields, **{kind or loaded.input: data}))

@@ -41,6 +41,7 @@ class InputOptions(TypedDict, total=False):
     columns: Data
     ids: Data
     id_column: str | None
+    value_column: str | None
     groups: Data
     group_column: str | None
 

@@ -1,6 +1,7 @@
 """Checks a training request as far as can be done without training, and turns it into an order."""
 
 import hashlib
+from dataclasses import replace
 
 import numpy as np
 import orjson
@@ -23,11 +24,13 @@ from protolvq_service.schemas.requests import TrainOptions, TrainRequest
 from protolvq_service.settings import Settings
 
 
-def _options(request: TrainRequest, space: type[Space]) -> TrainOptions:
+def _options(request: TrainRequest, space: type[Space], *, has_covariates: bool) -> TrainOptions:
     options = TrainOptions(**{name: getattr(request, name) for name in TrainOptions.model_fields})
     options.algorithm = request.algorithm or space.default_algorithm
     check_kind(options.algorithm, space.kind)
-    settled = space.settle(with_own_metric(options.algorithm, request.measure_options()))
+    asked = with_own_metric(options.algorithm, request.measure_options())
+    # Beside any kind, `categorical` may name covariates.
+    settled = space.settle(replace(asked, categorical=None) if has_covariates else asked)
     options.metric, options.standardize = settled.metric, settled.standardize
     return options
 
@@ -43,6 +46,7 @@ def _objects(request: TrainRequest, options: TrainOptions, files: Files, setting
         missing_values=options.missing_codes(),
         options=options.measure_options(),
         training=True,
+        value_column=request.value_column,
         limits=settings.file_limits(settings.max_objects),
     )
     settings.check_limit("max_objects", request.count_rows(), "objects")
@@ -50,11 +54,14 @@ def _objects(request: TrainRequest, options: TrainOptions, files: Files, setting
     space.for_training(objects, features)
     settings.check_limit("max_features", len(space.feature_names(objects) or ()), "features")
     attach_text(objects, source, request.given())
+    request.add_covariates(objects, source)
     return objects
 
 
 def _data_hash(order: Order, values: np.ndarray) -> str:
     digest = hashlib.sha256(orjson.dumps([order.ids, order.feature_names, order.classes, order.labels, order.groups]))
+    if order.covariates or order.sites:
+        digest.update(orjson.dumps([order.covariate_names, order.covariates, order.sites]))
     for chunk in chunks(values):
         digest.update(chunk)
     return digest.hexdigest()
@@ -85,6 +92,8 @@ def _order(objects: Objects, options: TrainOptions, settings: Settings) -> Order
         positive=0,
         labels=codes.tolist(),
         groups=labels.encode(text["group"], ids, "groups")[1].tolist() if "group" in text else None,
+        covariate_names=objects.covariates and objects.covariates.columns,
+        covariates=objects.covariates and objects.covariates.values.tolist(),
         sites=text.get("site"),
         options=options,
         reading=objects.reading.model_copy(update=counts),
@@ -94,7 +103,9 @@ def _order(objects: Objects, options: TrainOptions, settings: Settings) -> Order
 def prepare_order(request: TrainRequest, files: Files, settings: Settings) -> tuple[Order, np.ndarray]:
     """Read and check a request. Gives the order, and the objects' values."""
     space = space_class(request.kind(files))
-    options = _options(request, space)
+    options = _options(
+        request, space, has_covariates=bool(request.covariates or request.covariate_columns or "covariates" in files)
+    )
     objects = _objects(request, options, files, settings)
     order = _order(objects, options, settings)
     cohort = order.cohort(objects.values, Runtime())
@@ -109,6 +120,7 @@ def prepare_order(request: TrainRequest, files: Files, settings: Settings) -> tu
     order.warnings = [
         *objects.warnings,
         *space.cautions(objects),
+        *labels.label_warnings(order.classes),
         *plan_study(order, cohort).warnings,
     ]
     if not can_hold_out:

@@ -6,6 +6,7 @@ from importlib import import_module
 import numpy as np
 from protolvq import __version__
 from protolvq.algorithms.table import MedianROCParams
+from protolvq.data.overlap import Fingerprint
 from protolvq.data.runtime import Runtime
 from protolvq.evaluation.report import validation_report
 from protolvq.model.bundle import Bundle
@@ -45,6 +46,7 @@ def build(order: Order, values: np.ndarray, runtime: Runtime) -> Bundle:
         id_column=order.reading.id_column if order.reading else None,
         missing_values=options.missing_codes(),
         intended_use=options.intended_use,
+        fingerprint=Fingerprint.fit(None if order.ids_generated else order.ids, cohort.measure(model)),
     )
     return bundle.at(options.operating_point)
 

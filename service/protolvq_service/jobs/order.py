@@ -9,13 +9,15 @@ from typing import Literal
 import numpy as np
 import orjson
 from protolvq.algorithms.table import parse_params
+from protolvq.data.cells import record_objects
 from protolvq.data.objects import Labelling, Objects
 from protolvq.data.reading import Reading
 from protolvq.data.runtime import Runtime
 from protolvq.spaces.cohort import Cohort
 from protolvq.spaces.kinds import Kind, space_class
+from protolvq.training.covariates import covariate_table
 from protolvq.training.recipe import Recipe
-from pydantic import BaseModel
+from pydantic import BaseModel, JsonValue
 
 from protolvq_service.schemas.requests import TrainOptions
 from protolvq_service.store.job_records import input_folder
@@ -53,6 +55,8 @@ class Order(BaseModel):
     positive: int
     labels: list[int]
     groups: list[int] | None
+    covariate_names: list[str] | None = None
+    covariates: list[list[JsonValue]] | None = None
     sites: list[str] | None = None
     options: TrainOptions
     data_sha256: str = ""
@@ -64,7 +68,11 @@ class Order(BaseModel):
         options = self.options
         assert options.algorithm is not None
         params = parse_params(options.algorithm, options.params)
-        return Recipe(options.algorithm, params, self.positive, options.calibrate, options.unclassified_below)
+        table = None
+        if self.covariates is not None:
+            cells = record_objects("covariates", self.covariates, self.ids, self.covariate_names, None)
+            table = covariate_table(cells, options.categorical)
+        return Recipe(options.algorithm, params, self.positive, options.calibrate, options.unclassified_below, table)
 
     def cohort(self, values: np.ndarray, runtime: Runtime) -> Cohort:
         """Give the labelled objects, checked by their kind."""
