@@ -1,44 +1,98 @@
 """What a reader of a report should be told in plain words."""
 
-from protolvq.errors import quoted
+from collections.abc import Iterator
+
+from protolvq.errors import listing, quoted
+from protolvq.evaluation.plain import tallies, weaknesses
 from protolvq.evaluation.report_types import Report
 from protolvq.model.operating_point import OperatingPoint
 
 _FEW_CASES = 30
+_MANY_REFUSED = 0.2
 
 
-def cautions(report: Report, units: list[int], point: OperatingPoint | None) -> list[str]:
-    """`units` counts each class's independent cases: its groups where there are groups."""
-    found = []
+def _few_cases(report: Report, units: list[int]) -> Iterator[str]:
     if few := [(name, count) for name, count in zip(report.classes, units, strict=True) if count < _FEW_CASES]:
-        counts = ", ".join(f"{quoted(name)} has {count}" for name, count in few[:5])
+        noun = "sample" if report.groups is None else "group"
+        counts = ", ".join(f"{quoted(name)} has {count} {noun}{'s' * (count != 1)}" for name, count in few[:5])
         more = f", and {len(few) - 5} more classes have under {_FEW_CASES}" if len(few) > 5 else ""
-        found.append(f"Few cases: {counts}{more}. Rely on the intervals, not on the single figures.")
-    if report.auroc.low is not None and report.auroc.low <= 0.5:
-        found.append("These data show the model to be no better than chance: the AUROC's interval reaches 0.5.")
-    elif report.calibration.slope is not None and report.calibration.slope < 0.6:
-        found.append("The probabilities are overconfident here: they lie nearer 0 and 1 than the outcomes warrant.")
+        yield f"Few cases: {counts}{more}. Rely on the intervals, not on the single figures."
+
+
+def _probabilities(report: Report) -> Iterator[str]:
+    if (report.auroc.low or 0) > 0.5 and report.calibration.slope is not None and report.calibration.slope < 0.6:
+        yield "The probabilities are overconfident here: they lie nearer 0 and 1 than the outcomes warrant."
+    if report.source == "external" and report.mean_risk is not None and report.positive_class is not None:
+        cases, size = report.per_class[report.positive_class].n, report.groups or report.n
+        share, risk = cases / report.n, report.mean_risk
+        if 0 < share < 1 and abs(share - risk) > max(3 * (risk * (1 - risk) / size) ** 0.5, 0.25 * min(risk, 1 - risk)):
+            yield (
+                f"The mean predicted risk is {risk:.1%}, but {share:.1%} of these objects are cases. "
+                "If this cohort is typical of its site, recalibrate the model on it."
+            )
+
+
+def _refusals(report: Report) -> Iterator[str]:
+    if report.outlier_rate > 0.05:
+        yield (
+            f"{report.outlier_rate:.0%} of these objects are outliers, unlike the training objects. "
+            "Check that they were measured in the same way."
+        )
+    if report.unclassified_rate > 0.5:
+        yield f"{report.unclassified_rate:.0%} of the objects are too doubtful to classify, so few get a usable answer."
+    if report.positive_class is not None:
+        cases = tallies(report.confusion)[report.positive_class]
+        if cases.unclassified > _MANY_REFUSED * sum(cases):
+            yield (
+                f"Of {sum(cases)} positive cases, {cases.right} were found, {cases.wrong} missed and "
+                f"{cases.unclassified} left unclassified. The sensitivity counts the unclassified by their label too."
+            )
+
+
+def _targets(report: Report, point: OperatingPoint | None) -> Iterator[str]:
+    if report.positive_class is not None and point is None and (report.sensitivity.high or 1) < 0.5:
+        yield "The model has no operating point. Consider setting a minimum sensitivity."
+    if point and (aim := point.aim):
+        reached = getattr(report, aim.figure)
+        if reached.high is not None and reached.high < aim.target:
+            yield f"The {aim.figure} of {reached.value:.0%} falls short of the {aim.target:.0%} that was asked for."
+    if sets := report.prediction_sets:
+        short = [name for name, held in sets.per_class.items() if held.high is not None and held.high < sets.target]
+        if short:
+            yield f"The prediction sets hold {listing(short)} less often than the {sets.target:.0%} that was asked for."
+
+
+def _study(report: Report) -> Iterator[str]:
     if report.baseline and (report.baseline.auroc.value or 0) > (report.auroc.high or 1):
-        found.append(
+        yield (
             "Nearest neighbours, which need every dissimilarity, rank clearly better. "
             "Try the algorithm auto, or more prototypes."
         )
-    if report.outlier_rate > 0.05:
-        found.append(
-            f"{report.outlier_rate:.0%} of these objects lie far from every prototype. "
-            "Check that they were measured like the training objects."
+    if report.covariates and (report.covariates.added_auroc.low or 0) <= 0:
+        yield (
+            "The samples are not shown to add to the covariates, which alone reach an AUROC of "
+            f"{report.covariates.alone.auroc.value:.2f}."
         )
-    if report.unclassified_rate > 0.5:
-        found.append(
-            f"{report.unclassified_rate:.0%} of the objects are too doubtful to classify, so few get a usable answer."
+    overall = report.auroc.low or 0
+    if worse := [name for name, site in (report.sites or {}).items() if (site.auroc.high or 1) < overall]:
+        yield f"The model ranks clearly worse at {listing(worse)} than over all sites."
+    if report.groups is not None and (mixed := report.patients.mixed if report.patients else report.groups):
+        yield (
+            f"{mixed} of the {report.groups} groups hold samples of several classes. "
+            "They have no one true class, so figures per patient leave them out."
         )
-    if report.positive_class is not None and point is None and (report.sensitivity.high or 1) < 0.5:
-        found.append("Most positive cases are missed at this threshold. Consider setting a minimum sensitivity.")
-    for name in ("sensitivity", "specificity"):
-        target, reached = getattr(point, f"min_{name}", None), getattr(report, name)
-        if target and reached.high is not None and reached.high < target:
-            found.append(f"The {name} of {reached.value:.0%} falls short of the {target:.0%} that was asked for.")
-    return found
+
+
+def cautions(report: Report, units: list[int], point: OperatingPoint | None) -> list[str]:
+    """Give the warnings, the gravest first. `units` counts each class's groups, or else its objects."""
+    return [
+        *weaknesses(report),
+        *_few_cases(report, units),
+        *_probabilities(report),
+        *_refusals(report),
+        *_targets(report, point),
+        *_study(report),
+    ]
 
 
 def twins_caution(twins: int) -> str:

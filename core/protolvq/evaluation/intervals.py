@@ -1,14 +1,23 @@
 """95% intervals that respect groups: rows of one patient are not independent evidence."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
+from scipy.special import stdtrit
 
 from protolvq.data.arrays import Bools, Floats, Ints
-from protolvq.evaluation.roc import Z95, Estimate, Ranking, delong, score_interval
+from protolvq.evaluation.roc import Z95, Estimate, Ranking, area_interval, delong
+from protolvq.model.order_statistics import count_units
 
-_RESAMPLES = 1000
-_MOST_RESAMPLED_ROWS = 3e7
+
+def student(units: int) -> float:
+    """Give the quantile for a variance that was estimated from this many units."""
+    return float(stdtrit(max(units - 1, 1), 0.975))
+
+
+def units_among(rows: Bools, groups: Ints | None) -> int:
+    """Count these rows, or their groups."""
+    return count_units(int(rows.sum()), None if groups is None else groups[rows])
 
 
 def wilson(share: float, size: float) -> Estimate:
@@ -18,15 +27,24 @@ def wilson(share: float, size: float) -> Estimate:
 
 
 def effective_size(hits: Bools, groups: Ints | None) -> float:
-    """How many independent rows would give this proportion's variance: from the groups' count to the rows'."""
+    """Give the number of independent rows that would be as informative about this proportion.
+
+    The variance is the jackknife's over groups. Since it is itself an estimate, the size is
+    discounted by Student's t, after Korn and Graubard.
+    """
     if groups is None:
         return float(len(hits))
     _, groups = np.unique(groups, return_inverse=True)
-    share = float(hits.mean())
-    variance = float((np.bincount(groups, hits - share) ** 2).sum()) / len(hits) ** 2
+    sizes, share = np.bincount(groups), float(hits.mean())
+    # What the groups are worth if all rows of a group always agree.
+    least = len(hits) ** 2 / float(sizes @ sizes)
+    if len(sizes) == 1:
+        return least
+    shifts = np.bincount(groups, hits - share) / (len(hits) - sizes)
+    variance = float(shifts @ shifts) * (len(sizes) - 1) / len(sizes)
     if variance < 1e-20:
-        return float(groups.max() + 1)
-    return min(share * (1 - share) / variance, float(len(hits)))
+        return least
+    return max(least, min(share * (1 - share) / variance, len(hits)) * (Z95 / student(len(sizes))) ** 2)
 
 
 def proportion(hits: Bools, among: Bools, groups: Ints | None) -> Estimate:
@@ -35,36 +53,51 @@ def proportion(hits: Bools, among: Bools, groups: Ints | None) -> Estimate:
     return wilson(float(hits[among].mean()), effective_size(hits[among], None if groups is None else groups[among]))
 
 
-def _bootstrap(statistic: Callable[[Floats], float], groups: Ints) -> Floats:
-    """The statistic under row weights that resample whole groups; undefined draws are dropped."""
-    _, groups = np.unique(groups, return_inverse=True)
-    count, rng = groups.max() + 1, np.random.default_rng(0)
-    resamples = int(np.clip(_MOST_RESAMPLED_ROWS / len(groups), 200, _RESAMPLES))
-    draws = (np.bincount(rng.integers(count, size=count), minlength=count) for _ in range(resamples))
-    values = np.array([statistic(draw[groups].astype(np.float64)) for draw in draws])
-    return np.asarray(values[~np.isnan(values)])
+def defined(rankings: Sequence[Ranking]) -> list[Ranking]:
+    """Keep the rankings that have both cases and controls."""
+    return [each for each in rankings if each.is_case.any() and not each.is_case.all()]
+
+
+def area_terms(rankings: Sequence[Ranking], groups: Ints | None) -> Floats:
+    """Give each unit's part in the error of the mean area. Their squares add up to its variance.
+
+    That is DeLong's variance for objects, and Obuchowski's for groups.
+    """
+    terms = np.zeros(len(rankings[0].ranks))
+    for ranking in rankings:
+        errors = ranking.placements() - ranking.area()
+        for rows in (ranking.is_case, ~ranking.is_case):
+            units = units_among(rows, groups)
+            terms[rows] += errors[rows] / rows.sum() * (units / max(units - 1, 1)) ** 0.5 / len(rankings)
+    return terms if groups is None else np.bincount(groups, terms)
+
+
+def area_units(rankings: Sequence[Ranking], groups: Ints | None) -> tuple[float, float]:
+    """Give the numbers of cases and of controls that the mean area is worth."""
+    counts = np.array([[units_among(rows, groups) for rows in (each.is_case, ~each.is_case)] for each in rankings])
+    cases, controls = np.minimum(
+        len(rankings) ** 2 / (1 / counts).sum(axis=0), count_units(len(rankings[0].ranks), groups)
+    )
+    return float(cases), float(controls)
 
 
 def auroc(rankings: Sequence[Ranking], groups: Ints | None) -> Estimate:
-    """The mean area of the rankings that have both cases and controls."""
-    rankings = [each for each in rankings if each.is_case.any() and not each.is_case.all()]
-    if not rankings:
+    """Give the mean area of the rankings that have both cases and controls."""
+    if not (rankings := defined(rankings)):
         return Estimate(None)
     if groups is None and len(rankings) == 1:
         return delong(rankings[0])
-    area = float(np.mean([each.area() for each in rankings]))
-    units = np.arange(len(rankings[0].ranks)) if groups is None else groups
+    area, terms = float(np.mean([each.area() for each in rankings])), area_terms(rankings, groups)
+    units = area_units(rankings, groups)
+    variance = float(terms @ terms) if min(units) > 1 else 0.0
+    return area_interval(area, variance, *units, Z95 if groups is None else student(round(min(units))))
 
-    def mean_area(weights: Floats) -> float:
-        areas = [value for each in rankings if not np.isnan(value := each.area(weights))]
-        return float(np.mean(areas)) if areas else np.nan
 
-    values = _bootstrap(mean_area, units)
-    if len(values) and np.ptp(values) > 1e-12:
-        low, high = np.quantile(values, [0.025, 0.975])
-        return Estimate(area, min(float(low), area), max(float(high), area))
-    is_case = min((each.is_case for each in rankings), key=np.count_nonzero)
-    return score_interval(area, len(np.unique(units[is_case])), len(np.unique(units[~is_case])))
+def pr_auc(ranking: Ranking, groups: Ints | None) -> Estimate:
+    """Give the average precision, with Wilson's interval on the number of cases."""
+    if not defined([ranking]):
+        return Estimate(None)
+    return wilson(ranking.average_precision(), units_among(ranking.is_case, groups))
 
 
 def mean_of_proportions(parts: Sequence[Estimate]) -> Estimate:

@@ -8,8 +8,10 @@ import numpy as np
 
 from protolvq.data.arrays import Bools, Floats, Ints
 from protolvq.evaluation import intervals
-from protolvq.evaluation.report_types import Figure, Performance, Rates
+from protolvq.evaluation.report_types import Confusion, Figure, Performance, Rates
 from protolvq.evaluation.roc import Estimate, Ranking
+from protolvq.model.evidence import HeldOut
+from protolvq.model.rule import decide
 
 
 def figure(estimate: Estimate) -> Figure:
@@ -18,6 +20,8 @@ def figure(estimate: Estimate) -> Figure:
 
 @dataclass(frozen=True, eq=False)
 class Outcomes:
+    """`threshold` is one for all objects or one for each. `sets` is objects x classes, where there are any."""
+
     truth: Ints
     responsibilities: Floats
     labels: Ints
@@ -25,6 +29,39 @@ class Outcomes:
     outlier: Bools
     groups: Ints | None
     positive: int | None
+    threshold: float | Floats = 0.5
+    sets: Bools | None = None
+
+    @classmethod
+    def decided(
+        cls, known: HeldOut, outlier: Bools, positive: int | None, threshold: float | Floats, sets: Bools | None = None
+    ) -> Self:
+        """Label held-out objects by a threshold."""
+        labels, confidence = decide(known.responsibilities, positive, threshold)
+        return cls(
+            known.labels, known.responsibilities, labels, confidence, outlier, known.groups, positive, threshold, sets
+        )
+
+    def classified(self, unclassified_below: float) -> Bools:
+        """Mark the objects that get an answer."""
+        return (self.confidence >= unclassified_below) & ~self.outlier
+
+    def confusion(self, classes: list[str], unclassified_below: float) -> Confusion:
+        """Count each class's answers."""
+        counts = np.zeros((len(classes), len(classes) + 1), np.int64)
+        np.add.at(counts, (self.truth, np.where(self.classified(unclassified_below), self.labels, len(classes))), 1)
+        return Confusion(rows=classes, columns=[*classes, "unclassified"], counts=counts.tolist())
+
+    @property
+    def squared_errors(self) -> Floats:
+        """Each object's term of the Brier score. With two classes it counts one of the two equal errors."""
+        errors = self.responsibilities - np.eye(self.responsibilities.shape[1])[self.truth]
+        return np.asarray((errors**2).sum(axis=1) / (1 if self.positive is None else 2))
+
+    @property
+    def headline_rankings(self) -> list[Ranking]:
+        """The rankings that the headline AUROC is the mean of."""
+        return self.rankings if self.positive is None else [self.rankings[self.positive]]
 
     def where(self, keep: Bools) -> Self:
         values = (getattr(self, field.name) for field in fields(self))
@@ -37,7 +74,8 @@ class Outcomes:
     def _proportions(self, code: int) -> dict[str, Estimate]:
         is_case, called = self.truth == code, self.labels == code
         among = {"sensitivity": is_case, "specificity": ~is_case, "ppv": called, "npv": ~called}
-        return {name: intervals.proportion(is_case == called, rows, self.groups) for name, rows in among.items()}
+        shares = {name: intervals.proportion(is_case == called, rows, self.groups) for name, rows in among.items()}
+        return shares | {"pr_auc": intervals.pr_auc(self.rankings[code], self.groups)}
 
     def class_rates(self, code: int) -> Rates:
         estimates = self._proportions(code) | {"auroc": intervals.auroc([self.rankings[code]], self.groups)}
@@ -47,7 +85,7 @@ class Outcomes:
         by_class = [self._proportions(int(code)) for code in np.unique(self.truth)]
         estimates = {
             name: intervals.mean_of_proportions([each[name] for each in by_class])
-            for name in ("sensitivity", "specificity", "ppv", "npv")
+            for name in ("sensitivity", "specificity", "ppv", "npv", "pr_auc")
         } | {"auroc": intervals.auroc(self.rankings, self.groups)}
         return Rates(**{name: figure(estimate) for name, estimate in estimates.items()})
 

@@ -77,9 +77,10 @@ def _by_site(cohort: Cohort, names: list[str], site_of: Ints) -> list[Split]:
         if lacking := sorted(
             set(range(len(cohort.classes))) - set(cohort.labels[kept[cohort.eligible[kept]]].tolist())
         ):
+            lost = listing(cohort.classes[code] for code in lacking)
             raise InvalidInputError(
-                f"validation.sites: only the site {quoted(name)} has {noun} of {listing(cohort.classes[c] for c in lacking)}, "
-                f"so a model without that site could not learn it. Every class needs {noun} at two sites or more."
+                f"validation.sites: only the site {quoted(name)} has {noun} of {lost}, so a model without that site "
+                f"could not learn it. Every class needs {noun} at two sites or more."
             )
     return splits
 

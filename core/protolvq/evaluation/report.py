@@ -1,23 +1,27 @@
 """Assembles a report, from a model's validation or from an external cohort."""
 
+from typing import Literal
+
 import numpy as np
 
-from protolvq.data.arrays import Floats, Ints
+from protolvq.data.arrays import Bools, Floats, Ints
 from protolvq.data.folds import units_per_class
-from protolvq.evaluation import curves
+from protolvq.evaluation import curves, intervals, promises, study
 from protolvq.evaluation.cautions import cautions, twins_caution
 from protolvq.evaluation.outcomes import Outcomes
 from protolvq.evaluation.prevalence import with_prevalence
-from protolvq.evaluation.report_types import Baseline, ClassFigures, Confusion, Report
+from protolvq.evaluation.report_types import ClassFigures, Report
 from protolvq.model.bundle import Bundle
-from protolvq.model.rule import Predictions, decide
+from protolvq.model.evidence import HeldOut, Validation
+from protolvq.model.rule import Predictions
 
 
-def _class_figures(outcomes: Outcomes, code: int, classified: np.ndarray) -> ClassFigures:
+def _class_figures(outcomes: Outcomes, code: int, classified: Bools) -> ClassFigures:
     members = outcomes.truth == code
     shown = outcomes.responsibilities[members, code if outcomes.positive is None else outcomes.positive]
     return ClassFigures(
         n=int(members.sum()),
+        groups=None if outcomes.groups is None else intervals.units_among(members, outcomes.groups),
         coverage=float(classified[members].mean()) if members.any() else None,
         roc=curves.roc_curve(outcomes.rankings[code]),
         histogram=np.histogram(shown, bins=20, range=(0, 1))[0].tolist(),
@@ -25,73 +29,123 @@ def _class_figures(outcomes: Outcomes, code: int, classified: np.ndarray) -> Cla
     )
 
 
-def _report(
+def _figures(
     outcomes: Outcomes,
     bundle: Bundle,
     unclassified_below: float,
+    source: Literal["cross-validation", "external", "recalibration"],
     folds: int | None,
-    baseline: Baseline | None,
 ) -> Report:
-    model, classes = bundle.model, list(bundle.model.classes)
-    classified = (outcomes.confidence >= unclassified_below) & ~outcomes.outlier
-    counts = np.zeros((len(classes), len(classes) + 1), np.int64)
-    np.add.at(counts, (outcomes.truth, np.where(classified, outcomes.labels, len(classes))), 1)
-    errors = outcomes.responsibilities - np.eye(len(classes))[outcomes.truth]
-    report = Report(
-        source="cross-validation" if folds else "external",
+    classes, positive = list(bundle.model.classes), bundle.model.positive
+    classified = outcomes.classified(unclassified_below)
+    return Report(
+        source=source,
         folds=folds,
         groups=None if outcomes.groups is None else len(np.unique(outcomes.groups)),
         classes=classes,
         positive_class=bundle.positive_class,
         threshold=bundle.threshold,
         unclassified_below=unclassified_below,
-        # With two classes the usual Brier score counts one of the two equal errors.
-        brier=float((errors**2).sum(axis=1).mean()) / (1 if model.positive is None else 2),
+        brier=float(outcomes.squared_errors.mean()),
         unclassified_rate=float(1 - classified.mean()),
         outlier_rate=float(outcomes.outlier.mean()),
         classified_only=outcomes.where(classified).performance(),
         per_class={name: _class_figures(outcomes, code, classified) for code, name in enumerate(classes)},
         calibration=curves.calibration(outcomes),
         net_benefit=curves.net_benefit(outcomes),
-        confusion=Confusion(rows=classes, columns=[*classes, "unclassified"], counts=counts.tolist()),
+        confusion=outcomes.confusion(classes, unclassified_below),
         error_coverage=curves.error_coverage(outcomes),
-        baseline=baseline,
+        mean_risk=None if positive is None else float(outcomes.responsibilities[:, positive].mean()),
+        guarantee=promises.guarantee(bundle),
+        prediction_sets=promises.set_figures(outcomes, classes, bundle.evidence.sets),
+        patients=study.patient_figures(outcomes, classes, unclassified_below),
+        intended_use=bundle.intended_use,
         warnings=[],
         **dict(outcomes.performance()),
     )
-    units = units_per_class(outcomes.truth, outcomes.groups, len(classes))
+
+
+def _finished(report: Report, outcomes: Outcomes, bundle: Bundle, prevalence: float | None) -> Report:
+    units = units_per_class(outcomes.truth, outcomes.groups, len(report.classes))
     report.warnings = cautions(report, units.tolist(), bundle.operating_point)
-    return report
+    return with_prevalence(report, prevalence or bundle.prevalence)
+
+
+def _subgroup_reports(
+    whole: Report, outcomes: Outcomes, bundle: Bundle, subgroups: list[str] | None, prevalence: float | None
+) -> dict[str, Report] | None:
+    if subgroups is None:
+        return None
+    names = np.array(subgroups, dtype=object)
+    parts = {name: outcomes.where(names == name) for name in sorted(set(subgroups))}
+    return {
+        name: _finished(
+            _figures(part, bundle, whole.unclassified_below, whole.source, whole.folds), part, bundle, prevalence
+        )
+        for name, part in parts.items()
+    }
+
+
+def fold_outcomes(bundle: Bundle, validation: Validation) -> Outcomes:
+    """Judge each fold by a threshold and by sets that were chosen without it."""
+    positive, cohort, sets = (
+        bundle.model.positive,
+        bundle.evidence.recalibration or bundle.evidence,
+        bundle.evidence.sets,
+    )
+    known = HeldOut(cohort.labels, cohort.groups, validation.responsibilities)
+    thresholds: float | Floats = 0.5
+    if positive is not None:
+        thresholds = validation.thresholds(bundle.operating_point, known.labels == positive, known.groups)
+    members = promises.crossed_sets(sets.coverage, known, validation.fold_of) if sets else None
+    return Outcomes.decided(known, validation.outlier, positive, thresholds, members)
+
+
+def _add_study(report: Report, own: Outcomes, bundle: Bundle, validation: Validation) -> None:
+    evidence = bundle.evidence
+
+    def rival(responsibilities: Floats) -> Outcomes:
+        return Outcomes.decided(HeldOut(own.truth, own.groups, responsibilities), own.outlier, own.positive, 0.5)
+
+    if validation.baseline is not None:
+        report.baseline = study.yardstick("k nearest neighbours", rival(validation.baseline))
+    if validation.covariates_alone is not None:
+        report.covariates = study.covariate_figures(own, rival(validation.covariates_alone))
+    if evidence.sites:
+        report.sites = study.site_figures(own, report.classes, validation.fold_of, evidence.sites)
+    if evidence.repeats:
+        report.repeats = study.repeat_figures([own, *(fold_outcomes(bundle, each) for each in evidence.repeats)])
 
 
 def validation_report(bundle: Bundle) -> Report | None:
-    """None for a model trained without validation."""
-    model, evidence, validation = bundle.model, bundle.evidence, bundle.evidence.validation
-    if validation is None:
+    """Report on the folds of training or, after a recalibration, of its cohort. None where there are no folds."""
+    model, evidence, point, site = bundle.model, bundle.evidence, bundle.operating_point, bundle.evidence.recalibration
+    if (validation := (site or evidence).validation) is None:
         return None
+    own = fold_outcomes(bundle, validation)
+    report = _figures(
+        own, bundle, model.unclassified_below, "recalibration" if site else "cross-validation", validation.folds
+    )
+    report.stability = evidence.stability
+    if point and point.aim:
+        firsts = np.unique(validation.fold_of, return_index=True)[1]
+        report.at_threshold = promises.at_threshold(own, np.asarray(own.threshold)[firsts].tolist(), model.threshold)
+    if site:
+        report.subgroups = _subgroup_reports(report, own, bundle, site.subgroups, None)
+    else:
+        _add_study(report, own, bundle, validation)
+    report = _finished(report, own, bundle, None)
+    twins = [twins_caution(validation.twins)] if validation.twins else []
+    report.warnings += evidence.shortfalls(point, model) + twins + bundle.warnings
+    return report
 
-    def outcomes(responsibilities: Floats, threshold: float | Floats) -> Outcomes:
-        labels, confidence = decide(responsibilities, model.positive, threshold)
-        return Outcomes(
-            evidence.labels,
-            responsibilities,
-            labels,
-            confidence,
-            validation.outlier,
-            evidence.groups,
-            model.positive,
-        )
 
-    assert validation.baseline is not None
-    neighbours = outcomes(validation.baseline, 0.5).performance()
-    baseline = Baseline(name="k nearest neighbours", auroc=neighbours.auroc, accuracy=neighbours.accuracy)
-    thresholds: float | Floats = 0.5
-    if model.positive is not None:
-        thresholds = validation.thresholds(bundle.operating_point, evidence.labels == model.positive)
-    own = outcomes(validation.responsibilities, thresholds)
-    report = _report(own, bundle, model.unclassified_below, validation.folds, baseline)
-    report.warnings += ([twins_caution(validation.twins)] if validation.twins else []) + bundle.warnings
-    return with_prevalence(report, bundle.prevalence)
+def external_outcomes(bundle: Bundle, found: Predictions, truth: Ints, groups: Ints | None) -> Outcomes:
+    """Set a model's answers beside the truth."""
+    model, sets = bundle.model, bundle.evidence.sets
+    members = sets.members(found.responsibilities) if sets else None
+    known = HeldOut(truth, groups, found.responsibilities)
+    return Outcomes.decided(known, found.outlier, model.positive, model.threshold, members)
 
 
 def external_report(
@@ -106,18 +160,8 @@ def external_report(
     found: Predictions | None = None,
 ) -> Report:
     """Report on a labelled cohort. `found` holds its answers, where more than dissimilarities went into them."""
-    model = bundle.model
-    below = model.unclassified_below if unclassified_below is None else unclassified_below
-    found = found or model.predict(dissimilarities)
-    outcomes = Outcomes(
-        truth, found.responsibilities, found.labels, found.confidence, found.outlier, groups, model.positive
-    )
-
-    def report_on(part: Outcomes) -> Report:
-        return with_prevalence(_report(part, bundle, below, None, None), prevalence or bundle.prevalence)
-
-    report = report_on(outcomes)
-    if subgroups is not None:
-        names = np.array(subgroups, dtype=object)
-        report.subgroups = {name: report_on(outcomes.where(names == name)) for name in sorted(set(subgroups))}
-    return report
+    below = bundle.model.unclassified_below if unclassified_below is None else unclassified_below
+    outcomes = external_outcomes(bundle, found or bundle.model.predict(dissimilarities), truth, groups)
+    report = _figures(outcomes, bundle, below, "external", None)
+    report.subgroups = _subgroup_reports(report, outcomes, bundle, subgroups, prevalence)
+    return _finished(report, outcomes, bundle, prevalence)

@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.special import ndtri
+from scipy.special import expit, logit, ndtri
 
 from protolvq.data.arrays import Bools, Floats
 
 Z95 = float(ndtri(0.975))
+_FEW_MISRANKED = 10
 
 
 class Estimate(NamedTuple):
@@ -20,7 +21,7 @@ class Estimate(NamedTuple):
 
 
 class Ranking:
-    """Scores reduced to their order, so that reweighting them, as a bootstrap does, needs no new sort."""
+    """Scores reduced to their order, so that every figure of theirs needs only one sort."""
 
     def __init__(self, scores: Floats, is_case: Bools) -> None:
         self.levels, self.ranks = np.unique(scores, return_inverse=True)
@@ -36,11 +37,21 @@ class Ranking:
         pairs = cases.sum() * controls.sum()
         return float((cases * (np.cumsum(controls) - controls / 2)).sum() / pairs) if pairs else np.nan
 
-    def delong_variance(self) -> float:
+    def placements(self) -> Floats:
+        """Give for each object the share of the other class that it is ranked correctly against."""
         cases, controls = self._counts()
-        below = ((np.cumsum(controls) - controls / 2) / controls.sum())[self.ranks[self.is_case]]
-        above = (1 - (np.cumsum(cases) - cases / 2) / cases.sum())[self.ranks[~self.is_case]]
-        return float(below.var(ddof=1) / len(below) + above.var(ddof=1) / len(above))
+        below = (np.cumsum(controls) - controls / 2) / controls.sum()
+        above = 1 - (np.cumsum(cases) - cases / 2) / cases.sum()
+        return np.where(self.is_case, below[self.ranks], above[self.ranks])
+
+    def delong_variance(self) -> float:
+        placements = self.placements()
+        return float(sum(placements[rows].var(ddof=1) / rows.sum() for rows in (self.is_case, ~self.is_case)))
+
+    def average_precision(self) -> float:
+        """Give the area under the precision-recall curve, as the mean over cases of the precision at their score."""
+        cases, controls = (counts[::-1] for counts in self._counts())
+        return min(1.0, float(cases @ (np.cumsum(cases) / np.cumsum(cases + controls)) / cases.sum()))
 
     def curve(self) -> tuple[Floats, Floats, Floats]:
         """Thresholds from high to low, with the sensitivity and specificity of "score >= threshold"."""
@@ -48,10 +59,10 @@ class Ranking:
         return self.levels[::-1], cases / cases[-1], 1 - controls / controls[-1]
 
 
-def score_interval(area: float, cases: int, controls: int) -> Estimate:
+def score_interval(area: float, cases: float, controls: float) -> Estimate:
     """Inverts Hanley and McNeil's variance, as Wilson's interval does the binomial one.
 
-    It stands in where the sample variance is 0 or undefined: perfect separation of ten cases is no proof.
+    It needs no sample variance, which may be 0: perfect separation of ten cases is no proof.
     """
     half = (cases + controls) / 2 - 1
 
@@ -64,13 +75,25 @@ def score_interval(area: float, cases: int, controls: int) -> Estimate:
     return Estimate(area, float(low), float(high))
 
 
+def area_interval(area: float, variance: float, cases: float, controls: float, quantile: float = Z95) -> Estimate:
+    """Give the interval on the logit scale, widened to the score interval where few objects are misranked.
+
+    A small sample often lacks the few hard cases that make the variance, and then looks surer than it is.
+    """
+    if variance < 1e-25 or not 0 < area < 1:
+        return score_interval(area, cases, controls)
+    margin = quantile * variance**0.5 / (area * (1 - area))
+    low, high = float(expit(logit(area) - margin)), float(expit(logit(area) + margin))
+    if min(cases, controls) * min(area, 1 - area) < _FEW_MISRANKED:
+        _, score_low, score_high = score_interval(area, cases, controls)
+        low, high = min(low, score_low or 0), max(high, score_high or 1)
+    return Estimate(area, low, high)
+
+
 def delong(ranking: Ranking) -> Estimate:
+    """Give the area of independent objects, with an interval from DeLong's variance."""
     area = ranking.area()
     if np.isnan(area):
         return Estimate(None)
     cases, controls = int(ranking.is_case.sum()), int((~ranking.is_case).sum())
-    variance = ranking.delong_variance() if min(cases, controls) > 1 else 0.0
-    if variance < 1e-25:
-        return score_interval(area, cases, controls)
-    margin = Z95 * variance**0.5
-    return Estimate(area, max(0.0, area - margin), min(1.0, area + margin))
+    return area_interval(area, ranking.delong_variance() if min(cases, controls) > 1 else 0.0, cases, controls)

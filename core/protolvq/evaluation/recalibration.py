@@ -1,0 +1,82 @@
+"""Fits a model's probabilities to another site, and leaves its prototypes alone."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import log_softmax
+
+from protolvq.data.arrays import Bools, Floats, Ints, softmax
+from protolvq.data.folds import folds_up_to, units_per_class
+from protolvq.errors import InvalidInputError, quoted
+from protolvq.evaluation.plan import DEFAULT_FOLDS
+from protolvq.model.evidence import HeldOut, Validation
+from protolvq.model.rule import SMALLEST_EVIDENCE, Calibration, Model
+
+# Of the logarithm of the slope. It keeps the slope near 1 where a few cases say little about it.
+_SLOPE_PRIOR_SD = 0.5
+_LOG_SLOPE_RANGE = (-7.0, 3.0)
+
+
+def _logs(responsibilities: Floats) -> Floats:
+    return np.log(np.maximum(responsibilities, SMALLEST_EVIDENCE))
+
+
+class Adjustment(NamedTuple):
+    """New responsibilities are proportional to old ^ slope * exp(shifts)."""
+
+    slope: float
+    shifts: Floats
+
+    def responsibilities(self, old: Floats) -> Floats:
+        """Adjust objects x classes responsibilities."""
+        return softmax(self.slope * _logs(old) + self.shifts)
+
+    def model(self, model: Model) -> Model:
+        """Give the model whose responsibilities are the adjusted ones."""
+        old = model.calibration
+        return replace(model, calibration=Calibration(self.slope * old.gamma, self.slope * old.log_pi + self.shifts))
+
+
+def fit_adjustment(responsibilities: Floats, labels: Ints, shares: Floats | None = None) -> Adjustment:
+    """Fit by likelihood. The shifts are free, so each class's mean responsibility comes to equal its share.
+
+    `shares` gives the classes' shares at the site, where they are not those of these objects.
+    """
+    logs, truth = _logs(responsibilities), np.eye(responsibilities.shape[1])[labels]
+    weights = np.ones(len(labels)) if shares is None else (shares / truth.mean(axis=0))[labels]
+
+    def loss(point: Floats) -> tuple[float, Floats]:
+        scaled = np.exp(point[0]) * logs
+        fitted = log_softmax(scaled + point[1:], axis=1)
+        excess = weights[:, None] * (np.exp(fitted) - truth)
+        value = 0.5 * (point[0] / _SLOPE_PRIOR_SD) ** 2 - weights @ (fitted * truth).sum(axis=1)
+        return float(value), np.append((excess * scaled).sum() + point[0] / _SLOPE_PRIOR_SD**2, excess.sum(axis=0))
+
+    bounds = [_LOG_SLOPE_RANGE, *[(None, None)] * truth.shape[1]]
+    options = {"ftol": 1e-14, "gtol": 1e-7}
+    best = minimize(loss, np.zeros(len(bounds)), jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
+    return Adjustment(float(np.exp(best[0])), best[1:] - best[1:].max())
+
+
+def cross_fitted(
+    known: HeldOut, outlier: Bools, classes: Sequence[str], positive: int | None, shares: Floats | None
+) -> Validation:
+    """Adjust each fold of a cohort by a fit to the other folds, for figures that are not in-sample."""
+    units = units_per_class(known.labels, known.groups, len(classes))
+    splits = folds_up_to(known.labels, known.groups, DEFAULT_FOLDS, 0) if units.min() > 1 else []
+    if not splits:
+        noun = "objects" if known.groups is None else "groups"
+        raise InvalidInputError(
+            f"labels: recalibration needs every class in both halves of the cohort, so at least 2 {noun} of each, "
+            f"and {quoted(classes[units.argmin()])} has {units.min()}. Send a larger cohort."
+        )
+    fold_of, responsibilities, inner = np.empty(len(outlier), np.int64), np.empty_like(known.responsibilities), []
+    for fold, (kept, left_out) in enumerate(splits):
+        adjustment = fit_adjustment(known.responsibilities[kept], known.labels[kept], shares)
+        adjusted = adjustment.responsibilities(known.responsibilities)
+        fold_of[left_out], responsibilities[left_out] = fold, adjusted[left_out]
+        inner += [] if positive is None else [adjusted[kept, positive]]
+    return Validation(fold_of, responsibilities, outlier, inner, None, 0)
