@@ -23,5 +23,6 @@ def data_map(cohort: Cohort, model: Model) -> DataMap:
     most = max(5, _MOST_OBJECTS // len(cohort.classes))
     eligible = [members[cohort.eligible[members]] for members in cohort.members]
     shown = np.concatenate([members[sample(len(members), most, rng)] for members in eligible])
-    plane = _classical_scaling(cohort.among(shown, model)).round(4)
+    own = model.space.plane(cohort.values[cohort.rows[shown]]) if model.space else None
+    plane = (_classical_scaling(cohort.among(shown, model)) if own is None else own).round(4)
     return DataMap(plane[: len(shown)], cohort.labels[shown], plane[len(shown) :])

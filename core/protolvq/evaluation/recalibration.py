@@ -36,6 +36,8 @@ class Adjustment(NamedTuple):
 
     def model(self, model: Model) -> Model:
         """Give the model whose responsibilities are the adjusted ones."""
+        if model.covariates is not None:
+            return replace(model, covariates=model.covariates.rescaled(self.slope, self.shifts))
         old = model.calibration
         return replace(model, calibration=Calibration(self.slope * old.gamma, self.slope * old.log_pi + self.shifts))
 

@@ -113,6 +113,8 @@ def _add_study(report: Report, own: Outcomes, bundle: Bundle, validation: Valida
         report.covariates = study.covariate_figures(own, rival(validation.covariates_alone))
     if evidence.sites:
         report.sites = study.site_figures(own, report.classes, validation.fold_of, evidence.sites)
+    if evidence.stopping and evidence.stopping.operating_point == bundle.operating_point:
+        report.by_measurements, report.early_stopping = evidence.stopping.points, evidence.stopping.summary
     if evidence.repeats:
         report.repeats = study.repeat_figures([own, *(fold_outcomes(bundle, each) for each in evidence.repeats)])
 

@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from protolvq.model.stability import Stability
+from protolvq.model.stopping import EarlyStopping, MeasuredPoint
 
 
 class Figure(BaseModel):
@@ -171,14 +172,6 @@ class Repeats(BaseModel):
     specificity: Spread
 
 
-class MeasuredPoint(BaseModel):
-    """Held-out figures after measuring only this many prototypes."""
-
-    measured: int
-    accuracy: float
-    settled: float = Field(description="The share of objects whose label was settled by then")
-
-
 class Report(Performance):
     source: Literal["cross-validation", "external", "recalibration"]
     folds: int | None
@@ -209,6 +202,7 @@ class Report(Performance):
     stability: Stability | None = None
     covariates: CovariateFigures | None = None
     by_measurements: list[MeasuredPoint] | None = None
+    early_stopping: EarlyStopping | None = None
     intended_use: str | None = None
     warnings: list[str]
     model: str | None = None

@@ -1,56 +1,103 @@
 """Trains a model together with the evidence for it. Everything learned is learned again inside each fold."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from protolvq.data.arrays import Floats
+from protolvq.data.arrays import Floats, Ints, sample
 from protolvq.data.folds import Split
 from protolvq.data.runtime import Runtime
 from protolvq.evaluation.agreement import FoldModel, mean_relevances, stability
 from protolvq.evaluation.baseline import Neighbours, nearest_neighbours
+from protolvq.evaluation.measuring import Walk, stopping, walks
 from protolvq.evaluation.plan import DEFAULT_FOLDS, plan_folds
 from protolvq.evaluation.projection import data_map
-from protolvq.model.evidence import Evidence, Validation
+from protolvq.model.evidence import DataMap, Evidence, Validation
+from protolvq.model.operating_point import OperatingPoint, choose_threshold
 from protolvq.model.rule import Model, Predictions
 from protolvq.spaces.cohort import Cohort
+from protolvq.training.nest import Nest
 from protolvq.training.recipe import Recipe, train
 
 __all__ = ["DEFAULT_FOLDS", "plan_folds", "train_with_evidence"]
 
+_MOST_WALKS = 100
+
+
+class _Final(NamedTuple):
+    model: Model
+    held_out: Floats | None
+    data_map: DataMap
+    nearest: Ints
+
 
 class _Fold(NamedTuple):
+    """`neighbours` and `walks` are filled in the first repeat only."""
+
     model: FoldModel
     predictions: Predictions
-    neighbours: Neighbours | None
     inner_scores: Floats | None
+    covariates_alone: Floats | None
+    neighbours: Neighbours | None
+    walks: list[Walk]
 
 
-def _run_fold(
-    cohort: Cohort, recipe: Recipe, split: Split, runtime: Runtime, names: Sequence[str] | None, *, baseline: bool
-) -> _Fold:
-    binary = len(cohort.classes) == 2
-    training, test = cohort.subset(split[0]).prepared(runtime.part(0, 0.3)), cohort.subset(split[1])
-    model, held_out = train(training, recipe, runtime.part(0.3, 1), need_held_out=binary)
-    predictions = model.predict(test.measure(model))
-    if binary and held_out is None:
-        # A fold too small for inner folds has only its training scores to choose from.
-        held_out = model.predict(training.measure(model)).responsibilities
-    kept = FoldModel(
-        split[1],
-        predictions.nearest,
-        len(model.prototype_classes),
-        model.prototype_indices,
-        mean_relevances(model, names),
-    )
-    inner_scores = held_out[:, recipe.positive].copy() if binary and held_out is not None else None
-    return _Fold(kept, predictions, nearest_neighbours(training, test) if baseline else None, inner_scores)
+@dataclass(frozen=True)
+class _Study:
+    cohort: Cohort
+    recipe: Recipe
+    repeats: list[list[Split]]
+    nests: list[Nest]
+    feature_names: Sequence[str] | None
+    point: OperatingPoint | None
+    walked: Ints
+
+    @property
+    def is_binary(self) -> bool:
+        return len(self.cohort.classes) == 2
+
+    def final(self, runtime: Runtime) -> _Final:
+        prepared, need_held_out = self.cohort.prepared(runtime.part(0, 0.3)), self.is_binary and not self.repeats[0]
+        model, held_out = train(
+            prepared, self.recipe, runtime.part(0.3, 1), need_held_out=need_held_out, nest=self.nests[0]
+        )
+        return _Final(model, held_out, data_map(prepared, model), prepared.measure(model).argmin(axis=1))
+
+    def _train(self, training: Cohort, nest: Nest, runtime: Runtime) -> tuple[Model, Floats | None]:
+        """A fold's model at its own threshold, and the scores that this was chosen from."""
+        model, held_out = train(training, self.recipe, runtime, need_held_out=self.is_binary, nest=nest)
+        if model.positive is None:
+            return model, None
+        if held_out is None:
+            # A fold too small for inner folds has only its training scores to choose from.
+            held_out = model.responsibilities(training.measure(model), None)
+        scores = held_out[:, model.positive].copy()
+        threshold = choose_threshold(self.point, scores, training.labels == model.positive, training.groups)
+        return replace(model, threshold=threshold), scores
+
+    def fold(self, repeat: int, fold: int, runtime: Runtime) -> _Fold:
+        nest, left_out = self.nests[repeat], self.repeats[repeat][fold][1]
+        training, test = nest.training(fold).prepared(runtime.part(0, 0.3)), self.cohort.subset(left_out)
+        model, inner_scores = self._train(training, nest, runtime.part(0.3, 1))
+        measured, covariates = test.measure(model), None
+        predictions, relevances = model.predict(measured, None, covariates), mean_relevances(model, self.feature_names)
+        walked = np.isin(left_out, self.walked) & (repeat == 0)
+        return _Fold(
+            FoldModel(left_out, predictions.nearest, len(model.prototype_classes), model.prototype_indices, relevances),
+            predictions,
+            inner_scores,
+            None if model.covariates is None or covariates is None else model.covariates.alone(covariates),
+            None if repeat else nearest_neighbours(training, test),
+            walks(model, measured[walked], test.labels[walked], None if covariates is None else covariates[walked]),
+        )
 
 
 def _joined(folds: Sequence[_Fold]) -> Validation:
     back = np.argsort(np.concatenate([fold.model.left_out for fold in folds]))
     neighbours = [fold.neighbours for fold in folds if fold.neighbours]
+    alone = [fold.covariates_alone for fold in folds if fold.covariates_alone is not None]
     return Validation(
         fold_of=np.repeat(np.arange(len(folds)), [len(fold.model.left_out) for fold in folds])[back],
         responsibilities=np.concatenate([fold.predictions.responsibilities for fold in folds])[back],
@@ -58,20 +105,20 @@ def _joined(folds: Sequence[_Fold]) -> Validation:
         inner_scores=[fold.inner_scores for fold in folds if fold.inner_scores is not None],
         baseline=np.concatenate([each.responsibilities for each in neighbours])[back] if neighbours else None,
         twins=sum(int(each.has_twin.sum()) for each in neighbours),
+        covariates_alone=np.concatenate(alone)[back] if alone else None,
     )
 
 
-def _validate(
-    cohort: Cohort, recipe: Recipe, repeats: Sequence[list[Split]], runtime: Runtime, names: Sequence[str] | None
-) -> list[list[_Fold]]:
-    count = len(repeats[0])
-    total = count * len(repeats)
+def _run(study: _Study, runtime: Runtime) -> tuple[_Final, list[_Fold]]:
+    places = [(repeat, fold) for repeat, splits in enumerate(study.repeats) for fold in range(len(splits))]
+    stages = [f"validating fold {number + 1} of {len(places)}" for number in range(len(places))]
 
-    def run(number: int) -> _Fold:
-        part = runtime.part(number / total, (number + 1) / total, f"validating fold {number + 1} of {total}")
-        return _run_fold(cohort, recipe, repeats[number // count][number % count], part, names, baseline=number < count)
+    def work(place: tuple[int, int] | None, part: Runtime) -> _Final | _Fold:
+        return study.final(part) if place is None else study.fold(*place, part)
 
-    return [[run(start + fold) for fold in range(count)] for start in range(0, total, count)]
+    final, *folds = runtime.map_parts(work, [None, *places], ["", *stages])
+    assert isinstance(final, _Final)
+    return final, [fold for fold in folds if isinstance(fold, _Fold)]
 
 
 def train_with_evidence(
@@ -82,24 +129,27 @@ def train_with_evidence(
     *,
     repeats: Sequence[list[Split]] = (),
     feature_names: Sequence[str] | None = None,
+    point: OperatingPoint | None = None,
 ) -> tuple[Model, Evidence]:
-    """Train on the whole cohort, and validate on `splits`. Further `repeats` add evidence and change nothing else."""
-    share, binary = 1 / (len(splits) * (1 + len(repeats)) + 1), len(cohort.classes) == 2
-    prepared = cohort.prepared(runtime.part(0, 0.3 * share))
-    model, held_out = train(prepared, recipe, runtime.part(0.3 * share, share), need_held_out=binary and not splits)
-    plane = data_map(prepared, model)
-    if not splits:
-        scores = held_out[:, recipe.positive].copy() if binary and held_out is not None else None
+    """Train on the whole cohort, and validate on `splits`.
+
+    Further `repeats` add evidence and change nothing else. Early stopping is tried at the operating point `point`.
+    """
+    every, walked = [splits, *repeats], sample(len(cohort), min(_MOST_WALKS, len(cohort) // 2), runtime.rng())
+    study = _Study(cohort, recipe, every, [Nest(cohort, each) for each in every], feature_names, point, walked)
+    (model, held_out, plane, nearest), folds = _run(study, runtime)
+    runs = [_joined(folds[start : start + len(splits)]) for start in range(0, len(folds), len(splits) or 1)]
+    held_out = runs[0].responsibilities if runs else held_out
+    scores = held_out[:, recipe.positive].copy() if study.is_binary and held_out is not None else None
+    if not runs:
         return model, Evidence(cohort.labels, cohort.groups, scores, None, plane)
-    runs = _validate(cohort, recipe, [splits, *repeats], runtime.part(share, 1), feature_names)
-    first, *further = map(_joined, runs)
-    fold_models = [fold.model for folds in runs for fold in folds]
     return model, Evidence(
         cohort.labels,
         cohort.groups,
-        first.responsibilities[:, recipe.positive].copy() if binary else None,
-        first,
+        scores,
+        runs[0],
         plane,
-        repeats=tuple(further),
-        stability=stability(model, prepared.measure(model).argmin(axis=1), cohort.rows, fold_models, feature_names),
+        repeats=tuple(runs[1:]),
+        stability=stability(model, nearest, cohort.rows, [fold.model for fold in folds], feature_names),
+        stopping=stopping([fold.walks for fold in folds], point),
     )

@@ -14,6 +14,7 @@ from protolvq.model.conformal import PredictionSets
 from protolvq.model.operating_point import OperatingPoint, check_guarantee, choose_threshold, unreachable
 from protolvq.model.rule import Model
 from protolvq.model.stability import Stability
+from protolvq.model.stopping import Stopping
 
 NO_SETS = (
     "coverage: prediction sets are learned from held-out objects, and without validation there are none. "
@@ -182,6 +183,7 @@ class Evidence:
     sites: list[str] | None = None
     ids: list[str] | None = None
     stability: Stability | None = None
+    stopping: Stopping | None = None
     sets: PredictionSets | None = None
     recalibration: Recalibration | None = None
 
@@ -234,6 +236,7 @@ class Evidence:
             "sites": self.sites,
             "ids": self.ids,
             "stability": self.stability and self.stability.model_dump(),
+            "stopping": self.stopping and self.stopping.model_dump(),
             "sets": self.sets and self.sets.write(),
             "recalibration": self.recalibration and self.recalibration.write(),
         }
@@ -257,6 +260,7 @@ class Evidence:
             sites=stored.names(source, "sites", validation.folds if validation else 0) if has("sites") else None,
             ids=stored.names(source, "ids", size) if has("ids") else None,
             stability=stability,
+            stopping=stored.typed(source, "stopping", Stopping) if has("stopping") else None,
             sets=PredictionSets.read(source["sets"], n_classes) if has("sets") else None,
             recalibration=Recalibration.read(source["recalibration"], n_classes) if has("recalibration") else None,
         )

@@ -31,7 +31,13 @@ def run_study(order: Order, cohort: Cohort, runtime: Runtime) -> tuple[Model, Ev
     """Train and validate as the order says."""
     plan, options = plan_study(order, cohort), order.options
     model, evidence = train_with_evidence(
-        cohort, order.recipe(), plan.splits, runtime, repeats=plan.repeats, feature_names=order.feature_names
+        cohort,
+        order.recipe(),
+        plan.splits,
+        runtime,
+        repeats=plan.repeats,
+        feature_names=order.feature_names,
+        point=options.operating_point,
     )
     evidence = replace(evidence, sites=plan.sites, ids=order.ids if options.keep_ids else None)
     return model, evidence.covering(options.coverage, model.positive)

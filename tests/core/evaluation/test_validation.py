@@ -31,7 +31,7 @@ def trained(vectors, labels, algorithm="mroc-lvq", groups=None, **params):
 def test_shuffled_labels_report_chance(algorithm):
     reports = [validation_report(trained(*blobs(120, features=20, gap=0, seed=seed), algorithm)) for seed in range(3)]
     assert np.mean([report.auroc.value for report in reports]) == pytest.approx(0.5, abs=0.08)
-    assert sum("no better than chance" in " ".join(report.warnings) for report in reports) >= 2
+    assert sum("not shown to be better than chance" in " ".join(report.warnings) for report in reports) >= 2
 
 
 @pytest.mark.parametrize("algorithm", ["mroc-lvq", "soft-median", "fsnpc"])

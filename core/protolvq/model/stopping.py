@@ -1,0 +1,35 @@
+"""How held-out objects fared when measured one prototype at a time. The field names are a stored format."""
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from protolvq.model.operating_point import OperatingPoint
+
+
+class MeasuredPoint(BaseModel):
+    """Held-out figures when measuring stops once the label is settled, or else at this many prototypes."""
+
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    measured: int
+    accuracy: float
+    settled: float = Field(description="The share of objects whose label was settled by then")
+
+
+class EarlyStopping(BaseModel):
+    """Measuring until the label is settled, against measuring every prototype, on a sample of held-out objects."""
+
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    n: int
+    mean_measured: float
+    accuracy: float
+    complete_accuracy: float = Field(description="Of the same objects, from complete rows")
+    same_label: float
+
+
+class Stopping(BaseModel):
+    """When a label is settled depends on the threshold, so these figures hold only at `operating_point`."""
+
+    operating_point: OperatingPoint | None
+    summary: EarlyStopping
+    points: list[MeasuredPoint]
