@@ -72,7 +72,7 @@ class _Study:
             return model, None
         if held_out is None:
             # A fold too small for inner folds has only its training scores to choose from.
-            held_out = model.responsibilities(training.measure(model), None)
+            held_out = model.responsibilities(training.measure(model), self.recipe.covariates_of(training))
         scores = held_out[:, model.positive].copy()
         threshold = choose_threshold(self.point, scores, training.labels == model.positive, training.groups)
         return replace(model, threshold=threshold), scores
@@ -81,7 +81,7 @@ class _Study:
         nest, left_out = self.nests[repeat], self.repeats[repeat][fold][1]
         training, test = nest.training(fold).prepared(runtime.part(0, 0.3)), self.cohort.subset(left_out)
         model, inner_scores = self._train(training, nest, runtime.part(0.3, 1))
-        measured, covariates = test.measure(model), None
+        measured, covariates = test.measure(model), self.recipe.covariates_of(test)
         predictions, relevances = model.predict(measured, None, covariates), mean_relevances(model, self.feature_names)
         walked = np.isin(left_out, self.walked) & (repeat == 0)
         return _Fold(
