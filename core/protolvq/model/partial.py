@@ -1,11 +1,10 @@
 """Answers from a row that lacks some prototypes, and which one to measure next.
 
-The missing cells are drawn from the profile, given the known ones, and the prediction rule answers each draw.
+The profile completes the row in many plausible ways, and the prediction rule answers each of these draws.
 """
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -14,9 +13,8 @@ from protolvq.data.arrays import Bools, Floats
 from protolvq.model.profile import Profile
 from protolvq.model.rule import Model, decide
 
-_PAIRS_OF_DRAWS = 64
 # A row is settled where at most this share of the draws gets another label.
-_DOUBT_ALLOWED = 0.04
+_DOUBT_ALLOWED = 0.01
 
 
 class Estimate(NamedTuple):
@@ -28,24 +26,17 @@ class Estimate(NamedTuple):
     next_prototype: int | None
 
 
-@lru_cache(maxsize=32)
-def _standard_draws(size: int) -> Floats:
-    """Mirrored pairs with exactly unit covariance, as far as their number allows.
-
-    NumPy keeps RandomState's stream fixed for good, so a stored model's answers never change.
-    """
-    left, _, right = np.linalg.svd(np.random.RandomState(0).standard_normal((_PAIRS_OF_DRAWS, size)), False)
-    half = left @ right * np.sqrt(max(_PAIRS_OF_DRAWS, size))
-    return np.concatenate([half, -half])
-
-
 def _completions(profile: Profile, dissimilarities: Floats, known: Bools) -> Floats:
-    """Draws of the whole row, each moved to agree with the known cells (Matheron's rule)."""
-    cells = profile.cells
-    draws = cells.mean + _standard_draws(len(known)) @ cells.factor.T
-    gains = np.linalg.solve(cells.covariance[np.ix_(known, known)], cells.covariance[known])
-    draws += (profile.scaled(dissimilarities[known]) - draws[:, known]) @ gains
-    draws = np.maximum(draws, 0) * profile.unit
+    """The profile's example rows, each moved to agree with the known cells (Matheron's rule).
+
+    Gaussian draws would be rows that no object can give, and a model with narrow kernels answers all those alike.
+    """
+    covariance, count, given = profile.cells.covariance, profile.n_objects, int(known.sum())
+    gains = np.linalg.solve(covariance[np.ix_(known, known)], covariance[known])
+    draws = profile.examples + (profile.scaled(dissimilarities[known]) - profile.examples[:, known]) @ gains
+    # A regression fits its own rows better than new ones (Akaike's final prediction error).
+    widening, mean = min(2.0, np.sqrt((count + given) / max(count - given, 1))), draws.mean(axis=0)
+    draws = np.maximum(mean + widening * (draws - mean), 0) * profile.unit
     draws[:, known] = dissimilarities[known]
     return np.asarray(draws)
 

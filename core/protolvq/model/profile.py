@@ -38,14 +38,9 @@ class Gaussian:
     covariance: Floats
 
     @cached_property
-    def factor(self) -> Floats:
-        """L, such that the covariance is L L'."""
-        return np.linalg.cholesky(self.covariance)
-
-    @cached_property
     def whitener(self) -> Floats:
         """W, such that (row - mean) W has unit covariance."""
-        return np.ascontiguousarray(np.linalg.inv(self.factor).T)
+        return np.ascontiguousarray(np.linalg.inv(np.linalg.cholesky(self.covariance)).T)
 
     def squared_distances(self, rows: Floats) -> Floats:
         """Give each row's squared Mahalanobis distance."""
@@ -117,6 +112,10 @@ class Profile:
         The largest `nearness`, `strangeness` and `disorder` that pass.
     usual_disorder : float
         Nine in ten held-out rows stay below this.
+    examples : ndarray
+        The rows of some training objects, without ids and in random order.
+    n_objects : int
+        How many objects the profile was learned from.
     """
 
     unit: float
@@ -128,6 +127,8 @@ class Profile:
     pattern: Gaussian
     limits: Floats
     usual_disorder: float
+    examples: Floats
+    n_objects: int
 
     def scaled(self, dissimilarities: Floats) -> Floats:
         """Bring rows into the profile's units."""
@@ -175,6 +176,8 @@ class Profile:
             "pattern": self.pattern.write(),
             "limits": self.limits,
             "usual_disorder": self.usual_disorder,
+            "examples": self.examples,
+            "n_objects": self.n_objects,
         }
 
     @classmethod
@@ -191,4 +194,6 @@ class Profile:
             pattern=Gaussian.read(source["pattern"], size),
             limits=stored.floats(source, "limits", (3,), -1e200, 1e200),
             usual_disorder=stored.number(source, "usual_disorder", -1e200, 1e200),
+            examples=stored.floats(source, "examples", (None, size), 0),
+            n_objects=int(stored.number(source, "n_objects", 1, 1e12)),
         )

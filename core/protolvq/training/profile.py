@@ -13,6 +13,7 @@ from protolvq.spaces.cohort import Cohort
 _MOST_ROWS = 2000
 _FOLDS = 5
 _KNOTS = 200
+_EXAMPLES = 128
 # With fewer rows, the largest held-out value says little about the next one, so only gross faults are flagged.
 _FEW_ROWS = 40
 _NO_LIMIT = 1e200
@@ -60,6 +61,13 @@ def _high(values: Floats, share: float) -> float:
     return float(np.quantile(values, 1 - share, method="weibull"))
 
 
+def _examples(rows: Floats, among: Floats, rng: np.random.Generator) -> Floats:
+    """Where objects are few the prototypes count too, each as far from itself as from its nearest neighbour."""
+    own = np.eye(len(among), dtype=bool)
+    as_if_new = np.where(own, np.where(own, np.inf, among).min(axis=1), among)
+    return np.concatenate([rng.permutation(rows), as_if_new])[: max(_EXAMPLES, len(among))]
+
+
 def learn_profile(
     dissimilarities: Floats, among: Floats, units: Ints, rng: np.random.Generator, *, checks_order: bool
 ) -> Profile:
@@ -92,6 +100,8 @@ def learn_profile(
         pattern=pattern,
         limits=np.array(limits),
         usual_disorder=_high(disordered, 0.1) if patients >= _FEW_ROWS else _NO_LIMIT,
+        examples=_examples(rows, among, rng),
+        n_objects=len(rows) + len(among),
     )
 
 

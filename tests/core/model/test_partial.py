@@ -5,11 +5,12 @@ from dataclasses import replace
 import numpy as np
 import protolvq
 import pytest
-from protolvq import InvalidInputError
+from protolvq import AutoLVQ, InvalidInputError
 from protolvq.model.document import to_export
 from protolvq.model.operating_point import OperatingPoint
 from protolvq.model.partial import _completions, first_prototype, measure_in_turn
 from scipy.spatial.distance import cdist
+from sklearn.linear_model import LinearRegression
 from sklearn.metrics import roc_auc_score
 
 from tests.support.data import blobs
@@ -61,14 +62,22 @@ def test_absent_keys_absent_columns_and_nulls_are_alike(model, rows):
         assert model.predict(partial=True, **fields)["predictions"] == [expected]
 
 
-def test_the_draws_follow_the_conditional_gaussian(bundle, rows):
-    profile, known = bundle.model.profile, np.arange(rows.shape[1]) % 3 == 0
-    mean, covariance = profile.cells.mean, profile.cells.covariance
-    gain = covariance[np.ix_(~known, known)] @ np.linalg.inv(covariance[np.ix_(known, known)])
-    draws = _completions(profile, rows[0], known)[:, ~known] / profile.unit
-    np.testing.assert_allclose(draws.mean(axis=0), mean[~known] + gain @ (rows[0, known] / profile.unit - mean[known]))
-    expected = covariance[np.ix_(~known, ~known)] - gain @ covariance[np.ix_(known, ~known)]
-    np.testing.assert_allclose(np.cov(draws.T, bias=True), expected, atol=1e-9)
+def test_the_draws_follow_a_regression_of_the_missing_cells_on_the_known_ones(bundle, rows):
+    model, known = bundle.model, np.arange(rows.shape[1]) % 5 == 0
+    training = cdist(KNOWN, KNOWN[model.prototype_indices])
+    expected = LinearRegression().fit(training[:, known], training[:, ~known]).predict(rows[:, known])
+    draws = np.array([_completions(model.profile, row, known)[:, ~known] for row in rows])
+    np.testing.assert_allclose(draws.mean(axis=1), expected, atol=0.2)
+    low, high = np.quantile(draws, [0.05, 0.95], axis=1)
+    assert ((low < rows[:, ~known]) & (rows[:, ~known] < high)).mean() == pytest.approx(0.9, abs=0.04)
+
+
+def test_narrow_kernels_do_not_settle_on_a_wrong_label():
+    known, new = np.random.default_rng(0).uniform(0, 3, (2, 300, 2))
+    model = AutoLVQ(32).fit(known, known.astype(int).sum(axis=1) % 2).model_
+    rows = model.space.measure(new[:100])
+    early = [list(measure_in_turn(model, row, first_prototype(model)))[-1].responsibilities.argmax() for row in rows]
+    assert (early == model.predict(rows).labels).mean() >= 0.95
 
 
 def test_missing_cells_cost_little_and_leave_the_risks_calibrated(model, rows):
