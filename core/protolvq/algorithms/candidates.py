@@ -40,3 +40,5 @@ class Candidates:
     settings: Sequence[Any]
     rehearsals: Sequence[Any] | None = None
     """Cheaper stand-ins for the settings on inner folds, one for each."""
+    margin: float = 1.0
+    """By how many standard errors a setting of these must beat a preferred one."""

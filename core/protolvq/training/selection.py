@@ -82,8 +82,8 @@ def _cross_validate(
     ]
 
 
-def _choose(responsibilities: list[Floats], cohort: Cohort) -> int:
-    """The first candidate whose Brier score is within a paired standard error of the best.
+def _choose(responsibilities: list[Floats], margins: list[float], cohort: Cohort) -> int:
+    """The first candidate whose Brier score is within the best one's margin, in paired standard errors.
 
     Classes count as if equally common. Otherwise a model that gives up on a rare class's harder cases would win.
     """
@@ -91,8 +91,9 @@ def _choose(responsibilities: list[Floats], cohort: Cohort) -> int:
     balanced = np.array(responsibilities) * rarity
     balanced /= balanced.sum(axis=2, keepdims=True)
     losses = ((balanced - truth) ** 2).sum(axis=2) * len(cohort) * rarity[cohort.labels]
-    excess = losses - losses[losses.mean(axis=1).argmin()]
-    return int((excess.mean(axis=1) <= excess.std(axis=1) / np.sqrt(len(cohort)) + 1e-9).argmax())
+    best = losses.mean(axis=1).argmin()
+    excess = losses - losses[best]
+    return int((excess.mean(axis=1) <= margins[best] * excess.std(axis=1) / np.sqrt(len(cohort)) + 1e-9).argmax())
 
 
 def select(
@@ -125,7 +126,7 @@ def select(
     trials = _cross_validate(cohort, families, splits, runtime.part(0.3 if draft else 0, 0.9), calibrate, shared)
     tempering = [fit_calibration(trial.log_responsibilities, cohort.labels).calibration for trial in trials]
     tempered = [each.responsibilities(trial[0]) for each, trial in zip(tempering, trials, strict=True)]
-    best = _choose(tempered, cohort)
+    best = _choose(tempered, [family.margin for family, _ in options], cohort)
     draft = draft or fit(best, runtime.part(0.9, 1))
     if not _has_plenty(cohort, draft.model):
         gamma = draft.model.calibration.gamma * tempering[best].gamma

@@ -1,6 +1,7 @@
 """The joint vote: its rule against the literal formula, and its training on clustered and awkward data."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -21,7 +22,9 @@ def checkerboard(size, seed, squares=6):
 
 
 def fit(matrix, labels, budget=8, groups=None):
-    return joint.fit(matrix_cohort(matrix, labels, "ab", groups), [budget], Runtime())[0]
+    # The matrix is not checked, since other kinds of input can give dissimilarities that a check would refuse.
+    cohort = replace(matrix_cohort(1 - np.eye(len(labels)), labels, "ab", groups), values=matrix, largest=matrix.max())
+    return joint.fit(cohort, [budget], Runtime())[0]
 
 
 @pytest.fixture(scope="module")

@@ -54,7 +54,8 @@ class _Regression(NamedTuple):
 
 
 def candidates(budget: int) -> Candidates:
-    return Candidates(fit, [budget])
+    # A plain vote is easier to explain, but seldom more accurate, so it gets half the usual benefit of the doubt.
+    return Candidates(fit, [budget], margin=0.5)
 
 
 def fit(cohort: Cohort, budgets: Sequence[int], runtime: Runtime) -> list[Draft]:

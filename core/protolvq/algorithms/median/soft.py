@@ -23,6 +23,8 @@ from protolvq.spaces.cohort import Cohort
 _MOST_OBJECTS = 3000
 # The teacher reads ten columns per class, or one for every eight objects, within these limits. Its cost is their cube.
 _LANDMARKS = (112, 256)
+# A small cohort has no column to spare, and reading all costs little.
+_FEW_COLUMNS = 200
 # With more, the teacher has too few landmarks per class to beat the discriminant, and takes many times as long.
 _MOST_TAUGHT_CLASSES = 30
 # Every object keeps this weight; those that the teacher finds hard get up to 1 more.
@@ -92,9 +94,8 @@ class _Search:
         )
         self.labels, self.quota = table.labels, table.quota
         self.values = as_if_new(table.values, cohort.related(table.objects, table.pool))
-        self.landmarks = spaced(
-            len(table.pool), int(np.clip(max(10 * len(cohort.classes), len(table.objects) // 8), *_LANDMARKS))
-        )
+        wanted = int(np.clip(max(10 * len(cohort.classes), len(table.objects) // 8), *_LANDMARKS))
+        self.landmarks = spaced(len(table.pool), wanted if len(table.pool) > _FEW_COLUMNS else _FEW_COLUMNS)
 
     @cached_property
     def teacher(self) -> Floats:

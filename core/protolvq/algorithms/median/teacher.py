@@ -34,8 +34,8 @@ _PENALTIES = (0.01, 0.04, 0.2, 1.0, 5.0, 30.0)
 
 def teach(dissimilarities: Floats, left_out: LeftOut, runtime: Runtime) -> Floats:
     """Centred logits, objects x classes, each with the object's own group left out."""
-    # Calibration's cost grows with the classes, so only the penalties of least squared error get one.
-    calibrated = max(1, len(_PENALTIES) // left_out.targets.shape[1])
+    # Calibration's cost grows with the classes, so with many only the penalties of least squared error get one.
+    calibrated = max(1, 3 * len(_PENALTIES) // left_out.targets.shape[1])
 
     def opinions_on(kernel: Kernel) -> list[Opinion]:
         scores = left_out.on_features(kernel(dissimilarities), _PENALTIES)
