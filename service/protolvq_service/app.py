@@ -1,6 +1,7 @@
 """The application, assembled from its routers, and the server that runs it."""
 
 import gc
+import resource
 import signal
 import socket
 from collections.abc import AsyncIterator
@@ -14,13 +15,13 @@ from fastapi_offline import FastAPIOffline
 from protolvq import __version__
 from protolvq.errors import ProtoLVQError
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 
 from protolvq_service.api import evidence, inference, jobs, models, operations, pages, predictions
 from protolvq_service.api.access import is_loopback
 from protolvq_service.api.context import Services
 from protolvq_service.api.gate import Gate, refuse
 from protolvq_service.api.openapi import describe
-from protolvq_service.api.protocol import JoiningProtocol
 from protolvq_service.errors import ConfigurationError, UnavailableError
 from protolvq_service.jobs import queue
 from protolvq_service.jobs.routines import start_routines
@@ -43,7 +44,7 @@ def create_app(services: Services) -> Gate:
         gc.freeze()
         yield
         services.helpers.stop()
-        services.bodies.close()
+        services.predictors.stop()
         with suppress(UnavailableError):
             services.store.heartbeats.leave()
 
@@ -57,9 +58,9 @@ def create_app(services: Services) -> Gate:
         # Swagger UI would otherwise send the description to an online validator.
         swagger_ui_parameters={"validatorUrl": None},
     )
-    for module in (jobs, predictions, models, evidence, pages, operations, inference):
+    for module in (predictions, jobs, models, pages, evidence, operations, inference):
         app.include_router(module.router)
-    for kind in (ProtoLVQError, HTTPException, RequestValidationError, Exception):
+    for kind in (ProtoLVQError, HTTPException, RequestValidationError, ClientDisconnect, Exception):
         app.add_exception_handler(kind, refuse)
     description = describe(app)
     app.openapi = lambda: description  # type: ignore[method-assign]
@@ -74,7 +75,7 @@ class _Server(uvicorn.Server):
             access_log=False,
             server_header=False,
             proxy_headers=False,
-            http=JoiningProtocol,
+            root_path=services.settings.root_path,
             ws="none",
             timeout_keep_alive=30,
             timeout_graceful_shutdown=5,
@@ -107,6 +108,10 @@ def run_api(settings: Settings) -> None:
             f"Without an API key the service listens on loopback only, not on {settings.host}. Create a key with "
             "`protolvq keys create NAME --role admin`, or pass --allow-unauthenticated to let anyone in."
         )
+    store.storage.check_settings()
+    # Each waiting caller holds a socket, and the usual soft limit of 1,024 is soon reached.
+    with suppress(ValueError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     server = _Server(Services(store))
     signal.signal(signal.SIGTERM, server.handle_exit)
     with _listen(settings) as listener:

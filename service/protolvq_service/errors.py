@@ -1,6 +1,7 @@
 """The service's branch of the exception tree. `api.problems` maps each to HTTP."""
 
 import errno
+from typing import Self
 
 from protolvq.errors import ProtoLVQError
 
@@ -15,12 +16,38 @@ class ConflictError(ProtoLVQError):
     """The present state forbids the request."""
 
 
-class QueueFullError(ProtoLVQError):
+class StalledError(ProtoLVQError):
+    """The caller stopped sending the body."""
+
+
+class RefusalError(ProtoLVQError):
+    """The request is sound, but cannot be served now. `retry_after` is in seconds, or None if waiting cannot help."""
+
+    retry_after: int | None = None
+
+
+class QueueFullError(RefusalError):
     """Too many jobs are waiting."""
 
+    retry_after = 10
 
-class UnavailableError(ProtoLVQError):
-    """The database, the storage or the disk is failing. Trying again later may work."""
+
+class UnavailableError(RefusalError):
+    """The database, the storage or the disk is failing, or the service is too busy."""
+
+    retry_after: int | None = 2
+
+    @classmethod
+    def of(cls, part: str, reason: str, *, is_lasting: bool) -> Self:
+        """Say why a part of the service fails, and whether the caller should wait for it."""
+        advice = "The service's operator must correct this." if is_lasting else "Try again shortly."
+        error = cls(f"The {part} is unavailable ({reason}). {advice}")
+        error.retry_after = None if is_lasting else cls.retry_after
+        return error
+
+
+class StorageError(UnavailableError):
+    """The folder or bucket of models is failing."""
 
 
 class UnauthorizedError(ProtoLVQError):

@@ -1,11 +1,14 @@
 """Every setting, each also a PROTOLVQ_* environment variable."""
 
 import os
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
+from typing import Annotated
 
 from protolvq.data.source import FileLimits
 from protolvq.errors import LimitExceededError
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import AfterValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from protolvq_service.errors import ConfigurationError
@@ -13,8 +16,32 @@ from protolvq_service.errors import ConfigurationError
 _PREFIX = "PROTOLVQ_"
 
 
-def _most_of_memory() -> int:
-    return int(0.75 * os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
+def _cgroup_memory_limits() -> Iterator[int]:
+    """The limits on this process's control group and on those above it, in version 2 or 1 of cgroups."""
+    with suppress(OSError):
+        for line in Path("/proc/self/cgroup").read_text().splitlines():
+            _, controllers, path = line.split(":", 2)
+            if controllers in ("", "memory"):
+                group, name = Path(path.lstrip("/")), "memory.limit_in_bytes" if controllers else "memory.max"
+                for folder in (group, *group.parents):
+                    # No limit is written as "max".
+                    with suppress(OSError, ValueError):
+                        yield int(Path("/sys/fs/cgroup", controllers, folder, name).read_text())
+
+
+def _memory() -> int:
+    return min([os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"), *_cgroup_memory_limits()])
+
+
+def _cores_but_one() -> int:
+    # Imported here, so that the client's commands do not wait for it. It heeds cgroups and CPU affinity.
+    from joblib import cpu_count
+
+    return max(1, int(cpu_count()) - 1)
+
+
+def _without_last_slash(path: str) -> str:
+    return path.rstrip("/")
 
 
 class Settings(BaseSettings):
@@ -29,6 +56,7 @@ class Settings(BaseSettings):
     storage_url: str | None = None
     allow_unauthenticated: bool = False
     allowed_hosts: str = ""
+    root_path: Annotated[str, Field(pattern=r"^(/[A-Za-z0-9._~-]+)*/?$"), AfterValidator(_without_last_slash)] = ""
 
     max_upload_bytes: PositiveInt = 2 << 30
     max_objects: PositiveInt = 1_000_000
@@ -36,13 +64,15 @@ class Settings(BaseSettings):
     max_classes: PositiveInt = 200
     max_batch_rows: PositiveInt = 200_000
     max_queued_jobs: PositiveInt = 1000
+    max_waiting_requests: PositiveInt = 64
     max_job_seconds: PositiveFloat = 6 * 3600
     max_parse_seconds: PositiveFloat = 900
-    max_memory_bytes: PositiveInt = Field(default_factory=_most_of_memory)
-    model_cache_bytes: PositiveInt = 512 << 20
+    max_stall_seconds: PositiveFloat = 60
+    max_memory_bytes: PositiveInt = Field(default_factory=lambda: _memory() * 3 // 4)
+    model_cache_bytes: PositiveInt = Field(default_factory=lambda: min(512 << 20, _memory() // 8))
 
     # One core is left for answering predictions.
-    job_threads: PositiveInt = max(1, (os.cpu_count() or 1) - 1)
+    job_threads: PositiveInt = Field(default_factory=_cores_but_one)
     max_job_starts: int = Field(5, ge=2)
     worker_timeout_seconds: PositiveFloat = 10
 

@@ -2,7 +2,8 @@
 
 import os
 import shutil
-from contextlib import closing
+from contextlib import ExitStack, closing
+from functools import cache
 
 import pytest
 
@@ -34,38 +35,54 @@ def s3(tmp_path_factory):
         yield server
 
 
-def _site(request, folder):
-    environment = {"PROTOLVQ_WORKER_TIMEOUT_SECONDS": "3"}
-    if request.param == "postgresql":
+def new_site(request, database, folder, **settings):
+    environment = {f"PROTOLVQ_{name.upper()}": str(value) for name, value in settings.items()}
+    if database == "postgresql":
         environment["PROTOLVQ_DATABASE_URL"] = request.getfixturevalue("postgres").new_database()
     return Site(folder, environment)
 
 
 @pytest.fixture(params=DATABASES)
 def site(request, tmp_path):
-    with _site(request, tmp_path) as fresh:
+    with new_site(request, request.param, tmp_path, worker_timeout_seconds=3) as fresh:
         yield fresh
 
 
 @pytest.fixture
-def local_site(tmp_path):
-    with Site(tmp_path, {"PROTOLVQ_WORKER_TIMEOUT_SECONDS": "3"}) as fresh:
+def local_site(request, tmp_path):
+    with new_site(request, "sqlite", tmp_path, worker_timeout_seconds=3) as fresh:
         yield fresh
 
 
+@pytest.fixture(scope="session")
+def _shared_sites(request, tmp_path_factory):
+    """pytest sets a fixture up again whenever its parameter changes, so the sites are kept here."""
+    with ExitStack() as sites:
+        yield cache(lambda database: sites.enter_context(new_site(request, database, tmp_path_factory.mktemp("site"))))
+
+
 @pytest.fixture(scope="session", params=DATABASES)
-def shared_site(request, tmp_path_factory):
-    with _site(request, tmp_path_factory.mktemp("site")) as running:
-        yield running
+def shared_site(request, _shared_sites):
+    return _shared_sites(request.param)
 
 
 @pytest.fixture(scope="session")
 def api(shared_site):
     """One service for the tests that only use it, with the models `matrix` and `vectors`."""
-    running = shared_site.serve()
-    running.train(matrix_body(name="matrix"))
-    running.train(vector_body(name="vectors"))
-    return running
+    if not shared_site.clients:
+        running = shared_site.serve()
+        running.train(matrix_body(name="matrix"))
+        running.train(vector_body(name="vectors"))
+    return shared_site.clients[0]
 
 
 on_sqlite_only = pytest.mark.parametrize("shared_site", ["sqlite"], indirect=True)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """With `--dist loadgroup`, the tests that share a service run in one process, which alone starts it."""
+    for item in items:
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        for fixture in parameters.keys() & {"shared_site", "victim"}:
+            item.add_marker(pytest.mark.xdist_group(f"{fixture}-{parameters[fixture]}"))

@@ -1,6 +1,7 @@
 """Real processes on loopback: the service, PostgreSQL and an S3 server."""
 
 import os
+import random
 import shutil
 import signal
 import socket
@@ -21,9 +22,24 @@ from obstore.store import S3Store
 PROTOLVQ = [sys.executable, "-m", "protolvq_service"]
 
 
+_claimed_ports = []
+
+
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """One that neither a parallel test nor an outgoing connection can take before its server binds it.
+
+    It lies below the range that systems give to outgoing connections, and its UDP twin is held as the claim.
+    """
+    while True:
+        port, claim = random.SystemRandom().randrange(10_000, 30_000), socket.socket(type=socket.SOCK_DGRAM)
+        try:
+            claim.bind(("127.0.0.1", port))
+            socket.create_server(("127.0.0.1", port)).close()
+        except OSError:
+            claim.close()
+        else:
+            _claimed_ports.append(claim)
+            return port
 
 
 def until(condition, seconds=90):
@@ -139,7 +155,7 @@ class Site:
     def serve(self, port=None, **settings):
         port = port or free_port()
         self.clients.append(api := Api(self.start("serve", "--port", str(port), **settings), port))
-        until(lambda: api.process.poll() is not None or api.get("/health/live").is_success)
+        until(lambda: api.process.poll() is not None or api.get("/health/live").is_success, 200)
         assert api.process.poll() is None, self.log.read_text()
         return api
 

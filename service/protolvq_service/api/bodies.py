@@ -1,66 +1,76 @@
-"""Receives request bodies within the size limit: small ones in memory, the rest on disk."""
+"""Receives request bodies within the limits on size and silence: small ones in memory, the rest on disk."""
 
 import asyncio
 import fcntl
 import os
 import shutil
 import tempfile
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Iterator
+from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from protolvq.errors import LimitExceededError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 
+from protolvq_service.errors import StalledError, UnavailableError
 from protolvq_service.intake.payload import Payload, is_multipart
 from protolvq_service.settings import Settings
 
 SMALL_BYTES = 1 << 20
 
 
-def _remove_abandoned(root: Path) -> None:
-    """A live process locks its folder. A killed one leaves patient data in an unlocked one."""
-    for folder in root.iterdir():
-        with suppress(OSError):
-            descriptor = os.open(folder, os.O_RDONLY)
-            try:
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                shutil.rmtree(folder)
-            finally:
-                os.close(descriptor)
+class Start(NamedTuple):
+    """What has been read of a body, whether more follows, and whether it is whole, small and not multipart."""
+
+    content: bytes
+    has_more: bool
+    is_small: bool
+
+
+@contextmanager
+def _locked(folder: Path, how: int) -> Iterator[None]:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, how)
+        yield
+    finally:
+        os.close(descriptor)
 
 
 class Bodies:
-    def __init__(self, settings: Settings) -> None:
-        self._limit = settings.max_upload_bytes
-        root = settings.data_dir / "uploads"
-        root.mkdir(exist_ok=True)
-        starting = os.open(root, os.O_RDONLY)
-        fcntl.flock(starting, fcntl.LOCK_EX)
-        _remove_abandoned(root)
-        self._folder = Path(tempfile.mkdtemp(dir=root)).resolve()
-        fcntl.flock(os.open(self._folder, os.O_RDONLY), fcntl.LOCK_EX)
-        os.close(starting)
+    """Each upload has a folder, locked while its request lasts. A killed process leaves unlocked ones."""
 
-    def close(self) -> None:
-        shutil.rmtree(self._folder, ignore_errors=True)
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self._root = settings, settings.data_dir.resolve() / "uploads"
+        self._root.mkdir(exist_ok=True)
+        with _locked(self._root, fcntl.LOCK_EX):
+            for folder in self._root.iterdir():
+                with suppress(OSError), _locked(folder, fcntl.LOCK_EX | fcntl.LOCK_NB):
+                    shutil.rmtree(folder)
 
     def _check_size(self, size: int) -> None:
-        if size > self._limit:
+        if size > (limit := self._settings.max_upload_bytes):
             raise LimitExceededError(
-                f"The body is over the limit of {self._limit} bytes. Send less, or raise PROTOLVQ_MAX_UPLOAD_BYTES."
+                f"The body is over the limit of {limit} bytes. Send less, or raise PROTOLVQ_MAX_UPLOAD_BYTES."
             )
 
     async def _next(self, request: Request) -> tuple[bytes, bool]:
-        message = await request.receive()
+        try:
+            async with asyncio.timeout(seconds := self._settings.max_stall_seconds):
+                message = await request.receive()
+        except TimeoutError:
+            raise StalledError(
+                f"No more of the body arrived for {seconds:g} seconds (PROTOLVQ_MAX_STALL_SECONDS). Send it again."
+            ) from None
         if message["type"] != "http.request":
             raise ClientDisconnect
         return message.get("body", b""), message.get("more_body", False)
 
-    async def begin(self, request: Request) -> tuple[bytes, bool]:
-        """The body's start, and whether that is all of it and it is small JSON."""
-        headers = request.scope["header_values"]
+    async def begin(self, request: Request) -> Start:
+        """Read a small body whole, and the start of a larger one."""
+        headers = dict(request.scope["headers"])
         self._check_size(int(headers.get(b"content-length", 0)))
         if headers.get(b"content-encoding", b"identity") != b"identity":
             raise HTTPException(415, "Content-Encoding is not supported; upload gzipped files as multipart parts")
@@ -69,28 +79,43 @@ class Bodies:
             chunk, more = await self._next(request)
             chunks.append(chunk)
             self._check_size(size := size + len(chunk))
-        request.scope["more_body"] = more
         content_type = headers.get(b"content-type", b"").decode("latin-1")
-        return b"".join(chunks), size <= SMALL_BYTES and not is_multipart(content_type)
+        return Start(b"".join(chunks), more, size <= SMALL_BYTES and not is_multipart(content_type))
 
     async def small(self, request: Request) -> bytes:
-        content, _ = await self.begin(request)
+        """Read a body that has no reason to be large."""
+        content = (await self.begin(request)).content
         if len(content) > SMALL_BYTES:
             raise LimitExceededError(f"This route takes a body of at most {SMALL_BYTES} bytes.")
         return content
 
     @asynccontextmanager
-    async def spooled(self, request: Request, start: bytes | None = None) -> AsyncIterator[Payload]:
-        """The whole body as a file. `start` is what `begin` has already returned."""
-        start = (await self.begin(request))[0] if start is None else start
-        folder = Path(tempfile.mkdtemp(dir=self._folder))
-        try:
+    async def _own_folder(self) -> AsyncIterator[Path]:
+        # Made each time, since a cleaner of temporary files may have removed them.
+        self._settings.make_data_dir()
+        self._root.mkdir(exist_ok=True)
+        with ExitStack() as held:
+            with _locked(self._root, fcntl.LOCK_SH):
+                folder = Path(tempfile.mkdtemp(dir=self._root))
+                held.enter_context(_locked(folder, fcntl.LOCK_EX))
+            try:
+                yield folder
+            except Exception:
+                if folder.exists():
+                    raise
+                raise UnavailableError("Another program deleted the upload's temporary files. Send it again.") from None
+            finally:
+                await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
+
+    @asynccontextmanager
+    async def spooled(self, request: Request, start: Start | None = None) -> AsyncIterator[Payload]:
+        """Give the whole body as a file. `start` is what `begin` has already returned."""
+        content, more, _ = start or await self.begin(request)
+        async with self._own_folder() as folder:
             with (folder / "body").open("wb") as file:
-                size, more = file.write(start), request.scope["more_body"]
+                size = file.write(content)
                 while more:
                     chunk, more = await self._next(request)
                     self._check_size(size := size + len(chunk))
                     file.write(chunk)
             yield Payload(folder / "body", request.headers.get("content-type", ""))
-        finally:
-            await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)

@@ -1,15 +1,20 @@
 """What a route can reach: the process's collaborators, and the request's caller."""
 
 import threading
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, ParamSpec, TypeVar
 
-from fastapi import Depends, Path, Query, Request
+from cachetools import LRUCache
+from fastapi import Depends, Path, Query, Request, params
+from starlette.types import Receive
 
 from protolvq_service.api.access import ANONYMOUS, Access
 from protolvq_service.api.bodies import Bodies
 from protolvq_service.api.catalog import Catalog
 from protolvq_service.api.metrics import Metrics
+from protolvq_service.api.sharing import Shared, unless_gone
+from protolvq_service.api.waiting import JobWatch
 from protolvq_service.errors import ForbiddenError
 from protolvq_service.jobs.queue import Queue
 from protolvq_service.processes.helpers import Helpers
@@ -19,6 +24,10 @@ from protolvq_service.store.audit import Caller
 from protolvq_service.store.keys import Role
 from protolvq_service.store.registry import Ref
 
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+_CACHED_PAGE_CHARACTERS = 32 << 20
+
 
 class Services:
     def __init__(self, store: Store) -> None:
@@ -26,10 +35,16 @@ class Services:
         self.queue = Queue(store.database)
         self.access = Access(store)
         self.bodies = Bodies(store.settings)
-        self.catalog = Catalog(store.registry, store.settings.model_cache_bytes)
-        self.helpers = Helpers(store.settings)
+        self.catalog = Catalog(store.models)
+        self.helpers = Helpers(store.settings, "protolvq_service.tasks")
+        # Apart from the others, so that a small prediction never waits for an upload or a page.
+        self.predictors = Helpers(store.settings, "protolvq_service.tasks.predictions")
         self.metrics = Metrics(store)
         self.stopping = threading.Event()
+        self.job_watch = JobWatch(store.jobs, self.stopping)
+        self.readiness: Shared[None] = Shared()
+        self.renderings: Shared[str] = Shared()
+        self.pages: LRUCache[Hashable, str] = LRUCache(_CACHED_PAGE_CHARACTERS, getsizeof=len)
 
 
 @dataclass(slots=True)
@@ -38,6 +53,7 @@ class Visit:
 
     services: Services
     request_id: str
+    receive: Receive
     actor: str = ANONYMOUS
     role: Role | None = None
     action: str | None = None
@@ -52,13 +68,33 @@ class Visit:
         assert self.action is not None
         await self.services.store.audit.append(self.caller.did(self.action, ref, detail=detail))
 
+    async def in_helper(
+        self, task: Callable[Arguments, Result], *arguments: Arguments.args, **named: Arguments.kwargs
+    ) -> Result:
+        """Run a task in a helper process, unless the caller hangs up. The body must have been read."""
+        return await unless_gone(self.receive, self.services.helpers.run(task, *arguments, **named))
+
+    async def rendered_once(
+        self, key: Hashable, task: Callable[Arguments, str], *arguments: Arguments.args, **named: Arguments.kwargs
+    ) -> str:
+        """Give a page from the cache, or draw it in a helper. `key` holds all that the page depends on."""
+        pages = self.services.pages
+
+        async def render() -> str:
+            page = await self.services.helpers.run(task, *arguments, **named)
+            if len(page) <= pages.maxsize:
+                pages[key] = page
+            return page
+
+        return pages.get(key) or await unless_gone(self.receive, self.services.renderings.join(key, render))
+
 
 def visit_of(request: Request) -> Visit:
     visit: Visit = request.scope["visit"]
     return visit
 
 
-def allow(role: Role, action: str | None = None) -> Any:
+def allow(role: Role, action: str | None = None) -> params.Depends:
     """A route's `visit` argument, which refuses callers below `role`."""
 
     async def check(request: Request) -> Visit:
@@ -68,7 +104,7 @@ def allow(role: Role, action: str | None = None) -> Any:
             raise ForbiddenError(f"This needs a key with the role {role}; this key's role is {visit.role}.")
         return visit
 
-    return Depends(check)
+    return params.Depends(check)
 
 
 async def _ref(

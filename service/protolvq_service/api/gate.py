@@ -5,11 +5,10 @@ import re
 import time
 from contextlib import suppress
 
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from protolvq_service.api import predictions
 from protolvq_service.api.context import Services, Visit
 from protolvq_service.api.problems import problem_response
 from protolvq_service.errors import UnavailableError
@@ -18,12 +17,15 @@ from protolvq_service.logs import log
 _OPEN_PATHS = frozenset(("/health", "/health/live", "/health/ready", "/v2/health/live", "/v2/health/ready"))
 _METHODS = frozenset(("GET", "HEAD", "POST", "PUT", "DELETE"))
 _REQUEST_ID = re.compile(rb"[A-Za-z0-9._-]{1,64}")
+# As nginx logs it. Nobody receives it.
+_CALLER_GONE = 499
 _SAFE_HEADERS = [(b"x-content-type-options", b"nosniff"), (b"cache-control", b"no-store")]
 
 
 async def refuse(request: Request, error: Exception) -> Response:
     visit: Visit = request.scope["visit"]
-    response = problem_response(error, request.scope, visit.request_id)
+    is_gone = isinstance(error, ClientDisconnect)
+    response = Response(None, _CALLER_GONE) if is_gone else problem_response(error, request.scope, visit.request_id)
     if visit.action is not None and not isinstance(error, UnavailableError):
         with suppress(UnavailableError):
             event = visit.caller.did(visit.action, visit.model, "refused", f"status {response.status_code}")
@@ -32,7 +34,7 @@ async def refuse(request: Request, error: Exception) -> Response:
 
 
 class Gate:
-    """Plain ASGI. /predict is called from here, since the framework's routing costs as much as a prediction."""
+    """Middleware around the whole application, so that unknown routes and /docs pass through it too."""
 
     def __init__(self, app: ASGIApp, services: Services) -> None:
         self._app, self._services = app, services
@@ -42,38 +44,37 @@ class Gate:
             await self._app(scope, receive, send)
             return
         started, status = time.perf_counter(), 0
-        method, path = scope["method"], scope["path"]
-        headers = scope["header_values"] = dict(scope["headers"])
+        method, path = scope["method"], scope["path"].removeprefix(scope["root_path"])
+        headers = dict(scope["headers"])
         offered = headers.get(b"x-request-id")
         request_id = offered.decode() if offered and _REQUEST_ID.fullmatch(offered) else random.randbytes(16).hex()
-        visit = scope["visit"] = Visit(self._services, request_id)
+        visit = scope["visit"] = Visit(self._services, request_id, receive)
+
+        root = scope["root_path"].encode()
 
         async def send_with_id(message: Message) -> None:
             nonlocal status
             if message["type"] == "http.response.start":
                 status = message["status"]
                 message["headers"] = [
-                    *message["headers"],
+                    *(
+                        (name, root + value if name == b"location" and value[:1] == b"/" else value)
+                        for name, value in message["headers"]
+                    ),
                     (b"x-request-id", request_id.encode()),
                     *_SAFE_HEADERS,
                 ]
             await send(message)
 
-        is_prediction = path == "/predict" and method == "POST"
         try:
             if path not in _OPEN_PATHS:
                 visit.actor, visit.role = await self._services.access.identify(headers, method)
-            if is_prediction:
-                visit.action = "predict"
-                respond: ASGIApp = await predictions.predict(Request(scope, receive), visit)
-            else:
-                respond = self._app
-            await respond(scope, receive, send_with_id)
+            await self._app(scope, receive, send_with_id)
         except Exception as error:
             if not status:
                 await (await refuse(Request(scope), error))(scope, receive, send_with_id)
         # The route's pattern, not the path: paths are unbounded, and a caller chooses what is in them.
-        route = path if is_prediction else getattr(scope.get("route"), "path", "other")
+        route = getattr(scope.get("route"), "path", "other")
         method, seconds = method if method in _METHODS else "other", time.perf_counter() - started
         self._services.metrics.count_request(method, route, status, seconds)
         if path not in _OPEN_PATHS or status != 200:

@@ -1,17 +1,19 @@
 """The Open Inference Protocol (KServe v2) over REST."""
 
+from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Header, Path, Request, Response
 from protolvq import __version__
 from pydantic import BaseModel
 
-from protolvq_service.api.context import Reader, Visit, allow
+from protolvq_service.api.context import Reader
 from protolvq_service.api.openapi import takes
-from protolvq_service.api.predictions import send_answer
+from protolvq_service.api.predictions import Predictor, answer_here, answer_in_helper
 from protolvq_service.api.threads import in_thread
-from protolvq_service.intake import tensors
-from protolvq_service.store.keys import Role
+from protolvq_service.intake import outputs, tensors
+from protolvq_service.intake.answers import is_quick
 from protolvq_service.store.registry import Ref
 from protolvq_service.tasks import predictions as tasks
 
@@ -29,8 +31,8 @@ class ModelMetadata(BaseModel):
     name: str
     versions: list[str]
     platform: str
-    inputs: list[tensors.TensorMetadata]
-    outputs: list[tensors.TensorMetadata]
+    inputs: list[outputs.TensorMetadata]
+    outputs: list[outputs.TensorMetadata]
 
 
 class ModelReady(BaseModel):
@@ -53,20 +55,20 @@ async def server_metadata(visit: Reader) -> ServerMetadata:
     return ServerMetadata(name="protolvq", version=__version__, extensions=[])
 
 
-def _add_model_routes(path: str, reference: object) -> None:
+def _add_model_routes(path: str, reference: Callable[..., Awaitable[Ref]]) -> None:
     """The protocol has each route twice: for a model's latest version, and for a named one."""
-    model = Depends(reference)  # type: ignore[arg-type]
+    model = Depends(reference)
 
     @router.get(path)
     async def model_metadata(visit: Reader, ref: Annotated[Ref, model]) -> ModelMetadata:
         bundle = (await visit.services.catalog.target(str(ref))).bundle
-        page = await in_thread(visit.services.store.registry.page, 1000, 0, ref.name)
+        numbers = await in_thread(visit.services.store.registry.version_numbers, ref.name)
         return ModelMetadata(
             name=ref.name,
-            versions=[str(each.version) for each in reversed(page.models)],
+            versions=[str(number) for number in numbers],
             platform="protolvq",
-            inputs=tensors.input_metadata(bundle),
-            outputs=tensors.output_metadata(bundle),
+            inputs=outputs.input_metadata(bundle),
+            outputs=outputs.output_metadata(bundle),
         )
 
     @router.get(f"{path}/ready")
@@ -76,26 +78,24 @@ def _add_model_routes(path: str, reference: object) -> None:
 
     @router.post(
         f"{path}/infer",
-        response_model=tensors.InferenceResponse,
+        response_model=outputs.InferenceResponse,
         openapi_extra=takes(tensors.InferenceRequest),
     )
     async def infer(
-        visit: Annotated[Visit, allow(Role.PREDICT, "predict")],
+        visit: Predictor,
         ref: Annotated[Ref, model],
         request: Request,
         header_length: Annotated[int | None, Header(alias="Inference-Header-Content-Length", ge=1, lt=2**40)] = None,
     ) -> Response:
-        """Takes the tensor `vectors` or `dissimilarities`, and optionally `columns` to name its columns."""
+        """Takes one tensor, named after its kind of input, and optionally `columns` and `covariates`."""
         services, visit.model = visit.services, str(ref)
-        content, is_small = await services.bodies.begin(request)
-        if is_small and len(content) <= _MOST_BYTES_INLINE:
+        start = await services.bodies.begin(request)
+        if start.is_small and len(start.content) <= _MOST_BYTES_INLINE:
             target = await services.catalog.target(str(ref))
-            return await send_answer(visit, tensors.infer(content, header_length, target, services.settings))
-        async with services.bodies.spooled(request, content) as payload:
-            assert not isinstance(payload.content, bytes)
-            return await send_answer(
-                visit, await services.helpers.run(tasks.infer, payload.content, header_length, ref)
-            )
+            inference = tensors.read_inference(start.content, header_length)
+            if is_quick(inference.query, target):
+                return await answer_here(visit, partial(outputs.write_outputs, inference, target, services.settings))
+        return await answer_in_helper(visit, request, start, partial(tasks.infer, header_length, ref))
 
 
 _add_model_routes("/models/{name}", _latest)

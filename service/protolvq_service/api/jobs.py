@@ -1,15 +1,15 @@
 """POST /train, and the jobs that it starts."""
 
-import asyncio
-import time
 import uuid
 from contextlib import suppress
 from typing import Annotated
 
 from fastapi import APIRouter, Header, Query, Request, Response
 
+from protolvq_service.api.browser import page, wants_page
 from protolvq_service.api.context import Limit, Offset, Visit, allow
 from protolvq_service.api.openapi import takes
+from protolvq_service.api.sharing import unless_gone
 from protolvq_service.api.threads import in_thread
 from protolvq_service.errors import ConflictError, UnavailableError
 from protolvq_service.schemas.replies import DryRun, Job, JobPage, JobStatus
@@ -40,7 +40,7 @@ async def train(
     """Check the data, store it, and queue a job that trains and validates a model."""
     if dry_run:
         async with visit.services.bodies.spooled(request) as payload:
-            found = await visit.services.helpers.run(tasks.rehearse, payload)
+            found = await visit.in_helper(tasks.rehearse, payload)
         return Response(found.model_dump_json(), media_type="application/json")
     services, store, job_id = visit.services, visit.services.store, uuid.uuid4().hex
     key = digest(f"{visit.actor}\n{idempotency_key}") if idempotency_key else None
@@ -48,7 +48,7 @@ async def train(
     async with services.bodies.spooled(request) as payload:
         try:
             await in_thread(store.folders.begin, input_folder(job_id))
-            submission = await services.helpers.run(tasks.submit, payload, job_id)
+            submission = await visit.in_helper(tasks.submit, payload, job_id)
             job = await in_thread(store.jobs.accept, submission, key, visit.caller, services.queue.enqueue)
         finally:
             with suppress(UnavailableError):
@@ -60,24 +60,21 @@ async def train(
 @router.get("/jobs")
 async def list_jobs(visit: Trainer, status: JobStatus | None = None, limit: Limit = 100, offset: Offset = 0) -> JobPage:
     """Newest first."""
-    page = await in_thread(visit.services.store.jobs.page, limit, offset, [status] if status else [])
-    visit.services.catalog.note_published(job.model for job in page.jobs)
-    return page
+    listed = await in_thread(visit.services.store.jobs.page, limit, offset, [status] if status else [])
+    visit.services.catalog.note_published(job.model for job in listed.jobs)
+    return listed
 
 
-@router.get("/jobs/{id}")
+@router.get("/jobs/{id}", response_model=Job)
 async def read_job(
+    request: Request,
     visit: Trainer,
     id: str,
     wait: Annotated[float, Query(ge=0, le=_LONGEST_WAIT_SECONDS, description="Seconds to wait for the end")] = 0,
-) -> Job:
-    started = time.monotonic()
-    while not (job := await in_thread(visit.services.store.jobs.get, id)).ended:
-        if (waited := time.monotonic() - started) >= wait or visit.services.stopping.is_set():
-            break
-        await asyncio.sleep(min(wait - waited, 0.03 + waited / 20, 0.5))
+) -> Job | Response:
+    job = await unless_gone(visit.receive, visit.services.job_watch.wait(id, wait))
     visit.services.catalog.note_published([job.model])
-    return job
+    return page(request.scope, "job.html", job=job) if wants_page(request.scope) else job
 
 
 @router.post("/jobs/{id}/cancel")

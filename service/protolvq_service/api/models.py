@@ -43,7 +43,7 @@ async def import_model(
 ) -> ModelInfo:
     """Add an exported model as the next version of its own name, or of `name`."""
     async with visit.services.bodies.spooled(request) as payload:
-        own_name, artefact = await visit.services.helpers.run(tasks.import_, payload)
+        own_name, artefact = await visit.in_helper(tasks.import_, payload)
     return await publish(visit, name or own_name, artefact, response)
 
 
@@ -62,14 +62,13 @@ async def delete_model(visit: Annotated[Visit, allow(Role.ADMIN, "delete")], ref
 @router.get("/{ref}/prototypes", response_model_exclude_none=True)
 async def read_prototypes(visit: Reader, ref: RefPath) -> Prototypes:
     """What a caller must measure a new object against."""
-    version = await in_thread(visit.services.store.registry.resolve, ref)
-    return Prototypes.model_validate(list_prototypes(await visit.services.catalog.target(version.ref)))
+    return Prototypes.model_validate(list_prototypes(await visit.services.catalog.target(str(ref), fresh=True)))
 
 
 @router.get("/{ref}/export", response_model=ExportedModel)
 async def export_model(visit: Annotated[Visit, allow(Role.ADMIN, "export")], ref: RefPath) -> Response:
     """The whole model as JSON. It holds its prototypes' ids and, for vectors, their data."""
-    resolved, content = await visit.services.helpers.run(tasks.export, ref)
+    resolved, content = await visit.in_helper(tasks.export, ref)
     await visit.record(resolved)
     return Response(content, media_type="application/json")
 

@@ -1,5 +1,7 @@
 """Health, metrics and the audit log."""
 
+import asyncio
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
@@ -8,27 +10,46 @@ from prometheus_client import CONTENT_TYPE_LATEST
 
 from protolvq_service.api.context import Limit, Reader, Visit, allow, visit_of
 from protolvq_service.api.threads import in_thread
+from protolvq_service.errors import UnavailableError
 from protolvq_service.schemas.replies import AuditPage, Health
 from protolvq_service.store.keys import Role
 
 router = APIRouter(tags=["operations"])
 Word = Annotated[str | None, Query(pattern="^[A-Za-z0-9._-]{1,64}$")]
+_READY_SECONDS = 5
 
 
+class Live(Health):
+    live: bool = True
+
+
+class Ready(Health):
+    ready: bool = True
+
+
+@router.head("/v2/health/live", include_in_schema=False)
+@router.head("/health/live", include_in_schema=False)
 @router.get("/v2/health/live", tags=["Open Inference Protocol"])
 @router.get("/health/live")
-async def live() -> Health:
+async def live() -> Live:
     """The process answers."""
-    return Health(status="live")
+    return Live(status="live")
 
 
+@router.head("/v2/health/ready", include_in_schema=False)
+@router.head("/health/ready", include_in_schema=False)
+@router.api_route("/health", methods=["GET", "HEAD"], include_in_schema=False)
 @router.get("/v2/health/ready", tags=["Open Inference Protocol"])
-@router.get("/health", include_in_schema=False)
 @router.get("/health/ready")
-async def ready(request: Request) -> Health:
-    """The database can be read and the storage written."""
-    await in_thread(visit_of(request).services.store.check)
-    return Health(status="ready")
+async def ready(request: Request) -> Ready:
+    """The database takes writes, and the storage answers."""
+    services = visit_of(request).services
+    try:
+        async with asyncio.timeout(_READY_SECONDS):
+            await services.readiness.join(None, partial(in_thread, services.store.check))
+    except TimeoutError:
+        raise UnavailableError.of("database or the storage", "it is locked, or too slow", is_lasting=False) from None
+    return Ready(status="ready")
 
 
 @router.get("/metrics", response_class=PlainTextResponse)

@@ -1,49 +1,73 @@
-"""POST /predict."""
+"""POST /predict, and how any route's predictions are sent."""
 
-from typing import Annotated
+import os
+from collections.abc import Callable, Iterator
+from io import BytesIO
+from pathlib import Path
+from typing import IO, Annotated
 
 from fastapi import APIRouter, Request, Response
+from fastapi.responses import StreamingResponse
 
+from protolvq_service.api.bodies import Start
 from protolvq_service.api.context import Visit, allow
 from protolvq_service.api.openapi import takes
+from protolvq_service.api.sharing import unless_gone
+from protolvq_service.intake.answers import Tally, is_quick, write_predictions
 from protolvq_service.intake.payload import Payload, parse_json
-from protolvq_service.intake.queries import Encoded, predicted
 from protolvq_service.schemas.replies import Predictions
 from protolvq_service.schemas.requests import PredictRequest
 from protolvq_service.store.keys import Role
 from protolvq_service.tasks import predictions as tasks
 
 router = APIRouter(tags=["predictions"])
-
-# About 10 ms. A larger batch goes to a helper, so that it does not hold up other callers.
-_MOST_ROWS_INLINE = 2000
-_ROWS_AN_EXPLANATION = 20
-
-
-async def send_answer(visit: Visit, result: Encoded) -> Response:
-    """Recorded before it is answered."""
-    await visit.record(result.ref, f"{len(result.reasons)} objects")
-    visit.services.metrics.count_predictions(result.ref, result.reasons)
-    return Response(result.body, media_type="application/json")
+Predictor = Annotated[Visit, allow(Role.PREDICT, "predict")]
+_JSON = "application/json"
+_PIECE_BYTES = 1 << 20
 
 
-async def _answer_small(visit: Visit, content: bytes) -> Encoded:
-    services, request = visit.services, parse_json(PredictRequest, content)
-    visit.model = request.model
-    rows = request.count_rows()
-    services.settings.check_limit("max_batch_rows", rows, "rows")
-    if rows * (_ROWS_AN_EXPLANATION if request.explain else 1) > _MOST_ROWS_INLINE:
-        return await services.helpers.run(tasks.predict, Payload(content))
-    target = await services.catalog.target(request.model)
-    visit.model = target.ref
-    return predicted(request, {}, target, services.settings)
+async def _record(visit: Visit, tally: Tally) -> None:
+    await visit.record(tally.ref, f"{tally.rows} objects")
+    visit.services.metrics.count_predictions(tally.ref, tally.rows, tally.unclassified)
+
+
+def _pieces(file: IO[bytes]) -> Iterator[bytes]:
+    with file:
+        while piece := file.read(_PIECE_BYTES):
+            yield piece
+
+
+async def answer_here(visit: Visit, write: Callable[[IO[bytes]], Tally]) -> Response:
+    """Answer on the event loop. Like every prediction, it is recorded before it is sent."""
+    await _record(visit, write(out := BytesIO()))
+    return Response(out.getvalue(), media_type=_JSON)
+
+
+async def answer_in_helper(
+    visit: Visit, request: Request, start: Start, task: Callable[[Payload, Path], Tally]
+) -> Response:
+    """Have a helper write the reply to a file, and send that piece by piece."""
+    services = visit.services
+    pool = services.predictors if start.is_small else services.helpers
+    async with services.bodies.spooled(request, start) as payload:
+        reply = payload.content.with_name("reply")
+        await _record(visit, await unless_gone(visit.receive, pool.run(task, payload, reply)))
+        # An open file outlives its folder.
+        file = reply.open("rb")
+    size = os.fstat(file.fileno()).st_size
+    return StreamingResponse(_pieces(file), headers={"Content-Length": str(size)}, media_type=_JSON)
 
 
 @router.post("/predict", response_model=Predictions, openapi_extra=takes(PredictRequest, files=True))
-async def predict(request: Request, visit: Annotated[Visit, allow(Role.PREDICT, "predict")]) -> Response:
+async def predict(request: Request, visit: Predictor) -> Response:
     """Score new objects from their dissimilarities to the prototypes, or from the objects themselves."""
-    content, is_small = await visit.services.bodies.begin(request)
-    if is_small:
-        return await send_answer(visit, await _answer_small(visit, content))
-    async with visit.services.bodies.spooled(request, content) as payload:
-        return await send_answer(visit, await visit.services.helpers.run(tasks.predict, payload))
+    services = visit.services
+    if (start := await services.bodies.begin(request)).is_small:
+        query = parse_json(PredictRequest, start.content)
+        visit.model = query.model
+        services.settings.check_limit("max_batch_rows", query.count_rows(), "rows")
+        target = await services.catalog.target(query.model)
+        visit.model = target.ref
+        if is_quick(query, target):
+            return await answer_here(visit, lambda out: write_predictions(query, {}, target, services.settings, out))
+    return await answer_in_helper(visit, request, start, tasks.predict)

@@ -7,7 +7,6 @@ import orjson
 from fastapi.exceptions import RequestValidationError
 from protolvq.errors import DamagedModelError, InvalidInputError, LimitExceededError
 from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect
 from starlette.responses import Response
 from starlette.types import Scope
 
@@ -25,6 +24,7 @@ _STATUSES: dict[type[Exception], int] = {
     errors.UnauthorizedError: 401,
     errors.ForbiddenError: 403,
     errors.NotFoundError: 404,
+    errors.StalledError: 408,
     errors.ConflictError: 409,
     errors.QueueFullError: 429,
     errors.UnavailableError: 503,
@@ -40,8 +40,6 @@ def _status_and_detail(error: Exception) -> tuple[int, str]:
         return error.status_code, f"{error.detail}. /docs lists the routes."
     if isinstance(error, RequestValidationError):
         return 422, " ".join(f"{problem['loc'][-1]}: {problem['msg']}." for problem in error.errors())
-    if isinstance(error, ClientDisconnect):
-        return 400, "The connection closed before the body was complete."
     if isinstance(error, OSError) and error.errno in errors.DISK_TROUBLE:
         remedy = "Try again shortly." if error.errno in _PASSING_DISK_TROUBLE else "Tell its operator."
         return 503, f"The service's disk is unavailable ({error.strerror}). {remedy}"
@@ -73,8 +71,10 @@ def problem_response(error: Exception, scope: Scope, request_id: str) -> Respons
     )
     response.status_code = status
     response.headers.update(getattr(error, "headers", None) or {})
-    if isinstance(error, errors.QueueFullError | errors.UnavailableError):
-        response.headers["Retry-After"] = "10" if status == 429 else "2"
+    if isinstance(error, errors.RefusalError) and error.retry_after:
+        response.headers["Retry-After"] = str(error.retry_after)
+    if status == 408:
+        response.headers["Connection"] = "close"
     if status == 401:
         response.headers["WWW-Authenticate"] = "Bearer"
         if scope["method"] == "GET":

@@ -7,12 +7,14 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
+import protolvq
 import typer
 from pydantic import ValidationError
 
 from protolvq_service.cli.options import given
 from protolvq_service.cli.output import print_table, warn
 from protolvq_service.errors import ConfigurationError
+from protolvq_service.processes.lifeline import start_pulse, when_parent_ends
 from protolvq_service.processes.supervisor import SUPERVISED, supervise
 from protolvq_service.settings import Settings
 
@@ -33,11 +35,16 @@ def _settings(**flags: object) -> Settings:
         raise ConfigurationError(f"The setting {name} (PROTOLVQ_{name.upper()}): {problem['msg']}.") from None
 
 
-def _end_with_supervisor() -> None:
-    from protolvq_service.processes.child import when_parent_ends
-
+def _join_supervisor() -> None:
     if os.environ.pop(SUPERVISED, None):
         when_parent_ends(partial(os.kill, os.getpid(), signal.SIGTERM))
+        start_pulse()
+
+
+def _place_kernel_cache(settings: Settings) -> None:
+    """numba writes beside the code or in the home folder. In a read-only container it can do neither."""
+    if not os.access(Path(protolvq.__file__).parent, os.W_OK):
+        os.environ.setdefault("NUMBA_CACHE_DIR", str(settings.data_dir.resolve() / "kernels"))
 
 
 def serve(
@@ -49,6 +56,7 @@ def serve(
     allow_unauthenticated: Annotated[
         bool, typer.Option("--allow-unauthenticated", help="Listen beyond loopback even without an API key.")
     ] = False,
+    root_path: Annotated[str | None, typer.Option(help="The prefix that a proxy strips, such as /lvq.")] = None,
 ) -> None:
     """Run the API and its workers."""
     settings = _settings(
@@ -58,12 +66,14 @@ def serve(
         workers=workers,
         demo=demo or None,
         allow_unauthenticated=allow_unauthenticated or None,
+        root_path=root_path,
     )
+    _place_kernel_cache(settings)
     if settings.workers or settings.demo:
         from protolvq_service.cli.demo import run_demo
 
         raise typer.Exit(supervise(settings, partial(run_demo, settings.url) if settings.demo else None))
-    _end_with_supervisor()
+    _join_supervisor()
     from protolvq_service.app import run_api
 
     run_api(settings)
@@ -74,14 +84,16 @@ def worker(
     check: Annotated[bool, typer.Option("--check", help="Only test that a worker on this host is alive.")] = False,
 ) -> None:
     """Run one more training worker, on the same database and storage."""
+    settings = _settings(data_dir=data_dir)
     if check:
         from protolvq_service.store import Store
 
-        raise typer.Exit(0 if Store(_settings(data_dir=data_dir)).heartbeats.has_local_worker() else 1)
-    _end_with_supervisor()
+        raise typer.Exit(0 if Store(settings).heartbeats.has_local_worker() else 1)
+    _place_kernel_cache(settings)
+    _join_supervisor()
     from protolvq_service.jobs.worker import run_worker
 
-    run_worker(_settings(data_dir=data_dir))
+    run_worker(settings)
 
 
 def _open_keys(data_dir: Path | None) -> tuple["Keys", "Caller"]:

@@ -1,7 +1,7 @@
 """The job queue, and the only importer of DBOS. A workflow's id is its job's, and carries nothing else."""
 
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 
 import sqlalchemy as sa
 from dbos import DBOS, DBOSClient
@@ -9,7 +9,7 @@ from dbos import error as dbos_error
 
 from protolvq_service.errors import UnavailableError
 from protolvq_service.store import Store
-from protolvq_service.store.database import Database, outages
+from protolvq_service.store.database import Database, outages, starting
 
 # Stored with every queued job. Changing any of these strands the jobs of the release before.
 _APPLICATION = "protolvq"
@@ -20,6 +20,7 @@ _STEP = "run-job"
 
 _POLL_SECONDS = 0.2
 _MIGRATION_ATTEMPTS = 4
+_MOST_PRUNED_AT_ONCE = 500
 _GIVEN_UP = ["SUCCESS", "ERROR", "CANCELLED", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]
 
 
@@ -31,12 +32,17 @@ def _url(database: Database) -> str:
     )
 
 
+def _shared_engine(database: Database) -> sa.Engine | None:
+    """On PostgreSQL the queue uses our pool, with its timeouts. For SQLite it must set up connections its own way."""
+    return None if database.is_sqlite else database.engine
+
+
 def migrate(database: Database) -> None:
     """Tries for a few seconds: processes that start together can find a new SQLite file locked."""
     for attempts_left in reversed(range(_MIGRATION_ATTEMPTS)):
         try:
             database.migrate()
-            with outages():
+            with starting():
                 DBOS.migrate(_url(database))
             return
         except (UnavailableError, dbos_error.DBOSInitializationError) as error:
@@ -52,6 +58,7 @@ class Queue:
         with outages():
             self._client = DBOSClient(
                 system_database_url=_url(database),
+                system_database_engine=_shared_engine(database),
                 application_name=_APPLICATION,
                 retry_connection_errors=False,
             )
@@ -90,6 +97,17 @@ class Queue:
         """Those of the jobs that the queue will never run again."""
         return list(self._owners(_GIVEN_UP, job_ids)) if job_ids else []
 
+    def prune(self, keep: Collection[str], seconds: float) -> None:
+        """Delete workflows that ended more than `seconds` ago. A job's own row holds all that is known of it."""
+        with outages():
+            found = self._client.list_workflows(
+                status=_GIVEN_UP, limit=_MOST_PRUNED_AT_ONCE, load_input=False, load_output=False
+            )
+            latest = 1000 * (time.time() - seconds)
+            old = [each.workflow_id for each in found if (each.updated_at or 0) < latest]
+            if unwanted := [job_id for job_id in old if job_id not in keep]:
+                self._client.delete_workflows(unwanted)
+
     def hand_back(self, job_ids: list[str]) -> None:
         """Unlike recovery, this does not count as a failed start."""
         with outages():
@@ -103,6 +121,9 @@ def start_consuming(store: Store, run_job: Callable[[str], Awaitable[None]]) -> 
             "name": _APPLICATION,
             "application_version": _VERSION,
             "system_database_url": _url(store.database),
+            "system_database_engine": _shared_engine(store.database),
+            # No workflow waits for a message, and LISTEN does not pass through PgBouncer.
+            "use_listen_notify": False,
             "executor_id": store.process,
             "log_level": "WARNING",
         }

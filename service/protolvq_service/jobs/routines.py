@@ -6,6 +6,7 @@ from collections.abc import Callable
 from protolvq_service.errors import UnavailableError
 from protolvq_service.logs import log, log_fault
 from protolvq_service.store import Store
+from protolvq_service.store.database import server_message
 
 
 def start_routines(store: Store, kind: str, chore: Callable[[], None], stopping: threading.Event) -> None:
@@ -20,7 +21,7 @@ def start_routines(store: Store, kind: str, chore: Callable[[], None], stopping:
                 failing = False
             except UnavailableError as error:
                 if not failing:
-                    log("waiting out an outage", "warning", reason=str(error))
+                    log("waiting out an outage", "warning", reason=server_message(error))
                 failing = True
             except Exception as error:
                 log_fault("routine failed", error)

@@ -5,7 +5,7 @@ from functools import cache
 
 from protolvq.data.runtime import Progress, Runtime, threads
 
-from protolvq_service.processes.child import notify_parent
+from protolvq_service.processes.child import report_progress
 from protolvq_service.settings import Settings
 from protolvq_service.store.artefacts import Artefact
 from protolvq_service.store.storage import Storage
@@ -32,7 +32,7 @@ def _throttled_progress() -> Progress:
         nonlocal last_report
         if time.monotonic() - last_report > _SECONDS_BETWEEN_REPORTS:
             last_report = time.monotonic()
-            notify_parent(round(0.99 * fraction, 4), stage)
+            report_progress(round(0.99 * fraction, 4), stage)
 
     return report
 

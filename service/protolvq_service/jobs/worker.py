@@ -11,7 +11,7 @@ from typing import TypeVar
 
 from protolvq.errors import ProtoLVQError
 
-from protolvq_service.errors import UnavailableError
+from protolvq_service.errors import StorageError, UnavailableError
 from protolvq_service.jobs import queue, training
 from protolvq_service.jobs.routines import start_routines
 from protolvq_service.logs import capture_library_logs, log
@@ -21,7 +21,7 @@ from protolvq_service.store import Store
 from protolvq_service.store.artefacts import Artefact
 
 Result = TypeVar("Result")
-_OUTAGE_PATIENCE_SECONDS = 30
+_STORAGE_PATIENCE_SECONDS = 30
 
 
 class _AbandonedError(Exception):
@@ -31,23 +31,27 @@ class _AbandonedError(Exception):
 class _Run:
     """One start of one job. It blocks, so it gets a thread."""
 
-    def __init__(self, store: Store, trainer: Child, job_id: str) -> None:
-        self._store, self._trainer, self._job_id = store, trainer, job_id
+    def __init__(self, store: Store, jobs_queue: queue.Queue, trainer: Child, job_id: str) -> None:
+        self._store, self._queue, self._trainer, self._job_id = store, jobs_queue, trainer, job_id
         self.abandoned = threading.Event()
 
     def _pause(self) -> None:
         if self.abandoned.wait(1):
             raise _AbandonedError
 
-    def _despite_outages(self, action: Callable[[], Result], seconds: float = float("inf")) -> Result:
-        deadline = time.monotonic() + seconds
+    def _despite_outages(self, action: Callable[[], Result]) -> Result:
+        """The database is waited for without end, since not even a failure could be recorded without it."""
+        deadline = None
         while True:
             try:
                 return action()
-            except UnavailableError:
+            except StorageError:
+                deadline = deadline or time.monotonic() + _STORAGE_PATIENCE_SECONDS
                 if time.monotonic() > deadline:
                     raise
-                self._pause()
+            except UnavailableError:
+                deadline = None
+            self._pause()
 
     def _advance(self, fraction: float, stage: str) -> None:
         with suppress(UnavailableError):
@@ -60,7 +64,7 @@ class _Run:
             # One death proves nothing: an operator's kill reaches the child a moment before the worker.
             with suppress(ChildDiedError):
                 work = partial(training.run, settings, self._job_id)
-                return self._trainer.call(work, seconds=settings.max_job_seconds, on_message=self._advance)
+                return self._trainer.call(work, seconds=settings.max_job_seconds, on_progress=self._advance)
             self._pause()
         raise ProtoLVQError(
             f"The training process was killed {settings.max_job_starts} times, most likely because it ran out of "
@@ -69,14 +73,20 @@ class _Run:
 
     def _publish(self, artefact: Artefact) -> None:
         with self._store.registry.staged(artefact) as folder:
-            self._despite_outages(
-                lambda: self._store.jobs.succeed(self._job_id, folder, artefact), _OUTAGE_PATIENCE_SECONDS
-            )
+            self._store.jobs.succeed(self._job_id, folder, artefact)
+
+    def _fail(self, reason: str) -> None:
+        """A worker that was cut off may have lost the job to another, whose run then decides."""
+        while not self._store.jobs.get(self._job_id).ended:
+            if self._queue.running().get(self._job_id) == self._store.process:
+                self._store.jobs.fail(self._job_id, reason)
+            else:
+                self._pause()
 
     def _failure(self) -> str | None:
         try:
-            artefact = self._despite_outages(self._train, _OUTAGE_PATIENCE_SECONDS)
-            self._despite_outages(lambda: self._publish(artefact), _OUTAGE_PATIENCE_SECONDS)
+            artefact = self._despite_outages(self._train)
+            self._despite_outages(lambda: self._publish(artefact))
         except MemoryError:
             return (
                 "Training ran out of memory. Use fewer objects or float32 values, or raise PROTOLVQ_MAX_MEMORY_BYTES."
@@ -99,7 +109,7 @@ class _Run:
                 return
             log("job started", job=self._job_id)
             if (reason := self._failure()) is not None:
-                self._despite_outages(lambda: jobs.fail(self._job_id, reason))
+                self._despite_outages(lambda: self._fail(reason))
             log("job ended", job=self._job_id, failed=reason is not None)
 
 
@@ -111,7 +121,7 @@ class Worker:
         self.stopping = threading.Event()
 
     async def _run_job(self, job_id: str) -> None:
-        run = self._current = _Run(self._store, self._trainer, job_id)
+        run = self._current = _Run(self._store, self._queue, self._trainer, job_id)
         try:
             if not self.stopping.is_set():
                 await asyncio.to_thread(run)
@@ -139,12 +149,14 @@ class Worker:
                 for job_id in orphans:
                     store.jobs.requeue(job_id)
                 queue.recover(list(set(orphans.values())))
-        for job_id in self._queue.given_up(store.jobs.active_ids()):
+        for job_id in self._queue.given_up(active := store.jobs.active_ids()):
             store.jobs.fail(
                 job_id,
                 f"The worker died each of the {store.settings.max_job_starts} times that it ran this job, so the job "
                 "was given up. It most likely needs more memory than the worker has.",
             )
+        # Not at once: the worker of a cancelled job learns of that from its workflow.
+        self._queue.prune(set(active), store.heartbeats.timeout)
         store.tidy()
 
     def _hand_back(self) -> None:
@@ -178,6 +190,7 @@ def run_worker(settings: Settings) -> None:
     capture_library_logs()
     store = Store(settings)
     queue.migrate(store.database)
+    store.storage.check_settings()
     worker = Worker(store)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: worker.stopping.set())

@@ -16,12 +16,14 @@ from contextlib import suppress
 from importlib import import_module
 from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import TypeVar, cast
 
+from protolvq.data.runtime import Progress, ignore_progress
 from protolvq.errors import ProtoLVQError
 
 from protolvq_service.errors import DISK_TROUBLE
 from protolvq_service.logs import log_fault
+from protolvq_service.processes.lifeline import when_parent_ends
 from protolvq_service.settings import Settings
 
 Result = TypeVar("Result")
@@ -36,21 +38,10 @@ class ChildFaultError(Exception):
     """The work raised something unforeseen, which the child has logged."""
 
 
-def notify_parent(*message: object) -> None:
-    """Reaches the `on_message` of the call that is running."""
+def report_progress(fraction: float, stage: str) -> None:
+    """Reaches the `on_progress` of the call that is running."""
     if _to_parent is not None:
-        _to_parent.send(("message", message))
-
-
-def when_parent_ends(action: Callable[[], object]) -> None:
-    """The parent holds the other end of standard input, so even its kill -9 is noticed."""
-
-    def watch() -> None:
-        while os.read(0, 1):
-            pass
-        action()
-
-    threading.Thread(target=watch, daemon=True).start()
+        _to_parent.send(("progress", (fraction, stage)))
 
 
 class Child:
@@ -60,6 +51,11 @@ class Child:
         self._settings, self._module = settings, module
         self._process: subprocess.Popen[bytes] | None = None
         self._calling, self._starting = threading.Lock(), threading.Lock()
+        self._ready = False
+
+    @property
+    def is_ready(self) -> bool:
+        return self._ready and (process := self._process) is not None and process.poll() is None
 
     def start(self) -> Connection:
         with self._starting:
@@ -90,20 +86,17 @@ class Child:
             except (EOFError, ConnectionError):
                 self.kill()
 
-    def kill(self) -> None:
+    def kill(self) -> int | None:
+        """Returns the exit code, which is the process's own if it had already died."""
         with self._starting:
-            if self._process is not None:
-                self._process.kill()
-                self._process.communicate()
-                self._process = None
+            process, self._process = self._process, None
+            if process is None:
+                return None
+            process.kill()
+            process.communicate()
+            return process.returncode
 
-    def call(
-        self,
-        work: Callable[[], Result],
-        *,
-        seconds: float,
-        on_message: Callable[..., object] = lambda *_: None,
-    ) -> Result:
+    def call(self, work: Callable[[], Result], *, seconds: float, on_progress: Progress = ignore_progress) -> Result:
         """Raises the work's own error if it is one of ours, or else MemoryError, TimeoutError or a Child*Error."""
         with self._calling:
             pipe = self.start()
@@ -111,23 +104,24 @@ class Child:
                 # Starting up, which may compile the kernels, is not the work's time.
                 self._ready = self._ready or pipe.recv()
                 pipe.send(work)
-                kind, value = self._outcome(pipe, time.monotonic() + seconds, on_message)
-            except BaseException as error:
+                kind, value = self._outcome(pipe, time.monotonic() + seconds, on_progress)
+            except (EOFError, ConnectionError):
+                # Libraries written in Rust or C++, the JSON parser among them, abort when an allocation fails.
+                raise (MemoryError if self.kill() == -signal.SIGABRT else ChildDiedError) from None
+            except BaseException:
                 self.kill()
-                if isinstance(error, EOFError | ConnectionError):
-                    raise ChildDiedError from None
                 raise
         if kind == "error":
-            raise value
+            raise cast(Exception, value)
         return cast(Result, value)
 
     @staticmethod
-    def _outcome(pipe: Connection, deadline: float, on_message: Callable[..., object]) -> tuple[str, Any]:
+    def _outcome(pipe: Connection, deadline: float, on_progress: Progress) -> tuple[str, object]:
         while (left := deadline - time.monotonic()) > 0 and pipe.poll(left):
             kind, value = pipe.recv()
-            if kind != "message":
+            if kind != "progress":
                 return kind, value
-            on_message(*value)
+            on_progress(*value)
         raise TimeoutError
 
 
@@ -151,6 +145,11 @@ def _run(work: Callable[[], object]) -> tuple[str, object]:
             return "error", OSError(error.errno, error.strerror)
         log_fault("child failed", error)
         return "error", ChildFaultError(type(error).__name__)
+    except BaseException as error:
+        # How a Rust library reports that Python could not allocate an object for it. The class cannot be imported.
+        if type(error).__name__ == "PanicException" and "null" in str(error):
+            return "error", MemoryError()
+        raise
 
 
 def serve() -> None:
@@ -162,6 +161,8 @@ def serve() -> None:
     _to_parent = Connection(int(sys.argv[1]))
     import_module(sys.argv[2]).prepare()
     _yield_to_predictions()
+    # An abort must not write patient data to a core file.
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     with suppress(ValueError):
         resource.setrlimit(
             resource.RLIMIT_DATA, (Settings().max_memory_bytes, resource.getrlimit(resource.RLIMIT_DATA)[1])

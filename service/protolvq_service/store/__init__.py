@@ -1,17 +1,16 @@
 """Everything that outlives a process: the registry, jobs, keys, the audit log and stored files."""
 
-import sqlalchemy as sa
-
 from protolvq_service.settings import Settings
 from protolvq_service.store.audit import AuditLog
 from protolvq_service.store.database import Database
+from protolvq_service.store.evaluations import Evaluations
 from protolvq_service.store.folders import Folders
 from protolvq_service.store.heartbeats import Heartbeats, new_process_name
 from protolvq_service.store.job_records import JobRecords
 from protolvq_service.store.keys import Keys
+from protolvq_service.store.loaded import LoadedModels
 from protolvq_service.store.registry import Registry
 from protolvq_service.store.storage import Storage
-from protolvq_service.store.tables import names
 
 
 class Store:
@@ -24,13 +23,16 @@ class Store:
         self.folders = Folders(self.database, self.storage, self.process)
         self.heartbeats = Heartbeats(self.database, self.process, settings.worker_timeout_seconds)
         self.registry = Registry(self.database, self.storage, self.folders)
+        self.models = LoadedModels(self.registry, settings.model_cache_bytes)
+        self.evaluations = Evaluations(self.database, self.registry)
         self.jobs = JobRecords(self.database, self.folders, settings.max_queued_jobs)
         self.keys = Keys(self.database)
         self.audit = AuditLog(self.database)
 
     def check(self) -> None:
-        with self.database.read() as connection:
-            connection.execute(sa.select(names.c.name).limit(1))
+        """Writes, because a database that is locked, full or read-only still reads."""
+        with self.database.write() as connection:
+            self.heartbeats.touch(connection)
         self.storage.check()
 
     def tidy(self) -> None:

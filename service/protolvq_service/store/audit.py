@@ -1,9 +1,10 @@
 """The append-only record of who did what. It holds no patient values."""
 
 import asyncio
-import sqlite3
+import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from queue import Empty, SimpleQueue
 from typing import NamedTuple
 
 import sqlalchemy as sa
@@ -14,6 +15,9 @@ from protolvq_service.store.database import Database
 from protolvq_service.store.tables import audit
 
 _PATIENCE_SECONDS = 10
+_IDLE_SECONDS = 0.1
+_MOST_AT_ONCE = 500
+_INSERT = audit.insert().inline()
 
 
 class Caller(NamedTuple):
@@ -34,58 +38,68 @@ class Event(NamedTuple):
     detail: str | None
 
 
-_SQLITE_INSERT = f"INSERT INTO {audit.name} ({', '.join(Event._fields)}) VALUES ({', '.join('?' * len(Event._fields))})"
-
-
 def record(connection: sa.Connection, *events: Event) -> None:
     """In the transaction that makes the change, so that none goes unrecorded."""
-    connection.execute(audit.insert(), [event._asdict() for event in events])
+    connection.execute(_INSERT, [event._asdict() for event in events])
+
+
+class _Waiter(NamedTuple):
+    event: Event
+    committed: asyncio.Future[None]
+
+
+def _release(waiters: list[_Waiter], error: Exception | None) -> None:
+    for _, committed in waiters:
+        if committed.done():
+            continue
+        if error is None:
+            committed.set_result(None)
+        else:
+            committed.set_exception(error)
 
 
 class AuditLog:
-    """`append` serves one event loop."""
+    """`append` serves one event loop. One thread writes, and events that arrive during a commit share the next."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._direct: sqlite3.Connection | None = None
-        self._writer = ThreadPoolExecutor(1)
-        self._waiting: list[Event] = []
-        self._next_commit: asyncio.Task[None] | None = None
-        self._committing = asyncio.Lock()
+        self._waiting: SimpleQueue[_Waiter] = SimpleQueue()
+        self._loop: asyncio.AbstractEventLoop | None = None
 
     async def append(self, event: Event) -> None:
         """Returns once the event is committed."""
-        # A free SQLite file takes the row in less time than waking a thread would.
-        if self._database.is_sqlite:
+        if self._loop is None:
+            self._loop = asyncio.get_running_loop()
+            threading.Thread(target=self._write_forever, args=[self._loop], daemon=True).start()
+        self._waiting.put(waiter := _Waiter(event, self._loop.create_future()))
+        try:
+            async with asyncio.timeout(_PATIENCE_SECONDS):
+                await waiter.committed
+        except TimeoutError:
+            raise UnavailableError(
+                "The database does not answer, so nothing can be recorded. Try again shortly."
+            ) from None
+
+    def _next_waiters(self, seconds: float | None) -> list[_Waiter]:
+        waiters = []
+        with suppress(Empty):
+            waiters.append(self._waiting.get(timeout=seconds))
+            while not self._waiting.empty() and len(waiters) < _MOST_AT_ONCE:
+                waiters.append(self._waiting.get())
+        return waiters
+
+    def _write_forever(self, loop: asyncio.AbstractEventLoop) -> None:
+        while waiters := self._next_waiters(None):
             try:
-                (self._direct or self._connect()).execute(_SQLITE_INSERT, tuple(event))
-                return
-            except sqlite3.Error:
-                pass  # Busy, most likely. The writer waits its turn, and reports a real fault.
-        self._waiting.append(event)
-        self._next_commit = self._next_commit or asyncio.create_task(self._commit_waiting())
-        await asyncio.shield(self._next_commit)
-
-    def _connect(self) -> sqlite3.Connection:
-        connection = sqlite3.connect(str(self._database.url.database), timeout=0, isolation_level=None)
-        connection.execute("PRAGMA synchronous=NORMAL")
-        self._direct = connection
-        return connection
-
-    async def _commit_waiting(self) -> None:
-        """Events that arrive during one commit share the next."""
-        async with self._committing:
-            events, self._waiting, self._next_commit = self._waiting, [], None
-            try:
-                await asyncio.wait_for(asyncio.wrap_future(self._writer.submit(self._write, events)), _PATIENCE_SECONDS)
-            except TimeoutError:
-                raise UnavailableError(
-                    "The database does not answer, so nothing can be recorded. Try again shortly."
-                ) from None
-
-    def _write(self, events: list[Event]) -> None:
-        with self._database.write(durable=False) as connection:
-            record(connection, *events)
+                # The connection is kept while events keep coming.
+                with self._database.appending() as connection:
+                    while waiters:
+                        if events := [event for event, committed in waiters if not committed.cancelled()]:
+                            record(connection, *events)
+                        loop.call_soon_threadsafe(_release, waiters, None)
+                        waiters = self._next_waiters(_IDLE_SECONDS)
+            except Exception as error:
+                loop.call_soon_threadsafe(_release, waiters, error)
 
     def page(self, limit: int, before: int | None, action: str | None, request_id: str | None) -> AuditPage:
         query = audit.select().order_by(audit.c.id.desc()).limit(limit)

@@ -1,10 +1,10 @@
 """Connections to SQLite or PostgreSQL. Outages surface as one error, whichever it is."""
 
+import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy import exc
@@ -18,8 +18,19 @@ _POSTGRES_OPTIONS = {
     "tcp_user_timeout": 5000,
     "keepalives_idle": 5,
     "keepalives_interval": 2,
-    # A frozen process must not hold the write lock for good.
-    "options": "-c idle_in_transaction_session_timeout=15000",
+    # PgBouncer hands each transaction to another connection, which would not know a prepared statement.
+    "prepare_threshold": None,
+}
+# What waiting does not mend, by the words of PostgreSQL, PgBouncer and SQLite.
+_LASTING = {
+    "authentication failed|no password supplied": "the user name or password is wrong",
+    'database ".*" does not exist|no such database': "there is no such database",
+    'role ".*" does not exist|no such user|not permitted to log in': "there is no such user",
+    "pg_hba.conf": "the server does not admit this machine",
+    "permission denied|must be owner|no schema has been selected": "the user lacks a privilege",
+    "unsupported startup parameter|invalid connection option": "an option in its URL is not supported",
+    "readonly database": "its file is read-only",
+    "malformed|not a database": "its file is damaged",
 }
 
 
@@ -37,38 +48,73 @@ def _url(settings: Settings) -> sa.URL:
     raise ConfigurationError("PROTOLVQ_DATABASE_URL must be postgresql://user:password@host/name or sqlite:///file.")
 
 
+def _lasting_reason(message: str) -> str | None:
+    return next((reason for words, reason in _LASTING.items() if re.search(words, message)), None)
+
+
+def server_message(error: BaseException) -> str:
+    """Give the database's own words for an outage. They name hosts and users, so they are for the operator alone."""
+    cause = error.__cause__ or error
+    return str(getattr(cause, "orig", cause)).partition("\n")[0]
+
+
 @contextmanager
 def outages() -> Iterator[None]:
+    """Turn what is no fault of a statement into `UnavailableError`."""
     try:
         yield
-    except (
-        exc.OperationalError,
-        exc.InterfaceError,
-        exc.InternalError,
-        exc.TimeoutError,
-        sqlite3.Error,
-    ) as error:
+    except (exc.DBAPIError, exc.TimeoutError, sqlite3.Error) as error:
         cause = getattr(error, "orig", error)
-        # PostgreSQL's own messages name hosts and users, which a client has no need of.
-        reason = str(cause) if isinstance(cause, sqlite3.Error) else type(cause).__name__
-        raise UnavailableError(f"The database is unavailable ({reason}). Try again shortly.") from error
+        lasting = _lasting_reason(str(cause))
+        if not lasting and isinstance(error, exc.IntegrityError | exc.DataError | exc.ProgrammingError):
+            raise
+        passing = str(cause) if isinstance(cause, sqlite3.Error) else "it cannot be reached, or is overloaded"
+        raise UnavailableError.of("database", lasting or passing, is_lasting=bool(lasting)) from error
+
+
+@contextmanager
+def starting() -> Iterator[None]:
+    """Tell whoever starts a process why the database cannot be used."""
+    try:
+        with outages():
+            yield
+    except UnavailableError as error:
+        message = server_message(error)
+        if (reason := _lasting_reason(message)) is None:
+            raise UnavailableError(f"The database is unavailable: {message}") from None
+        remedy = (
+            "Make the user the database's owner, or grant it CREATE on the database and on its schema."
+            if "privilege" in reason
+            else "Check PROTOLVQ_DATABASE_URL."
+        )
+        raise ConfigurationError(f"The database cannot be used: {reason} ({message}). {remedy}") from None
+
+
+def _limit_idleness(connection: sa.Connection) -> None:
+    """A frozen process must not hold its locks for good. Set for each transaction, as PgBouncer needs."""
+    if connection.get_execution_options().get("isolation_level") != "AUTOCOMMIT":
+        connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 15000")
 
 
 class Database:
     def __init__(self, settings: Settings) -> None:
         self.url = _url(settings)
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
-        options = {"timeout": 8} if self.is_sqlite else _POSTGRES_OPTIONS
+        defaults = {"timeout": 8} if self.is_sqlite else _POSTGRES_OPTIONS
         self.engine = sa.create_engine(
             self.url,
-            connect_args=options,
+            connect_args={name: value for name, value in defaults.items() if name not in self.url.query},
             pool_pre_ping=not self.is_sqlite,
+            pool_size=5,
+            max_overflow=10,
             pool_timeout=5,
             hide_parameters=True,
         )
+        if not self.is_sqlite:
+            sa.event.listen(self.engine, "begin", _limit_idleness)
 
     @property
-    def now(self) -> sa.ColumnElement[Any]:
+    def now(self) -> sa.ColumnElement[float]:
         """The database's clock, which all machines share."""
         clock = "(julianday('now') - 2440587.5) * 86400" if self.is_sqlite else "extract(epoch from clock_timestamp())"
         return sa.literal_column(f"({clock})", sa.Double)
@@ -92,6 +138,16 @@ class Database:
                 connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_WRITE_LOCK)))
             yield connection
 
+    @contextmanager
+    def appending(self) -> Iterator[sa.Connection]:
+        """A connection on which each statement commits by itself. It is not durable, in the sense of `write`."""
+        with outages(), self.engine.connect() as connection:
+            connection.execution_options(isolation_level="AUTOCOMMIT")
+            if self.is_sqlite:
+                connection.exec_driver_sql("PRAGMA synchronous=NORMAL")
+            yield connection
+
+    @starting()
     def migrate(self) -> None:
         # Imported here, since only a starting process needs it.
         from alembic import command, config, util

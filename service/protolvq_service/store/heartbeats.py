@@ -35,10 +35,14 @@ class Heartbeats:
         now = time.monotonic()
         return now - self._last_beat < self.timeout / 2 and now - self._unbroken_since > self.timeout
 
+    def touch(self, connection: sa.Connection) -> bool:
+        """False if this process is not listed."""
+        own = heartbeats.update().where(heartbeats.c.process == self._process)
+        return bool(connection.execute(own.values(seen_at=self._database.now)).rowcount)
+
     def beat(self, kind: str) -> None:
         with self._database.write(durable=False) as connection:
-            own = heartbeats.update().where(heartbeats.c.process == self._process)
-            if not connection.execute(own.values(seen_at=self._database.now)).rowcount:
+            if not self.touch(connection):
                 connection.execute(
                     heartbeats.insert().values(process=self._process, kind=kind, seen_at=self._database.now)
                 )

@@ -137,7 +137,7 @@ class JobRecords:
         self._update_active(job_id, status="queued", stage="queued again")
 
     def _end(
-        self, job_id: str, status: JobStatus, outcome: Callable[[sa.Connection, sa.Row[Any]], dict[str, Any]]
+        self, job_id: str, status: JobStatus, outcome: Callable[[sa.Connection, sa.Row[Any]], dict[str, object]]
     ) -> Job:
         with self._database.write() as connection:
             row = _row(connection, job_id)
@@ -150,7 +150,7 @@ class JobRecords:
                 connection.execute(jobs.update().where(jobs.c.id == job_id).values(**values))
                 folders.release(connection, input_folder(job_id))
                 event = Caller(row.actor, row.request_id).did(
-                    "train", values.get("model", row.name), status, f"job {job_id}"
+                    "train", str(values.get("model", row.name)), status, f"job {job_id}"
                 )
                 record(connection, event)
             job = _job(_row(connection, job_id))
@@ -160,7 +160,7 @@ class JobRecords:
     def succeed(self, job_id: str, folder: str, artefact: Artefact) -> Job:
         """However often a job runs, only the first run to get here publishes."""
 
-        def publish(connection: sa.Connection, row: sa.Row[Any]) -> dict[str, Any]:
+        def publish(connection: sa.Connection, row: sa.Row[Any]) -> dict[str, object]:
             ref = add_version(connection, row.name, folder, artefact)
             return {"model": ref, "fraction": 1, "warnings": artefact.summary.warnings}
 
@@ -170,7 +170,7 @@ class JobRecords:
         return self._end(job_id, "failed", lambda *_: {"error": reason})
 
     def cancel(self, job_id: str, caller: Caller) -> Job:
-        def note(connection: sa.Connection, row: sa.Row[Any]) -> dict[str, Any]:
+        def note(connection: sa.Connection, row: sa.Row[Any]) -> dict[str, object]:
             record(connection, caller.did("cancel", row.name, detail=f"job {job_id}"))
             return {}
 

@@ -21,7 +21,7 @@ from protolvq_service.store.artefacts import Artefact, unpack
 from protolvq_service.store.audit import Caller, record
 from protolvq_service.store.database import Database
 from protolvq_service.store.storage import Storage
-from protolvq_service.store.tables import aliases, names, versions
+from protolvq_service.store.tables import aliases, evaluations, names, versions
 
 _FILE = "model.joblib"
 _REF = re.compile(REF_PATTERN)
@@ -129,8 +129,14 @@ class Registry:
             row = _row(connection, ref, versions.c.folder, versions.c.sha256)
         return Version(f"{row.name}:{row.version}", row.folder, row.sha256)
 
+    def version_numbers(self, name: str) -> list[int]:
+        """All of a name's versions, oldest first."""
+        query = sa.select(versions.c.version).where(versions.c.name == name).order_by(versions.c.version)
+        with self._database.read() as connection:
+            return list(connection.scalars(query))
+
     def load(self, version: Version) -> tuple[Bundle, int]:
-        """The model, and the size of its file."""
+        """The model, and the size of its file. Raises NotFoundError if the version has been deleted since."""
         try:
             content = self._storage.get(f"{version.folder}/{_FILE}")
         except NotFoundError:
@@ -181,6 +187,8 @@ class Registry:
             if pointing := _aliases(connection, ref.name, ref.version):
                 raise ConflictError(f"The alias {', '.join(pointing)} points to {ref}. Move or delete the alias first.")
             connection.execute(versions.delete().where(versions.c.name == ref.name, versions.c.version == ref.version))
+            saved = (evaluations.c.name == ref.name) & (evaluations.c.version == ref.version)
+            connection.execute(evaluations.delete().where(saved))
             folders.release(connection, row.folder)
             record(connection, caller.did("delete", str(ref)))
         self._folders.sweep()

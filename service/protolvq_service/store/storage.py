@@ -13,17 +13,29 @@ import obstore
 from obstore.exceptions import BaseError
 from obstore.store import LocalStore, S3Store
 
-from protolvq_service.errors import ConfigurationError, NotFoundError, UnavailableError
+from protolvq_service.errors import ConfigurationError, NotFoundError, StorageError
 from protolvq_service.logs import log
 from protolvq_service.settings import Settings
 
-_REASONS = (
-    "No space left on device",
-    "File too large",
-    "Permission denied",
-    "Read-only file system",
-    "Not a directory",
-)
+# By the words of the system or of S3: the reason, and whether it lasts until the operator acts.
+_REASONS = {
+    "No space left on device": ("No space left on device", False),
+    "File too large": ("File too large", True),
+    "Permission denied": ("Permission denied", True),
+    "Read-only file system": ("Read-only file system", True),
+    "Not a directory": ("Not a directory", True),
+    "NoSuchBucket": ("its bucket does not exist", True),
+    "InvalidAccessKeyId": ("its access key is unknown", True),
+    "SignatureDoesNotMatch": ("its secret key is wrong", True),
+    "AccessDenied": ("access to its bucket is denied", True),
+}
+_OTHER_REASON = ("it cannot be reached, or refuses", False)
+# In the order in which AWS's own tools heed them; the last is obstore's.
+_ENDPOINT_VARIABLES = ("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT")
+
+
+def _reason(error: BaseException) -> tuple[str, bool]:
+    return next((found for words, found in _REASONS.items() if words in str(error)), _OTHER_REASON)
 
 
 @contextmanager
@@ -32,15 +44,16 @@ def _outages() -> Iterator[None]:
         yield
     except (BaseError, OSError) as error:
         log("storage failed", "error", reason=str(error).partition("\n")[0])
-        reason = next((known for known in _REASONS if known in str(error)), "it cannot be reached, or refuses")
-        raise UnavailableError(f"The storage is unavailable ({reason}). Try again shortly.") from None
+        reason, is_lasting = _reason(error)
+        raise StorageError.of("storage", reason, is_lasting=is_lasting) from error
 
 
 def _bucket(url: str) -> S3Store:
     """Keys and the endpoint come from the usual AWS_* variables."""
-    endpoint = os.environ.get("AWS_ENDPOINT_URL") or os.environ.get("AWS_ENDPOINT", "")
+    endpoint = next(filter(None, map(os.environ.get, _ENDPOINT_VARIABLES)), "")
     return S3Store.from_url(
         url,
+        config={"endpoint": endpoint} if endpoint else None,
         client_options={
             "allow_http": endpoint.startswith("http://"),
             "connect_timeout": "3s",
@@ -53,7 +66,7 @@ def _bucket(url: str) -> S3Store:
 class Storage:
     def __init__(self, settings: Settings) -> None:
         url = settings.storage_url or str(settings.data_dir / "storage")
-        parts = urlsplit(url)
+        parts = self._place = urlsplit(url)
         if parts.scheme not in ("", "file", "s3"):
             raise ConfigurationError("PROTOLVQ_STORAGE_URL must be s3://bucket/prefix, file:///folder or a path.")
         self._root = None if parts.scheme == "s3" else Path(unquote(parts.path) if parts.scheme else url).resolve()
@@ -91,8 +104,23 @@ class Storage:
                 obstore.delete(self._store, keys)
 
     def check(self) -> None:
-        """Writes, because a full disk still reads."""
+        """A folder is written to, because a full disk still reads. A bucket is listed: it may keep every version."""
         key = f"probe-{uuid.uuid4().hex}"
         with _outages():
-            obstore.put(self._store, key, bytes(1 << 16))
-            obstore.delete(self._store, key)
+            if self._root is None:
+                obstore.list_with_delimiter(self._store, key)
+            else:
+                obstore.put(self._store, key, bytes(1 << 16))
+                obstore.delete(self._store, key)
+
+    def check_settings(self) -> None:
+        """Refuse to start on a fault that will last. An outage is waited out, like any later one."""
+        try:
+            self.check()
+        except StorageError as error:
+            reason, is_lasting = _reason(error.__cause__ or error)
+            if is_lasting:
+                place = self._root or f"in the bucket {self._place.hostname!r}"
+                raise ConfigurationError(
+                    f"The storage {place} cannot be used: {reason}. Correct that, or change PROTOLVQ_STORAGE_URL."
+                ) from None

@@ -17,5 +17,5 @@ def own_store() -> Store:
 
 def load_target(ref: Ref) -> Target:
     """Load the version that a ref means now."""
-    version = own_store().registry.resolve(ref)
-    return Target(own_store().registry.load(version)[0], version.ref, ref.version is not None)
+    version, bundle = own_store().models.find(ref)
+    return Target(bundle, version.ref, ref.version is not None)

@@ -1,6 +1,7 @@
 import asyncio
 
 from protolvq_service.api.catalog import Catalog
+from protolvq_service.store.loaded import LoadedModels
 from protolvq_service.store.registry import Version
 
 
@@ -18,7 +19,7 @@ class CountingRegistry:
 
 def test_the_model_cache_drops_the_least_recently_used_past_its_bound():
     registry = CountingRegistry()
-    catalog = Catalog(registry, 2 << 20)
+    catalog = Catalog(models := LoadedModels(registry, 2 << 20))
     assert [asyncio.run(catalog.target(f"{name}:1")).bundle for name in "abacab"] == list("abacab")
     assert registry.loaded == list("abcb")
-    assert catalog.cached_bytes == 2 << 20
+    assert models.cached_bytes == 2 << 20
