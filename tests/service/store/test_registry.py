@@ -112,7 +112,9 @@ def test_the_audit_log_is_append_only(api, shared_site, statement):
 
 def test_metrics_and_logs_count_predictions_and_hold_no_patient_values(api, shared_site):
     ref = api.train(matrix_body(name="counted"))
-    body = {"model": ref, "ids": ["patient-zq1", "patient-zq2"], "dissimilarities": [[1.23456, 4], [900, 900]]}
+    (usual,) = keyed_rows(matrix_body(), 1)
+    rows = [usual, dict.fromkeys(usual, 901.23456)]
+    body = {"model": ref, "ids": ["patient-zq1", "patient-zq2"], "dissimilarities": rows}
     assert api.post("/predict", json=body, headers={"X-Request-ID": "trace-1"}).headers["x-request-id"] == "trace-1"
     api.post("/predict", json=body | {"dissimilarities": [[-1.23456, 4], [1, 1]]})
     metrics = api.get("/metrics").text
