@@ -1,6 +1,6 @@
 """A request's files, with all that the sender and the model say about how to read them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -51,6 +51,8 @@ class Source:
         The column that holds the dissimilarity in a list of pairs, if the sender named one.
     remembered_value_columns : sequence of str
         The columns that held the values in training.
+    known_ids : collection of str
+        The objects' ids, where the request's own fields tell them.
     wanted : sequence of str or None
         The only columns to read: a model's, or those that the sender picked.
     missing_values : sequence of str
@@ -72,6 +74,7 @@ class Source:
     limits: FileLimits = NO_LIMITS
     value_column: str | None = None
     remembered_value_columns: Sequence[str] = ()
+    known_ids: Collection[str] = ()
 
 
 @contextmanager

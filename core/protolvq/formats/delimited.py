@@ -16,6 +16,8 @@ _SAMPLED_LINES = 40
 _MOST_LINES_A_CELL = 50
 _LONG_LINE = 2000
 _QUOTED = re.compile(r'"[^"]*"')
+# A quoted cell may span lines. A mark inside a cell, as in 5" or O"Neil, opens none.
+_QUOTED_CELL = re.compile(r'(?<![^\s,;|])"[^"]*+(?:""[^"]*+)*+"(?![^\s,;|])')
 
 
 def _lines(text: str) -> Iterator[str]:
@@ -38,8 +40,9 @@ def find_separator(text: str) -> str | None:
     """None for a single column."""
     if declared := re.fullmatch(r'"?sep=(.)"?', next(_lines(text))):
         return declared[1] if declared[1] in _SEPARATORS else SPACES
-    filled = (line for line in _lines(text) if line.strip(" \t,;|") and not line.startswith(("# ", "##")))
-    sample = [_QUOTED.sub("q", line) for line in islice(filled, _SAMPLED_LINES)]
+    filled = (line for line in _lines(text) if line.strip(" \t,;|") and not line.startswith(("# ", "##", "!Series_")))
+    lines = "\n".join(islice(filled, _SAMPLED_LINES + _MOST_LINES_A_CELL))
+    sample = _QUOTED_CELL.sub("q", lines).split("\n")[:_SAMPLED_LINES] if lines else []
     scores = {each: _consistency([line.count(each) + 1 for line in sample]) for each in _SEPARATORS}
     best = max(scores, key=lambda each: round(scores[each] / (max(scores.values()) or 1), 2))
     # Spaces also stand inside ids and titles, so they must explain clearly more.

@@ -1,7 +1,7 @@
 """What the first rows of a file say about the rest."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import chain, islice
 
 from protolvq.errors import InvalidInputError
@@ -13,16 +13,30 @@ _ID_NAME = re.compile(
     r"#?(|(?i:id|(sample|patient|subject|object|record)[ _.-]?(id|name)?|.+[ _.-]id|iid|name|index|unnamed: 0))"
     r"|.+[a-z]I[Dd]"
 )
+_SPOILT = re.compile(
+    r"#(DIV/0!|REF!|VALUE!|WERT!|NAME\?|NUM!|NULL!|NV|#+)|[<>\u2264\u2265]=? ?([-\d.,]+|L?LO[DQ]|ULOQ)", re.I
+)
+
+
+def is_spoilt(cell: str) -> bool:
+    """Tell a spreadsheet's error, or a value beyond a limit such as `<0.5`. Either stands where a number should."""
+    return _SPOILT.fullmatch(cell.strip()) is not None
+
+
+def names_all(row: Row, known_ids: Collection[str]) -> bool:
+    """Tell whether a row holds every id that the caller expects."""
+    return bool(known_ids) and set(known_ids) <= {cell.strip() for cell in row.cells}
 
 
 def names_an_id_column(name: str) -> bool:
+    """Tell the usual names of a column of ids, the empty one among them."""
     return _ID_NAME.fullmatch(name.strip()) is not None
 
 
 def holds_numbers(cells: list[str]) -> bool:
     """Whether most of the first cells are numbers. One typing slip must not turn a row into a title."""
     known = [cell for cell in cells[:20] + cells[20:][-20:] if not is_missing(cell)]
-    return 2 * sum(map(is_number, known)) > len(known)
+    return 2 * sum(is_number(cell) or is_spoilt(cell) for cell in known) > len(known)
 
 
 def peek(rows: Iterator[Row]) -> tuple[list[Row], Iterator[Row]]:

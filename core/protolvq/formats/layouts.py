@@ -1,86 +1,23 @@
 """Recognises a matrix's layout from its first rows. Ids can be numbers, and counts can look like ids."""
 
-from collections.abc import Collection, Iterable, Iterator
-from itertools import pairwise
+import re
+from collections.abc import Collection
 
 from protolvq.errors import InvalidInputError
-from protolvq.formats.headers import HEAD_ROWS, holds_numbers, names_an_id_column
+from protolvq.formats.columns import header_cells
+from protolvq.formats.headers import holds_numbers, is_spoilt, names_all, names_an_id_column
 from protolvq.formats.numbers import is_number, is_text
 from protolvq.formats.row import Row
 
-
-def _names_all(row: Row, known_ids: Collection[str]) -> bool:
-    return bool(known_ids) and set(known_ids) <= {cell.strip() for cell in row.cells}
-
-
-def _numbered_pairs(body: list[Row]) -> bool:
-    """Numeric ids show themselves by repeating, in as many rows as there are pairs."""
-    pairs = {(row.name, row.cells[1].strip()) for row in body}
-    firsts, seconds = map(set, zip(*pairs, strict=True))
-    width = len(body[0].cells)
-    if width not in (3, 5) or len(pairs) < len(body) or not all(map(str.isdigit, seconds)):
-        return False
-    if any(map(is_text, firsts)):
-        return len(firsts) < len(body)
-    count = len(firsts | seconds)
-    whole = len(body) in (count**2, count * (count - 1), count * (count - 1) // 2, count * (count + 1) // 2)
-    start_of_many = len(body) > HEAD_ROWS - 10 and min(len(firsts), len(seconds)) <= len(body) ** 0.5
-    return all(map(str.isdigit, firsts)) and len(firsts) < len(body) > width and (whole or start_of_many)
-
-
-def pair_rows(head: list[Row], known_ids: Collection[str]) -> list[Row] | None:
-    """The rows from the first pair on, if the file has two id columns and then a value."""
-    start = next((i for i, row in enumerate(head) if any(map(is_number, row.cells[2:3])) and not row.is_comment), None)
-    if start is None or any(_names_all(row, known_ids) for row in head[: start + 1]):
-        return None
-    body = [row for row in head[start:] if not row.is_comment]
-    if any(row.width < 3 or len(row.cells) < 2 for row in body):
-        return None
-    # One text cell could be a typing slip, or a header of ids.
-    is_named = sum(is_text(row.cells[1]) for row in body) >= min(len(body), 2 + len(body) // 5)
-    if not (is_named or _numbered_pairs(body)):
-        return None
-    # A first pair whose value is missing or garbled must not pass for a header.
-    ids = {cell.strip() for row in body for cell in row.cells[:2]}
-    return [row for row in head[:start] if len(row.cells) > 1 and ids & {row.name, row.cells[1].strip()}] + body
-
-
-def declared_count(head: list[Row]) -> int | None:
-    """The position of PHYLIP's line that holds only the number of objects."""
-    for position, (row, following) in enumerate(pairwise(head)):
-        if len(row.cells) <= 2 and row.filled == 1 and (count := row.cells[-1].strip()).isdecimal() and len(count) < 8:
-            # A bare triangle of counts starts alike, but its second row has two numbers.
-            return position if int(count) > 1 and (is_text(following.name) or len(following.cells) != 2) else None
-        if holds_numbers(row.cells[1:]):
-            break
-    return None
-
-
-def phylip_rows(rows: Iterable[Row], count: int) -> Iterator[Row]:
-    """Tabs and spaces mix freely, and a long row may wrap onto lines without a name."""
-    records: list[Row] = []
-    for row in rows:
-        cells = [word for cell in row.cells for word in cell.split()]
-        if records and is_number(cells[0]) and not cells[0].isdecimal():
-            records[-1].cells.extend(cells)
-            continue
-        words = next((i for i in range(1, len(cells)) if not is_text(cells[i])), len(cells))
-        if records:
-            yield records.pop()
-        records.append(Row(row.line, [" ".join(cells[:words]), *cells[words:]], 0))
-        count -= 1
-    yield from records
-    if count:
-        raise InvalidInputError(
-            f"the first line counts {abs(count)} {'more' if count > 0 else 'fewer'} objects than follow it."
-        )
+# Qiita names a sample by its study and a padded number, such as 10317.000001.
+_STUDY_AND_NUMBER = re.compile(r"(\d{3,})\.\d{4,}")
 
 
 def _is_header_of_numbers(row: Row, below: list[Row], known_ids: Collection[str]) -> bool:
     names = [cell.strip() for cell in row.cells]
     if not below or len(set(names)) < len(names):
         return False
-    if _names_all(row, known_ids) or (any(map(is_text, names[1:])) and {each.name for each in below} <= set(names)):
+    if names_all(row, known_ids) or (any(map(is_text, names[1:])) and {each.name for each in below} <= set(names)):
         return True
     if not is_number(row.name):
         starts_upper_triangle = not row.name and not below[0].name
@@ -100,25 +37,62 @@ def split_header(head: list[Row], known_ids: Collection[str]) -> tuple[list[str]
         None,
     )
     if start is None:
-        raise InvalidInputError("no rows of numbers were found. A matrix has one row an object.")
+        raise InvalidInputError("no rows of numbers were found. A matrix has one row per object.")
     body = [row for row in head[start:] if not row.is_comment]
     if _is_header_of_numbers(body[0], body[1:], known_ids):
         return [cell.strip() for cell in body[0].cells], body[1:]
     widest = max(len(row.cells) for row in body)
+    known = {*known_ids, *(row.name for row in body)}
     above = [i for i in range(start) if head[i].filled >= max(2, widest - 2)]
-    if not above:
+    if not (above := [i for i in above if not _is_spoilt_row(head[i], known)]):
+        early = [row for row in head[:start] if _is_spoilt_row(row, known) and not row.is_comment]
         # The first row of a lower triangle is a bare id.
         opens_triangle = start > 0 and [len(row.cells) for row in body[:2]] == [2, 3] and is_text(body[0].name)
-        return None, [head[start - 1], *body] if opens_triangle and len(head[start - 1].cells) == 1 else body
-    # Rows between the header and the first numbers can be objects too: a bare id, or one with only NA.
-    position = max(above, key=lambda i: (not head[i].is_comment and any(map(is_text, head[i].cells[1:])), i))
-    header = [cell.strip().removeprefix("# ") for cell in head[position].cells]
-    return header, [row for row in head[position + 1 : start] if len(row.cells) > 1 or row.name in header] + body
+        return None, [head[start - 1], *body] if opens_triangle and len(head[start - 1].cells) == 1 else early + body
+    position = max(above, key=lambda i: (_likeness_to_header(head[i], known, widest), -i))
+    header = header_cells(head[position])
+    # Rows between the header and the first numbers are objects too: a bare id, or one without a single number.
+    between = [row for row in head[position + 1 : start] if not row.is_comment]
+    return header, [row for row in between if row.width > 1 or row.name in header] + body
 
 
-def rows_are_named(header: list[str] | None, rows: list[Row], known_ids: Collection[str]) -> bool:
+def _is_spoilt_row(row: Row, known: Collection[str]) -> bool:
+    """Whether a row with few numbers is an object all the same, since no id is a fraction."""
+    fractions = [cell for cell in row.cells[1:] if is_number(cell) and re.search(r"[.,]", cell)]
+    return (
+        bool(fractions)
+        and not names_an_id_column(row.name)
+        and not any(cell.strip() in known for cell in row.cells[1:])
+    )
+
+
+def _likeness_to_header(row: Row, known: Collection[str], widest: int) -> tuple[int, bool, bool, bool, bool]:
+    names = [cell.strip() for cell in row.cells[1:]]
+    return (
+        len(set(names).intersection(known)),
+        not row.is_comment,
+        names_an_id_column(row.name),
+        len(set(names)) == len(names) and any(map(is_text, names)),
+        len(row.cells) >= widest,
+    )
+
+
+def _are_dotted_ids(rows: list[Row], object_ids: Collection[str]) -> bool:
+    names = {row.name for row in rows}
+    if len(names) < len(rows) or any(map(str.isdecimal, names)):
+        return False
+    studies = {match and match[1] for match in map(_STUDY_AND_NUMBER.fullmatch, names)}
+    values = {cell.strip().partition(".")[0] for row in rows for cell in row.cells[1:]}
+    is_qiita = len(rows) > 2 and None not in studies and 2 * len(studies) < len(rows) and studies.isdisjoint(values)
+    return is_qiita or all(name in object_ids for name in names)
+
+
+def rows_are_named(
+    header: list[str] | None, rows: list[Row], known_ids: Collection[str], object_ids: Collection[str]
+) -> bool:
+    """Tell whether the first column holds ids."""
     names, widest = {row.name for row in rows}, max((len(row.cells) for row in rows), default=0)
-    if any(map(is_text, names)):
+    if any(is_text(name) and not is_spoilt(name) for name in names) or (rows and _are_dotted_ids(rows, object_ids)):
         return True
     if header is not None:
         listed_above = names <= set(header[1:]) and not is_number(header[0])

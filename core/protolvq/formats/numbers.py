@@ -2,8 +2,7 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +12,7 @@ from protolvq.data.arrays import Floats
 from protolvq.errors import InvalidInputError, quoted
 from protolvq.formats.row import Joined
 
-_MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", ".")
+_MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "?", "-", ".")
 _CELLS_A_BATCH = 1 << 16
 _GROUPING_SPACE = "[ '\u00a0\u2019\u202f]"
 _LOOSE_NUMBER = re.compile(
@@ -41,29 +40,54 @@ def _grammar(decimal: str) -> str:
     return rf"^[-+]?(inf|infinity|({whole}([{decimal}]\d*)?|[{decimal}]\d+)(e[-+]?\d+)?)$"
 
 
-def _first(mask: Any) -> int:
+def _first(mask: pa.Array) -> int:
     """-1 where none is true."""
     return int(pc.index(pc.fill_null(mask, False), True).as_py())
 
 
-def _split(cells: Joined) -> Any:
-    """In two thirds of the time that Arrow's split_pattern takes."""
-    text, separator = cells.text.encode(), cells.separator.encode()
-    ends = np.flatnonzero(np.frombuffer(text, np.uint8) == ord(separator))
-    packed = text.translate(None, separator)
-    offsets = np.concatenate(([0], ends - np.arange(len(ends)), [len(packed)]))
-    return pa.LargeStringArray.from_buffers(len(ends) + 1, pa.py_buffer(offsets), pa.py_buffer(packed))
+class MissingCodes:
+    """The sender's own codes for a missing cell. A numeric one matches by value, so -999 is also -999.0."""
+
+    def __init__(self, codes: Sequence[str]) -> None:
+        self.words = {code.strip().lower() for code in codes}
+        self.numbers = {number for word in self.words if (number := _plain_number(word)) is not None}
+
+    def blanked(self, cells: list[str]) -> list[str]:
+        """Give text cells with every code emptied."""
+        if not self.words:
+            return cells
+        coded = {cell for cell in set(cells) if cell.lower() in self.words or _plain_number(cell) in self.numbers}
+        return ["" if cell in coded else cell for cell in cells]
+
+    def as_nan(self, values: Floats) -> Floats:
+        """Give numbers with every code as NaN."""
+        if not self.numbers:
+            return values
+        with np.errstate(over="ignore"):
+            return np.where(np.isin(values, np.array(list(self.numbers), values.dtype)), np.nan, values)
+
+
+def _plain_number(cell: str) -> float | None:
+    return float(cell.replace(",", ".")) if re.fullmatch(r"[-+]?\d+([.,]\d*)?(e[-+]?\d+)?", cell) else None
 
 
 class Numbers:
     """Collects rows of cells. `describe(row, column)` names a cell for an error message."""
 
-    def __init__(self, separator: str | None, describe: Callable[[int, int], str], remedy: str = "") -> None:
+    def __init__(
+        self,
+        separator: str | None,
+        describe: Callable[[int, int], str],
+        remedy: str = "",
+        *,
+        missing_values: Sequence[str] = (),
+    ) -> None:
+        self._codes = MissingCodes(missing_values)
         self._separator, self._describe, self._remedy = separator, describe, remedy
         self._starts, self._converted = [0], 0
         self._loose: list[str] = []
-        self._packed: list[Any] = []
-        self._cells: Any = None
+        self._packed: list[pa.Array] = []
+        self._cells: pa.Array = None
         self._batches: list[Floats] = []
         self._decimal: str | None = None
         self._doubt: str | None = None
@@ -71,7 +95,7 @@ class Numbers:
     def add(self, cells: list[str] | Joined) -> None:
         if isinstance(cells, Joined):
             self._pack()
-            self._packed.append(_split(cells))
+            self._packed.append(pc.split_pattern(pa.array([cells.text], pa.large_string()), cells.separator).flatten())
         else:
             self._loose += cells
         self._starts.append(self._starts[-1] + len(cells))
@@ -99,11 +123,12 @@ class Numbers:
         self._pack()
         self._cells = cells = pa.chunked_array(self._packed)
         values = self._plain(cells)
-        self._batches.append((self._spelled_otherwise(cells) if values is None else values).to_numpy())
+        values = self._spelled_otherwise(cells) if values is None else values
+        self._batches.append(self._codes.as_nan(values.to_numpy()))
         self._converted += len(cells)
         self._packed = []
 
-    def _plain(self, cells: Any) -> Any:
+    def _plain(self, cells: pa.Array) -> pa.Array:
         if self._decimal == "," or (self._separator == ";" and self._decimal is None):
             return None
         try:
@@ -114,9 +139,9 @@ class Numbers:
             self._decimal = "."
         return values
 
-    def _spelled_otherwise(self, cells: Any) -> Any:
+    def _spelled_otherwise(self, cells: pa.Array) -> pa.Array:
         cells = pc.replace_substring(pc.utf8_lower(pc.utf8_trim_whitespace(cells)), "\u2212", "-")
-        cells = pc.if_else(pc.is_in(cells, pa.array(_MISSING, pa.large_string())), None, cells)
+        cells = pc.if_else(pc.is_in(cells, pa.array([*_MISSING, *self._codes.words], pa.large_string())), None, cells)
         decimal = self._decimal or self._find_decimal(cells)
         if (bad := _first(pc.invert(pc.match_substring_regex(cells, _grammar(decimal))))) >= 0:
             other_mark = is_number(self._cells[bad].as_py())
@@ -125,7 +150,7 @@ class Numbers:
         cells = pc.replace_substring_regex(cells, _GROUPING_SPACE + ("|," if decimal == "." else r"|\."), "")
         return pc.replace_substring(cells, ",", ".").cast(pa.float64())
 
-    def _find_decimal(self, cells: Any) -> str:
+    def _find_decimal(self, cells: pa.Array) -> str:
         dot, comma = (pc.match_substring_regex(cells, _grammar(mark)) for mark in ".,")
         votes = {".": pc.sum(pc.and_not(dot, comma)).as_py(), ",": pc.sum(pc.and_not(comma, dot)).as_py()}
         doubtful = _first(pc.match_substring_regex(cells, _DOUBTFUL))

@@ -17,7 +17,9 @@ class Joined:
 
 
 class Row:
-    """`cells` has lost its trailing empty ones; `width` still counts them."""
+    """`cells` has lost its trailing empty ones; `width` still counts them. `is_object` overrules a leading #."""
+
+    is_object = False
 
     def __init__(self, line: int, cells: list[str], width: int) -> None:
         self.line, self.cells, self.width = line, cells, width
@@ -34,7 +36,9 @@ class Row:
     def is_comment(self) -> bool:
         """`#SampleID` heads a table and `#12` can be an id, so a bare # counts only on a line of its own."""
         name = self.name
-        return name.startswith("#") and (name[1:2] in ("", " ", "#") or name.startswith("#q2:") or len(self.cells) == 1)
+        if self.is_object or not name.startswith("#"):
+            return False
+        return name[1:2] in ("", " ", "#") or name.startswith("#q2:") or len(self.cells) == 1
 
     def values(self, *, named: bool) -> list[str] | Joined:
         """The cells after the name, or all where rows have none."""

@@ -1,11 +1,12 @@
 """Triangles and lists of pairs, unfolded into full matrices."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from protolvq.data.arrays import Floats
 from protolvq.data.source import FileLimits
+from protolvq.data.symptoms import has_zero_triangle
 from protolvq.errors import InvalidInputError, quoted
 from protolvq.formats.numbers import Numbers
 from protolvq.formats.row import Row
@@ -22,6 +23,15 @@ def complete(values: Floats) -> Floats:
     if missing.diagonal().all():
         values = np.where(np.eye(len(values), dtype=bool), 0, values)
     return values
+
+
+def mirror_over_zeros(values: Floats) -> Floats | None:
+    """Mirror a square matrix whose other triangle was filled with zeros. None if it is no such matrix."""
+    if len(values) < 3 or not has_zero_triangle(values):
+        return None
+    mirrored: Floats = values + values.T
+    np.fill_diagonal(mirrored, values.diagonal())
+    return mirrored
 
 
 def unfold_triangle(flat: Floats, lengths: list[int], *, rows_named: bool) -> Floats | None:
@@ -41,15 +51,17 @@ def unfold_triangle(flat: Floats, lengths: list[int], *, rows_named: bool) -> Fl
     return complete(values)
 
 
-def read_pairs(rows: Iterable[Row], separator: str | None, limits: FileLimits) -> tuple[list[str], list[str], Floats]:
-    """Rows of `object, prototype, dissimilarity`; further columns are ignored."""
+def read_pairs(
+    rows: Iterable[Row], place: int, separator: str | None, limits: FileLimits, missing_values: Sequence[str]
+) -> tuple[list[str], list[str], Floats]:
+    """Read rows that begin with an object and a prototype, and have their dissimilarity at `place`."""
     row_of: dict[str, int] = {}
     column_of: dict[str, int] = {}
     lines: list[int] = []
     places = []
-    numbers = Numbers(separator, lambda row, _: f"line {lines[row]}: the dissimilarity")
+    numbers = Numbers(separator, lambda row, _: f"line {lines[row]}: the dissimilarity", missing_values=missing_values)
     for row in rows:
-        first, second, value = [*row.cells, "", ""][:3]
+        first, second = [*row.cells, ""][:2]
         lines.append(row.line)
         places.append(
             (
@@ -58,7 +70,7 @@ def read_pairs(rows: Iterable[Row], separator: str | None, limits: FileLimits) -
             )
         )
         limits.check_shape(len(row_of), len(column_of))
-        numbers.add([value])
+        numbers.add(row.cells[place : place + 1] or [""])
     given, (at_row, at_column) = numbers.finish(), np.array(places).T
     row_ids, column_ids = list(row_of), list(column_of)
     everyone = {name: place for place, name in enumerate(dict.fromkeys([row_ids[0], *column_ids, *row_ids]))}

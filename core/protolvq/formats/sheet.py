@@ -3,27 +3,31 @@
 import gzip
 import io
 import tokenize
-import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
+from math import inf
 from pathlib import Path
 from typing import NamedTuple
 
+import charset_normalizer
 import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
-from bs4.dammit import UnicodeDammit
-from python_calamine import CalamineError, CalamineWorkbook
 
+from protolvq.data.reading import Notes
 from protolvq.data.source import NO_LIMITS, FileLimits
-from protolvq.errors import InvalidInputError, listing
+from protolvq.errors import InvalidInputError
 from protolvq.formats.delimited import SPACES, find_separator, split_lines
+from protolvq.formats.margins import with_comments_told, with_declared_gaps
 from protolvq.formats.row import Row, trimmed
+from protolvq.formats.workbooks import has_range_index, parquet_rows, workbook_rows
 
-__all__ = ["NO_LIMITS", "FileLimits", "Sheet", "read_npy", "read_sheet"]
+__all__ = ["NO_LIMITS", "FileLimits", "Sheet", "read_npy", "read_sheet", "read_text"]
+
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 class Sheet(NamedTuple):
+    """A file's rows, and the character between its cells if it is delimited text."""
+
     rows: Iterator[Row]
     separator: str | None
 
@@ -54,15 +58,26 @@ def _gunzip(path: Path, limits: FileLimits) -> bytes:
         raise InvalidInputError(f"the gzip file is damaged or cut short ({error}).") from None
 
 
-def _text(path: Path, limits: FileLimits) -> str:
+def read_text(path: Path, limits: FileLimits) -> str:
+    """Give a file's text, unzipped and with plain line ends."""
     data = _gunzip(path, limits) if _starts_with(path, b"\x1f\x8b") else path.read_bytes()
-    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup if data else ""
-    del data
+    # Without a threshold, every encoding that can decode the bytes is offered, and our order decides.
+    matches = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=inf, preemptive_behaviour=False)
+    try:
+        text = str(min(matches, key=lambda match: _ENCODINGS.index(match.encoding)))
+    except ValueError:
+        text = None
+    del data, matches
     if text is None or "\0" in text:
         raise InvalidInputError(
             "the file is not text, xlsx, Parquet or .npy. Save text as UTF-8, and workbooks as xlsx."
         )
     return io.IncrementalNewlineDecoder(None, translate=True).decode(text, final=True)
+
+
+def is_numbered_by_pandas(path: Path) -> bool:
+    """Tell a Parquet file whose rows have a RangeIndex. It must have been read without an error."""
+    return _starts_with(path, b"PAR1") and has_range_index(path)
 
 
 def _cell_text(value: object) -> str:
@@ -73,52 +88,26 @@ def _cell_text(value: object) -> str:
     return "" if value is None else str(value)
 
 
-def _workbook_rows(path: Path, limits: FileLimits) -> Iterable[Iterable[object]]:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            limits.check_bytes(sum(entry.file_size for entry in archive.infolist()))
-        with path.open("rb") as file:
-            book = CalamineWorkbook.from_filelike(file)
-            sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names}
-    except (zipfile.BadZipFile, CalamineError) as error:
-        raise InvalidInputError(f"the file is not a readable xlsx workbook ({error}).") from None
-    tables = {name: sheet for name, sheet in sheets.items() if sheet.height > 1 and sheet.width > 1}
-    if len(tables) > 1:
-        raise InvalidInputError(f"the workbook has several tables, {listing(tables)}. Save the one to use by itself.")
-    sheet = max((tables or sheets).values(), key=lambda each: each.height, default=None)
-    return sheet.to_python() if sheet else []
+def read_sheet(path: Path, limits: FileLimits, *, spaces_separate: bool = True, notes: Notes | None = None) -> Sheet:
+    """Give the rows that are not empty. Once all are read, `notes` tells of the sheets and comments beside them."""
+    notes = notes or Notes()
+    rows, separator = _rows(path, limits, notes, spaces_separate=spaces_separate)
+    return Sheet(with_declared_gaps(with_comments_told(rows, notes)), separator)
 
 
-def _parquet_rows(path: Path, limits: FileLimits) -> Iterator[Iterable[object]]:
-    try:
-        with pq.ParquetFile(path) as file:
-            size = file.metadata
-            limits.check_shape(size.num_rows, size.num_columns - 1)
-            limits.check_bytes(4 * size.num_rows * size.num_columns)
-            # pandas stores a frame's index last, and it holds the ids.
-            index = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
-            names = sorted(file.schema_arrow.names, key=lambda name: name not in index)
-            yield ["" if name.startswith("__index_level_") else name for name in names]
-            for batch in file.iter_batches(1024, columns=names, use_threads=False):
-                yield from zip(*(batch.column(name).to_pylist() for name in names), strict=True)
-    except (pa.ArrowException, OSError, KeyError) as error:
-        raise InvalidInputError(f"the file is not readable Parquet ({error}).") from None
-
-
-def read_sheet(path: Path, limits: FileLimits, *, spaces_separate: bool = True) -> Sheet:
-    """The rows that are not empty."""
+def _rows(path: Path, limits: FileLimits, notes: Notes, *, spaces_separate: bool) -> Sheet:
     values: Iterable[Iterable[object]]
     if _starts_with(path, b"PK\x03\x04"):
-        values = _workbook_rows(path, limits)
+        values = workbook_rows(path, limits, notes)
     elif _starts_with(path, b"PAR1"):
-        values = _parquet_rows(path, limits)
+        values = parquet_rows(path, limits)
     elif (array := read_npy(path)) is not None:
         if array.ndim not in (1, 2) or not array.size:
             raise InvalidInputError(f"the .npy array has the shape {array.shape}; it needs rows.")
         limits.check_shape(len(array), array.size // len(array))
         values = (array.astype(str) if array.dtype.kind == "S" else array).reshape(len(array), -1).tolist()
     else:
-        text = _text(path, limits)
+        text = read_text(path, limits)
         separator = find_separator(text)
         separator = None if separator == SPACES and not spaces_separate else separator
         return Sheet(filter(None, split_lines(text, separator)), separator)

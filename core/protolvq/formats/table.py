@@ -1,57 +1,53 @@
-"""Tables with one row an object: feature vectors, metadata and lists of ids."""
+"""Tables with one row per object: feature vectors, metadata and lists of ids."""
 
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 from itertools import chain
 from os import PathLike
 from pathlib import Path
 
-import numpy as np
-
-from protolvq.data.arrays import Floats
-from protolvq.data.ids import check_names
+from protolvq.data.reading import Notes, Reading
 from protolvq.data.source import NO_LIMITS, FileLimits
-from protolvq.errors import InvalidInputError, listing, quoted
-from protolvq.formats.columns import LABEL_NAMES, Columns, id_place, locate, name_key, names_columns, split_header
-from protolvq.formats.headers import names_an_id_column, peek
-from protolvq.formats.numbers import Numbers
+from protolvq.formats.columns import LABEL_NAMES, Columns, names_columns, split_header
+from protolvq.formats.contents import Table, numeric_array
+from protolvq.formats.exports import GEO, plain_table
+from protolvq.formats.features import Request, has_objects_in_columns, objects_in_columns, objects_in_rows
+from protolvq.formats.headers import holds_numbers, peek
+from protolvq.formats.margins import without_summaries
+from protolvq.formats.metadata import read_ids, read_metadata
+from protolvq.formats.numbers import MissingCodes, is_text
 from protolvq.formats.row import Row
 from protolvq.formats.sheet import read_npy, read_sheet
 
+__all__ = ["Table", "numeric_array", "read_ids", "read_metadata", "read_vectors"]
 
-@dataclass(frozen=True, eq=False)
-class Table:
-    """`text` holds the columns that were found, by role. `ids` and `feature_names` are None if the file has none."""
-
-    ids: list[str] | None
-    text: dict[str, list[str]]
-    feature_names: list[str] | None = None
-    values: Floats = field(default_factory=lambda: np.empty((0, 0)))
+_SECOND_HEADER = re.compile(r"|\W*(units?|einheit|types?|descriptions?|(uniprot|gene|protein)[ _]?(id|name)?)\W*", re.I)
 
 
-def numeric_array(array: np.ndarray, limits: FileLimits) -> Floats:
-    if array.ndim != 2 or not array.size or array.dtype.kind not in "fiub":
-        raise InvalidInputError(
-            f"the .npy array is {array.dtype} of shape {array.shape}; it needs rows of real numbers."
-        )
-    limits.check_shape(*array.shape)
-    return (
-        array
-        if array.dtype in (np.float32, np.float64)
-        else array.astype(np.float64 if array.itemsize > 2 else np.float32)
-    )
+def _header_and_body(head: list[Row], request: Request, notes: Notes) -> tuple[list[str], list[Row]]:
+    """A file without a header gets one of empty names."""
+    roles = [*LABEL_NAMES, *filter(None, [request.id_column, *request.columns.values()])]
+    header, (first, *body) = split_header(head, [*roles, *(request.features or ())])
+    above = [row for row in head[: head.index(first)] if not row.is_comment]
+    if not names_columns(header, roles, request.features, body, request.known_ids):
+        # A first object with several gaps is narrow, as a title is.
+        early = [row for row in above if holds_numbers(row.cells[1:])]
+        notes.leave_rows(len(above) - len(early), "above the table, which has no header", warn=True)
+        body = [*early, first, *body]
+        return [""] * max(len(row.cells) for row in body), body
+    notes.leave_rows(len(above), "above the table")
+    units = 0
+    while len(body) > 1 and _SECOND_HEADER.fullmatch(body[0].name) and _describes_columns(body[0], body[-1]):
+        units, body = units + 1, body[1:]
+    notes.leave_rows(units, "of units or descriptions below the header", warn=True)
+    return header, body
 
 
-def _checked(rows: Iterator[Row], width: int, limits: FileLimits, *, may_end_early: bool) -> Iterator[Row]:
-    for count, row in enumerate((row for row in rows if not row.is_comment), start=1):
-        limits.check_shape(count, width - 4)
-        if len(row.cells) > width or (row.width < width and not may_end_early):
-            raise InvalidInputError(
-                f"line {row.line}: row {quoted(row.name)} has {len(row.cells)} cells where {width} are expected, so "
-                "the table is ragged. Give every row every column, and quote cells that hold the separator."
-            )
-        row.cells.extend([""] * (width - len(row.cells)))
-        yield row
+def _describes_columns(row: Row, sample: Row) -> bool:
+    """Whether a row has no numbers, and words where a later one has numbers."""
+    under_words = [cell for above, cell in zip(row.cells, sample.cells, strict=False) if is_text(above)]
+    return not any(holds_numbers([cell]) for cell in row.cells) and holds_numbers(under_words)
 
 
 def read_vectors(
@@ -62,103 +58,66 @@ def read_vectors(
     features: Collection[str] | None = None,
     known_ids: Collection[str] = (),
     limits: FileLimits = NO_LIMITS,
+    missing_values: Sequence[str] = (),
+    usual_id_column: str | None = None,
 ) -> Table:
-    """Every column without a role is a feature, unless `features` names the only ones wanted.
+    """Read a table of numeric features.
 
-    `columns` defaults to a label column, if there is one. Missing cells are NaN.
+    Parameters
+    ----------
+    path : path
+        Delimited text (also gzipped), xlsx, Parquet or .npy, with one row per object. A table with one column per
+        object is turned round if its header holds `known_ids`, or its first column the `features`.
+    columns : mapping, optional
+        From a role to its column's name, such as ``{"label": "dx"}``. By default a column called `label` or `class`
+        holds the labels. Without a header, columns are named by their numbers, from "1".
+    id_column : str, optional
+        The column of ids. By default it is found by its name, or by `known_ids`.
+    features : collection of str, optional
+        The only features to read. By default every column without a role is one.
+    known_ids : collection of str
+        Ids that the caller expects, such as those of a labels file.
+    limits : FileLimits
+        The largest file to accept.
+    missing_values : sequence of str
+        Further codes for a missing cell, such as "-999".
+    usual_id_column : str, optional
+        The column to take as ids if the file has it.
+
+    Returns
+    -------
+    Table
+        With `ids`, `feature_names`, `values` and `text`. Missing cells are NaN, and TRUE and FALSE are 1 and 0.
+
+    Raises
+    ------
+    InvalidInputError
+        If the file cannot be read, or could be read in two ways.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> _ = Path("table.csv").write_text("id,crp,smoker,dx\\ns1,12.5,TRUE,case\\ns2,-999,FALSE,control\\n")
+    >>> table = read_vectors("table.csv", {"label": "dx"}, missing_values=["-999"])
+    >>> table.ids, table.feature_names, table.text["label"]
+    (['s1', 's2'], ['crp', 'smoker'], ['case', 'control'])
+    >>> table.values.tolist()
+    [[12.5, 1.0], [nan, 0.0]]
     """
     path, columns = Path(path), {"label": None} if columns is None else columns
     if (array := read_npy(path)) is not None:
-        return Table(None, {}, None, numeric_array(array, limits))
-    rows, separator = read_sheet(path, limits)
-    head, rest = peek(rows)
-    expected = [*LABEL_NAMES, *filter(None, [id_column, *columns.values()])]
-    header, (first, *body) = split_header(head, [*expected, *(features or ())])
-    has_header = names_columns(header, expected, features)
-    if not has_header:
-        header, body = (
-            [f"column {i + 1}" for i in range(max(len(row.cells) for row in [first, *body]))],
-            [first, *body],
-        )
-    places = locate(header, columns, required=False) | locate(
-        header, {"id": id_column} if id_column else {}, required=True
-    )
-    wanted = {name_key(name): name for name in features or ()}
-    reserved = [*places.values(), *(i for i, name in enumerate(header) if name_key(name) in wanted)]
-    if "id" not in places and (place := id_place(header, body, reserved, known_ids)) is not None:
-        places["id"] = place
-    # A nameless first column beside named ids is a data frame's row number.
-    measured = [i for i, name in enumerate(header) if i not in places.values() and (name or i > 0)]
-    if features is not None and has_header and (matching := [i for i in measured if name_key(header[i]) in wanted]):
-        measured = matching
-    if not measured or not body:
-        raise InvalidInputError("no rows of features were found. A table has one row an object.")
-    exact = set(features or ())
-    names = [header[i] if header[i] in exact else wanted.get(name_key(header[i]), header[i]) for i in measured]
-    check_names(names, "feature names")
-
-    text: dict[str, list[str]] = {role: [] for role in places}
-    lines: list[int] = []
-
-    def describe(row: int, column: int) -> str:
-        return f"line {lines[row]}: column {quoted(names[column])}" + (
-            f" of {quoted(text['id'][row])}" if "id" in text else ""
-        )
-
-    numbers = Numbers(separator, describe, " If that column is no feature, name the features in feature_names.")
-    for row in _checked(chain(body, rest), len(header), limits, may_end_early=False):
-        lines.append(row.line)
-        for role, place in places.items():
-            text[role].append(row.cells[place].strip())
-        numbers.add([row.cells[i] for i in measured])
-    values = numbers.finish().reshape(len(lines), -1)
-    return Table(text.pop("id", None), text, names if has_header else None, values)
-
-
-def read_metadata(
-    path: str | PathLike[str],
-    columns: Columns | None = None,
-    *,
-    id_column: str | None = None,
-    known_ids: Collection[str] = (),
-    count: int | None = None,
-    limits: FileLimits = NO_LIMITS,
-) -> Table:
-    """Text columns by role. `known_ids` and `count`, from the data, tell a first row from a header."""
-    columns = {"label": None} if columns is None else columns
-    head, rest = peek(read_sheet(Path(path), limits).rows)
-    named = list(filter(None, [id_column, *columns.values()]))
-    header, (first, *body) = split_header(head, [*LABEL_NAMES, *named])
-    body += rest
-    places = locate(header, {**columns, **({"id": id_column} if id_column else {})}, required=True)
-    is_data = header[0] in known_ids or (len(body) + 1 == count and not names_an_id_column(header[0]))
-    if not places and len(header) <= 2 and is_data:
-        header, body = [f"column {i + 1}" for i in range(len(header))], [first, *body]
-    body = list(_checked(iter(body), len(header), limits, may_end_early=True))
-    if "id" not in places and len(header) > 1:
-        place = id_place(header, body, list(places.values()), known_ids)
-        if place is not None or (known_ids and 0 not in places.values()):
-            places["id"] = place or 0
-    others = [i for i in range(len(header)) if i not in places.values()]
-    if "label" in columns and "label" not in places:
-        if len(others) != 1:
-            raise InvalidInputError(
-                f"label_column: say which column holds the labels. The columns are {listing(header, 40)}."
-            )
-        places["label"] = others[0]
-    text = {role: [row.cells[place].strip() for row in body] for role, place in places.items()}
-    return Table(text.pop("id", None), text)
-
-
-def read_ids(path: str | PathLike[str], count: int | None = None, *, limits: FileLimits = NO_LIMITS) -> list[str]:
-    """One id a line. Of PLINK's two columns, family and individual, the second is the id."""
-    rows = list(read_sheet(Path(path), limits, spaces_separate=False).rows)
-    rows = [row for row in rows if not row.is_comment or len(rows) == count]
-    if any(len(row.cells) > 2 for row in rows):
-        raise InvalidInputError("the file of ids has more than two columns. Give one id a line.")
-    ids = [row.cells[-1].strip() for row in rows]
-    if ids and len(ids) != count and names_an_id_column(ids[0]):
-        del ids[0]
-    if count is not None and len(ids) != count:
-        raise InvalidInputError(f"there are {len(ids)} ids for {count} rows. Give one id for each row.")
-    return ids
+        values = MissingCodes(missing_values).as_nan(numeric_array(array, limits))
+        return Table(None, {}, None, values, Reading(layout="a .npy array"))
+    request = Request(columns, id_column, usual_id_column, features, set(known_ids), missing_values, limits)
+    notes = Notes()
+    rows, separator = read_sheet(path, limits, notes=notes)
+    layout, rows = plain_table(rows, features or (), notes)
+    head, rest = peek(without_summaries(rows, notes, {*known_ids, *(features or ())}))
+    header, body = _header_and_body(head, request, notes)
+    is_turned = layout == GEO or has_objects_in_columns(header, body, request)
+    read = objects_in_columns if is_turned else objects_in_rows
+    table = read(header, body, chain(body, rest), separator, request, notes)
+    table.reading.layout = f"{layout} with one {'column' if is_turned else 'row'} per object"
+    table.reading.layout += "" if any(header) else " and no header"
+    table.reading.left_out = notes.left_out
+    return replace(table, warnings=notes.warnings)

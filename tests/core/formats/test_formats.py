@@ -182,7 +182,7 @@ def test_workbooks_parquet_and_npy(tmp_path):
         check(read(tmp_path / "a.xlsx"))
         check(read(tmp_path / "a.parquet"))
     np.save(tmp_path / "a.npy", np.asfortranarray(np.triu(VALUES), np.float32))
-    assert read_matrix(tmp_path / "a.npy").values.tolist() == np.triu(VALUES).tolist()
+    assert read_matrix(tmp_path / "a.npy").values.tolist() == VALUES
     np.save(tmp_path / "b.npy", np.array([[{}]], object))
     with pytest.raises(InvalidInputError, match="Python objects"):
         read_vectors(tmp_path / "b.npy")

@@ -41,7 +41,8 @@ def test_labels_are_joined_by_id_and_extra_rows_are_reported(api):
         labels="#SampleID\tsite\tdx\nD\tx\tcontrol\nE\tx\t\nC\tx\tcontrol\nB\tx\tcase\nA\tx\tcase\n",
     )
     assert fingerprint(api, reverse["model"]) == fingerprint(api, in_order["model"])
-    assert any("1 extra rows" in warning and "'E'" in warning for warning in reverse["warnings"])
+    assert any("1 extra row " in warning for warning in reverse["warnings"])
+    assert "'E'" not in json.dumps([reverse["warnings"], reverse["reading"]])
 
 
 def test_ids_with_leading_zeros_stay_as_they_are(api):
