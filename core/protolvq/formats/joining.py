@@ -71,7 +71,7 @@ def _join(objects: Objects, table: Table, source: str) -> Sequence[int]:
         column = table.reading.id_column
         join = f"by id, to the column {quoted(column)} of {source}" if column else f"by id, to the keys of {source}"
     else:
-        for role, values in (table.text or {"row": table.ids or order}).items():
+        for role, values in table.text.items() or [("row", table.ids or objects.names)]:
             if len(values) != len(order):
                 raise InvalidInputError(
                     f"{source}: there are {len(values)} for {len(order)} objects. Give one {role} for each "

@@ -81,7 +81,9 @@ def without_summaries(rows: Iterable[Row], notes: Notes, keep: Collection[str] =
     for position, row in enumerate(rows):
         title = _title(row)
         sums_up = position > 1 and title not in keep and (_SUMMARY.fullmatch(title) or _STATISTIC.fullmatch(title))
-        if (held and (row.is_comment or row.filled == 1)) or (sums_up and title not in passed and all(title != _title(each) for each in held)):
+        is_footnote = bool(held) and (row.is_comment or row.filled == 1)
+        # A word that comes again is a class in the first column.
+        if is_footnote or (sums_up and title not in passed and title not in map(_title, held)):
             held.append(row)
         else:
             passed.update(map(_title, held), [title] * (position <= 1))

@@ -117,8 +117,8 @@ def guess_kind(path: Path, sent_as: str, *, refused: bool = False) -> Guess | No
     return None if guess is None or guess.kind == sent_as else guess
 
 
-def _advice(guess: Guess | None) -> list[str]:
-    if guess is None:
+def _advice(kind: str, files: Files, *, refused: bool) -> list[str]:
+    if kind not in files or (guess := guess_kind(files[kind], kind, refused=refused)) is None:
         return []
     return [f"The file looks like {guess.looks_like}. If it is, send it as {guess.kind} (--kind {guess.kind})."]
 
@@ -126,12 +126,11 @@ def _advice(guess: Guess | None) -> list[str]:
 @contextmanager
 def suggesting_kind(kind: str, files: Files) -> Iterator[list[str]]:
     """Give the advice to send a file as another kind, as warnings. A refusal from within gets it added."""
-    path = files.get(kind)
     try:
-        yield _advice(path and guess_kind(path, kind))
+        yield _advice(kind, files, refused=False)
     except LimitExceededError:
         raise
     except InvalidInputError as error:
-        if not (advice := _advice(path and guess_kind(path, kind, refused=True))):
+        if not (advice := _advice(kind, files, refused=True)):
             raise
         raise type(error)(f"{error} {advice[0]}") from None
