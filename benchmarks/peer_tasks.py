@@ -3,6 +3,7 @@
 import json
 import sys
 import time
+from functools import partial
 
 import numpy as np
 
@@ -36,6 +37,32 @@ def sklvq_accuracy(known, labels, new, truth):
     # sklvq 0.1.2 still uses this alias.
     np.int = int
     return GLVQ(activation_type="swish", random_state=0).fit(known, labels).score(new, truth)
+
+
+def _on_folds(make, folds):
+    """Each fold's accuracy and the CPU time of its fit. `folds` holds four arrays per fold, in order."""
+    arrays, results = list(folds.values()), []
+    for known, labels, new, truth in zip(*(arrays[start::4] for start in range(4)), strict=True):
+        np.random.seed(0)
+        model = make()
+        seconds = cpu_seconds(partial(model.fit, known, labels))
+        results.append([float(np.mean(model.predict(new) == truth)), seconds])
+    return results
+
+
+def sklvq_folds(model, solver, **folds):
+    import sklvq
+
+    np.int = int
+    # Swish is the activation of sklvq's own examples.
+    options = {"activation_type": "swish", "activation_params": {"beta": 2}, "solver_type": str(solver)}
+    return _on_folds(partial(getattr(sklvq, str(model)), random_state=0, **options), folds)
+
+
+def rglvq_folds(per_class, **folds):
+    from proto_dist_ml.rglvq import RGLVQ
+
+    return _on_folds(partial(RGLVQ, int(per_class)), folds)
 
 
 def save_logistic_regression(vectors, labels, path):

@@ -55,6 +55,33 @@ class FSNPCRParams(FSNPCParams):
     relevance_rate: Rate | Auto = "auto"
 
 
+class DescentParams(Params):
+    prototypes_per_class: Count | dict[str, Count] | Auto = Field(1, description="`auto` chooses on inner folds")
+    epochs: Count | Auto = Field(20, description="`auto` chooses on inner folds")
+    learning_rate: Rate = Field(0.15, description="The prototypes' first step, as a share of their spread")
+
+
+class GLVQParams(DescentParams):
+    relevance: Literal["global", "local"] | None = Field(None, description="Learns a weight for each feature")
+    relevance_rate: Rate = 0.05
+
+
+class SNGParams(GLVQParams):
+    prototypes_per_class: Count | dict[str, Count] | Auto = Field("auto", description="`auto` chooses on inner folds")
+
+
+class GMLVQParams(DescentParams):
+    rank: Count | Auto = Field("auto", description="The projection's number of dimensions")
+    relevance_rate: Rate = 0.07
+
+
+class RelationalGLVQParams(BudgetParams):
+    prototypes_per_class: Count | dict[str, Count] = Field(
+        1, description="Mixtures, which draw on at most `max_prototypes` training objects in all"
+    )
+    squared: bool = Field(False, description="Whether the dissimilarities are squared distances already")
+
+
 @dataclass(frozen=True)
 class AlgorithmEntry:
     """One algorithm.
@@ -92,6 +119,10 @@ ALGORITHMS = {
     "snpc": AlgorithmEntry(SNPCParams, "fuzzy.snpc:candidates", ("vectors",), "sqeuclidean"),
     "fsnpc": AlgorithmEntry(FSNPCParams, "fuzzy.snpc:candidates", ("vectors",), "sqeuclidean"),
     "fsnpc-r": AlgorithmEntry(FSNPCRParams, "fuzzy.snpc:candidates", ("vectors",), "sqeuclidean"),
+    "sng": AlgorithmEntry(SNGParams, "glvq.free:candidates", ("vectors",), "sqeuclidean"),
+    "glvq": AlgorithmEntry(GLVQParams, "glvq.free:candidates", ("vectors",), "sqeuclidean"),
+    "gmlvq": AlgorithmEntry(GMLVQParams, "glvq.free:candidates", ("vectors",), "sqeuclidean"),
+    "relational-glvq": AlgorithmEntry(RelationalGLVQParams, "glvq.relational:candidates"),
     "auto": AlgorithmEntry(BudgetParams, "auto:candidates"),
 }
 PARAMS = {name: entry.params for name, entry in ALGORITHMS.items()}

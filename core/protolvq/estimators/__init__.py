@@ -1,6 +1,18 @@
 """scikit-learn estimators, which `protolvq` exports under the same names."""
 
 from protolvq.estimators.fuzzy import FSNPC, SNPC
+from protolvq.estimators.glvq import GLVQ, GMLVQ, SNG, RelationalGLVQ
 from protolvq.estimators.median import AutoLVQ, MedianGLVQ, MedianROCLVQ, SoftMedianLVQ
 
-__all__ = ["FSNPC", "SNPC", "AutoLVQ", "MedianGLVQ", "MedianROCLVQ", "SoftMedianLVQ"]
+__all__ = [
+    "FSNPC",
+    "GLVQ",
+    "GMLVQ",
+    "SNG",
+    "SNPC",
+    "AutoLVQ",
+    "MedianGLVQ",
+    "MedianROCLVQ",
+    "RelationalGLVQ",
+    "SoftMedianLVQ",
+]

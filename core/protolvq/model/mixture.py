@@ -74,8 +74,11 @@ class Mixtures:
     def listed(self, prototype_ids: Sequence[str], classes: Sequence[str]) -> list[JsonValue]:
         """Give each mixture's class and coefficients, for `/prototypes`."""
         return [
-            {"label": classes[owner], "coefficients": {prototype_ids[r]: float(row[r]) for r in np.flatnonzero(row)}}
-            for owner, row in zip(self.owners, self.coefficients, strict=True)
+            {
+                "label": classes[owner],
+                "coefficients": {name: a for name, a in zip(prototype_ids, row, strict=True) if a},
+            }
+            for owner, row in zip(self.owners, self.coefficients.tolist(), strict=True)
         ]
 
     def write(self) -> Document:

@@ -1,0 +1,1 @@
+"""GLVQ and its relatives: SNG, GMLVQ and relational GLVQ."""

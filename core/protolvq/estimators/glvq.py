@@ -1,0 +1,318 @@
+"""Estimators of the GLVQ family, which widen the margin between an object's own class and the nearest other."""
+
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from protolvq.data.arrays import Floats
+from protolvq.estimators.base import Auto, MedianMetric, PerClass, PrototypeClassifier, Seed
+from protolvq.model.mixture import Mixtures
+from protolvq.spaces.projected import ProjectedSpace
+
+
+class GLVQ(PrototypeClassifier):
+    """Generalised learning vector quantisation (Sato and Yamada), and with `relevance` GRLVQ.
+
+    Parameters
+    ----------
+    prototypes_per_class : int, dict or "auto", default=1
+        One number for all classes, or one for each class. "auto" chooses between 1 and 4 on inner folds.
+    relevance : {"global", "local"}, optional
+        Learns a weight for each feature: one set for all prototypes, or one for each.
+    epochs : int or "auto", default=20
+        Passes over the data. "auto" chooses among 5, 20 and 80 on inner folds.
+    learning_rate : float, default=0.15
+        The length of the prototypes' first steps, as a share of how far they lie apart.
+    relevance_rate : float, default=0.05
+        The length of the relevances' first steps.
+    random_state : int, RandomState or None, default=0
+        The same seed gives the same model.
+    n_jobs : int, optional
+        Threads: all cores by default, and -2 for all but one. It never changes the model.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        With two classes, the second is positive.
+    prototype_labels_ : ndarray of shape (n_prototypes,)
+        Each prototype's class.
+    prototypes_, relevances_ : ndarray of shape (n_prototypes, n_features)
+        The prototypes, and each one's weight for each feature.
+    params_ : dict
+        Every value that training used, also those that it chose.
+    model_ : Model
+        The frozen model.
+
+    Examples
+    --------
+    >>> from protolvq import GLVQ
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = GLVQ(relevance="global").fit(X, y)
+    >>> bool(model.relevances_[0, 2:].sum() > 0.5)  # the petals matter most
+    True
+    """
+
+    _algorithm = "glvq"
+
+    def __init__(
+        self,
+        prototypes_per_class: PerClass | Auto = 1,
+        *,
+        relevance: Literal["global", "local"] | None = None,
+        epochs: int | Auto = 20,
+        learning_rate: float = 0.15,
+        relevance_rate: float = 0.05,
+        random_state: Seed = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.prototypes_per_class = prototypes_per_class
+        self.relevance = relevance
+        self.epochs = epochs
+        self.learning_rate = learning_rate
+        self.relevance_rate = relevance_rate
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+
+class SNG(GLVQ):
+    """Supervised neural gas (Hammer, Strickert and Villmann), and with `relevance` SRNG.
+
+    It is GLVQ in which, at first, an object draws all prototypes of its class, the nearer ones more.
+
+    Parameters
+    ----------
+    prototypes_per_class : int, dict or "auto", default="auto"
+        One number for all classes, or one for each class. "auto" chooses between 1 and 4 on inner folds.
+    relevance : {"global", "local"}, optional
+        Learns a weight for each feature: one set for all prototypes, or one for each.
+    epochs : int or "auto", default=20
+        Passes over the data. "auto" chooses among 5, 20 and 80 on inner folds.
+    learning_rate : float, default=0.15
+        The length of the prototypes' first steps, as a share of how far they lie apart.
+    relevance_rate : float, default=0.05
+        The length of the relevances' first steps.
+    random_state : int, RandomState or None, default=0
+        The same seed gives the same model.
+    n_jobs : int, optional
+        Threads: all cores by default, and -2 for all but one. It never changes the model.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        With two classes, the second is positive.
+    prototype_labels_ : ndarray of shape (n_prototypes,)
+        Each prototype's class.
+    prototypes_, relevances_ : ndarray of shape (n_prototypes, n_features)
+        The prototypes, and each one's weight for each feature.
+    params_ : dict
+        Every value that training used, also those that it chose.
+    model_ : Model
+        The frozen model.
+
+    Examples
+    --------
+    >>> from protolvq import SNG
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> SNG(prototypes_per_class=3).fit(X, y).prototypes_.shape
+    (9, 4)
+    """
+
+    _algorithm = "sng"
+
+    def __init__(
+        self,
+        prototypes_per_class: PerClass | Auto = "auto",
+        *,
+        relevance: Literal["global", "local"] | None = None,
+        epochs: int | Auto = 20,
+        learning_rate: float = 0.15,
+        relevance_rate: float = 0.05,
+        random_state: Seed = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        super().__init__(
+            prototypes_per_class,
+            relevance=relevance,
+            epochs=epochs,
+            learning_rate=learning_rate,
+            relevance_rate=relevance_rate,
+            random_state=random_state,
+            n_jobs=n_jobs,
+        )
+
+
+class GMLVQ(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PrototypeClassifier):  # type: ignore[misc]
+    """GLVQ that also learns a linear projection of the features (Schneider, Biehl and Hammer).
+
+    Parameters
+    ----------
+    prototypes_per_class : int, dict or "auto", default=1
+        One number for all classes, or one for each class. "auto" chooses between 1 and 4 on inner folds.
+    rank : int or "auto", default="auto"
+        The projection's dimensions, at most one per feature. "auto" is 32, or one per class where that is more.
+    epochs : int or "auto", default=20
+        Passes over the data. "auto" chooses among 5, 20 and 80 on inner folds.
+    learning_rate : float, default=0.15
+        The length of the prototypes' first steps, as a share of how far they lie apart.
+    relevance_rate : float, default=0.07
+        The length of the projection's first steps.
+    random_state : int, RandomState or None, default=0
+        The same seed gives the same model.
+    n_jobs : int, optional
+        Threads: all cores by default, and -2 for all but one. It never changes the model.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        With two classes, the second is positive.
+    prototype_labels_ : ndarray of shape (n_prototypes,)
+        Each prototype's class.
+    prototypes_ : ndarray of shape (n_prototypes, n_features)
+        The prototypes.
+    omega_ : ndarray of shape (rank, n_features)
+        The projection, with its strongest direction first. ``omega_.T @ omega_`` is the relevance matrix, of trace 1.
+    params_ : dict
+        Every value that training used, also those that it chose.
+    model_ : Model
+        The frozen model.
+
+    Examples
+    --------
+    >>> from protolvq import GMLVQ
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> GMLVQ(rank=2).fit(X, y).omega_.shape
+    (2, 4)
+    """
+
+    _algorithm = "gmlvq"
+
+    def __init__(
+        self,
+        prototypes_per_class: PerClass | Auto = 1,
+        *,
+        rank: int | Auto = "auto",
+        epochs: int | Auto = 20,
+        learning_rate: float = 0.15,
+        relevance_rate: float = 0.07,
+        random_state: Seed = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.prototypes_per_class = prototypes_per_class
+        self.rank = rank
+        self.epochs = epochs
+        self.learning_rate = learning_rate
+        self.relevance_rate = relevance_rate
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    @property
+    def omega_(self) -> Floats:
+        """The projection, rank x features."""
+        check_is_fitted(self, "model_")
+        assert isinstance(self.model_.space, ProjectedSpace)
+        return self.model_.space.omega
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.omega_)
+
+    def transform(self, X: ArrayLike) -> Floats:
+        """Project objects. The first two columns give the best picture of the classes.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_objects, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_objects, rank)
+
+        Examples
+        --------
+        >>> from protolvq import GMLVQ
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True)
+        >>> GMLVQ(rank=2).fit(X, y).transform(X).shape
+        (150, 2)
+        """
+        omega = self.omega_
+        return np.asarray(validate_data(self, X, reset=False, dtype=np.float64) @ omega.T)
+
+
+class RelationalGLVQ(PrototypeClassifier):
+    """GLVQ on dissimilarities, with convex combinations of training objects (Hammer, Hofmann, Schleif and Zhu).
+
+    The model's prototypes are the training objects that its mixtures draw on, so a new object needs few measurements.
+
+    Parameters
+    ----------
+    prototypes_per_class : int or dict, default=1
+        The number of mixtures: one number for all classes, or one for each class.
+    max_prototypes : int, optional
+        How many training objects the mixtures may draw on in all: by default 16, or three per class where that is more.
+    squared : bool, default=False
+        Whether the dissimilarities are squared distances already.
+    metric : str or callable, default="euclidean"
+        "precomputed" for a matrix, the name of a metric, or a function of two objects.
+    random_state : int, RandomState or None, default=0
+        The same seed gives the same model.
+    n_jobs : int, optional
+        Threads: all cores by default, and -2 for all but one. It never changes the model.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        With two classes, the second is positive.
+    prototype_labels_ : ndarray of shape (n_prototypes,)
+        Each prototype's class.
+    prototype_indices_ : ndarray of shape (n_prototypes,)
+        The training objects that the mixtures draw on.
+    coefficients_ : ndarray of shape (n_mixtures, n_prototypes)
+        Each mixture's share of each of those objects.
+    params_ : dict
+        Every value that training used, also those that it chose.
+    model_ : Model
+        The frozen model.
+
+    Examples
+    --------
+    >>> from protolvq import RelationalGLVQ
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> from sklearn.metrics import pairwise_distances
+    >>> model = RelationalGLVQ(max_prototypes=9, metric="precomputed").fit(pairwise_distances(X), y)
+    >>> model.coefficients_.shape
+    (3, 9)
+    """
+
+    _algorithm = "relational-glvq"
+
+    def __init__(
+        self,
+        prototypes_per_class: PerClass = 1,
+        *,
+        max_prototypes: int | None = None,
+        squared: bool = False,
+        metric: MedianMetric = "euclidean",
+        random_state: Seed = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.prototypes_per_class = prototypes_per_class
+        self.max_prototypes = max_prototypes
+        self.squared = squared
+        self.metric = metric
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    @property
+    def coefficients_(self) -> Floats:
+        """Mixtures x prototypes; each row adds up to 1."""
+        check_is_fitted(self, "model_")
+        assert isinstance(self.model_.assignment, Mixtures)
+        return self.model_.assignment.coefficients
