@@ -65,6 +65,7 @@ class NewObjects(Inputs):
             missing_values=bundle.missing_values,
             options=space.options(),
             limits=limits,
+            known_ids=self.known_ids(self.given().get("label")) if files else (),
             value_column=self.value_column,
             remembered_value_columns=bundle.reading.value_columns if bundle.reading else (),
         )

@@ -80,6 +80,10 @@ class Inputs(BaseModel):
         """Count the objects that stand in the request's own fields."""
         return sum(len(getattr(self, kind) or ()) for kind in KINDS)
 
+    def known_ids(self, labels: object) -> set[str]:
+        """Give the ids that keyed labels, or else `ids`, name. They tell a file's rows from its columns."""
+        return set(map(str, labels if isinstance(labels, dict) else self.ids or ()))
+
     def add_covariates(self, objects: Objects, source: Source, required: list[str] | None = None) -> None:
         """Join the request's covariates to its objects. `required` names those of a trained model."""
         if required or self.covariates is not None or self.covariate_columns or "covariates" in source.files:

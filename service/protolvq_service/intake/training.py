@@ -13,6 +13,7 @@ from protolvq.data.runtime import Runtime
 from protolvq.data.source import Files, Source
 from protolvq.evaluation.prevalence import check_prevalence
 from protolvq.formats.joining import attach_text
+from protolvq.formats.suggest import suggesting_kind
 from protolvq.model.bundle import check_operating_point
 from protolvq.spaces.base import Space
 from protolvq.spaces.kinds import space_class
@@ -46,6 +47,7 @@ def _objects(request: TrainRequest, options: TrainOptions, files: Files, setting
         missing_values=options.missing_codes(),
         options=options.measure_options(),
         training=True,
+        known_ids=request.known_ids(request.labels),
         value_column=request.value_column,
         limits=settings.file_limits(settings.max_objects),
     )
@@ -100,8 +102,7 @@ def _order(objects: Objects, options: TrainOptions, settings: Settings) -> Order
     )
 
 
-def prepare_order(request: TrainRequest, files: Files, settings: Settings) -> tuple[Order, np.ndarray]:
-    """Read and check a request. Gives the order, and the objects' values."""
+def _checked_order(request: TrainRequest, files: Files, settings: Settings) -> tuple[Order, np.ndarray]:
     space = space_class(request.kind(files))
     options = _options(
         request, space, has_covariates=bool(request.covariates or request.covariate_columns or "covariates" in files)
@@ -129,3 +130,11 @@ def prepare_order(request: TrainRequest, files: Files, settings: Settings) -> tu
         )
     order.data_sha256 = _data_hash(order, objects.values)
     return order, objects.values
+
+
+def prepare_order(request: TrainRequest, files: Files, settings: Settings) -> tuple[Order, np.ndarray]:
+    """Read and check a request. Gives the order, and the objects' values."""
+    with suggesting_kind(request.kind(files), files) as hints:
+        order, values = _checked_order(request, files, settings)
+    order.warnings += hints
+    return order, values
