@@ -19,6 +19,7 @@ from protolvq.errors import InvalidInputError
 from protolvq.spaces.base import ModelNames, Space
 from protolvq.spaces.cohort import Cohort, Placed, gathered
 from protolvq.spaces.description import Admitted
+from protolvq.spaces.landmarks import LandmarkCohort
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +61,16 @@ def matrix_cohort(
     return MatrixCohort(matrix, np.arange(len(matrix)), labels, tuple(classes), groups, largest)
 
 
+def _landmark_cohort(objects: Objects, labelling: Labelling, runtime: Runtime) -> Cohort:
+    table, names = objects.values, objects.columns or []
+    rows = positions(names, objects.names, "the landmarks, which are the columns of the matrix,", "its ids")
+    largest = check_dissimilarities(table, objects.ids, names, runtime)
+    check_training_matrix(table[rows], names)
+    slots = np.full(len(table), -1)
+    slots[rows] = np.arange(len(rows))
+    return LandmarkCohort(table, np.arange(len(table)), *labelling, table, slots, largest).prepared(runtime)
+
+
 class MatrixSpace(Space):
     """It has nothing to learn or to store."""
 
@@ -84,7 +95,9 @@ class MatrixSpace(Space):
     def for_training(cls, objects: Objects, feature_names: list[str] | None) -> None:
         super().for_training(objects, feature_names)
         ids, columns = objects.ids, objects.columns
-        if ids and columns and ids != columns:
+        if ids and columns and len(columns) < len(ids) and not set(ids).isdisjoint(columns):
+            positions(columns, ids, "the landmarks, which are the columns of the matrix,", "its rows")
+        elif ids and columns and ids != columns:
             shape = "" if len(ids) == len(columns) else " (which is not square; send features as vectors)"
             order = positions(ids, columns, f"the rows of the matrix{shape}", "its columns")
             positions(columns, ids, f"the columns of the matrix{shape}", "its rows")
@@ -96,6 +109,8 @@ class MatrixSpace(Space):
 
     @classmethod
     def cohort(cls, objects: Objects, labelling: Labelling, options: MeasureOptions, runtime: Runtime) -> Cohort:
+        if objects.columns and len(objects.columns) < len(objects.values):
+            return _landmark_cohort(objects, labelling, runtime)
         return matrix_cohort(objects.values, *labelling, objects.ids, runtime)
 
     def wanted(self, names: ModelNames) -> Wanted:

@@ -1,0 +1,83 @@
+"""Series as arrays of channels x points, in which NaN is a gap. Each refusal names the series and the remedy."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from protolvq.data.arrays import Floats
+from protolvq.data.checks import LARGEST_FEATURE, Names, name_of
+from protolvq.errors import InvalidInputError, LimitExceededError
+
+MOST_POINTS = 250_000
+MOST_CHANNELS = 256
+MOST_VALUES = 2_000_000
+_NUMBERED = re.compile(r"(.*?)(?:(?<=\w)[ _.-]+)?(?<!\d)(-?\d+(?:[.,]\d+)?(?:[eE][-+]?\d+)?)\D*")
+
+
+def check_size(channels: int, points: int, name: str) -> None:
+    """Refuse a series past the limits."""
+    if points > MOST_POINTS or channels > MOST_CHANNELS or channels * points > MOST_VALUES:
+        raise LimitExceededError(
+            f"series {name} has {points} points in {channels} channels. The limits are {MOST_POINTS} points, "
+            f"{MOST_CHANNELS} channels and {MOST_VALUES} values in all. Give one list for each channel, and "
+            "downsample a long recording or cut it into windows."
+        )
+
+
+def _checked(series: Floats, name: str) -> Floats:
+    known = ~np.isnan(series)
+    # Tables pad their shorter series with empty cells.
+    seen = np.flatnonzero(known.any(axis=0))
+    if len(seen) < 2:
+        count = "only one value" if len(seen) else "no values: it is empty, or all NaN"
+        raise InvalidInputError(f"series {name} has {count}. Leave it out, or send at least two points.")
+    series = np.ascontiguousarray(series[:, seen[0] : seen[-1] + 1], np.float64)
+    check_size(*series.shape, name)
+    if not (has_values := known.any(axis=1)).all():
+        raise InvalidInputError(
+            f"series {name} has no values in channel {has_values.argmin() + 1}: it is empty, or all NaN. "
+            "Leave the series out, or train without that channel."
+        )
+    if (huge := np.abs(series) > LARGEST_FEATURE).any():
+        raise InvalidInputError(
+            f"series {name} is infinite or beyond {LARGEST_FEATURE:g} at point "
+            f"{seen[0] + huge.any(axis=0).argmax() + 1}. Send a finite value, or null for a gap."
+        )
+    return series
+
+
+def checked_series(traces: Iterable[Floats], ids: Names) -> np.ndarray:
+    """Give one array per series, without the gaps at its ends."""
+    values = np.fromiter((_checked(series, name_of(ids, row)) for row, series in enumerate(traces)), object)
+    if not len(values):
+        raise InvalidInputError("series: there are none. Send a list of numbers for each object.")
+    channels = np.array([len(series) for series in values])
+    if (odd := channels != (usual := np.bincount(channels).argmax())).any():
+        raise InvalidInputError(
+            f"series {name_of(ids, int(odd.argmax()))} has {channels[odd.argmax()]} channels where others have "
+            f"{usual}. Give every object the same channels, as one list of points for each channel."
+        )
+    return values
+
+
+def filled(series: Floats) -> Floats:
+    """Bridge each gap by a straight line."""
+    if not (gaps := np.isnan(series)).any():
+        return series
+    points = np.arange(series.shape[1])
+    return np.array([np.interp(points, points[~gap], line[~gap]) for line, gap in zip(series, gaps, strict=True)])
+
+
+def numbered_runs(names: Sequence[str]) -> dict[str, list[int]]:
+    """Find the columns that share a stem and differ in a number, such as `II_1`, `II_2`; each run in numeric order."""
+    runs: dict[str, list[tuple[float, int]]] = {}
+    for place, name in enumerate(names):
+        if match := _NUMBERED.fullmatch(name.strip()):
+            runs.setdefault(match[1], []).append((float(match[2].replace(",", ".")), place))
+    # Where numbers repeat, as in `t-1`, `t0`, `t1`, they are no order, and the file's own is kept.
+    return {
+        stem: [place for _, place in (sorted(run) if len(dict(run)) == len(run) else run)]
+        for stem, run in runs.items()
+        if len(run) > 2
+    }

@@ -1,0 +1,243 @@
+"""A learned measure: the distance between two objects' features, once they are projected onto a few axes.
+
+One axis per class comes from a ridge regression. A few more, which count for less, are the features' principal
+components; among the prototypes of a class they make the most similar one the nearest.
+"""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from protolvq.data import stored
+from protolvq.data.arrays import Floats, Ints
+from protolvq.data.runtime import Runtime
+from protolvq.data.stored import Document
+from protolvq.spaces.base import Space
+from protolvq.spaces.cohort import Cohort, Placed
+from protolvq.spaces.costly import RawCohort, leading_rows
+from protolvq.spaces.landmarks import SpaceOfRows
+from protolvq.spaces.measures import Measure
+from protolvq.spaces.ridge import Ridge, fit_ridge
+
+# Learning takes the cube of this in time.
+MOST_LEARNED_FROM = 4000
+_COMPONENTS = 4
+_COMPONENTS_WEIGHT = 0.15
+# Weights are whole numbers up to this, which keeps an export small.
+_LARGEST_WEIGHT = 9999
+_LARGEST_DEVIATION = 4.0
+_OBJECTS_PER_TASK = 32
+_TRIAL_OBJECTS, _TRIAL_LANDMARKS = 300, 64
+_MOST_TRIAL_STEPS = 1e9
+
+Features = Callable[[Any], Floats]
+"""From one object to its features."""
+
+
+@dataclass(frozen=True, eq=False)
+class Embedding:
+    """An object's point is `steps * (weights @ ((features - center) * scale))`."""
+
+    center: Floats
+    scale: Floats
+    weights: Ints
+    steps: Floats
+
+    @cached_property
+    def directions(self) -> Floats:
+        """Axes x features: how the point moves with each feature."""
+        return np.asarray(self.weights * self.steps[:, None] * self.scale)
+
+    def point(self, features: Floats) -> Floats:
+        """Project one object. Unlike BLAS, einsum rounds alike on any number of threads."""
+        point: Floats = np.einsum("af,f->a", self.directions, features - self.center)
+        return point
+
+    def novelty(self, features: Floats) -> float:
+        """Tell how far one object lies from the mean over all features, of which no few can dominate."""
+        deviations = np.minimum(np.abs((features - self.center) * self.scale), _LARGEST_DEVIATION)
+        return float(np.sqrt((deviations**2).sum()))
+
+    def write(self) -> Document:
+        """Give the stored form."""
+        return {"center": self.center, "scale": self.scale, "weights": self.weights, "steps": self.steps}
+
+    @classmethod
+    def read(cls, source: Document, size: int) -> Self:
+        """Check and open the stored form of an embedding of `size` features."""
+        weights = stored.integers(source, "weights", (None, size), -_LARGEST_WEIGHT, _LARGEST_WEIGHT)
+        return cls(
+            stored.floats(source, "center", (size,), -1e12, 1e12),
+            stored.floats(source, "scale", (size,), 0, 1e12),
+            weights.astype(np.int16),
+            stored.floats(source, "steps", (len(weights),), 0, 1e30),
+        )
+
+
+class EmbeddedMeasure(Measure):
+    """The Euclidean distance between the points of `embedding`."""
+
+    embedding: Embedding
+
+    @abstractmethod
+    def features(self, value: Any) -> Floats:
+        """Compute one object's features."""
+
+    def encode(self, values: np.ndarray) -> Floats:
+        return np.array([self.embedding.point(self.features(value)) for value in values])
+
+    def between(self, rows: np.ndarray, columns: np.ndarray) -> Floats:
+        return np.asarray(cdist(rows, columns))
+
+    def novelties(self, values: np.ndarray) -> Floats:
+        """Tell how far each object's features lie from the training objects' mean."""
+        return np.array([self.embedding.novelty(self.features(value)) for value in values])
+
+
+@dataclass(frozen=True, eq=False)
+class EmbeddedCohort(Cohort):
+    """Objects as points. The learned axes flatter the objects that taught them, so each object has two points.
+
+    Attributes
+    ----------
+    points : ndarray
+        Where the measure puts each of all objects. A prototype stands here.
+    as_new : ndarray
+        Where it would have put them, had it been learned without their own group.
+    """
+
+    points: Floats
+    as_new: Floats
+    reach: float
+    space_of: SpaceOfRows
+
+    kind = "dissimilarities"
+    is_supervised = True
+
+    @property
+    def unit(self) -> float:
+        return self.reach
+
+    def columns(self, objects: Ints, candidates: Ints) -> Floats:
+        distances = cdist(self.points[self.rows[candidates]], self.as_new[self.rows[objects]])
+        return np.asarray(distances / self.reach, np.float32)
+
+    def measure(self, model: Placed) -> Floats:
+        return np.asarray(cdist(self.as_new[self.rows], self.points[model.prototype_indices]))
+
+    def between(self, others: Cohort, objects: Ints) -> Floats:
+        return np.asarray(cdist(self.as_new[others.rows[objects]], self.points[self.rows]))
+
+    def among(self, shown: Ints, model: Placed) -> Floats:
+        points = np.concatenate([self.as_new[self.rows[shown]], self.points[model.prototype_indices]])
+        return np.asarray(cdist(points, points))
+
+    def space(self, prototypes: Ints) -> Space:
+        return self.space_of(self.rows[prototypes])
+
+
+def _each(
+    work: Features, values: np.ndarray, out: Floats, runtime: Runtime, stage: str
+) -> Floats:
+    def fill(start: int) -> None:
+        for row in range(start, min(start + _OBJECTS_PER_TASK, len(values))):
+            out[row] = work(values[row])
+
+    runtime.map(fill, range(0, len(values), _OBJECTS_PER_TASK), stage)
+    return out
+
+
+def feature_table(features: Features, values: np.ndarray, runtime: Runtime) -> Floats:
+    """Compute objects x features, in float32."""
+    table = np.empty((len(values), len(features(values[0]))), np.float32)
+    return _each(features, values, table, runtime, "computing features")
+
+
+def drawn(cohort: RawCohort, count: int, seed: int) -> RawCohort:
+    """Give about `count` of the objects, evenly from the classes."""
+    return cohort.subset(np.flatnonzero(np.isin(cohort.rows, leading_rows(cohort, count, seed))))
+
+
+def ridge_on(gram: Floats, cohort: Cohort) -> Ridge:
+    """Fit a ridge regression to a cohort's labels, leaving out one of its groups at a time."""
+    groups = np.arange(len(cohort)) if cohort.groups is None else cohort.groups
+    return fit_ridge(gram, cohort.labels, groups, len(cohort.classes))
+
+
+class Lesson(NamedTuple):
+    """An embedding, and what it made of `examples`, the objects that it was learned from."""
+
+    embedding: Embedding
+    examples: RawCohort
+    points: Floats
+    novelties: Floats
+    ridge: Ridge
+
+    @classmethod
+    def learn(cls, table: Floats, examples: RawCohort, *, standardize: bool) -> Self:
+        """Learn from the examples' features. `table` is overwritten."""
+        center = table.mean(axis=0, dtype=np.float64).astype(np.float32)
+        table -= center
+        spread = np.sqrt(np.einsum("nf,nf->f", table, table) / len(table))
+        varies = spread > 1e-6 * np.abs(center) + 1e-9
+        scale = np.divide(1, spread, out=np.zeros_like(spread), where=varies) if standardize else varies
+        table *= scale
+        ridge = ridge_on(table @ table.T, examples)
+        variance = max(ridge.strengths[-_COMPONENTS:].sum() / len(table), 1e-12)
+        weight = _COMPONENTS_WEIGHT * np.sqrt(ridge.left_out.var(axis=0).sum() / variance)
+        components = ridge.axes[:, -_COMPONENTS:] / np.sqrt(ridge.strengths[-_COMPONENTS:] + 1e-3 * variance)
+        exact = np.hstack([ridge.coefficients, weight * components]).T.astype(np.float32) @ table
+        steps = np.maximum(np.abs(exact).max(axis=1).astype(np.float64), 1e-30) / _LARGEST_WEIGHT
+        weights = np.rint(exact / steps[:, None]).astype(np.int16)
+        # A feature that never varied has no weight, but still counts towards novelty where features share one unit.
+        embedding = Embedding(center.astype(np.float64), np.where(standardize, scale, 1.0).astype(float), weights, steps)
+        points = (table @ weights.T.astype(np.float32)) * steps
+        np.minimum(np.abs(table, out=table), _LARGEST_DEVIATION, out=table)
+        return cls(embedding, examples, points, np.sqrt(np.einsum("nf,nf->n", table, table)), ridge)
+
+    def is_beaten_by(self, rival: Measure, runtime: Runtime) -> bool:
+        """Whether a standard measure predicts left-out examples clearly better. A very slow one is not tried."""
+        examples = self.examples
+        trial = drawn(examples, _TRIAL_OBJECTS, runtime.seed)
+        errors = self.ridge.errors[np.isin(examples.rows, trial.rows)]
+        encoded = rival.encode(trial.values[trial.rows])
+        landmarks = np.flatnonzero(np.isin(trial.rows, leading_rows(trial, _TRIAL_LANDMARKS, runtime.seed)))
+        if rival.cost(encoded) * len(trial) * len(landmarks) > _MOST_TRIAL_STEPS:
+            return False
+        columns = runtime.map(lambda at: rival.between(encoded, encoded[[at]]), landmarks.tolist(), "choosing a measure")
+        table, related = np.hstack(columns), trial.related(np.arange(len(trial)), landmarks)
+        # No new object is a landmark's own patient.
+        table = np.where(related, np.where(related, table.max(), table).min(axis=1, keepdims=True), table)
+        table /= np.median(table) or table.max() or 1.0
+        closeness = np.hstack([np.exp(-table), np.exp(-4 * table)])
+        gains = errors - ridge_on(closeness @ closeness.T, trial).errors
+        return bool(gains.mean() > 2 * gains.std() / np.sqrt(len(gains)) + 0.01)
+
+    def cohort(self, cohort: RawCohort, features: Features, space_of: SpaceOfRows, runtime: Runtime) -> Cohort:
+        """Place all objects, of which the examples are some."""
+        examples, n_classes = self.examples, len(cohort.classes)
+        points = np.empty((len(cohort.values), self.points.shape[1]))
+        points[examples.rows] = self.points
+        others = np.setdiff1d(np.arange(len(points)), examples.rows)
+        place = lambda value: self.embedding.point(features(value))  # noqa: E731
+        points[others] = _each(place, cohort.values[others], points[others], runtime, "measuring")
+        groups = np.arange(len(examples)) if examples.groups is None else examples.groups
+        # Without its only group a class is unknown, so those objects keep their flattering points.
+        units = np.bincount(np.unique(groups * n_classes + examples.labels) % n_classes, minlength=n_classes)
+        spared = units[examples.labels] > 1
+        as_new = points.copy()
+        as_new[examples.rows[spared], :n_classes] = self.ridge.left_out[spared]
+        if cohort.groups is not None and len(examples) < len(cohort):
+            # An example's patient is flattered in its other samples too, so the example stands in for those.
+            stand_ins = dict(zip((groups * n_classes + examples.labels).tolist(), examples.rows, strict=True))
+            rest = ~np.isin(cohort.rows, examples.rows)
+            keys = (cohort.groups * n_classes + cohort.labels)[rest].tolist()
+            as_new[cohort.rows[rest]] = as_new[list(map(stand_ins.get, keys, cohort.rows[rest]))]
+        reach = float(np.linalg.norm(np.ptp(self.points, axis=0))) or 1.0
+        common = cohort.values, cohort.rows, cohort.labels, cohort.classes, cohort.groups
+        return EmbeddedCohort(*common, points, as_new, reach, space_of)

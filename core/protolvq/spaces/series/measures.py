@@ -1,0 +1,99 @@
+"""The two measures between series."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from protolvq.data import stored
+from protolvq.data.arrays import Floats
+from protolvq.data.stored import Document
+from protolvq.data.traces import MOST_POINTS, filled
+from protolvq.spaces.embedding import EmbeddedMeasure, Embedding
+from protolvq.spaces.measures import Measure, object_array
+from protolvq.spaces.series.convolutions import FILTERS, MOST_CHANNELS_PER_FILTER, Convolutions, channel_scales
+
+WINDOW = 0.1
+MOST_WARPED_POINTS = 20_000
+
+
+@dataclass(frozen=True)
+class Warping(Measure):
+    """Dynamic time warping of all channels together, each divided by its entry of `units`."""
+
+    units: tuple[float, ...]
+    window: float = WINDOW
+
+    name = "dtw"
+
+    @classmethod
+    def fit(cls, examples: np.ndarray) -> Self:
+        """Bring the channels to a like spread. Rounded to powers of two, folds mostly agree and share their columns."""
+        spread = channel_scales(examples)[1]
+        return cls(tuple(np.exp2(np.log2(spread / spread.max()).round().clip(-60)).tolist()))
+
+    def encode(self, values: np.ndarray) -> np.ndarray:
+        units = np.array(self.units)[:, None]
+        return object_array(filled(series) / units for series in values)
+
+    def between(self, rows: np.ndarray, columns: np.ndarray) -> Floats:
+        from protolvq.spaces.series.kernels import warped
+
+        return np.array([[warped(row, column, self.window) for column in columns] for row in rows])
+
+    def cost(self, encoded: np.ndarray) -> float:
+        lengths = np.array([series.shape[1] for series in encoded])
+        band = 2 * self.window * lengths.mean() + lengths.std()
+        return float(500 + lengths.mean() * (band + 10) * (1 + 0.3 * len(self.units)))
+
+    def write(self) -> Document:
+        return {"units": np.array(self.units), "window": self.window}
+
+    @classmethod
+    def read(cls, source: Document, channels: int) -> Self:
+        """Check and open the stored form."""
+        units = stored.floats(source, "units", (channels,), 1e-20, 1)
+        return cls(tuple(units.tolist()), stored.number(source, "window", 0, 1))
+
+
+@dataclass(frozen=True, eq=False)
+class Convolved(EmbeddedMeasure):
+    """The learned distance between two series' convolution features."""
+
+    convolutions: Convolutions
+    embedding: Embedding
+
+    name = "convolution"
+
+    def features(self, value: Floats) -> Floats:
+        return self.convolutions(value)
+
+    def write(self) -> Document:
+        filters = self.convolutions
+        return {
+            "center": filters.center,
+            "spread": filters.spread,
+            "dilations": filters.dilations,
+            "counts": filters.counts,
+            "channels": filters.channels.astype(np.int8),
+            "thresholds": filters.thresholds,
+            "embedding": self.embedding.write(),
+        }
+
+    @classmethod
+    def read(cls, source: Document, channels: int) -> Self:
+        """Check and open the stored form. The compiled loops check no bounds, so everything that they index is."""
+        dilations = stored.integers(source, "dilations", (None,), 1, MOST_POINTS // 8)
+        counts = stored.integers(source, "counts", dilations.shape, 1, 1000)
+        marked = stored.integers(source, "channels", (len(dilations), FILTERS, channels), 0, 1).astype(bool)
+        stored.require(marked.sum(axis=2).max() <= MOST_CHANNELS_PER_FILTER, "channels")
+        thresholds = stored.integers(source, "thresholds", (FILTERS * int(counts.sum()),), -(2**30), 2**30)
+        filters = Convolutions(
+            stored.floats(source, "center", (channels,)),
+            stored.floats(source, "spread", (channels,), 1e-100),
+            dilations,
+            counts,
+            marked,
+            thresholds.astype(np.int32),
+        )
+        return cls(filters, Embedding.read(source["embedding"], filters.size))
