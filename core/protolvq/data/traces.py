@@ -2,17 +2,20 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from protolvq.data.arrays import Floats
 from protolvq.data.checks import LARGEST_FEATURE, Names, name_of
-from protolvq.errors import InvalidInputError, LimitExceededError
+from protolvq.data.objects import Objects
+from protolvq.errors import InvalidInputError, LimitExceededError, listing
 
 MOST_POINTS = 250_000
 MOST_CHANNELS = 256
 MOST_VALUES = 2_000_000
-_NUMBERED = re.compile(r"(.*?)(?:(?<=\w)[ _.-]+)?(?<!\d)(-?\d+(?:[.,]\d+)?(?:[eE][-+]?\d+)?)\D*")
+_LONGEST_NAME = 100
+_NUMBERED = re.compile(r"(.*?)(?:(?<=\w)[ _.-]+)?(?<!\d)(-?\d+(?:[.,]\d+)?(?:[eE][-+]?\d+)?)(\D*)")
 
 
 def check_size(channels: int, points: int, name: str) -> None:
@@ -69,15 +72,31 @@ def filled(series: Floats) -> Floats:
     return np.array([np.interp(points, points[~gap], line[~gap]) for line, gap in zip(series, gaps, strict=True)])
 
 
-def numbered_runs(names: Sequence[str]) -> dict[str, list[int]]:
-    """Find the columns that share a stem and differ in a number, such as `II_1`, `II_2`; each run in numeric order."""
-    runs: dict[str, list[tuple[float, int]]] = {}
+def wide_columns(names: Sequence[str]) -> tuple[list[str] | None, list[list[int]]]:
+    """Find the points among a table's columns, which are numbered, as in `II_1`, `II_2`.
+
+    Gives the channels' names, if there are several, and for each channel its columns in order.
+    """
+    found: dict[str, list[tuple[float, int]]] = {}
     for place, name in enumerate(names):
-        if match := _NUMBERED.fullmatch(name.strip()):
-            runs.setdefault(match[1], []).append((float(match[2].replace(",", ".")), place))
+        if len(name) < _LONGEST_NAME and (match := _NUMBERED.fullmatch(name.strip())):
+            found.setdefault(match[1] + match[3], []).append((float(match[2].replace(",", ".")), place))
+    longest = max(map(len, found.values()), default=0)
+    runs = {stem: run for stem, run in found.items() if 2 * len(run) > longest}
+    if longest < 3 or 2 * sum(map(len, runs.values())) <= len(names):
+        raise InvalidInputError(
+            f"the columns {listing(names, 5)} are not numbered like the points of a series. Name them as in "
+            "t1, t2, t3, or send a table of features as vectors or records."
+        )
+    if short := [stem for stem, run in runs.items() if len(run) < longest]:
+        raise InvalidInputError(f"the channels {listing(short)} have fewer columns than others. Give each as many.")
     # Where numbers repeat, as in `t-1`, `t0`, `t1`, they are no order, and the file's own is kept.
-    return {
-        stem: [place for _, place in (sorted(run) if len(dict(run)) == len(run) else run)]
-        for stem, run in runs.items()
-        if len(run) > 2
-    }
+    ordered = [sorted(run) if len(dict(run)) == len(run) else run for run in runs.values()]
+    return list(runs) if len(runs) > 1 else None, [[place for _, place in run] for run in ordered]
+
+
+@dataclass
+class Headerless(Objects):
+    """Rows whose first number may be a label or a point. `otherwise` holds them as the reader did not take them."""
+
+    otherwise: list[Floats] = field(default_factory=list)

@@ -17,8 +17,8 @@ from protolvq.data.rows import Rows, Wanted
 from protolvq.data.runtime import Runtime
 from protolvq.data.source import Source
 from protolvq.data.stored import Document
-from protolvq.data.traces import MOST_CHANNELS, MOST_POINTS, check_size, checked_series, filled, numbered_runs
-from protolvq.errors import InvalidInputError, LimitExceededError
+from protolvq.data.traces import MOST_CHANNELS, MOST_POINTS, check_size, checked_series, filled, wide_columns, Headerless
+from protolvq.errors import InvalidInputError, LimitExceededError, listing
 from protolvq.spaces.base import ModelNames, Space
 from protolvq.spaces.cohort import Cohort
 from protolvq.spaces.costly import RawCohort
@@ -95,11 +95,12 @@ class SeriesSpace(Space):
     ) -> Objects:
         arrays = [_array(row, name_of(ids, position)) for position, row in enumerate(rows)]
         if columns is not None and len(columns) > 1 and all(each.shape == (1, len(columns)) for each in arrays):
-            from protolvq.formats.series import wide_objects
-
             # A data frame, whose columns are points.
-            names = [str(name) for name in columns]
-            return wide_objects(np.concatenate(arrays), names, numbered_runs(names), ids)
+            names, runs = wide_columns([str(name) for name in columns])
+            unused = [name for name, count in zip(columns, np.bincount(np.ravel(runs), None, len(columns)), strict=True) if not count]
+            warnings = [f"Left out the columns {listing(unused)}, which are no points of a series."] if unused else []
+            places = np.array(runs)
+            return Objects(cls.kind, checked_series((each[0, places] for each in arrays), ids), ids, names, {}, warnings)
         values = checked_series(arrays, ids)
         return Objects(cls.kind, values, ids, checked_names(columns, len(values[0]), "columns", "channels"))
 
@@ -128,8 +129,14 @@ class SeriesSpace(Space):
         rows = np.arange(len(objects.values))
         return _SeriesCohort(objects.values, rows, *labelling, partial(_learn, options.metric))
 
+    def _has_usual_length(self, rows: list[Floats]) -> bool:
+        """Whether rows are all exactly as long as all prototypes, which settles what their first number is."""
+        return len({series.shape[1] for series in (*rows, *self.prototypes)}) == 1
+
     def admit(self, objects: Objects, names: ModelNames) -> Admitted:
         values, channels = objects.values, _channel_names(names.features, len(self.spread))
+        if isinstance(objects, Headerless) and self._has_usual_length(objects.otherwise):
+            values = checked_series(objects.otherwise, objects.ids)
         if objects.columns and names.features:
             order = positions(names.features, objects.columns, f"the channels of {names.ref}", "those of series")
             values = object_array(series[order] for series in values)

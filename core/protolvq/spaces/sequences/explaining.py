@@ -1,0 +1,96 @@
+"""Where a sequence differs from a prototype, and which of its words or loci speak for its label."""
+
+import numpy as np
+from pydantic import JsonValue
+from rapidfuzz.distance import Levenshtein
+
+from protolvq.data.alleles import Profile
+from protolvq.data.arrays import Floats
+from protolvq.spaces.description import MOST_FEATURES, FeatureTerm, leading_terms
+from protolvq.spaces.measures import object_array
+from protolvq.spaces.sequences.measures import LONG, MOST_EDITED_LETTERS, Edit, Hamming, Kmers
+from protolvq.spaces.sequences.spelling import spelled
+from protolvq.spaces.sequences.words import BUCKETS, word_name, words
+
+_MOST_DIFFERENCES = 100
+_MOST_LETTERS_DESCRIBED = 300_000
+
+
+def edits(measure: Edit | Kmers, value: str, prototype: str) -> dict[str, JsonValue]:
+    """List the steps of a shortest edit. Positions count from 1 along the object; null is a letter that is absent."""
+    if max(len(value), len(prototype)) > MOST_EDITED_LETTERS:
+        return {"count": None, "positions": []}
+    value, prototype = spelled(value, measure.spelling), spelled(prototype, measure.spelling)
+    steps = Levenshtein.editops(value, prototype, score_hint=63 if len(value) > LONG else None)
+    positions: list[JsonValue] = [
+        {
+            "position": step.src_pos + 1,
+            "object": None if step.tag == "insert" else value[step.src_pos],
+            "prototype": None if step.tag == "delete" else prototype[step.dest_pos],
+        }
+        for step in steps[:_MOST_DIFFERENCES]
+    ]
+    return {"count": len(steps), "positions": positions}
+
+
+def differing_loci(
+    measure: Hamming, value: str | Profile, prototype: str | Profile, loci: list[str] | None
+) -> dict[str, JsonValue]:
+    """List the loci that both have, and at which they differ."""
+    first, second = measure.encode(object_array([value, prototype]))
+    places = np.flatnonzero((first != second) & (first != 0) & (second != 0)).tolist()
+    value, prototype = (spelled(each, measure.spelling) if isinstance(each, str) else each for each in (value, prototype))
+    positions: list[JsonValue] = [
+        {"position": at + 1, "object": value[at], "prototype": prototype[at]} | ({"locus": loci[at]} if loci else {})
+        for at in places[:_MOST_DIFFERENCES]
+    ]
+    return {"count": len(places), "positions": positions}
+
+
+def _leading(names: list[str], terms: Floats) -> list[FeatureTerm]:
+    found = leading_terms(names, np.abs(terms) / (np.abs(terms).sum() or 1.0), terms)
+    return [term for term in found if term["contribution"]]
+
+
+def telling_loci(codes: np.ndarray, own: np.ndarray, rival: np.ndarray, names: list[str]) -> list[FeatureTerm]:
+    """Give each locus's term in d(rival) - d(own)."""
+    shared = [(codes != 0) & (other != 0) for other in (own, rival)]
+    near, far = (both * (codes != other) / max(both.sum(), 1) for both, other in zip(shared, (own, rival), strict=True))
+    return _leading(names, far - near)
+
+
+def telling_words(measure: Kmers, value: str, rival: str, toward: Floats) -> list[FeatureTerm]:
+    """Find the words, in one sequence more than in the other, that move `value` furthest in the direction `toward`."""
+    texts = [spelled(each, measure.spelling) for each in (value, rival)]
+    pull = np.einsum("a,af->f", toward / (np.linalg.norm(toward) or 1.0), measure.embedding.directions)
+    terms: dict[str, float] = {}
+    total = 0.0
+    for view, weights in zip(measure.views, pull.reshape(-1, BUCKETS), strict=True):
+        own, other = (words(text, view) for text in texts)
+        _, first, inverse = np.unique(np.concatenate([own.keys, other.keys]), return_index=True, return_inverse=True)
+        parts = [sign * each.signs * each.values * weights[each.buckets] for sign, each in ((1, own), (-1, other))]
+        moves = np.bincount(inverse, np.concatenate(parts))
+        total += float(np.abs(moves).sum())
+        for word in np.argsort(-np.abs(moves), kind="stable")[:MOST_FEATURES]:
+            is_lacking = first[word] >= len(own.keys)
+            holder, at = (other, first[word] - len(own.keys)) if is_lacking else (own, first[word])
+            name = "no " * int(is_lacking) + word_name(texts[int(is_lacking)], view, holder.starts[at], holder.sizes[at])
+            terms[name] = terms.get(name, 0.0) + float(moves[word])
+    values = np.array([*terms.values()])
+    return [term for term in leading_terms(list(terms), np.abs(values) / (total or 1.0), values) if term["contribution"]]
+
+
+def word_relevances(measure: Kmers, prototypes: np.ndarray, points: Floats) -> tuple[list[str] | None, Floats | None]:
+    """Give the words that most set each prototype apart from the one farthest from it, and prototypes x those words."""
+    if sum(map(len, prototypes)) > _MOST_LETTERS_DESCRIBED:
+        return None, None
+    rivals = measure.between(points, points).argmax(axis=1)
+    found = [
+        {term["name"]: term["relevance"] for term in telling_words(measure, text, prototypes[r], point - points[r])}
+        for text, point, r in zip(prototypes, points, rivals, strict=True)
+    ]
+    if not all(found):
+        return None, None
+    names = list(dict.fromkeys(name for each in found for name in each))
+    table = np.array([[each.get(name, 0.0) for name in names] for each in found])
+    return names, table / table.sum(axis=1, keepdims=True)
