@@ -34,6 +34,8 @@ _LARGEST_DEVIATION = 4.0
 _OBJECTS_PER_TASK = 32
 _TRIAL_OBJECTS, _TRIAL_LANDMARKS = 300, 64
 _MOST_TRIAL_STEPS = 1e9
+# With fewer, no other measure could be shown to be better.
+_FEWEST_MISTAKES = 3
 
 Features = Callable[[Any], Floats]
 """From one object to its features."""
@@ -204,7 +206,9 @@ class Lesson(NamedTuple):
         """Whether a standard measure predicts left-out examples clearly better. A very slow one is not tried."""
         examples = self.examples
         trial = drawn(examples, _TRIAL_OBJECTS, runtime.seed)
-        errors = self.ridge.errors[np.isin(examples.rows, trial.rows)]
+        tried = np.isin(examples.rows, trial.rows)
+        if self.ridge.wrong[tried].sum() < _FEWEST_MISTAKES:
+            return False
         encoded = rival.encode(trial.values[trial.rows])
         landmarks = np.flatnonzero(np.isin(trial.rows, leading_rows(trial, _TRIAL_LANDMARKS, runtime.seed)))
         if rival.cost(encoded) * len(trial) * len(landmarks) > _MOST_TRIAL_STEPS:
@@ -215,8 +219,9 @@ class Lesson(NamedTuple):
         table = np.where(related, np.where(related, table.max(), table).min(axis=1, keepdims=True), table)
         table /= np.median(table) or table.max() or 1.0
         closeness = np.hstack([np.exp(-table), np.exp(-4 * table)])
-        gains = errors - ridge_on(closeness @ closeness.T, trial).errors
-        return bool(gains.mean() > 2 * gains.std() / np.sqrt(len(gains)) + 0.01)
+        other = ridge_on(closeness @ closeness.T, trial)
+        gains = np.array([self.ridge.errors[tried] - other.errors, self.ridge.wrong[tried] - 1.0 * other.wrong])
+        return bool((gains.mean(axis=1) > 1.5 * gains.std(axis=1) / np.sqrt(len(trial))).all())
 
     def cohort(self, cohort: RawCohort, features: Features, space_of: SpaceOfRows, runtime: Runtime) -> Cohort:
         """Place all objects, of which the examples are some."""
@@ -226,15 +231,11 @@ class Lesson(NamedTuple):
         others = np.setdiff1d(np.arange(len(points)), examples.rows)
         place = lambda value: self.embedding.point(features(value))  # noqa: E731
         points[others] = _each(place, cohort.values[others], points[others], runtime, "measuring")
-        groups = np.arange(len(examples)) if examples.groups is None else examples.groups
-        # Without its only group a class is unknown, so those objects keep their flattering points.
-        units = np.bincount(np.unique(groups * n_classes + examples.labels) % n_classes, minlength=n_classes)
-        spared = units[examples.labels] > 1
         as_new = points.copy()
-        as_new[examples.rows[spared], :n_classes] = self.ridge.left_out[spared]
-        if cohort.groups is not None and len(examples) < len(cohort):
+        as_new[examples.rows, :n_classes] = self.ridge.left_out
+        if cohort.groups is not None and examples.groups is not None and len(examples) < len(cohort):
             # An example's patient is flattered in its other samples too, so the example stands in for those.
-            stand_ins = dict(zip((groups * n_classes + examples.labels).tolist(), examples.rows, strict=True))
+            stand_ins = dict(zip((examples.groups * n_classes + examples.labels).tolist(), examples.rows, strict=True))
             rest = ~np.isin(cohort.rows, examples.rows)
             keys = (cohort.groups * n_classes + cohort.labels)[rest].tolist()
             as_new[cohort.rows[rest]] = as_new[list(map(stand_ins.get, keys, cohort.rows[rest]))]

@@ -9,6 +9,7 @@ import numpy as np
 from protolvq.data.arrays import Floats, Ints
 from protolvq.data.checks import Names, check_dissimilarities, check_training_matrix
 from protolvq.data.ids import positions
+from protolvq.data.leaks import matrix_warnings
 from protolvq.data.objects import Labelling, Objects
 from protolvq.data.options import MeasureOptions
 from protolvq.data.rows import Rows, Wanted, in_wanted_order, numeric_objects
@@ -102,6 +103,10 @@ class MatrixSpace(Space):
             order = positions(ids, columns, f"the rows of the matrix{shape}", "its columns")
             positions(columns, ids, f"the columns of the matrix{shape}", "its rows")
             objects.values, objects.columns = objects.values[:, order], ids
+
+    @classmethod
+    def cautions(cls, objects: Objects) -> list[str]:
+        return matrix_warnings(objects)
 
     @classmethod
     def feature_names(cls, objects: Objects) -> None:

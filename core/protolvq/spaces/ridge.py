@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from protolvq.data.arrays import Floats, Ints
+from protolvq.data.arrays import Bools, Floats, Ints
+from protolvq.data.folds import units_per_class
 
 # In units of the Gram matrix's mean eigenvalue.
 _PENALTIES = np.logspace(-4, 1.5, 12)
@@ -19,8 +20,8 @@ class Ridge(NamedTuple):
         Objects x classes. A new object's scores are its row of the centred Gram matrix times these.
     left_out : ndarray
         Objects x classes: the scores from a fit without the object's own group.
-    errors : ndarray
-        Each object's squared error in `left_out`.
+    errors, wrong : ndarray
+        Each object's squared error in `left_out`, and whether another class scores highest there.
     strengths, axes : ndarray
         The Gram matrix's eigenvalues, in rising order, and its eigenvectors.
     """
@@ -28,6 +29,7 @@ class Ridge(NamedTuple):
     coefficients: Floats
     left_out: Floats
     errors: Floats
+    wrong: Bools
     strengths: Floats
     axes: Floats
 
@@ -36,7 +38,7 @@ def fit_ridge(gram: Floats, labels: Ints, groups: Ints, n_classes: int) -> Ridge
     """Fit on the objects' inner products, with the penalty whose left-out error is least."""
     size = len(labels)
     targets = np.eye(n_classes)[labels]
-    targets -= targets.mean(axis=0)
+    targets -= (shares := targets.mean(axis=0))
     gram = gram - gram.mean(axis=0, dtype=np.float64)
     gram -= gram.mean(axis=1, keepdims=True)
     strengths, axes = np.linalg.eigh(gram)
@@ -44,6 +46,9 @@ def fit_ridge(gram: Floats, labels: Ints, groups: Ints, n_classes: int) -> Ridge
     order = np.argsort(groups, kind="stable")
     sizes = np.bincount(groups)[groups[order]]
     batches = [order[sizes == each].reshape(-1, each) for each in np.unique(sizes)]
+
+    # Without its only group a class is unknown, so such objects are not left out, and choose no penalty.
+    spared = (units_per_class(labels, groups, n_classes) > 1)[labels, None]
 
     def fit(penalty: float) -> Ridge:
         # Residuals are (I - H) targets. The intercept, which has no penalty, adds 1 / size to every cell of H.
@@ -54,6 +59,8 @@ def fit_ridge(gram: Floats, labels: Ints, groups: Ints, n_classes: int) -> Ridge
             rows = axes[members]
             block = (rows * kept) @ rows.transpose(0, 2, 1) - 1 / size + 1e-12 * np.eye(members.shape[1])
             left_out[members] = np.linalg.solve(block, residuals[members])
-        return Ridge(residuals / penalty, targets - left_out, (left_out**2).sum(axis=1), strengths, axes)
+        scores, errors = targets - np.where(spared, left_out, residuals), (spared * left_out**2).sum(axis=1)
+        wrong = (scores + shares).argmax(axis=1) != labels
+        return Ridge(residuals / penalty, scores, errors, wrong, strengths, axes)
 
     return min(map(fit, _PENALTIES * (strengths.mean() or 1.0)), key=lambda each: float(each.errors.sum()))
