@@ -64,6 +64,12 @@ def checked_series(traces: Iterable[Floats], ids: Names) -> np.ndarray:
     return values
 
 
+def blanked(values: Floats, codes: Sequence[str]) -> Floats:
+    """Turn the declared codes for a missing value into gaps."""
+    numbers = [float(code) for code in codes if re.fullmatch(r"[-+]?[0-9]+(\.[0-9]*)?", code)]
+    return np.where(np.isin(values, numbers), np.nan, values)
+
+
 def filled(series: Floats) -> Floats:
     """Bridge each gap by a straight line."""
     if not (gaps := np.isnan(series)).any():

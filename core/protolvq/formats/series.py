@@ -32,8 +32,7 @@ def _from_array(array: np.ndarray, source: Source) -> Objects:
     array = array if array.ndim == 3 else array.reshape(-1, 1, array.shape[-1])
     source.limits.check_shape(len(array), 1)
     check_size(array.shape[1], array.shape[2], quoted(0))
-    codes = [float(code) for code in source.missing_values if is_number(code)]
-    values = checked_series((np.where(np.isin(each, codes), np.nan, each) for each in array), None)
+    values = checked_series(array.astype(np.float64), None)
     return Objects(_KIND, values, None, None, reading=Reading(layout="an array of objects x channels x points"))
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
+from threading import Lock
 from typing import Self
 
 import numpy as np
@@ -41,33 +42,54 @@ def leading_rows(cohort: Cohort, count: int, seed: int) -> Ints:
     return np.sort(np.concatenate([rows[turns[rows].argsort()[:per_class]] for rows in by_class]))
 
 
+@dataclass
+class _Task:
+    """Some cells of one landmark's column. Whichever fold comes first computes them."""
+
+    landmark: int
+    rows: Ints
+    lock: Lock = field(default_factory=Lock)
+    is_done: bool = False
+
+
 class Columns:
-    """One measure's columns over all objects, kept from fold to fold."""
+    """One measure's columns over all objects, shared by folds that may run at the same time."""
 
     def __init__(self, measure: Measure, values: np.ndarray) -> None:
-        self.measure, self.encoded = measure, measure.encode(values)
-        self.cost = measure.cost(self.encoded)
-        self._known: dict[int, Floats] = {}
+        self._measure, self._encoded = measure, measure.encode(values)
+        self.cost = measure.cost(self._encoded)
+        self._columns: dict[int, Floats] = {}
+        self._tasks: list[_Task] = []
+        self._lock = Lock()
+
+    def _plan(self, landmarks: list[int]) -> None:
+        """A new column leaves out the earlier landmarks, whose own columns hold those pairs."""
+        size, step = len(self._encoded), max(int(_STEPS_PER_TASK / self.cost), _FEWEST_PAIRS_PER_TASK)
+        new = [row for row in landmarks if row not in self._columns]
+        order = np.concatenate([np.array(new, np.int64), np.setdiff1d(np.arange(size), [*self._columns, *new])])
+        for turn, row in enumerate(new):
+            self._columns[row] = np.zeros(size)
+            self._tasks += [_Task(row, order[start : start + step]) for start in range(turn + 1, len(order), step)]
+
+    def _compare(self, task: _Task) -> None:
+        with task.lock:
+            if not task.is_done:
+                landmark = self._encoded[task.landmark : task.landmark + 1]
+                values = self._measure.between(self._encoded[task.rows], landmark)
+                self._columns[task.landmark][task.rows], task.is_done = values[:, 0], True
 
     def table(self, landmarks: Ints, runtime: Runtime) -> Floats:
         """Give objects x landmarks. No pair is compared twice, and no object with itself."""
-        size, old = len(self.encoded), list(self._known)
-        new = {row: np.zeros(size) for row in landmarks.tolist() if row not in self._known}
-        # A new column takes its cells for earlier landmarks from their columns.
-        order = np.array([*old, *new], np.int64)
-        order = np.concatenate([order, np.setdiff1d(np.arange(size), order)])
-        step = max(int(_STEPS_PER_TASK / self.cost), _FEWEST_PAIRS_PER_TASK)
-
-        def compare(task: tuple[int, int]) -> None:
-            landmark, rows = int(order[task[0]]), order[task[1] : task[1] + step]
-            new[landmark][rows] = self.measure.between(self.encoded[rows], self.encoded[landmark : landmark + 1])[:, 0]
-
-        turns = range(len(old), len(old) + len(new))
-        runtime.map(compare, [(turn, start) for turn in turns for start in range(turn + 1, size, step)], "measuring")
-        for landmark, column in new.items():
-            column[list(self._known)] = [earlier[landmark] for earlier in self._known.values()]
-            self._known[landmark] = column
-        return np.column_stack([self._known[row] for row in landmarks.tolist()])
+        with self._lock:
+            self._plan(landmarks.tolist())
+            self._tasks = [task for task in self._tasks if not task.is_done]
+            tasks, columns = list(self._tasks), dict(self._columns)
+        runtime.map(self._compare, tasks, "measuring")
+        table = np.column_stack([columns[row] for row in landmarks.tolist()])
+        # Of a pair's two cells, one was computed and the other is still 0.
+        for row, column in columns.items():
+            table[row] += column[landmarks]
+        return table
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +110,7 @@ class RawCohort(Cohort):
     def columns_of(self, measure: Measure) -> Columns:
         """Give the columns that any fold has computed for this measure."""
         if measure not in self.cache:
-            self.cache[measure] = Columns(measure, self.values)
+            self.cache.setdefault(measure, Columns(measure, self.values))
         return self.cache[measure]
 
     def measured(self, measure: Measure, space_of: SpaceOfRows, runtime: Runtime) -> Cohort:

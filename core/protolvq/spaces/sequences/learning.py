@@ -5,7 +5,7 @@ import numpy as np
 from protolvq.data.arrays import Floats
 from protolvq.data.runtime import Runtime
 from protolvq.spaces.costly import RawCohort
-from protolvq.spaces.embedding import Lesson, drawn, feature_table, ridge_on
+from protolvq.spaces.lessons import Lesson, drawn, feature_table, ridge_on
 from protolvq.spaces.sequences.spelling import Spelling, spelled
 from protolvq.spaces.sequences.words import BUCKETS, VIEWS, word_features
 

@@ -24,7 +24,7 @@ from protolvq.spaces.base import ModelNames, Space
 from protolvq.spaces.cohort import Cohort
 from protolvq.spaces.costly import RawCohort
 from protolvq.spaces.description import Admitted, Contrast, Description
-from protolvq.spaces.embedding import MOST_LEARNED_FROM, drawn
+from protolvq.spaces.lessons import room_for, MOST_LEARNED_FROM, drawn
 from protolvq.spaces.sequences import explaining
 from protolvq.spaces.sequences.learning import learn_words
 from protolvq.spaces.sequences.measures import MOST_EDITED_LETTERS, Edit, Hamming, Kmers, read_measure
@@ -87,6 +87,12 @@ class SequenceSpace(Space):
         from protolvq.formats.sequences import sequence_objects
 
         return sequence_objects(source)
+
+    @classmethod
+    def blank(cls, objects: Objects, codes: Sequence[str]) -> None:
+        if codes and _are_profiles(objects.values):
+            rows = ([None if allele in codes else allele for allele in profile] for profile in objects.values)
+            objects.values = checked_profiles(rows, objects.ids, objects.columns)
 
     @classmethod
     def for_training(cls, objects: Objects, feature_names: list[str] | None) -> None:
@@ -228,7 +234,8 @@ def _learn(metric: str | None, standard: Edit | Hamming, cohort: RawCohort, runt
         return SequenceSpace(measure, cohort.values[rows], alphabet, ranges, novelty)
 
     if metric != standard.name:
-        views, lesson = learn_words(examples, spelling, runtime.part(0, 0.5))
+        with room_for(examples, runtime.part(0, 0.5)) as part:
+            views, lesson = learn_words(examples, spelling, part)
         can_edit = metric is None and max(map(len, cohort.values)) <= MOST_EDITED_LETTERS
         if not (can_edit and lesson.is_beaten_by(standard, runtime.part(0.5, 0.6))):
             measure = Kmers(spelling, views, lesson.embedding)

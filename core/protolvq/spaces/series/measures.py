@@ -8,10 +8,10 @@ import numpy as np
 from protolvq.data import stored
 from protolvq.data.arrays import Floats
 from protolvq.data.stored import Document
-from protolvq.data.traces import MOST_POINTS, filled
+from protolvq.data.traces import filled
 from protolvq.spaces.embedding import EmbeddedMeasure, Embedding
 from protolvq.spaces.measures import Measure, object_array
-from protolvq.spaces.series.convolutions import FILTERS, MOST_CHANNELS_PER_FILTER, Convolutions, channel_scales
+from protolvq.spaces.series.convolutions import Convolutions, Filters, channel_scales
 
 WINDOW = 0.1
 MOST_WARPED_POINTS = 20_000
@@ -69,31 +69,11 @@ class Convolved(EmbeddedMeasure):
         return self.convolutions(value)
 
     def write(self) -> Document:
-        filters = self.convolutions
-        return {
-            "center": filters.center,
-            "spread": filters.spread,
-            "dilations": filters.dilations,
-            "counts": filters.counts,
-            "channels": filters.channels.astype(np.int8),
-            "thresholds": filters.thresholds,
-            "embedding": self.embedding.write(),
-        }
+        values, slopes = self.convolutions
+        return {"values": values.write(), "slopes": slopes.write(), "embedding": self.embedding.write()}
 
     @classmethod
     def read(cls, source: Document, channels: int) -> Self:
-        """Check and open the stored form. The compiled loops check no bounds, so everything that they index is."""
-        dilations = stored.integers(source, "dilations", (None,), 1, MOST_POINTS // 8)
-        counts = stored.integers(source, "counts", dilations.shape, 1, 1000)
-        marked = stored.integers(source, "channels", (len(dilations), FILTERS, channels), 0, 1).astype(bool)
-        stored.require(marked.sum(axis=2).max() <= MOST_CHANNELS_PER_FILTER, "channels")
-        thresholds = stored.integers(source, "thresholds", (FILTERS * int(counts.sum()),), -(2**30), 2**30)
-        filters = Convolutions(
-            stored.floats(source, "center", (channels,)),
-            stored.floats(source, "spread", (channels,), 1e-100),
-            dilations,
-            counts,
-            marked,
-            thresholds.astype(np.int32),
-        )
-        return cls(filters, Embedding.read(source["embedding"], filters.size))
+        """Check and open the stored form."""
+        values, slopes = Filters.read(source["values"], channels), Filters.read(source["slopes"], channels)
+        return cls(Convolutions(values, slopes), Embedding.read(source["embedding"], values.size + slopes.size))

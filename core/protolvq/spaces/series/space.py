@@ -17,13 +17,13 @@ from protolvq.data.rows import Rows, Wanted
 from protolvq.data.runtime import Runtime
 from protolvq.data.source import Source
 from protolvq.data.stored import Document
-from protolvq.data.traces import MOST_CHANNELS, MOST_POINTS, check_size, checked_series, filled, wide_columns, Headerless
+from protolvq.data.traces import MOST_CHANNELS, MOST_POINTS, blanked, check_size, checked_series, filled, wide_columns, Headerless
 from protolvq.errors import InvalidInputError, LimitExceededError, listing
 from protolvq.spaces.base import ModelNames, Space
 from protolvq.spaces.cohort import Cohort
 from protolvq.spaces.costly import RawCohort
 from protolvq.spaces.description import Admitted, Contrast, Description
-from protolvq.spaces.embedding import MOST_LEARNED_FROM, Lesson, drawn, feature_table
+from protolvq.spaces.lessons import room_for, MOST_LEARNED_FROM, Lesson, drawn, feature_table
 from protolvq.spaces.measures import object_array
 from protolvq.spaces.series.convolutions import Convolutions, channel_scales
 from protolvq.spaces.series.explaining import as_json, telling_parts, trace
@@ -109,6 +109,11 @@ class SeriesSpace(Space):
         from protolvq.formats.series import series_objects
 
         return series_objects(source)
+
+    @classmethod
+    def blank(cls, objects: Objects, codes: Sequence[str]) -> None:
+        if codes:
+            objects.values = checked_series((blanked(series, codes) for series in objects.values), objects.ids)
 
     @classmethod
     def for_training(cls, objects: Objects, feature_names: list[str] | None) -> None:
@@ -228,7 +233,8 @@ def _learn(metric: str | None, cohort: RawCohort, runtime: Runtime) -> Cohort:
 
     if metric != Warping.name:
         convolutions = Convolutions.fit(values, runtime.rng())
-        lesson = Lesson.learn(feature_table(convolutions, values, runtime.part(0, 0.5)), examples, standardize=True)
+        with room_for(examples, runtime.part(0, 0.5)) as part:
+            lesson = Lesson.learn(feature_table(convolutions, values, part), examples, standardize=True)
         can_warp = metric is None and max(series.shape[1] for series in cohort.values) <= MOST_WARPED_POINTS
         if not (can_warp and lesson.is_beaten_by(warping, runtime.part(0.5, 0.6))):
             shape = Ranges.fit(np.log1p(lesson.novelties)[:, None], [SHAPE])
