@@ -36,7 +36,7 @@ def _checked(series: Floats, name: str) -> Floats:
         count = "only one value" if len(seen) else "no values: it is empty, or all NaN"
         raise InvalidInputError(f"series {name} has {count}. Leave it out, or send at least two points.")
     series = np.ascontiguousarray(series[:, seen[0] : seen[-1] + 1], np.float64)
-    check_size(*series.shape, name)
+    check_size(len(series), series.shape[1], name)
     if not (has_values := known.any(axis=1)).all():
         raise InvalidInputError(
             f"series {name} has no values in channel {has_values.argmin() + 1}: it is empty, or all NaN. "

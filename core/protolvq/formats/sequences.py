@@ -63,7 +63,7 @@ def _sequence_place(header: list[str], body: list[Row], free: list[int], source:
 def _split(head: list[Row], source: Source) -> tuple[list[str], list[Row]]:
     named = filter(None, [source.id_column, source.remembered_id_column, *source.roles.values()])
     expected = [*LABEL_NAMES, *_SEQUENCE_NAMES, *_ID_NAMES, *named, *(source.wanted or ())]
-    header, (first, *body) = split_header(head, expected)
+    header, (_, *body) = split_header(head, expected)
     has_names = names_an_id_column(header[0]) or not set(map(name_key, expected)).isdisjoint(map(name_key, header))
     if has_names or (len(header) > 2 and sum(map(is_number, header)) < len(header) / 2):
         return header, body
@@ -73,7 +73,9 @@ def _split(head: list[Row], source: Source) -> tuple[list[str], list[Row]]:
             "send other numbers as series or vectors."
         )
     if len(header) == 2:
-        raise InvalidInputError("its two columns have no known names. Head them id and sequence, or sequence and label.")
+        raise InvalidInputError(
+            "its two columns have no known names. Head them id and sequence, or sequence and label."
+        )
     return ["sequence"], [row for row in head if not row.is_comment]
 
 

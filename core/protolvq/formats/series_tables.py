@@ -83,7 +83,9 @@ class _Table:
             if mixed := [name for name, each in found.items() if len(each) > 1]:
                 raise InvalidInputError(f"the rows of {listing(mixed)} differ in their {role}. Give each series an id.")
             text[role] = [min(each, default="") for each in found.values()]
-        names = {f"{role}_column": self.header[i] for role, i in self.places.items() if role in ("id", "label", "group")}
+        names = {
+            f"{role}_column": self.header[i] for role, i in self.places.items() if role in ("id", "label", "group")
+        }
         unused = [self.header[i] for i in sorted(set(self.free) - set(used))]
         left_out = [f"the column {quoted(name)}, which is no point of a series" for name in unused]
         reading = Reading.model_validate(names | {"value_columns": channels or [], "left_out": left_out})

@@ -120,7 +120,9 @@ class RawCohort(Cohort):
         table, slots = columns.table(landmarks, runtime), np.full(len(self.values), -1)
         slots[landmarks] = np.arange(len(landmarks))
         common = self.values, self.rows, self.labels, self.classes, self.groups
-        return _MeasuredCohort(*common, table, slots, float(table[self.rows].max()), space_of)
+        # A caller's function stands in for a matrix, and gets a matrix's number of prototypes.
+        kind = LandmarkCohort if self.kind == LandmarkCohort.kind else _MeasuredCohort
+        return kind(*common, table, slots, float(table[self.rows].max()), space_of)
 
     @cached_property
     def _ready(self) -> Cohort:

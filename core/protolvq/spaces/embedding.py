@@ -5,24 +5,20 @@ components; among the prototypes of a class they make the most similar one the n
 """
 
 from abc import abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
 from protolvq.data import stored
 from protolvq.data.arrays import Floats, Ints
-from protolvq.data.runtime import Runtime
 from protolvq.data.stored import Document
 from protolvq.spaces.base import Space
 from protolvq.spaces.cohort import Cohort, Placed
-from protolvq.spaces.costly import RawCohort, leading_rows
 from protolvq.spaces.landmarks import SpaceOfRows
 from protolvq.spaces.measures import Measure
-from protolvq.spaces.ridge import Ridge, fit_ridge
 
 # Weights are whole numbers up to this, which keeps an export small.
 LARGEST_WEIGHT = 9999
@@ -129,5 +125,3 @@ class EmbeddedCohort(Cohort):
 
     def space(self, prototypes: Ints) -> Space:
         return self.space_of(self.rows[prototypes])
-
-

@@ -67,6 +67,7 @@ def _refuse_similarity(measure: _Function, values: np.ndarray) -> None:
 @dataclass(frozen=True, eq=False)
 class _FunctionCohort(RawCohort):
     kind = "dissimilarities"
+    default_budget = 16
 
 
 def _learn(measure: _Function, cohort: RawCohort, runtime: Runtime) -> Cohort:

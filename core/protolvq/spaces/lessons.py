@@ -1,26 +1,18 @@
 """Learns an embedding from labelled examples, and tells whether a standard measure would do better."""
 
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from collections.abc import Iterator
 from dataclasses import replace
 from threading import Lock
-from protolvq.spaces.embedding import LARGEST_DEVIATION, LARGEST_WEIGHT, EmbeddedCohort, Embedding
-from abc import abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
-from protolvq.data import stored
-from protolvq.data.arrays import Floats, Ints
+from protolvq.data.arrays import Floats
 from protolvq.data.runtime import Runtime
-from protolvq.data.stored import Document
-from protolvq.spaces.base import Space
-from protolvq.spaces.cohort import Cohort, Placed
+from protolvq.spaces.cohort import Cohort
 from protolvq.spaces.costly import RawCohort, leading_rows
+from protolvq.spaces.embedding import LARGEST_DEVIATION, LARGEST_WEIGHT, EmbeddedCohort, Embedding
 from protolvq.spaces.landmarks import SpaceOfRows
 from protolvq.spaces.measures import Measure
 from protolvq.spaces.ridge import Ridge, fit_ridge
@@ -52,9 +44,7 @@ def room_for(examples: Cohort, runtime: Runtime) -> Iterator[Runtime]:
         yield replace(runtime, pool=None)
 
 
-def _each(
-    work: Features, values: np.ndarray, out: Floats, runtime: Runtime, stage: str
-) -> Floats:
+def _each(work: Features, values: np.ndarray, out: Floats, runtime: Runtime, stage: str) -> Floats:
     def fill(start: int) -> None:
         for row in range(start, min(start + _OBJECTS_PER_TASK, len(values))):
             out[row] = work(values[row])
@@ -106,7 +96,9 @@ class Lesson(NamedTuple):
         steps = np.maximum(np.abs(exact).max(axis=1).astype(np.float64), 1e-30) / LARGEST_WEIGHT
         weights = np.rint(exact / steps[:, None]).astype(np.int16)
         # A feature that never varied has no weight, but still counts towards novelty where features share one unit.
-        embedding = Embedding(center.astype(np.float64), np.where(standardize, scale, 1.0).astype(float), weights, steps)
+        embedding = Embedding(
+            center.astype(np.float64), np.where(standardize, scale, 1.0).astype(float), weights, steps
+        )
         points = (table @ weights.T.astype(np.float32)) * steps
         np.minimum(np.abs(table, out=table), LARGEST_DEVIATION, out=table)
         novelties = np.sqrt(np.einsum("nf,nf->n", table, table))
@@ -123,7 +115,9 @@ class Lesson(NamedTuple):
         landmarks = np.flatnonzero(np.isin(trial.rows, leading_rows(trial, _TRIAL_LANDMARKS, runtime.seed)))
         if rival.cost(encoded) * len(trial) * len(landmarks) > _MOST_TRIAL_STEPS:
             return False
-        columns = runtime.map(lambda at: rival.between(encoded, encoded[[at]]), landmarks.tolist(), "choosing a measure")
+        columns = runtime.map(
+            lambda at: rival.between(encoded, encoded[[at]]), landmarks.tolist(), "choosing a measure"
+        )
         table, related = np.hstack(columns), trial.related(np.arange(len(trial)), landmarks)
         # No new object is a landmark's own patient.
         table = np.where(related, np.where(related, table.max(), table).min(axis=1, keepdims=True), table)
@@ -148,7 +142,7 @@ class Lesson(NamedTuple):
             stand_ins = dict(zip((examples.groups * n_classes + examples.labels).tolist(), examples.rows, strict=True))
             rest = ~np.isin(cohort.rows, examples.rows)
             keys = (cohort.groups * n_classes + cohort.labels)[rest].tolist()
-            as_new[cohort.rows[rest]] = as_new[list(map(stand_ins.get, keys, cohort.rows[rest]))]
+            as_new[cohort.rows[rest]] = as_new[np.array(list(map(stand_ins.get, keys, cohort.rows[rest])))]
         reach = float(np.linalg.norm(np.ptp(self.points, axis=0))) or 1.0
         common = cohort.values, cohort.rows, cohort.labels, cohort.classes, cohort.groups
         return EmbeddedCohort(*common, points, as_new, reach, space_of)

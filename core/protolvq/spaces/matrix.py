@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from protolvq.data.arrays import Floats, Ints
-from protolvq.data.checks import Names, check_dissimilarities, check_training_matrix
+from protolvq.data.checks import Names, check_dissimilarities, check_training_matrix, name_of
 from protolvq.data.ids import positions
 from protolvq.data.leaks import matrix_warnings
 from protolvq.data.objects import Labelling, Objects
@@ -66,7 +66,14 @@ def _landmark_cohort(objects: Objects, labelling: Labelling, runtime: Runtime) -
     table, names = objects.values, objects.columns or []
     rows = positions(names, objects.names, "the landmarks, which are the columns of the matrix,", "its ids")
     largest = check_dissimilarities(table, objects.ids, names, runtime)
-    check_training_matrix(table[rows], names)
+    square = table[rows]
+    # Columns under the wrong names would make prototypes of the wrong objects.
+    if (misplaced := square.diagonal() > table.min(axis=0)).mean() > 0.5 and not table.min(axis=0).any():
+        raise InvalidInputError(
+            f"columns: landmark {name_of(names, int(misplaced.argmax()))} is at 0 from another object, but not from "
+            "itself, and so are most. Name the columns in the order in which they stand."
+        )
+    check_training_matrix(square, names)
     slots = np.full(len(table), -1)
     slots[rows] = np.arange(len(rows))
     return LandmarkCohort(table, np.arange(len(table)), *labelling, table, slots, largest).prepared(runtime)

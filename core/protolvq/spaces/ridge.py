@@ -19,7 +19,7 @@ class Ridge(NamedTuple):
     coefficients : ndarray
         Objects x classes. A new object's scores are its row of the centred Gram matrix times these.
     left_out : ndarray
-        Objects x classes: the scores from a fit without the object's own group.
+        Objects x classes: the scores from a fit without the object's own group, less that fit's mean.
     errors, wrong : ndarray
         Each object's squared error in `left_out`, and whether another class scores highest there.
     strengths, axes : ndarray
@@ -50,6 +50,11 @@ def fit_ridge(gram: Floats, labels: Ints, groups: Ints, n_classes: int) -> Ridge
     # Without its only group a class is unknown, so such objects are not left out, and choose no penalty.
     spared = (units_per_class(labels, groups, n_classes) > 1)[labels, None]
 
+    # Leaving a group out shifts the mean against its class, which would read as a wrong-way signal.
+    shift = np.empty_like(targets)
+    for members in batches:
+        shift[members] = targets[members].sum(axis=1, keepdims=True) / max(size - members.shape[1], 1)
+
     def fit(penalty: float) -> Ridge:
         # Residuals are (I - H) targets. The intercept, which has no penalty, adds 1 / size to every cell of H.
         kept = penalty / (strengths + penalty)
@@ -59,7 +64,7 @@ def fit_ridge(gram: Floats, labels: Ints, groups: Ints, n_classes: int) -> Ridge
             rows = axes[members]
             block = (rows * kept) @ rows.transpose(0, 2, 1) - 1 / size + 1e-12 * np.eye(members.shape[1])
             left_out[members] = np.linalg.solve(block, residuals[members])
-        scores, errors = targets - np.where(spared, left_out, residuals), (spared * left_out**2).sum(axis=1)
+        scores, errors = targets - np.where(spared, left_out - shift, residuals), (spared * left_out**2).sum(axis=1)
         wrong = (scores + shares).argmax(axis=1) != labels
         return Ridge(residuals / penalty, scores, errors, wrong, strengths, axes)
 

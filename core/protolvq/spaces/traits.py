@@ -34,7 +34,10 @@ class Ranges:
     @classmethod
     def fit(cls, table: Floats, traits: Sequence[Trait]) -> Self:
         """From objects x traits. The fewer the objects, the less of the true range they show."""
-        low, high = np.quantile(table, 0.005, axis=0, method="lower"), np.quantile(table, 0.995, axis=0, method="higher")
+        low, high = (
+            np.quantile(table, 0.005, axis=0, method="lower"),
+            np.quantile(table, 0.995, axis=0, method="higher"),
+        )
         margin = np.maximum((high - low) * (0.5 + 10 / len(table)), [trait.slack for trait in traits])
         return cls((low - margin).clip(-_FAR, _FAR), (high + margin).clip(-_FAR, _FAR))
 

@@ -1,5 +1,7 @@
 """Where a sequence differs from a prototype, and which of its words or loci speak for its label."""
 
+from itertools import islice
+
 import numpy as np
 from pydantic import JsonValue
 from rapidfuzz.distance import Levenshtein
@@ -24,11 +26,11 @@ def edits(measure: Edit | Kmers, value: str, prototype: str) -> dict[str, JsonVa
     steps = Levenshtein.editops(value, prototype, score_hint=63 if len(value) > LONG else None)
     positions: list[JsonValue] = [
         {
-            "position": step.src_pos + 1,
-            "object": None if step.tag == "insert" else value[step.src_pos],
-            "prototype": None if step.tag == "delete" else prototype[step.dest_pos],
+            "position": at + 1,
+            "object": None if tag == "insert" else value[at],
+            "prototype": None if tag == "delete" else prototype[there],
         }
-        for step in steps[:_MOST_DIFFERENCES]
+        for tag, at, there in ((step.tag, step.src_pos, step.dest_pos) for step in islice(steps, _MOST_DIFFERENCES))
     ]
     return {"count": len(steps), "positions": positions}
 
@@ -39,9 +41,11 @@ def differing_loci(
     """List the loci that both have, and at which they differ."""
     first, second = measure.encode(object_array([value, prototype]))
     places = np.flatnonzero((first != second) & (first != 0) & (second != 0)).tolist()
-    value, prototype = (spelled(each, measure.spelling) if isinstance(each, str) else each for each in (value, prototype))
+    value, prototype = (
+        spelled(each, measure.spelling) if isinstance(each, str) else each for each in (value, prototype)
+    )
     positions: list[JsonValue] = [
-        {"position": at + 1, "object": value[at], "prototype": prototype[at]} | ({"locus": loci[at]} if loci else {})
+        {"position": at + 1, "locus": loci[at] if loci else None, "object": value[at], "prototype": prototype[at]}
         for at in places[:_MOST_DIFFERENCES]
     ]
     return {"count": len(places), "positions": positions}
@@ -74,10 +78,14 @@ def telling_words(measure: Kmers, value: str, rival: str, toward: Floats) -> lis
         for word in np.argsort(-np.abs(moves), kind="stable")[:MOST_FEATURES]:
             is_lacking = first[word] >= len(own.keys)
             holder, at = (other, first[word] - len(own.keys)) if is_lacking else (own, first[word])
-            name = "no " * int(is_lacking) + word_name(texts[int(is_lacking)], view, holder.starts[at], holder.sizes[at])
+            name = "no " * int(is_lacking) + word_name(
+                texts[int(is_lacking)], view, holder.starts[at], holder.sizes[at]
+            )
             terms[name] = terms.get(name, 0.0) + float(moves[word])
     values = np.array([*terms.values()])
-    return [term for term in leading_terms(list(terms), np.abs(values) / (total or 1.0), values) if term["contribution"]]
+    return [
+        term for term in leading_terms(list(terms), np.abs(values) / (total or 1.0), values) if term["contribution"]
+    ]
 
 
 def word_relevances(measure: Kmers, prototypes: np.ndarray, points: Floats) -> tuple[list[str] | None, Floats | None]:

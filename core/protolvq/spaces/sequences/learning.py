@@ -35,7 +35,9 @@ def learn_words(examples: RawCohort, spelling: Spelling, runtime: Runtime) -> tu
     names, trial = list(VIEWS), drawn(examples, _MOST_TO_CHOOSE_ON, runtime.seed)
 
     def counted(cohort: RawCohort, views: list[str], part: Runtime) -> Floats:
-        return feature_table(lambda text: word_features(spelled(text, spelling), views), cohort.values[cohort.rows], part)
+        return feature_table(
+            lambda text: word_features(spelled(text, spelling), views), cohort.values[cohort.rows], part
+        )
 
     table = counted(trial, names, runtime.part(0, 0.5))
     chosen = _chosen_views(table, trial, runtime)

@@ -113,7 +113,9 @@ class Kmers(EmbeddedMeasure):
         """The measure, for a reader of the report."""
         where = {"short": "short ones", "long": "long ones", "region": "by region", "position": "by position"}
         counted = ", ".join(where[view] for view in self.views)
-        return f"The distance between counts of k-mers ({counted}), along axes that were learned to separate the classes."
+        return (
+            f"The distance between counts of k-mers ({counted}), along axes that were learned to separate the classes."
+        )
 
     def features(self, value: str) -> Floats:
         return word_features(spelled(value, self.spelling), self.views)

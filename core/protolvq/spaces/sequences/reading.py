@@ -53,7 +53,9 @@ def check_editable(objects: Objects) -> None:
 
 def check_aligned(objects: Objects, measure: Hamming, like: np.ndarray) -> None:
     """Refuse objects whose loci are not those of `like`, or are all missing."""
-    lengths = [len(spelled(each, measure.spelling) if isinstance(each, str) else each) for each in (*objects.values, *like)]
+    lengths = [
+        len(spelled(each, measure.spelling) if isinstance(each, str) else each) for each in (*objects.values, *like)
+    ]
     usual = np.bincount(lengths[len(objects.values) :]).argmax()
     for row, value in enumerate(objects.values):
         noun = "sequence" if isinstance(value, str) else "profile"
@@ -63,7 +65,9 @@ def check_aligned(objects: Objects, measure: Hamming, like: np.ndarray) -> None:
                 f"{noun} {name_of(objects.ids, row)} has {lengths[row]} loci where hamming expects {usual}. {remedy}"
             )
         if not measure.encode(objects.values[row : row + 1]).any():
-            raise InvalidInputError(f"{noun} {name_of(objects.ids, row)} is empty: every locus is missing. Leave it out.")
+            raise InvalidInputError(
+                f"{noun} {name_of(objects.ids, row)} is empty: every locus is missing. Leave it out."
+            )
 
 
 def at_loci(objects: Objects, loci: list[str], whose: str) -> tuple[np.ndarray, int]:

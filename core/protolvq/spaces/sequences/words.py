@@ -70,7 +70,9 @@ def words(text: str, view: str) -> Words:
             # A word is shared between the two nearest regions, so that a small shift makes a small change.
             region, beyond = np.divmod((starts + 0.5) / count * (_REGIONS - 1), 1)
             places = [(region, shares * (1 - beyond)), (region + 1, shares * beyond)]
-        parts += [(hashes * _MIX + place.astype(np.uint64), share, starts, np.full(count, size)) for place, share in places]
+        parts += [
+            (hashes * _MIX + place.astype(np.uint64), share, starts, np.full(count, size)) for place, share in places
+        ]
     if not parts:
         return Words(hashes[:0], np.empty(0), np.empty(0, np.int64), np.empty(0, np.int64))
     keys, shares, starts, sizes = map(np.concatenate, zip(*parts, strict=True))

@@ -6,12 +6,12 @@ over the slopes too.
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
-from protolvq.data.arrays import Bools, Floats, Ints
 from protolvq.data import stored
+from protolvq.data.arrays import Bools, Floats, Ints
 from protolvq.data.stored import Document
 from protolvq.data.traces import MOST_POINTS, filled
 from protolvq.spaces.measures import object_array
@@ -69,7 +69,7 @@ class Filters:
         for step, shape in np.ndindex(len(dilations), _FILTERS):
             example = _steps(examples[rng.integers(len(examples))], center, spread)
             ranked = np.sort(response(example, dilations[step], shape, channels[step, shape]))
-            part = slice(start, start := start + counts[step])
+            part = slice(start, start := start + int(counts[step]))
             thresholds[part] = ranked[(quantiles[part] * len(ranked)).astype(np.int64)]
         return cls(center, spread, dilations, counts, channels, thresholds)
 
@@ -103,7 +103,10 @@ class Filters:
         marked = stored.integers(source, "channels", (len(dilations), _FILTERS, channels), 0, 1).astype(bool)
         stored.require(marked.sum(axis=2).max() <= _MOST_CHANNELS_PER_FILTER, "channels")
         thresholds = stored.integers(source, "thresholds", (_FILTERS * int(counts.sum()),), -(2**30), 2**30)
-        center, spread = stored.floats(source, "center", (channels,)), stored.floats(source, "spread", (channels,), 1e-100)
+        center, spread = (
+            stored.floats(source, "center", (channels,)),
+            stored.floats(source, "spread", (channels,), 1e-100),
+        )
         return cls(center, spread, dilations, counts, marked, thresholds.astype(np.int32))
 
 
@@ -111,7 +114,8 @@ def _slopes(series: Floats) -> Floats:
     return np.diff(filled(series))
 
 
-class Convolutions(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Convolutions:
     """Filters on a series' values, and others on its slopes."""
 
     values: Filters

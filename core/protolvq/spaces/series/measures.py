@@ -69,7 +69,7 @@ class Convolved(EmbeddedMeasure):
         return self.convolutions(value)
 
     def write(self) -> Document:
-        values, slopes = self.convolutions
+        values, slopes = self.convolutions.values, self.convolutions.slopes
         return {"values": values.write(), "slopes": slopes.write(), "embedding": self.embedding.write()}
 
     @classmethod

@@ -14,9 +14,21 @@ def traits(channels: list[str]) -> list[Trait]:
     """Name the columns of `trait_table`."""
     subjects = ["It"] if len(channels) == 1 else [f"Its channel {name}" for name in channels]
     per_channel = [
-        ("is flat, or varies far less than in training; check its units.", "varies far more than in training; check its units.", np.log(1.5)),
-        ("lies at a lower level than in training; check its baseline.", "lies at a higher level than in training; check its baseline.", 0.5),
-        ("is much smoother than in training; check its sampling rate.", "is much noisier than in training; check the recording and its sampling rate.", np.log(1.5)),
+        (
+            "is flat, or varies far less than in training; check its units.",
+            "varies far more than in training; check its units.",
+            np.log(1.5),
+        ),
+        (
+            "lies at a lower level than in training; check its baseline.",
+            "lies at a higher level than in training; check its baseline.",
+            0.5,
+        ),
+        (
+            "is much smoother than in training; check its sampling rate.",
+            "is much noisier than in training; check the recording and its sampling rate.",
+            np.log(1.5),
+        ),
     ]
     return [
         Trait("It is much shorter than the training series.", "It is much longer than the training series.", 0.25),
