@@ -15,7 +15,7 @@ from protolvq.formats.headers import names_an_id_column, peek
 from protolvq.formats.numbers import is_missing, is_number, is_text
 from protolvq.formats.objects import labelled_ids
 from protolvq.formats.row import Row
-from protolvq.formats.sheet import _text, read_sheet
+from protolvq.formats.sheet import read_sheet, read_text
 
 _KIND = "sequences"
 _SEQUENCE_NAMES = ("sequence", "sequences", "seq", "dna", "protein", "peptide", "cdr3")
@@ -27,7 +27,7 @@ _ID_NAMES = ("file", "isolate", "strain", "genome", "accession")
 def _from_fasta(source: Source) -> Objects:
     from Bio.SeqIO.FastaIO import SimpleFastaParser
 
-    lines = io.StringIO(_text(source.files[_KIND], source.limits))
+    lines = io.StringIO(read_text(source.files[_KIND], source.limits))
     parser = SimpleFastaParser(line.lstrip() for line in lines if not line.startswith((";", "#")))  # type: ignore[no-untyped-call,unused-ignore]
     records = list(islice(parser, source.limits.rows + 1))
     source.limits.check_shape(len(records), 1)

@@ -18,7 +18,7 @@ from protolvq.formats.numbers import is_number, is_text
 from protolvq.formats.objects import labelled_ids
 from protolvq.formats.row import Row
 from protolvq.formats.series_tables import numeric_rows, table_objects
-from protolvq.formats.sheet import _text, read_npy, read_sheet
+from protolvq.formats.sheet import read_npy, read_sheet, read_text
 
 _KIND = "series"
 
@@ -38,7 +38,7 @@ def _from_array(array: np.ndarray, source: Source) -> Objects:
 
 def _from_ts(path: Path, source: Source) -> Objects:
     """The format of the UEA archive: channels and then the label, with colons between them."""
-    lines = [(number, line.strip()) for number, line in enumerate(_text(path, source.limits).splitlines(), start=1)]
+    lines = [(number, line.strip()) for number, line in enumerate(read_text(path, source.limits).splitlines(), start=1)]
     tags = {" ".join(line.casefold().split()[:2]) for _, line in lines if line.startswith("@")}
     if "@timestamps true" in tags:
         raise InvalidInputError("the .ts file has time stamps. Resample the series evenly, and save them without.")
