@@ -1,0 +1,104 @@
+"""Abundances, records and covariates from their files, with default options, beside peers on the same folds.
+
+The raw samples are in the folder `samples`, and the metadata of crc_baxter in `formats`, both beside the data folder.
+"""
+
+import time
+
+import numpy as np
+import pandas as pd
+from protolvq.data.runtime import Runtime
+from protolvq_service.intake.training import prepare_order
+from protolvq_service.jobs.building import build
+from protolvq_service.schemas.requests import TrainRequest
+from protolvq_service.settings import Settings
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import PredefinedSplit, cross_val_predict
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from benchmarks.common import in_parallel, table
+
+SEEDS = (2015, 2016)
+
+
+def job(files, **options):
+    """The order, the trained bundle and the CPU seconds of a job."""
+    start = time.process_time()
+    order, values = prepare_order(TrainRequest(**options), files, Settings())
+    return order, build(order, values, Runtime()), time.process_time() - start
+
+
+def fold_auroc(truth, scores, fold_of):
+    return float(np.mean([roc_auc_score(truth[fold_of == fold], scores[fold_of == fold]) for fold in set(fold_of)]))
+
+
+def forest():
+    return make_pipeline(SimpleImputer(strategy="median"), RandomForestClassifier(500, random_state=0))
+
+
+def logistic():
+    return make_pipeline(SimpleImputer(strategy="median"), StandardScaler(), LogisticRegression(max_iter=5000))
+
+
+def compared(files, features, peers, options):
+    """AUROC of the product and of each peer, then prototypes, the share of held-out outliers, and seconds."""
+    order, bundle, seconds = job(files, **options)
+    truth, held_out = np.array(order.labels), bundle.evidence.validation
+    features, folds = features.loc[order.ids].to_numpy(float), PredefinedSplit(held_out.fold_of)
+    scores = [cross_val_predict(peer(), features, truth, cv=folds, method="predict_proba") for peer in peers]
+    figures = [fold_auroc(truth, each[:, 1], held_out.fold_of) for each in (held_out.responsibilities, *scores)]
+    return [*figures, len(bundle.prototype_ids), held_out.outlier.mean(), seconds]
+
+
+def abundance_set(path, seed):
+    metadata = path.with_name(path.name.replace(".tsv.gz", ".metadata.tsv"))
+    counts, facts = pd.read_csv(path, sep="\t", index_col=0).T, pd.read_csv(metadata, sep="\t", dtype=str)
+    options = {"seed": seed, "positive_class": facts["label"][0], "label_column": "label"}
+    options |= {"group_column": "patient"} if "patient" in facts else {}
+    return compared({"abundances": path, "labels": metadata}, counts.div(counts.sum(axis=1), axis=0), [forest], options)
+
+
+def record_set(path, seed):
+    records = pd.read_csv(path, index_col=0, dtype={"label": str})
+    options = {"seed": seed, "positive_class": records.pop("label").iloc[0]}
+    return compared({"records": path}, pd.get_dummies(records), [forest, logistic], options)
+
+
+def report(work, paths, peers, seeds):
+    means = [np.mean(in_parallel(work, [(path, seed) for seed in seeds]), axis=0) for path in paths]
+    names = [path.name.split(".")[0] for path in paths]
+    rows = [
+        [name, *row[:-3], f"{row[-3]:.0f}", f"{row[-2]:.1%}", f"{row[-1]:.0f}"]
+        for name, row in zip([*names, "mean"], [*means, np.mean(means, axis=0)], strict=True)
+    ]
+    table(["Set", "protolvq", *peers, "Prototypes", "Flagged as outliers", "CPU seconds per job"], rows)
+
+
+def baxter(bench):
+    """Cancer against all others, from the authors' matrix and their metadata file."""
+    metadata = bench.data.parent / "formats" / "baxter_metadata_cr_line_ends.tsv"
+    files = {"dissimilarities": bench.data / "crc_baxter_thetayc.dissimilarity.csv.gz", "labels": metadata}
+    faecal_test = pd.read_csv(metadata, sep="\t", dtype={"sample": str}).set_index("sample")["fit_result"]
+    rows = []
+    for columns in (["Age", "Gender"], ["Age", "Gender", "fit_result"], None):
+        order, bundle, _ = job(files, label_column="dx", algorithm="auto", covariate_columns=columns, seed=SEEDS[0])
+        held_out, cancer = bundle.evidence.validation, order.classes.index("cancer")
+        truth = np.array(order.labels) == cancer
+        tables = held_out.responsibilities, held_out.covariates_alone
+        figures = [fold_auroc(truth, each[:, cancer], held_out.fold_of) if each is not None else "" for each in tables]
+        rows.append([", ".join(columns or ["none"]), *figures])
+    rows.append(
+        ["the faecal test by itself", "", fold_auroc(truth, faecal_test[order.ids].to_numpy(), held_out.fold_of)]
+    )
+    table(["Covariates", "With the matrix", "Alone"], rows)
+
+
+def run(bench):
+    samples = bench.data.parent / "samples"
+    report(abundance_set, sorted(samples.glob("abundances/*.tsv.gz")), ["Random forest"], SEEDS)
+    report(record_set, sorted(samples.glob("records/*.csv")), ["Random forest", "Logistic regression"], SEEDS)
+    baxter(bench)
