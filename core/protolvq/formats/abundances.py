@@ -8,18 +8,19 @@ from itertools import chain
 
 from protolvq.data.counts import KIND, check_size, taxon_names
 from protolvq.data.objects import Objects
-from protolvq.data.reading import Reading
+from protolvq.data.reading import Notes, Reading
 from protolvq.data.source import Source
 from protolvq.errors import InvalidInputError, listing, quoted
 from protolvq.formats.biom import read_biom
 from protolvq.formats.columns import LABEL_NAMES, id_place, locate, name_key
+from protolvq.formats.contents import numeric_array
 from protolvq.formats.grid import Grid, fill_grid, refuse_sequences
 from protolvq.formats.headers import holds_numbers, names_an_id_column, peek
+from protolvq.formats.margins import without_summaries
 from protolvq.formats.numbers import Numbers, is_number, is_text
 from protolvq.formats.objects import labelled_ids
 from protolvq.formats.row import Row
 from protolvq.formats.sheet import read_npy, read_sheet
-from protolvq.formats.table import numeric_array
 
 _TAXON_HEADING = re.compile(
     r"(z?otus?|asvs?|feature|tax(on|a|onomy)?|clade|species|genus|lineage|classification)([ _.-]?(id|name))?"
@@ -42,12 +43,12 @@ def _header_position(head: list[Row]) -> int:
     return next(wide, 0)
 
 
-def _grid(source: Source) -> Grid:
+def _grid(source: Source, known_ids: Collection[str], notes: Notes) -> Grid:
     # Either side may be the taxa.
     longest = max(source.limits.rows, source.limits.columns)
     limits = replace(source.limits, rows=longest, columns=longest)
-    rows, separator = read_sheet(source.files[KIND], limits)
-    head, rest = peek(rows)
+    rows, separator = read_sheet(source.files[KIND], limits, notes=notes)
+    head, rest = peek(without_summaries(rows, notes, {*known_ids, *(source.wanted or ())}))
     refuse_sequences(head, KIND)
     position = _header_position(head)
     header, body = [cell.strip() for cell in head[position].cells], head[position + 1 :]
@@ -174,23 +175,16 @@ def _from_columns(grid: Grid, source: Source) -> Objects:
 def _from_rows(grid: Grid, source: Source, known_ids: Collection[str], layout: str) -> Objects:
     header = grid.header
     places = locate(header, source.roles, required=False)
-    if source.id_column in header:
-        places["id"] = header.index(source.id_column)
-    elif (place := id_place(header, grid.rows, list(places.values()), known_ids)) is not None:
+    if source.id_column:
+        places |= locate(header, {"id": source.id_column}, required=not known_ids)
+    usual = "Group" if header[0] == "Group" else source.remembered_id_column
+    if "id" not in places and (place := id_place(header, grid.rows, [*places.values()], known_ids, usual)) is not None:
         places["id"] = place
-    elif 0 not in places.values() and header[0] in ("Group", source.remembered_id_column):
-        places["id"] = 0
     reading = Reading(layout=layout, id_column=header[places["id"]] if "id" in places else None)
     return _objects(grid, source, places, reading)
 
 
-def read_abundances(source: Source) -> Objects:
-    """Read the file of abundances, with one row per sample whatever its own orientation."""
-    if (array := read_npy(source.files[KIND])) is not None:
-        return Objects(KIND, numeric_array(array, source.limits), None, None, reading=Reading(layout="an array"))
-    if (table := read_biom(source.files[KIND], source.limits)) is not None:
-        return table
-    grid, known_ids = _grid(source), labelled_ids(source)
+def _from_grid(grid: Grid, source: Source, known_ids: Collection[str]) -> Objects:
     if [name_key(name) for name in grid.header[:3]] == _MOTHUR:
         return _from_rows(_without_mothurs_own(grid), source, known_ids, "a mothur .shared file")
     if grid.header[1:] == grid.column(0) and not is_number(grid.header[1]):
@@ -205,3 +199,15 @@ def read_abundances(source: Source) -> Objects:
     if _has_taxa_in_rows(grid, source, known_ids):
         return _from_columns(grid, source)
     return _from_rows(grid, source, known_ids, "a table with samples in rows and taxa in columns")
+
+
+def read_abundances(source: Source) -> Objects:
+    """Read the file of abundances, with one row per sample whatever its own orientation."""
+    if (array := read_npy(source.files[KIND])) is not None:
+        return Objects(KIND, numeric_array(array, source.limits), None, None, reading=Reading(layout="a .npy array"))
+    if (table := read_biom(source.files[KIND], source.limits)) is not None:
+        return table
+    known_ids, notes = labelled_ids(source), Notes()
+    objects = _from_grid(_grid(source, known_ids, notes), source, known_ids)
+    notes.add_to(objects)
+    return objects

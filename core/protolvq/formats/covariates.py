@@ -10,7 +10,7 @@ from protolvq.data.rows import Wanted
 from protolvq.data.source import Source, naming
 from protolvq.errors import InvalidInputError, listing
 from protolvq.formats.records import read_records
-from protolvq.formats.screening import copy_warnings, keep_measurements, label_copies, leave_out
+from protolvq.formats.screening import field_warnings, keep_measurements, label_copies, leave_out
 
 Given = Sequence[Mapping[str, object]] | Mapping[str, Mapping[str, object]]
 """One record per object: a list in row order, or keyed by id."""
@@ -51,14 +51,13 @@ def _from_file(part: str, source: Source, objects: Objects, names: list[str] | N
     return table
 
 
-def _screen(table: Objects, labels: list[str], *, named: bool) -> None:
+def _screen(table: Objects, text: Mapping[str, list[str]], *, named: bool) -> None:
     """Leave out what is no measurement. A copy of the label stays only if the sender asked for it by name."""
     keep_measurements(table)
-    if named:
-        table.warnings += copy_warnings(table, labels)
-        return
-    leave_out(table, dict.fromkeys(label_copies(table, labels), "it gives the label away"))
-    if "label" in table.text:
+    if not named:
+        leave_out(table, dict.fromkeys(label_copies(table, text["label"]), "it gives away the label"))
+    table.warnings += field_warnings(table, text)
+    if not named and "label" in table.text:
         table.warnings.append(
             f"The covariates file also holds the labels, and all its other fields became covariates: "
             f"{listing(table.columns or (), 40)}. If any is known only after the diagnosis, the figures are too good. "
@@ -96,7 +95,7 @@ def attach_covariates(
     table = _from_file(part, source, objects, names) if given is None else _inline(given, objects, names)
     blank_codes(table.values, source.missing_values)
     if source.training:
-        _screen(table, objects.text["label"], named=names is not None)
+        _screen(table, objects.text, named=names is not None)
     objects.covariates = table
     objects.warnings += table.warnings
     objects.reading.covariate_columns = table.columns or []

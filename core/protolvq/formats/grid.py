@@ -3,7 +3,9 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from protolvq.errors import InvalidInputError, quoted
+from protolvq.data.source import NO_LIMITS
+from protolvq.errors import InvalidInputError
+from protolvq.formats.contents import full_rows
 from protolvq.formats.row import Row
 
 
@@ -23,15 +25,7 @@ class Grid:
 def fill_grid(header: list[str], rows: Iterable[Row], separator: str | None, check: Callable[[int], None]) -> Grid:
     """Collect the rows that are no comments. `check` sees their growing number, so that it can refuse early."""
     kept: list[Row] = []
-    for row in rows:
-        if row.is_comment:
-            continue
-        if len(row.cells) > len(header) or row.width < len(header):
-            raise InvalidInputError(
-                f"line {row.line}: row {quoted(row.name)} has {len(row.cells)} cells where {len(header)} are expected, "
-                "so the table is ragged. Give every row every column, and quote cells that hold the separator."
-            )
-        row.cells.extend([""] * (len(header) - len(row.cells)))
+    for row in full_rows(rows, len(header), NO_LIMITS, may_end_early=False):
         kept.append(row)
         check(len(kept))
     if not kept:
@@ -42,6 +36,4 @@ def fill_grid(header: list[str], rows: Iterable[Row], separator: str | None, che
 def refuse_sequences(head: list[Row], kind: str) -> None:
     """Refuse a FASTA file that was sent as a table."""
     if head[0].name.startswith(">"):
-        raise InvalidInputError(
-            f"this looks like FASTA, not a table of {kind}. Send it as sequences (--kind sequences)."
-        )
+        raise InvalidInputError(f"this is FASTA, not a table of {kind}. Send a table, or send it as sequences.")

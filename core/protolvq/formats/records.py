@@ -9,13 +9,14 @@ import numpy as np
 from protolvq.data.cells import BOUND, check_size, is_gap
 from protolvq.data.ids import check_names
 from protolvq.data.objects import Objects, as_text
-from protolvq.data.reading import Reading
+from protolvq.data.reading import Notes, Reading
 from protolvq.data.source import Source
 from protolvq.errors import InvalidInputError, listing, quoted
 from protolvq.formats.columns import LABEL_NAMES, id_place, locate, name_key, split_header
 from protolvq.formats.grid import Grid, fill_grid, refuse_sequences
 from protolvq.formats.headers import holds_numbers, names_an_id_column, peek
-from protolvq.formats.numbers import Numbers, is_number
+from protolvq.formats.margins import without_summaries
+from protolvq.formats.numbers import MissingCodes, Numbers, is_number
 from protolvq.formats.objects import labelled_ids
 from protolvq.formats.sheet import read_sheet
 
@@ -23,12 +24,13 @@ _REDCAP_OWN = re.compile(r"redcap_\w+|complete\?|event name|repeat inst(rument|a
 _LONGEST_NUMBER = 15
 
 
-def _grid(kind: str, source: Source) -> Grid:
-    rows, separator = read_sheet(source.files[kind], source.limits)
-    head, rest = peek(rows)
+def _grid(kind: str, source: Source, known_ids: Collection[str], notes: Notes) -> Grid:
+    rows, separator = read_sheet(source.files[kind], source.limits, notes=notes)
+    head, rest = peek(without_summaries(rows, notes, known_ids))
     refuse_sequences(head, kind)
     expected = [*LABEL_NAMES, *filter(None, [source.id_column, *source.roles.values()]), *(source.wanted or ())]
-    header, (_, *body) = split_header(head, expected)
+    header, (first, *body) = split_header(head, expected)
+    notes.leave_rows(sum(not row.is_comment for row in head[: head.index(first)]), "above the table")
     if holds_numbers(header) and not set(expected) & set(header) and not names_an_id_column(header[0]):
         raise InvalidInputError(
             f"the first row holds numbers, but {kind} need a header that names the fields. Add one, or send the file "
@@ -44,11 +46,10 @@ def _grid(kind: str, source: Source) -> Grid:
 
 def _id_place(grid: Grid, source: Source, taken: Collection[int], known_ids: Collection[str]) -> int | None:
     header = grid.header
-    if source.id_column is not None:
-        return locate(header, {"id": source.id_column}, required=True)["id"]
-    if (usual := source.remembered_id_column) and usual in header and header.index(usual) not in taken:
-        return header.index(usual)
-    place = id_place(header, grid.rows, taken, known_ids)
+    # Where another file has the named column, this one may call its ids otherwise.
+    if source.id_column and (named := locate(header, {"id": source.id_column}, required=not known_ids)):
+        return named["id"]
+    place = id_place(header, grid.rows, taken, known_ids, source.remembered_id_column)
     if place is None or len(set(cells := grid.column(place))) == len(cells) or set(cells) & set(known_ids):
         return place
     # A first column of text that repeats is a category, unless its name says otherwise.
@@ -97,14 +98,15 @@ def _cells(grid: Grid, places: list[int], as_text_only: Collection[str]) -> np.n
 
 def read_records(kind: str, source: Source, known_ids: Collection[str] = ()) -> Objects:
     """Read the file of the field `kind`. Every column without a role is a field, unless `source.wanted` picks some."""
-    grid = _grid(kind, source)
+    known_ids, notes = set(known_ids or labelled_ids(source)), Notes()
+    grid = _grid(kind, source, known_ids, notes)
     header = grid.header
     places = locate(header, source.roles, required=False)
     wanted = {name_key(name): name for name in source.wanted or ()}
     picked = [i for i, name in enumerate(header) if name_key(name) in wanted]
     if clash := [(role, header[place]) for role, place in places.items() if place in picked and source.training]:
         raise InvalidInputError(f"{quoted(clash[0][1])} is the {clash[0][0]} column, so it cannot be a field as well.")
-    if (place := _id_place(grid, source, [*places.values(), *picked], known_ids or labelled_ids(source))) is not None:
+    if (place := _id_place(grid, source, [*places.values(), *picked], known_ids)) is not None:
         places["id"] = place
     spare = [i for i in range(len(header)) if i not in places.values()]
     own = _bookkeeping(grid)
@@ -119,13 +121,15 @@ def read_records(kind: str, source: Source, known_ids: Collection[str] = ()) -> 
     if not fields:
         raise InvalidInputError(f"there are no fields beside {listing(header)}. Give each field a column.")
     check_names(names, "the names of the columns")
-    text = {role: grid.column(place) for role, place in places.items()}
+    codes = MissingCodes(source.missing_values)
+    text = {role: codes.blanked(grid.column(place)) for role, place in places.items() if role != "id"}
     reading = Reading(layout="a table with one row per object", value_columns=names)
     reading.id_column, reading.label_column, reading.group_column = (
         header[places[role]] if role in places else None for role in ("id", "label", "group")
     )
-    if unused := [header[i] or f"column {i + 1}" for i in spare if i not in fields]:
-        why = "not asked for" if wanted else "nameless, or REDCap's own"
-        reading.left_out.append(f"the columns {listing(unused, 100)} ({why})")
-    values = _cells(grid, fields, source.options.categorical or ())
-    return Objects(kind, values, text.pop("id", None), names, text, reading=reading)
+    unused = [header[i] or f"column {i + 1}" for i in spare if i not in fields]
+    notes.leave_columns(unused, "not asked for" if wanted else "nameless, or REDCap's own")
+    ids = grid.column(places["id"]) if "id" in places else None
+    objects = Objects(kind, _cells(grid, fields, source.options.categorical or ()), ids, names, text, reading=reading)
+    notes.add_to(objects)
+    return objects

@@ -2,11 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from protolvq.data.cells import Cell, as_number, category_key, holds_numbers, is_gap
+from protolvq.data.ids import names_patients
+from protolvq.data.leaks import column_warnings, repeat_warnings
 from protolvq.data.objects import Objects, as_text
 from protolvq.errors import InvalidInputError, listing, quoted
 from protolvq.formats.headers import names_an_id_column
@@ -48,7 +50,7 @@ def _objection(name: str, column: Sequence[Cell]) -> str | None:
     is_numeric = holds_numbers(spellings)
     numbers = np.array([as_number(cell) for cell in filled] if is_numeric else [], np.float64)
     is_whole = bool((numbers == np.round(numbers)).all())
-    if names_an_id_column(name) and is_whole and len(counts) > max(10, len(column) / 10):
+    if (names_an_id_column(name) or names_patients(name)) and is_whole and len(counts) > max(10, len(column) / 10):
         return "ids" if len(counts) == len(filled) else "ids that repeat; if they are patients, name it in group_column"
     if len(numbers) == len(column) >= _FEWEST_OBJECTS and numbers[0] in (0, 1) and (np.diff(numbers) == 1).all():
         return "row numbers"
@@ -103,11 +105,20 @@ def label_copies(objects: Objects, labels: Sequence[str]) -> list[str]:
     return copies
 
 
-def copy_warnings(objects: Objects, labels: Sequence[str]) -> list[str]:
-    """Warn of the fields that give the label away."""
-    if not (copies := label_copies(objects, labels)):
-        return []
-    return [
-        f"The field {listing(copies)} gives the label away, like a copy of it. Unless it is known before the "
-        "diagnosis, leave it out: it makes the model look better than it is."
-    ]
+def field_warnings(objects: Objects, text: Mapping[str, list[str]]) -> list[str]:
+    """Warn of fields that give the label away, look like ids or dates, or hold a code for a missing value."""
+    labels, grouped = text["label"], "group" in text
+    copies = label_copies(objects, labels)
+    columns = dict(zip(objects.columns or (), objects.values.T.tolist(), strict=True))
+    others = {name: cells for name, cells in columns.items() if name not in copies}
+    numeric = [name for name, cells in others.items() if holds_numbers(cells)]
+    numbers = np.array([[as_number(cell) for cell in others[name]] for name in numeric], np.float64).T
+    warnings = column_warnings(numbers, numeric, labels, grouped=grouped)
+    if not grouped:
+        warnings += repeat_warnings({name: cells for name, cells in others.items() if names_patients(name)}, labels)
+    if copies:
+        warnings.append(
+            f"The field {listing(copies)} gives away the label, like a copy of it. Unless it is known before the "
+            "diagnosis, leave it out: the figures would not hold for new patients."
+        )
+    return list(dict.fromkeys(warnings))

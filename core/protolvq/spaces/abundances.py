@@ -13,7 +13,7 @@ from protolvq.data.arrays import Floats, Ints
 from protolvq.data.checks import name_of
 from protolvq.data.counts import KIND, added_up, check_counts, count_objects, taxon_names
 from protolvq.data.ids import near_match_hint, positions
-from protolvq.data.leaks import feature_warnings
+from protolvq.data.leaks import giveaway_warnings
 from protolvq.data.lineages import ancestors, counted_once
 from protolvq.data.objects import Labelling, Objects, numbered
 from protolvq.data.options import MeasureOptions
@@ -95,7 +95,14 @@ class AbundanceSpace(TableSpace[Taxa]):
 
     @classmethod
     def cautions(cls, objects: Objects) -> list[str]:
-        return feature_warnings(objects)
+        shares, labels = _shares(objects.values), objects.text["label"]
+        warnings = giveaway_warnings(shares, objects.columns or [], labels)
+        if giveaway_warnings(objects.values.sum(axis=1, keepdims=True).round(), ["depth"], labels):
+            warnings.append(
+                "The samples' depth alone tells the classes apart. Deeper samples show more rare taxa, so the model "
+                "may learn how each class was sequenced. Rarefy the samples to one depth."
+            )
+        return warnings
 
     @classmethod
     def cohort(

@@ -72,9 +72,9 @@ class RecordSpace(TableSpace[Fields]):
 
     @classmethod
     def cautions(cls, objects: Objects) -> list[str]:
-        from protolvq.formats.screening import copy_warnings
+        from protolvq.formats.screening import field_warnings
 
-        return copy_warnings(objects, objects.text["label"])
+        return field_warnings(objects, objects.text)
 
     @classmethod
     def cohort(

@@ -85,7 +85,7 @@ def test_one_metaphlan_profile_keeps_its_finest_rank(read):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (">a\nACGT\n>b\nACGG\n", "FASTA.*--kind sequences"),
+        (">a\nACGT\n>b\nACGG\n", "FASTA.*as sequences"),
         (",a,b\na,0,1\nb,1,0\n", "as dissimilarities"),
         ("1,0.5,0.2\n2,0.1,0.3\n", "vectors or series"),
         ("taxon,s1,s2\nx,1,2\ny,3,lots\nz,1,1\n", "sample 's2', taxon 'y' is 'lots'"),
