@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from typing import cast
@@ -45,7 +46,7 @@ def category_key(cell: Cell) -> str:
     """Give the form in which categories are compared: without regard to case, spacing or a number's spelling."""
     if not isinstance(cell, str):
         return as_text(None if cell is None else float(cell))
-    text = " ".join(cell.casefold().split())
+    text = " ".join(unicodedata.normalize("NFKC", cell).casefold().split()).removesuffix(".")
     # Long codes have more digits than a float.
     return as_text(float(text) if len(text) <= 15 and _NUMBER.fullmatch(text) else _TRUTHS.get(text, text))
 

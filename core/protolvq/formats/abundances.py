@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import chain
 
 from protolvq.data.counts import KIND, check_size, taxon_names
-from protolvq.data.objects import Objects
+from protolvq.data.objects import Objects, numbered
 from protolvq.data.reading import Notes, Reading
 from protolvq.data.source import Source
 from protolvq.errors import InvalidInputError, listing, quoted
@@ -119,13 +119,28 @@ def _holds_no_counts(name: str, cells: Sequence[str]) -> bool:
     return is_wordy or bool(_NO_COUNTS.fullmatch(name_key(name))) or not (name or "".join(cells).strip())
 
 
+def _picked(grid: Grid, places: list[int]) -> Grid:
+    rows = [Row(row.line, [row.cells[i] for i in places], len(places)) for row in grid.rows]
+    return Grid([grid.header[i] for i in places], rows, grid.separator)
+
+
+def _with_names_first(grid: Grid) -> Grid:
+    """Bring the column of names to the front, where counts or a data frame's row numbers stand before it."""
+    first, keys = grid.column(0), [name_key(name) for name in grid.header]
+    headed = [i for i, key in enumerate(keys) if _TAXON_HEADING.fullmatch(key) or _SAMPLE_HEADING.fullmatch(key)]
+    if not headed or headed[0] == 0 or not all(map(is_number, first)) or (keys[0] and names_an_id_column(keys[0])):
+        return grid
+    if not keys[0] and first not in (numbered(len(first)), numbered(len(first) + 1)[1:]):
+        return grid
+    return _picked(grid, [headed[0], *(i for i in range(not keys[0], len(keys)) if i != headed[0])])
+
+
 def _without_mothurs_own(grid: Grid) -> Grid:
     if len(levels := set(grid.column(0))) > 1:
         raise InvalidInputError(
             f"this mothur file holds the samples at several distances, {listing(sorted(levels))}. Keep the rows of one."
         )
-    rows = [Row(row.line, [row.cells[1], *row.cells[3:]], row.width - 2) for row in grid.rows]
-    return Grid([grid.header[1], *grid.header[3:]], rows, grid.separator)
+    return _picked(grid, [1, *range(3, len(grid.header))])
 
 
 def _objects(grid: Grid, source: Source, places: dict[str, int], reading: Reading) -> Objects:
@@ -196,6 +211,7 @@ def _from_grid(grid: Grid, source: Source, known_ids: Collection[str]) -> Object
             "its first row holds only numbers. Add a header that names the samples or the taxa, or send the file as "
             "vectors or series."
         )
+    grid = _with_names_first(grid)
     if _has_taxa_in_rows(grid, source, known_ids):
         return _from_columns(grid, source)
     return _from_rows(grid, source, known_ids, "a table with samples in rows and taxa in columns")

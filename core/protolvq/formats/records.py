@@ -6,7 +6,7 @@ from itertools import chain
 
 import numpy as np
 
-from protolvq.data.cells import BOUND, check_size, is_gap
+from protolvq.data.cells import BOUND, as_number, check_size, is_gap
 from protolvq.data.ids import check_names
 from protolvq.data.objects import Objects, as_text
 from protolvq.data.reading import Notes, Reading
@@ -18,10 +18,18 @@ from protolvq.formats.headers import holds_numbers, names_an_id_column, peek
 from protolvq.formats.margins import without_summaries
 from protolvq.formats.numbers import MissingCodes, Numbers, is_number
 from protolvq.formats.objects import labelled_ids
+from protolvq.formats.row import Row
 from protolvq.formats.sheet import read_sheet
 
 _REDCAP_OWN = re.compile(r"redcap_\w+|complete\?|event name|repeat inst(rument|ance)|survey (identifier|timestamp)")
 _LONGEST_NUMBER = 15
+
+
+def _gives_units(row: Row, later: Row) -> bool:
+    """Whether a row has no number at all, and words in several places where a later row has numbers."""
+    pairs = zip(row.cells, later.cells, strict=False)
+    words = sum(as_number(cell) is None and is_number(below) for cell, below in pairs)
+    return words > 1 and not any(map(is_number, row.cells))
 
 
 def _grid(kind: str, source: Source, known_ids: Collection[str], notes: Notes) -> Grid:
@@ -36,6 +44,10 @@ def _grid(kind: str, source: Source, known_ids: Collection[str], notes: Notes) -
             f"the first row holds numbers, but {kind} need a header that names the fields. Add one, or send the file "
             "as vectors or series."
         )
+
+    while len(body) > 1 and _gives_units(body[0], body[-1]):
+        notes.leave_rows(1, "of units or descriptions below the header", warn=True)
+        del body[0]
 
     def check(count: int) -> None:
         source.limits.check_shape(count, len(header) - 4)

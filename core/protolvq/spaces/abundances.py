@@ -1,5 +1,6 @@
 """Counts or shares of taxa, at any depth."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,7 +13,7 @@ from protolvq.data import stored
 from protolvq.data.arrays import Floats, Ints
 from protolvq.data.checks import name_of
 from protolvq.data.counts import KIND, added_up, check_counts, count_objects, taxon_names
-from protolvq.data.ids import near_match_hint, positions
+from protolvq.data.ids import names_patients, near_match_hint, positions
 from protolvq.data.leaks import giveaway_warnings
 from protolvq.data.lineages import ancestors, counted_once
 from protolvq.data.objects import Labelling, Objects, numbered
@@ -31,6 +32,7 @@ from protolvq.spaces.tabular.taxa import Taxa
 
 # MetaPhlAn's estimate of what it could not place. Whether it is there depends on the version and a flag.
 _NO_TAXA = ("UNKNOWN", "UNCLASSIFIED")
+_CLINICAL = re.compile(r"age|sex|gender|bmi|weight|height|batch|site|depth|reads|day|week|time|visit", re.I)
 _MUCH_UNKNOWN = 0.2
 _MOSTLY_UNKNOWN = 0.5
 
@@ -97,6 +99,11 @@ class AbundanceSpace(TableSpace[Taxa]):
     def cautions(cls, objects: Objects) -> list[str]:
         shares, labels = _shares(objects.values), objects.text["label"]
         warnings = giveaway_warnings(shares, objects.columns or [], labels)
+        if facts := [name for name in objects.columns or () if _CLINICAL.fullmatch(name) or names_patients(name)]:
+            warnings.append(
+                f"{listing(facts)} was counted as a taxon. If it is none, move it to the labels file, and name it in "
+                "covariate_columns (--covariate) or group_column (--group-column)."
+            )
         if giveaway_warnings(objects.values.sum(axis=1, keepdims=True).round(), ["depth"], labels):
             warnings.append(
                 "The samples' depth alone tells the classes apart. Deeper samples show more rare taxa, so the model "

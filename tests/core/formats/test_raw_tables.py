@@ -38,6 +38,9 @@ def check(objects):
     [
         "sample,Otu1,Otu2,Otu3\ns1,1,0,5\ns2,2,7,0\n",
         "sample,Otu1,Otu2,Otu3,site,Total\ns1,1,0,5,gut,6\ns2,2,7,0,gut,9\n",
+        "s1,s2,taxon\n1,2,Otu1\n0,7,Otu2\n5,0,Otu3\n",
+        ",taxon,s1,s2\n1,Otu1,1,2\n2,Otu2,0,7\n3,Otu3,5,0\n",
+        "Otu1,Otu2,Otu3,sample\n1,0,5,s1\n2,7,0,s2\n",
         '"s1" "s2"\n"Otu1" 1 2\n"Otu2" 0 7\n"Otu3" 5 0\n',
         ";s1;s2;Total\nOtu1;1;2;3\nOtu2;0;7,0;7\nOtu3;5;0;5\nTotal;6;9;15\n",
         "# Constructed from biom file\n#OTU ID\ts1\ts2\ttaxonomy\nOtu1\t1.0\t2.0\tk__A; p__B\nOtu2\t0\t7\tk__A\n"
@@ -137,6 +140,11 @@ def test_records_follow_the_files_decimal_mark(read):
     objects = read("id;crp;ward;label\n007;1,5;none;a\n008;<0,5;NA;b\n009;;east;a\n", RecordSpace)
     assert objects.values.tolist() == [[1.5, "none"], ["<0.5", None], [None, "east"]]
     assert (objects.ids, objects.text) == (["007", "008", "009"], {"label": ["a", "b", "a"]})
+
+
+def test_units_and_totals_are_no_records(read):
+    objects = read("id,age,crp\n,years,mg/l\na,50,1\nb,60,2\nTotal,110,3\n", RecordSpace)
+    assert (objects.ids, len(objects.warnings)) == (["a", "b"], 2)
 
 
 def test_a_redcap_export_loses_its_bookkeeping(read):

@@ -87,6 +87,13 @@ def test_bad_samples_are_named(model, cell, message):
         built(body)
 
 
+def test_a_clinical_column_and_a_telling_depth_are_warned_of():
+    deep = counts(30) * np.tile([[10], [1]], (15, 1))
+    warnings = built(abundance_body(30, abundances=deep.tolist(), feature_names=[*TAXA[:-1], "Age"])).warnings
+    assert "'Age' was counted as a taxon" in " ".join(warnings)
+    assert "depth alone tells the classes apart" in " ".join(warnings)
+
+
 def test_foreign_taxa_and_text_are_refused(model):
     with pytest.raises(InvalidInputError, match="sample 'x' holds none of the taxa"):
         model.predict(abundances=[{"Otu1": 4}], ids=["x"])
