@@ -69,7 +69,7 @@ def area_terms(rankings: Sequence[Ranking], groups: Ints | None) -> Floats:
         for rows in (ranking.is_case, ~ranking.is_case):
             units = units_among(rows, groups)
             terms[rows] += errors[rows] / rows.sum() * (units / max(units - 1, 1)) ** 0.5 / len(rankings)
-    return terms if groups is None else np.bincount(groups, terms)
+    return terms if groups is None else np.asarray(np.bincount(groups, terms), np.float64)
 
 
 def area_units(rankings: Sequence[Ranking], groups: Ints | None) -> tuple[float, float]:

@@ -31,10 +31,12 @@ def guarantee(bundle: Bundle) -> Guarantee | None:
     if point is None or point.confidence is None or point.aim is None:
         return None
     (name, target), groups = point.aim, (site or bundle.evidence).groups
-    exact = site is not None and groups is None
+    exact = site is not None and site.is_separate and groups is None
     if site is None:
         basis = "approximate, since the threshold comes from cross-validation; /recalibrate on a separate cohort"
         basis += " makes it exact" if groups is None else " makes it firmer"
+    elif not site.is_separate:
+        basis = "not to be relied on, since that cohort overlaps the training data"
     elif exact:
         basis = "exact, provided that training saw none of that cohort"
     else:

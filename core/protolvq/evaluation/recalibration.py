@@ -10,9 +10,13 @@ from scipy.special import log_softmax
 
 from protolvq.data.arrays import Bools, Floats, Ints, softmax
 from protolvq.data.folds import folds_up_to, units_per_class
+from protolvq.data.overlap import Fingerprint
 from protolvq.errors import InvalidInputError, quoted
 from protolvq.evaluation.plan import DEFAULT_FOLDS
-from protolvq.model.evidence import HeldOut, Validation
+from protolvq.evaluation.prevalence import check_prevalence
+from protolvq.model.answers import Answers
+from protolvq.model.bundle import Bundle
+from protolvq.model.evidence import HeldOut, Recalibration, Validation
 from protolvq.model.rule import SMALLEST_EVIDENCE, Calibration, Model
 
 # Of the logarithm of the slope. It keeps the slope near 1 where a few cases say little about it.
@@ -72,8 +76,8 @@ def cross_fitted(
     if not splits:
         noun = "objects" if known.groups is None else "groups"
         raise InvalidInputError(
-            f"labels: recalibration needs every class in both halves of the cohort, so at least 2 {noun} of each, "
-            f"and {quoted(classes[units.argmin()])} has {units.min()}. Send a larger cohort."
+            f"labels: recalibration needs at least 2 {noun} of every class, and many more to be of use, "
+            f"but {quoted(classes[int(units.argmin())])} has {units.min()}. Send a larger cohort."
         )
     fold_of, responsibilities, inner = np.empty(len(outlier), np.int64), np.empty_like(known.responsibilities), []
     for fold, (kept, left_out) in enumerate(splits):
@@ -82,3 +86,49 @@ def cross_fitted(
         fold_of[left_out], responsibilities[left_out] = fold, adjusted[left_out]
         inner += [] if positive is None else [adjusted[kept, positive]]
     return Validation(fold_of, responsibilities, outlier, inner, None, 0)
+
+
+def _enrichment(prevalence: float | None, share: float) -> list[str]:
+    if prevalence is None:
+        return []
+    return [
+        f"The probabilities were fitted for the stated prevalence of {prevalence:g}, while {share:.1%} of the "
+        "recalibration cohort are cases. The calibration figures describe that cohort."
+    ]
+
+
+def recalibrated(
+    answers: Answers,
+    truth: Ints,
+    groups: Ints | None,
+    subgroups: list[str] | None,
+    *,
+    prevalence: float | None,
+    overlap: list[str],
+) -> Bundle:
+    """Fit a model to the cohort that it answered. The caller then chooses the threshold and the sets again.
+
+    `prevalence` is the site's, where the cohort was enriched. `overlap` warns of objects that training saw.
+    """
+    bundle, before = answers.target.bundle, answers.arrays
+    model, shares = bundle.model, None
+    if prevalence is not None:
+        check_prevalence(len(model.classes))
+        shares = np.where(np.arange(2) == model.positive, prevalence, 1 - prevalence)
+    known = HeldOut(truth, groups, before.responsibilities)
+    validation = cross_fitted(known, before.outlier, model.classes, model.positive, shares)
+    model = fit_adjustment(before.responsibilities, truth, shares).model(model)
+    site = Recalibration(
+        truth,
+        groups,
+        # From the model itself: a threshold may be one of these very numbers, down to its last digit.
+        model.responsibilities(answers.dissimilarities, answers.covariates),
+        validation,
+        subgroups,
+        Fingerprint.fit(answers.objects.ids, answers.dissimilarities),
+        is_separate=not overlap,
+        warnings=overlap + _enrichment(prevalence, float((truth == model.positive).mean())) + answers.warnings,
+    )
+    # The kept predictions are those of the old calibration, and the old prevalence is another site's.
+    evidence = replace(bundle.evidence, recalibration=site, ids=None)
+    return replace(bundle, model=model, evidence=evidence, prevalence=prevalence)

@@ -138,7 +138,7 @@ def validation_report(bundle: Bundle) -> Report | None:
         _add_study(report, own, bundle, validation)
     report = _finished(report, own, bundle, None)
     twins = [twins_caution(validation.twins)] if validation.twins else []
-    report.warnings += evidence.shortfalls(point, model) + twins + bundle.warnings
+    report.warnings += evidence.shortfalls(point, model) + twins + (site.warnings if site else []) + bundle.warnings
     return report
 
 

@@ -42,7 +42,7 @@ class Ranking:
         cases, controls = self._counts()
         below = (np.cumsum(controls) - controls / 2) / controls.sum()
         above = 1 - (np.cumsum(cases) - cases / 2) / cases.sum()
-        return np.where(self.is_case, below[self.ranks], above[self.ranks])
+        return np.asarray(np.where(self.is_case, below[self.ranks], above[self.ranks]))
 
     def delong_variance(self) -> float:
         placements = self.placements()

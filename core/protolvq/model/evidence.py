@@ -8,6 +8,7 @@ import numpy as np
 
 from protolvq.data import stored
 from protolvq.data.arrays import Bools, Floats, Ints
+from protolvq.data.overlap import Fingerprint
 from protolvq.data.stored import Document
 from protolvq.errors import InvalidInputError
 from protolvq.model.conformal import PredictionSets
@@ -123,11 +124,15 @@ class HeldOut:
 class Recalibration(HeldOut):
     """The cohort of another site, to which the calibration was fitted. It holds no ids.
 
-    In `validation`, each fold is predicted with a calibration from the other folds.
+    In `validation`, each fold is predicted with a calibration from the other folds. `is_separate` says that no
+    overlap with the training objects was found.
     """
 
     validation: Validation
     subgroups: list[str] | None
+    fingerprint: Fingerprint
+    is_separate: bool
+    warnings: list[str]
 
     def write(self) -> Document:
         """Give the stored form."""
@@ -137,6 +142,9 @@ class Recalibration(HeldOut):
             "responsibilities": self.responsibilities,
             "validation": self.validation.write(),
             "subgroups": self.subgroups,
+            "fingerprint": self.fingerprint.write(),
+            "is_separate": self.is_separate,
+            "warnings": self.warnings,
         }
 
     @classmethod
@@ -145,9 +153,16 @@ class Recalibration(HeldOut):
         labels, groups = _read_labels(source, n_classes)
         subgroups = stored.typed(source, "subgroups", list[str]) if stored.has(source, "subgroups") else None
         stored.require(subgroups is None or len(subgroups) == len(labels), "subgroups")
-        responsibilities = stored.floats(source, "responsibilities", (len(labels), n_classes), 0, 1)
-        validation = Validation.read(source["validation"], len(labels), n_classes)
-        return cls(labels, groups, responsibilities, validation, subgroups)
+        return cls(
+            labels,
+            groups,
+            stored.floats(source, "responsibilities", (len(labels), n_classes), 0, 1),
+            Validation.read(source["validation"], len(labels), n_classes),
+            subgroups,
+            Fingerprint.read(source["fingerprint"]),
+            stored.typed(source, "is_separate", bool),
+            stored.typed(source, "warnings", list[str]),
+        )
 
 
 def _read_labels(source: Document, n_classes: int) -> tuple[Ints, Ints | None]:

@@ -1,71 +1,99 @@
-"""Commands that measure a stored model, or change its cut."""
+"""Commands that measure stored models, change their cut, or look up what they keep."""
 
-from typing import Annotated
+import json
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
-from protolvq.evaluation.report_types import Figure, Report
+from protolvq.errors import InvalidInputError
+from protolvq.evaluation.report_types import Report
 
 from protolvq_service.cli import options as o
-from protolvq_service.cli.output import print_table, printable, warn
+from protolvq_service.cli.figures import print_comparison, print_headline, with_interval
+from protolvq_service.cli.output import emit, print_table, warn
 from protolvq_service.client import Client
+from protolvq_service.schemas.csv_text import Cell
+
+__all__ = ["print_headline", "register"]
+
+SubgroupColumn = Annotated[str | None, typer.Option(help="Also report by this column, such as the site.")]
+_COHORT_FILES = ("labels", "ids", "covariates")
+_COHORT_FIELDS = ("label_column", "group_column", "subgroup_column", "id_column", "value_column", "prevalence", "unclassified_below")
 
 
-def _with_interval(figure: Figure) -> str:
-    return "n/a" if figure.value is None else f"{figure.value:.3f} ({figure.low:.3f} to {figure.high:.3f})"
+def _cohort(context: typer.Context, client: Client, model: str) -> dict[str, Any]:
+    """The request's fields, from the flags that every command with a labelled cohort has."""
+    flags = context.params
+    kind = o.chosen_kind(flags["kind"], flags["vectors"]) or client.model(model).input
+    files = {name: Path(flags[name]) for name in _COHORT_FILES if flags[name] is not None}
+    return {kind: Path(flags["data"]), **files, **o.given(**{name: flags[name] for name in _COHORT_FIELDS})}
 
 
-def print_headline(report: Report) -> None:
-    source = f"{report.folds}-fold cross-validation" if report.folds else "external cohort"
-    about = "mean over classes" if report.positive_class is None else f"positive: {printable(report.positive_class)}"
-    print(f"{report.model}: {report.n} objects, {source}, {about}")
-    figures = {"AUROC": report.auroc, "sensitivity": report.sensitivity, "specificity": report.specificity}
-    figures |= {"accuracy": report.accuracy, "PPV": report.ppv, "NPV": report.npv}
-    if stated := report.at_prevalence:
-        figures |= {f"PPV at {stated.prevalence:g}": stated.ppv, f"NPV at {stated.prevalence:g}": stated.npv}
-    if report.baseline:
-        figures["kNN's AUROC"] = report.baseline.auroc
-    for name, figure in figures.items():
-        print(f"  {name:14}{_with_interval(figure)}")
-    print(f"  {'unclassified':14}{report.unclassified_rate:.1%}")
-    if report.subgroups:
-        rows = [
-            [name, str(part.n), *map(_with_interval, (part.auroc, part.sensitivity, part.specificity))]
-            for name, part in report.subgroups.items()
-        ]
-        print_table(["subgroup", "n", "AUROC", "sensitivity", "specificity"], rows)
+def _print_report(report: Report, *, as_json: bool) -> None:
+    warn(report.warnings)
+    if as_json:
+        print(report.model_dump_json(indent=2))
+    else:
+        print_headline(report)
 
 
 def evaluate(
+    context: typer.Context,
     model: o.Ref,
     data: o.DataFile,
     labels: o.LabelsFile = None,
     label_column: o.LabelColumn = None,
     group_column: o.GroupColumn = None,
-    subgroup_column: Annotated[str | None, typer.Option(help="Also report by this column, such as the site.")] = None,
+    subgroup_column: SubgroupColumn = None,
     id_column: o.IdColumn = None,
     ids: o.IdsFile = None,
     kind: o.Kind = None,
     vectors: o.Vectors = None,
     covariates: o.CovariatesFile = None,
+    value_column: o.ValueColumn = None,
+    prevalence: o.Prevalence = None,
+    unclassified_below: o.UnclassifiedBelow = None,
+    save_as: Annotated[str | None, typer.Option(help="Keep the report under this name.")] = None,
+    as_json: o.Json = False,
+    url: o.Url = None,
+    api_key: o.ApiKey = None,
+) -> None:
+    """Measure a stored model on another labelled cohort."""
+    client = o.connect(context, url, api_key)
+    report = client.evaluate(model, save_as=save_as, **_cohort(context, client, model))
+    _print_report(report, as_json=as_json)
+    if save_as and not as_json:
+        print(f"Saved: {client.evaluation_url(str(report.model), save_as)}")
+
+
+def compare(
+    context: typer.Context,
+    models: Annotated[list[str], typer.Argument(help="Two or more refs.")],
+    data: o.DataFile,
+    labels: o.LabelsFile = None,
+    label_column: o.LabelColumn = None,
+    group_column: o.GroupColumn = None,
+    subgroup_column: SubgroupColumn = None,
+    id_column: o.IdColumn = None,
+    ids: o.IdsFile = None,
+    kind: o.Kind = None,
+    vectors: o.Vectors = None,
+    covariates: o.CovariatesFile = None,
+    value_column: o.ValueColumn = None,
     prevalence: o.Prevalence = None,
     unclassified_below: o.UnclassifiedBelow = None,
     as_json: o.Json = False,
     url: o.Url = None,
     api_key: o.ApiKey = None,
 ) -> None:
-    """Measure a stored model on another labelled cohort."""
-    fields = o.given(
-        labels=labels, label_column=label_column, group_column=group_column, subgroup_column=subgroup_column
-    )
-    fields |= o.given(id_column=id_column, ids=ids, prevalence=prevalence, unclassified_below=unclassified_below)
-    with Client(url, api_key) as client:
-        fields[o.chosen_kind(kind, vectors) or client.model(model).input] = data
-        report = client.evaluate(model, **fields | o.given(covariates=covariates))
-    warn(report.warnings)
+    """Measure several versions on one labelled cohort, with paired differences."""
+    client = o.connect(context, url, api_key)
+    comparison = client.compare(models, **_cohort(context, client, models[0]))
+    warn(comparison.warnings)
     if as_json:
-        print(report.model_dump_json(indent=2))
+        print(comparison.model_dump_json(indent=2))
     else:
-        print_headline(report)
+        print_comparison(comparison)
 
 
 def derive(
@@ -74,20 +102,130 @@ def derive(
     min_sensitivity: o.MinSensitivity = None,
     min_specificity: o.MinSpecificity = None,
     threshold: o.Threshold = None,
+    confidence: o.Confidence = None,
+    coverage: o.Coverage = None,
     unclassified_below: o.UnclassifiedBelow = None,
     url: o.Url = None,
     api_key: o.ApiKey = None,
 ) -> None:
     """Make a new version with another cut, without retraining."""
-    point = o.operating_point(min_sensitivity, min_specificity, threshold)
-    print(
-        o.connect(context, url, api_key)
-        .derive(ref, **o.given(operating_point=point, unclassified_below=unclassified_below))
-        .model
-    )
+    point = o.operating_point(min_sensitivity, min_specificity, threshold, confidence)
+    changes = o.given(operating_point=point, unclassified_below=unclassified_below, coverage=coverage)
+    info = o.connect(context, url, api_key).derive(ref, **changes)
+    warn(info.warnings)
+    print(info.model)
+
+
+def recalibrate(
+    context: typer.Context,
+    ref: o.Ref,
+    data: o.DataFile,
+    labels: o.LabelsFile = None,
+    label_column: o.LabelColumn = None,
+    group_column: o.GroupColumn = None,
+    subgroup_column: SubgroupColumn = None,
+    id_column: o.IdColumn = None,
+    ids: o.IdsFile = None,
+    kind: o.Kind = None,
+    vectors: o.Vectors = None,
+    covariates: o.CovariatesFile = None,
+    value_column: o.ValueColumn = None,
+    prevalence: Annotated[float | None, typer.Option(help="The site's, where the cohort was enriched.")] = None,
+    min_sensitivity: o.MinSensitivity = None,
+    min_specificity: o.MinSpecificity = None,
+    threshold: o.Threshold = None,
+    confidence: o.Confidence = None,
+    coverage: o.Coverage = None,
+    unclassified_below: o.UnclassifiedBelow = None,
+    url: o.Url = None,
+    api_key: o.ApiKey = None,
+) -> None:
+    """Make a new version whose probabilities and cut are fitted to another site's labelled cohort."""
+    point = o.operating_point(min_sensitivity, min_specificity, threshold, confidence)
+    client = o.connect(context, url, api_key)
+    info = client.recalibrate(ref, **_cohort(context, client, ref), **o.given(operating_point=point, coverage=coverage))
+    warn(info.warnings)
+    print(info.model)
+
+
+def evaluations(
+    context: typer.Context,
+    ref: o.Ref,
+    name: Annotated[str | None, typer.Argument(help="Show this one.")] = None,
+    delete: Annotated[bool, typer.Option("--delete", help="Remove the named one.")] = False,
+    as_json: o.Json = False,
+    url: o.Url = None,
+    api_key: o.ApiKey = None,
+) -> None:
+    """List a version's saved evaluations, or show one."""
+    client = o.connect(context, url, api_key)
+    if delete:
+        if name is None:
+            raise InvalidInputError("--delete needs the name of an evaluation.")
+        client.delete_evaluation(ref, name)
+    elif name is not None:
+        _print_report(client.evaluation(ref, name), as_json=as_json)
+    elif as_json:
+        print(json.dumps([each.model_dump(mode="json") for each in client.evaluations(ref)], indent=2))
+    else:
+        rows = [
+            [each.name, str(each.n), with_interval(each.auroc), f"{each.created_at:%Y-%m-%d %H:%M}", each.actor]
+            for each in client.evaluations(ref)
+        ]
+        print_table(["name", "n", "AUROC", "saved", "by"], rows)
+
+
+def predictions(
+    context: typer.Context,
+    ref: o.Ref,
+    form: o.Format = None,
+    output: o.Output = None,
+    url: o.Url = None,
+    api_key: o.ApiKey = None,
+) -> None:
+    """Give the out-of-fold predictions of a model that was trained with --keep-ids.
+
+    The table puts first the objects whose own label the model believes least.
+    """
+    form, found = o.output_format(form, output), o.connect(context, url, api_key).held_out_predictions(ref)
+    if form != "table":
+        emit(found.csv() if form == "csv" else found.model_dump_json(indent=2) + "\n", output)
+        return
+    rows: list[list[Cell]] = [
+        [each.id, each.true_label, each.responsibilities[each.true_label], each.label, f"{each.wrong_in:.0%}"]
+        for each in sorted(found.predictions, key=lambda each: each.responsibilities[each.true_label])
+    ]
+    print_table(["id", "true label", "its probability", "label", "wrong in repeats"], rows)
+
+
+def search(
+    context: typer.Context,
+    ids: Annotated[list[str] | None, typer.Argument(help="Ids, as they were given in training.")] = None,
+    file: Annotated[Path | None, o.input_file("One id per line; other users can see arguments.", "--ids")] = None,
+    as_json: o.Json = False,
+    url: o.Url = None,
+    api_key: o.ApiKey = None,
+) -> None:
+    """Find the versions that hold these patients as prototypes."""
+    wanted = [*(ids or ()), *(read_ids(file) if file else ())]
+    if not wanted:
+        raise InvalidInputError("Give the ids to look for, or a file of them with --ids.")
+    found = o.connect(context, url, api_key).search_prototypes(wanted)
+    warn(found.warnings)
+    if as_json:
+        print(found.model_dump_json(indent=2))
+        return
+    holdings = {"prototypes": found.models, "kept ids": found.kept_ids or []}
+    rows = [[each.model, ", ".join(each.aliases), how, ", ".join(each.ids)] for how, held in holdings.items() for each in held]
+    if rows:
+        print_table(["model", "aliases", "among its", "ids"], rows)
+    else:
+        print(f"None of the {found.searched} versions that were searched holds these ids.")
 
 
 def register(app: typer.Typer, models: typer.Typer) -> None:
     """Add these commands to the program, and to its `models` group."""
-    app.command()(evaluate)
-    models.command()(derive)
+    for command in (evaluate, compare):
+        app.command()(command)
+    for on_model in (derive, recalibrate, evaluations, predictions, search):
+        models.command()(on_model)

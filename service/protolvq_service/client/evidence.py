@@ -1,12 +1,15 @@
 """The client's methods for evidence about models."""
 
+from collections.abc import Iterable, Sequence
 from typing import Unpack
 
-from protolvq.evaluation.report_types import Report
+from protolvq.evaluation.report_types import Comparison, Report
 
 from protolvq_service.client.bodies import Request, build_request
-from protolvq_service.client.connection import Connection, segment
+from protolvq_service.client.connection import segment
+from protolvq_service.client.evaluations import EvaluationCalls
 from protolvq_service.client.options import CohortOptions, CutOptions
+from protolvq_service.schemas.evidence import HeldOutPredictions, SearchResult
 from protolvq_service.schemas.replies import ModelInfo
 
 
@@ -14,9 +17,20 @@ class EvaluateOptions(CohortOptions, total=False):
     """The fields of `/evaluate`."""
 
     unclassified_below: float | None
+    save_as: str | None
 
 
-class EvidenceCalls(Connection):
+class CompareOptions(CohortOptions, total=False):
+    """The fields of `/compare`, less the models."""
+
+    unclassified_below: float | None
+
+
+class RecalibrateOptions(CohortOptions, CutOptions, total=False):
+    """The fields of `/recalibrate`."""
+
+
+class EvidenceCalls(EvaluationCalls):
     """Reports, other cohorts, and derived versions."""
 
     def report(self, ref: str, *, prevalence: float | None = None) -> Report:
@@ -68,7 +82,7 @@ class EvidenceCalls(Connection):
         ref : str
             ``name``, ``name:3`` or ``name@alias``.
         **options
-            The fields of `/evaluate`.
+            The fields of `/evaluate`. ``save_as`` keeps the report under a name.
 
         Returns
         -------
@@ -79,7 +93,8 @@ class EvidenceCalls(Connection):
         >>> client.evaluate("example:1", dissimilarities=matrix, columns=ids, labels=labels).auroc.value
         1.0
         """
-        response = self._call("POST", f"/models/{segment(ref)}/evaluate", build_request(options))
+        path, repeatable = f"/models/{segment(ref)}/evaluate", options.get("save_as") is None
+        response = self._call("POST", path, build_request(options), repeatable=repeatable)
         return Report.model_validate_json(response.content)
 
     def derive(self, ref: str, **changes: Unpack[CutOptions]) -> ModelInfo:
@@ -103,3 +118,96 @@ class EvidenceCalls(Connection):
         """
         response = self._call("POST", f"/models/{segment(ref)}/derive", Request(changes, {}), repeatable=False)
         return ModelInfo.model_validate_json(response.content)
+
+    def recalibrate(self, ref: str, **options: Unpack[RecalibrateOptions]) -> ModelInfo:
+        """Make a new version with the same prototypes, fitted to a labelled cohort from another site.
+
+        Parameters
+        ----------
+        ref : str
+            ``name``, ``name:3`` or ``name@alias``.
+        **options
+            The fields of `/evaluate`, and ``operating_point`` and ``coverage``. One of those two that is left out is
+            met again on this cohort, and None removes it.
+
+        Returns
+        -------
+        ModelInfo
+
+        Examples
+        --------
+        >>> cohort = {"dissimilarities": matrix, "columns": ids, "labels": labels}
+        >>> client.recalibrate("example:1", **cohort).provenance["recalibrated_on"]
+        4
+        """
+        fields, files = build_request(options)
+        removed = {name: None for name in ("operating_point", "coverage") if name in options}
+        body = Request({**removed, **fields}, files)
+        response = self._call("POST", f"/models/{segment(ref)}/recalibrate", body, repeatable=False)
+        return ModelInfo.model_validate_json(response.content)
+
+    def compare(self, models: Sequence[str], **options: Unpack[CompareOptions]) -> Comparison:
+        """Measure several versions on one labelled cohort, with paired differences.
+
+        Parameters
+        ----------
+        models : list of str
+            Their refs. Each is set against those before it.
+        **options
+            The fields of `/evaluate`.
+
+        Returns
+        -------
+        Comparison
+
+        Examples
+        --------
+        >>> cohort = {"dissimilarities": matrix, "columns": ids, "labels": labels}
+        >>> other = client.derive("example:1", operating_point={"threshold": 0.3}).model
+        >>> client.compare(["example:1", other], **cohort).differences[0].auroc.value
+        0.0
+        """
+        response = self._call("POST", "/compare", build_request({"models": models, **options}))
+        return Comparison.model_validate_json(response.content)
+
+    def held_out_predictions(self, ref: str) -> HeldOutPredictions:
+        """Fetch each training object's out-of-fold prediction, from a model that was trained with ``keep_ids``.
+
+        Parameters
+        ----------
+        ref : str
+            ``name``, ``name:3`` or ``name@alias``.
+
+        Returns
+        -------
+        HeldOutPredictions
+            Its method ``csv`` gives a table.
+
+        Examples
+        --------
+        >>> data = {"dissimilarities": matrix, "ids": ids, "labels": labels, "positive_class": "target"}
+        >>> kept = client.train(name="kept", keep_ids=True, **data)
+        >>> [each.id for each in client.held_out_predictions(kept.model).predictions]
+        ['s1', 's2', 's3', 's4']
+        """
+        return HeldOutPredictions.model_validate_json(self._call("GET", f"/models/{segment(ref)}/predictions").content)
+
+    def search_prototypes(self, ids: Iterable[str | int]) -> SearchResult:
+        """Find the versions that hold these patients as prototypes.
+
+        Parameters
+        ----------
+        ids : list of str
+            As they were given in training.
+
+        Returns
+        -------
+        SearchResult
+
+        Examples
+        --------
+        >>> "example:1" in [each.model for each in client.search_prototypes(ids).models]
+        True
+        """
+        body = Request({"ids": [ids] if isinstance(ids, str) else list(ids)}, {})
+        return SearchResult.model_validate_json(self._call("POST", "/prototypes/search", body).content)

@@ -8,7 +8,8 @@ from protolvq.model.operating_point import OperatingPoint
 from protolvq.spaces.kinds import Ids
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from protolvq_service.schemas.requests import REF_PATTERN, Body, EvaluateRequest, Name
+from protolvq_service.schemas.csv_text import as_csv
+from protolvq_service.schemas.requests import REF_PATTERN, Body, Coverage, EvaluateRequest, Name, Prevalence
 
 MOST_COMPARED = 10
 _ROWS = [{"s1": 0.2, "s2": 0.3, "s3": 0.8, "s4": 0.7}, {"s1": 0.9, "s2": 0.7, "s3": 0.1, "s4": 0.2}]
@@ -46,7 +47,8 @@ class RecalibrateRequest(EvaluateRequest):
     model_config = _example()
 
     operating_point: OperatingPoint | None = None
-    coverage: float | None = Field(None, gt=0, lt=1)
+    coverage: Coverage | None = None
+    prevalence: Prevalence | None = Field(None, description="The site's, where the cohort holds more cases or fewer")
 
 
 class SearchRequest(Body):
@@ -117,3 +119,9 @@ class HeldOutPredictions(BaseModel):
     model: str
     classes: list[str]
     predictions: list[HeldOutPrediction]
+
+    def csv(self) -> str:
+        """Give a table with one row per object, and a column `p_` for each class."""
+        names = [name for name in HeldOutPrediction.model_fields if name != "responsibilities"]
+        rows = ([*(getattr(each, name) for name in names), *each.responsibilities.values()] for each in self.predictions)
+        return as_csv([*names, *(f"p_{name}" for name in self.classes)], rows)
