@@ -71,7 +71,9 @@ def _by_site(cohort: Cohort, names: list[str], site_of: Ints) -> list[Split]:
             f"validation.sites: {shared} of the groups have samples at several sites, so leaving out a site would not "
             "leave out its patients. Give each group one site."
         )
-    splits: list[Split] = [(np.flatnonzero(site_of != code), np.flatnonzero(site_of == code)) for code in range(len(names))]
+    splits: list[Split] = [
+        (np.flatnonzero(site_of != code), np.flatnonzero(site_of == code)) for code in range(len(names))
+    ]
     noun = "objects" if cohort.eligible.all() else "landmarks"
     for name, (kept, _) in zip(names, splits, strict=True):
         if lacking := sorted(

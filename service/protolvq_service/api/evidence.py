@@ -47,12 +47,16 @@ async def read_report(visit: Reader, ref: RefPath, prevalence: PrevalenceQuery =
     return with_prevalence(report, prevalence)
 
 
-@router.get("/models/{ref}/predictions", response_model=HeldOutPredictions, responses={200: {"content": {"text/csv": {}}}})
+@router.get(
+    "/models/{ref}/predictions", response_model=HeldOutPredictions, responses={200: {"content": {"text/csv": {}}}}
+)
 async def read_predictions(
     visit: Annotated[Visit, allow(Role.TRAIN, "predictions")],
     ref: RefPath,
     request: Request,
-    form: Annotated[Literal["json", "csv"] | None, Query(alias="format", description="Or send Accept: text/csv")] = None,
+    form: Annotated[
+        Literal["json", "csv"] | None, Query(alias="format", description="Or send Accept: text/csv")
+    ] = None,
 ) -> Response:
     """The out-of-fold prediction for each training object, of a model that was trained with `keep_ids`."""
     found = await visit.in_helper(ids.held_out_predictions, ref)
@@ -80,7 +84,9 @@ async def list_evaluations(visit: Trainer, ref: RefPath) -> SavedEvaluations:
 
 
 @router.get("/models/{ref}/evaluations/{name}")
-async def read_evaluation(visit: Trainer, ref: RefPath, name: EvaluationPath, prevalence: PrevalenceQuery = None) -> Report:
+async def read_evaluation(
+    visit: Trainer, ref: RefPath, name: EvaluationPath, prevalence: PrevalenceQuery = None
+) -> Report:
     """A kept report."""
     _, report = await in_thread(visit.services.store.evaluations.get, ref, name)
     return with_prevalence(report, prevalence)

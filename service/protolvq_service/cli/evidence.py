@@ -18,7 +18,15 @@ __all__ = ["print_headline", "register"]
 
 SubgroupColumn = Annotated[str | None, typer.Option(help="Also report by this column, such as the site.")]
 _COHORT_FILES = ("labels", "ids", "covariates")
-_COHORT_FIELDS = ("label_column", "group_column", "subgroup_column", "id_column", "value_column", "prevalence", "unclassified_below")
+_COHORT_FIELDS = (
+    "label_column",
+    "group_column",
+    "subgroup_column",
+    "id_column",
+    "value_column",
+    "prevalence",
+    "unclassified_below",
+)
 
 
 def _cohort(context: typer.Context, client: Client, model: str) -> dict[str, Any]:
@@ -187,9 +195,9 @@ def predictions(
 
     The table puts first the objects whose own label the model believes least.
     """
-    form, found = o.output_format(form, output), o.connect(context, url, api_key).held_out_predictions(ref)
-    if form != "table":
-        emit(found.csv() if form == "csv" else found.model_dump_json(indent=2) + "\n", output)
+    chosen, found = o.output_format(form, output), o.connect(context, url, api_key).held_out_predictions(ref)
+    if chosen != "table":
+        emit(found.csv() if chosen == "csv" else found.model_dump_json(indent=2) + "\n", output)
         return
     rows: list[list[Cell]] = [
         [each.id, each.true_label, each.responsibilities[each.true_label], each.label, f"{each.wrong_in:.0%}"]
@@ -207,6 +215,9 @@ def search(
     api_key: o.ApiKey = None,
 ) -> None:
     """Find the versions that hold these patients as prototypes."""
+    # Imported here, since other commands need no reader of tables.
+    from protolvq.formats.metadata import read_ids
+
     wanted = [*(ids or ()), *(read_ids(file) if file else ())]
     if not wanted:
         raise InvalidInputError("Give the ids to look for, or a file of them with --ids.")
@@ -216,7 +227,11 @@ def search(
         print(found.model_dump_json(indent=2))
         return
     holdings = {"prototypes": found.models, "kept ids": found.kept_ids or []}
-    rows = [[each.model, ", ".join(each.aliases), how, ", ".join(each.ids)] for how, held in holdings.items() for each in held]
+    rows = [
+        [each.model, ", ".join(each.aliases), how, ", ".join(each.ids)]
+        for how, held in holdings.items()
+        for each in held
+    ]
     if rows:
         print_table(["model", "aliases", "among its", "ids"], rows)
     else:

@@ -80,7 +80,12 @@ def print_headline(report: Report) -> None:
 def _difference_rows(pair: PairedDifferences) -> list[list[str]]:
     differences = {"AUROC": pair.auroc, "sensitivity": pair.sensitivity, "specificity": pair.specificity}
     return [
-        [f"{pair.model} less {pair.against}", name, with_interval(each), "n/a" if each.p_value is None else f"{each.p_value:.2g}"]
+        [
+            f"{pair.model} less {pair.against}",
+            name,
+            with_interval(each),
+            "n/a" if each.p_value is None else f"{each.p_value:.2g}",
+        ]
         for name, each in (differences | {"accuracy": pair.accuracy, "Brier score": pair.brier}).items()
         if each is not None
     ]

@@ -141,7 +141,7 @@ class EvidenceCalls(EvaluationCalls):
         4
         """
         fields, files = build_request(options)
-        removed = {name: None for name in ("operating_point", "coverage") if name in options}
+        removed: dict[str, None] = {name: None for name in ("operating_point", "coverage") if name in options}
         body = Request({**removed, **fields}, files)
         response = self._call("POST", f"/models/{segment(ref)}/recalibrate", body, repeatable=False)
         return ModelInfo.model_validate_json(response.content)

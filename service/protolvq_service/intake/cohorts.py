@@ -93,7 +93,9 @@ def _check_same_objects(first: Labelled, other: Labelled) -> None:
         )
 
 
-def labelled_for_each(request: EvaluateRequest, files: Files, targets: list[Target], settings: Settings) -> list[Labelled]:
+def labelled_for_each(
+    request: EvaluateRequest, files: Files, targets: list[Target], settings: Settings
+) -> list[Labelled]:
     """Read one cohort for several models. Covariates go only to the models that take them."""
     for other in targets[1:]:
         _check_same_task(targets[0], other)

@@ -123,5 +123,7 @@ class HeldOutPredictions(BaseModel):
     def csv(self) -> str:
         """Give a table with one row per object, and a column `p_` for each class."""
         names = [name for name in HeldOutPrediction.model_fields if name != "responsibilities"]
-        rows = ([*(getattr(each, name) for name in names), *each.responsibilities.values()] for each in self.predictions)
+        rows = (
+            [*(getattr(each, name) for name in names), *each.responsibilities.values()] for each in self.predictions
+        )
         return as_csv([*names, *(f"p_{name}" for name in self.classes)], rows)

@@ -7,6 +7,7 @@ from protolvq.evaluation.paired import paired_differences
 from protolvq.evaluation.report import external_outcomes, external_report, validation_report
 from protolvq.evaluation.report_types import Comparison, Report
 from protolvq.model.bundle import Bundle
+from pydantic import JsonValue
 
 from protolvq_service.errors import ForbiddenError
 from protolvq_service.intake.cohorts import Labelled, labelled, labelled_for_each
@@ -93,5 +94,5 @@ def recalibrate(payload: Payload, ref: Ref) -> Artefact:
     request, files = open_payload(RecalibrateRequest, payload)
     cohort = labelled(request, files, target, own_store().settings)
     bundle = recalibrated(*cohort, prevalence=request.prevalence, overlap=cohort.training_overlap())
-    origin = {"derived_from": target.ref, "recalibrated_on": len(cohort.truth)}
+    origin: dict[str, JsonValue] = {"derived_from": target.ref, "recalibrated_on": len(cohort.truth)}
     return _published(replace(bundle, provenance=bundle.provenance | origin), request, choose_again=True)

@@ -66,4 +66,6 @@ def search(ids: list[str], with_kept_ids: bool) -> SearchResult:
         for why, refs in unsearched.items()
         if refs
     ]
-    return SearchResult(models=prototypes, kept_ids=kept if with_kept_ids else None, searched=searched, warnings=warnings)
+    return SearchResult(
+        models=prototypes, kept_ids=kept if with_kept_ids else None, searched=searched, warnings=warnings
+    )
