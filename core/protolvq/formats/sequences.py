@@ -7,27 +7,41 @@ from itertools import chain, islice
 from protolvq.data.alleles import checked_profiles, checked_sequences
 from protolvq.data.ids import check_names
 from protolvq.data.objects import Objects
-from protolvq.data.reading import Reading
+from protolvq.data.reading import Notes, Reading
 from protolvq.data.source import Source
-from protolvq.errors import InvalidInputError, listing, quoted
+from protolvq.errors import InvalidInputError, LimitExceededError, listing, quoted
 from protolvq.formats.columns import LABEL_NAMES, id_place, locate, name_key, split_header
 from protolvq.formats.headers import names_an_id_column, peek
+from protolvq.formats.margins import without_summaries
 from protolvq.formats.numbers import is_missing, is_number, is_text
 from protolvq.formats.objects import labelled_ids
 from protolvq.formats.row import Row
+from protolvq.formats.series_tables import named_id_place
 from protolvq.formats.sheet import read_sheet, read_text
 
 _KIND = "sequences"
 _SEQUENCE_NAMES = ("sequence", "sequences", "seq", "dna", "protein", "peptide", "cdr3")
 # Typing tools put these beside the loci. A sequence type sums up the profile, and would count twice.
 _NO_LOCI = re.compile(r"(cg|r|wg)?st|clonal[ _]complex|cc|scheme|species|lineage|hc\d+.*")
+_FASTA = re.compile(r"(?:\s|[;#].*+)*+>")
 _ID_NAMES = ("file", "isolate", "strain", "genome", "accession")
 
 
-def _from_fasta(source: Source) -> Objects:
+def _fasta_text(source: Source) -> str | None:
+    """None for any other file, such as a workbook. A title may hold what no table can, so FASTA is tried first."""
+    try:
+        text = read_text(source.files[_KIND], source.limits)
+    except LimitExceededError:
+        raise
+    except InvalidInputError:
+        return None
+    return text if _FASTA.match(text) else None
+
+
+def _from_fasta(content: str, source: Source) -> Objects:
     from Bio.SeqIO.FastaIO import SimpleFastaParser
 
-    lines = io.StringIO(read_text(source.files[_KIND], source.limits))
+    lines = io.StringIO(content)
     parser = SimpleFastaParser(line.lstrip() for line in lines if not line.startswith((";", "#")))  # type: ignore[no-untyped-call,unused-ignore]
     records = list(islice(parser, source.limits.rows + 1))
     source.limits.check_shape(len(records), 1)
@@ -81,14 +95,18 @@ def _split(head: list[Row], source: Source) -> tuple[list[str], list[Row]]:
 
 def sequence_objects(source: Source) -> Objects:
     """Read the file of the field `sequences`."""
-    head, rest = peek(read_sheet(source.files[_KIND], source.limits).rows)
-    start = next((row.name for row in head if not row.name.startswith((";", "#")) and row.name), "")
-    if start.startswith(">") or any(row.name.startswith(">") for row in head[:5]):
-        return _from_fasta(source)
-    if start.startswith("@") and len(head) > 2 and head[2].name.startswith("+"):
+    if (content := _fasta_text(source)) is not None:
+        return _from_fasta(content, source)
+    notes = Notes()
+    head, rest = peek(read_sheet(source.files[_KIND], source.limits, notes=notes).rows)
+    if head[0].name.startswith("@") and len(head) > 2 and head[2].name.startswith("+"):
         raise InvalidInputError("it looks like FASTQ, which holds reads. Send one assembled sequence per object.")
     header, body = _split(head, source)
-    body = [row for row in islice(chain(body, rest), source.limits.rows + 1) if not row.is_comment]
+    body = [
+        row
+        for row in islice(without_summaries(chain(body, rest), notes, labelled_ids(source)), source.limits.rows + 1)
+        if not row.is_comment
+    ]
     source.limits.check_shape(len(body), len(header))
     if not body:
         raise InvalidInputError("there is a header, but no sequence. Give a row for each object.")
@@ -99,17 +117,18 @@ def sequence_objects(source: Source) -> Objects:
                 "Give every row every column."
             )
         row.cells.extend([""] * (len(header) - len(row.cells)))
-    return _from_table(header, body, source)
+    objects = _from_table(header, body, source)
+    notes.add_to(objects)
+    return objects
 
 
 def _from_table(header: list[str], body: list[Row], source: Source) -> Objects:
     keys, places = [name_key(name) for name in header], locate(header, source.roles, required=False)
-    if name := source.id_column or source.remembered_id_column:
-        places |= locate(header, {"id": name}, required=source.id_column is not None)
+    places |= named_id_place(header, source)
     wanted = set(source.wanted or ())
     taken = [*places.values(), *(i for i, key in enumerate(keys) if key in _SEQUENCE_NAMES or header[i] in wanted)]
     if "id" not in places and len(header) > len(places) + 1:
-        place = id_place(header, body, taken, labelled_ids(source))
+        place = id_place(header, body, taken, labelled_ids(source), source.remembered_id_column)
         if (place := 0 if place is None and keys[0] in _ID_NAMES else place) is not None:
             places["id"] = place
     free = [i for i, name in enumerate(header) if i not in places.values() and (name or i > 0)]

@@ -8,12 +8,13 @@ import numpy as np
 
 from protolvq.data.arrays import Floats
 from protolvq.data.objects import Objects, as_text
-from protolvq.data.reading import Reading
+from protolvq.data.reading import Notes, Reading
 from protolvq.data.source import Source
-from protolvq.data.traces import MOST_VALUES, Headerless, check_size, checked_series
+from protolvq.data.traces import MOST_CHANNELS, MOST_VALUES, Headerless, check_size, checked_series
 from protolvq.errors import InvalidInputError, quoted
 from protolvq.formats.columns import LABEL_NAMES, name_key
 from protolvq.formats.headers import names_an_id_column, peek
+from protolvq.formats.margins import without_summaries
 from protolvq.formats.numbers import is_number, is_text
 from protolvq.formats.objects import labelled_ids
 from protolvq.formats.row import Row
@@ -141,18 +142,21 @@ def _within_limits(rows: Iterable[Row], source: Source, *, are_objects: bool) ->
             yield row
 
 
-def series_objects(source: Source) -> Objects:
-    """Read the file of the field `series`."""
-    path = source.files[_KIND]
-    if (array := read_npy(path)) is not None:
-        return _from_array(array, source)
-    rows, separator = read_sheet(path, source.limits)
-    head, rest = peek(rows)
+def _from_sheet(path: Path, source: Source, notes: Notes) -> Objects:
+    rows, separator = read_sheet(path, source.limits, notes=notes)
+    head, rest = peek(without_summaries(rows, notes, labelled_ids(source)))
     if any(row.name.casefold().startswith(("@problemname", "@data")) for row in head):
         return _from_ts(path, source)
     header, body = _split_header(head, source)
-    if header is not None:
-        body = list(_within_limits(chain(body, rest), source, are_objects=len(header) > 300))
-        return table_objects(header, body, separator, source)
-    body = list(_within_limits(chain(body, rest), source, are_objects=len(body[0].cells) > 1))
-    return _headerless(body, separator, source)
+    # A narrow table may have a row per point, and is counted once its objects are known.
+    are_objects = len(body[0].cells) > 1 if header is None else len(header) > 2 * MOST_CHANNELS
+    body = list(_within_limits(chain(body, rest), source, are_objects=are_objects))
+    return _headerless(body, separator, source) if header is None else table_objects(header, body, separator, source)
+
+
+def series_objects(source: Source) -> Objects:
+    """Read the file of the field `series`."""
+    path, notes = source.files[_KIND], Notes()
+    objects = _from_sheet(path, source, notes) if (array := read_npy(path)) is None else _from_array(array, source)
+    notes.add_to(objects)
+    return objects

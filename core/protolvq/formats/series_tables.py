@@ -1,6 +1,6 @@
 """Tables of series that have a header: a row per series, a row per channel, or a row per point."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -23,19 +23,29 @@ _ROLE_NAMES = {
 _SAMPLED_ROWS = 60
 
 
-def numeric_rows(rows: Iterable[tuple[int, list[str]]], separator: str | None, source: Source) -> list[Floats]:
+def numeric_rows(
+    rows: Iterable[tuple[int, list[str]]], separator: str | None, source: Source, names: Sequence[str] = ()
+) -> list[Floats]:
     """Turn each line's cells into numbers. Missing ones are NaN."""
     lines: list[int] = []
-    lengths, codes = [], set(source.missing_values)
+    lengths = []
+
+    def describe(row: int, column: int) -> str:
+        return f"line {lines[row]}: " + (f"column {quoted(names[column])}" if names else f"value {column + 1}")
+
     remedy = " A series holds numbers only; a table of text and numbers is sent as records."
-    numbers = Numbers(separator, lambda row, column: f"line {lines[row]}: value {column + 1}", remedy)
+    numbers = Numbers(separator, describe, remedy, missing_values=source.missing_values)
     for line, cells in rows:
         lines.append(line)
         lengths.append(len(cells))
-        numbers.add(["" if cell.strip() in codes else cell for cell in cells] if codes else cells)
-    values = numbers.finish()
-    values[np.isin(values, [float(code) for code in codes if is_number(code)])] = np.nan
-    return np.split(values, np.cumsum(lengths)[:-1])
+        numbers.add(cells)
+    return np.split(numbers.finish(), np.cumsum(lengths)[:-1])
+
+
+def named_id_place(header: list[str], source: Source) -> dict[str, int]:
+    """Find the column of ids that the sender named. It may be a column of the labels file alone."""
+    wanted = {"id": source.id_column} if source.id_column else {}
+    return locate(header, wanted, required="labels" not in source.files)
 
 
 class _Table:
@@ -45,13 +55,16 @@ class _Table:
         self.header, self.body, self.separator, self.source = header, body, separator, source
         self.known_ids, keys = labelled_ids(source), [name_key(name) for name in header]
         places = locate(header, source.roles, required=False)
-        if name := source.id_column or source.remembered_id_column:
-            places |= locate(header, {"id": name}, required=source.id_column is not None)
+        places |= named_id_place(header, source)
         self.roles = [role for role in places if role != "id"]
         for role, names in _ROLE_NAMES.items():
             if found := [i for i, key in enumerate(keys) if key in names and i not in places.values()]:
                 places[role] = found[0]
-        if "id" not in places and (place := id_place(header, body, list(places.values()), self.known_ids)) is not None:
+        if (
+            "id" not in places
+            and (place := id_place(header, body, list(places.values()), self.known_ids, source.remembered_id_column))
+            is not None
+        ):
             places["id"] = place
         self.places = places
         # A nameless first column beside named ids is a data frame's row number.
@@ -64,7 +77,7 @@ class _Table:
     def numbers(self, places: list[int]) -> Floats:
         padding = [""] * len(self.header)
         rows = ((row.line, list(map((row.cells + padding).__getitem__, places))) for row in self.body)
-        return np.array(numeric_rows(rows, self.separator, self.source))
+        return np.array(numeric_rows(rows, self.separator, self.source, [self.header[i] for i in places]))
 
     def rows_by_id(self) -> dict[str, list[int]]:
         rows: dict[str, list[int]] = {}
