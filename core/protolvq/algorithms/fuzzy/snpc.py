@@ -53,7 +53,9 @@ def candidates(params: SNPCParams, cohort: Cohort, most_a_class: int | None = No
         base = replace(base, algorithm="fsnpc", label_rate=params.label_rate)
     if isinstance(params, FSNPCRParams):
         features = cohort.values.shape[1]
-        rate = _RELEVANCE_RATE * min(1, len(cohort) / features / _OBJECTS_A_RELEVANCE) ** 2
+        # Rounded, so that outer folds which differ by an object get the same settings, and can share their fits.
+        size = float(2 ** (np.round(8 * np.log2(len(cohort))) / 8))
+        rate = _RELEVANCE_RATE * min(1, size / features / _OBJECTS_A_RELEVANCE) ** 2
         rate *= min(1, features / _MANY_FEATURES)
         rate = rate if params.relevance_rate == "auto" else params.relevance_rate
         base = replace(base, algorithm="fsnpc-r", relevance=params.relevance, relevance_rate=rate)
