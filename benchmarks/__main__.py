@@ -8,7 +8,19 @@ from pathlib import Path
 
 from benchmarks.common import RESULTS, Bench
 
-NAMES = ("paper", "accuracy", "vectors", "family", "rows", "tables", "evidence", "training", "serving", "uploads")
+NAMES = (
+    "paper",
+    "accuracy",
+    "vectors",
+    "family",
+    "rows",
+    "tables",
+    "evidence",
+    "guarantees",
+    "training",
+    "serving",
+    "uploads",
+)
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("names", nargs="*", help=", ".join(NAMES))

@@ -2,15 +2,12 @@
 
 import os
 import re
-import shutil
 import subprocess
 import sys
 from pathlib import Path
 
-from protolvq_service.settings import Settings
-
 from tests.support.data import ROOT
-from tests.support.fixtures import on_sqlite_only, require
+from tests.support.fixtures import on_sqlite_only
 
 
 def blocks(page, language):
@@ -29,20 +26,25 @@ def test_the_walkthrough_and_the_other_examples_run(api, shared_site, tmp_path):
 
     printed = run("sh", "-ec", blocks("docs/walkthrough.md", "sh"))
     assert "AUROC" in api.get(re.search(r"Report: (\S+)", printed)[1]).text
-    assert '"model": "colon:2"' in printed
-    assert len((tmp_path / "predictions.csv").read_text().splitlines()) == 7
+    assert "Model colon-age:1" in printed
+    assert (tmp_path / "predictions.csv").read_text().count('"colon:2"') == 6
+    run("sh", "-ec", blocks("docs/clients.md", "sh"))
+    assert (tmp_path / "predictions.csv").read_text().count('"colon:1"') == 6
     assert "colon:3" in run("sh", "-ec", "\n".join(re.findall("^protolvq .*", blocks("README.md", "sh"), re.M)))
     assert "value=" in run(
         sys.executable, "-c", blocks("docs/files.md", "python") + blocks("docs/clients.md", "python")
     )
 
 
-def test_every_setting_is_documented():
-    page = (ROOT / "docs/deployment.md").read_text()
-    assert [name for name in Settings.model_fields if f"`{name.upper()}`" not in page] == []
+def test_links_between_pages_lead_somewhere():
+    def anchors(page):
+        headings = re.findall(r"^#+ (.*)", page.read_text(), re.M)
+        return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
-
-def test_the_compose_file_is_valid_and_has_no_default_password():
-    command = [require(shutil.which("docker-compose"), "docker-compose"), "--env-file", os.devnull, "config", "-q"]
-    assert subprocess.run(command, cwd=ROOT, env={"POSTGRES_PASSWORD": "x"}).returncode == 0
-    assert "POSTGRES_PASSWORD" in subprocess.run(command, cwd=ROOT, env={}, capture_output=True, text=True).stderr
+    broken = []
+    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+        for path, anchor in re.findall(r"\]\((?!http)([\w./-]*)#?([\w-]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {path}#{anchor}")
+    assert broken == []

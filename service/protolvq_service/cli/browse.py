@@ -12,8 +12,9 @@ from protolvq.errors import InvalidInputError
 from pydantic import BaseModel
 
 from protolvq_service.cli import options as o
-from protolvq_service.cli.output import Cell, as_csv, emit, print_table
+from protolvq_service.cli.output import emit, print_table
 from protolvq_service.cli.training import follow
+from protolvq_service.schemas.csv_text import Cell, as_csv
 from protolvq_service.schemas.replies import Prototype, Prototypes
 
 jobs = typer.Typer(invoke_without_command=True)

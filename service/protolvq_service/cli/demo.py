@@ -5,7 +5,7 @@ import shlex
 import sys
 import time
 
-from protolvq_service.cli.evidence import print_headline
+from protolvq_service.cli.figures import print_headline
 from protolvq_service.cli.output import prediction_rows, print_table
 from protolvq_service.client import Client, ServiceError
 

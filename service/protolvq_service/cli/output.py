@@ -1,7 +1,5 @@
 """Tables, CSV and summaries. Users' text stays text: never markup, a terminal code or a formula."""
 
-import csv
-import io
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -13,9 +11,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from protolvq_service.schemas.csv_text import Cell
 from protolvq_service.schemas.replies import Prediction, Predictions
-
-Cell = str | float | bool | None
 
 
 def printable(text: str) -> str:
@@ -38,25 +35,6 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
         table.add_row(*map(shown, row))
     # In a pipe, a row stays on one line.
     Console(width=None if sys.stdout.isatty() else 10_000).print(table)
-
-
-def _inert(cell: Cell) -> Cell:
-    """A spreadsheet runs text that starts like a formula; an apostrophe in front keeps it text."""
-    if isinstance(cell, bool):
-        return str(cell).lower()
-    is_risky = isinstance(cell, str) and (
-        cell.lstrip().startswith(("=", "+", "-", "@")) or cell.startswith(("\t", "\r"))
-    )
-    return f"'{cell}" if is_risky else cell
-
-
-def as_csv(header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> str:
-    text = io.StringIO()
-    # Quoting keeps a semicolon from starting a new cell where spreadsheets split on those.
-    csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC).writerows(
-        map(_inert, row) for row in (header, *rows)
-    )
-    return text.getvalue()
 
 
 def prediction_rows(reply: Predictions, *, in_full: bool) -> tuple[list[str], list[list[Cell]]]:

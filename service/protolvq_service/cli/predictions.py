@@ -7,8 +7,9 @@ import typer
 from protolvq.errors import InvalidInputError
 
 from protolvq_service.cli import options as o
-from protolvq_service.cli.output import as_csv, emit, prediction_rows, print_table, printable, warn
+from protolvq_service.cli.output import emit, prediction_rows, print_table, printable, warn
 from protolvq_service.client import Client
+from protolvq_service.schemas.csv_text import as_csv
 from protolvq_service.schemas.replies import Predictions
 
 

@@ -12,7 +12,7 @@ from rich.console import Console
 from rich.progress import Progress
 
 from protolvq_service.cli import options as o
-from protolvq_service.cli.evidence import print_headline
+from protolvq_service.cli.figures import print_headline
 from protolvq_service.cli.output import print_reading, warn
 from protolvq_service.client import Client
 from protolvq_service.schemas.replies import DryRun, Job
