@@ -16,8 +16,8 @@ MOST_LOCI = 100_000
 _LONGEST_ALLELE = 200
 # Beside the usual words for a gap stand chewBBACA's, for a locus that it could not call.
 _NOT_CALLED = re.compile(r"|[-?.]|-\d+|#?n/?a|nan|null|none|lnf|plot[35]|lotsc|niph(em)?|alm|asm|pama", re.I)
-_NEW_ALLELE = re.compile(r"(?:INF-)?\*?(\d+)(?:\.0+)?")
-_FRACTION = re.compile(r"[-+]?\d*[.,]\d*[1-9]\d*(e[-+]?\d+)?", re.I)
+_NEW_ALLELE = re.compile(r"(?:INF-)?\*?(\d+)")
+_DECIMAL = re.compile(r"[-+]?\d*[.,]\d+(e[-+]?\d+)?|\d+e[-+]\d+", re.I)
 
 Profile = tuple[str, ...]
 
@@ -40,11 +40,15 @@ def checked_sequences(texts: Iterable[str], ids: Names) -> np.ndarray:
 
 
 @lru_cache(maxsize=1 << 16, typed=True)
-def _allele(cell: str | float | None) -> str | None:
-    """None for what can be no allele."""
+def as_allele(cell: str | float | None) -> str | None:
+    """Give a cell's allele: "" for a missing one, and None for what can be no allele."""
     text = as_text(cell).strip()
-    if len(text) > _LONGEST_ALLELE or _FRACTION.fullmatch(text):
+    if len(text) > _LONGEST_ALLELE:
         return None
+    if _DECIMAL.fullmatch(text):
+        if not (number := float(text.replace(",", "."))).is_integer():
+            return None
+        text = as_text(number)
     if _NOT_CALLED.fullmatch(text):
         return ""
     return sys.intern(found[1] if (found := _NEW_ALLELE.fullmatch(text)) else text)
@@ -61,7 +65,7 @@ def checked_profiles(rows: Iterable[Sequence[object]], ids: Names, loci: Names) 
             raise InvalidInputError(
                 f"profile {name} has {len(row)} loci where {width} are expected. Give null for a missing locus."
             )
-        profile = tuple(None if isinstance(cell, list | dict) else _allele(cell) for cell in row)
+        profile = tuple(None if isinstance(cell, list | dict) else as_allele(cell) for cell in row)
         if None in profile:
             locus = profile.index(None)
             raise InvalidInputError(

@@ -4,7 +4,7 @@ import io
 import re
 from itertools import chain, islice
 
-from protolvq.data.alleles import checked_profiles, checked_sequences
+from protolvq.data.alleles import as_allele, checked_profiles, checked_sequences
 from protolvq.data.ids import check_names
 from protolvq.data.objects import Objects
 from protolvq.data.reading import Notes, Reading
@@ -42,7 +42,7 @@ def _from_fasta(content: str, source: Source) -> Objects:
     from Bio.SeqIO.FastaIO import SimpleFastaParser
 
     lines = io.StringIO(content)
-    parser = SimpleFastaParser(line.lstrip() for line in lines if not line.startswith((";", "#")))  # type: ignore[no-untyped-call,unused-ignore]
+    parser = SimpleFastaParser(line.lstrip() for line in lines if line.strip() and line[0] not in ";#")  # type: ignore[no-untyped-call,unused-ignore]
     records = list(islice(parser, source.limits.rows + 1))
     source.limits.check_shape(len(records), 1)
     titles, known = [title.strip() for title, _ in records], labelled_ids(source)
@@ -122,6 +122,13 @@ def sequence_objects(source: Source) -> Objects:
     return objects
 
 
+def _without_notes(places: list[int], body: list[Row]) -> list[int]:
+    """Where alleles are numbers, a column of words is a note about the isolate."""
+    alleles = {i: [found for row in body[:50] if (found := as_allele(row.cells[i])) != ""] for i in places}
+    wordy = {i for i, each in alleles.items() if each and all(found and not found.isdecimal() for found in each)}
+    return [i for i in places if i not in wordy] if 4 * len(wordy) < len(places) else places
+
+
 def _from_table(header: list[str], body: list[Row], source: Source) -> Objects:
     keys, places = [name_key(name) for name in header], locate(header, source.roles, required=False)
     places |= named_id_place(header, source)
@@ -140,6 +147,7 @@ def _from_table(header: list[str], body: list[Row], source: Source) -> Objects:
         values = checked_sequences(("" if is_missing(cell) or cell in codes else cell for cell in cells), ids)
     else:
         used = [i for i in free if (header[i] in wanted if wanted else not _NO_LOCI.fullmatch(keys[i]))]
+        used = used if wanted else _without_notes(used, body)
         loci, layout = [header[i] for i in used], "a table of allele profiles"
         if not used:
             raise InvalidInputError(f"none of the loci {listing(source.wanted or ())} is among its columns.")

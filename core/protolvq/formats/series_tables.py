@@ -153,8 +153,10 @@ def _long(table: _Table) -> Objects:
         raise InvalidInputError(f"line {long[0]} has more cells than the header. Give every row every column.")
     values, stamps = table.numbers(used), table.text("time") if "time" in table.places else [""]
     # Dates and clock times are taken in the file's order.
-    is_timed = all(map(is_number, stamps))
+    is_timed = 2 * sum(map(is_number, stamps)) > len(stamps)
     times = table.numbers([table.places["time"]])[:, 0] if is_timed else np.arange(len(values))
+    if not (is_finite := np.isfinite(times)).all():
+        raise InvalidInputError(f"line {table.body[is_finite.argmin()].line} has no time. Give each point one.")
     cells = table.text("channel") if "channel" in table.places else None
     channels = list(dict.fromkeys(cells or [header[i] for i in used]))
     traces, uneven = [], 0

@@ -38,6 +38,12 @@ def test_sequences(read, content):
     assert (list(objects.values), objects.ids, objects.text) == (["ACGTTT", "GGCA"], ["a", "b"], {"label": ["x", "y"]})
 
 
+def test_a_note_is_no_locus(read):
+    objects = read("id,a,b,c,d,ward\nx,1,2,3,LNF,north\ny,1,2,4,LNF,south\n", options=HAMMING)
+    assert objects.columns == list("abcd")
+    assert "'ward'" in objects.reading.left_out[0]
+
+
 def test_one_sequence_per_line_and_a_named_column(read):
     assert list(read("ACGT\nGGCA\n").values) == ["ACGT", "GGCA"]
     assert list(read("id,alpha,beta\na,CAV,CASS\nb,CAL,CSAR\n", wanted=["beta"]).values) == ["CASS", "CSAR"]
@@ -47,6 +53,7 @@ def test_one_sequence_per_line_and_a_named_column(read):
     "content",
     [
         "FILE\tadk\tfumC\tgyrB\na\t1\tLNF\tINF-12\nb\tPLOT3\t4\t*7\n",
+        "id,adk,fumC,gyrB\na,1e+00,NA,1.2E+01\nb,-1,4,7\n",
         "id,ST,adk,fumC,gyrB,clonal_complex\na,131,1,,12.0,CC1\nb,73,-,4,7,CC2\n",
     ],
 )

@@ -116,6 +116,7 @@ def test_the_models_length_settles_whether_a_first_number_is_a_label(tmp_path):
         ("1\t0.5\t1.5\n2\tNaN\tNaN\n1\t0.5\t2.5\n", "line 2.*no values"),
         ("id,t1,t2,t3\na,1,2,3\nb,1,high,3\n", "line 3: column 't2' is 'high'"),
         ("id,time,value\na,0,1\na,1,2\na,1,3\n", "'a' has a time twice"),
+        ("id,time,value\na,0,1\na,,2\na,2,3\n", "line 3 has no time"),
         ("id,time,value,label\na,0,1,x\na,1,2,y\n", "differ in their label"),
         ("id,lead,t1,t2,t3\na,I,1,2,3\na,II,1,2,3\nb,I,1,2,3\n", "'b' lacks"),
         ("id,t1,t2,t3\n", "no numbers"),
