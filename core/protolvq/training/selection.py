@@ -10,7 +10,7 @@ import numpy as np
 
 from protolvq.algorithms.calibration import fit_calibration, outlier_limit
 from protolvq.algorithms.candidates import Candidates, Draft
-from protolvq.data.arrays import Floats, softmax
+from protolvq.data.arrays import Floats, Ints, softmax
 from protolvq.data.folds import Split, folds_up_to
 from protolvq.data.runtime import Runtime
 from protolvq.model.rule import Model
@@ -23,8 +23,11 @@ _LARGE_COHORT = 2000
 
 
 class HeldOut(NamedTuple):
+    """What one setting says of the objects at `positions`, having been trained without them."""
+
     log_responsibilities: Floats
     dissimilarities_to_nearest: Floats
+    positions: Ints = np.empty(0, np.int64)
 
 
 class Trained(NamedTuple):
@@ -69,31 +72,38 @@ def _cross_validate(
             model = draft.model if calibrate else draft.uncalibrated
             measured = test.measure(model)
             logits = model.calibration.gamma * model.log_evidence(measured) + model.calibration.log_pi
-            results.append(HeldOut(logits, measured.min(axis=1, keepdims=True)))
+            results.append(HeldOut(logits, measured.min(axis=1, keepdims=True), splits[task[0]][1]))
         return results
 
     # Whole folds are too few to keep threads equally busy.
     tried = runtime.map(try_family, list(product(range(len(splits)), families)), "choosing on inner folds")
     by_fold = [chain(*tried[start : start + len(families)]) for start in range(0, len(tried), len(families))]
-    back = np.argsort(np.concatenate([test for _, test in splits]))
-    return [
-        HeldOut(*(np.concatenate(parts)[back] for parts in zip(*folds, strict=True)))
-        for folds in zip(*by_fold, strict=True)
-    ]
+    return [_joined(folds) for folds in zip(*by_fold, strict=True)]
 
 
-def _choose(responsibilities: list[Floats], margins: list[float], cohort: Cohort) -> int:
+def _joined(parts: Sequence[HeldOut]) -> HeldOut:
+    back = np.argsort(np.concatenate([part.positions for part in parts]))
+    return HeldOut(*(np.concatenate(each)[back] for each in zip(*parts, strict=True)))
+
+
+def _tempered(trial: HeldOut, cohort: Cohort) -> tuple[float, Floats]:
+    """The factor that makes held-out logits honest, and the responsibilities that follow."""
+    calibration = fit_calibration(trial.log_responsibilities, cohort.labels[trial.positions]).calibration
+    return calibration.gamma, calibration.responsibilities(trial.log_responsibilities)
+
+
+def _choose(responsibilities: list[Floats], margins: list[float], labels: Ints) -> int:
     """The first candidate whose Brier score is within the best one's margin, in paired standard errors.
 
     Classes count as if equally common. Otherwise a model that gives up on a rare class's harder cases would win.
     """
-    truth, rarity = np.eye(len(cohort.classes))[cohort.labels], 1 / cohort.class_sizes
+    truth, rarity = np.eye(labels.max() + 1)[labels], 1 / np.bincount(labels)
     balanced = np.array(responsibilities) * rarity
     balanced /= balanced.sum(axis=2, keepdims=True)
-    losses = ((balanced - truth) ** 2).sum(axis=2) * len(cohort) * rarity[cohort.labels]
+    losses = ((balanced - truth) ** 2).sum(axis=2) * len(labels) * rarity[labels]
     best = losses.mean(axis=1).argmin()
     excess = losses - losses[best]
-    return int((excess.mean(axis=1) <= margins[best] * excess.std(axis=1) / np.sqrt(len(cohort)) + 1e-9).argmax())
+    return int((excess.mean(axis=1) <= margins[best] * excess.std(axis=1) / np.sqrt(len(labels)) + 1e-9).argmax())
 
 
 def select(
@@ -123,22 +133,31 @@ def select(
         draft = draft or fit(0, runtime)
         return Trained(draft.model if calibrate else draft.uncalibrated, None)
 
-    trials = _cross_validate(cohort, families, splits, runtime.part(0.3 if draft else 0, 0.9), calibrate, shared)
-    tempering = [fit_calibration(trial.log_responsibilities, cohort.labels).calibration for trial in trials]
-    tempered = [each.responsibilities(trial[0]) for each, trial in zip(tempering, trials, strict=True)]
-    best = _choose(tempered, [family.margin for family, _ in options], cohort)
+    # In a large outer fold, one inner fold is enough to choose on. The rest try only the winner.
+    deciding = 1 if nest and _LARGE_COHORT < len(cohort) < len(nest.cohort) else len(splits)
+    start, middle = 0.3 if draft else 0, 0.9 if deciding == len(splits) else 0.7
+    trials = _cross_validate(cohort, families, splits[:deciding], runtime.part(start, middle), calibrate, shared)
+    tempered = [_tempered(trial, cohort) for trial in trials]
+    margins = [family.margin for family, _ in options]
+    best = _choose([each for _, each in tempered], margins, cohort.labels[trials[0].positions])
+    trial, (tempering, held_out) = trials[best], tempered[best]
+    if rest := splits[deciding:]:
+        family, position = options[best]
+        winner = Candidates(family.fit, [(family.rehearsals or family.settings)[position]])
+        trial = _joined([trial, *_cross_validate(cohort, [winner], rest, runtime.part(middle, 0.9), calibrate, None)])
+        tempering, held_out = _tempered(trial, cohort)
     draft = draft or fit(best, runtime.part(0.9, 1))
     if not _has_plenty(cohort, draft.model):
-        gamma = draft.model.calibration.gamma * tempering[best].gamma
+        gamma = draft.model.calibration.gamma * tempering
         model = replace(
             draft.model,
             calibration=fit_calibration(draft.log_evidence, draft.labels, gamma).calibration,
-            outlier_above=max(draft.model.outlier_above, outlier_limit(trials[best].dissimilarities_to_nearest)),
+            outlier_above=max(draft.model.outlier_above, outlier_limit(trial.dissimilarities_to_nearest)),
         )
         draft = draft._replace(model=model)
     if calibrate:
-        return Trained(draft.model, tempered[best])
-    return Trained(draft.uncalibrated, softmax(trials[best].log_responsibilities))
+        return Trained(draft.model, held_out)
+    return Trained(draft.uncalibrated, softmax(trial.log_responsibilities))
 
 
 def _has_plenty(cohort: Cohort, model: Model) -> bool:

@@ -54,6 +54,21 @@ def test_splits_that_are_no_partition_share_nothing():
     assert len(rows_trained_on([SPLITS[1], *SPLITS[1:]])) == 6 + 5 * 4
 
 
+def test_a_large_outer_fold_chooses_on_one_half_and_still_scores_every_object():
+    tried = []
+
+    def fit(cohort, settings, runtime):
+        tried.append((len(cohort), len(settings)))
+        return lvq.fit(cohort, settings, runtime)
+
+    vectors, labels = blobs(3000, gap=2.5)
+    nest = Nest(cohort_of(vectors, labels), exact_folds(labels, None, 5, 0))
+    training, families = nest.training(2), [Candidates(fit, [lvq.Setting(1), lvq.Setting(2)])]
+    held_out = select(training, families, Runtime(), calibrate=True, need_held_out=True, nest=nest).held_out
+    assert tried == [(1200, 2), (1200, 1), (2400, 1)]
+    assert (held_out.argmax(axis=1) == training.labels).mean() > 0.93
+
+
 def whole_job(cohort, runtime):
     nest = Nest(cohort, SPLITS)
     parts = [cohort, *map(nest.training, range(5))]
