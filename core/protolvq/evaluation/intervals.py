@@ -10,7 +10,7 @@ from protolvq.evaluation.roc import Z95, Estimate, Ranking, area_interval, delon
 from protolvq.model.order_statistics import count_units
 
 
-def student(units: int) -> float:
+def student(units: float) -> float:
     """Give the quantile for a variance that was estimated from this many units."""
     return float(stdtrit(max(units - 1, 1), 0.975))
 
@@ -44,7 +44,10 @@ def effective_size(hits: Bools, groups: Ints | None) -> float:
     variance = float(shifts @ shifts) * (len(sizes) - 1) / len(sizes)
     if variance < 1e-20:
         return least
-    return max(least, min(share * (1 - share) / variance, len(hits)) * (Z95 / student(len(sizes))) ** 2)
+    seen = max(least, min(share * (1 - share) / variance, len(hits)) * (Z95 / student(len(sizes))) ** 2)
+    # A few groups may well lack the patient whose rows all fail, and then look more alike than patients are.
+    unseen = float(np.exp(-2 * least * min(share, 1 - share)))
+    return 1 / ((1 - unseen) / seen + unseen / least)
 
 
 def proportion(hits: Bools, among: Bools, groups: Ints | None) -> Estimate:
@@ -81,6 +84,15 @@ def area_units(rankings: Sequence[Ranking], groups: Ints | None) -> tuple[float,
     return float(cases), float(controls)
 
 
+def variance_units(rankings: Sequence[Ranking], groups: Ints | None) -> float:
+    """Give the number of units behind the area's variance: one more than Welch's degrees of freedom."""
+    counts = np.array(area_units(rankings, groups))
+    if counts.min() <= 1:
+        return 1
+    freedom = (1 / counts).sum() ** 2 / (1 / (counts**2 * (counts - 1))).sum()
+    return min(float(freedom) + 1, count_units(len(rankings[0].ranks), groups))
+
+
 def auroc(rankings: Sequence[Ranking], groups: Ints | None) -> Estimate:
     """Give the mean area of the rankings that have both cases and controls."""
     if not (rankings := defined(rankings)):
@@ -90,7 +102,7 @@ def auroc(rankings: Sequence[Ranking], groups: Ints | None) -> Estimate:
     area, terms = float(np.mean([each.area() for each in rankings])), area_terms(rankings, groups)
     units = area_units(rankings, groups)
     variance = float(terms @ terms) if min(units) > 1 else 0.0
-    return area_interval(area, variance, *units, Z95 if groups is None else student(round(min(units))))
+    return area_interval(area, variance, *units, Z95 if groups is None else student(variance_units(rankings, groups)))
 
 
 def pr_auc(ranking: Ranking, groups: Ints | None) -> Estimate:

@@ -14,8 +14,8 @@ from protolvq.evaluation.roc import Z95
 _UNKNOWN = Difference(value=None, low=None, high=None, p_value=None)
 
 
-def _from_variance(value: float, variance: float, units: int, *, by_student: bool) -> Difference:
-    if units < 2 or (variance < 1e-25 and abs(value) > 1e-12):
+def _from_variance(value: float, variance: float, units: float, *, by_student: bool) -> Difference:
+    if units <= 1 or (variance < 1e-25 and abs(value) > 1e-12):
         return Difference(value=value, low=None, high=None, p_value=None)
     if variance < 1e-25:
         return Difference(value=0, low=0, high=0, p_value=1)
@@ -31,7 +31,7 @@ def auroc_difference(first: Outcomes, second: Outcomes) -> Difference:
         return _UNKNOWN
     value = float(np.mean([a.area() - b.area() for a, b in zip(ours, theirs, strict=True)]))
     terms = intervals.area_terms(ours, groups) - intervals.area_terms(theirs, groups)
-    units = round(min(intervals.area_units(ours, groups)))
+    units = intervals.variance_units(ours, groups)
     return _from_variance(value, float(terms @ terms), units, by_student=groups is not None)
 
 
