@@ -7,7 +7,7 @@ import numpy as np
 
 from protolvq.data.arrays import Floats
 from protolvq.data.ids import check_names, names_patients
-from protolvq.data.reading import Notes, Reading
+from protolvq.data.reading import Notes, Reading, counted
 from protolvq.data.source import FileLimits
 from protolvq.errors import InvalidInputError, listing, quoted
 from protolvq.formats.columns import LABEL_NAMES, Columns, column_names, id_place, locate, name_key
@@ -182,7 +182,10 @@ def objects_in_columns(
     samples = [
         i for i in range(1, len(header)) if header[i] in request.known_ids or not _is_annotation(header[i], body, i)
     ]
-    notes.leave_columns([name for i, name in enumerate(header) if i and i not in samples], "describing the features")
+    # Counted rather than named, since such a column could be a patient's.
+    if annotations := len(header) - 1 - len(samples):
+        notes.left_out.append(f"{counted(annotations, 'column')} describing the features, without measurements")
+        notes.warnings.append(f"Left out {notes.left_out[-1]}.")
     text, sources = {"id": [header[i] for i in samples]}, {}
     names: list[str] = []
     lines: list[int] = []

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from protolvq.data.reading import Notes
+from protolvq.data.reading import Notes, counted
 from protolvq.data.source import FileLimits
 from protolvq.errors import InvalidInputError, listing
 
@@ -55,8 +55,8 @@ def workbook_rows(path: Path, limits: FileLimits, notes: Notes) -> Iterable[Iter
     sheet = max((tables or sheets).values(), key=lambda each: each.height, default=None)
     if sheet is None or sheet.start is None:
         return []
-    if others := [name for name in book.sheet_names if name != sheet.name]:
-        notes.left_out.append(f"the sheet{'s' * (len(others) > 1)} {listing(others)} (hidden, or without a table)")
+    if others := len(book.sheet_names) - 1:
+        notes.left_out.append(f"{counted(others, 'other sheet')}, hidden or without a table")
     return chain([()] * sheet.start[0], sheet.to_python())
 
 
@@ -83,7 +83,7 @@ def parquet_rows(path: Path, limits: FileLimits) -> Iterator[Iterable[object]]:
             size = file.metadata
             limits.check_shape(size.num_rows, size.num_columns - 1)
             limits.check_bytes(4 * size.num_rows * size.num_columns)
-            index, counted = _index_of(file.schema_arrow)
+            index, bounds = _index_of(file.schema_arrow)
             names = sorted(file.schema_arrow.names, key=lambda name: name not in index)
             header = ["" if name.startswith("__index_level_") else name for name in names]
             rows: Iterator[tuple[object, ...]] = chain.from_iterable(
@@ -91,9 +91,9 @@ def parquet_rows(path: Path, limits: FileLimits) -> Iterator[Iterable[object]]:
                 for batch in file.iter_batches(1024, columns=names, use_threads=False)
             )
             # A tool that filters the rows may copy the stale bounds along.
-            if counted and counted != ("", range(size.num_rows)) and len(counted[1]) == size.num_rows:
-                header.insert(0, counted[0])
-                rows = ((number, *row) for number, row in zip(counted[1], rows, strict=True))
+            if bounds and bounds != ("", range(size.num_rows)) and len(bounds[1]) == size.num_rows:
+                header.insert(0, bounds[0])
+                rows = ((number, *row) for number, row in zip(bounds[1], rows, strict=True))
             yield header
             yield from rows
     except InvalidInputError:
