@@ -64,12 +64,14 @@ def split_header(head: list[Row], expected: Collection[str]) -> tuple[list[str],
     keys = {name_key(name) for name in expected if not is_number(name)}
     # Titles are skipped, but never a row of numbers: that would lose an object.
     plausible = [i for i in wide[:3] if not any(holds_numbers(head[j].cells[1:]) for j in wide if j < i)]
-    naming = (
-        i
-        for i in plausible
-        if any(name_key(cell) in keys for cell in head[i].cells) or (head[i].name and names_an_id_column(head[i].name))
-    )
-    position = next(naming, next((i for i in wide if not head[i].is_comment), 0))
+
+    def names_expected(i: int) -> bool:
+        # With objects in columns, a row of numbers begins with a feature's name.
+        is_feature = holds_numbers(head[i].cells[1:]) and any(len(head[j].cells) >= width for j in wide if j < i)
+        has_id_column = bool(head[i].name) and names_an_id_column(head[i].name)
+        return has_id_column or any(name_key(cell) in keys for cell in head[i].cells[is_feature:])
+
+    position = next(filter(names_expected, plausible), next((i for i in wide if not head[i].is_comment), 0))
     header = header_cells(head[position])
     body = [row for row in head[position + 1 :] if not row.is_comment]
     # R's write.table leaves out the name of its column of ids.

@@ -28,6 +28,8 @@ def with_comments_told(rows: Iterator[Row], notes: Notes) -> Iterator[Row]:
     width = Counter(row.width for row in head[len(head) // 2 :]).most_common(1)[0][0] if head else 0
 
     def is_whole(row: Row) -> bool:
+        if _NUMBERED_ID.fullmatch(row.name) and holds_numbers(row.cells[1:]):
+            return True
         return row.width == width < 2 * len(row.cells) and len(row.cells) > 1 and not row.name.startswith("#q2:")
 
     whole = [row for row in head if is_whole(row)]

@@ -24,19 +24,23 @@ def declared_count(head: list[Row]) -> int | None:
     """Give the position of the line that holds only the number of objects."""
     for position, (row, following) in enumerate(pairwise(head)):
         if len(row.cells) <= 2 and row.filled == 1 and (count := row.cells[-1].strip()).isdecimal() and len(count) < 8:
-            # A bare triangle of counts starts alike, but its second row has two numbers.
-            return position if int(count) > 1 and (is_text(following.name) or len(following.cells) != 2) else None
+            # A bare triangle of counts starts alike, but its second row has two numbers, and no diagonal follows.
+            has_diagonal = all(not each.cells[-1].strip("0., ") for each in head[position + 1 : position + 4])
+            is_named = is_text(following.name) or len(following.cells) != 2 or has_diagonal
+            return position if int(count) > 1 and is_named else None
         if holds_numbers(row.cells[1:]):
             break
     return None
 
 
 def _name_length(words: list[str]) -> int:
-    return next((i for i in range(1, len(words)) if not is_text(words[i])), len(words))
+    """The words up to the first value. A number between two of them, as in `Day 3 liver`, is none."""
+    start = 3 if len(words) > 2 and is_text(words[0]) and words[1].isdecimal() and is_text(words[2]) else 1
+    return next((i for i in range(start, len(words)) if not is_text(words[i])), len(words))
 
 
 def _named(line: int, words: list[str], expected: int) -> Row:
-    """Words beyond the expected values belong to the name, as in `Sample 1` or `Day 3 liver`."""
+    """Words beyond the expected values belong to the name, as in `Sample 1`."""
     length, spare = _name_length(words), len(words) - expected
     if is_text(words[0]) and length < spare <= length + 2 and all(w.isdecimal() or is_text(w) for w in words[1:spare]):
         length = spare

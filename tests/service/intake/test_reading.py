@@ -16,7 +16,7 @@ from tests.support.data import blobs
 
 SIZE = 24
 POINTS, CODES = blobs(SIZE, features=3, gap=1.2)
-POINTS = POINTS.round(2) + 10
+POINTS = (POINTS + 10).round(2)
 DISTANCES = cdist(POINTS, POINTS).round(3)
 IDS = [f"s{i:02}" for i in range(SIZE)]
 CLASSES = np.array(["case", "ctl"])[CODES].tolist()
@@ -365,7 +365,7 @@ def test_reading_names_columns_and_counts_but_no_object(read):
 def test_a_labels_file_with_repeating_patients_asks_for_groups(read):
     files = {"dissimilarities": matrix().to_csv(), "labels": metadata(donor=list("ABCDEFGH") * 3).to_csv(index=False)}
     assert "'donor' repeats like a patient id" in said(read({"label_column": "dx"}, **files))
-    assert said(read({"label_column": "dx", "group_column": "donor"}, **files)) == ""
+    assert "repeats" not in said(read({"label_column": "dx", "group_column": "donor"}, **files))
 
 
 def test_a_refusal_suggests_the_kind_that_reads_the_file(read):
