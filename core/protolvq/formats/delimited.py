@@ -17,7 +17,7 @@ _MOST_LINES_A_CELL = 50
 _LONG_LINE = 2000
 _QUOTED = re.compile(r'"[^"]*"')
 # A quoted cell may span lines. A mark inside a cell, as in 5" or O"Neil, opens none.
-_QUOTED_CELL = re.compile(r'(?<![^\s,;|])"[^"]*+(?:""[^"]*+)*+"(?![^\s,;|])')
+_QUOTED_CELL = re.compile(r'"(?<![^\s,;|]")[^"]*+(?:""[^"]*+)*+"(?![^\s,;|])')
 
 
 def _lines(text: str) -> Iterator[str]:
