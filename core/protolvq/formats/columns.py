@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
+from itertools import pairwise
 
 from protolvq.data.ids import suggests_ids
 from protolvq.errors import InvalidInputError, listing, quoted
@@ -159,6 +160,12 @@ def id_place(
     )
 
 
+def _is_axis(cells: list[str]) -> bool:
+    """Whether numbers only rise, as masses or wavelengths do."""
+    is_plain = len(cells) > 5 and all(re.fullmatch(r"\d+(\.\d*)?", cell) for cell in cells)
+    return is_plain and all(low < high for low, high in pairwise(map(float, cells)))
+
+
 def names_columns(
     row: list[str],
     roles: Collection[str],
@@ -172,6 +179,8 @@ def names_columns(
     has_features = features is not None and not all(map(str.isdecimal, features)) and set(features) <= set(row)
     role_names = {name_key(name) for name in roles if not is_number(name)}
     if counts_columns or has_features or names_an_id_column(row[0]) or not role_names.isdisjoint(map(name_key, row)):
+        return True
+    if row[0] not in known_ids and body and all(each.name in known_ids for each in body) and _is_axis(row[1:]):
         return True
     # A word that comes again in its own column is a class, and no name.
     words = [

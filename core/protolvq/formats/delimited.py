@@ -81,6 +81,8 @@ def split_lines(text: str, separator: str | None) -> Iterator[Row | None]:
     for number, line in numbered:
         if len(line) > _LONG_LINE and separator in _SEPARATORS and (row := _long_row(number, line, separator)):
             yield row
+        elif line.startswith("```"):
+            yield None
         elif '"' in line and not line.startswith("# "):
             yield trimmed(number, _quoted_record(number, line, numbered, separator or "\t"))
         elif separator == SPACES:

@@ -37,7 +37,10 @@ def split_header(head: list[Row], known_ids: Collection[str]) -> tuple[list[str]
         None,
     )
     if start is None:
-        raise InvalidInputError("no rows of numbers were found. A matrix has one row per object.")
+        raise InvalidInputError(
+            "no rows of numbers were found. "
+            "A matrix has one row per object, and a list of pairs begins each line with two ids."
+        )
     body = [row for row in head[start:] if not row.is_comment]
     if _is_header_of_numbers(body[0], body[1:], known_ids):
         return [cell.strip() for cell in body[0].cells], body[1:]
@@ -96,6 +99,9 @@ def rows_are_named(
         return True
     if header is not None:
         listed_above = names <= set(header[1:]) and not is_number(header[0])
-        return listed_above or widest > len(header) or names_an_id_column(header[0])
+        # One more column before the prototypes', of whole numbers that never repeat, holds the ids.
+        is_spare = is_text(header[0]) and set(header[1:]) == set(known_ids) and header[0] not in known_ids
+        is_numbered = is_spare and len(names) == len(rows) and all(map(str.isdecimal, names))
+        return listed_above or is_numbered or widest > len(header) or names_an_id_column(header[0])
     one_column_over = len(names) == len(rows) == widest - 1 and all(len(row.cells) == widest for row in rows)
     return one_column_over and not known_ids and all(map(str.isdecimal, names))

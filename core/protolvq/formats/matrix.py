@@ -137,7 +137,8 @@ def _read_rows(path: Path, request: _Request, notes: Notes) -> Matrix:
     if pairs := find_pairs(head, request.known_ids):
         place, name = value_place(pairs, request.value_column, request.usual_value_columns, notes)
         _note_titles(head, pairs.rows, has_header=pairs.header is not None, notes=notes)
-        table = read_pairs(chain(pairs.rows, rest), place, separator, request.limits, request.missing_values)
+        listed = without_summaries(chain(pairs.rows, rest), notes, {*request.known_ids, *request.object_ids})
+        table = read_pairs(listed, place, separator, request.limits, request.missing_values)
         return Matrix(*table, True, Reading(layout="one pair per line", value_columns=[name]))
     header, first_rows = layouts.split_header(head, request.known_ids)
     _note_titles(head, first_rows, has_header=header is not None, notes=notes)

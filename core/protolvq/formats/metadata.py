@@ -194,5 +194,7 @@ def read_ids(
         del rows[0]
     if count is not None and len(rows) != count:
         raise InvalidInputError(f"there are {len(rows)} ids for {count} rows. Give one id for each row.")
+    if uneven := next((row for row in rows if len(row.cells) != len(rows[0].cells)), None):
+        raise InvalidInputError(f"line {uneven.line}: give every line one id, or every line PLINK's two.")
     ids = [row.cells[-1].strip() for row in rows]
     return _plink_ids([row.name for row in rows], ids, known_ids) if all(len(row.cells) == 2 for row in rows) else ids

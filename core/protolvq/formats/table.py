@@ -13,7 +13,7 @@ from protolvq.formats.columns import LABEL_NAMES, Columns, names_columns, split_
 from protolvq.formats.contents import Table, numeric_array
 from protolvq.formats.exports import GEO, plain_table
 from protolvq.formats.features import Request, has_objects_in_columns, objects_in_columns, objects_in_rows
-from protolvq.formats.headers import holds_numbers, peek
+from protolvq.formats.headers import holds_numbers, names_an_id_column, peek
 from protolvq.formats.margins import without_summaries
 from protolvq.formats.metadata import read_ids, read_metadata
 from protolvq.formats.numbers import MissingCodes, is_text
@@ -32,22 +32,23 @@ def _header_and_body(head: list[Row], request: Request, notes: Notes) -> tuple[l
     above = [row for row in head[: head.index(first)] if not row.is_comment]
     if not names_columns(header, roles, request.features, body, request.known_ids):
         # A first object with several gaps is narrow, as a title is.
-        early = [row for row in above if holds_numbers(row.cells[1:])]
+        early = [row for row in above if holds_numbers(row.cells[1:]) and is_text(row.name) == is_text(first.name)]
         notes.leave_rows(len(above) - len(early), "above the table, which has no header", warn=True)
         body = [*early, first, *body]
         return [""] * max(len(row.cells) for row in body), body
     notes.leave_rows(len(above), "above the table")
     units = 0
-    while len(body) > 1 and _SECOND_HEADER.fullmatch(body[0].name) and _describes_columns(body[0], body[-1]):
+    while len(body) > 1 and _SECOND_HEADER.fullmatch(body[0].name) and _describes_columns(body[0], header, body):
         units, body = units + 1, body[1:]
     notes.leave_rows(units, "of units or descriptions below the header", warn=True)
     return header, body
 
 
-def _describes_columns(row: Row, sample: Row) -> bool:
-    """Whether a row has no numbers, and words where a later one has numbers."""
-    under_words = [cell for above, cell in zip(row.cells, sample.cells, strict=False) if is_text(above)]
-    return not any(holds_numbers([cell]) for cell in row.cells) and holds_numbers(under_words)
+def _describes_columns(row: Row, header: list[str], body: list[Row]) -> bool:
+    """Whether a row has no numbers, and either lacks an id or has words where a later row has numbers."""
+    under_words = [cell for above, cell in zip(row.cells, body[-1].cells, strict=False) if is_text(above)]
+    lacks_id = not row.name and names_an_id_column(header[0])
+    return not any(holds_numbers([cell]) for cell in row.cells) and (lacks_id or holds_numbers(under_words))
 
 
 def read_vectors(

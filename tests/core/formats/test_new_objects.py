@@ -43,6 +43,12 @@ def test_prototypes_in_rows_are_turned_round(file, content):
     assert found.values[:, [found.columns.index(name) for name in ("p1", "p2")]].tolist() == [[1, 3], [2, 4]]
 
 
+def test_numeric_ids_and_names_under_an_unusual_corner(file):
+    assert read_matrix(file("query,p1,p2\n2,0.5,1\n0,3,2\n"), known_ids=["p1", "p2"]).row_ids == ["2", "0"]
+    spectra = file("spectrum,10.5,11.5,12.5,13.5,14.5,15.5\na,1,2,3,4,5,6\nb,6,5,4,3,2,1\n")
+    assert read_vectors(spectra, known_ids=["a", "b"]).feature_names[:2] == ["10.5", "11.5"]
+
+
 def test_the_value_column_of_training_is_used_again(file):
     path = file("a,b,shared,tn93\nn,p1,7,0.1\nn,p2,8,0.2\n")
     source = Source({"d": path}, wanted=["p1", "p2"], remembered_value_columns=["tn93"])
@@ -77,7 +83,9 @@ def test_plinks_ids_are_found_beside_its_gzipped_matrix(file):
 
 
 def test_a_quoted_line_break_does_not_change_the_separator(file):
-    text = 'id\tdx\tsite\tday\na\tcase\t"North Clinic\nsecond line"\t1\nb\tctl\tSouth Clinic\t2\nc\tcase\tEast Ward\t3\n'
+    text = (
+        'id\tdx\tsite\tday\na\tcase\t"North Clinic\nsecond line"\t1\nb\tctl\tSouth Clinic\t2\nc\tcase\tEast Ward\t3\n'
+    )
     assert read_metadata(file(text), {"label": "dx"}).text == {"label": ["case", "ctl", "case"]}
 
 

@@ -90,6 +90,7 @@ MATRICES = {
     + ",".join(IDS)
     + "\n"
     + "".join(f"{name}," + "".join(f"{d}," for d in DISTANCES[i, :i]) + "\n" for i, name in enumerate(IDS)),
+    "pairs with a total": pairs().to_csv(index=False) + "Total,,1234\n",
     "a closing total": matrix().to_csv() + "Total," + ",".join(map(str, DISTANCES.sum(axis=0))) + "\n",
 }
 
@@ -126,12 +127,21 @@ def test_pairs_with_numeric_ids_and_row_numbers(read):
     assert_holds(read(dissimilarities=wide, labels=labels), DISTANCES, ids)
 
 
+@pytest.mark.parametrize("header", [True, False])
+def test_pairs_with_dotted_ids(read, header):
+    ids = [f"10317.{i:06}" for i in range(SIZE)]
+    content = pairs(ids).query("a < b").rename(columns={"distance": "x"}).to_csv(index=False, header=header)
+    assert_holds(read(dissimilarities=content, labels=metadata(ids).to_csv(index=False)), DISTANCES, ids)
+
+
 def test_the_value_column_of_pairs_is_asked_for(read):
     content = pairs().assign(shared=7)[["a", "b", "shared", "distance"]].rename(columns={"distance": "tn93"})
     with pytest.raises(InvalidInputError, match=r"'shared', 'tn93'.*value_column"):
         read(dissimilarities=content.to_csv(index=False), labels=LABELS)
     found = read({"value_column": "tn93"}, dissimilarities=content.to_csv(index=False), labels=LABELS)
     assert assert_holds(found, DISTANCES).reading.value_columns == ["tn93"]
+    with pytest.raises(InvalidInputError, match="is missing"):
+        read(dissimilarities=content.assign(distance=None).drop(columns="tn93").to_csv(index=False), labels=LABELS)
     bare = content.to_csv(index=False, header=False)
     assert "value_column" in said(read(dissimilarities=bare, labels=LABELS))
     assert_holds(read({"value_column": "4"}, dissimilarities=bare, labels=LABELS), DISTANCES)
@@ -230,6 +240,7 @@ TABLES = {
     "statistics": WITH_LABELS.to_csv() + "\nMean (n=24):,1,2,3,\nSD,1,1,1,\nSource: the ward's list\n",
     "sums by another name": WITH_LABELS.to_csv() + "Razem," + ",".join(map(str, POINTS.sum(axis=0))) + ",\n",
     "units": WITH_LABELS.to_csv().replace("\n", "\nunit,mg/L,g/L,g/dL,\n", 1),
+    "dashes for units": WITH_LABELS.to_csv().replace("\n", "\n,-,-,-,\n", 1),
     "commented out": WITH_LABELS.to_csv() + "# s99,1,2,3,case\n",
 }
 
@@ -266,7 +277,8 @@ EXPORTS = {
     .rename_axis("Group")
     .reset_index()[["label", "Group", "numOtus", "crp", "alb", "hb"]]
     .to_csv(sep="\t", index=False),
-    "Olink": "run;v1;;;\nPanel;INF;INF;INF;INF\nAssay;crp;alb;hb;Plate ID\nUniprot ID;P1;P2;P3;\nOlinkID;O1;O2;O3;\n;;;;\n"
+    "Olink": "run;v1;;;\nPanel;INF;INF;INF;INF\nAssay;crp;alb;hb;Plate ID\n"
+    + "Uniprot ID;P1;P2;P3;\nOlinkID;O1;O2;O3;\n;;;;\n"
     + table(plate="p1").to_csv(sep=";", header=False)
     + ";;;;\nLOD;1;1;1;\nMissing Data freq.;0%;4%;0%;\n",
 }
