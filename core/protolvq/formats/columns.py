@@ -61,7 +61,11 @@ def header_cells(row: Row) -> list[str]:
 def split_header(head: list[Row], expected: Collection[str]) -> tuple[list[str], list[Row]]:
     """The first row that names an expected column, or else the first of full width, and the rows after it."""
     width = Counter(len(row.cells) for row in head[len(head) // 2 :]).most_common(1)[0][0]
-    wide = [i for i, row in enumerate(head) if row.filled >= min(width, max(2, width - 1))]
+    wide = [
+        i
+        for i, row in enumerate(head)
+        if row.filled >= min(width, max(2, width - 1)) or (not row.name and len(row.cells) == width == 2)
+    ]
     keys = {name_key(name) for name in expected if not is_number(name)}
     # Titles are skipped, but never a row of numbers: that would lose an object.
     plausible = [i for i in wide[:3] if not any(holds_numbers(head[j].cells[1:]) for j in wide if j < i)]
@@ -178,7 +182,12 @@ def names_columns(
     counts_columns = any(row == [str(start + i) for i in range(len(row))] for start in {0, first})
     has_features = features is not None and not all(map(str.isdecimal, features)) and set(features) <= set(row)
     role_names = {name_key(name) for name in roles if not is_number(name)}
-    if counts_columns or has_features or names_an_id_column(row[0]) or not role_names.isdisjoint(map(name_key, row)):
+    # An empty corner above measurements is a first row's missing value.
+    firsts = [each.name for each in body]
+    are_measured = len(set(firsts)) < len(firsts) or any(re.fullmatch(r"-?\d{1,2}[.,]\d+", name) for name in firsts)
+    is_gap = not row[0] and are_measured and holds_numbers(row[1:]) and not any(name in known_ids for name in firsts)
+    has_id_column = names_an_id_column(row[0]) and not is_gap
+    if counts_columns or has_features or has_id_column or not role_names.isdisjoint(map(name_key, row)):
         return True
     if row[0] not in known_ids and body and all(each.name in known_ids for each in body) and _is_axis(row[1:]):
         return True

@@ -32,6 +32,8 @@ def test_a_bad_cell_in_the_first_row_is_named(file, known_ids, header, cells):
 def test_a_first_row_with_gaps_is_kept(file):
     assert read_matrix(file("id,p1,p2\nnewA,,\nnewB,3.1,0.9\n")).row_ids == ["newA", "newB"]
     assert read_vectors(file("a1,1.5,,,\na2,1,2,3,4\na3,5,6,7,8\n")).ids == ["a1", "a2", "a3"]
+    assert read_vectors(file(",2.5,3\n1.5,2,3\n5.5,6,7\n")).values.shape == (3, 3)
+    assert read_vectors(file(",0\n7,2.5\n9,6\n")).ids == ["7", "9"]
     with pytest.raises(InvalidInputError, match=r"'<0\.5', which is not a number"):
         read_vectors(file("a1,<0.5,2,3\na2,1,2,3\na3,5,6,7\n"))
 
