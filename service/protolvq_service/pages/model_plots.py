@@ -47,7 +47,7 @@ def _number(axes: Axes, places: Floats) -> None:
         label.set(weight="bold", bbox={"boxstyle": "round,pad=0.1", "facecolor": "white", "alpha": 0.85, "lw": 0})
 
 
-def data_map(bundle: Bundle) -> Plot:
+def data_map(bundle: Bundle, axis_shares: tuple[float, float] | None) -> Plot:
     """Objects and prototypes in a plane. Few prototypes are numbered; with many classes, the classes are."""
     axes, model, plane = new_axes("", "", (5.2, 4.2)), bundle.model, bundle.evidence.data_map
     many, legend = len(model.classes) > MOST_COLOURS, []
@@ -68,6 +68,9 @@ def data_map(bundle: Bundle) -> Plot:
     elif len(plane.prototypes) <= MOST_NUMBERED_PROTOTYPES:
         _number(axes, plane.prototypes)
     axes.set(xticks=[], yticks=[])
+    if axis_shares is not None:
+        axes.set_xlabel(f"First direction ({axis_shares[0]:.0%} of the measure)")
+        axes.set_ylabel(f"Second direction ({axis_shares[1]:.0%} of the measure)")
     return finish(axes, [*legend, Key("prototype", INK, "☆"), *([Key("undecided", INK, "□")] if len(x) else [])])
 
 

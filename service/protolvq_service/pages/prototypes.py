@@ -1,9 +1,8 @@
-"""The tables about a model's prototypes and features."""
+"""The table of a model's prototypes."""
 
 from typing import NamedTuple
 
 import numpy as np
-from protolvq.data.arrays import Floats
 from protolvq.model.bundle import Bundle
 from protolvq.model.rule import Vote
 from protolvq.model.stability import Stability
@@ -12,7 +11,6 @@ from protolvq_service.pages.canvas import colour
 
 _SMALLEST_SHARE = 0.005
 _MOST_SHARES = 3
-_MOST_FEATURES = 12
 
 
 class Share(NamedTuple):
@@ -53,21 +51,3 @@ def prototype_rows(bundle: Bundle, stability: Stability | None) -> list[Prototyp
         )
         for r, (name, shares) in enumerate(zip(bundle.prototype_ids, model.fuzzy_labels, strict=True))
     ]
-
-
-class FeatureRow(NamedTuple):
-    """A feature, and its relevance as a multiple of the average: in the model, and its extremes over the folds."""
-
-    number: int
-    name: str
-    relevance: float
-    in_folds: tuple[float, float] | None
-
-
-def leading_features(names: list[str], relevances: Floats, stability: Stability | None) -> list[FeatureRow]:
-    """List the features that count most, over all prototypes."""
-    mean = len(names) * relevances.mean(axis=0)
-    ranges = stability.relevances if stability else []
-    in_folds = {each.name: (len(names) * each.lowest, len(names) * each.highest) for each in ranges}
-    leading = np.argsort(-mean, kind="stable")[:_MOST_FEATURES]
-    return [FeatureRow(j + 1, names[j], float(mean[j]), in_folds.get(names[j])) for j in leading.tolist()]

@@ -9,8 +9,9 @@ from protolvq.model.bundle import Bundle
 
 from protolvq_service.pages import model_plots
 from protolvq_service.pages.canvas import STYLE
+from protolvq_service.pages.features import leading_features
 from protolvq_service.pages.outcomes import commonest_mistakes, overall, warnings_of
-from protolvq_service.pages.prototypes import leading_features, prototype_rows
+from protolvq_service.pages.prototypes import prototype_rows
 from protolvq_service.pages.render import render
 from protolvq_service.pages.report_plots import compared_roc, report_plots
 from protolvq_service.schemas.evidence import SavedEvaluation
@@ -32,16 +33,15 @@ def _figures(report: Report | None) -> dict[str, object]:
 
 def _model(bundle: Bundle, report: Report | None) -> dict[str, object]:
     space, stability = bundle.model.input_space.describe(), report.stability if report else None
-    names, features, profiles = space.relevance_names or bundle.feature_names, [], None
-    if space.relevances is not None and names:
-        features = leading_features(names, space.relevances, stability)
-        profiles = model_plots.relevance_profiles(bundle.model, space.relevances)
+    # Only the features of vectors have an order that can mean something, as in a spectrum.
+    ordered = space.relevances if "vector" in space.per_prototype else None
     return {
-        "map": model_plots.data_map(bundle),
+        "map": model_plots.data_map(bundle, space.axis_shares),
+        "is_projection": space.axis_shares is not None,
         "prototypes": prototype_rows(bundle, stability),
         "traces": model_plots.traces(bundle.model, space.traces or []),
-        "features": features,
-        "profiles": profiles,
+        "features": leading_features(bundle, space, stability),
+        "profiles": None if ordered is None else model_plots.relevance_profiles(bundle.model, ordered),
     }
 
 

@@ -24,6 +24,11 @@ def decimal(value: float | None) -> str:
     return _MISSING if value is None else f"{value:.3f}"
 
 
+def significant(value: float, digits: int) -> str:
+    """Write this many significant digits, without an exponent."""
+    return np.format_float_positional(float(value), digits, fractional=False, trim="-")
+
+
 def probability(value: float) -> str:
     """Write a number between 0 and 1, with the digits that keep it apart from both."""
     decimals = max(3, 1 - math.floor(math.log10(min(value, 1 - value))))
