@@ -21,6 +21,7 @@ _FILTERS = (
     wording.minute,
     wording.percent,
     wording.probability,
+    wording.taxon,
 )
 _templates.filters |= {each.__name__: each for each in _FILTERS}
 

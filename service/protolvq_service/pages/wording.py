@@ -1,6 +1,7 @@
 """Numbers and stored values, as a reader should see them."""
 
 import math
+import re
 from datetime import datetime
 
 import numpy as np
@@ -54,6 +55,12 @@ def minute(time: datetime) -> str:
 def heading(field: str) -> str:
     """Turn a field's name into a heading."""
     return field.replace("_", " ").capitalize().replace("sha256", "SHA-256").replace("Protolvq", "protolvq")
+
+
+def taxon(lineage: str) -> str:
+    """Give a lineage's last level that has a name, or all of it where it is no lineage."""
+    levels = [re.sub("^[a-z]__", "", level.strip()).replace("_", " ").strip() for level in re.split("[;|]", lineage)]
+    return next(filter(None, reversed(levels)), lineage) if len(levels) > 1 else lineage
 
 
 def as_text(value: JsonValue) -> str:

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from protolvq_service.pages.wording import as_text, probability
+from protolvq_service.pages.wording import as_text, probability, taxon
 
 
 @pytest.mark.parametrize(
@@ -19,3 +19,16 @@ def test_a_threshold_keeps_its_distance_from_0_and_1():
 def test_stored_values_are_written_as_text():
     stored = {"counts": {"a": 1, "b": 2}, "sizes": [8, 16], "calibrate": True, "sigma": 0.1 + 0.2, "impute": None}
     assert as_text(stored) == "counts: (a: 1; b: 2); sizes: (8, 16); calibrate: yes; sigma: 0.3; impute: none"
+
+
+@pytest.mark.parametrize(
+    ("lineage", "name"),
+    [
+        ("k__Bacteria|g__Veillonella|s__Veillonella_parvula", "Veillonella parvula"),
+        ("k__Bacteria; f__Lachnospiraceae; g__; s__", "Lachnospiraceae"),
+        ("Otu_0001", "Otu_0001"),
+        (";", ";"),
+    ],
+)
+def test_a_taxon_is_called_by_its_last_named_level(lineage, name):
+    assert taxon(lineage) == name
