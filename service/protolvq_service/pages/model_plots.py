@@ -21,12 +21,12 @@ from protolvq_service.pages.canvas import (
     new_axes,
 )
 
-MOST_NUMBERED_PROTOTYPES = 32
+_MOST_NUMBERED_PROTOTYPES = 32
 _MOST_NUMBERED_CLASSES = 40
 _MOST_PROFILES = 4
 _MOST_TRACED_CLASSES, _MOST_CURVES, _MOST_CHANNELS, _MOST_POINTS = 16, 16, 4, 300
 # As shares of the plot's sides.
-_LABEL_GAP = 0.04
+_LABEL_GAP = 0.045
 _LABEL_SHIFTS = np.array([(ring * np.cos(turn), ring * np.sin(turn)) for ring in (1, 2, 3) for turn in range(1, 7)])
 
 
@@ -42,7 +42,7 @@ def _number(axes: Axes, places: Floats) -> None:
         taken = np.vstack([taken, spot])
         axes.plot(*np.transpose([place, spot]), color=INK, lw=0.5, transform=axes.transAxes, zorder=2)
         label = axes.text(
-            spot[0], spot[1], str(number), transform=axes.transAxes, ha="center", va="center", size=8, zorder=5
+            spot[0], spot[1], str(number), transform=axes.transAxes, ha="center", va="center", size=9, zorder=5
         )
         label.set(weight="bold", bbox={"boxstyle": "round,pad=0.1", "facecolor": "white", "alpha": 0.85, "lw": 0})
 
@@ -51,7 +51,7 @@ def data_map(bundle: Bundle, axis_shares: tuple[float, float] | None) -> Plot:
     """Objects and prototypes in a plane. Few prototypes are numbered; with many classes, the classes are."""
     axes, model, plane = new_axes("", "", (5.2, 4.2)), bundle.model, bundle.evidence.data_map
     many, legend = len(model.classes) > MOST_COLOURS, []
-    star = 60 if len(plane.prototypes) > MOST_NUMBERED_PROTOTYPES else 130
+    star = 60 if len(plane.prototypes) > _MOST_NUMBERED_PROTOTYPES else 130
     for code, name in enumerate(model.classes):
         tint, (shape, sign) = colour(code, model.positive), marker(code)
         x, y = plane.points[plane.labels == code].T
@@ -65,7 +65,7 @@ def data_map(bundle: Bundle, axis_shares: tuple[float, float] | None) -> Plot:
         legend = []
     elif many:
         _number(axes, np.array([np.median(plane.prototypes[own], axis=0) for own in model.class_slices]))
-    elif len(plane.prototypes) <= MOST_NUMBERED_PROTOTYPES:
+    elif len(plane.prototypes) <= _MOST_NUMBERED_PROTOTYPES:
         _number(axes, plane.prototypes)
     axes.set(xticks=[], yticks=[])
     if axis_shares is not None:
