@@ -9,6 +9,7 @@ from protolvq.model.bundle import Bundle
 
 from protolvq_service.pages import model_plots
 from protolvq_service.pages.canvas import STYLE
+from protolvq_service.pages.differences import differing_pairs
 from protolvq_service.pages.features import leading_features
 from protolvq_service.pages.outcomes import commonest_mistakes, overall, warnings_of
 from protolvq_service.pages.prototypes import prototype_rows
@@ -40,6 +41,7 @@ def _model(bundle: Bundle, report: Report | None) -> dict[str, object]:
         "is_projection": space.axis_shares is not None,
         "prototypes": prototype_rows(bundle, stability),
         "traces": model_plots.traces(bundle.model, space.traces or []),
+        "pairs": differing_pairs(bundle, space),
         "features": leading_features(bundle, space, stability),
         "profiles": None if ordered is None else model_plots.relevance_profiles(bundle.model, ordered),
     }
