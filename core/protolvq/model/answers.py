@@ -51,10 +51,6 @@ class Answers:
         found = self.target.bundle.model.predict(self.dissimilarities, self.unclassified_below, self.covariates)
         return found.doubting(self.doubts)
 
-    @cached_property
-    def _names(self) -> list[str]:
-        return self.objects.names
-
     def _covariates_of(self, start: int, stop: int) -> np.ndarray | None:
         return None if self.covariates is None else self.covariates[start:stop]
 
@@ -94,7 +90,7 @@ class Answers:
             detail = outlier_detail(model, self.dissimilarities[row], measured_here=self.values is not None)
         unsettled = partial is not None and not partial.settled
         answer: Answer = {
-            "id": self._names[row],
+            "id": self.objects.ids[row] if self.objects.ids else str(row),
             "label": model.classes[label],
             "score": None if model.positive is None else scores[model.positive],
             "scores": dict(zip(model.classes, scores)),  # noqa: B905

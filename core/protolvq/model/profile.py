@@ -18,7 +18,8 @@ from protolvq.data.stored import LARGEST_FLOAT, SMALLEST_FLOAT, Document
 # In units of the typical cell. Squares of larger values would overflow, and such a row fails anyway.
 _FARTHEST = 1e50
 # Rounding by the caller, in the same units.
-_SLACK = 0.02
+SLACK = 0.02
+NO_LIMIT = 1e200
 
 
 class Fault(IntEnum):
@@ -70,7 +71,7 @@ def nearness(rows: Floats, among: Floats) -> Floats:
     An object cannot be near two prototypes that are far from each other.
     """
     nearest = rows.argmin(axis=1)
-    ratios: Floats = (among[nearest] / (rows + (rows.min(axis=1, keepdims=True) + _SLACK))).max(axis=1)
+    ratios: Floats = (among[nearest] / (rows + (rows.min(axis=1, keepdims=True) + SLACK))).max(axis=1)
     return ratios
 
 
@@ -143,7 +144,7 @@ class Profile:
         nearest = rows.argmin(axis=1)
         gaps = np.abs(rows - (self.among if among is None else among)[nearest])
         own = gaps[np.arange(len(rows)), nearest]
-        return np.asarray((own <= self.twin_within) & (gaps.max(axis=1) <= own + _SLACK))
+        return np.asarray((own <= self.twin_within) & (gaps.max(axis=1) <= own + SLACK))
 
     def faults(self, dissimilarities: Floats) -> Ints:
         """Give the `Fault` of each complete row."""
@@ -192,8 +193,8 @@ class Profile:
             knots=knots,
             normal_scores=stored.floats(source, "normal_scores", knots.shape, -10, 10),
             pattern=Gaussian.read(source["pattern"], size),
-            limits=stored.floats(source, "limits", (3,), -1e200, 1e200),
-            usual_disorder=stored.number(source, "usual_disorder", -1e200, 1e200),
+            limits=stored.floats(source, "limits", (3,), -NO_LIMIT, NO_LIMIT),
+            usual_disorder=stored.number(source, "usual_disorder", -NO_LIMIT, NO_LIMIT),
             examples=stored.floats(source, "examples", (None, size), 0),
             n_objects=int(stored.number(source, "n_objects", 1, 1e12)),
         )

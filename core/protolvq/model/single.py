@@ -13,6 +13,7 @@ import numpy as np
 from protolvq.data.arrays import Floats
 from protolvq.data.stored import SMALLEST_FLOAT
 from protolvq.model.mixture import Mixtures
+from protolvq.model.profile import NO_LIMIT, SLACK, Profile
 from protolvq.model.rule import SMALLEST_EVIDENCE, Assignment, Model
 
 # Beyond this many prototypes times classes, arrays are faster.
@@ -54,6 +55,20 @@ def _decide(responsibilities: list[float], positive: int | None, threshold: floa
     return positive if share >= threshold else 1 - positive, confidence
 
 
+def _is_implausible(profile: Profile, dissimilarities: Floats, row: list[float], first: float) -> bool:
+    """Most rows are well inside every limit, which a few operations show. The others get the full checks."""
+    unit, (most_near, most_strange, most_disorder) = profile.unit, profile.limits.tolist()
+    if max(row) < 1e9 * unit:
+        reach, cells = first / unit + SLACK, dissimilarities / unit
+        near = max(gap / (own / unit + reach) for gap, own in zip(profile.among[row.index(first)].tolist(), row))  # noqa: B905
+        white = (cells[0] - profile.cells.mean).dot(profile.cells.whitener)
+        strange = white.dot(white) / max(sum(row) / unit / len(row), 0.5)
+        in_order = most_disorder == NO_LIMIT or profile.disorder(cells)[0] < most_disorder - 1e-6
+        if near < 0.999 * most_near and strange < 0.999 * most_strange and in_order:
+            return False
+    return bool(profile.faults(dissimilarities)[0])
+
+
 def _predict_one(model: Model, dissimilarities: Floats, unclassified_below: float | None) -> Row:
     (row,) = dissimilarities.tolist()
     by_class = [min(row[own]) for own in model.class_slices]
@@ -71,7 +86,8 @@ def _predict_one(model: Model, dissimilarities: Floats, unclassified_below: floa
         label,
         confidence,
         confidence < (model.unclassified_below if unclassified_below is None else unclassified_below),
-        first > float(model.outlier_above) or bool(model.profile and model.profile.faults(dissimilarities)[0]),
+        first > float(model.outlier_above)
+        or bool(model.profile and _is_implausible(model.profile, dissimilarities, row, first)),
         row.index(first),
     )
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from protolvq.data.arrays import Floats, Ints, sample
-from protolvq.model.profile import Gaussian, Profile, disorder, nearness, strangeness
+from protolvq.model.profile import NO_LIMIT, Gaussian, Profile, disorder, nearness, strangeness
 from protolvq.model.rule import Model
 from protolvq.spaces.cohort import Cohort
 
@@ -16,7 +16,6 @@ _KNOTS = 200
 _EXAMPLES = 128
 # With fewer rows, the largest held-out value says little about the next one, so only gross faults are flagged.
 _FEW_ROWS = 40
-_NO_LIMIT = 1e200
 
 
 def _shrunk(rows: Floats, *, towards_scatter: bool) -> Gaussian:
@@ -88,7 +87,7 @@ def learn_profile(
         1.3 * max(1, _FEW_ROWS / patients) ** 2 * max(_high(strange, 0.002), 3 * len(among) + 10),
         max(order_limit, (order_limit + shuffled) / 2)
         if checks_order and patients >= _FEW_ROWS and len(among) > 2
-        else _NO_LIMIT,
+        else NO_LIMIT,
     ]
     return Profile(
         unit=unit,
@@ -99,7 +98,7 @@ def learn_profile(
         normal_scores=normal_scores,
         pattern=pattern,
         limits=np.array(limits),
-        usual_disorder=_high(disordered, 0.1) if patients >= _FEW_ROWS else _NO_LIMIT,
+        usual_disorder=_high(disordered, 0.1) if patients >= _FEW_ROWS else NO_LIMIT,
         examples=_examples(rows, among, rng),
         n_objects=len(rows) + len(among),
     )

@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from protolvq.model.rule import Assignment, Calibration, Model, Vote
 from protolvq.model.single import predict_rows
+from protolvq.training.profile import learn_profile
 
 # Elsewhere NumPy may fuse a multiplication with an addition, which changes the last digit.
 TOLERANCE = 0 if platform.machine() == "x86_64" else 1e-9
@@ -20,6 +21,8 @@ def random_model(rng, kind, n_classes, per_class, width):
     if kind == "vote":
         power = float(rng.choice([1, 2]))
         assignment = Vote(width, power, rng.normal(size=size), rng.random(size), rng.normal(size=n_classes))
+    rows = 3 * rng.random((60 + size, size))
+    profile = learn_profile(rows[size:], rows[:size], np.arange(60), rng, checks_order=rng.random() < 0.5)
     owners = np.repeat(np.arange(n_classes), per_class)
     return Model(
         algorithm="any",
@@ -29,6 +32,7 @@ def random_model(rng, kind, n_classes, per_class, width):
         assignment=assignment,
         calibration=Calibration(float(rng.choice([1, 0.3, 40])), rng.normal(size=n_classes) * rng.integers(2)),
         outlier_above=np.float64(1.0),
+        profile=profile if rng.random() < 0.7 else None,
         positive=int(rng.integers(2)) if n_classes == 2 else None,
         threshold=float(rng.choice([0.5, 0.07, 0.9])),
     )

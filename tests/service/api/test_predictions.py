@@ -54,9 +54,14 @@ def test_every_way_of_sending_rows_gives_one_answer(api):
 
 
 def test_unclassified_objects_keep_their_label_and_say_why(api):
-    rows = [[0, 0], [1e300, 1e299], [1e-320, 0], [1, 4]]
+    rows = [[0, 0], [1e300, 1e299], [1e-320, 0], [1.5, 6]]
     answers = api.predict("matrix:1", dissimilarities=rows, unclassified_below=1)["predictions"]
-    assert [each["reason"] for each in answers] == ["ambiguous", "outlier", "ambiguous", "ambiguous"]
+    assert [each["reason"] for each in answers] == ["outlier", "outlier", "outlier", "ambiguous"]
+    assert [(each["reason_detail"] or "")[:14] for each in answers[:3]] == [
+        "It is too near",
+        "It is farther ",
+        "It is too near",
+    ]
     assert [each["score"] for each in answers] == pytest.approx([0, -9 / 11, -1, 0.6])
     assert all(each["unclassified"] and sum(each["responsibilities"].values()) == pytest.approx(1) for each in answers)
 
