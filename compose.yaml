@@ -3,7 +3,6 @@
 name: protolvq
 
 x-protolvq: &protolvq
-  build: .
   image: protolvq
   init: true
   restart: unless-stopped
@@ -15,19 +14,41 @@ x-protolvq: &protolvq
   volumes:
     - data:/data
   environment:
-    PROTOLVQ_DATABASE_URL: postgresql://protolvq@postgres/protolvq
+    PROTOLVQ_DATABASE_URL: ${PROTOLVQ_DATABASE_URL:-postgresql://protolvq@postgres/protolvq}
     # Apart from the URL, so that any character may stand in it.
     PGPASSWORD: ${POSTGRES_PASSWORD:?set POSTGRES_PASSWORD, for example in .env}
-    # Passed on where set. Without them, models are kept in the shared volume.
+    # Passed on where set, in the shell or in .env. Without a storage URL, models are kept in the shared volume.
     PROTOLVQ_STORAGE_URL:
+    PROTOLVQ_DEMO:
+    PROTOLVQ_ALLOW_UNAUTHENTICATED:
+    PROTOLVQ_ALLOWED_HOSTS:
+    PROTOLVQ_ROOT_PATH:
+    PROTOLVQ_MAX_UPLOAD_BYTES:
+    PROTOLVQ_MAX_OBJECTS:
+    PROTOLVQ_MAX_FEATURES:
+    PROTOLVQ_MAX_CLASSES:
+    PROTOLVQ_MAX_BATCH_ROWS:
+    PROTOLVQ_MAX_QUEUED_JOBS:
+    PROTOLVQ_MAX_WAITING_REQUESTS:
+    PROTOLVQ_MAX_JOB_SECONDS:
+    PROTOLVQ_MAX_PARSE_SECONDS:
+    PROTOLVQ_MAX_STALL_SECONDS:
+    PROTOLVQ_MAX_MEMORY_BYTES:
+    PROTOLVQ_MODEL_CACHE_BYTES:
+    PROTOLVQ_JOB_THREADS:
+    PROTOLVQ_MAX_JOB_STARTS:
+    PROTOLVQ_WORKER_TIMEOUT_SECONDS:
     AWS_ENDPOINT_URL:
+    AWS_ENDPOINT_URL_S3:
     AWS_REGION:
     AWS_ACCESS_KEY_ID:
     AWS_SECRET_ACCESS_KEY:
+    AWS_SESSION_TOKEN:
 
 services:
   api:
     <<: *protolvq
+    build: .
     command: [serve, --workers, "0"]
     ports:
       - ${PROTOLVQ_PUBLISH:-127.0.0.1:8000}:8000
@@ -39,6 +60,8 @@ services:
 
   worker:
     <<: *protolvq
+    # The image is the one that api builds.
+    pull_policy: never
     command: [worker]
     healthcheck:
       test: [CMD, protolvq, worker, --check]

@@ -13,7 +13,8 @@ import psutil
 from protolvq_service import Client, ServiceError
 
 from tests.support.data import keyed_rows, matrix_body
-from tests.support.processes import Postgres, Site, free_port, is_alive, until
+from tests.support.processes import Site, free_port, is_alive, until
+from tests.support.services import Postgres
 
 JOBS, KILLS, VARIANTS, SECONDS = 200, 50, 4, 1800
 ROWS = keyed_rows(matrix_body())

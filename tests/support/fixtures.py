@@ -8,7 +8,8 @@ from functools import cache
 import pytest
 
 from tests.support.data import matrix_body, vector_body
-from tests.support.processes import S3, Postgres, Site
+from tests.support.processes import Site
+from tests.support.services import S3, Postgres
 
 DATABASES = ["sqlite", "postgresql"]
 
@@ -74,6 +75,16 @@ def api(shared_site):
         running.train(matrix_body(name="matrix"))
         running.train(vector_body(name="vectors"))
     return shared_site.clients[0]
+
+
+@pytest.fixture(scope="session")
+def strict_api(api, shared_site):
+    """A second API beside `api`, as if behind a proxy, and with little patience."""
+    if not hasattr(shared_site, "strict_api"):
+        hosts = "lvq.example, other.example"
+        settings = {"workers": 0, "allowed_hosts": hosts, "max_stall_seconds": 3, "max_waiting_requests": 2}
+        shared_site.strict_api = shared_site.serve("--root-path", "/lvq/", **settings)
+    return shared_site.strict_api
 
 
 on_sqlite_only = pytest.mark.parametrize("shared_site", ["sqlite"], indirect=True)

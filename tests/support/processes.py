@@ -2,24 +2,23 @@
 
 import os
 import random
-import shutil
 import signal
 import socket
 import subprocess
 import sys
-import tempfile
 import time
-import uuid
-from contextlib import closing, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import httpx
 import psutil
-import psycopg
-from obstore.exceptions import BaseError
-from obstore.store import S3Store
+from protolvq_service.settings import Settings
+from protolvq_service.store.database import Database
 
 PROTOLVQ = [sys.executable, "-m", "protolvq_service"]
+TRAINER = "protolvq_service.jobs.training"
+HELPER = "protolvq_service.tasks"
+PREDICTOR = "protolvq_service.tasks.predictions"
 
 
 _claimed_ports = []
@@ -42,7 +41,7 @@ def free_port():
             return port
 
 
-def until(condition, seconds=90):
+def until(condition, seconds=90, pause=0.05):
     """The first true value of `condition()`."""
     deadline = time.monotonic() + seconds
     while True:
@@ -50,13 +49,25 @@ def until(condition, seconds=90):
             if value := condition():
                 return value
         assert time.monotonic() < deadline, "the condition never held"
-        time.sleep(0.05)
+        time.sleep(pause)
 
 
 def is_alive(process):
     with suppress(psutil.NoSuchProcess):
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     return False
+
+
+@contextmanager
+def frozen(*processes):
+    for process in processes:
+        process.suspend()
+    try:
+        yield
+    finally:
+        for process in processes:
+            with suppress(psutil.NoSuchProcess):
+                process.resume()
 
 
 class Process(psutil.Popen):
@@ -84,8 +95,8 @@ class Process(psutil.Popen):
         """The exit code, once every descendant has gone too."""
         family = self.children(recursive=True)
         self.send_signal(number)
-        code = self.wait(40)
-        until(lambda: not any(map(is_alive, family)), 30)
+        code = self.wait(90)
+        until(lambda: not any(map(is_alive, family)))
         return code
 
 
@@ -116,6 +127,14 @@ class Api(httpx.Client):
     def until_training(self, job_id):
         until(lambda: (job := self.job(job_id))["status"] == "running" and job["progress"]["stage"] != "starting", 200)
 
+    @contextmanager
+    def hold_job(self, body, trainer):
+        """A job that is running for as long as the block lasts, however fast the machine: its trainer is suspended."""
+        with frozen(trainer):
+            job_id = self.submit(body)
+            until(lambda: self.job(job_id)["status"] == "running", 200)
+            yield job_id
+
     def predict(self, model, **fields):
         return self.ok("POST", "/predict", json={"model": model, **fields})
 
@@ -138,6 +157,9 @@ class Site:
         return self
 
     def __exit__(self, *_):
+        self.close()
+
+    def close(self):
         for client in self.clients:
             client.close()
         for process in self.processes:
@@ -148,20 +170,30 @@ class Site:
     def _environment(self, settings):
         return self.environment | {f"PROTOLVQ_{name.upper()}": str(value) for name, value in settings.items()}
 
-    def start(self, *arguments, **settings):
-        self.processes.append(Process([*PROTOLVQ, *arguments], self._environment(settings), self.log))
+    def start(self, *arguments, within=(), **settings):
+        self.processes.append(Process([*within, *PROTOLVQ, *arguments], self._environment(settings), self.log))
         return self.processes[-1]
 
-    def serve(self, port=None, **settings):
+    def serve(self, *flags, port=None, **settings):
         port = port or free_port()
-        self.clients.append(api := Api(self.start("serve", "--port", str(port), **settings), port))
+        self.clients.append(api := Api(self.start("serve", "--port", str(port), *flags, **settings), port))
         until(lambda: api.process.poll() is not None or api.get("/health/live").is_success, 200)
         assert api.process.poll() is None, self.log.read_text()
         return api
 
-    def run(self, *arguments, **settings):
-        command = [*PROTOLVQ, *map(str, arguments)]
+    def run(self, *arguments, within=(), **settings):
+        command = [*within, *PROTOLVQ, *map(str, arguments)]
         return subprocess.run(command, env=self._environment(settings), capture_output=True, text=True, timeout=300)
+
+    def settings(self):
+        return Settings(data_dir=self.data, database_url=self.environment.get("PROTOLVQ_DATABASE_URL"))
+
+    def database(self):
+        return Database(self.settings())
+
+    def assert_only_models_remain(self, api):
+        count = api.ok("GET", "/models")["total"]
+        until(lambda: len(files := self.files()) == count and all(path.endswith("model.joblib") for path in files))
 
     def files(self):
         """Stored and uploaded files, which leaves out the database's."""
@@ -171,86 +203,3 @@ class Site:
             for name in names
             if ".db" not in name
         )
-
-
-class Postgres:
-    @staticmethod
-    def programs():
-        found = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb")) or [shutil.which("initdb")]
-        return found[-1] and Path(found[-1]).resolve().parent
-
-    def __init__(self):
-        self.folder, self.port = Path(tempfile.mkdtemp()), free_port()
-        # PostgreSQL refuses to run as root.
-        self.user = "postgres" if os.geteuid() == 0 else None
-        if self.user:
-            shutil.chown(self.folder, self.user)
-        self.run("initdb", "-D", "data", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-sync")
-        self.start()
-
-    def run(self, program, *arguments):
-        subprocess.run(
-            [self.programs() / program, *arguments],
-            cwd=self.folder,
-            user=self.user,
-            check=True,
-            stdout=subprocess.DEVNULL,
-        )
-
-    def start(self):
-        options = f"-p {self.port} -c listen_addresses=127.0.0.1 -c unix_socket_directories="
-        self.run("pg_ctl", "start", "-w", "-D", "data", "-l", "log", "-o", options)
-
-    def stop(self):
-        self.run("pg_ctl", "stop", "-w", "-D", "data", "-m", "immediate")
-
-    def close(self):
-        self.stop()
-        shutil.rmtree(self.folder)
-
-    def new_database(self):
-        server, name = f"postgresql://postgres@127.0.0.1:{self.port}", f"db_{uuid.uuid4().hex}"
-        with closing(psycopg.connect(f"{server}/postgres", autocommit=True)) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
-        return f"{server}/{name}"
-
-
-class S3:
-    """SeaweedFS. Every client is given its endpoint and keys, so none looks for a cloud's."""
-
-    KEYS = (("AWS_ACCESS_KEY_ID", "test"), ("AWS_SECRET_ACCESS_KEY", "test"))
-
-    def __init__(self, folder):
-        self.folder = folder
-        parts = ("master", "volume", "filer", "s3")
-        self.ports = {f"{part}.port{kind}": free_port() for part in parts for kind in ("", ".grpc")}
-        self.url = f"http://127.0.0.1:{self.ports['s3.port']}"
-
-    def _bucket(self):
-        options = {"endpoint": self.url, "access_key_id": "test", "secret_access_key": "test", "region": "us-east-1"}
-        return S3Store("models", client_options={"allow_http": True}, retry_config={"max_retries": 0}, **options)
-
-    def _takes_writes(self):
-        # A folder under /buckets is a bucket.
-        httpx.post(f"http://127.0.0.1:{self.ports['filer.port']}/buckets/models/", files={"file": ("made", b"")})
-        with suppress(BaseError, FileNotFoundError):
-            return self._bucket().put("up", bytes(100_000))
-
-    def start(self):
-        command = ["weed", "server", "-s3", f"-dir={self.folder}", "-ip=127.0.0.1", "-ip.bind=127.0.0.1"]
-        command += ["-master.telemetry=false", "-master.volumeSizeLimitMB=64", "-volume.max=100", "-s3.port.iceberg=0"]
-        command += [f"-{name}={port}" for name, port in self.ports.items()]
-        environment = {"PATH": os.environ["PATH"], "HOME": str(self.folder), **dict(self.KEYS)}
-        self.process = Process(command, environment, self.folder / "log")
-        until(self._takes_writes)
-
-    def close(self):
-        self.process.signal_all()
-        self.process.wait()
-
-    def environment(self):
-        place = {"PROTOLVQ_STORAGE_URL": f"s3://models/{uuid.uuid4().hex}", "AWS_ENDPOINT_URL": self.url}
-        return place | dict(self.KEYS) | {"AWS_REGION": "us-east-1"}
-
-    def keys(self, environment):
-        return self._bucket().list(environment["PROTOLVQ_STORAGE_URL"].removeprefix("s3://models/")).collect()

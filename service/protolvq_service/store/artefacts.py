@@ -45,6 +45,7 @@ def pack(bundle: Bundle, report: Report | None) -> Artefact:
         auroc=report.auroc if report else None,
         provenance=bundle.provenance,
         warnings=report.warnings if report else bundle.warnings + bundle.evidence.shortfalls(point, model),
+        covariates=model.covariates.names if model.covariates else None,
         coverage=bundle.evidence.sets.coverage if bundle.evidence.sets else None,
         metric=description.metric,
         measure=description.measure,

@@ -1,4 +1,5 @@
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import joblib
 import numpy as np
@@ -7,15 +8,12 @@ import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from protolvq.model.document import _checksum
-from protolvq_service.settings import Settings
-from protolvq_service.store.database import Database
+from protolvq_service.store import Store
+from protolvq_service.store.registry import Ref
 from protolvq_service.store.tables import metadata
 
 from tests.support.data import keyed_rows, matrix_body, quick_body, vector_body
-
-
-def database_of(site):
-    return Database(Settings(data_dir=site.data, database_url=site.environment.get("PROTOLVQ_DATABASE_URL")))
+from tests.support.fixtures import on_sqlite_only
 
 
 def test_versions_aliases_and_deletion(api):
@@ -35,6 +33,54 @@ def test_versions_aliases_and_deletion(api):
     assert api.train(quick_body(name="life")) == "life:3"
     page = api.ok("GET", "/models", params={"name": "life", "limit": 1, "offset": 1})
     assert (page["total"], [each["model"] for each in page["models"]]) == (2, ["life:1"])
+
+
+def test_deleting_an_alias_frees_its_version(api):
+    ref, alias = api.train(quick_body(name="aliased")), "/models/aliased/aliases/live"
+    body = {"model": "aliased@live", "dissimilarities": keyed_rows(quick_body())}
+    api.ok("PUT", alias, json={"version": 1})
+    assert api.ok("POST", "/predict", json=body)["model"] == ref
+    assert [api.delete(alias).status_code for _ in range(2)] == [204, 404]
+    assert api.post("/predict", json=body).status_code == 404
+    entries = api.ok("GET", "/audit?action=delete-alias")["entries"]
+    assert (ref, "ok", "alias live") in [(each["model"], each["outcome"], each["detail"]) for each in entries]
+    api.ok("DELETE", f"/models/{ref}")
+
+
+@on_sqlite_only
+def test_an_alias_answers_while_it_moves_and_its_old_versions_are_deleted(api, strict_api):
+    exported = api.get(f"/models/{api.train(quick_body(name='moving'))}/export").content
+    for _ in range(11):
+        api.ok("POST", "/models/import", content=exported)
+    api.ok("PUT", "/models/moving/aliases/live", json={"version": 1})
+
+    def move():
+        for version in range(2, 13):
+            api.ok("PUT", "/models/moving/aliases/live", json={"version": version})
+            api.ok("DELETE", f"/models/moving:{version - 1}")
+
+    with ThreadPoolExecutor(1) as pool:
+        moving = pool.submit(move)
+        while not moving.done():
+            strict_api.predict("moving@live", dissimilarities=keyed_rows(quick_body()))
+            strict_api.ok("GET", "/models/moving@live/prototypes")
+        moving.result()
+
+
+def test_a_ref_whose_version_is_deleted_between_finding_and_reading_it_means_the_next(api, shared_site):
+    for _ in range(2):
+        api.train(quick_body(name="raced"))
+    api.ok("PUT", "/models/raced/aliases/live", json={"version": 1})
+    store = Store(shared_site.settings())
+    read = store.storage.get
+
+    def read_too_late(key):
+        api.ok("PUT", "/models/raced/aliases/live", json={"version": 2})
+        api.delete("/models/raced:1")
+        return read(key)
+
+    store.storage.get = read_too_late
+    assert store.models.find(Ref.parse("raced@live"))[0].ref == "raced:2"
 
 
 @pytest.mark.parametrize("algorithm", ["mroc-lvq", "soft-median", "fsnpc-r"])
@@ -99,14 +145,14 @@ def test_an_altered_model_file_is_refused_before_it_is_unpickled(api, shared_sit
 
 
 def test_the_migrations_build_the_tables_that_the_code_expects(api, shared_site):
-    with database_of(shared_site).read() as connection:
+    with shared_site.database().read() as connection:
         options = {"include_name": lambda name, kind, _: kind != "table" or name in metadata.tables}
         assert compare_metadata(MigrationContext.configure(connection, opts=options), metadata) == []
 
 
 @pytest.mark.parametrize("statement", ["UPDATE audit_log SET actor = 'x'", "DELETE FROM audit_log"])
 def test_the_audit_log_is_append_only(api, shared_site, statement):
-    with pytest.raises(sa.exc.DBAPIError, match="append-only"), database_of(shared_site).engine.begin() as connection:
+    with pytest.raises(sa.exc.DBAPIError, match="append-only"), shared_site.database().engine.begin() as connection:
         connection.exec_driver_sql(statement)
 
 
