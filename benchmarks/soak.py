@@ -1,45 +1,67 @@
-"""200 jobs under at least 50 random kills, while predictions flow. Bounded in count and time; not part of CI."""
+"""Jobs of every kind under random kills, with two workers, while predictions flow. Bounded; not part of CI."""
 
 import argparse
 import random
+import signal
 import tempfile
 import threading
 import time
 from collections import Counter
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
+from itertools import count
 from pathlib import Path
 
 import psutil
 from protolvq_service import Client, ServiceError
+from protolvq_service.store import Store
+from tests.support.signals import bumps, mutants
+from tests.support.tables import abundance_body, record_body
 
-from tests.support.data import keyed_rows, matrix_body
+from benchmarks.forks import Forks
+from tests.support.data import keyed_rows, matrix_body, vector_body
+from tests.support.models import built
 from tests.support.processes import Site, free_port, is_alive, until
 from tests.support.services import Postgres
 
-JOBS, KILLS, VARIANTS, SECONDS = 200, 50, 4, 1800
-ROWS = keyed_rows(matrix_body())
+KILLS_PER_JOB, JOBS_AT_ONCE = 4, 4
+# "child" is any trainer or helper.
+TARGETS = ["api", "one", "two", "child", "child", "child"] * 4 + ["everything"]
+# A job may be hit any number of times, and must still not be given up.
+SETTINGS = {"PROTOLVQ_WORKER_TIMEOUT_SECONDS": "2", "PROTOLVQ_MAX_JOB_STARTS": "1000", "PROTOLVQ_JOB_THREADS": "1"}
 
 
-def body(number):
-    return matrix_body(seed=number % VARIANTS, name=f"variant-{number % VARIANTS}")
+def training_bodies():
+    (series, series_labels), (sequences, sequence_labels) = bumps(20), mutants(20)
+    bodies = {
+        "dissimilarities": matrix_body(),
+        "vectors": vector_body(),
+        "abundances": abundance_body(30, metric="braycurtis"),
+        "records": record_body(40, metric="gower"),
+        "series": {"series": series, "labels": series_labels, "metric": "dtw"},
+        "sequences": {"sequences": sequences, "labels": sequence_labels, "metric": "edit"},
+    }
+    quick = {"algorithm": "mroc-lvq", "params": {"prototypes_per_class": 2, "sigma": 0.1}, "validation": {"folds": 2}}
+    return {kind: body | quick | {"name": kind} for kind, body in bodies.items()}
+
+
+BODIES = training_bodies()
 
 
 class Soak:
-    def __init__(self, site):
-        self.site, self.port = site, free_port()
-        self.client = Client(f"http://127.0.0.1:{self.port}", retries=0, timeout=60)
-        self.commands = {
-            "api": ("serve", "--workers", "0", "--port", str(self.port)),
-            "one": ("worker",),
-            "two": ("worker",),
-        }
-        self.running = {name: site.start(*command) for name, command in self.commands.items()}
-        self.kills, self.answers, self.seen = Counter(), Counter(), set()
-        self.finished, self.deadline = threading.Event(), time.monotonic() + SECONDS
+    def __init__(self, site, forks, kills, seconds):
+        self.site, self.forks, self.wanted_kills, port = site, forks, kills, free_port()
+        self.store, self.client = Store(site.settings()), Client(f"http://127.0.0.1:{port}", retries=0, timeout=120)
+        self.commands = {"api": ["serve", "--workers", "0", "--port", str(port)], "one": ["worker"], "two": ["worker"]}
+        self.running = {name: self.start(name) for name in self.commands}
+        self.kills, self.answers, self.jobs, self.kills_in_mid_job = Counter(), Counter(), [], 0
+        self.killing_ended, self.last_kill_at = threading.Event(), time.monotonic() + seconds
+
+    def start(self, name):
+        return self.forks.start(self.commands[name], self.site.environment)
 
     def insist(self, call):
         while True:
-            assert time.monotonic() < self.deadline, "the soak ran out of time"
+            assert time.monotonic() < self.last_kill_at + 600, "the soak ran out of time"
             try:
                 return call()
             except ServiceError as error:
@@ -47,80 +69,99 @@ class Soak:
                     raise
                 time.sleep(0.2)
 
-    def predict(self, expected):
-        while not self.finished.wait(0.05) and time.monotonic() < self.deadline:
-            name = random.choice(list(expected))
-            with suppress(ServiceError):
-                self.answers[
-                    "right"
-                    if self.client.predict(name, dissimilarities=ROWS).predictions == expected[name]
-                    else "wrong"
-                ] += 1
+    def answer(self, ref):
+        kind = ref.partition(":")[0]
+        rows = keyed_rows(BODIES[kind]) if kind == "dissimilarities" else BODIES[kind][kind][:3]
+        return self.client.predict(ref, **{kind: rows}).predictions
+
+    def keep_predicting(self, expected):
+        while not self.killing_ended.wait(0.5):
+            kind = random.choice(list(expected))
+            try:
+                self.answers["right" if self.answer(kind) == expected[kind] else "wrong"] += 1
+            except ServiceError as error:
+                self.answers["unanswered" if error.status in (None, 503) else "wrong"] += 1
+
+    def count(self, *statuses):
+        return self.store.jobs.page(1, 0, statuses).total
+
+    def keep_submitting(self):
+        for number in count():
+            while self.count("queued", "running") >= JOBS_AT_ONCE and not self.killing_ended.is_set():
+                time.sleep(0.2)
+            if self.killing_ended.is_set():
+                return
+            body = list(BODIES.values())[number % len(BODIES)]
+            self.jobs.append(self.insist(lambda n=number, b=body: self.client.submit(idempotency_key=str(n), **b)).id)
 
     def kill(self, rng):
-        target = rng.choice(["api", "api", "one", "two", "child", "child", "everything"])
-        children = [child for process in self.running.values() for child in process.children()]
-        self.seen.update(children)
-        self.kills[{"one": "worker", "two": "worker"}.get(target, target)] += 1
-        if target == "child" and children:
-            with suppress(psutil.NoSuchProcess):
-                rng.choice(children).kill()
-        for name, process in self.running.items():
-            if target in (name, "everything"):
-                process.kill()
-                process.wait()
-                self.running[name] = self.site.start(*self.commands[name])
+        """Counts only a kill that hit a living process."""
+        target, is_in_mid_job = rng.choice(TARGETS), self.count("running") > 0
+        if target == "child":
+            own = {process.pid for process in self.running.values()}
+            try:
+                rng.choice([each for each in self.forks.process.children() if each.pid not in own]).kill()
+            except (IndexError, psutil.NoSuchProcess):
+                return
+        for name in (name for name in self.running if target in (name, "everything")):
+            assert self.running[name].poll() is None, f"{name} died by itself"
+            self.running[name].kill()
+            self.running[name].communicate()
+            self.running[name] = self.start(name)
+        self.kills["worker" if target in ("one", "two") else target] += 1
+        self.kills_in_mid_job += is_in_mid_job
+        if self.kills.total() % 50 == 0:
+            print(f"{self.kills.total()} kills, {len(self.jobs)} jobs", flush=True)
 
     def run(self):
-        rng, client = random.Random(0), self.client
-        refs = [self.insist(lambda n=n: client.train(**body(n))).model for n in range(VARIANTS)]
-        expected = {ref.split(":")[0]: client.predict(ref, dissimilarities=ROWS).predictions for ref in refs}
-        threading.Thread(target=self.predict, args=[expected], daemon=True).start()
-        jobs = []
-
-        def submit_all():
-            for number in range(JOBS):
-                until(lambda number=number: self.kills.total() >= number * KILLS // JOBS, SECONDS)
-                jobs.append(
-                    self.insist(lambda number=number: client.submit(idempotency_key=str(number), **body(number))).id
-                )
-
-        (submitter := threading.Thread(target=submit_all, daemon=True)).start()
-        while submitter.is_alive() or self.kills.total() < KILLS:
-            time.sleep(rng.uniform(1, 6))
-            self.kill(rng)
-        ended = [self.insist(lambda job=job: client.job(job, wait=50)) for job in jobs for _ in range(3)][2::3]
-        self.finished.set()
-        self.check(ended, expected)
+        rng = random.Random(0)
+        refs = {kind: self.insist(lambda b=body: self.client.train(**b)).model for kind, body in BODIES.items()}
+        expected = {kind: self.answer(ref) for kind, ref in refs.items()}
+        threading.Thread(target=self.keep_predicting, args=[expected], daemon=True).start()
+        (submitter := threading.Thread(target=self.keep_submitting, daemon=True)).start()
+        while self.kills.total() < self.wanted_kills and time.monotonic() < self.last_kill_at:
+            time.sleep(rng.uniform(0, 0.4))
+            # Kills keep pace with the jobs, or on a slow machine they would hit only processes that are starting.
+            if self.kills.total() < KILLS_PER_JOB * (self.count("succeeded", "failed") - len(refs) + 1):
+                self.kill(rng)
+        self.killing_ended.set()
+        submitter.join()
+        until(lambda: not self.count("queued", "running"), 600)
+        self.check([self.insist(lambda job=job: self.client.job(job)) for job in self.jobs], expected)
 
     def check(self, jobs, expected):
         models = list(self.client.models())
-        print(
-            "kills",
-            dict(self.kills),
-            "jobs",
-            dict(Counter(job.status for job in jobs)),
-            "predictions",
-            dict(self.answers),
-        )
+        print(f"{self.kills.total()} kills, {self.kills_in_mid_job} of them while a job ran: {dict(self.kills)}")
+        print(f"jobs: {dict(Counter((job.name, job.status) for job in jobs))}")
+        print(f"starts of jobs: {self.site.log.read_text().count('job started')}; predictions: {dict(self.answers)}")
         assert [job.error for job in jobs if job.status != "succeeded"] == [], "a job was lost"
-        assert len({job.model for job in jobs}) == JOBS == len(models) - VARIANTS, "a job was doubled"
+        assert len({job.model for job in jobs}) == len(jobs) == len(models) - len(BODIES), "a job was doubled"
         assert self.answers["right"] > 0 == self.answers["wrong"]
-        assert all(
-            self.client.predict(each.model, dissimilarities=ROWS).predictions == expected[each.name] for each in models
-        )
-        until(lambda: len(self.site.files()) == len(models), 60)
+        assert all(self.answer(each.model) == expected[each.name] for each in models)
+        until(lambda: len(self.site.files()) == len(models))
         for process in self.running.values():
-            process.stop()
-        assert not any(map(is_alive, self.seen)), "a process was orphaned"
+            process.send_signal(signal.SIGTERM)
+        until(lambda: not any(map(is_alive, self.forks.process.children())))
         print("None lost, none doubled, no wrong answer, no orphaned process or file.")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--postgresql", action="store_true", help="instead of SQLite")
+    parser.add_argument("--kills", type=int, default=1000)
+    parser.add_argument("--seconds", type=float, default=3600, help="after which no more is killed")
+    arguments = parser.parse_args()
+    # Loads every kind's modules and kernels, for the forked processes to inherit.
+    for body in BODIES.values():
+        built(body)
     with ExitStack() as stack:
-        environment = {}
-        if parser.parse_args().postgresql:
+        environment = dict(SETTINGS)
+        if arguments.postgresql:
             environment["PROTOLVQ_DATABASE_URL"] = stack.enter_context(closing(Postgres())).new_database()
-        Soak(stack.enter_context(Site(Path(stack.enter_context(tempfile.TemporaryDirectory())), environment))).run()
+        site = Site(Path(stack.enter_context(tempfile.TemporaryDirectory())), environment)
+        forks = stack.enter_context(closing(Forks(site.folder, site.log)))
+        try:
+            Soak(site, forks, arguments.kills, arguments.seconds).run()
+        except BaseException:
+            print(*[line for line in site.log.read_text().splitlines() if '"info"' not in line][-30:], sep="\n")
+            raise
