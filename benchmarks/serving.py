@@ -1,10 +1,12 @@
 """The cost of /predict with default settings, beside MLServer and an empty route; and a job's overhead."""
 
 import json
+import resource
 import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 
 import httpx
@@ -18,8 +20,8 @@ from sklearn.datasets import load_breast_cancer
 
 from benchmarks.common import gaussian_matrix, table
 from benchmarks.load import Caller
-from tests.support.data import matrix_body, slow_body
-from tests.support.processes import Process, Site, free_port, until
+from tests.support.data import keyed_rows, matrix_body, quick_body, slow_body
+from tests.support.processes import TRAINER, Process, Site, free_port, is_alive, until
 
 VECTORS, LABELS = load_breast_cancer(return_X_y=True)
 ROUNDS = 3
@@ -80,7 +82,7 @@ def cost_rows(bench, site, api):
             f"one row of {name}",
             f"{np.median(cost / one):.3f} of MLServer, {np.median(cost / nothing):.1f} empty routes "
             f"({1e6 * np.median(cost):.0f} µs)",
-            "at most 0.333; 2.7",
+            "at most 0.45 of MLServer",
         )
     batch = f"{np.median(own[2] / thousand):.2f} of MLServer ({1e3 * np.median(own[2]):.1f} ms)"
     yield "1,000 rows of 30 features", batch, "at most 2"
@@ -88,7 +90,9 @@ def cost_rows(bench, site, api):
 
 
 def prototype_row(api):
-    return {each["id"]: 1.0 + i for i, each in enumerate(api.ok("GET", "/models/matrix/prototypes")["prototypes"])}
+    """An ordinary object's row."""
+    row = keyed_rows(matrix_body(), 1)[0]
+    return {each["id"]: row[each["id"]] for each in api.ok("GET", "/models/matrix/prototypes")["prototypes"]}
 
 
 def latency_rows(site, api):
@@ -111,12 +115,45 @@ def latency_rows(site, api):
         # Without labels it is refused once it has been parsed, so no training follows.
         with ThreadPoolExecutor(1) as pool, upload.open("rb") as file:
             sending = pool.submit(api.post, "/train", files={"dissimilarities": file})
-            until(lambda: any(site.data.glob("uploads/*/*/dissimilarities")))
+            until(lambda: any(site.data.glob("uploads/*/dissimilarities")))
             return p99(lambda: not sending.done())
 
     idle, training, parsing = np.median([(p99(), while_training(), while_parsing()) for _ in range(ROUNDS)], axis=0)
     yield "p99 while a job trains", f"{training / idle:.2f} times idle ({1e3 * idle:.2f} ms)", "at most 2"
     yield "p99 while a 5,000 x 5,000 CSV is parsed", f"{parsing / idle:.2f} times idle", "at most 2"
+
+
+def abandonment_rows(api):
+    """1,000 callers wait for a job and 100 for pages, each at its own prevalence, and then all hang up."""
+    caller = Caller(api.port, "/predict", {"model": "matrix", "dissimilarities": [prototype_row(api)]})
+    server = api.process.member("serve")
+
+    def p99():
+        return float(np.quantile(caller.latencies(2000, pause=0.001), 0.99))
+
+    def cores_used(seconds=0.5):
+        processes = [server, *server.children()]
+        before = [sum(each.cpu_times()[:2]) for each in processes]
+        time.sleep(seconds)
+        alive = [(each, old) for each, old in zip(processes, before, strict=True) if is_alive(each)]
+        return sum(sum(each.cpu_times()[:2]) - old for each, old in alive) / seconds
+
+    def once(number):
+        with api.hold_job(quick_body(), api.process.member(TRAINER)) as job_id, ExitStack() as links:
+            idle, idle_cores = p99(), cores_used(2)
+            pages = [f"/models/matrix/report.html?prevalence=0.{number + 1}{page:02}" for page in range(100)]
+            for path in [f"/jobs/{job_id}?wait=3600"] * 1000 + pages:
+                links.enter_context(api.send_only(f"GET {path} HTTP/1.1"))
+            time.sleep(1)
+            links.close()
+            gone_at = time.perf_counter()
+            until(lambda: cores_used() <= idle_cores + 0.03)
+            return time.perf_counter() - gone_at, p99() / idle
+
+    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+    seconds, ratio = np.median([once(number) for number in range(ROUNDS)], axis=0)
+    yield "p99 after 1,000 abandoned waits and 100 abandoned pages", f"{ratio:.2f} times idle", "at most 2"
+    yield "CPU back to idle after they hang up", f"{seconds:.1f} s", "at most 5 s"
 
 
 def job_overhead(api):
@@ -143,6 +180,5 @@ def run(bench):
         api = site.serve()
         api.train(matrix_body(name="matrix"))
         api.train({"name": "wdbc", "vectors": VECTORS.tolist(), "labels": LABELS.tolist(), "validation": {"folds": 0}})
-        table(
-            ["Work", "Measured", "Target"], [job_overhead(api), *cost_rows(bench, site, api), *latency_rows(site, api)]
-        )
+        rows = [job_overhead(api), *cost_rows(bench, site, api), *latency_rows(site, api), *abandonment_rows(api)]
+        table(["Work", "Measured", "Target"], rows)

@@ -110,6 +110,12 @@ class Api(httpx.Client):
         assert response.is_success, response.text
         return response.json() if response.content else None
 
+    def send_only(self, head, body=b""):
+        """A connection on which a request has been sent, and nothing read."""
+        link = socket.create_connection(("127.0.0.1", self.port), timeout=200)
+        link.sendall(f"{head}\r\nHost: 127.0.0.1\r\n\r\n".encode() + body)
+        return link
+
     def submit(self, body):
         return self.ok("POST", "/train", json=body)["id"]
 

@@ -17,7 +17,6 @@ from protolvq_service.store.tables import audit
 _PATIENCE_SECONDS = 10
 _IDLE_SECONDS = 0.1
 _MOST_AT_ONCE = 500
-_INSERT = audit.insert().inline()
 
 
 class Caller(NamedTuple):
@@ -40,7 +39,7 @@ class Event(NamedTuple):
 
 def record(connection: sa.Connection, *events: Event) -> None:
     """In the transaction that makes the change, so that none goes unrecorded."""
-    connection.execute(_INSERT, [event._asdict() for event in events])
+    connection.execute(audit.insert(), [event._asdict() for event in events])
 
 
 class _Waiter(NamedTuple):
@@ -64,6 +63,9 @@ class AuditLog:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._waiting: SimpleQueue[_Waiter] = SimpleQueue()
+        # Compiled once: every prediction runs it.
+        insert = audit.insert().inline().compile(database.engine, column_keys=Event._fields)
+        self._insert, self._by_position = str(insert), insert.positional
         self._loop: asyncio.AbstractEventLoop | None = None
 
     async def append(self, event: Event) -> None:
@@ -95,7 +97,8 @@ class AuditLog:
                 with self._database.appending() as connection:
                     while waiters:
                         if events := [event for event, committed in waiters if not committed.cancelled()]:
-                            record(connection, *events)
+                            rows = [tuple(each) if self._by_position else each._asdict() for each in events]
+                            connection.exec_driver_sql(self._insert, rows)
                         loop.call_soon_threadsafe(_release, waiters, None)
                         waiters = self._next_waiters(_IDLE_SECONDS)
             except Exception as error:

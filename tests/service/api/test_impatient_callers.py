@@ -2,7 +2,6 @@
 
 import asyncio
 import shutil
-import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
@@ -13,13 +12,6 @@ from protolvq_service.api.waiting import JobWatch
 from tests.support.data import quick_body
 from tests.support.fixtures import on_sqlite_only
 from tests.support.processes import HELPER, TRAINER, frozen, is_alive, until
-
-
-def send(api, head, body=b""):
-    """A connection on which a request has been sent, and nothing read."""
-    link = socket.create_connection(("127.0.0.1", api.port), timeout=200)
-    link.sendall(f"{head}\r\nHost: 127.0.0.1\r\n\r\n".encode() + body)
-    return link
 
 
 def hung_up(api, route):
@@ -41,7 +33,7 @@ def test_waits_end_when_their_callers_go_and_the_others_get_the_job(api):
     with ThreadPoolExecutor(1) as pool:
         with api.hold_job(quick_body(), api.process.member(TRAINER)) as job_id:
             patient = pool.submit(api.finish, job_id)
-            links = [send(api, f"GET /jobs/{job_id}?wait=3600 HTTP/1.1") for _ in range(100)]
+            links = [api.send_only(f"GET /jobs/{job_id}?wait=3600 HTTP/1.1") for _ in range(100)]
             assert api.job(job_id, wait=0.3)["status"] == "running"
             for link in links:
                 link.close()
@@ -68,7 +60,7 @@ def test_the_helpers_queue_is_bounded_and_drops_those_who_go(strict_api):
     api, route = strict_api, "/models/{ref}/export"
 
     def export():
-        return send(api, "GET /models/matrix/export HTTP/1.1")
+        return api.send_only("GET /models/matrix/export HTTP/1.1")
 
     def is_refused():
         # One that finds room in the queue stays there, in place of one that has not yet arrived.
@@ -106,14 +98,14 @@ def test_a_versions_page_is_rendered_once(api):
 @on_sqlite_only
 @pytest.mark.parametrize("sent", [10, 2 << 20])
 def test_a_stalled_upload_times_out_and_leaves_no_file(strict_api, shared_site, sent):
-    with send(strict_api, f"POST /train HTTP/1.1\r\nContent-Length: {3 << 20}", bytes(sent)) as link:
+    with strict_api.send_only(f"POST /train HTTP/1.1\r\nContent-Length: {3 << 20}", bytes(sent)) as link:
         reply = link.makefile("rb").read()
     assert (b" 408 " in reply, b"MAX_STALL_SECONDS" in reply, uploads(shared_site)) == (True, True, [])
 
 
 @on_sqlite_only
 def test_uploads_survive_a_cleaner_of_temporary_files(api, shared_site):
-    with send(api, f"POST /train HTTP/1.1\r\nContent-Length: {(2 << 20) + 1}", bytes(2 << 20)) as link:
+    with api.send_only(f"POST /train HTTP/1.1\r\nContent-Length: {(2 << 20) + 1}", bytes(2 << 20)) as link:
         until(lambda: uploads(shared_site))
         shutil.rmtree(shared_site.data / "uploads")
         link.sendall(b"0")
