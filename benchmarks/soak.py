@@ -23,7 +23,7 @@ from tests.support.models import built
 from tests.support.processes import Site, free_port, is_alive, until
 from tests.support.services import Postgres
 
-KILLS_PER_JOB, JOBS_AT_ONCE = 4, 4
+KILLS_PER_JOB, JOBS_AT_ONCE = 10, 4
 # "child" is any trainer or helper.
 TARGETS = ["api", "one", "two", "child", "child", "child"] * 4 + ["everything"]
 # A job may be hit any number of times, and must still not be given up.
@@ -75,7 +75,7 @@ class Soak:
         return self.client.predict(ref, **{kind: rows}).predictions
 
     def keep_predicting(self, expected):
-        while not self.killing_ended.wait(0.5):
+        while not self.killing_ended.wait(1):
             kind = random.choice(list(expected))
             try:
                 self.answers["right" if self.answer(kind) == expected[kind] else "wrong"] += 1

@@ -83,7 +83,9 @@ def strict_api(api, shared_site):
     if not hasattr(shared_site, "strict_api"):
         hosts = "lvq.example, other.example"
         settings = {"workers": 0, "allowed_hosts": hosts, "max_stall_seconds": 3, "max_waiting_requests": 2}
-        shared_site.strict_api = shared_site.serve("--root-path", "/lvq/", **settings)
+        shared_site.strict_api = shared_site.serve(
+            "--root-path", "/lvq/", log=shared_site.folder / "strict", **settings
+        )
     return shared_site.strict_api
 
 

@@ -176,8 +176,8 @@ class Site:
     def _environment(self, settings):
         return self.environment | {f"PROTOLVQ_{name.upper()}": str(value) for name, value in settings.items()}
 
-    def start(self, *arguments, within=(), **settings):
-        self.processes.append(Process([*within, *PROTOLVQ, *arguments], self._environment(settings), self.log))
+    def start(self, *arguments, within=(), log=None, **settings):
+        self.processes.append(Process([*within, *PROTOLVQ, *arguments], self._environment(settings), log or self.log))
         return self.processes[-1]
 
     def serve(self, *flags, port=None, **settings):
