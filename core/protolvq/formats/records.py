@@ -116,8 +116,8 @@ def read_records(kind: str, source: Source, known_ids: Collection[str] = ()) -> 
     places = locate(header, source.roles, required=False)
     wanted = {name_key(name): name for name in source.wanted or ()}
     picked = [i for i, name in enumerate(header) if name_key(name) in wanted]
-    if clash := [(role, header[place]) for role, place in places.items() if place in picked and source.training]:
-        raise InvalidInputError(f"{quoted(clash[0][1])} is the {clash[0][0]} column, so it cannot be a field as well.")
+    if source.training and (label := places.get("label")) in picked:
+        raise InvalidInputError(f"{quoted(header[label])} is the label column, so it cannot be a field as well.")
     if (place := _id_place(grid, source, [*places.values(), *picked], known_ids)) is not None:
         places["id"] = place
     spare = [i for i in range(len(header)) if i not in places.values()]

@@ -18,6 +18,8 @@ _SMALLEST_SLOPE = 0.01
 _SLOPE_PENALTY = 0.01
 # Learners within about this much log likelihood of the best all count. Picking only the best would follow noise.
 _TEMPERATURE = 10.0
+# Beyond this the temperature rises with the cohort, since a blend still beats its best part.
+_MOST_WITNESSES = 400
 _LEAST_MERIT = 0.02
 
 
@@ -74,9 +76,9 @@ def learn_scorer(
 
     learners = runtime.map(learn, settings, "learning the measure")
     alone = [weigh([each.held_out], labels) for each in learners]
-    # A patient's samples are one witness. The temperature rises in large cohorts, where a blend still beats its parts.
+    # A patient's samples are one witness.
     witnesses = codes.max() + 1
-    losses = np.array([each.loss for each in alone]) * min(witnesses, 1000) / len(labels)
+    losses = np.array([each.loss for each in alone]) * min(witnesses, _MOST_WITNESSES) / len(labels)
     priors = np.array([1 / len(plan.freedoms if each.forest is None else plan.forests) for each in learners])
     merits = _shares(priors * np.exp((losses.min() - losses) / _TEMPERATURE))
     merits[merits < _LEAST_MERIT] = 0
