@@ -8,14 +8,13 @@ from protolvq.errors import InvalidInputError, listing
 from protolvq.model.bundle import Bundle
 from protolvq.model.query import Target
 from protolvq.model.reply import Answer
+from protolvq.spaces.base import Space
 from protolvq.spaces.kinds import receivers
 from pydantic import BaseModel, JsonValue
 
 from protolvq_service.intake.answers import Stretches, Tally
 from protolvq_service.intake.tensors import JSON_ROWS, Inference
 from protolvq_service.settings import Settings
-
-_TEXT_INPUTS = (*JSON_ROWS, "sequences")
 
 
 class TensorMetadata(BaseModel):
@@ -35,15 +34,21 @@ class InferenceResponse(BaseModel):
     outputs: list[OutputTensor]
 
 
+def _input(kind: str, space: Space, bundle: Bundle) -> TensorMetadata:
+    wanted = space.wanted(bundle.names())
+    width = [len(wanted.names)] if wanted else []
+    if kind in JSON_ROWS:
+        return TensorMetadata(name=kind, datatype="BYTES", shape=[-1])
+    if kind == "sequences":
+        return TensorMetadata(name=kind, datatype="BYTES", shape=[-1, *width])
+    if kind == "series" and (traces := space.describe().traces):
+        width = [len(traces[0]), -1] if len(traces[0]) > 1 else [-1]
+    return TensorMetadata(name=kind, datatype="FP64", shape=[-1, *(width or [-1])])
+
+
 def input_metadata(bundle: Bundle) -> list[TensorMetadata]:
     """List the tensors that a model takes, its own kind first."""
-    wanted = {kind: space.wanted(bundle.names()) for kind, space in receivers(bundle.model.input_space).items()}
-    own = [
-        TensorMetadata(name=kind, datatype="BYTES", shape=[-1])
-        if kind in _TEXT_INPUTS
-        else TensorMetadata(name=kind, datatype="FP64", shape=[-1, len(columns.names) if columns else -1])
-        for kind, columns in wanted.items()
-    ]
+    own = [_input(kind, space, bundle) for kind, space in receivers(bundle.model.input_space).items()]
     return own + ([TensorMetadata(name="covariates", datatype="BYTES", shape=[-1])] if bundle.model.covariates else [])
 
 

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-import uuid
+import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
@@ -105,13 +105,14 @@ class Storage:
 
     def check(self) -> None:
         """A folder is written to, because a full disk still reads. A bucket is listed: it may keep every version."""
-        key = f"probe-{uuid.uuid4().hex}"
         with _outages():
             if self._root is None:
-                obstore.list_with_delimiter(self._store, key)
-            else:
-                obstore.put(self._store, key, bytes(1 << 16))
-                obstore.delete(self._store, key)
+                obstore.list_with_delimiter(self._store, "probe")
+                return
+            self._root.mkdir(parents=True, exist_ok=True)
+            # It has no name, so not even a kill leaves it behind.
+            with tempfile.TemporaryFile(dir=self._root) as probe:
+                probe.write(bytes(1 << 16))
 
     def check_settings(self) -> None:
         """Refuse to start on a fault that will last. An outage is waited out, like any later one."""

@@ -13,6 +13,8 @@ from tritonclient.utils import np_to_triton_dtype
 
 from tests.support.data import ROOT, keyed_rows, matrix_body, quick_body, vector_body
 from tests.support.fixtures import on_sqlite_only, require
+from tests.support.signals import bumps, mutants
+from tests.support.tables import abundance_body, record_body
 
 pytestmark = on_sqlite_only
 
@@ -76,6 +78,26 @@ def test_partial_rows_and_prediction_sets(api):
     assert_same(result, expected, ("label", "reason", "settled", "next_prototype", "measured"))
     sets = [[label in each["prediction_set"] for label in expected["classes"]] for each in expected["predictions"]]
     assert result.as_numpy("prediction_set").tolist() == sets
+
+
+@pytest.mark.parametrize("kind", ["abundances", "records", "series", "channels", "sequences"])
+def test_every_kind_of_input_travels_as_a_tensor(api, kind):
+    made = {
+        "abundances": lambda: abundance_body(30, metric="braycurtis"),
+        "records": lambda: record_body(40, metric="gower"),
+        "series": lambda: dict(zip(("series", "labels"), bumps(20, lengths=(50, 51)), strict=True), metric="dtw"),
+        "channels": lambda: dict(zip(("series", "labels"), bumps(20, 2, lengths=(50, 51)), strict=True), metric="dtw"),
+        "sequences": lambda: dict(zip(("sequences", "labels"), mutants(20), strict=True), metric="edit"),
+    }
+    body, kind = made[kind](), kind.replace("channels", "series")
+    ref = api.train(body | {"algorithm": "mroc-lvq", "params": {"sigma": 0.1}, "validation": {"folds": 0}})
+    offered, rows = api.ok("GET", f"/v2/models/{ref.partition(':')[0]}")["inputs"][0], body[kind][:4]
+    cells = [json.dumps(row) for row in rows] if kind == "records" else rows
+    tensor = np.array(cells, object if offered["datatype"] == "BYTES" else float)
+    assert (offered["name"], len(offered["shape"])) == (kind, tensor.ndim)
+    assert all(size in (-1, sent) for size, sent in zip(offered["shape"], tensor.shape, strict=True))
+    for binary in (True, False):
+        assert_same(infer(api, ref, None, binary, **{kind: tensor}), api.predict(ref, **{kind: rows}))
 
 
 def test_more_than_a_thousand_versions_are_listed(api, shared_site):
