@@ -14,14 +14,14 @@ from pathlib import Path
 import psutil
 from protolvq_service import Client, ServiceError
 from protolvq_service.store import Store
-from tests.support.signals import bumps, mutants
-from tests.support.tables import abundance_body, record_body
 
 from benchmarks.forks import Forks
 from tests.support.data import keyed_rows, matrix_body, vector_body
 from tests.support.models import built
 from tests.support.processes import Site, free_port, is_alive, until
 from tests.support.services import Postgres
+from tests.support.signals import bumps, mutants
+from tests.support.tables import abundance_body, record_body
 
 KILLS_PER_JOB, JOBS_AT_ONCE = 10, 4
 # "child" is any trainer or helper.

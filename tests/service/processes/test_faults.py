@@ -100,12 +100,11 @@ def test_readiness_sees_a_locked_database_and_a_frozen_worker_is_replaced(victim
         return False
 
     def freeze_in_a_transaction():
-        worker.resume()
         worker.suspend()
-        return holds_write_lock(worker) and is_locked()
+        return (holds_write_lock(worker) and is_locked()) or worker.resume()
 
     with frozen(api.process):
-        until(freeze_in_a_transaction, 200, pause=0.0005)
+        until(freeze_in_a_transaction, 200, pause=0.0002)
         assert (api.get("/health/ready").status_code, api.get("/health/live").status_code) == (503, 200)
     until(lambda: not is_alive(worker))
     until(lambda: api.get("/health/ready").is_success)
