@@ -45,8 +45,10 @@ class ProjectedSpace(VectorSpace):
         return np.asarray(cdist(self.project(vectors), self._centres, "sqeuclidean"))
 
     def plane(self, values: np.ndarray) -> Floats:
+        """Each axis has its own scale, since with two classes objects often vary very little along the second."""
         leading = np.concatenate([self.project(values), self._centres])[:, :2]
-        return np.pad(leading / (np.abs(leading).max() or 1), ((0, 0), (0, 2 - leading.shape[1])))
+        extents = np.abs(leading).max(axis=0)
+        return np.pad(leading / np.where(extents > 0, extents, 1), ((0, 0), (0, 2 - leading.shape[1])))
 
     def contrast(self, value: np.ndarray | None, own: int, rival: int, names: ModelNames) -> Contrast:
         """d(rival) - d(own) is linear in the offset from the midpoint of the two, so it has one term per feature."""

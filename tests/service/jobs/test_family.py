@@ -44,7 +44,7 @@ def test_gmlvqs_map_is_its_projection(api):
     vectors = np.array([each["vector"] for each in listed["prototypes"]])
     expected = (vectors - listed["center"]) / listed["scale"] @ np.transpose(listed["omega"][:2])
     drawn = np.array(api.ok("GET", "/models/projected/export")["content"]["evidence"]["data_map"]["prototypes"])
-    np.testing.assert_allclose(drawn / np.abs(drawn).max(), expected / np.abs(expected).max(), atol=1e-3)
+    np.testing.assert_allclose(drawn / np.abs(drawn).max(axis=0), expected / np.abs(expected).max(axis=0), atol=1e-3)
 
 
 def test_a_relational_model_needs_only_the_objects_that_it_lists(api):
