@@ -96,6 +96,8 @@ class SequenceSpace(Space):
 
     @classmethod
     def for_training(cls, objects: Objects, feature_names: list[str] | None) -> None:
+        if _are_profiles(objects.values) and not objects.columns and feature_names is None:
+            objects.columns = [f"locus {number + 1}" for number in range(len(objects.values[0]))]
         if feature_names is None or objects.reading.value_columns == feature_names:
             return
         if not _are_profiles(objects.values):
@@ -184,9 +186,7 @@ class SequenceSpace(Space):
         return [each if isinstance(each, str) else [allele or None for allele in each] for each in self.prototypes]
 
     def describe(self) -> Description:
-        names, relevances = None, None
-        if isinstance(self.metric, Kmers):
-            names, relevances = explaining.word_relevances(self.metric, self.prototypes, self._encoded)
+        names, relevances = explaining.relevances(self.metric, self.prototypes, self._encoded)
         return Description(
             metric=self.metric.name,
             measure=self.metric.sentence,

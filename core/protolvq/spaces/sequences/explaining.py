@@ -1,5 +1,6 @@
 """Where a sequence differs from a prototype, and which of its words or loci speak for its label."""
 
+from collections import defaultdict
 from itertools import islice
 
 import numpy as np
@@ -15,7 +16,7 @@ from protolvq.spaces.sequences.spelling import spelled
 from protolvq.spaces.sequences.words import BUCKETS, word_name, words
 
 _MOST_DIFFERENCES = 100
-_MOST_LETTERS_DESCRIBED = 300_000
+_MOST_LETTERS_DESCRIBED = 100_000
 
 
 def edits(measure: Edit | Kmers, value: str, prototype: str) -> dict[str, JsonValue]:
@@ -88,17 +89,42 @@ def telling_words(measure: Kmers, value: str, rival: str, toward: Floats) -> lis
     ]
 
 
-def word_relevances(measure: Kmers, prototypes: np.ndarray, points: Floats) -> tuple[list[str] | None, Floats | None]:
-    """Give the words that most set each prototype apart from the one farthest from it, and prototypes x those words."""
-    if sum(map(len, prototypes)) > _MOST_LETTERS_DESCRIBED:
+def _word_weights(measure: Kmers, prototypes: np.ndarray, points: Floats) -> list[dict[str, float]]:
+    weights: list[dict[str, float]] = [defaultdict(float) for _ in prototypes]
+    for own, rival in enumerate(measure.between(points, points).argmax(axis=1)):
+        for term in telling_words(measure, prototypes[own], prototypes[rival], points[own] - points[rival]):
+            weights[own][term["name"].removeprefix("no ")] += term["relevance"]
+    return weights
+
+
+def _edit_weights(measure: Edit, texts: np.ndarray) -> list[dict[str, float]]:
+    rivals = texts[measure.between(texts, texts).argmax(axis=1)]
+    steps = (Levenshtein.editops(text, rival) for text, rival in zip(texts, rivals, strict=True))
+    return [{f"position {step.src_pos + 1}": 1.0 for step in islice(each, _MOST_DIFFERENCES)} for each in steps]
+
+
+def relevances(
+    measure: Edit | Hamming | Kmers, prototypes: np.ndarray, encoded: np.ndarray
+) -> tuple[list[str] | None, Floats | None]:
+    """Give the words or positions that set each prototype apart from the others, and prototypes x those.
+
+    A profile's loci need no names here, since they are the model's features.
+    """
+    names = None
+    if isinstance(measure, Hamming):
+        table = np.array([((encoded != own) & (encoded != 0) & (own != 0)).sum(axis=0) for own in encoded], float)
+        if isinstance(prototypes[0], str):
+            varied = np.flatnonzero(table.any(axis=0))
+            names, table = [f"position {at + 1}" for at in varied], table[:, varied]
+    elif sum(map(len, prototypes)) > _MOST_LETTERS_DESCRIBED:
         return None, None
-    rivals = measure.between(points, points).argmax(axis=1)
-    found = [
-        {term["name"]: term["relevance"] for term in telling_words(measure, text, prototypes[r], point - points[r])}
-        for text, point, r in zip(prototypes, points, rivals, strict=True)
-    ]
-    if not all(found):
-        return None, None
-    names = list(dict.fromkeys(name for each in found for name in each))
-    table = np.array([[each.get(name, 0.0) for name in names] for each in found])
-    return names, table / table.sum(axis=1, keepdims=True)
+    else:
+        weights = (
+            _word_weights(measure, prototypes, encoded)
+            if isinstance(measure, Kmers)
+            else _edit_weights(measure, encoded)
+        )
+        names = list(dict.fromkeys(name for each in weights for name in each))
+        table = np.array([[each.get(name, 0) for name in names] for each in weights], float)
+    totals = table.sum(axis=1, keepdims=True)
+    return (names, table / totals) if totals.all() else (None, None)

@@ -13,9 +13,9 @@ from protolvq.spaces.sequences.spelling import letter_codes
 
 # All of these are part of the stored format: a model's weights mean nothing under other values.
 BUCKETS = 8192
-VIEWS = {"short": (1, 2, 3, 4), "long": (6, 8, 12), "region": (1, 2, 3), "position": (1, 2, 3)}
+VIEWS = {"short": (1, 2, 3, 4), "long": (6, 8, 12), "region": (1, 2, 3, 4), "position": (1, 2, 3)}
 """The lengths of words in each view. The first two ignore where a word stands."""
-_REGIONS = 16
+_REGIONS = 24
 _BASE, _MIX = np.uint64(0x100000001B3), np.uint64(0x9E3779B97F4A7C15)
 
 
