@@ -27,6 +27,11 @@ def column_names(header: Sequence[str]) -> list[str]:
     return [name or f"column {position}" for position, name in enumerate(header, start=1)]
 
 
+def is_numbered(name: str) -> bool:
+    """Tell whether a column is called only by its number."""
+    return name.removeprefix("column ").isdecimal()
+
+
 def _find(header: Sequence[str], names: Collection[str]) -> int | None:
     """An exact match wins; otherwise case and spacing do not matter, and "3" finds "column 3"."""
     keys = {name_key(name) for name in names} | {f"column {name}" for name in names if name.isdecimal()}
@@ -186,7 +191,7 @@ def names_columns(
     firsts = [each.name for each in body]
     are_measured = len(set(firsts)) < len(firsts) or any(re.fullmatch(r"-?\d{1,2}[.,]\d+", name) for name in firsts)
     is_gap = not row[0] and are_measured and holds_numbers(row[1:]) and not any(name in known_ids for name in firsts)
-    has_id_column = names_an_id_column(row[0]) and not is_gap
+    has_id_column = names_an_id_column(row[0]) and (not is_gap or _counts_rows(row[1:]))
     if counts_columns or has_features or has_id_column or not role_names.isdisjoint(map(name_key, row)):
         return True
     if row[0] not in known_ids and body and all(each.name in known_ids for each in body) and _is_axis(row[1:]):

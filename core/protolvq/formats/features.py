@@ -71,6 +71,10 @@ def _ends_in_sums(values: Floats) -> bool:
     return bool(adds_up and (values[-1] > largest).sum() >= max(2, values.shape[1] / 4))
 
 
+def _has_no_fractions(names: list[str], body: list[Row], name: str | None) -> bool:
+    return name in names and all(cell.isdecimal() or is_text(cell) for cell in _column(body, names.index(name)))
+
+
 def _roles(header: list[str], body: list[Row], request: Request) -> dict[str, int]:
     names, wanted = column_names(header), {name_key(name) for name in request.features or ()}
     features = {i for i, name in enumerate(header) if name_key(name) in wanted}
@@ -79,8 +83,10 @@ def _roles(header: list[str], body: list[Row], request: Request) -> dict[str, in
     places = {role: place for role, place in places.items() if request.columns[role] or place not in features}
     places |= locate(names, {"id": request.id_column} if request.id_column else {}, required=True)
     if "id" not in places:
-        has_spare_column = any(header) or len(header) - len(places) > len(wanted)
-        usual = request.usual_id_column if has_spare_column else None
+        # A column that is known only by its number must also look the part.
+        usual = request.usual_id_column
+        if not any(header) and not (len(header) - len(places) > len(wanted) and _has_no_fractions(names, body, usual)):
+            usual = None
         place = id_place(
             header if any(header) else names, body, {*places.values(), *features}, request.known_ids, usual
         )

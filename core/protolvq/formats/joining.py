@@ -1,6 +1,6 @@
 """Labels, groups and ids, joined to the objects that they describe."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from protolvq.data.objects import Objects, as_text, checked_names
 from protolvq.data.reading import Notes, counted
 from protolvq.data.source import Source, naming
 from protolvq.errors import InvalidInputError, listing, quoted
-from protolvq.formats.columns import name_key
+from protolvq.formats.columns import is_numbered, name_key
 from protolvq.formats.numbers import MissingCodes
 from protolvq.formats.table import Table, read_ids, read_metadata
 
@@ -117,7 +117,7 @@ def _ask_which_labels(objects: Objects, others: Mapping[str, list[str]]) -> None
         )
 
 
-def _attach_file(objects: Objects, source: Source) -> Mapping[str, list[str]]:
+def _attach_file(objects: Objects, source: Source, covariates: Collection[str]) -> Mapping[str, list[str]]:
     """Join the labels file. Gives its unused columns, in the objects' order."""
     lacking = {role: name for role, name in source.roles.items() if role == "label" or role not in objects.text}
     reading, named = objects.reading, source.id_column
@@ -143,12 +143,15 @@ def _attach_file(objects: Objects, source: Source) -> Mapping[str, list[str]]:
         _ask_which_labels(objects, others)
     if "label" in table.text and reading.label_column:
         reading.left_out.append(f"the column {quoted(reading.label_column)} (the labels file has the labels)")
-    reading.id_column = reading.id_column or table.reading.id_column
+    # The model looks for this column in new files, where a mere number would mean something else.
+    if not is_numbered(table.reading.id_column or ""):
+        reading.id_column = reading.id_column or table.reading.id_column
     reading.label_column = table.reading.label_column or reading.label_column
     reading.group_column = table.reading.group_column or reading.group_column
     notes = Notes([f"{each}, in {_LABELS_FILE}" for each in table.reading.left_out])
     notes.warnings += [f"In {_LABELS_FILE}: {each}" for each in table.warnings]
-    notes.leave_columns(others, f"in {_LABELS_FILE}, unless named as covariates")
+    used = set(map(name_key, covariates))
+    notes.leave_columns([name for name in others if name_key(name) not in used], f"in {_LABELS_FILE}")
     notes.add_to(objects)
     return others
 
@@ -164,9 +167,14 @@ def _inline(values: Given, role: str, objects: Objects, codes: MissingCodes) -> 
     return Table(list(values), {role: cells})
 
 
-def attach_text(objects: Objects, source: Source, given: Mapping[str, Given | None]) -> None:
-    """Fill `objects.text` from the labels file and from the request's own values, which `given` holds by role."""
-    others = _attach_file(objects, source) if "labels" in source.files else {}
+def attach_text(
+    objects: Objects, source: Source, given: Mapping[str, Given | None], covariates: Collection[str] = ()
+) -> None:
+    """Fill `objects.text` from the labels file and from the request's own values, which `given` holds by role.
+
+    `covariates` names further columns that will be read, and so are not reported as left out.
+    """
+    others = _attach_file(objects, source, covariates) if "labels" in source.files else {}
     for role, name in source.roles.items():
         if name is not None and role not in objects.text:
             is_table = objects.columns and objects.columns != objects.ids

@@ -6,6 +6,7 @@ from contextlib import suppress
 from protolvq.data.objects import Objects, numbered
 from protolvq.data.source import Source
 from protolvq.errors import InvalidInputError
+from protolvq.formats.columns import is_numbered
 from protolvq.formats.matrix import ids_beside, read_matrix
 from protolvq.formats.sheet import is_numbered_by_pandas
 from protolvq.formats.table import read_metadata, read_vectors
@@ -61,7 +62,7 @@ def vector_objects(kind: str, source: Source) -> Objects:
     """Read the file of the field `kind` as a table of numbers."""
     path, named = source.files[kind], source.id_column
     # Where the labels file has the named column, the data may call its own ids otherwise.
-    is_optional = named is not None and not named.removeprefix("column ").isdecimal() and _ids_of_labels(source, named)
+    is_optional = named is not None and not is_numbered(named) and _ids_of_labels(source, named)
     known_ids = labelled_ids(source)
     table = read_vectors(
         path,

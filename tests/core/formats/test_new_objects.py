@@ -60,6 +60,9 @@ def test_the_value_column_of_training_is_used_again(file):
 def test_the_id_column_of_training_is_used_again(file):
     files = {"v": file("x,tube\n1.5,2\n2.5,0\n")}
     assert vector_objects("v", Source(files, wanted=["x"], remembered_id_column="tube")).ids == ["2", "0"]
+    by_number = {"wanted": ["0", "1"], "remembered_id_column": "column 1"}
+    assert vector_objects("v", Source({"v": file("7,1.5,2\n9,3.5,4\n", "a")}, **by_number)).ids == ["7", "9"]
+    assert vector_objects("v", Source({"v": file("1.5,2,0\n3.5,4,1\n", "b")}, **by_number)).ids is None
     unnamed = vector_objects("v", Source(files, wanted=["x"], remembered_id_column="nr"))
     assert (unnamed.ids, "id_column" in unnamed.warnings[0]) == (None, True)
 
