@@ -55,7 +55,7 @@ def _objects(request: TrainRequest, options: TrainOptions, files: Files, setting
     objects = request.objects(space, source)
     space.for_training(objects, features)
     settings.check_limit("max_features", len(space.feature_names(objects) or ()), "features")
-    attach_text(objects, source, request.given())
+    attach_text(objects, source, request.given(), request.covariate_columns or ())
     request.add_covariates(objects, source)
     return objects
 
