@@ -8,6 +8,7 @@ import numpy as np
 
 from protolvq.data import stored
 from protolvq.data.arrays import Bools, Floats, Ints
+from protolvq.data.folds import units_per_class
 from protolvq.data.overlap import Fingerprint
 from protolvq.data.stored import Document
 from protolvq.errors import InvalidInputError
@@ -65,10 +66,13 @@ class Validation:
         }
 
     @classmethod
-    def read(cls, source: Document, size: int, n_classes: int) -> Self:
+    def read(cls, source: Document, labels: Ints, n_classes: int) -> Self:
         """Check and open the stored form."""
+        size = len(labels)
         fold_of, inner = stored.integers(source, "fold_of", (size,), 0, size), source["inner_scores"]
         stored.require(len(inner) == (fold_of.max() + 1 if n_classes == 2 else 0), "inner_scores")
+        folds_per_class = units_per_class(labels, fold_of, n_classes)
+        stored.require(folds_per_class.min() > 1 and np.bincount(fold_of).all(), "fold_of")
 
         def optional(name: str) -> Floats | None:
             return stored.floats(source, name, (size, n_classes), 0, 1) if stored.has(source, name) else None
@@ -157,7 +161,7 @@ class Recalibration(HeldOut):
             labels,
             groups,
             stored.floats(source, "responsibilities", (len(labels), n_classes), 0, 1),
-            Validation.read(source["validation"], len(labels), n_classes),
+            Validation.read(source["validation"], labels, n_classes),
             subgroups,
             Fingerprint.read(source["fingerprint"]),
             stored.typed(source, "is_separate", bool),
@@ -261,7 +265,7 @@ class Evidence:
         """Check and open the stored form."""
         labels, groups = _read_labels(source, n_classes)
         size, has = len(labels), partial(stored.has, source)
-        validation = Validation.read(source["validation"], size, n_classes) if has("validation") else None
+        validation = Validation.read(source["validation"], labels, n_classes) if has("validation") else None
         stability = stored.typed(source, "stability", Stability) if has("stability") else None
         recurrence = stability.recurrence if stability else None
         stored.require(recurrence is None or len(recurrence) == n_prototypes, "stability")
@@ -271,7 +275,7 @@ class Evidence:
             scores=None if source["scores"] is None else stored.floats(source, "scores", labels.shape, 0, 1),
             validation=validation,
             data_map=DataMap.read(source["data_map"], n_prototypes, n_classes),
-            repeats=tuple(Validation.read(each, size, n_classes) for each in source.get("repeats") or ()),
+            repeats=tuple(Validation.read(each, labels, n_classes) for each in source.get("repeats") or ()),
             sites=stored.names(source, "sites", validation.folds if validation else 0) if has("sites") else None,
             ids=stored.names(source, "ids", size) if has("ids") else None,
             stability=stability,

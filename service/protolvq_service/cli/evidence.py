@@ -14,8 +14,6 @@ from protolvq_service.cli.output import emit, print_table, warn
 from protolvq_service.client import Client
 from protolvq_service.schemas.csv_text import Cell
 
-__all__ = ["print_headline", "register"]
-
 SubgroupColumn = Annotated[str | None, typer.Option(help="Also report by this column, such as the site.")]
 _COHORT_FILES = ("labels", "ids", "covariates")
 _COHORT_FIELDS = (
