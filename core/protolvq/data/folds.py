@@ -62,7 +62,7 @@ def exact_folds(
         fold_of = _assign_groups(labels, groups, count, rng, shuffled)
     if len(np.unique(fold_of * n_classes + labels)) < count * n_classes:
         return None
-    splits = [(np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)) for fold in range(count)]
+    splits: list[Split] = [(np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)) for fold in range(count)]
     return splits if eligible is None or all(_can_train(labels, eligible, kept) for kept, _ in splits) else None
 
 

@@ -9,6 +9,7 @@ from protolvq.model.operating_point import OperatingPoint
 
 _FEW_CASES = 30
 _MANY_REFUSED = 0.2
+_SITE_GAP = 0.05
 
 
 def _few_cases(report: Report, units: list[int]) -> Iterator[str]:
@@ -62,6 +63,22 @@ def _targets(report: Report, point: OperatingPoint | None) -> Iterator[str]:
             yield f"The prediction sets hold {listing(short)} less often than the {sets.target:.0%} that was asked for."
 
 
+def _sites(report: Report) -> Iterator[str]:
+    sites, pooled = report.sites or {}, report.auroc
+    if known := [(site.n, site.auroc.value) for site in sites.values() if site.auroc.value is not None]:
+        within = sum(size * area for size, area in known) / sum(size for size, _ in known)
+        if pooled.value is not None and abs(within - pooled.value) > _SITE_GAP:
+            yield (
+                f"Within sites the AUROC averages {within:.2f}, against {pooled.value:.2f} over all objects. The "
+                "latter also ranks objects of different sites against each other, so it reflects how the sites "
+                "differ, as in their share of cases. Read the figures per site."
+            )
+    if worse := [
+        name for name, site in sites.items() if site.auroc.high is not None and site.auroc.high < (pooled.low or 0)
+    ]:
+        yield f"The model ranks clearly worse at {listing(worse)} than over all sites."
+
+
 def _study(report: Report) -> Iterator[str]:
     if report.baseline and (report.baseline.auroc.value or 0) > (report.auroc.high or 1):
         yield (
@@ -73,9 +90,6 @@ def _study(report: Report) -> Iterator[str]:
             "The samples are not shown to add to the covariates, which alone reach an AUROC of "
             f"{report.covariates.alone.auroc.value:.2f}."
         )
-    overall = report.auroc.low or 0
-    if worse := [name for name, site in (report.sites or {}).items() if (site.auroc.high or 1) < overall]:
-        yield f"The model ranks clearly worse at {listing(worse)} than over all sites."
     if report.groups is not None and (mixed := report.patients.mixed if report.patients else report.groups):
         yield (
             f"{mixed} of the {report.groups} groups hold samples of several classes. "
@@ -87,6 +101,7 @@ def cautions(report: Report, units: list[int], point: OperatingPoint | None) -> 
     """Give the warnings, the gravest first. `units` counts each class's groups, or else its objects."""
     return [
         *weaknesses(report),
+        *_sites(report),
         *_few_cases(report, units),
         *_probabilities(report),
         *_refusals(report),

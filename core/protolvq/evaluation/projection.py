@@ -24,5 +24,8 @@ def data_map(cohort: Cohort, model: Model) -> DataMap:
     eligible = [members[cohort.eligible[members]] for members in cohort.members]
     shown = np.concatenate([members[sample(len(members), most, rng)] for members in eligible])
     own = model.space.plane(cohort.values[cohort.rows[shown]]) if model.space else None
-    plane = (_classical_scaling(cohort.among(shown, model)) if own is None else own).round(4)
+    plane = (
+        _classical_scaling(cohort.among(shown, model)) if own is None else own / np.abs(own).max(axis=0).clip(1e-300)
+    )
+    plane = plane.round(4)
     return DataMap(plane[: len(shown)], cohort.labels[shown], plane[len(shown) :])

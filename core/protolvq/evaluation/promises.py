@@ -13,8 +13,8 @@ from protolvq.model.evidence import HeldOut
 _TWO_ESTIMATES = (
     "The headline figures judge the way the threshold is chosen: each fold was cut at a threshold of its own, chosen "
     "without that fold's objects. The second estimate cuts the same predictions at this model's one threshold, as a "
-    "version with that fixed threshold reports. It is somewhat optimistic, since the threshold was chosen on these "
-    "very predictions. Where the two differ much, the threshold rests on a few hard cases: check it on another cohort."
+    "version with that fixed threshold reports. It meets the target by construction, being what the threshold was "
+    "chosen on. Where the two differ much, the threshold rests on a few hard cases: check it on another cohort."
 )
 
 

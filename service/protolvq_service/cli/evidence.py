@@ -88,13 +88,18 @@ def compare(
     value_column: o.ValueColumn = None,
     prevalence: o.Prevalence = None,
     unclassified_below: o.UnclassifiedBelow = None,
+    html: Annotated[Path | None, typer.Option(dir_okay=False, help="Write a page to this file instead.")] = None,
     as_json: o.Json = False,
     url: o.Url = None,
     api_key: o.ApiKey = None,
 ) -> None:
     """Measure several versions on one labelled cohort, with paired differences."""
     client = o.connect(context, url, api_key)
-    comparison = client.compare(models, **_cohort(context, client, models[0]))
+    cohort = _cohort(context, client, models[0])
+    if html:
+        emit(client.compare_page(models, **cohort), html)
+        return
+    comparison = client.compare(models, **cohort)
     warn(comparison.warnings)
     if as_json:
         print(comparison.model_dump_json(indent=2))

@@ -170,6 +170,29 @@ class EvidenceCalls(EvaluationCalls):
         response = self._call("POST", "/compare", build_request({"models": models, **options}))
         return Comparison.model_validate_json(response.content)
 
+    def compare_page(self, models: Sequence[str], **options: Unpack[CompareOptions]) -> str:
+        """Give what `compare` finds as one self-contained HTML page.
+
+        Parameters
+        ----------
+        models : list of str
+            Their refs. Each is set against those before it.
+        **options
+            The fields of `/evaluate`.
+
+        Returns
+        -------
+        str
+
+        Examples
+        --------
+        >>> cohort = {"dissimilarities": matrix, "columns": ids, "labels": labels}
+        >>> other = client.derive("example:1", operating_point={"threshold": 0.3}).model
+        >>> "AUROC" in client.compare_page(["example:1", other], **cohort)
+        True
+        """
+        return self._call("POST", "/compare.html", build_request({"models": models, **options})).text
+
     def held_out_predictions(self, ref: str) -> HeldOutPredictions:
         """Fetch each training object's out-of-fold prediction, from a model that was trained with ``keep_ids``.
 

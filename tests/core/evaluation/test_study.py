@@ -10,6 +10,7 @@ from protolvq.evaluation.plain import tallies, weaknesses
 from protolvq.evaluation.plan import plan_validation
 from protolvq.evaluation.report import external_report, validation_report
 from protolvq.evaluation.validation import train_with_evidence
+from protolvq.model.bundle import Bundle
 from protolvq.model.operating_point import OperatingPoint
 from protolvq.model.patients import group_answers
 from protolvq.spaces.vectors import vector_cohort
@@ -89,3 +90,15 @@ def test_a_patients_answer_is_the_mean_of_the_plausible_samples(bundle):
         ("w", 2, "ambiguous"),
     ]
     assert (found[0]["label"], found[0]["confidence"]) == ("b", pytest.approx(0.8))
+
+
+def test_a_pooled_auroc_that_only_tells_sites_apart_is_warned_of():
+    site = np.arange(300) % 4
+    labels = (np.random.default_rng(0).random(300) < np.where(site < 2, 0.15, 0.85)).astype(int)
+    cohort = vector_cohort(blobs(300, gap=0)[0] + 4 * (site[:, None] < 2), labels, "ab")
+    plan = plan_validation(cohort, None, 1, [str(each) for each in site], 0)
+    recipe = Recipe("mroc-lvq", PARAMS["mroc-lvq"](sigma=0.1, prototypes_per_class=1))
+    model, evidence = train_with_evidence(cohort, recipe, plan.splits, Runtime())
+    report = validation_report(Bundle(model, ["0", "1"], True, None, replace(evidence, sites=plan.sites), {}, []))
+    assert report.auroc.value > 0.75
+    assert report.warnings[0].startswith("Within sites the AUROC averages 0.")

@@ -276,6 +276,8 @@ def test_the_commands_work_on_files(api, model, tmp_path):
         assert (client.model(local).coverage, list(client.report(local).subgroups)) == (0.8, ["x", "y"])
         assert client.recalibrate(model, vectors=path, operating_point=None).threshold == 0.5
     assert f"{local} less {model}" in run("compare", model, local, path)
+    run("compare", model, local, path, "--html", tmp_path / "compared.html")
+    assert local in (tmp_path / "compared.html").read_text()
     assert "evaluations/ward.html" in run("evaluate", model, path, "--save-as", "ward")
     assert "ward" in run("models", "evaluations", model)
     assert "200 objects" in run("models", "evaluations", model, "ward")
