@@ -15,6 +15,9 @@ from protolvq.data.stored import LARGEST_FLOAT, SMALLEST_FLOAT, Document
 _SMALLEST_EVIDENCE = 1e-300
 # In units of the training data. Squares of larger values would overflow, and such a row is an outlier anyway.
 _FARTHEST = 1e60
+# Log evidence below about minus this is compressed. Otherwise, with many classes, the far ones set the calibration's
+# slope, and the model is unsure between near ones.
+_TAIL = 4.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,9 +70,9 @@ class Mixtures:
         return shares
 
     def log_evidence(self, shares: Floats, fuzzy_labels: Floats) -> Floats:
-        """Give the logarithm of each class's total share."""
+        """Give the logarithm of each class's total share, with a long tail that keeps the order."""
         evidence: Floats = np.einsum("np,pc->nc", shares, fuzzy_labels)
-        return np.log(np.maximum(evidence, _SMALLEST_EVIDENCE))
+        return -_TAIL * np.log1p(-np.log(np.maximum(evidence, _SMALLEST_EVIDENCE)) / _TAIL)
 
     def listed(self, prototype_ids: Sequence[str], classes: Sequence[str]) -> list[JsonValue]:
         """Give each mixture's class and coefficients, for `/prototypes`."""
