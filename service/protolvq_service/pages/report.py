@@ -63,6 +63,6 @@ def render_evaluation(info: ModelInfo, saved: SavedEvaluation, report: Report) -
 
 
 def render_comparison(comparison: Comparison) -> str:
-    """Give `/compare.html`."""
+    """Give `/compare.html`. It answers a POST and is read from a file, so it has no links."""
     with mpl.rc_context(STYLE):
-        return render("comparison.html", home="./", comparison=comparison, roc=compared_roc(comparison.models))
+        return render("comparison.html", home=None, comparison=comparison, roc=compared_roc(comparison.models))

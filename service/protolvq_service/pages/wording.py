@@ -32,7 +32,7 @@ def significant(value: float, digits: int) -> str:
 
 def probability(value: float) -> str:
     """Write a number between 0 and 1, with the digits that keep it apart from both."""
-    decimals = max(3, 1 - math.floor(math.log10(min(value, 1 - value))))
+    decimals = max(3, 2 - math.floor(math.log10(min(value, 1 - value))))
     return np.format_float_positional(value, decimals, trim="-")
 
 

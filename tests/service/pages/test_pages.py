@@ -5,6 +5,7 @@ HOSTILE = "<script>document.title='run'</script>$\\frac$"
 
 def test_pages_work_in_a_browser_with_a_key_load_nothing_foreign_and_show_text_as_text(local_site, browser):
     key = local_site.run("keys", "create", "reader", "--role", "train").stdout.strip()
+    lesser_key = local_site.run("keys", "create", "clinic", "--role", "predict").stdout.strip()
     api = local_site.serve()
     api.headers["Authorization"] = f"Bearer {key}"
     hostile = {"labels": [HOSTILE, "_b\x07"] * 30, "positive_class": HOSTILE, "feature_names": [HOSTILE, "b", "c", "d"]}
@@ -29,3 +30,14 @@ def test_pages_work_in_a_browser_with_a_key_load_nothing_foreign_and_show_text_a
     page.get_by_text("/predict", exact=True).wait_for()
     assert errors == []
     assert all(url.startswith((api.url, "data:")) for url in requested)
+
+    cohort = {"vectors": vector_body(seed=1)["vectors"], "labels": hostile["labels"], "save_as": "second-site"}
+    api.ok("POST", "/models/fuzzy/evaluate", json=cohort)
+    assert "second-site" in api.get("/models/fuzzy/report.html").text
+    api.headers["Authorization"] = f"Bearer {lesser_key}"
+    assert "second-site" not in api.get("/models/fuzzy/report.html").text
+    assert api.get("/models/fuzzy/evaluations/second-site.html").status_code == 403
+    del api.headers["Authorization"]
+    refusal = api.get("/", headers={"Accept": "text/html"})
+    assert (refusal.status_code, "Basic" in refusal.headers["WWW-Authenticate"]) == (401, True)
+    assert "your key as the password" in refusal.text

@@ -2,7 +2,6 @@
 
 import re
 
-
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
@@ -17,7 +16,7 @@ QUICK = {"algorithm": "median-glvq", "validation": {"folds": 2}}
 
 
 def overlapping(size=200, gap=0.6, **fields):
-    vectors, labels = blobs(size, gap=gap)
+    vectors, _ = blobs(size, gap=gap)
     return matrix_body(size, **QUICK | {"dissimilarities": cdist(vectors, vectors).tolist()} | fields)
 
 
@@ -76,3 +75,72 @@ def test_many_classes_with_long_names_are_printed_whole_and_clear_prototypes_are
     page.emulate_media(media="print")
     page.set_viewport_size({"width": A4_TEXT_PIXELS, "height": 800})
     assert page.evaluate("document.documentElement.scrollWidth") == A4_TEXT_PIXELS
+
+
+def test_a_study_shows_its_guarantee_sets_repeats_patients_and_covariates(api, page):
+    ages = 50 + 8 * (np.arange(120) % 2) + 10 * np.random.default_rng(1).normal(size=120)
+    study = {
+        "groups": [f"p{row // 4}-{row % 2}" for row in range(120)],
+        "covariates": [{"age": age} for age in ages.tolist()],
+        "operating_point": {"min_sensitivity": 0.7, "confidence": 0.8},
+        "coverage": 0.8,
+        "validation": {"folds": 2, "repeats": 2},
+        "intended_use": "<i>Research</i> only",
+        "params": {"prototypes_per_class": 2},
+    }
+    ref = api.train(overlapping(120, 2, name="page-study", **study))
+    text, report = show(page, api, ref), api.ok("GET", f"/models/{ref}/report")
+    assert text.index("<i>Research</i> only") < text.index(report["guarantee"]["statement"]) < text.index("ROC curve")
+    expected = {
+        "#sets + p": f"{report['prediction_sets']['mean_size']:.2f} classes",
+        "#repeats": f"{report['repeats']['auroc']['sd']:.3f}",
+        "#figures tr:has-text('Per patient')": percent(report["patients"]["accuracy"]),
+        "#figures tr:has-text('All objects')": f"{report['pr_auc']['value']:.3f}",
+        "#covariates": f"{report['covariates']['added_auroc']['value']:+.3f}",
+        "#stability": f"{report['stability']['regions']:.2f}",
+        "figure:has-text('One measurement')": f"{report['early_stopping']['mean_measured']:.1f} measurements",
+    }
+    assert {place: words for place, words in expected.items() if words not in page.inner_text(place)} == {}
+
+
+def test_sites_a_saved_evaluation_a_recalibration_and_a_comparison_have_pages(api, page):
+    sites = {"validation": {"sites": ["<north>"] * 30 + ["south"] * 30}}
+    ref = api.train(vector_body(name="page-sites", algorithm="gmlvq", **sites))
+    assert "Learned projection" in show(page, api, ref)
+    north = api.ok("GET", f"/models/{ref}/report")["sites"]["<north>"]
+    assert percent(north["accuracy"]) in page.locator("#sites tr", has_text="<north>").inner_text()
+
+    cohort = {name: vector_body(seed=1)[name] for name in ("vectors", "labels")}
+    saved = api.ok("POST", f"/models/{ref}/evaluate", json=cohort | {"save_as": "v1.2", "subgroups": list("xyz") * 20})
+    show(page, api, ref)
+    page.get_by_role("link", name="v1.2").click(timeout=120_000)
+    assert percent(saved["sensitivity"]) in page.inner_text(".cards")
+    assert page.locator("#subgroups tbody tr").count() == 3
+
+    moved = api.ok("POST", f"/models/{ref}/recalibrate", json=cohort)["model"]
+    assert "recalibrated on another cohort of 60 objects" in show(page, api, moved)
+    body = cohort | {"models": [ref, moved]}
+    page.set_content(api.post("/compare.html", json=body).text)
+    brier = api.ok("POST", "/compare", json=body)["differences"][0]["brier"]
+    assert f"{brier['value']:+.3f}" in page.inner_text("#differences [data-label='Brier score']")
+
+
+def test_each_kind_of_sample_shows_what_suits_it(api, page):
+    rng, labels = np.random.default_rng(0), ["a", "b"] * 10
+    common = {"labels": labels, "positive_class": "b", "algorithm": "median-glvq", "validation": {"folds": 0}}
+
+    counts = [
+        {"g__X;s__X_telling": 90 if label == "b" else 1, "g__Y;s__": int(rng.integers(8, 12))} for label in labels
+    ]
+    show(page, api, api.train(common | {"name": "page-taxa", "abundances": counts}))
+    in_a, in_b = page.locator("#relevances tr", has_text="X telling").locator("td.name").all_inner_texts()
+    assert float(in_a.rstrip("%")) < 12 < 88 < float(in_b.rstrip("%"))
+
+    series = (rng.normal(size=(20, 700)) + 3 * (np.arange(20) % 2)[:, None]).tolist()
+    show(page, api, api.train(common | {"name": "page-series", "series": series, "metric": "dtw"}))
+    assert page.get_by_alt_text("Prototypes of b").evaluate("image => image.naturalWidth") > 0
+
+    sequences = ["ACGTACGTAC", "ACGAACGTACG"] * 10
+    show(page, api, api.train(common | {"name": "page-letters", "sequences": sequences, "metric": "edit"}))
+    assert page.locator(".pair code").all_inner_texts() == ["ACGTACGTAC-", "ACGAACGTACG"]
+    assert page.locator(".pair mark").all_inner_texts() == ["T", "-", "A", "G"]

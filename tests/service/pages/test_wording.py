@@ -4,7 +4,7 @@ from protolvq_service.pages.wording import as_text, probability, taxon
 
 
 @pytest.mark.parametrize(
-    ("value", "text"), [(0.5, "0.5"), (0.23456, "0.235"), (0.99996, "0.99996"), (0.000012345, "0.000012")]
+    ("value", "text"), [(0.5, "0.5"), (0.23456, "0.235"), (0.99996, "0.99996"), (0.00001234, "0.0000123")]
 )
 def test_a_threshold_is_written_briefly(value, text):
     assert probability(value) == text
