@@ -1,5 +1,6 @@
 """Describes the bodies that routes parse themselves, which FastAPI therefore cannot see."""
 
+import json
 from typing import Any
 
 from fastapi import FastAPI
@@ -21,13 +22,25 @@ def takes(kind: type[BaseModel], *, files: bool = False) -> dict[str, Any]:
     content: dict[str, Any] = {"application/json": {"schema": {"$ref": _REF.format(model=kind.__name__)}}}
     if files:
         parts = {name: {"type": "string", "format": "binary"} for name in FILE_FIELDS if name in kind.model_fields}
-        # Without a default, Swagger UI fills the box with the word "string".
-        parts["options"] = {"type": "string", "description": "The other fields, as JSON", "default": "{}"}
+        parts["options"] = {"type": "string", "description": "The other fields, as JSON"}
         content["multipart/form-data"] = {"schema": {"type": "object", "properties": parts}}
     return {"requestBody": {"required": True, "content": content}}
 
 
+def _fill_boxes(operation: dict[str, Any], schemas: dict[str, Any]) -> None:
+    """Make "Try it out" work as it stands. Swagger UI ignores a schema's `examples`, and types "string" for a text."""
+    for parameter in operation.get("parameters", ()):
+        if parameter["in"] == "path" and (examples := parameter["schema"].get("examples")):
+            parameter["example"] = examples[0]
+    content = operation.get("requestBody", {}).get("content", {})
+    if upload := content.get("multipart/form-data"):
+        body = schemas[content["application/json"]["schema"]["$ref"].rpartition("/")[2]]
+        required = {name: body["examples"][0][name] for name in body.get("required", ())}
+        upload["schema"]["properties"]["options"]["default"] = json.dumps(required)
+
+
 def describe(app: FastAPI) -> dict[str, Any]:
+    """Give the API's description."""
     description = get_openapi(title=app.title, version=app.version, description=app.description, routes=app.routes)
     _, bodies = models_json_schema([(kind, "validation") for kind in _described], ref_template=_REF)
     components = description["components"]
@@ -39,6 +52,7 @@ def describe(app: FastAPI) -> dict[str, Any]:
     for path, operations in description["paths"].items():
         problem = {media_type(path): {"schema": {"$ref": _REF.format(model="Problem")}}}
         for operation in operations.values():
+            _fill_boxes(operation, components["schemas"])
             operation["responses"].pop("422", None)
             operation["responses"]["4XX"] = {
                 "description": "Refused; `detail` gives the cause and the remedy",

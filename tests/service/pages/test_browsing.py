@@ -1,12 +1,11 @@
 """The list of models, jobs and errors, as a person at a browser meets them."""
 
-import json
 from contextlib import contextmanager
 
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.data import matrix_body, slow_body
+from tests.support.data import slow_body
 from tests.support.fixtures import on_sqlite_only
 
 pytestmark = on_sqlite_only
@@ -64,8 +63,7 @@ def test_a_page_past_the_end_leads_back(api, page):
     expect(page.locator("#models")).to_be_visible()
 
 
-def open_operation(page, api, path):
-    page.goto(f"{api.url}/docs")
+def open_operation(page, path):
     operation = page.locator(".opblock-post", has=page.locator(f'[data-path="{path}"]'))
     operation.locator(".opblock-summary-control").click()
     operation.get_by_role("button", name="Try it out").click()
@@ -73,25 +71,22 @@ def open_operation(page, api, path):
 
 
 def execute(page, operation):
-    with page.expect_response(lambda response: response.request.method == "POST", timeout=120_000) as sent:
+    with page.expect_response(lambda response: response.request.method == "POST") as sent:
         operation.get_by_role("button", name="Execute").click()
     assert sent.value.ok, sent.value.text()
-    return sent.value.json()
+    reply = sent.value.json()
+    operation.locator(".opblock-summary-control").click()
+    return reply
 
 
-def test_the_docs_upload_a_file_with_the_other_parts_left_empty(api, page, tmp_path):
-    body = matrix_body()
-    rows = [["id", *body["ids"]], ["new", *map(str, body["dissimilarities"][0])]]
-    (tmp_path / "new.csv").write_text("\n".join(map(",".join, rows)))
-    operation = open_operation(page, api, "/predict")
-    operation.get_by_label("Request content type").select_option("multipart/form-data")
-    operation.locator('[data-property-name="dissimilarities"] input[type=file]').set_input_files(tmp_path / "new.csv")
-    operation.locator('[data-property-name="options"] input[type=text]').fill(json.dumps({"model": "matrix"}))
-    page.wait_for_timeout(600)  # Swagger UI takes in what was typed after a pause.
-    assert [each["id"] for each in execute(page, operation)["predictions"]] == ["new"]
+def test_the_docs_train_their_example_ask_it_over_v2_and_upload_with_parts_left_empty(api, page, tmp_path):
+    page.set_default_timeout(90_000)
+    page.goto(f"{api.url}/docs")
+    api.finish(execute(page, open_operation(page, "/train"))["id"])
+    assert execute(page, open_operation(page, "/v2/models/{name}/infer"))["outputs"][0]["data"] == ["target"]
 
-
-def test_the_docs_examples_train_a_model_and_ask_it_over_v2(api, page):
-    api.finish(execute(page, open_operation(page, api, "/train"))["id"])
-    reply = execute(page, open_operation(page, api, "/v2/models/{name}/infer"))
-    assert reply["outputs"][0]["data"] == ["target"]
+    (tmp_path / "new.csv").write_text("id,s1,s2,s3,s4\nnew,0.8,0.7,0.1,0.2\n")
+    upload = open_operation(page, "/predict")
+    upload.get_by_label("Request content type").select_option("multipart/form-data")
+    upload.locator('[data-property-name="dissimilarities"] input[type=file]').set_input_files(tmp_path / "new.csv")
+    assert [(each["id"], each["label"]) for each in execute(page, upload)["predictions"]] == [("new", "clutter")]

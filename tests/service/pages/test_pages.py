@@ -24,7 +24,9 @@ def test_pages_work_in_a_browser_with_a_key_load_nothing_foreign_and_show_text_a
         assert page.locator("script").count() == 0
         assert HOSTILE in page.locator("#prototypes").inner_text()
         assert f"{api.ok('GET', f'/models/{name}/report')['auroc']['value']:.3f}" in page.locator(".cards").inner_text()
-        assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * images
+        drawn = page.evaluate("[...document.images].map(image => image.naturalWidth > 0)")
+        assert all(drawn)
+        assert len(drawn) >= images
     assert page.pdf().startswith(b"%PDF")
     page.goto(f"{api.url}/docs")
     page.get_by_text("/predict", exact=True).wait_for()

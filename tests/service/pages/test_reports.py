@@ -23,7 +23,7 @@ def overlapping(size=200, gap=0.6, **fields):
 def show(page, api, ref, name="report"):
     """Open a page, and give its text. Nothing on it may be wider than a phone, a tablet or a desktop."""
     assert page.goto(f"{api.url}/models/{ref}/{name}.html", timeout=120_000).ok
-    for width in (360, 768, 1100):
+    for width in (360, 768, 900):
         page.set_viewport_size({"width": width, "height": 800})
         assert page.evaluate("document.documentElement.scrollWidth") == width
     return page.inner_text("body")
