@@ -9,7 +9,7 @@ import numpy as np
 from protolvq.data.cells import Cell, as_number, category_key, holds_numbers, is_gap
 from protolvq.data.ids import names_patients
 from protolvq.data.leaks import column_warnings, repeat_warnings
-from protolvq.data.objects import Objects, as_text
+from protolvq.data.objects import Objects, as_text, numbered
 from protolvq.errors import InvalidInputError, listing, quoted
 from protolvq.formats.headers import names_an_id_column
 
@@ -79,7 +79,9 @@ def leave_out(objects: Objects, reasons: dict[str, str]) -> None:
 def keep_measurements(objects: Objects) -> None:
     """Leave out dates, free text, ids and constant fields, in place. No label is looked at."""
     found = {name: _objection(name, cells) for name, cells in zip(objects.columns or (), objects.values.T, strict=True)}
-    leave_out(objects, {name: reason for name, reason in found.items() if reason})
+    # Fields without names are matched by position, so harmless ones keep their place.
+    harmless = (None, "empty", "constant") if objects.columns == numbered(len(found)) else (None,)
+    leave_out(objects, {name: str(reason) for name, reason in found.items() if reason not in harmless})
 
 
 def _gives_away(keys: list[str], labels: np.ndarray) -> bool:

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from protolvq import AutoLVQ
 from protolvq.data.lineages import counted_once
 from protolvq.errors import InvalidInputError, LimitExceededError
+from protolvq.spaces.tabular.taxa import Taxa
 from scipy.spatial.distance import cdist
 from sklearn.metrics import roc_auc_score
 
@@ -67,6 +68,15 @@ def test_a_sample_of_a_few_reads_is_implausible(model):
     (answer,) = model.predict(abundances=[{TAXA[0]: 3, TAXA[5]: 1}])["predictions"]
     assert answer["reason"] == "outlier"
     assert "far fewer" in answer["reason_detail"]
+
+
+def test_counts_in_another_order_are_implausible():
+    rng = np.random.default_rng(0)
+    table = rng.poisson(rng.lognormal(size=(60, 300)) * np.geomspace(100, 0.001, 300))
+    shares = table / table.sum(axis=1, keepdims=True)
+    taxa = Taxa.fit(shares[:40])
+    assert not taxa.doubts(shares[40:])
+    assert len(taxa.doubts(rng.permuted(shares[40:], axis=1))) == 20
 
 
 BAD = [

@@ -94,6 +94,12 @@ def test_a_declared_code_is_a_gap_in_training_and_later():
     assert declared.predict(records=[USUAL | {"crp": -999}]) == plain.predict(records=[USUAL | {"crp": None}])
 
 
+def test_unnamed_rows_keep_their_width():
+    rows = [["constant", None, *row.values()] for row in records(40)]
+    unnamed = loaded(record_body(40, records=rows, categorical=None))
+    assert len(unnamed.predict(records=rows)["predictions"]) == 40
+
+
 def test_an_unknown_name_in_categorical_is_refused():
     with pytest.raises(InvalidInputError, match="categorical: 'klinik' is not among"):
         built(record_body(categorical=["klinik"]))

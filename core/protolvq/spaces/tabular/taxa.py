@@ -21,6 +21,12 @@ def _richness(shares: Floats, floor: float) -> Ints:
     return np.asarray((shares > floor / 2).sum(axis=1))
 
 
+def _familiarity(shares: Floats, prevalence: Floats) -> Floats:
+    """Give the mean prevalence of each sample's taxa. Roots of shares weigh them, so that one bloom does not decide."""
+    roots = np.sqrt(shares)
+    return np.asarray((roots * prevalence).sum(axis=1) / roots.sum(axis=1))
+
+
 @dataclass(frozen=True, eq=False)
 class Taxa(Encoding):
     """Standardised logarithms of the shares of all but the rarest taxa.
@@ -32,6 +38,10 @@ class Taxa(Encoding):
         for every sample, so that counts and shares give the same answer.
     richness : tuple of float
         The fewest and most taxa that a plausible sample holds.
+    prevalence : ndarray
+        For every taxon, the share of training samples that hold it.
+    least_familiar : float
+        The lowest mean prevalence of a plausible sample's taxa.
     """
 
     count: int
@@ -40,6 +50,8 @@ class Taxa(Encoding):
     center: Floats
     scale: Floats
     richness: tuple[float, float]
+    prevalence: Floats
+    least_familiar: float
 
     @classmethod
     def fit(cls, shares: Floats) -> Self:
@@ -54,8 +66,12 @@ class Taxa(Encoding):
         # Without the second term, a taxon that is hardly ever seen would be scaled up to matter as much as any.
         scale = np.maximum(spread + np.median(spread) / 4, 1e-6)
         found = _richness(shares, floor)
-        richness = (found.min() / 3, found.max() * 3.0) if len(shares) >= _ENOUGH_SAMPLES else (0, shares.shape[1])
-        return cls(shares.shape[1], sources, floor, logs.mean(axis=0), scale, (float(richness[0]), float(richness[1])))
+        richness, prevalence, least = (0.0, float(shares.shape[1])), samples / len(shares), 0.0
+        if len(shares) >= _ENOUGH_SAMPLES:
+            richness = float(found.min() / 3), float(found.max() * 3)
+            # Each training sample is left out of the prevalence of its own taxa, as a new one is.
+            least = 0.75 * max(float(_familiarity(shares, prevalence).min()) - 1 / len(shares), 0)
+        return cls(shares.shape[1], sources, floor, logs.mean(axis=0), scale, richness, prevalence, least)
 
     @property
     def width(self) -> int:
@@ -74,9 +90,11 @@ class Taxa(Encoding):
         return np.where(rows > 0, rows, self.floor / 2) if metric == "aitchison" else rows
 
     def doubts(self, shares: Floats) -> dict[int, str]:
-        """Tell, by row, which samples hold far fewer or far more taxa than training samples did."""
+        """Tell, by row, which samples hold far fewer, far more or far rarer taxa than training samples did."""
         found, (fewest, most) = _richness(shares, self.floor), self.richness
-        return {
+        unfamiliar = np.flatnonzero(_familiarity(shares, self.prevalence) < self.least_familiar).tolist()
+        rare = "Its taxa were rare in training. It may be from another site, or its counts in another order."
+        return dict.fromkeys(unfamiliar, rare) | {
             row: f"It holds {found[row]} of the model's taxa, far {'fewer' if found[row] < fewest else 'more'} than "
             "any training sample. It may be too shallow, a control, or processed in another way."
             for row in np.flatnonzero((found < fewest) | (found > most)).tolist()
@@ -89,6 +107,8 @@ class Taxa(Encoding):
             "center": self.center,
             "scale": self.scale,
             "richness": list(self.richness),
+            "prevalence": self.prevalence,
+            "least_familiar": self.least_familiar,
         }
 
     @classmethod
@@ -104,4 +124,6 @@ class Taxa(Encoding):
             stored.floats(source, "center", sources.shape, -100, 100),
             stored.floats(source, "scale", sources.shape, 1e-6, 100),
             (fewest, most),
+            stored.floats(source, "prevalence", (count,), 0, 1),
+            stored.number(source, "least_familiar", 0, 1),
         )
