@@ -15,6 +15,8 @@ NAMES = (
     "family",
     "rows",
     "tables",
+    "signals",
+    "costly",
     "evidence",
     "guarantees",
     "training",
