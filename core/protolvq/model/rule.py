@@ -209,6 +209,9 @@ class Model:
     def undecided(self) -> Bools:
         """Which prototypes hardly tell their two leading classes apart."""
         ranked, n_classes = np.sort(self.fuzzy_labels, axis=1), len(self.classes)
+        if self.profile is None:
+            # The first release's rule, since what a stored model reports never changes.
+            return np.asarray(ranked[:, -1] < UNDECIDED_BELOW)
         if isinstance(self.assignment, Vote) and n_classes > 2:
             # Adding the same to every class changes no vote, so only what exceeds an even share counts.
             ranked = normalised(np.maximum(ranked - 1 / n_classes, SMALLEST_EVIDENCE))
