@@ -5,6 +5,7 @@ import multiprocessing
 import resource
 import time
 from concurrent.futures import ProcessPoolExecutor
+from operator import sub
 
 import numpy as np
 from protolvq import AutoLVQ
@@ -26,25 +27,25 @@ def gaussians(rng):
     return rng.normal(size=(len(labels), 10)) + 0.5 * labels[:, None], labels
 
 
-def clusters(rng, count):
+def clusters(rng, count, features=6, gap=1.5):
     cluster = rng.integers(count, size=10_000)
-    return 1.5 * rng.normal(size=(count, 6))[cluster] + rng.normal(size=(len(cluster), 6)), cluster % 2
+    return gap * rng.normal(size=(count, features))[cluster] + rng.normal(size=(len(cluster), features)), cluster % 2
 
 
-def by_function(vectors, labels):
+def by_function(vectors, labels, metric="euclidean"):
     order = np.random.default_rng(0).permutation(len(labels))
     known, new, calls = order[:SIZE], order[SIZE:], 0
 
     def distance(first, second):
         nonlocal calls
         calls += 1
-        return math.dist(first, second)
+        return math.dist(first, second) if metric == "euclidean" else sum(map(abs, map(sub, first, second)))
 
     model = AutoLVQ(metric=distance).fit(vectors[known].tolist(), labels[known])
     share = calls / (SIZE * (SIZE - 1) / 2)
     scores = model.predict_proba(vectors[new].tolist())
-    full = AutoLVQ(metric="precomputed", n_jobs=1).fit(cdist(vectors[known], vectors[known]), labels[known])
-    both = scores, full.predict_proba(cdist(vectors[new], vectors[known]))
+    full = AutoLVQ(metric="precomputed", n_jobs=1).fit(cdist(vectors[known], vectors[known], metric), labels[known])
+    both = scores, full.predict_proba(cdist(vectors[new], vectors[known], metric))
     return [share, *(float(roc_auc_score(labels[new], each[:, 1])) for each in both)]
 
 
@@ -73,6 +74,8 @@ def run(bench):
         "two Gaussians": gaussians(rng),
         "12 clusters": clusters(rng, 12),
         "40 clusters": clusters(rng, 40),
+        # Prototypes cannot pin down a point here, so it matters which they are.
+        "12 clusters, 30 features, Manhattan": (*clusters(rng, 12, 30, 0.6), "cityblock"),
         "mammography": bench.vectors("mammography"),
     }
     table(
