@@ -20,6 +20,7 @@ NAMES = (
     "evidence",
     "guarantees",
     "training",
+    "auto_speed",
     "serving",
     "uploads",
 )

@@ -14,7 +14,7 @@ from protolvq.model.profile import Profile
 from protolvq.model.rule import Model, decide
 
 # A row is settled where at most this share of the draws gets another label.
-_DOUBT_ALLOWED = 0.01
+_DOUBT_ALLOWED = 0.02
 
 
 class Estimate(NamedTuple):
