@@ -46,8 +46,9 @@ class Edit(Measure):
 
 
 @lru_cache(maxsize=1 << 16)
-def _allele_code(allele: str) -> int:
-    return zlib.crc32(allele.encode(errors="replace"))
+def _allele_code(allele: str | None) -> int:
+    """A missing locus gives 0, also as the null that a listed prototype holds."""
+    return zlib.crc32((allele or "").encode(errors="replace"))
 
 
 @dataclass(frozen=True)
