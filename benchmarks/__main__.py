@@ -20,7 +20,6 @@ NAMES = (
     "evidence",
     "guarantees",
     "training",
-    "auto_speed",
     "serving",
     "uploads",
 )
