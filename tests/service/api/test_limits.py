@@ -1,5 +1,6 @@
 """Requests that need much memory or time."""
 
+import io
 import resource
 
 import numpy as np
@@ -59,15 +60,11 @@ def test_requests_and_jobs_past_their_memory_or_time_fail_plainly_and_the_next_r
     api = local_site.serve(max_job_seconds=8)
     api.train(quick_body())
     cap_memory(api.process.member(TRAINER), 30 << 20)
-    greedy = slow_body(
-        algorithm="soft-median",
-        params={},
-        vectors=slow_body()["vectors"] * 7,
-        labels=[0, 1] * 1400,
-        ids=None,
-        positive_class=None,
-    )
-    assert "out of memory" in api.job(api.submit(greedy), wait=200)["error"]
+    # 64 MB of input, so that the job meets the cap at once, long before its time limit.
+    line = np.arange(4000, dtype=np.float32)
+    np.save(matrix := io.BytesIO(), np.abs(line[:, None] - line))
+    files = {"dissimilarities": matrix.getvalue(), "options": orjson.dumps({"labels": [0, 1] * 2000})}
+    assert "out of memory" in api.job(api.ok("POST", "/train", files=files)["id"], wait=200)["error"]
     api.process.member(TRAINER).kill()
     assert "time limit of 8 seconds" in api.job(api.submit(slow_body()), wait=200)["error"]
     api.train(quick_body())
