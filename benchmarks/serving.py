@@ -139,6 +139,8 @@ def abandonment_rows(api):
         return sum(sum(each.cpu_times()[:2]) - old for each, old in alive) / seconds
 
     def once(number):
+        # The round before has left its job, which must end before the trainer is suspended again.
+        api.train(quick_body())
         with api.hold_job(quick_body(), api.process.member(TRAINER)) as job_id, ExitStack() as links:
             idle, idle_cores = p99(), cores_used(2)
             pages = [f"/models/matrix/report.html?prevalence=0.{number + 1}{page:02}" for page in range(100)]
