@@ -11,8 +11,6 @@ import protolvq.estimators
 import protolvq.formats
 from protolvq_service import Client
 
-from tests.support.fixtures import on_sqlite_only
-
 
 def public_names():
     for module in (protolvq, protolvq.formats):
@@ -34,8 +32,9 @@ def test_public_names_have_an_example_and_describe_each_parameter():
     assert lacking == set()
 
 
-@on_sqlite_only
-def test_the_examples_run(api, tmp_path, monkeypatch):
+def test_the_examples_run(local_site, tmp_path, monkeypatch):
+    # A service of their own, since the examples show version numbers.
+    api = local_site.serve()
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PROTOLVQ_URL", api.url)
     runner, finder, names = doctest.DocTestRunner(), doctest.DocTestFinder(), {"protolvq": protolvq, "Client": Client}

@@ -26,6 +26,7 @@ def as_refusal(error: ValidationError) -> InvalidInputError:
         )
     if len(steps) == 3 and isinstance(steps[1], int):
         place = f"{steps[0]}: row {steps[1]}, column {steps[2]}"
+    problem["msg"] = problem["msg"].removeprefix("Value error, ")
     is_scalar = isinstance(problem["input"], str | int | float)
     return InvalidInputError(
         f"{place}: {problem['msg']}" + (f", not {quoted(problem['input'])}." if is_scalar else ".")

@@ -52,7 +52,7 @@ def _likely_cause(model: Model, profile: Profile, rows: Floats) -> str:
         "Training used squared values, and these look as if they were not.": (rows**2, 2 * rows),
         "The values look like similarities. Convert them as in training.": (np.maximum(1 - rows, 0), 1.0),
     }
-    if factor > 0 and not 0.8 < factor < 1.25:
+    if 1e-100 < factor < 1e100 and not 0.8 < factor < 1.25:
         cures[times] = (rows / factor, 1 / factor)
 
     def misfit(cause: str) -> float:

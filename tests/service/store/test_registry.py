@@ -19,20 +19,21 @@ from tests.support.fixtures import on_sqlite_only
 def test_versions_aliases_and_deletion(api):
     rows = keyed_rows(quick_body())
     for version in (1, 2):
-        api.train(quick_body(name="life"))
-        assert api.predict("life", dissimilarities=rows)["model"] == f"life:{version}"
-    api.ok("PUT", "/models/life/aliases/production", json={"version": 1})
-    assert api.predict("life@production", dissimilarities=rows)["model"] == "life:1"
-    assert api.ok("GET", "/models/life:1")["aliases"] == ["production"]
-    assert api.put("/models/life/aliases/production", json={"version": 7}).status_code == 404
+        api.train(quick_body(name="cycle"))
+        assert api.predict("cycle", dissimilarities=rows)["model"] == f"cycle:{version}"
+    api.ok("PUT", "/models/cycle/aliases/production", json={"version": 1})
+    assert api.predict("cycle@production", dissimilarities=rows)["model"] == "cycle:1"
+    assert api.ok("GET", "/models/cycle:1")["aliases"] == ["production"]
+    assert api.put("/models/cycle/aliases/production", json={"version": 7}).status_code == 404
     statuses = [
-        api.delete(f"/models/{ref}").status_code for ref in ("life", "life@production", "life:1", "life:2", "life:2")
+        api.delete(f"/models/{ref}").status_code
+        for ref in ("cycle", "cycle@production", "cycle:1", "cycle:2", "cycle:2")
     ]
     assert statuses == [422, 422, 409, 204, 404]
-    assert api.predict("life", dissimilarities=rows)["model"] == "life:1"
-    assert api.train(quick_body(name="life")) == "life:3"
-    page = api.ok("GET", "/models", params={"name": "life", "limit": 1, "offset": 1})
-    assert (page["total"], [each["model"] for each in page["models"]]) == (2, ["life:1"])
+    assert api.predict("cycle", dissimilarities=rows)["model"] == "cycle:1"
+    assert api.train(quick_body(name="cycle")) == "cycle:3"
+    page = api.ok("GET", "/models", params={"name": "cycle", "limit": 1, "offset": 1})
+    assert (page["total"], [each["model"] for each in page["models"]]) == (2, ["cycle:1"])
 
 
 def test_deleting_an_alias_frees_its_version(api):
