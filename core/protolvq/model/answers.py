@@ -1,5 +1,6 @@
 """Measured objects, and the fields of their answers."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -80,36 +81,40 @@ class Answers:
             nearest,
         )
 
-    def _answer(self, row: int, fields: Row, partial: Estimate | None) -> Answer:
-        bundle, model = self.target.bundle, self.target.bundle.model
-        if partial is not None:
-            fields = self._estimated(row, fields[0], partial)
-        scores, responsibilities, label, confidence, ambiguous, outlier, nearest = fields
-        detail = self.doubts.get(row)
-        if outlier and detail is None:
-            detail = outlier_detail(model, self.dissimilarities[row], measured_here=self.values is not None)
-        unsettled = partial is not None and not partial.settled
-        answer: Answer = {
-            "id": self.objects.ids[row] if self.objects.ids else str(row),
-            "label": model.classes[label],
-            "score": None if model.positive is None else scores[model.positive],
-            "scores": dict(zip(model.classes, scores)),  # noqa: B905
-            "responsibilities": dict(zip(model.classes, responsibilities)),  # noqa: B905
-            "confidence": confidence,
-            "unclassified": bool(detail) or unsettled or ambiguous,
-            "reason": "outlier" if detail else "incomplete" if unsettled else "ambiguous" if ambiguous else None,
-            "reason_detail": detail,
-            "nearest_prototype": bundle.prototype_ids[nearest],
-        }
-        if self.unavailable is not None:
-            asked = partial.next_prototype if partial else None
-            answer["settled"] = not unsettled
-            answer["next_prototype"] = None if asked is None else bundle.prototype_ids[asked]
-            answer["measured"] = int((~np.isnan(self.dissimilarities[row])).sum())
-        if sets := bundle.evidence.sets:
-            # An unsettled row has no guarantee, so it rules nothing out.
-            answer["prediction_set"] = list(model.classes) if unsettled else sets.of(answer["responsibilities"])
-        return answer
+    def _plain(self, found: Iterable[Row], start: int, stop: int) -> list[Answer]:
+        """The fields of an ordinary object. This runs for every row, so it holds nothing that is rare."""
+        bundle, ids = self.target.bundle, self.objects.ids
+        classes, positive, prototype_ids = bundle.model.classes, bundle.model.positive, bundle.prototype_ids
+        return [
+            {
+                "id": name,
+                "label": classes[label],
+                "score": None if positive is None else scores[positive],
+                "scores": dict(zip(classes, scores)),  # noqa: B905
+                "responsibilities": dict(zip(classes, responsibilities)),  # noqa: B905
+                "confidence": confidence,
+                "unclassified": outlier or ambiguous,
+                "reason": "outlier" if outlier else "ambiguous" if ambiguous else None,
+                "reason_detail": None,
+                "nearest_prototype": prototype_ids[nearest],
+            }
+            for name, (scores, responsibilities, label, confidence, ambiguous, outlier, nearest) in zip(
+                ids[start:stop] if ids else map(str, range(start, stop)), found, strict=True
+            )
+        ]
+
+    def _flag(self, answer: Answer, row: int) -> None:
+        model, measured_here = self.target.bundle.model, self.values is not None
+        detail = self.doubts.get(row) or outlier_detail(model, self.dissimilarities[row], measured_here=measured_here)
+        answer["unclassified"], answer["reason"], answer["reason_detail"] = True, "outlier", detail
+
+    def _add_progress(self, answer: Answer, row: int, partial: Estimate | None) -> None:
+        asked = partial.next_prototype if partial else None
+        answer["settled"] = partial is None or partial.settled
+        answer["next_prototype"] = None if asked is None else self.target.bundle.prototype_ids[asked]
+        answer["measured"] = int((~np.isnan(self.dissimilarities[row])).sum())
+        if not answer["settled"] and answer["reason"] != "outlier":
+            answer["unclassified"], answer["reason"] = True, "incomplete"
 
     def _explain(self, answers: list[Answer], table: Floats, start: int) -> None:
         """A partial row is explained as its expected complete row, without the cells that nobody measured."""
@@ -126,12 +131,28 @@ class Answers:
 
     def rows(self, start: int, stop: int, *, explained: bool = False) -> list[Answer]:
         """Answer a stretch of the objects, as plain values: validating our own output would triple the cost."""
-        table, estimates = self.dissimilarities[start:stop], self._estimates(start, stop)
+        bundle, table, estimates = self.target.bundle, self.dissimilarities[start:stop], self._estimates(start, stop)
         if estimates:
             table = table.copy()
             table[np.array(list(estimates)) - start] = [each.row for each in estimates.values()]
-        found = predict_rows(self.target.bundle.model, table, self.unclassified_below, self._covariates_of(start, stop))
-        answers = [self._answer(row, fields, estimates.get(row)) for row, fields in enumerate(found, start)]
+        found = predict_rows(bundle.model, table, self.unclassified_below, self._covariates_of(start, stop))
+        if estimates:
+            found = [
+                self._estimated(row, fields[0], estimates[row]) if row in estimates else fields
+                for row, fields in enumerate(found, start)
+            ]
+        answers, doubts, sets = self._plain(found, start, start + len(table)), self.doubts, bundle.evidence.sets
+        for row, answer in enumerate(answers, start):
+            if answer["reason"] == "outlier" or row in doubts:
+                self._flag(answer, row)
+            if self.unavailable is not None:
+                self._add_progress(answer, row, estimates.get(row))
+            if sets:
+                # An unsettled row has no guarantee, so it rules nothing out.
+                is_settled = answer.get("settled", True)
+                answer["prediction_set"] = (
+                    sets.of(answer["responsibilities"]) if is_settled else [*bundle.model.classes]
+                )
         if explained:
             self._explain(answers, table, start)
         return answers

@@ -14,7 +14,6 @@ from protolvq_service.errors import NotFoundError
 from protolvq_service.intake.payload import parse_json
 from protolvq_service.schemas.evidence import (
     CompareRequest,
-    EvaluationRequest,
     HeldOutPredictions,
     RecalibrateRequest,
     SavedEvaluations,
@@ -22,7 +21,7 @@ from protolvq_service.schemas.evidence import (
     SearchResult,
 )
 from protolvq_service.schemas.replies import ModelInfo
-from protolvq_service.schemas.requests import NAME_PATTERN, DeriveRequest
+from protolvq_service.schemas.requests import NAME_PATTERN, DeriveRequest, EvaluateRequest
 from protolvq_service.store.keys import Role
 from protolvq_service.tasks import evidence as tasks
 from protolvq_service.tasks import ids
@@ -66,7 +65,7 @@ async def read_predictions(
     return Response(found.model_dump_json(), media_type="application/json")
 
 
-@router.post("/models/{ref}/evaluate", openapi_extra=takes(EvaluationRequest, files=True))
+@router.post("/models/{ref}/evaluate", openapi_extra=takes(EvaluateRequest, files=True))
 async def evaluate(visit: Annotated[Visit, allow(Role.PREDICT, "evaluate")], ref: RefPath, request: Request) -> Report:
     """The same report for a frozen model on a cohort that it never saw."""
     async with visit.services.bodies.spooled(request) as payload:

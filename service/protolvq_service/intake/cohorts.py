@@ -11,7 +11,7 @@ from protolvq.model.prediction import Answers
 from protolvq.model.query import Target
 
 from protolvq_service.intake.queries import answered
-from protolvq_service.schemas.requests import EvaluateRequest
+from protolvq_service.schemas.requests import CohortRequest
 from protolvq_service.settings import Settings
 
 _MOST_SUBGROUPS = 100
@@ -48,7 +48,7 @@ class Labelled(NamedTuple):
         return found
 
 
-def labelled(request: EvaluateRequest, files: Files, target: Target, settings: Settings) -> Labelled:
+def labelled(request: CohortRequest, files: Files, target: Target, settings: Settings) -> Labelled:
     """Read a cohort, and answer it."""
     answers, classes = answered(request, files, target, settings), target.bundle.model.classes
     ids, text = answers.objects.names, answers.objects.text
@@ -94,7 +94,7 @@ def _check_same_objects(first: Labelled, other: Labelled) -> None:
 
 
 def labelled_for_each(
-    request: EvaluateRequest, files: Files, targets: list[Target], settings: Settings
+    request: CohortRequest, files: Files, targets: list[Target], settings: Settings
 ) -> list[Labelled]:
     """Read one cohort for several models. Covariates go only to the models that take them."""
     for other in targets[1:]:

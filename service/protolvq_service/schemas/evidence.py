@@ -6,10 +6,10 @@ from typing import Annotated
 from protolvq.evaluation.report_types import Figure
 from protolvq.model.operating_point import OperatingPoint
 from protolvq.spaces.kinds import Ids
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, ConfigDict, Field
 
 from protolvq_service.schemas.csv_text import as_csv
-from protolvq_service.schemas.requests import REF_PATTERN, Body, Coverage, EvaluateRequest, Name, Prevalence
+from protolvq_service.schemas.requests import REF_PATTERN, Body, CohortRequest, Coverage, Prevalence
 
 MOST_COMPARED = 10
 _ROWS = [{"s1": 0.2, "s2": 0.3, "s3": 0.8, "s4": 0.7}, {"s1": 0.9, "s2": 0.7, "s3": 0.1, "s4": 0.2}]
@@ -20,20 +20,7 @@ def _example(**fields: object) -> ConfigDict:
     return ConfigDict(json_schema_extra=lambda schema: schema.update(examples=[cohort | fields]))
 
 
-class EvaluationRequest(EvaluateRequest):
-    """A labelled cohort for a trained model, and whether to keep its report."""
-
-    save_as: Name | None = Field(None, description="Keeps the report under this name; needs the train role")
-
-    @field_validator("save_as")
-    @classmethod
-    def _not_a_page(cls, name: str | None) -> str | None:
-        if name and name.endswith(".html"):
-            raise ValueError("a name cannot end in .html, which is the address of the evaluation's page")
-        return name
-
-
-class CompareRequest(EvaluateRequest):
+class CompareRequest(CohortRequest):
     """A labelled cohort with what each of the models needs."""
 
     model_config = _example(models=["example:1", "example:2"])
@@ -41,7 +28,7 @@ class CompareRequest(EvaluateRequest):
     models: list[Annotated[str, Field(pattern=f"^{REF_PATTERN}$")]] = Field(min_length=2, max_length=MOST_COMPARED)
 
 
-class RecalibrateRequest(EvaluateRequest):
+class RecalibrateRequest(CohortRequest):
     """A labelled cohort from the new site. A field that is left out stays as it is, and is met on this cohort."""
 
     model_config = _example()

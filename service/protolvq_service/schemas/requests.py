@@ -11,7 +11,7 @@ from protolvq.model.query import Label, Labels, NewObjects, Query, Share
 from protolvq.model.rule import DEFAULT_UNCLASSIFIED_BELOW
 from protolvq.spaces.kinds import Ids, Inputs
 from protolvq.spaces.metrics import Metric
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, WithJsonSchema, model_validator
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, WithJsonSchema, field_validator, model_validator
 
 NAME_PATTERN = "[A-Za-z0-9][A-Za-z0-9._-]{0,63}"
 REF_PATTERN = f"({NAME_PATTERN})(?::([0-9]{{1,9}})|@({NAME_PATTERN}))?"
@@ -134,7 +134,7 @@ class PredictRequest(Query):
     model: str = Field(pattern=f"^{REF_PATTERN}$", description="name, name:3 or name@alias")
 
 
-class EvaluateRequest(NewObjects, LabelledFileColumns):
+class CohortRequest(NewObjects, LabelledFileColumns):
     """A labelled cohort for a trained model."""
 
     model_config = ConfigDict(
@@ -152,6 +152,19 @@ class EvaluateRequest(NewObjects, LabelledFileColumns):
 
     def given(self) -> Mapping[str, Labels | None]:
         return {"label": self.labels, "group": self.groups, "subgroup": self.subgroups}
+
+
+class EvaluateRequest(CohortRequest):
+    """A labelled cohort for a trained model, and whether to keep its report."""
+
+    save_as: Name | None = Field(None, description="Keeps the report under this name; needs the train role")
+
+    @field_validator("save_as")
+    @classmethod
+    def _not_a_page(cls, name: str | None) -> str | None:
+        if name and name.endswith(".html"):
+            raise ValueError("a name cannot end in .html, which is the address of the evaluation's page")
+        return name
 
 
 class AliasRequest(Body):

@@ -12,14 +12,14 @@ from pydantic import JsonValue
 from protolvq_service.errors import ForbiddenError
 from protolvq_service.intake.cohorts import Labelled, labelled, labelled_for_each
 from protolvq_service.intake.payload import Payload, open_payload
-from protolvq_service.schemas.evidence import CompareRequest, EvaluationRequest, RecalibrateRequest
-from protolvq_service.schemas.requests import DeriveRequest, EvaluateRequest
+from protolvq_service.schemas.evidence import CompareRequest, RecalibrateRequest
+from protolvq_service.schemas.requests import CohortRequest, DeriveRequest, EvaluateRequest
 from protolvq_service.store.artefacts import Artefact, pack
 from protolvq_service.store.registry import Ref
 from protolvq_service.tasks.stores import load_target, own_store
 
 
-def _report(cohort: Labelled, request: EvaluateRequest) -> Report:
+def _report(cohort: Labelled, request: CohortRequest) -> Report:
     answers, truth, groups, subgroups = cohort
     report = external_report(
         answers.target.bundle,
@@ -38,7 +38,7 @@ def _report(cohort: Labelled, request: EvaluateRequest) -> Report:
 def evaluate(payload: Payload, ref: Ref, may_save: bool = False) -> tuple[Report, str | None]:
     """Report on a labelled cohort. Gives the report, and the name to keep it under."""
     target = load_target(ref)
-    request, files = open_payload(EvaluationRequest, payload)
+    request, files = open_payload(EvaluateRequest, payload)
     if request.save_as is not None and not may_save:
         raise ForbiddenError("save_as: keeping a report needs a key with the role train.")
     return _report(labelled(request, files, target, own_store().settings), request), request.save_as
