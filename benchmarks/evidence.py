@@ -47,7 +47,7 @@ def run(bench):
             ]
         )
     header = [
-        "Prototypes a class",
+        "Prototypes per class",
         "Sensitivity, asking 0.90",
         "Calibration slope",
         "Ambiguous",

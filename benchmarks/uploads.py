@@ -60,7 +60,7 @@ def run(_):
             helper = api.process.member("protolvq_service.tasks")
             warm = peak_bytes(helper)
             rows = [csv_row(site, client, helper, warm, size) for size in (2500, 5000)]
-            table(["N", "MB", "Seconds to 202", "Times read_csv", "ms a MB", "Peak memory, in file sizes"], rows, 2)
+            table(["N", "MB", "Seconds to 202", "Times read_csv", "ms per MB", "Peak memory, in file sizes"], rows, 2)
 
             site.start("worker")
             matrix, labels = gaussian_matrix(20_000)
