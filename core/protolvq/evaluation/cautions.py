@@ -80,7 +80,8 @@ def _sites(report: Report) -> Iterator[str]:
 
 
 def _study(report: Report) -> Iterator[str]:
-    if report.baseline and (report.baseline.auroc.value or 0) > (report.auroc.high or 1):
+    own, peer = report.auroc, report.baseline and report.baseline.auroc
+    if peer and (peer.value or 0) > (own.high or 1) and (peer.low or 0) > (own.value or 1):
         yield (
             "Nearest neighbours, which need every dissimilarity, rank clearly better. "
             "Try the algorithm auto, or more prototypes."

@@ -113,3 +113,12 @@ def test_label_and_confidence_follow_from_responsibility_and_threshold(share, th
     assert (label == 0) == (share >= threshold)
     shifted = share * (1 - threshold) / (share * (1 - threshold) + (1 - share) * threshold)
     assert confidence == pytest.approx(shifted if label == 0 else 1 - shifted)
+
+
+def test_the_baseline_is_called_better_only_where_each_interval_excludes_the_other_figure():
+    def warns(vectors, labels):
+        return "clearly better" in " ".join(validation_report(trained(vectors, labels, sigma=0.1)).warnings)
+
+    board = np.random.default_rng(0).uniform(0, 3, (200, 2))
+    assert warns(board, board.astype(int).sum(axis=1) % 2)
+    assert not any(warns(*blobs(24, gap=2.5, seed=seed)) for seed in range(8))
