@@ -57,9 +57,12 @@ def create_app(services: Services) -> Gate:
         redirect_slashes=False,
         # Swagger UI would otherwise send the description to an online validator.
         swagger_ui_parameters={"validatorUrl": None},
+        # Where OpenTelemetry is set up, FastAPI would export the messages of errors, which can quote patient data.
+        telemetry={"tracing": False, "metrics": False, "logs": False},
     )
-    for module in (predictions, jobs, models, pages, evidence, operations, inference):
-        app.include_router(module.router)
+    # One flat list with /predict first: routes are tried in turn, and included routers are matched twice.
+    modules = (predictions, jobs, models, pages, evidence, operations, inference)
+    app.router.routes[:0] = [route for module in modules for route in module.router.routes]
     for kind in (ProtoLVQError, HTTPException, RequestValidationError, ClientDisconnect, Exception):
         app.add_exception_handler(kind, refuse)
     description = describe(app)

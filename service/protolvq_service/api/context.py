@@ -94,15 +94,20 @@ def visit_of(request: Request) -> Visit:
     return visit
 
 
+def admit(request: Request, role: Role, action: str | None = None) -> Visit:
+    """Refuse a caller below `role`."""
+    visit = visit_of(request)
+    visit.action = action
+    if visit.role is None or not visit.role.includes(role):
+        raise ForbiddenError(f"This needs a key with the role {role}; this key's role is {visit.role}.")
+    return visit
+
+
 def allow(role: Role, action: str | None = None) -> params.Depends:
-    """A route's `visit` argument, which refuses callers below `role`."""
+    """Give `admit` as a route's `visit` argument, so that it runs before the other arguments are checked."""
 
     async def check(request: Request) -> Visit:
-        visit = visit_of(request)
-        visit.action = action
-        if visit.role is None or not visit.role.includes(role):
-            raise ForbiddenError(f"This needs a key with the role {role}; this key's role is {visit.role}.")
-        return visit
+        return admit(request, role, action)
 
     return params.Depends(check)
 

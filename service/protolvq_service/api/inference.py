@@ -8,12 +8,13 @@ from fastapi import APIRouter, Depends, Header, Path, Request, Response
 from protolvq import __version__
 from pydantic import BaseModel
 
-from protolvq_service.api.context import Reader
+from protolvq_service.api.context import Reader, Visit, allow
 from protolvq_service.api.openapi import takes
-from protolvq_service.api.predictions import Predictor, answer_here, answer_in_helper
+from protolvq_service.api.predictions import answer_here, answer_in_helper
 from protolvq_service.api.threads import in_thread
 from protolvq_service.intake import outputs, tensors
 from protolvq_service.intake.answers import is_quick
+from protolvq_service.store.keys import Role
 from protolvq_service.store.registry import Ref
 from protolvq_service.tasks import predictions as tasks
 
@@ -82,7 +83,7 @@ def _add_model_routes(path: str, reference: Callable[..., Awaitable[Ref]]) -> No
         openapi_extra=takes(tensors.InferenceRequest),
     )
     async def infer(
-        visit: Predictor,
+        visit: Annotated[Visit, allow(Role.PREDICT, "predict")],
         ref: Annotated[Ref, model],
         request: Request,
         header_length: Annotated[int | None, Header(alias="Inference-Header-Content-Length", ge=1, lt=2**40)] = None,

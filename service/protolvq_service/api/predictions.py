@@ -4,13 +4,13 @@ import os
 from collections.abc import Callable, Iterator
 from io import BytesIO
 from pathlib import Path
-from typing import IO, Annotated
+from typing import IO
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import StreamingResponse
 
 from protolvq_service.api.bodies import Start
-from protolvq_service.api.context import Visit, allow
+from protolvq_service.api.context import Visit, admit
 from protolvq_service.api.openapi import takes
 from protolvq_service.api.sharing import unless_gone
 from protolvq_service.intake.answers import Tally, is_quick, write_predictions
@@ -21,7 +21,6 @@ from protolvq_service.store.keys import Role
 from protolvq_service.tasks import predictions as tasks
 
 router = APIRouter(tags=["predictions"])
-Predictor = Annotated[Visit, allow(Role.PREDICT, "predict")]
 _JSON = "application/json"
 _PIECE_BYTES = 1 << 20
 
@@ -59,8 +58,9 @@ async def answer_in_helper(
 
 
 @router.post("/predict", response_model=Predictions, openapi_extra=takes(PredictRequest, files=True))
-async def predict(request: Request, visit: Predictor) -> Response:
+async def predict(request: Request) -> Response:
     """Score new objects from their dissimilarities to the prototypes, or from the objects themselves."""
+    visit = admit(request, Role.PREDICT, "predict")
     services = visit.services
     if (start := await services.bodies.begin(request)).is_small:
         query = parse_json(PredictRequest, start.content)
