@@ -37,6 +37,14 @@ def test_serving_a_model_imports_neither_numba_nor_scikit_learn():
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 
+@pytest.mark.parametrize(
+    ("module", "unneeded"), [("protolvq_service.intake.training", "sklearn"), ("protolvq_service.cli", "scipy.spatial")]
+)
+def test_a_process_does_not_wait_for_libraries_that_it_may_never_use(module, unneeded):
+    code = f"import sys, {module}; print({unneeded!r} in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
+
+
 def test_model_selection_tools_take_a_precomputed_matrix():
     vectors, labels = blobs(90, gap=3)
     matrix, model = cdist(vectors, vectors), MedianROCLVQ(sigma=0.1, metric="precomputed")

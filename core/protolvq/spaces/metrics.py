@@ -6,7 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
-from scipy.spatial.distance import cdist
+import scipy
 
 from protolvq.data.arrays import Bools, Floats
 from protolvq.data.checks import Names, name_of
@@ -44,8 +44,14 @@ class MetricEntry:
     terms: Callable[[Floats, Floats], Floats] | None = None
 
 
+def _cdist(rows: Floats, columns: Floats, metric: str = "euclidean") -> Floats:
+    # SciPy loads `spatial` on first use. That takes 0.3 s, which a command that measures nothing is spared.
+    values: Floats = scipy.spatial.distance.cdist(rows, columns, metric)
+    return values
+
+
 def _angular(name: str, rows: Floats, columns: Floats) -> Floats:
-    values: Floats = cdist(rows, columns, name)
+    values = _cdist(rows, columns, name)
     # These are 1 - something, so an object's distance to itself comes out as rounding noise.
     values[values < 1e-12] = 0
     # A vector can land on a fold's mean, where it has no direction.
@@ -87,9 +93,9 @@ def _gower(rows: Floats, columns: Floats) -> Floats:
 
 
 METRICS: dict[str, MetricEntry] = {
-    "euclidean": MetricEntry(partial(cdist, metric="euclidean"), standardized=True, euclidean_power=1),
-    "sqeuclidean": MetricEntry(partial(cdist, metric="sqeuclidean"), standardized=True, euclidean_power=2),
-    "manhattan": MetricEntry(partial(cdist, metric="cityblock"), standardized=True),
+    "euclidean": MetricEntry(partial(_cdist, metric="euclidean"), standardized=True, euclidean_power=1),
+    "sqeuclidean": MetricEntry(partial(_cdist, metric="sqeuclidean"), standardized=True, euclidean_power=2),
+    "manhattan": MetricEntry(partial(_cdist, metric="cityblock"), standardized=True),
     "cosine": MetricEntry(
         partial(_angular, "cosine"), undefined_for=(lambda rows: np.asarray(~rows.any(axis=1)), "is all zeros")
     ),
@@ -97,7 +103,7 @@ METRICS: dict[str, MetricEntry] = {
         partial(_angular, "correlation"), undefined_for=(lambda rows: np.ptp(rows, axis=1) == 0, "is constant")
     ),
     "braycurtis": MetricEntry(
-        partial(cdist, metric="braycurtis"),
+        partial(_cdist, metric="braycurtis"),
         kinds=("vectors", "abundances"),
         takes_negatives=False,
         undefined_for=(
@@ -108,7 +114,7 @@ METRICS: dict[str, MetricEntry] = {
     ),
     "jaccard": MetricEntry(_jaccard, ("vectors", "abundances"), takes_negatives=False, terms=_jaccard_terms),
     "aitchison": MetricEntry(
-        lambda rows, columns: cdist(_log_ratios(rows), _log_ratios(columns)),
+        lambda rows, columns: _cdist(_log_ratios(rows), _log_ratios(columns)),
         kinds=("abundances",),
         terms=lambda row, others: (_log_ratios(row) - _log_ratios(others)) ** 2,
     ),

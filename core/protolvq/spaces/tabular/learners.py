@@ -1,18 +1,21 @@
-"""Forests and logistic regressions, each with logits for the training objects that it did not see."""
+"""Forests and logistic regressions, each with logits for the training objects that it did not see.
+
+scikit-learn is imported inside the functions: it takes a second, which checking a request need not spend.
+"""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from sklearn import config_context
-from sklearn.linear_model import LogisticRegression
-from sklearn.tree import DecisionTreeClassifier
 
 from protolvq.data.arrays import Floats, Ints
 from protolvq.data.folds import folds_up_to
 from protolvq.data.runtime import Runtime
 from protolvq.spaces.tabular.forest import DEEPEST, WHOLE_VOTE, Forest, as_logits
 from protolvq.spaces.tabular.plan import TreeStyle
+
+if TYPE_CHECKING:
+    from sklearn.tree import DecisionTreeClassifier
 
 # These three bound a model's size and its training time, whatever the size of the cohort.
 _MOST_DRAWN = 10_000
@@ -59,7 +62,7 @@ def _joined(trees: list[Forest]) -> Forest:
     )
 
 
-def _flat(grown: DecisionTreeClassifier) -> Forest:
+def _flat(grown: "DecisionTreeClassifier") -> Forest:
     tree = grown.tree_
     children = np.column_stack([tree.children_left, tree.children_right])
     is_leaf = children[:, 0] < 0
@@ -74,6 +77,9 @@ def _flat(grown: DecisionTreeClassifier) -> Forest:
 
 def grow_forest(lesson: Lesson, style: TreeStyle, runtime: Runtime) -> Learned:
     """Grow each tree on a bootstrap of whole groups. scikit-learn's forests draw single rows, which leaks patients."""
+    from sklearn import config_context
+    from sklearn.tree import DecisionTreeClassifier
+
     size, width = lesson.features.shape
     features, strata = np.ascontiguousarray(lesson.features, np.float32), _strata(lesson)
     n_trees = int(np.clip(150_000 // size, 100, 300))
@@ -107,6 +113,8 @@ def grow_forest(lesson: Lesson, style: TreeStyle, runtime: Runtime) -> Learned:
 
 
 def _regression(features: Floats, labels: Ints, freedom: float) -> tuple[Floats, Floats]:
+    from sklearn.linear_model import LogisticRegression
+
     fitted = LogisticRegression(C=freedom, max_iter=2000).fit(features, labels)
     if len(fitted.classes_) > 2:
         return fitted.coef_, fitted.intercept_
