@@ -29,6 +29,11 @@ def series_job(path, seed):
     return job({"series": path}, validation={"folds": 0}, seed=seed, **positive)[1:]
 
 
+def flagged(bundle, series):
+    answers = predict(Query(series=series.tolist()), Target(bundle, "model", True))["predictions"]
+    return np.mean([answer["reason"] == "outlier" for answer in answers])
+
+
 def series_set(bench, path):
     other = path.with_name(path.name.replace("_TRAIN", "_TEST"))
     known, new = np.loadtxt(path), np.loadtxt(other)
@@ -40,7 +45,8 @@ def series_set(bench, path):
         answers = predict(Query(), Target(bundle, "model", True), {"series": other})["predictions"]
         right = np.mean([int(answer["label"]) for answer in answers] == new[:, 0])
         outliers = np.mean([answer["reason"] == "outlier" for answer in answers])
-        runs.append([right, accuracy, own_seconds, seconds, len(bundle.prototype_ids), outliers])
+        mistaken = [flagged(bundle, series) for series in (-new[:, 1:], new[:, :0:-1])]
+        runs.append([right, accuracy, own_seconds, seconds, len(bundle.prototype_ids), outliers, *mistaken])
     return np.mean(runs, axis=0)
 
 
@@ -71,7 +77,17 @@ def run(bench):
     rows = np.array([series_set(bench, path) for path in paths])
     names = [path.name.partition("_")[0] for path in paths]
     table(
-        ["Set", "Accuracy", "MiniRocket", "CPU seconds", "MiniRocket's", "Prototypes", "Flagged"],
+        [
+            "Set",
+            "Accuracy",
+            "MiniRocket",
+            "CPU seconds",
+            "MiniRocket's",
+            "Prototypes",
+            "Flagged",
+            "Inverted",
+            "Reversed",
+        ],
         [[name, *row] for name, row in zip([*names, "mean"], [*rows, rows.mean(axis=0)], strict=True)],
     )
     print(

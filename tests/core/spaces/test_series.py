@@ -133,6 +133,7 @@ def test_a_caller_can_repeat_dtw_from_the_listed_prototypes():
         (lambda x: x * 1000, "units"),
         (lambda x: x * 0, "flat"),
         (lambda x: x + 20, "baseline"),
+        (lambda x: -x, "upside down"),
         (lambda x: x[:15], "shorter"),
         (lambda x: np.random.default_rng(0).permutation(x), "noisier"),
         (lambda x: np.where(np.arange(len(x)) % 9, np.nan, x), "missing"),
@@ -142,6 +143,38 @@ def test_an_implausible_series_is_flagged(model, change, words):
     answer = model.predict(series=[change(np.array(bumps(1, seed=1)[0][0]))])["predictions"][0]
     assert answer["reason"] == "outlier"
     assert words in answer["reason_detail"]
+
+
+def beats(size, seed):
+    """Two leads of different shapes: a quick rise with a slow fall, and a late dip."""
+    rng, time = np.random.default_rng(seed), np.linspace(0, 1, 60)
+    shapes = np.array([12 * time * np.exp(-6 * time), -np.exp(-(((time - 0.7) / 0.1) ** 2))])
+    return shapes - shapes.mean(axis=1, keepdims=True) + 0.05 * rng.normal(size=(size, 2, 60))
+
+
+@pytest.mark.parametrize("metric", ["convolution", "dtw"])
+def test_a_wrong_sign_direction_or_order_of_channels_is_named(metric):
+    model = loaded(series=beats(40, 0).tolist(), labels=[0, 1] * 20, feature_names=["I", "II"], metric=metric)
+    new = beats(20, 1)
+
+    def details(series):
+        return {str(each["reason_detail"]) for each in model.predict(series=series)["predictions"]}
+
+    assert not any("looks" in each for each in details(new))
+    for mistaken, words in (
+        (new * [[1], [-1]], "channel II looks upside down"),
+        (new[:, :, ::-1], "reversed in time"),
+        (new[:, ::-1], "looks like another channel"),
+    ):
+        assert all(words in each for each in details(mistaken))
+
+
+def test_a_class_that_is_another_upside_down_is_not_flagged():
+    signs = np.array([1, -1] * 20)[:, None, None]
+    model = loaded(series=(beats(40, 0) * signs).tolist(), labels=[0, 1] * 20)
+    answers = model.predict(series=beats(40, 1) * signs)["predictions"]
+    assert [each["label"] for each in answers] == ["0", "1"] * 20
+    assert not any("looks" in str(each["reason_detail"]) for each in answers)
 
 
 def test_gaps_and_declared_codes_are_bridged_with_a_warning():

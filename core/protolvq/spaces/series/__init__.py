@@ -38,6 +38,7 @@ from protolvq.spaces.series.convolutions import Convolutions, channel_scales
 from protolvq.spaces.series.explaining import as_json, telling_parts, trace
 from protolvq.spaces.series.measures import MOST_WARPED_POINTS, Convolved, Warping
 from protolvq.spaces.series.plausibility import SHAPE, trait_table, traits
+from protolvq.spaces.series.posture import Posture
 from protolvq.spaces.traits import Ranges
 
 _MEASURES: dict[str, type[Warping] | type[Convolved]] = {each.name: each for each in (Warping, Convolved)}
@@ -86,6 +87,8 @@ class SeriesSpace(Space):
         Each channel's typical spread in training.
     ranges : Ranges
         The plausible traits of a series.
+    posture : Posture
+        The checks for a series that is upside down, backwards or has its channels mixed up.
     shape : Ranges or None
         The plausible novelty of its convolution features, where the measure has such.
     """
@@ -94,6 +97,7 @@ class SeriesSpace(Space):
     prototypes: np.ndarray
     spread: Floats
     ranges: Ranges
+    posture: Posture
     shape: Ranges | None
 
     kind = "series"
@@ -165,7 +169,8 @@ class SeriesSpace(Space):
                 f"series {name_of(objects.ids, 0)} has {len(values[0])} channels of {values[0].shape[1]} points, but "
                 f"{names.ref} takes {len(channels)} channels. Send one list of points for each channel."
             )
-        doubts = self.ranges.doubts(trait_table(values, self.spread), traits(channels))
+        doubts = self.posture.doubts(values, channels)
+        doubts |= self.ranges.doubts(trait_table(values, self.spread), traits(channels))
         if isinstance(self.metric, Warping):
             _check_warpable(objects)
         elif self.shape is not None:
@@ -212,6 +217,7 @@ class SeriesSpace(Space):
             "lengths": np.array([series.shape[1] for series in self.prototypes]),
             "spread": self.spread,
             "ranges": self.ranges.write(),
+            "posture": self.posture.write(),
             "shape": self.shape and self.shape.write(),
         }
 
@@ -228,6 +234,7 @@ class SeriesSpace(Space):
             object_array(map(np.ascontiguousarray, np.split(points, ends[:-1], axis=1))),
             spread,
             Ranges.read(source["ranges"], len(traits(_channel_names(None, len(spread))))),
+            Posture.read(source["posture"], len(spread)),
             Ranges.read(source["shape"], 1) if stored.has(source, "shape") else None,
         )
 
@@ -242,9 +249,10 @@ def _learn(metric: str | None, cohort: RawCohort, runtime: Runtime) -> Cohort:
     values = cohort.values[examples.rows]
     spread, warping = channel_scales(values)[1], Warping.fit(values)
     ranges = Ranges.fit(trait_table(values, spread), traits(_channel_names(None, len(spread))))
+    posture = Posture.fit(values, examples.labels)
 
     def space(measure: Warping | Convolved, shape: Ranges | None, rows: Ints) -> Space:
-        return SeriesSpace(measure, object_array(map(filled, cohort.values[rows])), spread, ranges, shape)
+        return SeriesSpace(measure, object_array(map(filled, cohort.values[rows])), spread, ranges, posture, shape)
 
     if metric != Warping.name:
         convolutions = Convolutions.fit(values, runtime.rng())
