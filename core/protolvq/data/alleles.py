@@ -7,6 +7,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from protolvq.data.cells import SPREADSHEET_ERROR
 from protolvq.data.checks import Names, name_of
 from protolvq.data.objects import as_text
 from protolvq.errors import InvalidInputError, LimitExceededError, quoted
@@ -43,7 +44,7 @@ def checked_sequences(texts: Iterable[str], ids: Names) -> np.ndarray:
 def as_allele(cell: str | float | None) -> str | None:
     """Give a cell's allele: "" for a missing one, and None for what can be no allele."""
     text = as_text(cell).strip()
-    if len(text) > _LONGEST_ALLELE:
+    if len(text) > _LONGEST_ALLELE or SPREADSHEET_ERROR.fullmatch(text):
         return None
     if _DECIMAL.fullmatch(text):
         if not (number := float(text.replace(",", "."))).is_integer():
@@ -70,7 +71,7 @@ def checked_profiles(rows: Iterable[Sequence[object]], ids: Names, loci: Names) 
             locus = profile.index(None)
             raise InvalidInputError(
                 f"profile {name} has {quoted(row[locus])} at locus {name_of(loci, locus)}, which is no allele. "
-                "Send measurements as vectors or records."
+                "Correct it, or leave it empty. Measurements go in as vectors or records."
             )
         if not any(profile):
             raise InvalidInputError(f"profile {name} is empty: every locus is missing. Leave it out.")

@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from typing import cast
@@ -21,6 +22,10 @@ MOST_CELLS = 50_000_000
 
 BOUND = re.compile(r"^\s*([<>]=?|[\u2264\u2265])\s*")
 """What a laboratory writes before a value that is beyond its assay's range."""
+SPREADSHEET_ERROR = re.compile(r"\s*#(DIV/0!|REF!|VALUE!|WERT!|NAME\?|NUM!|NULL!|NV|#+)\s*", re.I)
+"""What a spreadsheet shows for a formula that failed, or in a column that is too narrow."""
+_WITH_UNIT = re.compile(r"[-+]?\d+(?:[.,]\d+)?(?: ?(%|[mk]?g|[mc]?m|ml|y|yrs?|mmhg)| ([^\d\s]{1,12}))", re.I)
+_MOST_DOSES = 10
 _NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?|[-+]?inf(inity)?", re.I | re.ASCII)
 # "none" is left out: it is a category as often as a gap.
 _GAPS = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "?", "-", "."}
@@ -57,7 +62,12 @@ def holds_numbers(column: Iterable[Cell]) -> bool:
     words = sum(isinstance(cell, str) and not _NUMBER.fullmatch(BOUND.sub("", cell).strip()) for cell in distinct)
     # Bands such as "<40" and ">40" must stay apart.
     bounds = sum(isinstance(cell, str) and bool(BOUND.match(cell)) for cell in distinct)
-    return words + bounds == 0 or len(distinct) - words - bounds > max(5, 2 * words)
+    if words + bounds == 0 or len(distinct) - words - bounds > max(5, 2 * words):
+        return True
+    # Many values such as "80 kg" are measurements, which as categories would lose their order. A few may be doses.
+    found = (_WITH_UNIT.fullmatch(cell.strip()) for cell in distinct if isinstance(cell, str))
+    units = Counter((match[1] or match[2]).casefold() for match in found if match)
+    return max(units.values(), default=0) > max(_MOST_DOSES, len(distinct) / 2)
 
 
 def blank_codes(values: np.ndarray, codes: Collection[str]) -> None:

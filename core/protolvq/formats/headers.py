@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterator
 from itertools import chain, islice
 
+from protolvq.data.cells import SPREADSHEET_ERROR
 from protolvq.errors import InvalidInputError
 from protolvq.formats.numbers import is_missing, is_number
 from protolvq.formats.row import Row
@@ -13,9 +14,7 @@ _ID_NAME = re.compile(
     r"#?(|(?i:id|(sample|patient|subject|object|record)[ _.-]?(id|name)?|.+[ _.-]id|iid|name|index|unnamed: 0))"
     r"|.+[a-z]I[Dd]"
 )
-_SPOILT = re.compile(
-    r"#(DIV/0!|REF!|VALUE!|WERT!|NAME\?|NUM!|NULL!|NV|#+)|[<>\u2264\u2265]=? ?([-\d.,]+|L?LO[DQ]|ULOQ)", re.I
-)
+_SPOILT = re.compile(rf"{SPREADSHEET_ERROR.pattern}|[<>\u2264\u2265]=? ?([-\d.,]+|L?LO[DQ]|ULOQ)", re.I)
 
 
 def is_spoilt(cell: str) -> bool:

@@ -25,6 +25,15 @@ def _log_span(low: Floats, high: Floats) -> Floats:
     return np.asarray(np.log(np.maximum(ratios, 2)))
 
 
+def log_floor(low: Floats, high: Floats, spans: float) -> Floats:
+    """Give the value so many spans below a positive range on the log scale, or -inf where that scale says nothing.
+
+    A smaller unit brings a value near 0, which on the plain scale is often not far below the range.
+    """
+    drop = max(spans, _SMALLEST_LOG_MARGIN) * _log_span(low, high)
+    return np.where(drop < np.log(_DEEPEST_DROP), low * np.exp(-drop), -np.inf)
+
+
 def _excess(values: Floats, low: Floats, high: Floats) -> Floats:
     """How many spans each value lies outside its feature's range."""
     beyond = np.divide(np.maximum(values - high, low - values), high - low, out=np.zeros(low.shape), where=high > low)
@@ -50,9 +59,8 @@ class Ranges:
             np.maximum.at(excess, vectors.argmax(axis=0), _excess(high, low, ordered[-2]))
         held_out = 1.5 * float(np.quantile(excess, 1 - _SHARE_FLAGGED, method="weibull"))
         needed = min(max(held_out, 20 / count), 1e6)
-        margin, drop = max(needed, _SMALLEST_MARGIN), max(needed, _SMALLEST_LOG_MARGIN) * _log_span(low, high)
-        least = low - margin * (high - low)
-        least = np.where(drop < np.log(_DEEPEST_DROP), np.maximum(least, low * np.exp(-drop)), least)
+        margin = max(needed, _SMALLEST_MARGIN)
+        least = np.maximum(low - margin * (high - low), log_floor(low, high, needed))
         # A constant feature has no span to go by.
         varies = high > low
         return cls(

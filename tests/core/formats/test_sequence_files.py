@@ -72,6 +72,7 @@ def test_allele_profiles(read, content):
         ("id,adk,fumC\na,1,2\nb,3,4\n", {}, "set metric to hamming"),
         ("1\t0.5\t1.5\n2\t0.25\t1.5\n", {}, "series or vectors"),
         ("id,crp,bmi\na,1.5,22\nb,3,24\n", {"options": HAMMING}, "'a' has '1.5' at locus 'crp'"),
+        ("id,a,b\nx,1,2\ny,#REF!,2\n", {"options": HAMMING}, "'y' has '#REF!' at locus 'a'"),
         ("id,a,b,c\nx,1,2,3\ny,1,2\n", {"options": HAMMING}, "line 3"),
     ],
 )

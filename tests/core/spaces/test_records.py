@@ -44,6 +44,7 @@ def test_a_values_spelling_does_not_matter(model, spelled):
         ({"ward": "east"}, "'ward' has a category unseen"),
         ({"clinic": 15}, "'clinic' has a category unseen"),
         ({"age": 600}, "'age' has a value far outside"),
+        ({"age": 0.5}, "'age' has a value far outside"),
         ({"crp": -1}, "'crp' has a value far outside"),
         ({"crp": None, "ward": None, "age": None}, "most of what the model goes by"),
     ],
@@ -68,12 +69,47 @@ def test_an_absent_field_is_a_gap_with_a_warning(model):
         (USUAL | {"crp": "pending"}, "row 'x', field 'crp' is 'pending'"),
         (USUAL | {"crp": [1, 2]}, "row 'x', field 'crp' is not a number"),
         (USUAL | {"crp": "1e999"}, "row 'x', field 'crp' .* finite"),
+        (USUAL | {"ward": "#REF!"}, "row 'x', field 'ward' is '#REF!', which is a spreadsheet's error"),
         ({"CRP": 5, "age": 50}, "lacks the field 'crp', but has 'CRP'"),
     ],
 )
 def test_bad_records_are_named(model, row, message):
     with pytest.raises(InvalidInputError, match=message):
         model.predict(records=[row], ids=["x"])
+
+
+def with_field(name, cells):
+    return record_body(records=[row | {name: cell} for row, cell in zip(records(100), cells, strict=True)])
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (["#DIV/0!", *[0, 1, 1] * 33], "row 'p0', field 'extra' is '#DIV/0!'"),
+        ([f"{40 + i % 30}%" for i in range(100)], "'40%'.*without a unit"),
+        ([f"{60 + i / 4} kg" for i in range(100)], "'60.0 kg'.*without a unit"),
+    ],
+)
+def test_numbers_never_turn_into_categories_unasked(cells, message):
+    with pytest.raises(InvalidInputError, match=message):
+        built(with_field("extra", cells))
+
+
+def test_a_few_doses_are_categories():
+    model = loaded(with_field("dose", ["10 mg", "20 mg"] * 25 + ["40 mg"] * 50))
+    assert model.prototypes()["categories"]["dose"] == ["10 mg", "20 mg", "40 mg"]
+
+
+def test_a_smaller_unit_is_flagged_by_name_even_where_zero_is_near():
+    rng = np.random.default_rng(0)
+    model, new = loaded(with_field("creatinine", rng.lognormal(4.4, 0.3, 100).tolist())), rng.lognormal(4.4, 0.3, 60)
+
+    def details(values):
+        rows = [row | {"creatinine": value} for row, value in zip(NEW, values.tolist(), strict=True)]
+        return ["'creatinine'" in str(each["reason_detail"]) for each in model.predict(records=rows)["predictions"]]
+
+    assert not any(details(new))
+    assert all(details(new / 88.4))
 
 
 def test_what_is_no_measurement_is_named_and_left_out():

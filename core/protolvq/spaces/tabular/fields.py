@@ -11,6 +11,7 @@ from protolvq.data import stored
 from protolvq.data.arrays import Bools, Floats, Ints
 from protolvq.data.stored import Document
 from protolvq.spaces.metrics import Metric
+from protolvq.spaces.ranges import log_floor
 from protolvq.spaces.tabular.measure import Encoding
 from protolvq.spaces.tabular.plan import Plan, TreeStyle
 
@@ -81,6 +82,7 @@ def _plausible(known: Floats, feature: _Feature) -> tuple[float, float]:
         low, high = np.sinh(np.clip(np.arcsinh(ends / feature.parameter) + margin, -300, 300)) * feature.parameter
     else:
         low, high = ends + margin
+    low = max(low, float(log_floor(ends[:1], ends[1:], _ENOUGH_VALUES / len(known))[0]))
     return max(low, 0 if ends[0] >= 0 and len(known) >= _ENOUGH_VALUES else -_LARGEST), min(high, _LARGEST)
 
 

@@ -11,7 +11,7 @@ from pydantic import JsonValue
 
 from protolvq.data import stored
 from protolvq.data.arrays import Bools, Floats
-from protolvq.data.cells import Cell, as_number, category_key, holds_numbers, is_gap
+from protolvq.data.cells import SPREADSHEET_ERROR, Cell, as_number, category_key, holds_numbers, is_gap
 from protolvq.data.checks import LARGEST_FEATURE, name_of
 from protolvq.data.ids import positions
 from protolvq.data.objects import Objects, numbered
@@ -21,6 +21,11 @@ from protolvq.spaces.description import Admitted
 from protolvq.spaces.tabular.fields import UNSEEN, Fields
 
 Category = str | bool | float
+_NO_NUMBER = (
+    "but the field holds finite numbers, written without a unit. Correct it or leave it empty. In training, "
+    "missing_values declares a code for a gap, and categorical a field of categories."
+)
+_AN_ERROR = "which is a spreadsheet's error. Correct it or leave it empty."
 
 
 def _categories(column: np.ndarray) -> list[Category]:
@@ -74,6 +79,8 @@ class Schema:
         if self.categories[field] is None:
             number = as_number(cell)
             return None if number is None or abs(number) > LARGEST_FEATURE else number
+        if isinstance(cell, str) and SPREADSHEET_ERROR.fullmatch(cell):
+            return None
         return np.nan if is_gap(cell) else self._codes[field].get(category_key(cell), UNSEEN)
 
     def _in_order(self, objects: Objects) -> np.ndarray:
@@ -88,7 +95,7 @@ class Schema:
         return objects.values
 
     def rows(self, objects: Objects) -> Floats:
-        """Give numbers, codes of categories, and NaN for gaps. Text in a numeric field is refused."""
+        """Give numbers, codes of categories, and NaN for gaps. Error cells and text among numbers are refused."""
         cells = self._in_order(objects)
         rows = np.empty(cells.shape)
         for field, column in enumerate(cells.T.tolist()):
@@ -96,10 +103,10 @@ class Schema:
             coded = [codes[cell] for cell in column]
             if None in codes.values():
                 row = coded.index(None)
+                problem = _NO_NUMBER if self.categories[field] is None else _AN_ERROR
                 raise InvalidInputError(
                     f"{objects.kind}: row {name_of(objects.ids, row)}, field {quoted(self.names[field])} is "
-                    f"{quoted(column[row])}, but the field holds finite numbers. Correct it or leave it empty. In "
-                    "training, missing_values declares a code for a gap, and categorical a field of categories."
+                    f"{quoted(column[row])}, {problem}"
                 )
             rows[:, field] = coded
         return rows
