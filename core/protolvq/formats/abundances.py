@@ -2,10 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from itertools import chain
 
+import numpy as np
+
+from protolvq.data.arrays import Floats
 from protolvq.data.counts import KIND, check_size, taxon_names
 from protolvq.data.objects import Objects, numbered
 from protolvq.data.reading import Notes, Reading
@@ -143,6 +146,20 @@ def _without_mothurs_own(grid: Grid) -> Grid:
     return _picked(grid, [1, *range(3, len(grid.header))])
 
 
+def _refuse_points_of_thousands(values: Floats, describe: Callable[[int, int], str]) -> None:
+    """Counts written as 1.459 would be read as fractions: whole numbers below 1000, and a few with three decimals."""
+    if not values.max() < 1000 or np.isclose(values.sum(axis=1), 100, rtol=0.01).all():
+        return
+    fractions = values[is_fraction := values % 1 > 0]
+    if not 0 < 2 * len(fractions) < np.count_nonzero(values) or fractions.min() < 1:
+        return
+    if (fractions.round(3) == fractions).all() and (fractions.round(2) != fractions).mean() > 0.5:
+        raise InvalidInputError(
+            f"{describe(*np.argwhere(is_fraction)[0])} is {fractions[0]:.3f}, among whole counts that are all below "
+            "1000, so its point may mark thousands. Save the file without thousands separators."
+        )
+
+
 def _objects(grid: Grid, source: Source, places: dict[str, int], reading: Reading) -> Objects:
     """Read a grid with one row per sample."""
     header, at = grid.header, places.get("id")
@@ -176,6 +193,7 @@ def _objects(grid: Grid, source: Source, places: dict[str, int], reading: Readin
     )
     names = taxon_names([header[i] for i in taxa], len(taxa), "the taxa")
     values = numbers.finish().reshape(len(rows), -1)
+    _refuse_points_of_thousands(values, describe)
     return Objects(KIND, values, text.pop("id", None), names, text, warnings, reading)
 
 
@@ -213,6 +231,11 @@ def _from_grid(grid: Grid, source: Source, known_ids: Collection[str]) -> Object
         )
     grid = _with_names_first(grid)
     if _has_taxa_in_rows(grid, source, known_ids):
+        if grid.header[0] in known_ids and all(map(is_number, grid.column(0))):
+            raise InvalidInputError(
+                f"its first column holds the counts of {quoted(grid.header[0])}, so the taxa have no names. Add a "
+                "first column that names them."
+            )
         return _from_columns(grid, source)
     return _from_rows(grid, source, known_ids, "a table with samples in rows and taxa in columns")
 

@@ -1,12 +1,14 @@
-"""Rows that stand in a table and are no objects: comments, QIIME's directives and closing totals."""
+"""Rows that stand in a table and are no objects: comments, QIIME's directives, units and closing totals."""
 
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from itertools import chain, islice
 
+from protolvq.data.cells import as_number
 from protolvq.data.reading import Notes, counted
 from protolvq.formats.headers import HEAD_ROWS, holds_numbers
+from protolvq.formats.numbers import is_number
 from protolvq.formats.row import Row
 
 _NUMBERED_ID = re.compile(r"#\s*[^#\s]*\d\S*")
@@ -69,6 +71,20 @@ def with_declared_gaps(rows: Iterable[Row]) -> Iterator[Row]:
         elif gaps := {i for i in places if i < len(row.cells) and row.cells[i].strip().casefold() in _INSDC_TERMS}:
             row = Row(row.line, ["" if i in gaps else cell for i, cell in enumerate(row.cells)], row.width)
         yield row
+
+
+def _gives_units(row: Row, later: Row) -> bool:
+    """Whether a row has no number at all, and words where a later row has numbers. Without a name, one word will do."""
+    pairs = zip(row.cells, later.cells, strict=False)
+    words = sum(as_number(cell) is None and is_number(below) for cell, below in pairs)
+    return words > bool(row.name or not later.name) and not any(map(is_number, row.cells))
+
+
+def without_units(body: list[Row], notes: Notes) -> list[Row]:
+    """Leave out the rows of units or descriptions between a header and its values, with a warning."""
+    count = next((i for i, row in enumerate(body[:-1]) if not _gives_units(row, body[-1])), max(len(body) - 1, 0))
+    notes.leave_rows(count, "of units or descriptions below the header", warn=True)
+    return body[count:]
 
 
 def _title(row: Row) -> str:

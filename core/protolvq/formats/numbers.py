@@ -40,6 +40,14 @@ def _grammar(decimal: str) -> str:
     return rf"^[-+]?(inf|infinity|({whole}([{decimal}]\d*)?|[{decimal}]\d+)(e[-+]?\d+)?)$"
 
 
+_WELL_FORMED = re.compile(f"{_grammar('.')}|{_grammar(',')}", re.I)
+
+
+def is_well_formed(cell: str) -> bool:
+    """Tell a number under either decimal mark from what only looks like one, such as the date 10.01.2024."""
+    return _WELL_FORMED.fullmatch(cell.strip().replace("\u2212", "-")) is not None
+
+
 def _first(mask: pa.Array) -> int:
     """-1 where none is true."""
     return int(pc.index(pc.fill_null(mask, False), True).as_py())

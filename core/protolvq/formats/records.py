@@ -6,7 +6,7 @@ from itertools import chain
 
 import numpy as np
 
-from protolvq.data.cells import BOUND, as_number, check_size, is_gap
+from protolvq.data.cells import BOUND, check_size, is_gap
 from protolvq.data.ids import check_names
 from protolvq.data.objects import Objects, as_text
 from protolvq.data.reading import Notes, Reading
@@ -15,21 +15,13 @@ from protolvq.errors import InvalidInputError, listing, quoted
 from protolvq.formats.columns import LABEL_NAMES, id_place, locate, name_key, split_header
 from protolvq.formats.grid import Grid, fill_grid, refuse_sequences
 from protolvq.formats.headers import holds_numbers, names_an_id_column, peek
-from protolvq.formats.margins import without_summaries
-from protolvq.formats.numbers import MissingCodes, Numbers, is_number
+from protolvq.formats.margins import without_summaries, without_units
+from protolvq.formats.numbers import MissingCodes, Numbers, is_well_formed
 from protolvq.formats.objects import labelled_ids
-from protolvq.formats.row import Row
 from protolvq.formats.sheet import read_sheet
 
 _REDCAP_OWN = re.compile(r"redcap_\w+|complete\?|event name|repeat inst(rument|ance)|survey (identifier|timestamp)")
 _LONGEST_NUMBER = 15
-
-
-def _gives_units(row: Row, later: Row) -> bool:
-    """Whether a row has no number at all, and words in several places where a later row has numbers."""
-    pairs = zip(row.cells, later.cells, strict=False)
-    words = sum(as_number(cell) is None and is_number(below) for cell, below in pairs)
-    return words > 1 and not any(map(is_number, row.cells))
 
 
 def _grid(kind: str, source: Source, known_ids: Collection[str], notes: Notes) -> Grid:
@@ -45,15 +37,11 @@ def _grid(kind: str, source: Source, known_ids: Collection[str], notes: Notes) -
             "as vectors or series."
         )
 
-    while len(body) > 1 and _gives_units(body[0], body[-1]):
-        notes.leave_rows(1, "of units or descriptions below the header", warn=True)
-        del body[0]
-
     def check(count: int) -> None:
         source.limits.check_shape(count, len(header) - 4)
         check_size(count, len(header), kind)
 
-    return fill_grid(header, chain(body, rest), separator, check)
+    return fill_grid(header, chain(without_units(body, notes), rest), separator, check)
 
 
 def _id_place(grid: Grid, source: Source, taken: Collection[int], known_ids: Collection[str]) -> int | None:
@@ -93,7 +81,7 @@ def _cells(grid: Grid, places: list[int], as_text_only: Collection[str]) -> np.n
     numbers = Numbers(grid.separator, describe, " If that column holds codes, name it in categorical.")
     for field, column in enumerate(values.T):
         filled = {cell for cell in set(column) if not is_gap(cell)}
-        bare = {cell: number for cell in filled if is_number(number := BOUND.sub("", cell))}
+        bare = {cell: number for cell in filled if is_well_formed(number := BOUND.sub("", cell))}
         column[[cell not in filled for cell in column]] = None
         if 2 * len(bare) >= len(filled) and grid.header[places[field]] not in as_text_only:
             # A float would round a long code.

@@ -14,7 +14,7 @@ from protolvq.data.traces import MOST_CHANNELS, MOST_VALUES, Headerless, check_s
 from protolvq.errors import InvalidInputError, quoted
 from protolvq.formats.columns import LABEL_NAMES, name_key
 from protolvq.formats.headers import names_an_id_column, peek
-from protolvq.formats.margins import without_summaries
+from protolvq.formats.margins import without_summaries, without_units
 from protolvq.formats.numbers import is_number, is_text
 from protolvq.formats.objects import labelled_ids
 from protolvq.formats.row import Row
@@ -148,6 +148,7 @@ def _from_sheet(path: Path, source: Source, notes: Notes) -> Objects:
     if any(row.name.casefold().startswith(("@problemname", "@data")) for row in head):
         return _from_ts(path, source)
     header, body = _split_header(head, source)
+    body = body if header is None else without_units(body, notes)
     # A narrow table may have a row per point, and is counted once its objects are known.
     are_objects = len(body[0].cells) > 1 if header is None else len(header) > 2 * MOST_CHANNELS
     body = list(_within_limits(chain(body, rest), source, are_objects=are_objects))

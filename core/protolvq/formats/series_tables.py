@@ -1,6 +1,9 @@
 """Tables of series that have a header: a row per series, a row per channel, or a row per point."""
 
+import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from datetime import datetime
 
 import numpy as np
 
@@ -17,8 +20,11 @@ from protolvq.formats.row import Row
 
 _KIND = "series"
 _ROLE_NAMES = {
-    "time": ("time", "t", "timestamp", "time_s", "time_ms", "time (s)", "time (ms)", "step", "timepoint"),
-    "channel": ("channel", "lead"),
+    "time": re.compile(
+        r"((elapsed|date)[ _]?)?(t|time([ _]?(stamp|point))?|step|zeit|temps|tiempo)([ _][(\[]?(m?s|sec|min|h)[)\]]?)?"
+        r"|(milli)?seconds|m?secs?|ms"
+    ),
+    "channel": re.compile("channel|lead"),
 }
 _SAMPLED_ROWS = 60
 
@@ -53,12 +59,12 @@ class _Table:
 
     def __init__(self, header: list[str], body: list[Row], separator: str | None, source: Source) -> None:
         self.header, self.body, self.separator, self.source = header, body, separator, source
-        self.known_ids, keys = labelled_ids(source), [name_key(name) for name in header]
+        self.known_ids, keys = labelled_ids(source), [name_key(name).strip("'") for name in header]
         places = locate(header, source.roles, required=False)
         places |= named_id_place(header, source)
         self.roles = [role for role in places if role != "id"]
         for role, names in _ROLE_NAMES.items():
-            if found := [i for i, key in enumerate(keys) if key in names and i not in places.values()]:
+            if found := [i for i, key in enumerate(keys) if names.fullmatch(key) and i not in places.values()]:
                 places[role] = found[0]
         if (
             "id" not in places
@@ -144,6 +150,17 @@ def _wide(table: _Table) -> Objects:
     return objects
 
 
+def _times(table: _Table) -> tuple[Floats, bool]:
+    """Give each row's time, and whether the file has numbers for it. Clock times and local dates keep their order."""
+    stamps = table.text("time") if "time" in table.places else [""]
+    if 2 * sum(map(is_number, stamps)) > len(stamps):
+        return table.numbers([table.places["time"]])[:, 0], True
+    with suppress(ValueError, TypeError):
+        first = datetime.fromisoformat(stamps[0])
+        return np.array([(datetime.fromisoformat(stamp) - first).total_seconds() for stamp in stamps]), False
+    return np.arange(len(table.body), dtype=np.float64), False
+
+
 def _long(table: _Table) -> Objects:
     header, sample, rows = table.header, table.body[:_SAMPLED_ROWS], table.rows_by_id()
     used = [i for i in table.free if not all(i < len(row.cells) and is_text(row.cells[i]) for row in sample)]
@@ -151,10 +168,7 @@ def _long(table: _Table) -> Objects:
         raise InvalidInputError("beside time, give a column for each channel, or the columns channel and value.")
     if long := [row.line for row in table.body if len(row.cells) > len(header)]:
         raise InvalidInputError(f"line {long[0]} has more cells than the header. Give every row every column.")
-    values, stamps = table.numbers(used), table.text("time") if "time" in table.places else [""]
-    # Dates and clock times are taken in the file's order.
-    is_timed = 2 * sum(map(is_number, stamps)) > len(stamps)
-    times = table.numbers([table.places["time"]])[:, 0] if is_timed else np.arange(len(values))
+    values, (times, is_timed) = table.numbers(used), _times(table)
     if not (is_finite := np.isfinite(times)).all():
         raise InvalidInputError(f"line {table.body[is_finite.argmin()].line} has no time. Give each point one.")
     cells = table.text("channel") if "channel" in table.places else None
@@ -163,7 +177,8 @@ def _long(table: _Table) -> Objects:
     for name, own in rows.items():
         own.sort(key=times.__getitem__)
         places = np.array([own] if cells is None else table.by_channel(name, own, cells, channels))
-        if ((steps := np.diff(times[places])) == 0).any():
+        # Time stamps may be coarser than the sampling. That does no harm where the rows stand in order.
+        if ((steps := np.diff(times[places])) == 0).any() and (is_timed or (np.diff(places) < 0).any()):
             raise InvalidInputError(f"series {quoted(name)} has a time twice. Give each recording an id of its own.")
         uneven += bool(is_timed and steps.size and steps.max() > 1.5 * steps.min())
         traces.append(values[own].T if cells is None else values[places, 0])

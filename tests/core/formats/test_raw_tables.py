@@ -94,6 +94,7 @@ def test_one_metaphlan_profile_keeps_its_finest_rank(read):
         ("taxon,s1,s2\nx,1,2\ny,3,lots\nz,1,1\n", "sample 's2', taxon 'y' is 'lots'"),
         ("taxon,s1,s2\nx,1,2\ny,3\nz,1,1\n", "line 3.*ragged"),
         ("label\tGroup\tnumOtus\tO1\n0.03\ts1\t1\t4\n0.05\ts1\t1\t4\n", "several distances"),
+        ("taxon\ts1\ts2\nx\t12\t1.459\ny\t3\t980\n", "sample 's2', taxon 'x' is 1.459.*thousands"),
         ('{"rows": [1], "columns": [2]}', "not a readable BIOM"),
         (b"\x89HDF\r\n\x1a\n cut short", "not a readable BIOM"),
     ],
@@ -101,6 +102,17 @@ def test_one_metaphlan_profile_keeps_its_finest_rank(read):
 def test_other_files_are_refused_with_a_remedy(read, text, message):
     with pytest.raises(InvalidInputError, match=message):
         read(text)
+
+
+@pytest.mark.parametrize("cells", [(12, 1.5, 3, 980), (12, 1.459, 3, 1980), (88, 98.541, 12, 1.459), (12, 0.459, 3, 9)])
+def test_fractions_that_are_no_thousands_are_read(read, cells):
+    objects = read("taxon\ts1\ts2\nx\t{}\t{}\ny\t{}\t{}\n".format(*cells))
+    assert objects.values.T.ravel().tolist() == list(cells)
+
+
+def test_a_first_sample_is_never_taken_for_the_names_of_taxa(read):
+    with pytest.raises(InvalidInputError, match="counts of 's0'"):
+        read("s0,s1,s2\n4,1,2\n9,0,7\n", labels="id,label\ns0,a\ns1,b\ns2,a\n")
 
 
 def hdf5(path, change=lambda file: None):
@@ -142,8 +154,19 @@ def test_records_follow_the_files_decimal_mark(read):
     assert (objects.ids, objects.text) == (["007", "008", "009"], {"label": ["a", "b", "a"]})
 
 
-def test_units_and_totals_are_no_records(read):
-    objects = read("id,age,crp\n,years,mg/l\na,50,1\nb,60,2\nTotal,110,3\n", RecordSpace)
+@pytest.mark.parametrize("day", ["{}.01.2024", "{}.1.24", "2024.01.{}"])
+@pytest.mark.parametrize(("separator", "mark"), [(",", "."), (";", ",")])
+def test_dates_with_points_are_dates(read, day, separator, mark):
+    rows = [["id", "crp", "seen"], *([f"p{i}", f"{i}{mark}5", day.format(10 + i)] for i in range(3))]
+    objects = read("\n".join(map(separator.join, rows)), RecordSpace)
+    RecordSpace.for_training(objects, None)
+    assert objects.values.tolist() == [[0.5], [1.5], [2.5]]
+    assert "'seen' (dates)" in objects.warnings[0]
+
+
+@pytest.mark.parametrize("units", [",years,mg/l", ",,mg/l", "unit,years,mg/l"])
+def test_units_and_totals_are_no_records(read, units):
+    objects = read(f"id,age,crp\n{units}\na,50,1\nb,60,2\nTotal,110,3\n", RecordSpace)
     assert (objects.ids, len(objects.warnings)) == (["a", "b"], 2)
 
 

@@ -93,6 +93,23 @@ def test_ts_npy_and_a_single_recording(read, tmp_path):
     assert lists(read("mV\n0.5\n1.5\n2.25\n1\n", training=False)) == ONE[:1]
 
 
+@pytest.mark.parametrize(
+    "header", ["Time [s],I,II", "seconds,I,II", "Zeit (ms),I,II", "time,I,II\ns,mV,mV", "'Elapsed time',I,II"]
+)
+def test_a_recordings_header_as_devices_write_it(read, header):
+    assert lists(read(f"{header}\n0,1.5,4\n0.1,2,5\n0.2,3,6\n", training=False)) == TWO[:1]
+
+
+def test_time_stamps_give_the_order_of_the_points(read):
+    def recording(*points):
+        return read("time,II\n" + "".join(f"2024-01-01 08:00:0{second},{value}\n" for second, value in points))
+
+    assert lists(recording((2, 1), (1, 0.25), (0, 3.5))) == ONE[1:2]
+    assert lists(recording((0, 3.5), (0, 0.25), (1, 1))) == ONE[1:2]
+    with pytest.raises(InvalidInputError, match="a time twice"):
+        recording((1, 1), (0, 0.25), (0, 3.5))
+
+
 def test_a_frames_numbered_columns_are_no_series(read):
     assert lists(read(pd.DataFrame([pd.Series(each[0]) for each in ONE]).to_csv(index=False))) == ONE
 
