@@ -1,6 +1,7 @@
 """Counts or shares of taxa, at any depth."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -40,6 +41,11 @@ _MOSTLY_UNKNOWN = 0.5
 def _shares(counts: Floats) -> Floats:
     counts = np.ascontiguousarray(counts, np.float64)
     return np.asarray(counts / counts.sum(axis=1, keepdims=True))
+
+
+def _plain_spelling(taxon: str) -> str:
+    """Tools differ in case, in spaces between ranks, and in underscores for the spaces within a name."""
+    return ";".join(rank.strip().replace(" ", "_") for rank in re.split("[;|]", taxon.casefold()))
 
 
 def _tidied(objects: Objects, names: list[str]) -> tuple[Floats, list[str], list[str]]:
@@ -127,6 +133,15 @@ class AbundanceSpace(TableSpace[Taxa]):
         return {name: position for position, name in enumerate(self.names)}
 
     @cached_property
+    def _by_spelling(self) -> dict[str, str]:
+        """The taxa that no other could be mistaken for."""
+        counts = Counter(map(_plain_spelling, self.names))
+        return {plain: name for name in self.names if counts[plain := _plain_spelling(name)] == 1}
+
+    def _as_trained(self, taxon: str) -> str:
+        return taxon if taxon in self._places else self._by_spelling.get(_plain_spelling(taxon), taxon)
+
+    @cached_property
     def _clades(self) -> set[str]:
         return {clade for name in self.names for clade in ancestors(name)}
 
@@ -144,7 +159,7 @@ class AbundanceSpace(TableSpace[Taxa]):
             check_counts(counts, objects.ids, self.names)
             return counts, np.zeros(len(counts))
         values, taxa, _ = _tidied(objects, objects.columns)
-        counts = added_up(values, np.array([self._place(taxon) for taxon in taxa]), len(self.names))
+        counts = added_up(values, np.array([self._place(self._as_trained(taxon)) for taxon in taxa]), len(self.names))
         if (foreign := ~counts.any(axis=1)).any():
             row = int(foreign.argmax())
             own = [taxa[j] for j in np.flatnonzero(values[row])]

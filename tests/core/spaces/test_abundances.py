@@ -70,6 +70,25 @@ def test_a_sample_of_a_few_reads_is_implausible(model):
     assert "far fewer" in answer["reason_detail"]
 
 
+@pytest.mark.parametrize("transform", [np.log1p, np.sign])
+def test_transformed_counts_are_implausible_and_shallow_ones_are_not(model, transform):
+    def too_even(table):
+        return np.mean(
+            ["more even" in str(each["reason_detail"]) for each in model.predict(abundances=table)["predictions"]]
+        )
+
+    assert too_even(transform(NEW)) > 0.9
+    assert too_even(NEW) == too_even(np.random.default_rng(0).binomial(NEW, 0.1)) == 0
+
+
+@pytest.mark.parametrize(
+    "spell", [str.lower, lambda name: name.replace(";", "; "), lambda name: name.replace(";", "|")]
+)
+def test_a_taxons_spelling_does_not_matter(model, spell):
+    reply = model.predict(abundances=NEW, columns=list(map(spell, TAXA)))
+    assert reply == model.predict(abundances=NEW)
+
+
 def test_counts_in_another_order_are_implausible():
     rng = np.random.default_rng(0)
     table = rng.poisson(rng.lognormal(size=(60, 300)) * np.geomspace(100, 0.001, 300))

@@ -15,6 +15,7 @@ from protolvq.spaces.tabular.plan import Plan, TreeStyle
 _LOWEST_FLOOR = 1e-6
 _MOST_TAXA = 5000
 _ENOUGH_SAMPLES = 20
+_LEADING_TAXA = 20
 
 
 def _richness(shares: Floats, floor: float) -> Ints:
@@ -25,6 +26,12 @@ def _familiarity(shares: Floats, prevalence: Floats) -> Floats:
     """Give the mean prevalence of each sample's taxa. Roots of shares weigh them, so that one bloom does not decide."""
     roots = np.sqrt(shares)
     return np.asarray((roots * prevalence).sum(axis=1) / roots.sum(axis=1))
+
+
+def _unevenness(shares: Floats) -> Floats:
+    """Give the spread of the logarithms of each sample's largest shares, which its depth hardly changes."""
+    leading = np.sort(shares, axis=1)[:, -_LEADING_TAXA:]
+    return np.asarray(np.log(np.maximum(leading, 1e-300)).std(axis=1, where=leading > 0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +49,8 @@ class Taxa(Encoding):
         For every taxon, the share of training samples that hold it.
     least_familiar : float
         The lowest mean prevalence of a plausible sample's taxa.
+    least_uneven : float
+        The lowest unevenness of a plausible sample. Logarithms and flags of presence lie far below it.
     """
 
     count: int
@@ -52,6 +61,7 @@ class Taxa(Encoding):
     richness: tuple[float, float]
     prevalence: Floats
     least_familiar: float
+    least_uneven: float
 
     @classmethod
     def fit(cls, shares: Floats) -> Self:
@@ -71,7 +81,10 @@ class Taxa(Encoding):
             richness = float(found.min() / 3), float(found.max() * 3)
             # Each training sample is left out of the prevalence of its own taxa, as a new one is.
             least = 0.75 * max(float(_familiarity(shares, prevalence).min()) - 1 / len(shares), 0)
-        return cls(shares.shape[1], sources, floor, logs.mean(axis=0), scale, richness, prevalence, least)
+        # Among a few taxa, nearly equal shares are common.
+        is_telling = len(shares) >= _ENOUGH_SAMPLES and np.median(found) >= _LEADING_TAXA / 2
+        uneven = 0.65 * float(np.quantile(_unevenness(shares), 0.02, method="lower")) if is_telling else 0.0
+        return cls(shares.shape[1], sources, floor, logs.mean(axis=0), scale, richness, prevalence, least, uneven)
 
     @property
     def width(self) -> int:
@@ -90,11 +103,14 @@ class Taxa(Encoding):
         return np.where(rows > 0, rows, self.floor / 2) if metric == "aitchison" else rows
 
     def doubts(self, shares: Floats) -> dict[int, str]:
-        """Tell, by row, which samples hold far fewer, far more or far rarer taxa than training samples did."""
+        """Tell, by row, which samples hold far fewer, far more, far rarer or far more even taxa than in training."""
         found, (fewest, most) = _richness(shares, self.floor), self.richness
         unfamiliar = np.flatnonzero(_familiarity(shares, self.prevalence) < self.least_familiar).tolist()
         rare = "Its taxa were rare in training. It may be from another site, or its counts in another order."
-        return dict.fromkeys(unfamiliar, rare) | {
+        too_even = np.flatnonzero(_unevenness(shares) < self.least_uneven).tolist()
+        even = "Its taxa are far more even than in training. Send counts or shares, not logarithms, roots or flags."
+        doubts = dict.fromkeys(unfamiliar, rare) | dict.fromkeys(too_even, even)
+        return doubts | {
             row: f"It holds {found[row]} of the model's taxa, far {'fewer' if found[row] < fewest else 'more'} than "
             "any training sample. It may be too shallow, a control, or processed in another way."
             for row in np.flatnonzero((found < fewest) | (found > most)).tolist()
@@ -109,6 +125,7 @@ class Taxa(Encoding):
             "richness": list(self.richness),
             "prevalence": self.prevalence,
             "least_familiar": self.least_familiar,
+            "least_uneven": self.least_uneven,
         }
 
     @classmethod
@@ -126,4 +143,5 @@ class Taxa(Encoding):
             (fewest, most),
             stored.floats(source, "prevalence", (count,), 0, 1),
             stored.number(source, "least_familiar", 0, 1),
+            stored.number(source, "least_uneven", 0),
         )
