@@ -105,7 +105,8 @@ class Numbers:
         self._loose: list[str] = []
         self._packed: list[pa.Array] = []
         self._cells: pa.Array = None
-        self._batches: list[Floats] = []
+        # It grows in place, where joining a list of batches would hold every value twice.
+        self._values = bytearray()
         self._decimal: str | None = None
         self._doubt: str | None = None
 
@@ -124,7 +125,7 @@ class Numbers:
         self._convert()
         if self._doubt and self._decimal is None:
             raise InvalidInputError(self._doubt)
-        return np.concatenate(self._batches)
+        return np.frombuffer(self._values, np.float64)
 
     def _cell(self, position: int) -> str:
         row = bisect_right(self._starts, self._converted + position) - 1
@@ -141,7 +142,7 @@ class Numbers:
         self._cells = cells = pa.chunked_array(self._packed)
         values = self._plain(cells)
         values = self._spelled_otherwise(cells) if values is None else values
-        self._batches.append(self._codes.as_nan(values.to_numpy()))
+        self._values += self._codes.as_nan(values.to_numpy()).data
         self._converted += len(cells)
         self._packed = []
 

@@ -14,7 +14,7 @@ from python_multipart.multipart import Field, File, FormParser, parse_options_he
 
 Request = TypeVar("Request", bound=BaseModel)
 Files = dict[str, Path]
-_READ_BYTES = 4 << 20
+_READ_BYTES = 1 << 20
 
 
 class Payload(NamedTuple):
