@@ -42,6 +42,7 @@ def _model(bundle: Bundle, report: Report | None) -> dict[str, object]:
         "prototypes": prototype_rows(bundle, stability),
         "traces": model_plots.traces(bundle.model, space.traces or []),
         "pairs": differing_pairs(bundle, space),
+        "has_feature_names": bundle.feature_names is not None,
         "features": leading_features(bundle, space, stability),
         "profiles": None if ordered is None else model_plots.relevance_profiles(bundle.model, ordered),
     }

@@ -144,3 +144,9 @@ def test_each_kind_of_sample_shows_what_suits_it(api, page):
     show(page, api, api.train(common | {"name": "page-letters", "sequences": sequences, "metric": "edit"}))
     assert page.locator(".pair code").all_inner_texts() == ["ACGTACGTAC-", "ACGAACGTACG"]
     assert page.locator(".pair mark").all_inner_texts() == ["T", "-", "A", "G"]
+    assert page.locator("#relevances th").first.inner_text() == "Position"
+
+    profiles = [{"adk": 1 + row % 2, "gyrB": 7} for row in range(20)]
+    show(page, api, api.train(common | {"name": "page-loci", "sequences": profiles, "metric": "hamming"}))
+    assert page.locator("#relevances th").first.inner_text() == "Locus"
+    assert "letter" not in page.locator("body").inner_text()
