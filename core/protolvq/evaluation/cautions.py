@@ -45,8 +45,8 @@ def _refusals(report: Report) -> Iterator[str]:
         cases = tallies(report.confusion)[report.positive_class]
         if cases.unclassified > _MANY_REFUSED * sum(cases):
             yield (
-                f"Of {sum(cases)} positive cases, {cases.right} were found, {cases.wrong} missed and "
-                f"{cases.unclassified} left unclassified. The sensitivity counts the unclassified by their label too."
+                f"Of {sum(cases)} positive cases, the model found {cases.right}, missed {cases.wrong} and left "
+                f"{cases.unclassified} unclassified. The sensitivity counts the unclassified by their label too."
             )
 
 

@@ -28,9 +28,10 @@ def weaknesses(report: Report) -> list[str]:
     """Say where the model does too poorly to rely on. These statements belong above the figures."""
     found, auroc = [], report.auroc
     if auroc.low is not None and auroc.low <= 0.5:
+        verdict = "lies below 0.5. Check whether the labels are swapped" if (auroc.high or 0) < 0.5 else "includes 0.5"
         found.append(
             f"The model is not shown to be better than chance: the AUROC's interval, {auroc.low:.2f} to "
-            f"{auroc.high:.2f}, {'lies below' if (auroc.high or 0) < 0.5 else 'includes'} 0.5."
+            f"{auroc.high:.2f}, {verdict}."
         )
     elif auroc.value is not None and auroc.value < WEAK_AUROC:
         found.append(

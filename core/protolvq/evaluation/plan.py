@@ -7,6 +7,7 @@ import numpy as np
 
 from protolvq.data.arrays import Ints
 from protolvq.data.folds import Split, exact_folds, folds_up_to, units_per_class
+from protolvq.data.reading import counted
 from protolvq.errors import InvalidInputError, listing, quoted
 from protolvq.spaces.cohort import Cohort
 
@@ -29,8 +30,8 @@ def plan_folds(cohort: Cohort, wanted: int | None, seed: int) -> tuple[list[Spli
     if wanted == 0:
         return [], []
     units = units_per_class(cohort.labels, cohort.groups, len(cohort.classes))
-    noun = "objects" if cohort.groups is None else "groups"
-    reason = f"class {quoted(cohort.classes[units.argmin()])} has only {units.min()} {noun}"
+    fewest = counted(int(units.min()), "object" if cohort.groups is None else "group")
+    reason = f"class {quoted(cohort.classes[units.argmin()])} has only {fewest}"
     if units.min() >= (wanted or DEFAULT_FOLDS):
         reason = "the groups cannot be spread so that every fold holds every class"
         if not cohort.eligible.all():

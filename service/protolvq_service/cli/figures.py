@@ -50,7 +50,7 @@ def _remarks(report: Report) -> Iterator[tuple[str, str]]:
         yield "cases", f"{cases.right} found, {cases.wrong} missed, {cases.unclassified} unclassified"
     if own := report.at_threshold:
         rates = f"sensitivity {with_interval(own.sensitivity)}, specificity {with_interval(own.specificity)}"
-        yield "at threshold", f"{rates}; above, each fold is cut at its own"
+        yield "at threshold", f"{rates}; for the figures above, each fold chose its own threshold"
     if sets := report.prediction_sets:
         yield "sets", f"coverage {with_interval(sets.coverage)}, mean size {sets.mean_size:.2f}"
     if patients := report.patients:

@@ -59,12 +59,19 @@ def test_a_weak_model_is_called_weak_before_anything_else(bundle):
     assert f"the specificity is only {eager.specificity.value:.0%}" in weaknesses(eager)[-1]
 
 
+def test_a_cohort_with_swapped_labels_is_told_so(bundle):
+    new, truth = blobs(200, seed=1)
+    measured = bundle.model.space.measure(new)
+    assert "labels are swapped" in external_report(bundle, measured, 1 - truth).warnings[0]
+    assert "swapped" not in " ".join(external_report(bundle, measured, truth).warnings)
+
+
 def test_refused_cases_are_not_counted_as_found(bundle):
     report = validation_report(replace(bundle, model=replace(bundle.model, unclassified_below=0.65)))
     risks = bundle.evidence.scores[(bundle.evidence.labels == 1) & ~bundle.evidence.validation.outlier]
     found, missed = int((risks >= 0.65).sum()), int((risks <= 0.35).sum())
     assert tallies(report.confusion)["b"] == (found, missed, 100 - found - missed)
-    assert f"{found} were found, {missed} missed" in " ".join(report.warnings)
+    assert f"the model found {found}, missed {missed}" in " ".join(report.warnings)
 
 
 def test_few_cases_names_its_unit_and_mixed_patients_are_left_out(bundle):

@@ -48,7 +48,7 @@ REFUSED = [
     (BODY | {"metric": "cosine"}, ["does not apply to dissimilarities"]),
     (BODY | {"name": "../x"}, ["name"]),
     (BODY | {"validation": {"folds": 4}}, ["only 3 objects"]),
-    (BODY | {"validation": {"folds": 2}, "groups": BODY["labels"]}, ["only 1 groups"]),
+    (BODY | {"validation": {"folds": 2}, "groups": BODY["labels"]}, ["only 1 group."]),
     (BODY | {"operating_point": {"threshold": 0.3, "min_sensitivity": 0.9}}, ["exactly one"]),
     (matrix_body(9, 3, operating_point={"threshold": 0.3}), ["two classes"]),
     (vector_body(6, algorithm="auto", metric="cosine", vectors=[[0, 0, 0, 0], *[[1, 2, 3, 4]] * 5]), ["'s0'", "zeros"]),
