@@ -33,7 +33,7 @@ class Caller:
         return np.array(found)
 
     def server_cpu(self, process, count):
-        """Seconds a request, in the process that answers."""
+        """Seconds per request, in the process that answers."""
         before = sum(process.cpu_times()[:2])
         self.latencies(count)
         return (sum(process.cpu_times()[:2]) - before) / count

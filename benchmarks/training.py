@@ -86,7 +86,7 @@ def against_peers(bench, matrix, labels, ours):
     ):
         peer = bench.peer("mglvq", matrix=values, labels=classes, per_class=per_class)
         yield (
-            f"MGLVQ, N = {len(classes):,}, {per_class} a class",
+            f"MGLVQ, N = {len(classes):,}, {per_class} per class",
             f"{peer / own:.0f} times faster",
             f"at least {target}",
         )
@@ -94,7 +94,11 @@ def against_peers(bench, matrix, labels, ours):
     svc = seconds(lambda _: SVC(kernel="precomputed").fit(kernel, labels), repeats=1)
     for per_class, own in ours.items():
         pam = bench.peer("fasterpam", matrix=matrix, per_class=per_class)
-        yield f"SVC and FasterPAM, {per_class} a class", f"{svc / own:.1f} and {pam / own:.1f} times faster", "above 1"
+        yield (
+            f"SVC and FasterPAM, {per_class} per class",
+            f"{svc / own:.1f} and {pam / own:.1f} times faster",
+            "above 1",
+        )
 
 
 def with_two_threads(matrix, labels):
@@ -131,7 +135,7 @@ def with_two_threads(matrix, labels):
             # After a fork, the first write to each page faults.
             timed(per_class, seed, 2, sigma)
         yield (
-            f"two threads, {per_class} a class, sigma {sigma}",
+            f"two threads, {per_class} per class, sigma {sigma}",
             f"{np.median(gains):.2f} times, {'same' if same else 'ANOTHER'} model; "
             f"two processes {np.median(ceilings):.2f}",
             "at least 1.6",
@@ -148,7 +152,7 @@ def measurements(bench):
             seconds(lambda seed, each=each, n=per_class: fit(each, labels, n, seed)) for each in (matrix, skewed)
         )
         measured = f"{ours[per_class] / read:.0f} reads ({ours[per_class]:.2f} s); asymmetric {asymmetric / read:.0f}"
-        yield f"mroc-lvq, {per_class} a class", measured, f"at most {target}; {2 * target}"
+        yield f"mroc-lvq, {per_class} per class", measured, f"at most {target}; {2 * target}"
     del skewed
     yield from with_two_threads(matrix, labels)
     tenth = gaussian_matrix(1000)

@@ -1,4 +1,4 @@
-"""One JSON object a line, on standard error. No patient value may reach these functions."""
+"""One JSON object per line, on standard error. No patient value may reach these functions."""
 
 import logging
 import os

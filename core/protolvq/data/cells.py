@@ -138,7 +138,7 @@ def record_objects(
         raise InvalidInputError(f"{kind}: there are no values. Send one record for each object.")
     if not isinstance(rows[0], dict):
         arrays = cast(Sequence[Sequence[object]], rows)
-        given = checked_names(columns, len(arrays[0]), "columns", "values a row")
+        given = checked_names(columns, len(arrays[0]), "columns", "values per row")
         return Objects(kind, cell_table(arrays, kind, ids, given or [*map(str, range(len(arrays[0])))]), ids, given)
     if columns is not None:
         raise InvalidInputError("columns: it names the columns of arrays, and these rows carry their own names.")

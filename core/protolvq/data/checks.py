@@ -14,7 +14,7 @@ LARGEST_FEATURE = 1e60
 LARGEST_DISSIMILARITY = 1e300
 # Training works in single precision, in units of the largest cell.
 _WIDEST_RANGE = 1e9
-_CELLS_A_TASK = 1 << 22
+_CELLS_PER_TASK = 1 << 22
 # For so few, setting up a reduction costs more than a search.
 _FEW_CELLS = 1024
 
@@ -34,10 +34,10 @@ def _extremes(values: Floats, runtime: Runtime | None) -> tuple[float, float]:
     """A minimum that is right if it is negative, and the maximum. Both are NaN if any cell is."""
     if values.size <= _FEW_CELLS:
         return values.item(values.argmin()), values.item(values.argmax())
-    if values.size > _CELLS_A_TASK:
+    if values.size > _CELLS_PER_TASK:
         # Read as unsigned integers, floats keep their order and negative ones come last, so one read finds both.
         bits = (values.T if values.flags.f_contiguous else values).view(values.dtype.str.replace("f", "u"))
-        parts = np.array_split(bits, min(len(bits), 2 * (values.size // _CELLS_A_TASK)))
+        parts = np.array_split(bits, min(len(bits), 2 * (values.size // _CELLS_PER_TASK)))
         last = np.array(max((runtime or Runtime()).map(np.max, parts)), bits.dtype).view(values.dtype)
         if last > 0:
             return 0.0, float(last)

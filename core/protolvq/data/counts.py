@@ -30,7 +30,7 @@ def check_size(n_samples: int, n_taxa: int) -> None:
 def taxon_names(names: Sequence[object], count: int, field: str) -> list[str]:
     """Name `count` columns. Pipelines write reads that fit no taxon under an empty name."""
     if len(names) != count:
-        raise InvalidInputError(f"{field}: there are {len(names)} for {count} values a row. Give one for each.")
+        raise InvalidInputError(f"{field}: there are {len(names)} for {count} values per row. Give one for each.")
     texts = [str(name).strip() or NAMELESS for name in names]
     if len(longest := max(texts, key=len, default="")) > LONGEST_NAME:
         raise LimitExceededError(f"{field}: the name {quoted(longest)} is beyond {LONGEST_NAME} characters.")

@@ -67,7 +67,7 @@ def numeric_objects(
     """Turn rows into a table of floats, in which null is NaN. Of keyed rows only the `wanted` cells are read."""
     if not rows or not isinstance(rows[0], dict):
         values = _rectangular(cast(Sequence[Sequence[float | None]], rows), kind, ids)
-        return Objects(kind, values, ids, checked_names(columns, values.shape[1], "columns", "values a row"))
+        return Objects(kind, values, ids, checked_names(columns, values.shape[1], "columns", "values per row"))
     if columns is not None:
         raise InvalidInputError("columns: it names the columns of arrays, and these rows carry their own names.")
     keyed = cast(Sequence[Mapping[str, object]], rows)

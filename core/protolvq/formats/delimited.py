@@ -13,7 +13,7 @@ SPACES = " "
 # On a tie the earlier wins: a file with semicolons or tabs may also have decimal commas.
 _SEPARATORS = ("\t", ";", "|", ",")
 _SAMPLED_LINES = 40
-_MOST_LINES_A_CELL = 50
+_MOST_LINES_PER_CELL = 50
 _LONG_LINE = 2000
 _QUOTED = re.compile(r'"[^"]*"')
 # A quoted cell may span lines. A mark inside a cell, as in 5" or O"Neil, opens none.
@@ -41,7 +41,7 @@ def find_separator(text: str) -> str | None:
     if declared := re.fullmatch(r'"?sep=(.)"?', next(_lines(text))):
         return declared[1] if declared[1] in _SEPARATORS else SPACES
     filled = (line for line in _lines(text) if line.strip(" \t,;|") and not line.startswith(("# ", "##", "!Series_")))
-    lines = "\n".join(islice(filled, _SAMPLED_LINES + _MOST_LINES_A_CELL))
+    lines = "\n".join(islice(filled, _SAMPLED_LINES + _MOST_LINES_PER_CELL))
     sample = _QUOTED_CELL.sub("q", lines).split("\n")[:_SAMPLED_LINES] if lines else []
     scores = {each: _consistency([line.count(each) + 1 for line in sample]) for each in _SEPARATORS}
     best = max(scores, key=lambda each: round(scores[each] / (max(scores.values()) or 1), 2))
@@ -54,7 +54,7 @@ def find_separator(text: str) -> str | None:
 def _quoted_record(number: int, line: str, later: Iterator[tuple[int, str]], separator: str) -> list[str]:
     def lines() -> Iterator[str]:
         yield line.strip().replace("\t", " ") if separator == SPACES else line
-        yield from (" " + text for _, text in islice(later, _MOST_LINES_A_CELL))
+        yield from (" " + text for _, text in islice(later, _MOST_LINES_PER_CELL))
         raise InvalidInputError(f"line {number}: a quotation mark is never closed.")
 
     try:

@@ -13,7 +13,7 @@ from protolvq.errors import InvalidInputError, quoted
 from protolvq.formats.row import Joined
 
 _MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "?", "-", ".")
-_CELLS_A_BATCH = 1 << 16
+_CELLS_PER_BATCH = 1 << 16
 _GROUPING_SPACE = "[ '\u00a0\u2019\u202f]"
 _LOOSE_NUMBER = re.compile(
     rf"[-+\u2212]?(inf(inity)?|[.,]?\d(\d|[.,]|{_GROUPING_SPACE}(?=\d{{3}}))*(e[-+]?\d+)?)", re.I
@@ -117,7 +117,7 @@ class Numbers:
         else:
             self._loose += cells
         self._starts.append(self._starts[-1] + len(cells))
-        if self._starts[-1] - self._converted >= _CELLS_A_BATCH:
+        if self._starts[-1] - self._converted >= _CELLS_PER_BATCH:
             self._convert()
 
     def finish(self) -> Floats:

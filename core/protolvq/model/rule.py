@@ -151,7 +151,7 @@ def decide(responsibilities: Floats, positive: int | None, threshold: float | Fl
 
 @dataclass(frozen=True, eq=False)
 class Predictions:
-    """One row an object. `labels` index the model's classes, `nearest` its prototypes."""
+    """One row per object. `labels` index the model's classes, `nearest` its prototypes."""
 
     scores: Floats
     responsibilities: Floats

@@ -107,7 +107,7 @@ class Inputs(BaseModel):
         attach_ids(objects, source, self.ids)
         space.blank(objects, source.missing_values)
         if self.columns is not None:
-            given = checked_names(self.columns, objects.values.shape[-1], "columns", "values a row")
+            given = checked_names(self.columns, objects.values.shape[-1], "columns", "values per row")
             if objects.columns and given != objects.columns:
                 raise InvalidInputError(
                     f"columns: the {space.kind} file names its own columns, and differently. Leave one out."

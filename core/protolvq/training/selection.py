@@ -17,8 +17,8 @@ from protolvq.model.rule import Model
 from protolvq.spaces.cohort import Cohort
 from protolvq.training.nest import Nest
 
-# With this many objects a prototype in every class, training scores are as honest as held-out ones.
-_PLENTY_A_PROTOTYPE = 100
+# With this many objects per prototype in every class, training scores are as honest as held-out ones.
+_PLENTY_PER_PROTOTYPE = 100
 _LARGE_COHORT = 2000
 
 
@@ -163,4 +163,4 @@ def select(
 def _has_plenty(cohort: Cohort, model: Model) -> bool:
     """Free prototypes have a parameter for each feature, so they are never assumed to be safe from overfitting."""
     counts = np.bincount(model.prototype_classes)
-    return model.prototype_indices is not None and bool((cohort.class_sizes >= _PLENTY_A_PROTOTYPE * counts).all())
+    return model.prototype_indices is not None and bool((cohort.class_sizes >= _PLENTY_PER_PROTOTYPE * counts).all())

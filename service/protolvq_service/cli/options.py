@@ -41,7 +41,7 @@ Format = Annotated[
 ]
 Output = Annotated[Path | None, typer.Option("--output", "-o", dir_okay=False, help="Write to this file.")]
 LabelsFile = Annotated[Path | None, input_file("A table of ids and labels.")]
-IdsFile = Annotated[Path | None, input_file("One id a line, for a file that has none.")]
+IdsFile = Annotated[Path | None, input_file("One id per line, for a file that has none.")]
 LabelColumn = Annotated[str | None, typer.Option(help="The column of labels.  [default: label]")]
 GroupColumn = Annotated[str | None, typer.Option(help="The column of patients, where one has several rows.")]
 IdColumn = Annotated[str | None, typer.Option(help="The column of ids.")]

@@ -15,7 +15,7 @@ from protolvq_service.settings import Settings
 
 # Longer work would hold up every other caller, so it goes to a helper.
 _MOST_MICROSECONDS_INLINE = 10_000
-_MICROSECONDS_A_STRETCH = 20_000
+_MICROSECONDS_PER_STRETCH = 20_000
 
 
 @dataclass(slots=True)
@@ -50,7 +50,7 @@ class Stretches:
         settings.check_limit("max_batch_rows", query.count_rows(), "rows")
         self.answers = ask(query, target, files, settings.file_limits(settings.max_batch_rows))
         self.tally, self._explained = Tally(target.ref), query.explain
-        self._length = math.ceil(_MICROSECONDS_A_STRETCH / _microseconds_per_row(query, target))
+        self._length = math.ceil(_MICROSECONDS_PER_STRETCH / _microseconds_per_row(query, target))
 
     def __iter__(self) -> Iterator[list[Answer]]:
         tally = self.tally

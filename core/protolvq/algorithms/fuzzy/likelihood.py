@@ -1,4 +1,4 @@
-"""SNPC's model with one prototype a class, fitted by penalised likelihood rather than by descent on lc.
+"""SNPC's model with one prototype per class, fitted by penalised likelihood rather than by descent on lc.
 
 With a shared metric, softmax(-d / width) is a multinomial logistic model, so that is fitted and its planes are
 turned into prototypes. `auto` offers it because nothing steadier exists for many features and few patients.

@@ -20,19 +20,19 @@ from protolvq.spaces.vectors import VectorCohort
 _SIZES = (1, 4)
 _RELEVANCE_RATE = 0.12
 # With fewer objects a feature than this, relevances learn far more slowly, or they would fit noise.
-_OBJECTS_A_RELEVANCE = 4
+_OBJECTS_PER_RELEVANCE = 4
 # With fewer features there is less noise to suppress, and more to lose by dropping one.
 _MANY_FEATURES = 50
 _STOPPING_POINTS = (100, 30, 300, 10)
 # A larger cohort needs no more steps than this many objects do, so its automatic epochs are fewer.
-_OBJECTS_AN_EPOCH = 3000
+_OBJECTS_PER_EPOCH = 3000
 _HALVING_EPOCHS = 30
 # At the training width, all objects deep in one cell get the same evidence. With a rare class that is most of them,
 # and a sensitive threshold would fall right among them.
 _WIDENINGS = (1, 4, 16)
 # Rates have fallen so far by then that inner folds need not repeat a longer run that the caller asked for.
 _REHEARSED_EPOCHS = 150
-_MOST_STEPS_A_CALL = 50_000
+_MOST_STEPS_PER_CALL = 50_000
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ def candidates(params: SNPCParams, cohort: Cohort, most_a_class: int | None = No
         features = cohort.values.shape[1]
         # Rounded, so that outer folds which differ by an object get the same settings, and can share their fits.
         size = float(2 ** (np.round(8 * np.log2(len(cohort))) / 8))
-        rate = _RELEVANCE_RATE * min(1, size / features / _OBJECTS_A_RELEVANCE) ** 2
+        rate = _RELEVANCE_RATE * min(1, size / features / _OBJECTS_PER_RELEVANCE) ** 2
         rate *= min(1, features / _MANY_FEATURES)
         rate = rate if params.relevance_rate == "auto" else params.relevance_rate
         base = replace(base, algorithm="fsnpc-r", relevance=params.relevance, relevance_rate=rate)
@@ -63,7 +63,7 @@ def candidates(params: SNPCParams, cohort: Cohort, most_a_class: int | None = No
     sizes: Sequence[PerClass] = sorted({min(size, largest) for size in _SIZES})
     if params.prototypes_per_class != "auto":
         sizes = [params.prototypes_per_class]
-    shortening = min(1, _OBJECTS_AN_EPOCH / len(cohort))
+    shortening = min(1, _OBJECTS_PER_EPOCH / len(cohort))
     stops = dict.fromkeys(max(1, round(stop * shortening)) for stop in _STOPPING_POINTS)
     settings = [
         replace(base, prototypes_per_class=size, epochs=epochs)
@@ -130,7 +130,7 @@ class Descent:
             vectors=setting.learning_rate * reach * n_features / 2,
             labels=setting.label_rate,
             relevances=setting.relevance_rate * self.width / n_features,
-            halving_steps=float(_HALVING_EPOCHS * min(len(cohort), _OBJECTS_AN_EPOCH)),
+            halving_steps=float(_HALVING_EPOCHS * min(len(cohort), _OBJECTS_PER_EPOCH)),
             window=setting.window,
         )
 
@@ -138,7 +138,7 @@ class Descent:
         rng, size, epoch = self.runtime.rng(), len(self.data), 0
         for stop in stops:
             while epoch < stop:
-                epochs = min(stop - epoch, max(1, _MOST_STEPS_A_CALL // size))
+                epochs = min(stop - epoch, max(1, _MOST_STEPS_PER_CALL // size))
                 order = np.concatenate([rng.permutation(size) for _ in range(epochs)])
                 descend(self.data, self.cohort.labels, order, epoch * size, self.book, self.width, self.rates)
                 epoch += epochs

@@ -29,10 +29,10 @@ _HALVING_STEPS = 40.0
 _FADING_STEPS = 16.0
 # Below this the exponentials underflow, and objects far from the border would all tie.
 _NARROWEST = 0.002
-_STEPS_AN_EPOCH = 8
+_STEPS_PER_EPOCH = 8
 _LARGEST_BATCH = 128
 _MOST_AT_THE_START = 2000
-_MOST_OBJECTS_A_CALL = 100_000
+_MOST_OBJECTS_PER_CALL = 100_000
 
 
 @dataclass(frozen=True)
@@ -111,7 +111,7 @@ class Descent:
         steepness /= spread_of_mu(self._distances(examples), starts)
         # Under the unbounded cost, a metric would gain by weighting noise, since that softens its mistakes.
         self.cost = Cost(starts, steepness, float(reach), bounded=setting.relevance_rate is not None)
-        self.steps_an_epoch = max(min(_STEPS_AN_EPOCH, len(data) // 8), -(-len(data) // _LARGEST_BATCH))
+        self.steps_per_epoch = max(min(_STEPS_PER_EPOCH, len(data) // 8), -(-len(data) // _LARGEST_BATCH))
         # Steps are measured by how far the classes' prototypes lie apart, which many noisy features do not inflate.
         gap = float(np.sqrt(vectors.var(axis=0).sum() * len(counts))) or 1.0
         self.schedule = Schedule(
@@ -127,9 +127,9 @@ class Descent:
 
     def run_to(self, stop: int) -> None:
         """Go on until `stop` epochs are done."""
-        data, steps = self.span.data, self.steps_an_epoch
+        data, steps = self.span.data, self.steps_per_epoch
         while self.epoch < stop:
-            epochs = min(stop - self.epoch, max(1, _MOST_OBJECTS_A_CALL // len(data)))
+            epochs = min(stop - self.epoch, max(1, _MOST_OBJECTS_PER_CALL // len(data)))
             orders = self.rng.permuted(np.broadcast_to(np.arange(len(data)), (epochs, len(data))), axis=1)
             batches = np.ascontiguousarray(orders[:, : len(data) // steps * steps]).reshape(epochs * steps, -1)
             descend(data, self.frame.cohort.labels, batches, self.epoch * steps, self.state, self.cost, self.schedule)

@@ -19,7 +19,7 @@ _TINY = 1e-37
 PAIR_EPSILON = 1e-9
 # The sigmoid is within 1e-13 of 0 or 1 beyond this many sigmas.
 _SIGMOID_REACH = 30
-_FINE_BINS_A_SIGMA = 8
+_FINE_BINS_PER_SIGMA = 8
 
 compiled = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 
@@ -243,10 +243,10 @@ def _interpolation_weights(mu: Floats, step: float) -> Floats:
 @compiled
 def interpolated_pair_mean(inside: Floats, outside: Floats, sigma: float) -> float:
     """`direct_pair_mean` to within 1e-8, in time linear in the number of objects."""
-    step = sigma / _FINE_BINS_A_SIGMA
+    step = sigma / _FINE_BINS_PER_SIGMA
     first, second = _interpolation_weights(inside, step), _interpolation_weights(outside, step)
-    reach = min(_SIGMOID_REACH * _FINE_BINS_A_SIGMA, len(first))
-    sigmoid = 1 / (1 + np.exp(np.arange(-reach, reach + 1) / _FINE_BINS_A_SIGMA))
+    reach = min(_SIGMOID_REACH * _FINE_BINS_PER_SIGMA, len(first))
+    sigmoid = 1 / (1 + np.exp(np.arange(-reach, reach + 1) / _FINE_BINS_PER_SIGMA))
     below = np.cumsum(second)
     total = 0.0
     for a in range(len(first)):

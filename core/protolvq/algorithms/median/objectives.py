@@ -10,7 +10,7 @@ from protolvq.algorithms.median.kernels import Vacancy
 from protolvq.data.arrays import Floats, Ints
 
 _MOST_BINS = 256
-_GEM_OBJECTS_A_SIDE = 1000
+_GEM_OBJECTS_PER_SIDE = 1000
 
 
 class Objective(Protocol):
@@ -90,5 +90,5 @@ class GEMObjective(ROCObjective):
     """The paper's solver. A swap that raises its bound raises K, so only those need the costly bound."""
 
     def allows(self, column: Floats, present: Floats, vacancy: Vacancy, by_class: Floats) -> bool:
-        gain = kernels.gem_bound_gain(column, present, vacancy, by_class, self.sigma, _GEM_OBJECTS_A_SIDE)
+        gain = kernels.gem_bound_gain(column, present, vacancy, by_class, self.sigma, _GEM_OBJECTS_PER_SIDE)
         return bool(gain > 1e-13)

@@ -16,8 +16,8 @@ from protolvq.spaces.cohort import Cohort
 
 # Up to here every candidate meets every object. Beyond it the funnel samples objects.
 _MOST_OBJECTS_WITHOUT_SAMPLING = 1200
-_MOST_CANDIDATES_A_SWEEP = 10_000
-_CANDIDATES_A_SHARD = 2500
+_MOST_CANDIDATES_PER_SWEEP = 10_000
+_CANDIDATES_PER_SHARD = 2500
 # New samples matter most while the prototypes still move far.
 _SWEEPS_WITH_NEW_SAMPLES = (0, 1, 3, 9)
 _STAGES_KEPT_IN_MEMORY = 2
@@ -114,9 +114,9 @@ class SwapSearch:
         if code not in self.shards:
             eligible = self.starts[code] + np.flatnonzero(self.cohort.eligible[self.cohort.members[code]])
             size = len(eligible)
-            candidates = eligible[sample(size, _MOST_CANDIDATES_A_SWEEP, self.rng)]
+            candidates = eligible[sample(size, _MOST_CANDIDATES_PER_SWEEP, self.rng)]
             # An even number keeps two threads equally busy.
-            count = 1 if size < _CANDIDATES_A_SHARD / 2 else 2 * -(-len(candidates) // (2 * _CANDIDATES_A_SHARD))
+            count = 1 if size < _CANDIDATES_PER_SHARD / 2 else 2 * -(-len(candidates) // (2 * _CANDIDATES_PER_SHARD))
             parts = np.array_split(candidates, count)
             depths = range(min(_STAGES_KEPT_IN_MEMORY, len(self.stages) + 1))
             self.shards[code] = self.runtime.map(
