@@ -212,13 +212,16 @@ def direct_pair_mean(inside: Floats, outside: Floats, sigma: float) -> float:
             for b in outside:
                 total += 0.5 + 0.5 * np.tanh((a - b) / (2 * sigma))
     else:
-        # exp(mu / sigma) cannot overflow here, which spares an exponential for each pair.
-        rivals = np.exp(outside / sigma)
+        # Neither exp(mu / sigma) nor its square can overflow here, which spares an exponential for each pair.
+        rivals, half = np.exp(outside / sigma), len(outside) // 2
+        later = rivals[half:]
         for a in np.exp(inside / sigma):
-            partial = 0.0
-            for j in range(len(rivals)):
-                partial += a / (a + rivals[j])
-            total += partial
+            partial = 1 / (a + rivals[-1]) if len(rivals) % 2 else 0.0
+            for j in range(half):
+                # Division is the slowest step, so two pairs share one.
+                first, second = a + rivals[j], a + later[j]
+                partial += (first + second) / (first * second)
+            total += a * partial
     return total / (len(inside) * len(outside))
 
 

@@ -38,8 +38,9 @@ def outline(series: Floats) -> Floats:
     The skews show the posture of recordings that start anywhere in a cycle, whose stretches say nothing.
     """
     lines = _standardised(filled(series))
-    length, sums = lines.shape[1], np.pad(lines.cumsum(axis=1), [(0, 0), (1, 0)])
-    cuts = [np.interp(np.linspace(0, length, _STRETCHES + 1), np.arange(length + 1), line) for line in sums]
+    length, sums = lines.shape[1], lines.cumsum(axis=1)
+    ends = np.arange(_STRETCHES + 1) * (length / _STRETCHES)
+    cuts = [np.interp(ends, np.arange(length + 1), np.append(0.0, line)) for line in sums]
     skews = [(each * each * each).mean(axis=1) for each in (lines, _standardised(np.diff(lines)))]
     return np.column_stack([np.diff(cuts) * _STRETCHES**0.5 / length, *(_SKEW_WEIGHT * np.tanh(skews))])
 
