@@ -11,21 +11,25 @@ from starlette.types import Receive
 Result = TypeVar("Result")
 
 
-async def _hang_up(receive: Receive) -> None:
-    while (await receive())["type"] != "http.disconnect":
-        pass
-
-
 async def unless_gone(receive: Receive, work: Awaitable[Result]) -> Result:
     """Await `work`, and cancel it if the caller hangs up. The request's body must have been read."""
-    working, watching = asyncio.ensure_future(work), asyncio.create_task(_hang_up(receive))
+
+    async def watch() -> None:
+        try:
+            while (await receive())["type"] != "http.disconnect":
+                pass
+        finally:
+            working.cancel()
+
+    # The watch runs first, so work for a caller who has already gone never begins.
+    watching = asyncio.create_task(watch())
+    working = asyncio.ensure_future(work)
     try:
-        await asyncio.wait([working, watching], return_when=asyncio.FIRST_COMPLETED)
+        await asyncio.wait([working])
     finally:
         watching.cancel()
-        if working.cancel():
-            # The request's files must outlive whatever still uses them.
-            await asyncio.wait([working])
+        # The request's files must outlive whatever still uses them.
+        await asyncio.wait([working])
     if working.cancelled():
         raise ClientDisconnect
     return working.result()

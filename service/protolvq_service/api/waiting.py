@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+from contextlib import suppress
 from functools import partial
 
 from protolvq_service.api.sharing import Shared
@@ -25,21 +26,16 @@ class JobWatch:
         return set(await in_thread(self._jobs.active_ids))
 
     async def _watch(self, job_id: str) -> Job:
-        while True:
-            is_active = job_id in await self._poll.join(None, self._active)
-            if not is_active or self._stopping.is_set():
-                # A poll that began before the job was accepted does not list it either.
-                job = await in_thread(self._jobs.get, job_id)
-                if job.ended or self._stopping.is_set():
-                    return job
+        while not (job := await in_thread(self._jobs.get, job_id)).ended and not self._stopping.is_set():
+            # A poll that began before the job was accepted does not list it, so the job itself has the last word.
+            while job_id in await self._poll.join(None, self._active) and not self._stopping.is_set():
+                pass
+        return job
 
     async def wait(self, job_id: str, seconds: float) -> Job:
         """Give the job once it ends, the time is up or this process stops."""
-        job = await in_thread(self._jobs.get, job_id)
-        if job.ended or not seconds:
-            return job
-        try:
-            async with asyncio.timeout(seconds):
-                return await self._watches.join(job_id, partial(self._watch, job_id))
-        except TimeoutError:
-            return await in_thread(self._jobs.get, job_id)
+        if seconds:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(seconds):
+                    return await self._watches.join(job_id, partial(self._watch, job_id))
+        return await in_thread(self._jobs.get, job_id)

@@ -7,7 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import pytest
+from protolvq_service.api.sharing import unless_gone
 from protolvq_service.api.waiting import JobWatch
+from starlette.requests import ClientDisconnect
 
 from tests.support.data import quick_body
 from tests.support.fixtures import on_sqlite_only
@@ -53,6 +55,31 @@ def test_waiters_share_one_poll_which_stops_with_the_last_of_them():
 
     assert asyncio.run(wait()) == set()
     assert len(polls) < 50
+
+
+def test_a_crowd_of_waiters_reads_its_job_once_at_each_end():
+    states = iter([SimpleNamespace(ended=False), ended := SimpleNamespace(ended=True)])
+    jobs = SimpleNamespace(get=lambda _: next(states, None), active_ids=list)
+
+    async def wait():
+        watch = JobWatch(jobs, threading.Event())
+        return await asyncio.gather(*(watch.wait("a", 60) for _ in range(100)))
+
+    assert asyncio.run(wait()) == [ended] * 100
+
+
+def test_work_never_begins_for_a_caller_who_has_already_gone():
+    begun = []
+
+    async def receive():
+        return {"type": "http.disconnect"}
+
+    async def work():
+        begun.append(True)
+
+    with pytest.raises(ClientDisconnect):
+        asyncio.run(unless_gone(receive, work()))
+    assert not begun
 
 
 @on_sqlite_only
