@@ -8,7 +8,8 @@ from numba import njit
 
 from protolvq.data.arrays import Floats, Ints
 
-compiled = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+# Without forceinline, fastmath rounds differently when just compiled and when read from the cache.
+compiled = njit(cache=True, nogil=True, fastmath=True, forceinline=True, error_model="numpy")
 _SMALLEST_EXPONENT = -25.0
 
 

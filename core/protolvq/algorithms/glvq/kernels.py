@@ -11,7 +11,8 @@ from numba import njit
 
 from protolvq.data.arrays import Floats, Ints
 
-compiled = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+# Without forceinline, fastmath rounds differently when just compiled and when read from the cache.
+compiled = njit(cache=True, nogil=True, fastmath=True, forceinline=True, error_model="numpy")
 _TINY = 1e-20
 _FAR = 1e300
 _MOMENTUM = 0.7

@@ -21,7 +21,8 @@ PAIR_EPSILON = 1e-9
 _SIGMOID_REACH = 30
 _FINE_BINS_PER_SIGMA = 8
 
-compiled = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+# Without forceinline, fastmath rounds differently when just compiled and when read from the cache.
+compiled = njit(cache=True, nogil=True, fastmath=True, forceinline=True, error_model="numpy")
 
 
 class Vacancy(NamedTuple):

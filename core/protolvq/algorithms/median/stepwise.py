@@ -13,7 +13,8 @@ _HARDEST_PAIRS = 100
 # Gains this close count as tied, and the first column wins, so that rounding never decides.
 _TIE = 1e-5
 
-compiled = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+# Without forceinline, fastmath rounds differently when just compiled and when read from the cache.
+compiled = njit(cache=True, nogil=True, fastmath=True, forceinline=True, error_model="numpy")
 
 
 class Aim(Enum):
