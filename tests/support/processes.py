@@ -83,13 +83,12 @@ class Process(psutil.Popen):
         with suppress(ProcessLookupError):
             os.killpg(self.pid, number)
 
+    def members(self, word):
+        """The descendants that have this word in their command line."""
+        return [each for each in self.children(recursive=True) if is_alive(each) and word in each.cmdline()]
+
     def member(self, word):
-        """The descendant that has this word in its command line."""
-        return until(
-            lambda: next(
-                (each for each in self.children(recursive=True) if is_alive(each) and word in each.cmdline()), None
-            )
-        )
+        return until(lambda: self.members(word))[0]
 
     def stop(self, number=signal.SIGTERM):
         """The exit code, once every descendant has gone too."""

@@ -1,6 +1,7 @@
 """Callers who hang up, stall or crowd in."""
 
 import asyncio
+import select
 import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -22,7 +23,7 @@ def hung_up(api, route):
 
 
 def helpers(api):
-    return [each for each in api.process.children(recursive=True) if is_alive(each) and HELPER in each.cmdline()]
+    return api.process.members(HELPER)
 
 
 def uploads(site):
@@ -100,8 +101,12 @@ def test_the_helpers_queue_is_bounded_and_drops_those_who_go(strict_api):
 
     api.ok("GET", "/models/matrix/export")
     with frozen(*helpers(api)):
-        links = [export()]
-        until(lambda: api.get("/models/matrix/export").is_success and len(helpers(api)) == 2)
+        # Whichever arrives first gets the frozen helper, and the other a new one.
+        links = [export(), export()]
+        (answered,), _, _ = select.select(links, [], [], 200)
+        links.remove(answered)
+        with answered:
+            assert (b" 200 " in answered.recv(4096), len(helpers(api))) == (True, 2)
         with frozen(*(busy := helpers(api))):
             refusal = until(is_refused)
             assert (b" 503 " in refusal, b"retry-after: 2" in refusal) == (True, True)

@@ -9,7 +9,7 @@ import pytest
 
 from tests.support.data import quick_body, slow_body
 from tests.support.fixtures import on_sqlite_only
-from tests.support.processes import HELPER, PREDICTOR, TRAINER
+from tests.support.processes import HELPER, PREDICTOR, TRAINER, is_alive
 
 
 def cap_memory(process, more):
@@ -25,10 +25,11 @@ def peak_memory(process):
 @pytest.mark.parametrize("megabytes", [30, 200])
 def test_json_past_the_memory_cap_is_refused_for_good(strict_api, megabytes):
     strict_api.ok("POST", "/train?dry_run=true", json=quick_body())
-    cap_memory(helper := strict_api.process.member(HELPER), megabytes << 20)
+    for helper in (helpers := strict_api.process.members(HELPER)):
+        cap_memory(helper, megabytes << 20)
     row = b"[" + b"0.5," * 1999 + b"0.5]"
     refused = strict_api.post("/train?dry_run=true", content=b'{"vectors":[' + b",".join([row] * 2000) + b"]}")
-    if helper.is_running():
+    for helper in filter(is_alive, helpers):
         helper.kill()
     assert (refused.status_code, "MAX_MEMORY_BYTES" in refused.text) == (413, True), refused.text
     assert ("again" in refused.text, "retry-after" in refused.headers) == (False, False)
