@@ -1,24 +1,21 @@
-"""What programs can be written against: importable names, commands and routes."""
+"""The names that the user docs show: imports, the client's methods, commands, flags, routes and fields."""
 
 import inspect
-import pkgutil
+import re
 from importlib import import_module
+from pkgutil import resolve_name
 from typing import Unpack, get_args, get_origin
 
+import protolvq
 import typer.main
 
-# Only these modules' paths are promised. What is in them is a solver's, a tokeniser's or the server's own business.
-INNER_WORKINGS = (
-    "protolvq.median.",
-    "protolvq.fuzzy.",
-    "protolvq.algorithms.",
-    *(
-        f"protolvq.formats.{name}"
-        for name in ("columns", "delimited", "headers", "layouts", "numbers", "row", "shapes")
-    ),
-    *(f"protolvq_service.{name}" for name in ("api", "child", "cli.", "client_bodies", "intake", "jobs", "pages")),
-    *(f"protolvq_service.{name}" for name in ("processes", "store", "supervisor", "tasks")),
-)
+from tests.support.data import ROOT
+
+IMPORTS = {
+    "protolvq": protolvq.__all__,
+    "protolvq.formats": ("read_matrix", "read_metadata", "read_vectors"),
+    "protolvq_service": ("Client", "JobFailedError", "ServiceError"),
+}
 
 
 def parameters(item):
@@ -33,38 +30,17 @@ def parameters(item):
     return named + [[name, False, False] for options in unpacked for name in options.__optional_keys__]
 
 
-def _members(kind):
-    own = (vars(base) for base in kind.__mro__ if base.__module__.startswith("protolvq"))
-    names = {name for each in own for name in each if not name.startswith(("_", "model_"))}
-    return {
-        name: parameters(member) if inspect.isroutine(member := getattr(kind, name, None)) else []
-        for name in sorted(names)
-    }
-
-
-def _names(module):
-    exported = getattr(module, "__all__", ())
+def imports(words):
+    """`help(Client)` is part of the docs, so all of its methods count."""
     found = {}
-    for name in sorted({*vars(module), *exported}):
-        item = getattr(module, name)
-        if name.startswith("_") or inspect.ismodule(item):
-            continue
-        if name in exported or (callable(item) and getattr(item, "__module__", None) == module.__name__):
-            found[name] = parameters(item)
-            if inspect.isclass(item):
-                found |= {f"{name}.{member}": given for member, given in _members(item).items()}
+    for path in (f"{module}:{name}" for module, names in IMPORTS.items() for name in names):
+        item = resolve_name(path)
+        found[path] = parameters(item)
+        for name, method in inspect.getmembers(item, inspect.isfunction):
+            is_shown = name in words or path.endswith(":Client")
+            if is_shown and name[0] != "_" and method.__module__.startswith("protolvq"):
+                found[f"{path}.{name}"] = parameters(method)
     return found
-
-
-def modules():
-    paths = []
-    for package in map(import_module, ("protolvq", "protolvq_service")):
-        paths += [package.__name__, *(m.name for m in pkgutil.walk_packages(package.__path__, f"{package.__name__}."))]
-    return {
-        path: {} if path.startswith(INNER_WORKINGS) else _names(import_module(path))
-        for path in paths
-        if not path.endswith("__main__")
-    }
 
 
 def commands(command=None, path="protolvq"):
@@ -107,3 +83,21 @@ def routes(description):
                     entries.update(_fields(content.get("schema", {}), schemas, side))
             found[f"{method.upper()} {path}"] = sorted(entries)
     return found
+
+
+def documented(description):
+    """What to pin for this release."""
+    pages = [ROOT / "README.md", *(page for page in (ROOT / "docs").glob("*.md") if page.stem != "architecture")]
+    words = set(re.findall(r"[\w-]+", "".join(page.read_text() for page in pages)))
+    words |= {"request", "response", "query", "path", "header", "200", "201", "202", "204"}
+    return {
+        "imports": imports(words),
+        "commands": {
+            path: each | {"flags": [flag for flag in each["flags"] if flag in words]}
+            for path, each in commands().items()
+        },
+        "routes": {
+            route: [entry for entry in entries if words.issuperset(re.findall(r"[\w-]+", entry))]
+            for route, entries in routes(description).items()
+        },
+    }

@@ -9,23 +9,12 @@ from contextlib import closing
 
 import pytest
 
-from tests.support.data import ROOT, keyed_rows, quick_body
+from tests.released.pinned import assert_same, recorded
+from tests.support.data import keyed_rows, quick_body
 from tests.support.processes import Site, until
 
 
-def assert_same(found, expected):
-    """Other processors may round the last digits differently, and later releases may add fields."""
-    if isinstance(expected, dict):
-        for name, value in expected.items():
-            assert_same(found[name], value)
-    elif isinstance(expected, list):
-        for pair in zip(found, expected, strict=True):
-            assert_same(*pair)
-    else:
-        assert found == (pytest.approx(expected, abs=1e-12) if isinstance(expected, float) else expected)
-
-
-@pytest.mark.parametrize("archive", sorted((ROOT / "tests/fixtures").glob("*.tar.gz")), ids=lambda path: path.name)
+@pytest.mark.parametrize("archive", recorded("*.tar.gz"), ids=lambda path: path.name)
 def test_a_released_data_folder_opens_whole_and_its_jobs_finish(local_site, archive):
     with tarfile.open(archive) as files:
         files.extractall(local_site.folder, filter="data")
@@ -38,6 +27,8 @@ def test_a_released_data_folder_opens_whole_and_its_jobs_finish(local_site, arch
     for exported, body, reply in expected["exports"]:
         assert_same(api.predict(api.ok("POST", "/models/import", json=exported)["model"], **body)["predictions"], reply)
     assert sorted(map(api.finish, expected["unfinished_jobs"])) == ["pending:1", "pending:2"]
+    for job_id in expected.get("queued_jobs", ()):
+        assert api.ok("GET", f"/models/{api.finish(job_id)}/report")["n"] == 60
     assert api.train(quick_body(name="deleted")) == "deleted:2"
 
 
