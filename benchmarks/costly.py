@@ -9,7 +9,7 @@ from operator import sub
 
 import numpy as np
 from protolvq import AutoLVQ
-from protolvq.data.runtime import Runtime, threads
+from protolvq.dataset.runtime import Runtime, threads
 from protolvq_service.intake.training import prepare_order
 from protolvq_service.jobs.building import build
 from protolvq_service.schemas.requests import TrainRequest

@@ -1,13 +1,14 @@
 """Whether thresholds, probabilities and flags hold on objects that training never saw."""
 
 import numpy as np
-from protolvq.algorithms.table import MedianROCParams
-from protolvq.data.runtime import Runtime
+from protolvq.dataset.runtime import Runtime
 from protolvq.evaluation.curves import calibration_line
-from protolvq.evaluation.validation import plan_folds, train_with_evidence
+from protolvq.evaluation.plan import plan_folds
+from protolvq.evaluation.validation import train_with_evidence
+from protolvq.kinds.matrix.space import matrix_cohort
+from protolvq.learn.recipe import Recipe
 from protolvq.model.operating_point import OperatingPoint, choose_threshold
-from protolvq.spaces.matrix import matrix_cohort
-from protolvq.training.recipe import Recipe
+from protolvq.prototypes.table import MedianROCParams
 
 from benchmarks.common import EIGHT, in_parallel, splits, table
 

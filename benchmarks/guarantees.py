@@ -1,19 +1,20 @@
 """Whether intervals, tests and guarantees hold as often as they say, on seeded cohorts whose truth is known."""
 
 import numpy as np
-from protolvq.algorithms.table import MedianROCParams
-from protolvq.data.runtime import Runtime
+from protolvq.dataset.runtime import Runtime
 from protolvq.evaluation import intervals
 from protolvq.evaluation.outcomes import Outcomes
 from protolvq.evaluation.paired import auroc_difference, share_difference
+from protolvq.evaluation.plan import plan_folds
 from protolvq.evaluation.recalibration import fit_adjustment
 from protolvq.evaluation.roc import Z95, Ranking
-from protolvq.evaluation.validation import plan_folds, train_with_evidence
+from protolvq.evaluation.validation import train_with_evidence
+from protolvq.kinds.vectors.space import vector_cohort
+from protolvq.learn.recipe import Recipe
 from protolvq.model.conformal import PredictionSets
 from protolvq.model.evidence import HeldOut
 from protolvq.model.operating_point import OperatingPoint, choose_threshold
-from protolvq.spaces.vectors import vector_cohort
-from protolvq.training.recipe import Recipe
+from protolvq.prototypes.table import MedianROCParams
 from scipy.special import expit, ndtr, ndtri, softmax
 
 from benchmarks.common import table

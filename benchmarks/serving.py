@@ -11,7 +11,7 @@ from pathlib import Path
 
 import httpx
 import numpy as np
-from protolvq.data.runtime import Runtime
+from protolvq.dataset.runtime import Runtime
 from protolvq_service.intake.training import prepare_order
 from protolvq_service.jobs.building import build
 from protolvq_service.schemas.requests import TrainRequest

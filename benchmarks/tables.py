@@ -7,7 +7,7 @@ import time
 
 import numpy as np
 import pandas as pd
-from protolvq.data.runtime import Runtime
+from protolvq.dataset.runtime import Runtime
 from protolvq_service.intake.training import prepare_order
 from protolvq_service.jobs.building import build
 from protolvq_service.schemas.requests import TrainRequest

@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
-from protolvq.data.source import FileLimits
 from protolvq.errors import LimitExceededError
+from protolvq.io.source import FileLimits
 from pydantic import AfterValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt
 from pydantic_settings import BaseSettings, SettingsConfigDict
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import protolvq
-from protolvq.data.runtime import Runtime
+from protolvq.dataset.runtime import Runtime
 from protolvq.model.document import to_export
 from protolvq_service.intake.training import prepare_order
 from protolvq_service.jobs.building import build

@@ -13,18 +13,19 @@ from sklearn.utils import Tags, check_consistent_length, check_random_state, col
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from protolvq.algorithms.table import ALGORITHMS, Algorithm, parse_params
-from protolvq.data.arrays import Bools, Floats
-from protolvq.data.frames import is_frame, keyed_rows, plain
-from protolvq.data.objects import Labelling, Objects
-from protolvq.data.options import MeasureOptions
-from protolvq.data.runtime import Runtime, threads
+from protolvq.dataset.arrays import Bools, Floats
+from protolvq.dataset.frames import is_frame, keyed_rows, plain
+from protolvq.dataset.objects import Labelling, Objects
+from protolvq.dataset.options import MeasureOptions
+from protolvq.dataset.runtime import Runtime, threads
 from protolvq.errors import InvalidInputError
+from protolvq.kinds.base import Kind
+from protolvq.kinds.table import kind_for_metric
+from protolvq.learn.recipe import Recipe, check_recipe, train
+from protolvq.measures.metrics import Metric
+from protolvq.measures.space import ModelNames
 from protolvq.model.rule import Predictions
-from protolvq.spaces.base import ModelNames, Space
-from protolvq.spaces.kinds import space_for_metric
-from protolvq.spaces.metrics import Metric
-from protolvq.training.recipe import Recipe, check_recipe, train
+from protolvq.prototypes.table import ALGORITHMS, Algorithm, parse_params
 
 Seed = int | np.random.RandomState | None
 PerClass = int | Mapping[Any, int]
@@ -38,9 +39,9 @@ def _thread_count(n_jobs: int | None) -> int:
     return available if not n_jobs else n_jobs if n_jobs > 0 else max(1, available + 1 + n_jobs)
 
 
-def _raw_objects(space: type[Space] | Space, X: ArrayLike) -> Objects:
-    rows = keyed_rows(X) if is_frame(X) and space.has_text_cells else X.to_numpy() if is_frame(X) else X  # type: ignore[union-attr]
-    return space.from_rows(plain(rows) if space.takes_json else list(rows), None, None, None)  # type: ignore[arg-type]
+def _raw_objects(kind: Kind, X: ArrayLike) -> Objects:
+    rows = keyed_rows(X) if is_frame(X) and kind.has_text_cells else X.to_numpy() if is_frame(X) else X  # type: ignore[union-attr]
+    return kind.from_rows(plain(rows) if kind.takes_json else list(rows), None, None, None)  # type: ignore[arg-type]
 
 
 class PrototypeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -90,8 +91,8 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         >>> MedianGLVQ().fit([[0.0], [1.0], [8.0], [9.0]], ["low", "low", "high", "high"]).classes_.tolist()
         ['high', 'low']
         """
-        space = space_for_metric(self._metric)
-        objects, labelling = self._labelled(space, X, y, groups)
+        kind = kind_for_metric(self._metric)
+        objects, labelling = self._labelled(kind, X, y, groups)
         values = {name: self._param(name) for name in ALGORITHMS[self._algorithm].params.model_fields}
         recipe = Recipe(self._algorithm, parse_params(self._algorithm, values))
         seed = self.random_state
@@ -100,10 +101,10 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         # A caller's function may not be safe in threads, so it gets them only when asked.
         with threads(_thread_count(self.n_jobs or callable(self._metric))) as pool:
             runtime = Runtime(int(seed), pool)
-            cohort = space.cohort(objects, labelling, MeasureOptions.for_estimator(self._metric), runtime)
+            cohort = kind.cohort(objects, labelling, MeasureOptions.for_estimator(self._metric), runtime)
             check_recipe(recipe, cohort)
             self.model_ = model = train(cohort, recipe, runtime).model
-        self._columns = space.feature_names(objects)
+        self._columns = kind.feature_names(objects)
         self.params_ = {"algorithm": model.algorithm, **model.params}
         self.prototype_labels_ = self.classes_[model.prototype_classes]
         self.fuzzy_labels_ = model.fuzzy_labels
@@ -119,15 +120,13 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 delattr(self, name)
         return self
 
-    def _labelled(
-        self, space: type[Space], X: ArrayLike, y: ArrayLike, groups: ArrayLike | None
-    ) -> tuple[Objects, Labelling]:
-        if space.is_table:
+    def _labelled(self, kind: Kind, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None) -> tuple[Objects, Labelling]:
+        if kind.is_table:
             values, y = validate_data(self, X, y, dtype=[np.float64, np.float32], ensure_all_finite=False)
-            objects = Objects(space.kind, values, None, None)
+            objects = Objects(kind.name, values, None, None)
         else:
-            objects, y = _raw_objects(space, X), column_or_1d(y)
-            space.for_training(objects, None)
+            objects, y = _raw_objects(kind, X), column_or_1d(y)
+            kind.for_training(objects, None)
             if len(objects.values) != len(y):  # type: ignore[arg-type]
                 raise InvalidInputError("X and y differ in length. Give one label for each object.")
         check_classification_targets(y)
@@ -140,15 +139,15 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _predictions(self, X: ArrayLike) -> Predictions:
         check_is_fitted(self, "model_")
-        space, read = self.model_.input_space, None
-        if space.is_table:
+        space, kind, read = self.model_.input_space, kind_for_metric(self._metric), None
+        if kind.is_table:
             # Columns that are not read may be NaN, but in input of the wrong shape scikit-learn expects it named.
             is_misshapen = getattr(X, "shape", ())[1:] not in ((), (self.n_features_in_,))
             values = validate_data(self, X, reset=False, dtype=[np.float64, np.float32], ensure_all_finite=is_misshapen)
             read = space.columns_read(self.model_.prototype_indices)
             objects = Objects(space.kind, values if read is None else values[:, read], None, None)
         else:
-            objects = _raw_objects(space, X)
+            objects = _raw_objects(kind, X)
         columns = [] if read is None else [str(column) for column in read]
         # Estimators that were pickled by the first release have no names for their columns.
         values, doubts, _ = space.admit(objects, ModelNames("the model", columns, getattr(self, "_columns", None)))

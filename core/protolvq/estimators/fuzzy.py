@@ -2,8 +2,8 @@
 
 from typing import Literal
 
-from protolvq.algorithms.table import Algorithm
 from protolvq.estimators.base import Auto, PerClass, PrototypeClassifier, Seed
+from protolvq.prototypes.table import Algorithm
 
 
 class SNPC(PrototypeClassifier):

@@ -7,10 +7,10 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from protolvq.data.arrays import Floats
+from protolvq.dataset.arrays import Floats
 from protolvq.estimators.base import Auto, MedianMetric, PerClass, PrototypeClassifier, Seed
+from protolvq.kinds.vectors.projected import ProjectedSpace
 from protolvq.model.mixture import Mixtures
-from protolvq.spaces.projected import ProjectedSpace
 
 
 class GLVQ(PrototypeClassifier):

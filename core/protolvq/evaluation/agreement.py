@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from protolvq.data.arrays import Floats, Ints
+from protolvq.dataset.arrays import Floats, Ints
 from protolvq.model.rule import Model
 from protolvq.model.stability import RelevanceRange, Stability
 

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from protolvq.data.arrays import Bools, Floats, Ints, sample
-from protolvq.spaces.cohort import Cohort
+from protolvq.dataset.arrays import Bools, Floats, Ints, sample
+from protolvq.measures.cohort import Cohort
 
 NEIGHBOUR_COUNTS = (3, 7, 15, 31)
 _MOST_REFERENCES = 10_000

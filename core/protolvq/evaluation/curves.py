@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import expit, logit
 
-from protolvq.data.arrays import Bools, Floats, Ints
+from protolvq.dataset.arrays import Bools, Floats, Ints
 from protolvq.evaluation import intervals
 from protolvq.evaluation.outcomes import Outcomes, figure
 from protolvq.evaluation.report_types import (

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import stdtrit
 
-from protolvq.data.arrays import Bools, Floats, Ints
+from protolvq.dataset.arrays import Bools, Floats, Ints
 from protolvq.evaluation.roc import Z95, Estimate, Ranking, area_interval, delong
 from protolvq.model.order_statistics import count_units
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from protolvq.data.arrays import Floats, Ints
+from protolvq.dataset.arrays import Floats, Ints
 from protolvq.model.operating_point import OperatingPoint
 from protolvq.model.partial import first_prototype, measure_in_turn
 from protolvq.model.rule import Model, decide

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from protolvq.data.arrays import Bools, Floats, Ints
+from protolvq.dataset.arrays import Bools, Floats, Ints
 from protolvq.evaluation import intervals
 from protolvq.evaluation.report_types import Confusion, Figure, Performance, Rates
 from protolvq.evaluation.roc import Estimate, Ranking

@@ -5,7 +5,7 @@ from itertools import combinations
 import numpy as np
 from scipy.special import bdtr, ndtr, stdtr
 
-from protolvq.data.arrays import Bools, Floats, Ints
+from protolvq.dataset.arrays import Bools, Floats, Ints
 from protolvq.evaluation import intervals
 from protolvq.evaluation.outcomes import Outcomes
 from protolvq.evaluation.report_types import Difference, PairedDifferences

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from protolvq.data.arrays import Ints
-from protolvq.data.folds import Split, exact_folds, folds_up_to, units_per_class
-from protolvq.data.reading import counted
+from protolvq.dataset.arrays import Ints
+from protolvq.dataset.folds import Split, exact_folds, folds_up_to, units_per_class
+from protolvq.dataset.reading import counted
 from protolvq.errors import InvalidInputError, listing, quoted
-from protolvq.spaces.cohort import Cohort
+from protolvq.measures.cohort import Cohort
 
 DEFAULT_FOLDS = 5
 MOST_SITES = 100

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from protolvq.data.arrays import Floats, sample
+from protolvq.dataset.arrays import Floats, sample
+from protolvq.measures.cohort import Cohort
 from protolvq.model.evidence import DataMap
 from protolvq.model.rule import Model
-from protolvq.spaces.cohort import Cohort
 
 _MOST_OBJECTS = 600
 

@@ -8,9 +8,9 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
-from protolvq.data.arrays import Bools, Floats, Ints, softmax
-from protolvq.data.folds import folds_up_to, units_per_class
-from protolvq.data.overlap import Fingerprint
+from protolvq.dataset.arrays import Bools, Floats, Ints, softmax
+from protolvq.dataset.folds import folds_up_to, units_per_class
+from protolvq.dataset.overlap import Fingerprint
 from protolvq.errors import InvalidInputError, quoted
 from protolvq.evaluation.plan import DEFAULT_FOLDS
 from protolvq.evaluation.prevalence import check_prevalence

@@ -4,9 +4,9 @@ from typing import Literal
 
 import numpy as np
 
-from protolvq.data.arrays import Bools, Floats, Ints
-from protolvq.data.folds import units_per_class
-from protolvq.evaluation import curves, intervals, promises, study
+from protolvq.dataset.arrays import Bools, Floats, Ints
+from protolvq.dataset.folds import units_per_class
+from protolvq.evaluation import curves, guarantees, intervals, study
 from protolvq.evaluation.cautions import cautions, twins_caution
 from protolvq.evaluation.outcomes import Outcomes
 from protolvq.evaluation.prevalence import with_prevalence
@@ -56,8 +56,8 @@ def _figures(
         confusion=outcomes.confusion(classes, unclassified_below),
         error_coverage=curves.error_coverage(outcomes),
         mean_risk=None if positive is None else float(outcomes.responsibilities[:, positive].mean()),
-        guarantee=promises.guarantee(bundle),
-        prediction_sets=promises.set_figures(outcomes, classes, bundle.evidence.sets),
+        guarantee=guarantees.guarantee(bundle),
+        prediction_sets=guarantees.set_figures(outcomes, classes, bundle.evidence.sets),
         patients=study.patient_figures(outcomes, classes, unclassified_below),
         intended_use=bundle.intended_use,
         warnings=[],
@@ -97,7 +97,7 @@ def fold_outcomes(bundle: Bundle, validation: Validation) -> Outcomes:
     thresholds: float | Floats = 0.5
     if positive is not None:
         thresholds = validation.thresholds(bundle.operating_point, known.labels == positive, known.groups)
-    members = promises.crossed_sets(sets.coverage, known, validation.fold_of) if sets else None
+    members = guarantees.crossed_sets(sets.coverage, known, validation.fold_of) if sets else None
     return Outcomes.decided(known, validation.outlier, positive, thresholds, members)
 
 
@@ -131,7 +131,7 @@ def validation_report(bundle: Bundle) -> Report | None:
     report.stability = evidence.stability
     if point and point.aim:
         firsts = np.unique(validation.fold_of, return_index=True)[1]
-        report.at_threshold = promises.at_threshold(own, np.asarray(own.threshold)[firsts].tolist(), model.threshold)
+        report.at_threshold = guarantees.at_threshold(own, np.asarray(own.threshold)[firsts].tolist(), model.threshold)
     if site:
         report.subgroups = _subgroup_reports(report, own, bundle, site.subgroups, None)
     else:

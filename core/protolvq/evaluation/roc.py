@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import expit, logit, ndtri
 
-from protolvq.data.arrays import Bools, Floats
+from protolvq.dataset.arrays import Bools, Floats
 
 Z95 = float(ndtri(0.975))
 _FEW_MISRANKED = 10

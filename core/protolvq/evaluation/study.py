@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from protolvq.data.arrays import Ints
+from protolvq.dataset.arrays import Ints
 from protolvq.evaluation.curves import calibration_line
 from protolvq.evaluation.outcomes import Outcomes
 from protolvq.evaluation.paired import auroc_difference

@@ -6,20 +6,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from protolvq.data.arrays import Floats, Ints, sample
-from protolvq.data.folds import Split
-from protolvq.data.runtime import Runtime
+from protolvq.dataset.arrays import Floats, Ints, sample
+from protolvq.dataset.folds import Split
+from protolvq.dataset.runtime import Runtime
 from protolvq.evaluation.agreement import FoldModel, mean_relevances, stability
 from protolvq.evaluation.baseline import Neighbours, nearest_neighbours
 from protolvq.evaluation.measuring import Walk, stopping, walks
 from protolvq.evaluation.plan import DEFAULT_FOLDS, plan_folds
 from protolvq.evaluation.projection import data_map
+from protolvq.learn.nested import NestedFolds
+from protolvq.learn.recipe import Recipe, train
+from protolvq.measures.cohort import Cohort
 from protolvq.model.evidence import DataMap, Evidence, Validation
 from protolvq.model.operating_point import OperatingPoint, choose_threshold
 from protolvq.model.rule import Model, Predictions
-from protolvq.spaces.cohort import Cohort
-from protolvq.training.nest import Nest
-from protolvq.training.recipe import Recipe, train
 
 __all__ = ["DEFAULT_FOLDS", "plan_folds", "train_with_evidence"]
 
@@ -49,7 +49,7 @@ class _Study:
     cohort: Cohort
     recipe: Recipe
     repeats: list[list[Split]]
-    nests: list[Nest]
+    nested: list[NestedFolds]
     feature_names: Sequence[str] | None
     point: OperatingPoint | None
     walked: Ints
@@ -61,13 +61,13 @@ class _Study:
     def final(self, runtime: Runtime) -> _Final:
         prepared, need_held_out = self.cohort.prepared(runtime.part(0, 0.3)), self.is_binary and not self.repeats[0]
         model, held_out = train(
-            prepared, self.recipe, runtime.part(0.3, 1), need_held_out=need_held_out, nest=self.nests[0]
+            prepared, self.recipe, runtime.part(0.3, 1), need_held_out=need_held_out, nested=self.nested[0]
         )
         return _Final(model, held_out, data_map(prepared, model), prepared.measure(model).argmin(axis=1))
 
-    def _train(self, training: Cohort, nest: Nest, runtime: Runtime) -> tuple[Model, Floats | None]:
+    def _train(self, training: Cohort, nested: NestedFolds, runtime: Runtime) -> tuple[Model, Floats | None]:
         """A fold's model at its own threshold, and the scores that this was chosen from."""
-        model, held_out = train(training, self.recipe, runtime, need_held_out=self.is_binary, nest=nest)
+        model, held_out = train(training, self.recipe, runtime, need_held_out=self.is_binary, nested=nested)
         if model.positive is None:
             return model, None
         if held_out is None:
@@ -78,9 +78,9 @@ class _Study:
         return replace(model, threshold=threshold), scores
 
     def fold(self, repeat: int, fold: int, runtime: Runtime) -> _Fold:
-        nest, left_out = self.nests[repeat], self.repeats[repeat][fold][1]
-        training, test = nest.training(fold).prepared(runtime.part(0, 0.3)), self.cohort.subset(left_out)
-        model, inner_scores = self._train(training, nest, runtime.part(0.3, 1))
+        nested, left_out = self.nested[repeat], self.repeats[repeat][fold][1]
+        training, test = nested.training(fold).prepared(runtime.part(0, 0.3)), self.cohort.subset(left_out)
+        model, inner_scores = self._train(training, nested, runtime.part(0.3, 1))
         measured, covariates = test.measure(model), self.recipe.covariates_of(test)
         predictions, relevances = model.predict(measured, None, covariates), mean_relevances(model, self.feature_names)
         walked = np.isin(left_out, self.walked) & (repeat == 0)
@@ -136,7 +136,7 @@ def train_with_evidence(
     Further `repeats` add evidence and change nothing else. Early stopping is tried at the operating point `point`.
     """
     every, walked = [splits, *repeats], sample(len(cohort), min(_MOST_WALKS, len(cohort) // 2), runtime.rng())
-    study = _Study(cohort, recipe, every, [Nest(cohort, each) for each in every], feature_names, point, walked)
+    study = _Study(cohort, recipe, every, [NestedFolds(cohort, each) for each in every], feature_names, point, walked)
     (model, held_out, plane, nearest), folds = _run(study, runtime)
     runs = [_joined(folds[start : start + len(splits)]) for start in range(0, len(folds), len(splits) or 1)]
     held_out = runs[0].responsibilities if runs else held_out

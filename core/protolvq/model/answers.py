@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from protolvq.data.arrays import Bools, Floats
-from protolvq.data.objects import Objects
+from protolvq.dataset.arrays import Bools, Floats
+from protolvq.dataset.objects import Objects
 from protolvq.model.diagnosis import outlier_detail
 from protolvq.model.explanation import explain
 from protolvq.model.partial import Estimate, estimate

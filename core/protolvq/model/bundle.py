@@ -5,13 +5,13 @@ from typing import Self
 
 from pydantic import JsonValue
 
-from protolvq.data.overlap import Fingerprint
-from protolvq.data.reading import Reading
+from protolvq.dataset.overlap import Fingerprint
+from protolvq.dataset.reading import Reading
 from protolvq.errors import InvalidInputError
+from protolvq.measures.space import ModelNames
 from protolvq.model.evidence import Evidence
 from protolvq.model.operating_point import OperatingPoint
 from protolvq.model.rule import Model
-from protolvq.spaces.base import ModelNames
 
 
 def check_operating_point(point: OperatingPoint | None, n_classes: int, *, can_hold_out: bool) -> None:

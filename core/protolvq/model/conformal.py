@@ -6,10 +6,10 @@ from typing import Self
 
 import numpy as np
 
-from protolvq.data import stored
-from protolvq.data.arrays import Bools, Floats, Ints
-from protolvq.data.folds import units_per_class
-from protolvq.data.stored import Document
+from protolvq.dataset import stored
+from protolvq.dataset.arrays import Bools, Floats, Ints
+from protolvq.dataset.folds import units_per_class
+from protolvq.dataset.stored import Document
 from protolvq.errors import listing
 from protolvq.model.order_statistics import count_units, kth_lowest, places_spared, units_for_average
 

@@ -5,14 +5,14 @@ from typing import Self
 
 import numpy as np
 
-from protolvq.data import stored
-from protolvq.data.arrays import Floats, softmax
-from protolvq.data.objects import Objects
-from protolvq.data.stored import Document
-from protolvq.spaces.description import Admitted, FeatureTerm, leading_terms
-from protolvq.spaces.tabular.fields import Fields
-from protolvq.spaces.tabular.schema import Schema
-from protolvq.spaces.tabular.scorer import Scorer
+from protolvq.dataset import stored
+from protolvq.dataset.arrays import Floats, softmax
+from protolvq.dataset.objects import Objects
+from protolvq.dataset.stored import Document
+from protolvq.kinds.records.fields import Fields
+from protolvq.kinds.records.schema import Schema
+from protolvq.measures.description import Admitted, FeatureTerm, leading_terms
+from protolvq.measures.tabular.scorer import Scorer
 
 
 def log_shares(responsibilities: Floats) -> Floats:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from protolvq.data.arrays import Floats
+from protolvq.dataset.arrays import Floats
 from protolvq.model.profile import Fault, Profile
 from protolvq.model.rule import Model
 

@@ -10,11 +10,14 @@ import json
 import numpy as np
 import orjson
 
-from protolvq.data import stored
-from protolvq.data.overlap import Fingerprint
-from protolvq.data.reading import Reading
-from protolvq.data.stored import LARGEST_FLOAT, SMALLEST_FLOAT, Document
+from protolvq.dataset import stored
+from protolvq.dataset.overlap import Fingerprint
+from protolvq.dataset.reading import Reading
+from protolvq.dataset.stored import LARGEST_FLOAT, SMALLEST_FLOAT, Document
 from protolvq.errors import DamagedModelError
+from protolvq.kinds.table import STORED_SPACES, space_class, stored_name
+from protolvq.kinds.vectors.checks import Ranges
+from protolvq.measures.space import Space
 from protolvq.model.bundle import Bundle
 from protolvq.model.covariates import CovariateTerm
 from protolvq.model.evidence import Evidence
@@ -23,9 +26,6 @@ from protolvq.model.mixture import Mixtures
 from protolvq.model.operating_point import OperatingPoint
 from protolvq.model.profile import Profile
 from protolvq.model.rule import Assignment, Calibration, Model, Vote
-from protolvq.spaces.base import Space
-from protolvq.spaces.kinds import STORED_SPACES, space_class, stored_name
-from protolvq.spaces.ranges import Ranges
 
 FORMAT_VERSION = 2
 EXPORT_FORMAT = "protolvq-model"

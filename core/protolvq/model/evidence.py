@@ -6,11 +6,11 @@ from typing import Self
 
 import numpy as np
 
-from protolvq.data import stored
-from protolvq.data.arrays import Bools, Floats, Ints
-from protolvq.data.folds import units_per_class
-from protolvq.data.overlap import Fingerprint
-from protolvq.data.stored import Document
+from protolvq.dataset import stored
+from protolvq.dataset.arrays import Bools, Floats, Ints
+from protolvq.dataset.folds import units_per_class
+from protolvq.dataset.overlap import Fingerprint
+from protolvq.dataset.stored import Document
 from protolvq.errors import InvalidInputError
 from protolvq.model.conformal import PredictionSets
 from protolvq.model.operating_point import OperatingPoint, check_guarantee, choose_threshold, unreachable

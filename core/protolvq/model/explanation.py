@@ -4,7 +4,7 @@ from typing import cast
 
 import numpy as np
 
-from protolvq.data.arrays import Floats
+from protolvq.dataset.arrays import Floats
 from protolvq.model.bundle import Bundle
 from protolvq.model.reply import Explanation, PrototypeTerm
 from protolvq.model.rule import Predictions

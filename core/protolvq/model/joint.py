@@ -5,9 +5,9 @@ from typing import Self
 
 import numpy as np
 
-from protolvq.data import stored
-from protolvq.data.arrays import Floats
-from protolvq.data.stored import Document
+from protolvq.dataset import stored
+from protolvq.dataset.arrays import Floats
+from protolvq.dataset.stored import Document
 
 # In units. No training object is near this far from a prototype, and the cap keeps squares finite.
 FARTHEST = 1e6

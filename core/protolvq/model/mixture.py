@@ -8,9 +8,9 @@ from typing import Self
 import numpy as np
 from pydantic import JsonValue
 
-from protolvq.data import stored
-from protolvq.data.arrays import Floats, Ints, softmax
-from protolvq.data.stored import LARGEST_FLOAT, SMALLEST_FLOAT, Document
+from protolvq.dataset import stored
+from protolvq.dataset.arrays import Floats, Ints, softmax
+from protolvq.dataset.stored import LARGEST_FLOAT, SMALLEST_FLOAT, Document
 
 _SMALLEST_EVIDENCE = 1e-300
 # In units of the training data. Squares of larger values would overflow, and such a row is an outlier anyway.

@@ -7,15 +7,15 @@ from pathlib import Path
 
 from pydantic import JsonValue, ValidationError
 
-from protolvq.data.frames import plain
-from protolvq.data.problems import as_refusal
+from protolvq.dataset.frames import plain
+from protolvq.dataset.problems import as_refusal
 from protolvq.errors import DamagedModelError
+from protolvq.kinds.arguments import as_arguments
 from protolvq.model.document import EXPORT_FORMAT, from_export
 from protolvq.model.listing import list_prototypes
 from protolvq.model.prediction import predict
 from protolvq.model.query import Query, Target
 from protolvq.model.reply import Reply
-from protolvq.spaces.arguments import as_arguments
 
 
 class LoadedModel:

@@ -6,8 +6,8 @@ from typing import Annotated, Literal, NamedTuple, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from protolvq.data.arrays import Bools, Floats, Ints
-from protolvq.data.options import Params
+from protolvq.dataset.arrays import Bools, Floats, Ints
+from protolvq.dataset.options import Params
 from protolvq.errors import InvalidInputError
 from protolvq.model.order_statistics import count_units, kth_lowest, places_spared, units_for_average
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from protolvq.data.arrays import Floats, Ints
+from protolvq.dataset.arrays import Floats, Ints
 
 
 def count_units(size: int, groups: Ints | None) -> int:

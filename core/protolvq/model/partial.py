@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from protolvq.data.arrays import Bools, Floats
+from protolvq.dataset.arrays import Bools, Floats
 from protolvq.model.profile import Profile
 from protolvq.model.rule import Model, decide
 

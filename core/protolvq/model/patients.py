@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from protolvq.data import labels
-from protolvq.data.arrays import Bools, Floats, Ints
+from protolvq.dataset import labels
+from protolvq.dataset.arrays import Bools, Floats, Ints
 from protolvq.model.reply import Answer, GroupAnswer, Reason
 from protolvq.model.rule import Model, decide
 

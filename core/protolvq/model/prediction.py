@@ -4,18 +4,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from protolvq.data.arrays import Bools
-from protolvq.data.checks import name_of
-from protolvq.data.objects import Objects
-from protolvq.data.rows import in_wanted_order
-from protolvq.data.source import NO_LIMITS, FileLimits, Files
+from protolvq.dataset.arrays import Bools
+from protolvq.dataset.objects import Objects
+from protolvq.dataset.rows import in_wanted_order
+from protolvq.dataset.values import name_of
 from protolvq.errors import InvalidInputError, listing
+from protolvq.io.source import NO_LIMITS, FileLimits, Files
+from protolvq.measures.description import Admitted
+from protolvq.measures.space import Space
 from protolvq.model.answers import Answers
 from protolvq.model.diagnosis import batch_warnings
 from protolvq.model.query import Query, Target
 from protolvq.model.reply import Reply
-from protolvq.spaces.base import Space
-from protolvq.spaces.description import Admitted
 
 __all__ = ["Answers", "answer", "ask", "predict"]
 

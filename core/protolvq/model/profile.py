@@ -11,9 +11,9 @@ from typing import Self
 
 import numpy as np
 
-from protolvq.data import stored
-from protolvq.data.arrays import Bools, Floats, Ints
-from protolvq.data.stored import LARGEST_FLOAT, SMALLEST_FLOAT, Document
+from protolvq.dataset import stored
+from protolvq.dataset.arrays import Bools, Floats, Ints
+from protolvq.dataset.stored import LARGEST_FLOAT, SMALLEST_FLOAT, Document
 
 # In units of the typical cell. Squares of larger values would overflow, and such a row fails anyway.
 _FARTHEST = 1e50

@@ -5,12 +5,12 @@ from typing import Annotated, NamedTuple
 
 from pydantic import Field
 
-from protolvq.data.objects import Objects
-from protolvq.data.rows import Wanted
-from protolvq.data.source import NO_LIMITS, FileLimits, Files, Source
+from protolvq.dataset.objects import Objects
+from protolvq.dataset.rows import Wanted
+from protolvq.io.source import NO_LIMITS, FileLimits, Files, Source
+from protolvq.kinds.table import FAIL_FAST, Ids, Inputs, find_kind, receiver
+from protolvq.measures.space import ModelNames, Space
 from protolvq.model.bundle import Bundle
-from protolvq.spaces.base import ModelNames, Space
-from protolvq.spaces.kinds import FAIL_FAST, Ids, Inputs, receiver
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Label = str | bool | int | float
@@ -69,9 +69,9 @@ class NewObjects(Inputs):
             value_column=self.value_column,
             remembered_value_columns=bundle.reading.value_columns if bundle.reading else (),
         )
-        objects = self.objects(type(space), source, wanted)
+        objects = self.objects(find_kind(space.kind), source, wanted)
         if files or self.group_column or "label" in self.given() or self.groups is not None:
-            from protolvq.formats.joining import attach_text
+            from protolvq.io.joining import attach_text
 
             attach_text(objects, source, self.given())
         self.add_covariates(objects, source, bundle.model.covariates.names if bundle.model.covariates else None)

@@ -2,7 +2,7 @@
 
 from typing import Literal, NotRequired, TypedDict
 
-from protolvq.spaces.description import FeatureTerm
+from protolvq.measures.description import FeatureTerm
 
 Reason = Literal["ambiguous", "outlier", "incomplete"]
 

@@ -11,17 +11,17 @@ from typing import Any, Self
 
 import numpy as np
 
-from protolvq.data import stored
-from protolvq.data.arrays import Bools, Floats, Ints, normalised, softmax
-from protolvq.data.checks import Names
-from protolvq.data.stored import LARGEST_FLOAT, SMALLEST_FLOAT, Document
+from protolvq.dataset import stored
+from protolvq.dataset.arrays import Bools, Floats, Ints, normalised, softmax
+from protolvq.dataset.stored import LARGEST_FLOAT, SMALLEST_FLOAT, Document
+from protolvq.dataset.values import Names
+from protolvq.kinds.matrix.space import MATRIX
+from protolvq.kinds.vectors.checks import Ranges
+from protolvq.measures.space import Space
 from protolvq.model.covariates import CovariateTerm
 from protolvq.model.joint import JointVote
 from protolvq.model.mixture import Mixtures
 from protolvq.model.profile import Profile
-from protolvq.spaces.base import Space
-from protolvq.spaces.matrix import MATRIX
-from protolvq.spaces.ranges import Ranges
 
 DEFAULT_UNCLASSIFIED_BELOW = 0.6
 # A prototype is undecided when its leading class has less than this share against the runner-up (the paper's 60%).

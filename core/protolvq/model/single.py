@@ -10,8 +10,8 @@ from operator import add, mul
 
 import numpy as np
 
-from protolvq.data.arrays import Floats
-from protolvq.data.stored import SMALLEST_FLOAT
+from protolvq.dataset.arrays import Floats
+from protolvq.dataset.stored import SMALLEST_FLOAT
 from protolvq.model.mixture import Mixtures
 from protolvq.model.profile import NO_LIMIT, SLACK, Profile
 from protolvq.model.rule import SMALLEST_EVIDENCE, Assignment, Model

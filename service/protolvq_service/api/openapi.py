@@ -5,7 +5,7 @@ from typing import Any
 
 from fastapi import FastAPI
 from fastapi.openapi.utils import get_openapi
-from protolvq.spaces.arguments import FILE_FIELDS
+from protolvq.kinds.arguments import FILE_FIELDS
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 

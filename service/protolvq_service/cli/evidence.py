@@ -219,7 +219,7 @@ def search(
 ) -> None:
     """Find the versions that hold these patients as prototypes."""
     # Imported here, since other commands need no reader of tables.
-    from protolvq.formats.metadata import read_ids
+    from protolvq.io.metadata import read_ids
 
     wanted = [*(ids or ()), *(read_ids(file) if file else ())]
     if not wanted:

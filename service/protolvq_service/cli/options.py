@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 from protolvq.errors import InvalidInputError, quoted
-from protolvq.spaces.kinds import KINDS
+from protolvq.kinds.table import KINDS
 
 from protolvq_service.client import Client
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TextIO
 
-from protolvq.data.reading import Reading
+from protolvq.dataset.reading import Reading
 from rich import box
 from rich.console import Console
 from rich.table import Table

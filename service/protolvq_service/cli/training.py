@@ -5,9 +5,9 @@ import sys
 from typing import Annotated, Any
 
 import typer
-from protolvq.algorithms.table import ALGORITHMS
 from protolvq.errors import InvalidInputError, quoted
-from protolvq.spaces.metrics import METRICS
+from protolvq.measures.metrics import METRICS
+from protolvq.prototypes.table import ALGORITHMS
 from rich.console import Console
 from rich.progress import Progress
 

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from protolvq.data.frames import plain
-from protolvq.spaces.arguments import as_arguments
-from protolvq.spaces.kinds import KINDS, space_class
+from protolvq.dataset.frames import plain
+from protolvq.kinds.arguments import as_arguments
+from protolvq.kinds.table import KINDS, find_kind
 
 # Above this an array travels as .npy, which the service reads some fifty times faster than JSON.
 _MOST_CELLS_AS_JSON = 30_000
@@ -34,7 +34,7 @@ def build_request(given: Mapping[str, object], *, training: bool = False) -> Req
     for kind in KINDS:
         values = fields.get(kind)
         is_large = isinstance(values, np.ndarray) and values.size > _MOST_CELLS_AS_JSON and values.dtype.kind in "fiub"
-        if is_large and space_class(kind).is_table:
+        if is_large and find_kind(kind).is_table:
             np.save(buffer := io.BytesIO(), fields.pop(kind), allow_pickle=False)
             files[kind] = buffer.getvalue()
     return Request(fields, files)

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from typing import IO
 
 import orjson
-from protolvq.data.source import Files
+from protolvq.io.source import Files
+from protolvq.kinds.table import find_kind
 from protolvq.model.prediction import ask
 from protolvq.model.query import Query, Target
 from protolvq.model.reply import Answer, Reason
@@ -38,7 +39,7 @@ def _microseconds_per_row(query: Query, target: Target) -> float:
 
 def is_quick(query: Query, target: Target) -> bool:
     """Tell whether the API can answer by itself. Only rows of numbers have a cost that is known beforehand."""
-    if not target.receiver(query.kind()).is_table:
+    if not find_kind(target.receiver(query.kind()).kind).is_table:
         return False
     return query.count_rows() * _microseconds_per_row(query, target) <= _MOST_MICROSECONDS_INLINE
 

@@ -3,11 +3,11 @@
 from typing import NamedTuple
 
 import orjson
-from protolvq.data import labels
-from protolvq.data.arrays import Ints
-from protolvq.data.source import Files
+from protolvq.dataset import labels
+from protolvq.dataset.arrays import Ints
 from protolvq.errors import InvalidInputError, listing
-from protolvq.model.prediction import Answers
+from protolvq.io.source import Files
+from protolvq.model.answers import Answers
 from protolvq.model.query import Target
 
 from protolvq_service.intake.queries import answered

@@ -5,11 +5,11 @@ from typing import IO
 
 import orjson
 from protolvq.errors import InvalidInputError, listing
+from protolvq.kinds.table import receivers
+from protolvq.measures.space import Space
 from protolvq.model.bundle import Bundle
 from protolvq.model.query import Target
 from protolvq.model.reply import Answer
-from protolvq.spaces.base import Space
-from protolvq.spaces.kinds import receivers
 from pydantic import BaseModel, JsonValue
 
 from protolvq_service.intake.answers import Stretches, Tally

@@ -5,9 +5,9 @@ from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from protolvq.data.problems import as_refusal
+from protolvq.dataset.problems import as_refusal
 from protolvq.errors import InvalidInputError, quoted
-from protolvq.spaces.arguments import FILE_FIELDS
+from protolvq.kinds.arguments import FILE_FIELDS
 from pydantic import BaseModel, ValidationError
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import Field, File, FormParser, parse_options_header

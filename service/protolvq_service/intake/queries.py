@@ -1,7 +1,8 @@
 """Requests about new objects, answered within the service's limits."""
 
-from protolvq.data.source import Files
-from protolvq.model.prediction import Answers, answer
+from protolvq.io.source import Files
+from protolvq.model.answers import Answers
+from protolvq.model.prediction import answer
 from protolvq.model.query import NewObjects, Target
 
 from protolvq_service.settings import Settings

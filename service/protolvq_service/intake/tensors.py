@@ -4,10 +4,10 @@ from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
 import orjson
-from protolvq.data.problems import as_refusal
+from protolvq.dataset.problems import as_refusal
 from protolvq.errors import InvalidInputError
+from protolvq.kinds.table import KindName
 from protolvq.model.query import Query, Share
-from protolvq.spaces.kinds import Kind
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, SkipValidation, ValidationError
 
 from protolvq_service.intake.payload import parse_json
@@ -32,7 +32,7 @@ class TensorParameters(BaseModel):
 
 
 class InputTensor(Body):
-    name: Kind | Literal["covariates", "columns"]
+    name: KindName | Literal["covariates", "columns"]
     datatype: Datatype
     shape: Annotated[list[Annotated[int, Field(ge=1, le=10**9)]], Field(min_length=1, max_length=3)]
     parameters: TensorParameters | None = None

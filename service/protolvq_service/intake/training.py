@@ -5,19 +5,19 @@ from dataclasses import replace
 
 import numpy as np
 import orjson
-from protolvq.algorithms.table import check_kind, with_own_metric
-from protolvq.data import labels
-from protolvq.data.folds import folds_up_to
-from protolvq.data.objects import Objects, as_text
-from protolvq.data.runtime import Runtime
-from protolvq.data.source import Files, Source
+from protolvq.dataset import labels
+from protolvq.dataset.folds import folds_up_to
+from protolvq.dataset.objects import Objects, as_text
+from protolvq.dataset.runtime import Runtime
 from protolvq.evaluation.prevalence import check_prevalence
-from protolvq.formats.joining import attach_text
-from protolvq.formats.suggest import suggesting_kind
+from protolvq.io.joining import attach_text
+from protolvq.io.source import Files, Source
+from protolvq.kinds.base import Kind
+from protolvq.kinds.suggest import suggesting_kind
+from protolvq.kinds.table import find_kind
+from protolvq.learn.recipe import check_recipe
 from protolvq.model.bundle import check_operating_point
-from protolvq.spaces.base import Space
-from protolvq.spaces.kinds import space_class
-from protolvq.training.recipe import check_recipe
+from protolvq.prototypes.table import check_kind, with_own_metric
 
 from protolvq_service.jobs.order import Order, chunks, storage_type
 from protolvq_service.jobs.study import plan_study
@@ -25,10 +25,10 @@ from protolvq_service.schemas.requests import TrainOptions, TrainRequest
 from protolvq_service.settings import Settings
 
 
-def _options(request: TrainRequest, space: type[Space], *, has_covariates: bool) -> TrainOptions:
+def _options(request: TrainRequest, space: Kind, *, has_covariates: bool) -> TrainOptions:
     options = TrainOptions(**{name: getattr(request, name) for name in TrainOptions.model_fields})
     options.algorithm = request.algorithm or space.default_algorithm
-    check_kind(options.algorithm, space.kind)
+    check_kind(options.algorithm, space.name)
     asked = with_own_metric(options.algorithm, request.measure_options())
     # Beside any kind, `categorical` may name covariates.
     settled = space.settle(replace(asked, categorical=None) if has_covariates else asked)
@@ -37,7 +37,7 @@ def _options(request: TrainRequest, space: type[Space], *, has_covariates: bool)
 
 
 def _objects(request: TrainRequest, options: TrainOptions, files: Files, settings: Settings) -> Objects:
-    space = space_class(request.kind(files))
+    space = find_kind(request.kind(files))
     features = [str(name) for name in request.feature_names] if request.feature_names else None
     source = Source(
         files,
@@ -70,7 +70,7 @@ def _data_hash(order: Order, values: np.ndarray) -> str:
 
 
 def _order(objects: Objects, options: TrainOptions, settings: Settings) -> Order:
-    ids, text, features = objects.names, objects.text, space_class(objects.kind).feature_names(objects)
+    ids, text, features = objects.names, objects.text, find_kind(objects.kind).feature_names(objects)
     settings.check_limit("max_classes", len(set(text["label"])), "classes")
     classes, codes = labels.encode(text["label"], ids, "labels")
     if "site" in text:
@@ -103,7 +103,7 @@ def _order(objects: Objects, options: TrainOptions, settings: Settings) -> Order
 
 
 def _checked_order(request: TrainRequest, files: Files, settings: Settings) -> tuple[Order, np.ndarray]:
-    space = space_class(request.kind(files))
+    space = find_kind(request.kind(files))
     options = _options(
         request, space, has_covariates=bool(request.covariates or request.covariate_columns or "covariates" in files)
     )

@@ -5,12 +5,13 @@ from importlib import import_module
 
 import numpy as np
 from protolvq import __version__
-from protolvq.algorithms.table import MedianROCParams
-from protolvq.data.overlap import Fingerprint
-from protolvq.data.runtime import Runtime
+from protolvq.dataset.overlap import Fingerprint
+from protolvq.dataset.runtime import Runtime
 from protolvq.evaluation.report import validation_report
+from protolvq.kinds.matrix.space import matrix_cohort
+from protolvq.learn.recipe import Recipe, train
 from protolvq.model.bundle import Bundle
-from protolvq.training import Recipe, matrix_cohort, train
+from protolvq.prototypes.table import MedianROCParams
 
 from protolvq_service.jobs.order import Order, load_order
 from protolvq_service.jobs.study import run_study

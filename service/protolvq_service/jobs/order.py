@@ -8,15 +8,15 @@ from typing import Literal
 
 import numpy as np
 import orjson
-from protolvq.algorithms.table import parse_params
-from protolvq.data.cells import record_objects
-from protolvq.data.objects import Labelling, Objects
-from protolvq.data.reading import Reading
-from protolvq.data.runtime import Runtime
-from protolvq.spaces.cohort import Cohort
-from protolvq.spaces.kinds import Kind, space_class
-from protolvq.training.covariates import covariate_table
-from protolvq.training.recipe import Recipe
+from protolvq.dataset.cells import record_objects
+from protolvq.dataset.objects import Labelling, Objects
+from protolvq.dataset.reading import Reading
+from protolvq.dataset.runtime import Runtime
+from protolvq.kinds.table import KindName, find_kind
+from protolvq.learn.covariates import covariate_table
+from protolvq.learn.recipe import Recipe
+from protolvq.measures.cohort import Cohort
+from protolvq.prototypes.table import parse_params
 from pydantic import BaseModel, JsonValue
 
 from protolvq_service.schemas.requests import TrainOptions
@@ -44,7 +44,7 @@ class Order(BaseModel):
     """`options` has every default filled in. `columns` are the values', and `feature_names` those the model keeps."""
 
     format_version: Literal[1, 2] = 2
-    kind: Kind
+    kind: KindName
     shape: tuple[int, ...]
     dtype: StorageType
     ids: list[str]
@@ -77,7 +77,7 @@ class Order(BaseModel):
     def cohort(self, values: np.ndarray, runtime: Runtime) -> Cohort:
         """Give the labelled objects, checked by their kind."""
         groups = None if self.groups is None else np.array(self.groups)
-        return space_class(self.kind).cohort(
+        return find_kind(self.kind).cohort(
             Objects(self.kind, values, self.ids, self.columns or self.feature_names),
             Labelling(np.array(self.labels), tuple(self.classes), groups),
             self.options.measure_options(),
@@ -98,7 +98,7 @@ def load_order(storage: Storage, job_id: str) -> tuple[Order, np.ndarray]:
     key = f"{input_folder(job_id)}/values.bin"
     if order.dtype == "json":
         rows = [orjson.loads(line) for line in storage.get(key).splitlines()]
-        return order, space_class(order.kind).from_rows(rows, order.ids, order.columns, None).values
+        return order, find_kind(order.kind).from_rows(rows, order.ids, order.columns, None).values
     values = np.empty(order.shape, order.dtype)
     target = values.data.cast("B")
     for start in range(0, len(target), _CHUNK_BYTES):

@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 
-from protolvq.data.runtime import Runtime
+from protolvq.dataset.runtime import Runtime
 from protolvq.errors import InvalidInputError
 from protolvq.evaluation.plan import Plan, plan_validation
 from protolvq.evaluation.validation import train_with_evidence
+from protolvq.measures.cohort import Cohort
 from protolvq.model.evidence import NO_SETS, Evidence
 from protolvq.model.operating_point import check_guarantee
 from protolvq.model.rule import Model
-from protolvq.spaces.cohort import Cohort
 
 from protolvq_service.jobs.order import Order
 

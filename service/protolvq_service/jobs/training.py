@@ -3,7 +3,7 @@
 import time
 from functools import cache
 
-from protolvq.data.runtime import Progress, Runtime, threads
+from protolvq.dataset.runtime import Progress, Runtime, threads
 
 from protolvq_service.processes.child import report_progress
 from protolvq_service.settings import Settings

@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
+from protolvq.measures.base import object_array
+from protolvq.measures.description import Description
 from protolvq.model.bundle import Bundle
 from protolvq.model.rule import Vote
-from protolvq.spaces.description import Description
-from protolvq.spaces.measures import object_array
 from pydantic import BaseModel, TypeAdapter
 
 _MOST_CLASSES = 24

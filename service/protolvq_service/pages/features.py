@@ -4,9 +4,9 @@ import statistics
 from typing import NamedTuple
 
 import numpy as np
+from protolvq.measures.description import Description
 from protolvq.model.bundle import Bundle
 from protolvq.model.stability import Stability
-from protolvq.spaces.description import Description
 from pydantic import JsonValue
 
 from protolvq_service.pages.wording import as_text, significant

@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
-from protolvq.data.arrays import Floats
+from protolvq.dataset.arrays import Floats
 from protolvq.model.bundle import Bundle
 from protolvq.model.rule import Model
 

@@ -18,7 +18,7 @@ from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
 from typing import TypeVar, cast
 
-from protolvq.data.runtime import Progress, ignore_progress
+from protolvq.dataset.runtime import Progress, ignore_progress
 from protolvq.errors import ProtoLVQError
 
 from protolvq_service.errors import DISK_TROUBLE

@@ -4,8 +4,8 @@ from datetime import datetime
 from typing import Annotated
 
 from protolvq.evaluation.report_types import Figure
+from protolvq.kinds.table import Ids
 from protolvq.model.operating_point import OperatingPoint
-from protolvq.spaces.kinds import Ids
 from pydantic import BaseModel, ConfigDict, Field
 
 from protolvq_service.schemas.csv_text import as_csv

@@ -3,10 +3,10 @@
 from datetime import datetime
 from typing import Literal
 
-from protolvq.data.reading import Reading
+from protolvq.dataset.reading import Reading
 from protolvq.evaluation.report_types import Figure
+from protolvq.kinds.table import KindName
 from protolvq.model.reply import Reason
-from protolvq.spaces.kinds import Kind
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
 JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
@@ -68,7 +68,7 @@ class JobPage(Page):
 
 class ModelSummary(BaseModel):
     algorithm: str = Field(description="The one that was trained; provenance has the one that was asked for")
-    input: Kind
+    input: KindName
     classes: list[str]
     positive_class: str | None
     n_objects: int

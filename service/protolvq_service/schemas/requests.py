@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from protolvq.algorithms.table import PARAMS, Algorithm
-from protolvq.data.objects import as_text
-from protolvq.data.options import MeasureOptions
+from protolvq.dataset.objects import as_text
+from protolvq.dataset.options import MeasureOptions
+from protolvq.kinds.table import Ids, Inputs
+from protolvq.measures.metrics import Metric
 from protolvq.model.operating_point import OperatingPoint
 from protolvq.model.query import Label, Labels, NewObjects, Query, Share
 from protolvq.model.rule import DEFAULT_UNCLASSIFIED_BELOW
-from protolvq.spaces.kinds import Ids, Inputs
-from protolvq.spaces.metrics import Metric
+from protolvq.prototypes.table import PARAMS, Algorithm
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, WithJsonSchema, field_validator, model_validator
 
 NAME_PATTERN = "[A-Za-z0-9][A-Za-z0-9._-]{0,63}"

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
-from protolvq.data.reading import Reading
+from protolvq.dataset.reading import Reading
 from protolvq.errors import InvalidInputError, quoted
 
 from protolvq_service.errors import NotFoundError, QueueFullError

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from protolvq.data.arrays import softmax
+from protolvq.dataset.arrays import softmax
 from protolvq.errors import InvalidInputError
 from protolvq.evaluation import intervals
 from protolvq.evaluation.outcomes import Outcomes

@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from protolvq.algorithms.calibration import fit_calibration
-from protolvq.data.folds import exact_folds, folds_up_to
+from protolvq.dataset.folds import exact_folds, folds_up_to
 from protolvq.evaluation import intervals
 from protolvq.evaluation.curves import calibration_line
 from protolvq.evaluation.prevalence import at_prevalence
 from protolvq.evaluation.roc import Estimate, Ranking, delong
 from protolvq.model.operating_point import OperatingPoint, choose_threshold
+from protolvq.prototypes.calibration import fit_calibration
 from scipy.special import expit, logit
 from scipy.stats import binomtest
 from sklearn.linear_model import LogisticRegression

@@ -4,17 +4,17 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from protolvq.algorithms.table import PARAMS
-from protolvq.data.runtime import Runtime
+from protolvq.dataset.runtime import Runtime
 from protolvq.evaluation.plain import tallies, weaknesses
 from protolvq.evaluation.plan import plan_validation
 from protolvq.evaluation.report import external_report, validation_report
 from protolvq.evaluation.validation import train_with_evidence
+from protolvq.kinds.vectors.space import vector_cohort
+from protolvq.learn.recipe import Recipe
 from protolvq.model.bundle import Bundle
 from protolvq.model.operating_point import OperatingPoint
 from protolvq.model.patients import group_answers
-from protolvq.spaces.vectors import vector_cohort
-from protolvq.training.recipe import Recipe
+from protolvq.prototypes.table import PARAMS
 
 from tests.core.evaluation.test_validation import trained
 from tests.support.data import blobs

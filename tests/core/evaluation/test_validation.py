@@ -4,16 +4,17 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from protolvq.algorithms.table import PARAMS
-from protolvq.data.runtime import Runtime
+from protolvq.dataset.runtime import Runtime
 from protolvq.evaluation.baseline import NEIGHBOUR_COUNTS, nearest_neighbours
+from protolvq.evaluation.plan import plan_folds
 from protolvq.evaluation.report import external_report, validation_report
-from protolvq.evaluation.validation import plan_folds, train_with_evidence
+from protolvq.evaluation.validation import train_with_evidence
+from protolvq.kinds.vectors.space import vector_cohort
+from protolvq.learn.recipe import Recipe
 from protolvq.model.bundle import Bundle
 from protolvq.model.operating_point import OperatingPoint
 from protolvq.model.rule import decide
-from protolvq.spaces.vectors import vector_cohort
-from protolvq.training.recipe import Recipe
+from protolvq.prototypes.table import PARAMS
 from sklearn import metrics
 from sklearn.neighbors import KNeighborsClassifier
 

@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 import pytest
-from protolvq.data.objects import Objects
-from protolvq.data.runtime import Runtime
-from protolvq.data.source import Source
+from protolvq.dataset.objects import Objects
+from protolvq.dataset.runtime import Runtime
 from protolvq.errors import InvalidInputError
-from protolvq.formats.covariates import attach_covariates
-from protolvq.formats.joining import attach_text
-from protolvq.training.covariates import covariate_table, fit_covariates
+from protolvq.io.joining import attach_text
+from protolvq.io.source import Source
+from protolvq.kinds.records.covariates import attach_covariates
+from protolvq.learn.covariates import covariate_table, fit_covariates
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from protolvq.kinds.vectors.checks import Ranges
+from protolvq.learn.profile import _shrunk
 from protolvq.model.profile import Gaussian
-from protolvq.spaces.ranges import Ranges
-from protolvq.training.profile import _shrunk
 from scipy.spatial.distance import cdist, mahalanobis
 from sklearn.covariance import ledoit_wolf
 

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from protolvq.learn.profile import learn_profile
 from protolvq.model.rule import Assignment, Calibration, Model, Vote
 from protolvq.model.single import predict_rows
-from protolvq.training.profile import learn_profile
 
 # Elsewhere NumPy may fuse a multiplication with an addition, which changes the last digit.
 TOLERANCE = 0 if platform.machine() == "x86_64" else 1e-9

@@ -1,0 +1,1 @@
+"""From bytes to tables and archives. It knows no kind of input."""

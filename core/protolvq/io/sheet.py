@@ -1,0 +1,113 @@
+"""Any supported file as rows of text cells. The content decides the format, never the file's name."""
+
+import gzip
+import io
+import tokenize
+import zlib
+from collections.abc import Iterable, Iterator
+from math import inf
+from pathlib import Path
+from typing import NamedTuple
+
+import charset_normalizer
+import numpy as np
+
+from protolvq.dataset.reading import Notes
+from protolvq.errors import InvalidInputError
+from protolvq.io.delimited import SPACES, find_separator, split_lines
+from protolvq.io.margins import with_comments_told, with_declared_gaps
+from protolvq.io.row import Row, trimmed
+from protolvq.io.source import FileLimits
+from protolvq.io.workbooks import has_range_index, parquet_rows, workbook_rows
+
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+
+
+class Sheet(NamedTuple):
+    """A file's rows, and the character between its cells if it is delimited text."""
+
+    rows: Iterator[Row]
+    separator: str | None
+
+
+def _starts_with(path: Path, magic: bytes) -> bool:
+    with path.open("rb") as file:
+        return file.read(len(magic)) == magic
+
+
+def read_npy(path: Path) -> np.ndarray | None:
+    """The array, mapped rather than read; None if the file is not .npy."""
+    if not _starts_with(path, b"\x93NUMPY"):
+        return None
+    try:
+        return np.asarray(np.load(path, mmap_mode="r", allow_pickle=False))
+    except (ValueError, EOFError, OverflowError, SyntaxError, TypeError, tokenize.TokenError) as error:
+        raise InvalidInputError(f"the .npy file is cut short, damaged or holds Python objects ({error}).") from None
+
+
+def _gunzip(path: Path, limits: FileLimits) -> bytes:
+    try:
+        with gzip.open(path) as file:
+            # Measured before it is kept, so that refusing a bomb takes no memory.
+            limits.check_bytes(file.seek(limits.bytes + 1))
+            file.seek(0)
+            return file.read()
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InvalidInputError(f"the gzip file is damaged or cut short ({error}).") from None
+
+
+def read_text(path: Path, limits: FileLimits) -> str:
+    """Give a file's text, unzipped and with plain line ends."""
+    data = _gunzip(path, limits) if _starts_with(path, b"\x1f\x8b") else path.read_bytes()
+    # Without a threshold, every encoding that can decode the bytes is offered, and our order decides.
+    matches = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=inf, preemptive_behaviour=False)
+    try:
+        text = str(min(matches, key=lambda match: _ENCODINGS.index(match.encoding)))
+    except ValueError:
+        text = None
+    del data, matches
+    if text is None or "\0" in text:
+        raise InvalidInputError(
+            "the file is not text, xlsx, Parquet or .npy. Save text as UTF-8, and workbooks as xlsx."
+        )
+    return io.IncrementalNewlineDecoder(None, translate=True).decode(text, final=True)
+
+
+def is_numbered_by_pandas(path: Path) -> bool:
+    """Tell a Parquet file whose rows have a RangeIndex. It must have been read without an error."""
+    return _starts_with(path, b"PAR1") and has_range_index(path)
+
+
+def _cell_text(value: object) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
+        return str(int(value))
+    return "" if value is None else str(value)
+
+
+def read_sheet(path: Path, limits: FileLimits, *, spaces_separate: bool = True, notes: Notes | None = None) -> Sheet:
+    """Give the rows that are not empty. Once all are read, `notes` tells of the sheets and comments beside them."""
+    notes = notes or Notes()
+    rows, separator = _rows(path, limits, notes, spaces_separate=spaces_separate)
+    return Sheet(with_declared_gaps(with_comments_told(rows, notes)), separator)
+
+
+def _rows(path: Path, limits: FileLimits, notes: Notes, *, spaces_separate: bool) -> Sheet:
+    values: Iterable[Iterable[object]]
+    if _starts_with(path, b"PK\x03\x04"):
+        values = workbook_rows(path, limits, notes)
+    elif _starts_with(path, b"PAR1"):
+        values = parquet_rows(path, limits)
+    elif (array := read_npy(path)) is not None:
+        if array.ndim not in (1, 2) or not array.size:
+            raise InvalidInputError(f"the .npy array has the shape {array.shape}; it needs rows.")
+        limits.check_shape(len(array), array.size // len(array))
+        values = (array.astype(str) if array.dtype.kind == "S" else array).reshape(len(array), -1).tolist()
+    else:
+        text = read_text(path, limits)
+        separator = find_separator(text)
+        separator = None if separator == SPACES and not spaces_separate else separator
+        return Sheet(filter(None, split_lines(text, separator)), separator)
+    rows = (trimmed(line, [_cell_text(cell) for cell in row]) for line, row in enumerate(values, start=1))
+    return Sheet(filter(None, rows), None)

@@ -1,0 +1,86 @@
+"""A request's files, with all that the sender and the model say about how to read them."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from protolvq.dataset.options import MeasureOptions
+from protolvq.errors import InvalidInputError, LimitExceededError
+
+Files = Mapping[str, Path]
+"""By the request field that each file stands for, such as "vectors" or "labels"."""
+
+
+@dataclass(frozen=True)
+class FileLimits:
+    """`bytes` counts after decompression."""
+
+    bytes: int = 1 << 33
+    rows: int = 10_000_000
+    columns: int = 1_000_000
+
+    def check_bytes(self, size: int) -> None:
+        if size > self.bytes:
+            raise LimitExceededError(f"unpacked, the file is larger than the limit of {self.bytes} bytes.")
+
+    def check_shape(self, rows: int, columns: int) -> None:
+        for count, most, noun in ((rows, self.rows, "rows"), (columns, self.columns, "columns")):
+            if count > most:
+                raise LimitExceededError(f"the file has more {noun} than the limit of {most}.")
+
+
+NO_LIMITS = FileLimits()
+
+
+@dataclass(frozen=True)
+class Source:
+    """Files, and how to read them.
+
+    Attributes
+    ----------
+    files : mapping
+        The request's files, by field.
+    roles : mapping
+        From a role, such as "label" or "group", to its column's name. None looks for the role's own name.
+    id_column : str or None
+        The column of ids that the sender named.
+    remembered_id_column : str or None
+        The column that held the ids in training. A new file may or may not have it.
+    value_column : str or None
+        The column that holds the dissimilarity in a list of pairs, if the sender named one.
+    remembered_value_columns : sequence of str
+        The columns that held the values in training.
+    known_ids : collection of str
+        The objects' ids, where the request's own fields tell them.
+    wanted : sequence of str or None
+        The only columns to read: a model's, or those that the sender picked.
+    missing_values : sequence of str
+        Further codes for a missing cell.
+    options : MeasureOptions
+        How the objects will be compared, which can decide how a table is read.
+    training : bool
+        Whether the objects are for training, rather than for a trained model.
+    """
+
+    files: Files
+    roles: Mapping[str, str | None] = field(default_factory=lambda: {"label": None})
+    id_column: str | None = None
+    remembered_id_column: str | None = None
+    wanted: Sequence[str] | None = None
+    missing_values: Sequence[str] = ()
+    options: MeasureOptions = field(default_factory=MeasureOptions)
+    training: bool = False
+    limits: FileLimits = NO_LIMITS
+    value_column: str | None = None
+    remembered_value_columns: Sequence[str] = ()
+    known_ids: Collection[str] = ()
+
+
+@contextmanager
+def naming(part: str) -> Iterator[None]:
+    """Say which file an error is about."""
+    try:
+        yield
+    except InvalidInputError as error:
+        raise type(error)(f"{part} file: {error}") from None

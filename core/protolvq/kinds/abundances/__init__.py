@@ -1,0 +1,1 @@
+"""Counts or shares of taxa."""

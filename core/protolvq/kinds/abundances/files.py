@@ -1,0 +1,252 @@
+"""Tables of counts, with taxa in rows or in columns, as QIIME, MetaPhlAn, mothur and others write them."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+from itertools import chain
+
+import numpy as np
+
+from protolvq.dataset.arrays import Floats
+from protolvq.dataset.objects import Objects, numbered
+from protolvq.dataset.reading import Notes, Reading
+from protolvq.errors import InvalidInputError, listing, quoted
+from protolvq.io.columns import LABEL_NAMES, id_place, locate, name_key
+from protolvq.io.contents import numeric_array
+from protolvq.io.grid import Grid, fill_grid, refuse_sequences
+from protolvq.io.headers import holds_numbers, names_an_id_column, peek
+from protolvq.io.margins import without_summaries
+from protolvq.io.metadata import labelled_ids
+from protolvq.io.numbers import Numbers, is_number, is_text
+from protolvq.io.row import Row
+from protolvq.io.sheet import read_npy, read_sheet
+from protolvq.io.source import Source
+from protolvq.kinds.abundances.biom import read_biom
+from protolvq.kinds.abundances.counts import KIND, check_size, taxon_names
+
+_TAXON_HEADING = re.compile(
+    r"(z?otus?|asvs?|feature|tax(on|a|onomy)?|clade|species|genus|lineage|classification)([ _.-]?(id|name))?"
+)
+_SAMPLE_HEADING = re.compile(r"(sample|patient|subject|run)s?([ _.-]?(id|name))?")
+_TAXON = re.compile(r"(^|[;|] ?)[a-z]__|;.*;|^(z?otu|asv|taxon|denovo)[ _.-]?\d+|^[acgt]{50,}$|^[0-9a-f]{32}$", re.I)
+# These hold numbers, but no counts.
+_NO_COUNTS = re.compile(r"(ncbi|clade)?[ _]?tax(onomy)?[ _]?id|confidence|numotus|(grand )?(total|sum)s?")
+_MOTHUR = ["label", "group", "numotus"]
+_DEFAULT_NAME = re.compile(r"metaphlan\d?_analysis", re.I)
+
+
+def _header_position(head: list[Row]) -> int:
+    """Find the row above the first row of counts. Samples may be named by numbers, so titles are told by width."""
+    width = Counter(len(row.cells) for row in head[len(head) // 2 :]).most_common(1)[0][0]
+    for position, row in enumerate(head):
+        if name_key(row.name) == "clade_name":
+            return position
+    wide = (i for i, row in enumerate(head) if row.filled >= min(width, max(2, width - 1)) and not row.is_comment)
+    return next(wide, 0)
+
+
+def _grid(source: Source, known_ids: Collection[str], notes: Notes) -> Grid:
+    # Either side may be the taxa.
+    longest = max(source.limits.rows, source.limits.columns)
+    limits = replace(source.limits, rows=longest, columns=longest)
+    rows, separator = read_sheet(source.files[KIND], limits, notes=notes)
+    head, rest = peek(without_summaries(rows, notes, {*known_ids, *(source.wanted or ())}))
+    refuse_sequences(head, KIND)
+    position = _header_position(head)
+    header, body = [cell.strip() for cell in head[position].cells], head[position + 1 :]
+    if name_key(header[0]) == "clade_name" and "relative_abundance" in header:
+        return _one_profile(header, head[:position], [*body, *rest], separator)
+    # MetaPhlAn 2 repeats each file's own heading below the merged one.
+    body = [row for row in body if not all(map(_DEFAULT_NAME.fullmatch, row.cells[1:] or [""]))]
+    # R's write.table leaves out the corner.
+    if body and all(len(row.cells) == head[position].width + 1 for row in body if not row.is_comment):
+        header.insert(0, "")
+
+    def check(count: int) -> None:
+        limits.check_shape(count, len(header))
+        check_size(count, len(header))
+
+    return fill_grid(header, chain(body, rest), separator, check)
+
+
+def _one_profile(header: list[str], above: list[Row], body: list[Row], separator: str | None) -> Grid:
+    """Read MetaPhlAn's output for one sample, whose name stands in a line above the header."""
+    place = header.index("relative_abundance")
+    sample = next((row.cells[-1].strip() for row in above if name_key(row.name) == "sampleid"), "0")
+    rows = (Row(row.line, [row.name, *row.cells[place : place + 1]], min(row.width, 2)) for row in body)
+    return fill_grid([header[0], sample], rows, separator, lambda count: check_size(1, count))
+
+
+def _mostly_taxa(names: Sequence[str]) -> bool:
+    return 2 * sum(bool(_TAXON.search(name)) for name in names[:100]) > len(names[:100])
+
+
+def _has_taxa_in_rows(grid: Grid, source: Source, known_ids: Collection[str]) -> bool:
+    """Tell the orientation by the samples' ids, by the model's taxa, or else by how the names look."""
+    across, down, corner = grid.header[1:], grid.column(0), name_key(grid.header[0])
+    roles = {name_key(name) for name in (*LABEL_NAMES, source.id_column, *source.roles.values()) if name}
+
+    def lead(names: Collection[str]) -> float:
+        """How much more of `names` stands across than down. Small numbers can be on both sides."""
+        shares = [len(set(side).intersection(names)) / max(len({*side, *names}), 1) for side in (across, down)]
+        return shares[0] - shares[1]
+
+    signs = (
+        lead(known_ids),
+        -lead(source.wanted or ()),
+        bool(_TAXON_HEADING.fullmatch(corner)) or _mostly_taxa(down) - _mostly_taxa(across),
+        (not roles.isdisjoint(map(name_key, down))) - (not roles.isdisjoint(map(name_key, grid.header))),
+        -bool(_SAMPLE_HEADING.fullmatch(corner)),
+        any(_TAXON_HEADING.fullmatch(name_key(name)) for name in across),
+    )
+    if sign := next(filter(None, signs), None):
+        return sign > 0
+    raise InvalidInputError(
+        f"it is unclear whether the samples are the rows, {listing(down, 3)}, or the columns, {listing(across, 3)}. "
+        "Send labels with the same ids, or head the first column 'sample' or 'taxon'. A table without names for "
+        "both is not one of abundances."
+    )
+
+
+def _turned(grid: Grid) -> Grid:
+    columns = zip(grid.header, *(row.cells for row in grid.rows), strict=True)
+    header = [cell.strip() for cell in next(columns)]
+    return Grid(header, [Row(0, list(cells), len(cells)) for cells in columns], grid.separator)
+
+
+def _holds_no_counts(name: str, cells: Sequence[str]) -> bool:
+    """A slip in one cell must be refused rather than cost a sample or a taxon, so most cells decide."""
+    probe = cells[:: max(1, len(cells) // 50)]
+    is_wordy = sum(map(is_text, probe)) > sum(map(is_number, probe)) and len(probe) > 1
+    return is_wordy or bool(_NO_COUNTS.fullmatch(name_key(name))) or not (name or "".join(cells).strip())
+
+
+def _picked(grid: Grid, places: list[int]) -> Grid:
+    rows = [Row(row.line, [row.cells[i] for i in places], len(places)) for row in grid.rows]
+    return Grid([grid.header[i] for i in places], rows, grid.separator)
+
+
+def _with_names_first(grid: Grid) -> Grid:
+    """Bring the column of names to the front, where counts or a data frame's row numbers stand before it."""
+    first, keys = grid.column(0), [name_key(name) for name in grid.header]
+    headed = [i for i, key in enumerate(keys) if _TAXON_HEADING.fullmatch(key) or _SAMPLE_HEADING.fullmatch(key)]
+    if not headed or headed[0] == 0 or not all(map(is_number, first)) or (keys[0] and names_an_id_column(keys[0])):
+        return grid
+    if not keys[0] and first not in (numbered(len(first)), numbered(len(first) + 1)[1:]):
+        return grid
+    return _picked(grid, [headed[0], *(i for i in range(not keys[0], len(keys)) if i != headed[0])])
+
+
+def _without_mothurs_own(grid: Grid) -> Grid:
+    if len(levels := set(grid.column(0))) > 1:
+        raise InvalidInputError(
+            f"this mothur file holds the samples at several distances, {listing(sorted(levels))}. Keep the rows of one."
+        )
+    return _picked(grid, [1, *range(3, len(grid.header))])
+
+
+def _refuse_points_of_thousands(values: Floats, describe: Callable[[int, int], str]) -> None:
+    """Counts written as 1.459 would be read as fractions: whole numbers below 1000, and a few with three decimals."""
+    if not values.max() < 1000 or np.isclose(values.sum(axis=1), 100, rtol=0.01).all():
+        return
+    fractions = values[is_fraction := values % 1 > 0]
+    if not 0 < 2 * len(fractions) < np.count_nonzero(values) or fractions.min() < 1:
+        return
+    if (fractions.round(3) == fractions).all() and (fractions.round(2) != fractions).mean() > 0.5:
+        raise InvalidInputError(
+            f"{describe(*np.argwhere(is_fraction)[0])} is {fractions[0]:.3f}, among whole counts that are all below "
+            "1000, so its point may mark thousands. Save the file without thousands separators."
+        )
+
+
+def _objects(grid: Grid, source: Source, places: dict[str, int], reading: Reading) -> Objects:
+    """Read a grid with one row per sample."""
+    header, at = grid.header, places.get("id")
+    spare = [i for i in range(len(header)) if i not in places.values()]
+    probed = grid.rows[:: max(1, len(grid.rows) // 50)]
+    known = set(source.wanted or ())
+    others = {i for i in spare if header[i] not in known and _holds_no_counts(header[i], [r.cells[i] for r in probed])}
+    # A nameless first column beside the ids is a data frame's row number.
+    taxa = [i for i in spare if i not in others and (header[i] or i > 0)]
+    rows = [row for row in grid.rows if at is None or not _NO_COUNTS.fullmatch(name_key(row.cells[at]))]
+    if not taxa or not rows:
+        raise InvalidInputError("there are no counts in it. If it holds text and categories, send it as records.")
+    source.limits.check_shape(len(rows), len(taxa))
+    warnings = []
+    if others:
+        reading.left_out.append(f"{listing((header[i] for i in sorted(others)), 100)} (text or totals, not counts)")
+        warnings.append(f"Left out of the table of abundances: {reading.left_out[-1]}.")
+    if len(rows) < len(grid.rows):
+        reading.left_out.append("a row of totals")
+
+    def describe(row: int, column: int) -> str:
+        sample = quoted(rows[row].cells[at]) if at is not None else f"number {row + 1}"
+        return f"sample {sample}, taxon {quoted(header[taxa[column]])}"
+
+    numbers = Numbers(grid.separator, describe, " Write a count or a share, and 0 where a taxon was not found.")
+    for row in rows:
+        numbers.add([row.cells[i] for i in taxa])
+    text = {role: [row.cells[place].strip() for row in rows] for role, place in places.items()}
+    reading.label_column, reading.group_column = (
+        header[places[role]] if role in places else None for role in ("label", "group")
+    )
+    names = taxon_names([header[i] for i in taxa], len(taxa), "the taxa")
+    values = numbers.finish().reshape(len(rows), -1)
+    _refuse_points_of_thousands(values, describe)
+    return Objects(KIND, values, text.pop("id", None), names, text, warnings, reading)
+
+
+def _from_columns(grid: Grid, source: Source) -> Objects:
+    reading, turned = Reading(layout="a table with taxa in rows and samples in columns"), _turned(grid)
+    if notes := [row for row in turned.rows if _holds_no_counts(row.name, row.cells[1:])]:
+        reading.left_out.append(f"the columns {listing(row.name for row in notes)} (no counts)")
+        turned = replace(turned, rows=[row for row in turned.rows if row not in notes])
+    return _objects(turned, source, locate(turned.header, source.roles, required=False) | {"id": 0}, reading)
+
+
+def _from_rows(grid: Grid, source: Source, known_ids: Collection[str], layout: str) -> Objects:
+    header = grid.header
+    places = locate(header, source.roles, required=False)
+    if source.id_column:
+        places |= locate(header, {"id": source.id_column}, required=not known_ids)
+    usual = "Group" if header[0] == "Group" else source.remembered_id_column
+    if "id" not in places and (place := id_place(header, grid.rows, [*places.values()], known_ids, usual)) is not None:
+        places["id"] = place
+    reading = Reading(layout=layout, id_column=header[places["id"]] if "id" in places else None)
+    return _objects(grid, source, places, reading)
+
+
+def _from_grid(grid: Grid, source: Source, known_ids: Collection[str]) -> Objects:
+    if [name_key(name) for name in grid.header[:3]] == _MOTHUR:
+        return _from_rows(_without_mothurs_own(grid), source, known_ids, "a mothur .shared file")
+    if grid.header[1:] == grid.column(0) and not is_number(grid.header[1]):
+        raise InvalidInputError(
+            "its rows and columns have the same names, so it looks like a matrix. Send it as dissimilarities."
+        )
+    if holds_numbers(grid.header) and is_number(grid.header[0]) and not names_an_id_column(grid.header[0]):
+        raise InvalidInputError(
+            "its first row holds only numbers. Add a header that names the samples or the taxa, or send the file as "
+            "vectors or series."
+        )
+    grid = _with_names_first(grid)
+    if _has_taxa_in_rows(grid, source, known_ids):
+        if grid.header[0] in known_ids and all(map(is_number, grid.column(0))):
+            raise InvalidInputError(
+                f"its first column holds the counts of {quoted(grid.header[0])}, so the taxa have no names. Add a "
+                "first column that names them."
+            )
+        return _from_columns(grid, source)
+    return _from_rows(grid, source, known_ids, "a table with samples in rows and taxa in columns")
+
+
+def read_abundances(source: Source) -> Objects:
+    """Read the file of abundances, with one row per sample whatever its own orientation."""
+    if (array := read_npy(source.files[KIND])) is not None:
+        return Objects(KIND, numeric_array(array, source.limits), None, None, reading=Reading(layout="a .npy array"))
+    if (table := read_biom(source.files[KIND], source.limits)) is not None:
+        return table
+    known_ids, notes = labelled_ids(source), Notes()
+    objects = _from_grid(_grid(source, known_ids, notes), source, known_ids)
+    notes.add_to(objects)
+    return objects

@@ -1,0 +1,88 @@
+"""What every kind of input provides."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import fields
+from typing import ClassVar
+
+import numpy as np
+
+from protolvq.dataset.objects import Labelling, Objects
+from protolvq.dataset.options import MeasureOptions
+from protolvq.dataset.rows import Rows, Wanted
+from protolvq.dataset.runtime import Runtime
+from protolvq.errors import InvalidInputError
+from protolvq.io.source import Source
+from protolvq.measures.cohort import Cohort
+from protolvq.measures.metrics import check_suits
+
+
+class Kind(ABC):
+    """Reads objects from JSON or files, and makes training objects a cohort, which brings the measures and checks.
+
+    Attributes
+    ----------
+    name : str
+        The request field.
+    takes_options : tuple of str
+        The fields of `MeasureOptions` that mean something for this kind.
+    is_table : bool
+        Whether objects are rows of floats. Others reach `from_rows` even from an estimator.
+    takes_json : bool
+        Whether `from_rows` needs built-in values. Otherwise an estimator's objects reach it untouched.
+    has_text_cells : bool
+        Whether a data frame's cells keep their types, and travel as rows keyed by column name.
+    is_pairwise : bool
+        Whether the columns in training are the objects themselves.
+    """
+
+    name: ClassVar[str]
+    default_algorithm: ClassVar[str] = "auto"
+    takes_options: ClassVar[tuple[str, ...]] = ("metric",)
+    is_table: ClassVar[bool] = False
+    takes_json: ClassVar[bool] = True
+    has_text_cells: ClassVar[bool] = False
+    is_pairwise: ClassVar[bool] = False
+
+    @abstractmethod
+    def from_rows(
+        self, rows: Rows, ids: list[str] | None, columns: Sequence[object] | None, wanted: Wanted | None
+    ) -> Objects:
+        """Read the request field's JSON. `wanted` is None in training, and for a model without named columns."""
+
+    @abstractmethod
+    def from_file(self, source: Source) -> Objects:
+        """Read `source.files[self.name]`. Import the reader here: predicting from memory should not wait for it."""
+
+    def blank(self, objects: Objects, codes: Sequence[str]) -> None:
+        """Make the cells that hold a declared code missing, in place, whether they came from JSON or a file."""
+        if codes and objects.values.dtype.kind == "f":
+            numbers = [float(code) for code in codes if re.fullmatch(r"[-+]?[0-9]+(\.[0-9]*)?", code)]
+            if (coded := np.isin(objects.values, np.array(numbers, objects.values.dtype))).any():
+                objects.values = np.where(coded, np.nan, objects.values)
+
+    def settle(self, options: MeasureOptions) -> MeasureOptions:
+        """Refuse options that do not apply, and fill in the defaults that need no data."""
+        for name in (each.name for each in fields(options) if each.name not in self.takes_options):
+            if getattr(options, name) not in (None, False):
+                raise InvalidInputError(f"{name}: it does not apply to {self.name}. Leave it out.")
+        check_suits(options.metric, self.name)
+        return options
+
+    def for_training(self, objects: Objects, feature_names: list[str] | None) -> None:
+        """Name or pick the columns of training objects, in place, before labels are joined to them."""
+        if feature_names is not None:
+            raise InvalidInputError(f"feature_names: it does not apply to {self.name}. Leave it out.")
+
+    def cautions(self, objects: Objects) -> list[str]:
+        """Warn of what looks wrong in labelled training objects."""
+        return []
+
+    def feature_names(self, objects: Objects) -> list[str] | None:
+        """The names that a model trained on these objects keeps, and later receives as `ModelNames.features`."""
+        return objects.columns
+
+    @abstractmethod
+    def cohort(self, objects: Objects, labelling: Labelling, options: MeasureOptions, runtime: Runtime) -> Cohort:
+        """Check training objects and make them a cohort. It runs before a job is accepted, so it learns nothing."""

@@ -1,0 +1,126 @@
+"""Any objects, under the caller's own function. It exists in Python only, and is never stored or sent."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+
+from protolvq.dataset.arrays import Floats
+from protolvq.dataset.objects import Labelling, Objects
+from protolvq.dataset.options import MeasureOptions
+from protolvq.dataset.rows import Rows, Wanted
+from protolvq.dataset.runtime import Runtime
+from protolvq.dataset.stored import Document
+from protolvq.dataset.values import LARGEST_DISSIMILARITY
+from protolvq.errors import InvalidInputError, quoted
+from protolvq.io.source import Source
+from protolvq.kinds.base import Kind
+from protolvq.measures.base import Measure, object_array
+from protolvq.measures.cohort import Cohort
+from protolvq.measures.costly import RawCohort
+from protolvq.measures.description import Admitted
+from protolvq.measures.space import ModelNames, Space
+
+_PYTHON_ONLY = "metric: a function exists in Python only. Pickle the estimator, or train on a matrix of landmarks."
+_SELF_CHECKS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class _Function(Measure):
+    """Objects travel with their positions, so that an error can name them."""
+
+    function: Callable[[Any, Any], float]
+
+    name = "function"
+
+    def encode(self, values: np.ndarray) -> np.ndarray:
+        return object_array(enumerate(values))
+
+    def _checked(self, first: tuple[int, object], second: tuple[int, object]) -> float:
+        result = self.function(first[1], second[1])
+        try:
+            if 0 <= (value := float(result)) <= LARGEST_DISSIMILARITY:
+                return value
+        except (TypeError, ValueError, OverflowError):
+            pass
+        raise InvalidInputError(
+            f"metric: the function gave {quoted(result)} for object {first[0]} and the object or prototype "
+            f"{second[0]}. It must give a finite number of 0 or more; convert a score to a dissimilarity first."
+        )
+
+    def between(self, rows: np.ndarray, columns: np.ndarray) -> Floats:
+        return np.array([[self._checked(row, column) for column in columns] for row in rows])
+
+
+def _refuse_similarity(measure: _Function, values: np.ndarray) -> None:
+    """Training never compares an object with itself, so it would not notice a score that grows with likeness."""
+    few = measure.encode(values)[:: max(1, len(values) // _SELF_CHECKS)][:_SELF_CHECKS]
+    table = measure.between(few, few)
+    if ((table.diagonal() >= table.max(axis=1)) & (table.diagonal() > table.min(axis=1))).all():
+        raise InvalidInputError(
+            "metric: the function looks like a similarity, since it is largest for an object and itself. "
+            "Convert it, for example as 1 - S."
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class _FunctionCohort(RawCohort):
+    kind = "dissimilarities"
+    default_budget = 16
+
+
+def _learn(measure: _Function, cohort: RawCohort, runtime: Runtime) -> Cohort:
+    _refuse_similarity(measure, cohort.values)
+    return cohort.measured(measure, lambda rows: FunctionSpace(measure.function, cohort.values[rows]), runtime)
+
+
+@dataclass(frozen=True, eq=False)
+class FunctionSpace(Space):
+    """A new object is compared once with each of `prototypes`, as `function(object, prototype)`."""
+
+    function: Callable[[Any, Any], float]
+    prototypes: np.ndarray
+
+    kind = "objects"
+
+    def admit(self, objects: Objects, names: ModelNames) -> Admitted:
+        return Admitted(objects.values, {}, [])
+
+    def measure(self, values: np.ndarray) -> Floats:
+        measure = _Function(self.function)
+        return measure.between(measure.encode(values), measure.encode(self.prototypes))
+
+    def write(self) -> Document:
+        raise InvalidInputError(_PYTHON_ONLY)
+
+    @classmethod
+    def read(cls, source: Document, n_prototypes: int, features: list[str] | None) -> Self:
+        raise InvalidInputError(_PYTHON_ONLY)
+
+
+class FunctionKind(Kind):
+    """Any Python objects."""
+
+    name = "objects"
+    takes_options = ("function",)
+    takes_json = False
+
+    def from_rows(
+        self, rows: Rows, ids: list[str] | None, columns: Sequence[object] | None, wanted: Wanted | None
+    ) -> Objects:
+        if not len(rows):
+            raise InvalidInputError("X holds no objects. Pass a sequence of the objects that metric compares.")
+        return Objects(self.name, object_array(rows), ids, None)
+
+    def from_file(self, source: Source) -> Objects:
+        raise InvalidInputError(_PYTHON_ONLY)
+
+    def cohort(self, objects: Objects, labelling: Labelling, options: MeasureOptions, runtime: Runtime) -> Cohort:
+        assert options.function is not None
+        learn = partial(_learn, _Function(options.function))
+        return _FunctionCohort(objects.values, np.arange(len(objects.values)), *labelling, learn)
+
+
+KIND = FunctionKind()

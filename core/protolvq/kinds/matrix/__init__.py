@@ -1,0 +1,1 @@
+"""Dissimilarities that the caller measured."""

@@ -1,0 +1,80 @@
+"""Reads dissimilarities, and makes them a cohort."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from protolvq.dataset.ids import positions
+from protolvq.dataset.objects import Labelling, Objects
+from protolvq.dataset.options import MeasureOptions
+from protolvq.dataset.rows import Rows, Wanted, numeric_objects
+from protolvq.dataset.runtime import Runtime
+from protolvq.dataset.values import check_dissimilarities, name_of
+from protolvq.errors import InvalidInputError
+from protolvq.io.source import Source
+from protolvq.kinds.base import Kind
+from protolvq.kinds.matrix.space import matrix_cohort
+from protolvq.kinds.matrix.structure import check_training_matrix, matrix_warnings
+from protolvq.measures.cohort import Cohort
+from protolvq.measures.landmarks import LandmarkCohort
+
+
+def _landmark_cohort(objects: Objects, labelling: Labelling, runtime: Runtime) -> Cohort:
+    table, names = objects.values, objects.columns or []
+    rows = positions(names, objects.names, "the landmarks, which are the columns of the matrix,", "its ids")
+    largest = check_dissimilarities(table, objects.ids, names, runtime)
+    square = table[rows]
+    # Columns under the wrong names would make prototypes of the wrong objects.
+    if (misplaced := square.diagonal() > table.min(axis=0)).mean() > 0.5 and not table.min(axis=0).any():
+        raise InvalidInputError(
+            f"columns: landmark {name_of(names, int(misplaced.argmax()))} is at 0 from another object, but not from "
+            "itself, and so are most. Name the columns in the order in which they stand."
+        )
+    check_training_matrix(square, names)
+    slots = np.full(len(table), -1)
+    slots[rows] = np.arange(len(rows))
+    return LandmarkCohort(table, np.arange(len(table)), *labelling, table, slots, largest).prepared(runtime)
+
+
+class MatrixKind(Kind):
+    """A square matrix, or the columns of some landmarks."""
+
+    name = "dissimilarities"
+    default_algorithm = "mroc-lvq"
+    takes_options = ()
+    is_table = is_pairwise = True
+
+    def from_rows(
+        self, rows: Rows, ids: list[str] | None, columns: Sequence[object] | None, wanted: Wanted | None
+    ) -> Objects:
+        return numeric_objects(self.name, rows, ids, columns, wanted)
+
+    def from_file(self, source: Source) -> Objects:
+        from protolvq.kinds.matrix.files import matrix_objects
+
+        return matrix_objects(self.name, source)
+
+    def for_training(self, objects: Objects, feature_names: list[str] | None) -> None:
+        super().for_training(objects, feature_names)
+        ids, columns = objects.ids, objects.columns
+        if ids and columns and len(columns) < len(ids) and not set(ids).isdisjoint(columns):
+            positions(columns, ids, "the landmarks, which are the columns of the matrix,", "its rows")
+        elif ids and columns and ids != columns:
+            shape = "" if len(ids) == len(columns) else " (which is not square; send features as vectors)"
+            order = positions(ids, columns, f"the rows of the matrix{shape}", "its columns")
+            positions(columns, ids, f"the columns of the matrix{shape}", "its rows")
+            objects.values, objects.columns = objects.values[:, order], ids
+
+    def cautions(self, objects: Objects) -> list[str]:
+        return matrix_warnings(objects)
+
+    def feature_names(self, objects: Objects) -> None:
+        return None
+
+    def cohort(self, objects: Objects, labelling: Labelling, options: MeasureOptions, runtime: Runtime) -> Cohort:
+        if objects.columns and len(objects.columns) < len(objects.values):
+            return _landmark_cohort(objects, labelling, runtime)
+        return matrix_cohort(objects.values, *labelling, objects.ids, runtime)
+
+
+KIND = MatrixKind()

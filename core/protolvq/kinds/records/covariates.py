@@ -1,0 +1,102 @@
+"""Covariates, from the request or from a file, joined to the objects that they describe."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from protolvq.dataset.cells import blank_codes, record_objects
+from protolvq.dataset.ids import check_names, positions
+from protolvq.dataset.objects import Objects
+from protolvq.dataset.rows import Wanted
+from protolvq.errors import InvalidInputError, listing
+from protolvq.io.source import Source, naming
+from protolvq.kinds.records.files import read_records
+from protolvq.kinds.records.screening import field_warnings, keep_measurements, label_copies, leave_out
+
+Given = Sequence[Mapping[str, object]] | Mapping[str, Mapping[str, object]]
+"""One record per object: a list in row order, or keyed by id."""
+
+_KIND = "covariates"
+
+
+def _inline(given: Given, objects: Objects, names: list[str] | None) -> Objects:
+    if isinstance(given, Mapping):
+        keyed = list(given.values())
+        rows = [keyed[i] for i in positions(objects.names, list(given), objects.kind, _KIND)]
+    elif len(rows := list(given)) != len(objects.values):
+        raise InvalidInputError(
+            f"{_KIND}: there are {len(rows)} for {len(objects.values)} objects. Give one for each, or key them by id."
+        )
+    if lacking := [name for name in names or () if not any(name in row for row in rows)]:
+        raise InvalidInputError(
+            f"{_KIND}: no row has {listing(lacking)}. Correct the name, or send null where a value is missing."
+        )
+    return record_objects(_KIND, rows, objects.ids, None, Wanted(names, "the covariates") if names else None)
+
+
+def _from_file(part: str, source: Source, objects: Objects, names: list[str] | None) -> Objects:
+    with naming(part):
+        table = read_records(_KIND, replace(source, files={_KIND: source.files[part]}, wanted=names), objects.ids or ())
+    if table.ids is not None and objects.ids is not None:
+        table.values = table.values[positions(objects.ids, table.ids, objects.kind, f"the {part} file")]
+    elif len(table.values) != len(objects.values):
+        raise InvalidInputError(
+            f"{part} file: there are {len(table.values)} rows for {len(objects.values)} objects. Give one row for "
+            "each object, or ids on both sides to join them by."
+        )
+    elif len(objects.values) > 1:
+        table.warnings.append(
+            f"The covariates and the {objects.kind} do not both have ids, so they were taken to be in the same order."
+        )
+    table.ids = objects.ids
+    return table
+
+
+def _screen(table: Objects, text: Mapping[str, list[str]], *, named: bool) -> None:
+    """Leave out what is no measurement. A copy of the label stays only if the sender asked for it by name."""
+    keep_measurements(table)
+    if not named:
+        leave_out(table, dict.fromkeys(label_copies(table, text["label"]), "it gives away the label"))
+    table.warnings += field_warnings(table, text)
+    if not named and "label" in table.text:
+        table.warnings.append(
+            f"The covariates file also holds the labels, and all its other fields became covariates: "
+            f"{listing(table.columns or (), 40)}. If any is known only after the diagnosis, the figures are too good. "
+            "Name the ones to use in covariate_columns (--covariate)."
+        )
+
+
+def attach_covariates(
+    objects: Objects,
+    source: Source,
+    given: Given | None,
+    columns: list[str] | None,
+    *,
+    required: list[str] | None = None,
+) -> None:
+    """Set `objects.covariates`, in the objects' order. In training their labels must have been attached.
+
+    Covariates come from `given`, from the covariates file, or else from the named columns of the labels file.
+    `columns` picks among them in training, and `required` names those of a trained model.
+    """
+    is_sent, names = given is not None or _KIND in source.files, columns or None if source.training else required
+    if not source.training and required is None and (is_sent or columns):
+        raise InvalidInputError(f"{_KIND}: the model was trained without any. Leave them out.")
+    if not is_sent and names is None:
+        return
+    if given is not None and _KIND in source.files:
+        raise InvalidInputError(f"{_KIND}: they were sent both as a field and as a file. Leave one out.")
+    if not is_sent and "labels" not in source.files:
+        raise InvalidInputError(
+            f"{_KIND}: they are missing, and the model needs {listing(names or (), 40)} for every object. Send them "
+            "in covariates (--covariates FILE)."
+        )
+    check_names(names or [], "covariate_columns")
+    part = _KIND if is_sent else "labels"
+    table = _from_file(part, source, objects, names) if given is None else _inline(given, objects, names)
+    blank_codes(table.values, source.missing_values)
+    if source.training:
+        _screen(table, objects.text, named=names is not None)
+    objects.covariates = table
+    objects.warnings += table.warnings
+    objects.reading.covariate_columns = table.columns or []
+    objects.reading.left_out += [f"of the covariates, {note}" for note in table.reading.left_out if is_sent]

@@ -1,0 +1,1 @@
+"""Sequences and allele profiles."""

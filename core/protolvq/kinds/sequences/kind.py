@@ -1,0 +1,77 @@
+"""Reads sequences, and makes them a cohort."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from protolvq.dataset.ids import positions
+from protolvq.dataset.objects import Labelling, Objects, checked_names
+from protolvq.dataset.options import MeasureOptions
+from protolvq.dataset.rows import Rows, Wanted
+from protolvq.dataset.runtime import Runtime
+from protolvq.errors import InvalidInputError
+from protolvq.io.source import Source
+from protolvq.kinds.base import Kind
+from protolvq.kinds.sequences.alleles import checked_profiles
+from protolvq.kinds.sequences.measures import Edit, Hamming
+from protolvq.kinds.sequences.reading import at_loci, check_aligned, check_editable, from_json
+from protolvq.kinds.sequences.space import SequenceCohort, are_profiles, learn_measure
+from protolvq.kinds.sequences.spelling import Spelling, find_spelling
+from protolvq.measures.cohort import Cohort
+
+
+class SequenceKind(Kind):
+    """Strings of letters, or profiles of alleles."""
+
+    name = "sequences"
+    has_text_cells = True
+
+    def from_rows(
+        self, rows: Rows, ids: list[str] | None, columns: Sequence[object] | None, wanted: Wanted | None
+    ) -> Objects:
+        return from_json(rows, ids, columns, wanted)
+
+    def from_file(self, source: Source) -> Objects:
+        from protolvq.kinds.sequences.files import sequence_objects
+
+        return sequence_objects(source)
+
+    def blank(self, objects: Objects, codes: Sequence[str]) -> None:
+        if codes and are_profiles(objects.values):
+            rows = ([None if allele in codes else allele for allele in profile] for profile in objects.values)
+            objects.values = checked_profiles(rows, objects.ids, objects.columns)
+
+    def for_training(self, objects: Objects, feature_names: list[str] | None) -> None:
+        if are_profiles(objects.values) and not objects.columns and feature_names is None:
+            objects.columns = [f"locus {number + 1}" for number in range(len(objects.values[0]))]
+        if feature_names is None or objects.reading.value_columns == feature_names:
+            return
+        if not are_profiles(objects.values):
+            super().for_training(objects, feature_names)
+        if objects.columns:
+            positions(feature_names, objects.columns, "feature_names", "the loci of sequences")
+            objects.values = at_loci(objects, feature_names, "feature_names")[0]
+        objects.columns = checked_names(feature_names, len(objects.values[0]), "feature_names", "loci")
+
+    def cautions(self, objects: Objects) -> list[str]:
+        values = objects.values
+        if are_profiles(values) and Hamming.fit(values, "exact").missing and any("0" in each for each in values):
+            return ["The allele 0 counts as a missing locus, as in typing schemes. If it is an allele, rename it."]
+        return []
+
+    def cohort(self, objects: Objects, labelling: Labelling, options: MeasureOptions, runtime: Runtime) -> Cohort:
+        values, metric = objects.values, options.metric
+        if are_profiles(values) and metric not in (None, Hamming.name):
+            raise InvalidInputError(f"metric: {metric} compares strings, and these are profiles. Use hamming.")
+        spelling: Spelling = "exact" if are_profiles(values) else find_spelling(values)
+        standard: Edit | Hamming = Edit(spelling)
+        if are_profiles(values) or metric == Hamming.name:
+            metric, standard = Hamming.name, Hamming.fit(values, spelling)
+            check_aligned(objects, standard, values)
+        elif metric == Edit.name:
+            check_editable(objects)
+        return SequenceCohort(values, np.arange(len(values)), *labelling, partial(learn_measure, metric, standard))
+
+
+KIND = SequenceKind()

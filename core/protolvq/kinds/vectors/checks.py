@@ -1,0 +1,99 @@
+"""The values that each feature may plausibly take, which catches a feature sent in other units."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from protolvq.dataset import stored
+from protolvq.dataset.arrays import Floats
+from protolvq.dataset.stored import Document
+from protolvq.dataset.values import Names, name_of
+
+# A value may lie at least this many spans of the training values beyond them.
+_SMALLEST_MARGIN = 1.0
+_SMALLEST_LOG_MARGIN = 0.6
+_SHARE_FLAGGED = 0.003
+# A positive feature is also judged on the log scale, where 0 counts as this many times less than its least value.
+_DEEPEST_DROP = 100
+_UNBOUNDED = 1e100
+
+
+def _log_span(low: Floats, high: Floats) -> Floats:
+    positive = low > 0
+    ratios = np.divide(high, low, out=np.full(low.shape, np.inf), where=positive & (high < 1e30 * low))
+    return np.asarray(np.log(np.maximum(ratios, 2)))
+
+
+def log_floor(low: Floats, high: Floats, spans: float) -> Floats:
+    """Give the value so many spans below a positive range on the log scale, or -inf where that scale says nothing.
+
+    A smaller unit brings a value near 0, which on the plain scale is often not far below the range.
+    """
+    drop = max(spans, _SMALLEST_LOG_MARGIN) * _log_span(low, high)
+    return np.where(drop < np.log(_DEEPEST_DROP), low * np.exp(-drop), -np.inf)
+
+
+def _excess(values: Floats, low: Floats, high: Floats) -> Floats:
+    """How many spans each value lies outside its feature's range."""
+    beyond = np.divide(np.maximum(values - high, low - values), high - low, out=np.zeros(low.shape), where=high > low)
+    kept = np.divide(values, low, out=np.ones(low.shape), where=(low > 0) & (values < low) & (high > low))
+    return np.asarray(np.maximum(beyond, -np.log(np.maximum(kept, 1 / _DEEPEST_DROP)) / _log_span(low, high)))
+
+
+@dataclass(frozen=True, eq=False)
+class Ranges:
+    """Each feature's least and greatest plausible value, and its median in training."""
+
+    low: Floats
+    high: Floats
+    typical: Floats
+
+    @classmethod
+    def fit(cls, vectors: Floats) -> Self:
+        """Widen the training ranges until nearly every object would pass, had it been left out of them."""
+        ordered, count = np.sort(vectors, axis=0), len(vectors)
+        low, high, excess = ordered[0], ordered[-1], np.zeros(count)
+        if count > 2:
+            np.maximum.at(excess, vectors.argmin(axis=0), _excess(low, ordered[1], high))
+            np.maximum.at(excess, vectors.argmax(axis=0), _excess(high, low, ordered[-2]))
+        held_out = 1.5 * float(np.quantile(excess, 1 - _SHARE_FLAGGED, method="weibull"))
+        needed = min(max(held_out, 20 / count), 1e6)
+        margin = max(needed, _SMALLEST_MARGIN)
+        least = np.maximum(low - margin * (high - low), log_floor(low, high, needed))
+        # A constant feature has no span to go by.
+        varies = high > low
+        return cls(
+            np.where(varies, least, -_UNBOUNDED),
+            np.where(varies, high + margin * (high - low), _UNBOUNDED),
+            ordered[count // 2],
+        )
+
+    def doubts(self, vectors: Floats, features: Names) -> dict[int, str]:
+        """Say, for each row with an implausible value, which feature holds the worst one."""
+        outside = (vectors < self.low) | (vectors > self.high)
+        if not outside.any():
+            return {}
+        found = {}
+        for row in np.flatnonzero(outside.any(axis=1)).tolist():
+            columns = np.flatnonzero(outside[row])
+            values, low, high = vectors[row, columns], self.low[columns], self.high[columns]
+            worst = int(columns[(np.maximum(values - high, low - values) / (high - low)).argmax()])
+            side = "above" if vectors[row, worst] > self.high[worst] else "below"
+            more = f", as are {len(columns) - 1} more features" if len(columns) > 1 else ""
+            found[row] = (
+                f"The feature {name_of(features, worst)} is far {side} its training values, whose median is "
+                f"{self.typical[worst]:.3g}{more}. Check its unit, and whether it is a code for a missing value."
+            )
+        return found
+
+    def write(self) -> Document:
+        """Give the stored form."""
+        return {"low": self.low, "high": self.high, "typical": self.typical}
+
+    @classmethod
+    def read(cls, source: Document, n_features: int) -> Self:
+        """Check and open the stored form."""
+        low, high, typical = (stored.floats(source, name, (n_features,)) for name in ("low", "high", "typical"))
+        stored.require((low < high).all(), "ranges")
+        return cls(low, high, typical)

@@ -1,0 +1,225 @@
+"""The numbers of a table of features, whether its objects stand in rows or in columns."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from protolvq.dataset.arrays import Floats
+from protolvq.dataset.ids import check_names, names_patients
+from protolvq.dataset.reading import Notes, Reading, counted
+from protolvq.errors import InvalidInputError, listing, quoted
+from protolvq.io.columns import LABEL_NAMES, Columns, column_names, id_place, locate, name_key
+from protolvq.io.contents import Table, full_rows
+from protolvq.io.headers import holds_numbers, is_spoilt
+from protolvq.io.numbers import MissingCodes, Numbers, is_number, is_text
+from protolvq.io.row import Row
+from protolvq.io.source import FileLimits
+
+_TRUTH = {"true": "1", "false": "0", "yes": "1", "no": "0", "wahr": "1", "falsch": "0", "vrai": "1", "faux": "0"}
+_NO_FEATURES = "no rows of features were found. A table has one row per object."
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the caller knows of a table. The fields are the arguments of `read_vectors`."""
+
+    columns: Columns
+    id_column: str | None
+    usual_id_column: str | None
+    features: Collection[str] | None
+    known_ids: Collection[str]
+    missing_values: Sequence[str]
+    limits: FileLimits
+
+
+def _column(rows: Iterable[Row], place: int) -> list[str]:
+    return [row.cells[place].strip() for row in rows if place < len(row.cells)]
+
+
+def _is_truth(cells: list[str]) -> bool:
+    return not any(map(is_number, cells)) and all(cell.casefold() in _TRUTH for cell in filter(is_text, cells))
+
+
+def _is_wordy(cells: list[str]) -> bool:
+    words = [cell for cell in cells if is_text(cell) and not is_spoilt(cell)]
+    return len(words) > 1 and not any(map(is_number, cells)) and not _is_truth(cells)
+
+
+def _refuse_text(names: list[str]) -> InvalidInputError:
+    patients = [name for name in names if names_patients(name)]
+    return InvalidInputError(
+        f"the column {listing(names)} holds text, which is not a number, and vectors hold only numbers. "
+        + (f"If {quoted(patients[0])} names each row's patient, give it as group_column. " if patients else "")
+        + "Name the columns to use in feature_names (--feature), or send the table as records (--kind records), "
+        "which may hold categories. A column of labels or ids is named in label_column or id_column."
+    )
+
+
+def _as_wanted(names: Iterable[str], features: Collection[str] | None) -> list[str]:
+    exact, spelling = set(features or ()), {name_key(name): name for name in features or ()}
+    return [name if name in exact else spelling.get(name_key(name), name) for name in names]
+
+
+def _ends_in_sums(values: Floats) -> bool:
+    """Whether the last row is the total of the others, under whatever name."""
+    if len(values) < 6 or not np.isfinite(values[-1]).all():
+        return False
+    with np.errstate(all="ignore"):
+        sums, largest = np.nansum(values[:-1], axis=0), np.fmax.reduce(values[:-1])
+        adds_up = np.isclose(values[-1], sums, rtol=1e-4, atol=0).all()
+    return bool(adds_up and (values[-1] > largest).sum() >= max(2, values.shape[1] / 4))
+
+
+def _has_no_fractions(names: list[str], body: list[Row], name: str | None) -> bool:
+    return name in names and all(cell.isdecimal() or is_text(cell) for cell in _column(body, names.index(name)))
+
+
+def _roles(header: list[str], body: list[Row], request: Request) -> dict[str, int]:
+    names, wanted = column_names(header), {name_key(name) for name in request.features or ()}
+    features = {i for i, name in enumerate(header) if name_key(name) in wanted}
+    places = locate(names, request.columns, required=False)
+    # A model's feature may be called "class".
+    places = {role: place for role, place in places.items() if request.columns[role] or place not in features}
+    places |= locate(names, {"id": request.id_column} if request.id_column else {}, required=True)
+    if "id" not in places:
+        # A column that is known only by its number must also look the part.
+        usual = request.usual_id_column
+        if not any(header) and not (len(header) - len(places) > len(wanted) and _has_no_fractions(names, body, usual)):
+            usual = None
+        place = id_place(
+            header if any(header) else names, body, {*places.values(), *features}, request.known_ids, usual
+        )
+        places |= {} if place is None else {"id": place}
+    return places
+
+
+def _measured(header: list[str], body: list[Row], taken: Collection[int], request: Request, notes: Notes) -> list[int]:
+    """The features' places. `header` holds only empty names where the file has none."""
+    free = [i for i in range(len(header)) if i not in taken]
+    if not any(header):
+        return free
+    if free[:1] == [0] and not header[0]:
+        notes.left_out.append("the first column (it has no name)")
+        del free[0]
+    wanted = {name_key(name) for name in request.features or ()}
+    if matching := [i for i in free if name_key(header[i]) in wanted]:
+        notes.leave_columns([header[i] for i in free if name_key(header[i]) not in wanted], "not among the features")
+        return matching
+    old_labels = [i for i in free if name_key(header[i]) in LABEL_NAMES and _is_wordy(_column(body, i))]
+    notes.leave_columns([header[i] for i in old_labels], "the labels come from another column")
+    return [i for i in free if i not in old_labels]
+
+
+def _table(
+    text: dict[str, list[str]], sources: Mapping[str, str], names: list[str] | None, values: Floats, request: Request
+) -> Table:
+    codes = MissingCodes(request.missing_values)
+    used_as = {f"{role}_column": sources[role] for role in ("id", "label", "group") if role in sources}
+    reading = Reading(value_columns=names or []).model_copy(update=used_as)
+    ids = text.pop("id", None)
+    return Table(ids, {role: codes.blanked(cells) for role, cells in text.items()}, names, values, reading)
+
+
+def objects_in_rows(
+    header: list[str], body: list[Row], rows: Iterable[Row], separator: str | None, request: Request, notes: Notes
+) -> Table:
+    """Read all `rows`, of which `body` are the first."""
+    places, shown = _roles(header, body, request), column_names(header)
+    measured = _measured(header, body, places.values(), request, notes)
+    if not measured or not body:
+        raise InvalidInputError(_NO_FEATURES)
+    names = _as_wanted([(header if any(header) else shown)[i] for i in measured], request.features)
+    check_names(names, "feature names")
+    codes = MissingCodes(request.missing_values)
+    first_cells = body[0].cells + [""] * len(header)
+    unusual = {k: codes.blanked(_column(body, i)) for k, i in enumerate(measured) if not is_number(first_cells[i])}
+    if wordy := [names[k] for k, cells in unusual.items() if _is_wordy(cells)]:
+        raise _refuse_text(wordy)
+    truths = [k for k, cells in unusual.items() if _is_truth(cells)]
+    text: dict[str, list[str]] = {role: [] for role in places}
+    lines: list[int] = []
+
+    def describe(row: int, column: int) -> str:
+        owner = f" of {quoted(text['id'][row])}" if "id" in text else ""
+        return f"line {lines[row]}: column {quoted(names[column])}{owner}"
+
+    remedy = " Correct it, or declare it in missing_values. If that column is no feature, name those in feature_names."
+    numbers = Numbers(separator, describe, remedy, missing_values=request.missing_values)
+    for row in full_rows(rows, len(header), request.limits, may_end_early=False):
+        lines.append(row.line)
+        for role, place in places.items():
+            text[role].append(row.cells[place].strip())
+        cells = [row.cells[i] for i in measured]
+        for k in truths:
+            cells[k] = _TRUTH.get(cells[k].strip().casefold(), cells[k])
+        numbers.add(cells)
+    values = numbers.finish().reshape(len(lines), -1)
+    if _ends_in_sums(values) and text.get("id", [""])[-1] not in request.known_ids:
+        notes.leave_rows(1, f"holding the sums of all others (line {lines[-1]})", warn=True)
+        values, text = values[:-1], {role: cells[:-1] for role, cells in text.items()}
+    sources = {role: shown[place] for role, place in places.items()}
+    return _table(text, sources, names if any(header) else None, values, request)
+
+
+def has_objects_in_columns(header: list[str], body: list[Row], request: Request) -> bool:
+    """Tell whether the header holds the objects' ids, or the first column the wanted features."""
+    firsts, wanted = {row.name for row in body}, set(map(name_key, request.features or ()))
+    if wanted and not wanted.isdisjoint(map(name_key, header[1:])):
+        return False
+    if request.known_ids:
+        in_header = len(set(header[1:]).intersection(request.known_ids))
+        in_rows = max(len(set(_column(body, i)).intersection(request.known_ids)) for i in range(min(3, len(header))))
+        # Numbered features can match numbered objects, and small counts can too.
+        is_clear = 2 * in_rows < len(body) or (not firsts.intersection(request.known_ids) and all(map(is_text, firsts)))
+        return 2 * in_header > len(header) - 1 and is_clear and not all(map(is_number, firsts))
+    found = wanted.intersection(map(name_key, firsts))
+    return any(header) and any(map(is_text, found)) and 2 * len(found) >= min(len(wanted), len(body))
+
+
+def objects_in_columns(
+    header: list[str], body: list[Row], rows: Iterable[Row], separator: str | None, request: Request, notes: Notes
+) -> Table:
+    """Read a table with one row per feature. Rows that have a role's name hold labels or groups."""
+    role_of = {name_key(name): role for role, name in request.columns.items() if name}
+    wanted = set(map(name_key, request.features or ()))
+    if request.columns.get("label", "") is None:
+        role_of |= {name: "label" for name in LABEL_NAMES if name not in wanted}
+    samples = [
+        i for i in range(1, len(header)) if header[i] in request.known_ids or not _is_annotation(header[i], body, i)
+    ]
+    # Counted rather than named, since such a column could be a patient's.
+    if annotations := len(header) - 1 - len(samples):
+        notes.left_out.append(f"{counted(annotations, 'column')} describing the features, without measurements")
+        notes.warnings.append(f"Left out {notes.left_out[-1]}.")
+    text, sources = {"id": [header[i] for i in samples]}, {}
+    names: list[str] = []
+    lines: list[int] = []
+    numbers = Numbers(
+        separator,
+        lambda row, column: f"line {lines[row]}: {quoted(names[row])} of {quoted(header[samples[column]])}",
+        missing_values=request.missing_values,
+    )
+    request.limits.check_shape(len(samples), 0)
+    limits, unwanted = replace(request.limits, rows=1 << 62, columns=1 << 62), 0
+    for row in full_rows(rows, len(header), limits, may_end_early=False):
+        cells = [row.cells[i].strip() for i in samples]
+        if role := role_of.get(name_key(row.name)):
+            text[role], sources[role] = cells, row.name
+        elif wanted and name_key(row.name) not in wanted:
+            unwanted += 1
+        else:
+            names.append(row.name)
+            lines.append(row.line)
+            request.limits.check_shape(0, len(names))
+            is_truth = not holds_numbers(cells) and _is_truth(cells)
+            numbers.add([_TRUTH.get(cell.casefold(), cell) for cell in cells] if is_truth else cells)
+    if not names or not samples:
+        raise InvalidInputError(_NO_FEATURES)
+    notes.leave_rows(unwanted, "not among the features")
+    check_names(names := _as_wanted(names, request.features), "feature names")
+    return _table(text, sources, names, numbers.finish().reshape(len(names), -1).T, request)
+
+
+def _is_annotation(name: str, body: list[Row], place: int) -> bool:
+    return name_key(name) in ("ncbi_tax_id", "clade_taxid", "entrez_gene_id") or _is_wordy(_column(body, place))

@@ -1,0 +1,203 @@
+"""Feature vectors under a standard metric, or under the relevances of the SNPC family."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from pydantic import JsonValue
+
+from protolvq.dataset import stored
+from protolvq.dataset.arrays import Floats, Ints
+from protolvq.dataset.objects import Objects
+from protolvq.dataset.rows import in_wanted_order
+from protolvq.dataset.stored import Document
+from protolvq.dataset.values import Names, check_vectors, name_of
+from protolvq.errors import InvalidInputError
+from protolvq.kinds.vectors.checks import Ranges
+from protolvq.measures.cohort import Cohort, Placed, gathered
+from protolvq.measures.description import Admitted, Contrast, Description, leading_terms
+from protolvq.measures.metrics import METRICS, Metric, check_measurable, distances
+from protolvq.measures.scaling import Scaling
+from protolvq.measures.space import ModelNames, Space
+
+_CELLS_IN_CACHE = 1 << 16
+_LARGEST_CACHED_MATRIX = 1500
+
+
+@dataclass(frozen=True, eq=False)
+class VectorSpace(Space):
+    """`prototypes` are in the caller's units. With `relevances`, the metric is the SNPC family's."""
+
+    metric: Metric
+    scaling: Scaling
+    prototypes: Floats
+    relevances: Floats | None = None
+
+    kind = "vectors"
+
+    @cached_property
+    def weights(self) -> Floats | None:
+        """Such that a dissimilarity is sum_j weights[j] * (x[j] - prototype[j])^2."""
+        return None if self.relevances is None else self.relevances / self.scaling.scale**2
+
+    @cached_property
+    def _scaled_prototypes(self) -> Floats:
+        return self.scaling.apply(self.prototypes)
+
+    def admit(self, objects: Objects, names: ModelNames) -> Admitted:
+        wanted, imputes = self.wanted(names), self.scaling.fill is not None
+        values = in_wanted_order(objects, wanted) if wanted else np.ascontiguousarray(objects.values, np.float64)
+        check_vectors(values, objects.ids, names.features, allow_missing=imputes)
+        if imputes and (empty := np.isnan(values).all(axis=1)).any():
+            raise InvalidInputError(
+                f"vectors: row {name_of(objects.ids, int(empty.argmax()))} has no values, so there is nothing to "
+                "classify."
+            )
+        if METRICS[self.metric].undefined_for:
+            check_measurable(self.scaling.apply(values), self.metric, objects.ids)
+        return Admitted(values, {}, [])
+
+    def measure(self, vectors: Floats) -> Floats:
+        if self.weights is None:
+            return distances(self.scaling.apply(vectors), self._scaled_prototypes, self.metric)
+        step = max(1, _CELLS_IN_CACHE // self.prototypes.size)
+        if len(vectors) > step:
+            return np.concatenate(
+                [self.measure(vectors[start : start + step]) for start in range(0, len(vectors), step)]
+            )
+        gaps = self.scaling.filled(vectors)[:, None, :] - self.prototypes
+        gaps *= gaps
+        measured: Floats = np.einsum("npf,pf->np", gaps, self.weights)
+        return measured
+
+    def among_prototypes(self) -> Floats:
+        return self.measure(self.prototypes)
+
+    def contrast(self, value: np.ndarray | None, own: int, rival: int, names: ModelNames) -> Contrast:
+        """The terms of d(rival) - d(own). Without the vector only the relevances are known."""
+        if names.features is None or self.relevances is None or self.weights is None:
+            return Contrast()
+        terms = None
+        if value is not None:
+            parts = self.weights[[own, rival]] * (self.scaling.filled(value) - self.prototypes[[own, rival]]) ** 2
+            terms = parts[1] - parts[0]
+        return Contrast(leading_terms(names.features, self.relevances[own], terms))
+
+    def describe(self) -> Description:
+        tables = {"vector": self.prototypes, "relevances": self.relevances, "weights": self.weights}
+        shared: dict[str, JsonValue] = {
+            name: values.tolist() for name, values in self.scaling.write().items() if values is not None
+        }
+        learned = self.relevances is not None and bool(np.ptp(self.relevances) > 0)
+        return Description(
+            metric=self.metric,
+            measure="Squared distance, weighted by learned relevances." if learned else f"The {self.metric} distance.",
+            shared=shared,
+            per_prototype={name: table.tolist() for name, table in tables.items() if table is not None},
+            relevances=self.relevances if learned else None,
+        )
+
+    def write(self) -> Document:
+        return {
+            "metric": self.metric,
+            "scaling": self.scaling.write(),
+            "prototypes": self.prototypes,
+            "relevances": self.relevances,
+        }
+
+    @classmethod
+    def read(cls, source: Document, n_prototypes: int, features: list[str] | None) -> Self:
+        prototypes = stored.floats(source, "prototypes", (n_prototypes, None))
+        stored.require(features is not None and len(features) == prototypes.shape[1], "feature_names")
+        stored.require(source["metric"] in METRICS and cls.kind in METRICS[source["metric"]].kinds, "metric")
+        return cls(
+            source["metric"],
+            Scaling.read(source["scaling"], prototypes.shape[1]),
+            prototypes,
+            None if source["relevances"] is None else stored.floats(source, "relevances", prototypes.shape, 0, 1),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class VectorCohort(Cohort):
+    """Each subset learns its own imputation and scaling, so none leaks across folds."""
+
+    metric: Metric
+    standardize: bool
+    impute: bool
+
+    kind = "vectors"
+    default_budget = 16
+
+    @property
+    def is_euclidean(self) -> bool:
+        return METRICS[self.metric].euclidean_power is not None
+
+    @cached_property
+    def scaling(self) -> Scaling:
+        """The imputation and standardisation, learned from these objects."""
+        return Scaling.fit(self.values[self.rows], standardize=self.standardize, impute=self.impute)
+
+    @cached_property
+    def scaled(self) -> Floats:
+        """These objects, imputed and standardised."""
+        return self.scaling.apply(self.values[self.rows])
+
+    @cached_property
+    def unit(self) -> float:
+        return float(distances(self.scaled[:1], self.scaled, self.metric).max()) or 1.0
+
+    @cached_property
+    def _matrix(self) -> Floats:
+        return (distances(self.scaled, self.scaled, self.metric) / self.unit).astype(np.float32)
+
+    def columns(self, objects: Ints, candidates: Ints) -> Floats:
+        if len(self) <= _LARGEST_CACHED_MATRIX:
+            return gathered(self._matrix, objects, candidates, 1.0)
+        values = distances(self.scaled[candidates], self.scaled[objects], self.metric)
+        values /= self.unit
+        return values.astype(np.float32)
+
+    def between(self, others: Self, objects: Ints) -> Floats:
+        return distances(self.scaling.apply(self.values[others.rows[objects]]), self.scaled, self.metric)
+
+    def among(self, shown: Ints, model: Placed) -> Floats:
+        assert isinstance(model.space, VectorSpace)
+        points = np.concatenate([self.scaled[shown], self.scaling.apply(model.space.prototypes)])
+        is_euclidean = METRICS[model.space.metric].euclidean_power is not None
+        return distances(points, points, "euclidean" if is_euclidean else model.space.metric)
+
+    def ranges(self) -> Ranges:
+        return Ranges.fit(self.scaling.filled(self.values[self.rows]))
+
+    def space(self, prototypes: Ints) -> VectorSpace:
+        return VectorSpace(self.metric, self.scaling, self.scaling.filled(self.values[self.rows[prototypes]]))
+
+
+def vector_cohort(
+    vectors: Floats,
+    labels: Ints,
+    classes: Sequence[str],
+    groups: Ints | None = None,
+    ids: Names = None,
+    features: Names = None,
+    *,
+    metric: Metric = "euclidean",
+    standardize: bool = False,
+    impute: bool = False,
+) -> VectorCohort:
+    """Check a table of features, and make it a cohort."""
+    vectors = np.ascontiguousarray(vectors, np.float64)
+    check_vectors(vectors, ids, features, allow_missing=impute)
+    if (empty := np.isnan(vectors).all(axis=0)).any():
+        raise InvalidInputError(
+            f"vectors: column {name_of(features, int(empty.argmax()))} has no values to impute from. Leave it out."
+        )
+    if standardize and not METRICS[metric].takes_negatives:
+        raise InvalidInputError(f"standardize: {metric} needs values of 0 or more. Set standardize to false.")
+    rows = np.arange(len(vectors))
+    cohort = VectorCohort(vectors, rows, labels, tuple(classes), groups, metric, standardize, impute)
+    check_measurable(cohort.scaled, metric, ids)
+    return cohort

@@ -1,0 +1,1 @@
+"""From options to a model: selection on inner folds, calibration and checks."""

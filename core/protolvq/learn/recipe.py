@@ -1,0 +1,80 @@
+"""From arrays, options and a seed to a frozen model."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from protolvq.dataset.options import Params
+from protolvq.dataset.runtime import Runtime
+from protolvq.errors import InvalidInputError, listing
+from protolvq.learn.covariates import CovariateTable, fit_covariates
+from protolvq.learn.nested import NestedFolds
+from protolvq.learn.profile import with_profile
+from protolvq.learn.selection import Trained, select
+from protolvq.measures.cohort import Cohort
+from protolvq.model.rule import DEFAULT_UNCLASSIFIED_BELOW
+from protolvq.prototypes.budget import check_counts, prototype_counts, total_budget
+from protolvq.prototypes.table import ALGORITHMS, Algorithm, BudgetParams, check_kind
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """`positive` indexes the classes, and counts only where there are two.
+
+    `covariates` has a row for every object of the data, also those of other folds.
+    """
+
+    algorithm: Algorithm
+    params: Params
+    positive: int = 1
+    calibrate: bool = True
+    unclassified_below: float = DEFAULT_UNCLASSIFIED_BELOW
+    covariates: CovariateTable | None = None
+
+    def covariates_of(self, cohort: Cohort) -> np.ndarray | None:
+        """Give these objects' covariates, as `Model.predict` takes them."""
+        return None if self.covariates is None else self.covariates.subset(cohort.rows).values
+
+
+def check_recipe(recipe: Recipe, cohort: Cohort) -> None:
+    """Refuse what training could not deliver on these objects."""
+    if len(cohort.classes) < 2:
+        raise InvalidInputError(
+            f"labels: there is only one class, {listing(cohort.classes)}. Training needs at least two."
+        )
+    check_kind(recipe.algorithm, cohort.kind)
+    wanted = getattr(recipe.params, "prototypes_per_class", None)
+    counts = None if wanted in (None, "auto") else prototype_counts(wanted, cohort.classes)
+    if counts is not None:
+        check_counts(counts, cohort.classes, np.bincount(cohort.labels[cohort.eligible], minlength=len(counts)))
+    if isinstance(recipe.params, BudgetParams):
+        budget = total_budget(recipe.params.max_prototypes, len(cohort.classes))
+        if counts is not None and recipe.params.max_prototypes and counts.sum() > budget:
+            raise InvalidInputError(
+                f"params: prototypes_per_class adds up to {counts.sum()}, above max_prototypes, {budget}."
+            )
+
+
+def _with_budget(params: Params, cohort: Cohort) -> Params:
+    if not isinstance(params, BudgetParams) or params.max_prototypes is not None:
+        return params
+    return params.model_copy(update={"max_prototypes": max(cohort.default_budget, 3 * len(cohort.classes))})
+
+
+def train(
+    cohort: Cohort, recipe: Recipe, runtime: Runtime, *, need_held_out: bool = False, nested: NestedFolds | None = None
+) -> Trained:
+    """Train one model. The recipe must have passed `check_recipe` on the whole cohort; `cohort` may be a fold of it."""
+    cohort = cohort.prepared(runtime.part(0, 0))
+    families = ALGORITHMS[recipe.algorithm].candidates(_with_budget(recipe.params, cohort), cohort)
+    need_held_out = need_held_out or recipe.covariates is not None
+    model, held_out = select(
+        cohort, families, runtime, calibrate=recipe.calibrate, need_held_out=need_held_out, nested=nested
+    )
+    model = with_profile(model, cohort, runtime.rng())
+    if recipe.covariates is not None:
+        table = recipe.covariates.subset(cohort.rows)
+        term, held_out = fit_covariates(table, cohort.labels, cohort.groups, held_out, runtime.part(1, 1))
+        model = replace(model, covariates=term)
+    positive = recipe.positive if len(cohort.classes) == 2 else None
+    return Trained(replace(model, positive=positive, unclassified_below=recipe.unclassified_below), held_out)

@@ -1,0 +1,166 @@
+"""Chooses among candidate settings on inner folds, and tempers the winner by what those folds showed."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
+from itertools import chain, product
+from typing import NamedTuple
+
+import numpy as np
+
+from protolvq.dataset.arrays import Floats, Ints, softmax
+from protolvq.dataset.folds import Split, folds_up_to
+from protolvq.dataset.runtime import Runtime
+from protolvq.learn.nested import NestedFolds
+from protolvq.measures.cohort import Cohort
+from protolvq.model.rule import Model
+from protolvq.prototypes.calibration import fit_calibration, outlier_limit
+from protolvq.prototypes.candidates import Candidates, Draft
+
+# With this many objects per prototype in every class, training scores are as honest as held-out ones.
+_PLENTY_PER_PROTOTYPE = 100
+_LARGE_COHORT = 2000
+
+
+class HeldOut(NamedTuple):
+    """What one setting says of the objects at `positions`, having been trained without them."""
+
+    log_responsibilities: Floats
+    dissimilarities_to_nearest: Floats
+    positions: Ints = np.empty(0, np.int64)
+
+
+class Trained(NamedTuple):
+    model: Model
+    held_out: Floats | None
+    """Each training object's responsibilities from the inner fold that left it out."""
+
+
+def _is_trainable(cohort: Cohort, splits: list[Split]) -> bool:
+    """Whether every training part has, for every class, an object that can be a prototype."""
+    eligible = cohort.eligible
+    return all(len(np.unique(cohort.labels[kept[eligible[kept]]])) == len(cohort.classes) for kept, _ in splits)
+
+
+def _inner_splits(cohort: Cohort, seed: int, nested: NestedFolds | None, is_shared: bool) -> list[Split]:
+    most = 3 if len(cohort) > _LARGE_COHORT else 5
+    if nested and len(cohort) < len(nested.cohort):
+        if is_shared and _is_trainable(cohort, splits := nested.inner_splits(cohort)):
+            return splits
+        # Outer folds that cannot share their fits make fewer.
+        most = 2 if len(cohort) > _LARGE_COHORT else 3
+    return folds_up_to(cohort.labels, cohort.groups, most, seed, eligible=cohort.eligible)
+
+
+def _cross_validate(
+    cohort: Cohort,
+    families: Sequence[Candidates],
+    splits: list[Split],
+    runtime: Runtime,
+    calibrate: bool,
+    shared: NestedFolds | None,
+) -> list[HeldOut]:
+    # Families share a fold's scaling and distances, which can be too large to keep for every fold.
+    @lru_cache(maxsize=1)
+    def sides(fold: int) -> list[Cohort]:
+        return [cohort.subset(positions) for positions in splits[fold]]
+
+    def try_family(task: tuple[int, Candidates]) -> list[HeldOut]:
+        (train, test), family = sides(task[0]), task[1]
+        settings, results = family.rehearsals or family.settings, []
+        for draft in shared.fit(family, train, runtime) if shared else family.fit(train, settings, runtime.alone()):
+            model = draft.model if calibrate else draft.uncalibrated
+            measured = test.measure(model)
+            logits = model.calibration.gamma * model.log_evidence(measured) + model.calibration.log_pi
+            results.append(HeldOut(logits, measured.min(axis=1, keepdims=True), splits[task[0]][1]))
+        return results
+
+    # Whole folds are too few to keep threads equally busy.
+    tried = runtime.map(try_family, list(product(range(len(splits)), families)), "choosing on inner folds")
+    by_fold = [chain(*tried[start : start + len(families)]) for start in range(0, len(tried), len(families))]
+    return [_joined(folds) for folds in zip(*by_fold, strict=True)]
+
+
+def _joined(parts: Sequence[HeldOut]) -> HeldOut:
+    back = np.argsort(np.concatenate([part.positions for part in parts]))
+    return HeldOut(*(np.concatenate(each)[back] for each in zip(*parts, strict=True)))
+
+
+def _tempered(trial: HeldOut, cohort: Cohort) -> tuple[float, Floats]:
+    """The factor that makes held-out logits honest, and the responsibilities that follow."""
+    calibration = fit_calibration(trial.log_responsibilities, cohort.labels[trial.positions]).calibration
+    return calibration.gamma, calibration.responsibilities(trial.log_responsibilities)
+
+
+def _choose(responsibilities: list[Floats], margins: list[float], labels: Ints) -> int:
+    """The first candidate whose Brier score is within the best one's margin, in paired standard errors.
+
+    Classes count as if equally common. Otherwise a model that gives up on a rare class's harder cases would win.
+    """
+    truth, rarity = np.eye(labels.max() + 1)[labels], 1 / np.bincount(labels)
+    balanced = np.array(responsibilities) * rarity
+    balanced /= balanced.sum(axis=2, keepdims=True)
+    losses = ((balanced - truth) ** 2).sum(axis=2) * len(labels) * rarity[labels]
+    best = losses.mean(axis=1).argmin()
+    excess = losses - losses[best]
+    return int((excess.mean(axis=1) <= margins[best] * excess.std(axis=1) / np.sqrt(len(labels)) + 1e-9).argmax())
+
+
+def select(
+    cohort: Cohort,
+    families: Sequence[Candidates],
+    runtime: Runtime,
+    *,
+    calibrate: bool,
+    need_held_out: bool,
+    nested: NestedFolds | None = None,
+) -> Trained:
+    """Train the setting that does best on inner folds. With a `nested`, the cohort is its whole or an outer fold."""
+    options = [(family, position) for family in families for position in range(len(family.settings))]
+    # A large cohort has so few inner folds that sharing would take more fits than it saves.
+    shared = nested if nested and len(nested.cohort) <= _LARGE_COHORT and nested.shares_with(cohort) else None
+
+    def fit(index: int, part: Runtime) -> Draft:
+        family, position = options[index]
+        if shared and cohort is not shared.cohort and family.rehearsals in (None, family.settings):
+            return shared.fit(family, cohort, part)[position]
+        return family.fit(cohort, [family.settings[position]], part)[0]
+
+    draft = fit(0, runtime.part(0, 0.3)) if len(options) == 1 else None
+    needs_folds = draft is None or need_held_out or not _has_plenty(cohort, draft.model)
+    splits = _inner_splits(cohort, runtime.seed, nested, shared is not None) if needs_folds else []
+    if not splits:
+        draft = draft or fit(0, runtime)
+        return Trained(draft.model if calibrate else draft.uncalibrated, None)
+
+    # In a large outer fold, one inner fold is enough to choose on. The rest try only the winner.
+    deciding = 1 if nested and _LARGE_COHORT < len(cohort) < len(nested.cohort) else len(splits)
+    start, middle = 0.3 if draft else 0, 0.9 if deciding == len(splits) else 0.7
+    trials = _cross_validate(cohort, families, splits[:deciding], runtime.part(start, middle), calibrate, shared)
+    tempered = [_tempered(trial, cohort) for trial in trials]
+    margins = [family.margin for family, _ in options]
+    best = _choose([each for _, each in tempered], margins, cohort.labels[trials[0].positions])
+    trial, (tempering, held_out) = trials[best], tempered[best]
+    if rest := splits[deciding:]:
+        family, position = options[best]
+        winner = Candidates(family.fit, [(family.rehearsals or family.settings)[position]])
+        trial = _joined([trial, *_cross_validate(cohort, [winner], rest, runtime.part(middle, 0.9), calibrate, None)])
+        tempering, held_out = _tempered(trial, cohort)
+    draft = draft or fit(best, runtime.part(0.9, 1))
+    if not _has_plenty(cohort, draft.model):
+        gamma = draft.model.calibration.gamma * tempering
+        model = replace(
+            draft.model,
+            calibration=fit_calibration(draft.log_evidence, draft.labels, gamma).calibration,
+            outlier_above=max(draft.model.outlier_above, outlier_limit(trial.dissimilarities_to_nearest)),
+        )
+        draft = draft._replace(model=model)
+    if calibrate:
+        return Trained(draft.model, held_out)
+    return Trained(draft.uncalibrated, softmax(trial.log_responsibilities))
+
+
+def _has_plenty(cohort: Cohort, model: Model) -> bool:
+    """Free prototypes have a parameter for each feature, so they are never assumed to be safe from overfitting."""
+    counts = np.bincount(model.prototype_classes)
+    return model.prototype_indices is not None and bool((cohort.class_sizes >= _PLENTY_PER_PROTOTYPE * counts).all())

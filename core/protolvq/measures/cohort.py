@@ -1,0 +1,158 @@
+"""Labelled training objects, as the algorithms see them: a source of columns of dissimilarities.
+
+A fold is a list of rows into the same array, so no fold ever copies the data.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, ClassVar, Protocol, Self
+
+import numpy as np
+
+from protolvq.dataset.arrays import Bools, Floats, Ints
+from protolvq.dataset.runtime import Runtime
+
+if TYPE_CHECKING:
+    from protolvq.kinds.vectors.checks import Ranges
+    from protolvq.measures.space import Space
+
+
+class Placed(Protocol):
+    """A model, as far as measuring against it goes."""
+
+    @property
+    def prototype_indices(self) -> Ints | None:
+        """The prototypes' rows in the training data, where they are training objects."""
+
+    @property
+    def space(self) -> "Space | None":
+        """The model's own measure, unless the caller measures."""
+
+
+def gathered(matrix: Floats, rows: Ints, columns: Ints, unit: float) -> Floats:
+    """Give `matrix[rows, columns].T / unit` in float32."""
+    # Imported here, so that loading a model does not import numba.
+    from protolvq.measures.gather import gather_columns
+
+    values: Floats = gather_columns(matrix, rows, columns, unit)
+    return values
+
+
+@dataclass(frozen=True, eq=False)
+class Cohort(ABC):
+    """Training objects. Methods take positions in the cohort, not rows of `values`.
+
+    Attributes
+    ----------
+    values : ndarray
+        All objects, also those of other folds.
+    rows : ndarray
+        Which of them belong to this cohort.
+    labels, groups : ndarray
+        Codes, one for each of `rows`. `groups` is None where every object stands alone.
+    classes : tuple of str
+        The names behind the labels' codes.
+    kind : str
+        The kind of input.
+    default_budget : int
+        How many prototypes a model may have, unless the request or the number of classes says otherwise.
+    is_supervised : bool
+        Whether the measure was learned from the labels, so that a few nearest prototypes say all that it knows.
+    """
+
+    values: np.ndarray
+    rows: Ints
+    labels: Ints
+    classes: tuple[str, ...]
+    groups: Ints | None
+
+    kind: ClassVar[str]
+    default_budget: ClassVar[int] = 32
+    is_supervised: ClassVar[bool] = False
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @cached_property
+    def members(self) -> list[Ints]:
+        """Each class's positions."""
+        return [np.flatnonzero(self.labels == code) for code in range(len(self.classes))]
+
+    @cached_property
+    def class_sizes(self) -> Ints:
+        """The number of objects in each class."""
+        return np.bincount(self.labels, minlength=len(self.classes))
+
+    @property
+    def eligible(self) -> Bools:
+        """Which objects have a column, and so can be prototypes."""
+        return np.ones(len(self), bool)
+
+    @property
+    def is_euclidean(self) -> bool:
+        """Whether prototypes may be free points among the features."""
+        return False
+
+    @property
+    def opinion(self) -> Floats | None:
+        """Objects x classes calibrated logits, each made without the object's own group, if the measure has them."""
+        return None
+
+    def positions(self, rows: Ints) -> Ints:
+        """Find rows of `values` in this cohort."""
+        order = np.argsort(self.rows)
+        return order[np.searchsorted(self.rows, rows, sorter=order)]
+
+    def subset(self, positions: Ints) -> Self:
+        """Give the cohort of some of these objects."""
+        groups = None if self.groups is None else self.groups[positions]
+        return replace(self, rows=self.rows[positions], labels=self.labels[positions], groups=groups)
+
+    def related(self, objects: Ints, prototypes: Ints) -> Bools:
+        """Give objects x prototypes, true where both are one object, or one patient."""
+        identity = np.arange(len(self)) if self.groups is None else self.groups
+        return np.asarray(identity[objects, None] == identity[prototypes])
+
+    def prepared(self, runtime: Runtime) -> "Cohort":
+        """Learn the measure from these objects alone. Training calls it once for each model and each outer fold.
+
+        The result has the same rows, and is what the algorithms, the baseline and the map read. Preparing it
+        again must cost nothing.
+        """
+        return self
+
+    @property
+    @abstractmethod
+    def unit(self) -> float:
+        """The dissimilarity that `columns` calls 1."""
+
+    @abstractmethod
+    def columns(self, objects: Ints, candidates: Ints) -> Floats:
+        """Give candidates x objects, in float32 and free of the data's scale."""
+
+    def measure(self, model: Placed) -> Floats:
+        """Give every object's dissimilarities to a model's prototypes, as they would be for a new object."""
+        assert model.space is not None
+        return model.space.measure(self.values[self.rows])
+
+    @abstractmethod
+    def between(self, others: Self, objects: Ints) -> Floats:
+        """Give the dissimilarities from some objects of another fold to all of these, in the data's units.
+
+        `others` has not been prepared. A column that is not eligible holds infinity.
+        """
+
+    def among(self, shown: Ints, model: Placed) -> Floats:
+        """Give the square table of dissimilarities among some eligible objects and then the model's prototypes."""
+        assert model.prototype_indices is not None
+        points = np.concatenate([shown, self.positions(model.prototype_indices)])
+        return self.columns(points, points).astype(np.float64)
+
+    def ranges(self) -> "Ranges | None":
+        """Give the plausible values of each feature, unless the space checks new objects by itself."""
+        return None
+
+    def space(self, prototypes: Ints) -> "Space | None":
+        """Give the measure of a model whose prototypes are these objects. None leaves measuring to the caller."""
+        return None

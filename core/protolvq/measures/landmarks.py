@@ -1,0 +1,78 @@
+"""Training on a few columns of the matrix: those of the landmarks, which alone can become prototypes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from protolvq.dataset.arrays import Bools, Floats, Ints
+from protolvq.errors import InvalidInputError, quoted
+from protolvq.measures.cohort import Cohort, Placed, gathered
+from protolvq.measures.space import Space
+
+SpaceOfRows = Callable[[Ints], Space]
+"""From the prototypes' rows in the training data to their model's space."""
+
+
+@dataclass(frozen=True, eq=False)
+class LandmarkCohort(Cohort):
+    """Objects whose dissimilarities to some of them are known.
+
+    Attributes
+    ----------
+    table : ndarray
+        All objects, also those of other folds, x landmarks.
+    slots : ndarray
+        Each object's column in `table`, or -1 if it is no landmark.
+    largest : float
+        The table's largest value.
+    space_of : callable or None
+        None where the caller measures.
+    """
+
+    table: Floats
+    slots: Ints
+    largest: float
+    space_of: SpaceOfRows | None = None
+
+    kind = "dissimilarities"
+    default_budget = 16
+
+    @property
+    def eligible(self) -> Bools:
+        return np.asarray(self.slots[self.rows] >= 0)
+
+    @property
+    def unit(self) -> float:
+        return max(self.largest, 1e-300)
+
+    def prepared(self, runtime: object) -> Self:
+        counts = np.bincount(self.labels[self.eligible], minlength=len(self.classes))
+        if not counts.all():
+            raise InvalidInputError(
+                f"columns: class {quoted(self.classes[counts.argmin()])} has no landmark among the training objects, "
+                "or among those of one fold, so it can have no prototype. Measure more landmarks of that class."
+            )
+        return self
+
+    def _slots_of(self, rows: Ints) -> Ints:
+        slots = self.slots[rows]
+        assert slots.min() >= 0, "only landmarks have columns"
+        return slots
+
+    def columns(self, objects: Ints, candidates: Ints) -> Floats:
+        return gathered(self.table, self.rows[objects], self._slots_of(self.rows[candidates]), self.unit)
+
+    def measure(self, model: Placed) -> Floats:
+        assert model.prototype_indices is not None
+        return np.asarray(self.table[np.ix_(self.rows, self._slots_of(model.prototype_indices))], np.float64)
+
+    def between(self, others: Cohort, objects: Ints) -> Floats:
+        known = self.eligible
+        values = np.full((len(objects), len(self)), np.inf)
+        values[:, known] = self.table[np.ix_(others.rows[objects], self.slots[self.rows[known]])]
+        return values
+
+    def space(self, prototypes: Ints) -> Space | None:
+        return None if self.space_of is None else self.space_of(self.rows[prototypes])

@@ -1,0 +1,70 @@
+"""SNPC's model with one prototype per class, fitted by penalised likelihood rather than by descent on lc.
+
+With a shared metric, softmax(-d / width) is a multinomial logistic model, so that is fitted and its planes are
+turned into prototypes. `auto` offers it because nothing steadier exists for many features and few patients.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import log_softmax
+
+from protolvq.dataset.arrays import Floats, Ints
+from protolvq.dataset.runtime import Runtime
+from protolvq.kinds.vectors.space import VectorCohort
+from protolvq.measures.cohort import Cohort
+from protolvq.prototypes.candidates import Candidates, Draft
+from protolvq.prototypes.fuzzy.codebook import Frame, freeze
+from protolvq.prototypes.fuzzy.kernels import Codebook
+
+_PENALTIES = (3.0, 30.0, 0.3)
+
+
+def candidates() -> Candidates:
+    return Candidates(fit, _PENALTIES)
+
+
+def _planes(data: Floats, labels: Ints, penalty: float) -> tuple[Floats, Floats]:
+    """Slopes, features x classes, and intercepts."""
+    truth = np.eye(labels.max() + 1)[labels]
+
+    def loss(flat: Floats) -> tuple[float, Floats]:
+        slopes, intercepts = np.split(flat.reshape(-1, truth.shape[1]), [-1])
+        log_shares = log_softmax(data @ slopes + intercepts, axis=1)
+        errors = np.exp(log_shares) - truth
+        gradient = np.concatenate([data.T @ errors + penalty * slopes, errors.sum(axis=0, keepdims=True)])
+        return float(penalty / 2 * (slopes**2).sum() - (truth * log_shares).sum()), gradient.ravel()
+
+    start = np.zeros((data.shape[1] + 1) * truth.shape[1])
+    found = minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 300}).x.reshape(-1, truth.shape[1])
+    return found[:-1], found[-1]
+
+
+def _codebook(data: Floats, cohort: Cohort, slopes: Floats, intercepts: Floats) -> tuple[Codebook, float]:
+    """Prototypes as far apart along the slopes as the class means are, with mu = 0 on the planes' boundary."""
+    means = np.array([data[members].mean(axis=0) for members in cohort.members])
+    means -= means.mean(axis=0)
+    stretch = float((means.T * slopes).sum() / max((slopes**2).sum(), 1e-12))
+    stretch = stretch if stretch > 1e-9 else 1.0
+    # -|x - w|^2 / (2 stretch) must equal slope . x + intercept, up to a term that all classes share.
+    wanted = -intercepts - stretch / 2 * (slopes**2).sum(axis=0)
+    anchor = np.linalg.lstsq(slopes.T, wanted - wanted.mean(), rcond=1e-3)[0]
+    n_features = data.shape[1]
+    book = Codebook(anchor + stretch * slopes.T, np.eye(len(means)), np.full((1, n_features), 1 / n_features))
+    return book, 2 * stretch / n_features
+
+
+def fit(cohort: Cohort, penalties: Sequence[float], runtime: Runtime) -> list[Draft]:
+    assert isinstance(cohort, VectorCohort)
+    frame = Frame(cohort)
+    data = frame.data.astype(np.float64)
+    # The slopes lie in the span of the objects, which is smaller where features outnumber them.
+    span = np.linalg.qr(data.T)[0] if data.shape[1] > len(data) else None
+    drafts = []
+    for penalty in penalties:
+        slopes, intercepts = _planes(data if span is None else data @ span, cohort.labels, penalty)
+        book, width = _codebook(data, cohort, slopes if span is None else span @ slopes, intercepts)
+        params = {"prototypes_per_class": 1, "fitted_by": "likelihood", "penalty": penalty}
+        drafts.append(freeze(frame, book, width, "snpc", params))
+    return drafts

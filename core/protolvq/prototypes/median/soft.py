@@ -1,0 +1,180 @@
+"""Soft median LVQ: a few training objects whose weighted votes imitate a model that sees all of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from protolvq.dataset.arrays import Floats, Ints, softmax
+from protolvq.dataset.runtime import Runtime
+from protolvq.measures.cohort import Cohort
+from protolvq.model.rule import Model, Vote
+from protolvq.prototypes.budget import PerClass, prototype_counts, total_budget
+from protolvq.prototypes.calibration import fit_calibration, outlier_limit
+from protolvq.prototypes.candidates import Candidates, Draft
+from protolvq.prototypes.median.sampling import Table, as_if_new, spaced
+from protolvq.prototypes.median.shrinkage import steadied_problem
+from protolvq.prototypes.median.stepwise import Aim
+from protolvq.prototypes.median.subset import Regressions, choose_columns
+from protolvq.prototypes.median.teacher import KERNELS, Kernel, teach
+from protolvq.prototypes.table import SoftMedianParams
+
+_MOST_OBJECTS = 3000
+# The teacher reads ten columns per class, or one for every eight objects, within these limits. Its cost is their cube.
+_LANDMARKS = (112, 256)
+# A small cohort has no column to spare, and reading all costs little.
+_FEW_COLUMNS = 200
+# With more, the teacher has too few landmarks per class to beat the discriminant, and takes many times as long.
+_MOST_TAUGHT_CLASSES = 30
+# Every object keeps this weight; those that the teacher finds hard get up to 1 more.
+_EASY_WEIGHT = 0.5
+_LABEL_WEIGHT = 1.0
+
+
+@dataclass(frozen=True)
+class Style:
+    """The kernels on offer. Without `taught`, the votes are a discriminant of the labels alone."""
+
+    name: str
+    kernels: tuple[Kernel, ...]
+    ridge: float
+    taught: bool = True
+
+
+_SMOOTH = Style("smooth", (Kernel(2.0, 0.5), Kernel(0.25, 0.5), Kernel(2.0, 1)), 0.001)
+_LOCAL = Style("local", tuple(kernel for kernel in KERNELS if kernel.width < 1), 0.002)
+_DISCRIMINANT = Style("discriminant", (Kernel(2.0, 1),), 0.01, taught=False)
+
+
+@dataclass(frozen=True)
+class Setting:
+    max_prototypes: int
+    prototypes_per_class: PerClass | None
+    style: Style
+
+
+def candidates(params: SoftMedianParams, cohort: Cohort, *, local: bool = True) -> Candidates:
+    budget = total_budget(params.max_prototypes, len(cohort.classes))
+    if params.prototypes_per_class is not None:
+        budget = int(prototype_counts(params.prototypes_per_class, cohort.classes).sum())
+    styles = [_DISCRIMINANT] if len(cohort.classes) > 2 else []
+    if len(cohort.classes) <= _MOST_TAUGHT_CLASSES:
+        styles += [_SMOOTH, _LOCAL] if local else [_SMOOTH]
+    return Candidates(fit, [Setting(budget, params.prototypes_per_class, style) for style in styles])
+
+
+def fit(cohort: Cohort, settings: Sequence[Setting], runtime: Runtime) -> list[Draft]:
+    """The settings differ only in style, so they share one sample and one teacher."""
+    search = _Search(cohort, settings[0], runtime)
+    return [search.draft(setting) for setting in settings]
+
+
+def _faithful_votes(regressions: Regressions, kernel: int, chosen: Ints, classes: Ints) -> Floats:
+    """chosen x classes. A prototype that would vote against its own class is silenced, and the rest refitted."""
+    inverse = np.linalg.inv(regressions.grams[kernel][np.ix_(chosen, chosen)].astype(np.float64))
+    votes: Floats = inverse @ regressions.moments[kernel, chosen]
+    is_silent = np.zeros(len(chosen), bool)
+    while (own := np.where(is_silent, np.inf, votes[np.arange(len(chosen)), classes[chosen]])).min() <= 0:
+        worst = own.argmin()
+        # Taking one column out of a regression changes it by rank one.
+        shift = inverse[:, worst, None] / inverse[worst, worst]
+        votes -= shift * votes[worst]
+        inverse -= shift * inverse[worst]
+        is_silent[worst] = True
+    votes[is_silent] = 0
+    return votes
+
+
+class _Search:
+    def __init__(self, cohort: Cohort, setting: Setting, runtime: Runtime) -> None:
+        self.cohort, self.runtime = cohort, runtime
+        self.table = table = Table(
+            cohort, _MOST_OBJECTS, setting.max_prototypes, setting.prototypes_per_class, runtime.rng()
+        )
+        self.labels, self.quota = table.labels, table.quota
+        self.values = as_if_new(table.values, cohort.related(table.objects, table.pool))
+        wanted = int(np.clip(max(10 * len(cohort.classes), len(table.objects) // 8), *_LANDMARKS))
+        self.landmarks = spaced(len(table.pool), wanted if len(table.pool) > _FEW_COLUMNS else _FEW_COLUMNS)
+
+    @cached_property
+    def teacher(self) -> Floats:
+        if (opinion := self.cohort.opinion) is not None:
+            logits = opinion[self.table.objects]
+            return np.asarray(logits - logits.mean(axis=1, keepdims=True))
+        return teach(self.values[:, self.landmarks], self.table.left_out(), self.runtime.part(0, 0.8))
+
+    def _imitation(self, style: Style) -> Regressions:
+        truth = np.eye(len(self.cohort.classes))[self.labels]
+        truth, opinion = truth - truth.mean(axis=0), self.teacher - self.teacher.mean(axis=0)
+        # Labels that the teacher predicts well are nearly free of noise, and add detail that it smooths away.
+        agreement = (truth * opinion).sum() / (np.linalg.norm(truth) * np.linalg.norm(opinion) + 1e-300)
+        logits = opinion + _LABEL_WEIGHT * max(agreement, 0) ** 4 * truth * opinion.std() / truth.std()
+        weights = _EASY_WEIGHT + 2 * (1 - softmax(self.teacher).max(axis=1))
+        weights /= weights.sum()
+
+        def centred(values: Floats) -> Floats:
+            """In place."""
+            shares = weights.astype(values.dtype)
+            values -= shares @ values
+            values *= np.sqrt(shares)[:, None]
+            return values
+
+        targets, signal = centred(logits), centred(opinion)
+
+        def problem(kernel: Kernel) -> tuple[Floats, Floats]:
+            return steadied_problem(centred(kernel(self.values)), targets, signal, self.landmarks)
+
+        return Regressions.with_ridge(self.runtime.map(problem, style.kernels), style.ridge, Aim.VOTE)
+
+    def _discriminant(self, style: Style) -> Regressions:
+        features = style.kernels[0](self.values)
+        means = np.array([features[self.labels == code].mean(axis=0) for code in range(len(self.cohort.classes))])
+        features -= means[self.labels]
+        problem = features.T @ features / len(features), (means - means.mean(axis=0)).T
+        return Regressions.with_ridge([problem], style.ridge, Aim.SEPARATE)
+
+    def _voters(self, style: Style) -> tuple[Ints, Floats, Kernel]:
+        """The prototypes' columns in class order, their votes for each class, and the kernel."""
+        classes = self.quota.classes
+        regressions = self._imitation(style) if style.taught else self._discriminant(style)
+        chosen = choose_columns(regressions, self.quota)
+        best = regressions.best_kernel(chosen)
+        votes = _faithful_votes(regressions, best, chosen, classes)
+        # A silent prototype costs a measurement for nothing, so it stays only to fill its class's quota.
+        order = np.lexsort((~votes.any(axis=1), classes[chosen]))
+        rank_in_class = np.arange(len(chosen)) - np.searchsorted(classes[chosen], classes[chosen])
+        kept = order[votes[order].any(axis=1) | (rank_in_class < self.quota.fewest[classes[chosen]])]
+        return chosen[kept], votes[kept], style.kernels[best]
+
+    def draft(self, setting: Setting) -> Draft:
+        cohort, table = self.cohort, self.table
+        columns, votes, kernel = self._voters(setting.style)
+        prototypes = table.pool[columns]
+        votes -= votes.min(axis=1, keepdims=True)
+        strength = votes.sum(axis=1, keepdims=True)
+        crisp = np.eye(len(cohort.classes))[cohort.labels[prototypes]]
+        fuzzy_labels = np.divide(votes, strength, out=crisp, where=strength > 0)
+
+        measured = table.measured(columns)
+        measured[table.objects] = self.values[:, columns].astype(np.float64) * table.unit
+        closeness = kernel(measured / table.unit)
+        typical = closeness.mean(axis=0)
+        tally = (closeness - typical) @ votes
+        # A discriminant's tally can be far steeper than log odds, and offsets for a slope of 1 then converge slowly.
+        fitted = fit_calibration(tally, cohort.labels, gamma=1.0 if setting.style.taught else None).calibration
+        bias = fitted.log_pi / fitted.gamma
+        used = vars(setting) | {"style": setting.style.name}
+        model = Model(
+            algorithm="soft-median",
+            classes=cohort.classes,
+            prototype_classes=cohort.labels[prototypes],
+            fuzzy_labels=fuzzy_labels,
+            assignment=Vote(kernel.width * table.unit, kernel.power, strength[:, 0], typical, bias),
+            calibration=fit_calibration(tally + bias, cohort.labels).calibration,
+            outlier_above=outlier_limit(measured),
+            prototype_indices=cohort.rows[prototypes],
+            space=cohort.space(prototypes),
+            params={name: value for name, value in used.items() if value is not None},
+        )
+        return Draft(model, tally + bias, cohort.labels)

@@ -1,0 +1,47 @@
+"""The model that soft-median imitates: ridge regressions on many dissimilarities, averaged by their merit.
+
+Its scores carry far less noise than the labels, so choosing a few prototypes against them overfits less.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from protolvq.dataset.arrays import Floats
+from protolvq.dataset.runtime import Runtime
+from protolvq.prototypes.median.ridge import LeftOut, Opinion
+
+
+class Kernel(NamedTuple):
+    """exp(-(d / width) ^ power), with d in median dissimilarities."""
+
+    width: float
+    power: float
+
+    def __call__(self, dissimilarities: Floats) -> Floats:
+        exponents: Floats = dissimilarities**self.power
+        exponents *= -(self.width**-self.power)
+        # The cap keeps products of these values out of the slow subnormal range, in single precision too.
+        return np.exp(np.maximum(exponents, -40, out=exponents), out=exponents)
+
+
+KERNELS = (
+    *(Kernel(width, 1) for width in (2.0, 0.5, 1 / 6)),
+    *(Kernel(width, 2) for width in (3.0, 1.4, 0.7, 0.35)),
+)
+_PENALTIES = (0.01, 0.04, 0.2, 1.0, 5.0, 30.0)
+
+
+def teach(dissimilarities: Floats, left_out: LeftOut, runtime: Runtime) -> Floats:
+    """Centred logits, objects x classes, each with the object's own group left out."""
+    # Calibration's cost grows with the classes, so with many only the penalties of least squared error get one.
+    calibrated = max(1, 3 * len(_PENALTIES) // left_out.targets.shape[1])
+
+    def opinions_on(kernel: Kernel) -> list[Opinion]:
+        scores = left_out.on_features(kernel(dissimilarities), _PENALTIES)
+        errors = ((scores - left_out.targets) ** 2).sum(axis=(1, 2))
+        return [left_out.opinion(scores[index]) for index in np.argsort(errors, kind="stable")[:calibrated]]
+
+    opinions = [opinion for each in runtime.map(opinions_on, KERNELS, "teaching") for opinion in each]
+    logits = np.tensordot(left_out.merits(opinions), [opinion.logits for opinion in opinions], axes=1)
+    return np.asarray(logits - logits.mean(axis=1, keepdims=True))
