@@ -6,7 +6,7 @@ BIN := .venv/bin
 # Without cached bytecode, every process takes several times longer to start.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lint lowest setup bench soak
+.PHONY: run test test-faults lint lowest setup bench soak
 
 # Without the test tools. Any that are already there stay.
 run: $(UV)
@@ -14,7 +14,11 @@ run: $(UV)
 	$(BIN)/protolvq serve --demo $(if $(PORT),--port $(PORT))
 
 test: setup
-	$(BIN)/pytest --numprocesses=2 --dist=loadgroup $(ARGS)
+	$(BIN)/pytest --numprocesses=2 --dist=loadfile -m "not faults" $(ARGS)
+
+# These mostly wait, so more of them run at once.
+test-faults: setup
+	$(BIN)/pytest --numprocesses=3 --dist=loadgroup -m faults $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check .

@@ -34,7 +34,7 @@ def test_public_names_have_an_example_and_describe_each_parameter():
 
 def test_the_examples_run(local_site, tmp_path, monkeypatch):
     # A service of their own, since the examples show version numbers.
-    api = local_site.serve()
+    api = local_site.serve_inline()
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PROTOLVQ_URL", api.url)
     runner, finder, names = doctest.DocTestRunner(), doctest.DocTestFinder(), {"protolvq": protolvq, "Client": Client}

@@ -70,7 +70,7 @@ def create_app(services: Services) -> Gate:
     return Gate(app, services)
 
 
-class _Server(uvicorn.Server):
+class Server(uvicorn.Server):
     def __init__(self, services: Services) -> None:
         config = uvicorn.Config(
             create_app(services),
@@ -115,7 +115,7 @@ def run_api(settings: Settings) -> None:
     # Each waiting caller holds a socket, and the usual soft limit of 1,024 is soon reached.
     with suppress(ValueError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
-    server = _Server(Services(store))
+    server = Server(Services(store))
     signal.signal(signal.SIGTERM, server.handle_exit)
     with _listen(settings) as listener:
         log("listening", url=settings.url)

@@ -8,7 +8,6 @@ import pytest
 
 from tests.released import surface
 from tests.released.pinned import recorded
-from tests.support.fixtures import on_sqlite_only
 
 REMOVED_FLAGS = {"--vectors", "--dissimilarities"}
 
@@ -40,7 +39,6 @@ def test_commands_keep_their_arguments_and_flags(released):
         assert set(then["flags"]) - set(now[path]["flags"]) <= REMOVED_FLAGS, path
 
 
-@on_sqlite_only
 def test_routes_keep_their_parameters_and_fields(released, api):
     now = surface.routes(api.ok("GET", "/openapi.json"))
     for route, then in released["routes"].items():

@@ -15,11 +15,13 @@ from tests.support.processes import Site, until
 
 
 @pytest.mark.parametrize("archive", recorded("*.tar.gz"), ids=lambda path: path.name)
-def test_a_released_data_folder_opens_whole_and_its_jobs_finish(local_site, archive):
+@pytest.mark.parametrize("serve", ["serve_inline", pytest.param("serve", marks=pytest.mark.faults)])
+def test_a_released_data_folder_opens_whole_and_its_jobs_finish(local_site, archive, serve):
+    """Only a real worker reads the stored queue, and takes a job over from the dead one."""
     with tarfile.open(archive) as files:
         files.extractall(local_site.folder, filter="data")
     expected = json.loads((local_site.folder / "expected.json").read_text())
-    api = local_site.serve()
+    api = getattr(local_site, serve)()
     assert api.get("/models", headers={"Authorization": f"Bearer {expected['revoked_key']}"}).status_code == 401
     api.headers["Authorization"] = f"Bearer {expected['key']}"
     for method, path, body, reply in expected["calls"]:
@@ -32,6 +34,7 @@ def test_a_released_data_folder_opens_whole_and_its_jobs_finish(local_site, arch
     assert api.train(quick_body(name="deleted")) == "deleted:2"
 
 
+@pytest.mark.faults
 def test_a_backup_of_a_running_service_restores_models_aliases_jobs_and_audit(site, request, tmp_path):
     api, worker = site.serve(workers=0), site.start("worker")
     api.train(quick_body(name="kept"))

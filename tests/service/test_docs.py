@@ -7,14 +7,12 @@ import sys
 from pathlib import Path
 
 from tests.support.data import ROOT
-from tests.support.fixtures import on_sqlite_only
 
 
 def blocks(page, language):
     return "".join(re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S))
 
 
-@on_sqlite_only
 def test_the_walkthrough_and_the_other_examples_run(api, shared_site, tmp_path):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
 

@@ -62,40 +62,51 @@ def _shared_sites(request, tmp_path_factory):
         yield cache(lambda database: sites.enter_context(new_site(request, database, tmp_path_factory.mktemp("site"))))
 
 
-@pytest.fixture(scope="session", params=DATABASES)
+@pytest.fixture(scope="session")
 def shared_site(request, _shared_sites):
-    return _shared_sites(request.param)
+    """On SQLite, unless the test is marked `on_both_databases`."""
+    return _shared_sites(getattr(request, "param", "sqlite"))
+
+
+def _with_models(api):
+    api.train(matrix_body(name="matrix", algorithm="mroc-lvq"))
+    api.train(vector_body(name="vectors", algorithm="fsnpc-r"))
+    return api
 
 
 @pytest.fixture(scope="session")
 def api(shared_site):
-    """One service for the tests that only use it, with the models `matrix` and `vectors`."""
-    if not shared_site.clients:
-        running = shared_site.serve()
-        running.train(matrix_body(name="matrix"))
-        running.train(vector_body(name="vectors"))
-    return shared_site.clients[0]
+    """One service in this process for the tests that only use it, with the models `matrix` and `vectors`."""
+    return shared_site.clients[0] if shared_site.clients else _with_models(shared_site.serve_inline())
 
 
 @pytest.fixture(scope="session")
 def strict_api(api, shared_site):
     """A second API beside `api`, as if behind a proxy, and with little patience."""
-    if not hasattr(shared_site, "strict_api"):
-        hosts = "lvq.example, other.example"
-        settings = {"workers": 0, "allowed_hosts": hosts, "max_stall_seconds": 3, "max_waiting_requests": 2}
-        shared_site.strict_api = shared_site.serve(
-            "--root-path", "/lvq/", log=shared_site.folder / "strict", **settings
-        )
-    return shared_site.strict_api
+    settings = {"allowed_hosts": "lvq.example, other.example", "root_path": "/lvq/", "max_stall_seconds": 1}
+    return shared_site.serve_inline(workers=0, **settings)
 
 
-on_sqlite_only = pytest.mark.parametrize("shared_site", ["sqlite"], indirect=True)
+@pytest.fixture(scope="session")
+def real_site(request, tmp_path_factory):
+    with new_site(request, "sqlite", tmp_path_factory.mktemp("real"), max_waiting_requests=2) as fresh:
+        yield fresh
+
+
+@pytest.fixture(scope="session")
+def real_api(real_site):
+    """As `api`, but with real helpers and a real worker."""
+    return _with_models(real_site.serve())
+
+
+on_both_databases = pytest.mark.parametrize("shared_site", DATABASES, indirect=True)
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """With `--dist loadgroup`, the tests that share a service run in one process, which alone starts it."""
+    """With `--dist loadgroup`, the tests that share real processes run in one process, which alone starts them."""
     for item in items:
-        parameters = item.callspec.params if hasattr(item, "callspec") else {}
-        for fixture in parameters.keys() & {"shared_site", "victim"}:
-            item.add_marker(pytest.mark.xdist_group(f"{fixture}-{parameters[fixture]}"))
+        if victim := getattr(item, "callspec", None) and item.callspec.params.get("victim"):
+            item.add_marker(pytest.mark.xdist_group(f"victim-{victim}"))
+        elif "real_site" in item.fixturenames:
+            item.add_marker(pytest.mark.xdist_group("real"))

@@ -1,4 +1,4 @@
-"""Real processes on loopback: the service, PostgreSQL and an S3 server."""
+"""Services on loopback: in this process, or as real processes."""
 
 import os
 import random
@@ -13,7 +13,11 @@ from pathlib import Path
 import httpx
 import psutil
 from protolvq_service.settings import Settings
+from protolvq_service.store.audit import Caller
 from protolvq_service.store.database import Database
+from protolvq_service.store.keys import Keys, Role
+
+from tests.support.inline import InlineService
 
 PROTOLVQ = [sys.executable, "-m", "protolvq_service"]
 TRAINER = "protolvq_service.jobs.training"
@@ -156,7 +160,7 @@ class Site:
         self.folder, self.data, self.log = folder, folder / "data", folder / "log"
         inherited = {name: value for name, value in os.environ.items() if not name.startswith(("PROTOLVQ_", "AWS_"))}
         self.environment = inherited | {"PROTOLVQ_DATA_DIR": str(self.data)} | (environment or {})
-        self.processes, self.clients = [], []
+        self.processes, self.clients, self.inline = [], [], []
 
     def __enter__(self):
         return self
@@ -167,6 +171,8 @@ class Site:
     def close(self):
         for client in self.clients:
             client.close()
+        for service in self.inline:
+            service.stop()
         for process in self.processes:
             if process.poll() is None:
                 process.signal_all()
@@ -186,14 +192,29 @@ class Site:
         assert api.process.poll() is None, self.log.read_text()
         return api
 
+    def serve_inline(self, **settings):
+        """Quick to start. Use `serve` only where the processes are the subject."""
+        self.inline.append(service := InlineService(self.settings(**settings)))
+        self.clients.append(api := Api(service, service.port))
+        return api
+
+    def key(self, role, name=None):
+        """The header of a new key."""
+        (database := self.database()).migrate()
+        secret = Keys(database).create(name or f"{role}-key", Role(role), Caller("test", "test"))
+        database.engine.dispose()
+        return {"Authorization": f"Bearer {secret}"}
+
     def run(self, *arguments, within=(), **settings):
         command = [*within, *PROTOLVQ, *map(str, arguments)]
         return subprocess.run(command, env=self._environment(settings), capture_output=True, text=True, timeout=300)
 
-    def settings(self):
-        return Settings(data_dir=self.data, database_url=self.environment.get("PROTOLVQ_DATABASE_URL"))
+    def settings(self, **changes):
+        url = self.environment.get("PROTOLVQ_DATABASE_URL")
+        return Settings(data_dir=self.data, database_url=url, **changes)
 
     def database(self):
+        self.settings().make_data_dir()
         return Database(self.settings())
 
     def assert_only_models_remain(self, api):

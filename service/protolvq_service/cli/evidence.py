@@ -30,7 +30,7 @@ _COHORT_FIELDS = (
 def _cohort(context: typer.Context, client: Client, model: str) -> dict[str, Any]:
     """The request's fields, from the flags that every command with a labelled cohort has."""
     flags = context.params
-    kind = o.chosen_kind(flags["kind"], flags["vectors"]) or client.model(model).input
+    kind = o.chosen_kind(flags["kind"]) or client.model(model).input
     files = {name: Path(flags[name]) for name in _COHORT_FILES if flags[name] is not None}
     return {kind: Path(flags["data"]), **files, **o.given(**{name: flags[name] for name in _COHORT_FIELDS})}
 
@@ -54,7 +54,6 @@ def evaluate(
     id_column: o.IdColumn = None,
     ids: o.IdsFile = None,
     kind: o.Kind = None,
-    vectors: o.Vectors = None,
     covariates: o.CovariatesFile = None,
     value_column: o.ValueColumn = None,
     prevalence: o.Prevalence = None,
@@ -83,7 +82,6 @@ def compare(
     id_column: o.IdColumn = None,
     ids: o.IdsFile = None,
     kind: o.Kind = None,
-    vectors: o.Vectors = None,
     covariates: o.CovariatesFile = None,
     value_column: o.ValueColumn = None,
     prevalence: o.Prevalence = None,
@@ -138,7 +136,6 @@ def recalibrate(
     id_column: o.IdColumn = None,
     ids: o.IdsFile = None,
     kind: o.Kind = None,
-    vectors: o.Vectors = None,
     covariates: o.CovariatesFile = None,
     value_column: o.ValueColumn = None,
     prevalence: Annotated[float | None, typer.Option(help="The site's, where the cohort was enriched.")] = None,

@@ -25,9 +25,6 @@ Ref = Annotated[str, typer.Argument(help="name, name:3 or name@alias.")]
 DataFile = Annotated[
     Path, typer.Argument(exists=True, dir_okay=False, help="A matrix, a table, or a file of raw samples.")
 ]
-Vectors = Annotated[
-    bool | None, typer.Option("--vectors/--dissimilarities", help="Short for these two values of --kind.")
-]
 Kind = Annotated[str | None, typer.Option(help=f"What the file holds: {', '.join(KINDS)}.")]
 CovariatesFile = Annotated[Path | None, input_file("A table of ids and further facts, such as age and sex.")]
 Covariate = Annotated[
@@ -63,18 +60,11 @@ def given(**values: object) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
 
 
-def kind_by_flag(vectors: bool) -> str:
-    """Give the kind that --vectors or --dissimilarities stands for."""
-    return "vectors" if vectors else "dissimilarities"
-
-
-def chosen_kind(kind: str | None, vectors: bool | None) -> str | None:
-    """Give the kind of input that the flags name, if any."""
+def chosen_kind(kind: str | None) -> str | None:
+    """Give the kind of input that --kind names, if any."""
     if kind is not None and kind not in KINDS:
         raise InvalidInputError(f"--kind {quoted(kind)} is unknown. Use one of {', '.join(KINDS)}.")
-    if vectors is not None and kind not in (None, kind_by_flag(vectors)):
-        raise InvalidInputError(f"--kind {kind} and --{kind_by_flag(vectors)} disagree. Leave one out.")
-    return kind if vectors is None else kind_by_flag(vectors)
+    return kind
 
 
 def names_a_file(ref: str) -> bool:

@@ -17,7 +17,6 @@ def predict(
     model: o.RefOrFile,
     data: o.DataFile,
     kind: o.Kind = None,
-    vectors: o.Vectors = None,
     covariates: o.CovariatesFile = None,
     ids: o.IdsFile = None,
     id_column: o.IdColumn = None,
@@ -43,7 +42,7 @@ def predict(
     shown = o.output_format(form or ("json" if explain else None), output)
     if explain and shown != "json":
         raise InvalidInputError("--explain needs --format json.")
-    kind = o.chosen_kind(kind, vectors)
+    kind = o.chosen_kind(kind)
     fields = o.given(
         covariates=covariates, ids=ids, id_column=id_column, unclassified_below=unclassified_below, explain=explain
     )

@@ -58,7 +58,6 @@ def train(
     value_column: o.ValueColumn = None,
     ids: o.IdsFile = None,
     kind: o.Kind = None,
-    vectors: o.Vectors = None,
     covariates: o.CovariatesFile = None,
     covariate: o.Covariate = None,
     name: Annotated[str | None, typer.Option(help="The model's name.")] = None,
@@ -108,7 +107,7 @@ def train(
     column of labels.
     """
     fields = o.given(
-        **{o.chosen_kind(kind, vectors) or o.kind_by_flag(labels is None): data},
+        **{o.chosen_kind(kind) or ("vectors" if labels is None else "dissimilarities"): data},
         name=name,
         labels=labels,
         label_column=label_column,

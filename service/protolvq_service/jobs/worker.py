@@ -24,11 +24,11 @@ Result = TypeVar("Result")
 _STORAGE_PATIENCE_SECONDS = 30
 
 
-class _AbandonedError(Exception):
+class AbandonedError(Exception):
     """The job was cancelled, or this worker is stopping."""
 
 
-class _Run:
+class Run:
     """One start of one job. It blocks, so it gets a thread."""
 
     def __init__(self, store: Store, jobs_queue: queue.Queue, trainer: Child, job_id: str) -> None:
@@ -37,7 +37,7 @@ class _Run:
 
     def _pause(self) -> None:
         if self.abandoned.wait(1):
-            raise _AbandonedError
+            raise AbandonedError
 
     def _despite_outages(self, action: Callable[[], Result]) -> Result:
         """The database is waited for without end, since not even a failure could be recorded without it."""
@@ -56,7 +56,7 @@ class _Run:
     def _advance(self, fraction: float, stage: str) -> None:
         with suppress(UnavailableError):
             if self.abandoned.is_set() or not self._store.jobs.advance(self._job_id, fraction, stage):
-                raise _AbandonedError
+                raise AbandonedError
 
     def _train(self) -> Artefact:
         settings = self._store.settings
@@ -104,7 +104,7 @@ class _Run:
 
     def __call__(self) -> None:
         jobs = self._store.jobs
-        with suppress(_AbandonedError):
+        with suppress(AbandonedError):
             if not self._despite_outages(lambda: jobs.start(self._job_id)):
                 return
             log("job started", job=self._job_id)
@@ -117,11 +117,11 @@ class Worker:
     def __init__(self, store: Store) -> None:
         self._store, self._queue = store, queue.Queue(store.database)
         self._trainer = Child(store.settings, training.__name__)
-        self._current: _Run | None = None
+        self._current: Run | None = None
         self.stopping = threading.Event()
 
     async def _run_job(self, job_id: str) -> None:
-        run = self._current = _Run(self._store, self._queue, self._trainer, job_id)
+        run = self._current = Run(self._store, self._queue, self._trainer, job_id)
         try:
             if not self.stopping.is_set():
                 await asyncio.to_thread(run)

@@ -13,6 +13,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from contextvars import ContextVar
 from importlib import import_module
 from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
@@ -28,6 +29,8 @@ from protolvq_service.settings import Settings
 
 Result = TypeVar("Result")
 _to_parent: Connection | None = None
+# The settings of the process that the work was sent from.
+own_settings: ContextVar[Settings] = ContextVar("own_settings")
 
 
 class ChildDiedError(Exception):
@@ -159,13 +162,14 @@ def serve() -> None:
         signal.signal(number, signal.SIG_IGN)
     when_parent_ends(lambda: os._exit(0))
     _to_parent = Connection(int(sys.argv[1]))
+    own_settings.set(Settings())
     import_module(sys.argv[2]).prepare()
     _yield_to_predictions()
     # An abort must not write patient data to a core file.
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     with suppress(ValueError):
         resource.setrlimit(
-            resource.RLIMIT_DATA, (Settings().max_memory_bytes, resource.getrlimit(resource.RLIMIT_DATA)[1])
+            resource.RLIMIT_DATA, (own_settings.get().max_memory_bytes, resource.getrlimit(resource.RLIMIT_DATA)[1])
         )
     with suppress(EOFError, ConnectionError):
         _to_parent.send(True)

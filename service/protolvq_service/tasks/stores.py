@@ -4,15 +4,16 @@ from functools import cache
 
 from protolvq.model.query import Target
 
-from protolvq_service.settings import Settings
+from protolvq_service.processes.child import own_settings
 from protolvq_service.store import Store
 from protolvq_service.store.registry import Ref
 
+_store_for = cache(Store)
 
-@cache
+
 def own_store() -> Store:
     """Give this process's store."""
-    return Store(Settings())
+    return _store_for(own_settings.get())
 
 
 def load_target(ref: Ref) -> Target:

@@ -39,8 +39,8 @@ def test_the_service_refuses_to_start_in_the_open_or_with_bad_settings(local_sit
     assert "PROTOLVQ_MAX_OBJECTS" in local_site.run("serve", max_objects="many").stderr
 
 
-def test_keys_roles_revocation_and_the_audit_log(site):
-    api = site.serve()
+def test_keys_roles_revocation_and_the_audit_log(site, capfd):
+    api = site.serve_inline()
     keys = {
         role: site.run("keys", "create", f"{role}-key", "--role", role).stdout for role in ("predict", "train", "admin")
     }
@@ -84,7 +84,7 @@ def test_keys_roles_revocation_and_the_audit_log(site):
 
     assert api.get("/", auth=("anyone", keys["predict"])).is_success
     assert api.post("/predict", json=PREDICT, auth=("anyone", keys["predict"])).status_code == 401
-    stored = b"".join(path.read_bytes() for path in site.data.glob("*.db*")) + site.log.read_bytes()
+    stored = b"".join(path.read_bytes() for path in site.data.glob("*.db*")) + capfd.readouterr().err.encode()
     assert not any(key.encode() in stored for key in keys.values())
     for role in keys:
         assert site.run("keys", "revoke", f"{role}-key").returncode == 0
@@ -94,6 +94,7 @@ def test_keys_roles_revocation_and_the_audit_log(site):
     assert "admin-key" in site.run("keys", "list").stdout
 
 
+@pytest.mark.faults
 def test_every_limit_refuses_clearly_under_a_cap_on_memory_and_time(local_site):
     limits = {"max_objects": 50, "max_features": 3, "max_classes": 2, "max_batch_rows": 2, "max_queued_jobs": 1}
     api, worker = local_site.serve(workers=0, max_upload_bytes=2_000_000, **limits), local_site.start("worker")

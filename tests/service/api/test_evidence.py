@@ -16,7 +16,7 @@ from sklearn.metrics import roc_auc_score
 from typer.testing import CliRunner
 
 from tests.support.data import matrix_body
-from tests.support.fixtures import on_sqlite_only
+from tests.support.fixtures import on_both_databases
 from tests.support.processes import until
 
 FEATURES = list("abcd")
@@ -55,7 +55,6 @@ def model(api):
     return api.train(body)
 
 
-@on_sqlite_only
 def test_a_study_reports_repeats_stability_sets_and_its_guarantee(api, model):
     report = api.ok("GET", f"/models/{model}/report")
     assert report["repeats"]["auroc"]["values"][0] == report["auroc"]["value"]
@@ -72,7 +71,6 @@ def test_a_study_reports_repeats_stability_sets_and_its_guarantee(api, model):
     assert (fixed["coverage"], same["guarantee"], same["by_measurements"]) == (0.9, None, None)
 
 
-@on_sqlite_only
 def test_kept_predictions_are_the_reports_and_show_a_mislabelled_patient(api, model):
     rows = api.ok("GET", f"/models/{model}/predictions")["predictions"]
     table = pd.read_csv(io.StringIO(api.get(f"/models/{model}/predictions", headers={"Accept": "text/csv"}).text))
@@ -84,7 +82,6 @@ def test_kept_predictions_are_the_reports_and_show_a_mislabelled_patient(api, mo
     assert "s1" not in json.dumps(api.ok("GET", "/models/matrix/export")["content"]["evidence"])
 
 
-@on_sqlite_only
 def test_sets_cover_new_objects_survive_export_and_can_be_removed(api, model):
     new, imported = (
         cohort(2000, seed=5),
@@ -100,7 +97,6 @@ def test_sets_cover_new_objects_survive_export_and_can_be_removed(api, model):
     assert "prediction_set" not in api.predict(without, vectors=new["vectors"][:1])["predictions"][0]
 
 
-@on_sqlite_only
 def test_too_few_cases_are_refused_for_a_guarantee_and_warned_of_otherwise(api):
     point = {"min_sensitivity": 0.9, "confidence": 0.95}
     assert "29 positive cases, and there are 28" in refusal(api, "/train", study(56, operating_point=point))
@@ -113,7 +109,6 @@ def test_too_few_cases_are_refused_for_a_guarantee_and_warned_of_otherwise(api):
     assert "cannot be reached" not in " ".join(modest["warnings"])
 
 
-@on_sqlite_only
 def test_each_site_is_left_out_in_turn_and_patients_get_their_own_figures(api):
     sites, groups = [("north", "south", "west")[i // 2 % 3] for i in range(120)], [i // 2 for i in range(120)]
     ref = api.train(study(name="sites", validation={"sites": sites}, groups=groups, keep_ids=True))
@@ -131,7 +126,6 @@ def test_each_site_is_left_out_in_turn_and_patients_get_their_own_figures(api):
     )
 
 
-@on_sqlite_only
 @pytest.mark.parametrize(
     ("fields", "cause"),
     [
@@ -150,7 +144,6 @@ def test_a_design_that_cannot_be_met_is_refused_with_its_cause(api, fields, caus
     assert cause in refusal(api, "/train", study(**fields))
 
 
-@on_sqlite_only
 def test_recalibration_matches_a_fifth_of_the_prevalence_and_keeps_prototypes_and_ranking(api, model):
     site, later = cohort(600, 0.1, seed=1), cohort(3000, 0.1, seed=2)
     assert "recalibrate" in " ".join(api.ok("POST", f"/models/{model}/evaluate", json=site)["warnings"])
@@ -174,7 +167,6 @@ def test_recalibration_matches_a_fifth_of_the_prevalence_and_keeps_prototypes_an
     )
 
 
-@on_sqlite_only
 def test_recalibration_on_an_enriched_overlapping_or_tiny_cohort(api, model):
     stated = api.ok("POST", f"/models/{model}/recalibrate", json=cohort(600, seed=3) | {"prevalence": 0.05})["model"]
     assert risks(api, stated, cohort(3000, 0.05, seed=4)).mean() == pytest.approx(0.05, abs=0.01)
@@ -190,7 +182,6 @@ def with_marker(data, seed):
     return data | {"covariates": [{"marker": value} for value in marker.tolist()]}
 
 
-@on_sqlite_only
 def test_covariates_are_reported_compared_and_recalibrated(api, model):
     joint, site = api.train(with_marker(study(name="joint"), 1)), with_marker(cohort(600, 0.1, seed=1), 2)
     report = api.ok("GET", f"/models/{joint}/report")
@@ -205,7 +196,6 @@ def test_covariates_are_reported_compared_and_recalibrated(api, model):
     assert api.ok("POST", f"/models/{local}/evaluate", json=site)["mean_risk"] == pytest.approx(0.1, abs=1e-6)
 
 
-@on_sqlite_only
 def test_models_are_not_compared_on_columns_that_mean_different_things(api):
     bodies = [matrix_body(name="twin", seed=seed, params={"sigma": 0.1, "prototypes_per_class": 1}) for seed in (0, 1)]
     models = [api.train(body) for body in bodies]
@@ -218,6 +208,7 @@ def test_models_are_not_compared_on_columns_that_mean_different_things(api):
     assert "same classes" in refusal(api, "/compare", named | {"models": [models[0], three]})
 
 
+@on_both_databases
 def test_saved_evaluations_are_kept_unchanged_and_go_with_their_version(api, shared_site):
     ref, new = api.train(study(40, name="filed", validation={"folds": 0})), cohort(40, seed=1)
     report = api.ok("POST", f"/models/{ref}/evaluate", json=new | {"save_as": "site.2"})
@@ -234,7 +225,6 @@ def test_saved_evaluations_are_kept_unchanged_and_go_with_their_version(api, sha
         assert connection.execute(evaluations.select().where(evaluations.c.name == "filed")).all() == []
 
 
-@on_sqlite_only
 def test_a_search_finds_every_version_that_holds_a_patient_and_logs_no_id(api, model):
     held = api.ok("GET", f"/models/{model}/prototypes")["prototypes"][0]["id"]
     derived = api.ok("POST", f"/models/{model}/derive", json={"unclassified_below": 0.7})["model"]
@@ -250,9 +240,9 @@ def test_a_search_finds_every_version_that_holds_a_patient_and_logs_no_id(api, m
 
 
 def test_ids_and_saved_evaluations_need_the_train_role(local_site):
-    api = local_site.serve()
+    api = local_site.serve_inline()
     ref = api.train(study(40, keep_ids=True))
-    api.headers["Authorization"] = "Bearer " + local_site.run("keys", "create", "k", "--role", "predict").stdout.strip()
+    api.headers.update(local_site.key("predict"))
     until(lambda: api.get("/jobs").status_code == 403)
     for path in ("predictions", "evaluations", "evaluations/a"):
         assert api.get(f"/models/{ref}/{path}").status_code == 403
@@ -261,7 +251,6 @@ def test_ids_and_saved_evaluations_need_the_train_role(local_site):
     assert api.ok("POST", "/prototypes/search", json={"ids": ["p0-1"]})["kept_ids"] is None
 
 
-@on_sqlite_only
 def test_the_commands_work_on_files(api, model, tmp_path):
     def run(*arguments):
         result = CliRunner().invoke(app, [*map(str, arguments), "--url", api.url], catch_exceptions=False)

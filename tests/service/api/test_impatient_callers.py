@@ -13,7 +13,6 @@ from protolvq_service.api.waiting import JobWatch
 from starlette.requests import ClientDisconnect
 
 from tests.support.data import quick_body
-from tests.support.fixtures import on_sqlite_only
 from tests.support.processes import HELPER, TRAINER, frozen, is_alive, until
 
 
@@ -30,7 +29,9 @@ def uploads(site):
     return [path for path in site.files() if path.startswith("uploads")]
 
 
-def test_waits_end_when_their_callers_go_and_the_others_get_the_job(api):
+@pytest.mark.faults
+def test_waits_end_when_their_callers_go_and_the_others_get_the_job(real_api):
+    api = real_api
     api.train(quick_body())
     before = hung_up(api, "/jobs/{id}")
     with ThreadPoolExecutor(1) as pool:
@@ -83,9 +84,9 @@ def test_work_never_begins_for_a_caller_who_has_already_gone():
     assert not begun
 
 
-@on_sqlite_only
-def test_the_helpers_queue_is_bounded_and_drops_those_who_go(strict_api):
-    api, route = strict_api, "/models/{ref}/export"
+@pytest.mark.faults
+def test_the_helpers_queue_is_bounded_and_drops_those_who_go(real_api):
+    api, route = real_api, "/models/{ref}/export"
 
     def export():
         return api.send_only("GET /models/matrix/export HTTP/1.1")
@@ -119,15 +120,13 @@ def test_the_helpers_queue_is_bounded_and_drops_those_who_go(strict_api):
     api.ok("GET", "/models/matrix/export")
 
 
-@on_sqlite_only
-def test_a_versions_page_is_rendered_once(api):
+def test_a_versions_page_is_rendered_once(api, monkeypatch):
     page = api.get("/models/matrix:1/report.html")
-    with frozen(*helpers(api)):
-        again = api.get("/models/matrix:1/report.html", timeout=30)
+    monkeypatch.delattr(api.process.services, "helpers")
+    again = api.get("/models/matrix:1/report.html", timeout=30)
     assert (page.status_code, again.text) == (200, page.text)
 
 
-@on_sqlite_only
 @pytest.mark.parametrize("sent", [10, 2 << 20])
 def test_a_stalled_upload_times_out_and_leaves_no_file(strict_api, shared_site, sent):
     with strict_api.send_only(f"POST /train HTTP/1.1\r\nContent-Length: {3 << 20}", bytes(sent)) as link:
@@ -135,7 +134,6 @@ def test_a_stalled_upload_times_out_and_leaves_no_file(strict_api, shared_site, 
     assert (b" 408 " in reply, b"MAX_STALL_SECONDS" in reply, uploads(shared_site)) == (True, True, [])
 
 
-@on_sqlite_only
 def test_uploads_survive_a_cleaner_of_temporary_files(api, shared_site):
     with api.send_only(f"POST /train HTTP/1.1\r\nContent-Length: {(2 << 20) + 1}", bytes(2 << 20)) as link:
         until(lambda: uploads(shared_site))

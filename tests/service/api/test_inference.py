@@ -12,11 +12,9 @@ from protolvq_service.store.tables import versions
 from tritonclient.utils import np_to_triton_dtype
 
 from tests.support.data import ROOT, keyed_rows, matrix_body, quick_body, vector_body
-from tests.support.fixtures import on_sqlite_only, require
+from tests.support.fixtures import on_both_databases, require
 from tests.support.signals import bumps, mutants
 from tests.support.tables import abundance_body, record_body
-
-pytestmark = on_sqlite_only
 
 
 def infer(api, ref, parameters=None, binary=True, **arrays):
@@ -100,6 +98,7 @@ def test_every_kind_of_input_travels_as_a_tensor(api, kind):
         assert_same(infer(api, ref, None, binary, **{kind: tensor}), api.predict(ref, **{kind: rows}))
 
 
+@on_both_databases
 def test_more_than_a_thousand_versions_are_listed(api, shared_site):
     api.train(quick_body(name="many"))
     own, database = versions.c.name == "many", shared_site.database()

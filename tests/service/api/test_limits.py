@@ -8,8 +8,9 @@ import orjson
 import pytest
 
 from tests.support.data import quick_body, slow_body
-from tests.support.fixtures import on_sqlite_only
 from tests.support.processes import HELPER, PREDICTOR, TRAINER, is_alive
+
+pytestmark = pytest.mark.faults
 
 
 def cap_memory(process, more):
@@ -21,22 +22,21 @@ def peak_memory(process):
         return next(int(line.split()[1]) << 10 for line in status if line.startswith("VmHWM"))
 
 
-@on_sqlite_only
 @pytest.mark.parametrize("megabytes", [30, 200])
-def test_json_past_the_memory_cap_is_refused_for_good(strict_api, megabytes):
-    strict_api.ok("POST", "/train?dry_run=true", json=quick_body())
-    for helper in (helpers := strict_api.process.members(HELPER)):
+def test_json_past_the_memory_cap_is_refused_for_good(real_api, megabytes):
+    real_api.ok("POST", "/train?dry_run=true", json=quick_body())
+    for helper in (helpers := real_api.process.members(HELPER)):
         cap_memory(helper, megabytes << 20)
     row = b"[" + b"0.5," * 1999 + b"0.5]"
-    refused = strict_api.post("/train?dry_run=true", content=b'{"vectors":[' + b",".join([row] * 2000) + b"]}")
+    refused = real_api.post("/train?dry_run=true", content=b'{"vectors":[' + b",".join([row] * 2000) + b"]}")
     for helper in filter(is_alive, helpers):
         helper.kill()
     assert (refused.status_code, "MAX_MEMORY_BYTES" in refused.text) == (413, True), refused.text
     assert ("again" in refused.text, "retry-after" in refused.headers) == (False, False)
 
 
-@on_sqlite_only
-def test_a_large_answer_to_a_small_request_is_made_outside_the_api_in_proportionate_memory(api):
+def test_a_large_answer_to_a_small_request_is_made_outside_the_api_in_proportionate_memory(real_api):
+    api = real_api
     rng, labels = np.random.default_rng(0), np.arange(400) % 200
     body = {"vectors": (labels[:, None] + rng.normal(0, 0.1, (400, 1))).tolist(), "labels": labels.tolist()}
     params = {"prototypes_per_class": 1, "epochs": 1}

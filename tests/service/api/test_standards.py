@@ -7,10 +7,8 @@ import pytest
 import tritonclient.http as triton
 
 from tests.support.data import vector_body
-from tests.support.fixtures import on_sqlite_only
 
 
-@on_sqlite_only
 @pytest.mark.parametrize("binary", [True, False])
 def test_tritons_client_gets_the_answers_of_predict(api, binary):
     vectors = np.array(vector_body()["vectors"])
@@ -40,7 +38,7 @@ def test_tritons_client_gets_the_answers_of_predict(api, binary):
 
 
 def test_the_examples_work_and_schemathesis_finds_no_fault(site):
-    api = site.serve()
+    api = site.serve_inline()
     schemas = api.ok("GET", "/openapi.json")["components"]["schemas"]
     api.train(schemas["TrainRequest"]["examples"][0])
     for method, path, name in (
@@ -69,7 +67,6 @@ def test_the_examples_work_and_schemathesis_finds_no_fault(site):
     assert result.returncode == 0, result.stdout[-6000:]
 
 
-@on_sqlite_only
 def test_a_reply_without_a_body_is_sent_at_once_and_the_connection_stays_usable(api):
     path = "/static-offline-docs/swagger-ui.css"
     head = api.head(path, timeout=5)

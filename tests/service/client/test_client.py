@@ -8,10 +8,8 @@ import pytest
 from protolvq_service import Client, JobFailedError, ServiceError
 
 from tests.support.data import matrix_body, quick_body, slow_body, vector_body
-from tests.support.fixtures import on_sqlite_only
 from tests.support.processes import free_port
 
-pytestmark = on_sqlite_only
 BODY = matrix_body()
 FRAME, LABELS = (
     pd.DataFrame(BODY["dissimilarities"], BODY["ids"], BODY["ids"]),

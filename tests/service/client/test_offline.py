@@ -15,9 +15,7 @@ from protolvq.model.document import _checksum
 from protolvq_service import Client, JobFailedError, ServiceError
 
 from tests.support.data import keyed_rows, matrix_body, vector_body
-from tests.support.fixtures import on_sqlite_only
 
-pytestmark = on_sqlite_only
 BODY, VECTORS = matrix_body(), vector_body(6, seed=3)["vectors"]
 FRAME = pd.DataFrame(BODY["dissimilarities"], BODY["ids"], BODY["ids"])
 

@@ -6,7 +6,6 @@ import pandas as pd
 import pytest
 
 from tests.support.data import keyed_rows, matrix_body, shared, vector_body
-from tests.support.fixtures import on_sqlite_only
 
 MATRIX = "id,A,B,C,D\nA,0,1,5,6\nB,1,0,4,7\nC,5,4,0,2\nD,6,7,2,0\n"
 LABELS = "id,label\nA,case\nB,case\nC,control\nD,control\n"
@@ -131,7 +130,6 @@ def test_pairs_listed_prototype_first_are_turned_round(api):
     )
 
 
-@on_sqlite_only
 def test_public_files_train_as_they_are(api):
     def read(name):
         return shared(name).read_bytes()

@@ -3,9 +3,7 @@ import protolvq
 import pytest
 
 from tests.support.data import keyed_rows, matrix_body, vector_body
-from tests.support.fixtures import on_sqlite_only
 
-pytestmark = on_sqlite_only
 VECTORS = vector_body(classes=3)
 
 

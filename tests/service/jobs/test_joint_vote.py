@@ -3,10 +3,6 @@ import protolvq
 from scipy.spatial.distance import cdist
 from scipy.special import logit
 
-from tests.support.fixtures import on_sqlite_only
-
-pytestmark = on_sqlite_only
-
 
 def test_a_joint_vote_is_reported_explained_exported_and_answers_partial_rows(api):
     points = np.random.default_rng(0).uniform(0, 4, (350, 2))

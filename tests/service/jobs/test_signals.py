@@ -9,10 +9,7 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from tests.support.data import blobs
-from tests.support.fixtures import on_sqlite_only
 from tests.support.signals import bumps, labels_of, mutants, profiles
-
-pytestmark = on_sqlite_only
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,8 @@ import pytest
 from protolvq import MedianROCLVQ
 from scipy.spatial.distance import cdist
 
-from tests.support.data import keyed_rows, matrix_body, quick_body, slow_body, vector_body
+from tests.support.data import keyed_rows, matrix_body, quick_body, vector_body
+from tests.support.fixtures import on_both_databases
 from tests.support.processes import until
 
 BODY = matrix_body(6)
@@ -80,6 +81,7 @@ def test_bodies_that_are_not_requests_are_refused(api, path, content):
     )
 
 
+@on_both_databases
 def test_a_job_runs_to_a_model_that_equals_the_estimators(api, shared_site):
     body = matrix_body(name="walk")
     accepted = api.post("/train", json=body)
@@ -142,6 +144,7 @@ def test_imputation_fills_with_the_training_median(api):
     assert filled["scores"] == given["scores"]
 
 
+@on_both_databases
 def test_concurrent_jobs_get_distinct_versions_and_a_repeated_key_one_job(api):
     with ThreadPoolExecutor(4) as pool:
         refs = list(pool.map(api.train, [quick_body(name="race")] * 4))
@@ -154,15 +157,3 @@ def test_concurrent_jobs_get_distinct_versions_and_a_repeated_key_one_job(api):
     assert api.versions("once") == [1]
     changed = api.post("/train", json=quick_body(name="once", seed=1), headers={"Idempotency-Key": "k"})
     assert (changed.status_code, "Idempotency-Key" in changed.text) == (422, True)
-
-
-def test_cancelling_queued_and_running_jobs_publishes_nothing_and_frees_the_worker(api, shared_site):
-    running, queued = api.submit(slow_body(name="cancelled")), api.submit(quick_body(name="cancelled"))
-    api.until_training(running)
-    assert api.job(queued, wait=0.2)["status"] == "queued"
-    assert "cancelled" in api.get("/").text
-    for job_id in (queued, running, running):
-        assert api.ok("POST", f"/jobs/{job_id}/cancel")["status"] == "cancelled"
-    api.train(quick_body())
-    assert api.versions("cancelled") == []
-    until(lambda: not any(path.startswith("storage/inputs") for path in shared_site.files()))

@@ -6,9 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.data import slow_body
-from tests.support.fixtures import on_sqlite_only
 
-pytestmark = on_sqlite_only
 PHONE = {"width": 360, "height": 300}
 
 

@@ -4,9 +4,9 @@ HOSTILE = "<script>document.title='run'</script>$\\frac$"
 
 
 def test_pages_work_in_a_browser_with_a_key_load_nothing_foreign_and_show_text_as_text(local_site, browser):
-    key = local_site.run("keys", "create", "reader", "--role", "train").stdout.strip()
-    lesser_key = local_site.run("keys", "create", "clinic", "--role", "predict").stdout.strip()
-    api = local_site.serve()
+    key = local_site.key("train")["Authorization"].split()[1]
+    lesser_key = local_site.key("predict")["Authorization"].split()[1]
+    api = local_site.serve_inline()
     api.headers["Authorization"] = f"Bearer {key}"
     hostile = {"labels": [HOSTILE, "_b\x07"] * 30, "positive_class": HOSTILE, "feature_names": [HOSTILE, "b", "c", "d"]}
     api.train(vector_body(name="fuzzy", **hostile))

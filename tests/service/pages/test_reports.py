@@ -7,9 +7,7 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from tests.support.data import blobs, matrix_body, vector_body
-from tests.support.fixtures import on_sqlite_only
 
-pytestmark = on_sqlite_only
 LONG = "Moderately_differentiated_adenocarcinoma_of_the_sigmoid_no_"
 A4_TEXT_PIXELS = 688
 QUICK = {"algorithm": "median-glvq", "validation": {"folds": 2}}

@@ -15,25 +15,22 @@ import pytest
 from protolvq_service.settings import Settings
 
 from tests.support.data import ROOT, keyed_rows, quick_body
-from tests.support.fixtures import on_sqlite_only, require
+from tests.support.fixtures import require
 from tests.support.processes import until
 from tests.support.services import PgBouncer
 
 
-@on_sqlite_only
 @pytest.mark.parametrize("path", ["/health", "/health/live", "/health/ready", "/v2/health/live", "/v2/health/ready"])
 def test_health_answers_head_from_any_host(strict_api, path):
     head = strict_api.head(path, headers={"Host": "balancer.example"})
     assert (head.status_code, head.content) == (200, b"")
 
 
-@on_sqlite_only
 @pytest.mark.parametrize(("host", "status"), [("lvq.example", 200), ("Other.Example:8443", 200), ("example", 403)])
 def test_allowed_hosts_are_served_without_a_key(strict_api, host, status):
     assert strict_api.get("/models", headers={"Host": host}).status_code == status
 
 
-@on_sqlite_only
 def test_addresses_carry_the_prefix_that_a_proxy_strips(strict_api):
     accepted = strict_api.post("/train", json=quick_body())
     assert accepted.headers["location"] == f"/lvq/jobs/{accepted.json()['id']}"
@@ -73,6 +70,7 @@ def test_the_users_search_path_is_kept(local_site, postgres):
     assert postgres.execute("SELECT schemaname FROM pg_tables WHERE tablename = 'jobs'", database) == [("clinic",)]
 
 
+@pytest.mark.faults
 def test_the_demo_runs_through_pgbouncer_and_a_workers_health_can_be_checked(local_site, postgres):
     require(shutil.which("pgbouncer"), "PgBouncer")
     with closing(PgBouncer(postgres)) as bouncer:
@@ -128,6 +126,7 @@ def test_threads_and_memory_follow_the_control_group(tmp_path, own_group, files)
     assert (found["job_threads"], found["max_memory_bytes"], found["model_cache_bytes"]) == (1, 3 << 28, 1 << 27)
 
 
+@pytest.mark.faults
 def test_kernels_of_a_read_only_install_without_a_home_are_cached_in_the_data_folder(local_site):
     package = Path(protolvq.__file__).parent
     local_site.environment = {name: value for name, value in local_site.environment.items() if "CACHE" not in name}

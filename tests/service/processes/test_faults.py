@@ -10,6 +10,8 @@ from tests.support.data import quick_body, slow_body
 from tests.support.fixtures import DATABASES, new_site
 from tests.support.processes import TRAINER, frozen, is_alive, until
 
+pytestmark = pytest.mark.faults
+
 
 class Victim:
     """A supervised service that gives a job up at its second death, so that one death too many shows at once."""
@@ -84,6 +86,19 @@ def test_another_worker_takes_over_and_a_frozen_one_publishes_no_second_version(
     api.train(quick_body())
     assert is_alive(first)
     assert api.versions("shared") == [1]
+
+
+def test_cancelling_queued_and_running_jobs_publishes_nothing_and_frees_the_worker(victim):
+    api = victim.api
+    running, queued = api.submit(slow_body(name="cancelled")), api.submit(quick_body(name="cancelled"))
+    api.until_training(running)
+    assert api.job(queued, wait=0.2)["status"] == "queued"
+    assert "cancelled" in api.get("/").text
+    for job_id in (queued, running, running):
+        assert api.ok("POST", f"/jobs/{job_id}/cancel")["status"] == "cancelled"
+    api.train(quick_body())
+    assert api.versions("cancelled") == []
+    until(lambda: not any(path.startswith("storage/inputs") for path in victim.site.files()))
 
 
 @on_sqlite

@@ -13,6 +13,7 @@ from tests.support.fixtures import require
 from tests.support.processes import TRAINER, Site, until
 from tests.support.services import Postgres
 
+pytestmark = pytest.mark.faults
 ROWS = keyed_rows(quick_body())
 
 

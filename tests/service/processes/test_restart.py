@@ -1,10 +1,8 @@
 """Public data, from training to a restart."""
 
 from tests.support.data import shared_matrix, shared_vectors
-from tests.support.fixtures import on_sqlite_only
 
 
-@on_sqlite_only
 def test_public_data_predicts_held_out_objects_identically_in_a_new_process(api, shared_site):
     requests = {}
     for name in ("aural_sonar", "chromosomes_1100_edit"):

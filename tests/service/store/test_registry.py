@@ -13,9 +13,10 @@ from protolvq_service.store.registry import Ref
 from protolvq_service.store.tables import metadata
 
 from tests.support.data import keyed_rows, matrix_body, quick_body, vector_body
-from tests.support.fixtures import on_sqlite_only
+from tests.support.fixtures import on_both_databases
 
 
+@on_both_databases
 def test_versions_aliases_and_deletion(api):
     rows = keyed_rows(quick_body())
     for version in (1, 2):
@@ -36,6 +37,7 @@ def test_versions_aliases_and_deletion(api):
     assert (page["total"], [each["model"] for each in page["models"]]) == (2, ["cycle:1"])
 
 
+@on_both_databases
 def test_deleting_an_alias_frees_its_version(api):
     ref, alias = api.train(quick_body(name="aliased")), "/models/aliased/aliases/live"
     body = {"model": "aliased@live", "dissimilarities": keyed_rows(quick_body())}
@@ -48,7 +50,6 @@ def test_deleting_an_alias_frees_its_version(api):
     api.ok("DELETE", f"/models/{ref}")
 
 
-@on_sqlite_only
 def test_an_alias_answers_while_it_moves_and_its_old_versions_are_deleted(api, strict_api):
     exported = api.get(f"/models/{api.train(quick_body(name='moving'))}/export").content
     for _ in range(11):
@@ -68,6 +69,7 @@ def test_an_alias_answers_while_it_moves_and_its_old_versions_are_deleted(api, s
         moving.result()
 
 
+@on_both_databases
 def test_a_ref_whose_version_is_deleted_between_finding_and_reading_it_means_the_next(api, shared_site):
     for _ in range(2):
         api.train(quick_body(name="raced"))
@@ -145,6 +147,7 @@ def test_an_altered_model_file_is_refused_before_it_is_unpickled(api, shared_sit
     assert not path.parent.exists()
 
 
+@on_both_databases
 def test_the_migrations_build_the_tables_that_the_code_expects(api, shared_site):
     with shared_site.database().read() as connection:
         options = {"include_name": lambda name, kind, _: kind != "table" or name in metadata.tables}
@@ -152,12 +155,14 @@ def test_the_migrations_build_the_tables_that_the_code_expects(api, shared_site)
 
 
 @pytest.mark.parametrize("statement", ["UPDATE audit_log SET actor = 'x'", "DELETE FROM audit_log"])
+@on_both_databases
 def test_the_audit_log_is_append_only(api, shared_site, statement):
     with pytest.raises(sa.exc.DBAPIError, match="append-only"), shared_site.database().engine.begin() as connection:
         connection.exec_driver_sql(statement)
 
 
-def test_metrics_and_logs_count_predictions_and_hold_no_patient_values(api, shared_site):
+@on_both_databases
+def test_metrics_and_logs_count_predictions_and_hold_no_patient_values(api, capfd):
     ref = api.train(matrix_body(name="counted"))
     (usual,) = keyed_rows(matrix_body(), 1)
     rows = [usual, dict.fromkeys(usual, 901.23456)]
@@ -174,7 +179,7 @@ def test_metrics_and_logs_count_predictions_and_hold_no_patient_values(api, shar
         "protolvq_job_duration_seconds_count",
     ):
         assert line in metrics
-    logs = shared_site.log.read_text()
+    logs = capfd.readouterr().err
     assert any(json.loads(line).get("request_id") == "trace-1" for line in logs.splitlines())
     (entry,) = api.ok("GET", "/audit?request_id=trace-1")["entries"]
     assert (entry["action"], entry["model"], entry["outcome"]) == ("predict", "counted:1", "ok")
