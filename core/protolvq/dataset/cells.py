@@ -11,7 +11,7 @@ from typing import cast
 import numpy as np
 
 from protolvq.dataset.ids import check_names
-from protolvq.dataset.objects import Objects, as_text, checked_names
+from protolvq.dataset.objects import Dataset, as_text, checked_names
 from protolvq.dataset.rows import Rows, Wanted
 from protolvq.dataset.values import LARGEST_FEATURE, name_of
 from protolvq.errors import InvalidInputError, LimitExceededError, listing, quoted
@@ -132,14 +132,14 @@ def _check_spelling(rows: Sequence[Mapping[str, object]], kind: str, ids: list[s
 
 def record_objects(
     kind: str, rows: Rows, ids: list[str] | None, columns: Sequence[object] | None, wanted: Wanted | None
-) -> Objects:
+) -> Dataset:
     """Turn JSON rows into a table of cells. In keyed rows an absent field is a gap, and only `wanted` ones are read."""
     if not any(rows):
         raise InvalidInputError(f"{kind}: there are no values. Send one record for each object.")
     if not isinstance(rows[0], dict):
         arrays = cast(Sequence[Sequence[object]], rows)
         given = checked_names(columns, len(arrays[0]), "columns", "values per row")
-        return Objects(kind, cell_table(arrays, kind, ids, given or [*map(str, range(len(arrays[0])))]), ids, given)
+        return Dataset(kind, cell_table(arrays, kind, ids, given or [*map(str, range(len(arrays[0])))]), ids, given)
     if columns is not None:
         raise InvalidInputError("columns: it names the columns of arrays, and these rows carry their own names.")
     keyed = cast(Sequence[Mapping[str, object]], rows)
@@ -149,7 +149,7 @@ def record_objects(
     check_names(names, f"the fields of {kind}")
     if wanted is not None:
         _check_spelling(keyed, kind, ids, wanted)
-    objects = Objects(
+    objects = Dataset(
         kind, cell_table([[row.get(name) for name in names] for row in keyed], kind, ids, names), ids, names
     )
     if absent := [name for name in names if name not in present]:

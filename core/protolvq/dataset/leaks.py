@@ -10,7 +10,7 @@ import numpy as np
 
 from protolvq.dataset.arrays import Bools, Floats, Ints
 from protolvq.dataset.ids import names_patients, suggests_ids
-from protolvq.dataset.objects import Objects, numbered
+from protolvq.dataset.objects import Dataset, numbered
 from protolvq.errors import listing
 
 _FEWEST_OBJECTS = 10
@@ -196,7 +196,7 @@ def column_warnings(values: Floats, names: Sequence[str], labels: Sequence[str],
     return [*warnings, *giveaway_warnings(values, names, labels), *_code_warnings(values, names)]
 
 
-def feature_warnings(objects: Objects) -> list[str]:
+def feature_warnings(objects: Dataset) -> list[str]:
     """Warn of the columns of a labelled table of numbers that would flatter a model."""
     names = objects.columns or numbered(objects.values.shape[1])
     return column_warnings(objects.values, names, objects.text["label"], grouped="group" in objects.text)

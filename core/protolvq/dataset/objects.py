@@ -13,7 +13,7 @@ from protolvq.errors import InvalidInputError
 
 
 @dataclass
-class Objects:
+class Dataset:
     """Objects of one kind, as they were read.
 
     Attributes
@@ -30,7 +30,7 @@ class Objects:
         For the sender. They may be stored, so they hold no ids.
     reading : Reading
         How the input was understood.
-    covariates : Objects or None
+    covariates : Dataset or None
         Further columns about the same objects, in the same order.
     """
 
@@ -41,7 +41,7 @@ class Objects:
     text: dict[str, list[str]] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     reading: Reading = field(default_factory=Reading)
-    covariates: "Objects | None" = None
+    covariates: "Dataset | None" = None
 
     @property
     def names(self) -> list[str]:

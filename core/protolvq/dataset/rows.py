@@ -7,7 +7,7 @@ import numpy as np
 
 from protolvq.dataset.arrays import Floats
 from protolvq.dataset.ids import check_names, positions
-from protolvq.dataset.objects import Objects, checked_names, numbered
+from protolvq.dataset.objects import Dataset, checked_names, numbered
 from protolvq.dataset.values import name_of
 from protolvq.errors import InvalidInputError, quoted
 
@@ -63,21 +63,21 @@ def _keyed(rows: Sequence[Mapping[str, object]], kind: str, ids: list[str] | Non
 
 def numeric_objects(
     kind: str, rows: Rows, ids: list[str] | None, columns: Sequence[object] | None, wanted: Wanted | None
-) -> Objects:
+) -> Dataset:
     """Turn rows into a table of floats, in which null is NaN. Of keyed rows only the `wanted` cells are read."""
     if not rows or not isinstance(rows[0], dict):
         values = _rectangular(cast(Sequence[Sequence[float | None]], rows), kind, ids)
-        return Objects(kind, values, ids, checked_names(columns, values.shape[1], "columns", "values per row"))
+        return Dataset(kind, values, ids, checked_names(columns, values.shape[1], "columns", "values per row"))
     if columns is not None:
         raise InvalidInputError("columns: it names the columns of arrays, and these rows carry their own names.")
     keyed = cast(Sequence[Mapping[str, object]], rows)
     wanted = wanted or Wanted(list(dict.fromkeys(name for row in keyed for name in row)), "the other rows")
     if not wanted.names:
         raise InvalidInputError(f"{kind}: there are no values. Send one row for each object.")
-    return Objects(kind, _keyed(keyed, kind, ids, wanted), ids, wanted.names)
+    return Dataset(kind, _keyed(keyed, kind, ids, wanted), ids, wanted.names)
 
 
-def in_wanted_order(objects: Objects, wanted: Wanted) -> Floats:
+def in_wanted_order(objects: Dataset, wanted: Wanted) -> Floats:
     """Pick a model's columns by name, or take unnamed ones as they stand."""
     values, kind = objects.values, objects.kind
     if objects.columns is None and values.shape[1] != len(wanted.names):
@@ -93,7 +93,7 @@ def in_wanted_order(objects: Objects, wanted: Wanted) -> Floats:
     return np.ascontiguousarray(values, np.float64)
 
 
-def name_features(objects: Objects, feature_names: list[str] | None) -> None:
+def name_features(objects: Dataset, feature_names: list[str] | None) -> None:
     """Name a table's columns in place. Where a file names its own, `feature_names` picks among them."""
     if objects.columns and feature_names:
         check_names(feature_names, "feature_names")

@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from protolvq.dataset.arrays import Bools, Floats
 from protolvq.dataset.frames import is_frame, keyed_rows, plain
-from protolvq.dataset.objects import Labelling, Objects
+from protolvq.dataset.objects import Dataset, Labelling
 from protolvq.dataset.options import MeasureOptions
 from protolvq.dataset.runtime import Runtime, threads
 from protolvq.errors import InvalidInputError
@@ -39,7 +39,7 @@ def _thread_count(n_jobs: int | None) -> int:
     return available if not n_jobs else n_jobs if n_jobs > 0 else max(1, available + 1 + n_jobs)
 
 
-def _raw_objects(kind: Kind, X: ArrayLike) -> Objects:
+def _raw_objects(kind: Kind, X: ArrayLike) -> Dataset:
     rows = keyed_rows(X) if is_frame(X) and kind.has_text_cells else X.to_numpy() if is_frame(X) else X  # type: ignore[union-attr]
     return kind.from_rows(plain(rows) if kind.takes_json else list(rows), None, None, None)  # type: ignore[arg-type]
 
@@ -120,10 +120,10 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 delattr(self, name)
         return self
 
-    def _labelled(self, kind: Kind, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None) -> tuple[Objects, Labelling]:
+    def _labelled(self, kind: Kind, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None) -> tuple[Dataset, Labelling]:
         if kind.is_table:
             values, y = validate_data(self, X, y, dtype=[np.float64, np.float32], ensure_all_finite=False)
-            objects = Objects(kind.name, values, None, None)
+            objects = Dataset(kind.name, values, None, None)
         else:
             objects, y = _raw_objects(kind, X), column_or_1d(y)
             kind.for_training(objects, None)
@@ -145,7 +145,7 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             is_misshapen = getattr(X, "shape", ())[1:] not in ((), (self.n_features_in_,))
             values = validate_data(self, X, reset=False, dtype=[np.float64, np.float32], ensure_all_finite=is_misshapen)
             read = space.columns_read(self.model_.prototype_indices)
-            objects = Objects(space.kind, values if read is None else values[:, read], None, None)
+            objects = Dataset(space.kind, values if read is None else values[:, read], None, None)
         else:
             objects = _raw_objects(kind, X)
         columns = [] if read is None else [str(column) for column in read]

@@ -6,7 +6,7 @@ import numpy as np
 
 from protolvq.dataset.ids import check_names, names_patients, positions
 from protolvq.dataset.leaks import repeat_warnings
-from protolvq.dataset.objects import Objects, as_text, checked_names
+from protolvq.dataset.objects import Dataset, as_text, checked_names
 from protolvq.dataset.reading import Notes, counted
 from protolvq.errors import InvalidInputError, listing, quoted
 from protolvq.io.columns import is_numbered, name_key
@@ -21,7 +21,7 @@ Given = Sequence[object] | Mapping[str, object]
 """One value per object: a list in row order, or keyed by id."""
 
 
-def _check_own_ids(objects: Objects) -> None:
+def _check_own_ids(objects: Dataset) -> None:
     ids, column = objects.ids or [], objects.reading.id_column
     with naming(objects.kind):
         try:
@@ -34,7 +34,7 @@ def _check_own_ids(objects: Objects) -> None:
             ) from None
 
 
-def attach_ids(objects: Objects, source: Source, ids: Sequence[object] | None) -> None:
+def attach_ids(objects: Dataset, source: Source, ids: Sequence[object] | None) -> None:
     """Name the objects of a file by the request's ids or its file of ids, unless the file names them itself."""
     _check_own_ids(objects)
     if "ids" in source.files:
@@ -48,7 +48,7 @@ def attach_ids(objects: Objects, source: Source, ids: Sequence[object] | None) -
     objects.ids = objects.ids or given
 
 
-def _order_by_id(objects: Objects, ids: list[str], source: str) -> list[int]:
+def _order_by_id(objects: Dataset, ids: list[str], source: str) -> list[int]:
     own, offered = objects.names, set(ids)
     if offered.isdisjoint(own) and 2 * len(offered.intersection(objects.columns or ())) > len(objects.columns or ()):
         raise InvalidInputError(
@@ -64,7 +64,7 @@ def _order_by_id(objects: Objects, ids: list[str], source: str) -> list[int]:
     return order
 
 
-def _join(objects: Objects, table: Table, source: str) -> Sequence[int]:
+def _join(objects: Dataset, table: Table, source: str) -> Sequence[int]:
     """Add the table's text to the objects. Gives each object's row in the table."""
     order: Sequence[int] = range(len(objects.values))
     if table.ids is not None and objects.ids is not None:
@@ -96,7 +96,7 @@ def _join(objects: Objects, table: Table, source: str) -> Sequence[int]:
     return order
 
 
-def _check_shared_columns(objects: Objects, table: Table, others: Mapping[str, list[str]]) -> None:
+def _check_shared_columns(objects: Dataset, table: Table, others: Mapping[str, list[str]]) -> None:
     """A numeric id that passes for a feature shows that the files were joined on something else."""
     for name in others.keys() & set(objects.columns or ()) if objects.values.dtype != object else ():
         own = objects.values[:, (objects.columns or []).index(name)]
@@ -109,7 +109,7 @@ def _check_shared_columns(objects: Objects, table: Table, others: Mapping[str, l
             )
 
 
-def _ask_which_labels(objects: Objects, others: Mapping[str, list[str]]) -> None:
+def _ask_which_labels(objects: Dataset, others: Mapping[str, list[str]]) -> None:
     if others and objects.text["label"] not in others.values():
         own = quoted(objects.reading.label_column or "label")
         raise InvalidInputError(
@@ -118,7 +118,7 @@ def _ask_which_labels(objects: Objects, others: Mapping[str, list[str]]) -> None
         )
 
 
-def _attach_file(objects: Objects, source: Source, covariates: Collection[str]) -> Mapping[str, list[str]]:
+def _attach_file(objects: Dataset, source: Source, covariates: Collection[str]) -> Mapping[str, list[str]]:
     """Join the labels file. Gives its unused columns, in the objects' order."""
     lacking = {role: name for role, name in source.roles.items() if role == "label" or role not in objects.text}
     reading, named = objects.reading, source.id_column
@@ -157,7 +157,7 @@ def _attach_file(objects: Objects, source: Source, covariates: Collection[str]) 
     return others
 
 
-def _inline(values: Given, role: str, objects: Objects, codes: MissingCodes) -> Table:
+def _inline(values: Given, role: str, objects: Dataset, codes: MissingCodes) -> Table:
     cells = codes.blanked([as_text(value) for value in (values.values() if isinstance(values, Mapping) else values)])
     if not isinstance(values, Mapping):
         return Table(None, {role: cells})
@@ -169,7 +169,7 @@ def _inline(values: Given, role: str, objects: Objects, codes: MissingCodes) -> 
 
 
 def attach_text(
-    objects: Objects, source: Source, given: Mapping[str, Given | None], covariates: Collection[str] = ()
+    objects: Dataset, source: Source, given: Mapping[str, Given | None], covariates: Collection[str] = ()
 ) -> None:
     """Fill `objects.text` from the labels file and from the request's own values, which `given` holds by role.
 

@@ -8,7 +8,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from protolvq.dataset.objects import Labelling, Objects
+from protolvq.dataset.objects import Dataset, Labelling
 from protolvq.dataset.options import MeasureOptions
 from protolvq.dataset.rows import Rows, Wanted
 from protolvq.dataset.runtime import Runtime
@@ -48,14 +48,14 @@ class Kind(ABC):
     @abstractmethod
     def from_rows(
         self, rows: Rows, ids: list[str] | None, columns: Sequence[object] | None, wanted: Wanted | None
-    ) -> Objects:
+    ) -> Dataset:
         """Read the request field's JSON. `wanted` is None in training, and for a model without named columns."""
 
     @abstractmethod
-    def from_file(self, source: Source) -> Objects:
+    def from_file(self, source: Source) -> Dataset:
         """Read `source.files[self.name]`. Import the reader here: predicting from memory should not wait for it."""
 
-    def blank(self, objects: Objects, codes: Sequence[str]) -> None:
+    def blank(self, objects: Dataset, codes: Sequence[str]) -> None:
         """Make the cells that hold a declared code missing, in place, whether they came from JSON or a file."""
         if codes and objects.values.dtype.kind == "f":
             numbers = [float(code) for code in codes if re.fullmatch(r"[-+]?[0-9]+(\.[0-9]*)?", code)]
@@ -70,19 +70,19 @@ class Kind(ABC):
         check_suits(options.metric, self.name)
         return options
 
-    def for_training(self, objects: Objects, feature_names: list[str] | None) -> None:
+    def for_training(self, objects: Dataset, feature_names: list[str] | None) -> None:
         """Name or pick the columns of training objects, in place, before labels are joined to them."""
         if feature_names is not None:
             raise InvalidInputError(f"feature_names: it does not apply to {self.name}. Leave it out.")
 
-    def cautions(self, objects: Objects) -> list[str]:
+    def cautions(self, objects: Dataset) -> list[str]:
         """Warn of what looks wrong in labelled training objects."""
         return []
 
-    def feature_names(self, objects: Objects) -> list[str] | None:
+    def feature_names(self, objects: Dataset) -> list[str] | None:
         """The names that a model trained on these objects keeps, and later receives as `ModelNames.features`."""
         return objects.columns
 
     @abstractmethod
-    def cohort(self, objects: Objects, labelling: Labelling, options: MeasureOptions, runtime: Runtime) -> Cohort:
+    def cohort(self, objects: Dataset, labelling: Labelling, options: MeasureOptions, runtime: Runtime) -> Cohort:
         """Check training objects and make them a cohort. It runs before a job is accepted, so it learns nothing."""

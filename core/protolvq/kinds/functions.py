@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from protolvq.dataset.arrays import Floats
-from protolvq.dataset.objects import Labelling, Objects
+from protolvq.dataset.objects import Dataset, Labelling
 from protolvq.dataset.options import MeasureOptions
 from protolvq.dataset.rows import Rows, Wanted
 from protolvq.dataset.runtime import Runtime
@@ -85,7 +85,7 @@ class FunctionSpace(Space):
 
     kind = "objects"
 
-    def admit(self, objects: Objects, names: ModelNames) -> Admitted:
+    def admit(self, objects: Dataset, names: ModelNames) -> Admitted:
         return Admitted(objects.values, {}, [])
 
     def measure(self, values: np.ndarray) -> Floats:
@@ -109,15 +109,15 @@ class FunctionKind(Kind):
 
     def from_rows(
         self, rows: Rows, ids: list[str] | None, columns: Sequence[object] | None, wanted: Wanted | None
-    ) -> Objects:
+    ) -> Dataset:
         if not len(rows):
             raise InvalidInputError("X holds no objects. Pass a sequence of the objects that metric compares.")
-        return Objects(self.name, object_array(rows), ids, None)
+        return Dataset(self.name, object_array(rows), ids, None)
 
-    def from_file(self, source: Source) -> Objects:
+    def from_file(self, source: Source) -> Dataset:
         raise InvalidInputError(_PYTHON_ONLY)
 
-    def cohort(self, objects: Objects, labelling: Labelling, options: MeasureOptions, runtime: Runtime) -> Cohort:
+    def cohort(self, objects: Dataset, labelling: Labelling, options: MeasureOptions, runtime: Runtime) -> Cohort:
         assert options.function is not None
         learn = partial(_learn, _Function(options.function))
         return _FunctionCohort(objects.values, np.arange(len(objects.values)), *labelling, learn)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
-from protolvq.dataset.objects import Objects, checked_names
+from protolvq.dataset.objects import Dataset, checked_names
 from protolvq.dataset.rows import Wanted
 from protolvq.errors import InvalidInputError, quoted
 from protolvq.io.source import Source, naming
@@ -90,14 +90,14 @@ class Inputs(BaseModel):
         """Give the ids that keyed labels, or else `ids`, name. They tell a file's rows from its columns."""
         return set(map(str, labels if isinstance(labels, dict) else self.ids or ()))
 
-    def add_covariates(self, objects: Objects, source: Source, required: list[str] | None = None) -> None:
+    def add_covariates(self, objects: Dataset, source: Source, required: list[str] | None = None) -> None:
         """Join the request's covariates to its objects. `required` names those of a trained model."""
         if required or self.covariates is not None or self.covariate_columns or "covariates" in source.files:
             from protolvq.kinds.records.covariates import attach_covariates
 
             attach_covariates(objects, source, self.covariates, self.covariate_columns, required=required)
 
-    def objects(self, kind: Kind, source: Source, wanted: Wanted | None = None) -> Objects:
+    def objects(self, kind: Kind, source: Source, wanted: Wanted | None = None) -> Dataset:
         """Read the request's objects, from its field or from its file."""
         if kind.name not in source.files:
             if "ids" in source.files:

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from protolvq.dataset.arrays import Floats, Ints, softmax
-from protolvq.dataset.objects import Objects
+from protolvq.dataset.objects import Dataset
 from protolvq.dataset.runtime import Runtime
 from protolvq.kinds.records.fields import Fields
 from protolvq.kinds.records.schema import Schema
@@ -39,7 +39,7 @@ class FittedCovariates(NamedTuple):
     held_out: Floats | None
 
 
-def covariate_table(covariates: Objects, categorical: Collection[str] | None = None) -> CovariateTable:
+def covariate_table(covariates: Dataset, categorical: Collection[str] | None = None) -> CovariateTable:
     """Check and code training covariates. Of the names in `categorical`, those of covariates count."""
     schema = Schema.of(covariates, [name for name in categorical or () if name in (covariates.columns or ())])
     return CovariateTable(schema, schema.rows(covariates))

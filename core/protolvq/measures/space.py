@@ -6,7 +6,7 @@ from typing import ClassVar, NamedTuple, Self
 import numpy as np
 
 from protolvq.dataset.arrays import Floats, Ints
-from protolvq.dataset.objects import Objects
+from protolvq.dataset.objects import Dataset
 from protolvq.dataset.options import MeasureOptions
 from protolvq.dataset.rows import Wanted
 from protolvq.dataset.stored import Document
@@ -45,7 +45,7 @@ class Space(ABC):
         return None
 
     @abstractmethod
-    def admit(self, objects: Objects, names: ModelNames) -> Admitted:
+    def admit(self, objects: Dataset, names: ModelNames) -> Admitted:
         """Refuse new objects that cannot be measured, flag implausible ones, and bring all into the model's form."""
 
     @abstractmethod

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from protolvq.dataset.arrays import Bools, Floats
-from protolvq.dataset.objects import Objects
+from protolvq.dataset.objects import Dataset
 from protolvq.model.diagnosis import outlier_detail
 from protolvq.model.explanation import explain
 from protolvq.model.partial import Estimate, estimate
@@ -37,7 +37,7 @@ class Answers:
     """
 
     target: Target
-    objects: Objects
+    objects: Dataset
     dissimilarities: Floats
     values: np.ndarray | None
     doubts: dict[int, str]

@@ -7,7 +7,7 @@ import numpy as np
 
 from protolvq.dataset import stored
 from protolvq.dataset.arrays import Floats, softmax
-from protolvq.dataset.objects import Objects
+from protolvq.dataset.objects import Dataset
 from protolvq.dataset.stored import Document
 from protolvq.kinds.records.fields import Fields
 from protolvq.kinds.records.schema import Schema
@@ -44,7 +44,7 @@ class CovariateTerm:
         """How much each covariate matters. They add up to 1."""
         return self.fields.by_column(self.scorer.relevances)
 
-    def admit(self, covariates: Objects) -> Admitted:
+    def admit(self, covariates: Dataset) -> Admitted:
         """Code new objects' covariates, and flag unseen categories and implausible values."""
         return self.schema.admit(covariates, self.fields, self.relevances)
 

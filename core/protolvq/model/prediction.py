@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from protolvq.dataset.arrays import Bools
-from protolvq.dataset.objects import Objects
+from protolvq.dataset.objects import Dataset
 from protolvq.dataset.rows import in_wanted_order
 from protolvq.dataset.values import name_of
 from protolvq.errors import InvalidInputError, listing
@@ -20,7 +20,7 @@ from protolvq.model.reply import Reply
 __all__ = ["Answers", "answer", "ask", "predict"]
 
 
-def _admit_partial(space: Space, objects: Objects, target: Target) -> Admitted:
+def _admit_partial(space: Space, objects: Dataset, target: Target) -> Admitted:
     """The usual checks run on the cells that were given."""
     wanted = space.wanted(target.names)
     assert wanted is not None
@@ -51,7 +51,7 @@ def _unavailable(query: Query, target: Target) -> Bools | None:
 
 
 def answer(
-    objects: Objects, target: Target, unclassified_below: float | None = None, unavailable: Bools | None = None
+    objects: Dataset, target: Target, unclassified_below: float | None = None, unavailable: Bools | None = None
 ) -> Answers:
     """Check objects that have been read, and measure them against a model. `unavailable` is as in `Answers`."""
     model, names, space = target.bundle.model, target.names, target.receiver(objects.kind)

@@ -5,7 +5,7 @@ from typing import Annotated, NamedTuple
 
 from pydantic import Field
 
-from protolvq.dataset.objects import Objects
+from protolvq.dataset.objects import Dataset
 from protolvq.dataset.rows import Wanted
 from protolvq.io.source import NO_LIMITS, FileLimits, Files, Source
 from protolvq.kinds.table import FAIL_FAST, Ids, Inputs, find_kind, receiver
@@ -52,7 +52,7 @@ class NewObjects(Inputs):
     def _wanted(self, space: Space, target: Target) -> Wanted | None:
         return space.wanted(target.names)
 
-    def read(self, target: Target, files: Files, limits: FileLimits = NO_LIMITS) -> Objects:
+    def read(self, target: Target, files: Files, limits: FileLimits = NO_LIMITS) -> Dataset:
         """Read the objects, with their labels and groups, as this model needs them."""
         bundle, space = target.bundle, target.receiver(self.kind(files))
         wanted = self._wanted(space, target)

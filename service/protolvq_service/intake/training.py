@@ -7,7 +7,7 @@ import numpy as np
 import orjson
 from protolvq.dataset import labels
 from protolvq.dataset.folds import folds_up_to
-from protolvq.dataset.objects import Objects, as_text
+from protolvq.dataset.objects import Dataset, as_text
 from protolvq.dataset.runtime import Runtime
 from protolvq.evaluation.prevalence import check_prevalence
 from protolvq.io.joining import attach_text
@@ -36,7 +36,7 @@ def _options(request: TrainRequest, space: Kind, *, has_covariates: bool) -> Tra
     return options
 
 
-def _objects(request: TrainRequest, options: TrainOptions, files: Files, settings: Settings) -> Objects:
+def _objects(request: TrainRequest, options: TrainOptions, files: Files, settings: Settings) -> Dataset:
     space = find_kind(request.kind(files))
     features = [str(name) for name in request.feature_names] if request.feature_names else None
     source = Source(
@@ -69,7 +69,7 @@ def _data_hash(order: Order, values: np.ndarray) -> str:
     return digest.hexdigest()
 
 
-def _order(objects: Objects, options: TrainOptions, settings: Settings) -> Order:
+def _order(objects: Dataset, options: TrainOptions, settings: Settings) -> Order:
     ids, text, features = objects.names, objects.text, find_kind(objects.kind).feature_names(objects)
     settings.check_limit("max_classes", len(set(text["label"])), "classes")
     classes, codes = labels.encode(text["label"], ids, "labels")

@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 import orjson
 from protolvq.dataset.cells import record_objects
-from protolvq.dataset.objects import Labelling, Objects
+from protolvq.dataset.objects import Dataset, Labelling
 from protolvq.dataset.reading import Reading
 from protolvq.dataset.runtime import Runtime
 from protolvq.kinds.table import KindName, find_kind
@@ -78,7 +78,7 @@ class Order(BaseModel):
         """Give the labelled objects, checked by their kind."""
         groups = None if self.groups is None else np.array(self.groups)
         return find_kind(self.kind).cohort(
-            Objects(self.kind, values, self.ids, self.columns or self.feature_names),
+            Dataset(self.kind, values, self.ids, self.columns or self.feature_names),
             Labelling(np.array(self.labels), tuple(self.classes), groups),
             self.options.measure_options(),
             runtime,

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from protolvq.dataset.objects import Objects
+from protolvq.dataset.objects import Dataset
 from protolvq.dataset.runtime import Runtime
 from protolvq.errors import InvalidInputError
 from protolvq.io.joining import attach_text
@@ -24,7 +24,7 @@ def fitted(sample_signal, covariate_signal):
         rng.normal(size=len(truth)) + signal * (truth - 0.5) for signal in (sample_signal, covariate_signal)
     )
     samples = expit(np.column_stack([-logits, logits]))
-    table = covariate_table(Objects("covariates", np.exp(marker)[:, None].astype(object), None, ["marker"]))
+    table = covariate_table(Dataset("covariates", np.exp(marker)[:, None].astype(object), None, ["marker"]))
     term, _ = fit_covariates(table.subset(np.arange(300)), truth[:300], None, samples[:300], Runtime())
     return term, truth[300:], samples[300:], table.values[300:]
 
@@ -78,7 +78,7 @@ def attach(tmp_path):
     frame.iloc[::-1].to_csv(tmp_path / "meta.tsv", sep="\t", index_label="sample")
 
     def attach(parts, columns):
-        objects = Objects("vectors", np.zeros((40, 1)), list(frame.index), ["x"])
+        objects = Dataset("vectors", np.zeros((40, 1)), list(frame.index), ["x"])
         source = Source(dict.fromkeys(parts, tmp_path / "meta.tsv"), {"label": "dx"}, training=True)
         attach_text(objects, source, {})
         attach_covariates(objects, source, None, columns)

@@ -10,7 +10,7 @@ from typing import IO, TYPE_CHECKING
 
 import orjson
 
-from protolvq.dataset.objects import Objects
+from protolvq.dataset.objects import Dataset
 from protolvq.dataset.reading import Reading
 from protolvq.errors import InvalidInputError, quoted
 from protolvq.io.source import FileLimits
@@ -95,7 +95,7 @@ def _from_json(content: bytes, limits: FileLimits) -> "Table":
     return Table.from_json(document)
 
 
-def read_biom(path: Path, limits: FileLimits) -> Objects | None:
+def read_biom(path: Path, limits: FileLimits) -> Dataset | None:
     """Read a BIOM table, with taxa named by their ids. None if the file is of another format."""
     limits = FileLimits(min(limits.bytes, _LARGEST_UNPACKED), limits.rows, limits.columns)
     try:
@@ -117,4 +117,4 @@ def read_biom(path: Path, limits: FileLimits) -> Objects | None:
         ) from None
     taxa = taxon_names(table.ids("observation").tolist(), table.shape[0], "the taxa")
     samples = [str(name) for name in table.ids("sample")]
-    return Objects(KIND, table.matrix_data.T.toarray(order="C"), samples, taxa, reading=Reading(layout=layout))
+    return Dataset(KIND, table.matrix_data.T.toarray(order="C"), samples, taxa, reading=Reading(layout=layout))

@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 
 from protolvq.dataset.arrays import Floats, Ints
 from protolvq.dataset.ids import LONGEST_NAME
-from protolvq.dataset.objects import Objects
+from protolvq.dataset.objects import Dataset
 from protolvq.dataset.rows import Rows, numeric_objects
 from protolvq.dataset.values import LARGEST_FEATURE, Names, name_of
 from protolvq.errors import InvalidInputError, LimitExceededError, quoted
@@ -64,7 +64,7 @@ def check_counts(values: Floats, ids: Names, taxa: Names) -> None:
         )
 
 
-def _keyed(rows: Sequence[Mapping[str, object]], ids: list[str] | None) -> Objects:
+def _keyed(rows: Sequence[Mapping[str, object]], ids: list[str] | None) -> Dataset:
     place = {name: position for position, name in enumerate(dict.fromkeys(name for row in rows for name in row))}
     check_size(len(rows), len(place))
     values = np.zeros((len(rows), len(place) or 1))
@@ -79,10 +79,10 @@ def _keyed(rows: Sequence[Mapping[str, object]], ids: list[str] | None) -> Objec
         # The bounds let a whole number that is too large for a float reach `check_counts`.
         bounded = [max(min(cell, 1e300), -1e300) if isinstance(cell, int) else cell for cell in cells]
         values[position, [place[name] for name in row]] = np.array(bounded, np.float64)
-    return Objects(KIND, values, ids, taxon_names(list(place) or [""], values.shape[1], KIND))
+    return Dataset(KIND, values, ids, taxon_names(list(place) or [""], values.shape[1], KIND))
 
 
-def count_objects(rows: Rows, ids: list[str] | None, columns: Sequence[object] | None) -> Objects:
+def count_objects(rows: Rows, ids: list[str] | None, columns: Sequence[object] | None) -> Dataset:
     """Turn JSON rows into a table. In keyed rows an absent taxon is 0."""
     if rows and isinstance(rows[0], dict) and columns is None:
         return _keyed(cast(Sequence[Mapping[str, object]], rows), ids)

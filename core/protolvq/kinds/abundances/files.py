@@ -9,7 +9,7 @@ from itertools import chain
 import numpy as np
 
 from protolvq.dataset.arrays import Floats
-from protolvq.dataset.objects import Objects, numbered
+from protolvq.dataset.objects import Dataset, numbered
 from protolvq.dataset.reading import Notes, Reading
 from protolvq.errors import InvalidInputError, listing, quoted
 from protolvq.io.columns import LABEL_NAMES, id_place, locate, name_key
@@ -160,7 +160,7 @@ def _refuse_points_of_thousands(values: Floats, describe: Callable[[int, int], s
         )
 
 
-def _objects(grid: Grid, source: Source, places: dict[str, int], reading: Reading) -> Objects:
+def _objects(grid: Grid, source: Source, places: dict[str, int], reading: Reading) -> Dataset:
     """Read a grid with one row per sample."""
     header, at = grid.header, places.get("id")
     spare = [i for i in range(len(header)) if i not in places.values()]
@@ -194,10 +194,10 @@ def _objects(grid: Grid, source: Source, places: dict[str, int], reading: Readin
     names = taxon_names([header[i] for i in taxa], len(taxa), "the taxa")
     values = numbers.finish().reshape(len(rows), -1)
     _refuse_points_of_thousands(values, describe)
-    return Objects(KIND, values, text.pop("id", None), names, text, warnings, reading)
+    return Dataset(KIND, values, text.pop("id", None), names, text, warnings, reading)
 
 
-def _from_columns(grid: Grid, source: Source) -> Objects:
+def _from_columns(grid: Grid, source: Source) -> Dataset:
     reading, turned = Reading(layout="a table with taxa in rows and samples in columns"), _turned(grid)
     if notes := [row for row in turned.rows if _holds_no_counts(row.name, row.cells[1:])]:
         reading.left_out.append(f"the columns {listing(row.name for row in notes)} (no counts)")
@@ -205,7 +205,7 @@ def _from_columns(grid: Grid, source: Source) -> Objects:
     return _objects(turned, source, locate(turned.header, source.roles, required=False) | {"id": 0}, reading)
 
 
-def _from_rows(grid: Grid, source: Source, known_ids: Collection[str], layout: str) -> Objects:
+def _from_rows(grid: Grid, source: Source, known_ids: Collection[str], layout: str) -> Dataset:
     header = grid.header
     places = locate(header, source.roles, required=False)
     if source.id_column:
@@ -217,7 +217,7 @@ def _from_rows(grid: Grid, source: Source, known_ids: Collection[str], layout: s
     return _objects(grid, source, places, reading)
 
 
-def _from_grid(grid: Grid, source: Source, known_ids: Collection[str]) -> Objects:
+def _from_grid(grid: Grid, source: Source, known_ids: Collection[str]) -> Dataset:
     if [name_key(name) for name in grid.header[:3]] == _MOTHUR:
         return _from_rows(_without_mothurs_own(grid), source, known_ids, "a mothur .shared file")
     if grid.header[1:] == grid.column(0) and not is_number(grid.header[1]):
@@ -240,10 +240,10 @@ def _from_grid(grid: Grid, source: Source, known_ids: Collection[str]) -> Object
     return _from_rows(grid, source, known_ids, "a table with samples in rows and taxa in columns")
 
 
-def read_abundances(source: Source) -> Objects:
+def read_abundances(source: Source) -> Dataset:
     """Read the file of abundances, with one row per sample whatever its own orientation."""
     if (array := read_npy(source.files[KIND])) is not None:
-        return Objects(KIND, numeric_array(array, source.limits), None, None, reading=Reading(layout="a .npy array"))
+        return Dataset(KIND, numeric_array(array, source.limits), None, None, reading=Reading(layout="a .npy array"))
     if (table := read_biom(source.files[KIND], source.limits)) is not None:
         return table
     known_ids, notes = labelled_ids(source), Notes()

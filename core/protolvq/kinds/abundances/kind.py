@@ -7,7 +7,7 @@ import numpy as np
 
 from protolvq.dataset.ids import names_patients, positions
 from protolvq.dataset.leaks import giveaway_warnings
-from protolvq.dataset.objects import Labelling, Objects, numbered
+from protolvq.dataset.objects import Dataset, Labelling, numbered
 from protolvq.dataset.options import MeasureOptions
 from protolvq.dataset.rows import Rows, Wanted
 from protolvq.dataset.runtime import Runtime
@@ -28,15 +28,15 @@ class AbundanceKind(Kind):
 
     def from_rows(
         self, rows: Rows, ids: list[str] | None, columns: Sequence[object] | None, wanted: Wanted | None
-    ) -> Objects:
+    ) -> Dataset:
         return count_objects(rows, ids, columns)
 
-    def from_file(self, source: Source) -> Objects:
+    def from_file(self, source: Source) -> Dataset:
         from protolvq.kinds.abundances.files import read_abundances
 
         return read_abundances(source)
 
-    def for_training(self, objects: Objects, feature_names: list[str] | None) -> None:
+    def for_training(self, objects: Dataset, feature_names: list[str] | None) -> None:
         names, width = objects.columns, objects.values.shape[1]
         if feature_names is not None:
             given = taxon_names(feature_names, len(feature_names) if names else width, "feature_names")
@@ -46,7 +46,7 @@ class AbundanceKind(Kind):
         objects.values, objects.columns, notes = tidied(objects, names or numbered(width))
         objects.reading.left_out += notes
 
-    def cautions(self, objects: Objects) -> list[str]:
+    def cautions(self, objects: Dataset) -> list[str]:
         shares, labels = as_shares(objects.values), objects.text["label"]
         warnings = giveaway_warnings(shares, objects.columns or [], labels)
         if facts := [name for name in objects.columns or () if _CLINICAL.fullmatch(name) or names_patients(name)]:
@@ -62,7 +62,7 @@ class AbundanceKind(Kind):
         return warnings
 
     def cohort(
-        self, objects: Objects, labelling: Labelling, options: MeasureOptions, runtime: Runtime
+        self, objects: Dataset, labelling: Labelling, options: MeasureOptions, runtime: Runtime
     ) -> AbundanceCohort:
         check_counts(objects.values, objects.ids, objects.columns)
         size, width = objects.values.shape

@@ -12,7 +12,7 @@ from pydantic import JsonValue
 from protolvq.dataset import stored
 from protolvq.dataset.arrays import Floats, Ints
 from protolvq.dataset.ids import near_match_hint
-from protolvq.dataset.objects import Objects
+from protolvq.dataset.objects import Dataset
 from protolvq.dataset.rows import Wanted, in_wanted_order
 from protolvq.dataset.stored import Document
 from protolvq.dataset.values import name_of
@@ -42,7 +42,7 @@ def _plain_spelling(taxon: str) -> str:
     return ";".join(rank.strip().replace(" ", "_") for rank in re.split("[;|]", taxon.casefold()))
 
 
-def tidied(objects: Objects, names: list[str]) -> tuple[Floats, list[str], list[str]]:
+def tidied(objects: Dataset, names: list[str]) -> tuple[Floats, list[str], list[str]]:
     """Give a checked table in which every read counts once, its taxa, and notes on what was changed."""
     values: Floats = np.asarray(objects.values, np.float64)
     notes = []
@@ -95,7 +95,7 @@ class AbundanceSpace(TableSpace[Taxa]):
         clade = next((each for each in ancestors(taxon) if each in self._places), None)
         return -1 if clade is None or clade in self._clades else self._places[clade]
 
-    def _known(self, objects: Objects, names: ModelNames) -> tuple[Floats, Floats]:
+    def _known(self, objects: Dataset, names: ModelNames) -> tuple[Floats, Floats]:
         """Give the counts of the model's taxa, and the share of each sample that belongs to other taxa."""
         if objects.columns is None:
             counts = in_wanted_order(objects, Wanted(self.names, f"the taxa of {names.ref}"))
@@ -113,7 +113,7 @@ class AbundanceSpace(TableSpace[Taxa]):
             )
         return counts, 1 - counts.sum(axis=1) / values.sum(axis=1)
 
-    def admit(self, objects: Objects, names: ModelNames) -> Admitted:
+    def admit(self, objects: Dataset, names: ModelNames) -> Admitted:
         counts, unknown = self._known(objects, names)
         shares = as_shares(counts)
         doubts = self.method.encoding.doubts(shares) | {

@@ -10,7 +10,7 @@ import numpy as np
 
 from protolvq.dataset.arrays import Floats
 from protolvq.dataset.ids import check_names
-from protolvq.dataset.objects import Objects
+from protolvq.dataset.objects import Dataset
 from protolvq.dataset.reading import Notes, Reading
 from protolvq.errors import InvalidInputError, quoted
 from protolvq.io.contents import numeric_array
@@ -255,7 +255,7 @@ def read_matrix(
     return replace(_squared_up(found, known_ids), warnings=notes.warnings)
 
 
-def matrix_objects(kind: str, source: Source) -> Objects:
+def matrix_objects(kind: str, source: Source) -> Dataset:
     """Read the file of the field `kind` as dissimilarities."""
     matrix = read_matrix(
         source.files[kind],
@@ -277,4 +277,4 @@ def matrix_objects(kind: str, source: Source) -> Objects:
         matrix.reading.layout += ", with the prototypes first"
         if not matrix.from_pairs:
             warnings.append("The file's rows name the prototypes, so each of its columns was read as a new object.")
-    return Objects(kind, values, rows, columns, warnings=warnings, reading=matrix.reading)
+    return Dataset(kind, values, rows, columns, warnings=warnings, reading=matrix.reading)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from protolvq.dataset.ids import positions
-from protolvq.dataset.objects import Labelling, Objects
+from protolvq.dataset.objects import Dataset, Labelling
 from protolvq.dataset.options import MeasureOptions
 from protolvq.dataset.rows import Rows, Wanted, numeric_objects
 from protolvq.dataset.runtime import Runtime
@@ -19,7 +19,7 @@ from protolvq.measures.cohort import Cohort
 from protolvq.measures.landmarks import LandmarkCohort
 
 
-def _landmark_cohort(objects: Objects, labelling: Labelling, runtime: Runtime) -> Cohort:
+def _landmark_cohort(objects: Dataset, labelling: Labelling, runtime: Runtime) -> Cohort:
     table, names = objects.values, objects.columns or []
     rows = positions(names, objects.names, "the landmarks, which are the columns of the matrix,", "its ids")
     largest = check_dissimilarities(table, objects.ids, names, runtime)
@@ -46,15 +46,15 @@ class MatrixKind(Kind):
 
     def from_rows(
         self, rows: Rows, ids: list[str] | None, columns: Sequence[object] | None, wanted: Wanted | None
-    ) -> Objects:
+    ) -> Dataset:
         return numeric_objects(self.name, rows, ids, columns, wanted)
 
-    def from_file(self, source: Source) -> Objects:
+    def from_file(self, source: Source) -> Dataset:
         from protolvq.kinds.matrix.files import matrix_objects
 
         return matrix_objects(self.name, source)
 
-    def for_training(self, objects: Objects, feature_names: list[str] | None) -> None:
+    def for_training(self, objects: Dataset, feature_names: list[str] | None) -> None:
         super().for_training(objects, feature_names)
         ids, columns = objects.ids, objects.columns
         if ids and columns and len(columns) < len(ids) and not set(ids).isdisjoint(columns):
@@ -65,13 +65,13 @@ class MatrixKind(Kind):
             positions(columns, ids, f"the columns of the matrix{shape}", "its rows")
             objects.values, objects.columns = objects.values[:, order], ids
 
-    def cautions(self, objects: Objects) -> list[str]:
+    def cautions(self, objects: Dataset) -> list[str]:
         return matrix_warnings(objects)
 
-    def feature_names(self, objects: Objects) -> None:
+    def feature_names(self, objects: Dataset) -> None:
         return None
 
-    def cohort(self, objects: Objects, labelling: Labelling, options: MeasureOptions, runtime: Runtime) -> Cohort:
+    def cohort(self, objects: Dataset, labelling: Labelling, options: MeasureOptions, runtime: Runtime) -> Cohort:
         if objects.columns and len(objects.columns) < len(objects.values):
             return _landmark_cohort(objects, labelling, runtime)
         return matrix_cohort(objects.values, *labelling, objects.ids, runtime)

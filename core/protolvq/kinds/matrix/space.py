@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from protolvq.dataset.arrays import Floats, Ints
-from protolvq.dataset.objects import Objects
+from protolvq.dataset.objects import Dataset
 from protolvq.dataset.rows import Wanted, in_wanted_order
 from protolvq.dataset.runtime import Runtime
 from protolvq.dataset.stored import Document
@@ -70,7 +70,7 @@ class MatrixSpace(Space):
     def columns_read(self, prototype_indices: Ints | None) -> Ints | None:
         return prototype_indices
 
-    def admit(self, objects: Objects, names: ModelNames) -> Admitted:
+    def admit(self, objects: Dataset, names: ModelNames) -> Admitted:
         if not names.pinned and (objects.columns is None or names.ids_generated):
             why = "columns without names" if objects.columns is None else "this model's generated prototype ids"
             raise InvalidInputError(

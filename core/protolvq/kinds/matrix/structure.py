@@ -4,7 +4,7 @@ import numpy as np
 
 from protolvq.dataset.arrays import Floats, Ints
 from protolvq.dataset.leaks import label_codes, rank_area
-from protolvq.dataset.objects import Objects
+from protolvq.dataset.objects import Dataset
 from protolvq.dataset.runtime import Runtime
 from protolvq.dataset.values import Names, check_dissimilarities, first_cell, name_of
 from protolvq.errors import InvalidInputError
@@ -140,7 +140,7 @@ def _classes_repel(block: Floats, codes: Ints) -> bool:
     return min(len(within), len(between)) >= 12 and rank_area(between, within) > 0.6 + 1 / len(block)
 
 
-def matrix_warnings(objects: Objects) -> list[str]:
+def matrix_warnings(objects: Dataset) -> list[str]:
     """Warn of a training matrix that may hold two measures, or similarities."""
     values = objects.values
     if values.shape[0] != values.shape[1] or not (block := sampled_block(values)).any():

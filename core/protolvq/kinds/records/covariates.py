@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from protolvq.dataset.cells import blank_codes, record_objects
 from protolvq.dataset.ids import check_names, positions
-from protolvq.dataset.objects import Objects
+from protolvq.dataset.objects import Dataset
 from protolvq.dataset.rows import Wanted
 from protolvq.errors import InvalidInputError, listing
 from protolvq.io.source import Source, naming
@@ -18,7 +18,7 @@ Given = Sequence[Mapping[str, object]] | Mapping[str, Mapping[str, object]]
 _KIND = "covariates"
 
 
-def _inline(given: Given, objects: Objects, names: list[str] | None) -> Objects:
+def _inline(given: Given, objects: Dataset, names: list[str] | None) -> Dataset:
     if isinstance(given, Mapping):
         keyed = list(given.values())
         rows = [keyed[i] for i in positions(objects.names, list(given), objects.kind, _KIND)]
@@ -33,7 +33,7 @@ def _inline(given: Given, objects: Objects, names: list[str] | None) -> Objects:
     return record_objects(_KIND, rows, objects.ids, None, Wanted(names, "the covariates") if names else None)
 
 
-def _from_file(part: str, source: Source, objects: Objects, names: list[str] | None) -> Objects:
+def _from_file(part: str, source: Source, objects: Dataset, names: list[str] | None) -> Dataset:
     with naming(part):
         table = read_records(_KIND, replace(source, files={_KIND: source.files[part]}, wanted=names), objects.ids or ())
     if table.ids is not None and objects.ids is not None:
@@ -51,7 +51,7 @@ def _from_file(part: str, source: Source, objects: Objects, names: list[str] | N
     return table
 
 
-def _screen(table: Objects, text: Mapping[str, list[str]], *, named: bool) -> None:
+def _screen(table: Dataset, text: Mapping[str, list[str]], *, named: bool) -> None:
     """Leave out what is no measurement. A copy of the label stays only if the sender asked for it by name."""
     keep_measurements(table)
     if not named:
@@ -66,7 +66,7 @@ def _screen(table: Objects, text: Mapping[str, list[str]], *, named: bool) -> No
 
 
 def attach_covariates(
-    objects: Objects,
+    objects: Dataset,
     source: Source,
     given: Given | None,
     columns: list[str] | None,

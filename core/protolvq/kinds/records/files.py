@@ -8,7 +8,7 @@ import numpy as np
 
 from protolvq.dataset.cells import BOUND, check_size, is_gap
 from protolvq.dataset.ids import check_names
-from protolvq.dataset.objects import Objects, as_text
+from protolvq.dataset.objects import Dataset, as_text
 from protolvq.dataset.reading import Notes, Reading
 from protolvq.errors import InvalidInputError, listing, quoted
 from protolvq.io.columns import LABEL_NAMES, id_place, locate, name_key, split_header
@@ -96,7 +96,7 @@ def _cells(grid: Grid, places: list[int], as_text_only: Collection[str]) -> np.n
     return values
 
 
-def read_records(kind: str, source: Source, known_ids: Collection[str] = ()) -> Objects:
+def read_records(kind: str, source: Source, known_ids: Collection[str] = ()) -> Dataset:
     """Read the file of the field `kind`. Every column without a role is a field, unless `source.wanted` picks some."""
     known_ids, notes = set(known_ids or labelled_ids(source)), Notes()
     grid = _grid(kind, source, known_ids, notes)
@@ -130,6 +130,6 @@ def read_records(kind: str, source: Source, known_ids: Collection[str] = ()) -> 
     unused = [header[i] or f"column {i + 1}" for i in spare if i not in fields]
     notes.leave_columns(unused, "not asked for" if wanted else "nameless, or REDCap's own")
     ids = grid.column(places["id"]) if "id" in places else None
-    objects = Objects(kind, _cells(grid, fields, source.options.categorical or ()), ids, names, text, reading=reading)
+    objects = Dataset(kind, _cells(grid, fields, source.options.categorical or ()), ids, names, text, reading=reading)
     notes.add_to(objects)
     return objects

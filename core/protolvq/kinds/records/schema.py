@@ -13,7 +13,7 @@ from protolvq.dataset import stored
 from protolvq.dataset.arrays import Bools, Floats
 from protolvq.dataset.cells import SPREADSHEET_ERROR, Cell, as_number, category_key, holds_numbers, is_gap
 from protolvq.dataset.ids import positions
-from protolvq.dataset.objects import Objects, numbered
+from protolvq.dataset.objects import Dataset, numbered
 from protolvq.dataset.stored import Document
 from protolvq.dataset.values import LARGEST_FEATURE, name_of
 from protolvq.errors import InvalidInputError, listing, quoted
@@ -45,7 +45,7 @@ class Schema:
     categories: list[list[Category] | None]
 
     @classmethod
-    def of(cls, objects: Objects, categorical: Collection[str] = ()) -> Self:
+    def of(cls, objects: Dataset, categorical: Collection[str] = ()) -> Self:
         """Tell the fields' types from training records. `categorical` names those whose numbers are codes."""
         names = objects.columns or numbered(objects.values.shape[1])
         if unknown := [name for name in categorical if name not in names]:
@@ -83,7 +83,7 @@ class Schema:
             return None
         return np.nan if is_gap(cell) else self._codes[field].get(category_key(cell), UNSEEN)
 
-    def _in_order(self, objects: Objects) -> np.ndarray:
+    def _in_order(self, objects: Dataset) -> np.ndarray:
         if objects.columns is not None:
             order = positions(self.names, objects.columns, "the model's fields", f"the columns of {objects.kind}")
             return objects.values[:, order]
@@ -94,7 +94,7 @@ class Schema:
             )
         return objects.values
 
-    def rows(self, objects: Objects) -> Floats:
+    def rows(self, objects: Dataset) -> Floats:
         """Give numbers, codes of categories, and NaN for gaps. Error cells and text among numbers are refused."""
         cells = self._in_order(objects)
         rows = np.empty(cells.shape)
@@ -118,7 +118,7 @@ class Schema:
             for name, known, value in zip(self.names, self.categories, row.tolist(), strict=True)
         }
 
-    def admit(self, objects: Objects, fields: Fields, relevances: Floats | None) -> Admitted:
+    def admit(self, objects: Dataset, fields: Fields, relevances: Floats | None) -> Admitted:
         """Code new records, and flag those that are unlike any in training. No message holds a value."""
         rows = self.rows(objects)
         gaps, doubts, warnings = np.isnan(rows), dict[int, str](), []

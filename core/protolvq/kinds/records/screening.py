@@ -9,7 +9,7 @@ import numpy as np
 from protolvq.dataset.cells import Cell, as_number, category_key, holds_numbers, is_gap
 from protolvq.dataset.ids import names_patients
 from protolvq.dataset.leaks import column_warnings, repeat_warnings
-from protolvq.dataset.objects import Objects, as_text, numbered
+from protolvq.dataset.objects import Dataset, as_text, numbered
 from protolvq.errors import InvalidInputError, listing, quoted
 from protolvq.io.headers import names_an_id_column
 
@@ -57,7 +57,7 @@ def _objection(name: str, column: Sequence[Cell]) -> str | None:
     return "free text or ids" if not is_numeric and _is_free_text(counts) else None
 
 
-def leave_out(objects: Objects, reasons: dict[str, str]) -> None:
+def leave_out(objects: Dataset, reasons: dict[str, str]) -> None:
     """Drop fields in place, and name each with its reason in a warning and in the reading."""
     if not reasons:
         return
@@ -76,7 +76,7 @@ def leave_out(objects: Objects, reasons: dict[str, str]) -> None:
     objects.warnings.append(f"These fields of {objects.kind} were left out: {shown}.")
 
 
-def keep_measurements(objects: Objects) -> None:
+def keep_measurements(objects: Dataset) -> None:
     """Leave out dates, free text, ids and constant fields, in place. No label is looked at."""
     found = {name: _objection(name, cells) for name, cells in zip(objects.columns or (), objects.values.T, strict=True)}
     # Fields without names are matched by position, so harmless ones keep their place.
@@ -96,7 +96,7 @@ def _gives_away(keys: list[str], labels: np.ndarray) -> bool:
     return bool(((smaller_side >= 5) & (exceptions <= 0.02 * smaller_side)).any())
 
 
-def label_copies(objects: Objects, labels: Sequence[str]) -> list[str]:
+def label_copies(objects: Dataset, labels: Sequence[str]) -> list[str]:
     """Name the fields that restate the label, or that are filled in for one class only, as a tumour's stage is."""
     codes, copies = np.unique(labels, return_inverse=True)[1], []
     for name, column in zip(objects.columns or (), objects.values.T, strict=True):
@@ -107,7 +107,7 @@ def label_copies(objects: Objects, labels: Sequence[str]) -> list[str]:
     return copies
 
 
-def field_warnings(objects: Objects, text: Mapping[str, list[str]]) -> list[str]:
+def field_warnings(objects: Dataset, text: Mapping[str, list[str]]) -> list[str]:
     """Warn of fields that give the label away, look like ids or dates, or hold a code for a missing value."""
     labels, grouped = text["label"], "group" in text
     copies = label_copies(objects, labels)

@@ -8,7 +8,7 @@ from pydantic import JsonValue
 
 from protolvq.dataset import stored
 from protolvq.dataset.arrays import Floats, Ints
-from protolvq.dataset.objects import Objects
+from protolvq.dataset.objects import Dataset
 from protolvq.dataset.options import MeasureOptions
 from protolvq.dataset.stored import Document
 from protolvq.dataset.values import name_of
@@ -22,7 +22,7 @@ from protolvq.measures.tabular.measure import Measure
 from protolvq.measures.tabular.space import TableSpace, read_prototypes
 
 
-def check_filled(rows: Floats, objects: Objects, names: list[str]) -> None:
+def check_filled(rows: Floats, objects: Dataset, names: list[str]) -> None:
     if (empty := np.isnan(rows).all(axis=1)).any():
         raise InvalidInputError(
             f"records: row {name_of(objects.ids, int(empty.argmax()))} is empty: it has no value in any of the "
@@ -42,7 +42,7 @@ class RecordSpace(TableSpace[Fields]):
     def options(self) -> MeasureOptions:
         return MeasureOptions(categorical=self.schema.categorical)
 
-    def admit(self, objects: Objects, names: ModelNames) -> Admitted:
+    def admit(self, objects: Dataset, names: ModelNames) -> Admitted:
         admitted = self.schema.admit(objects, self.method.encoding, self.method.relevances)
         check_filled(admitted.values, objects, self.names)
         return admitted

@@ -5,7 +5,7 @@ import re
 from itertools import chain, islice
 
 from protolvq.dataset.ids import check_names
-from protolvq.dataset.objects import Objects
+from protolvq.dataset.objects import Dataset
 from protolvq.dataset.reading import Notes, Reading
 from protolvq.errors import InvalidInputError, LimitExceededError, listing, quoted
 from protolvq.io.columns import LABEL_NAMES, id_place, locate, name_key, split_header
@@ -38,7 +38,7 @@ def _fasta_text(source: Source) -> str | None:
     return text if _FASTA.match(text) else None
 
 
-def _from_fasta(content: str, source: Source) -> Objects:
+def _from_fasta(content: str, source: Source) -> Dataset:
     from Bio.SeqIO.FastaIO import SimpleFastaParser
 
     lines = io.StringIO(content)
@@ -53,7 +53,7 @@ def _from_fasta(content: str, source: Source) -> Objects:
         if any(found := [tag.search(title) for title in titles]):
             text[role] = [match[1] if match else "" for match in found]
     values = checked_sequences((letters for _, letters in records), ids)
-    return Objects(_KIND, values, ids, None, text, reading=Reading(layout="FASTA"))
+    return Dataset(_KIND, values, ids, None, text, reading=Reading(layout="FASTA"))
 
 
 def _sequence_place(header: list[str], body: list[Row], free: list[int], source: Source) -> int | None:
@@ -93,7 +93,7 @@ def _split(head: list[Row], source: Source) -> tuple[list[str], list[Row]]:
     return ["sequence"], [row for row in head if not row.is_comment]
 
 
-def sequence_objects(source: Source) -> Objects:
+def sequence_objects(source: Source) -> Dataset:
     """Read the file of the field `sequences`."""
     if (content := _fasta_text(source)) is not None:
         return _from_fasta(content, source)
@@ -129,7 +129,7 @@ def _without_notes(places: list[int], body: list[Row]) -> list[int]:
     return [i for i in places if i not in wordy] if 4 * len(wordy) < len(places) else places
 
 
-def _from_table(header: list[str], body: list[Row], source: Source) -> Objects:
+def _from_table(header: list[str], body: list[Row], source: Source) -> Dataset:
     keys, places = [name_key(name) for name in header], locate(header, source.roles, required=False)
     places |= named_id_place(header, source)
     wanted = set(source.wanted or ())
@@ -157,4 +157,4 @@ def _from_table(header: list[str], body: list[Row], source: Source) -> Objects:
     names = {f"{role}_column": header[i] for role, i in places.items() if role in ("id", "label", "group")}
     left_out = [f"the column {quoted(header[i])}, which is not compared" for i in sorted(set(free) - set(used))]
     facts = {"layout": layout, "value_columns": [header[i] for i in used], "left_out": left_out}
-    return Objects(_KIND, values, ids, loci, text, reading=Reading.model_validate(names | facts))
+    return Dataset(_KIND, values, ids, loci, text, reading=Reading.model_validate(names | facts))

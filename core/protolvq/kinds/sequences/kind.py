@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from protolvq.dataset.ids import positions
-from protolvq.dataset.objects import Labelling, Objects, checked_names
+from protolvq.dataset.objects import Dataset, Labelling, checked_names
 from protolvq.dataset.options import MeasureOptions
 from protolvq.dataset.rows import Rows, Wanted
 from protolvq.dataset.runtime import Runtime
@@ -29,20 +29,20 @@ class SequenceKind(Kind):
 
     def from_rows(
         self, rows: Rows, ids: list[str] | None, columns: Sequence[object] | None, wanted: Wanted | None
-    ) -> Objects:
+    ) -> Dataset:
         return from_json(rows, ids, columns, wanted)
 
-    def from_file(self, source: Source) -> Objects:
+    def from_file(self, source: Source) -> Dataset:
         from protolvq.kinds.sequences.files import sequence_objects
 
         return sequence_objects(source)
 
-    def blank(self, objects: Objects, codes: Sequence[str]) -> None:
+    def blank(self, objects: Dataset, codes: Sequence[str]) -> None:
         if codes and are_profiles(objects.values):
             rows = ([None if allele in codes else allele for allele in profile] for profile in objects.values)
             objects.values = checked_profiles(rows, objects.ids, objects.columns)
 
-    def for_training(self, objects: Objects, feature_names: list[str] | None) -> None:
+    def for_training(self, objects: Dataset, feature_names: list[str] | None) -> None:
         if are_profiles(objects.values) and not objects.columns and feature_names is None:
             objects.columns = [f"locus {number + 1}" for number in range(len(objects.values[0]))]
         if feature_names is None or objects.reading.value_columns == feature_names:
@@ -54,13 +54,13 @@ class SequenceKind(Kind):
             objects.values = at_loci(objects, feature_names, "feature_names")[0]
         objects.columns = checked_names(feature_names, len(objects.values[0]), "feature_names", "loci")
 
-    def cautions(self, objects: Objects) -> list[str]:
+    def cautions(self, objects: Dataset) -> list[str]:
         values = objects.values
         if are_profiles(values) and Hamming.fit(values, "exact").missing and any("0" in each for each in values):
             return ["The allele 0 counts as a missing locus, as in typing schemes. If it is an allele, rename it."]
         return []
 
-    def cohort(self, objects: Objects, labelling: Labelling, options: MeasureOptions, runtime: Runtime) -> Cohort:
+    def cohort(self, objects: Dataset, labelling: Labelling, options: MeasureOptions, runtime: Runtime) -> Cohort:
         values, metric = objects.values, options.metric
         if are_profiles(values) and metric not in (None, Hamming.name):
             raise InvalidInputError(f"metric: {metric} compares strings, and these are profiles. Use hamming.")

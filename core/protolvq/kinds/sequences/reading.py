@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from protolvq.dataset.ids import near_match_hint
-from protolvq.dataset.objects import Objects, checked_names
+from protolvq.dataset.objects import Dataset, checked_names
 from protolvq.dataset.rows import Rows, Wanted
 from protolvq.dataset.values import name_of
 from protolvq.errors import InvalidInputError, LimitExceededError, listing
@@ -17,7 +17,7 @@ from protolvq.measures.base import object_array
 _KIND = "sequences"
 
 
-def from_json(rows: Rows, ids: list[str] | None, columns: Sequence[object] | None, wanted: Wanted | None) -> Objects:
+def from_json(rows: Rows, ids: list[str] | None, columns: Sequence[object] | None, wanted: Wanted | None) -> Dataset:
     """Read strings, lists of alleles, or objects keyed by locus."""
     if not rows:
         raise InvalidInputError("sequences: there are none. Send a string for each object.")
@@ -31,17 +31,17 @@ def from_json(rows: Rows, ids: list[str] | None, columns: Sequence[object] | Non
             rows = [[row.get(name) for name in columns] if isinstance(row, dict) else row for row in rows]
     if len(profiles := [row for row in rows if isinstance(row, list)]) == len(rows):
         loci = checked_names(columns, len(profiles[0]), "columns", "loci")
-        return Objects(_KIND, checked_profiles(profiles, ids, loci), ids, loci)
+        return Dataset(_KIND, checked_profiles(profiles, ids, loci), ids, loci)
     for position, row in enumerate(rows):
         if not isinstance(row, str | None):
             raise InvalidInputError(
                 f"sequence {name_of(ids, position)} is not a string. Send all objects as strings, or all as lists "
                 "of alleles."
             )
-    return Objects(_KIND, checked_sequences((str(row or "") for row in rows), ids), ids, None)
+    return Dataset(_KIND, checked_sequences((str(row or "") for row in rows), ids), ids, None)
 
 
-def check_editable(objects: Objects) -> None:
+def check_editable(objects: Dataset) -> None:
     """Refuse sequences whose edit distance would take too long."""
     for row, text in enumerate(objects.values):
         if len(text) > MOST_EDITED_LETTERS:
@@ -51,7 +51,7 @@ def check_editable(objects: Objects) -> None:
             )
 
 
-def check_aligned(objects: Objects, measure: Hamming, like: np.ndarray) -> None:
+def check_aligned(objects: Dataset, measure: Hamming, like: np.ndarray) -> None:
     """Refuse objects whose loci are not those of `like`, or are all missing."""
     lengths = [
         len(spelled(each, measure.spelling) if isinstance(each, str) else each) for each in (*objects.values, *like)
@@ -70,7 +70,7 @@ def check_aligned(objects: Objects, measure: Hamming, like: np.ndarray) -> None:
             )
 
 
-def at_loci(objects: Objects, loci: list[str], whose: str) -> tuple[np.ndarray, int]:
+def at_loci(objects: Dataset, loci: list[str], whose: str) -> tuple[np.ndarray, int]:
     """Give named profiles at these loci, and the number of loci that they lack."""
     places = {name: place for place, name in enumerate(objects.columns or ())}
     order = [places.get(name) for name in loci]

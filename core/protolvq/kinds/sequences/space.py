@@ -9,7 +9,7 @@ from pydantic import JsonValue
 
 from protolvq.dataset import stored
 from protolvq.dataset.arrays import Floats, Ints
-from protolvq.dataset.objects import Objects
+from protolvq.dataset.objects import Dataset
 from protolvq.dataset.options import MeasureOptions
 from protolvq.dataset.runtime import Runtime
 from protolvq.dataset.stored import Document
@@ -74,7 +74,7 @@ class SequenceSpace(Space):
     def options(self) -> MeasureOptions:
         return MeasureOptions(Hamming.name if are_profiles(self.prototypes) else None)
 
-    def admit(self, objects: Objects, names: ModelNames) -> Admitted:
+    def admit(self, objects: Dataset, names: ModelNames) -> Admitted:
         if are_profiles(objects.values) != are_profiles(self.prototypes):
             form = "allele profiles, as lists or a table" if are_profiles(self.prototypes) else "strings of letters"
             raise InvalidInputError(f"sequences: {name_of(objects.ids, 0)} has another form. {names.ref} takes {form}.")
@@ -162,7 +162,7 @@ class SequenceSpace(Space):
             prototypes = checked_sequences(stored.typed(source, "prototypes", list[str]), None)
         stored.require(len(prototypes) == n_prototypes, "prototypes")
         if isinstance(measure, Hamming):
-            check_aligned(Objects(cls.kind, prototypes, None, None), measure, prototypes)
+            check_aligned(Dataset(cls.kind, prototypes, None, None), measure, prototypes)
         ranges = Ranges.read(source["ranges"], len(_traits(measure, alphabet)))
         novelty = Ranges.read(source["novelty"], 1) if stored.has(source, "novelty") else None
         return cls(measure, prototypes, alphabet, ranges, novelty)

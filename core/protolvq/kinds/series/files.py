@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from protolvq.dataset.arrays import Floats
-from protolvq.dataset.objects import Objects, as_text
+from protolvq.dataset.objects import Dataset, as_text
 from protolvq.dataset.reading import Notes, Reading
 from protolvq.errors import InvalidInputError, quoted
 from protolvq.io.columns import LABEL_NAMES, name_key
@@ -24,7 +24,7 @@ from protolvq.kinds.series.traces import MOST_CHANNELS, MOST_VALUES, Headerless,
 _KIND = "series"
 
 
-def _from_array(array: np.ndarray, source: Source) -> Objects:
+def _from_array(array: np.ndarray, source: Source) -> Dataset:
     if array.ndim not in (1, 2, 3) or not array.size or array.dtype.kind not in "fiu":
         raise InvalidInputError(
             f"the .npy array is {array.dtype} of shape {array.shape}. "
@@ -34,10 +34,10 @@ def _from_array(array: np.ndarray, source: Source) -> Objects:
     source.limits.check_shape(len(array), 1)
     check_size(array.shape[1], array.shape[2], quoted(0))
     values = checked_series(array.astype(np.float64), None)
-    return Objects(_KIND, values, None, None, reading=Reading(layout="an array of objects x channels x points"))
+    return Dataset(_KIND, values, None, None, reading=Reading(layout="an array of objects x channels x points"))
 
 
-def _from_ts(path: Path, source: Source) -> Objects:
+def _from_ts(path: Path, source: Source) -> Dataset:
     """The format of the UEA archive: channels and then the label, with colons between them."""
     lines = [(number, line.strip()) for number, line in enumerate(read_text(path, source.limits).splitlines(), start=1)]
     tags = {" ".join(line.casefold().split()[:2]) for _, line in lines if line.startswith("@")}
@@ -53,7 +53,7 @@ def _from_ts(path: Path, source: Source) -> Objects:
         if len(set(map(len, own))) != 1:
             raise InvalidInputError(f"line {number}: the channels differ in length. Pad the shorter with ?.")
         traces.append(np.array(own))
-    return Objects(_KIND, checked_series(traces, None), None, None, text, reading=Reading(layout="a .ts file"))
+    return Dataset(_KIND, checked_series(traces, None), None, None, text, reading=Reading(layout="a .ts file"))
 
 
 def _counts_evenly(cells: list[str]) -> bool:
@@ -106,10 +106,10 @@ def _starts_with_labels(rows: list[Floats], source: Source) -> bool:
     return bool((rest[np.isfinite(rest)] % 1).any()) or 2 * distinct <= len(second)
 
 
-def _headerless(rows: list[Row], separator: str | None, source: Source) -> Objects:
+def _headerless(rows: list[Row], separator: str | None, source: Source) -> Dataset:
     if all(len(row.cells) == 1 for row in rows):
         points = np.concatenate(numeric_rows(((row.line, row.cells) for row in rows), separator, source))
-        return Objects(_KIND, checked_series([points[None]], None), None, None, reading=Reading(layout="one column"))
+        return Dataset(_KIND, checked_series([points[None]], None), None, None, reading=Reading(layout="one column"))
     firsts, ids, text, skipped = [row.name for row in rows], None, {}, 0
     is_distinct, known = len(set(firsts)) == len(rows), labelled_ids(source)
     if is_distinct and (all(map(is_text, firsts)) or set(firsts).issubset(known)):
@@ -122,7 +122,7 @@ def _headerless(rows: list[Row], separator: str | None, source: Source) -> Objec
     whole = [line[None] for line in lines]
     if text or not all(map(len, lines)):
         reading.label_column = f"column {skipped}"
-        return Objects(_KIND, checked_series(whole, names), ids, None, text, reading=reading)
+        return Dataset(_KIND, checked_series(whole, names), ids, None, text, reading=reading)
     rest, warnings = [line[:, 1:] for line in whole], []
     if is_labelled := _starts_with_labels(lines, source):
         text = {"label": [as_text(float(line[0])) for line in lines]}
@@ -142,7 +142,7 @@ def _within_limits(rows: Iterable[Row], source: Source, *, are_objects: bool) ->
             yield row
 
 
-def _from_sheet(path: Path, source: Source, notes: Notes) -> Objects:
+def _from_sheet(path: Path, source: Source, notes: Notes) -> Dataset:
     rows, separator = read_sheet(path, source.limits, notes=notes)
     head, rest = peek(without_summaries(rows, notes, labelled_ids(source)))
     if any(row.name.casefold().startswith(("@problemname", "@data")) for row in head):
@@ -155,7 +155,7 @@ def _from_sheet(path: Path, source: Source, notes: Notes) -> Objects:
     return _headerless(body, separator, source) if header is None else table_objects(header, body, separator, source)
 
 
-def series_objects(source: Source) -> Objects:
+def series_objects(source: Source) -> Dataset:
     """Read the file of the field `series`."""
     path, notes = source.files[_KIND], Notes()
     objects = _from_sheet(path, source, notes) if (array := read_npy(path)) is None else _from_array(array, source)

@@ -8,7 +8,7 @@ import numpy as np
 
 from protolvq.dataset.arrays import Floats
 from protolvq.dataset.ids import positions
-from protolvq.dataset.objects import Labelling, Objects, checked_names
+from protolvq.dataset.objects import Dataset, Labelling, checked_names
 from protolvq.dataset.options import MeasureOptions
 from protolvq.dataset.rows import Rows, Wanted
 from protolvq.dataset.runtime import Runtime
@@ -41,7 +41,7 @@ class SeriesKind(Kind):
 
     def from_rows(
         self, rows: Rows, ids: list[str] | None, columns: Sequence[object] | None, wanted: Wanted | None
-    ) -> Objects:
+    ) -> Dataset:
         arrays = [_array(row, name_of(ids, position)) for position, row in enumerate(rows)]
         if columns is not None and len(columns) > 1 and all(each.shape == (1, len(columns)) for each in arrays):
             # A data frame, whose columns are points.
@@ -53,32 +53,32 @@ class SeriesKind(Kind):
             ]
             warnings = [f"Left out the columns {listing(unused)}, which are no points of a series."] if unused else []
             places = np.array(runs)
-            return Objects(
+            return Dataset(
                 self.name, checked_series((each[0, places] for each in arrays), ids), ids, names, {}, warnings
             )
         values = checked_series(arrays, ids)
-        return Objects(self.name, values, ids, checked_names(columns, len(values[0]), "columns", "channels"))
+        return Dataset(self.name, values, ids, checked_names(columns, len(values[0]), "columns", "channels"))
 
-    def from_file(self, source: Source) -> Objects:
+    def from_file(self, source: Source) -> Dataset:
         from protolvq.kinds.series.files import series_objects
 
         return series_objects(source)
 
-    def blank(self, objects: Objects, codes: Sequence[str]) -> None:
+    def blank(self, objects: Dataset, codes: Sequence[str]) -> None:
         if codes:
             objects.values = checked_series((blanked(series, codes) for series in objects.values), objects.ids)
 
-    def for_training(self, objects: Objects, feature_names: list[str] | None) -> None:
+    def for_training(self, objects: Dataset, feature_names: list[str] | None) -> None:
         if feature_names and objects.columns:
             order = positions(feature_names, objects.columns, "feature_names", "the channels of series")
             objects.values = object_array(series[order] for series in objects.values)
         given = checked_names(feature_names, len(objects.values[0]), "feature_names", "channels")
         objects.columns = given or objects.columns
 
-    def cautions(self, objects: Objects) -> list[str]:
+    def cautions(self, objects: Dataset) -> list[str]:
         return gap_warnings(objects.values)
 
-    def cohort(self, objects: Objects, labelling: Labelling, options: MeasureOptions, runtime: Runtime) -> Cohort:
+    def cohort(self, objects: Dataset, labelling: Labelling, options: MeasureOptions, runtime: Runtime) -> Cohort:
         if options.metric == Warping.name:
             check_warpable(objects)
         rows = np.arange(len(objects.values))

@@ -9,7 +9,7 @@ import numpy as np
 from protolvq.dataset import stored
 from protolvq.dataset.arrays import Floats, Ints
 from protolvq.dataset.ids import positions
-from protolvq.dataset.objects import Objects
+from protolvq.dataset.objects import Dataset
 from protolvq.dataset.runtime import Runtime
 from protolvq.dataset.stored import Document
 from protolvq.dataset.values import LARGEST_FEATURE, name_of
@@ -46,7 +46,7 @@ def gap_warnings(values: np.ndarray) -> list[str]:
     return [f"{count} of the series have gaps, which were bridged by straight lines."] if count else []
 
 
-def check_warpable(objects: Objects) -> None:
+def check_warpable(objects: Dataset) -> None:
     for row, series in enumerate(objects.values):
         if series.shape[1] > MOST_WARPED_POINTS:
             raise LimitExceededError(
@@ -88,7 +88,7 @@ class SeriesSpace(Space):
         """Whether rows are all exactly as long as all prototypes, which settles what their first number is."""
         return len({series.shape[1] for series in (*rows, *self.prototypes)}) == 1
 
-    def admit(self, objects: Objects, names: ModelNames) -> Admitted:
+    def admit(self, objects: Dataset, names: ModelNames) -> Admitted:
         values, channels = objects.values, _channel_names(names.features, len(self.spread))
         if isinstance(objects, Headerless) and self._has_usual_length(objects.otherwise):
             values = checked_series(objects.otherwise, objects.ids)

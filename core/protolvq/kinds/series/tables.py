@@ -8,7 +8,7 @@ from datetime import datetime
 import numpy as np
 
 from protolvq.dataset.arrays import Floats
-from protolvq.dataset.objects import Objects
+from protolvq.dataset.objects import Dataset
 from protolvq.dataset.reading import Reading
 from protolvq.errors import InvalidInputError, listing, quoted
 from protolvq.io.columns import id_place, locate, name_key
@@ -93,7 +93,7 @@ class _Table:
 
     def objects(
         self, traces: Iterable[Floats], rows: dict[str, list[int]] | None, channels: list[str] | None, used: list[int]
-    ) -> Objects:
+    ) -> Dataset:
         """`rows` holds each object's rows, where it has several."""
         text = {role: self.text(role) for role in self.roles}
         ids = None if "id" not in self.places else self.text("id") if rows is None else list(rows)
@@ -111,7 +111,7 @@ class _Table:
         warnings = [f"Left out the columns {listing(unused)}, which are no points of a series."] if unused else []
         values = checked_series(traces, ids)
         self.source.limits.check_shape(len(values), 1)
-        return Objects(_KIND, values, ids, channels, text, warnings if self.source.training else [], reading)
+        return Dataset(_KIND, values, ids, channels, text, warnings if self.source.training else [], reading)
 
     def by_channel(self, name: str, rows: list[int], cells: list[str], channels: list[str]) -> list[list[int]]:
         """An object's rows for each channel."""
@@ -123,7 +123,7 @@ class _Table:
         return found
 
 
-def _wide(table: _Table) -> Objects:
+def _wide(table: _Table) -> Dataset:
     header, body = table.header, table.body
     if any(len(row.cells) > len(header) for row in body):
         # The header names only the first columns, and each row goes on as far as its series does.
@@ -161,7 +161,7 @@ def _times(table: _Table) -> tuple[Floats, bool]:
     return np.arange(len(table.body), dtype=np.float64), False
 
 
-def _long(table: _Table) -> Objects:
+def _long(table: _Table) -> Dataset:
     header, sample, rows = table.header, table.body[:_SAMPLED_ROWS], table.rows_by_id()
     used = [i for i in table.free if not all(i < len(row.cells) and is_text(row.cells[i]) for row in sample)]
     if not used or ("channel" in table.places and len(used) > 1):
@@ -184,7 +184,7 @@ def _long(table: _Table) -> Objects:
         traces.append(values[own].T if cells is None else values[places, 0])
     if "id" not in table.places and 2 * len(set(channels).intersection(table.known_ids)) > len(channels):
         values = checked_series(traces[0][:, None], channels)
-        return Objects(_KIND, values, channels, None, reading=Reading(layout="a column per series"))
+        return Dataset(_KIND, values, channels, None, reading=Reading(layout="a column per series"))
     objects = table.objects(traces, rows, channels if len(channels) > 1 else None, used)
     objects.reading.layout = "a row per point"
     if uneven:
@@ -192,7 +192,7 @@ def _long(table: _Table) -> Objects:
     return objects
 
 
-def table_objects(header: list[str], body: list[Row], separator: str | None, source: Source) -> Objects:
+def table_objects(header: list[str], body: list[Row], separator: str | None, source: Source) -> Dataset:
     """Read the rows under a header."""
     if not body:
         raise InvalidInputError("there is a header, but no series. Give a row of numbers for each.")

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from protolvq.dataset.arrays import Floats
-from protolvq.dataset.objects import Objects
+from protolvq.dataset.objects import Dataset
 from protolvq.dataset.values import LARGEST_FEATURE, Names, name_of
 from protolvq.errors import InvalidInputError, LimitExceededError, listing
 
@@ -102,7 +102,7 @@ def wide_columns(names: Sequence[str]) -> tuple[list[str] | None, list[list[int]
 
 
 @dataclass
-class Headerless(Objects):
+class Headerless(Dataset):
     """Rows whose first number may be a label or a point. `otherwise` holds them as the reader did not take them."""
 
     otherwise: list[Floats] = field(default_factory=list)

@@ -7,7 +7,7 @@ from itertools import chain
 from os import PathLike
 from pathlib import Path
 
-from protolvq.dataset.objects import Objects, numbered
+from protolvq.dataset.objects import Dataset, numbered
 from protolvq.dataset.reading import Notes, Reading
 from protolvq.errors import InvalidInputError
 from protolvq.io.columns import LABEL_NAMES, Columns, is_numbered, names_columns, split_header
@@ -124,7 +124,7 @@ def read_vectors(
     return replace(table, warnings=notes.warnings)
 
 
-def vector_objects(kind: str, source: Source) -> Objects:
+def vector_objects(kind: str, source: Source) -> Dataset:
     """Read the file of the field `kind` as a table of numbers."""
     path, named = source.files[kind], source.id_column
     # Where the labels file has the named column, the data may call its own ids otherwise.
@@ -150,4 +150,4 @@ def vector_objects(kind: str, source: Source) -> Objects:
             "No column of ids was found, so the rows are numbered from 0. If one of the unused columns holds the ids, "
             "name it in id_column (--id-column)."
         )
-    return Objects(kind, table.values, ids, table.feature_names, table.text, warnings, table.reading)
+    return Dataset(kind, table.values, ids, table.feature_names, table.text, warnings, table.reading)

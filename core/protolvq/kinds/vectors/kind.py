@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from protolvq.dataset.leaks import feature_warnings
-from protolvq.dataset.objects import Labelling, Objects
+from protolvq.dataset.objects import Dataset, Labelling
 from protolvq.dataset.options import MeasureOptions
 from protolvq.dataset.rows import Rows, Wanted, name_features, numeric_objects
 from protolvq.dataset.runtime import Runtime
@@ -25,10 +25,10 @@ class VectorKind(Kind):
 
     def from_rows(
         self, rows: Rows, ids: list[str] | None, columns: Sequence[object] | None, wanted: Wanted | None
-    ) -> Objects:
+    ) -> Dataset:
         return numeric_objects(self.name, rows, ids, columns, wanted)
 
-    def from_file(self, source: Source) -> Objects:
+    def from_file(self, source: Source) -> Dataset:
         from protolvq.kinds.vectors.files import vector_objects
 
         return vector_objects(self.name, source)
@@ -38,13 +38,13 @@ class VectorKind(Kind):
         standardize = METRICS[metric].standardized if options.standardize is None else options.standardize
         return replace(options, metric=metric, standardize=standardize)
 
-    def for_training(self, objects: Objects, feature_names: list[str] | None) -> None:
+    def for_training(self, objects: Dataset, feature_names: list[str] | None) -> None:
         name_features(objects, feature_names)
 
-    def cautions(self, objects: Objects) -> list[str]:
+    def cautions(self, objects: Dataset) -> list[str]:
         return feature_warnings(objects)
 
-    def cohort(self, objects: Objects, labelling: Labelling, options: MeasureOptions, runtime: Runtime) -> Cohort:
+    def cohort(self, objects: Dataset, labelling: Labelling, options: MeasureOptions, runtime: Runtime) -> Cohort:
         return vector_cohort(
             objects.values,
             *labelling,

@@ -10,7 +10,7 @@ from pydantic import JsonValue
 
 from protolvq.dataset import stored
 from protolvq.dataset.arrays import Floats, Ints
-from protolvq.dataset.objects import Objects
+from protolvq.dataset.objects import Dataset
 from protolvq.dataset.rows import in_wanted_order
 from protolvq.dataset.stored import Document
 from protolvq.dataset.values import Names, check_vectors, name_of
@@ -46,7 +46,7 @@ class VectorSpace(Space):
     def _scaled_prototypes(self) -> Floats:
         return self.scaling.apply(self.prototypes)
 
-    def admit(self, objects: Objects, names: ModelNames) -> Admitted:
+    def admit(self, objects: Dataset, names: ModelNames) -> Admitted:
         wanted, imputes = self.wanted(names), self.scaling.fill is not None
         values = in_wanted_order(objects, wanted) if wanted else np.ascontiguousarray(objects.values, np.float64)
         check_vectors(values, objects.ids, names.features, allow_missing=imputes)
