@@ -10,10 +10,9 @@ from operator import sub
 import numpy as np
 from protolvq import AutoLVQ
 from protolvq.dataset.runtime import Runtime, threads
-from protolvq_service.intake.training import prepare_order
-from protolvq_service.jobs.building import build
+from protolvq.workflows.intake import prepare_order
+from protolvq.workflows.training import build
 from protolvq_service.schemas.requests import TrainRequest
-from protolvq_service.settings import Settings
 from scipy.spatial.distance import cdist
 from sklearn.metrics import roc_auc_score
 
@@ -58,7 +57,7 @@ def many_series(metric):
     request = TrainRequest(series=series.tolist(), labels=labels.ravel().tolist(), metric=metric)
     start = time.process_time()
     with threads(2) as pool:
-        bundle = build(*prepare_order(request, {}, Settings()), Runtime(0, pool))
+        bundle = build(*prepare_order(request, {}), Runtime(0, pool))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
     return [
         bundle.model.space.metric.name,

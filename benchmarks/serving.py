@@ -12,10 +12,9 @@ from pathlib import Path
 import httpx
 import numpy as np
 from protolvq.dataset.runtime import Runtime
-from protolvq_service.intake.training import prepare_order
-from protolvq_service.jobs.building import build
+from protolvq.workflows.intake import prepare_order
+from protolvq.workflows.training import build
 from protolvq_service.schemas.requests import TrainRequest
-from protolvq_service.settings import Settings
 from sklearn.datasets import load_breast_cancer
 
 from benchmarks.common import gaussian_matrix, table
@@ -160,7 +159,7 @@ def abandonment_rows(api):
 
 def job_overhead(api):
     body = matrix_body(100)
-    order = prepare_order(TrainRequest(**body), {}, Settings())
+    order = prepare_order(TrainRequest(**body), {})
 
     def wall(work):
         started = time.perf_counter()

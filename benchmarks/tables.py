@@ -8,10 +8,9 @@ import time
 import numpy as np
 import pandas as pd
 from protolvq.dataset.runtime import Runtime
-from protolvq_service.intake.training import prepare_order
-from protolvq_service.jobs.building import build
+from protolvq.workflows.intake import prepare_order
+from protolvq.workflows.training import build
 from protolvq_service.schemas.requests import TrainRequest
-from protolvq_service.settings import Settings
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
@@ -28,7 +27,7 @@ SEEDS = (2015, 2016)
 def job(files, **options):
     """The order, the trained bundle and the CPU seconds of a job."""
     start = time.process_time()
-    order, values = prepare_order(TrainRequest(**options), files, Settings())
+    order, values = prepare_order(TrainRequest(**options), files)
     return order, build(order, values, Runtime()), time.process_time() - start
 
 

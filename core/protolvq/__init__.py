@@ -3,34 +3,19 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from protolvq._released import keep_importable
-
 if TYPE_CHECKING:
+    from protolvq.api import LoadedModel as LoadedModel
+    from protolvq.api import compare as compare
+    from protolvq.api import load as load
+    from protolvq.api import train as train
     from protolvq.errors import DamagedModelError as DamagedModelError
     from protolvq.errors import InvalidInputError as InvalidInputError
     from protolvq.errors import ProtoLVQError as ProtoLVQError
     from protolvq.estimators import *  # noqa: F403
-    from protolvq.model.offline import LoadedModel as LoadedModel
-    from protolvq.model.offline import load as load
 
 __version__ = "0.1.0"
 _HOMES = dict.fromkeys(("DamagedModelError", "InvalidInputError", "ProtoLVQError"), "protolvq.errors")
-_HOMES |= dict.fromkeys(("LoadedModel", "load"), "protolvq.model.offline")
-
-keep_importable(
-    __name__,
-    {
-        **{name: [f"data.{name}"] for name in ("arrays", "checks", "folds", "ids", "labels", "runtime")},
-        **{name: [f"model.{name}"] for name in ("bundle", "document", "explanation", "single")},
-        **{f"evaluation.{name}": [f"model.{name}"] for name in ("evidence", "operating_point")},
-        **{name: [f"algorithms.{name}"] for name in ("budget", "fuzzy", "median")},
-        "calibration": ["algorithms.calibration", "algorithms.candidates"],
-        "cohort": ["spaces.cohort", "spaces.matrix", "spaces.vectors"],
-        "params": ["algorithms.table"],
-        "selection": ["training.selection", "algorithms.candidates"],
-        "space": ["spaces.vectors"],
-    },
-)
+_HOMES |= dict.fromkeys(("LoadedModel", "compare", "load", "train"), "protolvq.api")
 
 
 def __getattr__(name: str) -> object:

@@ -3,10 +3,10 @@
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated
 
-from protolvq.errors import LimitExceededError
 from protolvq.io.source import FileLimits
 from pydantic import AfterValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt
 from pydantic_settings import BaseSettings, SettingsConfigDict
@@ -89,15 +89,20 @@ class Settings(BaseSettings):
         except OSError as error:
             raise ConfigurationError(f"The data folder {self.data_dir} cannot be made: {error.strerror}.") from None
 
-    def check_limit(self, name: str, count: int, noun: str) -> None:
-        if count > (limit := getattr(self, name)):
-            raise LimitExceededError(
-                f"There are {count} {noun}, above the limit of {limit}. Send fewer, or raise {_PREFIX}{name.upper()}."
-            )
+    def _limits(self, of_rows: str) -> FileLimits:
+        names = {"rows": of_rows, "columns": "max_features", "classes": "max_classes"}
+        remedies = {limit: f", or raise {_PREFIX}{name.upper()}" for limit, name in names.items()}
+        return FileLimits(self.max_upload_bytes, getattr(self, of_rows), self.max_features, self.max_classes, remedies)
 
-    def file_limits(self, most_rows: int) -> FileLimits:
-        """Give the limits on an uploaded file."""
-        return FileLimits(self.max_upload_bytes, most_rows, self.max_features)
+    @cached_property
+    def training_limits(self) -> FileLimits:
+        """The limits on a request to train."""
+        return self._limits("max_objects")
+
+    @cached_property
+    def batch_limits(self) -> FileLimits:
+        """The limits on a request about new objects."""
+        return self._limits("max_batch_rows")
 
     def as_environment(self) -> dict[str, str]:
         """For the processes that this one starts."""

@@ -4,10 +4,9 @@ import numpy as np
 import protolvq
 from protolvq.dataset.runtime import Runtime
 from protolvq.model.document import to_export
-from protolvq_service.intake.training import prepare_order
-from protolvq_service.jobs.building import build
+from protolvq.workflows.intake import prepare_order
+from protolvq.workflows.training import build
 from protolvq_service.schemas.requests import TrainRequest
-from protolvq_service.settings import Settings
 
 
 def bumps(size=40, channels=1, seed=0, lengths=(50, 70)):
@@ -45,7 +44,7 @@ def profiles(size=40, seed=0, loci=30):
 def trained(files=None, runtime=None, **fields):
     """The bundle that /train would store."""
     request = TrainRequest.model_validate({"validation": {"folds": 0}} | fields)
-    return build(*prepare_order(request, files or {}, Settings()), runtime or Runtime())
+    return build(*prepare_order(request, files or {}), runtime or Runtime())
 
 
 def loaded(**fields):

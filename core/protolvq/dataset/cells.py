@@ -4,13 +4,14 @@ import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from typing import cast
 
 import numpy as np
 
 from protolvq.dataset.ids import check_names
+from protolvq.dataset.missing import MissingCodes
 from protolvq.dataset.objects import Dataset, as_text, checked_names
 from protolvq.dataset.rows import Rows, Wanted
 from protolvq.dataset.values import LARGEST_FEATURE, name_of
@@ -70,12 +71,10 @@ def holds_numbers(column: Iterable[Cell]) -> bool:
     return max(units.values(), default=0) > max(_MOST_DOSES, len(distinct) / 2)
 
 
-def blank_codes(values: np.ndarray, codes: Collection[str]) -> None:
+def blank_codes(values: np.ndarray, codes: MissingCodes) -> None:
     """Turn the cells that hold a declared code for a missing value into gaps, in place."""
-    keys = {category_key(code) for code in codes}
-    for column in values.T if keys else ():
-        coded = {cell for cell in set(column) if category_key(cell) in keys}
-        column[[cell in coded for cell in column]] = None
+    for column in values.T if codes else ():
+        column[:] = codes.blanked(column.tolist(), None)
 
 
 def check_size(n_rows: int, n_fields: int, kind: str) -> None:

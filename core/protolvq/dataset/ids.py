@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from protolvq.errors import InvalidInputError, listing, quoted
 
@@ -13,6 +13,8 @@ _PATIENT_COLUMN = re.compile(rf"({_PATIENT})({_NUMBER}|name)?|u?subjid|pid|mrn|(
 _OBJECT_COLUMN = re.compile(
     rf"(sample|specimen|record|case|study|lab|accession|serial|row)({_NUMBER})|accession|barcode"
 )
+_NAME_COLUMN = re.compile(rf"({_PATIENT}|full|first|last|given|sur|vor|nach|maiden)?(name|nom|nombre)s?|{_PATIENT}")
+_PERSON = re.compile(r"[^\W\d_]([^\W\d_]|[ ,.'\u2019-]){2,}")
 _ENDS_IN_ID = re.compile(r"(?i:(.+[ _.-])?id)|.+[a-z]I[Dd]")
 
 
@@ -20,9 +22,22 @@ def _letters(name: str) -> str:
     return re.sub(r"[\W_]", "", name.casefold())
 
 
-def names_patients(column: str) -> bool:
-    """Tell whether a column's name is one that patients' ids go by."""
-    return _PATIENT_COLUMN.fullmatch(_letters(column)) is not None
+def names_patients(column: str, *, or_records: bool = False) -> bool:
+    """Tell whether a column's name is one that patients' ids go by. REDCap calls them records."""
+    return _PATIENT_COLUMN.fullmatch(_letters(column)) is not None or (or_records and _letters(column) == "recordid")
+
+
+def holds_peoples_names(column: str, cells: Collection[object]) -> bool:
+    """Tell a column of people's names, by its heading and by how its cells are written."""
+    filled = [cell.strip() for cell in cells if isinstance(cell, str) and cell.strip()]
+    is_headed = _NAME_COLUMN.fullmatch(_letters(column)) is not None
+
+    def is_name(cell: str) -> bool:
+        words = re.split(r",? +|,", cell)
+        is_written_so = is_headed or (len(words) > 1 and words[0].istitle() and words[-1].istitle())
+        return is_written_so and len(words) < 6 and _PERSON.fullmatch(cell) is not None
+
+    return 2 * sum(map(is_name, filled)) > len(cells) and (is_headed or len(set(filled)) > max(9, len(filled) / 10))
 
 
 def suggests_ids(column: str) -> bool:
@@ -74,3 +89,15 @@ def positions(wanted: Sequence[str], offered: Sequence[str], wanted_in: str, off
         known = set(wanted)
         check_names([name for name in offered if name in known], offered_in)
     return [position_of[name] for name in wanted]
+
+
+def counts_rows(cells: list[str]) -> bool:
+    """Tell cells that only number the rows, from 0 or from 1."""
+    return any(cells == [str(first + i) for i in range(len(cells))] for first in (0, 1))
+
+
+NAME_PATTERN = "[A-Za-z0-9][A-Za-z0-9._-]{0,63}"
+"""Of a model's name."""
+NAME_RULE = (
+    "use up to 64 letters, digits, dots, hyphens and underscores, without spaces, and begin with a letter or digit."
+)

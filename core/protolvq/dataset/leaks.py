@@ -1,17 +1,16 @@
-"""Signs that training data would flatter or mislead a model. The warnings name columns, never objects."""
+"""Columns of training data that would flatter a model: ids, dates and copies of the label."""
 
 import re
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import pairwise
 from math import lgamma, log
 
 import numpy as np
 
 from protolvq.dataset.arrays import Bools, Floats, Ints
-from protolvq.dataset.ids import names_patients, suggests_ids
-from protolvq.dataset.objects import Dataset, numbered
-from protolvq.errors import listing
+from protolvq.dataset.ids import suggests_ids
+from protolvq.dataset.objects import Dataset
+from protolvq.errors import InvalidInputError, listing, quoted
 
 _FEWEST_OBJECTS = 10
 _SAMPLED_PER_CLASS = 300
@@ -20,8 +19,9 @@ _FALSE_ALARMS = 0.01
 _GIVEAWAY_AUROC = 0.98
 # In a wide table, only columns at either end or with a telling name are taken for anything but measurements.
 _OUTER_COLUMNS = 25
-_CODES = (-9, -99, -999, -9999, -99999, -888, -777, -88, -77, 99, 999, 9999, 99999, 888, 777, 999.9, -999.9, -99.9)
 _DATE_NAME = re.compile(r"(?<![a-z])(?i:date|datum|dob|timestamp|datetime)(?![a-z])|[a-z]Date")
+_LABEL_NAME = re.compile(r"(?i)label|diagnos|(?<![a-z])(dx|class|outcome|target|status|case|y)(?![a-z])")
+_MOST_EXCEPTIONS = 0.02
 _YEAR_NAME = re.compile(r"(?i)(?<![a-z])(year|yr)")
 
 
@@ -47,78 +47,6 @@ def _separates(block: Floats, members: Sequence[Ints]) -> Bools:
     return found
 
 
-def _recodes(block: Floats, codes: Ints, log_risk: float) -> Bools:
-    """Which columns have a few values, each of which occurs in one class only."""
-    order = block.argsort(axis=0)
-    ordered = np.take_along_axis(block, order, axis=0)
-    tied = ordered[1:] == ordered[:-1]
-    pure = ~(tied & (np.diff(codes[order], axis=0) != 0)).any(axis=0)
-    ties, commonest = tied.sum(axis=0), np.bincount(codes).max() / len(codes)
-    return np.asarray(pure & (ties >= 0.75 * len(codes)) & (ties * log(commonest) < log_risk))
-
-
-def _shown(names: Sequence[str], chosen: Sequence[int]) -> str:
-    if list(names) == numbered(len(names)):
-        return "in column " + ", ".join(str(i + 1) for i in chosen[:10]) + " (counted from 1)"
-    return listing(names[i] for i in chosen)
-
-
-def giveaway_warnings(values: Floats, names: Sequence[str], labels: Sequence[str]) -> list[str]:
-    """Warn of columns that alone give away the label, more clearly than any of so many columns would by chance."""
-    codes = label_codes(labels)
-    if len(codes) < _FEWEST_OBJECTS or not codes.any() or not len(names):
-        return []
-    classes = [np.flatnonzero(codes == code) for code in range(codes.max() + 1)]
-    rows = np.concatenate([each[:: -(-len(each) // _SAMPLED_PER_CLASS)] for each in classes])
-    codes = codes[rows]
-    members = [np.flatnonzero(codes == code) for code in range(len(classes))]
-    log_risk = log(_FALSE_ALARMS / len(names))
-    log_sorted = sum(lgamma(len(each) + 1) for each in members) + lgamma(len(members) + 1) - lgamma(len(rows) + 1)
-    if log_sorted > log_risk:
-        return []
-    found: list[int] = []
-    for start in range(0, len(names), _COLUMNS_AT_ONCE):
-        block = values[rows, start : start + _COLUMNS_AT_ONCE]
-        # A test that was run only for the ill gives the label away by being missing.
-        block = np.where(np.isnan(block), -np.inf, block)
-        found += (start + np.flatnonzero(_separates(block, members) | _recodes(block, codes, log_risk))).tolist()
-    if not found:
-        return []
-    return [
-        f"The feature {_shown(names, found)} alone gives away the label. If it is a copy of the label, or is known "
-        "only after the diagnosis, leave it out: the figures would not hold for new patients."
-    ]
-
-
-def _repeats_like_patients(name: str, cells: Sequence[object], labels: Sequence[str]) -> bool:
-    known = [(cell, label) for cell, label in zip(cells, labels, strict=True) if cell not in ("", "NA", None)]
-    sizes = Counter(cell for cell, _ in known)
-    ties = len(known) - len(sizes)
-    if not ties or len(sizes) < 2:
-        return False
-    if names_patients(name):
-        return True
-    if len(sizes) < max(6, len(known) / 12):
-        return False
-    if len(set(sizes.values())) == 1:
-        return True
-    # Otherwise the sign is that objects with one value have one label, far more often than chance has it.
-    commonest = max(Counter(label for _, label in known).values()) / len(known)
-    return len(set(known)) == len(sizes) and commonest**ties < 1e-4 and max(sizes.values()) <= len(known) / 4
-
-
-def repeat_warnings(columns: Mapping[str, Sequence[object]], labels: Sequence[str]) -> list[str]:
-    """Warn of columns that repeat like a patient's id. It is meant for data without groups."""
-    found = [name for name, cells in columns.items() if _repeats_like_patients(name, cells, labels)]
-    if not (found := [name for name in found if names_patients(name)] or found):
-        return []
-    return [
-        f"The column {listing(found)} repeats like a patient id, and no groups were given. If a patient has several "
-        "rows, name the column in group_column (--group-column). Otherwise validation tests on patients that it "
-        "trained on, and its figures are too good."
-    ]
-
-
 def _is_date(name: str, known: Floats, *, whole: bool) -> bool:
     low, high = known.min(), known.max()
     if _DATE_NAME.search(name) or (whole and _YEAR_NAME.search(name) and 1900 <= low <= high <= 2100):
@@ -138,65 +66,106 @@ def _nature(name: str, column: Floats, *, among_counts: bool) -> str | None:
         return None
     whole = bool((known % 1 == 0).all())
     if _is_date(name, known, whole=whole and not among_counts):
-        return "looks like a date, which often only tells when each class was collected"
-    if whole and (np.diff(known) > 0).all():
-        return "only counts upwards, like an id or a row number"
+        return "it looks like a date, which often only tells when each class was collected"
+    # A table may be sorted by a measurement, whose values are then seldom all different and evenly spaced.
+    if whole and (steps := np.diff(known)).min() > 0 and (steps.std() < steps.mean() or len(known) >= 30):
+        return "it only counts upwards, like an id or a row number"
     distinct = whole and len(np.unique(known)) == len(known)
     is_dense = np.ptp(known) < 1.2 * len(known) or (np.diff(known) < 0).all()
     is_long = not among_counts and known.min() >= 1e4 and len(f"{known.min():.0f}") == len(f"{known.max():.0f}")
     if (whole and suggests_ids(name)) or (distinct and (is_dense or is_long)):
-        return "looks like an id or a row number"
+        return "it looks like an id or a row number"
     return None
 
 
-def _code_warnings(values: Floats, names: Sequence[str]) -> Iterator[str]:
-    """Of -999 and its like, where they stand far from a column's other values."""
-    found: dict[float, list[int]] = {}
-    for ends in (np.fmin.reduce(values), np.fmax.reduce(values)):
-        for place in np.flatnonzero(np.isin(ends, np.array(_CODES, values.dtype))):
-            column, code = values[:, place], float(ends[place])
-            rest = column[(column != ends[place]) & np.isfinite(column)]
-            if not len(rest):
-                continue
-            is_far = min(abs(code - rest.min()), abs(code - rest.max())) > 2 * np.ptp(rest)
-            # One count of 99 among zeros is ordinary.
-            is_count = code > 0 and np.median(rest) == 0 and (column == ends[place]).sum() < 2
-            if (code < 0 <= rest.min()) or (is_far and not is_count and (abs(code) > 100 or len(rest) >= 20)):
-                found.setdefault(code, []).append(int(place))
-    for code, places in found.items():
-        yield (
-            f"The feature {_shown(names, places)} holds {code:g}, far from its other values. If that is a code for a "
-            f"missing value, declare it in missing_values (--missing-value={code:g})."
-        )
+def _could_be_chance(codes: Ints, columns: int) -> bool:
+    """Whether, among so few objects, one of so many columns might sort them by class."""
+    sizes = np.bincount(codes)
+    log_sorted = sum(map(lgamma, sizes + 1)) + lgamma(len(sizes) + 1) - lgamma(len(codes) + 1)
+    return len(codes) < _FEWEST_OBJECTS or len(sizes) < 2 or log_sorted > log(_FALSE_ALARMS / max(columns, 1))
 
 
-def column_warnings(values: Floats, names: Sequence[str], labels: Sequence[str], *, grouped: bool) -> list[str]:
-    """Warn of numeric columns that look like ids, dates or the label, or that hold a code for a missing value."""
-    if len(values) < _FEWEST_OBJECTS or not len(names):
+def separating_columns(values: Floats, labels: Sequence[str]) -> list[int]:
+    """Find the columns that alone tell the classes apart, more clearly than any of so many would by chance."""
+    codes = label_codes(labels)
+    classes = [np.flatnonzero(codes == code) for code in range(codes.max() + 1)]
+    rows = np.concatenate([each[:: -(-len(each) // _SAMPLED_PER_CLASS)] for each in classes])
+    members, found = [np.flatnonzero(codes[rows] == code) for code in range(len(classes))], list[int]()
+    for start in range(0, 0 if _could_be_chance(codes[rows], values.shape[1]) else values.shape[1], _COLUMNS_AT_ONCE):
+        block = values[rows, start : start + _COLUMNS_AT_ONCE]
+        found += (start + np.flatnonzero(_separates(np.where(np.isnan(block), -np.inf, block), members))).tolist()
+    return found
+
+
+def separation_warnings(values: Floats, names: Sequence[str], labels: Sequence[str]) -> list[str]:
+    """Point out measurements that alone tell the classes apart. They stay, as a strong marker must."""
+    if not (found := separating_columns(values, labels)):
         return []
-    head = values[:_FEWEST_OBJECTS]
+    return [
+        f"The feature {listing(names[j] for j in found)} alone tells the classes apart. It was kept as a measurement. "
+        "Check that it is known before the diagnosis."
+    ]
+
+
+def _exceptions(column: Floats, codes: Ints, *, every_class: bool) -> float | None:
+    """Where a few values mark out the classes, or some class, the share of objects that they get wrong."""
+    values, places = np.unique(column, return_inverse=True)
+    if not 1 < len(values) <= min(len(column) / 5, max(6, 2 * codes.max() + 2)):
+        return None
+    table = np.zeros((len(values), codes.max() + 1))
+    np.add.at(table, (places, codes), 1)
+    wrong = np.minimum(table, table.sum(axis=1, keepdims=True) - table).sum(axis=0)
+    sides = np.minimum(table.sum(axis=0), len(column) - table.sum(axis=0))
+    shares = np.where(sides >= 5, wrong / np.maximum(sides, 1), float(not every_class) + wrong)
+    share = float(shares.max() if every_class else shares.min())
+    return share if share <= 2 * _MOST_EXCEPTIONS else None
+
+
+def leaking_columns(
+    values: Floats, names: Sequence[str], labels: Sequence[str], categories: Collection[int] = ()
+) -> dict[str, str]:
+    """Give the columns to leave out, each with the reason. Asks where a strong marker and a copy look alike.
+
+    The columns at the places `categories` hold codes.
+    """
+    codes, head, found = label_codes(labels), values[:_FEWEST_OBJECTS], {}
     whole = (np.isnan(head) | (head == np.round(head))).all(axis=0)
-    counting = whole & (head[1:] > head[:-1]).all(axis=0)
-    examined = [
-        i
-        for i, name in enumerate(names)
-        if min(i, len(names) - 1 - i) < _OUTER_COLUMNS or counting[i] or suggests_ids(name) or _DATE_NAME.search(name)
-    ]
-    by_nature: dict[str | None, list[int]] = {}
-    for i in examined:
-        by_nature.setdefault(_nature(names[i], values[:, i], among_counts=whole.sum() > _OUTER_COLUMNS), []).append(i)
-    warnings = [
-        f"The feature {_shown(names, places)} {nature}. If it is one, leave it out."
-        for nature, places in by_nature.items()
-        if nature
-    ]
-    if not grouped:
-        cells = {names[i]: np.where(np.isnan(values[:, i]), "", values[:, i].astype(str)) for i in examined if whole[i]}
-        warnings += repeat_warnings({name: column.tolist() for name, column in cells.items()}, labels)
-    return [*warnings, *giveaway_warnings(values, names, labels), *_code_warnings(values, names)]
+    counting, may_copy = whole & (head[1:] > head[:-1]).all(axis=0), not _could_be_chance(codes, min(len(names), 50))
+    for j, name in enumerate(names if len(values) >= _FEWEST_OBJECTS else ()):
+        is_outer, is_telling = min(j, len(names) - 1 - j) < _OUTER_COLUMNS, bool(_LABEL_NAME.search(name))
+        if not (
+            is_outer or is_telling or counting[j] or suggests_ids(name) or _DATE_NAME.search(name) or j in categories
+        ):
+            continue
+        column = values[:, j]
+        if j not in categories and (nature := _nature(name, column, among_counts=whole.sum() > _OUTER_COLUMNS)):
+            found[name] = nature
+        elif may_copy and _exceptions(np.isnan(column).astype(float), codes, every_class=False) is not None:
+            found[name] = "it is filled in for some classes only, so it gives away the label"
+        elif may_copy and (share := _exceptions(column, codes, every_class=True)) is not None:
+            if share and not is_telling:
+                raise InvalidInputError(
+                    f"feature_names: {quoted(name)} agrees with the label in nearly every row. Is it a marker, or a "
+                    "copy of the diagnosis? Name the columns to use in feature_names (--feature), with or without it."
+                )
+            found[name] = "it gives away the label, like a copy of it"
+        elif may_copy and is_telling and separating_columns(values[:, [j]], labels):
+            found[name] = "it gives away the label, and is named like it"
+    return found
 
 
-def feature_warnings(objects: Dataset) -> list[str]:
-    """Warn of the columns of a labelled table of numbers that would flatter a model."""
-    names = objects.columns or numbered(objects.values.shape[1])
-    return column_warnings(objects.values, names, objects.text["label"], grouped="group" in objects.text)
+def leave_out(objects: Dataset, reasons: Mapping[str, str]) -> None:
+    """Drop columns in place, and name each with its reason in a warning and in the reading."""
+    if not reasons:
+        return
+    names, notes = objects.columns or [], [f"{quoted(name)} ({reason})" for name, reason in reasons.items()]
+    shown = ", ".join(notes[:40]) + (f" and {len(notes) - 40} more" if len(notes) > 40 else "")
+    if not (kept := [j for j, name in enumerate(names) if name not in reasons]):
+        raise InvalidInputError(
+            f"{objects.kind}: no column can be used: {shown}. Send measurements, and turn dates into ages or "
+            "durations. Naming a column in feature_names keeps it."
+        )
+    objects.values, objects.columns = objects.values[:, kept], [names[j] for j in kept]
+    objects.reading.left_out += [f"the column {note}" for note in notes]
+    objects.reading.value_columns = objects.columns
+    objects.warnings.append(f"These columns of {objects.kind} were left out: {shown}.")

@@ -32,6 +32,8 @@ class Dataset:
         How the input was understood.
     covariates : Dataset or None
         Further columns about the same objects, in the same order.
+    picked : list of str or None
+        The columns that the request named as its features.
     """
 
     kind: str
@@ -42,6 +44,7 @@ class Dataset:
     warnings: list[str] = field(default_factory=list)
     reading: Reading = field(default_factory=Reading)
     covariates: "Dataset | None" = None
+    picked: list[str] | None = None
 
     @property
     def names(self) -> list[str]:

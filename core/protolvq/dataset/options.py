@@ -27,4 +27,6 @@ class MeasureOptions:
     @classmethod
     def for_estimator(cls, metric: object) -> Self:
         """Give the options behind an estimator's `metric`."""
-        return cls(function=metric) if callable(metric) else cls(None if metric == "precomputed" else str(metric))
+        return (
+            cls(function=metric) if callable(metric) else cls(None if metric in (None, "precomputed") else str(metric))
+        )

@@ -14,18 +14,19 @@ import base64
 import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, NamedTuple, Self
 
 import numpy as np
+from pydantic import Field
 
-from protolvq.dataset import stored
 from protolvq.dataset.arrays import Bools, Floats, Ints
-from protolvq.dataset.stored import Document
+from protolvq.dataset.stored import Share, Stored
 
 _IDS_PER_MARK = 256
 _ROW_MARKS = 1 << 32
 _FALSE_ALARMS = 1e-3
 _KEPT_BITS = 18
+_MOST_CHANCE = 0.02
 
 
 def _marks(items: Iterable[bytes], salt: bytes, count: int) -> Ints:
@@ -60,43 +61,47 @@ def _only_number_rows(ids: Sequence[str]) -> bool:
     return any(set(ids) == set(map(str, range(first, first + len(ids)))) for first in (0, 1))
 
 
-def _beyond_chance(hits: Bools, chance: float) -> int:
-    """The number of hits that chance does not explain, or 0 if it could explain all."""
+def _beyond_chance(hits: Bools, chance: float) -> Bools:
+    """The hits, or none if chance could explain all."""
     # Imported here, because loading a model has no use for it.
     from scipy.special import bdtrc
 
-    found = int(hits.sum())
-    if not found or bdtrc(found - 1, len(hits), chance) > _FALSE_ALARMS:
-        return 0
-    return max(1, round((found - chance * len(hits)) / (1 - chance)))
+    return np.asarray(hits & (bdtrc(int(hits.sum()) - 1, len(hits), chance) <= _FALSE_ALARMS))
+
+
+class Overlap(NamedTuple):
+    """Which objects have the id of a training object, and which its values."""
+
+    by_id: Bools
+    by_values: Bools
 
 
 def _packed(marks: Ints) -> str:
-    return base64.b64encode(marks.astype("<u4").tobytes()).decode()
+    return base64.b64encode(np.sort(marks).astype("<u4").tobytes()).decode()
 
 
-def _unpacked(source: Document, name: str) -> Ints:
-    return np.frombuffer(base64.b64decode(stored.typed(source, name, str), validate=True), "<u4").astype(np.int64)
+def _unpacked(marks: str) -> Ints:
+    return np.frombuffer(base64.b64decode(marks, validate=True), "<u4").astype(np.int64)
 
 
 @dataclass(frozen=True, eq=False)
-class Fingerprint:
+class Fingerprint(Stored):
     """The marks of a model's training objects.
 
     Attributes
     ----------
-    salt : bytes
+    salt : str
         It follows from the training data, so equal data gives an equal model, and other data unrelated marks.
-    id_marks, row_marks : ndarray
-        Sorted. Either is empty where training had no ids, or gave no rows.
+    id_marks, row_marks : str
+        Sorted, in Base64. Either is empty where training had no ids, or gave no rows.
     row_chance : float
         How often an unrelated object's row has a training object's mark.
     """
 
-    salt: bytes
-    id_marks: Ints
-    row_marks: Ints
-    row_chance: float
+    salt: Annotated[str, Field(pattern="^[0-9a-f]{32}$")]
+    id_marks: str
+    row_marks: str
+    row_chance: Share
 
     @classmethod
     def fit(cls, ids: Sequence[str] | None, rows: Floats | None = None) -> Self:
@@ -108,45 +113,24 @@ class Fingerprint:
         id_marks = _marks(_encoded(ids), salt, _IDS_PER_MARK * max(1, len(ids)))
         row_marks = _marks(map(bytes, cells), salt, _ROW_MARKS)
         chance = _chance_of_equal_rows(cells, row_marks) if len(cells) else 1.0
-        return cls(salt, np.sort(id_marks), np.sort(row_marks), chance)
+        return cls(salt.hex(), _packed(id_marks), _packed(row_marks), chance)
 
-    def count(self, ids: Sequence[str] | None, rows: Floats | None = None) -> tuple[int, int]:
-        """Estimate how many objects of a cohort have a training object's id, and how many its values."""
-        by_id = by_row = np.zeros(0, bool)
-        if ids is not None and len(self.id_marks):
-            by_id = np.isin(_marks(_encoded(ids), self.salt, _IDS_PER_MARK * len(self.id_marks)), self.id_marks)
-        if rows is not None and len(self.row_marks):
-            by_row = np.isin(_marks(map(bytes, _rounded(rows)), self.salt, _ROW_MARKS), self.row_marks)
-        both = _beyond_chance(by_id & by_row, self.row_chance / _IDS_PER_MARK) if len(by_id) == len(by_row) else 0
-        return max(both, _beyond_chance(by_id, 1 / _IDS_PER_MARK)), max(both, _beyond_chance(by_row, self.row_chance))
+    def recognised(self, ids: Sequence[str] | None, rows: Floats) -> Overlap:
+        """Mark the objects of a cohort that training saw. A few hits that chance explains count as none."""
+        salt, id_marks, row_marks = bytes.fromhex(self.salt), _unpacked(self.id_marks), _unpacked(self.row_marks)
+        by_id, by_row = (
+            np.zeros(len(rows), bool),
+            np.isin(_marks(map(bytes, _rounded(rows)), salt, _ROW_MARKS), row_marks),
+        )
+        if ids is not None and len(id_marks):
+            by_id = np.isin(_marks(_encoded(ids), salt, _IDS_PER_MARK * len(id_marks)), id_marks)
+        both = _beyond_chance(by_id & by_row, self.row_chance / _IDS_PER_MARK)
+        # Where equal rows are common, as with a few categories, strangers have them too, and only ids can tell.
+        is_telling = self.row_chance < _MOST_CHANCE or not _beyond_chance(by_id, 1 / _IDS_PER_MARK).any()
+        return Overlap(
+            both | _beyond_chance(by_id, 1 / _IDS_PER_MARK),
+            both | (is_telling & _beyond_chance(by_row, self.row_chance)),
+        )
 
-    def warnings(self, ids: Sequence[str] | None, rows: Floats | None = None) -> list[str]:
-        """Warn if a cohort overlaps the training data."""
-        same_ids, same_values = self.count(ids, rows)
-        if not (same_ids or same_values):
-            return []
-        size = len(rows) if rows is not None else len(ids or ())
-        evidence = " and ".join(name for name, found in (("ids", same_ids), ("values", same_values)) if found)
-        return [
-            f"This cohort overlaps the training data: going by their {evidence}, the model was trained on about "
-            f"{max(same_ids, same_values)} of these {size} objects. The figures are therefore too good. Leave those "
-            "objects out, or read the model's cross-validated report."
-            + ("" if same_values else " If two studies only use the same ids for different patients, all is well.")
-        ]
-
-    def write(self) -> Document:
-        """Give the stored form."""
-        return {
-            "salt": self.salt.hex(),
-            "id_marks": _packed(self.id_marks),
-            "row_marks": _packed(self.row_marks),
-            "row_chance": self.row_chance,
-        }
-
-    @classmethod
-    def read(cls, source: Document) -> Self:
-        """Check and open the stored form."""
-        salt = bytes.fromhex(stored.typed(source, "salt", str))
-        stored.require(len(salt) == hashlib.blake2b.SALT_SIZE, "salt")
-        marks = _unpacked(source, "id_marks"), _unpacked(source, "row_marks")
-        return cls(salt, *marks, stored.number(source, "row_chance", 0, 1))
+    def verify(self) -> None:
+        _unpacked(self.id_marks), _unpacked(self.row_marks)

@@ -21,6 +21,8 @@ class Reading(BaseModel):
     id_column: str | None = None
     label_column: str | None = None
     group_column: str | None = None
+    grouping: str | None = Field(None, description="Which objects folds keep together, where no groups were given")
+    votes: str | None = Field(None, description="How uncertain labels were read")
     value_columns: list[str] = Field(default_factory=list, description="The columns that hold the values")
     covariate_columns: list[str] = Field(default_factory=list)
     join: str | None = Field(None, description="How labels were joined to objects")
@@ -35,7 +37,9 @@ class Reading(BaseModel):
             "Features": self.n_features and str(self.n_features),
             "Ids from": self.id_column,
             "Labels from": self.label_column,
+            "Votes": self.votes,
             "Groups from": self.group_column,
+            "Grouped": self.grouping,
             "Values from": listing(self.value_columns, 8),
             "Covariates": ", ".join(self.covariate_columns),
             "Joined": self.join,

@@ -101,4 +101,4 @@ def name_features(objects: Dataset, feature_names: list[str] | None) -> None:
         objects.values = objects.values[:, order]
     width = objects.values.shape[1]
     given = checked_names(feature_names, width, "feature_names", "columns")
-    objects.columns = given or objects.columns or numbered(width)
+    objects.columns, objects.picked = given or objects.columns or numbered(width), given

@@ -1,5 +1,6 @@
 """What a training run needs besides data: a seed, threads and somewhere to report progress."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager
@@ -50,6 +51,13 @@ class _OneBlasThread(AbstractContextManager[None]):
 
 
 _ONE_BLAS_THREAD = _OneBlasThread()
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """As in scikit-learn, -1 is all cores and -2 all but one. Unlike there, None is all too."""
+    # joblib's workers limit their own threads through this variable.
+    available = min(int(os.environ.get("NUMBA_NUM_THREADS", 1 << 20)), int(import_module("joblib").cpu_count()))
+    return available if not n_jobs else n_jobs if n_jobs > 0 else max(1, available + 1 + n_jobs)
 
 
 @contextmanager

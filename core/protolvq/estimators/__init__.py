@@ -3,6 +3,7 @@
 from protolvq.estimators.fuzzy import FSNPC, SNPC
 from protolvq.estimators.glvq import GLVQ, GMLVQ, SNG, RelationalGLVQ
 from protolvq.estimators.median import AutoLVQ, MedianGLVQ, MedianROCLVQ, SoftMedianLVQ
+from protolvq.estimators.panel import PanelLVQ
 
 __all__ = [
     "FSNPC",
@@ -13,6 +14,7 @@ __all__ = [
     "AutoLVQ",
     "MedianGLVQ",
     "MedianROCLVQ",
+    "PanelLVQ",
     "RelationalGLVQ",
     "SoftMedianLVQ",
 ]

@@ -4,8 +4,6 @@ from collections.abc import Callable, Mapping
 from numbers import Integral
 from typing import Any, Literal, Self
 
-import joblib
-import numba
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -14,17 +12,20 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from protolvq.dataset.arrays import Bools, Floats
-from protolvq.dataset.frames import is_frame, keyed_rows, plain
+from protolvq.dataset.frames import column_names, is_frame, keyed_rows, numbers, plain
 from protolvq.dataset.objects import Dataset, Labelling
 from protolvq.dataset.options import MeasureOptions
-from protolvq.dataset.runtime import Runtime, threads
+from protolvq.dataset.rows import Wanted
+from protolvq.dataset.runtime import Runtime, thread_count, threads
 from protolvq.errors import InvalidInputError
+from protolvq.estimators.pickles import unpickled
 from protolvq.kinds.base import Kind
-from protolvq.kinds.table import kind_for_metric
+from protolvq.kinds.table import find_kind, kind_for_metric
 from protolvq.learn.recipe import Recipe, check_recipe, train
 from protolvq.measures.metrics import Metric
 from protolvq.measures.space import ModelNames
-from protolvq.model.rule import Predictions
+from protolvq.model.document import to_document
+from protolvq.model.rule import Model, Predictions
 from protolvq.prototypes.table import ALGORITHMS, Algorithm, parse_params
 
 Seed = int | np.random.RandomState | None
@@ -33,15 +34,14 @@ Auto = Literal["auto"]
 MedianMetric = Metric | Literal["precomputed"] | Callable[[Any, Any], float]
 
 
-def _thread_count(n_jobs: int | None) -> int:
-    """As in scikit-learn, -1 is all cores and -2 all but one. Unlike there, None is all too."""
-    available = min(int(numba.config.NUMBA_NUM_THREADS), int(joblib.cpu_count()))
-    return available if not n_jobs else n_jobs if n_jobs > 0 else max(1, available + 1 + n_jobs)
-
-
-def _raw_objects(kind: Kind, X: ArrayLike) -> Dataset:
+def _raw_objects(kind: Kind, X: ArrayLike, wanted: Wanted | None = None) -> Dataset:
     rows = keyed_rows(X) if is_frame(X) and kind.has_text_cells else X.to_numpy() if is_frame(X) else X  # type: ignore[union-attr]
-    return kind.from_rows(plain(rows) if kind.takes_json else list(rows), None, None, None)  # type: ignore[arg-type]
+    return kind.from_rows(plain(rows) if kind.takes_json else list(rows), None, None, wanted)  # type: ignore[arg-type]
+
+
+def _named_taxa(kind: Kind, X: ArrayLike) -> list[str] | None:
+    """Taxa are matched by name, so a frame may list others, or in another order."""
+    return column_names(X) if kind.matches_columns and is_frame(X) else None
 
 
 class PrototypeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -54,6 +54,20 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     @property
     def _metric(self) -> object:
         return getattr(self, "metric", ALGORITHMS[self._algorithm].metric or "precomputed")
+
+    @property
+    def _kind(self) -> Kind:
+        return kind_for_metric(self._metric, getattr(self, "kind", None))
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(super().__getstate__())
+        return state | ({"model_": to_document(self.model_)} if "model_" in state else {})
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # A parameter that is newer than the pickle takes its default.
+        super().__setstate__(vars(type(self)()) | state)
+        if "model_" in state:
+            self.model_: Model = unpickled(state["model_"])
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -91,7 +105,7 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         >>> MedianGLVQ().fit([[0.0], [1.0], [8.0], [9.0]], ["low", "low", "high", "high"]).classes_.tolist()
         ['high', 'low']
         """
-        kind = kind_for_metric(self._metric)
+        kind = self._kind
         objects, labelling = self._labelled(kind, X, y, groups)
         values = {name: self._param(name) for name in ALGORITHMS[self._algorithm].params.model_fields}
         recipe = Recipe(self._algorithm, parse_params(self._algorithm, values))
@@ -99,7 +113,7 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if not isinstance(seed, Integral):
             seed = check_random_state(seed).randint(2**31)
         # A caller's function may not be safe in threads, so it gets them only when asked.
-        with threads(_thread_count(self.n_jobs or callable(self._metric))) as pool:
+        with threads(thread_count(self.n_jobs or callable(self._metric))) as pool:
             runtime = Runtime(int(seed), pool)
             cohort = kind.cohort(objects, labelling, MeasureOptions.for_estimator(self._metric), runtime)
             check_recipe(recipe, cohort)
@@ -110,8 +124,8 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.fuzzy_labels_ = model.fuzzy_labels
         optional = {
             "prototype_indices_": model.prototype_indices,
-            "prototypes_": getattr(model.space, "prototypes", None),
-            "relevances_": getattr(model.space, "relevances", None),
+            "prototypes_": model.input_space.cases(),
+            "relevances_": getattr(model.space, "relevances", model.input_space.describe().relevances),
         }
         for name, value in optional.items():
             if value is not None:
@@ -123,7 +137,9 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _labelled(self, kind: Kind, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None) -> tuple[Dataset, Labelling]:
         if kind.is_table:
             values, y = validate_data(self, X, y, dtype=[np.float64, np.float32], ensure_all_finite=False)
-            objects = Dataset(kind.name, values, None, None)
+            objects = Dataset(kind.name, values, None, _named_taxa(kind, X))
+            if objects.columns:
+                kind.for_training(objects, None)
         else:
             objects, y = _raw_objects(kind, X), column_or_1d(y)
             kind.for_training(objects, None)
@@ -139,19 +155,23 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _predictions(self, X: ArrayLike) -> Predictions:
         check_is_fitted(self, "model_")
-        space, kind, read = self.model_.input_space, kind_for_metric(self._metric), None
-        if kind.is_table:
+        # Estimators that were pickled by the first release have no names for their columns.
+        model, features = self.model_, getattr(self, "_columns", None)
+        space, names = model.input_space, ModelNames("the model", [], features)
+        kind = find_kind(space.kind)
+        if features and (taxa := _named_taxa(kind, X)):
+            objects = Dataset(kind.name, numbers(X, "X"), None, taxa)
+        elif kind.is_table:
             # Columns that are not read may be NaN, but in input of the wrong shape scikit-learn expects it named.
             is_misshapen = getattr(X, "shape", ())[1:] not in ((), (self.n_features_in_,))
             values = validate_data(self, X, reset=False, dtype=[np.float64, np.float32], ensure_all_finite=is_misshapen)
-            read = space.columns_read(self.model_.prototype_indices)
-            objects = Dataset(space.kind, values if read is None else values[:, read], None, None)
+            if (read := space.columns_read(model.prototype_indices)) is not None:
+                values, names = values[:, read], names._replace(prototypes=[str(column) for column in read])
+            objects = Dataset(space.kind, values, None, None)
         else:
-            objects = _raw_objects(kind, X)
-        columns = [] if read is None else [str(column) for column in read]
-        # Estimators that were pickled by the first release have no names for their columns.
-        values, doubts, _ = space.admit(objects, ModelNames("the model", columns, getattr(self, "_columns", None)))
-        return self.model_.predict(space.measure(values)).doubting(doubts | self.model_.doubts(values, None))
+            objects = _raw_objects(kind, X, space.wanted(names))
+        values, reasons, _ = space.admit(objects, names)
+        return model.answer(space.measure(values), values, features=features, reasons=reasons)
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """Give each object's class.

@@ -198,8 +198,14 @@ class AutoLVQ(PrototypeClassifier):
     ----------
     max_prototypes : int, optional
         The most dissimilarities that a new object needs. By default 16, or three per class where that is more.
-    metric : str or callable, default="euclidean"
-        "precomputed", the name of a metric, or a function of two objects.
+    metric : str or callable, optional
+        "precomputed", the name of a metric, or a function of two objects. By default the kind's own.
+    kind : str, optional
+        What X holds, such as "abundances" or "records". By default it follows from `metric`, and is else "vectors".
+    max_features : int, optional
+        Asks for a panel of at most this many markers.
+    prototypes_per_class : int or dict, optional
+        Fixes each class's share.
     random_state : int, RandomState or None, default=0
         The same seed gives the same model.
     n_jobs : int, optional
@@ -238,11 +244,17 @@ class AutoLVQ(PrototypeClassifier):
         self,
         max_prototypes: int | None = None,
         *,
-        metric: MedianMetric = "euclidean",
+        metric: MedianMetric | None = None,
+        kind: str | None = None,
+        max_features: int | None = None,
+        prototypes_per_class: PerClass | None = None,
         random_state: Seed = 0,
         n_jobs: int | None = None,
     ) -> None:
         self.max_prototypes = max_prototypes
         self.metric = metric
+        self.kind = kind
+        self.max_features = max_features
+        self.prototypes_per_class = prototypes_per_class
         self.random_state = random_state
         self.n_jobs = n_jobs

@@ -28,7 +28,7 @@ def roc_curve(ranking: Ranking) -> Curve | None:
     return Curve(sensitivity=[0.0, *sensitivity[shown].tolist()], specificity=[1.0, *specificity[shown].tolist()])
 
 
-def calibration_line(risks: Floats, events: Bools) -> tuple[float | None, float | None]:
+def calibration_line(risks: Floats, events: Bools, weights: Floats | float = 1.0) -> tuple[float | None, float | None]:
     """Cox's slope, and the intercept at slope 1. Separated or constant scores have no finite slope."""
     if events.all() or not events.any():
         return None, None
@@ -36,10 +36,10 @@ def calibration_line(risks: Floats, events: Bools) -> tuple[float | None, float 
 
     def intercept(slope: float) -> float:
         bound = 40 * (1 + abs(slope))
-        return float(brentq(lambda shift: expit(slope * logits + shift).sum() - events.sum(), -bound, bound))
+        return float(brentq(lambda shift: (weights * (expit(slope * logits + shift) - events)).sum(), -bound, bound))
 
     def score(slope: float) -> float:
-        return float(logits @ (events - expit(slope * logits + intercept(slope))))
+        return float(logits @ (weights * (events - expit(slope * logits + intercept(slope)))))
 
     overlap = logits[events].min() < logits[~events].max() and logits[~events].min() < logits[events].max()
     slope = float(brentq(score, -1e3, 1e3, xtol=1e-9)) if overlap and score(-1e3) > 0 > score(1e3) else None
@@ -47,11 +47,12 @@ def calibration_line(risks: Floats, events: Bools) -> tuple[float | None, float 
 
 
 def calibration(outcomes: Outcomes) -> CalibrationFigures:
+    objects, truth, weights, groups = outcomes.ballots
     if outcomes.positive is None:
-        risks, events = outcomes.confidence, outcomes.labels == outcomes.truth
+        risks, events = outcomes.confidence[objects], outcomes.labels[objects] == truth
     else:
-        risks, events = outcomes.responsibilities[:, outcomes.positive], outcomes.truth == outcomes.positive
-    slope, intercept = calibration_line(risks, events)
+        risks, events = outcomes.responsibilities[objects, outcomes.positive], truth == outcomes.positive
+    slope, intercept = calibration_line(risks, events, 1.0 if weights is None else weights)
     count = int(np.clip(len(risks) // 20, 1, 10))
     # Bins of equal expected doubt: with a rare class, equal counts would put nine of ten bins at zero.
     order = np.argsort(risks)
@@ -60,9 +61,9 @@ def calibration(outcomes: Outcomes) -> CalibrationFigures:
     bin_of: Ints = np.searchsorted(edges, risks)
     bins = [
         CalibrationBin(
-            n=int(rows.sum()),
+            n=len(np.unique(objects[rows])),
             predicted=float(risks[rows].mean()),
-            observed=figure(intervals.proportion(events, rows, outcomes.groups)),
+            observed=figure(intervals.proportion(events, rows, groups, weights)),
         )
         for rows in (bin_of == index for index in np.unique(bin_of))
     ]
@@ -73,10 +74,13 @@ def net_benefit(outcomes: Outcomes) -> list[NetBenefit]:
     """Vickers and Elkin's decision curve: true positives, less false ones at the threshold's odds."""
     if outcomes.positive is None:
         return []
-    risks, is_case = outcomes.responsibilities[:, outcomes.positive], outcomes.truth == outcomes.positive
+    objects, truth, weights, _ = outcomes.ballots
+    risks, is_case = outcomes.responsibilities[objects, outcomes.positive], truth == outcomes.positive
     points = []
     for threshold in np.arange(1, 100) / 100:
-        worth = np.where(is_case, 1, -threshold / (1 - threshold))
+        worth = np.where(is_case, 1, -threshold / (1 - threshold)) * (
+            1 if weights is None else weights / weights.mean()
+        )
         benefit = float((worth * (risks >= threshold)).mean())
         points.append(NetBenefit(threshold=float(threshold), model=benefit, treat_all=float(worth.mean())))
     return points

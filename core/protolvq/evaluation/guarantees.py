@@ -1,5 +1,7 @@
 """The parts of a report on what was asked of the model: a target, a guarantee, or the coverage of its sets."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from protolvq.dataset.arrays import Bools
@@ -21,7 +23,9 @@ _TWO_ESTIMATES = (
 def at_threshold(by_fold: Outcomes, fold_thresholds: list[float], threshold: float) -> AtThreshold:
     """Cut the same held-out predictions at one threshold."""
     known = HeldOut(by_fold.truth, by_fold.groups, by_fold.responsibilities)
-    performance = Outcomes.decided(known, by_fold.outlier, by_fold.positive, threshold).performance()
+    performance = replace(
+        Outcomes.decided(known, by_fold.outlier, by_fold.positive, threshold), masses=by_fold.masses
+    ).performance()
     return AtThreshold(fold_thresholds=fold_thresholds, explanation=_TWO_ESTIMATES, **dict(performance))
 
 

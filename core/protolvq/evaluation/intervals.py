@@ -26,7 +26,7 @@ def wilson(share: float, size: float) -> Estimate:
     return Estimate(share, float(np.clip(centre - margin, 0, share)), float(np.clip(centre + margin, share, 1)))
 
 
-def effective_size(hits: Bools, groups: Ints | None) -> float:
+def effective_size(hits: Bools, groups: Ints | None, weights: Floats | None = None) -> float:
     """Give the number of independent rows that would be as informative about this proportion.
 
     The variance is the jackknife's over groups. Since it is itself an estimate, the size is
@@ -35,12 +35,13 @@ def effective_size(hits: Bools, groups: Ints | None) -> float:
     if groups is None:
         return float(len(hits))
     _, groups = np.unique(groups, return_inverse=True)
-    sizes, share = np.bincount(groups), float(hits.mean())
+    weights = np.ones(len(hits)) if weights is None else weights
+    sizes, share = np.bincount(groups, weights), float(np.average(hits, weights=weights))
     # What the groups are worth if all rows of a group always agree.
-    least = len(hits) ** 2 / float(sizes @ sizes)
+    least = float(weights.sum()) ** 2 / float(sizes @ sizes)
     if len(sizes) == 1:
         return least
-    shifts = np.bincount(groups, hits - share) / (len(hits) - sizes)
+    shifts = np.bincount(groups, weights * (hits - share)) / (weights.sum() - sizes)
     variance = float(shifts @ shifts) * (len(sizes) - 1) / len(sizes)
     if variance < 1e-20:
         return least
@@ -50,10 +51,14 @@ def effective_size(hits: Bools, groups: Ints | None) -> float:
     return 1 / ((1 - unseen) / seen + unseen / least)
 
 
-def proportion(hits: Bools, among: Bools, groups: Ints | None) -> Estimate:
+def proportion(hits: Bools, among: Bools, groups: Ints | None, weights: Floats | None = None) -> Estimate:
+    """Give the share of hits among some rows. Rows with `weights` have groups."""
     if not among.any():
         return Estimate(None)
-    return wilson(float(hits[among].mean()), effective_size(hits[among], None if groups is None else groups[among]))
+    groups, weights = None if groups is None else groups[among], None if weights is None else weights[among]
+    return wilson(
+        min(1.0, float(np.average(hits[among], weights=weights))), effective_size(hits[among], groups, weights)
+    )
 
 
 def defined(rankings: Sequence[Ranking]) -> list[Ranking]:
@@ -71,7 +76,12 @@ def area_terms(rankings: Sequence[Ranking], groups: Ints | None) -> Floats:
         errors = ranking.placements() - ranking.area()
         for rows in (ranking.is_case, ~ranking.is_case):
             units = units_among(rows, groups)
-            terms[rows] += errors[rows] / rows.sum() * (units / max(units - 1, 1)) ** 0.5 / len(rankings)
+            terms[rows] += (
+                (errors * ranking.weights)[rows]
+                / ranking.weights[rows].sum()
+                * (units / max(units - 1, 1)) ** 0.5
+                / len(rankings)
+            )
     return terms if groups is None else np.asarray(np.bincount(groups, terms), np.float64)
 
 

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from protolvq.dataset.arrays import Bools, Floats, Ints
+from protolvq.dataset.arrays import Bools, Floats, Ints, normalised
 from protolvq.evaluation import intervals
 from protolvq.evaluation.report_types import Confusion, Figure, Performance, Rates
 from protolvq.evaluation.roc import Estimate, Ranking
@@ -18,9 +18,21 @@ def figure(estimate: Estimate) -> Figure:
     return Figure(**estimate._asdict())
 
 
+class Ballots(NamedTuple):
+    """What rates are counted over: for each row its object, its true class, its weight and its group."""
+
+    objects: Ints
+    truth: Ints
+    weights: Floats | None
+    groups: Ints | None
+
+
 @dataclass(frozen=True, eq=False)
 class Outcomes:
-    """`threshold` is one for all objects or one for each. `sets` is objects x classes, where there are any."""
+    """`threshold` is one for all objects or one for each. `sets` is objects x classes, where there are any.
+
+    With `masses`, rates count each object for each class by its votes and weight, and `truth` is its leading class.
+    """
 
     truth: Ints
     responsibilities: Floats
@@ -31,6 +43,7 @@ class Outcomes:
     positive: int | None
     threshold: float | Floats = 0.5
     sets: Bools | None = None
+    masses: Floats | None = None
 
     @classmethod
     def decided(
@@ -41,6 +54,19 @@ class Outcomes:
         return cls(
             known.labels, known.responsibilities, labels, confidence, outlier, known.groups, positive, threshold, sets
         )
+
+    @property
+    def weights(self) -> Floats | None:
+        """Each object's weight, where there are any."""
+        return None if self.masses is None else np.asarray(self.masses.sum(axis=1))
+
+    @cached_property
+    def ballots(self) -> Ballots:
+        """A row for each object and each class that it has a vote for. One object's rows are one unit."""
+        if self.masses is None:
+            return Ballots(np.arange(len(self.truth)), self.truth, None, self.groups)
+        rows, classes = np.nonzero(self.masses)
+        return Ballots(rows, classes, self.masses[rows, classes], rows if self.groups is None else self.groups[rows])
 
     def classified(self, unclassified_below: float) -> Bools:
         """Mark the objects that get an answer."""
@@ -55,7 +81,12 @@ class Outcomes:
     @property
     def squared_errors(self) -> Floats:
         """Each object's term of the Brier score. With two classes it counts one of the two equal errors."""
-        errors = self.responsibilities - np.eye(self.responsibilities.shape[1])[self.truth]
+        votes = (
+            np.eye(self.responsibilities.shape[1])[self.truth]
+            if self.masses is None
+            else normalised(self.masses.copy())
+        )
+        errors = self.responsibilities - votes
         return np.asarray((errors**2).sum(axis=1) / (1 if self.positive is None else 2))
 
     @property
@@ -69,27 +100,30 @@ class Outcomes:
 
     @cached_property
     def rankings(self) -> list[Ranking]:
-        return [Ranking(scores, self.truth == code) for code, scores in enumerate(self.responsibilities.T)]
+        objects, truth, weights, _ = self.ballots
+        return [Ranking(scores, truth == code, weights) for code, scores in enumerate(self.responsibilities[objects].T)]
 
     def _proportions(self, code: int) -> dict[str, Estimate]:
-        is_case, called = self.truth == code, self.labels == code
+        objects, truth, weights, groups = self.ballots
+        is_case, called = truth == code, self.labels[objects] == code
         among = {"sensitivity": is_case, "specificity": ~is_case, "ppv": called, "npv": ~called}
-        shares = {name: intervals.proportion(is_case == called, rows, self.groups) for name, rows in among.items()}
-        return shares | {"pr_auc": intervals.pr_auc(self.rankings[code], self.groups)}
+        shares = {name: intervals.proportion(is_case == called, rows, groups, weights) for name, rows in among.items()}
+        return shares | {"pr_auc": intervals.pr_auc(self.rankings[code], groups)}
 
     def class_rates(self, code: int) -> Rates:
-        estimates = self._proportions(code) | {"auroc": intervals.auroc([self.rankings[code]], self.groups)}
+        estimates = self._proportions(code) | {"auroc": intervals.auroc([self.rankings[code]], self.ballots.groups)}
         return Rates(**{name: figure(estimate) for name, estimate in estimates.items()})
 
     def _macro_rates(self) -> Rates:
-        by_class = [self._proportions(int(code)) for code in np.unique(self.truth)]
+        by_class = [self._proportions(int(code)) for code in np.unique(self.ballots.truth)]
         estimates = {
             name: intervals.mean_of_proportions([each[name] for each in by_class])
             for name in ("sensitivity", "specificity", "ppv", "npv", "pr_auc")
-        } | {"auroc": intervals.auroc(self.rankings, self.groups)}
+        } | {"auroc": intervals.auroc(self.rankings, self.ballots.groups)}
         return Rates(**{name: figure(estimate) for name, estimate in estimates.items()})
 
     def performance(self) -> Performance:
         rates = self._macro_rates() if self.positive is None else self.class_rates(self.positive)
-        accuracy = intervals.proportion(self.labels == self.truth, np.ones(len(self.truth), bool), self.groups)
+        objects, truth, weights, groups = self.ballots
+        accuracy = intervals.proportion(self.labels[objects] == truth, np.ones(len(truth), bool), groups, weights)
         return Performance(n=len(self.truth), accuracy=figure(accuracy), **dict(rates))

@@ -26,7 +26,10 @@ def _from_variance(value: float, variance: float, units: float, *, by_student: b
 
 def auroc_difference(first: Outcomes, second: Outcomes) -> Difference:
     """Give DeLong's paired test; with groups, Obuchowski's form of it with Student's t."""
-    ours, theirs, groups = *(intervals.defined(each.headline_rankings) for each in (first, second)), first.groups
+    ours, theirs, groups = (
+        *(intervals.defined(each.headline_rankings) for each in (first, second)),
+        first.ballots.groups,
+    )
     if not ours:
         return _UNKNOWN
     value = float(np.mean([a.area() - b.area() for a, b in zip(ours, theirs, strict=True)]))

@@ -23,9 +23,10 @@ def data_map(cohort: Cohort, model: Model) -> DataMap:
     most = max(5, _MOST_OBJECTS // len(cohort.classes))
     eligible = [members[cohort.eligible[members]] for members in cohort.members]
     shown = np.concatenate([members[sample(len(members), most, rng)] for members in eligible])
-    own = model.space.plane(cohort.values[cohort.rows[shown]]) if model.space else None
-    plane = (
-        _classical_scaling(cohort.among(shown, model)) if own is None else own / np.abs(own).max(axis=0).clip(1e-300)
-    )
+    space, values = model.input_space, cohort.values[cohort.rows[shown]] if model.space else np.empty(0)
+    if (own := space.plane(values)) is not None:
+        plane = own / np.abs(own).max(axis=0).clip(1e-300)
+    else:
+        plane = _classical_scaling(cohort.among(shown, model) if (table := space.among(values)) is None else table)
     plane = plane.round(4)
     return DataMap(plane[: len(shown)], cohort.labels[shown], plane[len(shown) :])

@@ -5,8 +5,6 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import log_softmax
 
 from protolvq.dataset.arrays import Bools, Floats, Ints, softmax
 from protolvq.dataset.folds import folds_up_to, units_per_class
@@ -16,16 +14,13 @@ from protolvq.evaluation.plan import DEFAULT_FOLDS
 from protolvq.evaluation.prevalence import check_prevalence
 from protolvq.model.answers import Answers
 from protolvq.model.bundle import Bundle
+from protolvq.model.covariates import log_shares
 from protolvq.model.evidence import HeldOut, Recalibration, Validation
-from protolvq.model.rule import SMALLEST_EVIDENCE, Calibration, Model
+from protolvq.model.rule import Calibration, Model
+from protolvq.prototypes.calibration import fit_logits
 
-# Of the logarithm of the slope. It keeps the slope near 1 where a few cases say little about it.
+# It keeps the slope near 1 where a few cases say little about it.
 _SLOPE_PRIOR_SD = 0.5
-_LOG_SLOPE_RANGE = (-7.0, 3.0)
-
-
-def _logs(responsibilities: Floats) -> Floats:
-    return np.log(np.maximum(responsibilities, SMALLEST_EVIDENCE))
 
 
 class Adjustment(NamedTuple):
@@ -36,7 +31,7 @@ class Adjustment(NamedTuple):
 
     def responsibilities(self, old: Floats) -> Floats:
         """Adjust objects x classes responsibilities."""
-        return softmax(self.slope * _logs(old) + self.shifts)
+        return softmax(self.slope * log_shares(old) + self.shifts)
 
     def model(self, model: Model) -> Model:
         """Give the model whose responsibilities are the adjusted ones."""
@@ -47,24 +42,11 @@ class Adjustment(NamedTuple):
 
 
 def fit_adjustment(responsibilities: Floats, labels: Ints, shares: Floats | None = None) -> Adjustment:
-    """Fit by likelihood. The shifts are free, so each class's mean responsibility comes to equal its share.
-
-    `shares` gives the classes' shares at the site, where they are not those of these objects.
-    """
-    logs, truth = _logs(responsibilities), np.eye(responsibilities.shape[1])[labels]
-    weights = np.ones(len(labels)) if shares is None else (shares / truth.mean(axis=0))[labels]
-
-    def loss(point: Floats) -> tuple[float, Floats]:
-        scaled = np.exp(point[0]) * logs
-        fitted = log_softmax(scaled + point[1:], axis=1)
-        excess = weights[:, None] * (np.exp(fitted) - truth)
-        value = 0.5 * (point[0] / _SLOPE_PRIOR_SD) ** 2 - weights @ (fitted * truth).sum(axis=1)
-        return float(value), np.append((excess * scaled).sum() + point[0] / _SLOPE_PRIOR_SD**2, excess.sum(axis=0))
-
-    bounds = [_LOG_SLOPE_RANGE, *[(None, None)] * truth.shape[1]]
-    options = {"ftol": 1e-14, "gtol": 1e-7}
-    best = minimize(loss, np.zeros(len(bounds)), jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
-    return Adjustment(float(np.exp(best[0])), best[1:] - best[1:].max())
+    """Fit by likelihood. `shares` gives the classes' shares at the site, where they are not those of these objects."""
+    masses = np.eye(responsibilities.shape[1])[labels]
+    masses = masses if shares is None else masses * shares / masses.mean(axis=0)
+    (slope,), shifts, _ = fit_logits([log_shares(responsibilities)], masses, doubt=_SLOPE_PRIOR_SD)
+    return Adjustment(float(slope), shifts)
 
 
 def cross_fitted(
@@ -105,6 +87,7 @@ def recalibrated(
     *,
     prevalence: float | None,
     overlap: list[str],
+    is_separate: bool,
 ) -> Bundle:
     """Fit a model to the cohort that it answered. The caller then chooses the threshold and the sets again.
 
@@ -126,7 +109,7 @@ def recalibrated(
         validation,
         subgroups,
         Fingerprint.fit(answers.objects.ids, answers.dissimilarities),
-        is_separate=not overlap,
+        is_separate=is_separate,
         warnings=overlap + _enrichment(prevalence, float((truth == model.positive).mean())) + answers.warnings,
     )
     # The kept predictions are those of the old calibration, and the old prevalence is another site's.

@@ -1,5 +1,6 @@
 """Assembles a report, from a model's validation or from an external cohort."""
 
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -46,7 +47,8 @@ def _figures(
         positive_class=bundle.positive_class,
         threshold=bundle.threshold,
         unclassified_below=unclassified_below,
-        brier=float(outcomes.squared_errors.mean()),
+        brier=float(np.average(outcomes.squared_errors, weights=outcomes.weights)),
+        disputed=None if outcomes.masses is None else int(((outcomes.masses > 0).sum(axis=1) > 1).sum()),
         unclassified_rate=float(1 - classified.mean()),
         outlier_rate=float(outcomes.outlier.mean()),
         classified_only=outcomes.where(classified).performance(),
@@ -96,16 +98,20 @@ def fold_outcomes(bundle: Bundle, validation: Validation) -> Outcomes:
     known = HeldOut(cohort.labels, cohort.groups, validation.responsibilities)
     thresholds: float | Floats = 0.5
     if positive is not None:
-        thresholds = validation.thresholds(bundle.operating_point, known.labels == positive, known.groups)
+        thresholds = validation.thresholds(
+            bundle.operating_point, known.labels == positive, known.groups, crossed=cohort is bundle.evidence
+        )
     members = guarantees.crossed_sets(sets.coverage, known, validation.fold_of) if sets else None
-    return Outcomes.decided(known, validation.outlier, positive, thresholds, members)
+    masses = None if bundle.evidence.recalibration else bundle.evidence.masses
+    return replace(Outcomes.decided(known, validation.outlier, positive, thresholds, members), masses=masses)
 
 
 def _add_study(report: Report, own: Outcomes, bundle: Bundle, validation: Validation) -> None:
     evidence = bundle.evidence
 
     def rival(responsibilities: Floats) -> Outcomes:
-        return Outcomes.decided(HeldOut(own.truth, own.groups, responsibilities), own.outlier, own.positive, 0.5)
+        known = HeldOut(own.truth, own.groups, responsibilities)
+        return replace(Outcomes.decided(known, own.outlier, own.positive, 0.5), masses=own.masses)
 
     if validation.baseline is not None:
         report.baseline = study.yardstick("k nearest neighbours", rival(validation.baseline))
@@ -128,7 +134,7 @@ def validation_report(bundle: Bundle) -> Report | None:
     report = _figures(
         own, bundle, model.unclassified_below, "recalibration" if site else "cross-validation", validation.folds
     )
-    report.stability = evidence.stability
+    report.stability, report.findings = evidence.stability, evidence.findings
     if point and point.aim:
         firsts = np.unique(validation.fold_of, return_index=True)[1]
         report.at_threshold = guarantees.at_threshold(own, np.asarray(own.threshold)[firsts].tolist(), model.threshold)
@@ -142,28 +148,25 @@ def validation_report(bundle: Bundle) -> Report | None:
     return report
 
 
-def external_outcomes(bundle: Bundle, found: Predictions, truth: Ints, groups: Ints | None) -> Outcomes:
+def external_outcomes(
+    bundle: Bundle, found: Predictions, truth: Ints, groups: Ints | None = None, masses: Floats | None = None
+) -> Outcomes:
     """Set a model's answers beside the truth."""
     model, sets = bundle.model, bundle.evidence.sets
     members = sets.members(found.responsibilities) if sets else None
     known = HeldOut(truth, groups, found.responsibilities)
-    return Outcomes.decided(known, found.outlier, model.positive, model.threshold, members)
+    return replace(Outcomes.decided(known, found.outlier, model.positive, model.threshold, members), masses=masses)
 
 
 def external_report(
     bundle: Bundle,
-    dissimilarities: Floats,
-    truth: Ints,
-    groups: Ints | None = None,
+    outcomes: Outcomes,
     subgroups: list[str] | None = None,
     prevalence: float | None = None,
     unclassified_below: float | None = None,
-    *,
-    found: Predictions | None = None,
 ) -> Report:
-    """Report on a labelled cohort. `found` holds its answers, where more than dissimilarities went into them."""
+    """Report on a labelled cohort."""
     below = bundle.model.unclassified_below if unclassified_below is None else unclassified_below
-    outcomes = external_outcomes(bundle, found or bundle.model.predict(dissimilarities), truth, groups)
     report = _figures(outcomes, bundle, below, "external", None)
     report.subgroups = _subgroup_reports(report, outcomes, bundle, subgroups, prevalence)
     return _finished(report, outcomes, bundle, prevalence)

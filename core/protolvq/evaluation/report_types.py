@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from protolvq.model.findings import Findings
 from protolvq.model.stability import Stability
 from protolvq.model.stopping import EarlyStopping, MeasuredPoint
 
@@ -181,6 +182,10 @@ class Report(Performance):
     threshold: float | None
     unclassified_below: float
     brier: float
+    disputed: int | None = Field(
+        default=None, description="With votes or weights, which the figures count: how many objects had split votes"
+    )
+    left_out: int = Field(default=0, description="How many objects of a cohort were recognised from training")
     unclassified_rate: float
     outlier_rate: float
     classified_only: Performance
@@ -200,6 +205,7 @@ class Report(Performance):
     sites: dict[str, SiteFigures] | None = None
     repeats: Repeats | None = None
     stability: Stability | None = None
+    findings: Findings | None = Field(default=None, description="What matters to the model, and in which direction")
     covariates: CovariateFigures | None = None
     by_measurements: list[MeasuredPoint] | None = None
     early_stopping: EarlyStopping | None = None

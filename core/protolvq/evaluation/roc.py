@@ -23,17 +23,17 @@ class Estimate(NamedTuple):
 class Ranking:
     """Scores reduced to their order, so that every figure of theirs needs only one sort."""
 
-    def __init__(self, scores: Floats, is_case: Bools) -> None:
+    def __init__(self, scores: Floats, is_case: Bools, weights: Floats | None = None) -> None:
         self.levels, self.ranks = np.unique(scores, return_inverse=True)
-        self.is_case = is_case
+        self.is_case, self.weights = is_case, np.ones(len(scores)) if weights is None else weights
 
-    def _counts(self, weights: Floats | None = None) -> tuple[Floats, Floats]:
-        counts = np.bincount(2 * self.ranks + self.is_case, weights, 2 * len(self.levels)).astype(np.float64)
+    def _counts(self) -> tuple[Floats, Floats]:
+        counts = np.bincount(2 * self.ranks + self.is_case, self.weights, 2 * len(self.levels)).astype(np.float64)
         return counts[1::2], counts[::2]
 
-    def area(self, weights: Floats | None = None) -> float:
+    def area(self) -> float:
         """NaN without both cases and controls."""
-        cases, controls = self._counts(weights)
+        cases, controls = self._counts()
         pairs = cases.sum() * controls.sum()
         return float((cases * (np.cumsum(controls) - controls / 2)).sum() / pairs) if pairs else np.nan
 

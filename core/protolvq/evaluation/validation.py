@@ -11,6 +11,7 @@ from protolvq.dataset.folds import Split
 from protolvq.dataset.runtime import Runtime
 from protolvq.evaluation.agreement import FoldModel, mean_relevances, stability
 from protolvq.evaluation.baseline import Neighbours, nearest_neighbours
+from protolvq.evaluation.findings import findings
 from protolvq.evaluation.measuring import Walk, stopping, walks
 from protolvq.evaluation.plan import DEFAULT_FOLDS, plan_folds
 from protolvq.evaluation.projection import data_map
@@ -18,6 +19,7 @@ from protolvq.learn.nested import NestedFolds
 from protolvq.learn.recipe import Recipe, train
 from protolvq.measures.cohort import Cohort
 from protolvq.model.evidence import DataMap, Evidence, Validation
+from protolvq.model.findings import Findings
 from protolvq.model.operating_point import OperatingPoint, choose_threshold
 from protolvq.model.rule import Model, Predictions
 
@@ -31,6 +33,7 @@ class _Final(NamedTuple):
     held_out: Floats | None
     data_map: DataMap
     nearest: Ints
+    findings: Findings
 
 
 class _Fold(NamedTuple):
@@ -50,7 +53,7 @@ class _Study:
     recipe: Recipe
     repeats: list[list[Split]]
     nested: list[NestedFolds]
-    feature_names: Sequence[str] | None
+    feature_names: list[str] | None
     point: OperatingPoint | None
     walked: Ints
 
@@ -60,14 +63,16 @@ class _Study:
 
     def final(self, runtime: Runtime) -> _Final:
         prepared, need_held_out = self.cohort.prepared(runtime.part(0, 0.3)), self.is_binary and not self.repeats[0]
-        model, held_out = train(
-            prepared, self.recipe, runtime.part(0.3, 1), need_held_out=need_held_out, nested=self.nested[0]
+        trained = train(prepared, self.recipe, runtime.part(0.3, 1), need_held_out=need_held_out, nested=self.nested[0])
+        model, found = (
+            trained.model,
+            findings(trained, prepared, self.recipe.covariates_of(prepared), self.feature_names),
         )
-        return _Final(model, held_out, data_map(prepared, model), prepared.measure(model).argmin(axis=1))
+        return _Final(model, trained.held_out, data_map(prepared, model), prepared.measure(model).argmin(axis=1), found)
 
     def _train(self, training: Cohort, nested: NestedFolds, runtime: Runtime) -> tuple[Model, Floats | None]:
         """A fold's model at its own threshold, and the scores that this was chosen from."""
-        model, held_out = train(training, self.recipe, runtime, need_held_out=self.is_binary, nested=nested)
+        model, held_out, _ = train(training, self.recipe, runtime, need_held_out=self.is_binary, nested=nested)
         if model.positive is None:
             return model, None
         if held_out is None:
@@ -82,7 +87,9 @@ class _Study:
         training, test = nested.training(fold).prepared(runtime.part(0, 0.3)), self.cohort.subset(left_out)
         model, inner_scores = self._train(training, nested, runtime.part(0.3, 1))
         measured, covariates = test.measure(model), self.recipe.covariates_of(test)
-        predictions, relevances = model.predict(measured, None, covariates), mean_relevances(model, self.feature_names)
+        values = None if model.space is None else test.values[test.rows]
+        predictions = model.answer(measured, values, covariates, features=self.feature_names)
+        relevances = mean_relevances(model, self.feature_names)
         walked = np.isin(left_out, self.walked) & (repeat == 0)
         return _Fold(
             FoldModel(left_out, predictions.nearest, len(model.prototype_classes), model.prototype_indices, relevances),
@@ -128,7 +135,7 @@ def train_with_evidence(
     runtime: Runtime,
     *,
     repeats: Sequence[list[Split]] = (),
-    feature_names: Sequence[str] | None = None,
+    feature_names: list[str] | None = None,
     point: OperatingPoint | None = None,
 ) -> tuple[Model, Evidence]:
     """Train on the whole cohort, and validate on `splits`.
@@ -137,18 +144,19 @@ def train_with_evidence(
     """
     every, walked = [splits, *repeats], sample(len(cohort), min(_MOST_WALKS, len(cohort) // 2), runtime.rng())
     study = _Study(cohort, recipe, every, [NestedFolds(cohort, each) for each in every], feature_names, point, walked)
-    (model, held_out, plane, nearest), folds = _run(study, runtime)
+    (model, held_out, plane, nearest, found), folds = _run(study, runtime)
     runs = [_joined(folds[start : start + len(splits)]) for start in range(0, len(folds), len(splits) or 1)]
     held_out = runs[0].responsibilities if runs else held_out
     scores = held_out[:, recipe.positive].copy() if study.is_binary and held_out is not None else None
+    masses = None if cohort.masses_of_all is None else cohort.masses
+    evidence = Evidence(cohort.labels, cohort.groups, scores, None, plane, masses=masses, findings=found)
     if not runs:
-        return model, Evidence(cohort.labels, cohort.groups, scores, None, plane)
-    return model, Evidence(
-        cohort.labels,
-        cohort.groups,
-        scores,
-        runs[0],
-        plane,
+        return model, evidence
+    for marker in found.markers if model.algorithm == "panel" else ():
+        marker.chosen = float(np.mean([fold.model.relevances.get(marker.name, 0) > 0 for fold in folds]))
+    return model, replace(
+        evidence,
+        validation=runs[0],
         repeats=tuple(runs[1:]),
         stability=stability(model, nearest, cohort.rows, [fold.model for fold in folds], feature_names),
         stopping=stopping([fold.walks for fold in folds], point),

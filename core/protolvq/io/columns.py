@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from itertools import pairwise
 
-from protolvq.dataset.ids import suggests_ids
+from protolvq.dataset.ids import counts_rows, holds_peoples_names, suggests_ids
 from protolvq.errors import InvalidInputError, listing, quoted
 from protolvq.io.headers import holds_numbers, is_spoilt, names_an_id_column
 from protolvq.io.numbers import is_number, is_text
@@ -53,7 +53,8 @@ def locate(header: Sequence[str], columns: Columns, *, required: bool) -> dict[s
             places[role] = place
         elif name is not None and required:
             raise InvalidInputError(
-                f"{role}_column: there is no column {quoted(name)}. The columns are {listing(header, 40)}."
+                f"{role.partition(':')[0]}_column: there is no column {quoted(name)}. "
+                f"The columns are {listing(header, 40)}."
             )
     return places
 
@@ -81,7 +82,15 @@ def split_header(head: list[Row], expected: Collection[str]) -> tuple[list[str],
         has_id_column = bool(head[i].name) and names_an_id_column(head[i].name)
         return has_id_column or any(name_key(cell) in keys for cell in head[i].cells[is_feature:])
 
-    position = next(filter(names_expected, plausible), next((i for i in wide if not head[i].is_comment), 0))
+    first = next((i for i in wide if not head[i].is_comment), 0)
+    # "# OTU ID" looks like a comment, but stands right above the numbers and is as wide.
+    if (
+        first - 1 in wide
+        and holds_numbers(head[first].cells[1:])
+        and len(head[first - 1].cells) == len(head[first].cells)
+    ):
+        first -= not head[first - 1].name.startswith("#q2:") and not holds_numbers(head[first - 1].cells[1:])
+    position = next(filter(names_expected, plausible), first)
     header = header_cells(head[position])
     body = [row for row in head[position + 1 :] if not row.is_comment]
     # R's write.table leaves out the name of its column of ids.
@@ -94,10 +103,6 @@ def split_header(head: list[Row], expected: Collection[str]) -> tuple[list[str],
     ):
         header.insert(0, "")
     return header, [head[position], *body]
-
-
-def _counts_rows(cells: list[str]) -> bool:
-    return any(cells == [str(first + i) for i in range(len(cells))] for first in (0, 1))
 
 
 def _is_plainly_ids(name: str) -> bool:
@@ -114,11 +119,11 @@ def _holding_known_ids(header: list[str], cells: Mapping[int, list[str]], known_
         i
         for i, values in cells.items()
         if values != cells[best]
-        and overlap[i] >= (overlap[best] if _counts_rows(values) else 0.8 * overlap[best])
+        and overlap[i] >= (overlap[best] if counts_rows(values) else 0.8 * overlap[best])
         and len(set(values)) == len(values) > 4
     ]
     named = [i for i in (best, *rivals) if _is_plainly_ids(header[i])]
-    if len(named) == 1 and (not _counts_rows(cells[named[0]]) or all(_counts_rows(cells[i]) for i in (best, *rivals))):
+    if len(named) == 1 and (not counts_rows(cells[named[0]]) or all(counts_rows(cells[i]) for i in (best, *rivals))):
         return named[0]
     if rivals:
         first, second = (quoted(column_names(header)[i]) for i in sorted([best, rivals[0]]))
@@ -138,6 +143,21 @@ def id_place(
     by_name = [i for i in free if (names_an_id_column(header[i]) and (header[i] or i == 0)) or suggests_ids(header[i])]
     examined = dict.fromkeys([*free[:30], *free[-30:], *by_name[:30], *as_before])
     cells = {i: [row.cells[i].strip() if i < len(row.cells) else "" for row in body] for i in examined}
+    better = [i for i in cells if _is_plainly_ids(header[i]) or suggests_ids(header[i])]
+    better = [i for i in better if len(set(cells[i])) == len(cells[i]) and not holds_peoples_names(header[i], cells[i])]
+    # Neither a data frame's row numbers nor people's names are ids where a better column exists.
+    worse = [
+        i
+        for i in (cells if better else ())
+        if (name_key(header[i]) in _ROW_NUMBER_NAMES and all(map(str.isdecimal, cells[i])))
+        or holds_peoples_names(header[i], cells[i])
+    ]
+    if worse and (
+        not known_ids
+        or any(not set(cells[i]).isdisjoint(known_ids) for i in better)
+        or counts_rows(sorted(known_ids, key=lambda name: (len(name), name)))
+    ):
+        return id_place(header, body, {*taken, *worse}, known_ids, usual)
     if as_before and (not known_ids or not set(cells[as_before[0]]).isdisjoint(known_ids)):
         return as_before[0]
     if known_ids and (place := _holding_known_ids(header, cells, known_ids)) is not None:
@@ -154,7 +174,7 @@ def id_place(
     named = [i for i in by_name[:30] if may_be_ids(i)]
     if 0 in free and 0 in textual and not any(names_an_id_column(header[i]) for i in named):
         return 0
-    if named == [0] and _counts_rows(cells[0]) and not _is_plainly_ids(header[0]) and 1 in distinct & textual:
+    if named == [0] and counts_rows(cells[0]) and not _is_plainly_ids(header[0]) and 1 in distinct & textual:
         return 1 if len(body) > 4 and len(header) > 2 else 0
     return max(
         named,
@@ -162,7 +182,7 @@ def id_place(
             name_key(header[i]) == "id",
             i in distinct and _is_plainly_ids(header[i]),
             _is_plainly_ids(header[i]),
-            not _counts_rows(cells[i]),
+            not counts_rows(cells[i]),
             bool(header[i]),
         ),
         default=None,
@@ -191,7 +211,7 @@ def names_columns(
     firsts = [each.name for each in body]
     are_measured = len(set(firsts)) < len(firsts) or any(re.fullmatch(r"-?\d{1,2}[.,]\d+", name) for name in firsts)
     is_gap = not row[0] and are_measured and holds_numbers(row[1:]) and not any(name in known_ids for name in firsts)
-    has_id_column = names_an_id_column(row[0]) and (not is_gap or _counts_rows(row[1:]))
+    has_id_column = names_an_id_column(row[0]) and (not is_gap or counts_rows(row[1:]))
     if counts_columns or has_features or has_id_column or not role_names.isdisjoint(map(name_key, row)):
         return True
     if row[0] not in known_ids and body and all(each.name in known_ids for each in body) and _is_axis(row[1:]):

@@ -42,7 +42,9 @@ def find_separator(text: str) -> str | None:
         return declared[1] if declared[1] in _SEPARATORS else SPACES
     filled = (line for line in _lines(text) if line.strip(" \t,;|") and not line.startswith(("# ", "##", "!Series_")))
     lines = "\n".join(islice(filled, _SAMPLED_LINES + _MOST_LINES_PER_CELL))
-    sample = _QUOTED_CELL.sub("q", lines).split("\n")[:_SAMPLED_LINES] if lines else []
+    sample = _QUOTED_CELL.sub("q", lines).split("\n") if lines else []
+    # QIIME takes any line that starts with # for a comment.
+    sample = ([line for line in sample if not line.startswith("#")] or sample)[:_SAMPLED_LINES]
     scores = {each: _consistency([line.count(each) + 1 for line in sample]) for each in _SEPARATORS}
     best = max(scores, key=lambda each: round(scores[each] / (max(scores.values()) or 1), 2))
     # Spaces also stand inside ids and titles, so they must explain clearly more.

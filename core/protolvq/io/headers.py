@@ -10,6 +10,7 @@ from protolvq.io.numbers import is_missing, is_number
 from protolvq.io.row import Row
 
 HEAD_ROWS = 60
+_KEPT_COMMENTS = 8
 _ID_NAME = re.compile(
     r"#?(|(?i:id|(sample|patient|subject|object|record)[ _.-]?(id|name)?|.+[ _.-]id|iid|name|index|unnamed: 0))"
     r"|.+[a-z]I[Dd]"
@@ -38,9 +39,17 @@ def holds_numbers(cells: list[str]) -> bool:
     return 2 * sum(is_number(cell) or is_spoilt(cell) for cell in known) > len(known)
 
 
+def _first_rows(rows: Iterator[Row]) -> list[Row]:
+    """Of a long preamble of comments only the last few are kept, so that it cannot hide the table."""
+    head = list(islice(rows, HEAD_ROWS))
+    while len(head) == HEAD_ROWS and all(row.is_comment for row in head[: _KEPT_COMMENTS * 2]):
+        head = head[_KEPT_COMMENTS:] + list(islice(rows, _KEPT_COMMENTS))
+    return head
+
+
 def peek(rows: Iterator[Row]) -> tuple[list[Row], Iterator[Row]]:
     """The first rows and the remaining ones, both without an empty left margin."""
-    head = list(islice(rows, HEAD_ROWS))
+    head = _first_rows(rows)
     if not head:
         raise InvalidInputError("the file is empty.")
     indents = [next(i for i, cell in enumerate(row.cells) if cell.strip()) for row in head if len(row.cells) > 1]
@@ -51,5 +60,5 @@ def peek(rows: Iterator[Row]) -> tuple[list[Row], Iterator[Row]]:
             row if "".join(row.cells[:margin]).strip() else Row(row.line, row.cells[margin:], row.width - margin)
             for row in chain(head, rows)
         )
-        head = list(islice(rows, HEAD_ROWS))
+        head = _first_rows(rows)
     return head, rows

@@ -1,18 +1,18 @@
 """Labels, groups and ids, joined to the objects that they describe."""
 
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from protolvq.dataset.ids import check_names, names_patients, positions
-from protolvq.dataset.leaks import repeat_warnings
+from protolvq.dataset.ids import check_names, counts_rows, names_patients, positions
+from protolvq.dataset.missing import MissingCodes
 from protolvq.dataset.objects import Dataset, as_text, checked_names
 from protolvq.dataset.reading import Notes, counted
 from protolvq.errors import InvalidInputError, listing, quoted
 from protolvq.io.columns import is_numbered, name_key
 from protolvq.io.contents import Table
 from protolvq.io.metadata import read_ids, read_metadata
-from protolvq.io.numbers import MissingCodes
 from protolvq.io.source import Source, naming
 
 _LABELS_FILE = "the labels file"
@@ -21,22 +21,28 @@ Given = Sequence[object] | Mapping[str, object]
 """One value per object: a list in row order, or keyed by id."""
 
 
-def _check_own_ids(objects: Dataset) -> None:
+def _check_own_ids(objects: Dataset, source: Source) -> None:
     ids, column = objects.ids or [], objects.reading.id_column
+    # In training, a patient's several rows become a group once the labels are joined.
+    are_patients = source.training and column is not None and names_patients(column, or_records=True)
     with naming(objects.kind):
-        try:
-            check_names(ids, "ids")
-        except InvalidInputError as error:
-            if column is None or not names_patients(column) or len(set(ids)) == len(ids):
-                raise
-            raise InvalidInputError(
-                f"{error} They are from {quoted(column)}; if a patient has several rows, name it in group_column."
-            ) from None
+        check_names(list(dict.fromkeys(ids)) if are_patients else ids, "ids")
+
+
+def require_same_order(objects: Dataset, ids: list[str] | None, file: str, source: Source) -> None:
+    """Ask before joining by position where one side has ids, since the other may well be in another order."""
+    named = objects.ids or ids
+    if named and len(named) > 1 and not source.in_order and not counts_rows(named):
+        having, lacking = (f"the {objects.kind}", file) if objects.ids else (file, f"the {objects.kind}")
+        raise InvalidInputError(
+            f"in_order: there are ids in {having} but none in {lacking}, so nothing shows which rows belong together. "
+            "Give both ids, or set in_order (--in-order) if they list the objects in the same order."
+        )
 
 
 def attach_ids(objects: Dataset, source: Source, ids: Sequence[object] | None) -> None:
     """Name the objects of a file by the request's ids or its file of ids, unless the file names them itself."""
-    _check_own_ids(objects)
+    _check_own_ids(objects, source)
     if "ids" in source.files:
         with naming("ids"):
             ids = read_ids(source.files["ids"], len(objects.values), limits=source.limits, known_ids=objects.ids or ())
@@ -81,9 +87,6 @@ def _join(objects: Dataset, table: Table, source: str) -> Sequence[int]:
         join = f"by position, in the order of {source}"
         if table.ids is not None:
             objects.ids = checked_names(table.ids, len(order), source, "objects")
-            objects.warnings.append(
-                f"The {objects.kind} have no ids, so their rows were taken to be in the order of {source}."
-            )
     text = {role: [values[i] for i in order] for role, values in table.text.items()}
     if "label" in text:
         objects.reading.join = join
@@ -136,7 +139,10 @@ def _attach_file(objects: Dataset, source: Source, covariates: Collection[str]) 
             missing_values=source.missing_values,
             optional=list(objects.text),
         )
+    is_by_id, unjoined = table.ids is not None and objects.ids is not None, replace(objects)
     order = _join(objects, table, _LABELS_FILE)
+    if not is_by_id:
+        require_same_order(unjoined, table.ids, _LABELS_FILE, source)
     others = {name: [cells[i] for i in order] for name, cells in table.others.items()}
     if named is None:
         _check_shared_columns(objects, table, others)
@@ -170,17 +176,21 @@ def _inline(values: Given, role: str, objects: Dataset, codes: MissingCodes) -> 
 
 def attach_text(
     objects: Dataset, source: Source, given: Mapping[str, Given | None], covariates: Collection[str] = ()
-) -> None:
+) -> Mapping[str, list[str]]:
     """Fill `objects.text` from the labels file and from the request's own values, which `given` holds by role.
 
     `covariates` names further columns that will be read, and so are not reported as left out.
+    Gives the labels file's other columns.
     """
+    objects.text = {role: MissingCodes(source.missing_values).blanked(cells) for role, cells in objects.text.items()}
     others = _attach_file(objects, source, covariates) if "labels" in source.files else {}
     for role, name in source.roles.items():
         if name is not None and role not in objects.text:
             is_table = objects.columns and objects.columns != objects.ids
             columns = f" The features are {listing(objects.columns or (), 40)}." if is_table else ""
-            raise InvalidInputError(f"{role}_column: no uploaded file has a column {quoted(name)}.{columns}")
+            raise InvalidInputError(
+                f"{role.partition(':')[0]}_column: no uploaded file has a column {quoted(name)}.{columns}"
+            )
     for role, values in given.items():
         if values is not None:
             _join(objects, _inline(values, role, objects, MissingCodes(source.missing_values)), f"{role}s")
@@ -189,5 +199,4 @@ def attach_text(
             "labels: they are missing. Send labels, a labels file, or label_column for a table of vectors. "
             "Without a header, a column is named by its number, from 1."
         )
-    if source.training and "label" in objects.text and "group" not in objects.text:
-        objects.warnings += repeat_warnings(others, objects.text["label"])
+    return others

@@ -5,15 +5,17 @@ from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 
+from protolvq.dataset.missing import MissingCodes
 from protolvq.dataset.reading import Notes, Reading
 from protolvq.errors import InvalidInputError, listing
-from protolvq.io.columns import LABEL_NAMES, Columns, column_names, id_place, locate, name_key, split_header
+from protolvq.io.columns import LABEL_NAMES, Columns, column_names, id_place, locate, name_key
 from protolvq.io.contents import Table, full_rows
-from protolvq.io.headers import names_an_id_column, peek
-from protolvq.io.numbers import MissingCodes, is_number
+from protolvq.io.headers import names_an_id_column
+from protolvq.io.numbers import is_number
 from protolvq.io.row import Row
 from protolvq.io.sheet import read_sheet
 from protolvq.io.source import NO_LIMITS, FileLimits, Source
+from protolvq.io.table import note_titles, read_table
 
 _FAMILY_AND_INDIVIDUAL = "FID and IID"
 
@@ -113,11 +115,10 @@ def read_metadata(
     (['s1', 's2'], {'label': ['case', 'control']}, {'site': ['north', 'south']})
     """
     columns, notes = {"label": None} if columns is None else columns, Notes()
-    head, rest = peek(read_sheet(Path(path), limits, notes=notes).rows)
     named = [*LABEL_NAMES, *filter(None, [id_column, *columns.values()])]
-    header, (first, *body) = split_header(head, named)
-    body += rest
-    notes.leave_rows(sum(not row.is_comment for row in head[: head.index(first)]), "above the table")
+    grid, rest = read_table(Path(path), limits, notes, named, names=None)
+    header, first, body = grid.header, grid.first, [*grid.rows, *rest]
+    note_titles(grid, notes)
     if _is_data(first, body, named, known_ids, count):
         header, body = [""] * len(header), [first, *body]
     body, names = list(full_rows(body, len(header), limits, may_end_early=True)), column_names(header)

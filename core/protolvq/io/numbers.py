@@ -2,13 +2,14 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from protolvq.dataset.arrays import Floats
+from protolvq.dataset.missing import MissingCodes
 from protolvq.errors import InvalidInputError, quoted
 from protolvq.io.row import Joined
 
@@ -48,6 +49,12 @@ def is_well_formed(cell: str) -> bool:
     return _WELL_FORMED.fullmatch(cell.strip().replace("\u2212", "-")) is not None
 
 
+def decimal_mark(cells: Collection[str]) -> str | None:
+    """Give the one decimal mark under which all these cells are numbers, if there is just one."""
+    marks = [mark for mark in ".," if all(map(re.compile(_grammar(mark), re.I).fullmatch, cells))]
+    return marks[0] if len(marks) == 1 else None
+
+
 def _first(mask: pa.Array) -> int:
     """-1 where none is true."""
     return int(pc.index(pc.fill_null(mask, False), True).as_py())
@@ -60,32 +67,6 @@ def _split(cells: Joined) -> pa.Array:
     packed = text.translate(None, separator)
     offsets = np.concatenate(([0], ends - np.arange(len(ends)), [len(packed)]))
     return pa.LargeStringArray.from_buffers(len(ends) + 1, pa.py_buffer(offsets), pa.py_buffer(packed))
-
-
-class MissingCodes:
-    """The sender's own codes for a missing cell. A numeric one matches by value, so -999 is also -999.0."""
-
-    def __init__(self, codes: Sequence[str]) -> None:
-        self.words = {code.strip().lower() for code in codes}
-        self.numbers = {number for word in self.words if (number := _plain_number(word)) is not None}
-
-    def blanked(self, cells: list[str]) -> list[str]:
-        """Give text cells with every code emptied."""
-        if not self.words:
-            return cells
-        coded = {cell for cell in set(cells) if cell.lower() in self.words or _plain_number(cell) in self.numbers}
-        return ["" if cell in coded else cell for cell in cells]
-
-    def as_nan(self, values: Floats) -> Floats:
-        """Give numbers with every code as NaN."""
-        if not self.numbers:
-            return values
-        with np.errstate(over="ignore"):
-            return np.where(np.isin(values, np.array(list(self.numbers), values.dtype)), np.nan, values)
-
-
-def _plain_number(cell: str) -> float | None:
-    return float(cell.replace(",", ".")) if re.fullmatch(r"[-+]?\d+([.,]\d*)?(e[-+]?\d+)?", cell) else None
 
 
 class Numbers:

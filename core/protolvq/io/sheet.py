@@ -1,9 +1,7 @@
 """Any supported file as rows of text cells. The content decides the format, never the file's name."""
 
-import gzip
 import io
 import tokenize
-import zlib
 from collections.abc import Iterable, Iterator
 from math import inf
 from pathlib import Path
@@ -14,6 +12,7 @@ import numpy as np
 
 from protolvq.dataset.reading import Notes
 from protolvq.errors import InvalidInputError
+from protolvq.io.archives import is_artifact, read_bytes, starts_with
 from protolvq.io.delimited import SPACES, find_separator, split_lines
 from protolvq.io.margins import with_comments_told, with_declared_gaps
 from protolvq.io.row import Row, trimmed
@@ -30,14 +29,9 @@ class Sheet(NamedTuple):
     separator: str | None
 
 
-def _starts_with(path: Path, magic: bytes) -> bool:
-    with path.open("rb") as file:
-        return file.read(len(magic)) == magic
-
-
 def read_npy(path: Path) -> np.ndarray | None:
     """The array, mapped rather than read; None if the file is not .npy."""
-    if not _starts_with(path, b"\x93NUMPY"):
+    if not starts_with(path, b"\x93NUMPY"):
         return None
     try:
         return np.asarray(np.load(path, mmap_mode="r", allow_pickle=False))
@@ -45,20 +39,9 @@ def read_npy(path: Path) -> np.ndarray | None:
         raise InvalidInputError(f"the .npy file is cut short, damaged or holds Python objects ({error}).") from None
 
 
-def _gunzip(path: Path, limits: FileLimits) -> bytes:
-    try:
-        with gzip.open(path) as file:
-            # Measured before it is kept, so that refusing a bomb takes no memory.
-            limits.check_bytes(file.seek(limits.bytes + 1))
-            file.seek(0)
-            return file.read()
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise InvalidInputError(f"the gzip file is damaged or cut short ({error}).") from None
-
-
 def read_text(path: Path, limits: FileLimits) -> str:
     """Give a file's text, unzipped and with plain line ends."""
-    data = _gunzip(path, limits) if _starts_with(path, b"\x1f\x8b") else path.read_bytes()
+    data = read_bytes(path, limits)
     # Without a threshold, every encoding that can decode the bytes is offered, and our order decides.
     matches = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=inf, preemptive_behaviour=False)
     try:
@@ -75,7 +58,7 @@ def read_text(path: Path, limits: FileLimits) -> str:
 
 def is_numbered_by_pandas(path: Path) -> bool:
     """Tell a Parquet file whose rows have a RangeIndex. It must have been read without an error."""
-    return _starts_with(path, b"PAR1") and has_range_index(path)
+    return starts_with(path, b"PAR1") and has_range_index(path)
 
 
 def _cell_text(value: object) -> str:
@@ -95,9 +78,9 @@ def read_sheet(path: Path, limits: FileLimits, *, spaces_separate: bool = True, 
 
 def _rows(path: Path, limits: FileLimits, notes: Notes, *, spaces_separate: bool) -> Sheet:
     values: Iterable[Iterable[object]]
-    if _starts_with(path, b"PK\x03\x04"):
+    if starts_with(path, b"PK\x03\x04") and not is_artifact(path):
         values = workbook_rows(path, limits, notes)
-    elif _starts_with(path, b"PAR1"):
+    elif starts_with(path, b"PAR1"):
         values = parquet_rows(path, limits)
     elif (array := read_npy(path)) is not None:
         if array.ndim not in (1, 2) or not array.size:

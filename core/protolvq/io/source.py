@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from protolvq.dataset.options import MeasureOptions
 from protolvq.errors import InvalidInputError, LimitExceededError
@@ -14,11 +15,18 @@ Files = Mapping[str, Path]
 
 @dataclass(frozen=True)
 class FileLimits:
-    """`bytes` counts after decompression."""
+    """`bytes` counts after decompression. `remedies` says how to raise a limit, by its name."""
 
     bytes: int = 1 << 33
     rows: int = 10_000_000
     columns: int = 1_000_000
+    classes: int = 1_000_000
+    remedies: Mapping[str, str] = field(default_factory=dict, compare=False)
+
+    def check_count(self, name: Literal["rows", "columns", "classes"], count: int, noun: str) -> None:
+        if count > (limit := getattr(self, name)):
+            remedy = self.remedies.get(name, "")
+            raise LimitExceededError(f"There are {count} {noun}, above the limit of {limit}. Send fewer{remedy}.")
 
     def check_bytes(self, size: int) -> None:
         if size > self.bytes:
@@ -53,6 +61,8 @@ class Source:
         The columns that held the values in training.
     known_ids : collection of str
         The objects' ids, where the request's own fields tell them.
+    in_order : bool
+        Whether the sender says that files which cannot be joined by id list the objects in one order.
     wanted : sequence of str or None
         The only columns to read: a model's, or those that the sender picked.
     missing_values : sequence of str
@@ -75,6 +85,7 @@ class Source:
     value_column: str | None = None
     remembered_value_columns: Sequence[str] = ()
     known_ids: Collection[str] = ()
+    in_order: bool = False
 
 
 @contextmanager

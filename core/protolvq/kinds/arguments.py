@@ -4,12 +4,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from protolvq.dataset import frames
 from protolvq.errors import InvalidInputError
 from protolvq.kinds.table import KINDS, find_kind
 
 FILE_FIELDS = (*KINDS, "covariates", "labels", "ids")
-_PER_OBJECT = ("labels", "groups", "subgroups", "sites")
+_PER_OBJECT = ("labels", "groups", "subgroups", "sites", "weights")
 
 
 class Arguments(NamedTuple):
@@ -30,9 +32,7 @@ def _open_frame(fields: dict[str, Any], kind: str, *, training: bool) -> None:
             rows = rows or columns
             columns = None if columns == rows else columns
         if columns is not None:
-            fields.setdefault(
-                "feature_names" if training and space.is_table and not space.is_pairwise else "columns", columns
-            )
+            fields.setdefault("columns", columns)
     if rows is not None:
         fields.setdefault("ids", rows)
 
@@ -57,10 +57,11 @@ def _join_by_index(arguments: Arguments, *, always: bool) -> None:
             series = holder.get(name)
             if frames.is_series(series) and (always or _index_holds_ids(series, arguments)):
                 holder[name] = _by_id(name, series, frames.plain(series))
-    if frames.is_frame(table := fields.get("covariates")):
+    # A frame of labels has a column for each class.
+    for name in (name for name in ("covariates", "labels") if frames.is_frame(fields.get(name))):
+        table = fields[name]
         is_indexed = hasattr(table, "isna") and (always or _index_holds_ids(table, arguments))
-        rows = frames.keyed_rows(table)
-        fields["covariates"] = _by_id("covariates", table, rows) if is_indexed else rows
+        fields[name] = _by_id(name, table, frames.keyed_rows(table)) if is_indexed else frames.keyed_rows(table)
 
 
 def as_arguments(given: Mapping[str, object], *, training: bool = False) -> Arguments:
@@ -86,3 +87,13 @@ def as_arguments(given: Mapping[str, object], *, training: bool = False) -> Argu
     arguments = Arguments({name: value for name, value in fields.items() if name not in files}, files)
     _join_by_index(arguments, always=by_index)
     return arguments
+
+
+def is_large_table(kind: str, values: object) -> bool:
+    """Tell an array that should travel as .npy, which is read some fifty times faster than JSON."""
+    return (
+        isinstance(values, np.ndarray)
+        and values.size > 30_000
+        and values.dtype.kind in "fiub"
+        and find_kind(kind).is_table
+    )

@@ -1,13 +1,12 @@
 """What every kind of input provides."""
 
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import fields
 from typing import ClassVar
 
-import numpy as np
-
+from protolvq.dataset.arrays import Floats
+from protolvq.dataset.missing import MissingCodes
 from protolvq.dataset.objects import Dataset, Labelling
 from protolvq.dataset.options import MeasureOptions
 from protolvq.dataset.rows import Rows, Wanted
@@ -35,15 +34,17 @@ class Kind(ABC):
         Whether a data frame's cells keep their types, and travel as rows keyed by column name.
     is_pairwise : bool
         Whether the columns in training are the objects themselves.
+    matches_columns : bool
+        Whether new objects may have other columns than training had, which are then matched by name.
     """
 
     name: ClassVar[str]
-    default_algorithm: ClassVar[str] = "auto"
     takes_options: ClassVar[tuple[str, ...]] = ("metric",)
     is_table: ClassVar[bool] = False
     takes_json: ClassVar[bool] = True
     has_text_cells: ClassVar[bool] = False
     is_pairwise: ClassVar[bool] = False
+    matches_columns: ClassVar[bool] = False
 
     @abstractmethod
     def from_rows(
@@ -55,12 +56,9 @@ class Kind(ABC):
     def from_file(self, source: Source) -> Dataset:
         """Read `source.files[self.name]`. Import the reader here: predicting from memory should not wait for it."""
 
-    def blank(self, objects: Dataset, codes: Sequence[str]) -> None:
+    def blank(self, objects: Dataset, codes: MissingCodes) -> None:
         """Make the cells that hold a declared code missing, in place, whether they came from JSON or a file."""
-        if codes and objects.values.dtype.kind == "f":
-            numbers = [float(code) for code in codes if re.fullmatch(r"[-+]?[0-9]+(\.[0-9]*)?", code)]
-            if (coded := np.isin(objects.values, np.array(numbers, objects.values.dtype))).any():
-                objects.values = np.where(coded, np.nan, objects.values)
+        objects.values = codes.as_nan(objects.values)
 
     def settle(self, options: MeasureOptions) -> MeasureOptions:
         """Refuse options that do not apply, and fill in the defaults that need no data."""
@@ -75,9 +73,13 @@ class Kind(ABC):
         if feature_names is not None:
             raise InvalidInputError(f"feature_names: it does not apply to {self.name}. Leave it out.")
 
-    def cautions(self, objects: Dataset) -> list[str]:
-        """Warn of what looks wrong in labelled training objects."""
-        return []
+    def screen(self, objects: Dataset) -> None:
+        """Leave out of labelled training objects what would flatter a model, in place, and warn of what looks wrong."""
+        return
+
+    def sketch(self, objects: Dataset) -> Floats | None:
+        """Give objects x numbers between which a plain distance shows repeats of one subject. It learns nothing."""
+        return None
 
     def feature_names(self, objects: Dataset) -> list[str] | None:
         """The names that a model trained on these objects keeps, and later receives as `ModelNames.features`."""

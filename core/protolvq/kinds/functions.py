@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +12,6 @@ from protolvq.dataset.objects import Dataset, Labelling
 from protolvq.dataset.options import MeasureOptions
 from protolvq.dataset.rows import Rows, Wanted
 from protolvq.dataset.runtime import Runtime
-from protolvq.dataset.stored import Document
 from protolvq.dataset.values import LARGEST_DISSIMILARITY
 from protolvq.errors import InvalidInputError, quoted
 from protolvq.io.source import Source
@@ -73,31 +72,27 @@ class _FunctionCohort(RawCohort):
 
 def _learn(measure: _Function, cohort: RawCohort, runtime: Runtime) -> Cohort:
     _refuse_similarity(measure, cohort.values)
-    return cohort.measured(measure, lambda rows: FunctionSpace(measure.function, cohort.values[rows]), runtime)
+    return cohort.measured(measure, lambda rows: FunctionSpace(measure.function, cohort.values[rows]), (), runtime)
 
 
 @dataclass(frozen=True, eq=False)
-class FunctionSpace(Space):
+class FunctionSpace(Space, tag="function"):
     """A new object is compared once with each of `prototypes`, as `function(object, prototype)`."""
 
     function: Callable[[Any, Any], float]
-    prototypes: np.ndarray
+    prototypes: Any
 
     kind = "objects"
 
     def admit(self, objects: Dataset, names: ModelNames) -> Admitted:
         return Admitted(objects.values, {}, [])
 
+    def cases(self) -> np.ndarray:
+        return np.asarray(self.prototypes)
+
     def measure(self, values: np.ndarray) -> Floats:
         measure = _Function(self.function)
         return measure.between(measure.encode(values), measure.encode(self.prototypes))
-
-    def write(self) -> Document:
-        raise InvalidInputError(_PYTHON_ONLY)
-
-    @classmethod
-    def read(cls, source: Document, n_prototypes: int, features: list[str] | None) -> Self:
-        raise InvalidInputError(_PYTHON_ONLY)
 
 
 class FunctionKind(Kind):

@@ -1,9 +1,6 @@
 """Notices a file that holds another kind of input than the request says. Only its beginning is read."""
 
-import gzip
 import re
-import zipfile
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import islice
@@ -13,11 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from protolvq.errors import InvalidInputError, LimitExceededError
+from protolvq.io.archives import read_bytes
 from protolvq.io.delimited import find_separator, split_lines
 from protolvq.io.headers import holds_numbers
 from protolvq.io.numbers import is_number, is_text
 from protolvq.io.row import Row
-from protolvq.io.source import Files
+from protolvq.io.source import NO_LIMITS, Files
 
 _HEAD_BYTES = 1 << 19
 _HEAD_ROWS = 30
@@ -34,20 +32,7 @@ class Guess(NamedTuple):
     kind: str
 
 
-def _head(path: Path) -> bytes:
-    with path.open("rb") as file:
-        head = file.read(_HEAD_BYTES)
-    if not head.startswith(b"\x1f\x8b"):
-        return head
-    with gzip.open(path) as unzipped:
-        return unzipped.read(_HEAD_BYTES)
-
-
-def _by_signature(path: Path, head: bytes) -> Guess | None:
-    if head.startswith(b"PK\x03\x04"):
-        with zipfile.ZipFile(path) as archive:
-            is_qza = any(name.endswith("/data/feature-table.biom") for name in archive.namelist())
-        return Guess("a QIIME 2 feature table", "abundances") if is_qza else None
+def _by_signature(head: bytes) -> Guess | None:
     text = head.removeprefix(b"\xef\xbb\xbf").lstrip()
     if head.startswith(b"\x89HDF") or (text.startswith(b"{") and re.search(rb'"matrix_type"|Biological Obs', text)):
         return Guess("a BIOM table", "abundances")
@@ -102,8 +87,8 @@ def _as_matrix_or_table(rows: list[Row]) -> Guess | None:
 def guess_kind(path: Path, sent_as: str, *, refused: bool = False) -> Guess | None:
     """Tell what a file looks like, if that is not the kind it was sent as. Weak signs count once it is `refused`."""
     try:
-        head = _head(path)
-        guess = _by_signature(path, head)
+        head = read_bytes(path, NO_LIMITS, _HEAD_BYTES)
+        guess = _by_signature(head)
         if guess is None and sent_as in ("dissimilarities", "vectors") and b"\0" not in head:
             text = head.decode("utf-8-sig", "replace").replace("\r", "\n")
             text = text if len(head) < _HEAD_BYTES else text.rpartition("\n")[0]
@@ -111,7 +96,7 @@ def guess_kind(path: Path, sent_as: str, *, refused: bool = False) -> Guess | No
             guess = _by_cells(rows) if rows and (refused or sent_as == "vectors") else None
             if rows and refused and sent_as == "dissimilarities":
                 guess = guess or _as_matrix_or_table(rows)
-    except (OSError, EOFError, zlib.error, zipfile.BadZipFile, InvalidInputError):
+    except InvalidInputError:
         # The file's own reader reports damage.
         return None
     return None if guess is None or guess.kind == sent_as else guess

@@ -1,18 +1,20 @@
 """The table of kinds of input, and their request fields."""
 
 from collections.abc import Collection, Sequence
+from functools import cache
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
+from protolvq.dataset.missing import MissingCodes
 from protolvq.dataset.objects import Dataset, checked_names
 from protolvq.dataset.rows import Wanted
 from protolvq.errors import InvalidInputError, quoted
 from protolvq.io.source import Source, naming
 from protolvq.kinds.base import Kind
 from protolvq.kinds.matrix.space import MATRIX
-from protolvq.measures.metrics import METRICS
+from protolvq.measures.metrics import METRICS, check_suits
 from protolvq.measures.space import ModelNames, Space
 
 # Each kind's folder. Named rather than imported, so that a process loads only the kinds that it meets.
@@ -23,15 +25,6 @@ KINDS = {
     "records": "records",
     "series": "series",
     "sequences": "sequences",
-}
-STORED_SPACES = {
-    "dissimilarities": "protolvq.kinds.matrix.space:MatrixSpace",
-    "vectors": "protolvq.kinds.vectors.space:VectorSpace",
-    "abundances": "protolvq.kinds.abundances.space:AbundanceSpace",
-    "records": "protolvq.kinds.records.space:RecordSpace",
-    "series": "protolvq.kinds.series.space:SeriesSpace",
-    "sequences": "protolvq.kinds.sequences.space:SequenceSpace",
-    "projected": "protolvq.kinds.vectors.projected:ProjectedSpace",
 }
 
 if TYPE_CHECKING:
@@ -76,6 +69,7 @@ class Inputs(BaseModel):
     columns: Ids | None = Field(None, description="Names the columns of arrays")
     ids: Ids | None = None
     id_column: str | None = Field(None, description="Uploads only")
+    in_order: bool = Field(False, description="Says that files with ids on one side only list the objects in one order")
     value_column: str | None = Field(None, description="Uploads only: the column that holds a list of pairs' values")
 
     def kind(self, files: Collection[str] = ()) -> str:
@@ -99,19 +93,23 @@ class Inputs(BaseModel):
 
     def objects(self, kind: Kind, source: Source, wanted: Wanted | None = None) -> Dataset:
         """Read the request's objects, from its field or from its file."""
-        if kind.name not in source.files:
-            if "ids" in source.files:
-                raise InvalidInputError("ids: a file of ids goes with a file of data. Put the ids in options instead.")
+        if kind.name in source.files:
+            objects = self._from_file(kind, source)
+        elif "ids" in source.files:
+            raise InvalidInputError("ids: a file of ids goes with a file of data. Put the ids in options instead.")
+        else:
             rows: Sequence[object] = getattr(self, kind.name)
             objects = kind.from_rows(rows, checked_names(self.ids, len(rows), "ids", "rows"), self.columns, wanted)
-            kind.blank(objects, source.missing_values)
-            return objects
+        if source.missing_values:
+            kind.blank(objects, MissingCodes(source.missing_values))
+        return objects
+
+    def _from_file(self, kind: Kind, source: Source) -> Dataset:
         from protolvq.io.joining import attach_ids
 
         with naming(kind.name):
             objects = kind.from_file(source)
         attach_ids(objects, source, self.ids)
-        kind.blank(objects, source.missing_values)
         if self.columns is not None:
             given = checked_names(self.columns, objects.values.shape[-1], "columns", "values per row")
             if objects.columns and given != objects.columns:
@@ -130,34 +128,25 @@ def only_kind(found: Collection[str]) -> str:
     return kinds[0]
 
 
-def space_class(name: str) -> type[Space]:
-    """Give the class of a kind of input, or of another stored space."""
-    found: type[Space] = resolve_name(STORED_SPACES[name])
-    return found
-
-
-def stored_name(space: Space) -> str:
-    """Give the key under which `space_class` finds this space's class again."""
-    path = f"{type(space).__module__}:{type(space).__name__}"
-    return next(name for name, each in STORED_SPACES.items() if each == path)
-
-
+@cache
 def find_kind(name: str) -> Kind:
-    """Give the kind of input that a request field holds."""
-    found: Kind = resolve_name(f"protolvq.kinds.{KINDS[name]}.kind:KIND")
+    """Give the kind of input that a request field holds, or for "objects" that of a caller's own function."""
+    found: Kind = resolve_name(
+        "protolvq.kinds.functions:KIND" if name == "objects" else f"protolvq.kinds.{KINDS[name]}.kind:KIND"
+    )
     return found
 
 
-def kind_for_metric(metric: object) -> Kind:
-    """Tell from an estimator's `metric` what its X holds."""
-    if callable(metric):
-        found: Kind = resolve_name("protolvq.kinds.functions:KIND")
-        return found
-    if metric == "precomputed":
-        return find_kind(MATRIX.kind)
-    if not isinstance(metric, str) or metric not in METRICS:
+def kind_for_metric(metric: object, kind: str | None = None) -> Kind:
+    """Tell from an estimator's `kind`, or else from its `metric`, what its X holds."""
+    if kind is not None and kind not in KINDS:
+        raise InvalidInputError(f"kind: {quoted(kind)} is unknown. Use {', '.join(KINDS)}.")
+    if callable(metric) or metric == "precomputed":
+        return find_kind("objects" if callable(metric) else MATRIX.kind)
+    if metric is not None and (not isinstance(metric, str) or metric not in METRICS):
         raise InvalidInputError(f"metric: {quoted(metric)} is unknown. Use precomputed, {', '.join(METRICS)}.")
-    return find_kind(METRICS[metric].kinds[0])
+    check_suits(metric, kind := kind or METRICS[metric or "euclidean"].kinds[0])
+    return find_kind(kind)
 
 
 def receivers(own: Space) -> dict[str, Space]:

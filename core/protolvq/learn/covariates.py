@@ -8,11 +8,13 @@ import numpy as np
 
 from protolvq.dataset.arrays import Floats, Ints, softmax
 from protolvq.dataset.objects import Dataset
-from protolvq.dataset.runtime import Runtime
-from protolvq.kinds.records.fields import Fields
+from protolvq.kinds.records.checks import FieldCheck
 from protolvq.kinds.records.schema import Schema
-from protolvq.measures.tabular.blending import learn_scorer, weigh
-from protolvq.model.covariates import CovariateTerm, log_shares
+from protolvq.measures.cohort import Cohort
+from protolvq.measures.markers import Markers
+from protolvq.model.covariates import CovariateTerm, LinearScorer, log_shares
+from protolvq.prototypes.calibration import fit_logits
+from protolvq.prototypes.logistic import ridge_logistic
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,18 +47,22 @@ def covariate_table(covariates: Dataset, categorical: Collection[str] | None = N
     return CovariateTable(schema, schema.rows(covariates))
 
 
-def fit_covariates(
-    table: CovariateTable, labels: Ints, groups: Ints | None, held_out: Floats | None, runtime: Runtime
-) -> FittedCovariates:
+def fit_covariates(table: CovariateTable, cohort: Cohort, held_out: Floats | None, seed: int) -> FittedCovariates:
     """Learn a model of the covariates alone, then weigh it against the prototypes' `held_out` responsibilities.
 
     Either weight may come out near 0, so a part that adds nothing does no harm.
     """
-    fields = Fields.fit(table.values, table.schema.is_category)
-    scorer, scores = learn_scorer(fields.features(table.values), labels, groups, fields.plan, runtime)
+    schema, rows, masses = table.schema, table.values, cohort.masses
+    markers = Markers.fit(rows, *schema.candidates(rows))
+    positions, groups = markers.positions(rows), np.arange(len(rows)) if cohort.groups is None else cohort.groups
+    center, slopes, bias, scores = ridge_logistic(positions, masses, groups, seed)
+    reach = np.bincount(markers.columns, np.linalg.norm(slopes, axis=1) * positions.std(axis=0), rows.shape[1]) + 1e-12
+    scorer = LinearScorer(reach / reach.sum(), markers, center, slopes, bias)
+    check = FieldCheck.fit("covariates", schema, rows, scorer.relevances)
     if held_out is None:
         # With too few objects to leave any out, both parts count equally.
-        return FittedCovariates(CovariateTerm(table.schema, fields, scorer, 0.5, 0.5, np.zeros(len(scorer.bias))), None)
-    (sample_weight, weight), bias, _ = weigh([log_shares(held_out), scores], labels)
-    term = CovariateTerm(table.schema, fields, scorer, float(sample_weight), float(weight), bias)
-    return FittedCovariates(term, softmax(sample_weight * log_shares(held_out) + weight * scores + bias))
+        return FittedCovariates(CovariateTerm(schema, check, scorer, 0.5, 0.5, np.zeros(len(bias))), None)
+    logits = [log_shares(held_out), scores + bias]
+    weights, offsets, _ = fit_logits(logits, masses)
+    term = CovariateTerm(schema, check, scorer, float(weights[0]), float(weights[1]), offsets)
+    return FittedCovariates(term, softmax(np.tensordot(weights, logits, 1) + offsets))

@@ -107,16 +107,12 @@ def learn_profile(
 def with_profile(model: Model, cohort: Cohort, rng: np.random.Generator) -> Model:
     """Give the model its checks of new rows. `cohort` is the prepared one that it was trained on."""
     measured, own = cohort.measure(model), np.zeros(len(cohort), bool)
-    among = model.input_space.among_prototypes()
-    if model.prototype_indices is not None:
-        places = cohort.positions(model.prototype_indices)
-        own[places] = True
-        if among is None:
-            among = measured[places] if model.space is None else model.space.measure(cohort.values[cohort.rows[places]])
-    assert among is not None
+    places = np.empty(0, np.int64) if model.prototype_indices is None else cohort.positions(model.prototype_indices)
+    own[places], cases = True, model.input_space.cases()
+    among = measured[places] if cases is None else model.input_space.measure(cases)
     others = np.flatnonzero(~own) if (~own).sum() >= len(among) else np.arange(len(cohort))
     others = others[sample(len(others), _MOST_ROWS, rng)]
     units = others if cohort.groups is None else cohort.groups[others]
     # A model that measures for itself seldom meets columns out of order, so it is spared that check's false alarms.
     profile = learn_profile(measured[others], among, units, rng, checks_order=model.space is None)
-    return replace(model, profile=profile, ranges=cohort.ranges())
+    return replace(model, profile=profile, checks=cohort.fit_checks(model.space))

@@ -32,7 +32,7 @@ class Recipe:
     covariates: CovariateTable | None = None
 
     def covariates_of(self, cohort: Cohort) -> np.ndarray | None:
-        """Give these objects' covariates, as `Model.predict` takes them."""
+        """Give these objects' covariates, as `Model.answer` takes them."""
         return None if self.covariates is None else self.covariates.subset(cohort.rows).values
 
 
@@ -43,22 +43,25 @@ def check_recipe(recipe: Recipe, cohort: Cohort) -> None:
             f"labels: there is only one class, {listing(cohort.classes)}. Training needs at least two."
         )
     check_kind(recipe.algorithm, cohort.kind)
+    if cohort.masses_of_all is not None and not ALGORITHMS[recipe.algorithm].takes_votes:
+        takers = ", ".join(name for name, entry in ALGORITHMS.items() if entry.takes_votes)
+        raise InvalidInputError(
+            f"algorithm: {recipe.algorithm} takes neither uncertain labels nor weights. These do: {takers}."
+        )
+    if getattr(recipe.params, "max_features", None) and cohort.kind not in ALGORITHMS["panel"].kinds:
+        raise InvalidInputError(
+            f"params.max_features: it is the size of a panel, and {cohort.kind} have none. Leave it out."
+        )
     wanted = getattr(recipe.params, "prototypes_per_class", None)
     counts = None if wanted in (None, "auto") else prototype_counts(wanted, cohort.classes)
     if counts is not None:
         check_counts(counts, cohort.classes, np.bincount(cohort.labels[cohort.eligible], minlength=len(counts)))
     if isinstance(recipe.params, BudgetParams):
-        budget = total_budget(recipe.params.max_prototypes, len(cohort.classes))
+        budget = total_budget(recipe.params.max_prototypes, len(cohort.classes), cohort.default_budget)
         if counts is not None and recipe.params.max_prototypes and counts.sum() > budget:
             raise InvalidInputError(
                 f"params: prototypes_per_class adds up to {counts.sum()}, above max_prototypes, {budget}."
             )
-
-
-def _with_budget(params: Params, cohort: Cohort) -> Params:
-    if not isinstance(params, BudgetParams) or params.max_prototypes is not None:
-        return params
-    return params.model_copy(update={"max_prototypes": max(cohort.default_budget, 3 * len(cohort.classes))})
 
 
 def train(
@@ -66,15 +69,17 @@ def train(
 ) -> Trained:
     """Train one model. The recipe must have passed `check_recipe` on the whole cohort; `cohort` may be a fold of it."""
     cohort = cohort.prepared(runtime.part(0, 0))
-    families = ALGORITHMS[recipe.algorithm].candidates(_with_budget(recipe.params, cohort), cohort)
+    families = ALGORITHMS[recipe.algorithm].candidates(recipe.params, cohort)
     need_held_out = need_held_out or recipe.covariates is not None
-    model, held_out = select(
+    model, held_out, trials = select(
         cohort, families, runtime, calibrate=recipe.calibrate, need_held_out=need_held_out, nested=nested
     )
     model = with_profile(model, cohort, runtime.rng())
     if recipe.covariates is not None:
         table = recipe.covariates.subset(cohort.rows)
-        term, held_out = fit_covariates(table, cohort.labels, cohort.groups, held_out, runtime.part(1, 1))
+        term, held_out = fit_covariates(table, cohort, held_out, runtime.seed)
         model = replace(model, covariates=term)
     positive = recipe.positive if len(cohort.classes) == 2 else None
-    return Trained(replace(model, positive=positive, unclassified_below=recipe.unclassified_below), held_out)
+    scored_by = "responsibility" if model.covariates else ALGORITHMS[recipe.algorithm].scored_by
+    model = replace(model, positive=positive, unclassified_below=recipe.unclassified_below, scored_by=scored_by)
+    return Trained(model, held_out, trials)

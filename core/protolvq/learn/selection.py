@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from protolvq.dataset.arrays import Floats, Ints, softmax
+from protolvq.dataset.arrays import Floats, Ints, normalised, softmax
 from protolvq.dataset.folds import Split, folds_up_to
 from protolvq.dataset.runtime import Runtime
 from protolvq.learn.nested import NestedFolds
@@ -27,13 +27,23 @@ class HeldOut(NamedTuple):
 
     log_responsibilities: Floats
     dissimilarities_to_nearest: Floats
-    positions: Ints = np.empty(0, np.int64)
+    positions: Ints
+
+
+class Trial(NamedTuple):
+    """A setting that was tried, and the responsibilities that it gave the objects at `positions` on inner folds."""
+
+    setting: object
+    responsibilities: Floats
+    positions: Ints
+    is_chosen: bool
 
 
 class Trained(NamedTuple):
     model: Model
     held_out: Floats | None
     """Each training object's responsibilities from the inner fold that left it out."""
+    trials: Sequence[Trial] = ()
 
 
 def _is_trainable(cohort: Cohort, splits: list[Split]) -> bool:
@@ -88,22 +98,22 @@ def _joined(parts: Sequence[HeldOut]) -> HeldOut:
 
 def _tempered(trial: HeldOut, cohort: Cohort) -> tuple[float, Floats]:
     """The factor that makes held-out logits honest, and the responsibilities that follow."""
-    calibration = fit_calibration(trial.log_responsibilities, cohort.labels[trial.positions]).calibration
+    calibration = fit_calibration(trial.log_responsibilities, cohort.masses[trial.positions]).calibration
     return calibration.gamma, calibration.responsibilities(trial.log_responsibilities)
 
 
-def _choose(responsibilities: list[Floats], margins: list[float], labels: Ints) -> int:
+def _choose(responsibilities: list[Floats], margins: list[float], masses: Floats) -> int:
     """The first candidate whose Brier score is within the best one's margin, in paired standard errors.
 
     Classes count as if equally common. Otherwise a model that gives up on a rare class's harder cases would win.
     """
-    truth, rarity = np.eye(labels.max() + 1)[labels], 1 / np.bincount(labels)
+    truth, rarity = normalised(masses.copy()), 1 / masses.sum(axis=0)
     balanced = np.array(responsibilities) * rarity
     balanced /= balanced.sum(axis=2, keepdims=True)
-    losses = ((balanced - truth) ** 2).sum(axis=2) * len(labels) * rarity[labels]
+    losses = ((balanced - truth) ** 2).sum(axis=2) * len(masses) * (masses @ rarity)
     best = losses.mean(axis=1).argmin()
     excess = losses - losses[best]
-    return int((excess.mean(axis=1) <= margins[best] * excess.std(axis=1) / np.sqrt(len(labels)) + 1e-9).argmax())
+    return int((excess.mean(axis=1) <= margins[best] * excess.std(axis=1) / np.sqrt(len(masses)) + 1e-9).argmax())
 
 
 def select(
@@ -127,10 +137,11 @@ def select(
         return family.fit(cohort, [family.settings[position]], part)[0]
 
     draft = fit(0, runtime.part(0, 0.3)) if len(options) == 1 else None
-    needs_folds = draft is None or need_held_out or not _has_plenty(cohort, draft.model)
+    needs_folds = draft is None or need_held_out or families[0].overfits or not _has_plenty(cohort, draft.model)
     splits = _inner_splits(cohort, runtime.seed, nested, shared is not None) if needs_folds else []
     if not splits:
-        draft = draft or fit(0, runtime)
+        # Without folds nothing shows that a smaller panel loses nothing.
+        draft = draft or fit(len(families[0].settings) - 1 if families[0].overfits else 0, runtime)
         return Trained(draft.model if calibrate else draft.uncalibrated, None)
 
     # In a large outer fold, one inner fold is enough to choose on. The rest try only the winner.
@@ -139,7 +150,7 @@ def select(
     trials = _cross_validate(cohort, families, splits[:deciding], runtime.part(start, middle), calibrate, shared)
     tempered = [_tempered(trial, cohort) for trial in trials]
     margins = [family.margin for family, _ in options]
-    best = _choose([each for _, each in tempered], margins, cohort.labels[trials[0].positions])
+    best = _choose([each for _, each in tempered], margins, cohort.masses[trials[0].positions])
     trial, (tempering, held_out) = trials[best], tempered[best]
     if rest := splits[deciding:]:
         family, position = options[best]
@@ -147,17 +158,21 @@ def select(
         trial = _joined([trial, *_cross_validate(cohort, [winner], rest, runtime.part(middle, 0.9), calibrate, None)])
         tempering, held_out = _tempered(trial, cohort)
     draft = draft or fit(best, runtime.part(0.9, 1))
-    if not _has_plenty(cohort, draft.model):
+    if options[best][0].overfits or not _has_plenty(cohort, draft.model):
         gamma = draft.model.calibration.gamma * tempering
         model = replace(
             draft.model,
-            calibration=fit_calibration(draft.log_evidence, draft.labels, gamma).calibration,
+            calibration=fit_calibration(draft.log_evidence, draft.masses, gamma).calibration,
             outlier_above=max(draft.model.outlier_above, outlier_limit(trial.dissimilarities_to_nearest)),
         )
         draft = draft._replace(model=model)
+    tried = [
+        Trial(family.settings[position], tempered[index][1], trials[index].positions, index == best)
+        for index, (family, position) in enumerate(options)
+    ]
     if calibrate:
-        return Trained(draft.model, held_out)
-    return Trained(draft.uncalibrated, softmax(trial.log_responsibilities))
+        return Trained(draft.model, held_out, tried)
+    return Trained(draft.uncalibrated, softmax(trial.log_responsibilities), tried)
 
 
 def _has_plenty(cohort: Cohort, model: Model) -> bool:

@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from protolvq.dataset.arrays import Floats
-from protolvq.dataset.stored import Document
+from protolvq.dataset.stored import Stored
 
 
 def object_array(items: Iterable[object]) -> np.ndarray:
@@ -15,7 +15,7 @@ def object_array(items: Iterable[object]) -> np.ndarray:
     return np.fromiter(items, object)
 
 
-class Measure(ABC):
+class Measure(Stored, ABC):
     """A symmetric dissimilarity. Measures that compare equal give the same numbers, and so share their columns.
 
     Attributes
@@ -37,7 +37,3 @@ class Measure(ABC):
     def cost(self, encoded: np.ndarray) -> float:
         """Estimate the steps that a typical comparison takes. A step is about a nanosecond."""
         return float("inf")
-
-    def write(self) -> Document:
-        """Give the fields that the measure adds to its space's stored form."""
-        return {}

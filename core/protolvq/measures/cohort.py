@@ -4,18 +4,19 @@ A fold is a list of rows into the same array, so no fold ever copies the data.
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, ClassVar, Protocol, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
 
 import numpy as np
 
 from protolvq.dataset.arrays import Bools, Floats, Ints
 from protolvq.dataset.runtime import Runtime
+from protolvq.measures.checks import Check
+from protolvq.measures.space import Space
 
 if TYPE_CHECKING:
-    from protolvq.kinds.vectors.checks import Ranges
-    from protolvq.measures.space import Space
+    from protolvq.measures.table import Encoding
 
 
 class Placed(Protocol):
@@ -26,7 +27,7 @@ class Placed(Protocol):
         """The prototypes' rows in the training data, where they are training objects."""
 
     @property
-    def space(self) -> "Space | None":
+    def space(self) -> Space | None:
         """The model's own measure, unless the caller measures."""
 
 
@@ -53,6 +54,10 @@ class Cohort(ABC):
         Codes, one for each of `rows`. `groups` is None where every object stands alone.
     classes : tuple of str
         The names behind the labels' codes.
+    masses_of_all : ndarray or None
+        For each row of `values` and each class, its share of the votes times its weight. None where labels are plain.
+    checks : tuple of Check
+        Those that were fitted together with the measure.
     kind : str
         The kind of input.
     default_budget : int
@@ -66,6 +71,8 @@ class Cohort(ABC):
     labels: Ints
     classes: tuple[str, ...]
     groups: Ints | None
+    masses_of_all: Floats | None = field(default=None, kw_only=True)
+    checks: tuple[Check, ...] = field(default=(), kw_only=True)
 
     kind: ClassVar[str]
     default_budget: ClassVar[int] = 32
@@ -84,6 +91,17 @@ class Cohort(ABC):
         """The number of objects in each class."""
         return np.bincount(self.labels, minlength=len(self.classes))
 
+    @cached_property
+    def masses(self) -> Floats:
+        """Objects x classes: what each object counts for each class. On average a row adds up to 1."""
+        if self.masses_of_all is None:
+            return np.eye(len(self.classes))[self.labels]
+        return np.asarray(self.masses_of_all[self.rows] / self.masses_of_all[self.rows].sum(axis=1).mean())
+
+    def fields_with(self, checks: tuple[Check, ...]) -> dict[str, Any]:
+        """Give the fields with which a prepared cohort stands for the same objects."""
+        return {each.name: getattr(self, each.name) for each in fields(Cohort)} | {"checks": checks}
+
     @property
     def eligible(self) -> Bools:
         """Which objects have a column, and so can be prototypes."""
@@ -95,9 +113,14 @@ class Cohort(ABC):
         return False
 
     @property
-    def opinion(self) -> Floats | None:
-        """Objects x classes calibrated logits, each made without the object's own group, if the measure has them."""
+    def encoding(self) -> "Encoding | None":
+        """Set where `values` are rows of a table, from whose columns a panel can be chosen."""
         return None
+
+    @property
+    def prefers_panel(self) -> bool:
+        """Whether `auto` gives a panel without trying anything else."""
+        return False
 
     def positions(self, rows: Ints) -> Ints:
         """Find rows of `values` in this cohort."""
@@ -149,10 +172,10 @@ class Cohort(ABC):
         points = np.concatenate([shown, self.positions(model.prototype_indices)])
         return self.columns(points, points).astype(np.float64)
 
-    def ranges(self) -> "Ranges | None":
-        """Give the plausible values of each feature, unless the space checks new objects by itself."""
-        return None
+    def fit_checks(self, space: Space | None) -> tuple[Check, ...]:
+        """Give the checks of new objects for a model with this space, the one to blame first."""
+        return self.checks
 
-    def space(self, prototypes: Ints) -> "Space | None":
+    def space(self, prototypes: Ints) -> Space | None:
         """Give the measure of a model whose prototypes are these objects. None leaves measuring to the caller."""
         return None

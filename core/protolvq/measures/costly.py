@@ -11,6 +11,7 @@ import numpy as np
 from protolvq.dataset.arrays import Floats, Ints
 from protolvq.dataset.runtime import Runtime
 from protolvq.measures.base import Measure
+from protolvq.measures.checks import Check
 from protolvq.measures.cohort import Cohort
 from protolvq.measures.landmarks import LandmarkCohort, SpaceOfRows
 
@@ -113,16 +114,16 @@ class RawCohort(Cohort):
             self.cache.setdefault(measure, Columns(measure, self.values))
         return self.cache[measure]
 
-    def measured(self, measure: Measure, space_of: SpaceOfRows, runtime: Runtime) -> Cohort:
+    def measured(self, measure: Measure, space_of: SpaceOfRows, checks: tuple[Check, ...], runtime: Runtime) -> Cohort:
         """Choose landmarks among these objects, and compare all objects with them."""
         columns = self.columns_of(measure)
         landmarks = leading_rows(self, landmark_count(len(self), columns.cost), runtime.seed)
         table, slots = columns.table(landmarks, runtime), np.full(len(self.values), -1)
         slots[landmarks] = np.arange(len(landmarks))
-        common = self.values, self.rows, self.labels, self.classes, self.groups
         # A caller's function stands in for a matrix, and gets a matrix's number of prototypes.
         kind = LandmarkCohort if self.kind == LandmarkCohort.kind else _MeasuredCohort
-        return kind(*common, table, slots, float(table[self.rows].max()), space_of)
+        largest = float(table[self.rows].max())
+        return kind(**self.fields_with(checks), table=table, slots=slots, largest=largest, space_of=space_of)
 
     @cached_property
     def _ready(self) -> Cohort:

@@ -1,10 +1,12 @@
 """What a space tells about itself, and about one object."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypedDict
+from typing import Annotated, NamedTuple, NotRequired
 
 import numpy as np
-from pydantic import JsonValue
+from pydantic import Field, JsonValue
+from typing_extensions import TypedDict
 
 from protolvq.dataset.arrays import Floats
 
@@ -48,33 +50,76 @@ class FeatureTerm(TypedDict):
 
     name: str
     relevance: float
-    contribution: float | None
+    contribution: Annotated[float | None, Field(description="Null unless the request held the object itself")]
+    value: NotRequired[Annotated[JsonValue, Field(description="The object's own, where the term is in the log odds")]]
+
+
+class Contest(NamedTuple):
+    """An object between its label and the runner-up.
+
+    Attributes
+    ----------
+    value : ndarray or None
+        The admitted object, as a slice of length 1. None where only dissimilarities were sent.
+    own, rival : int
+        The nearest prototype of each of the two classes.
+    pulls : ndarray
+        By how much the log odds rise with the dissimilarity to each prototype, if the nearest decide softly.
+    most : int
+        How many features to list.
+    """
+
+    value: np.ndarray | None
+    own: int
+    rival: int
+    pulls: Floats
+    most: int
 
 
 class Contrast(NamedTuple):
-    """What sets an object nearer to one prototype than to another."""
+    """What sets an object nearer to some prototypes than to others.
+
+    Attributes
+    ----------
+    meaning : str or None
+        What the features' contributions are, in a sentence.
+    extras : dict or None
+        Further fields of the explanation that are particular to the kind.
+    total : float or None
+        The sum of all features' contributions, listed or not, where those are parts of the log odds.
+    """
 
     features: list[FeatureTerm] | None = None
+    meaning: str | None = None
     extras: dict[str, JsonValue] | None = None
-    """Further fields of the explanation that are particular to the kind."""
+    total: float | None = None
 
 
 class Admitted(NamedTuple):
-    """New objects that passed a space's checks, in the form that it measures."""
+    """New objects in the form that a space measures."""
 
     values: np.ndarray
-    doubts: dict[int, str]
-    """By row, why an object is implausible. Such an object is answered, but flagged as an outlier."""
+    reasons: dict[int, str]
+    """By row, what makes an object implausible that `values` no longer shows."""
     warnings: list[str]
 
 
-MOST_FEATURES = 10
+PARTS_OF_THE_LEAD = (
+    "Each contribution is that feature's part in how much nearer the object is to the label's nearest prototype than "
+    "to the runner-up's."
+)
 
 
-def leading_terms(names: list[str], relevances: Floats, terms: Floats | None) -> list[FeatureTerm]:
+def leading_terms(
+    names: Sequence[str],
+    relevances: Floats,
+    terms: Floats | None,
+    most: int,
+    value: Callable[[int], JsonValue] | None = None,
+) -> list[FeatureTerm]:
     """List the features with the largest terms or, where those are unknown, the largest relevances."""
-    order = np.argsort(-np.abs(relevances if terms is None else terms), kind="stable")[:MOST_FEATURES]
-    return [
+    order = np.argsort(-np.abs(relevances if terms is None else terms), kind="stable")[:most].tolist()
+    found: list[FeatureTerm] = [
         {
             "name": names[j],
             "relevance": float(relevances[j]),
@@ -82,3 +127,4 @@ def leading_terms(names: list[str], relevances: Floats, terms: Floats | None) ->
         }
         for j in order
     ]
+    return found if value is None else [term | {"value": value(j)} for term, j in zip(found, order, strict=True)]

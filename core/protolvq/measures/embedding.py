@@ -7,14 +7,13 @@ components; among the prototypes of a class they make the most similar one the n
 from abc import abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Annotated, Any
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from protolvq.dataset import stored
 from protolvq.dataset.arrays import Floats, Ints
-from protolvq.dataset.stored import Document
+from protolvq.dataset.stored import Array, Stored
 from protolvq.measures.base import Measure
 from protolvq.measures.cohort import Cohort, Placed
 from protolvq.measures.landmarks import SpaceOfRows
@@ -26,13 +25,13 @@ LARGEST_DEVIATION = 4.0
 
 
 @dataclass(frozen=True, eq=False)
-class Embedding:
+class Embedding(Stored):
     """An object's point is `steps * (weights @ ((features - center) * scale))`."""
 
-    center: Floats
-    scale: Floats
-    weights: Ints
-    steps: Floats
+    center: Annotated[Floats, Array("inputs", -1e12, 1e12)]
+    scale: Annotated[Floats, Array("inputs", 0, 1e12)]
+    weights: Annotated[Ints, Array("axes inputs", -LARGEST_WEIGHT, LARGEST_WEIGHT, np.int16)]
+    steps: Annotated[Floats, Array("axes", 0, 1e30)]
 
     @cached_property
     def directions(self) -> Floats:
@@ -48,21 +47,6 @@ class Embedding:
         """Tell how far one object lies from the mean over all features, of which no few can dominate."""
         deviations = np.minimum(np.abs((features - self.center) * self.scale), LARGEST_DEVIATION)
         return float(np.sqrt((deviations**2).sum()))
-
-    def write(self) -> Document:
-        """Give the stored form."""
-        return {"center": self.center, "scale": self.scale, "weights": self.weights, "steps": self.steps}
-
-    @classmethod
-    def read(cls, source: Document, size: int) -> Self:
-        """Check and open the stored form of an embedding of `size` features."""
-        weights = stored.integers(source, "weights", (None, size), -LARGEST_WEIGHT, LARGEST_WEIGHT)
-        return cls(
-            stored.floats(source, "center", (size,), -1e12, 1e12),
-            stored.floats(source, "scale", (size,), 0, 1e12),
-            weights.astype(np.int16),
-            stored.floats(source, "steps", (len(weights),), 0, 1e30),
-        )
 
 
 class EmbeddedMeasure(Measure):

@@ -11,11 +11,12 @@ import numpy as np
 from protolvq.dataset.arrays import Floats
 from protolvq.dataset.runtime import Runtime
 from protolvq.measures.base import Measure
+from protolvq.measures.checks import Check
 from protolvq.measures.cohort import Cohort
 from protolvq.measures.costly import RawCohort, leading_rows
 from protolvq.measures.embedding import LARGEST_DEVIATION, LARGEST_WEIGHT, EmbeddedCohort, Embedding
 from protolvq.measures.landmarks import SpaceOfRows
-from protolvq.measures.ridge import Ridge, fit_ridge
+from protolvq.measures.ridge import LeftOut, Ridge
 
 # Learning takes the cube of this in time, and about 900 MB.
 MOST_LEARNED_FROM = 4000
@@ -67,10 +68,10 @@ def drawn(cohort: RawCohort, count: int, seed: int) -> RawCohort:
 def ridge_on(gram: Floats, cohort: Cohort) -> Ridge:
     """Fit a ridge regression to a cohort's labels, leaving out one of its groups at a time."""
     groups = np.arange(len(cohort)) if cohort.groups is None else cohort.groups
-    return fit_ridge(gram, cohort.labels, groups, len(cohort.classes))
+    return LeftOut(cohort.masses, groups).on_gram(gram)
 
 
-class Lesson(NamedTuple):
+class LearnedEmbedding(NamedTuple):
     """An embedding, and what it made of `examples`, the objects that it was learned from."""
 
     embedding: Embedding
@@ -127,7 +128,9 @@ class Lesson(NamedTuple):
         gains = np.array([self.ridge.errors[tried] - other.errors, self.ridge.wrong[tried] - 1.0 * other.wrong])
         return bool((gains.mean(axis=1) > 1.5 * gains.std(axis=1) / np.sqrt(len(trial))).all())
 
-    def cohort(self, cohort: RawCohort, features: Features, space_of: SpaceOfRows, runtime: Runtime) -> Cohort:
+    def cohort(
+        self, cohort: RawCohort, features: Features, space_of: SpaceOfRows, checks: tuple[Check, ...], runtime: Runtime
+    ) -> Cohort:
         """Place all objects, of which the examples are some."""
         examples, n_classes = self.examples, len(cohort.classes)
         points = np.empty((len(cohort.values), self.points.shape[1]))
@@ -144,5 +147,5 @@ class Lesson(NamedTuple):
             keys = (cohort.groups * n_classes + cohort.labels)[rest].tolist()
             as_new[cohort.rows[rest]] = as_new[np.array(list(map(stand_ins.get, keys, cohort.rows[rest])))]
         reach = float(np.linalg.norm(np.ptp(self.points, axis=0))) or 1.0
-        common = cohort.values, cohort.rows, cohort.labels, cohort.classes, cohort.groups
-        return EmbeddedCohort(*common, points, as_new, reach, space_of)
+        common = cohort.fields_with(checks)
+        return EmbeddedCohort(**common, points=points, as_new=as_new, reach=reach, space_of=space_of)

@@ -104,7 +104,7 @@ METRICS: dict[str, MetricEntry] = {
     ),
     "braycurtis": MetricEntry(
         partial(_cdist, metric="braycurtis"),
-        kinds=("vectors", "abundances"),
+        kinds=("abundances", "vectors"),
         takes_negatives=False,
         undefined_for=(
             lambda rows: (rows.min(axis=1) < 0) | (rows.max(axis=1) == 0),

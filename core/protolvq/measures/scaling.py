@@ -1,13 +1,12 @@
 """Imputation and standardisation of features."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 
-from protolvq.dataset import stored
 from protolvq.dataset.arrays import Floats
-from protolvq.dataset.stored import Document
+from protolvq.dataset.stored import Array, Stored
 from protolvq.dataset.values import LARGEST_FEATURE
 
 
@@ -16,12 +15,12 @@ def _filled(vectors: Floats, fill: Floats | None) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class Scaling:
+class Scaling(Stored):
     """Imputation and standardisation, as learned from training rows."""
 
-    center: Floats
-    scale: Floats
-    fill: Floats | None
+    center: Annotated[Floats, Array("features")]
+    scale: Annotated[Floats, Array("features", 1 / LARGEST_FEATURE)]
+    fill: Annotated[Floats, Array("features")] | None
 
     @classmethod
     def fit(cls, vectors: Floats, *, standardize: bool, impute: bool) -> Self:
@@ -44,17 +43,3 @@ class Scaling:
     def apply(self, vectors: Floats) -> Floats:
         """Fill missing values and standardise."""
         return (self.filled(vectors) - self.center) / self.scale
-
-    def write(self) -> Document:
-        """Give the stored form."""
-        return {"center": self.center, "scale": self.scale, "fill": self.fill}
-
-    @classmethod
-    def read(cls, source: Document, n_features: int) -> Self:
-        """Check and open the stored form."""
-        shape = (n_features,)
-        return cls(
-            stored.floats(source, "center", shape),
-            stored.floats(source, "scale", shape, 1 / LARGEST_FEATURE),
-            None if source["fill"] is None else stored.floats(source, "fill", shape),
-        )

@@ -1,7 +1,9 @@
 """What a trained model measures new objects with."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar, NamedTuple, Self
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -9,8 +11,8 @@ from protolvq.dataset.arrays import Floats, Ints
 from protolvq.dataset.objects import Dataset
 from protolvq.dataset.options import MeasureOptions
 from protolvq.dataset.rows import Wanted
-from protolvq.dataset.stored import Document
-from protolvq.measures.description import Admitted, Contrast, Description
+from protolvq.dataset.stored import Stored
+from protolvq.measures.description import Admitted, Contest, Contrast, Description
 
 
 class ModelNames(NamedTuple):
@@ -23,7 +25,7 @@ class ModelNames(NamedTuple):
     ids_generated: bool = False
 
 
-class Space(ABC):
+class Space(Stored, ABC):
     """A trained model's prototypes, with the measure that compares new objects of one `kind` with them.
 
     `is_pairwise` is set where the caller measures, and the objects are rows of dissimilarities already.
@@ -52,15 +54,28 @@ class Space(ABC):
     def measure(self, values: np.ndarray, /) -> Floats:
         """Compute objects x prototypes dissimilarities. A row's result never depends on the other rows."""
 
-    def contrast(self, value: np.ndarray | None, own: int, rival: int, names: ModelNames) -> Contrast:
-        """Say what sets an admitted object nearer to prototype `own` than to `rival`.
-
-        `value` holds that one object, as a slice of length 1. It is None where only dissimilarities were sent.
-        """
+    def contrast(self, contest: Contest, names: ModelNames) -> Contrast:
+        """Say what sets an admitted object nearer to the prototypes of its label than to those of the runner-up."""
         return Contrast()
 
-    def among_prototypes(self) -> Floats | None:
-        """Give the prototypes' own rows of dissimilarities. A space needs this only if they are free points."""
+    def cases(self) -> np.ndarray | None:
+        """Give the prototypes as `measure` takes objects. None where the caller measures."""
+        return None
+
+    def levels(self, values: np.ndarray, markers: Sequence[str], names: ModelNames) -> list[np.ndarray]:
+        """Give these objects' values of each marker that `weigh` names: numbers, or the names of categories."""
+        return []
+
+    def weigh(self, contests: Sequence[Contest], names: ModelNames) -> dict[str, float]:
+        """Add up what each marker contributes to some objects' own classes."""
+        totals: dict[str, float] = defaultdict(float)
+        for contest in contests:
+            for term in self.contrast(contest, names).features or ():
+                totals[term["name"]] += term["contribution"] or 0
+        return totals
+
+    def among(self, values: np.ndarray) -> Floats | None:
+        """Give the square table among these objects and then the prototypes, unless the cohort's will do."""
         return None
 
     def plane(self, values: np.ndarray) -> Floats | None:
@@ -70,12 +85,3 @@ class Space(ABC):
     def describe(self) -> Description:
         """Tell the measure, and the prototypes' own objects."""
         return Description()
-
-    @abstractmethod
-    def write(self) -> Document:
-        """Give the stored form. Its names are a stored format, and a later release must open it."""
-
-    @classmethod
-    @abstractmethod
-    def read(cls, source: Document, n_prototypes: int, features: list[str] | None) -> Self:
-        """Check and open the stored form, with the functions of `data.stored`."""

@@ -1,21 +1,22 @@
 """Measured objects, and the fields of their answers."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
-from protolvq.dataset.arrays import Bools, Floats
+from protolvq.dataset.arrays import Bools, Floats, Ints
 from protolvq.dataset.objects import Dataset
-from protolvq.model.diagnosis import outlier_detail
+from protolvq.model.diagnosis import batch_warnings, outlier_detail
 from protolvq.model.explanation import explain
 from protolvq.model.partial import Estimate, estimate
 from protolvq.model.patients import group_answers
 from protolvq.model.query import Target
-from protolvq.model.reply import Answer, Reply
-from protolvq.model.rule import Predictions, decide
-from protolvq.model.single import Row, predict_rows
+from protolvq.model.reply import Answer, Explanation, Reply
+from protolvq.model.rule import Predictions
+
+_COLUMNS = ("scores", "responsibilities", "labels", "confidence", "ambiguous", "outlier", "nearest")
 
 
 @dataclass
@@ -28,8 +29,10 @@ class Answers:
         Objects x prototypes. In a partial request, NaN stands for what was not measured.
     values : ndarray or None
         The objects themselves, where the model measured them.
-    doubts : dict
-        By row, why the object itself is implausible.
+    reasons : dict
+        By row, what admission found implausible.
+    notes : list of str
+        The warnings of reading and admission.
     covariates : ndarray or None
         The objects' covariates, where the model takes some.
     unavailable : ndarray or None
@@ -40,50 +43,74 @@ class Answers:
     objects: Dataset
     dissimilarities: Floats
     values: np.ndarray | None
-    doubts: dict[int, str]
-    warnings: list[str]
+    reasons: dict[int, str]
+    notes: list[str]
     unclassified_below: float | None
     covariates: np.ndarray | None = None
     unavailable: Bools | None = None
 
     @cached_property
-    def arrays(self) -> Predictions:
-        """The answers to complete rows, with one array for each field."""
-        found = self.target.bundle.model.predict(self.dissimilarities, self.unclassified_below, self.covariates)
-        return found.doubting(self.doubts)
-
-    def _covariates_of(self, start: int, stop: int) -> np.ndarray | None:
-        return None if self.covariates is None else self.covariates[start:stop]
-
-    def _estimates(self, start: int, stop: int) -> dict[int, Estimate]:
+    def _estimates(self) -> dict[int, Estimate]:
         if self.unavailable is None:
             return {}
-        model, lacking = self.target.bundle.model, np.isnan(self.dissimilarities[start:stop]).any(axis=1)
+        model, table, covariates = self.target.bundle.model, self.dissimilarities, self.covariates
         return {
-            row: estimate(model, self.dissimilarities[row], self.unavailable, self._covariates_of(row, row + 1))
-            for row in (start + np.flatnonzero(lacking)).tolist()
+            row: estimate(model, table[row], self.unavailable, None if covariates is None else covariates[[row]])
+            for row in np.flatnonzero(np.isnan(table).any(axis=1)).tolist()
         }
 
-    def _estimated(self, row: int, scores: list[float], found: Estimate) -> Row:
-        """The rule's last steps, for a partial row. Only measured cells can make it an outlier."""
-        model, given = self.target.bundle.model, self.dissimilarities[row]
-        assert model.profile is not None
-        (label,), (confidence,) = decide(found.responsibilities[None], model.positive, model.threshold)
-        below = model.unclassified_below if self.unclassified_below is None else self.unclassified_below
-        outlier, nearest = bool(model.profile.partial_fault(given)), int(np.nanargmin(given))
-        return (
-            scores,
-            found.responsibilities.tolist(),
-            int(label),
-            float(confidence),
-            bool(confidence < below),
-            outlier,
-            nearest,
+    @cached_property
+    def _completed(self) -> Floats:
+        """A partial row stands as its expected complete row."""
+        table = self.dissimilarities.copy() if self._estimates else self.dissimilarities
+        for row, found in self._estimates.items():
+            table[row] = found.row
+        return table
+
+    @cached_property
+    def arrays(self) -> Predictions:
+        """The answers, with one array for each field."""
+        bundle, profile = self.target.bundle, self.target.bundle.model.profile
+        # Only measured cells can make a partial row an outlier.
+        estimated = {
+            row: (found.responsibilities, bool(profile and profile.partial_fault(self.dissimilarities[row])))
+            for row, found in self._estimates.items()
+        }
+        found = bundle.model.answer(
+            self._completed,
+            self.values,
+            self.covariates,
+            features=bundle.feature_names,
+            reasons=self.reasons,
+            unclassified_below=self.unclassified_below,
+            estimated=estimated,
+        )
+        for row in estimated:
+            found.nearest[row] = np.nanargmin(self.dissimilarities[row])
+        return found
+
+    @cached_property
+    def warnings(self) -> list[str]:
+        """What the sender should check."""
+        model, (reasons, of_checks) = self.target.bundle.model, self.arrays.doubts
+        of_batch = batch_warnings(model, self.dissimilarities, reasons, measured_here=self.values is not None)
+        return [*self.notes, *of_checks, *of_batch]
+
+    def subset(self, rows: Ints) -> Self:
+        """Give the answers for some of the objects."""
+        values, covariates = (None if each is None else each[rows] for each in (self.values, self.covariates))
+        ids = self.objects.ids and [self.objects.ids[row] for row in rows]
+        objects = replace(self.objects, values=self.objects.values[rows], ids=ids, text={}, covariates=None)
+        reasons = {place: self.reasons[row] for place, row in enumerate(rows.tolist()) if row in self.reasons}
+        table = self.dissimilarities[rows]
+        return replace(
+            self, objects=objects, dissimilarities=table, values=values, covariates=covariates, reasons=reasons
         )
 
-    def _plain(self, found: Iterable[Row], start: int, stop: int) -> list[Answer]:
+    def _plain(self, start: int, stop: int) -> list[Answer]:
         """The fields of an ordinary object. This runs for every row, so it holds nothing that is rare."""
-        bundle, ids = self.target.bundle, self.objects.ids
+        bundle, ids, arrays = self.target.bundle, self.objects.ids, self.arrays
+        columns = [getattr(arrays, name)[start:stop].tolist() for name in _COLUMNS]
         classes, positive, prototype_ids = bundle.model.classes, bundle.model.positive, bundle.prototype_ids
         return [
             {
@@ -98,15 +125,10 @@ class Answers:
                 "reason_detail": None,
                 "nearest_prototype": prototype_ids[nearest],
             }
-            for name, (scores, responsibilities, label, confidence, ambiguous, outlier, nearest) in zip(
-                ids[start:stop] if ids else map(str, range(start, stop)), found, strict=True
+            for name, scores, responsibilities, label, confidence, ambiguous, outlier, nearest in zip(
+                ids[start:stop] if ids else map(str, range(start, stop)), *columns, strict=True
             )
         ]
-
-    def _flag(self, answer: Answer, row: int) -> None:
-        model, measured_here = self.target.bundle.model, self.values is not None
-        detail = self.doubts.get(row) or outlier_detail(model, self.dissimilarities[row], measured_here=measured_here)
-        answer["unclassified"], answer["reason"], answer["reason_detail"] = True, "outlier", detail
 
     def _add_progress(self, answer: Answer, row: int, partial: Estimate | None) -> None:
         asked = partial.next_prototype if partial else None
@@ -116,45 +138,37 @@ class Answers:
         if not answer["settled"] and answer["reason"] != "outlier":
             answer["unclassified"], answer["reason"] = True, "incomplete"
 
-    def _explain(self, answers: list[Answer], table: Floats, start: int) -> None:
-        """A partial row is explained as its expected complete row, without the cells that nobody measured."""
-        bundle, stop = self.target.bundle, start + len(answers)
-        covariates, values = self._covariates_of(start, stop), None if self.values is None else self.values[start:stop]
-        labels = np.array([bundle.model.classes.index(answer["label"]) for answer in answers])
-        found = replace(bundle.model.predict(table, None, covariates), labels=labels)
-        explanations = explain(bundle, table, found, values, covariates)
-        for answer, explanation, given in zip(answers, explanations, self.dissimilarities[start:stop], strict=True):
-            unmeasured = {bundle.prototype_ids[r] for r in np.flatnonzero(np.isnan(given))}
-            for term in (term for term in explanation["prototypes"] if term["id"] in unmeasured):
-                term["dissimilarity"] = None
-            answer["explanation"] = explanation
+    def _explanation(self, row: int, most: int) -> Explanation:
+        """The cells of a partial row that nobody measured are given as null."""
+        value, covariates = (None if each is None else each[row : row + 1] for each in (self.values, self.covariates))
+        label, bundle = int(self.arrays.labels[row]), self.target.bundle
+        found = explain(bundle, self._completed[row], label, self.arrays.responsibilities[row], value, covariates, most)
+        unmeasured = {bundle.prototype_ids[r] for r in np.flatnonzero(np.isnan(self.dissimilarities[row]))}
+        for term in (term for term in found["prototypes"] if term["id"] in unmeasured):
+            term["dissimilarity"] = None
+        found["cases"] = [case for case in found["cases"] if case["id"] not in unmeasured][:most]
+        return found
 
-    def rows(self, start: int, stop: int, *, explained: bool = False) -> list[Answer]:
-        """Answer a stretch of the objects, as plain values: validating our own output would triple the cost."""
-        bundle, table, estimates = self.target.bundle, self.dissimilarities[start:stop], self._estimates(start, stop)
-        if estimates:
-            table = table.copy()
-            table[np.array(list(estimates)) - start] = [each.row for each in estimates.values()]
-        found = predict_rows(bundle.model, table, self.unclassified_below, self._covariates_of(start, stop))
-        if estimates:
-            found = [
-                self._estimated(row, fields[0], estimates[row]) if row in estimates else fields
-                for row, fields in enumerate(found, start)
-            ]
-        answers, doubts, sets = self._plain(found, start, start + len(table)), self.doubts, bundle.evidence.sets
+    def rows(self, start: int, stop: int, *, explained: int = 0) -> list[Answer]:
+        """Answer a stretch of the objects, as plain values: validating our own output would triple the cost.
+
+        `explained` is how many entries an explanation lists, or 0 for none.
+        """
+        model, sets, reasons = self.target.bundle.model, self.target.bundle.evidence.sets, self.arrays.doubts.reasons
+        answers = self._plain(start, min(stop, len(self.dissimilarities)))
         for row, answer in enumerate(answers, start):
-            if answer["reason"] == "outlier" or row in doubts:
-                self._flag(answer, row)
+            if answer["reason"] == "outlier":
+                answer["reason_detail"] = reasons.get(row) or outlier_detail(
+                    model, self.dissimilarities[row], measured_here=self.values is not None
+                )
             if self.unavailable is not None:
-                self._add_progress(answer, row, estimates.get(row))
+                self._add_progress(answer, row, self._estimates.get(row))
             if sets:
                 # An unsettled row has no guarantee, so it rules nothing out.
                 is_settled = answer.get("settled", True)
-                answer["prediction_set"] = (
-                    sets.of(answer["responsibilities"]) if is_settled else [*bundle.model.classes]
-                )
-        if explained:
-            self._explain(answers, table, start)
+                answer["prediction_set"] = sets.of(answer["responsibilities"]) if is_settled else [*model.classes]
+            if explained:
+                answer["explanation"] = self._explanation(row, explained)
         return answers
 
     def outline(self, predictions: list[Answer] | None = None) -> Reply:
@@ -172,6 +186,6 @@ class Answers:
             reply["groups"] = group_answers(bundle.model, predictions, groups, self.unclassified_below)
         return reply
 
-    def reply(self, *, explained: bool = False) -> Reply:
+    def reply(self, *, explained: int = 0) -> Reply:
         """Give the whole reply."""
         return self.outline(self.rows(0, len(self.dissimilarities), explained=explained))

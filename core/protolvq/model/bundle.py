@@ -1,12 +1,14 @@
 """A model with its names and its evidence: the unit that is stored, exported and served."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Annotated, Self
 
+import numpy as np
 from pydantic import JsonValue
 
 from protolvq.dataset.overlap import Fingerprint
 from protolvq.dataset.reading import Reading
+from protolvq.dataset.stored import Each, Probability, Stored
 from protolvq.errors import InvalidInputError
 from protolvq.measures.space import ModelNames
 from protolvq.model.evidence import Evidence
@@ -24,27 +26,28 @@ def check_operating_point(point: OperatingPoint | None, n_classes: int, *, can_h
         )
 
 
-@dataclass(frozen=True, eq=False)
-class Bundle:
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Bundle(Stored):
     """A model, and all that is kept with it.
 
     With `ids_generated`, the same prototype id means another object in another version. `id_column` and
-    `missing_values` are those of the training files, and apply to new files too. `fingerprint` recognises the
-    training objects in a later cohort.
+    `missing_values` are those of the training files, and apply to new files too. `unused_places` are the columns that
+    training left out, which rows without names still hold. `fingerprint` recognises the training objects later.
     """
 
+    prototype_ids: Annotated[list[str], Each("prototypes")]
+    feature_names: Annotated[list[str], Each("features")] | None
     model: Model
-    prototype_ids: list[str]
     ids_generated: bool
-    feature_names: list[str] | None
     evidence: Evidence
     provenance: dict[str, JsonValue]
     warnings: list[str]
     operating_point: OperatingPoint | None = None
-    prevalence: float | None = None
+    prevalence: Probability | None = None
     reading: Reading | None = None
     id_column: str | None = None
     missing_values: tuple[str, ...] = ()
+    unused_places: tuple[int, ...] = ()
     intended_use: str | None = None
     fingerprint: Fingerprint | None = None
 
@@ -66,3 +69,12 @@ class Bundle:
         check_operating_point(point, len(self.model.classes), can_hold_out=self.evidence.held_out(positive) is not None)
         model = replace(self.model, threshold=self.evidence.threshold(point, positive))
         return replace(self, model=model, operating_point=point)
+
+    def verify(self) -> None:
+        # Parts that are sound by themselves may still not fit together, which answering a prototype shows.
+        space, term = self.model.input_space, self.model.covariates
+        case = None if (cases := space.cases()) is None else cases[:1]
+        row = np.ones((1, len(self.prototype_ids))) if case is None else space.measure(case)
+        self.model.answer(
+            row, case, np.full((1, len(term.names)), np.nan) if term else None, features=self.feature_names
+        )

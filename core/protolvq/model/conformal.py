@@ -2,24 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 
-from protolvq.dataset import stored
 from protolvq.dataset.arrays import Bools, Floats, Ints
 from protolvq.dataset.folds import units_per_class
-from protolvq.dataset.stored import Document
+from protolvq.dataset.stored import Array, Probability, Stored
 from protolvq.errors import listing
 from protolvq.model.order_statistics import count_units, kth_lowest, places_spared, units_for_average
 
 
 @dataclass(frozen=True, eq=False)
-class PredictionSets:
+class PredictionSets(Stored):
     """A class is in an object's set where its responsibility reaches that class's entry of `floors`."""
 
-    coverage: float
-    floors: Floats
+    coverage: Probability
+    floors: Annotated[Floats, Array("classes", 0, 1)]
 
     @classmethod
     def fit(cls, coverage: float, responsibilities: Floats, labels: Ints, groups: Ints | None) -> Self:
@@ -52,13 +51,3 @@ class PredictionSets:
             f"Every prediction set holds {listing(small)}: a coverage of {self.coverage} can rule out a class only "
             f"if it has at least {needed} {'objects' if groups is None else 'groups'}."
         )
-
-    def write(self) -> Document:
-        """Give the stored form."""
-        return {"coverage": self.coverage, "floors": self.floors}
-
-    @classmethod
-    def read(cls, source: Document, n_classes: int) -> Self:
-        """Check and open the stored form."""
-        coverage = stored.number(source, "coverage", stored.SMALLEST_FLOAT, 1 - 1e-16)
-        return cls(coverage, stored.floats(source, "floors", (n_classes,), 0, 1))

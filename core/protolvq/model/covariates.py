@@ -1,18 +1,19 @@
 """What facts beside a sample, such as age and sex, add to the prototypes' answer."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import Self
+from functools import partial
+from typing import Annotated, Self
 
 import numpy as np
+from pydantic import Field
 
-from protolvq.dataset import stored
 from protolvq.dataset.arrays import Floats, softmax
-from protolvq.dataset.objects import Dataset
-from protolvq.dataset.stored import Document
-from protolvq.kinds.records.fields import Fields
+from protolvq.dataset.stored import Array, Stored
+from protolvq.kinds.records.checks import FieldCheck
 from protolvq.kinds.records.schema import Schema
-from protolvq.measures.description import Admitted, FeatureTerm, leading_terms
-from protolvq.measures.tabular.scorer import Scorer
+from protolvq.measures.description import FeatureTerm, leading_terms
+from protolvq.measures.markers import Markers
 
 
 def log_shares(responsibilities: Floats) -> Floats:
@@ -20,73 +21,71 @@ def log_shares(responsibilities: Floats) -> Floats:
     return np.log(np.maximum(responsibilities, 1e-300))
 
 
-@dataclass(frozen=True, eq=False)
-class CovariateTerm:
-    """An additive term: ln r = sample_weight * ln r_prototypes + weight * scores(covariates) + bias.
+class Scorer(Stored, ABC):
+    """A model of the covariates alone. Its methods take the rows that a `Schema` gives."""
 
-    `scorer` by itself is the model of the covariates alone. Methods take the `values` that `admit` gives.
-    """
+    @abstractmethod
+    def logits(self, rows: Floats) -> Floats:
+        """Give rows x classes logits."""
+
+    @abstractmethod
+    def terms(self, row: Floats, label: int, rival: int) -> tuple[Floats, Floats]:
+        """Give each column's relevance, and its term in the log odds of a row, which is a slice of length 1."""
+
+
+@dataclass(frozen=True, eq=False)
+class LinearScorer(Scorer, tag="linear"):
+    """A logistic regression on the covariates' positions, less `center`."""
+
+    relevances: Annotated[Floats, Array("features", 0, 1)]
+    markers: Markers
+    center: Annotated[Floats, Array("markers", 0, 1)]
+    slopes: Annotated[Floats, Array("markers classes", -1e12, 1e12)]
+    bias: Annotated[Floats, Array("classes")]
+
+    def logits(self, rows: Floats) -> Floats:
+        # einsum, unlike BLAS, rounds the same for any batch size.
+        return np.asarray(np.einsum("nm,mc->nc", self.markers.positions(rows) - self.center, self.slopes) + self.bias)
+
+    def terms(self, row: Floats, label: int, rival: int) -> tuple[Floats, Floats]:
+        terms = (self.markers.positions(row)[0] - self.center) * (self.slopes[:, label] - self.slopes[:, rival])
+        return self.relevances, np.bincount(self.markers.columns, terms, len(self.relevances)).astype(np.float64)
+
+
+@dataclass(frozen=True, eq=False)
+class CovariateTerm(Stored):
+    """An additive term: ln r = sample_weight * ln r_prototypes + weight * scores(covariates) + bias."""
 
     schema: Schema
-    fields: Fields
+    check: FieldCheck
     scorer: Scorer
-    sample_weight: float
-    weight: float
-    bias: Floats
+    sample_weight: Annotated[float, Field(ge=0, le=1e12)]
+    weight: Annotated[float, Field(ge=0, le=1e12)]
+    bias: Annotated[Floats, Array("classes")]
+
+    own_sizes = ("features",)
 
     @property
     def names(self) -> list[str]:
         """The covariates that every new object needs."""
         return self.schema.names
 
-    @property
-    def relevances(self) -> Floats:
-        """How much each covariate matters. They add up to 1."""
-        return self.fields.by_column(self.scorer.relevances)
-
-    def admit(self, covariates: Dataset) -> Admitted:
-        """Code new objects' covariates, and flag unseen categories and implausible values."""
-        return self.schema.admit(covariates, self.fields, self.relevances)
-
-    def offsets(self, values: Floats) -> Floats:
-        """Give objects x classes terms to add to the prototypes' weighted logits."""
-        return self.weight * self.scorer.logits(self.fields.features(values)) + self.bias
-
-    def combine(self, responsibilities: Floats, values: Floats) -> Floats:
+    def combine(self, responsibilities: Floats, rows: Floats) -> Floats:
         """Turn the prototypes' responsibilities into the whole model's."""
-        return softmax(self.sample_weight * log_shares(responsibilities) + self.offsets(values))
+        offsets = self.weight * self.scorer.logits(rows) + self.bias
+        return softmax(self.sample_weight * log_shares(responsibilities) + offsets)
 
-    def alone(self, values: Floats) -> Floats:
+    def alone(self, rows: Floats) -> Floats:
         """Give the responsibilities of a model that has only the covariates."""
-        return softmax(self.scorer.logits(self.fields.features(values)))
+        return softmax(self.scorer.logits(rows))
 
-    def terms(self, value: Floats, label: int, rival: int) -> list[FeatureTerm]:
-        """List what each covariate adds to one object's log odds of `label` against `rival`. `value` is one row."""
-        terms = self.scorer.terms(self.fields.features(value)[0], label, rival)
-        return leading_terms(self.names, self.relevances, self.weight * self.fields.by_column(terms))
+    def terms(self, row: Floats, label: int, rival: int, most: int) -> tuple[list[FeatureTerm], float]:
+        """List what covariates add to one object's log odds of `label` against `rival`. Also give the sum of all."""
+        relevances, terms = self.scorer.terms(row, label, rival)
+        listed = leading_terms(self.names, relevances, self.weight * terms, most, partial(self.schema.cell, row[0]))
+        return listed, self.weight * float(terms.sum())
 
     def rescaled(self, slope: float, shifts: Floats) -> Self:
         """Give the term whose combined responsibilities are proportional to `r ** slope * exp(shifts)`."""
         weights = self.sample_weight * slope, self.weight * slope
         return replace(self, sample_weight=weights[0], weight=weights[1], bias=self.bias * slope + shifts)
-
-    def write(self) -> Document:
-        """Give the stored form."""
-        return {
-            "schema": self.schema.write(),
-            "fields": self.fields.write(),
-            "scorer": self.scorer.write(),
-            "sample_weight": self.sample_weight,
-            "weight": self.weight,
-            "bias": self.bias,
-        }
-
-    @classmethod
-    def read(cls, source: Document, n_classes: int) -> Self:
-        """Check and open the stored form."""
-        schema = Schema.read(source["schema"])
-        fields = Fields.read(source["fields"], len(schema.names))
-        scorer = Scorer.read(source["scorer"], len(fields.sources))
-        stored.require(len(scorer.bias) == n_classes, "the covariates' classes")
-        weights = (stored.number(source, name, 0, 1e12) for name in ("sample_weight", "weight"))
-        return cls(schema, fields, scorer, next(weights), next(weights), stored.floats(source, "bias", (n_classes,)))

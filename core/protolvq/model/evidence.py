@@ -1,18 +1,18 @@
 """Out-of-fold predictions, kept with a model so that its cut can move without retraining."""
 
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
+from pydantic import Field
 
-from protolvq.dataset import stored
 from protolvq.dataset.arrays import Bools, Floats, Ints
 from protolvq.dataset.folds import units_per_class
 from protolvq.dataset.overlap import Fingerprint
-from protolvq.dataset.stored import Document
+from protolvq.dataset.stored import Array, Each, Stored, require
 from protolvq.errors import InvalidInputError
 from protolvq.model.conformal import PredictionSets
+from protolvq.model.findings import Findings
 from protolvq.model.operating_point import OperatingPoint, check_guarantee, choose_threshold, unreachable
 from protolvq.model.rule import Model
 from protolvq.model.stability import Stability
@@ -25,7 +25,7 @@ NO_SETS = (
 
 
 @dataclass(frozen=True, eq=False)
-class Validation:
+class Validation(Stored):
     """A row for each training object, predicted by the fold that left it out.
 
     `inner_scores[f]` holds, for two classes, the positive responsibilities of fold f's training objects
@@ -33,91 +33,59 @@ class Validation:
     nearest neighbours, and `covariates_alone` those of a model without the samples.
     """
 
-    fold_of: Ints
-    responsibilities: Floats
-    outlier: Bools
-    inner_scores: list[Floats]
-    baseline: Floats | None
-    twins: int
-    covariates_alone: Floats | None = None
+    fold_of: Annotated[Ints, Array("objects", below="objects")]
+    responsibilities: Annotated[Floats, Array("objects classes", 0, 1)]
+    outlier: Annotated[Bools, Array("objects", 0, 1, bool)]
+    inner_scores: list[Annotated[Floats, Array("_", 0, 1)]]
+    baseline: Annotated[Floats, Array("objects classes", 0, 1)] | None
+    twins: Annotated[int, Field(ge=0)]
+    covariates_alone: Annotated[Floats, Array("objects classes", 0, 1)] | None = None
 
     @property
     def folds(self) -> int:
         return int(self.fold_of.max()) + 1
 
-    def thresholds(self, point: OperatingPoint | None, is_case: Bools, groups: Ints | None = None) -> Floats:
+    def thresholds(
+        self, point: OperatingPoint | None, is_case: Bools, groups: Ints | None = None, *, crossed: bool = True
+    ) -> Floats:
         """Each object's threshold, from a fold that never saw it."""
         by_fold = []
         for fold, scores in enumerate(self.inner_scores):
             kept = self.fold_of != fold
-            by_fold.append(choose_threshold(point, scores, is_case[kept], None if groups is None else groups[kept]))
+            by_fold.append(
+                choose_threshold(
+                    point, scores, is_case[kept], None if groups is None else groups[kept], crossed=crossed
+                )
+            )
         return np.array(by_fold)[self.fold_of]
 
-    def write(self) -> Document:
-        """Give the stored form."""
-        return {
-            "fold_of": self.fold_of,
-            "responsibilities": self.responsibilities,
-            "outlier": self.outlier,
-            "inner_scores": self.inner_scores,
-            "baseline": self.baseline,
-            "twins": self.twins,
-            "covariates_alone": self.covariates_alone,
-        }
+    def require_of(self, labels: Ints) -> None:
+        """Refuse a stored validation that is not of objects with these labels."""
+        folds = units_per_class(labels, self.fold_of, self.responsibilities.shape[1])
+        require(len(labels) == len(self.fold_of) and folds.min() > 1, "fold_of")
 
-    @classmethod
-    def read(cls, source: Document, labels: Ints, n_classes: int) -> Self:
-        """Check and open the stored form."""
-        size = len(labels)
-        fold_of, inner = stored.integers(source, "fold_of", (size,), 0, size), source["inner_scores"]
-        stored.require(len(inner) == (fold_of.max() + 1 if n_classes == 2 else 0), "inner_scores")
-        folds_per_class = units_per_class(labels, fold_of, n_classes)
-        stored.require(folds_per_class.min() > 1 and np.bincount(fold_of).all(), "fold_of")
-
-        def optional(name: str) -> Floats | None:
-            return stored.floats(source, name, (size, n_classes), 0, 1) if stored.has(source, name) else None
-
-        return cls(
-            fold_of=fold_of,
-            responsibilities=stored.floats(source, "responsibilities", (size, n_classes), 0, 1),
-            outlier=stored.floats(source, "outlier", (size,), 0, 1).astype(bool),
-            inner_scores=[
-                stored.floats({"inner_scores": scores}, "inner_scores", (int((fold_of != fold).sum()),), 0, 1)
-                for fold, scores in enumerate(inner)
-            ],
-            baseline=optional("baseline"),
-            twins=int(stored.number(source, "twins", 0, size)),
-            covariates_alone=optional("covariates_alone"),
-        )
+    def verify(self) -> None:
+        sizes = np.bincount(self.fold_of)
+        kept = (len(self.fold_of) - sizes).tolist() if self.responsibilities.shape[1] == 2 else []
+        require(sizes.all() and [len(each) for each in self.inner_scores] == kept, "inner_scores")
 
 
 @dataclass(frozen=True, eq=False)
-class DataMap:
+class DataMap(Stored):
     """A sample of training objects and all prototypes, placed in a plane."""
 
-    points: Floats
-    labels: Ints
-    prototypes: Floats
-
-    def write(self) -> Document:
-        """Give the stored form."""
-        return {"points": self.points, "labels": self.labels, "prototypes": self.prototypes}
-
-    @classmethod
-    def read(cls, source: Document, n_prototypes: int, n_classes: int) -> Self:
-        """Check and open the stored form."""
-        points = stored.floats(source, "points", (None, 2))
-        labels = stored.integers(source, "labels", points.shape[:1], 0, n_classes - 1)
-        return cls(points, labels, stored.floats(source, "prototypes", (n_prototypes, 2)))
+    points: Annotated[Floats, Array("points 2")]
+    labels: Annotated[Ints, Array("points", below="classes")]
+    prototypes: Annotated[Floats, Array("prototypes 2")]
 
 
 @dataclass(frozen=True, eq=False)
-class HeldOut:
+class HeldOut(Stored):
     """Labelled objects, with the responsibilities that a model gave them without having trained on them."""
 
-    labels: Ints
-    groups: Ints | None
-    responsibilities: Floats
+    labels: Annotated[Ints, Array("objects", below="classes")]
+    groups: Annotated[Ints, Array("objects", below="objects")] | None
+    responsibilities: Annotated[Floats, Array("objects classes", 0, 1)]
 
     def scored(self, positive: int) -> tuple[Floats, Bools, Ints | None]:
         """Give the positive class's scores, which objects are cases, and the groups."""
@@ -133,50 +101,17 @@ class Recalibration(HeldOut):
     """
 
     validation: Validation
-    subgroups: list[str] | None
+    subgroups: Annotated[list[str], Each("objects", distinct=False)] | None
     fingerprint: Fingerprint
     is_separate: bool
     warnings: list[str]
 
-    def write(self) -> Document:
-        """Give the stored form."""
-        return {
-            "labels": self.labels,
-            "groups": self.groups,
-            "responsibilities": self.responsibilities,
-            "validation": self.validation.write(),
-            "subgroups": self.subgroups,
-            "fingerprint": self.fingerprint.write(),
-            "is_separate": self.is_separate,
-            "warnings": self.warnings,
-        }
-
-    @classmethod
-    def read(cls, source: Document, n_classes: int) -> Self:
-        """Check and open the stored form."""
-        labels, groups = _read_labels(source, n_classes)
-        subgroups = stored.typed(source, "subgroups", list[str]) if stored.has(source, "subgroups") else None
-        stored.require(subgroups is None or len(subgroups) == len(labels), "subgroups")
-        return cls(
-            labels,
-            groups,
-            stored.floats(source, "responsibilities", (len(labels), n_classes), 0, 1),
-            Validation.read(source["validation"], labels, n_classes),
-            subgroups,
-            Fingerprint.read(source["fingerprint"]),
-            stored.typed(source, "is_separate", bool),
-            stored.typed(source, "warnings", list[str]),
-        )
-
-
-def _read_labels(source: Document, n_classes: int) -> tuple[Ints, Ints | None]:
-    labels = stored.integers(source, "labels", (None,), 0, n_classes - 1)
-    has_groups = source["groups"] is not None
-    return labels, stored.integers(source, "groups", labels.shape, 0, len(labels)) if has_groups else None
+    def verify(self) -> None:
+        self.validation.require_of(self.labels)
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
+class Evidence(Stored):
     """What is known of a model's performance, and what is set from that.
 
     Attributes
@@ -191,20 +126,26 @@ class Evidence:
         The folds' names, where each fold is a site.
     ids : list of str or None
         The training objects' ids, where the request asked to keep them.
+    masses : ndarray or None
+        The training objects' votes times their weights, where labels were uncertain or weighted.
+    findings : Findings or None
+        What matters to the model, as seen on its training objects.
     """
 
-    labels: Ints
-    groups: Ints | None
-    scores: Floats | None
+    labels: Annotated[Ints, Array("objects", below="classes")]
+    groups: Annotated[Ints, Array("objects", below="objects")] | None
+    scores: Annotated[Floats, Array("objects", 0, 1)] | None
     validation: Validation | None
     data_map: DataMap
     repeats: tuple[Validation, ...] = ()
     sites: list[str] | None = None
-    ids: list[str] | None = None
+    ids: Annotated[list[str], Each("objects")] | None = None
     stability: Stability | None = None
     stopping: Stopping | None = None
     sets: PredictionSets | None = None
     recalibration: Recalibration | None = None
+    masses: Annotated[Floats, Array("objects classes", 0)] | None = None
+    findings: Findings | None = None
 
     def held_out(self, positive: int | None) -> HeldOut | None:
         """Give the objects that the threshold and the prediction sets are chosen on."""
@@ -225,7 +166,7 @@ class Evidence:
         check_guarantee(point, is_case, groups)
         if point and point.confidence and (reason := unreachable(point, scores, is_case, groups)):
             raise InvalidInputError(f"operating_point: {reason} Lower the target, or leave out confidence.")
-        return choose_threshold(point, scores, is_case, groups)
+        return choose_threshold(point, scores, is_case, groups, crossed=self.recalibration is None)
 
     def covering(self, coverage: float | None, positive: int | None) -> Self:
         """Give this evidence with prediction sets of that coverage; None is without sets."""
@@ -243,43 +184,9 @@ class Evidence:
         of_sets = self.sets.shortfall(model.classes, known.labels, known.groups) if self.sets else None
         return [each for each in (of_target, of_sets) if each]
 
-    def write(self) -> Document:
-        """Give the stored form."""
-        return {
-            "labels": self.labels,
-            "groups": self.groups,
-            "scores": self.scores,
-            "validation": self.validation and self.validation.write(),
-            "data_map": self.data_map.write(),
-            "repeats": [each.write() for each in self.repeats],
-            "sites": self.sites,
-            "ids": self.ids,
-            "stability": self.stability and self.stability.model_dump(),
-            "stopping": self.stopping and self.stopping.model_dump(),
-            "sets": self.sets and self.sets.write(),
-            "recalibration": self.recalibration and self.recalibration.write(),
-        }
-
-    @classmethod
-    def read(cls, source: Document, n_prototypes: int, n_classes: int) -> Self:
-        """Check and open the stored form."""
-        labels, groups = _read_labels(source, n_classes)
-        size, has = len(labels), partial(stored.has, source)
-        validation = Validation.read(source["validation"], labels, n_classes) if has("validation") else None
-        stability = stored.typed(source, "stability", Stability) if has("stability") else None
-        recurrence = stability.recurrence if stability else None
-        stored.require(recurrence is None or len(recurrence) == n_prototypes, "stability")
-        return cls(
-            labels=labels,
-            groups=groups,
-            scores=None if source["scores"] is None else stored.floats(source, "scores", labels.shape, 0, 1),
-            validation=validation,
-            data_map=DataMap.read(source["data_map"], n_prototypes, n_classes),
-            repeats=tuple(Validation.read(each, labels, n_classes) for each in source.get("repeats") or ()),
-            sites=stored.names(source, "sites", validation.folds if validation else 0) if has("sites") else None,
-            ids=stored.names(source, "ids", size) if has("ids") else None,
-            stability=stability,
-            stopping=stored.typed(source, "stopping", Stopping) if has("stopping") else None,
-            sets=PredictionSets.read(source["sets"], n_classes) if has("sets") else None,
-            recalibration=Recalibration.read(source["recalibration"], n_classes) if has("recalibration") else None,
-        )
+    def verify(self) -> None:
+        for each in filter(None, (self.validation, *self.repeats)):
+            each.require_of(self.labels)
+        require(self.sites is None or len(self.sites) == (self.validation and self.validation.folds), "sites")
+        recurrence = self.stability.recurrence if self.stability else None
+        require(recurrence is None or len(recurrence) == len(self.data_map.prototypes), "stability")

@@ -4,46 +4,66 @@ from typing import cast
 
 import numpy as np
 
-from protolvq.dataset.arrays import Floats
+from protolvq.dataset.arrays import Floats, softmax
+from protolvq.measures.description import Contest
 from protolvq.model.bundle import Bundle
-from protolvq.model.reply import Explanation, PrototypeTerm
-from protolvq.model.rule import Predictions
+from protolvq.model.covariates import log_shares
+from protolvq.model.reply import Case, Explanation, PrototypeTerm
+from protolvq.model.rule import Model
 
 MOST_PROTOTYPES = 20
 
 
+def contest(model: Model, measured: Floats, label: int, rival: int, value: np.ndarray | None, most: int) -> Contest:
+    """Set one object between two classes. `measured` is its row of dissimilarities."""
+    owners, pulls, nearest = model.prototype_classes, np.zeros(len(measured)), []
+    for code, sign in ((label, -1), (rival, 1)):
+        members = np.flatnonzero(owners == code)
+        nearest.append(int(members[measured[members].argmin()]))
+        pulls[members] = sign * softmax(-measured[None, members])[0]
+    slope = model.calibration.gamma * (model.covariates.sample_weight if model.covariates else 1)
+    return Contest(value, nearest[0], nearest[1], slope * pulls, most)
+
+
+def runner_up(responsibilities: Floats, label: int) -> int:
+    """Give the likeliest class beside the label."""
+    return int(np.where(np.arange(len(responsibilities)) == label, -1, responsibilities).argmax())
+
+
 def explain(
     bundle: Bundle,
-    dissimilarities: Floats,
-    predictions: Predictions,
-    vectors: np.ndarray | None,
-    covariates: np.ndarray | None = None,
-) -> list[Explanation]:
-    """Explain each answer. `vectors` holds the objects themselves, of any kind, where they were sent."""
-    model, names = bundle.model, bundle.names()
-    explanations = []
-    for row, (measured, shares) in enumerate(zip(dissimilarities, model.shares(dissimilarities), strict=True)):
-        label = int(predictions.labels[row])
-        others = np.where(np.arange(len(model.classes)) == label, -1, predictions.responsibilities[row])
-        rival = int(others.argmax())
-        contributions = shares * (model.fuzzy_labels[:, label] - model.fuzzy_labels[:, rival])
-        total = float(np.abs(shares).sum()) or 1.0
-        prototypes: list[PrototypeTerm] = [
-            {
-                "id": bundle.prototype_ids[r],
-                "label": model.classes[model.prototype_classes[r]],
-                "dissimilarity": float(measured[r]),
-                "share": abs(float(shares[r])) / total,
-                "contribution": float(contributions[r]),
-            }
-            for r in np.argsort(-np.abs(contributions), kind="stable")[:MOST_PROTOTYPES]
-        ]
-        own, other = (
-            int(np.where(model.prototype_classes == code, measured, np.inf).argmin()) for code in (label, rival)
-        )
-        contrast = model.input_space.contrast(None if vectors is None else vectors[row : row + 1], own, other, names)
-        common = {"against": model.classes[rival], "prototypes": prototypes, "features": contrast.features}
-        explanations.append(cast(Explanation, common | (contrast.extras or {})))
-        if model.covariates is not None and covariates is not None:
-            explanations[-1]["covariates"] = model.covariates.terms(covariates[row : row + 1], label, rival)
-    return explanations
+    measured: Floats,
+    label: int,
+    responsibilities: Floats,
+    value: np.ndarray | None,
+    covariates: np.ndarray | None,
+    most: int,
+) -> Explanation:
+    """Explain one answer. `value` and `covariates` are slices of length 1, where they were sent."""
+    model, rival, shares = bundle.model, runner_up(responsibilities, label), bundle.model.shares(measured[None])[0]
+    votes, total = shares * (model.fuzzy_labels[:, label] - model.fuzzy_labels[:, rival]), np.abs(shares).sum() or 1.0
+    cases: list[Case] = [
+        {"id": name, "label": model.classes[owner], "dissimilarity": cell}
+        for name, owner, cell in zip(bundle.prototype_ids, model.prototype_classes, measured.tolist(), strict=True)
+    ]
+    contrast = model.input_space.contrast(contest(model, measured, label, rival, value, most), bundle.names())
+    log_odds = float(np.subtract(*log_shares(responsibilities[[label, rival]])))
+    found: Explanation = {
+        "against": model.classes[rival],
+        "log_odds": log_odds,
+        "cases": [cases[r] for r in np.argsort(measured, kind="stable")],
+        "features": contrast.features,
+        "features_are": contrast.meaning,
+        "prototypes": [
+            cast(PrototypeTerm, {**cases[r], "share": float(abs(shares[r]) / total), "contribution": float(votes[r])})
+            for r in np.argsort(-np.abs(votes), kind="stable")[: max(most, MOST_PROTOTYPES)]
+        ],
+    }
+    listed, of_covariates = contrast.features or [], 0.0
+    if model.covariates is not None and covariates is not None:
+        found["covariates"], of_covariates = model.covariates.terms(covariates, label, rival, most)
+        listed = listed + found["covariates"]
+    if contrast.total is not None:
+        found["baseline"] = log_odds - contrast.total - of_covariates
+        found["rest"] = contrast.total + of_covariates - sum(term["contribution"] or 0 for term in listed)
+    return cast(Explanation, found | (contrast.extras or {}))

@@ -1,13 +1,14 @@
 """A vote in which the prototypes speak together, for two classes that are made of many clusters."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated
 
 import numpy as np
+from pydantic import Field
 
-from protolvq.dataset import stored
 from protolvq.dataset.arrays import Floats
-from protolvq.dataset.stored import Document
+from protolvq.dataset.stored import Array, Positive, require
+from protolvq.model.assignment import AssignmentRule
 
 # In units. No training object is near this far from a prototype, and the cap keeps squares finite.
 FARTHEST = 1e6
@@ -23,7 +24,7 @@ def closeness(squared: Floats, width: float, power: float) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class JointVote:
+class JointVote(AssignmentRule, tag="joint"):
     """The dissimilarities to the prototypes fix a position, as ranges to beacons do. The position gives the odds.
 
         z        = ((d / unit) ^ power - typical) projection
@@ -34,16 +35,16 @@ class JointVote:
     `sides` is -1 for a prototype of the first class and 1 for one of the second.
     """
 
-    unit: float
-    power: float
-    typical: Floats
-    projection: Floats
-    sides: Floats
-    anchors: Floats
-    widths: Floats
-    powers: Floats
-    weights: Floats
-    bias: Floats
+    unit: Positive
+    power: Annotated[float, Field(ge=1, le=2)]
+    typical: Annotated[Floats, Array("prototypes", -_LARGEST_STORED, _LARGEST_STORED)]
+    projection: Annotated[Floats, Array("prototypes axes", -_LARGEST_STORED, _LARGEST_STORED)]
+    sides: Annotated[Floats, Array("prototypes", -1, 1)]
+    anchors: Annotated[Floats, Array("anchors axes", -_LARGEST_STORED, _LARGEST_STORED)]
+    widths: Annotated[Floats, Array("kernels", 1 / _LARGEST_STORED, _LARGEST_STORED)]
+    powers: Annotated[Floats, Array("kernels", 1, 2)]
+    weights: Annotated[Floats, Array("kernels anchors", -_LARGEST_STORED, _LARGEST_STORED)]
+    bias: Annotated[Floats, Array("classes", -_LARGEST_STORED, _LARGEST_STORED)]
 
     def _pulls(self, squared: Floats) -> Floats:
         """Each anchor's term of f."""
@@ -79,41 +80,5 @@ class JointVote:
         """ln e_c = bias_c + sum_r u_r alpha_rc."""
         return np.asarray(self.bias + np.einsum("np,pc->nc", shares, fuzzy_labels))
 
-    def write(self) -> Document:
-        """Give the stored form. Only this assignment has `anchors`."""
-        return {
-            "unit": self.unit,
-            "power": self.power,
-            "typical": self.typical,
-            "projection": self.projection,
-            "sides": self.sides,
-            "anchors": self.anchors,
-            "widths": self.widths,
-            "powers": self.powers,
-            "weights": self.weights,
-            "bias": self.bias,
-        }
-
-    @classmethod
-    def read(cls, source: Document, n_prototypes: int, n_classes: int) -> Self:
-        """Check and open the stored form."""
-
-        def bounded(name: str, *shape: int | None) -> Floats:
-            return stored.floats(source, name, shape, -_LARGEST_STORED, _LARGEST_STORED)
-
-        stored.require(n_classes == 2, "the number of classes")
-        projection = bounded("projection", n_prototypes, None)
-        anchors = bounded("anchors", None, projection.shape[1])
-        widths = stored.floats(source, "widths", (None,), 1 / _LARGEST_STORED, _LARGEST_STORED)
-        return cls(
-            unit=stored.number(source, "unit", stored.SMALLEST_FLOAT, stored.LARGEST_FLOAT),
-            power=stored.number(source, "power", 1, 2),
-            typical=bounded("typical", n_prototypes),
-            projection=projection,
-            sides=stored.floats(source, "sides", (n_prototypes,), -1, 1),
-            anchors=anchors,
-            widths=widths,
-            powers=stored.floats(source, "powers", widths.shape, 1, 2),
-            weights=bounded("weights", len(widths), len(anchors)),
-            bias=bounded("bias", n_classes),
-        )
+    def verify(self) -> None:
+        require(len(self.bias) == 2, "the number of classes")

@@ -5,6 +5,12 @@ from pydantic import JsonValue
 from protolvq.model.mixture import Mixtures
 from protolvq.model.partial import first_prototype
 from protolvq.model.query import Target
+from protolvq.model.rule import Model
+
+
+def _calibration(model: Model) -> JsonValue:
+    offsets = dict(zip(model.classes, model.calibration.log_pi.tolist(), strict=True))
+    return {"slope": model.calibration.gamma, "offsets": offsets}
 
 
 def list_prototypes(target: Target) -> dict[str, JsonValue]:
@@ -28,6 +34,7 @@ def list_prototypes(target: Target) -> dict[str, JsonValue]:
         "metric": description.metric,
         "mixtures": mixtures.listed(bundle.prototype_ids, model.classes) if isinstance(mixtures, Mixtures) else None,
         "first_prototype": bundle.prototype_ids[first_prototype(model)] if model.profile else None,
+        "calibration": _calibration(model) if "panel" in description.shared else None,
         **description.shared,
     }
     return {name: value for name, value in fields.items() if value is not None}

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Annotated
 
 import numpy as np
-from pydantic import JsonValue
+from pydantic import Field, JsonValue
 
-from protolvq.dataset import stored
 from protolvq.dataset.arrays import Floats, Ints, softmax
-from protolvq.dataset.stored import LARGEST_FLOAT, SMALLEST_FLOAT, Document
+from protolvq.dataset.stored import Array, Positive, require
+from protolvq.model.assignment import AssignmentRule
 
 _SMALLEST_EVIDENCE = 1e-300
 # In units of the training data. Squares of larger values would overflow, and such a row is an outlier anyway.
@@ -21,7 +21,7 @@ _TAIL = 4.0
 
 
 @dataclass(frozen=True, eq=False)
-class Mixtures:
+class Mixtures(AssignmentRule, tag="mixtures"):
     """Points between the model's prototypes, each of which mixes the prototypes of one class.
 
     With S = (dissimilarity / unit) ^ power, an object's distance to mixture k is
@@ -39,12 +39,12 @@ class Mixtures:
         An object is shared among the mixtures as softmax(-distance / width).
     """
 
-    coefficients: Floats
-    spreads: Floats
-    owners: Ints
-    unit: float
-    power: float
-    width: float
+    coefficients: Annotated[Floats, Array("mixtures prototypes", 0, 1)]
+    spreads: Annotated[Floats, Array("mixtures", 0)]
+    owners: Annotated[Ints, Array("mixtures", below="classes")]
+    unit: Positive
+    power: Annotated[float, Field(ge=1, le=2)]
+    width: Annotated[float, Field(ge=1e-100, le=1e100)]
 
     @cached_property
     def _class_starts(self) -> Ints:
@@ -84,29 +84,6 @@ class Mixtures:
             for owner, row in zip(self.owners, self.coefficients.tolist(), strict=True)
         ]
 
-    def write(self) -> Document:
-        """Give the stored form."""
-        return {
-            "coefficients": self.coefficients,
-            "spreads": self.spreads,
-            "owners": self.owners,
-            "unit": self.unit,
-            "power": self.power,
-            "width": self.width,
-        }
-
-    @classmethod
-    def read(cls, source: Document, n_prototypes: int, n_classes: int) -> Self:
-        """Check and open the stored form."""
-        coefficients = stored.floats(source, "coefficients", (None, n_prototypes), 0, 1)
-        stored.require(np.allclose(coefficients.sum(axis=1), 1), "coefficients")
-        owners = stored.integers(source, "owners", (len(coefficients),), 0, n_classes - 1)
-        stored.require(len(np.unique(owners)) == n_classes and (np.diff(owners) >= 0).all(), "owners")
-        return cls(
-            coefficients,
-            stored.floats(source, "spreads", owners.shape, 0),
-            owners,
-            stored.number(source, "unit", SMALLEST_FLOAT, LARGEST_FLOAT),
-            stored.number(source, "power", 1, 2),
-            stored.number(source, "width", 1e-100),
-        )
+    def verify(self) -> None:
+        require(np.allclose(self.coefficients.sum(axis=1), 1), "coefficients")
+        require((np.diff(self.owners) >= 0).all(), "owners")

@@ -12,6 +12,10 @@ from protolvq.errors import InvalidInputError
 from protolvq.model.order_statistics import count_units, kth_lowest, places_spared, units_for_average
 
 _EDGE = 1e-15
+# Cross-validated scores come from other models than the stored one, and depend on each other. A cut from them fails
+# more often than its rank says, so it takes only this share of the stated risk.
+_CROSSED_RISK = 0.25
+_TAIL = 10
 Target = Annotated[float, Field(gt=0, le=1)]
 
 
@@ -83,33 +87,47 @@ def check_guarantee(point: OperatingPoint | None, is_case: Bools, groups: Ints |
         )
 
 
-def _floor(scores: Floats, groups: Ints | None, target: float, confidence: float | None) -> float:
+def _floor(scores: Floats, groups: Ints | None, target: float, confidence: float | None, crossed: bool) -> float:
     """The highest score that new scores reach at the target rate; the lowest, where there are too few to tell."""
     if confidence is None:
         return kth_lowest(scores, None, max(1, places_spared(len(scores), target)))
-    return kth_lowest(scores, groups, max(1, _guaranteed_rank(count_units(len(scores), groups), target, confidence)))
+    units, confidence = count_units(len(scores), groups), 1 - (1 - confidence) * (_CROSSED_RISK if crossed else 1)
+    if (rank := _guaranteed_rank(units, target, confidence)) or not crossed:
+        return kth_lowest(scores, groups, max(1, rank))
+    # Even the lowest is not low enough, so the tail of the log odds is continued as an exponential one.
+    shares = np.sort(scores)[:_TAIL] % 1 if scores.max() <= 0 else np.sort(scores)[:_TAIL]
+    logits = np.log(shares.clip(_EDGE, 1 - _EDGE) / (1 - shares.clip(_EDGE, 1 - _EDGE)))
+    lower = logits[0] - (logits[-1] - logits).mean() * math.log(units_for_guarantee(target, confidence) / units)
+    return float(min(scores.min(), scores.min() + 1 / (1 + np.exp(-lower)) - shares[0]))
 
 
-def _cut(aim: Aim, confidence: float | None, scores: Floats, is_case: Bools, groups: Ints | None) -> float:
+def _cut(
+    aim: Aim, confidence: float | None, scores: Floats, is_case: Bools, groups: Ints | None, crossed: bool
+) -> float:
     cases, controls = scores[is_case], scores[~is_case]
     own_groups = None if groups is None else groups[aim.among(is_case)]
     if aim.figure == "sensitivity":
-        threshold = _floor(cases, own_groups, aim.target, confidence)
+        threshold = _floor(cases, own_groups, aim.target, confidence, crossed)
         # Past the last control a higher cut buys no specificity, so the spare room goes to sensitivity.
         if threshold > (top := controls.max()):
             threshold = (top + cases[cases > top].min()) / 2
         return threshold
-    threshold = math.nextafter(-_floor(-controls, own_groups, aim.target, confidence), 2)
+    threshold = math.nextafter(-_floor(-controls, own_groups, aim.target, confidence, crossed), 2)
     if threshold < (bottom := cases.min()):
         threshold = (bottom + controls[controls < bottom].max()) / 2
     return threshold
 
 
-def choose_threshold(point: OperatingPoint | None, scores: Floats, is_case: Bools, groups: Ints | None = None) -> float:
-    """Choose from held-out responsibilities. An object is positive where its score reaches the threshold."""
+def choose_threshold(
+    point: OperatingPoint | None, scores: Floats, is_case: Bools, groups: Ints | None = None, *, crossed: bool = True
+) -> float:
+    """Choose from held-out responsibilities. An object is positive where its score reaches the threshold.
+
+    `crossed` says that the scores come from cross-validation, and not from the very model that is cut.
+    """
     if point is None or point.aim is None:
         return point.threshold if point and point.threshold else 0.5
-    return float(np.clip(_cut(point.aim, point.confidence, scores, is_case, groups), _EDGE, 1 - _EDGE))
+    return float(np.clip(_cut(point.aim, point.confidence, scores, is_case, groups, crossed), _EDGE, 1 - _EDGE))
 
 
 def unreachable(point: OperatingPoint | None, scores: Floats, is_case: Bools, groups: Ints | None) -> str | None:
@@ -117,7 +135,7 @@ def unreachable(point: OperatingPoint | None, scores: Floats, is_case: Bools, gr
     if point is None or (aim := point.aim) is None:
         return None
     asked = f"The {aim.figure} of {aim.target} that was asked for cannot be reached"
-    cut = _cut(aim, point.confidence, scores, is_case, groups)
+    cut = _cut(aim, point.confidence, scores, is_case, groups, False)
     if cut < _EDGE if aim.figure == "sensitivity" else cut > 1 - _EDGE:
         return f"{asked}: the model gives some {aim.noun(None)} a probability of 0 for their own class."
     size = int(aim.among(is_case).sum())

@@ -13,7 +13,6 @@ from protolvq.io.source import NO_LIMITS, FileLimits, Files
 from protolvq.measures.description import Admitted
 from protolvq.measures.space import Space
 from protolvq.model.answers import Answers
-from protolvq.model.diagnosis import batch_warnings
 from protolvq.model.query import Query, Target
 from protolvq.model.reply import Reply
 
@@ -56,21 +55,16 @@ def answer(
     """Check objects that have been read, and measure them against a model. `unavailable` is as in `Answers`."""
     model, names, space = target.bundle.model, target.names, target.receiver(objects.kind)
     is_partial = unavailable is not None and space.is_pairwise
-    values, doubts, warnings = _admit_partial(space, objects, target) if is_partial else space.admit(objects, names)
+    values, reasons, warnings = _admit_partial(space, objects, target) if is_partial else space.admit(objects, names)
     own, covariates, dissimilarities = (values if space is model.space else None), None, space.measure(values)
-    if own is not None:
-        doubts = model.doubts(own, names.features) | doubts
     if model.covariates is not None:
         if objects.covariates is None:
             raise InvalidInputError(
                 f"covariates: {target.ref} needs {listing(model.covariates.names)} for each object."
             )
-        covariates, more_doubts, more_warnings = model.covariates.admit(objects.covariates)
-        doubts, warnings = more_doubts | doubts, warnings + more_warnings
-    warnings = (
-        objects.warnings + warnings + batch_warnings(model, dissimilarities, doubts, measured_here=own is not None)
-    )
-    return Answers(target, objects, dissimilarities, own, doubts, warnings, unclassified_below, covariates, unavailable)
+        covariates = model.covariates.schema.rows(objects.covariates)
+    notes = objects.warnings + warnings
+    return Answers(target, objects, dissimilarities, own, reasons, notes, unclassified_below, covariates, unavailable)
 
 
 def ask(query: Query, target: Target, files: Files | None = None, limits: FileLimits = NO_LIMITS) -> Answers:
@@ -81,4 +75,4 @@ def ask(query: Query, target: Target, files: Files | None = None, limits: FileLi
 
 def predict(query: Query, target: Target, files: Files | None = None, limits: FileLimits = NO_LIMITS) -> Reply:
     """Answer a prediction request."""
-    return ask(query, target, files, limits).reply(explained=query.explain)
+    return ask(query, target, files, limits).reply(explained=query.entries)

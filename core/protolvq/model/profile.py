@@ -1,19 +1,19 @@
 """What a row of dissimilarities to the prototypes looks like, and the checks that a new row must pass.
 
 A row is far from arbitrary: its cells agree with the prototypes' dissimilarities among themselves, and with each
-other. `training/profile.py` learns the figures here, and sets the limits on held-out objects.
+other. `learn/profile.py` learns the figures here, and sets the limits on held-out objects.
 """
 
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
-from typing import Self
+from typing import Annotated
 
 import numpy as np
+from pydantic import Field
 
-from protolvq.dataset import stored
 from protolvq.dataset.arrays import Bools, Floats, Ints
-from protolvq.dataset.stored import LARGEST_FLOAT, SMALLEST_FLOAT, Document
+from protolvq.dataset.stored import LARGEST_FLOAT, Array, Bounded, Positive, Stored, require
 
 # In units of the typical cell. Squares of larger values would overflow, and such a row fails anyway.
 _FARTHEST = 1e50
@@ -32,11 +32,11 @@ class Fault(IntEnum):
 
 
 @dataclass(frozen=True, eq=False)
-class Gaussian:
+class Gaussian(Stored):
     """A mean, and a covariance that is positive definite."""
 
-    mean: Floats
-    covariance: Floats
+    mean: Annotated[Floats, Array("prototypes")]
+    covariance: Annotated[Floats, Array("prototypes prototypes")]
 
     @cached_property
     def whitener(self) -> Floats:
@@ -53,16 +53,8 @@ class Gaussian:
         """Give the distribution of some cells alone."""
         return Gaussian(self.mean[cells], self.covariance[np.ix_(cells, cells)])
 
-    def write(self) -> Document:
-        """Give the stored form."""
-        return {"mean": self.mean, "covariance": self.covariance}
-
-    @classmethod
-    def read(cls, source: Document, size: int) -> Self:
-        """Check and open the stored form."""
-        found = cls(stored.floats(source, "mean", (size,)), stored.floats(source, "covariance", (size, size)))
-        stored.require(np.isfinite(found.whitener).all(), "covariance")
-        return found
+    def verify(self) -> None:
+        require(np.isfinite(self.whitener).all(), "covariance")
 
 
 def nearness(rows: Floats, among: Floats) -> Floats:
@@ -94,7 +86,7 @@ def disorder(scores: Floats, pattern: Gaussian) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class Profile:
+class Profile(Stored):
     """The rows of the training objects, summed up. All dissimilarities here are divided by `unit`.
 
     Attributes
@@ -119,17 +111,17 @@ class Profile:
         How many objects the profile was learned from.
     """
 
-    unit: float
-    among: Floats
-    twin_within: float
+    unit: Positive
+    among: Annotated[Floats, Array("prototypes prototypes", 0)]
+    twin_within: Bounded
     cells: Gaussian
-    knots: Floats
-    normal_scores: Floats
+    knots: Annotated[Floats, Array("knots", 0)]
+    normal_scores: Annotated[Floats, Array("knots", -10, 10)]
     pattern: Gaussian
-    limits: Floats
-    usual_disorder: float
-    examples: Floats
-    n_objects: int
+    limits: Annotated[Floats, Array("3", -NO_LIMIT, NO_LIMIT)]
+    usual_disorder: Annotated[float, Field(ge=-NO_LIMIT, le=NO_LIMIT)]
+    examples: Annotated[Floats, Array("examples prototypes", 0)]
+    n_objects: Annotated[int, Field(ge=1, le=10**12)]
 
     def scaled(self, dissimilarities: Floats) -> Floats:
         """Bring rows into the profile's units."""
@@ -164,37 +156,3 @@ class Profile:
         if nearness(rows, among)[0] > self.limits[0]:
             return Fault.TOO_NEAR
         return Fault.PATTERN if strangeness(rows, self.cells.of(known))[0] > self.limits[1] else Fault.NONE
-
-    def write(self) -> Document:
-        """Give the stored form."""
-        return {
-            "unit": self.unit,
-            "among": self.among,
-            "twin_within": self.twin_within,
-            "cells": self.cells.write(),
-            "knots": self.knots,
-            "normal_scores": self.normal_scores,
-            "pattern": self.pattern.write(),
-            "limits": self.limits,
-            "usual_disorder": self.usual_disorder,
-            "examples": self.examples,
-            "n_objects": self.n_objects,
-        }
-
-    @classmethod
-    def read(cls, source: Document, size: int) -> Self:
-        """Check and open the stored form."""
-        knots = stored.floats(source, "knots", (None,), 0)
-        return cls(
-            unit=stored.number(source, "unit", SMALLEST_FLOAT, LARGEST_FLOAT),
-            among=stored.floats(source, "among", (size, size), 0),
-            twin_within=stored.number(source, "twin_within", 0),
-            cells=Gaussian.read(source["cells"], size),
-            knots=knots,
-            normal_scores=stored.floats(source, "normal_scores", knots.shape, -10, 10),
-            pattern=Gaussian.read(source["pattern"], size),
-            limits=stored.floats(source, "limits", (3,), -NO_LIMIT, NO_LIMIT),
-            usual_disorder=stored.number(source, "usual_disorder", -NO_LIMIT, NO_LIMIT),
-            examples=stored.floats(source, "examples", (None, size), 0),
-            n_objects=int(stored.number(source, "n_objects", 1, 1e12)),
-        )

@@ -1,18 +1,20 @@
 """A request about new objects, and the model version that it is put to."""
 
+import sys
 from collections.abc import Mapping
-from typing import Annotated, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
+import numpy as np
 from pydantic import Field
 
 from protolvq.dataset.objects import Dataset
 from protolvq.dataset.rows import Wanted
+from protolvq.dataset.stored import Share
 from protolvq.io.source import NO_LIMITS, FileLimits, Files, Source
 from protolvq.kinds.table import FAIL_FAST, Ids, Inputs, find_kind, receiver
 from protolvq.measures.space import ModelNames, Space
 from protolvq.model.bundle import Bundle
 
-Share = Annotated[float, Field(ge=0, le=1)]
 Label = str | bool | int | float
 Labels = Annotated[list[Label | None], FAIL_FAST] | dict[str, Label | None]
 
@@ -56,6 +58,7 @@ class NewObjects(Inputs):
         """Read the objects, with their labels and groups, as this model needs them."""
         bundle, space = target.bundle, target.receiver(self.kind(files))
         wanted = self._wanted(space, target)
+        limits.check_count("rows", self.count_rows(), "rows")
         source = Source(
             files,
             self.roles(),
@@ -66,10 +69,14 @@ class NewObjects(Inputs):
             options=space.options(),
             limits=limits,
             known_ids=self.known_ids(self.given().get("label")) if files else (),
+            in_order=self.in_order,
             value_column=self.value_column,
             remembered_value_columns=bundle.reading.value_columns if bundle.reading else (),
         )
         objects = self.objects(find_kind(space.kind), source, wanted)
+        width = len(bundle.feature_names or ()) + len(bundle.unused_places)
+        if bundle.unused_places and not (objects.columns or space.is_pairwise) and objects.values.shape[1:] == (width,):
+            objects.values = np.delete(objects.values, bundle.unused_places, axis=1)
         if files or self.group_column or "label" in self.given() or self.groups is not None:
             from protolvq.io.joining import attach_text
 
@@ -81,9 +88,16 @@ class NewObjects(Inputs):
 class Query(NewObjects):
     """The fields of a prediction request, less the model."""
 
-    explain: bool = False
+    explain: bool | Annotated[int, Field(ge=0)] | Literal["all"] = Field(
+        False, description='Adds an explanation: true for ten entries, a number of entries, or "all"'
+    )
     partial: bool = Field(False, description="A row of dissimilarities may lack prototypes, or hold null for them")
     unavailable: Ids | None = Field(None, description="Prototypes that cannot be measured, and are never asked for")
+
+    @property
+    def entries(self) -> int:
+        """How many features and cases an explanation lists; 0 where none was asked for."""
+        return 10 if self.explain is True else sys.maxsize if self.explain == "all" else int(self.explain)
 
     def _wanted(self, space: Space, target: Target) -> Wanted | None:
         wanted = space.wanted(target.names)

@@ -1,137 +1,64 @@
-"""The frozen model and the one prediction rule. Needs neither numba nor scikit-learn.
+"""The frozen model and the one prediction rule. Needs neither numba nor scikit-learn."""
 
-`single.py` repeats the rule for one object, and a test holds the two together.
-"""
-
-from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, Self
+from typing import Annotated, Any, Literal
 
 import numpy as np
+from pydantic import Field
 
-from protolvq.dataset import stored
 from protolvq.dataset.arrays import Bools, Floats, Ints, normalised, softmax
-from protolvq.dataset.stored import LARGEST_FLOAT, SMALLEST_FLOAT, Document
-from protolvq.dataset.values import Names
+from protolvq.dataset.stored import (
+    SMALLEST_FLOAT,
+    Array,
+    Each,
+    Positive,
+    Probability,
+    Share,
+    Stored,
+    require,
+)
 from protolvq.kinds.matrix.space import MATRIX
-from protolvq.kinds.vectors.checks import Ranges
+from protolvq.measures.checks import Check, Doubts, Measured
 from protolvq.measures.space import Space
+from protolvq.model.assignment import SMALLEST_EVIDENCE, AssignmentRule, Vote
 from protolvq.model.covariates import CovariateTerm
-from protolvq.model.joint import JointVote
 from protolvq.model.mixture import Mixtures
 from protolvq.model.profile import Profile
 
 DEFAULT_UNCLASSIFIED_BELOW = 0.6
 # A prototype is undecided when its leading class has less than this share against the runner-up (the paper's 60%).
 UNDECIDED_BELOW = 0.6
-SMALLEST_EVIDENCE = 1e-300
-# A plain float would become 0 beside float32.
-_FLOOR = np.float64(SMALLEST_FLOAT)
 
 
-def class_mu(by_class: Floats, ranked: Floats | None = None) -> Floats:
-    """mu(k|x) = (d_other - d_k) / (d_other + d_k), from the n x classes nearest dissimilarities.
-
-    Here and below, `ranked` is `by_class` with each row sorted.
-    """
-    ranked = np.sort(by_class, axis=1) if ranked is None else ranked
-    first, second = ranked[:, :1], ranked[:, 1:2]
-    other = np.where(by_class == first, second, first)
-    return (other - by_class) / np.maximum(other + by_class, _FLOOR)
+def class_mu(by_class: Floats) -> Floats:
+    """Give mu(k|x) = (d_other - d_k) / (d_other + d_k), from objects x classes dissimilarities."""
+    ranked = np.sort(by_class, axis=1)
+    other = np.where(by_class == ranked[:, :1], ranked[:, 1:2], ranked[:, :1])
+    return np.asarray((other - by_class) / np.maximum(other + by_class, np.float64(SMALLEST_FLOAT)))
 
 
-def _tally(shares: Floats, fuzzy_labels: Floats) -> Floats:
-    # einsum, unlike BLAS, rounds the same for any batch size.
-    tally: Floats = np.einsum("np,pc->nc", shares, fuzzy_labels)
-    return tally
-
-
-@dataclass(frozen=True, eq=False)
-class Assignment:
-    """How an object is shared among the prototypes: u = softmax(-d / width), where width is 2 tau^2.
-
-    With `relative`, d is first divided by the sum of the two smallest class dissimilarities.
-    """
-
-    width: float
-    relative: bool = False
-
-    def shares(self, dissimilarities: Floats, ranked: Floats) -> Floats:
-        first = ranked[:, :1]
-        width: float | Floats = self.width
-        if self.relative:
-            # Where the sum is 0, the prototypes at 0 share u and all others get none.
-            width = np.maximum((first + ranked[:, 1:2]) * self.width, _FLOOR)
-        with np.errstate(over="ignore"):
-            return normalised(np.exp((first - dissimilarities) / width))
-
-    def log_evidence(self, shares: Floats, fuzzy_labels: Floats) -> Floats:
-        """ln e_c, where e_c = sum_r u_r alpha_rc."""
-        return np.log(np.maximum(_tally(shares, fuzzy_labels), SMALLEST_EVIDENCE))
-
-    def write(self) -> Document:
-        """Give the stored form."""
-        return {"width": self.width, "relative": self.relative}
-
-    @classmethod
-    def read(cls, source: Document, n_prototypes: int, n_classes: int) -> Self:
-        """Check and open the stored form."""
-        return cls(
-            stored.number(source, "width", SMALLEST_FLOAT, LARGEST_FLOAT), stored.typed(source, "relative", bool)
-        )
+def responsibility_mu(responsibilities: Floats, labels: Ints, positive: int | None, threshold: float) -> Floats:
+    """Give mu where d is the reciprocal of a class's responsibility, after the threshold's shift."""
+    if positive is None:
+        ranked = np.sort(responsibilities, axis=1)
+        other = np.where(responsibilities == ranked[:, -1:], ranked[:, -2:-1], ranked[:, -1:])
+        return np.asarray((responsibilities - other) / (responsibilities + other))
+    # From the positive share alone, so that rounding cannot rank two objects otherwise than it does.
+    share = responsibilities[:, positive]
+    score = 1 - 2 * threshold / (threshold + (1 - threshold) * (share / np.maximum(1 - share, 1e-300)))
+    score = np.where(labels == positive, np.maximum(score, SMALLEST_EVIDENCE), np.minimum(score, 0))
+    return np.asarray(score[:, None] * ((-1.0, 1.0) if positive else (1.0, -1.0)))
 
 
 @dataclass(frozen=True, eq=False)
-class Vote:
-    """soft-median's assignment: u_r = weight_r * (exp(-(d_r / width) ^ power) - typical_r).
-
-    `typical` is that closeness for the average training object, so u_r says what is particular to this one.
-    """
-
-    width: float
-    power: float
-    weights: Floats
-    typical: Floats
-    bias: Floats
-
-    def shares(self, dissimilarities: Floats, ranked: Floats) -> Floats:
-        with np.errstate(over="ignore"):
-            return self.weights * (np.exp(-((dissimilarities / self.width) ** self.power)) - self.typical)
-
-    def log_evidence(self, shares: Floats, fuzzy_labels: Floats) -> Floats:
-        """ln e_c = bias_c + sum_r u_r alpha_rc."""
-        return self.bias + _tally(shares, fuzzy_labels)
-
-    def write(self) -> Document:
-        """Give the stored form."""
-        return {
-            "width": self.width,
-            "power": self.power,
-            "weights": self.weights,
-            "typical": self.typical,
-            "bias": self.bias,
-        }
-
-    @classmethod
-    def read(cls, source: Document, n_prototypes: int, n_classes: int) -> Self:
-        """Check and open the stored form."""
-        return cls(
-            stored.number(source, "width", SMALLEST_FLOAT, LARGEST_FLOAT),
-            stored.number(source, "power", 0.1, 10),
-            stored.floats(source, "weights", (n_prototypes,), 0),
-            stored.floats(source, "typical", (n_prototypes,), 0, 1),
-            stored.floats(source, "bias", (n_classes,)),
-        )
-
-
-@dataclass(frozen=True, eq=False)
-class Calibration:
+class Calibration(Stored):
     """Responsibilities are proportional to pi_c * e_c ^ gamma."""
 
-    gamma: float
-    log_pi: Floats
+    gamma: Positive
+    log_pi: Annotated[Floats, Array("classes")]
 
     def responsibilities(self, log_evidences: Floats) -> Floats:
         return softmax(self.gamma * log_evidences + self.log_pi)
@@ -151,7 +78,10 @@ def decide(responsibilities: Floats, positive: int | None, threshold: float | Fl
 
 @dataclass(frozen=True, eq=False)
 class Predictions:
-    """One row per object. `labels` index the model's classes, `nearest` its prototypes."""
+    """One row per object. `labels` index the model's classes, and `nearest` its prototypes.
+
+    `doubts` says why the objects themselves are implausible. An outlier without a reason there has an unusual row.
+    """
 
     scores: Floats
     responsibilities: Floats
@@ -160,37 +90,35 @@ class Predictions:
     ambiguous: Bools
     outlier: Bools
     nearest: Ints
-
-    def doubting(self, rows: Iterable[int]) -> Self:
-        """Mark these rows as outliers too."""
-        return replace(self, outlier=self.outlier | np.isin(np.arange(len(self.outlier)), list(rows)))
+    doubts: Doubts
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class Model(Stored):
     """Prototypes are sorted by class, and every class owns at least one.
 
     `prototype_indices` are rows of the training data, for median models. `positive` is set exactly when
     there are two classes. `space` is None where the caller measures. `params` records every value that training used.
-    `profile` and `ranges` check new objects, and models of the first release have neither.
+    `profile` judges rows of dissimilarities, and `checks` the objects themselves; the first release stored neither.
     """
 
     algorithm: str
-    classes: tuple[str, ...]
-    prototype_classes: Ints
-    fuzzy_labels: Floats
-    assignment: Assignment | Vote | JointVote | Mixtures
+    classes: Annotated[tuple[str, ...], Each("classes")]
+    prototype_classes: Annotated[Ints, Array("prototypes", below="classes")]
+    fuzzy_labels: Annotated[Floats, Array("prototypes classes", 0, 1)]
+    assignment: AssignmentRule
     calibration: Calibration
-    outlier_above: float
-    prototype_indices: Ints | None = None
+    outlier_above: Annotated[float, Field(ge=0, allow_inf_nan=False)]
+    prototype_indices: Annotated[Ints, Array("prototypes", 0, 1e12, np.int64)] | None = None
     space: Space | None = None
-    positive: int | None = None
-    threshold: float = 0.5
-    unclassified_below: float = DEFAULT_UNCLASSIFIED_BELOW
+    positive: Annotated[int, Field(ge=0, le=1)] | None = None
+    threshold: Probability = 0.5
+    unclassified_below: Share = DEFAULT_UNCLASSIFIED_BELOW
     params: dict[str, Any] = field(default_factory=dict)
     profile: Profile | None = None
-    ranges: Ranges | None = None
+    checks: tuple[Check, ...] = ()
     covariates: CovariateTerm | None = None
+    scored_by: Literal["nearest", "responsibility"] = "nearest"
 
     @property
     def input_space(self) -> Space:
@@ -203,6 +131,7 @@ class Model:
 
     @cached_property
     def class_slices(self) -> list[slice]:
+        """Each class's prototypes."""
         return [slice(*ends) for ends in pairwise([*self._class_starts.tolist(), None])]
 
     @property
@@ -244,24 +173,67 @@ class Model:
         remote = np.asarray(dissimilarities.min(axis=1) > self.outlier_above)
         return remote if self.profile is None else remote | (self.profile.faults(dissimilarities) > 0)
 
-    def doubts(self, values: np.ndarray, features: Names) -> dict[int, str]:
-        """Say, by row, why admitted objects of the model's own kind have implausible features."""
-        return {} if self.ranges is None else self.ranges.doubts(values, features)
+    def _doubts(self, values: np.ndarray | None, covariates: np.ndarray | None, features: list[str] | None) -> Doubts:
+        space, found = self.input_space, list[Doubts]()
 
-    def predict(
-        self, dissimilarities: Floats, unclassified_below: float | None = None, covariates: np.ndarray | None = None
+        def respond(others: np.ndarray) -> Floats:
+            return self.calibration.responsibilities(self.log_evidence(space.measure(others)))
+
+        if values is not None:
+            found += [check.doubts(Measured(values, features, space, respond)) for check in self.checks]
+        if self.covariates is not None and covariates is not None:
+            found.append(self.covariates.check.doubts(Measured(covariates, self.covariates.names, space, respond)))
+        reasons = {row: reason for each in reversed(found) for row, reason in each.reasons.items()}
+        return Doubts(reasons, [warning for each in found for warning in each.warnings])
+
+    def answer(
+        self,
+        dissimilarities: Floats,
+        values: np.ndarray | None = None,
+        covariates: np.ndarray | None = None,
+        *,
+        features: list[str] | None = None,
+        reasons: Mapping[int, str] | None = None,
+        unclassified_below: float | None = None,
+        estimated: Mapping[int, tuple[Floats, bool]] | None = None,
     ) -> Predictions:
-        """Answer checked float64 dissimilarities, objects x prototypes."""
+        """Answer new objects. Routes, estimators, validation and batches all come through here.
+
+        Parameters
+        ----------
+        dissimilarities : ndarray
+            Objects x prototypes, checked and in float64.
+        values, covariates : ndarray, optional
+            The admitted objects, where the model measured them; and their covariates, where it takes some.
+        features : list of str, optional
+            The names of the features, for reasons.
+        reasons : mapping, optional
+            By row, what admission found implausible.
+        unclassified_below : float, optional
+            In place of the model's own.
+        estimated : mapping, optional
+            For rows that were completed from a part, the expected responsibilities, and whether that part is unusual.
+        """
         dissimilarities = np.ascontiguousarray(dissimilarities)
-        responsibilities = self.responsibilities(dissimilarities, covariates)
+        responsibilities, outlier = self.responsibilities(dissimilarities, covariates), self.outliers(dissimilarities)
+        for row, expected in (estimated or {}).items():
+            responsibilities[row], outlier[row] = expected
+        doubts = self._doubts(values, covariates, features)
+        doubts.reasons.update(reasons or {})
+        if doubts.reasons:
+            outlier[list(doubts.reasons)] = True
         labels, confidence = decide(responsibilities, self.positive, self.threshold)
-        below = self.unclassified_below if unclassified_below is None else unclassified_below
-        return Predictions(
-            scores=class_mu(self.nearest_by_class(dissimilarities)),
-            responsibilities=responsibilities,
-            labels=labels,
-            confidence=confidence,
-            ambiguous=confidence < below,
-            outlier=self.outliers(dissimilarities),
-            nearest=dissimilarities.argmin(axis=1),
-        )
+        if self.scored_by == "nearest":
+            scores = class_mu(self.nearest_by_class(dissimilarities))
+        else:
+            scores = responsibility_mu(responsibilities, labels, self.positive, self.threshold)
+        ambiguous = confidence < (self.unclassified_below if unclassified_below is None else unclassified_below)
+        nearest = dissimilarities.argmin(axis=1)
+        return Predictions(scores, responsibilities, labels, confidence, ambiguous, outlier, nearest, doubts)
+
+    def verify(self) -> None:
+        owners = self.prototype_classes
+        require(len(np.unique(owners)) == len(self.classes) > 1 and (np.diff(owners) >= 0).all(), "prototype_classes")
+        require(np.allclose(self.fuzzy_labels.sum(axis=1), 1), "fuzzy_labels")
+        require((self.positive is None) == (len(self.classes) > 2), "positive")
+        require(self.nearest_by_class(np.ones((1, len(owners)))).shape[1] == len(self.classes), "assignment")

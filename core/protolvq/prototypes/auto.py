@@ -1,11 +1,13 @@
 """`auto`: the other algorithms' settings that are worth trying on a cohort."""
 
+from collections.abc import Iterable
+
 from protolvq.measures.cohort import Cohort
-from protolvq.prototypes.budget import total_budget
+from protolvq.prototypes.budget import PerClass, total_budget
 from protolvq.prototypes.candidates import Candidates
 from protolvq.prototypes.fuzzy import likelihood, snpc
 from protolvq.prototypes.median import joint, lvq, soft
-from protolvq.prototypes.table import BudgetParams, FSNPCRParams, SoftMedianParams
+from protolvq.prototypes.table import FSNPCRParams, PanelParams, SoftMedianParams
 
 # With more classes the swap search costs far more than the rest, and the soft vote wins anyway.
 _MOST_CLASSES_TO_SWAP = 4
@@ -13,29 +15,40 @@ _MOST_CLASSES_TO_SWAP = 4
 _SMALL_BUDGET = 8
 
 
-def _nearest_prototypes(sizes: set[int]) -> Candidates:
-    return Candidates(lvq.fit, [lvq.Setting(size, lvq.SIGMAS[0]) for size in sorted(sizes)])
+def _nearest_prototypes(sizes: Iterable[PerClass]) -> Candidates:
+    return Candidates(lvq.fit, [lvq.Setting(size, lvq.SIGMAS[0]) for size in sizes])
 
 
-def candidates(params: BudgetParams, cohort: Cohort) -> list[Candidates]:
+def _panel(params: PanelParams, cohort: Cohort) -> list[Candidates]:
+    # Imported here, since the teacher's forests take a second to load.
+    from protolvq.prototypes.panel import search
+
+    return [search.candidates(params, cohort)]
+
+
+def candidates(params: PanelParams, cohort: Cohort) -> list[Candidates]:
     """Give the families in order of preference: a later one must be clearly better on the inner folds."""
-    n_classes = len(cohort.classes)
-    budget = total_budget(params.max_prototypes, n_classes)
-    several = min(3, budget // n_classes)
-    if cohort.is_supervised:
+    if cohort.prefers_panel or params.max_features is not None:
+        return _panel(params, cohort)
+    n_classes, per_class = len(cohort.classes), params.prototypes_per_class
+    budget = total_budget(params.max_prototypes, n_classes, cohort.default_budget)
+    several, has_plain_labels = min(3, budget // n_classes), cohort.masses_of_all is None
+    if cohort.is_supervised and has_plain_labels:
         # The measure has drawn the classes apart already.
-        return [_nearest_prototypes({several})]
-    is_guided = cohort.opinion is not None
+        return [_nearest_prototypes([per_class or several])]
     # The joint style follows local structure better than the local one, but serves only two classes.
-    families = [soft.candidates(SoftMedianParams(max_prototypes=budget), cohort, local=n_classes > 2 and not is_guided)]
-    if is_guided:
-        # Whatever is fitted to the labels again only adds noise to the measure's own opinion.
-        return families
+    is_joint = n_classes == 2 and per_class is None
+    voting = SoftMedianParams(max_prototypes=budget, prototypes_per_class=per_class)
+    families = [soft.candidates(voting, cohort, local=not is_joint)]
     if cohort.is_euclidean:
-        free = snpc.candidates(FSNPCRParams(epochs=60), cohort, budget // n_classes)
-        families = [likelihood.candidates(), *families, free]
-    if n_classes == 2:
+        free = snpc.candidates(
+            FSNPCRParams(epochs=60, prototypes_per_class=per_class or "auto"), cohort, budget // n_classes
+        )
+        families = [*[likelihood.candidates()] * (per_class in (None, 1)), *families, free]
+    if is_joint:
         families.append(joint.candidates(budget))
-    if n_classes <= _MOST_CLASSES_TO_SWAP:
-        families.append(_nearest_prototypes({1, several} if budget <= _SMALL_BUDGET else {1}))
-    return families
+    if n_classes <= _MOST_CLASSES_TO_SWAP and has_plain_labels:
+        families.append(
+            _nearest_prototypes([per_class] if per_class else sorted({1, several if budget <= _SMALL_BUDGET else 1}))
+        )
+    return families + (_panel(params, cohort) if cohort.is_euclidean else [])

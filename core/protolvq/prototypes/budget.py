@@ -30,11 +30,10 @@ def check_counts(counts: Ints, classes: Sequence[str], class_sizes: Ints) -> Non
             )
 
 
-def total_budget(max_prototypes: int | None, n_classes: int) -> int:
-    if max_prototypes is None:
-        return max(16, 3 * n_classes)
-    if max_prototypes < n_classes:
+def total_budget(max_prototypes: int | None, n_classes: int, usual: int) -> int:
+    """Give how many prototypes a model may have: by default the `usual` number, or three per class."""
+    if max_prototypes is not None and max_prototypes < n_classes:
         raise InvalidInputError(
             f"params.max_prototypes is {max_prototypes}, but each of the {n_classes} classes needs a prototype."
         )
-    return max_prototypes
+    return max_prototypes or max(usual, 3 * n_classes)

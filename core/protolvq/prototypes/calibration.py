@@ -1,5 +1,6 @@
 """Turns evidence into probabilities, and learns how far from the prototypes ordinary objects lie."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numba
@@ -21,127 +22,121 @@ class Fitted(NamedTuple):
     loss: float
 
 
-@_compiled  # type: ignore[untyped-decorator]
-def _softmax_moments(features: Floats, point: Floats) -> tuple[float, Floats, Floats, Floats]:
-    """The sum over objects of ln sum_c exp(point[c] + point[-1] * features[c]), and its gradient.
+class _Problem(NamedTuple):
+    """The parameters are an offset for each class, and then a slope for each of `tables`, objects x classes.
 
-    Its Hessian is the third result less M'M, where M is the fourth.
+    `observed` holds the targets' sum for each parameter. The prior is normal.
     """
-    n_classes, size = features.shape
-    normaliser, gradient, hessian = 0.0, np.zeros(n_classes + 1), np.zeros((n_classes + 1, n_classes + 1))
-    # The softmax's shares, then the feature that they expect.
-    means = np.empty((size, n_classes + 1))
+
+    tables: Floats
+    weights: Floats
+    observed: Floats
+    prior: Floats
+    precision: Floats
+
+
+@_compiled  # type: ignore[untyped-decorator]
+def _loss(problem: _Problem, point: Floats) -> tuple[float, Floats, Floats]:
+    """The penalised negative log likelihood, its gradient and its Hessian."""
+    tables, weights = problem.tables, problem.weights
+    count, size, n_classes = tables.shape
+    gaps, hessian = point - problem.prior, np.diag(problem.precision)
+    loss, gradient = (
+        (problem.precision * gaps**2 / 2 - point * problem.observed).sum(),
+        problem.precision * gaps - problem.observed,
+    )
+    # The softmax's shares, then what they expect of each table; times the root of the weight.
+    means = np.zeros((size, len(point)))
     for i in range(size):
-        top, total, expected = -np.inf, 0.0, 0.0
+        row, top, total = means[i], -np.inf, 0.0
         for c in range(n_classes):
-            means[i, c] = point[c] + point[-1] * features[c, i]
-            top = max(top, means[i, c])
+            row[c] = point[c]
+            for k in range(count):
+                row[c] += point[n_classes + k] * tables[k, i, c]
+            top = max(top, row[c])
         for c in range(n_classes):
-            means[i, c] = 1.0 if means[i, c] == top else np.exp(means[i, c] - top)
-            total += means[i, c]
-        normaliser += top + np.log(total)
+            row[c] = 1.0 if row[c] == top else np.exp(row[c] - top)
+            total += row[c]
+        loss += weights[i] * (top + np.log(total))
         for c in range(n_classes):
-            means[i, c] /= total
-            weighted = means[i, c] * features[c, i]
-            expected += weighted
-            gradient[c] += means[i, c]
-            hessian[c, n_classes] += weighted
-            hessian[n_classes, n_classes] += weighted * features[c, i]
-        means[i, n_classes] = expected
-        gradient[n_classes] += expected
-    for c in range(n_classes):
-        hessian[c, c], hessian[n_classes, c] = gradient[c], hessian[c, n_classes]
-    return normaliser, gradient, hessian, means
+            row[c] /= total
+            hessian[c, c] += weights[i] * row[c]
+            for k in range(count):
+                part = row[c] * tables[k, i, c]
+                row[n_classes + k] += part
+                hessian[c, n_classes + k] += weights[i] * part
+                hessian[n_classes + k, c] += weights[i] * part
+                for other in range(count):
+                    hessian[n_classes + k, n_classes + other] += weights[i] * part * tables[other, i, c]
+        root = np.sqrt(weights[i])
+        for p in range(len(point)):
+            gradient[p] += weights[i] * row[p]
+            row[p] *= root
+    return loss, gradient, hessian - np.dot(means.T, means)
 
 
 @_compiled  # type: ignore[untyped-decorator]
-def _penalised_loss(features: Floats, observed: Floats, point: Floats) -> tuple[float, Floats, Floats]:
-    """The loss, its gradient and its Hessian."""
-    loss, gradient, hessian, means = _softmax_moments(features, point)
-    products = np.dot(means.T, means)
-    for c in range(len(point)):
-        penalty = _SLOPE_PENALTY if c == len(point) - 1 else _OFFSET_PENALTY
-        loss += point[c] * (0.5 * penalty * point[c] - observed[c])
-        gradient[c] += penalty * point[c] - observed[c]
-        hessian[c, c] += penalty
-        for other in range(len(point)):
-            hessian[c, other] -= products[c, other]
-    return loss, gradient, hessian
-
-
-@_compiled  # type: ignore[untyped-decorator]
-def _newton(features: Floats, observed: Floats, point: Floats, free: int) -> tuple[Floats, float]:
-    """Moves the first `free` entries of `point` to the least loss."""
-    loss, gradient, hessian = _penalised_loss(features, observed, point)
+def _newton(problem: _Problem, point: Floats, free: Ints) -> tuple[Floats, float]:
+    """Moves the `free` entries of `point` to the least loss."""
+    loss, gradient, hessian = _loss(problem, point)
     for _ in range(50):
-        step = np.linalg.solve(hessian[:free, :free], gradient[:free])
-        if np.dot(step, gradient[:free]) < 1e-9 * features.shape[1]:
+        step = np.linalg.solve(hessian[free][:, free], gradient[free])
+        if np.dot(step, gradient[free]) < 1e-12 * len(problem.weights):
             break
-        start, previous = point.copy(), loss
+        start, previous = point[free], loss
         for halvings in range(50):
-            for c in range(free):
-                point[c] = start[c] - step[c] * 0.5**halvings
-            loss, gradient, hessian = _penalised_loss(features, observed, point)
+            point[free] = start - step * 0.5**halvings
+            loss, gradient, hessian = _loss(problem, point)
             if loss <= previous:
                 break
     return point, loss
 
 
-@_compiled  # type: ignore[untyped-decorator]
-def _standardised(log_evidence: Floats) -> tuple[Floats, Floats, float]:
-    """Classes x objects, centred both ways and of unit spread; the class means taken off; and the spread."""
-    size, n_classes = log_evidence.shape
-    features, means, squares = np.empty((n_classes, size)), np.zeros(n_classes), 0.0
-    for i in range(size):
-        level = log_evidence[i].sum() / n_classes
-        for c in range(n_classes):
-            features[c, i] = log_evidence[i, c] - level
-            means[c] += features[c, i] / size
-    for c in range(n_classes):
-        for i in range(size):
-            features[c, i] -= means[c]
-            squares += features[c, i] ** 2
-    spread = np.sqrt(squares / features.size) if squares > 1e-24 * features.size else 1.0
-    return features / spread, means, spread
+def fit_logits(
+    tables: Sequence[Floats], masses: Floats, *, slope: float | None = None, doubt: float | None = None
+) -> tuple[Floats, Floats, float]:
+    """Fit softmax(sum_k slopes[k] * tables[k] + offsets) by penalised likelihood. Gives those two, and the mean loss.
 
-
-@_compiled  # type: ignore[untyped-decorator]
-def _observed(features: Floats, labels: Ints, class_sizes: Ints) -> Floats:
-    """Each class's sum of targets, then the sum of targets times features.
-
-    The targets are Platt's, a little short of 0 and 1: no finite sample proves a probability of 1.
+    A given `slope` is kept. `doubt` is for logits that were calibrated before: the standard deviation of a prior that
+    holds their slope near 1. Each class's mean probability then comes to equal its share.
     """
-    n_classes = len(features)
-    observed = np.zeros(n_classes + 1)
-    for c in range(n_classes):
-        for i, label in enumerate(labels):
-            doubt = 1 / (class_sizes[label] + 2)
-            target = 1 - doubt if c == label else doubt / (n_classes - 1)
-            observed[c] += target
-            observed[n_classes] += target * features[c, i]
-    return observed
+    centred, n_classes = np.array(tables, np.float64, order="C"), masses.shape[1]
+    # Products with a vector are several times faster than sums along so short an axis.
+    centred -= (centred @ np.full(n_classes, 1 / n_classes))[:, :, None]
+    means = np.full(len(masses), 1 / len(masses)) @ centred
+    centred -= means[:, None]
+    spreads = np.array([np.sqrt(np.vdot(each, each) / each.size) for each in centred])
+    spreads[spreads < 1e-12] = 1
+    centred /= spreads[:, None, None]
+    weights, prior = masses @ np.ones(n_classes), np.zeros(n_classes + len(tables))
+    precision = np.repeat([_OFFSET_PENALTY, _SLOPE_PENALTY], [n_classes, len(tables)])
+    if doubt is None:
+        # Platt's targets, a little short of 0 and 1: no finite sample proves a probability of 1.
+        spared, identity = 1 / (np.ones(len(masses)) @ masses + 2)[:, None], np.eye(n_classes)
+        masses = masses @ (identity * (1 - spared) + (1 - identity) * spared / (n_classes - 1))
+    else:
+        prior[n_classes:], precision[n_classes:], precision[:n_classes] = spreads, (doubt * spreads) ** -2, 1e-9
+    totals = np.ones(len(masses)) @ masses
+    problem = _Problem(
+        centred, weights, np.append(totals, [np.vdot(each, masses) for each in centred]), prior, precision
+    )
+    start = np.append(
+        np.log(totals / totals.mean() + 1e-9), np.full(len(tables), 0.5) if slope is None else slope * spreads
+    )
+    free = np.arange(len(start) if slope is None else n_classes)
+    point, loss = _newton(problem, start.copy(), free)
+    while len(low := free[(free >= n_classes) & (point[free] < _SMALLEST_SLOPE)]):
+        start[low], free = _SMALLEST_SLOPE, np.setdiff1d(free, low)
+        point, loss = _newton(problem, start.copy(), free)
+    slopes = point[n_classes:] / spreads
+    offsets = point[:n_classes] - slopes @ means
+    return slopes, offsets - offsets.max(), loss / weights.sum()
 
 
-def fit_calibration(log_evidence: Floats, labels: Ints, gamma: float | None = None) -> Fitted:
-    """Penalised likelihood of softmax(gamma * log_evidence + log_pi), by Newton's method.
-
-    A given `gamma` is kept, and only pi is fitted.
-    """
-    n_classes = log_evidence.shape[1]
-    features, means, spread = _standardised(np.array(log_evidence, np.float64, order="C"))
-    observed = _observed(features, labels.astype(np.int64), np.bincount(labels, minlength=n_classes))
-    offsets = np.log(observed[:-1] * n_classes / len(labels))
-
-    def minimise(slope: float, free: int) -> tuple[Floats, float]:
-        found: tuple[Floats, float] = _newton(features, observed, np.append(offsets, slope), free)
-        return found
-
-    point, loss = minimise(0.5, n_classes + 1) if gamma is None else minimise(gamma * spread, n_classes)
-    if gamma is None and point[-1] < _SMALLEST_SLOPE:
-        point, loss = minimise(_SMALLEST_SLOPE, n_classes)
-    gamma = float(point[-1] / spread)
-    log_pi = point[:-1] - gamma * means
-    return Fitted(Calibration(gamma, log_pi - log_pi.max()), loss / len(labels))
+def fit_calibration(log_evidence: Floats, masses: Floats, gamma: float | None = None) -> Fitted:
+    """Calibrate evidence against objects x classes masses. A given `gamma` is kept, and only pi is fitted."""
+    (slope,), log_pi, loss = fit_logits([log_evidence], masses, slope=gamma)
+    return Fitted(Calibration(float(slope), log_pi), loss)
 
 
 def outlier_limit(dissimilarities: Floats) -> float:

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from protolvq.dataset.arrays import Floats, Ints
+from protolvq.dataset.arrays import Floats
 from protolvq.dataset.runtime import Runtime
 from protolvq.measures.cohort import Cohort
-from protolvq.model.rule import Assignment, Calibration, Model
+from protolvq.model.assignment import AssignmentRule
+from protolvq.model.rule import Calibration, Model
 
 
 def uncalibrated(n_classes: int) -> Calibration:
@@ -22,8 +23,8 @@ class Draft(NamedTuple):
 
     model: Model
     log_evidence: Floats
-    labels: Ints
-    trained_assignment: Assignment | None = None
+    masses: Floats
+    trained_assignment: AssignmentRule | None = None
     """The descent's own, where calibration chose another."""
 
     @property
@@ -42,3 +43,5 @@ class Candidates:
     """Cheaper stand-ins for the settings on inner folds, one for each."""
     margin: float = 1.0
     """By how many standard errors a setting of these must beat a preferred one."""
+    overfits: bool = False
+    """Whether training scores flatter these models however many objects there are."""

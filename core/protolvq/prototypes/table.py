@@ -29,7 +29,7 @@ class MedianROCParams(MedianGLVQParams):
 
 class BudgetParams(Params):
     max_prototypes: Count | None = Field(
-        None, description="16, or 32 for raw samples; or three per class where that is more"
+        None, description="16; 12 for a panel, and 32 for series and sequences; or three per class where that is more"
     )
 
 
@@ -37,6 +37,10 @@ class SoftMedianParams(BudgetParams):
     prototypes_per_class: Count | dict[str, Count] | None = Field(
         None, description="Fixes each class's share; by default the search divides `max_prototypes`"
     )
+
+
+class PanelParams(SoftMedianParams):
+    max_features: Count | None = Field(None, description="Of a panel: 64, or eight per class where that is more")
 
 
 class SNPCParams(Params):
@@ -97,12 +101,18 @@ class AlgorithmEntry:
         The kinds of input that it takes.
     metric : str or None
         Set where it brings its own measure.
+    scored_by : str
+        What d stands for in its score.
+    takes_votes : bool
+        Whether it learns from uncertain labels and weights.
     """
 
     params: type[Params]
     function: str
     kinds: tuple[str, ...] = tuple(KINDS)
     metric: str | None = None
+    scored_by: Literal["nearest", "responsibility"] = "nearest"
+    takes_votes: bool = False
 
     def candidates(self, params: Params, cohort: Cohort) -> list[Candidates]:
         """List the settings to try on this cohort, the preferred ones first."""
@@ -112,18 +122,28 @@ class AlgorithmEntry:
         return found if isinstance(found, list) else [found]
 
 
+_NUMERIC = ("vectors",)
 ALGORITHMS = {
     "mroc-lvq": AlgorithmEntry(MedianROCParams, "median.lvq:candidates"),
     "median-glvq": AlgorithmEntry(MedianGLVQParams, "median.lvq:candidates"),
-    "soft-median": AlgorithmEntry(SoftMedianParams, "median.soft:candidates"),
-    "snpc": AlgorithmEntry(SNPCParams, "fuzzy.snpc:candidates", ("vectors",), "sqeuclidean"),
-    "fsnpc": AlgorithmEntry(FSNPCParams, "fuzzy.snpc:candidates", ("vectors",), "sqeuclidean"),
-    "fsnpc-r": AlgorithmEntry(FSNPCRParams, "fuzzy.snpc:candidates", ("vectors",), "sqeuclidean"),
-    "sng": AlgorithmEntry(SNGParams, "glvq.free:candidates", ("vectors",), "sqeuclidean"),
-    "glvq": AlgorithmEntry(GLVQParams, "glvq.free:candidates", ("vectors",), "sqeuclidean"),
-    "gmlvq": AlgorithmEntry(GMLVQParams, "glvq.free:candidates", ("vectors",), "sqeuclidean"),
+    "soft-median": AlgorithmEntry(
+        SoftMedianParams, "median.soft:candidates", scored_by="responsibility", takes_votes=True
+    ),
+    "snpc": AlgorithmEntry(SNPCParams, "fuzzy.snpc:candidates", _NUMERIC, "sqeuclidean", takes_votes=True),
+    "fsnpc": AlgorithmEntry(FSNPCParams, "fuzzy.snpc:candidates", _NUMERIC, "sqeuclidean", takes_votes=True),
+    "fsnpc-r": AlgorithmEntry(FSNPCRParams, "fuzzy.snpc:candidates", _NUMERIC, "sqeuclidean", takes_votes=True),
+    "sng": AlgorithmEntry(SNGParams, "glvq.free:candidates", _NUMERIC, "sqeuclidean"),
+    "glvq": AlgorithmEntry(GLVQParams, "glvq.free:candidates", _NUMERIC, "sqeuclidean"),
+    "gmlvq": AlgorithmEntry(GMLVQParams, "glvq.free:candidates", _NUMERIC, "sqeuclidean"),
     "relational-glvq": AlgorithmEntry(RelationalGLVQParams, "glvq.relational:candidates"),
-    "auto": AlgorithmEntry(BudgetParams, "auto:candidates"),
+    "panel": AlgorithmEntry(
+        PanelParams,
+        "panel.search:candidates",
+        ("abundances", "records", *_NUMERIC),
+        scored_by="responsibility",
+        takes_votes=True,
+    ),
+    "auto": AlgorithmEntry(PanelParams, "auto:candidates", scored_by="responsibility", takes_votes=True),
 }
 PARAMS = {name: entry.params for name, entry in ALGORITHMS.items()}
 
@@ -143,6 +163,10 @@ def check_kind(algorithm: Algorithm, kind: str) -> None:
 def with_own_metric(algorithm: Algorithm, options: MeasureOptions) -> MeasureOptions:
     """Put in the measure that an algorithm brings, and refuse a request for another."""
     own = ALGORITHMS[algorithm].metric
+    if algorithm == "panel" and options.metric is not None:
+        raise InvalidInputError(
+            "metric: a panel learns its own measure. Leave metric out, or choose the algorithm auto."
+        )
     if own is not None and options.metric not in (None, own):
         others = ", ".join(name for name, entry in ALGORITHMS.items() if entry.kinds == tuple(KINDS))
         raise InvalidInputError(
@@ -162,6 +186,8 @@ def parse_params(algorithm: Algorithm, values: Mapping[str, object]) -> Params:
         if problems[0]["type"] == "extra_forbidden":
             known = ", ".join(kind.model_fields)
             message = f"params: {algorithm} has no option {quoted(name)}. Its options are {known}."
+            if owners := [other for other, params in PARAMS.items() if name in params.model_fields]:
+                message += f" It is an option of {', '.join(owners)}: name one of those in algorithm (--algorithm)."
         else:
             reasons = dict.fromkeys(each["msg"] for each in problems if each["loc"][0] == name)
             message = f"params.{name}: {quoted(values[str(name)])} is not allowed. {', or: '.join(reasons)}."

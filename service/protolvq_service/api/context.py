@@ -7,6 +7,7 @@ from typing import Annotated, ParamSpec, TypeVar
 
 from cachetools import LRUCache
 from fastapi import Depends, Path, Query, Request, params
+from protolvq.dataset.ids import NAME_PATTERN
 from starlette.types import Receive
 
 from protolvq_service.api.access import ANONYMOUS, Access
@@ -18,7 +19,7 @@ from protolvq_service.api.waiting import JobWatch
 from protolvq_service.errors import ForbiddenError
 from protolvq_service.jobs.queue import Queue
 from protolvq_service.processes.helpers import Helpers
-from protolvq_service.schemas.requests import NAME_PATTERN, REF_PATTERN
+from protolvq_service.schemas.requests import REF_PATTERN
 from protolvq_service.store import Store
 from protolvq_service.store.audit import Caller
 from protolvq_service.store.keys import Role

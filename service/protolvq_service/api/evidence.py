@@ -3,6 +3,7 @@
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Path, Query, Request, Response
+from protolvq.dataset.ids import NAME_PATTERN
 from protolvq.evaluation.prevalence import with_prevalence
 from protolvq.evaluation.report_types import Comparison, Report
 
@@ -21,7 +22,7 @@ from protolvq_service.schemas.evidence import (
     SearchResult,
 )
 from protolvq_service.schemas.replies import ModelInfo
-from protolvq_service.schemas.requests import NAME_PATTERN, DeriveRequest, EvaluateRequest
+from protolvq_service.schemas.requests import DeriveRequest, EvaluateRequest
 from protolvq_service.store.keys import Role
 from protolvq_service.tasks import evidence as tasks
 from protolvq_service.tasks import ids

@@ -3,6 +3,7 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
+from protolvq.dataset.ids import NAME_PATTERN
 from protolvq.model.listing import list_prototypes
 
 from protolvq_service.api.context import Limit, NamePath, Offset, Reader, RefPath, Visit, allow
@@ -10,7 +11,7 @@ from protolvq_service.api.openapi import takes
 from protolvq_service.api.threads import in_thread
 from protolvq_service.intake.payload import parse_json
 from protolvq_service.schemas.replies import Alias, ModelInfo, ModelPage, Prototypes
-from protolvq_service.schemas.requests import NAME_PATTERN, AliasRequest, ExportedModel
+from protolvq_service.schemas.requests import AliasRequest, ExportedModel
 from protolvq_service.store.artefacts import Artefact
 from protolvq_service.store.keys import Role
 from protolvq_service.tasks import models as tasks

@@ -65,7 +65,7 @@ async def predict(request: Request) -> Response:
     if (start := await services.bodies.begin(request)).is_small:
         query = parse_json(PredictRequest, start.content)
         visit.model = query.model
-        services.settings.check_limit("max_batch_rows", query.count_rows(), "rows")
+        services.settings.batch_limits.check_count("rows", query.count_rows(), "rows")
         target = await services.catalog.target(query.model)
         visit.model = target.ref
         if is_quick(query, target):

@@ -8,11 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 from protolvq.dataset.frames import plain
-from protolvq.kinds.arguments import as_arguments
-from protolvq.kinds.table import KINDS, find_kind
-
-# Above this an array travels as .npy, which the service reads some fifty times faster than JSON.
-_MOST_CELLS_AS_JSON = 30_000
+from protolvq.kinds.arguments import as_arguments, is_large_table
+from protolvq.kinds.table import KINDS
 
 
 class Request(NamedTuple):
@@ -32,9 +29,7 @@ def build_request(given: Mapping[str, object], *, training: bool = False) -> Req
     fields, paths = as_arguments(given, training=training)
     files: dict[str, Path | bytes] = {**paths}
     for kind in KINDS:
-        values = fields.get(kind)
-        is_large = isinstance(values, np.ndarray) and values.size > _MOST_CELLS_AS_JSON and values.dtype.kind in "fiub"
-        if is_large and find_kind(kind).is_table:
+        if is_large_table(kind, fields.get(kind)):
             np.save(buffer := io.BytesIO(), fields.pop(kind), allow_pickle=False)
             files[kind] = buffer.getvalue()
     return Request(fields, files)

@@ -48,9 +48,8 @@ class Stretches:
     """The answers to a query. `tally` counts those given so far."""
 
     def __init__(self, query: Query, files: Files, target: Target, settings: Settings) -> None:
-        settings.check_limit("max_batch_rows", query.count_rows(), "rows")
-        self.answers = ask(query, target, files, settings.file_limits(settings.max_batch_rows))
-        self.tally, self._explained = Tally(target.ref), query.explain
+        self.answers = ask(query, target, files, settings.batch_limits)
+        self.tally, self._explained = Tally(target.ref), query.entries
         self._length = math.ceil(_MICROSECONDS_PER_STRETCH / _microseconds_per_row(query, target))
 
     def __iter__(self) -> Iterator[list[Answer]]:

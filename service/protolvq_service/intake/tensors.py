@@ -5,13 +5,14 @@ from typing import Annotated, Literal, NamedTuple
 import numpy as np
 import orjson
 from protolvq.dataset.problems import as_refusal
+from protolvq.dataset.stored import Share
 from protolvq.errors import InvalidInputError
 from protolvq.kinds.table import KindName
-from protolvq.model.query import Query, Share
+from protolvq.model.query import Query
+from protolvq.workflows.requests import Body
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, SkipValidation, ValidationError
 
 from protolvq_service.intake.payload import parse_json
-from protolvq_service.schemas.requests import Body
 
 Datatype = Literal[
     "FP64", "FP32", "FP16", "BF16", "INT64", "INT32", "INT16", "INT8",

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 from protolvq.measures.base import object_array
-from protolvq.measures.description import Description
+from protolvq.measures.description import Contest, Description
+from protolvq.model.assignment import Vote
 from protolvq.model.bundle import Bundle
-from protolvq.model.rule import Vote
 from pydantic import BaseModel, TypeAdapter
 
 _MOST_CLASSES = 24
@@ -67,7 +67,7 @@ def differing_pairs(bundle: Bundle, description: Description) -> list[Pair]:
         r = own.start + int(weights[own].argmax())
         value = object_array([description.per_prototype["object"][r]])
         other = int(np.where(model.prototype_classes == code, np.inf, space.measure(value)[0]).argmin())
-        extras = space.contrast(value, r, other, bundle.names()).extras or {}
+        extras = space.contrast(Contest(value, r, other, np.empty(0), 1), bundle.names()).extras or {}
         _, rival = _DIFFERENCES.validate_python(extras["differences"])
         labels = model.classes[code], model.classes[model.prototype_classes[other]]
         pairs.append(Pair(bundle.prototype_ids[r], *labels, rival, _letters(value[0], rival)))

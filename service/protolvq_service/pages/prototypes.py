@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
+from protolvq.model.assignment import Vote
 from protolvq.model.bundle import Bundle
-from protolvq.model.rule import Vote
 from protolvq.model.stability import Stability
 
 from protolvq_service.pages.canvas import colour

@@ -6,10 +6,11 @@ from typing import Annotated
 from protolvq.evaluation.report_types import Figure
 from protolvq.kinds.table import Ids
 from protolvq.model.operating_point import OperatingPoint
+from protolvq.workflows.requests import Body, Coverage, Prevalence
 from pydantic import BaseModel, ConfigDict, Field
 
 from protolvq_service.schemas.csv_text import as_csv
-from protolvq_service.schemas.requests import REF_PATTERN, Body, CohortRequest, Coverage, Prevalence
+from protolvq_service.schemas.requests import REF_PATTERN, CohortRequest
 
 MOST_COMPARED = 10
 _ROWS = [{"s1": 0.2, "s2": 0.3, "s3": 0.8, "s4": 0.7}, {"s1": 0.9, "s2": 0.7, "s3": 0.1, "s4": 0.2}]

@@ -7,10 +7,10 @@ import time
 from enum import StrEnum
 from typing import NamedTuple
 
+from protolvq.dataset.ids import NAME_PATTERN
 from protolvq.errors import InvalidInputError, quoted
 
 from protolvq_service.errors import ConflictError, NotFoundError
-from protolvq_service.schemas.requests import NAME_PATTERN
 from protolvq_service.store.audit import Caller, record
 from protolvq_service.store.database import Database
 from protolvq_service.store.tables import keys

@@ -9,13 +9,14 @@ from typing import Any, NamedTuple, Self
 
 import orjson
 import sqlalchemy as sa
+from protolvq.dataset.ids import NAME_PATTERN
 from protolvq.errors import DamagedModelError, InvalidInputError, quoted
 from protolvq.evaluation.report_types import Report
 from protolvq.model.bundle import Bundle
 
 from protolvq_service.errors import ConflictError, NotFoundError
 from protolvq_service.schemas.replies import ModelInfo, ModelPage
-from protolvq_service.schemas.requests import NAME_PATTERN, REF_PATTERN
+from protolvq_service.schemas.requests import REF_PATTERN
 from protolvq_service.store import folders
 from protolvq_service.store.artefacts import Artefact, unpack
 from protolvq_service.store.audit import Caller, record

@@ -8,4 +8,4 @@ from importlib import import_module
 
 def prepare() -> None:
     """Load what the first upload needs."""
-    import_module("protolvq_service.intake.training")
+    import_module("protolvq.workflows.intake")

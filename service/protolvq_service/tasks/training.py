@@ -13,11 +13,12 @@ from protolvq_service.tasks.stores import own_store
 
 def submit(payload: Payload, job_id: str) -> Submission:
     """Check a request, and store its data for a job."""
-    from protolvq_service.intake.training import prepare_order
+    from protolvq.workflows.intake import prepare_order
+
     from protolvq_service.jobs.order import save_order
 
     request, files = open_payload(TrainRequest, payload)
-    order, values = prepare_order(request, files, own_store().settings)
+    order, values = prepare_order(request, files, own_store().settings.training_limits)
     save_order(own_store().storage, job_id, order, values)
     asked = [request.name, order.data_sha256, order.positive, order.options.model_dump()]
     fingerprint = hashlib.sha256(orjson.dumps(asked, option=orjson.OPT_SORT_KEYS)).hexdigest()
@@ -26,8 +27,8 @@ def submit(payload: Payload, job_id: str) -> Submission:
 
 def rehearse(payload: Payload) -> DryRun:
     """Check a request, and store nothing."""
-    from protolvq_service.intake.training import prepare_order
+    from protolvq.workflows.intake import prepare_order
 
-    order, _ = prepare_order(*open_payload(TrainRequest, payload), own_store().settings)
+    order, _ = prepare_order(*open_payload(TrainRequest, payload), own_store().settings.training_limits)
     assert order.reading is not None
     return DryRun(reading=order.reading, warnings=order.warnings)

@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from protolvq.dataset.leaks import column_warnings, giveaway_warnings, repeat_warnings
 from protolvq.errors import InvalidInputError
 from protolvq.kinds.matrix.structure import check_training_matrix
 from scipy.spatial.distance import cdist

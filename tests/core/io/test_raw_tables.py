@@ -10,8 +10,6 @@ import pytest
 from biom import Table
 from protolvq.errors import InvalidInputError, LimitExceededError
 from protolvq.io.source import FileLimits, Source
-from protolvq.kinds.abundances.space import AbundanceSpace
-from protolvq.kinds.records.space import RecordSpace
 from protolvq.kinds.table import find_kind
 
 COUNTS, SAMPLES, TAXA = [[1, 0, 5], [2, 7, 0]], ["s1", "s2"], ["Otu1", "Otu2", "Otu3"]

@@ -14,7 +14,6 @@ from protolvq.dataset.runtime import Runtime, threads
 from protolvq.errors import DamagedModelError, InvalidInputError, LimitExceededError
 from protolvq.kinds import series as space
 from protolvq.kinds.series import kernels
-from protolvq.measures.ridge import fit_ridge
 from protolvq.model.document import from_document, to_document, to_export
 from sklearn.linear_model import Ridge
 from sklearn.metrics import roc_auc_score

@@ -5,12 +5,10 @@ import copy
 import numpy as np
 import pytest
 from protolvq.dataset.runtime import Runtime, threads
+from protolvq.evaluation.plan import Plan
 from protolvq.measures.metrics import distances
-from protolvq.measures.tabular import learners
-from protolvq.measures.tabular.blending import learn_scorer, weigh
-from protolvq.measures.tabular.forest import as_logits
-from protolvq.measures.tabular.plan import Plan, TreeStyle
 from protolvq.model.document import from_document, to_document
+from protolvq.model.forests import as_logits
 from scipy.spatial.distance import cdist
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score

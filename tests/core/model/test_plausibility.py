@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from protolvq.kinds.vectors.checks import Ranges
 from protolvq.learn.profile import _shrunk
 from protolvq.model.profile import Gaussian
 from scipy.spatial.distance import cdist, mahalanobis

@@ -8,8 +8,8 @@ from protolvq import InvalidInputError
 from protolvq.dataset.runtime import Runtime
 from protolvq.learn.recipe import Recipe, train
 from protolvq.measures.cohort import Cohort
+from protolvq.measures.ridge import LeftOut
 from protolvq.prototypes.calibration import fit_calibration
-from protolvq.prototypes.median.ridge import LeftOut
 from protolvq.prototypes.median.shrinkage import steadied_problem
 from protolvq.prototypes.median.stepwise import Aim
 from protolvq.prototypes.median.subset import Quota, Regressions, choose_columns

@@ -7,9 +7,8 @@ import openpyxl
 import pandas as pd
 import pytest
 from protolvq.errors import InvalidInputError
-from protolvq_service.intake.training import prepare_order
+from protolvq.workflows.intake import prepare_order
 from protolvq_service.schemas.requests import TrainRequest
-from protolvq_service.settings import Settings
 from scipy.spatial.distance import cdist
 
 from tests.support.data import blobs
@@ -52,7 +51,7 @@ def read(tmp_path):
                 content(path)
             else:
                 path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return prepare_order(TrainRequest(**{"positive_class": "case"} | (options or {})), files, Settings())
+        return prepare_order(TrainRequest(**{"positive_class": "case"} | (options or {})), files)
 
     return prepared
 

@@ -11,7 +11,8 @@ from protolvq.dataset.ids import LONGEST_NAME
 from protolvq.dataset.objects import Dataset
 from protolvq.dataset.rows import Rows, numeric_objects
 from protolvq.dataset.values import LARGEST_FEATURE, Names, name_of
-from protolvq.errors import InvalidInputError, LimitExceededError, quoted
+from protolvq.errors import InvalidInputError, LimitExceededError, listing, quoted
+from protolvq.kinds.abundances.lineages import counted_once
 
 KIND = "abundances"
 NAMELESS = "(no name)"
@@ -89,3 +90,36 @@ def count_objects(rows: Rows, ids: list[str] | None, columns: Sequence[object] |
     objects = numeric_objects(KIND, rows, ids, columns if rows and isinstance(rows[0], dict) else None, None)
     objects.columns = None if columns is None else taxon_names(columns, objects.values.shape[1], "columns")
     return objects
+
+
+def as_shares(counts: Floats) -> Floats:
+    counts = np.ascontiguousarray(counts, np.float64)
+    return np.asarray(counts / counts.sum(axis=1, keepdims=True))
+
+
+# MetaPhlAn's estimate of what it could not place. Whether it is there depends on the version and a flag.
+_NO_TAXA = ("UNKNOWN", "UNCLASSIFIED")
+
+
+def tidied(objects: Dataset, names: list[str]) -> tuple[Floats, list[str], list[str]]:
+    """Give a checked table in which every read counts once, its taxa, and notes on what was changed."""
+    values: Floats = np.asarray(objects.values, np.float64)
+    notes = []
+    check_counts(values, objects.ids, names)
+    taxa = [name for name in dict.fromkeys(names) if name not in _NO_TAXA]
+    if unplaced := [name for name in names if name in _NO_TAXA]:
+        notes.append(f"{listing(unplaced)}, which is no taxon")
+    if repeats := len(names) - len(unplaced) - len(taxa):
+        notes.append(f"{repeats} repeated names of taxa, whose counts were added up")
+    if taxa != names:
+        place = {name: position for position, name in enumerate(taxa)}
+        values = added_up(values, np.array([place.get(name, -1) for name in names]), len(taxa) or 1)
+        check_counts(values, objects.ids, taxa)
+    once, is_nested = counted_once(values, taxa)
+    if is_nested.any():
+        kept = np.flatnonzero(once.any(axis=0) | ~values.any(axis=0))
+        notes += [f"{len(taxa) - len(kept)} higher ranks, which only add up the taxa below them"] * (
+            len(kept) < len(taxa)
+        )
+        once, taxa = once[:, kept], [taxa[j] for j in kept]
+    return once, taxa, notes

@@ -1,10 +1,8 @@
 """Tables of counts, with taxa in rows or in columns, as QIIME, MetaPhlAn, mothur and others write them."""
 
 import re
-from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
-from itertools import chain
 
 import numpy as np
 
@@ -12,70 +10,66 @@ from protolvq.dataset.arrays import Floats
 from protolvq.dataset.objects import Dataset, numbered
 from protolvq.dataset.reading import Notes, Reading
 from protolvq.errors import InvalidInputError, listing, quoted
-from protolvq.io.columns import LABEL_NAMES, id_place, locate, name_key
+from protolvq.io.columns import LABEL_NAMES, locate, name_key
 from protolvq.io.contents import numeric_array
-from protolvq.io.grid import Grid, fill_grid, refuse_sequences
-from protolvq.io.headers import holds_numbers, names_an_id_column, peek
-from protolvq.io.margins import without_summaries
+from protolvq.io.headers import holds_numbers, names_an_id_column
 from protolvq.io.metadata import labelled_ids
 from protolvq.io.numbers import Numbers, is_number, is_text
 from protolvq.io.row import Row
-from protolvq.io.sheet import read_npy, read_sheet
+from protolvq.io.sheet import read_npy
 from protolvq.io.source import Source
+from protolvq.io.table import Grid, read_table
 from protolvq.kinds.abundances.biom import read_biom
 from protolvq.kinds.abundances.counts import KIND, check_size, taxon_names
+from protolvq.kinds.abundances.lineages import ancestors
 
 _TAXON_HEADING = re.compile(
-    r"(z?otus?|asvs?|feature|tax(on|a|onomy)?|clade|species|genus|lineage|classification)([ _.-]?(id|name))?"
+    r"(z?otus?|asvs?|feature|tax(on|a|onomy)?|clade|species|genus"
+    r"|lineage|classification|gene family|pathway)([ _.-]?(id|name))?"
 )
 _SAMPLE_HEADING = re.compile(r"(sample|patient|subject|run)s?([ _.-]?(id|name))?")
 _TAXON = re.compile(r"(^|[;|] ?)[a-z]__|;.*;|^(z?otu|asv|taxon|denovo)[ _.-]?\d+|^[acgt]{50,}$|^[0-9a-f]{32}$", re.I)
 # These hold numbers, but no counts.
 _NO_COUNTS = re.compile(r"(ncbi|clade)?[ _]?tax(onomy)?[ _]?id|confidence|numotus|(grand )?(total|sum)s?")
+_LINEAGE = re.compile(r"[a-z]__|;", re.I)
+_UNPLACED = re.compile(r"$|un(assigned|classified|known|mapped)|others?$|bacteria|archaea|eukaryota|virus|fungi", re.I)
 _MOTHUR = ["label", "group", "numotus"]
 _DEFAULT_NAME = re.compile(r"metaphlan\d?_analysis", re.I)
-
-
-def _header_position(head: list[Row]) -> int:
-    """Find the row above the first row of counts. Samples may be named by numbers, so titles are told by width."""
-    width = Counter(len(row.cells) for row in head[len(head) // 2 :]).most_common(1)[0][0]
-    for position, row in enumerate(head):
-        if name_key(row.name) == "clade_name":
-            return position
-    wide = (i for i, row in enumerate(head) if row.filled >= min(width, max(2, width - 1)) and not row.is_comment)
-    return next(wide, 0)
 
 
 def _grid(source: Source, known_ids: Collection[str], notes: Notes) -> Grid:
     # Either side may be the taxa.
     longest = max(source.limits.rows, source.limits.columns)
-    limits = replace(source.limits, rows=longest, columns=longest)
-    rows, separator = read_sheet(source.files[KIND], limits, notes=notes)
-    head, rest = peek(without_summaries(rows, notes, {*known_ids, *(source.wanted or ())}))
-    refuse_sequences(head, KIND)
-    position = _header_position(head)
-    header, body = [cell.strip() for cell in head[position].cells], head[position + 1 :]
-    if name_key(header[0]) == "clade_name" and "relative_abundance" in header:
-        return _one_profile(header, head[:position], [*body, *rest], separator)
-    # MetaPhlAn 2 repeats each file's own heading below the merged one.
-    body = [row for row in body if not all(map(_DEFAULT_NAME.fullmatch, row.cells[1:] or [""]))]
-    # R's write.table leaves out the corner.
-    if body and all(len(row.cells) == head[position].width + 1 for row in body if not row.is_comment):
-        header.insert(0, "")
+    limits, names = replace(source.limits, rows=longest, columns=longest), {*known_ids, *(source.wanted or ())}
+    grid, rest = read_table(source.files[KIND], limits, notes, ["clade_name", *filter(is_text, known_ids)], names=names)
+    if name_key(grid.header[0]) == "clade_name" and "relative_abundance" in grid.header:
+        # MetaPhlAn's output for one sample, whose name stands in a line above the header.
+        sample = next((row.cells[-1].strip() for row in grid.above if name_key(row.name) == "sampleid"), "0")
+        grid = grid.completed(rest, lambda count: check_size(1, count), may_end_early=True)
+        return replace(grid.picked([0, grid.header.index("relative_abundance")]), header=["clade_name", sample])
 
     def check(count: int) -> None:
-        limits.check_shape(count, len(header))
-        check_size(count, len(header))
+        limits.check_shape(count, len(grid.header))
+        check_size(count, len(grid.header))
 
-    return fill_grid(header, chain(body, rest), separator, check)
+    # MetaPhlAn 2 repeats each file's own heading below the merged one.
+    rows = [row for row in grid.rows if not all(map(_DEFAULT_NAME.fullmatch, row.cells[1:] or [""]))]
+    return _without_brackens_own(replace(grid, rows=rows).completed(rest, check), notes)
 
 
-def _one_profile(header: list[str], above: list[Row], body: list[Row], separator: str | None) -> Grid:
-    """Read MetaPhlAn's output for one sample, whose name stands in a line above the header."""
-    place = header.index("relative_abundance")
-    sample = next((row.cells[-1].strip() for row in above if name_key(row.name) == "sampleid"), "0")
-    rows = (Row(row.line, [row.name, *row.cells[place : place + 1]], min(row.width, 2)) for row in body)
-    return fill_grid([header[0], sample], rows, separator, lambda count: check_size(1, count))
+def _without_brackens_own(grid: Grid, notes: Notes) -> Grid:
+    """Bracken gives several columns of numbers for each sample, of which one holds its estimated reads."""
+    header = grid.header
+    reads = {
+        i: name.removesuffix("_num")
+        for i, name in enumerate(header)
+        if name.endswith("_num") and f"{name[:-4]}_frac" in header
+    }
+    reads = {header.index("new_est_reads"): "0"} if "new_est_reads" in header else reads
+    if not reads or "name" not in header:
+        return grid
+    notes.left_out.append("Bracken's other columns, beside the estimated reads")
+    return replace(grid.picked([header.index("name"), *reads]), header=["taxon", *reads.values()])
 
 
 def _mostly_taxa(names: Sequence[str]) -> bool:
@@ -112,7 +106,7 @@ def _has_taxa_in_rows(grid: Grid, source: Source, known_ids: Collection[str]) ->
 def _turned(grid: Grid) -> Grid:
     columns = zip(grid.header, *(row.cells for row in grid.rows), strict=True)
     header = [cell.strip() for cell in next(columns)]
-    return Grid(header, [Row(0, list(cells), len(cells)) for cells in columns], grid.separator)
+    return replace(grid, header=header, rows=[Row(0, list(cells), len(cells)) for cells in columns])
 
 
 def _holds_no_counts(name: str, cells: Sequence[str]) -> bool:
@@ -122,20 +116,19 @@ def _holds_no_counts(name: str, cells: Sequence[str]) -> bool:
     return is_wordy or bool(_NO_COUNTS.fullmatch(name_key(name))) or not (name or "".join(cells).strip())
 
 
-def _picked(grid: Grid, places: list[int]) -> Grid:
-    rows = [Row(row.line, [row.cells[i] for i in places], len(places)) for row in grid.rows]
-    return Grid([grid.header[i] for i in places], rows, grid.separator)
-
-
 def _with_names_first(grid: Grid) -> Grid:
     """Bring the column of names to the front, where counts or a data frame's row numbers stand before it."""
     first, keys = grid.column(0), [name_key(name) for name in grid.header]
     headed = [i for i, key in enumerate(keys) if _TAXON_HEADING.fullmatch(key) or _SAMPLE_HEADING.fullmatch(key)]
+    if _NO_COUNTS.fullmatch(keys[0]) and (named := headed or [i for i, key in enumerate(keys) if key == "name"]):
+        named = [i for i in named if i] or [i for i, key in enumerate(keys) if key == "name"] or [0]
+        moved = grid.picked([named[0], *(i for i in range(len(keys)) if i != named[0])])
+        return replace(moved, header=["taxon", *moved.header[1:]])
     if not headed or headed[0] == 0 or not all(map(is_number, first)) or (keys[0] and names_an_id_column(keys[0])):
         return grid
     if not keys[0] and first not in (numbered(len(first)), numbered(len(first) + 1)[1:]):
         return grid
-    return _picked(grid, [headed[0], *(i for i in range(not keys[0], len(keys)) if i != headed[0])])
+    return grid.picked([headed[0], *(i for i in range(not keys[0], len(keys)) if i != headed[0])])
 
 
 def _without_mothurs_own(grid: Grid) -> Grid:
@@ -143,7 +136,7 @@ def _without_mothurs_own(grid: Grid) -> Grid:
         raise InvalidInputError(
             f"this mothur file holds the samples at several distances, {listing(sorted(levels))}. Keep the rows of one."
         )
-    return _picked(grid, [1, *range(3, len(grid.header))])
+    return grid.picked([1, *range(3, len(grid.header))])
 
 
 def _refuse_points_of_thousands(values: Floats, describe: Callable[[int, int], str]) -> None:
@@ -169,13 +162,22 @@ def _objects(grid: Grid, source: Source, places: dict[str, int], reading: Readin
     others = {i for i in spare if header[i] not in known and _holds_no_counts(header[i], [r.cells[i] for r in probed])}
     # A nameless first column beside the ids is a data frame's row number.
     taxa = [i for i in spare if i not in others and (header[i] or i > 0)]
+    # Beside lineages, as in QIIME's bar plots, a column with a plain name is a fact about the sample.
+    if "samples in rows" in reading.layout and 2 * len(
+        lineages := [header[i] for i in taxa if _LINEAGE.search(header[i])]
+    ) > len(taxa):
+        clades = {clade for name in lineages for clade in (name, *ancestors(name))} | known
+        others |= {i for i in taxa if header[i] not in clades and not _UNPLACED.match(header[i])}
+        taxa = [i for i in taxa if i not in others]
     rows = [row for row in grid.rows if at is None or not _NO_COUNTS.fullmatch(name_key(row.cells[at]))]
     if not taxa or not rows:
         raise InvalidInputError("there are no counts in it. If it holds text and categories, send it as records.")
     source.limits.check_shape(len(rows), len(taxa))
     warnings = []
     if others:
-        reading.left_out.append(f"{listing((header[i] for i in sorted(others)), 100)} (text or totals, not counts)")
+        reading.left_out.append(
+            f"{listing((header[i] for i in sorted(others)), 100)} (text, totals or other facts, not counts)"
+        )
         warnings.append(f"Left out of the table of abundances: {reading.left_out[-1]}.")
     if len(rows) < len(grid.rows):
         reading.left_out.append("a row of totals")
@@ -187,34 +189,27 @@ def _objects(grid: Grid, source: Source, places: dict[str, int], reading: Readin
     numbers = Numbers(grid.separator, describe, " Write a count or a share, and 0 where a taxon was not found.")
     for row in rows:
         numbers.add([row.cells[i] for i in taxa])
-    text = {role: [row.cells[place].strip() for row in rows] for role, place in places.items()}
-    reading.label_column, reading.group_column = (
-        header[places[role]] if role in places else None for role in ("label", "group")
-    )
     names = taxon_names([header[i] for i in taxa], len(taxa), "the taxa")
     values = numbers.finish().reshape(len(rows), -1)
     _refuse_points_of_thousands(values, describe)
-    return Dataset(KIND, values, text.pop("id", None), names, text, warnings, reading)
+    return replace(replace(grid, rows=rows).dataset(KIND, values, names, places, reading), warnings=warnings)
 
 
 def _from_columns(grid: Grid, source: Source) -> Dataset:
-    reading, turned = Reading(layout="a table with taxa in rows and samples in columns"), _turned(grid)
+    turned = _turned(grid)
+    places = locate(turned.header, source.roles, required=False)
+    reading = turned.reading("a table with taxa in rows and samples in columns", places)
     if notes := [row for row in turned.rows if _holds_no_counts(row.name, row.cells[1:])]:
         reading.left_out.append(f"the columns {listing(row.name for row in notes)} (no counts)")
         turned = replace(turned, rows=[row for row in turned.rows if row not in notes])
-    return _objects(turned, source, locate(turned.header, source.roles, required=False) | {"id": 0}, reading)
+    return _objects(turned, source, places | {"id": 0}, reading)
 
 
 def _from_rows(grid: Grid, source: Source, known_ids: Collection[str], layout: str) -> Dataset:
-    header = grid.header
-    places = locate(header, source.roles, required=False)
-    if source.id_column:
-        places |= locate(header, {"id": source.id_column}, required=not known_ids)
-    usual = "Group" if header[0] == "Group" else source.remembered_id_column
-    if "id" not in places and (place := id_place(header, grid.rows, [*places.values()], known_ids, usual)) is not None:
-        places["id"] = place
-    reading = Reading(layout=layout, id_column=header[places["id"]] if "id" in places else None)
-    return _objects(grid, source, places, reading)
+    places = grid.roles(
+        replace(source, remembered_id_column="Group") if grid.header[0] == "Group" else source, known_ids
+    )
+    return _objects(grid, source, places, grid.reading(layout, places))
 
 
 def _from_grid(grid: Grid, source: Source, known_ids: Collection[str]) -> Dataset:

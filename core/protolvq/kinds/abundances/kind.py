@@ -2,29 +2,47 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
+from protolvq.dataset.arrays import Floats
 from protolvq.dataset.ids import names_patients, positions
-from protolvq.dataset.leaks import giveaway_warnings
+from protolvq.dataset.leaks import leave_out, separating_columns, separation_warnings
 from protolvq.dataset.objects import Dataset, Labelling, numbered
 from protolvq.dataset.options import MeasureOptions
 from protolvq.dataset.rows import Rows, Wanted
 from protolvq.dataset.runtime import Runtime
-from protolvq.errors import InvalidInputError, listing
+from protolvq.errors import InvalidInputError
 from protolvq.io.source import Source
-from protolvq.kinds.abundances.counts import check_counts, count_objects, taxon_names
-from protolvq.kinds.abundances.space import AbundanceCohort, as_shares, tidied
+from protolvq.kinds.abundances.checks import AbsenceCheck, CommunityCheck
+from protolvq.kinds.abundances.counts import as_shares, check_counts, count_objects, taxon_names, tidied
+from protolvq.kinds.abundances.taxa import Taxa
 from protolvq.kinds.base import Kind
+from protolvq.measures.checks import Check
+from protolvq.measures.space import Space
+from protolvq.measures.table import TableCohort, TableSpace
 
 _CLINICAL = re.compile(r"age|sex|gender|bmi|weight|height|batch|site|depth|reads|day|week|time|visit", re.I)
+
+
+@dataclass(frozen=True, eq=False)
+class AbundanceCohort(TableCohort):
+    """`values` are shares."""
+
+    kind = "abundances"
+
+    def fit_checks(self, space: Space | None) -> tuple[Check, ...]:
+        shares = self.values[self.rows]
+        return CommunityCheck.fit(shares), AbsenceCheck.fit(shares, cast(TableSpace, space).reliance)
 
 
 class AbundanceKind(Kind):
     """Counts or shares of taxa, at any depth."""
 
     name = "abundances"
-    is_table = True
+    is_table = matches_columns = True
 
     def from_rows(
         self, rows: Rows, ids: list[str] | None, columns: Sequence[object] | None, wanted: Wanted | None
@@ -37,29 +55,33 @@ class AbundanceKind(Kind):
         return read_abundances(source)
 
     def for_training(self, objects: Dataset, feature_names: list[str] | None) -> None:
+        """Taxa that were not picked stay, since a share is of the whole sample."""
         names, width = objects.columns, objects.values.shape[1]
-        if feature_names is not None:
-            given = taxon_names(feature_names, len(feature_names) if names else width, "feature_names")
-            if names:
-                objects.values = objects.values[:, positions(given, names, "feature_names", f"the taxa of {self.name}")]
-            names = given
+        if feature_names is not None and not names:
+            names, feature_names = taxon_names(feature_names, width, "feature_names"), None
         objects.values, objects.columns, notes = tidied(objects, names or numbered(width))
         objects.reading.left_out += notes
+        if feature_names is not None:
+            objects.picked = taxon_names(feature_names, len(feature_names), "feature_names")
+            positions(objects.picked, objects.columns, "feature_names", f"the taxa of {self.name}")
 
-    def cautions(self, objects: Dataset) -> list[str]:
-        shares, labels = as_shares(objects.values), objects.text["label"]
-        warnings = giveaway_warnings(shares, objects.columns or [], labels)
-        if facts := [name for name in objects.columns or () if _CLINICAL.fullmatch(name) or names_patients(name)]:
-            warnings.append(
-                f"{listing(facts)} was counted as a taxon. If it is none, move it to the labels file, and name it in "
-                "covariate_columns (--covariate) or group_column (--group-column)."
-            )
-        if giveaway_warnings(objects.values.sum(axis=1, keepdims=True).round(), ["depth"], labels):
-            warnings.append(
+    def feature_names(self, objects: Dataset) -> list[str] | None:
+        return objects.picked or objects.columns
+
+    def screen(self, objects: Dataset) -> None:
+        labels, names = objects.text["label"], objects.columns or []
+        facts = [name for name in names if _CLINICAL.fullmatch(name) or names_patients(name)]
+        leave_out(objects, {name: "it is no taxon" for name in facts if name not in (objects.picked or ())})
+        check_counts(objects.values, objects.ids, objects.columns)
+        objects.warnings += separation_warnings(as_shares(objects.values), objects.columns or [], labels)
+        if separating_columns(objects.values.sum(axis=1, keepdims=True).round(), labels):
+            objects.warnings.append(
                 "The samples' depth alone tells the classes apart. Deeper samples show more rare taxa, so the model "
                 "may learn how each class was sequenced. Rarefy the samples to one depth."
             )
-        return warnings
+
+    def sketch(self, objects: Dataset) -> Floats:
+        return np.asarray(as_shares(objects.values) ** 0.25)
 
     def cohort(
         self, objects: Dataset, labelling: Labelling, options: MeasureOptions, runtime: Runtime
@@ -69,7 +91,10 @@ class AbundanceKind(Kind):
         if width < 2:
             raise InvalidInputError(f"{self.name}: there is one taxon, whose share is always 1. Send the whole table.")
         names = objects.columns or numbered(width)
-        return AbundanceCohort(as_shares(objects.values), np.arange(size), *labelling, names, options.metric, None)
+        is_picked = objects.picked is not None and objects.picked != names
+        taxa = Taxa(names, np.flatnonzero(np.isin(names, objects.picked or [])) if is_picked else None)
+        metric = options.metric or "braycurtis"
+        return AbundanceCohort(as_shares(objects.values), np.arange(size), *labelling, taxa, metric, not options.metric)
 
 
 KIND = AbundanceKind()

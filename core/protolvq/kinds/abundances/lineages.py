@@ -46,7 +46,15 @@ def counted_once(values: Floats, names: Sequence[str]) -> tuple[Floats, Bools]:
         return values, np.zeros(len(values), bool)
     below = _held_below(values, parents, names)
     is_clade = (values > 0) & (below > 0)
-    slack = _ROUNDING * values + 1e-6 * values.max(axis=1, keepdims=True)
+    # A clade and each of its children may be off by half of the last decimal that was written.
+    step = next((10.0**-digits for digits in range(1, 7) if np.allclose(values, values.round(digits), 0, 1e-9)), 0)
+    rounded = (
+        (values % 1).any(axis=1, keepdims=True)
+        * step
+        * (1 + np.bincount(list(parents.values()), minlength=len(names)))
+        / 2
+    )
+    slack = _ROUNDING * values + 1e-6 * values.max(axis=1, keepdims=True) + rounded
     explained = below.sum(axis=1, where=is_clade) / np.maximum(values.sum(axis=1, where=is_clade), 1e-300)
     # MetaPhlAn's bar is a sign by itself. Under another separator it takes more to rule out chance.
     is_likely = explained > 0.5 if "|" in names[next(iter(parents))] else (explained > 0.9) & (is_clade.sum(axis=1) > 2)

@@ -1,147 +1,176 @@
-"""Shares of taxa as features."""
+"""Samples as shares of the taxa that the training table listed."""
 
+import re
+from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
+from functools import cached_property
+from typing import Annotated
 
 import numpy as np
+from pydantic import JsonValue
 
-from protolvq.dataset import stored
 from protolvq.dataset.arrays import Floats, Ints
-from protolvq.dataset.stored import Document
+from protolvq.dataset.ids import near_match_hint
+from protolvq.dataset.objects import Dataset
+from protolvq.dataset.rows import Wanted, in_wanted_order
+from protolvq.dataset.stored import Array, require
+from protolvq.dataset.values import name_of
+from protolvq.errors import InvalidInputError, listing
+from protolvq.kinds.abundances.counts import KIND, added_up, as_shares, check_counts, tidied
+from protolvq.kinds.abundances.lineages import ancestors
+from protolvq.measures.description import Admitted
+from protolvq.measures.markers import NUMBER
 from protolvq.measures.metrics import Metric
-from protolvq.measures.tabular.measure import Encoding
-from protolvq.measures.tabular.plan import Plan, TreeStyle
+from protolvq.measures.space import ModelNames
+from protolvq.measures.table import Encoding
 
+_MUCH_UNKNOWN = 0.2
+_MOSTLY_UNKNOWN = 0.5
 _LOWEST_FLOOR = 1e-6
-_MOST_TAXA = 5000
-_ENOUGH_SAMPLES = 20
-_LEADING_TAXA = 20
+_MOST_CANDIDATES = 5000
+_RANK = re.compile(r"^\s*([a-z]|d_\d+)__")
+_SAYS_NOTHING = re.compile(
+    r"|(uncultured|unclassified|unidentified|unknown|other|metagenome|ambiguous|incertae).*|na|sp"
+)
 
 
-def _richness(shares: Floats, floor: float) -> Ints:
-    return np.asarray((shares > floor / 2).sum(axis=1))
+def _plain_spelling(taxon: str) -> str:
+    """Tools differ in case, in spaces between ranks, and in underscores for the spaces within a name."""
+    return ";".join(rank.strip().replace(" ", "_") for rank in re.split("[;|]", taxon.casefold()))
 
 
-def _familiarity(shares: Floats, prevalence: Floats) -> Floats:
-    """Give the mean prevalence of each sample's taxa. Roots of shares weigh them, so that one bloom does not decide."""
-    roots = np.sqrt(shares)
-    return np.asarray((roots * prevalence).sum(axis=1) / roots.sum(axis=1))
+def _ranks(taxon: str) -> list[str]:
+    return [re.sub(r"[\W_]", "", _RANK.sub("", rank)) for rank in re.split("[;|]", taxon.casefold())]
 
 
-def _unevenness(shares: Floats) -> Floats:
-    """Give the spread of the logarithms of each sample's largest shares, which its depth hardly changes."""
-    leading = np.sort(shares, axis=1)[:, -_LEADING_TAXA:]
-    return np.asarray(np.log(np.maximum(leading, 1e-300)).std(axis=1, where=leading > 0))
+def _lineage(taxon: str) -> str:
+    return ";".join(_ranks(taxon)).rstrip(";")
+
+
+def _letters(taxon: str) -> str:
+    """R turns every space and sign in a column's name into a dot."""
+    return re.sub(r"(?<![a-z0-9])[a-z]__|[\W_]", "", taxon.casefold())
+
+
+def _own_name(taxon: str) -> str:
+    """The lowest rank that says anything, and all below it. References rename and regroup the ranks above."""
+    ranks = _lineage(taxon).split(";")
+    start = max((i for i, rank in enumerate(ranks) if not _SAYS_NOTHING.fullmatch(rank)), default=0)
+    # An epithet such as "coli" is a name only beside its genus.
+    is_epithet = start > 0 and re.fullmatch(r"\s*(s__)?[a-z]+\s*", re.split("[;|]", taxon)[start])
+    return "".join(ranks[start - bool(is_epithet) :])
+
+
+def detection_floor(shares: Floats) -> float:
+    """Give the smallest share that a typical sample shows."""
+    return max(float(np.median(shares.min(axis=1, where=shares > 0, initial=1))), _LOWEST_FLOOR)
 
 
 @dataclass(frozen=True, eq=False)
-class Taxa(Encoding):
-    """Standardised logarithms of the shares of all but the rarest taxa.
+class Taxa(Encoding, tag="taxa"):
+    """A row holds shares of the whole sample, so it adds up to less than 1 where some taxa are unknown.
 
     Attributes
     ----------
-    floor : float
-        The smallest share that a typical training sample shows. It is added before the logarithm, and is the same
-        for every sample, so that counts and shares give the same answer.
-    richness : tuple of float
-        The fewest and most taxa that a plausible sample holds.
-    prevalence : ndarray
-        For every taxon, the share of training samples that hold it.
-    least_familiar : float
-        The lowest mean prevalence of a plausible sample's taxa.
-    least_uneven : float
-        The lowest unevenness of a plausible sample. Logarithms and flags of presence lie far below it.
+    picked : ndarray or None
+        The only taxa that may be compared, where the request named some. The others count towards the total.
+    follows_renaming : bool
+        Whether a taxon is still found when its punctuation or its higher ranks have changed.
     """
 
-    count: int
-    sources: Ints
-    floor: float
-    center: Floats
-    scale: Floats
-    richness: tuple[float, float]
-    prevalence: Floats
-    least_familiar: float
-    least_uneven: float
+    picked: Annotated[Ints, Array("_", below="features")] | None = None
+    follows_renaming: bool = True
 
-    @classmethod
-    def fit(cls, shares: Floats) -> Self:
-        """Learn the encoding from training samples."""
-        present = shares > 0
-        floor = max(float(np.median(shares.min(axis=1, where=present, initial=1))), _LOWEST_FLOOR)
-        samples = present.sum(axis=0)
-        commonest = np.argsort(-samples, kind="stable")[:_MOST_TAXA]
-        sources = np.sort(commonest[samples[commonest] >= min(np.clip(len(shares) / 20, 2, 5), samples.max())])
-        logs = np.log(shares[:, sources] + floor)
-        spread = logs.std(axis=0)
-        # Without the second term, a taxon that is hardly ever seen would be scaled up to matter as much as any.
-        scale = np.maximum(spread + np.median(spread) / 4, 1e-6)
-        found = _richness(shares, floor)
-        richness, prevalence, least = (0.0, float(shares.shape[1])), samples / len(shares), 0.0
-        if len(shares) >= _ENOUGH_SAMPLES:
-            richness = float(found.min() / 3), float(found.max() * 3)
-            # Each training sample is left out of the prevalence of its own taxa, as a new one is.
-            least = 0.75 * max(float(_familiarity(shares, prevalence).min()) - 1 / len(shares), 0)
-        # Among a few taxa, nearly equal shares are common.
-        is_telling = len(shares) >= _ENOUGH_SAMPLES and np.median(found) >= _LEADING_TAXA / 2
-        uneven = 0.65 * float(np.quantile(_unevenness(shares), 0.02, method="lower")) if is_telling else 0.0
-        return cls(shares.shape[1], sources, floor, logs.mean(axis=0), scale, richness, prevalence, least, uneven)
+    kind = KIND
 
-    @property
-    def width(self) -> int:
-        return self.count
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {name: position for position, name in enumerate(self.names)}
 
-    @property
-    def plan(self) -> Plan:
-        freedom = 3 / len(self.sources)
-        return Plan((TreeStyle(), TreeStyle(tried_share=0.15, random_cuts=True)), (freedom,))
+    @cached_property
+    def _spellings(self) -> list[tuple[Callable[[str], str], dict[str, str]]]:
+        """From the strictest way of matching to the loosest, the taxa that no other could be mistaken for."""
+        found: list[tuple[Callable[[str], str], dict[str, str]]] = []
+        for spell in (_plain_spelling, _letters, _own_name) if self.follows_renaming else (_plain_spelling,):
+            counts = Counter(keys := list(map(spell, self.names)))
+            found.append((spell, {key: name for key, name in zip(keys, self.names, strict=True) if counts[key] == 1}))
+        return found
 
-    def features(self, rows: Floats) -> Floats:
-        return np.asarray((np.log(rows.take(self.sources, axis=1) + self.floor) - self.center) / self.scale)
+    @cached_property
+    def _clades(self) -> set[str]:
+        return {clade for name in self.names for clade in ancestors(name)}
 
-    def plain(self, rows: Floats, metric: Metric) -> Floats:
-        """Zeros have no logarithm, so for Aitchison's distance they become half of the floor."""
-        return np.where(rows > 0, rows, self.floor / 2) if metric == "aitchison" else rows
+    def _place(self, taxon: str) -> int:
+        """Find a taxon among the model's, or give -1. A strain counts as its species where the model stops there."""
+        if taxon in self._places:
+            return self._places[taxon]
+        for spell, known in self._spellings:
+            if (name := known.get(spell(taxon))) is not None:
+                return self._places[name]
+        clade = next((each for each in ancestors(taxon) if each in self._places), None)
+        return -1 if clade is None or clade in self._clades else self._places[clade]
 
-    def doubts(self, shares: Floats) -> dict[int, str]:
-        """Tell, by row, which samples hold far fewer, far more, far rarer or far more even taxa than in training."""
-        found, (fewest, most) = _richness(shares, self.floor), self.richness
-        unfamiliar = np.flatnonzero(_familiarity(shares, self.prevalence) < self.least_familiar).tolist()
-        rare = "Its taxa were rare in training. It may be from another site, or its counts in another order."
-        too_even = np.flatnonzero(_unevenness(shares) < self.least_uneven).tolist()
-        even = "Its taxa are far more even than in training. Send counts or shares, not logarithms, roots or flags."
-        doubts = dict.fromkeys(unfamiliar, rare) | dict.fromkeys(too_even, even)
-        return doubts | {
-            row: f"It holds {found[row]} of the model's taxa, far {'fewer' if found[row] < fewest else 'more'} than "
-            "any training sample. It may be too shallow, a control, or processed in another way."
-            for row in np.flatnonzero((found < fewest) | (found > most)).tolist()
+    def _shares(self, objects: Dataset, names: ModelNames) -> Floats:
+        if objects.columns is None:
+            counts = in_wanted_order(objects, Wanted(self.names, f"the taxa of {names.ref}"))
+            check_counts(counts, objects.ids, self.names)
+            return as_shares(counts)
+        values, taxa, _ = tidied(objects, objects.columns)
+        counts = added_up(values, np.array([self._place(taxon) for taxon in taxa]), len(self.names))
+        if (foreign := ~counts.any(axis=1)).any():
+            row = int(foreign.argmax())
+            own = [taxa[j] for j in np.flatnonzero(values[row])]
+            raise InvalidInputError(
+                f"{KIND}: sample {name_of(objects.ids, row)} holds none of the taxa of {names.ref}. It has "
+                f"{listing(own, 3)}, and the model has {listing(self.names, 3)}."
+                + (near_match_hint(own, self.names) or " Name taxa as in training, with the same reference and rank.")
+            )
+        return np.asarray(counts / np.ascontiguousarray(values).sum(axis=1, keepdims=True))
+
+    def admit(self, objects: Dataset, names: ModelNames) -> Admitted:
+        shares = self._shares(objects, names)
+        unknown, warnings = 1 - shares.sum(axis=1), []
+        reasons = {
+            row: f"{unknown[row]:.0%} of it belongs to taxa that the model does not know."
+            for row in np.flatnonzero(unknown > _MOSTLY_UNKNOWN + 1e-12).tolist()
         }
+        if (affected := unknown > _MUCH_UNKNOWN + 1e-12).any():
+            warnings.append(
+                f"In {affected.sum()} of {len(shares)} samples, up to {unknown.max():.0%} of the abundance belongs to "
+                f"taxa that are unknown to the model, and was left out; most in sample number {unknown.argmax() + 1}. "
+                "Check that the samples went through the same pipeline and reference as in training."
+            )
+        return Admitted(shares, reasons, warnings)
 
-    def write(self) -> Document:
-        return {
-            "sources": self.sources,
-            "floor": self.floor,
-            "center": self.center,
-            "scale": self.scale,
-            "richness": list(self.richness),
-            "prevalence": self.prevalence,
-            "least_familiar": self.least_familiar,
-            "least_uneven": self.least_uneven,
-        }
+    def as_object(self, row: Floats) -> JsonValue:
+        return {self.names[j]: float(row[j]) for j in np.flatnonzero(row)}
 
-    @classmethod
-    def read(cls, source: Document, count: int) -> Self:
-        """Check and open the stored form."""
-        sources = stored.integers(source, "sources", (None,), 0, count - 1)
-        stored.require(len(sources) <= count, "sources")
-        fewest, most = stored.floats(source, "richness", (2,), 0).tolist()
-        return cls(
-            count,
-            sources,
-            stored.number(source, "floor", _LOWEST_FLOOR, 1),
-            stored.floats(source, "center", sources.shape, -100, 100),
-            stored.floats(source, "scale", sources.shape, 1e-6, 100),
-            (fewest, most),
-            stored.floats(source, "prevalence", (count,), 0, 1),
-            stored.number(source, "least_familiar", 0, 1),
-            stored.number(source, "least_uneven", 0),
-        )
+    def candidates(self, rows: Floats) -> tuple[Ints, Ints]:
+        """All but the rarest taxa."""
+        samples = (rows > 0).sum(axis=0)
+        commonest = np.argsort(-samples, kind="stable")[:_MOST_CANDIDATES]
+        common = np.sort(commonest[samples[commonest] >= min(np.clip(len(rows) / 20, 2, 5), samples.max())])
+        columns = common if self.picked is None else self.picked
+        return columns, np.full(len(columns), NUMBER)
+
+    @cached_property
+    def _lineages(self) -> list[str]:
+        return [_lineage(name) + ";" for name in self.names]
+
+    def are_related(self, column: int, other: int) -> bool:
+        first, second = self._lineages[column], self._lineages[other]
+        return first.startswith(second) or second.startswith(first)
+
+    def fit_units(self, rows: Floats) -> Floats:
+        return np.array([detection_floor(rows)])
+
+    def comparable(self, rows: Floats, units: Floats, metric: Metric) -> Floats:
+        """Zeros have no logarithm, so for Aitchison's distance they become half of the detection floor."""
+        if self.picked is not None:
+            is_picked = np.isin(np.arange(len(self.names)), self.picked)
+            rows = np.where(rows[:, self.picked].any(axis=1, keepdims=True), rows, 1) * is_picked
+        return np.where(rows > 0, as_shares(rows), units / 2 if metric == "aitchison" else 0)
+
+    def verify(self) -> None:
+        require(self.names, "names")

@@ -10,6 +10,7 @@ import numpy as np
 
 from protolvq.dataset.arrays import Floats
 from protolvq.dataset.ids import check_names
+from protolvq.dataset.missing import MissingCodes
 from protolvq.dataset.objects import Dataset
 from protolvq.dataset.reading import Notes, Reading
 from protolvq.errors import InvalidInputError, quoted
@@ -18,7 +19,7 @@ from protolvq.io.exports import without_row_numbers
 from protolvq.io.headers import peek
 from protolvq.io.margins import without_summaries
 from protolvq.io.metadata import labelled_ids, read_ids
-from protolvq.io.numbers import MissingCodes, Numbers
+from protolvq.io.numbers import Numbers
 from protolvq.io.pairs import find_pairs, value_place
 from protolvq.io.row import Row
 from protolvq.io.sheet import read_npy, read_sheet
@@ -169,7 +170,9 @@ def _squared_up(matrix: Matrix, known_ids: Collection[str]) -> Matrix:
     if values.shape[0] != values.shape[1]:
         return matrix
     # Against known prototypes, a table is square only by chance, unless its rows include them, each at 0 from itself.
-    if not known_ids or (set(known_ids) <= set(row_ids or ()) and not np.nan_to_num(values.diagonal()).any()):
+    if not known_ids or (
+        set(known_ids) <= set(row_ids or column_ids or ()) and not np.nan_to_num(values.diagonal()).any()
+    ):
         row_ids, column_ids = row_ids or column_ids, column_ids or row_ids
     if row_ids and column_ids and row_ids != column_ids and set(row_ids) == set(column_ids):
         position_of = {name: position for position, name in enumerate(column_ids)}

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from protolvq.dataset.arrays import Floats
 from protolvq.dataset.ids import positions
 from protolvq.dataset.objects import Dataset, Labelling
 from protolvq.dataset.options import MeasureOptions
@@ -40,7 +41,6 @@ class MatrixKind(Kind):
     """A square matrix, or the columns of some landmarks."""
 
     name = "dissimilarities"
-    default_algorithm = "mroc-lvq"
     takes_options = ()
     is_table = is_pairwise = True
 
@@ -65,8 +65,12 @@ class MatrixKind(Kind):
             positions(columns, ids, f"the columns of the matrix{shape}", "its rows")
             objects.values, objects.columns = objects.values[:, order], ids
 
-    def cautions(self, objects: Dataset) -> list[str]:
-        return matrix_warnings(objects)
+    def screen(self, objects: Dataset) -> None:
+        objects.warnings += matrix_warnings(objects)
+
+    def sketch(self, objects: Dataset) -> Floats:
+        """An object's row: a square matrix is the table of distances itself."""
+        return objects.values
 
     def feature_names(self, objects: Dataset) -> None:
         return None

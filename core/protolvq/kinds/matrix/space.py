@@ -10,7 +10,6 @@ from protolvq.dataset.arrays import Floats, Ints
 from protolvq.dataset.objects import Dataset
 from protolvq.dataset.rows import Wanted, in_wanted_order
 from protolvq.dataset.runtime import Runtime
-from protolvq.dataset.stored import Document
 from protolvq.dataset.values import Names, check_dissimilarities
 from protolvq.errors import InvalidInputError
 from protolvq.kinds.matrix.structure import check_training_matrix
@@ -58,7 +57,8 @@ def matrix_cohort(
     return MatrixCohort(matrix, np.arange(len(matrix)), labels, tuple(classes), groups, largest)
 
 
-class MatrixSpace(Space):
+@dataclass(frozen=True)
+class MatrixSpace(Space, tag="matrix"):
     """It has nothing to learn or to store."""
 
     kind = "dissimilarities"
@@ -84,13 +84,6 @@ class MatrixSpace(Space):
 
     def measure(self, values: np.ndarray) -> Floats:
         return values
-
-    def write(self) -> Document:
-        return {}
-
-    @classmethod
-    def read(cls, source: Document, n_prototypes: int, features: list[str] | None) -> Self:
-        return cls()
 
 
 MATRIX = MatrixSpace()

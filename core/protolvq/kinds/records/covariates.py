@@ -5,12 +5,12 @@ from dataclasses import replace
 
 from protolvq.dataset.cells import blank_codes, record_objects
 from protolvq.dataset.ids import check_names, positions
+from protolvq.dataset.missing import MissingCodes
 from protolvq.dataset.objects import Dataset
 from protolvq.dataset.rows import Wanted
 from protolvq.errors import InvalidInputError, listing
 from protolvq.io.source import Source, naming
-from protolvq.kinds.records.files import read_records
-from protolvq.kinds.records.screening import field_warnings, keep_measurements, label_copies, leave_out
+from protolvq.kinds.records.screening import keep_measurements, screen_fields
 
 Given = Sequence[Mapping[str, object]] | Mapping[str, Mapping[str, object]]
 """One record per object: a list in row order, or keyed by id."""
@@ -34,6 +34,10 @@ def _inline(given: Given, objects: Dataset, names: list[str] | None) -> Dataset:
 
 
 def _from_file(part: str, source: Source, objects: Dataset, names: list[str] | None) -> Dataset:
+    # The readers of files load only when there is one.
+    from protolvq.io.joining import require_same_order
+    from protolvq.kinds.records.files import read_records
+
     with naming(part):
         table = read_records(_KIND, replace(source, files={_KIND: source.files[part]}, wanted=names), objects.ids or ())
     if table.ids is not None and objects.ids is not None:
@@ -43,25 +47,22 @@ def _from_file(part: str, source: Source, objects: Dataset, names: list[str] | N
             f"{part} file: there are {len(table.values)} rows for {len(objects.values)} objects. Give one row for "
             "each object, or ids on both sides to join them by."
         )
-    elif len(objects.values) > 1:
-        table.warnings.append(
-            f"The covariates and the {objects.kind} do not both have ids, so they were taken to be in the same order."
-        )
+    else:
+        require_same_order(objects, table.ids, f"the {part} file", source)
     table.ids = objects.ids
     return table
 
 
 def _screen(table: Dataset, text: Mapping[str, list[str]], *, named: bool) -> None:
     """Leave out what is no measurement. A copy of the label stays only if the sender asked for it by name."""
+    table.picked, has_labels = table.columns if named else None, "label" in table.text
     keep_measurements(table)
-    if not named:
-        leave_out(table, dict.fromkeys(label_copies(table, text["label"]), "it gives away the label"))
-    table.warnings += field_warnings(table, text)
-    if not named and "label" in table.text:
-        table.warnings.append(
-            f"The covariates file also holds the labels, and all its other fields became covariates: "
-            f"{listing(table.columns or (), 40)}. If any is known only after the diagnosis, the figures are too good. "
-            "Name the ones to use in covariate_columns (--covariate)."
+    screen_fields(table, text["label"])
+    if not named and has_labels:
+        raise InvalidInputError(
+            f"covariate_columns: the covariates file also holds the labels, so some of "
+            f"{listing(table.columns or (), 40)} "
+            "may be known only after the diagnosis. Name the ones to use in covariate_columns (--covariate)."
         )
 
 
@@ -93,7 +94,7 @@ def attach_covariates(
     check_names(names or [], "covariate_columns")
     part = _KIND if is_sent else "labels"
     table = _from_file(part, source, objects, names) if given is None else _inline(given, objects, names)
-    blank_codes(table.values, source.missing_values)
+    blank_codes(table.values, MissingCodes(source.missing_values))
     if source.training:
         _screen(table, objects.text, named=names is not None)
     objects.covariates = table

@@ -2,36 +2,34 @@
 
 import re
 from collections.abc import Collection
-from itertools import chain
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from protolvq.dataset.cells import BOUND, check_size, is_gap
-from protolvq.dataset.ids import check_names
+from protolvq.dataset.ids import check_names, names_patients
 from protolvq.dataset.objects import Dataset, as_text
-from protolvq.dataset.reading import Notes, Reading
+from protolvq.dataset.reading import Notes
 from protolvq.errors import InvalidInputError, listing, quoted
-from protolvq.io.columns import LABEL_NAMES, id_place, locate, name_key, split_header
-from protolvq.io.grid import Grid, fill_grid, refuse_sequences
-from protolvq.io.headers import holds_numbers, names_an_id_column, peek
-from protolvq.io.margins import without_summaries, without_units
+from protolvq.io.columns import name_key
+from protolvq.io.headers import holds_numbers, names_an_id_column
+from protolvq.io.margins import without_units
 from protolvq.io.metadata import labelled_ids
-from protolvq.io.numbers import MissingCodes, Numbers, is_well_formed
-from protolvq.io.sheet import read_sheet
+from protolvq.io.numbers import Numbers, decimal_mark, is_well_formed
 from protolvq.io.source import Source
+from protolvq.io.table import Grid, expected_names, note_titles, read_table
 
 _REDCAP_OWN = re.compile(r"redcap_\w+|complete\?|event name|repeat inst(rument|ance)|survey (identifier|timestamp)")
 _LONGEST_NUMBER = 15
 
 
 def _grid(kind: str, source: Source, known_ids: Collection[str], notes: Notes) -> Grid:
-    rows, separator = read_sheet(source.files[kind], source.limits, notes=notes)
-    head, rest = peek(without_summaries(rows, notes, known_ids))
-    refuse_sequences(head, kind)
-    expected = [*LABEL_NAMES, *filter(None, [source.id_column, *source.roles.values()]), *(source.wanted or ())]
-    header, (first, *body) = split_header(head, expected)
-    notes.leave_rows(sum(not row.is_comment for row in head[: head.index(first)]), "above the table")
-    if holds_numbers(header) and not set(expected) & set(header) and not names_an_id_column(header[0]):
+    grid, rest = read_table(
+        source.files[kind], source.limits, notes, expected := expected_names(source), names=known_ids
+    )
+    note_titles(grid, notes)
+    if holds_numbers(header := grid.header) and not set(expected) & set(header) and not names_an_id_column(header[0]):
         raise InvalidInputError(
             f"the first row holds numbers, but {kind} need a header that names the fields. Add one, or send the file "
             "as vectors or series."
@@ -41,24 +39,28 @@ def _grid(kind: str, source: Source, known_ids: Collection[str], notes: Notes) -
         source.limits.check_shape(count, len(header) - 4)
         check_size(count, len(header), kind)
 
-    return fill_grid(header, chain(without_units(body, notes), rest), separator, check)
+    return replace(grid, rows=without_units(grid.rows, notes)).completed(rest, check)
 
 
-def _id_place(grid: Grid, source: Source, taken: Collection[int], known_ids: Collection[str]) -> int | None:
-    header = grid.header
-    # Where another file has the named column, this one may call its ids otherwise.
-    if source.id_column and (named := locate(header, {"id": source.id_column}, required=not known_ids)):
-        return named["id"]
-    place = id_place(header, grid.rows, taken, known_ids, source.remembered_id_column)
-    if place is None or len(set(cells := grid.column(place))) == len(cells) or set(cells) & set(known_ids):
-        return place
-    # A first column of text that repeats is a category, unless its name says otherwise.
-    if names_an_id_column(header[place]) and source.training and "group" not in source.roles:
-        raise InvalidInputError(
-            f"the column {quoted(header[place])} repeats its ids. If a patient has several rows, name it in "
-            "group_column. Otherwise name another column in id_column, or remove the repeats."
-        )
-    return None
+def _roles(grid: Grid, source: Source, known_ids: Collection[str], picked: list[int]) -> dict[str, int]:
+    places = grid.roles(source, known_ids, picked)
+    if source.training and (label := places.get("label")) in picked:
+        raise InvalidInputError(f"{quoted(grid.header[label])} is the label column, so it cannot be a field as well.")
+    keys = [name_key(name).replace(" ", "_") for name in grid.header]
+    for place in (i for i, key in enumerate(keys) if key.endswith("repeat_instrument") and "label" in places):
+        if any(
+            form and not label for form, label in zip(grid.column(place), grid.column(places["label"]), strict=True)
+        ):
+            raise InvalidInputError(
+                f"some rows are further forms of a record, as {quoted(grid.header[place])} says, and have no label. "
+                "Export one row for each record, or give every row its label."
+            )
+    if "id" in places and len(set(cells := grid.column(places["id"]))) < len(cells) and not set(cells) & set(known_ids):
+        # A first column of text that repeats is a category, unless its name says otherwise.
+        is_named = names_an_id_column(name := grid.header[places["id"]]) or names_patients(name)
+        if not source.id_column and not (is_named and source.training and "group" not in source.roles):
+            del places["id"]
+    return places
 
 
 def _bookkeeping(grid: Grid) -> list[int]:
@@ -70,15 +72,15 @@ def _bookkeeping(grid: Grid) -> list[int]:
 
 
 def _cells(grid: Grid, places: list[int], as_text_only: Collection[str]) -> np.ndarray:
-    """Give the columns' cells. In columns that are mostly numbers, those follow the file's one decimal mark."""
+    """Give the columns' cells. Numbers follow the file's decimal mark, or their own column's where those differ."""
     values = np.array([grid.column(place) for place in places], object).T.copy()
     numeric: list[tuple[int, list[int]]] = []
 
-    def describe(entry: int, position: int) -> str:
-        field, rows = numeric[entry]
+    def describe(entries: list[int], entry: int, position: int) -> str:
+        field, rows = numeric[entries[entry]]
         return f"line {grid.rows[rows[position]].line}: column {quoted(grid.header[places[field]])}"
 
-    numbers = Numbers(grid.separator, describe, " If that column holds codes, name it in categorical.")
+    texts: list[list[str]] = []
     for field, column in enumerate(values.T):
         filled = {cell for cell in set(column) if not is_gap(cell)}
         bare = {cell: number for cell in filled if is_well_formed(number := BOUND.sub("", cell))}
@@ -87,12 +89,23 @@ def _cells(grid: Grid, places: list[int], as_text_only: Collection[str]) -> np.n
             # A float would round a long code.
             bare = {cell: text for cell, text in bare.items() if not text.isdigit() or len(text) <= _LONGEST_NUMBER}
             numeric.append((field, [row for row, cell in enumerate(column) if cell in bare]))
-            numbers.add([bare[cell] for cell in column if cell in bare])
-    parsed = iter(numbers.finish().tolist())
-    for field, rows in numeric:
-        for row, number in zip(rows, parsed, strict=False):
-            bound = BOUND.match(values[row, field])
-            values[row, field] = bound[0] + as_text(number) if bound else number if np.isfinite(number) else str(number)
+            texts.append([bare[cell] for cell in column if cell in bare])
+    marks = [decimal_mark(set(each)) for each in texts]
+    marks = marks if {".", ","} <= set(marks) else [None] * len(marks)
+    for mark in dict.fromkeys(marks):
+        entries = [entry for entry, own in enumerate(marks) if own == mark]
+        numbers = Numbers(
+            grid.separator, partial(describe, entries), " If that column holds codes, name it in categorical."
+        )
+        for entry in entries:
+            numbers.add(texts[entry])
+        parsed = iter(numbers.finish().tolist())
+        for field, rows in (numeric[entry] for entry in entries):
+            for row, number in zip(rows, parsed, strict=False):
+                bound = BOUND.match(values[row, field])
+                values[row, field] = (
+                    bound[0] + as_text(number) if bound else number if np.isfinite(number) else str(number)
+                )
     return values
 
 
@@ -101,13 +114,9 @@ def read_records(kind: str, source: Source, known_ids: Collection[str] = ()) -> 
     known_ids, notes = set(known_ids or labelled_ids(source)), Notes()
     grid = _grid(kind, source, known_ids, notes)
     header = grid.header
-    places = locate(header, source.roles, required=False)
     wanted = {name_key(name): name for name in source.wanted or ()}
     picked = [i for i, name in enumerate(header) if name_key(name) in wanted]
-    if source.training and (label := places.get("label")) in picked:
-        raise InvalidInputError(f"{quoted(header[label])} is the label column, so it cannot be a field as well.")
-    if (place := _id_place(grid, source, [*places.values(), *picked], known_ids)) is not None:
-        places["id"] = place
+    places = _roles(grid, source, known_ids, picked)
     spare = [i for i in range(len(header)) if i not in places.values()]
     own = _bookkeeping(grid)
     fields = picked if wanted else [i for i in spare if header[i] and i not in own]
@@ -121,15 +130,9 @@ def read_records(kind: str, source: Source, known_ids: Collection[str] = ()) -> 
     if not fields:
         raise InvalidInputError(f"there are no fields beside {listing(header)}. Give each field a column.")
     check_names(names, "the names of the columns")
-    codes = MissingCodes(source.missing_values)
-    text = {role: codes.blanked(grid.column(place)) for role, place in places.items() if role != "id"}
-    reading = Reading(layout="a table with one row per object", value_columns=names)
-    reading.id_column, reading.label_column, reading.group_column = (
-        header[places[role]] if role in places else None for role in ("id", "label", "group")
-    )
     unused = [header[i] or f"column {i + 1}" for i in spare if i not in fields]
     notes.leave_columns(unused, "not asked for" if wanted else "nameless, or REDCap's own")
-    ids = grid.column(places["id"]) if "id" in places else None
-    objects = Dataset(kind, _cells(grid, fields, source.options.categorical or ()), ids, names, text, reading=reading)
+    reading = grid.reading("a table with one row per object", places, names)
+    objects = grid.dataset(kind, _cells(grid, fields, source.options.categorical or ()), names, places, reading)
     notes.add_to(objects)
     return objects

@@ -1,18 +1,37 @@
 """Reads records, and makes them a cohort."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
+from protolvq.dataset.arrays import Floats
 from protolvq.dataset.cells import blank_codes, record_objects
+from protolvq.dataset.missing import MissingCodes
 from protolvq.dataset.objects import Dataset, Labelling
 from protolvq.dataset.options import MeasureOptions
 from protolvq.dataset.rows import Rows, Wanted, name_features
 from protolvq.dataset.runtime import Runtime
 from protolvq.io.source import Source
 from protolvq.kinds.base import Kind
+from protolvq.kinds.records.checks import FieldCheck
 from protolvq.kinds.records.schema import Schema
-from protolvq.kinds.records.space import RecordCohort, check_filled
+from protolvq.measures.checks import Check
+from protolvq.measures.markers import Markers
+from protolvq.measures.space import Space
+from protolvq.measures.table import TableCohort, TableSpace
+
+
+@dataclass(frozen=True, eq=False)
+class RecordCohort(TableCohort):
+    """The codes in `values` only name the categories. Which of them become markers is learned in each fold."""
+
+    kind = "records"
+
+    def fit_checks(self, space: Space | None) -> tuple[Check, ...]:
+        assert isinstance(space, TableSpace)
+        return (FieldCheck.fit(self.kind, cast(Schema, space.encoding), self.values[self.rows], space.reliance),)
 
 
 class RecordKind(Kind):
@@ -32,25 +51,27 @@ class RecordKind(Kind):
 
         return read_records(self.name, source)
 
-    def blank(self, objects: Dataset, codes: Sequence[str]) -> None:
+    def blank(self, objects: Dataset, codes: MissingCodes) -> None:
         blank_codes(objects.values, codes)
 
     def for_training(self, objects: Dataset, feature_names: list[str] | None) -> None:
-        from protolvq.kinds.records.screening import keep_measurements
-
         name_features(objects, feature_names)
+
+    def screen(self, objects: Dataset) -> None:
+        from protolvq.kinds.records.screening import keep_measurements, screen_fields
+
         keep_measurements(objects)
+        screen_fields(objects, objects.text["label"])
 
-    def cautions(self, objects: Dataset) -> list[str]:
-        from protolvq.kinds.records.screening import field_warnings
-
-        return field_warnings(objects, objects.text)
+    def sketch(self, objects: Dataset) -> Floats:
+        schema = Schema.of(objects)
+        rows = schema.rows(objects, strict=False)
+        return Markers.fit(rows, *schema.candidates(rows)).positions(rows)
 
     def cohort(self, objects: Dataset, labelling: Labelling, options: MeasureOptions, runtime: Runtime) -> RecordCohort:
         schema = Schema.of(objects, options.categorical or ())
-        rows = schema.rows(objects)
-        check_filled(rows, objects, schema.names)
-        return RecordCohort(rows, np.arange(len(rows)), *labelling, schema.names, options.metric, None, schema)
+        rows = schema.admit(objects).values
+        return RecordCohort(rows, np.arange(len(rows)), *labelling, schema, "gower", not options.metric)
 
 
 KIND = RecordKind()

@@ -2,29 +2,38 @@
 
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 from pydantic import JsonValue
 
-from protolvq.dataset import stored
-from protolvq.dataset.arrays import Bools, Floats
-from protolvq.dataset.cells import SPREADSHEET_ERROR, Cell, as_number, category_key, holds_numbers, is_gap
+from protolvq.dataset.arrays import Floats, Ints
+from protolvq.dataset.cells import BOUND, SPREADSHEET_ERROR, Cell, as_number, category_key, holds_numbers, is_gap
 from protolvq.dataset.ids import positions
-from protolvq.dataset.objects import Dataset, numbered
-from protolvq.dataset.stored import Document
+from protolvq.dataset.missing import undeclared_code
+from protolvq.dataset.objects import Dataset, as_text, numbered
+from protolvq.dataset.options import MeasureOptions
+from protolvq.dataset.rows import Wanted
+from protolvq.dataset.stored import Each, require
 from protolvq.dataset.values import LARGEST_FEATURE, name_of
 from protolvq.errors import InvalidInputError, listing, quoted
-from protolvq.kinds.records.fields import UNSEEN, Fields
 from protolvq.measures.description import Admitted
+from protolvq.measures.markers import GAP, NUMBER
+from protolvq.measures.space import ModelNames
+from protolvq.measures.table import Encoding
 
 Category = str | bool | float
+UNSEEN = -3
+"""The code of a category that training did not hold."""
+_MOST_LEVELS = 50
+_FEWEST_GAPS = 5
 _NO_NUMBER = (
     "but the field holds finite numbers, written without a unit. Correct it or leave it empty. In training, "
     "missing_values declares a code for a gap, and categorical a field of categories."
 )
+_NO_LIMIT = "which does not say what the limit is. Write the limit itself, such as <4."
 _AN_ERROR = "which is a spreadsheet's error. Correct it or leave it empty."
 
 
@@ -38,11 +47,18 @@ def _categories(column: np.ndarray) -> list[Category]:
 
 
 @dataclass(frozen=True, eq=False)
-class Schema:
-    """Turns cells into rows of floats. `categories` has None for a numeric field."""
+class Schema(Encoding, tag="schema"):
+    """Turns cells into rows of floats. `categories` has None for a numeric field.
 
-    names: list[str]
-    categories: list[list[Category] | None]
+    Where a model needs only the `used` fields, all others are gaps, and only their names are kept.
+    `gap_codes` holds a field's place and a value that stands for a missing one there, though nobody declared it.
+    """
+
+    categories: Annotated[list[list[Category] | None], Each("features", distinct=False)]
+    used: list[int] | None = None
+    gap_codes: tuple[tuple[int, float], ...] = ()
+
+    kind = "records"
 
     @classmethod
     def of(cls, objects: Dataset, categorical: Collection[str] = ()) -> Self:
@@ -53,23 +69,20 @@ class Schema:
                 f"categorical: {listing(unknown)} is not among the fields in use, which are {listing(names, 40)}. "
                 "Ids, dates, free text and constant fields are left out."
             )
-        return cls(
+        pairs = zip(names, objects.values.T, strict=True)
+        plain = cls(
             names,
             [
                 None if name not in categorical and holds_numbers(column) else _categories(column)
-                for name, column in zip(names, objects.values.T, strict=True)
+                for name, column in pairs
             ],
         )
-
-    @property
-    def is_category(self) -> Bools:
-        """Which fields hold categories."""
-        return np.array([each is not None for each in self.categories])
-
-    @property
-    def categorical(self) -> tuple[str, ...]:
-        """The names of the fields that hold categories."""
-        return tuple(name for name, each in zip(self.names, self.categories, strict=True) if each is not None)
+        found = (
+            (j, undeclared_code(column))
+            for j, column in enumerate(plain.rows(objects, strict=False).T)
+            if plain.categories[j] is None and names[j] not in (objects.picked or ())
+        )
+        return replace(plain, gap_codes=tuple((j, code) for j, code in found if code is not None))
 
     @cached_property
     def _codes(self) -> list[dict[str, int]]:
@@ -83,72 +96,119 @@ class Schema:
             return None
         return np.nan if is_gap(cell) else self._codes[field].get(category_key(cell), UNSEEN)
 
+    @cached_property
+    def fields(self) -> list[int]:
+        """The places of the fields in use."""
+        return list(range(len(self.names))) if self.used is None else self.used
+
+    @cached_property
+    def _needed(self) -> list[str]:
+        return [self.names[j] for j in self.fields]
+
     def _in_order(self, objects: Dataset) -> np.ndarray:
+        if objects.columns == self._needed:
+            return objects.values
         if objects.columns is not None:
-            order = positions(self.names, objects.columns, "the model's fields", f"the columns of {objects.kind}")
+            order = positions(self._needed, objects.columns, "the model's fields", f"the columns of {objects.kind}")
             return objects.values[:, order]
         if objects.values.shape[1] != len(self.names):
             raise InvalidInputError(
                 f"{objects.kind}: the rows have {objects.values.shape[1]} values, but the model's fields are "
                 f"{listing(self.names, 40)}. Send one value for each, in order, or name the columns."
             )
-        return objects.values
+        return objects.values[:, self.fields]
 
-    def rows(self, objects: Dataset) -> Floats:
+    def rows(self, objects: Dataset, *, strict: bool = True) -> Floats:
         """Give numbers, codes of categories, and NaN for gaps. Error cells and text among numbers are refused."""
         cells = self._in_order(objects)
-        rows = np.empty(cells.shape)
-        for field, column in enumerate(cells.T.tolist()):
+        coded_columns = []
+        for field, column in zip(self.fields, cells.T.tolist(), strict=True):
             codes = {cell: self._code(field, cell) for cell in set(column)}
             coded = [codes[cell] for cell in column]
-            if None in codes.values():
+            if strict and None in codes.values():
                 row = coded.index(None)
                 problem = _NO_NUMBER if self.categories[field] is None else _AN_ERROR
+                problem = _NO_LIMIT if BOUND.match(str(column[row])) else problem
                 raise InvalidInputError(
                     f"{objects.kind}: row {name_of(objects.ids, row)}, field {quoted(self.names[field])} is "
                     f"{quoted(column[row])}, {problem}"
                 )
-            rows[:, field] = coded
+            coded_columns.append(coded)
+        rows = np.full((len(cells), len(self.names)), np.nan)
+        rows[:, self.fields] = np.array(coded_columns, np.float64).T
+        for field, code in self.gap_codes:
+            rows[rows[:, field] == code, field] = np.nan
         return rows
 
-    def record(self, row: Floats) -> dict[str, JsonValue]:
-        """Give a row as a request would."""
-        return {
-            name: None if np.isnan(value) else value if known is None else known[int(value)]
-            for name, known, value in zip(self.names, self.categories, row.tolist(), strict=True)
-        }
-
-    def admit(self, objects: Dataset, fields: Fields, relevances: Floats | None) -> Admitted:
-        """Code new records, and flag those that are unlike any in training. No message holds a value."""
+    def admit(self, objects: Dataset, names: ModelNames | None = None) -> Admitted:
         rows = self.rows(objects)
-        gaps, doubts, warnings = np.isnan(rows), dict[int, str](), []
-        lost = gaps.mean(axis=1) if relevances is None else (gaps * relevances).sum(axis=1)
-        for row in np.flatnonzero((lost > 0.5) & (gaps.sum(axis=1) > fields.most_gaps)).tolist():
-            doubts[row] = f"It lacks {self._named(gaps[row])}, which is most of what the model goes by."
-        problems = {
-            "a value far outside the training range; check its unit": (rows < fields.plausible[0])
-            | (rows > fields.plausible[1]),
-            "a category unseen in training; check its spelling": (rows == UNSEEN) & self.is_category,
-        }
-        for problem, cells in problems.items():
-            affected = np.flatnonzero(cells.any(axis=1)).tolist()
-            doubts |= {row: f"The field {self._named(cells[row])} has {problem}." for row in affected}
-            if affected:
-                where = f"In {len(affected)} of {len(rows)} rows of {objects.kind}"
-                warnings.append(f"{where}, the field {self._named(cells.any(axis=0))} has {problem}.")
-        return Admitted(rows, doubts, warnings)
+        if self.used is None and (empty := np.isnan(rows).all(axis=1)).any():
+            raise InvalidInputError(
+                f"records: row {name_of(objects.ids, int(empty.argmax()))} is empty: it has no value in any of the "
+                f"{len(self.names)} fields in use. Fill it in, or leave it out."
+            )
+        return Admitted(rows, {}, [])
 
-    def _named(self, fields: Bools) -> str:
-        return listing(self.names[j] for j in np.flatnonzero(fields))
+    def wanted(self, names: ModelNames) -> Wanted:
+        return Wanted(self._needed, f"the features of {names.ref}")
 
-    def write(self) -> Document:
-        """Give the stored form."""
-        return {"names": self.names, "categories": self.categories}
+    def options(self) -> MeasureOptions:
+        return self._options
 
-    @classmethod
-    def read(cls, source: Document) -> Self:
-        """Check and open the stored form."""
-        names = stored.names(source, "names")
-        categories = stored.typed(source, "categories", list[list[Category] | None])
-        stored.require(names and len(categories) == len(names), "categories")
-        return cls(names, categories)
+    @cached_property
+    def _options(self) -> MeasureOptions:
+        return MeasureOptions(categorical=tuple(self.names[j] for j in self.fields if self.categories[j] is not None))
+
+    def cell(self, row: Floats, column: int) -> JsonValue:
+        if (known := self.categories[column]) is None or np.isnan(row[column]):
+            return super().cell(row, column)
+        return None if row[column] == UNSEEN else known[int(row[column])]
+
+    def as_object(self, row: Floats) -> JsonValue:
+        return {self.names[j]: self.cell(row, j) for j in self.fields}
+
+    def levels(self, rows: Floats, column: int) -> np.ndarray:
+        if self.categories[column] is None:
+            return rows[:, column]
+        return np.array([as_text(self.cell(row, column)) for row in rows], object)
+
+    def shared(self, units: Floats | None) -> dict[str, JsonValue]:
+        pairs = list(zip(self.names, self.categories, strict=True))
+        found: dict[str, JsonValue] = {"categories": {name: [*known] for name, known in pairs if known}}
+        if units is not None:
+            found["ranges"] = {name: float(units[j]) for j, (name, known) in enumerate(pairs) if known is None}
+        return found
+
+    def candidates(self, rows: Floats) -> tuple[Ints, Ints]:
+        """Each number, each of the commoner categories, and each gap that is not rare."""
+        found: list[tuple[int, int]] = []
+        for column, cells in enumerate(rows.T):
+            known = cells[~np.isnan(cells)]
+            codes, counts = np.unique(known, return_counts=True)
+            if min(len(rows) - len(known), len(known)) >= _FEWEST_GAPS and column not in dict(self.gap_codes):
+                found.append((column, GAP))
+            if len(codes) > 1 and self.categories[column] is None:
+                found.append((column, NUMBER))
+            elif len(codes) > 1:
+                commonest = codes[np.argsort(-counts, kind="stable")]
+                found += [
+                    (column, int(code)) for code in (commonest[:_MOST_LEVELS] if len(codes) > 2 else commonest[1:])
+                ]
+        # A fold in which nothing varies still needs a marker to learn nothing from.
+        columns, markers = np.array(found or [(0, GAP)]).T
+        return columns, markers
+
+    def narrowed(self, columns: Ints, rows: Floats) -> tuple[Self, Floats]:
+        is_used = np.isin(np.arange(len(self.names)), columns)
+        categories = [known if used else None for known, used in zip(self.categories, is_used, strict=True)]
+        return replace(self, categories=categories, used=np.flatnonzero(is_used).tolist()), np.where(
+            is_used, rows, np.nan
+        )
+
+    def fit_units(self, rows: Floats) -> Floats:
+        """Gower's: the range of each field of numbers, and 1 for categories."""
+        spans = np.fmax.reduce(rows) - np.fmin.reduce(rows)
+        return np.where((spans > 1e-60) & np.array([known is None for known in self.categories]), spans, 1.0)
+
+    def verify(self) -> None:
+        require(self.names and all(0 <= j < len(self.names) for j in self.used or ()), "used")

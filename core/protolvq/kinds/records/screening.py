@@ -2,16 +2,17 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from protolvq.dataset.cells import Cell, as_number, category_key, holds_numbers, is_gap
-from protolvq.dataset.ids import names_patients
-from protolvq.dataset.leaks import column_warnings, repeat_warnings
+from protolvq.dataset.ids import holds_peoples_names, names_patients
+from protolvq.dataset.leaks import leaking_columns, leave_out, separation_warnings
 from protolvq.dataset.objects import Dataset, as_text, numbered
-from protolvq.errors import InvalidInputError, listing, quoted
+from protolvq.errors import quoted
 from protolvq.io.headers import names_an_id_column
+from protolvq.kinds.records.schema import Schema
 
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _TIME = r"\d\d?:\d\d(:\d\d(\.\d+)?)? ?([ap]m|z|utc|[-+]\d\d:?\d\d)?"
@@ -47,33 +48,16 @@ def _objection(name: str, column: Sequence[Cell]) -> str | None:
         return "dates"
     if len(counts) == 1 and len(filled) == len(column):
         return "constant"
+    if holds_peoples_names(name, column):
+        return "people's names"
     is_numeric = holds_numbers(spellings)
     numbers = np.array([as_number(cell) for cell in filled] if is_numeric else [], np.float64)
     is_whole = bool((numbers == np.round(numbers)).all())
     if (names_an_id_column(name) or names_patients(name)) and is_whole and len(counts) > max(10, len(column) / 10):
-        return "ids" if len(counts) == len(filled) else "ids that repeat; if they are patients, name it in group_column"
+        return "ids"
     if len(numbers) == len(column) >= _FEWEST_OBJECTS and numbers[0] in (0, 1) and (np.diff(numbers) == 1).all():
         return "row numbers"
     return "free text or ids" if not is_numeric and _is_free_text(counts) else None
-
-
-def leave_out(objects: Dataset, reasons: dict[str, str]) -> None:
-    """Drop fields in place, and name each with its reason in a warning and in the reading."""
-    if not reasons:
-        return
-    names = objects.columns or []
-    notes = [f"{quoted(name)} ({reason})" for name, reason in reasons.items()]
-    shown = ", ".join(notes[:40]) + (f" and {len(notes) - 40} more" if len(notes) > 40 else "")
-    kept = [j for j, name in enumerate(names) if name not in reasons]
-    if not kept:
-        raise InvalidInputError(
-            f"{objects.kind}: no field can be used: {shown}. Send fields of numbers or categories; turn dates into "
-            "ages or durations."
-        )
-    objects.values, objects.columns = objects.values[:, kept], [names[j] for j in kept]
-    objects.reading.left_out += [f"the field {note}" for note in notes]
-    objects.reading.value_columns = objects.columns
-    objects.warnings.append(f"These fields of {objects.kind} were left out: {shown}.")
 
 
 def keep_measurements(objects: Dataset) -> None:
@@ -81,46 +65,33 @@ def keep_measurements(objects: Dataset) -> None:
     found = {name: _objection(name, cells) for name, cells in zip(objects.columns or (), objects.values.T, strict=True)}
     # Fields without names are matched by position, so harmless ones keep their place.
     harmless = (None, "empty", "constant") if objects.columns == numbered(len(found)) else (None,)
-    leave_out(objects, {name: str(reason) for name, reason in found.items() if reason not in harmless})
+    # A field that was asked for by name stays if it holds numbers. Text of that sort could not be compared.
+    asked = {
+        name
+        for name, cells in zip(found, objects.values.T, strict=True)
+        if name in (objects.picked or ()) and holds_numbers(cells)
+    }
+    reasons = {name: str(reason) for name, reason in found.items() if reason not in harmless}
+    leave_out(
+        objects,
+        {name: reason for name, reason in reasons.items() if name not in asked or reason in ("empty", "constant")},
+    )
 
 
-def _gives_away(keys: list[str], labels: np.ndarray) -> bool:
-    """Whether a few values mark out some class, with hardly an exception."""
-    values, codes = np.unique(keys, return_inverse=True)
-    if not 1 < len(values) <= min(len(keys) / 5, max(12, 2 * labels.max() + 2)):
-        return False
-    table = np.zeros((len(values), labels.max() + 1))
-    np.add.at(table, (codes, labels), 1)
-    exceptions = np.minimum(table, table.sum(axis=1, keepdims=True) - table).sum(axis=0)
-    smaller_side = np.minimum(table.sum(axis=0), len(keys) - table.sum(axis=0))
-    return bool(((smaller_side >= 5) & (exceptions <= 0.02 * smaller_side)).any())
-
-
-def label_copies(objects: Dataset, labels: Sequence[str]) -> list[str]:
-    """Name the fields that restate the label, or that are filled in for one class only, as a tumour's stage is."""
-    codes, copies = np.unique(labels, return_inverse=True)[1], []
-    for name, column in zip(objects.columns or (), objects.values.T, strict=True):
-        keys = {cell: "" if is_gap(cell) else category_key(cell)[:100] for cell in set(column)}
-        values = [keys[cell] for cell in column]
-        if _gives_away(values, codes) or _gives_away([value and "filled" for value in values], codes):
-            copies.append(name)
-    return copies
-
-
-def field_warnings(objects: Dataset, text: Mapping[str, list[str]]) -> list[str]:
-    """Warn of fields that give the label away, look like ids or dates, or hold a code for a missing value."""
-    labels, grouped = text["label"], "group" in text
-    copies = label_copies(objects, labels)
-    columns = dict(zip(objects.columns or (), objects.values.T.tolist(), strict=True))
-    others = {name: cells for name, cells in columns.items() if name not in copies}
-    numeric = [name for name, cells in others.items() if holds_numbers(cells)]
-    numbers = np.array([[as_number(cell) for cell in others[name]] for name in numeric], np.float64).T
-    warnings = column_warnings(numbers, numeric, labels, grouped=grouped)
-    if not grouped:
-        warnings += repeat_warnings({name: cells for name, cells in others.items() if names_patients(name)}, labels)
-    if copies:
-        warnings.append(
-            f"The field {listing(copies)} gives away the label, like a copy of it. Unless it is known before the "
-            "diagnosis, leave it out: the figures would not hold for new patients."
-        )
-    return list(dict.fromkeys(warnings))
+def screen_fields(objects: Dataset, labels: Sequence[str]) -> None:
+    """Leave out the fields that would flatter a model, in place, and say which values count as missing."""
+    schema = Schema.of(objects)
+    rows, categories = (
+        schema.rows(objects, strict=False),
+        [j for j, known in enumerate(schema.categories) if known is not None],
+    )
+    reasons = {} if objects.picked else leaking_columns(rows, schema.names, labels, categories)
+    kept = [j for j, name in enumerate(schema.names) if name not in reasons]
+    objects.warnings += separation_warnings(rows[:, kept], [schema.names[j] for j in kept], labels)
+    objects.warnings += [
+        f"In {quoted(schema.names[j])}, {code:g} lies far from all other values, and was read as a code for a missing "
+        "value. If it is a real value, name the field in feature_names."
+        for j, code in schema.gap_codes
+        if j in kept
+    ]
+    leave_out(objects, reasons)

@@ -1,15 +1,18 @@
 """The traits by which a sequence or a profile can be unlike the training objects."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
+from pydantic import Field
 
-from protolvq.dataset import stored
-from protolvq.dataset.arrays import Floats, Ints
-from protolvq.dataset.stored import Document
-from protolvq.measures.traits import Trait
+from protolvq.dataset.arrays import Floats
+from protolvq.dataset.stored import Array, Each
+from protolvq.kinds.sequences.measures import Hamming
+from protolvq.kinds.sequences.spelling import Spelling, spelled
+from protolvq.measures.checks import Measured, Trait, TraitCheck, plausible_range
 
 LETTER_TRAITS = [
     Trait(None, "It has many letters that were rare or absent in training.", 0.1),
@@ -17,44 +20,54 @@ LETTER_TRAITS = [
     Trait(None, "Its mix of letters is unlike that of any training sequence.", 0.1),
 ]
 LOCUS_TRAITS = [Trait(None, "Many more of its loci are missing than in training.", 0.25)]
-WORDS = Trait(None, "Its k-mers are unlike those of any training sequence.", np.log(1.5))
+WORDS = "Its k-mers are unlike those of any training sequence."
 _MOST_LETTERS = 64
 _RAREST_SHARE = 0.001
 
 
+def _letter_table(texts: list[str], letters: Sequence[str], usual: Floats) -> Floats:
+    lengths = np.array([len(text) for text in texts])
+    shares = np.array([[text.count(letter) for letter in letters] for text in texts]) / lengths[:, None]
+    return np.column_stack([1 - shares.sum(axis=1), np.log(lengths), np.abs(shares - usual).sum(axis=1) / 2])
+
+
 @dataclass(frozen=True, eq=False)
-class Alphabet:
-    """The letters that are not rare, and their shares."""
+class LetterCheck(TraitCheck, tag="letters"):
+    """A sequence's length and letters. `letters` are those that were not rare in training."""
 
-    letters: list[str]
-    shares: Floats
+    spelling: Spelling
+    letters: Annotated[list[str], Field(max_length=_MOST_LETTERS), Each("letters")]
+    shares: Annotated[Floats, Array("letters", 0, 1)]
 
     @classmethod
-    def fit(cls, texts: list[str]) -> Self:
-        """Count the letters of spelled sequences."""
+    def fit(cls, values: np.ndarray, spelling: Spelling) -> Self:
+        """Learn the limits from training sequences."""
+        texts = [spelled(text, spelling) for text in values]
         counts = Counter("".join(text[:: 1 + len(text) // 2000] for text in texts))
-        shares = {letter: count / counts.total() for letter, count in counts.most_common(_MOST_LETTERS)}
-        common = [letter for place, letter in enumerate(shares) if shares[letter] >= _RAREST_SHARE or not place]
-        return cls(common, np.array([shares[letter] for letter in common]))
+        found = {letter: count / counts.total() for letter, count in counts.most_common(_MOST_LETTERS)}
+        letters = [letter for place, letter in enumerate(found) if found[letter] >= _RAREST_SHARE or not place]
+        shares = np.array([found[letter] for letter in letters])
+        return cls(*plausible_range(_letter_table(texts, letters, shares), LETTER_TRAITS), spelling, letters, shares)
 
-    def trait_table(self, texts: list[str]) -> Floats:
-        """Give spelled sequences x LETTER_TRAITS."""
-        lengths = np.array([len(text) for text in texts])
-        shares = np.array([[text.count(letter) for letter in self.letters] for text in texts]) / lengths[:, None]
-        return np.column_stack([1 - shares.sum(axis=1), np.log(lengths), np.abs(shares - self.shares).sum(axis=1) / 2])
+    def traits(self, objects: Measured) -> tuple[Floats, Sequence[Trait]]:
+        texts = [spelled(text, self.spelling) for text in objects.values]
+        return _letter_table(texts, self.letters, self.shares), LETTER_TRAITS
 
-    def write(self) -> Document:
-        """Give the stored form."""
-        return {"letters": self.letters, "shares": self.shares}
+
+def _missing_share(values: np.ndarray, measure: Hamming) -> Floats:
+    return np.asarray((measure.encode(values) == 0).mean(axis=1, keepdims=True))
+
+
+@dataclass(frozen=True, eq=False)
+class LocusCheck(TraitCheck, tag="loci"):
+    """The share of an object's loci that are missing."""
+
+    measure: Hamming
 
     @classmethod
-    def read(cls, source: Document) -> Self:
-        """Check and open the stored form."""
-        letters = stored.names(source, "letters")
-        stored.require(len(letters) <= _MOST_LETTERS, "letters")
-        return cls(letters, stored.floats(source, "shares", (len(letters),), 0, 1))
+    def fit(cls, values: np.ndarray, measure: Hamming) -> Self:
+        """Learn the limit from training objects."""
+        return cls(*plausible_range(_missing_share(values, measure), LOCUS_TRAITS), measure)
 
-
-def locus_trait_table(codes: Ints) -> Floats:
-    """Give objects x LOCUS_TRAITS."""
-    return np.asarray((codes == 0).mean(axis=1, keepdims=True))
+    def traits(self, objects: Measured) -> tuple[Floats, Sequence[Trait]]:
+        return _missing_share(objects.values, self.measure), LOCUS_TRAITS

@@ -1,6 +1,5 @@
 """Where a sequence differs from a prototype, and which of its words or loci speak for its label."""
 
-from collections import defaultdict
 from itertools import islice
 
 import numpy as np
@@ -13,10 +12,13 @@ from protolvq.kinds.sequences.measures import LONG, MOST_EDITED_LETTERS, Edit, H
 from protolvq.kinds.sequences.spelling import spelled
 from protolvq.kinds.sequences.words import BUCKETS, word_name, words
 from protolvq.measures.base import object_array
-from protolvq.measures.description import MOST_FEATURES, FeatureTerm, leading_terms
+from protolvq.measures.description import FeatureTerm, leading_terms
 
 _MOST_DIFFERENCES = 100
-_MOST_LETTERS_DESCRIBED = 100_000
+MEANING_OF_WORDS = (
+    "Each contribution is how far having or lacking that k-mer moves the sequence from the runner-up's nearest "
+    "prototype towards the label's."
+)
 
 
 def edits(measure: Edit | Kmers, value: str, prototype: str) -> dict[str, JsonValue]:
@@ -52,19 +54,21 @@ def differing_loci(
     return {"count": len(places), "positions": positions}
 
 
-def _leading(names: list[str], terms: Floats) -> list[FeatureTerm]:
-    found = leading_terms(names, np.abs(terms) / (np.abs(terms).sum() or 1.0), terms)
-    return [term for term in found if term["contribution"]]
-
-
-def telling_loci(codes: np.ndarray, own: np.ndarray, rival: np.ndarray, names: list[str]) -> list[FeatureTerm]:
+def telling_loci(
+    codes: np.ndarray, own: np.ndarray, rival: np.ndarray, names: list[str], most: int
+) -> list[FeatureTerm]:
     """Give each locus's term in d(rival) - d(own)."""
     shared = [(codes != 0) & (other != 0) for other in (own, rival)]
     near, far = (both * (codes != other) / max(both.sum(), 1) for both, other in zip(shared, (own, rival), strict=True))
-    return _leading(names, far - near)
+    terms = far - near
+    return [
+        term
+        for term in leading_terms(names, np.abs(terms) / (np.abs(terms).sum() or 1.0), terms, most)
+        if term["contribution"]
+    ]
 
 
-def telling_words(measure: Kmers, value: str, rival: str, toward: Floats) -> list[FeatureTerm]:
+def telling_words(measure: Kmers, value: str, rival: str, toward: Floats, most: int) -> list[FeatureTerm]:
     """Find the words, in one sequence more than in the other, that move `value` furthest in the direction `toward`."""
     texts = [spelled(each, measure.spelling) for each in (value, rival)]
     pull = np.einsum("a,af->f", toward / (np.linalg.norm(toward) or 1.0), measure.embedding.directions)
@@ -76,7 +80,7 @@ def telling_words(measure: Kmers, value: str, rival: str, toward: Floats) -> lis
         parts = [sign * each.signs * each.values * weights[each.buckets] for sign, each in ((1, own), (-1, other))]
         moves = np.bincount(inverse, np.concatenate(parts))
         total += float(np.abs(moves).sum())
-        for word in np.argsort(-np.abs(moves), kind="stable")[:MOST_FEATURES]:
+        for word in np.argsort(-np.abs(moves), kind="stable")[:most]:
             is_lacking = first[word] >= len(own.keys)
             holder, at = (other, first[word] - len(own.keys)) if is_lacking else (own, first[word])
             name = "no " * int(is_lacking) + word_name(
@@ -85,46 +89,7 @@ def telling_words(measure: Kmers, value: str, rival: str, toward: Floats) -> lis
             terms[name] = terms.get(name, 0.0) + float(moves[word])
     values = np.array([*terms.values()])
     return [
-        term for term in leading_terms(list(terms), np.abs(values) / (total or 1.0), values) if term["contribution"]
+        term
+        for term in leading_terms(list(terms), np.abs(values) / (total or 1.0), values, most)
+        if term["contribution"]
     ]
-
-
-def _word_weights(measure: Kmers, prototypes: np.ndarray, points: Floats) -> list[dict[str, float]]:
-    weights: list[dict[str, float]] = [defaultdict(float) for _ in prototypes]
-    for own, rival in enumerate(measure.between(points, points).argmax(axis=1)):
-        for term in telling_words(measure, prototypes[own], prototypes[rival], points[own] - points[rival]):
-            weights[own][term["name"].removeprefix("no ")] += term["relevance"]
-    return weights
-
-
-def _edit_weights(measure: Edit, texts: np.ndarray) -> list[dict[str, float]]:
-    rivals = texts[measure.between(texts, texts).argmax(axis=1)]
-    steps = (Levenshtein.editops(text, rival) for text, rival in zip(texts, rivals, strict=True))
-    return [{f"position {step.src_pos + 1}": 1.0 for step in islice(each, _MOST_DIFFERENCES)} for each in steps]
-
-
-def relevances(
-    measure: Edit | Hamming | Kmers, prototypes: np.ndarray, encoded: np.ndarray
-) -> tuple[list[str] | None, Floats | None]:
-    """Give the words or positions that set each prototype apart from the others, and prototypes x those.
-
-    A profile's loci need no names here, since they are the model's features.
-    """
-    names = None
-    if isinstance(measure, Hamming):
-        table = np.array([((encoded != own) & (encoded != 0) & (own != 0)).sum(axis=0) for own in encoded], float)
-        if isinstance(prototypes[0], str):
-            varied = np.flatnonzero(table.any(axis=0))
-            names, table = [f"position {at + 1}" for at in varied], table[:, varied]
-    elif sum(map(len, prototypes)) > _MOST_LETTERS_DESCRIBED:
-        return None, None
-    else:
-        weights = (
-            _word_weights(measure, prototypes, encoded)
-            if isinstance(measure, Kmers)
-            else _edit_weights(measure, encoded)
-        )
-        names = list(dict.fromkeys(name for each in weights for name in each))
-        table = np.array([[each.get(name, 0) for name in names] for each in weights], float)
-    totals = table.sum(axis=1, keepdims=True)
-    return (names, table / totals) if totals.all() else (None, None)

@@ -1,23 +1,23 @@
 """Files of sequences: FASTA, a table with a column of them, or a table of allele profiles."""
 
-import io
 import re
-from itertools import chain, islice
+from collections.abc import Collection
+from dataclasses import replace
 
 from protolvq.dataset.ids import check_names
+from protolvq.dataset.missing import MissingCodes
 from protolvq.dataset.objects import Dataset
 from protolvq.dataset.reading import Notes, Reading
 from protolvq.errors import InvalidInputError, LimitExceededError, listing, quoted
-from protolvq.io.columns import LABEL_NAMES, id_place, locate, name_key, split_header
-from protolvq.io.headers import names_an_id_column, peek
-from protolvq.io.margins import without_summaries
+from protolvq.io.columns import LABEL_NAMES, name_key
+from protolvq.io.headers import names_an_id_column
 from protolvq.io.metadata import labelled_ids
 from protolvq.io.numbers import is_missing, is_number, is_text
 from protolvq.io.row import Row
-from protolvq.io.sheet import read_sheet, read_text
+from protolvq.io.sheet import read_text
 from protolvq.io.source import Source
+from protolvq.io.table import Grid, expected_names, read_table
 from protolvq.kinds.sequences.alleles import as_allele, checked_profiles, checked_sequences
-from protolvq.kinds.series.tables import named_id_place
 
 _KIND = "sequences"
 _SEQUENCE_NAMES = ("sequence", "sequences", "seq", "dna", "protein", "peptide", "cdr3")
@@ -39,12 +39,10 @@ def _fasta_text(source: Source) -> str | None:
 
 
 def _from_fasta(content: str, source: Source) -> Dataset:
-    from Bio.SeqIO.FastaIO import SimpleFastaParser
-
-    lines = io.StringIO(content)
-    parser = SimpleFastaParser(line.lstrip() for line in lines if line.strip() and line[0] not in ";#")  # type: ignore[no-untyped-call,unused-ignore]
-    records = list(islice(parser, source.limits.rows + 1))
-    source.limits.check_shape(len(records), 1)
+    content = re.sub(r"(?m)^[;#].*", "", content)
+    entries = re.split(r"(?m)^[ 	]*>", content, maxsplit=source.limits.rows + 1)[1:]
+    source.limits.check_shape(len(entries), 1)
+    records = [(title, "".join(letters.split())) for title, _, letters in (entry.partition("\n") for entry in entries)]
     titles, known = [title.strip() for title, _ in records], labelled_ids(source)
     ids = titles if all(title in known for title in titles) else [(title.split() or [""])[0] for title in titles]
     text = {}
@@ -74,13 +72,12 @@ def _sequence_place(header: list[str], body: list[Row], free: list[int], source:
     )
 
 
-def _split(head: list[Row], source: Source) -> tuple[list[str], list[Row]]:
-    named = filter(None, [source.id_column, source.remembered_id_column, *source.roles.values()])
-    expected = [*LABEL_NAMES, *_SEQUENCE_NAMES, *_ID_NAMES, *named, *(source.wanted or ())]
-    header, (_, *body) = split_header(head, expected)
+def _headed(grid: Grid, expected: Collection[str]) -> Grid:
+    """Give a bare list of sequences its header."""
+    header = grid.header
     has_names = names_an_id_column(header[0]) or not set(map(name_key, expected)).isdisjoint(map(name_key, header))
     if has_names or (len(header) > 2 and sum(map(is_number, header)) < len(header) / 2):
-        return header, body
+        return grid
     if len(header) > 2:
         raise InvalidInputError(
             "it holds rows of numbers without a header. Allele profiles need a first row that names the loci; "
@@ -90,34 +87,22 @@ def _split(head: list[Row], source: Source) -> tuple[list[str], list[Row]]:
         raise InvalidInputError(
             "its two columns have no known names. Head them id and sequence, or sequence and label."
         )
-    return ["sequence"], [row for row in head if not row.is_comment]
+    return replace(grid, header=["sequence"], rows=[*grid.above, grid.first, *grid.rows])
 
 
 def sequence_objects(source: Source) -> Dataset:
     """Read the file of the field `sequences`."""
     if (content := _fasta_text(source)) is not None:
         return _from_fasta(content, source)
-    notes = Notes()
-    head, rest = peek(read_sheet(source.files[_KIND], source.limits, notes=notes).rows)
-    if head[0].name.startswith("@") and len(head) > 2 and head[2].name.startswith("+"):
+    notes, known_ids, expected = Notes(), labelled_ids(source), [*expected_names(source), *_SEQUENCE_NAMES, *_ID_NAMES]
+    grid, rest = read_table(source.files[_KIND], source.limits, notes, expected, names=known_ids)
+    names = [row.name for row in (*grid.above, grid.first, *grid.rows)]
+    if names[0].startswith("@") and len(names) > 2 and names[2].startswith("+"):
         raise InvalidInputError("it looks like FASTQ, which holds reads. Send one assembled sequence per object.")
-    header, body = _split(head, source)
-    body = [
-        row
-        for row in islice(without_summaries(chain(body, rest), notes, labelled_ids(source)), source.limits.rows + 1)
-        if not row.is_comment
-    ]
-    source.limits.check_shape(len(body), len(header))
-    if not body:
-        raise InvalidInputError("there is a header, but no sequence. Give a row for each object.")
-    for row in body:
-        if len(row.cells) > len(header) or (row.width < len(header) and len(header) > 3):
-            raise InvalidInputError(
-                f"line {row.line}: row {quoted(row.name)} has {row.width} cells where {len(header)} are expected. "
-                "Give every row every column."
-            )
-        row.cells.extend([""] * (len(header) - len(row.cells)))
-    objects = _from_table(header, body, source)
+    grid = _headed(grid, expected)
+    width = len(grid.header)
+    grid = grid.completed(rest, lambda count: source.limits.check_shape(count, width), may_end_early=width <= 3)
+    objects = _from_table(grid, source, known_ids)
     notes.add_to(objects)
     return objects
 
@@ -129,22 +114,21 @@ def _without_notes(places: list[int], body: list[Row]) -> list[int]:
     return [i for i in places if i not in wordy] if 4 * len(wordy) < len(places) else places
 
 
-def _from_table(header: list[str], body: list[Row], source: Source) -> Dataset:
-    keys, places = [name_key(name) for name in header], locate(header, source.roles, required=False)
-    places |= named_id_place(header, source)
-    wanted = set(source.wanted or ())
-    taken = [*places.values(), *(i for i, key in enumerate(keys) if key in _SEQUENCE_NAMES or header[i] in wanted)]
-    if "id" not in places and len(header) > len(places) + 1:
-        place = id_place(header, body, taken, labelled_ids(source), source.remembered_id_column)
-        if (place := 0 if place is None and keys[0] in _ID_NAMES else place) is not None:
-            places["id"] = place
+def _from_table(grid: Grid, source: Source, known_ids: Collection[str]) -> Dataset:
+    header, body, wanted = grid.header, grid.rows, set(source.wanted or ())
+    keys = [name_key(name) for name in header]
+    places = grid.roles(
+        source, known_ids, [i for i, key in enumerate(keys) if key in _SEQUENCE_NAMES or header[i] in wanted]
+    )
+    if len(header) <= len(places):
+        places.pop("id", None)
+    elif "id" not in places and keys[0] in _ID_NAMES and len(header) > len(places) + 1:
+        places["id"] = 0
     free = [i for i, name in enumerate(header) if i not in places.values() and (name or i > 0)]
-    text = {role: [row.cells[i].strip() for row in body] for role, i in places.items()}
-    ids, codes = text.pop("id", None), set(source.missing_values)
+    ids, codes = grid.column(places["id"]) if "id" in places else None, MissingCodes(source.missing_values)
     if (place := _sequence_place(header, body, free, source)) is not None:
         used, loci, layout = [place], None, "a column of sequences"
-        cells = (row.cells[place] for row in body)
-        values = checked_sequences(("" if is_missing(cell) or cell in codes else cell for cell in cells), ids)
+        values = checked_sequences(("" if is_missing(cell) else cell for cell in grid.column(place)), ids)
     else:
         used = [i for i in free if (header[i] in wanted if wanted else not _NO_LOCI.fullmatch(keys[i]))]
         used = used if wanted else _without_notes(used, body)
@@ -152,9 +136,7 @@ def _from_table(header: list[str], body: list[Row], source: Source) -> Dataset:
         if not used:
             raise InvalidInputError(f"none of the loci {listing(source.wanted or ())} is among its columns.")
         check_names(loci, "loci")
-        rows = (["" if row.cells[i].strip() in codes else row.cells[i] for i in used] for row in body)
-        values = checked_profiles(rows, ids, loci)
-    names = {f"{role}_column": header[i] for role, i in places.items() if role in ("id", "label", "group")}
-    left_out = [f"the column {quoted(header[i])}, which is not compared" for i in sorted(set(free) - set(used))]
-    facts = {"layout": layout, "value_columns": [header[i] for i in used], "left_out": left_out}
-    return Dataset(_KIND, values, ids, loci, text, reading=Reading.model_validate(names | facts))
+        values = checked_profiles((codes.blanked([row.cells[i] for i in used]) for row in body), ids, loci)
+    reading = grid.reading(layout, places, (header[i] for i in used))
+    reading.left_out = [f"the column {quoted(header[i])}, which is not compared" for i in sorted(set(free) - set(used))]
+    return grid.dataset(_KIND, values, loci, places, reading)

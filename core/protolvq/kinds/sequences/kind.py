@@ -5,7 +5,9 @@ from functools import partial
 
 import numpy as np
 
+from protolvq.dataset.arrays import Floats
 from protolvq.dataset.ids import positions
+from protolvq.dataset.missing import MissingCodes
 from protolvq.dataset.objects import Dataset, Labelling, checked_names
 from protolvq.dataset.options import MeasureOptions
 from protolvq.dataset.rows import Rows, Wanted
@@ -13,11 +15,12 @@ from protolvq.dataset.runtime import Runtime
 from protolvq.errors import InvalidInputError
 from protolvq.io.source import Source
 from protolvq.kinds.base import Kind
-from protolvq.kinds.sequences.alleles import checked_profiles
+from protolvq.kinds.sequences.alleles import checked_profiles, checked_sequences
 from protolvq.kinds.sequences.measures import Edit, Hamming
 from protolvq.kinds.sequences.reading import at_loci, check_aligned, check_editable, from_json
 from protolvq.kinds.sequences.space import SequenceCohort, are_profiles, learn_measure
 from protolvq.kinds.sequences.spelling import Spelling, find_spelling
+from protolvq.kinds.sequences.words import word_features
 from protolvq.measures.cohort import Cohort
 
 
@@ -37,10 +40,11 @@ class SequenceKind(Kind):
 
         return sequence_objects(source)
 
-    def blank(self, objects: Dataset, codes: Sequence[str]) -> None:
-        if codes and are_profiles(objects.values):
-            rows = ([None if allele in codes else allele for allele in profile] for profile in objects.values)
-            objects.values = checked_profiles(rows, objects.ids, objects.columns)
+    def blank(self, objects: Dataset, codes: MissingCodes) -> None:
+        if are_profiles(objects.values):
+            objects.values = checked_profiles(map(codes.blanked, objects.values), objects.ids, objects.columns)
+        else:
+            objects.values = checked_sequences(codes.blanked(objects.values.tolist()), objects.ids)
 
     def for_training(self, objects: Dataset, feature_names: list[str] | None) -> None:
         if are_profiles(objects.values) and not objects.columns and feature_names is None:
@@ -54,11 +58,20 @@ class SequenceKind(Kind):
             objects.values = at_loci(objects, feature_names, "feature_names")[0]
         objects.columns = checked_names(feature_names, len(objects.values[0]), "feature_names", "loci")
 
-    def cautions(self, objects: Dataset) -> list[str]:
+    def screen(self, objects: Dataset) -> None:
         values = objects.values
         if are_profiles(values) and Hamming.fit(values, "exact").missing and any("0" in each for each in values):
-            return ["The allele 0 counts as a missing locus, as in typing schemes. If it is an allele, rename it."]
-        return []
+            objects.warnings.append(
+                "The allele 0 counts as a missing locus, as in typing schemes. If it is an allele, rename it."
+            )
+
+    def sketch(self, objects: Dataset) -> Floats:
+        """Long words or alleles, folded into a few numbers."""
+        if are_profiles(objects.values):
+            return (Hamming("exact", ()).encode(objects.values) % 251).astype(np.float64)
+        return np.array(
+            [word_features(text[:20_000].upper(), ["long"]).reshape(-1, 256).sum(axis=0) for text in objects.values]
+        )
 
     def cohort(self, objects: Dataset, labelling: Labelling, options: MeasureOptions, runtime: Runtime) -> Cohort:
         values, metric = objects.values, options.metric

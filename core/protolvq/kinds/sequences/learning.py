@@ -7,7 +7,7 @@ from protolvq.dataset.runtime import Runtime
 from protolvq.kinds.sequences.spelling import Spelling, spelled
 from protolvq.kinds.sequences.words import BUCKETS, VIEWS, word_features
 from protolvq.measures.costly import RawCohort
-from protolvq.measures.learning import Lesson, drawn, feature_table, ridge_on
+from protolvq.measures.learning import LearnedEmbedding, drawn, feature_table, ridge_on
 
 _MOST_TO_CHOOSE_ON = 600
 
@@ -30,7 +30,7 @@ def _chosen_views(table: Floats, trial: RawCohort, runtime: Runtime) -> list[int
     return sorted(chosen)
 
 
-def learn_words(examples: RawCohort, spelling: Spelling, runtime: Runtime) -> tuple[tuple[str, ...], Lesson]:
+def learn_words(examples: RawCohort, spelling: Spelling, runtime: Runtime) -> tuple[tuple[str, ...], LearnedEmbedding]:
     """Give the views that predict the classes best, and the embedding of their features."""
     names, trial = list(VIEWS), drawn(examples, _MOST_TO_CHOOSE_ON, runtime.seed)
 
@@ -46,4 +46,4 @@ def learn_words(examples: RawCohort, spelling: Spelling, runtime: Runtime) -> tu
         table = table.reshape(len(table), -1, BUCKETS)[:, chosen].reshape(len(table), -1)
     else:
         table = counted(examples, views, runtime.part(0.5, 1))
-    return tuple(views), Lesson.learn(table, examples, standardize=False)
+    return tuple(views), LearnedEmbedding.learn(table, examples, standardize=False)

@@ -8,9 +8,8 @@ from typing import Self
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 
-from protolvq.dataset import stored
 from protolvq.dataset.arrays import Floats, Ints
-from protolvq.dataset.stored import Document
+from protolvq.dataset.stored import require
 from protolvq.kinds.sequences.alleles import Profile
 from protolvq.kinds.sequences.spelling import Spelling, letter_codes, spelled
 from protolvq.kinds.sequences.words import BUCKETS, VIEWS, word_features
@@ -23,7 +22,7 @@ LONG = 1000
 
 
 @dataclass(frozen=True)
-class Edit(Measure):
+class Edit(Measure, tag="edit"):
     """The fewest insertions, deletions and substitutions that turn one sequence into the other."""
 
     spelling: Spelling
@@ -52,7 +51,7 @@ def _allele_code(allele: str | None) -> int:
 
 
 @dataclass(frozen=True)
-class Hamming(Measure):
+class Hamming(Measure, tag="hamming"):
     """The share of loci that differ, among those that both objects have. An aligned sequence's loci are its letters."""
 
     spelling: Spelling
@@ -95,12 +94,9 @@ class Hamming(Measure):
     def cost(self, encoded: np.ndarray) -> float:
         return float(20 + 2 * encoded.shape[1])
 
-    def write(self) -> Document:
-        return {"missing": list(self.missing)}
-
 
 @dataclass(frozen=True, eq=False)
-class Kmers(EmbeddedMeasure):
+class Kmers(EmbeddedMeasure, tag="kmer"):
     """The learned distance between two sequences' words, in some views."""
 
     spelling: Spelling
@@ -121,17 +117,5 @@ class Kmers(EmbeddedMeasure):
     def features(self, value: str) -> Floats:
         return word_features(spelled(value, self.spelling), self.views)
 
-    def write(self) -> Document:
-        return {"views": list(self.views), "embedding": self.embedding.write()}
-
-
-def read_measure(name: object, source: Document, spelling: Spelling) -> Edit | Hamming | Kmers:
-    """Check and open a measure's stored form."""
-    if name == Edit.name:
-        return Edit(spelling)
-    if name == Hamming.name:
-        return Hamming(spelling, tuple(stored.names(source, "missing")))
-    stored.require(name == Kmers.name, "metric")
-    views = stored.names(source, "views")
-    stored.require(set(views) <= set(VIEWS), "views")
-    return Kmers(spelling, tuple(views), Embedding.read(source["embedding"], BUCKETS * len(views)))
+    def verify(self) -> None:
+        require(set(self.views) <= set(VIEWS) and len(self.embedding.center) == BUCKETS * len(self.views), "views")

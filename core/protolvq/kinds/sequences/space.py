@@ -1,73 +1,51 @@
 """The space of sequences and allele profiles: learning the measure, explaining, and the stored form."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Self, get_args
+from typing import Annotated, cast
 
 import numpy as np
 from pydantic import JsonValue
 
-from protolvq.dataset import stored
 from protolvq.dataset.arrays import Floats, Ints
 from protolvq.dataset.objects import Dataset
 from protolvq.dataset.options import MeasureOptions
 from protolvq.dataset.runtime import Runtime
-from protolvq.dataset.stored import Document
+from protolvq.dataset.stored import Each, require
 from protolvq.dataset.values import name_of
 from protolvq.errors import InvalidInputError
 from protolvq.kinds.sequences import explanation
 from protolvq.kinds.sequences.alleles import checked_profiles, checked_sequences
-from protolvq.kinds.sequences.checks import LETTER_TRAITS, LOCUS_TRAITS, WORDS, Alphabet, locus_trait_table
+from protolvq.kinds.sequences.checks import WORDS, LetterCheck, LocusCheck
 from protolvq.kinds.sequences.learning import learn_words
-from protolvq.kinds.sequences.measures import MOST_EDITED_LETTERS, Edit, Hamming, Kmers, read_measure
+from protolvq.kinds.sequences.measures import MOST_EDITED_LETTERS, Edit, Hamming, Kmers
 from protolvq.kinds.sequences.reading import at_loci, check_aligned, check_editable
-from protolvq.kinds.sequences.spelling import Spelling, spelled
+from protolvq.kinds.sequences.spelling import spelled
+from protolvq.kinds.sequences.strands import StrandCheck
+from protolvq.kinds.sequences.words import word_count
+from protolvq.measures.base import Measure, object_array
+from protolvq.measures.checks import Check, Novelty
 from protolvq.measures.cohort import Cohort
 from protolvq.measures.costly import RawCohort
-from protolvq.measures.description import Admitted, Contrast, Description
+from protolvq.measures.description import PARTS_OF_THE_LEAD, Admitted, Contest, Contrast, Description, FeatureTerm
 from protolvq.measures.learning import MOST_LEARNED_FROM, drawn, room_for
 from protolvq.measures.space import ModelNames, Space
-from protolvq.measures.traits import Ranges, Trait
 
 SequenceMeasure = Edit | Hamming | Kmers
 
 
-def are_profiles(values: np.ndarray) -> bool:
+def are_profiles(values: np.ndarray | Sequence[object]) -> bool:
     return not isinstance(values[0], str)
 
 
-def _traits(measure: SequenceMeasure, alphabet: Alphabet | None) -> list[Trait]:
-    return (LETTER_TRAITS if alphabet else []) + (LOCUS_TRAITS if isinstance(measure, Hamming) else [])
-
-
-def _trait_table(values: np.ndarray, measure: SequenceMeasure, alphabet: Alphabet | None) -> Floats:
-    tables = [alphabet.trait_table([spelled(text, measure.spelling) for text in values])] if alphabet else []
-    return np.hstack(tables + ([locus_trait_table(measure.encode(values))] if isinstance(measure, Hamming) else []))
-
-
 @dataclass(frozen=True, eq=False)
-class SequenceSpace(Space):
-    """Prototypes are training sequences, or training profiles.
+class SequenceSpace(Space, tag="sequences"):
+    """Prototypes are training sequences as they were sent, or training profiles as tuples of alleles."""
 
-    Attributes
-    ----------
-    metric : Edit, Hamming or Kmers
-        The measure.
-    prototypes : ndarray
-        Strings as they were sent, or tuples of alleles.
-    alphabet : Alphabet or None
-        The letters seen in training. Profiles have none.
-    ranges : Ranges
-        The plausible traits of an object.
-    novelty : Ranges or None
-        The plausible novelty of its k-mers, where the measure counts them.
-    """
-
-    metric: SequenceMeasure
-    prototypes: np.ndarray
-    alphabet: Alphabet | None
-    ranges: Ranges
-    novelty: Ranges | None = None
+    metric: Measure
+    prototypes: Annotated[list[str] | list[tuple[str, ...]], Each("prototypes", distinct=False)]
 
     kind = "sequences"
 
@@ -88,84 +66,83 @@ class SequenceSpace(Space):
                 )
         values, measure = objects.values, self.metric
         if isinstance(measure, Hamming):
-            check_aligned(objects, measure, self.prototypes)
+            check_aligned(objects, measure, self.cases())
         elif isinstance(measure, Edit):
             check_editable(objects)
-        doubts = self.ranges.doubts(_trait_table(values, measure, self.alphabet), _traits(measure, self.alphabet))
-        if isinstance(measure, Kmers) and self.novelty is not None:
-            doubts = self.novelty.doubts(np.log(measure.novelties(values) + 0.1)[:, None], [WORDS]) | doubts
-        return Admitted(values, doubts, warnings)
+        return Admitted(values, {}, warnings)
+
+    def cases(self) -> np.ndarray:
+        return object_array(self.prototypes)
 
     @cached_property
     def _encoded(self) -> np.ndarray:
-        return self.metric.encode(self.prototypes)
+        return self.metric.encode(self.cases())
 
     def measure(self, values: np.ndarray) -> Floats:
         return self.metric.between(self.metric.encode(values), self._encoded)
 
-    def contrast(self, value: np.ndarray | None, own: int, rival: int, names: ModelNames) -> Contrast:
-        if value is None:
-            return Contrast()
-        measure, encoded, features = self.metric, self._encoded, None
-        if isinstance(measure, Hamming):
-            found = [
-                explanation.differing_loci(measure, value[0], self.prototypes[r], names.features) for r in (own, rival)
-            ]
-            loci = names.features or [f"position {at + 1}" for at in range(encoded.shape[1])]
-            features = explanation.telling_loci(measure.encode(value)[0], encoded[own], encoded[rival], loci)
-        else:
-            found = [explanation.edits(measure, value[0], self.prototypes[r]) for r in (own, rival)]
-        if isinstance(measure, Kmers):
-            features = explanation.telling_words(
-                measure, value[0], self.prototypes[rival], encoded[own] - encoded[rival]
-            )
-        differences: list[JsonValue] = [
-            {"role": role, "id": names.prototypes[r], **each}
-            for role, r, each in zip(("own", "rival"), (own, rival), found, strict=True)
-        ]
-        return Contrast(features, {"differences": differences})
+    def _loci(self, names: ModelNames) -> list[str]:
+        return names.features or [f"position {at + 1}" for at in range(self._encoded.shape[1])]
 
-    def _objects(self) -> list[JsonValue]:
-        return [each if isinstance(each, str) else [allele or None for allele in each] for each in self.prototypes]
+    def _terms(self, contest: Contest, names: ModelNames) -> list[FeatureTerm] | None:
+        measure, encoded, (value, own, rival, _, most) = self.metric, self._encoded, contest
+        if isinstance(measure, Hamming) and value is not None:
+            return explanation.telling_loci(
+                measure.encode(value)[0], encoded[own], encoded[rival], self._loci(names), most
+            )
+        if isinstance(measure, Kmers) and value is not None:
+            return explanation.telling_words(
+                measure, value[0], self.cases()[rival], encoded[own] - encoded[rival], most
+            )
+        return None
+
+    def contrast(self, contest: Contest, names: ModelNames) -> Contrast:
+        if contest.value is None:
+            return Contrast()
+        measure, value, cases = cast(SequenceMeasure, self.metric), contest.value[0], self.cases()
+        differences: list[JsonValue] = [
+            dict[str, JsonValue](role=role, id=names.prototypes[r])
+            | (
+                explanation.differing_loci(measure, value, cases[r], names.features)
+                if isinstance(measure, Hamming)
+                else explanation.edits(measure, value, cases[r])
+            )
+            for role, r in (("own", contest.own), ("rival", contest.rival))
+        ]
+        meaning = {Hamming.name: PARTS_OF_THE_LEAD, Kmers.name: explanation.MEANING_OF_WORDS}.get(measure.name)
+        return Contrast(self._terms(contest, names), meaning, {"differences": differences})
+
+    def weigh(self, contests: Sequence[Contest], names: ModelNames) -> dict[str, float]:
+        """Having a word and lacking it are one marker."""
+        totals: dict[str, float] = defaultdict(float)
+        for contest in contests:
+            for term in self._terms(contest, names) or ():
+                totals[term["name"].removeprefix("no " * isinstance(self.metric, Kmers))] += term["contribution"] or 0
+        return totals
+
+    def levels(self, values: np.ndarray, markers: Sequence[str], names: ModelNames) -> list[np.ndarray]:
+        spelling = cast(SequenceMeasure, self.metric).spelling
+        texts = [spelled(each, spelling) if isinstance(each, str) else each for each in values]
+        if isinstance(self.metric, Kmers):
+            return [np.array([word_count(text, name) for text in texts], np.float64) for name in markers]
+        return [object_array(each[at] for each in texts) for at in map(self._loci(names).index, markers)]
 
     def describe(self) -> Description:
-        names, relevances = explanation.relevances(self.metric, self.prototypes, self._encoded)
+        objects: list[JsonValue] = [
+            each if isinstance(each, str) else [allele or None for allele in each] for each in self.prototypes
+        ]
         return Description(
-            metric=self.metric.name,
-            measure=self.metric.sentence,
-            per_prototype={"object": self._objects()},
-            relevances=relevances,
-            relevance_names=names,
+            self.metric.name, cast(SequenceMeasure, self.metric).sentence, per_prototype={"object": objects}
         )
 
-    def write(self) -> Document:
-        return {
-            "metric": self.metric.name,
-            "measure": self.metric.write(),
-            "spelling": self.metric.spelling,
-            "prototypes": self._objects(),
-            "alphabet": self.alphabet and self.alphabet.write(),
-            "ranges": self.ranges.write(),
-            "novelty": self.novelty and self.novelty.write(),
-        }
-
-    @classmethod
-    def read(cls, source: Document, n_prototypes: int, features: list[str] | None) -> Self:
-        stored.require(source["spelling"] in get_args(Spelling), "spelling")
-        measure = read_measure(source["metric"], source["measure"], source["spelling"])
-        alphabet = Alphabet.read(source["alphabet"]) if stored.has(source, "alphabet") else None
-        if alphabet is None:
-            stored.require(isinstance(measure, Hamming), "alphabet")
-            prototypes = checked_profiles(stored.typed(source, "prototypes", list[list[str | None]]), None, features)
+    def verify(self) -> None:
+        require(isinstance(self.metric, Hamming if are_profiles(self.prototypes) else SequenceMeasure), "metric")
+        if are_profiles(self.prototypes):
+            checked_profiles(self.prototypes, None, None)
         else:
-            stored.require(features is None, "feature_names")
-            prototypes = checked_sequences(stored.typed(source, "prototypes", list[str]), None)
-        stored.require(len(prototypes) == n_prototypes, "prototypes")
-        if isinstance(measure, Hamming):
-            check_aligned(Dataset(cls.kind, prototypes, None, None), measure, prototypes)
-        ranges = Ranges.read(source["ranges"], len(_traits(measure, alphabet)))
-        novelty = Ranges.read(source["novelty"], 1) if stored.has(source, "novelty") else None
-        return cls(measure, prototypes, alphabet, ranges, novelty)
+            checked_sequences(cast(list[str], self.prototypes), None)
+        if isinstance(self.metric, Hamming):
+            check_aligned(Dataset(self.kind, self.cases(), None, None), self.metric, self.cases())
 
 
 @dataclass(frozen=True, eq=False)
@@ -176,19 +153,20 @@ class SequenceCohort(RawCohort):
 def learn_measure(metric: str | None, standard: Edit | Hamming, cohort: RawCohort, runtime: Runtime) -> Cohort:
     examples, spelling = drawn(cohort, MOST_LEARNED_FROM, runtime.seed), standard.spelling
     values = cohort.values[examples.rows]
-    alphabet = None if are_profiles(values) else Alphabet.fit([spelled(text, spelling) for text in values])
-    ranges = Ranges.fit(_trait_table(values, standard, alphabet), _traits(standard, alphabet))
+    checks: tuple[Check, ...] = () if are_profiles(values) else (LetterCheck.fit(values, spelling),)
+    checks += (LocusCheck.fit(values, standard),) if isinstance(standard, Hamming) else ()
+    checks += (StrandCheck.fit(values, examples.groups),) if spelling == "nucleotides" else ()
 
-    def space(measure: SequenceMeasure, novelty: Ranges | None, rows: Ints) -> Space:
-        return SequenceSpace(measure, cohort.values[rows], alphabet, ranges, novelty)
+    def space(measure: SequenceMeasure, rows: Ints) -> Space:
+        return SequenceSpace(measure, cohort.values[rows].tolist())
 
     if metric != standard.name:
         with room_for(examples, runtime.part(0, 0.5)) as part:
-            views, lesson = learn_words(examples, spelling, part)
+            views, learned = learn_words(examples, spelling, part)
         can_edit = metric is None and max(map(len, cohort.values)) <= MOST_EDITED_LETTERS
-        if not (can_edit and lesson.is_beaten_by(standard, runtime.part(0.5, 0.6))):
-            measure = Kmers(spelling, views, lesson.embedding)
-            novelty = Ranges.fit(np.log(lesson.novelties + 0.1)[:, None], [WORDS])
-            return lesson.cohort(cohort, measure.features, partial(space, measure, novelty), runtime.part(0.6, 1))
+        if not (can_edit and learned.is_beaten_by(standard, runtime.part(0.5, 0.6))):
+            measure = Kmers(spelling, views, learned.embedding)
+            checks += (Novelty.fit(learned.novelties, 0.1, WORDS),)
+            return learned.cohort(cohort, measure.features, partial(space, measure), checks, runtime.part(0.6, 1))
         runtime = runtime.part(0.6, 1)
-    return cohort.measured(standard, partial(space, standard, None), runtime)
+    return cohort.measured(standard, partial(space, standard), checks, runtime)

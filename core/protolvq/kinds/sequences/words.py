@@ -3,6 +3,7 @@
 Hashing needs no vocabulary, so the work grows with the length alone, and a model stores no words of its patients.
 """
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -89,3 +90,11 @@ def word_features(text: str, views: Sequence[str]) -> Floats:
 def word_name(text: str, view: str, start: int, size: int) -> str:
     """Name a word, with its place where that counts."""
     return text[start : start + size] + {"position": f" at {start + 1}", "region": f" near {start + 1}"}.get(view, "")
+
+
+def word_count(text: str, name: str) -> int:
+    """Count in a sequence the word that `word_name` named."""
+    if not (placed := re.fullmatch(r"(.+) (at|near) (\d+)", name, re.S)):
+        return text.count(name)
+    start, reach = int(placed[3]) - 1, (placed[2] == "near") * (1 + len(text) // _REGIONS)
+    return text[max(start - reach, 0) : start + reach + len(placed[1])].count(placed[1])

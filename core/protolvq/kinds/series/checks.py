@@ -1,17 +1,23 @@
 """The traits by which a series can be unlike the training series."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, Self
+
 import numpy as np
 
 from protolvq.dataset.arrays import Floats
-from protolvq.kinds.series.traces import filled
-from protolvq.measures.traits import Trait
+from protolvq.dataset.stored import Array
+from protolvq.kinds.series.convolutions import channel_scales
+from protolvq.kinds.series.traces import channel_names, filled
+from protolvq.measures.checks import Measured, Trait, TraitCheck, plausible_range
 
 _TINY = 1e-9
-SHAPE = Trait(None, "Its shape is unlike that of any training series.", np.log(1.5))
+SHAPE = "Its shape is unlike that of any training series."
 
 
-def traits(channels: list[str]) -> list[Trait]:
-    """Name the columns of `trait_table`."""
+def _traits(channels: list[str]) -> list[Trait]:
+    """Name the columns of `_table`."""
     subjects = ["It"] if len(channels) == 1 else [f"Its channel {name}" for name in channels]
     per_channel = [
         (
@@ -45,7 +51,23 @@ def _measured(series: Floats, spread: Floats) -> Floats:
     return np.concatenate([general, np.log(amplitude), whole.mean(axis=1), np.log(roughness)])
 
 
-def trait_table(values: np.ndarray, spread: Floats) -> Floats:
+def _table(values: np.ndarray, spread: Floats) -> Floats:
     """Give series x traits. `spread` is each channel's typical spread in training."""
     with np.errstate(over="ignore", invalid="ignore"):
         return np.array([_measured(series, spread) for series in values])
+
+
+@dataclass(frozen=True, eq=False)
+class SignalCheck(TraitCheck, tag="signal"):
+    """Length, gaps, and each channel's amplitude, level and roughness. `spread` is each channel's in training."""
+
+    spread: Annotated[Floats, Array("features", 1e-100)]
+
+    @classmethod
+    def fit(cls, values: np.ndarray) -> Self:
+        """Learn the limits from training series."""
+        spread = channel_scales(values)[1]
+        return cls(*plausible_range(_table(values, spread), _traits(channel_names(None, len(spread)))), spread)
+
+    def traits(self, objects: Measured) -> tuple[Floats, Sequence[Trait]]:
+        return _table(objects.values, self.spread), _traits(channel_names(objects.names, len(self.spread)))

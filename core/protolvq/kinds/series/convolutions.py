@@ -6,13 +6,12 @@ over the slopes too.
 """
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 
-from protolvq.dataset import stored
 from protolvq.dataset.arrays import Bools, Floats, Ints
-from protolvq.dataset.stored import Document
+from protolvq.dataset.stored import Array, Stored, require
 from protolvq.kinds.series.traces import MOST_POINTS, filled
 from protolvq.measures.base import object_array
 
@@ -41,15 +40,15 @@ def channel_scales(examples: np.ndarray) -> tuple[Floats, Floats]:
 
 
 @dataclass(frozen=True, eq=False)
-class Filters:
+class Filters(Stored):
     """`center` and `spread` scale the channels. `kernels.pooled` describes the other fields."""
 
-    center: Floats
-    spread: Floats
-    dilations: Ints
-    counts: Ints
-    channels: Bools
-    thresholds: Ints
+    center: Annotated[Floats, Array("features")]
+    spread: Annotated[Floats, Array("features", 1e-100)]
+    dilations: Annotated[Ints, Array("dilations", 1, MOST_POINTS // 8, np.int64)]
+    counts: Annotated[Ints, Array("dilations", 1, 1000, np.int64)]
+    channels: Annotated[Bools, Array(f"dilations {_FILTERS} features", 0, 1, bool)]
+    thresholds: Annotated[Ints, Array("thresholds", -(2**30), 2**30, np.int32)]
 
     @classmethod
     def fit(cls, examples: np.ndarray, rng: np.random.Generator) -> Self:
@@ -73,10 +72,6 @@ class Filters:
             thresholds[part] = ranked[(quantiles[part] * len(ranked)).astype(np.int64)]
         return cls(center, spread, dilations, counts, channels, thresholds)
 
-    @property
-    def size(self) -> int:
-        return 3 * len(self.thresholds)
-
     def __call__(self, series: Floats) -> Floats:
         from protolvq.kinds.series.kernels import pooled
 
@@ -84,30 +79,10 @@ class Filters:
         features: Floats = pooled(steps, self.dilations, self.counts, self.channels, self.thresholds).ravel()
         return features
 
-    def write(self) -> Document:
-        """Give the stored form."""
-        return {
-            "center": self.center,
-            "spread": self.spread,
-            "dilations": self.dilations,
-            "counts": self.counts,
-            "channels": self.channels.astype(np.int8),
-            "thresholds": self.thresholds,
-        }
-
-    @classmethod
-    def read(cls, source: Document, channels: int) -> Self:
-        """Check and open the stored form. The compiled loops check no bounds, so everything that they index is."""
-        dilations = stored.integers(source, "dilations", (None,), 1, MOST_POINTS // 8)
-        counts = stored.integers(source, "counts", dilations.shape, 1, 1000)
-        marked = stored.integers(source, "channels", (len(dilations), _FILTERS, channels), 0, 1).astype(bool)
-        stored.require(marked.sum(axis=2).max() <= _MOST_CHANNELS_PER_FILTER, "channels")
-        thresholds = stored.integers(source, "thresholds", (_FILTERS * int(counts.sum()),), -(2**30), 2**30)
-        center, spread = (
-            stored.floats(source, "center", (channels,)),
-            stored.floats(source, "spread", (channels,), 1e-100),
-        )
-        return cls(center, spread, dilations, counts, marked, thresholds.astype(np.int32))
+    def verify(self) -> None:
+        # The compiled loops check no bounds, so everything that they index is checked here.
+        require(self.channels.sum(axis=2).max() <= _MOST_CHANNELS_PER_FILTER, "channels")
+        require(len(self.thresholds) == _FILTERS * self.counts.sum(), "thresholds")
 
 
 def _slopes(series: Floats) -> Floats:
@@ -115,7 +90,7 @@ def _slopes(series: Floats) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class Convolutions:
+class Convolutions(Stored):
     """Filters on a series' values, and others on its slopes."""
 
     values: Filters

@@ -1,6 +1,7 @@
 """Files of series: the UCR layout, tables with a header, .ts files and .npy arrays."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from protolvq.dataset.arrays import Floats
 from protolvq.dataset.objects import Dataset, as_text
 from protolvq.dataset.reading import Notes, Reading
 from protolvq.errors import InvalidInputError, quoted
-from protolvq.io.columns import LABEL_NAMES, name_key
+from protolvq.io.columns import name_key
 from protolvq.io.headers import names_an_id_column, peek
 from protolvq.io.margins import without_summaries, without_units
 from protolvq.io.metadata import labelled_ids
@@ -18,6 +19,7 @@ from protolvq.io.numbers import is_number, is_text
 from protolvq.io.row import Row
 from protolvq.io.sheet import read_npy, read_sheet, read_text
 from protolvq.io.source import Source
+from protolvq.io.table import expected_names
 from protolvq.kinds.series.tables import numeric_rows, table_objects
 from protolvq.kinds.series.traces import MOST_CHANNELS, MOST_VALUES, Headerless, check_size, checked_series
 
@@ -66,8 +68,7 @@ def _counts_evenly(cells: list[str]) -> bool:
 
 def _split_header(head: list[Row], source: Source) -> tuple[list[str] | None, list[Row]]:
     """Rows may differ in length, so the header is told by its words, and no row of numbers is ever skipped."""
-    named = filter(None, [source.id_column, source.remembered_id_column, *source.roles.values()])
-    keys = {name_key(name) for name in (*LABEL_NAMES, *named)}
+    keys = {name_key(name) for name in expected_names(replace(source, wanted=None))}
 
     def names_a_role(row: Row) -> bool:
         return names_an_id_column(row.name) or not keys.isdisjoint(map(name_key, row.cells))

@@ -8,6 +8,7 @@ import numpy as np
 
 from protolvq.dataset.arrays import Floats
 from protolvq.dataset.ids import positions
+from protolvq.dataset.missing import MissingCodes
 from protolvq.dataset.objects import Dataset, Labelling, checked_names
 from protolvq.dataset.options import MeasureOptions
 from protolvq.dataset.rows import Rows, Wanted
@@ -16,9 +17,10 @@ from protolvq.dataset.values import name_of
 from protolvq.errors import InvalidInputError, listing
 from protolvq.io.source import Source
 from protolvq.kinds.base import Kind
+from protolvq.kinds.series.convolutions import channel_scales
 from protolvq.kinds.series.measures import Warping
 from protolvq.kinds.series.space import SeriesCohort, check_warpable, gap_warnings, learn_measure
-from protolvq.kinds.series.traces import blanked, check_size, checked_series, wide_columns
+from protolvq.kinds.series.traces import check_size, checked_series, filled, wide_columns
 from protolvq.measures.base import object_array
 from protolvq.measures.cohort import Cohort
 
@@ -64,9 +66,8 @@ class SeriesKind(Kind):
 
         return series_objects(source)
 
-    def blank(self, objects: Dataset, codes: Sequence[str]) -> None:
-        if codes:
-            objects.values = checked_series((blanked(series, codes) for series in objects.values), objects.ids)
+    def blank(self, objects: Dataset, codes: MissingCodes) -> None:
+        objects.values = checked_series(map(codes.as_nan, objects.values), objects.ids)
 
     def for_training(self, objects: Dataset, feature_names: list[str] | None) -> None:
         if feature_names and objects.columns:
@@ -75,8 +76,18 @@ class SeriesKind(Kind):
         given = checked_names(feature_names, len(objects.values[0]), "feature_names", "channels")
         objects.columns = given or objects.columns
 
-    def cautions(self, objects: Dataset) -> list[str]:
-        return gap_warnings(objects.values)
+    def screen(self, objects: Dataset) -> None:
+        objects.warnings += gap_warnings(objects.values)
+
+    def sketch(self, objects: Dataset) -> Floats:
+        """Some points of each series, at the same shares of its length."""
+        places, spread = np.linspace(0, 1, max(8, 256 // len(objects.values[0]))), channel_scales(objects.values)[1]
+        return np.array(
+            [
+                (filled(each)[:, (places * (each.shape[1] - 1)).astype(int)].T / spread).ravel()
+                for each in objects.values
+            ]
+        )
 
     def cohort(self, objects: Dataset, labelling: Labelling, options: MeasureOptions, runtime: Runtime) -> Cohort:
         if options.metric == Warping.name:

@@ -1,14 +1,14 @@
 """The two measures between series."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
+from pydantic import Field
 
-from protolvq.dataset import stored
 from protolvq.dataset.arrays import Floats
-from protolvq.dataset.stored import Document
-from protolvq.kinds.series.convolutions import Convolutions, Filters, channel_scales
+from protolvq.dataset.stored import Each, Share
+from protolvq.kinds.series.convolutions import Convolutions, channel_scales
 from protolvq.kinds.series.traces import filled
 from protolvq.measures.base import Measure, object_array
 from protolvq.measures.embedding import EmbeddedMeasure, Embedding
@@ -18,11 +18,11 @@ MOST_WARPED_POINTS = 20_000
 
 
 @dataclass(frozen=True)
-class Warping(Measure):
+class Warping(Measure, tag="dtw"):
     """Dynamic time warping of all channels together, each divided by its entry of `units`."""
 
-    units: tuple[float, ...]
-    window: float = WINDOW
+    units: Annotated[tuple[Annotated[float, Field(ge=1e-20, le=1)], ...], Each("features", distinct=False)]
+    window: Share = WINDOW
 
     name = "dtw"
 
@@ -46,18 +46,9 @@ class Warping(Measure):
         band = 2 * self.window * lengths.mean() + lengths.std()
         return float(500 + lengths.mean() * (band + 10) * (1 + 0.3 * len(self.units)))
 
-    def write(self) -> Document:
-        return {"units": np.array(self.units), "window": self.window}
-
-    @classmethod
-    def read(cls, source: Document, channels: int) -> Self:
-        """Check and open the stored form."""
-        units = stored.floats(source, "units", (channels,), 1e-20, 1)
-        return cls(tuple(units.tolist()), stored.number(source, "window", 0, 1))
-
 
 @dataclass(frozen=True, eq=False)
-class Convolved(EmbeddedMeasure):
+class Convolved(EmbeddedMeasure, tag="convolution"):
     """The learned distance between two series' convolution features."""
 
     convolutions: Convolutions
@@ -67,13 +58,3 @@ class Convolved(EmbeddedMeasure):
 
     def features(self, value: Floats) -> Floats:
         return self.convolutions(value)
-
-    def write(self) -> Document:
-        values, slopes = self.convolutions.values, self.convolutions.slopes
-        return {"values": values.write(), "slopes": slopes.write(), "embedding": self.embedding.write()}
-
-    @classmethod
-    def read(cls, source: Document, channels: int) -> Self:
-        """Check and open the stored form."""
-        values, slopes = Filters.read(source["values"], channels), Filters.read(source["slopes"], channels)
-        return cls(Convolutions(values, slopes), Embedding.read(source["embedding"], values.size + slopes.size))

@@ -5,14 +5,14 @@ outline of some class much better than it did.
 """
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 
-from protolvq.dataset import stored
 from protolvq.dataset.arrays import Floats, Ints
-from protolvq.dataset.stored import Document
-from protolvq.kinds.series.traces import filled
+from protolvq.dataset.stored import Array
+from protolvq.kinds.series.traces import channel_names, filled
+from protolvq.measures.checks import Check, Doubts, Measured
 
 _FAR = 1e90
 _STRETCHES = 32
@@ -80,11 +80,11 @@ def _mistakes(channels: list[str]) -> list[str]:
 
 
 @dataclass(frozen=True, eq=False)
-class Orientation:
+class Orientation(Check, tag="orientation"):
     """`means` is classes x channels x outline. `limits` holds the largest gain that passes, for each mistake."""
 
-    means: Floats
-    limits: Floats
+    means: Annotated[Floats, Array(f"_ features {_STRETCHES + 2}", -10, 10)]
+    limits: Annotated[Floats, Array("_", _SMALLEST_LIMIT, _FAR)]
 
     @classmethod
     def fit(cls, values: np.ndarray, labels: Ints) -> Self:
@@ -102,21 +102,9 @@ class Orientation:
         is_useful = (-np.array(gains) > limits).mean(axis=0) >= _LEAST_POWER
         return cls(means, np.where(is_useful & (len(gains) >= _FEWEST_SERIES), limits, _FAR))
 
-    def doubts(self, values: np.ndarray, channels: list[str]) -> dict[int, str]:
-        """Give, by row, the words for the mistake whose undoing helps most."""
-        gains = np.array([_gains(outline(series), self.means) for series in values])
+    def doubts(self, objects: Measured) -> Doubts:
+        """Name the mistake whose undoing helps most."""
+        gains = np.array([_gains(outline(series), self.means) for series in objects.values])
         gains = np.where(gains > self.limits, gains, 0)
-        words = _mistakes(channels)
-        return {row: words[gains[row].argmax()] for row in np.flatnonzero(gains.any(axis=1)).tolist()}
-
-    def write(self) -> Document:
-        """Give the stored form."""
-        return {"means": self.means, "limits": self.limits}
-
-    @classmethod
-    def read(cls, source: Document, channels: int) -> Self:
-        """Check and open the stored form."""
-        return cls(
-            stored.floats(source, "means", (None, channels, _STRETCHES + 2), -10, 10),
-            stored.floats(source, "limits", (2 * channels + 1,), _SMALLEST_LIMIT, _FAR),
-        )
+        words = _mistakes(channel_names(objects.names, self.means.shape[1]))
+        return Doubts({row: words[gains[row].argmax()] for row in np.flatnonzero(gains.any(axis=1)).tolist()})

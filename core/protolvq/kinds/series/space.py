@@ -1,44 +1,39 @@
 """The space of series: reading, learning the measure, and the stored form."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Self
+from typing import Annotated
 
 import numpy as np
 
-from protolvq.dataset import stored
 from protolvq.dataset.arrays import Floats, Ints
 from protolvq.dataset.ids import positions
 from protolvq.dataset.objects import Dataset
 from protolvq.dataset.runtime import Runtime
-from protolvq.dataset.stored import Document
+from protolvq.dataset.stored import Array, Each, require
 from protolvq.dataset.values import LARGEST_FEATURE, name_of
 from protolvq.errors import InvalidInputError, LimitExceededError
-from protolvq.kinds.series.checks import SHAPE, trait_table, traits
-from protolvq.kinds.series.convolutions import Convolutions, channel_scales
-from protolvq.kinds.series.explanation import as_json, telling_parts, trace
+from protolvq.kinds.series.checks import SHAPE, SignalCheck
+from protolvq.kinds.series.convolutions import Convolutions
+from protolvq.kinds.series.explanation import MEANING, as_json, part_levels, part_names, trace, variants
 from protolvq.kinds.series.measures import MOST_WARPED_POINTS, Convolved, Warping
 from protolvq.kinds.series.orientation import Orientation
 from protolvq.kinds.series.traces import (
     MOST_CHANNELS,
     MOST_POINTS,
     Headerless,
+    channel_names,
     checked_series,
     filled,
 )
-from protolvq.measures.base import object_array
+from protolvq.measures.base import Measure, object_array
+from protolvq.measures.checks import Novelty
 from protolvq.measures.cohort import Cohort
 from protolvq.measures.costly import RawCohort
-from protolvq.measures.description import Admitted, Contrast, Description
-from protolvq.measures.learning import MOST_LEARNED_FROM, Lesson, drawn, feature_table, room_for
+from protolvq.measures.description import Admitted, Contest, Contrast, Description, leading_terms
+from protolvq.measures.learning import MOST_LEARNED_FROM, LearnedEmbedding, drawn, feature_table, room_for
 from protolvq.measures.space import ModelNames, Space
-from protolvq.measures.traits import Ranges
-
-_MEASURES: dict[str, type[Warping] | type[Convolved]] = {each.name: each for each in (Warping, Convolved)}
-
-
-def _channel_names(names: list[str] | None, count: int) -> list[str]:
-    return names or [str(number + 1) for number in range(count)]
 
 
 def gap_warnings(values: np.ndarray) -> list[str]:
@@ -56,31 +51,14 @@ def check_warpable(objects: Dataset) -> None:
 
 
 @dataclass(frozen=True, eq=False)
-class SeriesSpace(Space):
-    """Prototypes are training series, channels x points.
+class SeriesSpace(Space, tag="series"):
+    """Prototypes are training series, channels x points, with their gaps bridged."""
 
-    Attributes
-    ----------
-    metric : Warping or Convolved
-        The measure.
-    prototypes : ndarray
-        One array per prototype, with its gaps bridged.
-    spread : ndarray
-        Each channel's typical spread in training.
-    ranges : Ranges
-        The plausible traits of a series.
-    orientation : Orientation
-        The checks for a series that is upside down, backwards or has its channels mixed up.
-    shape : Ranges or None
-        The plausible novelty of its convolution features, where the measure has such.
-    """
-
-    metric: Warping | Convolved
-    prototypes: np.ndarray
-    spread: Floats
-    ranges: Ranges
-    orientation: Orientation
-    shape: Ranges | None
+    metric: Measure
+    prototypes: Annotated[
+        list[Annotated[Floats, Array("features _", -LARGEST_FEATURE, LARGEST_FEATURE)]],
+        Each("prototypes", distinct=False),
+    ]
 
     kind = "series"
 
@@ -89,7 +67,7 @@ class SeriesSpace(Space):
         return len({series.shape[1] for series in (*rows, *self.prototypes)}) == 1
 
     def admit(self, objects: Dataset, names: ModelNames) -> Admitted:
-        values, channels = objects.values, _channel_names(names.features, len(self.spread))
+        values, channels = objects.values, self._channels(names)
         if isinstance(objects, Headerless) and self._has_usual_length(objects.otherwise):
             values = checked_series(objects.otherwise, objects.ids)
         if objects.columns and names.features:
@@ -100,31 +78,60 @@ class SeriesSpace(Space):
                 f"series {name_of(objects.ids, 0)} has {len(values[0])} channels of {values[0].shape[1]} points, but "
                 f"{names.ref} takes {len(channels)} channels. Send one list of points for each channel."
             )
-        doubts = self.orientation.doubts(values, channels)
-        doubts |= self.ranges.doubts(trait_table(values, self.spread), traits(channels))
         if isinstance(self.metric, Warping):
             check_warpable(objects)
-        elif self.shape is not None:
-            doubts = self.shape.doubts(np.log1p(self.metric.novelties(values))[:, None], [SHAPE]) | doubts
-        return Admitted(values, doubts, gap_warnings(values))
+        return Admitted(values, {}, gap_warnings(values))
+
+    def _channels(self, names: ModelNames) -> list[str]:
+        return channel_names(names.features, len(self.prototypes[0]))
+
+    def cases(self) -> np.ndarray:
+        return object_array(self.prototypes)
 
     @cached_property
     def _encoded(self) -> np.ndarray:
-        return self.metric.encode(self.prototypes)
+        return self.metric.encode(self.cases())
 
     def measure(self, values: np.ndarray) -> Floats:
         return self.metric.between(self.metric.encode(values), self._encoded)
 
-    def contrast(self, value: np.ndarray | None, own: int, rival: int, names: ModelNames) -> Contrast:
-        traces = [trace(role, names.prototypes[r], self.prototypes[r]) for role, r in (("own", own), ("rival", rival))]
-        if value is None:
-            return Contrast(None, {"traces": traces})
+    def _losses(self, series: Floats, contest: Contest) -> Floats:
+        """How much of the label's lead each of `variants` loses."""
+        measured = self.metric.between(
+            self.metric.encode(variants(series)), self._encoded[[contest.own, contest.rival]]
+        )
+        leads = np.diff(measured)[:, 0]
+        return np.asarray(leads[0] - leads[1:])
 
-        def lead(variants: np.ndarray) -> Floats:
-            return np.diff(self.metric.between(self.metric.encode(variants), self._encoded[[own, rival]]))[:, 0]
+    def contrast(self, contest: Contest, names: ModelNames) -> Contrast:
+        pair = ("own", contest.own), ("rival", contest.rival)
+        traces = [trace(role, names.prototypes[r], self.prototypes[r]) for role, r in pair]
+        if contest.value is None:
+            return Contrast(extras={"traces": traces})
+        losses, series = self._losses(contest.value[0], contest), contest.value[0]
+        parts = part_names(series.shape[1], self._channels(names))
+        features = leading_terms(parts, np.abs(losses) / (np.abs(losses).sum() or 1.0), losses, contest.most)
+        return Contrast(features, MEANING, {"traces": [trace("object", None, series), *traces]})
 
-        parts = telling_parts(value[0], _channel_names(names.features, len(self.spread)), lead)
-        return Contrast(parts, {"traces": [trace("object", None, value[0]), *traces]})
+    @cached_property
+    def _length(self) -> int:
+        return int(np.median([series.shape[1] for series in self.prototypes]))
+
+    def weigh(self, contests: Sequence[Contest], names: ModelNames) -> dict[str, float]:
+        """Stretches are named as they lie in a series of the prototypes' length."""
+        parts = part_names(self._length, self._channels(names))
+        losses = [self._losses(each.value[0], each) for each in contests if each.value is not None]
+        return dict(
+            zip(
+                parts,
+                np.sum([np.zeros(len(parts)), *(each for each in losses if len(each) == len(parts))], axis=0).tolist(),
+                strict=True,
+            )
+        )
+
+    def levels(self, values: np.ndarray, markers: Sequence[str], names: ModelNames) -> list[np.ndarray]:
+        parts, table = part_names(self._length, self._channels(names)), part_levels(values, self._length)
+        return [table[parts.index(name)] for name in markers]
 
     def describe(self) -> Description:
         measure = "The distance between convolution features, along axes that were learned to separate the classes."
@@ -140,34 +147,10 @@ class SeriesSpace(Space):
             description.shared.update({"window": self.metric.window, "scale": [*self.metric.units]})
         return description
 
-    def write(self) -> Document:
-        return {
-            "metric": self.metric.name,
-            "measure": self.metric.write(),
-            "points": np.hstack(list(self.prototypes)),
-            "lengths": np.array([series.shape[1] for series in self.prototypes]),
-            "spread": self.spread,
-            "ranges": self.ranges.write(),
-            "posture": self.orientation.write(),
-            "shape": self.shape and self.shape.write(),
-        }
-
-    @classmethod
-    def read(cls, source: Document, n_prototypes: int, features: list[str] | None) -> Self:
-        spread = stored.floats(source, "spread", ((features and len(features)) or None,), 1e-100)
-        stored.require(len(spread) <= MOST_CHANNELS, "spread")
-        stored.require(source["metric"] in _MEASURES, "metric")
-        longest = MOST_WARPED_POINTS if source["metric"] == Warping.name else MOST_POINTS
-        ends = stored.integers(source, "lengths", (n_prototypes,), 2, longest).cumsum()
-        points = stored.floats(source, "points", (len(spread), int(ends[-1])), -LARGEST_FEATURE, LARGEST_FEATURE)
-        return cls(
-            _MEASURES[source["metric"]].read(source["measure"], len(spread)),
-            object_array(map(np.ascontiguousarray, np.split(points, ends[:-1], axis=1))),
-            spread,
-            Ranges.read(source["ranges"], len(traits(_channel_names(None, len(spread))))),
-            Orientation.read(source["posture"], len(spread)),
-            Ranges.read(source["shape"], 1) if stored.has(source, "shape") else None,
-        )
+    def verify(self) -> None:
+        longest = MOST_WARPED_POINTS if isinstance(self.metric, Warping) else MOST_POINTS
+        require(isinstance(self.metric, Warping | Convolved) and len(self.prototypes[0]) <= MOST_CHANNELS, "metric")
+        require(all(2 <= series.shape[1] <= longest for series in self.prototypes), "prototypes")
 
 
 @dataclass(frozen=True, eq=False)
@@ -178,21 +161,21 @@ class SeriesCohort(RawCohort):
 def learn_measure(metric: str | None, cohort: RawCohort, runtime: Runtime) -> Cohort:
     examples = drawn(cohort, MOST_LEARNED_FROM, runtime.seed)
     values = cohort.values[examples.rows]
-    spread, warping = channel_scales(values)[1], Warping.fit(values)
-    ranges = Ranges.fit(trait_table(values, spread), traits(_channel_names(None, len(spread))))
-    orientation = Orientation.fit(values, examples.labels)
+    warping, checks = Warping.fit(values), (SignalCheck.fit(values), Orientation.fit(values, examples.labels))
 
-    def space(measure: Warping | Convolved, shape: Ranges | None, rows: Ints) -> Space:
-        return SeriesSpace(measure, object_array(map(filled, cohort.values[rows])), spread, ranges, orientation, shape)
+    def space(measure: Measure, rows: Ints) -> Space:
+        return SeriesSpace(measure, list(map(filled, cohort.values[rows])))
 
     if metric != Warping.name:
         convolutions = Convolutions.fit(values, runtime.rng())
         with room_for(examples, runtime.part(0, 0.5)) as part:
-            lesson = Lesson.learn(feature_table(convolutions, values, part), examples, standardize=True)
+            learned = LearnedEmbedding.learn(feature_table(convolutions, values, part), examples, standardize=True)
         can_warp = metric is None and max(series.shape[1] for series in cohort.values) <= MOST_WARPED_POINTS
-        if not (can_warp and lesson.is_beaten_by(warping, runtime.part(0.5, 0.6))):
-            shape = Ranges.fit(np.log1p(lesson.novelties)[:, None], [SHAPE])
-            space_of = partial(space, Convolved(convolutions, lesson.embedding), shape)
-            return lesson.cohort(cohort, convolutions, space_of, runtime.part(0.6, 1))
+        if not (can_warp and learned.is_beaten_by(warping, runtime.part(0.5, 0.6))):
+            space_of, shape = (
+                partial(space, Convolved(convolutions, learned.embedding)),
+                Novelty.fit(learned.novelties, 1, SHAPE),
+            )
+            return learned.cohort(cohort, convolutions, space_of, (*checks, shape), runtime.part(0.6, 1))
         runtime = runtime.part(0.6, 1)
-    return cohort.measured(warping, partial(space, warping, None), runtime)
+    return cohort.measured(warping, partial(space, warping), checks, runtime)

@@ -11,11 +11,12 @@ from protolvq.dataset.arrays import Floats
 from protolvq.dataset.objects import Dataset
 from protolvq.dataset.reading import Reading
 from protolvq.errors import InvalidInputError, listing, quoted
-from protolvq.io.columns import id_place, locate, name_key
+from protolvq.io.columns import locate, name_key
 from protolvq.io.metadata import labelled_ids
 from protolvq.io.numbers import Numbers, is_number, is_text
 from protolvq.io.row import Row
 from protolvq.io.source import Source
+from protolvq.io.table import Grid
 from protolvq.kinds.series.traces import checked_series, wide_columns
 
 _KIND = "series"
@@ -48,37 +49,24 @@ def numeric_rows(
     return np.split(numbers.finish(), np.cumsum(lengths)[:-1])
 
 
-def named_id_place(header: list[str], source: Source) -> dict[str, int]:
-    """Find the column of ids that the sender named. It may be a column of the labels file alone."""
-    wanted = {"id": source.id_column} if source.id_column else {}
-    return locate(header, wanted, required="labels" not in source.files)
-
-
 class _Table:
     """`places` holds the columns that have a role, and `free` the others."""
 
     def __init__(self, header: list[str], body: list[Row], separator: str | None, source: Source) -> None:
         self.header, self.body, self.separator, self.source = header, body, separator, source
         self.known_ids, keys = labelled_ids(source), [name_key(name).strip("'") for name in header]
-        places = locate(header, source.roles, required=False)
-        places |= named_id_place(header, source)
-        self.roles = [role for role in places if role != "id"]
+        self.grid, taken = Grid(header, body, separator, body[0]), locate(header, source.roles, required=False)
+        self.roles, own = list(taken), {}
         for role, names in _ROLE_NAMES.items():
-            if found := [i for i, key in enumerate(keys) if names.fullmatch(key) and i not in places.values()]:
-                places[role] = found[0]
-        if (
-            "id" not in places
-            and (place := id_place(header, body, list(places.values()), self.known_ids, source.remembered_id_column))
-            is not None
-        ):
-            places["id"] = place
-        self.places = places
+            if found := [i for i, key in enumerate(keys) if names.fullmatch(key) and i not in taken.values()]:
+                own[role] = found[0]
+        places = self.grid.roles(source, self.known_ids, own.values())
+        self.places = places = places | {role: place for role, place in own.items() if place != places.get("id")}
         # A nameless first column beside named ids is a data frame's row number.
         self.free = [i for i, name in enumerate(header) if i not in places.values() and (name or i > 0)]
 
     def text(self, role: str) -> list[str]:
-        place = self.places[role]
-        return [row.cells[place].strip() if place < len(row.cells) else "" for row in self.body]
+        return self.grid.column(self.places[role])
 
     def numbers(self, places: list[int]) -> Floats:
         padding = [""] * len(self.header)
@@ -102,12 +90,9 @@ class _Table:
             if mixed := [name for name, each in found.items() if len(each) > 1]:
                 raise InvalidInputError(f"the rows of {listing(mixed)} differ in their {role}. Give each series an id.")
             text[role] = [min(each, default="") for each in found.values()]
-        names = {
-            f"{role}_column": self.header[i] for role, i in self.places.items() if role in ("id", "label", "group")
-        }
         unused = [self.header[i] for i in sorted(set(self.free) - set(used))]
-        left_out = [f"the column {quoted(name)}, which is no point of a series" for name in unused]
-        reading = Reading.model_validate(names | {"value_columns": channels or [], "left_out": left_out})
+        reading = self.grid.reading("", self.places, channels or ())
+        reading.left_out = [f"the column {quoted(name)}, which is no point of a series" for name in unused]
         warnings = [f"Left out the columns {listing(unused)}, which are no points of a series."] if unused else []
         values = checked_series(traces, ids)
         self.source.limits.check_shape(len(values), 1)

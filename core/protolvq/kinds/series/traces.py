@@ -64,12 +64,6 @@ def checked_series(traces: Iterable[Floats], ids: Names) -> np.ndarray:
     return values
 
 
-def blanked(values: Floats, codes: Sequence[str]) -> Floats:
-    """Turn the declared codes for a missing value into gaps."""
-    numbers = [float(code) for code in codes if re.fullmatch(r"[-+]?[0-9]+(\.[0-9]*)?", code)]
-    return np.where(np.isin(values, numbers), np.nan, values)
-
-
 def filled(series: Floats) -> Floats:
     """Bridge each gap by a straight line."""
     if not (gaps := np.isnan(series)).any():
@@ -106,3 +100,8 @@ class Headerless(Dataset):
     """Rows whose first number may be a label or a point. `otherwise` holds them as the reader did not take them."""
 
     otherwise: list[Floats] = field(default_factory=list)
+
+
+def channel_names(names: list[str] | None, count: int) -> list[str]:
+    """Give the channels' names, or else their numbers."""
+    return names or [str(number + 1) for number in range(count)]

@@ -1,14 +1,14 @@
 """The values that each feature may plausibly take, which catches a feature sent in other units."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 
-from protolvq.dataset import stored
 from protolvq.dataset.arrays import Floats
-from protolvq.dataset.stored import Document
-from protolvq.dataset.values import Names, name_of
+from protolvq.dataset.stored import Array, require
+from protolvq.dataset.values import name_of
+from protolvq.measures.checks import Check, Doubts, Measured
 
 # A value may lie at least this many spans of the training values beyond them.
 _SMALLEST_MARGIN = 1.0
@@ -42,12 +42,12 @@ def _excess(values: Floats, low: Floats, high: Floats) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class Ranges:
+class RangeCheck(Check, tag="ranges"):
     """Each feature's least and greatest plausible value, and its median in training."""
 
-    low: Floats
-    high: Floats
-    typical: Floats
+    low: Annotated[Floats, Array("columns")]
+    high: Annotated[Floats, Array("columns")]
+    typical: Annotated[Floats, Array("columns")]
 
     @classmethod
     def fit(cls, vectors: Floats) -> Self:
@@ -69,11 +69,12 @@ class Ranges:
             ordered[count // 2],
         )
 
-    def doubts(self, vectors: Floats, features: Names) -> dict[int, str]:
+    def doubts(self, objects: Measured) -> Doubts:
         """Say, for each row with an implausible value, which feature holds the worst one."""
+        vectors, features = objects.values, objects.names
         outside = (vectors < self.low) | (vectors > self.high)
         if not outside.any():
-            return {}
+            return Doubts({})
         found = {}
         for row in np.flatnonzero(outside.any(axis=1)).tolist():
             columns = np.flatnonzero(outside[row])
@@ -85,15 +86,7 @@ class Ranges:
                 f"The feature {name_of(features, worst)} is far {side} its training values, whose median is "
                 f"{self.typical[worst]:.3g}{more}. Check its unit, and whether it is a code for a missing value."
             )
-        return found
+        return Doubts(found)
 
-    def write(self) -> Document:
-        """Give the stored form."""
-        return {"low": self.low, "high": self.high, "typical": self.typical}
-
-    @classmethod
-    def read(cls, source: Document, n_features: int) -> Self:
-        """Check and open the stored form."""
-        low, high, typical = (stored.floats(source, name, (n_features,)) for name in ("low", "high", "typical"))
-        stored.require((low < high).all(), "ranges")
-        return cls(low, high, typical)
+    def verify(self) -> None:
+        require((self.low < self.high).all(), "ranges")

@@ -7,12 +7,13 @@ import numpy as np
 
 from protolvq.dataset.arrays import Floats
 from protolvq.dataset.ids import check_names, names_patients
+from protolvq.dataset.missing import MissingCodes
 from protolvq.dataset.reading import Notes, Reading, counted
 from protolvq.errors import InvalidInputError, listing, quoted
 from protolvq.io.columns import LABEL_NAMES, Columns, column_names, id_place, locate, name_key
 from protolvq.io.contents import Table, full_rows
 from protolvq.io.headers import holds_numbers, is_spoilt
-from protolvq.io.numbers import MissingCodes, Numbers, is_number, is_text
+from protolvq.io.numbers import Numbers, is_number, is_text
 from protolvq.io.row import Row
 from protolvq.io.source import FileLimits
 

@@ -1,35 +1,34 @@
 """Tables with one row per object: feature vectors, metadata and lists of ids."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 from os import PathLike
 from pathlib import Path
 
+from protolvq.dataset.missing import MissingCodes
 from protolvq.dataset.objects import Dataset, numbered
 from protolvq.dataset.reading import Notes, Reading
 from protolvq.errors import InvalidInputError
-from protolvq.io.columns import LABEL_NAMES, Columns, is_numbered, names_columns, split_header
+from protolvq.io.columns import LABEL_NAMES, Columns, is_numbered, names_columns
 from protolvq.io.contents import Table, numeric_array
 from protolvq.io.exports import GEO, plain_table
-from protolvq.io.headers import holds_numbers, names_an_id_column, peek
-from protolvq.io.margins import without_summaries
+from protolvq.io.headers import holds_numbers, names_an_id_column
 from protolvq.io.metadata import ids_of_labels, labelled_ids
-from protolvq.io.numbers import MissingCodes, is_text
+from protolvq.io.numbers import is_text
 from protolvq.io.row import Row
-from protolvq.io.sheet import is_numbered_by_pandas, read_npy, read_sheet
+from protolvq.io.sheet import is_numbered_by_pandas, read_npy
 from protolvq.io.source import NO_LIMITS, FileLimits, Source
+from protolvq.io.table import Grid, read_table
 from protolvq.kinds.vectors.features import Request, has_objects_in_columns, objects_in_columns, objects_in_rows
 
 _SECOND_HEADER = re.compile(r"|\W*(units?|einheit|types?|descriptions?|(uniprot|gene|protein)[ _]?(id|name)?)\W*", re.I)
 
 
-def _header_and_body(head: list[Row], request: Request, notes: Notes) -> tuple[list[str], list[Row]]:
+def _header_and_body(grid: Grid, roles: list[str], request: Request, notes: Notes) -> tuple[list[str], list[Row]]:
     """A file without a header gets one of empty names."""
-    roles = [*LABEL_NAMES, *filter(None, [request.id_column, *request.columns.values()])]
-    header, (first, *body) = split_header(head, [*roles, *(request.features or ())])
-    above = [row for row in head[: head.index(first)] if not row.is_comment]
+    header, first, body, above = grid.header, grid.first, grid.rows, [row for row in grid.above if not row.is_comment]
     if not names_columns(header, roles, request.features, body, request.known_ids):
         # A first object with several gaps is narrow, as a title is.
         early = [row for row in above if holds_numbers(row.cells[1:]) and is_text(row.name) == is_text(first.name)]
@@ -111,13 +110,20 @@ def read_vectors(
         return Table(None, {}, None, values, Reading(layout="a .npy array"))
     request = Request(columns, id_column, usual_id_column, features, set(known_ids), missing_values, limits)
     notes = Notes()
-    rows, separator = read_sheet(path, limits, notes=notes)
-    layout, rows = plain_table(rows, features or (), notes)
-    head, rest = peek(without_summaries(rows, notes, {*known_ids, *(features or ())}))
-    header, body = _header_and_body(head, request, notes)
+    roles, layout = [*LABEL_NAMES, *filter(None, [id_column, *columns.values()])], ""
+
+    def unwrap(rows: Iterator[Row]) -> Iterator[Row]:
+        nonlocal layout
+        layout, rows = plain_table(rows, features or (), notes)
+        return rows
+
+    grid, rest = read_table(
+        path, limits, notes, [*roles, *(features or ())], names={*known_ids, *(features or ())}, unwrap=unwrap
+    )
+    header, body = _header_and_body(grid, roles, request, notes)
     is_turned = layout == GEO or has_objects_in_columns(header, body, request)
     read = objects_in_columns if is_turned else objects_in_rows
-    table = read(header, body, chain(body, rest), separator, request, notes)
+    table = read(header, body, chain(body, rest), grid.separator, request, notes)
     table.reading.layout = f"{layout} with one {'column' if is_turned else 'row'} per object"
     table.reading.layout += "" if any(header) else " and no header"
     table.reading.left_out = notes.left_out

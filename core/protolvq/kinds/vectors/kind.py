@@ -3,23 +3,29 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from protolvq.dataset.leaks import feature_warnings
+import numpy as np
+
+from protolvq.dataset.arrays import Floats
+from protolvq.dataset.leaks import leaking_columns, leave_out, separation_warnings
+from protolvq.dataset.missing import USUAL_CODES, undeclared_code
 from protolvq.dataset.objects import Dataset, Labelling
 from protolvq.dataset.options import MeasureOptions
 from protolvq.dataset.rows import Rows, Wanted, name_features, numeric_objects
 from protolvq.dataset.runtime import Runtime
+from protolvq.errors import InvalidInputError, quoted
 from protolvq.io.source import Source
 from protolvq.kinds.base import Kind
+from protolvq.kinds.vectors import projected as projected  # Stored models name its class.
 from protolvq.kinds.vectors.space import vector_cohort
 from protolvq.measures.cohort import Cohort
 from protolvq.measures.metrics import METRICS
+from protolvq.measures.scaling import Scaling
 
 
 class VectorKind(Kind):
     """Rows of numeric features."""
 
     name = "vectors"
-    default_algorithm = "fsnpc-r"
     takes_options = ("metric", "standardize", "impute")
     is_table = True
 
@@ -41,8 +47,25 @@ class VectorKind(Kind):
     def for_training(self, objects: Dataset, feature_names: list[str] | None) -> None:
         name_features(objects, feature_names)
 
-    def cautions(self, objects: Dataset) -> list[str]:
-        return feature_warnings(objects)
+    def screen(self, objects: Dataset) -> None:
+        labels = objects.text["label"]
+        leave_out(objects, {} if objects.picked else leaking_columns(objects.values, objects.columns or [], labels))
+        values, names = objects.values, objects.columns or []
+        objects.warnings += separation_warnings(values, names, labels)
+        ends = np.isin(np.fmin.reduce(values), USUAL_CODES) | np.isin(np.fmax.reduce(values), USUAL_CODES)
+        for j in np.flatnonzero(ends):
+            if (code := undeclared_code(values[:, j])) is None:
+                continue
+            doubt = (
+                f"feature {quoted(names[j])} holds {code:g}, far from its other values. If that is a code for a "
+                f"missing value, declare it in missing_values (--missing-value={code:g})."
+            )
+            if abs(code) > 100 and not objects.picked:
+                raise InvalidInputError(f"The {doubt} If it is real, name the columns to use in feature_names.")
+            objects.warnings.append(f"The {doubt}")
+
+    def sketch(self, objects: Dataset) -> Floats:
+        return Scaling.fit(objects.values, standardize=True, impute=True).apply(objects.values)
 
     def cohort(self, objects: Dataset, labelling: Labelling, options: MeasureOptions, runtime: Runtime) -> Cohort:
         return vector_cohort(

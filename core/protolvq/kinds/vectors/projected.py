@@ -1,22 +1,22 @@
 """Feature vectors under GMLVQ's learned projection."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import Annotated
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from protolvq.dataset import stored
 from protolvq.dataset.arrays import Floats
-from protolvq.dataset.stored import Document
+from protolvq.dataset.stored import Array, require
 from protolvq.kinds.vectors.space import VectorSpace
-from protolvq.measures.description import Contrast, Description, leading_terms
-from protolvq.measures.space import ModelNames
+from protolvq.measures.description import PARTS_OF_THE_LEAD, Contest, Contrast, Description, leading_terms
+from protolvq.measures.space import ModelNames, Space
 
 
 @dataclass(frozen=True, eq=False)
-class ProjectedSpace(VectorSpace):
+class ProjectedSpace(VectorSpace, tag="projected"):
     """The dissimilarity is |omega (x - w)|^2, between imputed and standardised vectors.
 
     Attributes
@@ -25,7 +25,7 @@ class ProjectedSpace(VectorSpace):
         Rank x features. Its rows are orthogonal, the longest first, and its squares add up to 1.
     """
 
-    omega: Floats = field(kw_only=True)
+    omega: Annotated[Floats, Array("rank features", -2, 2)] = field(kw_only=True)
 
     def project(self, vectors: Floats) -> Floats:
         """Give the coordinates between which the dissimilarity is the squared Euclidean distance."""
@@ -50,15 +50,18 @@ class ProjectedSpace(VectorSpace):
         extents = np.abs(leading).max(axis=0)
         return np.pad(leading / np.where(extents > 0, extents, 1), ((0, 0), (0, 2 - leading.shape[1])))
 
-    def contrast(self, value: np.ndarray | None, own: int, rival: int, names: ModelNames) -> Contrast:
+    def contrast(self, contest: Contest, names: ModelNames) -> Contrast:
         """d(rival) - d(own) is linear in the offset from the midpoint of the two, so it has one term per feature."""
         if names.features is None:
             return Contrast()
-        terms = None
+        terms, (value, own, rival, _, most) = None, contest
         if value is not None:
             offset = (self.scaling.filled(value)[0] - self.prototypes[[own, rival]].mean(axis=0)) / self.scaling.scale
             terms = 2 * offset * ((self._centres[own] - self._centres[rival]) @ self.omega)
-        return Contrast(leading_terms(names.features, self._diagonal, terms))
+        return Contrast(leading_terms(names.features, self._diagonal, terms, most), PARTS_OF_THE_LEAD)
+
+    def weigh(self, contests: Sequence[Contest], names: ModelNames) -> dict[str, float]:
+        return Space.weigh(self, contests, names)
 
     def describe(self) -> Description:
         plain = super().describe()
@@ -71,12 +74,5 @@ class ProjectedSpace(VectorSpace):
             axis_shares=(float(strengths[0]), float(strengths[1])),
         )
 
-    def write(self) -> Document:
-        return super().write() | {"omega": self.omega}
-
-    @classmethod
-    def read(cls, source: Document, n_prototypes: int, features: list[str] | None) -> Self:
-        plain = VectorSpace.read(source, n_prototypes, features)
-        omega = stored.floats(source, "omega", (None, plain.prototypes.shape[1]), -2, 2)
-        stored.require(plain.metric == "sqeuclidean" and np.isclose((omega**2).sum(), 1), "omega")
-        return cls(plain.metric, plain.scaling, plain.prototypes, omega=omega)
+    def verify(self) -> None:
+        require(self.metric == "sqeuclidean" and np.isclose((self.omega**2).sum(), 1), "omega")

@@ -3,37 +3,63 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 from pydantic import JsonValue
 
-from protolvq.dataset import stored
 from protolvq.dataset.arrays import Floats, Ints
-from protolvq.dataset.objects import Dataset
-from protolvq.dataset.rows import in_wanted_order
-from protolvq.dataset.stored import Document
+from protolvq.dataset.objects import Dataset, numbered
+from protolvq.dataset.rows import Wanted, in_wanted_order
+from protolvq.dataset.stored import Array, require
 from protolvq.dataset.values import Names, check_vectors, name_of
 from protolvq.errors import InvalidInputError
-from protolvq.kinds.vectors.checks import Ranges
+from protolvq.kinds.vectors.checks import RangeCheck
+from protolvq.measures.checks import Check
 from protolvq.measures.cohort import Cohort, Placed, gathered
-from protolvq.measures.description import Admitted, Contrast, Description, leading_terms
+from protolvq.measures.description import PARTS_OF_THE_LEAD, Admitted, Contest, Contrast, Description, leading_terms
 from protolvq.measures.metrics import METRICS, Metric, check_measurable, distances
 from protolvq.measures.scaling import Scaling
 from protolvq.measures.space import ModelNames, Space
+from protolvq.measures.table import Encoding
 
 _CELLS_IN_CACHE = 1 << 16
 _LARGEST_CACHED_MATRIX = 1500
 
 
+def _admitted(objects: Dataset, wanted: Wanted | None, *, imputes: bool) -> Floats:
+    values = in_wanted_order(objects, wanted) if wanted else np.ascontiguousarray(objects.values, np.float64)
+    check_vectors(values, objects.ids, wanted and wanted.names, allow_missing=imputes)
+    if imputes and (empty := np.isnan(values).all(axis=1)).any():
+        raise InvalidInputError(
+            f"vectors: row {name_of(objects.ids, int(empty.argmax()))} has no values, so there is nothing to classify."
+        )
+    return values
+
+
 @dataclass(frozen=True, eq=False)
-class VectorSpace(Space):
+class Features(Encoding, tag="features"):
+    """Vectors, as a panel reads them."""
+
+    imputes: bool
+
+    kind, field = "vectors", "vector"
+
+    def admit(self, objects: Dataset, names: ModelNames) -> Admitted:
+        return Admitted(_admitted(objects, self.wanted(names), imputes=self.imputes), {}, [])
+
+    def as_object(self, row: Floats) -> JsonValue:
+        return [self.cell(row, column) for column in range(len(row))]
+
+
+@dataclass(frozen=True, eq=False)
+class VectorSpace(Space, tag="vectors"):
     """`prototypes` are in the caller's units. With `relevances`, the metric is the SNPC family's."""
 
     metric: Metric
     scaling: Scaling
-    prototypes: Floats
-    relevances: Floats | None = None
+    prototypes: Annotated[Floats, Array("prototypes features")]
+    relevances: Annotated[Floats, Array("prototypes features", 0, 1)] | None = None
 
     kind = "vectors"
 
@@ -47,14 +73,7 @@ class VectorSpace(Space):
         return self.scaling.apply(self.prototypes)
 
     def admit(self, objects: Dataset, names: ModelNames) -> Admitted:
-        wanted, imputes = self.wanted(names), self.scaling.fill is not None
-        values = in_wanted_order(objects, wanted) if wanted else np.ascontiguousarray(objects.values, np.float64)
-        check_vectors(values, objects.ids, names.features, allow_missing=imputes)
-        if imputes and (empty := np.isnan(values).all(axis=1)).any():
-            raise InvalidInputError(
-                f"vectors: row {name_of(objects.ids, int(empty.argmax()))} has no values, so there is nothing to "
-                "classify."
-            )
+        values = _admitted(objects, self.wanted(names), imputes=self.scaling.fill is not None)
         if METRICS[self.metric].undefined_for:
             check_measurable(self.scaling.apply(values), self.metric, objects.ids)
         return Admitted(values, {}, [])
@@ -72,18 +91,31 @@ class VectorSpace(Space):
         measured: Floats = np.einsum("npf,pf->np", gaps, self.weights)
         return measured
 
-    def among_prototypes(self) -> Floats:
-        return self.measure(self.prototypes)
+    def cases(self) -> Floats:
+        return self.prototypes
 
-    def contrast(self, value: np.ndarray | None, own: int, rival: int, names: ModelNames) -> Contrast:
+    def levels(self, values: np.ndarray, markers: Sequence[str], names: ModelNames) -> list[np.ndarray]:
+        return [values[:, (names.features or []).index(name)] for name in markers]
+
+    def weigh(self, contests: Sequence[Contest], names: ModelNames) -> dict[str, float]:
+        """Under a standard metric, squared gaps stand in for its own terms."""
+        if self.relevances is not None:
+            return super().weigh(contests, names)
+        return Space.weigh(
+            VectorSpace(self.metric, self.scaling, self.prototypes, np.ones_like(self.prototypes)), contests, names
+        )
+
+    def contrast(self, contest: Contest, names: ModelNames) -> Contrast:
         """The terms of d(rival) - d(own). Without the vector only the relevances are known."""
         if names.features is None or self.relevances is None or self.weights is None:
             return Contrast()
-        terms = None
-        if value is not None:
-            parts = self.weights[[own, rival]] * (self.scaling.filled(value) - self.prototypes[[own, rival]]) ** 2
+        terms, pair = None, [contest.own, contest.rival]
+        if contest.value is not None:
+            parts = self.weights[pair] * (self.scaling.filled(contest.value) - self.prototypes[pair]) ** 2
             terms = parts[1] - parts[0]
-        return Contrast(leading_terms(names.features, self.relevances[own], terms))
+        return Contrast(
+            leading_terms(names.features, self.relevances[contest.own], terms, contest.most), PARTS_OF_THE_LEAD
+        )
 
     def describe(self) -> Description:
         tables = {"vector": self.prototypes, "relevances": self.relevances, "weights": self.weights}
@@ -99,25 +131,8 @@ class VectorSpace(Space):
             relevances=self.relevances if learned else None,
         )
 
-    def write(self) -> Document:
-        return {
-            "metric": self.metric,
-            "scaling": self.scaling.write(),
-            "prototypes": self.prototypes,
-            "relevances": self.relevances,
-        }
-
-    @classmethod
-    def read(cls, source: Document, n_prototypes: int, features: list[str] | None) -> Self:
-        prototypes = stored.floats(source, "prototypes", (n_prototypes, None))
-        stored.require(features is not None and len(features) == prototypes.shape[1], "feature_names")
-        stored.require(source["metric"] in METRICS and cls.kind in METRICS[source["metric"]].kinds, "metric")
-        return cls(
-            source["metric"],
-            Scaling.read(source["scaling"], prototypes.shape[1]),
-            prototypes,
-            None if source["relevances"] is None else stored.floats(source, "relevances", prototypes.shape, 0, 1),
-        )
+    def verify(self) -> None:
+        require(VectorSpace.kind in METRICS[self.metric].kinds, "metric")
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,6 +142,7 @@ class VectorCohort(Cohort):
     metric: Metric
     standardize: bool
     impute: bool
+    names: list[str]
 
     kind = "vectors"
     default_budget = 16
@@ -169,8 +185,12 @@ class VectorCohort(Cohort):
         is_euclidean = METRICS[model.space.metric].euclidean_power is not None
         return distances(points, points, "euclidean" if is_euclidean else model.space.metric)
 
-    def ranges(self) -> Ranges:
-        return Ranges.fit(self.scaling.filled(self.values[self.rows]))
+    @property
+    def encoding(self) -> Encoding:
+        return Features(self.names, self.impute)
+
+    def fit_checks(self, space: Space | None) -> tuple[Check, ...]:
+        return (RangeCheck.fit(self.scaling.filled(self.values[self.rows])),)
 
     def space(self, prototypes: Ints) -> VectorSpace:
         return VectorSpace(self.metric, self.scaling, self.scaling.filled(self.values[self.rows[prototypes]]))
@@ -198,6 +218,7 @@ def vector_cohort(
     if standardize and not METRICS[metric].takes_negatives:
         raise InvalidInputError(f"standardize: {metric} needs values of 0 or more. Set standardize to false.")
     rows = np.arange(len(vectors))
-    cohort = VectorCohort(vectors, rows, labels, tuple(classes), groups, metric, standardize, impute)
+    names = list(features or numbered(vectors.shape[1]))
+    cohort = VectorCohort(vectors, rows, labels, tuple(classes), groups, metric, standardize, impute, names)
     check_measurable(cohort.scaled, metric, ids)
     return cohort

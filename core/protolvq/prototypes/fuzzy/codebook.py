@@ -8,7 +8,8 @@ from scipy.optimize import linear_sum_assignment
 
 from protolvq.dataset.arrays import Floats, Ints
 from protolvq.kinds.vectors.space import VectorCohort, VectorSpace
-from protolvq.model.rule import Assignment, Model
+from protolvq.model.assignment import SoftNearest
+from protolvq.model.rule import Model
 from protolvq.prototypes.calibration import fit_calibration, outlier_limit
 from protolvq.prototypes.candidates import Draft
 from protolvq.prototypes.fuzzy.kernels import Codebook
@@ -22,10 +23,13 @@ class Frame:
         self.origin = cohort.scaled.mean(axis=0)
         self.unit = max(float(np.sqrt(cohort.scaled.var(axis=0).mean())), 1e-100)
         self.data = np.ascontiguousarray((cohort.scaled - self.origin) / self.unit, np.float32)
+        self.bounds = self.data.min(axis=0), self.data.max(axis=0)
 
     def to_caller(self, vectors: Floats) -> Floats:
-        scaling = self.cohort.scaling
-        return np.asarray((vectors.astype(np.float64) * self.unit + self.origin) * scaling.scale + scaling.center)
+        """Give prototypes in the caller's units. Not even rounding may take one beyond the training values."""
+        scaling, values = self.cohort.scaling, self.cohort.scaling.filled(self.cohort.values[self.cohort.rows])
+        found = (vectors.astype(np.float64) * self.unit + self.origin) * scaling.scale + scaling.center
+        return np.asarray(found.clip(values.min(axis=0), values.max(axis=0)))
 
 
 def _owners(fuzzy_labels: Floats, class_sizes: Ints) -> Ints:
@@ -55,9 +59,9 @@ def freeze(
     space = VectorSpace("sqeuclidean", cohort.scaling, frame.to_caller(book.vectors[order]), relevances)
     measured = space.measure(cohort.values[cohort.rows])
     nearest = measured.min(axis=1, keepdims=True)
-    assignments = [Assignment(factor * width * frame.unit**2) for factor in widenings]
+    assignments = [SoftNearest(factor * width * frame.unit**2) for factor in widenings]
     evidences = [each.log_evidence(each.shares(measured, nearest), fuzzy_labels) for each in assignments]
-    fits = [fit_calibration(evidence, cohort.labels) for evidence in evidences]
+    fits = [fit_calibration(evidence, cohort.masses) for evidence in evidences]
     best = int(np.argmin([round(fit.loss, 7) for fit in fits]))
     model = Model(
         algorithm=algorithm,
@@ -70,4 +74,4 @@ def freeze(
         space=space,
         params=params,
     )
-    return Draft(model, evidences[best], cohort.labels, assignments[0])
+    return Draft(model, evidences[best], cohort.masses, assignments[0])

@@ -7,16 +7,15 @@ turned into prototypes. `auto` offers it because nothing steadier exists for man
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import log_softmax
 
-from protolvq.dataset.arrays import Floats, Ints
+from protolvq.dataset.arrays import Floats
 from protolvq.dataset.runtime import Runtime
 from protolvq.kinds.vectors.space import VectorCohort
 from protolvq.measures.cohort import Cohort
 from protolvq.prototypes.candidates import Candidates, Draft
 from protolvq.prototypes.fuzzy.codebook import Frame, freeze
 from protolvq.prototypes.fuzzy.kernels import Codebook
+from protolvq.prototypes.logistic import planes
 
 _PENALTIES = (3.0, 30.0, 0.3)
 
@@ -25,32 +24,25 @@ def candidates() -> Candidates:
     return Candidates(fit, _PENALTIES)
 
 
-def _planes(data: Floats, labels: Ints, penalty: float) -> tuple[Floats, Floats]:
-    """Slopes, features x classes, and intercepts."""
-    truth = np.eye(labels.max() + 1)[labels]
-
-    def loss(flat: Floats) -> tuple[float, Floats]:
-        slopes, intercepts = np.split(flat.reshape(-1, truth.shape[1]), [-1])
-        log_shares = log_softmax(data @ slopes + intercepts, axis=1)
-        errors = np.exp(log_shares) - truth
-        gradient = np.concatenate([data.T @ errors + penalty * slopes, errors.sum(axis=0, keepdims=True)])
-        return float(penalty / 2 * (slopes**2).sum() - (truth * log_shares).sum()), gradient.ravel()
-
-    start = np.zeros((data.shape[1] + 1) * truth.shape[1])
-    found = minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 300}).x.reshape(-1, truth.shape[1])
-    return found[:-1], found[-1]
-
-
 def _codebook(data: Floats, cohort: Cohort, slopes: Floats, intercepts: Floats) -> tuple[Codebook, float]:
     """Prototypes as far apart along the slopes as the class means are, with mu = 0 on the planes' boundary."""
     means = np.array([data[members].mean(axis=0) for members in cohort.members])
     means -= means.mean(axis=0)
     stretch = float((means.T * slopes).sum() / max((slopes**2).sum(), 1e-12))
     stretch = stretch if stretch > 1e-9 else 1.0
+    # Nearer together they give the same planes, so they need never lie farther apart than the data reach.
+    (low, high), reach = (data.min(axis=0), data.max(axis=0)), np.ptp(slopes, axis=1)
+    stretch = min(
+        stretch, np.divide(high - low, reach, out=np.full(len(reach), np.inf), where=(high > low) & (reach > 0)).min()
+    )
     # -|x - w|^2 / (2 stretch) must equal slope . x + intercept, up to a term that all classes share.
     wanted = -intercepts - stretch / 2 * (slopes**2).sum(axis=0)
     anchor = np.linalg.lstsq(slopes.T, wanted - wanted.mean(), rcond=1e-3)[0]
-    n_features = data.shape[1]
+    # Moving all together shifts each class's logit by a constant, which calibration takes back.
+    anchor, n_features = (
+        anchor.clip(low - stretch * slopes.min(axis=1), high - stretch * slopes.max(axis=1)),
+        data.shape[1],
+    )
     book = Codebook(anchor + stretch * slopes.T, np.eye(len(means)), np.full((1, n_features), 1 / n_features))
     return book, 2 * stretch / n_features
 
@@ -63,7 +55,7 @@ def fit(cohort: Cohort, penalties: Sequence[float], runtime: Runtime) -> list[Dr
     span = np.linalg.qr(data.T)[0] if data.shape[1] > len(data) else None
     drafts = []
     for penalty in penalties:
-        slopes, intercepts = _planes(data if span is None else data @ span, cohort.labels, penalty)
+        slopes, intercepts = planes(data if span is None else data @ span, cohort.masses, penalty)
         book, width = _codebook(data, cohort, slopes if span is None else span @ slopes, intercepts)
         params = {"prototypes_per_class": 1, "fitted_by": "likelihood", "penalty": penalty}
         drafts.append(freeze(frame, book, width, "snpc", params))

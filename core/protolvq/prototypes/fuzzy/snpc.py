@@ -32,7 +32,8 @@ _HALVING_EPOCHS = 30
 _WIDENINGS = (1, 4, 16)
 # Rates have fallen so far by then that inner folds need not repeat a longer run that the caller asked for.
 _REHEARSED_EPOCHS = 150
-_MOST_STEPS_PER_CALL = 50_000
+# Between calls, prototypes are brought back into the range of the data.
+_MOST_STEPS_PER_CALL = 1000
 
 
 @dataclass(frozen=True)
@@ -136,11 +137,17 @@ class Descent:
 
     def snapshots(self, stops: list[int]) -> Iterator[tuple[int, Draft]]:
         rng, size, epoch = self.runtime.rng(), len(self.data), 0
+        # The local cost is linear in the label, so drawing each vote by its mass descends on the votes' mean cost.
+        rows, labels = np.nonzero(self.cohort.masses)
+        data, masses = self.data[rows], self.cohort.masses[rows, labels]
         for stop in stops:
             while epoch < stop:
                 epochs = min(stop - epoch, max(1, _MOST_STEPS_PER_CALL // size))
                 order = np.concatenate([rng.permutation(size) for _ in range(epochs)])
-                descend(self.data, self.cohort.labels, order, epoch * size, self.book, self.width, self.rates)
+                if self.cohort.masses_of_all is not None:
+                    order = rng.choice(len(rows), len(order), p=masses / masses.sum())
+                descend(data, np.ascontiguousarray(labels), order, epoch * size, self.book, self.width, self.rates)
+                self.book.vectors.clip(*self.frame.bounds, out=self.book.vectors)
                 epoch += epochs
                 self.runtime.progress(epoch / stops[-1], "moving prototypes")
             used = {name: value for name, value in vars(self.setting).items() if value or name == "window"}

@@ -11,7 +11,8 @@ from protolvq.dataset.runtime import Runtime
 from protolvq.kinds.vectors.projected import ProjectedSpace
 from protolvq.kinds.vectors.space import VectorCohort, VectorSpace
 from protolvq.measures.cohort import Cohort
-from protolvq.model.rule import Assignment, Model
+from protolvq.model.assignment import SoftNearest
+from protolvq.model.rule import Model
 from protolvq.prototypes.budget import PerClass, prototype_counts
 from protolvq.prototypes.calibration import fit_calibration, outlier_limit
 from protolvq.prototypes.candidates import Candidates, Draft
@@ -151,7 +152,7 @@ class Descent:
         """Make a model of the present state, calibrated on the training objects."""
         cohort, starts = self.frame.cohort, self.cost.starts
         distances = self._distances(self.span.data).astype(np.float64) * self.frame.unit**2
-        assignment = Assignment(max(WIDTH_PER_SPREAD * spread_of_mu(distances, starts), _NARROWEST), relative=True)
+        assignment = SoftNearest(max(WIDTH_PER_SPREAD * spread_of_mu(distances, starts), _NARROWEST), relative=True)
         crisp = np.eye(len(cohort.classes))[self.owners]
         ranked = two_nearest(distances, starts)
         evidence = assignment.log_evidence(assignment.shares(distances.T, ranked.T), crisp)
@@ -162,9 +163,9 @@ class Descent:
             prototype_classes=self.owners,
             fuzzy_labels=crisp,
             assignment=assignment,
-            calibration=fit_calibration(evidence, cohort.labels).calibration,
+            calibration=fit_calibration(evidence, cohort.masses).calibration,
             outlier_above=outlier_limit(distances.T),
             space=self._space(),
             params=used | {"epochs": self.epoch} | ({"rank": len(self.state.metric)} if self.state.is_matrix else {}),
         )
-        return Draft(model, evidence, cohort.labels)
+        return Draft(model, evidence, cohort.masses)

@@ -65,7 +65,7 @@ def _first_mixtures(among: Floats, pools: list[Ints], counts: Ints, rng: np.rand
 def _train(cohort: Cohort, params: RelationalGLVQParams, runtime: Runtime) -> Draft:
     rng, power = runtime.rng(), 1 if params.squared else 2
     counts = prototype_counts(params.prototypes_per_class, cohort.classes)
-    budget = max(total_budget(params.max_prototypes, len(counts)), int(counts.sum()))
+    budget = max(total_budget(params.max_prototypes, len(counts), cohort.default_budget), int(counts.sum()))
     pools, objects = _draw(cohort, counts, budget, rng)
     counts, offered = np.minimum(counts, [len(pool) for pool in pools]), np.concatenate(pools)
     labels, columns = cohort.labels[objects], cohort.columns(objects, offered)
@@ -99,10 +99,10 @@ def _train(cohort: Cohort, params: RelationalGLVQParams, runtime: Runtime) -> Dr
         prototype_classes=owners,
         fuzzy_labels=crisp,
         assignment=replace(mixtures, unit=scale * cohort.unit),
-        calibration=fit_calibration(evidence, labels).calibration,
+        calibration=fit_calibration(evidence, np.eye(len(cohort.classes))[labels]).calibration,
         outlier_above=outlier_limit(measured) * scale * cohort.unit,
         prototype_indices=cohort.rows[offered[kept]],
         space=cohort.space(offered[kept]),
         params=params.model_dump() | {"max_prototypes": budget},
     )
-    return Draft(model, evidence, labels)
+    return Draft(model, evidence, np.eye(len(cohort.classes))[labels])

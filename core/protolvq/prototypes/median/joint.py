@@ -11,15 +11,16 @@ import numpy as np
 from protolvq.dataset.arrays import Floats, Ints, softmax
 from protolvq.dataset.runtime import Runtime
 from protolvq.measures.cohort import Cohort
+from protolvq.measures.ridge import LeftOut
 from protolvq.model.joint import JointVote, closeness
 from protolvq.model.rule import Model
 from protolvq.prototypes.calibration import fit_calibration, outlier_limit
 from protolvq.prototypes.candidates import Candidates, Draft
-from protolvq.prototypes.median.ridge import LeftOut, Opinion
 from protolvq.prototypes.median.sampling import Table, as_if_new, balanced_sample, spaced, typical_size
 from protolvq.prototypes.median.stepwise import Aim
 from protolvq.prototypes.median.subset import Regressions, choose_columns
 from protolvq.prototypes.median.teacher import Kernel
+from protolvq.prototypes.opinions import Opinion, merits
 
 _MOST_ANCHORS = 1000
 _MOST_SCOUTED = 500
@@ -100,18 +101,20 @@ def _regress(positions: Floats, left_out: LeftOut, grid: Grid, runtime: Runtime)
     def solve(task: tuple[Kernel, tuple[float, ...]]) -> tuple[Floats, list[tuple[Opinion, Floats]]]:
         near = closeness(squared, *task[0])
         solved = [left_out.on_kernel(near, penalty) for penalty in task[1]]
-        return near, [(left_out.opinion(scores), weights[:, 1] - weights[:, 0]) for scores, weights in solved]
+        return near, [
+            (Opinion.of(scores, left_out.masses), weights[:, 1] - weights[:, 0]) for scores, weights in solved
+        ]
 
     results = runtime.map(solve, list(zip(kernels, grid.values(), strict=True)), "weighing positions")
     members = [(k, *member) for k, (_, each) in enumerate(results) for member in each]
-    merits = left_out.merits([opinion for _, opinion, _ in members])
+    shares = merits([opinion for _, opinion, _ in members], left_out.group_count)
     # Each kernel that is kept slows every prediction. Subtracting, unlike cutting off, leaves rounding no say.
-    merits = np.maximum(merits - _SMALLEST_MERIT, 0)
+    shares = np.maximum(shares - _SMALLEST_MERIT, 0)
     weights, logits = np.zeros((len(kernels), len(positions))), np.zeros((len(positions), 2))
-    for merit, (k, opinion, own) in zip(merits / merits.sum(), members, strict=True):
+    for merit, (k, opinion, own) in zip(shares / shares.sum(), members, strict=True):
         weights[k] += merit * opinion.slope * own
         logits += merit * opinion.logits
-    kept = sorted({k for merit, (k, _, _) in zip(merits, members, strict=True) if merit > 0})
+    kept = sorted({k for merit, (k, _, _) in zip(shares, members, strict=True) if merit > 0})
     return _Regression([kernels[k] for k in kept], weights[kept], [results[k][0] for k in kept], logits)
 
 
@@ -194,10 +197,10 @@ def _fit_one(cohort: Cohort, budget: int, runtime: Runtime) -> Draft:
         prototype_classes=classes,
         fuzzy_labels=crisp,
         assignment=vote,
-        calibration=fit_calibration(evidence[rows], cohort.labels[rows]).calibration,
+        calibration=fit_calibration(evidence[rows], cohort.masses[rows]).calibration,
         outlier_above=outlier_limit(as_if_new(measured, cohort.related(np.arange(len(cohort)), prototypes))),
         prototype_indices=cohort.rows[prototypes],
         space=cohort.space(prototypes),
         params={"max_prototypes": budget, "style": "joint"},
     )
-    return Draft(model, evidence[rows], cohort.labels[rows])
+    return Draft(model, evidence[rows], cohort.masses[rows])

@@ -8,7 +8,8 @@ import numpy as np
 from protolvq.dataset.arrays import Floats, Ints
 from protolvq.dataset.runtime import Runtime
 from protolvq.measures.cohort import Cohort
-from protolvq.model.rule import Assignment, Model
+from protolvq.model.assignment import SoftNearest
+from protolvq.model.rule import Model
 from protolvq.prototypes.budget import PerClass, prototype_counts
 from protolvq.prototypes.calibration import fit_calibration, outlier_limit
 from protolvq.prototypes.candidates import Candidates, Draft
@@ -77,6 +78,7 @@ def _fit_one(cohort: Cohort, setting: Setting, runtime: Runtime) -> Draft:
     if np.bincount(search.labels[usable], minlength=len(counts)).min() < 2:
         usable[:] = True
     labels = search.labels[usable]
+    masses = np.eye(len(counts))[labels]
     measured = np.asfortranarray(search.columns.T[usable], np.float64)
     ranked = np.asfortranarray(np.sort(search.by_class.T[usable], axis=1), np.float64)
     fuzzy_labels = _cell_labels(measured, labels, search.slot_classes)
@@ -87,9 +89,9 @@ def _fit_one(cohort: Cohort, setting: Setting, runtime: Runtime) -> Draft:
     outlier_above = outlier_limit(measured) * cohort.unit
 
     def try_width(width: float) -> tuple[float, Draft]:
-        assignment = Assignment(width, relative=True)
+        assignment = SoftNearest(width, relative=True)
         evidence = assignment.log_evidence(assignment.shares(measured, ranked), fuzzy_labels)
-        calibration, loss = fit_calibration(evidence, labels)
+        calibration, loss = fit_calibration(evidence, masses)
         model = Model(
             algorithm="median-glvq" if setting.sigma is None else "mroc-lvq",
             classes=cohort.classes,
@@ -103,7 +105,7 @@ def _fit_one(cohort: Cohort, setting: Setting, runtime: Runtime) -> Draft:
             params={"prototypes_per_class": setting.prototypes_per_class}
             | ({} if setting.sigma is None else {"sigma": setting.sigma, "solver": setting.solver}),
         )
-        return loss, Draft(model, evidence, labels)
+        return loss, Draft(model, evidence, masses)
 
     widths = sorted({max(narrowest, factor * spread) for factor in _WIDTHS_IN_SPREADS})
     return min(runtime.map(try_width, widths), key=lambda tried: round(tried[0], 7))[1]

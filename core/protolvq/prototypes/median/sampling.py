@@ -4,9 +4,9 @@ import numpy as np
 
 from protolvq.dataset.arrays import Bools, Floats, Ints, sample
 from protolvq.measures.cohort import Cohort
+from protolvq.measures.ridge import LeftOut
 from protolvq.model.joint import FARTHEST
 from protolvq.prototypes.budget import PerClass, prototype_counts
-from protolvq.prototypes.median.ridge import LeftOut
 from protolvq.prototypes.median.start import eligible_members
 from protolvq.prototypes.median.subset import Quota
 
@@ -71,7 +71,9 @@ class Table:
 
     def left_out(self, rows: Ints | slice = slice(None)) -> LeftOut:
         objects = self.objects[rows]
-        return LeftOut(self.labels[rows], objects if self.cohort.groups is None else self.cohort.groups[objects])
+        return LeftOut(
+            self.cohort.masses[objects], objects if self.cohort.groups is None else self.cohort.groups[objects]
+        )
 
     def measured(self, columns: Ints) -> Floats:
         """From every object of the cohort to some candidates, in the data's units."""

@@ -6,10 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from protolvq.dataset.arrays import Floats, Ints, softmax
+from protolvq.dataset.arrays import Floats, Ints, normalised, softmax
 from protolvq.dataset.runtime import Runtime
 from protolvq.measures.cohort import Cohort
-from protolvq.model.rule import Model, Vote
+from protolvq.model.assignment import Vote
+from protolvq.model.rule import Model
 from protolvq.prototypes.budget import PerClass, prototype_counts, total_budget
 from protolvq.prototypes.calibration import fit_calibration, outlier_limit
 from protolvq.prototypes.candidates import Candidates, Draft
@@ -55,7 +56,7 @@ class Setting:
 
 
 def candidates(params: SoftMedianParams, cohort: Cohort, *, local: bool = True) -> Candidates:
-    budget = total_budget(params.max_prototypes, len(cohort.classes))
+    budget = total_budget(params.max_prototypes, len(cohort.classes), cohort.default_budget)
     if params.prototypes_per_class is not None:
         budget = int(prototype_counts(params.prototypes_per_class, cohort.classes).sum())
     styles = [_DISCRIMINANT] if len(cohort.classes) > 2 else []
@@ -92,25 +93,22 @@ class _Search:
         self.table = table = Table(
             cohort, _MOST_OBJECTS, setting.max_prototypes, setting.prototypes_per_class, runtime.rng()
         )
-        self.labels, self.quota = table.labels, table.quota
+        self.labels, self.masses, self.quota = table.labels, cohort.masses[table.objects], table.quota
         self.values = as_if_new(table.values, cohort.related(table.objects, table.pool))
         wanted = int(np.clip(max(10 * len(cohort.classes), len(table.objects) // 8), *_LANDMARKS))
         self.landmarks = spaced(len(table.pool), wanted if len(table.pool) > _FEW_COLUMNS else _FEW_COLUMNS)
 
     @cached_property
     def teacher(self) -> Floats:
-        if (opinion := self.cohort.opinion) is not None:
-            logits = opinion[self.table.objects]
-            return np.asarray(logits - logits.mean(axis=1, keepdims=True))
         return teach(self.values[:, self.landmarks], self.table.left_out(), self.runtime.part(0, 0.8))
 
     def _imitation(self, style: Style) -> Regressions:
-        truth = np.eye(len(self.cohort.classes))[self.labels]
+        truth = normalised(self.masses.copy())
         truth, opinion = truth - truth.mean(axis=0), self.teacher - self.teacher.mean(axis=0)
         # Labels that the teacher predicts well are nearly free of noise, and add detail that it smooths away.
         agreement = (truth * opinion).sum() / (np.linalg.norm(truth) * np.linalg.norm(opinion) + 1e-300)
         logits = opinion + _LABEL_WEIGHT * max(agreement, 0) ** 4 * truth * opinion.std() / truth.std()
-        weights = _EASY_WEIGHT + 2 * (1 - softmax(self.teacher).max(axis=1))
+        weights = (_EASY_WEIGHT + 2 * (1 - softmax(self.teacher).max(axis=1))) * self.masses.sum(axis=1)
         weights /= weights.sum()
 
         def centred(values: Floats) -> Floats:
@@ -129,7 +127,7 @@ class _Search:
 
     def _discriminant(self, style: Style) -> Regressions:
         features = style.kernels[0](self.values)
-        means = np.array([features[self.labels == code].mean(axis=0) for code in range(len(self.cohort.classes))])
+        means = (self.masses / self.masses.sum(axis=0)).T.astype(features.dtype) @ features
         features -= means[self.labels]
         problem = features.T @ features / len(features), (means - means.mean(axis=0)).T
         return Regressions.with_ridge([problem], style.ridge, Aim.SEPARATE)
@@ -162,7 +160,7 @@ class _Search:
         typical = closeness.mean(axis=0)
         tally = (closeness - typical) @ votes
         # A discriminant's tally can be far steeper than log odds, and offsets for a slope of 1 then converge slowly.
-        fitted = fit_calibration(tally, cohort.labels, gamma=1.0 if setting.style.taught else None).calibration
+        fitted = fit_calibration(tally, cohort.masses, gamma=1.0 if setting.style.taught else None).calibration
         bias = fitted.log_pi / fitted.gamma
         used = vars(setting) | {"style": setting.style.name}
         model = Model(
@@ -171,10 +169,10 @@ class _Search:
             prototype_classes=cohort.labels[prototypes],
             fuzzy_labels=fuzzy_labels,
             assignment=Vote(kernel.width * table.unit, kernel.power, strength[:, 0], typical, bias),
-            calibration=fit_calibration(tally + bias, cohort.labels).calibration,
+            calibration=fit_calibration(tally + bias, cohort.masses).calibration,
             outlier_above=outlier_limit(measured),
             prototype_indices=cohort.rows[prototypes],
             space=cohort.space(prototypes),
             params={name: value for name, value in used.items() if value is not None},
         )
-        return Draft(model, tally + bias, cohort.labels)
+        return Draft(model, tally + bias, cohort.masses)

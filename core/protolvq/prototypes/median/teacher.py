@@ -9,7 +9,8 @@ import numpy as np
 
 from protolvq.dataset.arrays import Floats
 from protolvq.dataset.runtime import Runtime
-from protolvq.prototypes.median.ridge import LeftOut, Opinion
+from protolvq.measures.ridge import LeftOut
+from protolvq.prototypes.opinions import Opinion, merits
 
 
 class Kernel(NamedTuple):
@@ -40,8 +41,8 @@ def teach(dissimilarities: Floats, left_out: LeftOut, runtime: Runtime) -> Float
     def opinions_on(kernel: Kernel) -> list[Opinion]:
         scores = left_out.on_features(kernel(dissimilarities), _PENALTIES)
         errors = ((scores - left_out.targets) ** 2).sum(axis=(1, 2))
-        return [left_out.opinion(scores[index]) for index in np.argsort(errors, kind="stable")[:calibrated]]
+        return [Opinion.of(scores[index], left_out.masses) for index in np.argsort(errors, kind="stable")[:calibrated]]
 
     opinions = [opinion for each in runtime.map(opinions_on, KERNELS, "teaching") for opinion in each]
-    logits = np.tensordot(left_out.merits(opinions), [opinion.logits for opinion in opinions], axes=1)
+    logits = np.tensordot(merits(opinions, left_out.group_count), [opinion.logits for opinion in opinions], axes=1)
     return np.asarray(logits - logits.mean(axis=1, keepdims=True))

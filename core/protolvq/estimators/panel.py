@@ -1,0 +1,75 @@
+"""The estimator whose model a person can check by hand."""
+
+from pydantic import JsonValue
+from sklearn.utils.validation import check_is_fitted
+
+from protolvq.estimators.base import PerClass, PrototypeClassifier, Seed
+
+
+class PanelLVQ(PrototypeClassifier):
+    """A few real cases, each with its own relevances over a short list of markers.
+
+    Parameters
+    ----------
+    max_features : int, optional
+        The most markers. By default 64, or eight per class where that is more. Inner folds may choose fewer.
+    max_prototypes : int, optional
+        The most cases. By default 12, or three per class where that is more.
+    prototypes_per_class : int or dict, optional
+        Fixes each class's number of cases.
+    kind : {"vectors", "abundances", "records", "spectra"}, default="vectors"
+        What X holds.
+    random_state : int, RandomState or None, default=0
+        The same seed gives the same model.
+    n_jobs : int, optional
+        Threads: all cores by default, and -2 for all but one. It never changes the model.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        With two classes, the second is positive.
+    prototype_labels_, prototype_indices_ : ndarray of shape (n_prototypes,)
+        Each case's class, and its row in the training data.
+    relevances_ : ndarray of shape (n_prototypes, n_features)
+        How much each column matters; 0 outside the panel.
+    panel_ : list of dict
+        The markers, as `/prototypes` lists them.
+    params_ : dict
+        Every value that training used, also those that it chose.
+    model_ : Model
+        The frozen model.
+
+    Examples
+    --------
+    >>> from protolvq import PanelLVQ
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> sorted(marker["name"] for marker in PanelLVQ(max_features=2).fit(X, y).panel_)
+    ['2', '3']
+    """
+
+    _algorithm = "panel"
+    _metric = None
+
+    def __init__(
+        self,
+        max_features: int | None = None,
+        *,
+        max_prototypes: int | None = None,
+        prototypes_per_class: PerClass | None = None,
+        kind: str = "vectors",
+        random_state: Seed = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.max_features = max_features
+        self.max_prototypes = max_prototypes
+        self.prototypes_per_class = prototypes_per_class
+        self.kind = kind
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    @property
+    def panel_(self) -> JsonValue:
+        """The markers, the most important first."""
+        check_is_fitted(self, "model_")
+        return self.model_.input_space.describe().shared["panel"]

@@ -1,0 +1,216 @@
+"""Objects that are rows of a table, such as abundances and records: their encoding, and a standard metric on them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, ClassVar, Self
+
+import numpy as np
+from pydantic import JsonValue
+
+from protolvq.dataset.arrays import Floats, Ints
+from protolvq.dataset.objects import Dataset
+from protolvq.dataset.options import MeasureOptions
+from protolvq.dataset.rows import Wanted
+from protolvq.dataset.stored import Array, Each, Stored, require
+from protolvq.measures.cohort import Cohort, gathered
+from protolvq.measures.description import PARTS_OF_THE_LEAD, Admitted, Contest, Contrast, Description, leading_terms
+from protolvq.measures.markers import NUMBER
+from protolvq.measures.metrics import METRICS, Metric, distances
+from protolvq.measures.space import ModelNames, Space
+
+_CELLS_AT_ONCE = 1 << 22
+_LARGEST_CACHED_MATRIX = 2500
+
+
+@dataclass(frozen=True, eq=False)
+class Encoding(Stored, ABC):
+    """How one kind's objects become rows of numbers, with a column for each of `names` and NaN for a gap."""
+
+    names: Annotated[list[str], Each("features")]
+
+    kind: ClassVar[str]
+    field: ClassVar[str] = "object"
+    """The field of `/prototypes` that holds a prototype's own values."""
+
+    @abstractmethod
+    def admit(self, objects: Dataset, names: ModelNames) -> Admitted:
+        """Refuse new objects that cannot be measured, and give the others' rows."""
+
+    @abstractmethod
+    def as_object(self, row: Floats) -> JsonValue:
+        """Give a row as a request would."""
+
+    def wanted(self, names: ModelNames) -> Wanted:
+        """Give the columns that new objects need."""
+        return Wanted(self.names, f"the features of {names.ref}")
+
+    def options(self) -> MeasureOptions:
+        """Tell a reader of new files what it must know."""
+        return MeasureOptions()
+
+    def cell(self, row: Floats, column: int) -> JsonValue:
+        """Give one value of a row as a request would."""
+        return None if np.isnan(row[column]) else float(row[column])
+
+    def levels(self, rows: Floats, column: int) -> np.ndarray:
+        """Give a column as numbers, or as the names of categories."""
+        return rows[:, column]
+
+    def shared(self, units: Floats | None) -> dict[str, JsonValue]:
+        """Give further fields of `/prototypes`. `units` are those of a standard metric."""
+        return {}
+
+    def candidates(self, rows: Floats) -> tuple[Ints, Ints]:
+        """Give the columns and codes of the markers that a panel may hold."""
+        return np.arange(len(self.names)), np.full(len(self.names), NUMBER)
+
+    def are_related(self, column: int, other: int) -> bool:
+        """Tell two columns of which a panel may hold only one."""
+        return False
+
+    def narrowed(self, columns: Ints, rows: Floats) -> tuple[Self, Floats]:
+        """Give this encoding and some rows, without all that a model of these columns has no use for."""
+        return self, rows
+
+    def fit_units(self, rows: Floats) -> Floats:
+        """Learn what `comparable` needs."""
+        return np.ones(1)
+
+    def comparable(self, rows: Floats, units: Floats, metric: Metric) -> Floats:
+        """Give rows in the form that a standard metric compares."""
+        return rows / units
+
+
+@dataclass(frozen=True, eq=False)
+class TableSpace(Space):
+    """The prototypes are the training objects with these `rows`."""
+
+    encoding: Encoding
+    rows: Annotated[Floats, Array("prototypes features", -1e60, 1e60, gaps=True)]
+
+    own_sizes = ("features",)
+
+    @property
+    def kind(self) -> str:  # type: ignore[override]
+        return self.encoding.kind
+
+    def wanted(self, names: ModelNames) -> Wanted:
+        return self.encoding.wanted(names)
+
+    def options(self) -> MeasureOptions:
+        return self.encoding.options()
+
+    def admit(self, objects: Dataset, names: ModelNames) -> Admitted:
+        return self.encoding.admit(objects, names)
+
+    def cases(self) -> Floats:
+        return self.rows
+
+    @property
+    def reliance(self) -> Floats | None:
+        """How much each column matters, adding up to 1, where that was learned."""
+        return None
+
+    @abstractmethod
+    def _measure(self, rows: Floats) -> Floats: ...
+
+    @property
+    def _cells_per_row(self) -> int:
+        return len(self.encoding.names)
+
+    def measure(self, values: Floats) -> Floats:
+        if len(values) <= (step := max(1, _CELLS_AT_ONCE // self._cells_per_row)):
+            return self._measure(values)
+        return np.concatenate([self._measure(values[start : start + step]) for start in range(0, len(values), step)])
+
+    def levels(self, values: np.ndarray, markers: Sequence[str], names: ModelNames) -> list[np.ndarray]:
+        return [self.encoding.levels(values, self.encoding.names.index(name)) for name in markers]
+
+    def _described(self, metric: str, measure: str, units: Floats | None = None) -> Description:
+        objects = {self.encoding.field: [self.encoding.as_object(row) for row in self.rows]}
+        shared, names = self.encoding.shared(units), self.encoding.names
+        if (reliance := self.reliance) is None:
+            return Description(metric, measure, shared, objects)
+        shared["relevances"] = {names[j]: float(reliance[j]) for j in np.flatnonzero(reliance)}
+        return Description(metric, measure, shared, objects, np.tile(reliance, (len(self.rows), 1)), names)
+
+    def verify(self) -> None:
+        self.describe()
+
+
+@dataclass(frozen=True, eq=False)
+class MetricSpace(TableSpace, tag="metric"):
+    """A standard metric. `units` are the encoding's."""
+
+    metric: Metric
+    units: Annotated[Floats, Array("_", 1e-100)]
+
+    @cached_property
+    def _points(self) -> Floats:
+        return self.encoding.comparable(self.rows, self.units, self.metric)
+
+    def _measure(self, rows: Floats) -> Floats:
+        return distances(self.encoding.comparable(rows, self.units, self.metric), self._points, self.metric)
+
+    def contrast(self, contest: Contest, names: ModelNames) -> Contrast:
+        if contest.value is None or (split := METRICS[self.metric].terms) is None:
+            return Contrast()
+        point, columns = self.encoding.comparable(contest.value, self.units, self.metric), self.encoding.names
+        parts, equal = split(point, self._points[[contest.own, contest.rival]]), np.full(len(columns), 1 / len(columns))
+        return Contrast(leading_terms(columns, equal, parts[1] - parts[0], contest.most), PARTS_OF_THE_LEAD)
+
+    def describe(self) -> Description:
+        return self._described(self.metric, f"The {self.metric} dissimilarity.", self.units)
+
+    def verify(self) -> None:
+        require(self.kind in METRICS[self.metric].kinds, "metric")
+        super().verify()
+
+
+@dataclass(frozen=True, eq=False)
+class TableCohort(Cohort):
+    """Rows of a table. A panel reads them as they are, and the other algorithms through `metric`."""
+
+    table: Encoding
+    metric: Metric
+    wants_panel: bool
+
+    @property
+    def encoding(self) -> Encoding:
+        return self.table
+
+    @property
+    def prefers_panel(self) -> bool:
+        return self.wants_panel
+
+    @cached_property
+    def _units(self) -> Floats:
+        return self.table.fit_units(self.values[self.rows])
+
+    def _comparable(self, rows: Ints) -> Floats:
+        return self.table.comparable(self.values[rows], self._units, self.metric)
+
+    @cached_property
+    def _points(self) -> Floats:
+        return self._comparable(self.rows)
+
+    @cached_property
+    def _matrix(self) -> Floats:
+        return distances(self._points, self._points, self.metric)
+
+    @cached_property
+    def unit(self) -> float:
+        return float(distances(self._points[:1], self._points, self.metric).max()) or 1.0
+
+    def columns(self, objects: Ints, candidates: Ints) -> Floats:
+        if len(self) <= _LARGEST_CACHED_MATRIX:
+            return gathered(self._matrix, objects, candidates, self.unit)
+        return (distances(self._points[candidates], self._points[objects], self.metric) / self.unit).astype(np.float32)
+
+    def between(self, others: Self, objects: Ints) -> Floats:
+        return distances(self._comparable(others.rows[objects]), self._points, self.metric)
+
+    def space(self, prototypes: Ints) -> Space:
+        return MetricSpace(self.table, self.values[self.rows[prototypes]], self.metric, self._units)

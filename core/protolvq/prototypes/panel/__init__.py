@@ -1,0 +1,1 @@
+"""The panel: a few real cases, each with its own relevances over a short list of markers."""

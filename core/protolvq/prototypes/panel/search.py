@@ -1,0 +1,212 @@
+"""Chooses a panel's markers and cases, from the largest panel down to the smallest."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from protolvq.dataset.arrays import Floats, Ints, sample, softmax
+from protolvq.dataset.runtime import Runtime
+from protolvq.measures.cohort import Cohort
+from protolvq.measures.markers import NUMBER, Markers, marker_values
+from protolvq.measures.metrics import distances
+from protolvq.measures.panel import PanelSpace
+from protolvq.measures.table import Encoding
+from protolvq.model.assignment import SoftNearest
+from protolvq.model.rule import Calibration, Model
+from protolvq.prototypes.budget import PerClass, prototype_counts, total_budget
+from protolvq.prototypes.calibration import outlier_limit
+from protolvq.prototypes.candidates import Candidates, Draft
+from protolvq.prototypes.median.sampling import spaced
+from protolvq.prototypes.panel.relevances import TUNE, Imitation
+from protolvq.prototypes.panel.teacher import Examples, teach
+from protolvq.prototypes.table import PanelParams
+
+_SMALLEST_PANEL = 4
+_MOST_EXAMPLES = 3000
+_MOST_MEDOID_CANDIDATES = 300
+
+
+@dataclass(frozen=True)
+class Setting:
+    """One stop on the way down from `largest` markers and `most_cases`."""
+
+    features: int
+    cases: int
+    largest: int
+    most_cases: int
+    per_class: PerClass | None
+
+
+def candidates(params: PanelParams, cohort: Cohort) -> Candidates:
+    """Give the sizes to try, the smallest first."""
+    assert cohort.encoding is not None
+    n_classes, per_class = len(cohort.classes), params.prototypes_per_class
+    most = total_budget(params.max_prototypes, n_classes, 12)
+    most = most if per_class is None else int(prototype_counts(per_class, cohort.classes).sum())
+    largest = min(params.max_features or max(64, 8 * n_classes), 3 * len(cohort.encoding.names))
+    sizes = [largest]
+    while len(sizes) < 5 and sizes[-1] // 2 >= max(_SMALLEST_PANEL, n_classes):
+        sizes.append(sizes[-1] // 2)
+    fewest = most if per_class else min(most, max(n_classes, 4))
+    stops = [Setting(size, count, largest, most, per_class) for size in sizes[::-1] for count in sorted({fewest, most})]
+    return Candidates(fit, stops, margin=TUNE["margin"], overfits=True)
+
+
+def _midranks(table: Floats, codes: Ints) -> Floats:
+    """Every candidate's position, exactly. Only the chosen ones get a scale that can be looked up."""
+    columns = np.ascontiguousarray(table.T)
+    order = columns.argsort(axis=1)
+    ordered, places = np.take_along_axis(columns, order, 1), np.arange(len(table))
+    is_new = np.pad(ordered[:, 1:] != ordered[:, :-1], ((0, 0), (1, 1)), constant_values=True)
+    first = np.maximum.accumulate(np.where(is_new[:, :-1], places, 0), axis=1)
+    last = np.minimum.accumulate(np.where(is_new[:, 1:], places, len(table))[:, ::-1], axis=1)[:, ::-1]
+    gaps, ranks = np.isnan(columns), np.empty(columns.shape, np.float32)
+    known = np.maximum((~gaps).sum(axis=1, keepdims=True), 1)
+    np.put_along_axis(ranks, order, (first + last + 1) / (2 * known), 1)
+    fills = np.where(codes[:, None] == NUMBER, 0.5, np.nansum(columns, axis=1, keepdims=True) / known)
+    return np.ascontiguousarray(np.where(gaps, fills, np.where(codes[:, None] == NUMBER, ranks, columns)).T, np.float32)
+
+
+def _leading(importances: Floats, columns: Ints, count: int, encoding: Encoding) -> Ints:
+    """The most important markers, of which none is another's parent or child."""
+    chosen: list[int] = []
+    for j in np.argsort(-importances, kind="stable").tolist():
+        if len(chosen) < count and not any(encoding.are_related(columns[j], columns[k]) for k in chosen):
+            chosen.append(j)
+    return np.array(chosen)
+
+
+def _medoids(points: Floats, candidates: Ints, count: int) -> Ints:
+    """Greedy k-medoids. Each next one most lowers the distance from all points to their nearest medoid."""
+    table, chosen = distances(points[candidates], points, "manhattan"), list[int]()
+    nearest = np.full(len(points), table.max() + 1)
+    for _ in range(min(count, len(candidates))):
+        costs = np.minimum(table, nearest).sum(axis=1)
+        costs[chosen] = np.inf
+        chosen.append(int(costs.argmin()))
+        nearest = np.minimum(nearest, table[chosen[-1]])
+    return candidates[chosen]
+
+
+class _Panel(NamedTuple):
+    """`markers` are places among the search's, and `cases` positions in the cohort."""
+
+    markers: Ints
+    cases: Ints
+    offsets: Floats
+    weights: Floats
+    importances: Floats
+
+
+class _Search:
+    def __init__(self, cohort: Cohort, setting: Setting, runtime: Runtime) -> None:
+        assert cohort.encoding is not None
+        self.cohort, self.encoding, self.setting, rng = cohort, cohort.encoding, setting, runtime.rng()
+        self.rows = cohort.values[cohort.rows]
+        columns, codes = self.encoding.candidates(self.rows)
+        ranks, size = _midranks(marker_values(self.rows, columns, codes), codes), len(cohort)
+        # A made-up object is a real one with a random share of its columns from another. The teacher labels it.
+        count = TUNE["made"] * max(1, len(cohort.classes) // 4)
+        first, second = rng.integers(size, size=(2, count))
+        sources, source_of = np.unique(columns, return_inverse=True)
+        is_swapped = (rng.random((count, len(sources)), np.float32) < rng.random((count, 1), np.float32) / 2)[
+            :, source_of
+        ]
+        groups = np.arange(size) if cohort.groups is None else np.unique(cohort.groups, return_inverse=True)[1]
+        asked = np.concatenate([ranks, np.where(is_swapped, ranks[second], ranks[first])])
+        verdict = teach(Examples(ranks, cohort.masses, groups), asked, runtime.seed)
+        runtime.progress(0.6, "teaching")
+        chosen = _leading(verdict.importances, columns, int(TUNE["wide"] * setting.largest), self.encoding)
+        self.markers, self.merits = (
+            Markers.fit(self.rows, columns[chosen], codes[chosen]),
+            verdict.importances[chosen] + 1e-12,
+        )
+        self.positions = self.markers.positions(self.rows)
+        self.sureness = (softmax(verdict.held_out) * cohort.masses).sum(axis=1)
+        made_up, self.real = (
+            np.where(is_swapped[:, chosen], self.positions[second], self.positions[first]),
+            sample(size, _MOST_EXAMPLES, rng),
+        )
+        taught, weights = np.append(self.real, size + np.arange(count)), cohort.masses.sum(axis=1)
+        self.columns = np.ascontiguousarray(np.concatenate([self.positions[self.real], made_up]).T, np.float32)
+        targets = softmax(verdict.asked[taught]).T * np.append(weights[self.real], weights[first])
+        self.targets = np.ascontiguousarray(targets / targets.sum(), np.float32)
+
+    def _cases(self, markers: Ints, relevances: Floats, total: int) -> Ints:
+        """Medoids of each class, among the half of it that the teacher is surer of."""
+        cohort, per_class, found = self.cohort, self.setting.per_class, []
+        counts = total // len(cohort.classes) + (
+            np.argsort(-cohort.class_sizes, kind="stable").argsort() < total % len(cohort.classes)
+        )
+        counts = counts if per_class is None else prototype_counts(per_class, cohort.classes)
+        for members, count in zip(cohort.members, counts, strict=True):
+            members = members[spaced(len(members), 4 * _MOST_MEDOID_CANDIDATES)]
+            surer = np.argsort(-self.sureness[members], kind="stable")[: max(count, int(len(members) * TUNE["sure"]))]
+            surer = surer[spaced(len(surer), max(count, _MOST_MEDOID_CANDIDATES))]
+            found.append(members[_medoids(self.positions[np.ix_(members, markers)] * relevances, surer, count)])
+        return np.concatenate(found)
+
+    def fitted(self, markers: Ints, count: int, earlier: _Panel | None = None) -> _Panel:
+        """Fit a panel of these markers. It starts from an `earlier` one that holds them all."""
+        prior = TUNE["prior"] * self.merits[markers] / self.merits[markers].sum()
+        offsets, steps = np.zeros(len(self.cohort.classes)), TUNE["steps"]
+        if earlier is None:
+            cases = self._cases(markers, prior, count)
+            weights = np.tile(prior, (len(cases), 1))
+        else:
+            offsets, weights = earlier.offsets, earlier.weights[:, np.searchsorted(earlier.markers, markers)]
+            cases, steps = earlier.cases, steps // 2
+            if count < len(cases):
+                cases = self._cases(markers, weights.mean(axis=0), count)
+                weights = np.tile(weights.mean(axis=0), (len(cases), 1))
+        places = self.positions[np.ix_(cases, markers)].astype(np.float32)
+        imitation = Imitation(self.columns[markers], self.targets, places, self.cohort.labels[cases], prior)
+        offsets, weights = imitation.fit(offsets, weights, steps)
+        return _Panel(markers, cases, offsets, weights, imitation.importances(weights, min(len(self.real), 500)))
+
+    def pruned(self, panel: _Panel, size: int) -> _Panel:
+        """Keep the markers that move the answers most, and fit again."""
+        if size >= len(panel.markers):
+            return panel
+        kept = np.sort(np.argsort(-panel.importances, kind="stable")[:size])
+        return self.fitted(panel.markers[kept], len(panel.cases), panel)
+
+    def draft(self, panel: _Panel, setting: Setting) -> Draft:
+        # Three decimals are all that a person can use. A marker that no case weighs is no part of the panel.
+        cohort, weights = self.cohort, panel.weights.round(3)
+        order = np.argsort(-panel.importances, kind="stable")
+        order = order[weights[:, order].any(axis=0) | (order == order[0])]
+        markers, owners = self.markers.subset(panel.markers[order]), cohort.labels[panel.cases]
+        encoding, rows = self.encoding.narrowed(markers.columns, self.rows[panel.cases])
+        shares = panel.importances[order] / panel.importances[order].sum()
+        space = PanelSpace(encoding, rows, markers, np.ascontiguousarray(weights[:, order]), shares)
+        measured, crisp, assignment = space.measure(self.rows), np.eye(len(cohort.classes))[owners], SoftNearest(1.0)
+        model = Model(
+            algorithm="panel",
+            classes=cohort.classes,
+            prototype_classes=owners,
+            fuzzy_labels=crisp,
+            assignment=assignment,
+            calibration=Calibration(1.0, panel.offsets),
+            outlier_above=outlier_limit(measured),
+            prototype_indices=cohort.rows[panel.cases],
+            space=space,
+            params={"max_features": setting.largest, "max_prototypes": setting.most_cases, "features": len(order)},
+        )
+        return Draft(model, model.log_evidence(measured), cohort.masses)
+
+
+def fit(cohort: Cohort, settings: Sequence[Setting], runtime: Runtime) -> list[Draft]:
+    """The settings share one teacher, and each smaller panel is pruned from the one before."""
+    search, size, most = _Search(cohort, settings[0], runtime), settings[0].largest, settings[0].most_cases
+    panel, drafts = search.fitted(np.arange(len(search.merits)), most), dict[Setting, Draft]()
+    while size >= min(each.features for each in settings):
+        panel = search.pruned(panel, size)
+        for each in (each for each in settings if each.features == size):
+            drafts[each] = search.draft(
+                panel if each.cases == most else search.fitted(panel.markers, each.cases, panel), each
+            )
+        size //= 2
+    return [drafts[each] for each in settings]

@@ -1,0 +1,106 @@
+"""The teacher: two forests and a logistic regression, which the panel learns to imitate and then replaces."""
+
+from typing import NamedTuple
+
+import numpy as np
+from sklearn import config_context
+from sklearn.tree import DecisionTreeClassifier
+
+from protolvq.dataset.arrays import Floats, Ints
+from protolvq.prototypes.calibration import fit_calibration
+from protolvq.prototypes.logistic import ridge_logistic
+from protolvq.prototypes.opinions import Opinion, merits
+from protolvq.prototypes.panel.relevances import TUNE
+
+# These bound the time that a tree takes, whatever the size of the table.
+_MOST_DRAWN = 4000
+_MOST_TRIED = 100
+# Beyond this many patients, merits stop sharpening, since a blend still beats its best member.
+_MOST_WITNESSES = 400
+
+
+class Examples(NamedTuple):
+    """Training objects: their positions in float32, their masses as in `Cohort`, and their groups from 0 up."""
+
+    positions: Floats
+    masses: Floats
+    groups: Ints
+
+
+class Verdict(NamedTuple):
+    """Logits for the rows that were asked about, and for training objects whose group was left out; what counted."""
+
+    asked: Floats
+    held_out: Floats
+    importances: Floats
+
+
+def _shares(values: Floats) -> Floats:
+    return np.asarray(values / values.sum()) if values.any() else np.full(len(values), 1 / len(values))
+
+
+def _log_votes(votes: Floats) -> Floats:
+    """No class is ruled out because no tree voted for it."""
+    return np.asarray(np.log(votes / votes.sum(axis=1, keepdims=True) + 0.04 / votes.shape[1]))
+
+
+def _strata(examples: Examples) -> list[Ints]:
+    """List the groups by the rarest class that each holds, so that every draw keeps the classes' proportions."""
+    rarity = examples.masses.sum(axis=0).argsort(kind="stable").argsort()
+    rarest = np.full(examples.groups.max() + 1, len(rarity))
+    np.minimum.at(rarest, examples.groups, rarity[examples.masses.argmax(axis=1)])
+    return [np.flatnonzero(rarest == rank) for rank in np.unique(rarest)]
+
+
+def _forest(examples: Examples, asked: Floats, rng: np.random.Generator, *, extra: bool) -> Verdict:
+    """Grow each tree on a bootstrap of whole groups. scikit-learn's forests draw single rows, which leaks patients."""
+    positions, masses, groups = examples
+    (size, width), strata = positions.shape, _strata(examples)
+    # A disputed object enters once for each class that has a vote.
+    rows, classes = np.nonzero(masses)
+    table, parts = np.asfortranarray(positions[rows]), masses[rows, classes]
+    tree = DecisionTreeClassifier(
+        splitter="random" if extra else "best",
+        max_features=int(min(max(np.sqrt(width), extra * TUNE["ET"] * width), _MOST_TRIED)),
+        min_samples_leaf=1 if extra or size < width else TUNE["LEAF"],
+        random_state=np.random.RandomState(rng.integers(1 << 32)),
+    )
+    votes, importances = np.zeros((len(asked), masses.shape[1])), np.zeros(width)
+    unseen_votes = np.tile(masses.mean(axis=0) / 2, (size, 1))
+    for _ in range(TUNE["trees"]):
+        drawn = [each[rng.integers(len(each), size=-(-len(each) * min(size, _MOST_DRAWN) // size))] for each in strata]
+        counts = np.bincount(np.concatenate(drawn), minlength=groups.max() + 1)[groups]
+        grown = tree.fit(table, classes, parts * counts[rows], check_input=False).tree_
+        found = grown.predict(asked)
+        votes += found
+        unseen_votes += found[:size] * (counts == 0)[:, None]
+        importances += grown.compute_feature_importances(normalize=False)
+    return Verdict(_log_votes(votes), _log_votes(unseen_votes), np.maximum(importances, 0))
+
+
+def _linear(examples: Examples, asked: Floats, seed: int) -> Verdict:
+    center, slopes, bias, held_out = ridge_logistic(*examples, seed)
+    spreads = examples.positions.std(axis=0)
+    return Verdict(
+        asked @ slopes.astype(np.float32) - center @ slopes + bias, held_out, np.linalg.norm(slopes, axis=1) * spreads
+    )
+
+
+def teach(examples: Examples, asked: Floats, seed: int) -> Verdict:
+    """Blend the members, each by its merit on objects that it did not see. `asked` starts with the examples."""
+    rng, masses = np.random.default_rng(seed), examples.masses
+    with config_context(skip_parameter_validation=True, assume_finite=True):
+        members = [
+            *(_forest(examples, asked, rng, extra=extra) for extra in (False, True)),
+            _linear(examples, asked, seed),
+        ]
+    opinions = [Opinion.of(each.held_out, masses) for each in members]
+    shares = merits(opinions, min(int(examples.groups.max()) + 1, _MOST_WITNESSES), TUNE["temp"])
+    slopes = shares * [each.slope for each in opinions]
+    logits, held_out = (np.tensordot(slopes, [each[part] for each in members], 1) for part in (0, 1))
+    calibration = fit_calibration(held_out, masses).calibration
+    return Verdict(
+        TUNE["sharp"] * calibration.gamma * logits + calibration.log_pi,
+        calibration.gamma * held_out + calibration.log_pi,
+        shares @ [_shares(each.importances) for each in members],
+    )

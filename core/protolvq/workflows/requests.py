@@ -1,0 +1,150 @@
+"""The requests that hold labelled objects. Unknown fields are refused, and nothing is coerced from another type."""
+
+import json
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, WithJsonSchema, model_validator
+
+from protolvq.dataset.objects import as_text
+from protolvq.dataset.options import MeasureOptions
+from protolvq.dataset.stored import Share
+from protolvq.dataset.votes import COLUMN, VOTES
+from protolvq.kinds.table import FAIL_FAST, Ids, Inputs
+from protolvq.measures.metrics import Metric
+from protolvq.model.operating_point import OperatingPoint
+from protolvq.model.query import Label, Labels, NewObjects
+from protolvq.model.rule import DEFAULT_UNCLASSIFIED_BELOW
+from protolvq.prototypes.table import PARAMS, Algorithm
+
+Prevalence = Annotated[float, Field(gt=0, lt=1)]
+
+
+Coverage = Annotated[
+    float, Field(gt=0, lt=1, description="Each prediction gains a set that holds the true class this often")
+]
+
+
+AnyParams = Annotated[
+    dict[str, JsonValue],
+    WithJsonSchema({"anyOf": [kind.model_json_schema() | {"title": name} for name, kind in PARAMS.items()]}),
+]
+
+
+class Body(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+
+class ValidationOptions(Body):
+    folds: int | None = Field(None, ge=0, le=100, description="0 skips validation; by default 5, or as many as fit")
+    repeats: int = Field(1, ge=1, le=50, description="Repeats the folds, to show the spread; the model stays the same")
+    sites: Labels | None = Field(None, description="Each row's site; one site is left out at a time")
+
+    @model_validator(mode="after")
+    def _not_one(self) -> Self:
+        if self.folds == 1:
+            raise ValueError("one fold leaves nothing to train on; ask for 2 or more folds, or 0 to skip validation")
+        return self
+
+
+class TrainOptions(Body):
+    """What a job keeps of its request, besides the data."""
+
+    algorithm: Algorithm | None = Field(None, description="By default auto")
+    params: AnyParams = Field(default_factory=dict)
+    metric: Metric | None = Field(None, description="euclidean for vectors; for raw samples it is learned")
+    standardize: bool | None = None
+    impute: Literal["median"] | None = None
+    categorical: list[str] | None = Field(None, description="Columns of records whose numbers are codes")
+    missing_values: list[str | int | float] | None = Field(
+        None, max_length=100, description="Further codes for a missing cell, such as -999"
+    )
+    calibrate: bool = True
+    unclassified_below: Share = DEFAULT_UNCLASSIFIED_BELOW
+    operating_point: OperatingPoint | None = None
+    validation: ValidationOptions = Field(default_factory=ValidationOptions)
+    prevalence: Prevalence | None = Field(None, description="Adds PPV and NPV at this prevalence to the report")
+    coverage: Coverage | None = None
+    keep_ids: bool = Field(False, description="Keeps ids with the out-of-fold predictions")
+    seed: int = Field(0, ge=0, lt=2**32)
+    intended_use: str | None = Field(None, max_length=5000, description="Free text that the model and its report show")
+
+    def measure_options(self) -> MeasureOptions:
+        """Give the options that say how objects are compared."""
+        categorical = tuple(self.categorical) if self.categorical else None
+        return MeasureOptions(self.metric, self.standardize, self.impute, categorical)
+
+    def missing_codes(self) -> tuple[str, ...]:
+        """Give the further codes for a missing cell, as text."""
+        return tuple(dict.fromkeys(map(as_text, self.missing_values or ())))
+
+
+Shares = dict[str, Annotated[float, Field(ge=0, allow_inf_nan=False)]]
+
+
+class Labelled(Body):
+    """The fields that say what is known of each object."""
+
+    labels: Annotated[list[Label | Shares | None], FAIL_FAST] | dict[str, Label | Shares | None] | None = Field(
+        None, description='In row order, or keyed by id. An entry may hold votes, such as {"cancer": 2, "benign": 1}'
+    )
+    label_column: str | Annotated[list[str], Field(min_length=1, max_length=200)] | None = Field(
+        None, description="Uploads only; by default the column called label. Several are one per rater, or per class"
+    )
+    weights: Annotated[list[float], FAIL_FAST] | dict[str, float] | None = Field(
+        None, description="One for each object"
+    )
+    weight_column: str | None = Field(None, description="Uploads only")
+
+    def label_roles(self) -> dict[str, str | None]:
+        """Give the files' columns of labels and weights. Labels are always looked for."""
+        first, *others = self.label_column if isinstance(self.label_column, list) else [self.label_column]
+        several = {f"{COLUMN}{name}": name for name in (first, *others)} if others else {}
+        return {"label": first} | several | ({"weight": self.weight_column} if self.weight_column else {})
+
+    def label_values(self) -> dict[str, Any]:
+        """Give the request's own labels and weights."""
+        labels, keys = self.labels, list(self.labels) if isinstance(self.labels, dict) else None
+        entries = list(labels.values()) if isinstance(labels, dict) else labels or []
+        if not any(isinstance(each, dict) for each in entries):
+            return {"label": labels, "weight": self.weights}
+        texts = [
+            json.dumps(each if isinstance(each, dict) else {as_text(each): int(each is not None)}) for each in entries
+        ]
+        votes = texts if keys is None else dict(zip(keys, texts, strict=True))
+        return {"label": votes, VOTES: votes, "weight": self.weights}
+
+
+class Training(TrainOptions, Labelled, Inputs):
+    """Labelled objects, and how to train on them."""
+
+    feature_names: Ids | None = Field(None, description="Names the columns of arrays, or picks among a file's")
+    groups: Labels | None = Field(None, description="Each row's patient, so that folds never split one")
+    group_column: str | None = Field(None, description="Uploads only")
+    positive_class: Label | None = None
+    site_column: str | None = Field(None, description="Uploads only")
+
+    def roles(self) -> dict[str, str | None]:
+        """Give the files' columns that are no features."""
+        named = {"group": self.group_column, "site": self.site_column}
+        return self.label_roles() | {role: name for role, name in named.items() if name is not None}
+
+    def given(self) -> Mapping[str, Any]:
+        """Give the request's own values for each role."""
+        return self.label_values() | {"group": self.groups, "site": self.validation.sites}
+
+
+class Evaluation(NewObjects, Labelled):
+    """A labelled cohort for a trained model."""
+
+    subgroups: Labels | None = Field(None, description="Each row's site or subgroup; each gets its own report")
+    subgroup_column: str | None = Field(None, description="Uploads only")
+    prevalence: Prevalence | None = None
+    keep_overlap: bool = Field(False, description="Also counts the objects that the model recognises from training")
+
+    def roles(self) -> dict[str, str | None]:
+        subgroup = {} if self.subgroup_column is None else {"subgroup": self.subgroup_column}
+        return super().roles() | self.label_roles() | subgroup
+
+    def given(self) -> Mapping[str, Any]:
+        return self.label_values() | {"group": self.groups, "subgroup": self.subgroups}

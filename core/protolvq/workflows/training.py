@@ -1,0 +1,74 @@
+"""From an order to a model with its evidence."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from protolvq import __version__
+from protolvq.dataset.overlap import Fingerprint
+from protolvq.dataset.runtime import Runtime
+from protolvq.errors import InvalidInputError
+from protolvq.evaluation.plan import Plan, plan_validation
+from protolvq.evaluation.validation import train_with_evidence
+from protolvq.measures.cohort import Cohort
+from protolvq.model.bundle import Bundle
+from protolvq.model.evidence import NO_SETS
+from protolvq.model.operating_point import check_guarantee
+from protolvq.workflows.order import Order
+
+
+def plan_study(order: Order, cohort: Cohort) -> Plan:
+    """Plan the folds, and refuse what they could not deliver. It trains nothing."""
+    options, validation = order.options, order.options.validation
+    plan = plan_validation(cohort, validation.folds, validation.repeats, order.sites, options.seed)
+    check_guarantee(options.operating_point, cohort.labels == order.positive, cohort.groups)
+    if options.coverage is not None and not plan.splits:
+        raise InvalidInputError(" ".join([NO_SETS, *plan.warnings]))
+    if options.keep_ids and not plan.splits:
+        refusal = "keep_ids: without validation there are no out-of-fold predictions to keep. Leave it out."
+        raise InvalidInputError(" ".join([refusal, *plan.warnings]))
+    return plan
+
+
+def build(order: Order, values: np.ndarray, runtime: Runtime) -> Bundle:
+    """Train and validate as the order says."""
+    cohort, options = order.cohort(values, runtime), order.options
+    runtime = replace(runtime, seed=options.seed)
+    plan = plan_study(order, cohort)
+    model, evidence = train_with_evidence(
+        cohort,
+        order.recipe(),
+        plan.splits,
+        runtime,
+        repeats=plan.repeats,
+        feature_names=order.feature_names,
+        point=options.operating_point,
+    )
+    evidence = replace(evidence, sites=plan.sites, ids=order.ids if options.keep_ids else None)
+    indices = model.prototype_indices
+    numbered = [f"prototype-{number + 1}" for number in range(len(model.prototype_classes))]
+    bundle = Bundle(
+        model=model,
+        prototype_ids=numbered if indices is None else [order.ids[index] for index in indices],
+        ids_generated=order.ids_generated or indices is None,
+        feature_names=order.feature_names,
+        evidence=evidence.covering(options.coverage, model.positive),
+        provenance={
+            "data_sha256": order.data_sha256,
+            "protolvq_version": __version__,
+            **options.model_dump(
+                exclude={"operating_point", "unclassified_below", "validation", "intended_use", "coverage"},
+                exclude_none=True,
+            ),
+            "folds": evidence.validation.folds if evidence.validation else 0,
+        },
+        warnings=order.warnings,
+        prevalence=options.prevalence,
+        reading=order.reading,
+        id_column=order.reading.id_column if order.reading else None,
+        missing_values=options.missing_codes(),
+        unused_places=order.unused_places,
+        intended_use=options.intended_use,
+        fingerprint=Fingerprint.fit(None if order.ids_generated else order.ids, cohort.measure(model)),
+    )
+    return bundle.at(options.operating_point)
