@@ -12,8 +12,9 @@ RUN UV_PROJECT_ENVIRONMENT=/opt/protolvq /tools/bin/uv sync --frozen --no-dev --
 FROM ${BASE}
 RUN useradd --uid 10001 --create-home protolvq && install -d -o protolvq -m 700 /data
 COPY --from=build /opt/protolvq /opt/protolvq
-# numba compiles for the processor that it runs on, so its cache is written at run time.
-ENV PATH=/opt/protolvq/bin:$PATH PROTOLVQ_DATA_DIR=/data PROTOLVQ_HOST=0.0.0.0 NUMBA_CACHE_DIR=/data/kernels
+# numba compiles for the processor that it runs on, so its cache is written at run time, as matplotlib's is.
+ENV PATH=/opt/protolvq/bin:$PATH PROTOLVQ_DATA_DIR=/data PROTOLVQ_HOST=0.0.0.0 NUMBA_CACHE_DIR=/data/kernels \
+    MPLCONFIGDIR=/data/matplotlib
 USER 10001
 VOLUME /data
 EXPOSE 8000

@@ -20,6 +20,7 @@ x-protolvq: &protolvq
     # Passed on where set, in the shell or in .env. Without a storage URL, models are kept in the shared volume.
     PROTOLVQ_STORAGE_URL:
     PROTOLVQ_DEMO:
+    PROTOLVQ_LOG_LEVEL:
     PROTOLVQ_ALLOW_UNAUTHENTICATED:
     PROTOLVQ_ALLOWED_HOSTS:
     PROTOLVQ_ROOT_PATH:
@@ -33,6 +34,7 @@ x-protolvq: &protolvq
     PROTOLVQ_MAX_JOB_SECONDS:
     PROTOLVQ_MAX_PARSE_SECONDS:
     PROTOLVQ_MAX_STALL_SECONDS:
+    PROTOLVQ_MAX_RESULT_SECONDS:
     PROTOLVQ_MAX_MEMORY_BYTES:
     PROTOLVQ_MODEL_CACHE_BYTES:
     PROTOLVQ_JOB_THREADS:

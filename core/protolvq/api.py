@@ -27,7 +27,7 @@ from protolvq.model.document import EXPORT_FORMAT, from_document, from_export, t
 from protolvq.model.listing import list_prototypes
 from protolvq.model.prediction import predict
 from protolvq.model.query import Query, Target
-from protolvq.model.reply import Reply
+from protolvq.model.reply import Plain
 
 Request = TypeVar("Request", bound=BaseModel)
 
@@ -77,10 +77,12 @@ class LoadedModel:
         What to check in the training data and the figures.
     reading : dict or None
         What was read in training.
+    target : Target
+        The model's own parts, whose form may change in any release.
     """
 
     def __init__(self, target: Target) -> None:
-        self._target, bundle = target, target.bundle
+        self.target, bundle = target, target.bundle
         self.ref, self.input = target.ref, bundle.model.input_space.kind
         self.classes, self.prototype_ids = list(bundle.model.classes), list(bundle.prototype_ids)
         self.reading = bundle.reading and bundle.reading.model_dump()
@@ -88,7 +90,7 @@ class LoadedModel:
     def __repr__(self) -> str:
         return f"<LoadedModel {self.ref!r}, on {self.input}>"
 
-    def predict(self, **fields: object) -> Reply:
+    def predict(self, **fields: object) -> Plain:
         """Score new objects, exactly as the service would.
 
         Parameters
@@ -115,25 +117,25 @@ class LoadedModel:
         'target'
         """
         query, files = _parsed(Query, fields)
-        return predict(query, self._target, files)
+        return predict(query, self.target, files)
 
     @cached_property
     def prototypes(self) -> Prototypes:
         """What a new object must be measured against, as the service's `/prototypes` gives it."""
-        return Prototypes(list_prototypes(self._target))
+        return Prototypes(list_prototypes(self.target))
 
     @cached_property
     def report(self) -> dict[str, Any] | None:
         """The cross-validated figures, as the service's `/report` gives them; None without validation."""
         from protolvq.evaluation.report import validation_report
 
-        report = validation_report(self._target.bundle)
+        report = validation_report(self.target.bundle)
         return report.model_copy(update={"model": self.ref}).model_dump() if report else None
 
     @property
     def warnings(self) -> list[str]:
         """What to check in the training data and the figures."""
-        return list(self.report["warnings"] if self.report else self._target.bundle.warnings)
+        return list(self.report["warnings"] if self.report else self.target.bundle.warnings)
 
     def evaluate(self, **fields: object) -> dict[str, Any]:
         """Measure the model on another labelled cohort.
@@ -158,7 +160,7 @@ class LoadedModel:
         from protolvq.workflows.evaluating import evaluate
         from protolvq.workflows.requests import Evaluation
 
-        return evaluate(*_parsed(Evaluation, fields), self._target).model_dump()
+        return evaluate(*_parsed(Evaluation, fields), self.target).model_dump()
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write an export, which `load` and the service's `/models/import` open.
@@ -175,7 +177,7 @@ class LoadedModel:
         'example:1'
         """
         name, _, version = self.ref.partition(":")
-        content = orjson.dumps(to_export(self._target.bundle, name, int(version) if version else None))
+        content = orjson.dumps(to_export(self.target.bundle, name, int(version) if version else None))
         Path(path).touch(0o600)
         Path(path).write_bytes(content + b"\n")
 
@@ -227,6 +229,14 @@ def train(
     return LoadedModel(Target(from_document(to_document(bundle)), name, True))
 
 
+def rehearse(**fields: object) -> dict[str, Any]:
+    """Say what `train` would read from these fields, and train nothing."""
+    from protolvq.workflows.intake import prepare_order
+    from protolvq.workflows.requests import Training
+
+    return prepare_order(*_parsed(Training, fields, training=True))[0].model_dump(include={"reading", "warnings"})
+
+
 def compare(models: Sequence[LoadedModel], **fields: object) -> dict[str, Any]:
     """Measure several models on one labelled cohort, with paired differences.
 
@@ -255,7 +265,7 @@ def compare(models: Sequence[LoadedModel], **fields: object) -> dict[str, Any]:
 
     refs = [each.ref for each in models]
     targets = [
-        each._target._replace(ref=each.ref + f" ({place})" * (refs.count(each.ref) > 1))
+        each.target._replace(ref=each.ref + f" ({place})" * (refs.count(each.ref) > 1))
         for place, each in enumerate(models, 1)
     ]
     return evaluating.compare(*_parsed(Evaluation, fields), targets).model_dump()

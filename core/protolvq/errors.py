@@ -1,6 +1,6 @@
 """The one exception tree. Messages are written for the person who sent the data."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 
 class ProtoLVQError(Exception):
@@ -9,6 +9,12 @@ class ProtoLVQError(Exception):
 
 class InvalidInputError(ProtoLVQError, ValueError):
     """The data or the options cannot be used as given."""
+
+
+class WhichClassError(InvalidInputError):
+    """The request must name one of `classes` as the positive one."""
+
+    classes: Sequence[str] = ()
 
 
 class LimitExceededError(InvalidInputError):

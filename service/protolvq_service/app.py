@@ -17,7 +17,19 @@ from protolvq.errors import ProtoLVQError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from protolvq_service.api import evidence, inference, jobs, models, operations, pages, predictions
+from protolvq_service.api import (
+    evidence,
+    forms,
+    in_use,
+    inference,
+    jobs,
+    models,
+    operations,
+    pages,
+    predictions,
+    sessions,
+    webhooks,
+)
 from protolvq_service.api.access import is_loopback
 from protolvq_service.api.context import Services
 from protolvq_service.api.gate import Gate, refuse
@@ -25,7 +37,7 @@ from protolvq_service.api.openapi import describe
 from protolvq_service.errors import ConfigurationError, UnavailableError
 from protolvq_service.jobs import queue
 from protolvq_service.jobs.routines import start_routines
-from protolvq_service.logs import capture_library_logs, log
+from protolvq_service.logs import log, set_up_logs
 from protolvq_service.settings import Settings
 from protolvq_service.store import Store
 
@@ -39,7 +51,7 @@ def create_app(services: Services) -> Gate:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         services.helpers.start()
-        start_routines(services.store, "api", services.store.tidy, services.stopping)
+        start_routines(services.store, "api", services.stopping, services.store.tidy)
         # What exists now lives for good, and scanning it would stall requests at every full collection.
         gc.freeze()
         yield
@@ -61,7 +73,7 @@ def create_app(services: Services) -> Gate:
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
     # One flat list with /predict first: routes are tried in turn, and included routers are matched twice.
-    modules = (predictions, jobs, models, pages, evidence, operations, inference)
+    modules = (predictions, jobs, models, pages, forms, sessions, evidence, in_use, webhooks, operations, inference)
     app.router.routes[:0] = [route for module in modules for route in module.router.routes]
     for kind in (ProtoLVQError, HTTPException, RequestValidationError, ClientDisconnect, Exception):
         app.add_exception_handler(kind, refuse)
@@ -103,7 +115,7 @@ def _listen(settings: Settings) -> socket.socket:
 
 
 def run_api(settings: Settings) -> None:
-    capture_library_logs()
+    set_up_logs(settings.log_level)
     store = Store(settings)
     queue.migrate(store.database)
     if not (is_loopback(settings.host) or settings.allow_unauthenticated or store.keys.all()):

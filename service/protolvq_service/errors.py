@@ -60,3 +60,7 @@ class ForbiddenError(ProtoLVQError):
 
 class ConfigurationError(ProtoLVQError):
     """The service cannot start with these settings."""
+
+
+class GoneError(ProtoLVQError):
+    """A result has expired."""

@@ -7,9 +7,13 @@ from datetime import UTC, datetime
 
 import orjson
 
+_is_quiet = False
+
 
 def log(event: str, level: str = "info", **fields: object) -> None:
     """Writes directly: the logging module would cost a tenth of a prediction."""
+    if _is_quiet and level == "info":
+        return
     record = {"time": datetime.now(UTC), "level": level, "event": event, **fields}
     # A full disk under the log must not take the service down.
     try:
@@ -29,7 +33,10 @@ class _Forward(logging.Handler):
         log(record.getMessage().partition("\n")[0], record.levelname.lower(), logger=record.name)
 
 
-def capture_library_logs() -> None:
+def set_up_logs(level: str | None) -> None:
+    """Take over the libraries' logs. At the level "warning", routine events are left out."""
+    global _is_quiet
+    _is_quiet = level == "warning"
     handler = _Forward(logging.WARNING)
     logging.basicConfig(handlers=[handler], force=True)
     # DBOS prints by itself unless its logger already has a handler.

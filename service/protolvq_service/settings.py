@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from protolvq.io.source import FileLimits
 from pydantic import AfterValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt
@@ -51,6 +51,7 @@ class Settings(BaseSettings):
     port: int = Field(8000, ge=1, le=65535)
     workers: NonNegativeInt = 1
     demo: bool = False
+    log_level: Literal["info", "warning"] | None = None
     data_dir: Path = Path("protolvq-data")
     database_url: str | None = Field(None, repr=False)
     storage_url: str | None = None
@@ -68,6 +69,7 @@ class Settings(BaseSettings):
     max_job_seconds: PositiveFloat = 6 * 3600
     max_parse_seconds: PositiveFloat = 900
     max_stall_seconds: PositiveFloat = 60
+    max_result_seconds: PositiveFloat = 7 * 86_400
     max_memory_bytes: PositiveInt = Field(default_factory=lambda: _memory() * 3 // 4)
     model_cache_bytes: PositiveInt = Field(default_factory=lambda: min(512 << 20, _memory() // 8))
 

@@ -60,7 +60,7 @@ def slow_body(**fields):
 
 
 def quick_body(**fields):
-    return matrix_body(20, **({"params": {"sigma": 0.1}, "validation": {"folds": 0}} | fields))
+    return matrix_body(20, **({"algorithm": "mroc-lvq", "params": {"sigma": 0.1}, "validation": {"folds": 0}} | fields))
 
 
 def keyed_rows(body, count=3):

@@ -10,4 +10,4 @@ def loaded(body):
 
 def built(body):
     """The same model's bundle."""
-    return loaded(body)._target.bundle
+    return loaded(body).target.bundle

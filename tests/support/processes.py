@@ -20,7 +20,7 @@ from protolvq_service.store.keys import Keys, Role
 from tests.support.inline import InlineService
 
 PROTOLVQ = [sys.executable, "-m", "protolvq_service"]
-TRAINER = "protolvq_service.jobs.training"
+TRAINER = "protolvq_service.jobs.running"
 HELPER = "protolvq_service.tasks"
 PREDICTOR = "protolvq_service.tasks.predictions"
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from protolvq.dataset.arrays import Ints
 from protolvq.dataset.ids import LONGEST_NAME
-from protolvq.errors import InvalidInputError, listing, quoted
+from protolvq.errors import InvalidInputError, WhichClassError, listing, quoted
 
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "<na>"}
 _MISSING_SIGNS = re.compile(r"null|\\n|\?+|\.+|<null>|\(null\)|n\.a\.?|#(div/0!|ref!|value!|name\?|num!|null!|nv)")
@@ -45,6 +45,11 @@ def _is_missing(name: str, names: Collection[str], field: str) -> bool:
         return True
     # A subgroup of those whose site is not known is worth a report. As a class or a patient it is a fiction.
     return field in ("labels", "groups") and (bool(_MISSING_SIGNS.fullmatch(meaning)) or _is_no_class(name, names))
+
+
+def absent_labels(values: Sequence[str]) -> set[str]:
+    """Give those of the values that say that a label is not known yet."""
+    return {name for name in set(values) if _is_missing(name, (), "labels") or _meaning(name) in ("pending", "tbd")}
 
 
 def check_present(values: Sequence[str], ids: Sequence[str], field: str, *, classes: Collection[str] = ()) -> None:
@@ -109,7 +114,9 @@ def positive_code(classes: Sequence[str], positive_class: str | None) -> int:
     for negative, positive in (("0", "1"), ("false", "true")):
         if set(meanings) == {negative, positive}:
             return meanings.index(positive)
-    raise InvalidInputError(
+    question = WhichClassError(
         f"positive_class: which class is positive, {quoted(classes[0])} or {quoted(classes[1])}? "
         "Name the one that the score should rise with, such as the disease."
     )
+    question.classes = classes
+    raise question

@@ -1,8 +1,8 @@
 """The objects of a request, with whatever names came with them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -34,6 +34,10 @@ class Dataset:
         Further columns about the same objects, in the same order.
     picked : list of str or None
         The columns that the request named as its features.
+    preparation : dict or None
+        How `values` were made from raw training objects, where the kind does that before any fold.
+    unusable : dict
+        By row, why a training object is to be left out.
     """
 
     kind: str
@@ -45,11 +49,22 @@ class Dataset:
     reading: Reading = field(default_factory=Reading)
     covariates: "Dataset | None" = None
     picked: list[str] | None = None
+    preparation: dict[str, Any] | None = None
+    unusable: dict[int, str] = field(default_factory=dict)
 
     @property
     def names(self) -> list[str]:
         """The ids, or else the positions as text."""
         return self.ids or numbered(len(self.values))
+
+    def subset(self, rows: Sequence[int]) -> "Dataset":
+        """Give some of the objects."""
+        ids, text = (
+            self.ids and [self.ids[row] for row in rows],
+            {role: [cells[row] for row in rows] for role, cells in self.text.items()},
+        )
+        covariates = self.covariates and self.covariates.subset(rows)
+        return replace(self, values=self.values[list(rows)], ids=ids, text=text, covariates=covariates, unusable={})
 
 
 class Labelling(NamedTuple):

@@ -21,6 +21,7 @@ class MeasureOptions:
     standardize: bool | None = None
     impute: Literal["median"] | None = None
     categorical: tuple[str, ...] | None = None
+    mz_range: tuple[float, ...] | None = None
     function: Callable[[Any, Any], float] | None = None
     """A caller's own comparison, in place of `metric`. It exists in Python only."""
 

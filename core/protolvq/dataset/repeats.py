@@ -79,7 +79,12 @@ def _twins(distances: Floats, rows: Ints) -> tuple[Ints, Ints, Bools]:
     near = np.take_along_axis(near, np.take_along_axis(distances, near, 1).argsort(axis=1), 1)
     gaps = np.take_along_axis(distances, near, 1).astype(np.float64)
     last, beyond, farther = gaps[:, : count // 2], gaps[:, 1 : count // 2 + 1], gaps[:, -(count // 2) :]
-    is_edge = (last < 0.85 * beyond) & (beyond - last > 2 * (farther - beyond)) & (count == 2 * _MOST_REPEATS)
+    is_edge = (
+        (last < 0.85 * beyond)
+        & (farther > beyond)
+        & (beyond - last > 2 * (farther - beyond))
+        & (count == 2 * _MOST_REPEATS)
+    )
     inside = (
         np.where(is_edge.any(axis=1), count // 2 - is_edge[:, ::-1].argmax(axis=1), 0)
         if count > 1
@@ -95,7 +100,7 @@ def _linked(first: Ints, second: Ints, size: int) -> Ints:
     )
 
 
-def by_values(sketch: Floats, *, is_matrix: bool) -> Repeats | None:
+def by_values(sketch: Floats, labels: Ints, *, is_matrix: bool) -> Repeats | None:
     """Find duplicates, and objects that lie in tight little clusters. A few such clusters would be chance."""
     size = len(sketch)
     if is_matrix:
@@ -115,19 +120,29 @@ def by_values(sketch: Floats, *, is_matrix: bool) -> Repeats | None:
     exact = Repeats(duplicates, "duplicates") if len(first) < size else None
     if not 2 * _MOST_REPEATS < size <= _MOST_COMPARED:
         return exact
-    points = sketch if is_matrix else (sketch - sketch.mean(axis=0)).astype(np.float32)
-    norms = None if is_matrix else np.einsum("nf,nf->n", points, points)
 
-    def twins(rows: Ints) -> tuple[Ints, Ints, Bools]:
-        if norms is None:
+    def twins(points: Floats, rows: Ints) -> tuple[Ints, Ints, Bools]:
+        if is_matrix:
             return _twins(np.array(points[rows]), rows)
+        norms = np.einsum("nf,nf->n", points, points)
         return _twins(np.sqrt(np.maximum(norms[rows, None] + norms - 2 * points[rows] @ points.T, 0)), rows)
 
-    probed = np.arange(0, size, -(-size // _PROBED))
-    owners, _, is_zero = twins(probed)
-    if len(np.unique(owners[~is_zero])) < max(4, len(probed) / 10):
+    def count(points: Floats) -> int:
+        """Only twins of one class flatter a model."""
+        owners, others, is_zero = twins(points, probed)
+        is_pure = np.sum(labels[owners] == labels[others]) >= 0.9 * len(owners)
+        return len(np.unique(owners[~is_zero])) * bool(is_pure or points is not real)
+
+    real, probed = (
+        sketch if is_matrix else (sketch - sketch.mean(axis=0)).astype(np.float32),
+        np.arange(0, size, -(-size // _PROBED)),
+    )
+    if (found := count(real)) < max(4, len(probed) / 10):
         return exact
-    parts = [twins(rows) for rows in np.array_split(np.arange(size), -(-size * size // _CELLS_AT_ONCE))]
+    # Categories put objects on a lattice, whose gaps remain when the columns are shuffled.
+    if not is_matrix and 4 * count(np.random.default_rng(0).permuted(real, axis=0)) > found:
+        return exact
+    parts = [twins(real, rows) for rows in np.array_split(np.arange(size), -(-size * size // _CELLS_AT_ONCE))]
     owners, others = np.concatenate([part[0] for part in parts]), np.concatenate([part[1] for part in parts])
     is_mutual = np.isin(owners * size + others, others * size + owners)
     subjects = _linked(

@@ -1,6 +1,7 @@
 """What all estimators share. They do no scaling, and with two classes `classes_[1]` is positive."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, Literal, Self
 
@@ -36,7 +37,8 @@ MedianMetric = Metric | Literal["precomputed"] | Callable[[Any, Any], float]
 
 def _raw_objects(kind: Kind, X: ArrayLike, wanted: Wanted | None = None) -> Dataset:
     rows = keyed_rows(X) if is_frame(X) and kind.has_text_cells else X.to_numpy() if is_frame(X) else X  # type: ignore[union-attr]
-    return kind.from_rows(plain(rows) if kind.takes_json else list(rows), None, None, wanted)  # type: ignore[arg-type]
+    columns = column_names(X) if is_frame(X) and not kind.has_text_cells else None
+    return kind.from_rows(plain(rows) if kind.takes_json else list(rows), None, columns, wanted)  # type: ignore[arg-type]
 
 
 def _named_taxa(kind: Kind, X: ArrayLike) -> list[str] | None:
@@ -117,7 +119,9 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             runtime = Runtime(int(seed), pool)
             cohort = kind.cohort(objects, labelling, MeasureOptions.for_estimator(self._metric), runtime)
             check_recipe(recipe, cohort)
-            self.model_ = model = train(cohort, recipe, runtime).model
+            cohort = cohort.prepared(runtime)
+            model = train(cohort, recipe, runtime).model
+            self.model_ = model = replace(model, space=cohort.completed(model))
         self._columns = kind.feature_names(objects)
         self.params_ = {"algorithm": model.algorithm, **model.params}
         self.prototype_labels_ = self.classes_[model.prototype_classes]
@@ -139,10 +143,10 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             values, y = validate_data(self, X, y, dtype=[np.float64, np.float32], ensure_all_finite=False)
             objects = Dataset(kind.name, values, None, _named_taxa(kind, X))
             if objects.columns:
-                kind.for_training(objects, None)
+                kind.for_training(objects, None, MeasureOptions())
         else:
             objects, y = _raw_objects(kind, X), column_or_1d(y)
-            kind.for_training(objects, None)
+            kind.for_training(objects, None, MeasureOptions())
             if len(objects.values) != len(y):  # type: ignore[arg-type]
                 raise InvalidInputError("X and y differ in length. Give one label for each object.")
         check_classification_targets(y)

@@ -38,7 +38,9 @@ def weaknesses(report: Report) -> list[str]:
             f"The model is weak: its AUROC is {auroc.value:.2f}, where 0.5 is chance and 1 is perfect. "
             "It often ranks a case below a control."
         )
-    sensitivity, specificity = report.sensitivity.value, report.specificity.value
+    # With a target, the headline lets each fold choose its threshold. "This threshold" is the model's own.
+    rates = report.at_threshold or report
+    sensitivity, specificity = rates.sensitivity.value, rates.specificity.value
     if sensitivity is not None and sensitivity < _WEAK_RATE:
         found.append(
             f"The model is weak at telling the classes apart: it labels {sensitivity:.0%} of a class correctly, "

@@ -66,9 +66,20 @@ class _Study:
         trained = train(prepared, self.recipe, runtime.part(0.3, 1), need_held_out=need_held_out, nested=self.nested[0])
         model, found = (
             trained.model,
-            findings(trained, prepared, self.recipe.covariates_of(prepared), self.feature_names),
+            findings(
+                trained,
+                prepared,
+                self.recipe.covariates_of(prepared),
+                self.feature_names or (prepared.encoding.names if prepared.encoding else None),
+            ),
         )
-        return _Final(model, trained.held_out, data_map(prepared, model), prepared.measure(model).argmin(axis=1), found)
+        return _Final(
+            replace(model, space=prepared.completed(model)),
+            trained.held_out,
+            data_map(prepared, model),
+            prepared.measure(model).argmin(axis=1),
+            found,
+        )
 
     def _train(self, training: Cohort, nested: NestedFolds, runtime: Runtime) -> tuple[Model, Floats | None]:
         """A fold's model at its own threshold, and the scores that this was chosen from."""
@@ -86,6 +97,7 @@ class _Study:
         nested, left_out = self.nested[repeat], self.repeats[repeat][fold][1]
         training, test = nested.training(fold).prepared(runtime.part(0, 0.3)), self.cohort.subset(left_out)
         model, inner_scores = self._train(training, nested, runtime.part(0.3, 1))
+        model = replace(model, space=training.completed(model))
         measured, covariates = test.measure(model), self.recipe.covariates_of(test)
         values = None if model.space is None else test.values[test.rows]
         predictions = model.answer(measured, values, covariates, features=self.feature_names)
@@ -152,12 +164,13 @@ def train_with_evidence(
     evidence = Evidence(cohort.labels, cohort.groups, scores, None, plane, masses=masses, findings=found)
     if not runs:
         return model, evidence
+    models = [fold.model._replace(relevances=model.input_space.same_markers(fold.model.relevances)) for fold in folds]
     for marker in found.markers if model.algorithm == "panel" else ():
-        marker.chosen = float(np.mean([fold.model.relevances.get(marker.name, 0) > 0 for fold in folds]))
+        marker.chosen = float(np.mean([each.relevances.get(marker.name, 0) > 0 for each in models]))
     return model, replace(
         evidence,
         validation=runs[0],
         repeats=tuple(runs[1:]),
-        stability=stability(model, nearest, cohort.rows, [fold.model for fold in folds], feature_names),
+        stability=stability(model, nearest, cohort.rows, models, feature_names),
         stopping=stopping([fold.walks for fold in folds], point),
     )

@@ -121,9 +121,15 @@ def _ask_which_labels(objects: Dataset, others: Mapping[str, list[str]]) -> None
         )
 
 
-def _attach_file(objects: Dataset, source: Source, covariates: Collection[str]) -> Mapping[str, list[str]]:
+def _attach_file(
+    objects: Dataset, source: Source, covariates: Collection[str], *, needs_labels: bool
+) -> Mapping[str, list[str]]:
     """Join the labels file. Gives its unused columns, in the objects' order."""
-    lacking = {role: name for role, name in source.roles.items() if role == "label" or role not in objects.text}
+    lacking = {
+        role: name
+        for role, name in source.roles.items()
+        if (needs_labels if role == "label" else role not in objects.text)
+    }
     reading, named = objects.reading, source.id_column
     # Where the data has the named column, the labels file may call its own ids otherwise.
     is_optional = named is not None and name_key(named) == name_key(reading.id_column or "")
@@ -183,7 +189,9 @@ def attach_text(
     Gives the labels file's other columns.
     """
     objects.text = {role: MissingCodes(source.missing_values).blanked(cells) for role, cells in objects.text.items()}
-    others = _attach_file(objects, source, covariates) if "labels" in source.files else {}
+    others = (
+        _attach_file(objects, source, covariates, needs_labels="label" in given) if "labels" in source.files else {}
+    )
     for role, name in source.roles.items():
         if name is not None and role not in objects.text:
             is_table = objects.columns and objects.columns != objects.ids

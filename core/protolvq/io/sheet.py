@@ -40,8 +40,12 @@ def read_npy(path: Path) -> np.ndarray | None:
 
 
 def read_text(path: Path, limits: FileLimits) -> str:
-    """Give a file's text, unzipped and with plain line ends."""
-    data = read_bytes(path, limits)
+    """Give a file's text, unpacked and with plain line ends."""
+    return decoded(read_bytes(path, limits))
+
+
+def decoded(data: bytes) -> str:
+    """Give bytes as text with plain line ends."""
     # Without a threshold, every encoding that can decode the bytes is offered, and our order decides.
     matches = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=inf, preemptive_behaviour=False)
     try:

@@ -68,7 +68,7 @@ class Kind(ABC):
         check_suits(options.metric, self.name)
         return options
 
-    def for_training(self, objects: Dataset, feature_names: list[str] | None) -> None:
+    def for_training(self, objects: Dataset, feature_names: list[str] | None, options: MeasureOptions) -> None:
         """Name or pick the columns of training objects, in place, before labels are joined to them."""
         if feature_names is not None:
             raise InvalidInputError(f"feature_names: it does not apply to {self.name}. Leave it out.")

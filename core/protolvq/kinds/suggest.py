@@ -118,4 +118,5 @@ def suggesting_kind(kind: str, files: Files) -> Iterator[list[str]]:
     except InvalidInputError as error:
         if not (advice := _advice(kind, files, refused=True)):
             raise
-        raise type(error)(f"{error} {advice[0]}") from None
+        error.args = (f"{error} {advice[0]}",)
+        raise

@@ -25,6 +25,7 @@ KINDS = {
     "records": "records",
     "series": "series",
     "sequences": "sequences",
+    "spectra": "spectra",
 }
 
 if TYPE_CHECKING:
@@ -60,6 +61,9 @@ class Inputs(BaseModel):
     sequences: Annotated[Annotated[list[str], FAIL_FAST] | CellRows | KeyedRows | None, _IN_ORDER] = Field(
         None, description="Strings; or allele profiles, one entry per locus"
     )
+    spectra: Annotated[
+        Annotated[list[dict[str, Annotated[list[float], FAIL_FAST]]], FAIL_FAST] | Arrays | None, _IN_ORDER
+    ] = Field(None, description='For each object {"mz": [...], "intensity": [...]}; or arrays, with the m/z in columns')
     covariates: Annotated[KeyedRows | dict[str, dict[str, JsonValue]] | None, _IN_ORDER] = Field(
         None, description="Further facts about the same objects, as records: in row order, or keyed by id"
     )

@@ -176,6 +176,10 @@ class Cohort(ABC):
         """Give the checks of new objects for a model with this space, the one to blame first."""
         return self.checks
 
+    def completed(self, model: Placed) -> Space | None:
+        """Give the space that measures objects as they were before `prepared`, for a model trained on this cohort."""
+        return model.space
+
     def space(self, prototypes: Ints) -> Space | None:
         """Give the measure of a model whose prototypes are these objects. None leaves measuring to the caller."""
         return None

@@ -2,13 +2,21 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Annotated, NamedTuple, NotRequired
+from typing import Any, NamedTuple
 
 import numpy as np
-from pydantic import Field, JsonValue
-from typing_extensions import TypedDict
+from pydantic import JsonValue
 
 from protolvq.dataset.arrays import Floats
+
+
+class Spectra(NamedTuple):
+    """For drawing: an axis of m/z, each class's mean spectrum on it, and the m/z of all peaks and of those in use."""
+
+    mz: Floats
+    means: Floats
+    peaks: Floats
+    used: Floats
 
 
 @dataclass(frozen=True)
@@ -43,15 +51,11 @@ class Description:
     relevance_names: list[str] | None = None
     traces: list[Floats] | None = None
     axis_shares: tuple[float, float] | None = None
+    spectra: Spectra | None = None
 
 
-class FeatureTerm(TypedDict):
-    """One feature's part in an answer. A positive contribution speaks for the label."""
-
-    name: str
-    relevance: float
-    contribution: Annotated[float | None, Field(description="Null unless the request held the object itself")]
-    value: NotRequired[Annotated[JsonValue, Field(description="The object's own, where the term is in the log odds")]]
+FeatureTerm = dict[str, Any]
+"""One feature's part in an answer, with the fields of `model.reply.FeatureContribution`."""
 
 
 class Contest(NamedTuple):
@@ -67,6 +71,8 @@ class Contest(NamedTuple):
         By how much the log odds rise with the dissimilarity to each prototype, if the nearest decide softly.
     most : int
         How many features to list.
+    others : sequence of int
+        The nearest prototype of each further class.
     """
 
     value: np.ndarray | None
@@ -74,6 +80,7 @@ class Contest(NamedTuple):
     rival: int
     pulls: Floats
     most: int
+    others: Sequence[int] = ()
 
 
 class Contrast(NamedTuple):

@@ -12,7 +12,7 @@ from protolvq.dataset.arrays import Floats
 from protolvq.dataset.reading import counted
 from protolvq.dataset.stored import Array
 from protolvq.measures.description import Contest, Contrast, Description, leading_terms
-from protolvq.measures.markers import GAP, NUMBER, Markers
+from protolvq.measures.markers import GAP, NUMBER, Markers, marker_values
 from protolvq.measures.metrics import distances
 from protolvq.measures.space import ModelNames
 from protolvq.measures.table import TableSpace
@@ -59,6 +59,12 @@ class PanelSpace(TableSpace, tag="panel"):
     def among(self, values: np.ndarray) -> Floats:
         points = np.concatenate([self.markers.positions(values), self.positions]) * self.weights.mean(axis=0)
         return distances(points, points, "manhattan")
+
+    def marker_names(self, names: ModelNames) -> list[str]:
+        return [self.encoding.names[j] for j in self.markers.columns]
+
+    def marker_table(self, values: np.ndarray) -> Floats:
+        return marker_values(values, self.markers.columns, self.markers.codes)
 
     def contrast(self, contest: Contest, names: ModelNames) -> Contrast:
         columns, owner = np.unique(self.markers.columns, return_inverse=True)

@@ -34,6 +34,11 @@ class Space(Stored, ABC):
     kind: ClassVar[str]
     is_pairwise: ClassVar[bool] = False
 
+    @property
+    def is_learned(self) -> bool:
+        """Whether the measure was fitted so closely to the training objects that new ones lie farther."""
+        return False
+
     def wanted(self, names: ModelNames) -> Wanted | None:
         """The columns that this model reads from new objects."""
         return None if names.features is None else Wanted(names.features, f"the features of {names.ref}")
@@ -66,6 +71,14 @@ class Space(Stored, ABC):
         """Give these objects' values of each marker that `weigh` names: numbers, or the names of categories."""
         return []
 
+    def marker_names(self, names: ModelNames) -> list[str]:
+        """Name the columns of `marker_table`. There are none unless objects are rows of a table."""
+        return []
+
+    def marker_table(self, values: np.ndarray) -> Floats:
+        """Give admitted objects x markers, whose drift can be watched."""
+        return values
+
     def weigh(self, contests: Sequence[Contest], names: ModelNames) -> dict[str, float]:
         """Add up what each marker contributes to some objects' own classes."""
         totals: dict[str, float] = defaultdict(float)
@@ -73,6 +86,10 @@ class Space(Stored, ABC):
             for term in self.contrast(contest, names).features or ():
                 totals[term["name"]] += term["contribution"] or 0
         return totals
+
+    def same_markers(self, relevances: dict[str, float]) -> dict[str, float]:
+        """Call the markers of another fold's model what this one calls them."""
+        return relevances
 
     def among(self, values: np.ndarray) -> Floats | None:
         """Give the square table among these objects and then the prototypes, unless the cohort's will do."""

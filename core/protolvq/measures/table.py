@@ -128,6 +128,9 @@ class TableSpace(Space):
     def levels(self, values: np.ndarray, markers: Sequence[str], names: ModelNames) -> list[np.ndarray]:
         return [self.encoding.levels(values, self.encoding.names.index(name)) for name in markers]
 
+    def marker_names(self, names: ModelNames) -> list[str]:
+        return self.encoding.names
+
     def _described(self, metric: str, measure: str, units: Floats | None = None) -> Description:
         objects = {self.encoding.field: [self.encoding.as_object(row) for row in self.rows]}
         shared, names = self.encoding.shared(units), self.encoding.names

@@ -9,11 +9,11 @@ import numpy as np
 from protolvq.dataset.arrays import Bools, Floats, Ints
 from protolvq.dataset.objects import Dataset
 from protolvq.model.diagnosis import batch_warnings, outlier_detail
-from protolvq.model.explanation import explain
+from protolvq.model.explanation import explain, withhold_cases
 from protolvq.model.partial import Estimate, estimate
 from protolvq.model.patients import group_answers
 from protolvq.model.query import Target
-from protolvq.model.reply import Answer, Explanation, Reply
+from protolvq.model.reply import Plain
 from protolvq.model.rule import Predictions
 
 _COLUMNS = ("scores", "responsibilities", "labels", "confidence", "ambiguous", "outlier", "nearest")
@@ -99,15 +99,23 @@ class Answers:
     def subset(self, rows: Ints) -> Self:
         """Give the answers for some of the objects."""
         values, covariates = (None if each is None else each[rows] for each in (self.values, self.covariates))
-        ids = self.objects.ids and [self.objects.ids[row] for row in rows]
-        objects = replace(self.objects, values=self.objects.values[rows], ids=ids, text={}, covariates=None)
+        objects = self.objects.subset(rows.tolist())
         reasons = {place: self.reasons[row] for place, row in enumerate(rows.tolist()) if row in self.reasons}
         table = self.dissimilarities[rows]
         return replace(
             self, objects=objects, dissimilarities=table, values=values, covariates=covariates, reasons=reasons
         )
 
-    def _plain(self, start: int, stop: int) -> list[Answer]:
+    def drift_bins(self) -> np.ndarray:
+        """Give, for each object, the bytes that drift is judged from."""
+        bundle, rows = self.target.bundle, self.dissimilarities
+        if (reference := bundle.evidence.reference) is None:
+            return np.empty((len(rows), 0), np.uint8)
+        # Which cells a partial row has depends on the object, so they are no fair sample.
+        rows = rows if self.unavailable is None else np.where(np.isnan(rows).any(axis=1, keepdims=True), np.nan, rows)
+        return reference.bins(bundle.model.input_space, self.values, self.covariates, rows)
+
+    def _plain(self, start: int, stop: int) -> list[Plain]:
         """The fields of an ordinary object. This runs for every row, so it holds nothing that is rare."""
         bundle, ids, arrays = self.target.bundle, self.objects.ids, self.arrays
         columns = [getattr(arrays, name)[start:stop].tolist() for name in _COLUMNS]
@@ -130,7 +138,7 @@ class Answers:
             )
         ]
 
-    def _add_progress(self, answer: Answer, row: int, partial: Estimate | None) -> None:
+    def _add_progress(self, answer: Plain, row: int, partial: Estimate | None) -> None:
         asked = partial.next_prototype if partial else None
         answer["settled"] = partial is None or partial.settled
         answer["next_prototype"] = None if asked is None else self.target.bundle.prototype_ids[asked]
@@ -138,7 +146,7 @@ class Answers:
         if not answer["settled"] and answer["reason"] != "outlier":
             answer["unclassified"], answer["reason"] = True, "incomplete"
 
-    def _explanation(self, row: int, most: int) -> Explanation:
+    def _explanation(self, row: int, most: int) -> Plain:
         """The cells of a partial row that nobody measured are given as null."""
         value, covariates = (None if each is None else each[row : row + 1] for each in (self.values, self.covariates))
         label, bundle = int(self.arrays.labels[row]), self.target.bundle
@@ -147,10 +155,12 @@ class Answers:
         for term in (term for term in found["prototypes"] if term["id"] in unmeasured):
             term["dissimilarity"] = None
         found["cases"] = [case for case in found["cases"] if case["id"] not in unmeasured][:most]
+        if self.target.withholds_cases:
+            withhold_cases(found)
         return found
 
-    def rows(self, start: int, stop: int, *, explained: int = 0) -> list[Answer]:
-        """Answer a stretch of the objects, as plain values: validating our own output would triple the cost.
+    def rows(self, start: int, stop: int, *, explained: int = 0) -> list[Plain]:
+        """Answer a stretch of the objects.
 
         `explained` is how many entries an explanation lists, or 0 for none.
         """
@@ -171,10 +181,10 @@ class Answers:
                 answer["explanation"] = self._explanation(row, explained)
         return answers
 
-    def outline(self, predictions: list[Answer] | None = None) -> Reply:
+    def outline(self, predictions: list[Plain] | None = None) -> Plain:
         """Give the reply around these predictions. A request with groups needs them all."""
         bundle = self.target.bundle
-        reply: Reply = {
+        reply: Plain = {
             "model": self.target.ref,
             "classes": list(bundle.model.classes),
             "positive_class": bundle.positive_class,
@@ -186,6 +196,6 @@ class Answers:
             reply["groups"] = group_answers(bundle.model, predictions, groups, self.unclassified_below)
         return reply
 
-    def reply(self, *, explained: int = 0) -> Reply:
+    def reply(self, *, explained: int = 0) -> Plain:
         """Give the whole reply."""
         return self.outline(self.rows(0, len(self.dissimilarities), explained=explained))

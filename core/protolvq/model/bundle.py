@@ -75,6 +75,7 @@ class Bundle(Stored):
         space, term = self.model.input_space, self.model.covariates
         case = None if (cases := space.cases()) is None else cases[:1]
         row = np.ones((1, len(self.prototype_ids))) if case is None else space.measure(case)
-        self.model.answer(
-            row, case, np.full((1, len(term.names)), np.nan) if term else None, features=self.feature_names
-        )
+        covariates = np.full((1, len(term.names)), np.nan) if term else None
+        self.model.answer(row, case, covariates, features=self.feature_names)
+        if self.evidence.reference:
+            self.evidence.reference.bins(space, case, covariates, row)

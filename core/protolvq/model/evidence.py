@@ -14,6 +14,7 @@ from protolvq.errors import InvalidInputError
 from protolvq.model.conformal import PredictionSets
 from protolvq.model.findings import Findings
 from protolvq.model.operating_point import OperatingPoint, check_guarantee, choose_threshold, unreachable
+from protolvq.model.reference import Reference
 from protolvq.model.rule import Model
 from protolvq.model.stability import Stability
 from protolvq.model.stopping import Stopping
@@ -130,6 +131,8 @@ class Evidence(Stored):
         The training objects' votes times their weights, where labels were uncertain or weighted.
     findings : Findings or None
         What matters to the model, as seen on its training objects.
+    reference : Reference or None
+        What drift is measured from.
     """
 
     labels: Annotated[Ints, Array("objects", below="classes")]
@@ -146,6 +149,7 @@ class Evidence(Stored):
     recalibration: Recalibration | None = None
     masses: Annotated[Floats, Array("objects classes", 0)] | None = None
     findings: Findings | None = None
+    reference: Reference | None = None
 
     def held_out(self, positive: int | None) -> HeldOut | None:
         """Give the objects that the threshold and the prediction sets are chosen on."""

@@ -198,7 +198,7 @@ class ForestSpace(TableSpace, tag="forest measure"):
         return distances(self._placed(rows), self._points, "manhattan")
 
     def contrast(self, contest: Contest, names: ModelNames) -> Contrast:
-        value, own, rival, _, most = contest
+        value, own, rival, _, most, _ = contest
         terms = None if value is None else self.scorer.terms(value, *self.classes[[own, rival]])[1]
         meaning = "Each contribution is that feature's part in the score of the forests that this model measures with."
         return Contrast(leading_terms(self.encoding.names, self.reliance, terms, most), meaning)

@@ -17,13 +17,14 @@ def list_prototypes(target: Target) -> dict[str, JsonValue]:
     """Give the body of `/prototypes`, without the fields that do not apply."""
     bundle, model = target.bundle, target.bundle.model
     description, mixtures = model.input_space.describe(), model.assignment
+    withheld = ("object", "vector", "positions") if target.withholds_cases else ()
     prototypes: list[JsonValue] = [
         {
             "id": name,
             "label": model.classes[model.prototype_classes[r]],
             "fuzzy_label": dict(zip(model.classes, model.fuzzy_labels[r].tolist(), strict=True)),
             "undecided": undecided,
-            **{field: values[r] for field, values in description.per_prototype.items()},
+            **{field: values[r] for field, values in description.per_prototype.items() if field not in withheld},
         }
         for r, (name, undecided) in enumerate(zip(bundle.prototype_ids, model.undecided.tolist(), strict=True))
     ]

@@ -6,7 +6,7 @@ import numpy as np
 
 from protolvq.dataset import labels
 from protolvq.dataset.arrays import Bools, Floats, Ints
-from protolvq.model.reply import Answer, GroupAnswer, Reason
+from protolvq.model.reply import Plain, Reason
 from protolvq.model.rule import Model, decide
 
 
@@ -22,9 +22,14 @@ def pooled(responsibilities: Floats, unusable: Bools, groups: Ints) -> tuple[Flo
     return totals / np.bincount(groups, counted)[:, None], lacking
 
 
+def for_groups(answer: Plain) -> Plain:
+    """Give no more of an answer than `group_answers` reads, for those who must keep many."""
+    return {name: answer[name] for name in ("id", "reason", "responsibilities")}
+
+
 def group_answers(
-    model: Model, answers: Sequence[Answer], groups: Sequence[str], unclassified_below: float | None
-) -> list[GroupAnswer]:
+    model: Model, answers: Sequence[Plain], groups: Sequence[str], unclassified_below: float | None
+) -> list[Plain]:
     """Answer for each group, in the order in which the groups first appear. `groups` names each answer's group."""
     names, codes = labels.encode(groups, [each["id"] for each in answers], "groups")
     outlier, incomplete = (np.array([each["reason"] == why for each in answers]) for why in ("outlier", "incomplete"))
@@ -34,7 +39,7 @@ def group_answers(
     below = model.unclassified_below if unclassified_below is None else unclassified_below
     sizes, unfinished = np.bincount(codes), np.bincount(codes, incomplete) > 0
 
-    def answer(code: int) -> GroupAnswer:
+    def answer(code: int) -> Plain:
         # A sample that is still being measured may yet change its patient's answer.
         reason: Reason | None = "incomplete" if unfinished[code] else "outlier" if lacking[code] else None
         reason = reason or ("ambiguous" if confidence[code] < below else None)

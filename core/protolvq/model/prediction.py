@@ -14,7 +14,7 @@ from protolvq.measures.description import Admitted
 from protolvq.measures.space import Space
 from protolvq.model.answers import Answers
 from protolvq.model.query import Query, Target
-from protolvq.model.reply import Reply
+from protolvq.model.reply import Plain
 
 __all__ = ["Answers", "answer", "ask", "predict"]
 
@@ -33,7 +33,8 @@ def _admit_partial(space: Space, objects: Dataset, target: Target) -> Admitted:
     return space.admit(given, target.names)._replace(values=values)
 
 
-def _unavailable(query: Query, target: Target) -> Bools | None:
+def unavailable_prototypes(query: Query, target: Target) -> Bools | None:
+    """Mark the prototypes that a partial request never asks for. None for any other request."""
     listed, ids = [str(name) for name in query.unavailable or ()], target.bundle.prototype_ids
     if not query.partial:
         if listed:
@@ -69,10 +70,10 @@ def answer(
 
 def ask(query: Query, target: Target, files: Files | None = None, limits: FileLimits = NO_LIMITS) -> Answers:
     """Read, check and measure a prediction request, whose objects stand in its fields or in `files`."""
-    unavailable = _unavailable(query, target)
+    unavailable = unavailable_prototypes(query, target)
     return answer(query.read(target, files or {}, limits), target, query.unclassified_below, unavailable)
 
 
-def predict(query: Query, target: Target, files: Files | None = None, limits: FileLimits = NO_LIMITS) -> Reply:
+def predict(query: Query, target: Target, files: Files | None = None, limits: FileLimits = NO_LIMITS) -> Plain:
     """Answer a prediction request."""
     return ask(query, target, files, limits).reply(explained=query.entries)

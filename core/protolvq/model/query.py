@@ -20,11 +20,28 @@ Labels = Annotated[list[Label | None], FAIL_FAST] | dict[str, Label | None]
 
 
 class Target(NamedTuple):
-    """A model version, and whether the caller named exactly that one."""
+    """A model version, as one caller meets it.
+
+    Attributes
+    ----------
+    pinned : bool
+        Whether the caller named exactly this version.
+    shows_cases : bool
+        Whether the caller may see the data of the training objects that are prototypes.
+    is_logged : bool
+        Whether its answers are to be kept.
+    """
 
     bundle: Bundle
     ref: str
     pinned: bool
+    shows_cases: bool = True
+    is_logged: bool = False
+
+    @property
+    def withholds_cases(self) -> bool:
+        """Whether the prototypes are real objects, which this caller may not see."""
+        return not self.shows_cases and self.bundle.model.prototype_indices is not None
 
     @property
     def names(self) -> ModelNames:
@@ -91,6 +108,7 @@ class Query(NewObjects):
     explain: bool | Annotated[int, Field(ge=0)] | Literal["all"] = Field(
         False, description='Adds an explanation: true for ten entries, a number of entries, or "all"'
     )
+    labels: None = Field(None, description="Uploads only: a table of ids and further columns, such as `group_column`")
     partial: bool = Field(False, description="A row of dissimilarities may lack prototypes, or hold null for them")
     unavailable: Ids | None = Field(None, description="Prototypes that cannot be measured, and are never asked for")
 

@@ -1,66 +1,76 @@
-"""The shape of an answer. It travels as plain values, and the service's schema follows from these declarations."""
+"""The shape of a reply. It travels as plain values, since validating them would triple the cost."""
 
-from typing import Annotated, Literal, NotRequired
+from typing import Any, Literal
 
-from pydantic import Field
-from typing_extensions import TypedDict
-
-from protolvq.measures.description import FeatureTerm
+from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
 Reason = Literal["ambiguous", "outlier", "incomplete"]
+Plain = dict[str, Any]
+"""One of the classes below, as built-in values. A field that does not apply is left out."""
 
 
-class Case(TypedDict):
+class Case(BaseModel):
     """A prototype, and how far the object is from it."""
 
     id: str
     label: str
-    dissimilarity: Annotated[float | None, Field(description="Null where a partial row lacks it")]
+    dissimilarity: float | None = Field(description="Null where a partial row lacks it")
 
 
-class PrototypeTerm(Case):
+class PrototypeContribution(Case):
     """One prototype's part in an answer."""
 
-    share: Annotated[float, Field(description="This prototype's part of the whole vote")]
-    contribution: Annotated[float, Field(description="Positive speaks for the label, negative for the runner-up")]
+    share: float = Field(description="This prototype's part of the whole vote")
+    contribution: float = Field(description="Positive speaks for the label, negative for the runner-up")
 
 
-class Explanation(TypedDict):
+class FeatureContribution(BaseModel):
+    """One feature's part in an answer. A positive contribution speaks for the label."""
+
+    name: str
+    relevance: float
+    contribution: float | None = Field(description="Null unless the request held the object itself")
+    value: JsonValue = Field(None, description="The object's own, where the contribution is part of the log odds")
+
+
+class Explanation(BaseModel):
     """Why an object got its label rather than the runner-up. A kind of input may add fields of its own."""
 
-    against: Annotated[str, Field(description="The runner-up class")]
-    log_odds: Annotated[float, Field(description="The logarithm of the label's responsibility over the runner-up's")]
-    cases: Annotated[list[Case], Field(description="The nearest prototypes, nearest first")]
-    features: list[FeatureTerm] | None
-    features_are: Annotated[str | None, Field(description="What the features' contributions are")]
-    prototypes: list[PrototypeTerm]
-    covariates: NotRequired[list[FeatureTerm]]
-    baseline: NotRequired[Annotated[float, Field(description="With the contributions and `rest`, it makes `log_odds`")]]
-    rest: NotRequired[Annotated[float, Field(description="The contributions that are not listed")]]
+    model_config = ConfigDict(extra="allow")
+
+    against: str = Field(description="The runner-up class")
+    log_odds: float = Field(description="The logarithm of the label's responsibility over the runner-up's")
+    cases: list[Case] = Field(description="The nearest prototypes, nearest first")
+    features: list[FeatureContribution] | None
+    features_are: str | None = Field(description="What the features' contributions are")
+    prototypes: list[PrototypeContribution]
+    covariates: list[FeatureContribution] | None = None
+    baseline: float | None = Field(None, description="With the contributions and `rest`, it makes `log_odds`")
+    rest: float | None = Field(None, description="The contributions that are not listed")
 
 
-class Answer(TypedDict):
+class Prediction(BaseModel):
     """The answer for one object."""
 
     id: str
     label: str
-    score: Annotated[float | None, Field(description="mu(+|x); null where there is no positive class")]
+    score: float | None = Field(description="mu(+|x); null where there is no positive class")
     scores: dict[str, float]
     responsibilities: dict[str, float]
     confidence: float
     unclassified: bool
     reason: Reason | None
-    reason_detail: Annotated[str | None, Field(description="For an outlier, the check that it failed")]
+    reason_detail: str | None = Field(None, description="For an outlier, the check that it failed")
     nearest_prototype: str
-    prediction_set: NotRequired[Annotated[list[str], Field(description="Only from a model with `coverage`")]]
-    settled: NotRequired[Annotated[bool, Field(description="With `partial`: measuring more is unlikely to change it")]]
-    next_prototype: NotRequired[Annotated[str | None, Field(description="With `partial`: the one to measure next")]]
-    measured: NotRequired[Annotated[int, Field(description="With `partial`: how many dissimilarities were given")]]
-    explanation: NotRequired[Explanation]
+    prediction_set: list[str] | None = Field(None, description="Only from a model with `coverage`")
+    settled: bool | None = Field(None, description="With `partial`: measuring more is unlikely to change the label")
+    next_prototype: str | None = Field(None, description="With `partial`: the one most worth measuring next")
+    measured: int | None = Field(None, description="With `partial`: how many dissimilarities were given")
+    explanation: Explanation | None = None
 
 
-class GroupAnswer(TypedDict):
-    """The answer for one patient, from all of that patient's samples."""
+class GroupPrediction(BaseModel):
+    """One answer for a patient, from all of that patient's samples."""
 
     id: str
     n: int
@@ -71,13 +81,13 @@ class GroupAnswer(TypedDict):
     reason: Reason | None
 
 
-class Reply(TypedDict):
+class Predictions(BaseModel):
     """The answers to one request."""
 
     model: str
     classes: list[str]
     positive_class: str | None
     threshold: float | None
-    predictions: list[Answer]
-    warnings: list[str]
-    groups: NotRequired[list[GroupAnswer]]
+    predictions: list[Prediction]
+    warnings: list[str] = Field(default_factory=list)
+    groups: list[GroupPrediction] | None = Field(None, description="Only where the request had groups")

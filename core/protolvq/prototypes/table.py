@@ -122,7 +122,7 @@ class AlgorithmEntry:
         return found if isinstance(found, list) else [found]
 
 
-_NUMERIC = ("vectors",)
+_NUMERIC = ("vectors", "spectra")
 ALGORITHMS = {
     "mroc-lvq": AlgorithmEntry(MedianROCParams, "median.lvq:candidates"),
     "median-glvq": AlgorithmEntry(MedianGLVQParams, "median.lvq:candidates"),

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from protolvq.errors import InvalidInputError
+from protolvq.evaluation.drift import fit_reference
 from protolvq.evaluation.paired import paired_differences
 from protolvq.evaluation.report import external_report
 from protolvq.evaluation.report_types import Comparison, Report
@@ -68,6 +69,17 @@ def recalibrate(request: Evaluation, files: Files, target: Target, limits: FileL
         prevalence=request.prevalence,
         overlap=list(cohort.overlap),
         is_separate=is_separate,
+    )
+    answers, findings = cohort.answers, bundle.evidence.findings
+    objects, leading = (
+        (answers.values, answers.covariates, answers.dissimilarities),
+        findings.markers if findings else [],
+    )
+    reference = fit_reference(
+        bundle.model, target.names, [each.name for each in leading], objects, cohort.truth, cohort.groups
+    )
+    bundle = replace(
+        bundle, evidence=replace(bundle.evidence, reference=reference if is_separate else bundle.evidence.reference)
     )
     return replace(
         bundle, provenance=bundle.provenance | {"derived_from": target.ref, "recalibrated_on": len(cohort.truth)}

@@ -1,7 +1,7 @@
 """Checks a training request as far as can be done without training, and turns it into an order."""
 
 import hashlib
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -49,7 +49,7 @@ def _group(objects: Dataset, kind: Kind, columns: Mapping[str, Sequence[object]]
     found = [by_columns(columns, codes) or (by_ids(objects.ids, codes) if objects.ids else None)]
     with np.errstate(all="ignore"):
         if (sketch := kind.sketch(objects)) is not None and np.isfinite(sketch.max()):
-            found.append(by_values(sketch, is_matrix=kind.is_pairwise and sketch.shape[0] == sketch.shape[1]))
+            found.append(by_values(sketch, codes, is_matrix=kind.is_pairwise and sketch.shape[0] == sketch.shape[1]))
     needed, kept = np.minimum(np.bincount(codes), DEFAULT_FOLDS), list[Repeats]()
     for place, each in enumerate(found):
         if each is None or (kept and merged([*kept, each]).subjects.max() == kept[0].subjects.max()):
@@ -81,6 +81,19 @@ def _name_objects(objects: Dataset, *, is_chosen: bool) -> dict[str, Sequence[ob
     return {column: ids}
 
 
+def _usable_rows(objects: Dataset) -> list[int]:
+    """Name the objects that cannot be used, each with its reason."""
+    ids, by_reason = objects.names, defaultdict(list)
+    for row, reason in sorted(objects.unusable.items()):
+        by_reason[reason].append(ids[row])
+    notes = [f"{listing(names, 100)}. {reason}" for reason, names in by_reason.items()]
+    if 2 * len(objects.unusable) > len(ids):
+        raise InvalidInputError(f"{objects.kind}: most cannot be used, such as {notes[0]}")
+    objects.reading.left_out += notes
+    objects.warnings += [f"Left out {note}" for note in notes]
+    return [row for row in range(len(ids)) if row not in objects.unusable]
+
+
 def _objects(
     request: Training, options: TrainOptions, files: Files, limits: FileLimits
 ) -> tuple[Dataset, list[Votes] | None, tuple[int, ...]]:
@@ -102,13 +115,17 @@ def _objects(
     )
     limits.check_count("rows", request.count_rows(), "objects")
     objects = request.objects(kind, source)
-    kind.for_training(objects, features)
+    kind.for_training(objects, features, source.options)
     limits.check_count("columns", len(kind.feature_names(objects) or ()), "features")
     others = dict[str, Sequence[object]](attach_text(objects, source, request.given(), request.covariate_columns or ()))
     votes = take_votes(objects, None if request.positive_class is None else as_text(request.positive_class))
     limits.check_count("classes", len(set(objects.text["label"])), "classes")
     labels.check_present(objects.text["label"], objects.names, "labels")
     request.add_covariates(objects, source)
+    if objects.unusable:
+        kept = _usable_rows(objects)
+        objects, votes = objects.subset(kept), votes and [votes[row] for row in kept]
+        others = {name: [cells[row] for row in kept] for name, cells in others.items()}
     others = _name_objects(objects, is_chosen=request.id_column is not None) | others
     names = objects.columns or [] if objects.values.ndim == 2 and not kind.is_pairwise else []
     others |= {
@@ -174,6 +191,7 @@ def _order(objects: Dataset, votes: list[Votes] | None, unused_places: tuple[int
         sites=text.get("site"),
         masses=None if table is None else table.tolist(),
         picked=objects.picked,
+        preparation=objects.preparation,
         unused_places=unused_places,
         options=options,
         reading=objects.reading.model_copy(update=counts),

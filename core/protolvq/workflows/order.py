@@ -59,6 +59,7 @@ class Order(BaseModel):
     sites: list[str] | None = None
     masses: list[list[float]] | None = None
     picked: list[str] | None = None
+    preparation: dict[str, JsonValue] | None = None
     unused_places: tuple[int, ...] = ()
     options: TrainOptions
     data_sha256: str = ""
@@ -80,7 +81,14 @@ class Order(BaseModel):
         """Give the labelled objects, checked by their kind."""
         groups = None if self.groups is None else np.array(self.groups)
         cohort = find_kind(self.kind).cohort(
-            Dataset(self.kind, values, self.ids, self.columns or self.feature_names, picked=self.picked),
+            Dataset(
+                self.kind,
+                values,
+                self.ids,
+                self.columns or self.feature_names,
+                picked=self.picked,
+                preparation=self.preparation,
+            ),
             Labelling(np.array(self.labels), tuple(self.classes), groups),
             self.options.measure_options(),
             runtime,

@@ -59,6 +59,9 @@ class TrainOptions(Body):
     missing_values: list[str | int | float] | None = Field(
         None, max_length=100, description="Further codes for a missing cell, such as -999"
     )
+    mz_range: (
+        Annotated[list[Annotated[float, Field(ge=0, allow_inf_nan=False)]], Field(min_length=2, max_length=2)] | None
+    ) = Field(None, description="Of spectra, the lowest and highest m/z to use")
     calibrate: bool = True
     unclassified_below: Share = DEFAULT_UNCLASSIFIED_BELOW
     operating_point: OperatingPoint | None = None
@@ -72,7 +75,9 @@ class TrainOptions(Body):
     def measure_options(self) -> MeasureOptions:
         """Give the options that say how objects are compared."""
         categorical = tuple(self.categorical) if self.categorical else None
-        return MeasureOptions(self.metric, self.standardize, self.impute, categorical)
+        return MeasureOptions(
+            self.metric, self.standardize, self.impute, categorical, tuple(self.mz_range) if self.mz_range else None
+        )
 
     def missing_codes(self) -> tuple[str, ...]:
         """Give the further codes for a missing cell, as text."""

@@ -5,15 +5,22 @@ from dataclasses import replace
 import numpy as np
 
 from protolvq import __version__
+from protolvq.dataset.arrays import Floats
 from protolvq.dataset.overlap import Fingerprint
 from protolvq.dataset.runtime import Runtime
 from protolvq.errors import InvalidInputError
+from protolvq.evaluation.drift import fit_reference
 from protolvq.evaluation.plan import Plan, plan_validation
 from protolvq.evaluation.validation import train_with_evidence
+from protolvq.learn.recipe import Recipe
 from protolvq.measures.cohort import Cohort
+from protolvq.measures.space import ModelNames
 from protolvq.model.bundle import Bundle
 from protolvq.model.evidence import NO_SETS
+from protolvq.model.findings import Findings
 from protolvq.model.operating_point import check_guarantee
+from protolvq.model.reference import Reference
+from protolvq.model.rule import Model
 from protolvq.workflows.order import Order
 
 
@@ -30,26 +37,44 @@ def plan_study(order: Order, cohort: Cohort) -> Plan:
     return plan
 
 
+def _reference(
+    model: Model, names: ModelNames, findings: Findings | None, cohort: Cohort, recipe: Recipe, rows: Floats
+) -> Reference | None:
+    """Prototypes and their repeats are left out, since a new object is never as near to them."""
+    cases = np.empty(0, np.int64) if model.prototype_indices is None else model.prototype_indices
+    kept = np.flatnonzero(~cohort.related(np.arange(len(cohort)), cases).any(axis=1))
+    # A measure or a prototype that was fitted to these very objects lies nearer to them than to new ones.
+    is_fair = len(cases) and not model.input_space.is_learned and 2 * len(kept) >= len(cohort)
+    part = cohort.subset(kept) if is_fair else cohort
+    values = None if model.space is None else part.values[part.rows]
+    leading = [each.name for each in findings.markers] if findings else []
+    objects = values, recipe.covariates_of(part), rows[kept] if is_fair else None
+    return fit_reference(model, names, leading, objects, part.labels, part.groups)
+
+
 def build(order: Order, values: np.ndarray, runtime: Runtime) -> Bundle:
     """Train and validate as the order says."""
-    cohort, options = order.cohort(values, runtime), order.options
+    cohort, options, recipe = order.cohort(values, runtime), order.options, order.recipe()
     runtime = replace(runtime, seed=options.seed)
     plan = plan_study(order, cohort)
     model, evidence = train_with_evidence(
         cohort,
-        order.recipe(),
+        recipe,
         plan.splits,
         runtime,
         repeats=plan.repeats,
         feature_names=order.feature_names,
         point=options.operating_point,
     )
-    evidence = replace(evidence, sites=plan.sites, ids=order.ids if options.keep_ids else None)
-    indices = model.prototype_indices
+    indices, rows = model.prototype_indices, cohort.measure(model)
     numbered = [f"prototype-{number + 1}" for number in range(len(model.prototype_classes))]
+    prototype_ids = numbered if indices is None else [order.ids[index] for index in indices]
+    names = ModelNames("", prototype_ids, order.feature_names)
+    reference = _reference(model, names, evidence.findings, cohort, recipe, rows)
+    evidence = replace(evidence, sites=plan.sites, ids=order.ids if options.keep_ids else None, reference=reference)
     bundle = Bundle(
         model=model,
-        prototype_ids=numbered if indices is None else [order.ids[index] for index in indices],
+        prototype_ids=prototype_ids,
         ids_generated=order.ids_generated or indices is None,
         feature_names=order.feature_names,
         evidence=evidence.covering(options.coverage, model.positive),
@@ -69,6 +94,6 @@ def build(order: Order, values: np.ndarray, runtime: Runtime) -> Bundle:
         missing_values=options.missing_codes(),
         unused_places=order.unused_places,
         intended_use=options.intended_use,
-        fingerprint=Fingerprint.fit(None if order.ids_generated else order.ids, cohort.measure(model)),
+        fingerprint=Fingerprint.fit(None if order.ids_generated else order.ids, rows),
     )
     return bundle.at(options.operating_point)

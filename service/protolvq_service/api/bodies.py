@@ -1,12 +1,9 @@
 """Receives request bodies within the limits on size and silence: small ones in memory, the rest on disk."""
 
 import asyncio
-import fcntl
-import os
 import shutil
-import tempfile
-from collections.abc import AsyncIterator, Iterator
-from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,6 +14,7 @@ from starlette.requests import ClientDisconnect, Request
 from protolvq_service.errors import StalledError, UnavailableError
 from protolvq_service.intake.payload import Payload, is_multipart
 from protolvq_service.settings import Settings
+from protolvq_service.store.files import Scratch
 
 SMALL_BYTES = 1 << 20
 
@@ -29,26 +27,12 @@ class Start(NamedTuple):
     is_small: bool
 
 
-@contextmanager
-def _locked(folder: Path, how: int) -> Iterator[None]:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, how)
-        yield
-    finally:
-        os.close(descriptor)
-
-
 class Bodies:
-    """Each upload has a folder, locked while its request lasts. A killed process leaves unlocked ones."""
+    """Each upload has a folder for as long as its request lasts."""
 
     def __init__(self, settings: Settings) -> None:
-        self._settings, self._root = settings, settings.data_dir.resolve() / "uploads"
-        self._root.mkdir(exist_ok=True)
-        with _locked(self._root, fcntl.LOCK_EX):
-            for folder in self._root.iterdir():
-                with suppress(OSError), _locked(folder, fcntl.LOCK_EX | fcntl.LOCK_NB):
-                    shutil.rmtree(folder)
+        self._settings, self._scratch = settings, Scratch(settings)
+        self._scratch.sweep()
 
     def _check_size(self, size: int) -> None:
         if size > (limit := self._settings.max_upload_bytes):
@@ -91,13 +75,7 @@ class Bodies:
 
     @asynccontextmanager
     async def _own_folder(self) -> AsyncIterator[Path]:
-        # Made each time, since a cleaner of temporary files may have removed them.
-        self._settings.make_data_dir()
-        self._root.mkdir(exist_ok=True)
-        with ExitStack() as held:
-            with _locked(self._root, fcntl.LOCK_SH):
-                folder = Path(tempfile.mkdtemp(dir=self._root))
-                held.enter_context(_locked(folder, fcntl.LOCK_EX))
+        with self._scratch.folder() as folder:
             try:
                 yield folder
             except Exception:
@@ -105,6 +83,7 @@ class Bodies:
                     raise
                 raise UnavailableError("Another program deleted the upload's temporary files. Send it again.") from None
             finally:
+                # Off the event loop, since the files may be large.
                 await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
 
     @asynccontextmanager

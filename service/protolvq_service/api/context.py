@@ -1,9 +1,9 @@
 """What a route can reach: the process's collaborators, and the request's caller."""
 
 import threading
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from typing import Annotated, ParamSpec, TypeVar
+from typing import Annotated, Literal, ParamSpec, TypeVar
 
 from cachetools import LRUCache
 from fastapi import Depends, Path, Query, Request, params
@@ -22,6 +22,7 @@ from protolvq_service.processes.helpers import Helpers
 from protolvq_service.schemas.requests import REF_PATTERN
 from protolvq_service.store import Store
 from protolvq_service.store.audit import Caller
+from protolvq_service.store.entries import Entry
 from protolvq_service.store.keys import Role
 from protolvq_service.store.registry import Ref
 
@@ -64,10 +65,14 @@ class Visit:
     def caller(self) -> Caller:
         return Caller(self.actor, self.request_id)
 
-    async def record(self, ref: str, detail: str | None = None) -> None:
+    @property
+    def may_train(self) -> bool:
+        return self.role is not None and self.role.includes(Role.TRAIN)
+
+    async def record(self, ref: str, detail: str | None = None, entries: Sequence[Entry] = ()) -> None:
         """For what only reads. Changes are recorded in their own transaction."""
         assert self.action is not None
-        await self.services.store.audit.append(self.caller.did(self.action, ref, detail=detail))
+        await self.services.store.audit.append(self.caller.did(self.action, ref, detail=detail), entries)
 
     async def in_helper(
         self, task: Callable[Arguments, Result], *arguments: Arguments.args, **named: Arguments.kwargs
@@ -130,7 +135,14 @@ async def _ref(
 
 
 Reader = Annotated[Visit, allow(Role.PREDICT)]
+Trainer = Annotated[Visit, allow(Role.TRAIN)]
+Admin = Annotated[Visit, allow(Role.ADMIN)]
 RefPath = Annotated[Ref, Depends(_ref)]
 NamePath = Annotated[str, Path(pattern=f"^{NAME_PATTERN}$", examples=["example"])]
+FormatQuery = Annotated[Literal["json", "csv"] | None, Query(alias="format", description="Or send Accept: text/csv")]
 Limit = Annotated[int, Query(ge=1, le=1000)]
 Offset = Annotated[int, Query(ge=0, lt=2**31)]
+
+
+def wants_csv(request: Request, form: str | None) -> bool:
+    return form == "csv" or (form is None and request.headers.get("accept", "").startswith("text/csv"))

@@ -1,18 +1,18 @@
 """Evidence about models."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 from fastapi import APIRouter, Path, Query, Request, Response
 from protolvq.dataset.ids import NAME_PATTERN
 from protolvq.evaluation.prevalence import with_prevalence
 from protolvq.evaluation.report_types import Comparison, Report
 
-from protolvq_service.api.context import Reader, RefPath, Visit, allow
+from protolvq_service.api.context import FormatQuery, Reader, RefPath, Trainer, Visit, allow, wants_csv
 from protolvq_service.api.models import publish
 from protolvq_service.api.openapi import takes
 from protolvq_service.api.threads import in_thread
 from protolvq_service.errors import NotFoundError
-from protolvq_service.intake.payload import parse_json
+from protolvq_service.intake.payload import Payload, parse_json
 from protolvq_service.schemas.evidence import (
     CompareRequest,
     HeldOutPredictions,
@@ -24,17 +24,13 @@ from protolvq_service.schemas.evidence import (
 from protolvq_service.schemas.replies import ModelInfo
 from protolvq_service.schemas.requests import DeriveRequest, EvaluateRequest
 from protolvq_service.store.keys import Role
+from protolvq_service.store.registry import Ref
 from protolvq_service.tasks import evidence as tasks
 from protolvq_service.tasks import ids
 
 router = APIRouter(tags=["reports"])
 PrevalenceQuery = Annotated[float | None, Query(gt=0, lt=1, description="Adds PPV and NPV at this prevalence")]
 EvaluationPath = Annotated[str, Path(pattern=f"^{NAME_PATTERN}$", examples=["second-site"])]
-Trainer = Annotated[Visit, allow(Role.TRAIN)]
-
-
-def _may_train(visit: Visit) -> bool:
-    return visit.role is not None and visit.role.includes(Role.TRAIN)
 
 
 @router.get("/models/{ref}/report")
@@ -54,27 +50,30 @@ async def read_predictions(
     visit: Annotated[Visit, allow(Role.TRAIN, "predictions")],
     ref: RefPath,
     request: Request,
-    form: Annotated[
-        Literal["json", "csv"] | None, Query(alias="format", description="Or send Accept: text/csv")
-    ] = None,
+    form: FormatQuery = None,
 ) -> Response:
     """The out-of-fold prediction for each training object, of a model that was trained with `keep_ids`."""
     found = await visit.in_helper(ids.held_out_predictions, ref)
     await visit.record(found.model, f"{len(found.predictions)} objects")
-    if form == "csv" or (form is None and request.headers.get("accept", "").startswith("text/csv")):
+    if wants_csv(request, form):
         return Response(await in_thread(found.csv), media_type="text/csv")
     return Response(found.model_dump_json(), media_type="application/json")
 
 
-@router.post("/models/{ref}/evaluate", openapi_extra=takes(EvaluateRequest, files=True))
-async def evaluate(visit: Annotated[Visit, allow(Role.PREDICT, "evaluate")], ref: RefPath, request: Request) -> Report:
-    """The same report for a frozen model on a cohort that it never saw."""
-    async with visit.services.bodies.spooled(request) as payload:
-        report, name = await visit.in_helper(tasks.evaluate, payload, ref, _may_train(visit))
+async def evaluated(visit: Visit, ref: Ref, payload: Payload) -> Report:
+    """Report on a cohort, and keep the report if the request names it."""
+    report, name, files = await visit.in_helper(tasks.evaluate, payload, ref)
     if name is not None:
-        await in_thread(visit.services.store.evaluations.save, name, report, visit.caller)
+        await in_thread(visit.services.store.evaluations.save, name, report, visit.caller, files)
     await visit.record(str(report.model), f"{report.n} objects")
     return report
+
+
+@router.post("/models/{ref}/evaluate", openapi_extra=takes(EvaluateRequest, files=True))
+async def evaluate(visit: Annotated[Visit, allow(Role.TRAIN, "evaluate")], ref: RefPath, request: Request) -> Report:
+    """The same report for a frozen model on a cohort that it never saw."""
+    async with visit.services.bodies.spooled(request) as payload:
+        return await evaluated(visit, ref, payload)
 
 
 @router.get("/models/{ref}/evaluations")
@@ -100,14 +99,19 @@ async def delete_evaluation(
     await in_thread(visit.services.store.evaluations.delete, ref, name, visit.caller)
 
 
-@router.post("/compare", openapi_extra=takes(CompareRequest, files=True))
-async def compare(visit: Annotated[Visit, allow(Role.PREDICT, "compare")], request: Request) -> Comparison:
-    """Several versions on one cohort: the report of each, and paired differences."""
-    async with visit.services.bodies.spooled(request) as payload:
-        comparison = await visit.in_helper(tasks.compare, payload)
+async def compared(visit: Visit, payload: Payload) -> Comparison:
+    """Report on several versions with one cohort."""
+    comparison = await visit.in_helper(tasks.compare, payload)
     for report in comparison.models:
         await visit.record(str(report.model), f"{report.n} objects")
     return comparison
+
+
+@router.post("/compare", openapi_extra=takes(CompareRequest, files=True))
+async def compare(visit: Annotated[Visit, allow(Role.TRAIN, "compare")], request: Request) -> Comparison:
+    """Several versions on one cohort: the report of each, and paired differences."""
+    async with visit.services.bodies.spooled(request) as payload:
+        return await compared(visit, payload)
 
 
 @router.post("/models/{ref}/derive", status_code=201, openapi_extra=takes(DeriveRequest))
@@ -116,7 +120,7 @@ async def derive_model(
 ) -> ModelInfo:
     """A new version with the same prototypes and another operating point, `unclassified_below` or `coverage`."""
     changes = parse_json(DeriveRequest, await visit.services.bodies.small(request))
-    return await publish(visit, ref.name, await visit.in_helper(tasks.derive, changes, ref), response)
+    return await publish(visit, ref.name, await visit.in_helper(tasks.derive, changes, ref), response, changes.redefine)
 
 
 @router.post("/models/{ref}/recalibrate", status_code=201, openapi_extra=takes(RecalibrateRequest, files=True))
@@ -125,14 +129,14 @@ async def recalibrate_model(
 ) -> ModelInfo:
     """A new version with the same prototypes, whose probabilities, threshold and sets are fitted to this cohort."""
     async with visit.services.bodies.spooled(request) as payload:
-        artefact = await visit.in_helper(tasks.recalibrate, payload, ref)
-    return await publish(visit, ref.name, artefact, response)
+        artefact, redefine = await visit.in_helper(tasks.recalibrate, payload, ref)
+    return await publish(visit, ref.name, artefact, response, redefine)
 
 
 @router.post("/prototypes/search", tags=["models"], openapi_extra=takes(SearchRequest))
 async def search_prototypes(visit: Annotated[Visit, allow(Role.PREDICT, "search")], request: Request) -> SearchResult:
     """The versions that hold these patients as prototypes. It is a POST, so that no id reaches a log."""
     wanted = [str(name) for name in parse_json(SearchRequest, await visit.services.bodies.small(request)).ids]
-    found = await visit.in_helper(ids.search, wanted, _may_train(visit))
+    found = await visit.in_helper(ids.search, wanted, visit.may_train)
     await visit.services.store.audit.append(visit.caller.did("search", None, detail=f"{len(wanted)} ids"))
     return found

@@ -14,7 +14,9 @@ from protolvq_service.api.problems import problem_response
 from protolvq_service.errors import UnavailableError
 from protolvq_service.logs import log
 
-_OPEN_PATHS = frozenset(("/health", "/health/live", "/health/ready", "/v2/health/live", "/v2/health/ready"))
+_OPEN_PATHS = frozenset(
+    ("/health", "/health/live", "/health/ready", "/v2/health/live", "/v2/health/ready", "/sign-in", "/sign-out")
+)
 _METHODS = frozenset(("GET", "HEAD", "POST", "PUT", "DELETE"))
 _REQUEST_ID = re.compile(rb"[A-Za-z0-9._-]{1,64}")
 # As nginx logs it. Nobody receives it.
@@ -77,7 +79,7 @@ class Gate:
         route = getattr(scope.get("route"), "path", "other")
         method, seconds = method if method in _METHODS else "other", time.perf_counter() - started
         self._services.metrics.count_request(method, route, status, seconds)
-        if path not in _OPEN_PATHS or status != 200:
+        if "/health" not in route or status != 200:
             log(
                 "request",
                 request_id=request_id,

@@ -57,7 +57,7 @@ async def server_metadata(visit: Reader) -> ServerMetadata:
 
 
 def _add_model_routes(path: str, reference: Callable[..., Awaitable[Ref]]) -> None:
-    """The protocol has each route twice: for a model's latest version, and for a named one."""
+    """The protocol has each route twice: for a model's name, and for one version."""
     model = Depends(reference)
 
     @router.get(path)
@@ -95,7 +95,7 @@ def _add_model_routes(path: str, reference: Callable[..., Awaitable[Ref]]) -> No
             target = await services.catalog.target(str(ref))
             inference = tensors.read_inference(start.content, header_length)
             if is_quick(inference.query, target):
-                return await answer_here(visit, partial(outputs.write_outputs, inference, target, services.settings))
+                return await answer_here(visit, partial(outputs.write_outputs, inference, target))
         return await answer_in_helper(visit, request, start, partial(tasks.infer, header_length, ref))
 
 

@@ -1,4 +1,4 @@
-"""Prometheus metrics. Requests are this process's; jobs come from the database, so every API reports the same."""
+"""Prometheus metrics. Requests are this process's; jobs and drift come from the database, as for every API."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -31,6 +31,12 @@ class _Jobs(Collector):
             yield jobs
             yield GaugeMetricFamily("protolvq_queue_length", "Jobs waiting", counts.get("queued", 0))
             yield GaugeMetricFamily("protolvq_workers", "Workers alive", len(self._store.heartbeats.living_workers()))
+            drift = GaugeMetricFamily(
+                "protolvq_drift_detected", "1 where the last 30 days show drift", labels=["model"]
+            )
+            for ref, detected in self._store.log.drift_states().items():
+                drift.add_metric([ref], detected)
+            yield drift
             buckets = list(zip([*map(str, _JOB_SECONDS[:-1]), "+Inf"], within, strict=True))
             yield HistogramMetricFamily("protolvq_job_duration_seconds", "From start to end", buckets, seconds)
 

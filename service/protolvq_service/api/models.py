@@ -6,7 +6,9 @@ from fastapi import APIRouter, Query, Request, Response
 from protolvq.dataset.ids import NAME_PATTERN
 from protolvq.model.listing import list_prototypes
 
+from protolvq_service.api.browser import wants_page
 from protolvq_service.api.context import Limit, NamePath, Offset, Reader, RefPath, Visit, allow
+from protolvq_service.api.model_home import model_home
 from protolvq_service.api.openapi import takes
 from protolvq_service.api.threads import in_thread
 from protolvq_service.intake.payload import parse_json
@@ -26,10 +28,12 @@ async def list_models(visit: Reader, name: NameQuery = None, limit: Limit = 100,
     return await in_thread(visit.services.store.registry.page, limit, offset, name)
 
 
-async def publish(visit: Visit, name: str, artefact: Artefact, response: Response) -> ModelInfo:
+async def publish(visit: Visit, name: str, artefact: Artefact, response: Response, redefine: bool) -> ModelInfo:
     """Add a version under this name, and point the reply at it."""
     assert visit.action is not None
-    info = await in_thread(visit.services.store.registry.publish, name, artefact, visit.caller, visit.action)
+    info = await in_thread(
+        visit.services.store.registry.publish, name, artefact, visit.caller, visit.action, redefine=redefine
+    )
     visit.services.catalog.forget_refs()
     response.headers["Location"] = f"/models/{info.model}"
     return info
@@ -41,16 +45,18 @@ async def import_model(
     request: Request,
     response: Response,
     name: NameQuery = None,
+    redefine: Annotated[bool, Query(description="Allows other classes or input than the name had so far")] = False,
 ) -> ModelInfo:
     """Add an exported model as the next version of its own name, or of `name`."""
     async with visit.services.bodies.spooled(request) as payload:
         own_name, artefact = await visit.in_helper(tasks.import_, payload)
-    return await publish(visit, name or own_name, artefact, response)
+    return await publish(visit, name or own_name, artefact, response, redefine)
 
 
-@router.get("/{ref}")
-async def read_model(visit: Reader, ref: RefPath) -> ModelInfo:
-    return await in_thread(visit.services.store.registry.info, ref)
+@router.get("/{ref}", response_model=ModelInfo)
+async def read_model(visit: Reader, ref: RefPath, request: Request) -> ModelInfo | Response:
+    info = await in_thread(visit.services.store.registry.info, ref)
+    return await model_home(request, info) if wants_page(request.scope) else info
 
 
 @router.delete("/{ref}", status_code=204)
@@ -62,8 +68,9 @@ async def delete_model(visit: Annotated[Visit, allow(Role.ADMIN, "delete")], ref
 
 @router.get("/{ref}/prototypes", response_model_exclude_none=True)
 async def read_prototypes(visit: Reader, ref: RefPath) -> Prototypes:
-    """What a caller must measure a new object against."""
-    return Prototypes.model_validate(list_prototypes(await visit.services.catalog.target(str(ref), fresh=True)))
+    """What a caller must measure a new object against. A real case's own data needs the train role."""
+    target = await visit.services.catalog.target(str(ref), fresh=True, shows_cases=visit.may_train)
+    return Prototypes.model_validate(list_prototypes(target))
 
 
 @router.get("/{ref}/export", response_model=ExportedModel)

@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
 from protolvq_service.api.problems import media_type
+from protolvq_service.pages.wording import FILES
 from protolvq_service.schemas.replies import Problem
 
 _REF = "#/components/schemas/{model}"
@@ -21,7 +22,11 @@ def takes(kind: type[BaseModel], *, files: bool = False) -> dict[str, Any]:
     _described.append(kind)
     content: dict[str, Any] = {"application/json": {"schema": {"$ref": _REF.format(model=kind.__name__)}}}
     if files:
-        parts = {name: {"type": "string", "format": "binary"} for name in FILE_FIELDS if name in kind.model_fields}
+        parts = {
+            name: {"type": "string", "format": "binary", "description": FILES[name]}
+            for name in FILE_FIELDS
+            if name in kind.model_fields
+        }
         parts["options"] = {"type": "string", "description": "The other fields, as JSON"}
         content["multipart/form-data"] = {"schema": {"type": "object", "properties": parts}}
     return {"requestBody": {"required": True, "content": content}}

@@ -5,13 +5,15 @@ from http import HTTPStatus
 
 import orjson
 from fastapi.exceptions import RequestValidationError
+from protolvq.dataset.ids import NAME_PATTERN, NAME_RULE
 from protolvq.errors import DamagedModelError, InvalidInputError, LimitExceededError
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 from starlette.types import Scope
 
 from protolvq_service import errors
-from protolvq_service.api.browser import page, wants_page
+from protolvq_service.api.browser import address_of, page, wants_page
+from protolvq_service.intake import fhir
 from protolvq_service.logs import log_fault
 from protolvq_service.schemas.replies import Problem
 
@@ -26,24 +28,33 @@ _STATUSES: dict[type[Exception], int] = {
     errors.NotFoundError: 404,
     errors.StalledError: 408,
     errors.ConflictError: 409,
+    errors.GoneError: 410,
     errors.QueueFullError: 429,
     errors.UnavailableError: 503,
     DamagedModelError: 503,
 }
 
 
-def _status_and_detail(error: Exception) -> tuple[int, str]:
+def status_and_detail(error: Exception) -> tuple[int, str]:
     for kind, status in _STATUSES.items():
         if isinstance(error, kind):
             return status, str(error)
     if isinstance(error, HTTPException):
         return error.status_code, f"{error.detail}. /docs lists the routes."
     if isinstance(error, RequestValidationError):
-        return 422, " ".join(f"{problem['loc'][-1]}: {problem['msg']}." for problem in error.errors())
+        return 422, " ".join(
+            f"{each['loc'][-1]}: " + (NAME_RULE if NAME_PATTERN in each["msg"] else f"{each['msg']}.")
+            for each in error.errors()
+        )
     if isinstance(error, OSError) and error.errno in errors.DISK_TROUBLE:
         remedy = "Try again shortly." if error.errno in _PASSING_DISK_TROUBLE else "Tell its operator."
         return 503, f"The service's disk is unavailable ({error.strerror}). {remedy}"
     return 500, "protolvq failed on this request. Its log has the place, under this request id."
+
+
+def wants_fhir(scope: Scope) -> bool:
+    """Tell whether the caller accepts FHIR."""
+    return any(name == b"accept" and b"application/fhir+json" in value.lower() for name, value in scope["headers"])
 
 
 def media_type(path: str) -> str:
@@ -53,7 +64,13 @@ def media_type(path: str) -> str:
 
 def _body(problem: Problem, scope: Scope) -> Response:
     if wants_page(scope):
+        if problem.status == 401:
+            return page(scope, "sign_in.html", problem=None, next=address_of(scope))
         return page(scope, "problem.html", problem=problem)
+    if wants_fhir(scope):
+        return Response(
+            orjson.dumps(fhir.operation_outcome(problem.status, problem.detail)), media_type=fhir.MEDIA_TYPE
+        )
     kind = media_type(scope["path"].removeprefix(scope.get("root_path", "")))
     # `error` is where Open Inference Protocol clients look.
     extra = {} if kind == MEDIA_TYPE else {"error": problem.detail}
@@ -62,7 +79,7 @@ def _body(problem: Problem, scope: Scope) -> Response:
 
 def problem_response(error: Exception, scope: Scope, request_id: str) -> Response:
     """Answer a request that failed."""
-    status, detail = _status_and_detail(error)
+    status, detail = status_and_detail(error)
     if status == 500:
         log_fault("request failed", error, request_id=request_id)
     title = HTTPStatus(status).phrase
@@ -77,7 +94,7 @@ def problem_response(error: Exception, scope: Scope, request_id: str) -> Respons
         response.headers["Connection"] = "close"
     if status == 401:
         response.headers["WWW-Authenticate"] = "Bearer"
-        if scope["method"] == "GET":
+        if scope["method"] == "GET" and not wants_page(scope):
             response.headers.append(
                 "WWW-Authenticate", 'Basic realm="protolvq: any user name, and a key as the password"'
             )

@@ -9,7 +9,7 @@ import typer
 from protolvq import __version__
 from protolvq.errors import ProtoLVQError
 
-from protolvq_service.cli import browse, evidence, operate, predictions, training
+from protolvq_service.cli import browse, evidence, in_use, operate, predictions, training
 from protolvq_service.cli.output import printable
 from protolvq_service.client import JobFailedError, ServiceError
 from protolvq_service.errors import UnavailableError
@@ -17,11 +17,13 @@ from protolvq_service.errors import UnavailableError
 JOB_FAILED, BAD_INPUT, UNAVAILABLE, NOT_ALLOWED = 1, 2, 3, 4
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, add_completion=False, rich_markup_mode=None)
-for command in (operate.serve, operate.worker, training.train, predictions.predict):
+for command in (operate.serve, operate.worker, training.train, predictions.predict, in_use.outcomes, in_use.monitor):
     app.command()(command)
 evidence.register(app, browse.models)
 app.add_typer(browse.jobs, name="jobs")
 app.add_typer(browse.models, name="models")
+app.add_typer(in_use.log, name="log")
+app.add_typer(in_use.webhooks, name="webhooks")
 app.add_typer(operate.keys, name="keys")
 
 

@@ -1,10 +1,12 @@
 """jobs and models: list them, or act on one."""
 
 import json
+import sys
+import tempfile
 from collections.abc import Iterable
 from itertools import islice
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import protolvq
 import typer
@@ -12,7 +14,7 @@ from protolvq.errors import InvalidInputError
 from pydantic import BaseModel
 
 from protolvq_service.cli import options as o
-from protolvq_service.cli.output import emit, print_table
+from protolvq_service.cli.output import emit, print_table, warn
 from protolvq_service.cli.training import follow
 from protolvq_service.schemas.csv_text import Cell, as_csv
 from protolvq_service.schemas.replies import Prototype, Prototypes
@@ -35,14 +37,14 @@ def list_jobs(
     url: o.Url = None,
     api_key: o.ApiKey = None,
 ) -> None:
-    """List training jobs, or show, wait for or cancel one."""
+    """List jobs, or show, wait for or cancel one."""
     if context.invoked_subcommand is not None:
         return
     found = list(islice(o.connect(context, url, api_key).jobs(status), limit))
     if as_json:
         _print_json(found)
     else:
-        rows = [[job.id, job.name, job.status, f"{job.progress.fraction:.0%}", job.model or job.error] for job in found]
+        rows = [[job.id, job.name, job.status, f"{job.progress.fraction:.0%}", job.error or job.model] for job in found]
         print_table(["id", "name", "status", "progress", "result"], rows)
 
 
@@ -62,6 +64,30 @@ def wait(context: typer.Context, job_id: str, url: o.Url = None, api_key: o.ApiK
 def cancel(context: typer.Context, job_id: str, url: o.Url = None, api_key: o.ApiKey = None) -> None:
     """Cancel a queued or running job."""
     print(o.connect(context, url, api_key).cancel(job_id).status)
+
+
+@jobs.command()
+def result(
+    context: typer.Context,
+    job_id: str,
+    form: o.Format = None,
+    output: o.Output = None,
+    url: o.Url = None,
+    api_key: o.ApiKey = None,
+) -> None:
+    """Wait for a batch, and give its answers as CSV or JSON."""
+    client = o.connect(context, url, api_key)
+    warn((job := follow(client, job_id)).warnings)
+    chosen: Literal["csv", "json"] = "json" if o.output_format(form, output) == "json" else "csv"
+    if output is None:
+        client.save_result(job, sys.stdout.buffer, format=chosen)
+        return
+    # A result that breaks off must not pass for a whole one.
+    with tempfile.TemporaryDirectory(dir=output.parent) as folder:
+        (whole := Path(folder, "result")).touch(0o600)
+        with whole.open("wb") as file:
+            client.save_result(job, file, format=chosen)
+        whole.replace(output)
 
 
 @models.callback()
@@ -154,9 +180,10 @@ def prototypes(
 
 @models.command()
 def alias(context: typer.Context, ref: o.Ref, alias: str, url: o.Url = None, api_key: o.ApiKey = None) -> None:
-    """Point an alias, such as production, at a version."""
+    """Point an alias, such as production, at a version. A bare name is its latest."""
     client = o.connect(context, url, api_key)
-    info = client.model(ref)
+    # A bare name may mean the version that the alias points to already.
+    info = client.model(ref if ":" in ref or "@" in ref else f"{ref}@latest")
     print(f"{info.name}@{alias} is {client.set_alias(info.name, alias, info.version).model}")
 
 
@@ -179,6 +206,7 @@ def import_model(
     context: typer.Context,
     file: Annotated[Path, typer.Argument(exists=True, dir_okay=False)],
     name: Annotated[str | None, typer.Option(help="Instead of the exported name.")] = None,
+    redefine: o.Redefine = False,
     url: o.Url = None,
     api_key: o.ApiKey = None,
 ) -> None:
@@ -187,4 +215,4 @@ def import_model(
         exported = dict(json.loads(file.read_bytes()))
     except (ValueError, TypeError, RecursionError) as error:
         raise InvalidInputError(f"{file} is not an exported model ({error}).") from None
-    print(o.connect(context, url, api_key).import_model(exported, name=name).model)
+    print(o.connect(context, url, api_key).import_model(exported, name=name, redefine=redefine).model)

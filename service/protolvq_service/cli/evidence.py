@@ -1,23 +1,24 @@
 """Commands that measure stored models, change their cut, or look up what they keep."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
+import protolvq
 import typer
 from protolvq.errors import InvalidInputError
-from protolvq.evaluation.report_types import Report
+from protolvq.evaluation.report_types import Comparison, Report
 
 from protolvq_service.cli import options as o
 from protolvq_service.cli.figures import print_comparison, print_headline, with_interval
 from protolvq_service.cli.output import emit, print_table, warn
-from protolvq_service.client import Client
 from protolvq_service.schemas.csv_text import Cell
 
 SubgroupColumn = Annotated[str | None, typer.Option(help="Also report by this column, such as the site.")]
 _COHORT_FILES = ("labels", "ids", "covariates")
 _COHORT_FIELDS = (
-    "label_column",
+    "weight_column",
     "group_column",
     "subgroup_column",
     "id_column",
@@ -27,12 +28,16 @@ _COHORT_FIELDS = (
 )
 
 
-def _cohort(context: typer.Context, client: Client, model: str) -> dict[str, Any]:
+def _cohort(context: typer.Context, own_kind: Callable[[], str]) -> dict[str, Any]:
     """The request's fields, from the flags that every command with a labelled cohort has."""
     flags = context.params
-    kind = o.chosen_kind(flags["kind"]) or client.model(model).input
+    kind = o.chosen_kind(flags["kind"]) or own_kind()
     files = {name: Path(flags[name]) for name in _COHORT_FILES if flags[name] is not None}
-    return {kind: Path(flags["data"]), **files, **o.given(**{name: flags[name] for name in _COHORT_FIELDS})}
+    fields = {name: flags.get(name) for name in _COHORT_FIELDS} | {
+        "label_column": o.label_column(flags["label_column"])
+    }
+    fields |= {name: flags.get(name) or None for name in ("in_order", "keep_overlap", "redefine")}
+    return {kind: Path(flags["data"]), **files, **o.given(**fields)}
 
 
 def _print_report(report: Report, *, as_json: bool) -> None:
@@ -45,7 +50,7 @@ def _print_report(report: Report, *, as_json: bool) -> None:
 
 def evaluate(
     context: typer.Context,
-    model: o.Ref,
+    model: o.RefOrFile,
     data: o.DataFile,
     labels: o.LabelsFile = None,
     label_column: o.LabelColumn = None,
@@ -56,6 +61,9 @@ def evaluate(
     kind: o.Kind = None,
     covariates: o.CovariatesFile = None,
     value_column: o.ValueColumn = None,
+    in_order: o.InOrder = False,
+    keep_overlap: o.KeepOverlap = False,
+    weight_column: o.WeightColumn = None,
     prevalence: o.Prevalence = None,
     unclassified_below: o.UnclassifiedBelow = None,
     save_as: Annotated[str | None, typer.Option(help="Keep the report under this name.")] = None,
@@ -63,9 +71,15 @@ def evaluate(
     url: o.Url = None,
     api_key: o.ApiKey = None,
 ) -> None:
-    """Measure a stored model on another labelled cohort."""
+    """Measure a model on another labelled cohort. An exported file needs no service."""
+    if o.names_a_file(model):
+        if save_as:
+            raise InvalidInputError("--save-as keeps a report in a service. For a file, use --json.")
+        loaded = protolvq.load(model)
+        _print_report(Report.model_validate(loaded.evaluate(**_cohort(context, lambda: loaded.input))), as_json=as_json)
+        return
     client = o.connect(context, url, api_key)
-    report = client.evaluate(model, save_as=save_as, **_cohort(context, client, model))
+    report = client.evaluate(model, save_as=save_as, **_cohort(context, lambda: client.model(model).input))
     _print_report(report, as_json=as_json)
     if save_as and not as_json:
         print(f"Saved: {client.evaluation_url(str(report.model), save_as)}")
@@ -73,7 +87,7 @@ def evaluate(
 
 def compare(
     context: typer.Context,
-    models: Annotated[list[str], typer.Argument(help="Two or more refs.")],
+    models: Annotated[list[str], typer.Argument(help="Two or more refs, or exported files.")],
     data: o.DataFile,
     labels: o.LabelsFile = None,
     label_column: o.LabelColumn = None,
@@ -84,6 +98,9 @@ def compare(
     kind: o.Kind = None,
     covariates: o.CovariatesFile = None,
     value_column: o.ValueColumn = None,
+    in_order: o.InOrder = False,
+    keep_overlap: o.KeepOverlap = False,
+    weight_column: o.WeightColumn = None,
     prevalence: o.Prevalence = None,
     unclassified_below: o.UnclassifiedBelow = None,
     html: Annotated[Path | None, typer.Option(dir_okay=False, help="Write a page to this file instead.")] = None,
@@ -92,12 +109,20 @@ def compare(
     api_key: o.ApiKey = None,
 ) -> None:
     """Measure several versions on one labelled cohort, with paired differences."""
-    client = o.connect(context, url, api_key)
-    cohort = _cohort(context, client, models[0])
+    if len(are_files := {o.names_a_file(each) for each in models}) > 1:
+        raise InvalidInputError("Give only refs, or only files. `protolvq models export` writes a file.")
+    if are_files == {True}:
+        loaded = [protolvq.load(each) for each in models]
+        comparison = Comparison.model_validate(protolvq.compare(loaded, **_cohort(context, lambda: loaded[0].input)))
+    else:
+        client = o.connect(context, url, api_key)
+        comparison = client.compare(models, **_cohort(context, lambda: client.model(models[0]).input))
     if html:
-        emit(client.compare_page(models, **cohort), html)
+        # Imported here, since only this needs matplotlib.
+        from protolvq_service.pages.report import render_comparison
+
+        emit(render_comparison(comparison), html)
         return
-    comparison = client.compare(models, **cohort)
     warn(comparison.warnings)
     if as_json:
         print(comparison.model_dump_json(indent=2))
@@ -113,13 +138,16 @@ def derive(
     threshold: o.Threshold = None,
     confidence: o.Confidence = None,
     coverage: o.Coverage = None,
+    redefine: o.Redefine = False,
     unclassified_below: o.UnclassifiedBelow = None,
     url: o.Url = None,
     api_key: o.ApiKey = None,
 ) -> None:
     """Make a new version with another cut, without retraining."""
     point = o.operating_point(min_sensitivity, min_specificity, threshold, confidence)
-    changes = o.given(operating_point=point, unclassified_below=unclassified_below, coverage=coverage)
+    changes = o.given(
+        operating_point=point, unclassified_below=unclassified_below, coverage=coverage, redefine=redefine or None
+    )
     info = o.connect(context, url, api_key).derive(ref, **changes)
     warn(info.warnings)
     print(info.model)
@@ -138,12 +166,15 @@ def recalibrate(
     kind: o.Kind = None,
     covariates: o.CovariatesFile = None,
     value_column: o.ValueColumn = None,
+    in_order: o.InOrder = False,
+    keep_overlap: o.KeepOverlap = False,
     prevalence: Annotated[float | None, typer.Option(help="The site's, where the cohort was enriched.")] = None,
     min_sensitivity: o.MinSensitivity = None,
     min_specificity: o.MinSpecificity = None,
     threshold: o.Threshold = None,
     confidence: o.Confidence = None,
     coverage: o.Coverage = None,
+    redefine: o.Redefine = False,
     unclassified_below: o.UnclassifiedBelow = None,
     url: o.Url = None,
     api_key: o.ApiKey = None,
@@ -151,7 +182,9 @@ def recalibrate(
     """Make a new version whose probabilities and cut are fitted to another site's labelled cohort."""
     point = o.operating_point(min_sensitivity, min_specificity, threshold, confidence)
     client = o.connect(context, url, api_key)
-    info = client.recalibrate(ref, **_cohort(context, client, ref), **o.given(operating_point=point, coverage=coverage))
+    info = client.recalibrate(
+        ref, **_cohort(context, lambda: client.model(ref).input), **o.given(operating_point=point, coverage=coverage)
+    )
     warn(info.warnings)
     print(info.model)
 
@@ -208,20 +241,14 @@ def predictions(
 
 def search(
     context: typer.Context,
-    ids: Annotated[list[str] | None, typer.Argument(help="Ids, as they were given in training.")] = None,
-    file: Annotated[Path | None, o.input_file("One id per line; other users can see arguments.", "--ids")] = None,
+    ids: o.Ids = None,
+    file: o.IdList = None,
     as_json: o.Json = False,
     url: o.Url = None,
     api_key: o.ApiKey = None,
 ) -> None:
     """Find the versions that hold these patients as prototypes."""
-    # Imported here, since other commands need no reader of tables.
-    from protolvq.io.metadata import read_ids
-
-    wanted = [*(ids or ()), *(read_ids(file) if file else ())]
-    if not wanted:
-        raise InvalidInputError("Give the ids to look for, or a file of them with --ids.")
-    found = o.connect(context, url, api_key).search_prototypes(wanted)
+    found = o.connect(context, url, api_key).search_prototypes(o.listed_ids(ids, file))
     warn(found.warnings)
     if as_json:
         print(found.model_dump_json(indent=2))

@@ -27,6 +27,8 @@ DataDir = Annotated[Path | None, typer.Option(help="Holds the database and model
 
 
 def _settings(**flags: object) -> Settings:
+    # All that the service writes is about patients. The processes that this one starts inherit the mask.
+    os.umask(0o077)
     try:
         return Settings(**given(**flags))
     except ValidationError as error:
@@ -41,10 +43,11 @@ def _join_supervisor() -> None:
         start_pulse()
 
 
-def _place_kernel_cache(settings: Settings) -> None:
-    """numba writes beside the code or in the home folder. In a read-only container it can do neither."""
+def _place_caches(settings: Settings) -> None:
+    """numba writes beside the code, and matplotlib in the home folder. In a read-only container neither can."""
     if not os.access(Path(protolvq.__file__).parent, os.W_OK):
         os.environ.setdefault("NUMBA_CACHE_DIR", str(settings.data_dir.resolve() / "kernels"))
+        os.environ.setdefault("MPLCONFIGDIR", str(settings.data_dir.resolve() / "matplotlib"))
 
 
 def serve(
@@ -68,11 +71,13 @@ def serve(
         allow_unauthenticated=allow_unauthenticated or None,
         root_path=root_path,
     )
-    _place_kernel_cache(settings)
+    _place_caches(settings)
     if settings.workers or settings.demo:
         from protolvq_service.cli.demo import run_demo
 
-        raise typer.Exit(supervise(settings, partial(run_demo, settings.url) if settings.demo else None))
+        if settings.demo and settings.log_level is None:
+            settings = settings.model_copy(update={"log_level": "warning"})
+        raise typer.Exit(supervise(settings, partial(run_demo, settings) if settings.demo else None))
     _join_supervisor()
     from protolvq_service.app import run_api
 
@@ -89,7 +94,7 @@ def worker(
         from protolvq_service.store import Store
 
         raise typer.Exit(0 if Store(settings).heartbeats.has_local_worker() else 1)
-    _place_kernel_cache(settings)
+    _place_caches(settings)
     _join_supervisor()
     from protolvq_service.jobs.worker import run_worker
 

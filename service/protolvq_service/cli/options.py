@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -23,7 +24,7 @@ ApiKey = Annotated[
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Ref = Annotated[str, typer.Argument(help="name, name:3 or name@alias.")]
 DataFile = Annotated[
-    Path, typer.Argument(exists=True, dir_okay=False, help="A matrix, a table, or a file of raw samples.")
+    Path, typer.Argument(exists=True, help="A matrix, a table, a file of raw samples, or a folder of spectra.")
 ]
 Kind = Annotated[str | None, typer.Option(help=f"What the file holds: {', '.join(KINDS)}.")]
 CovariatesFile = Annotated[Path | None, input_file("A table of ids and further facts, such as age and sex.")]
@@ -38,8 +39,16 @@ Format = Annotated[
 ]
 Output = Annotated[Path | None, typer.Option("--output", "-o", dir_okay=False, help="Write to this file.")]
 LabelsFile = Annotated[Path | None, input_file("A table of ids and labels.")]
+Ids = Annotated[list[str] | None, typer.Argument(help="Ids, as they were sent to the service.")]
+IdList = Annotated[Path | None, input_file("One id per line; other users can see arguments.", "--ids")]
 IdsFile = Annotated[Path | None, input_file("One id per line, for a file that has none.")]
-LabelColumn = Annotated[str | None, typer.Option(help="The column of labels.  [default: label]")]
+LabelColumn = Annotated[
+    list[str] | None, typer.Option(help="The column of labels. Repeat it for raters, or for classes.  [default: label]")
+]
+WeightColumn = Annotated[str | None, typer.Option(help="The column of each object's weight.")]
+InOrder = Annotated[bool, typer.Option("--in-order", help="Files with ids on one side only are in the same order.")]
+KeepOverlap = Annotated[bool, typer.Option("--keep-overlap", help="Also count objects that the model was trained on.")]
+Redefine = Annotated[bool, typer.Option("--redefine", help="Allow other classes or input than the name had so far.")]
 GroupColumn = Annotated[str | None, typer.Option(help="The column of patients, where one has several rows.")]
 IdColumn = Annotated[str | None, typer.Option(help="The column of ids.")]
 ValueColumn = Annotated[str | None, typer.Option(help="In a list of pairs, the column of dissimilarities.")]
@@ -69,7 +78,7 @@ def chosen_kind(kind: str | None) -> str | None:
 
 def names_a_file(ref: str) -> bool:
     """Tell an export's path from a ref, which never holds a slash."""
-    return "/" in ref or os.sep in ref
+    return "/" in ref or os.sep in ref or (ref.lower().endswith(".json") and Path(ref).is_file())
 
 
 def output_format(form: str | None, output: Path | None) -> str:
@@ -95,3 +104,18 @@ def connect(context: typer.Context, url: str | None, api_key: str | None) -> Cli
     """Give a client. --url and --api-key may stand before the subcommand or after it."""
     before = context.parent.params if context.parent else {}
     return context.with_resource(Client(before.get("url") or url, before.get("api_key") or api_key))
+
+
+def label_column(names: Sequence[str] | None) -> str | list[str] | None:
+    """Give the field `label_column`, from the flags."""
+    return None if not names else names[0] if len(names) == 1 else list(names)
+
+
+def listed_ids(ids: list[str] | None, file: Path | None) -> list[str]:
+    """Give the ids among the arguments, and those in the file."""
+    # Imported here, since most commands need no reader of tables.
+    from protolvq.io.metadata import read_ids
+
+    if not (found := [*(ids or ()), *(read_ids(file) if file else ())]):
+        raise InvalidInputError("Give the ids, or a file of them with --ids.")
+    return found

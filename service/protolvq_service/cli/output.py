@@ -1,18 +1,20 @@
 """Tables, CSV and summaries. Users' text stays text: never markup, a terminal code or a formula."""
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
 from protolvq.dataset.reading import Reading
 from rich import box
 from rich.console import Console
+from rich.progress import Progress
 from rich.table import Table
 from rich.text import Text
 
 from protolvq_service.schemas.csv_text import Cell
-from protolvq_service.schemas.replies import Prediction, Predictions
+from protolvq_service.schemas.replies import DryRun
 
 
 def printable(text: str) -> str:
@@ -37,32 +39,11 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
     Console(width=None if sys.stdout.isatty() else 10_000).print(table)
 
 
-def prediction_rows(reply: Predictions, *, in_full: bool) -> tuple[list[str], list[list[Cell]]]:
-    """Give a header and one row per object. New columns go last, since programs may count on positions."""
-    classes = reply.classes if in_full or len(reply.classes) <= 3 else []
-
-    def cells(each: Prediction) -> dict[str, Cell]:
-        row: dict[str, Cell] = {"id": each.id, "label": each.label, "score": each.score, "confidence": each.confidence}
-        row |= {f"p_{name}": each.responsibilities[name] for name in classes}
-        row |= {
-            "unclassified": each.unclassified if in_full else each.reason,
-            "nearest_prototype": each.nearest_prototype,
-        }
-        if in_full:
-            row |= {"reason": each.reason, "model": reply.model, "reason_detail": each.reason_detail}
-        if each.prediction_set is not None:
-            row["prediction_set"] = " | ".join(each.prediction_set)
-        if each.settled is not None:
-            row |= {"settled": each.settled, "next_prototype": each.next_prototype, "measured": each.measured}
-        return row
-
-    rows = [cells(each) for each in reply.predictions]
-    return list(rows[0]), [list(row.values()) for row in rows]
-
-
 def emit(text: str, output: Path | None) -> None:
     """Write a result to a file, or else to standard output."""
     if output:
+        # What is written here is about patients.
+        output.touch(0o600)
         output.write_text(text, encoding="utf-8")
     else:
         sys.stdout.write(text)
@@ -72,3 +53,19 @@ def print_reading(reading: Reading | None, file: TextIO) -> None:
     """Say what was read, one fact per line."""
     for heading, text in reading.summary() if reading else ():
         print(f"{heading + ':':13}{printable(text)}", file=file)
+
+
+def print_dry_run(found: DryRun, *, as_json: bool) -> None:
+    if as_json:
+        print(found.model_dump_json(indent=2))
+    else:
+        print_reading(found.reading, sys.stdout)
+    warn(found.warnings)
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[float, str], None]]:
+    """Give a function that moves a bar, which only a terminal shows."""
+    with Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as bar:
+        task = bar.add_task("queued", total=1)
+        yield lambda fraction, stage: bar.update(task, completed=fraction, description=stage)

@@ -1,16 +1,37 @@
 """The predict command, against a service or an exported file."""
 
+import json
+from pathlib import Path
 from typing import Annotated
 
 import protolvq
 import typer
 from protolvq.errors import InvalidInputError
+from protolvq.model.reply import Plain
 
 from protolvq_service.cli import options as o
-from protolvq_service.cli.output import emit, prediction_rows, print_table, printable, warn
+from protolvq_service.cli.output import emit, print_table, printable, warn
 from protolvq_service.client import Client
-from protolvq_service.schemas.csv_text import as_csv
-from protolvq_service.schemas.replies import Predictions
+from protolvq_service.schemas.csv_text import as_csv, prediction_rows
+
+
+def _show(reply: Plain, form: str, output: Path | None) -> None:
+    warn(reply["warnings"])
+    if form != "table":
+        emit(
+            as_csv(*prediction_rows(reply))
+            if form == "csv"
+            else json.dumps(reply, indent=2, ensure_ascii=False) + "\n",
+            output,
+        )
+        return
+    print(f"Model {reply['model']}")
+    print_table(*prediction_rows(reply, in_full=False))
+    for each in (each for each in reply["predictions"] if each["reason_detail"]):
+        print(printable(f"{each['id']}: {each['reason_detail']}"))
+    if "groups" in reply:
+        rows = [[each[name] for name in ("id", "n", "label", "confidence", "reason")] for each in reply["groups"]]
+        print_table(["group", "samples", "label", "confidence", "unclassified"], rows)
 
 
 def predict(
@@ -18,7 +39,9 @@ def predict(
     data: o.DataFile,
     kind: o.Kind = None,
     covariates: o.CovariatesFile = None,
+    labels: Annotated[Path | None, o.input_file("A table of ids and further columns, such as --group-column.")] = None,
     ids: o.IdsFile = None,
+    in_order: o.InOrder = False,
     id_column: o.IdColumn = None,
     value_column: o.ValueColumn = None,
     group_column: o.GroupColumn = None,
@@ -30,6 +53,11 @@ def predict(
     ] = None,
     unclassified_below: o.UnclassifiedBelow = None,
     explain: Annotated[bool, typer.Option("--explain", help="Add explanations; implies JSON.")] = False,
+    entries: Annotated[
+        str | None, typer.Option(help="How many entries an explanation lists, or all.  [default: 10]")
+    ] = None,
+    fhir: Annotated[bool, typer.Option("--fhir", help="Print a FHIR R4 Bundle.")] = False,
+    wait: Annotated[bool, typer.Option(help="With --no-wait, submit a batch and print its job's id.")] = True,
     form: o.Format = None,
     output: o.Output = None,
     url: o.Url = None,
@@ -37,37 +65,31 @@ def predict(
 ) -> None:
     """Score new objects. DATA holds what the model was trained on, unless --kind says otherwise.
 
-    A MODEL that contains a slash is an exported file, and needs no service.
+    A MODEL that contains a slash, or is a .json file, is an export and needs no service.
     """
-    shown = o.output_format(form or ("json" if explain else None), output)
-    if explain and shown != "json":
+    explained = int(entries) if entries and entries.isdecimal() else entries or explain
+    shown = o.output_format(form or ("json" if explained else None), output)
+    if explained and shown != "json":
         raise InvalidInputError("--explain needs --format json.")
+    if not wait and (output or fhir or o.names_a_file(model)):
+        raise InvalidInputError(
+            "--no-wait needs a service, and takes neither --output nor --fhir. See `protolvq jobs result`."
+        )
     kind = o.chosen_kind(kind)
-    fields = o.given(
-        covariates=covariates, ids=ids, id_column=id_column, unclassified_below=unclassified_below, explain=explain
-    )
-    fields |= o.given(
-        value_column=value_column, group_column=group_column, partial=partial or None, unavailable=unavailable or None
-    )
+    fields = o.given(covariates=covariates, labels=labels, ids=ids, id_column=id_column, in_order=in_order or None)
+    fields |= o.given(unclassified_below=unclassified_below, explain=explained, value_column=value_column)
+    fields |= o.given(group_column=group_column, partial=partial or None, unavailable=unavailable or None)
     if o.names_a_file(model):
+        if fhir:
+            raise InvalidInputError("--fhir needs a service.")
         loaded = protolvq.load(model)
-        reply = Predictions.model_validate(loaded.predict(**fields, **{kind or loaded.input: data}))
-    else:
-        with Client(url, api_key) as client:
-            fields[kind or client.model(model).input] = data
-            reply = client.predict(model, **fields)
-    warn(reply.warnings)
-    if shown == "table":
-        print(f"Model {reply.model}")
-        print_table(*prediction_rows(reply, in_full=False))
-        for each in (each for each in reply.predictions if each.reason_detail):
-            print(printable(f"{each.id}: {each.reason_detail}"))
-        if reply.groups:
-            print_table(
-                ["group", "samples", "label", "confidence", "unclassified"],
-                [[each.id, each.n, each.label, each.confidence, each.reason] for each in reply.groups],
-            )
-    elif shown == "csv":
-        emit(as_csv(*prediction_rows(reply, in_full=True)), output)
-    else:
-        emit(reply.model_dump_json(indent=2, exclude_unset=True) + "\n", output)
+        _show(loaded.predict(**fields, **{kind or loaded.input: data}), shown, output)
+        return
+    with Client(url, api_key) as client:
+        fields[kind or client.model(model).input] = data
+        if not wait:
+            print(client.submit_batch(model, **fields).id)
+        elif fhir:
+            emit(json.dumps(client.predict_fhir(model, **fields), indent=2) + "\n", output)
+        else:
+            _show(client.predict(model, **fields).model_dump(exclude_unset=True), shown, output)

@@ -2,20 +2,19 @@
 
 import json
 import sys
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 from protolvq.errors import InvalidInputError, quoted
 from protolvq.measures.metrics import METRICS
 from protolvq.prototypes.table import ALGORITHMS
-from rich.console import Console
-from rich.progress import Progress
 
 from protolvq_service.cli import options as o
 from protolvq_service.cli.figures import print_headline
-from protolvq_service.cli.output import print_reading, warn
+from protolvq_service.cli.output import print_dry_run, print_reading, progress_bar, warn
 from protolvq_service.client import Client
-from protolvq_service.schemas.replies import DryRun, Job
+from protolvq_service.schemas.replies import Job
 
 
 def _params(pairs: list[str]) -> dict[str, Any]:
@@ -33,20 +32,8 @@ def _params(pairs: list[str]) -> dict[str, Any]:
 
 def follow(client: Client, job: Job | str) -> Job:
     """Waits, with a progress bar on a terminal."""
-    with Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as bar:
-        task = bar.add_task("queued", total=1)
-        return client.wait(
-            job,
-            on_progress=lambda now: bar.update(task, completed=now.progress.fraction, description=now.progress.stage),
-        )
-
-
-def _print_dry_run(found: DryRun, *, as_json: bool) -> None:
-    if as_json:
-        print(found.model_dump_json(indent=2))
-    else:
-        print_reading(found.reading, sys.stdout)
-    warn(found.warnings)
+    with progress_bar() as show:
+        return client.wait(job, on_progress=lambda now: show(now.progress.fraction, now.progress.stage))
 
 
 def train(
@@ -54,6 +41,8 @@ def train(
     labels: o.LabelsFile = None,
     label_column: o.LabelColumn = None,
     group_column: o.GroupColumn = None,
+    weight_column: o.WeightColumn = None,
+    in_order: o.InOrder = False,
     id_column: o.IdColumn = None,
     value_column: o.ValueColumn = None,
     ids: o.IdsFile = None,
@@ -61,6 +50,16 @@ def train(
     covariates: o.CovariatesFile = None,
     covariate: o.Covariate = None,
     name: Annotated[str | None, typer.Option(help="The model's name.")] = None,
+    redefine: o.Redefine = False,
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output", "-o", dir_okay=False, help="Train here, with no service, and write the model to this file."
+        ),
+    ] = None,
+    report: Annotated[
+        Path | None, typer.Option(dir_okay=False, help="Train here, with no service, and write the report's page.")
+    ] = None,
     positive_class: Annotated[str | None, typer.Option(help="Of two classes, the one to detect.")] = None,
     algorithm: Annotated[str | None, typer.Option(help=f"One of {', '.join(ALGORITHMS)}.")] = None,
     param: Annotated[
@@ -78,6 +77,9 @@ def train(
         typer.Option(
             "--missing-value", "--missing-values", help="A code for a missing cell, such as -999. Repeatable."
         ),
+    ] = None,
+    mz_range: Annotated[
+        tuple[float, float] | None, typer.Option(help="Of spectra, the lowest and highest m/z.")
     ] = None,
     intended_use: Annotated[str | None, typer.Option(help="Free text that the model and its report show.")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would be read.")] = False,
@@ -104,13 +106,16 @@ def train(
     """Train and validate a model.
 
     --kind says what DATA holds. Without it, DATA is a matrix if --labels is given, and otherwise vectors with a
-    column of labels.
+    column of labels. With --output or --report no service is needed.
     """
     fields = o.given(
         **{o.chosen_kind(kind) or ("vectors" if labels is None else "dissimilarities"): data},
         name=name,
         labels=labels,
-        label_column=label_column,
+        label_column=o.label_column(label_column),
+        weight_column=weight_column,
+        in_order=in_order or None,
+        mz_range=mz_range and list(mz_range),
         group_column=group_column,
         id_column=id_column,
         value_column=value_column,
@@ -137,9 +142,16 @@ def train(
         keep_ids=keep_ids or None,
         seed=seed,
     )
+    if output or report:
+        # Imported here, since a client of a service draws no pages.
+        from protolvq_service.cli.offline import train_here
+
+        train_here(fields, output, report, dry_run=dry_run, as_json=as_json)
+        return
+    fields |= o.given(redefine=redefine or None)
     with Client(url, api_key) as client:
         if dry_run:
-            _print_dry_run(client.dry_run(**fields), as_json=as_json)
+            print_dry_run(client.dry_run(**fields), as_json=as_json)
             return
         job = client.submit(**fields)
         print_reading(job.reading, sys.stderr)

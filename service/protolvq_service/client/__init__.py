@@ -4,6 +4,7 @@ The examples in this package share these names:
 
 >>> ids, labels = ["s1", "s2", "s3", "s4"], ["target", "target", "clutter", "clutter"]
 >>> matrix = [[0, 0.2, 0.8, 0.9], [0.2, 0, 0.7, 0.8], [0.8, 0.7, 0, 0.1], [0.9, 0.8, 0.1, 0]]
+>>> new_rows = [[0.1, 0.15, 0.75, 0.85], [0.15, 0.1, 0.7, 0.8], [0.8, 0.7, 0.05, 0.1], [0.85, 0.75, 0.1, 0.05]]
 >>> client = Client()
 >>> job = client.train(name="example", dissimilarities=matrix, ids=ids, labels=labels, positive_class="target")
 """
@@ -11,13 +12,14 @@ The examples in this package share these names:
 from protolvq_service.client.connection import DEFAULT_URL
 from protolvq_service.client.errors import JobFailedError, ServiceError
 from protolvq_service.client.evidence import EvidenceCalls
+from protolvq_service.client.in_use import InUseCalls
 from protolvq_service.client.jobs import JobCalls
 from protolvq_service.client.predictions import PredictionCalls
 
 __all__ = ["DEFAULT_URL", "Client", "JobFailedError", "ServiceError"]
 
 
-class Client(JobCalls, PredictionCalls, EvidenceCalls):
+class Client(JobCalls, PredictionCalls, EvidenceCalls, InUseCalls):
     """A connection to a running service. A refusal raises `ServiceError`.
 
     Parameters

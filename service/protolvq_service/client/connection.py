@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import IO, Self, TypeVar
 from urllib.parse import quote
 
 import httpx
@@ -24,12 +24,11 @@ SomePage = TypeVar("SomePage", bound=Page)
 
 
 def _refusal(response: httpx.Response) -> ServiceError:
-    is_problem = response.headers.get("content-type", "").startswith("application/problem+json")
-    detail = (
-        response.json()["detail"]
-        if is_problem
-        else f"{response.url} answered {response.status_code} {response.reason_phrase}."
-    )
+    detail = f"{response.url} answered {response.status_code} {response.reason_phrase}."
+    if (kind := response.headers.get("content-type", "")).startswith("application/problem+json"):
+        detail = response.json()["detail"]
+    elif kind.startswith("application/fhir+json"):
+        detail = response.json()["issue"][0]["diagnostics"]
     return ServiceError(detail, response.status_code)
 
 
@@ -73,7 +72,7 @@ class Connection:
             if body is not None and body.files:
                 files = {
                     name: (
-                        name,
+                        source.name if isinstance(source, Path) else name,
                         opened.enter_context(source.open("rb")) if isinstance(source, Path) else source,
                     )
                     for name, source in {**body.files, "options": as_json(body.fields)}.items()
@@ -90,9 +89,10 @@ class Connection:
         *,
         repeatable: bool = True,
         key: str | None = None,
+        accept: str = "*/*",
         **query: QueryValue,
     ) -> httpx.Response:
-        headers = {"Idempotency-Key": key} if key else {}
+        headers = {"Accept": accept} | ({"Idempotency-Key": key} if key else {})
         query = {name: value for name, value in query.items() if value is not None}
         attempt = 0
         while True:
@@ -115,6 +115,16 @@ class Connection:
                 raise error
             attempt += 1
             time.sleep(min(pause, _LONGEST_PAUSE_SECONDS))
+
+    def _download(self, path: str, file: IO[bytes], **query: QueryValue) -> None:
+        try:
+            with self._http.stream("GET", path, params=query) as response:
+                if not response.is_success:
+                    response.read()
+                    raise _refusal(response)
+                file.writelines(response.iter_bytes())
+        except httpx.TransportError as cause:
+            raise ServiceError(f"The service at {self.url} cannot be reached, or broke off ({cause}).") from None
 
     def _pages(
         self, kind: type[SomePage], path: str, *, status: str | None = None, name: str | None = None

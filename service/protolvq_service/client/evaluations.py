@@ -27,7 +27,7 @@ class EvaluationCalls(Connection):
 
         Examples
         --------
-        >>> cohort = {"dissimilarities": matrix, "columns": ids, "labels": labels}
+        >>> cohort = {"dissimilarities": new_rows, "columns": ids, "labels": labels}
         >>> _ = client.evaluate("example:1", save_as="north", **cohort)
         >>> client.evaluations("example:1")[0].name
         'north'
@@ -53,7 +53,7 @@ class EvaluationCalls(Connection):
 
         Examples
         --------
-        >>> cohort = {"dissimilarities": matrix, "columns": ids, "labels": labels}
+        >>> cohort = {"dissimilarities": new_rows, "columns": ids, "labels": labels}
         >>> _ = client.evaluate("example:1", save_as="south", **cohort)
         >>> client.evaluation("example:1", "south").n
         4
@@ -93,7 +93,7 @@ class EvaluationCalls(Connection):
 
         Examples
         --------
-        >>> cohort = {"dissimilarities": matrix, "columns": ids, "labels": labels}
+        >>> cohort = {"dissimilarities": new_rows, "columns": ids, "labels": labels}
         >>> _ = client.evaluate("example:1", save_as="trial", **cohort)
         >>> client.delete_evaluation("example:1", "trial")
         """

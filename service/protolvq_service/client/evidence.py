@@ -90,7 +90,7 @@ class EvidenceCalls(EvaluationCalls):
 
         Examples
         --------
-        >>> client.evaluate("example:1", dissimilarities=matrix, columns=ids, labels=labels).auroc.value
+        >>> client.evaluate("example:1", dissimilarities=new_rows, columns=ids, labels=labels).auroc.value
         1.0
         """
         path, repeatable = f"/models/{segment(ref)}/evaluate", options.get("save_as") is None
@@ -136,7 +136,7 @@ class EvidenceCalls(EvaluationCalls):
 
         Examples
         --------
-        >>> cohort = {"dissimilarities": matrix, "columns": ids, "labels": labels}
+        >>> cohort = {"dissimilarities": new_rows, "columns": ids, "labels": labels}
         >>> client.recalibrate("example:1", **cohort).provenance["recalibrated_on"]
         4
         """
@@ -162,7 +162,7 @@ class EvidenceCalls(EvaluationCalls):
 
         Examples
         --------
-        >>> cohort = {"dissimilarities": matrix, "columns": ids, "labels": labels}
+        >>> cohort = {"dissimilarities": new_rows, "columns": ids, "labels": labels}
         >>> other = client.derive("example:1", operating_point={"threshold": 0.3}).model
         >>> client.compare(["example:1", other], **cohort).differences[0].auroc.value
         0.0
@@ -186,7 +186,7 @@ class EvidenceCalls(EvaluationCalls):
 
         Examples
         --------
-        >>> cohort = {"dissimilarities": matrix, "columns": ids, "labels": labels}
+        >>> cohort = {"dissimilarities": new_rows, "columns": ids, "labels": labels}
         >>> other = client.derive("example:1", operating_point={"threshold": 0.3}).model
         >>> "AUROC" in client.compare_page(["example:1", other], **cohort)
         True

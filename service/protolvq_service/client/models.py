@@ -147,7 +147,9 @@ class ModelCalls(Connection):
         exported: dict[str, JsonValue] = self._call("GET", f"/models/{segment(ref)}/export").json()
         return exported
 
-    def import_model(self, exported: Mapping[str, object], *, name: str | None = None) -> ModelInfo:
+    def import_model(
+        self, exported: Mapping[str, object], *, name: str | None = None, redefine: bool = False
+    ) -> ModelInfo:
         """Add an exported model as a new version.
 
         Parameters
@@ -156,6 +158,8 @@ class ModelCalls(Connection):
             What `export_model` returned.
         name : str, optional
             Instead of the exported name.
+        redefine : bool, default=False
+            Allows other classes or another kind of input than the name had so far.
 
         Returns
         -------
@@ -166,5 +170,7 @@ class ModelCalls(Connection):
         >>> client.import_model(client.export_model("example:1"), name="copy").model
         'copy:1'
         """
-        response = self._call("POST", "/models/import", Request(exported, {}), repeatable=False, name=name)
+        response = self._call(
+            "POST", "/models/import", Request(exported, {}), repeatable=False, name=name, redefine=redefine or None
+        )
         return ModelInfo.model_validate_json(response.content)

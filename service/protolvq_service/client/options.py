@@ -28,7 +28,7 @@ class ValidationOptions(TypedDict, total=False):
 
 
 class InputOptions(TypedDict, total=False):
-    """The objects, as exactly one of the first six, and what names them."""
+    """The objects, as exactly one of the first seven, and what names them."""
 
     dissimilarities: Data
     vectors: Data
@@ -36,12 +36,14 @@ class InputOptions(TypedDict, total=False):
     records: Data
     series: Data
     sequences: Data
+    spectra: Data
     covariates: Data
     covariate_columns: Sequence[str] | None
     columns: Data
     ids: Data
     id_column: str | None
     value_column: str | None
+    in_order: bool | None
     groups: Data
     group_column: str | None
 
@@ -52,13 +54,16 @@ class CutOptions(TypedDict, total=False):
     operating_point: OperatingPointOptions | None
     unclassified_below: float | None
     coverage: float | None
+    redefine: bool | None
 
 
 class LabelOptions(TypedDict, total=False):
     """The objects' true classes."""
 
     labels: Data
-    label_column: str | None
+    label_column: str | Sequence[str] | None
+    weights: Data
+    weight_column: str | None
     prevalence: float | None
 
 
@@ -75,6 +80,7 @@ class TrainOptions(InputOptions, LabelOptions, CutOptions, total=False):
     impute: Literal["median"] | None
     categorical: Sequence[str] | None
     missing_values: Sequence[str | float] | None
+    mz_range: Sequence[float] | None
     calibrate: bool
     validation: ValidationOptions | None
     site_column: str | None
@@ -87,12 +93,13 @@ class AnswerOptions(TypedDict, total=False):
     """What to answer."""
 
     unclassified_below: float | None
-    explain: bool | None
+    explain: bool | int | Literal["all"] | None
 
 
 class PredictOptions(InputOptions, AnswerOptions, total=False):
     """The fields of `/predict`."""
 
+    labels: Data
     partial: bool | None
     unavailable: Sequence[str] | None
 
@@ -111,3 +118,4 @@ class CohortOptions(InputOptions, LabelOptions, total=False):
 
     subgroups: Data
     subgroup_column: str | None
+    keep_overlap: bool | None

@@ -1,16 +1,24 @@
 """The client's methods for new objects."""
 
 import math
+import uuid
 from collections.abc import Callable, Mapping, Sequence
-from typing import TypeVar, Unpack
+from typing import IO, Any, Literal, TypeVar, Unpack
+
+from protolvq.model.reply import Predictions
 
 from protolvq_service.client.bodies import build_request
+from protolvq_service.client.connection import segment
 from protolvq_service.client.errors import ServiceError
 from protolvq_service.client.models import ModelCalls
 from protolvq_service.client.options import PredictOptions, PredictWithOptions
-from protolvq_service.schemas.replies import Predictions
+from protolvq_service.schemas.replies import Job
 
 Object = TypeVar("Object")
+
+
+def _result_path(job: Job | str) -> str:
+    return f"/jobs/{segment(job if isinstance(job, str) else job.id)}/result"
 
 
 class PredictionCalls(ModelCalls):
@@ -38,6 +46,94 @@ class PredictionCalls(ModelCalls):
         """
         body = build_request({"model": model, **options})
         return Predictions.model_validate_json(self._call("POST", "/predict", body).content)
+
+    def predict_fhir(self, model: str, **options: Unpack[PredictOptions]) -> dict[str, Any]:
+        """Score new objects, for a hospital's system.
+
+        Parameters
+        ----------
+        model : str
+            ``name``, ``name:3`` or ``name@alias``.
+        **options
+            The fields of `/predict`.
+
+        Returns
+        -------
+        dict
+            A FHIR R4 Bundle of one RiskAssessment for each object.
+
+        Examples
+        --------
+        >>> client.predict_fhir("example:1", dissimilarities=matrix, columns=ids)["entry"][0]["resource"]["status"]
+        'final'
+        """
+        body = build_request({"model": model, **options})
+        return dict(self._call("POST", "/predict", body, accept="application/fhir+json").json())
+
+    def submit_batch(self, model: str, *, idempotency_key: str | None = None, **options: Unpack[PredictOptions]) -> Job:
+        """Have the workers score new objects. However often the request is retried, there is one job.
+
+        Parameters
+        ----------
+        model : str
+            ``name``, ``name:3`` or ``name@alias``. The version is pinned now.
+        idempotency_key : str, optional
+            A repeat with the same key gives the first job. By default each call makes its own.
+        **options
+            The fields of `/predict`.
+
+        Returns
+        -------
+        Job
+            To `wait` for, or to `cancel`.
+
+        Examples
+        --------
+        >>> client.submit_batch("example:1", dissimilarities=matrix, columns=ids).model
+        'example:1'
+        """
+        body, key = build_request({"model": model, **options}), idempotency_key or uuid.uuid4().hex
+        return Job.model_validate_json(self._call("POST", "/batches", body, key=key).content)
+
+    def result(self, job: Job | str) -> Predictions:
+        """Fetch a finished batch's answers.
+
+        Parameters
+        ----------
+        job : Job or str
+            The batch, or its id.
+
+        Returns
+        -------
+        Predictions
+
+        Examples
+        --------
+        >>> batch = client.wait(client.submit_batch("example:1", dissimilarities=matrix, columns=ids))
+        >>> client.result(batch).predictions[0].label
+        'target'
+        """
+        return Predictions.model_validate_json(self._call("GET", _result_path(job)).content)
+
+    def save_result(self, job: Job | str, file: IO[bytes], *, format: Literal["csv", "json"] = "csv") -> None:
+        """Write a finished batch's answers as they arrive, however many there are.
+
+        Parameters
+        ----------
+        job : Job or str
+            The batch, or its id.
+        file : file
+            Open for writing bytes.
+        format : {"csv", "json"}, default="csv"
+            A table, or the reply of `/predict`.
+
+        Examples
+        --------
+        >>> batch = client.wait(client.submit_batch("example:1", dissimilarities=matrix, columns=ids))
+        >>> with open("answers.csv", "wb") as file:
+        ...     client.save_result(batch, file)
+        """
+        self._download(_result_path(job), file, format=format)
 
     def predict_with(
         self,

@@ -1,18 +1,25 @@
 """Predictions written out a stretch of rows at a time, so that memory does not grow with the answer."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import IO
+from datetime import UTC, datetime
+from typing import IO, NamedTuple
 
+import numpy as np
 import orjson
+from protolvq.errors import InvalidInputError, quoted
 from protolvq.io.source import Files
 from protolvq.kinds.table import find_kind
+from protolvq.measures.panel import PanelSpace
+from protolvq.model.patients import for_groups
 from protolvq.model.prediction import ask
 from protolvq.model.query import Query, Target
-from protolvq.model.reply import Answer, Reason
+from protolvq.model.reply import Plain, Reason
 
+from protolvq_service.intake import fhir
 from protolvq_service.settings import Settings
+from protolvq_service.store.entries import Entry, as_entries
 
 # Longer work would hold up every other caller, so it goes to a helper.
 _MOST_MICROSECONDS_INLINE = 10_000
@@ -21,11 +28,20 @@ _MICROSECONDS_PER_STRETCH = 20_000
 
 @dataclass(slots=True)
 class Tally:
-    """What the audit log and the metrics need to know of a reply."""
+    """What the logs and the metrics need to know of a reply. `entries` are still to be committed."""
 
     ref: str
     rows: int = 0
     unclassified: dict[Reason, int] = field(default_factory=dict)
+    entries: list[Entry] = field(default_factory=list)
+
+
+class Asker(NamedTuple):
+    """What a reply depends on besides its query. With `commit`, log entries are handed over as they arise."""
+
+    settings: Settings
+    request_id: str
+    commit: Callable[[list[Entry]], None] | None = None
 
 
 def _microseconds_per_row(query: Query, target: Target) -> float:
@@ -34,50 +50,76 @@ def _microseconds_per_row(query: Query, target: Target) -> float:
     classes, prototypes, features = len(bundle.model.classes), len(bundle.prototype_ids), bundle.feature_names or ()
     explanation = 80 + len(features) / 20 if query.explain else 0
     estimation = 1000 + prototypes**2 if query.partial else 0
-    return 4 + classes / 2 + prototypes * (classes + len(features)) / 500 + explanation + estimation
+    cells = 2 * sum(map(len, query.records or ())) / max(len(query.records or ()), 1)
+    return 4 + cells + classes / 2 + prototypes * (classes + len(features)) / 500 + explanation + estimation
 
 
 def is_quick(query: Query, target: Target) -> bool:
-    """Tell whether the API can answer by itself. Only rows of numbers have a cost that is known beforehand."""
-    if not find_kind(target.receiver(query.kind()).kind).is_table:
+    """Tell whether the API can answer by itself. Only rows of a table have a cost that is known beforehand."""
+    space = target.receiver(query.kind())
+    if not (find_kind(space.kind).is_table or isinstance(space, PanelSpace)):
         return False
     return query.count_rows() * _microseconds_per_row(query, target) <= _MOST_MICROSECONDS_INLINE
 
 
 class Stretches:
-    """The answers to a query. `tally` counts those given so far."""
+    """The answers to a query, or for `only` one of its objects. `tally` counts those given so far."""
 
-    def __init__(self, query: Query, files: Files, target: Target, settings: Settings) -> None:
-        self.answers = ask(query, target, files, settings.batch_limits)
-        self.tally, self._explained = Tally(target.ref), query.entries
+    def __init__(self, query: Query, files: Files, target: Target, asker: Asker, only: str | None = None) -> None:
+        self.answers = ask(query, target, files, asker.settings.batch_limits)
+        if only is not None:
+            if only not in (names := self.answers.objects.names):
+                raise InvalidInputError(f"The file holds no object {quoted(only)}. Send it again.")
+            self.answers = self.answers.subset(np.array([names.index(only)]))
+        self.tally, self._explained, self._asker = Tally(target.ref), query.entries, asker
         self._length = math.ceil(_MICROSECONDS_PER_STRETCH / _microseconds_per_row(query, target))
 
-    def __iter__(self) -> Iterator[list[Answer]]:
-        tally = self.tally
+    def log(self, answers: list[Plain], bins: np.ndarray) -> None:
+        """Put answers into the prediction log."""
+        tally, has_ids = self.tally, self.answers.objects.ids is not None
+        new = as_entries(tally.ref, answers, bins, self._asker.request_id, has_ids=has_ids)
+        (self._asker.commit or tally.entries.extend)(new)
+
+    def __iter__(self) -> Iterator[list[Plain]]:
+        tally, bins = self.tally, self.answers.drift_bins() if self.answers.target.is_logged else None
         for start in range(0, len(self.answers.dissimilarities), self._length):
             stretch = self.answers.rows(start, start + self._length, explained=self._explained)
             tally.rows += len(stretch)
             for each in stretch:
                 if reason := each["reason"]:
                     tally.unclassified[reason] = tally.unclassified.get(reason, 0) + 1
+            if bins is not None:
+                self.log(stretch, bins[start : start + self._length])
             yield stretch
 
 
-def write_predictions(query: Query, files: Files, target: Target, settings: Settings, out: IO[bytes]) -> Tally:
-    """Write the reply to a `/predict` body."""
-    stretches = Stretches(query, files, target, settings)
-    answers, for_groups = stretches.answers, list[Answer]()
+def around_predictions(outline: Plain) -> tuple[bytes, bytes]:
+    """Give the JSON that stands before a reply's first prediction, and after its last."""
     # Quotes within a text are escaped, so this can only be the field itself.
-    head, tail = orjson.dumps(answers.outline()).split(b'"predictions":[]', 1)
-    out.write(head + b'"predictions":[')
+    head, tail = orjson.dumps(outline | {"predictions": []}).split(b'"predictions":[]', 1)
+    return head + b'"predictions":[', b"]" + tail
+
+
+def write_predictions(query: Query, files: Files, target: Target, asker: Asker, out: IO[bytes]) -> Tally:
+    """Write the reply to a `/predict` body."""
+    stretches, kept = Stretches(query, files, target, asker), list[Plain]()
+    head, tail = around_predictions(stretches.answers.outline())
+    out.write(head)
     for number, stretch in enumerate(stretches):
         out.write((b"," if number else b"") + orjson.dumps(stretch)[1:-1])
-        if "group" in answers.objects.text:
-            for each in stretch:
-                each["scores"].clear()
-                each.pop("explanation", None)
-            for_groups += stretch
-    if for_groups:
-        tail = tail[:-1] + b',"groups":' + orjson.dumps(answers.outline(for_groups)["groups"]) + b"}"
-    out.write(b"]" + tail)
+        if "group" in stretches.answers.objects.text:
+            kept += map(for_groups, stretch)
+    out.write(around_predictions(stretches.answers.outline(kept))[1] if kept else tail)
+    return stretches.tally
+
+
+def write_bundle(query: Query, files: Files, target: Target, asker: Asker, out: IO[bytes]) -> Tally:
+    """Write the reply to a `/predict` body as a FHIR Bundle."""
+    stretches, now = Stretches(query, files, target, asker), datetime.now(UTC)
+    outline, has_ids = stretches.answers.outline(), stretches.answers.objects.ids is not None
+    out.write(orjson.dumps(fhir.bundle(now))[:-1] + b',"entry":[')
+    for number, stretch in enumerate(stretches):
+        entries = [fhir.entry(each, outline, now, has_id=has_ids) for each in stretch]
+        out.write((b"," if number else b"") + orjson.dumps(entries)[1:-1])
+    out.write(b"]}")
     return stretches.tally

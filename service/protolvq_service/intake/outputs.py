@@ -9,12 +9,11 @@ from protolvq.kinds.table import receivers
 from protolvq.measures.space import Space
 from protolvq.model.bundle import Bundle
 from protolvq.model.query import Target
-from protolvq.model.reply import Answer
+from protolvq.model.reply import Plain
 from pydantic import BaseModel, JsonValue
 
-from protolvq_service.intake.answers import Stretches, Tally
+from protolvq_service.intake.answers import Asker, Stretches, Tally
 from protolvq_service.intake.tensors import JSON_ROWS, Inference
-from protolvq_service.settings import Settings
 
 
 class TensorMetadata(BaseModel):
@@ -73,7 +72,7 @@ def output_metadata(bundle: Bundle, *, partial: bool = False) -> list[TensorMeta
     return [TensorMetadata(name=name, datatype=datatype, shape=[-1, *shape]) for name, datatype, shape in kinds]
 
 
-def _cells(answers: list[Answer], name: str) -> Iterator[object]:
+def _cells(answers: list[Plain], name: str) -> Iterator[object]:
     """One output tensor's data. A tensor has no null, so a missing text is empty; a set is a flag per class."""
     for answer in answers:
         fields: Mapping[str, object] = answer
@@ -85,12 +84,12 @@ def _cells(answers: list[Answer], name: str) -> Iterator[object]:
             yield "" if field is None else field
 
 
-def write_outputs(inference: Inference, target: Target, settings: Settings, out: IO[bytes]) -> Tally:
+def write_outputs(inference: Inference, target: Target, asker: Asker, out: IO[bytes]) -> Tally:
     """Write the reply, which is always JSON."""
     offered = {each.name: each for each in output_metadata(target.bundle, partial=inference.query.partial)}
     if unknown := [name for name in inference.outputs if name not in offered]:
         raise InvalidInputError(f"outputs: there is no {listing(unknown)}. The outputs are {listing(offered, 20)}.")
-    stretches = Stretches(inference.query, {}, target, settings)
+    stretches = Stretches(inference.query, {}, target, asker)
     pieces: dict[str, list[bytes]] = {name: [] for name in inference.outputs or offered}
     for stretch in stretches:
         for name, encoded in pieces.items():

@@ -25,7 +25,7 @@ _DTYPES = {"BOOL": "?", "BF16": "<u2"} | {
     for bits in (8, 16, 32, 64)
 }
 # A tensor cannot mix types, so each of these rows travels as the text of a JSON object.
-JSON_ROWS = ("records", "covariates")
+JSON_ROWS = ("records", "spectra", "covariates")
 
 
 class TensorParameters(BaseModel):

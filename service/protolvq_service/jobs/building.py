@@ -7,7 +7,7 @@ from protolvq.dataset.runtime import Runtime
 from protolvq.evaluation.report import validation_report
 from protolvq.kinds.matrix.space import matrix_cohort
 from protolvq.learn.recipe import Recipe, train
-from protolvq.prototypes.table import MedianROCParams
+from protolvq.prototypes.table import PanelParams
 from protolvq.workflows.training import build
 
 from protolvq_service.jobs.order import load_order
@@ -20,7 +20,7 @@ def warm_up() -> None:
     import_module("sklearn.cluster")
     line = np.arange(4.0)
     cohort = matrix_cohort(np.abs(line[:, None] - line), np.array([0, 0, 1, 1]), "ab")
-    train(cohort, Recipe("mroc-lvq", MedianROCParams(prototypes_per_class=1, sigma=0.1)), Runtime())
+    train(cohort, Recipe("auto", PanelParams()), Runtime())
 
 
 def build_stored(storage: Storage, job_id: str, runtime: Runtime) -> Artefact:

@@ -1,4 +1,4 @@
-"""The worker: takes jobs from the queue, trains in a child process, and adopts the jobs of dead workers."""
+"""The worker: takes jobs from the queue, runs them in a child process, and adopts the jobs of dead workers."""
 
 import asyncio
 import signal
@@ -12,9 +12,10 @@ from typing import TypeVar
 from protolvq.errors import ProtoLVQError
 
 from protolvq_service.errors import StorageError, UnavailableError
-from protolvq_service.jobs import queue, training
+from protolvq_service.jobs import queue, running
+from protolvq_service.jobs.monitoring import DriftWatch
 from protolvq_service.jobs.routines import start_routines
-from protolvq_service.logs import capture_library_logs, log
+from protolvq_service.logs import log, set_up_logs
 from protolvq_service.processes.child import Child, ChildDiedError, ChildFaultError
 from protolvq_service.settings import Settings
 from protolvq_service.store import Store
@@ -58,16 +59,16 @@ class Run:
             if self.abandoned.is_set() or not self._store.jobs.advance(self._job_id, fraction, stage):
                 raise AbandonedError
 
-    def _train(self) -> Artefact:
+    def _in_child(self, task: Callable[[Settings, str], Result]) -> Result:
         settings = self._store.settings
         for _ in range(settings.max_job_starts):
             # One death proves nothing: an operator's kill reaches the child a moment before the worker.
             with suppress(ChildDiedError):
-                work = partial(training.run, settings, self._job_id)
+                work = partial(task, settings, self._job_id)
                 return self._trainer.call(work, seconds=settings.max_job_seconds, on_progress=self._advance)
             self._pause()
         raise ProtoLVQError(
-            f"The training process was killed {settings.max_job_starts} times, most likely because it ran out of "
+            f"The job's process was killed {settings.max_job_starts} times, most likely because it ran out of "
             "memory. Use fewer objects or float32 values, or give the worker more memory."
         )
 
@@ -85,19 +86,21 @@ class Run:
 
     def _failure(self) -> str | None:
         try:
-            artefact = self._despite_outages(self._train)
-            self._despite_outages(lambda: self._publish(artefact))
+            if self._despite_outages(lambda: self._store.jobs.get(self._job_id)).kind == "batch":
+                warnings = self._despite_outages(lambda: self._in_child(running.predict))
+                self._despite_outages(lambda: self._store.jobs.finish_batch(self._job_id, warnings))
+            else:
+                artefact = self._despite_outages(lambda: self._in_child(running.train))
+                self._despite_outages(lambda: self._publish(artefact))
         except MemoryError:
-            return (
-                "Training ran out of memory. Use fewer objects or float32 values, or raise PROTOLVQ_MAX_MEMORY_BYTES."
-            )
+            return "The job ran out of memory. Use fewer objects or float32 values, or raise PROTOLVQ_MAX_MEMORY_BYTES."
         except TimeoutError:
             limit = self._store.settings.max_job_seconds
             return (
-                f"Training passed the time limit of {limit:g} seconds. Ask for less, or raise PROTOLVQ_MAX_JOB_SECONDS."
+                f"The job passed the time limit of {limit:g} seconds. Ask for less, or raise PROTOLVQ_MAX_JOB_SECONDS."
             )
         except ChildFaultError as error:
-            return f"Training stopped on a fault in protolvq ({error}). The worker's log shows where."
+            return f"The job stopped on a fault in protolvq ({error}). The worker's log shows where."
         except ProtoLVQError as error:
             return str(error)
         return None
@@ -116,7 +119,7 @@ class Run:
 class Worker:
     def __init__(self, store: Store) -> None:
         self._store, self._queue = store, queue.Queue(store.database)
-        self._trainer = Child(store.settings, training.__name__)
+        self._trainer = Child(store.settings, running.__name__)
         self._current: Run | None = None
         self.stopping = threading.Event()
 
@@ -143,8 +146,8 @@ class Worker:
     def _reap(self) -> None:
         store = self._store
         if store.heartbeats.may_judge_others:
-            running, living = self._queue.running(), store.heartbeats.living_workers()
-            if orphans := {job: owner for job, owner in running.items() if owner and owner not in living}:
+            started, living = self._queue.running(), store.heartbeats.living_workers()
+            if orphans := {job: owner for job, owner in started.items() if owner and owner not in living}:
                 log("recovering jobs of dead workers", "warning", jobs=list(orphans))
                 for job_id in orphans:
                     store.jobs.requeue(job_id)
@@ -176,7 +179,7 @@ class Worker:
             if self.stopping.wait(0.05):
                 self._trainer.kill()
                 return
-        start_routines(self._store, "worker", self._reap, self.stopping)
+        start_routines(self._store, "worker", self.stopping, self._reap, DriftWatch(self._store))
         queue.start_consuming(self._store, self._run_job)
         log("worker started", worker=self._store.process)
         self.stopping.wait()
@@ -187,7 +190,7 @@ class Worker:
 
 
 def run_worker(settings: Settings) -> None:
-    capture_library_logs()
+    set_up_logs(settings.log_level)
     store = Store(settings)
     queue.migrate(store.database)
     store.storage.check_settings()

@@ -1,10 +1,14 @@
 """Plots of a model itself: where its prototypes lie, what they look like, and which features they heed."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from protolvq.dataset.arrays import Floats
+from protolvq.measures.description import Spectra
 from protolvq.model.bundle import Bundle
+from protolvq.model.findings import Finding
 from protolvq.model.rule import Model
 
 from protolvq_service.pages.canvas import (
@@ -74,26 +78,36 @@ def data_map(bundle: Bundle, axis_shares: tuple[float, float] | None) -> Plot:
     return finish(axes, [*legend, Key("prototype", INK, "☆"), *([Key("undecided", INK, "□")] if len(x) else [])])
 
 
-def relevance_profiles(model: Model, relevances: Floats) -> Plot:
+def relevance_profiles(model: Model, relevances: Floats, spectra: Spectra | None) -> Plot:
     """Every feature's relevance, in the order of the features: for each class, unless they agree or are many."""
     profiles = relevances.shape[1] * np.array([relevances[own].mean(axis=0) for own in model.class_slices])
     legend = [Key(name, colour(code, model.positive)) for code, name in enumerate(model.classes)]
     if len(profiles) > _MOST_PROFILES or np.allclose(profiles, profiles[0]):
         profiles, legend = profiles.mean(axis=0, keepdims=True), [Key("all classes", COOL)]
-    axes = new_axes("Feature, in training order", "Relevance")
+    axes = new_axes("m/z" if spectra else "Feature, in training order", "Relevance (1 is average)")
+    places = spectra.peaks if spectra else np.arange(profiles.shape[1]) + 1
     axes.axhline(1, color=MUTED, ls=":")
     for profile, key in zip(profiles, legend, strict=True):
-        axes.plot(np.arange(len(profile)) + 1, profile, marker="o" * (len(profile) <= 40), ms=3, lw=1, color=key.colour)
+        axes.plot(places, profile, marker="o" * (len(profile) <= 40), ms=3, lw=1, color=key.colour)
     axes.locator_params(axis="x", integer=True)
     axes.set_ylim(bottom=0)
     return finish(axes, [*legend, Key("average", MUTED, "╍")])
 
 
-def traces(model: Model, curves: list[Floats]) -> dict[str, Plot]:
+def leading_channels(curves: list[Floats], names: list[str] | None, markers: Sequence[Finding]) -> dict[int, str]:
+    """Give the places and names of the channels to draw, those that matter most first."""
+    count = len(curves[0]) if curves else 0
+    names = names if names and len(names) == count else [str(number + 1) for number in range(count)]
+    rank = {each.name: place for place, each in enumerate(markers)}
+    order = sorted(range(count), key=lambda channel: rank.get(f"channel {names[channel]}", len(rank)))
+    return {channel: names[channel] for channel in order[:_MOST_CHANNELS]}
+
+
+def traces(model: Model, curves: list[Floats], channels: list[int]) -> dict[str, Plot]:
     """For each class, its prototypes' curves in front of all others. Channels stand one above the other."""
     if not curves:
         return {}
-    shown = [curve[:_MOST_CHANNELS] for curve in curves]
+    shown = [curve[channels] for curve in curves]
     points = np.concatenate(shown, axis=1)
     low, span, offsets = np.nanmin(points, axis=1)[:, None], np.ones((1, 1)), np.zeros((1, 1))
     if len(points) > 1:
@@ -110,7 +124,7 @@ def traces(model: Model, curves: list[Floats]) -> dict[str, Plot]:
             axes.add_collection(LineCollection([line for curve in some for line in curve], colors=tint, lw=0.9))
         axes.autoscale_view()
         if len(points) > 1:
-            axes.set_yticks(-np.arange(1, len(points) + 1), [str(number + 1) for number in range(len(points))])
+            axes.set_yticks(-np.arange(1, len(points) + 1), [str(channel + 1) for channel in channels])
         plots[name] = finish(axes, [Key(name, colour(code, model.positive)), Key("other classes", PALE)])
     return plots
 

@@ -1,6 +1,7 @@
 """The template environment. Everything is escaped."""
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from protolvq.kinds.table import KINDS
 
 from protolvq_service.pages import wording
 
@@ -21,9 +22,12 @@ _FILTERS = (
     wording.minute,
     wording.percent,
     wording.probability,
-    wording.taxon,
+    wording.breakable,
+    wording.marker_value,
+    wording.short_names,
 )
 _templates.filters |= {each.__name__: each for each in _FILTERS}
+_templates.globals |= {"FILES": wording.FILES, "KINDS": KINDS}
 
 
 def render(template: str, **values: object) -> str:

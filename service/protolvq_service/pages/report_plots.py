@@ -137,7 +137,8 @@ def compared_roc(reports: list[Report]) -> Plot | None:
 
 def report_plots(report: Report) -> dict[str, Plot]:
     """Draw every plot that this report has the figures for."""
-    drawn = [roc, calibration, scores, error_coverage]
+    drawn = [calibration, scores, error_coverage]
+    drawn += [roc] if report.auroc.value is not None else []
     drawn += [decision_curve] if report.net_benefit else []
     drawn += [by_measurements] if report.by_measurements else []
     return {plot.__name__: plot(report) for plot in drawn}

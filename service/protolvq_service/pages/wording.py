@@ -2,13 +2,31 @@
 
 import math
 import re
+from collections import Counter
+from collections.abc import Iterable
 from datetime import datetime
 
 import numpy as np
+from markupsafe import Markup
 from protolvq.evaluation.report_types import Figure
 from pydantic import JsonValue
 
 _MISSING = "n/a"
+# An epithet in lower case, too, is a name only beside its genus.
+_SAYS_NOTHING = re.compile(r"[a-z]|Uncultured|Unclassified|Unknown|Unidentified|Ambiguous|Incertae|Other$|NA$")
+FILES = {
+    "dissimilarities": "Dissimilarities between objects: a matrix, or a list of pairs",
+    "vectors": "A table of numbers, with a row for each object",
+    "abundances": "Counts or shares of taxa: a table, BIOM, or a QIIME 2 artifact",
+    "records": "Patient records: a table of numbers and categories, which may have gaps",
+    "series": "Signals over time, such as ECGs",
+    "sequences": "Sequences as FASTA, or a table of allele profiles",
+    "spectra": "Mass spectra: mzML, mzXML, text, or a zip or tar of those or of Bruker folders",
+    "labels": "A table of ids and their classes",
+    "covariates": "A table of ids and further facts, such as age and sex",
+    "ids": "One id per line, for a file that has none",
+}
+"""What each part of an upload holds."""
 
 
 def percent(value: float | None) -> str:
@@ -57,10 +75,41 @@ def heading(field: str) -> str:
     return field.replace("_", " ").capitalize().replace("sha256", "SHA-256").replace("Protolvq", "protolvq")
 
 
-def taxon(lineage: str) -> str:
-    """Give a lineage's last level that has a name, or all of it where it is no lineage."""
-    levels = [re.sub("^[a-z]__", "", level.strip()).replace("_", " ").strip() for level in re.split("[;|]", lineage)]
-    return next(filter(None, reversed(levels)), lineage) if len(levels) > 1 else lineage
+def _ranks(lineage: str) -> list[str]:
+    levels = (
+        re.sub(r"^([a-z]|D_\d+)__", "", level.strip()).replace("_", " ").strip() for level in re.split("[;|]", lineage)
+    )
+    return [level for level in levels if level] if re.search("[;|]", lineage) else [lineage]
+
+
+def short_names(lineages: Iterable[str]) -> dict[str, str]:
+    """Name each taxon from its last rank that says something, and that tells it from the others."""
+    ranks = {name: _ranks(name) or [name] for name in lineages}
+
+    def short(name: str, own: list[str]) -> str:
+        for start in reversed(range(len(own))):
+            is_shared = any(other[start - len(own) :] == own[start:] for key, other in ranks.items() if key != name)
+            if not is_shared and not (start and _SAYS_NOTHING.match(own[start])):
+                return own[start] if start == len(own) - 1 else f"{own[start]} ({own[-1]})"
+        return name
+
+    found = {name: short(name, own) for name, own in ranks.items()}
+    counts = Counter(found.values())
+    return {name: text if counts[text] == 1 else name for name, text in found.items()}
+
+
+def marker_value(value: JsonValue, kind: str) -> str:
+    """Write an object's own value of a marker."""
+    if value is None:
+        return "missing"
+    if isinstance(value, float):
+        return f"{significant(100 * value, 3)}%" if kind == "abundances" else significant(value, 5)
+    return as_text(value)
+
+
+def breakable(name: str) -> Markup:
+    """Let a long name wrap after its signs, and so not in the middle of a word."""
+    return Markup("<wbr>").join(re.split(r"(?<=[_;|/.:])(?=[^\W\d_])", name))
 
 
 def as_text(value: JsonValue) -> str:

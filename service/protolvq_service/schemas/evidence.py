@@ -10,14 +10,13 @@ from protolvq.workflows.requests import Body, Coverage, Prevalence
 from pydantic import BaseModel, ConfigDict, Field
 
 from protolvq_service.schemas.csv_text import as_csv
-from protolvq_service.schemas.requests import REF_PATTERN, CohortRequest
+from protolvq_service.schemas.requests import EXAMPLE_ROWS, REF_PATTERN, CohortRequest, Redefine
 
 MOST_COMPARED = 10
-_ROWS = [{"s1": 0.2, "s2": 0.3, "s3": 0.8, "s4": 0.7}, {"s1": 0.9, "s2": 0.7, "s3": 0.1, "s4": 0.2}]
 
 
 def _example(**fields: object) -> ConfigDict:
-    cohort = {"dissimilarities": _ROWS * 2, "labels": ["target", "clutter"] * 2}
+    cohort = {"dissimilarities": EXAMPLE_ROWS * 2, "labels": ["target", "clutter"] * 2}
     return ConfigDict(json_schema_extra=lambda schema: schema.update(examples=[cohort | fields]))
 
 
@@ -37,6 +36,7 @@ class RecalibrateRequest(CohortRequest):
     operating_point: OperatingPoint | None = None
     coverage: Coverage | None = None
     prevalence: Prevalence | None = Field(None, description="The site's, where the cohort holds more cases or fewer")
+    redefine: Redefine = False
 
 
 class SearchRequest(Body):
@@ -78,6 +78,7 @@ class SavedEvaluation(BaseModel):
     accuracy: Figure
     actor: str
     created_at: datetime
+    files: list[str] = Field(default_factory=list, description="The names of the files that held the cohort")
 
 
 class SavedEvaluations(BaseModel):

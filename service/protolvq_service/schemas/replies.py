@@ -6,7 +6,6 @@ from typing import Literal
 from protolvq.dataset.reading import Reading
 from protolvq.evaluation.report_types import Figure
 from protolvq.kinds.table import KindName
-from protolvq.model.reply import Reason
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
 JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
@@ -36,13 +35,16 @@ class Job(BaseModel):
     name: str
     status: JobStatus
     progress: JobProgress
-    model: str | None = Field(description="On success, a pinned ref such as sonar:1")
+    model: str | None = Field(description="A pinned ref such as sonar:1: the one trained, or that a batch asks")
     error: str | None
     warnings: list[str]
     created_at: datetime
     started_at: datetime | None
     finished_at: datetime | None
     reading: Reading | None = Field(None, description="What was read from the request")
+    kind: Literal["train", "batch"] = "train"
+    actor: str | None = Field(None, description="The name of the key that submitted it")
+    expires_at: datetime | None = Field(None, description="When a batch's result is deleted; null once it has been")
 
     @property
     def ended(self) -> bool:
@@ -118,9 +120,12 @@ class Prototype(BaseModel):
     label: str
     fuzzy_label: dict[str, float]
     undecided: bool
-    vector: list[float] | None = None
+    vector: list[float | None] | None = None
     relevances: list[float] | None = None
-    weights: list[float] | None = Field(None, description="d = sum_j weights[j] * (x[j] - vector[j])^2")
+    weights: list[float] | None = Field(
+        None, description="d = sum_j weights[j] * abs(z[j] - positions[j]) in a panel, or else (x[j] - vector[j])^2"
+    )
+    positions: list[float] | None = Field(None, description="A case's position for each entry of the panel")
     object: JsonValue = Field(None, description="A raw sample's own values, in the form of a request")
 
 
@@ -134,76 +139,10 @@ class Prototypes(BaseModel):
     feature_names: list[str] | None = None
     metric: str | None = None
     first_prototype: str | None = Field(None, description="The best to start with, for `partial`")
+    panel: list[dict[str, JsonValue]] | None = Field(None, description="The markers, and how values become positions")
     center: list[float] | None = None
     scale: list[float] | None = None
     fill: list[float] | None = Field(None, description="What a missing feature is replaced by")
-
-
-class PrototypeContribution(BaseModel):
-    id: str
-    label: str
-    dissimilarity: float | None = Field(description="Null where a partial row lacks it")
-    share: float = Field(description="This prototype's part of the whole vote")
-    contribution: float = Field(description="Positive speaks for the label, negative for the runner-up")
-
-
-class FeatureContribution(BaseModel):
-    name: str
-    relevance: float
-    contribution: float | None = Field(description="Null unless the request held vectors")
-
-
-class Explanation(BaseModel):
-    """A kind of input may add fields of its own."""
-
-    model_config = ConfigDict(extra="allow")
-
-    against: str = Field(description="The runner-up class")
-    prototypes: list[PrototypeContribution]
-    features: list[FeatureContribution] | None
-    covariates: list[FeatureContribution] | None = None
-
-
-class Prediction(BaseModel):
-    id: str
-    label: str
-    score: float | None = Field(description="mu(+|x); null where there is no positive class")
-    scores: dict[str, float]
-    responsibilities: dict[str, float]
-    confidence: float
-    unclassified: bool
-    reason: Reason | None
-    reason_detail: str | None = Field(None, description="For an outlier, the check that it failed")
-    nearest_prototype: str
-    prediction_set: list[str] | None = Field(None, description="Only from a model with `coverage`")
-    settled: bool | None = Field(None, description="With `partial`: measuring more is unlikely to change the label")
-    next_prototype: str | None = Field(None, description="With `partial`: the one most worth measuring next")
-    measured: int | None = Field(None, description="With `partial`: how many dissimilarities were given")
-    explanation: Explanation | None = None
-
-
-class GroupPrediction(BaseModel):
-    """One answer for a patient, from all of that patient's samples."""
-
-    model_config = ConfigDict(extra="allow")
-
-    id: str
-    n: int
-    label: str
-    responsibilities: dict[str, float]
-    confidence: float
-    unclassified: bool
-    reason: Reason | None
-
-
-class Predictions(BaseModel):
-    model: str
-    classes: list[str]
-    positive_class: str | None
-    threshold: float | None
-    predictions: list[Prediction]
-    warnings: list[str] = Field(default_factory=list)
-    groups: list[GroupPrediction] | None = Field(None, description="Only where the request had groups")
 
 
 class AuditEntry(BaseModel):

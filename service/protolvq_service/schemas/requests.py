@@ -13,6 +13,8 @@ REF_PATTERN = f"({NAME_PATTERN})(?::([0-9]{{1,9}})|@({NAME_PATTERN}))?"
 
 Name = Annotated[str, Field(pattern=f"^{NAME_PATTERN}$")]
 
+Redefine = Annotated[bool, Field(description="Allows other classes or another kind of input than the name had so far")]
+
 TRAIN_EXAMPLE: dict[str, Any] = {
     "name": "example",
     "ids": ["s1", "s2", "s3", "s4"],
@@ -20,9 +22,9 @@ TRAIN_EXAMPLE: dict[str, Any] = {
     "labels": ["target", "target", "clutter", "clutter"],
     "positive_class": "target",
 }
-_EXAMPLE_ROWS: Any = [
-    {"s1": 0.2, "s2": 0.3, "s3": 0.8, "s4": 0.7},
-    {"s1": 0.9, "s2": 0.7, "s3": 0.1, "s4": 0.2},
+EXAMPLE_ROWS: Any = [
+    {"s1": 0.1, "s2": 0.15, "s3": 0.75, "s4": 0.85},
+    {"s1": 0.85, "s2": 0.75, "s3": 0.05, "s4": 0.1},
 ]
 
 
@@ -32,7 +34,7 @@ class TrainRequest(Training):
     model_config = ConfigDict(json_schema_extra={"examples": [TRAIN_EXAMPLE]})
 
     name: Name | None = None
-    redefine: bool = Field(False, description="Allows other classes or another kind of input than the name had so far")
+    redefine: Redefine = False
 
 
 class PredictRequest(Query):
@@ -40,7 +42,7 @@ class PredictRequest(Query):
 
     model_config = ConfigDict(
         json_schema_extra={
-            "examples": [{"model": "example", "ids": ["new-1", "new-2"], "dissimilarities": _EXAMPLE_ROWS}]
+            "examples": [{"model": "example", "ids": ["new-1", "new-2"], "dissimilarities": EXAMPLE_ROWS}]
         }
     )
 
@@ -51,14 +53,14 @@ class CohortRequest(Evaluation):
     """A labelled cohort for a trained model."""
 
     model_config = ConfigDict(
-        json_schema_extra={"examples": [{"dissimilarities": _EXAMPLE_ROWS, "labels": ["target", "clutter"]}]}
+        json_schema_extra={"examples": [{"dissimilarities": EXAMPLE_ROWS, "labels": ["target", "clutter"]}]}
     )
 
 
 class EvaluateRequest(CohortRequest):
     """A labelled cohort for a trained model, and whether to keep its report."""
 
-    save_as: Name | None = Field(None, description="Keeps the report under this name; needs the train role")
+    save_as: Name | None = Field(None, description="Keeps the report under this name")
 
     @field_validator("save_as")
     @classmethod
@@ -82,6 +84,7 @@ class DeriveRequest(Body):
     operating_point: OperatingPoint | None = None
     unclassified_below: Share | None = None
     coverage: Coverage | None = None
+    redefine: Redefine = False
 
 
 class ExportedModel(Body):

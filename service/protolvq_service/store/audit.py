@@ -3,6 +3,7 @@
 import asyncio
 import threading
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 from typing import NamedTuple
@@ -12,6 +13,7 @@ import sqlalchemy as sa
 from protolvq_service.errors import UnavailableError
 from protolvq_service.schemas.replies import AuditEntry, AuditPage
 from protolvq_service.store.database import Database
+from protolvq_service.store.entries import Entry, insert
 from protolvq_service.store.tables import audit
 
 _PATIENCE_SECONDS = 10
@@ -44,11 +46,12 @@ def record(connection: sa.Connection, *events: Event) -> None:
 
 class _Waiter(NamedTuple):
     event: Event
+    entries: Sequence[Entry]
     committed: asyncio.Future[None]
 
 
 def _release(waiters: list[_Waiter], error: Exception | None) -> None:
-    for _, committed in waiters:
+    for _, _, committed in waiters:
         if committed.done():
             continue
         if error is None:
@@ -64,16 +67,16 @@ class AuditLog:
         self._database = database
         self._waiting: SimpleQueue[_Waiter] = SimpleQueue()
         # Compiled once: every prediction runs it.
-        insert = audit.insert().inline().compile(database.engine, column_keys=Event._fields)
-        self._insert, self._by_position = str(insert), insert.positional
+        statement = audit.insert().inline().compile(database.engine, column_keys=Event._fields)
+        self._insert, self._by_position = str(statement), statement.positional
         self._loop: asyncio.AbstractEventLoop | None = None
 
-    async def append(self, event: Event) -> None:
-        """Returns once the event is committed."""
+    async def append(self, event: Event, entries: Sequence[Entry] = ()) -> None:
+        """Returns once the event is committed, and with it these entries of the prediction log."""
         if self._loop is None:
             self._loop = asyncio.get_running_loop()
             threading.Thread(target=self._write_forever, args=[self._loop], daemon=True).start()
-        self._waiting.put(waiter := _Waiter(event, self._loop.create_future()))
+        self._waiting.put(waiter := _Waiter(event, entries, self._loop.create_future()))
         try:
             async with asyncio.timeout(_PATIENCE_SECONDS):
                 await waiter.committed
@@ -90,15 +93,29 @@ class AuditLog:
                 waiters.append(self._waiting.get())
         return waiters
 
+    def _commit(self, connection: sa.Connection, waiters: list[_Waiter]) -> None:
+        rows = [tuple(event) if self._by_position else event._asdict() for event, _, _ in waiters]
+        if not (entries := [entry for each in waiters for entry in each.entries]):
+            connection.exec_driver_sql(self._insert, rows)
+            return
+        connection.exec_driver_sql("BEGIN")
+        try:
+            connection.exec_driver_sql(self._insert, rows)
+            insert(connection, entries)
+            connection.exec_driver_sql("COMMIT")
+        except BaseException:
+            # The pool takes this connection for one without a transaction, and would not roll it back.
+            connection.invalidate()
+            raise
+
     def _write_forever(self, loop: asyncio.AbstractEventLoop) -> None:
         while waiters := self._next_waiters(None):
             try:
                 # The connection is kept while events keep coming.
                 with self._database.appending() as connection:
                     while waiters:
-                        if events := [event for event, committed in waiters if not committed.cancelled()]:
-                            rows = [tuple(each) if self._by_position else each._asdict() for each in events]
-                            connection.exec_driver_sql(self._insert, rows)
+                        if alive := [each for each in waiters if not each.committed.cancelled()]:
+                            self._commit(connection, alive)
                         loop.call_soon_threadsafe(_release, waiters, None)
                         waiters = self._next_waiters(_IDLE_SECONDS)
             except Exception as error:

@@ -3,7 +3,7 @@
 import re
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -11,6 +11,7 @@ from sqlalchemy import exc
 
 from protolvq_service.errors import ConfigurationError, UnavailableError
 from protolvq_service.settings import Settings
+from protolvq_service.store.files import make_private
 
 _WRITE_LOCK = 0x70_6C_76_71
 _POSTGRES_OPTIONS = {
@@ -100,6 +101,7 @@ class Database:
     def __init__(self, settings: Settings) -> None:
         self.url = _url(settings)
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
+        self._is_unscrubbed = False
         defaults = {"timeout": 8} if self.is_sqlite else _POSTGRES_OPTIONS
         self.engine = sa.create_engine(
             self.url,
@@ -110,7 +112,9 @@ class Database:
             pool_timeout=5,
             hide_parameters=True,
         )
-        if not self.is_sqlite:
+        if self.is_sqlite:
+            sa.event.listen(self.engine, "connect", lambda link, _: link.execute("PRAGMA secure_delete=ON"))
+        else:
             sa.event.listen(self.engine, "begin", _limit_idleness)
 
     @property
@@ -147,6 +151,18 @@ class Database:
                 connection.exec_driver_sql("PRAGMA synchronous=NORMAL")
             yield connection
 
+    def scrub(self) -> None:
+        """After a deletion, empty SQLite's write-ahead log, which still holds the old pages. `rescrub` finishes it."""
+        if self.is_sqlite:
+            self._is_unscrubbed = True
+            with suppress(UnavailableError), outages(), closing(sqlite3.connect(str(self.url.database), 2)) as link:
+                self._is_unscrubbed = bool(link.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0])
+
+    def rescrub(self) -> None:
+        """Try again where a long reader was in the way."""
+        if self._is_unscrubbed:
+            self.scrub()
+
     @starting()
     def migrate(self) -> None:
         # Imported here, since only a starting process needs it.
@@ -155,6 +171,10 @@ class Database:
         if self.is_sqlite:
             with outages(), closing(sqlite3.connect(str(self.url.database), timeout=30)) as connection:
                 connection.execute("PRAGMA journal_mode=WAL")
+                # Earlier releases left what they deleted in the file's free pages.
+                if not connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'log_entries'").fetchone():
+                    connection.execute("VACUUM")
+            make_private(Path(f"{self.url.database}{ending}") for ending in ("", "-wal", "-shm"))
         alembic = config.Config()
         alembic.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
         with self.write() as alembic.attributes["connection"]:

@@ -1,6 +1,7 @@
 """Reports on other cohorts, kept under a name with the version that they measured. They never change."""
 
 import time
+from collections.abc import Sequence
 
 import sqlalchemy as sa
 from protolvq.errors import quoted
@@ -32,11 +33,11 @@ class Evaluations:
     def _pinned(self, ref: Ref) -> Ref:
         return Ref.parse(self._registry.resolve(ref).ref)
 
-    def save(self, name: str, report: Report, caller: Caller) -> None:
+    def save(self, name: str, report: Report, caller: Caller, files: Sequence[str] = ()) -> None:
         """Keep a report with the version that it names."""
         pinned, now = Ref.parse(str(report.model)), time.time()
         summary = SavedEvaluation.model_validate(
-            dict(report) | {"name": name, "actor": caller.actor, "created_at": now}
+            dict(report) | {"name": name, "actor": caller.actor, "created_at": now, "files": files}
         )
         version = sa.select(versions).where(versions.c.name == pinned.name, versions.c.version == pinned.version)
         with self._database.write() as connection:
@@ -80,3 +81,4 @@ class Evaluations:
             if not connection.execute(evaluations.delete().where(_of(pinned, name))).rowcount:
                 raise _missing(pinned, name)
             record(connection, caller.did("delete-evaluation", str(pinned), detail=f"evaluation {name}"))
+        self._database.scrub()

@@ -1,5 +1,6 @@
 """What clients know of jobs. These rows, not the queue, decide a job's outcome, and an end is final."""
 
+import math
 import time
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -10,28 +11,41 @@ from protolvq.errors import InvalidInputError, quoted
 
 from protolvq_service.errors import NotFoundError, QueueFullError
 from protolvq_service.schemas.replies import Job, JobPage, JobProgress, JobStatus
+from protolvq_service.settings import Settings
 from protolvq_service.store import folders
 from protolvq_service.store.artefacts import Artefact
 from protolvq_service.store.audit import Caller, record
 from protolvq_service.store.database import Database
-from protolvq_service.store.registry import add_version
-from protolvq_service.store.tables import jobs
+from protolvq_service.store.entries import Entry, erase_all, insert
+from protolvq_service.store.prediction_log import DAY, Window
+from protolvq_service.store.registry import Question, add_version, check_question
+from protolvq_service.store.tables import entries, jobs
+from protolvq_service.store.webhooks import announce
 
 _ACTIVE = jobs.c.status.in_(("queued", "running"))
 
 
 class Submission(NamedTuple):
-    """`fingerprint` covers the data and the options, however they were sent."""
+    """`fingerprint` covers the data and the options, however they were sent.
+
+    A batch has its `model`. A training job has its `question`, unless it may redefine the name's.
+    """
 
     job_id: str
     name: str
     fingerprint: str
     warnings: list[str]
     reading: Reading | None
+    question: Question | None = None
+    model: str | None = None
 
 
 def input_folder(job_id: str) -> str:
     return f"inputs/{job_id}"
+
+
+def result_folder(job_id: str) -> str:
+    return f"results/{job_id}"
 
 
 def _job(row: sa.Row[Any]) -> Job:
@@ -46,8 +60,9 @@ def _row(connection: sa.Connection, job_id: str) -> sa.Row[Any]:
 
 
 class JobRecords:
-    def __init__(self, database: Database, loose: folders.Folders, most_queued: int) -> None:
-        self._database, self._folders, self._most_queued = database, loose, most_queued
+    def __init__(self, database: Database, loose: folders.Folders, settings: Settings) -> None:
+        self._database, self._folders, self._settings = database, loose, settings
+        self._most_queued = settings.max_queued_jobs
 
     def _earlier_or_room(self, connection: sa.Connection, idempotency_hash: str | None) -> sa.Row[Any] | None:
         same_key = jobs.select().where(jobs.c.idempotency_hash == idempotency_hash)
@@ -82,11 +97,18 @@ class JobRecords:
                         "Idempotency-Key: it was used before, with other data or options. Use a new key."
                     )
                 return _job(earlier)
+            if submission.question:
+                check_question(connection, submission.name, submission.question)
+            kind = "batch" if submission.model else "train"
             folders.keep(connection, input_folder(submission.job_id))
             connection.execute(
                 jobs.insert().values(
                     id=submission.job_id,
                     name=submission.name,
+                    kind=kind,
+                    model=submission.model,
+                    redefine=submission.question is None,
+                    parts=0,
                     status="queued",
                     fraction=0,
                     stage="queued",
@@ -99,17 +121,21 @@ class JobRecords:
                 )
             )
             enqueue(connection, submission.job_id)
-            record(connection, caller.did("train", submission.name, "accepted", f"job {submission.job_id}"))
+            record(
+                connection,
+                caller.did(kind, submission.model or submission.name, "accepted", f"job {submission.job_id}"),
+            )
             return _job(_row(connection, submission.job_id))
 
     def get(self, job_id: str) -> Job:
         with self._database.read() as connection:
             return _job(_row(connection, job_id))
 
-    def page(self, limit: int, offset: int, statuses: Sequence[JobStatus] = ()) -> JobPage:
-        """Newest first."""
+    def page(self, limit: int, offset: int, statuses: Sequence[JobStatus] = (), *, by_end: bool = False) -> JobPage:
+        """Newest first, or with `by_end` those that ended last."""
         matches = jobs.c.status.in_(statuses) if statuses else sa.true()
-        query = jobs.select().where(matches).order_by(jobs.c.created_at.desc(), jobs.c.id).limit(limit).offset(offset)
+        order = (jobs.c.finished_at if by_end else jobs.c.created_at).desc()
+        query = jobs.select().where(matches).order_by(order, jobs.c.id).limit(limit).offset(offset)
         with self._database.read() as connection:
             total = connection.execute(sa.select(sa.func.count()).select_from(jobs).where(matches)).scalar_one()
             return JobPage(
@@ -142,17 +168,27 @@ class JobRecords:
         with self._database.write() as connection:
             row = _row(connection, job_id)
             if not _job(row).ended:
-                values = outcome(connection, row) | {
-                    "status": status,
-                    "stage": status,
-                    "finished_at": time.time(),
-                }
-                connection.execute(jobs.update().where(jobs.c.id == job_id).values(**values))
-                folders.release(connection, input_folder(job_id))
-                event = Caller(row.actor, row.request_id).did(
-                    "train", str(values.get("model", row.name)), status, f"job {job_id}"
+                now, values = time.time(), outcome(connection, row)
+                if row.kind == "batch":
+                    # What a batch wrote before it was stopped goes once its worker has surely noticed.
+                    keep = (
+                        self._settings.max_result_seconds
+                        if status == "succeeded"
+                        else self._settings.worker_timeout_seconds
+                    )
+                    values["expires_at"] = now + keep
+                connection.execute(
+                    jobs.update()
+                    .where(jobs.c.id == job_id)
+                    .values(status=status, stage=status, finished_at=now, **values)
                 )
-                record(connection, event)
+                folders.release(connection, input_folder(job_id))
+                model, caller = values.get("model", row.model), Caller(row.actor, row.request_id)
+                record(connection, caller.did(row.kind, str(model or row.name), status, f"job {job_id}"))
+                if status != "cancelled":
+                    # Without the error, which may quote the data.
+                    data = {"id": job_id, "kind": row.kind, "name": row.name, "model": model, "status": status}
+                    announce(connection, "job.succeeded" if status == "succeeded" else "job.failed", data)
             job = _job(_row(connection, job_id))
         self._folders.sweep()
         return job
@@ -161,10 +197,40 @@ class JobRecords:
         """However often a job runs, only the first run to get here publishes."""
 
         def publish(connection: sa.Connection, row: sa.Row[Any]) -> dict[str, object]:
-            ref = add_version(connection, row.name, folder, artefact)
+            # A job from an earlier release has no such field, and is held to the rules of its own.
+            ref = add_version(connection, row.name, folder, artefact, redefine=row.redefine is not False)
             return {"model": ref, "fraction": 1, "warnings": artefact.summary.warnings}
 
         return self._end(job_id, "succeeded", publish)
+
+    def parts_done(self, job_id: str) -> tuple[int, str]:
+        """Give how many parts of a batch are committed, and the id of its request."""
+        with self._database.read() as connection:
+            row = _row(connection, job_id)
+        return row.parts, row.request_id
+
+    def commit_part(self, job_id: str, number: int, logged: Sequence[Entry]) -> None:
+        """However often a batch runs, only the first run to get here logs this part."""
+        is_next = (jobs.c.id == job_id) & _ACTIVE & (jobs.c.parts == number)
+        with self._database.write() as connection:
+            if connection.execute(jobs.update().where(is_next).values(parts=number + 1)).rowcount:
+                insert(connection, logged)
+
+    def finish_batch(self, job_id: str, warnings: list[str]) -> Job:
+        return self._end(job_id, "succeeded", lambda *_: {"fraction": 1, "warnings": warnings})
+
+    def expire(self) -> None:
+        """Delete old results. Nobody got the answers of a batch that did not succeed, so they leave the log too."""
+        with self._database.read() as connection:
+            rows = connection.execute(jobs.select().where(jobs.c.expires_at < time.time())).all()
+        for row in rows:
+            if row.status != "succeeded":
+                window = Window(row.name, int(row.model.partition(":")[2]), row.created_at - DAY, math.inf)
+                erase_all(self._database, window.holds() & (entries.c.batch == row.id))
+            unexpired = jobs.update().where(jobs.c.id == row.id, jobs.c.expires_at.is_not(None))
+            with self._database.write() as connection:
+                if connection.execute(unexpired.values(expires_at=None, warnings=[])).rowcount:
+                    folders.release(connection, result_folder(row.id))
 
     def fail(self, job_id: str, reason: str) -> Job:
         return self._end(job_id, "failed", lambda *_: {"error": reason})

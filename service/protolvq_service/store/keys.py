@@ -7,13 +7,16 @@ import time
 from enum import StrEnum
 from typing import NamedTuple
 
-from protolvq.dataset.ids import NAME_PATTERN
+import sqlalchemy as sa
+from protolvq.dataset.ids import NAME_PATTERN, NAME_RULE
 from protolvq.errors import InvalidInputError, quoted
 
 from protolvq_service.errors import ConflictError, NotFoundError
 from protolvq_service.store.audit import Caller, record
 from protolvq_service.store.database import Database
-from protolvq_service.store.tables import keys
+from protolvq_service.store.tables import keys, sessions
+
+SESSION_SECONDS = 12 * 3600
 
 
 class Role(StrEnum):
@@ -49,7 +52,7 @@ class Keys:
 
     def create(self, name: str, role: Role, caller: Caller) -> str:
         if not re.fullmatch(NAME_PATTERN, name):
-            raise InvalidInputError(f"A key's name must match {NAME_PATTERN}.")
+            raise InvalidInputError(f"In a key's name, {NAME_RULE}")
         secret = "plvq_" + secrets.token_hex(32)
         with self._database.write() as connection:
             if connection.execute(keys.select().where(keys.c.name == name)).first():
@@ -66,3 +69,26 @@ class Keys:
             if not connection.execute(live.values(revoked_at=time.time())).rowcount:
                 raise NotFoundError(f"There is no active key called {quoted(name)}. See `protolvq keys list`.")
             record(connection, caller.did("revoke-key", None, detail=name))
+
+    def sign_in(self, key: Key, caller: Caller) -> str:
+        """Give a token that stands for the key in a browser, which so never stores the key itself."""
+        token, now = secrets.token_urlsafe(32), time.time()
+        with self._database.write() as connection:
+            connection.execute(sessions.delete().where(sessions.c.expires_at < now))
+            connection.execute(
+                sessions.insert().values(sha256=digest(token), key_sha256=key.sha256, expires_at=now + SESSION_SECONDS)
+            )
+            record(connection, caller.did("sign-in", None))
+        return token
+
+    def signed_in(self, token: str) -> str:
+        """Give the digest of the key that a token stands for, or else nothing."""
+        query = sa.select(sessions.c.key_sha256).where(
+            sessions.c.sha256 == digest(token), sessions.c.expires_at > time.time()
+        )
+        with self._database.read() as connection:
+            return connection.scalar(query) or ""
+
+    def sign_out(self, token: str) -> None:
+        with self._database.write() as connection:
+            connection.execute(sessions.delete().where(sessions.c.sha256 == digest(token)))

@@ -18,7 +18,7 @@ class LoadedModels:
 
     def __init__(self, registry: Registry, most_bytes: int) -> None:
         self._registry, self._lock = registry, threading.Lock()
-        self._cache: LRUCache[Version, tuple[Bundle, int]] = LRUCache(most_bytes, getsizeof=lambda entry: entry[1])
+        self._cache: LRUCache[str, tuple[Bundle, int]] = LRUCache(most_bytes, getsizeof=lambda entry: entry[1])
 
     @property
     def cached_bytes(self) -> float:
@@ -27,14 +27,14 @@ class LoadedModels:
     def cached(self, version: Version) -> Bundle | None:
         """Never waits for the storage."""
         with self._lock:
-            entry = self._cache.get(version)
+            entry = self._cache.get(version.folder)
         return entry[0] if entry else None
 
     def _load(self, version: Version) -> Bundle:
         bundle, size = self._registry.load(version)
         # One that is larger than the whole cache is not kept.
         with self._lock, suppress(ValueError):
-            self._cache[version] = bundle, max(size, _SMALLEST_FOOTPRINT)
+            self._cache[version.folder] = bundle, max(size, _SMALLEST_FOOTPRINT)
         return bundle
 
     def find(self, ref: Ref) -> tuple[Version, Bundle]:

@@ -9,20 +9,22 @@ from typing import Any, NamedTuple, Self
 
 import orjson
 import sqlalchemy as sa
-from protolvq.dataset.ids import NAME_PATTERN
-from protolvq.errors import DamagedModelError, InvalidInputError, quoted
+from protolvq.dataset.ids import NAME_RULE
+from protolvq.errors import DamagedModelError, InvalidInputError, listing, quoted
 from protolvq.evaluation.report_types import Report
 from protolvq.model.bundle import Bundle
 
 from protolvq_service.errors import ConflictError, NotFoundError
-from protolvq_service.schemas.replies import ModelInfo, ModelPage
+from protolvq_service.schemas.replies import ModelInfo, ModelPage, ModelSummary
 from protolvq_service.schemas.requests import REF_PATTERN
 from protolvq_service.store import folders
 from protolvq_service.store.artefacts import Artefact, unpack
 from protolvq_service.store.audit import Caller, record
 from protolvq_service.store.database import Database
+from protolvq_service.store.entries import erase_all
 from protolvq_service.store.storage import Storage
-from protolvq_service.store.tables import aliases, evaluations, names, versions
+from protolvq_service.store.tables import aliases, entries, evaluations, jobs, logs, names, versions
+from protolvq_service.store.webhooks import announce
 
 _FILE = "model.joblib"
 _REF = re.compile(REF_PATTERN)
@@ -37,7 +39,7 @@ class Ref(NamedTuple):
     def parse(cls, text: str) -> Self:
         if not (match := _REF.fullmatch(text)):
             raise InvalidInputError(
-                f"model: {quoted(text)} is not a ref. Write name, name:3 or name@alias; names match {NAME_PATTERN}."
+                f"model: {quoted(text)} is not a ref. Write name, name:3 or name@alias. In a name, {NAME_RULE}"
             )
         return cls(match[1], None if match[2] is None else int(match[2]), match[3])
 
@@ -49,15 +51,20 @@ class Version(NamedTuple):
     ref: str
     folder: str
     sha256: str
+    is_logged: bool = False
 
 
 def _row(connection: sa.Connection, ref: Ref, *columns: sa.ColumnElement[Any]) -> sa.Row[*tuple[Any, ...]]:
     query = sa.select(versions.c.name, versions.c.version, *columns).where(versions.c.name == ref.name)
     if ref.version is not None:
         query = query.where(versions.c.version == ref.version)
-    if ref.alias is not None:
-        target = sa.select(aliases.c.version).where(aliases.c.name == ref.name, aliases.c.alias == ref.alias)
-        query = query.where(versions.c.version == target.scalar_subquery())
+    else:
+        alias = (aliases.c.name == ref.name) & (aliases.c.alias == (ref.alias or "production"))
+        target: sa.ColumnElement[Any] = sa.select(aliases.c.version).where(alias).scalar_subquery()
+        # Without an alias of that name, these two mean the latest version.
+        if ref.alias in (None, "latest"):
+            target = sa.func.coalesce(target, versions.c.version)
+        query = query.where(versions.c.version == target)
     if (row := connection.execute(query.order_by(versions.c.version.desc()).limit(1)).first()) is None:
         raise NotFoundError(f"There is no model {quoted(ref, 140)}. GET /models lists the models and their aliases.")
     return row
@@ -83,8 +90,37 @@ def _info(connection: sa.Connection, row: sa.Row[*tuple[Any, ...]]) -> ModelInfo
     )
 
 
-def add_version(connection: sa.Connection, name: str, folder: str, artefact: Artefact) -> str:
+class Question(NamedTuple):
+    """What a model is asked. Callers of a name count on its versions agreeing in this."""
+
+    input: str
+    classes: list[str]
+    positive_class: str | None
+
+    @classmethod
+    def of(cls, summary: ModelSummary) -> Self:
+        return cls(summary.input, summary.classes, summary.positive_class)
+
+    def __str__(self) -> str:
+        positive = "" if self.positive_class is None else f", with {quoted(self.positive_class)} positive"
+        return f"takes {self.input} and has the classes {listing(self.classes)}{positive}"
+
+
+def check_question(connection: sa.Connection, name: str, question: Question) -> None:
+    """Refuse a version that answers another question than the name's latest."""
+    query = sa.select(versions.c.version, versions.c.summary).where(versions.c.name == name)
+    row = connection.execute(query.order_by(versions.c.version.desc()).limit(1)).first()
+    if row and (latest := Question.of(ModelSummary.model_validate_json(row.summary))) != question:
+        raise ConflictError(
+            f"redefine: {name}:{row.version} {latest}, but this model {question}. Choose another name, or set "
+            "redefine (--redefine) if the name's callers expect the change."
+        )
+
+
+def add_version(connection: sa.Connection, name: str, folder: str, artefact: Artefact, *, redefine: bool) -> str:
     """Publishes a staged artefact under the name's next number, and returns its pinned ref."""
+    if not redefine:
+        check_question(connection, name, Question.of(artefact.summary))
     folders.keep(connection, folder)
     counted = names.update().where(names.c.name == name).values(last_version=names.c.last_version + 1)
     if not connection.execute(counted).rowcount:
@@ -104,6 +140,12 @@ def add_version(connection: sa.Connection, name: str, folder: str, artefact: Art
     return f"{name}:{version}"
 
 
+def _announce_move(connection: sa.Connection, name: str, alias: str, old: int | None, new: int | None) -> None:
+    if old != new:
+        refs = {"model": new and f"{name}:{new}", "previous": old and f"{name}:{old}"}
+        announce(connection, "alias.moved", {"name": name, "alias": alias, "version": new} | refs)
+
+
 class Registry:
     def __init__(self, database: Database, storage: Storage, loose: folders.Folders) -> None:
         self._database, self._storage, self._folders = database, storage, loose
@@ -119,16 +161,23 @@ class Registry:
         finally:
             self._folders.finish(folder)
 
-    def publish(self, name: str, artefact: Artefact, caller: Caller, action: str) -> ModelInfo:
+    def publish(
+        self, name: str, artefact: Artefact, caller: Caller, action: str, *, redefine: bool = False
+    ) -> ModelInfo:
         with self.staged(artefact) as folder, self._database.write() as connection:
-            ref = add_version(connection, name, folder, artefact)
+            ref = add_version(connection, name, folder, artefact, redefine=redefine)
             record(connection, caller.did(action, ref))
             return _info(connection, _row(connection, Ref.parse(ref), *_INFO_COLUMNS))
 
     def resolve(self, ref: Ref) -> Version:
+        is_logged = sa.exists().where(logs.c.name == ref.name, logs.c.enabled).label("is_logged")
         with self._database.read() as connection:
-            row = _row(connection, ref, versions.c.folder, versions.c.sha256)
-        return Version(f"{row.name}:{row.version}", row.folder, row.sha256)
+            row = _row(connection, ref, versions.c.folder, versions.c.sha256, is_logged)
+        return Version(f"{row.name}:{row.version}", row.folder, row.sha256, bool(row.is_logged))
+
+    def check_question(self, name: str, question: Question) -> None:
+        with self._database.read() as connection:
+            check_question(connection, name, question)
 
     def version_numbers(self, name: str) -> list[int]:
         """All of a name's versions, oldest first."""
@@ -170,14 +219,19 @@ class Registry:
     def set_alias(self, name: str, alias: str, version: int, caller: Caller) -> None:
         with self._database.write() as connection:
             _row(connection, Ref(name, version))
-            connection.execute(aliases.delete().where(aliases.c.name == name, aliases.c.alias == alias))
+            old = aliases.delete().where(aliases.c.name == name, aliases.c.alias == alias).returning(aliases.c.version)
+            _announce_move(connection, name, alias, connection.scalar(old), version)
             connection.execute(aliases.insert().values(name=name, alias=alias, version=version))
             record(connection, caller.did("promote", f"{name}:{version}", detail=f"alias {alias}"))
 
     def delete_alias(self, name: str, alias: str, caller: Caller) -> None:
         with self._database.write() as connection:
             row = _row(connection, Ref(name, alias=alias))
-            connection.execute(aliases.delete().where(aliases.c.name == name, aliases.c.alias == alias))
+            if not connection.execute(
+                aliases.delete().where(aliases.c.name == name, aliases.c.alias == alias)
+            ).rowcount:
+                raise NotFoundError(f"{name} has no stored alias {quoted(alias)}.")
+            _announce_move(connection, name, alias, row.version, None)
             record(connection, caller.did("delete-alias", f"{name}:{row.version}", detail=f"alias {alias}"))
 
     def delete(self, ref: Ref, caller: Caller) -> None:
@@ -190,6 +244,10 @@ class Registry:
             connection.execute(versions.delete().where(versions.c.name == ref.name, versions.c.version == ref.version))
             saved = (evaluations.c.name == ref.name) & (evaluations.c.version == ref.version)
             connection.execute(evaluations.delete().where(saved))
+            # Its job repeats the names of its sites, classes and columns.
+            connection.execute(jobs.update().where(jobs.c.model == str(ref)).values(warnings=[], reading=None))
             folders.release(connection, row.folder)
             record(connection, caller.did("delete", str(ref)))
+        erase_all(self._database, (entries.c.name == ref.name) & (entries.c.version == ref.version))
+        self._database.scrub()
         self._folders.sweep()

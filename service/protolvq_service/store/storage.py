@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -16,6 +17,7 @@ from obstore.store import LocalStore, S3Store
 from protolvq_service.errors import ConfigurationError, NotFoundError, StorageError
 from protolvq_service.logs import log
 from protolvq_service.settings import Settings
+from protolvq_service.store.files import make_private
 
 # By the words of the system or of S3: the reason, and whether it lasts until the operator acts.
 _REASONS = {
@@ -29,6 +31,7 @@ _REASONS = {
     "SignatureDoesNotMatch": ("its secret key is wrong", True),
     "AccessDenied": ("access to its bucket is denied", True),
 }
+_PIECE_BYTES = 4 << 20
 _OTHER_REASON = ("it cannot be reached, or refuses", False)
 # In the order in which AWS's own tools heed them; the last is obstore's.
 _ENDPOINT_VARIABLES = ("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT")
@@ -95,6 +98,15 @@ class Storage:
             except FileNotFoundError:
                 raise NotFoundError(f"The stored file {key} is missing.") from None
 
+    def put_file(self, key: str, path: Path) -> None:
+        with path.open("rb") as file:
+            self.put(key, iter(partial(file.read, _PIECE_BYTES), b"") if path.stat().st_size else b"")
+
+    def get_file(self, key: str, size: int, path: Path) -> None:
+        with path.open("wb") as file:
+            for start in range(0, size, _PIECE_BYTES):
+                file.write(self.get(key, start, min(_PIECE_BYTES, size - start)))
+
     def delete_folder(self, folder: str) -> None:
         with _outages(), suppress(FileNotFoundError):
             if self._root is not None:
@@ -116,6 +128,9 @@ class Storage:
 
     def check_settings(self) -> None:
         """Refuse to start on a fault that will last. An outage is waited out, like any later one."""
+        if self._root is not None:
+            own = [self._root / name for name in ("models", "inputs", "results")]
+            make_private([*own, *(path for folder in own for path in folder.rglob("*"))])
         try:
             self.check()
         except StorageError as error:

@@ -58,6 +58,11 @@ jobs = sa.Table(
     sa.Column("started_at", sa.Double),
     sa.Column("finished_at", sa.Double),
     sa.Column("reading", sa.JSON),
+    sa.Column("kind", sa.String(16), nullable=False, server_default="train"),
+    sa.Column("redefine", sa.Boolean),
+    sa.Column("parts", sa.Integer),
+    sa.Column("expires_at", sa.Double),
+    sa.Index("jobs_by_expiry", "expires_at"),
 )
 loose_folders = sa.Table(
     "loose_folders",
@@ -92,4 +97,77 @@ audit = sa.Table(
     sa.Column("model", sa.Text),
     sa.Column("outcome", sa.Text, nullable=False),
     sa.Column("detail", sa.Text),
+)
+
+
+logs = sa.Table(
+    "prediction_logs",
+    metadata,
+    sa.Column("name", sa.String(64), primary_key=True),
+    sa.Column("enabled", sa.Boolean, nullable=False),
+    sa.Column("keep_days", sa.Integer, nullable=False),
+)
+
+entries = sa.Table(
+    "log_entries",
+    metadata,
+    sa.Column("id", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
+    sa.Column("name", sa.String(64), nullable=False),
+    sa.Column("version", sa.Integer, nullable=False),
+    sa.Column("time", sa.Double, nullable=False),
+    sa.Column("request_id", sa.Text, nullable=False),
+    sa.Column("batch", sa.String(32)),
+    sa.Column("object_id", sa.Text),
+    sa.Column("reason", sa.String(16)),
+    sa.Column("answer", sa.LargeBinary, nullable=False),
+    sa.Column("bins", sa.LargeBinary, nullable=False),
+    sa.Index("log_entries_by_time", "name", "version", "time", "reason", "id"),
+    sa.Index("log_entries_by_object", "object_id", "name", "version", "time"),
+)
+
+outcomes = sa.Table(
+    "log_outcomes",
+    metadata,
+    sa.Column("object_id", sa.Text, primary_key=True),
+    sa.Column("name", sa.String(64), primary_key=True),
+    sa.Column("label", sa.Text, nullable=False),
+)
+
+drift_states = sa.Table(
+    "drift_states",
+    metadata,
+    sa.Column("name", sa.String(64), primary_key=True),
+    sa.Column("version", sa.Integer, primary_key=True),
+    sa.Column("detected", sa.Boolean, nullable=False),
+    sa.Column("announced_at", sa.Double, nullable=False),
+)
+
+webhooks = sa.Table(
+    "webhooks",
+    metadata,
+    sa.Column("id", sa.String(32), primary_key=True),
+    sa.Column("url", sa.Text, nullable=False),
+    sa.Column("events", sa.JSON, nullable=False),
+    sa.Column("secret", sa.Text, nullable=False),
+    sa.Column("last_error", sa.Text),
+    sa.Column("created_at", sa.Double, nullable=False),
+)
+
+deliveries = sa.Table(
+    "webhook_deliveries",
+    metadata,
+    sa.Column("id", sa.String(40), primary_key=True),
+    sa.Column("webhook", sa.String(32), nullable=False),
+    sa.Column("body", sa.Text, nullable=False),
+    sa.Column("attempts", sa.Integer, nullable=False),
+    sa.Column("due_at", sa.Double, nullable=False),
+    sa.Index("webhook_deliveries_by_time", "webhook", "due_at"),
+)
+
+sessions = sa.Table(
+    "browser_sessions",
+    metadata,
+    sa.Column("sha256", sa.String(64), primary_key=True),
+    sa.Column("key_sha256", sa.String(64), nullable=False),
+    sa.Column("expires_at", sa.Double, nullable=False),
 )

@@ -8,8 +8,7 @@ from protolvq.evaluation.report_types import Comparison, Report
 from protolvq.model.bundle import Bundle
 from protolvq.workflows import evaluating
 
-from protolvq_service.errors import ForbiddenError
-from protolvq_service.intake.payload import Payload, open_payload
+from protolvq_service.intake.payload import Payload, open_payload, split
 from protolvq_service.schemas.evidence import CompareRequest, RecalibrateRequest
 from protolvq_service.schemas.requests import DeriveRequest, EvaluateRequest
 from protolvq_service.store.artefacts import Artefact, pack
@@ -17,13 +16,12 @@ from protolvq_service.store.registry import Ref
 from protolvq_service.tasks.stores import load_target, own_store
 
 
-def evaluate(payload: Payload, ref: Ref, may_save: bool = False) -> tuple[Report, str | None]:
-    """Report on a labelled cohort. Gives the report, and the name to keep it under."""
-    target = load_target(ref)
+def evaluate(payload: Payload, ref: Ref) -> tuple[Report, str | None, list[str]]:
+    """Report on a labelled cohort. Gives the report, the name to keep it under, and the names of its files."""
+    target, payload = load_target(ref), split(payload)[0]
     request, files = open_payload(EvaluateRequest, payload)
-    if request.save_as is not None and not may_save:
-        raise ForbiddenError("save_as: keeping a report needs a key with the role train.")
-    return evaluating.evaluate(request, files, target, own_store().settings.batch_limits), request.save_as
+    report = evaluating.evaluate(request, files, target, own_store().settings.batch_limits)
+    return report, request.save_as, list(payload.names.values())
 
 
 def compare(payload: Payload) -> Comparison:
@@ -48,16 +46,16 @@ def _published(bundle: Bundle, request: DeriveRequest | RecalibrateRequest, *, c
 
 def derive(request: DeriveRequest, ref: Ref) -> Artefact:
     """Give the same prototypes with another cut."""
-    bundle, source, _ = load_target(ref)
+    bundle, source, *_ = load_target(ref)
     if request.unclassified_below is None and not {"operating_point", "coverage"} & request.model_fields_set:
         raise InvalidInputError("Give operating_point, unclassified_below or coverage, or several of them.")
     bundle = replace(bundle, provenance=bundle.provenance | {"derived_from": source})
     return _published(bundle, request, choose_again=False)
 
 
-def recalibrate(payload: Payload, ref: Ref) -> Artefact:
-    """Give the same prototypes with probabilities, a cut and sets that were fitted to another site's cohort."""
+def recalibrate(payload: Payload, ref: Ref) -> tuple[Artefact, bool]:
+    """Give the same prototypes fitted to another site's cohort, and whether the request may redefine the name."""
     target = load_target(ref)
     request, files = open_payload(RecalibrateRequest, payload)
     bundle = evaluating.recalibrate(request, files, target, own_store().settings.batch_limits)
-    return _published(bundle, request, choose_again=True)
+    return _published(bundle, request, choose_again=True), request.redefine

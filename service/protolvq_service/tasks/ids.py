@@ -14,7 +14,7 @@ _ALL = 2**31 - 1
 
 def held_out_predictions(ref: Ref) -> HeldOutPredictions:
     """Give the out-of-fold predictions that the version's report counts."""
-    bundle, pinned, _ = load_target(ref)
+    bundle, pinned, *_ = load_target(ref)
     evidence, classes, validation = bundle.evidence, bundle.model.classes, bundle.evidence.validation
     if evidence.ids is None or validation is None:
         remedy = "Ask the version that it came from." if evidence.recalibration else "Train with keep_ids."

@@ -1,5 +1,6 @@
 """Drawing pages. The imports wait for a call, so that the first upload does not wait for matplotlib."""
 
+from protolvq.evaluation.monitor import Monitor
 from protolvq.evaluation.prevalence import with_prevalence
 from protolvq.evaluation.report_types import Comparison
 
@@ -9,19 +10,22 @@ from protolvq_service.store.registry import Ref
 from protolvq_service.tasks.stores import load_target, own_store
 
 
-def report_page(info: ModelInfo, evaluations: list[SavedEvaluation], prevalence: float | None) -> str:
+def report_page(
+    info: ModelInfo, evaluations: list[SavedEvaluation], prevalence: float | None, shows_cases: bool
+) -> str:
     """Draw a version's own report."""
     from protolvq.evaluation.report import validation_report
 
     from protolvq_service.pages.report import render_report
 
     pinned = Ref.parse(info.model)
-    bundle, report = load_target(pinned).bundle, own_store().registry.report(pinned)
+    target, report = load_target(pinned, shows_cases=shows_cases), own_store().registry.report(pinned)
+    bundle = target.bundle
     has_target = bundle.operating_point is not None and bundle.operating_point.threshold is None
     if report and report.source == "cross-validation" and has_target and report.at_threshold is None:
         # An earlier release stored this report without the second estimate, which its model can still give.
         report.at_threshold = fresh.at_threshold if (fresh := validation_report(bundle)) else None
-    return render_report(info, bundle, report and with_prevalence(report, prevalence), evaluations)
+    return render_report(info, target, report and with_prevalence(report, prevalence), evaluations)
 
 
 def evaluation_page(info: ModelInfo, name: str, prevalence: float | None) -> str:
@@ -37,3 +41,10 @@ def comparison_page(comparison: Comparison) -> str:
     from protolvq_service.pages.report import render_comparison
 
     return render_comparison(comparison)
+
+
+def monitor_page(monitor: Monitor) -> str:
+    """Draw a monitor."""
+    from protolvq_service.pages.monitor import render_monitor
+
+    return render_monitor(monitor)

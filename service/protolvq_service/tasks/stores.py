@@ -1,22 +1,19 @@
 """A helper process's own connection to the registry."""
 
-from functools import cache
-
 from protolvq.model.query import Target
 
+from protolvq_service.jobs.running import store_for
 from protolvq_service.processes.child import own_settings
 from protolvq_service.store import Store
 from protolvq_service.store.registry import Ref
 
-_store_for = cache(Store)
-
 
 def own_store() -> Store:
     """Give this process's store."""
-    return _store_for(own_settings.get())
+    return store_for(own_settings.get())
 
 
-def load_target(ref: Ref) -> Target:
+def load_target(ref: Ref, *, shows_cases: bool = True) -> Target:
     """Load the version that a ref means now."""
     version, bundle = own_store().models.find(ref)
-    return Target(bundle, version.ref, ref.version is not None)
+    return Target(bundle, version.ref, ref.version is not None, shows_cases, version.is_logged)

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from protolvq_service.pages.wording import as_text, probability, taxon
+from protolvq_service.pages.wording import as_text, probability
 
 
 @pytest.mark.parametrize(

@@ -54,7 +54,7 @@ class AbundanceKind(Kind):
 
         return read_abundances(source)
 
-    def for_training(self, objects: Dataset, feature_names: list[str] | None) -> None:
+    def for_training(self, objects: Dataset, feature_names: list[str] | None, options: MeasureOptions) -> None:
         """Taxa that were not picked stay, since a share is of the whole sample."""
         names, width = objects.columns, objects.values.shape[1]
         if feature_names is not None and not names:

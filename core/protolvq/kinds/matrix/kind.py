@@ -54,8 +54,8 @@ class MatrixKind(Kind):
 
         return matrix_objects(self.name, source)
 
-    def for_training(self, objects: Dataset, feature_names: list[str] | None) -> None:
-        super().for_training(objects, feature_names)
+    def for_training(self, objects: Dataset, feature_names: list[str] | None, options: MeasureOptions) -> None:
+        super().for_training(objects, feature_names, options)
         ids, columns = objects.ids, objects.columns
         if ids and columns and len(columns) < len(ids) and not set(ids).isdisjoint(columns):
             positions(columns, ids, "the landmarks, which are the columns of the matrix,", "its rows")

@@ -54,7 +54,7 @@ class RecordKind(Kind):
     def blank(self, objects: Dataset, codes: MissingCodes) -> None:
         blank_codes(objects.values, codes)
 
-    def for_training(self, objects: Dataset, feature_names: list[str] | None) -> None:
+    def for_training(self, objects: Dataset, feature_names: list[str] | None, options: MeasureOptions) -> None:
         name_features(objects, feature_names)
 
     def screen(self, objects: Dataset) -> None:

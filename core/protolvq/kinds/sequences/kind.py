@@ -46,13 +46,13 @@ class SequenceKind(Kind):
         else:
             objects.values = checked_sequences(codes.blanked(objects.values.tolist()), objects.ids)
 
-    def for_training(self, objects: Dataset, feature_names: list[str] | None) -> None:
+    def for_training(self, objects: Dataset, feature_names: list[str] | None, options: MeasureOptions) -> None:
         if are_profiles(objects.values) and not objects.columns and feature_names is None:
             objects.columns = [f"locus {number + 1}" for number in range(len(objects.values[0]))]
         if feature_names is None or objects.reading.value_columns == feature_names:
             return
         if not are_profiles(objects.values):
-            super().for_training(objects, feature_names)
+            super().for_training(objects, feature_names, options)
         if objects.columns:
             positions(feature_names, objects.columns, "feature_names", "the loci of sequences")
             objects.values = at_loci(objects, feature_names, "feature_names")[0]

@@ -52,6 +52,10 @@ class SequenceSpace(Space, tag="sequences"):
     def options(self) -> MeasureOptions:
         return MeasureOptions(Hamming.name if are_profiles(self.prototypes) else None)
 
+    @property
+    def is_learned(self) -> bool:
+        return self.metric.name != "edit"
+
     def admit(self, objects: Dataset, names: ModelNames) -> Admitted:
         if are_profiles(objects.values) != are_profiles(self.prototypes):
             form = "allele profiles, as lists or a table" if are_profiles(self.prototypes) else "strings of letters"
@@ -85,7 +89,7 @@ class SequenceSpace(Space, tag="sequences"):
         return names.features or [f"position {at + 1}" for at in range(self._encoded.shape[1])]
 
     def _terms(self, contest: Contest, names: ModelNames) -> list[FeatureTerm] | None:
-        measure, encoded, (value, own, rival, _, most) = self.metric, self._encoded, contest
+        measure, encoded, (value, own, rival, _, most, _) = self.metric, self._encoded, contest
         if isinstance(measure, Hamming) and value is not None:
             return explanation.telling_loci(
                 measure.encode(value)[0], encoded[own], encoded[rival], self._loci(names), most

@@ -69,7 +69,7 @@ class SeriesKind(Kind):
     def blank(self, objects: Dataset, codes: MissingCodes) -> None:
         objects.values = checked_series(map(codes.as_nan, objects.values), objects.ids)
 
-    def for_training(self, objects: Dataset, feature_names: list[str] | None) -> None:
+    def for_training(self, objects: Dataset, feature_names: list[str] | None, options: MeasureOptions) -> None:
         if feature_names and objects.columns:
             order = positions(feature_names, objects.columns, "feature_names", "the channels of series")
             objects.values = object_array(series[order] for series in objects.values)

@@ -66,6 +66,10 @@ class SeriesSpace(Space, tag="series"):
         """Whether rows are all exactly as long as all prototypes, which settles what their first number is."""
         return len({series.shape[1] for series in (*rows, *self.prototypes)}) == 1
 
+    @property
+    def is_learned(self) -> bool:
+        return self.metric.name != "dtw"
+
     def admit(self, objects: Dataset, names: ModelNames) -> Admitted:
         values, channels = objects.values, self._channels(names)
         if isinstance(objects, Headerless) and self._has_usual_length(objects.otherwise):

@@ -44,7 +44,7 @@ class VectorKind(Kind):
         standardize = METRICS[metric].standardized if options.standardize is None else options.standardize
         return replace(options, metric=metric, standardize=standardize)
 
-    def for_training(self, objects: Dataset, feature_names: list[str] | None) -> None:
+    def for_training(self, objects: Dataset, feature_names: list[str] | None, options: MeasureOptions) -> None:
         name_features(objects, feature_names)
 
     def screen(self, objects: Dataset) -> None:

@@ -54,7 +54,7 @@ class ProjectedSpace(VectorSpace, tag="projected"):
         """d(rival) - d(own) is linear in the offset from the midpoint of the two, so it has one term per feature."""
         if names.features is None:
             return Contrast()
-        terms, (value, own, rival, _, most) = None, contest
+        terms, (value, own, rival, _, most, _) = None, contest
         if value is not None:
             offset = (self.scaling.filled(value)[0] - self.prototypes[[own, rival]].mean(axis=0)) / self.scaling.scale
             terms = 2 * offset * ((self._centres[own] - self._centres[rival]) @ self.omega)

@@ -94,6 +94,9 @@ class VectorSpace(Space, tag="vectors"):
     def cases(self) -> Floats:
         return self.prototypes
 
+    def marker_names(self, names: ModelNames) -> list[str]:
+        return names.features or numbered(self.prototypes.shape[1])
+
     def levels(self, values: np.ndarray, markers: Sequence[str], names: ModelNames) -> list[np.ndarray]:
         return [values[:, (names.features or []).index(name)] for name in markers]
 

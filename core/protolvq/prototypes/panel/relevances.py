@@ -12,10 +12,8 @@ from scipy.optimize import Bounds, minimize
 
 from protolvq.dataset.arrays import Floats, Ints, softmax
 
-# Ridge penalties: towards the prior relevances, and of each case's relevances towards the mean of all cases.
-_TO_PRIOR = 1e-3
-_TO_MEAN = 1e-2
-_OFFSET_PENALTY = 1e-2
+# Ridge penalties: on the relevances, on their distance from the mean of all cases, and on the classes' offsets.
+_PENALTY, _TO_MEAN, _OFFSET_PENALTY = 2e-4, 2e-4, 2e-3
 # Without forceinline, fastmath rounds differently when just compiled and when read from the cache.
 _compiled = numba.njit(cache=True, nogil=True, fastmath=True, forceinline=True, error_model="numpy")
 
@@ -54,15 +52,12 @@ class Imitation(NamedTuple):
         Markers x rows positions; and classes x rows probabilities times the rows' weights, which add up to 1.
     cases, owners : ndarray
         Cases x markers positions, and each case's class in ascending order.
-    prior : ndarray
-        The relevance that each marker is drawn towards.
     """
 
     columns: Floats
     targets: Floats
     cases: Floats
     owners: Ints
-    prior: Floats
 
     def loss(self, point: Floats) -> tuple[float, Floats]:
         """Give the penalised cross-entropy and its gradient. `point` holds the offsets, and then the relevances."""
@@ -76,11 +71,11 @@ class Imitation(NamedTuple):
         entropy = -(self.targets * np.log(evidence / total)).sum(dtype=np.float64)
         by_distance = closeness * (self.targets / evidence - self.targets.sum(axis=0) / total)[self.owners]
         # With many cases or classes, each relevance has less of the loss to answer for.
-        scale = TUNE["scale"] * 24 / len(weights) / n_classes
-        from_prior, from_mean = weights - self.prior, weights - weights.mean(axis=0)
-        penalty = scale * (_TO_PRIOR * np.vdot(from_prior, from_prior) + _TO_MEAN * np.vdot(from_mean, from_mean))
+        scale = 24 / len(weights) / n_classes
+        from_mean = weights - weights.mean(axis=0)
+        penalty = scale * (_PENALTY * np.vdot(weights, weights) + _TO_MEAN * np.vdot(from_mean, from_mean))
         by_weight = _gradient(self.columns, self.cases, by_distance) + scale * (
-            _TO_PRIOR * from_prior + _TO_MEAN * from_mean
+            _PENALTY * weights + _TO_MEAN * from_mean
         )
         by_offset = _OFFSET_PENALTY * scale * offsets - np.bincount(self.owners, by_distance.sum(axis=1))
         return float(entropy + (penalty + _OFFSET_PENALTY * scale * offsets @ offsets) / 2), np.append(
@@ -111,20 +106,3 @@ class Imitation(NamedTuple):
             )
         spreads = np.sqrt((np.array(parts) - np.mean(parts, axis=0)).var(axis=2).sum(axis=0)) + 1e-12
         return np.asarray(spreads / spreads.sum(), np.float64)
-
-
-TUNE = dict(
-    scale=1,
-    ET=0.15,
-    LINC=3,
-    LEAF=3,
-    trees=100,
-    made=1500,
-    prior=8,
-    margin=0.25,
-    steps=50,
-    sure=0.5,
-    wide=1.5,
-    temp=10,
-    sharp=1,
-)

@@ -19,12 +19,15 @@ from protolvq.prototypes.budget import PerClass, prototype_counts, total_budget
 from protolvq.prototypes.calibration import outlier_limit
 from protolvq.prototypes.candidates import Candidates, Draft
 from protolvq.prototypes.median.sampling import spaced
-from protolvq.prototypes.panel.relevances import TUNE, Imitation
+from protolvq.prototypes.panel.relevances import Imitation
 from protolvq.prototypes.panel.teacher import Examples, teach
 from protolvq.prototypes.table import PanelParams
 
 _SMALLEST_PANEL = 4
-_MOST_EXAMPLES = 3000
+_MOST_EXAMPLES, _MADE_UP = 3000, 1500
+_STEPS = 60
+# A smaller panel loses nothing if it is within this many standard errors of the best.
+_MARGIN = 0.25
 _MOST_MEDOID_CANDIDATES = 300
 
 
@@ -51,7 +54,7 @@ def candidates(params: PanelParams, cohort: Cohort) -> Candidates:
         sizes.append(sizes[-1] // 2)
     fewest = most if per_class else min(most, max(n_classes, 4))
     stops = [Setting(size, count, largest, most, per_class) for size in sizes[::-1] for count in sorted({fewest, most})]
-    return Candidates(fit, stops, margin=TUNE["margin"], overfits=True)
+    return Candidates(fit, stops, margin=_MARGIN, overfits=True)
 
 
 def _midranks(table: Floats, codes: Ints) -> Floats:
@@ -108,27 +111,22 @@ class _Search:
         columns, codes = self.encoding.candidates(self.rows)
         ranks, size = _midranks(marker_values(self.rows, columns, codes), codes), len(cohort)
         # A made-up object is a real one with a random share of its columns from another. The teacher labels it.
-        count = TUNE["made"] * max(1, len(cohort.classes) // 4)
+        count = _MADE_UP * max(1, len(cohort.classes) // 4)
         first, second = rng.integers(size, size=(2, count))
         sources, source_of = np.unique(columns, return_inverse=True)
-        is_swapped = (rng.random((count, len(sources)), np.float32) < rng.random((count, 1), np.float32) / 2)[
-            :, source_of
-        ]
+        swapped_share = rng.random((count, 1), np.float32) / 2
+        is_swapped = (rng.random((count, len(sources)), np.float32) < swapped_share)[:, source_of]
         groups = np.arange(size) if cohort.groups is None else np.unique(cohort.groups, return_inverse=True)[1]
         asked = np.concatenate([ranks, np.where(is_swapped, ranks[second], ranks[first])])
         verdict = teach(Examples(ranks, cohort.masses, groups), asked, runtime.seed)
         runtime.progress(0.6, "teaching")
-        chosen = _leading(verdict.importances, columns, int(TUNE["wide"] * setting.largest), self.encoding)
-        self.markers, self.merits = (
-            Markers.fit(self.rows, columns[chosen], codes[chosen]),
-            verdict.importances[chosen] + 1e-12,
-        )
+        chosen = _leading(verdict.importances, columns, setting.largest * 3 // 2, self.encoding)
+        self.markers = Markers.fit(self.rows, columns[chosen], codes[chosen])
+        self.merits = verdict.importances[chosen] + 1e-12
         self.positions = self.markers.positions(self.rows)
         self.sureness = (softmax(verdict.held_out) * cohort.masses).sum(axis=1)
-        made_up, self.real = (
-            np.where(is_swapped[:, chosen], self.positions[second], self.positions[first]),
-            sample(size, _MOST_EXAMPLES, rng),
-        )
+        made_up = np.where(is_swapped[:, chosen], self.positions[second], self.positions[first])
+        self.real = sample(size, _MOST_EXAMPLES, rng)
         taught, weights = np.append(self.real, size + np.arange(count)), cohort.masses.sum(axis=1)
         self.columns = np.ascontiguousarray(np.concatenate([self.positions[self.real], made_up]).T, np.float32)
         targets = softmax(verdict.asked[taught]).T * np.append(weights[self.real], weights[first])
@@ -143,18 +141,19 @@ class _Search:
         counts = counts if per_class is None else prototype_counts(per_class, cohort.classes)
         for members, count in zip(cohort.members, counts, strict=True):
             members = members[spaced(len(members), 4 * _MOST_MEDOID_CANDIDATES)]
-            surer = np.argsort(-self.sureness[members], kind="stable")[: max(count, int(len(members) * TUNE["sure"]))]
+            surer = np.argsort(-self.sureness[members], kind="stable")[: max(count, len(members) // 2)]
             surer = surer[spaced(len(surer), max(count, _MOST_MEDOID_CANDIDATES))]
             found.append(members[_medoids(self.positions[np.ix_(members, markers)] * relevances, surer, count)])
         return np.concatenate(found)
 
     def fitted(self, markers: Ints, count: int, earlier: _Panel | None = None) -> _Panel:
         """Fit a panel of these markers. It starts from an `earlier` one that holds them all."""
-        prior = TUNE["prior"] * self.merits[markers] / self.merits[markers].sum()
-        offsets, steps = np.zeros(len(self.cohort.classes)), TUNE["steps"]
+        offsets: Floats
+        offsets, steps = np.zeros(len(self.cohort.classes)), _STEPS
         if earlier is None:
-            cases = self._cases(markers, prior, count)
-            weights = np.tile(prior, (len(cases), 1))
+            start = 4 * self.merits[markers] / self.merits[markers].sum()
+            cases = self._cases(markers, start, count)
+            weights = np.tile(start, (len(cases), 1))
         else:
             offsets, weights = earlier.offsets, earlier.weights[:, np.searchsorted(earlier.markers, markers)]
             cases, steps = earlier.cases, steps // 2
@@ -162,7 +161,7 @@ class _Search:
                 cases = self._cases(markers, weights.mean(axis=0), count)
                 weights = np.tile(weights.mean(axis=0), (len(cases), 1))
         places = self.positions[np.ix_(cases, markers)].astype(np.float32)
-        imitation = Imitation(self.columns[markers], self.targets, places, self.cohort.labels[cases], prior)
+        imitation = Imitation(self.columns[markers], self.targets, places, self.cohort.labels[cases])
         offsets, weights = imitation.fit(offsets, weights, steps)
         return _Panel(markers, cases, offsets, weights, imitation.importances(weights, min(len(self.real), 500)))
 

@@ -10,13 +10,17 @@ from protolvq.dataset.arrays import Floats, Ints
 from protolvq.prototypes.calibration import fit_calibration
 from protolvq.prototypes.logistic import ridge_logistic
 from protolvq.prototypes.opinions import Opinion, merits
-from protolvq.prototypes.panel.relevances import TUNE
 
+_TREES = 200
+# Extra trees split at random, so they try a larger share of the features than a forest's square root.
+_SHARE_TRIED = 0.15
+# With more objects than features, leaves this large give smoother probabilities.
+_LEAF = 5
 # These bound the time that a tree takes, whatever the size of the table.
 _MOST_DRAWN = 4000
 _MOST_TRIED = 100
 # Beyond this many patients, merits stop sharpening, since a blend still beats its best member.
-_MOST_WITNESSES = 400
+_MOST_WITNESSES, _TEMPERATURE = 400, 10
 
 
 class Examples(NamedTuple):
@@ -61,13 +65,13 @@ def _forest(examples: Examples, asked: Floats, rng: np.random.Generator, *, extr
     table, parts = np.asfortranarray(positions[rows]), masses[rows, classes]
     tree = DecisionTreeClassifier(
         splitter="random" if extra else "best",
-        max_features=int(min(max(np.sqrt(width), extra * TUNE["ET"] * width), _MOST_TRIED)),
-        min_samples_leaf=1 if extra or size < width else TUNE["LEAF"],
+        max_features=int(min(max(np.sqrt(width), extra * _SHARE_TRIED * width), _MOST_TRIED)),
+        min_samples_leaf=1 if extra or size < width else _LEAF,
         random_state=np.random.RandomState(rng.integers(1 << 32)),
     )
     votes, importances = np.zeros((len(asked), masses.shape[1])), np.zeros(width)
     unseen_votes = np.tile(masses.mean(axis=0) / 2, (size, 1))
-    for _ in range(TUNE["trees"]):
+    for _ in range(_TREES):
         drawn = [each[rng.integers(len(each), size=-(-len(each) * min(size, _MOST_DRAWN) // size))] for each in strata]
         counts = np.bincount(np.concatenate(drawn), minlength=groups.max() + 1)[groups]
         grown = tree.fit(table, classes, parts * counts[rows], check_input=False).tree_
@@ -86,6 +90,13 @@ def _linear(examples: Examples, asked: Floats, seed: int) -> Verdict:
     )
 
 
+def _explained(asked: Floats, logits: Floats) -> Floats:
+    """How much of the logits each feature explains by itself. That is steadier than the members' own importances."""
+    logits = logits - logits.mean(axis=1, keepdims=True)
+    covariances = asked.T @ (logits - logits.mean(axis=0)).astype(asked.dtype)
+    return np.asarray((covariances**2).sum(axis=1) / (asked.var(axis=0) + 1e-9), np.float64)
+
+
 def teach(examples: Examples, asked: Floats, seed: int) -> Verdict:
     """Blend the members, each by its merit on objects that it did not see. `asked` starts with the examples."""
     rng, masses = np.random.default_rng(seed), examples.masses
@@ -95,12 +106,12 @@ def teach(examples: Examples, asked: Floats, seed: int) -> Verdict:
             _linear(examples, asked, seed),
         ]
     opinions = [Opinion.of(each.held_out, masses) for each in members]
-    shares = merits(opinions, min(int(examples.groups.max()) + 1, _MOST_WITNESSES), TUNE["temp"])
+    shares = merits(opinions, min(int(examples.groups.max()) + 1, _MOST_WITNESSES), _TEMPERATURE)
     slopes = shares * [each.slope for each in opinions]
     logits, held_out = (np.tensordot(slopes, [each[part] for each in members], 1) for part in (0, 1))
     calibration = fit_calibration(held_out, masses).calibration
     return Verdict(
-        TUNE["sharp"] * calibration.gamma * logits + calibration.log_pi,
+        calibration.gamma * logits + calibration.log_pi,
         calibration.gamma * held_out + calibration.log_pi,
-        shares @ [_shares(each.importances) for each in members],
+        shares @ [_shares(each.importances) for each in members] + _shares(_explained(asked, logits)),
     )

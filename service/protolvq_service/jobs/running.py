@@ -7,8 +7,8 @@ from protolvq.dataset.runtime import Progress, Runtime, threads
 
 from protolvq_service.processes.child import report_progress
 from protolvq_service.settings import Settings
+from protolvq_service.store import Store
 from protolvq_service.store.artefacts import Artefact
-from protolvq_service.store.storage import Storage
 
 _SECONDS_BETWEEN_REPORTS = 0.25
 
@@ -20,9 +20,8 @@ def prepare() -> None:
     warm_up()
 
 
-@cache
-def _storage(settings: Settings) -> Storage:
-    return Storage(settings)
+store_for = cache(Store)
+"""A child process's own connection to the registry and the storage."""
 
 
 def _throttled_progress() -> Progress:
@@ -37,9 +36,16 @@ def _throttled_progress() -> Progress:
     return report
 
 
-def run(settings: Settings, job_id: str) -> Artefact:
+def train(settings: Settings, job_id: str) -> Artefact:
     """Train one job."""
     from protolvq_service.jobs.building import build_stored
 
     with threads(settings.job_threads) as pool:
-        return build_stored(_storage(settings), job_id, Runtime(pool=pool, progress=_throttled_progress()))
+        return build_stored(store_for(settings).storage, job_id, Runtime(pool=pool, progress=_throttled_progress()))
+
+
+def predict(settings: Settings, job_id: str) -> list[str]:
+    """Answer one batch, and give its warnings."""
+    from protolvq_service.jobs.batches import run_batch
+
+    return run_batch(store_for(settings), job_id, _throttled_progress())

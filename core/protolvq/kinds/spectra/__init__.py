@@ -1,0 +1,1 @@
+"""Mass spectra, from the instrument's files to a panel of peaks."""

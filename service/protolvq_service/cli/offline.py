@@ -1,0 +1,59 @@
+"""Training with no service."""
+
+import json
+import os
+import re
+import sys
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import protolvq
+from protolvq.api import rehearse
+from protolvq.dataset.ids import NAME_PATTERN
+from protolvq.errors import InvalidInputError
+from protolvq.evaluation.report_types import Report
+
+from protolvq_service.cli.figures import print_headline
+from protolvq_service.cli.output import emit, print_dry_run, print_reading, progress_bar, warn
+from protolvq_service.pages.report import render_report
+from protolvq_service.schemas.replies import DryRun, ModelInfo
+from protolvq_service.store.artefacts import pack
+
+
+def _write_report(model: protolvq.LoadedModel, report: Report | None, path: Path) -> None:
+    artefact = pack(model.target.bundle, report)
+    known = {"model": model.ref, "name": model.ref, "version": 1, "aliases": [], "sha256": ""}
+    info = ModelInfo.model_validate(dict(artefact.summary) | known | {"created_at": datetime.now(UTC)})
+    emit(render_report(info, model.target, report, home=None), path)
+
+
+def train_here(fields: dict[str, Any], output: Path | None, page: Path | None, *, dry_run: bool, as_json: bool) -> None:
+    """Train from the fields of `/train`, and write the model and its report's page."""
+    for path in filter(None, (output, page)):
+        if not os.access(path.parent, os.W_OK):
+            raise InvalidInputError(f"The folder {path.parent} does not exist, or cannot be written to.")
+    stem = (output or page or Path()).stem
+    name = fields.pop("name", None) or (stem if re.fullmatch(NAME_PATTERN, stem) else "model")
+    if dry_run:
+        print_dry_run(DryRun.model_validate(rehearse(**fields)), as_json=as_json)
+        return
+    with progress_bar() as show:
+        model = protolvq.train(name=name, on_progress=show, **fields)
+    report = Report.model_validate(model.report) if model.report else None
+    if output:
+        model.save(output)
+    if page:
+        _write_report(model, report, page)
+    print_reading(model.target.bundle.reading, sys.stderr)
+    warn(model.warnings)
+    if as_json:
+        print(json.dumps(model.report, indent=2))
+        return
+    if report:
+        print_headline(report)
+    else:
+        print(f"{name}: not validated")
+    for title, written in (("Model", output), ("Report", page)):
+        if written:
+            print(f"{title}: {written}")

@@ -1,0 +1,247 @@
+"""The client's methods for a model in use."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import date, datetime
+from typing import Any, cast
+
+from protolvq.dataset import frames
+from protolvq.evaluation.monitor import Monitor
+
+from protolvq_service.client.bodies import Request, build_request
+from protolvq_service.client.connection import Connection, segment
+from protolvq_service.client.options import Data
+from protolvq_service.schemas.in_use import (
+    Forgotten,
+    LogEntry,
+    Logging,
+    LogPage,
+    NewWebhook,
+    OutcomesReceipt,
+    Webhook,
+    Webhooks,
+)
+
+Moment = datetime | date | str | None
+
+
+def _text(moment: Moment) -> str | None:
+    return moment.isoformat() if isinstance(moment, date) else moment
+
+
+class InUseCalls(Connection):
+    """The log, outcomes, the monitor and webhooks."""
+
+    def start_logging(self, name: str, keep_days: int) -> Logging:
+        """Keep the answers of all versions of a name.
+
+        Parameters
+        ----------
+        name : str
+            The model's name.
+        keep_days : int
+            How long each entry stays.
+
+        Returns
+        -------
+        Logging
+
+        Examples
+        --------
+        >>> client.start_logging("example", 400).enabled
+        True
+        """
+        body = Request({"keep_days": keep_days}, {})
+        return Logging.model_validate_json(self._call("PUT", f"/models/{segment(name)}/logging", body).content)
+
+    def logging(self, name: str) -> Logging:
+        """Tell whether a name's answers are logged.
+
+        Parameters
+        ----------
+        name : str
+            The model's name.
+
+        Returns
+        -------
+        Logging
+
+        Examples
+        --------
+        >>> client.logging("example").name
+        'example'
+        """
+        return Logging.model_validate_json(self._call("GET", f"/models/{segment(name)}/logging").content)
+
+    def stop_logging(self, name: str) -> None:
+        """Keep no more answers. Those in the log stay until they expire.
+
+        Parameters
+        ----------
+        name : str
+            The model's name.
+
+        Examples
+        --------
+        >>> client.stop_logging("example")
+        """
+        self._call("DELETE", f"/models/{segment(name)}/logging")
+
+    def log(self, ref: str, *, id: str | None = None, since: Moment = None, until: Moment = None) -> Iterator[LogEntry]:
+        """List what was answered, newest first.
+
+        Parameters
+        ----------
+        ref : str
+            ``name`` for all versions, or ``name:3`` or ``name@alias`` for one.
+        id : str, optional
+            Only this object's entries.
+        since, until : datetime, date or str, optional
+            In UTC, unless they say otherwise. `until` itself is left out.
+
+        Returns
+        -------
+        iterator of LogEntry
+
+        Examples
+        --------
+        >>> list(client.log("example", id="nobody"))
+        []
+        """
+        path, before = f"/models/{segment(ref)}/log", None
+        while True:
+            reply = self._call("GET", path, id=id, since=_text(since), until=_text(until), limit=1000, before=before)
+            page = LogPage.model_validate_json(reply.content)
+            yield from page.entries
+            if (before := page.next_before) is None:
+                return
+
+    def add_outcomes(
+        self, name: str, labels: Data, *, label_column: str | None = None, id_column: str | None = None
+    ) -> OutcomesReceipt:
+        """Join true classes to the log by id. A later one replaces an earlier one.
+
+        Parameters
+        ----------
+        name : str
+            The model's name.
+        labels : dict, series or path
+            From id to class, where None withdraws an outcome; or a file with a column of each.
+        label_column, id_column : str, optional
+            The file's columns.
+
+        Returns
+        -------
+        OutcomesReceipt
+
+        Examples
+        --------
+        >>> _ = client.start_logging("example", 400)
+        >>> _ = client.predict("example:1", dissimilarities=[[0.1, 0.15, 0.75, 0.85]], columns=ids, ids=["new"])
+        >>> client.add_outcomes("example", {"new": "target", "other": "clutter"}).matched
+        1
+        """
+        if frames.is_series(labels):
+            labels = dict(zip(map(str, cast(Any, labels).index), frames.plain(labels), strict=True))
+        body = build_request({"labels": labels, "label_column": label_column, "id_column": id_column})
+        return OutcomesReceipt.model_validate_json(
+            self._call("POST", f"/models/{segment(name)}/outcomes", body).content
+        )
+
+    def monitor(self, ref: str, *, since: Moment = None, until: Moment = None, period: str | None = None) -> Monitor:
+        """Sum up one version's answers, drift and outcomes.
+
+        Parameters
+        ----------
+        ref : str
+            ``name``, ``name:3`` or ``name@alias``.
+        since, until : datetime, date or str, optional
+            In UTC, unless they say otherwise. `until` itself is left out.
+        period : str, optional
+            day, week, month (the default), quarter or year.
+
+        Returns
+        -------
+        Monitor
+
+        Examples
+        --------
+        >>> client.monitor("example:1").drift.detected
+        False
+        """
+        reply = self._call(
+            "GET", f"/models/{segment(ref)}/monitor", since=_text(since), until=_text(until), period=period
+        )
+        return Monitor.model_validate_json(reply.content)
+
+    def forget(self, ids: Iterable[str | int]) -> Forgotten:
+        """Erase these objects' entries and outcomes from every log, for good.
+
+        Parameters
+        ----------
+        ids : list of str
+            As they were given in predicting.
+
+        Returns
+        -------
+        Forgotten
+
+        Examples
+        --------
+        >>> client.forget(["nobody"]).entries
+        0
+        """
+        body = Request({"ids": [ids] if isinstance(ids, str) else list(ids)}, {})
+        return Forgotten.model_validate_json(self._call("POST", "/log/forget", body).content)
+
+    def create_webhook(self, url: str, events: Sequence[str] | None = None) -> NewWebhook:
+        """Register a receiver of events.
+
+        Parameters
+        ----------
+        url : str
+            Where to POST them.
+        events : list of str, optional
+            Of job.succeeded, job.failed, alias.moved and drift.detected; by default all.
+
+        Returns
+        -------
+        NewWebhook
+            Its `secret` is never shown again.
+
+        Examples
+        --------
+        >>> hook = client.create_webhook(client.url + "/health", ["drift.detected"])
+        >>> hook.secret[:6]
+        'whsec_'
+        >>> client.delete_webhook(hook.id)
+        """
+        body = build_request({"url": url, "events": events})
+        return NewWebhook.model_validate_json(self._call("POST", "/webhooks", body, repeatable=False).content)
+
+    def webhooks(self) -> list[Webhook]:
+        """List the receivers of events.
+
+        Returns
+        -------
+        list of Webhook
+
+        Examples
+        --------
+        >>> [each.url for each in client.webhooks() if each.last_error]
+        []
+        """
+        return Webhooks.model_validate_json(self._call("GET", "/webhooks").content).webhooks
+
+    def delete_webhook(self, webhook_id: str) -> None:
+        """Remove a receiver, and the events that wait for it.
+
+        Parameters
+        ----------
+        webhook_id : str
+            The receiver's id.
+
+        Examples
+        --------
+        >>> client.delete_webhook(client.create_webhook(client.url + "/health", ["drift.detected"]).id)
+        """
+        self._call("DELETE", f"/webhooks/{segment(webhook_id)}", repeatable=False)

@@ -1,0 +1,148 @@
+"""Requests and replies about a model in use: its log, outcomes and webhooks."""
+
+import ipaddress
+from datetime import datetime
+from typing import Annotated, Literal, get_args
+
+from protolvq.kinds.table import Ids
+from protolvq.model.query import Label
+from protolvq.model.reply import Reason
+from protolvq.workflows.requests import Body
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, HttpUrl
+
+from protolvq_service.schemas.csv_text import as_csv
+
+EventName = Literal["job.succeeded", "job.failed", "alias.moved", "drift.detected"]
+PeriodName = Literal["day", "week", "month", "quarter", "year"]
+
+
+class LoggingRequest(Body):
+    """How long to keep each answer."""
+
+    model_config = ConfigDict(json_schema_extra={"examples": [{"keep_days": 400}]})
+
+    keep_days: int = Field(ge=1, le=36_500)
+
+
+class Logging(BaseModel):
+    """Whether a name's answers are logged. Once the log is off again, its entries stay for `keep_days`."""
+
+    name: str
+    enabled: bool
+    keep_days: int | None
+
+
+class LogEntry(BaseModel):
+    """One answer that was given."""
+
+    entry: int
+    time: datetime
+    request_id: str
+    model: str
+    version: int
+    id: str | None = Field(description="Null where the request named no objects")
+    label: str
+    score: float | None
+    scores: dict[str, float]
+    responsibilities: dict[str, float]
+    confidence: float
+    unclassified: bool
+    reason: Reason | None
+    nearest_prototype: str
+    prediction_set: list[str] | None = None
+    outcome: str | None = Field(description="The true class, once it is known")
+
+
+class LogPage(BaseModel):
+    """Newest first."""
+
+    entries: list[LogEntry]
+    next_before: int | None = Field(description="Pass as `before` for the next, older page")
+
+    def csv(self) -> str:
+        """Give a table with one row per entry, and a column `p_` for each class."""
+        names = [name for name in LogEntry.model_fields if name not in ("scores", "responsibilities", "prediction_set")]
+        classes = sorted({name for each in self.entries for name in each.responsibilities})
+        entries = (each.model_dump(mode="json") for each in self.entries)
+        rows = ([*(each[name] for name in names), *map(each["responsibilities"].get, classes)] for each in entries)
+        return as_csv([*names, *(f"p_{name}" for name in classes)], rows)
+
+
+class OutcomesRequest(Body):
+    """True classes, by id. A later one replaces an earlier one."""
+
+    model_config = ConfigDict(json_schema_extra={"examples": [{"labels": {"new-1": "target"}}]})
+
+    labels: dict[str, Label | None] | None = Field(None, description="Keyed by id; null withdraws an outcome")
+    label_column: str | None = Field(None, description="Uploads only")
+    id_column: str | None = Field(None, description="Uploads only")
+
+
+class OutcomesReceipt(BaseModel):
+    """What became of the outcomes that were sent."""
+
+    matched: int
+    unmatched: int = Field(description="Their ids are not in the log, so they were not kept")
+    unmatched_ids: list[str] = Field(description="The first hundred")
+    corrected: int = Field(description="Of the matched, those that replaced or withdrew another outcome")
+    pending: int = Field(description="Rows of a file that have no label yet")
+
+
+class ForgetRequest(Body):
+    """The objects to erase from every log."""
+
+    model_config = ConfigDict(json_schema_extra={"examples": [{"ids": ["new-1"]}]})
+
+    ids: Ids = Field(min_length=1, max_length=10_000)
+
+
+class Forgotten(BaseModel):
+    """How much was erased."""
+
+    entries: int
+    outcomes: int
+
+
+def _not_link_local(url: HttpUrl) -> HttpUrl:
+    """A cloud's metadata service lives at such an address, and no receiver does."""
+    try:
+        address = ipaddress.ip_address((url.host or "").strip("[]"))
+    except ValueError:
+        return url
+    if (getattr(address, "ipv4_mapped", None) or address).is_link_local:
+        raise ValueError("a link-local address cannot receive events")
+    return url
+
+
+class WebhookRequest(Body):
+    """Where to send which events."""
+
+    model_config = ConfigDict(
+        json_schema_extra={"examples": [{"url": "http://127.0.0.1:9000/events", "events": ["drift.detected"]}]}
+    )
+
+    url: Annotated[HttpUrl, AfterValidator(_not_link_local)]
+    events: list[EventName] = Field(default_factory=lambda: list(get_args(EventName)), min_length=1, max_length=10)
+
+
+class Webhook(BaseModel):
+    """A receiver of events."""
+
+    id: str
+    url: str
+    events: list[EventName]
+    created_at: datetime
+    waiting: int = Field(description="Events that it has not accepted yet")
+    last_error: str | None = Field(description="Why the last attempt failed; null if it succeeded")
+
+
+class NewWebhook(Webhook):
+    """A receiver that was just registered."""
+
+    secret: str = Field(description="It signs the events, and is shown only once")
+
+
+class Webhooks(BaseModel):
+    """Oldest first."""
+
+    webhooks: list[Webhook]
