@@ -15,6 +15,8 @@ NAMES = (
     "family",
     "rows",
     "tables",
+    "panel",
+    "spectra",
     "signals",
     "costly",
     "evidence",
@@ -22,6 +24,8 @@ NAMES = (
     "training",
     "serving",
     "uploads",
+    "drift",
+    "in_use",
 )
 
 parser = argparse.ArgumentParser(description=__doc__)

@@ -26,9 +26,9 @@ def timed(work, clock=time.process_time):
     return clock() - started
 
 
-def ratio(first, second, clock=time.process_time):
+def ratio(first, second, clock=time.process_time, rounds=ROUNDS):
     """The median ratio of times, and the first's median time. They take turns, since the machine's speed drifts."""
-    times = np.array([[timed(work, clock) for work in (first, second)] for _ in range(ROUNDS)])
+    times = np.array([[timed(work, clock) for work in (first, second)] for _ in range(rounds)])
     return np.median(times[:, 0] / times[:, 1]), np.median(times[:, 0])
 
 
@@ -49,11 +49,15 @@ def job(cohort, recipe, count=1):
         train_with_evidence(cohort, recipe, plan_folds(cohort, None, 0)[0], Runtime(pool=pool))
 
 
-def against_grid_search(name, matrix, labels):
+def against_grid_search(name, matrix, labels, rounds=ROUNDS):
     model = AutoLVQ(metric="precomputed", n_jobs=1)
     with threads(1):
-        times, own = ratio(lambda: model.fit(matrix, labels), lambda: grid_search(matrix, labels))
-    return f"`auto` fit, {name}", f"{times:.2f} grid searches ({own:.2f} s)", "at most 1.5"
+        times, own = ratio(lambda: model.fit(matrix, labels), lambda: grid_search(matrix, labels), rounds=rounds)
+    return (
+        f"`auto` fit, {name}",
+        f"{times:.2f} grid searches ({own:.2f} s)",
+        "at most 1" if len(labels) >= 10_000 else "at most 1.5",
+    )
 
 
 def whole_job(name, matrix, labels, algorithm):
@@ -87,6 +91,7 @@ def measurements(bench):
         job(*cohort_and_recipe(*gaussian_matrix(1600 if algorithm == "mroc-lvq" else 100), algorithm))
     for name, (matrix, labels) in sets.items():
         yield against_grid_search(name, matrix, labels)
+    yield against_grid_search("10,000 objects", *gaussian_matrix(10_000), rounds=1)
     for algorithm in ("auto", "mroc-lvq"):
         for name in list(sets)[:2]:
             yield from whole_job(name, *sets[name], algorithm)

@@ -55,12 +55,12 @@ class Bench:
             self._read(f"{name}.labels")["label"].loc[matrix.index], return_inverse=True
         )[1]
 
-    def peer(self, task, **arrays):
-        """Runs a function of `peer_tasks.py` in the peers' own environment."""
+    def peer(self, task, recent=False, **arrays):
+        """Runs a function of `peer_tasks.py` in the peers' own environment, or in that of the `recent` ones."""
         with tempfile.TemporaryDirectory() as folder:
             np.savez(path := Path(folder, "arrays.npz"), **arrays)
             command = [
-                self.peers / "python",
+                (self.peers.parent / "recent/bin" if recent else self.peers) / "python",
                 "-P",
                 "-W",
                 "ignore",
@@ -68,7 +68,9 @@ class Bench:
                 task,
                 path,
             ]
-            return json.loads(subprocess.check_output(command, env=os.environ | ONE_THREAD).splitlines()[-1])
+            return json.loads(
+                subprocess.check_output(command, env=os.environ | ONE_THREAD | {"DO_NOT_TRACK": "1"}).splitlines()[-1]
+            )
 
 
 def splits(labels, repeats):

@@ -19,7 +19,7 @@ def one_fold(matrix, labels, train, test, per_class):
     known, recipe = cohort.subset(train), Recipe("mroc-lvq", MedianROCParams(prototypes_per_class=per_class))
     model, evidence = train_with_evidence(known, recipe, plan_folds(known, None, 0)[0], Runtime())
     threshold = choose_threshold(OperatingPoint(min_sensitivity=0.9), evidence.scores, known.labels == 1)
-    found = model.predict(cohort.subset(test).measure(model))
+    found = model.answer(cohort.subset(test).measure(model))
     risks = found.responsibilities[:, 1]
     return risks, labels[test] == 1, risks >= threshold, found.labels != labels[test], found.ambiguous, found.outlier
 

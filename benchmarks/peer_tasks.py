@@ -65,6 +65,40 @@ def rglvq_folds(per_class, **folds):
     return _on_folds(partial(RGLVQ, int(per_class)), folds)
 
 
+def maldiamrkit_seconds(paths):
+    """Reading, and its default preprocessing."""
+    from maldiamrkit import MaldiSpectrum
+    from maldiamrkit.io import read_spectrum
+
+    def work():
+        for path in map(str, paths):
+            MaldiSpectrum(
+                read_spectrum(path, **({} if path.endswith(".csv") else {"bruker_source": "fid"}))
+            ).preprocess()
+
+    work()
+    return min(cpu_seconds(work) for _ in range(3))
+
+
+def evidently_drift(reference, **periods):
+    """For each period: whether its default preset sees drift in the data set, and the columns in which it does."""
+    import pandas as pd
+    from evidently.legacy.metrics import DataDriftTable
+    from evidently.legacy.report import Report
+
+    def judged(rows):
+        report = Report([DataDriftTable()])
+        report.run(
+            reference_data=pd.DataFrame(reference).add_prefix("m"), current_data=pd.DataFrame(rows).add_prefix("m")
+        )
+        found = report.as_dict()["metrics"][0]["result"]
+        columns = [each for each in found["drift_by_columns"].values() if each["drift_detected"]]
+        columns.sort(key=lambda each: each["drift_score"] * (1 if "p_value" in each["stattest_name"] else -1))
+        return bool(found["dataset_drift"]), [each["column_name"] for each in columns]
+
+    return [judged(rows) for rows in periods.values()]
+
+
 def save_logistic_regression(vectors, labels, path):
     import joblib
     from sklearn.linear_model import LogisticRegression

@@ -179,7 +179,7 @@ def job_overhead(api):
 def run(bench):
     with tempfile.TemporaryDirectory() as folder, Site(Path(folder)) as site:
         api = site.serve()
-        api.train(matrix_body(name="matrix"))
+        api.train(matrix_body(name="matrix", algorithm="mroc-lvq"))
         api.train({"name": "wdbc", "vectors": VECTORS.tolist(), "labels": LABELS.tolist(), "validation": {"folds": 0}})
         rows = [job_overhead(api), *cost_rows(bench, site, api), *latency_rows(site, api), *abandonment_rows(api)]
         table(["Work", "Measured", "Target"], rows)

@@ -1,4 +1,4 @@
-"""Jobs of every kind under random kills, with two workers, while predictions flow. Bounded; not part of CI."""
+"""Jobs of every kind, batches and webhooks under random kills, while logged predictions flow. Not part of CI."""
 
 import argparse
 import random
@@ -6,24 +6,31 @@ import signal
 import tempfile
 import threading
 import time
+import uuid
 from collections import Counter
 from contextlib import ExitStack, closing
+from functools import partial
 from itertools import count
 from pathlib import Path
 
+import numpy as np
 import psutil
+import sqlalchemy as sa
 from protolvq_service import Client, ServiceError
 from protolvq_service.store import Store
+from protolvq_service.store.tables import entries
 
 from benchmarks.forks import Forks
 from tests.support.data import keyed_rows, matrix_body, vector_body
 from tests.support.models import built
 from tests.support.processes import Site, free_port, is_alive, until
+from tests.support.receiver import Receiver
 from tests.support.services import Postgres
 from tests.support.signals import bumps, mutants
+from tests.support.spectra import spectra
 from tests.support.tables import abundance_body, record_body
 
-KILLS_PER_JOB, JOBS_AT_ONCE = 10, 4
+KILLS_PER_JOB, JOBS_AT_ONCE, BATCH_ROWS = 10, 4, 12_000
 # "child" is any trainer or helper.
 TARGETS = ["api", "one", "two", "child", "child", "child"] * 4 + ["everything"]
 # A job may be hit any number of times, and must still not be given up.
@@ -39,6 +46,7 @@ def training_bodies():
         "records": record_body(40, metric="gower"),
         "series": {"series": series, "labels": series_labels, "metric": "dtw"},
         "sequences": {"sequences": sequences, "labels": sequence_labels, "metric": "edit"},
+        "spectra": {"spectra": spectra(12, points=1500), "labels": [1, 0] * 6},
     }
     quick = {"algorithm": "mroc-lvq", "params": {"prototypes_per_class": 2, "sigma": 0.1}, "validation": {"folds": 2}}
     return {kind: body | quick | {"name": kind} for kind, body in bodies.items()}
@@ -48,7 +56,8 @@ BODIES = training_bodies()
 
 
 class Soak:
-    def __init__(self, site, forks, kills, seconds):
+    def __init__(self, site, forks, receiver, kills, seconds):
+        self.receiver, self.batches, self.sent = receiver, [], []
         self.site, self.forks, self.wanted_kills, port = site, forks, kills, free_port()
         self.store, self.client = Store(site.settings()), Client(f"http://127.0.0.1:{port}", retries=0, timeout=120)
         self.commands = {"api": ["serve", "--workers", "0", "--port", str(port)], "one": ["worker"], "two": ["worker"]}
@@ -69,16 +78,17 @@ class Soak:
                     raise
                 time.sleep(0.2)
 
-    def answer(self, ref):
+    def answer(self, ref, ids=None):
         kind = ref.partition(":")[0]
         rows = keyed_rows(BODIES[kind]) if kind == "dissimilarities" else BODIES[kind][kind][:3]
-        return self.client.predict(ref, **{kind: rows}).predictions
+        return [each.responsibilities for each in self.client.predict(ref, ids=ids, **{kind: rows}).predictions]
 
     def keep_predicting(self, expected):
         while not self.killing_ended.wait(1):
-            kind = random.choice(list(expected))
+            kind, ids = random.choice(list(expected)), [uuid.uuid4().hex for _ in range(3)]
             try:
-                self.answers["right" if self.answer(kind) == expected[kind] else "wrong"] += 1
+                self.answers["right" if self.answer(kind, ids) == expected[kind] else "wrong"] += 1
+                self.sent += ids
             except ServiceError as error:
                 self.answers["unanswered" if error.status in (None, 503) else "wrong"] += 1
 
@@ -91,6 +101,16 @@ class Soak:
                 time.sleep(0.2)
             if self.killing_ended.is_set():
                 return
+            if number % 4 == 3:
+                rows, ids = (
+                    np.resize(BODIES["vectors"]["vectors"], (BATCH_ROWS, 4)),
+                    [f"{number}/{row}" for row in range(BATCH_ROWS)],
+                )
+                submit = partial(
+                    self.client.submit_batch, "vectors:1", idempotency_key=str(number), vectors=rows, ids=ids
+                )
+                self.batches.append(self.insist(submit).id)
+                continue
             body = list(BODIES.values())[number % len(BODIES)]
             self.jobs.append(self.insist(lambda n=number, b=body: self.client.submit(idempotency_key=str(n), **b)).id)
 
@@ -116,6 +136,9 @@ class Soak:
     def run(self):
         rng = random.Random(0)
         refs = {kind: self.insist(lambda b=body: self.client.train(**b)).model for kind, body in BODIES.items()}
+        for kind in refs:
+            self.client.start_logging(kind, 1)
+        self.client.create_webhook(self.receiver.url, ["job.succeeded"])
         expected = {kind: self.answer(ref) for kind, ref in refs.items()}
         threading.Thread(target=self.keep_predicting, args=[expected], daemon=True).start()
         (submitter := threading.Thread(target=self.keep_submitting, daemon=True)).start()
@@ -129,6 +152,18 @@ class Soak:
         until(lambda: not self.count("queued", "running"), 600)
         self.check([self.insist(lambda job=job: self.client.job(job)) for job in self.jobs], expected)
 
+    def check_in_use(self):
+        with self.store.database.read() as connection:
+            logged = Counter(connection.scalars(sa.select(entries.c.object_id).where(entries.c.object_id.is_not(None))))
+        answered = [each.id for job in self.batches for each in self.client.result(job).predictions]
+        assert len(set(answered)) == len(answered) == BATCH_ROWS * len(self.batches), "a batch lost or doubled a row"
+        assert logged.keys() >= {*answered, *self.sent}, "an answer that was sent is not in the log"
+        assert set(logged.values()) == {1}, "an entry was doubled"
+        until(lambda: {each["id"] for each in self.receiver.events("job.succeeded")} >= {*self.jobs, *self.batches})
+        events = {headers["webhook-id"] for _, headers, body in self.receiver.calls if body}
+        assert len(events) == len(self.jobs) + len(self.batches), "an event was doubled"
+        print(f"{len(self.batches)} batches, {len(logged)} entries, {len(events)} events")
+
     def check(self, jobs, expected):
         models = list(self.client.models())
         print(f"{self.kills.total()} kills, {self.kills_in_mid_job} of them while a job ran: {dict(self.kills)}")
@@ -138,7 +173,8 @@ class Soak:
         assert len({job.model for job in jobs}) == len(jobs) == len(models) - len(BODIES), "a job was doubled"
         assert self.answers["right"] > 0 == self.answers["wrong"]
         assert all(self.answer(each.model) == expected[each.name] for each in models)
-        until(lambda: len(self.site.files()) == len(models))
+        self.check_in_use()
+        until(lambda: sum(not path.startswith("storage/results") for path in self.site.files()) == len(models))
         for process in self.running.values():
             process.send_signal(signal.SIGTERM)
         until(lambda: not any(map(is_alive, self.forks.process.children())))
@@ -161,7 +197,7 @@ if __name__ == "__main__":
         site = Site(Path(stack.enter_context(tempfile.TemporaryDirectory())), environment)
         forks = stack.enter_context(closing(Forks(site.folder, site.log)))
         try:
-            Soak(site, forks, arguments.kills, arguments.seconds).run()
+            Soak(site, forks, stack.enter_context(Receiver(503, 503)), arguments.kills, arguments.seconds).run()
         except BaseException:
             print(*[line for line in site.log.read_text().splitlines() if '"info"' not in line][-30:], sep="\n")
             raise

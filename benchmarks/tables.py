@@ -8,6 +8,7 @@ import time
 import numpy as np
 import pandas as pd
 from protolvq.dataset.runtime import Runtime
+from protolvq.evaluation.report import validation_report
 from protolvq.workflows.intake import prepare_order
 from protolvq.workflows.training import build
 from protolvq_service.schemas.requests import TrainRequest
@@ -44,13 +45,15 @@ def logistic():
 
 
 def compared(files, features, peers, options):
-    """AUROC of the product and of each peer, then prototypes, the share of held-out outliers, and seconds."""
-    order, bundle, seconds = job(files, **options)
+    """AUROC of the product, of 16 markers and of each peer; then markers, cases, outliers and calibration slope."""
+    (order, bundle, _), (_, small, _) = (job(files, **options, params=params) for params in ({}, {"max_features": 16}))
     truth, held_out = np.array(order.labels), bundle.evidence.validation
     features, folds = features.loc[order.ids].to_numpy(float), PredefinedSplit(held_out.fold_of)
-    scores = [cross_val_predict(peer(), features, truth, cv=folds, method="predict_proba") for peer in peers]
-    figures = [fold_auroc(truth, each[:, 1], held_out.fold_of) for each in (held_out.responsibilities, *scores)]
-    return [*figures, len(bundle.prototype_ids), held_out.outlier.mean(), seconds]
+    scores = [each.evidence.validation.responsibilities for each in (bundle, small)]
+    scores += [cross_val_predict(peer(), features, truth, cv=folds, method="predict_proba") for peer in peers]
+    figures = [fold_auroc(truth, each[:, 1], held_out.fold_of) for each in scores]
+    sizes = bundle.model.params["features"], len(bundle.prototype_ids)
+    return [*figures, *sizes, held_out.outlier.mean(), validation_report(bundle).calibration.slope]
 
 
 def abundance_set(path, seed):
@@ -71,10 +74,10 @@ def report(work, paths, peers, seeds):
     means = [np.mean(in_parallel(work, [(path, seed) for seed in seeds]), axis=0) for path in paths]
     names = [path.name.split(".")[0] for path in paths]
     rows = [
-        [name, *row[:-3], f"{row[-3]:.0f}", f"{row[-2]:.1%}", f"{row[-1]:.0f}"]
+        [name, *row[:-4], f"{row[-4]:.0f}", f"{row[-3]:.0f}", f"{row[-2]:.1%}", f"{row[-1]:.2f}"]
         for name, row in zip([*names, "mean"], [*means, np.mean(means, axis=0)], strict=True)
     ]
-    table(["Set", "protolvq", *peers, "Prototypes", "Flagged as outliers", "CPU seconds per job"], rows)
+    table(["Set", "Default", "At most 16 markers", *peers, "Markers", "Cases", "Outliers", "Calibration slope"], rows)
 
 
 def baxter(bench):

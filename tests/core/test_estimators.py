@@ -6,6 +6,7 @@ import numpy as np
 import protolvq
 import pytest
 from protolvq import FSNPC, SNPC, AutoLVQ, InvalidInputError, MedianGLVQ, MedianROCLVQ, SoftMedianLVQ
+from protolvq.dataset.runtime import thread_count
 from scipy.spatial.distance import cdist
 from sklearn.base import clone
 from sklearn.datasets import make_moons
@@ -148,4 +149,4 @@ def test_counts_per_class_may_name_float_labels_as_any_equal_number():
 
 @pytest.mark.parametrize("n_jobs", [1, 3, -1, -2, -50])
 def test_n_jobs_counts_as_in_scikit_learn(n_jobs):
-    assert _thread_count(n_jobs) == joblib.effective_n_jobs(n_jobs)
+    assert thread_count(n_jobs) == joblib.effective_n_jobs(n_jobs)

@@ -62,7 +62,7 @@ class InlineService:
     """An API on a loopback port. Its worker takes jobs straight from their table, oldest first."""
 
     def __init__(self, settings):
-        self.store, self._run = Store(settings), None
+        self.store, self._run, self.paused = Store(settings), None, threading.Event()
         queue.migrate(self.store.database)
         with mock.patch.object(helpers, "Child", ThreadChild):
             self.services = Services(self.store)
@@ -79,7 +79,7 @@ class InlineService:
         owners = SimpleNamespace(running=lambda: dict.fromkeys(store.jobs.active_ids(), store.process))
         while not self.services.stopping.wait(0.03):
             with suppress(ProtoLVQError):
-                if store.jobs.active_ids():
+                if not self.paused.is_set() and store.jobs.active_ids():
                     for job in store.jobs.page(1000, 0, ["queued", "running"]).jobs[-1:]:
                         self._run = worker.Run(store, owners, ThreadChild(store.settings), job.id)
                         self._run()

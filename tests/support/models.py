@@ -1,6 +1,11 @@
 """Models trained in this process, as a job trains them."""
 
 import protolvq
+from protolvq.dataset.frames import plain
+from protolvq.evaluation.drift import drift
+from protolvq.kinds.arguments import as_arguments
+from protolvq.model.prediction import ask
+from protolvq.model.query import Query
 
 
 def loaded(body):
@@ -11,3 +16,9 @@ def loaded(body):
 def built(body):
     """The same model's bundle."""
     return loaded(body).target.bundle
+
+
+def drift_of(model, looks=1, **fields):
+    """What the monitor would say of these objects."""
+    answers = ask(Query.model_validate(plain(as_arguments(fields).fields)), model.target)
+    return drift(model.target.bundle, answers.arrays.responsibilities, answers.drift_bins(), looks)

@@ -1,5 +1,10 @@
 import numpy as np
+import pandas as pd
+import protolvq
 import pytest
+from protolvq.api import rehearse
+from protolvq.dataset.leaks import separating_columns
+from protolvq.dataset.repeats import by_columns
 from protolvq.errors import InvalidInputError
 from protolvq.kinds.matrix.structure import check_training_matrix
 from scipy.spatial.distance import cdist
@@ -11,28 +16,45 @@ LABELS = [str(code) for code in CODES]
 NOISE = RNG.normal(size=(SIZE, 3))
 
 
+def read(name, column, kind="vectors", **fields):
+    rows = np.column_stack([NOISE, column])
+    return rehearse(**{kind: rows}, columns=["a", "b", "c", name], labels=LABELS, **fields)
+
+
+@pytest.mark.parametrize("kind", ["vectors", "records"])
 @pytest.mark.parametrize(
-    ("name", "column", "words"),
+    ("name", "column"),
     [
-        ("x", np.arange(SIZE) * 3, "counts upwards"),
-        ("x", RNG.permutation(SIZE) + 500, "looks like an id"),
-        ("x", RNG.choice(900_000, SIZE, replace=False) + 100_000, "looks like an id"),
-        ("PlateID", RNG.integers(0, 4, SIZE), "looks like an id"),
-        ("x", 20210000 + 100 * RNG.integers(1, 13, SIZE) + RNG.integers(1, 29, SIZE), "looks like a date"),
-        ("x", RNG.integers(44000, 44900, SIZE), "looks like a date"),
-        ("visit_date", RNG.normal(size=SIZE), "looks like a date"),
-        ("x", 1 - CODES, "gives away the label"),
-        ("x", CODES + RNG.normal(0, 0.1, SIZE), "gives away the label"),
-        ("x", np.where(CODES, 2, RNG.choice([1, 3], SIZE)), "gives away the label"),
-        ("x", np.where(CODES, RNG.normal(size=SIZE), np.nan), "gives away the label"),
-        ("Subject", np.arange(SIZE) % 20, "repeats like a patient id"),
-        ("x", np.where(np.arange(SIZE) % 9, RNG.normal(50, 5, SIZE), -99), "holds -99"),
+        ("x", np.arange(SIZE) * 3),
+        ("x", RNG.permutation(SIZE) + 500),
+        ("x", RNG.choice(900_000, SIZE, replace=False) + 100_000),
+        ("PlateID", RNG.integers(0, 4, SIZE)),
+        ("x", 20210000 + 100 * RNG.integers(1, 13, SIZE) + RNG.integers(1, 29, SIZE)),
+        ("x", RNG.integers(44000, 44900, SIZE)),
+        ("visit_date", RNG.normal(size=SIZE)),
+        ("x", 1 - CODES),
+        ("x", np.where(CODES, 2, RNG.choice([1, 3], SIZE))),
+        ("x", np.where(CODES, RNG.normal(size=SIZE), np.nan)),
+        ("Subject", np.arange(SIZE) % 20),
     ],
 )
-def test_a_suspect_column_is_named(name, column, words):
-    found = column_warnings(np.column_stack([NOISE, column]), ["a", "b", "c", name], LABELS, grouped=False)
-    assert any(words in warning and repr(name) in warning for warning in found), found
-    assert not any(repr(other) in warning for warning in found for other in "abc")
+def test_an_id_a_date_or_the_labels_copy_is_left_out_unless_it_is_named(kind, name, column):
+    options = {"impute": "median"} if kind == "vectors" else {}
+    reading = read(name, column, kind, **options)["reading"]
+    assert reading["n_features"] == 3
+    assert repr(name) in " ".join(reading["left_out"])
+    assert read(name, column, kind, feature_names=["a", name], **options)["reading"]["n_features"] == 2
+
+
+def test_a_strong_marker_stays():
+    found = read("x", CODES + RNG.normal(0, 0.1, SIZE))
+    assert found["reading"]["n_features"] == 4
+    assert "'x'" in found["warnings"][0]
+
+
+def test_what_may_be_either_draws_a_question():
+    with pytest.raises(InvalidInputError, match="feature_names"):
+        read("x", np.append(1 - CODES[:1], CODES[1:]))
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -47,20 +69,35 @@ def test_ordinary_measurements_raise_no_warning(seed):
         "uric_acid": rng.normal(5, 1, SIZE),
         "marker": CODES * 1.5 + rng.normal(size=SIZE),
     }
-    assert column_warnings(np.column_stack(list(columns.values())), list(columns), LABELS, grouped=False) == []
+    found = rehearse(vectors=pd.DataFrame(columns), labels=LABELS)
+    assert (found["warnings"], found["reading"]["n_features"], found["reading"]["grouping"]) == ([], 7, None)
 
 
 def test_one_of_many_columns_may_separate_few_objects_by_chance():
     values, labels = np.random.default_rng(0).normal(size=(12, 5000)), ["a"] * 6 + ["b"] * 6
     assert (values[:6].max(axis=0) < values[6:].min(axis=0)).any()
-    assert giveaway_warnings(values, [f"g{i}" for i in range(5000)], labels) == []
+    assert separating_columns(values, labels) == []
 
 
 def test_patients_are_recognised_without_a_telling_name():
     patients = np.repeat(np.arange(20), [2, 4] * 10)
-    labels = [str(patient % 3 == 0) for patient in patients]
-    assert "'tube'" in repeat_warnings({"tube": patients.tolist(), "ward": ["a", "b"] * 30}, labels)[0]
-    assert repeat_warnings({"tube": patients.tolist(), "ward": ["a", "b"] * 30}, LABELS) == []
+    columns = {"tube": patients.tolist(), "ward": ["a", "b"] * 30}
+    assert "'tube'" in by_columns(columns, (patients % 3 == 0).astype(int)).evidence
+    assert by_columns(columns, CODES) is None
+
+
+@pytest.mark.parametrize("sign", ["ids", "values", "duplicates", "column"])
+def test_repeats_of_a_patient_with_random_labels_show_no_skill(sign):
+    rng, patients = np.random.default_rng(0), np.repeat(np.arange(40), 4)
+    noise = {"values": 0.05, "duplicates": 0}.get(sign, 0.5)
+    table = pd.DataFrame(rng.normal(size=(40, 12))[patients] + noise * rng.normal(size=(160, 12))).add_prefix("m")
+    table = table.assign(patient=patients + 100) if sign == "column" else table
+    ids = [f"P{patient:02}_v{row % 4}" for row, patient in enumerate(patients)] if sign == "ids" else None
+    fields = {"vectors": table, "ids": ids, "labels": rng.permutation(40)[patients] % 2, "algorithm": "soft-median"}
+    model = protolvq.train(**fields, n_jobs=1)
+    assert model.reading["grouping"].startswith("40 subjects")
+    assert model.report["auroc"]["value"] < 0.7
+    assert rehearse(**fields, groups=np.arange(160))["reading"]["grouping"] is None
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "sqeuclidean", "cityblock", "cosine", "braycurtis"])

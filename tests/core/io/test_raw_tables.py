@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from biom import Table
+from protolvq.dataset.options import MeasureOptions
 from protolvq.errors import InvalidInputError, LimitExceededError
 from protolvq.io.source import FileLimits, Source
 from protolvq.kinds.table import find_kind
@@ -17,13 +18,13 @@ COUNTS, SAMPLES, TAXA = [[1, 0, 5], [2, 7, 0]], ["s1", "s2"], ["Otu1", "Otu2", "
 
 @pytest.fixture
 def read(tmp_path):
-    def read(content, space=AbundanceSpace, labels=None, **options):
+    def read(content, kind="abundances", labels=None, **options):
         files = {}
-        for part, text in ((space.kind, content), ("labels", labels)):
+        for part, text in ((kind, content), ("labels", labels)):
             if text is not None:
                 files[part] = tmp_path / part
                 files[part].write_bytes(text.encode() if isinstance(text, str) else text)
-        return space.from_file(Source(files, training=True, **options))
+        return find_kind(kind).from_file(Source(files, training=True, **options))
 
     return read
 
@@ -70,7 +71,7 @@ def test_labels_may_be_a_row_or_a_column(read):
 
 def test_nameless_and_repeated_taxa_keep_their_reads(read):
     objects = read("#OTU ID\ts1\ts2\nx\t1\t2\n\t3\t4\nx\t5\t6\n")
-    find_kind("abundances").for_training(objects, None)
+    find_kind("abundances").for_training(objects, None, MeasureOptions())
     assert (objects.columns, objects.values.tolist()) == (["x", "(no name)"], [[6, 3], [8, 4]])
 
 
@@ -80,7 +81,7 @@ def test_one_metaphlan_profile_keeps_its_finest_rank(read):
         "#clade_name\tNCBI_tax_id\trelative_abundance\tadditional_species\nUNCLASSIFIED\t-1\t10.0\t\n"
         "k__B\t2\t90.0\t\nk__B|s__x\t2|7\t60.00001\tk__B|s__w\nk__B|s__y\t2|8\t29.99998\t\n"
     )
-    find_kind("abundances").for_training(objects, None)
+    find_kind("abundances").for_training(objects, None, MeasureOptions())
     assert (objects.ids, objects.columns) == (["P7"], ["k__B|s__x", "k__B|s__y"])
 
 
@@ -148,7 +149,7 @@ def test_archives_are_refused_by_type_size_and_links(read, tmp_path):
 
 
 def test_records_follow_the_files_decimal_mark(read):
-    objects = read("id;crp;ward;label\n007;1,5;none;a\n008;<0,5;NA;b\n009;;east;a\n", RecordSpace)
+    objects = read("id;crp;ward;label\n007;1,5;none;a\n008;<0,5;NA;b\n009;;east;a\n", "records")
     assert objects.values.tolist() == [[1.5, "none"], ["<0.5", None], [None, "east"]]
     assert (objects.ids, objects.text) == (["007", "008", "009"], {"label": ["a", "b", "a"]})
 
@@ -157,34 +158,34 @@ def test_records_follow_the_files_decimal_mark(read):
 @pytest.mark.parametrize(("separator", "mark"), [(",", "."), (";", ",")])
 def test_dates_with_points_are_dates(read, day, separator, mark):
     rows = [["id", "crp", "seen"], *([f"p{i}", f"{i}{mark}5", day.format(10 + i)] for i in range(3))]
-    objects = read("\n".join(map(separator.join, rows)), RecordSpace)
-    find_kind("records").for_training(objects, None)
+    objects = read("\n".join(map(separator.join, rows)), "records")
+    find_kind("records").for_training(objects, None, MeasureOptions())
     assert objects.values.tolist() == [[0.5], [1.5], [2.5]]
     assert "'seen' (dates)" in objects.warnings[0]
 
 
 @pytest.mark.parametrize("units", [",years,mg/l", ",,mg/l", "unit,years,mg/l"])
 def test_units_and_totals_are_no_records(read, units):
-    objects = read(f"id,age,crp\n{units}\na,50,1\nb,60,2\nTotal,110,3\n", RecordSpace)
+    objects = read(f"id,age,crp\n{units}\na,50,1\nb,60,2\nTotal,110,3\n", "records")
     assert (objects.ids, len(objects.warnings)) == (["a", "b"], 2)
 
 
 def test_a_redcap_export_loses_its_bookkeeping(read):
     header = "record_id,redcap_event_name,age,race___1,visit_complete\n"
-    objects = read(header + "1,baseline,50,1,2\n2,baseline,61,0,0\n", RecordSpace)
+    objects = read(header + "1,baseline,50,1,2\n2,baseline,61,0,0\n", "records")
     assert (objects.ids, objects.columns) == (["1", "2"], ["age", "race___1"])
     with pytest.raises(InvalidInputError, match="group_column"):
-        read(header + "1,baseline,50,1,2\n1,month_6,51,1,2\n", RecordSpace)
+        read(header + "1,baseline,50,1,2\n1,month_6,51,1,2\n", "records")
 
 
 def test_a_workbook_keeps_booleans_and_loses_dates(read, tmp_path):
     frame = {"sex": ["f", "m", "f"], "seen": pd.date_range("2020-01-30", periods=3), "smoker": [True, False, None]}
     pd.DataFrame(frame).to_excel(tmp_path / "book.xlsx", index=False)
-    objects = read((tmp_path / "book.xlsx").read_bytes(), RecordSpace)
-    find_kind("records").for_training(objects, None)
+    objects = read((tmp_path / "book.xlsx").read_bytes(), "records")
+    find_kind("records").for_training(objects, None, MeasureOptions())
     assert (objects.ids, objects.values.tolist()) == (None, [["f", "true"], ["m", "false"], ["f", None]])
 
 
 def test_a_missing_column_is_never_taken_for_gaps(read):
     with pytest.raises(InvalidInputError, match="no column 'crp'"):
-        read("id,age,c_r_p\na,50,1\n", RecordSpace, wanted=["age", "crp"])
+        read("id,age,c_r_p\na,50,1\n", "records", wanted=["age", "crp"])

@@ -14,6 +14,7 @@ from protolvq.dataset.runtime import Runtime, threads
 from protolvq.errors import DamagedModelError, InvalidInputError, LimitExceededError
 from protolvq.kinds import series as space
 from protolvq.kinds.series import kernels
+from protolvq.measures.ridge import LeftOut
 from protolvq.model.document import from_document, to_document, to_export
 from sklearn.linear_model import Ridge
 from sklearn.metrics import roc_auc_score
@@ -74,7 +75,7 @@ def test_left_out_scores_are_those_of_a_fit_without_the_group():
     rng = np.random.default_rng(0)
     labels, groups = np.arange(30) % 3, rng.integers(12, size=30)
     features = rng.normal(size=(30, 50)) + labels[:, None]
-    ridge, targets = fit_ridge(features @ features.T, labels, groups, 3), np.eye(3)[labels] - 1 / 3
+    ridge, targets = LeftOut(np.eye(3)[labels], groups).on_gram(features @ features.T), np.eye(3)[labels] - 1 / 3
     centred = features - features.mean(axis=0)
     penalty = ((targets - centred @ centred.T @ ridge.coefficients) / ridge.coefficients)[0, 0]
     for group in set(groups):

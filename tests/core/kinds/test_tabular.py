@@ -1,71 +1,27 @@
-"""The learned measure on tables, and the standard ones."""
+"""Measures on tables."""
 
 import copy
 
 import numpy as np
 import pytest
-from protolvq.dataset.runtime import Runtime, threads
-from protolvq.evaluation.plan import Plan
 from protolvq.measures.metrics import distances
 from protolvq.model.document import from_document, to_document
-from protolvq.model.forests import as_logits
+from protolvq.prototypes.calibration import fit_logits
 from scipy.spatial.distance import cdist
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
-from sklearn.tree import DecisionTreeClassifier
 
 from tests.support.models import built
 from tests.support.tables import abundance_body, record_body
-
-PLAN = Plan((TreeStyle(),), (0.1,))
-
-
-def three_classes(size=90):
-    rng = np.random.default_rng(0)
-    labels = np.arange(size) % 3
-    return rng.normal(size=(size, 6)) + np.eye(6)[labels] * 1.5, labels
-
-
-def test_flat_trees_vote_as_scikit_learns_do():
-    features, labels = three_classes()
-    trees = [DecisionTreeClassifier(max_depth=depth, random_state=0).fit(features, labels) for depth in (1, 3, None)]
-    forest, new = learners._joined([learners._flat(tree) for tree in trees]), features + 0.3
-    expected = np.mean([tree.predict_proba(new) for tree in trees], axis=0)
-    np.testing.assert_allclose(forest.logits(new), as_logits(expected), atol=5e-3)
-
-
-def test_terms_add_up_to_the_log_odds_less_one_constant():
-    features, labels = three_classes()
-    scorer, _ = learn_scorer(features, labels, None, PLAN, Runtime())
-    assert scorer.forests
-    logits = scorer.logits(features[:9])
-    rests = [each[2] - each[0] - scorer.terms(row, 2, 0).sum() for row, each in zip(features[:9], logits, strict=True)]
-    assert np.ptp(rests) < 1e-9
-    assert set(np.argsort(-scorer.relevances)[:3]) == {0, 1, 2}
 
 
 def test_weights_are_those_of_a_logistic_regression():
     rng = np.random.default_rng(0)
     opinions = rng.normal(size=(2, 4000))
     labels = (rng.logistic(size=4000) < [1.5, 0.5] @ opinions - 1).astype(int)
-    weights, bias, _ = weigh([np.column_stack([0 * each, each]) for each in opinions], labels)
+    weights, bias, _ = fit_logits([np.column_stack([0 * each, each]) for each in opinions], np.eye(2)[labels])
     peer = LogisticRegression(C=1e6).fit(opinions.T, labels)
     np.testing.assert_allclose([*weights, bias[1] - bias[0]], [*peer.coef_[0], *peer.intercept_], atol=0.02)
-
-
-def test_held_out_scores_leave_out_the_whole_patient():
-    rng = np.random.default_rng(0)
-    patients = np.repeat(np.arange(40), 4)
-    features, labels = rng.normal(size=(40, 20))[patients] + rng.normal(size=(160, 20)) / 10, patients % 2
-    grouped, alone = (learn_scorer(features, labels, each, PLAN, Runtime())[1][:, 1] for each in (patients, None))
-    assert roc_auc_score(labels, grouped) < 0.7 < 0.95 < roc_auc_score(labels, alone)
-
-
-def test_threads_do_not_change_the_scores():
-    features, labels = three_classes(45)
-    with threads(2) as pool:
-        threaded = learn_scorer(features, labels, None, PLAN, Runtime(pool=pool))[1]
-    np.testing.assert_array_equal(threaded, learn_scorer(features, labels, None, PLAN, Runtime())[1])
 
 
 def test_validation_finds_nothing_in_noise():
@@ -98,15 +54,19 @@ def leaves(node, path=()):
 @pytest.mark.parametrize("body", [abundance_body(30), record_body(40)], ids=["abundances", "records"])
 def test_every_number_of_a_stored_measure_is_checked(body):
     document = to_document(bundle := built(body))
-    space, names, count = bundle.model.space, bundle.feature_names, len(bundle.prototype_ids)
+    space = bundle.model.space
     assert from_document(document).model.space.describe().per_prototype == space.describe().per_prototype
     paths = list(leaves(space.write()))
-    assert len(paths) > 15
+    assert len(paths) >= 4
     for *parents, last in paths:
-        for spoil in (lambda value: value * np.nan, lambda value: np.array([value]), lambda value: value * 0 - 1e101):
+        for spoil in (
+            lambda value: value + np.inf,
+            lambda value: np.array([value]),
+            lambda value: np.nan_to_num(value) * 0 - 1e101,
+        ):
             holder = spoiled = copy.deepcopy(space.write())
             for key in parents:
                 holder = holder[key]
             holder[last] = spoil(holder[last])
             with pytest.raises(ValueError, match="is not valid"):
-                type(space).read(spoiled, count, names)
+                type(space).read(spoiled)
