@@ -100,7 +100,9 @@ def separate_cohort(rng, cases, most_samples=1, draws=DRAWS):
     for _ in range(draws):
         scores, groups = patients(rng, 2 * cases, most_samples, 0.6)
         is_case, units = groups < cases, groups if most_samples > 1 else None
-        cuts = [choose_threshold(point, ndtr(scores + is_case), is_case, units) for point in (SURE, PLAIN)]
+        cuts = [
+            choose_threshold(point, ndtr(scores + is_case), is_case, units, crossed=False) for point in (SURE, PLAIN)
+        ]
         found.append(ndtr(1 - ndtri(cuts)) >= 0.9)
     return np.mean(found, axis=0).tolist()
 
@@ -139,7 +141,7 @@ def trained_model(rng, cases, controls, new, truth):
     at_site = model.responsibilities(model.space.measure(site))
     adjustment = fit_adjustment(at_site, site_labels)
     local = adjustment.responsibilities(found)[:, 1]
-    local_cut = choose_threshold(SURE, adjustment.responsibilities(at_site)[:, 1], site_labels == 1)
+    local_cut = choose_threshold(SURE, adjustment.responsibilities(at_site)[:, 1], site_labels == 1, crossed=False)
     return [
         (found[truth == 1, 1] >= evidence.threshold(SURE, 1)).mean() >= 0.9,
         *(members[truth == code, code].mean() for code in (1, 0)),

@@ -127,6 +127,8 @@ def reading_speed(bench, archive):
     with tempfile.TemporaryDirectory() as name:
         shutil.unpack_archive(bench.data.parent / "samples/spectra" / archive, folder := Path(name))
         paths = [path.parent for path in folder.rglob("fid")] or list(folder.rglob("*.csv"))
+        for path in list(folder.rglob("acqu")):
+            shutil.copy(path, path.with_name("acqus"))
         seconds, peer = (
             min(own() for _ in range(3)),
             bench.peer("maldiamrkit_seconds", True, paths=list(map(str, paths))),

@@ -38,7 +38,7 @@ def test_serving_a_model_imports_neither_numba_nor_scikit_learn():
 
 
 @pytest.mark.parametrize(
-    ("module", "unneeded"), [("protolvq_service.intake.training", "sklearn"), ("protolvq_service.cli", "scipy.spatial")]
+    ("module", "unneeded"), [("protolvq.workflows.intake", "sklearn"), ("protolvq_service.cli", "scipy.spatial")]
 )
 def test_a_process_does_not_wait_for_libraries_that_it_may_never_use(module, unneeded):
     code = f"import sys, {module}; print({unneeded!r} in sys.modules)"
@@ -85,6 +85,10 @@ def test_prediction_reads_only_the_prototypes_columns_and_scores_by_the_literal_
     sparse = np.full_like(matrix, np.nan)
     sparse[:, chosen] = matrix[:, chosen]
     expected = np.transpose([literal.mu(matrix, labels, chosen, k) for k in range(3)])
+    if fitted.model_.scored_by == "responsibility":
+        shares = fitted.predict_proba(matrix)
+        others = np.transpose([np.delete(shares, k, axis=1).max(axis=1) for k in range(3)])
+        expected = (shares - others) / (shares + others)
     np.testing.assert_allclose(fitted.class_scores(sparse), expected, atol=1e-15)
 
 
@@ -111,8 +115,8 @@ def test_objects_that_are_all_alike_give_finite_undecided_answers(model, size):
 def test_remote_objects_are_outliers_and_ordinary_ones_are_not(model):
     vectors, labels = blobs(200, features=6)
     fitted, new = clone(model).fit(vectors, labels).model_, blobs(3000, features=6, seed=1)[0]
-    assert fitted.predict(fitted.space.measure(new)).outlier.mean() < 0.02
-    assert fitted.predict(fitted.space.measure(new + 8)).outlier.all()
+    assert fitted.answer(fitted.space.measure(new)).outlier.mean() < 0.02
+    assert fitted.answer(fitted.space.measure(new + 8)).outlier.all()
 
 
 def test_soft_median_keeps_to_its_budget_and_follows_local_structure():

@@ -5,7 +5,9 @@ import base64
 import numpy as np
 
 MARKER = 5000
-_MASSES = np.append(np.random.default_rng(7).uniform(2200, 11_500, 30), MARKER)
+# No other peak hides the marker.
+_MASSES = np.append(np.random.default_rng(7).uniform(2200, 10_900, 30), MARKER)
+_MASSES[:-1] += 600 * (_MASSES[:-1] > MARKER - 300)
 _HEIGHTS = np.append(np.random.default_rng(8).uniform(20, 100, 30), 15)
 
 
@@ -38,7 +40,8 @@ def as_mzml(scans, level=1):
         return f'<binaryDataArray encodedLength="{len(encoded)}">{params}<binary>{encoded}</binary></binaryDataArray>'
 
     body = "".join(
-        f'<spectrum index="{i}" id="scan={i}" defaultArrayLength="{len(each["mz"])}">{_param(1000511, "ms level", level)}'
+        f'<spectrum index="{i}" id="scan={i}" defaultArrayLength="{len(each["mz"])}">'
+        f'{_param(1000511, "ms level", level)}'
         f'<scanList count="1"><scan>{_param(1000016, "scan start time", i)}</scan></scanList>'
         f'<binaryDataArrayList count="2">{array(each["mz"], (1000514, "m/z array"))}'
         f"{array(each['intensity'], (1000515, 'intensity array'))}</binaryDataArrayList></spectrum>"

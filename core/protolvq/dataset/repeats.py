@@ -71,8 +71,11 @@ def by_ids(ids: Sequence[str], labels: Ints) -> Repeats | None:
     return None
 
 
-def _twins(distances: Floats, rows: Ints) -> tuple[Ints, Ints, Bools]:
-    """Pairs of a row and a neighbour that is far nearer than all the others are, and whether it is at 0."""
+def _twins(distances: Floats, rows: Ints, evident: float) -> tuple[Ints, Ints, Bools]:
+    """Pairs of a row and a neighbour that is far nearer than all the others are, and whether it is at 0.
+
+    A neighbour at less than `evident` times the next one's distance counts, however the farther ones lie.
+    """
     distances[np.arange(len(rows)), rows] = np.inf
     count = min(2 * _MOST_REPEATS, distances.shape[1] - 1)
     near = np.argpartition(distances, count - 1, axis=1)[:, :count]
@@ -82,7 +85,7 @@ def _twins(distances: Floats, rows: Ints) -> tuple[Ints, Ints, Bools]:
     is_edge = (
         (last < 0.85 * beyond)
         & (farther > beyond)
-        & (beyond - last > 2 * (farther - beyond))
+        & ((beyond - last > 2 * (farther - beyond)) | (last < evident * beyond))
         & (count == 2 * _MOST_REPEATS)
     )
     inside = (
@@ -121,11 +124,11 @@ def by_values(sketch: Floats, labels: Ints, *, is_matrix: bool) -> Repeats | Non
     if not 2 * _MOST_REPEATS < size <= _MOST_COMPARED:
         return exact
 
-    def twins(points: Floats, rows: Ints) -> tuple[Ints, Ints, Bools]:
+    def twins(points: Floats, rows: Ints, evident: float = 0) -> tuple[Ints, Ints, Bools]:
         if is_matrix:
-            return _twins(np.array(points[rows]), rows)
+            return _twins(np.array(points[rows]), rows, evident)
         norms = np.einsum("nf,nf->n", points, points)
-        return _twins(np.sqrt(np.maximum(norms[rows, None] + norms - 2 * points[rows] @ points.T, 0)), rows)
+        return _twins(np.sqrt(np.maximum(norms[rows, None] + norms - 2 * points[rows] @ points.T, 0)), rows, evident)
 
     def count(points: Floats) -> int:
         """Only twins of one class flatter a model."""
@@ -142,7 +145,8 @@ def by_values(sketch: Floats, labels: Ints, *, is_matrix: bool) -> Repeats | Non
     # Categories put objects on a lattice, whose gaps remain when the columns are shuffled.
     if not is_matrix and 4 * count(np.random.default_rng(0).permuted(real, axis=0)) > found:
         return exact
-    parts = [twins(real, rows) for rows in np.array_split(np.arange(size), -(-size * size // _CELLS_AT_ONCE))]
+    # Once repeats are known to exist, a plain gap is enough.
+    parts = [twins(real, rows, 0.25) for rows in np.array_split(np.arange(size), -(-size * size // _CELLS_AT_ONCE))]
     owners, others = np.concatenate([part[0] for part in parts]), np.concatenate([part[1] for part in parts])
     is_mutual = np.isin(owners * size + others, others * size + owners)
     subjects = _linked(

@@ -223,6 +223,8 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def class_scores(self, X: ArrayLike) -> Floats:
         """Give the scores mu(k|x) = (d_other - d_k) / (d_other + d_k), from -1 to 1.
 
+        Where all prototypes vote, d is one over a class's responsibility.
+
         Parameters
         ----------
         X : array-like

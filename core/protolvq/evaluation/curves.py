@@ -35,14 +35,20 @@ def calibration_line(risks: Floats, events: Bools, weights: Floats | float = 1.0
     logits = logit(np.clip(risks, 1e-15, 1 - 1e-15))
 
     def intercept(slope: float) -> float:
+        def excess(shift: float) -> float:
+            return float((weights * (expit(slope * logits + shift) - events)).sum())
+
+        # At a steep slope the excess is a staircase, on which Brent's method takes many steps.
         bound = 40 * (1 + abs(slope))
-        return float(brentq(lambda shift: (weights * (expit(slope * logits + shift) - events)).sum(), -bound, bound))
+        return float(brentq(excess, -bound, bound, maxiter=5000))
 
     def score(slope: float) -> float:
         return float(logits @ (weights * (events - expit(slope * logits + intercept(slope)))))
 
     overlap = logits[events].min() < logits[~events].max() and logits[~events].min() < logits[events].max()
-    slope = float(brentq(score, -1e3, 1e3, xtol=1e-9)) if overlap and score(-1e3) > 0 > score(1e3) else None
+    slope = (
+        float(brentq(score, -1e3, 1e3, xtol=1e-9, maxiter=5000)) if overlap and score(-1e3) > 0 > score(1e3) else None
+    )
     return slope, intercept(1.0)
 
 

@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
-from pydantic import BaseModel, Field
 
 from protolvq.dataset.arrays import Floats, Ints, sample
 from protolvq.errors import listing
+from protolvq.evaluation.monitor_types import Drift, Shift
 from protolvq.measures.space import ModelNames
 from protolvq.model.bundle import Bundle
 from protolvq.model.reference import LEVELS, Reference, shares_above
@@ -26,26 +26,6 @@ _MOST_MARKERS, _MOST_OBJECTS = 200, 5000
 # Beside the mean rank, these cuts are tested, for a change of spread or in the few objects that have a taxon at all.
 _TESTED_CUTS = [1, 4, 9, 14, 16, 17, 18]
 _SHARE_OF_MEAN = 0.7
-
-
-class Shift(BaseModel):
-    """One signal that moved."""
-
-    name: str
-    signal: Literal["marker", "dissimilarity", "score"]
-    size: float = Field(description="In standard deviations; above 0 it rose")
-    p_value: float = Field(description="Allowing for the number of signals and of periods")
-
-
-class Drift(BaseModel):
-    """What moved, among the objects of one stretch of time."""
-
-    detected: bool
-    features: list[str] = Field(description="The names that moved: markers first, and the strongest first")
-    shifts: list[Shift]
-    explained_by_class_shares: bool = Field(description="Another mix of the classes is enough to explain it")
-    class_shares: dict[str, float] | None = Field(description="The mix that the probabilities suggest")
-    statement: str
 
 
 def fit_reference(

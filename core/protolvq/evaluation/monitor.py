@@ -4,62 +4,19 @@ from datetime import datetime
 from typing import NamedTuple
 
 import numpy as np
-from pydantic import BaseModel, Field
 
 from protolvq.dataset.arrays import Bools, Floats, Ints
 from protolvq.errors import quoted
-from protolvq.evaluation.drift import Drift, drift, share_test
+from protolvq.evaluation.drift import drift, share_test
+from protolvq.evaluation.monitor_types import OutcomeFigures, Period, Promise
 from protolvq.evaluation.outcomes import Outcomes
 from protolvq.evaluation.report import external_report
-from protolvq.evaluation.report_types import Performance, Report
+from protolvq.evaluation.report_types import Report
 from protolvq.model.bundle import Bundle
 from protolvq.model.evidence import HeldOut
 from protolvq.model.rule import Model, decide
 
-IMPLIED_ASSUMES = (
-    "The implied accuracy is the mean probability of the labels that were given. It assumes that the probabilities "
-    "are still calibrated, which drift, another prevalence or a change in the disease can undo without showing here."
-)
 _SURE, _SMALLEST_GAP = 0.01, 0.2
-
-
-class OutcomeFigures(BaseModel):
-    """The objects whose true class is known. One that was predicted twice counts once, by its last answer."""
-
-    count: int
-    report: Report | None = Field(description="As /evaluate gives it; null without outcomes")
-    warnings: list[str]
-
-
-class Period(BaseModel):
-    """The answers from `since` up to, but not including, `until`."""
-
-    since: datetime | None
-    until: datetime | None
-    predictions: int = Field(description="How many answers were given")
-    unclassified: int = Field(description="How many of those were unclassified")
-    unclassified_rate: float | None
-    labels: dict[str, float] = Field(description="The share of each label")
-    implied_accuracy: float | None = Field(description=IMPLIED_ASSUMES)
-    drift: Drift
-    outcomes: OutcomeFigures
-
-
-class Promise(Performance):
-    """What validation showed."""
-
-    unclassified_rate: float
-
-
-class Monitor(Period):
-    """All the answers that were asked for, and the same by period, oldest first."""
-
-    model: str
-    logging: bool
-    period: str
-    periods: list[Period]
-    validation: Promise | None
-    warnings: list[str]
 
 
 class Logged(NamedTuple):

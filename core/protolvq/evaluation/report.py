@@ -99,7 +99,10 @@ def fold_outcomes(bundle: Bundle, validation: Validation) -> Outcomes:
     thresholds: float | Floats = 0.5
     if positive is not None:
         thresholds = validation.thresholds(
-            bundle.operating_point, known.labels == positive, known.groups, crossed=cohort is bundle.evidence
+            bundle.operating_point,
+            known.labels == positive,
+            known.groups,
+            crossed=bundle.allows_for_folds and cohort is bundle.evidence,
         )
     members = guarantees.crossed_sets(sets.coverage, known, validation.fold_of) if sets else None
     masses = None if bundle.evidence.recalibration else bundle.evidence.masses

@@ -79,7 +79,9 @@ def split_header(head: list[Row], expected: Collection[str]) -> tuple[list[str],
     def names_expected(i: int) -> bool:
         # With objects in columns, a row of numbers begins with a feature's name.
         is_feature = holds_numbers(head[i].cells[1:]) and any(len(head[j].cells) >= width for j in wide if j < i)
-        has_id_column = bool(head[i].name) and names_an_id_column(head[i].name)
+        # A short comment, such as MetaPhlAn's "#SampleID P7", is a remark about the table.
+        is_remark = head[i].is_comment and len(head[i].cells) < width
+        has_id_column = bool(head[i].name) and names_an_id_column(head[i].name) and not is_remark
         return has_id_column or any(name_key(cell) in keys for cell in head[i].cells[is_feature:])
 
     first = next((i for i in wide if not head[i].is_comment), 0)

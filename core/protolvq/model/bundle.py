@@ -33,6 +33,8 @@ class Bundle(Stored):
     With `ids_generated`, the same prototype id means another object in another version. `id_column` and
     `missing_values` are those of the training files, and apply to new files too. `unused_places` are the columns that
     training left out, which rows without names still hold. `fingerprint` recognises the training objects later.
+    `allows_for_folds` says that a guaranteed threshold was chosen with a margin for cross-validation, so that the
+    report judges each fold by the rule that the model's own threshold came from.
     """
 
     prototype_ids: Annotated[list[str], Each("prototypes")]
@@ -50,6 +52,7 @@ class Bundle(Stored):
     unused_places: tuple[int, ...] = ()
     intended_use: str | None = None
     fingerprint: Fingerprint | None = None
+    allows_for_folds: bool = False
 
     def names(self, ref: str = "the model", *, pinned: bool = True) -> ModelNames:
         """Give the names by which new objects are matched to this model."""
@@ -68,12 +71,13 @@ class Bundle(Stored):
         positive = self.model.positive
         check_operating_point(point, len(self.model.classes), can_hold_out=self.evidence.held_out(positive) is not None)
         model = replace(self.model, threshold=self.evidence.threshold(point, positive))
-        return replace(self, model=model, operating_point=point)
+        return replace(self, model=model, operating_point=point, allows_for_folds=self.evidence.recalibration is None)
 
     def verify(self) -> None:
         # Parts that are sound by themselves may still not fit together, which answering a prototype shows.
         space, term = self.model.input_space, self.model.covariates
-        case = None if (cases := space.cases()) is None else cases[:1]
+        # Measuring a series would compile its kernels, which loading must not wait for.
+        case = None if (cases := space.cases()) is None or cases.dtype == object else cases[:1]
         row = np.ones((1, len(self.prototype_ids))) if case is None else space.measure(case)
         covariates = np.full((1, len(term.names)), np.nan) if term else None
         self.model.answer(row, case, covariates, features=self.feature_names)

@@ -13,6 +13,8 @@ from protolvq.prototypes.table import FSNPCRParams, PanelParams, SoftMedianParam
 _MOST_CLASSES_TO_SWAP = 4
 # Only against so few votes do several nearest prototypes per class ever win.
 _SMALL_BUDGET = 8
+# With fewer objects than this there is nothing to regress on.
+_FEWEST_PER_CLASS = 4
 
 
 def _nearest_prototypes(sizes: Iterable[PerClass]) -> Candidates:
@@ -33,6 +35,8 @@ def candidates(params: PanelParams, cohort: Cohort) -> list[Candidates]:
     n_classes, per_class = len(cohort.classes), params.prototypes_per_class
     budget = total_budget(params.max_prototypes, n_classes, cohort.default_budget)
     several, has_plain_labels = min(3, budget // n_classes), cohort.masses_of_all is None
+    if len(cohort) < _FEWEST_PER_CLASS * n_classes and has_plain_labels:
+        return [_nearest_prototypes([per_class or 1])]
     if cohort.is_supervised and has_plain_labels:
         # The measure has drawn the classes apart already.
         return [_nearest_prototypes([per_class or several])]

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
-from protolvq.evaluation.monitor import Monitor
+from protolvq.evaluation.monitor_types import Monitor
 from pydantic import AfterValidator, BeforeValidator
 
 from protolvq_service.api.access import STALE_SECONDS

@@ -5,7 +5,7 @@ from datetime import date, datetime
 from typing import Any, cast
 
 from protolvq.dataset import frames
-from protolvq.evaluation.monitor import Monitor
+from protolvq.evaluation.monitor_types import Monitor
 
 from protolvq_service.client.bodies import Request, build_request
 from protolvq_service.client.connection import Connection, segment

@@ -65,7 +65,7 @@ class ModelCalls(Connection):
 
         Examples
         --------
-        >>> [each.label for each in client.prototypes("example:1").prototypes]
+        >>> sorted({each.label for each in client.prototypes("example:1").prototypes})
         ['clutter', 'target']
         """
         return Prototypes.model_validate_json(self._call("GET", f"/models/{segment(ref)}/prototypes").content)

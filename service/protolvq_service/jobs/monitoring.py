@@ -13,7 +13,8 @@ import orjson
 import sqlalchemy as sa
 from protolvq.errors import DamagedModelError, InvalidInputError
 from protolvq.evaluation.drift import drift
-from protolvq.evaluation.monitor import Logged, Monitor, Period, Promise, outcome_figures, period_figures, shortfalls
+from protolvq.evaluation.monitor import Logged, outcome_figures, period_figures, shortfalls
+from protolvq.evaluation.monitor_types import Monitor, Period, Promise
 from protolvq.model.bundle import Bundle
 
 from protolvq_service.errors import NotFoundError

@@ -6,7 +6,7 @@ from datetime import datetime
 import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
-from protolvq.evaluation.monitor import IMPLIED_ASSUMES, Monitor
+from protolvq.evaluation.monitor_types import IMPLIED_ASSUMES, Monitor
 
 from protolvq_service.pages.canvas import COOL, INK, MUTED, STYLE, UNIT, WARM, Key, Plot, colour, finish, new_axes
 from protolvq_service.pages.render import render

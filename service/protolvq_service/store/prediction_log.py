@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import orjson
 import sqlalchemy as sa
-from protolvq.evaluation.drift import Drift
+from protolvq.evaluation.monitor_types import Drift
 
 from protolvq_service.schemas.in_use import Forgotten, LogEntry, Logging, LogPage
 from protolvq_service.store.audit import Caller, record

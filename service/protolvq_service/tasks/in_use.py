@@ -6,7 +6,7 @@ from pathlib import Path
 from protolvq.dataset.labels import absent_labels, encode_as
 from protolvq.dataset.objects import as_text
 from protolvq.errors import InvalidInputError, quoted
-from protolvq.evaluation.monitor import Monitor
+from protolvq.evaluation.monitor_types import Monitor
 from protolvq.io.source import naming
 
 from protolvq_service.errors import ConflictError

@@ -1,6 +1,6 @@
 """Drawing pages. The imports wait for a call, so that the first upload does not wait for matplotlib."""
 
-from protolvq.evaluation.monitor import Monitor
+from protolvq.evaluation.monitor_types import Monitor
 from protolvq.evaluation.prevalence import with_prevalence
 from protolvq.evaluation.report_types import Comparison
 

@@ -99,9 +99,11 @@ def test_a_guaranteed_cut_is_the_binomial_order_statistic_of_patients(size, targ
             check_guarantee(point, is_case, groups)
         return
     check_guarantee(point, is_case, groups)
-    assert choose_threshold(point, scores, is_case, groups) == ranks[-1] / (size + 2)
+    assert choose_threshold(point, scores, is_case, groups, crossed=False) == ranks[-1] / (size + 2)
     mirrored = OperatingPoint(min_specificity=target, confidence=confidence)
-    assert choose_threshold(mirrored, 1 - scores, ~is_case, groups) == np.nextafter(1 - ranks[-1] / (size + 2), 1)
+    assert choose_threshold(mirrored, 1 - scores, ~is_case, groups, crossed=False) == np.nextafter(
+        1 - ranks[-1] / (size + 2), 1
+    )
 
 
 def test_guarantees_hold_on_cohorts_of_known_truth():

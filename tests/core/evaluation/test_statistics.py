@@ -71,7 +71,9 @@ def test_calibration_fits_agree_with_logistic_regression():
     events = rng.random(5000) < expit(0.6 * logit(risks) - 0.4)
     peer = LogisticRegression(C=1e9, tol=1e-10).fit(logit(risks)[:, None], events)
     assert calibration_line(risks, events)[0] == pytest.approx(peer.coef_[0, 0], abs=1e-4)
-    calibration = fit_calibration(np.log(np.c_[1 - risks, risks]), events.astype(int)).calibration
+    calibration = fit_calibration(
+        np.log(np.c_[1 - risks, risks]), np.c_[~events.astype(bool), events].astype(float)
+    ).calibration
     assert (calibration.gamma, np.diff(calibration.log_pi)[0]) == pytest.approx(
         (peer.coef_[0, 0], peer.intercept_[0]), abs=0.003
     )

@@ -11,12 +11,11 @@ from protolvq.evaluation.report import external_report, validation_report
 from protolvq.evaluation.validation import train_with_evidence
 from protolvq.kinds.vectors.space import vector_cohort
 from protolvq.learn.recipe import Recipe
-from protolvq.model.bundle import Bundle
 from protolvq.model.operating_point import OperatingPoint
 from protolvq.model.patients import group_answers
 from protolvq.prototypes.table import PARAMS
 
-from tests.core.evaluation.test_validation import trained
+from tests.core.evaluation.test_validation import bundled, trained
 from tests.support.data import blobs
 
 
@@ -106,6 +105,6 @@ def test_a_pooled_auroc_that_only_tells_sites_apart_is_warned_of():
     plan = plan_validation(cohort, None, 1, [str(each) for each in site], 0)
     recipe = Recipe("mroc-lvq", PARAMS["mroc-lvq"](sigma=0.1, prototypes_per_class=1))
     model, evidence = train_with_evidence(cohort, recipe, plan.splits, Runtime())
-    report = validation_report(Bundle(model, ["0", "1"], True, None, replace(evidence, sites=plan.sites), {}, []))
+    report = validation_report(bundled(model, replace(evidence, sites=plan.sites)))
     assert report.auroc.value > 0.75
     assert report.warnings[0].startswith("Within sites the AUROC averages 0.")

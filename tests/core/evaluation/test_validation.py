@@ -21,11 +21,24 @@ from sklearn.neighbors import KNeighborsClassifier
 from tests.support.data import blobs
 
 
+def bundled(model, evidence):
+    ids = [str(i) for i in range(len(model.prototype_classes))]
+    return Bundle(
+        model=model,
+        prototype_ids=ids,
+        ids_generated=True,
+        feature_names=None,
+        evidence=evidence,
+        provenance={},
+        warnings=[],
+    )
+
+
 def trained(vectors, labels, algorithm="mroc-lvq", groups=None, **params):
     cohort = vector_cohort(vectors, labels, "abcd"[: labels.max() + 1], groups, standardize=True, impute=True)
     splits, _ = plan_folds(cohort, None, 0)
     model, evidence = train_with_evidence(cohort, Recipe(algorithm, PARAMS[algorithm](**params)), splits, Runtime())
-    return Bundle(model, [str(i) for i in range(len(model.prototype_classes))], True, None, evidence, {}, [])
+    return bundled(model, evidence)
 
 
 @pytest.mark.parametrize("algorithm", PARAMS)

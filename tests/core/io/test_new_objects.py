@@ -129,6 +129,7 @@ def test_another_kind_is_recognised(file, content, kind):
 
 def test_a_qiime_archive_is_recognised(tmp_path):
     with zipfile.ZipFile(tmp_path / "t", "w") as archive:
+        archive.writestr("1234/metadata.yaml", "type: FeatureTable[Frequency]\n")
         archive.writestr("1234/data/feature-table.biom", "")
     assert guess_kind(tmp_path / "t", "dissimilarities").kind == "abundances"
     assert guess_kind(tmp_path / "t", "abundances") is None

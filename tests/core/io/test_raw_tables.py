@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from biom import Table
+from protolvq.api import rehearse
 from protolvq.dataset.options import MeasureOptions
 from protolvq.errors import InvalidInputError, LimitExceededError
 from protolvq.io.source import FileLimits, Source
@@ -75,6 +76,12 @@ def test_nameless_and_repeated_taxa_keep_their_reads(read):
     assert (objects.columns, objects.values.tolist()) == (["x", "(no name)"], [[6, 3], [8, 4]])
 
 
+def screen(records):
+    find_kind("records").for_training(records, None, MeasureOptions())
+    records.text["label"] = ["a", "a", "b"]
+    find_kind("records").screen(records)
+
+
 def test_one_metaphlan_profile_keeps_its_finest_rank(read):
     objects = read(
         "#mpa_vJan21\n#metaphlan reads.fq -o out.txt\n#SampleID\tP7\n"
@@ -137,8 +144,8 @@ def test_biom_in_every_wrapping(read, tmp_path):
 
 
 def test_archives_are_refused_by_type_size_and_links(read, tmp_path):
-    with pytest.raises(InvalidInputError, match="'DistanceMatrix'"):
-        read(artifact(tmp_path / "q", "DistanceMatrix", "distance-matrix.tsv", ""))
+    with pytest.raises(InvalidInputError, match="'PCoAResults'"):
+        read(artifact(tmp_path / "q", "PCoAResults", "ordination.txt", ""))
     large = b"\x89HDF" + bytes(2_000_000)
     empty = hdf5(tmp_path / "t", lambda file: file.create_dataset("large", (10**9,), "f8", chunks=True))
     for content in (artifact(tmp_path / "q", "FeatureTable", "feature-table.biom", large), gzip.compress(large), empty):
@@ -159,7 +166,7 @@ def test_records_follow_the_files_decimal_mark(read):
 def test_dates_with_points_are_dates(read, day, separator, mark):
     rows = [["id", "crp", "seen"], *([f"p{i}", f"{i}{mark}5", day.format(10 + i)] for i in range(3))]
     objects = read("\n".join(map(separator.join, rows)), "records")
-    find_kind("records").for_training(objects, None, MeasureOptions())
+    screen(objects)
     assert objects.values.tolist() == [[0.5], [1.5], [2.5]]
     assert "'seen' (dates)" in objects.warnings[0]
 
@@ -170,19 +177,23 @@ def test_units_and_totals_are_no_records(read, units):
     assert (objects.ids, len(objects.warnings)) == (["a", "b"], 2)
 
 
-def test_a_redcap_export_loses_its_bookkeeping(read):
+def test_a_redcap_export_loses_its_bookkeeping(read, tmp_path):
     header = "record_id,redcap_event_name,age,race___1,visit_complete\n"
     objects = read(header + "1,baseline,50,1,2\n2,baseline,61,0,0\n", "records")
     assert (objects.ids, objects.columns) == (["1", "2"], ["age", "race___1"])
-    with pytest.raises(InvalidInputError, match="group_column"):
-        read(header + "1,baseline,50,1,2\n1,month_6,51,1,2\n", "records")
+    visits = header.replace("\n", ",label\n")
+    visits += "".join(
+        f"{row // 2},visit{row % 2},{50 + row * 7 % 11},{row % 3 % 2},2,{row // 2 % 2}\n" for row in range(24)
+    )
+    (tmp_path / "visits.csv").write_text(visits)
+    assert rehearse(records=tmp_path / "visits.csv")["reading"]["grouping"].startswith("12 subjects")
 
 
 def test_a_workbook_keeps_booleans_and_loses_dates(read, tmp_path):
     frame = {"sex": ["f", "m", "f"], "seen": pd.date_range("2020-01-30", periods=3), "smoker": [True, False, None]}
     pd.DataFrame(frame).to_excel(tmp_path / "book.xlsx", index=False)
     objects = read((tmp_path / "book.xlsx").read_bytes(), "records")
-    find_kind("records").for_training(objects, None, MeasureOptions())
+    screen(objects)
     assert (objects.ids, objects.values.tolist()) == (None, [["f", "true"], ["m", "false"], ["f", None]])
 
 

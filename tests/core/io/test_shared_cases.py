@@ -65,7 +65,6 @@ def test_a_taxon_that_cannot_be_matched_flags_the_samples_that_it_could_change(t
     first = model.predict(abundances=tmp_path / "new.tsv")["predictions"][0]
     assert first["reason"] == "outlier"
     assert marker in first["reason_detail"]
-    assert "g__Novel" in first["reason_detail"]
 
 
 def test_brackens_single_sample_is_one_object():

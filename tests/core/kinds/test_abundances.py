@@ -4,8 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from protolvq import AutoLVQ
 from protolvq.errors import InvalidInputError, LimitExceededError
+from protolvq.kinds.abundances.checks import CommunityCheck
 from protolvq.kinds.abundances.lineages import counted_once
-from protolvq.kinds.abundances.taxa import Taxa
+from protolvq.measures.checks import Measured
 from scipy.spatial.distance import cdist
 from sklearn.metrics import roc_auc_score
 
@@ -50,10 +51,11 @@ def test_prototypes_are_training_samples_at_no_distance_from_themselves(model):
 
 
 @pytest.mark.parametrize(("share", "warned", "flagged"), [(0.05, 0, False), (0.3, 1, False), (0.8, 1, True)])
-def test_new_taxa_are_left_out_and_reported_by_their_share(model, share, warned, flagged):
+def test_new_taxa_count_only_towards_the_total_and_are_reported_by_their_share(model, share, warned, flagged):
     (row,) = keyed(NEW[:1])
     reply = model.predict(abundances=[row | {"k__Archaea;g__New": NEW[0].sum() * share / (1 - share)}])
-    assert scores(reply) == scores(model.predict(abundances=[row]))
+    diluted = row | {"k__Archaea;g__Other": NEW[0].sum() * share / (1 - share)}
+    assert scores(reply) == scores(model.predict(abundances=[diluted]))
     assert sum(f"{share:.0%}" in warning for warning in reply["warnings"]) == warned
     assert (reply["predictions"][0]["reason"] == "outlier") == flagged
 
@@ -93,9 +95,9 @@ def test_counts_in_another_order_are_implausible():
     rng = np.random.default_rng(0)
     table = rng.poisson(rng.lognormal(size=(60, 300)) * np.geomspace(100, 0.001, 300))
     shares = table / table.sum(axis=1, keepdims=True)
-    taxa = Taxa.fit(shares[:40])
-    assert not taxa.doubts(shares[40:])
-    assert len(taxa.doubts(rng.permuted(shares[40:], axis=1))) == 20
+    check = CommunityCheck.fit(shares[:40])
+    assert not check.doubts(Measured(shares[40:], None, None, None)).reasons
+    assert len(check.doubts(Measured(rng.permuted(shares[40:], axis=1), None, None, None)).reasons) == 20
 
 
 BAD = [
@@ -116,10 +118,10 @@ def test_bad_samples_are_named(model, cell, message):
         built(body)
 
 
-def test_a_clinical_column_and_a_telling_depth_are_warned_of():
+def test_a_clinical_column_is_left_out_and_a_telling_depth_warned_of():
     deep = counts(30) * np.tile([[10], [1]], (15, 1))
     warnings = built(abundance_body(30, abundances=deep.tolist(), feature_names=[*TAXA[:-1], "Age"])).warnings
-    assert "'Age' was counted as a taxon" in " ".join(warnings)
+    assert "'Age' (it is no taxon)" in " ".join(warnings)
     assert "depth alone tells the classes apart" in " ".join(warnings)
 
 

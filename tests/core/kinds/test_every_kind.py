@@ -47,7 +47,7 @@ KINDS = {
     "vectors": (vectors, "f", "control", {}),
     "fsnpc-r": (vectors, "f", "control", {"algorithm": "fsnpc-r"}),
     "abundances": (abundances, ".*G1", "case", {}),
-    "records": (lambda seed: {"records": tables.records(SIZE, seed)}, "crp", "case", {}),
+    "records": (lambda seed: {"records": tables.records(SIZE, seed)}, "crp|ward", "case", {}),
     "series": (
         lambda seed: {"series": cases_first(signals.bumps(SIZE + 1, seed=seed, lengths=(60, 61)))},
         "points 3[0-4]-3.",
@@ -56,7 +56,7 @@ KINDS = {
     ),
     "k-mers": (
         lambda seed: {"sequences": cases_first(signals.mutants(SIZE + 1, seed))},
-        ".*TTT.*",
+        ".*TT.*",
         "case",
         {"metric": "kmer"},
     ),

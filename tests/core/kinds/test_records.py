@@ -65,7 +65,6 @@ def test_an_absent_field_is_a_gap_with_a_warning(model):
 @pytest.mark.parametrize(
     ("row", "message"),
     [
-        (dict.fromkeys(USUAL), "row 'x' is empty"),
         (USUAL | {"crp": "pending"}, "row 'x', field 'crp' is 'pending'"),
         (USUAL | {"crp": [1, 2]}, "row 'x', field 'crp' is not a number"),
         (USUAL | {"crp": "1e999"}, "row 'x', field 'crp' .* finite"),
@@ -76,6 +75,10 @@ def test_an_absent_field_is_a_gap_with_a_warning(model):
 def test_bad_records_are_named(model, row, message):
     with pytest.raises(InvalidInputError, match=message):
         model.predict(records=[row], ids=["x"])
+
+
+def test_an_empty_record_gets_no_answer(model):
+    assert model.predict(records=[dict.fromkeys(USUAL)])["predictions"][0]["reason"] == "outlier"
 
 
 def with_field(name, cells):
@@ -102,7 +105,10 @@ def test_a_few_doses_are_categories():
 
 def test_a_smaller_unit_is_flagged_by_name_even_where_zero_is_near():
     rng = np.random.default_rng(0)
-    model, new = loaded(with_field("creatinine", rng.lognormal(4.4, 0.3, 100).tolist())), rng.lognormal(4.4, 0.3, 60)
+    model, new = (
+        loaded(with_field("creatinine", rng.lognormal(np.tile([4.6, 4.2], 50), 0.25).tolist())),
+        rng.lognormal(4.4, 0.3, 60),
+    )
 
     def details(values):
         rows = [row | {"creatinine": value} for row, value in zip(NEW, values.tolist(), strict=True)]
@@ -118,7 +124,7 @@ def test_what_is_no_measurement_is_named_and_left_out():
         row |= {"seen": f"2021-03-{number % 5 + 1:02}", "note": f"felt unwell on day {number}", "mrn_id": 7 * number}
         row |= {"country": "NL", "stage": "II" if label == "case" else None}
     bundle = built(body)
-    assert bundle.feature_names == [*USUAL, "stage"]
+    assert bundle.feature_names == list(USUAL)
     warnings = " ".join(bundle.warnings)
     for words in ("'seen' (dates)", "'note' (free text", "'mrn_id' (ids)", "'country' (constant)", "'stage'"):
         assert words in warnings

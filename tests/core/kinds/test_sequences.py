@@ -155,8 +155,8 @@ def test_a_bad_profile_is_refused(typing, fields, words):
 
 @pytest.mark.parametrize("metric", ["hamming", "edit"])
 def test_the_report_is_told_the_positions_that_differ(metric):
-    space = trained(sequences=["ACGTACGT", "ACGAACGT"] * 3, labels=[0, 1] * 3, metric=metric).model.space
-    assert space.describe().relevance_names == ["position 4"]
+    found = trained(sequences=["ACGTACGT", "ACGAACGT"] * 3, labels=[0, 1] * 3, metric=metric).evidence.findings
+    assert [each.name for each in found.markers] == ["position 4"]
 
 
 def test_zero_is_a_genotype():
@@ -183,10 +183,10 @@ def test_an_estimator_and_a_frame(model):
 @pytest.mark.parametrize(
     "damage",
     [
-        lambda space: space["measure"].update(views=["other"]),
+        lambda space: space["metric"].update(views=["other"]),
         lambda space: space.update(prototypes=space["prototypes"][1:]),
         lambda space: space.update(prototypes=[""] * len(space["prototypes"])),
-        lambda space: space.update(alphabet=None),
+        lambda space: space["metric"].update(spelling=None),
     ],
 )
 def test_a_damaged_stored_form_is_refused(damage):

@@ -12,8 +12,7 @@ import pytest
 from protolvq import AutoLVQ
 from protolvq.dataset.runtime import Runtime, threads
 from protolvq.errors import DamagedModelError, InvalidInputError, LimitExceededError
-from protolvq.kinds import series as space
-from protolvq.kinds.series import kernels
+from protolvq.kinds.series import kernels, space
 from protolvq.measures.ridge import LeftOut
 from protolvq.model.document import from_document, to_document, to_export
 from sklearn.linear_model import Ridge
@@ -235,10 +234,10 @@ def test_an_estimator_and_a_frame():
 @pytest.mark.parametrize(
     "damage",
     [
-        lambda space: space["measure"]["values"].update(dilations=-space["measure"]["values"]["dilations"]),
-        lambda space: space["measure"]["slopes"].update(counts=space["measure"]["slopes"]["counts"] + 1),
-        lambda space: space["measure"]["embedding"].update(weights=[[1, 2]]),
-        lambda space: space.update(lengths=space["lengths"] + 1),
+        lambda space: space["metric"]["values"].update(dilations=-space["metric"]["values"]["dilations"]),
+        lambda space: space["metric"]["slopes"].update(counts=space["metric"]["slopes"]["counts"] + 1),
+        lambda space: space["metric"]["embedding"].update(weights=[[1, 2]]),
+        lambda space: space.update(prototypes=space["prototypes"][1:]),
         lambda space: space.update(metric="edit"),
     ],
 )

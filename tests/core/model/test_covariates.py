@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from protolvq.dataset.objects import Dataset
-from protolvq.dataset.runtime import Runtime
 from protolvq.errors import InvalidInputError
 from protolvq.io.joining import attach_text
 from protolvq.io.source import Source
 from protolvq.kinds.records.covariates import attach_covariates
+from protolvq.kinds.vectors.space import vector_cohort
 from protolvq.learn.covariates import covariate_table, fit_covariates
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
@@ -25,7 +25,8 @@ def fitted(sample_signal, covariate_signal):
     )
     samples = expit(np.column_stack([-logits, logits]))
     table = covariate_table(Dataset("covariates", np.exp(marker)[:, None].astype(object), None, ["marker"]))
-    term, _ = fit_covariates(table.subset(np.arange(300)), truth[:300], None, samples[:300], Runtime())
+    cohort = vector_cohort(logits[:300, None], truth[:300], "ab")
+    term, _ = fit_covariates(table.subset(np.arange(300)), cohort, samples[:300], 0)
     return term, truth[300:], samples[300:], table.values[300:]
 
 
@@ -80,7 +81,7 @@ def attach(tmp_path):
     def attach(parts, columns):
         objects = Dataset("vectors", np.zeros((40, 1)), list(frame.index), ["x"])
         source = Source(dict.fromkeys(parts, tmp_path / "meta.tsv"), {"label": "dx"}, training=True)
-        attach_text(objects, source, {})
+        attach_text(objects, source, {"label": None})
         attach_covariates(objects, source, None, columns)
         assert objects.covariates.values.tolist() == frame[objects.covariates.columns].to_numpy().tolist()
         return objects.covariates.columns, " ".join(objects.warnings)

@@ -77,7 +77,7 @@ def test_narrow_kernels_do_not_settle_on_a_wrong_label():
     model = AutoLVQ(32).fit(known, known.astype(int).sum(axis=1) % 2).model_
     rows = model.space.measure(new[:100])
     early = [list(measure_in_turn(model, row, first_prototype(model)))[-1].responsibilities.argmax() for row in rows]
-    assert (early == model.predict(rows).labels).mean() >= 0.95
+    assert (early == model.answer(rows).labels).mean() >= 0.95
 
 
 def test_missing_cells_cost_little_and_leave_the_risks_calibrated(model, rows):
@@ -94,7 +94,7 @@ def test_stopping_early_keeps_the_label_at_the_models_own_cut(bundle, rows, thre
     model = bundle.at(OperatingPoint(threshold=threshold)).model
     runs = [list(measure_in_turn(model, row, first_prototype(model))) for row in rows]
     early = np.array([run[-1].responsibilities[1] >= threshold for run in runs])
-    assert (early == model.predict(rows).labels).mean() >= 0.97
+    assert (early == model.answer(rows).labels).mean() >= 0.97
     assert np.mean([len(run) for run in runs]) < rows.shape[1] / 2
 
 

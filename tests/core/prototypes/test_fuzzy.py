@@ -78,7 +78,7 @@ def test_two_overlapping_gaussians_as_in_the_papers_first_experiment():
     assert (overlap < 0.8).sum() >= 2
     assert purity[overlap < 0.8].max() < 0.9
     assert np.median(purity[overlap > 0.99]) > 0.95
-    ambiguous = model.model_.predict(model.model_.space.measure(new)).ambiguous
+    ambiguous = model.model_.answer(model.model_.space.measure(new)).ambiguous
     assert ambiguous.sum() >= 20
     assert (true_confidence(new[ambiguous]) < 0.8).mean() > 0.9
 

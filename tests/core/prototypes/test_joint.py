@@ -53,17 +53,19 @@ def test_the_shares_add_up_to_the_literal_log_odds(trained):
 def test_a_row_gets_one_finite_answer_alone_or_in_a_batch(trained):
     model, rows = trained
     rows = np.vstack([rows, np.random.default_rng(0).choice([0, 1e-310, 1e300], (6, rows.shape[1]))])
-    together = model.predict(rows)
-    alone = np.vstack([model.predict(row[None]).responsibilities for row in rows])
+    together = model.answer(rows)
+    alone = np.vstack([model.answer(row[None]).responsibilities for row in rows])
     assert np.isfinite(alone).all()
     np.testing.assert_allclose(together.responsibilities, alone, rtol=1e-12)
-    assert model.predict(rows[:0]).responsibilities.shape == (0, 2)
+    assert model.answer(rows[:0]).responsibilities.shape == (0, 2)
 
 
 def test_the_stored_form_gives_the_same_shares_and_damage_is_refused(trained):
     model, rows = trained
     written = json.loads(json.dumps(model.assignment.write(), default=np.ndarray.tolist))
-    np.testing.assert_array_equal(JointVote.read(written, 8, 2).shares(rows, rows), model.shares(rows))
+    np.testing.assert_array_equal(
+        JointVote.read(written, {"prototypes": 8, "classes": 2}).shares(rows, rows), model.shares(rows)
+    )
     for name, value in written.items():
         with pytest.raises(ValueError, match="not valid"):
             JointVote.read(written | {name: value[1:] if isinstance(value, list) else -1}, 8, 2)
@@ -92,7 +94,7 @@ def test_the_scale_of_the_dissimilarities_changes_nothing(trained, factor):
     (model, rows), (points, labels) = trained, checkerboard(300, 0, 3)
     scaled = fit(factor * cdist(points, points), labels).model
     np.testing.assert_allclose(
-        scaled.predict(factor * rows).responsibilities, model.predict(rows).responsibilities, atol=1e-9
+        scaled.answer(factor * rows).responsibilities, model.answer(rows).responsibilities, atol=1e-9
     )
 
 
@@ -101,7 +103,7 @@ def test_a_patients_other_rows_do_not_vouch_for_it():
     patients = np.repeat(np.arange(80), 3)
     vectors = rng.normal(size=(80, 6))[patients] + 0.01 * rng.normal(size=(240, 6))
     grouped, plain = (fit(cdist(vectors, vectors), patients % 2, groups=groups) for groups in (patients, None))
-    assert roc_auc_score(grouped.labels, np.diff(grouped.log_evidence)) < 0.7
+    assert roc_auc_score(grouped.masses[:, 1], np.diff(grouped.log_evidence)) < 0.7
     assert roc_auc_score(plain.labels, np.diff(plain.log_evidence)) > 0.99
 
 
@@ -110,7 +112,7 @@ def test_a_rare_class_keeps_its_prevalence_although_the_anchors_are_balanced():
     labels = (rng.random(6000) < 0.08).astype(int)
     vectors = rng.normal(size=(6000, 3)) + labels[:, None]
     model = fit(cdist(vectors[:3000], vectors[:3000]), labels[:3000]).model
-    shares = model.predict(cdist(vectors[3000:], vectors[model.prototype_indices])).responsibilities[:, 1]
+    shares = model.answer(cdist(vectors[3000:], vectors[model.prototype_indices])).responsibilities[:, 1]
     assert len(model.assignment.anchors) <= 1001
     assert shares.mean() == pytest.approx(labels.mean(), abs=0.012)
 
@@ -130,5 +132,5 @@ def test_awkward_matrices_give_finite_answers(kind, size):
         "heavy tails": np.exp(8 * rng.normal(size=(size, size))),
     }[kind]
     model = fit(matrix, np.arange(size) % 2).model
-    assert np.isfinite(model.predict(matrix[:50, model.prototype_indices]).responsibilities).all()
+    assert np.isfinite(model.answer(matrix[:50, model.prototype_indices]).responsibilities).all()
     JointVote.read(model.assignment.write(), len(model.prototype_indices), 2)

@@ -78,7 +78,7 @@ def whole_job(cohort, runtime):
 
 def answers(trained):
     measured = cdist(VECTORS, VECTORS[trained.model.prototype_indices])
-    return np.vstack([trained.model.predict(measured).responsibilities, trained.held_out])
+    return np.vstack([trained.model.answer(measured).responsibilities, trained.held_out])
 
 
 @pytest.fixture(scope="module")

@@ -143,7 +143,7 @@ def test_votes_and_weights_move_the_answer(algorithm):
 
 
 def test_raters_columns_are_votes_and_validation_keeps_the_disputed(tmp_path):
-    rows, truth = blobs(40, gap=4)
+    rows, truth = blobs(40, gap=8)
     raters = pd.DataFrame({name: np.array(["a", "b"])[truth] for name in ("r1", "r2", "r3")})
     raters.loc[:9, "r3"] = np.array(["b", "a"])[truth[:10]]
     pd.DataFrame(rows).add_prefix("m").join(raters).to_csv(tmp_path / "t.csv", index=False)

@@ -36,7 +36,7 @@ def left_out_literally(predict, targets, groups):
 def test_left_out_scores_are_those_of_refitting_without_the_group(group_count):
     vectors, labels = blobs(150, 3, features=6)
     groups = np.random.default_rng(0).permutation(150) ** 2 % 41 if group_count < 150 else np.arange(150)
-    left_out = LeftOut(labels, 7 * groups)
+    left_out = LeftOut(np.eye(labels.max() + 1)[labels], 7 * groups)
     targets, kernel = left_out.targets, np.exp(-cdist(vectors, vectors) / 3)
 
     def on_features(kept, out):
@@ -105,7 +105,7 @@ def test_calibration_finds_the_likelihoods_maximum(n_classes):
         return log_softmax(point[0] * evidence + point[1:], axis=1)
 
     best = minimize(lambda point: -logits(point)[np.arange(3000), labels].mean(), np.zeros(n_classes + 1)).x
-    found = fit_calibration(evidence, labels).calibration.responsibilities(evidence)
+    found = fit_calibration(evidence, np.eye(labels.max() + 1)[labels]).calibration.responsibilities(evidence)
     np.testing.assert_allclose(found, np.exp(logits(best)), atol=0.003)
 
 
@@ -164,7 +164,7 @@ def test_only_eligible_objects_are_read_as_columns_or_become_prototypes(algorith
     allowed = np.random.default_rng(0).random(size) < 30 / size
     cohort, model = train_on_few(algorithm, params, size, lambda _: allowed)
     assert allowed[model.prototype_indices].all()
-    assert (model.predict(cohort.measure(model)).labels == cohort.labels).mean() > 0.9
+    assert (model.answer(cohort.measure(model)).labels == cohort.labels).mean() > 0.9
 
 
 def test_a_class_with_one_column_trains_and_one_with_none_is_named():

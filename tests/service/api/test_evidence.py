@@ -156,6 +156,8 @@ def test_recalibration_matches_a_fifth_of_the_prevalence_and_keeps_prototypes_an
     report = api.ok("GET", f"/models/{local}/report")
     assert (report["source"], report["n"], report["guarantee"]["exact"]) == ("recalibration", 600, True)
     assert api.get(f"/models/{local}/report.html").status_code == 200
+    assert "recognises all 600" in refusal(api, f"/models/{local}/evaluate", site)
+    site |= {"keep_overlap": True}
     again = api.ok("POST", f"/models/{local}/evaluate", json=site)
     # Of 60 cases, P(Binomial(60, 0.1) >= 2) = 0.986 and P(>= 3) = 0.947: the cut is the second lowest score.
     assert again["sensitivity"]["value"] == pytest.approx(59 / 60)
@@ -170,7 +172,7 @@ def test_recalibration_matches_a_fifth_of_the_prevalence_and_keeps_prototypes_an
 def test_recalibration_on_an_enriched_overlapping_or_tiny_cohort(api, model):
     stated = api.ok("POST", f"/models/{model}/recalibrate", json=cohort(600, seed=3) | {"prevalence": 0.05})["model"]
     assert risks(api, stated, cohort(3000, 0.05, seed=4)).mean() == pytest.approx(0.05, abs=0.01)
-    seen = api.ok("POST", f"/models/{model}/recalibrate", json=cohort(120))
+    seen = api.ok("POST", f"/models/{model}/recalibrate", json=cohort(120) | {"keep_overlap": True})
     assert "overlaps the training data" in " ".join(seen["warnings"])
     assert api.ok("GET", f"/models/{seen['model']}/report")["guarantee"]["exact"] is False
     assert "'case' has 0" in refusal(api, f"/models/{model}/recalibrate", cohort(30, 0, seed=3))
@@ -193,18 +195,26 @@ def test_covariates_are_reported_compared_and_recalibrated(api, model):
     assert pair["auroc"]["value"] == pytest.approx(second["auroc"]["value"] - first["auroc"]["value"])
     assert (pair["model"], pair["auroc"]["low"] > 0, pair["auroc"]["p_value"] < 0.05) == (joint, True, True)
     local = api.ok("POST", f"/models/{joint}/recalibrate", json=site)["model"]
-    assert api.ok("POST", f"/models/{local}/evaluate", json=site)["mean_risk"] == pytest.approx(0.1, abs=1e-6)
+    assert api.ok("POST", f"/models/{local}/evaluate", json=site | {"keep_overlap": True})[
+        "mean_risk"
+    ] == pytest.approx(0.1, abs=1e-6)
 
 
 def test_models_are_not_compared_on_columns_that_mean_different_things(api):
-    bodies = [matrix_body(name="twin", seed=seed, params={"sigma": 0.1, "prototypes_per_class": 1}) for seed in (0, 1)]
+    bodies = [
+        matrix_body(name="twin", algorithm="mroc-lvq", seed=seed, params={"sigma": 0.1, "prototypes_per_class": 1})
+        for seed in (0, 1)
+    ]
     models = [api.train(body) for body in bodies]
     bare = {"models": models, "dissimilarities": [[1, 2], [2, 1]], "labels": ["case", "control"]}
     assert "would mean different things" in refusal(api, "/compare", bare)
-    named = {name: bodies[0][name] for name in ("dissimilarities", "labels")} | {"columns": bodies[0]["ids"]}
+    named = {name: bodies[0][name] for name in ("dissimilarities", "labels")} | {
+        "columns": bodies[0]["ids"],
+        "keep_overlap": True,
+    }
     assert "overlaps" in api.ok("POST", "/compare", json=named | {"models": models})["warnings"][0]
     assert "more than once" in refusal(api, "/compare", named | {"models": ["twin", models[1]]})
-    three = api.train(matrix_body(30, 3, name="three", params={"sigma": 0.1}))
+    three = api.train(matrix_body(30, 3, name="three", algorithm="mroc-lvq", params={"sigma": 0.1}))
     assert "same classes" in refusal(api, "/compare", named | {"models": [models[0], three]})
 
 
@@ -264,8 +274,8 @@ def test_the_commands_work_on_files(api, model, tmp_path):
     with Client(api.url) as client:
         assert (client.model(local).coverage, list(client.report(local).subgroups)) == (0.8, ["x", "y"])
         assert client.recalibrate(model, vectors=path, operating_point=None).threshold == 0.5
-    assert f"{local} less {model}" in run("compare", model, local, path)
-    run("compare", model, local, path, "--html", tmp_path / "compared.html")
+    assert f"{local} less {model}" in run("compare", model, local, path, "--keep-overlap")
+    run("compare", model, local, path, "--keep-overlap", "--html", tmp_path / "compared.html")
     assert local in (tmp_path / "compared.html").read_text()
     assert "evaluations/ward.html" in run("evaluate", model, path, "--save-as", "ward")
     assert "ward" in run("models", "evaluations", model)

@@ -5,6 +5,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tritonclient.http as triton
+from protolvq_service.api import in_use
+from protolvq_service.api.gate import refuse
+from protolvq_service.jobs import courier
 
 from tests.support.data import vector_body
 
@@ -37,7 +40,14 @@ def test_tritons_client_gets_the_answers_of_predict(api, binary):
             client.infer("matrix", [unnamed])
 
 
-def test_the_examples_work_and_schemathesis_finds_no_fault(site):
+async def refuse(delivery):
+    return "Nothing is sent in this test."
+
+def test_the_examples_work_and_schemathesis_finds_no_fault(local_site, monkeypatch):
+    # The fuzzer registers webhooks with made-up hosts, to which nothing may be sent.
+    monkeypatch.setattr(courier, "_send", refuse)
+    monkeypatch.setattr(in_use, "STALE_SECONDS", 0)
+    site = local_site
     api = site.serve_inline()
     schemas = api.ok("GET", "/openapi.json")["components"]["schemas"]
     api.train(schemas["TrainRequest"]["examples"][0])
@@ -49,6 +59,7 @@ def test_the_examples_work_and_schemathesis_finds_no_fault(site):
         ("POST", "/v2/models/example/versions/1/infer", "InferenceRequest"),
     ):
         api.ok(method, path, json=schemas[name]["examples"][0])
+    api.process.paused.set()
     checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
     command = [Path(sys.executable).with_name("schemathesis"), "run", f"{api.url}/openapi.json", "--checks", checks]
     command += [

@@ -45,7 +45,7 @@ def test_frames_are_matched_by_column_name_at_any_size(client):
 
 
 def test_a_series_whose_index_is_only_reordered_positions_is_still_joined_by_it(client):
-    body = vector_body()
+    body = vector_body(seed=1)
     frame, labels = pd.DataFrame(body["vectors"], columns=list("abcd")), pd.Series(body["labels"])
     expected = client.evaluate("vectors", vectors=frame, labels=labels).auroc
     assert client.evaluate("vectors", vectors=frame[::-1], labels=labels).auroc == expected
@@ -104,7 +104,19 @@ def test_the_command_line_keeps_users_text_as_text(api, shared_site, tmp_path):
         return result.stdout
 
     data, labels = tmp_path / "d.csv", ("--labels", tmp_path / "labels.csv")
-    printed = run("train", data, *labels, "--name", "cli", "--positive-class", "@case", "--param", "sigma=0.1")
+    printed = run(
+        "train",
+        data,
+        *labels,
+        "--name",
+        "cli",
+        "--positive-class",
+        "@case",
+        "--algorithm",
+        "mroc-lvq",
+        "--param",
+        "sigma=0.1",
+    )
     assert "AUROC" in printed
     assert f"{api.url}/models/cli:1/report.html" in printed
     assert "[bold]x\\x1b[2J" in run("predict", "cli", data)

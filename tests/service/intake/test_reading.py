@@ -330,8 +330,11 @@ def test_declared_codes_are_missing_cells(read, cell, code):
     frame.iloc[[0, 9], 1] = cell
     found = read({"impute": "median", "missing_values": [code]}, vectors=frame.to_csv())
     assert (np.argwhere(np.isnan(found[1])).tolist(), said(found)) == ([[0, 1], [9, 1]], "")
-    if cell != "n.d.":
-        assert f"'alb' holds {code}" in said(read(vectors=frame.to_csv()))
+    if cell == "9999":
+        assert "'alb' holds 9999" in said(read(vectors=frame.to_csv()))
+    elif cell != "n.d.":
+        with pytest.raises(InvalidInputError, match="'alb' holds -999"):
+            read(vectors=frame.to_csv())
     with pytest.raises(InvalidInputError, match="labels: missing"):
         read({"missing_values": [code]}, vectors=table(label=[cell, *CLASSES[1:]]).to_csv())
 
@@ -373,9 +376,9 @@ def test_reading_names_columns_and_counts_but_no_object(read):
     assert [word for word in ("withdrawn-17", "north", *IDS) if word in stored] == []
 
 
-def test_a_labels_file_with_repeating_patients_asks_for_groups(read):
+def test_a_labels_file_with_repeating_patients_gives_the_groups(read):
     files = {"dissimilarities": matrix().to_csv(), "labels": metadata(donor=list("ABCDEFGH") * 3).to_csv(index=False)}
-    assert "'donor' repeats like a patient id" in said(read({"label_column": "dx"}, **files))
+    assert "'donor'" in read({"label_column": "dx"}, **files)[0].reading.grouping
     assert "repeats" not in said(read({"label_column": "dx", "group_column": "donor"}, **files))
 
 

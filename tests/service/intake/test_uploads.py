@@ -83,7 +83,9 @@ def test_npy_with_a_file_of_ids_equals_json(api):
     body, npy = matrix_body(), io.BytesIO()
     np.save(npy, np.asfortranarray(body["dissimilarities"]))
     labels = pd.Series(body["labels"], body["ids"], name="dx")[::-1].to_csv()
-    ref = train(api, dissimilarities=npy.getvalue(), ids="\n".join(body["ids"]), labels=labels)["model"]
+    ref = train(
+        api, {"algorithm": "mroc-lvq"}, dissimilarities=npy.getvalue(), ids="\n".join(body["ids"]), labels=labels
+    )["model"]
     assert fingerprint(api, ref) == fingerprint(api, "matrix")
     unnamed = train(api, dissimilarities=npy.getvalue(), labels="\n".join(body["labels"]))["name"]
     assert (
@@ -97,10 +99,11 @@ def test_npy_with_a_file_of_ids_equals_json(api):
 def test_a_table_of_vectors_trains_predicts_and_evaluates_by_column_name(api):
     body = vector_body()
     table = pd.DataFrame(body["vectors"], body["ids"], list("abcd")).assign(dx=body["labels"])
-    ref = train(api, {"label_column": "dx"}, vectors=table.to_csv(index_label="id"))["model"]
+    options = {"label_column": "dx", "algorithm": "fsnpc-r"}
+    ref = train(api, options, vectors=table.to_csv(index_label="id"))["model"]
     assert fingerprint(api, ref) == fingerprint(api, "vectors")
     noted = table.assign(note="see file")[["dx", "c", "note", "a", "b", "d"]].to_csv()
-    picked = train(api, {"label_column": "dx", "feature_names": list("abcd")}, vectors=noted)["model"]
+    picked = train(api, options | {"feature_names": list("abcd")}, vectors=noted)["model"]
     assert fingerprint(api, picked) == fingerprint(api, ref)
     shuffled = (
         table.assign(site=["x", "y", "z"] * 20)[["site", "d", "dx", "b", "c", "a"]]
@@ -111,14 +114,17 @@ def test_a_table_of_vectors_trains_predicts_and_evaluates_by_column_name(api):
         ref, vectors=body["vectors"], ids=body["ids"]
     )
     report = upload(
-        api, f"/models/{ref}/evaluate", {"label_column": "dx", "subgroup_column": "site"}, vectors=shuffled
+        api,
+        f"/models/{ref}/evaluate",
+        {"label_column": "dx", "subgroup_column": "site", "keep_overlap": True},
+        vectors=shuffled,
     ).json()
     assert (report["n"], list(report["subgroups"])) == (60, ["x", "y", "z"])
 
 
-def test_a_numeric_id_that_passes_for_a_feature_is_warned_of(api):
+def test_a_numeric_id_that_passes_for_a_feature_is_left_out(api):
     table = "nr,x,label\n" + "".join(f"{i},{i % 3},{'case' if i < 6 else 'control'}\n" for i in range(12))
-    assert "'nr' only counts upwards" in " ".join(train(api, vectors=table)["warnings"])
+    assert "'nr' (it only counts upwards" in " ".join(train(api, vectors=table)["warnings"])
     assert "upwards" not in " ".join(train(api, {"id_column": "nr"}, vectors=table)["warnings"])
 
 

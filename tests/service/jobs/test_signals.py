@@ -23,7 +23,7 @@ from tests.support.signals import bumps, labels_of, mutants, profiles
 )
 def test_raw_objects_from_training_to_an_export(api, kind, made, extra):
     objects, labels = made
-    ref = api.train({kind: objects, "labels": labels, "name": "signals", "validation": {"folds": 2}})
+    ref = api.train({kind: objects, "labels": labels, "validation": {"folds": 2}})
     reply = api.predict(ref, **{kind: objects[:4]}, explain=True)
     assert labels_of(reply) == labels[:4]
     assert reply["predictions"][0]["explanation"][extra]

@@ -9,16 +9,21 @@ def test_pages_work_in_a_browser_with_a_key_load_nothing_foreign_and_show_text_a
     api = local_site.serve_inline()
     api.headers["Authorization"] = f"Bearer {key}"
     hostile = {"labels": [HOSTILE, "_b\x07"] * 30, "positive_class": HOSTILE, "feature_names": [HOSTILE, "b", "c", "d"]}
-    api.train(vector_body(name="fuzzy", **hostile))
+    api.train(vector_body(name="fuzzy", algorithm="fsnpc-r", **hostile))
     api.train(vector_body(name="median", algorithm="median-glvq", ids=[f"{HOSTILE}{i}" for i in range(60)], **hostile))
 
-    page = browser.new_context(http_credentials={"username": "me", "password": key}).new_page()
+    page = browser.new_context().new_page()
     requested, errors = [], []
     page.on("request", lambda request: requested.append(request.url))
     page.on("pageerror", errors.append)
+    page.goto(api.url)
+    page.get_by_label("API key").fill(key)
+    page.keyboard.press("Enter")
+    page.get_by_role("button", name="Sign out").wait_for()
     for name, images in (("fuzzy", 7), ("median", 6)):
         page.goto(api.url)
         page.get_by_role("link", name=f"{name}:1").click()
+        page.get_by_role("link", name="Report", exact=True).first.click()
         page.wait_for_url("**/report.html")
         assert page.title() == f"{name}:1: report"
         assert page.locator("script").count() == 0
@@ -41,5 +46,4 @@ def test_pages_work_in_a_browser_with_a_key_load_nothing_foreign_and_show_text_a
     assert api.get("/models/fuzzy/evaluations/second-site.html").status_code == 403
     del api.headers["Authorization"]
     refusal = api.get("/", headers={"Accept": "text/html"})
-    assert (refusal.status_code, "Basic" in refusal.headers["WWW-Authenticate"]) == (401, True)
-    assert "your key as the password" in refusal.text
+    assert (refusal.status_code, "API key" in refusal.text) == (401, True)

@@ -179,6 +179,7 @@ def test_a_typed_patient_gets_a_page_that_prints_on_one_sheet(phone, hospital):
     expect(phone.get_by_role("alert")).to_contain_text("without a unit")
     expect(phone.get_by_label("crp")).to_have_value("12 mg/l")
     phone.get_by_label("crp").fill("40")
+    phone.get_by_label("ward").select_option("north")
     press(phone, "Show the answer")
     expect(phone.locator("#verdict strong")).to_have_text("case")
     assert re.search(r"crp\s+40\s", phone.locator("#markers").text_content().replace("crp", "crp "))

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from protolvq_service.pages.wording import as_text, probability
+from protolvq_service.pages.wording import as_text, probability, short_names
 
 
 @pytest.mark.parametrize(
@@ -31,4 +31,4 @@ def test_stored_values_are_written_as_text():
     ],
 )
 def test_a_taxon_is_called_by_its_last_named_level(lineage, name):
-    assert taxon(lineage) == name
+    assert short_names([lineage]) == {lineage: name}

@@ -145,6 +145,9 @@ def matrix_warnings(objects: Dataset) -> list[str]:
     values = objects.values
     if values.shape[0] != values.shape[1] or not (block := sampled_block(values)).any():
         return []
+    if not np.isfinite(block).all():
+        # The check of the whole matrix names the cell.
+        return []
     if _triangles_differ(block):
         return [
             "The matrix is far from symmetric: its two triangles differ grossly. If they hold two measures, such as "

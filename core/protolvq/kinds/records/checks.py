@@ -7,7 +7,7 @@ import numpy as np
 
 from protolvq.dataset.arrays import Bools, Floats
 from protolvq.dataset.stored import Array, Bounded, Each
-from protolvq.errors import listing
+from protolvq.errors import listing, quoted
 from protolvq.kinds.records.schema import UNSEEN, Schema
 from protolvq.kinds.vectors.checks import log_floor
 from protolvq.measures.checks import Check, Doubts, Measured
@@ -15,10 +15,16 @@ from protolvq.measures.checks import Check, Doubts, Measured
 _ENOUGH_VALUES = 30
 _SMALLEST_SCALE = 1e-60
 _LARGEST = 1e100
+# The share of the relevance from which a single gap is worth trying.
+_WEIGHTY = 0.25
 
 
 def _skewness(values: Floats) -> float:
     return float((((values - values.mean()) / values.std()) ** 3).mean())
+
+
+def _usual(known: Floats) -> Floats:
+    return np.quantile(known, [0.1, 0.9], method="nearest") if len(known) else np.zeros(2)
 
 
 def _plausible(known: Floats) -> tuple[float, float]:
@@ -61,6 +67,8 @@ class FieldCheck(Check, tag="fields"):
         How much each matters.
     most_gaps : float
         The most gaps that a training record had.
+    usual : ndarray or None
+        2 x those fields: a low and a high value that are common, which are tried in the place of a gap.
     """
 
     part: str
@@ -71,6 +79,7 @@ class FieldCheck(Check, tag="fields"):
     reliance: Annotated[Floats, Array("fields", 0, 2)]
     most_gaps: Bounded
     unseen: tuple[tuple[int, int], ...] = ()
+    usual: Annotated[Floats, Array("2 fields")] | None = None
 
     @classmethod
     def fit(cls, part: str, schema: Schema, rows: Floats, reliance: Floats | None) -> Self:
@@ -95,10 +104,24 @@ class FieldCheck(Check, tag="fields"):
             np.full(len(columns), 1 / len(columns)) if reliance is None else reliance[columns],
             float(np.isnan(rows).sum(axis=1).max()),
             tuple(unseen),
+            np.array([_usual(cells[~np.isnan(cells)]) for cells in rows.T]).T if part == Schema.kind else None,
         )
 
     def _named(self, fields: Bools) -> str:
         return listing(self.names[j] for j in np.flatnonzero(fields))
+
+    def _deciding_gaps(self, objects: Measured, gaps: Bools) -> dict[int, str]:
+        """Find records whose label an ordinary value in a weighty gap would turn."""
+        rows, fields = np.nonzero(gaps & (self.reliance > _WEIGHTY))
+        if self.usual is None or not len(rows):
+            return {}
+        tried = np.tile(objects.values[rows], (2, 1, 1))
+        tried[:, np.arange(len(rows)), np.take(self.columns, fields)] = self.usual[:, fields]
+        low, high = (objects.respond(each).argmax(axis=1) for each in tried)
+        return {
+            int(row): f"It lacks {quoted(self.names[field])}, on whose value its label depends."
+            for row, field in zip(rows[low != high], fields[low != high], strict=True)
+        }
 
     def doubts(self, objects: Measured) -> Doubts:
         rows, reasons, warnings = objects.values.take(self.columns, axis=1), dict[int, str](), []
@@ -108,6 +131,7 @@ class FieldCheck(Check, tag="fields"):
             unseen[:, j] |= rows[:, j] == code
         if not (gaps | unseen | outside).any():
             return Doubts({})
+        reasons |= self._deciding_gaps(objects, gaps)
         is_bare = (gaps @ self.reliance > 0.5 + 1e-12) & (gaps.sum(axis=1) > self.most_gaps)
         for row in np.flatnonzero(is_bare | (gaps.all(axis=1) & (self.part == Schema.kind))).tolist():
             reasons[row] = f"It lacks {self._named(gaps[row])}, which is most of what the model goes by."

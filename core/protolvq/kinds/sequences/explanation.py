@@ -68,6 +68,18 @@ def telling_loci(
     ]
 
 
+def telling_edits(measure: Edit, value: str, own: str, rival: str, most: int) -> list[FeatureTerm]:
+    """Give each position's term in d(rival) - d(own): its edits towards the rival, less those towards `own`."""
+    value = spelled(value, measure.spelling)
+    terms = np.zeros(len(value) + 1)
+    for sign, other in ((1, rival), (-1, own)):
+        steps = Levenshtein.editops(value, spelled(other, measure.spelling))
+        np.add.at(terms, [step.src_pos for step in steps], sign)
+    places = np.flatnonzero(terms)
+    sizes = np.abs(terms[places])
+    return leading_terms([f"position {at + 1}" for at in places], sizes / (sizes.sum() or 1.0), terms[places], most)
+
+
 def telling_words(measure: Kmers, value: str, rival: str, toward: Floats, most: int) -> list[FeatureTerm]:
     """Find the words, in one sequence more than in the other, that move `value` furthest in the direction `toward`."""
     texts = [spelled(each, measure.spelling) for each in (value, rival)]

@@ -86,7 +86,7 @@ class SequenceSpace(Space, tag="sequences"):
         return self.metric.between(self.metric.encode(values), self._encoded)
 
     def _loci(self, names: ModelNames) -> list[str]:
-        return names.features or [f"position {at + 1}" for at in range(self._encoded.shape[1])]
+        return names.features or [f"position {at + 1}" for at in range(max(map(len, self.prototypes)))]
 
     def _terms(self, contest: Contest, names: ModelNames) -> list[FeatureTerm] | None:
         measure, encoded, (value, own, rival, _, most, _) = self.metric, self._encoded, contest
@@ -98,6 +98,8 @@ class SequenceSpace(Space, tag="sequences"):
             return explanation.telling_words(
                 measure, value[0], self.cases()[rival], encoded[own] - encoded[rival], most
             )
+        if isinstance(measure, Edit) and value is not None:
+            return explanation.telling_edits(measure, value[0], self.cases()[own], self.cases()[rival], most)
         return None
 
     def contrast(self, contest: Contest, names: ModelNames) -> Contrast:
@@ -113,7 +115,7 @@ class SequenceSpace(Space, tag="sequences"):
             )
             for role, r in (("own", contest.own), ("rival", contest.rival))
         ]
-        meaning = {Hamming.name: PARTS_OF_THE_LEAD, Kmers.name: explanation.MEANING_OF_WORDS}.get(measure.name)
+        meaning = explanation.MEANING_OF_WORDS if isinstance(measure, Kmers) else PARTS_OF_THE_LEAD
         return Contrast(self._terms(contest, names), meaning, {"differences": differences})
 
     def weigh(self, contests: Sequence[Contest], names: ModelNames) -> dict[str, float]:
@@ -129,7 +131,8 @@ class SequenceSpace(Space, tag="sequences"):
         texts = [spelled(each, spelling) if isinstance(each, str) else each for each in values]
         if isinstance(self.metric, Kmers):
             return [np.array([word_count(text, name) for text in texts], np.float64) for name in markers]
-        return [object_array(each[at] for each in texts) for at in map(self._loci(names).index, markers)]
+        places = [names.features.index(name) if names.features else int(name.split()[-1]) - 1 for name in markers]
+        return [object_array(each[at] if at < len(each) else "" for each in texts) for at in places]
 
     def describe(self) -> Description:
         objects: list[JsonValue] = [

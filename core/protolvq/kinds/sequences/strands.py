@@ -62,7 +62,7 @@ class StrandCheck(Check, tag="strand"):
     limit: Annotated[float, Field(allow_inf_nan=False)]
 
     @classmethod
-    def _fit(cls, texts: Sequence[str], groups: Ints, size: int, *, placed: bool) -> tuple[float, Self]:
+    def _fit(cls, texts: Sequence[str], groups: Ints, size: int, *, placed: bool) -> tuple[tuple[float, float], Self]:
         found = [_excess(text, size, placed=placed) for text in texts]
         words, places = np.unique(np.concatenate([[0], *(each for each, _ in found)]), return_inverse=True)
         owners = np.repeat(np.arange(len(texts)), [len(each) for each, _ in found])
@@ -71,11 +71,12 @@ class StrandCheck(Check, tag="strand"):
         held_out = ((table @ table.T).toarray() * (groups[:, None] != groups)).sum(axis=1) / len(texts)
         clearness = float(held_out.mean() / (held_out.std() + 1e-9))
         limit = min(0.0, float(np.quantile(held_out, _FALSE_ALARMS, method="higher"))) if clearness < 1 else 0.0
-        return clearness, cls(size, placed, words, np.asarray(table.sum(axis=0)).round(3) / len(texts), limit)
+        caught = float((-held_out < limit).mean())
+        return (caught, clearness), cls(size, placed, words, np.asarray(table.sum(axis=0)).round(3) / len(texts), limit)
 
     @classmethod
     def fit(cls, values: np.ndarray, groups: Ints | None) -> Self:
-        """Choose the words that tell the training sequences' strand best."""
+        """Choose the words by which most training sequences would be caught on their other strand."""
         rows = np.arange(0, len(values), -(-len(values) // _MOST_EXAMPLES))
         texts, owners = (
             [spelled(text, "nucleotides") for text in values[rows]],
