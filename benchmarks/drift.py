@@ -47,7 +47,7 @@ def simulated(bench, seed):
 
 
 def real(path, seed):
-    """Trains on half of a cohort. The other half is cut into periods, and then has one of the panel's numbers shifted."""
+    """Trains on half of a cohort. The rest is cut into periods, and then has one of the panel's numbers shifted."""
     rng = np.random.default_rng(seed)
     if path.suffix == ".csv":
         kind, rows = "records", pd.read_csv(path, index_col=0)

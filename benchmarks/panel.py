@@ -33,7 +33,7 @@ def many_classes(name, algorithm):
 
 
 def more_samples(bench, size):
-    """Each is a real sample of the cirrhosis table, with three tenths of its taxa from each of two others of its class."""
+    """Each is a sample of the cirrhosis table, with three tenths of its taxa from each of two others of its class."""
     folder, rng = bench.data.parent / "samples/abundances", np.random.default_rng(2015)
     counts = pd.read_csv(folder / "qin2014_cirrhosis.tsv.gz", sep="\t", index_col=0).T
     labels = (

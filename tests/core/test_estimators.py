@@ -115,8 +115,8 @@ def test_objects_that_are_all_alike_give_finite_undecided_answers(model, size):
 def test_remote_objects_are_outliers_and_ordinary_ones_are_not(model):
     vectors, labels = blobs(200, features=6)
     fitted, new = clone(model).fit(vectors, labels).model_, blobs(3000, features=6, seed=1)[0]
-    assert fitted.answer(fitted.space.measure(new)).outlier.mean() < 0.02
-    assert fitted.answer(fitted.space.measure(new + 8)).outlier.all()
+    assert fitted.answer(fitted.space.measure(new), new).outlier.mean() < 0.02
+    assert fitted.answer(fitted.space.measure(new + 8), new + 8).outlier.all()
 
 
 def test_soft_median_keeps_to_its_budget_and_follows_local_structure():

@@ -41,7 +41,7 @@ def as_mzml(scans, level=1):
 
     body = "".join(
         f'<spectrum index="{i}" id="scan={i}" defaultArrayLength="{len(each["mz"])}">'
-        f'{_param(1000511, "ms level", level)}'
+        f"{_param(1000511, 'ms level', level)}"
         f'<scanList count="1"><scan>{_param(1000016, "scan start time", i)}</scan></scanList>'
         f'<binaryDataArrayList count="2">{array(each["mz"], (1000514, "m/z array"))}'
         f"{array(each['intensity'], (1000515, 'intensity array'))}</binaryDataArrayList></spectrum>"

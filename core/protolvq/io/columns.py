@@ -80,7 +80,7 @@ def split_header(head: list[Row], expected: Collection[str]) -> tuple[list[str],
         # With objects in columns, a row of numbers begins with a feature's name.
         is_feature = holds_numbers(head[i].cells[1:]) and any(len(head[j].cells) >= width for j in wide if j < i)
         # A short comment, such as MetaPhlAn's "#SampleID P7", is a remark about the table.
-        is_remark = head[i].is_comment and len(head[i].cells) < width
+        is_remark = head[i].name.startswith("#") and len(head[i].cells) < len(head[-1].cells)
         has_id_column = bool(head[i].name) and names_an_id_column(head[i].name) and not is_remark
         return has_id_column or any(name_key(cell) in keys for cell in head[i].cells[is_feature:])
 

@@ -91,7 +91,8 @@ def _floor(scores: Floats, groups: Ints | None, target: float, confidence: float
     """The highest score that new scores reach at the target rate; the lowest, where there are too few to tell."""
     if confidence is None:
         return kth_lowest(scores, None, max(1, places_spared(len(scores), target)))
-    units, confidence = count_units(len(scores), groups), 1 - (1 - confidence) * (_CROSSED_RISK if crossed else 1)
+    units = count_units(len(scores), groups)
+    confidence = 1 - (1 - confidence) * _CROSSED_RISK if crossed else confidence
     if (rank := _guaranteed_rank(units, target, confidence)) or not crossed:
         return kth_lowest(scores, groups, max(1, rank))
     # Even the lowest is not low enough, so the tail of the log odds is continued as an exponential one.

@@ -52,15 +52,16 @@ class Answered(NamedTuple):
     def without(self, seen: Overlap, *, keep: bool) -> Self:
         """Leave out what was seen before. Ids alone count unless all match, as those of two studies may."""
         size, dropped = len(self.truth), seen.by_values | (seen.by_id & ~seen.by_id.all())
+        is_moved = self.answers.target.bundle.evidence.recalibration is not None
+        source = "the training data" + ", or the cohort that the model was recalibrated on," * is_moved
         if keep and (count := int(np.sum(seen.by_values | seen.by_id))):
             return self._replace(
-                overlap=[
-                    f"This cohort overlaps the training data in {count} of {size} objects. The figures are too good."
-                ]
+                overlap=[f"This cohort overlaps {source} in {count} of {size} objects. The figures are too good."]
             )
         if dropped.all():
             raise InvalidInputError(
-                f"The model recognises all {size} objects from training, so they cannot show how it does on new ones. "
+                f"The model recognises all {size} objects from training{' or recalibration' * is_moved}, "
+                "so they cannot show how it does on new ones. "
                 "Read its cross-validated report, or set keep_overlap to count them anyway."
             )
         notes = [

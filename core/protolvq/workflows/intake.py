@@ -148,8 +148,9 @@ def _data_hash(order: Order, values: np.ndarray) -> str:
     digest = hashlib.sha256(orjson.dumps([order.ids, order.feature_names, order.classes, order.labels, order.groups]))
     if order.covariates or order.sites:
         digest.update(orjson.dumps([order.covariate_names, order.covariates, order.sites]))
-    if order.masses or order.picked:
-        digest.update(orjson.dumps([order.masses, order.picked]))
+    picked = None if order.picked == order.feature_names else order.picked
+    if order.masses or picked:
+        digest.update(orjson.dumps([order.masses, picked]))
     for chunk in chunks(values):
         digest.update(chunk)
     return digest.hexdigest()

@@ -166,7 +166,7 @@ class JobCalls(Connection):
         Examples
         --------
         >>> slow = {"algorithm": "snpc", "params": {"epochs": 100_000}}
-        >>> started = client.submit(vectors=[[n * 7 % 2003] for n in range(2000)], labels=[0, 1] * 1000, **slow)
+        >>> started = client.submit(vectors=[[n % 7 / 2] for n in range(2000)], labels=[0, 1] * 1000, **slow)
         >>> client.cancel(started.id).status
         'cancelled'
         """

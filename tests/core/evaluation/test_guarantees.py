@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from protolvq.dataset.arrays import softmax
 from protolvq.errors import InvalidInputError
@@ -90,7 +90,10 @@ def test_repeating_each_patient_adds_nothing_to_a_paired_test():
 
 @given(st.integers(1, 300), st.floats(0.5, 0.99), st.floats(0.5, 0.99), st.integers(1, 3))
 def test_a_guaranteed_cut_is_the_binomial_order_statistic_of_patients(size, target, confidence, copies):
-    ranks = [k for k in range(1, size + 1) if binom.sf(k - 1, size, 1 - target) >= confidence - 1e-13]
+    tails = binom.sf(np.arange(size), size, 1 - target)
+    # Rounding decides an exact tie.
+    assume(np.abs(tails - confidence).min() > 1e-9)
+    ranks = (np.flatnonzero(tails >= confidence) + 1).tolist()
     groups = np.repeat(np.arange(size + 1), copies)
     scores, is_case = (groups + 1) / (size + 2), groups < size
     point = OperatingPoint(min_sensitivity=target, confidence=confidence)

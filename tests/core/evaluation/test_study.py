@@ -7,7 +7,7 @@ import pytest
 from protolvq.dataset.runtime import Runtime
 from protolvq.evaluation.plain import tallies, weaknesses
 from protolvq.evaluation.plan import plan_validation
-from protolvq.evaluation.report import external_report, validation_report
+from protolvq.evaluation.report import validation_report
 from protolvq.evaluation.validation import train_with_evidence
 from protolvq.kinds.vectors.space import vector_cohort
 from protolvq.learn.recipe import Recipe
@@ -15,7 +15,7 @@ from protolvq.model.operating_point import OperatingPoint
 from protolvq.model.patients import group_answers
 from protolvq.prototypes.table import PARAMS
 
-from tests.core.evaluation.test_validation import bundled, trained
+from tests.core.evaluation.test_validation import bundled, on_cohort, trained
 from tests.support.data import blobs
 
 
@@ -51,18 +51,18 @@ def test_stability_is_high_for_clear_structure_and_low_for_noise():
 
 def test_a_weak_model_is_called_weak_before_anything_else(bundle):
     new, truth = blobs(2000, gap=0.55, seed=1)
-    report = external_report(bundle, bundle.model.space.measure(new), truth)
+    report = on_cohort(bundle, bundle.model.space.measure(new), truth)
     assert 0.55 < report.auroc.value < 0.7
     assert report.warnings[0].startswith("The model is weak")
     eager = validation_report(bundle.at(OperatingPoint(min_sensitivity=0.97)))
-    assert f"the specificity is only {eager.specificity.value:.0%}" in weaknesses(eager)[-1]
+    assert f"the specificity is only {eager.at_threshold.specificity.value:.0%}" in weaknesses(eager)[-1]
 
 
 def test_a_cohort_with_swapped_labels_is_told_so(bundle):
     new, truth = blobs(200, seed=1)
     measured = bundle.model.space.measure(new)
-    assert "labels are swapped" in external_report(bundle, measured, 1 - truth).warnings[0]
-    assert "swapped" not in " ".join(external_report(bundle, measured, truth).warnings)
+    assert "labels are swapped" in on_cohort(bundle, measured, 1 - truth).warnings[0]
+    assert "swapped" not in " ".join(on_cohort(bundle, measured, truth).warnings)
 
 
 def test_refused_cases_are_not_counted_as_found(bundle):
@@ -76,12 +76,12 @@ def test_refused_cases_are_not_counted_as_found(bundle):
 def test_few_cases_names_its_unit_and_mixed_patients_are_left_out(bundle):
     new, truth = blobs(40, seed=1)
     measured, groups = bundle.model.space.measure(new), np.arange(40) % 10
-    assert "'a' has 20 samples" in " ".join(external_report(bundle, measured, truth).warnings)
+    assert "'a' has 20 samples" in " ".join(on_cohort(bundle, measured, truth).warnings)
     groups[0] = 1
-    report = external_report(bundle, measured, truth, groups)
+    report = on_cohort(bundle, measured, truth, groups)
     assert "'a' has 6 groups" in " ".join(report.warnings)
     assert (report.patients.n, report.patients.mixed, report.per_class["b"].groups) == (9, 1, 5)
-    assert external_report(bundle, measured, truth, np.arange(40) // 2).patients is None
+    assert on_cohort(bundle, measured, truth, np.arange(40) // 2).patients is None
 
 
 def test_a_patients_answer_is_the_mean_of_the_plausible_samples(bundle):

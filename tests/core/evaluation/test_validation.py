@@ -6,12 +6,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from protolvq.dataset.runtime import Runtime
 from protolvq.evaluation.baseline import NEIGHBOUR_COUNTS, nearest_neighbours
+from protolvq.evaluation.outcomes import Outcomes
 from protolvq.evaluation.plan import plan_folds
 from protolvq.evaluation.report import external_report, validation_report
 from protolvq.evaluation.validation import train_with_evidence
 from protolvq.kinds.vectors.space import vector_cohort
 from protolvq.learn.recipe import Recipe
 from protolvq.model.bundle import Bundle
+from protolvq.model.evidence import HeldOut
 from protolvq.model.operating_point import OperatingPoint
 from protolvq.model.rule import decide
 from protolvq.prototypes.table import PARAMS
@@ -32,6 +34,12 @@ def bundled(model, evidence):
         provenance={},
         warnings=[],
     )
+
+
+def on_cohort(bundle, measured, truth, groups=None, **options):
+    model, found = bundle.model, bundle.model.answer(measured)
+    known = HeldOut(truth, groups, found.responsibilities)
+    return external_report(bundle, Outcomes.decided(known, found.outlier, model.positive, model.threshold), **options)
 
 
 def trained(vectors, labels, algorithm="mroc-lvq", groups=None, **params):
@@ -78,7 +86,7 @@ def test_report_figures_agree_with_scikit_learn(classes):
     bundle = trained(*blobs(150, classes), sigma=0.1)
     new, truth = blobs(400, classes, seed=1)
     measured = bundle.model.space.measure(new)
-    found, report = bundle.model.predict(measured), external_report(bundle, measured, truth)
+    found, report = bundle.model.answer(measured), on_cohort(bundle, measured, truth)
     average, scores = ("binary", found.responsibilities[:, 1]) if classes == 2 else ("macro", found.responsibilities)
     assert report.auroc.value == pytest.approx(metrics.roc_auc_score(truth, scores, multi_class="ovr"))
     assert report.sensitivity.value == pytest.approx(metrics.recall_score(truth, found.labels, average=average))
@@ -101,14 +109,14 @@ def test_an_operating_point_holds_on_new_objects():
     delivered = []
     for seed in range(5):
         bundle = trained(*blobs(150, seed=seed), sigma=0.1).at(OperatingPoint(min_sensitivity=0.9))
-        delivered.append(external_report(bundle, bundle.model.space.measure(new), truth).sensitivity.value)
+        delivered.append(on_cohort(bundle, bundle.model.space.measure(new), truth).sensitivity.value)
     assert 0.87 < np.mean(delivered) < 0.96
 
 
 def test_a_cohort_of_one_class_or_all_unclassified_reports_what_it_can():
     bundle = trained(*blobs(), sigma=0.1)
     bundle = replace(bundle, model=replace(bundle.model, unclassified_below=1.0))
-    report = external_report(bundle, np.array([[1.0, 2.0], [2.0, 1.0]]), np.array([1, 1]), prevalence=0.1)
+    report = on_cohort(bundle, np.array([[1.0, 2.0], [2.0, 1.0]]), np.array([1, 1]), prevalence=0.1)
     assert (report.auroc.value, report.specificity.value, report.classified_only.n) == (None, None, 0)
     assert report.sensitivity.value == 0.5
 

@@ -130,6 +130,6 @@ def test_another_kind_is_recognised(file, content, kind):
 def test_a_qiime_archive_is_recognised(tmp_path):
     with zipfile.ZipFile(tmp_path / "t", "w") as archive:
         archive.writestr("1234/metadata.yaml", "type: FeatureTable[Frequency]\n")
-        archive.writestr("1234/data/feature-table.biom", "")
+        archive.writestr("1234/data/feature-table.biom", b"\x89HDF")
     assert guess_kind(tmp_path / "t", "dissimilarities").kind == "abundances"
     assert guess_kind(tmp_path / "t", "abundances") is None

@@ -84,8 +84,13 @@ def test_the_report_finds_the_signal_first_and_in_its_direction(trained):
 def test_explanations_lead_with_the_signal_and_the_nearest_cases(trained):
     model, new, name, _, part = trained
     answers = model.predict(**new, explain="all")["predictions"]
-    leading = [each["explanation"][part or "features"][0] for each in answers[::2] if each["label"] == "case"]
-    assert np.mean([bool(re.fullmatch(name, each["name"])) and each["contribution"] > 0 for each in leading]) > 0.6
+    listed = [each["explanation"][part or "features"] for each in answers[::2] if each["label"] == "case"]
+    # Loci count alike, so several may lead together.
+    leading = [
+        [each["name"] for each in terms if each["contribution"] > abs(terms[0]["contribution"]) - 1e-9]
+        for terms in listed
+    ]
+    assert np.mean([any(re.fullmatch(name, each) for each in names) for names in leading]) > 0.6
     for answer in answers:
         found, shares = answer["explanation"], answer["responsibilities"]
         assert found["cases"][0]["id"] == answer["nearest_prototype"]

@@ -234,8 +234,12 @@ def test_an_estimator_and_a_frame():
 @pytest.mark.parametrize(
     "damage",
     [
-        lambda space: space["metric"]["values"].update(dilations=-space["metric"]["values"]["dilations"]),
-        lambda space: space["metric"]["slopes"].update(counts=space["metric"]["slopes"]["counts"] + 1),
+        lambda space: space["metric"]["convolutions"]["values"].update(
+            dilations=-space["metric"]["convolutions"]["values"]["dilations"]
+        ),
+        lambda space: space["metric"]["convolutions"]["slopes"].update(
+            counts=space["metric"]["convolutions"]["slopes"]["counts"] + 1
+        ),
         lambda space: space["metric"]["embedding"].update(weights=[[1, 2]]),
         lambda space: space.update(prototypes=space["prototypes"][1:]),
         lambda space: space.update(metric="edit"),

@@ -94,9 +94,8 @@ def test_named_columns_of_the_labels_file_are_joined_by_id(attach):
 
 
 def test_the_label_and_its_copies_stay_out(attach):
-    columns, warnings = attach(["labels", "covariates"], None)
-    assert columns == ["age", "ward"]
-    assert "'stage' (it gives away the label)" in warnings
-    assert "'stage' gives away the label" in attach(["labels"], ["stage"])[1]
+    with pytest.raises(InvalidInputError, match="some of 'age', 'ward' may be known only after the diagnosis"):
+        attach(["labels", "covariates"], None)
+    assert "'stage' alone tells the classes apart" in attach(["labels"], ["stage"])[1]
     with pytest.raises(InvalidInputError, match="'dx' is the label column"):
         attach(["labels"], ["age", "dx"])

@@ -67,8 +67,10 @@ def test_the_stored_form_gives_the_same_shares_and_damage_is_refused(trained):
         JointVote.read(written, {"prototypes": 8, "classes": 2}).shares(rows, rows), model.shares(rows)
     )
     for name, value in written.items():
-        with pytest.raises(ValueError, match="not valid"):
-            JointVote.read(written | {name: value[1:] if isinstance(value, list) else -1}, 8, 2)
+        with pytest.raises(ValueError, match=r"not valid|should be"):
+            JointVote.read(
+                written | {name: value[1:] if isinstance(value, list) else -1}, {"prototypes": 8, "classes": 2}
+            )
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "sqeuclidean"])
@@ -104,7 +106,7 @@ def test_a_patients_other_rows_do_not_vouch_for_it():
     vectors = rng.normal(size=(80, 6))[patients] + 0.01 * rng.normal(size=(240, 6))
     grouped, plain = (fit(cdist(vectors, vectors), patients % 2, groups=groups) for groups in (patients, None))
     assert roc_auc_score(grouped.masses[:, 1], np.diff(grouped.log_evidence)) < 0.7
-    assert roc_auc_score(plain.labels, np.diff(plain.log_evidence)) > 0.99
+    assert roc_auc_score(plain.masses[:, 1], np.diff(plain.log_evidence)) > 0.99
 
 
 def test_a_rare_class_keeps_its_prevalence_although_the_anchors_are_balanced():
@@ -133,4 +135,4 @@ def test_awkward_matrices_give_finite_answers(kind, size):
     }[kind]
     model = fit(matrix, np.arange(size) % 2).model
     assert np.isfinite(model.answer(matrix[:50, model.prototype_indices]).responsibilities).all()
-    JointVote.read(model.assignment.write(), len(model.prototype_indices), 2)
+    JointVote.read(model.assignment.write(), {"prototypes": len(model.prototype_indices), "classes": 2})

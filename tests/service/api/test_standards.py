@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 import tritonclient.http as triton
 from protolvq_service.api import in_use
-from protolvq_service.api.gate import refuse
 from protolvq_service.jobs import courier
 
 from tests.support.data import vector_body
@@ -42,6 +41,7 @@ def test_tritons_client_gets_the_answers_of_predict(api, binary):
 
 async def refuse(delivery):
     return "Nothing is sent in this test."
+
 
 def test_the_examples_work_and_schemathesis_finds_no_fault(local_site, monkeypatch):
     # The fuzzer registers webhooks with made-up hosts, to which nothing may be sent.

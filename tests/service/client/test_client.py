@@ -124,7 +124,7 @@ def test_the_command_line_keeps_users_text_as_text(api, shared_site, tmp_path):
     assert (rows[0]["id"], rows[2]["id"], {row["label"] for row in rows}) == ("'=cmd|x", "'-1+2", {"'@case", "control"})
     assert min(float(row["score"]) for row in rows) < 0
     assert json.loads(run("predict", "cli", data, "--explain"))["predictions"][0]["id"] == "=cmd|x"
-    assert json.loads(run("evaluate", "cli", data, *labels, "--json"))["n"] == 40
+    assert json.loads(run("evaluate", "cli", data, *labels, "--keep-overlap", "--json"))["n"] == 40
     assert "cli:1" in run("jobs")
     (tmp_path / "model.json").write_text(run("models", "export", "cli"))
     assert run("models", "import", tmp_path / "model.json") == "cli:2\n"

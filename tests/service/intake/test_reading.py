@@ -330,10 +330,8 @@ def test_declared_codes_are_missing_cells(read, cell, code):
     frame.iloc[[0, 9], 1] = cell
     found = read({"impute": "median", "missing_values": [code]}, vectors=frame.to_csv())
     assert (np.argwhere(np.isnan(found[1])).tolist(), said(found)) == ([[0, 1], [9, 1]], "")
-    if cell == "9999":
-        assert "'alb' holds 9999" in said(read(vectors=frame.to_csv()))
-    elif cell != "n.d.":
-        with pytest.raises(InvalidInputError, match="'alb' holds -999"):
+    if cell != "n.d.":
+        with pytest.raises(InvalidInputError, match=f"'alb' holds {code}"):
             read(vectors=frame.to_csv())
     with pytest.raises(InvalidInputError, match="labels: missing"):
         read({"missing_values": [code]}, vectors=table(label=[cell, *CLASSES[1:]]).to_csv())

@@ -43,7 +43,7 @@ REFUSED = [
     (BODY | {"positive_class": "ill"}, ["'ill'", "'case', 'control'"]),
     (BODY | {"params": {"prototypes_per_class": 4}}, ["only 3 objects"]),
     (BODY | {"algorithm": "mroc-lvq", "params": {"sgima": 1}}, ["'sgima'", "sigma"]),
-    (BODY | {"params": {"sigma": 0}}, ["params.sigma"]),
+    (BODY | {"algorithm": "mroc-lvq", "params": {"sigma": 0}}, ["params.sigma"]),
     (BODY | {"algoritm": "auto"}, ["algoritm", "unknown"]),
     (BODY | {"algorithm": "fsnpc"}, ["needs vectors"]),
     (BODY | {"metric": "cosine"}, ["does not apply to dissimilarities"]),

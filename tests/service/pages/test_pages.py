@@ -22,8 +22,7 @@ def test_pages_work_in_a_browser_with_a_key_load_nothing_foreign_and_show_text_a
     page.get_by_role("button", name="Sign out").wait_for()
     for name, images in (("fuzzy", 7), ("median", 6)):
         page.goto(api.url)
-        page.get_by_role("link", name=f"{name}:1").click()
-        page.get_by_role("link", name="Report", exact=True).first.click()
+        page.get_by_role("link", name=f"Report of {name}:1").click()
         page.wait_for_url("**/report.html")
         assert page.title() == f"{name}:1: report"
         assert page.locator("script").count() == 0

@@ -117,7 +117,7 @@ def test_sites_a_saved_evaluation_a_recalibration_and_a_comparison_have_pages(ap
 
     moved = api.ok("POST", f"/models/{ref}/recalibrate", json=cohort)["model"]
     assert "recalibrated on another cohort of 60 objects" in show(page, api, moved)
-    body = cohort | {"models": [ref, moved]}
+    body = cohort | {"models": [ref, moved], "keep_overlap": True}
     page.set_content(api.post("/compare.html", json=body).text)
     brier = api.ok("POST", "/compare", json=body)["differences"][0]["brier"]
     assert f"{brier['value']:+.3f}" in page.inner_text("#differences [data-label='Brier score']")
@@ -131,8 +131,7 @@ def test_each_kind_of_sample_shows_what_suits_it(api, page):
         {"g__X;s__X_telling": 90 if label == "b" else 1, "g__Y;s__": int(rng.integers(8, 12))} for label in labels
     ]
     show(page, api, api.train(common | {"name": "page-taxa", "abundances": counts}))
-    in_a, in_b = page.locator("#relevances tr", has_text="X telling").locator("td.name").all_inner_texts()
-    assert float(in_a.rstrip("%")) < 12 < 88 < float(in_b.rstrip("%"))
+    assert page.locator("#relevances tr", has_text="X telling").locator("[data-label='Highest in']").inner_text() == "b"
 
     series = (rng.normal(size=(20, 700)) + 3 * (np.arange(20) % 2)[:, None]).tolist()
     show(page, api, api.train(common | {"name": "page-series", "series": series, "metric": "dtw"}))

@@ -182,7 +182,7 @@ def test_a_typed_patient_gets_a_page_that_prints_on_one_sheet(phone, hospital):
     phone.get_by_label("ward").select_option("north")
     press(phone, "Show the answer")
     expect(phone.locator("#verdict strong")).to_have_text("case")
-    assert re.search(r"crp\s+40\s", phone.locator("#markers").text_content().replace("crp", "crp "))
+    expect(phone.locator("#markers tr", has_text="crp").locator("td").first).to_have_text("40")
     assert "nearest of case" in phone.content()
     check(phone)
     assert len(re.findall(rb"/Type\s*/Page\b", phone.pdf(format="A4"))) == 1

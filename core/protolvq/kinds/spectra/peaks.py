@@ -16,6 +16,8 @@ from protolvq.measures.checks import Check, Doubts, Measured
 
 _MOST_PEAKS = 500
 _MOST_REFERENCES = 400
+# In standard errors of the mean spectrum where it has no peaks.
+_LEAST_PROMINENCE = 8
 _FEW_POINTS = 500
 # As shares of the mass: how far a spectrum is searched for, and the least error that is not put right silently.
 _SEARCHED, _TOLERATED = 0.03, 0.004
@@ -61,8 +63,11 @@ class Peaks(Stored):
         if preprocessing.count <= _FEW_POINTS:
             return cls(preprocessing, (mean**2).round(4), np.arange(preprocessing.count))
         # With its spread, a peak that only a few spectra have stands out too.
+        spread = roots.std(axis=0)
+        # A ripple that noise explains would only read the baseline, and turn the label when that changes.
+        ripple = _LEAST_PROMINENCE * float(np.quantile(spread, 0.25)) / np.sqrt(len(roots))
         places, found = find_peaks(
-            gaussian_filter1d(mean + roots.std(axis=0), width / 8), distance=max(1, width), prominence=0
+            gaussian_filter1d(mean + spread, width / 8), distance=max(1, width), prominence=ripple
         )
         places = np.sort(places[np.argsort(-found["prominences"], kind="stable")[:_MOST_PEAKS]])
         return cls(preprocessing, (mean**2).round(4), places if len(places) else np.array([mean.argmax()]))

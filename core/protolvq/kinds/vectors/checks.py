@@ -1,12 +1,12 @@
 """The values that each feature may plausibly take, which catches a feature sent in other units."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Self
 
 import numpy as np
 
 from protolvq.dataset.arrays import Floats
-from protolvq.dataset.stored import Array, require
+from protolvq.dataset.stored import Array, Bounded, require
 from protolvq.dataset.values import name_of
 from protolvq.measures.checks import Check, Doubts, Measured
 
@@ -90,3 +90,26 @@ class RangeCheck(Check, tag="ranges"):
 
     def verify(self) -> None:
         require((self.low < self.high).all(), "ranges")
+
+
+@dataclass(frozen=True, eq=False)
+class RemoteCheck(Check, tag="remote"):
+    """Finds objects that are far out in many features at once. A panel's positions end at 0 and 1, and hide that."""
+
+    centres: Annotated[Floats, Array("columns")]
+    scales: Annotated[Floats, Array("columns", 0)]
+    farthest: Bounded
+
+    @classmethod
+    def fit(cls, vectors: Floats) -> Self:
+        """Allow twice the distance of the farthest training object, with each feature in units of its range."""
+        spans = np.ptp(vectors, axis=0)
+        found = cls(np.median(vectors, axis=0), np.divide(1, spans, out=np.zeros(len(spans)), where=spans > 1e-60), 0)
+        return replace(found, farthest=2 * float(found._distances(vectors).max()))
+
+    def _distances(self, vectors: Floats) -> Floats:
+        return np.asarray(np.nansum(np.abs(vectors - self.centres) * self.scales, axis=1))
+
+    def doubts(self, objects: Measured) -> Doubts:
+        remote = np.flatnonzero(self._distances(objects.values) > self.farthest).tolist()
+        return Doubts(dict.fromkeys(remote, "Its features together lie far from those of every training object."))

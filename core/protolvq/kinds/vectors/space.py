@@ -14,11 +14,12 @@ from protolvq.dataset.rows import Wanted, in_wanted_order
 from protolvq.dataset.stored import Array, require
 from protolvq.dataset.values import Names, check_vectors, name_of
 from protolvq.errors import InvalidInputError
-from protolvq.kinds.vectors.checks import RangeCheck
+from protolvq.kinds.vectors.checks import RangeCheck, RemoteCheck
 from protolvq.measures.checks import Check
 from protolvq.measures.cohort import Cohort, Placed, gathered
 from protolvq.measures.description import PARTS_OF_THE_LEAD, Admitted, Contest, Contrast, Description, leading_terms
 from protolvq.measures.metrics import METRICS, Metric, check_measurable, distances
+from protolvq.measures.panel import PanelSpace
 from protolvq.measures.scaling import Scaling
 from protolvq.measures.space import ModelNames, Space
 from protolvq.measures.table import Encoding
@@ -193,7 +194,8 @@ class VectorCohort(Cohort):
         return Features(self.names, self.impute)
 
     def fit_checks(self, space: Space | None) -> tuple[Check, ...]:
-        return (RangeCheck.fit(self.scaling.filled(self.values[self.rows])),)
+        ranges = RangeCheck.fit(vectors := self.scaling.filled(self.values[self.rows]))
+        return (ranges, RemoteCheck.fit(vectors)) if isinstance(space, PanelSpace) else (ranges,)
 
     def space(self, prototypes: Ints) -> VectorSpace:
         return VectorSpace(self.metric, self.scaling, self.scaling.filled(self.values[self.rows[prototypes]]))
