@@ -19,6 +19,8 @@ from protolvq.prototypes.candidates import Candidates, Draft
 
 # With this many objects per prototype in every class, training scores are as honest as held-out ones.
 _PLENTY_PER_PROTOTYPE = 100
+# A loss in the Brier score, summed over the classes, that is too small to matter.
+_NEGLIGIBLE = 0.004
 _LARGE_COHORT = 2000
 
 
@@ -102,18 +104,22 @@ def _tempered(trial: HeldOut, cohort: Cohort) -> tuple[float, Floats]:
     return calibration.gamma, calibration.responsibilities(trial.log_responsibilities)
 
 
-def _choose(responsibilities: list[Floats], margins: list[float], masses: Floats) -> int:
+def _choose(responsibilities: list[Floats], margins: list[float], fullest: list[int], masses: Floats) -> int:
     """The first candidate whose Brier score is within the best one's margin, in paired standard errors.
 
     Classes count as if equally common. Otherwise a model that gives up on a rare class's harder cases would win.
+    `fullest` gives, for each, the candidate that it was cut down from. It counts only if it is shown to lose next to
+    nothing against that, since among many small panels one often looks as good by chance.
     """
     truth, rarity = normalised(masses.copy()), 1 / masses.sum(axis=0)
     balanced = np.array(responsibilities) * rarity
     balanced /= balanced.sum(axis=2, keepdims=True)
     losses = ((balanced - truth) ** 2).sum(axis=2) * len(masses) * (masses @ rarity)
-    best = losses.mean(axis=1).argmin()
+    lost, root = losses - losses[fullest], np.sqrt(len(masses))
+    counts = lost.mean(axis=1) + lost.std(axis=1) / root <= _NEGLIGIBLE * masses.shape[1]
+    best = np.where(counts, losses.mean(axis=1), np.inf).argmin()
     excess = losses - losses[best]
-    return int((excess.mean(axis=1) <= margins[best] * excess.std(axis=1) / np.sqrt(len(masses)) + 1e-9).argmax())
+    return int((counts & (excess.mean(axis=1) <= margins[best] * excess.std(axis=1) / root + 1e-9)).argmax())
 
 
 def select(
@@ -150,7 +156,11 @@ def select(
     trials = _cross_validate(cohort, families, splits[:deciding], runtime.part(start, middle), calibrate, shared)
     tempered = [_tempered(trial, cohort) for trial in trials]
     margins = [family.margin for family, _ in options]
-    best = _choose([each for _, each in tempered], margins, cohort.masses[trials[0].positions])
+    fullest = [
+        index + (len(family.settings) - 1 - position) * family.overfits
+        for index, (family, position) in enumerate(options)
+    ]
+    best = _choose([each for _, each in tempered], margins, fullest, cohort.masses[trials[0].positions])
     trial, (tempering, held_out) = trials[best], tempered[best]
     if rest := splits[deciding:]:
         family, position = options[best]
