@@ -29,7 +29,7 @@ def one_row(bench, api):
     cases = api.predict("plain", records=rows[:1], explain="all")["predictions"][0]["explanation"]["cases"]
     inputs = {"dissimilarities": [{each["id"]: each["dissimilarity"] for each in cases}]}, {"records": rows[:1]}
     callers = [
-        Caller(api.port, "/predict", {"model": name, "ids": ["p"]} | each)
+        Caller(api.port, "/predict", {"model": f"{name}:1", "ids": ["p"]} | each)
         for name in ("plain", "logged")
         for each in inputs
     ]

@@ -168,7 +168,9 @@ def drift(bundle: Bundle, responsibilities: Floats, bins: np.ndarray, looks: int
         shifts.sort(key=lambda each: (each.signal != "marker", each.name not in beyond_mix))
     # By itself, any shift of the score could be a change of mix.
     is_mix = bool(shifts) and not beyond_mix and signals[0].kind != "score"
+    # A field and its gap are two signals of one name, of which the stronger is kept.
     names = list(dict.fromkeys(each.name for each in shifts))
+    shifts = [next(each for each in shifts if each.name == name) for name in names]
     shares = _mix(signals[-1:]).round(3).tolist() if is_mix else None
     return Drift(
         detected=bool(shifts),

@@ -38,6 +38,8 @@ def guarantee(bundle: Bundle) -> Guarantee | None:
     exact = site is not None and site.is_separate and groups is None
     if site is None:
         basis = "approximate, since the threshold comes from cross-validation; /recalibrate on a separate cohort"
+        if bundle.allows_for_folds:
+            basis = "held with a margin for cross-validation; /recalibrate on a separate cohort"
         basis += " makes it exact" if groups is None else " makes it firmer"
     elif not site.is_separate:
         basis = "not to be relied on, since that cohort overlaps the training data"
