@@ -28,6 +28,8 @@ from protolvq.model.covariates import CovariateTerm
 from protolvq.model.mixture import Mixtures
 from protolvq.model.profile import Profile
 
+# The rule makes several copies of its table, so a large one is taken in blocks.
+_CELLS_AT_ONCE = 1 << 16
 DEFAULT_UNCLASSIFIED_BELOW = 0.6
 # A prototype is undecided when its leading class has less than this share against the runner-up (the paper's 60%).
 UNDECIDED_BELOW = 0.6
@@ -215,7 +217,13 @@ class Model(Stored):
             For rows that were completed from a part, the expected responsibilities, and whether that part is unusual.
         """
         dissimilarities = np.ascontiguousarray(dissimilarities)
-        responsibilities, outlier = self.responsibilities(dissimilarities, covariates), self.outliers(dissimilarities)
+        count, step = len(dissimilarities), max(1, _CELLS_AT_ONCE // dissimilarities.shape[1])
+        blocks = [slice(start, start + step) for start in range(0, count, step)]
+        (responsibilities, scores), outlier = np.empty((2, count, len(self.classes))), np.empty(count, bool)
+        for rows in blocks:
+            own = None if covariates is None else covariates[rows]
+            responsibilities[rows] = self.responsibilities(dissimilarities[rows], own)
+            outlier[rows] = self.outliers(dissimilarities[rows])
         for row, expected in (estimated or {}).items():
             responsibilities[row], outlier[row] = expected
         doubts = self._doubts(values, covariates, features)
@@ -223,10 +231,11 @@ class Model(Stored):
         if doubts.reasons:
             outlier[list(doubts.reasons)] = True
         labels, confidence = decide(responsibilities, self.positive, self.threshold)
-        if self.scored_by == "nearest":
-            scores = class_mu(self.nearest_by_class(dissimilarities))
-        else:
-            scores = responsibility_mu(responsibilities, labels, self.positive, self.threshold)
+        for rows in blocks:
+            if self.scored_by == "nearest":
+                scores[rows] = class_mu(self.nearest_by_class(dissimilarities[rows]))
+            else:
+                scores[rows] = responsibility_mu(responsibilities[rows], labels[rows], self.positive, self.threshold)
         ambiguous = confidence < (self.unclassified_below if unclassified_below is None else unclassified_below)
         nearest = dissimilarities.argmin(axis=1)
         return Predictions(scores, responsibilities, labels, confidence, ambiguous, outlier, nearest, doubts)

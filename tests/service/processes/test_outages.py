@@ -47,6 +47,7 @@ def test_two_machines_share_postgresql_and_s3_and_ride_out_a_storage_outage(mach
         feature_names=None,
         params={"epochs": 1},
         validation={"folds": 0},
+        redefine=True,
     )
     one.finish(other.submit(large))
     assert one.predict("m:1", dissimilarities=ROWS) == other.predict("m:1", dissimilarities=ROWS)

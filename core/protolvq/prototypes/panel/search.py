@@ -138,8 +138,8 @@ class _Search:
         counts = total // len(cohort.classes) + (
             np.argsort(-cohort.class_sizes, kind="stable").argsort() < total % len(cohort.classes)
         )
-        counts = counts if per_class is None else prototype_counts(per_class, cohort.classes)
-        for members, count in zip(cohort.members, counts, strict=True):
+        wanted = counts if per_class is None else prototype_counts(per_class, cohort.classes)
+        for members, count in zip(cohort.members, wanted, strict=True):
             members = members[spaced(len(members), 4 * _MOST_MEDOID_CANDIDATES)]
             surer = np.argsort(-self.sureness[members], kind="stable")[: max(count, len(members) // 2)]
             surer = surer[spaced(len(surer), max(count, _MOST_MEDOID_CANDIDATES))]
