@@ -41,10 +41,13 @@ def zipped(path, members):
 def test_every_format_gives_the_same_spectrum_and_nothing_is_fetched(tmp_path, monkeypatch):
     monkeypatch.setattr(socket, "socket", None)
     one, text = NEW[0], as_text(NEW[0])
+    points = list(zip(one["mz"], one["intensity"], strict=True))
     contents = {
         "a.mzML": as_mzml([one]),
         "a.txt": "# exported\n" + text,
         "a.csv": "Mass;Intensity\r\n" + text.replace("\t", ";").replace(".", ",").replace("\n", "\r\n"),
+        "a.tsv": "Intensity\tm/z\n" + "".join(f"{y}\t{x}\n  \n" for x, y in points),
+        "a.dat": "".join(f'"{x:,}","{y:,}",fine\n' for x, y in points),
         "table.csv": f"id,{','.join(map(str, one['mz']))}\na,{','.join(map(str, one['intensity']))}\n",
     }
     for name, content in contents.items():

@@ -13,13 +13,14 @@ from protolvq.dataset.arrays import Floats
 from protolvq.errors import InvalidInputError, quoted
 from protolvq.io.delimited import find_separator
 from protolvq.io.numbers import Numbers
-from protolvq.io.row import Joined
 from protolvq.io.sheet import decoded
 from protolvq.kinds.spectra.spectrum import checked_spectrum
 
 _MOST_SCANS = 50
 _XML = re.compile(rb"(\xef\xbb\xbf)?\s*<")
-_FIRST_POINT = re.compile(r"(?m)^[ \t]*\"?[-+]?[.,]?\d[-+\d.,eE]*\"?[ \t,;|]+\"?[-+]?[.,]?\d")
+_FIRST_POINT = re.compile(r"(?m)^[ \t]*\"?[-+]?[.,]?\d[-+\d.,eE\u00a0\u202f]*\"?[ \t,;|]+\"?[-+]?[.,]?\d")
+_MASS_NAME, _HEIGHT_NAME = re.compile(r"(?i)m[/._]?z|mass"), re.compile(r"(?i)intens|height|abundance|counts?$")
+_SURELY_A_PROFILE = 500
 _ACQU = re.compile(rb"(?m)^##\$(\w+)= *([^\r\n]*)")
 
 
@@ -103,22 +104,36 @@ def read_flex(acqu: bytes, fid: bytes, name: str) -> Floats:
         return checked_spectrum(roots * np.abs(roots), intensity, quoted(name))
 
 
+def _point_columns(header: str, separator: str, width: int) -> tuple[int, int]:
+    """The places of m/z and intensity: as the header names them, or else the first two."""
+    names = [name.strip(' "') for name in header.split(separator)]
+    found = [[place for place, name in enumerate(names) if each.match(name)] for each in (_MASS_NAME, _HEIGHT_NAME)]
+    return (found[0][0], found[1][0]) if len(names) == width and all(found) else (0, 1)
+
+
 def read_points(content: bytes, name: str) -> Floats | None:
-    """Give the spectrum in a text whose first columns are m/z and intensity. None where it holds no such points."""
+    """Give the spectrum in a text with columns of m/z and intensity. None where it holds no such points."""
     text = decoded(content)
     if (first := _FIRST_POINT.search(text, 0, 1 << 16)) is None:
         return None
-    text = text[first.start() :].replace('"', "").strip()
-    separator = find_separator(text[:4096].rpartition("\n")[0] or text) or " "
+    header, text = text[: first.start()].rstrip().rpartition("\n")[2], text[first.start() :].strip()
+    written = separator = find_separator(text[:4096].rpartition("\n")[0] or text) or " "
     if separator == " ":
-        text, separator = re.sub(r"(?m)^[ \t]+|[ \t]+$", "", re.sub(r"[ \t]+", " ", text)), " "
-    lines = [line for line in text.split("\n") if line.strip(separator) and line[0] != "#"]
-    width, cells = lines[0].count(separator) + 1, separator.join(lines)
-    if (count := cells.count(separator) + 1) != width * len(lines) or width < 2:
+        text = re.sub(r"(?m)^[ \t]+|[ \t]+$", "", re.sub(r"[ \t]+", " ", text))
+    if '"' in text:
+        # A quoted number may hold the separator, as "2,000.5" does.
+        text = re.sub(rf'"([^"\n]*)"|{re.escape(separator)}', lambda m: "\t" if m[1] is None else m[1], text)
+        separator = "\t"
+    lines = [line for line in text.split("\n") if line.strip(f"{separator} \t") and line[0] != "#"]
+    width, cells = lines[0].count(separator) + 1, separator.join(lines).split(separator)
+    if len(cells) != width * len(lines) or width < 2:
         raise InvalidInputError(
             f"{quoted(name)} has lines of different lengths, so it may be cut short. Send it again."
         )
-    numbers = Numbers(separator, lambda _, place: f"{quoted(name)}: point {place // width + 1}")
-    numbers.add(Joined(cells, separator, count))
-    mz, intensity = numbers.finish().reshape(-1, width)[:, :2].T
+    numbers = Numbers(written, lambda _, place: f"{quoted(name)}: point {place + 1}")
+    for column in _point_columns(header, written, width):
+        numbers.add(cells[column::width])
+    mz, intensity = numbers.finish().reshape(2, -1)
+    if len(mz) > _SURELY_A_PROFILE and (np.diff(intensity) > 0).all() and (np.diff(mz) < 0).any():
+        raise InvalidInputError(f"{quoted(name)} seems to have the intensity first. Head its columns mz and intensity.")
     return checked_spectrum(mz, intensity, quoted(name))
