@@ -47,8 +47,7 @@ def test_the_examples_work_and_schemathesis_finds_no_fault(local_site, monkeypat
     # The fuzzer registers webhooks with made-up hosts, to which nothing may be sent.
     monkeypatch.setattr(courier, "_send", refuse)
     monkeypatch.setattr(in_use, "STALE_SECONDS", 0)
-    site = local_site
-    api = site.serve_inline()
+    api = local_site.serve_inline()
     schemas = api.ok("GET", "/openapi.json")["components"]["schemas"]
     api.train(schemas["TrainRequest"]["examples"][0])
     for method, path, name in (
@@ -59,7 +58,6 @@ def test_the_examples_work_and_schemathesis_finds_no_fault(local_site, monkeypat
         ("POST", "/v2/models/example/versions/1/infer", "InferenceRequest"),
     ):
         api.ok(method, path, json=schemas[name]["examples"][0])
-    api.process.paused.set()
     checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
     command = [Path(sys.executable).with_name("schemathesis"), "run", f"{api.url}/openapi.json", "--checks", checks]
     command += [
@@ -73,7 +71,7 @@ def test_the_examples_work_and_schemathesis_finds_no_fault(local_site, monkeypat
         "100",
     ]
     result = subprocess.run(
-        [*command, "--suppress-health-check", "all"], cwd=site.folder, capture_output=True, text=True, timeout=500
+        [*command, "--suppress-health-check", "all"], cwd=local_site.folder, capture_output=True, text=True, timeout=500
     )
     assert result.returncode == 0, result.stdout[-6000:]
 

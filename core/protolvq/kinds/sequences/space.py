@@ -115,8 +115,9 @@ class SequenceSpace(Space, tag="sequences"):
             )
             for role, r in (("own", contest.own), ("rival", contest.rival))
         ]
-        meaning = explanation.MEANING_OF_WORDS if isinstance(measure, Kmers) else PARTS_OF_THE_LEAD
-        return Contrast(self._terms(contest, names), meaning, {"differences": differences})
+        meaning = {Hamming.name: PARTS_OF_THE_LEAD, Kmers.name: explanation.MEANING_OF_WORDS}.get(measure.name)
+        # The differences list the edits already.
+        return Contrast(self._terms(contest, names) if meaning else None, meaning, {"differences": differences})
 
     def weigh(self, contests: Sequence[Contest], names: ModelNames) -> dict[str, float]:
         """Having a word and lacking it are one marker."""
