@@ -86,6 +86,8 @@ def _as_matrix_or_table(rows: list[Row]) -> Guess | None:
 
 def guess_kind(path: Path, sent_as: str, *, refused: bool = False) -> Guess | None:
     """Tell what a file looks like, if that is not the kind it was sent as. Weak signs count once it is `refused`."""
+    if path.is_dir():
+        return None
     try:
         head = read_bytes(path, NO_LIMITS, _HEAD_BYTES)
         guess = _by_signature(head)

@@ -99,6 +99,14 @@ def test_archives_stay_within_their_limits_and_write_nothing(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["z"]
 
 
+def test_a_folder_trains_and_predicts(tmp_path):
+    for number, each in enumerate(spectra(12)):
+        (tmp_path / f"s{number}x.txt").write_text(as_text(each))
+    known = {f"s{number}x": label for number, label in enumerate(labels(12))}
+    found = loaded({"spectra": tmp_path, "labels": known, "positive_class": "case"}).predict(spectra=tmp_path)
+    assert {each["id"]: each["label"] for each in found["predictions"]} == known
+
+
 def test_the_baseline_goes_and_the_peak_stays():
     points = np.arange(2000.0)
     peak = 50 * np.exp(-(((points - 900) / 5) ** 2))
