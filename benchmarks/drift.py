@@ -54,7 +54,8 @@ def real(path, seed):
         labels, groups = rows.pop("label").astype(str), rows.index.to_series()
     else:
         kind, rows = "abundances", pd.read_csv(path, sep="\t", index_col=0).T
-        facts = pd.read_csv(str(path).replace(".tsv.gz", ".metadata.tsv"), sep="\t", index_col=0).loc[rows.index]
+        facts = pd.read_csv(str(path).replace(".tsv.gz", ".metadata.tsv"), sep="\t", dtype=str)
+        facts = facts.set_index(facts.columns[0]).loc[rows.index]
         rows, labels, groups = (
             rows.div(rows.sum(axis=1), axis=0),
             facts["label"],
