@@ -105,6 +105,8 @@ def test_tiny_data_trains_with_warnings_and_numbers_come_back_as_text(api):
     reply = api.predict(ref, dissimilarities=[[0.8, 0.2]])
     assert (reply["classes"], reply["positive_class"], reply["predictions"][0]["label"]) == (["0", "1"], "1", "1")
     assert 0 < reply["predictions"][0]["score"] < 1
+    nearest = api.train({"dissimilarities": [[0, 1.0000000001], [1, 0]], "labels": [0, 1], "algorithm": "mroc-lvq"})
+    assert api.predict(nearest, dissimilarities=[[0.8, 0.2]])["predictions"][0]["score"] == pytest.approx(0.6)
     assert api.get(f"/models/{ref}/report").status_code == 404
     assert "not validated" in api.get(f"/models/{ref}/report.html").text
     assert "3 folds, not 5" in " ".join(api.ok("GET", f"/models/{api.train(BODY)}/report")["warnings"])
