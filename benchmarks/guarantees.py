@@ -44,7 +44,7 @@ def auroc_coverage(rng, area, cases, controls, spread=1, most_samples=1, draws=D
         is_case = groups < cases
         ranking = Ranking(np.where(is_case, spread * scores + ndtri(area) * np.hypot(1, spread), scores), is_case)
         ours = intervals.auroc([ranking], groups if most_samples > 1 else None)
-        plain = abs(ours.value - area) <= Z95 * ranking.delong_variance() ** 0.5
+        plain = abs(ours.value - area) <= Z95 * np.linalg.norm(intervals.area_terms([ranking], None))
         found.append((covers(ours, area), ours.high - ours.low, plain))
     return np.mean(found, axis=0).tolist()
 

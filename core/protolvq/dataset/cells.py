@@ -29,13 +29,13 @@ _WITH_UNIT = re.compile(r"[-+]?\d+(?:[.,]\d+)?(?: ?(%|[mk]?g|[mc]?m|ml|y|yrs?|mm
 _MOST_DOSES = 10
 _NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?|[-+]?inf(inity)?", re.I | re.ASCII)
 # "none" is left out: it is a category as often as a gap.
-_GAPS = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "?", "-", "."}
+GAPS = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "?", "-", "."}
 _TRUTHS = {"true": 1.0, "yes": 1.0, "checked": 1.0, "false": 0.0, "no": 0.0, "unchecked": 0.0}
 
 
 def is_gap(cell: Cell) -> bool:
     """Whether a cell says that there is no value."""
-    return cell is None or (isinstance(cell, str) and cell.strip().casefold() in _GAPS)
+    return cell is None or (isinstance(cell, str) and cell.strip().casefold() in GAPS)
 
 
 def as_number(cell: Cell) -> float | None:
@@ -45,7 +45,7 @@ def as_number(cell: Cell) -> float | None:
     text = BOUND.sub("", cell).strip().casefold()
     if _NUMBER.fullmatch(text):
         return float(text)
-    return math.nan if text in _GAPS or text == "none" else _TRUTHS.get(text)
+    return math.nan if text in GAPS or text == "none" else _TRUTHS.get(text)
 
 
 def category_key(cell: Cell) -> str:

@@ -39,9 +39,9 @@ def _assign_groups(labels: Ints, groups: Ints, count: int, rng: np.random.Genera
     return fold_of[groups]
 
 
-def _can_train(labels: Ints, eligible: Bools, kept: Ints) -> bool:
-    """Whether these objects hold a possible prototype of every class."""
-    return len(np.unique(labels[kept[eligible[kept]]])) == int(labels.max()) + 1
+def can_train(labels: Ints, eligible: Bools, splits: list[Split]) -> bool:
+    """Whether every training part holds a possible prototype of every class."""
+    return all(len(np.unique(labels[kept[eligible[kept]]])) == labels.max() + 1 for kept, _ in splits)
 
 
 def exact_folds(
@@ -63,7 +63,7 @@ def exact_folds(
     if len(np.unique(fold_of * n_classes + labels)) < count * n_classes:
         return None
     splits: list[Split] = [(np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)) for fold in range(count)]
-    return splits if eligible is None or all(_can_train(labels, eligible, kept) for kept, _ in splits) else None
+    return splits if eligible is None or can_train(labels, eligible, splits) else None
 
 
 def folds_up_to(

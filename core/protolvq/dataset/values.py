@@ -5,15 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from protolvq.dataset.arrays import Bools, Floats
-from protolvq.dataset.runtime import Runtime
 from protolvq.errors import InvalidInputError, quoted
 
 # Squares of scaled features, and sums of dissimilarities, must stay within float64.
 LARGEST_FEATURE = 1e60
 LARGEST_DISSIMILARITY = 1e300
-_CELLS_PER_TASK = 1 << 22
-# For so few, setting up a reduction costs more than a search.
-_FEW_CELLS = 1024
 
 Names = Sequence[str] | None
 
@@ -27,26 +23,9 @@ def first_cell(values: Floats, bad: Bools, rows: Names, columns: Names) -> tuple
     return f"row {name_of(rows, row)}, column {name_of(columns, column)}", float(values[row, column])
 
 
-def _extremes(values: Floats, runtime: Runtime | None) -> tuple[float, float]:
-    """A minimum that is right if it is negative, and the maximum. Both are NaN if any cell is."""
-    if values.size <= _FEW_CELLS:
-        return values.item(values.argmin()), values.item(values.argmax())
-    if values.size > _CELLS_PER_TASK:
-        # Read as unsigned integers, floats keep their order and negative ones come last, so one read finds both.
-        bits = (values.T if values.flags.f_contiguous else values).view(values.dtype.str.replace("f", "u"))
-        parts = np.array_split(bits, min(len(bits), 2 * (values.size // _CELLS_PER_TASK)))
-        last = np.array(max((runtime or Runtime()).map(np.max, parts)), bits.dtype).view(values.dtype)
-        if last > 0:
-            return 0.0, float(last)
-    return float(values.min()), float(values.max())
-
-
-def check_dissimilarities(
-    values: Floats, rows: Names = None, columns: Names = None, runtime: Runtime | None = None
-) -> float:
+def check_dissimilarities(values: Floats, rows: Names = None, columns: Names = None) -> float:
     """Refuse missing, infinite and negative cells. Returns the largest value."""
-    smallest, largest = _extremes(values, runtime)
-    if smallest >= 0 and largest <= LARGEST_DISSIMILARITY:
+    if values.min() >= 0 and (largest := float(values.max())) <= LARGEST_DISSIMILARITY:
         return largest
     limit = min(LARGEST_DISSIMILARITY, float(np.finfo(values.dtype).max))
     cell, value = first_cell(values, ~((values >= 0) & (values <= limit)), rows, columns)
@@ -68,8 +47,7 @@ def check_dissimilarities(
 
 def check_vectors(values: Floats, rows: Names = None, features: Names = None, *, allow_missing: bool) -> None:
     """Refuse infinite and huge cells, and missing ones unless they will be filled."""
-    smallest, largest = _extremes(values, None)
-    if smallest >= -LARGEST_FEATURE and largest <= LARGEST_FEATURE:
+    if float(values.min()) >= -LARGEST_FEATURE and float(values.max()) <= LARGEST_FEATURE:
         return
     if not allow_missing and (missing := np.isnan(values)).any():
         cell, _ = first_cell(values, missing, rows, features)

@@ -1,9 +1,10 @@
 """What all estimators share. They do no scaling, and with two classes `classes_[1]` is positive."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from inspect import cleandoc
 from numbers import Integral
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self, TypeVar, dataclass_transform
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -46,12 +47,13 @@ def _named_taxa(kind: Kind, X: ArrayLike) -> list[str] | None:
     return column_names(X) if kind.matches_columns and is_frame(X) else None
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class PrototypeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """The base of all estimators. A subclass names its algorithm, and takes that algorithm's parameters."""
 
-    _algorithm: Algorithm
-    random_state: Seed
-    n_jobs: int | None
+    _algorithm: ClassVar[Algorithm]
+    random_state: Seed = 0
+    n_jobs: int | None = None
 
     @property
     def _metric(self) -> object:
@@ -117,7 +119,7 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         # A caller's function may not be safe in threads, so it gets them only when asked.
         with threads(thread_count(self.n_jobs or callable(self._metric))) as pool:
             runtime = Runtime(int(seed), pool)
-            cohort = kind.cohort(objects, labelling, MeasureOptions.for_estimator(self._metric), runtime)
+            cohort = kind.cohort(objects, labelling, MeasureOptions.for_estimator(self._metric))
             check_recipe(recipe, cohort)
             cohort = cohort.prepared(runtime)
             model = train(cohort, recipe, runtime).model
@@ -147,6 +149,8 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         else:
             objects, y = _raw_objects(kind, X), column_or_1d(y)
             kind.for_training(objects, None, MeasureOptions())
+            for row, reason in objects.unusable.items():
+                raise InvalidInputError(f"X: object {row} cannot be used, so leave it out. {reason}")
             if len(objects.values) != len(y):  # type: ignore[arg-type]
                 raise InvalidInputError("X and y differ in length. Give one label for each object.")
         check_classification_targets(y)
@@ -169,7 +173,7 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             # Columns that are not read may be NaN, but in input of the wrong shape scikit-learn expects it named.
             is_misshapen = getattr(X, "shape", ())[1:] not in ((), (self.n_features_in_,))
             values = validate_data(self, X, reset=False, dtype=[np.float64, np.float32], ensure_all_finite=is_misshapen)
-            if (read := space.columns_read(model.prototype_indices)) is not None:
+            if space.is_pairwise and (read := model.prototype_indices) is not None:
                 values, names = values[:, read], names._replace(prototypes=[str(column) for column in read])
             objects = Dataset(space.kind, values, None, None)
         else:
@@ -262,3 +266,32 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """
         predictions = self._predictions(X)
         return predictions.ambiguous | predictions.outlier
+
+
+_ATTRIBUTES = "\nAttributes\n----------\n"
+_SHARED_DOCS = f"""\
+random_state : int, RandomState or None, default=0
+    The same seed gives the same model.
+n_jobs : int, optional
+    Threads: all cores by default, and -2 for all but one. With a function as `metric`, one by default.
+    It never changes the model.
+{_ATTRIBUTES}\
+classes_ : ndarray of shape (n_classes,)
+    With two classes, the second is positive.
+prototype_labels_ : ndarray of shape (n_prototypes,)
+    The class that each prototype counts for.
+fuzzy_labels_ : ndarray of shape (n_prototypes, n_classes)
+    Each prototype's share in each class.
+params_ : dict
+    Every value that training used, also those that it chose.
+model_ : Model
+    The frozen model.
+"""
+Estimator = TypeVar("Estimator", bound=PrototypeClassifier)
+
+
+@dataclass_transform(eq_default=False)
+def estimator(cls: type[Estimator]) -> type[Estimator]:
+    """Give an estimator its constructor, and complete its docstring with what all estimators share."""
+    cls.__doc__ = cleandoc(cls.__doc__ or "").replace(_ATTRIBUTES, _SHARED_DOCS)
+    return dataclass(cls, eq=False, repr=False)

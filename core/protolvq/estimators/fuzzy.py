@@ -1,11 +1,13 @@
 """Estimators of the SNPC family, whose prototypes are free vectors."""
 
+from dataclasses import KW_ONLY
 from typing import Literal
 
-from protolvq.estimators.base import Auto, PerClass, PrototypeClassifier, Seed
+from protolvq.estimators.base import Auto, PerClass, PrototypeClassifier, estimator
 from protolvq.prototypes.table import Algorithm
 
 
+@estimator
 class SNPC(PrototypeClassifier):
     """Soft nearest prototype classification: free vectors with crisp labels (Seo, Bode and Obermayer 2003).
 
@@ -19,25 +21,11 @@ class SNPC(PrototypeClassifier):
         The prototypes' step, relative to the data's scale.
     window : float, default=0.001
         Updates smaller than this are skipped.
-    random_state : int, RandomState or None, default=0
-        The same seed gives the same model.
-    n_jobs : int, optional
-        Threads: all cores by default, and -2 for all but one. It never changes the model.
 
     Attributes
     ----------
-    classes_ : ndarray of shape (n_classes,)
-        With two classes, the second is positive.
-    prototype_labels_ : ndarray of shape (n_prototypes,)
-        The class that each prototype counts for.
-    fuzzy_labels_ : ndarray of shape (n_prototypes, n_classes)
-        Each prototype's share in each class.
     prototypes_, relevances_ : ndarray of shape (n_prototypes, n_features)
         The prototypes, and each one's weight for each feature.
-    params_ : dict
-        Every value that training used, also those that it chose.
-    model_ : Model
-        The frozen model.
 
     Examples
     --------
@@ -50,24 +38,14 @@ class SNPC(PrototypeClassifier):
 
     _algorithm = "snpc"
 
-    def __init__(
-        self,
-        prototypes_per_class: PerClass | Auto = "auto",
-        *,
-        epochs: int | Auto = "auto",
-        learning_rate: float = 0.2,
-        window: float = 1e-3,
-        random_state: Seed = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.prototypes_per_class = prototypes_per_class
-        self.epochs = epochs
-        self.learning_rate = learning_rate
-        self.window = window
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    prototypes_per_class: PerClass | Auto = "auto"
+    _: KW_ONLY
+    epochs: int | Auto = "auto"
+    learning_rate: float = 0.2
+    window: float = 0.001
 
 
+@estimator
 class FSNPC(PrototypeClassifier):
     """SNPC with learned fuzzy labels, and with `relevance` FSNPC-R (Villmann, Schleif and Hammer).
 
@@ -87,25 +65,11 @@ class FSNPC(PrototypeClassifier):
         The relevances' step. "auto" is smaller where there are few objects per feature.
     window : float, default=0.001
         Updates smaller than this are skipped.
-    random_state : int, RandomState or None, default=0
-        The same seed gives the same model.
-    n_jobs : int, optional
-        Threads: all cores by default, and -2 for all but one. It never changes the model.
 
     Attributes
     ----------
-    classes_ : ndarray of shape (n_classes,)
-        With two classes, the second is positive.
-    prototype_labels_ : ndarray of shape (n_prototypes,)
-        The class that each prototype counts for.
-    fuzzy_labels_ : ndarray of shape (n_prototypes, n_classes)
-        Each prototype's share in each class.
     prototypes_, relevances_ : ndarray of shape (n_prototypes, n_features)
         The prototypes, and each one's weight for each feature.
-    params_ : dict
-        Every value that training used, also those that it chose.
-    model_ : Model
-        The frozen model.
 
     Examples
     --------
@@ -117,28 +81,14 @@ class FSNPC(PrototypeClassifier):
     [1.0, 1.0, 1.0]
     """
 
-    def __init__(
-        self,
-        prototypes_per_class: PerClass | Auto = "auto",
-        *,
-        relevance: Literal["global", "local"] | None = None,
-        epochs: int | Auto = "auto",
-        learning_rate: float = 0.2,
-        label_rate: float = 0.05,
-        relevance_rate: float | Auto = "auto",
-        window: float = 1e-3,
-        random_state: Seed = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.prototypes_per_class = prototypes_per_class
-        self.relevance = relevance
-        self.epochs = epochs
-        self.learning_rate = learning_rate
-        self.label_rate = label_rate
-        self.relevance_rate = relevance_rate
-        self.window = window
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    prototypes_per_class: PerClass | Auto = "auto"
+    _: KW_ONLY
+    relevance: Literal["global", "local"] | None = None
+    epochs: int | Auto = "auto"
+    learning_rate: float = 0.2
+    label_rate: float = 0.05
+    relevance_rate: float | Auto = "auto"
+    window: float = 0.001
 
     @property
     def _algorithm(self) -> Algorithm:  # type: ignore[override]

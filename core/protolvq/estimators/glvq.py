@@ -1,5 +1,6 @@
 """Estimators of the GLVQ family, which widen the margin between an object's own class and the nearest other."""
 
+from dataclasses import KW_ONLY
 from typing import Literal
 
 import numpy as np
@@ -8,11 +9,12 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from protolvq.dataset.arrays import Floats
-from protolvq.estimators.base import Auto, MedianMetric, PerClass, PrototypeClassifier, Seed
+from protolvq.estimators.base import Auto, MedianMetric, PerClass, PrototypeClassifier, estimator
 from protolvq.kinds.vectors.projected import ProjectedSpace
 from protolvq.model.mixture import Mixtures
 
 
+@estimator
 class GLVQ(PrototypeClassifier):
     """Generalised learning vector quantisation (Sato and Yamada), and with `relevance` GRLVQ.
 
@@ -28,23 +30,11 @@ class GLVQ(PrototypeClassifier):
         The length of the prototypes' first steps, as a share of how far they lie apart.
     relevance_rate : float, default=0.05
         The length of the relevances' first steps.
-    random_state : int, RandomState or None, default=0
-        The same seed gives the same model.
-    n_jobs : int, optional
-        Threads: all cores by default, and -2 for all but one. It never changes the model.
 
     Attributes
     ----------
-    classes_ : ndarray of shape (n_classes,)
-        With two classes, the second is positive.
-    prototype_labels_ : ndarray of shape (n_prototypes,)
-        Each prototype's class.
     prototypes_, relevances_ : ndarray of shape (n_prototypes, n_features)
         The prototypes, and each one's weight for each feature.
-    params_ : dict
-        Every value that training used, also those that it chose.
-    model_ : Model
-        The frozen model.
 
     Examples
     --------
@@ -58,26 +48,15 @@ class GLVQ(PrototypeClassifier):
 
     _algorithm = "glvq"
 
-    def __init__(
-        self,
-        prototypes_per_class: PerClass | Auto = 1,
-        *,
-        relevance: Literal["global", "local"] | None = None,
-        epochs: int | Auto = 20,
-        learning_rate: float = 0.15,
-        relevance_rate: float = 0.05,
-        random_state: Seed = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.prototypes_per_class = prototypes_per_class
-        self.relevance = relevance
-        self.epochs = epochs
-        self.learning_rate = learning_rate
-        self.relevance_rate = relevance_rate
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    prototypes_per_class: PerClass | Auto = 1
+    _: KW_ONLY
+    relevance: Literal["global", "local"] | None = None
+    epochs: int | Auto = 20
+    learning_rate: float = 0.15
+    relevance_rate: float = 0.05
 
 
+@estimator
 class SNG(GLVQ):
     """Supervised neural gas (Hammer, Strickert and Villmann), and with `relevance` SRNG.
 
@@ -95,23 +74,11 @@ class SNG(GLVQ):
         The length of the prototypes' first steps, as a share of how far they lie apart.
     relevance_rate : float, default=0.05
         The length of the relevances' first steps.
-    random_state : int, RandomState or None, default=0
-        The same seed gives the same model.
-    n_jobs : int, optional
-        Threads: all cores by default, and -2 for all but one. It never changes the model.
 
     Attributes
     ----------
-    classes_ : ndarray of shape (n_classes,)
-        With two classes, the second is positive.
-    prototype_labels_ : ndarray of shape (n_prototypes,)
-        Each prototype's class.
     prototypes_, relevances_ : ndarray of shape (n_prototypes, n_features)
         The prototypes, and each one's weight for each feature.
-    params_ : dict
-        Every value that training used, also those that it chose.
-    model_ : Model
-        The frozen model.
 
     Examples
     --------
@@ -124,28 +91,10 @@ class SNG(GLVQ):
 
     _algorithm = "sng"
 
-    def __init__(
-        self,
-        prototypes_per_class: PerClass | Auto = "auto",
-        *,
-        relevance: Literal["global", "local"] | None = None,
-        epochs: int | Auto = 20,
-        learning_rate: float = 0.15,
-        relevance_rate: float = 0.05,
-        random_state: Seed = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        super().__init__(
-            prototypes_per_class,
-            relevance=relevance,
-            epochs=epochs,
-            learning_rate=learning_rate,
-            relevance_rate=relevance_rate,
-            random_state=random_state,
-            n_jobs=n_jobs,
-        )
+    prototypes_per_class: PerClass | Auto = "auto"
 
 
+@estimator
 class GMLVQ(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PrototypeClassifier):  # type: ignore[misc]
     """GLVQ that also learns a linear projection of the features (Schneider, Biehl and Hammer).
 
@@ -161,25 +110,13 @@ class GMLVQ(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PrototypeClassifi
         The length of the prototypes' first steps, as a share of how far they lie apart.
     relevance_rate : float, default=0.07
         The length of the projection's first steps.
-    random_state : int, RandomState or None, default=0
-        The same seed gives the same model.
-    n_jobs : int, optional
-        Threads: all cores by default, and -2 for all but one. It never changes the model.
 
     Attributes
     ----------
-    classes_ : ndarray of shape (n_classes,)
-        With two classes, the second is positive.
-    prototype_labels_ : ndarray of shape (n_prototypes,)
-        Each prototype's class.
     prototypes_ : ndarray of shape (n_prototypes, n_features)
         The prototypes.
     omega_ : ndarray of shape (rank, n_features)
         The projection, with its strongest direction first. ``omega_.T @ omega_`` is the relevance matrix, of trace 1.
-    params_ : dict
-        Every value that training used, also those that it chose.
-    model_ : Model
-        The frozen model.
 
     Examples
     --------
@@ -192,24 +129,12 @@ class GMLVQ(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PrototypeClassifi
 
     _algorithm = "gmlvq"
 
-    def __init__(
-        self,
-        prototypes_per_class: PerClass | Auto = 1,
-        *,
-        rank: int | Auto = "auto",
-        epochs: int | Auto = 20,
-        learning_rate: float = 0.15,
-        relevance_rate: float = 0.07,
-        random_state: Seed = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.prototypes_per_class = prototypes_per_class
-        self.rank = rank
-        self.epochs = epochs
-        self.learning_rate = learning_rate
-        self.relevance_rate = relevance_rate
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    prototypes_per_class: PerClass | Auto = 1
+    _: KW_ONLY
+    rank: int | Auto = "auto"
+    epochs: int | Auto = 20
+    learning_rate: float = 0.15
+    relevance_rate: float = 0.07
 
     @property
     def omega_(self) -> Floats:
@@ -245,6 +170,7 @@ class GMLVQ(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PrototypeClassifi
         return np.asarray(validate_data(self, X, reset=False, dtype=np.float64) @ omega.T)
 
 
+@estimator
 class RelationalGLVQ(PrototypeClassifier):
     """GLVQ on dissimilarities, with convex combinations of training objects (Hammer, Hofmann, Schleif and Zhu).
 
@@ -260,25 +186,13 @@ class RelationalGLVQ(PrototypeClassifier):
         Whether the dissimilarities are squared distances already.
     metric : str or callable, default="euclidean"
         "precomputed" for a matrix, the name of a metric, or a function of two objects.
-    random_state : int, RandomState or None, default=0
-        The same seed gives the same model.
-    n_jobs : int, optional
-        Threads: all cores by default, and -2 for all but one. It never changes the model.
 
     Attributes
     ----------
-    classes_ : ndarray of shape (n_classes,)
-        With two classes, the second is positive.
-    prototype_labels_ : ndarray of shape (n_prototypes,)
-        Each prototype's class.
     prototype_indices_ : ndarray of shape (n_prototypes,)
         The training objects that the mixtures draw on.
     coefficients_ : ndarray of shape (n_mixtures, n_prototypes)
         Each mixture's share of each of those objects.
-    params_ : dict
-        Every value that training used, also those that it chose.
-    model_ : Model
-        The frozen model.
 
     Examples
     --------
@@ -293,22 +207,11 @@ class RelationalGLVQ(PrototypeClassifier):
 
     _algorithm = "relational-glvq"
 
-    def __init__(
-        self,
-        prototypes_per_class: PerClass = 1,
-        *,
-        max_prototypes: int | None = None,
-        squared: bool = False,
-        metric: MedianMetric = "euclidean",
-        random_state: Seed = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.prototypes_per_class = prototypes_per_class
-        self.max_prototypes = max_prototypes
-        self.squared = squared
-        self.metric = metric
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    prototypes_per_class: PerClass = 1
+    _: KW_ONLY
+    max_prototypes: int | None = None
+    squared: bool = False
+    metric: MedianMetric = "euclidean"
 
     @property
     def coefficients_(self) -> Floats:

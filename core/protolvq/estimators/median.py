@@ -1,10 +1,12 @@
 """Estimators whose prototypes are training objects, and the one that chooses among all."""
 
+from dataclasses import KW_ONLY
 from typing import Literal
 
-from protolvq.estimators.base import Auto, MedianMetric, PerClass, PrototypeClassifier, Seed
+from protolvq.estimators.base import Auto, MedianMetric, PerClass, PrototypeClassifier, estimator
 
 
+@estimator
 class MedianROCLVQ(PrototypeClassifier):
     """Training objects as prototypes, chosen to maximise a smoothed AUROC (Nebel and Villmann 2015).
 
@@ -18,28 +20,13 @@ class MedianROCLVQ(PrototypeClassifier):
         "gem" is the paper's solver. "swap" usually finds a better optimum.
     metric : str or callable, default="euclidean"
         "precomputed", the name of a metric, or a function of two objects.
-    random_state : int, RandomState or None, default=0
-        The same seed gives the same model.
-    n_jobs : int, optional
-        Threads: all cores by default, and -2 for all but one. With a function as `metric`, one by default.
-        It never changes the model.
 
     Attributes
     ----------
-    classes_ : ndarray of shape (n_classes,)
-        With two classes, the second is positive.
-    prototype_labels_ : ndarray of shape (n_prototypes,)
-        The class that each prototype counts for.
-    fuzzy_labels_ : ndarray of shape (n_prototypes, n_classes)
-        Each prototype's share in each class.
     prototype_indices_ : ndarray of shape (n_prototypes,)
         The prototypes' rows in the training data.
     prototypes_ : ndarray of shape (n_prototypes, n_features)
         The prototypes themselves, where X held features.
-    params_ : dict
-        Every value that training used, also those that it chose.
-    model_ : Model
-        The frozen model.
 
     Examples
     --------
@@ -53,24 +40,14 @@ class MedianROCLVQ(PrototypeClassifier):
 
     _algorithm = "mroc-lvq"
 
-    def __init__(
-        self,
-        prototypes_per_class: PerClass = 1,
-        *,
-        sigma: float | Auto = "auto",
-        solver: Literal["swap", "gem"] = "swap",
-        metric: MedianMetric = "euclidean",
-        random_state: Seed = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.prototypes_per_class = prototypes_per_class
-        self.sigma = sigma
-        self.solver = solver
-        self.metric = metric
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    prototypes_per_class: PerClass = 1
+    _: KW_ONLY
+    sigma: float | Auto = "auto"
+    solver: Literal["swap", "gem"] = "swap"
+    metric: MedianMetric = "euclidean"
 
 
+@estimator
 class MedianGLVQ(PrototypeClassifier):
     """Training objects as prototypes, chosen to maximise sum ln(4 + mu(y|x)): the ROC paper's baseline.
 
@@ -80,28 +57,13 @@ class MedianGLVQ(PrototypeClassifier):
         One number for all classes, or one for each class.
     metric : str or callable, default="euclidean"
         "precomputed", the name of a metric, or a function of two objects.
-    random_state : int, RandomState or None, default=0
-        The same seed gives the same model.
-    n_jobs : int, optional
-        Threads: all cores by default, and -2 for all but one. With a function as `metric`, one by default.
-        It never changes the model.
 
     Attributes
     ----------
-    classes_ : ndarray of shape (n_classes,)
-        With two classes, the second is positive.
-    prototype_labels_ : ndarray of shape (n_prototypes,)
-        The class that each prototype counts for.
-    fuzzy_labels_ : ndarray of shape (n_prototypes, n_classes)
-        Each prototype's share in each class.
     prototype_indices_ : ndarray of shape (n_prototypes,)
         The prototypes' rows in the training data.
     prototypes_ : ndarray of shape (n_prototypes, n_features)
         The prototypes themselves, where X held features.
-    params_ : dict
-        Every value that training used, also those that it chose.
-    model_ : Model
-        The frozen model.
 
     Examples
     --------
@@ -116,20 +78,12 @@ class MedianGLVQ(PrototypeClassifier):
 
     _algorithm = "median-glvq"
 
-    def __init__(
-        self,
-        prototypes_per_class: PerClass = 1,
-        *,
-        metric: MedianMetric = "euclidean",
-        random_state: Seed = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.prototypes_per_class = prototypes_per_class
-        self.metric = metric
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    prototypes_per_class: PerClass = 1
+    _: KW_ONLY
+    metric: MedianMetric = "euclidean"
 
 
+@estimator
 class SoftMedianLVQ(PrototypeClassifier):
     """Training objects as prototypes that all vote, fitted to imitate a model that sees every dissimilarity.
 
@@ -141,28 +95,13 @@ class SoftMedianLVQ(PrototypeClassifier):
         The most dissimilarities that a new object needs. By default 16, or three per class where that is more.
     metric : str or callable, default="euclidean"
         "precomputed", the name of a metric, or a function of two objects.
-    random_state : int, RandomState or None, default=0
-        The same seed gives the same model.
-    n_jobs : int, optional
-        Threads: all cores by default, and -2 for all but one. With a function as `metric`, one by default.
-        It never changes the model.
 
     Attributes
     ----------
-    classes_ : ndarray of shape (n_classes,)
-        With two classes, the second is positive.
-    prototype_labels_ : ndarray of shape (n_prototypes,)
-        The class that each prototype counts for.
-    fuzzy_labels_ : ndarray of shape (n_prototypes, n_classes)
-        Each prototype's share in each class.
     prototype_indices_ : ndarray of shape (n_prototypes,)
         The prototypes' rows in the training data.
     prototypes_ : ndarray of shape (n_prototypes, n_features)
         The prototypes themselves, where X held features.
-    params_ : dict
-        Every value that training used, also those that it chose.
-    model_ : Model
-        The frozen model.
 
     Examples
     --------
@@ -175,22 +114,13 @@ class SoftMedianLVQ(PrototypeClassifier):
 
     _algorithm = "soft-median"
 
-    def __init__(
-        self,
-        prototypes_per_class: PerClass | None = None,
-        *,
-        max_prototypes: int | None = None,
-        metric: MedianMetric = "euclidean",
-        random_state: Seed = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.prototypes_per_class = prototypes_per_class
-        self.max_prototypes = max_prototypes
-        self.metric = metric
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    prototypes_per_class: PerClass | None = None
+    _: KW_ONLY
+    max_prototypes: int | None = None
+    metric: MedianMetric = "euclidean"
 
 
+@estimator
 class AutoLVQ(PrototypeClassifier):
     """Chooses algorithm, size and parameters on inner folds; `params_` tells which.
 
@@ -206,28 +136,13 @@ class AutoLVQ(PrototypeClassifier):
         Asks for a panel of at most this many markers.
     prototypes_per_class : int or dict, optional
         Fixes each class's share.
-    random_state : int, RandomState or None, default=0
-        The same seed gives the same model.
-    n_jobs : int, optional
-        Threads: all cores by default, and -2 for all but one. With a function as `metric`, one by default.
-        It never changes the model.
 
     Attributes
     ----------
-    classes_ : ndarray of shape (n_classes,)
-        With two classes, the second is positive.
-    prototype_labels_ : ndarray of shape (n_prototypes,)
-        The class that each prototype counts for.
-    fuzzy_labels_ : ndarray of shape (n_prototypes, n_classes)
-        Each prototype's share in each class.
     prototype_indices_ : ndarray of shape (n_prototypes,)
         The prototypes' rows in the training data, where the chosen algorithm picks training objects.
     prototypes_ : ndarray of shape (n_prototypes, n_features)
         The prototypes themselves, where X held features.
-    params_ : dict
-        Every value that training used, also those that it chose.
-    model_ : Model
-        The frozen model.
 
     Examples
     --------
@@ -240,21 +155,9 @@ class AutoLVQ(PrototypeClassifier):
 
     _algorithm = "auto"
 
-    def __init__(
-        self,
-        max_prototypes: int | None = None,
-        *,
-        metric: MedianMetric | None = None,
-        kind: str | None = None,
-        max_features: int | None = None,
-        prototypes_per_class: PerClass | None = None,
-        random_state: Seed = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.max_prototypes = max_prototypes
-        self.metric = metric
-        self.kind = kind
-        self.max_features = max_features
-        self.prototypes_per_class = prototypes_per_class
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    max_prototypes: int | None = None
+    _: KW_ONLY
+    metric: MedianMetric | None = None
+    kind: str | None = None
+    max_features: int | None = None
+    prototypes_per_class: PerClass | None = None

@@ -1,11 +1,14 @@
 """The estimator whose model a person can check by hand."""
 
+from dataclasses import KW_ONLY
+
 from pydantic import JsonValue
 from sklearn.utils.validation import check_is_fitted
 
-from protolvq.estimators.base import PerClass, PrototypeClassifier, Seed
+from protolvq.estimators.base import PerClass, PrototypeClassifier, estimator
 
 
+@estimator
 class PanelLVQ(PrototypeClassifier):
     """A few real cases, each with its own relevances over a short list of markers.
 
@@ -19,25 +22,15 @@ class PanelLVQ(PrototypeClassifier):
         Fixes each class's number of cases.
     kind : {"vectors", "abundances", "records", "spectra"}, default="vectors"
         What X holds.
-    random_state : int, RandomState or None, default=0
-        The same seed gives the same model.
-    n_jobs : int, optional
-        Threads: all cores by default, and -2 for all but one. It never changes the model.
 
     Attributes
     ----------
-    classes_ : ndarray of shape (n_classes,)
-        With two classes, the second is positive.
-    prototype_labels_, prototype_indices_ : ndarray of shape (n_prototypes,)
-        Each case's class, and its row in the training data.
+    prototype_indices_ : ndarray of shape (n_prototypes,)
+        Each case's row in the training data.
     relevances_ : ndarray of shape (n_prototypes, n_features)
         How much each column matters; 0 outside the panel.
     panel_ : list of dict
         The markers, as `/prototypes` lists them.
-    params_ : dict
-        Every value that training used, also those that it chose.
-    model_ : Model
-        The frozen model.
 
     Examples
     --------
@@ -51,22 +44,11 @@ class PanelLVQ(PrototypeClassifier):
     _algorithm = "panel"
     _metric = None
 
-    def __init__(
-        self,
-        max_features: int | None = None,
-        *,
-        max_prototypes: int | None = None,
-        prototypes_per_class: PerClass | None = None,
-        kind: str = "vectors",
-        random_state: Seed = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.max_features = max_features
-        self.max_prototypes = max_prototypes
-        self.prototypes_per_class = prototypes_per_class
-        self.kind = kind
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    max_features: int | None = None
+    _: KW_ONLY
+    max_prototypes: int | None = None
+    prototypes_per_class: PerClass | None = None
+    kind: str = "vectors"
 
     @property
     def panel_(self) -> JsonValue:

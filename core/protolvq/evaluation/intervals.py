@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from protolvq.dataset.arrays import Bools, Floats, Ints
-from protolvq.evaluation.roc import Z95, Estimate, Ranking, area_interval, delong
+from protolvq.evaluation.roc import Z95, Estimate, Ranking, area_interval
 from protolvq.model.order_statistics import count_units
 
 
@@ -107,8 +107,6 @@ def auroc(rankings: Sequence[Ranking], groups: Ints | None) -> Estimate:
     """Give the mean area of the rankings that have both cases and controls."""
     if not (rankings := defined(rankings)):
         return Estimate(None)
-    if groups is None and len(rankings) == 1:
-        return delong(rankings[0])
     area, terms = float(np.mean([each.area() for each in rankings])), area_terms(rankings, groups)
     units = area_units(rankings, groups)
     variance = float(terms @ terms) if min(units) > 1 else 0.0

@@ -21,8 +21,7 @@ def _classical_scaling(dissimilarities: Floats) -> Floats:
 def data_map(cohort: Cohort, model: Model) -> DataMap:
     rng = np.random.default_rng(0)
     most = max(5, _MOST_OBJECTS // len(cohort.classes))
-    eligible = [members[cohort.eligible[members]] for members in cohort.members]
-    shown = np.concatenate([members[sample(len(members), most, rng)] for members in eligible])
+    shown = np.concatenate([members[sample(len(members), most, rng)] for members in cohort.eligible_members])
     space, values = model.input_space, cohort.values[cohort.rows[shown]] if model.space else np.empty(0)
     if (own := space.plane(values)) is not None:
         plane = own / np.abs(own).max(axis=0).clip(1e-300)

@@ -44,10 +44,6 @@ class Ranking:
         above = 1 - (np.cumsum(cases) - cases / 2) / cases.sum()
         return np.asarray(np.where(self.is_case, below[self.ranks], above[self.ranks]))
 
-    def delong_variance(self) -> float:
-        placements = self.placements()
-        return float(sum(placements[rows].var(ddof=1) / rows.sum() for rows in (self.is_case, ~self.is_case)))
-
     def average_precision(self) -> float:
         """Give the area under the precision-recall curve, as the mean over cases of the precision at their score."""
         cases, controls = (counts[::-1] for counts in self._counts())
@@ -88,12 +84,3 @@ def area_interval(area: float, variance: float, cases: float, controls: float, q
         _, score_low, score_high = score_interval(area, cases, controls)
         low, high = min(low, score_low or 0), max(high, score_high or 1)
     return Estimate(area, low, high)
-
-
-def delong(ranking: Ranking) -> Estimate:
-    """Give the area of independent objects, with an interval from DeLong's variance."""
-    area = ranking.area()
-    if np.isnan(area):
-        return Estimate(None)
-    cases, controls = int(ranking.is_case.sum()), int((~ranking.is_case).sum())
-    return area_interval(area, ranking.delong_variance() if min(cases, controls) > 1 else 0.0, cases, controls)

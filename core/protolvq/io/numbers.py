@@ -9,11 +9,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from protolvq.dataset.arrays import Floats
+from protolvq.dataset.cells import GAPS
 from protolvq.dataset.missing import MissingCodes
 from protolvq.errors import InvalidInputError, quoted
 from protolvq.io.row import Joined
 
-_MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "?", "-", ".")
+# Among numbers, "none" can be no category.
+_MISSING = GAPS | {"none"}
 _CELLS_PER_BATCH = 1 << 16
 _GROUPING_SPACE = "[ '\u00a0\u2019\u202f]"
 _LOOSE_NUMBER = re.compile(

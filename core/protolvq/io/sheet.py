@@ -10,6 +10,7 @@ from typing import NamedTuple
 import charset_normalizer
 import numpy as np
 
+from protolvq.dataset.objects import as_text
 from protolvq.dataset.reading import Notes
 from protolvq.errors import InvalidInputError
 from protolvq.io.archives import is_artifact, read_bytes, starts_with
@@ -65,14 +66,6 @@ def is_numbered_by_pandas(path: Path) -> bool:
     return starts_with(path, b"PAR1") and has_range_index(path)
 
 
-def _cell_text(value: object) -> str:
-    if isinstance(value, bool):
-        return str(value).lower()
-    if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
-        return str(int(value))
-    return "" if value is None else str(value)
-
-
 def read_sheet(path: Path, limits: FileLimits, *, spaces_separate: bool = True, notes: Notes | None = None) -> Sheet:
     """Give the rows that are not empty. Once all are read, `notes` tells of the sheets and comments beside them."""
     notes = notes or Notes()
@@ -96,5 +89,5 @@ def _rows(path: Path, limits: FileLimits, notes: Notes, *, spaces_separate: bool
         separator = find_separator(text)
         separator = None if separator == SPACES and not spaces_separate else separator
         return Sheet(filter(None, split_lines(text, separator)), separator)
-    rows = (trimmed(line, [_cell_text(cell) for cell in row]) for line, row in enumerate(values, start=1))
+    rows = (trimmed(line, list(map(as_text, row))) for line, row in enumerate(values, start=1))
     return Sheet(filter(None, rows), None)

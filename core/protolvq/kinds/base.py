@@ -10,7 +10,6 @@ from protolvq.dataset.missing import MissingCodes
 from protolvq.dataset.objects import Dataset, Labelling
 from protolvq.dataset.options import MeasureOptions
 from protolvq.dataset.rows import Rows, Wanted
-from protolvq.dataset.runtime import Runtime
 from protolvq.errors import InvalidInputError
 from protolvq.io.source import Source
 from protolvq.measures.cohort import Cohort
@@ -86,5 +85,5 @@ class Kind(ABC):
         return objects.columns
 
     @abstractmethod
-    def cohort(self, objects: Dataset, labelling: Labelling, options: MeasureOptions, runtime: Runtime) -> Cohort:
+    def cohort(self, objects: Dataset, labelling: Labelling, options: MeasureOptions) -> Cohort:
         """Check training objects and make them a cohort. It runs before a job is accepted, so it learns nothing."""

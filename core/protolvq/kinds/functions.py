@@ -112,7 +112,7 @@ class FunctionKind(Kind):
     def from_file(self, source: Source) -> Dataset:
         raise InvalidInputError(_PYTHON_ONLY)
 
-    def cohort(self, objects: Dataset, labelling: Labelling, options: MeasureOptions, runtime: Runtime) -> Cohort:
+    def cohort(self, objects: Dataset, labelling: Labelling, options: MeasureOptions) -> Cohort:
         assert options.function is not None
         learn = partial(_learn, _Function(options.function))
         return _FunctionCohort(objects.values, np.arange(len(objects.values)), *labelling, learn)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from protolvq.dataset.arrays import Floats, Ints, sample
-from protolvq.measures.cohort import Cohort
+from protolvq.measures.cohort import Cohort, as_if_new
 from protolvq.model.profile import NO_LIMIT, Gaussian, Profile, disorder, nearness, strangeness
 from protolvq.model.rule import Model
 
@@ -62,9 +62,8 @@ def _high(values: Floats, share: float) -> float:
 
 def _examples(rows: Floats, among: Floats, rng: np.random.Generator) -> Floats:
     """Where objects are few the prototypes count too, each as far from itself as from its nearest neighbour."""
-    own = np.eye(len(among), dtype=bool)
-    as_if_new = np.where(own, np.where(own, np.inf, among).min(axis=1), among)
-    return np.concatenate([rng.permutation(rows), as_if_new])[: max(_EXAMPLES, len(among))]
+    own = as_if_new(among, np.eye(len(among), dtype=bool))
+    return np.concatenate([rng.permutation(rows), own])[: max(_EXAMPLES, len(among))]
 
 
 def learn_profile(

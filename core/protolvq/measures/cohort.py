@@ -12,6 +12,7 @@ import numpy as np
 
 from protolvq.dataset.arrays import Bools, Floats, Ints
 from protolvq.dataset.runtime import Runtime
+from protolvq.errors import InvalidInputError, listing
 from protolvq.measures.checks import Check
 from protolvq.measures.space import Space
 
@@ -29,6 +30,14 @@ class Placed(Protocol):
     @property
     def space(self) -> Space | None:
         """The model's own measure, unless the caller measures."""
+
+
+def as_if_new(dissimilarities: Floats, related: Bools) -> Floats:
+    """No new object is a prototype's own patient, so those cells take the row's nearest other value."""
+    result = np.array(dissimilarities, order="C")
+    np.copyto(result, result.max(), where=related)
+    np.copyto(result, result.min(axis=1, keepdims=True), where=related)
+    return result
 
 
 def gathered(matrix: Floats, rows: Ints, columns: Ints, unit: float) -> Floats:
@@ -102,10 +111,21 @@ class Cohort(ABC):
         """Give the fields with which a prepared cohort stands for the same objects."""
         return {each.name: getattr(self, each.name) for each in fields(Cohort)} | {"checks": checks}
 
-    @property
+    @cached_property
     def eligible(self) -> Bools:
         """Which objects have a column, and so can be prototypes."""
         return np.ones(len(self), bool)
+
+    @cached_property
+    def eligible_members(self) -> list[Ints]:
+        """Each class's positions that can be prototypes. A class without any is refused."""
+        found = [members[self.eligible[members]] for members in self.members]
+        if lacking := [name for name, members in zip(self.classes, found, strict=True) if not len(members)]:
+            raise InvalidInputError(
+                f"columns: class {listing(lacking)} has no landmark among the training objects, or among those of "
+                "one fold, so it can have no prototype. Measure more landmarks of that class."
+            )
+        return found
 
     @property
     def is_euclidean(self) -> bool:

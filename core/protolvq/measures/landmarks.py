@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from protolvq.dataset.arrays import Bools, Floats, Ints
-from protolvq.errors import InvalidInputError, quoted
 from protolvq.measures.cohort import Cohort, Placed, gathered
 from protolvq.measures.space import Space
 
@@ -39,7 +39,7 @@ class LandmarkCohort(Cohort):
     kind = "dissimilarities"
     default_budget = 16
 
-    @property
+    @cached_property
     def eligible(self) -> Bools:
         return np.asarray(self.slots[self.rows] >= 0)
 
@@ -48,12 +48,7 @@ class LandmarkCohort(Cohort):
         return max(self.largest, 1e-300)
 
     def prepared(self, runtime: object) -> Self:
-        counts = np.bincount(self.labels[self.eligible], minlength=len(self.classes))
-        if not counts.all():
-            raise InvalidInputError(
-                f"columns: class {quoted(self.classes[counts.argmin()])} has no landmark among the training objects, "
-                "or among those of one fold, so it can have no prototype. Measure more landmarks of that class."
-            )
+        _ = self.eligible_members
         return self
 
     def _slots_of(self, rows: Ints) -> Ints:
@@ -69,9 +64,8 @@ class LandmarkCohort(Cohort):
         return np.asarray(self.table[np.ix_(self.rows, self._slots_of(model.prototype_indices))], np.float64)
 
     def between(self, others: Cohort, objects: Ints) -> Floats:
-        known = self.eligible
-        values = np.full((len(objects), len(self)), np.inf)
-        values[:, known] = self.table[np.ix_(others.rows[objects], self.slots[self.rows[known]])]
+        values: Floats = self.table[np.ix_(others.rows[objects], self.slots[self.rows])]
+        values[:, ~self.eligible] = np.inf
         return values
 
     def space(self, prototypes: Ints) -> Space | None:

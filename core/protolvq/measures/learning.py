@@ -12,7 +12,7 @@ from protolvq.dataset.arrays import Floats
 from protolvq.dataset.runtime import Runtime
 from protolvq.measures.base import Measure
 from protolvq.measures.checks import Check
-from protolvq.measures.cohort import Cohort
+from protolvq.measures.cohort import Cohort, as_if_new
 from protolvq.measures.costly import RawCohort, leading_rows
 from protolvq.measures.embedding import LARGEST_DEVIATION, LARGEST_WEIGHT, EmbeddedCohort, Embedding
 from protolvq.measures.landmarks import SpaceOfRows
@@ -119,9 +119,7 @@ class LearnedEmbedding(NamedTuple):
         columns = runtime.map(
             lambda at: rival.between(encoded, encoded[[at]]), landmarks.tolist(), "choosing a measure"
         )
-        table, related = np.hstack(columns), trial.related(np.arange(len(trial)), landmarks)
-        # No new object is a landmark's own patient.
-        table = np.where(related, np.where(related, table.max(), table).min(axis=1, keepdims=True), table)
+        table = as_if_new(np.hstack(columns), trial.related(np.arange(len(trial)), landmarks))
         table /= np.median(table) or table.max() or 1.0
         closeness = np.hstack([np.exp(-table), np.exp(-4 * table)])
         other = ridge_on(closeness @ closeness.T, trial)

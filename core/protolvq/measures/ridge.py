@@ -37,21 +37,6 @@ class Ridge(NamedTuple):
     axes: Floats
 
 
-_LARGEST_BLOCK = 64
-
-
-def _invert_lower(factor: Floats) -> None:
-    """In place, and by halves, since SciPy's triangular inverse holds the GIL and NumPy's products do not."""
-    if len(factor) <= _LARGEST_BLOCK:
-        factor[:] = scipy.linalg.lapack.strtri(factor, lower=True)[0]
-        return
-    half = len(factor) // 2
-    first, below, second = factor[:half, :half], factor[half:, :half], factor[half:, half:]
-    _invert_lower(first)
-    _invert_lower(second)
-    np.negative(second @ (below @ first), out=below)
-
-
 class LeftOut:
     """Labels to regress on. `masses` is as in `Cohort`, and `targets` is that, centred."""
 
@@ -125,7 +110,7 @@ class LeftOut:
         penalised = kernel + 1
         penalised.flat[:: len(kernel) + 1] += penalty
         factor = scipy.linalg.cholesky(penalised.T, lower=True, overwrite_a=True, check_finite=False)
-        _invert_lower(factor)
+        factor = scipy.linalg.lapack.strtri(factor, lower=True, overwrite_c=True)[0]
         weights = (factor.T @ (factor @ self.targets.astype(np.float32))).astype(np.float64)
         residuals = self._by_group(factor.T, np.ones((1, len(kernel)), np.float32), weights[None], False)[0]
         return self._baseline - residuals, weights

@@ -7,7 +7,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from protolvq.dataset.arrays import Floats, Ints
+from protolvq.dataset.arrays import Floats
 from protolvq.dataset.objects import Dataset
 from protolvq.dataset.options import MeasureOptions
 from protolvq.dataset.rows import Wanted
@@ -46,10 +46,6 @@ class Space(Stored, ABC):
     def options(self) -> MeasureOptions:
         """What a reader of new files must know of this model."""
         return MeasureOptions()
-
-    def columns_read(self, prototype_indices: Ints | None) -> Ints | None:
-        """Which columns of an estimator's X this model reads. None is all."""
-        return None
 
     @abstractmethod
     def admit(self, objects: Dataset, names: ModelNames) -> Admitted:

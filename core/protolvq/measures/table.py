@@ -14,14 +14,13 @@ from protolvq.dataset.objects import Dataset
 from protolvq.dataset.options import MeasureOptions
 from protolvq.dataset.rows import Wanted
 from protolvq.dataset.stored import Array, Each, Stored, require
-from protolvq.measures.cohort import Cohort, gathered
 from protolvq.measures.description import PARTS_OF_THE_LEAD, Admitted, Contest, Contrast, Description, leading_terms
 from protolvq.measures.markers import NUMBER
 from protolvq.measures.metrics import METRICS, Metric, distances
+from protolvq.measures.points import PointCohort
 from protolvq.measures.space import ModelNames, Space
 
 _CELLS_AT_ONCE = 1 << 22
-_LARGEST_CACHED_MATRIX = 2500
 
 
 @dataclass(frozen=True, eq=False)
@@ -173,11 +172,10 @@ class MetricSpace(TableSpace, tag="metric"):
 
 
 @dataclass(frozen=True, eq=False)
-class TableCohort(Cohort):
+class TableCohort(PointCohort):
     """Rows of a table. A panel reads them as they are, and the other algorithms through `metric`."""
 
     table: Encoding
-    metric: Metric
     wants_panel: bool
 
     @property
@@ -192,28 +190,8 @@ class TableCohort(Cohort):
     def _units(self) -> Floats:
         return self.table.fit_units(self.values[self.rows])
 
-    def _comparable(self, rows: Ints) -> Floats:
+    def points_of(self, rows: Ints) -> Floats:
         return self.table.comparable(self.values[rows], self._units, self.metric)
-
-    @cached_property
-    def _points(self) -> Floats:
-        return self._comparable(self.rows)
-
-    @cached_property
-    def _matrix(self) -> Floats:
-        return distances(self._points, self._points, self.metric)
-
-    @cached_property
-    def unit(self) -> float:
-        return float(distances(self._points[:1], self._points, self.metric).max()) or 1.0
-
-    def columns(self, objects: Ints, candidates: Ints) -> Floats:
-        if len(self) <= _LARGEST_CACHED_MATRIX:
-            return gathered(self._matrix, objects, candidates, self.unit)
-        return (distances(self._points[candidates], self._points[objects], self.metric) / self.unit).astype(np.float32)
-
-    def between(self, others: Self, objects: Ints) -> Floats:
-        return distances(self._comparable(others.rows[objects]), self._points, self.metric)
 
     def space(self, prototypes: Ints) -> Space:
         return MetricSpace(self.table, self.values[self.rows[prototypes]], self.metric, self._units)

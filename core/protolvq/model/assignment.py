@@ -17,10 +17,9 @@ SMALLEST_EVIDENCE = 1e-300
 _FLOOR = np.float64(SMALLEST_FLOAT)
 
 
-def _tally(shares: Floats, fuzzy_labels: Floats) -> Floats:
-    # einsum, unlike BLAS, rounds the same for any batch size.
-    tally: Floats = np.einsum("np,pc->nc", shares, fuzzy_labels)
-    return tally
+def tally(shares: Floats, fuzzy_labels: Floats) -> Floats:
+    """Give sum_r u_r alpha_rc. einsum, unlike BLAS, rounds the same for any batch size."""
+    return np.asarray(np.einsum("np,pc->nc", shares, fuzzy_labels))
 
 
 class AssignmentRule(Stored, ABC):
@@ -56,7 +55,7 @@ class SoftNearest(AssignmentRule, tag="nearest"):
 
     def log_evidence(self, shares: Floats, fuzzy_labels: Floats) -> Floats:
         """ln e_c, where e_c = sum_r u_r alpha_rc."""
-        return np.log(np.maximum(_tally(shares, fuzzy_labels), SMALLEST_EVIDENCE))
+        return np.log(np.maximum(tally(shares, fuzzy_labels), SMALLEST_EVIDENCE))
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,4 +77,4 @@ class Vote(AssignmentRule, tag="vote"):
 
     def log_evidence(self, shares: Floats, fuzzy_labels: Floats) -> Floats:
         """ln e_c = bias_c + sum_r u_r alpha_rc."""
-        return self.bias + _tally(shares, fuzzy_labels)
+        return self.bias + tally(shares, fuzzy_labels)

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from protolvq.dataset.arrays import Floats
 from protolvq.dataset.stored import Array, Positive, require
-from protolvq.model.assignment import AssignmentRule
+from protolvq.model.assignment import AssignmentRule, tally
 
 # In units. No training object is near this far from a prototype, and the cap keeps squares finite.
 FARTHEST = 1e6
@@ -16,9 +16,9 @@ _LARGEST_STORED = 1e30
 _CELLS_AT_ONCE = 1 << 15
 
 
-def closeness(squared: Floats, width: float, power: float) -> Floats:
-    """exp(-(distance / width) ^ power), from squared distances."""
-    exponents: Floats = (squared if power == 2 else squared ** (power / 2)) * -(width**-power)
+def closeness(values: Floats, width: float, power: float, *, given_power: int = 2) -> Floats:
+    """exp(-(distance / width) ^ power), from distances that are raised to `given_power` already."""
+    exponents: Floats = (values if power == given_power else values ** (power / given_power)) * -(width**-power)
     # The cap keeps products of these values out of the slow subnormal range.
     return np.exp(np.maximum(exponents, -40, out=exponents), out=exponents)
 
@@ -78,7 +78,7 @@ class JointVote(AssignmentRule, tag="joint"):
 
     def log_evidence(self, shares: Floats, fuzzy_labels: Floats) -> Floats:
         """ln e_c = bias_c + sum_r u_r alpha_rc."""
-        return np.asarray(self.bias + np.einsum("np,pc->nc", shares, fuzzy_labels))
+        return self.bias + tally(shares, fuzzy_labels)
 
     def verify(self) -> None:
         require(len(self.bias) == 2, "the number of classes")

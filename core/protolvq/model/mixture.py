@@ -10,9 +10,8 @@ from pydantic import Field, JsonValue
 
 from protolvq.dataset.arrays import Floats, Ints, softmax
 from protolvq.dataset.stored import Array, Positive, require
-from protolvq.model.assignment import AssignmentRule
+from protolvq.model.assignment import SMALLEST_EVIDENCE, AssignmentRule, tally
 
-_SMALLEST_EVIDENCE = 1e-300
 # In units of the training data. Squares of larger values would overflow, and such a row is an outlier anyway.
 _FARTHEST = 1e60
 # Log evidence below about minus this is compressed. Otherwise, with many classes, the far ones set the calibration's
@@ -71,8 +70,7 @@ class Mixtures(AssignmentRule, tag="mixtures"):
 
     def log_evidence(self, shares: Floats, fuzzy_labels: Floats) -> Floats:
         """Give the logarithm of each class's total share, with a long tail that keeps the order."""
-        evidence: Floats = np.einsum("np,pc->nc", shares, fuzzy_labels)
-        return -_TAIL * np.log1p(-np.log(np.maximum(evidence, _SMALLEST_EVIDENCE)) / _TAIL)
+        return -_TAIL * np.log1p(-np.log(np.maximum(tally(shares, fuzzy_labels), SMALLEST_EVIDENCE)) / _TAIL)
 
     def listed(self, prototype_ids: Sequence[str], classes: Sequence[str]) -> list[JsonValue]:
         """Give each mixture's class and coefficients, for `/prototypes`."""

@@ -14,7 +14,6 @@ from protolvq.dataset.ids import holds_peoples_names, names_patients
 from protolvq.dataset.leaks import label_codes
 from protolvq.dataset.objects import Dataset, as_text
 from protolvq.dataset.repeats import Repeats, by_columns, by_ids, by_values, merged
-from protolvq.dataset.runtime import Runtime
 from protolvq.dataset.votes import Votes, masses, take_votes
 from protolvq.errors import InvalidInputError, listing, quoted
 from protolvq.evaluation.plan import DEFAULT_FOLDS
@@ -206,7 +205,7 @@ def _checked_order(request: Training, files: Files, limits: FileLimits) -> tuple
     )
     objects, votes, unused_places = _objects(request, options, files, limits)
     order = _order(objects, votes, unused_places, options)
-    cohort = order.cohort(objects.values, Runtime())
+    cohort = order.cohort(objects.values)
     check_recipe(order.recipe(), cohort)
     order.positive = labels.positive_code(
         order.classes, None if request.positive_class is None else as_text(request.positive_class)

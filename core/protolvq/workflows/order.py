@@ -14,7 +14,6 @@ from pydantic import BaseModel, JsonValue
 from protolvq.dataset.cells import record_objects
 from protolvq.dataset.objects import Dataset, Labelling
 from protolvq.dataset.reading import Reading
-from protolvq.dataset.runtime import Runtime
 from protolvq.kinds.table import KindName, find_kind
 from protolvq.learn.covariates import covariate_table
 from protolvq.learn.recipe import Recipe
@@ -77,7 +76,7 @@ class Order(BaseModel):
             table = covariate_table(cells, options.categorical)
         return Recipe(options.algorithm, params, self.positive, options.calibrate, options.unclassified_below, table)
 
-    def cohort(self, values: np.ndarray, runtime: Runtime) -> Cohort:
+    def cohort(self, values: np.ndarray) -> Cohort:
         """Give the labelled objects, checked by their kind."""
         groups = None if self.groups is None else np.array(self.groups)
         cohort = find_kind(self.kind).cohort(
@@ -91,6 +90,5 @@ class Order(BaseModel):
             ),
             Labelling(np.array(self.labels), tuple(self.classes), groups),
             self.options.measure_options(),
-            runtime,
         )
         return cohort if self.masses is None else replace(cohort, masses_of_all=np.array(self.masses))

@@ -54,7 +54,7 @@ def _reference(
 
 def build(order: Order, values: np.ndarray, runtime: Runtime) -> Bundle:
     """Train and validate as the order says."""
-    cohort, options, recipe = order.cohort(values, runtime), order.options, order.recipe()
+    cohort, options, recipe = order.cohort(values), order.options, order.recipe()
     runtime = replace(runtime, seed=options.seed)
     plan = plan_study(order, cohort)
     model, evidence = train_with_evidence(

@@ -6,9 +6,7 @@ from threading import Barrier
 
 import numpy as np
 import pytest
-from protolvq import InvalidInputError
 from protolvq.dataset.runtime import Runtime, threads
-from protolvq.dataset.values import check_dissimilarities
 from threadpoolctl import threadpool_info, threadpool_limits
 
 
@@ -30,18 +28,6 @@ def test_the_first_failing_item_raises(runtime):
 
     with pytest.raises(IndexError, match=r"^5$"):
         runtime.map(work, range(50))
-
-
-@pytest.mark.parametrize(("dtype", "order"), [("f4", "C"), ("f8", "F"), (">f4", "C")])
-def test_a_large_matrix_is_checked_in_every_cell(runtime, dtype, order):
-    values = np.random.default_rng(0).random((2100, 2100)).astype(dtype, order)
-    for harmless in (0.0, -0.0, 7.5):
-        values[2099, 3] = harmless
-        assert check_dissimilarities(values, runtime=runtime) == values.max()
-    for bad in (-1e-30, np.nan, -np.nan, np.inf, -np.inf):
-        values[2099, 3] = bad
-        with pytest.raises(InvalidInputError, match=r"row .?2099.?, column .?3"):
-            check_dissimilarities(values, runtime=runtime)
 
 
 def test_work_that_is_shared_out_again_keeps_its_order_and_its_errors(runtime):

@@ -10,7 +10,7 @@ from protolvq.evaluation import intervals
 from protolvq.evaluation.outcomes import Outcomes
 from protolvq.evaluation.paired import auroc_difference, mean_difference, share_difference
 from protolvq.evaluation.recalibration import fit_adjustment
-from protolvq.evaluation.roc import Ranking, delong
+from protolvq.evaluation.roc import Ranking
 from protolvq.model.conformal import PredictionSets
 from protolvq.model.evidence import HeldOut
 from protolvq.model.operating_point import OperatingPoint, check_guarantee, choose_threshold, unreachable
@@ -45,7 +45,7 @@ def test_with_many_cases_the_interval_is_delongs_on_the_logit_scale():
     wins = np.sign(risks[truth == 1, None] - risks[truth == 0]) / 2 + 0.5
     area, sd = wins.mean(), np.sqrt((wins.mean(axis=0).var(ddof=1) + wins.mean(axis=1).var(ddof=1)) / 200)
     expected = expit(logit(area) + norm.ppf([0.5, 0.025, 0.975]) * sd / (area * (1 - area)))
-    assert delong(Ranking(risks, truth == 1)) == pytest.approx(tuple(expected))
+    assert intervals.auroc([Ranking(risks, truth == 1)], None) == pytest.approx(tuple(expected))
 
 
 @given(st.integers(0, 10**6), st.integers(2, 60))

@@ -6,7 +6,7 @@ from protolvq.dataset.folds import exact_folds, folds_up_to
 from protolvq.evaluation import intervals
 from protolvq.evaluation.curves import calibration_line
 from protolvq.evaluation.prevalence import at_prevalence
-from protolvq.evaluation.roc import Estimate, Ranking, delong
+from protolvq.evaluation.roc import Estimate, Ranking
 from protolvq.model.operating_point import OperatingPoint, choose_threshold
 from protolvq.prototypes.calibration import fit_calibration
 from scipy.special import expit, logit
@@ -17,8 +17,8 @@ from sklearn.metrics import roc_auc_score
 
 def test_delong_gives_the_values_of_proc():
     ranking = Ranking(np.array([0.1, 0.2, 0.3, 0.5, 0.7, 0.4, 0.5, 0.6, 0.8, 0.9]), np.arange(10) >= 5)
-    assert ranking.delong_variance() == pytest.approx(0.0208)
-    assert delong(ranking).value == pytest.approx(0.82)
+    assert (intervals.area_terms([ranking], None) ** 2).sum() == pytest.approx(0.0208)
+    assert intervals.auroc([ranking], None).value == pytest.approx(0.82)
 
 
 @pytest.mark.parametrize("groups", [None, np.arange(20) // 2])
@@ -34,7 +34,7 @@ def test_delong_with_150_000_scores():
     rng = np.random.default_rng(0)
     is_case = rng.random(150_000) < 0.5
     scores = np.round(rng.normal(size=150_000) + is_case, 2)
-    value, low, high = delong(Ranking(scores, is_case))
+    value, low, high = intervals.auroc([Ranking(scores, is_case)], None)
     assert value == pytest.approx(roc_auc_score(is_case, scores), abs=1e-12)
     assert low < 0.76025 < high < low + 0.006
 
@@ -44,7 +44,7 @@ def test_repeating_each_patient_does_not_narrow_grouped_intervals():
     is_case = np.arange(200) % 2 == 0
     scores, groups = rng.normal(size=200) + is_case, np.repeat(np.arange(200), 5)
     repeated = intervals.auroc([Ranking(scores[groups], is_case[groups])], groups)
-    assert repeated == pytest.approx(delong(Ranking(scores, is_case)), abs=0.01)
+    assert repeated == pytest.approx(intervals.auroc([Ranking(scores, is_case)], None), abs=0.01)
     hits = scores > 0
     assert intervals.proportion(hits[groups], is_case[groups], groups) == pytest.approx(
         intervals.proportion(hits, is_case, None), abs=1e-9

@@ -6,6 +6,7 @@ import zipfile
 
 import numpy as np
 import pytest
+from protolvq import PanelLVQ
 from protolvq.api import rehearse
 from protolvq.errors import InvalidInputError, LimitExceededError
 from protolvq.io.source import FileLimits, Source
@@ -178,3 +179,10 @@ def test_the_papers_pipeline_gives_fuzzy_labels_and_relevances_over_mz():
     assert masses[np.mean([each["relevances"] for each in listed["prototypes"]], axis=0).argmax()] == pytest.approx(
         MARKER, rel=0.003
     )
+
+
+def test_an_estimator_refuses_a_spectrum_that_a_job_would_leave_out():
+    rows = spectra(12)
+    rows[3] = rows[3] | {"intensity": [5.0] * len(rows[3]["mz"])}
+    with pytest.raises(InvalidInputError, match=r"object 3 cannot be used.*flat"):
+        PanelLVQ(kind="spectra").fit(rows, labels(12))

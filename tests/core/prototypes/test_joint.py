@@ -23,7 +23,7 @@ def checkerboard(size, seed, squares=6):
 
 def fit(matrix, labels, budget=8, groups=None):
     # The matrix is not checked, since other kinds of input can give dissimilarities that a check would refuse.
-    cohort = replace(matrix_cohort(1 - np.eye(len(labels)), labels, "ab", groups), values=matrix, largest=matrix.max())
+    cohort = replace(matrix_cohort(1 - np.eye(len(labels)), labels, "ab", groups), table=matrix, largest=matrix.max())
     return joint.fit(cohort, [budget], Runtime())[0]
 
 

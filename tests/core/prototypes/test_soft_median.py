@@ -172,5 +172,5 @@ def test_a_class_with_one_column_trains_and_one_with_none_is_named():
         return (labels == 0) | (np.arange(len(labels)) == labels.argmax())
 
     assert np.bincount(train_on_few("auto", {}, 60, one_of_b)[1].prototype_classes)[1] == 1
-    with pytest.raises(InvalidInputError, match=r"class .b. has no column"):
+    with pytest.raises(InvalidInputError, match=r"class .b. has no landmark"):
         train_on_few("auto", {}, 60, lambda labels: labels == 0)

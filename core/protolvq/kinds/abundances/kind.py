@@ -13,7 +13,6 @@ from protolvq.dataset.leaks import leave_out, separating_columns, separation_war
 from protolvq.dataset.objects import Dataset, Labelling, numbered
 from protolvq.dataset.options import MeasureOptions
 from protolvq.dataset.rows import Rows, Wanted
-from protolvq.dataset.runtime import Runtime
 from protolvq.errors import InvalidInputError
 from protolvq.io.source import Source
 from protolvq.kinds.abundances.checks import AbsenceCheck, CommunityCheck
@@ -83,9 +82,7 @@ class AbundanceKind(Kind):
     def sketch(self, objects: Dataset) -> Floats:
         return np.asarray(as_shares(objects.values) ** 0.25)
 
-    def cohort(
-        self, objects: Dataset, labelling: Labelling, options: MeasureOptions, runtime: Runtime
-    ) -> AbundanceCohort:
+    def cohort(self, objects: Dataset, labelling: Labelling, options: MeasureOptions) -> AbundanceCohort:
         check_counts(objects.values, objects.ids, objects.columns)
         size, width = objects.values.shape
         if width < 2:
@@ -94,7 +91,7 @@ class AbundanceKind(Kind):
         is_picked = objects.picked is not None and objects.picked != names
         taxa = Taxa(names, np.flatnonzero(np.isin(names, objects.picked or [])) if is_picked else None)
         metric = options.metric or "braycurtis"
-        return AbundanceCohort(as_shares(objects.values), np.arange(size), *labelling, taxa, metric, not options.metric)
+        return AbundanceCohort(as_shares(objects.values), np.arange(size), *labelling, metric, taxa, not options.metric)
 
 
 KIND = AbundanceKind()

@@ -54,16 +54,6 @@ class Matrix:
     warnings: list[str] = field(default_factory=list)
 
 
-@dataclass(frozen=True)
-class _Request:
-    limits: FileLimits
-    known_ids: Collection[str]
-    object_ids: Collection[str]
-    missing_values: Sequence[str]
-    value_column: str | None
-    usual_value_columns: Collection[str]
-
-
 def _ragged(row: Row, found: int, expected: int) -> InvalidInputError:
     return InvalidInputError(
         f"line {row.line}: row {quoted(row.name)} has {found} values where {expected} are expected, so the matrix "
@@ -72,20 +62,20 @@ def _ragged(row: Row, found: int, expected: int) -> InvalidInputError:
 
 
 def _read_grid(
-    rows: Iterable[Row], header: list[str] | None, named: bool, separator: str | None, request: _Request
+    rows: Iterable[Row], header: list[str] | None, named: bool, separator: str | None, source: Source
 ) -> Matrix:
     seen: list[Row] = []
     lengths: list[int] = []
     numbers = Numbers(
         separator,
         lambda row, column: f"line {seen[row].line}: value {column + 1} of row {quoted(seen[row].name)}",
-        missing_values=request.missing_values,
+        missing_values=source.missing_values,
     )
     for row in rows:
         cells = row.values(named=named)
         seen.append(Row(row.line, [row.name], row.width - named))
         lengths.append(len(cells))
-        request.limits.check_shape(len(seen), len(cells))
+        source.limits.check_shape(len(seen), len(cells))
         numbers.add(cells)
     flat = numbers.finish()
     if not len(flat):
@@ -127,28 +117,28 @@ def _read_grid(
     return Matrix(row_ids, column_ids, values)
 
 
-def _read_rows(path: Path, request: _Request, notes: Notes) -> Matrix:
-    rows, separator = read_sheet(path, request.limits, notes=notes)
+def _read_rows(path: Path, source: Source, notes: Notes) -> Matrix:
+    (rows, separator), columns = read_sheet(path, source.limits, notes=notes), source.wanted or ()
     head, rest = peek(rows)
     rest = (row for row in rest if not row.is_comment)
     if (position := phylip.declared_count(head)) is not None:
         body = chain((row for row in head[position + 1 :] if not row.is_comment), rest)
-        found = _read_grid(phylip.phylip_rows(body, int(head[position].cells[-1])), None, True, separator, request)
+        found = _read_grid(phylip.phylip_rows(body, int(head[position].cells[-1])), None, True, separator, source)
         found.reading.layout += ", in PHYLIP's layout"
         return replace(found, column_ids=found.row_ids)
-    head, rest = without_row_numbers(head, rest, request.known_ids, notes)
-    if pairs := find_pairs(head, request.known_ids):
-        place, name = value_place(pairs, request.value_column, request.usual_value_columns, notes)
+    head, rest = without_row_numbers(head, rest, columns, notes)
+    if pairs := find_pairs(head, columns):
+        place, name = value_place(pairs, source.value_column, source.remembered_value_columns, notes)
         _note_titles(head, pairs.rows, has_header=pairs.header is not None, notes=notes)
-        listed = without_summaries(chain(pairs.rows, rest), notes, {*request.known_ids, *request.object_ids})
-        table = read_pairs(listed, place, separator, request.limits, request.missing_values)
+        listed = without_summaries(chain(pairs.rows, rest), notes, {*columns, *source.known_ids})
+        table = read_pairs(listed, place, separator, source.limits, source.missing_values)
         return Matrix(*table, True, Reading(layout="one pair per line", value_columns=[name]))
-    header, first_rows = layouts.split_header(head, request.known_ids)
+    header, first_rows = layouts.split_header(head, columns)
     _note_titles(head, first_rows, has_header=header is not None, notes=notes)
-    named = layouts.rows_are_named(header, first_rows, request.known_ids, request.object_ids)
+    named = layouts.rows_are_named(header, first_rows, columns, source.known_ids)
     body = chain(first_rows, rest)
-    objects = without_summaries(body, notes, {*(header or ()), *request.known_ids, *request.object_ids})
-    return _read_grid(objects, header, named, separator, request)
+    objects = without_summaries(body, notes, {*(header or ()), *columns, *source.known_ids})
+    return _read_grid(objects, header, named, separator, source)
 
 
 def _note_titles(head: list[Row], used: list[Row], *, has_header: bool, notes: Notes) -> None:
@@ -238,18 +228,23 @@ def read_matrix(
     >>> matrix.values.tolist()
     [[0.0, 0.2, 0.5], [0.2, 0.0, 0.4], [0.5, 0.4, 0.0]]
     """
-    path, notes = Path(path), Notes()
+    source = Source({"ids": Path(ids)} if ids else {}, wanted=list(known_ids), known_ids=object_ids, limits=limits)
+    source = replace(source, value_column=value_column, remembered_value_columns=list(usual_value_columns))
+    return _read(Path(path), replace(source, missing_values=missing_values))
+
+
+def _read(path: Path, source: Source) -> Matrix:
+    limits, known_ids, notes = source.limits, source.wanted or (), Notes()
     if (array := read_npy(path)) is None:
-        request = _Request(limits, known_ids, object_ids, missing_values, value_column, usual_value_columns)
-        found = _read_rows(path, request, notes)
+        found = _read_rows(path, source, notes)
     else:
-        values = MissingCodes(missing_values).as_nan(numeric_array(array, limits))
+        values = MissingCodes(source.missing_values).as_nan(numeric_array(array, limits))
         found = Matrix(None, None, values, reading=Reading(layout="a .npy array"))
-    if value_column is not None and not found.from_pairs:
+    if source.value_column is not None and not found.from_pairs:
         raise InvalidInputError("value_column: it applies to a list of pairs, and this is a matrix. Leave it out.")
-    if found.row_ids is None and found.column_ids is None and (ids := ids or ids_beside(path)):
+    if found.row_ids is None and found.column_ids is None and (ids := source.files.get("ids") or ids_beside(path)):
         with naming("ids"):
-            row_ids = read_ids(ids, len(found.values), limits=limits, known_ids={*known_ids, *object_ids})
+            row_ids = read_ids(ids, len(found.values), limits=limits, known_ids={*known_ids, *source.known_ids})
         found = replace(found, row_ids=row_ids)
         found.reading.layout += ", with ids in a second file"
     for names, part in ((found.row_ids, "row ids"), (found.column_ids, "column ids")):
@@ -260,16 +255,7 @@ def read_matrix(
 
 def matrix_objects(kind: str, source: Source) -> Dataset:
     """Read the file of the field `kind` as dissimilarities."""
-    matrix = read_matrix(
-        source.files[kind],
-        source.files.get("ids"),
-        limits=source.limits,
-        known_ids=source.wanted or (),
-        object_ids=labelled_ids(source),
-        missing_values=source.missing_values,
-        value_column=source.value_column,
-        usual_value_columns=source.remembered_value_columns,
-    )
+    matrix = _read(source.files[kind], replace(source, known_ids=labelled_ids(source)))
     values, rows, columns = matrix.values, matrix.row_ids, matrix.column_ids
     wanted, warnings = set(source.wanted or ()), matrix.warnings
     has_own_order = columns is None and values.shape[1] == len(wanted)

@@ -20,10 +20,10 @@ from protolvq.measures.cohort import Cohort
 from protolvq.measures.landmarks import LandmarkCohort
 
 
-def _landmark_cohort(objects: Dataset, labelling: Labelling, runtime: Runtime) -> Cohort:
+def _landmark_cohort(objects: Dataset, labelling: Labelling) -> Cohort:
     table, names = objects.values, objects.columns or []
     rows = positions(names, objects.names, "the landmarks, which are the columns of the matrix,", "its ids")
-    largest = check_dissimilarities(table, objects.ids, names, runtime)
+    largest = check_dissimilarities(table, objects.ids, names)
     square = table[rows]
     # Columns under the wrong names would make prototypes of the wrong objects.
     if (misplaced := square.diagonal() > table.min(axis=0)).mean() > 0.5 and not table.min(axis=0).any():
@@ -34,7 +34,7 @@ def _landmark_cohort(objects: Dataset, labelling: Labelling, runtime: Runtime) -
     check_training_matrix(square, names)
     slots = np.full(len(table), -1)
     slots[rows] = np.arange(len(rows))
-    return LandmarkCohort(table, np.arange(len(table)), *labelling, table, slots, largest).prepared(runtime)
+    return LandmarkCohort(table, np.arange(len(table)), *labelling, table, slots, largest).prepared(Runtime())
 
 
 class MatrixKind(Kind):
@@ -75,10 +75,10 @@ class MatrixKind(Kind):
     def feature_names(self, objects: Dataset) -> None:
         return None
 
-    def cohort(self, objects: Dataset, labelling: Labelling, options: MeasureOptions, runtime: Runtime) -> Cohort:
+    def cohort(self, objects: Dataset, labelling: Labelling, options: MeasureOptions) -> Cohort:
         if objects.columns and len(objects.columns) < len(objects.values):
-            return _landmark_cohort(objects, labelling, runtime)
-        return matrix_cohort(objects.values, *labelling, objects.ids, runtime)
+            return _landmark_cohort(objects, labelling)
+        return matrix_cohort(objects.values, *labelling, objects.ids)
 
 
 KIND = MatrixKind()

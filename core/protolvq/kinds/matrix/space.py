@@ -2,46 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
 from protolvq.dataset.arrays import Floats, Ints
 from protolvq.dataset.objects import Dataset
 from protolvq.dataset.rows import Wanted, in_wanted_order
-from protolvq.dataset.runtime import Runtime
 from protolvq.dataset.values import Names, check_dissimilarities
 from protolvq.errors import InvalidInputError
 from protolvq.kinds.matrix.structure import check_training_matrix
-from protolvq.measures.cohort import Cohort, Placed, gathered
 from protolvq.measures.description import Admitted
+from protolvq.measures.landmarks import LandmarkCohort
 from protolvq.measures.space import ModelNames, Space
-
-
-@dataclass(frozen=True, eq=False)
-class MatrixCohort(Cohort):
-    """Objects given by a square matrix, whose largest value is `largest`."""
-
-    largest: float
-
-    kind = "dissimilarities"
-    default_budget = 16
-
-    @property
-    def unit(self) -> float:
-        return max(self.largest, 1e-300)
-
-    def columns(self, objects: Ints, candidates: Ints) -> Floats:
-        return gathered(self.values, self.rows[objects], self.rows[candidates], self.unit)
-
-    def measure(self, model: Placed) -> Floats:
-        space = model.space or MATRIX
-        read = space.columns_read(model.prototype_indices)
-        assert read is not None
-        return space.measure(np.asarray(self.values[np.ix_(self.rows, read)], np.float64))
-
-    def between(self, others: Self, objects: Ints) -> Floats:
-        return np.asarray(self.values[np.ix_(others.rows[objects], self.rows)])
 
 
 def matrix_cohort(
@@ -50,11 +22,10 @@ def matrix_cohort(
     classes: Sequence[str],
     groups: Ints | None = None,
     ids: Names = None,
-    runtime: Runtime | None = None,
-) -> MatrixCohort:
-    """Check a square matrix, and make it a cohort."""
-    largest = check_training_matrix(matrix, ids, runtime)
-    return MatrixCohort(matrix, np.arange(len(matrix)), labels, tuple(classes), groups, largest)
+) -> LandmarkCohort:
+    """Check a square matrix, and make it a cohort in which every object is a landmark."""
+    largest, rows = check_training_matrix(matrix, ids), np.arange(len(matrix))
+    return LandmarkCohort(matrix, rows, labels, tuple(classes), groups, matrix, rows, largest)
 
 
 @dataclass(frozen=True)
@@ -66,9 +37,6 @@ class MatrixSpace(Space, tag="matrix"):
 
     def wanted(self, names: ModelNames) -> Wanted:
         return Wanted(names.prototypes, f"the prototypes of {names.ref}")
-
-    def columns_read(self, prototype_indices: Ints | None) -> Ints | None:
-        return prototype_indices
 
     def admit(self, objects: Dataset, names: ModelNames) -> Admitted:
         if not names.pinned and (objects.columns is None or names.ids_generated):

@@ -5,7 +5,6 @@ import numpy as np
 from protolvq.dataset.arrays import Floats, Ints
 from protolvq.dataset.leaks import label_codes, rank_area
 from protolvq.dataset.objects import Dataset
-from protolvq.dataset.runtime import Runtime
 from protolvq.dataset.values import Names, check_dissimilarities, first_cell, name_of
 from protolvq.errors import InvalidInputError
 
@@ -103,10 +102,10 @@ def _check_structure(values: Floats, largest: float, ids: Names) -> None:
         )
 
 
-def check_training_matrix(values: Floats, ids: Names = None, runtime: Runtime | None = None) -> float:
+def check_training_matrix(values: Floats, ids: Names = None) -> float:
     """As `check_dissimilarities`, for a square matrix that must not hold similarities."""
     if values.shape[0] != values.shape[1]:
-        check_dissimilarities(values, ids, None, runtime)
+        check_dissimilarities(values, ids, None)
         raise InvalidInputError(
             f"dissimilarities: the matrix is not square: it has {values.shape[0]} rows and {values.shape[1]} "
             "columns. Training needs every object against every object; send features as `vectors`."
@@ -120,7 +119,7 @@ def check_training_matrix(values: Floats, ids: Names = None, runtime: Runtime | 
             f"value of most rows (row {name_of(ids, int(rows[tops.argmax()]))}, for one). Convert it first: "
             "D = 1 - S for similarities up to 1, or else D = max(S) - S."
         )
-    largest = check_dissimilarities(values, ids, ids, runtime)
+    largest = check_dissimilarities(values, ids, ids)
     _check_structure(values, largest, ids)
     return largest
 

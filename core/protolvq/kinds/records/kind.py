@@ -12,7 +12,6 @@ from protolvq.dataset.missing import MissingCodes
 from protolvq.dataset.objects import Dataset, Labelling
 from protolvq.dataset.options import MeasureOptions
 from protolvq.dataset.rows import Rows, Wanted, name_features
-from protolvq.dataset.runtime import Runtime
 from protolvq.io.source import Source
 from protolvq.kinds.base import Kind
 from protolvq.kinds.records.checks import FieldCheck
@@ -68,10 +67,10 @@ class RecordKind(Kind):
         rows = schema.rows(objects, strict=False)
         return Markers.fit(rows, *schema.candidates(rows)).positions(rows)
 
-    def cohort(self, objects: Dataset, labelling: Labelling, options: MeasureOptions, runtime: Runtime) -> RecordCohort:
+    def cohort(self, objects: Dataset, labelling: Labelling, options: MeasureOptions) -> RecordCohort:
         schema = Schema.of(objects, options.categorical or ())
         rows = schema.admit(objects).values
-        return RecordCohort(rows, np.arange(len(rows)), *labelling, schema, "gower", not options.metric)
+        return RecordCohort(rows, np.arange(len(rows)), *labelling, "gower", schema, not options.metric)
 
 
 KIND = RecordKind()

@@ -11,7 +11,6 @@ from protolvq.dataset.missing import MissingCodes
 from protolvq.dataset.objects import Dataset, Labelling, checked_names
 from protolvq.dataset.options import MeasureOptions
 from protolvq.dataset.rows import Rows, Wanted
-from protolvq.dataset.runtime import Runtime
 from protolvq.errors import InvalidInputError
 from protolvq.io.source import Source
 from protolvq.kinds.base import Kind
@@ -73,7 +72,7 @@ class SequenceKind(Kind):
             [word_features(text[:20_000].upper(), ["long"]).reshape(-1, 256).sum(axis=0) for text in objects.values]
         )
 
-    def cohort(self, objects: Dataset, labelling: Labelling, options: MeasureOptions, runtime: Runtime) -> Cohort:
+    def cohort(self, objects: Dataset, labelling: Labelling, options: MeasureOptions) -> Cohort:
         values, metric = objects.values, options.metric
         if are_profiles(values) and metric not in (None, Hamming.name):
             raise InvalidInputError(f"metric: {metric} compares strings, and these are profiles. Use hamming.")

@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Annotated, cast
 
 import numpy as np
 from pydantic import JsonValue
 
-from protolvq.dataset.arrays import Floats, Ints
+from protolvq.dataset.arrays import Ints
 from protolvq.dataset.objects import Dataset
 from protolvq.dataset.options import MeasureOptions
 from protolvq.dataset.runtime import Runtime
@@ -25,12 +25,13 @@ from protolvq.kinds.sequences.reading import at_loci, check_aligned, check_edita
 from protolvq.kinds.sequences.spelling import spelled
 from protolvq.kinds.sequences.strands import StrandCheck
 from protolvq.kinds.sequences.words import word_count
-from protolvq.measures.base import Measure, object_array
+from protolvq.measures.base import object_array
 from protolvq.measures.checks import Check, Novelty
 from protolvq.measures.cohort import Cohort
 from protolvq.measures.costly import RawCohort
 from protolvq.measures.description import PARTS_OF_THE_LEAD, Admitted, Contest, Contrast, Description, FeatureTerm
 from protolvq.measures.learning import MOST_LEARNED_FROM, drawn, room_for
+from protolvq.measures.raw import RawSpace
 from protolvq.measures.space import ModelNames, Space
 
 SequenceMeasure = Edit | Hamming | Kmers
@@ -41,20 +42,15 @@ def are_profiles(values: np.ndarray | Sequence[object]) -> bool:
 
 
 @dataclass(frozen=True, eq=False)
-class SequenceSpace(Space, tag="sequences"):
+class SequenceSpace(RawSpace, tag="sequences"):
     """Prototypes are training sequences as they were sent, or training profiles as tuples of alleles."""
 
-    metric: Measure
     prototypes: Annotated[list[str] | list[tuple[str, ...]], Each("prototypes", distinct=False)]
 
     kind = "sequences"
 
     def options(self) -> MeasureOptions:
         return MeasureOptions(Hamming.name if are_profiles(self.prototypes) else None)
-
-    @property
-    def is_learned(self) -> bool:
-        return self.metric.name != "edit"
 
     def admit(self, objects: Dataset, names: ModelNames) -> Admitted:
         if are_profiles(objects.values) != are_profiles(self.prototypes):
@@ -74,16 +70,6 @@ class SequenceSpace(Space, tag="sequences"):
         elif isinstance(measure, Edit):
             check_editable(objects)
         return Admitted(values, {}, warnings)
-
-    def cases(self) -> np.ndarray:
-        return object_array(self.prototypes)
-
-    @cached_property
-    def _encoded(self) -> np.ndarray:
-        return self.metric.encode(self.cases())
-
-    def measure(self, values: np.ndarray) -> Floats:
-        return self.metric.between(self.metric.encode(values), self._encoded)
 
     def _loci(self, names: ModelNames) -> list[str]:
         return names.features or [f"position {at + 1}" for at in range(max(map(len, self.prototypes)))]

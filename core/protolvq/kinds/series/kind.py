@@ -12,7 +12,6 @@ from protolvq.dataset.missing import MissingCodes
 from protolvq.dataset.objects import Dataset, Labelling, checked_names
 from protolvq.dataset.options import MeasureOptions
 from protolvq.dataset.rows import Rows, Wanted
-from protolvq.dataset.runtime import Runtime
 from protolvq.dataset.values import name_of
 from protolvq.errors import InvalidInputError, listing
 from protolvq.io.source import Source
@@ -89,7 +88,7 @@ class SeriesKind(Kind):
             ]
         )
 
-    def cohort(self, objects: Dataset, labelling: Labelling, options: MeasureOptions, runtime: Runtime) -> Cohort:
+    def cohort(self, objects: Dataset, labelling: Labelling, options: MeasureOptions) -> Cohort:
         if options.metric == Warping.name:
             check_warpable(objects)
         rows = np.arange(len(objects.values))

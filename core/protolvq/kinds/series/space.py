@@ -33,6 +33,7 @@ from protolvq.measures.cohort import Cohort
 from protolvq.measures.costly import RawCohort
 from protolvq.measures.description import Admitted, Contest, Contrast, Description, leading_terms
 from protolvq.measures.learning import MOST_LEARNED_FROM, LearnedEmbedding, drawn, feature_table, room_for
+from protolvq.measures.raw import RawSpace
 from protolvq.measures.space import ModelNames, Space
 
 
@@ -51,10 +52,9 @@ def check_warpable(objects: Dataset) -> None:
 
 
 @dataclass(frozen=True, eq=False)
-class SeriesSpace(Space, tag="series"):
+class SeriesSpace(RawSpace, tag="series"):
     """Prototypes are training series, channels x points, with their gaps bridged."""
 
-    metric: Measure
     prototypes: Annotated[
         list[Annotated[Floats, Array("features _", -LARGEST_FEATURE, LARGEST_FEATURE)]],
         Each("prototypes", distinct=False),
@@ -65,10 +65,6 @@ class SeriesSpace(Space, tag="series"):
     def _has_usual_length(self, rows: list[Floats]) -> bool:
         """Whether rows are all exactly as long as all prototypes, which settles what their first number is."""
         return len({series.shape[1] for series in (*rows, *self.prototypes)}) == 1
-
-    @property
-    def is_learned(self) -> bool:
-        return self.metric.name != "dtw"
 
     def admit(self, objects: Dataset, names: ModelNames) -> Admitted:
         values, channels = objects.values, self._channels(names)
@@ -88,16 +84,6 @@ class SeriesSpace(Space, tag="series"):
 
     def _channels(self, names: ModelNames) -> list[str]:
         return channel_names(names.features, len(self.prototypes[0]))
-
-    def cases(self) -> np.ndarray:
-        return object_array(self.prototypes)
-
-    @cached_property
-    def _encoded(self) -> np.ndarray:
-        return self.metric.encode(self.cases())
-
-    def measure(self, values: np.ndarray) -> Floats:
-        return self.metric.between(self.metric.encode(values), self._encoded)
 
     def _losses(self, series: Floats, contest: Contest) -> Floats:
         """How much of the label's lead each of `variants` loses."""

@@ -11,7 +11,6 @@ from protolvq.dataset.missing import MissingCodes
 from protolvq.dataset.objects import Dataset, Labelling
 from protolvq.dataset.options import MeasureOptions
 from protolvq.dataset.rows import Rows, Wanted
-from protolvq.dataset.runtime import Runtime
 from protolvq.dataset.values import name_of
 from protolvq.errors import InvalidInputError
 from protolvq.io.source import Source
@@ -90,7 +89,7 @@ class SpectrumKind(Kind):
         values = objects.values[:, :: -(-objects.values.shape[1] // 2000)]
         return np.asarray(np.sqrt(np.nan_to_num(values).clip(0)))
 
-    def cohort(self, objects: Dataset, labelling: Labelling, options: MeasureOptions, runtime: Runtime) -> Cohort:
+    def cohort(self, objects: Dataset, labelling: Labelling, options: MeasureOptions) -> Cohort:
         learn = partial(learn_peaks, Preprocessing.read(objects.preparation or {}), options.metric or "euclidean")
         return SpectrumCohort(objects.values, np.arange(len(objects.values)), *labelling, learn)
 

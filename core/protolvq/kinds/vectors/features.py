@@ -1,7 +1,7 @@
 """The numbers of a table of features, whether its objects stand in rows or in columns."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,28 +10,15 @@ from protolvq.dataset.ids import check_names, names_patients
 from protolvq.dataset.missing import MissingCodes
 from protolvq.dataset.reading import Notes, Reading, counted
 from protolvq.errors import InvalidInputError, listing, quoted
-from protolvq.io.columns import LABEL_NAMES, Columns, column_names, id_place, locate, name_key
+from protolvq.io.columns import LABEL_NAMES, column_names, id_place, locate, name_key
 from protolvq.io.contents import Table, full_rows
 from protolvq.io.headers import holds_numbers, is_spoilt
 from protolvq.io.numbers import Numbers, is_number, is_text
 from protolvq.io.row import Row
-from protolvq.io.source import FileLimits
+from protolvq.io.source import Source
 
 _TRUTH = {"true": "1", "false": "0", "yes": "1", "no": "0", "wahr": "1", "falsch": "0", "vrai": "1", "faux": "0"}
 _NO_FEATURES = "no rows of features were found. A table has one row per object."
-
-
-@dataclass(frozen=True)
-class Request:
-    """What the caller knows of a table. The fields are the arguments of `read_vectors`."""
-
-    columns: Columns
-    id_column: str | None
-    usual_id_column: str | None
-    features: Collection[str] | None
-    known_ids: Collection[str]
-    missing_values: Sequence[str]
-    limits: FileLimits
 
 
 def _column(rows: Iterable[Row], place: int) -> list[str]:
@@ -76,26 +63,24 @@ def _has_no_fractions(names: list[str], body: list[Row], name: str | None) -> bo
     return name in names and all(cell.isdecimal() or is_text(cell) for cell in _column(body, names.index(name)))
 
 
-def _roles(header: list[str], body: list[Row], request: Request) -> dict[str, int]:
-    names, wanted = column_names(header), {name_key(name) for name in request.features or ()}
+def _roles(header: list[str], body: list[Row], source: Source) -> dict[str, int]:
+    names, wanted = column_names(header), {name_key(name) for name in source.wanted or ()}
     features = {i for i, name in enumerate(header) if name_key(name) in wanted}
-    places = locate(names, request.columns, required=False)
+    places = locate(names, source.roles, required=False)
     # A model's feature may be called "class".
-    places = {role: place for role, place in places.items() if request.columns[role] or place not in features}
-    places |= locate(names, {"id": request.id_column} if request.id_column else {}, required=True)
+    places = {role: place for role, place in places.items() if source.roles[role] or place not in features}
+    places |= locate(names, {"id": source.id_column} if source.id_column else {}, required=True)
     if "id" not in places:
         # A column that is known only by its number must also look the part.
-        usual = request.usual_id_column
+        usual = source.remembered_id_column
         if not any(header) and not (len(header) - len(places) > len(wanted) and _has_no_fractions(names, body, usual)):
             usual = None
-        place = id_place(
-            header if any(header) else names, body, {*places.values(), *features}, request.known_ids, usual
-        )
+        place = id_place(header if any(header) else names, body, {*places.values(), *features}, source.known_ids, usual)
         places |= {} if place is None else {"id": place}
     return places
 
 
-def _measured(header: list[str], body: list[Row], taken: Collection[int], request: Request, notes: Notes) -> list[int]:
+def _measured(header: list[str], body: list[Row], taken: Collection[int], source: Source, notes: Notes) -> list[int]:
     """The features' places. `header` holds only empty names where the file has none."""
     free = [i for i in range(len(header)) if i not in taken]
     if not any(header):
@@ -103,7 +88,7 @@ def _measured(header: list[str], body: list[Row], taken: Collection[int], reques
     if free[:1] == [0] and not header[0]:
         notes.left_out.append("the first column (it has no name)")
         del free[0]
-    wanted = {name_key(name) for name in request.features or ()}
+    wanted = {name_key(name) for name in source.wanted or ()}
     if matching := [i for i in free if name_key(header[i]) in wanted]:
         notes.leave_columns([header[i] for i in free if name_key(header[i]) not in wanted], "not among the features")
         return matching
@@ -113,9 +98,9 @@ def _measured(header: list[str], body: list[Row], taken: Collection[int], reques
 
 
 def _table(
-    text: dict[str, list[str]], sources: Mapping[str, str], names: list[str] | None, values: Floats, request: Request
+    text: dict[str, list[str]], sources: Mapping[str, str], names: list[str] | None, values: Floats, source: Source
 ) -> Table:
-    codes = MissingCodes(request.missing_values)
+    codes = MissingCodes(source.missing_values)
     used_as = {f"{role}_column": sources[role] for role in ("id", "label", "group") if role in sources}
     reading = Reading(value_columns=names or []).model_copy(update=used_as)
     ids = text.pop("id", None)
@@ -123,16 +108,16 @@ def _table(
 
 
 def objects_in_rows(
-    header: list[str], body: list[Row], rows: Iterable[Row], separator: str | None, request: Request, notes: Notes
+    header: list[str], body: list[Row], rows: Iterable[Row], separator: str | None, source: Source, notes: Notes
 ) -> Table:
     """Read all `rows`, of which `body` are the first."""
-    places, shown = _roles(header, body, request), column_names(header)
-    measured = _measured(header, body, places.values(), request, notes)
+    places, shown = _roles(header, body, source), column_names(header)
+    measured = _measured(header, body, places.values(), source, notes)
     if not measured or not body:
         raise InvalidInputError(_NO_FEATURES)
-    names = _as_wanted([(header if any(header) else shown)[i] for i in measured], request.features)
+    names = _as_wanted([(header if any(header) else shown)[i] for i in measured], source.wanted)
     check_names(names, "feature names")
-    codes = MissingCodes(request.missing_values)
+    codes = MissingCodes(source.missing_values)
     first_cells = body[0].cells + [""] * len(header)
     unusual = {k: codes.blanked(_column(body, i)) for k, i in enumerate(measured) if not is_number(first_cells[i])}
     if wordy := [names[k] for k, cells in unusual.items() if _is_wordy(cells)]:
@@ -146,8 +131,8 @@ def objects_in_rows(
         return f"line {lines[row]}: column {quoted(names[column])}{owner}"
 
     remedy = " Correct it, or declare it in missing_values. If that column is no feature, name those in feature_names."
-    numbers = Numbers(separator, describe, remedy, missing_values=request.missing_values)
-    for row in full_rows(rows, len(header), request.limits, may_end_early=False):
+    numbers = Numbers(separator, describe, remedy, missing_values=source.missing_values)
+    for row in full_rows(rows, len(header), source.limits, may_end_early=False):
         lines.append(row.line)
         for role, place in places.items():
             text[role].append(row.cells[place].strip())
@@ -156,38 +141,38 @@ def objects_in_rows(
             cells[k] = _TRUTH.get(cells[k].strip().casefold(), cells[k])
         numbers.add(cells)
     values = numbers.finish().reshape(len(lines), -1)
-    if _ends_in_sums(values) and text.get("id", [""])[-1] not in request.known_ids:
+    if _ends_in_sums(values) and text.get("id", [""])[-1] not in source.known_ids:
         notes.leave_rows(1, f"holding the sums of all others (line {lines[-1]})", warn=True)
         values, text = values[:-1], {role: cells[:-1] for role, cells in text.items()}
     sources = {role: shown[place] for role, place in places.items()}
-    return _table(text, sources, names if any(header) else None, values, request)
+    return _table(text, sources, names if any(header) else None, values, source)
 
 
-def has_objects_in_columns(header: list[str], body: list[Row], request: Request) -> bool:
+def has_objects_in_columns(header: list[str], body: list[Row], source: Source) -> bool:
     """Tell whether the header holds the objects' ids, or the first column the wanted features."""
-    firsts, wanted = {row.name for row in body}, set(map(name_key, request.features or ()))
+    firsts, wanted = {row.name for row in body}, set(map(name_key, source.wanted or ()))
     if wanted and not wanted.isdisjoint(map(name_key, header[1:])):
         return False
-    if request.known_ids:
-        in_header = len(set(header[1:]).intersection(request.known_ids))
-        in_rows = max(len(set(_column(body, i)).intersection(request.known_ids)) for i in range(min(3, len(header))))
+    if source.known_ids:
+        in_header = len(set(header[1:]).intersection(source.known_ids))
+        in_rows = max(len(set(_column(body, i)).intersection(source.known_ids)) for i in range(min(3, len(header))))
         # Numbered features can match numbered objects, and small counts can too.
-        is_clear = 2 * in_rows < len(body) or (not firsts.intersection(request.known_ids) and all(map(is_text, firsts)))
+        is_clear = 2 * in_rows < len(body) or (not firsts.intersection(source.known_ids) and all(map(is_text, firsts)))
         return 2 * in_header > len(header) - 1 and is_clear and not all(map(is_number, firsts))
     found = wanted.intersection(map(name_key, firsts))
     return any(header) and any(map(is_text, found)) and 2 * len(found) >= min(len(wanted), len(body))
 
 
 def objects_in_columns(
-    header: list[str], body: list[Row], rows: Iterable[Row], separator: str | None, request: Request, notes: Notes
+    header: list[str], body: list[Row], rows: Iterable[Row], separator: str | None, source: Source, notes: Notes
 ) -> Table:
     """Read a table with one row per feature. Rows that have a role's name hold labels or groups."""
-    role_of = {name_key(name): role for role, name in request.columns.items() if name}
-    wanted = set(map(name_key, request.features or ()))
-    if request.columns.get("label", "") is None:
+    role_of = {name_key(name): role for role, name in source.roles.items() if name}
+    wanted = set(map(name_key, source.wanted or ()))
+    if source.roles.get("label", "") is None:
         role_of |= {name: "label" for name in LABEL_NAMES if name not in wanted}
     samples = [
-        i for i in range(1, len(header)) if header[i] in request.known_ids or not _is_annotation(header[i], body, i)
+        i for i in range(1, len(header)) if header[i] in source.known_ids or not _is_annotation(header[i], body, i)
     ]
     # Counted rather than named, since such a column could be a patient's.
     if annotations := len(header) - 1 - len(samples):
@@ -199,10 +184,10 @@ def objects_in_columns(
     numbers = Numbers(
         separator,
         lambda row, column: f"line {lines[row]}: {quoted(names[row])} of {quoted(header[samples[column]])}",
-        missing_values=request.missing_values,
+        missing_values=source.missing_values,
     )
-    request.limits.check_shape(len(samples), 0)
-    limits, unwanted = replace(request.limits, rows=1 << 62, columns=1 << 62), 0
+    source.limits.check_shape(len(samples), 0)
+    limits, unwanted = replace(source.limits, rows=1 << 62, columns=1 << 62), 0
     for row in full_rows(rows, len(header), limits, may_end_early=False):
         cells = [row.cells[i].strip() for i in samples]
         if role := role_of.get(name_key(row.name)):
@@ -212,14 +197,14 @@ def objects_in_columns(
         else:
             names.append(row.name)
             lines.append(row.line)
-            request.limits.check_shape(0, len(names))
+            source.limits.check_shape(0, len(names))
             is_truth = not holds_numbers(cells) and _is_truth(cells)
             numbers.add([_TRUTH.get(cell.casefold(), cell) for cell in cells] if is_truth else cells)
     if not names or not samples:
         raise InvalidInputError(_NO_FEATURES)
     notes.leave_rows(unwanted, "not among the features")
-    check_names(names := _as_wanted(names, request.features), "feature names")
-    return _table(text, sources, names, numbers.finish().reshape(len(names), -1).T, request)
+    check_names(names := _as_wanted(names, source.wanted), "feature names")
+    return _table(text, sources, names, numbers.finish().reshape(len(names), -1).T, source)
 
 
 def _is_annotation(name: str, body: list[Row], place: int) -> bool:

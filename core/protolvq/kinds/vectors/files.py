@@ -21,15 +21,15 @@ from protolvq.io.row import Row
 from protolvq.io.sheet import is_numbered_by_pandas, read_npy
 from protolvq.io.source import NO_LIMITS, FileLimits, Source
 from protolvq.io.table import Grid, read_table
-from protolvq.kinds.vectors.features import Request, has_objects_in_columns, objects_in_columns, objects_in_rows
+from protolvq.kinds.vectors.features import has_objects_in_columns, objects_in_columns, objects_in_rows
 
 _SECOND_HEADER = re.compile(r"|\W*(units?|einheit|types?|descriptions?|(uniprot|gene|protein)[ _]?(id|name)?)\W*", re.I)
 
 
-def _header_and_body(grid: Grid, roles: list[str], request: Request, notes: Notes) -> tuple[list[str], list[Row]]:
+def _header_and_body(grid: Grid, roles: list[str], source: Source, notes: Notes) -> tuple[list[str], list[Row]]:
     """A file without a header gets one of empty names."""
     header, first, body, above = grid.header, grid.first, grid.rows, [row for row in grid.above if not row.is_comment]
-    if not names_columns(header, roles, request.features, body, request.known_ids):
+    if not names_columns(header, roles, source.wanted, body, source.known_ids):
         # A first object with several gaps is narrow, as a title is.
         early = [row for row in above if holds_numbers(row.cells[1:]) and is_text(row.name) == is_text(first.name)]
         notes.leave_rows(len(above) - len(early), "above the table, which has no header", warn=True)
@@ -104,26 +104,29 @@ def read_vectors(
     >>> table.values.tolist()
     [[12.5, 1.0], [nan, 0.0]]
     """
-    path, columns = Path(path), {"label": None} if columns is None else columns
+    roles, wanted = {"label": None} if columns is None else columns, None if features is None else list(features)
+    source = Source({}, roles, id_column, usual_id_column, wanted, missing_values, limits=limits, known_ids=known_ids)
+    return _read(Path(path), source)
+
+
+def _read(path: Path, source: Source) -> Table:
     if (array := read_npy(path)) is not None:
-        values = MissingCodes(missing_values).as_nan(numeric_array(array, limits))
+        values = MissingCodes(source.missing_values).as_nan(numeric_array(array, source.limits))
         return Table(None, {}, None, values, Reading(layout="a .npy array"))
-    request = Request(columns, id_column, usual_id_column, features, set(known_ids), missing_values, limits)
-    notes = Notes()
-    roles, layout = [*LABEL_NAMES, *filter(None, [id_column, *columns.values()])], ""
+    source, features, notes = replace(source, known_ids=set(source.known_ids)), source.wanted or (), Notes()
+    roles, layout = [*LABEL_NAMES, *filter(None, [source.id_column, *source.roles.values()])], ""
 
     def unwrap(rows: Iterator[Row]) -> Iterator[Row]:
         nonlocal layout
-        layout, rows = plain_table(rows, features or (), notes)
+        layout, rows = plain_table(rows, features, notes)
         return rows
 
-    grid, rest = read_table(
-        path, limits, notes, [*roles, *(features or ())], names={*known_ids, *(features or ())}, unwrap=unwrap
-    )
-    header, body = _header_and_body(grid, roles, request, notes)
-    is_turned = layout == GEO or has_objects_in_columns(header, body, request)
+    names = {*source.known_ids, *features}
+    grid, rest = read_table(path, source.limits, notes, [*roles, *features], names=names, unwrap=unwrap)
+    header, body = _header_and_body(grid, roles, source, notes)
+    is_turned = layout == GEO or has_objects_in_columns(header, body, source)
     read = objects_in_columns if is_turned else objects_in_rows
-    table = read(header, body, chain(body, rest), grid.separator, request, notes)
+    table = read(header, body, chain(body, rest), grid.separator, source, notes)
     table.reading.layout = f"{layout} with one {'column' if is_turned else 'row'} per object"
     table.reading.layout += "" if any(header) else " and no header"
     table.reading.left_out = notes.left_out
@@ -136,16 +139,8 @@ def vector_objects(kind: str, source: Source) -> Dataset:
     # Where the labels file has the named column, the data may call its own ids otherwise.
     is_optional = named is not None and not is_numbered(named) and ids_of_labels(source, named)
     known_ids = labelled_ids(source)
-    table = read_vectors(
-        path,
-        source.roles,
-        id_column=None if is_optional else named,
-        usual_id_column=named or source.remembered_id_column,
-        features=source.wanted,
-        known_ids=known_ids,
-        limits=source.limits,
-        missing_values=source.missing_values,
-    )
+    source = replace(source, remembered_id_column=named or source.remembered_id_column, known_ids=known_ids)
+    table = _read(path, replace(source, id_column=None) if is_optional else source)
     ids, warnings = table.ids, table.warnings
     if ids is None and set(known_ids) >= set(numbered(len(table.values))) and is_numbered_by_pandas(path):
         ids = numbered(len(table.values))

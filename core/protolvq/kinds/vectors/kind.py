@@ -11,7 +11,6 @@ from protolvq.dataset.missing import USUAL_CODES, undeclared_code
 from protolvq.dataset.objects import Dataset, Labelling
 from protolvq.dataset.options import MeasureOptions
 from protolvq.dataset.rows import Rows, Wanted, name_features, numeric_objects
-from protolvq.dataset.runtime import Runtime
 from protolvq.errors import InvalidInputError, quoted
 from protolvq.io.source import Source
 from protolvq.kinds.base import Kind
@@ -67,7 +66,7 @@ class VectorKind(Kind):
     def sketch(self, objects: Dataset) -> Floats:
         return Scaling.fit(objects.values, standardize=True, impute=True).apply(objects.values)
 
-    def cohort(self, objects: Dataset, labelling: Labelling, options: MeasureOptions, runtime: Runtime) -> Cohort:
+    def cohort(self, objects: Dataset, labelling: Labelling, options: MeasureOptions) -> Cohort:
         return vector_cohort(
             objects.values,
             *labelling,

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, Self
+from typing import Annotated
 
 import numpy as np
 from pydantic import JsonValue
@@ -16,16 +16,16 @@ from protolvq.dataset.values import Names, check_vectors, name_of
 from protolvq.errors import InvalidInputError
 from protolvq.kinds.vectors.checks import RangeCheck, RemoteCheck
 from protolvq.measures.checks import Check
-from protolvq.measures.cohort import Cohort, Placed, gathered
+from protolvq.measures.cohort import Placed
 from protolvq.measures.description import PARTS_OF_THE_LEAD, Admitted, Contest, Contrast, Description, leading_terms
 from protolvq.measures.metrics import METRICS, Metric, check_measurable, distances
 from protolvq.measures.panel import PanelSpace
+from protolvq.measures.points import PointCohort
 from protolvq.measures.scaling import Scaling
 from protolvq.measures.space import ModelNames, Space
 from protolvq.measures.table import Encoding
 
 _CELLS_IN_CACHE = 1 << 16
-_LARGEST_CACHED_MATRIX = 1500
 
 
 def _admitted(objects: Dataset, wanted: Wanted | None, *, imputes: bool) -> Floats:
@@ -140,10 +140,9 @@ class VectorSpace(Space, tag="vectors"):
 
 
 @dataclass(frozen=True, eq=False)
-class VectorCohort(Cohort):
-    """Each subset learns its own imputation and scaling, so none leaks across folds."""
+class VectorCohort(PointCohort):
+    """Vectors, which are imputed and standardised where that is asked for."""
 
-    metric: Metric
     standardize: bool
     impute: bool
     names: list[str]
@@ -160,28 +159,8 @@ class VectorCohort(Cohort):
         """The imputation and standardisation, learned from these objects."""
         return Scaling.fit(self.values[self.rows], standardize=self.standardize, impute=self.impute)
 
-    @cached_property
-    def scaled(self) -> Floats:
-        """These objects, imputed and standardised."""
-        return self.scaling.apply(self.values[self.rows])
-
-    @cached_property
-    def unit(self) -> float:
-        return float(distances(self.scaled[:1], self.scaled, self.metric).max()) or 1.0
-
-    @cached_property
-    def _matrix(self) -> Floats:
-        return (distances(self.scaled, self.scaled, self.metric) / self.unit).astype(np.float32)
-
-    def columns(self, objects: Ints, candidates: Ints) -> Floats:
-        if len(self) <= _LARGEST_CACHED_MATRIX:
-            return gathered(self._matrix, objects, candidates, 1.0)
-        values = distances(self.scaled[candidates], self.scaled[objects], self.metric)
-        values /= self.unit
-        return values.astype(np.float32)
-
-    def between(self, others: Self, objects: Ints) -> Floats:
-        return distances(self.scaling.apply(self.values[others.rows[objects]]), self.scaled, self.metric)
+    def points_of(self, rows: Ints) -> Floats:
+        return self.scaling.apply(self.values[rows])
 
     def among(self, shown: Ints, model: Placed) -> Floats:
         assert isinstance(model.space, VectorSpace)

@@ -12,10 +12,9 @@ from protolvq.dataset.arrays import Floats, Ints, sample
 from protolvq.dataset.runtime import Runtime
 from protolvq.measures.cohort import Cohort
 from protolvq.model.mixture import Mixtures
-from protolvq.model.rule import Model
 from protolvq.prototypes.budget import prototype_counts, total_budget
-from protolvq.prototypes.calibration import fit_calibration, outlier_limit
 from protolvq.prototypes.candidates import Candidates, Draft
+from protolvq.prototypes.drafts import draft_of
 from protolvq.prototypes.glvq.kernels import Cost, descend_relational, relational_distances
 from protolvq.prototypes.glvq.start import WIDTH_PER_SPREAD, cells, spread_of_mu, two_nearest
 from protolvq.prototypes.table import RelationalGLVQParams
@@ -45,8 +44,7 @@ def fit(cohort: Cohort, settings: Sequence[RelationalGLVQParams], runtime: Runti
 def _draw(cohort: Cohort, counts: Ints, budget: int, rng: np.random.Generator) -> tuple[list[Ints], Ints]:
     """Each class's candidates, and the objects that the cost sums over."""
     per_class = -(-min(max(_CANDIDATES_PER_KEPT * budget, _FEWEST_CANDIDATES), _MOST_CANDIDATES) // len(counts))
-    eligible = cohort.eligible
-    pools = [members[eligible[members]] for members in cohort.members]
+    pools = cohort.eligible_members
     pools = [pool[sample(len(pool), max(per_class, count), rng)] for pool, count in zip(pools, counts, strict=True)]
     return pools, np.union1d(sample(len(cohort), _MOST_OBJECTS, rng), np.concatenate(pools))
 
@@ -91,18 +89,8 @@ def _train(cohort: Cohort, params: RelationalGLVQParams, runtime: Runtime) -> Dr
     width = max(WIDTH_PER_SPREAD * float(np.sqrt(np.mean((second - first) ** 2))), 1e-9)
     mixtures = Mixtures(mixing, spreads, np.repeat(np.arange(len(counts)), counts), 1.0, power, width)
     measured, owners = squares[kept].T.astype(np.float64) ** (1 / power), cohort.labels[offered[kept]]
-    crisp = np.eye(len(counts))[owners]
-    evidence = mixtures.log_evidence(mixtures.shares(measured), crisp)
-    model = Model(
-        algorithm="relational-glvq",
-        classes=cohort.classes,
-        prototype_classes=owners,
-        fuzzy_labels=crisp,
-        assignment=replace(mixtures, unit=scale * cohort.unit),
-        calibration=fit_calibration(evidence, np.eye(len(cohort.classes))[labels]).calibration,
-        outlier_above=outlier_limit(measured) * scale * cohort.unit,
-        prototype_indices=cohort.rows[offered[kept]],
-        space=cohort.space(offered[kept]),
-        params=params.model_dump() | {"max_prototypes": budget},
-    )
-    return Draft(model, evidence, np.eye(len(cohort.classes))[labels])
+    crisp, unit = np.eye(len(counts)), scale * cohort.unit
+    evidence = mixtures.log_evidence(mixtures.shares(measured), crisp[owners])
+    used = params.model_dump() | {"max_prototypes": budget}
+    parts = {"algorithm": "relational-glvq", "assignment": replace(mixtures, unit=unit), "params": used}
+    return draft_of(cohort, offered[kept], evidence, crisp[labels], measured * unit, **parts)

@@ -10,13 +10,12 @@ import numpy as np
 
 from protolvq.dataset.arrays import Floats, Ints, softmax
 from protolvq.dataset.runtime import Runtime
-from protolvq.measures.cohort import Cohort
+from protolvq.measures.cohort import Cohort, as_if_new
 from protolvq.measures.ridge import LeftOut
 from protolvq.model.joint import JointVote, closeness
-from protolvq.model.rule import Model
-from protolvq.prototypes.calibration import fit_calibration, outlier_limit
 from protolvq.prototypes.candidates import Candidates, Draft
-from protolvq.prototypes.median.sampling import Table, as_if_new, balanced_sample, spaced, typical_size
+from protolvq.prototypes.drafts import draft_of
+from protolvq.prototypes.median.sampling import Table, balanced_sample, spaced, typical_size
 from protolvq.prototypes.median.stepwise import Aim
 from protolvq.prototypes.median.subset import Regressions, choose_columns
 from protolvq.prototypes.median.teacher import Kernel
@@ -191,16 +190,6 @@ def _fit_one(cohort: Cohort, budget: int, runtime: Runtime) -> Draft:
     evidence = np.empty((len(cohort), 2))
     evidence[table.objects] = found.left_out_logits
     evidence[others] = vote.log_evidence(vote.shares(measured[others], measured[others]), crisp)
-    model = Model(
-        algorithm="soft-median",
-        classes=cohort.classes,
-        prototype_classes=classes,
-        fuzzy_labels=crisp,
-        assignment=vote,
-        calibration=fit_calibration(evidence[rows], cohort.masses[rows]).calibration,
-        outlier_above=outlier_limit(as_if_new(measured, cohort.related(np.arange(len(cohort)), prototypes))),
-        prototype_indices=cohort.rows[prototypes],
-        space=cohort.space(prototypes),
-        params={"max_prototypes": budget, "style": "joint"},
-    )
-    return Draft(model, evidence[rows], cohort.masses[rows])
+    as_new = as_if_new(measured, cohort.related(np.arange(len(cohort)), prototypes))
+    parts = {"algorithm": "soft-median", "assignment": vote, "params": {"max_prototypes": budget, "style": "joint"}}
+    return draft_of(cohort, prototypes, evidence[rows], cohort.masses[rows], as_new, **parts)

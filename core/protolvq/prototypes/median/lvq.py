@@ -9,13 +9,12 @@ from protolvq.dataset.arrays import Floats, Ints
 from protolvq.dataset.runtime import Runtime
 from protolvq.measures.cohort import Cohort
 from protolvq.model.assignment import SoftNearest
-from protolvq.model.rule import Model
 from protolvq.prototypes.budget import PerClass, prototype_counts
-from protolvq.prototypes.calibration import fit_calibration, outlier_limit
+from protolvq.prototypes.calibration import fit_calibration
 from protolvq.prototypes.candidates import Candidates, Draft
+from protolvq.prototypes.drafts import draft_of
 from protolvq.prototypes.median.objectives import GEMObjective, GLVQObjective, Objective, ROCObjective
 from protolvq.prototypes.median.search import SwapSearch
-from protolvq.prototypes.median.start import eligible_members
 from protolvq.prototypes.table import MedianGLVQParams, MedianROCParams
 
 # The paper's grid, from the safest choice outwards.
@@ -68,7 +67,7 @@ def _cell_labels(measured: Floats, labels: Ints, prototype_classes: Ints) -> Flo
 
 def _fit_one(cohort: Cohort, setting: Setting, runtime: Runtime) -> Draft:
     # A fold can hold fewer objects of a class than were asked for as prototypes.
-    available = [len(members) for members in eligible_members(cohort)]
+    available = [len(members) for members in cohort.eligible_members]
     counts = np.minimum(prototype_counts(setting.prototypes_per_class, cohort.classes), available)
     search = SwapSearch(cohort, counts, setting.objective(cohort.class_sizes), runtime)
     prototypes = search.run()
@@ -86,26 +85,15 @@ def _fit_one(cohort: Cohort, setting: Setting, runtime: Runtime) -> Draft:
     first, second = ranked[:, :2].T
     spread = float(np.sqrt(np.mean(((second - first) / np.maximum(first + second, 1e-300)) ** 2)))
     narrowest = _NARROWEST_FOR_TWO_PROTOTYPES if len(prototypes) == 2 else 1e-6
-    outlier_above = outlier_limit(measured) * cohort.unit
 
-    def try_width(width: float) -> tuple[float, Draft]:
-        assignment = SoftNearest(width, relative=True)
-        evidence = assignment.log_evidence(assignment.shares(measured, ranked), fuzzy_labels)
-        calibration, loss = fit_calibration(evidence, masses)
-        model = Model(
-            algorithm="median-glvq" if setting.sigma is None else "mroc-lvq",
-            classes=cohort.classes,
-            prototype_classes=search.slot_classes,
-            fuzzy_labels=fuzzy_labels,
-            assignment=assignment,
-            calibration=calibration,
-            outlier_above=outlier_above,
-            prototype_indices=cohort.rows[prototypes],
-            space=cohort.space(prototypes),
-            params={"prototypes_per_class": setting.prototypes_per_class}
-            | ({} if setting.sigma is None else {"sigma": setting.sigma, "solver": setting.solver}),
-        )
-        return loss, Draft(model, evidence, masses)
+    def evidence(rule: SoftNearest) -> Floats:
+        return rule.log_evidence(rule.shares(measured, ranked), fuzzy_labels)
 
     widths = sorted({max(narrowest, factor * spread) for factor in _WIDTHS_IN_SPREADS})
-    return min(runtime.map(try_width, widths), key=lambda tried: round(tried[0], 7))[1]
+    rules = [SoftNearest(width, relative=True) for width in widths]
+    best = rules[np.argmin(runtime.map(lambda rule: round(fit_calibration(evidence(rule), masses).loss, 7), rules))]
+    algorithm, used = "median-glvq", {"prototypes_per_class": setting.prototypes_per_class}
+    if setting.sigma is not None:
+        algorithm, used = "mroc-lvq", vars(setting).copy()
+    parts = {"algorithm": algorithm, "assignment": best, "fuzzy_labels": fuzzy_labels, "params": used}
+    return draft_of(cohort, prototypes, evidence(best), masses, measured * cohort.unit, **parts)

@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from protolvq.dataset.arrays import Bools, Floats, Ints, sample
+from protolvq.dataset.arrays import Floats, Ints, sample
 from protolvq.measures.cohort import Cohort
 from protolvq.measures.ridge import LeftOut
 from protolvq.model.joint import FARTHEST
 from protolvq.prototypes.budget import PerClass, prototype_counts
-from protolvq.prototypes.median.start import eligible_members
 from protolvq.prototypes.median.subset import Quota
 
 _MOST_CANDIDATES = 1000
@@ -33,14 +32,6 @@ def typical_size(values: Floats) -> float:
     return float(np.median(positive)) if len(positive) else 1.0
 
 
-def as_if_new(dissimilarities: Floats, related: Bools) -> Floats:
-    """No new object is a prototype's own patient, so those cells take the row's nearest other value."""
-    result = np.array(dissimilarities, order="C")
-    np.copyto(result, result.max(), where=related)
-    np.copyto(result, result.min(axis=1, keepdims=True), where=related)
-    return result
-
-
 class Table:
     """`values` holds `objects` x `pool`, the candidate prototypes, in single precision and in units of `unit`.
 
@@ -51,7 +42,7 @@ class Table:
         self, cohort: Cohort, most_objects: int, budget: int, per_class: PerClass | None, rng: np.random.Generator
     ) -> None:
         self.cohort = cohort
-        eligible = eligible_members(cohort)
+        eligible = cohort.eligible_members
         fewest = np.minimum(prototype_counts(per_class or 1, cohort.classes), [len(each) for each in eligible])
         self.objects = balanced_sample(cohort.members, most_objects, fewest, rng)
         self.labels = cohort.labels[self.objects]

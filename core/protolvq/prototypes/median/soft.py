@@ -8,13 +8,13 @@ import numpy as np
 
 from protolvq.dataset.arrays import Floats, Ints, normalised, softmax
 from protolvq.dataset.runtime import Runtime
-from protolvq.measures.cohort import Cohort
+from protolvq.measures.cohort import Cohort, as_if_new
 from protolvq.model.assignment import Vote
-from protolvq.model.rule import Model
 from protolvq.prototypes.budget import PerClass, prototype_counts, total_budget
-from protolvq.prototypes.calibration import fit_calibration, outlier_limit
+from protolvq.prototypes.calibration import fit_calibration
 from protolvq.prototypes.candidates import Candidates, Draft
-from protolvq.prototypes.median.sampling import Table, as_if_new, spaced
+from protolvq.prototypes.drafts import draft_of
+from protolvq.prototypes.median.sampling import Table, spaced
 from protolvq.prototypes.median.shrinkage import steadied_problem
 from protolvq.prototypes.median.stepwise import Aim
 from protolvq.prototypes.median.subset import Regressions, choose_columns
@@ -162,17 +162,7 @@ class _Search:
         # A discriminant's tally can be far steeper than log odds, and offsets for a slope of 1 then converge slowly.
         fitted = fit_calibration(tally, cohort.masses, gamma=1.0 if setting.style.taught else None).calibration
         bias = fitted.log_pi / fitted.gamma
-        used = vars(setting) | {"style": setting.style.name}
-        model = Model(
-            algorithm="soft-median",
-            classes=cohort.classes,
-            prototype_classes=cohort.labels[prototypes],
-            fuzzy_labels=fuzzy_labels,
-            assignment=Vote(kernel.width * table.unit, kernel.power, strength[:, 0], typical, bias),
-            calibration=fit_calibration(tally + bias, cohort.masses).calibration,
-            outlier_above=outlier_limit(measured),
-            prototype_indices=cohort.rows[prototypes],
-            space=cohort.space(prototypes),
-            params={name: value for name, value in used.items() if value is not None},
-        )
-        return Draft(model, tally + bias, cohort.masses)
+        vote = Vote(kernel.width * table.unit, kernel.power, strength[:, 0], typical, bias)
+        used = {name: value for name, value in vars(setting).items() if value} | {"style": setting.style.name}
+        parts = {"algorithm": "soft-median", "assignment": vote, "fuzzy_labels": fuzzy_labels, "params": used}
+        return draft_of(cohort, prototypes, tally + bias, cohort.masses, measured, **parts)

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from protolvq.dataset.arrays import Ints, sample
+from protolvq.dataset.arrays import Floats, Ints, sample
 from protolvq.dataset.runtime import Runtime
-from protolvq.errors import InvalidInputError, quoted
 from protolvq.measures.cohort import Cohort
 
 _MOST_OBJECTS = 512
@@ -15,36 +14,26 @@ def first_best(values: np.ndarray, tolerance: float) -> int:
     return int((values >= values.max() - tolerance).argmax())
 
 
-def eligible_members(cohort: Cohort) -> list[Ints]:
-    """For each class, the positions of the objects that can be prototypes."""
-    eligible = cohort.eligible
-    by_class = [members[eligible[members]] for members in cohort.members]
-    for name, members in zip(cohort.classes, by_class, strict=True):
-        if not len(members):
-            raise InvalidInputError(
-                f"labels: class {quoted(name)} has no column among the training objects of a fold, so it can have no "
-                "prototype. Give columns for more objects of that class."
-            )
-    return by_class
+def greedy_medoids(table: Floats, count: int) -> list[int]:
+    """Choose rows of candidates x objects. Each next one most lowers the objects' distance to their nearest."""
+    nearest, chosen = np.full(table.shape[1], np.inf, table.dtype), list[int]()
+    for _ in range(min(count, len(table))):
+        closeness = -np.minimum(table, nearest).mean(axis=1, dtype=np.float64)
+        closeness[chosen] = -np.inf
+        chosen.append(first_best(closeness, 1e-7 * -closeness.max()))
+        nearest = np.minimum(nearest, table[chosen[-1]])
+    return chosen
 
 
 def class_medoids(cohort: Cohort, counts: Ints, runtime: Runtime) -> Ints:
     """Positions of `counts[k]` distinct eligible objects of each class k, in class order."""
-    eligible = eligible_members(cohort)
 
     def medoids(code: int) -> Ints:
         objects, members = (
             each[sample(len(each), max(_MOST_OBJECTS, counts[code]), runtime.rng())]
-            for each in (cohort.members[code], eligible[code])
+            for each in (cohort.members[code], cohort.eligible_members[code])
         )
         columns = cohort.columns(objects[:: 1 + (len(objects) - 1) // _MOST_OBJECTS], members)
-        nearest = np.full(columns.shape[1], np.inf, np.float32)
-        chosen: list[int] = []
-        for _ in range(counts[code]):
-            closeness = -np.minimum(columns, nearest).mean(axis=1, dtype=np.float64)
-            closeness[chosen] = -np.inf
-            chosen.append(first_best(closeness, 1e-7 * -closeness.max()))
-            nearest = np.minimum(nearest, columns[chosen[-1]])
-        return members[chosen]
+        return members[greedy_medoids(columns, counts[code])]
 
     return np.concatenate(runtime.map(medoids, range(len(counts))))

@@ -10,6 +10,7 @@ import numpy as np
 from protolvq.dataset.arrays import Floats
 from protolvq.dataset.runtime import Runtime
 from protolvq.measures.ridge import LeftOut
+from protolvq.model.joint import closeness
 from protolvq.prototypes.opinions import Opinion, merits
 
 
@@ -20,10 +21,7 @@ class Kernel(NamedTuple):
     power: float
 
     def __call__(self, dissimilarities: Floats) -> Floats:
-        exponents: Floats = dissimilarities**self.power
-        exponents *= -(self.width**-self.power)
-        # The cap keeps products of these values out of the slow subnormal range, in single precision too.
-        return np.exp(np.maximum(exponents, -40, out=exponents), out=exponents)
+        return closeness(dissimilarities, *self, given_power=1)
 
 
 KERNELS = (
