@@ -9,18 +9,19 @@ from typing import NamedTuple
 import numpy as np
 
 from protolvq.dataset.arrays import Floats, Ints, normalised, softmax
-from protolvq.dataset.folds import Split, folds_up_to
+from protolvq.dataset.folds import Split, can_train, folds_up_to
 from protolvq.dataset.runtime import Runtime
 from protolvq.learn.nested import NestedFolds
 from protolvq.measures.cohort import Cohort
 from protolvq.model.rule import Model
-from protolvq.prototypes.calibration import fit_calibration, outlier_limit
+from protolvq.prototypes.calibration import fit_calibration, fit_logits, outlier_limit
 from protolvq.prototypes.candidates import Candidates, Draft
 
 # With this many objects per prototype in every class, training scores are as honest as held-out ones.
 _PLENTY_PER_PROTOTYPE = 100
-# A loss in the Brier score, summed over the classes, that is too small to matter.
-_NEGLIGIBLE = 0.004
+# A smaller panel may lose this share of the largest one's Brier skill. That must hold by so many standard errors,
+# because about ten are tried.
+_NEGLIGIBLE, _SURELY = 0.05, 3
 _LARGE_COHORT = 2000
 
 
@@ -48,16 +49,10 @@ class Trained(NamedTuple):
     trials: Sequence[Trial] = ()
 
 
-def _is_trainable(cohort: Cohort, splits: list[Split]) -> bool:
-    """Whether every training part has, for every class, an object that can be a prototype."""
-    eligible = cohort.eligible
-    return all(len(np.unique(cohort.labels[kept[eligible[kept]]])) == len(cohort.classes) for kept, _ in splits)
-
-
 def _inner_splits(cohort: Cohort, seed: int, nested: NestedFolds | None, is_shared: bool) -> list[Split]:
     most = 3 if len(cohort) > _LARGE_COHORT else 5
     if nested and len(cohort) < len(nested.cohort):
-        if is_shared and _is_trainable(cohort, splits := nested.inner_splits(cohort)):
+        if is_shared and can_train(cohort.labels, cohort.eligible, splits := nested.inner_splits(cohort)):
             return splits
         # Outer folds that cannot share their fits make fewer.
         most = 2 if len(cohort) > _LARGE_COHORT else 3
@@ -98,10 +93,11 @@ def _joined(parts: Sequence[HeldOut]) -> HeldOut:
     return HeldOut(*(np.concatenate(each)[back] for each in zip(*parts, strict=True)))
 
 
-def _tempered(trial: HeldOut, cohort: Cohort) -> tuple[float, Floats]:
+def _tempered(trial: HeldOut, cohort: Cohort, family: Candidates) -> tuple[float, Floats]:
     """The factor that makes held-out logits honest, and the responsibilities that follow."""
-    calibration = fit_calibration(trial.log_responsibilities, cohort.masses[trial.positions]).calibration
-    return calibration.gamma, calibration.responsibilities(trial.log_responsibilities)
+    logits = trial.log_responsibilities
+    (slope,), offsets, _ = fit_logits([logits], cohort.masses[trial.positions], doubt=family.doubt)
+    return float(slope), softmax(slope * logits + offsets)
 
 
 def _choose(responsibilities: list[Floats], margins: list[float], fullest: list[int], masses: Floats) -> int:
@@ -116,7 +112,8 @@ def _choose(responsibilities: list[Floats], margins: list[float], fullest: list[
     balanced /= balanced.sum(axis=2, keepdims=True)
     losses = ((balanced - truth) ** 2).sum(axis=2) * len(masses) * (masses @ rarity)
     lost, root = losses - losses[fullest], np.sqrt(len(masses))
-    counts = lost.mean(axis=1) + lost.std(axis=1) / root <= _NEGLIGIBLE * masses.shape[1]
+    skill = np.maximum(masses.shape[1] - 1 - losses[fullest].mean(axis=1), 0)
+    counts = lost.mean(axis=1) + _SURELY * lost.std(axis=1) / root <= _NEGLIGIBLE * skill
     best = np.where(counts, losses.mean(axis=1), np.inf).argmin()
     excess = losses - losses[best]
     return int((counts & (excess.mean(axis=1) <= margins[best] * excess.std(axis=1) / root + 1e-9)).argmax())
@@ -154,7 +151,7 @@ def select(
     deciding = 1 if nested and _LARGE_COHORT < len(cohort) < len(nested.cohort) else len(splits)
     start, middle = 0.3 if draft else 0, 0.9 if deciding == len(splits) else 0.7
     trials = _cross_validate(cohort, families, splits[:deciding], runtime.part(start, middle), calibrate, shared)
-    tempered = [_tempered(trial, cohort) for trial in trials]
+    tempered = [_tempered(trial, cohort, family) for trial, (family, _) in zip(trials, options, strict=True)]
     margins = [family.margin for family, _ in options]
     fullest = [
         index + (len(family.settings) - 1 - position) * family.overfits
@@ -166,7 +163,7 @@ def select(
         family, position = options[best]
         winner = Candidates(family.fit, [(family.rehearsals or family.settings)[position]])
         trial = _joined([trial, *_cross_validate(cohort, [winner], rest, runtime.part(middle, 0.9), calibrate, None)])
-        tempering, held_out = _tempered(trial, cohort)
+        tempering, held_out = _tempered(trial, cohort, family)
     draft = draft or fit(best, runtime.part(0.9, 1))
     if options[best][0].overfits or not _has_plenty(cohort, draft.model):
         gamma = draft.model.calibration.gamma * tempering

@@ -15,6 +15,8 @@ _MOST_CLASSES_TO_SWAP = 4
 _SMALL_BUDGET = 8
 # With fewer objects than this there is nothing to regress on.
 _FEWEST_PER_CLASS = 4
+# So few features leave a panel nothing to choose, and its teacher costs more than all other families together.
+_FEW_FEATURES = 5
 
 
 def _nearest_prototypes(sizes: Iterable[PerClass]) -> Candidates:
@@ -55,4 +57,4 @@ def candidates(params: PanelParams, cohort: Cohort) -> list[Candidates]:
         families.append(
             _nearest_prototypes([per_class] if per_class else sorted({1, several if budget <= _SMALL_BUDGET else 1}))
         )
-    return families + (_panel(params, cohort) if cohort.is_euclidean else [])
+    return families + (_panel(params, cohort) if cohort.is_euclidean and cohort.values.shape[1] > _FEW_FEATURES else [])

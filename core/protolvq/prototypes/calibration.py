@@ -6,14 +6,13 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-from protolvq.dataset.arrays import Floats, Ints
+from protolvq.dataset.arrays import Floats
 from protolvq.model.rule import Calibration
 
 # In logits per standard deviation of the evidence. The floor keeps gamma positive, and so the ranking.
 _SMALLEST_SLOPE = 0.01
 _SLOPE_PENALTY = 0.01
 _OFFSET_PENALTY = 1e-3
-
 _compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
 
 
@@ -76,16 +75,20 @@ def _loss(problem: _Problem, point: Floats) -> tuple[float, Floats, Floats]:
 
 
 @_compiled  # type: ignore[untyped-decorator]
-def _newton(problem: _Problem, point: Floats, free: Ints) -> tuple[Floats, float]:
-    """Moves the `free` entries of `point` to the least loss."""
+def _newton(problem: _Problem, point: Floats, free: Floats) -> tuple[Floats, float]:
+    """Moves `point` to the least loss, along the entries at which `free` is 1 and not 0."""
     loss, gradient, hessian = _loss(problem, point)
     for _ in range(50):
-        step = np.linalg.solve(hessian[free][:, free], gradient[free])
-        if np.dot(step, gradient[free]) < 1e-12 * len(problem.weights):
+        for a in range(len(free)):
+            for b in range(len(free)):
+                hessian[a, b] = hessian[a, b] if free[a] and free[b] else a == b
+        # numba takes five seconds longer to compile `solve`.
+        step = np.dot(np.linalg.inv(hessian), gradient * free)
+        if np.dot(step, gradient) < 1e-12 * len(problem.weights):
             break
-        start, previous = point[free], loss
+        start, previous = point, loss
         for halvings in range(50):
-            point[free] = start - step * 0.5**halvings
+            point = start - step * 0.5**halvings
             loss, gradient, hessian = _loss(problem, point)
             if loss <= previous:
                 break
@@ -112,7 +115,8 @@ def fit_logits(
     precision = np.repeat([_OFFSET_PENALTY, _SLOPE_PENALTY], [n_classes, len(tables)])
     if doubt is None:
         # Platt's targets, a little short of 0 and 1: no finite sample proves a probability of 1.
-        spared, identity = 1 / (np.ones(len(masses)) @ masses + 2)[:, None], np.eye(n_classes)
+        # Most of many classes are rightly ruled out, and a full allowance for them would flatten every answer.
+        spared, identity = 1 / (np.ones(len(masses)) @ masses + 2)[:, None] / (n_classes - 1), np.eye(n_classes)
         masses = masses @ (identity * (1 - spared) + (1 - identity) * spared / (n_classes - 1))
     else:
         prior[n_classes:], precision[n_classes:], precision[:n_classes] = spreads, (doubt * spreads) ** -2, 1e-9
@@ -123,11 +127,12 @@ def fit_logits(
     start = np.append(
         np.log(totals / totals.mean() + 1e-9), np.full(len(tables), 0.5) if slope is None else slope * spreads
     )
-    free = np.arange(len(start) if slope is None else n_classes)
-    point, loss = _newton(problem, start.copy(), free)
-    while len(low := free[(free >= n_classes) & (point[free] < _SMALLEST_SLOPE)]):
-        start[low], free = _SMALLEST_SLOPE, np.setdiff1d(free, low)
-        point, loss = _newton(problem, start.copy(), free)
+    is_slope = np.arange(len(start)) >= n_classes
+    free = 1.0 - (is_slope & (slope is not None))
+    point, loss = _newton(problem, start, free)
+    while (low := is_slope & (free > 0) & (point < _SMALLEST_SLOPE)).any():
+        start[low], free[low] = _SMALLEST_SLOPE, 0
+        point, loss = _newton(problem, start, free)
     slopes = point[n_classes:] / spreads
     offsets = point[:n_classes] - slopes @ means
     return slopes, offsets - offsets.max(), loss / weights.sum()

@@ -45,3 +45,5 @@ class Candidates:
     """By how many standard errors a setting of these must beat a preferred one."""
     overfits: bool = False
     """Whether training scores flatter these models however many objects there are."""
+    doubt: float | None = None
+    """For models that imitate a calibrated teacher: by about how much their slope may be off."""

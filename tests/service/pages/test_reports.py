@@ -61,7 +61,7 @@ def test_a_threshold_near_1_is_not_rounded_to_1(api, page, weak):
 
 
 def test_many_classes_with_long_names_are_printed_whole_and_clear_prototypes_are_decided(api, page):
-    vectors, codes = blobs(144, classes=12, features=12, gap=5)
+    vectors, codes = blobs(144, classes=12, features=12, gap=5, seed=1)
     names = [f"{LONG}{code}" for code in range(12)]
     body = {"dissimilarities": cdist(vectors, vectors).tolist(), "labels": [names[code] for code in codes]}
     ref = api.train(body | QUICK | {"name": "page-many", "algorithm": "soft-median"})

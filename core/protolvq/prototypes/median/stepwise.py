@@ -119,7 +119,7 @@ def _separation_gains(fit: Fit) -> Floats:
             separation[pair], firsts[pair], seconds[pair] = products[a, a] + products[b, b] - 2 * products[a, b], a, b
             pair += 1
     room = min(pairs, max(_HARDEST_PAIRS, 2 * n_classes))
-    limit, least = np.partition(separation, room - 1)[room - 1], separation.min()
+    limit, least = np.sort(separation)[room - 1], separation.min()
     gains, precision = np.zeros(len(fit.novelty)), 1 / (8 * np.maximum(fit.novelty, 1e-15))
     for pair in range(pairs):
         if separation[pair] <= limit and room > 0:

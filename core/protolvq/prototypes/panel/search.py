@@ -19,6 +19,7 @@ from protolvq.prototypes.budget import PerClass, prototype_counts, total_budget
 from protolvq.prototypes.calibration import outlier_limit
 from protolvq.prototypes.candidates import Candidates, Draft
 from protolvq.prototypes.median.sampling import spaced
+from protolvq.prototypes.median.start import greedy_medoids
 from protolvq.prototypes.panel.relevances import Imitation
 from protolvq.prototypes.panel.teacher import Examples, teach
 from protolvq.prototypes.table import PanelParams
@@ -26,6 +27,10 @@ from protolvq.prototypes.table import PanelParams
 _SMALLEST_PANEL = 4
 _MOST_EXAMPLES, _MADE_UP = 3000, 1500
 _STEPS = 60
+# The first fit has at least so many markers, since it ranks them better than the teacher does.
+_POOL = 192
+# So few markers must each stand alone, so the teacher's ranking counts beside the fit's.
+_SHORT_PANEL = 32
 # A smaller panel loses nothing if it is within this many standard errors of the best.
 _MARGIN = 0.25
 _MOST_MEDOID_CANDIDATES = 300
@@ -54,7 +59,7 @@ def candidates(params: PanelParams, cohort: Cohort) -> Candidates:
         sizes.append(sizes[-1] // 2)
     fewest = most if per_class else min(most, max(n_classes, 4))
     stops = [Setting(size, count, largest, most, per_class) for size in sizes[::-1] for count in sorted({fewest, most})]
-    return Candidates(fit, stops, margin=_MARGIN, overfits=True)
+    return Candidates(fit, stops, margin=_MARGIN, overfits=True, doubt=0.25)
 
 
 def _midranks(table: Floats, codes: Ints) -> Floats:
@@ -79,18 +84,6 @@ def _leading(importances: Floats, columns: Ints, count: int, encoding: Encoding)
         if len(chosen) < count and not any(encoding.are_related(columns[j], columns[k]) for k in chosen):
             chosen.append(j)
     return np.array(chosen)
-
-
-def _medoids(points: Floats, candidates: Ints, count: int) -> Ints:
-    """Greedy k-medoids. Each next one most lowers the distance from all points to their nearest medoid."""
-    table, chosen = distances(points[candidates], points, "manhattan"), list[int]()
-    nearest = np.full(len(points), table.max() + 1)
-    for _ in range(min(count, len(candidates))):
-        costs = np.minimum(table, nearest).sum(axis=1)
-        costs[chosen] = np.inf
-        chosen.append(int(costs.argmin()))
-        nearest = np.minimum(nearest, table[chosen[-1]])
-    return candidates[chosen]
 
 
 class _Panel(NamedTuple):
@@ -120,7 +113,7 @@ class _Search:
         asked = np.concatenate([ranks, np.where(is_swapped, ranks[second], ranks[first])])
         verdict = teach(Examples(ranks, cohort.masses, groups), asked, runtime.seed)
         runtime.progress(0.6, "teaching")
-        chosen = _leading(verdict.importances, columns, setting.largest * 3 // 2, self.encoding)
+        chosen = _leading(verdict.importances, columns, max(_POOL, setting.largest * 3 // 2), self.encoding)
         self.markers = Markers.fit(self.rows, columns[chosen], codes[chosen])
         self.merits = verdict.importances[chosen] + 1e-12
         self.positions = self.markers.positions(self.rows)
@@ -143,7 +136,8 @@ class _Search:
             members = members[spaced(len(members), 4 * _MOST_MEDOID_CANDIDATES)]
             surer = np.argsort(-self.sureness[members], kind="stable")[: max(count, len(members) // 2)]
             surer = surer[spaced(len(surer), max(count, _MOST_MEDOID_CANDIDATES))]
-            found.append(members[_medoids(self.positions[np.ix_(members, markers)] * relevances, surer, count)])
+            points = self.positions[np.ix_(members, markers)] * relevances
+            found.append(members[surer[greedy_medoids(distances(points[surer], points, "manhattan"), count)]])
         return np.concatenate(found)
 
     def fitted(self, markers: Ints, count: int, earlier: _Panel | None = None) -> _Panel:
@@ -166,10 +160,13 @@ class _Search:
         return _Panel(markers, cases, offsets, weights, imitation.importances(weights, min(len(self.real), 500)))
 
     def pruned(self, panel: _Panel, size: int) -> _Panel:
-        """Keep the markers that move the answers most, and fit again."""
+        """Keep the markers that move the answers most, and fit again. A deep cut is made in steps."""
         if size >= len(panel.markers):
             return panel
-        kept = np.sort(np.argsort(-panel.importances, kind="stable")[:size])
+        if len(panel.markers) > 3 * size:
+            panel = self.pruned(panel, 2 * size)
+        merits = self.merits[panel.markers] / self.merits[panel.markers].sum()
+        kept = np.sort(np.argsort(-(panel.importances + merits * (size <= _SHORT_PANEL)), kind="stable")[:size])
         return self.fitted(panel.markers[kept], len(panel.cases), panel)
 
     def draft(self, panel: _Panel, setting: Setting) -> Draft:

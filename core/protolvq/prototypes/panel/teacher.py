@@ -4,14 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 from sklearn import config_context
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.tree import DecisionTreeRegressor
 
 from protolvq.dataset.arrays import Floats, Ints
 from protolvq.prototypes.calibration import fit_calibration
 from protolvq.prototypes.logistic import ridge_logistic
 from protolvq.prototypes.opinions import Opinion, merits
 
-_TREES = 200
+# Each forest has a tree for each feature, within these limits. Ranking many features takes more than smoothing does.
+_TREES = 64, 200
 # Extra trees split at random, so they try a larger share of the features than a forest's square root.
 _SHARE_TRIED = 0.15
 # With more objects than features, leaves this large give smoother probabilities.
@@ -20,7 +21,7 @@ _LEAF = 5
 _MOST_DRAWN = 4000
 _MOST_TRIED = 100
 # Beyond this many patients, merits stop sharpening, since a blend still beats its best member.
-_MOST_WITNESSES, _TEMPERATURE = 400, 10
+_MOST_WITNESSES, _TEMPERATURE = 400, 30
 
 
 class Examples(NamedTuple):
@@ -60,10 +61,10 @@ def _forest(examples: Examples, asked: Floats, rng: np.random.Generator, *, extr
     """Grow each tree on a bootstrap of whole groups. scikit-learn's forests draw single rows, which leaks patients."""
     positions, masses, groups = examples
     (size, width), strata = positions.shape, _strata(examples)
-    # A disputed object enters once for each class that has a vote.
-    rows, classes = np.nonzero(masses)
-    table, parts = np.asfortranarray(positions[rows]), masses[rows, classes]
-    tree = DecisionTreeClassifier(
+    table, weights = np.asfortranarray(positions), masses.sum(axis=1)
+    targets = masses / weights[:, None]
+    # The squared error of the classes' shares is Gini's impurity, and it takes split votes too.
+    tree = DecisionTreeRegressor(
         splitter="random" if extra else "best",
         max_features=int(min(max(np.sqrt(width), extra * _SHARE_TRIED * width), _MOST_TRIED)),
         min_samples_leaf=1 if extra or size < width else _LEAF,
@@ -71,11 +72,11 @@ def _forest(examples: Examples, asked: Floats, rng: np.random.Generator, *, extr
     )
     votes, importances = np.zeros((len(asked), masses.shape[1])), np.zeros(width)
     unseen_votes = np.tile(masses.mean(axis=0) / 2, (size, 1))
-    for _ in range(_TREES):
+    for _ in range(np.clip(width, *_TREES)):
         drawn = [each[rng.integers(len(each), size=-(-len(each) * min(size, _MOST_DRAWN) // size))] for each in strata]
         counts = np.bincount(np.concatenate(drawn), minlength=groups.max() + 1)[groups]
-        grown = tree.fit(table, classes, parts * counts[rows], check_input=False).tree_
-        found = grown.predict(asked)
+        grown = tree.fit(table, targets, weights * counts, check_input=False).tree_
+        found = grown.predict(asked).reshape(votes.shape)
         votes += found
         unseen_votes += found[:size] * (counts == 0)[:, None]
         importances += grown.compute_feature_importances(normalize=False)
@@ -88,13 +89,6 @@ def _linear(examples: Examples, asked: Floats, seed: int) -> Verdict:
     return Verdict(
         asked @ slopes.astype(np.float32) - center @ slopes + bias, held_out, np.linalg.norm(slopes, axis=1) * spreads
     )
-
-
-def _explained(asked: Floats, logits: Floats) -> Floats:
-    """How much of the logits each feature explains by itself. That is steadier than the members' own importances."""
-    logits = logits - logits.mean(axis=1, keepdims=True)
-    covariances = asked.T @ (logits - logits.mean(axis=0)).astype(asked.dtype)
-    return np.asarray((covariances**2).sum(axis=1) / (asked.var(axis=0) + 1e-9), np.float64)
 
 
 def teach(examples: Examples, asked: Floats, seed: int) -> Verdict:
@@ -113,5 +107,5 @@ def teach(examples: Examples, asked: Floats, seed: int) -> Verdict:
     return Verdict(
         calibration.gamma * logits + calibration.log_pi,
         calibration.gamma * held_out + calibration.log_pi,
-        shares @ [_shares(each.importances) for each in members] + _shares(_explained(asked, logits)),
+        shares @ [_shares(each.importances) for each in members],
     )
