@@ -14,7 +14,7 @@ run: $(UV)
 	$(BIN)/protolvq serve --demo $(if $(PORT),--port $(PORT))
 
 test: setup
-	$(BIN)/pytest --numprocesses=2 --dist=loadfile -m "not faults" $(ARGS)
+	$(BIN)/pytest --numprocesses=2 --dist=loadfile --no-loadscope-reorder -m "not faults" $(ARGS)
 
 # These mostly wait, so more of them run at once.
 test-faults: setup

@@ -1,3 +1,6 @@
+import gc
+import os
+
 from hypothesis import HealthCheck, settings
 
 pytest_plugins = ["tests.support.fixtures"]
@@ -6,3 +9,10 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=30, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+# Each test process has one core, on which idle threads of BLAS and of a fit only spin. Tests of threads ask for theirs.
+os.environ |= {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "NUMBA_NUM_THREADS": "1"}
+
+
+# With this many libraries loaded, the usual collections take a tenth of the time.
+gc.set_threshold(100_000)

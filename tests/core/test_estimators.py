@@ -16,9 +16,9 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from tests.support import literal
 from tests.support.data import blobs
 
-MEDIAN = [MedianROCLVQ(2), MedianROCLVQ(solver="gem"), MedianGLVQ(2), SoftMedianLVQ(), AutoLVQ()]
+MEDIAN = [MedianROCLVQ(2), MedianROCLVQ(sigma=0.1, solver="gem"), MedianGLVQ(2), SoftMedianLVQ(), AutoLVQ()]
 PRECOMPUTED = [clone(model).set_params(metric="precomputed") for model in MEDIAN]
-ALL = [*MEDIAN, SNPC(), FSNPC(), FSNPC(relevance="local")]
+ALL = [*MEDIAN, SNPC(epochs=30), FSNPC(epochs=30), FSNPC(relevance="local")]
 
 
 @parametrize_with_checks([*ALL, *PRECOMPUTED])
@@ -152,5 +152,6 @@ def test_counts_per_class_may_name_float_labels_as_any_equal_number():
 
 
 @pytest.mark.parametrize("n_jobs", [1, 3, -1, -2, -50])
-def test_n_jobs_counts_as_in_scikit_learn(n_jobs):
+def test_n_jobs_counts_as_in_scikit_learn(n_jobs, monkeypatch):
+    monkeypatch.delenv("NUMBA_NUM_THREADS")
     assert thread_count(n_jobs) == joblib.effective_n_jobs(n_jobs)

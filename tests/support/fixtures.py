@@ -99,12 +99,15 @@ def real_api(real_site):
     return _with_models(real_site.serve())
 
 
+# While one process compiles the kernels, the other reads files. Then come the longest, so that both end together.
+_FIRST = ("test_estimators", "core/io/", "test_reading", "test_standards", "test_docs", "test_validation", "pages/")
 on_both_databases = pytest.mark.parametrize("shared_site", DATABASES, indirect=True)
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """With `--dist loadgroup`, the tests that share real processes run in one process, which alone starts them."""
+    items.sort(key=lambda item: [*(word in item.nodeid.partition("::")[0] for word in _FIRST), True].index(True))
     for item in items:
         if victim := getattr(item, "callspec", None) and item.callspec.params.get("victim"):
             item.add_marker(pytest.mark.xdist_group(f"victim-{victim}"))

@@ -1,10 +1,12 @@
 """The whole service on threads of the test's own process, which has already imported and compiled everything."""
 
+import copy
 import pickle
 import socket
 import threading
+import time
 import traceback
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from types import SimpleNamespace
 from unittest import mock
 
@@ -17,6 +19,14 @@ from protolvq_service.store import Store
 
 # Progress travels through one global of `child`, so one job runs at a time, whichever service it is in.
 _one_job = threading.Lock()
+_description = {}
+
+
+def _described(api, describe=app.describe):
+    """The description takes seconds to make, and is the same for every service."""
+    if not _description:
+        _description.update(describe(api))
+    return copy.deepcopy(_description)
 
 
 def _through_a_pipe(value):
@@ -62,11 +72,12 @@ class InlineService:
     """An API on a loopback port. Its worker takes jobs straight from their table, oldest first."""
 
     def __init__(self, settings):
-        self.store, self._run, self.paused = Store(settings), None, threading.Event()
+        self.store, self._run, self._is_paused = Store(settings), None, False
         queue.migrate(self.store.database)
         with mock.patch.object(helpers, "Child", ThreadChild):
             self.services = Services(self.store)
-        self._server = app.Server(self.services)
+        with mock.patch.object(app, "describe", _described):
+            self._server = app.Server(self.services)
         listener = socket.create_server(("127.0.0.1", 0))
         self.port = listener.getsockname()[1]
         self._threads = [threading.Thread(target=self._server.run, args=[[listener]], daemon=True)]
@@ -74,12 +85,25 @@ class InlineService:
         for thread in self._threads:
             thread.start()
 
+    @contextmanager
+    def paused(self):
+        """Jobs stay queued meanwhile."""
+        self._is_paused = True
+        try:
+            yield
+        finally:
+            self._is_paused = False
+
     def _work(self):
         store = self.store
         owners = SimpleNamespace(running=lambda: dict.fromkeys(store.jobs.active_ids(), store.process))
+        seen = None
         while not self.services.stopping.wait(0.03):
+            # Asking the database at every turn would take a tenth of a core from all later tests.
+            if seen == (seen := (self._server.server_state.total_requests, self._run, int(time.monotonic()))):
+                continue
             with suppress(ProtoLVQError):
-                if not self.paused.is_set() and store.jobs.active_ids():
+                if not self._is_paused and store.jobs.active_ids():
                     for job in store.jobs.page(1000, 0, ["queued", "running"]).jobs[-1:]:
                         self._run = worker.Run(store, owners, ThreadChild(store.settings), job.id)
                         self._run()

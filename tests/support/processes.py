@@ -17,6 +17,7 @@ from protolvq_service.store.audit import Caller
 from protolvq_service.store.database import Database
 from protolvq_service.store.keys import Keys, Role
 
+from tests.support.commands import run_forked
 from tests.support.inline import InlineService
 
 PROTOLVQ = [sys.executable, "-m", "protolvq_service"]
@@ -54,6 +55,11 @@ def until(condition, seconds=90, pause=0.05):
                 return value
         assert time.monotonic() < deadline, "the condition never held"
         time.sleep(pause)
+
+
+def bytes_of(path):
+    """Read by another process, since closing a file here would drop the locks that SQLite holds on it."""
+    return subprocess.run(["cat", path], capture_output=True).stdout
 
 
 def is_alive(process):
@@ -205,9 +211,8 @@ class Site:
         database.engine.dispose()
         return {"Authorization": f"Bearer {secret}"}
 
-    def run(self, *arguments, within=(), **settings):
-        command = [*within, *PROTOLVQ, *map(str, arguments)]
-        return subprocess.run(command, env=self._environment(settings), capture_output=True, text=True, timeout=300)
+    def run(self, *arguments, **settings):
+        return run_forked(list(map(str, arguments)), self._environment(settings), timeout=300)
 
     def settings(self, **changes):
         url = self.environment.get("PROTOLVQ_DATABASE_URL")

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from tests.support.data import keyed_rows, matrix_body, quick_body, vector_body
-from tests.support.processes import free_port, until
+from tests.support.processes import bytes_of, free_port, until
 
 PREDICT = {"model": "m", "dissimilarities": keyed_rows(quick_body())}
 
@@ -84,7 +84,7 @@ def test_keys_roles_revocation_and_the_audit_log(site, capfd):
 
     assert api.get("/", auth=("anyone", keys["predict"])).is_success
     assert api.post("/predict", json=PREDICT, auth=("anyone", keys["predict"])).status_code == 401
-    stored = b"".join(path.read_bytes() for path in site.data.glob("*.db*")) + capfd.readouterr().err.encode()
+    stored = b"".join(bytes_of(path) for path in site.data.glob("*.db*")) + capfd.readouterr().err.encode()
     assert not any(key.encode() in stored for key in keys.values())
     for role in keys:
         assert site.run("keys", "revoke", f"{role}-key").returncode == 0

@@ -16,7 +16,7 @@ from protolvq_service.store.tables import entries, outcomes
 
 from tests.support.data import vector_body
 from tests.support.fixtures import on_both_databases
-from tests.support.processes import until
+from tests.support.processes import bytes_of, until
 from tests.support.receiver import Receiver
 
 NEW = vector_body(80, seed=1)
@@ -187,7 +187,7 @@ def test_entries_and_their_outcomes_go_for_good(api, shared_site, name, how):
         assert not any(
             connection.execute(table.select().where(table.c.object_id == secret)).all() for table in (entries, outcomes)
         )
-    until(lambda: not any(secret.encode() in path.read_bytes() for path in shared_site.data.glob("protolvq.db*")), 10)
+    until(lambda: not any(secret.encode() in bytes_of(path) for path in shared_site.data.glob("protolvq.db*")), 10)
 
 
 def test_fhir_follows_the_specification(api):

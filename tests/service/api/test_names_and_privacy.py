@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.data import matrix_body, quick_body, vector_body
 from tests.support.fixtures import on_both_databases
+from tests.support.processes import bytes_of
 from tests.support.signals import bumps, mutants
 from tests.support.tables import record_body, records
 
@@ -44,9 +45,8 @@ def test_another_question_under_a_name_needs_redefine(api, change):
 
 
 def test_two_queued_jobs_cannot_give_one_name_two_questions(api):
-    api.process.paused.set()
-    jobs = [api.submit(quick_body(name="raced", positive_class=each)) for each in ("case", "control")]
-    api.process.paused.clear()
+    with api.process.paused():
+        jobs = [api.submit(quick_body(name="two-questions", positive_class=each)) for each in ("case", "control")]
     assert [api.job(each, 60)["status"] for each in jobs] == ["succeeded", "failed"]
 
 
@@ -108,9 +108,7 @@ def test_a_deleted_models_site_names_leave_the_databases_files(api, shared_site)
     model = api.train(matrix_body(algorithm="median-glvq", validation={"sites": ["St-Zelda"] * 20 + ["St-Yann"] * 20}))
 
     def holders():
-        return [
-            path.name for path in shared_site.data.rglob("*") if path.is_file() and b"St-Zelda" in path.read_bytes()
-        ]
+        return [path.name for path in shared_site.data.rglob("*") if path.is_file() and b"St-Zelda" in bytes_of(path)]
 
     assert holders()
     api.ok("DELETE", f"/models/{model}")

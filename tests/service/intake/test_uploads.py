@@ -142,7 +142,7 @@ def test_public_files_train_as_they_are(api):
 
     job = train(
         api,
-        {"label_column": "dx", "positive_class": None},
+        {"label_column": "dx", "positive_class": None, "algorithm": "mroc-lvq"},
         dissimilarities=read("data/crc_baxter_thetayc.dissimilarity.csv"),
         labels=read("formats/baxter_metadata_cr_line_ends.tsv"),
     )
@@ -160,7 +160,7 @@ def test_public_files_train_as_they_are(api):
     groups = pd.read_csv(shared("data/prostate_evms_spectra.groups.csv"), index_col=0)["group"].to_dict()
     job = train(
         api,
-        {"groups": groups, "positive_class": None, "algorithm": "fsnpc"},
+        {"groups": groups, "positive_class": None, "algorithm": "fsnpc", "validation": {"folds": 3}},
         vectors=read("data/prostate_evms_spectra.csv"),
     )
     report = api.ok("GET", f"/models/{job['model']}/report")
@@ -169,7 +169,9 @@ def test_public_files_train_as_they_are(api):
 
     rare = pd.read_csv(shared("data/mammography.csv"))["label"].value_counts().idxmin()
     job = train(
-        api, {"positive_class": rare, "operating_point": {"min_sensitivity": 0.9}}, vectors=read("data/mammography.csv")
+        api,
+        {"positive_class": rare, "operating_point": {"min_sensitivity": 0.9}, "algorithm": "fsnpc-r"},
+        vectors=read("data/mammography.csv"),
     )
     report = api.ok("GET", f"/models/{job['model']}/report")
     assert 0.86 < report["sensitivity"]["value"] < 0.95

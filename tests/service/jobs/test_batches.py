@@ -68,18 +68,17 @@ def test_a_batch_is_pinned_belongs_to_its_key_and_expires(local_site):
     api, body = local_site.serve_inline(max_result_seconds=2), quick_body(name="m")
     api.headers.update(admin)
     api.train(body)
-    api.process.paused.set()
-    training, batch = (
-        api.submit(body),
-        {"model": "m", "dissimilarities": body["dissimilarities"], "columns": body["ids"]},
-    )
-    job, unwanted = (api.ok("POST", "/batches", json=batch, headers=own)["id"] for _ in range(2))
-    assert api.post("/batches", json=batch | {"dissimilarities": [[1]]}).status_code == 422
-    assert api.get(f"/jobs/{job}/result", headers=own).status_code == 409
-    for method, path in (("GET", job), ("GET", f"{job}/result"), ("POST", f"{job}/cancel"), ("GET", training)):
-        assert api.request(method, f"/jobs/{path}", headers=other).status_code == 403
-    assert api.ok("POST", f"/jobs/{unwanted}/cancel", headers=own)["status"] == "cancelled"
-    api.process.paused.clear()
+    with api.process.paused():
+        training, batch = (
+            api.submit(body),
+            {"model": "m", "dissimilarities": body["dissimilarities"], "columns": body["ids"]},
+        )
+        job, unwanted = (api.ok("POST", "/batches", json=batch, headers=own)["id"] for _ in range(2))
+        assert api.post("/batches", json=batch | {"dissimilarities": [[1]]}).status_code == 422
+        assert api.get(f"/jobs/{job}/result", headers=own).status_code == 409
+        for method, path in (("GET", job), ("GET", f"{job}/result"), ("POST", f"{job}/cancel"), ("GET", training)):
+            assert api.request(method, f"/jobs/{path}", headers=other).status_code == 403
+        assert api.ok("POST", f"/jobs/{unwanted}/cancel", headers=own)["status"] == "cancelled"
     assert (api.finish(training), api.finish(job)) == ("m:2", "m:1")
     assert api.ok("GET", f"/jobs/{job}/result", headers=own)["model"] == "m:1"
     until(lambda: api.get(f"/jobs/{job}/result").status_code == 410)

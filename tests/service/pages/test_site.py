@@ -139,11 +139,10 @@ def test_from_files_to_a_report_by_keyboard(phone, hospital):
     press(phone, "positive_class", "c")
     press(phone, "Read the files again")
     expect(phone.locator("#reading")).to_contain_text("case (20)")
-    hospital.api.process.paused.set()
-    press(phone, "Train")
-    expect(phone.get_by_role("heading", level=1)).to_contain_text("queued")
-    check(phone)
-    hospital.api.process.paused.clear()
+    with hospital.api.process.paused():
+        press(phone, "Train")
+        expect(phone.get_by_role("heading", level=1)).to_contain_text("queued")
+        check(phone)
     phone.wait_for_url(hospital.url + "models/my-model:1/report.html", timeout=200_000)
     check(phone)
 

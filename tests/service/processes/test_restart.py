@@ -1,8 +1,11 @@
 """Public data, from training to a restart."""
 
+import pytest
+
 from tests.support.data import shared_matrix, shared_vectors
 
 
+@pytest.mark.faults
 def test_public_data_predicts_held_out_objects_identically_in_a_new_process(api, shared_site):
     requests = {}
     for name in ("aural_sonar", "chromosomes_1100_edit"):
