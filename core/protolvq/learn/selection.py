@@ -21,7 +21,7 @@ from protolvq.prototypes.candidates import Candidates, Draft
 _PLENTY_PER_PROTOTYPE = 100
 # A smaller panel may lose this share of the largest one's Brier skill. That must hold by so many standard errors,
 # because about ten are tried.
-_NEGLIGIBLE, _SURELY = 0.05, 3
+_NEGLIGIBLE, _SURELY = 0.08, 2.5
 _LARGE_COHORT = 2000
 
 

@@ -20,8 +20,9 @@ def vectors(seed):
 
 def abundances(seed):
     counts = tables.counts(SIZE, seed)
-    counts[::2, 0] //= 10
-    counts[::2, 1] *= 3
+    counts[::2, :2] //= 10
+    # A rare taxon, since a bloom of a common one would lower the shares of all others, and make them markers too.
+    counts[::2, 20] *= 30
     return {"abundances": counts, "columns": tables.TAXA}
 
 
@@ -46,7 +47,7 @@ def cases_first(made):
 KINDS = {
     "vectors": (vectors, "f", "control", {}),
     "fsnpc-r": (vectors, "f", "control", {"algorithm": "fsnpc-r"}),
-    "abundances": (abundances, ".*G1", "case", {}),
+    "abundances": (abundances, ".*G20", "case", {}),
     "records": (lambda seed: {"records": tables.records(SIZE, seed)}, "crp|ward", "case", {}),
     "series": (
         lambda seed: {"series": cases_first(signals.bumps(SIZE + 1, seed=seed, lengths=(60, 61)))},

@@ -27,7 +27,10 @@ def test_new_records_are_told_apart_by_the_field_that_matters(model):
 
 def test_prototypes_keep_their_own_records(model):
     listed, training = model.prototypes(), records(100)
-    assert all(each["object"] == training[int(each["id"][1:])] for each in listed["prototypes"])
+    for each in listed["prototypes"]:
+        assert each["object"] == {
+            entry["name"]: training[int(each["id"][1:])][entry["name"]] for entry in listed["panel"]
+        }
     assert listed["categories"] == {"ward": ["none", "north", "south"], "clinic": [10, 20, 30]}
 
 
