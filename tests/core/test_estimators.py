@@ -16,9 +16,9 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from tests.support import literal
 from tests.support.data import blobs
 
-MEDIAN = [MedianROCLVQ(2), MedianROCLVQ(sigma=0.1, solver="gem"), MedianGLVQ(2), SoftMedianLVQ(), AutoLVQ()]
+MEDIAN = [MedianROCLVQ(2, sigma=0.1), MedianROCLVQ(sigma=0.1, solver="gem"), MedianGLVQ(2), SoftMedianLVQ(), AutoLVQ()]
 PRECOMPUTED = [clone(model).set_params(metric="precomputed") for model in MEDIAN]
-ALL = [*MEDIAN, SNPC(epochs=30), FSNPC(epochs=30), FSNPC(relevance="local")]
+ALL = [*MEDIAN, MedianROCLVQ(), SNPC(epochs=30), FSNPC(epochs=30), FSNPC(relevance="local")]
 
 
 @parametrize_with_checks([*ALL, *PRECOMPUTED])

@@ -99,8 +99,8 @@ def real_api(real_site):
     return _with_models(real_site.serve())
 
 
-# While one process compiles the kernels, the other reads files. Then come the longest, so that both end together.
-_FIRST = ("test_estimators", "core/io/", "test_reading", "test_standards", "test_docs", "test_validation", "pages/")
+# At first each process compiles kernels of its own. Then come the longest files, so that both end together.
+_FIRST = ("test_estimators", "test_formats", "test_series_files", "test_glvq", "test_standards", "test_docs", "pages/")
 on_both_databases = pytest.mark.parametrize("shared_site", DATABASES, indirect=True)
 
 

@@ -31,6 +31,7 @@ def test_without_a_key_foreign_hosts_and_origins_are_refused(api, headers, statu
     assert api.get("/models", headers=headers).status_code == status
 
 
+@pytest.mark.faults
 def test_the_service_refuses_to_start_in_the_open_or_with_bad_settings(local_site):
     exposed = local_site.run("serve", "--host", "0.0.0.0", "--port", free_port())
     assert (exposed.returncode, "loopback" in exposed.stderr) == (2, True)

@@ -70,8 +70,14 @@ def test_the_examples_work_and_schemathesis_finds_no_fault(local_site, monkeypat
         "--request-timeout",
         "100",
     ]
+    # For every request, the fuzzer's client would search the whole environment for proxies.
     result = subprocess.run(
-        [*command, "--suppress-health-check", "all"], cwd=local_site.folder, capture_output=True, text=True, timeout=500
+        [*command, "--suppress-health-check", "all"],
+        cwd=local_site.folder,
+        env={"PYTHONUTF8": "1"},
+        capture_output=True,
+        text=True,
+        timeout=500,
     )
     assert result.returncode == 0, result.stdout[-6000:]
 

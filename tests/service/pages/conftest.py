@@ -10,7 +10,8 @@ _QUIET = ["--disable-background-networking", "--disable-component-update", "--di
 
 @pytest.fixture(scope="package")
 def browser():
-    program = require(shutil.which("chromium"), "Chromium")
+    # The whole browser spends a second on each new window's own interface.
+    program = require(shutil.which("chromium-headless-shell") or shutil.which("chromium"), "Chromium")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program, args=_QUIET)
 
