@@ -14,5 +14,5 @@ settings.load_profile("seeded")
 os.environ |= {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "NUMBA_NUM_THREADS": "1"}
 
 
-# With this many libraries loaded, the usual collections take a tenth of the time.
+# With this many libraries loaded, each full collection is slow.
 gc.set_threshold(100_000)
