@@ -2,6 +2,7 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import protolvq
 import pytest
 from protolvq import MedianROCLVQ
 from scipy.spatial.distance import cdist
@@ -9,6 +10,7 @@ from scipy.spatial.distance import cdist
 from tests.support.data import keyed_rows, matrix_body, quick_body, vector_body
 from tests.support.fixtures import on_both_databases
 from tests.support.processes import until
+from tests.support.tables import abundance_body, counts
 
 BODY = matrix_body(6)
 
@@ -159,3 +161,10 @@ def test_concurrent_jobs_get_distinct_versions_and_a_repeated_key_one_job(api):
     assert api.versions("once") == [1]
     changed = api.post("/train", json=quick_body(name="once", seed=1), headers={"Idempotency-Key": "k"})
     assert (changed.status_code, "Idempotency-Key" in changed.text) == (422, True)
+
+
+def test_the_library_trains_the_same_model_as_the_service(api):
+    body, new = abundance_body(validation={"folds": 2}), {"abundances": counts(6, seed=1).tolist()}
+    ref, own = api.train(body | {"name": "as-the-library"}), protolvq.train(**body)
+    assert own.predict(**new)["predictions"] == api.predict(ref, **new)["predictions"]
+    assert own.report["auroc"] == api.ok("GET", f"/models/{ref}/report")["auroc"]
