@@ -149,7 +149,8 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         else:
             objects, y = _raw_objects(kind, X), column_or_1d(y)
             kind.for_training(objects, None, MeasureOptions())
-            for row, reason in objects.unusable.items():
+            if objects.unusable:
+                row, reason = min(objects.unusable.items())
                 raise InvalidInputError(f"X: object {row} cannot be used, so leave it out. {reason}")
             if len(objects.values) != len(y):  # type: ignore[arg-type]
                 raise InvalidInputError("X and y differ in length. Give one label for each object.")
