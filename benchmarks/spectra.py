@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import protolvq
 from protolvq.io.source import Source
-from protolvq.kinds.spectra.files import read_spectra
+from protolvq.kinds.spectra.files import read_file
 from protolvq.kinds.spectra.preprocessing import Preprocessing
 from scipy.signal import savgol_filter
 from sklearn.metrics import roc_auc_score
@@ -28,12 +28,12 @@ def cohort(bench, name):
     if name == "prostate":
         path = bench.data / "prostate_evms_spectra.csv.gz"
         found, groups = (
-            read_spectra(Source({"spectra": path})),
+            read_file(Source({"spectra": path})),
             pd.read_csv(bench.data / "prostate_evms_spectra.groups.csv", index_col=0),
         )
         return found.values, np.array(found.text["label"]), groups.iloc[:, 0].loc[found.ids].to_numpy()
     folder, stem = bench.data.parent / "samples/spectra", name.partition(",")[0]
-    found = read_spectra(Source({"spectra": next(path for path in folder.glob(f"{stem}.*") if path.suffix != ".csv")}))
+    found = read_file(Source({"spectra": next(path for path in folder.glob(f"{stem}.*") if path.suffix != ".csv")}))
     facts = pd.read_csv(folder / f"{stem}.metadata.csv", index_col=0).loc[found.ids]
     labels = facts["label"].to_numpy(str)
     return (
@@ -120,7 +120,7 @@ def disturbed(bench, name, seed):
 
 def reading_speed(bench, archive):
     def own():
-        started, spectra = time.process_time(), read_spectra(Source({"spectra": folder})).values
+        started, spectra = time.process_time(), read_file(Source({"spectra": folder})).values
         Preprocessing.fit(spectra, None).table(spectra)
         return time.process_time() - started
 

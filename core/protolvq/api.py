@@ -229,7 +229,7 @@ def train(
     return LoadedModel(Target(from_document(to_document(bundle)), name, True))
 
 
-def rehearse(**fields: object) -> dict[str, Any]:
+def dry_run(**fields: object) -> dict[str, Any]:
     """Say what `train` would read from these fields, and train nothing."""
     from protolvq.workflows.intake import prepare_order
     from protolvq.workflows.requests import Training

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import protolvq
 import pytest
-from protolvq.api import rehearse
+from protolvq.api import dry_run
 from protolvq.errors import InvalidInputError
 from sklearn.datasets import load_breast_cancer
 
@@ -88,8 +88,8 @@ def files(tmp_path):
 def test_files_with_ids_on_one_side_are_joined_only_when_told(files):
     body = {"vectors": files / "bare.csv", "labels": files / "labels.csv"}
     with pytest.raises(InvalidInputError, match="in_order"):
-        rehearse(**body)
-    assert rehearse(**body, in_order=True)["reading"]["n_objects"] == 40
+        dry_run(**body)
+    assert dry_run(**body, in_order=True)["reading"]["n_objects"] == 40
 
 
 def test_pandas_row_numbers_are_not_ids(files):

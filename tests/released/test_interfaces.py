@@ -37,6 +37,7 @@ def test_commands_keep_their_arguments_and_flags(released):
     for path, then in released["commands"].items():
         assert now[path]["arguments"] == then["arguments"], path
         assert set(then["flags"]) - set(now[path]["flags"]) <= REMOVED_FLAGS, path
+        assert REMOVED_FLAGS.isdisjoint(now[path]["flags"]), path
 
 
 def test_routes_keep_their_parameters_and_fields(released, api):

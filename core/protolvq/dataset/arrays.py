@@ -1,5 +1,6 @@
 """Names for the array types used throughout."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -23,3 +24,15 @@ def softmax(logits: Floats) -> Floats:
 def sample(size: int, most: int, rng: np.random.Generator) -> Ints:
     """Sorted positions of at most `most` out of `size` items."""
     return np.arange(size) if size <= most else np.sort(rng.choice(size, most, replace=False))
+
+
+def in_blocks(work: Callable[[Floats], Floats], rows: Floats, step: int) -> Floats:
+    """Apply `work` to about `step` rows at a time, which bounds the memory that it takes meanwhile."""
+    if len(rows) <= (step := max(1, step)):
+        return work(rows)
+    return np.concatenate([work(rows[start : start + step]) for start in range(0, len(rows), step)])
+
+
+def mid_ranks(counts: Ints) -> Floats:
+    """Give each of some rising values its percentile, from how often it occurs. Ties share their middle."""
+    return np.asarray((np.cumsum(counts) - counts / 2) / counts.sum())

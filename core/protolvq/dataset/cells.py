@@ -71,10 +71,9 @@ def holds_numbers(column: Iterable[Cell]) -> bool:
     return max(units.values(), default=0) > max(_MOST_DOSES, len(distinct) / 2)
 
 
-def blank_codes(values: np.ndarray, codes: MissingCodes) -> None:
-    """Turn the cells that hold a declared code for a missing value into gaps, in place."""
-    for column in values.T if codes else ():
-        column[:] = codes.blanked(column.tolist(), None)
+def blanked_cells(values: np.ndarray, codes: MissingCodes) -> np.ndarray:
+    """Give a table of cells in which every declared code for a missing value is a gap."""
+    return np.array(codes.blanked(values.ravel().tolist(), None), object).reshape(values.shape) if codes else values
 
 
 def check_size(n_rows: int, n_fields: int, kind: str) -> None:
@@ -148,9 +147,7 @@ def record_objects(
     check_names(names, f"the fields of {kind}")
     if wanted is not None:
         _check_spelling(keyed, kind, ids, wanted)
-    objects = Dataset(
-        kind, cell_table([[row.get(name) for name in names] for row in keyed], kind, ids, names), ids, names
-    )
-    if absent := [name for name in names if name not in present]:
-        objects.warnings.append(f"No row of {kind} has the field {listing(absent)}, so it counted as missing.")
-    return objects
+    values = cell_table([[row.get(name) for name in names] for row in keyed], kind, ids, names)
+    absent = [name for name in names if name not in present]
+    warnings = [f"No row of {kind} has the field {listing(absent)}, so it counted as missing."] if absent else []
+    return Dataset(kind, values, ids, names, warnings=warnings)

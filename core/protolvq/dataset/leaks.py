@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from math import lgamma, log
 
@@ -154,10 +155,10 @@ def leaking_columns(
     return found
 
 
-def leave_out(objects: Dataset, reasons: Mapping[str, str]) -> None:
-    """Drop columns in place, and name each with its reason in a warning and in the reading."""
+def leave_out(objects: Dataset, reasons: Mapping[str, str]) -> Dataset:
+    """Drop columns, and name each with its reason in a warning and in the reading."""
     if not reasons:
-        return
+        return objects
     names, notes = objects.columns or [], [f"{quoted(name)} ({reason})" for name, reason in reasons.items()]
     shown = ", ".join(notes[:40]) + (f" and {len(notes) - 40} more" if len(notes) > 40 else "")
     if not (kept := [j for j, name in enumerate(names) if name not in reasons]):
@@ -165,7 +166,6 @@ def leave_out(objects: Dataset, reasons: Mapping[str, str]) -> None:
             f"{objects.kind}: no column can be used: {shown}. Send measurements, and turn dates into ages or "
             "durations. Naming a column in feature_names keeps it."
         )
-    objects.values, objects.columns = objects.values[:, kept], [names[j] for j in kept]
-    objects.reading.left_out += [f"the column {note}" for note in notes]
-    objects.reading.value_columns = objects.columns
-    objects.warnings.append(f"These columns of {objects.kind} were left out: {shown}.")
+    objects = replace(objects, values=objects.values[:, kept], columns=[names[j] for j in kept])
+    warning = f"These columns of {objects.kind} were left out: {shown}."
+    return objects.noting([warning], (f"the column {note}" for note in notes), value_columns=objects.columns)

@@ -1,20 +1,22 @@
 """The objects of a request, with whatever names came with them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from protolvq.dataset.arrays import Ints
 from protolvq.dataset.ids import check_names
-from protolvq.dataset.reading import Reading
+from protolvq.dataset.reading import NOTHING_READ, Reading
 from protolvq.errors import InvalidInputError
 
+Votes = dict[str, float]
 
-@dataclass
+
+@dataclass(frozen=True, eq=False)
 class Dataset:
-    """Objects of one kind, as they were read.
+    """Objects of one kind. It never changes: each step from a request to a cohort gives a new one.
 
     Attributes
     ----------
@@ -30,6 +32,10 @@ class Dataset:
         For the sender. They may be stored, so they hold no ids.
     reading : Reading
         How the input was understood.
+    others : dict
+        The columns that have neither a role nor values to compare, by name and in row order.
+    votes : list or None
+        Each object's votes, where labels are uncertain.
     covariates : Dataset or None
         Further columns about the same objects, in the same order.
     picked : list of str or None
@@ -38,33 +44,52 @@ class Dataset:
         How `values` were made from raw training objects, where the kind does that before any fold.
     unusable : dict
         By row, why a training object is to be left out.
+    alternative : ndarray or None
+        `values` under another reading of an ambiguous file. Only a trained model can tell which is meant.
     """
 
     kind: str
     values: np.ndarray
     ids: list[str] | None
     columns: list[str] | None
-    text: dict[str, list[str]] = field(default_factory=dict)
-    warnings: list[str] = field(default_factory=list)
-    reading: Reading = field(default_factory=Reading)
+    text: Mapping[str, list[str]] = field(default_factory=dict)
+    warnings: Sequence[str] = ()
+    reading: Reading = NOTHING_READ
+    others: Mapping[str, list[str]] = field(default_factory=dict)
+    votes: list[Votes] | None = None
     covariates: "Dataset | None" = None
     picked: list[str] | None = None
     preparation: dict[str, Any] | None = None
-    unusable: dict[int, str] = field(default_factory=dict)
+    unusable: Mapping[int, str] = field(default_factory=dict)
+    alternative: np.ndarray | None = None
 
     @property
     def names(self) -> list[str]:
         """The ids, or else the positions as text."""
         return self.ids or numbered(len(self.values))
 
-    def subset(self, rows: Sequence[int]) -> "Dataset":
+    def noting(self, warnings: Iterable[str] = (), left_out: Iterable[str] = (), **read: object) -> Self:
+        """Give these objects with more warnings, more that was left out, and other fields of `reading`."""
+        reading = self.reading.model_copy(update=read | {"left_out": [*self.reading.left_out, *left_out]})
+        return replace(self, warnings=[*self.warnings, *warnings], reading=reading)
+
+    def subset(self, rows: Sequence[int]) -> Self:
         """Give some of the objects."""
-        ids, text = (
-            self.ids and [self.ids[row] for row in rows],
-            {role: [cells[row] for row in rows] for role, cells in self.text.items()},
+
+        def kept(cells: Sequence[Any]) -> list[Any]:
+            return [cells[row] for row in rows]
+
+        return replace(
+            self,
+            values=self.values[list(rows)],
+            ids=self.ids and kept(self.ids),
+            text={role: kept(cells) for role, cells in self.text.items()},
+            others={name: kept(cells) for name, cells in self.others.items()},
+            votes=self.votes and kept(self.votes),
+            covariates=self.covariates and self.covariates.subset(rows),
+            unusable={},
+            alternative=None if self.alternative is None else self.alternative[list(rows)],
         )
-        covariates = self.covariates and self.covariates.subset(rows)
-        return replace(self, values=self.values[list(rows)], ids=ids, text=text, covariates=covariates, unusable={})
 
 
 class Labelling(NamedTuple):

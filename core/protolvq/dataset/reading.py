@@ -1,16 +1,17 @@
 """What was read from a training request, so that a person can check it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
-from typing import Protocol
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 
 from protolvq.errors import listing
 
 
 class Reading(BaseModel):
     """It holds names of columns and counts, never an object's id or value."""
+
+    model_config = ConfigDict(frozen=True)
 
     kind: str = Field("", description="The kind of input")
     layout: str = Field("rows in the request", description="The layout that was found")
@@ -48,22 +49,24 @@ class Reading(BaseModel):
         return [(heading, text) for heading, text in facts.items() if text]
 
 
+NOTHING_READ = Reading()
+
+
 def counted(count: int, noun: str) -> str:
     """Give "1 row" or "2 rows"."""
     return f"{count} {noun}" + "s" * (count != 1)
-
-
-class _Described(Protocol):
-    reading: Reading
-    warnings: list[str]
 
 
 @dataclass
 class Notes:
     """What a reader passed over on its way through a file. It may be stored, so it holds no ids."""
 
-    left_out: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    left_out: list[str] = field(default_factory=list)
+
+    def __iter__(self) -> Iterator[list[str]]:
+        """Unpack into the arguments of `Dataset.noting`."""
+        return iter((self.warnings, self.left_out))
 
     def leave_rows(self, count: int, why: str, *, warn: bool = False) -> None:
         """Note rows that were not used. `warn` is for rows that could have been objects."""
@@ -76,8 +79,3 @@ class Notes:
         """Note columns that were not used."""
         if names:
             self.left_out.append(f"the column{'s' * (len(names) > 1)} {listing(names, 100)} ({why})")
-
-    def add_to(self, objects: _Described) -> None:
-        """Hand the notes on to the objects that were read."""
-        objects.reading.left_out += self.left_out
-        objects.warnings += self.warnings

@@ -1,6 +1,7 @@
 """Rows of numbers from JSON: arrays, or objects keyed by column name."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -93,12 +94,11 @@ def in_wanted_order(objects: Dataset, wanted: Wanted) -> Floats:
     return np.ascontiguousarray(values, np.float64)
 
 
-def name_features(objects: Dataset, feature_names: list[str] | None) -> None:
-    """Name a table's columns in place. Where a file names its own, `feature_names` picks among them."""
+def with_feature_names(objects: Dataset, feature_names: list[str] | None) -> Dataset:
+    """Name a table's columns. Where a file names its own, `feature_names` picks among them."""
+    values = objects.values
     if objects.columns and feature_names:
         check_names(feature_names, "feature_names")
-        order = positions(feature_names, objects.columns, "feature_names", f"the {objects.kind} file")
-        objects.values = objects.values[:, order]
-    width = objects.values.shape[1]
-    given = checked_names(feature_names, width, "feature_names", "columns")
-    objects.columns, objects.picked = given or objects.columns or numbered(width), given
+        values = values[:, positions(feature_names, objects.columns, "feature_names", f"the {objects.kind} file")]
+    given = checked_names(feature_names, values.shape[1], "feature_names", "columns")
+    return replace(objects, values=values, columns=given or objects.columns or numbered(values.shape[1]), picked=given)

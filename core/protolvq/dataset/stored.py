@@ -9,7 +9,7 @@ from functools import cache
 from typing import Annotated, Any, ClassVar, Self, cast, get_type_hints
 
 import numpy as np
-from pydantic import BaseModel, Field, TypeAdapter, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 from pydantic_core import CoreSchema, core_schema
 
 Document = dict[str, Any]
@@ -142,3 +142,9 @@ class Stored:
         found = meant(**values)
         found.verify()
         return found
+
+
+class Figures(BaseModel):
+    """Figures that are stored with a model, and shown as they are. Their field names are a stored format too."""
+
+    model_config = ConfigDict(allow_inf_nan=False)

@@ -4,6 +4,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import cast
 
 import numpy as np
@@ -14,7 +15,6 @@ from protolvq.dataset.labels import encode_as
 from protolvq.dataset.objects import Dataset
 from protolvq.errors import InvalidInputError, listing, quoted
 
-Votes = dict[str, float]
 VOTES, COLUMN = "vote", "label:"
 """The roles of a request's own votes, which travel as JSON text, and of each of several columns of labels."""
 _RATER = re.compile(
@@ -41,14 +41,14 @@ def _are_raters(columns: Mapping[str, list[str]], positive_class: str | None) ->
     return cells <= {"0", "1"} and len({row.count("1") for row in zip(*columns.values(), strict=True)}) > 1
 
 
-def take_votes(objects: Dataset, positive_class: str | None = None) -> list[Votes] | None:
-    """Take the roles that hold votes out of `objects.text`, and make each object's leading class its label."""
-    text, ids = objects.text, objects.names
+def with_votes(objects: Dataset, positive_class: str | None = None) -> Dataset:
+    """Read the roles that hold votes, and make each object's leading class its label."""
+    text, ids = dict(objects.text), objects.names
     columns = {role.removeprefix(COLUMN): text.pop(role) for role in list(text) if role.startswith(COLUMN)}
     rows = list(zip(*columns.values(), strict=True))
     if columns and _are_raters(columns, positive_class):
         votes = [{name: float(count) for name, count in Counter(row).items() if not is_gap(name)} for row in rows]
-        objects.reading.votes = f"one column for each rater: {listing(columns)}"
+        source = f"one column for each rater: {listing(columns)}"
     elif columns:
         votes = [
             {
@@ -57,15 +57,15 @@ def take_votes(objects: Dataset, positive_class: str | None = None) -> list[Vote
             }
             for owner, row in zip(ids, rows, strict=True)
         ]
-        objects.reading.votes = f"one column for each class: {listing(columns)}"
+        source = f"one column for each class: {listing(columns)}"
     elif VOTES in text:
         votes = [
             {name: _amount(cell, owner, "labels") for name, cell in json.loads(entry).items()}
             for owner, entry in zip(ids, text.pop(VOTES), strict=True)
         ]
-        objects.reading.votes = "the request's own"
+        source = "the request's own"
     else:
-        return None
+        return objects
     if empty := [name for name, each in zip(ids, votes, strict=True) if not sum(each.values())]:
         raise InvalidInputError(
             f"labels: there is no vote for {listing(empty)}. Fill them in, or leave those objects out."
@@ -75,16 +75,14 @@ def take_votes(objects: Dataset, positive_class: str | None = None) -> list[Vote
     for each in votes:
         text["label"].append(label := max(sorted(each), key=lambda name: (each[name], -sizes[name])))
         sizes[label] += 1
-    return votes
+    return replace(objects, text=text, votes=votes).noting(votes=source)
 
 
-def masses(objects: Dataset, votes: list[Votes] | None, classes: Sequence[str]) -> Floats | None:
+def masses(objects: Dataset, classes: Sequence[str]) -> Floats | None:
     """Give objects x classes votes times weights, or None where labels are certain and no weights were given."""
-    if "weight" not in objects.text and (
-        votes is None or all(np.count_nonzero([*each.values()]) == 1 for each in votes)
-    ):
+    if "weight" not in objects.text and all(np.count_nonzero([*each.values()]) == 1 for each in objects.votes or ()):
         return None
-    votes = votes or [{label: 1.0} for label in objects.text["label"]]
+    votes = objects.votes or [{label: 1.0} for label in objects.text["label"]]
     names = sorted({name for each in votes for name in each if each[name]})
     code_of, table = (
         dict(zip(names, encode_as(names, classes, "labels"), strict=True)),

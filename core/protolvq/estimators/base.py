@@ -22,9 +22,9 @@ from protolvq.dataset.runtime import Runtime, thread_count, threads
 from protolvq.errors import InvalidInputError
 from protolvq.estimators.pickles import unpickled
 from protolvq.kinds.base import Kind
-from protolvq.kinds.table import find_kind, kind_for_metric
+from protolvq.kinds.inputs import MetricName, find_kind, kind_for_metric
+from protolvq.kinds.matrix.space import MATRIX
 from protolvq.learn.recipe import Recipe, check_recipe, train
-from protolvq.measures.metrics import Metric
 from protolvq.measures.space import ModelNames
 from protolvq.model.document import to_document
 from protolvq.model.rule import Model, Predictions
@@ -33,7 +33,7 @@ from protolvq.prototypes.table import ALGORITHMS, Algorithm, parse_params
 Seed = int | np.random.RandomState | None
 PerClass = int | Mapping[Any, int]
 Auto = Literal["auto"]
-MedianMetric = Metric | Literal["precomputed"] | Callable[[Any, Any], float]
+MedianMetric = MetricName | Literal["precomputed"] | Callable[[Any, Any], float]
 
 
 def _raw_objects(kind: Kind, X: ArrayLike, wanted: Wanted | None = None) -> Dataset:
@@ -120,7 +120,8 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         with threads(thread_count(self.n_jobs or callable(self._metric))) as pool:
             runtime = Runtime(int(seed), pool)
             cohort = kind.cohort(objects, labelling, MeasureOptions.for_estimator(self._metric))
-            check_recipe(recipe, cohort)
+            # A caller's function stands in for a matrix.
+            check_recipe(recipe, cohort, MATRIX.kind if callable(self._metric) else kind.name)
             cohort = cohort.prepared(runtime)
             model = train(cohort, recipe, runtime).model
             self.model_ = model = replace(model, space=cohort.completed(model))
@@ -145,10 +146,9 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             values, y = validate_data(self, X, y, dtype=[np.float64, np.float32], ensure_all_finite=False)
             objects = Dataset(kind.name, values, None, _named_taxa(kind, X))
             if objects.columns:
-                kind.for_training(objects, None, MeasureOptions())
+                objects = kind.for_training(objects, None, MeasureOptions())
         else:
-            objects, y = _raw_objects(kind, X), column_or_1d(y)
-            kind.for_training(objects, None, MeasureOptions())
+            objects, y = kind.for_training(_raw_objects(kind, X), None, MeasureOptions()), column_or_1d(y)
             if objects.unusable:
                 row, reason = min(objects.unusable.items())
                 raise InvalidInputError(f"X: object {row} cannot be used, so leave it out. {reason}")

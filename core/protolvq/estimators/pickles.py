@@ -6,7 +6,7 @@ from types import ModuleType
 from typing import Any
 
 from protolvq.dataset.stored import Stored
-from protolvq.kinds.table import find_kind
+from protolvq.kinds.inputs import find_kind
 from protolvq.model.document import check_version
 from protolvq.model.migrations import model_from_fields
 from protolvq.model.rule import Model

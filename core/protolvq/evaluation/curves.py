@@ -53,7 +53,7 @@ def calibration_line(risks: Floats, events: Bools, weights: Floats | float = 1.0
 
 
 def calibration(outcomes: Outcomes) -> CalibrationFigures:
-    objects, truth, weights, groups = outcomes.ballots
+    objects, truth, weights, groups = outcomes.weighted_rows
     if outcomes.positive is None:
         risks, events = outcomes.confidence[objects], outcomes.labels[objects] == truth
     else:
@@ -80,7 +80,7 @@ def net_benefit(outcomes: Outcomes) -> list[NetBenefit]:
     """Vickers and Elkin's decision curve: true positives, less false ones at the threshold's odds."""
     if outcomes.positive is None:
         return []
-    objects, truth, weights, _ = outcomes.ballots
+    objects, truth, weights, _ = outcomes.weighted_rows
     risks, is_case = outcomes.responsibilities[objects, outcomes.positive], truth == outcomes.positive
     points = []
     for threshold in np.arange(1, 100) / 100:

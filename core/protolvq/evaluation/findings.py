@@ -7,7 +7,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from protolvq.dataset.arrays import Floats, Ints
+from protolvq.dataset.arrays import Floats, Ints, mid_ranks
 from protolvq.evaluation.roc import Ranking
 from protolvq.learn.selection import Trained, Trial
 from protolvq.measures.cohort import Cohort
@@ -26,13 +26,14 @@ def _association(readings: np.ndarray, masses: Floats) -> tuple[float, int, str 
     if readings.ndim == 2:
         return max((_association(column, masses) for column in readings.T), key=lambda each: each[0])
     levels: list[str | None] = [None]
+    table: Floats
     if readings.dtype == object:
         levels = [level for level, _ in Counter(filter(None, readings)).most_common(20)]
         table = np.array([readings == level for level in levels], np.float64)
     else:
         masses, readings = masses[~np.isnan(readings)], readings[~np.isnan(readings)]
         _, places, counts = np.unique(readings, return_inverse=True, return_counts=True)
-        table = ((np.cumsum(counts) - counts / 2) / len(readings))[None, places]
+        table = mid_ranks(counts)[None, places]
     if not table.size:
         return 0.0, 0, None
     means = table @ masses / np.maximum(masses.sum(axis=0), 1e-12)

@@ -1,7 +1,5 @@
 """The parts of a report on what was asked of the model: a target, a guarantee, or the coverage of its sets."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from protolvq.dataset.arrays import Bools
@@ -22,10 +20,7 @@ _TWO_ESTIMATES = (
 
 def at_threshold(by_fold: Outcomes, fold_thresholds: list[float], threshold: float) -> AtThreshold:
     """Cut the same held-out predictions at one threshold."""
-    known = HeldOut(by_fold.truth, by_fold.groups, by_fold.responsibilities)
-    performance = replace(
-        Outcomes.decided(known, by_fold.outlier, by_fold.positive, threshold), masses=by_fold.masses
-    ).performance()
+    performance = by_fold.rescored(by_fold.responsibilities, threshold).performance()
     return AtThreshold(fold_thresholds=fold_thresholds, explanation=_TWO_ESTIMATES, **dict(performance))
 
 

@@ -8,9 +8,8 @@ import numpy as np
 from protolvq.dataset.arrays import Bools, Floats, Ints
 from protolvq.errors import quoted
 from protolvq.evaluation.drift import drift, share_test
-from protolvq.evaluation.monitor_types import OutcomeFigures, Period, Promise
-from protolvq.evaluation.outcomes import Outcomes
-from protolvq.evaluation.report import external_report
+from protolvq.evaluation.monitor_types import OutcomeFigures, Period, Validated
+from protolvq.evaluation.report import external_outcomes, external_report
 from protolvq.evaluation.report_types import Report
 from protolvq.model.bundle import Bundle
 from protolvq.model.evidence import HeldOut
@@ -53,12 +52,8 @@ def outcome_figures(bundle: Bundle, count: int, known: Logged, some: Logged) -> 
     """Report on `known`, a sample of the `count` objects with an outcome. `some` is a sample of all answers."""
     if not len(known.truth):
         return OutcomeFigures(count=count, report=None, warnings=[])
-    model, sets = bundle.model, bundle.evidence.sets
-    held, members = (
-        HeldOut(known.truth, None, known.responsibilities),
-        sets.members(known.responsibilities) if sets else None,
-    )
-    report = external_report(bundle, Outcomes.decided(held, known.outlier, model.positive, model.threshold, members))
+    held = HeldOut(known.truth, None, known.responsibilities)
+    report = external_report(bundle, external_outcomes(bundle, held, known.outlier))
     warnings = _unlike_the_rest(bundle, known, some.responsibilities[some.truth < 0])
     if report.n < count:
         warnings.append(f"The report is of a random {report.n} of the {count} objects with an outcome.")
@@ -90,11 +85,13 @@ def period_figures(
     )
 
 
-def shortfalls(report: Report | None, promise: Promise | None) -> list[str]:
+def shortfalls(report: Report | None, validated: Validated | None) -> list[str]:
     """Say which figures are clearly below what validation showed."""
     names = {"auroc": "AUROC", "accuracy": "accuracy", "sensitivity": "sensitivity", "specificity": "specificity"}
     pairs = (
-        (words, getattr(report, name), getattr(promise, name)) for name, words in names.items() if report and promise
+        (words, getattr(report, name), getattr(validated, name))
+        for name, words in names.items()
+        if report and validated
     )
     return [
         f"The {words} in use, {now.value:.2f}, is clearly below the {then.value:.2f} of validation."

@@ -56,7 +56,7 @@ class Period(BaseModel):
     outcomes: OutcomeFigures
 
 
-class Promise(Performance):
+class Validated(Performance):
     """What validation showed."""
 
     unclassified_rate: float
@@ -69,5 +69,5 @@ class Monitor(Period):
     logging: bool
     period: str
     periods: list[Period]
-    validation: Promise | None
+    validation: Validated | None
     warnings: list[str]

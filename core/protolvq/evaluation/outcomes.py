@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -18,7 +18,7 @@ def figure(estimate: Estimate) -> Figure:
     return Figure(**estimate._asdict())
 
 
-class Ballots(NamedTuple):
+class WeightedRows(NamedTuple):
     """What rates are counted over: for each row its object, its true class, its weight and its group."""
 
     objects: Ints
@@ -47,13 +47,18 @@ class Outcomes:
 
     @classmethod
     def decided(
-        cls, known: HeldOut, outlier: Bools, positive: int | None, threshold: float | Floats, sets: Bools | None = None
+        cls, known: HeldOut, outlier: Bools, positive: int | None, threshold: float | Floats, **more: Any
     ) -> Self:
-        """Label held-out objects by a threshold."""
+        """Label held-out objects by a threshold. `more` may hold `sets` and `masses`."""
         labels, confidence = decide(known.responsibilities, positive, threshold)
         return cls(
-            known.labels, known.responsibilities, labels, confidence, outlier, known.groups, positive, threshold, sets
+            known.labels, known.responsibilities, labels, confidence, outlier, known.groups, positive, threshold, **more
         )
+
+    def rescored(self, responsibilities: Floats, threshold: float) -> Self:
+        """Give the same objects' outcomes under other responsibilities, or another threshold."""
+        known = HeldOut(self.truth, self.groups, responsibilities)
+        return self.decided(known, self.outlier, self.positive, threshold, masses=self.masses)
 
     @property
     def weights(self) -> Floats | None:
@@ -61,12 +66,14 @@ class Outcomes:
         return None if self.masses is None else np.asarray(self.masses.sum(axis=1))
 
     @cached_property
-    def ballots(self) -> Ballots:
+    def weighted_rows(self) -> WeightedRows:
         """A row for each object and each class that it has a vote for. One object's rows are one unit."""
         if self.masses is None:
-            return Ballots(np.arange(len(self.truth)), self.truth, None, self.groups)
+            return WeightedRows(np.arange(len(self.truth)), self.truth, None, self.groups)
         rows, classes = np.nonzero(self.masses)
-        return Ballots(rows, classes, self.masses[rows, classes], rows if self.groups is None else self.groups[rows])
+        return WeightedRows(
+            rows, classes, self.masses[rows, classes], rows if self.groups is None else self.groups[rows]
+        )
 
     def classified(self, unclassified_below: float) -> Bools:
         """Mark the objects that get an answer."""
@@ -100,30 +107,32 @@ class Outcomes:
 
     @cached_property
     def rankings(self) -> list[Ranking]:
-        objects, truth, weights, _ = self.ballots
+        objects, truth, weights, _ = self.weighted_rows
         return [Ranking(scores, truth == code, weights) for code, scores in enumerate(self.responsibilities[objects].T)]
 
     def _proportions(self, code: int) -> dict[str, Estimate]:
-        objects, truth, weights, groups = self.ballots
+        objects, truth, weights, groups = self.weighted_rows
         is_case, called = truth == code, self.labels[objects] == code
         among = {"sensitivity": is_case, "specificity": ~is_case, "ppv": called, "npv": ~called}
         shares = {name: intervals.proportion(is_case == called, rows, groups, weights) for name, rows in among.items()}
         return shares | {"pr_auc": intervals.pr_auc(self.rankings[code], groups)}
 
     def class_rates(self, code: int) -> Rates:
-        estimates = self._proportions(code) | {"auroc": intervals.auroc([self.rankings[code]], self.ballots.groups)}
+        estimates = self._proportions(code) | {
+            "auroc": intervals.auroc([self.rankings[code]], self.weighted_rows.groups)
+        }
         return Rates(**{name: figure(estimate) for name, estimate in estimates.items()})
 
     def _macro_rates(self) -> Rates:
-        by_class = [self._proportions(int(code)) for code in np.unique(self.ballots.truth)]
+        by_class = [self._proportions(int(code)) for code in np.unique(self.weighted_rows.truth)]
         estimates = {
             name: intervals.mean_of_proportions([each[name] for each in by_class])
             for name in ("sensitivity", "specificity", "ppv", "npv", "pr_auc")
-        } | {"auroc": intervals.auroc(self.rankings, self.ballots.groups)}
+        } | {"auroc": intervals.auroc(self.rankings, self.weighted_rows.groups)}
         return Rates(**{name: figure(estimate) for name, estimate in estimates.items()})
 
     def performance(self) -> Performance:
         rates = self._macro_rates() if self.positive is None else self.class_rates(self.positive)
-        objects, truth, weights, groups = self.ballots
+        objects, truth, weights, groups = self.weighted_rows
         accuracy = intervals.proportion(self.labels[objects] == truth, np.ones(len(truth), bool), groups, weights)
         return Performance(n=len(self.truth), accuracy=figure(accuracy), **dict(rates))

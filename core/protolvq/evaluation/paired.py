@@ -28,7 +28,7 @@ def auroc_difference(first: Outcomes, second: Outcomes) -> Difference:
     """Give DeLong's paired test; with groups, Obuchowski's form of it with Student's t."""
     ours, theirs, groups = (
         *(intervals.defined(each.headline_rankings) for each in (first, second)),
-        first.ballots.groups,
+        first.weighted_rows.groups,
     )
     if not ours:
         return _UNKNOWN

@@ -1,11 +1,10 @@
 """Assembles a report, from a model's validation or from an external cohort."""
 
-from dataclasses import replace
 from typing import Literal
 
 import numpy as np
 
-from protolvq.dataset.arrays import Bools, Floats, Ints
+from protolvq.dataset.arrays import Bools, Floats
 from protolvq.dataset.folds import units_per_class
 from protolvq.evaluation import curves, guarantees, intervals, study
 from protolvq.evaluation.cautions import cautions, twins_caution
@@ -14,7 +13,6 @@ from protolvq.evaluation.prevalence import with_prevalence
 from protolvq.evaluation.report_types import ClassFigures, Report
 from protolvq.model.bundle import Bundle
 from protolvq.model.evidence import HeldOut, Validation
-from protolvq.model.rule import Predictions
 
 
 def _class_figures(outcomes: Outcomes, code: int, classified: Bools) -> ClassFigures:
@@ -106,20 +104,15 @@ def fold_outcomes(bundle: Bundle, validation: Validation) -> Outcomes:
         )
     members = guarantees.crossed_sets(sets.coverage, known, validation.fold_of) if sets else None
     masses = None if bundle.evidence.recalibration else bundle.evidence.masses
-    return replace(Outcomes.decided(known, validation.outlier, positive, thresholds, members), masses=masses)
+    return Outcomes.decided(known, validation.outlier, positive, thresholds, sets=members, masses=masses)
 
 
 def _add_study(report: Report, own: Outcomes, bundle: Bundle, validation: Validation) -> None:
     evidence = bundle.evidence
-
-    def rival(responsibilities: Floats) -> Outcomes:
-        known = HeldOut(own.truth, own.groups, responsibilities)
-        return replace(Outcomes.decided(known, own.outlier, own.positive, 0.5), masses=own.masses)
-
     if validation.baseline is not None:
-        report.baseline = study.yardstick("k nearest neighbours", rival(validation.baseline))
+        report.baseline = study.yardstick("k nearest neighbours", own.rescored(validation.baseline, 0.5))
     if validation.covariates_alone is not None:
-        report.covariates = study.covariate_figures(own, rival(validation.covariates_alone))
+        report.covariates = study.covariate_figures(own, own.rescored(validation.covariates_alone, 0.5))
     if evidence.sites:
         report.sites = study.site_figures(own, report.classes, validation.fold_of, evidence.sites)
     if evidence.stopping and evidence.stopping.operating_point == bundle.operating_point:
@@ -151,14 +144,11 @@ def validation_report(bundle: Bundle) -> Report | None:
     return report
 
 
-def external_outcomes(
-    bundle: Bundle, found: Predictions, truth: Ints, groups: Ints | None = None, masses: Floats | None = None
-) -> Outcomes:
-    """Set a model's answers beside the truth."""
+def external_outcomes(bundle: Bundle, known: HeldOut, outlier: Bools, masses: Floats | None = None) -> Outcomes:
+    """Judge the answers that a model gave, by its own threshold and sets."""
     model, sets = bundle.model, bundle.evidence.sets
-    members = sets.members(found.responsibilities) if sets else None
-    known = HeldOut(truth, groups, found.responsibilities)
-    return replace(Outcomes.decided(known, found.outlier, model.positive, model.threshold, members), masses=masses)
+    members = sets.members(known.responsibilities) if sets else None
+    return Outcomes.decided(known, outlier, model.positive, model.threshold, sets=members, masses=masses)
 
 
 def external_report(

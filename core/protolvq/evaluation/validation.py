@@ -13,7 +13,6 @@ from protolvq.evaluation.agreement import FoldModel, mean_relevances, stability
 from protolvq.evaluation.baseline import Neighbours, nearest_neighbours
 from protolvq.evaluation.findings import findings
 from protolvq.evaluation.measuring import Walk, stopping, walks
-from protolvq.evaluation.plan import DEFAULT_FOLDS, plan_folds
 from protolvq.evaluation.projection import data_map
 from protolvq.learn.nested import NestedFolds
 from protolvq.learn.recipe import Recipe, train
@@ -22,8 +21,6 @@ from protolvq.model.evidence import DataMap, Evidence, Validation
 from protolvq.model.findings import Findings
 from protolvq.model.operating_point import OperatingPoint, choose_threshold
 from protolvq.model.rule import Model, Predictions
-
-__all__ = ["DEFAULT_FOLDS", "plan_folds", "train_with_evidence"]
 
 _MOST_WALKS = 100
 

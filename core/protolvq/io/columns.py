@@ -64,9 +64,10 @@ def header_cells(row: Row) -> list[str]:
     return [row.name.removeprefix("# "), *(cell.strip() for cell in row.cells[1:])]
 
 
-def split_header(head: list[Row], expected: Collection[str]) -> tuple[list[str], list[Row]]:
+def split_header(head: list[Row], expected: Collection[str], *, is_ragged: bool) -> tuple[list[str], list[Row]]:
     """The first row that names an expected column, or else the first of full width, and the rows after it."""
-    width = Counter(len(row.cells) for row in head[len(head) // 2 :]).most_common(1)[0][0]
+    widths = Counter(len(row.cells) for row in head[len(head) // 2 :])
+    width = max(widths) if is_ragged else widths.most_common(1)[0][0]
     wide = [
         i
         for i, row in enumerate(head)
@@ -77,8 +78,10 @@ def split_header(head: list[Row], expected: Collection[str]) -> tuple[list[str],
     plausible = [i for i in wide[:3] if not any(holds_numbers(head[j].cells[1:]) for j in wide if j < i)]
 
     def names_expected(i: int) -> bool:
-        # With objects in columns, a row of numbers begins with a feature's name.
-        is_feature = holds_numbers(head[i].cells[1:]) and any(len(head[j].cells) >= width for j in wide if j < i)
+        # A row of numbers below a header begins with a name that may be expected too: a feature's or an object's.
+        is_feature = holds_numbers(head[i].cells[1:]) and any(
+            j < i for j in wide if len(head[j].cells) >= width or is_text(head[j].cells[-1])
+        )
         # A short comment, such as MetaPhlAn's "#SampleID P7", is a remark about the table.
         is_remark = head[i].name.startswith("#") and len(head[i].cells) < len(head[-1].cells)
         has_id_column = bool(head[i].name) and names_an_id_column(head[i].name) and not is_remark

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 from itertools import chain
 
 from protolvq.dataset.reading import Notes
+from protolvq.io.columns import name_key
 from protolvq.io.headers import holds_numbers, peek
 from protolvq.io.numbers import is_text
 from protolvq.io.pairs import find_pairs
@@ -43,6 +44,11 @@ def _olink_table(head: list[Row], rest: Iterator[Row], notes: Notes) -> Iterator
     return _picked(chain([assays], early, head[start:], rest), others)
 
 
+def is_mothur_header(cells: list[str]) -> bool:
+    """Tell the first row of mothur's shared file."""
+    return [name_key(cell) for cell in cells[:3]] == ["label", "group", "numotus"]
+
+
 def plain_table(rows: Iterator[Row], wanted: Collection[str], notes: Notes) -> tuple[str, Iterator[Row]]:
     """Give the layout's name, and the rows of a table of features. Columns that are `wanted` always stay."""
     head, rest = peek(rows)
@@ -51,8 +57,8 @@ def plain_table(rows: Iterator[Row], wanted: Collection[str], notes: Notes) -> t
         return GEO, _geo_table(chain(head, rest), notes)
     if "Assay" in names and "OlinkID" in names:
         return "an Olink wide export", _olink_table(head, rest, notes)
-    if (start := [cell.strip() for cell in head[0].cells[:3]]) == ["label", "Group", "numOtus"]:
-        dropped = {i: start[i] for i in (0, 2) if start[i] not in wanted}
+    if is_mothur_header(head[0].cells):
+        dropped = {i: name for i in (0, 2) if (name := head[0].cells[i].strip()) not in wanted}
         notes.leave_columns(dropped.values(), "mothur's own")
         return "a mothur shared file", _picked(chain(head, rest), dropped)
     return "a table", chain(head, rest)

@@ -2,31 +2,22 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from operator import ne
 
-import numpy as np
-
+from protolvq.dataset.cells import category_key
 from protolvq.dataset.ids import check_names, counts_rows, names_patients, positions
 from protolvq.dataset.missing import MissingCodes
 from protolvq.dataset.objects import Dataset, as_text, checked_names
 from protolvq.dataset.reading import Notes, counted
 from protolvq.errors import InvalidInputError, listing, quoted
 from protolvq.io.columns import is_numbered, name_key
-from protolvq.io.contents import Table
-from protolvq.io.metadata import read_ids, read_metadata
+from protolvq.io.metadata import Table, read_ids, read_metadata
 from protolvq.io.source import Source, naming
 
 _LABELS_FILE = "the labels file"
 
 Given = Sequence[object] | Mapping[str, object]
 """One value per object: a list in row order, or keyed by id."""
-
-
-def _check_own_ids(objects: Dataset, source: Source) -> None:
-    ids, column = objects.ids or [], objects.reading.id_column
-    # In training, a patient's several rows become a group once the labels are joined.
-    are_patients = source.training and column is not None and names_patients(column, or_records=True)
-    with naming(objects.kind):
-        check_names(list(dict.fromkeys(ids)) if are_patients else ids, "ids")
 
 
 def require_same_order(objects: Dataset, ids: list[str] | None, file: str, source: Source) -> None:
@@ -40,91 +31,82 @@ def require_same_order(objects: Dataset, ids: list[str] | None, file: str, sourc
         )
 
 
-def attach_ids(objects: Dataset, source: Source, ids: Sequence[object] | None) -> None:
+def with_ids(objects: Dataset, source: Source, ids: Sequence[object] | None) -> Dataset:
     """Name the objects of a file by the request's ids or its file of ids, unless the file names them itself."""
-    _check_own_ids(objects, source)
+    own = objects.ids or []
+    # In training, a patient's several rows become a group once the labels are joined.
+    are_patients = source.training and names_patients(objects.reading.id_column or "", or_records=True)
+    with naming(objects.kind):
+        check_names(list(dict.fromkeys(own)) if are_patients else own, "ids")
     if "ids" in source.files:
         with naming("ids"):
-            ids = read_ids(source.files["ids"], len(objects.values), limits=source.limits, known_ids=objects.ids or ())
+            ids = read_ids(source.files["ids"], len(objects.values), limits=source.limits, known_ids=own)
     given = checked_names(ids, len(objects.values), "ids", "rows")
-    if given and objects.ids and given != objects.ids:
+    if given and own and given != own:
         raise InvalidInputError(
             f"ids: the {objects.kind} file names its own rows, and differently. Leave out one of the two."
         )
-    objects.ids = objects.ids or given
+    return replace(objects, ids=own or given)
 
 
-def _order_by_id(objects: Dataset, ids: list[str], source: str) -> list[int]:
-    own, offered = objects.names, set(ids)
-    if offered.isdisjoint(own) and 2 * len(offered.intersection(objects.columns or ())) > len(objects.columns or ()):
+def _order(objects: Dataset, table: Table, source: str) -> Sequence[int]:
+    """Each object's row in the table."""
+    if table.ids is None or objects.ids is None:
+        for role, values in table.text.items() or [("row", table.ids or objects.names)]:
+            if len(values) != len(objects.values):
+                raise InvalidInputError(
+                    f"{source}: there are {len(values)} for {len(objects.values)} objects. Give one {role} for each "
+                    "object, or ids on both sides to join them by."
+                )
+        return range(len(objects.values))
+    offered, columns = set(table.ids), objects.columns or ()
+    if offered.isdisjoint(objects.ids) and 2 * len(offered.intersection(columns)) > len(columns):
         raise InvalidInputError(
             f"The ids in {source} name the columns of the {objects.kind}, not the rows. Turn the table round, so that "
             "it has one row per object."
         )
-    order = positions(own, ids, objects.kind, source)
-    known, notes = set(own), Notes()
-    if extra := sum(name not in known for name in ids):
-        notes.leave_rows(extra, f"of {source}, matching no object")
-        notes.warnings.append(f"Ignored {counted(extra, 'extra row')} of {source}, matching no object.")
-    notes.add_to(objects)
-    return order
+    return positions(objects.ids, table.ids, objects.kind, source)
 
 
-def _join(objects: Dataset, table: Table, source: str) -> Sequence[int]:
-    """Add the table's text to the objects. Gives each object's row in the table."""
-    order: Sequence[int] = range(len(objects.values))
+def _joined(objects: Dataset, table: Table, source: str) -> Dataset:
+    """The objects, with the table's columns in their own order."""
+    order, notes, join = _order(objects, table, source), Notes(), f"by position, in the order of {source}"
+    text, others = (
+        {name: [cells[i] for i in order] for name, cells in each.items()} for each in (table.text, table.others)
+    )
     if table.ids is not None and objects.ids is not None:
-        order = _order_by_id(objects, table.ids, source)
-        column = table.reading.id_column
+        column, known = table.reading.id_column, set(objects.ids)
         join = f"by id, to the column {quoted(column)} of {source}" if column else f"by id, to the keys of {source}"
-    else:
-        for role, values in table.text.items() or [("row", table.ids or objects.names)]:
-            if len(values) != len(order):
-                raise InvalidInputError(
-                    f"{source}: there are {len(values)} for {len(order)} objects. Give one {role} for each "
-                    "object, or ids on both sides to join them by."
-                )
-        join = f"by position, in the order of {source}"
-        if table.ids is not None:
-            objects.ids = checked_names(table.ids, len(order), source, "objects")
-    text = {role: [values[i] for i in order] for role, values in table.text.items()}
-    if "label" in text:
-        objects.reading.join = join
-        if differing := sum(own != new for own, new in zip(objects.text.get("label", ()), text["label"], strict=False)):
-            objects.warnings.append(
-                f"The labels were taken from {source}. The {objects.kind} file has labels too, which differ for "
-                f"{counted(differing, 'object')}."
-            )
-    objects.text |= text
-    return order
-
-
-def _check_shared_columns(objects: Dataset, table: Table, others: Mapping[str, list[str]]) -> None:
-    """A numeric id that passes for a feature shows that the files were joined on something else."""
-    for name in others.keys() & set(objects.columns or ()) if objects.values.dtype != object else ():
-        own = objects.values[:, (objects.columns or []).index(name)]
-        theirs = np.array([float(cell) if cell.isdecimal() else np.nan for cell in others[name]])
-        if len(set(own)) == len(own) and set(own) == set(theirs) and (own != theirs).any():
-            used = quoted(table.reading.id_column) if table.reading.id_column else "position"
-            raise InvalidInputError(
-                f"The files could be joined by {used} or by {quoted(name)}, which both have, and the two disagree. "
-                "Name the column to join by in id_column (--id-column)."
-            )
-
-
-def _ask_which_labels(objects: Dataset, others: Mapping[str, list[str]]) -> None:
-    if others and objects.text["label"] not in others.values():
-        own = quoted(objects.reading.label_column or "label")
-        raise InvalidInputError(
-            f"label_column: which column holds the labels, {own} of the {objects.kind} file or {listing(others, 40)} "
-            "of the labels file? Name it in label_column (--label-column)."
+        if extra := sum(name not in known for name in table.ids):
+            notes.leave_rows(extra, f"of {source}, matching no object")
+            notes.warnings.append(f"Ignored {counted(extra, 'extra row')} of {source}, matching no object.")
+    if differing := sum(map(ne, objects.text.get("label", ()), text.get("label", ()))):
+        notes.warnings.append(
+            f"The labels were taken from {source}. The {objects.kind} file has labels too, which differ for "
+            f"{counted(differing, 'object')}."
         )
+    ids = objects.ids or checked_names(table.ids, len(order), source, "objects")
+    objects = replace(objects, ids=ids, text={**objects.text, **text}, others={**objects.others, **others})
+    return objects.noting(*notes, join=join if "label" in text else objects.reading.join)
 
 
-def _attach_file(
-    objects: Dataset, source: Source, covariates: Collection[str], *, needs_labels: bool
-) -> Mapping[str, list[str]]:
-    """Join the labels file. Gives its unused columns, in the objects' order."""
+def _check_shared_columns(objects: Dataset, others: Mapping[str, list[str]], used: str | None) -> None:
+    """A numeric id that passes for a value, or for nothing, shows that the files were joined on something else."""
+    is_table = objects.values.ndim == 2
+    features = objects.columns or [] if is_table else []
+    # Without a header or ids, it is the first column, which a file of series takes for its labels.
+    first = [] if objects.ids else objects.values[:, 0].tolist() if is_table else objects.text.get("label", [])
+    for name, cells in others.items():
+        own = objects.values[:, features.index(name)].tolist() if name in features else objects.others.get(name, first)
+        own, theirs = list(map(category_key, own)), list(map(category_key, cells if own else ()))
+        if len(set(own)) == len(own) and set(own) == set(theirs) and own != theirs:
+            raise InvalidInputError(
+                f"The files could be joined by {quoted(used) if used else 'position'} or by {quoted(name)}, which both "
+                "have, and the two disagree. Name the column to join by in id_column (--id-column)."
+            )
+
+
+def _with_labels_file(objects: Dataset, source: Source, covariates: Collection[str], *, needs_labels: bool) -> Dataset:
     lacking = {
         role: name
         for role, name in source.roles.items()
@@ -145,28 +127,31 @@ def _attach_file(
             missing_values=source.missing_values,
             optional=list(objects.text),
         )
-    is_by_id, unjoined = table.ids is not None and objects.ids is not None, replace(objects)
-    order = _join(objects, table, _LABELS_FILE)
-    if not is_by_id:
-        require_same_order(unjoined, table.ids, _LABELS_FILE, source)
-    others = {name: [cells[i] for i in order] for name, cells in table.others.items()}
+    joined, read = _joined(objects, table, _LABELS_FILE), table.reading
+    others = {name: joined.others[name] for name in table.others}
+    if table.ids is None or objects.ids is None:
+        require_same_order(objects, table.ids, _LABELS_FILE, source)
     if named is None:
-        _check_shared_columns(objects, table, others)
-    if "label" in lacking and "label" not in table.text and lacking["label"] is None:
-        _ask_which_labels(objects, others)
+        _check_shared_columns(objects, others, read.id_column)
+    is_guessed = lacking.get("label", "") is None and "label" not in table.text
+    if is_guessed and others and joined.text["label"] not in others.values():
+        raise InvalidInputError(
+            f"label_column: which column holds the labels, {quoted(reading.label_column or 'label')} of the "
+            f"{objects.kind} file or {listing(others, 40)} of the labels file? "
+            "Name it in label_column (--label-column)."
+        )
+    notes, used = Notes([f"In {_LABELS_FILE}: {each}" for each in table.warnings]), set(map(name_key, covariates))
     if "label" in table.text and reading.label_column:
-        reading.left_out.append(f"the column {quoted(reading.label_column)} (the labels file has the labels)")
-    # The model looks for this column in new files, where a mere number would mean something else.
-    if not is_numbered(table.reading.id_column or ""):
-        reading.id_column = reading.id_column or table.reading.id_column
-    reading.label_column = table.reading.label_column or reading.label_column
-    reading.group_column = table.reading.group_column or reading.group_column
-    notes = Notes([f"{each}, in {_LABELS_FILE}" for each in table.reading.left_out])
-    notes.warnings += [f"In {_LABELS_FILE}: {each}" for each in table.warnings]
-    used = set(map(name_key, covariates))
+        notes.leave_columns([reading.label_column], "the labels file has the labels")
+    notes.left_out.extend(f"{each}, in {_LABELS_FILE}" for each in read.left_out)
     notes.leave_columns([name for name in others if name_key(name) not in used], f"in {_LABELS_FILE}")
-    notes.add_to(objects)
-    return others
+    return joined.noting(
+        *notes,
+        # The model looks for this column in new files, where a mere number would mean something else.
+        id_column=reading.id_column if is_numbered(read.id_column or "") else reading.id_column or read.id_column,
+        label_column=read.label_column or reading.label_column,
+        group_column=read.group_column or reading.group_column,
+    )
 
 
 def _inline(values: Given, role: str, objects: Dataset, codes: MissingCodes) -> Table:
@@ -180,18 +165,17 @@ def _inline(values: Given, role: str, objects: Dataset, codes: MissingCodes) -> 
     return Table(list(values), {role: cells})
 
 
-def attach_text(
+def with_text(
     objects: Dataset, source: Source, given: Mapping[str, Given | None], covariates: Collection[str] = ()
-) -> Mapping[str, list[str]]:
-    """Fill `objects.text` from the labels file and from the request's own values, which `given` holds by role.
+) -> Dataset:
+    """Join the labels file, and the request's own values, which `given` holds by role.
 
     `covariates` names further columns that will be read, and so are not reported as left out.
-    Gives the labels file's other columns.
     """
-    objects.text = {role: MissingCodes(source.missing_values).blanked(cells) for role, cells in objects.text.items()}
-    others = (
-        _attach_file(objects, source, covariates, needs_labels="label" in given) if "labels" in source.files else {}
-    )
+    codes = MissingCodes(source.missing_values)
+    objects = replace(objects, text={role: codes.blanked(cells) for role, cells in objects.text.items()})
+    if "labels" in source.files:
+        objects = _with_labels_file(objects, source, covariates, needs_labels="label" in given)
     for role, name in source.roles.items():
         if name is not None and role not in objects.text:
             is_table = objects.columns and objects.columns != objects.ids
@@ -201,10 +185,10 @@ def attach_text(
             )
     for role, values in given.items():
         if values is not None:
-            _join(objects, _inline(values, role, objects, MissingCodes(source.missing_values)), f"{role}s")
+            objects = _joined(objects, _inline(values, role, objects, codes), f"{role}s")
     if "label" in given and "label" not in objects.text:
         raise InvalidInputError(
             "labels: they are missing. Send labels, a labels file, or label_column for a table of vectors. "
             "Without a header, a column is named by its number, from 1."
         )
-    return others
+    return objects

@@ -7,7 +7,7 @@ from itertools import chain, islice
 
 from protolvq.dataset.cells import as_number
 from protolvq.dataset.reading import Notes, counted
-from protolvq.io.headers import HEAD_ROWS, holds_numbers
+from protolvq.io.headers import HEAD_ROWS, holds_numbers, is_spoilt
 from protolvq.io.numbers import is_number
 from protolvq.io.row import Row
 
@@ -22,6 +22,12 @@ _SUMMARY = re.compile(
 _STATISTIC = re.compile(
     r"sd|sem?|st\.?d\.?(ev)?|std\.? ?dev\.?|standard deviation|min(imum)?|max(imum)?|count|n|cv", re.I
 )
+
+
+_FAILED = re.compile(
+    r"\W*(n\W*[adq]\W*|not .*|no .*|unk(nown)?|missing|pending|fail(ed)?|error|b?[dl]l|lo[dq])\W*", re.I
+)
+_SECOND_HEADER = re.compile(r"\W*(units?|einheit|types?|descriptions?|(uniprot|gene|protein)[ _]?(id|name)?)\W*", re.I)
 
 
 def with_comments_told(rows: Iterator[Row], notes: Notes) -> Iterator[Row]:
@@ -73,16 +79,20 @@ def with_declared_gaps(rows: Iterable[Row]) -> Iterator[Row]:
         yield row
 
 
-def _gives_units(row: Row, later: Row) -> bool:
-    """Whether a row has no number at all, and words where a later row has numbers. Without a name, one word will do."""
+def _gives_units(row: Row, later: Row, keep: Collection[str]) -> bool:
+    """Whether a row has no number at all, and words where a later row has numbers, and yet is no failed object."""
     pairs = zip(row.cells, later.cells, strict=False)
-    words = sum(as_number(cell) is None and is_number(below) for cell, below in pairs)
-    return words > bool(row.name or not later.name) and not any(map(is_number, row.cells))
+    words = [cell for cell, below in pairs if as_number(cell) is None and is_number(below) and not is_spoilt(cell)]
+    if row.name in keep or any(map(is_number, row.cells)):
+        return False
+    if _SECOND_HEADER.fullmatch(row.name) or (later.name and not row.name):
+        return bool(words) or not "".join(row.cells[1:]).strip("- ")
+    return len(words) > 1 and not (re.search(r"\d", row.name) or all(map(_FAILED.fullmatch, words)))
 
 
-def without_units(body: list[Row], notes: Notes) -> list[Row]:
-    """Leave out the rows of units or descriptions between a header and its values, with a warning."""
-    count = next((i for i, row in enumerate(body[:-1]) if not _gives_units(row, body[-1])), max(len(body) - 1, 0))
+def without_units(body: list[Row], notes: Notes, keep: Collection[str]) -> list[Row]:
+    """Leave out the rows of units or descriptions below a header, with a warning. `keep` holds real names."""
+    count = next((i for i, row in enumerate(body[:-1]) if not _gives_units(row, body[-1], keep)), max(len(body) - 1, 0))
     notes.leave_rows(count, "of units or descriptions below the header", warn=True)
     return body[count:]
 

@@ -2,22 +2,56 @@
 
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
 
+import numpy as np
+
+from protolvq.dataset.arrays import Floats
 from protolvq.dataset.missing import MissingCodes
-from protolvq.dataset.reading import Notes, Reading
+from protolvq.dataset.reading import NOTHING_READ, Notes, Reading
 from protolvq.errors import InvalidInputError, listing
-from protolvq.io.columns import LABEL_NAMES, Columns, column_names, id_place, locate, name_key
-from protolvq.io.contents import Table, full_rows
+from protolvq.io.columns import LABEL_NAMES, Columns, column_names, id_place, is_numbered, locate, name_key
 from protolvq.io.headers import names_an_id_column
 from protolvq.io.numbers import is_number
 from protolvq.io.row import Row
 from protolvq.io.sheet import read_sheet
 from protolvq.io.source import NO_LIMITS, FileLimits, Source
-from protolvq.io.table import note_titles, read_table
+from protolvq.io.table import columns_read, full_rows, note_titles, read_table
 
 _FAMILY_AND_INDIVIDUAL = "FID and IID"
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """A table with one row per object.
+
+    Attributes
+    ----------
+    ids : list of str or None
+        None if the file has no column of ids.
+    text : dict
+        The columns that were found, by role, such as `text["label"]`.
+    feature_names : list of str or None
+        None if the file has no header, or was read as metadata.
+    values : ndarray
+        Objects x features. Missing cells are NaN.
+    reading : Reading
+        The layout, the columns that were used, and what was left out.
+    warnings : list of str
+        What the sender should check.
+    others : dict
+        Of metadata, the columns without a role, by name.
+    """
+
+    ids: list[str] | None
+    text: dict[str, list[str]]
+    feature_names: list[str] | None = None
+    values: Floats = field(default_factory=lambda: np.empty((0, 0)))
+    reading: Reading = NOTHING_READ
+    warnings: list[str] = field(default_factory=list)
+    others: dict[str, list[str]] = field(default_factory=dict)
 
 
 def _plink_ids(families: Sequence[str], individuals: Sequence[str], known_ids: Collection[str]) -> list[str]:
@@ -117,10 +151,10 @@ def read_metadata(
     columns, notes = {"label": None} if columns is None else columns, Notes()
     named = [*LABEL_NAMES, *filter(None, [id_column, *columns.values()])]
     grid, rest = read_table(Path(path), limits, notes, named, names=None)
-    header, first, body = grid.header, grid.first, [*grid.rows, *rest]
+    header, body = grid.header, [*grid.rows, *rest]
     note_titles(grid, notes)
-    if _is_data(first, body, named, known_ids, count):
-        header, body = [""] * len(header), [first, *body]
+    if _is_data(grid.first, body, named, known_ids, count):
+        header, body = [""] * len(header), [grid.first, *body]
     body, names = list(full_rows(body, len(header), limits, may_end_early=True)), column_names(header)
     places = locate(names, {role: columns[role] for role in columns if role in optional}, required=False)
     places |= locate(names, {role: columns[role] for role in columns if role not in optional}, required=True)
@@ -150,8 +184,7 @@ def read_metadata(
 
     codes = MissingCodes(missing_values)
     cells = {i: codes.blanked([row.cells[i].strip() for row in body]) for i in [*places.values(), *others]}
-    used_as = {f"{role}_column": names[places[role]] for role in ("label", "group") if role in places}
-    reading = Reading(layout="a table", id_column=id_name, left_out=notes.left_out).model_copy(update=used_as)
+    reading = columns_read(names, places, layout="a table", id_column=id_name, left_out=notes.left_out)
     text = {role: cells[place] for role, place in places.items()}
     return Table(ids, text, reading=reading, warnings=notes.warnings, others={names[i]: cells[i] for i in others})
 
@@ -202,7 +235,7 @@ def read_ids(
     return _plink_ids([row.name for row in rows], ids, known_ids) if all(len(row.cells) == 2 for row in rows) else ids
 
 
-def ids_of_labels(source: Source, id_column: str | None) -> Collection[str]:
+def _ids_of_labels(source: Source, id_column: str | None) -> Collection[str]:
     if "labels" in source.files:
         with suppress(InvalidInputError):
             table = read_metadata(
@@ -216,6 +249,13 @@ def ids_of_labels(source: Source, id_column: str | None) -> Collection[str]:
     return ()
 
 
-def labelled_ids(source: Source) -> Collection[str]:
-    """Give the labels' ids. They tell a column of numeric ids from a feature, and rows from columns."""
-    return ids_of_labels(source, source.id_column) or ids_of_labels(source, None) or source.known_ids
+def with_label_ids(source: Source) -> Source:
+    """Add the labels' ids as known ones. They tell a column of numeric ids from a feature, and rows from columns."""
+    named = source.id_column
+    by_name = _ids_of_labels(source, named) if named else ()
+    return replace(
+        source,
+        known_ids=by_name or _ids_of_labels(source, None) or set(source.known_ids),
+        remembered_id_column=named or source.remembered_id_column,
+        id_column_is_elsewhere=bool(by_name) and not is_numbered(named or ""),
+    )

@@ -62,15 +62,6 @@ def _first(mask: pa.Array) -> int:
     return int(pc.index(pc.fill_null(mask, False), True).as_py())
 
 
-def _split(cells: Joined) -> pa.Array:
-    """Arrow's split_pattern takes half as long again, which is a tenth of a large upload's whole time."""
-    text, separator = cells.text.encode(), cells.separator.encode()
-    ends = np.flatnonzero(np.frombuffer(text, np.uint8) == ord(separator))
-    packed = text.translate(None, separator)
-    offsets = np.concatenate(([0], ends - np.arange(len(ends)), [len(packed)]))
-    return pa.LargeStringArray.from_buffers(len(ends) + 1, pa.py_buffer(offsets), pa.py_buffer(packed))
-
-
 class Numbers:
     """Collects rows of cells. `describe(row, column)` names a cell for an error message."""
 
@@ -96,7 +87,7 @@ class Numbers:
     def add(self, cells: list[str] | Joined) -> None:
         if isinstance(cells, Joined):
             self._pack()
-            self._packed.append(_split(cells))
+            self._packed.append(pc.split_pattern(pa.array([cells.text], pa.large_string()), cells.separator).values)
         else:
             self._loose += cells
         self._starts.append(self._starts[-1] + len(cells))

@@ -3,6 +3,7 @@
 import io
 import tokenize
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from math import inf
 from pathlib import Path
 from typing import NamedTuple
@@ -91,3 +92,9 @@ def _rows(path: Path, limits: FileLimits, notes: Notes, *, spaces_separate: bool
         return Sheet(filter(None, split_lines(text, separator)), separator)
     rows = (trimmed(line, list(map(as_text, row))) for line, row in enumerate(values, start=1))
     return Sheet(filter(None, rows), None)
+
+
+def first_rows(head: bytes, count: int) -> list[Row]:
+    """Give the first whole rows in the beginning of a file, and none unless it is plain text."""
+    text = "" if b"\0" in head[:1000] else decoded(head.rpartition(b"\n")[0] or head)
+    return list(islice(filter(None, split_lines(text, find_separator(text))), count))

@@ -53,6 +53,8 @@ class Source:
         From a role, such as "label" or "group", to its column's name. None looks for the role's own name.
     id_column : str or None
         The column of ids that the sender named.
+    id_column_is_elsewhere : bool
+        Whether another file has that column, so that this one may call its ids otherwise.
     remembered_id_column : str or None
         The column that held the ids in training. A new file may or may not have it.
     value_column : str or None
@@ -60,7 +62,7 @@ class Source:
     remembered_value_columns : sequence of str
         The columns that held the values in training.
     known_ids : collection of str
-        The objects' ids, where the request's own fields tell them.
+        The objects' ids, where their labels or the request's own fields tell them.
     in_order : bool
         Whether the sender says that files which cannot be joined by id list the objects in one order.
     wanted : sequence of str or None
@@ -86,6 +88,7 @@ class Source:
     remembered_value_columns: Sequence[str] = ()
     known_ids: Collection[str] = ()
     in_order: bool = False
+    id_column_is_elsewhere: bool = False
 
 
 @contextmanager

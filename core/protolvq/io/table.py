@@ -4,19 +4,20 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
+from protolvq.dataset.missing import MissingCodes
 from protolvq.dataset.objects import Dataset
 from protolvq.dataset.reading import Notes, Reading
-from protolvq.errors import InvalidInputError
-from protolvq.io.columns import LABEL_NAMES, id_place, locate, split_header
-from protolvq.io.contents import full_rows
-from protolvq.io.headers import peek
+from protolvq.errors import InvalidInputError, quoted
+from protolvq.io.columns import LABEL_NAMES, column_names, id_place, locate, split_header
+from protolvq.io.headers import holds_numbers, peek
 from protolvq.io.margins import without_summaries
+from protolvq.io.numbers import is_text
 from protolvq.io.row import Row
-from protolvq.io.sheet import read_sheet
+from protolvq.io.sheet import read_npy, read_sheet
 from protolvq.io.source import NO_LIMITS, FileLimits, Source
 
 
@@ -29,6 +30,11 @@ class Grid:
     separator: str | None
     first: Row
     above: Sequence[Row] = ()
+
+    @property
+    def titles(self) -> list[Row]:
+        """The rows above the table that are no comments."""
+        return [row for row in self.above if not row.is_comment]
 
     def column(self, place: int) -> list[str]:
         """Give one column's cells, without the space around them."""
@@ -49,29 +55,42 @@ class Grid:
             raise InvalidInputError("there are no rows below the header. Send a table with its values.")
         return replace(self, rows=kept)
 
-    def roles(self, source: Source, known_ids: Collection[str], values: Collection[int] = ()) -> dict[str, int]:
-        """Find the columns that have a role, and that of the ids, which is none of the `values`."""
-        places = locate(self.header, source.roles, required=False)
-        # Where another file has the named column, this one may call its ids otherwise.
-        places |= locate(self.header, {"id": source.id_column} if source.id_column else {}, required=not known_ids)
+    def headerless(self) -> Self:
+        """Give the table in which `first` is an object. So are rows of numbers above it, which gaps made narrow."""
+        is_named = is_text(self.first.name)
+        early = [row for row in self.titles if holds_numbers(row.cells[1:]) and is_text(row.name) == is_named]
+        rows, above = [*early, self.first, *self.rows], [row for row in self.above if row not in early]
+        return replace(self, header=[""] * max(len(row.cells) for row in rows), rows=rows, above=above)
+
+    def roles(self, source: Source, values: Collection[int] = ()) -> dict[str, int]:
+        """Find the columns that have a role, and that of the ids. Only a name can give a role to one of `values`."""
+        names = column_names(self.header)
+        places = locate(names, source.roles, required=False)
+        places = {role: place for role, place in places.items() if source.roles[role] or place not in values}
+        named = {"id": source.id_column} if source.id_column else {}
+        places |= locate(names, named, required=not source.id_column_is_elsewhere)
         if "id" not in places:
-            place = id_place(
-                self.header, self.rows, {*places.values(), *values}, known_ids, source.remembered_id_column
-            )
+            header, taken = self.header if any(self.header) else names, {*places.values(), *values}
+            place = id_place(header, self.rows, taken, source.known_ids, source.remembered_id_column)
             places |= {} if place is None else {"id": place}
         return places
 
-    def reading(self, layout: str, places: Mapping[str, int], values: Iterable[str] = ()) -> Reading:
-        """Say which columns were used for what."""
-        used = {f"{role}_column": self.header[places[role]] for role in ("id", "label", "group") if role in places}
-        return Reading(layout=layout, value_columns=list(values)).model_copy(update=used)
-
     def dataset(
-        self, kind: str, values: np.ndarray, columns: list[str] | None, places: Mapping[str, int], reading: Reading
+        self, kind: str, values: np.ndarray, columns: list[str] | None, places: Mapping[str, int], **read: Any
     ) -> Dataset:
         """Give objects, one for each row, with the ids and the text of the columns that have a role."""
-        text = {role: self.column(place) for role, place in places.items()}
+        text, reading = (
+            {role: self.column(place) for role, place in places.items()},
+            columns_read(self.header, places, **read),
+        )
         return Dataset(kind, values, text.pop("id", None), columns, text, reading=reading)
+
+
+def columns_read(header: Sequence[str], places: Mapping[str, int], **read: Any) -> Reading:
+    """Say which columns were used for what. `read` holds the reading's other fields."""
+    return Reading(
+        **read, **{f"{role}_column": header[places[role]] for role in ("id", "label", "group") if role in places}
+    )
 
 
 def expected_names(source: Source) -> list[str]:
@@ -87,22 +106,54 @@ def read_table(
     expected: Collection[str],
     *,
     names: Collection[str] | None = (),
+    is_ragged: bool = False,
     unwrap: Callable[[Iterator[Row]], Iterator[Row]] = iter,
 ) -> tuple[Grid, Iterator[Row]]:
     """Give a table with its first rows, and the remaining ones.
 
     Closing rows of totals are left out, unless they bear one of `names`, or that is None. `unwrap` takes off what a
-    particular tool writes around its table.
+    particular tool writes around its table. With `is_ragged`, rows may differ in length.
     """
     rows, separator = read_sheet(path, limits, notes=notes)
     rows = unwrap(rows)
     head, rest = peek(rows if names is None else without_summaries(rows, notes, names))
     if head[0].name.startswith(">") and all(len(row.cells) == 1 for row in head if not row.name.startswith(">")):
         raise InvalidInputError("this is FASTA, not a table. Send a table, or send it as sequences.")
-    header, (first, *body) = split_header(head, expected)
+    header, (first, *body) = split_header(head, expected, is_ragged=is_ragged)
     return Grid(header, body, separator, first, head[: head.index(first)]), rest
 
 
 def note_titles(grid: Grid, notes: Notes) -> None:
-    """Note the rows above a header, which are left out."""
-    notes.leave_rows(sum(not row.is_comment for row in grid.above), "above the table")
+    """Note the rows above a table, which are left out. Without a header, they could have been objects."""
+    is_headed = any(grid.header)
+    notes.leave_rows(
+        len(grid.titles), "above the table" + ", which has no header" * (not is_headed), warn=not is_headed
+    )
+
+
+def array_objects(kind: str, source: Source) -> Dataset | None:
+    """Read a .npy file of objects x numbers. None for any other file."""
+    if (array := read_npy(source.files[kind])) is None:
+        return None
+    if array.ndim != 2 or not array.size or array.dtype.kind not in "fiub":
+        raise InvalidInputError(
+            f"the .npy array is {array.dtype} of shape {array.shape}; it needs rows of real numbers."
+        )
+    source.limits.check_shape(*array.shape)
+    if array.dtype not in (np.float32, np.float64):
+        array = array.astype(np.float64 if array.itemsize > 2 else np.float32)
+    values = MissingCodes(source.missing_values).as_nan(array)
+    return Dataset(kind, values, None, None, reading=Reading(layout="a .npy array"))
+
+
+def full_rows(rows: Iterable[Row], width: int, limits: FileLimits, *, may_end_early: bool) -> Iterator[Row]:
+    """Give the rows that are no comments, each with `width` cells, and refuse ragged ones."""
+    for count, row in enumerate((row for row in rows if not row.is_comment), start=1):
+        limits.check_shape(count, width - 4)
+        if len(row.cells) > width or (row.width < width and not may_end_early):
+            raise InvalidInputError(
+                f"line {row.line}: row {quoted(row.name)} has {len(row.cells)} cells where {width} are expected, so "
+                "the table is ragged. Give every row every column, and quote cells that hold the separator."
+            )
+        row.cells.extend([""] * (width - len(row.cells)))
+        yield row

@@ -8,7 +8,8 @@ import numpy as np
 
 from protolvq.dataset import frames
 from protolvq.errors import InvalidInputError
-from protolvq.kinds.table import KINDS, find_kind
+from protolvq.kinds.inputs import find_kind
+from protolvq.kinds.table import KINDS
 
 FILE_FIELDS = (*KINDS, "covariates", "labels", "ids")
 _PER_OBJECT = ("labels", "groups", "subgroups", "sites", "weights")

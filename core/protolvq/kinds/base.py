@@ -3,17 +3,20 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import fields
+from pkgutil import resolve_name
 from typing import ClassVar
+
+import numpy as np
 
 from protolvq.dataset.arrays import Floats
 from protolvq.dataset.missing import MissingCodes
 from protolvq.dataset.objects import Dataset, Labelling
 from protolvq.dataset.options import MeasureOptions
-from protolvq.dataset.rows import Rows, Wanted
+from protolvq.dataset.rows import Rows, Wanted, numeric_objects
 from protolvq.errors import InvalidInputError
 from protolvq.io.source import Source
+from protolvq.kinds.table import KINDS, check_suits
 from protolvq.measures.cohort import Cohort
-from protolvq.measures.metrics import check_suits
 
 
 class Kind(ABC):
@@ -45,19 +48,20 @@ class Kind(ABC):
     is_pairwise: ClassVar[bool] = False
     matches_columns: ClassVar[bool] = False
 
-    @abstractmethod
     def from_rows(
         self, rows: Rows, ids: list[str] | None, columns: Sequence[object] | None, wanted: Wanted | None
     ) -> Dataset:
         """Read the request field's JSON. `wanted` is None in training, and for a model without named columns."""
+        return numeric_objects(self.name, rows, ids, columns, wanted)
 
-    @abstractmethod
     def from_file(self, source: Source) -> Dataset:
-        """Read `source.files[self.name]`. Import the reader here: predicting from memory should not wait for it."""
+        """Call `read_file` in the folder's `files.py`. It loads only now, since predicting from memory needs none."""
+        objects: Dataset = resolve_name(f"protolvq.kinds.{KINDS[self.name].folder}.files:read_file")(source)
+        return objects
 
-    def blank(self, objects: Dataset, codes: MissingCodes) -> None:
-        """Make the cells that hold a declared code missing, in place, whether they came from JSON or a file."""
-        objects.values = codes.as_nan(objects.values)
+    def blanked(self, objects: Dataset, codes: MissingCodes) -> np.ndarray:
+        """Give the values with every declared code as a missing cell, whether they came from JSON or a file."""
+        return codes.as_nan(objects.values)
 
     def settle(self, options: MeasureOptions) -> MeasureOptions:
         """Refuse options that do not apply, and fill in the defaults that need no data."""
@@ -67,14 +71,15 @@ class Kind(ABC):
         check_suits(options.metric, self.name)
         return options
 
-    def for_training(self, objects: Dataset, feature_names: list[str] | None, options: MeasureOptions) -> None:
-        """Name or pick the columns of training objects, in place, before labels are joined to them."""
+    def for_training(self, objects: Dataset, feature_names: list[str] | None, options: MeasureOptions) -> Dataset:
+        """Name or pick the columns of training objects, before labels are joined to them."""
         if feature_names is not None:
             raise InvalidInputError(f"feature_names: it does not apply to {self.name}. Leave it out.")
+        return objects
 
-    def screen(self, objects: Dataset) -> None:
-        """Leave out of labelled training objects what would flatter a model, in place, and warn of what looks wrong."""
-        return
+    def screen(self, objects: Dataset) -> Dataset:
+        """Leave out of labelled training objects what would flatter a model, and warn of what looks wrong."""
+        return objects
 
     def sketch(self, objects: Dataset) -> Floats | None:
         """Give objects x numbers between which a plain distance shows repeats of one subject. It learns nothing."""

@@ -14,7 +14,6 @@ from protolvq.dataset.rows import Rows, Wanted
 from protolvq.dataset.runtime import Runtime
 from protolvq.dataset.values import LARGEST_DISSIMILARITY
 from protolvq.errors import InvalidInputError, quoted
-from protolvq.io.source import Source
 from protolvq.kinds.base import Kind
 from protolvq.measures.base import Measure, object_array
 from protolvq.measures.cohort import Cohort
@@ -22,7 +21,6 @@ from protolvq.measures.costly import RawCohort
 from protolvq.measures.description import Admitted
 from protolvq.measures.space import ModelNames, Space
 
-_PYTHON_ONLY = "metric: a function exists in Python only. Pickle the estimator, or train on a matrix of landmarks."
 _SELF_CHECKS = 3
 
 
@@ -64,12 +62,6 @@ def _refuse_similarity(measure: _Function, values: np.ndarray) -> None:
         )
 
 
-@dataclass(frozen=True, eq=False)
-class _FunctionCohort(RawCohort):
-    kind = "dissimilarities"
-    default_budget = 16
-
-
 def _learn(measure: _Function, cohort: RawCohort, runtime: Runtime) -> Cohort:
     _refuse_similarity(measure, cohort.values)
     return cohort.measured(measure, lambda rows: FunctionSpace(measure.function, cohort.values[rows]), (), runtime)
@@ -109,13 +101,10 @@ class FunctionKind(Kind):
             raise InvalidInputError("X holds no objects. Pass a sequence of the objects that metric compares.")
         return Dataset(self.name, object_array(rows), ids, None)
 
-    def from_file(self, source: Source) -> Dataset:
-        raise InvalidInputError(_PYTHON_ONLY)
-
     def cohort(self, objects: Dataset, labelling: Labelling, options: MeasureOptions) -> Cohort:
         assert options.function is not None
         learn = partial(_learn, _Function(options.function))
-        return _FunctionCohort(objects.values, np.arange(len(objects.values)), *labelling, learn)
+        return RawCohort(objects.values, np.arange(len(objects.values)), *labelling, learn)
 
 
 KIND = FunctionKind()

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,10 +10,11 @@ import numpy as np
 
 from protolvq.errors import InvalidInputError, LimitExceededError
 from protolvq.io.archives import read_bytes
-from protolvq.io.delimited import find_separator, split_lines
+from protolvq.io.exports import is_mothur_header
 from protolvq.io.headers import holds_numbers
 from protolvq.io.numbers import is_number, is_text
 from protolvq.io.row import Row
+from protolvq.io.sheet import first_rows
 from protolvq.io.source import NO_LIMITS, Files
 
 _HEAD_BYTES = 1 << 19
@@ -54,7 +54,7 @@ def _is_series(rows: list[Row]) -> bool:
 
 
 def _by_cells(rows: list[Row]) -> Guess | None:
-    if [cell.strip() for cell in rows[0].cells[:3]] == ["label", "Group", "numOtus"]:
+    if is_mothur_header(rows[0].cells):
         return Guess("a mothur shared file", "abundances")
     header, *body = [row for row in rows if len(row.cells) > 1] or rows
     for names in (header.cells[1:], [row.name for row in body]):
@@ -91,10 +91,8 @@ def guess_kind(path: Path, sent_as: str, *, refused: bool = False) -> Guess | No
     try:
         head = read_bytes(path, NO_LIMITS, _HEAD_BYTES)
         guess = _by_signature(head)
-        if guess is None and sent_as in ("dissimilarities", "vectors") and b"\0" not in head:
-            text = head.decode("utf-8-sig", "replace").replace("\r", "\n")
-            text = text if len(head) < _HEAD_BYTES else text.rpartition("\n")[0]
-            rows = list(islice(filter(None, split_lines(text, find_separator(text))), _HEAD_ROWS))
+        if guess is None and sent_as in ("dissimilarities", "vectors"):
+            rows = first_rows(head + b"\n" * (len(head) < _HEAD_BYTES), _HEAD_ROWS)
             guess = _by_cells(rows) if rows and (refused or sent_as == "vectors") else None
             if rows and refused and sent_as == "dissimilarities":
                 guess = guess or _as_matrix_or_table(rows)

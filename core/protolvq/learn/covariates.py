@@ -24,11 +24,6 @@ class CovariateTable:
     schema: Schema
     values: Floats
 
-    @property
-    def names(self) -> list[str]:
-        """The covariates' names."""
-        return self.schema.names
-
     def subset(self, positions: Ints) -> Self:
         """Give the covariates of some of these objects."""
         return replace(self, values=self.values[positions])

@@ -63,7 +63,7 @@ class NestedFolds:
 
     def fit(self, family: Candidates, part: Cohort, runtime: Runtime) -> list[Draft]:
         """Give the family's trials on a part of a cohort that shares, training them only the first time."""
-        settings = family.rehearsals or family.settings
+        settings = family.proxies or family.settings
         key = family.fit, repr(settings), part.rows.tobytes()
         with self._lock:
             fitting = self._fitting[key]

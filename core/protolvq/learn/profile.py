@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import ndtri
 
-from protolvq.dataset.arrays import Floats, Ints, sample
+from protolvq.dataset.arrays import Floats, Ints, mid_ranks, sample
 from protolvq.measures.cohort import Cohort, as_if_new
 from protolvq.model.profile import NO_LIMIT, Gaussian, Profile, disorder, nearness, strangeness
 from protolvq.model.rule import Model
@@ -40,7 +40,7 @@ def _centred(scores: Floats) -> Floats:
 def _normal_scores(rows: Floats) -> tuple[Floats, Floats]:
     """Tied cells share the score of their middle rank."""
     values, counts = np.unique(rows, return_counts=True)
-    scores = ndtri((np.cumsum(counts) - counts / 2) / rows.size)
+    scores = ndtri(mid_ranks(counts))
     kept = np.unique(np.searchsorted(scores, np.linspace(scores[0], scores[-1], _KNOTS)).clip(0, len(scores) - 1))
     return values[kept], scores[kept]
 

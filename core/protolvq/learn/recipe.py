@@ -36,22 +36,20 @@ class Recipe:
         return None if self.covariates is None else self.covariates.subset(cohort.rows).values
 
 
-def check_recipe(recipe: Recipe, cohort: Cohort) -> None:
+def check_recipe(recipe: Recipe, cohort: Cohort, kind: str) -> None:
     """Refuse what training could not deliver on these objects."""
     if len(cohort.classes) < 2:
         raise InvalidInputError(
             f"labels: there is only one class, {listing(cohort.classes)}. Training needs at least two."
         )
-    check_kind(recipe.algorithm, cohort.kind)
+    check_kind(recipe.algorithm, kind)
     if cohort.masses_of_all is not None and not ALGORITHMS[recipe.algorithm].takes_votes:
         takers = ", ".join(name for name, entry in ALGORITHMS.items() if entry.takes_votes)
         raise InvalidInputError(
             f"algorithm: {recipe.algorithm} takes neither uncertain labels nor weights. These do: {takers}."
         )
-    if getattr(recipe.params, "max_features", None) and cohort.kind not in ALGORITHMS["panel"].kinds:
-        raise InvalidInputError(
-            f"params.max_features: it is the size of a panel, and {cohort.kind} have none. Leave it out."
-        )
+    if getattr(recipe.params, "max_features", None) and kind not in ALGORITHMS["panel"].kinds:
+        raise InvalidInputError(f"params.max_features: it is the size of a panel, and {kind} have none. Leave it out.")
     wanted = getattr(recipe.params, "prototypes_per_class", None)
     counts = None if wanted in (None, "auto") else prototype_counts(wanted, cohort.classes)
     if counts is not None:

@@ -74,7 +74,7 @@ def _cross_validate(
 
     def try_family(task: tuple[int, Candidates]) -> list[HeldOut]:
         (train, test), family = sides(task[0]), task[1]
-        settings, results = family.rehearsals or family.settings, []
+        settings, results = family.proxies or family.settings, []
         for draft in shared.fit(family, train, runtime) if shared else family.fit(train, settings, runtime.alone()):
             model = draft.model if calibrate else draft.uncalibrated
             measured = test.measure(model)
@@ -135,7 +135,7 @@ def select(
 
     def fit(index: int, part: Runtime) -> Draft:
         family, position = options[index]
-        if shared and cohort is not shared.cohort and family.rehearsals in (None, family.settings):
+        if shared and cohort is not shared.cohort and family.proxies in (None, family.settings):
             return shared.fit(family, cohort, part)[position]
         return family.fit(cohort, [family.settings[position]], part)[0]
 
@@ -161,7 +161,7 @@ def select(
     trial, (tempering, held_out) = trials[best], tempered[best]
     if rest := splits[deciding:]:
         family, position = options[best]
-        winner = Candidates(family.fit, [(family.rehearsals or family.settings)[position]])
+        winner = Candidates(family.fit, [(family.proxies or family.settings)[position]])
         trial = _joined([trial, *_cross_validate(cohort, [winner], rest, runtime.part(middle, 0.9), calibrate, None)])
         tempering, held_out = _tempered(trial, cohort, family)
     draft = draft or fit(best, runtime.part(0.9, 1))

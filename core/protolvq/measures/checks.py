@@ -33,7 +33,7 @@ class Measured(NamedTuple):
     respond: Callable[[np.ndarray], Floats]
 
 
-class Doubts(NamedTuple):
+class Flags(NamedTuple):
     """By row, why an object is implausible; and what to say of the whole batch."""
 
     reasons: dict[int, str]
@@ -44,7 +44,7 @@ class Check(Stored, ABC):
     """Is fitted on the training objects of a model or a fold. A row's reason never depends on the other rows."""
 
     @abstractmethod
-    def doubts(self, objects: Measured) -> Doubts:
+    def flags(self, objects: Measured) -> Flags:
         """Give each implausible object a reason, which holds none of its values."""
 
 
@@ -77,12 +77,12 @@ class TraitCheck(Check):
     def traits(self, objects: Measured) -> tuple[Floats, Sequence[Trait]]:
         """Give objects x traits, and the words for each."""
 
-    def doubts(self, objects: Measured) -> Doubts:
+    def flags(self, objects: Measured) -> Flags:
         (table, traits), found = self.traits(objects), dict[int, str]()
         for row, column in np.argwhere((table < self.low) | (table > self.high)).tolist():
             if words := traits[column].below if table[row, column] < self.low[column] else traits[column].above:
                 found.setdefault(row, words)
-        return Doubts(found)
+        return Flags(found)
 
 
 @dataclass(frozen=True, eq=False)

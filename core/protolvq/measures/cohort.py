@@ -3,7 +3,6 @@
 A fold is a list of rows into the same array, so no fold ever copies the data.
 """
 
-from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
@@ -50,8 +49,10 @@ def gathered(matrix: Floats, rows: Ints, columns: Ints, unit: float) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class Cohort(ABC):
+class Cohort:
     """Training objects. Methods take positions in the cohort, not rows of `values`.
+
+    Only a cohort that is `prepared` has `unit`, `columns` and `between`.
 
     Attributes
     ----------
@@ -67,8 +68,6 @@ class Cohort(ABC):
         For each row of `values` and each class, its share of the votes times its weight. None where labels are plain.
     checks : tuple of Check
         Those that were fitted together with the measure.
-    kind : str
-        The kind of input.
     default_budget : int
         How many prototypes a model may have, unless the request or the number of classes says otherwise.
     is_supervised : bool
@@ -82,9 +81,8 @@ class Cohort(ABC):
     groups: Ints | None
     masses_of_all: Floats | None = field(default=None, kw_only=True)
     checks: tuple[Check, ...] = field(default=(), kw_only=True)
+    default_budget: int = field(default=16, kw_only=True)
 
-    kind: ClassVar[str]
-    default_budget: ClassVar[int] = 32
     is_supervised: ClassVar[bool] = False
 
     def __len__(self) -> int:
@@ -166,25 +164,25 @@ class Cohort(ABC):
         return self
 
     @property
-    @abstractmethod
     def unit(self) -> float:
         """The dissimilarity that `columns` calls 1."""
+        raise NotImplementedError
 
-    @abstractmethod
     def columns(self, objects: Ints, candidates: Ints) -> Floats:
         """Give candidates x objects, in float32 and free of the data's scale."""
+        raise NotImplementedError
 
     def measure(self, model: Placed) -> Floats:
         """Give every object's dissimilarities to a model's prototypes, as they would be for a new object."""
         assert model.space is not None
         return model.space.measure(self.values[self.rows])
 
-    @abstractmethod
     def between(self, others: Self, objects: Ints) -> Floats:
         """Give the dissimilarities from some objects of another fold to all of these, in the data's units.
 
         `others` has not been prepared. A column that is not eligible holds infinity.
         """
+        raise NotImplementedError
 
     def among(self, shown: Ints, model: Placed) -> Floats:
         """Give the square table of dissimilarities among some eligible objects and then the model's prototypes."""

@@ -2,9 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
 from threading import Lock
-from typing import Self
 
 import numpy as np
 
@@ -94,11 +92,6 @@ class Columns:
 
 
 @dataclass(frozen=True, eq=False)
-class _MeasuredCohort(LandmarkCohort):
-    default_budget = 32
-
-
-@dataclass(frozen=True, eq=False)
 class RawCohort(Cohort):
     """Objects that have no dissimilarities until `learn` has chosen and fitted a measure. Folds share `cache`."""
 
@@ -120,21 +113,5 @@ class RawCohort(Cohort):
         landmarks = leading_rows(self, landmark_count(len(self), columns.cost), runtime.seed)
         table, slots = columns.table(landmarks, runtime), np.full(len(self.values), -1)
         slots[landmarks] = np.arange(len(landmarks))
-        # A caller's function stands in for a matrix, and gets a matrix's number of prototypes.
-        kind = LandmarkCohort if self.kind == LandmarkCohort.kind else _MeasuredCohort
         largest = float(table[self.rows].max())
-        return kind(**self.fields_with(checks), table=table, slots=slots, largest=largest, space_of=space_of)
-
-    @cached_property
-    def _ready(self) -> Cohort:
-        return self.prepared(Runtime())
-
-    @property
-    def unit(self) -> float:
-        return self._ready.unit
-
-    def columns(self, objects: Ints, candidates: Ints) -> Floats:
-        return self._ready.columns(objects, candidates)
-
-    def between(self, others: Self, objects: Ints) -> Floats:
-        return self._ready.between(others, objects)
+        return LandmarkCohort(**self.fields_with(checks), table=table, slots=slots, largest=largest, space_of=space_of)

@@ -86,7 +86,6 @@ class EmbeddedCohort(Cohort):
     reach: float
     space_of: SpaceOfRows
 
-    kind = "dissimilarities"
     is_supervised = True
 
     @property

@@ -1,12 +1,12 @@
 """The one compiled loop that cohorts need. It stands apart so that loading a model does not import numba."""
 
-import numba
 import numpy as np
 
 from protolvq.dataset.arrays import Floats, Ints
+from protolvq.dataset.compiling import compiled_exactly
 
 
-@numba.njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+@compiled_exactly
 def gather_columns(matrix: Floats, rows: Ints, columns: Ints, unit: float) -> Floats:
     """matrix[rows, columns].T / unit. Sixteen rows at a time fill whole cache lines of the result."""
     result = np.empty((len(columns), len(rows)), np.float32)

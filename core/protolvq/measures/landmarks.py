@@ -36,9 +36,6 @@ class LandmarkCohort(Cohort):
     largest: float
     space_of: SpaceOfRows | None = None
 
-    kind = "dissimilarities"
-    default_budget = 16
-
     @cached_property
     def eligible(self) -> Bools:
         return np.asarray(self.slots[self.rows] >= 0)

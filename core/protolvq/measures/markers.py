@@ -6,7 +6,7 @@ from typing import Annotated, Self
 
 import numpy as np
 
-from protolvq.dataset.arrays import Floats, Ints
+from protolvq.dataset.arrays import Floats, Ints, mid_ranks
 from protolvq.dataset.stored import Array, Each, Stored, require
 
 NUMBER, GAP = -1, -2
@@ -24,7 +24,7 @@ def marker_values(rows: Floats, columns: Ints, codes: Ints) -> Floats:
 def _knots(known: Floats) -> tuple[Floats, Floats]:
     """A few of the values, evenly spread among them, and their mid-rank percentiles."""
     values, counts = np.unique(known, return_counts=True)
-    positions = (np.cumsum(counts) - counts / 2) / len(known)
+    positions = mid_ranks(counts)
     # The second value is kept too, since after many zeros it starts the rest of the scale.
     kept = np.searchsorted(positions, np.linspace(positions[min(1, len(values) - 1)], positions[-1], _KNOTS - 1))
     kept = np.unique(np.append(0, kept.clip(0, len(values) - 1)))

@@ -1,4 +1,4 @@
-"""The table of metrics: every dissimilarity that a request can name."""
+"""The table of metrics between rows of numbers."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -19,10 +19,8 @@ class MetricEntry:
 
     Attributes
     ----------
-    between : callable or None
-        From two tables of rows to the table of their dissimilarities. None where the kind's space measures by itself.
-    kinds : tuple of str
-        The kinds of input that it suits. An estimator takes the first.
+    between : callable
+        From two tables of rows to the table of their dissimilarities.
     standardized : bool
         Whether features are standardised unless the request says otherwise.
     takes_negatives : bool
@@ -35,8 +33,7 @@ class MetricEntry:
         From one row and a table of others to each column's part in each dissimilarity, or in its square.
     """
 
-    between: Callable[[Floats, Floats], Floats] | None
-    kinds: tuple[str, ...] = ("vectors",)
+    between: Callable[[Floats, Floats], Floats]
     standardized: bool = False
     takes_negatives: bool = True
     euclidean_power: int | None = None
@@ -104,7 +101,6 @@ METRICS: dict[str, MetricEntry] = {
     ),
     "braycurtis": MetricEntry(
         partial(_cdist, metric="braycurtis"),
-        kinds=("abundances", "vectors"),
         takes_negatives=False,
         undefined_for=(
             lambda rows: (rows.min(axis=1) < 0) | (rows.max(axis=1) == 0),
@@ -112,18 +108,12 @@ METRICS: dict[str, MetricEntry] = {
         ),
         terms=lambda row, others: np.abs(row - others) / (row + others).sum(axis=1, keepdims=True),
     ),
-    "jaccard": MetricEntry(_jaccard, ("vectors", "abundances"), takes_negatives=False, terms=_jaccard_terms),
+    "jaccard": MetricEntry(_jaccard, takes_negatives=False, terms=_jaccard_terms),
     "aitchison": MetricEntry(
         lambda rows, columns: _cdist(_log_ratios(rows), _log_ratios(columns)),
-        kinds=("abundances",),
         terms=lambda row, others: (_log_ratios(row) - _log_ratios(others)) ** 2,
     ),
-    "gower": MetricEntry(_gower, ("records",), terms=_gower_terms),
-    "dtw": MetricEntry(None, ("series",)),
-    "convolution": MetricEntry(None, ("series",)),
-    "edit": MetricEntry(None, ("sequences",)),
-    "kmer": MetricEntry(None, ("sequences",)),
-    "hamming": MetricEntry(None, ("sequences",)),
+    "gower": MetricEntry(_gower, terms=_gower_terms),
 }
 
 if TYPE_CHECKING:
@@ -132,18 +122,9 @@ else:
     Metric = Literal[*METRICS]
 
 
-def check_suits(metric: str | None, kind: str) -> None:
-    """Refuse a metric that is not meant for this kind of input."""
-    suited = [name for name, entry in METRICS.items() if kind in entry.kinds]
-    if metric is not None and metric not in suited:
-        raise InvalidInputError(f"metric: {metric} does not suit {kind}. Leave it out, or use {', '.join(suited)}.")
-
-
 def distances(rows: Floats, columns: Floats, metric: Metric) -> Floats:
     """Compute the named metric from each of `rows` to each of `columns`."""
-    between = METRICS[metric].between
-    assert between is not None, f"{metric} does not compare rows of a table"
-    return between(rows, columns)
+    return METRICS[metric].between(rows, columns)
 
 
 def check_measurable(vectors: Floats, metric: Metric, ids: Names = None) -> None:

@@ -2,18 +2,18 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Annotated, ClassVar, Self
 
 import numpy as np
 from pydantic import JsonValue
 
-from protolvq.dataset.arrays import Floats, Ints
+from protolvq.dataset.arrays import Floats, Ints, in_blocks
 from protolvq.dataset.objects import Dataset
 from protolvq.dataset.options import MeasureOptions
 from protolvq.dataset.rows import Wanted
-from protolvq.dataset.stored import Array, Each, Stored, require
+from protolvq.dataset.stored import Array, Each, Stored
 from protolvq.measures.description import PARTS_OF_THE_LEAD, Admitted, Contest, Contrast, Description, leading_terms
 from protolvq.measures.markers import NUMBER
 from protolvq.measures.metrics import METRICS, Metric, distances
@@ -120,9 +120,7 @@ class TableSpace(Space):
         return len(self.encoding.names)
 
     def measure(self, values: Floats) -> Floats:
-        if len(values) <= (step := max(1, _CELLS_AT_ONCE // self._cells_per_row)):
-            return self._measure(values)
-        return np.concatenate([self._measure(values[start : start + step]) for start in range(0, len(values), step)])
+        return in_blocks(self._measure, values, _CELLS_AT_ONCE // self._cells_per_row)
 
     def levels(self, values: np.ndarray, markers: Sequence[str], names: ModelNames) -> list[np.ndarray]:
         return [self.encoding.levels(values, self.encoding.names.index(name)) for name in markers]
@@ -166,10 +164,6 @@ class MetricSpace(TableSpace, tag="metric"):
     def describe(self) -> Description:
         return self._described(self.metric, f"The {self.metric} dissimilarity.", self.units)
 
-    def verify(self) -> None:
-        require(self.kind in METRICS[self.metric].kinds, "metric")
-        super().verify()
-
 
 @dataclass(frozen=True, eq=False)
 class TableCohort(PointCohort):
@@ -177,6 +171,7 @@ class TableCohort(PointCohort):
 
     table: Encoding
     wants_panel: bool
+    default_budget: int = field(default=32, kw_only=True)
 
     @property
     def encoding(self) -> Encoding:

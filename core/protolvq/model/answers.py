@@ -92,7 +92,7 @@ class Answers:
     @cached_property
     def warnings(self) -> list[str]:
         """What the sender should check."""
-        model, (reasons, of_checks) = self.target.bundle.model, self.arrays.doubts
+        model, (reasons, of_checks) = self.target.bundle.model, self.arrays.flags
         of_batch = batch_warnings(model, self.dissimilarities, reasons, measured_here=self.values is not None)
         return [*self.notes, *of_checks, *of_batch]
 
@@ -164,7 +164,7 @@ class Answers:
 
         `explained` is how many entries an explanation lists, or 0 for none.
         """
-        model, sets, reasons = self.target.bundle.model, self.target.bundle.evidence.sets, self.arrays.doubts.reasons
+        model, sets, reasons = self.target.bundle.model, self.target.bundle.evidence.sets, self.arrays.flags.reasons
         answers = self._plain(start, min(stop, len(self.dissimilarities)))
         for row, answer in enumerate(answers, start):
             if answer["reason"] == "outlier":

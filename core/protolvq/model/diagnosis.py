@@ -68,7 +68,7 @@ def _likely_cause(model: Model, profile: Profile, rows: Floats) -> str:
 
 
 def batch_warnings(
-    model: Model, dissimilarities: Floats, doubts: Mapping[int, str], *, measured_here: bool
+    model: Model, dissimilarities: Floats, reasons: Mapping[int, str], *, measured_here: bool
 ) -> list[str]:
     """Warn where much of a batch is implausible. With `measured_here`, the dissimilarities cannot be at fault."""
     if len(dissimilarities) < 2 or (profile := model.profile) is None:
@@ -76,9 +76,9 @@ def batch_warnings(
     examined = np.arange(0, len(dissimilarities), -(-len(dissimilarities) // _MOST_ROWS_EXAMINED))
     examined = examined[~np.isnan(dissimilarities[examined]).any(axis=1)]
     rows = dissimilarities[examined]
-    flagged = model.outliers(rows) | np.isin(examined, list(doubts))
+    flagged = model.outliers(rows) | np.isin(examined, list(reasons))
     if flagged.sum() >= max(2, _MUCH_OF_A_BATCH * len(rows)):
-        if 2 * len(details := [doubts[row] for row in examined.tolist() if row in doubts]) >= flagged.sum():
+        if 2 * len(details := [reasons[row] for row in examined.tolist() if row in reasons]) >= flagged.sum():
             cause = f"The commonest reason: {Counter(details).most_common(1)[0][0]}"
         elif measured_here:
             cause = "Check their units, and whether they were prepared like the training objects."

@@ -8,7 +8,7 @@ import orjson
 
 from protolvq.dataset.stored import Document
 from protolvq.errors import DamagedModelError
-from protolvq.kinds.table import find_kind
+from protolvq.kinds.inputs import find_kind
 from protolvq.measures import panel as panel
 from protolvq.model import joint as joint
 from protolvq.model.bundle import Bundle

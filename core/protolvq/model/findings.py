@@ -1,12 +1,12 @@
-"""What matters to a model, as seen on its training objects. The field names are part of the stored format."""
+"""What matters to a model, as seen on its training objects."""
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
+
+from protolvq.dataset.stored import Figures
 
 
-class Finding(BaseModel):
+class Finding(Figures):
     """One marker: a feature, taxon, peak, stretch, word, locus or covariate."""
-
-    model_config = ConfigDict(allow_inf_nan=False)
 
     name: str
     relevance: float = Field(description="Its share of what speaks for the training objects' own classes")
@@ -15,10 +15,8 @@ class Finding(BaseModel):
     chosen: float | None = Field(None, description="The share of the folds whose panel held it too")
 
 
-class PanelSize(BaseModel):
+class PanelSize(Figures):
     """How a panel of one size did on the inner folds."""
-
-    model_config = ConfigDict(allow_inf_nan=False)
 
     features: int
     prototypes: int

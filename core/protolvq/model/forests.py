@@ -1,6 +1,7 @@
 """What only stored models of version 2 need: measures and covariates that were learned as forests."""
 
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,7 +10,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from protolvq.dataset.arrays import Floats, Ints
+from protolvq.dataset.arrays import Floats, Ints, in_blocks
 from protolvq.dataset.stored import Array, Positive, Stored, require
 from protolvq.kinds.abundances.counts import as_shares
 from protolvq.kinds.records.schema import UNSEEN
@@ -74,12 +75,8 @@ class Forest(Stored):
 
     def logits(self, rows: Floats) -> Floats:
         """Give rows x classes logits."""
-        step = max(1, _CELLS_AT_ONCE // (len(self.roots) * self.votes.shape[1]))
-        parts = []
-        for start in range(0, len(rows), step):
-            *_, leaves = self._walk(rows[start : start + step])
-            parts.append(as_logits(self._shares(leaves)))
-        return np.concatenate(parts)
+        step = _CELLS_AT_ONCE // (len(self.roots) * self.votes.shape[1])
+        return in_blocks(lambda part: as_logits(self._shares(deque(self._walk(part), 1)[0])), rows, step)
 
     def terms(self, row: Floats) -> Floats:
         """Give features x classes terms, which add up to the row's logits less those of the roots.

@@ -1,12 +1,13 @@
 """A vote in which the prototypes speak together, for two classes that are made of many clusters."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated
 
 import numpy as np
 from pydantic import Field
 
-from protolvq.dataset.arrays import Floats
+from protolvq.dataset.arrays import Floats, in_blocks
 from protolvq.dataset.stored import Array, Positive, require
 from protolvq.model.assignment import AssignmentRule, tally
 
@@ -70,10 +71,8 @@ class JointVote(AssignmentRule, tag="joint"):
             particular = np.minimum(dissimilarities / self.unit, FARTHEST) ** self.power - self.typical
         positions = np.einsum("np,pr->nr", particular, self.projection)
         at_origin = (self.anchors**2).sum(axis=1)
-        pulls_at_origin = self._pulls(at_origin)
-        slopes, step = np.empty_like(positions), max(1, _CELLS_AT_ONCE // len(self.anchors))
-        for start in range(0, len(positions), step):
-            slopes[start : start + step] = self._slopes(positions[start : start + step], at_origin, pulls_at_origin)
+        work = partial(self._slopes, at_origin=at_origin, pulls_at_origin=self._pulls(at_origin))
+        slopes = in_blocks(work, positions, _CELLS_AT_ONCE // len(self.anchors))
         return np.asarray(self.sides * particular * np.einsum("nr,pr->np", slopes, self.projection))
 
     def log_evidence(self, shares: Floats, fuzzy_labels: Floats) -> Floats:

@@ -16,8 +16,6 @@ from protolvq.model.answers import Answers
 from protolvq.model.query import Query, Target
 from protolvq.model.reply import Plain
 
-__all__ = ["Answers", "answer", "ask", "predict"]
-
 
 def _admit_partial(space: Space, objects: Dataset, target: Target) -> Admitted:
     """The usual checks run on the cells that were given."""
@@ -64,7 +62,7 @@ def answer(
                 f"covariates: {target.ref} needs {listing(model.covariates.names)} for each object."
             )
         covariates = model.covariates.schema.rows(objects.covariates)
-    notes = objects.warnings + warnings
+    notes = [*objects.warnings, *warnings]
     return Answers(target, objects, dissimilarities, own, reasons, notes, unclassified_below, covariates, unavailable)
 
 

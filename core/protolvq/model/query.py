@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
@@ -11,7 +12,8 @@ from protolvq.dataset.objects import Dataset
 from protolvq.dataset.rows import Wanted
 from protolvq.dataset.stored import Share
 from protolvq.io.source import NO_LIMITS, FileLimits, Files, Source
-from protolvq.kinds.table import FAIL_FAST, Ids, Inputs, find_kind, receiver
+from protolvq.kinds.inputs import Ids, Inputs, find_kind, receiver
+from protolvq.kinds.table import FAIL_FAST
 from protolvq.measures.space import ModelNames, Space
 from protolvq.model.bundle import Bundle
 
@@ -75,7 +77,7 @@ class NewObjects(Inputs):
         """Read the objects, with their labels and groups, as this model needs them."""
         bundle, space = target.bundle, target.receiver(self.kind(files))
         wanted = self._wanted(space, target)
-        limits.check_count("rows", self.count_rows(), "rows")
+        limits.check_count("rows", len(self.rows()), "rows")
         source = Source(
             files,
             self.roles(),
@@ -93,13 +95,12 @@ class NewObjects(Inputs):
         objects = self.objects(find_kind(space.kind), source, wanted)
         width = len(bundle.feature_names or ()) + len(bundle.unused_places)
         if bundle.unused_places and not (objects.columns or space.is_pairwise) and objects.values.shape[1:] == (width,):
-            objects.values = np.delete(objects.values, bundle.unused_places, axis=1)
+            objects = replace(objects, values=np.delete(objects.values, bundle.unused_places, axis=1))
         if files or self.group_column or "label" in self.given() or self.groups is not None:
-            from protolvq.io.joining import attach_text
+            from protolvq.io.joining import with_text
 
-            attach_text(objects, source, self.given())
-        self.add_covariates(objects, source, bundle.model.covariates.names if bundle.model.covariates else None)
-        return objects
+            objects = with_text(objects, source, self.given())
+        return self.with_covariates(objects, source, bundle.model.covariates.names if bundle.model.covariates else None)
 
 
 class Query(NewObjects):

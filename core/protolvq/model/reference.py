@@ -8,7 +8,7 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field
 
-from protolvq.dataset.arrays import Floats, Ints
+from protolvq.dataset.arrays import Floats, Ints, in_blocks
 from protolvq.dataset.stored import Array, Each, Stored, require
 from protolvq.measures.space import Space
 
@@ -95,11 +95,9 @@ class Reference(Stored):
             table[:, first : first + self.n_covariates] = covariates
         if self.n_dissimilarities:
             table[:, -self.n_dissimilarities :] = rows
-        step = max(1, (1 << 20) // self.cuts.size)
-        parts = (
-            (table[at : at + step, :, None] > self.cuts).sum(axis=2, dtype=np.uint8) for at in range(0, len(rows), step)
+        found: np.ndarray = in_blocks(
+            lambda part: (part[:, :, None] > self.cuts).sum(axis=2, dtype=np.uint8), table, (1 << 20) // self.cuts.size
         )
-        found: np.ndarray = np.concatenate(list(parts))
         if values is None:
             found[:, :first] = ABSENT
         if self.n_dissimilarities:

@@ -21,8 +21,10 @@ from protolvq.dataset.stored import (
     require,
 )
 from protolvq.kinds.matrix.space import MATRIX
-from protolvq.measures.checks import Check, Doubts, Measured
+from protolvq.kinds.table import KINDS
+from protolvq.measures.checks import Check, Flags, Measured
 from protolvq.measures.space import Space
+from protolvq.measures.table import MetricSpace
 from protolvq.model.assignment import SMALLEST_EVIDENCE, AssignmentRule, Vote
 from protolvq.model.covariates import CovariateTerm
 from protolvq.model.mixture import Mixtures
@@ -82,7 +84,7 @@ def decide(responsibilities: Floats, positive: int | None, threshold: float | Fl
 class Predictions:
     """One row per object. `labels` index the model's classes, and `nearest` its prototypes.
 
-    `doubts` says why the objects themselves are implausible. An outlier without a reason there has an unusual row.
+    `flags` says why the objects themselves are implausible. An outlier without a reason there has an unusual row.
     """
 
     scores: Floats
@@ -92,7 +94,7 @@ class Predictions:
     ambiguous: Bools
     outlier: Bools
     nearest: Ints
-    doubts: Doubts
+    flags: Flags
 
 
 @dataclass(frozen=True, eq=False)
@@ -175,18 +177,18 @@ class Model(Stored):
         remote = np.asarray(dissimilarities.min(axis=1) > self.outlier_above)
         return remote if self.profile is None else remote | (self.profile.faults(dissimilarities) > 0)
 
-    def _doubts(self, values: np.ndarray | None, covariates: np.ndarray | None, features: list[str] | None) -> Doubts:
-        space, found = self.input_space, list[Doubts]()
+    def _flags(self, values: np.ndarray | None, covariates: np.ndarray | None, features: list[str] | None) -> Flags:
+        space, found = self.input_space, list[Flags]()
 
         def respond(others: np.ndarray) -> Floats:
             return self.calibration.responsibilities(self.log_evidence(space.measure(others)))
 
         if values is not None:
-            found += [check.doubts(Measured(values, features, space, respond)) for check in self.checks]
+            found += [check.flags(Measured(values, features, space, respond)) for check in self.checks]
         if self.covariates is not None and covariates is not None:
-            found.append(self.covariates.check.doubts(Measured(covariates, self.covariates.names, space, respond)))
+            found.append(self.covariates.check.flags(Measured(covariates, self.covariates.names, space, respond)))
         reasons = {row: reason for each in reversed(found) for row, reason in each.reasons.items()}
-        return Doubts(reasons, [warning for each in found for warning in each.warnings])
+        return Flags(reasons, [warning for each in found for warning in each.warnings])
 
     def answer(
         self,
@@ -226,10 +228,10 @@ class Model(Stored):
             outlier[rows] = self.outliers(dissimilarities[rows])
         for row, expected in (estimated or {}).items():
             responsibilities[row], outlier[row] = expected
-        doubts = self._doubts(values, covariates, features)
-        doubts.reasons.update(reasons or {})
-        if doubts.reasons:
-            outlier[list(doubts.reasons)] = True
+        flags = self._flags(values, covariates, features)
+        flags.reasons.update(reasons or {})
+        if flags.reasons:
+            outlier[list(flags.reasons)] = True
         labels, confidence = decide(responsibilities, self.positive, self.threshold)
         for rows in blocks:
             if self.scored_by == "nearest":
@@ -238,11 +240,13 @@ class Model(Stored):
                 scores[rows] = responsibility_mu(responsibilities[rows], labels[rows], self.positive, self.threshold)
         ambiguous = confidence < (self.unclassified_below if unclassified_below is None else unclassified_below)
         nearest = dissimilarities.argmin(axis=1)
-        return Predictions(scores, responsibilities, labels, confidence, ambiguous, outlier, nearest, doubts)
+        return Predictions(scores, responsibilities, labels, confidence, ambiguous, outlier, nearest, flags)
 
     def verify(self) -> None:
         owners = self.prototype_classes
         require(len(np.unique(owners)) == len(self.classes) > 1 and (np.diff(owners) >= 0).all(), "prototype_classes")
         require(np.allclose(self.fuzzy_labels.sum(axis=1), 1), "fuzzy_labels")
+        if isinstance(space := self.space, MetricSpace):
+            require(space.metric in KINDS[space.kind].metrics, "metric")
         require((self.positive is None) == (len(self.classes) > 2), "positive")
         require(self.nearest_by_class(np.ones((1, len(owners)))).shape[1] == len(self.classes), "assignment")

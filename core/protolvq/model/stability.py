@@ -1,12 +1,12 @@
-"""How far the folds' models agree with the stored one. The field names are part of the stored format."""
+"""How far the folds' models agree with the stored one."""
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
+
+from protolvq.dataset.stored import Figures
 
 
-class RelevanceRange(BaseModel):
+class RelevanceRange(Figures):
     """One feature's relevance, averaged over prototypes: in the stored model, and its extremes over the folds."""
-
-    model_config = ConfigDict(allow_inf_nan=False)
 
     name: str
     value: float
@@ -14,10 +14,8 @@ class RelevanceRange(BaseModel):
     highest: float
 
 
-class Stability(BaseModel):
+class Stability(Figures):
     """Each fold trains a model on fewer objects. These figures compare those models with the stored one."""
-
-    model_config = ConfigDict(allow_inf_nan=False)
 
     models: int = Field(description="How many fold models were compared")
     n_prototypes: list[int] = Field(description="In each fold's model")

@@ -1,24 +1,21 @@
-"""How held-out objects fared when measured one prototype at a time. The field names are a stored format."""
+"""How held-out objects fared when measured one prototype at a time."""
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
+from protolvq.dataset.stored import Figures
 from protolvq.model.operating_point import OperatingPoint
 
 
-class MeasuredPoint(BaseModel):
+class MeasuredPoint(Figures):
     """Held-out figures when measuring stops once the label is settled, or else at this many prototypes."""
-
-    model_config = ConfigDict(allow_inf_nan=False)
 
     measured: int
     accuracy: float
     settled: float = Field(description="The share of objects whose label was settled by then")
 
 
-class EarlyStopping(BaseModel):
+class EarlyStopping(Figures):
     """Measuring until the label is settled, against measuring every prototype, on a sample of held-out objects."""
-
-    model_config = ConfigDict(allow_inf_nan=False)
 
     n: int
     mean_measured: float
@@ -27,7 +24,7 @@ class EarlyStopping(BaseModel):
     same_label: float
 
 
-class Stopping(BaseModel):
+class Stopping(Figures):
     """When a label is settled depends on the threshold, so these figures hold only at `operating_point`."""
 
     operating_point: OperatingPoint | None

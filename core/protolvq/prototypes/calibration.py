@@ -3,17 +3,16 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
 from protolvq.dataset.arrays import Floats
+from protolvq.dataset.compiling import compiled_exactly
 from protolvq.model.rule import Calibration
 
 # In logits per standard deviation of the evidence. The floor keeps gamma positive, and so the ranking.
 _SMALLEST_SLOPE = 0.01
 _SLOPE_PENALTY = 0.01
 _OFFSET_PENALTY = 1e-3
-_compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
 
 
 class Fitted(NamedTuple):
@@ -34,7 +33,7 @@ class _Problem(NamedTuple):
     precision: Floats
 
 
-@_compiled  # type: ignore[untyped-decorator]
+@compiled_exactly
 def _loss(problem: _Problem, point: Floats) -> tuple[float, Floats, Floats]:
     """The penalised negative log likelihood, its gradient and its Hessian."""
     tables, weights = problem.tables, problem.weights
@@ -74,7 +73,7 @@ def _loss(problem: _Problem, point: Floats) -> tuple[float, Floats, Floats]:
     return loss, gradient, hessian - np.dot(means.T, means)
 
 
-@_compiled  # type: ignore[untyped-decorator]
+@compiled_exactly
 def _newton(problem: _Problem, point: Floats, free: Floats) -> tuple[Floats, float]:
     """Moves `point` to the least loss, along the entries at which `free` is 1 and not 0."""
     loss, gradient, hessian = _loss(problem, point)

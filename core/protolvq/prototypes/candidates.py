@@ -39,7 +39,7 @@ class Candidates:
 
     fit: Callable[[Cohort, Sequence[Any], Runtime], list[Draft]]
     settings: Sequence[Any]
-    rehearsals: Sequence[Any] | None = None
+    proxies: Sequence[Any] | None = None
     """Cheaper stand-ins for the settings on inner folds, one for each."""
     margin: float = 1.0
     """By how many standard errors a setting of these must beat a preferred one."""

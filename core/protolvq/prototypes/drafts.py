@@ -1,31 +1,48 @@
-"""From chosen training objects to a calibrated model."""
+"""From placed prototypes to a calibrated model."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from protolvq.dataset.arrays import Floats, Ints
+from protolvq.dataset.runtime import Runtime
 from protolvq.measures.cohort import Cohort
+from protolvq.model.assignment import SoftNearest
 from protolvq.model.rule import Model
-from protolvq.prototypes.calibration import fit_calibration, outlier_limit
+from protolvq.prototypes.calibration import Fitted, fit_calibration, outlier_limit
 from protolvq.prototypes.candidates import Draft
 
 
 def draft_of(
-    cohort: Cohort, prototypes: Ints, evidence: Floats, masses: Floats, measured: Floats, **parts: Any
+    cohort: Cohort, cases: Ints | None, evidence: Floats, masses: Floats, measured: Floats, **parts: Any
 ) -> Draft:
-    """Calibrate a model whose prototypes stand at these positions, and have crisp labels unless `parts` has others.
+    """Make a model of `parts`. Unless they say otherwise, its labels are crisp, and it is calibrated here.
 
-    `evidence` and `masses` are those of some training objects. `measured` holds ordinary objects' dissimilarities.
+    `cases` are the prototypes' positions, where they are training objects. `evidence` and `masses` are those of some
+    training objects. `measured` holds ordinary objects' dissimilarities.
     """
-    owners = cohort.labels[prototypes]
-    model = Model(
-        classes=cohort.classes,
-        prototype_classes=owners,
-        calibration=fit_calibration(evidence, masses).calibration,
-        outlier_above=outlier_limit(measured),
-        prototype_indices=cohort.rows[prototypes],
-        space=cohort.space(prototypes),
-        **{"fuzzy_labels": np.eye(len(cohort.classes))[owners], **parts},
-    )
-    return Draft(model, evidence, masses)
+    if cases is not None:
+        space = parts.get("space") or cohort.space(cases)
+        parts |= {"prototype_classes": cohort.labels[cases], "prototype_indices": cohort.rows[cases], "space": space}
+    parts.setdefault("fuzzy_labels", np.eye(len(cohort.classes))[parts["prototype_classes"]])
+    parts["calibration"] = parts.get("calibration") or fit_calibration(evidence, masses).calibration
+    return Draft(Model(classes=cohort.classes, outlier_above=outlier_limit(measured), **parts), evidence, masses)
+
+
+def best_assignment(
+    rules: Sequence[SoftNearest],
+    measured: Floats,
+    ranked: Floats,
+    fuzzy_labels: Floats,
+    masses: Floats,
+    runtime: Runtime,
+) -> tuple[Floats, dict[str, Any]]:
+    """Choose the rule that calibrates best, or the first of equals. Gives its evidence, and its parts of a model."""
+
+    def tried(rule: SoftNearest) -> tuple[Fitted, Floats, SoftNearest]:
+        evidence = rule.log_evidence(rule.shares(measured, ranked), fuzzy_labels)
+        return fit_calibration(evidence, masses), evidence, rule
+
+    fitted, evidence, rule = min(runtime.map(tried, rules), key=lambda each: round(each[0].loss, 7))
+    return evidence, {"assignment": rule, "fuzzy_labels": fuzzy_labels, "calibration": fitted.calibration}

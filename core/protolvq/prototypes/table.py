@@ -122,7 +122,7 @@ class AlgorithmEntry:
         return found if isinstance(found, list) else [found]
 
 
-_NUMERIC = ("vectors", "spectra")
+_NUMERIC = tuple(name for name, entry in KINDS.items() if entry.has_vectors)
 ALGORITHMS = {
     "mroc-lvq": AlgorithmEntry(MedianROCParams, "median.lvq:candidates"),
     "median-glvq": AlgorithmEntry(MedianGLVQParams, "median.lvq:candidates"),
@@ -139,7 +139,7 @@ ALGORITHMS = {
     "panel": AlgorithmEntry(
         PanelParams,
         "panel.search:candidates",
-        ("abundances", "records", *_NUMERIC),
+        tuple(name for name, entry in KINDS.items() if entry.has_panel),
         scored_by="responsibility",
         takes_votes=True,
     ),

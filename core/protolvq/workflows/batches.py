@@ -3,13 +3,19 @@
 import re
 from collections.abc import Generator, Iterator
 from contextlib import closing, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
+from protolvq.dataset.arrays import Ints
+from protolvq.dataset.ids import check_names
 from protolvq.dataset.objects import Dataset
 from protolvq.errors import InvalidInputError
 from protolvq.io.pieces import Piece, pieces
 from protolvq.io.source import FileLimits, Files
+from protolvq.kinds.table import KINDS
 from protolvq.model.answers import Answers
 from protolvq.model.patients import for_groups, group_answers
 from protolvq.model.prediction import answer, unavailable_prototypes
@@ -18,8 +24,6 @@ from protolvq.model.reply import Plain
 
 _ROWS_OF_NUMBERS, _OTHER_ROWS = 5000, 250
 _MOST_WARNINGS = 50
-# Other kinds can spread one object over many lines, and take longer to measure.
-_ROW_KINDS = ("dissimilarities", "vectors", "records")
 
 
 class Stretch(NamedTuple):
@@ -63,11 +67,8 @@ class Batch:
         return None
 
     def _datasets(self) -> Iterator[tuple[Dataset, float]]:
-        found = (
-            pieces(self._files[self._kind], self._limits)
-            if self._kind in set(_ROW_KINDS) & set(self._files)
-            else iter(())
-        )
+        can_cut = self._kind in self._files and KINDS[self._kind].is_one_per_line
+        found = pieces(self._files[self._kind], self._limits) if can_cut else iter(())
         if (start := self._start(found)) is None:
             yield self._query.read(self._target, self._files, self._limits), 1
             return
@@ -97,14 +98,15 @@ class Batch:
                 next(stretches)
 
     def __iter__(self) -> Generator[Stretch, None, None]:
-        is_light = not self._query.explain and self._kind in _ROW_KINDS
+        is_light = not self._query.explain and KINDS[self._kind].is_one_per_line
         step, before = _ROWS_OF_NUMBERS if is_light else _OTHER_ROWS, 0.0
+        seen: Ints = np.empty(0, np.int64)
         for objects, share in self._datasets():
-            size = len(objects.values)
+            size, seen = len(objects.values), _with_new_ids(seen, objects.ids or [])
             for start in range(0, size, step):
                 part = objects.subset(range(start, min(start + step, size)))
                 rows = self._count + 1, self._count + len(part.values)
-                part.ids = part.ids or [str(number - 1) for number in range(rows[0], rows[1] + 1)]
+                part = replace(part, ids=part.ids or [str(number - 1) for number in range(rows[0], rows[1] + 1)])
                 answers = answer(part, self._target, self._query.unclassified_below, self._unavailable)
                 self._note(answers, rows)
                 yield Stretch(
@@ -134,6 +136,15 @@ class Batch:
             model, below = self._target.bundle.model, self._query.unclassified_below
             reply["groups"] = group_answers(model, self._for_groups, self._groups, below)
         return reply
+
+
+def _with_new_ids(seen: Ints, ids: list[str]) -> Ints:
+    """Refuse an id that an earlier piece had. Sorted hashes take eight bytes for each, however long the file."""
+    new = np.fromiter(map(hash, ids), np.int64, len(ids))
+    if len(seen) and (again := seen.take(np.searchsorted(seen, new), mode="clip") == new).any():
+        check_names([ids[row] for row in np.flatnonzero(again)] * 2, "ids")
+    new.sort()
+    return np.insert(seen, np.searchsorted(seen, new), new)
 
 
 def _renumbered(message: str, skipped: int) -> str:

@@ -10,12 +10,13 @@ from protolvq.dataset import labels
 from protolvq.dataset.arrays import Floats, Ints
 from protolvq.dataset.overlap import Overlap
 from protolvq.dataset.reading import counted
-from protolvq.dataset.votes import masses, take_votes
+from protolvq.dataset.votes import masses, with_votes
 from protolvq.errors import InvalidInputError, listing
 from protolvq.evaluation.outcomes import Outcomes
 from protolvq.evaluation.report import external_outcomes
 from protolvq.io.source import FileLimits, Files
 from protolvq.model.answers import Answers
+from protolvq.model.evidence import HeldOut
 from protolvq.model.prediction import answer
 from protolvq.model.query import Target
 from protolvq.workflows.requests import Evaluation
@@ -37,7 +38,8 @@ class Answered(NamedTuple):
     @property
     def outcomes(self) -> Outcomes:
         """The answers, as a report counts them."""
-        return external_outcomes(self.answers.target.bundle, self.answers.arrays, self.truth, self.groups, self.masses)
+        known = HeldOut(self.truth, self.groups, self.answers.arrays.responsibilities)
+        return external_outcomes(self.answers.target.bundle, known, self.answers.arrays.outlier, self.masses)
 
     def seen_before(self, *, in_recalibration: bool) -> Overlap:
         """Mark the objects that the model was trained on, or recalibrated on."""
@@ -91,18 +93,15 @@ class Answered(NamedTuple):
 
 def labelled(request: Evaluation, files: Files, target: Target, limits: FileLimits) -> Answered:
     """Read a cohort, and answer it."""
-    objects, classes = request.read(target, files, limits), target.bundle.model.classes
-    answers, votes = (
-        answer(objects, target, request.unclassified_below),
-        take_votes(objects, target.bundle.positive_class),
-    )
+    objects = with_votes(request.read(target, files, limits), target.bundle.positive_class)
+    answers, classes = answer(objects, target, request.unclassified_below), target.bundle.model.classes
     ids, text = objects.names, objects.text
     labels.check_present(text["label"], ids, "labels", classes=classes)
     if "subgroup" in text and len(labels.encode(text["subgroup"], ids, "subgroups")[0]) > _MOST_SUBGROUPS:
         raise InvalidInputError(f"subgroups: there are more than {_MOST_SUBGROUPS}. Patients belong in `groups`.")
     groups = labels.encode(text["group"], ids, "groups")[1] if "group" in text else None
     truth = labels.encode_as(text["label"], classes, "labels")
-    return Answered(answers, truth, masses(objects, votes, classes), groups, text.get("subgroup"))
+    return Answered(answers, truth, masses(objects, classes), groups, text.get("subgroup"))
 
 
 def _check_same_task(first: Target, other: Target) -> None:

@@ -14,15 +14,15 @@ from protolvq.dataset.ids import holds_peoples_names, names_patients
 from protolvq.dataset.leaks import label_codes
 from protolvq.dataset.objects import Dataset, as_text
 from protolvq.dataset.repeats import Repeats, by_columns, by_ids, by_values, merged
-from protolvq.dataset.votes import Votes, masses, take_votes
+from protolvq.dataset.votes import masses, with_votes
 from protolvq.errors import InvalidInputError, listing, quoted
 from protolvq.evaluation.plan import DEFAULT_FOLDS
 from protolvq.evaluation.prevalence import check_prevalence
-from protolvq.io.joining import attach_text
+from protolvq.io.joining import with_text
 from protolvq.io.source import NO_LIMITS, FileLimits, Files, Source
 from protolvq.kinds.base import Kind
+from protolvq.kinds.inputs import find_kind
 from protolvq.kinds.suggest import suggesting_kind
-from protolvq.kinds.table import find_kind
 from protolvq.learn.recipe import check_recipe
 from protolvq.model.bundle import check_operating_point
 from protolvq.prototypes.table import check_kind, with_own_metric
@@ -42,7 +42,7 @@ def _options(request: Training, space: Kind, *, has_covariates: bool) -> TrainOp
     return options
 
 
-def _group(objects: Dataset, kind: Kind, columns: Mapping[str, Sequence[object]]) -> None:
+def _grouped(objects: Dataset, kind: Kind, columns: Mapping[str, Sequence[object]]) -> Dataset:
     """Keep together what evidently comes from one subject, as far as folds can still be formed."""
     codes = label_codes(objects.text["label"])
     found = [by_columns(columns, codes) or (by_ids(objects.ids, codes) if objects.ids else None)]
@@ -56,47 +56,42 @@ def _group(objects: Dataset, kind: Kind, columns: Mapping[str, Sequence[object]]
         units = units_per_class(codes, merged([*kept, each]).subjects, len(needed))
         # Alike objects that make up whole classes are those classes, not patients.
         kept += [each] if place == 0 or (units >= needed).all() else []
-    if kept:
-        subjects, evidence = merged(kept)
-        objects.text["group"] = [f"subject {code:07}" for code in subjects]
-        objects.reading.grouping = f"{subjects.max() + 1} subjects; folds keep together {evidence}"
+    if not kept:
+        return objects
+    subjects, evidence = merged(kept)
+    objects = replace(objects, text={**objects.text, "group": [f"subject {code:07}" for code in subjects]})
+    return objects.noting(grouping=f"{subjects.max() + 1} subjects; folds keep together {evidence}")
 
 
-def _name_objects(objects: Dataset, *, is_chosen: bool) -> dict[str, Sequence[object]]:
-    """Make the ids fit to store, once they have served to join. Gives their column, where it names patients."""
+def _with_storable_ids(objects: Dataset, *, is_chosen: bool) -> Dataset:
+    """Make the ids fit to store, once they have served to join. Where they name patients, they become a column."""
     ids, column = objects.ids, objects.reading.id_column or ""
     if ids is None or (len(set(ids)) == len(ids) and (is_chosen or not column or not holds_peoples_names(column, ids))):
-        return {}
-    seen = Counter[str]()
-    objects.ids = (
-        None if holds_peoples_names(column, ids) else [f"{name} #{seen.update([name]) or seen[name]}" for name in ids]
-    )
-    if objects.ids is None:
-        objects.reading.id_column = None
-        objects.reading.left_out.append(
-            f"the column {quoted(column)} (people's names; the objects are numbered from 0)"
-        )
-        objects.columns = None if objects.columns == ids else objects.columns
-    return {column: ids}
+        return objects
+    objects, seen = replace(objects, others={column: ids, **objects.others}), Counter[str]()
+    if not holds_peoples_names(column, ids):
+        return replace(objects, ids=[f"{name} #{seen.update([name]) or seen[name]}" for name in ids])
+    note = f"the column {quoted(column)} (people's names; the objects are numbered from 0)"
+    objects = replace(objects, ids=None, columns=None if objects.columns == ids else objects.columns)
+    return objects.noting(left_out=[note], id_column=None)
 
 
-def _usable_rows(objects: Dataset) -> list[int]:
-    """Name the objects that cannot be used, each with its reason."""
+def _usable(objects: Dataset) -> Dataset:
+    """Leave out the objects that cannot be used, and name each with its reason."""
     ids, by_reason = objects.names, defaultdict(list)
     for row, reason in sorted(objects.unusable.items()):
         by_reason[reason].append(ids[row])
     notes = [f"{listing(names, 100)}. {reason}" for reason, names in by_reason.items()]
     if 2 * len(objects.unusable) > len(ids):
         raise InvalidInputError(f"{objects.kind}: most cannot be used, such as {notes[0]}")
-    objects.reading.left_out += notes
-    objects.warnings += [f"Left out {note}" for note in notes]
-    return [row for row in range(len(ids)) if row not in objects.unusable]
+    kept = objects.subset([row for row in range(len(ids)) if row not in objects.unusable])
+    return kept.noting((f"Left out {note}" for note in notes), notes)
 
 
 def _objects(
     request: Training, options: TrainOptions, files: Files, limits: FileLimits
-) -> tuple[Dataset, list[Votes] | None, tuple[int, ...]]:
-    """The screened objects, their votes, and the places of the columns that screening left out."""
+) -> tuple[Dataset, tuple[int, ...]]:
+    """The screened objects, and the places of the columns that screening left out."""
     kind = find_kind(request.kind(files))
     features = [str(name) for name in request.feature_names] if request.feature_names else None
     source = Source(
@@ -112,35 +107,32 @@ def _objects(
         value_column=request.value_column,
         limits=limits,
     )
-    limits.check_count("rows", request.count_rows(), "objects")
-    objects = request.objects(kind, source)
-    kind.for_training(objects, features, source.options)
+    limits.check_count("rows", len(request.rows()), "objects")
+    objects = kind.for_training(request.objects(kind, source), features, source.options)
     limits.check_count("columns", len(kind.feature_names(objects) or ()), "features")
-    others = dict[str, Sequence[object]](attach_text(objects, source, request.given(), request.covariate_columns or ()))
-    votes = take_votes(objects, None if request.positive_class is None else as_text(request.positive_class))
+    objects = with_text(objects, source, request.given(), request.covariate_columns or ())
+    objects = with_votes(objects, None if request.positive_class is None else as_text(request.positive_class))
     limits.check_count("classes", len(set(objects.text["label"])), "classes")
     labels.check_present(objects.text["label"], objects.names, "labels")
-    request.add_covariates(objects, source)
-    if objects.unusable:
-        kept = _usable_rows(objects)
-        objects, votes = objects.subset(kept), votes and [votes[row] for row in kept]
-        others = {name: [cells[row] for row in kept] for name, cells in others.items()}
-    others = _name_objects(objects, is_chosen=request.id_column is not None) | others
+    objects = request.with_covariates(objects, source)
+    objects = _with_storable_ids(
+        _usable(objects) if objects.unusable else objects, is_chosen=request.id_column is not None
+    )
     names = objects.columns or [] if objects.values.ndim == 2 and not kind.is_pairwise else []
-    others |= {
+    others = dict[str, Sequence[object]](objects.others) | {
         name: objects.values[:, j].tolist()
         for j, name in enumerate(names)
         if names_patients(name, or_records=True)
         or (kind.has_text_cells and holds_peoples_names(name, objects.values[:50, j]))
     }
-    kind.screen(objects)
+    objects = kind.screen(objects)
     if not {"group", "site"} & objects.text.keys():
-        _group(
+        objects = _grouped(
             objects,
             kind,
             {name: cells for name, cells in others.items() if name not in objects.reading.covariate_columns},
         )
-    return objects, votes, tuple(np.flatnonzero(~np.isin(names, objects.columns or [])).tolist())
+    return objects, tuple(np.flatnonzero(~np.isin(names, objects.columns or [])).tolist())
 
 
 def _data_hash(order: Order, values: np.ndarray) -> str:
@@ -155,16 +147,16 @@ def _data_hash(order: Order, values: np.ndarray) -> str:
     return digest.hexdigest()
 
 
-def _order(objects: Dataset, votes: list[Votes] | None, unused_places: tuple[int, ...], options: TrainOptions) -> Order:
+def _order(objects: Dataset, unused_places: tuple[int, ...], options: TrainOptions) -> Order:
     ids, text, features = objects.names, objects.text, find_kind(objects.kind).feature_names(objects)
     classes, codes = labels.encode(text["label"], ids, "labels")
-    if lacking := sorted({name for each in votes or () for name in each if each[name]} - set(classes)):
+    if lacking := sorted({name for each in objects.votes or () for name in each if each[name]} - set(classes)):
         labels.encode([*classes, *lacking], [*classes, *lacking], "labels")
         raise InvalidInputError(
             f"labels: {listing(lacking)} has votes, but leads in no object, "
             "so it can have no prototype. Merge it with another class."
         )
-    table = masses(objects, votes, classes)
+    table = masses(objects, classes)
     if "site" in text:
         labels.encode(text["site"], ids, "validation.sites")
     counts = {
@@ -203,10 +195,10 @@ def _checked_order(request: Training, files: Files, limits: FileLimits) -> tuple
     options = _options(
         request, space, has_covariates=bool(request.covariates or request.covariate_columns or "covariates" in files)
     )
-    objects, votes, unused_places = _objects(request, options, files, limits)
-    order = _order(objects, votes, unused_places, options)
+    objects, unused_places = _objects(request, options, files, limits)
+    order = _order(objects, unused_places, options)
     cohort = order.cohort(objects.values)
-    check_recipe(order.recipe(), cohort)
+    check_recipe(order.recipe(), cohort, order.kind)
     order.positive = labels.positive_code(
         order.classes, None if request.positive_class is None else as_text(request.positive_class)
     )

@@ -14,7 +14,7 @@ from pydantic import BaseModel, JsonValue
 from protolvq.dataset.cells import record_objects
 from protolvq.dataset.objects import Dataset, Labelling
 from protolvq.dataset.reading import Reading
-from protolvq.kinds.table import KindName, find_kind
+from protolvq.kinds.inputs import KindName, find_kind
 from protolvq.learn.covariates import covariate_table
 from protolvq.learn.recipe import Recipe
 from protolvq.measures.cohort import Cohort

@@ -10,8 +10,8 @@ from protolvq.dataset.objects import as_text
 from protolvq.dataset.options import MeasureOptions
 from protolvq.dataset.stored import Share
 from protolvq.dataset.votes import COLUMN, VOTES
-from protolvq.kinds.table import FAIL_FAST, Ids, Inputs
-from protolvq.measures.metrics import Metric
+from protolvq.kinds.inputs import Ids, Inputs, MetricName
+from protolvq.kinds.table import FAIL_FAST
 from protolvq.model.operating_point import OperatingPoint
 from protolvq.model.query import Label, Labels, NewObjects
 from protolvq.model.rule import DEFAULT_UNCLASSIFIED_BELOW
@@ -52,7 +52,7 @@ class TrainOptions(Body):
 
     algorithm: Algorithm | None = Field(None, description="By default auto")
     params: AnyParams = Field(default_factory=dict)
-    metric: Metric | None = Field(None, description="euclidean for vectors; for raw samples it is learned")
+    metric: MetricName | None = Field(None, description="euclidean for vectors; for raw samples it is learned")
     standardize: bool | None = None
     impute: Literal["median"] | None = None
     categorical: list[str] | None = Field(None, description="Columns of records whose numbers are codes")

@@ -67,7 +67,7 @@ async def train(request: Request, visit: Annotated[Visit, allow(Role.TRAIN, "tra
             if form.get("action") == "train":
                 job = await queued(visit, training.submit, payload)
                 return see_other(request.scope, f"jobs/{job.id}?follow")
-            found = await visit.in_helper(training.rehearse, payload)
+            found = await visit.in_helper(training.dry_run, payload)
         except ProtoLVQError as error:
             classes = error.classes if isinstance(error, WhichClassError) else form.entered.get("class", [])
             return await _refused(request, error, "train.html", form, found=None, columns=columns, classes=classes)

@@ -87,7 +87,7 @@ async def train(
     """Check the data, store it, and queue a job that trains and validates a model."""
     if dry_run:
         async with visit.services.bodies.spooled(request) as payload:
-            found = await visit.in_helper(tasks.rehearse, payload)
+            found = await visit.in_helper(tasks.dry_run, payload)
         return Response(found.model_dump_json(), media_type="application/json")
     return await _accepted(request, response, tasks.submit, idempotency_key)
 

@@ -82,7 +82,7 @@ async def predict(request: Request) -> Response:
     if (start := await services.bodies.begin(request)).is_small:
         query = parse_json(PredictRequest, start.content)
         visit.model = query.model
-        services.settings.batch_limits.check_count("rows", query.count_rows(), "rows")
+        services.settings.batch_limits.check_count("rows", len(query.rows()), "rows")
         target = await services.catalog.target(query.model, shows_cases=visit.may_train)
         visit.model = target.ref
         if is_quick(query, target):

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import protolvq
-from protolvq.api import rehearse
+from protolvq import api
 from protolvq.dataset.ids import NAME_PATTERN
 from protolvq.errors import InvalidInputError
 from protolvq.evaluation.report_types import Report
@@ -36,7 +36,7 @@ def train_here(fields: dict[str, Any], output: Path | None, page: Path | None, *
     stem = (output or page or Path()).stem
     name = fields.pop("name", None) or (stem if re.fullmatch(NAME_PATTERN, stem) else "model")
     if dry_run:
-        print_dry_run(DryRun.model_validate(rehearse(**fields)), as_json=as_json)
+        print_dry_run(DryRun.model_validate(api.dry_run(**fields)), as_json=as_json)
         return
     with progress_bar() as show:
         model = protolvq.train(name=name, on_progress=show, **fields)

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 from protolvq.errors import InvalidInputError, quoted
-from protolvq.measures.metrics import METRICS
+from protolvq.kinds.inputs import METRIC_NAMES
 from protolvq.prototypes.table import ALGORITHMS
 
 from protolvq_service.cli import options as o
@@ -66,7 +66,7 @@ def train(
         list[str] | None, typer.Option(help="NAME=VALUE, such as prototypes_per_class=3. Repeatable.")
     ] = None,
     feature: Annotated[list[str] | None, typer.Option(help="Use only this column. Repeatable.")] = None,
-    metric: Annotated[str | None, typer.Option(help=f"One of {', '.join(METRICS)}.")] = None,
+    metric: Annotated[str | None, typer.Option(help=f"One of {', '.join(METRIC_NAMES)}.")] = None,
     standardize: Annotated[bool | None, typer.Option(help="Scale each feature.")] = None,
     impute: Annotated[str | None, typer.Option(help="median fills missing features.")] = None,
     categorical: Annotated[

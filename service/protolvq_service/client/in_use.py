@@ -6,10 +6,10 @@ from typing import Any, cast
 
 from protolvq.dataset import frames
 from protolvq.evaluation.monitor_types import Monitor
+from protolvq.kinds.table import Data
 
 from protolvq_service.client.bodies import Request, build_request
 from protolvq_service.client.connection import Connection, segment
-from protolvq_service.client.options import Data
 from protolvq_service.schemas.in_use import (
     Forgotten,
     LogEntry,

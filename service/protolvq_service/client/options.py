@@ -1,13 +1,9 @@
 """The keywords that the client's methods take. They are the fields of the JSON bodies."""
 
 from collections.abc import Mapping, Sequence
-from os import PathLike
 from typing import Literal, TypedDict
 
-from numpy.typing import ArrayLike
-
-Data = ArrayLike | Sequence[object] | Mapping[str, object] | PathLike[str] | None
-"""An array, a data frame or series, a path, or lists and dictionaries as in the JSON body."""
+from protolvq.kinds.table import Data, Objects
 
 
 class OperatingPointOptions(TypedDict, total=False):
@@ -27,16 +23,9 @@ class ValidationOptions(TypedDict, total=False):
     sites: Data
 
 
-class InputOptions(TypedDict, total=False):
-    """The objects, as exactly one of the first seven, and what names them."""
+class InputOptions(Objects, total=False):
+    """The objects, in exactly one kind of input, and what names them."""
 
-    dissimilarities: Data
-    vectors: Data
-    abundances: Data
-    records: Data
-    series: Data
-    sequences: Data
-    spectra: Data
     covariates: Data
     covariate_columns: Sequence[str] | None
     columns: Data

@@ -10,7 +10,7 @@ import numpy as np
 import orjson
 from protolvq.errors import InvalidInputError, quoted
 from protolvq.io.source import Files
-from protolvq.kinds.table import find_kind
+from protolvq.kinds.inputs import find_kind
 from protolvq.measures.panel import PanelSpace
 from protolvq.model.patients import for_groups
 from protolvq.model.prediction import ask
@@ -50,7 +50,8 @@ def _microseconds_per_row(query: Query, target: Target) -> float:
     classes, prototypes, features = len(bundle.model.classes), len(bundle.prototype_ids), bundle.feature_names or ()
     explanation = 80 + len(features) / 20 if query.explain else 0
     estimation = 1000 + prototypes**2 if query.partial else 0
-    cells = 2 * sum(map(len, query.records or ())) / max(len(query.records or ()), 1)
+    rows = query.rows() if find_kind(bundle.model.input_space.kind).has_text_cells else ()
+    cells = 2 * sum(map(len, rows)) / max(len(rows), 1)
     return 4 + cells + classes / 2 + prototypes * (classes + len(features)) / 500 + explanation + estimation
 
 
@@ -59,7 +60,7 @@ def is_quick(query: Query, target: Target) -> bool:
     space = target.receiver(query.kind())
     if not (find_kind(space.kind).is_table or isinstance(space, PanelSpace)):
         return False
-    return query.count_rows() * _microseconds_per_row(query, target) <= _MOST_MICROSECONDS_INLINE
+    return len(query.rows()) * _microseconds_per_row(query, target) <= _MOST_MICROSECONDS_INLINE
 
 
 class Stretches:

@@ -8,6 +8,7 @@ import orjson
 from protolvq.dataset.cells import as_number
 from protolvq.dataset.objects import as_text
 from protolvq.errors import InvalidInputError, quoted
+from protolvq.kinds.inputs import Inputs
 from protolvq.kinds.records.schema import Schema
 from protolvq.kinds.table import KINDS
 from protolvq.model.query import Target
@@ -60,10 +61,10 @@ class Form(NamedTuple):
                 fields |= {holder: {name: number}} if holder else {name: number}
             elif name in request.model_fields:
                 fields[name] = self.entered[name] if name in _LISTS else name in _FLAGS or self.get(name)
-        if (kind := self.get("kind")) not in KINDS and "vectors" in request.model_fields:
+        if (kind := self.get("kind")) not in KINDS and issubclass(request, Inputs):
             raise InvalidInputError("kind: say what the file holds.")
         files = {kind if name == "data" else name: path for name, path in self.payload.files.items()}
-        if rows := self._typed(_ENTRY, as_numbers=kind == "vectors"):
+        if rows := self._typed(_ENTRY, as_numbers=kind in KINDS and KINDS[kind].tensor == "numbers"):
             fields |= {
                 kind: rows,
                 "covariates": self._typed(_COVARIATE),
@@ -86,11 +87,7 @@ class Input(NamedTuple):
 def inputs(target: Target) -> list[Input]:
     """List the fields that a model needs of one object. There are none where they are too many to type."""
     model, space = target.bundle.model, target.bundle.model.input_space
-    if (
-        space.kind not in ("records", "vectors")
-        or (wanted := space.wanted(target.names)) is None
-        or len(wanted.names) > 100
-    ):
+    if not KINDS[space.kind].can_be_typed or (wanted := space.wanted(target.names)) is None or len(wanted.names) > 100:
         return []
 
     def listed(prefix: str, names: Sequence[str], encoding: object) -> list[Input]:

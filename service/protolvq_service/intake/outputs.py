@@ -5,7 +5,8 @@ from typing import IO
 
 import orjson
 from protolvq.errors import InvalidInputError, listing
-from protolvq.kinds.table import receivers
+from protolvq.kinds.inputs import receivers
+from protolvq.kinds.table import KINDS
 from protolvq.measures.space import Space
 from protolvq.model.bundle import Bundle
 from protolvq.model.query import Target
@@ -38,9 +39,9 @@ def _input(kind: str, space: Space, bundle: Bundle) -> TensorMetadata:
     width = [len(wanted.names)] if wanted else []
     if kind in JSON_ROWS:
         return TensorMetadata(name=kind, datatype="BYTES", shape=[-1])
-    if kind == "sequences":
+    if KINDS[kind].tensor == "text":
         return TensorMetadata(name=kind, datatype="BYTES", shape=[-1, *width])
-    if kind == "series" and (traces := space.describe().traces):
+    if traces := space.describe().traces:
         width = [len(traces[0]), -1] if len(traces[0]) > 1 else [-1]
     return TensorMetadata(name=kind, datatype="FP64", shape=[-1, *(width or [-1])])
 

@@ -10,6 +10,7 @@ from typing import NamedTuple, TypeVar
 from protolvq.dataset.problems import as_refusal
 from protolvq.errors import InvalidInputError, quoted
 from protolvq.kinds.arguments import FILE_FIELDS
+from protolvq.kinds.table import KINDS
 from pydantic import BaseModel, ValidationError
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import Field, File, FormParser, parse_options_header
@@ -67,9 +68,9 @@ class _Parts:
         given = given.replace("\\", "/").rpartition("/")[2]
         if given and name not in (given, "options"):
             self.names[name] = "".join(filter(str.isprintable, given))[-200:]
-        if name not in ("spectra", "data"):
+        if name not in (*KINDS, "data"):
             return self.files.setdefault(name, self.folder / name)
-        # A single spectrum is named after its file. Only harmless letters of that name are used.
+        # A file of one object, such as a spectrum, gives it its name. Only harmless letters of that name are used.
         (self.folder / name).mkdir()
         return self.files.setdefault(
             name, self.folder / name / (re.sub(r"[^\w .+-]", "_", given)[-60:].strip(". ") or name)

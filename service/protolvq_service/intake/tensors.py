@@ -7,7 +7,8 @@ import orjson
 from protolvq.dataset.problems import as_refusal
 from protolvq.dataset.stored import Share
 from protolvq.errors import InvalidInputError
-from protolvq.kinds.table import KindName
+from protolvq.kinds.inputs import KindName
+from protolvq.kinds.table import KINDS
 from protolvq.model.query import Query
 from protolvq.workflows.requests import Body
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, SkipValidation, ValidationError
@@ -25,7 +26,7 @@ _DTYPES = {"BOOL": "?", "BF16": "<u2"} | {
     for bits in (8, 16, 32, 64)
 }
 # A tensor cannot mix types, so each of these rows travels as the text of a JSON object.
-JSON_ROWS = ("records", "spectra", "covariates")
+JSON_ROWS = ("covariates", *(name for name, entry in KINDS.items() if entry.tensor == "json"))
 
 
 class TensorParameters(BaseModel):

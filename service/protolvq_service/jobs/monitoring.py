@@ -14,7 +14,7 @@ import sqlalchemy as sa
 from protolvq.errors import DamagedModelError, InvalidInputError
 from protolvq.evaluation.drift import drift
 from protolvq.evaluation.monitor import Logged, outcome_figures, period_figures, shortfalls
-from protolvq.evaluation.monitor_types import Monitor, Period, Promise
+from protolvq.evaluation.monitor_types import Monitor, Period, Validated
 from protolvq.model.bundle import Bundle
 
 from protolvq_service.errors import NotFoundError
@@ -103,11 +103,11 @@ def monitor(store: Store, ref: Ref, since: datetime | None, until: datetime | No
             update={"statement": f"In the last {period}: {periods[-1].drift.statement}"}
         )
     report = store.registry.report(Ref.parse(version.ref))
-    promise = Promise.model_validate(dict(report) | dict(report.at_threshold or ())) if report else None
-    warnings = [total.drift.statement] * total.drift.detected + shortfalls(total.outcomes.report, promise)
+    validated = Validated.model_validate(dict(report) | dict(report.at_threshold or ())) if report else None
+    warnings = [total.drift.statement] * total.drift.detected + shortfalls(total.outcomes.report, validated)
     warnings += [f"The log of {ref.name} is off, so new answers are not counted."] * (not version.is_logged)
     return Monitor(
-        model=version.ref, logging=version.is_logged, period=period, periods=periods, validation=promise,
+        model=version.ref, logging=version.is_logged, period=period, periods=periods, validation=validated,
         warnings=warnings + total.outcomes.warnings, **dict(total),
     )  # fmt: skip
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import orjson
-from protolvq.kinds.table import find_kind
+from protolvq.kinds.inputs import find_kind
 from protolvq.workflows.order import CHUNK_BYTES, Order, chunks
 
 from protolvq_service.store.job_records import input_folder

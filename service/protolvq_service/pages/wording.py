@@ -9,19 +9,14 @@ from datetime import datetime
 import numpy as np
 from markupsafe import Markup
 from protolvq.evaluation.report_types import Figure
+from protolvq.kinds.table import KINDS
 from pydantic import JsonValue
 
 _MISSING = "n/a"
 # An epithet in lower case, too, is a name only beside its genus.
 _SAYS_NOTHING = re.compile(r"[a-z]|Uncultured|Unclassified|Unknown|Unidentified|Ambiguous|Incertae|Other$|NA$")
 FILES = {
-    "dissimilarities": "Dissimilarities between objects: a matrix, or a list of pairs",
-    "vectors": "A table of numbers, with a row for each object",
-    "abundances": "Counts or shares of taxa: a table, BIOM, or a QIIME 2 artifact",
-    "records": "Patient records: a table of numbers and categories, which may have gaps",
-    "series": "Signals over time, such as ECGs",
-    "sequences": "Sequences as FASTA, or a table of allele profiles",
-    "spectra": "Mass spectra: mzML, mzXML, text, or a zip or tar of those or of Bruker folders",
+    **{name: entry.in_files for name, entry in KINDS.items()},
     "labels": "A table of ids and their classes",
     "covariates": "A table of ids and further facts, such as age and sex",
     "ids": "One id per line, for a file that has none",

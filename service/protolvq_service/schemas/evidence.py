@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Annotated
 
 from protolvq.evaluation.report_types import Figure
-from protolvq.kinds.table import Ids
+from protolvq.kinds.inputs import Ids
 from protolvq.model.operating_point import OperatingPoint
 from protolvq.workflows.requests import Body, Coverage, Prevalence
 from pydantic import BaseModel, ConfigDict, Field

@@ -4,7 +4,7 @@ import ipaddress
 from datetime import datetime
 from typing import Annotated, Literal, get_args
 
-from protolvq.kinds.table import Ids
+from protolvq.kinds.inputs import Ids
 from protolvq.model.query import Label
 from protolvq.model.reply import Reason
 from protolvq.workflows.requests import Body

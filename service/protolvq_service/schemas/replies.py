@@ -1,12 +1,13 @@
 """Reply bodies."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Annotated, Literal, Required
 
 from protolvq.dataset.reading import Reading
 from protolvq.evaluation.report_types import Figure
-from protolvq.kinds.table import KindName
+from protolvq.kinds.inputs import KindName
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
+from typing_extensions import TypedDict
 
 JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
@@ -129,6 +130,17 @@ class Prototype(BaseModel):
     object: JsonValue = Field(None, description="A raw sample's own values, in the form of a request")
 
 
+class PanelEntry(TypedDict, total=False):
+    """One marker, and how an object's value becomes its position."""
+
+    name: Required[str]
+    values: Annotated[list[float], Field(description="A number's position is numpy.interp(x, values, positions)")]
+    positions: list[float]
+    category: Annotated[str | bool | float, Field(description="The position is 1 for this category, and else 0")]
+    gap: Annotated[bool, Field(description="The position is 1 where the value is missing, and else 0")]
+    fill: Annotated[float, Field(description="The position of a missing value")]
+
+
 class Prototypes(BaseModel):
     """A kind of input may add fields of its own."""
 
@@ -139,7 +151,7 @@ class Prototypes(BaseModel):
     feature_names: list[str] | None = None
     metric: str | None = None
     first_prototype: str | None = Field(None, description="The best to start with, for `partial`")
-    panel: list[dict[str, JsonValue]] | None = Field(None, description="The markers, and how values become positions")
+    panel: list[PanelEntry] | None = Field(None, description="The markers, and how values become positions")
     center: list[float] | None = None
     scale: list[float] | None = None
     fill: list[float] | None = Field(None, description="What a missing feature is replaced by")

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from protolvq.dataset.reading import Notes
 from protolvq.errors import InvalidInputError
 from protolvq.io.columns import LABEL_NAMES, column_names
+from protolvq.kinds.table import KINDS
 from protolvq.model.reply import Plain
 
 from protolvq_service.intake.answers import Stretches, Tally
@@ -33,13 +34,11 @@ def columns(payload: Payload) -> list[str]:
     from protolvq.io.table import read_table
 
     found = []
-    for name in ("labels", "covariates", "records", "vectors", "series", "sequences"):
+    for name in ("labels", "covariates", *(kind for kind, entry in KINDS.items() if entry.has_text_columns)):
         if name in payload.files:
             with suppress(InvalidInputError):
-                header = read_table(payload.files[name], own_store().settings.training_limits, Notes(), LABEL_NAMES)[
-                    0
-                ].header
-                names = column_names(header)
+                grid, _ = read_table(payload.files[name], own_store().settings.training_limits, Notes(), LABEL_NAMES)
+                names = column_names(grid.header)
                 found += (
                     names if len(names) <= _MOST_COLUMNS else names[: _MOST_COLUMNS // 2] + names[-_MOST_COLUMNS // 2 :]
                 )

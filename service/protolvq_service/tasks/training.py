@@ -42,7 +42,7 @@ def submit(payload: Payload, job_id: str) -> Submission:
     )
 
 
-def rehearse(payload: Payload) -> DryRun:
+def dry_run(payload: Payload) -> DryRun:
     """Check a request, and store nothing."""
     from protolvq.workflows.intake import prepare_order
 

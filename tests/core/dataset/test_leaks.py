@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import protolvq
 import pytest
-from protolvq.api import rehearse
+from protolvq.api import dry_run
 from protolvq.dataset.leaks import separating_columns
 from protolvq.dataset.repeats import by_columns
 from protolvq.errors import InvalidInputError
@@ -18,7 +18,7 @@ NOISE = RNG.normal(size=(SIZE, 3))
 
 def read(name, column, kind="vectors", **fields):
     rows = np.column_stack([NOISE, column])
-    return rehearse(**{kind: rows}, columns=["a", "b", "c", name], labels=LABELS, **fields)
+    return dry_run(**{kind: rows}, columns=["a", "b", "c", name], labels=LABELS, **fields)
 
 
 @pytest.mark.parametrize("kind", ["vectors", "records"])
@@ -69,7 +69,7 @@ def test_ordinary_measurements_raise_no_warning(seed):
         "uric_acid": rng.normal(5, 1, SIZE),
         "marker": CODES * 1.5 + rng.normal(size=SIZE),
     }
-    found = rehearse(vectors=pd.DataFrame(columns), labels=LABELS)
+    found = dry_run(vectors=pd.DataFrame(columns), labels=LABELS)
     assert (found["warnings"], found["reading"]["n_features"], found["reading"]["grouping"]) == ([], 7, None)
 
 
@@ -97,7 +97,7 @@ def test_repeats_of_a_patient_with_random_labels_show_no_skill(sign):
     model = protolvq.train(**fields, n_jobs=1)
     assert model.reading["grouping"].startswith("40 subjects")
     assert model.report["auroc"]["value"] < 0.7
-    assert rehearse(**fields, groups=np.arange(160))["reading"]["grouping"] is None
+    assert dry_run(**fields, groups=np.arange(160))["reading"]["grouping"] is None
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "sqeuclidean", "cityblock", "cosine", "braycurtis"])

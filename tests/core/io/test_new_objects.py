@@ -7,10 +7,14 @@ import numpy as np
 import pytest
 from protolvq.errors import InvalidInputError
 from protolvq.formats import read_matrix, read_metadata, read_vectors
+from protolvq.io.metadata import with_label_ids
 from protolvq.io.source import Source
-from protolvq.kinds.matrix.files import matrix_objects
+from protolvq.kinds.inputs import find_kind
 from protolvq.kinds.suggest import guess_kind
-from protolvq.kinds.vectors.files import vector_objects
+
+
+def read_as(kind, source):
+    return find_kind(kind).from_file(with_label_ids(source))
 
 
 @pytest.fixture
@@ -41,7 +45,7 @@ def test_a_first_row_with_gaps_is_kept(file):
 
 @pytest.mark.parametrize("content", [",a,b\np1,1,2\nx,9,9\np2,3,4\n", "id,a,b\np2,3,4\np1,1,2\n"])
 def test_prototypes_in_rows_are_turned_round(file, content):
-    found = matrix_objects("d", Source({"d": file(content)}, wanted=["p1", "p2"]))
+    found = read_as("dissimilarities", Source({"dissimilarities": file(content)}, wanted=["p1", "p2"]))
     assert found.ids == ["a", "b"]
     assert found.values[:, [found.columns.index(name) for name in ("p1", "p2")]].tolist() == [[1, 3], [2, 4]]
 
@@ -54,17 +58,17 @@ def test_numeric_ids_and_names_under_an_unusual_corner(file):
 
 def test_the_value_column_of_training_is_used_again(file):
     path = file("a,b,shared,tn93\nn,p1,7,0.1\nn,p2,8,0.2\n")
-    source = Source({"d": path}, wanted=["p1", "p2"], remembered_value_columns=["tn93"])
-    assert matrix_objects("d", source).values.tolist() == [[0.1, 0.2]]
+    source = Source({"dissimilarities": path}, wanted=["p1", "p2"], remembered_value_columns=["tn93"])
+    assert read_as("dissimilarities", source).values.tolist() == [[0.1, 0.2]]
 
 
 def test_the_id_column_of_training_is_used_again(file):
-    files = {"v": file("x,tube\n1.5,2\n2.5,0\n")}
-    assert vector_objects("v", Source(files, wanted=["x"], remembered_id_column="tube")).ids == ["2", "0"]
+    files = {"vectors": file("x,tube\n1.5,2\n2.5,0\n")}
+    assert read_as("vectors", Source(files, wanted=["x"], remembered_id_column="tube")).ids == ["2", "0"]
     by_number = {"wanted": ["0", "1"], "remembered_id_column": "column 1"}
-    assert vector_objects("v", Source({"v": file("7,1.5,2\n9,3.5,4\n", "a")}, **by_number)).ids == ["7", "9"]
-    assert vector_objects("v", Source({"v": file("1.5,2,0\n3.5,4,1\n", "b")}, **by_number)).ids is None
-    unnamed = vector_objects("v", Source(files, wanted=["x"], remembered_id_column="nr"))
+    assert read_as("vectors", Source({"vectors": file("7,1.5,2\n9,3.5,4\n", "a")}, **by_number)).ids == ["7", "9"]
+    assert read_as("vectors", Source({"vectors": file("1.5,2,0\n3.5,4,1\n", "b")}, **by_number)).ids is None
+    unnamed = read_as("vectors", Source(files, wanted=["x"], remembered_id_column="nr"))
     assert (unnamed.ids, "id_column" in unnamed.warnings[0]) == (None, True)
 
 
@@ -77,7 +81,7 @@ def test_the_id_column_of_training_is_used_again(file):
     ],
 )
 def test_features_are_found_in_every_layout(file, content):
-    found = vector_objects("v", Source({"v": file(content)}, wanted=["x", "class"]))
+    found = read_as("vectors", Source({"vectors": file(content)}, wanted=["x", "class"]))
     assert found.ids == ["a", "b"]
     assert found.values[:, [found.columns.index(name) for name in ("x", "class")]].tolist() == [[1, 2], [3, 4]]
 

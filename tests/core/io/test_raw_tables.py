@@ -2,17 +2,19 @@
 
 import gzip
 import zipfile
+from dataclasses import replace
 
 import h5py
 import numpy as np
 import pandas as pd
 import pytest
 from biom import Table
-from protolvq.api import rehearse
+from protolvq.api import dry_run
 from protolvq.dataset.options import MeasureOptions
 from protolvq.errors import InvalidInputError, LimitExceededError
+from protolvq.io.metadata import with_label_ids
 from protolvq.io.source import FileLimits, Source
-from protolvq.kinds.table import find_kind
+from protolvq.kinds.inputs import find_kind
 
 COUNTS, SAMPLES, TAXA = [[1, 0, 5], [2, 7, 0]], ["s1", "s2"], ["Otu1", "Otu2", "Otu3"]
 
@@ -25,7 +27,7 @@ def read(tmp_path):
             if text is not None:
                 files[part] = tmp_path / part
                 files[part].write_bytes(text.encode() if isinstance(text, str) else text)
-        return find_kind(kind).from_file(Source(files, training=True, **options))
+        return find_kind(kind).from_file(with_label_ids(Source(files, training=True, **options)))
 
     return read
 
@@ -72,14 +74,13 @@ def test_labels_may_be_a_row_or_a_column(read):
 
 def test_nameless_and_repeated_taxa_keep_their_reads(read):
     objects = read("#OTU ID\ts1\ts2\nx\t1\t2\n\t3\t4\nx\t5\t6\n")
-    find_kind("abundances").for_training(objects, None, MeasureOptions())
+    objects = find_kind("abundances").for_training(objects, None, MeasureOptions())
     assert (objects.columns, objects.values.tolist()) == (["x", "(no name)"], [[6, 3], [8, 4]])
 
 
 def screen(records):
-    find_kind("records").for_training(records, None, MeasureOptions())
-    records.text["label"] = ["a", "a", "b"]
-    find_kind("records").screen(records)
+    records = find_kind("records").for_training(records, None, MeasureOptions())
+    return find_kind("records").screen(replace(records, text={"label": ["a", "a", "b"]}))
 
 
 def test_one_metaphlan_profile_keeps_its_finest_rank(read):
@@ -88,7 +89,7 @@ def test_one_metaphlan_profile_keeps_its_finest_rank(read):
         "#clade_name\tNCBI_tax_id\trelative_abundance\tadditional_species\nUNCLASSIFIED\t-1\t10.0\t\n"
         "k__B\t2\t90.0\t\nk__B|s__x\t2|7\t60.00001\tk__B|s__w\nk__B|s__y\t2|8\t29.99998\t\n"
     )
-    find_kind("abundances").for_training(objects, None, MeasureOptions())
+    objects = find_kind("abundances").for_training(objects, None, MeasureOptions())
     assert (objects.ids, objects.columns) == (["P7"], ["k__B|s__x", "k__B|s__y"])
 
 
@@ -166,7 +167,7 @@ def test_records_follow_the_files_decimal_mark(read):
 def test_dates_with_points_are_dates(read, day, separator, mark):
     rows = [["id", "crp", "seen"], *([f"p{i}", f"{i}{mark}5", day.format(10 + i)] for i in range(3))]
     objects = read("\n".join(map(separator.join, rows)), "records")
-    screen(objects)
+    objects = screen(objects)
     assert objects.values.tolist() == [[0.5], [1.5], [2.5]]
     assert "'seen' (dates)" in objects.warnings[0]
 
@@ -186,14 +187,14 @@ def test_a_redcap_export_loses_its_bookkeeping(read, tmp_path):
         f"{row // 2},visit{row % 2},{50 + row * 7 % 11},{row % 3 % 2},2,{row // 2 % 2}\n" for row in range(24)
     )
     (tmp_path / "visits.csv").write_text(visits)
-    assert rehearse(records=tmp_path / "visits.csv")["reading"]["grouping"].startswith("12 subjects")
+    assert dry_run(records=tmp_path / "visits.csv")["reading"]["grouping"].startswith("12 subjects")
 
 
 def test_a_workbook_keeps_booleans_and_loses_dates(read, tmp_path):
     frame = {"sex": ["f", "m", "f"], "seen": pd.date_range("2020-01-30", periods=3), "smoker": [True, False, None]}
     pd.DataFrame(frame).to_excel(tmp_path / "book.xlsx", index=False)
     objects = read((tmp_path / "book.xlsx").read_bytes(), "records")
-    screen(objects)
+    objects = screen(objects)
     assert (objects.ids, objects.values.tolist()) == (None, [["f", "true"], ["m", "false"], ["f", None]])
 
 

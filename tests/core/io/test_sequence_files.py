@@ -6,7 +6,7 @@ import pytest
 from protolvq.dataset.options import MeasureOptions
 from protolvq.errors import InvalidInputError
 from protolvq.io.source import Source
-from protolvq.kinds.sequences.files import sequence_objects
+from protolvq.kinds.sequences.files import read_file
 
 HAMMING = MeasureOptions("hamming")
 
@@ -15,7 +15,7 @@ HAMMING = MeasureOptions("hamming")
 def read(tmp_path):
     def reader(content, **options):
         (path := tmp_path / "sequences").write_bytes(content if isinstance(content, bytes) else content.encode())
-        return sequence_objects(Source({"sequences": path}, **{"training": True} | options))
+        return read_file(Source({"sequences": path}, **{"training": True} | options))
 
     return reader
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from protolvq.errors import InvalidInputError, LimitExceededError
 from protolvq.io.source import FileLimits, Source
-from protolvq.kinds.series.files import series_objects
+from protolvq.kinds.series.files import read_file
 
 from tests.support.signals import loaded
 
@@ -23,7 +23,7 @@ POINTS = [
 def read(tmp_path):
     def reader(text, **options):
         (path := tmp_path / "series").write_text(text)
-        return series_objects(Source({"series": path}, **{"training": True} | options))
+        return read_file(Source({"series": path}, **{"training": True} | options))
 
     return reader
 
@@ -87,7 +87,7 @@ def test_ts_npy_and_a_single_recording(read, tmp_path):
     objects = read("# From UEA\n@problemName two\n@classLabel true x y\n@data\n1.5,2,3:4,5,6:x\n7,8,9:3,2,1.5:y\n")
     assert (lists(objects), objects.text) == (TWO, {"label": ["x", "y"]})
     np.save(path := tmp_path / "two.npy", TWO)
-    assert lists(series_objects(Source({"series": path}))) == TWO
+    assert lists(read_file(Source({"series": path}))) == TWO
     assert lists(read("time,I,II\n0,1.5,4\n0.1,2,5\n0.2,3,6\n", training=False)) == TWO[:1]
     assert lists(read("0.5\n1.5\n2.25\n1\n", training=False)) == ONE[:1]
     assert lists(read("mV\n0.5\n1.5\n2.25\n1\n", training=False)) == ONE[:1]

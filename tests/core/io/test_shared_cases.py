@@ -1,7 +1,7 @@
 """Small files that were once misread or wrongly refused. Each has its expectation in its `case.md`."""
 
 import pytest
-from protolvq.api import rehearse
+from protolvq.api import dry_run
 from protolvq.errors import InvalidInputError
 
 from tests.support.data import shared
@@ -38,7 +38,7 @@ def brief(found):
     ],
 )
 def test_what_is_read(case, name, kind, expected):
-    assert rehearse(**fields(case, name, kind))["reading"].items() >= expected.items()
+    assert dry_run(**fields(case, name, kind))["reading"].items() >= expected.items()
 
 
 @pytest.mark.parametrize(
@@ -83,7 +83,7 @@ def test_ids_on_top_name_the_rows():
 )
 def test_a_refusal_names_the_cause(case, more, words):
     with pytest.raises(InvalidInputError, match=words):
-        rehearse(**fields(case, "t.csv", "records", **more))
+        dry_run(**fields(case, "t.csv", "records", **more))
 
 
 def test_the_other_strand_gets_the_same_label_or_a_flag():
@@ -94,10 +94,10 @@ def test_the_other_strand_gets_the_same_label_or_a_flag():
 
 
 def test_long_comments_do_not_hide_a_ts_file():
-    assert rehearse(**fields("ts-long-comments", "t.ts", "series", label_column=None))["reading"]["n_objects"] == 24
+    assert dry_run(**fields("ts-long-comments", "t.ts", "series", label_column=None))["reading"]["n_objects"] == 24
 
 
 def test_zero_for_not_measured_is_read_as_missing():
-    assert any("sbp" in each for each in rehearse(**fields("zero-for-missing", "t.csv", "records"))["warnings"])
+    assert any("sbp" in each for each in dry_run(**fields("zero-for-missing", "t.csv", "records"))["warnings"])
     second = answers("zero-for-missing", "t.csv", "new.csv", kind="records")[0][1]
     assert second["label"] == "ctl" or second["unclassified"]

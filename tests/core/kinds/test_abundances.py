@@ -96,8 +96,8 @@ def test_counts_in_another_order_are_implausible():
     table = rng.poisson(rng.lognormal(size=(60, 300)) * np.geomspace(100, 0.001, 300))
     shares = table / table.sum(axis=1, keepdims=True)
     check = CommunityCheck.fit(shares[:40])
-    assert not check.doubts(Measured(shares[40:], None, None, None)).reasons
-    assert len(check.doubts(Measured(rng.permuted(shares[40:], axis=1), None, None, None)).reasons) == 20
+    assert not check.flags(Measured(shares[40:], None, None, None)).reasons
+    assert len(check.flags(Measured(rng.permuted(shares[40:], axis=1), None, None, None)).reasons) == 20
 
 
 BAD = [

@@ -7,10 +7,10 @@ import zipfile
 import numpy as np
 import pytest
 from protolvq import PanelLVQ
-from protolvq.api import rehearse
+from protolvq.api import dry_run
 from protolvq.errors import InvalidInputError, LimitExceededError
 from protolvq.io.source import FileLimits, Source
-from protolvq.kinds.spectra.files import read_spectra
+from protolvq.kinds.spectra.files import read_file
 from protolvq.kinds.spectra.preprocessing import remove_baseline
 from scipy.signal import find_peaks
 
@@ -29,7 +29,7 @@ def model():
 
 
 def read(path, **options):
-    return read_spectra(Source({"spectra": path}, **options))
+    return read_file(Source({"spectra": path}, **options))
 
 
 def zipped(path, members):
@@ -146,7 +146,7 @@ def test_a_bad_spectrum_is_flagged_and_in_training_left_out_by_name(model, words
     assert answer["reason"] == "outlier"
     assert words in answer["reason_detail"]
     ids = [*(f"s{row}" for row in "abcdefghijklmnopqrst"), "bad"]
-    found = rehearse(
+    found = dry_run(
         spectra=[*spectra(20), spoiled(words)], ids=ids, labels=[*labels(20), "case"], positive_class="case"
     )
     assert found["reading"]["n_objects"] == 20

@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 from protolvq.dataset.objects import Dataset
 from protolvq.errors import InvalidInputError
-from protolvq.io.joining import attach_text
+from protolvq.io.joining import with_text
 from protolvq.io.source import Source
-from protolvq.kinds.records.covariates import attach_covariates
+from protolvq.kinds.records.covariates import with_covariates
 from protolvq.kinds.vectors.space import vector_cohort
 from protolvq.learn.covariates import covariate_table, fit_covariates
 from scipy.special import expit
@@ -81,8 +81,7 @@ def attach(tmp_path):
     def attach(parts, columns):
         objects = Dataset("vectors", np.zeros((40, 1)), list(frame.index), ["x"])
         source = Source(dict.fromkeys(parts, tmp_path / "meta.tsv"), {"label": "dx"}, training=True)
-        attach_text(objects, source, {"label": None})
-        attach_covariates(objects, source, None, columns)
+        objects = with_covariates(with_text(objects, source, {"label": None}), source, None, columns)
         assert objects.covariates.values.tolist() == frame[objects.covariates.columns].to_numpy().tolist()
         return objects.covariates.columns, " ".join(objects.warnings)
 

@@ -99,7 +99,7 @@ def test_a_feature_in_other_units_is_flagged_by_name(algorithm):
 def test_training_values_lie_inside_their_ranges(seed, size, scale):
     rng = np.random.default_rng(seed)
     vectors = scale * np.c_[rng.normal(size=size), rng.lognormal(0, 5, size), rng.integers(2, size=size), np.ones(size)]
-    assert RangeCheck.read(RangeCheck.fit(vectors).write()).doubts(Measured(vectors, None, None, None)).reasons == {}
+    assert RangeCheck.read(RangeCheck.fit(vectors).write()).flags(Measured(vectors, None, None, None)).reasons == {}
 
 
 def test_the_profiles_mathematics_agrees_with_scikit_learn_and_scipy():

@@ -7,8 +7,6 @@ import openpyxl
 import pandas as pd
 import pytest
 from protolvq.errors import InvalidInputError
-from protolvq.workflows.intake import prepare_order
-from protolvq_service.schemas.requests import TrainRequest
 from scipy.spatial.distance import cdist
 
 from tests.support.data import blobs
@@ -39,21 +37,6 @@ def pairs(ids=IDS):
 
 
 LABELS = metadata().to_csv(index=False)
-
-
-@pytest.fixture
-def read(tmp_path):
-    def prepared(options=None, **contents):
-        files = {}
-        for name, content in contents.items():
-            files[name] = path = tmp_path / name
-            if callable(content):
-                content(path)
-            else:
-                path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return prepare_order(TrainRequest(**{"positive_class": "case"} | (options or {})), files)
-
-    return prepared
 
 
 def assert_holds(found, expected, ids=IDS):

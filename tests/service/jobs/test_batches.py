@@ -49,6 +49,14 @@ def test_a_file_in_pieces_gives_exactly_predicts_reply(api, form, monkeypatch):
     assert (api.process.store.jobs.parts_done(job["id"])[0] > 2) == (form != "utf-16")
 
 
+def test_an_id_that_comes_again_in_a_later_piece_fails_the_batch_as_it_would_predict(api, monkeypatch):
+    monkeypatch.setattr(pieces, "_PIECE_BYTES", 12_000)
+    content = FILES["csv"].replace(b"p800,", b"p300,")
+    upload = {"files": {"vectors": content}, "data": {"options": json.dumps({"model": "vectors"})}}
+    assert "duplicate 'p300'" in api.post("/predict", **upload).json()["detail"]
+    assert "duplicate 'p300'" in str(api.job(api.ok("POST", "/batches", **upload)["id"], wait=200)["error"])
+
+
 @on_both_databases
 def test_groups_explanations_and_csv(api):
     body = {

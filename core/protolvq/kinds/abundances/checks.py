@@ -10,7 +10,7 @@ from protolvq.dataset.stored import Array, Bounded, Positive, Share
 from protolvq.errors import quoted
 from protolvq.kinds.abundances.counts import as_shares
 from protolvq.kinds.abundances.taxa import detection_floor
-from protolvq.measures.checks import Check, Doubts, Measured
+from protolvq.measures.checks import Check, Flags, Measured
 from protolvq.measures.table import TableSpace
 
 _ENOUGH_SAMPLES = 20
@@ -78,7 +78,7 @@ class CommunityCheck(Check, tag="community"):
         uneven = 0.65 * float(np.quantile(_unevenness(shares), 0.02, method="lower")) if is_telling else 0.0
         return cls(floor, (float(found.min() / 3), float(found.max() * 3)), prevalence, least, uneven)
 
-    def doubts(self, objects: Measured) -> Doubts:
+    def flags(self, objects: Measured) -> Flags:
         shares, (fewest, most) = as_shares(objects.values), self.richness
         unfamiliar = np.flatnonzero(_familiarity(shares, self.prevalence) < self.least_familiar).tolist()
         rare = "Its taxa were rare in training. It may be from another site, or its counts in another order."
@@ -92,7 +92,7 @@ class CommunityCheck(Check, tag="community"):
             "any training sample. It may be too shallow, a control, or processed in another way."
             for row in np.flatnonzero((found < fewest) | (found > most)).tolist()
         }
-        return Doubts(dict.fromkeys(unfamiliar, rare) | dict.fromkeys(too_even, even) | by_richness)
+        return Flags(dict.fromkeys(unfamiliar, rare) | dict.fromkeys(too_even, even) | by_richness)
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,7 +128,7 @@ class AbsenceCheck(Check, tag="absence"):
         is_core = watched.all(axis=0) & (len(shares) >= _ENOUGH_SAMPLES)
         return cls(taxa, np.where(is_core, np.median(watched, axis=0), 0), watched.max(axis=0), most_unknown)
 
-    def doubts(self, objects: Measured) -> Doubts:
+    def flags(self, objects: Measured) -> Flags:
         shares, reasons = objects.values, {}
         unknown = 1 - shares.sum(axis=1, keepdims=True)
         renamed = np.where(unknown > self.most_unknown, np.minimum(unknown, self.highest), 0)
@@ -147,4 +147,4 @@ class AbsenceCheck(Check, tag="absence"):
                     f"Its label rests on the absence of {quoted(name, 300)}, which may only have been renamed or left "
                     "out. Name the taxa as in training."
                 )
-        return Doubts(reasons)
+        return Flags(reasons)

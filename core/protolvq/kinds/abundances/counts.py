@@ -1,6 +1,7 @@
 """Tables of counts or shares, with one column per taxon."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import cast
 
 import numpy as np
@@ -88,8 +89,11 @@ def count_objects(rows: Rows, ids: list[str] | None, columns: Sequence[object] |
     if rows and isinstance(rows[0], dict) and columns is None:
         return _keyed(cast(Sequence[Mapping[str, object]], rows), ids)
     objects = numeric_objects(KIND, rows, ids, columns if rows and isinstance(rows[0], dict) else None, None)
-    objects.columns = None if columns is None else taxon_names(columns, objects.values.shape[1], "columns")
-    return objects
+    return (
+        objects
+        if columns is None
+        else replace(objects, columns=taxon_names(columns, objects.values.shape[1], "columns"))
+    )
 
 
 def as_shares(counts: Floats) -> Floats:

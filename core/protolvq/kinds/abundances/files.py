@@ -8,17 +8,15 @@ import numpy as np
 
 from protolvq.dataset.arrays import Floats
 from protolvq.dataset.objects import Dataset, numbered
-from protolvq.dataset.reading import Notes, Reading
+from protolvq.dataset.reading import Notes
 from protolvq.errors import InvalidInputError, listing, quoted
 from protolvq.io.columns import LABEL_NAMES, locate, name_key
-from protolvq.io.contents import numeric_array
+from protolvq.io.exports import is_mothur_header
 from protolvq.io.headers import holds_numbers, names_an_id_column
-from protolvq.io.metadata import labelled_ids
 from protolvq.io.numbers import Numbers, is_number, is_text
 from protolvq.io.row import Row
-from protolvq.io.sheet import read_npy
 from protolvq.io.source import Source
-from protolvq.io.table import Grid, read_table
+from protolvq.io.table import Grid, array_objects, note_titles, read_table
 from protolvq.kinds.abundances.biom import read_biom
 from protolvq.kinds.abundances.counts import KIND, check_size, taxon_names
 from protolvq.kinds.abundances.lineages import ancestors
@@ -33,20 +31,23 @@ _TAXON = re.compile(r"(^|[;|] ?)[a-z]__|;.*;|^(z?otu|asv|taxon|denovo)[ _.-]?\d+
 _NO_COUNTS = re.compile(r"(ncbi|clade)?[ _]?tax(onomy)?[ _]?id|confidence|numotus|(grand )?(total|sum)s?")
 _LINEAGE = re.compile(r"[a-z]__|;", re.I)
 _UNPLACED = re.compile(r"$|un(assigned|classified|known|mapped)|others?$|bacteria|archaea|eukaryota|virus|fungi", re.I)
-_MOTHUR = ["label", "group", "numotus"]
 _DEFAULT_NAME = re.compile(r"metaphlan\d?_analysis", re.I)
 
 
-def _grid(source: Source, known_ids: Collection[str], notes: Notes) -> Grid:
+def _grid(source: Source, notes: Notes) -> Grid:
     # Either side may be the taxa.
     longest = max(source.limits.rows, source.limits.columns)
-    limits, names = replace(source.limits, rows=longest, columns=longest), {*known_ids, *(source.wanted or ())}
-    grid, rest = read_table(source.files[KIND], limits, notes, ["clade_name", *filter(is_text, known_ids)], names=names)
+    limits, names = replace(source.limits, rows=longest, columns=longest), {*source.known_ids, *(source.wanted or ())}
+    grid, rest = read_table(
+        source.files[KIND], limits, notes, ["clade_name", *filter(is_text, source.known_ids)], names=names
+    )
     if name_key(grid.header[0]) == "clade_name" and "relative_abundance" in grid.header:
         # MetaPhlAn's output for one sample, whose name stands in a line above the header.
         sample = next((row.cells[-1].strip() for row in grid.above if name_key(row.name) == "sampleid"), "0")
         grid = grid.completed(rest, lambda count: check_size(1, count), may_end_early=True)
         return replace(grid.picked([0, grid.header.index("relative_abundance")]), header=["clade_name", sample])
+
+    note_titles(grid, notes)
 
     def check(count: int) -> None:
         limits.check_shape(count, len(grid.header))
@@ -76,7 +77,7 @@ def _mostly_taxa(names: Sequence[str]) -> bool:
     return 2 * sum(bool(_TAXON.search(name)) for name in names[:100]) > len(names[:100])
 
 
-def _has_taxa_in_rows(grid: Grid, source: Source, known_ids: Collection[str]) -> bool:
+def _has_taxa_in_rows(grid: Grid, source: Source) -> bool:
     """Tell the orientation by the samples' ids, by the model's taxa, or else by how the names look."""
     across, down, corner = grid.header[1:], grid.column(0), name_key(grid.header[0])
     roles = {name_key(name) for name in (*LABEL_NAMES, source.id_column, *source.roles.values()) if name}
@@ -87,7 +88,7 @@ def _has_taxa_in_rows(grid: Grid, source: Source, known_ids: Collection[str]) ->
         return shares[0] - shares[1]
 
     signs = (
-        lead(known_ids),
+        lead(source.known_ids),
         -lead(source.wanted or ()),
         bool(_TAXON_HEADING.fullmatch(corner)) or _mostly_taxa(down) - _mostly_taxa(across),
         (not roles.isdisjoint(map(name_key, down))) - (not roles.isdisjoint(map(name_key, grid.header))),
@@ -153,7 +154,7 @@ def _refuse_points_of_thousands(values: Floats, describe: Callable[[int, int], s
         )
 
 
-def _objects(grid: Grid, source: Source, places: dict[str, int], reading: Reading) -> Dataset:
+def _objects(grid: Grid, source: Source, places: dict[str, int], layout: str, notes: Notes) -> Dataset:
     """Read a grid with one row per sample."""
     header, at = grid.header, places.get("id")
     spare = [i for i in range(len(header)) if i not in places.values()]
@@ -163,7 +164,7 @@ def _objects(grid: Grid, source: Source, places: dict[str, int], reading: Readin
     # A nameless first column beside the ids is a data frame's row number.
     taxa = [i for i in spare if i not in others and (header[i] or i > 0)]
     # Beside lineages, as in QIIME's bar plots, a column with a plain name is a fact about the sample.
-    if "samples in rows" in reading.layout and 2 * len(
+    if "samples in rows" in layout and 2 * len(
         lineages := [header[i] for i in taxa if _LINEAGE.search(header[i])]
     ) > len(taxa):
         clades = {clade for name in lineages for clade in (name, *ancestors(name))} | known
@@ -173,14 +174,13 @@ def _objects(grid: Grid, source: Source, places: dict[str, int], reading: Readin
     if not taxa or not rows:
         raise InvalidInputError("there are no counts in it. If it holds text and categories, send it as records.")
     source.limits.check_shape(len(rows), len(taxa))
-    warnings = []
     if others:
-        reading.left_out.append(
+        notes.left_out.append(
             f"{listing((header[i] for i in sorted(others)), 100)} (text, totals or other facts, not counts)"
         )
-        warnings.append(f"Left out of the table of abundances: {reading.left_out[-1]}.")
+        notes.warnings.append(f"Left out of the table of abundances: {notes.left_out[-1]}.")
     if len(rows) < len(grid.rows):
-        reading.left_out.append("a row of totals")
+        notes.left_out.append("a row of totals")
 
     def describe(row: int, column: int) -> str:
         sample = quoted(rows[row].cells[at]) if at is not None else f"number {row + 1}"
@@ -192,56 +192,53 @@ def _objects(grid: Grid, source: Source, places: dict[str, int], reading: Readin
     names = taxon_names([header[i] for i in taxa], len(taxa), "the taxa")
     values = numbers.finish().reshape(len(rows), -1)
     _refuse_points_of_thousands(values, describe)
-    return replace(replace(grid, rows=rows).dataset(KIND, values, names, places, reading), warnings=warnings)
+    return replace(grid, rows=rows).dataset(KIND, values, names, places, layout=layout).noting(*notes)
 
 
-def _from_columns(grid: Grid, source: Source) -> Dataset:
+def _from_columns(grid: Grid, source: Source, notes: Notes) -> Dataset:
     turned = _turned(grid)
-    places = locate(turned.header, source.roles, required=False)
-    reading = turned.reading("a table with taxa in rows and samples in columns", places)
-    if notes := [row for row in turned.rows if _holds_no_counts(row.name, row.cells[1:])]:
-        reading.left_out.append(f"the columns {listing(row.name for row in notes)} (no counts)")
-        turned = replace(turned, rows=[row for row in turned.rows if row not in notes])
-    return _objects(turned, source, places | {"id": 0}, reading)
+    others = [row for row in turned.rows if _holds_no_counts(row.name, row.cells[1:])]
+    notes.leave_columns([row.name for row in others], "no counts")
+    turned = replace(turned, rows=[row for row in turned.rows if row not in others])
+    places = locate(turned.header, source.roles, required=False) | {"id": 0}
+    objects = _objects(turned, source, places, "a table with taxa in rows and samples in columns", notes)
+    return objects.noting(id_column=None)
 
 
-def _from_rows(grid: Grid, source: Source, known_ids: Collection[str], layout: str) -> Dataset:
-    places = grid.roles(
-        replace(source, remembered_id_column="Group") if grid.header[0] == "Group" else source, known_ids
-    )
-    return _objects(grid, source, places, grid.reading(layout, places))
+def _from_rows(grid: Grid, source: Source, layout: str, notes: Notes) -> Dataset:
+    places = grid.roles(replace(source, remembered_id_column="Group") if grid.header[0] == "Group" else source)
+    return _objects(grid, source, places, layout, notes)
 
 
-def _from_grid(grid: Grid, source: Source, known_ids: Collection[str]) -> Dataset:
-    if [name_key(name) for name in grid.header[:3]] == _MOTHUR:
-        return _from_rows(_without_mothurs_own(grid), source, known_ids, "a mothur .shared file")
+def _from_grid(grid: Grid, source: Source, notes: Notes) -> Dataset:
+    if is_mothur_header(grid.header):
+        return _from_rows(_without_mothurs_own(grid), source, "a mothur .shared file", notes)
     if grid.header[1:] == grid.column(0) and not is_number(grid.header[1]):
         raise InvalidInputError(
             "its rows and columns have the same names, so it looks like a matrix. Send it as dissimilarities."
         )
-    if holds_numbers(grid.header) and is_number(grid.header[0]) and not names_an_id_column(grid.header[0]):
+    corner = grid.header[0]
+    if (
+        holds_numbers(grid.header)
+        and (is_number(corner) or corner in source.known_ids)
+        and not names_an_id_column(corner)
+    ):
         raise InvalidInputError(
-            "its first row holds only numbers. Add a header that names the samples or the taxa, or send the file as "
-            "vectors or series."
+            "its first row holds counts, not names. Add a header that names the samples or the taxa, or send the "
+            "file as vectors or series."
         )
     grid = _with_names_first(grid)
-    if _has_taxa_in_rows(grid, source, known_ids):
-        if grid.header[0] in known_ids and all(map(is_number, grid.column(0))):
-            raise InvalidInputError(
-                f"its first column holds the counts of {quoted(grid.header[0])}, so the taxa have no names. Add a "
-                "first column that names them."
-            )
-        return _from_columns(grid, source)
-    return _from_rows(grid, source, known_ids, "a table with samples in rows and taxa in columns")
+    if not _has_taxa_in_rows(grid, source):
+        return _from_rows(grid, source, "a table with samples in rows and taxa in columns", notes)
+    if grid.header[0] in source.known_ids and all(map(is_number, grid.column(0))):
+        raise InvalidInputError(
+            f"its first column holds the counts of {quoted(grid.header[0])}, so the taxa have no names. Add a "
+            "first column that names them."
+        )
+    return _from_columns(grid, source, notes)
 
 
-def read_abundances(source: Source) -> Dataset:
+def read_file(source: Source) -> Dataset:
     """Read the file of abundances, with one row per sample whatever its own orientation."""
-    if (array := read_npy(source.files[KIND])) is not None:
-        return Dataset(KIND, numeric_array(array, source.limits), None, None, reading=Reading(layout="a .npy array"))
-    if (table := read_biom(source.files[KIND], source.limits)) is not None:
-        return table
-    known_ids, notes = labelled_ids(source), Notes()
-    objects = _from_grid(_grid(source, known_ids, notes), source, known_ids)
-    notes.add_to(objects)
-    return objects
+    found, notes = array_objects(KIND, source) or read_biom(source.files[KIND], source.limits), Notes()
+    return found or _from_grid(_grid(source, notes), source, notes)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import cast
 
 import numpy as np
@@ -14,7 +14,6 @@ from protolvq.dataset.objects import Dataset, Labelling, numbered
 from protolvq.dataset.options import MeasureOptions
 from protolvq.dataset.rows import Rows, Wanted
 from protolvq.errors import InvalidInputError
-from protolvq.io.source import Source
 from protolvq.kinds.abundances.checks import AbsenceCheck, CommunityCheck
 from protolvq.kinds.abundances.counts import as_shares, check_counts, count_objects, taxon_names, tidied
 from protolvq.kinds.abundances.taxa import Taxa
@@ -29,8 +28,6 @@ _CLINICAL = re.compile(r"age|sex|gender|bmi|weight|height|batch|site|depth|reads
 @dataclass(frozen=True, eq=False)
 class AbundanceCohort(TableCohort):
     """`values` are shares."""
-
-    kind = "abundances"
 
     def fit_checks(self, space: Space | None) -> tuple[Check, ...]:
         shares = self.values[self.rows]
@@ -48,36 +45,31 @@ class AbundanceKind(Kind):
     ) -> Dataset:
         return count_objects(rows, ids, columns)
 
-    def from_file(self, source: Source) -> Dataset:
-        from protolvq.kinds.abundances.files import read_abundances
-
-        return read_abundances(source)
-
-    def for_training(self, objects: Dataset, feature_names: list[str] | None, options: MeasureOptions) -> None:
+    def for_training(self, objects: Dataset, feature_names: list[str] | None, options: MeasureOptions) -> Dataset:
         """Taxa that were not picked stay, since a share is of the whole sample."""
         names, width = objects.columns, objects.values.shape[1]
         if feature_names is not None and not names:
             names, feature_names = taxon_names(feature_names, width, "feature_names"), None
-        objects.values, objects.columns, notes = tidied(objects, names or numbered(width))
-        objects.reading.left_out += notes
-        if feature_names is not None:
-            objects.picked = taxon_names(feature_names, len(feature_names), "feature_names")
-            positions(objects.picked, objects.columns, "feature_names", f"the taxa of {self.name}")
+        values, taxa, notes = tidied(objects, names or numbered(width))
+        picked = None if feature_names is None else taxon_names(feature_names, len(feature_names), "feature_names")
+        positions(picked or (), taxa, "feature_names", f"the taxa of {self.name}")
+        return replace(objects, values=values, columns=taxa, picked=picked).noting(left_out=notes)
 
     def feature_names(self, objects: Dataset) -> list[str] | None:
         return objects.picked or objects.columns
 
-    def screen(self, objects: Dataset) -> None:
+    def screen(self, objects: Dataset) -> Dataset:
         labels, names = objects.text["label"], objects.columns or []
         facts = [name for name in names if _CLINICAL.fullmatch(name) or names_patients(name)]
-        leave_out(objects, {name: "it is no taxon" for name in facts if name not in (objects.picked or ())})
+        objects = leave_out(objects, {name: "it is no taxon" for name in facts if name not in (objects.picked or ())})
         check_counts(objects.values, objects.ids, objects.columns)
-        objects.warnings += separation_warnings(as_shares(objects.values), objects.columns or [], labels)
+        warnings = separation_warnings(as_shares(objects.values), objects.columns or [], labels)
         if separating_columns(objects.values.sum(axis=1, keepdims=True).round(), labels):
-            objects.warnings.append(
+            warnings.append(
                 "The samples' depth alone tells the classes apart. Deeper samples show more rare taxa, so the model "
                 "may learn how each class was sequenced. Rarefy the samples to one depth."
             )
+        return objects.noting(warnings)
 
     def sketch(self, objects: Dataset) -> Floats:
         return np.asarray(as_shares(objects.values) ** 0.25)

@@ -1,57 +1,42 @@
 """Dissimilarity matrices: square, triangular, rectangular or one pair per line; with or without ids."""
 
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Iterable
+from dataclasses import replace
 from itertools import chain
-from os import PathLike
 from pathlib import Path
 
 import numpy as np
 
 from protolvq.dataset.arrays import Floats
 from protolvq.dataset.ids import check_names
-from protolvq.dataset.missing import MissingCodes
 from protolvq.dataset.objects import Dataset
 from protolvq.dataset.reading import Notes, Reading
 from protolvq.errors import InvalidInputError, quoted
-from protolvq.io.contents import numeric_array
 from protolvq.io.exports import without_row_numbers
 from protolvq.io.headers import peek
 from protolvq.io.margins import without_summaries
-from protolvq.io.metadata import labelled_ids, read_ids
+from protolvq.io.metadata import read_ids
 from protolvq.io.numbers import Numbers
 from protolvq.io.pairs import find_pairs, value_place
 from protolvq.io.row import Row
-from protolvq.io.sheet import read_npy, read_sheet
-from protolvq.io.source import NO_LIMITS, FileLimits, Source, naming
+from protolvq.io.sheet import read_sheet
+from protolvq.io.source import Source, naming
+from protolvq.io.table import array_objects
 from protolvq.kinds.matrix import layouts, phylip
 from protolvq.kinds.matrix.shapes import complete, mirror_over_zeros, read_pairs, unfold_triangle
 
+KIND = "dissimilarities"
+PAIRS = "one pair per line"
 
-@dataclass(frozen=True, eq=False)
-class Matrix:
-    """A table of dissimilarities.
 
-    Attributes
-    ----------
-    row_ids, column_ids : list of str or None
-        None where the file has none. Where rows and columns hold the same ids, they are in one order.
-    values : ndarray
-        Missing cells are NaN.
-    from_pairs : bool
-        Whether the file listed one pair per line.
-    reading : Reading
-        The layout, the columns that were used, and what was left out.
-    warnings : list of str
-        What the sender should check.
-    """
+def _matrix(
+    row_ids: list[str] | None, column_ids: list[str] | None, values: Floats, layout: str = "a matrix"
+) -> Dataset:
+    return Dataset(KIND, values, row_ids, column_ids, reading=Reading(layout=layout))
 
-    row_ids: list[str] | None
-    column_ids: list[str] | None
-    values: Floats
-    from_pairs: bool = False
-    reading: Reading = field(default_factory=lambda: Reading(layout="a matrix"))
-    warnings: list[str] = field(default_factory=list)
+
+def _laid_out(matrix: Dataset, how: str) -> Dataset:
+    return matrix.noting(layout=f"{matrix.reading.layout}, {how}")
 
 
 def _ragged(row: Row, found: int, expected: int) -> InvalidInputError:
@@ -63,7 +48,7 @@ def _ragged(row: Row, found: int, expected: int) -> InvalidInputError:
 
 def _read_grid(
     rows: Iterable[Row], header: list[str] | None, named: bool, separator: str | None, source: Source
-) -> Matrix:
+) -> Dataset:
     seen: list[Row] = []
     lengths: list[int] = []
     numbers = Numbers(
@@ -102,7 +87,7 @@ def _read_grid(
     if column_ids is None or column_ids == row_ids:
         values = unfold_triangle(flat, lengths, rows_named=named)
         if values is not None:
-            return Matrix(row_ids, row_ids, values, reading=Reading(layout="a triangle, mirrored"))
+            return _matrix(row_ids, row_ids, values, "a triangle, mirrored")
 
     expected = len(column_ids) if column_ids is not None else max(lengths)
     for row, length in zip(seen, lengths, strict=True):
@@ -111,28 +96,27 @@ def _read_grid(
     if column_ids is None and min(row.width for row in seen) >= len(seen) == expected + 1:
         expected += 1
     if len(flat) == len(seen) * expected:
-        return Matrix(row_ids, column_ids, flat.reshape(len(seen), expected))
+        return _matrix(row_ids, column_ids, flat.reshape(len(seen), expected))
     values = np.full((len(seen), expected), np.nan)
     values[np.arange(expected) < np.array(lengths)[:, None]] = flat
-    return Matrix(row_ids, column_ids, values)
+    return _matrix(row_ids, column_ids, values)
 
 
-def _read_rows(path: Path, source: Source, notes: Notes) -> Matrix:
-    (rows, separator), columns = read_sheet(path, source.limits, notes=notes), source.wanted or ()
+def _read_rows(source: Source, notes: Notes) -> Dataset:
+    (rows, separator), columns = read_sheet(source.files[KIND], source.limits, notes=notes), source.wanted or ()
     head, rest = peek(rows)
     rest = (row for row in rest if not row.is_comment)
     if (position := phylip.declared_count(head)) is not None:
         body = chain((row for row in head[position + 1 :] if not row.is_comment), rest)
         found = _read_grid(phylip.phylip_rows(body, int(head[position].cells[-1])), None, True, separator, source)
-        found.reading.layout += ", in PHYLIP's layout"
-        return replace(found, column_ids=found.row_ids)
+        return _laid_out(replace(found, columns=found.ids), "in PHYLIP's layout")
     head, rest = without_row_numbers(head, rest, columns, notes)
     if pairs := find_pairs(head, columns):
         place, name = value_place(pairs, source.value_column, source.remembered_value_columns, notes)
         _note_titles(head, pairs.rows, has_header=pairs.header is not None, notes=notes)
         listed = without_summaries(chain(pairs.rows, rest), notes, {*columns, *source.known_ids})
         table = read_pairs(listed, place, separator, source.limits, source.missing_values)
-        return Matrix(*table, True, Reading(layout="one pair per line", value_columns=[name]))
+        return _matrix(*table, PAIRS).noting(value_columns=[name])
     header, first_rows = layouts.split_header(head, columns)
     _note_titles(head, first_rows, has_header=header is not None, notes=notes)
     named = layouts.rows_are_named(header, first_rows, columns, source.known_ids)
@@ -154,9 +138,9 @@ def ids_beside(path: Path) -> Path | None:
     return next((beside for name in names if (beside := path.with_name(f"{name}.id")).exists()), None)
 
 
-def _squared_up(matrix: Matrix, known_ids: Collection[str]) -> Matrix:
+def _squared_up(matrix: Dataset, known_ids: Collection[str]) -> Dataset:
     """Bring a matrix of all objects against all into one order, and fill in a triangle that it lacks."""
-    row_ids, column_ids, values = matrix.row_ids, matrix.column_ids, matrix.values
+    row_ids, column_ids, values = matrix.ids, matrix.columns, matrix.values
     if values.shape[0] != values.shape[1]:
         return matrix
     # Against known prototypes, a table is square only by chance, unless its rows include them, each at 0 from itself.
@@ -169,101 +153,39 @@ def _squared_up(matrix: Matrix, known_ids: Collection[str]) -> Matrix:
         column_ids, values = row_ids, values[:, [position_of[name] for name in row_ids]]
     if row_ids == column_ids and (row_ids or not known_ids):
         if (mirrored := mirror_over_zeros(values)) is not None:
-            matrix.reading.layout += ", with one triangle mirrored over the zeros of the other"
+            matrix = _laid_out(matrix, "with one triangle mirrored over the zeros of the other")
         elif len(values) > 1 and np.isnan(values[[0, -1], [-1, 0]]).any():
-            matrix.reading.layout += ", with one triangle mirrored"
+            matrix = _laid_out(matrix, "with one triangle mirrored")
         values = complete(values if mirrored is None else mirrored)
-    return replace(matrix, row_ids=row_ids, column_ids=column_ids, values=values)
+    return replace(matrix, ids=row_ids, columns=column_ids, values=values)
 
 
-def read_matrix(
-    path: str | PathLike[str],
-    ids: str | PathLike[str] | None = None,
-    *,
-    limits: FileLimits = NO_LIMITS,
-    known_ids: Collection[str] = (),
-    object_ids: Collection[str] = (),
-    missing_values: Sequence[str] = (),
-    value_column: str | None = None,
-    usual_value_columns: Collection[str] = (),
-) -> Matrix:
-    """Read dissimilarities: a square, a triangle, a rectangle or a list of pairs.
-
-    Parameters
-    ----------
-    path : path
-        Delimited text (also gzipped), xlsx, Parquet or .npy. A triangle is mirrored, also if zeros fill the other.
-    ids : path, optional
-        A file that names the rows of a bare matrix. PLINK's `.id` file beside the matrix is found by itself.
-    limits : FileLimits
-        The largest file to accept.
-    known_ids : collection of str
-        Columns that the caller expects, such as a model's prototypes. They tell a header of numeric ids from data.
-    object_ids : collection of str
-        Rows that the caller expects, such as the ids of a labels file.
-    missing_values : sequence of str
-        Further codes for a missing cell.
-    value_column : str, optional
-        In a list of pairs, the name or number of the column that holds the dissimilarity.
-    usual_value_columns : collection of str
-        The column to take for that if the file has it.
-
-    Returns
-    -------
-    Matrix
-        With `row_ids`, `column_ids` and `values`. Missing cells are NaN.
-
-    Raises
-    ------
-    InvalidInputError
-        If the file cannot be read, or could be read in two ways.
-
-    Examples
-    --------
-    >>> from pathlib import Path
-    >>> _ = Path("lower.dist").write_text("3\\nA\\nB 0.2\\nC 0.5 0.4\\n")
-    >>> matrix = read_matrix("lower.dist")
-    >>> matrix.row_ids, matrix.reading.layout
-    (['A', 'B', 'C'], "a triangle, mirrored, in PHYLIP's layout")
-    >>> matrix.values.tolist()
-    [[0.0, 0.2, 0.5], [0.2, 0.0, 0.4], [0.5, 0.4, 0.0]]
-    """
-    source = Source({"ids": Path(ids)} if ids else {}, wanted=list(known_ids), known_ids=object_ids, limits=limits)
-    source = replace(source, value_column=value_column, remembered_value_columns=list(usual_value_columns))
-    return _read(Path(path), replace(source, missing_values=missing_values))
-
-
-def _read(path: Path, source: Source) -> Matrix:
-    limits, known_ids, notes = source.limits, source.wanted or (), Notes()
-    if (array := read_npy(path)) is None:
-        found = _read_rows(path, source, notes)
-    else:
-        values = MissingCodes(source.missing_values).as_nan(numeric_array(array, limits))
-        found = Matrix(None, None, values, reading=Reading(layout="a .npy array"))
-    if source.value_column is not None and not found.from_pairs:
+def as_written(source: Source) -> Dataset:
+    """Read a file of dissimilarities, with its rows as rows. `source.wanted` are the columns to expect."""
+    known_ids, notes = source.wanted or (), Notes()
+    found = array_objects(KIND, source) or _read_rows(source, notes)
+    if source.value_column is not None and found.reading.layout != PAIRS:
         raise InvalidInputError("value_column: it applies to a list of pairs, and this is a matrix. Leave it out.")
-    if found.row_ids is None and found.column_ids is None and (ids := source.files.get("ids") or ids_beside(path)):
+    if not (found.ids or found.columns) and (path := source.files.get("ids") or ids_beside(source.files[KIND])):
         with naming("ids"):
-            row_ids = read_ids(ids, len(found.values), limits=limits, known_ids={*known_ids, *source.known_ids})
-        found = replace(found, row_ids=row_ids)
-        found.reading.layout += ", with ids in a second file"
-    for names, part in ((found.row_ids, "row ids"), (found.column_ids, "column ids")):
-        check_names(names or [], part)
-    found.reading.left_out = notes.left_out
-    return replace(_squared_up(found, known_ids), warnings=notes.warnings)
+            ids = read_ids(path, len(found.values), limits=source.limits, known_ids={*known_ids, *source.known_ids})
+        found = _laid_out(replace(found, ids=ids), "with ids in a second file")
+    check_names(found.ids or [], "row ids")
+    check_names(found.columns or [], "column ids")
+    return _squared_up(found, known_ids).noting(*notes)
 
 
-def matrix_objects(kind: str, source: Source) -> Dataset:
-    """Read the file of the field `kind` as dissimilarities."""
-    matrix = _read(source.files[kind], replace(source, known_ids=labelled_ids(source)))
-    values, rows, columns = matrix.values, matrix.row_ids, matrix.column_ids
-    wanted, warnings = set(source.wanted or ()), matrix.warnings
-    has_own_order = columns is None and values.shape[1] == len(wanted)
+def read_file(source: Source) -> Dataset:
+    """Read the file of dissimilarities, with a row for each object."""
+    matrix, wanted = as_written(source), set(source.wanted or ())
+    has_own_order = matrix.columns is None and matrix.values.shape[1] == len(wanted)
+    if not wanted <= set(matrix.ids or ()) or wanted <= set(matrix.columns or ()) or has_own_order:
+        return matrix
     # `mash dist` lists the reference, which is the prototype, first.
-    if wanted and wanted <= set(rows or ()) and not wanted <= set(columns or ()) and not has_own_order:
-        values, rows, columns = values.T, columns, rows
-        source.limits.check_shape(*values.shape)
-        matrix.reading.layout += ", with the prototypes first"
-        if not matrix.from_pairs:
-            warnings.append("The file's rows name the prototypes, so each of its columns was read as a new object.")
-    return Dataset(kind, values, rows, columns, warnings=warnings, reading=matrix.reading)
+    source.limits.check_shape(*matrix.values.T.shape)
+    if not matrix.reading.layout.startswith(PAIRS):
+        matrix = matrix.noting(
+            ["The file's rows name the prototypes, so each of its columns was read as a new object."]
+        )
+    turned = replace(matrix, values=matrix.values.T, ids=matrix.columns, columns=matrix.ids)
+    return _laid_out(turned, "with the prototypes first")

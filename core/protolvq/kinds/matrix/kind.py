@@ -1,6 +1,6 @@
 """Reads dissimilarities, and makes them a cohort."""
 
-from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,11 +8,9 @@ from protolvq.dataset.arrays import Floats
 from protolvq.dataset.ids import positions
 from protolvq.dataset.objects import Dataset, Labelling
 from protolvq.dataset.options import MeasureOptions
-from protolvq.dataset.rows import Rows, Wanted, numeric_objects
 from protolvq.dataset.runtime import Runtime
 from protolvq.dataset.values import check_dissimilarities, name_of
 from protolvq.errors import InvalidInputError
-from protolvq.io.source import Source
 from protolvq.kinds.base import Kind
 from protolvq.kinds.matrix.space import matrix_cohort
 from protolvq.kinds.matrix.structure import check_training_matrix, matrix_warnings
@@ -44,17 +42,7 @@ class MatrixKind(Kind):
     takes_options = ()
     is_table = is_pairwise = True
 
-    def from_rows(
-        self, rows: Rows, ids: list[str] | None, columns: Sequence[object] | None, wanted: Wanted | None
-    ) -> Dataset:
-        return numeric_objects(self.name, rows, ids, columns, wanted)
-
-    def from_file(self, source: Source) -> Dataset:
-        from protolvq.kinds.matrix.files import matrix_objects
-
-        return matrix_objects(self.name, source)
-
-    def for_training(self, objects: Dataset, feature_names: list[str] | None, options: MeasureOptions) -> None:
+    def for_training(self, objects: Dataset, feature_names: list[str] | None, options: MeasureOptions) -> Dataset:
         super().for_training(objects, feature_names, options)
         ids, columns = objects.ids, objects.columns
         if ids and columns and len(columns) < len(ids) and not set(ids).isdisjoint(columns):
@@ -63,10 +51,11 @@ class MatrixKind(Kind):
             shape = "" if len(ids) == len(columns) else " (which is not square; send features as vectors)"
             order = positions(ids, columns, f"the rows of the matrix{shape}", "its columns")
             positions(columns, ids, f"the columns of the matrix{shape}", "its rows")
-            objects.values, objects.columns = objects.values[:, order], ids
+            return replace(objects, values=objects.values[:, order], columns=ids)
+        return objects
 
-    def screen(self, objects: Dataset) -> None:
-        objects.warnings += matrix_warnings(objects)
+    def screen(self, objects: Dataset) -> Dataset:
+        return objects.noting(matrix_warnings(objects))
 
     def sketch(self, objects: Dataset) -> Floats:
         """An object's row: a square matrix is the table of distances itself."""

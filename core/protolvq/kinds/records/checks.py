@@ -10,7 +10,7 @@ from protolvq.dataset.stored import Array, Bounded, Each
 from protolvq.errors import listing, quoted
 from protolvq.kinds.records.schema import UNSEEN, Schema
 from protolvq.kinds.vectors.checks import log_floor
-from protolvq.measures.checks import Check, Doubts, Measured
+from protolvq.measures.checks import Check, Flags, Measured
 
 _ENOUGH_VALUES = 30
 _SMALLEST_SCALE = 1e-60
@@ -123,14 +123,14 @@ class FieldCheck(Check, tag="fields"):
             for row, field in zip(rows[low != high], fields[low != high], strict=True)
         }
 
-    def doubts(self, objects: Measured) -> Doubts:
+    def flags(self, objects: Measured) -> Flags:
         rows, reasons, warnings = objects.values.take(self.columns, axis=1), dict[int, str](), []
         gaps, unseen = np.isnan(rows), (rows == UNSEEN) & self.is_category
         outside = (rows < self.plausible[0]) | (rows > self.plausible[1])
         for j, code in self.unseen:
             unseen[:, j] |= rows[:, j] == code
         if not (gaps | unseen | outside).any():
-            return Doubts({})
+            return Flags({})
         reasons |= self._deciding_gaps(objects, gaps)
         is_bare = (gaps @ self.reliance > 0.5 + 1e-12) & (gaps.sum(axis=1) > self.most_gaps)
         for row in np.flatnonzero(is_bare | (gaps.all(axis=1) & (self.part == Schema.kind))).tolist():
@@ -145,4 +145,4 @@ class FieldCheck(Check, tag="fields"):
             if affected:
                 where = f"In {len(affected)} of {len(rows)} rows of {self.part}"
                 warnings.append(f"{where}, the field {self._named(cells.any(axis=0))} has {problem}.")
-        return Doubts(reasons, warnings)
+        return Flags(reasons, warnings)

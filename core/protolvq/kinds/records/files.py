@@ -12,11 +12,10 @@ from protolvq.dataset.ids import check_names, names_patients
 from protolvq.dataset.objects import Dataset, as_text
 from protolvq.dataset.reading import Notes
 from protolvq.errors import InvalidInputError, listing, quoted
-from protolvq.io.columns import name_key
+from protolvq.io.columns import locate, name_key
 from protolvq.io.headers import holds_numbers, names_an_id_column
 from protolvq.io.margins import without_units
-from protolvq.io.metadata import labelled_ids
-from protolvq.io.numbers import Numbers, decimal_mark, is_well_formed
+from protolvq.io.numbers import Numbers, decimal_mark, is_number, is_well_formed
 from protolvq.io.source import Source
 from protolvq.io.table import Grid, expected_names, note_titles, read_table
 
@@ -24,12 +23,14 @@ _REDCAP_OWN = re.compile(r"redcap_\w+|complete\?|event name|repeat inst(rument|a
 _LONGEST_NUMBER = 15
 
 
-def _grid(kind: str, source: Source, known_ids: Collection[str], notes: Notes) -> Grid:
+def _grid(kind: str, source: Source, notes: Notes) -> Grid:
     grid, rest = read_table(
-        source.files[kind], source.limits, notes, expected := expected_names(source), names=known_ids
+        source.files[kind], source.limits, notes, expected := expected_names(source), names=source.known_ids
     )
     note_titles(grid, notes)
-    if holds_numbers(header := grid.header) and not set(expected) & set(header) and not names_an_id_column(header[0]):
+    header = grid.header
+    is_object = holds_numbers(header) or (header[0] in source.known_ids and any(map(is_number, header)))
+    if is_object and not set(expected) & set(header) and not names_an_id_column(header[0]):
         raise InvalidInputError(
             f"the first row holds numbers, but {kind} need a header that names the fields. Add one, or send the file "
             "as vectors or series."
@@ -39,12 +40,12 @@ def _grid(kind: str, source: Source, known_ids: Collection[str], notes: Notes) -
         source.limits.check_shape(count, len(header) - 4)
         check_size(count, len(header), kind)
 
-    return replace(grid, rows=without_units(grid.rows, notes)).completed(rest, check)
+    return replace(grid, rows=without_units(grid.rows, notes, source.known_ids)).completed(rest, check)
 
 
-def _roles(grid: Grid, source: Source, known_ids: Collection[str], picked: list[int]) -> dict[str, int]:
-    places = grid.roles(source, known_ids, picked)
-    if source.training and (label := places.get("label")) in picked:
+def _roles(grid: Grid, source: Source, picked: list[int]) -> dict[str, int]:
+    places, label = grid.roles(source, picked), locate(grid.header, source.roles, required=False).get("label")
+    if source.training and label in picked:
         raise InvalidInputError(f"{quoted(grid.header[label])} is the label column, so it cannot be a field as well.")
     keys = [name_key(name).replace(" ", "_") for name in grid.header]
     for place in (i for i, key in enumerate(keys) if key.endswith("repeat_instrument") and "label" in places):
@@ -55,7 +56,11 @@ def _roles(grid: Grid, source: Source, known_ids: Collection[str], picked: list[
                 f"some rows are further forms of a record, as {quoted(grid.header[place])} says, and have no label. "
                 "Export one row for each record, or give every row its label."
             )
-    if "id" in places and len(set(cells := grid.column(places["id"]))) < len(cells) and not set(cells) & set(known_ids):
+    if (
+        "id" in places
+        and len(set(cells := grid.column(places["id"]))) < len(cells)
+        and set(cells).isdisjoint(source.known_ids)
+    ):
         # A first column of text that repeats is a category, unless its name says otherwise.
         is_named = names_an_id_column(name := grid.header[places["id"]]) or names_patients(name)
         if not source.id_column and not (is_named and source.training and "group" not in source.roles):
@@ -109,14 +114,13 @@ def _cells(grid: Grid, places: list[int], as_text_only: Collection[str]) -> np.n
     return values
 
 
-def read_records(kind: str, source: Source, known_ids: Collection[str] = ()) -> Dataset:
+def read_file(source: Source, kind: str = "records") -> Dataset:
     """Read the file of the field `kind`. Every column without a role is a field, unless `source.wanted` picks some."""
-    known_ids, notes = set(known_ids or labelled_ids(source)), Notes()
-    grid = _grid(kind, source, known_ids, notes)
+    grid = _grid(kind, source, notes := Notes())
     header = grid.header
     wanted = {name_key(name): name for name in source.wanted or ()}
     picked = [i for i, name in enumerate(header) if name_key(name) in wanted]
-    places = _roles(grid, source, known_ids, picked)
+    places = _roles(grid, source, picked)
     spare = [i for i in range(len(header)) if i not in places.values()]
     own = _bookkeeping(grid)
     fields = picked if wanted else [i for i in spare if header[i] and i not in own]
@@ -132,7 +136,5 @@ def read_records(kind: str, source: Source, known_ids: Collection[str] = ()) -> 
     check_names(names, "the names of the columns")
     unused = [header[i] or f"column {i + 1}" for i in spare if i not in fields]
     notes.leave_columns(unused, "not asked for" if wanted else "nameless, or REDCap's own")
-    reading = grid.reading("a table with one row per object", places, names)
-    objects = grid.dataset(kind, _cells(grid, fields, source.options.categorical or ()), names, places, reading)
-    notes.add_to(objects)
-    return objects
+    values, layout = _cells(grid, fields, source.options.categorical or ()), "a table with one row per object"
+    return grid.dataset(kind, values, names, places, layout=layout, value_columns=names).noting(*notes)

@@ -7,12 +7,11 @@ from typing import cast
 import numpy as np
 
 from protolvq.dataset.arrays import Floats
-from protolvq.dataset.cells import blank_codes, record_objects
+from protolvq.dataset.cells import blanked_cells, record_objects
 from protolvq.dataset.missing import MissingCodes
 from protolvq.dataset.objects import Dataset, Labelling
 from protolvq.dataset.options import MeasureOptions
-from protolvq.dataset.rows import Rows, Wanted, name_features
-from protolvq.io.source import Source
+from protolvq.dataset.rows import Rows, Wanted, with_feature_names
 from protolvq.kinds.base import Kind
 from protolvq.kinds.records.checks import FieldCheck
 from protolvq.kinds.records.schema import Schema
@@ -26,11 +25,9 @@ from protolvq.measures.table import TableCohort, TableSpace
 class RecordCohort(TableCohort):
     """The codes in `values` only name the categories. Which of them become markers is learned in each fold."""
 
-    kind = "records"
-
     def fit_checks(self, space: Space | None) -> tuple[Check, ...]:
         assert isinstance(space, TableSpace)
-        return (FieldCheck.fit(self.kind, cast(Schema, space.encoding), self.values[self.rows], space.reliance),)
+        return (FieldCheck.fit(Schema.kind, cast(Schema, space.encoding), self.values[self.rows], space.reliance),)
 
 
 class RecordKind(Kind):
@@ -45,22 +42,16 @@ class RecordKind(Kind):
     ) -> Dataset:
         return record_objects(self.name, rows, ids, columns, wanted)
 
-    def from_file(self, source: Source) -> Dataset:
-        from protolvq.kinds.records.files import read_records
+    def blanked(self, objects: Dataset, codes: MissingCodes) -> np.ndarray:
+        return blanked_cells(objects.values, codes)
 
-        return read_records(self.name, source)
+    def for_training(self, objects: Dataset, feature_names: list[str] | None, options: MeasureOptions) -> Dataset:
+        return with_feature_names(objects, feature_names)
 
-    def blank(self, objects: Dataset, codes: MissingCodes) -> None:
-        blank_codes(objects.values, codes)
+    def screen(self, objects: Dataset) -> Dataset:
+        from protolvq.kinds.records.screening import screened
 
-    def for_training(self, objects: Dataset, feature_names: list[str] | None, options: MeasureOptions) -> None:
-        name_features(objects, feature_names)
-
-    def screen(self, objects: Dataset) -> None:
-        from protolvq.kinds.records.screening import keep_measurements, screen_fields
-
-        keep_measurements(objects)
-        screen_fields(objects, objects.text["label"])
+        return screened(objects, objects.text["label"])
 
     def sketch(self, objects: Dataset) -> Floats:
         schema = Schema.of(objects)

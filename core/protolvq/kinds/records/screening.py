@@ -60,8 +60,8 @@ def _objection(name: str, column: Sequence[Cell]) -> str | None:
     return "free text or ids" if not is_numeric and _is_free_text(counts) else None
 
 
-def keep_measurements(objects: Dataset) -> None:
-    """Leave out dates, free text, ids and constant fields, in place. No label is looked at."""
+def _measurements(objects: Dataset) -> Dataset:
+    """Leave out dates, free text, ids and constant fields. No label is looked at."""
     found = {name: _objection(name, cells) for name, cells in zip(objects.columns or (), objects.values.T, strict=True)}
     # Fields without names are matched by position, so harmless ones keep their place.
     harmless = (None, "empty", "constant") if objects.columns == numbered(len(found)) else (None,)
@@ -72,26 +72,26 @@ def keep_measurements(objects: Dataset) -> None:
         if name in (objects.picked or ()) and holds_numbers(cells)
     }
     reasons = {name: str(reason) for name, reason in found.items() if reason not in harmless}
-    leave_out(
+    return leave_out(
         objects,
         {name: reason for name, reason in reasons.items() if name not in asked or reason in ("empty", "constant")},
     )
 
 
-def screen_fields(objects: Dataset, labels: Sequence[str]) -> None:
-    """Leave out the fields that would flatter a model, in place, and say which values count as missing."""
-    schema = Schema.of(objects)
+def screened(objects: Dataset, labels: Sequence[str]) -> Dataset:
+    """Leave out the fields that are no measurements or would flatter a model, and say which values count as missing."""
+    schema = Schema.of(objects := _measurements(objects))
     rows, categories = (
         schema.rows(objects, strict=False),
         [j for j, known in enumerate(schema.categories) if known is not None],
     )
     reasons = {} if objects.picked else leaking_columns(rows, schema.names, labels, categories)
     kept = [j for j, name in enumerate(schema.names) if name not in reasons]
-    objects.warnings += separation_warnings(rows[:, kept], [schema.names[j] for j in kept], labels)
-    objects.warnings += [
+    warnings = separation_warnings(rows[:, kept], [schema.names[j] for j in kept], labels)
+    warnings += [
         f"In {quoted(schema.names[j])}, {code:g} lies far from all other values, and was read as a code for a missing "
         "value. If it is a real value, name the field in feature_names."
         for j, code in schema.gap_codes
         if j in kept
     ]
-    leave_out(objects, reasons)
+    return leave_out(objects.noting(warnings), reasons)

@@ -11,12 +11,11 @@ from protolvq.dataset.reading import Notes, Reading
 from protolvq.errors import InvalidInputError, LimitExceededError, listing, quoted
 from protolvq.io.columns import LABEL_NAMES, name_key
 from protolvq.io.headers import names_an_id_column
-from protolvq.io.metadata import labelled_ids
 from protolvq.io.numbers import is_missing, is_number, is_text
 from protolvq.io.row import Row
 from protolvq.io.sheet import read_text
 from protolvq.io.source import Source
-from protolvq.io.table import Grid, expected_names, read_table
+from protolvq.io.table import Grid, expected_names, note_titles, read_table
 from protolvq.kinds.sequences.alleles import as_allele, checked_profiles, checked_sequences
 
 _KIND = "sequences"
@@ -43,7 +42,7 @@ def _from_fasta(content: str, source: Source) -> Dataset:
     entries = re.split(r"(?m)^[ 	]*>", content, maxsplit=source.limits.rows + 1)[1:]
     source.limits.check_shape(len(entries), 1)
     records = [(title, "".join(letters.split())) for title, _, letters in (entry.partition("\n") for entry in entries)]
-    titles, known = [title.strip() for title, _ in records], labelled_ids(source)
+    titles, known = [title.strip() for title, _ in records], source.known_ids
     ids = titles if all(title in known for title in titles) else [(title.split() or [""])[0] for title in titles]
     text = {}
     for role, name in source.roles.items():
@@ -87,24 +86,22 @@ def _headed(grid: Grid, expected: Collection[str]) -> Grid:
         raise InvalidInputError(
             "its two columns have no known names. Head them id and sequence, or sequence and label."
         )
-    return replace(grid, header=["sequence"], rows=[*grid.above, grid.first, *grid.rows])
+    return replace(grid, header=["sequence"], rows=[*grid.above, grid.first, *grid.rows], above=())
 
 
-def sequence_objects(source: Source) -> Dataset:
+def read_file(source: Source) -> Dataset:
     """Read the file of the field `sequences`."""
     if (content := _fasta_text(source)) is not None:
         return _from_fasta(content, source)
-    notes, known_ids, expected = Notes(), labelled_ids(source), [*expected_names(source), *_SEQUENCE_NAMES, *_ID_NAMES]
-    grid, rest = read_table(source.files[_KIND], source.limits, notes, expected, names=known_ids)
+    notes, expected = Notes(), [*expected_names(source), *_SEQUENCE_NAMES, *_ID_NAMES]
+    grid, rest = read_table(source.files[_KIND], source.limits, notes, expected, names=source.known_ids)
     names = [row.name for row in (*grid.above, grid.first, *grid.rows)]
     if names[0].startswith("@") and len(names) > 2 and names[2].startswith("+"):
         raise InvalidInputError("it looks like FASTQ, which holds reads. Send one assembled sequence per object.")
-    grid = _headed(grid, expected)
+    note_titles(grid := _headed(grid, expected), notes)
     width = len(grid.header)
     grid = grid.completed(rest, lambda count: source.limits.check_shape(count, width), may_end_early=width <= 3)
-    objects = _from_table(grid, source, known_ids)
-    notes.add_to(objects)
-    return objects
+    return _from_table(grid, source).noting(*notes)
 
 
 def _without_notes(places: list[int], body: list[Row]) -> list[int]:
@@ -114,12 +111,10 @@ def _without_notes(places: list[int], body: list[Row]) -> list[int]:
     return [i for i in places if i not in wordy] if 4 * len(wordy) < len(places) else places
 
 
-def _from_table(grid: Grid, source: Source, known_ids: Collection[str]) -> Dataset:
+def _from_table(grid: Grid, source: Source) -> Dataset:
     header, body, wanted = grid.header, grid.rows, set(source.wanted or ())
     keys = [name_key(name) for name in header]
-    places = grid.roles(
-        source, known_ids, [i for i, key in enumerate(keys) if key in _SEQUENCE_NAMES or header[i] in wanted]
-    )
+    places = grid.roles(source, [i for i, key in enumerate(keys) if key in _SEQUENCE_NAMES or header[i] in wanted])
     if len(header) <= len(places):
         places.pop("id", None)
     elif "id" not in places and keys[0] in _ID_NAMES and len(header) > len(places) + 1:
@@ -137,6 +132,7 @@ def _from_table(grid: Grid, source: Source, known_ids: Collection[str]) -> Datas
             raise InvalidInputError(f"none of the loci {listing(source.wanted or ())} is among its columns.")
         check_names(loci, "loci")
         values = checked_profiles((codes.blanked([row.cells[i] for i in used]) for row in body), ids, loci)
-    reading = grid.reading(layout, places, (header[i] for i in used))
-    reading.left_out = [f"the column {quoted(header[i])}, which is not compared" for i in sorted(set(free) - set(used))]
-    return grid.dataset(_KIND, values, loci, places, reading)
+    objects = grid.dataset(_KIND, values, loci, places, layout=layout, value_columns=[header[i] for i in used])
+    unused = sorted(set(free) - set(used))
+    objects = replace(objects, others={header[i]: grid.column(i) for i in unused})
+    return objects.noting(left_out=(f"the column {quoted(header[i])}, which is not compared" for i in unused))

@@ -1,6 +1,7 @@
 """Reads sequences, and makes them a cohort."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -12,15 +13,15 @@ from protolvq.dataset.objects import Dataset, Labelling, checked_names
 from protolvq.dataset.options import MeasureOptions
 from protolvq.dataset.rows import Rows, Wanted
 from protolvq.errors import InvalidInputError
-from protolvq.io.source import Source
 from protolvq.kinds.base import Kind
 from protolvq.kinds.sequences.alleles import checked_profiles, checked_sequences
 from protolvq.kinds.sequences.measures import Edit, Hamming
 from protolvq.kinds.sequences.reading import at_loci, check_aligned, check_editable, from_json
-from protolvq.kinds.sequences.space import SequenceCohort, are_profiles, learn_measure
+from protolvq.kinds.sequences.space import are_profiles, learn_measure
 from protolvq.kinds.sequences.spelling import Spelling, find_spelling
 from protolvq.kinds.sequences.words import word_features
 from protolvq.measures.cohort import Cohort
+from protolvq.measures.costly import RawCohort
 
 
 class SequenceKind(Kind):
@@ -34,35 +35,29 @@ class SequenceKind(Kind):
     ) -> Dataset:
         return from_json(rows, ids, columns, wanted)
 
-    def from_file(self, source: Source) -> Dataset:
-        from protolvq.kinds.sequences.files import sequence_objects
-
-        return sequence_objects(source)
-
-    def blank(self, objects: Dataset, codes: MissingCodes) -> None:
+    def blanked(self, objects: Dataset, codes: MissingCodes) -> np.ndarray:
         if are_profiles(objects.values):
-            objects.values = checked_profiles(map(codes.blanked, objects.values), objects.ids, objects.columns)
-        else:
-            objects.values = checked_sequences(codes.blanked(objects.values.tolist()), objects.ids)
+            return checked_profiles(map(codes.blanked, objects.values), objects.ids, objects.columns)
+        return checked_sequences(codes.blanked(objects.values.tolist()), objects.ids)
 
-    def for_training(self, objects: Dataset, feature_names: list[str] | None, options: MeasureOptions) -> None:
-        if are_profiles(objects.values) and not objects.columns and feature_names is None:
-            objects.columns = [f"locus {number + 1}" for number in range(len(objects.values[0]))]
-        if feature_names is None or objects.reading.value_columns == feature_names:
-            return
-        if not are_profiles(objects.values):
-            super().for_training(objects, feature_names, options)
-        if objects.columns:
+    def for_training(self, objects: Dataset, feature_names: list[str] | None, options: MeasureOptions) -> Dataset:
+        if feature_names is not None and objects.reading.value_columns == feature_names:
+            return objects
+        if not are_profiles(values := objects.values):
+            return super().for_training(objects, feature_names, options)
+        if feature_names is not None and objects.columns:
             positions(feature_names, objects.columns, "feature_names", "the loci of sequences")
-            objects.values = at_loci(objects, feature_names, "feature_names")[0]
-        objects.columns = checked_names(feature_names, len(objects.values[0]), "feature_names", "loci")
+            values = at_loci(objects, feature_names, "feature_names")[0]
+        loci = checked_names(feature_names, len(values[0]), "feature_names", "loci") or objects.columns
+        return replace(objects, values=values, columns=loci or [f"locus {at + 1}" for at in range(len(values[0]))])
 
-    def screen(self, objects: Dataset) -> None:
+    def screen(self, objects: Dataset) -> Dataset:
         values = objects.values
         if are_profiles(values) and Hamming.fit(values, "exact").missing and any("0" in each for each in values):
-            objects.warnings.append(
-                "The allele 0 counts as a missing locus, as in typing schemes. If it is an allele, rename it."
+            return objects.noting(
+                ["The allele 0 counts as a missing locus, as in typing schemes. If it is an allele, rename it."]
             )
+        return objects
 
     def sketch(self, objects: Dataset) -> Floats:
         """Long words or alleles, folded into a few numbers."""
@@ -83,7 +78,9 @@ class SequenceKind(Kind):
             check_aligned(objects, standard, values)
         elif metric == Edit.name:
             check_editable(objects)
-        return SequenceCohort(values, np.arange(len(values)), *labelling, partial(learn_measure, metric, standard))
+        return RawCohort(
+            values, np.arange(len(values)), *labelling, partial(learn_measure, metric, standard), default_budget=32
+        )
 
 
 KIND = SequenceKind()

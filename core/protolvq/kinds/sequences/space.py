@@ -139,11 +139,6 @@ class SequenceSpace(RawSpace, tag="sequences"):
             check_aligned(Dataset(self.kind, self.cases(), None, None), self.metric, self.cases())
 
 
-@dataclass(frozen=True, eq=False)
-class SequenceCohort(RawCohort):
-    kind = "sequences"
-
-
 def learn_measure(metric: str | None, standard: Edit | Hamming, cohort: RawCohort, runtime: Runtime) -> Cohort:
     examples, spelling = drawn(cohort, MOST_LEARNED_FROM, runtime.seed), standard.spelling
     values = cohort.values[examples.rows]

@@ -12,7 +12,7 @@ from protolvq.dataset.arrays import Floats, Ints
 from protolvq.dataset.stored import Array
 from protolvq.kinds.sequences.spelling import letter_codes, spelled
 from protolvq.measures.base import object_array
-from protolvq.measures.checks import Check, Doubts, Measured
+from protolvq.measures.checks import Check, Flags, Measured
 
 _COMPLEMENT = str.maketrans("ACGTRYKMBDHV", "TGCAYRMKVHDB")
 _SIZES = (1, 2, 3, 4, 5, 6, 8)
@@ -90,13 +90,13 @@ class StrandCheck(Check, tag="strand"):
         places = np.searchsorted(self.words, words).clip(0, len(self.words) - 1)
         return float((self.leanings[places] * excess)[self.words[places] == words].sum())
 
-    def doubts(self, objects: Measured) -> Doubts:
+    def flags(self, objects: Measured) -> Flags:
         texts = [spelled(text, "nucleotides") for text in objects.values]
         if not (rows := [row for row, text in enumerate(texts) if self._leaning(text) < self.limit]):
-            return Doubts({})
+            return Flags({})
         as_sent = objects.respond(objects.values[rows]).argmax(axis=1)
         turned = objects.respond(object_array(reverse_complement(texts[row]) for row in rows)).argmax(axis=1)
         reason = (
             "It looks like the reverse complement of a training sequence, and would get another label that way round."
         )
-        return Doubts({row: reason for row, differs in zip(rows, as_sent != turned, strict=True) if differs})
+        return Flags({row: reason for row, differs in zip(rows, as_sent != turned, strict=True) if differs})

@@ -1,6 +1,6 @@
 """Files of series: the UCR layout, tables with a header, .ts files and .npy arrays."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -11,17 +11,17 @@ from protolvq.dataset.arrays import Floats
 from protolvq.dataset.objects import Dataset, as_text
 from protolvq.dataset.reading import Notes, Reading
 from protolvq.errors import InvalidInputError, quoted
-from protolvq.io.columns import name_key
-from protolvq.io.headers import names_an_id_column, peek
-from protolvq.io.margins import without_summaries, without_units
-from protolvq.io.metadata import labelled_ids
+from protolvq.io.columns import header_cells, name_key
+from protolvq.io.headers import names_an_id_column
+from protolvq.io.margins import without_units
 from protolvq.io.numbers import is_number, is_text
 from protolvq.io.row import Row
-from protolvq.io.sheet import read_npy, read_sheet, read_text
+from protolvq.io.sheet import read_npy, read_text
 from protolvq.io.source import Source
-from protolvq.io.table import expected_names
+from protolvq.io.table import Grid, expected_names, note_titles, read_table
 from protolvq.kinds.series.tables import numeric_rows, table_objects
-from protolvq.kinds.series.traces import MOST_CHANNELS, MOST_VALUES, Headerless, check_size, checked_series
+from protolvq.kinds.series.traces import MOST_CHANNELS, MOST_VALUES, check_size, checked_series
+from protolvq.measures.base import object_array
 
 _KIND = "series"
 
@@ -66,33 +66,27 @@ def _counts_evenly(cells: list[str]) -> bool:
     return len(steps) > 2 and steps[0] > 0 and bool(np.allclose(steps, steps[0]))
 
 
-def _split_header(head: list[Row], source: Source) -> tuple[list[str] | None, list[Row]]:
-    """Rows may differ in length, so the header is told by its words, and no row of numbers is ever skipped."""
-    keys = {name_key(name) for name in expected_names(replace(source, wanted=None))}
+def _headed(grid: Grid, expected: Collection[str]) -> Grid:
+    """Rows may differ in length, so a header may name only the first columns."""
+    keys, first = set(map(name_key, expected)), grid.first
 
     def names_a_role(row: Row) -> bool:
         return names_an_id_column(row.name) or not keys.isdisjoint(map(name_key, row.cells))
 
-    rows = [row for row in head if not row.is_comment]
-    start = next((i for i, row in enumerate(rows) if any(map(is_number, row.cells[1:] or row.cells))), None)
-    if start is None:
-        is_fasta = any(row.name.startswith(">") for row in rows)
-        raise InvalidInputError(
-            "it holds no numbers. "
-            + ("It looks like FASTA: send it as sequences." if is_fasta else "Give a row of numbers for each series.")
-        )
-    first = rows[start]
-    above = [row for row in rows[:start] if row.filled > 1 or len(first.cells) == 1]
-    header = next((row for row in above if names_a_role(row) or len(row.cells) >= len(first.cells) - 1), None)
-    if header is None and (names_a_role(first) or (len(rows) > start + 1 and _counts_evenly(first.cells))):
-        header = first
-    if header is None:
-        return None, rows[start:]
-    names, body = [cell.strip() for cell in header.cells], rows[rows.index(header) + 1 :]
-    # R's write.table leaves out the name of its column of ids.
-    if body and all(row.width == header.width + 1 for row in body) and not names_an_id_column(names[0]):
-        names.insert(0, "")
-    return names, body
+    def has_numbers(row: Row) -> bool:
+        return any(map(is_number, row.cells[1:] or row.cells))
+
+    if not any(map(has_numbers, (*grid.titles, first, *grid.rows))):
+        raise InvalidInputError("it holds no numbers. Give a row of numbers for each series.")
+    bare = grid.headerless()
+    is_top = bare.rows[0] is first
+    if names_a_role(first) and first.name and (is_top or not has_numbers(first)):
+        return grid
+    if short := next((row for row in grid.titles if row.filled > 1 and names_a_role(row)), None):
+        at, header = grid.above.index(short), header_cells(short)
+        return replace(grid, header=header, above=grid.above[:at], rows=[*grid.above[at + 1 :], first, *grid.rows])
+    is_axis = names_a_role(first) or (bool(grid.rows) and _counts_evenly(first.cells))
+    return grid if not has_numbers(first) or (is_top and is_axis) else bare
 
 
 def _starts_with_labels(rows: list[Floats], source: Source) -> bool:
@@ -112,26 +106,25 @@ def _headerless(rows: list[Row], separator: str | None, source: Source) -> Datas
         points = np.concatenate(numeric_rows(((row.line, row.cells) for row in rows), separator, source))
         return Dataset(_KIND, checked_series([points[None]], None), None, None, reading=Reading(layout="one column"))
     firsts, ids, text, skipped = [row.name for row in rows], None, {}, 0
-    is_distinct, known = len(set(firsts)) == len(rows), labelled_ids(source)
-    if is_distinct and (all(map(is_text, firsts)) or set(firsts).issubset(known)):
+    if len(set(firsts)) == len(rows) and (all(map(is_text, firsts)) or set(firsts).issubset(source.known_ids)):
         ids, skipped = firsts, 1
     if all(len(row.cells) > skipped and is_text(row.cells[skipped]) for row in rows):
         text, skipped = {"label": [row.cells[skipped].strip() for row in rows]}, skipped + 1
     lines = numeric_rows(((row.line, row.cells[skipped:]) for row in rows), separator, source)
     names = ids or [f"on line {row.line}" for row in rows]
     reading = Reading(layout="a row per series, without a header", id_column="column 1" if ids else None)
-    whole = [line[None] for line in lines]
+    whole, rest = object_array(line[None] for line in lines), object_array(line[None, 1:] for line in lines)
     if text or not all(map(len, lines)):
-        reading.label_column = f"column {skipped}"
-        return Dataset(_KIND, checked_series(whole, names), ids, None, text, reading=reading)
-    rest, warnings = [line[:, 1:] for line in whole], []
-    if is_labelled := _starts_with_labels(lines, source):
-        text = {"label": [as_text(float(line[0])) for line in lines]}
-        reading.layout, reading.label_column = "the UCR layout", f"column {skipped + 1}"
-        if "labels" in source.files:
-            warnings.append("The first column holds labels or row numbers, it seems, and was not read as a point.")
-    values = checked_series(rest if is_labelled else whole, names)
-    return Headerless(_KIND, values, ids, None, text, warnings, reading, otherwise=whole if is_labelled else rest)
+        objects = Dataset(_KIND, checked_series(whole, names), ids, None, text, reading=reading)
+        return objects.noting(label_column=f"column {skipped}")
+    if not _starts_with_labels(lines, source):
+        return Dataset(_KIND, checked_series(whole, names), ids, None, reading=reading, alternative=rest)
+    text = {"label": [as_text(float(line[0])) for line in lines]}
+    objects = Dataset(_KIND, checked_series(rest, names), ids, None, text, reading=reading, alternative=whole)
+    warning = "The first column holds labels or row numbers, it seems, and was not read as a point."
+    return objects.noting(
+        [warning] * ("labels" in source.files), layout="the UCR layout", label_column=f"column {skipped + 1}"
+    )
 
 
 def _within_limits(rows: Iterable[Row], source: Source, *, are_objects: bool) -> Iterator[Row]:
@@ -143,22 +136,18 @@ def _within_limits(rows: Iterable[Row], source: Source, *, are_objects: bool) ->
             yield row
 
 
-def _from_sheet(path: Path, source: Source, notes: Notes) -> Dataset:
-    rows, separator = read_sheet(path, source.limits, notes=notes)
-    head, rest = peek(without_summaries(rows, notes, labelled_ids(source)))
-    if any(row.name.casefold().startswith(("@problemname", "@data")) for row in head):
+def read_file(source: Source) -> Dataset:
+    """Read the file of series."""
+    path, notes, expected = source.files[_KIND], Notes(), expected_names(replace(source, wanted=None))
+    if (array := read_npy(path)) is not None:
+        return _from_array(array, source)
+    grid, rest = read_table(path, source.limits, notes, expected, names=source.known_ids, is_ragged=True)
+    if any(row.name.casefold().startswith(("@problemname", "@data")) for row in (*grid.above, grid.first, *grid.rows)):
         return _from_ts(path, source)
-    header, body = _split_header(head, source)
-    body = body if header is None else without_units(body, notes)
+    note_titles(grid := _headed(grid, expected), notes)
+    is_headed = any(grid.header)
+    body = without_units(grid.rows, notes, source.known_ids) if is_headed else grid.rows
     # A narrow table may have a row per point, and is counted once its objects are known.
-    are_objects = len(body[0].cells) > 1 if header is None else len(header) > 2 * MOST_CHANNELS
-    body = list(_within_limits(chain(body, rest), source, are_objects=are_objects))
-    return _headerless(body, separator, source) if header is None else table_objects(header, body, separator, source)
-
-
-def series_objects(source: Source) -> Dataset:
-    """Read the file of the field `series`."""
-    path, notes = source.files[_KIND], Notes()
-    objects = _from_sheet(path, source, notes) if (array := read_npy(path)) is None else _from_array(array, source)
-    notes.add_to(objects)
-    return objects
+    are_objects = len(grid.header) > 2 * MOST_CHANNELS if is_headed else len(body[0].cells) > 1
+    grid = replace(grid, rows=list(_within_limits(chain(body, rest), source, are_objects=are_objects)))
+    return (table_objects(grid, source) if is_headed else _headerless(grid.rows, grid.separator, source)).noting(*notes)

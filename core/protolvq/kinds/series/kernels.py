@@ -5,16 +5,16 @@ A series is channels x points. The filters work in integers, so every machine ge
 
 from itertools import combinations
 
-import numba
 import numpy as np
 
 from protolvq.dataset.arrays import Bools, Floats, Ints
+from protolvq.dataset.compiling import compiled_exactly
 
 # A filter has nine taps: 2 at these three, and -1 at the other six.
 _PEAKS = np.array(list(combinations(range(9), 3)))
 
 
-@numba.njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+@compiled_exactly
 def _spread_out(series: Ints, dilation: int) -> tuple[Ints, Ints]:
     """The series between zeros, and the sum of the nine taps at each point, which all filters share."""
     length = series.shape[1]
@@ -31,7 +31,7 @@ def _spread_out(series: Ints, dilation: int) -> tuple[Ints, Ints]:
     return padded, totals
 
 
-@numba.njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+@compiled_exactly
 def _respond(padded: Ints, totals: Ints, dilation: int, shape: int, channels: Bools, out: Ints) -> None:
     out[:] = 0
     for channel in range(len(channels)):
@@ -44,7 +44,7 @@ def _respond(padded: Ints, totals: Ints, dilation: int, shape: int, channels: Bo
                 out[t] += 3 * (first[t] + second[t] + third[t]) - total[t]
 
 
-@numba.njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+@compiled_exactly
 def response(series: Ints, dilation: int, shape: int, channels: Bools) -> Ints:
     """One filter's output at each point, summed over the marked channels."""
     out = np.empty(series.shape[1], np.int32)
@@ -53,7 +53,7 @@ def response(series: Ints, dilation: int, shape: int, channels: Bools) -> Ints:
     return out
 
 
-@numba.njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+@compiled_exactly
 def pooled(series: Ints, dilations: Ints, counts: Ints, channels: Bools, thresholds: Ints) -> Floats:
     """3 x thresholds: how often a filter's output is above the threshold, by how much, and where.
 
@@ -82,7 +82,7 @@ def pooled(series: Ints, dilations: Ints, counts: Ints, channels: Bools, thresho
     return features
 
 
-@numba.njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+@compiled_exactly
 def warped(first: Floats, second: Floats, window: float) -> float:
     """The root of the least sum of squared gaps over all alignments of two series within the window."""
     rows, columns = first.shape[1], second.shape[1]

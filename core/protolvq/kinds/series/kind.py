@@ -1,6 +1,7 @@
 """Reads series, and makes them a cohort."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -14,14 +15,14 @@ from protolvq.dataset.options import MeasureOptions
 from protolvq.dataset.rows import Rows, Wanted
 from protolvq.dataset.values import name_of
 from protolvq.errors import InvalidInputError, listing
-from protolvq.io.source import Source
 from protolvq.kinds.base import Kind
 from protolvq.kinds.series.convolutions import channel_scales
 from protolvq.kinds.series.measures import Warping
-from protolvq.kinds.series.space import SeriesCohort, check_warpable, gap_warnings, learn_measure
+from protolvq.kinds.series.space import check_warpable, gap_warnings, learn_measure
 from protolvq.kinds.series.traces import check_size, checked_series, filled, wide_columns
 from protolvq.measures.base import object_array
 from protolvq.measures.cohort import Cohort
+from protolvq.measures.costly import RawCohort
 
 
 def _array(row: object, name: str) -> Floats:
@@ -60,23 +61,19 @@ class SeriesKind(Kind):
         values = checked_series(arrays, ids)
         return Dataset(self.name, values, ids, checked_names(columns, len(values[0]), "columns", "channels"))
 
-    def from_file(self, source: Source) -> Dataset:
-        from protolvq.kinds.series.files import series_objects
+    def blanked(self, objects: Dataset, codes: MissingCodes) -> np.ndarray:
+        return checked_series(map(codes.as_nan, objects.values), objects.ids)
 
-        return series_objects(source)
-
-    def blank(self, objects: Dataset, codes: MissingCodes) -> None:
-        objects.values = checked_series(map(codes.as_nan, objects.values), objects.ids)
-
-    def for_training(self, objects: Dataset, feature_names: list[str] | None, options: MeasureOptions) -> None:
+    def for_training(self, objects: Dataset, feature_names: list[str] | None, options: MeasureOptions) -> Dataset:
+        values = objects.values
         if feature_names and objects.columns:
             order = positions(feature_names, objects.columns, "feature_names", "the channels of series")
-            objects.values = object_array(series[order] for series in objects.values)
-        given = checked_names(feature_names, len(objects.values[0]), "feature_names", "channels")
-        objects.columns = given or objects.columns
+            values = object_array(series[order] for series in values)
+        given = checked_names(feature_names, len(values[0]), "feature_names", "channels")
+        return replace(objects, values=values, columns=given or objects.columns)
 
-    def screen(self, objects: Dataset) -> None:
-        objects.warnings += gap_warnings(objects.values)
+    def screen(self, objects: Dataset) -> Dataset:
+        return objects.noting(gap_warnings(objects.values))
 
     def sketch(self, objects: Dataset) -> Floats:
         """Some points of each series, at the same shares of its length."""
@@ -92,7 +89,7 @@ class SeriesKind(Kind):
         if options.metric == Warping.name:
             check_warpable(objects)
         rows = np.arange(len(objects.values))
-        return SeriesCohort(objects.values, rows, *labelling, partial(learn_measure, options.metric))
+        return RawCohort(objects.values, rows, *labelling, partial(learn_measure, options.metric), default_budget=32)
 
 
 KIND = SeriesKind()

@@ -12,7 +12,7 @@ import numpy as np
 from protolvq.dataset.arrays import Floats, Ints
 from protolvq.dataset.stored import Array
 from protolvq.kinds.series.traces import channel_names, filled
-from protolvq.measures.checks import Check, Doubts, Measured
+from protolvq.measures.checks import Check, Flags, Measured
 
 _FAR = 1e90
 _STRETCHES = 32
@@ -102,9 +102,9 @@ class Orientation(Check, tag="orientation"):
         is_useful = (-np.array(gains) > limits).mean(axis=0) >= _LEAST_POWER
         return cls(means, np.where(is_useful & (len(gains) >= _FEWEST_SERIES), limits, _FAR))
 
-    def doubts(self, objects: Measured) -> Doubts:
+    def flags(self, objects: Measured) -> Flags:
         """Name the mistake whose undoing helps most."""
         gains = np.array([_gains(outline(series), self.means) for series in objects.values])
         gains = np.where(gains > self.limits, gains, 0)
         words = _mistakes(channel_names(objects.names, self.means.shape[1]))
-        return Doubts({row: words[gains[row].argmax()] for row in np.flatnonzero(gains.any(axis=1)).tolist()})
+        return Flags({row: words[gains[row].argmax()] for row in np.flatnonzero(gains.any(axis=1)).tolist()})

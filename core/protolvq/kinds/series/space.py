@@ -19,14 +19,7 @@ from protolvq.kinds.series.convolutions import Convolutions
 from protolvq.kinds.series.explanation import MEANING, as_json, part_levels, part_names, trace, variants
 from protolvq.kinds.series.measures import MOST_WARPED_POINTS, Convolved, Warping
 from protolvq.kinds.series.orientation import Orientation
-from protolvq.kinds.series.traces import (
-    MOST_CHANNELS,
-    MOST_POINTS,
-    Headerless,
-    channel_names,
-    checked_series,
-    filled,
-)
+from protolvq.kinds.series.traces import MOST_CHANNELS, MOST_POINTS, channel_names, checked_series, filled
 from protolvq.measures.base import Measure, object_array
 from protolvq.measures.checks import Novelty
 from protolvq.measures.cohort import Cohort
@@ -62,14 +55,14 @@ class SeriesSpace(RawSpace, tag="series"):
 
     kind = "series"
 
-    def _has_usual_length(self, rows: list[Floats]) -> bool:
+    def _has_usual_length(self, rows: np.ndarray) -> bool:
         """Whether rows are all exactly as long as all prototypes, which settles what their first number is."""
         return len({series.shape[1] for series in (*rows, *self.prototypes)}) == 1
 
     def admit(self, objects: Dataset, names: ModelNames) -> Admitted:
         values, channels = objects.values, self._channels(names)
-        if isinstance(objects, Headerless) and self._has_usual_length(objects.otherwise):
-            values = checked_series(objects.otherwise, objects.ids)
+        if objects.alternative is not None and self._has_usual_length(objects.alternative):
+            values = checked_series(objects.alternative, objects.ids)
         if objects.columns and names.features:
             order = positions(names.features, objects.columns, f"the channels of {names.ref}", "those of series")
             values = object_array(series[order] for series in values)
@@ -141,11 +134,6 @@ class SeriesSpace(RawSpace, tag="series"):
         longest = MOST_WARPED_POINTS if isinstance(self.metric, Warping) else MOST_POINTS
         require(isinstance(self.metric, Warping | Convolved) and len(self.prototypes[0]) <= MOST_CHANNELS, "metric")
         require(all(2 <= series.shape[1] <= longest for series in self.prototypes), "prototypes")
-
-
-@dataclass(frozen=True, eq=False)
-class SeriesCohort(RawCohort):
-    kind = "series"
 
 
 def learn_measure(metric: str | None, cohort: RawCohort, runtime: Runtime) -> Cohort:

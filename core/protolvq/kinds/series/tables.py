@@ -12,11 +12,9 @@ from protolvq.dataset.objects import Dataset
 from protolvq.dataset.reading import Reading
 from protolvq.errors import InvalidInputError, listing, quoted
 from protolvq.io.columns import locate, name_key
-from protolvq.io.metadata import labelled_ids
 from protolvq.io.numbers import Numbers, is_number, is_text
-from protolvq.io.row import Row
 from protolvq.io.source import Source
-from protolvq.io.table import Grid
+from protolvq.io.table import Grid, columns_read
 from protolvq.kinds.series.traces import checked_series, wide_columns
 
 _KIND = "series"
@@ -52,18 +50,20 @@ def numeric_rows(
 class _Table:
     """`places` holds the columns that have a role, and `free` the others."""
 
-    def __init__(self, header: list[str], body: list[Row], separator: str | None, source: Source) -> None:
-        self.header, self.body, self.separator, self.source = header, body, separator, source
-        self.known_ids, keys = labelled_ids(source), [name_key(name).strip("'") for name in header]
-        self.grid, taken = Grid(header, body, separator, body[0]), locate(header, source.roles, required=False)
+    def __init__(self, grid: Grid, source: Source) -> None:
+        self.grid, self.header, self.body, self.source = grid, grid.header, grid.rows, source
+        keys, taken = (
+            [name_key(name).strip("'") for name in grid.header],
+            locate(grid.header, source.roles, required=False),
+        )
         self.roles, own = list(taken), {}
         for role, names in _ROLE_NAMES.items():
             if found := [i for i, key in enumerate(keys) if names.fullmatch(key) and i not in taken.values()]:
                 own[role] = found[0]
-        places = self.grid.roles(source, self.known_ids, own.values())
+        places = grid.roles(source, own.values())
         self.places = places = places | {role: place for role, place in own.items() if place != places.get("id")}
         # A nameless first column beside named ids is a data frame's row number.
-        self.free = [i for i, name in enumerate(header) if i not in places.values() and (name or i > 0)]
+        self.free = [i for i, name in enumerate(grid.header) if i not in places.values() and (name or i > 0)]
 
     def text(self, role: str) -> list[str]:
         return self.grid.column(self.places[role])
@@ -71,7 +71,7 @@ class _Table:
     def numbers(self, places: list[int]) -> Floats:
         padding = [""] * len(self.header)
         rows = ((row.line, list(map((row.cells + padding).__getitem__, places))) for row in self.body)
-        return np.array(numeric_rows(rows, self.separator, self.source, [self.header[i] for i in places]))
+        return np.array(numeric_rows(rows, self.grid.separator, self.source, [self.header[i] for i in places]))
 
     def rows_by_id(self) -> dict[str, list[int]]:
         rows: dict[str, list[int]] = {}
@@ -80,7 +80,12 @@ class _Table:
         return rows
 
     def objects(
-        self, traces: Iterable[Floats], rows: dict[str, list[int]] | None, channels: list[str] | None, used: list[int]
+        self,
+        traces: Iterable[Floats],
+        rows: dict[str, list[int]] | None,
+        channels: list[str] | None,
+        used: list[int],
+        layout: str,
     ) -> Dataset:
         """`rows` holds each object's rows, where it has several."""
         text = {role: self.text(role) for role in self.roles}
@@ -91,12 +96,13 @@ class _Table:
                 raise InvalidInputError(f"the rows of {listing(mixed)} differ in their {role}. Give each series an id.")
             text[role] = [min(each, default="") for each in found.values()]
         unused = [self.header[i] for i in sorted(set(self.free) - set(used))]
-        reading = self.grid.reading("", self.places, channels or ())
-        reading.left_out = [f"the column {quoted(name)}, which is no point of a series" for name in unused]
+        left_out = [f"the column {quoted(name)}, which is no point of a series" for name in unused]
+        reading = columns_read(self.header, self.places, layout=layout, value_columns=channels or [], left_out=left_out)
         warnings = [f"Left out the columns {listing(unused)}, which are no points of a series."] if unused else []
         values = checked_series(traces, ids)
         self.source.limits.check_shape(len(values), 1)
-        return Dataset(_KIND, values, ids, channels, text, warnings if self.source.training else [], reading)
+        others = {} if rows else {self.header[i]: self.grid.column(i) for i in set(self.free) - set(used)}
+        return Dataset(_KIND, values, ids, channels, text, warnings if self.source.training else [], reading, others)
 
     def by_channel(self, name: str, rows: list[int], cells: list[str], channels: list[str]) -> list[list[int]]:
         """An object's rows for each channel."""
@@ -116,23 +122,19 @@ def _wide(table: _Table) -> Dataset:
         if table.free and table.free[0] < start:
             line = next(row.line for row in body if len(row.cells) > len(header))
             raise InvalidInputError(f"line {line} has more cells than the header. Put ids and labels first.")
-        lines = numeric_rows(((row.line, row.cells[start:]) for row in body), table.separator, table.source)
-        objects = table.objects((line[None] for line in lines), None, None, table.free)
-        objects.reading.layout = "a row per series"
-        return objects
+        lines = numeric_rows(((row.line, row.cells[start:]) for row in body), table.grid.separator, table.source)
+        return table.objects((line[None] for line in lines), None, None, table.free, "a row per series")
     channels, runs = wide_columns([header[i] for i in table.free])
     used = [table.free[i] for run in runs for i in run]
     values = table.numbers(used).reshape(len(body), len(runs), -1)
     if "channel" not in table.places or channels:
-        objects = table.objects(values, None, channels, used)
-        objects.reading.layout = f"a row per series, with {len(runs)} x {len(runs[0])} columns of points"
-        return objects
+        return table.objects(
+            values, None, channels, used, f"a row per series, with {len(runs)} x {len(runs[0])} columns of points"
+        )
     rows, cells = table.rows_by_id(), table.text("channel")
     channels = list(dict.fromkeys(cells))
     traces = (values[np.ravel(table.by_channel(name, own, cells, channels)), 0] for name, own in rows.items())
-    objects = table.objects(traces, rows, channels, used)
-    objects.reading.layout = "a row per channel"
-    return objects
+    return table.objects(traces, rows, channels, used, "a row per channel")
 
 
 def _times(table: _Table) -> tuple[Floats, bool]:
@@ -167,20 +169,19 @@ def _long(table: _Table) -> Dataset:
             raise InvalidInputError(f"series {quoted(name)} has a time twice. Give each recording an id of its own.")
         uneven += bool(is_timed and steps.size and steps.max() > 1.5 * steps.min())
         traces.append(values[own].T if cells is None else values[places, 0])
-    if "id" not in table.places and 2 * len(set(channels).intersection(table.known_ids)) > len(channels):
+    if "id" not in table.places and 2 * len(set(channels).intersection(table.source.known_ids)) > len(channels):
         values = checked_series(traces[0][:, None], channels)
         return Dataset(_KIND, values, channels, None, reading=Reading(layout="a column per series"))
-    objects = table.objects(traces, rows, channels if len(channels) > 1 else None, used)
-    objects.reading.layout = "a row per point"
-    if uneven:
-        objects.warnings.append(f"{uneven} of the series have uneven times. Their points count as evenly spaced.")
-    return objects
+    objects = table.objects(traces, rows, channels if len(channels) > 1 else None, used, "a row per point")
+    return objects.noting(
+        [f"{uneven} of the series have uneven times. Their points count as evenly spaced."] * bool(uneven)
+    )
 
 
-def table_objects(header: list[str], body: list[Row], separator: str | None, source: Source) -> Dataset:
+def table_objects(grid: Grid, source: Source) -> Dataset:
     """Read the rows under a header."""
-    if not body:
+    if not grid.rows:
         raise InvalidInputError("there is a header, but no series. Give a row of numbers for each.")
-    table = _Table(header, body, separator, source)
-    is_long = len(header) == 1 or ("time" in table.places and 2 * len(table.rows_by_id()) <= len(body))
+    table = _Table(grid, source)
+    is_long = len(grid.header) == 1 or ("time" in table.places and 2 * len(table.rows_by_id()) <= len(grid.rows))
     return _long(table) if is_long else _wide(table)

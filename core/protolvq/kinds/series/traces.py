@@ -2,12 +2,10 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
 
 import numpy as np
 
 from protolvq.dataset.arrays import Floats
-from protolvq.dataset.objects import Dataset
 from protolvq.dataset.values import LARGEST_FEATURE, Names, name_of
 from protolvq.errors import InvalidInputError, LimitExceededError, listing
 
@@ -93,13 +91,6 @@ def wide_columns(names: Sequence[str]) -> tuple[list[str] | None, list[list[int]
     # Where numbers repeat, as in `t-1`, `t0`, `t1`, they are no order, and the file's own is kept.
     ordered = [sorted(run) if len(dict(run)) == len(run) else run for run in runs.values()]
     return list(runs) if len(runs) > 1 else None, [[place for _, place in run] for run in ordered]
-
-
-@dataclass
-class Headerless(Dataset):
-    """Rows whose first number may be a label or a point. `otherwise` holds them as the reader did not take them."""
-
-    otherwise: list[Floats] = field(default_factory=list)
 
 
 def channel_names(names: list[str] | None, count: int) -> list[str]:

@@ -3,7 +3,6 @@
 import os
 import tempfile
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path, PurePosixPath
 
 from protolvq.dataset.arrays import Floats
@@ -12,14 +11,12 @@ from protolvq.dataset.reading import Notes, Reading
 from protolvq.dataset.values import name_of
 from protolvq.errors import InvalidInputError, listing, quoted
 from protolvq.io.archives import is_collection, members, read_bytes
-from protolvq.io.delimited import find_separator, split_lines
-from protolvq.io.metadata import labelled_ids
-from protolvq.io.sheet import decoded
+from protolvq.io.sheet import first_rows
 from protolvq.io.source import Source, naming
 from protolvq.io.table import expected_names, read_table
 from protolvq.kinds.spectra.formats import is_xml, read_flex, read_points, read_xml
 from protolvq.kinds.spectra.spectrum import KIND, axis_of, checked_spectrum, is_axis
-from protolvq.kinds.vectors.files import vector_objects
+from protolvq.kinds.vectors.files import read_features
 from protolvq.measures.base import object_array
 
 _TEXT_ENDINGS = (".txt", ".csv", ".tsv", ".tab", ".dat", ".asc", ".xy", ".ascii", ".pkl", ".peaks")
@@ -32,23 +29,19 @@ def _named(name: str, spectra: list[Floats]) -> dict[str, Floats]:
 
 
 def _is_table(content: bytes) -> bool:
-    head = decoded(content[: 1 << 22].rpartition(b"\n")[0] or content) if b"\0" not in content[:1000] else ""
-    rows = islice(filter(None, split_lines(head, find_separator(head))), 5)
-    return any(len(row.cells) >= _NARROWEST_TABLE for row in rows if not row.is_comment)
+    return any(len(row.cells) >= _NARROWEST_TABLE for row in first_rows(content[: 1 << 22], 5) if not row.is_comment)
 
 
 def _from_table(source: Source) -> Dataset:
-    notes, known_ids = Notes(), labelled_ids(source)
-    grid, _ = read_table(source.files[KIND], source.limits, notes, expected_names(source), names=known_ids)
+    grid, _ = read_table(source.files[KIND], source.limits, Notes(), expected_names(source), names=source.known_ids)
     if len(wanted := [name for name in grid.header if is_axis(name)]) < len(grid.header) / 2:
         raise InvalidInputError(
             "it is neither two columns of m/z and intensity, nor a table whose header holds the m/z."
         )
-    objects = vector_objects(KIND, replace(source, wanted=wanted))
+    objects = read_features(KIND, replace(source, wanted=wanted))
     axis, ids = axis_of(objects.columns or []), objects.ids
     values = object_array(checked_spectrum(axis, row, name_of(ids, place)) for place, row in enumerate(objects.values))
-    objects.reading.value_columns = []
-    return replace(objects, values=values, columns=None)
+    return replace(objects, values=values, columns=None).noting(value_columns=[])
 
 
 def _member_table(content: bytes, source: Source) -> dict[str, Floats]:
@@ -96,7 +89,7 @@ def _from_collection(path: Path, source: Source) -> Dataset:
         )
     if not found:
         raise InvalidInputError("it holds no spectrum. Pack mzML, mzXML, Bruker flex folders, or text of two columns.")
-    ids, known_ids = sorted(found), labelled_ids(source)
+    ids, known_ids = sorted(found), source.known_ids
     # Zipping a folder puts its name in front of every path.
     if known_ids and found.keys().isdisjoint(known_ids) and all(name.partition("/")[2] in known_ids for name in ids):
         found, ids = (
@@ -107,7 +100,7 @@ def _from_collection(path: Path, source: Source) -> Dataset:
     return Dataset(KIND, object_array(found[name] for name in ids), ids, None, reading=reading)
 
 
-def read_spectra(source: Source) -> Dataset:
+def read_file(source: Source) -> Dataset:
     """Read the file of the field `spectra`."""
     path = source.files[KIND]
     if is_collection(path := path.parent if path.name in _FLEX_FILES and path.with_name("acqu").exists() else path):

@@ -13,15 +13,15 @@ from protolvq.dataset.options import MeasureOptions
 from protolvq.dataset.rows import Rows, Wanted
 from protolvq.dataset.values import name_of
 from protolvq.errors import InvalidInputError
-from protolvq.io.source import Source
 from protolvq.kinds.base import Kind
 from protolvq.kinds.spectra.peaks import Peaks, SpectrumCheck
 from protolvq.kinds.spectra.preprocessing import Preprocessing
-from protolvq.kinds.spectra.space import SpectrumCohort, learn_peaks
+from protolvq.kinds.spectra.space import learn_peaks
 from protolvq.kinds.spectra.spectrum import axis_of, checked_spectrum
 from protolvq.kinds.vectors import projected as projected  # Stored models name its class.
 from protolvq.measures.base import object_array
 from protolvq.measures.cohort import Cohort
+from protolvq.measures.costly import RawCohort
 
 # A training spectrum may lack this much of the axis at either end.
 _MARGIN = 0.02
@@ -55,35 +55,28 @@ class SpectrumKind(Kind):
             raise InvalidInputError("spectra: there are none. Send the m/z and the intensities of each object.")
         return Dataset(self.name, object_array(spectra), ids, None)
 
-    def from_file(self, source: Source) -> Dataset:
-        from protolvq.kinds.spectra.files import read_spectra
-
-        return read_spectra(source)
-
-    def blank(self, objects: Dataset, codes: MissingCodes) -> None:
+    def blanked(self, objects: Dataset, codes: MissingCodes) -> np.ndarray:
         """A point whose intensity is missing is no point."""
         kept = (each[:, ~np.isnan(codes.as_nan(each[1]))] for each in objects.values)
-        objects.values = object_array(
+        return object_array(
             checked_spectrum(each[0], each[1], name_of(objects.ids, row)) for row, each in enumerate(kept)
         )
 
-    def for_training(self, objects: Dataset, feature_names: list[str] | None, options: MeasureOptions) -> None:
+    def for_training(self, objects: Dataset, feature_names: list[str] | None, options: MeasureOptions) -> Dataset:
         """Spectra are processed at once, which makes them one small table to store and to validate on."""
         super().for_training(objects, feature_names, options)
         preprocessing = Preprocessing.fit(objects.values, options.mz_range)
-        objects.values, objects.unusable = preprocessing.table(objects.values)
-        objects.preparation = preprocessing.write()
-        objects.reading.layout += f", from m/z {preprocessing.low:.5g} to {preprocessing.high:.5g}"
-        if sound := [row for row in range(len(objects.values)) if row not in objects.unusable]:
-            some = objects.values[sound[:: -(-len(sound) // 400)]]
-            peaks, needed = (
-                Peaks.fit(preprocessing, some),
-                (np.array([_MARGIN, 1 - _MARGIN]) * (preprocessing.count - 1)).astype(int),
-            )
+        signals, unusable = preprocessing.table(objects.values)
+        if sound := [row for row in range(len(signals)) if row not in unusable]:
+            peaks = Peaks.fit(preprocessing, some := signals[sound[:: -(-len(sound) // 400)]])
+            needed = (np.array([_MARGIN, 1 - _MARGIN]) * (preprocessing.count - 1)).astype(int)
             # Which peaks a rare class has is for training to learn, so likeness is not judged here.
             check = replace(SpectrumCheck.fit(peaks, some), least_likeness=-1)
-            reasons = {row: check.reason(peaks, objects.values[row], needed) for row in sound}
-            objects.unusable |= {row: reason for row, reason in reasons.items() if reason}
+            unusable |= {row: reason for row in sound if (reason := check.reason(peaks, signals[row], needed))}
+        layout = f"{objects.reading.layout}, from m/z {preprocessing.low:.5g} to {preprocessing.high:.5g}"
+        return replace(objects, values=signals, unusable=unusable, preparation=preprocessing.write()).noting(
+            layout=layout
+        )
 
     def sketch(self, objects: Dataset) -> Floats:
         values = objects.values[:, :: -(-objects.values.shape[1] // 2000)]
@@ -91,7 +84,7 @@ class SpectrumKind(Kind):
 
     def cohort(self, objects: Dataset, labelling: Labelling, options: MeasureOptions) -> Cohort:
         learn = partial(learn_peaks, Preprocessing.read(objects.preparation or {}), options.metric or "euclidean")
-        return SpectrumCohort(objects.values, np.arange(len(objects.values)), *labelling, learn)
+        return RawCohort(objects.values, np.arange(len(objects.values)), *labelling, learn)
 
 
 KIND = SpectrumKind()

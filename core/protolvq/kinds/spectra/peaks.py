@@ -12,7 +12,7 @@ from scipy.ndimage import gaussian_filter1d, maximum_filter1d, uniform_filter1d
 from protolvq.dataset.arrays import Floats, Ints
 from protolvq.dataset.stored import Array, Bounded, Stored, require
 from protolvq.kinds.spectra.preprocessing import Preprocessing
-from protolvq.measures.checks import Check, Doubts, Measured
+from protolvq.measures.checks import Check, Flags, Measured
 
 _MOST_PEAKS = 500
 _MOST_REFERENCES = 400
@@ -159,7 +159,7 @@ class SpectrumCheck(Check, tag="spectrum"):
             return f"Its calibration is too far off, by about {ppm:+.0f} ppm. Calibrate the instrument again."
         return None
 
-    def doubts(self, objects: Measured) -> Doubts:
+    def flags(self, objects: Measured) -> Flags:
         space = cast(Any, objects.space)
         reasons = (self.reason(space.peaks, signal, space.used) for signal in objects.values)
-        return Doubts({row: reason for row, reason in enumerate(reasons) if reason})
+        return Flags({row: reason for row, reason in enumerate(reasons) if reason})

@@ -122,8 +122,6 @@ class _PeakCohort(VectorCohort):
     peaks: Peaks
     signals: Floats
 
-    kind = KIND
-
     @property
     def prefers_panel(self) -> bool:
         return True
@@ -146,13 +144,6 @@ class _PeakCohort(VectorCohort):
             else np.array([outline(aligned(row)) for row in model.prototype_indices])
         )
         return SpectrumSpace(self.peaks, model.space, means, cases)
-
-
-@dataclass(frozen=True, eq=False)
-class SpectrumCohort(RawCohort):
-    """`values` are processed spectra."""
-
-    kind = KIND
 
 
 def learn_peaks(preprocessing: Preprocessing, metric: Metric, cohort: RawCohort, runtime: Runtime) -> Cohort:

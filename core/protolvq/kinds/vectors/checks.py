@@ -8,7 +8,7 @@ import numpy as np
 from protolvq.dataset.arrays import Floats
 from protolvq.dataset.stored import Array, Bounded, require
 from protolvq.dataset.values import name_of
-from protolvq.measures.checks import Check, Doubts, Measured
+from protolvq.measures.checks import Check, Flags, Measured
 
 # A value may lie at least this many spans of the training values beyond them.
 _SMALLEST_MARGIN = 1.0
@@ -69,12 +69,12 @@ class RangeCheck(Check, tag="ranges"):
             ordered[count // 2],
         )
 
-    def doubts(self, objects: Measured) -> Doubts:
+    def flags(self, objects: Measured) -> Flags:
         """Say, for each row with an implausible value, which feature holds the worst one."""
         vectors, features = objects.values, objects.names
         outside = (vectors < self.low) | (vectors > self.high)
         if not outside.any():
-            return Doubts({})
+            return Flags({})
         found = {}
         for row in np.flatnonzero(outside.any(axis=1)).tolist():
             columns = np.flatnonzero(outside[row])
@@ -86,7 +86,7 @@ class RangeCheck(Check, tag="ranges"):
                 f"The feature {name_of(features, worst)} is far {side} its training values, whose median is "
                 f"{self.typical[worst]:.3g}{more}. Check its unit, and whether it is a code for a missing value."
             )
-        return Doubts(found)
+        return Flags(found)
 
     def verify(self) -> None:
         require((self.low < self.high).all(), "ranges")
@@ -110,6 +110,6 @@ class RemoteCheck(Check, tag="remote"):
     def _distances(self, vectors: Floats) -> Floats:
         return np.asarray(np.nansum(np.abs(vectors - self.centres) * self.scales, axis=1))
 
-    def doubts(self, objects: Measured) -> Doubts:
+    def flags(self, objects: Measured) -> Flags:
         remote = np.flatnonzero(self._distances(objects.values) > self.farthest).tolist()
-        return Doubts(dict.fromkeys(remote, "Its features together lie far from those of every training object."))
+        return Flags(dict.fromkeys(remote, "Its features together lie far from those of every training object."))

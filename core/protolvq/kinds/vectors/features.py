@@ -1,21 +1,24 @@
 """The numbers of a table of features, whether its objects stand in rows or in columns."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable
 from dataclasses import replace
+from itertools import chain
+from typing import Any
 
 import numpy as np
 
 from protolvq.dataset.arrays import Floats
 from protolvq.dataset.ids import check_names, names_patients
 from protolvq.dataset.missing import MissingCodes
+from protolvq.dataset.objects import Dataset
 from protolvq.dataset.reading import Notes, Reading, counted
 from protolvq.errors import InvalidInputError, listing, quoted
-from protolvq.io.columns import LABEL_NAMES, column_names, id_place, locate, name_key
-from protolvq.io.contents import Table, full_rows
+from protolvq.io.columns import LABEL_NAMES, column_names, locate, name_key
 from protolvq.io.headers import holds_numbers, is_spoilt
 from protolvq.io.numbers import Numbers, is_number, is_text
 from protolvq.io.row import Row
 from protolvq.io.source import Source
+from protolvq.io.table import Grid, columns_read, full_rows
 
 _TRUTH = {"true": "1", "false": "0", "yes": "1", "no": "0", "wahr": "1", "falsch": "0", "vrai": "1", "faux": "0"}
 _NO_FEATURES = "no rows of features were found. A table has one row per object."
@@ -59,25 +62,15 @@ def _ends_in_sums(values: Floats) -> bool:
     return bool(adds_up and (values[-1] > largest).sum() >= max(2, values.shape[1] / 4))
 
 
-def _has_no_fractions(names: list[str], body: list[Row], name: str | None) -> bool:
-    return name in names and all(cell.isdecimal() or is_text(cell) for cell in _column(body, names.index(name)))
-
-
-def _roles(header: list[str], body: list[Row], source: Source) -> dict[str, int]:
-    names, wanted = column_names(header), {name_key(name) for name in source.wanted or ()}
-    features = {i for i, name in enumerate(header) if name_key(name) in wanted}
-    places = locate(names, source.roles, required=False)
-    # A model's feature may be called "class".
-    places = {role: place for role, place in places.items() if source.roles[role] or place not in features}
-    places |= locate(names, {"id": source.id_column} if source.id_column else {}, required=True)
-    if "id" not in places:
+def _roles(grid: Grid, source: Source) -> dict[str, int]:
+    wanted, usual = {name_key(name) for name in source.wanted or ()}, source.remembered_id_column
+    if not any(grid.header):
         # A column that is known only by its number must also look the part.
-        usual = source.remembered_id_column
-        if not any(header) and not (len(header) - len(places) > len(wanted) and _has_no_fractions(names, body, usual)):
-            usual = None
-        place = id_place(header if any(header) else names, body, {*places.values(), *features}, source.known_ids, usual)
-        places |= {} if place is None else {"id": place}
-    return places
+        names, taken = column_names(grid.header), len(locate(column_names(grid.header), source.roles, required=False))
+        cells = _column(grid.rows, names.index(usual)) if usual in names and len(names) - taken > len(wanted) else []
+        if not (cells and all(cell.isdecimal() or is_text(cell) for cell in cells)):
+            source = replace(source, remembered_id_column=None)
+    return grid.roles(source, {i for i, name in enumerate(grid.header) if name_key(name) in wanted})
 
 
 def _measured(header: list[str], body: list[Row], taken: Collection[int], source: Source, notes: Notes) -> list[int]:
@@ -97,21 +90,9 @@ def _measured(header: list[str], body: list[Row], taken: Collection[int], source
     return [i for i in free if i not in old_labels]
 
 
-def _table(
-    text: dict[str, list[str]], sources: Mapping[str, str], names: list[str] | None, values: Floats, source: Source
-) -> Table:
-    codes = MissingCodes(source.missing_values)
-    used_as = {f"{role}_column": sources[role] for role in ("id", "label", "group") if role in sources}
-    reading = Reading(value_columns=names or []).model_copy(update=used_as)
-    ids = text.pop("id", None)
-    return Table(ids, {role: codes.blanked(cells) for role, cells in text.items()}, names, values, reading)
-
-
-def objects_in_rows(
-    header: list[str], body: list[Row], rows: Iterable[Row], separator: str | None, source: Source, notes: Notes
-) -> Table:
-    """Read all `rows`, of which `body` are the first."""
-    places, shown = _roles(header, body, source), column_names(header)
+def objects_in_rows(kind: str, grid: Grid, rest: Iterable[Row], source: Source, notes: Notes) -> Dataset:
+    """Read a table with one row per object. `rest` are the rows after the grid's."""
+    header, body, places, shown = grid.header, grid.rows, _roles(grid, source), column_names(grid.header)
     measured = _measured(header, body, places.values(), source, notes)
     if not measured or not body:
         raise InvalidInputError(_NO_FEATURES)
@@ -131,8 +112,8 @@ def objects_in_rows(
         return f"line {lines[row]}: column {quoted(names[column])}{owner}"
 
     remedy = " Correct it, or declare it in missing_values. If that column is no feature, name those in feature_names."
-    numbers = Numbers(separator, describe, remedy, missing_values=source.missing_values)
-    for row in full_rows(rows, len(header), source.limits, may_end_early=False):
+    numbers = Numbers(grid.separator, describe, remedy, missing_values=source.missing_values)
+    for row in full_rows(chain(body, rest), len(header), source.limits, may_end_early=False):
         lines.append(row.line)
         for role, place in places.items():
             text[role].append(row.cells[place].strip())
@@ -144,12 +125,13 @@ def objects_in_rows(
     if _ends_in_sums(values) and text.get("id", [""])[-1] not in source.known_ids:
         notes.leave_rows(1, f"holding the sums of all others (line {lines[-1]})", warn=True)
         values, text = values[:-1], {role: cells[:-1] for role, cells in text.items()}
-    sources = {role: shown[place] for role, place in places.items()}
-    return _table(text, sources, names if any(header) else None, values, source)
+    ids, reading = text.pop("id", None), columns_read(shown, places)
+    return Dataset(kind, values, ids, names if any(header) else None, text, reading=reading)
 
 
-def has_objects_in_columns(header: list[str], body: list[Row], source: Source) -> bool:
+def has_objects_in_columns(grid: Grid, source: Source) -> bool:
     """Tell whether the header holds the objects' ids, or the first column the wanted features."""
+    header, body = grid.header, grid.rows
     firsts, wanted = {row.name for row in body}, set(map(name_key, source.wanted or ()))
     if wanted and not wanted.isdisjoint(map(name_key, header[1:])):
         return False
@@ -163,10 +145,9 @@ def has_objects_in_columns(header: list[str], body: list[Row], source: Source) -
     return any(header) and any(map(is_text, found)) and 2 * len(found) >= min(len(wanted), len(body))
 
 
-def objects_in_columns(
-    header: list[str], body: list[Row], rows: Iterable[Row], separator: str | None, source: Source, notes: Notes
-) -> Table:
+def objects_in_columns(kind: str, grid: Grid, rest: Iterable[Row], source: Source, notes: Notes) -> Dataset:
     """Read a table with one row per feature. Rows that have a role's name hold labels or groups."""
+    header, body = grid.header, grid.rows
     role_of = {name_key(name): role for role, name in source.roles.items() if name}
     wanted = set(map(name_key, source.wanted or ()))
     if source.roles.get("label", "") is None:
@@ -178,20 +159,20 @@ def objects_in_columns(
     if annotations := len(header) - 1 - len(samples):
         notes.left_out.append(f"{counted(annotations, 'column')} describing the features, without measurements")
         notes.warnings.append(f"Left out {notes.left_out[-1]}.")
-    text, sources = {"id": [header[i] for i in samples]}, {}
+    text, read = {}, dict[str, Any]()
     names: list[str] = []
     lines: list[int] = []
     numbers = Numbers(
-        separator,
+        grid.separator,
         lambda row, column: f"line {lines[row]}: {quoted(names[row])} of {quoted(header[samples[column]])}",
         missing_values=source.missing_values,
     )
     source.limits.check_shape(len(samples), 0)
     limits, unwanted = replace(source.limits, rows=1 << 62, columns=1 << 62), 0
-    for row in full_rows(rows, len(header), limits, may_end_early=False):
+    for row in full_rows(chain(body, rest), len(header), limits, may_end_early=False):
         cells = [row.cells[i].strip() for i in samples]
         if role := role_of.get(name_key(row.name)):
-            text[role], sources[role] = cells, row.name
+            text[role], read[f"{role}_column"] = cells, row.name
         elif wanted and name_key(row.name) not in wanted:
             unwanted += 1
         else:
@@ -204,7 +185,8 @@ def objects_in_columns(
         raise InvalidInputError(_NO_FEATURES)
     notes.leave_rows(unwanted, "not among the features")
     check_names(names := _as_wanted(names, source.wanted), "feature names")
-    return _table(text, sources, names, numbers.finish().reshape(len(names), -1).T, source)
+    values, reading = numbers.finish().reshape(len(names), -1).T, Reading(**read)
+    return Dataset(kind, values, [header[i] for i in samples], names, text, reading=reading)
 
 
 def _is_annotation(name: str, body: list[Row], place: int) -> bool:

@@ -1,6 +1,5 @@
 """Reads vectors, and makes them a cohort."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,9 +9,8 @@ from protolvq.dataset.leaks import leaking_columns, leave_out, separation_warnin
 from protolvq.dataset.missing import USUAL_CODES, undeclared_code
 from protolvq.dataset.objects import Dataset, Labelling
 from protolvq.dataset.options import MeasureOptions
-from protolvq.dataset.rows import Rows, Wanted, name_features, numeric_objects
+from protolvq.dataset.rows import with_feature_names
 from protolvq.errors import InvalidInputError, quoted
-from protolvq.io.source import Source
 from protolvq.kinds.base import Kind
 from protolvq.kinds.vectors import projected as projected  # Stored models name its class.
 from protolvq.kinds.vectors.space import vector_cohort
@@ -28,29 +26,21 @@ class VectorKind(Kind):
     takes_options = ("metric", "standardize", "impute")
     is_table = True
 
-    def from_rows(
-        self, rows: Rows, ids: list[str] | None, columns: Sequence[object] | None, wanted: Wanted | None
-    ) -> Dataset:
-        return numeric_objects(self.name, rows, ids, columns, wanted)
-
-    def from_file(self, source: Source) -> Dataset:
-        from protolvq.kinds.vectors.files import vector_objects
-
-        return vector_objects(self.name, source)
-
     def settle(self, options: MeasureOptions) -> MeasureOptions:
         metric = super().settle(options).metric or "euclidean"
         standardize = METRICS[metric].standardized if options.standardize is None else options.standardize
         return replace(options, metric=metric, standardize=standardize)
 
-    def for_training(self, objects: Dataset, feature_names: list[str] | None, options: MeasureOptions) -> None:
-        name_features(objects, feature_names)
+    def for_training(self, objects: Dataset, feature_names: list[str] | None, options: MeasureOptions) -> Dataset:
+        return with_feature_names(objects, feature_names)
 
-    def screen(self, objects: Dataset) -> None:
+    def screen(self, objects: Dataset) -> Dataset:
         labels = objects.text["label"]
-        leave_out(objects, {} if objects.picked else leaking_columns(objects.values, objects.columns or [], labels))
+        objects = leave_out(
+            objects, {} if objects.picked else leaking_columns(objects.values, objects.columns or [], labels)
+        )
         values, names = objects.values, objects.columns or []
-        objects.warnings += separation_warnings(values, names, labels)
+        warnings = separation_warnings(values, names, labels)
         ends = np.isin(np.fmin.reduce(values), USUAL_CODES) | np.isin(np.fmax.reduce(values), USUAL_CODES)
         for j in np.flatnonzero(ends):
             if (code := undeclared_code(values[:, j])) is None:
@@ -61,7 +51,8 @@ class VectorKind(Kind):
             )
             if abs(code) > 100 and not objects.picked:
                 raise InvalidInputError(f"The {doubt} If it is real, name the columns to use in feature_names.")
-            objects.warnings.append(f"The {doubt}")
+            warnings.append(f"The {doubt}")
+        return objects.noting(warnings)
 
     def sketch(self, objects: Dataset) -> Floats:
         return Scaling.fit(objects.values, standardize=True, impute=True).apply(objects.values)

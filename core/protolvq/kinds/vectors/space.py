@@ -3,17 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated
+from typing import Annotated, cast
 
 import numpy as np
 from pydantic import JsonValue
 
-from protolvq.dataset.arrays import Floats, Ints
+from protolvq.dataset.arrays import Floats, Ints, in_blocks
 from protolvq.dataset.objects import Dataset, numbered
 from protolvq.dataset.rows import Wanted, in_wanted_order
 from protolvq.dataset.stored import Array, require
 from protolvq.dataset.values import Names, check_vectors, name_of
 from protolvq.errors import InvalidInputError
+from protolvq.kinds.table import KINDS
 from protolvq.kinds.vectors.checks import RangeCheck, RemoteCheck
 from protolvq.measures.checks import Check
 from protolvq.measures.cohort import Placed
@@ -82,14 +83,12 @@ class VectorSpace(Space, tag="vectors"):
     def measure(self, vectors: Floats) -> Floats:
         if self.weights is None:
             return distances(self.scaling.apply(vectors), self._scaled_prototypes, self.metric)
-        step = max(1, _CELLS_IN_CACHE // self.prototypes.size)
-        if len(vectors) > step:
-            return np.concatenate(
-                [self.measure(vectors[start : start + step]) for start in range(0, len(vectors), step)]
-            )
+        return in_blocks(self._weighted, vectors, _CELLS_IN_CACHE // self.prototypes.size)
+
+    def _weighted(self, vectors: Floats) -> Floats:
         gaps = self.scaling.filled(vectors)[:, None, :] - self.prototypes
         gaps *= gaps
-        measured: Floats = np.einsum("npf,pf->np", gaps, self.weights)
+        measured: Floats = np.einsum("npf,pf->np", gaps, cast(Floats, self.weights))
         return measured
 
     def cases(self) -> Floats:
@@ -136,7 +135,7 @@ class VectorSpace(Space, tag="vectors"):
         )
 
     def verify(self) -> None:
-        require(VectorSpace.kind in METRICS[self.metric].kinds, "metric")
+        require(self.metric in KINDS[self.kind].metrics, "metric")
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,9 +145,6 @@ class VectorCohort(PointCohort):
     standardize: bool
     impute: bool
     names: list[str]
-
-    kind = "vectors"
-    default_budget = 16
 
     @property
     def is_euclidean(self) -> bool:

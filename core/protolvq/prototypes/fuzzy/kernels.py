@@ -1,15 +1,12 @@
-# mypy: disable-error-code="untyped-decorator"
 """Stochastic descent for SNPC, FSNPC and FSNPC-R. One file, because numba's cache misses changes across files."""
 
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from protolvq.dataset.arrays import Floats, Ints
+from protolvq.dataset.compiling import compiled
 
-# Without forceinline, fastmath rounds differently when just compiled and when read from the cache.
-compiled = njit(cache=True, nogil=True, fastmath=True, forceinline=True, error_model="numpy")
 _SMALLEST_EXPONENT = -25.0
 
 

@@ -13,7 +13,8 @@ from protolvq.dataset.runtime import Runtime
 from protolvq.kinds.vectors.space import VectorCohort
 from protolvq.measures.cohort import Cohort
 from protolvq.prototypes.candidates import Candidates, Draft
-from protolvq.prototypes.fuzzy.codebook import Frame, freeze
+from protolvq.prototypes.descents import Frame
+from protolvq.prototypes.fuzzy.codebook import freeze
 from protolvq.prototypes.fuzzy.kernels import Codebook
 from protolvq.prototypes.logistic import planes
 

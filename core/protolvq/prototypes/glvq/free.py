@@ -1,27 +1,23 @@
 """GLVQ, SNG and GMLVQ, whose prototypes are free vectors."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from itertools import groupby
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from protolvq.dataset.arrays import Floats, sample
 from protolvq.dataset.runtime import Runtime
 from protolvq.kinds.vectors.projected import ProjectedSpace
-from protolvq.kinds.vectors.space import VectorCohort, VectorSpace
+from protolvq.kinds.vectors.space import VectorSpace
 from protolvq.measures.cohort import Cohort
 from protolvq.model.assignment import SoftNearest
-from protolvq.model.rule import Model
-from protolvq.prototypes.budget import PerClass, prototype_counts
-from protolvq.prototypes.calibration import fit_calibration, outlier_limit
 from protolvq.prototypes.candidates import Candidates, Draft
-from protolvq.prototypes.fuzzy.codebook import Frame
+from protolvq.prototypes.descents import Descent, Frame, Setting, class_centres
+from protolvq.prototypes.drafts import draft_of
 from protolvq.prototypes.glvq.kernels import Cost, Schedule, State, descend, weighted_distances
-from protolvq.prototypes.glvq.start import WIDTH_PER_SPREAD, Span, cells, first_omega, spread_of_mu, two_nearest
+from protolvq.prototypes.glvq.start import WIDTH_PER_SPREAD, Span, first_omega, spread_of_mu, two_nearest
 from protolvq.prototypes.table import GLVQParams, GMLVQParams, SNGParams
 
-_SIZES = (1, 4)
 _STOPPING_POINTS = (20, 5, 80)
 _AUTOMATIC_RANK = 32
 # Per spread of mu at the start. A learned metric widens that spread as it goes, so it needs less.
@@ -36,22 +32,9 @@ _MOST_AT_THE_START = 2000
 _MOST_OBJECTS_PER_CALL = 100_000
 
 
-@dataclass(frozen=True)
-class Setting:
-    """One descent. `relevance` belongs to GLVQ and SNG, and `rank` to GMLVQ."""
-
-    algorithm: str
-    prototypes_per_class: PerClass
-    epochs: int
-    learning_rate: float
-    relevance: str | None = None
-    relevance_rate: float | None = None
-    rank: int | None = None
-
-
 def candidates(params: GLVQParams | GMLVQParams, cohort: Cohort) -> Candidates:
     """List the sizes and stopping points that the parameters leave open."""
-    base = Setting("sng" if isinstance(params, SNGParams) else "glvq", 1, 1, params.learning_rate)
+    base = Setting("sng" if isinstance(params, SNGParams) else "glvq", params.learning_rate)
     if isinstance(params, GMLVQParams):
         rank = min(
             max(_AUTOMATIC_RANK, len(cohort.classes)) if params.rank == "auto" else params.rank, cohort.values.shape[1]
@@ -59,45 +42,20 @@ def candidates(params: GLVQParams | GMLVQParams, cohort: Cohort) -> Candidates:
         base = replace(base, algorithm="gmlvq", rank=rank, relevance_rate=params.relevance_rate)
     elif params.relevance:
         base = replace(base, relevance=params.relevance, relevance_rate=params.relevance_rate)
-    largest = max(1, int(cohort.class_sizes.min()) // 5)
-    sizes: Sequence[PerClass] = sorted({min(size, largest) for size in _SIZES})
-    settings = [
-        replace(base, prototypes_per_class=size, epochs=epochs)
-        for size in (sizes if params.prototypes_per_class == "auto" else [params.prototypes_per_class])
-        for epochs in (_STOPPING_POINTS if params.epochs == "auto" else [params.epochs])
-    ]
-    return Candidates(fit, settings)
+    stops = _STOPPING_POINTS if params.epochs == "auto" else [params.epochs]
+    return Candidates(MinibatchDescent.fit, base.varied(params.prototypes_per_class, stops, cohort))
 
 
-def fit(cohort: Cohort, settings: Sequence[Setting], runtime: Runtime) -> list[Draft]:
-    """Train each setting. Those that differ only in their epochs are snapshots of one descent."""
-    assert isinstance(cohort, VectorCohort)
-    frame, drafts = Frame(cohort), {}
-    for _, run in groupby(enumerate(settings), key=lambda pair: replace(pair[1], epochs=0)):
-        snapshots = sorted(run, key=lambda pair: pair[1].epochs)
-        descent = Descent(frame, snapshots[-1][1], runtime)
-        for position, setting in snapshots:
-            descent.run_to(setting.epochs)
-            drafts[position] = descent.freeze()
-    return [drafts[position] for position in range(len(settings))]
-
-
-class Descent:
+class MinibatchDescent(Descent):
     """Minibatch descent from each class's k-means centres."""
 
     def __init__(self, frame: Frame, setting: Setting, runtime: Runtime) -> None:
-        self.frame, self.setting, self.runtime = frame, setting, runtime
-        self.rng, self.epoch = runtime.rng(), 0
+        super().__init__(frame, setting, runtime)
         # Relevances weigh the features themselves, so they cannot work in rotated coordinates.
         self.span = Span(frame.data, shorten=frame.data.shape[1] > 2 * len(frame.data) and not setting.relevance)
-        cohort, data = frame.cohort, self.span.data
-        counts = np.minimum(prototype_counts(setting.prototypes_per_class, cohort.classes), cohort.class_sizes)
+        vectors, counts = class_centres(data := self.span.data, frame.cohort, setting.prototypes_per_class, self.rng)
         self.owners, starts = np.repeat(np.arange(len(counts)), counts), np.append(0, counts.cumsum())
-        centres = []
-        for members, count in zip(cohort.members, counts, strict=True):
-            points = data[members[sample(len(members), max(_MOST_AT_THE_START, count), self.rng)]]
-            centres.append(cells(points, count, self.rng) @ points)
-        vectors, examples = np.concatenate(centres), data[sample(len(data), _MOST_AT_THE_START, self.rng)]
+        examples = data[sample(len(data), _MOST_AT_THE_START, self.rng)]
         if setting.rank:
             metric = first_omega(examples, vectors, setting.rank, self.rng)
         else:
@@ -126,16 +84,13 @@ class Descent:
         distances: Floats = weighted_distances(data, vectors, metric)
         return distances
 
-    def run_to(self, stop: int) -> None:
-        """Go on until `stop` epochs are done."""
+    def advance(self, most: int) -> int:
         data, steps = self.span.data, self.steps_per_epoch
-        while self.epoch < stop:
-            epochs = min(stop - self.epoch, max(1, _MOST_OBJECTS_PER_CALL // len(data)))
-            orders = self.rng.permuted(np.broadcast_to(np.arange(len(data)), (epochs, len(data))), axis=1)
-            batches = np.ascontiguousarray(orders[:, : len(data) // steps * steps]).reshape(epochs * steps, -1)
-            descend(data, self.frame.cohort.labels, batches, self.epoch * steps, self.state, self.cost, self.schedule)
-            self.epoch += epochs
-            self.runtime.progress(self.epoch / self.setting.epochs, "moving prototypes")
+        epochs = min(most, max(1, _MOST_OBJECTS_PER_CALL // len(data)))
+        orders = self.rng.permuted(np.broadcast_to(np.arange(len(data)), (epochs, len(data))), axis=1)
+        batches = np.ascontiguousarray(orders[:, : len(data) // steps * steps]).reshape(epochs * steps, -1)
+        descend(data, self.frame.cohort.labels, batches, self.epoch * steps, self.state, self.cost, self.schedule)
+        return epochs
 
     def _space(self) -> VectorSpace:
         scaling, metric = self.frame.cohort.scaling, self.state.metric.astype(np.float64)
@@ -148,24 +103,13 @@ class Descent:
         omega = self.span.to_features(rotated.astype(np.float32)).astype(np.float64)
         return ProjectedSpace("sqeuclidean", scaling, prototypes, omega=omega / np.linalg.norm(omega))
 
-    def freeze(self) -> Draft:
-        """Make a model of the present state, calibrated on the training objects."""
+    def freeze(self, algorithm: str, params: dict[str, Any]) -> Draft:
         cohort, starts = self.frame.cohort, self.cost.starts
         distances = self._distances(self.span.data).astype(np.float64) * self.frame.unit**2
         assignment = SoftNearest(max(WIDTH_PER_SPREAD * spread_of_mu(distances, starts), _NARROWEST), relative=True)
         crisp = np.eye(len(cohort.classes))[self.owners]
         ranked = two_nearest(distances, starts)
         evidence = assignment.log_evidence(assignment.shares(distances.T, ranked.T), crisp)
-        used = {name: value for name, value in vars(self.setting).items() if value is not None}
-        model = Model(
-            algorithm=used.pop("algorithm"),
-            classes=cohort.classes,
-            prototype_classes=self.owners,
-            fuzzy_labels=crisp,
-            assignment=assignment,
-            calibration=fit_calibration(evidence, cohort.masses).calibration,
-            outlier_above=outlier_limit(distances.T),
-            space=self._space(),
-            params=used | {"epochs": self.epoch} | ({"rank": len(self.state.metric)} if self.state.is_matrix else {}),
-        )
-        return Draft(model, evidence, cohort.masses)
+        used = params | ({"rank": len(self.state.metric)} if self.state.is_matrix else {})
+        parts = {"prototype_classes": self.owners, "assignment": assignment, "space": self._space(), "params": used}
+        return draft_of(cohort, None, evidence, cohort.masses, distances.T, algorithm=algorithm, **parts)

@@ -1,4 +1,3 @@
-# mypy: disable-error-code="untyped-decorator"
 """The GLVQ cost, its gradients and the descents. One file, because numba's cache misses changes across files.
 
 Tables of distances are prototypes x objects, and prototypes are sorted by class.
@@ -7,12 +6,10 @@ Tables of distances are prototypes x objects, and prototypes are sorted by class
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from protolvq.dataset.arrays import Floats, Ints
+from protolvq.dataset.compiling import compiled
 
-# Without forceinline, fastmath rounds differently when just compiled and when read from the cache.
-compiled = njit(cache=True, nogil=True, fastmath=True, forceinline=True, error_model="numpy")
 _TINY = 1e-20
 _FAR = 1e300
 _MOMENTUM = 0.7

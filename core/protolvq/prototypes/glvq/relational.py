@@ -14,9 +14,10 @@ from protolvq.measures.cohort import Cohort
 from protolvq.model.mixture import Mixtures
 from protolvq.prototypes.budget import prototype_counts, total_budget
 from protolvq.prototypes.candidates import Candidates, Draft
+from protolvq.prototypes.descents import cells
 from protolvq.prototypes.drafts import draft_of
 from protolvq.prototypes.glvq.kernels import Cost, descend_relational, relational_distances
-from protolvq.prototypes.glvq.start import WIDTH_PER_SPREAD, cells, spread_of_mu, two_nearest
+from protolvq.prototypes.glvq.start import WIDTH_PER_SPREAD, spread_of_mu, two_nearest
 from protolvq.prototypes.table import RelationalGLVQParams
 
 _FEWEST_CANDIDATES, _MOST_CANDIDATES = 128, 2048

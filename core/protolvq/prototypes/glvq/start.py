@@ -7,22 +7,6 @@ from protolvq.dataset.arrays import Floats, Ints
 # The assignment's width, per spread of the gap between the two nearest classes. It is narrow, so that several
 # prototypes of a class share an object only near their border.
 WIDTH_PER_SPREAD = 0.3
-_ROUNDS = 4
-
-
-def cells(points: Floats, count: int, rng: np.random.Generator) -> Floats:
-    """Split points into `count` clusters, by a few rounds of k-means. Gives clusters x points; rows add up to 1."""
-    if count == 1:
-        return np.full((1, len(points)), 1 / len(points), points.dtype)
-    weights = np.zeros((count, len(points)), points.dtype)
-    weights[np.arange(count), rng.choice(len(points), count, replace=False)] = 1
-    for _ in range(_ROUNDS):
-        centres = weights @ points
-        nearest = (np.einsum("kf,kf->k", centres, centres)[:, None] - 2 * centres @ points.T).argmin(axis=0)
-        members = nearest == np.arange(count)[:, None]
-        sizes = members.sum(axis=1, keepdims=True)
-        np.divide(members, sizes, out=weights, where=sizes > 0)
-    return weights
 
 
 class Span:

@@ -15,11 +15,11 @@ from protolvq.measures.ridge import LeftOut
 from protolvq.model.joint import JointVote, closeness
 from protolvq.prototypes.candidates import Candidates, Draft
 from protolvq.prototypes.drafts import draft_of
-from protolvq.prototypes.median.sampling import Table, balanced_sample, spaced, typical_size
+from protolvq.prototypes.ensemble import Member, ensemble_weights
+from protolvq.prototypes.median.sampling import Sample, balanced_sample, spaced, typical_size
 from protolvq.prototypes.median.stepwise import Aim
 from protolvq.prototypes.median.subset import Regressions, choose_columns
 from protolvq.prototypes.median.teacher import Kernel
-from protolvq.prototypes.opinions import Opinion, merits
 
 _MOST_ANCHORS = 1000
 _MOST_SCOUTED = 500
@@ -33,9 +33,9 @@ _CHOOSING_RIDGE = 1e-4
 _PROJECTING_RIDGE = 1e-5
 
 # Kernels, with widths in median distances, and the penalties to try with each.
-Grid = dict[Kernel, tuple[float, ...]]
-_SCOUTING: Grid = {Kernel(2.0, 2): (0.005, 0.5), Kernel(1.0, 2): (0.1,), Kernel(0.45, 2): (0.2,)}
-_FINAL: Grid = {
+KernelGrid = dict[Kernel, tuple[float, ...]]
+_SCOUTING: KernelGrid = {Kernel(2.0, 2): (0.005, 0.5), Kernel(1.0, 2): (0.1,), Kernel(0.45, 2): (0.2,)}
+_FINAL: KernelGrid = {
     Kernel(2.0, 2): (0.005, 0.3),
     Kernel(1.0, 2): (0.05, 1.0),
     Kernel(0.5, 2): (0.15,),
@@ -62,7 +62,7 @@ def fit(cohort: Cohort, budgets: Sequence[int], runtime: Runtime) -> list[Draft]
     return [_fit_one(cohort, budget, runtime) for budget in budgets]
 
 
-def _coordinates(table: Table) -> tuple[Floats, float]:
+def _coordinates(table: Sample) -> tuple[Floats, float]:
     """Centred coordinates, by classical scaling on landmarks, and the power of d that they are linear in.
 
     Euclidean distances take the power 2. Most others, such as Manhattan or edit distances, act as squares already.
@@ -91,33 +91,31 @@ def _squared_distances(positions: Floats) -> Floats:
     return np.asarray(np.maximum(squared, 0, dtype=np.float32))
 
 
-def _regress(positions: Floats, left_out: LeftOut, grid: Grid, runtime: Runtime) -> _Regression:
+def _regress(positions: Floats, left_out: LeftOut, grid: KernelGrid, runtime: Runtime) -> _Regression:
     """Kernel ridge regressions of the labels, averaged by their merit."""
     squared = _squared_distances(positions)
     scale = np.sqrt(typical_size(squared))
     kernels = [Kernel(float(width * scale), power) for width, power in grid]
 
-    def solve(task: tuple[Kernel, tuple[float, ...]]) -> tuple[Floats, list[tuple[Opinion, Floats]]]:
+    def solve(task: tuple[Kernel, tuple[float, ...]]) -> tuple[Floats, list[tuple[Member, Floats]]]:
         near = closeness(squared, *task[0])
         solved = [left_out.on_kernel(near, penalty) for penalty in task[1]]
-        return near, [
-            (Opinion.of(scores, left_out.masses), weights[:, 1] - weights[:, 0]) for scores, weights in solved
-        ]
+        return near, [(Member.of(scores, left_out.masses), weights[:, 1] - weights[:, 0]) for scores, weights in solved]
 
     results = runtime.map(solve, list(zip(kernels, grid.values(), strict=True)), "weighing positions")
     members = [(k, *member) for k, (_, each) in enumerate(results) for member in each]
-    shares = merits([opinion for _, opinion, _ in members], left_out.group_count)
+    shares = ensemble_weights([member for _, member, _ in members], left_out.group_count)
     # Each kernel that is kept slows every prediction. Subtracting, unlike cutting off, leaves rounding no say.
     shares = np.maximum(shares - _SMALLEST_MERIT, 0)
     weights, logits = np.zeros((len(kernels), len(positions))), np.zeros((len(positions), 2))
-    for merit, (k, opinion, own) in zip(shares / shares.sum(), members, strict=True):
-        weights[k] += merit * opinion.slope * own
-        logits += merit * opinion.logits
+    for merit, (k, member, own) in zip(shares / shares.sum(), members, strict=True):
+        weights[k] += merit * member.slope * own
+        logits += merit * member.logits
     kept = sorted({k for merit, (k, _, _) in zip(shares, members, strict=True) if merit > 0})
     return _Regression([kernels[k] for k in kept], weights[kept], [results[k][0] for k in kept], logits)
 
 
-def _sensitivities(coordinates: Floats, table: Table, runtime: Runtime) -> tuple[Floats, Floats]:
+def _sensitivities(coordinates: Floats, table: Sample, runtime: Runtime) -> tuple[Floats, Floats]:
     """Directions, least important first, and the root mean square slope of the log odds along each."""
     members: list[Ints] = [np.flatnonzero(table.labels == code) for code in range(2)]
     rows = balanced_sample(members, _MOST_SCOUTED, np.ones(2, int), runtime.rng())
@@ -133,7 +131,7 @@ def _sensitivities(coordinates: Floats, table: Table, runtime: Runtime) -> tuple
     return directions, sizes / sizes.mean()
 
 
-def _locators(table: Table, coordinates: Floats, power: float, runtime: Runtime) -> tuple[Ints, Floats]:
+def _locators(table: Sample, coordinates: Floats, power: float, runtime: Runtime) -> tuple[Ints, Floats]:
     """The columns that best tell where an object lies in the directions that matter, and the map to its position."""
     directions, sizes = _sensitivities(coordinates, table, runtime)
     turned = coordinates @ directions
@@ -152,7 +150,7 @@ def _locators(table: Table, coordinates: Floats, power: float, runtime: Runtime)
 
 def _fit_one(cohort: Cohort, budget: int, runtime: Runtime) -> Draft:
     rng = runtime.rng()
-    table = Table(cohort, _MOST_ANCHORS, budget, None, rng)
+    table = Sample(cohort, _MOST_ANCHORS, budget, None, rng)
     coordinates, power = _coordinates(table)
     columns, projection = _locators(table, coordinates, power, runtime.part(0, 0.3))
     prototypes, measured = table.pool[columns], table.measured(columns)

@@ -1,4 +1,3 @@
-# mypy: disable-error-code="untyped-decorator"
 """Compiled loops of the swap search. They share a file because numba's cache misses changes across files.
 
 A `Vacancy` is the state with one prototype of class `moved` taken out. For each object it holds:
@@ -10,9 +9,9 @@ arises and fastmath is safe. Objects are sorted by class, and class k spans `sta
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from protolvq.dataset.arrays import Floats, Ints
+from protolvq.dataset.compiling import compiled
 
 FAR = 1e30
 _TINY = 1e-37
@@ -20,9 +19,6 @@ PAIR_EPSILON = 1e-9
 # The sigmoid is within 1e-13 of 0 or 1 beyond this many sigmas.
 _SIGMOID_REACH = 30
 _FINE_BINS_PER_SIGMA = 8
-
-# Without forceinline, fastmath rounds differently when just compiled and when read from the cache.
-compiled = njit(cache=True, nogil=True, fastmath=True, forceinline=True, error_model="numpy")
 
 
 class Vacancy(NamedTuple):

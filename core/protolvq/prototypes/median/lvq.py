@@ -10,9 +10,8 @@ from protolvq.dataset.runtime import Runtime
 from protolvq.measures.cohort import Cohort
 from protolvq.model.assignment import SoftNearest
 from protolvq.prototypes.budget import PerClass, prototype_counts
-from protolvq.prototypes.calibration import fit_calibration
 from protolvq.prototypes.candidates import Candidates, Draft
-from protolvq.prototypes.drafts import draft_of
+from protolvq.prototypes.drafts import best_assignment, draft_of
 from protolvq.prototypes.median.objectives import GEMObjective, GLVQObjective, Objective, ROCObjective
 from protolvq.prototypes.median.search import SwapSearch
 from protolvq.prototypes.table import MedianGLVQParams, MedianROCParams
@@ -85,15 +84,12 @@ def _fit_one(cohort: Cohort, setting: Setting, runtime: Runtime) -> Draft:
     first, second = ranked[:, :2].T
     spread = float(np.sqrt(np.mean(((second - first) / np.maximum(first + second, 1e-300)) ** 2)))
     narrowest = _NARROWEST_FOR_TWO_PROTOTYPES if len(prototypes) == 2 else 1e-6
-
-    def evidence(rule: SoftNearest) -> Floats:
-        return rule.log_evidence(rule.shares(measured, ranked), fuzzy_labels)
-
     widths = sorted({max(narrowest, factor * spread) for factor in _WIDTHS_IN_SPREADS})
     rules = [SoftNearest(width, relative=True) for width in widths]
-    best = rules[np.argmin(runtime.map(lambda rule: round(fit_calibration(evidence(rule), masses).loss, 7), rules))]
+    evidence, parts = best_assignment(rules, measured, ranked, fuzzy_labels, masses, runtime)
     algorithm, used = "median-glvq", {"prototypes_per_class": setting.prototypes_per_class}
     if setting.sigma is not None:
         algorithm, used = "mroc-lvq", vars(setting).copy()
-    parts = {"algorithm": algorithm, "assignment": best, "fuzzy_labels": fuzzy_labels, "params": used}
-    return draft_of(cohort, prototypes, evidence(best), masses, measured * cohort.unit, **parts)
+    return draft_of(
+        cohort, prototypes, evidence, masses, measured * cohort.unit, algorithm=algorithm, params=used, **parts
+    )

@@ -1,6 +1,6 @@
 """What the swap search maximises: a quick estimate to rank candidates, and the real value to accept one."""
 
-from typing import Protocol
+from abc import ABC, abstractmethod
 
 import numpy as np
 from scipy.special import expit
@@ -13,7 +13,7 @@ _MOST_BINS = 256
 _GEM_OBJECTS_PER_SIDE = 1000
 
 
-class Objective(Protocol):
+class Objective(ABC):
     tolerance: float
     """A smaller rise is rounding, not progress."""
     screening_error: float
@@ -23,15 +23,20 @@ class Objective(Protocol):
     cost: float
     """Rough nanoseconds that `values` takes for one candidate."""
 
-    def screen(self, columns: Floats, vacancy: Vacancy, by_class: Floats) -> Floats: ...
+    @abstractmethod
+    def values(self, columns: Floats, vacancy: Vacancy, by_class: Floats) -> Floats:
+        """Give the objective with each candidate's column in the vacancy."""
 
-    def values(self, columns: Floats, vacancy: Vacancy, by_class: Floats) -> Floats: ...
+    def screen(self, columns: Floats, vacancy: Vacancy, by_class: Floats) -> Floats:
+        """Estimate `values` quickly."""
+        return self.values(columns, vacancy, by_class)
 
     def allows(self, column: Floats, present: Floats, vacancy: Vacancy, by_class: Floats) -> bool:
         """Whether to take a swap that raises the value."""
+        return True
 
 
-class GLVQObjective:
+class GLVQObjective(Objective):
     """The mean of ln(4 + mu(y|x))."""
 
     tolerance = 1e-13
@@ -46,13 +51,8 @@ class GLVQObjective:
         values: Floats = kernels.glvq_values(columns, vacancy, own)
         return values
 
-    screen = values
 
-    def allows(self, column: Floats, present: Floats, vacancy: Vacancy, by_class: Floats) -> bool:
-        return True
-
-
-class ROCObjective:
+class ROCObjective(Objective):
     """The smoothed AUROC. The paper's K is ln(pairs * (this + eps)), which has the same maxima."""
 
     spread = 0.4
@@ -81,9 +81,6 @@ class ROCObjective:
     def values(self, columns: Floats, vacancy: Vacancy, by_class: Floats) -> Floats:
         values: Floats = kernels.roc_values(columns, vacancy, by_class, self.sigma, self.direct)
         return values
-
-    def allows(self, column: Floats, present: Floats, vacancy: Vacancy, by_class: Floats) -> bool:
-        return True
 
 
 class GEMObjective(ROCObjective):

@@ -32,7 +32,7 @@ def typical_size(values: Floats) -> float:
     return float(np.median(positive)) if len(positive) else 1.0
 
 
-class Table:
+class Sample:
     """`values` holds `objects` x `pool`, the candidate prototypes, in single precision and in units of `unit`.
 
     Both are positions in the cohort, in class order.

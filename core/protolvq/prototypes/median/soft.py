@@ -14,7 +14,7 @@ from protolvq.prototypes.budget import PerClass, prototype_counts, total_budget
 from protolvq.prototypes.calibration import fit_calibration
 from protolvq.prototypes.candidates import Candidates, Draft
 from protolvq.prototypes.drafts import draft_of
-from protolvq.prototypes.median.sampling import Table, spaced
+from protolvq.prototypes.median.sampling import Sample, spaced
 from protolvq.prototypes.median.shrinkage import steadied_problem
 from protolvq.prototypes.median.stepwise import Aim
 from protolvq.prototypes.median.subset import Regressions, choose_columns
@@ -90,7 +90,7 @@ def _faithful_votes(regressions: Regressions, kernel: int, chosen: Ints, classes
 class _Search:
     def __init__(self, cohort: Cohort, setting: Setting, runtime: Runtime) -> None:
         self.cohort, self.runtime = cohort, runtime
-        self.table = table = Table(
+        self.table = table = Sample(
             cohort, _MOST_OBJECTS, setting.max_prototypes, setting.prototypes_per_class, runtime.rng()
         )
         self.labels, self.masses, self.quota = table.labels, cohort.masses[table.objects], table.quota
@@ -104,10 +104,10 @@ class _Search:
 
     def _imitation(self, style: Style) -> Regressions:
         truth = normalised(self.masses.copy())
-        truth, opinion = truth - truth.mean(axis=0), self.teacher - self.teacher.mean(axis=0)
+        truth, taught = truth - truth.mean(axis=0), self.teacher - self.teacher.mean(axis=0)
         # Labels that the teacher predicts well are nearly free of noise, and add detail that it smooths away.
-        agreement = (truth * opinion).sum() / (np.linalg.norm(truth) * np.linalg.norm(opinion) + 1e-300)
-        logits = opinion + _LABEL_WEIGHT * max(agreement, 0) ** 4 * truth * opinion.std() / truth.std()
+        agreement = (truth * taught).sum() / (np.linalg.norm(truth) * np.linalg.norm(taught) + 1e-300)
+        logits = taught + _LABEL_WEIGHT * max(agreement, 0) ** 4 * truth * taught.std() / truth.std()
         weights = (_EASY_WEIGHT + 2 * (1 - softmax(self.teacher).max(axis=1))) * self.masses.sum(axis=1)
         weights /= weights.sum()
 
@@ -118,7 +118,7 @@ class _Search:
             values *= np.sqrt(shares)[:, None]
             return values
 
-        targets, signal = centred(logits), centred(opinion)
+        targets, signal = centred(logits), centred(taught)
 
         def problem(kernel: Kernel) -> tuple[Floats, Floats]:
             return steadied_problem(centred(kernel(self.values)), targets, signal, self.landmarks)

@@ -1,20 +1,16 @@
-# mypy: disable-error-code="untyped-decorator"
 """Compiled stepwise regression. Adding or dropping a column changes each fit by rank one."""
 
 from enum import Enum
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from protolvq.dataset.arrays import Floats, Ints
+from protolvq.dataset.compiling import compiled
 
 _HARDEST_PAIRS = 100
 # Gains this close count as tied, and the first column wins, so that rounding never decides.
 _TIE = 1e-5
-
-# Without forceinline, fastmath rounds differently when just compiled and when read from the cache.
-compiled = njit(cache=True, nogil=True, fastmath=True, forceinline=True, error_model="numpy")
 
 
 class Aim(Enum):

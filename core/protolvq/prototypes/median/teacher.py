@@ -11,7 +11,7 @@ from protolvq.dataset.arrays import Floats
 from protolvq.dataset.runtime import Runtime
 from protolvq.measures.ridge import LeftOut
 from protolvq.model.joint import closeness
-from protolvq.prototypes.opinions import Opinion, merits
+from protolvq.prototypes.ensemble import Member, ensemble_weights
 
 
 class Kernel(NamedTuple):
@@ -36,11 +36,13 @@ def teach(dissimilarities: Floats, left_out: LeftOut, runtime: Runtime) -> Float
     # Calibration's cost grows with the classes, so with many only the penalties of least squared error get one.
     calibrated = max(1, 3 * len(_PENALTIES) // left_out.targets.shape[1])
 
-    def opinions_on(kernel: Kernel) -> list[Opinion]:
+    def members_on(kernel: Kernel) -> list[Member]:
         scores = left_out.on_features(kernel(dissimilarities), _PENALTIES)
         errors = ((scores - left_out.targets) ** 2).sum(axis=(1, 2))
-        return [Opinion.of(scores[index], left_out.masses) for index in np.argsort(errors, kind="stable")[:calibrated]]
+        return [Member.of(scores[index], left_out.masses) for index in np.argsort(errors, kind="stable")[:calibrated]]
 
-    opinions = [opinion for each in runtime.map(opinions_on, KERNELS, "teaching") for opinion in each]
-    logits = np.tensordot(merits(opinions, left_out.group_count), [opinion.logits for opinion in opinions], axes=1)
+    members = [member for each in runtime.map(members_on, KERNELS, "teaching") for member in each]
+    logits = np.tensordot(
+        ensemble_weights(members, left_out.group_count), [member.logits for member in members], axes=1
+    )
     return np.asarray(logits - logits.mean(axis=1, keepdims=True))

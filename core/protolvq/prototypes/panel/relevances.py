@@ -1,4 +1,3 @@
-# mypy: disable-error-code="untyped-decorator"
 """Fits the cases' relevances, so that the panel answers as the teacher does.
 
 d_r = sum_j w_rj |z_j - p_rj|        logit_c = offset_c + ln sum over the cases r of class c of exp(-d_r)
@@ -6,19 +5,17 @@ d_r = sum_j w_rj |z_j - p_rj|        logit_c = offset_c + ln sum over the cases 
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
 from scipy.optimize import Bounds, minimize
 
 from protolvq.dataset.arrays import Floats, Ints, softmax
+from protolvq.dataset.compiling import compiled
 
 # Ridge penalties: on the relevances, on their distance from the mean of all cases, and on the classes' offsets.
 _PENALTY, _TO_MEAN, _OFFSET_PENALTY = 2e-4, 2e-4, 2e-3
-# Without forceinline, fastmath rounds differently when just compiled and when read from the cache.
-_compiled = numba.njit(cache=True, nogil=True, fastmath=True, forceinline=True, error_model="numpy")
 
 
-@_compiled
+@compiled
 def _distances(columns: Floats, cases: Floats, weights: Floats) -> Floats:
     """Cases x rows, from markers x rows positions."""
     found = np.zeros((len(cases), columns.shape[1]), columns.dtype)
@@ -31,7 +28,7 @@ def _distances(columns: Floats, cases: Floats, weights: Floats) -> Floats:
     return found
 
 
-@_compiled
+@compiled
 def _gradient(columns: Floats, cases: Floats, by_distance: Floats) -> Floats:
     found = np.zeros(cases.shape, columns.dtype)
     for r in range(len(cases)):

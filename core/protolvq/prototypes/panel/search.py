@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy.stats import rankdata
 
 from protolvq.dataset.arrays import Floats, Ints, sample, softmax
 from protolvq.dataset.runtime import Runtime
@@ -14,10 +15,10 @@ from protolvq.measures.metrics import distances
 from protolvq.measures.panel import PanelSpace
 from protolvq.measures.table import Encoding
 from protolvq.model.assignment import SoftNearest
-from protolvq.model.rule import Calibration, Model
+from protolvq.model.rule import Calibration
 from protolvq.prototypes.budget import PerClass, prototype_counts, total_budget
-from protolvq.prototypes.calibration import outlier_limit
 from protolvq.prototypes.candidates import Candidates, Draft
+from protolvq.prototypes.drafts import draft_of
 from protolvq.prototypes.median.sampling import spaced
 from protolvq.prototypes.median.start import greedy_medoids
 from protolvq.prototypes.panel.relevances import Imitation
@@ -62,19 +63,13 @@ def candidates(params: PanelParams, cohort: Cohort) -> Candidates:
     return Candidates(fit, stops, margin=_MARGIN, overfits=True, doubt=0.25)
 
 
-def _midranks(table: Floats, codes: Ints) -> Floats:
+def _positions(table: Floats, codes: Ints) -> Floats:
     """Every candidate's position, exactly. Only the chosen ones get a scale that can be looked up."""
-    columns = np.ascontiguousarray(table.T)
-    order = columns.argsort(axis=1)
-    ordered, places = np.take_along_axis(columns, order, 1), np.arange(len(table))
-    is_new = np.pad(ordered[:, 1:] != ordered[:, :-1], ((0, 0), (1, 1)), constant_values=True)
-    first = np.maximum.accumulate(np.where(is_new[:, :-1], places, 0), axis=1)
-    last = np.minimum.accumulate(np.where(is_new[:, 1:], places, len(table))[:, ::-1], axis=1)[:, ::-1]
-    gaps, ranks = np.isnan(columns), np.empty(columns.shape, np.float32)
-    known = np.maximum((~gaps).sum(axis=1, keepdims=True), 1)
-    np.put_along_axis(ranks, order, (first + last + 1) / (2 * known), 1)
-    fills = np.where(codes[:, None] == NUMBER, 0.5, np.nansum(columns, axis=1, keepdims=True) / known)
-    return np.ascontiguousarray(np.where(gaps, fills, np.where(codes[:, None] == NUMBER, ranks, columns)).T, np.float32)
+    gaps, is_number = np.isnan(table), codes == NUMBER
+    known = np.maximum((~gaps).sum(axis=0), 1)
+    ranks = (rankdata(np.where(gaps, np.inf, table).T, axis=1).T - 0.5) / known
+    fills = np.where(is_number, 0.5, np.nansum(table, axis=0) / known)
+    return np.ascontiguousarray(np.where(gaps, fills, np.where(is_number, ranks, table)), np.float32)
 
 
 def _leading(importances: Floats, columns: Ints, count: int, encoding: Encoding) -> Ints:
@@ -102,7 +97,7 @@ class _Search:
         self.cohort, self.encoding, self.setting, rng = cohort, cohort.encoding, setting, runtime.rng()
         self.rows = cohort.values[cohort.rows]
         columns, codes = self.encoding.candidates(self.rows)
-        ranks, size = _midranks(marker_values(self.rows, columns, codes), codes), len(cohort)
+        ranks, size = _positions(marker_values(self.rows, columns, codes), codes), len(cohort)
         # A made-up object is a real one with a random share of its columns from another. The teacher labels it.
         count = _MADE_UP * max(1, len(cohort.classes) // 4)
         first, second = rng.integers(size, size=(2, count))
@@ -111,18 +106,18 @@ class _Search:
         is_swapped = (rng.random((count, len(sources)), np.float32) < swapped_share)[:, source_of]
         groups = np.arange(size) if cohort.groups is None else np.unique(cohort.groups, return_inverse=True)[1]
         asked = np.concatenate([ranks, np.where(is_swapped, ranks[second], ranks[first])])
-        verdict = teach(Examples(ranks, cohort.masses, groups), asked, runtime.seed)
+        teaching = teach(Examples(ranks, cohort.masses, groups), asked, runtime.seed)
         runtime.progress(0.6, "teaching")
-        chosen = _leading(verdict.importances, columns, max(_POOL, setting.largest * 3 // 2), self.encoding)
+        chosen = _leading(teaching.importances, columns, max(_POOL, setting.largest * 3 // 2), self.encoding)
         self.markers = Markers.fit(self.rows, columns[chosen], codes[chosen])
-        self.merits = verdict.importances[chosen] + 1e-12
+        self.merits = teaching.importances[chosen] + 1e-12
         self.positions = self.markers.positions(self.rows)
-        self.sureness = (softmax(verdict.held_out) * cohort.masses).sum(axis=1)
+        self.sureness = (softmax(teaching.held_out) * cohort.masses).sum(axis=1)
         made_up = np.where(is_swapped[:, chosen], self.positions[second], self.positions[first])
         self.real = sample(size, _MOST_EXAMPLES, rng)
         taught, weights = np.append(self.real, size + np.arange(count)), cohort.masses.sum(axis=1)
         self.columns = np.ascontiguousarray(np.concatenate([self.positions[self.real], made_up]).T, np.float32)
-        targets = softmax(verdict.asked[taught]).T * np.append(weights[self.real], weights[first])
+        targets = softmax(teaching.asked[taught]).T * np.append(weights[self.real], weights[first])
         self.targets = np.ascontiguousarray(targets / targets.sum(), np.float32)
 
     def _cases(self, markers: Ints, relevances: Floats, total: int) -> Ints:
@@ -179,19 +174,15 @@ class _Search:
         shares = panel.importances[order] / panel.importances[order].sum()
         space = PanelSpace(encoding, rows, markers, np.ascontiguousarray(weights[:, order]), shares)
         measured, crisp, assignment = space.measure(self.rows), np.eye(len(cohort.classes))[owners], SoftNearest(1.0)
-        model = Model(
-            algorithm="panel",
-            classes=cohort.classes,
-            prototype_classes=owners,
-            fuzzy_labels=crisp,
-            assignment=assignment,
-            calibration=Calibration(1.0, panel.offsets),
-            outlier_above=outlier_limit(measured),
-            prototype_indices=cohort.rows[panel.cases],
-            space=space,
-            params={"max_features": setting.largest, "max_prototypes": setting.most_cases, "features": len(order)},
-        )
-        return Draft(model, model.log_evidence(measured), cohort.masses)
+        evidence = assignment.log_evidence(assignment.shares(measured, measured.min(axis=1, keepdims=True)), crisp)
+        used = {"max_features": setting.largest, "max_prototypes": setting.most_cases, "features": len(order)}
+        parts = {
+            "assignment": assignment,
+            "calibration": Calibration(1.0, panel.offsets),
+            "space": space,
+            "params": used,
+        }
+        return draft_of(cohort, panel.cases, evidence, cohort.masses, measured, algorithm="panel", **parts)
 
 
 def fit(cohort: Cohort, settings: Sequence[Setting], runtime: Runtime) -> list[Draft]:

@@ -8,8 +8,8 @@ from sklearn.tree import DecisionTreeRegressor
 
 from protolvq.dataset.arrays import Floats, Ints
 from protolvq.prototypes.calibration import fit_calibration
+from protolvq.prototypes.ensemble import Member, ensemble_weights
 from protolvq.prototypes.logistic import ridge_logistic
-from protolvq.prototypes.opinions import Opinion, merits
 
 # Each forest has a tree for each feature, within these limits. Ranking many features takes more than smoothing does.
 _TREES = 64, 200
@@ -21,7 +21,7 @@ _LEAF = 5
 _MOST_DRAWN = 4000
 _MOST_TRIED = 100
 # Beyond this many patients, merits stop sharpening, since a blend still beats its best member.
-_MOST_WITNESSES, _TEMPERATURE = 400, 30
+_MOST_PATIENTS, _TEMPERATURE = 400, 30
 
 
 class Examples(NamedTuple):
@@ -32,7 +32,7 @@ class Examples(NamedTuple):
     groups: Ints
 
 
-class Verdict(NamedTuple):
+class Teaching(NamedTuple):
     """Logits for the rows that were asked about, and for training objects whose group was left out; what counted."""
 
     asked: Floats
@@ -57,7 +57,7 @@ def _strata(examples: Examples) -> list[Ints]:
     return [np.flatnonzero(rarest == rank) for rank in np.unique(rarest)]
 
 
-def _forest(examples: Examples, asked: Floats, rng: np.random.Generator, *, extra: bool) -> Verdict:
+def _forest(examples: Examples, asked: Floats, rng: np.random.Generator, *, extra: bool) -> Teaching:
     """Grow each tree on a bootstrap of whole groups. scikit-learn's forests draw single rows, which leaks patients."""
     positions, masses, groups = examples
     (size, width), strata = positions.shape, _strata(examples)
@@ -80,18 +80,18 @@ def _forest(examples: Examples, asked: Floats, rng: np.random.Generator, *, extr
         votes += found
         unseen_votes += found[:size] * (counts == 0)[:, None]
         importances += grown.compute_feature_importances(normalize=False)
-    return Verdict(_log_votes(votes), _log_votes(unseen_votes), np.maximum(importances, 0))
+    return Teaching(_log_votes(votes), _log_votes(unseen_votes), np.maximum(importances, 0))
 
 
-def _linear(examples: Examples, asked: Floats, seed: int) -> Verdict:
+def _linear(examples: Examples, asked: Floats, seed: int) -> Teaching:
     center, slopes, bias, held_out = ridge_logistic(*examples, seed)
     spreads = examples.positions.std(axis=0)
-    return Verdict(
+    return Teaching(
         asked @ slopes.astype(np.float32) - center @ slopes + bias, held_out, np.linalg.norm(slopes, axis=1) * spreads
     )
 
 
-def teach(examples: Examples, asked: Floats, seed: int) -> Verdict:
+def teach(examples: Examples, asked: Floats, seed: int) -> Teaching:
     """Blend the members, each by its merit on objects that it did not see. `asked` starts with the examples."""
     rng, masses = np.random.default_rng(seed), examples.masses
     with config_context(skip_parameter_validation=True, assume_finite=True):
@@ -99,12 +99,12 @@ def teach(examples: Examples, asked: Floats, seed: int) -> Verdict:
             *(_forest(examples, asked, rng, extra=extra) for extra in (False, True)),
             _linear(examples, asked, seed),
         ]
-    opinions = [Opinion.of(each.held_out, masses) for each in members]
-    shares = merits(opinions, min(int(examples.groups.max()) + 1, _MOST_WITNESSES), _TEMPERATURE)
-    slopes = shares * [each.slope for each in opinions]
+    calibrated = [Member.of(each.held_out, masses) for each in members]
+    shares = ensemble_weights(calibrated, min(int(examples.groups.max()) + 1, _MOST_PATIENTS), _TEMPERATURE)
+    slopes = shares * [each.slope for each in calibrated]
     logits, held_out = (np.tensordot(slopes, [each[part] for each in members], 1) for part in (0, 1))
     calibration = fit_calibration(held_out, masses).calibration
-    return Verdict(
+    return Teaching(
         calibration.gamma * logits + calibration.log_pi,
         calibration.gamma * held_out + calibration.log_pi,
         shares @ [_shares(each.importances) for each in members],

@@ -9,7 +9,7 @@ from protolvq.dataset.arrays import Floats, softmax
 from protolvq.prototypes.calibration import fit_calibration
 
 
-class Opinion(NamedTuple):
+class Member(NamedTuple):
     """One model's left-out scores as calibrated logits, which are `slope` times the scores plus an offset."""
 
     loss: float
@@ -23,6 +23,6 @@ class Opinion(NamedTuple):
         return cls(loss, calibration.gamma, calibration.gamma * scores + calibration.log_pi)
 
 
-def merits(opinions: Sequence[Opinion], patients: int, temperature: float = 3.0) -> Floats:
-    """Give each opinion's share of the average. All within about `temperature` of the best log likelihood count."""
-    return np.asarray(softmax(np.array([[opinion.loss for opinion in opinions]]) * -patients / temperature)[0])
+def ensemble_weights(members: Sequence[Member], patients: int, temperature: float = 3.0) -> Floats:
+    """Give each member's share of the average. All within about `temperature` of the best log likelihood count."""
+    return np.asarray(softmax(np.array([[member.loss for member in members]]) * -patients / temperature)[0])
