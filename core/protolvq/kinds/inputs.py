@@ -130,7 +130,7 @@ def kind_for_metric(metric: object, kind: str | None = None) -> Kind:
     if metric is not None and (not isinstance(metric, str) or metric not in METRIC_NAMES):
         raise InvalidInputError(f"metric: {quoted(metric)} is unknown. Use precomputed, {', '.join(METRIC_NAMES)}.")
     takers = [name for name, entry in KINDS.items() if (metric or "euclidean") in entry.metrics]
-    check_suits(metric, kind := kind or min(takers, key=lambda name: KINDS[name].metrics[0] != metric))
+    check_suits(metric, kind := kind or min(takers, key=lambda name: KINDS[name].implied_by != (metric or "euclidean")))
     return find_kind(kind)
 
 

@@ -33,7 +33,9 @@ class KindEntry:
     in_json, in_files : str
         What that field holds, and what an upload holds.
     metrics : tuple of str
-        The metrics that a request may name. To an estimator, the first means this kind.
+        The metrics that a request may name. An estimator takes the first kind that has its metric.
+    implied_by : str or None
+        A metric that means this kind to an estimator, though an earlier kind has it too.
     marker : str
         What a report calls one of its markers.
     tensor : {"numbers", "text", "json"}
@@ -53,6 +55,7 @@ class KindEntry:
     in_json: str
     in_files: str
     metrics: tuple[str, ...] = ()
+    implied_by: str | None = None
     marker: str = "Feature"
     tensor: Literal["numbers", "text", "json"] = "numbers"
     has_panel: bool = False
@@ -98,6 +101,7 @@ class Objects(TypedDict, total=False):
             "Counts or shares; arrays, or objects keyed by taxon",
             "Counts or shares of taxa: a table, BIOM, or a QIIME 2 artifact",
             ("braycurtis", "jaccard", "aitchison"),
+            implied_by="braycurtis",
             marker="Taxon",
             has_panel=True,
         ),
