@@ -118,10 +118,8 @@ class Fingerprint(Stored):
     def recognised(self, ids: Sequence[str] | None, rows: Floats) -> Overlap:
         """Mark the objects of a cohort that training saw. A few hits that chance explains count as none."""
         salt, id_marks, row_marks = bytes.fromhex(self.salt), _unpacked(self.id_marks), _unpacked(self.row_marks)
-        by_id, by_row = (
-            np.zeros(len(rows), bool),
-            np.isin(_marks(map(bytes, _rounded(rows)), salt, _ROW_MARKS), row_marks),
-        )
+        by_id = np.zeros(len(rows), bool)
+        by_row = np.isin(_marks(map(bytes, _rounded(rows)), salt, _ROW_MARKS), row_marks)
         if ids is not None and len(id_marks):
             by_id = np.isin(_marks(_encoded(ids), salt, _IDS_PER_MARK * len(id_marks)), id_marks)
         both = _beyond_chance(by_id & by_row, self.row_chance / _IDS_PER_MARK)

@@ -136,10 +136,8 @@ def by_values(sketch: Floats, labels: Ints, *, is_matrix: bool) -> Repeats | Non
         is_pure = np.sum(labels[owners] == labels[others]) >= 0.9 * len(owners)
         return len(np.unique(owners[~is_zero])) * bool(is_pure or points is not real)
 
-    real, probed = (
-        sketch if is_matrix else (sketch - sketch.mean(axis=0)).astype(np.float32),
-        np.arange(0, size, -(-size // _PROBED)),
-    )
+    real = sketch if is_matrix else (sketch - sketch.mean(axis=0)).astype(np.float32)
+    probed = np.arange(0, size, -(-size // _PROBED))
     if (found := count(real)) < max(4, len(probed) / 10):
         return exact
     # Categories put objects on a lattice, whose gaps remain when the columns are shuffled.

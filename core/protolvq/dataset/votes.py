@@ -84,10 +84,8 @@ def masses(objects: Dataset, classes: Sequence[str]) -> Floats | None:
         return None
     votes = objects.votes or [{label: 1.0} for label in objects.text["label"]]
     names = sorted({name for each in votes for name in each if each[name]})
-    code_of, table = (
-        dict(zip(names, encode_as(names, classes, "labels"), strict=True)),
-        np.zeros((len(votes), len(classes))),
-    )
+    code_of = dict(zip(names, encode_as(names, classes, "labels"), strict=True))
+    table = np.zeros((len(votes), len(classes)))
     for row, each in zip(table, votes, strict=True):
         for name in (name for name in each if each[name]):
             row[code_of[name]] += each[name] / sum(each.values())

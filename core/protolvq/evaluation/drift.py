@@ -93,10 +93,8 @@ class _Signals(NamedTuple):
         # The folds' models are not as sharp as the final one, so of the score only the mean compares.
         if self.kind != "score":
             size, p = share_test(old[:, _TESTED_CUTS], np.array(n_old), self.new[:, _TESTED_CUTS], n_new)
-            sizes, chances = (
-                np.hstack([sizes, size]),
-                np.hstack([chances, p * len(_TESTED_CUTS) / (1 - _SHARE_OF_MEAN)]),
-            )
+            sizes = np.hstack([sizes, size])
+            chances = np.hstack([chances, p * len(_TESTED_CUTS) / (1 - _SHARE_OF_MEAN)])
         chances = np.where(np.abs(sizes) >= SMALLEST_SHIFT, chances * tests, 1)
         found = [
             Shift(name=name, signal=self.kind, size=sizes[j, best], p_value=chances[j, best])

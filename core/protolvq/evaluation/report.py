@@ -88,11 +88,9 @@ def _subgroup_reports(
 
 def fold_outcomes(bundle: Bundle, validation: Validation) -> Outcomes:
     """Judge each fold by a threshold and by sets that were chosen without it."""
-    positive, cohort, sets = (
-        bundle.model.positive,
-        bundle.evidence.recalibration or bundle.evidence,
-        bundle.evidence.sets,
-    )
+    positive = bundle.model.positive
+    cohort = bundle.evidence.recalibration or bundle.evidence
+    sets = bundle.evidence.sets
     known = HeldOut(cohort.labels, cohort.groups, validation.responsibilities)
     thresholds: float | Floats = 0.5
     if positive is not None:

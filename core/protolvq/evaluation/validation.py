@@ -61,14 +61,12 @@ class _Study:
     def final(self, runtime: Runtime) -> _Final:
         prepared, need_held_out = self.cohort.prepared(runtime.part(0, 0.3)), self.is_binary and not self.repeats[0]
         trained = train(prepared, self.recipe, runtime.part(0.3, 1), need_held_out=need_held_out, nested=self.nested[0])
-        model, found = (
-            trained.model,
-            findings(
-                trained,
-                prepared,
-                self.recipe.covariates_of(prepared),
-                self.feature_names or (prepared.encoding.names if prepared.encoding else None),
-            ),
+        model = trained.model
+        found = findings(
+            trained,
+            prepared,
+            self.recipe.covariates_of(prepared),
+            self.feature_names or (prepared.encoding.names if prepared.encoding else None),
         )
         return _Final(
             replace(model, space=prepared.completed(model)),

@@ -79,10 +79,8 @@ class Grid:
         self, kind: str, values: np.ndarray, columns: list[str] | None, places: Mapping[str, int], **read: Any
     ) -> Dataset:
         """Give objects, one for each row, with the ids and the text of the columns that have a role."""
-        text, reading = (
-            {role: self.column(place) for role, place in places.items()},
-            columns_read(self.header, places, **read),
-        )
+        text = {role: self.column(place) for role, place in places.items()}
+        reading = columns_read(self.header, places, **read)
         return Dataset(kind, values, text.pop("id", None), columns, text, reading=reading)
 
 

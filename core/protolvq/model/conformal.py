@@ -25,10 +25,8 @@ class PredictionSets(Stored):
         """Learn the floors from held-out objects. A class with too few of them is in every set."""
         floors = np.zeros(responsibilities.shape[1])
         for code in range(len(floors)):
-            scores, own_groups = (
-                responsibilities[labels == code, code],
-                None if groups is None else groups[labels == code],
-            )
+            scores = responsibilities[labels == code, code]
+            own_groups = None if groups is None else groups[labels == code]
             if rank := places_spared(count_units(len(scores), own_groups), coverage):
                 floors[code] = kth_lowest(scores, own_groups, rank)
         return cls(coverage, floors)

@@ -39,10 +39,8 @@ def _loss(problem: _Problem, point: Floats) -> tuple[float, Floats, Floats]:
     tables, weights = problem.tables, problem.weights
     count, size, n_classes = tables.shape
     gaps, hessian = point - problem.prior, np.diag(problem.precision)
-    loss, gradient = (
-        (problem.precision * gaps**2 / 2 - point * problem.observed).sum(),
-        problem.precision * gaps - problem.observed,
-    )
+    loss = (problem.precision * gaps**2 / 2 - point * problem.observed).sum()
+    gradient = problem.precision * gaps - problem.observed
     # The softmax's shares, then what they expect of each table; times the root of the weight.
     means = np.zeros((size, len(point)))
     for i in range(size):

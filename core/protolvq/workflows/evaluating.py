@@ -71,10 +71,8 @@ def recalibrate(request: Evaluation, files: Files, target: Target, limits: FileL
         is_separate=is_separate,
     )
     answers, findings = cohort.answers, bundle.evidence.findings
-    objects, leading = (
-        (answers.values, answers.covariates, answers.dissimilarities),
-        findings.markers if findings else [],
-    )
+    objects = (answers.values, answers.covariates, answers.dissimilarities)
+    leading = findings.markers if findings else []
     reference = fit_reference(
         bundle.model, target.names, [each.name for each in leading], objects, cohort.truth, cohort.groups
     )

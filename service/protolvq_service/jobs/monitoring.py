@@ -74,10 +74,8 @@ def _edges(first: float, last: float, period: PeriodName) -> list[datetime]:
 def monitor(store: Store, ref: Ref, since: datetime | None, until: datetime | None, period: PeriodName) -> Monitor:
     """Sum up a version's log."""
     (version, bundle), log = store.models.find(ref), store.log
-    start, end = (
-        max(since.timestamp() if since else 0, log.kept_since(ref.name)),
-        until.timestamp() if until else math.inf,
-    )
+    start = max(since.timestamp() if since else 0, log.kept_since(ref.name))
+    end = until.timestamp() if until else math.inf
     whole = Window(ref.name, int(version.ref.partition(":")[2]), start, end)
     edges = _edges(*ends, period) if (ends := log.ends(whole)) else []
 

@@ -67,10 +67,8 @@ def add_outcomes(payload: Payload, name: str, caller: Caller) -> OutcomesReceipt
     given, pending = _from_file(files["labels"], request) if files else (given, 0)
     # Oldest first, so that the latest version's spelling wins.
     classes = [each for info in reversed(store.registry.page(1000, 0, name).models) for each in info.classes]
-    classes, said = (
-        list(dict.fromkeys(reversed(classes)))[::-1],
-        sorted({each for each in given.values() if each is not None}),
-    )
+    classes = list(dict.fromkeys(reversed(classes)))[::-1]
+    said = sorted({each for each in given.values() if each is not None})
     spelled = dict(zip(said, (classes[code] for code in encode_as(said, classes, "labels")), strict=True))
     labels = {key: None if label is None else spelled[label] for key, label in given.items()}
     return store.outcomes.save(name, labels, pending, caller)

@@ -82,10 +82,8 @@ class CommunityCheck(Check, tag="community"):
         shares, (fewest, most) = as_shares(objects.values), self.richness
         unfamiliar = np.flatnonzero(_familiarity(shares, self.prevalence) < self.least_familiar).tolist()
         rare = "Its taxa were rare in training. It may be from another site, or its counts in another order."
-        too_even, found = (
-            np.flatnonzero(_unevenness(shares) < self.least_uneven).tolist(),
-            _richness(shares, self.floor),
-        )
+        too_even = np.flatnonzero(_unevenness(shares) < self.least_uneven).tolist()
+        found = _richness(shares, self.floor)
         even = "Its taxa are far more even than in training. Send counts or shares, not logarithms, roots or flags."
         by_richness = {
             row: f"It holds {found[row]} of the model's taxa, far {'fewer' if found[row] < fewest else 'more'} than "

@@ -31,11 +31,9 @@ def _plausible(known: Floats) -> tuple[float, float]:
     """Give a range well beyond the training values. Past it lie other units and codes for a missing value."""
     if not len(known) or known.std() <= max(_SMALLEST_SCALE, 1e-13 * abs(known[0])):
         return -_LARGEST, _LARGEST
-    ends, is_enough, is_flag = (
-        np.array([known.min(), known.max()]),
-        len(known) >= _ENOUGH_VALUES,
-        len(np.unique(known)) == 2,
-    )
+    ends = np.array([known.min(), known.max()])
+    is_enough = len(known) >= _ENOUGH_VALUES
+    is_flag = len(np.unique(known)) == 2
     if is_enough and is_flag:
         return ends[0], ends[1]
     margin = np.array([-1, 1]) * (3 if is_enough else 10)

@@ -81,10 +81,8 @@ def _measurements(objects: Dataset) -> Dataset:
 def screened(objects: Dataset, labels: Sequence[str]) -> Dataset:
     """Leave out the fields that are no measurements or would flatter a model, and say which values count as missing."""
     schema = Schema.of(objects := _measurements(objects))
-    rows, categories = (
-        schema.rows(objects, strict=False),
-        [j for j, known in enumerate(schema.categories) if known is not None],
-    )
+    rows = schema.rows(objects, strict=False)
+    categories = [j for j, known in enumerate(schema.categories) if known is not None]
     reasons = {} if objects.picked else leaking_columns(rows, schema.names, labels, categories)
     kept = [j for j, name in enumerate(schema.names) if name not in reasons]
     warnings = separation_warnings(rows[:, kept], [schema.names[j] for j in kept], labels)

@@ -78,10 +78,8 @@ class StrandCheck(Check, tag="strand"):
     def fit(cls, values: np.ndarray, groups: Ints | None) -> Self:
         """Choose the words by which most training sequences would be caught on their other strand."""
         rows = np.arange(0, len(values), -(-len(values) // _MOST_EXAMPLES))
-        texts, owners = (
-            [spelled(text, "nucleotides") for text in values[rows]],
-            rows if groups is None else groups[rows],
-        )
+        texts = [spelled(text, "nucleotides") for text in values[rows]]
+        owners = rows if groups is None else groups[rows]
         ways = [(size, False) for size in _SIZES] + [(1, True)]
         return max((cls._fit(texts, owners, size, placed=placed) for size, placed in ways), key=lambda each: each[0])[1]
 

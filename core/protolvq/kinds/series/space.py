@@ -150,10 +150,8 @@ def learn_measure(metric: str | None, cohort: RawCohort, runtime: Runtime) -> Co
             learned = LearnedEmbedding.learn(feature_table(convolutions, values, part), examples, standardize=True)
         can_warp = metric is None and max(series.shape[1] for series in cohort.values) <= MOST_WARPED_POINTS
         if not (can_warp and learned.is_beaten_by(warping, runtime.part(0.5, 0.6))):
-            space_of, shape = (
-                partial(space, Convolved(convolutions, learned.embedding)),
-                Novelty.fit(learned.novelties, 1, SHAPE),
-            )
+            space_of = partial(space, Convolved(convolutions, learned.embedding))
+            shape = Novelty.fit(learned.novelties, 1, SHAPE)
             return learned.cohort(cohort, convolutions, space_of, (*checks, shape), runtime.part(0.6, 1))
         runtime = runtime.part(0.6, 1)
     return cohort.measured(warping, partial(space, warping), checks, runtime)

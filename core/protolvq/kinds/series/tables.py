@@ -52,10 +52,8 @@ class _Table:
 
     def __init__(self, grid: Grid, source: Source) -> None:
         self.grid, self.header, self.body, self.source = grid, grid.header, grid.rows, source
-        keys, taken = (
-            [name_key(name).strip("'") for name in grid.header],
-            locate(grid.header, source.roles, required=False),
-        )
+        keys = [name_key(name).strip("'") for name in grid.header]
+        taken = locate(grid.header, source.roles, required=False)
         self.roles, own = list(taken), {}
         for role, names in _ROLE_NAMES.items():
             if found := [i for i, key in enumerate(keys) if names.fullmatch(key) and i not in taken.values()]:

@@ -92,10 +92,8 @@ def _from_collection(path: Path, source: Source) -> Dataset:
     ids, known_ids = sorted(found), source.known_ids
     # Zipping a folder puts its name in front of every path.
     if known_ids and found.keys().isdisjoint(known_ids) and all(name.partition("/")[2] in known_ids for name in ids):
-        found, ids = (
-            {name.partition("/")[2]: each for name, each in found.items()},
-            [name.partition("/")[2] for name in ids],
-        )
+        found = {name.partition("/")[2]: each for name, each in found.items()}
+        ids = [name.partition("/")[2] for name in ids]
     reading = Reading(layout="a collection of files", left_out=[f"{listing(others)} (no spectrum)"] * bool(others))
     return Dataset(KIND, object_array(found[name] for name in ids), ids, None, reading=reading)
 

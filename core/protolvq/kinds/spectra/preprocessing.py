@@ -107,10 +107,8 @@ class Preprocessing(Stored):
             raise InvalidInputError(
                 f"mz_range: the spectra reach from {starts.min():g} to {ends.max():g}, so it leaves nothing."
             )
-        span, width = (
-            np.log(high / low),
-            min(float(np.median([_peak_width(each, low, high) for each in some])), _WIDEST),
-        )
+        span = np.log(high / low)
+        width = min(float(np.median([_peak_width(each, low, high) for each in some])), _WIDEST)
         points = np.inf if are_lists else np.median([((each[0] >= low) & (each[0] <= high)).sum() for each in some])
         count = int(np.clip(min(_POINTS_PER_WIDTH * span / max(width, 1e-9), points), 2, _MOST_POINTS))
         plain = cls(float(low), float(high), count, max(float(width / span * count), 2.0 * (points > _FEW_POINTS), 0.5))
@@ -147,10 +145,8 @@ class Preprocessing(Stored):
 
     def process(self, spectrum: Floats) -> Processed:
         """Bring one spectrum onto the axis, free of its baseline and its gain."""
-        places, intensity = (
-            np.log(spectrum[0].astype(np.float64) / self.low) / self.step,
-            spectrum[1].astype(np.float64),
-        )
+        places = np.log(spectrum[0].astype(np.float64) / self.low) / self.step
+        intensity = spectrum[1].astype(np.float64)
         within, is_list = intensity[(places >= -0.5) & (places <= self.count - 0.5)], is_peak_list(spectrum)
         signal = self._drawn(places, intensity) if is_list else self._resampled(places, intensity)
         covered = np.flatnonzero(~np.isnan(signal))

@@ -39,12 +39,10 @@ def _measure(vector: Floats, vectors: Floats, relevances: Floats, distances: Flo
         s, t, u = min(r + 1, last), min(r + 2, last), min(r + 3, last)
         first = second = third = fourth = vector.dtype.type(0)
         for j in range(len(vector)):
-            a, b, c, d = (
-                vector[j] - vectors[r, j],
-                vector[j] - vectors[s, j],
-                vector[j] - vectors[t, j],
-                vector[j] - vectors[u, j],
-            )
+            a = vector[j] - vectors[r, j]
+            b = vector[j] - vectors[s, j]
+            c = vector[j] - vectors[t, j]
+            d = vector[j] - vectors[u, j]
             first += relevances[r * stride, j] * a * a
             second += relevances[s * stride, j] * b * b
             third += relevances[t * stride, j] * c * c

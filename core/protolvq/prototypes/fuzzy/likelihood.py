@@ -40,10 +40,8 @@ def _codebook(data: Floats, cohort: Cohort, slopes: Floats, intercepts: Floats) 
     wanted = -intercepts - stretch / 2 * (slopes**2).sum(axis=0)
     anchor = np.linalg.lstsq(slopes.T, wanted - wanted.mean(), rcond=1e-3)[0]
     # Moving all together shifts each class's logit by a constant, which calibration takes back.
-    anchor, n_features = (
-        anchor.clip(low - stretch * slopes.min(axis=1), high - stretch * slopes.max(axis=1)),
-        data.shape[1],
-    )
+    anchor = anchor.clip(low - stretch * slopes.min(axis=1), high - stretch * slopes.max(axis=1))
+    n_features = data.shape[1]
     book = Codebook(anchor + stretch * slopes.T, np.eye(len(means)), np.full((1, n_features), 1 / n_features))
     return book, 2 * stretch / n_features
 

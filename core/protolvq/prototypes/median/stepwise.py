@@ -121,11 +121,9 @@ def _separation_gains(fit: Fit) -> Floats:
     for pair in range(pairs):
         if separation[pair] <= limit and room > 0:
             room -= 1
-            weight, first, second = (
-                np.exp((least - separation[pair]) / 8),
-                fit.residuals[firsts[pair]],
-                fit.residuals[seconds[pair]],
-            )
+            weight = np.exp((least - separation[pair]) / 8)
+            first = fit.residuals[firsts[pair]]
+            second = fit.residuals[seconds[pair]]
             for j in range(len(gains)):
                 x = (first[j] - second[j]) ** 2 * precision[j]
                 # 1 - exp(-x) to within 0.02, in a form that vectorises.
