@@ -23,6 +23,7 @@ from tests.support.data import keyed_rows, matrix_body, quick_body, slow_body
 from tests.support.processes import TRAINER, Process, Site, free_port, is_alive, until
 
 VECTORS, LABELS = load_breast_cancer(return_X_y=True)
+ON_VECTORS = ("auto", "fsnpc-r")
 ROUNDS = 3
 # The machine's speed drifts, so each cost is divided by the peers' in the same short round.
 COST_ROUNDS = 21
@@ -71,20 +72,24 @@ def cost_rows(bench, site, api):
         (peer(1), mlserver, 700),
         (peer(1000), mlserver, 60),
         (Caller(api.port, "/predict", {"model": "matrix", "dissimilarities": [prototype_row(api)]}), ours, 2000),
-        (Caller(api.port, "/predict", {"model": "wdbc", "vectors": vectors(1)}), ours, 2000),
-        (Caller(api.port, "/predict", {"model": "wdbc", "vectors": vectors(1000)}), ours, 60),
+        *(
+            (Caller(api.port, "/predict", {"model": name, "vectors": vectors(count)}), ours, calls)
+            for count, calls in ((1, 1000), (1000, 30))
+            for name in ON_VECTORS
+        ),
     ]
     rounds = [[caller.server_cpu(*rest) for caller, *rest in runs] for _ in range(COST_ROUNDS)]
     nothing, one, thousand, *own = np.transpose(rounds)
-    for name, cost in zip(("dissimilarities", "30 features"), own, strict=False):
+    for name, cost in zip(("dissimilarities", *(f"30 features, `{name}`" for name in ON_VECTORS)), own, strict=False):
         yield (
             f"one row of {name}",
             f"{np.median(cost / one):.3f} of MLServer, {np.median(cost / nothing):.1f} empty routes "
             f"({1e6 * np.median(cost):.0f} µs)",
             "at most 0.45 of MLServer",
         )
-    batch = f"{np.median(own[2] / thousand):.2f} of MLServer ({1e3 * np.median(own[2]):.1f} ms)"
-    yield "1,000 rows of 30 features", batch, "at most 2"
+    for name, cost in zip(ON_VECTORS, own[-2:], strict=True):
+        batch = f"{np.median(cost / thousand):.2f} of MLServer ({1e3 * np.median(cost):.1f} ms)"
+        yield f"1,000 rows of 30 features, `{name}`", batch, "at most 2"
     mlserver.signal_all()
 
 
@@ -180,6 +185,8 @@ def run(bench):
     with tempfile.TemporaryDirectory() as folder, Site(Path(folder)) as site:
         api = site.serve()
         api.train(matrix_body(name="matrix", algorithm="mroc-lvq"))
-        api.train({"name": "wdbc", "vectors": VECTORS.tolist(), "labels": LABELS.tolist(), "validation": {"folds": 0}})
+        body = {"vectors": VECTORS.tolist(), "labels": LABELS.tolist(), "validation": {"folds": 0}}
+        for name in ON_VECTORS:
+            api.train(body | {"name": name, "algorithm": name})
         rows = [job_overhead(api), *cost_rows(bench, site, api), *latency_rows(site, api), *abandonment_rows(api)]
         table(["Work", "Measured", "Target"], rows)

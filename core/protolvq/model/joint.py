@@ -1,7 +1,7 @@
 """A vote in which the prototypes speak together, for two classes that are made of many clusters."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property
 from typing import Annotated
 
 import numpy as np
@@ -52,11 +52,17 @@ class JointVote(AssignmentRule, tag="joint"):
         kernels = zip(self.weights, self.widths.tolist(), self.powers.tolist(), strict=True)
         return np.asarray(sum(weights * closeness(squared, width, power) for weights, width, power in kernels))
 
-    def _slopes(self, positions: Floats, at_origin: Floats, pulls_at_origin: Floats) -> Floats:
+    @cached_property
+    def _origin(self) -> tuple[Floats, Floats]:
+        """Each anchor's squared distance from the average object, and its term there."""
+        return (squared := (self.anchors**2).sum(axis=1)), self._pulls(squared)
+
+    def _slopes(self, positions: Floats) -> Floats:
         """For each position z, a vector g with g . z = f(z) - f(0).
 
         An anchor's squared distance changes by z . (z - 2 anchor), and its term changes in proportion.
         """
+        at_origin, pulls_at_origin = self._origin
         # einsum, unlike BLAS, rounds the same for any batch size.
         changes = (positions**2).sum(axis=1, keepdims=True) - 2 * np.einsum("nr,ar->na", positions, self.anchors)
         rises = self._pulls(np.maximum(at_origin + changes, 0)) - pulls_at_origin
@@ -70,9 +76,7 @@ class JointVote(AssignmentRule, tag="joint"):
         with np.errstate(over="ignore"):
             particular = np.minimum(dissimilarities / self.unit, FARTHEST) ** self.power - self.typical
         positions = np.einsum("np,pr->nr", particular, self.projection)
-        at_origin = (self.anchors**2).sum(axis=1)
-        work = partial(self._slopes, at_origin=at_origin, pulls_at_origin=self._pulls(at_origin))
-        slopes = in_blocks(work, positions, _CELLS_AT_ONCE // len(self.anchors))
+        slopes = in_blocks(self._slopes, positions, _CELLS_AT_ONCE // len(self.anchors))
         return np.asarray(self.sides * particular * np.einsum("nr,pr->np", slopes, self.projection))
 
     def log_evidence(self, shares: Floats, fuzzy_labels: Floats) -> Floats:

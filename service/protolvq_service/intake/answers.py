@@ -12,6 +12,7 @@ from protolvq.errors import InvalidInputError, quoted
 from protolvq.io.source import Files
 from protolvq.kinds.inputs import find_kind
 from protolvq.measures.panel import PanelSpace
+from protolvq.model.joint import JointVote
 from protolvq.model.patients import for_groups
 from protolvq.model.prediction import ask
 from protolvq.model.query import Query, Target
@@ -52,7 +53,9 @@ def _microseconds_per_row(query: Query, target: Target) -> float:
     estimation = 1000 + prototypes**2 if query.partial else 0
     rows = query.rows() if find_kind(bundle.model.input_space.kind).has_text_cells else ()
     cells = 2 * sum(map(len, rows)) / max(len(rows), 1)
-    return 4 + cells + classes / 2 + prototypes * (classes + len(features)) / 500 + explanation + estimation
+    anchors = len(rule.anchors) if isinstance(rule := bundle.model.assignment, JointVote) else 0
+    vote = prototypes * (classes + len(features)) / 500 + anchors / 20
+    return 4 + cells + classes / 2 + vote + explanation + estimation
 
 
 def is_quick(query: Query, target: Target) -> bool:

@@ -115,8 +115,9 @@ def _separation_gains(fit: Fit) -> Floats:
             separation[pair], firsts[pair], seconds[pair] = products[a, a] + products[b, b] - 2 * products[a, b], a, b
             pair += 1
     room = min(pairs, max(_HARDEST_PAIRS, 2 * n_classes))
-    # numba takes seven seconds longer to compile `partition`.
-    limit, least = np.sort(separation)[room - 1], separation.min()
+    # numba takes seven seconds longer to compile `partition`. Any sample bounds the limit, so few need sorting.
+    bound = np.sort(separation[:: int(np.sqrt(pairs / room))].copy())[room - 1]
+    limit, least = np.sort(separation[separation <= bound])[room - 1], separation.min()
     gains, precision = np.zeros(len(fit.novelty)), 1 / (8 * np.maximum(fit.novelty, 1e-15))
     for pair in range(pairs):
         if separation[pair] <= limit and room > 0:
