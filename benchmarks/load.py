@@ -33,7 +33,11 @@ class Caller:
         return np.array(found)
 
     def server_cpu(self, process, count):
-        """Seconds per request, in the process that answers."""
-        before = sum(process.cpu_times()[:2])
+        """Seconds per request, in the process that answers and in its helpers."""
+
+        def used():
+            return sum(sum(each.cpu_times()[:4]) for each in (process, *process.children()))
+
+        before = used()
         self.latencies(count)
-        return (sum(process.cpu_times()[:2]) - before) / count
+        return (used() - before) / count

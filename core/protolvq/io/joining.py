@@ -15,6 +15,8 @@ from protolvq.io.metadata import Table, read_ids, read_metadata
 from protolvq.io.source import Source, naming
 
 _LABELS_FILE = "the labels file"
+# Among fewer objects, two unrelated columns may hold the same numbers by chance.
+_FEWEST_TO_TELL = 4
 
 Given = Sequence[object] | Mapping[str, object]
 """One value per object: a list in row order, or keyed by id."""
@@ -95,7 +97,8 @@ def _check_shared_columns(objects: Dataset, others: Mapping[str, list[str]], use
     is_table = objects.values.ndim == 2
     features = objects.columns or [] if is_table else []
     # Without a header or ids, it is the first column, which a file of series takes for its labels.
-    first = [] if objects.ids else objects.values[:, 0].tolist() if is_table else objects.text.get("label", [])
+    first = objects.values[:, 0].tolist() if is_table else objects.text.get("label", [])
+    first = [] if objects.ids or len(first) < _FEWEST_TO_TELL else first
     for name, cells in others.items():
         own = objects.values[:, features.index(name)].tolist() if name in features else objects.others.get(name, first)
         own, theirs = list(map(category_key, own)), list(map(category_key, cells if own else ()))

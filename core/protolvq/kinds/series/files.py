@@ -138,7 +138,11 @@ def _within_limits(rows: Iterable[Row], source: Source, *, are_objects: bool) ->
 
 def read_file(source: Source) -> Dataset:
     """Read the file of series."""
-    path, notes, expected = source.files[_KIND], Notes(), expected_names(replace(source, wanted=None))
+    path, notes, expected = (
+        source.files[_KIND],
+        Notes(),
+        [*expected_names(replace(source, wanted=None)), "time", "channel"],
+    )
     if (array := read_npy(path)) is not None:
         return _from_array(array, source)
     grid, rest = read_table(path, source.limits, notes, expected, names=source.known_ids, is_ragged=True)
