@@ -1,6 +1,6 @@
 """Every kind of table goes through one reader, so the same mess has the same outcome in each."""
 
-from dataclasses import FrozenInstanceError
+from dataclasses import FrozenInstanceError, replace
 
 import numpy as np
 import pandas as pd
@@ -8,7 +8,8 @@ import protolvq
 import pytest
 from protolvq.dataset.objects import Dataset
 from protolvq.errors import InvalidInputError
-from protolvq.io.source import NO_LIMITS
+from protolvq.io.source import NO_LIMITS, Source
+from protolvq.kinds.inputs import find_kind
 from protolvq.model.query import Query
 from protolvq.workflows.batches import Batch
 from pydantic import ValidationError
@@ -131,3 +132,16 @@ def test_a_dataset_never_changes():
         objects.ids = None
     with pytest.raises(ValidationError, match="frozen"):
         objects.reading.layout = "another"
+
+
+@pytest.mark.parametrize("kind", ["vectors", "spectra"])
+def test_tables_of_spectra_without_ids_are_guarded_as_vectors_are(tmp_path, kind):
+    frame = pd.DataFrame(np.random.default_rng(0).uniform(1, 9, (SIZE, 200)), columns=map(str, np.arange(2000.5, 2200)))
+    frame.to_parquet(path := tmp_path / "table.parquet")
+    source, reader = Source({kind: path}, wanted=list(frame)), find_kind(kind).from_file
+    numbers = [str(row) for row in range(SIZE)]
+    assert reader(replace(source, known_ids=set(numbers))).ids == numbers
+    with pytest.raises(InvalidInputError, match="there is no column 'tube'"):
+        reader(replace(source, id_column="tube", id_column_is_elsewhere=True, known_ids=set(IDS)))
+    frame.assign(tube=TUBES).to_parquet(path)
+    assert "No column of ids" in reader(source).warnings[-1]

@@ -16,7 +16,7 @@ from protolvq.io.source import Source, naming
 from protolvq.io.table import expected_names, read_table
 from protolvq.kinds.spectra.formats import is_xml, read_flex, read_points, read_xml
 from protolvq.kinds.spectra.spectrum import KIND, axis_of, checked_spectrum, is_axis
-from protolvq.kinds.vectors.files import read_features
+from protolvq.kinds.vectors.files import read_file as read_vectors
 from protolvq.measures.base import object_array
 
 _TEXT_ENDINGS = (".txt", ".csv", ".tsv", ".tab", ".dat", ".asc", ".xy", ".ascii", ".pkl", ".peaks")
@@ -38,7 +38,7 @@ def _from_table(source: Source) -> Dataset:
         raise InvalidInputError(
             "it is neither two columns of m/z and intensity, nor a table whose header holds the m/z."
         )
-    objects = read_features(KIND, replace(source, wanted=wanted))
+    objects = read_vectors(replace(source, wanted=wanted), KIND)
     axis, ids = axis_of(objects.columns or []), objects.ids
     values = object_array(checked_spectrum(axis, row, name_of(ids, place)) for place, row in enumerate(objects.values))
     return replace(objects, values=values, columns=None).noting(value_columns=[])

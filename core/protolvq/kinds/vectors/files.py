@@ -41,11 +41,11 @@ def read_features(kind: str, source: Source) -> Dataset:
     return objects.noting(*notes, layout=layout, value_columns=objects.columns or [])
 
 
-def read_file(source: Source) -> Dataset:
-    """Read the file of vectors, and see to it that objects without ids cannot be mistaken."""
-    if (objects := read_features("vectors", source)).ids is not None:
+def read_file(source: Source, kind: str = "vectors") -> Dataset:
+    """Read a table of numbers, and see to it that objects without ids cannot be mistaken."""
+    if (objects := read_features(kind, source)).ids is not None:
         return objects
-    if set(source.known_ids) >= set(objects.names) and is_numbered_by_pandas(source.files["vectors"]):
+    if set(source.known_ids) >= set(objects.names) and is_numbered_by_pandas(source.files[kind]):
         return replace(objects, ids=objects.names)
     if source.id_column_is_elsewhere:
         raise InvalidInputError(
