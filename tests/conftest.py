@@ -16,3 +16,8 @@ os.environ |= {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "NUMBA_NUM_T
 
 # With this many libraries loaded, each full collection is slow.
 gc.set_threshold(100_000)
+
+
+def pytest_make_parametrize_id(val, argname):
+    """Keep files' bytes out of tests' names: gzip and zip hold the time, and all workers must find the same names."""
+    return argname if isinstance(val, bytes) else None
