@@ -51,7 +51,7 @@ def run_batch(store: Store, job_id: str, progress: Progress) -> list[str]:
     version, bundle = store.models.find(Ref.parse(stored.model))
     target = Target(bundle, version.ref, stored.pinned, stored.shows_cases)
     query = parse_json(PredictRequest, storage.get(f"{source}/request"))
-    (done, request_id) = store.jobs.parts_done(job_id)
+    done, request_id = store.jobs.parts_done(job_id)
     with store.scratch.folder() as folder:
         files = {name: folder / name / file for name, (file, _) in stored.files.items()}
         for name, path in files.items():

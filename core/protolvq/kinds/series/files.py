@@ -138,13 +138,10 @@ def _within_limits(rows: Iterable[Row], source: Source, *, are_objects: bool) ->
 
 def read_file(source: Source) -> Dataset:
     """Read the file of series."""
-    path, notes, expected = (
-        source.files[_KIND],
-        Notes(),
-        [*expected_names(replace(source, wanted=None)), "time", "channel"],
-    )
+    path = source.files[_KIND]
     if (array := read_npy(path)) is not None:
         return _from_array(array, source)
+    notes, expected = Notes(), [*expected_names(replace(source, wanted=None)), "time", "channel"]
     grid, rest = read_table(path, source.limits, notes, expected, names=source.known_ids, is_ragged=True)
     if any(row.name.casefold().startswith(("@problemname", "@data")) for row in (*grid.above, grid.first, *grid.rows)):
         return _from_ts(path, source)

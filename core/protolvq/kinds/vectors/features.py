@@ -66,7 +66,8 @@ def _roles(grid: Grid, source: Source) -> dict[str, int]:
     wanted, usual = {name_key(name) for name in source.wanted or ()}, source.remembered_id_column
     if not any(grid.header):
         # A column that is known only by its number must also look the part.
-        names, taken = column_names(grid.header), len(locate(column_names(grid.header), source.roles, required=False))
+        names = column_names(grid.header)
+        taken = len(locate(names, source.roles, required=False))
         cells = _column(grid.rows, names.index(usual)) if usual in names and len(names) - taken > len(wanted) else []
         if not (cells and all(cell.isdecimal() or is_text(cell) for cell in cells)):
             source = replace(source, remembered_id_column=None)
