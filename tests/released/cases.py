@@ -8,6 +8,7 @@ from scipy.spatial.distance import cdist, cityblock
 
 from tests.support.data import blobs
 from tests.support.signals import bumps, mutants, profiles
+from tests.support.spectra import spectra as mass_spectra
 
 SIZE, NEW = 60, 6
 NAMES = np.array(["control", "case", "other"])
@@ -83,6 +84,26 @@ def alleles():
     return split("sequences", profiles(SIZE + NEW, loci=16)[0], lambda _: [[99] * 16, [3] + [None] * 15])
 
 
+def spectra():
+    def odd(new):
+        reversed_intensity = new[0] | {"intensity": new[0]["intensity"][::-1]}
+        shifted = new[1] | {"mz": [round(1.01 * mz, 4) for mz in new[1]["mz"]]}
+        return [reversed_intensity, shifted]
+
+    return split("spectra", mass_spectra(SIZE + NEW, points=1500), odd)
+
+
+def votes():
+    """Three raters, who disagree about every fifth object."""
+    ballots = []
+    for row in range(SIZE):
+        truth = NAMES[row % 2].item()
+        other = NAMES[1 - row % 2].item()
+        ballots.append({truth: 2, other: 1} if row % 5 == 0 else {truth: 3})
+    return ballots
+
+
+UNCERTAIN = {"labels": votes(), "weights": [1 + row % 3 for row in range(SIZE)]}
 GUARANTEE = {"min_sensitivity": 0.8, "confidence": 0.9}
 COVARIATES = records(seed=1)
 MODELS = {
@@ -103,6 +124,8 @@ MODELS = {
     "vectors-sng-3": (vectors(3), {"algorithm": "sng", "params": {"relevance": "global"}}),
     "vectors-cosine": (vectors(), {"algorithm": "soft-median", "metric": "cosine"}),
     "vectors-relational": (vectors(), {"algorithm": "relational-glvq"}),
+    "vectors-panel": (vectors(), {"algorithm": "panel", "params": {"max_features": 3}}),
+    "vectors-votes": (vectors(), UNCERTAIN),
     "abundances": (abundances(), {}),
     "abundances-3": (abundances(3), {}),
     "abundances-covariates": (abundances(), {"covariates": COVARIATES.known, "operating_point": {"threshold": 0.4}}),
@@ -110,6 +133,9 @@ MODELS = {
     "records": (records(), {}),
     "records-3": (records(3), {}),
     "records-gower": (records(), {"metric": "gower"}),
+    "records-votes": (records(), UNCERTAIN),
+    "spectra": (spectra(), {}),
+    "spectra-fsnpc-r": (spectra(), {"algorithm": "fsnpc-r"}),
     "series-convolution": (series(), {"metric": "convolution"}),
     "series-dtw": (series(), {"metric": "dtw"}),
     "series-channels": (series(2), {}),
@@ -160,6 +186,7 @@ def estimators():
     medians = ("MedianROCLVQ", "MedianGLVQ", "SoftMedianLVQ", "AutoLVQ", "RelationalGLVQ")
     plans = [(name, {"metric": "precomputed"}, matrix(classes)) for name in medians for classes in (2, 3)]
     plans += [(name, {}, vectors(3)) for name in (*medians, "SNPC", "FSNPC", "GLVQ", "SNG", "GMLVQ")]
+    plans += [("PanelLVQ", {}, vectors(classes)) for classes in (2, 3)]
     plans += [(name, {"relevance": "local"}, vectors()) for name in ("FSNPC", "GLVQ")]
     plans += [("GMLVQ", {"rank": 2}, vectors()), ("MedianGLVQ", {"metric": "cosine"}, vectors())]
     plans += [("AutoLVQ", {"metric": cityblock}, vectors()), ("MedianROCLVQ", {"metric": "aitchison"}, abundances())]

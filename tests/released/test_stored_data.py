@@ -8,19 +8,46 @@ import tarfile
 from contextlib import closing
 
 import pytest
+from standardwebhooks import Webhook
 
 from tests.released.pinned import assert_same, recorded
 from tests.support.data import keyed_rows, quick_body
 from tests.support.processes import Site, until
+from tests.support.receiver import Receiver
+
+
+def redirect_webhook(site, receiver):
+    """The stored address is a port that the release's writer held, so ours takes its place."""
+    with closing(sqlite3.connect(site.data / "protolvq.db")) as database, database:
+        database.execute("UPDATE webhooks SET url = ?", [receiver.url])
+        # This machine's clock may be behind the writer's.
+        database.execute("UPDATE webhook_deliveries SET due_at = 0")
+
+
+def assert_delivered(api, receiver, webhook):
+    """The event that was waiting arrives, under its own id and the stored secret."""
+    (listed,) = api.ok("GET", "/webhooks")["webhooks"]
+    assert listed["id"] == webhook["id"]
+    _, headers, body = until(lambda: receiver.calls)[0]
+    assert headers["webhook-id"] == webhook["event_id"]
+    assert Webhook(webhook["secret"]).verify(body, headers) == webhook["event"]
+
+
+@pytest.fixture
+def receiver():
+    with Receiver() as listening:
+        yield listening
 
 
 @pytest.mark.parametrize("archive", recorded("*.tar.gz"), ids=lambda path: path.name)
 @pytest.mark.parametrize("serve", ["serve_inline", pytest.param("serve", marks=pytest.mark.faults)])
-def test_a_released_data_folder_opens_whole_and_its_jobs_finish(local_site, archive, serve):
+def test_a_released_data_folder_opens_whole_and_its_jobs_finish(local_site, receiver, archive, serve):
     """Only a real worker reads the stored queue, and takes a job over from the dead one."""
     with tarfile.open(archive) as files:
         files.extractall(local_site.folder, filter="data")
     expected = json.loads((local_site.folder / "expected.json").read_text())
+    if "webhook" in expected:
+        redirect_webhook(local_site, receiver)
     api = getattr(local_site, serve)()
     assert api.get("/models", headers={"Authorization": f"Bearer {expected['revoked_key']}"}).status_code == 401
     api.headers["Authorization"] = f"Bearer {expected['key']}"
@@ -31,6 +58,11 @@ def test_a_released_data_folder_opens_whole_and_its_jobs_finish(local_site, arch
     assert sorted(map(api.finish, expected["unfinished_jobs"])) == ["pending:1", "pending:2"]
     for job_id in expected.get("queued_jobs", ()):
         assert api.ok("GET", f"/models/{api.finish(job_id)}/report")["n"] == 60
+    for job_id, reply in expected.get("queued_batches", ()):
+        api.finish(job_id)
+        assert_same(api.ok("GET", f"/jobs/{job_id}/result"), reply)
+    if "webhook" in expected:
+        assert_delivered(api, receiver, expected["webhook"])
     assert api.train(quick_body(name="deleted")) == "deleted:2"
 
 

@@ -18,11 +18,14 @@ import numpy as np
 
 from tests.released import cases, surface
 from tests.support.data import quick_body, slow_body
-from tests.support.processes import Site
+from tests.support.processes import Site, until
+from tests.support.receiver import Receiver
 
 METHODS = ("predict", "predict_proba", "class_scores", "unclassified", "decision_function", "transform")
 # The others are deleted from the data folder, and stay as exports.
-IN_FOLDER = ("matrix-roc", "matrix-auto", "vectors-fsnpc-r", "abundances", "records", "series-dtw", "sequences-kmer")
+IN_FOLDER = ("matrix-roc", "matrix-auto", "vectors-fsnpc-r", "abundances", "records", "series-dtw", "sequences-kmer", "spectra")
+# Logs and results must outlast every later release.
+CENTURY_IN_DAYS = 36_500
 
 
 def pin(api, ref):
@@ -42,10 +45,52 @@ def pin(api, ref):
     return {"export": api.ok("GET", f"/models/{ref}/export"), "prototypes": listed, "answers": answers}
 
 
-def fill(site):
+def use_records(api):
+    """Log answers, add outcomes and score a batch. Gives the paths that show them."""
+    api.ok("PUT", "/models/records/logging", json={"keep_days": CENTURY_IN_DAYS})
+    patients = cases.records(seed=2)
+    ids = [f"p{row}" for row in range(cases.SIZE)]
+    api.predict("records:1", records=patients.known[:40], ids=ids[:40])
+    rest = {"model": "records:1", "records": patients.known[40:], "ids": ids[40:]}
+    batch = api.ok("POST", "/batches", json=rest)["id"]
+    api.finish(batch)
+    outcomes = dict(zip(ids[10:], cases.labels(patients)[10:], strict=True))
+    api.ok("POST", "/models/records/outcomes", json={"labels": outcomes})
+    return [
+        "/models/records/logging",
+        "/models/records:1/log",
+        "/models/records:1/monitor",
+        f"/jobs/{batch}",
+        f"/jobs/{batch}/result",
+    ]
+
+
+def queue_batch(api):
+    """Submit a batch that is still to run. Gives its id, and the reply that it owes."""
+    query = cases.rows("abundances", cases.MODELS["abundances"][0].new)
+    batch = api.ok("POST", "/batches", json={"model": "abundances:1", **query})
+    return batch["id"], api.predict("abundances:1", **query)
+
+
+def leave_event(api, receiver):
+    """Register a webhook, and leave it an event whose delivery has failed."""
+    receiver.statuses = [503] * 100
+    wanted = {"url": receiver.url, "events": ["alias.moved"]}
+    webhook = api.ok("POST", "/webhooks", json=wanted)
+    api.ok("PUT", "/models/records/aliases/announced", json={"version": 1})
+    _, headers, body = until(lambda: receiver.calls)[0]
+    return {
+        "id": webhook["id"],
+        "secret": webhook["secret"],
+        "event_id": headers["webhook-id"],
+        "event": json.loads(body),
+    }
+
+
+def fill(site, receiver):
     keys = {name: site.run("keys", "create", name, "--role", "admin").stdout.strip() for name in ("key", "revoked_key")}
     site.run("keys", "revoke", "revoked_key")
-    api = site.serve()
+    api = site.serve(max_result_seconds=CENTURY_IN_DAYS * 86_400)
     api.headers["Authorization"] = f"Bearer {keys['key']}"
     jobs = {name: api.submit(cases.training_body(name)) for name in cases.MODELS}
     refs = [api.finish(job_id) for job_id in jobs.values()]
@@ -61,6 +106,7 @@ def fill(site):
         "/models/vectors-fsnpc-r:1/evaluations/second-site",
         "/models/matrix-auto:1/predictions",
         "/audit?before=12",
+        *use_records(api),
     ]
     calls = []
     for ref in refs:
@@ -78,12 +124,23 @@ def fill(site):
     running = slow_body(name="pending", params={"epochs": 1000, "prototypes_per_class": 50}, validation={"folds": 0})
     unfinished = [api.submit(running), api.submit(quick_body(name="pending"))]
     others = ("matrix-covariates", "abundances-braycurtis", "records-gower", "series-dtw", "alleles", "sequences-edit")
+    others += ("spectra", "records-votes")
     queued = [api.submit(cases.training_body(name) | {"name": f"queued-{name}"}) for name in others]
+    batch = queue_batch(api)
+    webhook = leave_event(api, receiver)
     api.until_training(unfinished[0])
     assert [api.job(each)["status"] for each in unfinished] == ["running", "queued"]
     api.process.signal_all()
     api.process.wait()
-    return keys | {"calls": calls, "exports": [], "unfinished_jobs": unfinished, "queued_jobs": queued}, pinned
+    expected = {
+        "calls": calls,
+        "exports": [],
+        "unfinished_jobs": unfinished,
+        "queued_jobs": queued,
+        "queued_batches": [batch],
+        "webhook": webhook,
+    }
+    return keys | expected, pinned
 
 
 def pickled_estimators():
@@ -99,8 +156,8 @@ def pickled_estimators():
 
 
 def write_folder(stem):
-    with tempfile.TemporaryDirectory() as folder, Site(Path(folder)) as site:
-        expected, pinned = fill(site)
+    with tempfile.TemporaryDirectory() as folder, Site(Path(folder)) as site, Receiver() as receiver:
+        expected, pinned = fill(site, receiver)
         (site.folder / "expected.json").write_text(json.dumps(expected))
         with closing(sqlite3.connect(site.data / "protolvq.db")) as database:
             database.execute("VACUUM INTO ?", [f"{folder}/whole.db"])
