@@ -15,6 +15,9 @@ from protolvq.model.rule import Model, decide
 
 # A row is settled where at most this share of the draws gets another label.
 _DOUBT_ALLOWED = 0.02
+# Prototypes that are copies of each other tell exactly as much. Rounding, which varies
+# with the processor, must not choose between them.
+_TIED_WITHIN = 1e-9
 
 
 class Estimate(NamedTuple):
@@ -46,7 +49,9 @@ def _most_telling(cells: Floats, responsibilities: Floats, open_to_ask: Bools) -
     cells = cells - cells.mean(axis=0)
     covariances = cells.T @ (responsibilities - responsibilities.mean(axis=0))
     explained = (covariances**2).sum(axis=1) / ((cells**2).sum(axis=0) + 1e-12)
-    return int(np.where(open_to_ask, explained, -1).argmax())
+    most = explained[open_to_ask].max()
+    is_best = open_to_ask & (explained >= most * (1 - _TIED_WITHIN))
+    return int(is_best.argmax())
 
 
 def estimate(

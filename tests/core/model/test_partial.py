@@ -8,7 +8,7 @@ import pytest
 from protolvq import AutoLVQ, InvalidInputError
 from protolvq.model.document import to_export
 from protolvq.model.operating_point import OperatingPoint
-from protolvq.model.partial import _completions, first_prototype, measure_in_turn
+from protolvq.model.partial import _completions, _most_telling, first_prototype, measure_in_turn
 from scipy.spatial.distance import cdist
 from sklearn.linear_model import LinearRegression
 from sklearn.metrics import roc_auc_score
@@ -129,3 +129,13 @@ def test_mistakes_are_refused_by_name(bundle, model):
     ):
         with pytest.raises(InvalidInputError, match=message):
             asked.predict(**fields)
+
+
+def test_of_two_prototypes_that_differ_by_rounding_the_first_is_asked_for():
+    rng = np.random.default_rng(0)
+    telling, idle, noise = rng.normal(size=(3, 100))
+    responsibilities = np.column_stack([telling + noise, -telling - noise])
+    slightly_better = telling + 1e-13 * noise
+    cells = np.column_stack([idle, telling, slightly_better])
+    assert _most_telling(cells, responsibilities, np.array([True, True, True])) == 1
+    assert _most_telling(cells, responsibilities, np.array([True, False, True])) == 2
