@@ -155,3 +155,11 @@ def test_raters_columns_are_votes_and_validation_keeps_the_disputed(tmp_path):
     assert loaded(body | {"vectors": rows, "labels": votes}).report["brier"] == pytest.approx(report["brier"])
     with pytest.raises(InvalidInputError, match=r"mroc-lvq takes neither.*panel"):
         loaded(body | {"vectors": rows, "labels": votes, "algorithm": "mroc-lvq"})
+
+
+@pytest.mark.parametrize("algorithm", ["panel", "auto"])
+def test_each_class_may_have_its_own_number_of_cases(algorithm):
+    vectors, classes = blobs(60, features=8)
+    params = {"prototypes_per_class": {"0": 2, "1": 3}}
+    body = {"vectors": vectors, "labels": classes, "algorithm": algorithm, "params": params}
+    assert loaded(body).target.bundle.model.prototype_classes.tolist() == [0, 0, 1, 1, 1]

@@ -1,7 +1,7 @@
 """Chooses a panel's markers and cases, from the largest panel down to the smallest."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -45,7 +45,7 @@ class Setting:
     cases: int
     largest: int
     most_cases: int
-    per_class: PerClass | None
+    per_class: PerClass | None = field(hash=False)
 
 
 def candidates(params: PanelParams, cohort: Cohort) -> Candidates:
