@@ -30,7 +30,7 @@ def simulated(bench, seed):
     model = protolvq.train(
         vectors=reference, labels=truth, columns=NAMES, algorithm="panel", validation={"folds": 3}, n_jobs=1
     )
-    panel, alarms, named = [NAMES.index(each["name"]) for each in model.prototypes["panel"]], [], []
+    panel, alarms, named = [NAMES.index(each["name"]) for each in model.prototypes()["panel"]], [], []
     for _ in range(YEARS):
         # The monitor judges a sample of 5,000.
         year, shifted, column = [cohort(size, rng)[0] for size in SIZES], cohort(200, rng)[0], rng.choice(panel)
@@ -69,7 +69,7 @@ def real(path, seed):
     )
     periods = [new.iloc[part] for part in np.array_split(np.arange(len(new)), np.clip(len(new) // 30, 1, 12))]
     alarm, named = any(drift_of(model, **{kind: each}).detected for each in [*periods, new]), []
-    for name in [each["name"] for each in model.prototypes["panel"] if "values" in each][:8]:
+    for name in [each["name"] for each in model.prototypes()["panel"] if "values" in each][:8]:
         shifted = new[:200].assign(**{name: new[name][:200] + 0.8 * rows[name].std()})
         named.append(drift_of(model, **{kind: shifted}).features[:1] == [name])
     return alarm, sum(named), len(named), min(len(new), 200)

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import orjson
@@ -51,13 +51,6 @@ class _SavedArrays(dict[str, Path]):
         super().__init__({**files, **{name: Path(self._folder, f"{name}.npy") for name in arrays}})
         for name, values in arrays.items():
             np.save(self[name], values, allow_pickle=False)
-
-
-class Prototypes(dict[str, JsonValue]):
-    """The body of `/prototypes`. Calling it gives the same, so `model.prototypes()` works too."""
-
-    def __call__(self) -> Self:
-        return self
 
 
 class LoadedModel:
@@ -119,10 +112,21 @@ class LoadedModel:
         query, files = _parsed(Query, fields)
         return predict(query, self.target, files)
 
-    @cached_property
-    def prototypes(self) -> Prototypes:
-        """What a new object must be measured against, as the service's `/prototypes` gives it."""
-        return Prototypes(list_prototypes(self.target))
+    def prototypes(self) -> dict[str, JsonValue]:
+        """List what a new object must be measured against.
+
+        Returns
+        -------
+        dict
+            The body of the service's `/prototypes`.
+
+        Examples
+        --------
+        >>> listed = protolvq.load("example.json").prototypes()
+        >>> sorted({prototype["label"] for prototype in listed["prototypes"]})
+        ['clutter', 'target']
+        """
+        return list_prototypes(self.target)
 
     @cached_property
     def report(self) -> dict[str, Any] | None:
@@ -212,7 +216,7 @@ def train(
     >>> from sklearn.datasets import load_wine
     >>> X, y = load_wine(return_X_y=True, as_frame=True)
     >>> model = protolvq.train(vectors=X, labels=y, algorithm="panel", params={"max_features": 4})
-    >>> model.report["auroc"]["value"] > 0.95, len(model.prototypes["panel"])
+    >>> model.report["auroc"]["value"] > 0.95, len(model.prototypes()["panel"])
     (True, 4)
     """
     # Imported here, so that a process that only predicts loads neither numba nor scikit-learn.

@@ -69,7 +69,7 @@ def test_a_model_of_some_taxa_accepts_its_own_training_samples(options):
 def test_moved_prototypes_stay_within_the_training_range(algorithm):
     rows, truth = load_breast_cancer(return_X_y=True)
     model = loaded({"vectors": rows[::2], "labels": truth[::2], "algorithm": algorithm})
-    places = np.array([each["vector"] for each in model.prototypes["prototypes"]])
+    places = np.array([each["vector"] for each in model.prototypes()["prototypes"]])
     assert ((places >= rows[::2].min(axis=0) - 1e-9) & (places <= rows[::2].max(axis=0) + 1e-9)).all()
     assert model.evaluate(vectors=rows[1::2], labels=truth[1::2])["auroc"]["value"] > 0.975
 

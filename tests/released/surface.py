@@ -2,10 +2,9 @@
 
 import inspect
 import re
-from functools import cached_property
 from importlib import import_module
 from pkgutil import resolve_name
-from typing import Unpack, get_args, get_origin, get_type_hints
+from typing import Unpack, get_args, get_origin
 
 import protolvq
 import typer.main
@@ -21,9 +20,6 @@ IMPORTS = {
 
 def parameters(item):
     """Each parameter's name, whether it can be given by position, and whether it must be given."""
-    if isinstance(item, cached_property):
-        # What it gives can be called, as the method that it was.
-        return parameters(get_type_hints(item.func)["return"].__call__)
     try:
         found = inspect.signature(item).parameters.values()
     except (TypeError, ValueError):

@@ -58,7 +58,7 @@ def test_new_samples_get_their_own_labels(case, name, new):
 
 def test_a_taxon_that_cannot_be_matched_flags_the_samples_that_it_could_change(tmp_path):
     model = loaded(fields("renamed-marker", "t.tsv"))
-    marker = model.prototypes["panel"][0]["name"]
+    marker = model.prototypes()["panel"][0]["name"]
     (tmp_path / "new.tsv").write_text(
         shared("cases/renamed-marker/new_same.tsv").read_text().replace(marker, "k__Bacteria;g__Novel")
     )

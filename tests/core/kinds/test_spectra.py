@@ -172,7 +172,7 @@ def test_replicates_get_one_answer_beside_their_own(model):
 
 def test_the_papers_pipeline_gives_fuzzy_labels_and_relevances_over_mz():
     body = {"spectra": spectra(30), "labels": labels(30), "positive_class": "case", "algorithm": "fsnpc-r"}
-    listed = loaded(body | {"mz_range": [4000, 7000]}).prototypes
+    listed = loaded(body | {"mz_range": [4000, 7000]}).prototypes()
     masses = np.array([float(name.removeprefix("m/z ")) for name in listed["feature_names"]])
     assert 4000 <= masses.min() < masses.max() <= 7000
     assert all(sum(each["fuzzy_label"].values()) == pytest.approx(1) for each in listed["prototypes"])

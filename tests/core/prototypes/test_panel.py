@@ -42,18 +42,18 @@ def test_anyone_can_repeat_an_answer_from_the_prototypes(kind, model):
         )
     model = loaded(abundance_body()) if kind == "abundances" else model
     assert len(model.prototype_ids) <= 12
-    rows, shares = zip(*(answer_by_hand(model.prototypes, each) for each in new), strict=True)
+    rows, shares = zip(*(answer_by_hand(model.prototypes(), each) for each in new), strict=True)
     for reply in (model.predict(**{kind: new}), model.predict(dissimilarities=list(rows))):
         assert [each["responsibilities"] for each in reply["predictions"]] == [pytest.approx(each) for each in shares]
 
 
 def test_a_new_record_needs_only_the_panels_fields_and_rows_may_be_partial():
     small, new = loaded(record_body(params={"max_features": 2})), records(10, 1)
-    fields = {each["name"] for each in small.prototypes["panel"]}
-    assert len(small.prototypes["panel"]) <= 2
+    fields = {each["name"] for each in small.prototypes()["panel"]}
+    assert len(small.prototypes()["panel"]) <= 2
     assert small.predict(records=[{name: each[name] for name in fields} for each in new]) == small.predict(records=new)
-    first = small.prototypes["first_prototype"]
-    row = {first: answer_by_hand(small.prototypes, new[0])[0][first]}
+    first = small.prototypes()["first_prototype"]
+    row = {first: answer_by_hand(small.prototypes(), new[0])[0][first]}
     assert small.predict(dissimilarities=[row], partial=True)["predictions"][0]["measured"] == 1
 
 
@@ -70,7 +70,7 @@ def test_explanations_add_up_and_give_the_patients_values(model, explain):
 
 def test_a_contribution_is_the_pull_of_the_cases_on_that_marker(model):
     """The baseline is only the offsets and the entropies, so the markers' parts are truly parts of the log odds."""
-    (answer,), listed = model.predict(records=records(1, 3), explain="all")["predictions"], model.prototypes
+    (answer,), listed = model.predict(records=records(1, 3), explain="all")["predictions"], model.prototypes()
     found, slope, offsets = answer["explanation"], listed["calibration"]["slope"], listed["calibration"]["offsets"]
 
     def rest(label):
@@ -105,7 +105,7 @@ def test_one_deciding_marker_among_many_gets_a_small_panel_that_every_fold_agree
 
 def test_a_marker_is_not_listed_again_as_its_own_parent_or_child():
     names = ["k__B;f__Lachno", "k__B;f__Lachno;g__Blautia", *TAXA[2:]]
-    panel = [each["name"] for each in loaded(abundance_body(feature_names=names)).prototypes["panel"]]
+    panel = [each["name"] for each in loaded(abundance_body(feature_names=names)).prototypes()["panel"]]
     assert len(set(panel) & set(names[:2])) == 1
 
 
@@ -120,7 +120,7 @@ def test_the_teachers_held_out_scores_leave_out_the_whole_patient():
 
 
 def test_threads_do_not_change_the_model(model):
-    assert loaded(record_body(validation={"folds": 2}, n_jobs=2)).prototypes == model.prototypes
+    assert loaded(record_body(validation={"folds": 2}, n_jobs=2)).prototypes == model.prototypes()
 
 
 def test_the_estimator_is_the_same_model():

@@ -114,8 +114,8 @@ def test_a_large_array_trains_the_same_model_as_its_list():
     rows = np.random.default_rng(0).normal(size=(SIZE, 2600))
     options = {"labels": CLASSES, "positive_class": "case", "algorithm": "median-glvq", "validation": {"folds": 0}}
     assert (
-        protolvq.train(vectors=rows, **options).prototypes
-        == protolvq.train(vectors=rows.tolist(), **options).prototypes
+        protolvq.train(vectors=rows, **options).prototypes()
+        == protolvq.train(vectors=rows.tolist(), **options).prototypes()
     )
 
 
