@@ -5,12 +5,13 @@ from itertools import pairwise
 
 import numpy as np
 from protolvq import AutoLVQ
-from protolvq.dataset.runtime import Runtime, threads
 from protolvq.evaluation.plan import plan_folds
 from protolvq.evaluation.validation import train_with_evidence
 from protolvq.kinds.matrix.space import matrix_cohort
 from protolvq.learn.recipe import Recipe, train
 from protolvq.prototypes.table import parse_params
+from protolvq.runtime.context import Runtime
+from protolvq.runtime.threads import threads
 from scipy.spatial.distance import cdist
 from sklearn.model_selection import GridSearchCV
 from sklearn.svm import SVC

@@ -9,7 +9,8 @@ from operator import sub
 
 import numpy as np
 from protolvq import AutoLVQ
-from protolvq.dataset.runtime import Runtime, threads
+from protolvq.runtime.context import Runtime
+from protolvq.runtime.threads import threads
 from protolvq.workflows.intake import prepare_order
 from protolvq.workflows.training import build
 from protolvq_service.schemas.requests import TrainRequest

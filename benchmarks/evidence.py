@@ -1,14 +1,14 @@
 """Whether thresholds, probabilities and flags hold on objects that training never saw."""
 
 import numpy as np
-from protolvq.dataset.runtime import Runtime
 from protolvq.evaluation.curves import calibration_line
 from protolvq.evaluation.plan import plan_folds
 from protolvq.evaluation.validation import train_with_evidence
 from protolvq.kinds.matrix.space import matrix_cohort
 from protolvq.learn.recipe import Recipe
-from protolvq.model.operating_point import OperatingPoint, choose_threshold
+from protolvq.model.evidence.operating_point import OperatingPoint, choose_threshold
 from protolvq.prototypes.table import MedianROCParams
+from protolvq.runtime.context import Runtime
 
 from benchmarks.common import EIGHT, in_parallel, splits, table
 

@@ -1,7 +1,6 @@
 """Whether intervals, tests and guarantees hold as often as they say, on seeded cohorts whose truth is known."""
 
 import numpy as np
-from protolvq.dataset.runtime import Runtime
 from protolvq.evaluation import intervals
 from protolvq.evaluation.outcomes import Outcomes
 from protolvq.evaluation.paired import auroc_difference, share_difference
@@ -11,10 +10,11 @@ from protolvq.evaluation.roc import Z95, Ranking
 from protolvq.evaluation.validation import train_with_evidence
 from protolvq.kinds.vectors.space import vector_cohort
 from protolvq.learn.recipe import Recipe
-from protolvq.model.conformal import PredictionSets
-from protolvq.model.evidence import HeldOut
-from protolvq.model.operating_point import OperatingPoint, choose_threshold
+from protolvq.model.evidence.conformal import PredictionSets
+from protolvq.model.evidence.held_out import HeldOut
+from protolvq.model.evidence.operating_point import OperatingPoint, choose_threshold
 from protolvq.prototypes.table import MedianROCParams
+from protolvq.runtime.context import Runtime
 from scipy.special import expit, ndtr, ndtri, softmax
 
 from benchmarks.common import table

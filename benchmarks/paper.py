@@ -3,12 +3,12 @@
 from itertools import permutations
 
 import numpy as np
-from protolvq.dataset.runtime import Runtime
 from protolvq.evaluation.roc import Ranking
 from protolvq.kinds.matrix.space import matrix_cohort
 from protolvq.model.rule import class_mu
 from protolvq.prototypes.median.lvq import SIGMAS, Setting
 from protolvq.prototypes.median.search import SwapSearch
+from protolvq.runtime.context import Runtime
 from scipy.stats import ttest_ind
 from sklearn.model_selection import StratifiedKFold
 

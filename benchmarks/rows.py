@@ -2,9 +2,9 @@
 
 import numpy as np
 from protolvq import AutoLVQ, MedianROCLVQ, SoftMedianLVQ
+from protolvq.answering.diagnosis import batch_warnings
+from protolvq.answering.partial import estimate, first_prototype, measure_in_turn
 from protolvq.evaluation.curves import calibration_line
-from protolvq.model.diagnosis import batch_warnings
-from protolvq.model.partial import estimate, first_prototype, measure_in_turn
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.accuracy import fair_svc

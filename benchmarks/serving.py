@@ -11,7 +11,7 @@ from pathlib import Path
 
 import httpx
 import numpy as np
-from protolvq.dataset.runtime import Runtime
+from protolvq.runtime.context import Runtime
 from protolvq.workflows.intake import prepare_order
 from protolvq.workflows.training import build
 from protolvq_service.schemas.requests import TrainRequest

@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from protolvq import AutoLVQ
+from protolvq.answering.prediction import predict
+from protolvq.answering.query import Query, Target
 from protolvq.kinds.series.kernels import warped
-from protolvq.model.prediction import predict
-from protolvq.model.query import Query, Target
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.common import ONE_THREAD, table

@@ -7,8 +7,8 @@ import time
 
 import numpy as np
 import pandas as pd
-from protolvq.dataset.runtime import Runtime
 from protolvq.evaluation.report import validation_report
+from protolvq.runtime.context import Runtime
 from protolvq.workflows.intake import prepare_order
 from protolvq.workflows.training import build
 from protolvq_service.schemas.requests import TrainRequest

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import numpy as np
 from protolvq import FSNPC, MedianROCLVQ
-from protolvq.dataset.runtime import Runtime
 from protolvq.evaluation.plan import plan_folds
 from protolvq.evaluation.validation import train_with_evidence
 from protolvq.kinds.matrix.space import matrix_cohort
 from protolvq.kinds.vectors.space import vector_cohort
 from protolvq.learn.recipe import Recipe
 from protolvq.prototypes.table import MedianROCParams
+from protolvq.runtime.context import Runtime
 from sklearn.svm import SVC
 
 from benchmarks import auto_speed

@@ -15,19 +15,20 @@ import numpy as np
 import orjson
 from pydantic import BaseModel, JsonValue, ValidationError
 
+from protolvq.answering.listing import list_prototypes
+from protolvq.answering.prediction import predict
+from protolvq.answering.query import Query, Target
+from protolvq.answering.reply import Plain
 from protolvq.dataset.frames import plain
 from protolvq.dataset.ids import NAME_PATTERN, NAME_RULE
 from protolvq.dataset.problems import as_refusal
-from protolvq.dataset.runtime import Progress, Runtime, ignore_progress, thread_count, threads
 from protolvq.errors import DamagedModelError, InvalidInputError
 from protolvq.io.source import Files
 from protolvq.kinds.arguments import as_arguments, is_large_table
 from protolvq.kinds.table import KINDS
 from protolvq.model.document import EXPORT_FORMAT, from_document, from_export, to_document, to_export
-from protolvq.model.listing import list_prototypes
-from protolvq.model.prediction import predict
-from protolvq.model.query import Query, Target
-from protolvq.model.reply import Plain
+from protolvq.runtime.context import Progress, Runtime, ignore_progress
+from protolvq.runtime.threads import thread_count, threads
 
 Request = TypeVar("Request", bound=BaseModel)
 

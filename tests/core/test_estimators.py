@@ -6,7 +6,7 @@ import numpy as np
 import protolvq
 import pytest
 from protolvq import FSNPC, SNPC, AutoLVQ, InvalidInputError, MedianGLVQ, MedianROCLVQ, SoftMedianLVQ
-from protolvq.dataset.runtime import thread_count
+from protolvq.runtime.threads import thread_count
 from scipy.spatial.distance import cdist
 from sklearn.base import clone
 from sklearn.datasets import make_moons

@@ -23,7 +23,16 @@ from tests.support.receiver import Receiver
 
 METHODS = ("predict", "predict_proba", "class_scores", "unclassified", "decision_function", "transform")
 # The others are deleted from the data folder, and stay as exports.
-IN_FOLDER = ("matrix-roc", "matrix-auto", "vectors-fsnpc-r", "abundances", "records", "series-dtw", "sequences-kmer", "spectra")
+IN_FOLDER = (
+    "matrix-roc",
+    "matrix-auto",
+    "vectors-fsnpc-r",
+    "abundances",
+    "records",
+    "series-dtw",
+    "sequences-kmer",
+    "spectra",
+)
 # Logs and results must outlast every later release.
 CENTURY_IN_DAYS = 36_500
 

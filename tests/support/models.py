@@ -1,11 +1,11 @@
 """Models trained in this process, as a job trains them."""
 
 import protolvq
+from protolvq.answering.prediction import ask
+from protolvq.answering.query import Query
 from protolvq.dataset.frames import plain
 from protolvq.evaluation.drift import drift
 from protolvq.kinds.arguments import as_arguments
-from protolvq.model.prediction import ask
-from protolvq.model.query import Query
 
 
 def loaded(body):

@@ -2,8 +2,8 @@
 
 import numpy as np
 import protolvq
-from protolvq.dataset.runtime import Runtime
 from protolvq.model.document import to_export
+from protolvq.runtime.context import Runtime
 from protolvq.workflows.intake import prepare_order
 from protolvq.workflows.training import build
 from protolvq_service.schemas.requests import TrainRequest

@@ -18,7 +18,6 @@ from protolvq.dataset.frames import column_names, is_frame, keyed_rows, numbers,
 from protolvq.dataset.objects import Dataset, Labelling
 from protolvq.dataset.options import MeasureOptions
 from protolvq.dataset.rows import Wanted
-from protolvq.dataset.runtime import Runtime, thread_count, threads
 from protolvq.errors import InvalidInputError
 from protolvq.estimators.pickles import unpickled
 from protolvq.kinds.base import Kind
@@ -29,6 +28,8 @@ from protolvq.measures.space import ModelNames
 from protolvq.model.document import to_document
 from protolvq.model.rule import Model, Predictions
 from protolvq.prototypes.table import ALGORITHMS, Algorithm, parse_params
+from protolvq.runtime.context import Runtime
+from protolvq.runtime.threads import thread_count, threads
 
 Seed = int | np.random.RandomState | None
 PerClass = int | Mapping[Any, int]

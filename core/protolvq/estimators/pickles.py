@@ -5,11 +5,11 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
-from protolvq.dataset.stored import Stored
 from protolvq.kinds.inputs import find_kind
 from protolvq.model.document import check_version
-from protolvq.model.migrations import model_from_fields
+from protolvq.model.legacy.migrations import model_from_fields
 from protolvq.model.rule import Model
+from protolvq.stored import Stored
 
 # The classes that those pickles name. A part whose class is one of several also has its type.
 _RELEASED: dict[str, dict[str, str | None]] = {

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from protolvq.dataset.arrays import Floats, Ints
+from protolvq.model.evidence.stability import RelevanceRange, Stability
 from protolvq.model.rule import Model
-from protolvq.model.stability import RelevanceRange, Stability
 
 _MOST_FEATURES = 20
 

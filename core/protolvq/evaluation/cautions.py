@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from protolvq.errors import listing, quoted
 from protolvq.evaluation.plain import tallies, weaknesses
 from protolvq.evaluation.report_types import Report
-from protolvq.model.operating_point import OperatingPoint
+from protolvq.model.evidence.operating_point import OperatingPoint
 
 _FEW_CASES = 30
 _MANY_REFUSED = 0.2

@@ -14,7 +14,7 @@ from protolvq.errors import listing
 from protolvq.evaluation.monitor_types import Drift, Shift
 from protolvq.measures.space import ModelNames
 from protolvq.model.bundle import Bundle
-from protolvq.model.reference import LEVELS, Reference, shares_above
+from protolvq.model.evidence.reference import LEVELS, Reference, shares_above
 from protolvq.model.rule import Model
 
 SMALLEST_SHIFT = 0.3

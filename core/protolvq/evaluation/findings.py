@@ -7,13 +7,13 @@ from typing import Any, cast
 
 import numpy as np
 
+from protolvq.answering.explanation import contest, runner_up
 from protolvq.dataset.arrays import Floats, Ints, mid_ranks
 from protolvq.evaluation.roc import Ranking
 from protolvq.learn.selection import Trained, Trial
 from protolvq.measures.cohort import Cohort
 from protolvq.measures.space import ModelNames
-from protolvq.model.explanation import contest, runner_up
-from protolvq.model.findings import Finding, Findings, PanelSize
+from protolvq.model.evidence.findings import Finding, Findings, PanelSize
 from protolvq.prototypes.median.sampling import balanced_sample
 
 _MOST_OBJECTS = 120

@@ -7,8 +7,8 @@ from protolvq.evaluation import intervals
 from protolvq.evaluation.outcomes import Outcomes, figure
 from protolvq.evaluation.report_types import AtThreshold, Guarantee, SetFigures
 from protolvq.model.bundle import Bundle
-from protolvq.model.conformal import PredictionSets
-from protolvq.model.evidence import HeldOut
+from protolvq.model.evidence.conformal import PredictionSets
+from protolvq.model.evidence.held_out import HeldOut
 
 _TWO_ESTIMATES = (
     "The headline figures judge the way the threshold is chosen: each fold was cut at a threshold of its own, chosen "

@@ -7,7 +7,7 @@ from scipy.special import stdtrit
 
 from protolvq.dataset.arrays import Bools, Floats, Ints
 from protolvq.evaluation.roc import Z95, Estimate, Ranking, area_interval
-from protolvq.model.order_statistics import count_units
+from protolvq.model.evidence.order_statistics import count_units
 
 
 def student(units: float) -> float:

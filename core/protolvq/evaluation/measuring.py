@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from protolvq.answering.partial import first_prototype, measure_in_turn
 from protolvq.dataset.arrays import Floats, Ints
-from protolvq.model.operating_point import OperatingPoint
-from protolvq.model.partial import first_prototype, measure_in_turn
+from protolvq.model.evidence.operating_point import OperatingPoint
+from protolvq.model.evidence.stopping import EarlyStopping, MeasuredPoint, Stopping
 from protolvq.model.rule import Model, decide
-from protolvq.model.stopping import EarlyStopping, MeasuredPoint, Stopping
 
 # Two prototypes leave nothing to save, and many make the walks a large part of a job.
 _PROTOTYPES = range(3, 101)

@@ -12,7 +12,7 @@ from protolvq.evaluation.monitor_types import OutcomeFigures, Period, Validated
 from protolvq.evaluation.report import external_outcomes, external_report
 from protolvq.evaluation.report_types import Report
 from protolvq.model.bundle import Bundle
-from protolvq.model.evidence import HeldOut
+from protolvq.model.evidence.held_out import HeldOut
 from protolvq.model.rule import Model, decide
 
 _SURE, _SMALLEST_GAP = 0.01, 0.2

@@ -10,7 +10,7 @@ from protolvq.dataset.arrays import Bools, Floats, Ints, normalised
 from protolvq.evaluation import intervals
 from protolvq.evaluation.report_types import Confusion, Figure, Performance, Rates
 from protolvq.evaluation.roc import Estimate, Ranking
-from protolvq.model.evidence import HeldOut
+from protolvq.model.evidence.held_out import HeldOut
 from protolvq.model.rule import decide
 
 

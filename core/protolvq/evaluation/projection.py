@@ -4,7 +4,7 @@ import numpy as np
 
 from protolvq.dataset.arrays import Floats, sample
 from protolvq.measures.cohort import Cohort
-from protolvq.model.evidence import DataMap
+from protolvq.model.evidence.held_out import DataMap
 from protolvq.model.rule import Model
 
 _MOST_OBJECTS = 600

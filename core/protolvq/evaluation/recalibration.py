@@ -6,18 +6,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from protolvq.answering.answers import Answers
 from protolvq.dataset.arrays import Bools, Floats, Ints, softmax
 from protolvq.dataset.folds import folds_up_to, units_per_class
-from protolvq.dataset.overlap import Fingerprint
 from protolvq.errors import InvalidInputError, quoted
 from protolvq.evaluation.plan import DEFAULT_FOLDS
 from protolvq.evaluation.prevalence import check_prevalence
-from protolvq.model.answers import Answers
 from protolvq.model.bundle import Bundle
 from protolvq.model.covariates import log_shares
-from protolvq.model.evidence import HeldOut, Recalibration, Validation
+from protolvq.model.evidence.held_out import HeldOut, Recalibration, Validation
 from protolvq.model.rule import Calibration, Model
 from protolvq.prototypes.calibration import fit_logits
+from protolvq.screening.overlap import Fingerprint
 
 # It keeps the slope near 1 where a few cases say little about it.
 _SLOPE_PRIOR_SD = 0.5

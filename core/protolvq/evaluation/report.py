@@ -12,7 +12,7 @@ from protolvq.evaluation.outcomes import Outcomes
 from protolvq.evaluation.prevalence import with_prevalence
 from protolvq.evaluation.report_types import ClassFigures, Report
 from protolvq.model.bundle import Bundle
-from protolvq.model.evidence import HeldOut, Validation
+from protolvq.model.evidence.held_out import HeldOut, Validation
 
 
 def _class_figures(outcomes: Outcomes, code: int, classified: Bools) -> ClassFigures:

@@ -4,9 +4,9 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from protolvq.model.findings import Findings
-from protolvq.model.stability import Stability
-from protolvq.model.stopping import EarlyStopping, MeasuredPoint
+from protolvq.model.evidence.findings import Findings
+from protolvq.model.evidence.stability import Stability
+from protolvq.model.evidence.stopping import EarlyStopping, MeasuredPoint
 
 
 class Figure(BaseModel):

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from protolvq.answering.patients import pooled
 from protolvq.dataset.arrays import Ints
 from protolvq.evaluation.curves import calibration_line
 from protolvq.evaluation.outcomes import Outcomes
 from protolvq.evaluation.paired import auroc_difference
 from protolvq.evaluation.report_types import Baseline, CovariateFigures, PatientFigures, Repeats, SiteFigures, Spread
-from protolvq.model.evidence import HeldOut
-from protolvq.model.patients import pooled
+from protolvq.model.evidence.held_out import HeldOut
 
 
 def patient_figures(outcomes: Outcomes, classes: list[str], unclassified_below: float) -> PatientFigures | None:

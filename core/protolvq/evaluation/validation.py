@@ -8,7 +8,6 @@ import numpy as np
 
 from protolvq.dataset.arrays import Floats, Ints, sample
 from protolvq.dataset.folds import Split
-from protolvq.dataset.runtime import Runtime
 from protolvq.evaluation.agreement import FoldModel, mean_relevances, stability
 from protolvq.evaluation.baseline import Neighbours, nearest_neighbours
 from protolvq.evaluation.findings import findings
@@ -17,10 +16,11 @@ from protolvq.evaluation.projection import data_map
 from protolvq.learn.nested import NestedFolds
 from protolvq.learn.recipe import Recipe, train
 from protolvq.measures.cohort import Cohort
-from protolvq.model.evidence import DataMap, Evidence, Validation
-from protolvq.model.findings import Findings
-from protolvq.model.operating_point import OperatingPoint, choose_threshold
+from protolvq.model.evidence.findings import Findings
+from protolvq.model.evidence.held_out import DataMap, Evidence, Validation
+from protolvq.model.evidence.operating_point import OperatingPoint, choose_threshold
 from protolvq.model.rule import Model, Predictions
+from protolvq.runtime.context import Runtime
 
 _MOST_WALKS = 100
 

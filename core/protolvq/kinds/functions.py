@@ -11,7 +11,6 @@ from protolvq.dataset.arrays import Floats
 from protolvq.dataset.objects import Dataset, Labelling
 from protolvq.dataset.options import MeasureOptions
 from protolvq.dataset.rows import Rows, Wanted
-from protolvq.dataset.runtime import Runtime
 from protolvq.dataset.values import LARGEST_DISSIMILARITY
 from protolvq.errors import InvalidInputError, quoted
 from protolvq.kinds.base import Kind
@@ -20,6 +19,7 @@ from protolvq.measures.cohort import Cohort
 from protolvq.measures.costly import RawCohort
 from protolvq.measures.description import Admitted
 from protolvq.measures.space import ModelNames, Space
+from protolvq.runtime.context import Runtime
 
 _SELF_CHECKS = 3
 

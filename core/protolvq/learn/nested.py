@@ -13,9 +13,9 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from protolvq.dataset.folds import Split
-from protolvq.dataset.runtime import Runtime
 from protolvq.measures.cohort import Cohort
 from protolvq.prototypes.candidates import Candidates, Draft
+from protolvq.runtime.context import Runtime
 
 # With fewer outer folds the inner ones would train on too little. With more, pairs outnumber ordinary inner folds.
 _SHARED_FOLDS = range(5, 8)

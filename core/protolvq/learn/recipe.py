@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from protolvq.dataset.options import Params
-from protolvq.dataset.runtime import Runtime
 from protolvq.errors import InvalidInputError, listing
 from protolvq.learn.covariates import CovariateTable, fit_covariates
 from protolvq.learn.nested import NestedFolds
@@ -15,6 +14,7 @@ from protolvq.measures.cohort import Cohort
 from protolvq.model.rule import DEFAULT_UNCLASSIFIED_BELOW
 from protolvq.prototypes.budget import check_counts, prototype_counts, total_budget
 from protolvq.prototypes.table import ALGORITHMS, Algorithm, BudgetParams, check_kind
+from protolvq.runtime.context import Runtime
 
 
 @dataclass(frozen=True)

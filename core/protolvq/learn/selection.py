@@ -10,12 +10,12 @@ import numpy as np
 
 from protolvq.dataset.arrays import Floats, Ints, normalised, softmax
 from protolvq.dataset.folds import Split, can_train, folds_up_to
-from protolvq.dataset.runtime import Runtime
 from protolvq.learn.nested import NestedFolds
 from protolvq.measures.cohort import Cohort
 from protolvq.model.rule import Model
 from protolvq.prototypes.calibration import fit_calibration, fit_logits, outlier_limit
 from protolvq.prototypes.candidates import Candidates, Draft
+from protolvq.runtime.context import Runtime
 
 # With this many objects per prototype in every class, training scores are as honest as held-out ones.
 _PLENTY_PER_PROTOTYPE = 100

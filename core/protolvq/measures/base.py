@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from protolvq.dataset.arrays import Floats
-from protolvq.dataset.stored import Stored
+from protolvq.stored import Stored
 
 
 def object_array(items: Iterable[object]) -> np.ndarray:

@@ -8,8 +8,8 @@ from typing import Annotated, Any, NamedTuple, Self, cast
 import numpy as np
 
 from protolvq.dataset.arrays import Floats
-from protolvq.dataset.stored import Array, Positive, Stored
 from protolvq.measures.space import Space
+from protolvq.stored import Array, Positive, Stored
 
 _FAR = 1e90
 

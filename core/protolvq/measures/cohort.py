@@ -5,18 +5,16 @@ A fold is a list of rows into the same array, so no fold ever copies the data.
 
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
+from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 
 from protolvq.dataset.arrays import Bools, Floats, Ints
-from protolvq.dataset.runtime import Runtime
 from protolvq.errors import InvalidInputError, listing
 from protolvq.measures.checks import Check
+from protolvq.measures.encoding import Encoding
 from protolvq.measures.space import Space
-
-if TYPE_CHECKING:
-    from protolvq.measures.table import Encoding
+from protolvq.runtime.context import Runtime
 
 
 class Placed(Protocol):
@@ -131,7 +129,7 @@ class Cohort:
         return False
 
     @property
-    def encoding(self) -> "Encoding | None":
+    def encoding(self) -> Encoding | None:
         """Set where `values` are rows of a table, from whose columns a panel can be chosen."""
         return None
 

@@ -7,11 +7,11 @@ from threading import Lock
 import numpy as np
 
 from protolvq.dataset.arrays import Floats, Ints
-from protolvq.dataset.runtime import Runtime
 from protolvq.measures.base import Measure
 from protolvq.measures.checks import Check
 from protolvq.measures.cohort import Cohort
 from protolvq.measures.landmarks import LandmarkCohort, SpaceOfRows
+from protolvq.runtime.context import Runtime
 
 # As a share of the objects, this keeps the comparisons under a tenth of all pairs.
 _LANDMARK_SHARE = 0.048

@@ -13,11 +13,11 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from protolvq.dataset.arrays import Floats, Ints
-from protolvq.dataset.stored import Array, Stored
 from protolvq.measures.base import Measure
 from protolvq.measures.cohort import Cohort, Placed
 from protolvq.measures.landmarks import SpaceOfRows
 from protolvq.measures.space import Space
+from protolvq.stored import Array, Stored
 
 # Weights are whole numbers up to this, which keeps an export small.
 LARGEST_WEIGHT = 9999

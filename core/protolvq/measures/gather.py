@@ -3,7 +3,7 @@
 import numpy as np
 
 from protolvq.dataset.arrays import Floats, Ints
-from protolvq.dataset.compiling import compiled_exactly
+from protolvq.runtime.compiling import compiled_exactly
 
 
 @compiled_exactly

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from protolvq.dataset.arrays import Floats
-from protolvq.dataset.runtime import Runtime
 from protolvq.measures.base import Measure
 from protolvq.measures.checks import Check
 from protolvq.measures.cohort import Cohort, as_if_new
@@ -17,6 +16,7 @@ from protolvq.measures.costly import RawCohort, leading_rows
 from protolvq.measures.embedding import LARGEST_DEVIATION, LARGEST_WEIGHT, EmbeddedCohort, Embedding
 from protolvq.measures.landmarks import SpaceOfRows
 from protolvq.measures.ridge import LeftOut, Ridge
+from protolvq.runtime.context import Runtime
 
 # Learning takes the cube of this in time, and about 900 MB.
 MOST_LEARNED_FROM = 4000

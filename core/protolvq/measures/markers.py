@@ -7,7 +7,7 @@ from typing import Annotated, Self
 import numpy as np
 
 from protolvq.dataset.arrays import Floats, Ints, mid_ranks
-from protolvq.dataset.stored import Array, Each, Stored, require
+from protolvq.stored import Array, Each, Stored, require
 
 NUMBER, GAP = -1, -2
 """The codes of a marker that is a column's value, and of one that says whether it is missing. Others are categories."""

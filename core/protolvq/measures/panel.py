@@ -10,12 +10,12 @@ from pydantic import JsonValue
 
 from protolvq.dataset.arrays import Floats
 from protolvq.dataset.reading import counted
-from protolvq.dataset.stored import Array
 from protolvq.measures.description import Contest, Contrast, Description, leading_terms
 from protolvq.measures.markers import GAP, NUMBER, Markers, marker_values
 from protolvq.measures.metrics import distances
 from protolvq.measures.space import ModelNames
 from protolvq.measures.table import TableSpace
+from protolvq.stored import Array
 
 _MEANING = (
     "Each contribution is that marker's part of the log odds: how much farther the object's value lies from the "

@@ -6,8 +6,8 @@ from typing import Annotated, Self
 import numpy as np
 
 from protolvq.dataset.arrays import Floats
-from protolvq.dataset.stored import Array, Stored
 from protolvq.dataset.values import LARGEST_FEATURE
+from protolvq.stored import Array, Stored
 
 
 def _filled(vectors: Floats, fill: Floats | None) -> Floats:

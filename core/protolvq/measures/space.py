@@ -11,8 +11,8 @@ from protolvq.dataset.arrays import Floats
 from protolvq.dataset.objects import Dataset
 from protolvq.dataset.options import MeasureOptions
 from protolvq.dataset.rows import Wanted
-from protolvq.dataset.stored import Stored
 from protolvq.measures.description import Admitted, Contest, Contrast, Description
+from protolvq.stored import Stored
 
 
 class ModelNames(NamedTuple):

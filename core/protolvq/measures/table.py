@@ -1,85 +1,25 @@
 """Objects that are rows of a table, such as abundances and records: their encoding, and a standard metric on them."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Annotated, ClassVar, Self
+from typing import Annotated
 
 import numpy as np
-from pydantic import JsonValue
 
 from protolvq.dataset.arrays import Floats, Ints, in_blocks
 from protolvq.dataset.objects import Dataset
 from protolvq.dataset.options import MeasureOptions
 from protolvq.dataset.rows import Wanted
-from protolvq.dataset.stored import Array, Each, Stored
 from protolvq.measures.description import PARTS_OF_THE_LEAD, Admitted, Contest, Contrast, Description, leading_terms
-from protolvq.measures.markers import NUMBER
+from protolvq.measures.encoding import Encoding
 from protolvq.measures.metrics import METRICS, Metric, distances
 from protolvq.measures.points import PointCohort
 from protolvq.measures.space import ModelNames, Space
+from protolvq.stored import Array
 
 _CELLS_AT_ONCE = 1 << 22
-
-
-@dataclass(frozen=True, eq=False)
-class Encoding(Stored, ABC):
-    """How one kind's objects become rows of numbers, with a column for each of `names` and NaN for a gap."""
-
-    names: Annotated[list[str], Each("features")]
-
-    kind: ClassVar[str]
-    field: ClassVar[str] = "object"
-    """The field of `/prototypes` that holds a prototype's own values."""
-
-    @abstractmethod
-    def admit(self, objects: Dataset, names: ModelNames) -> Admitted:
-        """Refuse new objects that cannot be measured, and give the others' rows."""
-
-    @abstractmethod
-    def as_object(self, row: Floats) -> JsonValue:
-        """Give a row as a request would."""
-
-    def wanted(self, names: ModelNames) -> Wanted:
-        """Give the columns that new objects need."""
-        return Wanted(self.names, f"the features of {names.ref}")
-
-    def options(self) -> MeasureOptions:
-        """Tell a reader of new files what it must know."""
-        return MeasureOptions()
-
-    def cell(self, row: Floats, column: int) -> JsonValue:
-        """Give one value of a row as a request would."""
-        return None if np.isnan(row[column]) else float(row[column])
-
-    def levels(self, rows: Floats, column: int) -> np.ndarray:
-        """Give a column as numbers, or as the names of categories."""
-        return rows[:, column]
-
-    def shared(self, units: Floats | None) -> dict[str, JsonValue]:
-        """Give further fields of `/prototypes`. `units` are those of a standard metric."""
-        return {}
-
-    def candidates(self, rows: Floats) -> tuple[Ints, Ints]:
-        """Give the columns and codes of the markers that a panel may hold."""
-        return np.arange(len(self.names)), np.full(len(self.names), NUMBER)
-
-    def are_related(self, column: int, other: int) -> bool:
-        """Tell two columns of which a panel may hold only one."""
-        return False
-
-    def narrowed(self, columns: Ints, rows: Floats) -> tuple[Self, Floats]:
-        """Give this encoding and some rows, without all that a model of these columns has no use for."""
-        return self, rows
-
-    def fit_units(self, rows: Floats) -> Floats:
-        """Learn what `comparable` needs."""
-        return np.ones(1)
-
-    def comparable(self, rows: Floats, units: Floats, metric: Metric) -> Floats:
-        """Give rows in the form that a standard metric compares."""
-        return rows / units
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,1 +1,1 @@
-"""The frozen model, the one way to an answer, explanations, and the stored form with its migrations."""
+"""The frozen model: its prediction rule, its evidence and its stored form."""

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from protolvq.dataset.arrays import Floats, normalised
-from protolvq.dataset.stored import SMALLEST_FLOAT, Array, Positive, Stored
+from protolvq.stored import SMALLEST_FLOAT, Array, Positive, Stored
 
 SMALLEST_EVIDENCE = 1e-300
 

@@ -6,14 +6,14 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import JsonValue
 
-from protolvq.dataset.overlap import Fingerprint
 from protolvq.dataset.reading import Reading
-from protolvq.dataset.stored import Each, Probability, Stored
 from protolvq.errors import InvalidInputError
 from protolvq.measures.space import ModelNames
-from protolvq.model.evidence import Evidence
-from protolvq.model.operating_point import OperatingPoint
+from protolvq.model.evidence.held_out import Evidence
+from protolvq.model.evidence.operating_point import OperatingPoint
 from protolvq.model.rule import Model
+from protolvq.screening.overlap import Fingerprint
+from protolvq.stored import Each, Probability, Stored
 
 
 def check_operating_point(point: OperatingPoint | None, n_classes: int, *, can_hold_out: bool) -> None:

@@ -9,11 +9,11 @@ import numpy as np
 from pydantic import Field
 
 from protolvq.dataset.arrays import Floats, softmax
-from protolvq.dataset.stored import Array, Stored
 from protolvq.kinds.records.checks import FieldCheck
 from protolvq.kinds.records.schema import Schema
 from protolvq.measures.description import FeatureTerm, leading_terms
 from protolvq.measures.markers import Markers
+from protolvq.stored import Array, Stored
 
 
 def log_shares(responsibilities: Floats) -> Floats:

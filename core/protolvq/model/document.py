@@ -6,14 +6,14 @@ import json
 import numpy as np
 import orjson
 
-from protolvq.dataset.stored import Document
 from protolvq.errors import DamagedModelError
 from protolvq.kinds.inputs import find_kind
 from protolvq.measures import panel as panel
 from protolvq.model import joint as joint
 from protolvq.model.bundle import Bundle
-from protolvq.model.migrations import migrated
+from protolvq.model.legacy.migrations import migrated
 from protolvq.model.rule import Model
+from protolvq.stored import Document
 
 # The two modules above are imported for their classes, which documents name.
 FORMAT_VERSION = 3

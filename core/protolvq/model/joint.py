@@ -8,8 +8,8 @@ import numpy as np
 from pydantic import Field
 
 from protolvq.dataset.arrays import Floats, in_blocks
-from protolvq.dataset.stored import Array, Positive, require
 from protolvq.model.assignment import AssignmentRule, tally
+from protolvq.stored import Array, Positive, require
 
 # In units. No training object is near this far from a prototype, and the cap keeps squares finite.
 FARTHEST = 1e6

@@ -9,8 +9,8 @@ import numpy as np
 from pydantic import Field, JsonValue
 
 from protolvq.dataset.arrays import Floats, Ints, softmax
-from protolvq.dataset.stored import Array, Positive, require
 from protolvq.model.assignment import SMALLEST_EVIDENCE, AssignmentRule, tally
+from protolvq.stored import Array, Positive, require
 
 # In units of the training data. Squares of larger values would overflow, and such a row is an outlier anyway.
 _FARTHEST = 1e60

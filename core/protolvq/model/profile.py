@@ -13,7 +13,7 @@ import numpy as np
 from pydantic import Field
 
 from protolvq.dataset.arrays import Bools, Floats, Ints
-from protolvq.dataset.stored import LARGEST_FLOAT, Array, Bounded, Positive, Stored, require
+from protolvq.stored import LARGEST_FLOAT, Array, Bounded, Positive, Stored, require
 
 # In units of the typical cell. Squares of larger values would overflow, and such a row fails anyway.
 _FARTHEST = 1e50

@@ -10,16 +10,6 @@ import numpy as np
 from pydantic import Field
 
 from protolvq.dataset.arrays import Bools, Floats, Ints, normalised, softmax
-from protolvq.dataset.stored import (
-    SMALLEST_FLOAT,
-    Array,
-    Each,
-    Positive,
-    Probability,
-    Share,
-    Stored,
-    require,
-)
 from protolvq.kinds.matrix.space import MATRIX
 from protolvq.kinds.table import KINDS
 from protolvq.measures.checks import Check, Flags, Measured
@@ -29,6 +19,16 @@ from protolvq.model.assignment import SMALLEST_EVIDENCE, AssignmentRule, Vote
 from protolvq.model.covariates import CovariateTerm
 from protolvq.model.mixture import Mixtures
 from protolvq.model.profile import Profile
+from protolvq.stored import (
+    SMALLEST_FLOAT,
+    Array,
+    Each,
+    Positive,
+    Probability,
+    Share,
+    Stored,
+    require,
+)
 
 # The rule makes several copies of its table, so a large one is taken in blocks.
 _CELLS_AT_ONCE = 1 << 16

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from protolvq.dataset.arrays import Floats
-from protolvq.dataset.compiling import compiled_exactly
 from protolvq.model.rule import Calibration
+from protolvq.runtime.compiling import compiled_exactly
 
 # In logits per standard deviation of the evidence. The floor keeps gamma positive, and so the ranking.
 _SMALLEST_SLOPE = 0.01

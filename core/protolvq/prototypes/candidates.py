@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from protolvq.dataset.arrays import Floats
-from protolvq.dataset.runtime import Runtime
 from protolvq.measures.cohort import Cohort
 from protolvq.model.assignment import AssignmentRule
 from protolvq.model.rule import Calibration, Model
+from protolvq.runtime.context import Runtime
 
 
 def uncalibrated(n_classes: int) -> Calibration:

@@ -9,11 +9,11 @@ from typing import Any, Literal
 import numpy as np
 
 from protolvq.dataset.arrays import Floats, Ints, sample
-from protolvq.dataset.runtime import Runtime
 from protolvq.kinds.vectors.space import VectorCohort
 from protolvq.measures.cohort import Cohort
 from protolvq.prototypes.budget import PerClass, prototype_counts
 from protolvq.prototypes.candidates import Draft
+from protolvq.runtime.context import Runtime
 
 _SIZES = (1, 4)
 _MOST_CLUSTERED = 2000

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from protolvq.dataset.arrays import Floats, Ints
-from protolvq.dataset.runtime import Runtime
 from protolvq.measures.cohort import Cohort
 from protolvq.model.assignment import SoftNearest
 from protolvq.model.rule import Model
 from protolvq.prototypes.calibration import Fitted, fit_calibration, outlier_limit
 from protolvq.prototypes.candidates import Draft
+from protolvq.runtime.context import Runtime
 
 
 def draft_of(

@@ -9,6 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from protolvq.answering.answers import Answers
+from protolvq.answering.patients import for_groups, group_answers
+from protolvq.answering.prediction import answer, unavailable_prototypes
+from protolvq.answering.query import Query, Target
+from protolvq.answering.reply import Plain
 from protolvq.dataset.arrays import Ints
 from protolvq.dataset.ids import check_names
 from protolvq.dataset.objects import Dataset
@@ -16,11 +21,6 @@ from protolvq.errors import InvalidInputError
 from protolvq.io.pieces import Piece, pieces
 from protolvq.io.source import FileLimits, Files
 from protolvq.kinds.table import KINDS
-from protolvq.model.answers import Answers
-from protolvq.model.patients import for_groups, group_answers
-from protolvq.model.prediction import answer, unavailable_prototypes
-from protolvq.model.query import Query, Target
-from protolvq.model.reply import Plain
 
 _ROWS_OF_NUMBERS, _OTHER_ROWS = 5000, 250
 _MOST_WARNINGS = 50

@@ -6,19 +6,19 @@ from typing import NamedTuple, Self
 import numpy as np
 import orjson
 
+from protolvq.answering.answers import Answers
+from protolvq.answering.prediction import answer
+from protolvq.answering.query import Target
 from protolvq.dataset import labels
 from protolvq.dataset.arrays import Floats, Ints
-from protolvq.dataset.overlap import Overlap
 from protolvq.dataset.reading import counted
 from protolvq.dataset.votes import masses, with_votes
 from protolvq.errors import InvalidInputError, listing
 from protolvq.evaluation.outcomes import Outcomes
 from protolvq.evaluation.report import external_outcomes
 from protolvq.io.source import FileLimits, Files
-from protolvq.model.answers import Answers
-from protolvq.model.evidence import HeldOut
-from protolvq.model.prediction import answer
-from protolvq.model.query import Target
+from protolvq.model.evidence.held_out import HeldOut
+from protolvq.screening.overlap import Overlap
 from protolvq.workflows.requests import Evaluation
 
 _MOST_SUBGROUPS = 100

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from protolvq.answering.query import Target
 from protolvq.errors import InvalidInputError
 from protolvq.evaluation.drift import fit_reference
 from protolvq.evaluation.paired import paired_differences
@@ -11,7 +12,6 @@ from protolvq.evaluation.report import external_report
 from protolvq.evaluation.report_types import Comparison, Report
 from protolvq.io.source import NO_LIMITS, FileLimits, Files
 from protolvq.model.bundle import Bundle
-from protolvq.model.query import Target
 from protolvq.workflows.cohorts import Answered, labelled, labelled_for_each
 from protolvq.workflows.requests import Evaluation
 

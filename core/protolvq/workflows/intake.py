@@ -11,9 +11,7 @@ import orjson
 from protolvq.dataset import labels
 from protolvq.dataset.folds import folds_up_to, units_per_class
 from protolvq.dataset.ids import holds_peoples_names, names_patients
-from protolvq.dataset.leaks import label_codes
 from protolvq.dataset.objects import Dataset, as_text
-from protolvq.dataset.repeats import Repeats, by_columns, by_ids, by_values, merged
 from protolvq.dataset.votes import masses, with_votes
 from protolvq.errors import InvalidInputError, listing, quoted
 from protolvq.evaluation.plan import DEFAULT_FOLDS
@@ -26,6 +24,8 @@ from protolvq.kinds.suggest import suggesting_kind
 from protolvq.learn.recipe import check_recipe
 from protolvq.model.bundle import check_operating_point
 from protolvq.prototypes.table import check_kind, with_own_metric
+from protolvq.screening.leaks import label_codes
+from protolvq.screening.repeats import Repeats, by_columns, by_ids, by_values, merged
 from protolvq.workflows.order import Order, chunks, storage_type
 from protolvq.workflows.requests import Training, TrainOptions
 from protolvq.workflows.training import plan_study

@@ -6,16 +6,16 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, WithJsonSchema, model_validator
 
+from protolvq.answering.query import Label, Labels, NewObjects
 from protolvq.dataset.objects import as_text
 from protolvq.dataset.options import MeasureOptions
-from protolvq.dataset.stored import Share
 from protolvq.dataset.votes import COLUMN, VOTES
 from protolvq.kinds.inputs import Ids, Inputs, MetricName
 from protolvq.kinds.table import FAIL_FAST
-from protolvq.model.operating_point import OperatingPoint
-from protolvq.model.query import Label, Labels, NewObjects
+from protolvq.model.evidence.operating_point import OperatingPoint
 from protolvq.model.rule import DEFAULT_UNCLASSIFIED_BELOW
 from protolvq.prototypes.table import PARAMS, Algorithm
+from protolvq.stored import Share
 
 Prevalence = Annotated[float, Field(gt=0, lt=1)]
 

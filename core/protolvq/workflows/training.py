@@ -6,8 +6,6 @@ import numpy as np
 
 from protolvq import __version__
 from protolvq.dataset.arrays import Floats
-from protolvq.dataset.overlap import Fingerprint
-from protolvq.dataset.runtime import Runtime
 from protolvq.errors import InvalidInputError
 from protolvq.evaluation.drift import fit_reference
 from protolvq.evaluation.plan import Plan, plan_validation
@@ -16,11 +14,13 @@ from protolvq.learn.recipe import Recipe
 from protolvq.measures.cohort import Cohort
 from protolvq.measures.space import ModelNames
 from protolvq.model.bundle import Bundle
-from protolvq.model.evidence import NO_SETS
-from protolvq.model.findings import Findings
-from protolvq.model.operating_point import check_guarantee
-from protolvq.model.reference import Reference
+from protolvq.model.evidence.findings import Findings
+from protolvq.model.evidence.held_out import NO_SETS
+from protolvq.model.evidence.operating_point import check_guarantee
+from protolvq.model.evidence.reference import Reference
 from protolvq.model.rule import Model
+from protolvq.runtime.context import Runtime
+from protolvq.screening.overlap import Fingerprint
 from protolvq.workflows.order import Order
 
 

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterable
 
-from protolvq.model.query import Target
+from protolvq.answering.query import Target
 
 from protolvq_service.api.access import STALE_SECONDS
 from protolvq_service.api.threads import in_thread

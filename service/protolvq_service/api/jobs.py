@@ -10,7 +10,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Header, Query, Request, Response
 from fastapi.responses import StreamingResponse
-from protolvq.model.reply import Predictions
+from protolvq.answering.reply import Predictions
 
 from protolvq_service.api.browser import page, see_other, wants_page
 from protolvq_service.api.context import FormatQuery, Limit, Offset, Reader, Trainer, Visit, allow, visit_of, wants_csv

@@ -8,7 +8,7 @@ from typing import get_args
 from prometheus_client import CollectorRegistry, Counter, Histogram, Metric, ProcessCollector, generate_latest
 from prometheus_client.core import GaugeMetricFamily, HistogramMetricFamily
 from prometheus_client.registry import Collector
-from protolvq.model.reply import Reason
+from protolvq.answering.reply import Reason
 
 from protolvq_service.errors import UnavailableError
 from protolvq_service.schemas.replies import JobStatus

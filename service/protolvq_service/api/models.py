@@ -3,8 +3,8 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
+from protolvq.answering.listing import list_prototypes
 from protolvq.dataset.ids import NAME_PATTERN
-from protolvq.model.listing import list_prototypes
 
 from protolvq_service.api.browser import wants_page
 from protolvq_service.api.context import Limit, NamePath, Offset, Reader, RefPath, Visit, allow

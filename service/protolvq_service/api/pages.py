@@ -5,7 +5,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Request
 from fastapi.responses import HTMLResponse
-from protolvq.model.listing import list_prototypes
+from protolvq.answering.listing import list_prototypes
 
 from protolvq_service.api.browser import page, still_page
 from protolvq_service.api.context import Offset, Reader, RefPath, Trainer, Visit, allow, visit_of

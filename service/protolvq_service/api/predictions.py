@@ -9,7 +9,7 @@ from typing import IO
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import StreamingResponse
-from protolvq.model.reply import Predictions
+from protolvq.answering.reply import Predictions
 
 from protolvq_service.api.bodies import Start
 from protolvq_service.api.context import Visit, admit

@@ -6,8 +6,8 @@ from typing import Annotated
 
 import protolvq
 import typer
+from protolvq.answering.reply import Plain
 from protolvq.errors import InvalidInputError
-from protolvq.model.reply import Plain
 
 from protolvq_service.cli import options as o
 from protolvq_service.cli.output import emit, print_table, printable, warn

@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Callable, Mapping, Sequence
 from typing import IO, Any, Literal, TypeVar, Unpack
 
-from protolvq.model.reply import Predictions
+from protolvq.answering.reply import Predictions
 
 from protolvq_service.client.bodies import build_request
 from protolvq_service.client.connection import segment

@@ -8,15 +8,15 @@ from typing import IO, NamedTuple
 
 import numpy as np
 import orjson
+from protolvq.answering.patients import for_groups
+from protolvq.answering.prediction import ask
+from protolvq.answering.query import Query, Target
+from protolvq.answering.reply import Plain, Reason
 from protolvq.errors import InvalidInputError, quoted
 from protolvq.io.source import Files
 from protolvq.kinds.inputs import find_kind
 from protolvq.measures.panel import PanelSpace
 from protolvq.model.joint import JointVote
-from protolvq.model.patients import for_groups
-from protolvq.model.prediction import ask
-from protolvq.model.query import Query, Target
-from protolvq.model.reply import Plain, Reason
 
 from protolvq_service.intake import fhir
 from protolvq_service.settings import Settings

@@ -4,7 +4,7 @@ import re
 import uuid
 from datetime import datetime
 
-from protolvq.model.reply import Plain
+from protolvq.answering.reply import Plain
 
 MEDIA_TYPE = "application/fhir+json"
 _REASONS = {

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import orjson
+from protolvq.answering.query import Target
 from protolvq.dataset.cells import as_number
 from protolvq.dataset.objects import as_text
 from protolvq.errors import InvalidInputError, quoted
 from protolvq.kinds.inputs import Inputs
 from protolvq.kinds.records.schema import Schema
 from protolvq.kinds.table import KINDS
-from protolvq.model.query import Target
 from pydantic import BaseModel
 
 from protolvq_service.intake.payload import Payload

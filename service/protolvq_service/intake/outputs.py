@@ -4,13 +4,13 @@ from collections.abc import Iterator, Mapping
 from typing import IO
 
 import orjson
+from protolvq.answering.query import Target
+from protolvq.answering.reply import Plain
 from protolvq.errors import InvalidInputError, listing
 from protolvq.kinds.inputs import receivers
 from protolvq.kinds.table import KINDS
 from protolvq.measures.space import Space
 from protolvq.model.bundle import Bundle
-from protolvq.model.query import Target
-from protolvq.model.reply import Plain
 from pydantic import BaseModel, JsonValue
 
 from protolvq_service.intake.answers import Asker, Stretches, Tally

@@ -4,12 +4,12 @@ from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
 import orjson
+from protolvq.answering.query import Query
 from protolvq.dataset.problems import as_refusal
-from protolvq.dataset.stored import Share
 from protolvq.errors import InvalidInputError
 from protolvq.kinds.inputs import KindName
 from protolvq.kinds.table import KINDS
-from protolvq.model.query import Query
+from protolvq.stored import Share
 from protolvq.workflows.requests import Body
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, SkipValidation, ValidationError
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import Literal
 
 import orjson
-from protolvq.dataset.runtime import Progress
-from protolvq.model.query import Target
+from protolvq.answering.query import Target
+from protolvq.runtime.context import Progress
 from protolvq.workflows.batches import Batch
 from pydantic import BaseModel
 

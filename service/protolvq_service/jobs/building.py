@@ -3,11 +3,11 @@
 from importlib import import_module
 
 import numpy as np
-from protolvq.dataset.runtime import Runtime
 from protolvq.evaluation.report import validation_report
 from protolvq.kinds.matrix.space import matrix_cohort
 from protolvq.learn.recipe import Recipe, train
 from protolvq.prototypes.table import PanelParams
+from protolvq.runtime.context import Runtime
 from protolvq.workflows.training import build
 
 from protolvq_service.jobs.order import load_order

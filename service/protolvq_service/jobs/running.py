@@ -3,7 +3,8 @@
 import time
 from functools import cache
 
-from protolvq.dataset.runtime import Progress, Runtime, threads
+from protolvq.runtime.context import Progress, Runtime
+from protolvq.runtime.threads import threads
 
 from protolvq_service.processes.child import report_progress
 from protolvq_service.settings import Settings

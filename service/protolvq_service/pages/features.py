@@ -5,7 +5,7 @@ from typing import cast
 import numpy as np
 from protolvq.measures.description import Description
 from protolvq.model.bundle import Bundle
-from protolvq.model.findings import Finding
+from protolvq.model.evidence.findings import Finding
 from pydantic import JsonValue
 
 _MOST_MARKERS = 12

@@ -8,7 +8,7 @@ from matplotlib.collections import LineCollection
 from protolvq.dataset.arrays import Floats
 from protolvq.measures.description import Spectra
 from protolvq.model.bundle import Bundle
-from protolvq.model.findings import Finding
+from protolvq.model.evidence.findings import Finding
 from protolvq.model.rule import Model
 
 from protolvq_service.pages.canvas import (

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
+from protolvq.answering.reply import Plain
 from protolvq.dataset.arrays import Floats
 from protolvq.measures.description import Spectra
-from protolvq.model.findings import PanelSize
-from protolvq.model.reply import Plain
+from protolvq.model.evidence.findings import PanelSize
 from protolvq.model.rule import Model
 
 from protolvq_service.pages.canvas import INK, PALE, Key, Plot, colour, finish, new_axes

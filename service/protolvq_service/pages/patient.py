@@ -4,10 +4,10 @@ import math
 from datetime import UTC, datetime
 
 import matplotlib as mpl
+from protolvq.answering.answers import Answers
+from protolvq.answering.reply import Plain
 from protolvq.kinds.vectors.space import VectorSpace
 from protolvq.measures.table import TableSpace
-from protolvq.model.answers import Answers
-from protolvq.model.reply import Plain
 
 from protolvq_service.pages.canvas import INK, STYLE, Key, Plot, colour
 from protolvq_service.pages.features import case_values

@@ -3,11 +3,11 @@
 from typing import NamedTuple, cast
 
 import numpy as np
+from protolvq.answering.query import Target
+from protolvq.answering.reply import Plain
 from protolvq.measures.description import Description
 from protolvq.model.assignment import Vote
-from protolvq.model.query import Target
-from protolvq.model.reply import Plain
-from protolvq.model.stability import Stability
+from protolvq.model.evidence.stability import Stability
 from pydantic import JsonValue
 
 from protolvq_service.pages.canvas import colour

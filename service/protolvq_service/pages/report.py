@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 import matplotlib as mpl
+from protolvq.answering.query import Target
 from protolvq.evaluation.plain import tallies
 from protolvq.evaluation.report_types import Comparison, Report
-from protolvq.model.query import Target
 
 from protolvq_service.pages import model_plots, panel_plots
 from protolvq_service.pages.canvas import STYLE

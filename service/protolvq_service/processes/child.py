@@ -19,8 +19,8 @@ from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
 from typing import TypeVar, cast
 
-from protolvq.dataset.runtime import Progress, ignore_progress
 from protolvq.errors import ProtoLVQError
+from protolvq.runtime.context import Progress, ignore_progress
 
 from protolvq_service.errors import DISK_TROUBLE
 from protolvq_service.logs import log_fault

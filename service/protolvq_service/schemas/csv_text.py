@@ -5,7 +5,7 @@ import io
 from collections.abc import Iterable, Sequence
 from itertools import chain
 
-from protolvq.model.reply import Plain
+from protolvq.answering.reply import Plain
 
 Cell = str | float | bool | None
 

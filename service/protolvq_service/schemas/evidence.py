@@ -5,7 +5,7 @@ from typing import Annotated
 
 from protolvq.evaluation.report_types import Figure
 from protolvq.kinds.inputs import Ids
-from protolvq.model.operating_point import OperatingPoint
+from protolvq.model.evidence.operating_point import OperatingPoint
 from protolvq.workflows.requests import Body, Coverage, Prevalence
 from pydantic import BaseModel, ConfigDict, Field
 

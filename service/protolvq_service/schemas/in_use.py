@@ -4,9 +4,9 @@ import ipaddress
 from datetime import datetime
 from typing import Annotated, Literal, get_args
 
+from protolvq.answering.query import Label
+from protolvq.answering.reply import Reason
 from protolvq.kinds.inputs import Ids
-from protolvq.model.query import Label
-from protolvq.model.reply import Reason
 from protolvq.workflows.requests import Body
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, HttpUrl
 

@@ -2,10 +2,10 @@
 
 from typing import Annotated, Any, Literal
 
+from protolvq.answering.query import Query
 from protolvq.dataset.ids import NAME_PATTERN
-from protolvq.dataset.stored import Share
-from protolvq.model.operating_point import OperatingPoint
-from protolvq.model.query import Query
+from protolvq.model.evidence.operating_point import OperatingPoint
+from protolvq.stored import Share
 from protolvq.workflows.requests import Body, Coverage, Evaluation, Training
 from pydantic import ConfigDict, Field, field_validator
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import orjson
 import sqlalchemy as sa
-from protolvq.model.reply import Plain
+from protolvq.answering.reply import Plain
 
 from protolvq_service.store.database import Database
 from protolvq_service.store.tables import entries, outcomes

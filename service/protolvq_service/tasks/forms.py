@@ -4,11 +4,11 @@ import base64
 from contextlib import suppress
 from typing import NamedTuple
 
+from protolvq.answering.reply import Plain
 from protolvq.dataset.reading import Notes
 from protolvq.errors import InvalidInputError
 from protolvq.io.columns import LABEL_NAMES, column_names
 from protolvq.kinds.table import KINDS
-from protolvq.model.reply import Plain
 
 from protolvq_service.intake.answers import Stretches, Tally
 from protolvq_service.intake.forms import Form

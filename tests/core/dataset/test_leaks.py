@@ -3,10 +3,10 @@ import pandas as pd
 import protolvq
 import pytest
 from protolvq.api import dry_run
-from protolvq.dataset.leaks import separating_columns
-from protolvq.dataset.repeats import by_columns
 from protolvq.errors import InvalidInputError
 from protolvq.kinds.matrix.structure import check_training_matrix
+from protolvq.screening.leaks import separating_columns
+from protolvq.screening.repeats import by_columns
 from scipy.spatial.distance import cdist
 
 SIZE = 60

@@ -2,7 +2,7 @@ import json
 
 import numpy as np
 import pytest
-from protolvq.dataset.overlap import Fingerprint
+from protolvq.screening.overlap import Fingerprint
 
 IDS = [f"MRN{number}" for number in range(5000, 5200)]
 ROWS = np.random.default_rng(0).random((200, 3)).round(4)

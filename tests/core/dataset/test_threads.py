@@ -6,7 +6,8 @@ from threading import Barrier
 
 import numpy as np
 import pytest
-from protolvq.dataset.runtime import Runtime, threads
+from protolvq.runtime.context import Runtime
+from protolvq.runtime.threads import threads
 from threadpoolctl import threadpool_info, threadpool_limits
 
 

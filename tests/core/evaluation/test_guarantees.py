@@ -11,9 +11,9 @@ from protolvq.evaluation.outcomes import Outcomes
 from protolvq.evaluation.paired import auroc_difference, mean_difference, share_difference
 from protolvq.evaluation.recalibration import fit_adjustment
 from protolvq.evaluation.roc import Ranking
-from protolvq.model.conformal import PredictionSets
-from protolvq.model.evidence import HeldOut
-from protolvq.model.operating_point import OperatingPoint, check_guarantee, choose_threshold, unreachable
+from protolvq.model.evidence.conformal import PredictionSets
+from protolvq.model.evidence.held_out import HeldOut
+from protolvq.model.evidence.operating_point import OperatingPoint, check_guarantee, choose_threshold, unreachable
 from scipy.special import expit, logit
 from scipy.stats import binom, binomtest, norm, ttest_rel
 from sklearn.linear_model import LogisticRegression

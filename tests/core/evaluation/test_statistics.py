@@ -7,7 +7,7 @@ from protolvq.evaluation import intervals
 from protolvq.evaluation.curves import calibration_line
 from protolvq.evaluation.prevalence import at_prevalence
 from protolvq.evaluation.roc import Estimate, Ranking
-from protolvq.model.operating_point import OperatingPoint, choose_threshold
+from protolvq.model.evidence.operating_point import OperatingPoint, choose_threshold
 from protolvq.prototypes.calibration import fit_calibration
 from scipy.special import expit, logit
 from scipy.stats import binomtest

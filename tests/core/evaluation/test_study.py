@@ -4,16 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from protolvq.dataset.runtime import Runtime
+from protolvq.answering.patients import group_answers
 from protolvq.evaluation.plain import tallies, weaknesses
 from protolvq.evaluation.plan import plan_validation
 from protolvq.evaluation.report import validation_report
 from protolvq.evaluation.validation import train_with_evidence
 from protolvq.kinds.vectors.space import vector_cohort
 from protolvq.learn.recipe import Recipe
-from protolvq.model.operating_point import OperatingPoint
-from protolvq.model.patients import group_answers
+from protolvq.model.evidence.operating_point import OperatingPoint
 from protolvq.prototypes.table import PARAMS
+from protolvq.runtime.context import Runtime
 
 from tests.core.evaluation.test_validation import bundled, on_cohort, trained
 from tests.support.data import blobs

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from protolvq.dataset.runtime import Runtime
 from protolvq.evaluation.baseline import NEIGHBOUR_COUNTS, nearest_neighbours
 from protolvq.evaluation.outcomes import Outcomes
 from protolvq.evaluation.plan import plan_folds
@@ -13,10 +12,11 @@ from protolvq.evaluation.validation import train_with_evidence
 from protolvq.kinds.vectors.space import vector_cohort
 from protolvq.learn.recipe import Recipe
 from protolvq.model.bundle import Bundle
-from protolvq.model.evidence import HeldOut
-from protolvq.model.operating_point import OperatingPoint
+from protolvq.model.evidence.held_out import HeldOut
+from protolvq.model.evidence.operating_point import OperatingPoint
 from protolvq.model.rule import decide
 from protolvq.prototypes.table import PARAMS
+from protolvq.runtime.context import Runtime
 from sklearn import metrics
 from sklearn.neighbors import KNeighborsClassifier
 

@@ -7,10 +7,11 @@ from collections import Counter
 import numpy as np
 import pytest
 from protolvq import AutoLVQ, MedianROCLVQ
-from protolvq.dataset.runtime import Runtime, threads
 from protolvq.errors import InvalidInputError
 from protolvq.kinds.sequences.measures import Edit
 from protolvq.measures import costly
+from protolvq.runtime.context import Runtime
+from protolvq.runtime.threads import threads
 from scipy.spatial.distance import cdist
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import cross_val_score

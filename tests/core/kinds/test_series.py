@@ -10,11 +10,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from protolvq import AutoLVQ
-from protolvq.dataset.runtime import Runtime, threads
 from protolvq.errors import DamagedModelError, InvalidInputError, LimitExceededError
 from protolvq.kinds.series import kernels, space
 from protolvq.measures.ridge import LeftOut
 from protolvq.model.document import from_document, to_document, to_export
+from protolvq.runtime.context import Runtime
+from protolvq.runtime.threads import threads
 from sklearn.linear_model import Ridge
 from sklearn.metrics import roc_auc_score
 

@@ -6,9 +6,9 @@ import numpy as np
 import protolvq
 import pytest
 from protolvq import AutoLVQ, InvalidInputError
+from protolvq.answering.partial import _completions, _most_telling, first_prototype, measure_in_turn
 from protolvq.model.document import to_export
-from protolvq.model.operating_point import OperatingPoint
-from protolvq.model.partial import _completions, _most_telling, first_prototype, measure_in_turn
+from protolvq.model.evidence.operating_point import OperatingPoint
 from scipy.spatial.distance import cdist
 from sklearn.linear_model import LinearRegression
 from sklearn.metrics import roc_auc_score

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 from protolvq import FSNPC, SNPC
-from protolvq.dataset.runtime import Runtime
 from protolvq.kinds.vectors.space import vector_cohort
 from protolvq.prototypes.fuzzy import likelihood
 from protolvq.prototypes.fuzzy.kernels import Codebook, Rates, descend
+from protolvq.runtime.context import Runtime
 from scipy.optimize import approx_fprime
 from scipy.stats import multivariate_normal
 from sklearn.datasets import load_breast_cancer

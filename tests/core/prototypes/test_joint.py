@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from protolvq import AutoLVQ, SoftMedianLVQ
-from protolvq.dataset.runtime import Runtime
 from protolvq.kinds.matrix.space import matrix_cohort
 from protolvq.model.joint import JointVote
 from protolvq.prototypes.median import joint
+from protolvq.runtime.context import Runtime
 from scipy.spatial.distance import cdist
 from sklearn.metrics import roc_auc_score
 

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from protolvq.dataset.runtime import Runtime
 from protolvq.kinds.matrix.space import matrix_cohort
 from protolvq.prototypes.median import kernels, search
 from protolvq.prototypes.median.objectives import GEMObjective, GLVQObjective, ROCObjective
+from protolvq.runtime.context import Runtime
 from scipy.spatial.distance import cdist
 
 from tests.support import literal

@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from protolvq.dataset.folds import exact_folds
-from protolvq.dataset.runtime import Runtime, threads
 from protolvq.kinds.matrix.space import matrix_cohort
 from protolvq.learn.nested import NestedFolds
 from protolvq.learn.recipe import Recipe, train
@@ -13,6 +12,8 @@ from protolvq.learn.selection import select
 from protolvq.prototypes.candidates import Candidates
 from protolvq.prototypes.median import lvq
 from protolvq.prototypes.table import parse_params
+from protolvq.runtime.context import Runtime
+from protolvq.runtime.threads import threads
 from scipy.spatial.distance import cdist
 
 from tests.support.data import blobs

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 from protolvq import InvalidInputError
-from protolvq.dataset.runtime import Runtime
 from protolvq.learn.recipe import Recipe, train
 from protolvq.measures.cohort import Cohort
 from protolvq.measures.ridge import LeftOut
@@ -14,6 +13,7 @@ from protolvq.prototypes.median.shrinkage import steadied_problem
 from protolvq.prototypes.median.stepwise import Aim
 from protolvq.prototypes.median.subset import Quota, Regressions, choose_columns
 from protolvq.prototypes.table import parse_params
+from protolvq.runtime.context import Runtime
 from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 from scipy.special import log_softmax

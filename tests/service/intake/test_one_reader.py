@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 import protolvq
 import pytest
+from protolvq.answering.query import Query
 from protolvq.dataset.objects import Dataset
 from protolvq.errors import InvalidInputError
 from protolvq.io.source import NO_LIMITS, Source
 from protolvq.kinds.inputs import find_kind
-from protolvq.model.query import Query
 from protolvq.workflows.batches import Batch
 from pydantic import ValidationError
 

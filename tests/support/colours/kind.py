@@ -6,7 +6,8 @@ import numpy as np
 from protolvq.dataset.objects import Dataset
 from protolvq.kinds.base import Kind
 from protolvq.measures.description import Admitted
-from protolvq.measures.table import Encoding, TableCohort
+from protolvq.measures.encoding import Encoding
+from protolvq.measures.table import TableCohort
 
 CHANNELS = ["red", "green", "blue"]
 

@@ -6,12 +6,12 @@ from typing import Annotated, Self, cast
 import numpy as np
 
 from protolvq.dataset.arrays import Floats, Ints
-from protolvq.dataset.stored import Array, Bounded, Positive, Share
 from protolvq.errors import quoted
 from protolvq.kinds.abundances.counts import as_shares
 from protolvq.kinds.abundances.taxa import detection_floor
 from protolvq.measures.checks import Check, Flags, Measured
 from protolvq.measures.table import TableSpace
+from protolvq.stored import Array, Bounded, Positive, Share
 
 _ENOUGH_SAMPLES = 20
 

@@ -9,7 +9,6 @@ import numpy as np
 
 from protolvq.dataset.arrays import Floats
 from protolvq.dataset.ids import names_patients, positions
-from protolvq.dataset.leaks import leave_out, separating_columns, separation_warnings
 from protolvq.dataset.objects import Dataset, Labelling, numbered
 from protolvq.dataset.options import MeasureOptions
 from protolvq.dataset.rows import Rows, Wanted
@@ -21,6 +20,7 @@ from protolvq.kinds.base import Kind
 from protolvq.measures.checks import Check
 from protolvq.measures.space import Space
 from protolvq.measures.table import TableCohort, TableSpace
+from protolvq.screening.leaks import leave_out, separating_columns, separation_warnings
 
 _CLINICAL = re.compile(r"age|sex|gender|bmi|weight|height|batch|site|depth|reads|day|week|time|visit", re.I)
 

@@ -14,16 +14,16 @@ from protolvq.dataset.arrays import Floats, Ints
 from protolvq.dataset.ids import near_match_hint
 from protolvq.dataset.objects import Dataset
 from protolvq.dataset.rows import Wanted, in_wanted_order
-from protolvq.dataset.stored import Array, require
 from protolvq.dataset.values import name_of
 from protolvq.errors import InvalidInputError, listing
 from protolvq.kinds.abundances.counts import KIND, added_up, as_shares, check_counts, tidied
 from protolvq.kinds.abundances.lineages import ancestors
 from protolvq.measures.description import Admitted
+from protolvq.measures.encoding import Encoding
 from protolvq.measures.markers import NUMBER
 from protolvq.measures.metrics import Metric
 from protolvq.measures.space import ModelNames
-from protolvq.measures.table import Encoding
+from protolvq.stored import Array, require
 
 _MUCH_UNKNOWN = 0.2
 _MOSTLY_UNKNOWN = 0.5

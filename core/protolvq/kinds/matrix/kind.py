@@ -8,7 +8,6 @@ from protolvq.dataset.arrays import Floats
 from protolvq.dataset.ids import positions
 from protolvq.dataset.objects import Dataset, Labelling
 from protolvq.dataset.options import MeasureOptions
-from protolvq.dataset.runtime import Runtime
 from protolvq.dataset.values import check_dissimilarities, name_of
 from protolvq.errors import InvalidInputError
 from protolvq.kinds.base import Kind
@@ -16,6 +15,7 @@ from protolvq.kinds.matrix.space import matrix_cohort
 from protolvq.kinds.matrix.structure import check_training_matrix, matrix_warnings
 from protolvq.measures.cohort import Cohort
 from protolvq.measures.landmarks import LandmarkCohort
+from protolvq.runtime.context import Runtime
 
 
 def _landmark_cohort(objects: Dataset, labelling: Labelling) -> Cohort:

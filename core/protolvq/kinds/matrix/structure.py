@@ -3,10 +3,10 @@
 import numpy as np
 
 from protolvq.dataset.arrays import Floats, Ints
-from protolvq.dataset.leaks import label_codes, rank_area
 from protolvq.dataset.objects import Dataset
 from protolvq.dataset.values import Names, check_dissimilarities, first_cell, name_of
 from protolvq.errors import InvalidInputError
+from protolvq.screening.leaks import label_codes, rank_area
 
 _SAMPLED = 128
 _FEWEST_FOR_STRUCTURE = 8

@@ -6,11 +6,11 @@ from typing import Annotated, Self
 import numpy as np
 
 from protolvq.dataset.arrays import Bools, Floats
-from protolvq.dataset.stored import Array, Bounded, Each
 from protolvq.errors import listing, quoted
 from protolvq.kinds.records.schema import UNSEEN, Schema
 from protolvq.kinds.vectors.checks import log_floor
 from protolvq.measures.checks import Check, Flags, Measured
+from protolvq.stored import Array, Bounded, Each
 
 _ENOUGH_VALUES = 30
 _SMALLEST_SCALE = 1e-60

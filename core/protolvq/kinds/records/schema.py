@@ -16,13 +16,13 @@ from protolvq.dataset.missing import undeclared_code
 from protolvq.dataset.objects import Dataset, as_text, numbered
 from protolvq.dataset.options import MeasureOptions
 from protolvq.dataset.rows import Wanted
-from protolvq.dataset.stored import Each, require
 from protolvq.dataset.values import LARGEST_FEATURE, name_of
 from protolvq.errors import InvalidInputError, listing, quoted
 from protolvq.measures.description import Admitted
+from protolvq.measures.encoding import Encoding
 from protolvq.measures.markers import GAP, NUMBER
 from protolvq.measures.space import ModelNames
-from protolvq.measures.table import Encoding
+from protolvq.stored import Each, require
 
 Category = str | bool | float
 UNSEEN = -3

@@ -8,11 +8,11 @@ import numpy as np
 
 from protolvq.dataset.cells import Cell, as_number, category_key, holds_numbers, is_gap
 from protolvq.dataset.ids import holds_peoples_names, names_patients
-from protolvq.dataset.leaks import leaking_columns, leave_out, separation_warnings
 from protolvq.dataset.objects import Dataset, as_text, numbered
 from protolvq.errors import quoted
 from protolvq.io.headers import names_an_id_column
 from protolvq.kinds.records.schema import Schema
+from protolvq.screening.leaks import leaking_columns, leave_out, separation_warnings
 
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _TIME = r"\d\d?:\d\d(:\d\d(\.\d+)?)? ?([ap]m|z|utc|[-+]\d\d:?\d\d)?"

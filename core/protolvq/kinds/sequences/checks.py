@@ -9,10 +9,10 @@ import numpy as np
 from pydantic import Field
 
 from protolvq.dataset.arrays import Floats
-from protolvq.dataset.stored import Array, Each
 from protolvq.kinds.sequences.measures import Hamming
 from protolvq.kinds.sequences.spelling import Spelling, spelled
 from protolvq.measures.checks import Measured, Trait, TraitCheck, plausible_range
+from protolvq.stored import Array, Each
 
 LETTER_TRAITS = [
     Trait(None, "It has many letters that were rare or absent in training.", 0.1),

@@ -3,11 +3,11 @@
 import numpy as np
 
 from protolvq.dataset.arrays import Floats
-from protolvq.dataset.runtime import Runtime
 from protolvq.kinds.sequences.spelling import Spelling, spelled
 from protolvq.kinds.sequences.words import BUCKETS, VIEWS, word_features
 from protolvq.measures.costly import RawCohort
 from protolvq.measures.learning import LearnedEmbedding, drawn, feature_table, ridge_on
+from protolvq.runtime.context import Runtime
 
 _MOST_TO_CHOOSE_ON = 600
 

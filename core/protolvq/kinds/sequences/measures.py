@@ -9,12 +9,12 @@ import numpy as np
 from rapidfuzz.distance import Levenshtein
 
 from protolvq.dataset.arrays import Floats, Ints
-from protolvq.dataset.stored import require
 from protolvq.kinds.sequences.alleles import Profile
 from protolvq.kinds.sequences.spelling import Spelling, letter_codes, spelled
 from protolvq.kinds.sequences.words import BUCKETS, VIEWS, word_features
 from protolvq.measures.base import Measure, object_array
 from protolvq.measures.embedding import EmbeddedMeasure, Embedding
+from protolvq.stored import require
 
 MOST_EDITED_LETTERS = 250_000
 # From this length on, it pays to let rapidfuzz try a narrow band first. The result is the same.

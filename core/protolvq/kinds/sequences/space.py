@@ -12,8 +12,6 @@ from pydantic import JsonValue
 from protolvq.dataset.arrays import Ints
 from protolvq.dataset.objects import Dataset
 from protolvq.dataset.options import MeasureOptions
-from protolvq.dataset.runtime import Runtime
-from protolvq.dataset.stored import Each, require
 from protolvq.dataset.values import name_of
 from protolvq.errors import InvalidInputError
 from protolvq.kinds.sequences import explanation
@@ -33,6 +31,8 @@ from protolvq.measures.description import PARTS_OF_THE_LEAD, Admitted, Contest, 
 from protolvq.measures.learning import MOST_LEARNED_FROM, drawn, room_for
 from protolvq.measures.raw import RawSpace
 from protolvq.measures.space import ModelNames, Space
+from protolvq.runtime.context import Runtime
+from protolvq.stored import Each, require
 
 SequenceMeasure = Edit | Hamming | Kmers
 

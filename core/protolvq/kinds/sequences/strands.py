@@ -9,10 +9,10 @@ from pydantic import Field
 from scipy.sparse import csr_array
 
 from protolvq.dataset.arrays import Floats, Ints
-from protolvq.dataset.stored import Array
 from protolvq.kinds.sequences.spelling import letter_codes, spelled
 from protolvq.measures.base import object_array
 from protolvq.measures.checks import Check, Flags, Measured
+from protolvq.stored import Array
 
 _COMPLEMENT = str.maketrans("ACGTRYKMBDHV", "TGCAYRMKVHDB")
 _SIZES = (1, 2, 3, 4, 5, 6, 8)

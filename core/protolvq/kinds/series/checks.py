@@ -7,10 +7,10 @@ from typing import Annotated, Self
 import numpy as np
 
 from protolvq.dataset.arrays import Floats
-from protolvq.dataset.stored import Array
 from protolvq.kinds.series.convolutions import channel_scales
 from protolvq.kinds.series.traces import channel_names, filled
 from protolvq.measures.checks import Measured, Trait, TraitCheck, plausible_range
+from protolvq.stored import Array
 
 _TINY = 1e-9
 SHAPE = "Its shape is unlike that of any training series."

@@ -11,9 +11,9 @@ from typing import Annotated, Self
 import numpy as np
 
 from protolvq.dataset.arrays import Bools, Floats, Ints
-from protolvq.dataset.stored import Array, Stored, require
 from protolvq.kinds.series.traces import MOST_POINTS, filled
 from protolvq.measures.base import object_array
+from protolvq.stored import Array, Stored, require
 
 _FILTERS = 84
 _THRESHOLDS_PER_FILTER = 24

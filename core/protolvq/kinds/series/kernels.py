@@ -8,7 +8,7 @@ from itertools import combinations
 import numpy as np
 
 from protolvq.dataset.arrays import Bools, Floats, Ints
-from protolvq.dataset.compiling import compiled_exactly
+from protolvq.runtime.compiling import compiled_exactly
 
 # A filter has nine taps: 2 at these three, and -1 at the other six.
 _PEAKS = np.array(list(combinations(range(9), 3)))

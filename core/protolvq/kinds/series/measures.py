@@ -7,11 +7,11 @@ import numpy as np
 from pydantic import Field
 
 from protolvq.dataset.arrays import Floats
-from protolvq.dataset.stored import Each, Share
 from protolvq.kinds.series.convolutions import Convolutions, channel_scales
 from protolvq.kinds.series.traces import filled
 from protolvq.measures.base import Measure, object_array
 from protolvq.measures.embedding import EmbeddedMeasure, Embedding
+from protolvq.stored import Each, Share
 
 WINDOW = 0.1
 MOST_WARPED_POINTS = 20_000

@@ -10,9 +10,9 @@ from typing import Annotated, Self
 import numpy as np
 
 from protolvq.dataset.arrays import Floats, Ints
-from protolvq.dataset.stored import Array
 from protolvq.kinds.series.traces import channel_names, filled
 from protolvq.measures.checks import Check, Flags, Measured
+from protolvq.stored import Array
 
 _FAR = 1e90
 _STRETCHES = 32

@@ -10,8 +10,6 @@ import numpy as np
 from protolvq.dataset.arrays import Floats, Ints
 from protolvq.dataset.ids import positions
 from protolvq.dataset.objects import Dataset
-from protolvq.dataset.runtime import Runtime
-from protolvq.dataset.stored import Array, Each, require
 from protolvq.dataset.values import LARGEST_FEATURE, name_of
 from protolvq.errors import InvalidInputError, LimitExceededError
 from protolvq.kinds.series.checks import SHAPE, SignalCheck
@@ -28,6 +26,8 @@ from protolvq.measures.description import Admitted, Contest, Contrast, Descripti
 from protolvq.measures.learning import MOST_LEARNED_FROM, LearnedEmbedding, drawn, feature_table, room_for
 from protolvq.measures.raw import RawSpace
 from protolvq.measures.space import ModelNames, Space
+from protolvq.runtime.context import Runtime
+from protolvq.stored import Array, Each, require
 
 
 def gap_warnings(values: np.ndarray) -> list[str]:

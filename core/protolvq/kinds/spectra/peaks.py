@@ -10,9 +10,9 @@ from pydantic import Field
 from scipy.ndimage import gaussian_filter1d, maximum_filter1d, uniform_filter1d
 
 from protolvq.dataset.arrays import Floats, Ints
-from protolvq.dataset.stored import Array, Bounded, Stored, require
 from protolvq.kinds.spectra.preprocessing import Preprocessing
 from protolvq.measures.checks import Check, Flags, Measured
+from protolvq.stored import Array, Bounded, Stored, require
 
 _MOST_PEAKS = 500
 _MOST_REFERENCES = 400

@@ -14,9 +14,9 @@ from pydantic import Field
 from scipy.ndimage import gaussian_filter1d, maximum_filter1d
 
 from protolvq.dataset.arrays import Floats
-from protolvq.dataset.stored import Bounded, Positive, Share, Stored, require
 from protolvq.errors import InvalidInputError
 from protolvq.kinds.spectra.spectrum import is_peak_list
+from protolvq.stored import Bounded, Positive, Share, Stored, require
 
 _MOST_POINTS = 16_000
 _POINTS_PER_WIDTH = 8

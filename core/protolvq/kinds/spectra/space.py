@@ -9,8 +9,6 @@ from pydantic import JsonValue
 
 from protolvq.dataset.arrays import Floats, Ints, sample
 from protolvq.dataset.objects import Dataset
-from protolvq.dataset.runtime import Runtime
-from protolvq.dataset.stored import Array, require
 from protolvq.kinds.spectra.peaks import Peaks, SpectrumCheck
 from protolvq.kinds.spectra.preprocessing import Preprocessing
 from protolvq.kinds.spectra.spectrum import KIND
@@ -22,6 +20,8 @@ from protolvq.measures.description import Admitted, Contest, Contrast, Descripti
 from protolvq.measures.metrics import Metric
 from protolvq.measures.panel import PanelSpace
 from protolvq.measures.space import ModelNames, Space
+from protolvq.runtime.context import Runtime
+from protolvq.stored import Array, require
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,9 +6,9 @@ from typing import Annotated, Self
 import numpy as np
 
 from protolvq.dataset.arrays import Floats
-from protolvq.dataset.stored import Array, Bounded, require
 from protolvq.dataset.values import name_of
 from protolvq.measures.checks import Check, Flags, Measured
+from protolvq.stored import Array, Bounded, require
 
 # A value may lie at least this many spans of the training values beyond them.
 _SMALLEST_MARGIN = 1.0

@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from protolvq.dataset.arrays import Floats
-from protolvq.dataset.leaks import leaking_columns, leave_out, separation_warnings
 from protolvq.dataset.missing import USUAL_CODES, undeclared_code
 from protolvq.dataset.objects import Dataset, Labelling
 from protolvq.dataset.options import MeasureOptions
@@ -17,6 +16,7 @@ from protolvq.kinds.vectors.space import vector_cohort
 from protolvq.measures.cohort import Cohort
 from protolvq.measures.metrics import METRICS
 from protolvq.measures.scaling import Scaling
+from protolvq.screening.leaks import leaking_columns, leave_out, separation_warnings
 
 
 class VectorKind(Kind):

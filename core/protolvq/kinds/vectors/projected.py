@@ -9,10 +9,10 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from protolvq.dataset.arrays import Floats
-from protolvq.dataset.stored import Array, require
 from protolvq.kinds.vectors.space import VectorSpace
 from protolvq.measures.description import PARTS_OF_THE_LEAD, Contest, Contrast, Description, leading_terms
 from protolvq.measures.space import ModelNames, Space
+from protolvq.stored import Array, require
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,6 @@ from pydantic import JsonValue
 from protolvq.dataset.arrays import Floats, Ints, in_blocks
 from protolvq.dataset.objects import Dataset, numbered
 from protolvq.dataset.rows import Wanted, in_wanted_order
-from protolvq.dataset.stored import Array, require
 from protolvq.dataset.values import Names, check_vectors, name_of
 from protolvq.errors import InvalidInputError
 from protolvq.kinds.table import KINDS
@@ -19,12 +18,13 @@ from protolvq.kinds.vectors.checks import RangeCheck, RemoteCheck
 from protolvq.measures.checks import Check
 from protolvq.measures.cohort import Placed
 from protolvq.measures.description import PARTS_OF_THE_LEAD, Admitted, Contest, Contrast, Description, leading_terms
+from protolvq.measures.encoding import Encoding
 from protolvq.measures.metrics import METRICS, Metric, check_measurable, distances
 from protolvq.measures.panel import PanelSpace
 from protolvq.measures.points import PointCohort
 from protolvq.measures.scaling import Scaling
 from protolvq.measures.space import ModelNames, Space
-from protolvq.measures.table import Encoding
+from protolvq.stored import Array, require
 
 _CELLS_IN_CACHE = 1 << 16
 

@@ -7,13 +7,13 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from protolvq.dataset.arrays import Floats, Ints
-from protolvq.dataset.runtime import Runtime
 from protolvq.kinds.vectors.space import VectorSpace
 from protolvq.model.assignment import SoftNearest
 from protolvq.prototypes.candidates import Draft
 from protolvq.prototypes.descents import Frame
 from protolvq.prototypes.drafts import best_assignment, draft_of
 from protolvq.prototypes.fuzzy.kernels import Codebook
+from protolvq.runtime.context import Runtime
 
 
 def _owners(fuzzy_labels: Floats, class_sizes: Ints) -> Ints:

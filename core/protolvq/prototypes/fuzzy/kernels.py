@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from protolvq.dataset.arrays import Floats, Ints
-from protolvq.dataset.compiling import compiled
+from protolvq.runtime.compiling import compiled
 
 _SMALLEST_EXPONENT = -25.0
 

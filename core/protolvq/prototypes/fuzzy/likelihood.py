@@ -9,7 +9,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from protolvq.dataset.arrays import Floats
-from protolvq.dataset.runtime import Runtime
 from protolvq.kinds.vectors.space import VectorCohort
 from protolvq.measures.cohort import Cohort
 from protolvq.prototypes.candidates import Candidates, Draft
@@ -17,6 +16,7 @@ from protolvq.prototypes.descents import Frame
 from protolvq.prototypes.fuzzy.codebook import freeze
 from protolvq.prototypes.fuzzy.kernels import Codebook
 from protolvq.prototypes.logistic import planes
+from protolvq.runtime.context import Runtime
 
 _PENALTIES = (3.0, 30.0, 0.3)
 

@@ -7,13 +7,13 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from protolvq.dataset.arrays import sample
-from protolvq.dataset.runtime import Runtime
 from protolvq.measures.cohort import Cohort
 from protolvq.prototypes.candidates import Candidates, Draft
 from protolvq.prototypes.descents import Descent, Frame, Setting, class_centres
 from protolvq.prototypes.fuzzy.codebook import freeze
 from protolvq.prototypes.fuzzy.kernels import Codebook, Rates, descend
 from protolvq.prototypes.table import FSNPCParams, FSNPCRParams, SNPCParams
+from protolvq.runtime.context import Runtime
 
 _RELEVANCE_RATE = 0.12
 # With fewer objects a feature than this, relevances learn far more slowly, or they would fit noise.

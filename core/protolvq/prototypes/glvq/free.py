@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from protolvq.dataset.arrays import Floats, sample
-from protolvq.dataset.runtime import Runtime
 from protolvq.kinds.vectors.projected import ProjectedSpace
 from protolvq.kinds.vectors.space import VectorSpace
 from protolvq.measures.cohort import Cohort
@@ -17,6 +16,7 @@ from protolvq.prototypes.drafts import draft_of
 from protolvq.prototypes.glvq.kernels import Cost, Schedule, State, descend, weighted_distances
 from protolvq.prototypes.glvq.start import WIDTH_PER_SPREAD, Span, first_omega, spread_of_mu, two_nearest
 from protolvq.prototypes.table import GLVQParams, GMLVQParams, SNGParams
+from protolvq.runtime.context import Runtime
 
 _STOPPING_POINTS = (20, 5, 80)
 _AUTOMATIC_RANK = 32

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from protolvq.dataset.arrays import Floats, Ints
-from protolvq.dataset.compiling import compiled
+from protolvq.runtime.compiling import compiled
 
 _TINY = 1e-20
 _FAR = 1e300

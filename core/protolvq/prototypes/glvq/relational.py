@@ -9,7 +9,6 @@ from dataclasses import replace
 import numpy as np
 
 from protolvq.dataset.arrays import Floats, Ints, sample
-from protolvq.dataset.runtime import Runtime
 from protolvq.measures.cohort import Cohort
 from protolvq.model.mixture import Mixtures
 from protolvq.prototypes.budget import prototype_counts, total_budget
@@ -19,6 +18,7 @@ from protolvq.prototypes.drafts import draft_of
 from protolvq.prototypes.glvq.kernels import Cost, descend_relational, relational_distances
 from protolvq.prototypes.glvq.start import WIDTH_PER_SPREAD, spread_of_mu, two_nearest
 from protolvq.prototypes.table import RelationalGLVQParams
+from protolvq.runtime.context import Runtime
 
 _FEWEST_CANDIDATES, _MOST_CANDIDATES = 128, 2048
 _CANDIDATES_PER_KEPT = 4

@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 
 from protolvq.dataset.arrays import Floats, Ints, softmax
-from protolvq.dataset.runtime import Runtime
 from protolvq.measures.cohort import Cohort, as_if_new
 from protolvq.measures.ridge import LeftOut
 from protolvq.model.joint import JointVote, closeness
@@ -20,6 +19,7 @@ from protolvq.prototypes.median.sampling import Sample, balanced_sample, spaced,
 from protolvq.prototypes.median.stepwise import Aim
 from protolvq.prototypes.median.subset import Regressions, choose_columns
 from protolvq.prototypes.median.teacher import Kernel
+from protolvq.runtime.context import Runtime
 
 _MOST_ANCHORS = 1000
 _MOST_SCOUTED = 500

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from protolvq.dataset.arrays import Floats, Ints
-from protolvq.dataset.compiling import compiled
+from protolvq.runtime.compiling import compiled
 
 FAR = 1e30
 _TINY = 1e-37

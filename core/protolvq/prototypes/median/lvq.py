@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from protolvq.dataset.arrays import Floats, Ints
-from protolvq.dataset.runtime import Runtime
 from protolvq.measures.cohort import Cohort
 from protolvq.model.assignment import SoftNearest
 from protolvq.prototypes.budget import PerClass, prototype_counts
@@ -15,6 +14,7 @@ from protolvq.prototypes.drafts import best_assignment, draft_of
 from protolvq.prototypes.median.objectives import GEMObjective, GLVQObjective, Objective, ROCObjective
 from protolvq.prototypes.median.search import SwapSearch
 from protolvq.prototypes.table import MedianGLVQParams, MedianROCParams
+from protolvq.runtime.context import Runtime
 
 # The paper's grid, from the safest choice outwards.
 SIGMAS = (0.1, 0.03, 0.3, 0.01, 1.0)

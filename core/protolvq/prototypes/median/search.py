@@ -6,13 +6,13 @@ from functools import partial
 import numpy as np
 
 from protolvq.dataset.arrays import Floats, Ints, sample
-from protolvq.dataset.runtime import Runtime
 from protolvq.measures.cohort import Cohort
 from protolvq.prototypes.median import kernels
 from protolvq.prototypes.median.kernels import FAR, Vacancy
 from protolvq.prototypes.median.objectives import Objective
 from protolvq.prototypes.median.start import class_medoids, first_best
 from protolvq.prototypes.median.thinning import Stage, draw_stages, survivors
+from protolvq.runtime.context import Runtime
 
 # Up to here every candidate meets every object. Beyond it the search samples objects.
 _MOST_OBJECTS_WITHOUT_SAMPLING = 1200

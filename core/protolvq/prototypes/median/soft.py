@@ -7,7 +7,6 @@ from functools import cached_property
 import numpy as np
 
 from protolvq.dataset.arrays import Floats, Ints, normalised, softmax
-from protolvq.dataset.runtime import Runtime
 from protolvq.measures.cohort import Cohort, as_if_new
 from protolvq.model.assignment import Vote
 from protolvq.prototypes.budget import PerClass, prototype_counts, total_budget
@@ -20,6 +19,7 @@ from protolvq.prototypes.median.stepwise import Aim
 from protolvq.prototypes.median.subset import Regressions, choose_columns
 from protolvq.prototypes.median.teacher import KERNELS, Kernel, teach
 from protolvq.prototypes.table import SoftMedianParams
+from protolvq.runtime.context import Runtime
 
 _MOST_OBJECTS = 3000
 # The teacher reads ten columns per class, or one for every eight objects, within these limits. Its cost is their cube.

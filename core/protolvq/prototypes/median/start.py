@@ -3,8 +3,8 @@
 import numpy as np
 
 from protolvq.dataset.arrays import Floats, Ints, sample
-from protolvq.dataset.runtime import Runtime
 from protolvq.measures.cohort import Cohort
+from protolvq.runtime.context import Runtime
 
 _MOST_OBJECTS = 512
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from protolvq.dataset.arrays import Floats, Ints
-from protolvq.dataset.compiling import compiled
+from protolvq.runtime.compiling import compiled
 
 _HARDEST_PAIRS = 100
 # Gains this close count as tied, and the first column wins, so that rounding never decides.

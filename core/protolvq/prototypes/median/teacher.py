@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from protolvq.dataset.arrays import Floats
-from protolvq.dataset.runtime import Runtime
 from protolvq.measures.ridge import LeftOut
 from protolvq.model.joint import closeness
 from protolvq.prototypes.ensemble import Member, ensemble_weights
+from protolvq.runtime.context import Runtime
 
 
 class Kernel(NamedTuple):

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.optimize import Bounds, minimize
 
 from protolvq.dataset.arrays import Floats, Ints, softmax
-from protolvq.dataset.compiling import compiled
+from protolvq.runtime.compiling import compiled
 
 # Ridge penalties: on the relevances, on their distance from the mean of all cases, and on the classes' offsets.
 _PENALTY, _TO_MEAN, _OFFSET_PENALTY = 2e-4, 2e-4, 2e-3

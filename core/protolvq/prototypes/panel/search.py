@@ -8,12 +8,11 @@ import numpy as np
 from scipy.stats import rankdata
 
 from protolvq.dataset.arrays import Floats, Ints, sample, softmax
-from protolvq.dataset.runtime import Runtime
 from protolvq.measures.cohort import Cohort
+from protolvq.measures.encoding import Encoding
 from protolvq.measures.markers import NUMBER, Markers, marker_values
 from protolvq.measures.metrics import distances
 from protolvq.measures.panel import PanelSpace
-from protolvq.measures.table import Encoding
 from protolvq.model.assignment import SoftNearest
 from protolvq.model.rule import Calibration
 from protolvq.prototypes.budget import PerClass, prototype_counts, total_budget
@@ -24,6 +23,7 @@ from protolvq.prototypes.median.start import greedy_medoids
 from protolvq.prototypes.panel.relevances import Imitation
 from protolvq.prototypes.panel.teacher import Examples, teach
 from protolvq.prototypes.table import PanelParams
+from protolvq.runtime.context import Runtime
 
 _SMALLEST_PANEL = 4
 _MOST_EXAMPLES, _MADE_UP = 3000, 1500

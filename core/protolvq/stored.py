@@ -1,6 +1,6 @@
 """Stored forms, which follow from the declared fields of a class. They may come from a client, so all is checked.
 
-The names of these classes' fields are the stored format. To change one, add a step to `model/migrations.py`.
+The names of these classes' fields are the stored format. To change one, add a step to `model/legacy/migrations.py`.
 """
 
 from collections.abc import Callable, Sequence

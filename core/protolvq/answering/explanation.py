@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from protolvq.answering.reply import Plain
 from protolvq.dataset.arrays import Floats, softmax
 from protolvq.measures.description import Contest
 from protolvq.model.bundle import Bundle
 from protolvq.model.covariates import log_shares
-from protolvq.model.reply import Plain
 from protolvq.model.rule import Model
 
 MOST_PROTOTYPES = 20

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from protolvq.dataset.stored import Figures
+from protolvq.stored import Figures
 
 
 class RelevanceRange(Figures):

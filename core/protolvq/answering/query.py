@@ -10,12 +10,12 @@ from pydantic import Field
 
 from protolvq.dataset.objects import Dataset
 from protolvq.dataset.rows import Wanted
-from protolvq.dataset.stored import Share
 from protolvq.io.source import NO_LIMITS, FileLimits, Files, Source
 from protolvq.kinds.inputs import Ids, Inputs, find_kind, receiver
 from protolvq.kinds.table import FAIL_FAST
 from protolvq.measures.space import ModelNames, Space
 from protolvq.model.bundle import Bundle
+from protolvq.stored import Share
 
 Label = str | bool | int | float
 Labels = Annotated[list[Label | None], FAIL_FAST] | dict[str, Label | None]

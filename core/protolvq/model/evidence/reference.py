@@ -9,8 +9,8 @@ import numpy as np
 from pydantic import Field
 
 from protolvq.dataset.arrays import Floats, Ints, in_blocks
-from protolvq.dataset.stored import Array, Each, Stored, require
 from protolvq.measures.space import Space
+from protolvq.stored import Array, Each, Stored, require
 
 LEVELS = np.arange(1, 20) / 20
 """The quantiles that cut each signal into bins."""

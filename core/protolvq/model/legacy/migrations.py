@@ -6,8 +6,8 @@ for each part, and one step then serves both.
 
 import numpy as np
 
-from protolvq.dataset.stored import Document, require
-from protolvq.model import forests as forests  # The result names its classes.
+from protolvq.model.legacy import forests as forests  # The result names its classes.
+from protolvq.stored import Document, require
 
 _RENAMED = {"centers": "center", "scales": "scale"}
 

@@ -20,7 +20,7 @@ import numpy as np
 from pydantic import Field
 
 from protolvq.dataset.arrays import Bools, Floats, Ints
-from protolvq.dataset.stored import Share, Stored
+from protolvq.stored import Share, Stored
 
 _IDS_PER_MARK = 256
 _ROW_MARKS = 1 << 32

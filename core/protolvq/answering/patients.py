@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from protolvq.answering.reply import Plain, Reason
 from protolvq.dataset import labels
 from protolvq.dataset.arrays import Bools, Floats, Ints
-from protolvq.model.reply import Plain, Reason
 from protolvq.model.rule import Model, decide
 
 

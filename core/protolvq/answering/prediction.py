@@ -4,6 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from protolvq.answering.answers import Answers
+from protolvq.answering.query import Query, Target
+from protolvq.answering.reply import Plain
 from protolvq.dataset.arrays import Bools
 from protolvq.dataset.objects import Dataset
 from protolvq.dataset.rows import in_wanted_order
@@ -12,9 +15,6 @@ from protolvq.errors import InvalidInputError, listing
 from protolvq.io.source import NO_LIMITS, FileLimits, Files
 from protolvq.measures.description import Admitted
 from protolvq.measures.space import Space
-from protolvq.model.answers import Answers
-from protolvq.model.query import Query, Target
-from protolvq.model.reply import Plain
 
 
 def _admit_partial(space: Space, objects: Dataset, target: Target) -> Admitted:

@@ -11,7 +11,6 @@ import numpy as np
 from pydantic import Field
 
 from protolvq.dataset.arrays import Floats, Ints, in_blocks
-from protolvq.dataset.stored import Array, Positive, Stored, require
 from protolvq.kinds.abundances.counts import as_shares
 from protolvq.kinds.records.schema import UNSEEN
 from protolvq.measures.description import Contest, Contrast, Description, leading_terms
@@ -19,6 +18,7 @@ from protolvq.measures.metrics import distances
 from protolvq.measures.space import ModelNames
 from protolvq.measures.table import TableSpace
 from protolvq.model.covariates import Scorer
+from protolvq.stored import Array, Positive, Stored, require
 
 DEEPEST = 40
 

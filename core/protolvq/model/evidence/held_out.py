@@ -8,16 +8,16 @@ from pydantic import Field
 
 from protolvq.dataset.arrays import Bools, Floats, Ints
 from protolvq.dataset.folds import units_per_class
-from protolvq.dataset.overlap import Fingerprint
-from protolvq.dataset.stored import Array, Each, Stored, require
 from protolvq.errors import InvalidInputError
-from protolvq.model.conformal import PredictionSets
-from protolvq.model.findings import Findings
-from protolvq.model.operating_point import OperatingPoint, check_guarantee, choose_threshold, unreachable
-from protolvq.model.reference import Reference
+from protolvq.model.evidence.conformal import PredictionSets
+from protolvq.model.evidence.findings import Findings
+from protolvq.model.evidence.operating_point import OperatingPoint, check_guarantee, choose_threshold, unreachable
+from protolvq.model.evidence.reference import Reference
+from protolvq.model.evidence.stability import Stability
+from protolvq.model.evidence.stopping import Stopping
 from protolvq.model.rule import Model
-from protolvq.model.stability import Stability
-from protolvq.model.stopping import Stopping
+from protolvq.screening.overlap import Fingerprint
+from protolvq.stored import Array, Each, Stored, require
 
 NO_SETS = (
     "coverage: prediction sets are learned from held-out objects, and without validation there are none. "

@@ -8,9 +8,9 @@ import numpy as np
 
 from protolvq.dataset.arrays import Bools, Floats, Ints
 from protolvq.dataset.folds import units_per_class
-from protolvq.dataset.stored import Array, Probability, Stored
 from protolvq.errors import listing
-from protolvq.model.order_statistics import count_units, kth_lowest, places_spared, units_for_average
+from protolvq.model.evidence.order_statistics import count_units, kth_lowest, places_spared, units_for_average
+from protolvq.stored import Array, Probability, Stored
 
 
 @dataclass(frozen=True, eq=False)

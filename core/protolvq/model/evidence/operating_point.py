@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 from protolvq.dataset.arrays import Bools, Floats, Ints
 from protolvq.dataset.options import Params
 from protolvq.errors import InvalidInputError
-from protolvq.model.order_statistics import count_units, kth_lowest, places_spared, units_for_average
+from protolvq.model.evidence.order_statistics import count_units, kth_lowest, places_spared, units_for_average
 
 _EDGE = 1e-15
 # Cross-validated scores come from other models than the stored one, and depend on each other. A cut from them fails

@@ -2,8 +2,8 @@
 
 from pydantic import Field
 
-from protolvq.dataset.stored import Figures
-from protolvq.model.operating_point import OperatingPoint
+from protolvq.model.evidence.operating_point import OperatingPoint
+from protolvq.stored import Figures
 
 
 class MeasuredPoint(Figures):

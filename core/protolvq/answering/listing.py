@@ -2,9 +2,9 @@
 
 from pydantic import JsonValue
 
+from protolvq.answering.partial import first_prototype
+from protolvq.answering.query import Target
 from protolvq.model.mixture import Mixtures
-from protolvq.model.partial import first_prototype
-from protolvq.model.query import Target
 from protolvq.model.rule import Model
 
 

@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel, Field
 
-from protolvq.dataset.stored import Figures
+from protolvq.stored import Figures
 
 
 class Finding(Figures):

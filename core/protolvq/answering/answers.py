@@ -6,14 +6,14 @@ from typing import Self
 
 import numpy as np
 
+from protolvq.answering.diagnosis import batch_warnings, outlier_detail
+from protolvq.answering.explanation import explain, withhold_cases
+from protolvq.answering.partial import Estimate, estimate
+from protolvq.answering.patients import group_answers
+from protolvq.answering.query import Target
+from protolvq.answering.reply import Plain
 from protolvq.dataset.arrays import Bools, Floats, Ints
 from protolvq.dataset.objects import Dataset
-from protolvq.model.diagnosis import batch_warnings, outlier_detail
-from protolvq.model.explanation import explain, withhold_cases
-from protolvq.model.partial import Estimate, estimate
-from protolvq.model.patients import group_answers
-from protolvq.model.query import Target
-from protolvq.model.reply import Plain
 from protolvq.model.rule import Predictions
 
 _COLUMNS = ("scores", "responsibilities", "labels", "confidence", "ambiguous", "outlier", "nearest")

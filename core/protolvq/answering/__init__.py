@@ -1,0 +1,1 @@
+"""From a request about new objects to its reply, with explanations."""

@@ -1,0 +1,77 @@
+"""How objects that are rows of a table, such as records, become rows of numbers."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Annotated, ClassVar, Self
+
+import numpy as np
+from pydantic import JsonValue
+
+from protolvq.dataset.arrays import Floats, Ints
+from protolvq.dataset.objects import Dataset
+from protolvq.dataset.options import MeasureOptions
+from protolvq.dataset.rows import Wanted
+from protolvq.measures.description import Admitted
+from protolvq.measures.markers import NUMBER
+from protolvq.measures.metrics import Metric
+from protolvq.measures.space import ModelNames
+from protolvq.stored import Each, Stored
+
+
+@dataclass(frozen=True, eq=False)
+class Encoding(Stored, ABC):
+    """How one kind's objects become rows of numbers, with a column for each of `names` and NaN for a gap."""
+
+    names: Annotated[list[str], Each("features")]
+
+    kind: ClassVar[str]
+    field: ClassVar[str] = "object"
+    """The field of `/prototypes` that holds a prototype's own values."""
+
+    @abstractmethod
+    def admit(self, objects: Dataset, names: ModelNames) -> Admitted:
+        """Refuse new objects that cannot be measured, and give the others' rows."""
+
+    @abstractmethod
+    def as_object(self, row: Floats) -> JsonValue:
+        """Give a row as a request would."""
+
+    def wanted(self, names: ModelNames) -> Wanted:
+        """Give the columns that new objects need."""
+        return Wanted(self.names, f"the features of {names.ref}")
+
+    def options(self) -> MeasureOptions:
+        """Tell a reader of new files what it must know."""
+        return MeasureOptions()
+
+    def cell(self, row: Floats, column: int) -> JsonValue:
+        """Give one value of a row as a request would."""
+        return None if np.isnan(row[column]) else float(row[column])
+
+    def levels(self, rows: Floats, column: int) -> np.ndarray:
+        """Give a column as numbers, or as the names of categories."""
+        return rows[:, column]
+
+    def shared(self, units: Floats | None) -> dict[str, JsonValue]:
+        """Give further fields of `/prototypes`. `units` are those of a standard metric."""
+        return {}
+
+    def candidates(self, rows: Floats) -> tuple[Ints, Ints]:
+        """Give the columns and codes of the markers that a panel may hold."""
+        return np.arange(len(self.names)), np.full(len(self.names), NUMBER)
+
+    def are_related(self, column: int, other: int) -> bool:
+        """Tell two columns of which a panel may hold only one."""
+        return False
+
+    def narrowed(self, columns: Ints, rows: Floats) -> tuple[Self, Floats]:
+        """Give this encoding and some rows, without all that a model of these columns has no use for."""
+        return self, rows
+
+    def fit_units(self, rows: Floats) -> Floats:
+        """Learn what `comparable` needs."""
+        return np.ones(1)
+
+    def comparable(self, rows: Floats, units: Floats, metric: Metric) -> Floats:
+        """Give rows in the form that a standard metric compares."""
+        return rows / units

@@ -1,0 +1,1 @@
+"""What a computation needs besides data: a seed, threads, progress and compiling."""

@@ -1,0 +1,1 @@
+"""Finds what would flatter a model: leaks, repeats of a subject, and overlap."""
