@@ -125,7 +125,7 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             check_recipe(recipe, cohort, MATRIX.kind if callable(self._metric) else kind.name)
             cohort = cohort.prepared(runtime)
             model = train(cohort, recipe, runtime).model
-            self.model_ = model = replace(model, space=cohort.completed(model))
+            self.model_ = model = replace(model, space=cohort.raw_space(model))
         self._columns = kind.feature_names(objects)
         self.params_ = {"algorithm": model.algorithm, **model.params}
         self.prototype_labels_ = self.classes_[model.prototype_classes]

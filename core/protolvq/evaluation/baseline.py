@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from protolvq.dataset.arrays import Bools, Floats, Ints, sample
-from protolvq.measures.cohort import Cohort
+from protolvq.measures.cohort import Cohort, MeasuredCohort
 
 NEIGHBOUR_COUNTS = (3, 7, 15, 31)
 _MOST_REFERENCES = 10_000
@@ -20,7 +20,7 @@ class Neighbours(NamedTuple):
     has_twin: Bools
 
 
-def _nearest(train: Cohort, queries: Cohort, objects: Ints, skip_related: bool) -> tuple[Floats, Ints]:
+def _nearest(train: MeasuredCohort, queries: Cohort, objects: Ints, skip_related: bool) -> tuple[Floats, Ints]:
     """The nearest training objects' dissimilarities and labels, nearest first."""
     count = min(NEIGHBOUR_COUNTS[-1], len(train))
     gaps, labels = [], []
@@ -41,7 +41,7 @@ def _vote(gaps: Floats, labels: Ints, count: int, n_classes: int) -> Floats:
     return np.asarray(votes / votes.sum(axis=1, keepdims=True))
 
 
-def nearest_neighbours(train: Cohort, test: Cohort) -> Neighbours:
+def nearest_neighbours(train: MeasuredCohort, test: Cohort) -> Neighbours:
     """k is chosen by the Brier score of training objects, each with its own group left out."""
     rng, n_classes = np.random.default_rng(0), len(train.classes)
     train = train.subset(sample(len(train), _MOST_REFERENCES, rng)) if len(train) > _MOST_REFERENCES else train

@@ -11,7 +11,7 @@ from protolvq.answering.explanation import contest, runner_up
 from protolvq.dataset.arrays import Floats, Ints, mid_ranks
 from protolvq.evaluation.roc import Ranking
 from protolvq.learn.selection import Trained, Trial
-from protolvq.measures.cohort import Cohort
+from protolvq.measures.cohort import MeasuredCohort
 from protolvq.measures.space import ModelNames
 from protolvq.model.evidence.findings import Finding, Findings, PanelSize
 from protolvq.prototypes.median.sampling import balanced_sample
@@ -43,7 +43,7 @@ def _association(readings: np.ndarray, masses: Floats) -> tuple[float, int, str 
 
 
 def _listed(
-    totals: Mapping[str, float], levels: Callable[[list[str]], list[np.ndarray]], cohort: Cohort, rows: Ints
+    totals: Mapping[str, float], levels: Callable[[list[str]], list[np.ndarray]], cohort: MeasuredCohort, rows: Ints
 ) -> list[Finding]:
     """The direction is the cohort's own. That of the prototypes, which are few, can be the reverse."""
     names = sorted((name for name in totals if totals[name] > 0), key=lambda name: -totals[name])
@@ -60,7 +60,7 @@ def _listed(
     ]
 
 
-def _panel_sizes(trials: Sequence[Trial], cohort: Cohort) -> list[PanelSize]:
+def _panel_sizes(trials: Sequence[Trial], cohort: MeasuredCohort) -> list[PanelSize]:
     def figures(trial: Trial) -> PanelSize:
         labels, setting = cohort.labels[trial.positions], cast(Any, trial.setting)
         areas = [Ranking(scores, labels == code).area() for code, scores in enumerate(trial.responsibilities.T)]
@@ -75,7 +75,9 @@ def _panel_sizes(trials: Sequence[Trial], cohort: Cohort) -> list[PanelSize]:
     return [figures(trial) for trial in trials if hasattr(trial.setting, "features")]
 
 
-def findings(trained: Trained, cohort: Cohort, covariates: np.ndarray | None, features: list[str] | None) -> Findings:
+def findings(
+    trained: Trained, cohort: MeasuredCohort, covariates: np.ndarray | None, features: list[str] | None
+) -> Findings:
     """Explain a sample of the training objects, each as a member of its own class, and add the explanations up."""
     model, rng = trained.model, np.random.default_rng(0)
     space, term, fewest = model.input_space, model.covariates, np.ones(len(cohort.classes), int)

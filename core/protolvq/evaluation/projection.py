@@ -3,7 +3,7 @@
 import numpy as np
 
 from protolvq.dataset.arrays import Floats, sample
-from protolvq.measures.cohort import Cohort
+from protolvq.measures.cohort import MeasuredCohort
 from protolvq.model.evidence.held_out import DataMap
 from protolvq.model.rule import Model
 
@@ -18,7 +18,7 @@ def _classical_scaling(dissimilarities: Floats) -> Floats:
     return np.asarray(axes[:, :-3:-1] * np.sqrt(np.maximum(strengths[:-3:-1], 0)))
 
 
-def data_map(cohort: Cohort, model: Model) -> DataMap:
+def data_map(cohort: MeasuredCohort, model: Model) -> DataMap:
     rng = np.random.default_rng(0)
     most = max(5, _MOST_OBJECTS // len(cohort.classes))
     shown = np.concatenate([members[sample(len(members), most, rng)] for members in cohort.eligible_members])

@@ -15,7 +15,7 @@ from protolvq.evaluation.measuring import Walk, stopping, walks
 from protolvq.evaluation.projection import data_map
 from protolvq.learn.nested import NestedFolds
 from protolvq.learn.recipe import Recipe, train
-from protolvq.measures.cohort import Cohort
+from protolvq.measures.cohort import Cohort, MeasuredCohort
 from protolvq.model.evidence.findings import Findings
 from protolvq.model.evidence.held_out import DataMap, Evidence, Validation
 from protolvq.model.evidence.operating_point import OperatingPoint, choose_threshold
@@ -69,14 +69,14 @@ class _Study:
             self.feature_names or (prepared.encoding.names if prepared.encoding else None),
         )
         return _Final(
-            replace(model, space=prepared.completed(model)),
+            replace(model, space=prepared.raw_space(model)),
             trained.held_out,
             data_map(prepared, model),
             prepared.measure(model).argmin(axis=1),
             found,
         )
 
-    def _train(self, training: Cohort, nested: NestedFolds, runtime: Runtime) -> tuple[Model, Floats | None]:
+    def _train(self, training: MeasuredCohort, nested: NestedFolds, runtime: Runtime) -> tuple[Model, Floats | None]:
         """A fold's model at its own threshold, and the scores that this was chosen from."""
         model, held_out, _ = train(training, self.recipe, runtime, need_held_out=self.is_binary, nested=nested)
         if model.positive is None:
@@ -92,7 +92,7 @@ class _Study:
         nested, left_out = self.nested[repeat], self.repeats[repeat][fold][1]
         training, test = nested.training(fold).prepared(runtime.part(0, 0.3)), self.cohort.subset(left_out)
         model, inner_scores = self._train(training, nested, runtime.part(0.3, 1))
-        model = replace(model, space=training.completed(model))
+        model = replace(model, space=training.raw_space(model))
         measured, covariates = test.measure(model), self.recipe.covariates_of(test)
         values = None if model.space is None else test.values[test.rows]
         predictions = model.answer(measured, values, covariates, features=self.feature_names)

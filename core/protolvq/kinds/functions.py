@@ -15,7 +15,7 @@ from protolvq.dataset.values import LARGEST_DISSIMILARITY
 from protolvq.errors import InvalidInputError, quoted
 from protolvq.kinds.base import Kind
 from protolvq.measures.base import Measure, object_array
-from protolvq.measures.cohort import Cohort
+from protolvq.measures.cohort import Cohort, MeasuredCohort
 from protolvq.measures.costly import RawCohort
 from protolvq.measures.description import Admitted
 from protolvq.measures.space import ModelNames, Space
@@ -62,7 +62,7 @@ def _refuse_similarity(measure: _Function, values: np.ndarray) -> None:
         )
 
 
-def _learn(measure: _Function, cohort: RawCohort, runtime: Runtime) -> Cohort:
+def _learn(measure: _Function, cohort: RawCohort, runtime: Runtime) -> MeasuredCohort:
     _refuse_similarity(measure, cohort.values)
     return cohort.measured(measure, lambda rows: FunctionSpace(measure.function, cohort.values[rows]), (), runtime)
 

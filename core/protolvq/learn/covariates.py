@@ -10,7 +10,7 @@ from protolvq.dataset.arrays import Floats, Ints, softmax
 from protolvq.dataset.objects import Dataset
 from protolvq.kinds.records.checks import FieldCheck
 from protolvq.kinds.records.schema import Schema
-from protolvq.measures.cohort import Cohort
+from protolvq.measures.cohort import MeasuredCohort
 from protolvq.measures.markers import Markers
 from protolvq.model.covariates import CovariateTerm, LinearScorer, log_shares
 from protolvq.prototypes.calibration import fit_logits
@@ -42,7 +42,9 @@ def covariate_table(covariates: Dataset, categorical: Collection[str] | None = N
     return CovariateTable(schema, schema.rows(covariates))
 
 
-def fit_covariates(table: CovariateTable, cohort: Cohort, held_out: Floats | None, seed: int) -> FittedCovariates:
+def fit_covariates(
+    table: CovariateTable, cohort: MeasuredCohort, held_out: Floats | None, seed: int
+) -> FittedCovariates:
     """Learn a model of the covariates alone, then weigh it against the prototypes' `held_out` responsibilities.
 
     Either weight may come out near 0, so a part that adds nothing does no harm.

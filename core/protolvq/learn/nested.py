@@ -13,7 +13,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from protolvq.dataset.folds import Split
-from protolvq.measures.cohort import Cohort
+from protolvq.measures.cohort import Cohort, MeasuredCohort
 from protolvq.prototypes.candidates import Candidates, Draft
 from protolvq.runtime.context import Runtime
 
@@ -61,7 +61,7 @@ class NestedFolds:
         held = [np.isin(kept, test) for _, test in (*self._splits[fold + 1 :], *self._splits[:fold])]
         return [(np.flatnonzero(~each), np.flatnonzero(each)) for each in held]
 
-    def fit(self, family: Candidates, part: Cohort, runtime: Runtime) -> list[Draft]:
+    def fit(self, family: Candidates, part: MeasuredCohort, runtime: Runtime) -> list[Draft]:
         """Give the family's trials on a part of a cohort that shares, training them only the first time."""
         settings = family.proxies or family.settings
         key = family.fit, repr(settings), part.rows.tobytes()

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from protolvq.dataset.arrays import Floats, Ints, mid_ranks, sample
-from protolvq.measures.cohort import Cohort, as_if_new
+from protolvq.measures.cohort import MeasuredCohort, as_if_new
 from protolvq.model.profile import NO_LIMIT, Gaussian, Profile, disorder, nearness, strangeness
 from protolvq.model.rule import Model
 
@@ -103,7 +103,7 @@ def learn_profile(
     )
 
 
-def with_profile(model: Model, cohort: Cohort, rng: np.random.Generator) -> Model:
+def with_profile(model: Model, cohort: MeasuredCohort, rng: np.random.Generator) -> Model:
     """Give the model its checks of new rows. `cohort` is the prepared one that it was trained on."""
     measured, own = cohort.measure(model), np.zeros(len(cohort), bool)
     places = np.empty(0, np.int64) if model.prototype_indices is None else cohort.positions(model.prototype_indices)

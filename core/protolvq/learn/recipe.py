@@ -10,7 +10,7 @@ from protolvq.learn.covariates import CovariateTable, fit_covariates
 from protolvq.learn.nested import NestedFolds
 from protolvq.learn.profile import with_profile
 from protolvq.learn.selection import Trained, select
-from protolvq.measures.cohort import Cohort
+from protolvq.measures.cohort import Cohort, MeasuredCohort
 from protolvq.model.rule import DEFAULT_UNCLASSIFIED_BELOW
 from protolvq.prototypes.budget import check_counts, prototype_counts, total_budget
 from protolvq.prototypes.table import ALGORITHMS, Algorithm, BudgetParams, check_kind
@@ -63,10 +63,14 @@ def check_recipe(recipe: Recipe, cohort: Cohort, kind: str) -> None:
 
 
 def train(
-    cohort: Cohort, recipe: Recipe, runtime: Runtime, *, need_held_out: bool = False, nested: NestedFolds | None = None
+    cohort: MeasuredCohort,
+    recipe: Recipe,
+    runtime: Runtime,
+    *,
+    need_held_out: bool = False,
+    nested: NestedFolds | None = None,
 ) -> Trained:
     """Train one model. The recipe must have passed `check_recipe` on the whole cohort; `cohort` may be a fold of it."""
-    cohort = cohort.prepared(runtime.part(0, 0))
     families = ALGORITHMS[recipe.algorithm].candidates(recipe.params, cohort)
     need_held_out = need_held_out or recipe.covariates is not None
     model, held_out, trials = select(

@@ -11,7 +11,7 @@ import numpy as np
 from protolvq.dataset.arrays import Floats, Ints, normalised, softmax
 from protolvq.dataset.folds import Split, can_train, folds_up_to
 from protolvq.learn.nested import NestedFolds
-from protolvq.measures.cohort import Cohort
+from protolvq.measures.cohort import MeasuredCohort
 from protolvq.model.rule import Model
 from protolvq.prototypes.calibration import fit_calibration, fit_logits, outlier_limit
 from protolvq.prototypes.candidates import Candidates, Draft
@@ -49,7 +49,7 @@ class Trained(NamedTuple):
     trials: Sequence[Trial] = ()
 
 
-def _inner_splits(cohort: Cohort, seed: int, nested: NestedFolds | None, is_shared: bool) -> list[Split]:
+def _inner_splits(cohort: MeasuredCohort, seed: int, nested: NestedFolds | None, is_shared: bool) -> list[Split]:
     most = 3 if len(cohort) > _LARGE_COHORT else 5
     if nested and len(cohort) < len(nested.cohort):
         if is_shared and can_train(cohort.labels, cohort.eligible, splits := nested.inner_splits(cohort)):
@@ -60,7 +60,7 @@ def _inner_splits(cohort: Cohort, seed: int, nested: NestedFolds | None, is_shar
 
 
 def _cross_validate(
-    cohort: Cohort,
+    cohort: MeasuredCohort,
     families: Sequence[Candidates],
     splits: list[Split],
     runtime: Runtime,
@@ -69,7 +69,7 @@ def _cross_validate(
 ) -> list[HeldOut]:
     # Families share a fold's scaling and distances, which can be too large to keep for every fold.
     @lru_cache(maxsize=1)
-    def sides(fold: int) -> list[Cohort]:
+    def sides(fold: int) -> list[MeasuredCohort]:
         return [cohort.subset(positions) for positions in splits[fold]]
 
     def try_family(task: tuple[int, Candidates]) -> list[HeldOut]:
@@ -93,7 +93,7 @@ def _joined(parts: Sequence[HeldOut]) -> HeldOut:
     return HeldOut(*(np.concatenate(each)[back] for each in zip(*parts, strict=True)))
 
 
-def _tempered(trial: HeldOut, cohort: Cohort, family: Candidates) -> tuple[float, Floats]:
+def _tempered(trial: HeldOut, cohort: MeasuredCohort, family: Candidates) -> tuple[float, Floats]:
     """The factor that makes held-out logits honest, and the responsibilities that follow."""
     logits = trial.log_responsibilities
     (slope,), offsets, _ = fit_logits([logits], cohort.masses[trial.positions], doubt=family.doubt)
@@ -120,7 +120,7 @@ def _choose(responsibilities: list[Floats], margins: list[float], fullest: list[
 
 
 def select(
-    cohort: Cohort,
+    cohort: MeasuredCohort,
     families: Sequence[Candidates],
     runtime: Runtime,
     *,
@@ -182,7 +182,7 @@ def select(
     return Trained(draft.uncalibrated, softmax(trial.log_responsibilities), tried)
 
 
-def _has_plenty(cohort: Cohort, model: Model) -> bool:
+def _has_plenty(cohort: MeasuredCohort, model: Model) -> bool:
     """Free prototypes have a parameter for each feature, so they are never assumed to be safe from overfitting."""
     counts = np.bincount(model.prototype_classes)
     return model.prototype_indices is not None and bool((cohort.class_sizes >= _PLENTY_PER_PROTOTYPE * counts).all())

@@ -1,11 +1,12 @@
-"""Labelled training objects, as the algorithms see them: a source of columns of dissimilarities.
+"""Labelled training objects, before and after their measure is known.
 
 A fold is a list of rows into the same array, so no fold ever copies the data.
 """
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any, ClassVar, Protocol, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 
@@ -13,16 +14,17 @@ from protolvq.dataset.arrays import Bools, Floats, Ints
 from protolvq.errors import InvalidInputError, listing
 from protolvq.measures.checks import Check
 from protolvq.measures.encoding import Encoding
+from protolvq.measures.families import MEDIAN_FAMILIES, Families
 from protolvq.measures.space import Space
 from protolvq.runtime.context import Runtime
 
 
 class Placed(Protocol):
-    """A model, as far as measuring against it goes."""
+    """A model whose prototypes are placed, as far as measuring against it goes."""
 
     @property
     def prototype_indices(self) -> Ints | None:
-        """The prototypes' rows in the training data, where they are training objects."""
+        """The prototypes' rows in the training data, if they are training objects."""
 
     @property
     def space(self) -> Space | None:
@@ -30,8 +32,12 @@ class Placed(Protocol):
 
 
 def as_if_new(dissimilarities: Floats, related: Bools) -> Floats:
-    """No new object is a prototype's own patient, so those cells take the row's nearest other value."""
+    """Replace each `related` cell by the smallest other value of its row.
+
+    No new object is a prototype's own patient, so it is never as near as those cells.
+    """
     result = np.array(dissimilarities, order="C")
+    # First out of the way, so that they cannot be their row's smallest.
     np.copyto(result, result.max(), where=related)
     np.copyto(result, result.min(axis=1, keepdims=True), where=related)
     return result
@@ -47,10 +53,10 @@ def gathered(matrix: Floats, rows: Ints, columns: Ints, unit: float) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class Cohort:
-    """Training objects. Methods take positions in the cohort, not rows of `values`.
+class Cohort(ABC):
+    """Labelled training objects, which can be split into folds.
 
-    Only a cohort that is `prepared` has `unit`, `columns` and `between`.
+    Methods take positions in the cohort, not rows of `values`.
 
     Attributes
     ----------
@@ -58,18 +64,18 @@ class Cohort:
         All objects, also those of other folds.
     rows : ndarray
         Which of them belong to this cohort.
-    labels, groups : ndarray
-        Codes, one for each of `rows`. `groups` is None where every object stands alone.
+    labels : ndarray
+        The class's code for each of `rows`.
     classes : tuple of str
-        The names behind the labels' codes.
+        The names behind those codes.
+    groups : ndarray or None
+        The patient's code for each of `rows`. None where every object stands alone.
     masses_of_all : ndarray or None
-        For each row of `values` and each class, its share of the votes times its weight. None where labels are plain.
-    checks : tuple of Check
-        Those that were fitted together with the measure.
+        For each row of `values` and each class, its share of the votes times its
+        weight. None where labels are plain.
     default_budget : int
-        How many prototypes a model may have, unless the request or the number of classes says otherwise.
-    is_supervised : bool
-        Whether the measure was learned from the labels, so that a few nearest prototypes say all that it knows.
+        How many prototypes a model may have, unless the request or the number of
+        classes says otherwise.
     """
 
     values: np.ndarray
@@ -78,18 +84,21 @@ class Cohort:
     classes: tuple[str, ...]
     groups: Ints | None
     masses_of_all: Floats | None = field(default=None, kw_only=True)
-    checks: tuple[Check, ...] = field(default=(), kw_only=True)
     default_budget: int = field(default=16, kw_only=True)
-
-    is_supervised: ClassVar[bool] = False
 
     def __len__(self) -> int:
         return len(self.rows)
 
+    @property
+    def has_plain_labels(self) -> bool:
+        """Whether each object has one certain class, and the same weight."""
+        return self.masses_of_all is None
+
     @cached_property
     def members(self) -> list[Ints]:
         """Each class's positions."""
-        return [np.flatnonzero(self.labels == code) for code in range(len(self.classes))]
+        codes = range(len(self.classes))
+        return [np.flatnonzero(self.labels == code) for code in codes]
 
     @cached_property
     def class_sizes(self) -> Ints:
@@ -98,45 +107,40 @@ class Cohort:
 
     @cached_property
     def masses(self) -> Floats:
-        """Objects x classes: what each object counts for each class. On average a row adds up to 1."""
+        """Objects x classes: what each object counts for each class.
+
+        With plain labels a row is 1 at the object's class and 0 elsewhere. With votes
+        or weights, the rows add up to 1 on average.
+        """
         if self.masses_of_all is None:
             return np.eye(len(self.classes))[self.labels]
-        return np.asarray(self.masses_of_all[self.rows] / self.masses_of_all[self.rows].sum(axis=1).mean())
+        own = self.masses_of_all[self.rows]
+        mean_weight = own.sum(axis=1).mean()
+        return np.asarray(own / mean_weight)
 
-    def fields_with(self, checks: tuple[Check, ...]) -> dict[str, Any]:
-        """Give the fields with which a prepared cohort stands for the same objects."""
-        return {each.name: getattr(self, each.name) for each in fields(Cohort)} | {"checks": checks}
+    @property
+    def patients(self) -> Ints:
+        """Each object's group. Without groups, each object is a patient of its own."""
+        return np.arange(len(self)) if self.groups is None else self.groups
 
     @cached_property
     def eligible(self) -> Bools:
-        """Which objects have a column, and so can be prototypes."""
+        """Which objects can be prototypes."""
         return np.ones(len(self), bool)
 
     @cached_property
     def eligible_members(self) -> list[Ints]:
-        """Each class's positions that can be prototypes. A class without any is refused."""
+        """Each class's positions that can be prototypes. Each class must have some."""
         found = [members[self.eligible[members]] for members in self.members]
-        if lacking := [name for name, members in zip(self.classes, found, strict=True) if not len(members)]:
+        by_class = zip(self.classes, found, strict=True)
+        lacking = [name for name, members in by_class if not len(members)]
+        if lacking:
             raise InvalidInputError(
-                f"columns: class {listing(lacking)} has no landmark among the training objects, or among those of "
-                "one fold, so it can have no prototype. Measure more landmarks of that class."
+                f"columns: class {listing(lacking)} has no landmark among the training "
+                "objects, or among those of one fold, so it can have no prototype. "
+                "Measure more landmarks of that class."
             )
         return found
-
-    @property
-    def is_euclidean(self) -> bool:
-        """Whether prototypes may be free points among the features."""
-        return False
-
-    @property
-    def encoding(self) -> Encoding | None:
-        """Set where `values` are rows of a table, from whose columns a panel can be chosen."""
-        return None
-
-    @property
-    def prefers_panel(self) -> bool:
-        """Whether `auto` gives a panel without trying anything else."""
-        return False
 
     def positions(self, rows: Ints) -> Ints:
         """Find rows of `values` in this cohort."""
@@ -145,57 +149,93 @@ class Cohort:
 
     def subset(self, positions: Ints) -> Self:
         """Give the cohort of some of these objects."""
+        rows = self.rows[positions]
+        labels = self.labels[positions]
         groups = None if self.groups is None else self.groups[positions]
-        return replace(self, rows=self.rows[positions], labels=self.labels[positions], groups=groups)
+        return replace(self, rows=rows, labels=labels, groups=groups)
 
     def related(self, objects: Ints, prototypes: Ints) -> Bools:
         """Give objects x prototypes, true where both are one object, or one patient."""
-        identity = np.arange(len(self)) if self.groups is None else self.groups
-        return np.asarray(identity[objects, None] == identity[prototypes])
-
-    def prepared(self, runtime: Runtime) -> "Cohort":
-        """Learn the measure from these objects alone. Training calls it once for each model and each outer fold.
-
-        The result has the same rows, and is what the algorithms, the baseline and the map read. Preparing it
-        again must cost nothing.
-        """
-        return self
-
-    @property
-    def unit(self) -> float:
-        """The dissimilarity that `columns` calls 1."""
-        raise NotImplementedError
-
-    def columns(self, objects: Ints, candidates: Ints) -> Floats:
-        """Give candidates x objects, in float32 and free of the data's scale."""
-        raise NotImplementedError
+        patients = self.patients
+        return np.asarray(patients[objects, None] == patients[prototypes])
 
     def measure(self, model: Placed) -> Floats:
-        """Give every object's dissimilarities to a model's prototypes, as they would be for a new object."""
+        """Give objects x prototypes dissimilarities, as new objects would get them."""
         assert model.space is not None
         return model.space.measure(self.values[self.rows])
 
-    def between(self, others: Self, objects: Ints) -> Floats:
-        """Give the dissimilarities from some objects of another fold to all of these, in the data's units.
+    def common_fields(self) -> dict[str, Any]:
+        """Give the fields with which another cohort stands for the same objects."""
+        return {each.name: getattr(self, each.name) for each in fields(Cohort)}
 
-        `others` has not been prepared. A column that is not eligible holds infinity.
+    @abstractmethod
+    def prepared(self, runtime: Runtime) -> "MeasuredCohort":
+        """Learn the measure from these objects alone, and give them with it.
+
+        Training calls this once for the final model, and once for each outer fold.
         """
-        raise NotImplementedError
+
+
+@dataclass(frozen=True, eq=False)
+class MeasuredCohort(Cohort):
+    """Training objects under a known measure: what the algorithms read.
+
+    Attributes
+    ----------
+    checks : tuple of Check
+        Those that were fitted together with the measure.
+    families : tuple of Family
+        What `auto` tries on these objects.
+    """
+
+    checks: tuple[Check, ...] = field(default=(), kw_only=True)
+    families: Families = field(default=MEDIAN_FAMILIES, kw_only=True)
+
+    def prepared(self, runtime: Runtime) -> Self:
+        """Give this very cohort, which has nothing left to learn."""
+        return self
+
+    @property
+    @abstractmethod
+    def unit(self) -> float:
+        """The dissimilarity that `columns` calls 1."""
+
+    @abstractmethod
+    def columns(self, objects: Ints, candidates: Ints) -> Floats:
+        """Give candidates x objects dissimilarities, in float32 and in `unit`s."""
+
+    @abstractmethod
+    def between(self, others: Cohort, objects: Ints) -> Floats:
+        """Give the dissimilarities from some `objects` of another fold to all of these.
+
+        They are in the data's units. A column that is not eligible holds infinity.
+        """
+
+    @property
+    def encoding(self) -> Encoding | None:
+        """Set where `values` are a table, from whose columns a panel can be chosen."""
+        return None
 
     def among(self, shown: Ints, model: Placed) -> Floats:
-        """Give the square table of dissimilarities among some eligible objects and then the model's prototypes."""
+        """Give the square table among some eligible objects and then the prototypes."""
         assert model.prototype_indices is not None
         points = np.concatenate([shown, self.positions(model.prototype_indices)])
         return self.columns(points, points).astype(np.float64)
 
+    def space(self, prototypes: Ints) -> Space | None:
+        """Give the measure of a model whose prototypes are these objects.
+
+        None leaves measuring to the caller.
+        """
+        return None
+
     def fit_checks(self, space: Space | None) -> tuple[Check, ...]:
-        """Give the checks of new objects for a model with this space, the one to blame first."""
+        """Give a model's checks of new objects, the one to blame first."""
         return self.checks
 
-    def completed(self, model: Placed) -> Space | None:
-        """Give the space that measures objects as they were before `prepared`, for a model trained on this cohort."""
-        return model.space
+    def raw_space(self, model: Placed) -> Space | None:
+        """Give a model's space for objects as they were before `prepared`.
 
-    def space(self, prototypes: Ints) -> Space | None:
-        """Give the measure of a model whose prototypes are these objects. None leaves measuring to the caller."""
-        return None
+        A model of spectra, for one, is trained on peaks, but must take whole spectra.
+        """
+        return model.space

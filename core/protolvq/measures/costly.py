@@ -9,7 +9,7 @@ import numpy as np
 from protolvq.dataset.arrays import Floats, Ints
 from protolvq.measures.base import Measure
 from protolvq.measures.checks import Check
-from protolvq.measures.cohort import Cohort
+from protolvq.measures.cohort import Cohort, MeasuredCohort
 from protolvq.measures.landmarks import LandmarkCohort, SpaceOfRows
 from protolvq.runtime.context import Runtime
 
@@ -95,10 +95,10 @@ class Columns:
 class RawCohort(Cohort):
     """Objects that have no dissimilarities until `learn` has chosen and fitted a measure. Folds share `cache`."""
 
-    learn: Callable[["RawCohort", Runtime], Cohort]
+    learn: Callable[["RawCohort", Runtime], MeasuredCohort]
     cache: dict[Measure, Columns] = field(default_factory=dict, kw_only=True)
 
-    def prepared(self, runtime: Runtime) -> Cohort:
+    def prepared(self, runtime: Runtime) -> MeasuredCohort:
         return self.learn(self, runtime)
 
     def columns_of(self, measure: Measure) -> Columns:
@@ -107,11 +107,15 @@ class RawCohort(Cohort):
             self.cache.setdefault(measure, Columns(measure, self.values))
         return self.cache[measure]
 
-    def measured(self, measure: Measure, space_of: SpaceOfRows, checks: tuple[Check, ...], runtime: Runtime) -> Cohort:
+    def measured(
+        self, measure: Measure, space_of: SpaceOfRows, checks: tuple[Check, ...], runtime: Runtime
+    ) -> MeasuredCohort:
         """Choose landmarks among these objects, and compare all objects with them."""
         columns = self.columns_of(measure)
         landmarks = leading_rows(self, landmark_count(len(self), columns.cost), runtime.seed)
         table, slots = columns.table(landmarks, runtime), np.full(len(self.values), -1)
         slots[landmarks] = np.arange(len(landmarks))
         largest = float(table[self.rows].max())
-        return LandmarkCohort(**self.fields_with(checks), table=table, slots=slots, largest=largest, space_of=space_of)
+        return LandmarkCohort(
+            **self.common_fields(), checks=checks, table=table, slots=slots, largest=largest, space_of=space_of
+        )

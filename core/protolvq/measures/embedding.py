@@ -14,7 +14,7 @@ from scipy.spatial.distance import cdist
 
 from protolvq.dataset.arrays import Floats, Ints
 from protolvq.measures.base import Measure
-from protolvq.measures.cohort import Cohort, Placed
+from protolvq.measures.cohort import Cohort, MeasuredCohort, Placed
 from protolvq.measures.landmarks import SpaceOfRows
 from protolvq.measures.space import Space
 from protolvq.stored import Array, Stored
@@ -70,7 +70,7 @@ class EmbeddedMeasure(Measure):
 
 
 @dataclass(frozen=True, eq=False)
-class EmbeddedCohort(Cohort):
+class EmbeddedCohort(MeasuredCohort):
     """Objects as points. The learned axes flatter the objects that taught them, so each object has two points.
 
     Attributes
@@ -85,8 +85,6 @@ class EmbeddedCohort(Cohort):
     as_new: Floats
     reach: float
     space_of: SpaceOfRows
-
-    is_supervised = True
 
     @property
     def unit(self) -> float:

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from protolvq.dataset.arrays import Bools, Floats, Ints
-from protolvq.measures.cohort import Cohort, Placed, gathered
+from protolvq.measures.cohort import Cohort, MeasuredCohort, Placed, gathered
 from protolvq.measures.space import Space
 
 SpaceOfRows = Callable[[Ints], Space]
@@ -16,7 +16,7 @@ SpaceOfRows = Callable[[Ints], Space]
 
 
 @dataclass(frozen=True, eq=False)
-class LandmarkCohort(Cohort):
+class LandmarkCohort(MeasuredCohort):
     """Objects whose dissimilarities to some of them are known.
 
     Attributes

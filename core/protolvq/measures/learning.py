@@ -11,9 +11,10 @@ import numpy as np
 from protolvq.dataset.arrays import Floats
 from protolvq.measures.base import Measure
 from protolvq.measures.checks import Check
-from protolvq.measures.cohort import Cohort, as_if_new
+from protolvq.measures.cohort import Cohort, MeasuredCohort, as_if_new
 from protolvq.measures.costly import RawCohort, leading_rows
 from protolvq.measures.embedding import LARGEST_DEVIATION, LARGEST_WEIGHT, EmbeddedCohort, Embedding
+from protolvq.measures.families import MEDIAN_FAMILIES, Family
 from protolvq.measures.landmarks import SpaceOfRows
 from protolvq.measures.ridge import LeftOut, Ridge
 from protolvq.runtime.context import Runtime
@@ -128,7 +129,7 @@ class LearnedEmbedding(NamedTuple):
 
     def cohort(
         self, cohort: RawCohort, features: Features, space_of: SpaceOfRows, checks: tuple[Check, ...], runtime: Runtime
-    ) -> Cohort:
+    ) -> MeasuredCohort:
         """Place all objects, of which the examples are some."""
         examples, n_classes = self.examples, len(cohort.classes)
         points = np.empty((len(cohort.values), self.points.shape[1]))
@@ -145,5 +146,15 @@ class LearnedEmbedding(NamedTuple):
             keys = (cohort.groups * n_classes + cohort.labels)[rest].tolist()
             as_new[cohort.rows[rest]] = as_new[np.array(list(map(stand_ins.get, keys, cohort.rows[rest])))]
         reach = float(np.linalg.norm(np.ptp(self.points, axis=0))) or 1.0
-        common = cohort.fields_with(checks)
-        return EmbeddedCohort(**common, points=points, as_new=as_new, reach=reach, space_of=space_of)
+        # This measure has drawn the classes apart already, so a few nearest prototypes
+        # say all that it knows. Their search takes plain labels only.
+        families = (Family.SEVERAL_NEAREST,) if cohort.has_plain_labels else MEDIAN_FAMILIES
+        return EmbeddedCohort(
+            **cohort.common_fields(),
+            checks=checks,
+            families=families,
+            points=points,
+            as_new=as_new,
+            reach=reach,
+            space_of=space_of,
+        )

@@ -39,6 +39,8 @@ class PanelSpace(TableSpace, tag="panel"):
     weights: Annotated[Floats, Array("prototypes markers", 0, 1e12)]
     importances: Annotated[Floats, Array("markers", 0, 1)]
 
+    has_fixed_cost = True
+
     @cached_property
     def positions(self) -> Floats:
         """Cases x markers."""

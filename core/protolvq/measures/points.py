@@ -3,19 +3,18 @@
 from abc import abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 
 from protolvq.dataset.arrays import Floats, Ints
-from protolvq.measures.cohort import Cohort, gathered
+from protolvq.measures.cohort import Cohort, MeasuredCohort, gathered
 from protolvq.measures.metrics import Metric, distances
 
 _LARGEST_CACHED_MATRIX = 2000
 
 
 @dataclass(frozen=True, eq=False)
-class PointCohort(Cohort):
+class PointCohort(MeasuredCohort):
     """Each subset learns its own scaling, so none leaks across folds."""
 
     metric: Metric
@@ -45,5 +44,5 @@ class PointCohort(Cohort):
             return gathered(self._matrix, objects, candidates, 1.0)
         return self._measured(self.scaled[candidates], self.scaled[objects])
 
-    def between(self, others: Self, objects: Ints) -> Floats:
+    def between(self, others: Cohort, objects: Ints) -> Floats:
         return distances(self.points_of(others.rows[objects]), self.scaled, self.metric)

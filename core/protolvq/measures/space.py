@@ -29,10 +29,12 @@ class Space(Stored, ABC):
     """A trained model's prototypes, with the measure that compares new objects of one `kind` with them.
 
     `is_pairwise` is set where the caller measures, and the objects are rows of dissimilarities already.
+    `has_fixed_cost` is set where measuring takes the same few operations, whatever the object.
     """
 
     kind: ClassVar[str]
     is_pairwise: ClassVar[bool] = False
+    has_fixed_cost: ClassVar[bool] = False
 
     @property
     def is_learned(self) -> bool:

@@ -110,16 +110,11 @@ class TableCohort(PointCohort):
     """Rows of a table. A panel reads them as they are, and the other algorithms through `metric`."""
 
     table: Encoding
-    wants_panel: bool
     default_budget: int = field(default=32, kw_only=True)
 
     @property
     def encoding(self) -> Encoding:
         return self.table
-
-    @property
-    def prefers_panel(self) -> bool:
-        return self.wants_panel
 
     @cached_property
     def _units(self) -> Floats:

@@ -33,6 +33,10 @@ class AssignmentRule(Stored, ABC):
     def log_evidence(self, shares: Floats, fuzzy_labels: Floats) -> Floats:
         """Give the logarithm of each class's evidence e."""
 
+    def cost(self, n_prototypes: int, n_classes: int) -> int:
+        """Estimate the arithmetic operations that one object takes."""
+        return n_prototypes * n_classes
+
 
 @dataclass(frozen=True, eq=False)
 class SoftNearest(AssignmentRule, tag="nearest"):

@@ -15,6 +15,7 @@ from protolvq.stored import Array, Positive, require
 FARTHEST = 1e6
 _LARGEST_STORED = 1e30
 _CELLS_AT_ONCE = 1 << 15
+_OPERATIONS_PER_ANCHOR = 25
 
 
 def closeness(values: Floats, width: float, power: float, *, given_power: int = 2) -> Floats:
@@ -82,6 +83,11 @@ class JointVote(AssignmentRule, tag="joint"):
     def log_evidence(self, shares: Floats, fuzzy_labels: Floats) -> Floats:
         """ln e_c = bias_c + sum_r u_r alpha_rc."""
         return self.bias + tally(shares, fuzzy_labels)
+
+    def cost(self, n_prototypes: int, n_classes: int) -> int:
+        """Count the anchors too, each of which has a distance and its kernels."""
+        for_anchors = _OPERATIONS_PER_ANCHOR * len(self.anchors)
+        return super().cost(n_prototypes, n_classes) + for_anchors
 
     def verify(self) -> None:
         require(len(self.bias) == 2, "the number of classes")

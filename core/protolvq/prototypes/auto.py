@@ -1,60 +1,129 @@
-"""`auto`: the other algorithms' settings that are worth trying on a cohort."""
+"""`auto`: which of the other algorithms to try on a cohort, and with what settings.
 
-from collections.abc import Iterable
+The kind of input declares the families that suit it, in `cohort.families`. This module
+narrows them down to those that the request and the labels allow. `learn/selection.py`
+then cross-validates their settings, and chooses one.
+"""
 
-from protolvq.measures.cohort import Cohort
+from collections.abc import Callable, Iterable
+
+from protolvq.measures.cohort import MeasuredCohort
+from protolvq.measures.families import PANEL_ONLY, Family
 from protolvq.prototypes.budget import PerClass, total_budget
 from protolvq.prototypes.candidates import Candidates
 from protolvq.prototypes.fuzzy import likelihood, snpc
 from protolvq.prototypes.median import joint, lvq, soft
 from protolvq.prototypes.table import FSNPCRParams, PanelParams, SoftMedianParams
 
-# With more classes the swap search costs far more than the rest, and the soft vote wins anyway.
+# With fewer objects in an average class, the votes have nothing to regress on.
+_FEWEST_PER_CLASS = 4
+# With more classes the swap search costs far more than the rest, and the soft vote
+# wins anyway.
 _MOST_CLASSES_TO_SWAP = 4
 # Only against so few votes do several nearest prototypes per class ever win.
 _SMALL_BUDGET = 8
-# With fewer objects than this there is nothing to regress on.
-_FEWEST_PER_CLASS = 4
-# So few features leave a panel nothing to choose, and its teacher costs more than all other families together.
-_FEW_FEATURES = 5
+_SEVERAL_PER_CLASS = 3
+# A fixed number, since trying several would multiply the time that `auto` takes.
+_FSNPC_EPOCHS = 60
 
 
-def _nearest_prototypes(sizes: Iterable[PerClass]) -> Candidates:
-    return Candidates(lvq.fit, [lvq.Setting(size, lvq.SIGMAS[0]) for size in sizes])
+def candidates(params: PanelParams, cohort: MeasuredCohort) -> list[Candidates]:
+    """List the families to try, each with its settings, the preferred one first."""
+    asks_for_panel = params.max_features is not None
+    if asks_for_panel or cohort.families == PANEL_ONLY:
+        return [_panel(params, cohort)]
+
+    is_tiny = len(cohort) < _FEWEST_PER_CLASS * len(cohort.classes)
+    if is_tiny and cohort.has_plain_labels:
+        return [_median_roc_lvq([params.prototypes_per_class or 1])]
+
+    return [_SETTINGS_OF[family](params, cohort) for family in cohort.families if _is_allowed(family, params, cohort)]
 
 
-def _panel(params: PanelParams, cohort: Cohort) -> list[Candidates]:
+def _is_allowed(family: Family, params: PanelParams, cohort: MeasuredCohort) -> bool:
+    """Tell whether a family can serve this request, on these labels."""
+    n_classes = len(cohort.classes)
+    per_class = params.prototypes_per_class
+    match family:
+        case Family.LIKELIHOOD:
+            # It always has one prototype for each class.
+            return per_class in (None, 1)
+        case Family.JOINT_VOTE:
+            # It serves two classes only, and divides the prototypes as it sees fit.
+            return n_classes == 2 and per_class is None
+        case Family.NEAREST:
+            # The swap search takes neither uncertain labels nor weights.
+            return cohort.has_plain_labels and n_classes <= _MOST_CLASSES_TO_SWAP
+        case _:
+            return True
+
+
+def _budget(params: PanelParams, cohort: MeasuredCohort) -> int:
+    """Give the most prototypes that a model may have, in all classes together."""
+    n_classes = len(cohort.classes)
+    return total_budget(params.max_prototypes, n_classes, cohort.default_budget)
+
+
+def _budget_per_class(params: PanelParams, cohort: MeasuredCohort) -> int:
+    return _budget(params, cohort) // len(cohort.classes)
+
+
+def _median_roc_lvq(sizes: Iterable[PerClass]) -> Candidates:
+    """Give one setting for each size, all with the first width of the sigmoid."""
+    settings = [lvq.Setting(size, lvq.SIGMAS[0]) for size in sizes]
+    return Candidates(lvq.fit, settings)
+
+
+def _likelihood(params: PanelParams, cohort: MeasuredCohort) -> Candidates:
+    return likelihood.candidates()
+
+
+def _soft_vote(params: PanelParams, cohort: MeasuredCohort) -> Candidates:
+    own_params = SoftMedianParams(
+        max_prototypes=_budget(params, cohort),
+        prototypes_per_class=params.prototypes_per_class,
+    )
+    # The joint vote follows local structure better than the soft vote's local style.
+    has_joint_vote = _is_allowed(Family.JOINT_VOTE, params, cohort)
+    return soft.candidates(own_params, cohort, local=not has_joint_vote)
+
+
+def _fsnpc_r(params: PanelParams, cohort: MeasuredCohort) -> Candidates:
+    own_params = FSNPCRParams(epochs=_FSNPC_EPOCHS, prototypes_per_class=params.prototypes_per_class or "auto")
+    return snpc.candidates(own_params, cohort, _budget_per_class(params, cohort))
+
+
+def _joint_vote(params: PanelParams, cohort: MeasuredCohort) -> Candidates:
+    return joint.candidates(_budget(params, cohort))
+
+
+def _nearest(params: PanelParams, cohort: MeasuredCohort) -> Candidates:
+    if params.prototypes_per_class:
+        return _median_roc_lvq([params.prototypes_per_class])
+    several = min(_SEVERAL_PER_CLASS, _budget_per_class(params, cohort))
+    if several > 1 and _budget(params, cohort) <= _SMALL_BUDGET:
+        return _median_roc_lvq([1, several])
+    return _median_roc_lvq([1])
+
+
+def _several_nearest(params: PanelParams, cohort: MeasuredCohort) -> Candidates:
+    several = min(_SEVERAL_PER_CLASS, _budget_per_class(params, cohort))
+    return _median_roc_lvq([params.prototypes_per_class or several])
+
+
+def _panel(params: PanelParams, cohort: MeasuredCohort) -> Candidates:
     # Imported here, since the teacher's forests take a second to load.
     from protolvq.prototypes.panel import search
 
-    return [search.candidates(params, cohort)]
+    return search.candidates(params, cohort)
 
 
-def candidates(params: PanelParams, cohort: Cohort) -> list[Candidates]:
-    """Give the families in order of preference: a later one must be clearly better on the inner folds."""
-    if cohort.prefers_panel or params.max_features is not None:
-        return _panel(params, cohort)
-    n_classes, per_class = len(cohort.classes), params.prototypes_per_class
-    budget = total_budget(params.max_prototypes, n_classes, cohort.default_budget)
-    several, has_plain_labels = min(3, budget // n_classes), cohort.masses_of_all is None
-    if len(cohort) < _FEWEST_PER_CLASS * n_classes and has_plain_labels:
-        return [_nearest_prototypes([per_class or 1])]
-    if cohort.is_supervised and has_plain_labels:
-        # The measure has drawn the classes apart already.
-        return [_nearest_prototypes([per_class or several])]
-    # The joint style follows local structure better than the local one, but serves only two classes.
-    is_joint = n_classes == 2 and per_class is None
-    voting = SoftMedianParams(max_prototypes=budget, prototypes_per_class=per_class)
-    families = [soft.candidates(voting, cohort, local=not is_joint)]
-    if cohort.is_euclidean:
-        free = snpc.candidates(
-            FSNPCRParams(epochs=60, prototypes_per_class=per_class or "auto"), cohort, budget // n_classes
-        )
-        families = [*[likelihood.candidates()] * (per_class in (None, 1)), *families, free]
-    if is_joint:
-        families.append(joint.candidates(budget))
-    if n_classes <= _MOST_CLASSES_TO_SWAP and has_plain_labels:
-        families.append(
-            _nearest_prototypes([per_class] if per_class else sorted({1, several if budget <= _SMALL_BUDGET else 1}))
-        )
-    return families + (_panel(params, cohort) if cohort.is_euclidean and cohort.values.shape[1] > _FEW_FEATURES else [])
+_SETTINGS_OF: dict[Family, Callable[[PanelParams, MeasuredCohort], Candidates]] = {
+    Family.LIKELIHOOD: _likelihood,
+    Family.SOFT_VOTE: _soft_vote,
+    Family.FSNPC_R: _fsnpc_r,
+    Family.JOINT_VOTE: _joint_vote,
+    Family.NEAREST: _nearest,
+    Family.SEVERAL_NEAREST: _several_nearest,
+    Family.PANEL: _panel,
+}

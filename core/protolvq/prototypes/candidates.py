@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from protolvq.dataset.arrays import Floats
-from protolvq.measures.cohort import Cohort
+from protolvq.measures.cohort import MeasuredCohort
 from protolvq.model.assignment import AssignmentRule
 from protolvq.model.rule import Calibration, Model
 from protolvq.runtime.context import Runtime
@@ -37,7 +37,7 @@ class Draft(NamedTuple):
 class Candidates:
     """Settings that one function trains together, sharing what work it can. Preferred ones come first."""
 
-    fit: Callable[[Cohort, Sequence[Any], Runtime], list[Draft]]
+    fit: Callable[[MeasuredCohort, Sequence[Any], Runtime], list[Draft]]
     settings: Sequence[Any]
     proxies: Sequence[Any] | None = None
     """Cheaper stand-ins for the settings on inner folds, one for each."""

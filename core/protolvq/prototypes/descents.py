@@ -10,7 +10,7 @@ import numpy as np
 
 from protolvq.dataset.arrays import Floats, Ints, sample
 from protolvq.kinds.vectors.space import VectorCohort
-from protolvq.measures.cohort import Cohort
+from protolvq.measures.cohort import MeasuredCohort
 from protolvq.prototypes.budget import PerClass, prototype_counts
 from protolvq.prototypes.candidates import Draft
 from protolvq.runtime.context import Runtime
@@ -60,7 +60,9 @@ def cells(points: Floats, count: int, rng: np.random.Generator) -> Floats:
     return weights
 
 
-def class_centres(data: Floats, cohort: Cohort, wanted: PerClass, rng: np.random.Generator) -> tuple[Floats, Ints]:
+def class_centres(
+    data: Floats, cohort: MeasuredCohort, wanted: PerClass, rng: np.random.Generator
+) -> tuple[Floats, Ints]:
     """Give each class's k-means centres in class order, and how many each class has."""
     counts, centres = np.minimum(prototype_counts(wanted, cohort.classes), cohort.class_sizes), []
     for members, count in zip(cohort.members, counts, strict=True):
@@ -84,7 +86,7 @@ class Setting:
     rank: int | None = None
 
     def varied(
-        self, wanted: PerClass | Literal["auto"], stops: Iterable[int], cohort: Cohort, most: int | None = None
+        self, wanted: PerClass | Literal["auto"], stops: Iterable[int], cohort: MeasuredCohort, most: int | None = None
     ) -> list["Setting"]:
         """Give this setting for each number of prototypes that is worth trying, and each number of epochs."""
         largest = max(1, min(int(cohort.class_sizes.min()) // 5, most or _SIZES[-1]))
@@ -108,7 +110,7 @@ class Descent(ABC):
         """Make a model of the present state, calibrated on the training objects."""
 
     @classmethod
-    def fit(cls, cohort: Cohort, settings: Sequence[Setting], runtime: Runtime) -> list[Draft]:
+    def fit(cls, cohort: MeasuredCohort, settings: Sequence[Setting], runtime: Runtime) -> list[Draft]:
         """Train each setting. Those that differ only in their epochs are snapshots of one descent."""
         assert isinstance(cohort, VectorCohort)
         frame, drafts = Frame(cohort), {}

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from protolvq.dataset.arrays import Floats, Ints
-from protolvq.measures.cohort import Cohort
+from protolvq.measures.cohort import MeasuredCohort
 from protolvq.model.assignment import SoftNearest
 from protolvq.model.rule import Model
 from protolvq.prototypes.calibration import Fitted, fit_calibration, outlier_limit
@@ -15,7 +15,7 @@ from protolvq.runtime.context import Runtime
 
 
 def draft_of(
-    cohort: Cohort, cases: Ints | None, evidence: Floats, masses: Floats, measured: Floats, **parts: Any
+    cohort: MeasuredCohort, cases: Ints | None, evidence: Floats, masses: Floats, measured: Floats, **parts: Any
 ) -> Draft:
     """Make a model of `parts`. Unless they say otherwise, its labels are crisp, and it is calibrated here.
 

@@ -10,7 +10,7 @@ from pydantic import Field, ValidationError
 from protolvq.dataset.options import MeasureOptions, Params
 from protolvq.errors import InvalidInputError, quoted
 from protolvq.kinds.table import KINDS
-from protolvq.measures.cohort import Cohort
+from protolvq.measures.cohort import MeasuredCohort
 from protolvq.prototypes.candidates import Candidates
 
 Count = Annotated[int, Field(ge=1, le=100_000)]
@@ -114,9 +114,9 @@ class AlgorithmEntry:
     scored_by: Literal["nearest", "responsibility"] = "nearest"
     takes_votes: bool = False
 
-    def candidates(self, params: Params, cohort: Cohort) -> list[Candidates]:
+    def candidates(self, params: Params, cohort: MeasuredCohort) -> list[Candidates]:
         """List the settings to try on this cohort, the preferred ones first."""
-        find: Callable[[Params, Cohort], Candidates | list[Candidates]]
+        find: Callable[[Params, MeasuredCohort], Candidates | list[Candidates]]
         find = resolve_name(f"protolvq.prototypes.{self.function}")
         found = find(params, cohort)
         return found if isinstance(found, list) else [found]

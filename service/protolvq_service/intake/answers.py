@@ -8,23 +8,21 @@ from typing import IO, NamedTuple
 
 import numpy as np
 import orjson
+from protolvq.answering.cost import cost_per_row, has_known_cost
 from protolvq.answering.patients import for_groups
 from protolvq.answering.prediction import ask
 from protolvq.answering.query import Query, Target
 from protolvq.answering.reply import Plain, Reason
 from protolvq.errors import InvalidInputError, quoted
 from protolvq.io.source import Files
-from protolvq.kinds.inputs import find_kind
-from protolvq.measures.panel import PanelSpace
-from protolvq.model.joint import JointVote
 
 from protolvq_service.intake import fhir
 from protolvq_service.settings import Settings
 from protolvq_service.store.entries import Entry, as_entries
 
 # Longer work would hold up every other caller, so it goes to a helper.
-_MOST_MICROSECONDS_INLINE = 10_000
-_MICROSECONDS_PER_STRETCH = 20_000
+_MOST_OPERATIONS_INLINE = 5_000_000
+_OPERATIONS_PER_STRETCH = 10_000_000
 
 
 @dataclass(slots=True)
@@ -45,25 +43,11 @@ class Asker(NamedTuple):
     commit: Callable[[list[Entry]], None] | None = None
 
 
-def _microseconds_per_row(query: Query, target: Target) -> float:
-    """Roughly, for rows of numbers. A row's answer holds two numbers per class."""
-    bundle = target.bundle
-    classes, prototypes, features = len(bundle.model.classes), len(bundle.prototype_ids), bundle.feature_names or ()
-    explanation = 80 + len(features) / 20 if query.explain else 0
-    estimation = 1000 + prototypes**2 if query.partial else 0
-    rows = query.rows() if find_kind(bundle.model.input_space.kind).has_text_cells else ()
-    cells = 2 * sum(map(len, rows)) / max(len(rows), 1)
-    anchors = len(rule.anchors) if isinstance(rule := bundle.model.assignment, JointVote) else 0
-    vote = prototypes * (classes + len(features)) / 500 + anchors / 20
-    return 4 + cells + classes / 2 + vote + explanation + estimation
-
-
 def is_quick(query: Query, target: Target) -> bool:
-    """Tell whether the API can answer by itself. Only rows of a table have a cost that is known beforehand."""
-    space = target.receiver(query.kind())
-    if not (find_kind(space.kind).is_table or isinstance(space, PanelSpace)):
+    """Tell whether the API can answer by itself, without a helper."""
+    if not has_known_cost(query, target):
         return False
-    return len(query.rows()) * _microseconds_per_row(query, target) <= _MOST_MICROSECONDS_INLINE
+    return len(query.rows()) * cost_per_row(query, target) <= _MOST_OPERATIONS_INLINE
 
 
 class Stretches:
@@ -76,7 +60,7 @@ class Stretches:
                 raise InvalidInputError(f"The file holds no object {quoted(only)}. Send it again.")
             self.answers = self.answers.subset(np.array([names.index(only)]))
         self.tally, self._explained, self._asker = Tally(target.ref), query.entries, asker
-        self._length = math.ceil(_MICROSECONDS_PER_STRETCH / _microseconds_per_row(query, target))
+        self._length = math.ceil(_OPERATIONS_PER_STRETCH / cost_per_row(query, target))
 
     def log(self, answers: list[Plain], bins: np.ndarray) -> None:
         """Put answers into the prediction log."""

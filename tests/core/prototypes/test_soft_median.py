@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from protolvq import InvalidInputError
 from protolvq.learn.recipe import Recipe, train
-from protolvq.measures.cohort import Cohort
+from protolvq.measures.cohort import MeasuredCohort
 from protolvq.measures.ridge import LeftOut
 from protolvq.prototypes.calibration import fit_calibration
 from protolvq.prototypes.median.shrinkage import steadied_problem
@@ -127,7 +127,7 @@ def test_shrinkage_brings_a_small_sample_nearer_to_the_factor_model_that_made_it
 
 
 @dataclass(frozen=True, eq=False)
-class FewColumns(Cohort):
+class FewColumns(MeasuredCohort):
     """Euclidean distances that may only be taken to some objects."""
 
     allowed: np.ndarray

@@ -7,6 +7,7 @@ from protolvq.dataset.objects import Dataset
 from protolvq.kinds.base import Kind
 from protolvq.measures.description import Admitted
 from protolvq.measures.encoding import Encoding
+from protolvq.measures.families import panel_unless
 from protolvq.measures.table import TableCohort
 
 CHANNELS = ["red", "green", "blue"]
@@ -35,7 +36,9 @@ class ColourKind(Kind):
 
     def cohort(self, objects, labelling, options):
         rows, metric = np.arange(len(objects.values)), options.metric or "manhattan"
-        return TableCohort(objects.values, rows, *labelling, metric, Channels(CHANNELS), not options.metric)
+        return TableCohort(
+            objects.values, rows, *labelling, metric, Channels(CHANNELS), families=panel_unless(options.metric)
+        )
 
 
 KIND = ColourKind()

@@ -18,6 +18,7 @@ from protolvq.kinds.abundances.counts import as_shares, check_counts, count_obje
 from protolvq.kinds.abundances.taxa import Taxa
 from protolvq.kinds.base import Kind
 from protolvq.measures.checks import Check
+from protolvq.measures.families import panel_unless
 from protolvq.measures.space import Space
 from protolvq.measures.table import TableCohort, TableSpace
 from protolvq.screening.leaks import leave_out, separating_columns, separation_warnings
@@ -83,7 +84,9 @@ class AbundanceKind(Kind):
         is_picked = objects.picked is not None and objects.picked != names
         taxa = Taxa(names, np.flatnonzero(np.isin(names, objects.picked or [])) if is_picked else None)
         metric = options.metric or "braycurtis"
-        return AbundanceCohort(as_shares(objects.values), np.arange(size), *labelling, metric, taxa, not options.metric)
+        return AbundanceCohort(
+            as_shares(objects.values), np.arange(size), *labelling, metric, taxa, families=panel_unless(options.metric)
+        )
 
 
 KIND = AbundanceKind()

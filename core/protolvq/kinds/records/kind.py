@@ -16,6 +16,7 @@ from protolvq.kinds.base import Kind
 from protolvq.kinds.records.checks import FieldCheck
 from protolvq.kinds.records.schema import Schema
 from protolvq.measures.checks import Check
+from protolvq.measures.families import panel_unless
 from protolvq.measures.markers import Markers
 from protolvq.measures.space import Space
 from protolvq.measures.table import TableCohort, TableSpace
@@ -61,7 +62,9 @@ class RecordKind(Kind):
     def cohort(self, objects: Dataset, labelling: Labelling, options: MeasureOptions) -> RecordCohort:
         schema = Schema.of(objects, options.categorical or ())
         rows = schema.admit(objects).values
-        return RecordCohort(rows, np.arange(len(rows)), *labelling, "gower", schema, not options.metric)
+        return RecordCohort(
+            rows, np.arange(len(rows)), *labelling, "gower", schema, families=panel_unless(options.metric)
+        )
 
 
 KIND = RecordKind()

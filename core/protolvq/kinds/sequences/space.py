@@ -25,7 +25,7 @@ from protolvq.kinds.sequences.strands import StrandCheck
 from protolvq.kinds.sequences.words import word_count
 from protolvq.measures.base import object_array
 from protolvq.measures.checks import Check, Novelty
-from protolvq.measures.cohort import Cohort
+from protolvq.measures.cohort import MeasuredCohort
 from protolvq.measures.costly import RawCohort
 from protolvq.measures.description import PARTS_OF_THE_LEAD, Admitted, Contest, Contrast, Description, FeatureTerm
 from protolvq.measures.learning import MOST_LEARNED_FROM, drawn, room_for
@@ -139,7 +139,7 @@ class SequenceSpace(RawSpace, tag="sequences"):
             check_aligned(Dataset(self.kind, self.cases(), None, None), self.metric, self.cases())
 
 
-def learn_measure(metric: str | None, standard: Edit | Hamming, cohort: RawCohort, runtime: Runtime) -> Cohort:
+def learn_measure(metric: str | None, standard: Edit | Hamming, cohort: RawCohort, runtime: Runtime) -> MeasuredCohort:
     examples, spelling = drawn(cohort, MOST_LEARNED_FROM, runtime.seed), standard.spelling
     values = cohort.values[examples.rows]
     checks: tuple[Check, ...] = () if are_profiles(values) else (LetterCheck.fit(values, spelling),)

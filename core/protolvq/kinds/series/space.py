@@ -20,7 +20,7 @@ from protolvq.kinds.series.orientation import Orientation
 from protolvq.kinds.series.traces import MOST_CHANNELS, MOST_POINTS, channel_names, checked_series, filled
 from protolvq.measures.base import Measure, object_array
 from protolvq.measures.checks import Novelty
-from protolvq.measures.cohort import Cohort
+from protolvq.measures.cohort import MeasuredCohort
 from protolvq.measures.costly import RawCohort
 from protolvq.measures.description import Admitted, Contest, Contrast, Description, leading_terms
 from protolvq.measures.learning import MOST_LEARNED_FROM, LearnedEmbedding, drawn, feature_table, room_for
@@ -136,7 +136,7 @@ class SeriesSpace(RawSpace, tag="series"):
         require(all(2 <= series.shape[1] <= longest for series in self.prototypes), "prototypes")
 
 
-def learn_measure(metric: str | None, cohort: RawCohort, runtime: Runtime) -> Cohort:
+def learn_measure(metric: str | None, cohort: RawCohort, runtime: Runtime) -> MeasuredCohort:
     examples = drawn(cohort, MOST_LEARNED_FROM, runtime.seed)
     values = cohort.values[examples.rows]
     warping, checks = Warping.fit(values), (SignalCheck.fit(values), Orientation.fit(values, examples.labels))

@@ -14,9 +14,10 @@ from protolvq.kinds.spectra.preprocessing import Preprocessing
 from protolvq.kinds.spectra.spectrum import KIND
 from protolvq.kinds.vectors.space import VectorCohort
 from protolvq.measures.checks import Check
-from protolvq.measures.cohort import Cohort, Placed
+from protolvq.measures.cohort import MeasuredCohort, Placed
 from protolvq.measures.costly import RawCohort
 from protolvq.measures.description import Admitted, Contest, Contrast, Description, Spectra
+from protolvq.measures.families import PANEL_ONLY
 from protolvq.measures.metrics import Metric
 from protolvq.measures.panel import PanelSpace
 from protolvq.measures.space import ModelNames, Space
@@ -122,14 +123,10 @@ class _PeakCohort(VectorCohort):
     peaks: Peaks
     signals: Floats
 
-    @property
-    def prefers_panel(self) -> bool:
-        return True
-
     def fit_checks(self, space: Space | None) -> tuple[Check, ...]:
         return self.checks
 
-    def completed(self, model: Placed) -> Space:
+    def raw_space(self, model: Placed) -> Space:
         assert model.space is not None
         outline = self.peaks.preprocessing.outline
 
@@ -146,12 +143,20 @@ class _PeakCohort(VectorCohort):
         return SpectrumSpace(self.peaks, model.space, means, cases)
 
 
-def learn_peaks(preprocessing: Preprocessing, metric: Metric, cohort: RawCohort, runtime: Runtime) -> Cohort:
+def learn_peaks(preprocessing: Preprocessing, metric: Metric, cohort: RawCohort, runtime: Runtime) -> MeasuredCohort:
     """Learn the reference from a cohort's own spectra, and read their peaks."""
     own = cohort.values[cohort.rows[sample(len(cohort), 400, runtime.rng())]]
     peaks = Peaks.fit(preprocessing, own)
-    common = cohort.fields_with((SpectrumCheck.fit(peaks, own),))
+    common = cohort.common_fields()
     common["values"] = peaks.table(cohort.values)
     return _PeakCohort(
-        **common, metric=metric, standardize=True, impute=False, names=peaks.names, peaks=peaks, signals=cohort.values
+        **common,
+        checks=(SpectrumCheck.fit(peaks, own),),
+        families=PANEL_ONLY,
+        metric=metric,
+        standardize=True,
+        impute=False,
+        names=peaks.names,
+        peaks=peaks,
+        signals=cohort.values,
     )

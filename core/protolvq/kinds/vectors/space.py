@@ -19,12 +19,17 @@ from protolvq.measures.checks import Check
 from protolvq.measures.cohort import Placed
 from protolvq.measures.description import PARTS_OF_THE_LEAD, Admitted, Contest, Contrast, Description, leading_terms
 from protolvq.measures.encoding import Encoding
+from protolvq.measures.families import MEDIAN_FAMILIES, Families, Family
 from protolvq.measures.metrics import METRICS, Metric, check_measurable, distances
 from protolvq.measures.panel import PanelSpace
 from protolvq.measures.points import PointCohort
 from protolvq.measures.scaling import Scaling
 from protolvq.measures.space import ModelNames, Space
 from protolvq.stored import Array, require
+
+# So few features leave a panel nothing to choose, and its teacher costs more than all
+# other families together.
+_FEW_FEATURES = 5
 
 _CELLS_IN_CACHE = 1 << 16
 
@@ -146,10 +151,6 @@ class VectorCohort(PointCohort):
     impute: bool
     names: list[str]
 
-    @property
-    def is_euclidean(self) -> bool:
-        return METRICS[self.metric].euclidean_power is not None
-
     @cached_property
     def scaling(self) -> Scaling:
         """The imputation and standardisation, learned from these objects."""
@@ -176,6 +177,23 @@ class VectorCohort(PointCohort):
         return VectorSpace(self.metric, self.scaling, self.scaling.filled(self.values[self.rows[prototypes]]))
 
 
+def _families(metric: Metric, n_features: int) -> Families:
+    """Declare what `auto` tries on vectors."""
+    if METRICS[metric].euclidean_power is None:
+        # Free prototypes and panels bring a measure of their own.
+        return MEDIAN_FAMILIES
+    families = (
+        Family.LIKELIHOOD,
+        Family.SOFT_VOTE,
+        Family.FSNPC_R,
+        Family.JOINT_VOTE,
+        Family.NEAREST,
+    )
+    if n_features <= _FEW_FEATURES:
+        return families
+    return (*families, Family.PANEL)
+
+
 def vector_cohort(
     vectors: Floats,
     labels: Ints,
@@ -199,6 +217,17 @@ def vector_cohort(
         raise InvalidInputError(f"standardize: {metric} needs values of 0 or more. Set standardize to false.")
     rows = np.arange(len(vectors))
     names = list(features or numbered(vectors.shape[1]))
-    cohort = VectorCohort(vectors, rows, labels, tuple(classes), groups, metric, standardize, impute, names)
+    cohort = VectorCohort(
+        vectors,
+        rows,
+        labels,
+        tuple(classes),
+        groups,
+        metric,
+        standardize,
+        impute,
+        names,
+        families=_families(metric, vectors.shape[1]),
+    )
     check_measurable(cohort.scaled, metric, ids)
     return cohort

@@ -10,7 +10,7 @@ import numpy as np
 
 from protolvq.dataset.arrays import Floats
 from protolvq.kinds.vectors.space import VectorCohort
-from protolvq.measures.cohort import Cohort
+from protolvq.measures.cohort import MeasuredCohort
 from protolvq.prototypes.candidates import Candidates, Draft
 from protolvq.prototypes.descents import Frame
 from protolvq.prototypes.fuzzy.codebook import freeze
@@ -25,7 +25,7 @@ def candidates() -> Candidates:
     return Candidates(fit, _PENALTIES)
 
 
-def _codebook(data: Floats, cohort: Cohort, slopes: Floats, intercepts: Floats) -> tuple[Codebook, float]:
+def _codebook(data: Floats, cohort: MeasuredCohort, slopes: Floats, intercepts: Floats) -> tuple[Codebook, float]:
     """Prototypes as far apart along the slopes as the class means are, with mu = 0 on the planes' boundary."""
     means = np.array([data[members].mean(axis=0) for members in cohort.members])
     means -= means.mean(axis=0)
@@ -46,7 +46,7 @@ def _codebook(data: Floats, cohort: Cohort, slopes: Floats, intercepts: Floats) 
     return book, 2 * stretch / n_features
 
 
-def fit(cohort: Cohort, penalties: Sequence[float], runtime: Runtime) -> list[Draft]:
+def fit(cohort: MeasuredCohort, penalties: Sequence[float], runtime: Runtime) -> list[Draft]:
     assert isinstance(cohort, VectorCohort)
     frame = Frame(cohort)
     data = frame.data.astype(np.float64)

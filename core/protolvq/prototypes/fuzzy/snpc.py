@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from protolvq.dataset.arrays import sample
-from protolvq.measures.cohort import Cohort
+from protolvq.measures.cohort import MeasuredCohort
 from protolvq.prototypes.candidates import Candidates, Draft
 from protolvq.prototypes.descents import Descent, Frame, Setting, class_centres
 from protolvq.prototypes.fuzzy.codebook import freeze
@@ -33,7 +33,7 @@ _MOST_INNER_EPOCHS = 150
 _MOST_STEPS_PER_CALL = 1000
 
 
-def candidates(params: SNPCParams, cohort: Cohort, most_a_class: int | None = None) -> Candidates:
+def candidates(params: SNPCParams, cohort: MeasuredCohort, most_a_class: int | None = None) -> Candidates:
     base = Setting("snpc", params.learning_rate, window=params.window)
     if isinstance(params, FSNPCParams):
         base = replace(base, algorithm="fsnpc", label_rate=params.label_rate)

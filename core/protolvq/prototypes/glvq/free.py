@@ -8,7 +8,7 @@ import numpy as np
 from protolvq.dataset.arrays import Floats, sample
 from protolvq.kinds.vectors.projected import ProjectedSpace
 from protolvq.kinds.vectors.space import VectorSpace
-from protolvq.measures.cohort import Cohort
+from protolvq.measures.cohort import MeasuredCohort
 from protolvq.model.assignment import SoftNearest
 from protolvq.prototypes.candidates import Candidates, Draft
 from protolvq.prototypes.descents import Descent, Frame, Setting, class_centres
@@ -32,7 +32,7 @@ _MOST_AT_THE_START = 2000
 _MOST_OBJECTS_PER_CALL = 100_000
 
 
-def candidates(params: GLVQParams | GMLVQParams, cohort: Cohort) -> Candidates:
+def candidates(params: GLVQParams | GMLVQParams, cohort: MeasuredCohort) -> Candidates:
     """List the sizes and stopping points that the parameters leave open."""
     base = Setting("sng" if isinstance(params, SNGParams) else "glvq", params.learning_rate)
     if isinstance(params, GMLVQParams):

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from protolvq.dataset.arrays import Floats, Ints, sample
-from protolvq.measures.cohort import Cohort
+from protolvq.measures.cohort import MeasuredCohort
 from protolvq.model.mixture import Mixtures
 from protolvq.prototypes.budget import prototype_counts, total_budget
 from protolvq.prototypes.candidates import Candidates, Draft
@@ -32,17 +32,17 @@ _THINNED = np.clip((_STEPS - 0.2) / 0.5, 0, 1)
 _OPENING = 0.02
 
 
-def candidates(params: RelationalGLVQParams, cohort: Cohort) -> Candidates:
+def candidates(params: RelationalGLVQParams, cohort: MeasuredCohort) -> Candidates:
     """There is nothing to choose, so inner folds only calibrate."""
     return Candidates(fit, [params])
 
 
-def fit(cohort: Cohort, settings: Sequence[RelationalGLVQParams], runtime: Runtime) -> list[Draft]:
+def fit(cohort: MeasuredCohort, settings: Sequence[RelationalGLVQParams], runtime: Runtime) -> list[Draft]:
     """Train each setting."""
     return [_train(cohort, params, runtime) for params in settings]
 
 
-def _draw(cohort: Cohort, counts: Ints, budget: int, rng: np.random.Generator) -> tuple[list[Ints], Ints]:
+def _draw(cohort: MeasuredCohort, counts: Ints, budget: int, rng: np.random.Generator) -> tuple[list[Ints], Ints]:
     """Each class's candidates, and the objects that the cost sums over."""
     per_class = -(-min(max(_CANDIDATES_PER_KEPT * budget, _FEWEST_CANDIDATES), _MOST_CANDIDATES) // len(counts))
     pools = cohort.eligible_members
@@ -61,7 +61,7 @@ def _first_mixtures(among: Floats, pools: list[Ints], counts: Ints, rng: np.rand
     return coefficients, usual
 
 
-def _train(cohort: Cohort, params: RelationalGLVQParams, runtime: Runtime) -> Draft:
+def _train(cohort: MeasuredCohort, params: RelationalGLVQParams, runtime: Runtime) -> Draft:
     rng, power = runtime.rng(), 1 if params.squared else 2
     counts = prototype_counts(params.prototypes_per_class, cohort.classes)
     budget = max(total_budget(params.max_prototypes, len(counts), cohort.default_budget), int(counts.sum()))

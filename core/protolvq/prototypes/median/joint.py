@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from protolvq.dataset.arrays import Floats, Ints, softmax
-from protolvq.measures.cohort import Cohort, as_if_new
+from protolvq.measures.cohort import MeasuredCohort, as_if_new
 from protolvq.measures.ridge import LeftOut
 from protolvq.model.joint import JointVote, closeness
 from protolvq.prototypes.candidates import Candidates, Draft
@@ -58,7 +58,7 @@ def candidates(budget: int) -> Candidates:
     return Candidates(fit, [budget], margin=0.5)
 
 
-def fit(cohort: Cohort, budgets: Sequence[int], runtime: Runtime) -> list[Draft]:
+def fit(cohort: MeasuredCohort, budgets: Sequence[int], runtime: Runtime) -> list[Draft]:
     return [_fit_one(cohort, budget, runtime) for budget in budgets]
 
 
@@ -148,7 +148,7 @@ def _locators(table: Sample, coordinates: Floats, power: float, runtime: Runtime
     return columns, np.ascontiguousarray(np.linalg.qr(mapping.T).R.T)
 
 
-def _fit_one(cohort: Cohort, budget: int, runtime: Runtime) -> Draft:
+def _fit_one(cohort: MeasuredCohort, budget: int, runtime: Runtime) -> Draft:
     rng = runtime.rng()
     table = Sample(cohort, _MOST_ANCHORS, budget, None, rng)
     coordinates, power = _coordinates(table)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from protolvq.dataset.arrays import Floats, Ints
-from protolvq.measures.cohort import Cohort
+from protolvq.measures.cohort import MeasuredCohort
 from protolvq.model.assignment import SoftNearest
 from protolvq.prototypes.budget import PerClass, prototype_counts
 from protolvq.prototypes.candidates import Candidates, Draft
@@ -37,7 +37,7 @@ class Setting:
         return (GEMObjective if self.solver == "gem" else ROCObjective)(class_sizes, self.sigma)
 
 
-def candidates(params: MedianGLVQParams, cohort: Cohort) -> list[Candidates]:
+def candidates(params: MedianGLVQParams, cohort: MeasuredCohort) -> list[Candidates]:
     """Sigmas share no work, so each is a family of its own."""
     if not isinstance(params, MedianROCParams):
         return [Candidates(fit, [Setting(params.prototypes_per_class)])]
@@ -45,7 +45,7 @@ def candidates(params: MedianGLVQParams, cohort: Cohort) -> list[Candidates]:
     return [Candidates(fit, [Setting(params.prototypes_per_class, sigma, params.solver)]) for sigma in sigmas]
 
 
-def fit(cohort: Cohort, settings: Sequence[Setting], runtime: Runtime) -> list[Draft]:
+def fit(cohort: MeasuredCohort, settings: Sequence[Setting], runtime: Runtime) -> list[Draft]:
     return [_fit_one(cohort, setting, runtime) for setting in settings]
 
 
@@ -64,7 +64,7 @@ def _cell_labels(measured: Floats, labels: Ints, prototype_classes: Ints) -> Flo
     return np.where(faithful[:, None], frequencies, crisp)
 
 
-def _fit_one(cohort: Cohort, setting: Setting, runtime: Runtime) -> Draft:
+def _fit_one(cohort: MeasuredCohort, setting: Setting, runtime: Runtime) -> Draft:
     # A fold can hold fewer objects of a class than were asked for as prototypes.
     available = [len(members) for members in cohort.eligible_members]
     counts = np.minimum(prototype_counts(setting.prototypes_per_class, cohort.classes), available)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from protolvq.dataset.arrays import Floats, Ints, sample
-from protolvq.measures.cohort import Cohort
+from protolvq.measures.cohort import MeasuredCohort
 from protolvq.measures.ridge import LeftOut
 from protolvq.model.joint import FARTHEST
 from protolvq.prototypes.budget import PerClass, prototype_counts
@@ -39,7 +39,12 @@ class Sample:
     """
 
     def __init__(
-        self, cohort: Cohort, most_objects: int, budget: int, per_class: PerClass | None, rng: np.random.Generator
+        self,
+        cohort: MeasuredCohort,
+        most_objects: int,
+        budget: int,
+        per_class: PerClass | None,
+        rng: np.random.Generator,
     ) -> None:
         self.cohort = cohort
         eligible = cohort.eligible_members

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from protolvq.dataset.arrays import Floats, Ints, sample
-from protolvq.measures.cohort import Cohort
+from protolvq.measures.cohort import MeasuredCohort
 from protolvq.prototypes.median import kernels
 from protolvq.prototypes.median.kernels import FAR, Vacancy
 from protolvq.prototypes.median.objectives import Objective
@@ -53,7 +53,7 @@ class Swap:
 class SwapSearch:
     """Objects are renumbered in class order. `history` holds the objective after each swap."""
 
-    def __init__(self, cohort: Cohort, counts: Ints, objective: Objective, runtime: Runtime) -> None:
+    def __init__(self, cohort: MeasuredCohort, counts: Ints, objective: Objective, runtime: Runtime) -> None:
         self.cohort, self.objective, self.runtime = cohort, objective, runtime
         self.rng = runtime.rng()
         self.order = np.concatenate(cohort.members)

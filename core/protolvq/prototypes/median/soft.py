@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from protolvq.dataset.arrays import Floats, Ints, normalised, softmax
-from protolvq.measures.cohort import Cohort, as_if_new
+from protolvq.measures.cohort import MeasuredCohort, as_if_new
 from protolvq.model.assignment import Vote
 from protolvq.prototypes.budget import PerClass, prototype_counts, total_budget
 from protolvq.prototypes.calibration import fit_calibration
@@ -55,7 +55,7 @@ class Setting:
     style: Style
 
 
-def candidates(params: SoftMedianParams, cohort: Cohort, *, local: bool = True) -> Candidates:
+def candidates(params: SoftMedianParams, cohort: MeasuredCohort, *, local: bool = True) -> Candidates:
     budget = total_budget(params.max_prototypes, len(cohort.classes), cohort.default_budget)
     if params.prototypes_per_class is not None:
         budget = int(prototype_counts(params.prototypes_per_class, cohort.classes).sum())
@@ -65,7 +65,7 @@ def candidates(params: SoftMedianParams, cohort: Cohort, *, local: bool = True) 
     return Candidates(fit, [Setting(budget, params.prototypes_per_class, style) for style in styles])
 
 
-def fit(cohort: Cohort, settings: Sequence[Setting], runtime: Runtime) -> list[Draft]:
+def fit(cohort: MeasuredCohort, settings: Sequence[Setting], runtime: Runtime) -> list[Draft]:
     """The settings differ only in style, so they share one sample and one teacher."""
     search = _Search(cohort, settings[0], runtime)
     return [search.draft(setting) for setting in settings]
@@ -88,7 +88,7 @@ def _faithful_votes(regressions: Regressions, kernel: int, chosen: Ints, classes
 
 
 class _Search:
-    def __init__(self, cohort: Cohort, setting: Setting, runtime: Runtime) -> None:
+    def __init__(self, cohort: MeasuredCohort, setting: Setting, runtime: Runtime) -> None:
         self.cohort, self.runtime = cohort, runtime
         self.table = table = Sample(
             cohort, _MOST_OBJECTS, setting.max_prototypes, setting.prototypes_per_class, runtime.rng()

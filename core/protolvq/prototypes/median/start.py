@@ -3,7 +3,7 @@
 import numpy as np
 
 from protolvq.dataset.arrays import Floats, Ints, sample
-from protolvq.measures.cohort import Cohort
+from protolvq.measures.cohort import MeasuredCohort
 from protolvq.runtime.context import Runtime
 
 _MOST_OBJECTS = 512
@@ -25,7 +25,7 @@ def greedy_medoids(table: Floats, count: int) -> list[int]:
     return chosen
 
 
-def class_medoids(cohort: Cohort, counts: Ints, runtime: Runtime) -> Ints:
+def class_medoids(cohort: MeasuredCohort, counts: Ints, runtime: Runtime) -> Ints:
     """Positions of `counts[k]` distinct eligible objects of each class k, in class order."""
 
     def medoids(code: int) -> Ints:

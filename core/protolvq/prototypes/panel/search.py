@@ -8,7 +8,7 @@ import numpy as np
 from scipy.stats import rankdata
 
 from protolvq.dataset.arrays import Floats, Ints, sample, softmax
-from protolvq.measures.cohort import Cohort
+from protolvq.measures.cohort import MeasuredCohort
 from protolvq.measures.encoding import Encoding
 from protolvq.measures.markers import NUMBER, Markers, marker_values
 from protolvq.measures.metrics import distances
@@ -48,7 +48,7 @@ class Setting:
     per_class: PerClass | None = field(hash=False)
 
 
-def candidates(params: PanelParams, cohort: Cohort) -> Candidates:
+def candidates(params: PanelParams, cohort: MeasuredCohort) -> Candidates:
     """Give the sizes to try, the smallest first."""
     assert cohort.encoding is not None
     n_classes, per_class = len(cohort.classes), params.prototypes_per_class
@@ -92,7 +92,7 @@ class _Panel(NamedTuple):
 
 
 class _Search:
-    def __init__(self, cohort: Cohort, setting: Setting, runtime: Runtime) -> None:
+    def __init__(self, cohort: MeasuredCohort, setting: Setting, runtime: Runtime) -> None:
         assert cohort.encoding is not None
         self.cohort, self.encoding, self.setting, rng = cohort, cohort.encoding, setting, runtime.rng()
         self.rows = cohort.values[cohort.rows]
@@ -185,7 +185,7 @@ class _Search:
         return draft_of(cohort, panel.cases, evidence, cohort.masses, measured, algorithm="panel", **parts)
 
 
-def fit(cohort: Cohort, settings: Sequence[Setting], runtime: Runtime) -> list[Draft]:
+def fit(cohort: MeasuredCohort, settings: Sequence[Setting], runtime: Runtime) -> list[Draft]:
     """The settings share one teacher, and each smaller panel is pruned from the one before."""
     search, size, most = _Search(cohort, settings[0], runtime), settings[0].largest, settings[0].most_cases
     panel, drafts = search.fitted(np.arange(len(search.merits)), most), dict[Setting, Draft]()

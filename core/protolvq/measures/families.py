@@ -1,0 +1,35 @@
+"""The families of models that `auto` can try. A kind declares some for its cohort."""
+
+from enum import Enum, auto
+
+
+class Family(Enum):
+    """A family of models. `prototypes/auto.py` gives each one's settings."""
+
+    LIKELIHOOD = auto()
+    """One free prototype for each class, placed by maximum likelihood."""
+    SOFT_VOTE = auto()
+    """Training objects as prototypes, each with a weighted vote: soft-median."""
+    FSNPC_R = auto()
+    """The fuzzy paper's free prototypes, with learned relevances."""
+    JOINT_VOTE = auto()
+    """soft-median's joint style, whose prototypes vote together."""
+    NEAREST = auto()
+    """Median ROC-LVQ, usually with one prototype for each class."""
+    SEVERAL_NEAREST = auto()
+    """Median ROC-LVQ with up to three prototypes for each class."""
+    PANEL = auto()
+    """A few real cases, each with its own relevances over a short list of markers."""
+
+
+Families = tuple[Family, ...]
+"""In order of preference: a later one must be clearly better on the inner folds."""
+
+MEDIAN_FAMILIES: Families = (Family.SOFT_VOTE, Family.JOINT_VOTE, Family.NEAREST)
+"""These need only dissimilarities, so they suit any measure."""
+PANEL_ONLY: Families = (Family.PANEL,)
+
+
+def panel_unless(metric: str | None) -> Families:
+    """Give a panel, which learns its own measure, unless a request names a `metric`."""
+    return PANEL_ONLY if metric is None else MEDIAN_FAMILIES
