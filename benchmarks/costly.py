@@ -11,7 +11,7 @@ import numpy as np
 from protolvq import AutoLVQ
 from protolvq.runtime.context import Runtime
 from protolvq.runtime.threads import threads
-from protolvq.workflows.intake import prepare_order
+from protolvq.workflows.intake import read_training
 from protolvq.workflows.training import build
 from protolvq_service.schemas.requests import TrainRequest
 from scipy.spatial.distance import cdist
@@ -58,7 +58,7 @@ def many_series(metric):
     request = TrainRequest(series=series.tolist(), labels=labels.ravel().tolist(), metric=metric)
     start = time.process_time()
     with threads(2) as pool:
-        bundle = build(*prepare_order(request, {}), Runtime(0, pool))
+        bundle = build(*read_training(request, {}), Runtime(0, pool))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
     return [
         bundle.model.space.metric.name,

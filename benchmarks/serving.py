@@ -12,7 +12,7 @@ from pathlib import Path
 import httpx
 import numpy as np
 from protolvq.runtime.context import Runtime
-from protolvq.workflows.intake import prepare_order
+from protolvq.workflows.intake import read_training
 from protolvq.workflows.training import build
 from protolvq_service.schemas.requests import TrainRequest
 from sklearn.datasets import load_breast_cancer
@@ -164,7 +164,7 @@ def abandonment_rows(api):
 
 def job_overhead(api):
     body = matrix_body(100)
-    order = prepare_order(TrainRequest(**body), {})
+    order = read_training(TrainRequest(**body), {})
 
     def wall(work):
         started = time.perf_counter()

@@ -61,8 +61,8 @@ def sequence_set(bench, name, seed):
     ids = pd.read_csv(next(bench.data.glob(f"{name}_edit.dissimilarity.*")), usecols=[0]).iloc[:, 0]
     rows = pd.read_csv(bench.data / f"{SEQUENCE_SETS[name]}.sequences.csv", index_col=0).loc[ids]
     positive = {"positive_class": rows["label"].max()} if rows["label"].nunique() == 2 else {}
-    order, bundle, _ = job({}, sequences=list(rows["sequence"]), labels=list(rows["label"]), seed=seed, **positive)
-    truth, held_out = np.array(order.labels), bundle.evidence.validation
+    spec, bundle, _ = job({}, sequences=list(rows["sequence"]), labels=list(rows["label"]), seed=seed, **positive)
+    truth, held_out = np.array(spec.labels), bundle.evidence.validation
     by_matrix = np.empty_like(held_out.responsibilities)
     for out in (held_out.fold_of == fold for fold in set(held_out.fold_of)):
         model = AutoLVQ(metric="precomputed", n_jobs=1).fit(matrix[np.ix_(~out, ~out)], truth[~out])

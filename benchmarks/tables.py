@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from protolvq.evaluation.report import validation_report
 from protolvq.runtime.context import Runtime
-from protolvq.workflows.intake import prepare_order
+from protolvq.workflows.intake import read_training
 from protolvq.workflows.training import build
 from protolvq_service.schemas.requests import TrainRequest
 from sklearn.ensemble import RandomForestClassifier
@@ -26,10 +26,10 @@ SEEDS = (2015, 2016)
 
 
 def job(files, **options):
-    """The order, the trained bundle and the CPU seconds of a job."""
+    """The spec, the trained bundle and the CPU seconds of a job."""
     start = time.process_time()
-    order, values = prepare_order(TrainRequest(**options), files)
-    return order, build(order, values, Runtime()), time.process_time() - start
+    spec, values = read_training(TrainRequest(**options), files)
+    return spec, build(spec, values, Runtime()), time.process_time() - start
 
 
 def fold_auroc(truth, scores, fold_of):
@@ -46,9 +46,9 @@ def logistic():
 
 def compared(files, features, peers, options):
     """AUROC of the product, of 16 markers and of each peer; then markers, cases, outliers and calibration slope."""
-    (order, bundle, _), (_, small, _) = (job(files, **options, params=params) for params in ({}, {"max_features": 16}))
-    truth, held_out = np.array(order.labels), bundle.evidence.validation
-    features, folds = features.loc[order.ids].to_numpy(float), PredefinedSplit(held_out.fold_of)
+    (spec, bundle, _), (_, small, _) = (job(files, **options, params=params) for params in ({}, {"max_features": 16}))
+    truth, held_out = np.array(spec.labels), bundle.evidence.validation
+    features, folds = features.loc[spec.ids].to_numpy(float), PredefinedSplit(held_out.fold_of)
     scores = [each.evidence.validation.responsibilities for each in (bundle, small)]
     scores += [cross_val_predict(peer(), features, truth, cv=folds, method="predict_proba") for peer in peers]
     figures = [fold_auroc(truth, each[:, 1], held_out.fold_of) for each in scores]
@@ -87,14 +87,14 @@ def baxter(bench):
     faecal_test = pd.read_csv(metadata, sep="\t", dtype={"sample": str}).set_index("sample")["fit_result"]
     rows = []
     for columns in (["Age", "Gender"], ["Age", "Gender", "fit_result"], None):
-        order, bundle, _ = job(files, label_column="dx", algorithm="auto", covariate_columns=columns, seed=SEEDS[0])
-        held_out, cancer = bundle.evidence.validation, order.classes.index("cancer")
-        truth = np.array(order.labels) == cancer
+        spec, bundle, _ = job(files, label_column="dx", algorithm="auto", covariate_columns=columns, seed=SEEDS[0])
+        held_out, cancer = bundle.evidence.validation, spec.classes.index("cancer")
+        truth = np.array(spec.labels) == cancer
         tables = held_out.responsibilities, held_out.covariates_alone
         figures = [fold_auroc(truth, each[:, cancer], held_out.fold_of) if each is not None else "" for each in tables]
         rows.append([", ".join(columns or ["none"]), *figures])
     rows.append(
-        ["the faecal test by itself", "", fold_auroc(truth, faecal_test[order.ids].to_numpy(), held_out.fold_of)]
+        ["the faecal test by itself", "", fold_auroc(truth, faecal_test[spec.ids].to_numpy(), held_out.fold_of)]
     )
     table(["Covariates", "With the matrix", "Alone"], rows)
 

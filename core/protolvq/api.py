@@ -221,7 +221,7 @@ def train(
     (True, 4)
     """
     # Imported here, so that a process that only predicts loads neither numba nor scikit-learn.
-    from protolvq.workflows.intake import prepare_order
+    from protolvq.workflows.intake import read_training
     from protolvq.workflows.requests import Training
     from protolvq.workflows.training import build
 
@@ -229,17 +229,17 @@ def train(
         raise InvalidInputError(f"name: {NAME_RULE}")
     request, files = _parsed(Training, fields, training=True)
     with threads(thread_count(n_jobs)) as pool:
-        bundle = build(*prepare_order(request, files), Runtime(pool=pool, progress=on_progress))
+        bundle = build(*read_training(request, files), Runtime(pool=pool, progress=on_progress))
     # By way of its stored form, it answers exactly as it will once saved.
     return LoadedModel(Target(from_document(to_document(bundle)), name, True))
 
 
 def dry_run(**fields: object) -> dict[str, Any]:
     """Say what `train` would read from these fields, and train nothing."""
-    from protolvq.workflows.intake import prepare_order
+    from protolvq.workflows.intake import read_training
     from protolvq.workflows.requests import Training
 
-    return prepare_order(*_parsed(Training, fields, training=True))[0].model_dump(include={"reading", "warnings"})
+    return read_training(*_parsed(Training, fields, training=True))[0].model_dump(include={"reading", "warnings"})
 
 
 def compare(models: Sequence[LoadedModel], **fields: object) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import numpy as np
 import protolvq
 from protolvq.model.document import to_export
 from protolvq.runtime.context import Runtime
-from protolvq.workflows.intake import prepare_order
+from protolvq.workflows.intake import read_training
 from protolvq.workflows.training import build
 from protolvq_service.schemas.requests import TrainRequest
 
@@ -44,7 +44,7 @@ def profiles(size=40, seed=0, loci=30):
 def trained(files=None, runtime=None, **fields):
     """The bundle that /train would store."""
     request = TrainRequest.model_validate({"validation": {"folds": 0}} | fields)
-    return build(*prepare_order(request, files or {}), runtime or Runtime())
+    return build(*read_training(request, files or {}), runtime or Runtime())
 
 
 def loaded(**fields):

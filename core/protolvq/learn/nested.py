@@ -14,7 +14,7 @@ import numpy as np
 
 from protolvq.dataset.folds import Split
 from protolvq.measures.cohort import Cohort, MeasuredCohort
-from protolvq.prototypes.candidates import Candidates, Draft
+from protolvq.prototypes.candidates import Candidates, FittedModel
 from protolvq.runtime.context import Runtime
 
 # With fewer outer folds the inner ones would train on too little. With more, pairs outnumber ordinary inner folds.
@@ -38,7 +38,7 @@ class NestedFolds:
         self._folds: WeakKeyDictionary[Cohort, int] = WeakKeyDictionary()
         self._lock = Lock()
         self._fitting: defaultdict[object, Lock] = defaultdict(Lock)
-        self._drafts: dict[object, list[Draft]] = {}
+        self._drafts: dict[object, list[FittedModel]] = {}
 
     def training(self, fold: int) -> Cohort:
         """Give the training objects of an outer fold."""
@@ -61,7 +61,7 @@ class NestedFolds:
         held = [np.isin(kept, test) for _, test in (*self._splits[fold + 1 :], *self._splits[:fold])]
         return [(np.flatnonzero(~each), np.flatnonzero(each)) for each in held]
 
-    def fit(self, family: Candidates, part: MeasuredCohort, runtime: Runtime) -> list[Draft]:
+    def fit(self, family: Candidates, part: MeasuredCohort, runtime: Runtime) -> list[FittedModel]:
         """Give the family's trials on a part of a cohort that shares, training them only the first time."""
         settings = family.proxies or family.settings
         key = family.fit, repr(settings), part.rows.tobytes()

@@ -14,7 +14,7 @@ from protolvq.learn.nested import NestedFolds
 from protolvq.measures.cohort import MeasuredCohort
 from protolvq.model.rule import Model
 from protolvq.prototypes.calibration import fit_calibration, fit_logits, outlier_limit
-from protolvq.prototypes.candidates import Candidates, Draft
+from protolvq.prototypes.candidates import Candidates, FittedModel
 from protolvq.runtime.context import Runtime
 
 # With this many objects per prototype in every class, training scores are as honest as held-out ones.
@@ -96,7 +96,7 @@ def _joined(parts: Sequence[HeldOut]) -> HeldOut:
 def _tempered(trial: HeldOut, cohort: MeasuredCohort, family: Candidates) -> tuple[float, Floats]:
     """The factor that makes held-out logits honest, and the responsibilities that follow."""
     logits = trial.log_responsibilities
-    (slope,), offsets, _ = fit_logits([logits], cohort.masses[trial.positions], doubt=family.doubt)
+    (slope,), offsets, _ = fit_logits([logits], cohort.masses[trial.positions], slope_sd=family.slope_sd)
     return float(slope), softmax(slope * logits + offsets)
 
 
@@ -133,7 +133,7 @@ def select(
     # A large cohort has so few inner folds that sharing would take more fits than it saves.
     shared = nested if nested and len(nested.cohort) <= _LARGE_COHORT and nested.shares_with(cohort) else None
 
-    def fit(index: int, part: Runtime) -> Draft:
+    def fit(index: int, part: Runtime) -> FittedModel:
         family, position = options[index]
         if shared and cohort is not shared.cohort and family.proxies in (None, family.settings):
             return shared.fit(family, cohort, part)[position]

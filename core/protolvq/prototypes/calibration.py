@@ -93,11 +93,11 @@ def _newton(problem: _Problem, point: Floats, free: Floats) -> tuple[Floats, flo
 
 
 def fit_logits(
-    tables: Sequence[Floats], masses: Floats, *, slope: float | None = None, doubt: float | None = None
+    tables: Sequence[Floats], masses: Floats, *, slope: float | None = None, slope_sd: float | None = None
 ) -> tuple[Floats, Floats, float]:
     """Fit softmax(sum_k slopes[k] * tables[k] + offsets) by penalised likelihood. Gives those two, and the mean loss.
 
-    A given `slope` is kept. `doubt` is for logits that were calibrated before: the standard deviation of a prior that
+    A given `slope` is kept. `slope_sd` is for logits that were calibrated before: the standard deviation of a prior that
     holds their slope near 1. Each class's mean probability then comes to equal its share.
     """
     centred, n_classes = np.array(tables, np.float64, order="C"), masses.shape[1]
@@ -110,13 +110,13 @@ def fit_logits(
     centred /= spreads[:, None, None]
     weights, prior = masses @ np.ones(n_classes), np.zeros(n_classes + len(tables))
     precision = np.repeat([_OFFSET_PENALTY, _SLOPE_PENALTY], [n_classes, len(tables)])
-    if doubt is None:
+    if slope_sd is None:
         # Platt's targets, a little short of 0 and 1: no finite sample proves a probability of 1.
         # Most of many classes are rightly ruled out, and a full allowance for them would flatten every answer.
         spared, identity = 1 / (np.ones(len(masses)) @ masses + 2)[:, None] / (n_classes - 1), np.eye(n_classes)
         masses = masses @ (identity * (1 - spared) + (1 - identity) * spared / (n_classes - 1))
     else:
-        prior[n_classes:], precision[n_classes:], precision[:n_classes] = spreads, (doubt * spreads) ** -2, 1e-9
+        prior[n_classes:], precision[n_classes:], precision[:n_classes] = spreads, (slope_sd * spreads) ** -2, 1e-9
     totals = np.ones(len(masses)) @ masses
     problem = _Problem(
         centred, weights, np.append(totals, [np.vdot(each, masses) for each in centred]), prior, precision

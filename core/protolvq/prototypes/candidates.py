@@ -18,7 +18,7 @@ def uncalibrated(n_classes: int) -> Calibration:
     return Calibration(1.0, np.zeros(n_classes))
 
 
-class Draft(NamedTuple):
+class FittedModel(NamedTuple):
     """A model calibrated on its own training rows, and those rows."""
 
     model: Model
@@ -37,7 +37,7 @@ class Draft(NamedTuple):
 class Candidates:
     """Settings that one function trains together, sharing what work it can. Preferred ones come first."""
 
-    fit: Callable[[MeasuredCohort, Sequence[Any], Runtime], list[Draft]]
+    fit: Callable[[MeasuredCohort, Sequence[Any], Runtime], list[FittedModel]]
     settings: Sequence[Any]
     proxies: Sequence[Any] | None = None
     """Cheaper stand-ins for the settings on inner folds, one for each."""
@@ -45,5 +45,5 @@ class Candidates:
     """By how many standard errors a setting of these must beat a preferred one."""
     overfits: bool = False
     """Whether training scores flatter these models however many objects there are."""
-    doubt: float | None = None
+    slope_sd: float | None = None
     """For models that imitate a calibrated teacher: by about how much their slope may be off."""

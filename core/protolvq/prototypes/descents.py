@@ -12,7 +12,7 @@ from protolvq.dataset.arrays import Floats, Ints, sample
 from protolvq.kinds.vectors.space import VectorCohort
 from protolvq.measures.cohort import MeasuredCohort
 from protolvq.prototypes.budget import PerClass, prototype_counts
-from protolvq.prototypes.candidates import Draft
+from protolvq.prototypes.candidates import FittedModel
 from protolvq.runtime.context import Runtime
 
 _SIZES = (1, 4)
@@ -106,11 +106,11 @@ class Descent(ABC):
         """Run at most so many epochs, and tell how many."""
 
     @abstractmethod
-    def freeze(self, algorithm: str, params: dict[str, Any]) -> Draft:
+    def freeze(self, algorithm: str, params: dict[str, Any]) -> FittedModel:
         """Make a model of the present state, calibrated on the training objects."""
 
     @classmethod
-    def fit(cls, cohort: MeasuredCohort, settings: Sequence[Setting], runtime: Runtime) -> list[Draft]:
+    def fit(cls, cohort: MeasuredCohort, settings: Sequence[Setting], runtime: Runtime) -> list[FittedModel]:
         """Train each setting. Those that differ only in their epochs are snapshots of one descent."""
         assert isinstance(cohort, VectorCohort)
         frame, drafts = Frame(cohort), {}

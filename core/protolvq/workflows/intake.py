@@ -1,4 +1,4 @@
-"""Checks a training request as far as can be done without training, and turns it into an order."""
+"""Checks a training request as far as can be done without training, and turns it into an spec."""
 
 import hashlib
 from collections import Counter, defaultdict
@@ -26,8 +26,8 @@ from protolvq.model.bundle import check_operating_point
 from protolvq.prototypes.table import check_kind, with_own_metric
 from protolvq.screening.leaks import label_codes
 from protolvq.screening.repeats import Repeats, by_columns, by_ids, by_values, merged
-from protolvq.workflows.order import Order, chunks, storage_type
 from protolvq.workflows.requests import Training, TrainOptions
+from protolvq.workflows.spec import TrainingSpec, chunks, storage_type
 from protolvq.workflows.training import plan_study
 
 
@@ -135,19 +135,19 @@ def _objects(
     return objects, tuple(np.flatnonzero(~np.isin(names, objects.columns or [])).tolist())
 
 
-def _data_hash(order: Order, values: np.ndarray) -> str:
-    digest = hashlib.sha256(orjson.dumps([order.ids, order.feature_names, order.classes, order.labels, order.groups]))
-    if order.covariates or order.sites:
-        digest.update(orjson.dumps([order.covariate_names, order.covariates, order.sites]))
-    picked = None if order.picked == order.feature_names else order.picked
-    if order.masses or picked:
-        digest.update(orjson.dumps([order.masses, picked]))
+def _data_hash(spec: TrainingSpec, values: np.ndarray) -> str:
+    digest = hashlib.sha256(orjson.dumps([spec.ids, spec.feature_names, spec.classes, spec.labels, spec.groups]))
+    if spec.covariates or spec.sites:
+        digest.update(orjson.dumps([spec.covariate_names, spec.covariates, spec.sites]))
+    picked = None if spec.picked == spec.feature_names else spec.picked
+    if spec.masses or picked:
+        digest.update(orjson.dumps([spec.masses, picked]))
     for chunk in chunks(values):
         digest.update(chunk)
     return digest.hexdigest()
 
 
-def _order(objects: Dataset, unused_places: tuple[int, ...], options: TrainOptions) -> Order:
+def _spec(objects: Dataset, unused_places: tuple[int, ...], options: TrainOptions) -> TrainingSpec:
     ids, text, features = objects.names, objects.text, find_kind(objects.kind).feature_names(objects)
     classes, codes = labels.encode(text["label"], ids, "labels")
     if lacking := sorted({name for each in objects.votes or () for name in each if each[name]} - set(classes)):
@@ -166,7 +166,7 @@ def _order(objects: Dataset, unused_places: tuple[int, ...], options: TrainOptio
         "n_features": len(features) if features else None,
         "classes": dict(zip(classes, np.bincount(codes).tolist(), strict=True)),
     }
-    return Order(
+    return TrainingSpec(
         kind=objects.kind,
         shape=objects.values.shape,
         dtype=storage_type(objects.values),
@@ -190,38 +190,38 @@ def _order(objects: Dataset, unused_places: tuple[int, ...], options: TrainOptio
     )
 
 
-def _checked_order(request: Training, files: Files, limits: FileLimits) -> tuple[Order, np.ndarray]:
+def _checked_spec(request: Training, files: Files, limits: FileLimits) -> tuple[TrainingSpec, np.ndarray]:
     space = find_kind(request.kind(files))
     options = _options(
         request, space, has_covariates=bool(request.covariates or request.covariate_columns or "covariates" in files)
     )
     objects, unused_places = _objects(request, options, files, limits)
-    order = _order(objects, unused_places, options)
-    cohort = order.cohort(objects.values)
-    check_recipe(order.recipe(), cohort, order.kind)
-    order.positive = labels.positive_code(
-        order.classes, None if request.positive_class is None else as_text(request.positive_class)
+    spec = _spec(objects, unused_places, options)
+    cohort = spec.cohort(objects.values)
+    check_recipe(spec.recipe(), cohort, spec.kind)
+    spec.positive = labels.positive_code(
+        spec.classes, None if request.positive_class is None else as_text(request.positive_class)
     )
     can_hold_out = bool(folds_up_to(cohort.labels, cohort.groups, 2, options.seed))
-    check_operating_point(options.operating_point, len(order.classes), can_hold_out=can_hold_out)
+    check_operating_point(options.operating_point, len(spec.classes), can_hold_out=can_hold_out)
     if options.prevalence is not None:
-        check_prevalence(len(order.classes))
-    order.warnings = [
+        check_prevalence(len(spec.classes))
+    spec.warnings = [
         *objects.warnings,
-        *labels.label_warnings(order.classes),
-        *plan_study(order, cohort).warnings,
+        *labels.label_warnings(spec.classes),
+        *plan_study(spec, cohort).warnings,
     ]
     if not can_hold_out:
-        order.warnings.append(
+        spec.warnings.append(
             "A class is too small to leave any of it out, so automatic settings keep their first choice."
         )
-    order.data_sha256 = _data_hash(order, objects.values)
-    return order, objects.values
+    spec.data_sha256 = _data_hash(spec, objects.values)
+    return spec, objects.values
 
 
-def prepare_order(request: Training, files: Files, limits: FileLimits = NO_LIMITS) -> tuple[Order, np.ndarray]:
-    """Read and check a request. Gives the order, and the objects' values."""
+def read_training(request: Training, files: Files, limits: FileLimits = NO_LIMITS) -> tuple[TrainingSpec, np.ndarray]:
+    """Read and check a request. Gives the spec, and the objects' values."""
     with suggesting_kind(request.kind(files), files) as hints:
-        order, values = _checked_order(request, files, limits)
-    order.warnings += hints
-    return order, values
+        spec, values = _checked_spec(request, files, limits)
+    spec.warnings += hints
+    return spec, values

@@ -1,4 +1,4 @@
-"""From an order to a model with its evidence."""
+"""From an spec to a model with its evidence."""
 
 from dataclasses import replace
 
@@ -21,14 +21,14 @@ from protolvq.model.evidence.reference import Reference
 from protolvq.model.rule import Model
 from protolvq.runtime.context import Runtime
 from protolvq.screening.overlap import Fingerprint
-from protolvq.workflows.order import Order
+from protolvq.workflows.spec import TrainingSpec
 
 
-def plan_study(order: Order, cohort: Cohort) -> Plan:
+def plan_study(spec: TrainingSpec, cohort: Cohort) -> Plan:
     """Plan the folds, and refuse what they could not deliver. It trains nothing."""
-    options, validation = order.options, order.options.validation
-    plan = plan_validation(cohort, validation.folds, validation.repeats, order.sites, options.seed)
-    check_guarantee(options.operating_point, cohort.labels == order.positive, cohort.groups)
+    options, validation = spec.options, spec.options.validation
+    plan = plan_validation(cohort, validation.folds, validation.repeats, spec.sites, options.seed)
+    check_guarantee(options.operating_point, cohort.labels == spec.positive, cohort.groups)
     if options.coverage is not None and not plan.splits:
         raise InvalidInputError(" ".join([NO_SETS, *plan.warnings]))
     if options.keep_ids and not plan.splits:
@@ -52,34 +52,34 @@ def _reference(
     return fit_reference(model, names, leading, objects, part.labels, part.groups)
 
 
-def build(order: Order, values: np.ndarray, runtime: Runtime) -> Bundle:
-    """Train and validate as the order says."""
-    cohort, options, recipe = order.cohort(values), order.options, order.recipe()
+def build(spec: TrainingSpec, values: np.ndarray, runtime: Runtime) -> Bundle:
+    """Train and validate as the spec says."""
+    cohort, options, recipe = spec.cohort(values), spec.options, spec.recipe()
     runtime = replace(runtime, seed=options.seed)
-    plan = plan_study(order, cohort)
+    plan = plan_study(spec, cohort)
     model, evidence = train_with_evidence(
         cohort,
         recipe,
         plan.splits,
         runtime,
         repeats=plan.repeats,
-        feature_names=order.feature_names,
+        feature_names=spec.feature_names,
         point=options.operating_point,
     )
     indices, rows = model.prototype_indices, cohort.measure(model)
     numbered = [f"prototype-{number + 1}" for number in range(len(model.prototype_classes))]
-    prototype_ids = numbered if indices is None else [order.ids[index] for index in indices]
-    names = ModelNames("", prototype_ids, order.feature_names)
+    prototype_ids = numbered if indices is None else [spec.ids[index] for index in indices]
+    names = ModelNames("", prototype_ids, spec.feature_names)
     reference = _reference(model, names, evidence.findings, cohort, recipe, rows)
-    evidence = replace(evidence, sites=plan.sites, ids=order.ids if options.keep_ids else None, reference=reference)
+    evidence = replace(evidence, sites=plan.sites, ids=spec.ids if options.keep_ids else None, reference=reference)
     bundle = Bundle(
         model=model,
         prototype_ids=prototype_ids,
-        ids_generated=order.ids_generated or indices is None,
-        feature_names=order.feature_names,
+        ids_generated=spec.ids_generated or indices is None,
+        feature_names=spec.feature_names,
         evidence=evidence.covering(options.coverage, model.positive),
         provenance={
-            "data_sha256": order.data_sha256,
+            "data_sha256": spec.data_sha256,
             "protolvq_version": __version__,
             **options.model_dump(
                 exclude={"operating_point", "unclassified_below", "validation", "intended_use", "coverage"},
@@ -87,13 +87,13 @@ def build(order: Order, values: np.ndarray, runtime: Runtime) -> Bundle:
             ),
             "folds": evidence.validation.folds if evidence.validation else 0,
         },
-        warnings=order.warnings,
+        warnings=spec.warnings,
         prevalence=options.prevalence,
-        reading=order.reading,
-        id_column=order.reading.id_column if order.reading else None,
+        reading=spec.reading,
+        id_column=spec.reading.id_column if spec.reading else None,
         missing_values=options.missing_codes(),
-        unused_places=order.unused_places,
+        unused_places=spec.unused_places,
         intended_use=options.intended_use,
-        fingerprint=Fingerprint.fit(None if order.ids_generated else order.ids, rows),
+        fingerprint=Fingerprint.fit(None if spec.ids_generated else spec.ids, rows),
     )
     return bundle.at(options.operating_point)

@@ -10,7 +10,7 @@ from protolvq.prototypes.table import PanelParams
 from protolvq.runtime.context import Runtime
 from protolvq.workflows.training import build
 
-from protolvq_service.jobs.order import load_order
+from protolvq_service.jobs.spec import load_spec
 from protolvq_service.store.artefacts import Artefact, pack
 from protolvq_service.store.storage import Storage
 
@@ -25,5 +25,5 @@ def warm_up() -> None:
 
 def build_stored(storage: Storage, job_id: str, runtime: Runtime) -> Artefact:
     """Build the model of a job whose input is in the storage."""
-    bundle = build(*load_order(storage, job_id), runtime)
+    bundle = build(*load_spec(storage, job_id), runtime)
     return pack(bundle, validation_report(bundle))

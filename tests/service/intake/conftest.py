@@ -1,5 +1,5 @@
 import pytest
-from protolvq.workflows.intake import prepare_order
+from protolvq.workflows.intake import read_training
 from protolvq_service.schemas.requests import TrainRequest
 
 
@@ -13,6 +13,6 @@ def read(tmp_path):
                 content(path)
             else:
                 path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return prepare_order(TrainRequest(**{"positive_class": "case"} | (options or {})), files)
+        return read_training(TrainRequest(**{"positive_class": "case"} | (options or {})), files)
 
     return prepared

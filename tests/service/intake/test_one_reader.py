@@ -28,23 +28,23 @@ def labels(ids=IDS, name="id"):
 
 
 def assert_is_whole(found):
-    order, values = found
-    assert [order.classes[code] for code in order.labels] == CLASSES
+    spec, values = found
+    assert [spec.classes[code] for code in spec.labels] == CLASSES
     assert [np.ravel(each).tolist() for each in values] == VALUES.to_numpy().tolist()
-    return order
+    return spec
 
 
 @pytest.mark.parametrize("kind", TABLES)
 @pytest.mark.parametrize("title", ["", "Exported,2024-01-02\n"])
 def test_rs_header_without_a_corner_loses_no_object(read, kind, title):
-    order = assert_is_whole(read(**{kind: title + VALUES.to_csv(index_label=False)}, labels=labels()))
-    assert order.ids == IDS
+    spec = assert_is_whole(read(**{kind: title + VALUES.to_csv(index_label=False)}, labels=labels()))
+    assert spec.ids == IDS
 
 
 @pytest.mark.parametrize("kind", TABLES)
 def test_a_title_is_listed_as_left_out(read, kind):
-    order = assert_is_whole(read(**{kind: "Our study\n" + VALUES.to_csv(index_label="id")}, labels=labels()))
-    assert order.reading.left_out == ["1 row above the table"]
+    spec = assert_is_whole(read(**{kind: "Our study\n" + VALUES.to_csv(index_label="id")}, labels=labels()))
+    assert spec.reading.left_out == ["1 row above the table"]
 
 
 @pytest.mark.parametrize("kind", ["records", "abundances"])
@@ -75,28 +75,28 @@ def test_numeric_ids_under_an_unusual_name_are_never_joined_by_position(read, ki
 def test_columns_of_classes_are_votes(read):
     shares = np.tile([[0.75, 0.25], [0.0, 1.0]], (6, 1))
     content = pd.DataFrame(shares, IDS, ["case", "ctl"]).to_csv(index_label="id")
-    order, _ = read({"label_column": ["case", "ctl"]}, vectors=VALUES.to_csv(), labels=content)
-    assert (order.masses, order.reading.votes) == (shares.tolist(), "one column for each class: 'case', 'ctl'")
+    spec, _ = read({"label_column": ["case", "ctl"]}, vectors=VALUES.to_csv(), labels=content)
+    assert (spec.masses, spec.reading.votes) == (shares.tolist(), "one column for each class: 'case', 'ctl'")
 
 
 def test_peoples_names_serve_to_join_and_are_not_kept(read):
     names = [f"{first} {last}" for first in ("Ann", "Bob", "Cy") for last in ("Ash", "Birch", "Cedar", "Dow")]
-    order = assert_is_whole(
+    spec = assert_is_whole(
         read(vectors=VALUES.set_axis(pd.Index(names, name="name")).to_csv(), labels=labels(names, "name"))
     )
-    assert "Birch" not in order.model_dump_json()
+    assert "Birch" not in spec.model_dump_json()
 
 
 def test_feature_names_pick_channels_and_loci(read):
     series = "id,label," + ",".join(f"{lead}_{at}" for lead in "AB" for at in range(3)) + "\n"
     series += "".join(f"{name},{CLASSES[row]},1,2,3,{row},5,7\n" for row, name in enumerate(IDS))
-    order, values = read({"feature_names": ["B"]}, series=series)
-    assert (order.columns, values[2].tolist()) == (["B"], [[2, 5, 7]])
+    spec, values = read({"feature_names": ["B"]}, series=series)
+    assert (spec.columns, values[2].tolist()) == (["B"], [[2, 5, 7]])
     profiles = [{"adk": row + 1, "gyr": -9 if row == 2 else 7, "rec": 1} for row in range(SIZE)]
-    order, values = read(
+    spec, values = read(
         {"sequences": profiles, "labels": CLASSES, "feature_names": ["gyr", "adk"], "missing_values": [-9]}
     )
-    assert (order.columns, values[1], values[2]) == (["gyr", "adk"], ("7", "2"), ("", "3"))
+    assert (spec.columns, values[1], values[2]) == (["gyr", "adk"], ("7", "2"), ("", "3"))
 
 
 def test_a_batch_reads_the_first_number_of_bare_series_as_predict_does(tmp_path):

@@ -40,11 +40,11 @@ LABELS = metadata().to_csv(index=False)
 
 
 def assert_holds(found, expected, ids=IDS):
-    order, values = found
-    assert order.ids == [str(name) for name in ids]
-    assert [order.classes[code] for code in order.labels] == CLASSES
+    spec, values = found
+    assert spec.ids == [str(name) for name in ids]
+    assert [spec.classes[code] for code in spec.labels] == CLASSES
     np.testing.assert_array_equal(values, expected)
-    return order
+    return spec
 
 
 def said(found):
@@ -229,9 +229,9 @@ TABLES = {
 
 @pytest.mark.parametrize("kind", TABLES)
 def test_rows_that_are_no_objects_are_left_out_with_a_warning(read, kind):
-    order = assert_holds(read(vectors=TABLES[kind]), POINTS)
-    assert len(order.reading.left_out) == 1
-    assert order.warnings == [f"Left out {order.reading.left_out[0]}."]
+    spec = assert_holds(read(vectors=TABLES[kind]), POINTS)
+    assert len(spec.reading.left_out) == 1
+    assert spec.warnings == [f"Left out {spec.reading.left_out[0]}."]
 
 
 def test_a_class_called_total_is_no_closing_row(read):
@@ -274,8 +274,8 @@ def test_tables_as_tools_write_them(read, export):
 @pytest.mark.parametrize("name", ["1", "column 1"])
 def test_a_label_column_without_a_header_is_named_by_its_number(read, name):
     content = table(label=CODES + 1)[["label", "crp", "alb", "hb"]].to_csv(index=False, header=False)
-    order, values = read({"label_column": name, "positive_class": 2}, vectors=content)
-    assert (order.labels, values.tolist()) == (CODES.tolist(), POINTS.tolist())
+    spec, values = read({"label_column": name, "positive_class": 2}, vectors=content)
+    assert (spec.labels, values.tolist()) == (CODES.tolist(), POINTS.tolist())
     last = table(label=CLASSES).to_csv(header=False)
     assert_holds(read({"label_column": name.replace("1", "5")}, vectors=last), POINTS)
 
@@ -283,8 +283,8 @@ def test_a_label_column_without_a_header_is_named_by_its_number(read, name):
 def test_truth_values_and_an_index_are_features(read):
     found = read(vectors=table(smoker=["TRUE", "FALSE", "False"] * 8, label=CLASSES).to_csv())
     assert found[1][:, 3].tolist() == [1, 0, 0] * 8
-    order, _ = read(vectors=WITH_LABELS.rename(columns={"crp": "index"}).to_csv(index=False))
-    assert (order.feature_names, order.ids_generated) == (["index", "alb", "hb"], True)
+    spec, _ = read(vectors=WITH_LABELS.rename(columns={"crp": "index"}).to_csv(index=False))
+    assert (spec.feature_names, spec.ids_generated) == (["index", "alb", "hb"], True)
 
 
 @pytest.mark.parametrize("word", ["NULL", "?", ".", "-", "None", "not provided", "Not Collected", "unknown", "#REF!"])
@@ -347,13 +347,13 @@ def test_workbooks_with_hidden_sheets_and_error_cells(read):
 def test_reading_names_columns_and_counts_but_no_object(read):
     labels = metadata(ward="north", patient=range(SIZE)).to_csv(index=False) + "withdrawn-17,case,north,99\n"
     options = {"label_column": "dx", "group_column": "patient", "feature_names": ["crp", "hb"]}
-    order, _ = read(options, vectors=table().to_csv(), labels=labels)
-    reading = order.reading
+    spec, _ = read(options, vectors=table().to_csv(), labels=labels)
+    reading = spec.reading
     assert (reading.id_column, reading.label_column, reading.group_column) == ("id", "dx", "patient")
     assert (reading.value_columns, reading.n_objects) == (["crp", "hb"], SIZE)
     assert reading.join == "by id, to the column 'id' of the labels file"
     assert [word in " ".join(reading.left_out) for word in ("'alb'", "'ward'", "1 row")] == [True] * 3
-    stored = reading.model_dump_json() + str(order.warnings)
+    stored = reading.model_dump_json() + str(spec.warnings)
     assert [word for word in ("withdrawn-17", "north", *IDS) if word in stored] == []
 
 

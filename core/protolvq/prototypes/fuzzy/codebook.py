@@ -9,9 +9,9 @@ from scipy.optimize import linear_sum_assignment
 from protolvq.dataset.arrays import Floats, Ints
 from protolvq.kinds.vectors.space import VectorSpace
 from protolvq.model.assignment import SoftNearest
-from protolvq.prototypes.candidates import Draft
+from protolvq.prototypes.assembly import assemble, best_assignment
+from protolvq.prototypes.candidates import FittedModel
 from protolvq.prototypes.descents import Frame
-from protolvq.prototypes.drafts import best_assignment, draft_of
 from protolvq.prototypes.fuzzy.kernels import Codebook
 from protolvq.runtime.context import Runtime
 
@@ -32,7 +32,7 @@ def freeze(
     algorithm: str,
     params: dict[str, Any],
     widenings: Sequence[float] = (1,),
-) -> Draft:
+) -> FittedModel:
     """Calibration may multiply the width by one of `widenings`, of which the first is 1."""
     cohort = frame.cohort
     owners = _owners(book.labels, cohort.class_sizes)
@@ -46,4 +46,4 @@ def freeze(
     nearest = measured.min(axis=1, keepdims=True)
     evidence, parts = best_assignment(rules, measured, nearest, fuzzy_labels, cohort.masses, Runtime())
     parts |= {"algorithm": algorithm, "prototype_classes": owners[order], "space": space, "params": params}
-    return draft_of(cohort, None, evidence, cohort.masses, measured, **parts)._replace(trained_assignment=rules[0])
+    return assemble(cohort, None, evidence, cohort.masses, measured, **parts)._replace(trained_assignment=rules[0])

@@ -11,7 +11,7 @@ import numpy as np
 from protolvq.dataset.arrays import Floats
 from protolvq.kinds.vectors.space import VectorCohort
 from protolvq.measures.cohort import MeasuredCohort
-from protolvq.prototypes.candidates import Candidates, Draft
+from protolvq.prototypes.candidates import Candidates, FittedModel
 from protolvq.prototypes.descents import Frame
 from protolvq.prototypes.fuzzy.codebook import freeze
 from protolvq.prototypes.fuzzy.kernels import Codebook
@@ -46,7 +46,7 @@ def _codebook(data: Floats, cohort: MeasuredCohort, slopes: Floats, intercepts: 
     return book, 2 * stretch / n_features
 
 
-def fit(cohort: MeasuredCohort, penalties: Sequence[float], runtime: Runtime) -> list[Draft]:
+def fit(cohort: MeasuredCohort, penalties: Sequence[float], runtime: Runtime) -> list[FittedModel]:
     assert isinstance(cohort, VectorCohort)
     frame = Frame(cohort)
     data = frame.data.astype(np.float64)

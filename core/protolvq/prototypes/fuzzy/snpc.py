@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 
 from protolvq.dataset.arrays import sample
 from protolvq.measures.cohort import MeasuredCohort
-from protolvq.prototypes.candidates import Candidates, Draft
+from protolvq.prototypes.candidates import Candidates, FittedModel
 from protolvq.prototypes.descents import Descent, Frame, Setting, class_centres
 from protolvq.prototypes.fuzzy.codebook import freeze
 from protolvq.prototypes.fuzzy.kernels import Codebook, Rates, descend
@@ -98,5 +98,5 @@ class StochasticDescent(Descent):
         self.book.vectors.clip(*self.frame.bounds, out=self.book.vectors)
         return epochs
 
-    def freeze(self, algorithm: str, params: dict[str, Any]) -> Draft:
+    def freeze(self, algorithm: str, params: dict[str, Any]) -> FittedModel:
         return freeze(self.frame, self.book, self.width, algorithm, params, _WIDENINGS)

@@ -10,9 +10,9 @@ from protolvq.kinds.vectors.projected import ProjectedSpace
 from protolvq.kinds.vectors.space import VectorSpace
 from protolvq.measures.cohort import MeasuredCohort
 from protolvq.model.assignment import SoftNearest
-from protolvq.prototypes.candidates import Candidates, Draft
+from protolvq.prototypes.assembly import assemble
+from protolvq.prototypes.candidates import Candidates, FittedModel
 from protolvq.prototypes.descents import Descent, Frame, Setting, class_centres
-from protolvq.prototypes.drafts import draft_of
 from protolvq.prototypes.glvq.kernels import Cost, Schedule, State, descend, weighted_distances
 from protolvq.prototypes.glvq.start import WIDTH_PER_SPREAD, Span, first_omega, spread_of_mu, two_nearest
 from protolvq.prototypes.table import GLVQParams, GMLVQParams, SNGParams
@@ -103,7 +103,7 @@ class MinibatchDescent(Descent):
         omega = self.span.to_features(rotated.astype(np.float32)).astype(np.float64)
         return ProjectedSpace("sqeuclidean", scaling, prototypes, omega=omega / np.linalg.norm(omega))
 
-    def freeze(self, algorithm: str, params: dict[str, Any]) -> Draft:
+    def freeze(self, algorithm: str, params: dict[str, Any]) -> FittedModel:
         cohort, starts = self.frame.cohort, self.cost.starts
         distances = self._distances(self.span.data).astype(np.float64) * self.frame.unit**2
         assignment = SoftNearest(max(WIDTH_PER_SPREAD * spread_of_mu(distances, starts), _NARROWEST), relative=True)
@@ -112,4 +112,4 @@ class MinibatchDescent(Descent):
         evidence = assignment.log_evidence(assignment.shares(distances.T, ranked.T), crisp)
         used = params | ({"rank": len(self.state.metric)} if self.state.is_matrix else {})
         parts = {"prototype_classes": self.owners, "assignment": assignment, "space": self._space(), "params": used}
-        return draft_of(cohort, None, evidence, cohort.masses, distances.T, algorithm=algorithm, **parts)
+        return assemble(cohort, None, evidence, cohort.masses, distances.T, algorithm=algorithm, **parts)

@@ -11,10 +11,10 @@ import numpy as np
 from protolvq.dataset.arrays import Floats, Ints, sample
 from protolvq.measures.cohort import MeasuredCohort
 from protolvq.model.mixture import Mixtures
+from protolvq.prototypes.assembly import assemble
 from protolvq.prototypes.budget import prototype_counts, total_budget
-from protolvq.prototypes.candidates import Candidates, Draft
+from protolvq.prototypes.candidates import Candidates, FittedModel
 from protolvq.prototypes.descents import cells
-from protolvq.prototypes.drafts import draft_of
 from protolvq.prototypes.glvq.kernels import Cost, descend_relational, relational_distances
 from protolvq.prototypes.glvq.start import WIDTH_PER_SPREAD, spread_of_mu, two_nearest
 from protolvq.prototypes.table import RelationalGLVQParams
@@ -37,7 +37,7 @@ def candidates(params: RelationalGLVQParams, cohort: MeasuredCohort) -> Candidat
     return Candidates(fit, [params])
 
 
-def fit(cohort: MeasuredCohort, settings: Sequence[RelationalGLVQParams], runtime: Runtime) -> list[Draft]:
+def fit(cohort: MeasuredCohort, settings: Sequence[RelationalGLVQParams], runtime: Runtime) -> list[FittedModel]:
     """Train each setting."""
     return [_train(cohort, params, runtime) for params in settings]
 
@@ -61,7 +61,7 @@ def _first_mixtures(among: Floats, pools: list[Ints], counts: Ints, rng: np.rand
     return coefficients, usual
 
 
-def _train(cohort: MeasuredCohort, params: RelationalGLVQParams, runtime: Runtime) -> Draft:
+def _train(cohort: MeasuredCohort, params: RelationalGLVQParams, runtime: Runtime) -> FittedModel:
     rng, power = runtime.rng(), 1 if params.squared else 2
     counts = prototype_counts(params.prototypes_per_class, cohort.classes)
     budget = max(total_budget(params.max_prototypes, len(counts), cohort.default_budget), int(counts.sum()))
@@ -94,4 +94,4 @@ def _train(cohort: MeasuredCohort, params: RelationalGLVQParams, runtime: Runtim
     evidence = mixtures.log_evidence(mixtures.shares(measured), crisp[owners])
     used = params.model_dump() | {"max_prototypes": budget}
     parts = {"algorithm": "relational-glvq", "assignment": replace(mixtures, unit=unit), "params": used}
-    return draft_of(cohort, offered[kept], evidence, crisp[labels], measured * unit, **parts)
+    return assemble(cohort, offered[kept], evidence, crisp[labels], measured * unit, **parts)

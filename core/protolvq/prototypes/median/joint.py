@@ -12,8 +12,8 @@ from protolvq.dataset.arrays import Floats, Ints, softmax
 from protolvq.measures.cohort import MeasuredCohort, as_if_new
 from protolvq.measures.ridge import LeftOut
 from protolvq.model.joint import JointVote, closeness
-from protolvq.prototypes.candidates import Candidates, Draft
-from protolvq.prototypes.drafts import draft_of
+from protolvq.prototypes.assembly import assemble
+from protolvq.prototypes.candidates import Candidates, FittedModel
 from protolvq.prototypes.ensemble import Member, ensemble_weights
 from protolvq.prototypes.median.sampling import Sample, balanced_sample, spaced, typical_size
 from protolvq.prototypes.median.stepwise import Aim
@@ -58,7 +58,7 @@ def candidates(budget: int) -> Candidates:
     return Candidates(fit, [budget], margin=0.5)
 
 
-def fit(cohort: MeasuredCohort, budgets: Sequence[int], runtime: Runtime) -> list[Draft]:
+def fit(cohort: MeasuredCohort, budgets: Sequence[int], runtime: Runtime) -> list[FittedModel]:
     return [_fit_one(cohort, budget, runtime) for budget in budgets]
 
 
@@ -148,7 +148,7 @@ def _locators(table: Sample, coordinates: Floats, power: float, runtime: Runtime
     return columns, np.ascontiguousarray(np.linalg.qr(mapping.T).R.T)
 
 
-def _fit_one(cohort: MeasuredCohort, budget: int, runtime: Runtime) -> Draft:
+def _fit_one(cohort: MeasuredCohort, budget: int, runtime: Runtime) -> FittedModel:
     rng = runtime.rng()
     table = Sample(cohort, _MOST_ANCHORS, budget, None, rng)
     coordinates, power = _coordinates(table)
@@ -190,4 +190,4 @@ def _fit_one(cohort: MeasuredCohort, budget: int, runtime: Runtime) -> Draft:
     evidence[others] = vote.log_evidence(vote.shares(measured[others], measured[others]), crisp)
     as_new = as_if_new(measured, cohort.related(np.arange(len(cohort)), prototypes))
     parts = {"algorithm": "soft-median", "assignment": vote, "params": {"max_prototypes": budget, "style": "joint"}}
-    return draft_of(cohort, prototypes, evidence[rows], cohort.masses[rows], as_new, **parts)
+    return assemble(cohort, prototypes, evidence[rows], cohort.masses[rows], as_new, **parts)

@@ -8,9 +8,9 @@ import numpy as np
 from protolvq.dataset.arrays import Floats, Ints
 from protolvq.measures.cohort import MeasuredCohort
 from protolvq.model.assignment import SoftNearest
+from protolvq.prototypes.assembly import assemble, best_assignment
 from protolvq.prototypes.budget import PerClass, prototype_counts
-from protolvq.prototypes.candidates import Candidates, Draft
-from protolvq.prototypes.drafts import best_assignment, draft_of
+from protolvq.prototypes.candidates import Candidates, FittedModel
 from protolvq.prototypes.median.objectives import GEMObjective, GLVQObjective, Objective, ROCObjective
 from protolvq.prototypes.median.search import SwapSearch
 from protolvq.prototypes.table import MedianGLVQParams, MedianROCParams
@@ -45,7 +45,7 @@ def candidates(params: MedianGLVQParams, cohort: MeasuredCohort) -> list[Candida
     return [Candidates(fit, [Setting(params.prototypes_per_class, sigma, params.solver)]) for sigma in sigmas]
 
 
-def fit(cohort: MeasuredCohort, settings: Sequence[Setting], runtime: Runtime) -> list[Draft]:
+def fit(cohort: MeasuredCohort, settings: Sequence[Setting], runtime: Runtime) -> list[FittedModel]:
     return [_fit_one(cohort, setting, runtime) for setting in settings]
 
 
@@ -64,7 +64,7 @@ def _cell_labels(measured: Floats, labels: Ints, prototype_classes: Ints) -> Flo
     return np.where(faithful[:, None], frequencies, crisp)
 
 
-def _fit_one(cohort: MeasuredCohort, setting: Setting, runtime: Runtime) -> Draft:
+def _fit_one(cohort: MeasuredCohort, setting: Setting, runtime: Runtime) -> FittedModel:
     # A fold can hold fewer objects of a class than were asked for as prototypes.
     available = [len(members) for members in cohort.eligible_members]
     counts = np.minimum(prototype_counts(setting.prototypes_per_class, cohort.classes), available)
@@ -90,6 +90,6 @@ def _fit_one(cohort: MeasuredCohort, setting: Setting, runtime: Runtime) -> Draf
     algorithm, used = "median-glvq", {"prototypes_per_class": setting.prototypes_per_class}
     if setting.sigma is not None:
         algorithm, used = "mroc-lvq", vars(setting).copy()
-    return draft_of(
+    return assemble(
         cohort, prototypes, evidence, masses, measured * cohort.unit, algorithm=algorithm, params=used, **parts
     )

@@ -9,10 +9,10 @@ import numpy as np
 from protolvq.dataset.arrays import Floats, Ints, normalised, softmax
 from protolvq.measures.cohort import MeasuredCohort, as_if_new
 from protolvq.model.assignment import Vote
+from protolvq.prototypes.assembly import assemble
 from protolvq.prototypes.budget import PerClass, prototype_counts, total_budget
 from protolvq.prototypes.calibration import fit_calibration
-from protolvq.prototypes.candidates import Candidates, Draft
-from protolvq.prototypes.drafts import draft_of
+from protolvq.prototypes.candidates import Candidates, FittedModel
 from protolvq.prototypes.median.sampling import Sample, spaced
 from protolvq.prototypes.median.shrinkage import steadied_problem
 from protolvq.prototypes.median.stepwise import Aim
@@ -65,7 +65,7 @@ def candidates(params: SoftMedianParams, cohort: MeasuredCohort, *, local: bool 
     return Candidates(fit, [Setting(budget, params.prototypes_per_class, style) for style in styles])
 
 
-def fit(cohort: MeasuredCohort, settings: Sequence[Setting], runtime: Runtime) -> list[Draft]:
+def fit(cohort: MeasuredCohort, settings: Sequence[Setting], runtime: Runtime) -> list[FittedModel]:
     """The settings differ only in style, so they share one sample and one teacher."""
     search = _Search(cohort, settings[0], runtime)
     return [search.draft(setting) for setting in settings]
@@ -145,7 +145,7 @@ class _Search:
         kept = order[votes[order].any(axis=1) | (rank_in_class < self.quota.fewest[classes[chosen]])]
         return chosen[kept], votes[kept], style.kernels[best]
 
-    def draft(self, setting: Setting) -> Draft:
+    def draft(self, setting: Setting) -> FittedModel:
         cohort, table = self.cohort, self.table
         columns, votes, kernel = self._voters(setting.style)
         prototypes = table.pool[columns]
@@ -165,4 +165,4 @@ class _Search:
         vote = Vote(kernel.width * table.unit, kernel.power, strength[:, 0], typical, bias)
         used = {name: value for name, value in vars(setting).items() if value} | {"style": setting.style.name}
         parts = {"algorithm": "soft-median", "assignment": vote, "fuzzy_labels": fuzzy_labels, "params": used}
-        return draft_of(cohort, prototypes, tally + bias, cohort.masses, measured, **parts)
+        return assemble(cohort, prototypes, tally + bias, cohort.masses, measured, **parts)

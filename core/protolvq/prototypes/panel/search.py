@@ -15,9 +15,9 @@ from protolvq.measures.metrics import distances
 from protolvq.measures.panel import PanelSpace
 from protolvq.model.assignment import SoftNearest
 from protolvq.model.rule import Calibration
+from protolvq.prototypes.assembly import assemble
 from protolvq.prototypes.budget import PerClass, prototype_counts, total_budget
-from protolvq.prototypes.candidates import Candidates, Draft
-from protolvq.prototypes.drafts import draft_of
+from protolvq.prototypes.candidates import Candidates, FittedModel
 from protolvq.prototypes.median.sampling import spaced
 from protolvq.prototypes.median.start import greedy_medoids
 from protolvq.prototypes.panel.relevances import Imitation
@@ -60,7 +60,7 @@ def candidates(params: PanelParams, cohort: MeasuredCohort) -> Candidates:
         sizes.append(sizes[-1] // 2)
     fewest = most if per_class else min(most, max(n_classes, 4))
     stops = [Setting(size, count, largest, most, per_class) for size in sizes[::-1] for count in sorted({fewest, most})]
-    return Candidates(fit, stops, margin=_MARGIN, overfits=True, doubt=0.25)
+    return Candidates(fit, stops, margin=_MARGIN, overfits=True, slope_sd=0.25)
 
 
 def _positions(table: Floats, codes: Ints) -> Floats:
@@ -164,7 +164,7 @@ class _Search:
         kept = np.sort(np.argsort(-(panel.importances + merits * (size <= _SHORT_PANEL)), kind="stable")[:size])
         return self.fitted(panel.markers[kept], len(panel.cases), panel)
 
-    def draft(self, panel: _Panel, setting: Setting) -> Draft:
+    def draft(self, panel: _Panel, setting: Setting) -> FittedModel:
         # Three decimals are all that a person can use. A marker that no case weighs is no part of the panel.
         cohort, weights = self.cohort, panel.weights.round(3)
         order = np.argsort(-panel.importances, kind="stable")
@@ -182,13 +182,13 @@ class _Search:
             "space": space,
             "params": used,
         }
-        return draft_of(cohort, panel.cases, evidence, cohort.masses, measured, algorithm="panel", **parts)
+        return assemble(cohort, panel.cases, evidence, cohort.masses, measured, algorithm="panel", **parts)
 
 
-def fit(cohort: MeasuredCohort, settings: Sequence[Setting], runtime: Runtime) -> list[Draft]:
+def fit(cohort: MeasuredCohort, settings: Sequence[Setting], runtime: Runtime) -> list[FittedModel]:
     """The settings share one teacher, and each smaller panel is pruned from the one before."""
     search, size, most = _Search(cohort, settings[0], runtime), settings[0].largest, settings[0].most_cases
-    panel, drafts = search.fitted(np.arange(len(search.merits)), most), dict[Setting, Draft]()
+    panel, drafts = search.fitted(np.arange(len(search.merits)), most), dict[Setting, FittedModel]()
     while size >= min(each.features for each in settings):
         panel = search.pruned(panel, size)
         for each in (each for each in settings if each.features == size):

@@ -10,13 +10,13 @@ from protolvq.measures.cohort import MeasuredCohort
 from protolvq.model.assignment import SoftNearest
 from protolvq.model.rule import Model
 from protolvq.prototypes.calibration import Fitted, fit_calibration, outlier_limit
-from protolvq.prototypes.candidates import Draft
+from protolvq.prototypes.candidates import FittedModel
 from protolvq.runtime.context import Runtime
 
 
-def draft_of(
+def assemble(
     cohort: MeasuredCohort, cases: Ints | None, evidence: Floats, masses: Floats, measured: Floats, **parts: Any
-) -> Draft:
+) -> FittedModel:
     """Make a model of `parts`. Unless they say otherwise, its labels are crisp, and it is calibrated here.
 
     `cases` are the prototypes' positions, where they are training objects. `evidence` and `masses` are those of some
@@ -27,7 +27,7 @@ def draft_of(
         parts |= {"prototype_classes": cohort.labels[cases], "prototype_indices": cohort.rows[cases], "space": space}
     parts.setdefault("fuzzy_labels", np.eye(len(cohort.classes))[parts["prototype_classes"]])
     parts["calibration"] = parts.get("calibration") or fit_calibration(evidence, masses).calibration
-    return Draft(Model(classes=cohort.classes, outlier_above=outlier_limit(measured), **parts), evidence, masses)
+    return FittedModel(Model(classes=cohort.classes, outlier_above=outlier_limit(measured), **parts), evidence, masses)
 
 
 def best_assignment(

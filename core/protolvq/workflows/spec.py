@@ -38,7 +38,7 @@ def chunks(values: np.ndarray) -> Iterator[bytes]:
     return (values[start : start + step].astype(stored, copy=False).tobytes() for start in range(0, len(values), step))
 
 
-class Order(BaseModel):
+class TrainingSpec(BaseModel):
     """`options` has every default filled in. `columns` are the values', and `feature_names` those the model keeps."""
 
     format_version: Literal[1, 2, 3] = 3
