@@ -31,7 +31,9 @@ NAMES = (
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("names", nargs="*", help=", ".join(NAMES))
 parser.add_argument("--data", type=Path, required=True, help="the folder of data sets")
-parser.add_argument("--peers", type=Path, required=True, help="the bin folder of the peers' environment")
+parser.add_argument(
+    "--peers", type=Path, required=True, help="the bin folder of the peers' environment"
+)
 arguments = parser.parse_args()
 if unknown := set(arguments.names) - set(NAMES):
     parser.error(f"unknown benchmark {unknown}")
@@ -40,4 +42,6 @@ RESULTS.mkdir(exist_ok=True)
 print(f"Python {platform.python_version()} on {platform.machine()}")
 for name in arguments.names or NAMES:
     print(f"\n## {name}", flush=True)
-    import_module(f"benchmarks.{name}").run(Bench(arguments.data, arguments.peers.absolute()))
+    import_module(f"benchmarks.{name}").run(
+        Bench(arguments.data, arguments.peers.absolute())
+    )

@@ -29,7 +29,9 @@ def timed(work, clock=time.process_time):
 
 def ratio(first, second, clock=time.process_time, rounds=ROUNDS):
     """The median ratio of times, and the first's median time. They take turns, since the machine's speed drifts."""
-    times = np.array([[timed(work, clock) for work in (first, second)] for _ in range(rounds)])
+    times = np.array(
+        [[timed(work, clock) for work in (first, second)] for _ in range(rounds)]
+    )
     return np.median(times[:, 0] / times[:, 1]), np.median(times[:, 0])
 
 
@@ -37,23 +39,33 @@ def grid_search(matrix, labels):
     """Twelve settings on five folds."""
     squares = (matrix / np.median(matrix)) ** 2
     for width in (0.1, 0.5, 2, 8):
-        GridSearchCV(SVC(kernel="precomputed"), {"C": [0.3, 3, 30]}, cv=5).fit(np.exp(-width * squares), labels)
+        GridSearchCV(SVC(kernel="precomputed"), {"C": [0.3, 3, 30]}, cv=5).fit(
+            np.exp(-width * squares), labels
+        )
 
 
 def cohort_and_recipe(matrix, labels, algorithm):
-    cohort = matrix_cohort(matrix, labels, [str(code) for code in range(labels.max() + 1)])
+    cohort = matrix_cohort(
+        matrix, labels, [str(code) for code in range(labels.max() + 1)]
+    )
     return cohort, Recipe(algorithm, parse_params(algorithm, {}))
 
 
 def job(cohort, recipe, count=1):
     with threads(count) as pool:
-        train_with_evidence(cohort, recipe, plan_folds(cohort, None, 0)[0], Runtime(pool=pool))
+        train_with_evidence(
+            cohort, recipe, plan_folds(cohort, None, 0)[0], Runtime(pool=pool)
+        )
 
 
 def against_grid_search(name, matrix, labels, rounds=ROUNDS):
     model = AutoLVQ(metric="precomputed", n_jobs=1)
     with threads(1):
-        times, own = ratio(lambda: model.fit(matrix, labels), lambda: grid_search(matrix, labels), rounds=rounds)
+        times, own = ratio(
+            lambda: model.fit(matrix, labels),
+            lambda: grid_search(matrix, labels),
+            rounds=rounds,
+        )
     return (
         f"`auto` fit, {name}",
         f"{times:.2f} grid searches ({own:.2f} s)",
@@ -64,9 +76,13 @@ def against_grid_search(name, matrix, labels, rounds=ROUNDS):
 def whole_job(name, matrix, labels, algorithm):
     cohort, recipe = cohort_and_recipe(matrix, labels, algorithm)
     with threads(1):
-        fits, own = ratio(lambda: job(cohort, recipe), lambda: train(cohort, recipe, Runtime()))
+        fits, own = ratio(
+            lambda: job(cohort, recipe), lambda: train(cohort, recipe, Runtime())
+        )
     yield f"`{algorithm}` job, {name}", f"{fits:.1f} fits ({own:.2f} s)", "at most 4"
-    gain, _ = ratio(lambda: job(cohort, recipe), lambda: job(cohort, recipe, 2), time.perf_counter)
+    gain, _ = ratio(
+        lambda: job(cohort, recipe), lambda: job(cohort, recipe, 2), time.perf_counter
+    )
     yield "the same on two threads", f"{gain:.2f} times faster", "at least 1.7"
 
 
@@ -74,13 +90,22 @@ def many_classes(n_classes):
     """Fifteen objects per class, around centres in thirty dimensions."""
     rng = np.random.default_rng(0)
     labels = np.arange(15 * n_classes) % n_classes
-    vectors = rng.normal(size=(n_classes, 30))[labels] + rng.normal(size=(len(labels), 30))
+    vectors = rng.normal(size=(n_classes, 30))[labels] + rng.normal(
+        size=(len(labels), 30)
+    )
     cohort, recipe = cohort_and_recipe(cdist(vectors, vectors), labels, "auto")
     reports = [time.process_time()]
     with threads(1):
-        train(cohort, recipe, Runtime(progress=lambda *_: reports.append(time.process_time())))
+        train(
+            cohort,
+            recipe,
+            Runtime(progress=lambda *_: reports.append(time.process_time())),
+        )
     reports.append(time.process_time())
-    total, silence = reports[-1] - reports[0], max(later - earlier for earlier, later in pairwise(reports))
+    total, silence = (
+        reports[-1] - reports[0],
+        max(later - earlier for earlier, later in pairwise(reports)),
+    )
     measured = f"{1000 * total / n_classes:.0f} ms per class ({total:.1f} s); progress every {silence:.1f} s or less"
     return f"`auto` fit, {n_classes} classes", measured, "no more per class"
 
@@ -89,7 +114,11 @@ def measurements(bench):
     sets = {f"{size:,} objects": gaussian_matrix(size) for size in (500, 2000)}
     sets["1,100 objects in 22 classes"] = bench.matrix("chromosomes_1100_edit")
     for algorithm in ("auto", "mroc-lvq"):
-        job(*cohort_and_recipe(*gaussian_matrix(1600 if algorithm == "mroc-lvq" else 100), algorithm))
+        job(
+            *cohort_and_recipe(
+                *gaussian_matrix(1600 if algorithm == "mroc-lvq" else 100), algorithm
+            )
+        )
     for name, (matrix, labels) in sets.items():
         yield against_grid_search(name, matrix, labels)
     yield against_grid_search("10,000 objects", *gaussian_matrix(10_000), rounds=1)

@@ -15,7 +15,9 @@ from sklearn.model_selection import RepeatedStratifiedKFold
 from sklearn.preprocessing import scale
 
 RESULTS = Path(__file__).with_name("results")
-ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS"), "1")
+ONE_THREAD = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS"), "1"
+)
 EIGHT = (
     "aural_sonar",
     "voting",
@@ -36,18 +38,24 @@ class Bench:
     def _read(self, name):
         found = sorted(self.data.glob(f"{name}.csv*"))
         if not found:
-            raise SystemExit(f"{name}.csv is not in {self.data}. Pass the folder as DATA=...")
+            raise SystemExit(
+                f"{name}.csv is not in {self.data}. Pass the folder as DATA=..."
+            )
         return pd.read_csv(found[0], index_col=0)
 
     def vectors(self, name):
         table = self._read(name)
-        return table.drop(columns="label").to_numpy(float), np.unique(table["label"], return_inverse=True)[1]
+        return table.drop(columns="label").to_numpy(float), np.unique(
+            table["label"], return_inverse=True
+        )[1]
 
     def matrix(self, name, standardize=True):
         """A set of vectors gives its Euclidean distances."""
         if not any(self.data.glob(f"{name}.dissimilarity.*")):
             vectors, labels = self.vectors(name)
-            vectors = np.where(np.isnan(vectors), np.nanmedian(vectors, axis=0), vectors)
+            vectors = np.where(
+                np.isnan(vectors), np.nanmedian(vectors, axis=0), vectors
+            )
             vectors = scale(vectors) if standardize else vectors
             return cdist(vectors, vectors), labels
         matrix = self._read(f"{name}.dissimilarity")
@@ -69,13 +77,19 @@ class Bench:
                 path,
             ]
             return json.loads(
-                subprocess.check_output(command, env=os.environ | ONE_THREAD | {"DO_NOT_TRACK": "1"}).splitlines()[-1]
+                subprocess.check_output(
+                    command, env=os.environ | ONE_THREAD | {"DO_NOT_TRACK": "1"}
+                ).splitlines()[-1]
             )
 
 
 def splits(labels, repeats):
     """Methods are developed on other seeds."""
-    return list(RepeatedStratifiedKFold(n_splits=5, n_repeats=repeats, random_state=2015).split(labels, labels))
+    return list(
+        RepeatedStratifiedKFold(n_splits=5, n_repeats=repeats, random_state=2015).split(
+            labels, labels
+        )
+    )
 
 
 def in_parallel(work, items):
@@ -97,6 +111,11 @@ def table(header, rows, digits=3):
     print("\n| " + " | ".join(header) + " |\n" + "|---" * len(header) + "|")
     for row in rows:
         print(
-            "| " + " | ".join(f"{cell:.{digits}f}" if isinstance(cell, float) else str(cell) for cell in row) + " |",
+            "| "
+            + " | ".join(
+                f"{cell:.{digits}f}" if isinstance(cell, float) else str(cell)
+                for cell in row
+            )
+            + " |",
             flush=True,
         )

@@ -29,7 +29,9 @@ def gaussians(rng):
 
 def clusters(rng, count, features=6, gap=1.5):
     cluster = rng.integers(count, size=10_000)
-    return gap * rng.normal(size=(count, features))[cluster] + rng.normal(size=(len(cluster), features)), cluster % 2
+    return gap * rng.normal(size=(count, features))[cluster] + rng.normal(
+        size=(len(cluster), features)
+    ), cluster % 2
 
 
 def by_function(vectors, labels, metric="euclidean"):
@@ -39,12 +41,18 @@ def by_function(vectors, labels, metric="euclidean"):
     def distance(first, second):
         nonlocal calls
         calls += 1
-        return math.dist(first, second) if metric == "euclidean" else sum(map(abs, map(sub, first, second)))
+        return (
+            math.dist(first, second)
+            if metric == "euclidean"
+            else sum(map(abs, map(sub, first, second)))
+        )
 
     model = AutoLVQ(metric=distance).fit(vectors[known].tolist(), labels[known])
     share = calls / (SIZE * (SIZE - 1) / 2)
     scores = model.predict_proba(vectors[new].tolist())
-    full = AutoLVQ(metric="precomputed", n_jobs=1).fit(cdist(vectors[known], vectors[known], metric), labels[known])
+    full = AutoLVQ(metric="precomputed", n_jobs=1).fit(
+        cdist(vectors[known], vectors[known], metric), labels[known]
+    )
     both = scores, full.predict_proba(cdist(vectors[new], vectors[known], metric))
     return [share, *(float(roc_auc_score(labels[new], each[:, 1])) for each in both)]
 
@@ -52,10 +60,17 @@ def by_function(vectors, labels, metric="euclidean"):
 def many_series(metric):
     """A whole job with five folds, on two threads."""
     rng, points = np.random.default_rng(0), np.linspace(0, 1, 140)
-    labels, places = rng.integers(2, size=(20_000, 1)), rng.uniform(0.3, 0.7, (20_000, 1))
-    series = np.sin(9 * points) + 0.8 * labels * np.exp(-(((points - places) / 0.03) ** 2))
+    labels, places = (
+        rng.integers(2, size=(20_000, 1)),
+        rng.uniform(0.3, 0.7, (20_000, 1)),
+    )
+    series = np.sin(9 * points) + 0.8 * labels * np.exp(
+        -(((points - places) / 0.03) ** 2)
+    )
     series += 0.4 * rng.normal(size=series.shape)
-    request = TrainRequest(series=series.tolist(), labels=labels.ravel().tolist(), metric=metric)
+    request = TrainRequest(
+        series=series.tolist(), labels=labels.ravel().tolist(), metric=metric
+    )
     start = time.process_time()
     with threads(2) as pool:
         bundle = build(*read_training(request, {}), Runtime(0, pool))
@@ -75,12 +90,20 @@ def run(bench):
         "12 clusters": clusters(rng, 12),
         "40 clusters": clusters(rng, 40),
         # Prototypes cannot pin down a point here, so it matters which they are.
-        "12 clusters, 30 features, Manhattan": (*clusters(rng, 12, 30, 0.6), "cityblock"),
+        "12 clusters, 30 features, Manhattan": (
+            *clusters(rng, 12, 30, 0.6),
+            "cityblock",
+        ),
         "mammography": bench.vectors("mammography"),
     }
     table(
         ["Set", "Share of pairs compared", "AUROC", "AUROC from the full matrix"],
         ([name, *by_function(*data)] for name, data in sets.items()),
     )
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as fresh:
-        table(["Measure", "Peak GB", "CPU seconds", "AUROC"], fresh.map(many_series, (None, "dtw")))
+    with ProcessPoolExecutor(
+        1, multiprocessing.get_context("spawn"), max_tasks_per_child=1
+    ) as fresh:
+        table(
+            ["Measure", "Peak GB", "CPU seconds", "AUROC"],
+            fresh.map(many_series, (None, "dtw")),
+        )

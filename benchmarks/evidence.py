@@ -16,18 +16,39 @@ from benchmarks.common import EIGHT, in_parallel, splits, table
 def one_fold(matrix, labels, train, test, per_class):
     """As a job would: the threshold comes from the training part's own validation."""
     cohort = matrix_cohort(matrix, labels, "ab")
-    known, recipe = cohort.subset(train), Recipe("mroc-lvq", MedianROCParams(prototypes_per_class=per_class))
-    model, evidence = train_with_evidence(known, recipe, plan_folds(known, None, 0)[0], Runtime())
-    threshold = choose_threshold(OperatingPoint(min_sensitivity=0.9), evidence.scores, known.labels == 1)
+    known, recipe = (
+        cohort.subset(train),
+        Recipe("mroc-lvq", MedianROCParams(prototypes_per_class=per_class)),
+    )
+    model, evidence = train_with_evidence(
+        known, recipe, plan_folds(known, None, 0)[0], Runtime()
+    )
+    threshold = choose_threshold(
+        OperatingPoint(min_sensitivity=0.9), evidence.scores, known.labels == 1
+    )
     found = model.answer(cohort.subset(test).measure(model))
     risks = found.responsibilities[:, 1]
-    return risks, labels[test] == 1, risks >= threshold, found.labels != labels[test], found.ambiguous, found.outlier
+    return (
+        risks,
+        labels[test] == 1,
+        risks >= threshold,
+        found.labels != labels[test],
+        found.ambiguous,
+        found.outlier,
+    )
 
 
 def figures(matrix, labels, per_class):
-    folds = in_parallel(one_fold, [(matrix, labels, *split, per_class) for split in splits(labels, 1)])
-    risks, is_case, called, wrong, ambiguous, outlier = map(np.concatenate, zip(*folds, strict=True))
-    shares = [each.mean() for each in (outlier, ambiguous, wrong & ambiguous, wrong & ~ambiguous)]
+    folds = in_parallel(
+        one_fold, [(matrix, labels, *split, per_class) for split in splits(labels, 1)]
+    )
+    risks, is_case, called, wrong, ambiguous, outlier = map(
+        np.concatenate, zip(*folds, strict=True)
+    )
+    shares = [
+        each.mean()
+        for each in (outlier, ambiguous, wrong & ambiguous, wrong & ~ambiguous)
+    ]
     return called[is_case].mean(), calibration_line(risks, is_case)[0], *shares
 
 
@@ -35,7 +56,9 @@ def run(bench):
     rows = []
     for per_class in (1, 4):
         by_set = [figures(*bench.matrix(name), per_class) for name in EIGHT]
-        sensitivity, slope, outlier, ambiguous, wrong_ambiguous, wrong_rest = np.mean(by_set, axis=0)
+        sensitivity, slope, outlier, ambiguous, wrong_ambiguous, wrong_rest = np.mean(
+            by_set, axis=0
+        )
         rows.append(
             [
                 per_class,

@@ -22,35 +22,56 @@ LARGE = ("digits", "prostate_nci_subset_pca", "prostate_evms_patients", "arcene"
 
 
 def standardised(vectors, labels, train, test):
-    prepare = make_pipeline(SimpleImputer(strategy="median"), StandardScaler()).fit(vectors[train])
-    return prepare.transform(vectors[train]), labels[train], prepare.transform(vectors[test]), labels[test]
+    prepare = make_pipeline(SimpleImputer(strategy="median"), StandardScaler()).fit(
+        vectors[train]
+    )
+    return (
+        prepare.transform(vectors[train]),
+        labels[train],
+        prepare.transform(vectors[test]),
+        labels[test],
+    )
 
 
 def vector_folds(bench, name):
-    vectors, labels = BUNDLED[name](return_X_y=True) if name in BUNDLED else bench.vectors(name)
+    vectors, labels = (
+        BUNDLED[name](return_X_y=True) if name in BUNDLED else bench.vectors(name)
+    )
     return [standardised(vectors, labels, *split) for split in splits(labels, 1)]
 
 
 def matrix_folds(bench, name):
     matrix, labels = bench.matrix(name)
     return [
-        (matrix[np.ix_(train, train)], labels[train], matrix[np.ix_(test, train)], labels[test])
+        (
+            matrix[np.ix_(train, train)],
+            labels[train],
+            matrix[np.ix_(test, train)],
+            labels[test],
+        )
         for train, test in splits(labels, 3 if len(labels) <= 200 else 1)
     ]
 
 
 def peer(bench, task, folds, **options):
     """Mean accuracy, and the mean CPU time of a fit."""
-    arrays = {f"array{number}": array for number, array in enumerate(array for fold in folds for array in fold)}
+    arrays = {
+        f"array{number}": array
+        for number, array in enumerate(array for fold in folds for array in fold)
+    }
     return np.mean(bench.peer(task, **options, **arrays), axis=0)
 
 
 def ours(model, folds):
     """As `peer`. The first fit loads compiled code, and is not counted."""
     model.set_params(n_jobs=1).fit(*folds[0][:2])
-    return np.mean([[cpu_seconds(partial(model.fit, *fold[:2])), model.score(*fold[2:])] for fold in folds], axis=0)[
-        ::-1
-    ]
+    return np.mean(
+        [
+            [cpu_seconds(partial(model.fit, *fold[:2])), model.score(*fold[2:])]
+            for fold in folds
+        ],
+        axis=0,
+    )[::-1]
 
 
 def show(names, results):
@@ -63,15 +84,25 @@ def show(names, results):
         ]
         for name, row in results.items()
     ]
-    table(["Set", *names, "Times faster"], [*rows, ["mean", *np.mean(list(results.values()), axis=0)[:, 0], ""]])
+    table(
+        ["Set", *names, "Times faster"],
+        [*rows, ["mean", *np.mean(list(results.values()), axis=0)[:, 0], ""]],
+    )
 
 
 def beside_sklvq(bench, model, others, sets):
     name, results = type(model).__name__, {}
     for each in sets:
         folds = vector_folds(bench, each)
-        peers = [peer(bench, "sklvq_folds", folds, model=name, solver=solver) for solver in ("sgd", "lbfgs")]
-        results[each] = [ours(model, folds), *peers, *(ours(other, folds) for other in others.values())]
+        peers = [
+            peer(bench, "sklvq_folds", folds, model=name, solver=solver)
+            for solver in ("sgd", "lbfgs")
+        ]
+        results[each] = [
+            ours(model, folds),
+            *peers,
+            *(ours(other, folds) for other in others.values()),
+        ]
     show([f"`{name.lower()}`", f"sklvq {name}", "sklvq, L-BFGS", *others], results)
 
 
@@ -79,16 +110,32 @@ def beside_proto_dist_ml(bench, per_class):
     results = {}
     for name in (*EIGHT, "crc_baxter_thetayc"):
         folds = matrix_folds(bench, name)
-        few, more = (RelationalGLVQ(per_class, max_prototypes=most, metric="precomputed") for most in (16, 64))
-        results[name] = [ours(few, folds), peer(bench, "rglvq_folds", folds, per_class=per_class), ours(more, folds)]
-    show([f"{per_class} per class, 16 objects", "proto-dist-ml, all objects", "64 objects"], results)
+        few, more = (
+            RelationalGLVQ(per_class, max_prototypes=most, metric="precomputed")
+            for most in (16, 64)
+        )
+        results[name] = [
+            ours(few, folds),
+            peer(bench, "rglvq_folds", folds, per_class=per_class),
+            ours(more, folds),
+        ]
+    show(
+        [
+            f"{per_class} per class, 16 objects",
+            "proto-dist-ml, all objects",
+            "64 objects",
+        ],
+        results,
+    )
 
 
 def prostate(bench):
     """Each class's rate of correct answers, as in the paper, on folds that never split a patient."""
     spectra = pd.read_csv(bench.data / "prostate_evms_spectra.csv.gz", index_col=0)
     groups = (
-        pd.read_csv(bench.data / "prostate_evms_spectra.groups.csv", index_col=0).loc[spectra.index].to_numpy()[:, 0]
+        pd.read_csv(bench.data / "prostate_evms_spectra.groups.csv", index_col=0)
+        .loc[spectra.index]
+        .to_numpy()[:, 0]
     )
     classes, labels = np.unique(spectra.pop("label"), return_inverse=True)
     models = {
@@ -102,10 +149,20 @@ def prostate(bench):
     rows = []
     for name, model in models.items():
         found = np.empty_like(labels)
-        for train, test in StratifiedGroupKFold(5, shuffle=True, random_state=2015).split(labels, labels, groups):
-            known, _, new, _ = standardised(spectra.to_numpy(float), labels, train, test)
-            found[test] = model.set_params(n_jobs=1).fit(known, labels[train], groups[train]).predict(new)
-        rows.append([name, *recall_score(labels, found, average=None), np.mean(found == labels)])
+        for train, test in StratifiedGroupKFold(
+            5, shuffle=True, random_state=2015
+        ).split(labels, labels, groups):
+            known, _, new, _ = standardised(
+                spectra.to_numpy(float), labels, train, test
+            )
+            found[test] = (
+                model.set_params(n_jobs=1)
+                .fit(known, labels[train], groups[train])
+                .predict(new)
+            )
+        rows.append(
+            [name, *recall_score(labels, found, average=None), np.mean(found == labels)]
+        )
     table(["Model", *classes, "All"], rows)
 
 

@@ -31,7 +31,11 @@ class Forked:
         self._link = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         self._link.connect(address)
         with theirs:
-            socket.send_fds(self._link, [json.dumps([arguments, env]).encode()], [theirs.fileno(), *pass_fds])
+            socket.send_fds(
+                self._link,
+                [json.dumps([arguments, env]).encode()],
+                [theirs.fileno(), *pass_fds],
+            )
         self.pid = int(self._link.recv(32))
         self._process = psutil.Process(self.pid)
 

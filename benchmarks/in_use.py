@@ -17,17 +17,46 @@ ROUNDS = 11
 
 
 def peak_megabytes(process):
-    return int(Path(f"/proc/{process.pid}/status").read_text().partition("VmHWM:")[2].split()[0]) / 1000
+    return (
+        int(
+            Path(f"/proc/{process.pid}/status")
+            .read_text()
+            .partition("VmHWM:")[2]
+            .split()[0]
+        )
+        / 1000
+    )
 
 
 def one_row(bench, api):
-    records = pd.read_csv(sorted(bench.data.parent.glob("samples/records/*.csv"))[0], index_col=0, dtype={"label": str})
-    labels, rows = records.pop("label").tolist(), json.loads(records.to_json(orient="records"))
-    api.train({"name": "plain", "records": rows, "labels": labels, "positive_class": labels[0]})
-    api.ok("POST", "/models/import?name=logged", json=api.ok("GET", "/models/plain/export"))
+    records = pd.read_csv(
+        sorted(bench.data.parent.glob("samples/records/*.csv"))[0],
+        index_col=0,
+        dtype={"label": str},
+    )
+    labels, rows = (
+        records.pop("label").tolist(),
+        json.loads(records.to_json(orient="records")),
+    )
+    api.train(
+        {
+            "name": "plain",
+            "records": rows,
+            "labels": labels,
+            "positive_class": labels[0],
+        }
+    )
+    api.ok(
+        "POST", "/models/import?name=logged", json=api.ok("GET", "/models/plain/export")
+    )
     api.ok("PUT", "/models/logged/logging", json={"keep_days": 1})
-    cases = api.predict("plain", records=rows[:1], explain="all")["predictions"][0]["explanation"]["cases"]
-    inputs = {"dissimilarities": [{each["id"]: each["dissimilarity"] for each in cases}]}, {"records": rows[:1]}
+    cases = api.predict("plain", records=rows[:1], explain="all")["predictions"][0][
+        "explanation"
+    ]["cases"]
+    inputs = (
+        {"dissimilarities": [{each["id"]: each["dissimilarity"] for each in cases}]},
+        {"records": rows[:1]},
+    )
     callers = [
         Caller(api.port, "/predict", {"model": f"{name}:1", "ids": ["p"]} | each)
         for name in ("plain", "logged")
@@ -42,7 +71,11 @@ def one_row(bench, api):
         f"{np.median(record / row):.2f} rows of dissimilarities",
         "at most 2",
     )
-    yield "one record with the log on", f"{np.median(logged_record / record):.2f} times the log off", "at most 1.3"
+    yield (
+        "one record with the log on",
+        f"{np.median(logged_record / record):.2f} times the log off",
+        "at most 1.3",
+    )
     yield (
         "one row of dissimilarities with the log on",
         f"{np.median(logged_row / row):.2f} times the log off",
@@ -57,13 +90,21 @@ def large(site, api, size):
     api.ok("PUT", f"/models/{name}/logging", json={"keep_days": 1})
     truth = rng.integers(2, size=size)
     rows = pd.DataFrame(
-        (rng.normal(size=(size, 4)) + 2.5 * np.eye(4)[truth]) * [1, 10, 0.1, 1] + 50, columns=list("abcd")
+        (rng.normal(size=(size, 4)) + 2.5 * np.eye(4)[truth]) * [1, 10, 0.1, 1] + 50,
+        columns=list("abcd"),
     )
-    rows.rename(index="p{}x".format).to_csv(path := site.folder / "rows.csv", index_label="id", float_format="%.4f")
+    rows.rename(index="p{}x".format).to_csv(
+        path := site.folder / "rows.csv", index_label="id", float_format="%.4f"
+    )
     started = time.perf_counter()
     with path.open("rb") as file:
         api.finish(
-            api.ok("POST", "/batches", files={"vectors": file}, data={"options": json.dumps({"model": name})})["id"]
+            api.ok(
+                "POST",
+                "/batches",
+                files={"vectors": file},
+                data={"options": json.dumps({"model": name})},
+            )["id"]
         )
     batch = time.perf_counter() - started, peak_megabytes(api.process.member(TRAINER))
     known = {f"p{row}x": ["control", "case"][truth[row]] for row in range(0, size, 20)}
@@ -74,7 +115,11 @@ def large(site, api, size):
         assert api.ok("GET", f"/models/{name}/monitor")["predictions"] == size
         return time.perf_counter() - started
 
-    return *batch, min(monitor() for _ in range(3)), max(map(peak_megabytes, api.process.members(HELPER)))
+    return (
+        *batch,
+        min(monitor() for _ in range(3)),
+        max(map(peak_megabytes, api.process.members(HELPER))),
+    )
 
 
 def run(bench):

@@ -17,14 +17,21 @@ class Caller:
     def latencies(self, count, go_on=lambda: True, pause=0.0):
         """One request after another, on one connection."""
         found = []
-        with socket.create_connection(("127.0.0.1", self.port), timeout=60) as link, link.makefile("rb") as replies:
+        with (
+            socket.create_connection(("127.0.0.1", self.port), timeout=60) as link,
+            link.makefile("rb") as replies,
+        ):
             link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             while len(found) < count and go_on():
                 started = time.perf_counter()
                 link.sendall(self.request)
                 status, length = replies.readline(), 0
                 while (line := replies.readline()) != b"\r\n":
-                    length = int(line[15:]) if line.lower().startswith(b"content-length:") else length
+                    length = (
+                        int(line[15:])
+                        if line.lower().startswith(b"content-length:")
+                        else length
+                    )
                 reply = replies.read(length)
                 assert b" 200 " in status, reply
                 found.append(time.perf_counter() - started)
@@ -36,7 +43,9 @@ class Caller:
         """Seconds per request, in the process that answers and in its helpers."""
 
         def used():
-            return sum(sum(each.cpu_times()[:4]) for each in (process, *process.children()))
+            return sum(
+                sum(each.cpu_times()[:4]) for each in (process, *process.children())
+            )
 
         before = used()
         self.latencies(count)

@@ -17,10 +17,21 @@ def many_classes(name, algorithm):
         rows, labels = load_digits(return_X_y=True)
     else:
         rows, labels = make_classification(
-            1200, 100, n_informative=20, n_classes=20, n_clusters_per_class=1, class_sep=1.5, random_state=2015
+            1200,
+            100,
+            n_informative=20,
+            n_classes=20,
+            n_clusters_per_class=1,
+            class_sep=1.5,
+            random_state=2015,
         )
-    model = protolvq.train(vectors=rows, labels=labels, algorithm=algorithm, seed=2015, n_jobs=1)
-    folds, report = PredefinedSplit(model.target.bundle.evidence.validation.fold_of), model.report
+    model = protolvq.train(
+        vectors=rows, labels=labels, algorithm=algorithm, seed=2015, n_jobs=1
+    )
+    folds, report = (
+        PredefinedSplit(model.target.bundle.evidence.validation.fold_of),
+        model.report,
+    )
     peer = float(np.mean(cross_val_predict(forest(), rows, labels, cv=folds) == labels))
     return [
         name,
@@ -37,16 +48,26 @@ def more_samples(bench, size):
     folder, rng = bench.data.parent / "samples/abundances", np.random.default_rng(2015)
     counts = pd.read_csv(folder / "qin2014_cirrhosis.tsv.gz", sep="\t", index_col=0).T
     labels = (
-        pd.read_csv(folder / "qin2014_cirrhosis.metadata.tsv", sep="\t", index_col=0)["label"]
+        pd.read_csv(folder / "qin2014_cirrhosis.metadata.tsv", sep="\t", index_col=0)[
+            "label"
+        ]
         .loc[counts.index]
         .to_numpy()
     )
     chosen = labels[rng.integers(len(labels), size=size)]
-    parents = np.array([rng.choice(np.flatnonzero(labels == each), 3) for each in chosen])
-    sources = np.take_along_axis(parents, rng.choice(3, (size, counts.shape[1]), p=[0.4, 0.3, 0.3]), 1)
-    shares = counts.div(counts.sum(axis=1), axis=0).to_numpy()[sources, np.arange(counts.shape[1])]
+    parents = np.array(
+        [rng.choice(np.flatnonzero(labels == each), 3) for each in chosen]
+    )
+    sources = np.take_along_axis(
+        parents, rng.choice(3, (size, counts.shape[1]), p=[0.4, 0.3, 0.3]), 1
+    )
+    shares = counts.div(counts.sum(axis=1), axis=0).to_numpy()[
+        sources, np.arange(counts.shape[1])
+    ]
     # Wrong labels keep the task as hard as a real one.
-    return pd.DataFrame(shares, columns=counts.columns), (chosen == chosen[0]) ^ (rng.random(size) < 0.1)
+    return pd.DataFrame(shares, columns=counts.columns), (chosen == chosen[0]) ^ (
+        rng.random(size) < 0.1
+    )
 
 
 def training_cost(bench, size):
@@ -55,14 +76,33 @@ def training_cost(bench, size):
     report = protolvq.train(abundances=shares, labels=labels, n_jobs=1).report
     middle = time.process_time()
     cross_val_predict(forest(), shares.to_numpy(), labels, cv=report["folds"])
-    return [f"{size:,}", f"{middle - started:.1f}", f"{(middle - started) / (time.process_time() - middle):.1f}"]
+    return [
+        f"{size:,}",
+        f"{middle - started:.1f}",
+        f"{(middle - started) / (time.process_time() - middle):.1f}",
+    ]
 
 
 def run(bench):
     rows = in_parallel(
-        many_classes, [(name, each) for name in ("digits", "20 made-up classes") for each in ("panel", "auto")]
+        many_classes,
+        [
+            (name, each)
+            for name in ("digits", "20 made-up classes")
+            for each in ("panel", "auto")
+        ],
     )
-    table(["Set", "Algorithm", "Accuracy", "Random forest", "Prototypes", "Calibration slope"], rows)
+    table(
+        [
+            "Set",
+            "Algorithm",
+            "Accuracy",
+            "Random forest",
+            "Prototypes",
+            "Calibration slope",
+        ],
+        rows,
+    )
     training_cost(bench, 40)
     table(
         ["Samples", "CPU seconds, with the report", "Times the forest's validation"],

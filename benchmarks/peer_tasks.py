@@ -25,7 +25,9 @@ def fasterpam(matrix, per_class):
     import kmedoids
 
     runs = (
-        lambda seed=seed: kmedoids.fasterpam(matrix, 2 * int(per_class), random_state=seed, n_cpu=1)
+        lambda seed=seed: kmedoids.fasterpam(
+            matrix, 2 * int(per_class), random_state=seed, n_cpu=1
+        )
         for seed in range(3)
     )
     return float(np.median([cpu_seconds(run) for run in runs]))
@@ -36,13 +38,19 @@ def sklvq_accuracy(known, labels, new, truth):
 
     # sklvq 0.1.2 still uses this alias.
     np.int = int
-    return GLVQ(activation_type="swish", random_state=0).fit(known, labels).score(new, truth)
+    return (
+        GLVQ(activation_type="swish", random_state=0)
+        .fit(known, labels)
+        .score(new, truth)
+    )
 
 
 def _on_folds(make, folds):
     """Each fold's accuracy and the CPU time of its fit. `folds` holds four arrays per fold, in order."""
     arrays, results = list(folds.values()), []
-    for known, labels, new, truth in zip(*(arrays[start::4] for start in range(4)), strict=True):
+    for known, labels, new, truth in zip(
+        *(arrays[start::4] for start in range(4)), strict=True
+    ):
         np.random.seed(0)
         model = make()
         seconds = cpu_seconds(partial(model.fit, known, labels))
@@ -55,8 +63,14 @@ def sklvq_folds(model, solver, **folds):
 
     np.int = int
     # Swish is the activation of sklvq's own examples.
-    options = {"activation_type": "swish", "activation_params": {"beta": 2}, "solver_type": str(solver)}
-    return _on_folds(partial(getattr(sklvq, str(model)), random_state=0, **options), folds)
+    options = {
+        "activation_type": "swish",
+        "activation_params": {"beta": 2},
+        "solver_type": str(solver),
+    }
+    return _on_folds(
+        partial(getattr(sklvq, str(model)), random_state=0, **options), folds
+    )
 
 
 def rglvq_folds(per_class, **folds):
@@ -73,7 +87,9 @@ def maldiamrkit_seconds(paths):
     def work():
         for path in map(str, paths):
             MaldiSpectrum(
-                read_spectrum(path, **({} if path.endswith(".csv") else {"bruker_source": "fid"}))
+                read_spectrum(
+                    path, **({} if path.endswith(".csv") else {"bruker_source": "fid"})
+                )
             ).preprocess()
 
     work()
@@ -89,11 +105,20 @@ def evidently_drift(reference, **periods):
     def judged(rows):
         report = Report([DataDriftTable()])
         report.run(
-            reference_data=pd.DataFrame(reference).add_prefix("m"), current_data=pd.DataFrame(rows).add_prefix("m")
+            reference_data=pd.DataFrame(reference).add_prefix("m"),
+            current_data=pd.DataFrame(rows).add_prefix("m"),
         )
         found = report.as_dict()["metrics"][0]["result"]
-        columns = [each for each in found["drift_by_columns"].values() if each["drift_detected"]]
-        columns.sort(key=lambda each: each["drift_score"] * (1 if "p_value" in each["stattest_name"] else -1))
+        columns = [
+            each
+            for each in found["drift_by_columns"].values()
+            if each["drift_detected"]
+        ]
+        columns.sort(
+            key=lambda each: (
+                each["drift_score"] * (1 if "p_value" in each["stattest_name"] else -1)
+            )
+        )
         return bool(found["dataset_drift"]), [each["column_name"] for each in columns]
 
     return [judged(rows) for rows in periods.values()]

@@ -15,26 +15,57 @@ REPEATS = 2
 
 def fitted(estimator, matrix, labels, train, test):
     """The model, and the unseen objects' rows."""
-    estimator.set_params(metric="precomputed", n_jobs=1).fit(matrix[np.ix_(train, train)], labels[train])
+    estimator.set_params(metric="precomputed", n_jobs=1).fit(
+        matrix[np.ix_(train, train)], labels[train]
+    )
     return estimator.model_, matrix[np.ix_(test, train[estimator.prototype_indices_])]
 
 
 def flagged_shares(estimator, matrix, labels, train, test):
-    (model, rows), rng = fitted(estimator, matrix, labels, train, test), np.random.default_rng(test[0])
+    (model, rows), rng = (
+        fitted(estimator, matrix, labels, train, test),
+        np.random.default_rng(test[0]),
+    )
     # Two columns have only one other order.
     shuffled = rng.permuted(rows, axis=1) if rows.shape[1] > 2 else rows[:, ::-1]
-    shares = [model.outliers(each).mean() for each in (rows, 0 * rows, rows / 2, rows**2, shuffled)]
-    return shares + [bool(batch_warnings(model, each, {}, measured_here=False)) for each in (rows, shuffled)]
+    shares = [
+        model.outliers(each).mean()
+        for each in (rows, 0 * rows, rows / 2, rows**2, shuffled)
+    ]
+    return shares + [
+        bool(batch_warnings(model, each, {}, measured_here=False))
+        for each in (rows, shuffled)
+    ]
 
 
 def plausibility(sets):
-    header = ["Set", "True rows", "Zeros", "Halved", "Squared", "Shuffled", "True batch", "Shuffled batch"]
-    for name, estimator in (("soft-median", SoftMedianLVQ()), ("two prototypes", MedianROCLVQ(sigma=0.1))):
+    header = [
+        "Set",
+        "True rows",
+        "Zeros",
+        "Halved",
+        "Squared",
+        "Shuffled",
+        "True batch",
+        "Shuffled batch",
+    ]
+    for name, estimator in (
+        ("soft-median", SoftMedianLVQ()),
+        ("two prototypes", MedianROCLVQ(sigma=0.1)),
+    ):
         shares = [
-            np.mean(in_parallel(flagged_shares, [(estimator, *data, *split) for split in splits(data[1], REPEATS)]), 0)
+            np.mean(
+                in_parallel(
+                    flagged_shares,
+                    [(estimator, *data, *split) for split in splits(data[1], REPEATS)],
+                ),
+                0,
+            )
             for data in sets.values()
         ]
-        by_objects = np.average(shares, axis=0, weights=[len(labels) for _, labels in sets.values()])
+        by_objects = np.average(
+            shares, axis=0, weights=[len(labels) for _, labels in sets.values()]
+        )
         print(f"\nShare flagged, or of batches warned of: {name}")
         table(
             header,
@@ -47,10 +78,18 @@ def plausibility(sets):
 
 
 def stopping_fold(matrix, labels, train, test):
-    (model, rows), rng = fitted(AutoLVQ(64), matrix, labels, train, test), np.random.default_rng(test[0])
+    (model, rows), rng = (
+        fitted(AutoLVQ(64), matrix, labels, train, test),
+        np.random.default_rng(test[0]),
+    )
     runs = [list(measure_in_turn(model, row, first_prototype(model))) for row in rows]
-    holed = [estimate(model, np.where(rng.random(len(row)) < 0.25, np.nan, row)) for row in rows]
-    scores, needed = fair_svc(matrix[np.ix_(train, train)], labels[train], matrix[np.ix_(test, train)])
+    holed = [
+        estimate(model, np.where(rng.random(len(row)) < 0.25, np.nan, row))
+        for row in rows
+    ]
+    scores, needed = fair_svc(
+        matrix[np.ix_(train, train)], labels[train], matrix[np.ix_(test, train)]
+    )
     return {
         "truth": labels[test],
         "whole": model.responsibilities(rows)[:, 1],
@@ -65,20 +104,59 @@ def stopping_fold(matrix, labels, train, test):
 def stopping(sets):
     rows, everything = [], []
     for name, (matrix, labels) in sets.items():
-        folds = in_parallel(stopping_fold, [(matrix, labels, *split) for split in splits(labels, REPEATS)])
+        folds = in_parallel(
+            stopping_fold,
+            [(matrix, labels, *split) for split in splits(labels, REPEATS)],
+        )
         everything += folds
         found = {key: np.concatenate([fold[key] for fold in folds]) for key in folds[0]}
-        truth, early, whole = found["truth"], found["early"] >= 0.5, found["whole"] >= 0.5
-        cost = np.mean([roc_auc_score(f["truth"], f["whole"]) - roc_auc_score(f["truth"], f["holed"]) for f in folds])
-        accuracies = [np.mean(calls == truth) for calls in (early, whole, found["svc"] > 0)]
-        rows.append(
-            [name, found["measured"].mean(), found["needed"].mean(), *accuracies, np.mean(early == whole), cost]
+        truth, early, whole = (
+            found["truth"],
+            found["early"] >= 0.5,
+            found["whole"] >= 0.5,
         )
-    header = ["Set", "Measured", "SVC needs", "Accuracy", "With all 64", "SVC", "Same label", "AUROC lost to a quarter"]
+        cost = np.mean(
+            [
+                roc_auc_score(f["truth"], f["whole"])
+                - roc_auc_score(f["truth"], f["holed"])
+                for f in folds
+            ]
+        )
+        accuracies = [
+            np.mean(calls == truth) for calls in (early, whole, found["svc"] > 0)
+        ]
+        rows.append(
+            [
+                name,
+                found["measured"].mean(),
+                found["needed"].mean(),
+                *accuracies,
+                np.mean(early == whole),
+                cost,
+            ]
+        )
+    header = [
+        "Set",
+        "Measured",
+        "SVC needs",
+        "Accuracy",
+        "With all 64",
+        "SVC",
+        "Same label",
+        "AUROC lost to a quarter",
+    ]
     table(header, [*rows, ["mean", *np.mean([row[1:] for row in rows], axis=0)]])
-    pooled = {key: np.concatenate([fold[key] for fold in everything]) for key in everything[0]}
-    slopes = [calibration_line(pooled[key], pooled["truth"] == 1)[0] for key in ("whole", "holed", "early")]
-    table(["Calibration slope", "Whole rows", "A quarter missing", "Stopped early"], [["all objects", *slopes]])
+    pooled = {
+        key: np.concatenate([fold[key] for fold in everything]) for key in everything[0]
+    }
+    slopes = [
+        calibration_line(pooled[key], pooled["truth"] == 1)[0]
+        for key in ("whole", "holed", "early")
+    ]
+    table(
+        ["Calibration slope", "Whole rows", "A quarter missing", "Stopped early"],
+        [["all objects", *slopes]],
+    )
 
 
 def run(bench):

@@ -11,7 +11,11 @@ from aeon.distances import dtw_distance
 known, new = (np.loadtxt(path) for path in sys.argv[1:])
 MiniRocketClassifier(random_state=0).fit(known[:12, None, 1:], np.arange(12) % 2)
 start = time.process_time()
-model = MiniRocketClassifier(random_state=0).fit(known[:, None, 1:], known[:, 0].astype(int))
+model = MiniRocketClassifier(random_state=0).fit(
+    known[:, None, 1:], known[:, 0].astype(int)
+)
 seconds = time.process_time() - start
 warped = [dtw_distance(known[0, 1:], row[1:], window=0.1) ** 0.5 for row in new[:20]]
-print(json.dumps([model.score(new[:, None, 1:], new[:, 0].astype(int)), seconds, warped]))
+print(
+    json.dumps([model.score(new[:, None, 1:], new[:, 0].astype(int)), seconds, warped])
+)

@@ -33,74 +33,168 @@ def job(files, **options):
 
 
 def fold_auroc(truth, scores, fold_of):
-    return float(np.mean([roc_auc_score(truth[fold_of == fold], scores[fold_of == fold]) for fold in set(fold_of)]))
+    return float(
+        np.mean(
+            [
+                roc_auc_score(truth[fold_of == fold], scores[fold_of == fold])
+                for fold in set(fold_of)
+            ]
+        )
+    )
 
 
 def forest():
-    return make_pipeline(SimpleImputer(strategy="median"), RandomForestClassifier(500, random_state=0))
+    return make_pipeline(
+        SimpleImputer(strategy="median"), RandomForestClassifier(500, random_state=0)
+    )
 
 
 def logistic():
-    return make_pipeline(SimpleImputer(strategy="median"), StandardScaler(), LogisticRegression(max_iter=5000))
+    return make_pipeline(
+        SimpleImputer(strategy="median"),
+        StandardScaler(),
+        LogisticRegression(max_iter=5000),
+    )
 
 
 def compared(files, features, peers, options):
     """AUROC of the product, of 16 markers and of each peer; then markers, cases, outliers and calibration slope."""
-    (spec, bundle, _), (_, small, _) = (job(files, **options, params=params) for params in ({}, {"max_features": 16}))
+    (spec, bundle, _), (_, small, _) = (
+        job(files, **options, params=params) for params in ({}, {"max_features": 16})
+    )
     truth, held_out = np.array(spec.labels), bundle.evidence.validation
-    features, folds = features.loc[spec.ids].to_numpy(float), PredefinedSplit(held_out.fold_of)
+    features, folds = (
+        features.loc[spec.ids].to_numpy(float),
+        PredefinedSplit(held_out.fold_of),
+    )
     scores = [each.evidence.validation.responsibilities for each in (bundle, small)]
-    scores += [cross_val_predict(peer(), features, truth, cv=folds, method="predict_proba") for peer in peers]
+    scores += [
+        cross_val_predict(peer(), features, truth, cv=folds, method="predict_proba")
+        for peer in peers
+    ]
     figures = [fold_auroc(truth, each[:, 1], held_out.fold_of) for each in scores]
     sizes = bundle.model.params["features"], len(bundle.prototype_ids)
-    return [*figures, *sizes, held_out.outlier.mean(), validation_report(bundle).calibration.slope]
+    return [
+        *figures,
+        *sizes,
+        held_out.outlier.mean(),
+        validation_report(bundle).calibration.slope,
+    ]
 
 
 def abundance_set(path, seed):
     metadata = path.with_name(path.name.replace(".tsv.gz", ".metadata.tsv"))
-    counts, facts = pd.read_csv(path, sep="\t", index_col=0).T, pd.read_csv(metadata, sep="\t", dtype=str)
-    options = {"seed": seed, "positive_class": facts["label"][0], "label_column": "label"}
+    counts, facts = (
+        pd.read_csv(path, sep="\t", index_col=0).T,
+        pd.read_csv(metadata, sep="\t", dtype=str),
+    )
+    options = {
+        "seed": seed,
+        "positive_class": facts["label"][0],
+        "label_column": "label",
+    }
     options |= {"group_column": "patient"} if "patient" in facts else {}
-    return compared({"abundances": path, "labels": metadata}, counts.div(counts.sum(axis=1), axis=0), [forest], options)
+    return compared(
+        {"abundances": path, "labels": metadata},
+        counts.div(counts.sum(axis=1), axis=0),
+        [forest],
+        options,
+    )
 
 
 def record_set(path, seed):
     records = pd.read_csv(path, index_col=0, dtype={"label": str})
     options = {"seed": seed, "positive_class": records.pop("label").iloc[0]}
-    return compared({"records": path}, pd.get_dummies(records), [forest, logistic], options)
+    return compared(
+        {"records": path}, pd.get_dummies(records), [forest, logistic], options
+    )
 
 
 def report(work, paths, peers, seeds):
-    means = [np.mean(in_parallel(work, [(path, seed) for seed in seeds]), axis=0) for path in paths]
+    means = [
+        np.mean(in_parallel(work, [(path, seed) for seed in seeds]), axis=0)
+        for path in paths
+    ]
     names = [path.name.split(".")[0] for path in paths]
     rows = [
-        [name, *row[:-4], f"{row[-4]:.0f}", f"{row[-3]:.0f}", f"{row[-2]:.1%}", f"{row[-1]:.2f}"]
-        for name, row in zip([*names, "mean"], [*means, np.mean(means, axis=0)], strict=True)
+        [
+            name,
+            *row[:-4],
+            f"{row[-4]:.0f}",
+            f"{row[-3]:.0f}",
+            f"{row[-2]:.1%}",
+            f"{row[-1]:.2f}",
+        ]
+        for name, row in zip(
+            [*names, "mean"], [*means, np.mean(means, axis=0)], strict=True
+        )
     ]
-    table(["Set", "Default", "At most 16 markers", *peers, "Markers", "Cases", "Outliers", "Calibration slope"], rows)
+    table(
+        [
+            "Set",
+            "Default",
+            "At most 16 markers",
+            *peers,
+            "Markers",
+            "Cases",
+            "Outliers",
+            "Calibration slope",
+        ],
+        rows,
+    )
 
 
 def baxter(bench):
     """Cancer against all others, from the authors' matrix and their metadata file."""
     metadata = bench.data.parent / "formats" / "baxter_metadata_cr_line_ends.tsv"
-    files = {"dissimilarities": bench.data / "crc_baxter_thetayc.dissimilarity.csv.gz", "labels": metadata}
-    faecal_test = pd.read_csv(metadata, sep="\t", dtype={"sample": str}).set_index("sample")["fit_result"]
+    files = {
+        "dissimilarities": bench.data / "crc_baxter_thetayc.dissimilarity.csv.gz",
+        "labels": metadata,
+    }
+    faecal_test = pd.read_csv(metadata, sep="\t", dtype={"sample": str}).set_index(
+        "sample"
+    )["fit_result"]
     rows = []
     for columns in (["Age", "Gender"], ["Age", "Gender", "fit_result"], None):
-        spec, bundle, _ = job(files, label_column="dx", algorithm="auto", covariate_columns=columns, seed=SEEDS[0])
+        spec, bundle, _ = job(
+            files,
+            label_column="dx",
+            algorithm="auto",
+            covariate_columns=columns,
+            seed=SEEDS[0],
+        )
         held_out, cancer = bundle.evidence.validation, spec.classes.index("cancer")
         truth = np.array(spec.labels) == cancer
         tables = held_out.responsibilities, held_out.covariates_alone
-        figures = [fold_auroc(truth, each[:, cancer], held_out.fold_of) if each is not None else "" for each in tables]
+        figures = [
+            fold_auroc(truth, each[:, cancer], held_out.fold_of)
+            if each is not None
+            else ""
+            for each in tables
+        ]
         rows.append([", ".join(columns or ["none"]), *figures])
     rows.append(
-        ["the faecal test by itself", "", fold_auroc(truth, faecal_test[spec.ids].to_numpy(), held_out.fold_of)]
+        [
+            "the faecal test by itself",
+            "",
+            fold_auroc(truth, faecal_test[spec.ids].to_numpy(), held_out.fold_of),
+        ]
     )
     table(["Covariates", "With the matrix", "Alone"], rows)
 
 
 def run(bench):
     samples = bench.data.parent / "samples"
-    report(abundance_set, sorted(samples.glob("abundances/*.tsv.gz")), ["Random forest"], SEEDS)
-    report(record_set, sorted(samples.glob("records/*.csv")), ["Random forest", "Logistic regression"], SEEDS)
+    report(
+        abundance_set,
+        sorted(samples.glob("abundances/*.tsv.gz")),
+        ["Random forest"],
+        SEEDS,
+    )
+    report(
+        record_set,
+        sorted(samples.glob("records/*.csv")),
+        ["Random forest", "Logistic regression"],
+        SEEDS,
+    )
     baxter(bench)

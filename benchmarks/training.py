@@ -30,15 +30,19 @@ def seconds(work, repeats=3):
 
 
 def fit(matrix, labels, per_class, seed=0, n_jobs=1, sigma=0.1):
-    return MedianROCLVQ(per_class, sigma=sigma, metric="precomputed", random_state=seed, n_jobs=n_jobs).fit(
-        matrix, labels
-    )
+    return MedianROCLVQ(
+        per_class, sigma=sigma, metric="precomputed", random_state=seed, n_jobs=n_jobs
+    ).fit(matrix, labels)
 
 
 def numpy_fsnpc_r(vectors, labels, epochs):
     """The paper's updates, one object at a time."""
     rng = np.random.default_rng(0)
-    prototypes, fuzzy, relevances = vectors[:88].copy(), np.full((88, 4), 0.25), np.full((88, 130), 1 / 130)
+    prototypes, fuzzy, relevances = (
+        vectors[:88].copy(),
+        np.full((88, 4), 0.25),
+        np.full((88, 130), 1 / 130),
+    )
     for row in np.concatenate([rng.permutation(len(labels)) for _ in range(epochs)]):
         gaps = vectors[row] - prototypes
         squares = gaps * gaps
@@ -55,7 +59,9 @@ def numpy_fsnpc_r(vectors, labels, epochs):
 
 
 def status_bytes(field):
-    return 1024 * int(re.search(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[1])
+    return 1024 * int(
+        re.search(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[1]
+    )
 
 
 def peak_memory(kind):
@@ -67,10 +73,17 @@ def peak_memory(kind):
         else:
             labels = np.arange(size) % 2
             cohort = vector_cohort(
-                np.random.default_rng(0).normal(size=(size, 20)) + 0.4 * labels[:, None], labels, "ab", standardize=True
+                np.random.default_rng(0).normal(size=(size, 20))
+                + 0.4 * labels[:, None],
+                labels,
+                "ab",
+                standardize=True,
             )
         train_with_evidence(
-            cohort, Recipe("mroc-lvq", MedianROCParams(sigma=0.1)), plan_folds(cohort, None, 0)[0], Runtime()
+            cohort,
+            Recipe("mroc-lvq", MedianROCParams(sigma=0.1)),
+            plan_folds(cohort, None, 0)[0],
+            Runtime(),
         )
 
     job(1600)
@@ -129,7 +142,9 @@ def with_two_threads(matrix, labels):
     for per_class, sigma, seeds in ((1, 0.1, 21), (5, 0.1, 21), (1, "auto", 9)):
         gains, ceilings, same = [], [], True
         for seed in range(seeds):
-            (one, alone), (two, shared) = (timed(per_class, seed, n_jobs, sigma) for n_jobs in (1, 2))
+            (one, alone), (two, shared) = (
+                timed(per_class, seed, n_jobs, sigma) for n_jobs in (1, 2)
+            )
             gains.append(one / two)
             ceilings.append(2 * one / side_by_side(per_class, seed, 1, sigma))
             same &= np.array_equal(alone, shared)
@@ -145,15 +160,22 @@ def with_two_threads(matrix, labels):
 
 def measurements(bench):
     matrix, labels = gaussian_matrix(10_000)
-    skewed = matrix * np.random.default_rng(0).uniform(1, 1.2, matrix.shape).astype(np.float32)
+    skewed = matrix * np.random.default_rng(0).uniform(1, 1.2, matrix.shape).astype(
+        np.float32
+    )
     fit(matrix, labels, 1)
     read, ours = seconds(lambda _: matrix.max(), repeats=9), {}
     for per_class, target in ((1, 15), (5, 50)):
         ours[per_class], asymmetric = (
-            seconds(lambda seed, each=each, n=per_class: fit(each, labels, n, seed)) for each in (matrix, skewed)
+            seconds(lambda seed, each=each, n=per_class: fit(each, labels, n, seed))
+            for each in (matrix, skewed)
         )
         measured = f"{ours[per_class] / read:.0f} reads ({ours[per_class]:.2f} s); asymmetric {asymmetric / read:.0f}"
-        yield f"mroc-lvq, {per_class} per class", measured, f"at most {target}; {2 * target}"
+        yield (
+            f"mroc-lvq, {per_class} per class",
+            measured,
+            f"at most {target}; {2 * target}",
+        )
     del skewed
     yield from with_two_threads(matrix, labels)
     tenth = gaussian_matrix(1000)
@@ -166,16 +188,24 @@ def measurements(bench):
 
     classes = np.arange(222) % 4
     vectors = (
-        np.random.default_rng(0).normal(size=(222, 130)) + 0.3 * np.random.default_rng(1).normal(size=(4, 130))[classes]
+        np.random.default_rng(0).normal(size=(222, 130))
+        + 0.3 * np.random.default_rng(1).normal(size=(4, 130))[classes]
     )
     model = FSNPC(22, relevance="local", epochs=3000, relevance_rate=0.01, n_jobs=1)
     # Every NumPy epoch costs the same, so a tenth of them is timed.
     FSNPC(epochs=1).fit(vectors, classes)
     own, peer = (
         seconds(work, repeats=1)
-        for work in (lambda _: model.fit(vectors, classes), lambda _: numpy_fsnpc_r(vectors, classes, 300))
+        for work in (
+            lambda _: model.fit(vectors, classes),
+            lambda _: numpy_fsnpc_r(vectors, classes, 300),
+        )
     )
-    yield "fsnpc-r at the paper's size, whole fit", f"{10 * peer / own:.0f} times NumPy ({own:.1f} s)", "at least 15"
+    yield (
+        "fsnpc-r at the paper's size, whole fit",
+        f"{10 * peer / own:.0f} times NumPy ({own:.1f} s)",
+        "at least 15",
+    )
 
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
         yield (
@@ -183,7 +213,11 @@ def measurements(bench):
             f"{pool.apply(peak_memory, ['matrix'])[0] / matrix.nbytes:.2f} matrices",
             "at most 1.3",
         )
-        yield "100,000 vectors, with folds", f"{pool.apply(peak_memory, ['vectors'])[1] / 1e6:.0f} MB", "under 1,000"
+        yield (
+            "100,000 vectors, with folds",
+            f"{pool.apply(peak_memory, ['vectors'])[1] / 1e6:.0f} MB",
+            "under 1,000",
+        )
 
 
 def run(bench):

@@ -15,7 +15,9 @@ from tests.support.processes import Site
 
 
 def peak_bytes(process):
-    return 1024 * int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1])
+    return 1024 * int(
+        re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1]
+    )
 
 
 def timed(work):
@@ -36,7 +38,10 @@ def csv_row(site, client, helper, warm, size):
     ours, theirs = [], []
     for _ in range(3):
         seconds, job = timed(
-            lambda: client.submit(dissimilarities=path, labels=dict(zip(ids, labels.tolist(), strict=True)))
+            lambda: client.submit(
+                dissimilarities=path,
+                labels=dict(zip(ids, labels.tolist(), strict=True)),
+            )
         )
         client.cancel(job.id)
         ours.append(seconds)
@@ -60,11 +65,26 @@ def run(_):
             helper = api.process.member("protolvq_service.tasks")
             warm = peak_bytes(helper)
             rows = [csv_row(site, client, helper, warm, size) for size in (2500, 5000)]
-            table(["N", "MB", "Seconds to 202", "Times read_csv", "ms per MB", "Peak memory, in file sizes"], rows, 2)
+            table(
+                [
+                    "N",
+                    "MB",
+                    "Seconds to 202",
+                    "Times read_csv",
+                    "ms per MB",
+                    "Peak memory, in file sizes",
+                ],
+                rows,
+                2,
+            )
 
             site.start("worker")
             matrix, labels = gaussian_matrix(20_000)
             np.save(path := site.folder / "large.npy", matrix)
             del matrix
-            seconds, job = timed(lambda: client.train(dissimilarities=path, labels=labels))
-            print(f"\nA 20,000 x 20,000 float32 .npy, with default settings: {job.status} in {seconds:.0f} s.")
+            seconds, job = timed(
+                lambda: client.train(dissimilarities=path, labels=labels)
+            )
+            print(
+                f"\nA 20,000 x 20,000 float32 .npy, with default settings: {job.status} in {seconds:.0f} s."
+            )

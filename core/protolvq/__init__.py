@@ -14,7 +14,9 @@ if TYPE_CHECKING:
     from protolvq.estimators import *  # noqa: F403
 
 __version__ = "0.1.0"
-_HOMES = dict.fromkeys(("DamagedModelError", "InvalidInputError", "ProtoLVQError"), "protolvq.errors")
+_HOMES = dict.fromkeys(
+    ("DamagedModelError", "InvalidInputError", "ProtoLVQError"), "protolvq.errors"
+)
 _HOMES |= dict.fromkeys(("LoadedModel", "compare", "load", "train"), "protolvq.api")
 
 

@@ -26,19 +26,33 @@ from protolvq.errors import DamagedModelError, InvalidInputError
 from protolvq.io.source import Files
 from protolvq.kinds.arguments import as_arguments, is_large_table
 from protolvq.kinds.table import KINDS
-from protolvq.model.document import EXPORT_FORMAT, from_document, from_export, to_document, to_export
+from protolvq.model.document import (
+    EXPORT_FORMAT,
+    from_document,
+    from_export,
+    to_document,
+    to_export,
+)
 from protolvq.runtime.context import Progress, Runtime, ignore_progress
 from protolvq.runtime.threads import thread_count, threads
 
 Request = TypeVar("Request", bound=BaseModel)
 
 
-def _parsed(kind: type[Request], given: Mapping[str, object], *, training: bool = False) -> tuple[Request, Files]:
+def _parsed(
+    kind: type[Request], given: Mapping[str, object], *, training: bool = False
+) -> tuple[Request, Files]:
     fields, files = as_arguments(given, training=training)
     # A large array would take many times its size as a list. Saved, it is read as an upload is.
-    arrays = {name: fields.pop(name) for name in KINDS if is_large_table(name, fields.get(name))}
+    arrays = {
+        name: fields.pop(name)
+        for name in KINDS
+        if is_large_table(name, fields.get(name))
+    }
     try:
-        return kind.model_validate(plain(fields)), _SavedArrays(files, arrays) if arrays else files
+        return kind.model_validate(plain(fields)), _SavedArrays(
+            files, arrays
+        ) if arrays else files
     except ValidationError as error:
         raise as_refusal(error) from None
 
@@ -49,7 +63,9 @@ class _SavedArrays(dict[str, Path]):
     def __init__(self, files: Files, arrays: Mapping[str, np.ndarray]) -> None:
         self._folder = tempfile.mkdtemp()
         weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
-        super().__init__({**files, **{name: Path(self._folder, f"{name}.npy") for name in arrays}})
+        super().__init__(
+            {**files, **{name: Path(self._folder, f"{name}.npy") for name in arrays}}
+        )
         for name, values in arrays.items():
             np.save(self[name], values, allow_pickle=False)
 
@@ -78,7 +94,10 @@ class LoadedModel:
     def __init__(self, target: Target) -> None:
         self.target, bundle = target, target.bundle
         self.ref, self.input = target.ref, bundle.model.input_space.kind
-        self.classes, self.prototype_ids = list(bundle.model.classes), list(bundle.prototype_ids)
+        self.classes, self.prototype_ids = (
+            list(bundle.model.classes),
+            list(bundle.prototype_ids),
+        )
         self.reading = bundle.reading and bundle.reading.model_dump()
 
     def __repr__(self) -> str:
@@ -135,12 +154,18 @@ class LoadedModel:
         from protolvq.evaluation.report import validation_report
 
         report = validation_report(self.target.bundle)
-        return report.model_copy(update={"model": self.ref}).model_dump() if report else None
+        return (
+            report.model_copy(update={"model": self.ref}).model_dump()
+            if report
+            else None
+        )
 
     @property
     def warnings(self) -> list[str]:
         """What to check in the training data and the figures."""
-        return list(self.report["warnings"] if self.report else self.target.bundle.warnings)
+        return list(
+            self.report["warnings"] if self.report else self.target.bundle.warnings
+        )
 
     def evaluate(self, **fields: object) -> dict[str, Any]:
         """Measure the model on another labelled cohort.
@@ -182,13 +207,19 @@ class LoadedModel:
         'example:1'
         """
         name, _, version = self.ref.partition(":")
-        content = orjson.dumps(to_export(self.target.bundle, name, int(version) if version else None))
+        content = orjson.dumps(
+            to_export(self.target.bundle, name, int(version) if version else None)
+        )
         Path(path).touch(0o600)
         Path(path).write_bytes(content + b"\n")
 
 
 def train(
-    *, name: str = "model", n_jobs: int | None = None, on_progress: Progress = ignore_progress, **fields: object
+    *,
+    name: str = "model",
+    n_jobs: int | None = None,
+    on_progress: Progress = ignore_progress,
+    **fields: object,
 ) -> LoadedModel:
     """Train and validate a model. The same request gives the same model as the service's `/train`.
 
@@ -229,7 +260,9 @@ def train(
         raise InvalidInputError(f"name: {NAME_RULE}")
     request, files = _parsed(Training, fields, training=True)
     with threads(thread_count(n_jobs)) as pool:
-        bundle = build(*read_training(request, files), Runtime(pool=pool, progress=on_progress))
+        bundle = build(
+            *read_training(request, files), Runtime(pool=pool, progress=on_progress)
+        )
     # By way of its stored form, it answers exactly as it will once saved.
     return LoadedModel(Target(from_document(to_document(bundle)), name, True))
 
@@ -239,7 +272,9 @@ def dry_run(**fields: object) -> dict[str, Any]:
     from protolvq.workflows.intake import read_training
     from protolvq.workflows.requests import Training
 
-    return read_training(*_parsed(Training, fields, training=True))[0].model_dump(include={"reading", "warnings"})
+    return read_training(*_parsed(Training, fields, training=True))[0].model_dump(
+        include={"reading", "warnings"}
+    )
 
 
 def compare(models: Sequence[LoadedModel], **fields: object) -> dict[str, Any]:
@@ -301,13 +336,30 @@ def load(export: str | PathLike[str] | Mapping[str, JsonValue]) -> LoadedModel:
     """
     place = "The dictionary" if isinstance(export, Mapping) else f"The file {export}"
     try:
-        found = export if isinstance(export, Mapping) else json.loads(Path(export).read_bytes())
+        found = (
+            export
+            if isinstance(export, Mapping)
+            else json.loads(Path(export).read_bytes())
+        )
     except (ValueError, RecursionError) as error:
-        raise DamagedModelError(f"{place} is not an exported model, or is cut short ({error}).") from None
+        raise DamagedModelError(
+            f"{place} is not an exported model, or is cut short ({error})."
+        ) from None
     match found:
-        case {"format": form, "name": str(name), "sha256": str(sha256), "content": dict(content)} if (
-            form == EXPORT_FORMAT
-        ):
+        case {
+            "format": form,
+            "name": str(name),
+            "sha256": str(sha256),
+            "content": dict(content),
+        } if form == EXPORT_FORMAT:
             version = found.get("version")
-            return LoadedModel(Target(from_export(content, sha256), f"{name}:{version}" if version else name, True))
-    raise DamagedModelError(f"{place} is not an exported model. Write one with `protolvq models export`.")
+            return LoadedModel(
+                Target(
+                    from_export(content, sha256),
+                    f"{name}:{version}" if version else name,
+                    True,
+                )
+            )
+    raise DamagedModelError(
+        f"{place} is not an exported model. Write one with `protolvq models export`."
+    )

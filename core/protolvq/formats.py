@@ -14,7 +14,15 @@ from protolvq.io.source import NO_LIMITS, FileLimits, Source
 from protolvq.kinds.matrix.files import PAIRS, as_written
 from protolvq.kinds.vectors.files import read_features
 
-__all__ = ["FileLimits", "Matrix", "Table", "read_ids", "read_matrix", "read_metadata", "read_vectors"]
+__all__ = [
+    "FileLimits",
+    "Matrix",
+    "Table",
+    "read_ids",
+    "read_matrix",
+    "read_metadata",
+    "read_vectors",
+]
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,7 +114,14 @@ def read_matrix(
     )
     found = as_written(source)
     from_pairs = found.reading.layout.startswith(PAIRS)
-    return Matrix(found.ids, found.columns, found.values, from_pairs, found.reading, list(found.warnings))
+    return Matrix(
+        found.ids,
+        found.columns,
+        found.values,
+        from_pairs,
+        found.reading,
+        list(found.warnings),
+    )
 
 
 def read_vectors(
@@ -163,8 +178,29 @@ def read_vectors(
     >>> table.values.tolist()
     [[12.5, 1.0], [nan, 0.0]]
     """
-    roles, wanted = {"label": None} if columns is None else columns, None if features is None else list(features)
-    source = Source({"vectors": Path(path)}, roles, id_column, usual_id_column, wanted, missing_values, limits=limits)
-    found, codes = read_features("vectors", replace(source, known_ids=set(known_ids))), MissingCodes(missing_values)
+    roles, wanted = (
+        {"label": None} if columns is None else columns,
+        None if features is None else list(features),
+    )
+    source = Source(
+        {"vectors": Path(path)},
+        roles,
+        id_column,
+        usual_id_column,
+        wanted,
+        missing_values,
+        limits=limits,
+    )
+    found, codes = (
+        read_features("vectors", replace(source, known_ids=set(known_ids))),
+        MissingCodes(missing_values),
+    )
     text = {role: codes.blanked(cells) for role, cells in found.text.items()}
-    return Table(found.ids, text, found.columns, found.values, found.reading, list(found.warnings))
+    return Table(
+        found.ids,
+        text,
+        found.columns,
+        found.values,
+        found.reading,
+        list(found.warnings),
+    )

@@ -33,7 +33,9 @@ def require(holds: object, what: str) -> None:
 
 
 def _checked_by(check: Callable[[Any, Sizes], Any]) -> CoreSchema:
-    return core_schema.with_info_plain_validator_function(lambda value, info: check(value, cast(Sizes, info.context)))
+    return core_schema.with_info_plain_validator_function(
+        lambda value, info: check(value, cast(Sizes, info.context))
+    )
 
 
 @dataclass(frozen=True)
@@ -55,13 +57,23 @@ class Array:
         require(array.ndim == len(axes) and array.size, "its shape")
         for axis, size in zip(axes, array.shape, strict=True):
             require(
-                axis == "_" or size == (int(axis) if axis.isdecimal() else sizes.setdefault(axis, size)), "its shape"
+                axis == "_"
+                or size
+                == (int(axis) if axis.isdecimal() else sizes.setdefault(axis, size)),
+                "its shape",
             )
-        low, high = (self.low, self.high) if self.below is None else (0, sizes[self.below] - 1)
-        require((((low <= array) & (array <= high)) | (self.gaps & np.isnan(array))).all(), "its range")
+        low, high = (
+            (self.low, self.high) if self.below is None else (0, sizes[self.below] - 1)
+        )
+        require(
+            (((low <= array) & (array <= high)) | (self.gaps & np.isnan(array))).all(),
+            "its range",
+        )
         return array.astype(self.dtype if self.below is None else np.int64, copy=False)
 
-    def __get_pydantic_core_schema__(self, source: object, handler: object) -> CoreSchema:
+    def __get_pydantic_core_schema__(
+        self, source: object, handler: object
+    ) -> CoreSchema:
         return _checked_by(self._check)
 
 
@@ -72,10 +84,21 @@ class Each:
     axis: str
     distinct: bool = True
 
-    def __get_pydantic_core_schema__(self, source: object, handler: Callable[[object], CoreSchema]) -> CoreSchema:
-        def check(entries: Sequence[object], info: core_schema.ValidationInfo) -> Sequence[object]:
-            require(len(entries) == cast(Sizes, info.context).setdefault(self.axis, len(entries)), "its length")
-            require(not self.distinct or len(set(entries)) == len(entries), "a repeated entry")
+    def __get_pydantic_core_schema__(
+        self, source: object, handler: Callable[[object], CoreSchema]
+    ) -> CoreSchema:
+        def check(
+            entries: Sequence[object], info: core_schema.ValidationInfo
+        ) -> Sequence[object]:
+            require(
+                len(entries)
+                == cast(Sizes, info.context).setdefault(self.axis, len(entries)),
+                "its length",
+            )
+            require(
+                not self.distinct or len(set(entries)) == len(entries),
+                "a repeated entry",
+            )
             return entries
 
         return core_schema.with_info_after_validator_function(check, handler(source))
@@ -86,7 +109,9 @@ def _written(value: object) -> object:
         return value.write()
     if isinstance(value, BaseModel):
         return value.model_dump()
-    if isinstance(value, list | tuple) and not all(isinstance(each, str) for each in value):
+    if isinstance(value, list | tuple) and not all(
+        isinstance(each, str) for each in value
+    ):
         return [_written(each) for each in value]
     return list(value) if isinstance(value, tuple) else value
 
@@ -113,7 +138,9 @@ class Stored:
             cls.tag, Stored._by_tag[tag] = tag, cls
 
     @classmethod
-    def __get_pydantic_core_schema__(cls, source: object, handler: object) -> CoreSchema:
+    def __get_pydantic_core_schema__(
+        cls, source: object, handler: object
+    ) -> CoreSchema:
         return _checked_by(cls.read)
 
     def verify(self) -> None:
@@ -121,23 +148,33 @@ class Stored:
 
     def write(self) -> Document:
         """Give the stored form."""
-        written = {each.name: _written(getattr(self, each.name)) for each in fields(cast(Any, self))}
+        written = {
+            each.name: _written(getattr(self, each.name))
+            for each in fields(cast(Any, self))
+        }
         return written if self.tag is None else {"type": self.tag} | written
 
     @classmethod
     def read(cls, source: Document, sizes: Sizes | None = None) -> Self:
         """Check and open a stored form. Raises ValueError, TypeError or LookupError."""
         require(isinstance(source, dict), "its type")
-        meant: type[Self] = Stored._by_tag.get(source["type"], object) if "type" in source else cls
+        meant: type[Self] = (
+            Stored._by_tag.get(source["type"], object) if "type" in source else cls
+        )
         require(issubclass(meant, cls) and is_dataclass(meant), "its type")
-        shared, outer = set(_SHARED_SIZES) - set(meant.own_sizes), {} if sizes is None else sizes
+        shared, outer = (
+            set(_SHARED_SIZES) - set(meant.own_sizes),
+            {} if sizes is None else sizes,
+        )
         inner, values = {name: outer[name] for name in shared & outer.keys()}, {}
         for name, adapter in _adapters(cast(Any, meant)).items():
             try:
                 if name in source:
                     values[name] = adapter.validate_python(source[name], context=inner)
             except ValidationError as error:
-                raise ValueError(f"{name}: {error.errors()[0]['msg'].removeprefix('Value error, ')}") from None
+                raise ValueError(
+                    f"{name}: {error.errors()[0]['msg'].removeprefix('Value error, ')}"
+                ) from None
         outer |= {name: inner[name] for name in shared & inner.keys()}
         found = meant(**values)
         found.verify()

@@ -73,9 +73,29 @@ def create_app(services: Services) -> Gate:
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
     # One flat list with /predict first: routes are tried in turn, and included routers are matched twice.
-    modules = (predictions, jobs, models, pages, forms, sessions, evidence, in_use, webhooks, operations, inference)
-    app.router.routes[:0] = [route for module in modules for route in module.router.routes]
-    for kind in (ProtoLVQError, HTTPException, RequestValidationError, ClientDisconnect, Exception):
+    modules = (
+        predictions,
+        jobs,
+        models,
+        pages,
+        forms,
+        sessions,
+        evidence,
+        in_use,
+        webhooks,
+        operations,
+        inference,
+    )
+    app.router.routes[:0] = [
+        route for module in modules for route in module.router.routes
+    ]
+    for kind in (
+        ProtoLVQError,
+        HTTPException,
+        RequestValidationError,
+        ClientDisconnect,
+        Exception,
+    ):
         app.add_exception_handler(kind, refuse)
     description = describe(app)
     app.openapi = lambda: description  # type: ignore[method-assign]
@@ -107,7 +127,9 @@ class Server(uvicorn.Server):
 def _listen(settings: Settings) -> socket.socket:
     family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
     try:
-        return socket.create_server((settings.host, settings.port), family=family, backlog=2048)
+        return socket.create_server(
+            (settings.host, settings.port), family=family, backlog=2048
+        )
     except OSError as error:
         raise ConfigurationError(
             f"Cannot listen on {settings.host}:{settings.port}: {error.strerror}. Choose another with --host or --port."
@@ -118,7 +140,9 @@ def run_api(settings: Settings) -> None:
     set_up_logs(settings.log_level)
     store = Store(settings)
     queue.migrate(store.database)
-    if not (is_loopback(settings.host) or settings.allow_unauthenticated or store.keys.all()):
+    if not (
+        is_loopback(settings.host) or settings.allow_unauthenticated or store.keys.all()
+    ):
         raise ConfigurationError(
             f"Without an API key the service listens on loopback only, not on {settings.host}. Create a key with "
             "`protolvq keys create NAME --role admin`, or pass --allow-unauthenticated to let anyone in."
@@ -126,7 +150,9 @@ def run_api(settings: Settings) -> None:
     store.storage.check_settings()
     # Each waiting caller holds a socket, and the usual soft limit of 1,024 is soon reached.
     with suppress(ValueError):
-        resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+        resource.setrlimit(
+            resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2
+        )
     server = Server(Services(store))
     signal.signal(signal.SIGTERM, server.handle_exit)
     with _listen(settings) as listener:

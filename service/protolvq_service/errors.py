@@ -40,7 +40,11 @@ class UnavailableError(RefusalError):
     @classmethod
     def of(cls, part: str, reason: str, *, is_lasting: bool) -> Self:
         """Say why a part of the service fails, and whether the caller should wait for it."""
-        advice = "The service's operator must correct this." if is_lasting else "Try again shortly."
+        advice = (
+            "The service's operator must correct this."
+            if is_lasting
+            else "Try again shortly."
+        )
         error = cls(f"The {part} is unavailable ({reason}). {advice}")
         error.retry_after = None if is_lasting else cls.retry_after
         return error

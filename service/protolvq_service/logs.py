@@ -24,13 +24,20 @@ def log(event: str, level: str = "info", **fields: object) -> None:
 
 def log_fault(event: str, error: BaseException, **fields: object) -> None:
     """The type and the place, but not the message, which could quote the data."""
-    places = [f"{frame.filename}:{frame.lineno}" for frame in traceback.extract_tb(error.__traceback__)]
+    places = [
+        f"{frame.filename}:{frame.lineno}"
+        for frame in traceback.extract_tb(error.__traceback__)
+    ]
     log(event, "error", error=type(error).__name__, traceback=places[-12:], **fields)
 
 
 class _Forward(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        log(record.getMessage().partition("\n")[0], record.levelname.lower(), logger=record.name)
+        log(
+            record.getMessage().partition("\n")[0],
+            record.levelname.lower(),
+            logger=record.name,
+        )
 
 
 def set_up_logs(level: str | None) -> None:

@@ -22,15 +22,27 @@ def _cgroup_memory_limits() -> Iterator[int]:
         for line in Path("/proc/self/cgroup").read_text().splitlines():
             _, controllers, path = line.split(":", 2)
             if controllers in ("", "memory"):
-                group, name = Path(path.lstrip("/")), "memory.limit_in_bytes" if controllers else "memory.max"
+                group, name = (
+                    Path(path.lstrip("/")),
+                    "memory.limit_in_bytes" if controllers else "memory.max",
+                )
                 for folder in (group, *group.parents):
                     # No limit is written as "max".
                     with suppress(OSError, ValueError):
-                        yield int(Path("/sys/fs/cgroup", controllers, folder, name).read_text())
+                        yield int(
+                            Path(
+                                "/sys/fs/cgroup", controllers, folder, name
+                            ).read_text()
+                        )
 
 
 def _memory() -> int:
-    return min([os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"), *_cgroup_memory_limits()])
+    return min(
+        [
+            os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"),
+            *_cgroup_memory_limits(),
+        ]
+    )
 
 
 def _cores_but_one() -> int:
@@ -45,7 +57,9 @@ def _without_last_slash(path: str) -> str:
 
 
 class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix=_PREFIX, env_ignore_empty=True, frozen=True)
+    model_config = SettingsConfigDict(
+        env_prefix=_PREFIX, env_ignore_empty=True, frozen=True
+    )
 
     host: str = "127.0.0.1"
     port: int = Field(8000, ge=1, le=65535)
@@ -57,7 +71,11 @@ class Settings(BaseSettings):
     storage_url: str | None = None
     allow_unauthenticated: bool = False
     allowed_hosts: str = ""
-    root_path: Annotated[str, Field(pattern=r"^(/[A-Za-z0-9._~-]+)*/?$"), AfterValidator(_without_last_slash)] = ""
+    root_path: Annotated[
+        str,
+        Field(pattern=r"^(/[A-Za-z0-9._~-]+)*/?$"),
+        AfterValidator(_without_last_slash),
+    ] = ""
 
     max_upload_bytes: PositiveInt = 2 << 30
     max_objects: PositiveInt = 1_000_000
@@ -71,7 +89,9 @@ class Settings(BaseSettings):
     max_stall_seconds: PositiveFloat = 60
     max_result_seconds: PositiveFloat = 7 * 86_400
     max_memory_bytes: PositiveInt = Field(default_factory=lambda: _memory() * 3 // 4)
-    model_cache_bytes: PositiveInt = Field(default_factory=lambda: min(512 << 20, _memory() // 8))
+    model_cache_bytes: PositiveInt = Field(
+        default_factory=lambda: min(512 << 20, _memory() // 8)
+    )
 
     # One core is left for answering predictions.
     job_threads: PositiveInt = Field(default_factory=_cores_but_one)
@@ -89,12 +109,23 @@ class Settings(BaseSettings):
             # It holds patient data, so it is for its owner alone.
             self.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         except OSError as error:
-            raise ConfigurationError(f"The data folder {self.data_dir} cannot be made: {error.strerror}.") from None
+            raise ConfigurationError(
+                f"The data folder {self.data_dir} cannot be made: {error.strerror}."
+            ) from None
 
     def _limits(self, of_rows: str) -> FileLimits:
         names = {"rows": of_rows, "columns": "max_features", "classes": "max_classes"}
-        remedies = {limit: f", or raise {_PREFIX}{name.upper()}" for limit, name in names.items()}
-        return FileLimits(self.max_upload_bytes, getattr(self, of_rows), self.max_features, self.max_classes, remedies)
+        remedies = {
+            limit: f", or raise {_PREFIX}{name.upper()}"
+            for limit, name in names.items()
+        }
+        return FileLimits(
+            self.max_upload_bytes,
+            getattr(self, of_rows),
+            self.max_features,
+            self.max_classes,
+            remedies,
+        )
 
     @cached_property
     def training_limits(self) -> FileLimits:
@@ -109,4 +140,7 @@ class Settings(BaseSettings):
     def as_environment(self) -> dict[str, str]:
         """For the processes that this one starts."""
         values = self.model_dump(exclude_none=True)
-        return {**os.environ, **{_PREFIX + name.upper(): str(value) for name, value in values.items()}}
+        return {
+            **os.environ,
+            **{_PREFIX + name.upper(): str(value) for name, value in values.items()},
+        }

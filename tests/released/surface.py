@@ -25,15 +25,27 @@ def parameters(item):
     except (TypeError, ValueError):
         return []
     variable = (inspect.Parameter.VAR_KEYWORD, inspect.Parameter.VAR_POSITIONAL)
-    named = [[p.name, p.kind != p.KEYWORD_ONLY, p.default is p.empty] for p in found if p.kind not in variable]
-    unpacked = [get_args(p.annotation)[0] for p in found if get_origin(p.annotation) is Unpack]
-    return named + [[name, False, False] for options in unpacked for name in options.__optional_keys__]
+    named = [
+        [p.name, p.kind != p.KEYWORD_ONLY, p.default is p.empty]
+        for p in found
+        if p.kind not in variable
+    ]
+    unpacked = [
+        get_args(p.annotation)[0] for p in found if get_origin(p.annotation) is Unpack
+    ]
+    return named + [
+        [name, False, False]
+        for options in unpacked
+        for name in options.__optional_keys__
+    ]
 
 
 def imports(words):
     """`help(Client)` is part of the docs, so all of its methods count."""
     found = {}
-    for path in (f"{module}:{name}" for module, names in IMPORTS.items() for name in names):
+    for path in (
+        f"{module}:{name}" for module, names in IMPORTS.items() for name in names
+    ):
         item = resolve_name(path)
         found[path] = parameters(item)
         for name, method in inspect.getmembers(item, inspect.isfunction):
@@ -45,7 +57,9 @@ def imports(words):
 
 def commands(command=None, path="protolvq"):
     """Each command's arguments in order, and its flags."""
-    command = command or typer.main.get_command(import_module("protolvq_service.cli").app)
+    command = command or typer.main.get_command(
+        import_module("protolvq_service.cli").app
+    )
     found = {path: {"arguments": [], "flags": []}}
     for each in command.params:
         if each.param_type_name == "argument":
@@ -65,8 +79,15 @@ def _fields(schema, schemas, path, seen=()):
     for name, field in schema.get("properties", {}).items():
         yield f"{path}.{name}"
         yield from _fields(field, schemas, f"{path}.{name}", seen)
-    yield from (f"{path}={value}" for value in schema.get("enum", [schema["const"]] if "const" in schema else []))
-    for part in [*schema.get("anyOf", ()), schema.get("items"), schema.get("additionalProperties")]:
+    yield from (
+        f"{path}={value}"
+        for value in schema.get("enum", [schema["const"]] if "const" in schema else [])
+    )
+    for part in [
+        *schema.get("anyOf", ()),
+        schema.get("items"),
+        schema.get("additionalProperties"),
+    ]:
         if isinstance(part, dict):
             yield from _fields(part, schemas, path, seen)
 
@@ -76,8 +97,14 @@ def routes(description):
     schemas, found = description["components"]["schemas"], {}
     for path, operations in description["paths"].items():
         for method, operation in operations.items():
-            entries = {f"{each['in']} {each['name']}" for each in operation.get("parameters", ())}
-            for side, body in {"request": operation.get("requestBody", {}), **operation["responses"]}.items():
+            entries = {
+                f"{each['in']} {each['name']}"
+                for each in operation.get("parameters", ())
+            }
+            for side, body in {
+                "request": operation.get("requestBody", {}),
+                **operation["responses"],
+            }.items():
                 entries.add(side)
                 for content in body.get("content", {}).values():
                     entries.update(_fields(content.get("schema", {}), schemas, side))
@@ -87,9 +114,22 @@ def routes(description):
 
 def documented(description):
     """What to pin for this release."""
-    pages = [ROOT / "README.md", *(page for page in (ROOT / "docs").glob("*.md") if page.stem != "architecture")]
+    pages = [
+        ROOT / "README.md",
+        *(page for page in (ROOT / "docs").glob("*.md") if page.stem != "architecture"),
+    ]
     words = set(re.findall(r"[\w-]+", "".join(page.read_text() for page in pages)))
-    words |= {"request", "response", "query", "path", "header", "200", "201", "202", "204"}
+    words |= {
+        "request",
+        "response",
+        "query",
+        "path",
+        "header",
+        "200",
+        "201",
+        "202",
+        "204",
+    }
     return {
         "imports": imports(words),
         "commands": {
@@ -97,7 +137,11 @@ def documented(description):
             for path, each in commands().items()
         },
         "routes": {
-            route: [entry for entry in entries if words.issuperset(re.findall(r"[\w-]+", entry))]
+            route: [
+                entry
+                for entry in entries
+                if words.issuperset(re.findall(r"[\w-]+", entry))
+            ]
             for route, entries in routes(description).items()
         },
     }

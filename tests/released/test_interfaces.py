@@ -18,7 +18,9 @@ def released(request):
 
 
 def takes_the_same_calls(then, now):
-    positional = [[name for name, by_position, _ in each if by_position] for each in (then, now)]
+    positional = [
+        [name for name, by_position, _ in each if by_position] for each in (then, now)
+    ]
     required = [{name for name, _, needed in each if needed} for each in (then, now)]
     return (
         positional[0] == positional[1][: len(positional[0])]

@@ -40,8 +40,12 @@ def receiver():
 
 
 @pytest.mark.parametrize("archive", recorded("*.tar.gz"), ids=lambda path: path.name)
-@pytest.mark.parametrize("serve", ["serve_inline", pytest.param("serve", marks=pytest.mark.faults)])
-def test_a_released_data_folder_opens_whole_and_its_jobs_finish(local_site, receiver, archive, serve):
+@pytest.mark.parametrize(
+    "serve", ["serve_inline", pytest.param("serve", marks=pytest.mark.faults)]
+)
+def test_a_released_data_folder_opens_whole_and_its_jobs_finish(
+    local_site, receiver, archive, serve
+):
     """Only a real worker reads the stored queue, and takes a job over from the dead one."""
     with tarfile.open(archive) as files:
         files.extractall(local_site.folder, filter="data")
@@ -49,13 +53,26 @@ def test_a_released_data_folder_opens_whole_and_its_jobs_finish(local_site, rece
     if "webhook" in expected:
         redirect_webhook(local_site, receiver)
     api = getattr(local_site, serve)()
-    assert api.get("/models", headers={"Authorization": f"Bearer {expected['revoked_key']}"}).status_code == 401
+    assert (
+        api.get(
+            "/models", headers={"Authorization": f"Bearer {expected['revoked_key']}"}
+        ).status_code
+        == 401
+    )
     api.headers["Authorization"] = f"Bearer {expected['key']}"
     for method, path, body, reply in expected["calls"]:
         assert_same(api.ok(method, path, json=body), reply)
     for exported, body, reply in expected["exports"]:
-        assert_same(api.predict(api.ok("POST", "/models/import", json=exported)["model"], **body)["predictions"], reply)
-    assert sorted(map(api.finish, expected["unfinished_jobs"])) == ["pending:1", "pending:2"]
+        assert_same(
+            api.predict(
+                api.ok("POST", "/models/import", json=exported)["model"], **body
+            )["predictions"],
+            reply,
+        )
+    assert sorted(map(api.finish, expected["unfinished_jobs"])) == [
+        "pending:1",
+        "pending:2",
+    ]
     for job_id in expected.get("queued_jobs", ()):
         assert api.ok("GET", f"/models/{api.finish(job_id)}/report")["n"] == 60
     for job_id, reply in expected.get("queued_batches", ()):
@@ -67,7 +84,9 @@ def test_a_released_data_folder_opens_whole_and_its_jobs_finish(local_site, rece
 
 
 @pytest.mark.faults
-def test_a_backup_of_a_running_service_restores_models_aliases_jobs_and_audit(site, request, tmp_path):
+def test_a_backup_of_a_running_service_restores_models_aliases_jobs_and_audit(
+    site, request, tmp_path
+):
     api, worker = site.serve(workers=0), site.start("worker")
     api.train(quick_body(name="kept"))
     api.ok("PUT", "/models/kept/aliases/live", json={"version": 1})
@@ -81,8 +100,23 @@ def test_a_backup_of_a_running_service_restores_models_aliases_jobs_and_audit(si
     if url := site.environment.get("PROTOLVQ_DATABASE_URL"):
         postgres = request.getfixturevalue("postgres")
         environment["PROTOLVQ_DATABASE_URL"] = empty = postgres.new_database()
-        subprocess.run([postgres.programs() / "pg_dump", "--format=custom", f"--file={tmp_path}/dump", url], check=True)
-        subprocess.run([postgres.programs() / "pg_restore", f"--dbname={empty}", tmp_path / "dump"], check=True)
+        subprocess.run(
+            [
+                postgres.programs() / "pg_dump",
+                "--format=custom",
+                f"--file={tmp_path}/dump",
+                url,
+            ],
+            check=True,
+        )
+        subprocess.run(
+            [
+                postgres.programs() / "pg_restore",
+                f"--dbname={empty}",
+                tmp_path / "dump",
+            ],
+            check=True,
+        )
     else:
         with (
             closing(sqlite3.connect(site.data / "protolvq.db")) as source,
@@ -95,7 +129,10 @@ def test_a_backup_of_a_running_service_restores_models_aliases_jobs_and_audit(si
 
     with Site(backup.parent, environment) as restored:
         api = restored.serve()
-        assert api.ok("GET", "/audit", params={"before": audit["entries"][0]["id"] + 1}) == audit
+        assert (
+            api.ok("GET", "/audit", params={"before": audit["entries"][0]["id"] + 1})
+            == audit
+        )
         assert api.predict("kept@live", dissimilarities=rows) == expected
         assert api.finish(queued) == "kept:2"
         until(lambda: len(restored.files()) == 2)

@@ -23,7 +23,9 @@ PICKLES = {
     for name, entry in pickle.loads(lzma.decompress(path.read_bytes())).items()
 }
 
-pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::sklearn.exceptions.InconsistentVersionWarning"
+)
 
 
 @pytest.mark.parametrize("name", EXPORTS)
@@ -38,7 +40,11 @@ def test_an_export_gives_the_same_answers(name):
 def assert_answers(estimator, new, answers):
     for loaded in (estimator, pickle.loads(pickle.dumps(estimator))):
         for method, expected in answers.items():
-            assert_same(np.asarray(getattr(loaded, method)(new)).tolist(), np.asarray(expected).tolist(), method)
+            assert_same(
+                np.asarray(getattr(loaded, method)(new)).tolist(),
+                np.asarray(expected).tolist(),
+                method,
+            )
     assert clone(estimator).get_params() == estimator.get_params()
 
 

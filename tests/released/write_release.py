@@ -21,7 +21,14 @@ from tests.support.data import quick_body, slow_body
 from tests.support.processes import Site, until
 from tests.support.receiver import Receiver
 
-METHODS = ("predict", "predict_proba", "class_scores", "unclassified", "decision_function", "transform")
+METHODS = (
+    "predict",
+    "predict_proba",
+    "class_scores",
+    "unclassified",
+    "decision_function",
+    "transform",
+)
 # The others are deleted from the data folder, and stay as exports.
 IN_FOLDER = (
     "matrix-roc",
@@ -42,16 +49,30 @@ def pin(api, ref):
     name = ref.partition(":")[0]
     sample, listed = cases.MODELS[name][0], api.ok("GET", f"/models/{ref}/prototypes")
     ids = [each["id"] for each in listed["prototypes"]]
-    explained = api.predict(ref, **cases.rows(name, sample.new[:3], explain=True))["predictions"]
-    terms = [{term["id"]: term["dissimilarity"] for term in each["explanation"]["prototypes"]} for each in explained]
-    queries = cases.queries(name, ids, [[row.get(key, max(row.values())) for key in ids] for row in terms])
+    explained = api.predict(ref, **cases.rows(name, sample.new[:3], explain=True))[
+        "predictions"
+    ]
+    terms = [
+        {
+            term["id"]: term["dissimilarity"]
+            for term in each["explanation"]["prototypes"]
+        }
+        for each in explained
+    ]
+    queries = cases.queries(
+        name, ids, [[row.get(key, max(row.values())) for key in ids] for row in terms]
+    )
     answers = {}
     for title, query in queries.items():
         if (reply := api.post("/predict", json={"model": ref, **query})).is_success:
             answers[title] = query, reply.json()
         else:
             print(ref, title, reply.json()["detail"])
-    return {"export": api.ok("GET", f"/models/{ref}/export"), "prototypes": listed, "answers": answers}
+    return {
+        "export": api.ok("GET", f"/models/{ref}/export"),
+        "prototypes": listed,
+        "answers": answers,
+    }
 
 
 def use_records(api):
@@ -97,7 +118,10 @@ def leave_event(api, receiver):
 
 
 def fill(site, receiver):
-    keys = {name: site.run("keys", "create", name, "--role", "admin").stdout.strip() for name in ("key", "revoked_key")}
+    keys = {
+        name: site.run("keys", "create", name, "--role", "admin").stdout.strip()
+        for name in ("key", "revoked_key")
+    }
     site.run("keys", "revoke", "revoked_key")
     api = site.serve(max_result_seconds=CENTURY_IN_DAYS * 86_400)
     api.headers["Authorization"] = f"Bearer {keys['key']}"
@@ -106,9 +130,22 @@ def fill(site, receiver):
     changes = {"operating_point": {"min_specificity": 0.8}, "unclassified_below": 0.7}
     refs.append(api.ok("POST", "/models/matrix-roc:1/derive", json=changes)["model"])
     points, truth = cases.blobs(40, gap=1.5, seed=5)
-    site_cohort = {"vectors": (points * [1, 10, 0.1, 1] + 50).tolist(), "labels": cases.NAMES[truth].tolist()}
-    refs.append(api.ok("POST", "/models/vectors-fsnpc-r:1/recalibrate", json=site_cohort | {"coverage": 0.8})["model"])
-    api.ok("POST", "/models/vectors-fsnpc-r:1/evaluate", json=site_cohort | {"save_as": "second-site"})
+    site_cohort = {
+        "vectors": (points * [1, 10, 0.1, 1] + 50).tolist(),
+        "labels": cases.NAMES[truth].tolist(),
+    }
+    refs.append(
+        api.ok(
+            "POST",
+            "/models/vectors-fsnpc-r:1/recalibrate",
+            json=site_cohort | {"coverage": 0.8},
+        )["model"]
+    )
+    api.ok(
+        "POST",
+        "/models/vectors-fsnpc-r:1/evaluate",
+        json=site_cohort | {"save_as": "second-site"},
+    )
     pinned = {ref: pin(api, ref) for ref in refs}
 
     paths = [
@@ -123,18 +160,39 @@ def fill(site, receiver):
         if name not in IN_FOLDER:
             api.ok("DELETE", f"/models/{ref}")
             continue
-        api.ok("PUT", f"/models/{name}/aliases/v{version}", json={"version": int(version)})
-        paths += [f"/jobs/{jobs[name]}", f"/models/{ref}", f"/models/{ref}/prototypes", f"/models/{ref}/report"]
+        api.ok(
+            "PUT", f"/models/{name}/aliases/v{version}", json={"version": int(version)}
+        )
+        paths += [
+            f"/jobs/{jobs[name]}",
+            f"/models/{ref}",
+            f"/models/{ref}/prototypes",
+            f"/models/{ref}/report",
+        ]
         query = pinned[ref]["answers"]["explained"][0]
         calls.append(("POST", "/predict", {"model": f"{name}@v{version}", **query}))
     api.ok("DELETE", f"/models/{api.train(quick_body(name='deleted'))}")
     calls += [("GET", path, None) for path in paths]
     calls = [(*call, api.ok(call[0], call[1], json=call[2])) for call in calls]
-    running = slow_body(name="pending", params={"epochs": 1000, "prototypes_per_class": 50}, validation={"folds": 0})
+    running = slow_body(
+        name="pending",
+        params={"epochs": 1000, "prototypes_per_class": 50},
+        validation={"folds": 0},
+    )
     unfinished = [api.submit(running), api.submit(quick_body(name="pending"))]
-    others = ("matrix-covariates", "abundances-braycurtis", "records-gower", "series-dtw", "alleles", "sequences-edit")
+    others = (
+        "matrix-covariates",
+        "abundances-braycurtis",
+        "records-gower",
+        "series-dtw",
+        "alleles",
+        "sequences-edit",
+    )
     others += ("spectra", "records-votes")
-    queued = [api.submit(cases.training_body(name) | {"name": f"queued-{name}"}) for name in others]
+    queued = [
+        api.submit(cases.training_body(name) | {"name": f"queued-{name}"})
+        for name in others
+    ]
     batch = queue_batch(api)
     webhook = leave_event(api, receiver)
     api.until_training(unfinished[0])
@@ -158,14 +216,20 @@ def pickled_estimators():
     for name, estimator, known, labels, new in cases.estimators():
         estimator.fit(known, labels)
         answers = {
-            each: np.asarray(getattr(estimator, each)(new)).tolist() for each in METHODS if hasattr(estimator, each)
+            each: np.asarray(getattr(estimator, each)(new)).tolist()
+            for each in METHODS
+            if hasattr(estimator, each)
         }
         found[name] = pickle.dumps(estimator), new, answers
     return found
 
 
 def write_folder(stem):
-    with tempfile.TemporaryDirectory() as folder, Site(Path(folder)) as site, Receiver() as receiver:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Site(Path(folder)) as site,
+        Receiver() as receiver,
+    ):
         expected, pinned = fill(site, receiver)
         (site.folder / "expected.json").write_text(json.dumps(expected))
         with closing(sqlite3.connect(site.data / "protolvq.db")) as database:

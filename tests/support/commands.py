@@ -11,7 +11,13 @@ from protolvq_service import cli
 
 _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(
-    ["protolvq_service.cli", "protolvq_service.app", "protolvq_service.jobs.worker", "psycopg", "alembic.command"]
+    [
+        "protolvq_service.cli",
+        "protolvq_service.app",
+        "protolvq_service.jobs.worker",
+        "psycopg",
+        "alembic.command",
+    ]
 )
 
 
@@ -26,7 +32,15 @@ def _command(arguments, environment, folder):
 
 def run_forked(arguments, environment, timeout):
     with tempfile.TemporaryDirectory() as folder:
-        (process := _FORKS.Process(target=_command, args=(arguments, environment, folder))).start()
+        (
+            process := _FORKS.Process(
+                target=_command, args=(arguments, environment, folder)
+            )
+        ).start()
         process.join(timeout)
         process.kill()
-        return CompletedProcess(arguments, process.exitcode, *(Path(folder, name).read_text() for name in "12"))
+        return CompletedProcess(
+            arguments,
+            process.exitcode,
+            *(Path(folder, name).read_text() for name in "12"),
+        )

@@ -80,8 +80,12 @@ class InlineService:
             self._server = app.Server(self.services)
         listener = socket.create_server(("127.0.0.1", 0))
         self.port = listener.getsockname()[1]
-        self._threads = [threading.Thread(target=self._server.run, args=[[listener]], daemon=True)]
-        self._threads += [threading.Thread(target=self._work, daemon=True)] * bool(settings.workers)
+        self._threads = [
+            threading.Thread(target=self._server.run, args=[[listener]], daemon=True)
+        ]
+        self._threads += [threading.Thread(target=self._work, daemon=True)] * bool(
+            settings.workers
+        )
         for thread in self._threads:
             thread.start()
 
@@ -96,16 +100,28 @@ class InlineService:
 
     def _work(self):
         store = self.store
-        owners = SimpleNamespace(running=lambda: dict.fromkeys(store.jobs.active_ids(), store.process))
+        owners = SimpleNamespace(
+            running=lambda: dict.fromkeys(store.jobs.active_ids(), store.process)
+        )
         seen = None
         while not self.services.stopping.wait(0.03):
             # Asking the database at every turn would take a tenth of a core from all later tests.
-            if seen == (seen := (self._server.server_state.total_requests, self._run, int(time.monotonic()))):
+            if seen == (
+                seen := (
+                    self._server.server_state.total_requests,
+                    self._run,
+                    int(time.monotonic()),
+                )
+            ):
                 continue
             with suppress(ProtoLVQError):
                 if not self._is_paused and store.jobs.active_ids():
-                    for job in store.jobs.page(1000, 0, ["queued", "running"]).jobs[-1:]:
-                        self._run = worker.Run(store, owners, ThreadChild(store.settings), job.id)
+                    for job in store.jobs.page(1000, 0, ["queued", "running"]).jobs[
+                        -1:
+                    ]:
+                        self._run = worker.Run(
+                            store, owners, ThreadChild(store.settings), job.id
+                        )
                         self._run()
 
     def stop(self):

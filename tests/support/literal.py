@@ -7,7 +7,12 @@ from scipy.special import expit
 def mu(matrix, labels, prototypes, k):
     own = matrix[:, [p for p in prototypes if labels[p] == k]].min(axis=1)
     other = matrix[:, [p for p in prototypes if labels[p] != k]].min(axis=1)
-    return np.array([0.0 if a + b == 0 else (b - a) / (b + a) for a, b in zip(own, other, strict=True)])
+    return np.array(
+        [
+            0.0 if a + b == 0 else (b - a) / (b + a)
+            for a, b in zip(own, other, strict=True)
+        ]
+    )
 
 
 def pair_gains(matrix, labels, prototypes, k, sigma):
@@ -16,21 +21,30 @@ def pair_gains(matrix, labels, prototypes, k, sigma):
 
 
 def smoothed_auroc(matrix, labels, prototypes, sigma):
-    return np.mean([pair_gains(matrix, labels, prototypes, k, sigma).mean() for k in np.unique(labels)])
+    return np.mean(
+        [
+            pair_gains(matrix, labels, prototypes, k, sigma).mean()
+            for k in np.unique(labels)
+        ]
+    )
 
 
 def glvq(matrix, labels, prototypes):
-    return sum(np.log(4 + mu(matrix, labels, prototypes, k)[labels == k]).sum() for k in np.unique(labels)) / len(
-        labels
-    )
+    return sum(
+        np.log(4 + mu(matrix, labels, prototypes, k)[labels == k]).sum()
+        for k in np.unique(labels)
+    ) / len(labels)
 
 
 def gem_bound(matrix, labels, old, new, sigma):
     """sum gamma ln g, with gamma fixed at `old`."""
-    gains = [[pair_gains(matrix, labels, each, k, sigma) + 1e-9 for k in np.unique(labels)] for each in (old, new)]
-    return sum((was * np.log(now)).mean() for was, now in zip(*gains, strict=True)) / sum(
-        was.mean() for was in gains[0]
-    )
+    gains = [
+        [pair_gains(matrix, labels, each, k, sigma) + 1e-9 for k in np.unique(labels)]
+        for each in (old, new)
+    ]
+    return sum(
+        (was * np.log(now)).mean() for was, now in zip(*gains, strict=True)
+    ) / sum(was.mean() for was in gains[0])
 
 
 def single_swaps(labels, prototypes):

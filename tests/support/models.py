@@ -10,7 +10,9 @@ from protolvq.kinds.arguments import as_arguments
 
 def loaded(body):
     """The model for a /train body, by default without validation."""
-    return protolvq.train(**{"name": "test", "validation": {"folds": 0}, "n_jobs": 1} | body)
+    return protolvq.train(
+        **{"name": "test", "validation": {"folds": 0}, "n_jobs": 1} | body
+    )
 
 
 def built(body):
@@ -20,5 +22,12 @@ def built(body):
 
 def drift_of(model, looks=1, **fields):
     """What the monitor would say of these objects."""
-    answers = ask(Query.model_validate(plain(as_arguments(fields).fields)), model.target)
-    return drift(model.target.bundle, answers.arrays.responsibilities, answers.drift_bins(), looks)
+    answers = ask(
+        Query.model_validate(plain(as_arguments(fields).fields)), model.target
+    )
+    return drift(
+        model.target.bundle,
+        answers.arrays.responsibilities,
+        answers.drift_bins(),
+        looks,
+    )

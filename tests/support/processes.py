@@ -35,7 +35,10 @@ def free_port():
     It lies below the range that systems give to outgoing connections, and its UDP twin is held as the claim.
     """
     while True:
-        port, claim = random.SystemRandom().randrange(10_000, 30_000), socket.socket(type=socket.SOCK_DGRAM)
+        port, claim = (
+            random.SystemRandom().randrange(10_000, 30_000),
+            socket.socket(type=socket.SOCK_DGRAM),
+        )
         try:
             claim.bind(("127.0.0.1", port))
             socket.create_server(("127.0.0.1", port)).close()
@@ -86,7 +89,12 @@ class Process(psutil.Popen):
     def __init__(self, command, environment, log):
         with log.open("ab") as output:
             super().__init__(
-                command, env=environment, stdout=output, stderr=output, stdin=subprocess.DEVNULL, process_group=0
+                command,
+                env=environment,
+                stdout=output,
+                stderr=output,
+                stdin=subprocess.DEVNULL,
+                process_group=0,
             )
 
     def signal_all(self, number=signal.SIGKILL):
@@ -95,7 +103,11 @@ class Process(psutil.Popen):
 
     def members(self, word):
         """The descendants that have this word in their command line."""
-        return [each for each in self.children(recursive=True) if is_alive(each) and word in each.cmdline()]
+        return [
+            each
+            for each in self.children(recursive=True)
+            if is_alive(each) and word in each.cmdline()
+        ]
 
     def member(self, word):
         return until(lambda: self.members(word))[0]
@@ -140,7 +152,13 @@ class Api(httpx.Client):
         return self.finish(self.submit(body))
 
     def until_training(self, job_id):
-        until(lambda: (job := self.job(job_id))["status"] == "running" and job["progress"]["stage"] != "starting", 200)
+        until(
+            lambda: (
+                (job := self.job(job_id))["status"] == "running"
+                and job["progress"]["stage"] != "starting"
+            ),
+            200,
+        )
 
     @contextmanager
     def hold_job(self, body, trainer):
@@ -155,7 +173,10 @@ class Api(httpx.Client):
 
     def versions(self, name):
         return sorted(
-            each["version"] for each in self.ok("GET", "/models", params={"name": name, "limit": 1000})["models"]
+            each["version"]
+            for each in self.ok("GET", "/models", params={"name": name, "limit": 1000})[
+                "models"
+            ]
         )
 
 
@@ -164,8 +185,14 @@ class Site:
 
     def __init__(self, folder, environment=None):
         self.folder, self.data, self.log = folder, folder / "data", folder / "log"
-        inherited = {name: value for name, value in os.environ.items() if not name.startswith(("PROTOLVQ_", "AWS_"))}
-        self.environment = inherited | {"PROTOLVQ_DATA_DIR": str(self.data)} | (environment or {})
+        inherited = {
+            name: value
+            for name, value in os.environ.items()
+            if not name.startswith(("PROTOLVQ_", "AWS_"))
+        }
+        self.environment = (
+            inherited | {"PROTOLVQ_DATA_DIR": str(self.data)} | (environment or {})
+        )
         self.processes, self.clients, self.inline = [], [], []
 
     def __enter__(self):
@@ -185,16 +212,33 @@ class Site:
                 process.wait()
 
     def _environment(self, settings):
-        return self.environment | {f"PROTOLVQ_{name.upper()}": str(value) for name, value in settings.items()}
+        return self.environment | {
+            f"PROTOLVQ_{name.upper()}": str(value) for name, value in settings.items()
+        }
 
     def start(self, *arguments, within=(), log=None, **settings):
-        self.processes.append(Process([*within, *PROTOLVQ, *arguments], self._environment(settings), log or self.log))
+        self.processes.append(
+            Process(
+                [*within, *PROTOLVQ, *arguments],
+                self._environment(settings),
+                log or self.log,
+            )
+        )
         return self.processes[-1]
 
     def serve(self, *flags, port=None, **settings):
         port = port or free_port()
-        self.clients.append(api := Api(self.start("serve", "--port", str(port), *flags, **settings), port))
-        until(lambda: api.process.poll() is not None or api.get("/health/live").is_success, 200)
+        self.clients.append(
+            api := Api(
+                self.start("serve", "--port", str(port), *flags, **settings), port
+            )
+        )
+        until(
+            lambda: (
+                api.process.poll() is not None or api.get("/health/live").is_success
+            ),
+            200,
+        )
         assert api.process.poll() is None, self.log.read_text()
         return api
 
@@ -207,12 +251,16 @@ class Site:
     def key(self, role, name=None):
         """The header of a new key."""
         (database := self.database()).migrate()
-        secret = Keys(database).create(name or f"{role}-key", Role(role), Caller("test", "test"))
+        secret = Keys(database).create(
+            name or f"{role}-key", Role(role), Caller("test", "test")
+        )
         database.engine.dispose()
         return {"Authorization": f"Bearer {secret}"}
 
     def run(self, *arguments, **settings):
-        return run_forked(list(map(str, arguments)), self._environment(settings), timeout=300)
+        return run_forked(
+            list(map(str, arguments)), self._environment(settings), timeout=300
+        )
 
     def settings(self, **changes):
         url = self.environment.get("PROTOLVQ_DATABASE_URL")
@@ -224,7 +272,12 @@ class Site:
 
     def assert_only_models_remain(self, api):
         count = api.ok("GET", "/models")["total"]
-        until(lambda: len(files := self.files()) == count and all(path.endswith("model.joblib") for path in files))
+        until(
+            lambda: (
+                len(files := self.files()) == count
+                and all(path.endswith("model.joblib") for path in files)
+            )
+        )
 
     def files(self):
         """Stored and uploaded files, which leaves out the database's."""

@@ -27,7 +27,11 @@ class Proxy(ThreadingHTTPServer):
                     self.command,
                     self.path[4:],
                     body,
-                    {name: value for name, value in self.headers.items() if name.lower() != "host"},
+                    {
+                        name: value
+                        for name, value in self.headers.items()
+                        if name.lower() != "host"
+                    },
                 )
                 reply = link.getresponse()
                 self.send_response(reply.status)

@@ -18,10 +18,16 @@ class Receiver(ThreadingHTTPServer):
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self):
                 receiver.calls.append(
-                    (self.path, dict(self.headers), self.rfile.read(int(self.headers["content-length"])))
+                    (
+                        self.path,
+                        dict(self.headers),
+                        self.rfile.read(int(self.headers["content-length"])),
+                    )
                 )
                 receiver.hold.wait()
-                self.send_response(receiver.statuses.pop(0) if receiver.statuses else 204)
+                self.send_response(
+                    receiver.statuses.pop(0) if receiver.statuses else 204
+                )
                 self.send_header("Location", f"{receiver.url}/elsewhere")
                 self.end_headers()
 
@@ -36,7 +42,11 @@ class Receiver(ThreadingHTTPServer):
         """A sender that was killed hangs up."""
 
     def events(self, kind):
-        return [event["data"] for *_, body in self.calls if (event := json.loads(body))["type"] == kind]
+        return [
+            event["data"]
+            for *_, body in self.calls
+            if (event := json.loads(body))["type"] == kind
+        ]
 
     def __exit__(self, *_):
         self.hold.set()

@@ -19,20 +19,46 @@ from tests.support.processes import Process, free_port, until
 class Postgres:
     @staticmethod
     def programs():
-        found = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb")) or [shutil.which("initdb")]
+        found = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb")) or [
+            shutil.which("initdb")
+        ]
         return found[-1] and Path(found[-1]).resolve().parent
 
     def __init__(self, namespace=None, address="127.0.0.1"):
         """Only the user postgres needs no password. In a network `namespace`, it listens on `address` there."""
-        self.folder, self.port, self.address = Path(tempfile.mkdtemp()), free_port(), address
+        self.folder, self.port, self.address = (
+            Path(tempfile.mkdtemp()),
+            free_port(),
+            address,
+        )
         self.within = ["ip", "netns", "exec", namespace] if namespace else []
         # PostgreSQL refuses to run as root.
         if os.geteuid() == 0:
             shutil.chown(self.folder, "postgres")
-            self.within += ["setpriv", "--reuid=postgres", "--regid=postgres", "--clear-groups"]
+            self.within += [
+                "setpriv",
+                "--reuid=postgres",
+                "--regid=postgres",
+                "--clear-groups",
+            ]
         self.query = f"?host={self.folder}" if namespace else ""
-        self.run("initdb", "-D", "data", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-sync")
-        rules = ["local all all trust", "host all postgres all trust", "host all all all scram-sha-256"]
+        self.run(
+            "initdb",
+            "-D",
+            "data",
+            "-U",
+            "postgres",
+            "-A",
+            "trust",
+            "-E",
+            "UTF8",
+            "--no-sync",
+        )
+        rules = [
+            "local all all trust",
+            "host all postgres all trust",
+            "host all all all scram-sha-256",
+        ]
         (self.folder / "data/pg_hba.conf").write_text("\n".join(rules))
         self.start()
 
@@ -55,7 +81,13 @@ class Postgres:
         return f"postgresql://{user}@{self.address}:{self.port}/{database}{self.query}"
 
     def execute(self, statement, database="postgres"):
-        link = psycopg.connect(host=str(self.folder), port=self.port, user="postgres", dbname=database, autocommit=True)
+        link = psycopg.connect(
+            host=str(self.folder),
+            port=self.port,
+            user="postgres",
+            dbname=database,
+            autocommit=True,
+        )
         with closing(link):
             cursor = link.execute(statement)
             return cursor.fetchall() if cursor.description else None
@@ -77,7 +109,11 @@ class PgBouncer:
             f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self.port}\nunix_socket_dir =\n"
             f"auth_type = trust\nauth_file = {folder}/users\npool_mode = transaction\nserver_round_robin = 1\n"
         )
-        self.process = Process([*postgres.within, "pgbouncer", folder / "settings.ini"], os.environ, folder / "log")
+        self.process = Process(
+            [*postgres.within, "pgbouncer", folder / "settings.ini"],
+            os.environ,
+            folder / "log",
+        )
         until(lambda: "process up" in (folder / "log").read_text())
 
     def close(self):
@@ -93,24 +129,57 @@ class S3:
     def __init__(self, folder):
         self.folder = folder
         parts = ("master", "volume", "filer", "s3")
-        self.ports = {f"{part}.port{kind}": free_port() for part in parts for kind in ("", ".grpc")}
+        self.ports = {
+            f"{part}.port{kind}": free_port()
+            for part in parts
+            for kind in ("", ".grpc")
+        }
         self.url = f"http://127.0.0.1:{self.ports['s3.port']}"
 
     def _bucket(self):
-        options = {"endpoint": self.url, "access_key_id": "test", "secret_access_key": "test", "region": "us-east-1"}
-        return S3Store("models", client_options={"allow_http": True}, retry_config={"max_retries": 0}, **options)
+        options = {
+            "endpoint": self.url,
+            "access_key_id": "test",
+            "secret_access_key": "test",
+            "region": "us-east-1",
+        }
+        return S3Store(
+            "models",
+            client_options={"allow_http": True},
+            retry_config={"max_retries": 0},
+            **options,
+        )
 
     def _takes_writes(self):
         # A folder under /buckets is a bucket.
-        httpx.post(f"http://127.0.0.1:{self.ports['filer.port']}/buckets/models/", files={"file": ("made", b"")})
+        httpx.post(
+            f"http://127.0.0.1:{self.ports['filer.port']}/buckets/models/",
+            files={"file": ("made", b"")},
+        )
         with suppress(BaseError, FileNotFoundError):
             return self._bucket().put("up", bytes(100_000))
 
     def start(self):
-        command = ["weed", "server", "-s3", f"-dir={self.folder}", "-ip=127.0.0.1", "-ip.bind=127.0.0.1"]
-        command += ["-master.telemetry=false", "-master.volumeSizeLimitMB=64", "-volume.max=100", "-s3.port.iceberg=0"]
+        command = [
+            "weed",
+            "server",
+            "-s3",
+            f"-dir={self.folder}",
+            "-ip=127.0.0.1",
+            "-ip.bind=127.0.0.1",
+        ]
+        command += [
+            "-master.telemetry=false",
+            "-master.volumeSizeLimitMB=64",
+            "-volume.max=100",
+            "-s3.port.iceberg=0",
+        ]
         command += [f"-{name}={port}" for name, port in self.ports.items()]
-        environment = {"PATH": os.environ["PATH"], "HOME": str(self.folder), **dict(self.KEYS)}
+        environment = {
+            "PATH": os.environ["PATH"],
+            "HOME": str(self.folder),
+            **dict(self.KEYS),
+        }
         self.process = Process(command, environment, self.folder / "log")
         until(self._takes_writes)
 
@@ -120,14 +189,35 @@ class S3:
 
     def _curl(self, path, *arguments):
         """obstore has no calls for buckets, and curl can sign a request."""
-        command = ["curl", "--fail", "--silent", "--aws-sigv4", "aws:amz:us-east-1:s3", "--user", "test:test"]
-        command += ["--header", "x-amz-content-sha256: UNSIGNED-PAYLOAD", *arguments, f"{self.url}/{path}"]
+        command = [
+            "curl",
+            "--fail",
+            "--silent",
+            "--aws-sigv4",
+            "aws:amz:us-east-1:s3",
+            "--user",
+            "test:test",
+        ]
+        command += [
+            "--header",
+            "x-amz-content-sha256: UNSIGNED-PAYLOAD",
+            *arguments,
+            f"{self.url}/{path}",
+        ]
         return subprocess.check_output(command, text=True)
 
     def make_versioned_bucket(self, name):
         self._curl(name, "--request", "PUT")
         enabled = "<VersioningConfiguration><Status>Enabled</Status></VersioningConfiguration>"
-        self._curl(f"{name}?versioning=", "--request", "PUT", "--header", "Content-Type: text/xml", "--data", enabled)
+        self._curl(
+            f"{name}?versioning=",
+            "--request",
+            "PUT",
+            "--header",
+            "Content-Type: text/xml",
+            "--data",
+            enabled,
+        )
         assert "Enabled" in self._curl(f"{name}?versioning=")
 
     def count_versions(self, bucket):
@@ -135,8 +225,15 @@ class S3:
         return listed.count("<Version>") + listed.count("<DeleteMarker>")
 
     def environment(self):
-        place = {"PROTOLVQ_STORAGE_URL": f"s3://models/{uuid.uuid4().hex}", "AWS_ENDPOINT_URL": self.url}
+        place = {
+            "PROTOLVQ_STORAGE_URL": f"s3://models/{uuid.uuid4().hex}",
+            "AWS_ENDPOINT_URL": self.url,
+        }
         return place | dict(self.KEYS) | {"AWS_REGION": "us-east-1"}
 
     def keys(self, environment):
-        return self._bucket().list(environment["PROTOLVQ_STORAGE_URL"].removeprefix("s3://models/")).collect()
+        return (
+            self._bucket()
+            .list(environment["PROTOLVQ_STORAGE_URL"].removeprefix("s3://models/"))
+            .collect()
+        )

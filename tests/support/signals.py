@@ -22,7 +22,11 @@ def bumps(size=40, channels=1, seed=0, lengths=(50, 70)):
 
 def mutants(size=40, seed=0, length=120):
     """Variants of one gene. Those of class 1 have TTTTTT from position 51."""
-    root, rng, texts = np.random.default_rng(99).choice(list("ACG"), length), np.random.default_rng(seed), []
+    root, rng, texts = (
+        np.random.default_rng(99).choice(list("ACG"), length),
+        np.random.default_rng(seed),
+        [],
+    )
     for row in range(size):
         letters = root.copy()
         letters[rng.integers(length, size=5)] = rng.choice(list("ACGT"), 5)
@@ -57,4 +61,7 @@ def labels_of(reply):
 
 
 def measured(prediction):
-    return {term["id"]: term["dissimilarity"] for term in prediction["explanation"]["prototypes"]}
+    return {
+        term["id"]: term["dissimilarity"]
+        for term in prediction["explanation"]["prototypes"]
+    }

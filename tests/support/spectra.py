@@ -14,10 +14,19 @@ _HEIGHTS = np.append(np.random.default_rng(8).uniform(20, 100, 30), 15)
 def spectrum(is_case, rng, points=3000, ppm=0.0, gain=1.0, baseline=40.0):
     """Cases have four times as high a peak at MARKER."""
     mz = np.linspace(2000**0.5, 12_000**0.5, points) ** 2
-    heights = _HEIGHTS * rng.lognormal(0, 0.2, len(_HEIGHTS)) * np.where(is_case & (_MASSES == MARKER), 4, 1)
+    heights = (
+        _HEIGHTS
+        * rng.lognormal(0, 0.2, len(_HEIGHTS))
+        * np.where(is_case & (_MASSES == MARKER), 4, 1)
+    )
     peaks = heights @ np.exp(-0.5 * (np.log(mz / _MASSES[:, None]) / 0.0015) ** 2)
-    intensity = gain * (peaks + baseline * np.exp(-mz / 4000) + rng.normal(0, 0.5, points) + 3)
-    return {"mz": (mz * (1 + ppm / 1e6)).round(4).tolist(), "intensity": intensity.round(3).tolist()}
+    intensity = gain * (
+        peaks + baseline * np.exp(-mz / 4000) + rng.normal(0, 0.5, points) + 3
+    )
+    return {
+        "mz": (mz * (1 + ppm / 1e6)).round(4).tolist(),
+        "intensity": intensity.round(3).tolist(),
+    }
 
 
 def spectra(size, seed=0, **options):
@@ -26,7 +35,10 @@ def spectra(size, seed=0, **options):
 
 
 def as_text(each):
-    return "".join(f"{mz}\t{intensity}\n" for mz, intensity in zip(each["mz"], each["intensity"], strict=True))
+    return "".join(
+        f"{mz}\t{intensity}\n"
+        for mz, intensity in zip(each["mz"], each["intensity"], strict=True)
+    )
 
 
 def _param(accession, name, value=""):
@@ -36,7 +48,11 @@ def _param(accession, name, value=""):
 def as_mzml(scans, level=1):
     def array(values, kind):
         encoded = base64.b64encode(np.array(values, "<f8").tobytes()).decode()
-        params = _param(1000523, "64-bit float") + _param(1000576, "no compression") + _param(*kind)
+        params = (
+            _param(1000523, "64-bit float")
+            + _param(1000576, "no compression")
+            + _param(*kind)
+        )
         return f'<binaryDataArray encodedLength="{len(encoded)}">{params}<binary>{encoded}</binary></binaryDataArray>'
 
     body = "".join(

@@ -16,7 +16,15 @@ from protolvq.dataset.arrays import Bools, Floats, Ints
 from protolvq.dataset.objects import Dataset
 from protolvq.model.rule import Predictions
 
-_COLUMNS = ("scores", "responsibilities", "labels", "confidence", "ambiguous", "outlier", "nearest")
+_COLUMNS = (
+    "scores",
+    "responsibilities",
+    "labels",
+    "confidence",
+    "ambiguous",
+    "outlier",
+    "nearest",
+)
 
 
 @dataclass
@@ -53,9 +61,18 @@ class Answers:
     def _estimates(self) -> dict[int, Estimate]:
         if self.unavailable is None:
             return {}
-        model, table, covariates = self.target.bundle.model, self.dissimilarities, self.covariates
+        model, table, covariates = (
+            self.target.bundle.model,
+            self.dissimilarities,
+            self.covariates,
+        )
         return {
-            row: estimate(model, table[row], self.unavailable, None if covariates is None else covariates[[row]])
+            row: estimate(
+                model,
+                table[row],
+                self.unavailable,
+                None if covariates is None else covariates[[row]],
+            )
             for row in np.flatnonzero(np.isnan(table).any(axis=1)).tolist()
         }
 
@@ -73,7 +90,10 @@ class Answers:
         bundle, profile = self.target.bundle, self.target.bundle.model.profile
         # Only measured cells can make a partial row an outlier.
         estimated = {
-            row: (found.responsibilities, bool(profile and profile.partial_fault(self.dissimilarities[row])))
+            row: (
+                found.responsibilities,
+                bool(profile and profile.partial_fault(self.dissimilarities[row])),
+            )
             for row, found in self._estimates.items()
         }
         found = bundle.model.answer(
@@ -93,17 +113,31 @@ class Answers:
     def warnings(self) -> list[str]:
         """What the sender should check."""
         model, (reasons, of_checks) = self.target.bundle.model, self.arrays.flags
-        of_batch = batch_warnings(model, self.dissimilarities, reasons, measured_here=self.values is not None)
+        of_batch = batch_warnings(
+            model, self.dissimilarities, reasons, measured_here=self.values is not None
+        )
         return [*self.notes, *of_checks, *of_batch]
 
     def subset(self, rows: Ints) -> Self:
         """Give the answers for some of the objects."""
-        values, covariates = (None if each is None else each[rows] for each in (self.values, self.covariates))
+        values, covariates = (
+            None if each is None else each[rows]
+            for each in (self.values, self.covariates)
+        )
         objects = self.objects.subset(rows.tolist())
-        reasons = {place: self.reasons[row] for place, row in enumerate(rows.tolist()) if row in self.reasons}
+        reasons = {
+            place: self.reasons[row]
+            for place, row in enumerate(rows.tolist())
+            if row in self.reasons
+        }
         table = self.dissimilarities[rows]
         return replace(
-            self, objects=objects, dissimilarities=table, values=values, covariates=covariates, reasons=reasons
+            self,
+            objects=objects,
+            dissimilarities=table,
+            values=values,
+            covariates=covariates,
+            reasons=reasons,
         )
 
     def drift_bins(self) -> np.ndarray:
@@ -112,14 +146,24 @@ class Answers:
         if (reference := bundle.evidence.reference) is None:
             return np.empty((len(rows), 0), np.uint8)
         # Which cells a partial row has depends on the object, so they are no fair sample.
-        rows = rows if self.unavailable is None else np.where(np.isnan(rows).any(axis=1, keepdims=True), np.nan, rows)
-        return reference.bins(bundle.model.input_space, self.values, self.covariates, rows)
+        rows = (
+            rows
+            if self.unavailable is None
+            else np.where(np.isnan(rows).any(axis=1, keepdims=True), np.nan, rows)
+        )
+        return reference.bins(
+            bundle.model.input_space, self.values, self.covariates, rows
+        )
 
     def _plain(self, start: int, stop: int) -> list[Plain]:
         """The fields of an ordinary object. This runs for every row, so it holds nothing that is rare."""
         bundle, ids, arrays = self.target.bundle, self.objects.ids, self.arrays
         columns = [getattr(arrays, name)[start:stop].tolist() for name in _COLUMNS]
-        classes, positive, prototype_ids = bundle.model.classes, bundle.model.positive, bundle.prototype_ids
+        classes, positive, prototype_ids = (
+            bundle.model.classes,
+            bundle.model.positive,
+            bundle.prototype_ids,
+        )
         return [
             {
                 "id": name,
@@ -134,27 +178,47 @@ class Answers:
                 "nearest_prototype": prototype_ids[nearest],
             }
             for name, scores, responsibilities, label, confidence, ambiguous, outlier, nearest in zip(
-                ids[start:stop] if ids else map(str, range(start, stop)), *columns, strict=True
+                ids[start:stop] if ids else map(str, range(start, stop)),
+                *columns,
+                strict=True,
             )
         ]
 
     def _add_progress(self, answer: Plain, row: int, partial: Estimate | None) -> None:
         asked = partial.next_prototype if partial else None
         answer["settled"] = partial is None or partial.settled
-        answer["next_prototype"] = None if asked is None else self.target.bundle.prototype_ids[asked]
+        answer["next_prototype"] = (
+            None if asked is None else self.target.bundle.prototype_ids[asked]
+        )
         answer["measured"] = int((~np.isnan(self.dissimilarities[row])).sum())
         if not answer["settled"] and answer["reason"] != "outlier":
             answer["unclassified"], answer["reason"] = True, "incomplete"
 
     def _explanation(self, row: int, most: int) -> Plain:
         """The cells of a partial row that nobody measured are given as null."""
-        value, covariates = (None if each is None else each[row : row + 1] for each in (self.values, self.covariates))
+        value, covariates = (
+            None if each is None else each[row : row + 1]
+            for each in (self.values, self.covariates)
+        )
         label, bundle = int(self.arrays.labels[row]), self.target.bundle
-        found = explain(bundle, self._completed[row], label, self.arrays.responsibilities[row], value, covariates, most)
-        unmeasured = {bundle.prototype_ids[r] for r in np.flatnonzero(np.isnan(self.dissimilarities[row]))}
+        found = explain(
+            bundle,
+            self._completed[row],
+            label,
+            self.arrays.responsibilities[row],
+            value,
+            covariates,
+            most,
+        )
+        unmeasured = {
+            bundle.prototype_ids[r]
+            for r in np.flatnonzero(np.isnan(self.dissimilarities[row]))
+        }
         for term in (term for term in found["prototypes"] if term["id"] in unmeasured):
             term["dissimilarity"] = None
-        found["cases"] = [case for case in found["cases"] if case["id"] not in unmeasured][:most]
+        found["cases"] = [
+            case for case in found["cases"] if case["id"] not in unmeasured
+        ][:most]
         if self.target.withholds_cases:
             withhold_cases(found)
         return found
@@ -164,19 +228,29 @@ class Answers:
 
         `explained` is how many entries an explanation lists, or 0 for none.
         """
-        model, sets, reasons = self.target.bundle.model, self.target.bundle.evidence.sets, self.arrays.flags.reasons
+        model, sets, reasons = (
+            self.target.bundle.model,
+            self.target.bundle.evidence.sets,
+            self.arrays.flags.reasons,
+        )
         answers = self._plain(start, min(stop, len(self.dissimilarities)))
         for row, answer in enumerate(answers, start):
             if answer["reason"] == "outlier":
                 answer["reason_detail"] = reasons.get(row) or outlier_detail(
-                    model, self.dissimilarities[row], measured_here=self.values is not None
+                    model,
+                    self.dissimilarities[row],
+                    measured_here=self.values is not None,
                 )
             if self.unavailable is not None:
                 self._add_progress(answer, row, self._estimates.get(row))
             if sets:
                 # An unsettled row has no guarantee, so it rules nothing out.
                 is_settled = answer.get("settled", True)
-                answer["prediction_set"] = sets.of(answer["responsibilities"]) if is_settled else [*model.classes]
+                answer["prediction_set"] = (
+                    sets.of(answer["responsibilities"])
+                    if is_settled
+                    else [*model.classes]
+                )
             if explained:
                 answer["explanation"] = self._explanation(row, explained)
         return answers
@@ -193,9 +267,13 @@ class Answers:
             "warnings": self.warnings,
         }
         if predictions and (groups := self.objects.text.get("group")):
-            reply["groups"] = group_answers(bundle.model, predictions, groups, self.unclassified_below)
+            reply["groups"] = group_answers(
+                bundle.model, predictions, groups, self.unclassified_below
+            )
         return reply
 
     def reply(self, *, explained: int = 0) -> Plain:
         """Give the whole reply."""
-        return self.outline(self.rows(0, len(self.dissimilarities), explained=explained))
+        return self.outline(
+            self.rows(0, len(self.dissimilarities), explained=explained)
+        )

@@ -22,19 +22,33 @@ def list_prototypes(target: Target) -> dict[str, JsonValue]:
         {
             "id": name,
             "label": model.classes[model.prototype_classes[r]],
-            "fuzzy_label": dict(zip(model.classes, model.fuzzy_labels[r].tolist(), strict=True)),
+            "fuzzy_label": dict(
+                zip(model.classes, model.fuzzy_labels[r].tolist(), strict=True)
+            ),
             "undecided": undecided,
-            **{field: values[r] for field, values in description.per_prototype.items() if field not in withheld},
+            **{
+                field: values[r]
+                for field, values in description.per_prototype.items()
+                if field not in withheld
+            },
         }
-        for r, (name, undecided) in enumerate(zip(bundle.prototype_ids, model.undecided.tolist(), strict=True))
+        for r, (name, undecided) in enumerate(
+            zip(bundle.prototype_ids, model.undecided.tolist(), strict=True)
+        )
     ]
     fields: dict[str, JsonValue] = {
         "model": target.ref,
         "prototypes": prototypes,
-        "feature_names": None if bundle.feature_names is None else [*bundle.feature_names],
+        "feature_names": None
+        if bundle.feature_names is None
+        else [*bundle.feature_names],
         "metric": description.metric,
-        "mixtures": mixtures.listed(bundle.prototype_ids, model.classes) if isinstance(mixtures, Mixtures) else None,
-        "first_prototype": bundle.prototype_ids[first_prototype(model)] if model.profile else None,
+        "mixtures": mixtures.listed(bundle.prototype_ids, model.classes)
+        if isinstance(mixtures, Mixtures)
+        else None,
+        "first_prototype": bundle.prototype_ids[first_prototype(model)]
+        if model.profile
+        else None,
         "calibration": _calibration(model) if "panel" in description.shared else None,
         **description.shared,
     }

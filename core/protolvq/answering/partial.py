@@ -34,11 +34,21 @@ def _completions(profile: Profile, dissimilarities: Floats, known: Bools) -> Flo
 
     Gaussian draws would be rows that no object can give, and a model with narrow kernels answers all those alike.
     """
-    covariance, count, given = profile.cells.covariance, profile.n_objects, int(known.sum())
+    covariance, count, given = (
+        profile.cells.covariance,
+        profile.n_objects,
+        int(known.sum()),
+    )
     gains = np.linalg.solve(covariance[np.ix_(known, known)], covariance[known])
-    draws = profile.examples + (profile.scaled(dissimilarities[known]) - profile.examples[:, known]) @ gains
+    draws = (
+        profile.examples
+        + (profile.scaled(dissimilarities[known]) - profile.examples[:, known]) @ gains
+    )
     # A regression fits its own rows better than new ones (Akaike's final prediction error).
-    widening, mean = min(2.0, np.sqrt((count + given) / max(count - given, 1))), draws.mean(axis=0)
+    widening, mean = (
+        min(2.0, np.sqrt((count + given) / max(count - given, 1))),
+        draws.mean(axis=0),
+    )
     draws = np.maximum(mean + widening * (draws - mean), 0) * profile.unit
     draws[:, known] = dissimilarities[known]
     return np.asarray(draws)
@@ -55,25 +65,45 @@ def _most_telling(cells: Floats, responsibilities: Floats, open_to_ask: Bools) -
 
 
 def estimate(
-    model: Model, dissimilarities: Floats, unavailable: Bools | None = None, covariates: np.ndarray | None = None
+    model: Model,
+    dissimilarities: Floats,
+    unavailable: Bools | None = None,
+    covariates: np.ndarray | None = None,
 ) -> Estimate:
     """Answer one row in which NaN stands for what is not measured. `covariates` is its slice of length 1."""
     profile, known = model.profile, ~np.isnan(dissimilarities)
     assert profile is not None
     draws = _completions(profile, dissimilarities, known)
-    drawn = model.responsibilities(draws, None if covariates is None else np.repeat(covariates, len(draws), axis=0))
+    drawn = model.responsibilities(
+        draws, None if covariates is None else np.repeat(covariates, len(draws), axis=0)
+    )
     mean = drawn.mean(axis=0, keepdims=True)
     labels = decide(np.concatenate([mean, drawn]), model.positive, model.threshold)[0]
-    settled = bool(known.all() or (known.any() and (labels[1:] != labels[0]).mean() <= _DOUBT_ALLOWED))
+    settled = bool(
+        known.all()
+        or (known.any() and (labels[1:] != labels[0]).mean() <= _DOUBT_ALLOWED)
+    )
     open_to_ask = ~known if unavailable is None else ~(known | unavailable)
-    asked = None if settled or not open_to_ask.any() else _most_telling(profile.scaled(draws), drawn, open_to_ask)
-    return Estimate(np.where(known, dissimilarities, draws.mean(axis=0)), mean[0], settled, asked)
+    asked = (
+        None
+        if settled or not open_to_ask.any()
+        else _most_telling(profile.scaled(draws), drawn, open_to_ask)
+    )
+    return Estimate(
+        np.where(known, dissimilarities, draws.mean(axis=0)), mean[0], settled, asked
+    )
 
 
 def first_prototype(model: Model) -> int:
     """Give the position of the prototype that tells most when nothing is known."""
     # Covariates shift every draw alike, so they hardly change which cell tells most.
-    return estimate(replace(model, covariates=None), np.full(len(model.prototype_classes), np.nan)).next_prototype or 0
+    return (
+        estimate(
+            replace(model, covariates=None),
+            np.full(len(model.prototype_classes), np.nan),
+        ).next_prototype
+        or 0
+    )
 
 
 def measure_in_turn(

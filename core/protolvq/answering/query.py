@@ -64,7 +64,9 @@ class NewObjects(Inputs):
 
     def roles(self) -> dict[str, str | None]:
         """Give the files' columns that are no features. Labels are always looked for, other roles only if named."""
-        return {"label": None} | ({} if self.group_column is None else {"group": self.group_column})
+        return {"label": None} | (
+            {} if self.group_column is None else {"group": self.group_column}
+        )
 
     def given(self) -> Mapping[str, Labels | None]:
         """Give the request's own values for each role."""
@@ -73,7 +75,9 @@ class NewObjects(Inputs):
     def _wanted(self, space: Space, target: Target) -> Wanted | None:
         return space.wanted(target.names)
 
-    def read(self, target: Target, files: Files, limits: FileLimits = NO_LIMITS) -> Dataset:
+    def read(
+        self, target: Target, files: Files, limits: FileLimits = NO_LIMITS
+    ) -> Dataset:
         """Read the objects, with their labels and groups, as this model needs them."""
         bundle, space = target.bundle, target.receiver(self.kind(files))
         wanted = self._wanted(space, target)
@@ -90,33 +94,65 @@ class NewObjects(Inputs):
             known_ids=self.known_ids(self.given().get("label")) if files else (),
             in_order=self.in_order,
             value_column=self.value_column,
-            remembered_value_columns=bundle.reading.value_columns if bundle.reading else (),
+            remembered_value_columns=bundle.reading.value_columns
+            if bundle.reading
+            else (),
         )
         objects = self.objects(find_kind(space.kind), source, wanted)
         width = len(bundle.feature_names or ()) + len(bundle.unused_places)
-        if bundle.unused_places and not (objects.columns or space.is_pairwise) and objects.values.shape[1:] == (width,):
-            objects = replace(objects, values=np.delete(objects.values, bundle.unused_places, axis=1))
-        if files or self.group_column or "label" in self.given() or self.groups is not None:
+        if (
+            bundle.unused_places
+            and not (objects.columns or space.is_pairwise)
+            and objects.values.shape[1:] == (width,)
+        ):
+            objects = replace(
+                objects, values=np.delete(objects.values, bundle.unused_places, axis=1)
+            )
+        if (
+            files
+            or self.group_column
+            or "label" in self.given()
+            or self.groups is not None
+        ):
             from protolvq.io.joining import with_text
 
             objects = with_text(objects, source, self.given())
-        return self.with_covariates(objects, source, bundle.model.covariates.names if bundle.model.covariates else None)
+        return self.with_covariates(
+            objects,
+            source,
+            bundle.model.covariates.names if bundle.model.covariates else None,
+        )
 
 
 class Query(NewObjects):
     """The fields of a prediction request, less the model."""
 
     explain: bool | Annotated[int, Field(ge=0)] | Literal["all"] = Field(
-        False, description='Adds an explanation: true for ten entries, a number of entries, or "all"'
+        False,
+        description='Adds an explanation: true for ten entries, a number of entries, or "all"',
     )
-    labels: None = Field(None, description="Uploads only: a table of ids and further columns, such as `group_column`")
-    partial: bool = Field(False, description="A row of dissimilarities may lack prototypes, or hold null for them")
-    unavailable: Ids | None = Field(None, description="Prototypes that cannot be measured, and are never asked for")
+    labels: None = Field(
+        None,
+        description="Uploads only: a table of ids and further columns, such as `group_column`",
+    )
+    partial: bool = Field(
+        False,
+        description="A row of dissimilarities may lack prototypes, or hold null for them",
+    )
+    unavailable: Ids | None = Field(
+        None, description="Prototypes that cannot be measured, and are never asked for"
+    )
 
     @property
     def entries(self) -> int:
         """How many features and cases an explanation lists; 0 where none was asked for."""
-        return 10 if self.explain is True else sys.maxsize if self.explain == "all" else int(self.explain)
+        return (
+            10
+            if self.explain is True
+            else sys.maxsize
+            if self.explain == "all"
+            else int(self.explain)
+        )
 
     def _wanted(self, space: Space, target: Target) -> Wanted | None:
         wanted = space.wanted(target.names)

@@ -21,7 +21,9 @@ class PrototypeContribution(Case):
     """One prototype's part in an answer."""
 
     share: float = Field(description="This prototype's part of the whole vote")
-    contribution: float = Field(description="Positive speaks for the label, negative for the runner-up")
+    contribution: float = Field(
+        description="Positive speaks for the label, negative for the runner-up"
+    )
 
 
 class FeatureContribution(BaseModel):
@@ -29,8 +31,13 @@ class FeatureContribution(BaseModel):
 
     name: str
     relevance: float
-    contribution: float | None = Field(description="Null unless the request held the object itself")
-    value: JsonValue = Field(None, description="The object's own, where the contribution is part of the log odds")
+    contribution: float | None = Field(
+        description="Null unless the request held the object itself"
+    )
+    value: JsonValue = Field(
+        None,
+        description="The object's own, where the contribution is part of the log odds",
+    )
 
 
 class Explanation(BaseModel):
@@ -39,14 +46,20 @@ class Explanation(BaseModel):
     model_config = ConfigDict(extra="allow")
 
     against: str = Field(description="The runner-up class")
-    log_odds: float = Field(description="The logarithm of the label's responsibility over the runner-up's")
+    log_odds: float = Field(
+        description="The logarithm of the label's responsibility over the runner-up's"
+    )
     cases: list[Case] = Field(description="The nearest prototypes, nearest first")
     features: list[FeatureContribution] | None
     features_are: str | None = Field(description="What the features' contributions are")
     prototypes: list[PrototypeContribution]
     covariates: list[FeatureContribution] | None = None
-    baseline: float | None = Field(None, description="With the contributions and `rest`, it makes `log_odds`")
-    rest: float | None = Field(None, description="The contributions that are not listed")
+    baseline: float | None = Field(
+        None, description="With the contributions and `rest`, it makes `log_odds`"
+    )
+    rest: float | None = Field(
+        None, description="The contributions that are not listed"
+    )
 
 
 class Prediction(BaseModel):
@@ -54,18 +67,31 @@ class Prediction(BaseModel):
 
     id: str
     label: str
-    score: float | None = Field(description="mu(+|x); null where there is no positive class")
+    score: float | None = Field(
+        description="mu(+|x); null where there is no positive class"
+    )
     scores: dict[str, float]
     responsibilities: dict[str, float]
     confidence: float
     unclassified: bool
     reason: Reason | None
-    reason_detail: str | None = Field(None, description="For an outlier, the check that it failed")
+    reason_detail: str | None = Field(
+        None, description="For an outlier, the check that it failed"
+    )
     nearest_prototype: str
-    prediction_set: list[str] | None = Field(None, description="Only from a model with `coverage`")
-    settled: bool | None = Field(None, description="With `partial`: measuring more is unlikely to change the label")
-    next_prototype: str | None = Field(None, description="With `partial`: the one most worth measuring next")
-    measured: int | None = Field(None, description="With `partial`: how many dissimilarities were given")
+    prediction_set: list[str] | None = Field(
+        None, description="Only from a model with `coverage`"
+    )
+    settled: bool | None = Field(
+        None,
+        description="With `partial`: measuring more is unlikely to change the label",
+    )
+    next_prototype: str | None = Field(
+        None, description="With `partial`: the one most worth measuring next"
+    )
+    measured: int | None = Field(
+        None, description="With `partial`: how many dissimilarities were given"
+    )
     explanation: Explanation | None = None
 
 
@@ -90,4 +116,6 @@ class Predictions(BaseModel):
     threshold: float | None
     predictions: list[Prediction]
     warnings: list[str] = Field(default_factory=list)
-    groups: list[GroupPrediction] | None = Field(None, description="Only where the request had groups")
+    groups: list[GroupPrediction] | None = Field(
+        None, description="Only where the request had groups"
+    )

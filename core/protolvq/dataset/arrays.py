@@ -23,14 +23,20 @@ def softmax(logits: Floats) -> Floats:
 
 def sample(size: int, most: int, rng: np.random.Generator) -> Ints:
     """Sorted positions of at most `most` out of `size` items."""
-    return np.arange(size) if size <= most else np.sort(rng.choice(size, most, replace=False))
+    return (
+        np.arange(size)
+        if size <= most
+        else np.sort(rng.choice(size, most, replace=False))
+    )
 
 
 def in_blocks(work: Callable[[Floats], Floats], rows: Floats, step: int) -> Floats:
     """Apply `work` to about `step` rows at a time, which bounds the memory that it takes meanwhile."""
     if len(rows) <= (step := max(1, step)):
         return work(rows)
-    return np.concatenate([work(rows[start : start + step]) for start in range(0, len(rows), step)])
+    return np.concatenate(
+        [work(rows[start : start + step]) for start in range(0, len(rows), step)]
+    )
 
 
 def mid_ranks(counts: Ints) -> Floats:

@@ -13,7 +13,10 @@ from protolvq.errors import InvalidInputError
 def plain(value: Any) -> Any:
     """Give built-in values only, with None for whatever is missing."""
     if hasattr(value, "isna") and hasattr(value, "tolist"):
-        value = [None if missing else each for each, missing in zip(value.tolist(), value.isna(), strict=True)]
+        value = [
+            None if missing else each
+            for each, missing in zip(value.tolist(), value.isna(), strict=True)
+        ]
     elif hasattr(value, "tolist"):
         value = value.tolist()
     if isinstance(value, Mapping):
@@ -58,7 +61,11 @@ def column_names(frame: Any) -> list[str] | None:
 def numbers(frame: Any, field: str) -> np.ndarray:
     """Give a frame's cells as floats."""
     try:
-        values: np.ndarray = frame.to_numpy(na_value=np.nan) if hasattr(frame, "isna") else frame.to_numpy()
+        values: np.ndarray = (
+            frame.to_numpy(na_value=np.nan)
+            if hasattr(frame, "isna")
+            else frame.to_numpy()
+        )
         return values if values.dtype == np.float32 else values.astype(np.float64)
     except (TypeError, ValueError) as error:
         raise InvalidInputError(
@@ -68,5 +75,11 @@ def numbers(frame: Any, field: str) -> np.ndarray:
 
 def keyed_rows(frame: Any) -> list[dict[str, Any]]:
     """Give a frame's rows as objects keyed by column name, each cell with its own type."""
-    columns = {str(name): plain(frame[name] if hasattr(frame, "isna") else list(frame[name])) for name in frame.columns}
-    return [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)]
+    columns = {
+        str(name): plain(frame[name] if hasattr(frame, "isna") else list(frame[name]))
+        for name in frame.columns
+    }
+    return [
+        dict(zip(columns, cells, strict=True))
+        for cells in zip(*columns.values(), strict=True)
+    ]

@@ -11,7 +11,9 @@ from protolvq.dataset.ids import LONGEST_NAME
 from protolvq.errors import InvalidInputError, WhichClassError, listing, quoted
 
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "<na>"}
-_MISSING_SIGNS = re.compile(r"null|\\n|\?+|\.+|<null>|\(null\)|n\.a\.?|#(div/0!|ref!|value!|name\?|num!|null!|nv)")
+_MISSING_SIGNS = re.compile(
+    r"null|\\n|\?+|\.+|<null>|\(null\)|n\.a\.?|#(div/0!|ref!|value!|name\?|num!|null!|nv)"
+)
 # The terms of the sequence archives (INSDC), and their like in clinical exports.
 _MISSING_WORDS = re.compile(
     r"not_?(applicable|collected|provided|available|reported|recorded|known|specified)|restricted_?access"
@@ -19,7 +21,19 @@ _MISSING_WORDS = re.compile(
 )
 _DASHES = {"-", "--", "---", "\u2013", "\u2014"}
 _UNKNOWN = {"unknown", "unk", "unspecified"}
-_DOUBTFUL = {"none", "nd", "n.d.", "tbd", "pending", "undetermined", "-9", "-99", "-999", "999", *_UNKNOWN}
+_DOUBTFUL = {
+    "none",
+    "nd",
+    "n.d.",
+    "tbd",
+    "pending",
+    "undetermined",
+    "-9",
+    "-99",
+    "-999",
+    "999",
+    *_UNKNOWN,
+}
 
 
 def _meaning(name: str) -> str:
@@ -36,7 +50,9 @@ def _is_no_class(name: str, names: Collection[str]) -> bool:
         return False
     if meaning in _DASHES:
         return not any("+" in other for other in names)
-    return meaning in _UNKNOWN or (name == "None" and not any(other.istitle() for other in names if other != name))
+    return meaning in _UNKNOWN or (
+        name == "None" and not any(other.istitle() for other in names if other != name)
+    )
 
 
 def _is_missing(name: str, names: Collection[str], field: str) -> bool:
@@ -44,24 +60,48 @@ def _is_missing(name: str, names: Collection[str], field: str) -> bool:
     if meaning in _MISSING or len(name) > LONGEST_NAME:
         return True
     # A subgroup of those whose site is not known is worth a report. As a class or a patient it is a fiction.
-    return field in ("labels", "groups") and (bool(_MISSING_SIGNS.fullmatch(meaning)) or _is_no_class(name, names))
+    return field in ("labels", "groups") and (
+        bool(_MISSING_SIGNS.fullmatch(meaning)) or _is_no_class(name, names)
+    )
 
 
 def absent_labels(values: Sequence[str]) -> set[str]:
     """Give those of the values that say that a label is not known yet."""
-    return {name for name in set(values) if _is_missing(name, (), "labels") or _meaning(name) in ("pending", "tbd")}
+    return {
+        name
+        for name in set(values)
+        if _is_missing(name, (), "labels") or _meaning(name) in ("pending", "tbd")
+    }
 
 
-def check_present(values: Sequence[str], ids: Sequence[str], field: str, *, classes: Collection[str] = ()) -> None:
+def check_present(
+    values: Sequence[str],
+    ids: Sequence[str],
+    field: str,
+    *,
+    classes: Collection[str] = (),
+) -> None:
     """Refuse values that stand for a missing one. A trained model's `classes` never do."""
     names = set(values)
-    if missing := {name for name in names - set(classes) if _is_missing(name, names, field)}:
-        lacking = [name for name, value in zip(ids, values, strict=True) if value in missing]
-        words = sorted(name for name in missing if _meaning(name) not in _MISSING and len(name) <= LONGEST_NAME)
+    if missing := {
+        name for name in names - set(classes) if _is_missing(name, names, field)
+    }:
+        lacking = [
+            name for name, value in zip(ids, values, strict=True) if value in missing
+        ]
+        words = sorted(
+            name
+            for name in missing
+            if _meaning(name) not in _MISSING and len(name) <= LONGEST_NAME
+        )
         raise InvalidInputError(
             f"{field}: missing (empty, NA or the like) or longer than {LONGEST_NAME} characters for "
             f"{listing(lacking)}. Fill them in, or leave those objects out."
-            + (f" {listing(words)} counts as missing; if it is a real name, spell it otherwise." if words else "")
+            + (
+                f" {listing(words)} counts as missing; if it is a real name, spell it otherwise."
+                if words
+                else ""
+            )
         )
 
 
@@ -75,7 +115,9 @@ def label_warnings(classes: Sequence[str]) -> list[str]:
     ]
 
 
-def encode(values: Sequence[str], ids: Sequence[str], field: str) -> tuple[list[str], Ints]:
+def encode(
+    values: Sequence[str], ids: Sequence[str], field: str
+) -> tuple[list[str], Ints]:
     """The sorted names, and each object's code."""
     check_present(values, ids, field)
     names = sorted(set(values))
@@ -96,7 +138,9 @@ def encode_as(values: Sequence[str], classes: Sequence[str], field: str) -> Ints
     code_of = {_meaning(name): code for code, name in enumerate(classes)}
     codes = {value: code_of.get(_meaning(value)) for value in sorted(set(values))}
     if unknown := [value for value, code in codes.items() if code is None]:
-        raise InvalidInputError(f"{field}: {listing(unknown)} is not among the classes, {listing(classes)}.")
+        raise InvalidInputError(
+            f"{field}: {listing(unknown)} is not among the classes, {listing(classes)}."
+        )
     return np.array([codes[value] for value in values], np.int64)
 
 

@@ -68,9 +68,13 @@ class Dataset:
         """The ids, or else the positions as text."""
         return self.ids or numbered(len(self.values))
 
-    def noting(self, warnings: Iterable[str] = (), left_out: Iterable[str] = (), **read: object) -> Self:
+    def noting(
+        self, warnings: Iterable[str] = (), left_out: Iterable[str] = (), **read: object
+    ) -> Self:
         """Give these objects with more warnings, more that was left out, and other fields of `reading`."""
-        reading = self.reading.model_copy(update=read | {"left_out": [*self.reading.left_out, *left_out]})
+        reading = self.reading.model_copy(
+            update=read | {"left_out": [*self.reading.left_out, *left_out]}
+        )
         return replace(self, warnings=[*self.warnings, *warnings], reading=reading)
 
     def subset(self, rows: Sequence[int]) -> Self:
@@ -88,7 +92,9 @@ class Dataset:
             votes=self.votes and kept(self.votes),
             covariates=self.covariates and self.covariates.subset(rows),
             unusable={},
-            alternative=None if self.alternative is None else self.alternative[list(rows)],
+            alternative=None
+            if self.alternative is None
+            else self.alternative[list(rows)],
         )
 
 
@@ -114,12 +120,16 @@ def as_text(value: object) -> str:
     return "" if value is None else str(value)
 
 
-def checked_names(names: Sequence[object] | None, count: int, field: str, noun: str) -> list[str] | None:
+def checked_names(
+    names: Sequence[object] | None, count: int, field: str, noun: str
+) -> list[str] | None:
     """Turn the `field` of a request into one distinct name for each of `count` things."""
     if names is None:
         return None
     if len(names) != count:
-        raise InvalidInputError(f"{field}: there are {len(names)} for {count} {noun}. Give one for each.")
+        raise InvalidInputError(
+            f"{field}: there are {len(names)} for {count} {noun}. Give one for each."
+        )
     texts = [str(name) for name in names]
     check_names(texts, field)
     return texts

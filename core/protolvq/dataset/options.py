@@ -10,7 +10,9 @@ from pydantic import BaseModel, ConfigDict
 class Params(BaseModel):
     """Options that refuse unknown names, and coerce nothing from another type."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, strict=True, allow_inf_nan=False
+    )
 
 
 @dataclass(frozen=True)
@@ -29,5 +31,7 @@ class MeasureOptions:
     def for_estimator(cls, metric: object) -> Self:
         """Give the options behind an estimator's `metric`."""
         return (
-            cls(function=metric) if callable(metric) else cls(None if metric in (None, "precomputed") else str(metric))
+            cls(function=metric)
+            if callable(metric)
+            else cls(None if metric in (None, "precomputed") else str(metric))
         )

@@ -18,23 +18,35 @@ class Reading(BaseModel):
     n_objects: int = 0
     n_classes: int = 0
     n_features: int | None = None
-    classes: dict[str, int] = Field(default_factory=dict, description="The number of objects in each class")
+    classes: dict[str, int] = Field(
+        default_factory=dict, description="The number of objects in each class"
+    )
     id_column: str | None = None
     label_column: str | None = None
     group_column: str | None = None
-    grouping: str | None = Field(None, description="Which objects folds keep together, where no groups were given")
+    grouping: str | None = Field(
+        None,
+        description="Which objects folds keep together, where no groups were given",
+    )
     votes: str | None = Field(None, description="How uncertain labels were read")
-    value_columns: list[str] = Field(default_factory=list, description="The columns that hold the values")
+    value_columns: list[str] = Field(
+        default_factory=list, description="The columns that hold the values"
+    )
     covariate_columns: list[str] = Field(default_factory=list)
     join: str | None = Field(None, description="How labels were joined to objects")
-    left_out: list[str] = Field(default_factory=list, description="Every row or column that was not used, and why")
+    left_out: list[str] = Field(
+        default_factory=list,
+        description="Every row or column that was not used, and why",
+    )
 
     def summary(self) -> list[tuple[str, str]]:
         """Give each fact as a heading and a text, for a person to read."""
         facts = {
             "Input": f"{self.kind}, as {self.layout}",
             "Objects": str(self.n_objects),
-            "Classes": ", ".join(f"{name} ({count})" for name, count in self.classes.items()),
+            "Classes": ", ".join(
+                f"{name} ({count})" for name, count in self.classes.items()
+            ),
             "Features": self.n_features and str(self.n_features),
             "Ids from": self.id_column,
             "Labels from": self.label_column,
@@ -78,4 +90,6 @@ class Notes:
     def leave_columns(self, names: Collection[str], why: str) -> None:
         """Note columns that were not used."""
         if names:
-            self.left_out.append(f"the column{'s' * (len(names) > 1)} {listing(names, 100)} ({why})")
+            self.left_out.append(
+                f"the column{'s' * (len(names) > 1)} {listing(names, 100)} ({why})"
+            )

@@ -18,17 +18,25 @@ def name_of(names: Names, position: int) -> str:
     return quoted(position if names is None else names[position])
 
 
-def first_cell(values: Floats, bad: Bools, rows: Names, columns: Names) -> tuple[str, float]:
+def first_cell(
+    values: Floats, bad: Bools, rows: Names, columns: Names
+) -> tuple[str, float]:
     row, column = divmod(int(bad.argmax()), bad.shape[1])
-    return f"row {name_of(rows, row)}, column {name_of(columns, column)}", float(values[row, column])
+    return f"row {name_of(rows, row)}, column {name_of(columns, column)}", float(
+        values[row, column]
+    )
 
 
-def check_dissimilarities(values: Floats, rows: Names = None, columns: Names = None) -> float:
+def check_dissimilarities(
+    values: Floats, rows: Names = None, columns: Names = None
+) -> float:
     """Refuse missing, infinite and negative cells. Returns the largest value."""
     if values.min() >= 0 and (largest := float(values.max())) <= LARGEST_DISSIMILARITY:
         return largest
     limit = min(LARGEST_DISSIMILARITY, float(np.finfo(values.dtype).max))
-    cell, value = first_cell(values, ~((values >= 0) & (values <= limit)), rows, columns)
+    cell, value = first_cell(
+        values, ~((values >= 0) & (values <= limit)), rows, columns
+    )
     if np.isnan(value):
         raise InvalidInputError(
             f"dissimilarities: {cell} is missing (NaN). Measure that pair, or leave the objects out; "
@@ -45,9 +53,14 @@ def check_dissimilarities(values: Floats, rows: Names = None, columns: Names = N
     )
 
 
-def check_vectors(values: Floats, rows: Names = None, features: Names = None, *, allow_missing: bool) -> None:
+def check_vectors(
+    values: Floats, rows: Names = None, features: Names = None, *, allow_missing: bool
+) -> None:
     """Refuse infinite and huge cells, and missing ones unless they will be filled."""
-    if float(values.min()) >= -LARGEST_FEATURE and float(values.max()) <= LARGEST_FEATURE:
+    if (
+        float(values.min()) >= -LARGEST_FEATURE
+        and float(values.max()) <= LARGEST_FEATURE
+    ):
         return
     if not allow_missing and (missing := np.isnan(values)).any():
         cell, _ = first_cell(values, missing, rows, features)

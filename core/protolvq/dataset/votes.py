@@ -23,9 +23,13 @@ _RATER = re.compile(
 
 
 def _amount(cell: object, name: str, field: str) -> float:
-    value = as_number(cell.replace(",", ".") if isinstance(cell, str) else cast(Cell, cell))
+    value = as_number(
+        cell.replace(",", ".") if isinstance(cell, str) else cast(Cell, cell)
+    )
     if value is None or not 0 <= value < 1e30:
-        raise InvalidInputError(f"{field}: {quoted(cell)}, for {quoted(name)}, is not a number of 0 or more.")
+        raise InvalidInputError(
+            f"{field}: {quoted(cell)}, for {quoted(name)}, is not a number of 0 or more."
+        )
     return value
 
 
@@ -38,16 +42,30 @@ def _are_raters(columns: Mapping[str, list[str]], positive_class: str | None) ->
         return False
     if positive_class in cells or all(map(_RATER.search, columns)):
         return True
-    return cells <= {"0", "1"} and len({row.count("1") for row in zip(*columns.values(), strict=True)}) > 1
+    return (
+        cells <= {"0", "1"}
+        and len({row.count("1") for row in zip(*columns.values(), strict=True)}) > 1
+    )
 
 
 def with_votes(objects: Dataset, positive_class: str | None = None) -> Dataset:
     """Read the roles that hold votes, and make each object's leading class its label."""
     text, ids = dict(objects.text), objects.names
-    columns = {role.removeprefix(COLUMN): text.pop(role) for role in list(text) if role.startswith(COLUMN)}
+    columns = {
+        role.removeprefix(COLUMN): text.pop(role)
+        for role in list(text)
+        if role.startswith(COLUMN)
+    }
     rows = list(zip(*columns.values(), strict=True))
     if columns and _are_raters(columns, positive_class):
-        votes = [{name: float(count) for name, count in Counter(row).items() if not is_gap(name)} for row in rows]
+        votes = [
+            {
+                name: float(count)
+                for name, count in Counter(row).items()
+                if not is_gap(name)
+            }
+            for row in rows
+        ]
         source = f"one column for each rater: {listing(columns)}"
     elif columns:
         votes = [
@@ -60,27 +78,36 @@ def with_votes(objects: Dataset, positive_class: str | None = None) -> Dataset:
         source = f"one column for each class: {listing(columns)}"
     elif VOTES in text:
         votes = [
-            {name: _amount(cell, owner, "labels") for name, cell in json.loads(entry).items()}
+            {
+                name: _amount(cell, owner, "labels")
+                for name, cell in json.loads(entry).items()
+            }
             for owner, entry in zip(ids, text.pop(VOTES), strict=True)
         ]
         source = "the request's own"
     else:
         return objects
-    if empty := [name for name, each in zip(ids, votes, strict=True) if not sum(each.values())]:
+    if empty := [
+        name for name, each in zip(ids, votes, strict=True) if not sum(each.values())
+    ]:
         raise InvalidInputError(
             f"labels: there is no vote for {listing(empty)}. Fill them in, or leave those objects out."
         )
     # A tie goes to the class that has fewer objects so far, so that none is left without.
     sizes, text["label"] = Counter[str](), []
     for each in votes:
-        text["label"].append(label := max(sorted(each), key=lambda name: (each[name], -sizes[name])))
+        text["label"].append(
+            label := max(sorted(each), key=lambda name: (each[name], -sizes[name]))
+        )
         sizes[label] += 1
     return replace(objects, text=text, votes=votes).noting(votes=source)
 
 
 def masses(objects: Dataset, classes: Sequence[str]) -> Floats | None:
     """Give objects x classes votes times weights, or None where labels are certain and no weights were given."""
-    if "weight" not in objects.text and all(np.count_nonzero([*each.values()]) == 1 for each in objects.votes or ()):
+    if "weight" not in objects.text and all(
+        np.count_nonzero([*each.values()]) == 1 for each in objects.votes or ()
+    ):
         return None
     votes = objects.votes or [{label: 1.0} for label in objects.text["label"]]
     names = sorted({name for each in votes for name in each if each[name]})
@@ -91,7 +118,10 @@ def masses(objects: Dataset, classes: Sequence[str]) -> Floats | None:
             row[code_of[name]] += each[name] / sum(each.values())
     if "weight" in objects.text:
         weights = np.array(
-            [_amount(*pair, "weights") for pair in zip(objects.text["weight"], objects.names, strict=True)]
+            [
+                _amount(*pair, "weights")
+                for pair in zip(objects.text["weight"], objects.names, strict=True)
+            ]
         )
         if (lightest := weights.min()) <= 1e-9 * weights.max():
             name = objects.names[int(weights.argmin())]

@@ -9,7 +9,12 @@ from typing import Any, ClassVar, Literal, Self, TypeVar, dataclass_transform
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags, check_consistent_length, check_random_state, column_or_1d
+from sklearn.utils import (
+    Tags,
+    check_consistent_length,
+    check_random_state,
+    column_or_1d,
+)
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -38,9 +43,17 @@ MedianMetric = MetricName | Literal["precomputed"] | Callable[[Any, Any], float]
 
 
 def _raw_objects(kind: Kind, X: ArrayLike, wanted: Wanted | None = None) -> Dataset:
-    rows = keyed_rows(X) if is_frame(X) and kind.has_text_cells else X.to_numpy() if is_frame(X) else X  # type: ignore[union-attr]
+    rows = (
+        keyed_rows(X)
+        if is_frame(X) and kind.has_text_cells
+        else X.to_numpy()
+        if is_frame(X)
+        else X
+    )  # type: ignore[union-attr]
     columns = column_names(X) if is_frame(X) and not kind.has_text_cells else None
-    return kind.from_rows(plain(rows) if kind.takes_json else list(rows), None, columns, wanted)  # type: ignore[arg-type]
+    return kind.from_rows(
+        plain(rows) if kind.takes_json else list(rows), None, columns, wanted
+    )  # type: ignore[arg-type]
 
 
 def _named_taxa(kind: Kind, X: ArrayLike) -> list[str] | None:
@@ -58,7 +71,9 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     @property
     def _metric(self) -> object:
-        return getattr(self, "metric", ALGORITHMS[self._algorithm].metric or "precomputed")
+        return getattr(
+            self, "metric", ALGORITHMS[self._algorithm].metric or "precomputed"
+        )
 
     @property
     def _kind(self) -> Kind:
@@ -66,7 +81,9 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def __getstate__(self) -> dict[str, Any]:
         state = dict(super().__getstate__())
-        return state | ({"model_": to_document(self.model_)} if "model_" in state else {})
+        return state | (
+            {"model_": to_document(self.model_)} if "model_" in state else {}
+        )
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # A parameter that is newer than the pickle takes its default.
@@ -76,7 +93,9 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.pairwise = tags.input_tags.positive_only = self._metric == "precomputed"
+        tags.input_tags.pairwise = tags.input_tags.positive_only = (
+            self._metric == "precomputed"
+        )
         return tags
 
     def _param(self, name: str) -> object:
@@ -85,7 +104,10 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if not isinstance(value, Mapping):
             return plain(value)
         spelling = {plain(each): str(each) for each in self.classes_}
-        return {spelling.get(plain(key), str(key)): plain(count) for key, count in value.items()}
+        return {
+            spelling.get(plain(key), str(key)): plain(count)
+            for key, count in value.items()
+        }
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Find the prototypes.
@@ -112,7 +134,10 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """
         kind = self._kind
         objects, labelling = self._labelled(kind, X, y, groups)
-        values = {name: self._param(name) for name in ALGORITHMS[self._algorithm].params.model_fields}
+        values = {
+            name: self._param(name)
+            for name in ALGORITHMS[self._algorithm].params.model_fields
+        }
         recipe = Recipe(self._algorithm, parse_params(self._algorithm, values))
         seed = self.random_state
         if not isinstance(seed, Integral):
@@ -120,9 +145,13 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         # A caller's function may not be safe in threads, so it gets them only when asked.
         with threads(thread_count(self.n_jobs or callable(self._metric))) as pool:
             runtime = Runtime(int(seed), pool)
-            cohort = kind.cohort(objects, labelling, MeasureOptions.for_estimator(self._metric))
+            cohort = kind.cohort(
+                objects, labelling, MeasureOptions.for_estimator(self._metric)
+            )
             # A caller's function stands in for a matrix.
-            check_recipe(recipe, cohort, MATRIX.kind if callable(self._metric) else kind.name)
+            check_recipe(
+                recipe, cohort, MATRIX.kind if callable(self._metric) else kind.name
+            )
             cohort = cohort.prepared(runtime)
             model = train(cohort, recipe, runtime).model
             self.model_ = model = replace(model, space=cohort.raw_space(model))
@@ -133,7 +162,9 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         optional = {
             "prototype_indices_": model.prototype_indices,
             "prototypes_": model.input_space.cases(),
-            "relevances_": getattr(model.space, "relevances", model.input_space.describe().relevances),
+            "relevances_": getattr(
+                model.space, "relevances", model.input_space.describe().relevances
+            ),
         }
         for name, value in optional.items():
             if value is not None:
@@ -142,26 +173,39 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 delattr(self, name)
         return self
 
-    def _labelled(self, kind: Kind, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None) -> tuple[Dataset, Labelling]:
+    def _labelled(
+        self, kind: Kind, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None
+    ) -> tuple[Dataset, Labelling]:
         if kind.is_table:
-            values, y = validate_data(self, X, y, dtype=[np.float64, np.float32], ensure_all_finite=False)
+            values, y = validate_data(
+                self, X, y, dtype=[np.float64, np.float32], ensure_all_finite=False
+            )
             objects = Dataset(kind.name, values, None, _named_taxa(kind, X))
             if objects.columns:
                 objects = kind.for_training(objects, None, MeasureOptions())
         else:
-            objects, y = kind.for_training(_raw_objects(kind, X), None, MeasureOptions()), column_or_1d(y)
+            objects, y = (
+                kind.for_training(_raw_objects(kind, X), None, MeasureOptions()),
+                column_or_1d(y),
+            )
             if objects.unusable:
                 row, reason = min(objects.unusable.items())
-                raise InvalidInputError(f"X: object {row} cannot be used, so leave it out. {reason}")
+                raise InvalidInputError(
+                    f"X: object {row} cannot be used, so leave it out. {reason}"
+                )
             if len(objects.values) != len(y):  # type: ignore[arg-type]
-                raise InvalidInputError("X and y differ in length. Give one label for each object.")
+                raise InvalidInputError(
+                    "X and y differ in length. Give one label for each object."
+                )
         check_classification_targets(y)
         self.classes_, labels = np.unique(y, return_inverse=True)
         codes = None
         if groups is not None:
             check_consistent_length(labels, groups)
             codes = np.unique(groups, return_inverse=True)[1]
-        return objects, Labelling(labels, tuple(str(name) for name in self.classes_), codes)
+        return objects, Labelling(
+            labels, tuple(str(name) for name in self.classes_), codes
+        )
 
     def _predictions(self, X: ArrayLike) -> Predictions:
         check_is_fitted(self, "model_")
@@ -173,15 +217,29 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             objects = Dataset(kind.name, numbers(X, "X"), None, taxa)
         elif kind.is_table:
             # Columns that are not read may be NaN, but in input of the wrong shape scikit-learn expects it named.
-            is_misshapen = getattr(X, "shape", ())[1:] not in ((), (self.n_features_in_,))
-            values = validate_data(self, X, reset=False, dtype=[np.float64, np.float32], ensure_all_finite=is_misshapen)
+            is_misshapen = getattr(X, "shape", ())[1:] not in (
+                (),
+                (self.n_features_in_,),
+            )
+            values = validate_data(
+                self,
+                X,
+                reset=False,
+                dtype=[np.float64, np.float32],
+                ensure_all_finite=is_misshapen,
+            )
             if space.is_pairwise and (read := model.prototype_indices) is not None:
-                values, names = values[:, read], names._replace(prototypes=[str(column) for column in read])
+                values, names = (
+                    values[:, read],
+                    names._replace(prototypes=[str(column) for column in read]),
+                )
             objects = Dataset(space.kind, values, None, None)
         else:
             objects = _raw_objects(kind, X, space.wanted(names))
         values, reasons, _ = space.admit(objects, names)
-        return model.answer(space.measure(values), values, features=features, reasons=reasons)
+        return model.answer(
+            space.measure(values), values, features=features, reasons=reasons
+        )
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """Give each object's class.

@@ -9,7 +9,13 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from protolvq.dataset.arrays import Floats
-from protolvq.estimators.base import Auto, MedianMetric, PerClass, PrototypeClassifier, estimator
+from protolvq.estimators.base import (
+    Auto,
+    MedianMetric,
+    PerClass,
+    PrototypeClassifier,
+    estimator,
+)
 from protolvq.kinds.vectors.projected import ProjectedSpace
 from protolvq.model.mixture import Mixtures
 
@@ -167,7 +173,9 @@ class GMLVQ(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PrototypeClassifi
         (150, 2)
         """
         omega = self.omega_
-        return np.asarray(validate_data(self, X, reset=False, dtype=np.float64) @ omega.T)
+        return np.asarray(
+            validate_data(self, X, reset=False, dtype=np.float64) @ omega.T
+        )
 
 
 @estimator

@@ -3,7 +3,13 @@
 from dataclasses import KW_ONLY
 from typing import Literal
 
-from protolvq.estimators.base import Auto, MedianMetric, PerClass, PrototypeClassifier, estimator
+from protolvq.estimators.base import (
+    Auto,
+    MedianMetric,
+    PerClass,
+    PrototypeClassifier,
+    estimator,
+)
 
 
 @estimator

@@ -13,7 +13,12 @@ from protolvq.stored import Stored
 
 # The classes that those pickles name. A part whose class is one of several also has its type.
 _RELEASED: dict[str, dict[str, str | None]] = {
-    "model": {"Assignment": "nearest", "Vote": "vote", "Calibration": None, "Model": None},
+    "model": {
+        "Assignment": "nearest",
+        "Vote": "vote",
+        "Calibration": None,
+        "Model": None,
+    },
     "model.rule": {"Assignment": "nearest"},
     "space": {"Scaling": None, "VectorSpace": "vectors"},
     "spaces": {},
@@ -25,7 +30,11 @@ _RELEASED: dict[str, dict[str, str | None]] = {
     "spaces.records": {"RecordSpace": "records"},
     "spaces.scaling": {"Scaling": None},
     "spaces.sequences": {"SequenceSpace": "sequences"},
-    "spaces.sequences.measures": {"Edit": "edit", "Hamming": "hamming", "Kmers": "kmer"},
+    "spaces.sequences.measures": {
+        "Edit": "edit",
+        "Hamming": "hamming",
+        "Kmers": "kmer",
+    },
     "spaces.sequences.plausibility": {"Alphabet": None},
     "spaces.series": {"SeriesSpace": "series"},
     "spaces.series.convolutions": {"Convolutions": None, "Filters": None},
@@ -52,7 +61,11 @@ class _Fields:
 def _offer_released_classes() -> None:
     for path, classes in _RELEASED.items():
         name = f"protolvq.{path}"
-        module = import_module(name) if path.startswith("model") else sys.modules.setdefault(name, ModuleType(name))
+        module = (
+            import_module(name)
+            if path.startswith("model")
+            else sys.modules.setdefault(name, ModuleType(name))
+        )
         for title, tag in classes.items():
             setattr(module, title, type(title, (_Fields,), {"tag": tag}))
 
@@ -61,7 +74,11 @@ def _as_fields(value: Any) -> Any:
     if isinstance(value, _Fields | Stored):
         found = {name: _as_fields(each) for name, each in vars(value).items()}
         return found if value.tag is None else found | {"type": value.tag}
-    return [_as_fields(each) for each in value] if isinstance(value, list | tuple) else value
+    return (
+        [_as_fields(each) for each in value]
+        if isinstance(value, list | tuple)
+        else value
+    )
 
 
 def unpickled(model: object) -> Model:
@@ -74,9 +91,11 @@ def unpickled(model: object) -> Model:
         document["kind"] = (fields["space"] or {"type": "matrix"})["type"]
     # A kind's classes become known with the kind.
     find_kind(
-        {"matrix": "dissimilarities", "projected": "vectors", "function": "objects"}.get(
-            document["kind"], document["kind"]
-        )
+        {
+            "matrix": "dissimilarities",
+            "projected": "vectors",
+            "function": "objects",
+        }.get(document["kind"], document["kind"])
     )
     return Model.read(document)
 

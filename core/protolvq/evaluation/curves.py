@@ -24,11 +24,20 @@ def roc_curve(ranking: Ranking) -> Curve | None:
         return None
     _, sensitivity, specificity = ranking.curve()
     # Thinned evenly along the curve's length, so that a steep start keeps its shape.
-    shown = np.unique(np.searchsorted(sensitivity + 1 - specificity, np.linspace(0, 2 - 1e-12, _CURVE_POINTS)))
-    return Curve(sensitivity=[0.0, *sensitivity[shown].tolist()], specificity=[1.0, *specificity[shown].tolist()])
+    shown = np.unique(
+        np.searchsorted(
+            sensitivity + 1 - specificity, np.linspace(0, 2 - 1e-12, _CURVE_POINTS)
+        )
+    )
+    return Curve(
+        sensitivity=[0.0, *sensitivity[shown].tolist()],
+        specificity=[1.0, *specificity[shown].tolist()],
+    )
 
 
-def calibration_line(risks: Floats, events: Bools, weights: Floats | float = 1.0) -> tuple[float | None, float | None]:
+def calibration_line(
+    risks: Floats, events: Bools, weights: Floats | float = 1.0
+) -> tuple[float | None, float | None]:
     """Cox's slope, and the intercept at slope 1. Separated or constant scores have no finite slope."""
     if events.all() or not events.any():
         return None, None
@@ -43,11 +52,18 @@ def calibration_line(risks: Floats, events: Bools, weights: Floats | float = 1.0
         return float(brentq(excess, -bound, bound, maxiter=5000))
 
     def score(slope: float) -> float:
-        return float(logits @ (weights * (events - expit(slope * logits + intercept(slope)))))
+        return float(
+            logits @ (weights * (events - expit(slope * logits + intercept(slope))))
+        )
 
-    overlap = logits[events].min() < logits[~events].max() and logits[~events].min() < logits[events].max()
+    overlap = (
+        logits[events].min() < logits[~events].max()
+        and logits[~events].min() < logits[events].max()
+    )
     slope = (
-        float(brentq(score, -1e3, 1e3, xtol=1e-9, maxiter=5000)) if overlap and score(-1e3) > 0 > score(1e3) else None
+        float(brentq(score, -1e3, 1e3, xtol=1e-9, maxiter=5000))
+        if overlap and score(-1e3) > 0 > score(1e3)
+        else None
     )
     return slope, intercept(1.0)
 
@@ -57,8 +73,13 @@ def calibration(outcomes: Outcomes) -> CalibrationFigures:
     if outcomes.positive is None:
         risks, events = outcomes.confidence[objects], outcomes.labels[objects] == truth
     else:
-        risks, events = outcomes.responsibilities[objects, outcomes.positive], truth == outcomes.positive
-    slope, intercept = calibration_line(risks, events, 1.0 if weights is None else weights)
+        risks, events = (
+            outcomes.responsibilities[objects, outcomes.positive],
+            truth == outcomes.positive,
+        )
+    slope, intercept = calibration_line(
+        risks, events, 1.0 if weights is None else weights
+    )
     count = int(np.clip(len(risks) // 20, 1, 10))
     # Bins of equal expected doubt: with a rare class, equal counts would put nine of ten bins at zero.
     order = np.argsort(risks)
@@ -81,14 +102,21 @@ def net_benefit(outcomes: Outcomes) -> list[NetBenefit]:
     if outcomes.positive is None:
         return []
     objects, truth, weights, _ = outcomes.weighted_rows
-    risks, is_case = outcomes.responsibilities[objects, outcomes.positive], truth == outcomes.positive
+    risks, is_case = (
+        outcomes.responsibilities[objects, outcomes.positive],
+        truth == outcomes.positive,
+    )
     points = []
     for threshold in np.arange(1, 100) / 100:
         worth = np.where(is_case, 1, -threshold / (1 - threshold)) * (
             1 if weights is None else weights / weights.mean()
         )
         benefit = float((worth * (risks >= threshold)).mean())
-        points.append(NetBenefit(threshold=float(threshold), model=benefit, treat_all=float(worth.mean())))
+        points.append(
+            NetBenefit(
+                threshold=float(threshold), model=benefit, treat_all=float(worth.mean())
+            )
+        )
     return points
 
 
@@ -98,5 +126,9 @@ def error_coverage(outcomes: Outcomes) -> list[CoveragePoint]:
     for below in (0, *np.arange(30, 100, 5) / 100, 0.99):
         if (kept := (outcomes.confidence >= below) & ~outcomes.outlier).any():
             coverage, error = float(kept.mean()), float(wrong[kept].mean())
-            points.append(CoveragePoint(unclassified_below=float(below), coverage=coverage, error=error))
+            points.append(
+                CoveragePoint(
+                    unclassified_below=float(below), coverage=coverage, error=error
+                )
+            )
     return points

@@ -24,7 +24,10 @@ _MOST_TERMS = 200
 def _association(readings: np.ndarray, masses: Floats) -> tuple[float, int, str | None]:
     """How strongly a marker goes with a class, that class, and the category that does where it has categories."""
     if readings.ndim == 2:
-        return max((_association(column, masses) for column in readings.T), key=lambda each: each[0])
+        return max(
+            (_association(column, masses) for column in readings.T),
+            key=lambda each: each[0],
+        )
     levels: list[str | None] = [None]
     table: Floats
     if readings.dtype == object:
@@ -37,16 +40,23 @@ def _association(readings: np.ndarray, masses: Floats) -> tuple[float, int, str 
     if not table.size:
         return 0.0, 0, None
     means = table @ masses / np.maximum(masses.sum(axis=0), 1e-12)
-    excess = np.where(masses.any(axis=0), means - np.median(means, axis=1, keepdims=True), 0)
+    excess = np.where(
+        masses.any(axis=0), means - np.median(means, axis=1, keepdims=True), 0
+    )
     level, code = np.unravel_index(excess.argmax(), excess.shape)
     return float(excess.max()), int(code), levels[level]
 
 
 def _listed(
-    totals: Mapping[str, float], levels: Callable[[list[str]], list[np.ndarray]], cohort: MeasuredCohort, rows: Ints
+    totals: Mapping[str, float],
+    levels: Callable[[list[str]], list[np.ndarray]],
+    cohort: MeasuredCohort,
+    rows: Ints,
 ) -> list[Finding]:
     """The direction is the cohort's own. That of the prototypes, which are few, can be the reverse."""
-    names = sorted((name for name in totals if totals[name] > 0), key=lambda name: -totals[name])
+    names = sorted(
+        (name for name in totals if totals[name] > 0), key=lambda name: -totals[name]
+    )
     whole, names = sum(totals[name] for name in names), names[:_MOST_MARKERS]
     found = [_association(readings, cohort.masses[rows]) for readings in levels(names)]
     return [
@@ -63,7 +73,10 @@ def _listed(
 def _panel_sizes(trials: Sequence[Trial], cohort: MeasuredCohort) -> list[PanelSize]:
     def figures(trial: Trial) -> PanelSize:
         labels, setting = cohort.labels[trial.positions], cast(Any, trial.setting)
-        areas = [Ranking(scores, labels == code).area() for code, scores in enumerate(trial.responsibilities.T)]
+        areas = [
+            Ranking(scores, labels == code).area()
+            for code, scores in enumerate(trial.responsibilities.T)
+        ]
         return PanelSize(
             features=setting.features,
             prototypes=setting.cases,
@@ -76,32 +89,65 @@ def _panel_sizes(trials: Sequence[Trial], cohort: MeasuredCohort) -> list[PanelS
 
 
 def findings(
-    trained: Trained, cohort: MeasuredCohort, covariates: np.ndarray | None, features: list[str] | None
+    trained: Trained,
+    cohort: MeasuredCohort,
+    covariates: np.ndarray | None,
+    features: list[str] | None,
 ) -> Findings:
     """Explain a sample of the training objects, each as a member of its own class, and add the explanations up."""
     model, rng = trained.model, np.random.default_rng(0)
-    space, term, fewest = model.input_space, model.covariates, np.ones(len(cohort.classes), int)
-    rows, read = (balanced_sample(cohort.members, most, fewest, rng) for most in (_MOST_OBJECTS, 20 * _MOST_OBJECTS))
+    space, term, fewest = (
+        model.input_space,
+        model.covariates,
+        np.ones(len(cohort.classes), int),
+    )
+    rows, read = (
+        balanced_sample(cohort.members, most, fewest, rng)
+        for most in (_MOST_OBJECTS, 20 * _MOST_OBJECTS)
+    )
     measured, labels = cohort.measure(model)[rows], cohort.labels[rows].tolist()
     rivals = list(
-        map(runner_up, model.responsibilities(measured, None if covariates is None else covariates[rows]), labels)
+        map(
+            runner_up,
+            model.responsibilities(
+                measured, None if covariates is None else covariates[rows]
+            ),
+            labels,
+        )
     )
-    found = Findings(markers=[], panel_sizes=_panel_sizes(trained.trials, cohort) if model.algorithm == "panel" else [])
+    found = Findings(
+        markers=[],
+        panel_sizes=_panel_sizes(trained.trials, cohort)
+        if model.algorithm == "panel"
+        else [],
+    )
     if model.space is not None:
-        names, values = ModelNames("", [""] * measured.shape[1], features), cohort.values[cohort.rows[rows]]
+        names, values = (
+            ModelNames("", [""] * measured.shape[1], features),
+            cohort.values[cohort.rows[rows]],
+        )
         contests = [
-            contest(model, measured[i], labels[i], rivals[i], values[i : i + 1], _MOST_TERMS) for i in range(len(rows))
+            contest(
+                model, measured[i], labels[i], rivals[i], values[i : i + 1], _MOST_TERMS
+            )
+            for i in range(len(rows))
         ]
         levels = partial(space.levels, cohort.values[cohort.rows[read]], names=names)
         found.markers = _listed(space.weigh(contests, names), levels, cohort, read)
     if term is not None and covariates is not None:
         totals = np.sum(
-            [term.scorer.terms(covariates[[row]], *pair)[1] for row, *pair in zip(rows, labels, rivals, strict=True)],
+            [
+                term.scorer.terms(covariates[[row]], *pair)[1]
+                for row, *pair in zip(rows, labels, rivals, strict=True)
+            ],
             axis=0,
         )
         found.covariates = _listed(
             dict(zip(term.names, np.maximum(totals, 1e-12).tolist(), strict=True)),
-            lambda listed: [term.schema.levels(covariates[read], term.names.index(name)) for name in listed],
+            lambda listed: [
+                term.schema.levels(covariates[read], term.names.index(name))
+                for name in listed
+            ],
             cohort,
             read,
         )

@@ -18,10 +18,14 @@ _TWO_ESTIMATES = (
 )
 
 
-def at_threshold(by_fold: Outcomes, fold_thresholds: list[float], threshold: float) -> AtThreshold:
+def at_threshold(
+    by_fold: Outcomes, fold_thresholds: list[float], threshold: float
+) -> AtThreshold:
     """Cut the same held-out predictions at one threshold."""
     performance = by_fold.rescored(by_fold.responsibilities, threshold).performance()
-    return AtThreshold(fold_thresholds=fold_thresholds, explanation=_TWO_ESTIMATES, **dict(performance))
+    return AtThreshold(
+        fold_thresholds=fold_thresholds, explanation=_TWO_ESTIMATES, **dict(performance)
+    )
 
 
 def guarantee(bundle: Bundle) -> Guarantee | None:
@@ -47,7 +51,13 @@ def guarantee(bundle: Bundle) -> Guarantee | None:
         f"those of {'training' if site is None else 'the recalibration cohort'}. This is {basis}. "
         "It counts every object by its label, unclassified or not."
     )
-    return Guarantee(figure=name, target=target, confidence=point.confidence, exact=exact, statement=statement)
+    return Guarantee(
+        figure=name,
+        target=target,
+        confidence=point.confidence,
+        exact=exact,
+        statement=statement,
+    )
 
 
 def crossed_sets(coverage: float, known: HeldOut, fold_of: np.ndarray) -> Bools:
@@ -56,21 +66,32 @@ def crossed_sets(coverage: float, known: HeldOut, fold_of: np.ndarray) -> Bools:
     for fold in np.unique(fold_of):
         kept = fold_of != fold
         groups = None if known.groups is None else known.groups[kept]
-        sets = PredictionSets.fit(coverage, known.responsibilities[kept], known.labels[kept], groups)
+        sets = PredictionSets.fit(
+            coverage, known.responsibilities[kept], known.labels[kept], groups
+        )
         members[~kept] = sets.members(known.responsibilities[~kept])
     return members
 
 
-def set_figures(outcomes: Outcomes, classes: list[str], sets: PredictionSets | None) -> SetFigures | None:
+def set_figures(
+    outcomes: Outcomes, classes: list[str], sets: PredictionSets | None
+) -> SetFigures | None:
     """Tell how often the sets held the true class, and how large they were."""
     if sets is None or outcomes.sets is None:
         return None
-    held, sizes = outcomes.sets[np.arange(len(outcomes.truth)), outcomes.truth], outcomes.sets.sum(axis=1)
+    held, sizes = (
+        outcomes.sets[np.arange(len(outcomes.truth)), outcomes.truth],
+        outcomes.sets.sum(axis=1),
+    )
     return SetFigures(
         target=sets.coverage,
-        coverage=figure(intervals.proportion(held, np.ones(len(held), bool), outcomes.groups)),
+        coverage=figure(
+            intervals.proportion(held, np.ones(len(held), bool), outcomes.groups)
+        ),
         per_class={
-            name: figure(intervals.proportion(held, outcomes.truth == code, outcomes.groups))
+            name: figure(
+                intervals.proportion(held, outcomes.truth == code, outcomes.groups)
+            )
             for code, name in enumerate(classes)
         },
         mean_size=float(sizes.mean()),

@@ -22,11 +22,21 @@ def units_among(rows: Bools, groups: Ints | None) -> int:
 
 def wilson(share: float, size: float) -> Estimate:
     centre = (share + Z95**2 / (2 * size)) / (1 + Z95**2 / size)
-    margin = Z95 * np.sqrt(share * (1 - share) / size + Z95**2 / (4 * size**2)) / (1 + Z95**2 / size)
-    return Estimate(share, float(np.clip(centre - margin, 0, share)), float(np.clip(centre + margin, share, 1)))
+    margin = (
+        Z95
+        * np.sqrt(share * (1 - share) / size + Z95**2 / (4 * size**2))
+        / (1 + Z95**2 / size)
+    )
+    return Estimate(
+        share,
+        float(np.clip(centre - margin, 0, share)),
+        float(np.clip(centre + margin, share, 1)),
+    )
 
 
-def effective_size(hits: Bools, groups: Ints | None, weights: Floats | None = None) -> float:
+def effective_size(
+    hits: Bools, groups: Ints | None, weights: Floats | None = None
+) -> float:
     """Give the number of independent rows that would be as informative about this proportion.
 
     The variance is the jackknife's over groups. Since it is itself an estimate, the size is
@@ -36,7 +46,10 @@ def effective_size(hits: Bools, groups: Ints | None, weights: Floats | None = No
         return float(len(hits))
     _, groups = np.unique(groups, return_inverse=True)
     weights = np.ones(len(hits)) if weights is None else weights
-    sizes, share = np.bincount(groups, weights), float(np.average(hits, weights=weights))
+    sizes, share = (
+        np.bincount(groups, weights),
+        float(np.average(hits, weights=weights)),
+    )
     # What the groups are worth if all rows of a group always agree.
     least = float(weights.sum()) ** 2 / float(sizes @ sizes)
     if len(sizes) == 1:
@@ -45,19 +58,29 @@ def effective_size(hits: Bools, groups: Ints | None, weights: Floats | None = No
     variance = float(shifts @ shifts) * (len(sizes) - 1) / len(sizes)
     if variance < 1e-20:
         return least
-    seen = max(least, min(share * (1 - share) / variance, len(hits)) * (Z95 / student(len(sizes))) ** 2)
+    seen = max(
+        least,
+        min(share * (1 - share) / variance, len(hits))
+        * (Z95 / student(len(sizes))) ** 2,
+    )
     # A few groups may well lack the patient whose rows all fail, and then look more alike than patients are.
     unseen = float(np.exp(-2 * least * min(share, 1 - share)))
     return 1 / ((1 - unseen) / seen + unseen / least)
 
 
-def proportion(hits: Bools, among: Bools, groups: Ints | None, weights: Floats | None = None) -> Estimate:
+def proportion(
+    hits: Bools, among: Bools, groups: Ints | None, weights: Floats | None = None
+) -> Estimate:
     """Give the share of hits among some rows. Rows with `weights` have groups."""
     if not among.any():
         return Estimate(None)
-    groups, weights = None if groups is None else groups[among], None if weights is None else weights[among]
+    groups, weights = (
+        None if groups is None else groups[among],
+        None if weights is None else weights[among],
+    )
     return wilson(
-        min(1.0, float(np.average(hits[among], weights=weights))), effective_size(hits[among], groups, weights)
+        min(1.0, float(np.average(hits[among], weights=weights))),
+        effective_size(hits[among], groups, weights),
     )
 
 
@@ -82,14 +105,22 @@ def area_terms(rankings: Sequence[Ranking], groups: Ints | None) -> Floats:
                 * (units / max(units - 1, 1)) ** 0.5
                 / len(rankings)
             )
-    return terms if groups is None else np.asarray(np.bincount(groups, terms), np.float64)
+    return (
+        terms if groups is None else np.asarray(np.bincount(groups, terms), np.float64)
+    )
 
 
 def area_units(rankings: Sequence[Ranking], groups: Ints | None) -> tuple[float, float]:
     """Give the numbers of cases and of controls that the mean area is worth."""
-    counts = np.array([[units_among(rows, groups) for rows in (each.is_case, ~each.is_case)] for each in rankings])
+    counts = np.array(
+        [
+            [units_among(rows, groups) for rows in (each.is_case, ~each.is_case)]
+            for each in rankings
+        ]
+    )
     cases, controls = np.minimum(
-        len(rankings) ** 2 / (1 / counts).sum(axis=0), count_units(len(rankings[0].ranks), groups)
+        len(rankings) ** 2 / (1 / counts).sum(axis=0),
+        count_units(len(rankings[0].ranks), groups),
     )
     return float(cases), float(controls)
 
@@ -107,10 +138,18 @@ def auroc(rankings: Sequence[Ranking], groups: Ints | None) -> Estimate:
     """Give the mean area of the rankings that have both cases and controls."""
     if not (rankings := defined(rankings)):
         return Estimate(None)
-    area, terms = float(np.mean([each.area() for each in rankings])), area_terms(rankings, groups)
+    area, terms = (
+        float(np.mean([each.area() for each in rankings])),
+        area_terms(rankings, groups),
+    )
     units = area_units(rankings, groups)
     variance = float(terms @ terms) if min(units) > 1 else 0.0
-    return area_interval(area, variance, *units, Z95 if groups is None else student(variance_units(rankings, groups)))
+    return area_interval(
+        area,
+        variance,
+        *units,
+        Z95 if groups is None else student(variance_units(rankings, groups)),
+    )
 
 
 def pr_auc(ranking: Ranking, groups: Ints | None) -> Estimate:
@@ -126,5 +165,7 @@ def mean_of_proportions(parts: Sequence[Estimate]) -> Estimate:
     if not len(known):
         return Estimate(None)
     mean = float(known[:, 0].mean())
-    below, above = np.sqrt(((known[:, 1:] - known[:, :1]) ** 2).sum(axis=0)) / len(known)
+    below, above = np.sqrt(((known[:, 1:] - known[:, :1]) ** 2).sum(axis=0)) / len(
+        known
+    )
     return Estimate(mean, max(0.0, mean - float(below)), min(1.0, mean + float(above)))

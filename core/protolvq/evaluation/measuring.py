@@ -23,25 +23,48 @@ class Walk(NamedTuple):
     truth: int
 
 
-def walks(model: Model, dissimilarities: Floats, truth: Ints, covariates: np.ndarray | None) -> list[Walk]:
+def walks(
+    model: Model, dissimilarities: Floats, truth: Ints, covariates: np.ndarray | None
+) -> list[Walk]:
     """Measure each object as `partial` would lead a caller to."""
-    if model.profile is None or len(model.prototype_classes) not in _PROTOTYPES or not len(truth):
+    if (
+        model.profile is None
+        or len(model.prototype_classes) not in _PROTOTYPES
+        or not len(truth)
+    ):
         return []
     first, found = first_prototype(model), []
-    complete = decide(model.responsibilities(dissimilarities, covariates), model.positive, model.threshold)[0]
+    complete = decide(
+        model.responsibilities(dissimilarities, covariates),
+        model.positive,
+        model.threshold,
+    )[0]
     for i, row in enumerate(dissimilarities):
-        steps = measure_in_turn(model, row, first, None if covariates is None else covariates[i : i + 1])
-        labels = decide(np.array([step.responsibilities for step in steps]), model.positive, model.threshold)[0]
+        steps = measure_in_turn(
+            model, row, first, None if covariates is None else covariates[i : i + 1]
+        )
+        labels = decide(
+            np.array([step.responsibilities for step in steps]),
+            model.positive,
+            model.threshold,
+        )[0]
         found.append(Walk(labels, int(complete[i]), int(truth[i])))
     return found
 
 
-def stopping(by_fold: Sequence[list[Walk]], point: OperatingPoint | None) -> Stopping | None:
+def stopping(
+    by_fold: Sequence[list[Walk]], point: OperatingPoint | None
+) -> Stopping | None:
     """Pool the folds' walks. None where there are none."""
     if not (found := [walk for fold in by_fold for walk in fold]):
         return None
     lengths = np.array([len(walk.labels) for walk in found])
-    labels = np.array([np.pad(walk.labels, (0, lengths.max() - len(walk.labels)), "edge") for walk in found])
+    labels = np.array(
+        [
+            np.pad(walk.labels, (0, lengths.max() - len(walk.labels)), "edge")
+            for walk in found
+        ]
+    )
     complete, truth = np.array([(walk.complete, walk.truth) for walk in found]).T
     accuracies = (labels == truth[:, None]).mean(axis=0).tolist()
     summary = EarlyStopping(
@@ -52,7 +75,9 @@ def stopping(by_fold: Sequence[list[Walk]], point: OperatingPoint | None) -> Sto
         same_label=float((labels[:, -1] == complete).mean()),
     )
     points = [
-        MeasuredPoint(measured=count, accuracy=accuracy, settled=float((lengths <= count).mean()))
+        MeasuredPoint(
+            measured=count, accuracy=accuracy, settled=float((lengths <= count).mean())
+        )
         for count, accuracy in enumerate(accuracies, 1)
     ]
     return Stopping(operating_point=point, summary=summary, points=points)

@@ -32,7 +32,9 @@ def _unlike_the_rest(bundle: Bundle, known: Logged, rest: Floats) -> list[str]:
     if not len(rest):
         return []
     model, sizes = bundle.model, (np.array(len(rest)), np.array(len(known.truth)))
-    others, own = (_label_shares(model, each) for each in (rest, known.responsibilities))
+    others, own = (
+        _label_shares(model, each) for each in (rest, known.responsibilities)
+    )
     size, p = share_test(others, sizes[0], own, sizes[1])
     code = int(np.where(p * len(p) < _SURE, size, 0).argmax())
     if p[code] * len(p) >= _SURE or size[code] < _SMALLEST_GAP:
@@ -48,7 +50,9 @@ def _label_shares(model: Model, responsibilities: Floats) -> Floats:
     return np.bincount(labels, minlength=len(model.classes)) / max(len(labels), 1)
 
 
-def outcome_figures(bundle: Bundle, count: int, known: Logged, some: Logged) -> OutcomeFigures:
+def outcome_figures(
+    bundle: Bundle, count: int, known: Logged, some: Logged
+) -> OutcomeFigures:
     """Report on `known`, a sample of the `count` objects with an outcome. `some` is a sample of all answers."""
     if not len(known.truth):
         return OutcomeFigures(count=count, report=None, warnings=[])
@@ -56,7 +60,9 @@ def outcome_figures(bundle: Bundle, count: int, known: Logged, some: Logged) -> 
     report = external_report(bundle, external_outcomes(bundle, held, known.outlier))
     warnings = _unlike_the_rest(bundle, known, some.responsibilities[some.truth < 0])
     if report.n < count:
-        warnings.append(f"The report is of a random {report.n} of the {count} objects with an outcome.")
+        warnings.append(
+            f"The report is of a random {report.n} of the {count} objects with an outcome."
+        )
     report.warnings = warnings + report.warnings
     return OutcomeFigures(count=count, report=report, warnings=warnings)
 
@@ -78,8 +84,12 @@ def period_figures(
         predictions=counts[0],
         unclassified=counts[1],
         unclassified_rate=counts[1] / counts[0] if counts[0] else None,
-        labels=dict(zip(model.classes, _label_shares(model, shares).tolist(), strict=True)),
-        implied_accuracy=float(shares[np.arange(len(labels)), labels].mean()) if len(labels) else None,
+        labels=dict(
+            zip(model.classes, _label_shares(model, shares).tolist(), strict=True)
+        ),
+        implied_accuracy=float(shares[np.arange(len(labels)), labels].mean())
+        if len(labels)
+        else None,
         drift=drift(bundle, shares, some.bins, looks),
         outcomes=outcomes,
     )
@@ -87,7 +97,12 @@ def period_figures(
 
 def shortfalls(report: Report | None, validated: Validated | None) -> list[str]:
     """Say which figures are clearly below what validation showed."""
-    names = {"auroc": "AUROC", "accuracy": "accuracy", "sensitivity": "sensitivity", "specificity": "specificity"}
+    names = {
+        "auroc": "AUROC",
+        "accuracy": "accuracy",
+        "sensitivity": "sensitivity",
+        "specificity": "specificity",
+    }
     pairs = (
         (words, getattr(report, name), getattr(validated, name))
         for name, words in names.items()
@@ -96,5 +111,7 @@ def shortfalls(report: Report | None, validated: Validated | None) -> list[str]:
     return [
         f"The {words} in use, {now.value:.2f}, is clearly below the {then.value:.2f} of validation."
         for words, now, then in pairs
-        if None not in (now.high, then.low) and now.high < then.value and now.value < then.low
+        if None not in (now.high, then.low)
+        and now.high < then.value
+        and now.value < then.low
     ]

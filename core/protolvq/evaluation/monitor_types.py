@@ -14,17 +14,25 @@ class Shift(BaseModel):
     name: str
     signal: Literal["marker", "dissimilarity", "score"]
     size: float = Field(description="In standard deviations; above 0 it rose")
-    p_value: float = Field(description="Allowing for the number of signals and of periods")
+    p_value: float = Field(
+        description="Allowing for the number of signals and of periods"
+    )
 
 
 class Drift(BaseModel):
     """What moved, among the objects of one stretch of time."""
 
     detected: bool
-    features: list[str] = Field(description="The names that moved: markers first, and the strongest first")
+    features: list[str] = Field(
+        description="The names that moved: markers first, and the strongest first"
+    )
     shifts: list[Shift]
-    explained_by_class_shares: bool = Field(description="Another mix of the classes is enough to explain it")
-    class_shares: dict[str, float] | None = Field(description="The mix that the probabilities suggest")
+    explained_by_class_shares: bool = Field(
+        description="Another mix of the classes is enough to explain it"
+    )
+    class_shares: dict[str, float] | None = Field(
+        description="The mix that the probabilities suggest"
+    )
     statement: str
 
 
@@ -38,7 +46,9 @@ class OutcomeFigures(BaseModel):
     """The objects whose true class is known. One that was predicted twice counts once, by its last answer."""
 
     count: int
-    report: Report | None = Field(description="As /evaluate gives it; null without outcomes")
+    report: Report | None = Field(
+        description="As /evaluate gives it; null without outcomes"
+    )
     warnings: list[str]
 
 

@@ -20,7 +20,9 @@ def tallies(confusion: Confusion) -> dict[str, Tally]:
     """Count each class's answers, with the refused ones apart."""
     return {
         name: Tally(row[code], sum(row[:-1]) - row[code], row[-1])
-        for code, (name, row) in enumerate(zip(confusion.rows, confusion.counts, strict=True))
+        for code, (name, row) in enumerate(
+            zip(confusion.rows, confusion.counts, strict=True)
+        )
     }
 
 
@@ -28,7 +30,11 @@ def weaknesses(report: Report) -> list[str]:
     """Say where the model does too poorly to rely on. These statements belong above the figures."""
     found, auroc = [], report.auroc
     if auroc.low is not None and auroc.low <= 0.5:
-        verdict = "lies below 0.5. Check whether the labels are swapped" if (auroc.high or 0) < 0.5 else "includes 0.5"
+        verdict = (
+            "lies below 0.5. Check whether the labels are swapped"
+            if (auroc.high or 0) < 0.5
+            else "includes 0.5"
+        )
         found.append(
             f"The model is not shown to be better than chance: the AUROC's interval, {auroc.low:.2f} to "
             f"{auroc.high:.2f}, {verdict}."

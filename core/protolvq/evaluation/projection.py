@@ -11,7 +11,9 @@ _MOST_OBJECTS = 600
 
 
 def _classical_scaling(dissimilarities: Floats) -> Floats:
-    squares = ((dissimilarities + dissimilarities.T) / (dissimilarities.max() or 1)) ** 2
+    squares = (
+        (dissimilarities + dissimilarities.T) / (dissimilarities.max() or 1)
+    ) ** 2
     np.fill_diagonal(squares, 0)
     squares -= squares.mean(axis=0)
     strengths, axes = np.linalg.eigh(squares.mean(axis=1, keepdims=True) - squares)
@@ -21,11 +23,23 @@ def _classical_scaling(dissimilarities: Floats) -> Floats:
 def data_map(cohort: MeasuredCohort, model: Model) -> DataMap:
     rng = np.random.default_rng(0)
     most = max(5, _MOST_OBJECTS // len(cohort.classes))
-    shown = np.concatenate([members[sample(len(members), most, rng)] for members in cohort.eligible_members])
-    space, values = model.input_space, cohort.values[cohort.rows[shown]] if model.space else np.empty(0)
+    shown = np.concatenate(
+        [
+            members[sample(len(members), most, rng)]
+            for members in cohort.eligible_members
+        ]
+    )
+    space, values = (
+        model.input_space,
+        cohort.values[cohort.rows[shown]] if model.space else np.empty(0),
+    )
     if (own := space.plane(values)) is not None:
         plane = own / np.abs(own).max(axis=0).clip(1e-300)
     else:
-        plane = _classical_scaling(cohort.among(shown, model) if (table := space.among(values)) is None else table)
+        plane = _classical_scaling(
+            cohort.among(shown, model)
+            if (table := space.among(values)) is None
+            else table
+        )
     plane = plane.round(4)
     return DataMap(plane[: len(shown)], cohort.labels[shown], plane[len(shown) :])

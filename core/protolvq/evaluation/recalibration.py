@@ -36,34 +36,59 @@ class Adjustment(NamedTuple):
     def model(self, model: Model) -> Model:
         """Give the model whose responsibilities are the adjusted ones."""
         if model.covariates is not None:
-            return replace(model, covariates=model.covariates.rescaled(self.slope, self.shifts))
+            return replace(
+                model, covariates=model.covariates.rescaled(self.slope, self.shifts)
+            )
         old = model.calibration
-        return replace(model, calibration=Calibration(self.slope * old.gamma, self.slope * old.log_pi + self.shifts))
+        return replace(
+            model,
+            calibration=Calibration(
+                self.slope * old.gamma, self.slope * old.log_pi + self.shifts
+            ),
+        )
 
 
-def fit_adjustment(responsibilities: Floats, labels: Ints, shares: Floats | None = None) -> Adjustment:
+def fit_adjustment(
+    responsibilities: Floats, labels: Ints, shares: Floats | None = None
+) -> Adjustment:
     """Fit by likelihood. `shares` gives the classes' shares at the site, where they are not those of these objects."""
     masses = np.eye(responsibilities.shape[1])[labels]
     masses = masses if shares is None else masses * shares / masses.mean(axis=0)
-    (slope,), shifts, _ = fit_logits([log_shares(responsibilities)], masses, doubt=_SLOPE_PRIOR_SD)
+    (slope,), shifts, _ = fit_logits(
+        [log_shares(responsibilities)], masses, slope_sd=_SLOPE_PRIOR_SD
+    )
     return Adjustment(float(slope), shifts)
 
 
 def cross_fitted(
-    known: HeldOut, outlier: Bools, classes: Sequence[str], positive: int | None, shares: Floats | None
+    known: HeldOut,
+    outlier: Bools,
+    classes: Sequence[str],
+    positive: int | None,
+    shares: Floats | None,
 ) -> Validation:
     """Adjust each fold of a cohort by a fit to the other folds, for figures that are not in-sample."""
     units = units_per_class(known.labels, known.groups, len(classes))
-    splits = folds_up_to(known.labels, known.groups, DEFAULT_FOLDS, 0) if units.min() > 1 else []
+    splits = (
+        folds_up_to(known.labels, known.groups, DEFAULT_FOLDS, 0)
+        if units.min() > 1
+        else []
+    )
     if not splits:
         noun = "objects" if known.groups is None else "groups"
         raise InvalidInputError(
             f"labels: recalibration needs at least 2 {noun} of every class, and many more to be of use, "
             f"but {quoted(classes[int(units.argmin())])} has {units.min()}. Send a larger cohort."
         )
-    fold_of, responsibilities, inner = np.empty(len(outlier), np.int64), np.empty_like(known.responsibilities), []
+    fold_of, responsibilities, inner = (
+        np.empty(len(outlier), np.int64),
+        np.empty_like(known.responsibilities),
+        [],
+    )
     for fold, (kept, left_out) in enumerate(splits):
-        adjustment = fit_adjustment(known.responsibilities[kept], known.labels[kept], shares)
+        adjustment = fit_adjustment(
+            known.responsibilities[kept], known.labels[kept], shares
+        )
         adjusted = adjustment.responsibilities(known.responsibilities)
         fold_of[left_out], responsibilities[left_out] = fold, adjusted[left_out]
         inner += [] if positive is None else [adjusted[kept, positive]]
@@ -99,7 +124,9 @@ def recalibrated(
         check_prevalence(len(model.classes))
         shares = np.where(np.arange(2) == model.positive, prevalence, 1 - prevalence)
     known = HeldOut(truth, groups, before.responsibilities)
-    validation = cross_fitted(known, before.outlier, model.classes, model.positive, shares)
+    validation = cross_fitted(
+        known, before.outlier, model.classes, model.positive, shares
+    )
     model = fit_adjustment(before.responsibilities, truth, shares).model(model)
     site = Recalibration(
         truth,
@@ -110,7 +137,9 @@ def recalibrated(
         subgroups,
         Fingerprint.fit(answers.objects.ids, answers.dissimilarities),
         is_separate=is_separate,
-        warnings=overlap + _enrichment(prevalence, float((truth == model.positive).mean())) + answers.warnings,
+        warnings=overlap
+        + _enrichment(prevalence, float((truth == model.positive).mean()))
+        + answers.warnings,
     )
     # The kept predictions are those of the old calibration, and the old prevalence is another site's.
     evidence = replace(bundle.evidence, recalibration=site, ids=None)

@@ -17,10 +17,14 @@ from protolvq.model.evidence.held_out import HeldOut, Validation
 
 def _class_figures(outcomes: Outcomes, code: int, classified: Bools) -> ClassFigures:
     members = outcomes.truth == code
-    shown = outcomes.responsibilities[members, code if outcomes.positive is None else outcomes.positive]
+    shown = outcomes.responsibilities[
+        members, code if outcomes.positive is None else outcomes.positive
+    ]
     return ClassFigures(
         n=int(members.sum()),
-        groups=None if outcomes.groups is None else intervals.units_among(members, outcomes.groups),
+        groups=None
+        if outcomes.groups is None
+        else intervals.units_among(members, outcomes.groups),
         coverage=float(classified[members].mean()) if members.any() else None,
         roc=curves.roc_curve(outcomes.rankings[code]),
         histogram=np.histogram(shown, bins=20, range=(0, 1))[0].tolist(),
@@ -46,16 +50,23 @@ def _figures(
         threshold=bundle.threshold,
         unclassified_below=unclassified_below,
         brier=float(np.average(outcomes.squared_errors, weights=outcomes.weights)),
-        disputed=None if outcomes.masses is None else int(((outcomes.masses > 0).sum(axis=1) > 1).sum()),
+        disputed=None
+        if outcomes.masses is None
+        else int(((outcomes.masses > 0).sum(axis=1) > 1).sum()),
         unclassified_rate=float(1 - classified.mean()),
         outlier_rate=float(outcomes.outlier.mean()),
         classified_only=outcomes.where(classified).performance(),
-        per_class={name: _class_figures(outcomes, code, classified) for code, name in enumerate(classes)},
+        per_class={
+            name: _class_figures(outcomes, code, classified)
+            for code, name in enumerate(classes)
+        },
         calibration=curves.calibration(outcomes),
         net_benefit=curves.net_benefit(outcomes),
         confusion=outcomes.confusion(classes, unclassified_below),
         error_coverage=curves.error_coverage(outcomes),
-        mean_risk=None if positive is None else float(outcomes.responsibilities[:, positive].mean()),
+        mean_risk=None
+        if positive is None
+        else float(outcomes.responsibilities[:, positive].mean()),
         guarantee=guarantees.guarantee(bundle),
         prediction_sets=guarantees.set_figures(outcomes, classes, bundle.evidence.sets),
         patients=study.patient_figures(outcomes, classes, unclassified_below),
@@ -65,14 +76,20 @@ def _figures(
     )
 
 
-def _finished(report: Report, outcomes: Outcomes, bundle: Bundle, prevalence: float | None) -> Report:
+def _finished(
+    report: Report, outcomes: Outcomes, bundle: Bundle, prevalence: float | None
+) -> Report:
     units = units_per_class(outcomes.truth, outcomes.groups, len(report.classes))
     report.warnings = cautions(report, units.tolist(), bundle.operating_point)
     return with_prevalence(report, prevalence or bundle.prevalence)
 
 
 def _subgroup_reports(
-    whole: Report, outcomes: Outcomes, bundle: Bundle, subgroups: list[str] | None, prevalence: float | None
+    whole: Report,
+    outcomes: Outcomes,
+    bundle: Bundle,
+    subgroups: list[str] | None,
+    prevalence: float | None,
 ) -> dict[str, Report] | None:
     if subgroups is None:
         return None
@@ -80,7 +97,10 @@ def _subgroup_reports(
     parts = {name: outcomes.where(names == name) for name in sorted(set(subgroups))}
     return {
         name: _finished(
-            _figures(part, bundle, whole.unclassified_below, whole.source, whole.folds), part, bundle, prevalence
+            _figures(part, bundle, whole.unclassified_below, whole.source, whole.folds),
+            part,
+            bundle,
+            prevalence,
         )
         for name, part in parts.items()
     }
@@ -100,53 +120,95 @@ def fold_outcomes(bundle: Bundle, validation: Validation) -> Outcomes:
             known.groups,
             crossed=bundle.allows_for_folds and cohort is bundle.evidence,
         )
-    members = guarantees.crossed_sets(sets.coverage, known, validation.fold_of) if sets else None
+    members = (
+        guarantees.crossed_sets(sets.coverage, known, validation.fold_of)
+        if sets
+        else None
+    )
     masses = None if bundle.evidence.recalibration else bundle.evidence.masses
-    return Outcomes.decided(known, validation.outlier, positive, thresholds, sets=members, masses=masses)
+    return Outcomes.decided(
+        known, validation.outlier, positive, thresholds, sets=members, masses=masses
+    )
 
 
-def _add_study(report: Report, own: Outcomes, bundle: Bundle, validation: Validation) -> None:
+def _add_study(
+    report: Report, own: Outcomes, bundle: Bundle, validation: Validation
+) -> None:
     evidence = bundle.evidence
     if validation.baseline is not None:
-        report.baseline = study.yardstick("k nearest neighbours", own.rescored(validation.baseline, 0.5))
+        report.baseline = study.yardstick(
+            "k nearest neighbours", own.rescored(validation.baseline, 0.5)
+        )
     if validation.covariates_alone is not None:
-        report.covariates = study.covariate_figures(own, own.rescored(validation.covariates_alone, 0.5))
+        report.covariates = study.covariate_figures(
+            own, own.rescored(validation.covariates_alone, 0.5)
+        )
     if evidence.sites:
-        report.sites = study.site_figures(own, report.classes, validation.fold_of, evidence.sites)
-    if evidence.stopping and evidence.stopping.operating_point == bundle.operating_point:
-        report.by_measurements, report.early_stopping = evidence.stopping.points, evidence.stopping.summary
+        report.sites = study.site_figures(
+            own, report.classes, validation.fold_of, evidence.sites
+        )
+    if (
+        evidence.stopping
+        and evidence.stopping.operating_point == bundle.operating_point
+    ):
+        report.by_measurements, report.early_stopping = (
+            evidence.stopping.points,
+            evidence.stopping.summary,
+        )
     if evidence.repeats:
-        report.repeats = study.repeat_figures([own, *(fold_outcomes(bundle, each) for each in evidence.repeats)])
+        report.repeats = study.repeat_figures(
+            [own, *(fold_outcomes(bundle, each) for each in evidence.repeats)]
+        )
 
 
 def validation_report(bundle: Bundle) -> Report | None:
     """Report on the folds of training or, after a recalibration, of its cohort. None where there are no folds."""
-    model, evidence, point, site = bundle.model, bundle.evidence, bundle.operating_point, bundle.evidence.recalibration
+    model, evidence, point, site = (
+        bundle.model,
+        bundle.evidence,
+        bundle.operating_point,
+        bundle.evidence.recalibration,
+    )
     if (validation := (site or evidence).validation) is None:
         return None
     own = fold_outcomes(bundle, validation)
     report = _figures(
-        own, bundle, model.unclassified_below, "recalibration" if site else "cross-validation", validation.folds
+        own,
+        bundle,
+        model.unclassified_below,
+        "recalibration" if site else "cross-validation",
+        validation.folds,
     )
     report.stability, report.findings = evidence.stability, evidence.findings
     if point and point.aim:
         firsts = np.unique(validation.fold_of, return_index=True)[1]
-        report.at_threshold = guarantees.at_threshold(own, np.asarray(own.threshold)[firsts].tolist(), model.threshold)
+        report.at_threshold = guarantees.at_threshold(
+            own, np.asarray(own.threshold)[firsts].tolist(), model.threshold
+        )
     if site:
         report.subgroups = _subgroup_reports(report, own, bundle, site.subgroups, None)
     else:
         _add_study(report, own, bundle, validation)
     report = _finished(report, own, bundle, None)
     twins = [twins_caution(validation.twins)] if validation.twins else []
-    report.warnings += evidence.shortfalls(point, model) + twins + (site.warnings if site else []) + bundle.warnings
+    report.warnings += (
+        evidence.shortfalls(point, model)
+        + twins
+        + (site.warnings if site else [])
+        + bundle.warnings
+    )
     return report
 
 
-def external_outcomes(bundle: Bundle, known: HeldOut, outlier: Bools, masses: Floats | None = None) -> Outcomes:
+def external_outcomes(
+    bundle: Bundle, known: HeldOut, outlier: Bools, masses: Floats | None = None
+) -> Outcomes:
     """Judge the answers that a model gave, by its own threshold and sets."""
     model, sets = bundle.model, bundle.evidence.sets
     members = sets.members(known.responsibilities) if sets else None
-    return Outcomes.decided(known, outlier, model.positive, model.threshold, sets=members, masses=masses)
+    return Outcomes.decided(
+        known, outlier, model.positive, model.threshold, sets=members, masses=masses
+    )
 
 
 def external_report(
@@ -157,7 +219,13 @@ def external_report(
     unclassified_below: float | None = None,
 ) -> Report:
     """Report on a labelled cohort."""
-    below = bundle.model.unclassified_below if unclassified_below is None else unclassified_below
+    below = (
+        bundle.model.unclassified_below
+        if unclassified_below is None
+        else unclassified_below
+    )
     report = _figures(outcomes, bundle, below, "external", None)
-    report.subgroups = _subgroup_reports(report, outcomes, bundle, subgroups, prevalence)
+    report.subgroups = _subgroup_reports(
+        report, outcomes, bundle, subgroups, prevalence
+    )
     return _finished(report, outcomes, bundle, prevalence)

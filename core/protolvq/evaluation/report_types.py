@@ -20,7 +20,9 @@ class Figure(BaseModel):
 class Difference(Figure):
     """One figure less another on the same objects."""
 
-    p_value: float | None = Field(description="Two-sided, and not adjusted for other comparisons")
+    p_value: float | None = Field(
+        description="Two-sided, and not adjusted for other comparisons"
+    )
 
 
 class Rates(BaseModel):
@@ -31,7 +33,9 @@ class Rates(BaseModel):
     specificity: Figure
     ppv: Figure
     npv: Figure
-    pr_auc: Figure | None = Field(default=None, description="Average precision; chance is the class's share")
+    pr_auc: Figure | None = Field(
+        default=None, description="Average precision; chance is the class's share"
+    )
 
 
 class Performance(Rates):
@@ -48,8 +52,12 @@ class ClassFigures(Rates):
     """One class against the rest."""
 
     n: int
-    groups: int | None = Field(default=None, description="How many groups hold this class")
-    coverage: float | None = Field(description="The share of this class that was not left unclassified")
+    groups: int | None = Field(
+        default=None, description="How many groups hold this class"
+    )
+    coverage: float | None = Field(
+        description="The share of this class that was not left unclassified"
+    )
     roc: Curve | None
     histogram: list[int] = Field(
         description="In 20 bins: the positive class's responsibility, or with more classes this one's own"
@@ -71,8 +79,12 @@ class CalibrationBin(BaseModel):
 class CalibrationFigures(BaseModel):
     """Of the positive class's responsibility; with more classes, of the label's."""
 
-    slope: float | None = Field(description="1 is ideal; below 1 the model is overconfident")
-    intercept: float | None = Field(description="With the slope held at 1; above 0 the risk is understated")
+    slope: float | None = Field(
+        description="1 is ideal; below 1 the model is overconfident"
+    )
+    intercept: float | None = Field(
+        description="With the slope held at 1; above 0 the risk is understated"
+    )
     bins: list[CalibrationBin]
 
 
@@ -122,7 +134,9 @@ class Guarantee(BaseModel):
     figure: Literal["sensitivity", "specificity"]
     target: float
     confidence: float
-    exact: bool = Field(description="True if the cut came from a separate cohort, false if from cross-validation")
+    exact: bool = Field(
+        description="True if the cut came from a separate cohort, false if from cross-validation"
+    )
     statement: str
 
 
@@ -140,7 +154,9 @@ class SetFigures(BaseModel):
 class PatientFigures(Performance):
     """One answer per group, as `/predict` gives with `groups`. `n` counts groups."""
 
-    mixed: int = Field(description="Groups that were left out, since their samples have different labels")
+    mixed: int = Field(
+        description="Groups that were left out, since their samples have different labels"
+    )
     unclassified_rate: float
     confusion: Confusion
 
@@ -176,16 +192,22 @@ class Repeats(BaseModel):
 class Report(Performance):
     source: Literal["cross-validation", "external", "recalibration"]
     folds: int | None
-    groups: int | None = Field(description="How many groups there are; intervals then count groups, not rows")
+    groups: int | None = Field(
+        description="How many groups there are; intervals then count groups, not rows"
+    )
     classes: list[str]
     positive_class: str | None
     threshold: float | None
     unclassified_below: float
     brier: float
     disputed: int | None = Field(
-        default=None, description="With votes or weights, which the figures count: how many objects had split votes"
+        default=None,
+        description="With votes or weights, which the figures count: how many objects had split votes",
     )
-    left_out: int = Field(default=0, description="How many objects of a cohort were recognised from training")
+    left_out: int = Field(
+        default=0,
+        description="How many objects of a cohort were recognised from training",
+    )
     unclassified_rate: float
     outlier_rate: float
     classified_only: Performance
@@ -197,7 +219,9 @@ class Report(Performance):
     error_coverage: list[CoveragePoint]
     baseline: Baseline | None = None
     subgroups: dict[str, "Report"] | None = None
-    mean_risk: float | None = Field(default=None, description="The positive class's mean responsibility")
+    mean_risk: float | None = Field(
+        default=None, description="The positive class's mean responsibility"
+    )
     at_threshold: AtThreshold | None = None
     guarantee: Guarantee | None = None
     prediction_sets: SetFigures | None = None
@@ -205,7 +229,9 @@ class Report(Performance):
     sites: dict[str, SiteFigures] | None = None
     repeats: Repeats | None = None
     stability: Stability | None = None
-    findings: Findings | None = Field(default=None, description="What matters to the model, and in which direction")
+    findings: Findings | None = Field(
+        default=None, description="What matters to the model, and in which direction"
+    )
     covariates: CovariateFigures | None = None
     by_measurements: list[MeasuredPoint] | None = None
     early_stopping: EarlyStopping | None = None
@@ -221,7 +247,9 @@ class PairedDifferences(BaseModel):
     against: str
     auroc: Difference
     accuracy: Difference
-    sensitivity: Difference | None = Field(description="Null with more than two classes")
+    sensitivity: Difference | None = Field(
+        description="Null with more than two classes"
+    )
     specificity: Difference | None
     brier: Difference = Field(description="Below 0 speaks for `model`")
 

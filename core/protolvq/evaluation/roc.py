@@ -23,19 +23,30 @@ class Estimate(NamedTuple):
 class Ranking:
     """Scores reduced to their order, so that every figure of theirs needs only one sort."""
 
-    def __init__(self, scores: Floats, is_case: Bools, weights: Floats | None = None) -> None:
+    def __init__(
+        self, scores: Floats, is_case: Bools, weights: Floats | None = None
+    ) -> None:
         self.levels, self.ranks = np.unique(scores, return_inverse=True)
-        self.is_case, self.weights = is_case, np.ones(len(scores)) if weights is None else weights
+        self.is_case, self.weights = (
+            is_case,
+            np.ones(len(scores)) if weights is None else weights,
+        )
 
     def _counts(self) -> tuple[Floats, Floats]:
-        counts = np.bincount(2 * self.ranks + self.is_case, self.weights, 2 * len(self.levels)).astype(np.float64)
+        counts = np.bincount(
+            2 * self.ranks + self.is_case, self.weights, 2 * len(self.levels)
+        ).astype(np.float64)
         return counts[1::2], counts[::2]
 
     def area(self) -> float:
         """NaN without both cases and controls."""
         cases, controls = self._counts()
         pairs = cases.sum() * controls.sum()
-        return float((cases * (np.cumsum(controls) - controls / 2)).sum() / pairs) if pairs else np.nan
+        return (
+            float((cases * (np.cumsum(controls) - controls / 2)).sum() / pairs)
+            if pairs
+            else np.nan
+        )
 
     def placements(self) -> Floats:
         """Give for each object the share of the other class that it is ranked correctly against."""
@@ -47,7 +58,12 @@ class Ranking:
     def average_precision(self) -> float:
         """Give the area under the precision-recall curve, as the mean over cases of the precision at their score."""
         cases, controls = (counts[::-1] for counts in self._counts())
-        return min(1.0, float(cases @ (np.cumsum(cases) / np.cumsum(cases + controls)) / cases.sum()))
+        return min(
+            1.0,
+            float(
+                cases @ (np.cumsum(cases) / np.cumsum(cases + controls)) / cases.sum()
+            ),
+        )
 
     def curve(self) -> tuple[Floats, Floats, Floats]:
         """Thresholds from high to low, with the sensitivity and specificity of "score >= threshold"."""
@@ -64,14 +80,18 @@ def score_interval(area: float, cases: float, controls: float) -> Estimate:
 
     def excess(theta: float) -> float:
         spread = 1 + half * ((1 - theta) / (2 - theta) + theta / (1 + theta))
-        return (area - theta) ** 2 - Z95**2 * theta * (1 - theta) * spread / (cases * controls)
+        return (area - theta) ** 2 - Z95**2 * theta * (1 - theta) * spread / (
+            cases * controls
+        )
 
     low = brentq(excess, 0, min(area, 1 - 1e-13)) if area > 1e-13 else 0.0
     high = brentq(excess, max(area, 1e-13), 1) if area < 1 - 1e-13 else 1.0
     return Estimate(area, float(low), float(high))
 
 
-def area_interval(area: float, variance: float, cases: float, controls: float, quantile: float = Z95) -> Estimate:
+def area_interval(
+    area: float, variance: float, cases: float, controls: float, quantile: float = Z95
+) -> Estimate:
     """Give the interval on the logit scale, widened to the score interval where few objects are misranked.
 
     A small sample often lacks the few hard cases that make the variance, and then looks surer than it is.

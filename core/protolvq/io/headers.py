@@ -15,7 +15,9 @@ _ID_NAME = re.compile(
     r"#?(|(?i:id|(sample|patient|subject|object|record)[ _.-]?(id|name)?|.+[ _.-]id|iid|name|index|unnamed: 0))"
     r"|.+[a-z]I[Dd]"
 )
-_SPOILT = re.compile(rf"{SPREADSHEET_ERROR.pattern}|[<>\u2264\u2265]=? ?([-\d.,]+|L?LO[DQ]|ULOQ)", re.I)
+_SPOILT = re.compile(
+    rf"{SPREADSHEET_ERROR.pattern}|[<>\u2264\u2265]=? ?([-\d.,]+|L?LO[DQ]|ULOQ)", re.I
+)
 
 
 def is_spoilt(cell: str) -> bool:
@@ -42,7 +44,9 @@ def holds_numbers(cells: list[str]) -> bool:
 def _first_rows(rows: Iterator[Row]) -> list[Row]:
     """Of a long preamble of comments only the last few are kept, so that it cannot hide the table."""
     head = list(islice(rows, HEAD_ROWS))
-    while len(head) == HEAD_ROWS and all(row.is_comment for row in head[: _KEPT_COMMENTS * 2]):
+    while len(head) == HEAD_ROWS and all(
+        row.is_comment for row in head[: _KEPT_COMMENTS * 2]
+    ):
         head = head[_KEPT_COMMENTS:] + list(islice(rows, _KEPT_COMMENTS))
     return head
 
@@ -52,12 +56,18 @@ def peek(rows: Iterator[Row]) -> tuple[list[Row], Iterator[Row]]:
     head = _first_rows(rows)
     if not head:
         raise InvalidInputError("the file is empty.")
-    indents = [next(i for i, cell in enumerate(row.cells) if cell.strip()) for row in head if len(row.cells) > 1]
+    indents = [
+        next(i for i, cell in enumerate(row.cells) if cell.strip())
+        for row in head
+        if len(row.cells) > 1
+    ]
     # An upper triangle without ids also starts empty, but further in on every row.
     margin = min(indents) if len(indents) > 1 and indents[-1] == min(indents) else 0
     if margin:
         rows = (
-            row if "".join(row.cells[:margin]).strip() else Row(row.line, row.cells[margin:], row.width - margin)
+            row
+            if "".join(row.cells[:margin]).strip()
+            else Row(row.line, row.cells[margin:], row.width - margin)
             for row in chain(head, rows)
         )
         head = _first_rows(rows)

@@ -12,7 +12,15 @@ from protolvq.dataset.arrays import Floats
 from protolvq.dataset.missing import MissingCodes
 from protolvq.dataset.reading import NOTHING_READ, Notes, Reading
 from protolvq.errors import InvalidInputError, listing
-from protolvq.io.columns import LABEL_NAMES, Columns, column_names, id_place, is_numbered, locate, name_key
+from protolvq.io.columns import (
+    LABEL_NAMES,
+    Columns,
+    column_names,
+    id_place,
+    is_numbered,
+    locate,
+    name_key,
+)
 from protolvq.io.headers import names_an_id_column
 from protolvq.io.numbers import is_number
 from protolvq.io.row import Row
@@ -54,23 +62,40 @@ class Table:
     others: dict[str, list[str]] = field(default_factory=dict)
 
 
-def _plink_ids(families: Sequence[str], individuals: Sequence[str], known_ids: Collection[str]) -> list[str]:
+def _plink_ids(
+    families: Sequence[str], individuals: Sequence[str], known_ids: Collection[str]
+) -> list[str]:
     """PLINK needs only the pair to be unique. Where the individual's id is not, they are joined as PLINK does."""
-    pairs = [f"{family}_{individual}" for family, individual in zip(families, individuals, strict=True)]
-    alone, together = (len(set(ids).intersection(known_ids)) for ids in (individuals, pairs))
+    pairs = [
+        f"{family}_{individual}"
+        for family, individual in zip(families, individuals, strict=True)
+    ]
+    alone, together = (
+        len(set(ids).intersection(known_ids)) for ids in (individuals, pairs)
+    )
     repeats = len(set(individuals)) < len(set(pairs))
-    return pairs if together > alone or (repeats and together == alone) else list(individuals)
+    return (
+        pairs
+        if together > alone or (repeats and together == alone)
+        else list(individuals)
+    )
 
 
 def _is_data(
-    first: Row, body: list[Row], named: Collection[str], known_ids: Collection[str], count: int | None
+    first: Row,
+    body: list[Row],
+    named: Collection[str],
+    known_ids: Collection[str],
+    count: int | None,
 ) -> bool:
     """Whether the first row describes an object, so that there is no header."""
     cells = [cell.strip() for cell in first.cells]
     keys = {name_key(name) for name in named if not is_number(name)}
     if not keys.isdisjoint(map(name_key, cells)):
         return False
-    if not {cells[0], "_".join(cells[:2])}.isdisjoint(known_ids) or (len(cells) > 2 and cells[1] in known_ids):
+    if not {cells[0], "_".join(cells[:2])}.isdisjoint(known_ids) or (
+        len(cells) > 2 and cells[1] in known_ids
+    ):
         return True
     if names_an_id_column(cells[0]) or len(cells) > 2:
         return False
@@ -78,10 +103,14 @@ def _is_data(
     if cells[-1] in classes:
         return count in (None, len(body) + 1) or len(cells) == 2
     # A word that never comes again heads the column, even if a label is lacking below it.
-    return len(body) + 1 == count and (len(body) < 10 or 2 * len(set(classes)) > len(body))
+    return len(body) + 1 == count and (
+        len(body) < 10 or 2 * len(set(classes)) > len(body)
+    )
 
 
-def _has_plink_ids(header: list[str], body: list[Row], known_ids: Collection[str]) -> bool:
+def _has_plink_ids(
+    header: list[str], body: list[Row], known_ids: Collection[str]
+) -> bool:
     if [name_key(name) for name in header[:2]] == ["fid", "iid"]:
         return True
     if len(header) < 3 or any(header) or not body:
@@ -155,17 +184,34 @@ def read_metadata(
     note_titles(grid, notes)
     if _is_data(grid.first, body, named, known_ids, count):
         header, body = [""] * len(header), [grid.first, *body]
-    body, names = list(full_rows(body, len(header), limits, may_end_early=True)), column_names(header)
-    places = locate(names, {role: columns[role] for role in columns if role in optional}, required=False)
-    places |= locate(names, {role: columns[role] for role in columns if role not in optional}, required=True)
+    body, names = (
+        list(full_rows(body, len(header), limits, may_end_early=True)),
+        column_names(header),
+    )
+    places = locate(
+        names,
+        {role: columns[role] for role in columns if role in optional},
+        required=False,
+    )
+    places |= locate(
+        names,
+        {role: columns[role] for role in columns if role not in optional},
+        required=True,
+    )
     places |= locate(names, {"id": id_column} if id_column else {}, required=True)
 
     ids, id_name, used = None, None, set(places.values())
     if "id" not in places and _has_plink_ids(header, body, known_ids):
         families, individuals = ([row.cells[i].strip() for row in body] for i in (0, 1))
-        ids, id_name, used = _plink_ids(families, individuals, known_ids), _FAMILY_AND_INDIVIDUAL, used | {0, 1}
+        ids, id_name, used = (
+            _plink_ids(families, individuals, known_ids),
+            _FAMILY_AND_INDIVIDUAL,
+            used | {0, 1},
+        )
     elif "id" not in places and len(header) > 1:
-        place = id_place(header if any(header) else names, body, used, known_ids, usual_id_column)
+        place = id_place(
+            header if any(header) else names, body, used, known_ids, usual_id_column
+        )
         if place is not None or (known_ids and 0 not in used):
             places["id"] = place or 0
     if "id" in places:
@@ -183,10 +229,21 @@ def read_metadata(
         places["label"] = others.pop()
 
     codes = MissingCodes(missing_values)
-    cells = {i: codes.blanked([row.cells[i].strip() for row in body]) for i in [*places.values(), *others]}
-    reading = columns_read(names, places, layout="a table", id_column=id_name, left_out=notes.left_out)
+    cells = {
+        i: codes.blanked([row.cells[i].strip() for row in body])
+        for i in [*places.values(), *others]
+    }
+    reading = columns_read(
+        names, places, layout="a table", id_column=id_name, left_out=notes.left_out
+    )
     text = {role: cells[place] for role, place in places.items()}
-    return Table(ids, text, reading=reading, warnings=notes.warnings, others={names[i]: cells[i] for i in others})
+    return Table(
+        ids,
+        text,
+        reading=reading,
+        warnings=notes.warnings,
+        others={names[i]: cells[i] for i in others},
+    )
 
 
 def read_ids(
@@ -224,15 +281,27 @@ def read_ids(
     rows = list(read_sheet(Path(path), limits, spaces_separate=False).rows)
     rows = [row for row in rows if not row.is_comment or len(rows) == count]
     if any(len(row.cells) > 2 for row in rows):
-        raise InvalidInputError("the file of ids has more than two columns. Give one id per line.")
+        raise InvalidInputError(
+            "the file of ids has more than two columns. Give one id per line."
+        )
     if rows and len(rows) != count and names_an_id_column(rows[0].cells[-1]):
         del rows[0]
     if count is not None and len(rows) != count:
-        raise InvalidInputError(f"there are {len(rows)} ids for {count} rows. Give one id for each row.")
-    if uneven := next((row for row in rows if len(row.cells) != len(rows[0].cells)), None):
-        raise InvalidInputError(f"line {uneven.line}: give every line one id, or every line PLINK's two.")
+        raise InvalidInputError(
+            f"there are {len(rows)} ids for {count} rows. Give one id for each row."
+        )
+    if uneven := next(
+        (row for row in rows if len(row.cells) != len(rows[0].cells)), None
+    ):
+        raise InvalidInputError(
+            f"line {uneven.line}: give every line one id, or every line PLINK's two."
+        )
     ids = [row.cells[-1].strip() for row in rows]
-    return _plink_ids([row.name for row in rows], ids, known_ids) if all(len(row.cells) == 2 for row in rows) else ids
+    return (
+        _plink_ids([row.name for row in rows], ids, known_ids)
+        if all(len(row.cells) == 2 for row in rows)
+        else ids
+    )
 
 
 def _ids_of_labels(source: Source, id_column: str | None) -> Collection[str]:

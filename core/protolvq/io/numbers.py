@@ -19,7 +19,8 @@ _MISSING = GAPS | {"none"}
 _CELLS_PER_BATCH = 1 << 16
 _GROUPING_SPACE = "[ '\u00a0\u2019\u202f]"
 _LOOSE_NUMBER = re.compile(
-    rf"[-+\u2212]?(inf(inity)?|[.,]?\d(\d|[.,]|{_GROUPING_SPACE}(?=\d{{3}}))*(e[-+]?\d+)?)", re.I
+    rf"[-+\u2212]?(inf(inity)?|[.,]?\d(\d|[.,]|{_GROUPING_SPACE}(?=\d{{3}}))*(e[-+]?\d+)?)",
+    re.I,
 )
 # "1,234" is a fraction to some and a thousand to others.
 _DOUBTFUL = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
@@ -39,8 +40,12 @@ def is_text(cell: str) -> bool:
 
 def _grammar(decimal: str) -> str:
     group = r"\." if decimal == "," else ","
-    whole = rf"(\d+|[1-9]\d{{0,2}}({group}\d{{3}})+|\d{{1,3}}({_GROUPING_SPACE}\d{{3}})+)"
-    return rf"^[-+]?(inf|infinity|({whole}([{decimal}]\d*)?|[{decimal}]\d+)(e[-+]?\d+)?)$"
+    whole = (
+        rf"(\d+|[1-9]\d{{0,2}}({group}\d{{3}})+|\d{{1,3}}({_GROUPING_SPACE}\d{{3}})+)"
+    )
+    return (
+        rf"^[-+]?(inf|infinity|({whole}([{decimal}]\d*)?|[{decimal}]\d+)(e[-+]?\d+)?)$"
+    )
 
 
 _WELL_FORMED = re.compile(f"{_grammar('.')}|{_grammar(',')}", re.I)
@@ -53,7 +58,11 @@ def is_well_formed(cell: str) -> bool:
 
 def decimal_mark(cells: Collection[str]) -> str | None:
     """Give the one decimal mark under which all these cells are numbers, if there is just one."""
-    marks = [mark for mark in ".," if all(map(re.compile(_grammar(mark), re.I).fullmatch, cells))]
+    marks = [
+        mark
+        for mark in ".,"
+        if all(map(re.compile(_grammar(mark), re.I).fullmatch, cells))
+    ]
     return marks[0] if len(marks) == 1 else None
 
 
@@ -87,7 +96,11 @@ class Numbers:
     def add(self, cells: list[str] | Joined) -> None:
         if isinstance(cells, Joined):
             self._pack()
-            self._packed.append(pc.split_pattern(pa.array([cells.text], pa.large_string()), cells.separator).values)
+            self._packed.append(
+                pc.split_pattern(
+                    pa.array([cells.text], pa.large_string()), cells.separator
+                ).values
+            )
         else:
             self._loose += cells
         self._starts.append(self._starts[-1] + len(cells))
@@ -132,19 +145,38 @@ class Numbers:
         return values
 
     def _spelled_otherwise(self, cells: pa.Array) -> pa.Array:
-        cells = pc.replace_substring(pc.utf8_lower(pc.utf8_trim_whitespace(cells)), "\u2212", "-")
-        cells = pc.if_else(pc.is_in(cells, pa.array([*_MISSING, *self._codes.words], pa.large_string())), None, cells)
+        cells = pc.replace_substring(
+            pc.utf8_lower(pc.utf8_trim_whitespace(cells)), "\u2212", "-"
+        )
+        cells = pc.if_else(
+            pc.is_in(
+                cells, pa.array([*_MISSING, *self._codes.words], pa.large_string())
+            ),
+            None,
+            cells,
+        )
         decimal = self._decimal or self._find_decimal(cells)
-        if (bad := _first(pc.invert(pc.match_substring_regex(cells, _grammar(decimal))))) >= 0:
+        if (
+            bad := _first(pc.invert(pc.match_substring_regex(cells, _grammar(decimal))))
+        ) >= 0:
             other_mark = is_number(self._cells[bad].as_py())
-            mark = f" Elsewhere this file's decimal mark is {decimal!r}." if other_mark else self._remedy
+            mark = (
+                f" Elsewhere this file's decimal mark is {decimal!r}."
+                if other_mark
+                else self._remedy
+            )
             raise InvalidInputError(f"{self._cell(bad)}, which is not a number.{mark}")
-        cells = pc.replace_substring_regex(cells, _GROUPING_SPACE + ("|," if decimal == "." else r"|\."), "")
+        cells = pc.replace_substring_regex(
+            cells, _GROUPING_SPACE + ("|," if decimal == "." else r"|\."), ""
+        )
         return pc.replace_substring(cells, ",", ".").cast(pa.float64())
 
     def _find_decimal(self, cells: pa.Array) -> str:
         dot, comma = (pc.match_substring_regex(cells, _grammar(mark)) for mark in ".,")
-        votes = {".": pc.sum(pc.and_not(dot, comma)).as_py(), ",": pc.sum(pc.and_not(comma, dot)).as_py()}
+        votes = {
+            ".": pc.sum(pc.and_not(dot, comma)).as_py(),
+            ",": pc.sum(pc.and_not(comma, dot)).as_py(),
+        }
         doubtful = _first(pc.match_substring_regex(cells, _DOUBTFUL))
         usual = "," if self._separator == ";" else "."
         if any(votes.values()):

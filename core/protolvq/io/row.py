@@ -38,7 +38,11 @@ class Row:
         name = self.name
         if self.is_object or not name.startswith("#"):
             return False
-        return name[1:2] in ("", " ", "#") or name.startswith("#q2:") or len(self.cells) == 1
+        return (
+            name[1:2] in ("", " ", "#")
+            or name.startswith("#q2:")
+            or len(self.cells) == 1
+        )
 
     def values(self, *, named: bool) -> list[str] | Joined:
         """The cells after the name, or all where rows have none."""
@@ -61,7 +65,13 @@ class LongRow(Row):
 
     def values(self, *, named: bool) -> list[str] | Joined:
         rest = self._rest
-        return rest if named else Joined(self._first + rest.separator + rest.text, rest.separator, rest.count + 1)
+        return (
+            rest
+            if named
+            else Joined(
+                self._first + rest.separator + rest.text, rest.separator, rest.count + 1
+            )
+        )
 
 
 def trimmed(line: int, cells: list[str]) -> Row | None:

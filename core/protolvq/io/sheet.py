@@ -37,8 +37,17 @@ def read_npy(path: Path) -> np.ndarray | None:
         return None
     try:
         return np.asarray(np.load(path, mmap_mode="r", allow_pickle=False))
-    except (ValueError, EOFError, OverflowError, SyntaxError, TypeError, tokenize.TokenError) as error:
-        raise InvalidInputError(f"the .npy file is cut short, damaged or holds Python objects ({error}).") from None
+    except (
+        ValueError,
+        EOFError,
+        OverflowError,
+        SyntaxError,
+        TypeError,
+        tokenize.TokenError,
+    ) as error:
+        raise InvalidInputError(
+            f"the .npy file is cut short, damaged or holds Python objects ({error})."
+        ) from None
 
 
 def read_text(path: Path, limits: FileLimits) -> str:
@@ -49,7 +58,9 @@ def read_text(path: Path, limits: FileLimits) -> str:
 def decoded(data: bytes) -> str:
     """Give bytes as text with plain line ends."""
     # Without a threshold, every encoding that can decode the bytes is offered, and our order decides.
-    matches = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=inf, preemptive_behaviour=False)
+    matches = charset_normalizer.from_bytes(
+        data, cp_isolation=_ENCODINGS, threshold=inf, preemptive_behaviour=False
+    )
     try:
         text = str(min(matches, key=lambda match: _ENCODINGS.index(match.encoding)))
     except ValueError:
@@ -67,14 +78,22 @@ def is_numbered_by_pandas(path: Path) -> bool:
     return starts_with(path, b"PAR1") and has_range_index(path)
 
 
-def read_sheet(path: Path, limits: FileLimits, *, spaces_separate: bool = True, notes: Notes | None = None) -> Sheet:
+def read_sheet(
+    path: Path,
+    limits: FileLimits,
+    *,
+    spaces_separate: bool = True,
+    notes: Notes | None = None,
+) -> Sheet:
     """Give the rows that are not empty. Once all are read, `notes` tells of the sheets and comments beside them."""
     notes = notes or Notes()
     rows, separator = _rows(path, limits, notes, spaces_separate=spaces_separate)
     return Sheet(with_declared_gaps(with_comments_told(rows, notes)), separator)
 
 
-def _rows(path: Path, limits: FileLimits, notes: Notes, *, spaces_separate: bool) -> Sheet:
+def _rows(
+    path: Path, limits: FileLimits, notes: Notes, *, spaces_separate: bool
+) -> Sheet:
     values: Iterable[Iterable[object]]
     if starts_with(path, b"PK\x03\x04") and not is_artifact(path):
         values = workbook_rows(path, limits, notes)
@@ -82,15 +101,24 @@ def _rows(path: Path, limits: FileLimits, notes: Notes, *, spaces_separate: bool
         values = parquet_rows(path, limits)
     elif (array := read_npy(path)) is not None:
         if array.ndim not in (1, 2) or not array.size:
-            raise InvalidInputError(f"the .npy array has the shape {array.shape}; it needs rows.")
+            raise InvalidInputError(
+                f"the .npy array has the shape {array.shape}; it needs rows."
+            )
         limits.check_shape(len(array), array.size // len(array))
-        values = (array.astype(str) if array.dtype.kind == "S" else array).reshape(len(array), -1).tolist()
+        values = (
+            (array.astype(str) if array.dtype.kind == "S" else array)
+            .reshape(len(array), -1)
+            .tolist()
+        )
     else:
         text = read_text(path, limits)
         separator = find_separator(text)
         separator = None if separator == SPACES and not spaces_separate else separator
         return Sheet(filter(None, split_lines(text, separator)), separator)
-    rows = (trimmed(line, list(map(as_text, row))) for line, row in enumerate(values, start=1))
+    rows = (
+        trimmed(line, list(map(as_text, row)))
+        for line, row in enumerate(values, start=1)
+    )
     return Sheet(filter(None, rows), None)
 
 

@@ -23,19 +23,30 @@ class FileLimits:
     classes: int = 1_000_000
     remedies: Mapping[str, str] = field(default_factory=dict, compare=False)
 
-    def check_count(self, name: Literal["rows", "columns", "classes"], count: int, noun: str) -> None:
+    def check_count(
+        self, name: Literal["rows", "columns", "classes"], count: int, noun: str
+    ) -> None:
         if count > (limit := getattr(self, name)):
             remedy = self.remedies.get(name, "")
-            raise LimitExceededError(f"There are {count} {noun}, above the limit of {limit}. Send fewer{remedy}.")
+            raise LimitExceededError(
+                f"There are {count} {noun}, above the limit of {limit}. Send fewer{remedy}."
+            )
 
     def check_bytes(self, size: int) -> None:
         if size > self.bytes:
-            raise LimitExceededError(f"unpacked, the file is larger than the limit of {self.bytes} bytes.")
+            raise LimitExceededError(
+                f"unpacked, the file is larger than the limit of {self.bytes} bytes."
+            )
 
     def check_shape(self, rows: int, columns: int) -> None:
-        for count, most, noun in ((rows, self.rows, "rows"), (columns, self.columns, "columns")):
+        for count, most, noun in (
+            (rows, self.rows, "rows"),
+            (columns, self.columns, "columns"),
+        ):
             if count > most:
-                raise LimitExceededError(f"the file has more {noun} than the limit of {most}.")
+                raise LimitExceededError(
+                    f"the file has more {noun} than the limit of {most}."
+                )
 
 
 NO_LIMITS = FileLimits()

@@ -42,7 +42,9 @@ def _index_holds_ids(indexed: Any, arguments: Arguments) -> bool:
     """Beside a bare array, a series or frame only has its order to go by."""
     if (index := frames.row_names(indexed)) is None:
         return False
-    return bool(arguments.files) or not set(index).isdisjoint(map(str, frames.plain(arguments.fields.get("ids", []))))
+    return bool(arguments.files) or not set(index).isdisjoint(
+        map(str, frames.plain(arguments.fields.get("ids", [])))
+    )
 
 
 def _by_id(name: str, indexed: Any, values: list[Any]) -> dict[str, Any]:
@@ -56,18 +58,30 @@ def _join_by_index(arguments: Arguments, *, always: bool) -> None:
     for holder in (fields, fields.get("validation", {})):
         for name in _PER_OBJECT if isinstance(holder, dict) else ():
             series = holder.get(name)
-            if frames.is_series(series) and (always or _index_holds_ids(series, arguments)):
+            if frames.is_series(series) and (
+                always or _index_holds_ids(series, arguments)
+            ):
                 holder[name] = _by_id(name, series, frames.plain(series))
     # A frame of labels has a column for each class.
-    for name in (name for name in ("covariates", "labels") if frames.is_frame(fields.get(name))):
+    for name in (
+        name for name in ("covariates", "labels") if frames.is_frame(fields.get(name))
+    ):
         table = fields[name]
-        is_indexed = hasattr(table, "isna") and (always or _index_holds_ids(table, arguments))
-        fields[name] = _by_id(name, table, frames.keyed_rows(table)) if is_indexed else frames.keyed_rows(table)
+        is_indexed = hasattr(table, "isna") and (
+            always or _index_holds_ids(table, arguments)
+        )
+        fields[name] = (
+            _by_id(name, table, frames.keyed_rows(table))
+            if is_indexed
+            else frames.keyed_rows(table)
+        )
 
 
 def as_arguments(given: Mapping[str, object], *, training: bool = False) -> Arguments:
     """Sort keywords into fields and files. A frame's index and columns become ids and names."""
-    fields: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
+    fields: dict[str, Any] = {
+        name: value for name, value in given.items() if value is not None
+    }
     if isinstance(fields.get("validation"), Mapping):
         fields["validation"] = dict(fields["validation"])
     by_index = False
@@ -84,8 +98,12 @@ def as_arguments(given: Mapping[str, object], *, training: bool = False) -> Argu
 
             if beside := ids_beside(path):
                 fields["ids"] = beside
-    files = {name: path for name in FILE_FIELDS if (path := frames.as_path(fields.get(name)))}
-    arguments = Arguments({name: value for name, value in fields.items() if name not in files}, files)
+    files = {
+        name: path for name in FILE_FIELDS if (path := frames.as_path(fields.get(name)))
+    }
+    arguments = Arguments(
+        {name: value for name, value in fields.items() if name not in files}, files
+    )
     _join_by_index(arguments, always=by_index)
     return arguments
 

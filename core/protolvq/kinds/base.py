@@ -49,14 +49,20 @@ class Kind(ABC):
     matches_columns: ClassVar[bool] = False
 
     def from_rows(
-        self, rows: Rows, ids: list[str] | None, columns: Sequence[object] | None, wanted: Wanted | None
+        self,
+        rows: Rows,
+        ids: list[str] | None,
+        columns: Sequence[object] | None,
+        wanted: Wanted | None,
     ) -> Dataset:
         """Read the request field's JSON. `wanted` is None in training, and for a model without named columns."""
         return numeric_objects(self.name, rows, ids, columns, wanted)
 
     def from_file(self, source: Source) -> Dataset:
         """Call `read_file` in the folder's `files.py`. It loads only now, since predicting from memory needs none."""
-        objects: Dataset = resolve_name(f"protolvq.kinds.{KINDS[self.name].folder}.files:read_file")(source)
+        objects: Dataset = resolve_name(
+            f"protolvq.kinds.{KINDS[self.name].folder}.files:read_file"
+        )(source)
         return objects
 
     def blanked(self, objects: Dataset, codes: MissingCodes) -> np.ndarray:
@@ -65,16 +71,24 @@ class Kind(ABC):
 
     def settle(self, options: MeasureOptions) -> MeasureOptions:
         """Refuse options that do not apply, and fill in the defaults that need no data."""
-        for name in (each.name for each in fields(options) if each.name not in self.takes_options):
+        for name in (
+            each.name for each in fields(options) if each.name not in self.takes_options
+        ):
             if getattr(options, name) not in (None, False):
-                raise InvalidInputError(f"{name}: it does not apply to {self.name}. Leave it out.")
+                raise InvalidInputError(
+                    f"{name}: it does not apply to {self.name}. Leave it out."
+                )
         check_suits(options.metric, self.name)
         return options
 
-    def for_training(self, objects: Dataset, feature_names: list[str] | None, options: MeasureOptions) -> Dataset:
+    def for_training(
+        self, objects: Dataset, feature_names: list[str] | None, options: MeasureOptions
+    ) -> Dataset:
         """Name or pick the columns of training objects, before labels are joined to them."""
         if feature_names is not None:
-            raise InvalidInputError(f"feature_names: it does not apply to {self.name}. Leave it out.")
+            raise InvalidInputError(
+                f"feature_names: it does not apply to {self.name}. Leave it out."
+            )
         return objects
 
     def screen(self, objects: Dataset) -> Dataset:
@@ -90,5 +104,7 @@ class Kind(ABC):
         return objects.columns
 
     @abstractmethod
-    def cohort(self, objects: Dataset, labelling: Labelling, options: MeasureOptions) -> Cohort:
+    def cohort(
+        self, objects: Dataset, labelling: Labelling, options: MeasureOptions
+    ) -> Cohort:
         """Check training objects and make them a cohort. It runs before a job is accepted, so it learns nothing."""

@@ -48,14 +48,18 @@ class _Function(Measure):
         )
 
     def between(self, rows: np.ndarray, columns: np.ndarray) -> Floats:
-        return np.array([[self._checked(row, column) for column in columns] for row in rows])
+        return np.array(
+            [[self._checked(row, column) for column in columns] for row in rows]
+        )
 
 
 def _refuse_similarity(measure: _Function, values: np.ndarray) -> None:
     """Training never compares an object with itself, so it would not notice a score that grows with likeness."""
     few = measure.encode(values)[:: max(1, len(values) // _SELF_CHECKS)][:_SELF_CHECKS]
     table = measure.between(few, few)
-    if ((table.diagonal() >= table.max(axis=1)) & (table.diagonal() > table.min(axis=1))).all():
+    if (
+        (table.diagonal() >= table.max(axis=1)) & (table.diagonal() > table.min(axis=1))
+    ).all():
         raise InvalidInputError(
             "metric: the function looks like a similarity, since it is largest for an object and itself. "
             "Convert it, for example as 1 - S."
@@ -64,7 +68,12 @@ def _refuse_similarity(measure: _Function, values: np.ndarray) -> None:
 
 def _learn(measure: _Function, cohort: RawCohort, runtime: Runtime) -> MeasuredCohort:
     _refuse_similarity(measure, cohort.values)
-    return cohort.measured(measure, lambda rows: FunctionSpace(measure.function, cohort.values[rows]), (), runtime)
+    return cohort.measured(
+        measure,
+        lambda rows: FunctionSpace(measure.function, cohort.values[rows]),
+        (),
+        runtime,
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,16 +104,26 @@ class FunctionKind(Kind):
     takes_json = False
 
     def from_rows(
-        self, rows: Rows, ids: list[str] | None, columns: Sequence[object] | None, wanted: Wanted | None
+        self,
+        rows: Rows,
+        ids: list[str] | None,
+        columns: Sequence[object] | None,
+        wanted: Wanted | None,
     ) -> Dataset:
         if not len(rows):
-            raise InvalidInputError("X holds no objects. Pass a sequence of the objects that metric compares.")
+            raise InvalidInputError(
+                "X holds no objects. Pass a sequence of the objects that metric compares."
+            )
         return Dataset(self.name, object_array(rows), ids, None)
 
-    def cohort(self, objects: Dataset, labelling: Labelling, options: MeasureOptions) -> Cohort:
+    def cohort(
+        self, objects: Dataset, labelling: Labelling, options: MeasureOptions
+    ) -> Cohort:
         assert options.function is not None
         learn = partial(_learn, _Function(options.function))
-        return RawCohort(objects.values, np.arange(len(objects.values)), *labelling, learn)
+        return RawCohort(
+            objects.values, np.arange(len(objects.values)), *labelling, learn
+        )
 
 
 KIND = FunctionKind()

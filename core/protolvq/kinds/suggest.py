@@ -34,18 +34,28 @@ class Guess(NamedTuple):
 
 def _by_signature(head: bytes) -> Guess | None:
     text = head.removeprefix(b"\xef\xbb\xbf").lstrip()
-    if head.startswith(b"\x89HDF") or (text.startswith(b"{") and re.search(rb'"matrix_type"|Biological Obs', text)):
+    if head.startswith(b"\x89HDF") or (
+        text.startswith(b"{") and re.search(rb'"matrix_type"|Biological Obs', text)
+    ):
         return Guess("a BIOM table", "abundances")
-    return Guess("FASTA", "sequences") if re.match(rb">[^\r\n]*[\r\n]+[A-Za-z*-]", text) else None
+    return (
+        Guess("FASTA", "sequences")
+        if re.match(rb">[^\r\n]*[\r\n]+[A-Za-z*-]", text)
+        else None
+    )
 
 
 def _is_series(rows: list[Row]) -> bool:
     """The UCR layout has no header, a class first, and then values that follow on from each other."""
     lengths = [len(row.cells) for row in rows]
-    if min(lengths) <= _SHORTEST_SERIES or 2 * len({row.name for row in rows}) > len(rows):
+    if min(lengths) <= _SHORTEST_SERIES or 2 * len({row.name for row in rows}) > len(
+        rows
+    ):
         return False
     try:
-        values = np.array([row.cells[1 : min(*lengths, 500)] for row in rows], np.float64)
+        values = np.array(
+            [row.cells[1 : min(*lengths, 500)] for row in rows], np.float64
+        )
     except ValueError:
         return False
     with np.errstate(all="ignore"):
@@ -58,11 +68,17 @@ def _by_cells(rows: list[Row]) -> Guess | None:
         return Guess("a mothur shared file", "abundances")
     header, *body = [row for row in rows if len(row.cells) > 1] or rows
     for names in (header.cells[1:], [row.name for row in body]):
-        if 2 * sum(_TAXON.match(name.strip()) is not None for name in names) > len(names) > 1:
+        if (
+            2 * sum(_TAXON.match(name.strip()) is not None for name in names)
+            > len(names)
+            > 1
+        ):
             return Guess("a table of taxa", "abundances")
     if header.name.casefold() in _TAXON_COLUMNS:
         return Guess("a table of taxa", "abundances")
-    if body and all(any(_RESIDUES.fullmatch(cell.strip()) for cell in row.cells[:3]) for row in body):
+    if body and all(
+        any(_RESIDUES.fullmatch(cell.strip()) for cell in row.cells[:3]) for row in body
+    ):
         return Guess("a table of sequences", "sequences")
     if is_number(header.name) and _is_series([header, *body]):
         return Guess("time series in the UCR layout, with the class first", "series")
@@ -73,9 +89,15 @@ def _as_matrix_or_table(rows: list[Row]) -> Guess | None:
     """A table was sent as a matrix if its header names neither its rows nor the ends of a pair."""
     header, *body = [row for row in rows if not row.is_comment] or rows
     firsts = {row.name for row in body}
-    elsewhere = {cell.strip() for cell in header.cells} | {cell.strip() for row in body for cell in row.cells[1:2]}
+    elsewhere = {cell.strip() for cell in header.cells} | {
+        cell.strip() for row in body for cell in row.cells[1:2]
+    }
     columns = list(zip(*(row.cells[1:] for row in body), strict=False))
-    if len(firsts) < max(3, len(body)) or holds_numbers(header.cells[1:]) or not 2 <= len(columns) < len(body):
+    if (
+        len(firsts) < max(3, len(body))
+        or holds_numbers(header.cells[1:])
+        or not 2 <= len(columns) < len(body)
+    ):
         return None
     if any(map(is_text, firsts & elsewhere)):
         return None
@@ -93,7 +115,9 @@ def guess_kind(path: Path, sent_as: str, *, refused: bool = False) -> Guess | No
         guess = _by_signature(head)
         if guess is None and sent_as in ("dissimilarities", "vectors"):
             rows = first_rows(head + b"\n" * (len(head) < _HEAD_BYTES), _HEAD_ROWS)
-            guess = _by_cells(rows) if rows and (refused or sent_as == "vectors") else None
+            guess = (
+                _by_cells(rows) if rows and (refused or sent_as == "vectors") else None
+            )
             if rows and refused and sent_as == "dissimilarities":
                 guess = guess or _as_matrix_or_table(rows)
     except InvalidInputError:
@@ -103,9 +127,14 @@ def guess_kind(path: Path, sent_as: str, *, refused: bool = False) -> Guess | No
 
 
 def _advice(kind: str, files: Files, *, refused: bool) -> list[str]:
-    if kind not in files or (guess := guess_kind(files[kind], kind, refused=refused)) is None:
+    if (
+        kind not in files
+        or (guess := guess_kind(files[kind], kind, refused=refused)) is None
+    ):
         return []
-    return [f"The file looks like {guess.looks_like}. If it is, send it as {guess.kind} (--kind {guess.kind})."]
+    return [
+        f"The file looks like {guess.looks_like}. If it is, send it as {guess.kind} (--kind {guess.kind})."
+    ]
 
 
 @contextmanager

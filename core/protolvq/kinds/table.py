@@ -14,7 +14,9 @@ from protolvq.errors import InvalidInputError
 FAIL_FAST = Field(fail_fast=True)
 Arrays = Annotated[list[Annotated[list[float | None], FAIL_FAST]], FAIL_FAST]
 KeyedRows = Annotated[list[dict[str, JsonValue]], FAIL_FAST]
-CellRows = Annotated[list[Annotated[list[str | bool | int | float | None], FAIL_FAST]], FAIL_FAST]
+CellRows = Annotated[
+    list[Annotated[list[str | bool | int | float | None], FAIL_FAST]], FAIL_FAST
+]
 
 Data = ArrayLike | Sequence[object] | Mapping[str, object] | PathLike[str] | None
 """An array, a data frame or series, a path, or lists and dictionaries as in the JSON body."""
@@ -85,7 +87,15 @@ class Objects(TypedDict, total=False):
             Arrays | KeyedRows,
             "Arrays, or objects keyed by feature name; null is a missing value",
             "A table of numbers, with a row for each object",
-            ("euclidean", "sqeuclidean", "manhattan", "cosine", "correlation", "braycurtis", "jaccard"),
+            (
+                "euclidean",
+                "sqeuclidean",
+                "manhattan",
+                "cosine",
+                "correlation",
+                "braycurtis",
+                "jaccard",
+            ),
             has_panel=True,
             has_vectors=True,
             is_one_per_line=True,
@@ -151,7 +161,8 @@ class Objects(TypedDict, total=False):
         Data,
         KindEntry(
             "spectra",
-            Annotated[list[dict[str, Annotated[list[float], FAIL_FAST]]], FAIL_FAST] | Arrays,
+            Annotated[list[dict[str, Annotated[list[float], FAIL_FAST]]], FAIL_FAST]
+            | Arrays,
             'For each object {"mz": [...], "intensity": [...]}; or arrays, with the m/z in columns',
             "Mass spectra: mzML, mzXML, text, or a zip or tar of those or of Bruker folders",
             marker="Peak",
@@ -162,11 +173,15 @@ class Objects(TypedDict, total=False):
     ]
 
 
-KINDS: dict[str, KindEntry] = {name: get_args(hint)[1] for name, hint in Objects.__annotations__.items()}
+KINDS: dict[str, KindEntry] = {
+    name: get_args(hint)[1] for name, hint in Objects.__annotations__.items()
+}
 
 
 def check_suits(metric: str | None, kind: str) -> None:
     """Refuse a metric that is not meant for this kind of input."""
     if metric is not None and metric not in (suited := KINDS[kind].metrics):
         others = f", or use {', '.join(suited)}" if suited else ""
-        raise InvalidInputError(f"metric: {metric} does not suit {kind}. Leave it out{others}.")
+        raise InvalidInputError(
+            f"metric: {metric} does not suit {kind}. Leave it out{others}."
+        )

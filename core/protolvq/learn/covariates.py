@@ -36,9 +36,14 @@ class FittedCovariates(NamedTuple):
     held_out: Floats | None
 
 
-def covariate_table(covariates: Dataset, categorical: Collection[str] | None = None) -> CovariateTable:
+def covariate_table(
+    covariates: Dataset, categorical: Collection[str] | None = None
+) -> CovariateTable:
     """Check and code training covariates. Of the names in `categorical`, those of covariates count."""
-    schema = Schema.of(covariates, [name for name in categorical or () if name in (covariates.columns or ())])
+    schema = Schema.of(
+        covariates,
+        [name for name in categorical or () if name in (covariates.columns or ())],
+    )
     return CovariateTable(schema, schema.rows(covariates))
 
 
@@ -51,15 +56,29 @@ def fit_covariates(
     """
     schema, rows, masses = table.schema, table.values, cohort.masses
     markers = Markers.fit(rows, *schema.candidates(rows))
-    positions, groups = markers.positions(rows), np.arange(len(rows)) if cohort.groups is None else cohort.groups
+    positions, groups = (
+        markers.positions(rows),
+        np.arange(len(rows)) if cohort.groups is None else cohort.groups,
+    )
     center, slopes, bias, scores = ridge_logistic(positions, masses, groups, seed)
-    reach = np.bincount(markers.columns, np.linalg.norm(slopes, axis=1) * positions.std(axis=0), rows.shape[1]) + 1e-12
+    reach = (
+        np.bincount(
+            markers.columns,
+            np.linalg.norm(slopes, axis=1) * positions.std(axis=0),
+            rows.shape[1],
+        )
+        + 1e-12
+    )
     scorer = LinearScorer(reach / reach.sum(), markers, center, slopes, bias)
     check = FieldCheck.fit("covariates", schema, rows, scorer.relevances)
     if held_out is None:
         # With too few objects to leave any out, both parts count equally.
-        return FittedCovariates(CovariateTerm(schema, check, scorer, 0.5, 0.5, np.zeros(len(bias))), None)
+        return FittedCovariates(
+            CovariateTerm(schema, check, scorer, 0.5, 0.5, np.zeros(len(bias))), None
+        )
     logits = [log_shares(held_out), scores + bias]
     weights, offsets, _ = fit_logits(logits, masses)
-    term = CovariateTerm(schema, check, scorer, float(weights[0]), float(weights[1]), offsets)
+    term = CovariateTerm(
+        schema, check, scorer, float(weights[0]), float(weights[1]), offsets
+    )
     return FittedCovariates(term, softmax(np.tensordot(weights, logits, 1) + offsets))

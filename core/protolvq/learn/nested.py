@@ -32,7 +32,10 @@ class NestedFolds:
         self.cohort, self._splits = cohort, splits
         self._is_partition = (
             len(splits) in _SHARED_FOLDS
-            and np.array_equal(np.sort(np.concatenate([test for _, test in splits])), np.arange(len(cohort)))
+            and np.array_equal(
+                np.sort(np.concatenate([test for _, test in splits])),
+                np.arange(len(cohort)),
+            )
             and all(len(kept) + len(test) == len(cohort) for kept, test in splits)
         )
         self._folds: WeakKeyDictionary[Cohort, int] = WeakKeyDictionary()
@@ -50,7 +53,9 @@ class NestedFolds:
     def shares_with(self, cohort: Cohort) -> bool:
         """Whether fits on parts of this cohort may be shared."""
         with self._lock:
-            return self._is_partition and (cohort is self.cohort or cohort in self._folds)
+            return self._is_partition and (
+                cohort is self.cohort or cohort in self._folds
+            )
 
     def inner_splits(self, training: Cohort) -> list[Split]:
         """Give the other outer folds, as positions in a cohort from `training`."""
@@ -58,10 +63,15 @@ class NestedFolds:
             fold = self._folds[training]
         kept = self._splits[fold][0]
         # Starting after its own fold, each outer fold begins with pairs that its neighbours reach last.
-        held = [np.isin(kept, test) for _, test in (*self._splits[fold + 1 :], *self._splits[:fold])]
+        held = [
+            np.isin(kept, test)
+            for _, test in (*self._splits[fold + 1 :], *self._splits[:fold])
+        ]
         return [(np.flatnonzero(~each), np.flatnonzero(each)) for each in held]
 
-    def fit(self, family: Candidates, part: MeasuredCohort, runtime: Runtime) -> list[FittedModel]:
+    def fit(
+        self, family: Candidates, part: MeasuredCohort, runtime: Runtime
+    ) -> list[FittedModel]:
         """Give the family's trials on a part of a cohort that shares, training them only the first time."""
         settings = family.proxies or family.settings
         key = family.fit, repr(settings), part.rows.tobytes()

@@ -33,7 +33,11 @@ class Recipe:
 
     def covariates_of(self, cohort: Cohort) -> np.ndarray | None:
         """Give these objects' covariates, as `Model.answer` takes them."""
-        return None if self.covariates is None else self.covariates.subset(cohort.rows).values
+        return (
+            None
+            if self.covariates is None
+            else self.covariates.subset(cohort.rows).values
+        )
 
 
 def check_recipe(recipe: Recipe, cohort: Cohort, kind: str) -> None:
@@ -43,20 +47,42 @@ def check_recipe(recipe: Recipe, cohort: Cohort, kind: str) -> None:
             f"labels: there is only one class, {listing(cohort.classes)}. Training needs at least two."
         )
     check_kind(recipe.algorithm, kind)
-    if cohort.masses_of_all is not None and not ALGORITHMS[recipe.algorithm].takes_votes:
-        takers = ", ".join(name for name, entry in ALGORITHMS.items() if entry.takes_votes)
+    if (
+        cohort.masses_of_all is not None
+        and not ALGORITHMS[recipe.algorithm].takes_votes
+    ):
+        takers = ", ".join(
+            name for name, entry in ALGORITHMS.items() if entry.takes_votes
+        )
         raise InvalidInputError(
             f"algorithm: {recipe.algorithm} takes neither uncertain labels nor weights. These do: {takers}."
         )
-    if getattr(recipe.params, "max_features", None) and kind not in ALGORITHMS["panel"].kinds:
-        raise InvalidInputError(f"params.max_features: it is the size of a panel, and {kind} have none. Leave it out.")
+    if (
+        getattr(recipe.params, "max_features", None)
+        and kind not in ALGORITHMS["panel"].kinds
+    ):
+        raise InvalidInputError(
+            f"params.max_features: it is the size of a panel, and {kind} have none. Leave it out."
+        )
     wanted = getattr(recipe.params, "prototypes_per_class", None)
-    counts = None if wanted in (None, "auto") else prototype_counts(wanted, cohort.classes)
+    counts = (
+        None if wanted in (None, "auto") else prototype_counts(wanted, cohort.classes)
+    )
     if counts is not None:
-        check_counts(counts, cohort.classes, np.bincount(cohort.labels[cohort.eligible], minlength=len(counts)))
+        check_counts(
+            counts,
+            cohort.classes,
+            np.bincount(cohort.labels[cohort.eligible], minlength=len(counts)),
+        )
     if isinstance(recipe.params, BudgetParams):
-        budget = total_budget(recipe.params.max_prototypes, len(cohort.classes), cohort.default_budget)
-        if counts is not None and recipe.params.max_prototypes and counts.sum() > budget:
+        budget = total_budget(
+            recipe.params.max_prototypes, len(cohort.classes), cohort.default_budget
+        )
+        if (
+            counts is not None
+            and recipe.params.max_prototypes
+            and counts.sum() > budget
+        ):
             raise InvalidInputError(
                 f"params: prototypes_per_class adds up to {counts.sum()}, above max_prototypes, {budget}."
             )
@@ -74,7 +100,12 @@ def train(
     families = ALGORITHMS[recipe.algorithm].candidates(recipe.params, cohort)
     need_held_out = need_held_out or recipe.covariates is not None
     model, held_out, trials = select(
-        cohort, families, runtime, calibrate=recipe.calibrate, need_held_out=need_held_out, nested=nested
+        cohort,
+        families,
+        runtime,
+        calibrate=recipe.calibrate,
+        need_held_out=need_held_out,
+        nested=nested,
     )
     model = with_profile(model, cohort, runtime.rng())
     if recipe.covariates is not None:
@@ -82,6 +113,13 @@ def train(
         term, held_out = fit_covariates(table, cohort, held_out, runtime.seed)
         model = replace(model, covariates=term)
     positive = recipe.positive if len(cohort.classes) == 2 else None
-    scored_by = "responsibility" if model.covariates else ALGORITHMS[recipe.algorithm].scored_by
-    model = replace(model, positive=positive, unclassified_below=recipe.unclassified_below, scored_by=scored_by)
+    scored_by = (
+        "responsibility" if model.covariates else ALGORITHMS[recipe.algorithm].scored_by
+    )
+    model = replace(
+        model,
+        positive=positive,
+        unclassified_below=recipe.unclassified_below,
+        scored_by=scored_by,
+    )
     return Trained(model, held_out, trials)

@@ -49,14 +49,20 @@ class Trained(NamedTuple):
     trials: Sequence[Trial] = ()
 
 
-def _inner_splits(cohort: MeasuredCohort, seed: int, nested: NestedFolds | None, is_shared: bool) -> list[Split]:
+def _inner_splits(
+    cohort: MeasuredCohort, seed: int, nested: NestedFolds | None, is_shared: bool
+) -> list[Split]:
     most = 3 if len(cohort) > _LARGE_COHORT else 5
     if nested and len(cohort) < len(nested.cohort):
-        if is_shared and can_train(cohort.labels, cohort.eligible, splits := nested.inner_splits(cohort)):
+        if is_shared and can_train(
+            cohort.labels, cohort.eligible, splits := nested.inner_splits(cohort)
+        ):
             return splits
         # Outer folds that cannot share their fits make fewer.
         most = 2 if len(cohort) > _LARGE_COHORT else 3
-    return folds_up_to(cohort.labels, cohort.groups, most, seed, eligible=cohort.eligible)
+    return folds_up_to(
+        cohort.labels, cohort.groups, most, seed, eligible=cohort.eligible
+    )
 
 
 def _cross_validate(
@@ -75,16 +81,32 @@ def _cross_validate(
     def try_family(task: tuple[int, Candidates]) -> list[HeldOut]:
         (train, test), family = sides(task[0]), task[1]
         settings, results = family.proxies or family.settings, []
-        for draft in shared.fit(family, train, runtime) if shared else family.fit(train, settings, runtime.alone()):
+        for draft in (
+            shared.fit(family, train, runtime)
+            if shared
+            else family.fit(train, settings, runtime.alone())
+        ):
             model = draft.model if calibrate else draft.uncalibrated
             measured = test.measure(model)
-            logits = model.calibration.gamma * model.log_evidence(measured) + model.calibration.log_pi
-            results.append(HeldOut(logits, measured.min(axis=1, keepdims=True), splits[task[0]][1]))
+            logits = (
+                model.calibration.gamma * model.log_evidence(measured)
+                + model.calibration.log_pi
+            )
+            results.append(
+                HeldOut(logits, measured.min(axis=1, keepdims=True), splits[task[0]][1])
+            )
         return results
 
     # Whole folds are too few to keep threads equally busy.
-    tried = runtime.map(try_family, list(product(range(len(splits)), families)), "choosing on inner folds")
-    by_fold = [chain(*tried[start : start + len(families)]) for start in range(0, len(tried), len(families))]
+    tried = runtime.map(
+        try_family,
+        list(product(range(len(splits)), families)),
+        "choosing on inner folds",
+    )
+    by_fold = [
+        chain(*tried[start : start + len(families)])
+        for start in range(0, len(tried), len(families))
+    ]
     return [_joined(folds) for folds in zip(*by_fold, strict=True)]
 
 
@@ -93,14 +115,23 @@ def _joined(parts: Sequence[HeldOut]) -> HeldOut:
     return HeldOut(*(np.concatenate(each)[back] for each in zip(*parts, strict=True)))
 
 
-def _tempered(trial: HeldOut, cohort: MeasuredCohort, family: Candidates) -> tuple[float, Floats]:
+def _tempered(
+    trial: HeldOut, cohort: MeasuredCohort, family: Candidates
+) -> tuple[float, Floats]:
     """The factor that makes held-out logits honest, and the responsibilities that follow."""
     logits = trial.log_responsibilities
-    (slope,), offsets, _ = fit_logits([logits], cohort.masses[trial.positions], slope_sd=family.slope_sd)
+    (slope,), offsets, _ = fit_logits(
+        [logits], cohort.masses[trial.positions], slope_sd=family.slope_sd
+    )
     return float(slope), softmax(slope * logits + offsets)
 
 
-def _choose(responsibilities: list[Floats], margins: list[float], fullest: list[int], masses: Floats) -> int:
+def _choose(
+    responsibilities: list[Floats],
+    margins: list[float],
+    fullest: list[int],
+    masses: Floats,
+) -> int:
     """The first candidate whose Brier score is within the best one's margin, in paired standard errors.
 
     Classes count as if equally common. Otherwise a model that gives up on a rare class's harder cases would win.
@@ -113,10 +144,17 @@ def _choose(responsibilities: list[Floats], margins: list[float], fullest: list[
     losses = ((balanced - truth) ** 2).sum(axis=2) * len(masses) * (masses @ rarity)
     lost, root = losses - losses[fullest], np.sqrt(len(masses))
     skill = np.maximum(masses.shape[1] - 1 - losses[fullest].mean(axis=1), 0)
-    counts = lost.mean(axis=1) + _SURELY * lost.std(axis=1) / root <= _NEGLIGIBLE * skill
+    counts = (
+        lost.mean(axis=1) + _SURELY * lost.std(axis=1) / root <= _NEGLIGIBLE * skill
+    )
     best = np.where(counts, losses.mean(axis=1), np.inf).argmin()
     excess = losses - losses[best]
-    return int((counts & (excess.mean(axis=1) <= margins[best] * excess.std(axis=1) / root + 1e-9)).argmax())
+    return int(
+        (
+            counts
+            & (excess.mean(axis=1) <= margins[best] * excess.std(axis=1) / root + 1e-9)
+        ).argmax()
+    )
 
 
 def select(
@@ -129,52 +167,111 @@ def select(
     nested: NestedFolds | None = None,
 ) -> Trained:
     """Train the setting that does best on inner folds. With a `nested`, the cohort is its whole or an outer fold."""
-    options = [(family, position) for family in families for position in range(len(family.settings))]
+    options = [
+        (family, position)
+        for family in families
+        for position in range(len(family.settings))
+    ]
     # A large cohort has so few inner folds that sharing would take more fits than it saves.
-    shared = nested if nested and len(nested.cohort) <= _LARGE_COHORT and nested.shares_with(cohort) else None
+    shared = (
+        nested
+        if nested and len(nested.cohort) <= _LARGE_COHORT and nested.shares_with(cohort)
+        else None
+    )
 
     def fit(index: int, part: Runtime) -> FittedModel:
         family, position = options[index]
-        if shared and cohort is not shared.cohort and family.proxies in (None, family.settings):
+        if (
+            shared
+            and cohort is not shared.cohort
+            and family.proxies in (None, family.settings)
+        ):
             return shared.fit(family, cohort, part)[position]
         return family.fit(cohort, [family.settings[position]], part)[0]
 
     draft = fit(0, runtime.part(0, 0.3)) if len(options) == 1 else None
-    needs_folds = draft is None or need_held_out or families[0].overfits or not _has_plenty(cohort, draft.model)
-    splits = _inner_splits(cohort, runtime.seed, nested, shared is not None) if needs_folds else []
+    needs_folds = (
+        draft is None
+        or need_held_out
+        or families[0].overfits
+        or not _has_plenty(cohort, draft.model)
+    )
+    splits = (
+        _inner_splits(cohort, runtime.seed, nested, shared is not None)
+        if needs_folds
+        else []
+    )
     if not splits:
         # Without folds nothing shows that a smaller panel loses nothing.
-        draft = draft or fit(len(families[0].settings) - 1 if families[0].overfits else 0, runtime)
+        draft = draft or fit(
+            len(families[0].settings) - 1 if families[0].overfits else 0, runtime
+        )
         return Trained(draft.model if calibrate else draft.uncalibrated, None)
 
     # In a large outer fold, one inner fold is enough to choose on. The rest try only the winner.
-    deciding = 1 if nested and _LARGE_COHORT < len(cohort) < len(nested.cohort) else len(splits)
+    deciding = (
+        1
+        if nested and _LARGE_COHORT < len(cohort) < len(nested.cohort)
+        else len(splits)
+    )
     start, middle = 0.3 if draft else 0, 0.9 if deciding == len(splits) else 0.7
-    trials = _cross_validate(cohort, families, splits[:deciding], runtime.part(start, middle), calibrate, shared)
-    tempered = [_tempered(trial, cohort, family) for trial, (family, _) in zip(trials, options, strict=True)]
+    trials = _cross_validate(
+        cohort,
+        families,
+        splits[:deciding],
+        runtime.part(start, middle),
+        calibrate,
+        shared,
+    )
+    tempered = [
+        _tempered(trial, cohort, family)
+        for trial, (family, _) in zip(trials, options, strict=True)
+    ]
     margins = [family.margin for family, _ in options]
     fullest = [
         index + (len(family.settings) - 1 - position) * family.overfits
         for index, (family, position) in enumerate(options)
     ]
-    best = _choose([each for _, each in tempered], margins, fullest, cohort.masses[trials[0].positions])
+    best = _choose(
+        [each for _, each in tempered],
+        margins,
+        fullest,
+        cohort.masses[trials[0].positions],
+    )
     trial, (tempering, held_out) = trials[best], tempered[best]
     if rest := splits[deciding:]:
         family, position = options[best]
         winner = Candidates(family.fit, [(family.proxies or family.settings)[position]])
-        trial = _joined([trial, *_cross_validate(cohort, [winner], rest, runtime.part(middle, 0.9), calibrate, None)])
+        trial = _joined(
+            [
+                trial,
+                *_cross_validate(
+                    cohort, [winner], rest, runtime.part(middle, 0.9), calibrate, None
+                ),
+            ]
+        )
         tempering, held_out = _tempered(trial, cohort, family)
     draft = draft or fit(best, runtime.part(0.9, 1))
     if options[best][0].overfits or not _has_plenty(cohort, draft.model):
         gamma = draft.model.calibration.gamma * tempering
         model = replace(
             draft.model,
-            calibration=fit_calibration(draft.log_evidence, draft.masses, gamma).calibration,
-            outlier_above=max(draft.model.outlier_above, outlier_limit(trial.dissimilarities_to_nearest)),
+            calibration=fit_calibration(
+                draft.log_evidence, draft.masses, gamma
+            ).calibration,
+            outlier_above=max(
+                draft.model.outlier_above,
+                outlier_limit(trial.dissimilarities_to_nearest),
+            ),
         )
         draft = draft._replace(model=model)
     tried = [
-        Trial(family.settings[position], tempered[index][1], trials[index].positions, index == best)
+        Trial(
+            family.settings[position],
+            tempered[index][1],
+            trials[index].positions,
+            index == best,
+        )
         for index, (family, position) in enumerate(options)
     ]
     if calibrate:
@@ -185,4 +282,6 @@ def select(
 def _has_plenty(cohort: MeasuredCohort, model: Model) -> bool:
     """Free prototypes have a parameter for each feature, so they are never assumed to be safe from overfitting."""
     counts = np.bincount(model.prototype_classes)
-    return model.prototype_indices is not None and bool((cohort.class_sizes >= _PLENTY_PER_PROTOTYPE * counts).all())
+    return model.prototype_indices is not None and bool(
+        (cohort.class_sizes >= _PLENTY_PER_PROTOTYPE * counts).all()
+    )

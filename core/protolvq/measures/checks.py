@@ -61,8 +61,13 @@ class Trait(NamedTuple):
 
 def plausible_range(table: Floats, traits: Sequence[Trait]) -> tuple[Floats, Floats]:
     """Give the limits for objects x traits. The fewer the objects, the less of the true range they show."""
-    low, high = np.quantile(table, 0.005, axis=0, method="lower"), np.quantile(table, 0.995, axis=0, method="higher")
-    margin = np.maximum((high - low) * (0.5 + 10 / len(table)), [trait.slack for trait in traits])
+    low, high = (
+        np.quantile(table, 0.005, axis=0, method="lower"),
+        np.quantile(table, 0.995, axis=0, method="higher"),
+    )
+    margin = np.maximum(
+        (high - low) * (0.5 + 10 / len(table)), [trait.slack for trait in traits]
+    )
     return (low - margin).clip(-_FAR, _FAR), (high + margin).clip(-_FAR, _FAR)
 
 
@@ -79,8 +84,14 @@ class TraitCheck(Check):
 
     def flags(self, objects: Measured) -> Flags:
         (table, traits), found = self.traits(objects), dict[int, str]()
-        for row, column in np.argwhere((table < self.low) | (table > self.high)).tolist():
-            if words := traits[column].below if table[row, column] < self.low[column] else traits[column].above:
+        for row, column in np.argwhere(
+            (table < self.low) | (table > self.high)
+        ).tolist():
+            if (
+                words := traits[column].below
+                if table[row, column] < self.low[column]
+                else traits[column].above
+            ):
                 found.setdefault(row, words)
         return Flags(found)
 
@@ -96,7 +107,9 @@ class Novelty(TraitCheck, tag="novelty"):
     def fit(cls, novelties: Floats, offset: float, reason: str) -> Self:
         """Set the limit from the training objects' novelties."""
         table = np.log(novelties + offset)[:, None]
-        return cls(*plausible_range(table, [Trait(None, reason, np.log(1.5))]), offset, reason)
+        return cls(
+            *plausible_range(table, [Trait(None, reason, np.log(1.5))]), offset, reason
+        )
 
     def traits(self, objects: Measured) -> tuple[Floats, Sequence[Trait]]:
         novelties = cast(Any, objects.space).metric.novelties(objects.values)

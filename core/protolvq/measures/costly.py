@@ -38,7 +38,9 @@ def leading_rows(cohort: Cohort, count: int, seed: int) -> Ints:
     taken = np.minimum(cohort.class_sizes, np.arange(count + 1)[:, None]).sum(axis=1)
     per_class = max(int(np.searchsorted(taken, count, "right")) - 1, _FEWEST_PER_CLASS)
     by_class = (cohort.rows[members] for members in cohort.members)
-    return np.sort(np.concatenate([rows[turns[rows].argsort()[:per_class]] for rows in by_class]))
+    return np.sort(
+        np.concatenate([rows[turns[rows].argsort()[:per_class]] for rows in by_class])
+    )
 
 
 @dataclass
@@ -63,19 +65,33 @@ class Columns:
 
     def _plan(self, landmarks: list[int]) -> None:
         """A new column leaves out the earlier landmarks, whose own columns hold those pairs."""
-        size, step = len(self._encoded), max(int(_STEPS_PER_TASK / self.cost), _FEWEST_PAIRS_PER_TASK)
+        size, step = (
+            len(self._encoded),
+            max(int(_STEPS_PER_TASK / self.cost), _FEWEST_PAIRS_PER_TASK),
+        )
         new = [row for row in landmarks if row not in self._columns]
-        order = np.concatenate([np.array(new, np.int64), np.setdiff1d(np.arange(size), [*self._columns, *new])])
+        order = np.concatenate(
+            [
+                np.array(new, np.int64),
+                np.setdiff1d(np.arange(size), [*self._columns, *new]),
+            ]
+        )
         for turn, row in enumerate(new):
             self._columns[row] = np.zeros(size)
-            self._tasks += [_Task(row, order[start : start + step]) for start in range(turn + 1, len(order), step)]
+            self._tasks += [
+                _Task(row, order[start : start + step])
+                for start in range(turn + 1, len(order), step)
+            ]
 
     def _compare(self, task: _Task) -> None:
         with task.lock:
             if not task.is_done:
                 landmark = self._encoded[task.landmark : task.landmark + 1]
                 values = self._measure.between(self._encoded[task.rows], landmark)
-                self._columns[task.landmark][task.rows], task.is_done = values[:, 0], True
+                self._columns[task.landmark][task.rows], task.is_done = (
+                    values[:, 0],
+                    True,
+                )
 
     def table(self, landmarks: Ints, runtime: Runtime) -> Floats:
         """Give objects x landmarks. No pair is compared twice, and no object with itself."""
@@ -108,14 +124,25 @@ class RawCohort(Cohort):
         return self.cache[measure]
 
     def measured(
-        self, measure: Measure, space_of: SpaceOfRows, checks: tuple[Check, ...], runtime: Runtime
+        self,
+        measure: Measure,
+        space_of: SpaceOfRows,
+        checks: tuple[Check, ...],
+        runtime: Runtime,
     ) -> MeasuredCohort:
         """Choose landmarks among these objects, and compare all objects with them."""
         columns = self.columns_of(measure)
-        landmarks = leading_rows(self, landmark_count(len(self), columns.cost), runtime.seed)
+        landmarks = leading_rows(
+            self, landmark_count(len(self), columns.cost), runtime.seed
+        )
         table, slots = columns.table(landmarks, runtime), np.full(len(self.values), -1)
         slots[landmarks] = np.arange(len(landmarks))
         largest = float(table[self.rows].max())
         return LandmarkCohort(
-            **self.common_fields(), checks=checks, table=table, slots=slots, largest=largest, space_of=space_of
+            **self.common_fields(),
+            checks=checks,
+            table=table,
+            slots=slots,
+            largest=largest,
+            space_of=space_of,
         )

@@ -125,7 +125,9 @@ def leading_terms(
     value: Callable[[int], JsonValue] | None = None,
 ) -> list[FeatureTerm]:
     """List the features with the largest terms or, where those are unknown, the largest relevances."""
-    order = np.argsort(-np.abs(relevances if terms is None else terms), kind="stable")[:most].tolist()
+    order = np.argsort(-np.abs(relevances if terms is None else terms), kind="stable")[
+        :most
+    ].tolist()
     found: list[FeatureTerm] = [
         {
             "name": names[j],
@@ -134,4 +136,8 @@ def leading_terms(
         }
         for j in order
     ]
-    return found if value is None else [term | {"value": value(j)} for term, j in zip(found, order, strict=True)]
+    return (
+        found
+        if value is None
+        else [term | {"value": value(j)} for term, j in zip(found, order, strict=True)]
+    )

@@ -30,7 +30,9 @@ class Embedding(Stored):
 
     center: Annotated[Floats, Array("inputs", -1e12, 1e12)]
     scale: Annotated[Floats, Array("inputs", 0, 1e12)]
-    weights: Annotated[Ints, Array("axes inputs", -LARGEST_WEIGHT, LARGEST_WEIGHT, np.int16)]
+    weights: Annotated[
+        Ints, Array("axes inputs", -LARGEST_WEIGHT, LARGEST_WEIGHT, np.int16)
+    ]
     steps: Annotated[Floats, Array("axes", 0, 1e30)]
 
     @cached_property
@@ -45,7 +47,9 @@ class Embedding(Stored):
 
     def novelty(self, features: Floats) -> float:
         """Tell how far one object lies from the mean over all features, of which no few can dominate."""
-        deviations = np.minimum(np.abs((features - self.center) * self.scale), LARGEST_DEVIATION)
+        deviations = np.minimum(
+            np.abs((features - self.center) * self.scale), LARGEST_DEVIATION
+        )
         return float(np.sqrt((deviations**2).sum()))
 
 
@@ -59,14 +63,18 @@ class EmbeddedMeasure(Measure):
         """Compute one object's features."""
 
     def encode(self, values: np.ndarray) -> Floats:
-        return np.array([self.embedding.point(self.features(value)) for value in values])
+        return np.array(
+            [self.embedding.point(self.features(value)) for value in values]
+        )
 
     def between(self, rows: np.ndarray, columns: np.ndarray) -> Floats:
         return np.asarray(cdist(rows, columns))
 
     def novelties(self, values: np.ndarray) -> Floats:
         """Tell how far each object's features lie from the training objects' mean."""
-        return np.array([self.embedding.novelty(self.features(value)) for value in values])
+        return np.array(
+            [self.embedding.novelty(self.features(value)) for value in values]
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,17 +99,25 @@ class EmbeddedCohort(MeasuredCohort):
         return self.reach
 
     def columns(self, objects: Ints, candidates: Ints) -> Floats:
-        distances = cdist(self.points[self.rows[candidates]], self.as_new[self.rows[objects]])
+        distances = cdist(
+            self.points[self.rows[candidates]], self.as_new[self.rows[objects]]
+        )
         return np.asarray(distances / self.reach, np.float32)
 
     def measure(self, model: Placed) -> Floats:
-        return np.asarray(cdist(self.as_new[self.rows], self.points[model.prototype_indices]))
+        return np.asarray(
+            cdist(self.as_new[self.rows], self.points[model.prototype_indices])
+        )
 
     def between(self, others: Cohort, objects: Ints) -> Floats:
-        return np.asarray(cdist(self.as_new[others.rows[objects]], self.points[self.rows]))
+        return np.asarray(
+            cdist(self.as_new[others.rows[objects]], self.points[self.rows])
+        )
 
     def among(self, shown: Ints, model: Placed) -> Floats:
-        points = np.concatenate([self.as_new[self.rows[shown]], self.points[model.prototype_indices]])
+        points = np.concatenate(
+            [self.as_new[self.rows[shown]], self.points[model.prototype_indices]]
+        )
         return np.asarray(cdist(points, points))
 
     def space(self, prototypes: Ints) -> Space:

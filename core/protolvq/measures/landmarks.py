@@ -54,11 +54,19 @@ class LandmarkCohort(MeasuredCohort):
         return slots
 
     def columns(self, objects: Ints, candidates: Ints) -> Floats:
-        return gathered(self.table, self.rows[objects], self._slots_of(self.rows[candidates]), self.unit)
+        return gathered(
+            self.table,
+            self.rows[objects],
+            self._slots_of(self.rows[candidates]),
+            self.unit,
+        )
 
     def measure(self, model: Placed) -> Floats:
         assert model.prototype_indices is not None
-        return np.asarray(self.table[np.ix_(self.rows, self._slots_of(model.prototype_indices))], np.float64)
+        return np.asarray(
+            self.table[np.ix_(self.rows, self._slots_of(model.prototype_indices))],
+            np.float64,
+        )
 
     def between(self, others: Cohort, objects: Ints) -> Floats:
         values: Floats = self.table[np.ix_(others.rows[objects], self.slots[self.rows])]

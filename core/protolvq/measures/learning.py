@@ -13,7 +13,12 @@ from protolvq.measures.base import Measure
 from protolvq.measures.checks import Check
 from protolvq.measures.cohort import Cohort, MeasuredCohort, as_if_new
 from protolvq.measures.costly import RawCohort, leading_rows
-from protolvq.measures.embedding import LARGEST_DEVIATION, LARGEST_WEIGHT, EmbeddedCohort, Embedding
+from protolvq.measures.embedding import (
+    LARGEST_DEVIATION,
+    LARGEST_WEIGHT,
+    EmbeddedCohort,
+    Embedding,
+)
 from protolvq.measures.families import MEDIAN_FAMILIES, Family
 from protolvq.measures.landmarks import SpaceOfRows
 from protolvq.measures.ridge import LeftOut, Ridge
@@ -46,7 +51,9 @@ def room_for(examples: Cohort, runtime: Runtime) -> Iterator[Runtime]:
         yield replace(runtime, pool=None)
 
 
-def _each(work: Features, values: np.ndarray, out: Floats, runtime: Runtime, stage: str) -> Floats:
+def _each(
+    work: Features, values: np.ndarray, out: Floats, runtime: Runtime, stage: str
+) -> Floats:
     def fill(start: int) -> None:
         for row in range(start, min(start + _OBJECTS_PER_TASK, len(values))):
             out[row] = work(values[row])
@@ -63,7 +70,9 @@ def feature_table(features: Features, values: np.ndarray, runtime: Runtime) -> F
 
 def drawn(cohort: RawCohort, count: int, seed: int) -> RawCohort:
     """Give about `count` of the objects, evenly from the classes."""
-    return cohort.subset(np.flatnonzero(np.isin(cohort.rows, leading_rows(cohort, count, seed))))
+    return cohort.subset(
+        np.flatnonzero(np.isin(cohort.rows, leading_rows(cohort, count, seed)))
+    )
 
 
 def ridge_on(gram: Floats, cohort: Cohort) -> Ridge:
@@ -88,23 +97,42 @@ class LearnedEmbedding(NamedTuple):
         table -= center
         spread = np.sqrt(np.einsum("nf,nf->f", table, table) / len(table))
         varies = spread > 1e-6 * np.abs(center) + 1e-9
-        scale = np.divide(1, spread, out=np.zeros_like(spread), where=varies) if standardize else varies
+        scale = (
+            np.divide(1, spread, out=np.zeros_like(spread), where=varies)
+            if standardize
+            else varies
+        )
         table *= scale
         ridge = ridge_on(table @ table.T, examples)
         variance = max(ridge.strengths[-_COMPONENTS:].sum() / len(table), 1e-12)
-        weight = _COMPONENTS_WEIGHT * np.sqrt(ridge.left_out.var(axis=0).sum() / variance)
-        components = ridge.axes[:, -_COMPONENTS:] / np.sqrt(ridge.strengths[-_COMPONENTS:] + 1e-3 * variance)
-        exact = np.hstack([ridge.coefficients, weight * components]).T.astype(np.float32) @ table
-        steps = np.maximum(np.abs(exact).max(axis=1).astype(np.float64), 1e-30) / LARGEST_WEIGHT
+        weight = _COMPONENTS_WEIGHT * np.sqrt(
+            ridge.left_out.var(axis=0).sum() / variance
+        )
+        components = ridge.axes[:, -_COMPONENTS:] / np.sqrt(
+            ridge.strengths[-_COMPONENTS:] + 1e-3 * variance
+        )
+        exact = (
+            np.hstack([ridge.coefficients, weight * components]).T.astype(np.float32)
+            @ table
+        )
+        steps = (
+            np.maximum(np.abs(exact).max(axis=1).astype(np.float64), 1e-30)
+            / LARGEST_WEIGHT
+        )
         weights = np.rint(exact / steps[:, None]).astype(np.int16)
         # A feature that never varied has no weight, but still counts towards novelty where features share one unit.
         embedding = Embedding(
-            center.astype(np.float64), np.where(standardize, scale, 1.0).astype(float), weights, steps
+            center.astype(np.float64),
+            np.where(standardize, scale, 1.0).astype(float),
+            weights,
+            steps,
         )
         points = (table @ weights.T.astype(np.float32)) * steps
         np.minimum(np.abs(table, out=table), LARGEST_DEVIATION, out=table)
         novelties = np.sqrt(np.einsum("nf,nf->n", table, table))
-        return cls(embedding, examples, points, novelties, ridge._replace(axes=components))
+        return cls(
+            embedding, examples, points, novelties, ridge._replace(axes=components)
+        )
 
     def is_beaten_by(self, rival: Measure, runtime: Runtime) -> bool:
         """Whether a standard measure predicts left-out examples clearly better. A very slow one is not tried."""
@@ -114,21 +142,39 @@ class LearnedEmbedding(NamedTuple):
         if self.ridge.wrong[tried].sum() < _FEWEST_MISTAKES:
             return False
         encoded = rival.encode(trial.values[trial.rows])
-        landmarks = np.flatnonzero(np.isin(trial.rows, leading_rows(trial, _TRIAL_LANDMARKS, runtime.seed)))
+        landmarks = np.flatnonzero(
+            np.isin(trial.rows, leading_rows(trial, _TRIAL_LANDMARKS, runtime.seed))
+        )
         if rival.cost(encoded) * len(trial) * len(landmarks) > _MOST_TRIAL_STEPS:
             return False
         columns = runtime.map(
-            lambda at: rival.between(encoded, encoded[[at]]), landmarks.tolist(), "choosing a measure"
+            lambda at: rival.between(encoded, encoded[[at]]),
+            landmarks.tolist(),
+            "choosing a measure",
         )
-        table = as_if_new(np.hstack(columns), trial.related(np.arange(len(trial)), landmarks))
+        table = as_if_new(
+            np.hstack(columns), trial.related(np.arange(len(trial)), landmarks)
+        )
         table /= np.median(table) or table.max() or 1.0
         closeness = np.hstack([np.exp(-table), np.exp(-4 * table)])
         other = ridge_on(closeness @ closeness.T, trial)
-        gains = np.array([self.ridge.errors[tried] - other.errors, self.ridge.wrong[tried] - 1.0 * other.wrong])
-        return bool((gains.mean(axis=1) > 1.5 * gains.std(axis=1) / np.sqrt(len(trial))).all())
+        gains = np.array(
+            [
+                self.ridge.errors[tried] - other.errors,
+                self.ridge.wrong[tried] - 1.0 * other.wrong,
+            ]
+        )
+        return bool(
+            (gains.mean(axis=1) > 1.5 * gains.std(axis=1) / np.sqrt(len(trial))).all()
+        )
 
     def cohort(
-        self, cohort: RawCohort, features: Features, space_of: SpaceOfRows, checks: tuple[Check, ...], runtime: Runtime
+        self,
+        cohort: RawCohort,
+        features: Features,
+        space_of: SpaceOfRows,
+        checks: tuple[Check, ...],
+        runtime: Runtime,
     ) -> MeasuredCohort:
         """Place all objects, of which the examples are some."""
         examples, n_classes = self.examples, len(cohort.classes)
@@ -136,19 +182,35 @@ class LearnedEmbedding(NamedTuple):
         points[examples.rows] = self.points
         others = np.setdiff1d(np.arange(len(points)), examples.rows)
         place = lambda value: self.embedding.point(features(value))  # noqa: E731
-        points[others] = _each(place, cohort.values[others], points[others], runtime, "measuring")
+        points[others] = _each(
+            place, cohort.values[others], points[others], runtime, "measuring"
+        )
         as_new = points.copy()
         as_new[examples.rows, :n_classes] = self.ridge.left_out
-        if cohort.groups is not None and examples.groups is not None and len(examples) < len(cohort):
+        if (
+            cohort.groups is not None
+            and examples.groups is not None
+            and len(examples) < len(cohort)
+        ):
             # An example's patient is flattered in its other samples too, so the example stands in for those.
-            stand_ins = dict(zip((examples.groups * n_classes + examples.labels).tolist(), examples.rows, strict=True))
+            stand_ins = dict(
+                zip(
+                    (examples.groups * n_classes + examples.labels).tolist(),
+                    examples.rows,
+                    strict=True,
+                )
+            )
             rest = ~np.isin(cohort.rows, examples.rows)
             keys = (cohort.groups * n_classes + cohort.labels)[rest].tolist()
-            as_new[cohort.rows[rest]] = as_new[np.array(list(map(stand_ins.get, keys, cohort.rows[rest])))]
+            as_new[cohort.rows[rest]] = as_new[
+                np.array(list(map(stand_ins.get, keys, cohort.rows[rest])))
+            ]
         reach = float(np.linalg.norm(np.ptp(self.points, axis=0))) or 1.0
         # This measure has drawn the classes apart already, so a few nearest prototypes
         # say all that it knows. Their search takes plain labels only.
-        families = (Family.SEVERAL_NEAREST,) if cohort.has_plain_labels else MEDIAN_FAMILIES
+        families = (
+            (Family.SEVERAL_NEAREST,) if cohort.has_plain_labels else MEDIAN_FAMILIES
+        )
         return EmbeddedCohort(
             **cohort.common_fields(),
             checks=checks,

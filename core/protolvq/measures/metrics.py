@@ -80,24 +80,41 @@ def _gower_terms(row: Floats, others: Floats) -> Floats:
     compared = ~np.isnan(gaps)
     counts = compared.sum(axis=1, keepdims=True)
     # Records with no field in common are as far apart as can be.
-    return np.asarray(np.where(counts > 0, np.where(compared, gaps, 0) / np.maximum(counts, 1), 1 / gaps.shape[1]))
+    return np.asarray(
+        np.where(
+            counts > 0,
+            np.where(compared, gaps, 0) / np.maximum(counts, 1),
+            1 / gaps.shape[1],
+        )
+    )
 
 
 def _gower(rows: Floats, columns: Floats) -> Floats:
     if len(rows) < len(columns):
         return np.ascontiguousarray(_gower(columns, rows).T)
-    return np.column_stack([_gower_terms(column, np.ascontiguousarray(rows)).sum(axis=1) for column in columns])
+    return np.column_stack(
+        [
+            _gower_terms(column, np.ascontiguousarray(rows)).sum(axis=1)
+            for column in columns
+        ]
+    )
 
 
 METRICS: dict[str, MetricEntry] = {
-    "euclidean": MetricEntry(partial(_cdist, metric="euclidean"), standardized=True, euclidean_power=1),
-    "sqeuclidean": MetricEntry(partial(_cdist, metric="sqeuclidean"), standardized=True, euclidean_power=2),
+    "euclidean": MetricEntry(
+        partial(_cdist, metric="euclidean"), standardized=True, euclidean_power=1
+    ),
+    "sqeuclidean": MetricEntry(
+        partial(_cdist, metric="sqeuclidean"), standardized=True, euclidean_power=2
+    ),
     "manhattan": MetricEntry(partial(_cdist, metric="cityblock"), standardized=True),
     "cosine": MetricEntry(
-        partial(_angular, "cosine"), undefined_for=(lambda rows: np.asarray(~rows.any(axis=1)), "is all zeros")
+        partial(_angular, "cosine"),
+        undefined_for=(lambda rows: np.asarray(~rows.any(axis=1)), "is all zeros"),
     ),
     "correlation": MetricEntry(
-        partial(_angular, "correlation"), undefined_for=(lambda rows: np.ptp(rows, axis=1) == 0, "is constant")
+        partial(_angular, "correlation"),
+        undefined_for=(lambda rows: np.ptp(rows, axis=1) == 0, "is constant"),
     ),
     "braycurtis": MetricEntry(
         partial(_cdist, metric="braycurtis"),
@@ -106,7 +123,9 @@ METRICS: dict[str, MetricEntry] = {
             lambda rows: (rows.min(axis=1) < 0) | (rows.max(axis=1) == 0),
             "is empty or has a negative value",
         ),
-        terms=lambda row, others: np.abs(row - others) / (row + others).sum(axis=1, keepdims=True),
+        terms=lambda row, others: (
+            np.abs(row - others) / (row + others).sum(axis=1, keepdims=True)
+        ),
     ),
     "jaccard": MetricEntry(_jaccard, takes_negatives=False, terms=_jaccard_terms),
     "aitchison": MetricEntry(
@@ -129,7 +148,9 @@ def distances(rows: Floats, columns: Floats, metric: Metric) -> Floats:
 
 def check_measurable(vectors: Floats, metric: Metric, ids: Names = None) -> None:
     """Refuse the rows for which `metric` is undefined."""
-    if (rule := METRICS[metric].undefined_for) and (undefined := rule[0](vectors)).any():
+    if (rule := METRICS[metric].undefined_for) and (
+        undefined := rule[0](vectors)
+    ).any():
         raise InvalidInputError(
             f"vectors: row {name_of(ids, int(undefined.argmax()))} {rule[1]}, so its {metric} dissimilarity "
             "is undefined. Leave it out, or train with another metric."

@@ -48,7 +48,9 @@ class PanelSpace(TableSpace, tag="panel"):
 
     @cached_property
     def reliance(self) -> Floats:
-        return np.bincount(self.markers.columns, self.importances, len(self.encoding.names)).astype(np.float64)
+        return np.bincount(
+            self.markers.columns, self.importances, len(self.encoding.names)
+        ).astype(np.float64)
 
     @property
     def _cells_per_row(self) -> int:
@@ -59,7 +61,9 @@ class PanelSpace(TableSpace, tag="panel"):
         return np.asarray(np.einsum("npm,pm->np", gaps, self.weights))
 
     def among(self, values: np.ndarray) -> Floats:
-        points = np.concatenate([self.markers.positions(values), self.positions]) * self.weights.mean(axis=0)
+        points = np.concatenate(
+            [self.markers.positions(values), self.positions]
+        ) * self.weights.mean(axis=0)
         return distances(points, points, "manhattan")
 
     def marker_names(self, names: ModelNames) -> list[str]:
@@ -70,17 +74,36 @@ class PanelSpace(TableSpace, tag="panel"):
 
     def contrast(self, contest: Contest, names: ModelNames) -> Contrast:
         columns, owner = np.unique(self.markers.columns, return_inverse=True)
-        listed, relevances = [self.encoding.names[j] for j in columns], self.reliance[columns]
+        listed, relevances = (
+            [self.encoding.names[j] for j in columns],
+            self.reliance[columns],
+        )
         if contest.value is None:
-            return Contrast(leading_terms(listed, relevances, None, contest.most), _MEANING)
-        row, gaps = contest.value[0], np.abs(self.markers.positions(contest.value) - self.positions)
-        terms = np.bincount(owner, contest.pulls @ (self.weights * gaps)).astype(np.float64)
-        features = leading_terms(listed, relevances, terms, contest.most, lambda j: self.encoding.cell(row, columns[j]))
+            return Contrast(
+                leading_terms(listed, relevances, None, contest.most), _MEANING
+            )
+        row, gaps = (
+            contest.value[0],
+            np.abs(self.markers.positions(contest.value) - self.positions),
+        )
+        terms = np.bincount(owner, contest.pulls @ (self.weights * gaps)).astype(
+            np.float64
+        )
+        features = leading_terms(
+            listed,
+            relevances,
+            terms,
+            contest.most,
+            lambda j: self.encoding.cell(row, columns[j]),
+        )
         return Contrast(features, _MEANING, total=float(terms.sum()))
 
     def weigh(self, contests: Sequence[Contest], names: ModelNames) -> dict[str, float]:
         """Training has weighed the markers already, on more objects."""
-        return {self.encoding.names[j]: float(self.reliance[j]) for j in self.markers.columns}
+        return {
+            self.encoding.names[j]: float(self.reliance[j])
+            for j in self.markers.columns
+        }
 
     def _entry(self, j: int) -> JsonValue:
         markers, column = self.markers, int(self.markers.columns[j])
@@ -88,15 +111,21 @@ class PanelSpace(TableSpace, tag="panel"):
         if markers.codes[j] == GAP:
             return entry | {"gap": True}
         if markers.codes[j] == NUMBER:
-            entry |= {"values": markers.values[j].tolist(), "positions": markers.levels[j].tolist()}
+            entry |= {
+                "values": markers.values[j].tolist(),
+                "positions": markers.levels[j].tolist(),
+            }
         else:
-            entry["category"] = self.encoding.cell(np.full(column + 1, float(markers.codes[j])), column)
+            entry["category"] = self.encoding.cell(
+                np.full(column + 1, float(markers.codes[j])), column
+            )
         return entry | {"fill": float(markers.fills[j])}
 
     def describe(self) -> Description:
         count = len(self.importances)
         plain = self._described(
-            "panel", f"The weighted sum of the gaps between positions, over {counted(count, 'marker')}."
+            "panel",
+            f"The weighted sum of the gaps between positions, over {counted(count, 'marker')}.",
         )
         return replace(
             plain,

@@ -28,7 +28,9 @@ class Scaling(Stored):
         fill = None
         if impute:
             # A fold can lack every value of a sparse feature, which then counts as constant.
-            fill = np.nanmedian(np.where(np.isnan(vectors).all(axis=0), 0.0, vectors), axis=0)
+            fill = np.nanmedian(
+                np.where(np.isnan(vectors).all(axis=0), 0.0, vectors), axis=0
+            )
         if not standardize:
             return cls(np.zeros(vectors.shape[1]), np.ones(vectors.shape[1]), fill)
         vectors = _filled(vectors, fill)

@@ -43,7 +43,11 @@ class Space(Stored, ABC):
 
     def wanted(self, names: ModelNames) -> Wanted | None:
         """The columns that this model reads from new objects."""
-        return None if names.features is None else Wanted(names.features, f"the features of {names.ref}")
+        return (
+            None
+            if names.features is None
+            else Wanted(names.features, f"the features of {names.ref}")
+        )
 
     def options(self) -> MeasureOptions:
         """What a reader of new files must know of this model."""
@@ -65,7 +69,9 @@ class Space(Stored, ABC):
         """Give the prototypes as `measure` takes objects. None where the caller measures."""
         return None
 
-    def levels(self, values: np.ndarray, markers: Sequence[str], names: ModelNames) -> list[np.ndarray]:
+    def levels(
+        self, values: np.ndarray, markers: Sequence[str], names: ModelNames
+    ) -> list[np.ndarray]:
         """Give these objects' values of each marker that `weigh` names: numbers, or the names of categories."""
         return []
 

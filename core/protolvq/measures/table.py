@@ -12,7 +12,14 @@ from protolvq.dataset.arrays import Floats, Ints, in_blocks
 from protolvq.dataset.objects import Dataset
 from protolvq.dataset.options import MeasureOptions
 from protolvq.dataset.rows import Wanted
-from protolvq.measures.description import PARTS_OF_THE_LEAD, Admitted, Contest, Contrast, Description, leading_terms
+from protolvq.measures.description import (
+    PARTS_OF_THE_LEAD,
+    Admitted,
+    Contest,
+    Contrast,
+    Description,
+    leading_terms,
+)
 from protolvq.measures.encoding import Encoding
 from protolvq.measures.metrics import METRICS, Metric, distances
 from protolvq.measures.points import PointCohort
@@ -62,19 +69,37 @@ class TableSpace(Space):
     def measure(self, values: Floats) -> Floats:
         return in_blocks(self._measure, values, _CELLS_AT_ONCE // self._cells_per_row)
 
-    def levels(self, values: np.ndarray, markers: Sequence[str], names: ModelNames) -> list[np.ndarray]:
-        return [self.encoding.levels(values, self.encoding.names.index(name)) for name in markers]
+    def levels(
+        self, values: np.ndarray, markers: Sequence[str], names: ModelNames
+    ) -> list[np.ndarray]:
+        return [
+            self.encoding.levels(values, self.encoding.names.index(name))
+            for name in markers
+        ]
 
     def marker_names(self, names: ModelNames) -> list[str]:
         return self.encoding.names
 
-    def _described(self, metric: str, measure: str, units: Floats | None = None) -> Description:
-        objects = {self.encoding.field: [self.encoding.as_object(row) for row in self.rows]}
+    def _described(
+        self, metric: str, measure: str, units: Floats | None = None
+    ) -> Description:
+        objects = {
+            self.encoding.field: [self.encoding.as_object(row) for row in self.rows]
+        }
         shared, names = self.encoding.shared(units), self.encoding.names
         if (reliance := self.reliance) is None:
             return Description(metric, measure, shared, objects)
-        shared["relevances"] = {names[j]: float(reliance[j]) for j in np.flatnonzero(reliance)}
-        return Description(metric, measure, shared, objects, np.tile(reliance, (len(self.rows), 1)), names)
+        shared["relevances"] = {
+            names[j]: float(reliance[j]) for j in np.flatnonzero(reliance)
+        }
+        return Description(
+            metric,
+            measure,
+            shared,
+            objects,
+            np.tile(reliance, (len(self.rows), 1)),
+            names,
+        )
 
     def verify(self) -> None:
         self.describe()
@@ -92,17 +117,32 @@ class MetricSpace(TableSpace, tag="metric"):
         return self.encoding.comparable(self.rows, self.units, self.metric)
 
     def _measure(self, rows: Floats) -> Floats:
-        return distances(self.encoding.comparable(rows, self.units, self.metric), self._points, self.metric)
+        return distances(
+            self.encoding.comparable(rows, self.units, self.metric),
+            self._points,
+            self.metric,
+        )
 
     def contrast(self, contest: Contest, names: ModelNames) -> Contrast:
         if contest.value is None or (split := METRICS[self.metric].terms) is None:
             return Contrast()
-        point, columns = self.encoding.comparable(contest.value, self.units, self.metric), self.encoding.names
-        parts, equal = split(point, self._points[[contest.own, contest.rival]]), np.full(len(columns), 1 / len(columns))
-        return Contrast(leading_terms(columns, equal, parts[1] - parts[0], contest.most), PARTS_OF_THE_LEAD)
+        point, columns = (
+            self.encoding.comparable(contest.value, self.units, self.metric),
+            self.encoding.names,
+        )
+        parts, equal = (
+            split(point, self._points[[contest.own, contest.rival]]),
+            np.full(len(columns), 1 / len(columns)),
+        )
+        return Contrast(
+            leading_terms(columns, equal, parts[1] - parts[0], contest.most),
+            PARTS_OF_THE_LEAD,
+        )
 
     def describe(self) -> Description:
-        return self._described(self.metric, f"The {self.metric} dissimilarity.", self.units)
+        return self._described(
+            self.metric, f"The {self.metric} dissimilarity.", self.units
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,4 +164,6 @@ class TableCohort(PointCohort):
         return self.table.comparable(self.values[rows], self._units, self.metric)
 
     def space(self, prototypes: Ints) -> Space:
-        return MetricSpace(self.table, self.values[self.rows[prototypes]], self.metric, self._units)
+        return MetricSpace(
+            self.table, self.values[self.rows[prototypes]], self.metric, self._units
+        )

@@ -77,7 +77,9 @@ class Vote(AssignmentRule, tag="vote"):
 
     def shares(self, dissimilarities: Floats, ranked: Floats) -> Floats:
         with np.errstate(over="ignore"):
-            return self.weights * (np.exp(-((dissimilarities / self.width) ** self.power)) - self.typical)
+            return self.weights * (
+                np.exp(-((dissimilarities / self.width) ** self.power)) - self.typical
+            )
 
     def log_evidence(self, shares: Floats, fuzzy_labels: Floats) -> Floats:
         """ln e_c = bias_c + sum_r u_r alpha_rc."""

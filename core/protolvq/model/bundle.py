@@ -16,9 +16,13 @@ from protolvq.screening.overlap import Fingerprint
 from protolvq.stored import Each, Probability, Stored
 
 
-def check_operating_point(point: OperatingPoint | None, n_classes: int, *, can_hold_out: bool) -> None:
+def check_operating_point(
+    point: OperatingPoint | None, n_classes: int, *, can_hold_out: bool
+) -> None:
     if point is not None and n_classes != 2:
-        raise InvalidInputError(f"operating_point: it needs two classes, and there are {n_classes}. Leave it out.")
+        raise InvalidInputError(
+            f"operating_point: it needs two classes, and there are {n_classes}. Leave it out."
+        )
     if point is not None and point.threshold is None and not can_hold_out:
         raise InvalidInputError(
             "operating_point: a class is too small to leave any of it out, so no sensitivity or specificity "
@@ -56,11 +60,17 @@ class Bundle(Stored):
 
     def names(self, ref: str = "the model", *, pinned: bool = True) -> ModelNames:
         """Give the names by which new objects are matched to this model."""
-        return ModelNames(ref, self.prototype_ids, self.feature_names, pinned, self.ids_generated)
+        return ModelNames(
+            ref, self.prototype_ids, self.feature_names, pinned, self.ids_generated
+        )
 
     @property
     def positive_class(self) -> str | None:
-        return None if self.model.positive is None else self.model.classes[self.model.positive]
+        return (
+            None
+            if self.model.positive is None
+            else self.model.classes[self.model.positive]
+        )
 
     @property
     def threshold(self) -> float | None:
@@ -69,16 +79,33 @@ class Bundle(Stored):
     def at(self, point: OperatingPoint | None) -> Self:
         """The same prototypes, cut at another operating point; None is the largest responsibility."""
         positive = self.model.positive
-        check_operating_point(point, len(self.model.classes), can_hold_out=self.evidence.held_out(positive) is not None)
+        check_operating_point(
+            point,
+            len(self.model.classes),
+            can_hold_out=self.evidence.held_out(positive) is not None,
+        )
         model = replace(self.model, threshold=self.evidence.threshold(point, positive))
-        return replace(self, model=model, operating_point=point, allows_for_folds=self.evidence.recalibration is None)
+        return replace(
+            self,
+            model=model,
+            operating_point=point,
+            allows_for_folds=self.evidence.recalibration is None,
+        )
 
     def verify(self) -> None:
         # Parts that are sound by themselves may still not fit together, which answering a prototype shows.
         space, term = self.model.input_space, self.model.covariates
         # Measuring a series would compile its kernels, which loading must not wait for.
-        case = None if (cases := space.cases()) is None or cases.dtype == object else cases[:1]
-        row = np.ones((1, len(self.prototype_ids))) if case is None else space.measure(case)
+        case = (
+            None
+            if (cases := space.cases()) is None or cases.dtype == object
+            else cases[:1]
+        )
+        row = (
+            np.ones((1, len(self.prototype_ids)))
+            if case is None
+            else space.measure(case)
+        )
         covariates = np.full((1, len(term.names)), np.nan) if term else None
         self.model.answer(row, case, covariates, features=self.feature_names)
         if self.evidence.reference:

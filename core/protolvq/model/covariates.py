@@ -45,11 +45,20 @@ class LinearScorer(Scorer, tag="linear"):
 
     def logits(self, rows: Floats) -> Floats:
         # einsum, unlike BLAS, rounds the same for any batch size.
-        return np.asarray(np.einsum("nm,mc->nc", self.markers.positions(rows) - self.center, self.slopes) + self.bias)
+        return np.asarray(
+            np.einsum(
+                "nm,mc->nc", self.markers.positions(rows) - self.center, self.slopes
+            )
+            + self.bias
+        )
 
     def terms(self, row: Floats, label: int, rival: int) -> tuple[Floats, Floats]:
-        terms = (self.markers.positions(row)[0] - self.center) * (self.slopes[:, label] - self.slopes[:, rival])
-        return self.relevances, np.bincount(self.markers.columns, terms, len(self.relevances)).astype(np.float64)
+        terms = (self.markers.positions(row)[0] - self.center) * (
+            self.slopes[:, label] - self.slopes[:, rival]
+        )
+        return self.relevances, np.bincount(
+            self.markers.columns, terms, len(self.relevances)
+        ).astype(np.float64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,13 +88,26 @@ class CovariateTerm(Stored):
         """Give the responsibilities of a model that has only the covariates."""
         return softmax(self.scorer.logits(rows))
 
-    def terms(self, row: Floats, label: int, rival: int, most: int) -> tuple[list[FeatureTerm], float]:
+    def terms(
+        self, row: Floats, label: int, rival: int, most: int
+    ) -> tuple[list[FeatureTerm], float]:
         """List what covariates add to one object's log odds of `label` against `rival`. Also give the sum of all."""
         relevances, terms = self.scorer.terms(row, label, rival)
-        listed = leading_terms(self.names, relevances, self.weight * terms, most, partial(self.schema.cell, row[0]))
+        listed = leading_terms(
+            self.names,
+            relevances,
+            self.weight * terms,
+            most,
+            partial(self.schema.cell, row[0]),
+        )
         return listed, self.weight * float(terms.sum())
 
     def rescaled(self, slope: float, shifts: Floats) -> Self:
         """Give the term whose combined responsibilities are proportional to `r ** slope * exp(shifts)`."""
         weights = self.sample_weight * slope, self.weight * slope
-        return replace(self, sample_weight=weights[0], weight=weights[1], bias=self.bias * slope + shifts)
+        return replace(
+            self,
+            sample_weight=weights[0],
+            weight=weights[1],
+            bias=self.bias * slope + shifts,
+        )

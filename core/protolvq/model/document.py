@@ -23,7 +23,10 @@ EXPORT_FORMAT = "protolvq-model"
 def to_document(part: Bundle | Model) -> Document:
     """Write a bundle, or a bare model, in the present format."""
     model = part.model if isinstance(part, Bundle) else part
-    return {"format_version": FORMAT_VERSION, "kind": model.input_space.kind} | part.write()
+    return {
+        "format_version": FORMAT_VERSION,
+        "kind": model.input_space.kind,
+    } | part.write()
 
 
 def check_version(document: Document) -> None:
@@ -40,14 +43,29 @@ def from_document(document: Document) -> Bundle:
     check_version(document)
     try:
         with np.errstate(all="ignore"):
-            document = document if document["format_version"] == FORMAT_VERSION else migrated(document)
+            document = (
+                document
+                if document["format_version"] == FORMAT_VERSION
+                else migrated(document)
+            )
             # A kind's classes become known with the kind.
             find_kind(document["kind"])
             return Bundle.read(document)
     except KeyError as error:
-        raise DamagedModelError(f"The model is damaged: the field {error} is missing.") from None
-    except (TypeError, ValueError, OverflowError, AttributeError, IndexError, AssertionError) as error:
-        raise DamagedModelError(f"The model is damaged: {str(error).partition(chr(10))[0]}.") from None
+        raise DamagedModelError(
+            f"The model is damaged: the field {error} is missing."
+        ) from None
+    except (
+        TypeError,
+        ValueError,
+        OverflowError,
+        AttributeError,
+        IndexError,
+        AssertionError,
+    ) as error:
+        raise DamagedModelError(
+            f"The model is damaged: {str(error).partition(chr(10))[0]}."
+        ) from None
 
 
 def _checksum(content: Document) -> str:
@@ -58,12 +76,22 @@ def _checksum(content: Document) -> str:
 
 def to_export(bundle: Bundle, name: str, version: int | None = None) -> Document:
     """Give JSON values only. `name` and `version` are outside the checksum, so a user may change them."""
-    content = orjson.loads(orjson.dumps(to_document(bundle), default=lambda value: value.tolist()))
-    return {"format": EXPORT_FORMAT, "name": name, "version": version, "sha256": _checksum(content), "content": content}
+    content = orjson.loads(
+        orjson.dumps(to_document(bundle), default=lambda value: value.tolist())
+    )
+    return {
+        "format": EXPORT_FORMAT,
+        "name": name,
+        "version": version,
+        "sha256": _checksum(content),
+        "content": content,
+    }
 
 
 def from_export(content: Document, sha256: str) -> Bundle:
     """Open an export's content, if it matches its checksum."""
     if _checksum(content) != sha256:
-        raise DamagedModelError("The model is damaged: its content does not match its sha256. Export it again.")
+        raise DamagedModelError(
+            "The model is damaged: its content does not match its sha256. Export it again."
+        )
     return from_document(content)

@@ -18,9 +18,13 @@ _CELLS_AT_ONCE = 1 << 15
 _OPERATIONS_PER_ANCHOR = 25
 
 
-def closeness(values: Floats, width: float, power: float, *, given_power: int = 2) -> Floats:
+def closeness(
+    values: Floats, width: float, power: float, *, given_power: int = 2
+) -> Floats:
     """exp(-(distance / width) ^ power), from distances that are raised to `given_power` already."""
-    exponents: Floats = (values if power == given_power else values ** (power / given_power)) * -(width**-power)
+    exponents: Floats = (
+        values if power == given_power else values ** (power / given_power)
+    ) * -(width**-power)
     # The cap keeps products of these values out of the slow subnormal range.
     return np.exp(np.maximum(exponents, -40, out=exponents), out=exponents)
 
@@ -40,18 +44,29 @@ class JointVote(AssignmentRule, tag="joint"):
     unit: Positive
     power: Annotated[float, Field(ge=1, le=2)]
     typical: Annotated[Floats, Array("prototypes", -_LARGEST_STORED, _LARGEST_STORED)]
-    projection: Annotated[Floats, Array("prototypes axes", -_LARGEST_STORED, _LARGEST_STORED)]
+    projection: Annotated[
+        Floats, Array("prototypes axes", -_LARGEST_STORED, _LARGEST_STORED)
+    ]
     sides: Annotated[Floats, Array("prototypes", -1, 1)]
     anchors: Annotated[Floats, Array("anchors axes", -_LARGEST_STORED, _LARGEST_STORED)]
     widths: Annotated[Floats, Array("kernels", 1 / _LARGEST_STORED, _LARGEST_STORED)]
     powers: Annotated[Floats, Array("kernels", 1, 2)]
-    weights: Annotated[Floats, Array("kernels anchors", -_LARGEST_STORED, _LARGEST_STORED)]
+    weights: Annotated[
+        Floats, Array("kernels anchors", -_LARGEST_STORED, _LARGEST_STORED)
+    ]
     bias: Annotated[Floats, Array("classes", -_LARGEST_STORED, _LARGEST_STORED)]
 
     def _pulls(self, squared: Floats) -> Floats:
         """Each anchor's term of f."""
-        kernels = zip(self.weights, self.widths.tolist(), self.powers.tolist(), strict=True)
-        return np.asarray(sum(weights * closeness(squared, width, power) for weights, width, power in kernels))
+        kernels = zip(
+            self.weights, self.widths.tolist(), self.powers.tolist(), strict=True
+        )
+        return np.asarray(
+            sum(
+                weights * closeness(squared, width, power)
+                for weights, width, power in kernels
+            )
+        )
 
     @cached_property
     def _origin(self) -> tuple[Floats, Floats]:
@@ -65,20 +80,28 @@ class JointVote(AssignmentRule, tag="joint"):
         """
         at_origin, pulls_at_origin = self._origin
         # einsum, unlike BLAS, rounds the same for any batch size.
-        changes = (positions**2).sum(axis=1, keepdims=True) - 2 * np.einsum("nr,ar->na", positions, self.anchors)
+        changes = (positions**2).sum(axis=1, keepdims=True) - 2 * np.einsum(
+            "nr,ar->na", positions, self.anchors
+        )
         rises = self._pulls(np.maximum(at_origin + changes, 0)) - pulls_at_origin
         rates = np.divide(rises, changes, out=np.zeros_like(rises), where=changes != 0)
         return np.asarray(
-            rates.sum(axis=1, keepdims=True) * positions - 2 * np.einsum("na,ar->nr", rates, self.anchors)
+            rates.sum(axis=1, keepdims=True) * positions
+            - 2 * np.einsum("na,ar->nr", rates, self.anchors)
         )
 
     def shares(self, dissimilarities: Floats, ranked: Floats) -> Floats:
         """An exact split of f(z) - f(0) among the prototypes. A positive share speaks for the prototype's class."""
         with np.errstate(over="ignore"):
-            particular = np.minimum(dissimilarities / self.unit, FARTHEST) ** self.power - self.typical
+            particular = (
+                np.minimum(dissimilarities / self.unit, FARTHEST) ** self.power
+                - self.typical
+            )
         positions = np.einsum("np,pr->nr", particular, self.projection)
         slopes = in_blocks(self._slopes, positions, _CELLS_AT_ONCE // len(self.anchors))
-        return np.asarray(self.sides * particular * np.einsum("nr,pr->np", slopes, self.projection))
+        return np.asarray(
+            self.sides * particular * np.einsum("nr,pr->np", slopes, self.projection)
+        )
 
     def log_evidence(self, shares: Floats, fuzzy_labels: Floats) -> Floats:
         """ln e_c = bias_c + sum_r u_r alpha_rc."""

@@ -54,13 +54,17 @@ class Mixtures(AssignmentRule, tag="mixtures"):
         with np.errstate(over="ignore"):
             squares = np.minimum(dissimilarities / self.unit, _FARTHEST) ** self.power
         # einsum, unlike BLAS, rounds the same for any batch size.
-        found: Floats = np.einsum("np,kp->nk", squares, self.coefficients) - self.spreads
+        found: Floats = (
+            np.einsum("np,kp->nk", squares, self.coefficients) - self.spreads
+        )
         found -= np.minimum(found.min(axis=1, keepdims=True), 0)
         return found
 
     def nearest_by_class(self, dissimilarities: Floats) -> Floats:
         """Give the distance to each class's nearest mixture."""
-        return np.minimum.reduceat(self.distances(dissimilarities), self._class_starts, axis=1)
+        return np.minimum.reduceat(
+            self.distances(dissimilarities), self._class_starts, axis=1
+        )
 
     def shares(self, dissimilarities: Floats, ranked: Floats | None = None) -> Floats:
         """Share each object among the mixtures, and each mixture's part among its prototypes."""
@@ -70,14 +74,20 @@ class Mixtures(AssignmentRule, tag="mixtures"):
 
     def log_evidence(self, shares: Floats, fuzzy_labels: Floats) -> Floats:
         """Give the logarithm of each class's total share, with a long tail that keeps the order."""
-        return -_TAIL * np.log1p(-np.log(np.maximum(tally(shares, fuzzy_labels), SMALLEST_EVIDENCE)) / _TAIL)
+        return -_TAIL * np.log1p(
+            -np.log(np.maximum(tally(shares, fuzzy_labels), SMALLEST_EVIDENCE)) / _TAIL
+        )
 
-    def listed(self, prototype_ids: Sequence[str], classes: Sequence[str]) -> list[JsonValue]:
+    def listed(
+        self, prototype_ids: Sequence[str], classes: Sequence[str]
+    ) -> list[JsonValue]:
         """Give each mixture's class and coefficients, for `/prototypes`."""
         return [
             {
                 "label": classes[owner],
-                "coefficients": {name: a for name, a in zip(prototype_ids, row, strict=True) if a},
+                "coefficients": {
+                    name: a for name, a in zip(prototype_ids, row, strict=True) if a
+                },
             }
             for owner, row in zip(self.owners, self.coefficients.tolist(), strict=True)
         ]

@@ -41,7 +41,9 @@ class Gaussian(Stored):
     @cached_property
     def whitener(self) -> Floats:
         """W, such that (row - mean) W has unit covariance."""
-        return np.ascontiguousarray(np.linalg.inv(np.linalg.cholesky(self.covariance)).T)
+        return np.ascontiguousarray(
+            np.linalg.inv(np.linalg.cholesky(self.covariance)).T
+        )
 
     def squared_distances(self, rows: Floats) -> Floats:
         """Give each row's squared Mahalanobis distance."""
@@ -63,13 +65,17 @@ def nearness(rows: Floats, among: Floats) -> Floats:
     An object cannot be near two prototypes that are far from each other.
     """
     nearest = rows.argmin(axis=1)
-    ratios: Floats = (among[nearest] / (rows + (rows.min(axis=1, keepdims=True) + SLACK))).max(axis=1)
+    ratios: Floats = (
+        among[nearest] / (rows + (rows.min(axis=1, keepdims=True) + SLACK))
+    ).max(axis=1)
     return ratios
 
 
 def strangeness(rows: Floats, cells: Gaussian) -> Floats:
     """Give the Mahalanobis distance, squared, allowing remote objects the wider scatter that they have."""
-    found: Floats = cells.squared_distances(rows) / np.maximum(rows.sum(axis=1) / rows.shape[1], 0.5)
+    found: Floats = cells.squared_distances(rows) / np.maximum(
+        rows.sum(axis=1) / rows.shape[1], 0.5
+    )
     return found
 
 
@@ -81,7 +87,9 @@ def disorder(scores: Floats, pattern: Gaussian) -> Floats:
     size = scores.shape[1]
     centred = scores - scores.sum(axis=1, keepdims=True) / size
     spread = np.einsum("np,np->n", centred, centred) / size
-    ratios: Floats = pattern.squared_distances(centred) - (size - 1) * np.log(spread + 1e-3)
+    ratios: Floats = pattern.squared_distances(centred) - (size - 1) * np.log(
+        spread + 1e-3
+    )
     return ratios
 
 
@@ -125,7 +133,10 @@ class Profile(Stored):
 
     def scaled(self, dissimilarities: Floats) -> Floats:
         """Bring rows into the profile's units."""
-        return np.minimum(dissimilarities, min(_FARTHEST * self.unit, LARGEST_FLOAT)) / self.unit
+        return (
+            np.minimum(dissimilarities, min(_FARTHEST * self.unit, LARGEST_FLOAT))
+            / self.unit
+        )
 
     def disorder(self, rows: Floats) -> Floats:
         """Give `disorder` for scaled rows."""
@@ -141,18 +152,33 @@ class Profile(Stored):
     def faults(self, dissimilarities: Floats) -> Ints:
         """Give the `Fault` of each complete row."""
         rows = self.scaled(dissimilarities)
-        found = np.array([nearness(rows, self.among), strangeness(rows, self.cells), self.disorder(rows)])
+        found = np.array(
+            [
+                nearness(rows, self.among),
+                strangeness(rows, self.cells),
+                self.disorder(rows),
+            ]
+        )
         failed = self.limits < found.T
         if not failed.any():
             return np.zeros(len(rows), np.int64)
-        return np.where(failed.any(axis=1) & ~self.is_twin(rows), failed.argmax(axis=1) + 1, 0)
+        return np.where(
+            failed.any(axis=1) & ~self.is_twin(rows), failed.argmax(axis=1) + 1, 0
+        )
 
     def partial_fault(self, dissimilarities: Floats) -> Fault:
         """Give the `Fault` of one row with missing cells. Its limits are a whole row's, so it is lenient."""
         known = ~np.isnan(dissimilarities)
-        rows, among = self.scaled(dissimilarities[None, known]), self.among[np.ix_(known, known)]
+        rows, among = (
+            self.scaled(dissimilarities[None, known]),
+            self.among[np.ix_(known, known)],
+        )
         if self.is_twin(rows, among)[0]:
             return Fault.NONE
         if nearness(rows, among)[0] > self.limits[0]:
             return Fault.TOO_NEAR
-        return Fault.PATTERN if strangeness(rows, self.cells.of(known))[0] > self.limits[1] else Fault.NONE
+        return (
+            Fault.PATTERN
+            if strangeness(rows, self.cells.of(known))[0] > self.limits[1]
+            else Fault.NONE
+        )

@@ -41,19 +41,29 @@ def class_mu(by_class: Floats) -> Floats:
     """Give mu(k|x) = (d_other - d_k) / (d_other + d_k), from objects x classes dissimilarities."""
     ranked = np.sort(by_class, axis=1)
     other = np.where(by_class == ranked[:, :1], ranked[:, 1:2], ranked[:, :1])
-    return np.asarray((other - by_class) / np.maximum(other + by_class, np.float64(SMALLEST_FLOAT)))
+    return np.asarray(
+        (other - by_class) / np.maximum(other + by_class, np.float64(SMALLEST_FLOAT))
+    )
 
 
-def responsibility_mu(responsibilities: Floats, labels: Ints, positive: int | None, threshold: float) -> Floats:
+def responsibility_mu(
+    responsibilities: Floats, labels: Ints, positive: int | None, threshold: float
+) -> Floats:
     """Give mu where d is the reciprocal of a class's responsibility, after the threshold's shift."""
     if positive is None:
         ranked = np.sort(responsibilities, axis=1)
-        other = np.where(responsibilities == ranked[:, -1:], ranked[:, -2:-1], ranked[:, -1:])
+        other = np.where(
+            responsibilities == ranked[:, -1:], ranked[:, -2:-1], ranked[:, -1:]
+        )
         return np.asarray((responsibilities - other) / (responsibilities + other))
     # From the positive share alone, so that rounding cannot rank two objects otherwise than it does.
     share = responsibilities[:, positive]
-    score = 1 - 2 * threshold / (threshold + (1 - threshold) * (share / np.maximum(1 - share, 1e-300)))
-    score = np.where(labels == positive, np.maximum(score, SMALLEST_EVIDENCE), np.minimum(score, 0))
+    score = 1 - 2 * threshold / (
+        threshold + (1 - threshold) * (share / np.maximum(1 - share, 1e-300))
+    )
+    score = np.where(
+        labels == positive, np.maximum(score, SMALLEST_EVIDENCE), np.minimum(score, 0)
+    )
     return np.asarray(score[:, None] * ((-1.0, 1.0) if positive else (1.0, -1.0)))
 
 
@@ -68,15 +78,22 @@ class Calibration(Stored):
         return softmax(self.gamma * log_evidences + self.log_pi)
 
 
-def decide(responsibilities: Floats, positive: int | None, threshold: float | Floats) -> tuple[Ints, Floats]:
+def decide(
+    responsibilities: Floats, positive: int | None, threshold: float | Floats
+) -> tuple[Ints, Floats]:
     """Each row's label and the confidence in it."""
     if positive is None:
         return responsibilities.argmax(axis=1), responsibilities.max(axis=1)
     share = responsibilities[:, positive]
     is_positive = share >= threshold
-    for_positive, against = share * (1 - threshold), responsibilities[:, 1 - positive] * threshold
+    for_positive, against = (
+        share * (1 - threshold),
+        responsibilities[:, 1 - positive] * threshold,
+    )
     # Without an operating point it is the larger responsibility itself, not that within rounding.
-    confidence = np.maximum(for_positive, against) / np.where(threshold == 0.5, 0.5, for_positive + against)
+    confidence = np.maximum(for_positive, against) / np.where(
+        threshold == 0.5, 0.5, for_positive + against
+    )
     return np.where(is_positive, positive, 1 - positive), confidence
 
 
@@ -113,7 +130,9 @@ class Model(Stored):
     assignment: AssignmentRule
     calibration: Calibration
     outlier_above: Annotated[float, Field(ge=0, allow_inf_nan=False)]
-    prototype_indices: Annotated[Ints, Array("prototypes", 0, 1e12, np.int64)] | None = None
+    prototype_indices: (
+        Annotated[Ints, Array("prototypes", 0, 1e12, np.int64)] | None
+    ) = None
     space: Space | None = None
     positive: Annotated[int, Field(ge=0, le=1)] | None = None
     threshold: Probability = 0.5
@@ -148,7 +167,9 @@ class Model(Stored):
         if isinstance(self.assignment, Vote) and n_classes > 2:
             # Adding the same to every class changes no vote, so only what exceeds an even share counts.
             ranked = normalised(np.maximum(ranked - 1 / n_classes, SMALLEST_EVIDENCE))
-        return np.asarray(ranked[:, -1] < UNDECIDED_BELOW * (1 - ranked[:, :-2].sum(axis=1)))
+        return np.asarray(
+            ranked[:, -1] < UNDECIDED_BELOW * (1 - ranked[:, :-2].sum(axis=1))
+        )
 
     def nearest_by_class(self, dissimilarities: Floats) -> Floats:
         """Give the dissimilarity to each class's nearest prototype."""
@@ -158,13 +179,19 @@ class Model(Stored):
 
     def shares(self, dissimilarities: Floats) -> Floats:
         """Give each prototype's part u in each object's answer."""
-        return self.assignment.shares(dissimilarities, np.sort(self.nearest_by_class(dissimilarities), axis=1))
+        return self.assignment.shares(
+            dissimilarities, np.sort(self.nearest_by_class(dissimilarities), axis=1)
+        )
 
     def log_evidence(self, dissimilarities: Floats) -> Floats:
         """Give the evidence for each class, before calibration."""
-        return self.assignment.log_evidence(self.shares(dissimilarities), self.fuzzy_labels)
+        return self.assignment.log_evidence(
+            self.shares(dissimilarities), self.fuzzy_labels
+        )
 
-    def responsibilities(self, dissimilarities: Floats, covariates: np.ndarray | None = None) -> Floats:
+    def responsibilities(
+        self, dissimilarities: Floats, covariates: np.ndarray | None = None
+    ) -> Floats:
         """Give each class's probability. `covariates` are admitted values, which a model trained with them needs."""
         found = self.calibration.responsibilities(self.log_evidence(dissimilarities))
         if self.covariates is None:
@@ -175,19 +202,41 @@ class Model(Stored):
     def outliers(self, dissimilarities: Floats) -> Bools:
         """Tell which rows are far from every prototype, or unlike any that a real object gave."""
         remote = np.asarray(dissimilarities.min(axis=1) > self.outlier_above)
-        return remote if self.profile is None else remote | (self.profile.faults(dissimilarities) > 0)
+        return (
+            remote
+            if self.profile is None
+            else remote | (self.profile.faults(dissimilarities) > 0)
+        )
 
-    def _flags(self, values: np.ndarray | None, covariates: np.ndarray | None, features: list[str] | None) -> Flags:
+    def _flags(
+        self,
+        values: np.ndarray | None,
+        covariates: np.ndarray | None,
+        features: list[str] | None,
+    ) -> Flags:
         space, found = self.input_space, list[Flags]()
 
         def respond(others: np.ndarray) -> Floats:
-            return self.calibration.responsibilities(self.log_evidence(space.measure(others)))
+            return self.calibration.responsibilities(
+                self.log_evidence(space.measure(others))
+            )
 
         if values is not None:
-            found += [check.flags(Measured(values, features, space, respond)) for check in self.checks]
+            found += [
+                check.flags(Measured(values, features, space, respond))
+                for check in self.checks
+            ]
         if self.covariates is not None and covariates is not None:
-            found.append(self.covariates.check.flags(Measured(covariates, self.covariates.names, space, respond)))
-        reasons = {row: reason for each in reversed(found) for row, reason in each.reasons.items()}
+            found.append(
+                self.covariates.check.flags(
+                    Measured(covariates, self.covariates.names, space, respond)
+                )
+            )
+        reasons = {
+            row: reason
+            for each in reversed(found)
+            for row, reason in each.reasons.items()
+        }
         return Flags(reasons, [warning for each in found for warning in each.warnings])
 
     def answer(
@@ -219,9 +268,15 @@ class Model(Stored):
             For rows that were completed from a part, the expected responsibilities, and whether that part is unusual.
         """
         dissimilarities = np.ascontiguousarray(dissimilarities)
-        count, step = len(dissimilarities), max(1, _CELLS_AT_ONCE // dissimilarities.shape[1])
+        count, step = (
+            len(dissimilarities),
+            max(1, _CELLS_AT_ONCE // dissimilarities.shape[1]),
+        )
         blocks = [slice(start, start + step) for start in range(0, count, step)]
-        (responsibilities, scores), outlier = np.empty((2, count, len(self.classes))), np.empty(count, bool)
+        (responsibilities, scores), outlier = (
+            np.empty((2, count, len(self.classes))),
+            np.empty(count, bool),
+        )
         for rows in blocks:
             own = None if covariates is None else covariates[rows]
             responsibilities[rows] = self.responsibilities(dissimilarities[rows], own)
@@ -237,16 +292,39 @@ class Model(Stored):
             if self.scored_by == "nearest":
                 scores[rows] = class_mu(self.nearest_by_class(dissimilarities[rows]))
             else:
-                scores[rows] = responsibility_mu(responsibilities[rows], labels[rows], self.positive, self.threshold)
-        ambiguous = confidence < (self.unclassified_below if unclassified_below is None else unclassified_below)
+                scores[rows] = responsibility_mu(
+                    responsibilities[rows], labels[rows], self.positive, self.threshold
+                )
+        ambiguous = confidence < (
+            self.unclassified_below
+            if unclassified_below is None
+            else unclassified_below
+        )
         nearest = dissimilarities.argmin(axis=1)
-        return Predictions(scores, responsibilities, labels, confidence, ambiguous, outlier, nearest, flags)
+        return Predictions(
+            scores,
+            responsibilities,
+            labels,
+            confidence,
+            ambiguous,
+            outlier,
+            nearest,
+            flags,
+        )
 
     def verify(self) -> None:
         owners = self.prototype_classes
-        require(len(np.unique(owners)) == len(self.classes) > 1 and (np.diff(owners) >= 0).all(), "prototype_classes")
+        require(
+            len(np.unique(owners)) == len(self.classes) > 1
+            and (np.diff(owners) >= 0).all(),
+            "prototype_classes",
+        )
         require(np.allclose(self.fuzzy_labels.sum(axis=1), 1), "fuzzy_labels")
         if isinstance(space := self.space, MetricSpace):
             require(space.metric in KINDS[space.kind].metrics, "metric")
         require((self.positive is None) == (len(self.classes) > 2), "positive")
-        require(self.nearest_by_class(np.ones((1, len(owners)))).shape[1] == len(self.classes), "assignment")
+        require(
+            self.nearest_by_class(np.ones((1, len(owners)))).shape[1]
+            == len(self.classes),
+            "assignment",
+        )

@@ -15,7 +15,12 @@ from protolvq.runtime.context import Runtime
 
 
 def assemble(
-    cohort: MeasuredCohort, cases: Ints | None, evidence: Floats, masses: Floats, measured: Floats, **parts: Any
+    cohort: MeasuredCohort,
+    cases: Ints | None,
+    evidence: Floats,
+    masses: Floats,
+    measured: Floats,
+    **parts: Any,
 ) -> FittedModel:
     """Make a model of `parts`. Unless they say otherwise, its labels are crisp, and it is calibrated here.
 
@@ -24,10 +29,22 @@ def assemble(
     """
     if cases is not None:
         space = parts.get("space") or cohort.space(cases)
-        parts |= {"prototype_classes": cohort.labels[cases], "prototype_indices": cohort.rows[cases], "space": space}
-    parts.setdefault("fuzzy_labels", np.eye(len(cohort.classes))[parts["prototype_classes"]])
-    parts["calibration"] = parts.get("calibration") or fit_calibration(evidence, masses).calibration
-    return FittedModel(Model(classes=cohort.classes, outlier_above=outlier_limit(measured), **parts), evidence, masses)
+        parts |= {
+            "prototype_classes": cohort.labels[cases],
+            "prototype_indices": cohort.rows[cases],
+            "space": space,
+        }
+    parts.setdefault(
+        "fuzzy_labels", np.eye(len(cohort.classes))[parts["prototype_classes"]]
+    )
+    parts["calibration"] = (
+        parts.get("calibration") or fit_calibration(evidence, masses).calibration
+    )
+    return FittedModel(
+        Model(classes=cohort.classes, outlier_above=outlier_limit(measured), **parts),
+        evidence,
+        masses,
+    )
 
 
 def best_assignment(
@@ -44,5 +61,11 @@ def best_assignment(
         evidence = rule.log_evidence(rule.shares(measured, ranked), fuzzy_labels)
         return fit_calibration(evidence, masses), evidence, rule
 
-    fitted, evidence, rule = min(runtime.map(tried, rules), key=lambda each: round(each[0].loss, 7))
-    return evidence, {"assignment": rule, "fuzzy_labels": fuzzy_labels, "calibration": fitted.calibration}
+    fitted, evidence, rule = min(
+        runtime.map(tried, rules), key=lambda each: round(each[0].loss, 7)
+    )
+    return evidence, {
+        "assignment": rule,
+        "fuzzy_labels": fuzzy_labels,
+        "calibration": fitted.calibration,
+    }

@@ -37,7 +37,11 @@ def candidates(params: PanelParams, cohort: MeasuredCohort) -> list[Candidates]:
     if is_tiny and cohort.has_plain_labels:
         return [_median_roc_lvq([params.prototypes_per_class or 1])]
 
-    return [_SETTINGS_OF[family](params, cohort) for family in cohort.families if _is_allowed(family, params, cohort)]
+    return [
+        _SETTINGS_OF[family](params, cohort)
+        for family in cohort.families
+        if _is_allowed(family, params, cohort)
+    ]
 
 
 def _is_allowed(family: Family, params: PanelParams, cohort: MeasuredCohort) -> bool:
@@ -89,7 +93,9 @@ def _soft_vote(params: PanelParams, cohort: MeasuredCohort) -> Candidates:
 
 
 def _fsnpc_r(params: PanelParams, cohort: MeasuredCohort) -> Candidates:
-    own_params = FSNPCRParams(epochs=_FSNPC_EPOCHS, prototypes_per_class=params.prototypes_per_class or "auto")
+    own_params = FSNPCRParams(
+        epochs=_FSNPC_EPOCHS, prototypes_per_class=params.prototypes_per_class or "auto"
+    )
     return snpc.candidates(own_params, cohort, _budget_per_class(params, cohort))
 
 

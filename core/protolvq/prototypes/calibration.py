@@ -63,7 +63,9 @@ def _loss(problem: _Problem, point: Floats) -> tuple[float, Floats, Floats]:
                 hessian[c, n_classes + k] += weights[i] * part
                 hessian[n_classes + k, c] += weights[i] * part
                 for other in range(count):
-                    hessian[n_classes + k, n_classes + other] += weights[i] * part * tables[other, i, c]
+                    hessian[n_classes + k, n_classes + other] += (
+                        weights[i] * part * tables[other, i, c]
+                    )
         root = np.sqrt(weights[i])
         for p in range(len(point)):
             gradient[p] += weights[i] * row[p]
@@ -93,7 +95,11 @@ def _newton(problem: _Problem, point: Floats, free: Floats) -> tuple[Floats, flo
 
 
 def fit_logits(
-    tables: Sequence[Floats], masses: Floats, *, slope: float | None = None, slope_sd: float | None = None
+    tables: Sequence[Floats],
+    masses: Floats,
+    *,
+    slope: float | None = None,
+    slope_sd: float | None = None,
 ) -> tuple[Floats, Floats, float]:
     """Fit softmax(sum_k slopes[k] * tables[k] + offsets) by penalised likelihood. Gives those two, and the mean loss.
 
@@ -113,16 +119,30 @@ def fit_logits(
     if slope_sd is None:
         # Platt's targets, a little short of 0 and 1: no finite sample proves a probability of 1.
         # Most of many classes are rightly ruled out, and a full allowance for them would flatten every answer.
-        spared, identity = 1 / (np.ones(len(masses)) @ masses + 2)[:, None] / (n_classes - 1), np.eye(n_classes)
-        masses = masses @ (identity * (1 - spared) + (1 - identity) * spared / (n_classes - 1))
+        spared, identity = (
+            1 / (np.ones(len(masses)) @ masses + 2)[:, None] / (n_classes - 1),
+            np.eye(n_classes),
+        )
+        masses = masses @ (
+            identity * (1 - spared) + (1 - identity) * spared / (n_classes - 1)
+        )
     else:
-        prior[n_classes:], precision[n_classes:], precision[:n_classes] = spreads, (slope_sd * spreads) ** -2, 1e-9
+        prior[n_classes:], precision[n_classes:], precision[:n_classes] = (
+            spreads,
+            (slope_sd * spreads) ** -2,
+            1e-9,
+        )
     totals = np.ones(len(masses)) @ masses
     problem = _Problem(
-        centred, weights, np.append(totals, [np.vdot(each, masses) for each in centred]), prior, precision
+        centred,
+        weights,
+        np.append(totals, [np.vdot(each, masses) for each in centred]),
+        prior,
+        precision,
     )
     start = np.append(
-        np.log(totals / totals.mean() + 1e-9), np.full(len(tables), 0.5) if slope is None else slope * spreads
+        np.log(totals / totals.mean() + 1e-9),
+        np.full(len(tables), 0.5) if slope is None else slope * spreads,
     )
     is_slope = np.arange(len(start)) >= n_classes
     free = 1.0 - (is_slope & (slope is not None))
@@ -135,7 +155,9 @@ def fit_logits(
     return slopes, offsets - offsets.max(), loss / weights.sum()
 
 
-def fit_calibration(log_evidence: Floats, masses: Floats, gamma: float | None = None) -> Fitted:
+def fit_calibration(
+    log_evidence: Floats, masses: Floats, gamma: float | None = None
+) -> Fitted:
     """Calibrate evidence against objects x classes masses. A given `gamma` is kept, and only pi is fitted."""
     (slope,), log_pi, loss = fit_logits([log_evidence], masses, slope=gamma)
     return Fitted(Calibration(float(slope), log_pi), loss)

@@ -30,7 +30,11 @@ class FittedModel(NamedTuple):
     @property
     def uncalibrated(self) -> Model:
         assignment = self.trained_assignment or self.model.assignment
-        return replace(self.model, assignment=assignment, calibration=uncalibrated(len(self.model.classes)))
+        return replace(
+            self.model,
+            assignment=assignment,
+            calibration=uncalibrated(len(self.model.classes)),
+        )
 
 
 @dataclass(frozen=True)

@@ -27,13 +27,20 @@ class Frame:
         self.cohort = cohort
         self.origin = cohort.scaled.mean(axis=0)
         self.unit = max(float(np.sqrt(cohort.scaled.var(axis=0).mean())), 1e-100)
-        self.data = np.ascontiguousarray((cohort.scaled - self.origin) / self.unit, np.float32)
+        self.data = np.ascontiguousarray(
+            (cohort.scaled - self.origin) / self.unit, np.float32
+        )
         self.bounds = self.data.min(axis=0), self.data.max(axis=0)
 
     def to_caller(self, vectors: Floats) -> Floats:
         """Give prototypes in the caller's units. Not even rounding may take one beyond the training values."""
-        scaling, values = self.cohort.scaling, self.cohort.scaling.filled(self.cohort.values[self.cohort.rows])
-        found = (vectors.astype(np.float64) * self.unit + self.origin) * scaling.scale + scaling.center
+        scaling, values = (
+            self.cohort.scaling,
+            self.cohort.scaling.filled(self.cohort.values[self.cohort.rows]),
+        )
+        found = (
+            vectors.astype(np.float64) * self.unit + self.origin
+        ) * scaling.scale + scaling.center
         return np.asarray(found.clip(values.min(axis=0), values.max(axis=0)))
 
 
@@ -44,15 +51,24 @@ def cells(points: Floats, count: int, rng: np.random.Generator) -> Floats:
     """
     if count == 1:
         return np.full((1, len(points)), 1 / len(points), points.dtype)
-    weights, gaps = np.zeros((count, len(points)), points.dtype), np.full(len(points), np.inf)
+    weights, gaps = (
+        np.zeros((count, len(points)), points.dtype),
+        np.full(len(points), np.inf),
+    )
     for row in weights:
         # The winner of this race is drawn in proportion to its squared distance from the centres so far.
-        row[seed := (np.minimum(gaps + 1e-30, 1e300) / rng.exponential(size=len(points))).argmax()] = 1
+        row[
+            seed := (
+                np.minimum(gaps + 1e-30, 1e300) / rng.exponential(size=len(points))
+            ).argmax()
+        ] = 1
         gaps = np.minimum(gaps, ((points - points[seed]) ** 2).sum(axis=1))
     members = np.zeros(weights.shape, bool)
     for _ in range(_MOST_ROUNDS):
         centres = weights @ points
-        nearest = (np.einsum("kf,kf->k", centres, centres)[:, None] - 2 * centres @ points.T).argmin(axis=0)
+        nearest = (
+            np.einsum("kf,kf->k", centres, centres)[:, None] - 2 * centres @ points.T
+        ).argmin(axis=0)
         if (members == (members := nearest == np.arange(count)[:, None])).all():
             break
         sizes = members.sum(axis=1, keepdims=True)
@@ -64,7 +80,10 @@ def class_centres(
     data: Floats, cohort: MeasuredCohort, wanted: PerClass, rng: np.random.Generator
 ) -> tuple[Floats, Ints]:
     """Give each class's k-means centres in class order, and how many each class has."""
-    counts, centres = np.minimum(prototype_counts(wanted, cohort.classes), cohort.class_sizes), []
+    counts, centres = (
+        np.minimum(prototype_counts(wanted, cohort.classes), cohort.class_sizes),
+        [],
+    )
     for members, count in zip(cohort.members, counts, strict=True):
         points = data[members[sample(len(members), max(_MOST_CLUSTERED, count), rng)]]
         centres.append(cells(points, count, rng) @ points)
@@ -86,12 +105,23 @@ class Setting:
     rank: int | None = None
 
     def varied(
-        self, wanted: PerClass | Literal["auto"], stops: Iterable[int], cohort: MeasuredCohort, most: int | None = None
+        self,
+        wanted: PerClass | Literal["auto"],
+        stops: Iterable[int],
+        cohort: MeasuredCohort,
+        most: int | None = None,
     ) -> list["Setting"]:
         """Give this setting for each number of prototypes that is worth trying, and each number of epochs."""
         largest = max(1, min(int(cohort.class_sizes.min()) // 5, most or _SIZES[-1]))
-        sizes = sorted({min(size, largest) for size in _SIZES}) if isinstance(wanted, str) else [wanted]
-        return [replace(self, prototypes_per_class=size, epochs=stop) for size, stop in product(sizes, stops)]
+        sizes = (
+            sorted({min(size, largest) for size in _SIZES})
+            if isinstance(wanted, str)
+            else [wanted]
+        )
+        return [
+            replace(self, prototypes_per_class=size, epochs=stop)
+            for size, stop in product(sizes, stops)
+        ]
 
 
 class Descent(ABC):
@@ -110,17 +140,27 @@ class Descent(ABC):
         """Make a model of the present state, calibrated on the training objects."""
 
     @classmethod
-    def fit(cls, cohort: MeasuredCohort, settings: Sequence[Setting], runtime: Runtime) -> list[FittedModel]:
+    def fit(
+        cls, cohort: MeasuredCohort, settings: Sequence[Setting], runtime: Runtime
+    ) -> list[FittedModel]:
         """Train each setting. Those that differ only in their epochs are snapshots of one descent."""
         assert isinstance(cohort, VectorCohort)
         frame, drafts = Frame(cohort), {}
-        for _, run in groupby(enumerate(settings), key=lambda pair: replace(pair[1], epochs=0)):
+        for _, run in groupby(
+            enumerate(settings), key=lambda pair: replace(pair[1], epochs=0)
+        ):
             snapshots = sorted(run, key=lambda pair: pair[1].epochs)
             descent = cls(frame, snapshots[-1][1], runtime)
             for position, setting in snapshots:
                 while descent.epoch < setting.epochs:
                     descent.epoch += descent.advance(setting.epochs - descent.epoch)
-                    runtime.progress(descent.epoch / descent.setting.epochs, "moving prototypes")
-                used = {name: value for name, value in vars(setting).items() if value is not None}
+                    runtime.progress(
+                        descent.epoch / descent.setting.epochs, "moving prototypes"
+                    )
+                used = {
+                    name: value
+                    for name, value in vars(setting).items()
+                    if value is not None
+                }
                 drafts[position] = descent.freeze(used.pop("algorithm"), used)
         return [drafts[position] for position in range(len(settings))]

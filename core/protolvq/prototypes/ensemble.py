@@ -20,9 +20,17 @@ class Member(NamedTuple):
     def of(cls, scores: Floats, masses: Floats) -> Self:
         """Calibrate left-out scores."""
         calibration, loss = fit_calibration(scores, masses)
-        return cls(loss, calibration.gamma, calibration.gamma * scores + calibration.log_pi)
+        return cls(
+            loss, calibration.gamma, calibration.gamma * scores + calibration.log_pi
+        )
 
 
-def ensemble_weights(members: Sequence[Member], patients: int, temperature: float = 3.0) -> Floats:
+def ensemble_weights(
+    members: Sequence[Member], patients: int, temperature: float = 3.0
+) -> Floats:
     """Give each member's share of the average. All within about `temperature` of the best log likelihood count."""
-    return np.asarray(softmax(np.array([[member.loss for member in members]]) * -patients / temperature)[0])
+    return np.asarray(
+        softmax(
+            np.array([[member.loss for member in members]]) * -patients / temperature
+        )[0]
+    )

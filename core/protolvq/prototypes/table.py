@@ -19,35 +19,47 @@ Auto = Literal["auto"]
 
 
 class MedianGLVQParams(Params):
-    prototypes_per_class: Count | dict[str, Count] = Field(1, description="One number, or one for each class")
+    prototypes_per_class: Count | dict[str, Count] = Field(
+        1, description="One number, or one for each class"
+    )
 
 
 class MedianROCParams(MedianGLVQParams):
-    sigma: Annotated[float, Field(ge=1e-9, le=1e3)] | Auto = Field("auto", description="The sigmoid's width")
+    sigma: Annotated[float, Field(ge=1e-9, le=1e3)] | Auto = Field(
+        "auto", description="The sigmoid's width"
+    )
     solver: Literal["swap", "gem"] = "swap"
 
 
 class BudgetParams(Params):
     max_prototypes: Count | None = Field(
-        None, description="16; 12 for a panel, and 32 for series and sequences; or three per class where that is more"
+        None,
+        description="16; 12 for a panel, and 32 for series and sequences; or three per class where that is more",
     )
 
 
 class SoftMedianParams(BudgetParams):
     prototypes_per_class: Count | dict[str, Count] | None = Field(
-        None, description="Fixes each class's share; by default the search divides `max_prototypes`"
+        None,
+        description="Fixes each class's share; by default the search divides `max_prototypes`",
     )
 
 
 class PanelParams(SoftMedianParams):
-    max_features: Count | None = Field(None, description="Of a panel: 64, or eight per class where that is more")
+    max_features: Count | None = Field(
+        None, description="Of a panel: 64, or eight per class where that is more"
+    )
 
 
 class SNPCParams(Params):
     prototypes_per_class: Count | dict[str, Count] | Auto = "auto"
-    epochs: Count | Auto = Field("auto", description="`auto` stops early, on inner folds")
+    epochs: Count | Auto = Field(
+        "auto", description="`auto` stops early, on inner folds"
+    )
     learning_rate: Rate = 0.2
-    window: Annotated[float, Field(ge=0, lt=0.25)] = Field(1e-3, description="Smaller updates are skipped")
+    window: Annotated[float, Field(ge=0, lt=0.25)] = Field(
+        1e-3, description="Smaller updates are skipped"
+    )
 
 
 class FSNPCParams(SNPCParams):
@@ -60,30 +72,43 @@ class FSNPCRParams(FSNPCParams):
 
 
 class DescentParams(Params):
-    prototypes_per_class: Count | dict[str, Count] | Auto = Field(1, description="`auto` chooses on inner folds")
+    prototypes_per_class: Count | dict[str, Count] | Auto = Field(
+        1, description="`auto` chooses on inner folds"
+    )
     epochs: Count | Auto = Field(20, description="`auto` chooses on inner folds")
-    learning_rate: Rate = Field(0.15, description="The prototypes' first step, as a share of their spread")
+    learning_rate: Rate = Field(
+        0.15, description="The prototypes' first step, as a share of their spread"
+    )
 
 
 class GLVQParams(DescentParams):
-    relevance: Literal["global", "local"] | None = Field(None, description="Learns a weight for each feature")
+    relevance: Literal["global", "local"] | None = Field(
+        None, description="Learns a weight for each feature"
+    )
     relevance_rate: Rate = 0.05
 
 
 class SNGParams(GLVQParams):
-    prototypes_per_class: Count | dict[str, Count] | Auto = Field("auto", description="`auto` chooses on inner folds")
+    prototypes_per_class: Count | dict[str, Count] | Auto = Field(
+        "auto", description="`auto` chooses on inner folds"
+    )
 
 
 class GMLVQParams(DescentParams):
-    rank: Count | Auto = Field("auto", description="The projection's number of dimensions")
+    rank: Count | Auto = Field(
+        "auto", description="The projection's number of dimensions"
+    )
     relevance_rate: Rate = 0.07
 
 
 class RelationalGLVQParams(BudgetParams):
     prototypes_per_class: Count | dict[str, Count] = Field(
-        1, description="Mixtures, which draw on at most `max_prototypes` training objects in all"
+        1,
+        description="Mixtures, which draw on at most `max_prototypes` training objects in all",
     )
-    squared: bool = Field(False, description="Whether the dissimilarities are squared distances already")
+    squared: bool = Field(
+        False, description="Whether the dissimilarities are squared distances already"
+    )
 
 
 @dataclass(frozen=True)
@@ -127,15 +152,28 @@ ALGORITHMS = {
     "mroc-lvq": AlgorithmEntry(MedianROCParams, "median.lvq:candidates"),
     "median-glvq": AlgorithmEntry(MedianGLVQParams, "median.lvq:candidates"),
     "soft-median": AlgorithmEntry(
-        SoftMedianParams, "median.soft:candidates", scored_by="responsibility", takes_votes=True
+        SoftMedianParams,
+        "median.soft:candidates",
+        scored_by="responsibility",
+        takes_votes=True,
     ),
-    "snpc": AlgorithmEntry(SNPCParams, "fuzzy.snpc:candidates", _NUMERIC, "sqeuclidean", takes_votes=True),
-    "fsnpc": AlgorithmEntry(FSNPCParams, "fuzzy.snpc:candidates", _NUMERIC, "sqeuclidean", takes_votes=True),
-    "fsnpc-r": AlgorithmEntry(FSNPCRParams, "fuzzy.snpc:candidates", _NUMERIC, "sqeuclidean", takes_votes=True),
+    "snpc": AlgorithmEntry(
+        SNPCParams, "fuzzy.snpc:candidates", _NUMERIC, "sqeuclidean", takes_votes=True
+    ),
+    "fsnpc": AlgorithmEntry(
+        FSNPCParams, "fuzzy.snpc:candidates", _NUMERIC, "sqeuclidean", takes_votes=True
+    ),
+    "fsnpc-r": AlgorithmEntry(
+        FSNPCRParams, "fuzzy.snpc:candidates", _NUMERIC, "sqeuclidean", takes_votes=True
+    ),
     "sng": AlgorithmEntry(SNGParams, "glvq.free:candidates", _NUMERIC, "sqeuclidean"),
     "glvq": AlgorithmEntry(GLVQParams, "glvq.free:candidates", _NUMERIC, "sqeuclidean"),
-    "gmlvq": AlgorithmEntry(GMLVQParams, "glvq.free:candidates", _NUMERIC, "sqeuclidean"),
-    "relational-glvq": AlgorithmEntry(RelationalGLVQParams, "glvq.relational:candidates"),
+    "gmlvq": AlgorithmEntry(
+        GMLVQParams, "glvq.free:candidates", _NUMERIC, "sqeuclidean"
+    ),
+    "relational-glvq": AlgorithmEntry(
+        RelationalGLVQParams, "glvq.relational:candidates"
+    ),
     "panel": AlgorithmEntry(
         PanelParams,
         "panel.search:candidates",
@@ -143,7 +181,9 @@ ALGORITHMS = {
         scored_by="responsibility",
         takes_votes=True,
     ),
-    "auto": AlgorithmEntry(PanelParams, "auto:candidates", scored_by="responsibility", takes_votes=True),
+    "auto": AlgorithmEntry(
+        PanelParams, "auto:candidates", scored_by="responsibility", takes_votes=True
+    ),
 }
 PARAMS = {name: entry.params for name, entry in ALGORITHMS.items()}
 
@@ -156,8 +196,12 @@ else:
 def check_kind(algorithm: Algorithm, kind: str) -> None:
     """Refuse an algorithm that cannot take this kind of input."""
     if kind not in (needed := ALGORITHMS[algorithm].kinds):
-        others = ", ".join(name for name, entry in ALGORITHMS.items() if kind in entry.kinds)
-        raise InvalidInputError(f"algorithm: {algorithm} needs {' or '.join(needed)}. For {kind} use {others}.")
+        others = ", ".join(
+            name for name, entry in ALGORITHMS.items() if kind in entry.kinds
+        )
+        raise InvalidInputError(
+            f"algorithm: {algorithm} needs {' or '.join(needed)}. For {kind} use {others}."
+        )
 
 
 def with_own_metric(algorithm: Algorithm, options: MeasureOptions) -> MeasureOptions:
@@ -168,7 +212,9 @@ def with_own_metric(algorithm: Algorithm, options: MeasureOptions) -> MeasureOpt
             "metric: a panel learns its own measure. Leave metric out, or choose the algorithm auto."
         )
     if own is not None and options.metric not in (None, own):
-        others = ", ".join(name for name, entry in ALGORITHMS.items() if entry.kinds == tuple(KINDS))
+        others = ", ".join(
+            name for name, entry in ALGORITHMS.items() if entry.kinds == tuple(KINDS)
+        )
         raise InvalidInputError(
             f"metric: {algorithm} uses its own weighted squared distance. Leave metric out, or choose {others}."
         )
@@ -186,9 +232,13 @@ def parse_params(algorithm: Algorithm, values: Mapping[str, object]) -> Params:
         if problems[0]["type"] == "extra_forbidden":
             known = ", ".join(kind.model_fields)
             message = f"params: {algorithm} has no option {quoted(name)}. Its options are {known}."
-            if owners := [other for other, params in PARAMS.items() if name in params.model_fields]:
+            if owners := [
+                other for other, params in PARAMS.items() if name in params.model_fields
+            ]:
                 message += f" It is an option of {', '.join(owners)}: name one of those in algorithm (--algorithm)."
         else:
-            reasons = dict.fromkeys(each["msg"] for each in problems if each["loc"][0] == name)
+            reasons = dict.fromkeys(
+                each["msg"] for each in problems if each["loc"][0] == name
+            )
             message = f"params.{name}: {quoted(values[str(name)])} is not allowed. {', or: '.join(reasons)}."
         raise InvalidInputError(message) from None

@@ -7,6 +7,8 @@ from numba import njit
 
 Compiler = Callable[[Callable[..., Any]], Callable[..., Any]]
 # Without forceinline, fastmath rounds differently when just compiled and when read from the cache.
-compiled: Compiler = njit(cache=True, nogil=True, fastmath=True, forceinline=True, error_model="numpy")
+compiled: Compiler = njit(
+    cache=True, nogil=True, fastmath=True, forceinline=True, error_model="numpy"
+)
 compiled_exactly: Compiler = njit(cache=True, nogil=True, error_model="numpy")
 """For loops that meet infinities, or must give the same digits on every machine."""

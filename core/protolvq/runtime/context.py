@@ -31,13 +31,20 @@ class Runtime:
 
     def part(self, start: float, end: float, name: str = "") -> Self:
         """A runtime whose whole progress is the given stretch of this one's, under one `name` if given."""
-        return replace(self, progress=lambda done, stage: self.progress(start + done * (end - start), name or stage))
+        return replace(
+            self,
+            progress=lambda done, stage: self.progress(
+                start + done * (end - start), name or stage
+            ),
+        )
 
     def alone(self) -> Self:
         """A runtime for one thread that reports no progress."""
         return replace(self, pool=None, progress=ignore_progress)
 
-    def map(self, work: Callable[[Item], Result], items: Sequence[Item], stage: str = "") -> list[Result]:
+    def map(
+        self, work: Callable[[Item], Result], items: Sequence[Item], stage: str = ""
+    ) -> list[Result]:
         """Results in order. With a `stage`, each finished item counts as progress."""
         lock, finished = Lock(), 0
 
@@ -50,10 +57,17 @@ class Runtime:
                     self.progress(finished / len(items), stage)
             return result
 
-        return list(map(counted, items)) if self.pool is None else self.pool.map(counted, items)
+        return (
+            list(map(counted, items))
+            if self.pool is None
+            else self.pool.map(counted, items)
+        )
 
     def map_parts(
-        self, work: Callable[[Item, Self], Result], items: Sequence[Item], stages: Sequence[str] | None = None
+        self,
+        work: Callable[[Item, Self], Result],
+        items: Sequence[Item],
+        stages: Sequence[str] | None = None,
     ) -> list[Result]:
         """Like `map`, for long items. Each gets a runtime of its own, and their progress adds up to this one's.
 
@@ -65,7 +79,10 @@ class Runtime:
             def report(fraction: float, stage: str) -> None:
                 with lock:
                     done[position] = max(done[position], fraction)
-                    self.progress(sum(done) / len(done), (stages[position] if stages else "") or stage)
+                    self.progress(
+                        sum(done) / len(done),
+                        (stages[position] if stages else "") or stage,
+                    )
 
             result = work(items[position], replace(self, progress=report))
             with lock:

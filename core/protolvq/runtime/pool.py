@@ -64,7 +64,9 @@ class Pool:
                 if batch.is_done:
                     self._changed.notify_all()
 
-    def map(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    def map(
+        self, work: Callable[[Item], Result], items: Sequence[Item]
+    ) -> list[Result]:
         """Give the results in order, or raise the error of the first item that failed."""
         results: dict[int, Result] = {}
 

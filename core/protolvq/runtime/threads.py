@@ -29,7 +29,9 @@ class _OneBlasThread(AbstractContextManager[None]):
     def __enter__(self) -> None:
         with self._lock:
             if not self._holders:
-                self._limit.enter_context(_native_pools().limit(limits=1, user_api="blas"))
+                self._limit.enter_context(
+                    _native_pools().limit(limits=1, user_api="blas")
+                )
             self._holders += 1
 
     def __exit__(self, *error: object) -> None:
@@ -45,8 +47,17 @@ _ONE_BLAS_THREAD = _OneBlasThread()
 def thread_count(n_jobs: int | None) -> int:
     """As in scikit-learn, -1 is all cores and -2 all but one. Unlike there, None is all too."""
     # joblib's workers limit their own threads through this variable.
-    available = min(int(os.environ.get("NUMBA_NUM_THREADS", 1 << 20)), int(import_module("joblib").cpu_count()))
-    return available if not n_jobs else n_jobs if n_jobs > 0 else max(1, available + 1 + n_jobs)
+    available = min(
+        int(os.environ.get("NUMBA_NUM_THREADS", 1 << 20)),
+        int(import_module("joblib").cpu_count()),
+    )
+    return (
+        available
+        if not n_jobs
+        else n_jobs
+        if n_jobs > 0
+        else max(1, available + 1 + n_jobs)
+    )
 
 
 @contextmanager

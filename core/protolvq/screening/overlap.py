@@ -30,7 +30,9 @@ _MOST_CHANCE = 0.02
 
 
 def _marks(items: Iterable[bytes], salt: bytes, count: int) -> Ints:
-    digests = b"".join(hashlib.blake2b(item, digest_size=8, salt=salt).digest() for item in items)
+    digests = b"".join(
+        hashlib.blake2b(item, digest_size=8, salt=salt).digest() for item in items
+    )
     return np.asarray(np.frombuffer(digests, "<u8") % np.uint64(count), np.int64)
 
 
@@ -43,7 +45,9 @@ def _rounded(rows: Floats) -> Ints:
     fraction, exponent = np.frexp(np.asarray(rows, np.float64))
     fraction, carry = np.frexp(fraction.astype(np.float32))
     digits = (fraction * (1 << _KEPT_BITS)).astype(np.int64)
-    return np.ascontiguousarray(digits + ((exponent + carry).astype(np.int64) << _KEPT_BITS + 1), "<i8")
+    return np.ascontiguousarray(
+        digits + ((exponent + carry).astype(np.int64) << _KEPT_BITS + 1), "<i8"
+    )
 
 
 def _chance_of_equal_rows(cells: Ints, marks: Ints) -> float:
@@ -51,14 +55,19 @@ def _chance_of_equal_rows(cells: Ints, marks: Ints) -> float:
     count = len(cells)
     repeats = np.unique(marks, return_counts=True)[1]
     ties = (np.unique(column, return_counts=True)[1] for column in cells.T)
-    equal_cells = sorted(float((tied * (tied - 1)).sum() + 2) / (count * (count - 1) + 2) for tied in ties)
+    equal_cells = sorted(
+        float((tied * (tied - 1)).sum() + 2) / (count * (count - 1) + 2)
+        for tied in ties
+    )
     # Columns are far from independent, so only the two most varied are multiplied.
     expected = count * (float(np.prod(equal_cells[:2])) + 1 / _ROW_MARKS)
     return min(1.0, max(float(repeats[repeats > 1].sum()) / count, expected))
 
 
 def _only_number_rows(ids: Sequence[str]) -> bool:
-    return any(set(ids) == set(map(str, range(first, first + len(ids)))) for first in (0, 1))
+    return any(
+        set(ids) == set(map(str, range(first, first + len(ids)))) for first in (0, 1)
+    )
 
 
 def _beyond_chance(hits: Bools, chance: float) -> Bools:
@@ -66,7 +75,9 @@ def _beyond_chance(hits: Bools, chance: float) -> Bools:
     # Imported here, because loading a model has no use for it.
     from scipy.special import bdtrc
 
-    return np.asarray(hits & (bdtrc(int(hits.sum()) - 1, len(hits), chance) <= _FALSE_ALARMS))
+    return np.asarray(
+        hits & (bdtrc(int(hits.sum()) - 1, len(hits), chance) <= _FALSE_ALARMS)
+    )
 
 
 class Overlap(NamedTuple):
@@ -107,9 +118,13 @@ class Fingerprint(Stored):
     def fit(cls, ids: Sequence[str] | None, rows: Floats | None = None) -> Self:
         """Mark training objects by their ids, and by their dissimilarities to the model's prototypes."""
         # Every cohort has an object 1, so such ids say nothing.
-        ids = () if ids is None or (rows is not None and _only_number_rows(ids)) else ids
+        ids = (
+            () if ids is None or (rows is not None and _only_number_rows(ids)) else ids
+        )
         cells = np.empty((0, 0), np.int64) if rows is None else _rounded(rows)
-        salt = hashlib.blake2b(b"\n".join([*_encoded(ids), cells.tobytes()]), digest_size=16).digest()
+        salt = hashlib.blake2b(
+            b"\n".join([*_encoded(ids), cells.tobytes()]), digest_size=16
+        ).digest()
         id_marks = _marks(_encoded(ids), salt, _IDS_PER_MARK * max(1, len(ids)))
         row_marks = _marks(map(bytes, cells), salt, _ROW_MARKS)
         chance = _chance_of_equal_rows(cells, row_marks) if len(cells) else 1.0
@@ -117,14 +132,25 @@ class Fingerprint(Stored):
 
     def recognised(self, ids: Sequence[str] | None, rows: Floats) -> Overlap:
         """Mark the objects of a cohort that training saw. A few hits that chance explains count as none."""
-        salt, id_marks, row_marks = bytes.fromhex(self.salt), _unpacked(self.id_marks), _unpacked(self.row_marks)
+        salt, id_marks, row_marks = (
+            bytes.fromhex(self.salt),
+            _unpacked(self.id_marks),
+            _unpacked(self.row_marks),
+        )
         by_id = np.zeros(len(rows), bool)
-        by_row = np.isin(_marks(map(bytes, _rounded(rows)), salt, _ROW_MARKS), row_marks)
+        by_row = np.isin(
+            _marks(map(bytes, _rounded(rows)), salt, _ROW_MARKS), row_marks
+        )
         if ids is not None and len(id_marks):
-            by_id = np.isin(_marks(_encoded(ids), salt, _IDS_PER_MARK * len(id_marks)), id_marks)
+            by_id = np.isin(
+                _marks(_encoded(ids), salt, _IDS_PER_MARK * len(id_marks)), id_marks
+            )
         both = _beyond_chance(by_id & by_row, self.row_chance / _IDS_PER_MARK)
         # Where equal rows are common, as with a few categories, strangers have them too, and only ids can tell.
-        is_telling = self.row_chance < _MOST_CHANCE or not _beyond_chance(by_id, 1 / _IDS_PER_MARK).any()
+        is_telling = (
+            self.row_chance < _MOST_CHANCE
+            or not _beyond_chance(by_id, 1 / _IDS_PER_MARK).any()
+        )
         return Overlap(
             both | _beyond_chance(by_id, 1 / _IDS_PER_MARK),
             both | (is_telling & _beyond_chance(by_row, self.row_chance)),

@@ -40,8 +40,20 @@ class Batch:
     A large table with one object in each row is never in memory as a whole. Its pieces are written to `scratch`.
     """
 
-    def __init__(self, query: Query, target: Target, files: Files, limits: FileLimits, scratch: Path) -> None:
-        self._query, self._target, self._files, self._limits = query, target, files, limits
+    def __init__(
+        self,
+        query: Query,
+        target: Target,
+        files: Files,
+        limits: FileLimits,
+        scratch: Path,
+    ) -> None:
+        self._query, self._target, self._files, self._limits = (
+            query,
+            target,
+            files,
+            limits,
+        )
         self._kind, self._piece = query.kind(files), scratch / "piece"
         self._unavailable = unavailable_prototypes(query, target)
         self._warnings: dict[str, list[tuple[int, int]]] = {}
@@ -61,7 +73,11 @@ class Batch:
             return None
         with suppress(InvalidInputError):
             start = self._read(piece)
-            lines = 1 if piece.content.startswith((b"\x93NUMPY", b"PAR1")) else piece.content.count(b"\n")
+            lines = (
+                1
+                if piece.content.startswith((b"\x93NUMPY", b"PAR1"))
+                else piece.content.count(b"\n")
+            )
             if 0.6 * lines < len(start.values) <= lines:
                 return start
         return None
@@ -106,11 +122,22 @@ class Batch:
             for start in range(0, size, step):
                 part = objects.subset(range(start, min(start + step, size)))
                 rows = self._count + 1, self._count + len(part.values)
-                part = replace(part, ids=part.ids or [str(number - 1) for number in range(rows[0], rows[1] + 1)])
-                answers = answer(part, self._target, self._query.unclassified_below, self._unavailable)
+                part = replace(
+                    part,
+                    ids=part.ids
+                    or [str(number - 1) for number in range(rows[0], rows[1] + 1)],
+                )
+                answers = answer(
+                    part,
+                    self._target,
+                    self._query.unclassified_below,
+                    self._unavailable,
+                )
                 self._note(answers, rows)
                 yield Stretch(
-                    answers, before + (share - before) * (start + len(part.values)) / size, objects.ids is not None
+                    answers,
+                    before + (share - before) * (start + len(part.values)) / size,
+                    objects.ids is not None,
                 )
             before = share
 
@@ -121,7 +148,9 @@ class Batch:
                 self._warnings.setdefault(warning, []).append(rows)
         if groups := answers.objects.text.get("group"):
             self._groups += groups
-            self._for_groups += [for_groups(each) for each in answers.rows(0, len(groups))]
+            self._for_groups += [
+                for_groups(each) for each in answers.rows(0, len(groups))
+            ]
 
     def outline(self) -> Plain:
         """Give the reply, less its predictions. A warning that is not about all objects says which it is about."""
@@ -134,18 +163,25 @@ class Batch:
         reply = self._outline | {"warnings": warnings}
         if self._groups:
             model, below = self._target.bundle.model, self._query.unclassified_below
-            reply["groups"] = group_answers(model, self._for_groups, self._groups, below)
+            reply["groups"] = group_answers(
+                model, self._for_groups, self._groups, below
+            )
         return reply
 
 
 def _with_new_ids(seen: Ints, ids: list[str]) -> Ints:
     """Refuse an id that an earlier piece had. Sorted hashes take eight bytes for each, however long the file."""
     new = np.fromiter(map(hash, ids), np.int64, len(ids))
-    if len(seen) and (again := seen.take(np.searchsorted(seen, new), mode="clip") == new).any():
+    if (
+        len(seen)
+        and (again := seen.take(np.searchsorted(seen, new), mode="clip") == new).any()
+    ):
         check_names([ids[row] for row in np.flatnonzero(again)] * 2, "ids")
     new.sort()
     return np.insert(seen, np.searchsorted(seen, new), new)
 
 
 def _renumbered(message: str, skipped: int) -> str:
-    return re.sub(r"(?<=\bline )\d+", lambda found: str(int(found[0]) + skipped), message)
+    return re.sub(
+        r"(?<=\bline )\d+", lambda found: str(int(found[0]) + skipped), message
+    )

@@ -19,31 +19,56 @@ from protolvq.workflows.requests import Evaluation
 def _report(cohort: Answered, request: Evaluation) -> Report:
     target = cohort.answers.target
     report = external_report(
-        target.bundle, cohort.outcomes, cohort.subgroups, request.prevalence, request.unclassified_below
+        target.bundle,
+        cohort.outcomes,
+        cohort.subgroups,
+        request.prevalence,
+        request.unclassified_below,
     )
     warnings = [*cohort.overlap, *report.warnings, *cohort.answers.warnings]
-    return report.model_copy(update={"model": target.ref, "left_out": cohort.left_out, "warnings": warnings})
+    return report.model_copy(
+        update={"model": target.ref, "left_out": cohort.left_out, "warnings": warnings}
+    )
 
 
-def evaluate(request: Evaluation, files: Files, target: Target, limits: FileLimits = NO_LIMITS) -> Report:
+def evaluate(
+    request: Evaluation, files: Files, target: Target, limits: FileLimits = NO_LIMITS
+) -> Report:
     """Report on a model's answers for a labelled cohort."""
     return _report(labelled_for_each(request, files, [target], limits)[0], request)
 
 
-def compare(request: Evaluation, files: Files, targets: list[Target], limits: FileLimits = NO_LIMITS) -> Comparison:
+def compare(
+    request: Evaluation,
+    files: Files,
+    targets: list[Target],
+    limits: FileLimits = NO_LIMITS,
+) -> Comparison:
     """Report on several versions with one cohort, and on their differences."""
     refs = [each.ref for each in targets]
     if repeated := next((ref for ref in refs if refs.count(ref) > 1), None):
-        raise InvalidInputError(f"models: it names {repeated} more than once. List each version once.")
+        raise InvalidInputError(
+            f"models: it names {repeated} more than once. List each version once."
+        )
     cohorts = labelled_for_each(request, files, targets, limits)
-    differences = paired_differences({ref: each.outcomes for ref, each in zip(refs, cohorts, strict=True)})
+    differences = paired_differences(
+        {ref: each.outcomes for ref, each in zip(refs, cohorts, strict=True)}
+    )
     warnings = list(cohorts[0].overlap)
     if len(differences) > 1:
-        warnings.append(f"The p values are not adjusted for there being {len(differences)} pairs of models.")
-    return Comparison(models=[_report(each, request) for each in cohorts], differences=differences, warnings=warnings)
+        warnings.append(
+            f"The p values are not adjusted for there being {len(differences)} pairs of models."
+        )
+    return Comparison(
+        models=[_report(each, request) for each in cohorts],
+        differences=differences,
+        warnings=warnings,
+    )
 
 
-def recalibrate(request: Evaluation, files: Files, target: Target, limits: FileLimits = NO_LIMITS) -> Bundle:
+def recalibrate(
+    request: Evaluation, files: Files, target: Target, limits: FileLimits = NO_LIMITS
+) -> Bundle:
     """Fit a model's probabilities to a cohort. The caller then chooses the threshold and the sets again."""
     # Imported here, since its fit needs numba, which a report does not.
     from protolvq.evaluation.recalibration import recalibrated
@@ -74,11 +99,22 @@ def recalibrate(request: Evaluation, files: Files, target: Target, limits: FileL
     objects = (answers.values, answers.covariates, answers.dissimilarities)
     leading = findings.markers if findings else []
     reference = fit_reference(
-        bundle.model, target.names, [each.name for each in leading], objects, cohort.truth, cohort.groups
+        bundle.model,
+        target.names,
+        [each.name for each in leading],
+        objects,
+        cohort.truth,
+        cohort.groups,
     )
     bundle = replace(
-        bundle, evidence=replace(bundle.evidence, reference=reference if is_separate else bundle.evidence.reference)
+        bundle,
+        evidence=replace(
+            bundle.evidence,
+            reference=reference if is_separate else bundle.evidence.reference,
+        ),
     )
     return replace(
-        bundle, provenance=bundle.provenance | {"derived_from": target.ref, "recalibrated_on": len(cohort.truth)}
+        bundle,
+        provenance=bundle.provenance
+        | {"derived_from": target.ref, "recalibrated_on": len(cohort.truth)},
     )

@@ -32,26 +32,43 @@ from protolvq.workflows.training import plan_study
 
 
 def _options(request: Training, space: Kind, *, has_covariates: bool) -> TrainOptions:
-    options = TrainOptions(**{name: getattr(request, name) for name in TrainOptions.model_fields})
+    options = TrainOptions(
+        **{name: getattr(request, name) for name in TrainOptions.model_fields}
+    )
     options.algorithm = request.algorithm or "auto"
     check_kind(options.algorithm, space.name)
     asked = with_own_metric(options.algorithm, request.measure_options())
     # Beside any kind, `categorical` may name covariates.
-    settled = space.settle(replace(asked, categorical=None) if has_covariates else asked)
+    settled = space.settle(
+        replace(asked, categorical=None) if has_covariates else asked
+    )
     options.metric, options.standardize = settled.metric, settled.standardize
     return options
 
 
-def _grouped(objects: Dataset, kind: Kind, columns: Mapping[str, Sequence[object]]) -> Dataset:
+def _grouped(
+    objects: Dataset, kind: Kind, columns: Mapping[str, Sequence[object]]
+) -> Dataset:
     """Keep together what evidently comes from one subject, as far as folds can still be formed."""
     codes = label_codes(objects.text["label"])
-    found = [by_columns(columns, codes) or (by_ids(objects.ids, codes) if objects.ids else None)]
+    found = [
+        by_columns(columns, codes)
+        or (by_ids(objects.ids, codes) if objects.ids else None)
+    ]
     with np.errstate(all="ignore"):
         if (sketch := kind.sketch(objects)) is not None and np.isfinite(sketch.max()):
-            found.append(by_values(sketch, codes, is_matrix=kind.is_pairwise and sketch.shape[0] == sketch.shape[1]))
+            found.append(
+                by_values(
+                    sketch,
+                    codes,
+                    is_matrix=kind.is_pairwise and sketch.shape[0] == sketch.shape[1],
+                )
+            )
     needed, kept = np.minimum(np.bincount(codes), DEFAULT_FOLDS), list[Repeats]()
     for place, each in enumerate(found):
-        if each is None or (kept and merged([*kept, each]).subjects.max() == kept[0].subjects.max()):
+        if each is None or (
+            kept and merged([*kept, each]).subjects.max() == kept[0].subjects.max()
+        ):
             continue
         units = units_per_class(codes, merged([*kept, each]).subjects, len(needed))
         # Alike objects that make up whole classes are those classes, not patients.
@@ -59,20 +76,38 @@ def _grouped(objects: Dataset, kind: Kind, columns: Mapping[str, Sequence[object
     if not kept:
         return objects
     subjects, evidence = merged(kept)
-    objects = replace(objects, text={**objects.text, "group": [f"subject {code:07}" for code in subjects]})
-    return objects.noting(grouping=f"{subjects.max() + 1} subjects; folds keep together {evidence}")
+    objects = replace(
+        objects,
+        text={**objects.text, "group": [f"subject {code:07}" for code in subjects]},
+    )
+    return objects.noting(
+        grouping=f"{subjects.max() + 1} subjects; folds keep together {evidence}"
+    )
 
 
 def _with_storable_ids(objects: Dataset, *, is_chosen: bool) -> Dataset:
     """Make the ids fit to store, once they have served to join. Where they name patients, they become a column."""
     ids, column = objects.ids, objects.reading.id_column or ""
-    if ids is None or (len(set(ids)) == len(ids) and (is_chosen or not column or not holds_peoples_names(column, ids))):
+    if ids is None or (
+        len(set(ids)) == len(ids)
+        and (is_chosen or not column or not holds_peoples_names(column, ids))
+    ):
         return objects
-    objects, seen = replace(objects, others={column: ids, **objects.others}), Counter[str]()
+    objects, seen = (
+        replace(objects, others={column: ids, **objects.others}),
+        Counter[str](),
+    )
     if not holds_peoples_names(column, ids):
-        return replace(objects, ids=[f"{name} #{seen.update([name]) or seen[name]}" for name in ids])
-    note = f"the column {quoted(column)} (people's names; the objects are numbered from 0)"
-    objects = replace(objects, ids=None, columns=None if objects.columns == ids else objects.columns)
+        return replace(
+            objects,
+            ids=[f"{name} #{seen.update([name]) or seen[name]}" for name in ids],
+        )
+    note = (
+        f"the column {quoted(column)} (people's names; the objects are numbered from 0)"
+    )
+    objects = replace(
+        objects, ids=None, columns=None if objects.columns == ids else objects.columns
+    )
     return objects.noting(left_out=[note], id_column=None)
 
 
@@ -83,8 +118,12 @@ def _usable(objects: Dataset) -> Dataset:
         by_reason[reason].append(ids[row])
     notes = [f"{listing(names, 100)}. {reason}" for reason, names in by_reason.items()]
     if 2 * len(objects.unusable) > len(ids):
-        raise InvalidInputError(f"{objects.kind}: most cannot be used, such as {notes[0]}")
-    kept = objects.subset([row for row in range(len(ids)) if row not in objects.unusable])
+        raise InvalidInputError(
+            f"{objects.kind}: most cannot be used, such as {notes[0]}"
+        )
+    kept = objects.subset(
+        [row for row in range(len(ids)) if row not in objects.unusable]
+    )
     return kept.noting((f"Left out {note}" for note in notes), notes)
 
 
@@ -93,7 +132,9 @@ def _objects(
 ) -> tuple[Dataset, tuple[int, ...]]:
     """The screened objects, and the places of the columns that screening left out."""
     kind = find_kind(request.kind(files))
-    features = [str(name) for name in request.feature_names] if request.feature_names else None
+    features = (
+        [str(name) for name in request.feature_names] if request.feature_names else None
+    )
     source = Source(
         files,
         request.roles(),
@@ -110,15 +151,25 @@ def _objects(
     limits.check_count("rows", len(request.rows()), "objects")
     objects = kind.for_training(request.objects(kind, source), features, source.options)
     limits.check_count("columns", len(kind.feature_names(objects) or ()), "features")
-    objects = with_text(objects, source, request.given(), request.covariate_columns or ())
-    objects = with_votes(objects, None if request.positive_class is None else as_text(request.positive_class))
+    objects = with_text(
+        objects, source, request.given(), request.covariate_columns or ()
+    )
+    objects = with_votes(
+        objects,
+        None if request.positive_class is None else as_text(request.positive_class),
+    )
     limits.check_count("classes", len(set(objects.text["label"])), "classes")
     labels.check_present(objects.text["label"], objects.names, "labels")
     objects = request.with_covariates(objects, source)
     objects = _with_storable_ids(
-        _usable(objects) if objects.unusable else objects, is_chosen=request.id_column is not None
+        _usable(objects) if objects.unusable else objects,
+        is_chosen=request.id_column is not None,
     )
-    names = objects.columns or [] if objects.values.ndim == 2 and not kind.is_pairwise else []
+    names = (
+        objects.columns or []
+        if objects.values.ndim == 2 and not kind.is_pairwise
+        else []
+    )
     others = dict[str, Sequence[object]](objects.others) | {
         name: objects.values[:, j].tolist()
         for j, name in enumerate(names)
@@ -130,13 +181,23 @@ def _objects(
         objects = _grouped(
             objects,
             kind,
-            {name: cells for name, cells in others.items() if name not in objects.reading.covariate_columns},
+            {
+                name: cells
+                for name, cells in others.items()
+                if name not in objects.reading.covariate_columns
+            },
         )
-    return objects, tuple(np.flatnonzero(~np.isin(names, objects.columns or [])).tolist())
+    return objects, tuple(
+        np.flatnonzero(~np.isin(names, objects.columns or [])).tolist()
+    )
 
 
 def _data_hash(spec: TrainingSpec, values: np.ndarray) -> str:
-    digest = hashlib.sha256(orjson.dumps([spec.ids, spec.feature_names, spec.classes, spec.labels, spec.groups]))
+    digest = hashlib.sha256(
+        orjson.dumps(
+            [spec.ids, spec.feature_names, spec.classes, spec.labels, spec.groups]
+        )
+    )
     if spec.covariates or spec.sites:
         digest.update(orjson.dumps([spec.covariate_names, spec.covariates, spec.sites]))
     picked = None if spec.picked == spec.feature_names else spec.picked
@@ -147,10 +208,19 @@ def _data_hash(spec: TrainingSpec, values: np.ndarray) -> str:
     return digest.hexdigest()
 
 
-def _spec(objects: Dataset, unused_places: tuple[int, ...], options: TrainOptions) -> TrainingSpec:
-    ids, text, features = objects.names, objects.text, find_kind(objects.kind).feature_names(objects)
+def _spec(
+    objects: Dataset, unused_places: tuple[int, ...], options: TrainOptions
+) -> TrainingSpec:
+    ids, text, features = (
+        objects.names,
+        objects.text,
+        find_kind(objects.kind).feature_names(objects),
+    )
     classes, codes = labels.encode(text["label"], ids, "labels")
-    if lacking := sorted({name for each in objects.votes or () for name in each if each[name]} - set(classes)):
+    if lacking := sorted(
+        {name for each in objects.votes or () for name in each if each[name]}
+        - set(classes)
+    ):
         labels.encode([*classes, *lacking], [*classes, *lacking], "labels")
         raise InvalidInputError(
             f"labels: {listing(lacking)} has votes, but leads in no object, "
@@ -177,7 +247,9 @@ def _spec(objects: Dataset, unused_places: tuple[int, ...], options: TrainOption
         classes=classes,
         positive=0,
         labels=codes.tolist(),
-        groups=labels.encode(text["group"], ids, "groups")[1].tolist() if "group" in text else None,
+        groups=labels.encode(text["group"], ids, "groups")[1].tolist()
+        if "group" in text
+        else None,
         covariate_names=objects.covariates and objects.covariates.columns,
         covariates=objects.covariates and objects.covariates.values.tolist(),
         sites=text.get("site"),
@@ -190,20 +262,29 @@ def _spec(objects: Dataset, unused_places: tuple[int, ...], options: TrainOption
     )
 
 
-def _checked_spec(request: Training, files: Files, limits: FileLimits) -> tuple[TrainingSpec, np.ndarray]:
+def _checked_spec(
+    request: Training, files: Files, limits: FileLimits
+) -> tuple[TrainingSpec, np.ndarray]:
     space = find_kind(request.kind(files))
     options = _options(
-        request, space, has_covariates=bool(request.covariates or request.covariate_columns or "covariates" in files)
+        request,
+        space,
+        has_covariates=bool(
+            request.covariates or request.covariate_columns or "covariates" in files
+        ),
     )
     objects, unused_places = _objects(request, options, files, limits)
     spec = _spec(objects, unused_places, options)
     cohort = spec.cohort(objects.values)
     check_recipe(spec.recipe(), cohort, spec.kind)
     spec.positive = labels.positive_code(
-        spec.classes, None if request.positive_class is None else as_text(request.positive_class)
+        spec.classes,
+        None if request.positive_class is None else as_text(request.positive_class),
     )
     can_hold_out = bool(folds_up_to(cohort.labels, cohort.groups, 2, options.seed))
-    check_operating_point(options.operating_point, len(spec.classes), can_hold_out=can_hold_out)
+    check_operating_point(
+        options.operating_point, len(spec.classes), can_hold_out=can_hold_out
+    )
     if options.prevalence is not None:
         check_prevalence(len(spec.classes))
     spec.warnings = [
@@ -219,7 +300,9 @@ def _checked_spec(request: Training, files: Files, limits: FileLimits) -> tuple[
     return spec, objects.values
 
 
-def read_training(request: Training, files: Files, limits: FileLimits = NO_LIMITS) -> tuple[TrainingSpec, np.ndarray]:
+def read_training(
+    request: Training, files: Files, limits: FileLimits = NO_LIMITS
+) -> tuple[TrainingSpec, np.ndarray]:
     """Read and check a request. Gives the spec, and the objects' values."""
     with suggesting_kind(request.kind(files), files) as hints:
         spec, values = _checked_spec(request, files, limits)

@@ -4,7 +4,14 @@ import json
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, WithJsonSchema, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    JsonValue,
+    WithJsonSchema,
+    model_validator,
+)
 
 from protolvq.answering.query import Label, Labels, NewObjects
 from protolvq.dataset.objects import as_text
@@ -21,13 +28,25 @@ Prevalence = Annotated[float, Field(gt=0, lt=1)]
 
 
 Coverage = Annotated[
-    float, Field(gt=0, lt=1, description="Each prediction gains a set that holds the true class this often")
+    float,
+    Field(
+        gt=0,
+        lt=1,
+        description="Each prediction gains a set that holds the true class this often",
+    ),
 ]
 
 
 AnyParams = Annotated[
     dict[str, JsonValue],
-    WithJsonSchema({"anyOf": [kind.model_json_schema() | {"title": name} for name, kind in PARAMS.items()]}),
+    WithJsonSchema(
+        {
+            "anyOf": [
+                kind.model_json_schema() | {"title": name}
+                for name, kind in PARAMS.items()
+            ]
+        }
+    ),
 ]
 
 
@@ -36,14 +55,28 @@ class Body(BaseModel):
 
 
 class ValidationOptions(Body):
-    folds: int | None = Field(None, ge=0, le=100, description="0 skips validation; by default 5, or as many as fit")
-    repeats: int = Field(1, ge=1, le=50, description="Repeats the folds, to show the spread; the model stays the same")
-    sites: Labels | None = Field(None, description="Each row's site; one site is left out at a time")
+    folds: int | None = Field(
+        None,
+        ge=0,
+        le=100,
+        description="0 skips validation; by default 5, or as many as fit",
+    )
+    repeats: int = Field(
+        1,
+        ge=1,
+        le=50,
+        description="Repeats the folds, to show the spread; the model stays the same",
+    )
+    sites: Labels | None = Field(
+        None, description="Each row's site; one site is left out at a time"
+    )
 
     @model_validator(mode="after")
     def _not_one(self) -> Self:
         if self.folds == 1:
-            raise ValueError("one fold leaves nothing to train on; ask for 2 or more folds, or 0 to skip validation")
+            raise ValueError(
+                "one fold leaves nothing to train on; ask for 2 or more folds, or 0 to skip validation"
+            )
         return self
 
 
@@ -52,31 +85,53 @@ class TrainOptions(Body):
 
     algorithm: Algorithm | None = Field(None, description="By default auto")
     params: AnyParams = Field(default_factory=dict)
-    metric: MetricName | None = Field(None, description="euclidean for vectors; for raw samples it is learned")
+    metric: MetricName | None = Field(
+        None, description="euclidean for vectors; for raw samples it is learned"
+    )
     standardize: bool | None = None
     impute: Literal["median"] | None = None
-    categorical: list[str] | None = Field(None, description="Columns of records whose numbers are codes")
+    categorical: list[str] | None = Field(
+        None, description="Columns of records whose numbers are codes"
+    )
     missing_values: list[str | int | float] | None = Field(
-        None, max_length=100, description="Further codes for a missing cell, such as -999"
+        None,
+        max_length=100,
+        description="Further codes for a missing cell, such as -999",
     )
     mz_range: (
-        Annotated[list[Annotated[float, Field(ge=0, allow_inf_nan=False)]], Field(min_length=2, max_length=2)] | None
+        Annotated[
+            list[Annotated[float, Field(ge=0, allow_inf_nan=False)]],
+            Field(min_length=2, max_length=2),
+        ]
+        | None
     ) = Field(None, description="Of spectra, the lowest and highest m/z to use")
     calibrate: bool = True
     unclassified_below: Share = DEFAULT_UNCLASSIFIED_BELOW
     operating_point: OperatingPoint | None = None
     validation: ValidationOptions = Field(default_factory=ValidationOptions)
-    prevalence: Prevalence | None = Field(None, description="Adds PPV and NPV at this prevalence to the report")
+    prevalence: Prevalence | None = Field(
+        None, description="Adds PPV and NPV at this prevalence to the report"
+    )
     coverage: Coverage | None = None
-    keep_ids: bool = Field(False, description="Keeps ids with the out-of-fold predictions")
+    keep_ids: bool = Field(
+        False, description="Keeps ids with the out-of-fold predictions"
+    )
     seed: int = Field(0, ge=0, lt=2**32)
-    intended_use: str | None = Field(None, max_length=5000, description="Free text that the model and its report show")
+    intended_use: str | None = Field(
+        None,
+        max_length=5000,
+        description="Free text that the model and its report show",
+    )
 
     def measure_options(self) -> MeasureOptions:
         """Give the options that say how objects are compared."""
         categorical = tuple(self.categorical) if self.categorical else None
         return MeasureOptions(
-            self.metric, self.standardize, self.impute, categorical, tuple(self.mz_range) if self.mz_range else None
+            self.metric,
+            self.standardize,
+            self.impute,
+            categorical,
+            tuple(self.mz_range) if self.mz_range else None,
         )
 
     def missing_codes(self) -> tuple[str, ...]:
@@ -90,11 +145,19 @@ Shares = dict[str, Annotated[float, Field(ge=0, allow_inf_nan=False)]]
 class Labelled(Body):
     """The fields that say what is known of each object."""
 
-    labels: Annotated[list[Label | Shares | None], FAIL_FAST] | dict[str, Label | Shares | None] | None = Field(
-        None, description='In row order, or keyed by id. An entry may hold votes, such as {"cancer": 2, "benign": 1}'
+    labels: (
+        Annotated[list[Label | Shares | None], FAIL_FAST]
+        | dict[str, Label | Shares | None]
+        | None
+    ) = Field(
+        None,
+        description='In row order, or keyed by id. An entry may hold votes, such as {"cancer": 2, "benign": 1}',
     )
-    label_column: str | Annotated[list[str], Field(min_length=1, max_length=200)] | None = Field(
-        None, description="Uploads only; by default the column called label. Several are one per rater, or per class"
+    label_column: (
+        str | Annotated[list[str], Field(min_length=1, max_length=200)] | None
+    ) = Field(
+        None,
+        description="Uploads only; by default the column called label. Several are one per rater, or per class",
     )
     weights: Annotated[list[float], FAIL_FAST] | dict[str, float] | None = Field(
         None, description="One for each object"
@@ -103,18 +166,36 @@ class Labelled(Body):
 
     def label_roles(self) -> dict[str, str | None]:
         """Give the files' columns of labels and weights. Labels are always looked for."""
-        first, *others = self.label_column if isinstance(self.label_column, list) else [self.label_column]
-        several = {f"{COLUMN}{name}": name for name in (first, *others)} if others else {}
-        return {"label": first} | several | ({"weight": self.weight_column} if self.weight_column else {})
+        first, *others = (
+            self.label_column
+            if isinstance(self.label_column, list)
+            else [self.label_column]
+        )
+        several = (
+            {f"{COLUMN}{name}": name for name in (first, *others)} if others else {}
+        )
+        return (
+            {"label": first}
+            | several
+            | ({"weight": self.weight_column} if self.weight_column else {})
+        )
 
     def label_values(self) -> dict[str, Any]:
         """Give the request's own labels and weights."""
-        labels, keys = self.labels, list(self.labels) if isinstance(self.labels, dict) else None
+        labels, keys = (
+            self.labels,
+            list(self.labels) if isinstance(self.labels, dict) else None,
+        )
         entries = list(labels.values()) if isinstance(labels, dict) else labels or []
         if not any(isinstance(each, dict) for each in entries):
             return {"label": labels, "weight": self.weights}
         texts = [
-            json.dumps(each if isinstance(each, dict) else {as_text(each): int(each is not None)}) for each in entries
+            json.dumps(
+                each
+                if isinstance(each, dict)
+                else {as_text(each): int(each is not None)}
+            )
+            for each in entries
         ]
         votes = texts if keys is None else dict(zip(keys, texts, strict=True))
         return {"label": votes, VOTES: votes, "weight": self.weights}
@@ -123,8 +204,12 @@ class Labelled(Body):
 class Training(TrainOptions, Labelled, Inputs):
     """Labelled objects, and how to train on them."""
 
-    feature_names: Ids | None = Field(None, description="Names the columns of arrays, or picks among a file's")
-    groups: Labels | None = Field(None, description="Each row's patient, so that folds never split one")
+    feature_names: Ids | None = Field(
+        None, description="Names the columns of arrays, or picks among a file's"
+    )
+    groups: Labels | None = Field(
+        None, description="Each row's patient, so that folds never split one"
+    )
     group_column: str | None = Field(None, description="Uploads only")
     positive_class: Label | None = None
     site_column: str | None = Field(None, description="Uploads only")
@@ -132,23 +217,35 @@ class Training(TrainOptions, Labelled, Inputs):
     def roles(self) -> dict[str, str | None]:
         """Give the files' columns that are no features."""
         named = {"group": self.group_column, "site": self.site_column}
-        return self.label_roles() | {role: name for role, name in named.items() if name is not None}
+        return self.label_roles() | {
+            role: name for role, name in named.items() if name is not None
+        }
 
     def given(self) -> Mapping[str, Any]:
         """Give the request's own values for each role."""
-        return self.label_values() | {"group": self.groups, "site": self.validation.sites}
+        return self.label_values() | {
+            "group": self.groups,
+            "site": self.validation.sites,
+        }
 
 
 class Evaluation(NewObjects, Labelled):
     """A labelled cohort for a trained model."""
 
-    subgroups: Labels | None = Field(None, description="Each row's site or subgroup; each gets its own report")
+    subgroups: Labels | None = Field(
+        None, description="Each row's site or subgroup; each gets its own report"
+    )
     subgroup_column: str | None = Field(None, description="Uploads only")
     prevalence: Prevalence | None = None
-    keep_overlap: bool = Field(False, description="Also counts the objects that the model recognises from training")
+    keep_overlap: bool = Field(
+        False,
+        description="Also counts the objects that the model recognises from training",
+    )
 
     def roles(self) -> dict[str, str | None]:
-        subgroup = {} if self.subgroup_column is None else {"subgroup": self.subgroup_column}
+        subgroup = (
+            {} if self.subgroup_column is None else {"subgroup": self.subgroup_column}
+        )
         return super().roles() | self.label_roles() | subgroup
 
     def given(self) -> Mapping[str, Any]:

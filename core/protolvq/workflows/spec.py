@@ -27,15 +27,27 @@ StorageType = Literal["float32", "float64", "json"]
 
 def storage_type(values: np.ndarray) -> StorageType:
     """Tell how values are stored: a table of floats as its bytes, and other objects as one line of JSON each."""
-    return "json" if values.dtype == object else "float32" if values.dtype == np.float32 else "float64"
+    return (
+        "json"
+        if values.dtype == object
+        else "float32"
+        if values.dtype == np.float32
+        else "float64"
+    )
 
 
 def chunks(values: np.ndarray) -> Iterator[bytes]:
     """Give the stored bytes row by row, whatever the array's own order, and never all at once."""
     if (stored := storage_type(values)) == "json":
-        return (orjson.dumps(each, lambda array: array.tolist(), orjson.OPT_APPEND_NEWLINE) for each in values)
+        return (
+            orjson.dumps(each, lambda array: array.tolist(), orjson.OPT_APPEND_NEWLINE)
+            for each in values
+        )
     step = max(1, CHUNK_BYTES // values[0].nbytes)
-    return (values[start : start + step].astype(stored, copy=False).tobytes() for start in range(0, len(values), step))
+    return (
+        values[start : start + step].astype(stored, copy=False).tobytes()
+        for start in range(0, len(values), step)
+    )
 
 
 class TrainingSpec(BaseModel):
@@ -72,9 +84,18 @@ class TrainingSpec(BaseModel):
         params = parse_params(options.algorithm, options.params)
         table = None
         if self.covariates is not None:
-            cells = record_objects("covariates", self.covariates, self.ids, self.covariate_names, None)
+            cells = record_objects(
+                "covariates", self.covariates, self.ids, self.covariate_names, None
+            )
             table = covariate_table(cells, options.categorical)
-        return Recipe(options.algorithm, params, self.positive, options.calibrate, options.unclassified_below, table)
+        return Recipe(
+            options.algorithm,
+            params,
+            self.positive,
+            options.calibrate,
+            options.unclassified_below,
+            table,
+        )
 
     def cohort(self, values: np.ndarray) -> Cohort:
         """Give the labelled objects, checked by their kind."""
@@ -91,4 +112,8 @@ class TrainingSpec(BaseModel):
             Labelling(np.array(self.labels), tuple(self.classes), groups),
             self.options.measure_options(),
         )
-        return cohort if self.masses is None else replace(cohort, masses_of_all=np.array(self.masses))
+        return (
+            cohort
+            if self.masses is None
+            else replace(cohort, masses_of_all=np.array(self.masses))
+        )

@@ -27,8 +27,12 @@ from protolvq.workflows.spec import TrainingSpec
 def plan_study(spec: TrainingSpec, cohort: Cohort) -> Plan:
     """Plan the folds, and refuse what they could not deliver. It trains nothing."""
     options, validation = spec.options, spec.options.validation
-    plan = plan_validation(cohort, validation.folds, validation.repeats, spec.sites, options.seed)
-    check_guarantee(options.operating_point, cohort.labels == spec.positive, cohort.groups)
+    plan = plan_validation(
+        cohort, validation.folds, validation.repeats, spec.sites, options.seed
+    )
+    check_guarantee(
+        options.operating_point, cohort.labels == spec.positive, cohort.groups
+    )
     if options.coverage is not None and not plan.splits:
         raise InvalidInputError(" ".join([NO_SETS, *plan.warnings]))
     if options.keep_ids and not plan.splits:
@@ -38,13 +42,24 @@ def plan_study(spec: TrainingSpec, cohort: Cohort) -> Plan:
 
 
 def _reference(
-    model: Model, names: ModelNames, findings: Findings | None, cohort: Cohort, recipe: Recipe, rows: Floats
+    model: Model,
+    names: ModelNames,
+    findings: Findings | None,
+    cohort: Cohort,
+    recipe: Recipe,
+    rows: Floats,
 ) -> Reference | None:
     """Prototypes and their repeats are left out, since a new object is never as near to them."""
-    cases = np.empty(0, np.int64) if model.prototype_indices is None else model.prototype_indices
+    cases = (
+        np.empty(0, np.int64)
+        if model.prototype_indices is None
+        else model.prototype_indices
+    )
     kept = np.flatnonzero(~cohort.related(np.arange(len(cohort)), cases).any(axis=1))
     # A measure or a prototype that was fitted to these very objects lies nearer to them than to new ones.
-    is_fair = len(cases) and not model.input_space.is_learned and 2 * len(kept) >= len(cohort)
+    is_fair = (
+        len(cases) and not model.input_space.is_learned and 2 * len(kept) >= len(cohort)
+    )
     part = cohort.subset(kept) if is_fair else cohort
     values = None if model.space is None else part.values[part.rows]
     leading = [each.name for each in findings.markers] if findings else []
@@ -67,11 +82,20 @@ def build(spec: TrainingSpec, values: np.ndarray, runtime: Runtime) -> Bundle:
         point=options.operating_point,
     )
     indices, rows = model.prototype_indices, cohort.measure(model)
-    numbered = [f"prototype-{number + 1}" for number in range(len(model.prototype_classes))]
-    prototype_ids = numbered if indices is None else [spec.ids[index] for index in indices]
+    numbered = [
+        f"prototype-{number + 1}" for number in range(len(model.prototype_classes))
+    ]
+    prototype_ids = (
+        numbered if indices is None else [spec.ids[index] for index in indices]
+    )
     names = ModelNames("", prototype_ids, spec.feature_names)
     reference = _reference(model, names, evidence.findings, cohort, recipe, rows)
-    evidence = replace(evidence, sites=plan.sites, ids=spec.ids if options.keep_ids else None, reference=reference)
+    evidence = replace(
+        evidence,
+        sites=plan.sites,
+        ids=spec.ids if options.keep_ids else None,
+        reference=reference,
+    )
     bundle = Bundle(
         model=model,
         prototype_ids=prototype_ids,
@@ -82,7 +106,13 @@ def build(spec: TrainingSpec, values: np.ndarray, runtime: Runtime) -> Bundle:
             "data_sha256": spec.data_sha256,
             "protolvq_version": __version__,
             **options.model_dump(
-                exclude={"operating_point", "unclassified_below", "validation", "intended_use", "coverage"},
+                exclude={
+                    "operating_point",
+                    "unclassified_below",
+                    "validation",
+                    "intended_use",
+                    "coverage",
+                },
                 exclude_none=True,
             ),
             "folds": evidence.validation.folds if evidence.validation else 0,

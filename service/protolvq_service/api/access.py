@@ -39,7 +39,9 @@ def _secret(authorization: bytes, method: str) -> str:
 
 def session_token(headers: dict[bytes, bytes]) -> str:
     """Give the token of a browser that has signed in, or else nothing."""
-    return cookie_parser(headers.get(b"cookie", b"").decode("latin-1")).get(SESSION_COOKIE, "")
+    return cookie_parser(headers.get(b"cookie", b"").decode("latin-1")).get(
+        SESSION_COOKIE, ""
+    )
 
 
 class Access:
@@ -63,7 +65,11 @@ class Access:
         with suppress(ValueError):
             name = urlsplit(f"//{site}").hostname or ""
             is_address = bool(ipaddress.ip_address(name))
-        if not (is_loopback(name) or name in self._allowed or (is_address and settings.allow_unauthenticated)):
+        if not (
+            is_loopback(name)
+            or name in self._allowed
+            or (is_address and settings.allow_unauthenticated)
+        ):
             raise ForbiddenError(
                 f"Host: {quoted(site)} is foreign, and this service has no API key. Create one with "
                 "`protolvq keys create`, or list the name in PROTOLVQ_ALLOWED_HOSTS."
@@ -76,7 +82,11 @@ class Access:
             return
         # Browsers leave out Sec-Fetch-Site over plain HTTP, and a proxy may have replaced Host.
         site, host = (
-            each.decode("latin-1").lower() for each in ((origin or b"").partition(b"://")[2], headers.get(b"host", b""))
+            each.decode("latin-1").lower()
+            for each in (
+                (origin or b"").partition(b"://")[2],
+                headers.get(b"host", b""),
+            )
         )
         if said is not None or not site or (site != host and site not in self._allowed):
             raise ForbiddenError(
@@ -86,24 +96,46 @@ class Access:
     async def key(self, hashed: str) -> Key | None:
         """Give the key with this digest, unless it is unknown or revoked."""
         # A key that was created a moment ago should work at once.
-        patience = _SECONDS_BETWEEN_MISSES if hashed and hashed not in self._keys else STALE_SECONDS
+        patience = (
+            _SECONDS_BETWEEN_MISSES
+            if hashed and hashed not in self._keys
+            else STALE_SECONDS
+        )
         if time.monotonic() - self._read_at > patience:
             await self._refresh()
         key = self._keys.get(hashed)
         return key if key and key.revoked_at is None else None
 
-    async def identify(self, headers: dict[bytes, bytes], method: str) -> tuple[str, Role]:
-        secret = _secret(headers[b"authorization"], method) if b"authorization" in headers else ""
+    async def identify(
+        self, headers: dict[bytes, bytes], method: str
+    ) -> tuple[str, Role]:
+        secret = (
+            _secret(headers[b"authorization"], method)
+            if b"authorization" in headers
+            else ""
+        )
         token = session_token(headers) if not secret and b"cookie" in headers else ""
-        hashed = digest(secret) if secret else await in_thread(self._store.keys.signed_in, token) if token else ""
+        hashed = (
+            digest(secret)
+            if secret
+            else await in_thread(self._store.keys.signed_in, token)
+            if token
+            else ""
+        )
         key = await self.key(hashed)
         if not self._keys:
             self._check_host(headers.get(b"host", b""))
             self.check_origin(headers, required=False)
             return ANONYMOUS, Role.ADMIN
         if key is None:
-            problem = "This API key is unknown or revoked" if hashed else "This service needs an API key"
-            raise UnauthorizedError(f"{problem}. Send a valid one as `Authorization: Bearer KEY`.")
+            problem = (
+                "This API key is unknown or revoked"
+                if hashed
+                else "This service needs an API key"
+            )
+            raise UnauthorizedError(
+                f"{problem}. Send a valid one as `Authorization: Bearer KEY`."
+            )
         if token and method not in ("GET", "HEAD"):
             self.check_origin(headers, required=True)
         return key.name, key.role

@@ -57,20 +57,29 @@ class Bodies:
         headers = dict(request.scope["headers"])
         self._check_size(int(headers.get(b"content-length", 0)))
         if headers.get(b"content-encoding", b"identity") != b"identity":
-            raise HTTPException(415, "Content-Encoding is not supported; upload gzipped files as multipart parts")
+            raise HTTPException(
+                415,
+                "Content-Encoding is not supported; upload gzipped files as multipart parts",
+            )
         chunks, size, more = [], 0, True
         while more and size <= SMALL_BYTES:
             chunk, more = await self._next(request)
             chunks.append(chunk)
             self._check_size(size := size + len(chunk))
         content_type = headers.get(b"content-type", b"").decode("latin-1")
-        return Start(b"".join(chunks), more, size <= SMALL_BYTES and not is_multipart(content_type))
+        return Start(
+            b"".join(chunks),
+            more,
+            size <= SMALL_BYTES and not is_multipart(content_type),
+        )
 
     async def small(self, request: Request) -> bytes:
         """Read a body that has no reason to be large."""
         content = (await self.begin(request)).content
         if len(content) > SMALL_BYTES:
-            raise LimitExceededError(f"This route takes a body of at most {SMALL_BYTES} bytes.")
+            raise LimitExceededError(
+                f"This route takes a body of at most {SMALL_BYTES} bytes."
+            )
         return content
 
     @asynccontextmanager
@@ -81,13 +90,17 @@ class Bodies:
             except Exception:
                 if folder.exists():
                     raise
-                raise UnavailableError("Another program deleted the upload's temporary files. Send it again.") from None
+                raise UnavailableError(
+                    "Another program deleted the upload's temporary files. Send it again."
+                ) from None
             finally:
                 # Off the event loop, since the files may be large.
                 await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
 
     @asynccontextmanager
-    async def spooled(self, request: Request, start: Start | None = None) -> AsyncIterator[Payload]:
+    async def spooled(
+        self, request: Request, start: Start | None = None
+    ) -> AsyncIterator[Payload]:
         """Give the whole body as a file. `start` is what `begin` has already returned."""
         content, more, _ = start or await self.begin(request)
         async with self._own_folder() as folder:

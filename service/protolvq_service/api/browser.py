@@ -20,8 +20,15 @@ _JAVA_DEFAULT = b"text/html, image/gif, image/jpeg"
 def wants_page(scope: Scope) -> bool:
     """Tell a browser that opens an address or sends a form: it names HTML first among the types that it accepts."""
     headers: dict[bytes, bytes] = dict(scope["headers"])
-    accept, is_visit = headers.get(b"accept", b"").lower(), scope["method"] == "GET" or b"origin" in headers
-    return is_visit and accept.startswith(b"text/html") and not accept.startswith(_JAVA_DEFAULT)
+    accept, is_visit = (
+        headers.get(b"accept", b"").lower(),
+        scope["method"] == "GET" or b"origin" in headers,
+    )
+    return (
+        is_visit
+        and accept.startswith(b"text/html")
+        and not accept.startswith(_JAVA_DEFAULT)
+    )
 
 
 def home_from(scope: Scope) -> str:
@@ -32,7 +39,9 @@ def home_from(scope: Scope) -> str:
 
 def address_of(scope: Scope) -> str:
     """Give this request's address relative to `/`, to come back to after signing in."""
-    path: bytes = scope["raw_path"].removeprefix(scope.get("root_path", "").encode())[1:]
+    path: bytes = scope["raw_path"].removeprefix(scope.get("root_path", "").encode())[
+        1:
+    ]
     query = b"?" + scope["query_string"] if scope["query_string"] else b""
     return (path + query).decode("latin-1") if scope["method"] == "GET" else ""
 
@@ -44,7 +53,10 @@ def see_other(scope: Scope, address: str) -> Response:
 
 def _visitor(scope: Scope) -> dict[str, object]:
     visit = scope["visit"]
-    is_known, is_admin = visit.role is not None and visit.actor != ANONYMOUS, visit.role is Role.ADMIN
+    is_known, is_admin = (
+        visit.role is not None and visit.actor != ANONYMOUS,
+        visit.role is Role.ADMIN,
+    )
     return {
         "home": home_from(scope),
         "role": visit.role,
@@ -60,15 +72,25 @@ def still_page(scope: Scope, content: str, policy: str = _POLICY) -> HTMLRespons
     return HTMLResponse(content, headers={"Content-Security-Policy": policy})
 
 
-def page(scope: Scope, template: str, status_code: int = 200, **values: object) -> HTMLResponse:
+def page(
+    scope: Scope, template: str, status_code: int = 200, **values: object
+) -> HTMLResponse:
     """Fill a template and send it. It may run its own script, and no other site may frame it."""
     nonce = secrets.token_urlsafe()
     policy = f"{_POLICY}; script-src 'nonce-{nonce}'; connect-src 'self'; frame-ancestors 'self'"
-    response = still_page(scope, render(template, nonce=nonce, **_visitor(scope), **values), policy)
+    response = still_page(
+        scope, render(template, nonce=nonce, **_visitor(scope), **values), policy
+    )
     response.status_code = status_code
     return response
 
 
 async def small_form(request: Request) -> dict[str, str]:
     """Read a form that has no files."""
-    return dict(parse_qsl((await request.scope["visit"].services.bodies.small(request)).decode(errors="replace")))
+    return dict(
+        parse_qsl(
+            (await request.scope["visit"].services.bodies.small(request)).decode(
+                errors="replace"
+            )
+        )
+    )

@@ -46,7 +46,9 @@ class Services:
         self.job_watch = JobWatch(store.jobs, self.stopping)
         self.readiness: Shared[None] = Shared()
         self.renderings: Shared[str] = Shared()
-        self.pages: LRUCache[Hashable, str] = LRUCache(_CACHED_PAGE_CHARACTERS, getsizeof=len)
+        self.pages: LRUCache[Hashable, str] = LRUCache(
+            _CACHED_PAGE_CHARACTERS, getsizeof=len
+        )
 
 
 @dataclass(slots=True)
@@ -69,19 +71,32 @@ class Visit:
     def may_train(self) -> bool:
         return self.role is not None and self.role.includes(Role.TRAIN)
 
-    async def record(self, ref: str, detail: str | None = None, entries: Sequence[Entry] = ()) -> None:
+    async def record(
+        self, ref: str, detail: str | None = None, entries: Sequence[Entry] = ()
+    ) -> None:
         """For what only reads. Changes are recorded in their own transaction."""
         assert self.action is not None
-        await self.services.store.audit.append(self.caller.did(self.action, ref, detail=detail), entries)
+        await self.services.store.audit.append(
+            self.caller.did(self.action, ref, detail=detail), entries
+        )
 
     async def in_helper(
-        self, task: Callable[Arguments, Result], *arguments: Arguments.args, **named: Arguments.kwargs
+        self,
+        task: Callable[Arguments, Result],
+        *arguments: Arguments.args,
+        **named: Arguments.kwargs,
     ) -> Result:
         """Run a task in a helper process, unless the caller hangs up. The body must have been read."""
-        return await unless_gone(self.receive, self.services.helpers.run(task, *arguments, **named))
+        return await unless_gone(
+            self.receive, self.services.helpers.run(task, *arguments, **named)
+        )
 
     async def rendered_once(
-        self, key: Hashable, task: Callable[Arguments, str], *arguments: Arguments.args, **named: Arguments.kwargs
+        self,
+        key: Hashable,
+        task: Callable[Arguments, str],
+        *arguments: Arguments.args,
+        **named: Arguments.kwargs,
     ) -> str:
         """Give a page from the cache, or draw it in a helper. `key` holds all that the page depends on."""
         pages = self.services.pages
@@ -92,7 +107,9 @@ class Visit:
                 pages[key] = page
             return page
 
-        return pages.get(key) or await unless_gone(self.receive, self.services.renderings.join(key, render))
+        return pages.get(key) or await unless_gone(
+            self.receive, self.services.renderings.join(key, render)
+        )
 
 
 def visit_of(request: Request) -> Visit:
@@ -105,7 +122,9 @@ def admit(request: Request, role: Role, action: str | None = None) -> Visit:
     visit = visit_of(request)
     visit.action = action
     if visit.role is None or not visit.role.includes(role):
-        raise ForbiddenError(f"This needs a key with the role {role}; this key's role is {visit.role}.")
+        raise ForbiddenError(
+            f"This needs a key with the role {role}; this key's role is {visit.role}."
+        )
     return visit
 
 
@@ -139,10 +158,15 @@ Trainer = Annotated[Visit, allow(Role.TRAIN)]
 Admin = Annotated[Visit, allow(Role.ADMIN)]
 RefPath = Annotated[Ref, Depends(_ref)]
 NamePath = Annotated[str, Path(pattern=f"^{NAME_PATTERN}$", examples=["example"])]
-FormatQuery = Annotated[Literal["json", "csv"] | None, Query(alias="format", description="Or send Accept: text/csv")]
+FormatQuery = Annotated[
+    Literal["json", "csv"] | None,
+    Query(alias="format", description="Or send Accept: text/csv"),
+]
 Limit = Annotated[int, Query(ge=1, le=1000)]
 Offset = Annotated[int, Query(ge=0, lt=2**31)]
 
 
 def wants_csv(request: Request, form: str | None) -> bool:
-    return form == "csv" or (form is None and request.headers.get("accept", "").startswith("text/csv"))
+    return form == "csv" or (
+        form is None and request.headers.get("accept", "").startswith("text/csv")
+    )

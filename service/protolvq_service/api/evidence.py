@@ -7,7 +7,15 @@ from protolvq.dataset.ids import NAME_PATTERN
 from protolvq.evaluation.prevalence import with_prevalence
 from protolvq.evaluation.report_types import Comparison, Report
 
-from protolvq_service.api.context import FormatQuery, Reader, RefPath, Trainer, Visit, allow, wants_csv
+from protolvq_service.api.context import (
+    FormatQuery,
+    Reader,
+    RefPath,
+    Trainer,
+    Visit,
+    allow,
+    wants_csv,
+)
 from protolvq_service.api.models import publish
 from protolvq_service.api.openapi import takes
 from protolvq_service.api.threads import in_thread
@@ -29,12 +37,18 @@ from protolvq_service.tasks import evidence as tasks
 from protolvq_service.tasks import ids
 
 router = APIRouter(tags=["reports"])
-PrevalenceQuery = Annotated[float | None, Query(gt=0, lt=1, description="Adds PPV and NPV at this prevalence")]
-EvaluationPath = Annotated[str, Path(pattern=f"^{NAME_PATTERN}$", examples=["second-site"])]
+PrevalenceQuery = Annotated[
+    float | None, Query(gt=0, lt=1, description="Adds PPV and NPV at this prevalence")
+]
+EvaluationPath = Annotated[
+    str, Path(pattern=f"^{NAME_PATTERN}$", examples=["second-site"])
+]
 
 
 @router.get("/models/{ref}/report")
-async def read_report(visit: Reader, ref: RefPath, prevalence: PrevalenceQuery = None) -> Report:
+async def read_report(
+    visit: Reader, ref: RefPath, prevalence: PrevalenceQuery = None
+) -> Report:
     """Figures from out-of-fold predictions."""
     if (report := await in_thread(visit.services.store.registry.report, ref)) is None:
         raise NotFoundError(
@@ -44,7 +58,9 @@ async def read_report(visit: Reader, ref: RefPath, prevalence: PrevalenceQuery =
 
 
 @router.get(
-    "/models/{ref}/predictions", response_model=HeldOutPredictions, responses={200: {"content": {"text/csv": {}}}}
+    "/models/{ref}/predictions",
+    response_model=HeldOutPredictions,
+    responses={200: {"content": {"text/csv": {}}}},
 )
 async def read_predictions(
     visit: Annotated[Visit, allow(Role.TRAIN, "predictions")],
@@ -64,13 +80,19 @@ async def evaluated(visit: Visit, ref: Ref, payload: Payload) -> Report:
     """Report on a cohort, and keep the report if the request names it."""
     report, name, files = await visit.in_helper(tasks.evaluate, payload, ref)
     if name is not None:
-        await in_thread(visit.services.store.evaluations.save, name, report, visit.caller, files)
+        await in_thread(
+            visit.services.store.evaluations.save, name, report, visit.caller, files
+        )
     await visit.record(str(report.model), f"{report.n} objects")
     return report
 
 
 @router.post("/models/{ref}/evaluate", openapi_extra=takes(EvaluateRequest, files=True))
-async def evaluate(visit: Annotated[Visit, allow(Role.TRAIN, "evaluate")], ref: RefPath, request: Request) -> Report:
+async def evaluate(
+    visit: Annotated[Visit, allow(Role.TRAIN, "evaluate")],
+    ref: RefPath,
+    request: Request,
+) -> Report:
     """The same report for a frozen model on a cohort that it never saw."""
     async with visit.services.bodies.spooled(request) as payload:
         return await evaluated(visit, ref, payload)
@@ -84,7 +106,10 @@ async def list_evaluations(visit: Trainer, ref: RefPath) -> SavedEvaluations:
 
 @router.get("/models/{ref}/evaluations/{name}")
 async def read_evaluation(
-    visit: Trainer, ref: RefPath, name: EvaluationPath, prevalence: PrevalenceQuery = None
+    visit: Trainer,
+    ref: RefPath,
+    name: EvaluationPath,
+    prevalence: PrevalenceQuery = None,
 ) -> Report:
     """A kept report."""
     _, report = await in_thread(visit.services.store.evaluations.get, ref, name)
@@ -93,7 +118,9 @@ async def read_evaluation(
 
 @router.delete("/models/{ref}/evaluations/{name}", status_code=204)
 async def delete_evaluation(
-    visit: Annotated[Visit, allow(Role.ADMIN, "delete-evaluation")], ref: RefPath, name: EvaluationPath
+    visit: Annotated[Visit, allow(Role.ADMIN, "delete-evaluation")],
+    ref: RefPath,
+    name: EvaluationPath,
 ) -> None:
     """Remove a kept report. Deleting a version removes all of its own."""
     await in_thread(visit.services.store.evaluations.delete, ref, name, visit.caller)
@@ -108,24 +135,44 @@ async def compared(visit: Visit, payload: Payload) -> Comparison:
 
 
 @router.post("/compare", openapi_extra=takes(CompareRequest, files=True))
-async def compare(visit: Annotated[Visit, allow(Role.TRAIN, "compare")], request: Request) -> Comparison:
+async def compare(
+    visit: Annotated[Visit, allow(Role.TRAIN, "compare")], request: Request
+) -> Comparison:
     """Several versions on one cohort: the report of each, and paired differences."""
     async with visit.services.bodies.spooled(request) as payload:
         return await compared(visit, payload)
 
 
-@router.post("/models/{ref}/derive", status_code=201, openapi_extra=takes(DeriveRequest))
+@router.post(
+    "/models/{ref}/derive", status_code=201, openapi_extra=takes(DeriveRequest)
+)
 async def derive_model(
-    visit: Annotated[Visit, allow(Role.TRAIN, "derive")], ref: RefPath, request: Request, response: Response
+    visit: Annotated[Visit, allow(Role.TRAIN, "derive")],
+    ref: RefPath,
+    request: Request,
+    response: Response,
 ) -> ModelInfo:
     """A new version with the same prototypes and another operating point, `unclassified_below` or `coverage`."""
     changes = parse_json(DeriveRequest, await visit.services.bodies.small(request))
-    return await publish(visit, ref.name, await visit.in_helper(tasks.derive, changes, ref), response, changes.redefine)
+    return await publish(
+        visit,
+        ref.name,
+        await visit.in_helper(tasks.derive, changes, ref),
+        response,
+        changes.redefine,
+    )
 
 
-@router.post("/models/{ref}/recalibrate", status_code=201, openapi_extra=takes(RecalibrateRequest, files=True))
+@router.post(
+    "/models/{ref}/recalibrate",
+    status_code=201,
+    openapi_extra=takes(RecalibrateRequest, files=True),
+)
 async def recalibrate_model(
-    visit: Annotated[Visit, allow(Role.TRAIN, "recalibrate")], ref: RefPath, request: Request, response: Response
+    visit: Annotated[Visit, allow(Role.TRAIN, "recalibrate")],
+    ref: RefPath,
+    request: Request,
+    response: Response,
 ) -> ModelInfo:
     """A new version with the same prototypes, whose probabilities, threshold and sets are fitted to this cohort."""
     async with visit.services.bodies.spooled(request) as payload:
@@ -134,9 +181,18 @@ async def recalibrate_model(
 
 
 @router.post("/prototypes/search", tags=["models"], openapi_extra=takes(SearchRequest))
-async def search_prototypes(visit: Annotated[Visit, allow(Role.PREDICT, "search")], request: Request) -> SearchResult:
+async def search_prototypes(
+    visit: Annotated[Visit, allow(Role.PREDICT, "search")], request: Request
+) -> SearchResult:
     """The versions that hold these patients as prototypes. It is a POST, so that no id reaches a log."""
-    wanted = [str(name) for name in parse_json(SearchRequest, await visit.services.bodies.small(request)).ids]
+    wanted = [
+        str(name)
+        for name in parse_json(
+            SearchRequest, await visit.services.bodies.small(request)
+        ).ids
+    ]
     found = await visit.in_helper(ids.search, wanted, visit.may_train)
-    await visit.services.store.audit.append(visit.caller.did("search", None, detail=f"{len(wanted)} ids"))
+    await visit.services.store.audit.append(
+        visit.caller.did("search", None, detail=f"{len(wanted)} ids")
+    )
     return found

@@ -10,7 +10,15 @@ from protolvq.evaluation.monitor_types import Monitor
 from pydantic import AfterValidator, BeforeValidator
 
 from protolvq_service.api.access import STALE_SECONDS
-from protolvq_service.api.context import Admin, FormatQuery, NamePath, RefPath, Visit, allow, wants_csv
+from protolvq_service.api.context import (
+    Admin,
+    FormatQuery,
+    NamePath,
+    RefPath,
+    Visit,
+    allow,
+    wants_csv,
+)
 from protolvq_service.api.openapi import takes
 from protolvq_service.api.threads import in_thread
 from protolvq_service.intake.payload import parse_json
@@ -38,7 +46,9 @@ def _in_utc(moment: datetime) -> datetime:
 Moment = Annotated[
     Annotated[datetime, AfterValidator(_in_utc)] | None,
     BeforeValidator(lambda text: text or None),
-    Query(description="A date or a time, in UTC unless it says otherwise; `until` itself is left out"),
+    Query(
+        description="A date or a time, in UTC unless it says otherwise; `until` itself is left out"
+    ),
 ]
 
 
@@ -54,10 +64,18 @@ async def switched(visit: Visit, name: str, keep_days: int | None) -> Logging:
 
 @router.put("/models/{name}/logging", openapi_extra=takes(LoggingRequest))
 async def start_logging(
-    visit: Annotated[Visit, allow(Role.ADMIN, "logging")], name: NamePath, request: Request
+    visit: Annotated[Visit, allow(Role.ADMIN, "logging")],
+    name: NamePath,
+    request: Request,
 ) -> Logging:
     """Keep the answers of all versions of this name, each for `keep_days`."""
-    return await switched(visit, name, parse_json(LoggingRequest, await visit.services.bodies.small(request)).keep_days)
+    return await switched(
+        visit,
+        name,
+        parse_json(
+            LoggingRequest, await visit.services.bodies.small(request)
+        ).keep_days,
+    )
 
 
 @router.get("/models/{name}/logging")
@@ -67,17 +85,25 @@ async def read_logging(visit: Admin, name: NamePath) -> Logging:
 
 
 @router.delete("/models/{name}/logging", status_code=204)
-async def stop_logging(visit: Annotated[Visit, allow(Role.ADMIN, "logging")], name: NamePath) -> None:
+async def stop_logging(
+    visit: Annotated[Visit, allow(Role.ADMIN, "logging")], name: NamePath
+) -> None:
     """Keep no more answers. Those in the log stay until they expire."""
     await switched(visit, name, None)
 
 
-@router.get("/models/{ref}/log", response_model=LogPage, responses={200: {"content": {"text/csv": {}}}})
+@router.get(
+    "/models/{ref}/log",
+    response_model=LogPage,
+    responses={200: {"content": {"text/csv": {}}}},
+)
 async def read_log(
     visit: Annotated[Visit, allow(Role.TRAIN, "log")],
     ref: RefPath,
     request: Request,
-    id: Annotated[str | None, Query(max_length=1000, description="Only this object's entries")] = None,
+    id: Annotated[
+        str | None, Query(max_length=1000, description="Only this object's entries")
+    ] = None,
     since: Moment = None,
     until: Moment = None,
     limit: Annotated[int, Query(ge=1, le=10_000)] = 100,
@@ -88,16 +114,22 @@ async def read_log(
     store = visit.services.store
     pinned = Ref.parse((await in_thread(store.registry.resolve, ref)).ref)
     span = since.timestamp() if since else 0, until.timestamp() if until else math.inf
-    found = await in_thread(store.log.page, ref if ref == Ref(ref.name) else pinned, id, span, limit, before)
+    found = await in_thread(
+        store.log.page, ref if ref == Ref(ref.name) else pinned, id, span, limit, before
+    )
     await visit.record(str(ref), f"{len(found.entries)} entries")
     if wants_csv(request, form):
         return Response(await in_thread(found.csv), media_type="text/csv")
     return Response(found.model_dump_json(), media_type="application/json")
 
 
-@router.post("/models/{name}/outcomes", openapi_extra=takes(OutcomesRequest, files=True))
+@router.post(
+    "/models/{name}/outcomes", openapi_extra=takes(OutcomesRequest, files=True)
+)
 async def add_outcomes(
-    visit: Annotated[Visit, allow(Role.TRAIN, "outcomes")], name: NamePath, request: Request
+    visit: Annotated[Visit, allow(Role.TRAIN, "outcomes")],
+    name: NamePath,
+    request: Request,
 ) -> OutcomesReceipt:
     """Join true classes to the log by id. They may come late, in part, and again with corrections."""
     visit.model = name
@@ -120,7 +152,11 @@ async def read_monitor(
 
 
 @router.post("/log/forget", openapi_extra=takes(ForgetRequest))
-async def forget(visit: Annotated[Visit, allow(Role.ADMIN, "forget")], request: Request) -> Forgotten:
+async def forget(
+    visit: Annotated[Visit, allow(Role.ADMIN, "forget")], request: Request
+) -> Forgotten:
     """Erase these objects' entries and outcomes from every log, for good."""
     ids = parse_json(ForgetRequest, await visit.services.bodies.small(request)).ids
-    return await in_thread(visit.services.store.log.forget, [str(each) for each in ids], visit.caller)
+    return await in_thread(
+        visit.services.store.log.forget, [str(each) for each in ids], visit.caller
+    )

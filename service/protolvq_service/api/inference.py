@@ -41,12 +41,15 @@ class ModelReady(BaseModel):
     ready: bool
 
 
-async def _latest(name: Annotated[str, Path(description="Also name@alias", examples=["example"])]) -> Ref:
+async def _latest(
+    name: Annotated[str, Path(description="Also name@alias", examples=["example"])],
+) -> Ref:
     return Ref.parse(name)
 
 
 async def _pinned(
-    name: Annotated[str, Path(examples=["example"])], version: Annotated[str, Path(examples=["1"])]
+    name: Annotated[str, Path(examples=["example"])],
+    version: Annotated[str, Path(examples=["1"])],
 ) -> Ref:
     return Ref.parse(f"{name}:{version}")
 
@@ -61,9 +64,13 @@ def _add_model_routes(path: str, reference: Callable[..., Awaitable[Ref]]) -> No
     model = Depends(reference)
 
     @router.get(path)
-    async def model_metadata(visit: Reader, ref: Annotated[Ref, model]) -> ModelMetadata:
+    async def model_metadata(
+        visit: Reader, ref: Annotated[Ref, model]
+    ) -> ModelMetadata:
         bundle = (await visit.services.catalog.target(str(ref))).bundle
-        numbers = await in_thread(visit.services.store.registry.version_numbers, ref.name)
+        numbers = await in_thread(
+            visit.services.store.registry.version_numbers, ref.name
+        )
         return ModelMetadata(
             name=ref.name,
             versions=[str(number) for number in numbers],
@@ -86,7 +93,9 @@ def _add_model_routes(path: str, reference: Callable[..., Awaitable[Ref]]) -> No
         visit: Annotated[Visit, allow(Role.PREDICT, "predict")],
         ref: Annotated[Ref, model],
         request: Request,
-        header_length: Annotated[int | None, Header(alias="Inference-Header-Content-Length", ge=1, lt=2**40)] = None,
+        header_length: Annotated[
+            int | None, Header(alias="Inference-Header-Content-Length", ge=1, lt=2**40)
+        ] = None,
     ) -> Response:
         """Takes one tensor, named after its kind of input, and optionally `columns` and `covariates`."""
         services, visit.model = visit.services, str(ref)
@@ -95,8 +104,12 @@ def _add_model_routes(path: str, reference: Callable[..., Awaitable[Ref]]) -> No
             target = await services.catalog.target(str(ref))
             inference = tensors.read_inference(start.content, header_length)
             if is_quick(inference.query, target):
-                return await answer_here(visit, partial(outputs.write_outputs, inference, target))
-        return await answer_in_helper(visit, request, start, partial(tasks.infer, header_length, ref))
+                return await answer_here(
+                    visit, partial(outputs.write_outputs, inference, target)
+                )
+        return await answer_in_helper(
+            visit, request, start, partial(tasks.infer, header_length, ref)
+        )
 
 
 _add_model_routes("/models/{name}", _latest)

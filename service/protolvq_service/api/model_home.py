@@ -17,7 +17,19 @@ async def model_home(request: Request, info: ModelInfo) -> HTMLResponse:
     visit, pinned = visit_of(request), Ref.parse(info.model)
     store = visit.services.store
     versions = await in_thread(store.registry.page, _MOST_VERSIONS, 0, info.name)
-    saved = (await in_thread(store.evaluations.list, pinned)).evaluations if visit.may_train else []
+    saved = (
+        (await in_thread(store.evaluations.list, pinned)).evaluations
+        if visit.may_train
+        else []
+    )
     log = await in_thread(store.log.state, info.name)
     served = (await in_thread(store.registry.resolve, Ref(info.name))).ref
-    return page(request.scope, "model.html", info=info, versions=versions, evaluations=saved, served=served, log=log)
+    return page(
+        request.scope,
+        "model.html",
+        info=info,
+        versions=versions,
+        evaluations=saved,
+        served=served,
+        log=log,
+    )

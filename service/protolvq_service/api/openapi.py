@@ -20,34 +20,52 @@ _described: list[type[BaseModel]] = [Problem]
 def takes(kind: type[BaseModel], *, files: bool = False) -> dict[str, Any]:
     """A route's `openapi_extra`."""
     _described.append(kind)
-    content: dict[str, Any] = {"application/json": {"schema": {"$ref": _REF.format(model=kind.__name__)}}}
+    content: dict[str, Any] = {
+        "application/json": {"schema": {"$ref": _REF.format(model=kind.__name__)}}
+    }
     if files:
         parts = {
             name: {"type": "string", "format": "binary", "description": FILES[name]}
             for name in FILE_FIELDS
             if name in kind.model_fields
         }
-        parts["options"] = {"type": "string", "description": "The other fields, as JSON"}
-        content["multipart/form-data"] = {"schema": {"type": "object", "properties": parts}}
+        parts["options"] = {
+            "type": "string",
+            "description": "The other fields, as JSON",
+        }
+        content["multipart/form-data"] = {
+            "schema": {"type": "object", "properties": parts}
+        }
     return {"requestBody": {"required": True, "content": content}}
 
 
 def _fill_boxes(operation: dict[str, Any], schemas: dict[str, Any]) -> None:
     """Make "Try it out" work as it stands. Swagger UI ignores a schema's `examples`, and types "string" for a text."""
     for parameter in operation.get("parameters", ()):
-        if parameter["in"] == "path" and (examples := parameter["schema"].get("examples")):
+        if parameter["in"] == "path" and (
+            examples := parameter["schema"].get("examples")
+        ):
             parameter["example"] = examples[0]
     content = operation.get("requestBody", {}).get("content", {})
     if upload := content.get("multipart/form-data"):
         body = schemas[content["application/json"]["schema"]["$ref"].rpartition("/")[2]]
-        required = {name: body["examples"][0][name] for name in body.get("required", ())}
+        required = {
+            name: body["examples"][0][name] for name in body.get("required", ())
+        }
         upload["schema"]["properties"]["options"]["default"] = json.dumps(required)
 
 
 def describe(app: FastAPI) -> dict[str, Any]:
     """Give the API's description."""
-    description = get_openapi(title=app.title, version=app.version, description=app.description, routes=app.routes)
-    _, bodies = models_json_schema([(kind, "validation") for kind in _described], ref_template=_REF)
+    description = get_openapi(
+        title=app.title,
+        version=app.version,
+        description=app.description,
+        routes=app.routes,
+    )
+    _, bodies = models_json_schema(
+        [(kind, "validation") for kind in _described], ref_template=_REF
+    )
     components = description["components"]
     components["schemas"] |= bodies["$defs"]
     for unused in ("HTTPValidationError", "ValidationError"):

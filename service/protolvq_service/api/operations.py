@@ -46,15 +46,21 @@ async def ready(request: Request) -> Ready:
     services = visit_of(request).services
     try:
         async with asyncio.timeout(_READY_SECONDS):
-            await services.readiness.join(None, partial(in_thread, services.store.check))
+            await services.readiness.join(
+                None, partial(in_thread, services.store.check)
+            )
     except TimeoutError:
-        raise UnavailableError.of("database or the storage", "it is locked, or too slow", is_lasting=False) from None
+        raise UnavailableError.of(
+            "database or the storage", "it is locked, or too slow", is_lasting=False
+        ) from None
     return Ready(status="ready")
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
 async def metrics(visit: Reader) -> PlainTextResponse:
-    return PlainTextResponse(await in_thread(visit.services.metrics.render), media_type=CONTENT_TYPE_LATEST)
+    return PlainTextResponse(
+        await in_thread(visit.services.metrics.render), media_type=CONTENT_TYPE_LATEST
+    )
 
 
 @router.get("/audit")
@@ -66,4 +72,6 @@ async def audit(
     request_id: Word = None,
 ) -> AuditPage:
     """Newest first."""
-    return await in_thread(visit.services.store.audit.page, limit, before, action, request_id)
+    return await in_thread(
+        visit.services.store.audit.page, limit, before, action, request_id
+    )

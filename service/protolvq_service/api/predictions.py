@@ -17,7 +17,13 @@ from protolvq_service.api.openapi import takes
 from protolvq_service.api.problems import wants_fhir
 from protolvq_service.api.sharing import unless_gone
 from protolvq_service.intake import fhir
-from protolvq_service.intake.answers import Asker, Tally, is_quick, write_bundle, write_predictions
+from protolvq_service.intake.answers import (
+    Asker,
+    Tally,
+    is_quick,
+    write_bundle,
+    write_predictions,
+)
 from protolvq_service.intake.payload import Payload, parse_json
 from protolvq_service.schemas.requests import PredictRequest
 from protolvq_service.store.keys import Role
@@ -40,9 +46,13 @@ def _pieces(file: IO[bytes]) -> Iterator[bytes]:
             yield piece
 
 
-async def answer_here(visit: Visit, write: Callable[[Asker, IO[bytes]], Tally], media_type: str = _JSON) -> Response:
+async def answer_here(
+    visit: Visit, write: Callable[[Asker, IO[bytes]], Tally], media_type: str = _JSON
+) -> Response:
     """Answer on the event loop."""
-    await record_tally(visit, write(Asker(visit.services.settings, visit.request_id), out := BytesIO()))
+    await record_tally(
+        visit, write(Asker(visit.services.settings, visit.request_id), out := BytesIO())
+    )
     return Response(out.getvalue(), media_type=media_type)
 
 
@@ -57,12 +67,19 @@ async def answer_in_helper(
     services = visit.services
     pool = services.predictors if start.is_small else services.helpers
     async with services.bodies.spooled(request, start) as payload:
-        reply, who = payload.content.with_name("reply"), tasks.Who(visit.request_id, visit.may_train)
-        await record_tally(visit, await unless_gone(visit.receive, pool.run(task, who, payload, reply)))
+        reply, who = (
+            payload.content.with_name("reply"),
+            tasks.Who(visit.request_id, visit.may_train),
+        )
+        await record_tally(
+            visit, await unless_gone(visit.receive, pool.run(task, who, payload, reply))
+        )
         # An open file outlives its folder.
         file = reply.open("rb")
     size = os.fstat(file.fileno()).st_size
-    return StreamingResponse(_pieces(file), headers={"Content-Length": str(size)}, media_type=media_type)
+    return StreamingResponse(
+        _pieces(file), headers={"Content-Length": str(size)}, media_type=media_type
+    )
 
 
 @router.post(
@@ -78,7 +95,9 @@ async def predict(request: Request) -> Response:
     """
     visit = admit(request, Role.PREDICT, "predict")
     services, as_fhir = visit.services, wants_fhir(request.scope)
-    write, media_type = (write_bundle, fhir.MEDIA_TYPE) if as_fhir else (write_predictions, _JSON)
+    write, media_type = (
+        (write_bundle, fhir.MEDIA_TYPE) if as_fhir else (write_predictions, _JSON)
+    )
     if (start := await services.bodies.begin(request)).is_small:
         query = parse_json(PredictRequest, start.content)
         visit.model = query.model
@@ -86,5 +105,9 @@ async def predict(request: Request) -> Response:
         target = await services.catalog.target(query.model, shows_cases=visit.may_train)
         visit.model = target.ref
         if is_quick(query, target):
-            return await answer_here(visit, partial(write, query, {}, target), media_type)
-    return await answer_in_helper(visit, request, start, partial(tasks.predict, as_fhir), media_type)
+            return await answer_here(
+                visit, partial(write, query, {}, target), media_type
+            )
+    return await answer_in_helper(
+        visit, request, start, partial(tasks.predict, as_fhir), media_type
+    )

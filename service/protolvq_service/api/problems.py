@@ -43,23 +43,38 @@ def status_and_detail(error: Exception) -> tuple[int, str]:
         return error.status_code, f"{error.detail}. /docs lists the routes."
     if isinstance(error, RequestValidationError):
         return 422, " ".join(
-            f"{each['loc'][-1]}: " + (NAME_RULE if NAME_PATTERN in each["msg"] else f"{each['msg']}.")
+            f"{each['loc'][-1]}: "
+            + (NAME_RULE if NAME_PATTERN in each["msg"] else f"{each['msg']}.")
             for each in error.errors()
         )
     if isinstance(error, OSError) and error.errno in errors.DISK_TROUBLE:
-        remedy = "Try again shortly." if error.errno in _PASSING_DISK_TROUBLE else "Tell its operator."
+        remedy = (
+            "Try again shortly."
+            if error.errno in _PASSING_DISK_TROUBLE
+            else "Tell its operator."
+        )
         return 503, f"The service's disk is unavailable ({error.strerror}). {remedy}"
-    return 500, "protolvq failed on this request. Its log has the place, under this request id."
+    return (
+        500,
+        "protolvq failed on this request. Its log has the place, under this request id.",
+    )
 
 
 def wants_fhir(scope: Scope) -> bool:
     """Tell whether the caller accepts FHIR."""
-    return any(name == b"accept" and b"application/fhir+json" in value.lower() for name, value in scope["headers"])
+    return any(
+        name == b"accept" and b"application/fhir+json" in value.lower()
+        for name, value in scope["headers"]
+    )
 
 
 def media_type(path: str) -> str:
     """Give the type of a route's errors. Open Inference Protocol clients read only plain JSON."""
-    return "application/json" if path.partition("/")[2].partition("/")[0] == "v2" else MEDIA_TYPE
+    return (
+        "application/json"
+        if path.partition("/")[2].partition("/")[0] == "v2"
+        else MEDIA_TYPE
+    )
 
 
 def _body(problem: Problem, scope: Scope) -> Response:
@@ -69,7 +84,8 @@ def _body(problem: Problem, scope: Scope) -> Response:
         return page(scope, "problem.html", problem=problem)
     if wants_fhir(scope):
         return Response(
-            orjson.dumps(fhir.operation_outcome(problem.status, problem.detail)), media_type=fhir.MEDIA_TYPE
+            orjson.dumps(fhir.operation_outcome(problem.status, problem.detail)),
+            media_type=fhir.MEDIA_TYPE,
         )
     kind = media_type(scope["path"].removeprefix(scope.get("root_path", "")))
     # `error` is where Open Inference Protocol clients look.
@@ -84,7 +100,14 @@ def problem_response(error: Exception, scope: Scope, request_id: str) -> Respons
         log_fault("request failed", error, request_id=request_id)
     title = HTTPStatus(status).phrase
     response = _body(
-        Problem(type="about:blank", title=title, status=status, detail=detail, request_id=request_id), scope
+        Problem(
+            type="about:blank",
+            title=title,
+            status=status,
+            detail=detail,
+            request_id=request_id,
+        ),
+        scope,
     )
     response.status_code = status
     response.headers.update(getattr(error, "headers", None) or {})
@@ -96,6 +119,7 @@ def problem_response(error: Exception, scope: Scope, request_id: str) -> Respons
         response.headers["WWW-Authenticate"] = "Bearer"
         if scope["method"] == "GET" and not wants_page(scope):
             response.headers.append(
-                "WWW-Authenticate", 'Basic realm="protolvq: any user name, and a key as the password"'
+                "WWW-Authenticate",
+                'Basic realm="protolvq: any user name, and a key as the password"',
             )
     return response

@@ -17,8 +17,12 @@ _WITHIN = re.compile(r"(?!.*(\.|%2[eE]){2})[a-z][\w./:@%?=&+-]*", re.ASCII)
 
 def _cookie(request: Request, token: str, seconds: int) -> str:
     """Without a Path, a browser keeps the cookie to the folder of this address, which is right under any prefix."""
-    secure = "; Secure" if request.headers.get("origin", "").startswith("https:") else ""
-    return f"{SESSION_COOKIE}={token}; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}"
+    secure = (
+        "; Secure" if request.headers.get("origin", "").startswith("https:") else ""
+    )
+    return (
+        f"{SESSION_COOKIE}={token}; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}"
+    )
 
 
 @router.get("/sign-in")
@@ -31,8 +35,16 @@ async def sign_in(request: Request) -> Response:
     visit, form = visit_of(request), await small_form(request)
     visit.services.access.check_origin(dict(request.scope["headers"]), required=True)
     address = form.get("next", "")
-    if (key := await visit.services.access.key(digest(form.get("key", "").strip()))) is None:
-        return page(request.scope, "sign_in.html", 401, problem="This key is unknown or revoked.", next=address)
+    if (
+        key := await visit.services.access.key(digest(form.get("key", "").strip()))
+    ) is None:
+        return page(
+            request.scope,
+            "sign_in.html",
+            401,
+            problem="This key is unknown or revoked.",
+            next=address,
+        )
     visit.actor = key.name
     token = await in_thread(visit.services.store.keys.sign_in, key, visit.caller)
     response = see_other(request.scope, address if _WITHIN.fullmatch(address) else "")

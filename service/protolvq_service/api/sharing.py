@@ -42,7 +42,9 @@ class Shared(Generic[Result]):
         self._running: dict[Hashable, asyncio.Future[Result]] = {}
         self._waiters: Counter[asyncio.Future[Result]] = Counter()
 
-    async def join(self, key: Hashable, start: Callable[[], Awaitable[Result]]) -> Result:
+    async def join(
+        self, key: Hashable, start: Callable[[], Awaitable[Result]]
+    ) -> Result:
         """Wait for the call with this key, starting it if there is none. The last caller to leave cancels it."""
         if (call := self._running.get(key)) is None or call.done():
             call = self._running[key] = asyncio.ensure_future(start())

@@ -13,9 +13,18 @@ _PATIENCE_SECONDS = 15
 _pool = ThreadPoolExecutor(14)
 
 
-async def in_thread(call: Callable[Arguments, Result], *arguments: Arguments.args, **named: Arguments.kwargs) -> Result:
+async def in_thread(
+    call: Callable[Arguments, Result],
+    *arguments: Arguments.args,
+    **named: Arguments.kwargs,
+) -> Result:
     """A server that is frozen, not down, raises nothing, so waiting has a limit."""
     try:
-        return await asyncio.wait_for(asyncio.wrap_future(_pool.submit(call, *arguments, **named)), _PATIENCE_SECONDS)
+        return await asyncio.wait_for(
+            asyncio.wrap_future(_pool.submit(call, *arguments, **named)),
+            _PATIENCE_SECONDS,
+        )
     except TimeoutError:
-        raise UnavailableError("The database or the storage does not answer. Try again shortly.") from None
+        raise UnavailableError(
+            "The database or the storage does not answer. Try again shortly."
+        ) from None

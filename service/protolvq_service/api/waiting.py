@@ -26,9 +26,15 @@ class JobWatch:
         return set(await in_thread(self._jobs.active_ids))
 
     async def _watch(self, job_id: str) -> Job:
-        while not (job := await in_thread(self._jobs.get, job_id)).ended and not self._stopping.is_set():
+        while (
+            not (job := await in_thread(self._jobs.get, job_id)).ended
+            and not self._stopping.is_set()
+        ):
             # A poll that began before the job was accepted does not list it, so the job itself has the last word.
-            while job_id in await self._poll.join(None, self._active) and not self._stopping.is_set():
+            while (
+                job_id in await self._poll.join(None, self._active)
+                and not self._stopping.is_set()
+            ):
                 pass
         return job
 
@@ -37,5 +43,7 @@ class JobWatch:
         if seconds:
             with suppress(TimeoutError):
                 async with asyncio.timeout(seconds):
-                    return await self._watches.join(job_id, partial(self._watch, job_id))
+                    return await self._watches.join(
+                        job_id, partial(self._watch, job_id)
+                    )
         return await in_thread(self._jobs.get, job_id)

@@ -15,7 +15,9 @@ router = APIRouter(prefix="/webhooks", tags=["a model in use"])
 
 
 @router.post("", status_code=201, openapi_extra=takes(WebhookRequest))
-async def create_webhook(visit: Annotated[Visit, allow(Role.ADMIN, "create-webhook")], request: Request) -> NewWebhook:
+async def create_webhook(
+    visit: Annotated[Visit, allow(Role.ADMIN, "create-webhook")], request: Request
+) -> NewWebhook:
     """Register a receiver. The reply holds the secret that signs its events, this once."""
     wanted = parse_json(WebhookRequest, await visit.services.bodies.small(request))
     return await in_thread(visit.services.store.webhooks.create, wanted, visit.caller)
@@ -27,6 +29,8 @@ async def list_webhooks(visit: Admin) -> Webhooks:
 
 
 @router.delete("/{id}", status_code=204)
-async def delete_webhook(visit: Annotated[Visit, allow(Role.ADMIN, "delete-webhook")], id: str) -> None:
+async def delete_webhook(
+    visit: Annotated[Visit, allow(Role.ADMIN, "delete-webhook")], id: str
+) -> None:
     """Events that still wait for it are dropped."""
     await in_thread(visit.services.store.webhooks.delete, id, visit.caller)

@@ -9,15 +9,34 @@ import typer
 from protolvq import __version__
 from protolvq.errors import ProtoLVQError
 
-from protolvq_service.cli import browse, evidence, in_use, operate, predictions, training
+from protolvq_service.cli import (
+    browse,
+    evidence,
+    in_use,
+    operate,
+    predictions,
+    training,
+)
 from protolvq_service.cli.output import printable
 from protolvq_service.client import JobFailedError, ServiceError
 from protolvq_service.errors import UnavailableError
 
 JOB_FAILED, BAD_INPUT, UNAVAILABLE, NOT_ALLOWED = 1, 2, 3, 4
 
-app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, add_completion=False, rich_markup_mode=None)
-for command in (operate.serve, operate.worker, training.train, predictions.predict, in_use.outcomes, in_use.monitor):
+app = typer.Typer(
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    add_completion=False,
+    rich_markup_mode=None,
+)
+for command in (
+    operate.serve,
+    operate.worker,
+    training.train,
+    predictions.predict,
+    in_use.outcomes,
+    in_use.monitor,
+):
     app.command()(command)
 evidence.register(app, browse.models)
 app.add_typer(browse.jobs, name="jobs")
@@ -28,7 +47,11 @@ app.add_typer(operate.keys, name="keys")
 
 
 @app.callback(invoke_without_command=True)
-def _options(version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False) -> None:
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the version.")
+    ] = False,
+) -> None:
     """Prototype classifiers for clinical pipelines.
 
     Exit codes: 0 done, 1 the job failed, 2 bad input or usage, 3 service unavailable, 4 key missing or too weak.
@@ -44,7 +67,11 @@ def _exit_code(error: Exception) -> int:
     if isinstance(error, ServiceError):
         if error.status in (401, 403):
             return NOT_ALLOWED
-        return UNAVAILABLE if error.status is None or error.status == 429 or error.status >= 500 else BAD_INPUT
+        return (
+            UNAVAILABLE
+            if error.status is None or error.status == 429 or error.status >= 500
+            else BAD_INPUT
+        )
     return UNAVAILABLE if isinstance(error, UnavailableError) else BAD_INPUT
 
 
@@ -60,6 +87,9 @@ def main() -> None:
         # The reader, such as `head`, has had enough.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except OSError as error:
-        _fail(f"{error.filename}: {error.strerror}" if error.filename else error, BAD_INPUT)
+        _fail(
+            f"{error.filename}: {error.strerror}" if error.filename else error,
+            BAD_INPUT,
+        )
     except (ProtoLVQError, httpx.InvalidURL, UnicodeError) as error:
         _fail(error, _exit_code(error))

@@ -31,7 +31,9 @@ def _print_json(items: Iterable[BaseModel]) -> None:
 @jobs.callback()
 def list_jobs(
     context: typer.Context,
-    status: Annotated[str | None, typer.Option(help="Only jobs with this status.")] = None,
+    status: Annotated[
+        str | None, typer.Option(help="Only jobs with this status.")
+    ] = None,
     limit: Limit = 50,
     as_json: o.Json = False,
     url: o.Url = None,
@@ -44,24 +46,39 @@ def list_jobs(
     if as_json:
         _print_json(found)
     else:
-        rows = [[job.id, job.name, job.status, f"{job.progress.fraction:.0%}", job.error or job.model] for job in found]
+        rows = [
+            [
+                job.id,
+                job.name,
+                job.status,
+                f"{job.progress.fraction:.0%}",
+                job.error or job.model,
+            ]
+            for job in found
+        ]
         print_table(["id", "name", "status", "progress", "result"], rows)
 
 
 @jobs.command("show")
-def show_job(context: typer.Context, job_id: str, url: o.Url = None, api_key: o.ApiKey = None) -> None:
+def show_job(
+    context: typer.Context, job_id: str, url: o.Url = None, api_key: o.ApiKey = None
+) -> None:
     """Print a job as JSON."""
     print(o.connect(context, url, api_key).job(job_id).model_dump_json(indent=2))
 
 
 @jobs.command()
-def wait(context: typer.Context, job_id: str, url: o.Url = None, api_key: o.ApiKey = None) -> None:
+def wait(
+    context: typer.Context, job_id: str, url: o.Url = None, api_key: o.ApiKey = None
+) -> None:
     """Wait for a job, and print its model."""
     print(follow(o.connect(context, url, api_key), job_id).model)
 
 
 @jobs.command()
-def cancel(context: typer.Context, job_id: str, url: o.Url = None, api_key: o.ApiKey = None) -> None:
+def cancel(
+    context: typer.Context, job_id: str, url: o.Url = None, api_key: o.ApiKey = None
+) -> None:
     """Cancel a queued or running job."""
     print(o.connect(context, url, api_key).cancel(job_id).status)
 
@@ -78,7 +95,9 @@ def result(
     """Wait for a batch, and give its answers as CSV or JSON."""
     client = o.connect(context, url, api_key)
     warn((job := follow(client, job_id)).warnings)
-    chosen: Literal["csv", "json"] = "json" if o.output_format(form, output) == "json" else "csv"
+    chosen: Literal["csv", "json"] = (
+        "json" if o.output_format(form, output) == "json" else "csv"
+    )
     if output is None:
         client.save_result(job, sys.stdout.buffer, format=chosen)
         return
@@ -93,7 +112,9 @@ def result(
 @models.callback()
 def list_models(
     context: typer.Context,
-    name: Annotated[str | None, typer.Option(help="Only this model's versions.")] = None,
+    name: Annotated[
+        str | None, typer.Option(help="Only this model's versions.")
+    ] = None,
     limit: Limit = 50,
     as_json: o.Json = False,
     url: o.Url = None,
@@ -123,7 +144,9 @@ def list_models(
 
 
 @models.command("show")
-def show_model(context: typer.Context, ref: o.Ref, url: o.Url = None, api_key: o.ApiKey = None) -> None:
+def show_model(
+    context: typer.Context, ref: o.Ref, url: o.Url = None, api_key: o.ApiKey = None
+) -> None:
     """Print a model's description as JSON."""
     print(o.connect(context, url, api_key).model(ref).model_dump_json(indent=2))
 
@@ -131,13 +154,23 @@ def show_model(context: typer.Context, ref: o.Ref, url: o.Url = None, api_key: o
 def _own_cells(prototype: Prototype) -> list[Cell]:
     if prototype.object is None:
         return [*(prototype.vector or ())]
-    return [prototype.object if isinstance(prototype.object, str) else json.dumps(prototype.object)]
+    return [
+        prototype.object
+        if isinstance(prototype.object, str)
+        else json.dumps(prototype.object)
+    ]
 
 
 def _prototype_rows(listed: Prototypes) -> tuple[list[str], list[list[Cell]]]:
     """Each prototype's fuzzy label, and its features or sequence where the model holds them."""
     first = listed.prototypes[0]
-    own = ["object"] if first.object is not None else (listed.feature_names or []) if first.vector else []
+    own = (
+        ["object"]
+        if first.object is not None
+        else (listed.feature_names or [])
+        if first.vector
+        else []
+    )
     rows: list[list[Cell]] = [
         [
             each.id,
@@ -149,7 +182,14 @@ def _prototype_rows(listed: Prototypes) -> tuple[list[str], list[list[Cell]]]:
         ]
         for each in listed.prototypes
     ]
-    return ["id", "label", "undecided", *(f"share_{name}" for name in first.fuzzy_label), "model", *own], rows
+    return [
+        "id",
+        "label",
+        "undecided",
+        *(f"share_{name}" for name in first.fuzzy_label),
+        "model",
+        *own,
+    ], rows
 
 
 @models.command()
@@ -170,7 +210,10 @@ def prototypes(
         listed = o.connect(context, url, api_key).prototypes(ref)
     if shown == "table":
         print(f"Model {listed.model}")
-        rows: list[list[Cell]] = [[each.id, each.label, each.fuzzy_label[each.label]] for each in listed.prototypes]
+        rows: list[list[Cell]] = [
+            [each.id, each.label, each.fuzzy_label[each.label]]
+            for each in listed.prototypes
+        ]
         print_table(["id", "label", "share of its label"], rows)
     elif shown == "csv":
         emit(as_csv(*_prototype_rows(listed)), output)
@@ -179,23 +222,37 @@ def prototypes(
 
 
 @models.command()
-def alias(context: typer.Context, ref: o.Ref, alias: str, url: o.Url = None, api_key: o.ApiKey = None) -> None:
+def alias(
+    context: typer.Context,
+    ref: o.Ref,
+    alias: str,
+    url: o.Url = None,
+    api_key: o.ApiKey = None,
+) -> None:
     """Point an alias, such as production, at a version. A bare name is its latest."""
     client = o.connect(context, url, api_key)
     # A bare name may mean the version that the alias points to already.
     info = client.model(ref if ":" in ref or "@" in ref else f"{ref}@latest")
-    print(f"{info.name}@{alias} is {client.set_alias(info.name, alias, info.version).model}")
+    print(
+        f"{info.name}@{alias} is {client.set_alias(info.name, alias, info.version).model}"
+    )
 
 
 @models.command()
-def delete(context: typer.Context, ref: o.Ref, url: o.Url = None, api_key: o.ApiKey = None) -> None:
+def delete(
+    context: typer.Context, ref: o.Ref, url: o.Url = None, api_key: o.ApiKey = None
+) -> None:
     """Delete a pinned version, such as name:3."""
     o.connect(context, url, api_key).delete(ref)
 
 
 @models.command()
 def export(
-    context: typer.Context, ref: o.Ref, output: o.Output = None, url: o.Url = None, api_key: o.ApiKey = None
+    context: typer.Context,
+    ref: o.Ref,
+    output: o.Output = None,
+    url: o.Url = None,
+    api_key: o.ApiKey = None,
 ) -> None:
     """Print a whole model as JSON. It holds its prototypes' data."""
     emit(json.dumps(o.connect(context, url, api_key).export_model(ref)) + "\n", output)
@@ -205,7 +262,9 @@ def export(
 def import_model(
     context: typer.Context,
     file: Annotated[Path, typer.Argument(exists=True, dir_okay=False)],
-    name: Annotated[str | None, typer.Option(help="Instead of the exported name.")] = None,
+    name: Annotated[
+        str | None, typer.Option(help="Instead of the exported name.")
+    ] = None,
     redefine: o.Redefine = False,
     url: o.Url = None,
     api_key: o.ApiKey = None,
@@ -215,4 +274,8 @@ def import_model(
         exported = dict(json.loads(file.read_bytes()))
     except (ValueError, TypeError, RecursionError) as error:
         raise InvalidInputError(f"{file} is not an exported model ({error}).") from None
-    print(o.connect(context, url, api_key).import_model(exported, name=name, redefine=redefine).model)
+    print(
+        o.connect(context, url, api_key)
+        .import_model(exported, name=name, redefine=redefine)
+        .model
+    )

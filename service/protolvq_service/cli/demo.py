@@ -37,7 +37,9 @@ def _show(client: Client) -> None:
     from sklearn.datasets import load_breast_cancer
 
     data = load_breast_cancer()
-    ids = np.array([f"patient-{number:03}" for number in range(1, len(data.target) + 1)])
+    ids = np.array(
+        [f"patient-{number:03}" for number in range(1, len(data.target) + 1)]
+    )
     diagnoses = data.target_names[data.target]
     new, known = np.split(np.random.default_rng(0).permutation(len(ids)), [_HELD_OUT])
     print(
@@ -58,23 +60,35 @@ def _show(client: Client) -> None:
     scale = np.array(listed.scale)
     rows = [
         {
-            each.id: round(euclidean(data.data[row] / scale, np.array(each.vector) / scale), 3)
+            each.id: round(
+                euclidean(data.data[row] / scale, np.array(each.vector) / scale), 3
+            )
             for each in listed.prototypes
         }
         for row in new
     ]
     header, table = prediction_rows(
-        client.predict(ref, ids=ids[new], dissimilarities=rows).model_dump(exclude_unset=True), in_full=False
+        client.predict(ref, ids=ids[new], dissimilarities=rows).model_dump(
+            exclude_unset=True
+        ),
+        in_full=False,
     )
     print()
     print_headline(report)
-    print(f"\nHeld-out patients, from their dissimilarities to only {len(listed.prototypes)} prototypes:")
+    print(
+        f"\nHeld-out patients, from their dissimilarities to only {len(listed.prototypes)} prototypes:"
+    )
     print_table(
         [*header[:-1], "truth"],
-        [[*row[:-1], str(diagnoses[position])] for row, position in zip(table, new, strict=True)],
+        [
+            [*row[:-1], str(diagnoses[position])]
+            for row, position in zip(table, new, strict=True)
+        ],
     )
     body = json.dumps({"model": ref, "ids": ids[new].tolist(), "dissimilarities": rows})
-    print(f"\nRepeat them:\ncurl -s {client.url}/predict -H 'Content-Type: application/json' -d {shlex.quote(body)}")
+    print(
+        f"\nRepeat them:\ncurl -s {client.url}/predict -H 'Content-Type: application/json' -d {shlex.quote(body)}"
+    )
     print(f"\nReport: {client.report_url(ref)}")
     print(
         f"Still serving at {client.url}, where you can train on your own files. Ctrl-C stops it.",

@@ -3,7 +3,13 @@
 from collections.abc import Iterator, Mapping
 
 from protolvq.evaluation.plain import tallies
-from protolvq.evaluation.report_types import Comparison, Figure, PairedDifferences, Performance, Report
+from protolvq.evaluation.report_types import (
+    Comparison,
+    Figure,
+    PairedDifferences,
+    Performance,
+    Report,
+)
 
 from protolvq_service.cli.output import print_table, printable
 
@@ -12,12 +18,21 @@ def with_interval(figure: Figure | None) -> str:
     """Write a figure and its interval, as far as they are known."""
     if figure is None or figure.value is None:
         return "n/a"
-    return f"{figure.value:.3f}" + ("" if figure.low is None else f" ({figure.low:.3f} to {figure.high:.3f})")
+    return f"{figure.value:.3f}" + (
+        "" if figure.low is None else f" ({figure.low:.3f} to {figure.high:.3f})"
+    )
 
 
 def _print_parts(noun: str, parts: Mapping[str, Performance]) -> None:
     rows = [
-        [name, str(part.n), *map(with_interval, (part.auroc, part.sensitivity, part.specificity, part.accuracy))]
+        [
+            name,
+            str(part.n),
+            *map(
+                with_interval,
+                (part.auroc, part.sensitivity, part.specificity, part.accuracy),
+            ),
+        ]
         for name, part in parts.items()
     ]
     print_table([noun, "n", "AUROC", "sensitivity", "specificity", "accuracy"], rows)
@@ -28,16 +43,25 @@ def _source(report: Report) -> str:
         return "recalibration cohort"
     if report.sites:
         return f"each of {len(report.sites)} sites left out in turn"
-    return f"{report.folds}-fold cross-validation" if report.folds else "external cohort"
+    return (
+        f"{report.folds}-fold cross-validation" if report.folds else "external cohort"
+    )
 
 
 def _figures(report: Report) -> dict[str, Figure | None]:
-    figures = {"AUROC": report.auroc, "sensitivity": report.sensitivity, "specificity": report.specificity}
+    figures = {
+        "AUROC": report.auroc,
+        "sensitivity": report.sensitivity,
+        "specificity": report.specificity,
+    }
     figures |= {"accuracy": report.accuracy, "PPV": report.ppv, "NPV": report.npv}
     if report.pr_auc:
         figures["PR-AUC"] = report.pr_auc
     if stated := report.at_prevalence:
-        figures |= {f"PPV at {stated.prevalence:g}": stated.ppv, f"NPV at {stated.prevalence:g}": stated.npv}
+        figures |= {
+            f"PPV at {stated.prevalence:g}": stated.ppv,
+            f"NPV at {stated.prevalence:g}": stated.npv,
+        }
     if report.baseline:
         figures["kNN's AUROC"] = report.baseline.auroc
     return {**figures}
@@ -47,19 +71,37 @@ def _remarks(report: Report) -> Iterator[tuple[str, str]]:
     yield "unclassified", f"{report.unclassified_rate:.1%}"
     if report.positive_class is not None:
         cases = tallies(report.confusion)[report.positive_class]
-        yield "cases", f"{cases.right} found, {cases.wrong} missed, {cases.unclassified} unclassified"
+        yield (
+            "cases",
+            f"{cases.right} found, {cases.wrong} missed, {cases.unclassified} unclassified",
+        )
     if own := report.at_threshold:
         rates = f"sensitivity {with_interval(own.sensitivity)}, specificity {with_interval(own.specificity)}"
-        yield "at threshold", f"{rates}; for the figures above, each fold chose its own threshold"
+        yield (
+            "at threshold",
+            f"{rates}; for the figures above, each fold chose its own threshold",
+        )
     if sets := report.prediction_sets:
-        yield "sets", f"coverage {with_interval(sets.coverage)}, mean size {sets.mean_size:.2f}"
+        yield (
+            "sets",
+            f"coverage {with_interval(sets.coverage)}, mean size {sets.mean_size:.2f}",
+        )
     if patients := report.patients:
-        yield "per patient", f"AUROC {with_interval(patients.auroc)}, from {patients.n} patients"
+        yield (
+            "per patient",
+            f"AUROC {with_interval(patients.auroc)}, from {patients.n} patients",
+        )
     if repeats := report.repeats:
         auroc = repeats.auroc
-        yield f"{repeats.count} repeats", f"AUROC {auroc.mean:.3f}, from {auroc.lowest:.3f} to {auroc.highest:.3f}"
+        yield (
+            f"{repeats.count} repeats",
+            f"AUROC {auroc.mean:.3f}, from {auroc.lowest:.3f} to {auroc.highest:.3f}",
+        )
     if covariates := report.covariates:
-        alone, added = with_interval(covariates.alone.auroc), with_interval(covariates.added_auroc)
+        alone, added = (
+            with_interval(covariates.alone.auroc),
+            with_interval(covariates.added_auroc),
+        )
         yield "covariates", f"alone AUROC {alone}; the samples add {added}"
     if report.guarantee:
         yield "guarantee", report.guarantee.statement
@@ -67,9 +109,16 @@ def _remarks(report: Report) -> Iterator[tuple[str, str]]:
 
 def print_headline(report: Report) -> None:
     """Print a report's main figures."""
-    about = "mean over classes" if report.positive_class is None else f"positive: {printable(report.positive_class)}"
+    about = (
+        "mean over classes"
+        if report.positive_class is None
+        else f"positive: {printable(report.positive_class)}"
+    )
     print(f"{report.model}: {report.n} objects, {_source(report)}, {about}")
-    for name, text in (*((name, with_interval(each)) for name, each in _figures(report).items()), *_remarks(report)):
+    for name, text in (
+        *((name, with_interval(each)) for name, each in _figures(report).items()),
+        *_remarks(report),
+    ):
         print(f"  {name:13} {text}")
     if report.sites:
         _print_parts("site", report.sites)
@@ -78,7 +127,11 @@ def print_headline(report: Report) -> None:
 
 
 def _difference_rows(pair: PairedDifferences) -> list[list[str]]:
-    differences = {"AUROC": pair.auroc, "sensitivity": pair.sensitivity, "specificity": pair.specificity}
+    differences = {
+        "AUROC": pair.auroc,
+        "sensitivity": pair.sensitivity,
+        "specificity": pair.specificity,
+    }
     return [
         [
             f"{pair.model} less {pair.against}",
@@ -86,7 +139,9 @@ def _difference_rows(pair: PairedDifferences) -> list[list[str]]:
             with_interval(each),
             "n/a" if each.p_value is None else f"{each.p_value:.2g}",
         ]
-        for name, each in (differences | {"accuracy": pair.accuracy, "Brier score": pair.brier}).items()
+        for name, each in (
+            differences | {"accuracy": pair.accuracy, "Brier score": pair.brier}
+        ).items()
         if each is not None
     ]
 

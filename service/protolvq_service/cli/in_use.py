@@ -14,15 +14,23 @@ from protolvq_service.cli.output import emit, print_table, warn
 from protolvq_service.schemas.csv_text import Cell
 from protolvq_service.schemas.in_use import EventName, Logging, LogPage
 
-log = typer.Typer(no_args_is_help=True, help="Start, stop, read or erase the log of predictions.")
+log = typer.Typer(
+    no_args_is_help=True, help="Start, stop, read or erase the log of predictions."
+)
 webhooks = typer.Typer(invoke_without_command=True)
 Name = Annotated[str, typer.Argument(help="The model's name.")]
 Since = Annotated[str | None, typer.Option(help="From this date or time, in UTC.")]
-Until = Annotated[str | None, typer.Option(help="Up to, but not including, this date or time.")]
+Until = Annotated[
+    str | None, typer.Option(help="Up to, but not including, this date or time.")
+]
 
 
 def _print_state(state: Logging) -> None:
-    kept = f", and keeps each entry for {counted(state.keep_days, 'day')}" if state.keep_days else ""
+    kept = (
+        f", and keeps each entry for {counted(state.keep_days, 'day')}"
+        if state.keep_days
+        else ""
+    )
     print(f"The log of {state.name} is {'on' if state.enabled else 'off'}{kept}.")
 
 
@@ -39,14 +47,18 @@ def start(
 
 
 @log.command()
-def stop(context: typer.Context, name: Name, url: o.Url = None, api_key: o.ApiKey = None) -> None:
+def stop(
+    context: typer.Context, name: Name, url: o.Url = None, api_key: o.ApiKey = None
+) -> None:
     """Keep no more answers. Those in the log stay until they expire."""
     (client := o.connect(context, url, api_key)).stop_logging(name)
     _print_state(client.logging(name))
 
 
 @log.command()
-def status(context: typer.Context, name: Name, url: o.Url = None, api_key: o.ApiKey = None) -> None:
+def status(
+    context: typer.Context, name: Name, url: o.Url = None, api_key: o.ApiKey = None
+) -> None:
     """Say whether a name's log is on."""
     _print_state(o.connect(context, url, api_key).logging(name))
 
@@ -65,22 +77,51 @@ def show(
     api_key: o.ApiKey = None,
 ) -> None:
     """List what was answered."""
-    entries = list(islice(o.connect(context, url, api_key).log(ref, id=id, since=since, until=until), limit + 1))
-    warn([f"There are more than these {limit} entries. Raise --limit."] * (len(entries) > limit))
-    page = LogPage(entries=entries[:limit], next_before=entries[limit - 1].entry if len(entries) > limit else None)
+    entries = list(
+        islice(
+            o.connect(context, url, api_key).log(ref, id=id, since=since, until=until),
+            limit + 1,
+        )
+    )
+    warn(
+        [f"There are more than these {limit} entries. Raise --limit."]
+        * (len(entries) > limit)
+    )
+    page = LogPage(
+        entries=entries[:limit],
+        next_before=entries[limit - 1].entry if len(entries) > limit else None,
+    )
     if (chosen := o.output_format(form, output)) != "table":
-        emit(page.csv() if chosen == "csv" else page.model_dump_json(indent=2) + "\n", output)
+        emit(
+            page.csv() if chosen == "csv" else page.model_dump_json(indent=2) + "\n",
+            output,
+        )
         return
     rows: list[list[Cell]] = [
-        [f"{each.time:%Y-%m-%d %H:%M}", each.model, each.id, each.label, each.confidence, each.reason, each.outcome]
+        [
+            f"{each.time:%Y-%m-%d %H:%M}",
+            each.model,
+            each.id,
+            each.label,
+            each.confidence,
+            each.reason,
+            each.outcome,
+        ]
         for each in page.entries
     ]
-    print_table(["time (UTC)", "model", "id", "label", "confidence", "unclassified", "outcome"], rows)
+    print_table(
+        ["time (UTC)", "model", "id", "label", "confidence", "unclassified", "outcome"],
+        rows,
+    )
 
 
 @log.command()
 def forget(
-    context: typer.Context, ids: o.Ids = None, file: o.IdList = None, url: o.Url = None, api_key: o.ApiKey = None
+    context: typer.Context,
+    ids: o.Ids = None,
+    file: o.IdList = None,
+    url: o.Url = None,
+    api_key: o.ApiKey = None,
 ) -> None:
     """Erase these objects' entries and outcomes from every log, for good."""
     erased = o.connect(context, url, api_key).forget(o.listed_ids(ids, file))
@@ -90,8 +131,15 @@ def forget(
 def outcomes(
     context: typer.Context,
     name: Name,
-    labels: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="A table of ids and true classes.")],
-    label_column: Annotated[str | None, typer.Option(help="The column of classes.")] = None,
+    labels: Annotated[
+        Path,
+        typer.Argument(
+            exists=True, dir_okay=False, help="A table of ids and true classes."
+        ),
+    ],
+    label_column: Annotated[
+        str | None, typer.Option(help="The column of classes.")
+    ] = None,
     id_column: o.IdColumn = None,
     url: o.Url = None,
     api_key: o.ApiKey = None,
@@ -100,7 +148,10 @@ def outcomes(
     receipt = o.connect(context, url, api_key).add_outcomes(
         name, labels, label_column=label_column, id_column=id_column
     )
-    warn([f"The log does not know {listing(receipt.unmatched_ids, 5)}."] * bool(receipt.unmatched))
+    warn(
+        [f"The log does not know {listing(receipt.unmatched_ids, 5)}."]
+        * bool(receipt.unmatched)
+    )
     print(
         f"{receipt.matched} matched ({receipt.corrected} corrected), {receipt.unmatched} unmatched, "
         f"{receipt.pending} without a label yet"
@@ -112,13 +163,18 @@ def monitor(
     ref: o.Ref,
     since: Since = None,
     until: Until = None,
-    period: Annotated[str | None, typer.Option(help="day, week, month, quarter or year.  [default: month]")] = None,
+    period: Annotated[
+        str | None,
+        typer.Option(help="day, week, month, quarter or year.  [default: month]"),
+    ] = None,
     as_json: o.Json = False,
     url: o.Url = None,
     api_key: o.ApiKey = None,
 ) -> None:
     """Sum up one version's answers, drift and outcomes."""
-    found = (client := o.connect(context, url, api_key)).monitor(ref, since=since, until=until, period=period)
+    found = (client := o.connect(context, url, api_key)).monitor(
+        ref, since=since, until=until, period=period
+    )
     warn(found.warnings)
     if as_json:
         print(found.model_dump_json(indent=2))
@@ -130,24 +186,40 @@ def monitor(
             each.unclassified_rate,
             each.implied_accuracy,
             each.outcomes.count,
-            with_interval(each.outcomes.report.accuracy if each.outcomes.report else None),
+            with_interval(
+                each.outcomes.report.accuracy if each.outcomes.report else None
+            ),
             ", ".join(each.drift.features[:3]),
         ]
         for each in (*found.periods, found)
     ]
-    print_table(["from", "answers", "unclassified", "implied accuracy", "outcomes", "accuracy", "drift"], rows)
+    print_table(
+        [
+            "from",
+            "answers",
+            "unclassified",
+            "implied accuracy",
+            "outcomes",
+            "accuracy",
+            "drift",
+        ],
+        rows,
+    )
     if found.validation:
         print(f"Accuracy in validation: {with_interval(found.validation.accuracy)}")
     print(f"Page: {client.url}/models/{found.model}/monitor.html")
 
 
 @webhooks.callback()
-def list_webhooks(context: typer.Context, url: o.Url = None, api_key: o.ApiKey = None) -> None:
+def list_webhooks(
+    context: typer.Context, url: o.Url = None, api_key: o.ApiKey = None
+) -> None:
     """List the receivers of events, or add or delete one."""
     if context.invoked_subcommand is None:
         found = o.connect(context, url, api_key).webhooks()
         rows: list[list[Cell]] = [
-            [each.id, each.url, ", ".join(each.events), each.waiting, each.last_error] for each in found
+            [each.id, each.url, ", ".join(each.events), each.waiting, each.last_error]
+            for each in found
         ]
         print_table(["id", "url", "events", "waiting", "last error"], rows)
 
@@ -157,7 +229,10 @@ def add(
     context: typer.Context,
     receiver: Annotated[str, typer.Argument(help="The URL to POST events to.")],
     event: Annotated[
-        list[str] | None, typer.Option(help=f"One of {', '.join(get_args(EventName))}. Repeatable; by default all.")
+        list[str] | None,
+        typer.Option(
+            help=f"One of {', '.join(get_args(EventName))}. Repeatable; by default all."
+        ),
     ] = None,
     url: o.Url = None,
     api_key: o.ApiKey = None,
@@ -168,6 +243,8 @@ def add(
 
 
 @webhooks.command()
-def delete(context: typer.Context, webhook_id: str, url: o.Url = None, api_key: o.ApiKey = None) -> None:
+def delete(
+    context: typer.Context, webhook_id: str, url: o.Url = None, api_key: o.ApiKey = None
+) -> None:
     """Remove a receiver."""
     o.connect(context, url, api_key).delete_webhook(webhook_id)

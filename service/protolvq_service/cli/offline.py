@@ -15,26 +15,53 @@ from protolvq.errors import InvalidInputError
 from protolvq.evaluation.report_types import Report
 
 from protolvq_service.cli.figures import print_headline
-from protolvq_service.cli.output import emit, print_dry_run, print_reading, progress_bar, warn
+from protolvq_service.cli.output import (
+    emit,
+    print_dry_run,
+    print_reading,
+    progress_bar,
+    warn,
+)
 from protolvq_service.pages.report import render_report
 from protolvq_service.schemas.replies import DryRun, ModelInfo
 from protolvq_service.store.artefacts import pack
 
 
-def _write_report(model: protolvq.LoadedModel, report: Report | None, path: Path) -> None:
+def _write_report(
+    model: protolvq.LoadedModel, report: Report | None, path: Path
+) -> None:
     artefact = pack(model.target.bundle, report)
-    known = {"model": model.ref, "name": model.ref, "version": 1, "aliases": [], "sha256": ""}
-    info = ModelInfo.model_validate(dict(artefact.summary) | known | {"created_at": datetime.now(UTC)})
+    known = {
+        "model": model.ref,
+        "name": model.ref,
+        "version": 1,
+        "aliases": [],
+        "sha256": "",
+    }
+    info = ModelInfo.model_validate(
+        dict(artefact.summary) | known | {"created_at": datetime.now(UTC)}
+    )
     emit(render_report(info, model.target, report, home=None), path)
 
 
-def train_here(fields: dict[str, Any], output: Path | None, page: Path | None, *, dry_run: bool, as_json: bool) -> None:
+def train_here(
+    fields: dict[str, Any],
+    output: Path | None,
+    page: Path | None,
+    *,
+    dry_run: bool,
+    as_json: bool,
+) -> None:
     """Train from the fields of `/train`, and write the model and its report's page."""
     for path in filter(None, (output, page)):
         if not os.access(path.parent, os.W_OK):
-            raise InvalidInputError(f"The folder {path.parent} does not exist, or cannot be written to.")
+            raise InvalidInputError(
+                f"The folder {path.parent} does not exist, or cannot be written to."
+            )
     stem = (output or page or Path()).stem
-    name = fields.pop("name", None) or (stem if re.fullmatch(NAME_PATTERN, stem) else "model")
+    name = fields.pop("name", None) or (
+        stem if re.fullmatch(NAME_PATTERN, stem) else "model"
+    )
     if dry_run:
         print_dry_run(DryRun.model_validate(api.dry_run(**fields)), as_json=as_json)
         return

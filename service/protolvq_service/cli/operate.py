@@ -22,8 +22,14 @@ if TYPE_CHECKING:
     from protolvq_service.store.audit import Caller
     from protolvq_service.store.keys import Keys
 
-keys = typer.Typer(no_args_is_help=True, help="Create, list and revoke API keys, directly in the service's database.")
-DataDir = Annotated[Path | None, typer.Option(help="Holds the database and models.  [default: protolvq-data]")]
+keys = typer.Typer(
+    no_args_is_help=True,
+    help="Create, list and revoke API keys, directly in the service's database.",
+)
+DataDir = Annotated[
+    Path | None,
+    typer.Option(help="Holds the database and models.  [default: protolvq-data]"),
+]
 
 
 def _settings(**flags: object) -> Settings:
@@ -34,7 +40,9 @@ def _settings(**flags: object) -> Settings:
     except ValidationError as error:
         problem = error.errors()[0]
         name = str(problem["loc"][0])
-        raise ConfigurationError(f"The setting {name} (PROTOLVQ_{name.upper()}): {problem['msg']}.") from None
+        raise ConfigurationError(
+            f"The setting {name} (PROTOLVQ_{name.upper()}): {problem['msg']}."
+        ) from None
 
 
 def _join_supervisor() -> None:
@@ -46,20 +54,35 @@ def _join_supervisor() -> None:
 def _place_caches(settings: Settings) -> None:
     """numba writes beside the code, and matplotlib in the home folder. In a read-only container neither can."""
     if not os.access(Path(protolvq.__file__).parent, os.W_OK):
-        os.environ.setdefault("NUMBA_CACHE_DIR", str(settings.data_dir.resolve() / "kernels"))
-        os.environ.setdefault("MPLCONFIGDIR", str(settings.data_dir.resolve() / "matplotlib"))
+        os.environ.setdefault(
+            "NUMBA_CACHE_DIR", str(settings.data_dir.resolve() / "kernels")
+        )
+        os.environ.setdefault(
+            "MPLCONFIGDIR", str(settings.data_dir.resolve() / "matplotlib")
+        )
 
 
 def serve(
     host: Annotated[str | None, typer.Option(help="[default: 127.0.0.1]")] = None,
     port: Annotated[int | None, typer.Option(help="[default: 8000]")] = None,
     data_dir: DataDir = None,
-    workers: Annotated[int | None, typer.Option(help="Training workers; 0 runs the API alone.  [default: 1]")] = None,
-    demo: Annotated[bool, typer.Option("--demo", help="Also train and query an example model.")] = False,
-    allow_unauthenticated: Annotated[
-        bool, typer.Option("--allow-unauthenticated", help="Listen beyond loopback even without an API key.")
+    workers: Annotated[
+        int | None,
+        typer.Option(help="Training workers; 0 runs the API alone.  [default: 1]"),
+    ] = None,
+    demo: Annotated[
+        bool, typer.Option("--demo", help="Also train and query an example model.")
     ] = False,
-    root_path: Annotated[str | None, typer.Option(help="The prefix that a proxy strips, such as /lvq.")] = None,
+    allow_unauthenticated: Annotated[
+        bool,
+        typer.Option(
+            "--allow-unauthenticated",
+            help="Listen beyond loopback even without an API key.",
+        ),
+    ] = False,
+    root_path: Annotated[
+        str | None, typer.Option(help="The prefix that a proxy strips, such as /lvq.")
+    ] = None,
 ) -> None:
     """Run the API and its workers."""
     settings = _settings(
@@ -77,7 +100,9 @@ def serve(
 
         if settings.demo and settings.log_level is None:
             settings = settings.model_copy(update={"log_level": "warning"})
-        raise typer.Exit(supervise(settings, partial(run_demo, settings) if settings.demo else None))
+        raise typer.Exit(
+            supervise(settings, partial(run_demo, settings) if settings.demo else None)
+        )
     _join_supervisor()
     from protolvq_service.app import run_api
 
@@ -86,7 +111,10 @@ def serve(
 
 def worker(
     data_dir: DataDir = None,
-    check: Annotated[bool, typer.Option("--check", help="Only test that a worker on this host is alive.")] = False,
+    check: Annotated[
+        bool,
+        typer.Option("--check", help="Only test that a worker on this host is alive."),
+    ] = False,
 ) -> None:
     """Run one more training worker, on the same database and storage."""
     settings = _settings(data_dir=data_dir)
@@ -108,16 +136,24 @@ def _open_keys(data_dir: Path | None) -> tuple["Keys", "Caller"]:
 
     settings = _settings(data_dir=data_dir)
     if settings.database_url is None and not settings.data_dir.exists():
-        warn([f"{settings.data_dir.resolve()} is a new data folder. Keys guard only a service that uses this one."])
+        warn(
+            [
+                f"{settings.data_dir.resolve()} is a new data folder. Keys guard only a service that uses this one."
+            ]
+        )
     settings.make_data_dir()
     database = Database(settings)
     database.migrate()
-    return Keys(database), Caller(f"command line (uid {os.getuid()})", os.urandom(16).hex())
+    return Keys(database), Caller(
+        f"command line (uid {os.getuid()})", os.urandom(16).hex()
+    )
 
 
 @keys.command()
 def create(
-    name: str, role: Annotated[Literal["predict", "train", "admin"], typer.Option()], data_dir: DataDir = None
+    name: str,
+    role: Annotated[Literal["predict", "train", "admin"], typer.Option()],
+    data_dir: DataDir = None,
 ) -> None:
     """Print a new key, once. From the first key on, every route but health needs one."""
     from protolvq_service.store.keys import Role
@@ -131,10 +167,15 @@ def list_keys(data_dir: DataDir = None) -> None:
     """List the keys' names and roles."""
 
     def day(seconds: float | None) -> str:
-        return "" if seconds is None else f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M}"
+        return (
+            ""
+            if seconds is None
+            else f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M}"
+        )
 
     rows = [
-        [key.name, key.role.value, day(key.created_at), day(key.revoked_at)] for key in _open_keys(data_dir)[0].all()
+        [key.name, key.role.value, day(key.created_at), day(key.revoked_at)]
+        for key in _open_keys(data_dir)[0].all()
     ]
     print_table(["name", "role", "created (UTC)", "revoked (UTC)"], rows)
 

@@ -16,52 +16,122 @@ def input_file(description: str, *flags: str) -> Any:
     return typer.Option(*flags, exists=True, dir_okay=False, help=description)
 
 
-Url = Annotated[str | None, typer.Option(envvar="PROTOLVQ_URL", help="The service.  [default: http://127.0.0.1:8000]")]
+Url = Annotated[
+    str | None,
+    typer.Option(
+        envvar="PROTOLVQ_URL", help="The service.  [default: http://127.0.0.1:8000]"
+    ),
+]
 ApiKey = Annotated[
     str | None,
-    typer.Option(envvar="PROTOLVQ_API_KEY", help="Prefer the variable: other users can see flags."),
+    typer.Option(
+        envvar="PROTOLVQ_API_KEY",
+        help="Prefer the variable: other users can see flags.",
+    ),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Ref = Annotated[str, typer.Argument(help="name, name:3 or name@alias.")]
 DataFile = Annotated[
-    Path, typer.Argument(exists=True, help="A matrix, a table, a file of raw samples, or a folder of spectra.")
+    Path,
+    typer.Argument(
+        exists=True,
+        help="A matrix, a table, a file of raw samples, or a folder of spectra.",
+    ),
 ]
-Kind = Annotated[str | None, typer.Option(help=f"What the file holds: {', '.join(KINDS)}.")]
-CovariatesFile = Annotated[Path | None, input_file("A table of ids and further facts, such as age and sex.")]
+Kind = Annotated[
+    str | None, typer.Option(help=f"What the file holds: {', '.join(KINDS)}.")
+]
+CovariatesFile = Annotated[
+    Path | None, input_file("A table of ids and further facts, such as age and sex.")
+]
 Covariate = Annotated[
-    list[str] | None, typer.Option(help="A column of the covariates file, or else of the labels file. Repeatable.")
+    list[str] | None,
+    typer.Option(
+        help="A column of the covariates file, or else of the labels file. Repeatable."
+    ),
 ]
 RefOrFile = Annotated[
-    str, typer.Argument(help="name, name:3 or name@alias; or an exported file, such as ./model.json.")
+    str,
+    typer.Argument(
+        help="name, name:3 or name@alias; or an exported file, such as ./model.json."
+    ),
 ]
 Format = Annotated[
-    Literal["table", "csv", "json"] | None, typer.Option("--format", help="By default, from --output's ending.")
+    Literal["table", "csv", "json"] | None,
+    typer.Option("--format", help="By default, from --output's ending."),
 ]
-Output = Annotated[Path | None, typer.Option("--output", "-o", dir_okay=False, help="Write to this file.")]
+Output = Annotated[
+    Path | None,
+    typer.Option("--output", "-o", dir_okay=False, help="Write to this file."),
+]
 LabelsFile = Annotated[Path | None, input_file("A table of ids and labels.")]
-Ids = Annotated[list[str] | None, typer.Argument(help="Ids, as they were sent to the service.")]
-IdList = Annotated[Path | None, input_file("One id per line; other users can see arguments.", "--ids")]
-IdsFile = Annotated[Path | None, input_file("One id per line, for a file that has none.")]
-LabelColumn = Annotated[
-    list[str] | None, typer.Option(help="The column of labels. Repeat it for raters, or for classes.  [default: label]")
+Ids = Annotated[
+    list[str] | None, typer.Argument(help="Ids, as they were sent to the service.")
 ]
-WeightColumn = Annotated[str | None, typer.Option(help="The column of each object's weight.")]
-InOrder = Annotated[bool, typer.Option("--in-order", help="Files with ids on one side only are in the same order.")]
-KeepOverlap = Annotated[bool, typer.Option("--keep-overlap", help="Also count objects that the model was trained on.")]
-Redefine = Annotated[bool, typer.Option("--redefine", help="Allow other classes or input than the name had so far.")]
-GroupColumn = Annotated[str | None, typer.Option(help="The column of patients, where one has several rows.")]
+IdList = Annotated[
+    Path | None, input_file("One id per line; other users can see arguments.", "--ids")
+]
+IdsFile = Annotated[
+    Path | None, input_file("One id per line, for a file that has none.")
+]
+LabelColumn = Annotated[
+    list[str] | None,
+    typer.Option(
+        help="The column of labels. Repeat it for raters, or for classes.  [default: label]"
+    ),
+]
+WeightColumn = Annotated[
+    str | None, typer.Option(help="The column of each object's weight.")
+]
+InOrder = Annotated[
+    bool,
+    typer.Option(
+        "--in-order", help="Files with ids on one side only are in the same order."
+    ),
+]
+KeepOverlap = Annotated[
+    bool,
+    typer.Option(
+        "--keep-overlap", help="Also count objects that the model was trained on."
+    ),
+]
+Redefine = Annotated[
+    bool,
+    typer.Option(
+        "--redefine", help="Allow other classes or input than the name had so far."
+    ),
+]
+GroupColumn = Annotated[
+    str | None, typer.Option(help="The column of patients, where one has several rows.")
+]
 IdColumn = Annotated[str | None, typer.Option(help="The column of ids.")]
-ValueColumn = Annotated[str | None, typer.Option(help="In a list of pairs, the column of dissimilarities.")]
-Prevalence = Annotated[float | None, typer.Option(help="Also give PPV and NPV at this prevalence.")]
-UnclassifiedBelow = Annotated[float | None, typer.Option(help="Leave objects of lower confidence unclassified.")]
-MinSensitivity = Annotated[float | None, typer.Option(help="Cut so as to find this share of positives.")]
-MinSpecificity = Annotated[float | None, typer.Option(help="Cut so as to clear this share of negatives.")]
+ValueColumn = Annotated[
+    str | None, typer.Option(help="In a list of pairs, the column of dissimilarities.")
+]
+Prevalence = Annotated[
+    float | None, typer.Option(help="Also give PPV and NPV at this prevalence.")
+]
+UnclassifiedBelow = Annotated[
+    float | None, typer.Option(help="Leave objects of lower confidence unclassified.")
+]
+MinSensitivity = Annotated[
+    float | None, typer.Option(help="Cut so as to find this share of positives.")
+]
+MinSpecificity = Annotated[
+    float | None, typer.Option(help="Cut so as to clear this share of negatives.")
+]
 Threshold = Annotated[float | None, typer.Option(help="Cut at this probability.")]
 Confidence = Annotated[
-    float | None, typer.Option(help="Make the sensitivity or specificity hold this surely, such as 0.95.")
+    float | None,
+    typer.Option(
+        help="Make the sensitivity or specificity hold this surely, such as 0.95."
+    ),
 ]
 Coverage = Annotated[
-    float | None, typer.Option(help="Give each prediction a set that holds the true class this often.")
+    float | None,
+    typer.Option(
+        help="Give each prediction a set that holds the true class this often."
+    ),
 ]
 
 
@@ -72,20 +142,32 @@ def given(**values: object) -> dict[str, Any]:
 def chosen_kind(kind: str | None) -> str | None:
     """Give the kind of input that --kind names, if any."""
     if kind is not None and kind not in KINDS:
-        raise InvalidInputError(f"--kind {quoted(kind)} is unknown. Use one of {', '.join(KINDS)}.")
+        raise InvalidInputError(
+            f"--kind {quoted(kind)} is unknown. Use one of {', '.join(KINDS)}."
+        )
     return kind
 
 
 def names_a_file(ref: str) -> bool:
     """Tell an export's path from a ref, which never holds a slash."""
-    return "/" in ref or os.sep in ref or (ref.lower().endswith(".json") and Path(ref).is_file())
+    return (
+        "/" in ref
+        or os.sep in ref
+        or (ref.lower().endswith(".json") and Path(ref).is_file())
+    )
 
 
 def output_format(form: str | None, output: Path | None) -> str:
     """Give the format that --format or the ending of --output asks for."""
     if output and form == "table":
         raise InvalidInputError("--output needs --format csv or json.")
-    return form or ("table" if output is None else "json" if output.suffix.lower() == ".json" else "csv")
+    return form or (
+        "table"
+        if output is None
+        else "json"
+        if output.suffix.lower() == ".json"
+        else "csv"
+    )
 
 
 def operating_point(
@@ -94,16 +176,24 @@ def operating_point(
     threshold: float | None,
     confidence: float | None = None,
 ) -> dict[str, float] | None:
-    point = given(min_sensitivity=min_sensitivity, min_specificity=min_specificity, threshold=threshold)
+    point = given(
+        min_sensitivity=min_sensitivity,
+        min_specificity=min_specificity,
+        threshold=threshold,
+    )
     if len(point) > 1:
-        raise InvalidInputError("Give only one of --min-sensitivity, --min-specificity and --threshold.")
+        raise InvalidInputError(
+            "Give only one of --min-sensitivity, --min-specificity and --threshold."
+        )
     return point | given(confidence=confidence) or None
 
 
 def connect(context: typer.Context, url: str | None, api_key: str | None) -> Client:
     """Give a client. --url and --api-key may stand before the subcommand or after it."""
     before = context.parent.params if context.parent else {}
-    return context.with_resource(Client(before.get("url") or url, before.get("api_key") or api_key))
+    return context.with_resource(
+        Client(before.get("url") or url, before.get("api_key") or api_key)
+    )
 
 
 def label_column(names: Sequence[str] | None) -> str | list[str] | None:

@@ -18,7 +18,9 @@ from protolvq_service.schemas.replies import DryRun
 
 
 def printable(text: str) -> str:
-    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
+    return "".join(
+        letter if letter.isprintable() else repr(letter)[1:-1] for letter in text
+    )
 
 
 def warn(warnings: Iterable[str]) -> None:
@@ -28,7 +30,13 @@ def warn(warnings: Iterable[str]) -> None:
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
     def shown(cell: Cell) -> Text:
-        return Text("" if cell is None else f"{cell:.3f}" if isinstance(cell, float) else printable(str(cell)))
+        return Text(
+            ""
+            if cell is None
+            else f"{cell:.3f}"
+            if isinstance(cell, float)
+            else printable(str(cell))
+        )
 
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for name in header:
@@ -66,6 +74,10 @@ def print_dry_run(found: DryRun, *, as_json: bool) -> None:
 @contextmanager
 def progress_bar() -> Iterator[Callable[[float, str], None]]:
     """Give a function that moves a bar, which only a terminal shows."""
-    with Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as bar:
+    with Progress(
+        console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
+    ) as bar:
         task = bar.add_task("queued", total=1)
-        yield lambda fraction, stage: bar.update(task, completed=fraction, description=stage)
+        yield lambda fraction, stage: bar.update(
+            task, completed=fraction, description=stage
+        )

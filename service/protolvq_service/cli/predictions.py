@@ -30,7 +30,10 @@ def _show(reply: Plain, form: str, output: Path | None) -> None:
     for each in (each for each in reply["predictions"] if each["reason_detail"]):
         print(printable(f"{each['id']}: {each['reason_detail']}"))
     if "groups" in reply:
-        rows = [[each[name] for name in ("id", "n", "label", "confidence", "reason")] for each in reply["groups"]]
+        rows = [
+            [each[name] for name in ("id", "n", "label", "confidence", "reason")]
+            for each in reply["groups"]
+        ]
         print_table(["group", "samples", "label", "confidence", "unclassified"], rows)
 
 
@@ -39,25 +42,42 @@ def predict(
     data: o.DataFile,
     kind: o.Kind = None,
     covariates: o.CovariatesFile = None,
-    labels: Annotated[Path | None, o.input_file("A table of ids and further columns, such as --group-column.")] = None,
+    labels: Annotated[
+        Path | None,
+        o.input_file("A table of ids and further columns, such as --group-column."),
+    ] = None,
     ids: o.IdsFile = None,
     in_order: o.InOrder = False,
     id_column: o.IdColumn = None,
     value_column: o.ValueColumn = None,
     group_column: o.GroupColumn = None,
     partial: Annotated[
-        bool, typer.Option("--partial", help="Allow empty cells, and say what to measure next.")
+        bool,
+        typer.Option(
+            "--partial", help="Allow empty cells, and say what to measure next."
+        ),
     ] = False,
     unavailable: Annotated[
-        list[str] | None, typer.Option(help="A prototype that cannot be measured. Repeatable.")
+        list[str] | None,
+        typer.Option(help="A prototype that cannot be measured. Repeatable."),
     ] = None,
     unclassified_below: o.UnclassifiedBelow = None,
-    explain: Annotated[bool, typer.Option("--explain", help="Add explanations; implies JSON.")] = False,
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Add explanations; implies JSON.")
+    ] = False,
     entries: Annotated[
-        str | None, typer.Option(help="How many entries an explanation lists, or all.  [default: 10]")
+        str | None,
+        typer.Option(
+            help="How many entries an explanation lists, or all.  [default: 10]"
+        ),
     ] = None,
-    fhir: Annotated[bool, typer.Option("--fhir", help="Print a FHIR R4 Bundle.")] = False,
-    wait: Annotated[bool, typer.Option(help="With --no-wait, submit a batch and print its job's id.")] = True,
+    fhir: Annotated[
+        bool, typer.Option("--fhir", help="Print a FHIR R4 Bundle.")
+    ] = False,
+    wait: Annotated[
+        bool,
+        typer.Option(help="With --no-wait, submit a batch and print its job's id."),
+    ] = True,
     form: o.Format = None,
     output: o.Output = None,
     url: o.Url = None,
@@ -76,9 +96,23 @@ def predict(
             "--no-wait needs a service, and takes neither --output nor --fhir. See `protolvq jobs result`."
         )
     kind = o.chosen_kind(kind)
-    fields = o.given(covariates=covariates, labels=labels, ids=ids, id_column=id_column, in_order=in_order or None)
-    fields |= o.given(unclassified_below=unclassified_below, explain=explained, value_column=value_column)
-    fields |= o.given(group_column=group_column, partial=partial or None, unavailable=unavailable or None)
+    fields = o.given(
+        covariates=covariates,
+        labels=labels,
+        ids=ids,
+        id_column=id_column,
+        in_order=in_order or None,
+    )
+    fields |= o.given(
+        unclassified_below=unclassified_below,
+        explain=explained,
+        value_column=value_column,
+    )
+    fields |= o.given(
+        group_column=group_column,
+        partial=partial or None,
+        unavailable=unavailable or None,
+    )
     if o.names_a_file(model):
         if fhir:
             raise InvalidInputError("--fhir needs a service.")
@@ -90,6 +124,13 @@ def predict(
         if not wait:
             print(client.submit_batch(model, **fields).id)
         elif fhir:
-            emit(json.dumps(client.predict_fhir(model, **fields), indent=2) + "\n", output)
+            emit(
+                json.dumps(client.predict_fhir(model, **fields), indent=2) + "\n",
+                output,
+            )
         else:
-            _show(client.predict(model, **fields).model_dump(exclude_unset=True), shown, output)
+            _show(
+                client.predict(model, **fields).model_dump(exclude_unset=True),
+                shown,
+                output,
+            )

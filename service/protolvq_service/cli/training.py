@@ -22,7 +22,9 @@ def _params(pairs: list[str]) -> dict[str, Any]:
     for pair in pairs:
         name, equals, text = pair.partition("=")
         if not equals:
-            raise InvalidInputError(f"--param {quoted(pair)} needs the form NAME=VALUE, such as sigma=0.1.")
+            raise InvalidInputError(
+                f"--param {quoted(pair)} needs the form NAME=VALUE, such as sigma=0.1."
+            )
         try:
             params[name] = json.loads(text)
         except ValueError:
@@ -33,7 +35,9 @@ def _params(pairs: list[str]) -> dict[str, Any]:
 def follow(client: Client, job: Job | str) -> Job:
     """Waits, with a progress bar on a terminal."""
     with progress_bar() as show:
-        return client.wait(job, on_progress=lambda now: show(now.progress.fraction, now.progress.stage))
+        return client.wait(
+            job, on_progress=lambda now: show(now.progress.fraction, now.progress.stage)
+        )
 
 
 def train(
@@ -54,35 +58,63 @@ def train(
     output: Annotated[
         Path | None,
         typer.Option(
-            "--output", "-o", dir_okay=False, help="Train here, with no service, and write the model to this file."
+            "--output",
+            "-o",
+            dir_okay=False,
+            help="Train here, with no service, and write the model to this file.",
         ),
     ] = None,
     report: Annotated[
-        Path | None, typer.Option(dir_okay=False, help="Train here, with no service, and write the report's page.")
+        Path | None,
+        typer.Option(
+            dir_okay=False,
+            help="Train here, with no service, and write the report's page.",
+        ),
     ] = None,
-    positive_class: Annotated[str | None, typer.Option(help="Of two classes, the one to detect.")] = None,
-    algorithm: Annotated[str | None, typer.Option(help=f"One of {', '.join(ALGORITHMS)}.")] = None,
+    positive_class: Annotated[
+        str | None, typer.Option(help="Of two classes, the one to detect.")
+    ] = None,
+    algorithm: Annotated[
+        str | None, typer.Option(help=f"One of {', '.join(ALGORITHMS)}.")
+    ] = None,
     param: Annotated[
-        list[str] | None, typer.Option(help="NAME=VALUE, such as prototypes_per_class=3. Repeatable.")
+        list[str] | None,
+        typer.Option(help="NAME=VALUE, such as prototypes_per_class=3. Repeatable."),
     ] = None,
-    feature: Annotated[list[str] | None, typer.Option(help="Use only this column. Repeatable.")] = None,
-    metric: Annotated[str | None, typer.Option(help=f"One of {', '.join(METRIC_NAMES)}.")] = None,
-    standardize: Annotated[bool | None, typer.Option(help="Scale each feature.")] = None,
-    impute: Annotated[str | None, typer.Option(help="median fills missing features.")] = None,
+    feature: Annotated[
+        list[str] | None, typer.Option(help="Use only this column. Repeatable.")
+    ] = None,
+    metric: Annotated[
+        str | None, typer.Option(help=f"One of {', '.join(METRIC_NAMES)}.")
+    ] = None,
+    standardize: Annotated[
+        bool | None, typer.Option(help="Scale each feature.")
+    ] = None,
+    impute: Annotated[
+        str | None, typer.Option(help="median fills missing features.")
+    ] = None,
     categorical: Annotated[
-        list[str] | None, typer.Option(help="A column of records whose numbers are codes. Repeatable.")
+        list[str] | None,
+        typer.Option(help="A column of records whose numbers are codes. Repeatable."),
     ] = None,
     missing_value: Annotated[
         list[str] | None,
         typer.Option(
-            "--missing-value", "--missing-values", help="A code for a missing cell, such as -999. Repeatable."
+            "--missing-value",
+            "--missing-values",
+            help="A code for a missing cell, such as -999. Repeatable.",
         ),
     ] = None,
     mz_range: Annotated[
-        tuple[float, float] | None, typer.Option(help="Of spectra, the lowest and highest m/z.")
+        tuple[float, float] | None,
+        typer.Option(help="Of spectra, the lowest and highest m/z."),
     ] = None,
-    intended_use: Annotated[str | None, typer.Option(help="Free text that the model and its report show.")] = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would be read.")] = False,
+    intended_use: Annotated[
+        str | None, typer.Option(help="Free text that the model and its report show.")
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only say what would be read.")
+    ] = False,
     calibrate: Annotated[bool, typer.Option(help="Fit probabilities.")] = True,
     min_sensitivity: o.MinSensitivity = None,
     min_specificity: o.MinSpecificity = None,
@@ -91,14 +123,24 @@ def train(
     coverage: o.Coverage = None,
     unclassified_below: o.UnclassifiedBelow = None,
     prevalence: o.Prevalence = None,
-    folds: Annotated[int | None, typer.Option(help="Validation folds; 0 skips it.  [default: 5]")] = None,
-    repeats: Annotated[int | None, typer.Option(help="Repeat the folds, to show the spread.")] = None,
-    site_column: Annotated[
-        str | None, typer.Option(help="Validate by leaving out one of these sites at a time.")
+    folds: Annotated[
+        int | None, typer.Option(help="Validation folds; 0 skips it.  [default: 5]")
     ] = None,
-    keep_ids: Annotated[bool, typer.Option("--keep-ids", help="Keep ids with the out-of-fold predictions.")] = False,
+    repeats: Annotated[
+        int | None, typer.Option(help="Repeat the folds, to show the spread.")
+    ] = None,
+    site_column: Annotated[
+        str | None,
+        typer.Option(help="Validate by leaving out one of these sites at a time."),
+    ] = None,
+    keep_ids: Annotated[
+        bool,
+        typer.Option("--keep-ids", help="Keep ids with the out-of-fold predictions."),
+    ] = False,
     seed: int = 0,
-    wait: Annotated[bool, typer.Option(help="With --no-wait, print the job's id and return.")] = True,
+    wait: Annotated[
+        bool, typer.Option(help="With --no-wait, print the job's id and return.")
+    ] = True,
     as_json: o.Json = False,
     url: o.Url = None,
     api_key: o.ApiKey = None,
@@ -109,7 +151,10 @@ def train(
     column of labels. With --output or --report no service is needed.
     """
     fields = o.given(
-        **{o.chosen_kind(kind) or ("vectors" if labels is None else "dissimilarities"): data},
+        **{
+            o.chosen_kind(kind)
+            or ("vectors" if labels is None else "dissimilarities"): data
+        },
         name=name,
         labels=labels,
         label_column=o.label_column(label_column),
@@ -133,7 +178,9 @@ def train(
         missing_values=missing_value or None,
         intended_use=intended_use,
         calibrate=calibrate,
-        operating_point=o.operating_point(min_sensitivity, min_specificity, threshold, confidence),
+        operating_point=o.operating_point(
+            min_sensitivity, min_specificity, threshold, confidence
+        ),
         coverage=coverage,
         unclassified_below=unclassified_below,
         prevalence=prevalence,

@@ -26,7 +26,9 @@ def as_json(fields: Mapping[str, object]) -> bytes:
 
 
 def _zipped(folder: Path) -> bytes:
-    with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+    with zipfile.ZipFile(
+        buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED, compresslevel=1
+    ) as archive:
         for file in sorted(each for each in folder.rglob("*") if each.is_file()):
             archive.write(file, file.relative_to(folder))
     return buffer.getvalue()
@@ -35,7 +37,9 @@ def _zipped(folder: Path) -> bytes:
 def build_request(given: Mapping[str, object], *, training: bool = False) -> Request:
     """Sort a method's keywords into fields and files."""
     fields, paths = as_arguments(given, training=training)
-    files: dict[str, Path | bytes] = {name: _zipped(path) if path.is_dir() else path for name, path in paths.items()}
+    files: dict[str, Path | bytes] = {
+        name: _zipped(path) if path.is_dir() else path for name, path in paths.items()
+    }
     for kind in KINDS:
         if is_large_table(kind, fields.get(kind)):
             np.save(buffer := io.BytesIO(), fields.pop(kind), allow_pickle=False)

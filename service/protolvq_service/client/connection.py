@@ -25,7 +25,9 @@ SomePage = TypeVar("SomePage", bound=Page)
 
 def _refusal(response: httpx.Response) -> ServiceError:
     detail = f"{response.url} answered {response.status_code} {response.reason_phrase}."
-    if (kind := response.headers.get("content-type", "")).startswith("application/problem+json"):
+    if (kind := response.headers.get("content-type", "")).startswith(
+        "application/problem+json"
+    ):
         detail = response.json()["detail"]
     elif kind.startswith("application/fhir+json"):
         detail = response.json()["issue"][0]["diagnostics"]
@@ -34,19 +36,32 @@ def _refusal(response: httpx.Response) -> ServiceError:
 
 def segment(text: str) -> str:
     """Keep a name from being read as more path, or as a query."""
-    return quote(text, safe=":@").replace(".", "%2E") if text.strip(".") == "" else quote(text, safe=":@")
+    return (
+        quote(text, safe=":@").replace(".", "%2E")
+        if text.strip(".") == ""
+        else quote(text, safe=":@")
+    )
 
 
 class Connection:
     """What every group of the client's methods stands on. Only what is safe to repeat is retried."""
 
     def __init__(
-        self, url: str | None = None, api_key: str | None = None, *, timeout: float = 900, retries: int = 4
+        self,
+        url: str | None = None,
+        api_key: str | None = None,
+        *,
+        timeout: float = 900,
+        retries: int = 4,
     ) -> None:
         self.url = (url or os.environ.get("PROTOLVQ_URL") or DEFAULT_URL).rstrip("/")
         api_key = api_key or os.environ.get("PROTOLVQ_API_KEY")
         headers = {"Authorization": f"Bearer {api_key.strip()}"} if api_key else {}
-        self._http = httpx.Client(base_url=self.url, headers=headers, timeout=httpx.Timeout(timeout, connect=10))
+        self._http = httpx.Client(
+            base_url=self.url,
+            headers=headers,
+            timeout=httpx.Timeout(timeout, connect=10),
+        )
         self._retries = retries
 
     def __enter__(self) -> Self:
@@ -65,7 +80,12 @@ class Connection:
         self._http.close()
 
     def _send(
-        self, method: str, path: str, body: Request | None, headers: dict[str, str], query: dict[str, QueryValue]
+        self,
+        method: str,
+        path: str,
+        body: Request | None,
+        headers: dict[str, str],
+        query: dict[str, QueryValue],
     ) -> httpx.Response:
         content, files = None, None
         with ExitStack() as opened:
@@ -73,13 +93,28 @@ class Connection:
                 files = {
                     name: (
                         source.name if isinstance(source, Path) else name,
-                        opened.enter_context(source.open("rb")) if isinstance(source, Path) else source,
+                        opened.enter_context(source.open("rb"))
+                        if isinstance(source, Path)
+                        else source,
                     )
-                    for name, source in {**body.files, "options": as_json(body.fields)}.items()
+                    for name, source in {
+                        **body.files,
+                        "options": as_json(body.fields),
+                    }.items()
                 }
             elif body is not None:
-                content, headers = as_json(body.fields), headers | {"Content-Type": "application/json"}
-            return self._http.request(method, path, content=content, files=files, headers=headers, params=query)
+                content, headers = (
+                    as_json(body.fields),
+                    headers | {"Content-Type": "application/json"},
+                )
+            return self._http.request(
+                method,
+                path,
+                content=content,
+                files=files,
+                headers=headers,
+                params=query,
+            )
 
     def _call(
         self,
@@ -101,7 +136,10 @@ class Connection:
                 response = self._send(method, path, body, headers, query)
                 if response.is_success:
                     return response
-                error, may_retry = _refusal(response), repeatable and response.status_code in _TRY_AGAIN
+                error, may_retry = (
+                    _refusal(response),
+                    repeatable and response.status_code in _TRY_AGAIN,
+                )
                 if (advised := response.headers.get("Retry-After", "")).isdecimal():
                     pause = float(advised)
             except httpx.TransportError as cause:
@@ -124,14 +162,23 @@ class Connection:
                     raise _refusal(response)
                 file.writelines(response.iter_bytes())
         except httpx.TransportError as cause:
-            raise ServiceError(f"The service at {self.url} cannot be reached, or broke off ({cause}).") from None
+            raise ServiceError(
+                f"The service at {self.url} cannot be reached, or broke off ({cause})."
+            ) from None
 
     def _pages(
-        self, kind: type[SomePage], path: str, *, status: str | None = None, name: str | None = None
+        self,
+        kind: type[SomePage],
+        path: str,
+        *,
+        status: str | None = None,
+        name: str | None = None,
     ) -> Iterator[SomePage]:
         offset, total = 0, 1
         while offset < total:
-            response = self._call("GET", path, limit=_PAGE, offset=offset, status=status, name=name)
+            response = self._call(
+                "GET", path, limit=_PAGE, offset=offset, status=status, name=name
+            )
             page = kind.model_validate_json(response.content)
             offset, total = offset + _PAGE, page.total
             yield page

@@ -35,7 +35,9 @@ class EvaluationCalls(Connection):
         response = self._call("GET", f"/models/{segment(ref)}/evaluations")
         return SavedEvaluations.model_validate_json(response.content).evaluations
 
-    def evaluation(self, ref: str, name: str, *, prevalence: float | None = None) -> Report:
+    def evaluation(
+        self, ref: str, name: str, *, prevalence: float | None = None
+    ) -> Report:
         """Fetch a saved evaluation.
 
         Parameters
@@ -58,7 +60,9 @@ class EvaluationCalls(Connection):
         >>> client.evaluation("example:1", "south").n
         4
         """
-        return Report.model_validate_json(self._call("GET", _path(ref, name), prevalence=prevalence).content)
+        return Report.model_validate_json(
+            self._call("GET", _path(ref, name), prevalence=prevalence).content
+        )
 
     def evaluation_url(self, ref: str, name: str) -> str:
         """Give the address of a saved evaluation's page.

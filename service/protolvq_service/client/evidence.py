@@ -52,7 +52,9 @@ class EvidenceCalls(EvaluationCalls):
         >>> client.report("example:1").n
         4
         """
-        response = self._call("GET", f"/models/{segment(ref)}/report", prevalence=prevalence)
+        response = self._call(
+            "GET", f"/models/{segment(ref)}/report", prevalence=prevalence
+        )
         return Report.model_validate_json(response.content)
 
     def report_url(self, ref: str) -> str:
@@ -93,8 +95,13 @@ class EvidenceCalls(EvaluationCalls):
         >>> client.evaluate("example:1", dissimilarities=new_rows, columns=ids, labels=labels).auroc.value
         1.0
         """
-        path, repeatable = f"/models/{segment(ref)}/evaluate", options.get("save_as") is None
-        response = self._call("POST", path, build_request(options), repeatable=repeatable)
+        path, repeatable = (
+            f"/models/{segment(ref)}/evaluate",
+            options.get("save_as") is None,
+        )
+        response = self._call(
+            "POST", path, build_request(options), repeatable=repeatable
+        )
         return Report.model_validate_json(response.content)
 
     def derive(self, ref: str, **changes: Unpack[CutOptions]) -> ModelInfo:
@@ -116,7 +123,12 @@ class EvidenceCalls(EvaluationCalls):
         >>> client.derive("example:1", operating_point={"threshold": 0.3}).threshold
         0.3
         """
-        response = self._call("POST", f"/models/{segment(ref)}/derive", Request(changes, {}), repeatable=False)
+        response = self._call(
+            "POST",
+            f"/models/{segment(ref)}/derive",
+            Request(changes, {}),
+            repeatable=False,
+        )
         return ModelInfo.model_validate_json(response.content)
 
     def recalibrate(self, ref: str, **options: Unpack[RecalibrateOptions]) -> ModelInfo:
@@ -141,12 +153,18 @@ class EvidenceCalls(EvaluationCalls):
         4
         """
         fields, files = build_request(options)
-        removed: dict[str, None] = {name: None for name in ("operating_point", "coverage") if name in options}
+        removed: dict[str, None] = {
+            name: None for name in ("operating_point", "coverage") if name in options
+        }
         body = Request({**removed, **fields}, files)
-        response = self._call("POST", f"/models/{segment(ref)}/recalibrate", body, repeatable=False)
+        response = self._call(
+            "POST", f"/models/{segment(ref)}/recalibrate", body, repeatable=False
+        )
         return ModelInfo.model_validate_json(response.content)
 
-    def compare(self, models: Sequence[str], **options: Unpack[CompareOptions]) -> Comparison:
+    def compare(
+        self, models: Sequence[str], **options: Unpack[CompareOptions]
+    ) -> Comparison:
         """Measure several versions on one labelled cohort, with paired differences.
 
         Parameters
@@ -167,10 +185,14 @@ class EvidenceCalls(EvaluationCalls):
         >>> client.compare(["example:1", other], **cohort).differences[0].auroc.value
         0.0
         """
-        response = self._call("POST", "/compare", build_request({"models": models, **options}))
+        response = self._call(
+            "POST", "/compare", build_request({"models": models, **options})
+        )
         return Comparison.model_validate_json(response.content)
 
-    def compare_page(self, models: Sequence[str], **options: Unpack[CompareOptions]) -> str:
+    def compare_page(
+        self, models: Sequence[str], **options: Unpack[CompareOptions]
+    ) -> str:
         """Give what `compare` finds as one self-contained HTML page.
 
         Parameters
@@ -191,7 +213,9 @@ class EvidenceCalls(EvaluationCalls):
         >>> "AUROC" in client.compare_page(["example:1", other], **cohort)
         True
         """
-        return self._call("POST", "/compare.html", build_request({"models": models, **options})).text
+        return self._call(
+            "POST", "/compare.html", build_request({"models": models, **options})
+        ).text
 
     def held_out_predictions(self, ref: str) -> HeldOutPredictions:
         """Fetch each training object's out-of-fold prediction, from a model that was trained with ``keep_ids``.
@@ -213,7 +237,9 @@ class EvidenceCalls(EvaluationCalls):
         >>> [each.id for each in client.held_out_predictions(kept.model).predictions]
         ['s1', 's2', 's3', 's4']
         """
-        return HeldOutPredictions.model_validate_json(self._call("GET", f"/models/{segment(ref)}/predictions").content)
+        return HeldOutPredictions.model_validate_json(
+            self._call("GET", f"/models/{segment(ref)}/predictions").content
+        )
 
     def search_prototypes(self, ids: Iterable[str | int]) -> SearchResult:
         """Find the versions that hold these patients as prototypes.
@@ -233,4 +259,6 @@ class EvidenceCalls(EvaluationCalls):
         True
         """
         body = Request({"ids": [ids] if isinstance(ids, str) else list(ids)}, {})
-        return SearchResult.model_validate_json(self._call("POST", "/prototypes/search", body).content)
+        return SearchResult.model_validate_json(
+            self._call("POST", "/prototypes/search", body).content
+        )

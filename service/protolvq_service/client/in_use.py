@@ -51,7 +51,9 @@ class InUseCalls(Connection):
         True
         """
         body = Request({"keep_days": keep_days}, {})
-        return Logging.model_validate_json(self._call("PUT", f"/models/{segment(name)}/logging", body).content)
+        return Logging.model_validate_json(
+            self._call("PUT", f"/models/{segment(name)}/logging", body).content
+        )
 
     def logging(self, name: str) -> Logging:
         """Tell whether a name's answers are logged.
@@ -70,7 +72,9 @@ class InUseCalls(Connection):
         >>> client.logging("example").name
         'example'
         """
-        return Logging.model_validate_json(self._call("GET", f"/models/{segment(name)}/logging").content)
+        return Logging.model_validate_json(
+            self._call("GET", f"/models/{segment(name)}/logging").content
+        )
 
     def stop_logging(self, name: str) -> None:
         """Keep no more answers. Those in the log stay until they expire.
@@ -86,7 +90,14 @@ class InUseCalls(Connection):
         """
         self._call("DELETE", f"/models/{segment(name)}/logging")
 
-    def log(self, ref: str, *, id: str | None = None, since: Moment = None, until: Moment = None) -> Iterator[LogEntry]:
+    def log(
+        self,
+        ref: str,
+        *,
+        id: str | None = None,
+        since: Moment = None,
+        until: Moment = None,
+    ) -> Iterator[LogEntry]:
         """List what was answered, newest first.
 
         Parameters
@@ -109,14 +120,27 @@ class InUseCalls(Connection):
         """
         path, before = f"/models/{segment(ref)}/log", None
         while True:
-            reply = self._call("GET", path, id=id, since=_text(since), until=_text(until), limit=1000, before=before)
+            reply = self._call(
+                "GET",
+                path,
+                id=id,
+                since=_text(since),
+                until=_text(until),
+                limit=1000,
+                before=before,
+            )
             page = LogPage.model_validate_json(reply.content)
             yield from page.entries
             if (before := page.next_before) is None:
                 return
 
     def add_outcomes(
-        self, name: str, labels: Data, *, label_column: str | None = None, id_column: str | None = None
+        self,
+        name: str,
+        labels: Data,
+        *,
+        label_column: str | None = None,
+        id_column: str | None = None,
     ) -> OutcomesReceipt:
         """Join true classes to the log by id. A later one replaces an earlier one.
 
@@ -141,13 +165,26 @@ class InUseCalls(Connection):
         1
         """
         if frames.is_series(labels):
-            labels = dict(zip(map(str, cast(Any, labels).index), frames.plain(labels), strict=True))
-        body = build_request({"labels": labels, "label_column": label_column, "id_column": id_column})
+            labels = dict(
+                zip(
+                    map(str, cast(Any, labels).index), frames.plain(labels), strict=True
+                )
+            )
+        body = build_request(
+            {"labels": labels, "label_column": label_column, "id_column": id_column}
+        )
         return OutcomesReceipt.model_validate_json(
             self._call("POST", f"/models/{segment(name)}/outcomes", body).content
         )
 
-    def monitor(self, ref: str, *, since: Moment = None, until: Moment = None, period: str | None = None) -> Monitor:
+    def monitor(
+        self,
+        ref: str,
+        *,
+        since: Moment = None,
+        until: Moment = None,
+        period: str | None = None,
+    ) -> Monitor:
         """Sum up one version's answers, drift and outcomes.
 
         Parameters
@@ -169,7 +206,11 @@ class InUseCalls(Connection):
         False
         """
         reply = self._call(
-            "GET", f"/models/{segment(ref)}/monitor", since=_text(since), until=_text(until), period=period
+            "GET",
+            f"/models/{segment(ref)}/monitor",
+            since=_text(since),
+            until=_text(until),
+            period=period,
         )
         return Monitor.model_validate_json(reply.content)
 
@@ -191,9 +232,13 @@ class InUseCalls(Connection):
         0
         """
         body = Request({"ids": [ids] if isinstance(ids, str) else list(ids)}, {})
-        return Forgotten.model_validate_json(self._call("POST", "/log/forget", body).content)
+        return Forgotten.model_validate_json(
+            self._call("POST", "/log/forget", body).content
+        )
 
-    def create_webhook(self, url: str, events: Sequence[str] | None = None) -> NewWebhook:
+    def create_webhook(
+        self, url: str, events: Sequence[str] | None = None
+    ) -> NewWebhook:
         """Register a receiver of events.
 
         Parameters
@@ -216,7 +261,9 @@ class InUseCalls(Connection):
         >>> client.delete_webhook(hook.id)
         """
         body = build_request({"url": url, "events": events})
-        return NewWebhook.model_validate_json(self._call("POST", "/webhooks", body, repeatable=False).content)
+        return NewWebhook.model_validate_json(
+            self._call("POST", "/webhooks", body, repeatable=False).content
+        )
 
     def webhooks(self) -> list[Webhook]:
         """List the receivers of events.
@@ -230,7 +277,9 @@ class InUseCalls(Connection):
         >>> [each.url for each in client.webhooks() if each.last_error]
         []
         """
-        return Webhooks.model_validate_json(self._call("GET", "/webhooks").content).webhooks
+        return Webhooks.model_validate_json(
+            self._call("GET", "/webhooks").content
+        ).webhooks
 
     def delete_webhook(self, webhook_id: str) -> None:
         """Remove a receiver, and the events that wait for it.

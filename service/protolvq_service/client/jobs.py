@@ -34,9 +34,13 @@ class JobCalls(Connection):
         {'clutter': 2, 'target': 2}
         """
         body = build_request(options, training=True)
-        return DryRun.model_validate_json(self._call("POST", "/train", body, dry_run=True).content)
+        return DryRun.model_validate_json(
+            self._call("POST", "/train", body, dry_run=True).content
+        )
 
-    def submit(self, *, idempotency_key: str | None = None, **options: Unpack[TrainOptions]) -> Job:
+    def submit(
+        self, *, idempotency_key: str | None = None, **options: Unpack[TrainOptions]
+    ) -> Job:
         """Start a training job. However often the request is retried, there is one job.
 
         Parameters
@@ -56,10 +60,17 @@ class JobCalls(Connection):
         >>> client.submit(dissimilarities=matrix, labels=labels, positive_class="target").reading.n_objects
         4
         """
-        body, key = build_request(options, training=True), idempotency_key or uuid.uuid4().hex
-        return Job.model_validate_json(self._call("POST", "/train", body, key=key).content)
+        body, key = (
+            build_request(options, training=True),
+            idempotency_key or uuid.uuid4().hex,
+        )
+        return Job.model_validate_json(
+            self._call("POST", "/train", body, key=key).content
+        )
 
-    def train(self, *, idempotency_key: str | None = None, **options: Unpack[TrainOptions]) -> Job:
+    def train(
+        self, *, idempotency_key: str | None = None, **options: Unpack[TrainOptions]
+    ) -> Job:
         """Start a training job, and wait for its end.
 
         Parameters
@@ -87,7 +98,11 @@ class JobCalls(Connection):
         return self.wait(self.submit(idempotency_key=idempotency_key, **options))
 
     def wait(
-        self, job: Job | str, *, timeout: float | None = None, on_progress: Callable[[Job], object] | None = None
+        self,
+        job: Job | str,
+        *,
+        timeout: float | None = None,
+        on_progress: Callable[[Job], object] | None = None,
     ) -> Job:
         """Wait for a job's end.
 
@@ -119,7 +134,9 @@ class JobCalls(Connection):
         """
         deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
         while True:
-            seconds = max(0, min(0.3 if on_progress else 20, deadline - time.monotonic()))
+            seconds = max(
+                0, min(0.3 if on_progress else 20, deadline - time.monotonic())
+            )
             job = self.job(job if isinstance(job, str) else job.id, wait=seconds)
             if on_progress:
                 on_progress(job)
@@ -149,7 +166,9 @@ class JobCalls(Connection):
         >>> client.job(job.id).model
         'example:1'
         """
-        return Job.model_validate_json(self._call("GET", f"/jobs/{segment(job_id)}", wait=wait).content)
+        return Job.model_validate_json(
+            self._call("GET", f"/jobs/{segment(job_id)}", wait=wait).content
+        )
 
     def cancel(self, job_id: str) -> Job:
         """Cancel a queued or running job, which then publishes nothing.
@@ -170,7 +189,9 @@ class JobCalls(Connection):
         >>> client.cancel(started.id).status
         'cancelled'
         """
-        return Job.model_validate_json(self._call("POST", f"/jobs/{segment(job_id)}/cancel").content)
+        return Job.model_validate_json(
+            self._call("POST", f"/jobs/{segment(job_id)}/cancel").content
+        )
 
     def jobs(self, status: str | None = None) -> Iterator[Job]:
         """List the jobs, newest first.
@@ -189,4 +210,8 @@ class JobCalls(Connection):
         >>> job.id in [each.id for each in client.jobs("succeeded")]
         True
         """
-        return (job for page in self._pages(JobPage, "/jobs", status=status) for job in page.jobs)
+        return (
+            job
+            for page in self._pages(JobPage, "/jobs", status=status)
+            for job in page.jobs
+        )

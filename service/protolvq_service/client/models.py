@@ -29,7 +29,11 @@ class ModelCalls(Connection):
         >>> [each.model for each in client.models("example")][-1]
         'example:1'
         """
-        return (model for page in self._pages(ModelPage, "/models", name=name) for model in page.models)
+        return (
+            model
+            for page in self._pages(ModelPage, "/models", name=name)
+            for model in page.models
+        )
 
     def model(self, ref: str) -> ModelInfo:
         """Describe one version, with every value that training used.
@@ -48,7 +52,9 @@ class ModelCalls(Connection):
         >>> client.model("example:1").classes
         ['clutter', 'target']
         """
-        return ModelInfo.model_validate_json(self._call("GET", f"/models/{segment(ref)}").content)
+        return ModelInfo.model_validate_json(
+            self._call("GET", f"/models/{segment(ref)}").content
+        )
 
     def prototypes(self, ref: str) -> Prototypes:
         """List what a new object must be measured against.
@@ -68,7 +74,9 @@ class ModelCalls(Connection):
         >>> sorted({each.label for each in client.prototypes("example:1").prototypes})
         ['clutter', 'target']
         """
-        return Prototypes.model_validate_json(self._call("GET", f"/models/{segment(ref)}/prototypes").content)
+        return Prototypes.model_validate_json(
+            self._call("GET", f"/models/{segment(ref)}/prototypes").content
+        )
 
     def set_alias(self, name: str, alias: str, version: int) -> Alias:
         """Point ``name@alias`` at a version.
@@ -92,7 +100,9 @@ class ModelCalls(Connection):
         'example:1'
         """
         path = f"/models/{segment(name)}/aliases/{segment(alias)}"
-        return Alias.model_validate_json(self._call("PUT", path, Request({"version": version}, {})).content)
+        return Alias.model_validate_json(
+            self._call("PUT", path, Request({"version": version}, {})).content
+        )
 
     def delete_alias(self, name: str, alias: str) -> None:
         """Remove an alias. Its version stays.
@@ -109,7 +119,11 @@ class ModelCalls(Connection):
         >>> _ = client.set_alias("example", "trial", 1)
         >>> client.delete_alias("example", "trial")
         """
-        self._call("DELETE", f"/models/{segment(name)}/aliases/{segment(alias)}", repeatable=False)
+        self._call(
+            "DELETE",
+            f"/models/{segment(name)}/aliases/{segment(alias)}",
+            repeatable=False,
+        )
 
     def delete(self, ref: str) -> None:
         """Delete a version that no alias points to.
@@ -144,11 +158,17 @@ class ModelCalls(Connection):
         >>> protolvq.load(client.export_model("example:1")).ref
         'example:1'
         """
-        exported: dict[str, JsonValue] = self._call("GET", f"/models/{segment(ref)}/export").json()
+        exported: dict[str, JsonValue] = self._call(
+            "GET", f"/models/{segment(ref)}/export"
+        ).json()
         return exported
 
     def import_model(
-        self, exported: Mapping[str, object], *, name: str | None = None, redefine: bool = False
+        self,
+        exported: Mapping[str, object],
+        *,
+        name: str | None = None,
+        redefine: bool = False,
     ) -> ModelInfo:
         """Add an exported model as a new version.
 
@@ -171,6 +191,11 @@ class ModelCalls(Connection):
         'copy:1'
         """
         response = self._call(
-            "POST", "/models/import", Request(exported, {}), repeatable=False, name=name, redefine=redefine or None
+            "POST",
+            "/models/import",
+            Request(exported, {}),
+            repeatable=False,
+            name=name,
+            redefine=redefine or None,
         )
         return ModelInfo.model_validate_json(response.content)

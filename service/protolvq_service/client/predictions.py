@@ -45,9 +45,13 @@ class PredictionCalls(ModelCalls):
         'target'
         """
         body = build_request({"model": model, **options})
-        return Predictions.model_validate_json(self._call("POST", "/predict", body).content)
+        return Predictions.model_validate_json(
+            self._call("POST", "/predict", body).content
+        )
 
-    def predict_fhir(self, model: str, **options: Unpack[PredictOptions]) -> dict[str, Any]:
+    def predict_fhir(
+        self, model: str, **options: Unpack[PredictOptions]
+    ) -> dict[str, Any]:
         """Score new objects, for a hospital's system.
 
         Parameters
@@ -68,9 +72,17 @@ class PredictionCalls(ModelCalls):
         'final'
         """
         body = build_request({"model": model, **options})
-        return dict(self._call("POST", "/predict", body, accept="application/fhir+json").json())
+        return dict(
+            self._call("POST", "/predict", body, accept="application/fhir+json").json()
+        )
 
-    def submit_batch(self, model: str, *, idempotency_key: str | None = None, **options: Unpack[PredictOptions]) -> Job:
+    def submit_batch(
+        self,
+        model: str,
+        *,
+        idempotency_key: str | None = None,
+        **options: Unpack[PredictOptions],
+    ) -> Job:
         """Have the workers score new objects. However often the request is retried, there is one job.
 
         Parameters
@@ -92,8 +104,13 @@ class PredictionCalls(ModelCalls):
         >>> client.submit_batch("example:1", dissimilarities=matrix, columns=ids).model
         'example:1'
         """
-        body, key = build_request({"model": model, **options}), idempotency_key or uuid.uuid4().hex
-        return Job.model_validate_json(self._call("POST", "/batches", body, key=key).content)
+        body, key = (
+            build_request({"model": model, **options}),
+            idempotency_key or uuid.uuid4().hex,
+        )
+        return Job.model_validate_json(
+            self._call("POST", "/batches", body, key=key).content
+        )
 
     def result(self, job: Job | str) -> Predictions:
         """Fetch a finished batch's answers.
@@ -113,9 +130,13 @@ class PredictionCalls(ModelCalls):
         >>> client.result(batch).predictions[0].label
         'target'
         """
-        return Predictions.model_validate_json(self._call("GET", _result_path(job)).content)
+        return Predictions.model_validate_json(
+            self._call("GET", _result_path(job)).content
+        )
 
-    def save_result(self, job: Job | str, file: IO[bytes], *, format: Literal["csv", "json"] = "csv") -> None:
+    def save_result(
+        self, job: Job | str, file: IO[bytes], *, format: Literal["csv", "json"] = "csv"
+    ) -> None:
         """Write a finished batch's answers as they arrive, however many there are.
 
         Parameters
@@ -186,9 +207,16 @@ class PredictionCalls(ModelCalls):
             rows = [{name: measure(item, name) for name in ids} for item in objects]
             return self.predict(listed.model, dissimilarities=rows, **options)
         if listed.first_prototype is None:
-            raise ServiceError(f"early_stop: {listed.model} was trained by an earlier release. Train it again.", 422)
+            raise ServiceError(
+                f"early_stop: {listed.model} was trained by an earlier release. Train it again.",
+                422,
+            )
         barred = [str(name) for name in options.get("unavailable") or ()]
-        openers = [name for name in dict.fromkeys([listed.first_prototype, *ids]) if name not in barred]
+        openers = [
+            name
+            for name in dict.fromkeys([listed.first_prototype, *ids])
+            if name not in barred
+        ]
         rows = [{} for _ in objects]
         for item, row in zip(objects, rows, strict=True):
             for name in openers:
@@ -196,8 +224,13 @@ class PredictionCalls(ModelCalls):
                 if row[name] is not None:
                     break
         while True:
-            reply = self.predict(listed.model, dissimilarities=rows, partial=True, **options)
-            asked = [self._next_prototype(reply, place, rows, options) for place in range(len(rows))]
+            reply = self.predict(
+                listed.model, dissimilarities=rows, partial=True, **options
+            )
+            asked = [
+                self._next_prototype(reply, place, rows, options)
+                for place in range(len(rows))
+            ]
             if not any(asked):
                 return reply
             for item, row, name_asked in zip(objects, rows, asked, strict=True):
@@ -205,12 +238,21 @@ class PredictionCalls(ModelCalls):
                     row[name_asked] = measure(item, name_asked)
 
     def _next_prototype(
-        self, reply: Predictions, place: int, rows: list[dict[str, float | None]], options: PredictWithOptions
+        self,
+        reply: Predictions,
+        place: int,
+        rows: list[dict[str, float | None]],
+        options: PredictWithOptions,
     ) -> str | None:
         """A measurement that failed is unavailable for its own object only, so that object is asked about again."""
         if reply.predictions[place].next_prototype in rows[place]:
             failed = [name for name, value in rows[place].items() if value is None]
-            again: PredictWithOptions = {**options, "unavailable": [*(options.get("unavailable") or ()), *failed]}
-            asked = self.predict(reply.model, dissimilarities=rows, partial=True, **again)
+            again: PredictWithOptions = {
+                **options,
+                "unavailable": [*(options.get("unavailable") or ()), *failed],
+            }
+            asked = self.predict(
+                reply.model, dissimilarities=rows, partial=True, **again
+            )
             reply.predictions[place] = asked.predictions[place]
         return reply.predictions[place].next_prototype

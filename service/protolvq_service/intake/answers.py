@@ -53,25 +53,45 @@ def is_quick(query: Query, target: Target) -> bool:
 class Stretches:
     """The answers to a query, or for `only` one of its objects. `tally` counts those given so far."""
 
-    def __init__(self, query: Query, files: Files, target: Target, asker: Asker, only: str | None = None) -> None:
+    def __init__(
+        self,
+        query: Query,
+        files: Files,
+        target: Target,
+        asker: Asker,
+        only: str | None = None,
+    ) -> None:
         self.answers = ask(query, target, files, asker.settings.batch_limits)
         if only is not None:
             if only not in (names := self.answers.objects.names):
-                raise InvalidInputError(f"The file holds no object {quoted(only)}. Send it again.")
+                raise InvalidInputError(
+                    f"The file holds no object {quoted(only)}. Send it again."
+                )
             self.answers = self.answers.subset(np.array([names.index(only)]))
-        self.tally, self._explained, self._asker = Tally(target.ref), query.entries, asker
+        self.tally, self._explained, self._asker = (
+            Tally(target.ref),
+            query.entries,
+            asker,
+        )
         self._length = math.ceil(_OPERATIONS_PER_STRETCH / cost_per_row(query, target))
 
     def log(self, answers: list[Plain], bins: np.ndarray) -> None:
         """Put answers into the prediction log."""
         tally, has_ids = self.tally, self.answers.objects.ids is not None
-        new = as_entries(tally.ref, answers, bins, self._asker.request_id, has_ids=has_ids)
+        new = as_entries(
+            tally.ref, answers, bins, self._asker.request_id, has_ids=has_ids
+        )
         (self._asker.commit or tally.entries.extend)(new)
 
     def __iter__(self) -> Iterator[list[Plain]]:
-        tally, bins = self.tally, self.answers.drift_bins() if self.answers.target.is_logged else None
+        tally, bins = (
+            self.tally,
+            self.answers.drift_bins() if self.answers.target.is_logged else None,
+        )
         for start in range(0, len(self.answers.dissimilarities), self._length):
-            stretch = self.answers.rows(start, start + self._length, explained=self._explained)
+            stretch = self.answers.rows(
+                start, start + self._length, explained=self._explained
+            )
             tally.rows += len(stretch)
             for each in stretch:
                 if reason := each["reason"]:
@@ -84,11 +104,15 @@ class Stretches:
 def around_predictions(outline: Plain) -> tuple[bytes, bytes]:
     """Give the JSON that stands before a reply's first prediction, and after its last."""
     # Quotes within a text are escaped, so this can only be the field itself.
-    head, tail = orjson.dumps(outline | {"predictions": []}).split(b'"predictions":[]', 1)
+    head, tail = orjson.dumps(outline | {"predictions": []}).split(
+        b'"predictions":[]', 1
+    )
     return head + b'"predictions":[', b"]" + tail
 
 
-def write_predictions(query: Query, files: Files, target: Target, asker: Asker, out: IO[bytes]) -> Tally:
+def write_predictions(
+    query: Query, files: Files, target: Target, asker: Asker, out: IO[bytes]
+) -> Tally:
     """Write the reply to a `/predict` body."""
     stretches, kept = Stretches(query, files, target, asker), list[Plain]()
     head, tail = around_predictions(stretches.answers.outline())
@@ -101,10 +125,15 @@ def write_predictions(query: Query, files: Files, target: Target, asker: Asker, 
     return stretches.tally
 
 
-def write_bundle(query: Query, files: Files, target: Target, asker: Asker, out: IO[bytes]) -> Tally:
+def write_bundle(
+    query: Query, files: Files, target: Target, asker: Asker, out: IO[bytes]
+) -> Tally:
     """Write the reply to a `/predict` body as a FHIR Bundle."""
     stretches, now = Stretches(query, files, target, asker), datetime.now(UTC)
-    outline, has_ids = stretches.answers.outline(), stretches.answers.objects.ids is not None
+    outline, has_ids = (
+        stretches.answers.outline(),
+        stretches.answers.objects.ids is not None,
+    )
     out.write(orjson.dumps(fhir.bundle(now))[:-1] + b',"entry":[')
     for number, stretch in enumerate(stretches):
         entries = [fhir.entry(each, outline, now, has_id=has_ids) for each in stretch]

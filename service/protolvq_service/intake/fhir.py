@@ -26,7 +26,12 @@ def _string(text: str) -> str:
 
 def bundle(now: datetime) -> Plain:
     """Give a Bundle, less its entries."""
-    return {"resourceType": "Bundle", "id": str(uuid.uuid4()), "type": "collection", "timestamp": now}
+    return {
+        "resourceType": "Bundle",
+        "id": str(uuid.uuid4()),
+        "type": "collection",
+        "timestamp": now,
+    }
 
 
 def entry(answer: Plain, reply: Plain, now: datetime, *, has_id: bool) -> Plain:
@@ -34,18 +39,30 @@ def entry(answer: Plain, reply: Plain, now: datetime, *, has_id: bool) -> Plain:
     label, name, identity = answer["label"], _string(answer["id"]), str(uuid.uuid4())
     # The specification defines probability[x] as a percentage.
     predictions = [
-        {"outcome": {"text": _string(each)}, "probabilityDecimal": round(100 * share, 8)}
-        for each, share in sorted(answer["responsibilities"].items(), key=lambda pair: (pair[0] != label, -pair[1]))
+        {
+            "outcome": {"text": _string(each)},
+            "probabilityDecimal": round(100 * share, 8),
+        }
+        for each, share in sorted(
+            answer["responsibilities"].items(),
+            key=lambda pair: (pair[0] != label, -pair[1]),
+        )
     ]
-    verdict = _REASONS[answer["reason"]] if answer["reason"] else f"Classified as {label}."
-    predictions[0]["rationale"] = _string(" ".join(filter(None, [verdict, answer["reason_detail"]])))
+    verdict = (
+        _REASONS[answer["reason"]] if answer["reason"] else f"Classified as {label}."
+    )
+    predictions[0]["rationale"] = _string(
+        " ".join(filter(None, [verdict, answer["reason_detail"]]))
+    )
     notes = [predictions[0]["rationale"], *reply["warnings"]]
     resource = {
         "resourceType": "RiskAssessment",
         "id": identity,
         "status": "preliminary" if answer["unclassified"] else "final",
         "method": {"text": f"protolvq model {reply['model']}"},
-        "subject": {"identifier": {"value": name}} if has_id else {"display": f"Object {name} of the request"},
+        "subject": {"identifier": {"value": name}}
+        if has_id
+        else {"display": f"Object {name} of the request"},
         "occurrenceDateTime": now,
         "prediction": predictions,
         "note": [{"text": _markdown(text)} for text in notes],
@@ -55,6 +72,17 @@ def entry(answer: Plain, reply: Plain, now: datetime, *, has_id: bool) -> Plain:
 
 def operation_outcome(status: int, detail: str) -> Plain:
     """Give a refusal as FHIR clients expect it."""
-    codes = {401: "login", 403: "forbidden", 404: "not-found", 413: "too-long", 422: "invalid", 503: "transient"}
-    issue = {"severity": "error", "code": codes.get(status, "processing"), "diagnostics": _string(detail)}
+    codes = {
+        401: "login",
+        403: "forbidden",
+        404: "not-found",
+        413: "too-long",
+        422: "invalid",
+        503: "transient",
+    }
+    issue = {
+        "severity": "error",
+        "code": codes.get(status, "processing"),
+        "diagnostics": _string(detail),
+    }
     return {"resourceType": "OperationOutcome", "issue": [issue]}

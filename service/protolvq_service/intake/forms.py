@@ -18,7 +18,11 @@ from protolvq_service.intake.payload import Payload
 
 _LISTS = ("models", "covariate_columns")
 _FLAGS = ("in_order", "redefine", "keep_overlap")
-_NUMBERS = {"prevalence": None, "min_sensitivity": "operating_point", "max_features": "params"}
+_NUMBERS = {
+    "prevalence": None,
+    "min_sensitivity": "operating_point",
+    "max_features": "params",
+}
 _ENTRY, _COVARIATE = "value:", "covariate:"
 
 
@@ -34,19 +38,28 @@ class Form(NamedTuple):
 
     def _number(self, name: str, text: str) -> float:
         # 1,234 could be either of two numbers.
-        if (number := as_number(text)) is None or re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", text):
+        if (number := as_number(text)) is None or re.fullmatch(
+            r"[-+]?[1-9]\d{0,2},\d{3}", text
+        ):
             raise InvalidInputError(
                 f"{name}: {quoted(text)} is not a plain number. Write it like 1234.5, without a unit."
             )
         return int(number) if number.is_integer() else number
 
-    def _typed(self, prefix: str, *, as_numbers: bool = False) -> list[dict[str, object]] | None:
+    def _typed(
+        self, prefix: str, *, as_numbers: bool = False
+    ) -> list[dict[str, object]] | None:
         """The one object whose values were typed in."""
-        cells = {name.removeprefix(prefix): self.get(name) for name in self.entered if name.startswith(prefix)}
+        cells = {
+            name.removeprefix(prefix): self.get(name)
+            for name in self.entered
+            if name.startswith(prefix)
+        }
         if cells and prefix == _ENTRY and not any(cells.values()):
             raise InvalidInputError("No value was entered. Fill in the fields.")
         row = {
-            name: None if not text else self._number(name, text) if as_numbers else text for name, text in cells.items()
+            name: None if not text else self._number(name, text) if as_numbers else text
+            for name, text in cells.items()
         }
         return [{**row}] if row else None
 
@@ -60,11 +73,20 @@ class Form(NamedTuple):
                 number, holder = self._number(name, self.get(name)), _NUMBERS[name]
                 fields |= {holder: {name: number}} if holder else {name: number}
             elif name in request.model_fields:
-                fields[name] = self.entered[name] if name in _LISTS else name in _FLAGS or self.get(name)
+                fields[name] = (
+                    self.entered[name]
+                    if name in _LISTS
+                    else name in _FLAGS or self.get(name)
+                )
         if (kind := self.get("kind")) not in KINDS and issubclass(request, Inputs):
             raise InvalidInputError("kind: say what the file holds.")
-        files = {kind if name == "data" else name: path for name, path in self.payload.files.items()}
-        if rows := self._typed(_ENTRY, as_numbers=kind in KINDS and KINDS[kind].tensor == "numbers"):
+        files = {
+            kind if name == "data" else name: path
+            for name, path in self.payload.files.items()
+        }
+        if rows := self._typed(
+            _ENTRY, as_numbers=kind in KINDS and KINDS[kind].tensor == "numbers"
+        ):
             fields |= {
                 kind: rows,
                 "covariates": self._typed(_COVARIATE),
@@ -87,12 +109,25 @@ class Input(NamedTuple):
 def inputs(target: Target) -> list[Input]:
     """List the fields that a model needs of one object. There are none where they are too many to type."""
     model, space = target.bundle.model, target.bundle.model.input_space
-    if not KINDS[space.kind].can_be_typed or (wanted := space.wanted(target.names)) is None or len(wanted.names) > 100:
+    if (
+        not KINDS[space.kind].can_be_typed
+        or (wanted := space.wanted(target.names)) is None
+        or len(wanted.names) > 100
+    ):
         return []
 
     def listed(prefix: str, names: Sequence[str], encoding: object) -> list[Input]:
-        known = dict(zip(encoding.names, encoding.categories, strict=True)) if isinstance(encoding, Schema) else {}
-        return [Input(prefix + name, name, list(map(as_text, known.get(name) or ())) or None) for name in names]
+        known = (
+            dict(zip(encoding.names, encoding.categories, strict=True))
+            if isinstance(encoding, Schema)
+            else {}
+        )
+        return [
+            Input(
+                prefix + name, name, list(map(as_text, known.get(name) or ())) or None
+            )
+            for name in names
+        ]
 
     term = model.covariates
     return listed(_ENTRY, wanted.names, getattr(space, "encoding", None)) + (

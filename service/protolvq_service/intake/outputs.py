@@ -48,8 +48,15 @@ def _input(kind: str, space: Space, bundle: Bundle) -> TensorMetadata:
 
 def input_metadata(bundle: Bundle) -> list[TensorMetadata]:
     """List the tensors that a model takes, its own kind first."""
-    own = [_input(kind, space, bundle) for kind, space in receivers(bundle.model.input_space).items()]
-    return own + ([TensorMetadata(name="covariates", datatype="BYTES", shape=[-1])] if bundle.model.covariates else [])
+    own = [
+        _input(kind, space, bundle)
+        for kind, space in receivers(bundle.model.input_space).items()
+    ]
+    return own + (
+        [TensorMetadata(name="covariates", datatype="BYTES", shape=[-1])]
+        if bundle.model.covariates
+        else []
+    )
 
 
 def output_metadata(bundle: Bundle, *, partial: bool = False) -> list[TensorMetadata]:
@@ -69,8 +76,15 @@ def output_metadata(bundle: Bundle, *, partial: bool = False) -> list[TensorMeta
     if bundle.evidence.sets:
         kinds.append(("prediction_set", "BOOL", width))
     if partial:
-        kinds += [("settled", "BOOL", []), ("next_prototype", "BYTES", []), ("measured", "INT64", [])]
-    return [TensorMetadata(name=name, datatype=datatype, shape=[-1, *shape]) for name, datatype, shape in kinds]
+        kinds += [
+            ("settled", "BOOL", []),
+            ("next_prototype", "BYTES", []),
+            ("measured", "INT64", []),
+        ]
+    return [
+        TensorMetadata(name=name, datatype=datatype, shape=[-1, *shape])
+        for name, datatype, shape in kinds
+    ]
 
 
 def _cells(answers: list[Plain], name: str) -> Iterator[object]:
@@ -85,21 +99,43 @@ def _cells(answers: list[Plain], name: str) -> Iterator[object]:
             yield "" if field is None else field
 
 
-def write_outputs(inference: Inference, target: Target, asker: Asker, out: IO[bytes]) -> Tally:
+def write_outputs(
+    inference: Inference, target: Target, asker: Asker, out: IO[bytes]
+) -> Tally:
     """Write the reply, which is always JSON."""
-    offered = {each.name: each for each in output_metadata(target.bundle, partial=inference.query.partial)}
+    offered = {
+        each.name: each
+        for each in output_metadata(target.bundle, partial=inference.query.partial)
+    }
     if unknown := [name for name in inference.outputs if name not in offered]:
-        raise InvalidInputError(f"outputs: there is no {listing(unknown)}. The outputs are {listing(offered, 20)}.")
+        raise InvalidInputError(
+            f"outputs: there is no {listing(unknown)}. The outputs are {listing(offered, 20)}."
+        )
     stretches = Stretches(inference.query, {}, target, asker)
     pieces: dict[str, list[bytes]] = {name: [] for name in inference.outputs or offered}
     for stretch in stretches:
         for name, encoded in pieces.items():
-            encoded.append((b"," if encoded else b"") + orjson.dumps(list(_cells(stretch, name)))[1:-1])
+            encoded.append(
+                (b"," if encoded else b"")
+                + orjson.dumps(list(_cells(stretch, name)))[1:-1]
+            )
     model, version = target.ref.split(":")
-    head = {"model_name": model, "model_version": version} | ({"id": inference.id} if inference.id else {})
+    head = {"model_name": model, "model_version": version} | (
+        {"id": inference.id} if inference.id else {}
+    )
     out.write(orjson.dumps(head)[:-1] + b',"outputs":[')
     for number, (name, encoded) in enumerate(pieces.items()):
-        tensor = offered[name].model_dump() | {"shape": [stretches.tally.rows, *offered[name].shape[1:]]}
-        out.writelines([b"," if number else b"", orjson.dumps(tensor)[:-1], b',"data":[', *encoded, b"]}"])
+        tensor = offered[name].model_dump() | {
+            "shape": [stretches.tally.rows, *offered[name].shape[1:]]
+        }
+        out.writelines(
+            [
+                b"," if number else b"",
+                orjson.dumps(tensor)[:-1],
+                b',"data":[',
+                *encoded,
+                b"]}",
+            ]
+        )
     out.write(b"]}")
     return stretches.tally

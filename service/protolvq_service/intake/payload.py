@@ -73,7 +73,10 @@ class _Parts:
         # A file of one object, such as a spectrum, gives it its name. Only harmless letters of that name are used.
         (self.folder / name).mkdir()
         return self.files.setdefault(
-            name, self.folder / name / (re.sub(r"[^\w .+-]", "_", given)[-60:].strip(". ") or name)
+            name,
+            self.folder
+            / name
+            / (re.sub(r"[^\w .+-]", "_", given)[-60:].strip(". ") or name),
         )
 
     # A form sends the inputs that were left empty too, as parts with neither content nor a file name.
@@ -97,24 +100,44 @@ class _Parts:
         self.is_complete = True
 
 
-def split(payload: Payload, *, is_form: bool = False) -> tuple[Payload, dict[str, list[str]]]:
+def split(
+    payload: Payload, *, is_form: bool = False
+) -> tuple[Payload, dict[str, list[str]]]:
     """Take a multipart body apart. Also gives the fields of a page's form."""
     body, content_type = payload[:2]
     if not is_multipart(content_type):
         return payload, {}
-    parts, boundary = _Parts(body.parent, is_form=is_form), parse_options_header(content_type)[1].get(b"boundary")
-    config = {"UPLOAD_DIR": str(body.parent), "UPLOAD_DELETE_TMP": False, "MAX_MEMORY_FILE_SIZE": 0}
+    parts, boundary = (
+        _Parts(body.parent, is_form=is_form),
+        parse_options_header(content_type)[1].get(b"boundary"),
+    )
+    config = {
+        "UPLOAD_DIR": str(body.parent),
+        "UPLOAD_DELETE_TMP": False,
+        "MAX_MEMORY_FILE_SIZE": 0,
+    }
     try:
-        parser = FormParser("multipart/form-data", parts.add_field, parts.add_file, parts.end, boundary, config=config)
+        parser = FormParser(
+            "multipart/form-data",
+            parts.add_field,
+            parts.add_file,
+            parts.end,
+            boundary,
+            config=config,
+        )
         with body.open("rb") as source:
             while chunk := source.read(_READ_BYTES):
                 parser.write(chunk)
     except FormParserError as error:
         if isinstance(error.__context__, OSError):
             raise error.__context__ from None
-        raise InvalidInputError(f"body: this is not valid multipart/form-data ({error}).") from None
+        raise InvalidInputError(
+            f"body: this is not valid multipart/form-data ({error})."
+        ) from None
     if not parts.is_complete:
-        raise InvalidInputError("body: the multipart/form-data is cut short, or its boundary is wrong.")
+        raise InvalidInputError(
+            "body: the multipart/form-data is cut short, or its boundary is wrong."
+        )
     options = parts.files.pop("options", None)
     body.write_bytes((options and options.read_bytes().strip()) or b"{}")
     return Payload(body, _SPLIT, parts.files, parts.names), parts.fields or {}
@@ -123,8 +146,12 @@ def split(payload: Payload, *, is_form: bool = False) -> tuple[Payload, dict[str
 def open_payload(kind: type[Request], payload: Payload) -> tuple[Request, Files]:
     """Read a body as a request of this kind, and the files that came with it."""
     content, content_type, files, _ = split(payload)[0]
-    request = parse_json(kind, content.read_bytes(), "options" if content_type == _SPLIT else "body")
+    request = parse_json(
+        kind, content.read_bytes(), "options" if content_type == _SPLIT else "body"
+    )
     for name in files:
         if name not in kind.model_fields or getattr(request, name) is not None:
-            raise InvalidInputError(f"{name}: this part is not used here, or is also given in options. Leave one out.")
+            raise InvalidInputError(
+                f"{name}: this part is not used here, or is also given in options. Leave one out."
+            )
     return request, dict(files)

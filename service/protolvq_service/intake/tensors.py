@@ -11,7 +11,14 @@ from protolvq.kinds.inputs import KindName
 from protolvq.kinds.table import KINDS
 from protolvq.stored import Share
 from protolvq.workflows.requests import Body
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, SkipValidation, ValidationError
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    JsonValue,
+    SkipValidation,
+    ValidationError,
+)
 
 from protolvq_service.intake.payload import parse_json
 
@@ -26,7 +33,10 @@ _DTYPES = {"BOOL": "?", "BF16": "<u2"} | {
     for bits in (8, 16, 32, 64)
 }
 # A tensor cannot mix types, so each of these rows travels as the text of a JSON object.
-JSON_ROWS = ("covariates", *(name for name, entry in KINDS.items() if entry.tensor == "json"))
+JSON_ROWS = (
+    "covariates",
+    *(name for name, entry in KINDS.items() if entry.tensor == "json"),
+)
 
 
 class TensorParameters(BaseModel):
@@ -36,7 +46,9 @@ class TensorParameters(BaseModel):
 class InputTensor(Body):
     name: KindName | Literal["covariates", "columns"]
     datatype: Datatype
-    shape: Annotated[list[Annotated[int, Field(ge=1, le=10**9)]], Field(min_length=1, max_length=3)]
+    shape: Annotated[
+        list[Annotated[int, Field(ge=1, le=10**9)]], Field(min_length=1, max_length=3)
+    ]
     parameters: TensorParameters | None = None
     data: list[SkipValidation[JsonValue]] | None = None
 
@@ -50,20 +62,36 @@ class InferenceParameters(BaseModel):
     """Clients add parameters of their own, so unknown ones pass here."""
 
     unclassified_below: Share | None = None
-    partial: bool | None = Field(None, description="NaN or null stands for a dissimilarity that was not measured")
-    unavailable: list[str] | str | None = Field(None, description="Prototype ids: a list, or separated by commas")
+    partial: bool | None = Field(
+        None, description="NaN or null stands for a dissimilarity that was not measured"
+    )
+    unavailable: list[str] | str | None = Field(
+        None, description="Prototype ids: a list, or separated by commas"
+    )
 
     def as_fields(self) -> dict[str, object]:
         """Give the query's fields. The protocol's own parameters cannot be lists."""
         fields = self.model_dump(exclude_none=True)
         if isinstance(self.unavailable, str):
-            fields["unavailable"] = [name.strip() for name in self.unavailable.split(",") if name]
+            fields["unavailable"] = [
+                name.strip() for name in self.unavailable.split(",") if name
+            ]
         return fields
 
 
 _EXAMPLE: list[JsonValue] = [
-    {"name": "dissimilarities", "datatype": "FP64", "shape": [1, 4], "data": [0.2, 0.3, 0.8, 0.7]},
-    {"name": "columns", "datatype": "BYTES", "shape": [4], "data": ["s1", "s2", "s3", "s4"]},
+    {
+        "name": "dissimilarities",
+        "datatype": "FP64",
+        "shape": [1, 4],
+        "data": [0.2, 0.3, 0.8, 0.7],
+    },
+    {
+        "name": "columns",
+        "datatype": "BYTES",
+        "shape": [4],
+        "data": ["s1", "s2", "s3", "s4"],
+    },
 ]
 
 
@@ -71,7 +99,10 @@ class InferenceRequest(Body):
     model_config = ConfigDict(json_schema_extra={"examples": [{"inputs": _EXAMPLE}]})
 
     id: str | None = None
-    model_name: str | None = Field(None, description="KServe's client sends it. The URL decides which model answers")
+    model_name: str | None = Field(
+        None,
+        description="KServe's client sends it. The URL decides which model answers",
+    )
     parameters: InferenceParameters | None = None
     inputs: Annotated[list[InputTensor], Field(max_length=3)]
     outputs: Annotated[list[RequestedOutput], Field(max_length=20)] | None = None
@@ -98,7 +129,9 @@ def _strings(raw: bytes) -> list[str]:
 
 
 def _texts(tensor: InputTensor, raw: bytes | None) -> np.ndarray:
-    texts = np.array(tensor.data if raw is None else _strings(raw), object).reshape(tensor.shape)
+    texts = np.array(tensor.data if raw is None else _strings(raw), object).reshape(
+        tensor.shape
+    )
     if tensor.name == "columns" or tensor.shape[1:] == [1]:
         texts = texts.ravel()
     if tensor.name in JSON_ROWS and texts.ndim == 1:
@@ -109,13 +142,21 @@ def _texts(tensor: InputTensor, raw: bytes | None) -> np.ndarray:
 def _numbers(tensor: InputTensor, raw: bytes | None) -> np.ndarray:
     if raw is not None:
         values = np.frombuffer(raw, _DTYPES[tensor.datatype])
-        values = (values.astype("<u4") << 16).view("<f4") if tensor.datatype == "BF16" else values
+        values = (
+            (values.astype("<u4") << 16).view("<f4")
+            if tensor.datatype == "BF16"
+            else values
+        )
     else:
         values = np.array(tensor.data)
         # Cells of mixed types, such as numbers and null, are checked as the query's are.
         if values.dtype.kind not in ("b" if tensor.datatype == "BOOL" else "fiuO"):
             raise ValueError
-    return np.atleast_2d((values.astype(np.uint8) if values.dtype == bool else values).reshape(tensor.shape))
+    return np.atleast_2d(
+        (values.astype(np.uint8) if values.dtype == bool else values).reshape(
+            tensor.shape
+        )
+    )
 
 
 def _rows(tensor: InputTensor, raw: bytes | None) -> object:
@@ -123,7 +164,11 @@ def _rows(tensor: InputTensor, raw: bytes | None) -> object:
     try:
         return (_texts if is_text else _numbers)(tensor, raw).tolist()
     except ValueError:
-        hint = " Send each row as the text of a JSON object." if tensor.name in JSON_ROWS else ""
+        hint = (
+            " Send each row as the text of a JSON object."
+            if tensor.name in JSON_ROWS
+            else ""
+        )
         raise InvalidInputError(
             f"inputs: the data of {tensor.name} does not fit its datatype and its shape {tensor.shape}.{hint}"
         ) from None
@@ -131,15 +176,24 @@ def _rows(tensor: InputTensor, raw: bytes | None) -> object:
 
 def read_inference(content: bytes, header_length: int | None) -> Inference:
     """Read a body. With the binary extension, tensors follow the first `header_length` bytes."""
-    request, at = parse_json(InferenceRequest, content[:header_length]), header_length or len(content)
+    request, at = (
+        parse_json(InferenceRequest, content[:header_length]),
+        header_length or len(content),
+    )
     fields = request.parameters.as_fields() if request.parameters else {}
     for tensor in request.inputs:
         size = tensor.parameters.binary_data_size if tensor.parameters else None
         if tensor.name in fields:
             raise InvalidInputError(f"inputs: {tensor.name} is given twice.")
-        fields[tensor.name] = _rows(tensor, None if size is None else content[at : at + size])
+        fields[tensor.name] = _rows(
+            tensor, None if size is None else content[at : at + size]
+        )
         at += size or 0
     try:
-        return Inference(Query.model_validate(fields), [each.name for each in request.outputs or ()], request.id)
+        return Inference(
+            Query.model_validate(fields),
+            [each.name for each in request.outputs or ()],
+            request.id,
+        )
     except ValidationError as error:
         raise as_refusal(error) from None

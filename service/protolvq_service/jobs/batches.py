@@ -38,15 +38,26 @@ def save_batch(storage: Storage, job_id: str, payload: Payload, target: Target) 
         storage.put_file(f"{folder}/{name}", path)
         with path.open("rb") as file:
             digest.update(name.encode() + hashlib.file_digest(file, "sha256").digest())
-    files = {name: (path.name, path.stat().st_size) for name, path in payload.files.items()}
-    stored = StoredBatch(model=target.ref, pinned=target.pinned, shows_cases=target.shows_cases, files=files)
+    files = {
+        name: (path.name, path.stat().st_size) for name, path in payload.files.items()
+    }
+    stored = StoredBatch(
+        model=target.ref,
+        pinned=target.pinned,
+        shows_cases=target.shows_cases,
+        files=files,
+    )
     storage.put(f"{folder}/batch.json", stored.model_dump_json().encode())
     return digest.hexdigest()
 
 
 def run_batch(store: Store, job_id: str, progress: Progress) -> list[str]:
     """Answer a batch, and give its warnings. A second run goes on from the last part that was committed."""
-    storage, source, results = store.storage, input_folder(job_id), result_folder(job_id)
+    storage, source, results = (
+        store.storage,
+        input_folder(job_id),
+        result_folder(job_id),
+    )
     stored = StoredBatch.model_validate_json(storage.get(f"{source}/batch.json"))
     version, bundle = store.models.find(Ref.parse(stored.model))
     target = Target(bundle, version.ref, stored.pinned, stored.shows_cases)
@@ -62,10 +73,20 @@ def run_batch(store: Store, job_id: str, progress: Progress) -> list[str]:
             progress(share, "predicting")
             if number < done:
                 continue
-            rows, logged = answers.rows(0, len(answers.dissimilarities), explained=query.entries), []
+            rows, logged = (
+                answers.rows(0, len(answers.dissimilarities), explained=query.entries),
+                [],
+            )
             storage.put(f"{results}/{number}.json", orjson.dumps(rows))
             if store.registry.resolve(Ref.parse(stored.model)).is_logged:
-                logged = as_entries(target.ref, rows, answers.drift_bins(), request_id, has_ids=has_ids, batch=job_id)
+                logged = as_entries(
+                    target.ref,
+                    rows,
+                    answers.drift_bins(),
+                    request_id,
+                    has_ids=has_ids,
+                    batch=job_id,
+                )
             store.jobs.commit_part(job_id, number, logged)
     outline = batch.outline()
     storage.put(f"{results}/reply.json", orjson.dumps(outline))
@@ -81,7 +102,9 @@ def result(store: Store, job_id: str, *, as_table: bool) -> Iterator[bytes]:
     for number in range(count):
         part = store.storage.get(f"{folder}/{number}.json")
         if as_table:
-            header, rows = prediction_rows(outline | {"predictions": orjson.loads(part)})
+            header, rows = prediction_rows(
+                outline | {"predictions": orjson.loads(part)}
+            )
             yield as_csv(None if number else header, rows).encode()
         else:
             yield (b"," if number else b"") + part[1:-1]

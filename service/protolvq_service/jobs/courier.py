@@ -13,8 +13,13 @@ from protolvq_service.store.webhooks import SECONDS_TO_ANSWER, Delivery, Webhook
 
 def signature(delivery: Delivery, timestamp: int) -> str:
     """Give the value of the header webhook-signature."""
-    key, signed = base64.b64decode(delivery.secret.removeprefix("whsec_")), f"{delivery.id}.{timestamp}.{delivery.body}"
-    return "v1," + base64.b64encode(hmac.digest(key, signed.encode(), "sha256")).decode()
+    key, signed = (
+        base64.b64decode(delivery.secret.removeprefix("whsec_")),
+        f"{delivery.id}.{timestamp}.{delivery.body}",
+    )
+    return (
+        "v1," + base64.b64encode(hmac.digest(key, signed.encode(), "sha256")).decode()
+    )
 
 
 async def _send(delivery: Delivery) -> str | None:
@@ -32,7 +37,9 @@ async def _send(delivery: Delivery) -> str | None:
         async with (
             asyncio.timeout(SECONDS_TO_ANSWER),
             httpx.AsyncClient(follow_redirects=False, timeout=None) as client,
-            client.stream("POST", delivery.url, content=delivery.body, headers=headers) as reply,
+            client.stream(
+                "POST", delivery.url, content=delivery.body, headers=headers
+            ) as reply,
         ):
             return None if reply.is_success else f"It answered {reply.status_code}."
     except TimeoutError:
@@ -53,7 +60,13 @@ class Courier:
                 self._webhooks.settle(delivery, asyncio.run(_send(delivery)))
 
     def __call__(self) -> None:
-        self._threads = {webhook: thread for webhook, thread in self._threads.items() if thread.is_alive()}
+        self._threads = {
+            webhook: thread
+            for webhook, thread in self._threads.items()
+            if thread.is_alive()
+        }
         for webhook in set(self._webhooks.due()) - self._threads.keys():
-            self._threads[webhook] = threading.Thread(target=self._serve, args=[webhook], daemon=True)
+            self._threads[webhook] = threading.Thread(
+                target=self._serve, args=[webhook], daemon=True
+            )
             self._threads[webhook].start()

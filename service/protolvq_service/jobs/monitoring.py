@@ -13,7 +13,12 @@ import orjson
 import sqlalchemy as sa
 from protolvq.errors import DamagedModelError, InvalidInputError
 from protolvq.evaluation.drift import drift
-from protolvq.evaluation.monitor import Logged, outcome_figures, period_figures, shortfalls
+from protolvq.evaluation.monitor import (
+    Logged,
+    outcome_figures,
+    period_figures,
+    shortfalls,
+)
 from protolvq.evaluation.monitor_types import Monitor, Period, Validated
 from protolvq.model.bundle import Bundle
 
@@ -30,9 +35,13 @@ _LOOKS = 100
 _SECONDS_BETWEEN_CHECKS = 5
 
 
-def _logged(bundle: Bundle, rows: Sequence[sa.Row[*tuple[Any, ...]]], bins: Sequence[bytes] = ()) -> Logged:
+def _logged(
+    bundle: Bundle, rows: Sequence[sa.Row[*tuple[Any, ...]]], bins: Sequence[bytes] = ()
+) -> Logged:
     classes = bundle.model.classes
-    shares = [list(orjson.loads(row.answer)["responsibilities"].values()) for row in rows]
+    shares = [
+        list(orjson.loads(row.answer)["responsibilities"].values()) for row in rows
+    ]
     codes = {name: code for code, name in enumerate(classes)}
     width = len(bundle.evidence.reference.names) if bundle.evidence.reference else 0
     return Logged(
@@ -45,12 +54,18 @@ def _logged(bundle: Bundle, rows: Sequence[sa.Row[*tuple[Any, ...]]], bins: Sequ
 
 def _sample(store: Store, bundle: Bundle, window: Window, count: int) -> Logged:
     """One sample that was sent again and again must not pass for many."""
-    rows = (row for row in store.log.sample(window, count, _MOST_FOR_DRIFT) if row.reason != "incomplete")
+    rows = (
+        row
+        for row in store.log.sample(window, count, _MOST_FOR_DRIFT)
+        if row.reason != "incomplete"
+    )
     distinct = {
         place if row.object_id is None else (row.object_id, row.bins or row.answer): row
         for place, row in enumerate(rows)
     }
-    return _logged(bundle, list(distinct.values()), [row.bins for row in distinct.values()])
+    return _logged(
+        bundle, list(distinct.values()), [row.bins for row in distinct.values()]
+    )
 
 
 def _period_start(moment: datetime, period: PeriodName) -> datetime:
@@ -62,16 +77,26 @@ def _period_start(moment: datetime, period: PeriodName) -> datetime:
 
 
 def _edges(first: float, last: float, period: PeriodName) -> list[datetime]:
-    longest = timedelta(days={"day": 1, "week": 7, "month": 31, "quarter": 92, "year": 366}[period])
+    longest = timedelta(
+        days={"day": 1, "week": 7, "month": 31, "quarter": 92, "year": 366}[period]
+    )
     edges = [_period_start(datetime.fromtimestamp(first, UTC), period)]
     while edges[-1].timestamp() <= last:
         edges.append(_period_start(edges[-1] + longest, period))
         if len(edges) > _MOST_PERIODS + 1:
-            raise InvalidInputError(f"period: that makes more than {_MOST_PERIODS}. Choose a longer one, or set since.")
+            raise InvalidInputError(
+                f"period: that makes more than {_MOST_PERIODS}. Choose a longer one, or set since."
+            )
     return edges
 
 
-def monitor(store: Store, ref: Ref, since: datetime | None, until: datetime | None, period: PeriodName) -> Monitor:
+def monitor(
+    store: Store,
+    ref: Ref,
+    since: datetime | None,
+    until: datetime | None,
+    period: PeriodName,
+) -> Monitor:
     """Sum up a version's log."""
     (version, bundle), log = store.models.find(ref), store.log
     start = max(since.timestamp() if since else 0, log.kept_since(ref.name))
@@ -79,15 +104,24 @@ def monitor(store: Store, ref: Ref, since: datetime | None, until: datetime | No
     whole = Window(ref.name, int(version.ref.partition(":")[2]), start, end)
     edges = _edges(*ends, period) if (ends := log.ends(whole)) else []
 
-    def figures(window: Window, span: tuple[datetime | None, datetime | None]) -> Period:
+    def figures(
+        window: Window, span: tuple[datetime | None, datetime | None]
+    ) -> Period:
         counts = log.counts(window)
         some = _sample(store, bundle, window, counts[0])
-        count, rows = log.with_outcomes(window, whole, bundle.model.classes, _MOST_OUTCOMES)
+        count, rows = log.with_outcomes(
+            window, whole, bundle.model.classes, _MOST_OUTCOMES
+        )
         known = outcome_figures(bundle, count, _logged(bundle, rows), some)
         return period_figures(bundle, span, counts, some, known, len(edges))
 
     periods = [
-        figures(whole._replace(since=max(start, first.timestamp()), until=min(end, last.timestamp())), (first, last))
+        figures(
+            whole._replace(
+                since=max(start, first.timestamp()), until=min(end, last.timestamp())
+            ),
+            (first, last),
+        )
         for first, last in pairwise(edges)
     ]
     total = (
@@ -101,9 +135,17 @@ def monitor(store: Store, ref: Ref, since: datetime | None, until: datetime | No
             update={"statement": f"In the last {period}: {periods[-1].drift.statement}"}
         )
     report = store.registry.report(Ref.parse(version.ref))
-    validated = Validated.model_validate(dict(report) | dict(report.at_threshold or ())) if report else None
-    warnings = [total.drift.statement] * total.drift.detected + shortfalls(total.outcomes.report, validated)
-    warnings += [f"The log of {ref.name} is off, so new answers are not counted."] * (not version.is_logged)
+    validated = (
+        Validated.model_validate(dict(report) | dict(report.at_threshold or ()))
+        if report
+        else None
+    )
+    warnings = [total.drift.statement] * total.drift.detected + shortfalls(
+        total.outcomes.report, validated
+    )
+    warnings += [f"The log of {ref.name} is off, so new answers are not counted."] * (
+        not version.is_logged
+    )
     return Monitor(
         model=version.ref, logging=version.is_logged, period=period, periods=periods, validation=validated,
         warnings=warnings + total.outcomes.warnings, **dict(total),
@@ -114,22 +156,39 @@ class DriftWatch:
     """A chore: judges the last 30 days of each logged version, whenever those have changed."""
 
     def __init__(self, store: Store) -> None:
-        self._store, self._next_at, self._seen = store, 0.0, dict[tuple[str, int], object]()
+        self._store, self._next_at, self._seen = (
+            store,
+            0.0,
+            dict[tuple[str, int], object](),
+        )
 
     def check(self) -> None:
         """Judge now."""
         store = self._store
         for name, number in store.log.versions():
-            window = Window(name, number, max(time.time() - _WATCHED_DAYS * DAY, store.log.kept_since(name)), math.inf)
-            if (ends := store.log.ends(window)) != self._seen.get((name, number), False):
+            window = Window(
+                name,
+                number,
+                max(time.time() - _WATCHED_DAYS * DAY, store.log.kept_since(name)),
+                math.inf,
+            )
+            if (ends := store.log.ends(window)) != self._seen.get(
+                (name, number), False
+            ):
                 with suppress(NotFoundError, DamagedModelError):
                     bundle = store.models.find(Ref(name, number))[1]
                     some = _sample(store, bundle, window, store.log.counts(window)[0])
-                    store.log.note_drift(name, number, drift(bundle, some.responsibilities, some.bins, _LOOKS))
+                    store.log.note_drift(
+                        name,
+                        number,
+                        drift(bundle, some.responsibilities, some.bins, _LOOKS),
+                    )
                 self._seen[name, number] = ends
 
     def __call__(self) -> None:
         if (started := time.monotonic()) >= self._next_at:
             self.check()
             # However large the logs, this takes a small part of the worker's time.
-            self._next_at = started + max(_SECONDS_BETWEEN_CHECKS, min(20 * (time.monotonic() - started), 600))
+            self._next_at = started + max(
+                _SECONDS_BETWEEN_CHECKS, min(20 * (time.monotonic() - started), 600)
+            )

@@ -79,7 +79,9 @@ class Queue:
         with outages():
             self._client.cancel_workflow(job_id)
 
-    def _owners(self, statuses: list[str], job_ids: Sequence[str] | None = None) -> dict[str, str | None]:
+    def _owners(
+        self, statuses: list[str], job_ids: Sequence[str] | None = None
+    ) -> dict[str, str | None]:
         with outages():
             found = self._client.list_workflows(
                 status=statuses,
@@ -101,10 +103,15 @@ class Queue:
         """Delete workflows that ended more than `seconds` ago. A job's own row holds all that is known of it."""
         with outages():
             found = self._client.list_workflows(
-                status=_GIVEN_UP, limit=_MOST_PRUNED_AT_ONCE, load_input=False, load_output=False
+                status=_GIVEN_UP,
+                limit=_MOST_PRUNED_AT_ONCE,
+                load_input=False,
+                load_output=False,
             )
             latest = 1000 * (time.time() - seconds)
-            old = [each.workflow_id for each in found if (each.updated_at or 0) < latest]
+            old = [
+                each.workflow_id for each in found if (each.updated_at or 0) < latest
+            ]
             if unwanted := [job_id for job_id in old if job_id not in keep]:
                 self._client.delete_workflows(unwanted)
 
@@ -133,14 +140,19 @@ def start_consuming(store: Store, run_job: Callable[[str], Awaitable[None]]) -> 
     async def step(job_id: str) -> None:
         await run_job(job_id)
 
-    @DBOS.workflow(name=_WORKFLOW, max_recovery_attempts=store.settings.max_job_starts - 1)
+    @DBOS.workflow(
+        name=_WORKFLOW, max_recovery_attempts=store.settings.max_job_starts - 1
+    )
     async def workflow(job_id: str) -> None:
         await step(job_id)
 
     with outages():
         DBOS.launch()
         DBOS.register_queue(
-            _QUEUE, worker_concurrency=1, polling_interval_sec=_POLL_SECONDS, on_conflict="always_update"
+            _QUEUE,
+            worker_concurrency=1,
+            polling_interval_sec=_POLL_SECONDS,
+            on_conflict="always_update",
         )
 
 

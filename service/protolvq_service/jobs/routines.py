@@ -10,7 +10,9 @@ from protolvq_service.store import Store
 from protolvq_service.store.database import server_message
 
 
-def start_routines(store: Store, kind: str, stopping: threading.Event, *chores: Callable[[], None]) -> None:
+def start_routines(
+    store: Store, kind: str, stopping: threading.Event, *chores: Callable[[], None]
+) -> None:
     """Each chore has a thread, so that a slow one neither holds up another nor makes this process look dead."""
     seconds = min(1.0, store.heartbeats.timeout / 5)
 
@@ -22,11 +24,17 @@ def start_routines(store: Store, kind: str, stopping: threading.Event, *chores: 
                 failing = False
             except UnavailableError as error:
                 if not failing:
-                    log("waiting out an outage", "warning", reason=server_message(error))
+                    log(
+                        "waiting out an outage", "warning", reason=server_message(error)
+                    )
                 failing = True
             except Exception as error:
                 log_fault("routine failed", error)
 
     store.heartbeats.beat(kind)
-    for action in (lambda: store.heartbeats.beat(kind), Courier(store.webhooks), *chores):
+    for action in (
+        lambda: store.heartbeats.beat(kind),
+        Courier(store.webhooks),
+        *chores,
+    ):
         threading.Thread(target=repeat, args=[action], daemon=True).start()

@@ -42,7 +42,11 @@ def train(settings: Settings, job_id: str) -> Artefact:
     from protolvq_service.jobs.building import build_stored
 
     with threads(settings.job_threads) as pool:
-        return build_stored(store_for(settings).storage, job_id, Runtime(pool=pool, progress=_throttled_progress()))
+        return build_stored(
+            store_for(settings).storage,
+            job_id,
+            Runtime(pool=pool, progress=_throttled_progress()),
+        )
 
 
 def predict(settings: Settings, job_id: str) -> list[str]:

@@ -32,8 +32,15 @@ class AbandonedError(Exception):
 class Run:
     """One start of one job. It blocks, so it gets a thread."""
 
-    def __init__(self, store: Store, jobs_queue: queue.Queue, trainer: Child, job_id: str) -> None:
-        self._store, self._queue, self._trainer, self._job_id = store, jobs_queue, trainer, job_id
+    def __init__(
+        self, store: Store, jobs_queue: queue.Queue, trainer: Child, job_id: str
+    ) -> None:
+        self._store, self._queue, self._trainer, self._job_id = (
+            store,
+            jobs_queue,
+            trainer,
+            job_id,
+        )
         self.abandoned = threading.Event()
 
     def _pause(self) -> None:
@@ -56,7 +63,9 @@ class Run:
 
     def _advance(self, fraction: float, stage: str) -> None:
         with suppress(UnavailableError):
-            if self.abandoned.is_set() or not self._store.jobs.advance(self._job_id, fraction, stage):
+            if self.abandoned.is_set() or not self._store.jobs.advance(
+                self._job_id, fraction, stage
+            ):
                 raise AbandonedError
 
     def _in_child(self, task: Callable[[Settings, str], Result]) -> Result:
@@ -65,7 +74,9 @@ class Run:
             # One death proves nothing: an operator's kill reaches the child a moment before the worker.
             with suppress(ChildDiedError):
                 work = partial(task, settings, self._job_id)
-                return self._trainer.call(work, seconds=settings.max_job_seconds, on_progress=self._advance)
+                return self._trainer.call(
+                    work, seconds=settings.max_job_seconds, on_progress=self._advance
+                )
             self._pause()
         raise ProtoLVQError(
             f"The job's process was killed {settings.max_job_starts} times, most likely because it ran out of "
@@ -86,9 +97,16 @@ class Run:
 
     def _failure(self) -> str | None:
         try:
-            if self._despite_outages(lambda: self._store.jobs.get(self._job_id)).kind == "batch":
-                warnings = self._despite_outages(lambda: self._in_child(running.predict))
-                self._despite_outages(lambda: self._store.jobs.finish_batch(self._job_id, warnings))
+            if (
+                self._despite_outages(lambda: self._store.jobs.get(self._job_id)).kind
+                == "batch"
+            ):
+                warnings = self._despite_outages(
+                    lambda: self._in_child(running.predict)
+                )
+                self._despite_outages(
+                    lambda: self._store.jobs.finish_batch(self._job_id, warnings)
+                )
             else:
                 artefact = self._despite_outages(lambda: self._in_child(running.train))
                 self._despite_outages(lambda: self._publish(artefact))
@@ -96,9 +114,7 @@ class Run:
             return "The job ran out of memory. Use fewer objects or float32 values, or raise PROTOLVQ_MAX_MEMORY_BYTES."
         except TimeoutError:
             limit = self._store.settings.max_job_seconds
-            return (
-                f"The job passed the time limit of {limit:g} seconds. Ask for less, or raise PROTOLVQ_MAX_JOB_SECONDS."
-            )
+            return f"The job passed the time limit of {limit:g} seconds. Ask for less, or raise PROTOLVQ_MAX_JOB_SECONDS."
         except ChildFaultError as error:
             return f"The job stopped on a fault in protolvq ({error}). The worker's log shows where."
         except ProtoLVQError as error:
@@ -147,7 +163,11 @@ class Worker:
         store = self._store
         if store.heartbeats.may_judge_others:
             started, living = self._queue.running(), store.heartbeats.living_workers()
-            if orphans := {job: owner for job, owner in started.items() if owner and owner not in living}:
+            if orphans := {
+                job: owner
+                for job, owner in started.items()
+                if owner and owner not in living
+            }:
                 log("recovering jobs of dead workers", "warning", jobs=list(orphans))
                 for job_id in orphans:
                     store.jobs.requeue(job_id)
@@ -165,7 +185,11 @@ class Worker:
     def _hand_back(self) -> None:
         """If the database is away, another worker recovers the job instead."""
         with suppress(UnavailableError):
-            if own := [job for job, owner in self._queue.running().items() if owner == self._store.process]:
+            if own := [
+                job
+                for job, owner in self._queue.running().items()
+                if owner == self._store.process
+            ]:
                 for job_id in own:
                     self._store.jobs.requeue(job_id)
                 self._queue.hand_back(own)
@@ -179,7 +203,9 @@ class Worker:
             if self.stopping.wait(0.05):
                 self._trainer.kill()
                 return
-        start_routines(self._store, "worker", self.stopping, self._reap, DriftWatch(self._store))
+        start_routines(
+            self._store, "worker", self.stopping, self._reap, DriftWatch(self._store)
+        )
         queue.start_consuming(self._store, self._run_job)
         log("worker started", worker=self._store.process)
         self.stopping.wait()

@@ -14,8 +14,19 @@ from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
-_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6b4c9a", "#555555")
-_FURTHER_COLOURS = tuple(to_hex(mpl.colormaps["tab20b"](index * 7 % 20)) for index in range(20))
+_COLOURS = (
+    "#0072b2",
+    "#d55e00",
+    "#009e73",
+    "#cc79a7",
+    "#e69f00",
+    "#56b4e9",
+    "#6b4c9a",
+    "#555555",
+)
+_FURTHER_COLOURS = tuple(
+    to_hex(mpl.colormaps["tab20b"](index * 7 % 20)) for index in range(20)
+)
 COOL, WARM, INK, MUTED, PALE = _COLOURS[0], _COLOURS[1], "#1d2733", "#8a94a0", "#d8dde3"
 MOST_COLOURS = len(_COLOURS)
 UNIT = (-0.02, 1.02)
@@ -29,7 +40,14 @@ STYLE: Any = {
     "axes.edgecolor": MUTED,
 }
 Sign = Literal["━", "╍", "┃", "●", "▲", "■", "◆", "▼", "✚", "☆", "□"]
-_MARKERS: tuple[tuple[str, Sign], ...] = (("o", "●"), ("^", "▲"), ("s", "■"), ("D", "◆"), ("v", "▼"), ("P", "✚"))
+_MARKERS: tuple[tuple[str, Sign], ...] = (
+    ("o", "●"),
+    ("^", "▲"),
+    ("s", "■"),
+    ("D", "◆"),
+    ("v", "▼"),
+    ("P", "✚"),
+)
 
 
 class Key(NamedTuple):
@@ -58,7 +76,9 @@ def marker(code: int) -> tuple[str, Sign]:
     return _MARKERS[code % len(_MARKERS)]
 
 
-def new_axes(x_label: str, y_label: str, size: tuple[float, float] = (4.4, 3.2)) -> Axes:
+def new_axes(
+    x_label: str, y_label: str, size: tuple[float, float] = (4.4, 3.2)
+) -> Axes:
     """Start a plot. The usual size stays legible at the width of a phone."""
     axes = Figure(figsize=size, layout="constrained").add_subplot()
     axes.set(xlabel=x_label, ylabel=y_label)
@@ -69,4 +89,7 @@ def finish(axes: Axes, legend: Iterable[Key] = ()) -> Plot:
     """Draw the plot."""
     buffer = io.BytesIO()
     cast(Figure, axes.figure).savefig(buffer, format="svg", metadata=_NO_METADATA)
-    return Plot("data:image/svg+xml;base64," + base64.b64encode(buffer.getvalue()).decode(), list(legend))
+    return Plot(
+        "data:image/svg+xml;base64," + base64.b64encode(buffer.getvalue()).decode(),
+        list(legend),
+    )

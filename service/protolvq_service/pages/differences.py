@@ -45,7 +45,11 @@ _DIFFERENCES = TypeAdapter(list[Differences])
 
 def _letters(sequence: object, rival: Differences) -> list[tuple[str, bool]]:
     """Each letter, and whether it differs. A dash stands for a letter that only the rival has."""
-    if not isinstance(sequence, str) or len(sequence) > _MOST_LETTERS_SHOWN or rival.count != len(rival.positions):
+    if (
+        not isinstance(sequence, str)
+        or len(sequence) > _MOST_LETTERS_SHOWN
+        or rival.count != len(rival.positions)
+    ):
         return []
     letters = [(letter, False) for letter in sequence]
     for each in reversed(rival.positions):
@@ -61,14 +65,29 @@ def differing_pairs(bundle: Bundle, description: Description) -> list[Pair]:
     model, space = bundle.model, bundle.model.input_space
     if space.kind != "sequences":
         return []
-    weights = model.assignment.weights if isinstance(model.assignment, Vote) else model.fuzzy_labels.max(axis=1)
+    weights = (
+        model.assignment.weights
+        if isinstance(model.assignment, Vote)
+        else model.fuzzy_labels.max(axis=1)
+    )
     pairs = []
     for code, own in enumerate(model.class_slices[:_MOST_CLASSES]):
         r = own.start + int(weights[own].argmax())
         value = object_array([description.per_prototype["object"][r]])
-        other = int(np.where(model.prototype_classes == code, np.inf, space.measure(value)[0]).argmin())
-        extras = space.contrast(Contest(value, r, other, np.empty(0), 1), bundle.names()).extras or {}
+        other = int(
+            np.where(
+                model.prototype_classes == code, np.inf, space.measure(value)[0]
+            ).argmin()
+        )
+        extras = (
+            space.contrast(
+                Contest(value, r, other, np.empty(0), 1), bundle.names()
+            ).extras
+            or {}
+        )
         _, rival = _DIFFERENCES.validate_python(extras["differences"])
         labels = model.classes[code], model.classes[model.prototype_classes[other]]
-        pairs.append(Pair(bundle.prototype_ids[r], *labels, rival, _letters(value[0], rival)))
+        pairs.append(
+            Pair(bundle.prototype_ids[r], *labels, rival, _letters(value[0], rival))
+        )
     return pairs

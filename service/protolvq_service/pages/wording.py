@@ -14,7 +14,9 @@ from pydantic import JsonValue
 
 _MISSING = "n/a"
 # An epithet in lower case, too, is a name only beside its genus.
-_SAYS_NOTHING = re.compile(r"[a-z]|Uncultured|Unclassified|Unknown|Unidentified|Ambiguous|Incertae|Other$|NA$")
+_SAYS_NOTHING = re.compile(
+    r"[a-z]|Uncultured|Unclassified|Unknown|Unidentified|Ambiguous|Incertae|Other$|NA$"
+)
 FILES = {
     **{name: entry.in_files for name, entry in KINDS.items()},
     "labels": "A table of ids and their classes",
@@ -67,14 +69,24 @@ def minute(time: datetime) -> str:
 
 def heading(field: str) -> str:
     """Turn a field's name into a heading."""
-    return field.replace("_", " ").capitalize().replace("sha256", "SHA-256").replace("Protolvq", "protolvq")
+    return (
+        field.replace("_", " ")
+        .capitalize()
+        .replace("sha256", "SHA-256")
+        .replace("Protolvq", "protolvq")
+    )
 
 
 def _ranks(lineage: str) -> list[str]:
     levels = (
-        re.sub(r"^([a-z]|D_\d+)__", "", level.strip()).replace("_", " ").strip() for level in re.split("[;|]", lineage)
+        re.sub(r"^([a-z]|D_\d+)__", "", level.strip()).replace("_", " ").strip()
+        for level in re.split("[;|]", lineage)
     )
-    return [level for level in levels if level] if re.search("[;|]", lineage) else [lineage]
+    return (
+        [level for level in levels if level]
+        if re.search("[;|]", lineage)
+        else [lineage]
+    )
 
 
 def short_names(lineages: Iterable[str]) -> dict[str, str]:
@@ -83,9 +95,15 @@ def short_names(lineages: Iterable[str]) -> dict[str, str]:
 
     def short(name: str, own: list[str]) -> str:
         for start in reversed(range(len(own))):
-            is_shared = any(other[start - len(own) :] == own[start:] for key, other in ranks.items() if key != name)
+            is_shared = any(
+                other[start - len(own) :] == own[start:]
+                for key, other in ranks.items()
+                if key != name
+            )
             if not is_shared and not (start and _SAYS_NOTHING.match(own[start])):
-                return own[start] if start == len(own) - 1 else f"{own[start]} ({own[-1]})"
+                return (
+                    own[start] if start == len(own) - 1 else f"{own[start]} ({own[-1]})"
+                )
         return name
 
     found = {name: short(name, own) for name, own in ranks.items()}
@@ -98,7 +116,11 @@ def marker_value(value: JsonValue, kind: str) -> str:
     if value is None:
         return "missing"
     if isinstance(value, float):
-        return f"{significant(100 * value, 3)}%" if kind == "abundances" else significant(value, 5)
+        return (
+            f"{significant(100 * value, 3)}%"
+            if kind == "abundances"
+            else significant(value, 5)
+        )
     return as_text(value)
 
 
@@ -117,11 +139,17 @@ def as_text(value: JsonValue) -> str:
         case list() if value:
             return ", ".join(map(_as_part, value))
         case dict() if value:
-            return "; ".join(f"{name}: {_as_part(part)}" for name, part in value.items())
+            return "; ".join(
+                f"{name}: {_as_part(part)}" for name, part in value.items()
+            )
         case str() | int():
             return str(value)
     return "none"
 
 
 def _as_part(value: JsonValue) -> str:
-    return f"({as_text(value)})" if isinstance(value, dict | list) and value else as_text(value)
+    return (
+        f"({as_text(value)})"
+        if isinstance(value, dict | list) and value
+        else as_text(value)
+    )

@@ -58,7 +58,11 @@ class Child:
 
     @property
     def is_ready(self) -> bool:
-        return self._ready and (process := self._process) is not None and process.poll() is None
+        return (
+            self._ready
+            and (process := self._process) is not None
+            and process.poll() is None
+        )
 
     def start(self) -> Connection:
         with self._starting:
@@ -76,7 +80,8 @@ class Child:
                         ],
                         stdin=subprocess.PIPE,
                         pass_fds=[theirs.fileno()],
-                        env=self._settings.as_environment() | {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"},
+                        env=self._settings.as_environment()
+                        | {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"},
                     )
                 self._ready = False
             return self._pipe
@@ -99,7 +104,13 @@ class Child:
             process.communicate()
             return process.returncode
 
-    def call(self, work: Callable[[], Result], *, seconds: float, on_progress: Progress = ignore_progress) -> Result:
+    def call(
+        self,
+        work: Callable[[], Result],
+        *,
+        seconds: float,
+        on_progress: Progress = ignore_progress,
+    ) -> Result:
         """Raises the work's own error if it is one of ours, or else MemoryError, TimeoutError or a Child*Error."""
         with self._calling:
             pipe = self.start()
@@ -107,10 +118,14 @@ class Child:
                 # Starting up, which may compile the kernels, is not the work's time.
                 self._ready = self._ready or pipe.recv()
                 pipe.send(work)
-                kind, value = self._outcome(pipe, time.monotonic() + seconds, on_progress)
+                kind, value = self._outcome(
+                    pipe, time.monotonic() + seconds, on_progress
+                )
             except (EOFError, ConnectionError):
                 # Libraries written in Rust or C++, the JSON parser among them, abort when an allocation fails.
-                raise (MemoryError if self.kill() == -signal.SIGABRT else ChildDiedError) from None
+                raise (
+                    MemoryError if self.kill() == -signal.SIGABRT else ChildDiedError
+                ) from None
             except BaseException:
                 self.kill()
                 raise
@@ -119,7 +134,9 @@ class Child:
         return cast(Result, value)
 
     @staticmethod
-    def _outcome(pipe: Connection, deadline: float, on_progress: Progress) -> tuple[str, object]:
+    def _outcome(
+        pipe: Connection, deadline: float, on_progress: Progress
+    ) -> tuple[str, object]:
         while (left := deadline - time.monotonic()) > 0 and pipe.poll(left):
             kind, value = pipe.recv()
             if kind != "progress":
@@ -169,7 +186,11 @@ def serve() -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     with suppress(ValueError):
         resource.setrlimit(
-            resource.RLIMIT_DATA, (own_settings.get().max_memory_bytes, resource.getrlimit(resource.RLIMIT_DATA)[1])
+            resource.RLIMIT_DATA,
+            (
+                own_settings.get().max_memory_bytes,
+                resource.getrlimit(resource.RLIMIT_DATA)[1],
+            ),
         )
     with suppress(EOFError, ConnectionError):
         _to_parent.send(True)

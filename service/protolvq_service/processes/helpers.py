@@ -54,7 +54,10 @@ class Helpers:
         loop = asyncio.get_running_loop()
         if not child.is_ready:
             await loop.run_in_executor(self._threads, child.wait_until_ready)
-        call = loop.run_in_executor(self._threads, partial(child.call, work, seconds=self._settings.max_parse_seconds))
+        call = loop.run_in_executor(
+            self._threads,
+            partial(child.call, work, seconds=self._settings.max_parse_seconds),
+        )
         try:
             return await asyncio.shield(call)
         except asyncio.CancelledError:
@@ -67,7 +70,10 @@ class Helpers:
             return call.result()
 
     async def run(
-        self, task: Callable[Arguments, Result], *arguments: Arguments.args, **named: Arguments.kwargs
+        self,
+        task: Callable[Arguments, Result],
+        *arguments: Arguments.args,
+        **named: Arguments.kwargs,
     ) -> Result:
         """Run a task. If cancelled, one that has begun gets a moment to give its result, and is then killed."""
         child = await self._take()

@@ -26,8 +26,14 @@ _STARTING_SECONDS = 60
 
 
 class _Member:
-    def __init__(self, command: str, environment: dict[str, str], patience: float) -> None:
-        self._command, self._environment, self._patience = command, environment, patience
+    def __init__(
+        self, command: str, environment: dict[str, str], patience: float
+    ) -> None:
+        self._command, self._environment, self._patience = (
+            command,
+            environment,
+            patience,
+        )
         self._early_crashes = 0
         self._start()
 
@@ -35,9 +41,14 @@ class _Member:
         arguments = [sys.executable, "-P", "-m", "protolvq_service", self._command]
         self._lifeline, theirs = socket.socketpair()
         with theirs:
-            self.process = subprocess.Popen(arguments, stdin=theirs.fileno(), env=self._environment)
+            self.process = subprocess.Popen(
+                arguments, stdin=theirs.fileno(), env=self._environment
+            )
         self._lifeline.setblocking(False)
-        self._started_at, self._seconds_left = time.monotonic(), self._patience + _STARTING_SECONDS
+        self._started_at, self._seconds_left = (
+            time.monotonic(),
+            self._patience + _STARTING_SECONDS,
+        )
 
     def _kill_if_frozen(self) -> None:
         """Silence is counted in ticks, not by the clock: the supervisor may have been suspended too."""
@@ -58,10 +69,14 @@ class _Member:
         elif code == MISCONFIGURED:
             return code
         elif (age := time.monotonic() - self._started_at) > _SECONDS_BETWEEN_STARTS:
-            self._early_crashes = self._early_crashes + 1 if code == _CRASHED and age < 30 else 0
+            self._early_crashes = (
+                self._early_crashes + 1 if code == _CRASHED and age < 30 else 0
+            )
             if self._early_crashes == _MOST_EARLY_CRASHES:
                 return _CRASHED
-            log("restarting a process", "warning", command=self._command, exit_code=code)
+            log(
+                "restarting a process", "warning", command=self._command, exit_code=code
+            )
             self._lifeline.close()
             self._start()
         return None
@@ -89,7 +104,10 @@ def supervise(settings: Settings, alongside: Callable[[], None] | None = None) -
         "PROTOLVQ_DEMO": "0",
     }
     patience = settings.worker_timeout_seconds + _FROZEN_MARGIN_SECONDS
-    members = [_Member(command, environment, patience) for command in ["serve", *["worker"] * settings.workers]]
+    members = [
+        _Member(command, environment, patience)
+        for command in ["serve", *["worker"] * settings.workers]
+    ]
     if alongside is not None:
         threading.Thread(target=alongside, daemon=True).start()
     try:

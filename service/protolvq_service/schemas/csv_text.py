@@ -30,7 +30,9 @@ def as_csv(header: Sequence[str] | None, rows: Iterable[Sequence[Cell]]) -> str:
     return text.getvalue()
 
 
-def prediction_rows(reply: Plain, *, in_full: bool = True) -> tuple[list[str], list[list[Cell]]]:
+def prediction_rows(
+    reply: Plain, *, in_full: bool = True
+) -> tuple[list[str], list[list[Cell]]]:
     """Give a header and one row per object. New columns go last, since programs may count on positions."""
     classes = reply["classes"] if in_full or len(reply["classes"]) <= 3 else []
 
@@ -40,10 +42,18 @@ def prediction_rows(reply: Plain, *, in_full: bool = True) -> tuple[list[str], l
         row["unclassified"] = each["unclassified" if in_full else "reason"]
         row["nearest_prototype"] = each["nearest_prototype"]
         if in_full:
-            row |= {"reason": each["reason"], "model": reply["model"], "reason_detail": each["reason_detail"]}
+            row |= {
+                "reason": each["reason"],
+                "model": reply["model"],
+                "reason_detail": each["reason_detail"],
+            }
         if "prediction_set" in each:
             row["prediction_set"] = " | ".join(each["prediction_set"])
-        return row | {name: each[name] for name in ("settled", "next_prototype", "measured") if name in each}
+        return row | {
+            name: each[name]
+            for name in ("settled", "next_prototype", "measured")
+            if name in each
+        }
 
     rows = [cells(each) for each in reply["predictions"]]
     return list(rows[0]), [list(row.values()) for row in rows]

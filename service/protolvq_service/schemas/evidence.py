@@ -10,14 +10,21 @@ from protolvq.workflows.requests import Body, Coverage, Prevalence
 from pydantic import BaseModel, ConfigDict, Field
 
 from protolvq_service.schemas.csv_text import as_csv
-from protolvq_service.schemas.requests import EXAMPLE_ROWS, REF_PATTERN, CohortRequest, Redefine
+from protolvq_service.schemas.requests import (
+    EXAMPLE_ROWS,
+    REF_PATTERN,
+    CohortRequest,
+    Redefine,
+)
 
 MOST_COMPARED = 10
 
 
 def _example(**fields: object) -> ConfigDict:
     cohort = {"dissimilarities": EXAMPLE_ROWS * 2, "labels": ["target", "clutter"] * 2}
-    return ConfigDict(json_schema_extra=lambda schema: schema.update(examples=[cohort | fields]))
+    return ConfigDict(
+        json_schema_extra=lambda schema: schema.update(examples=[cohort | fields])
+    )
 
 
 class CompareRequest(CohortRequest):
@@ -25,7 +32,9 @@ class CompareRequest(CohortRequest):
 
     model_config = _example(models=["example:1", "example:2"])
 
-    models: list[Annotated[str, Field(pattern=f"^{REF_PATTERN}$")]] = Field(min_length=2, max_length=MOST_COMPARED)
+    models: list[Annotated[str, Field(pattern=f"^{REF_PATTERN}$")]] = Field(
+        min_length=2, max_length=MOST_COMPARED
+    )
 
 
 class RecalibrateRequest(CohortRequest):
@@ -35,7 +44,9 @@ class RecalibrateRequest(CohortRequest):
 
     operating_point: OperatingPoint | None = None
     coverage: Coverage | None = None
-    prevalence: Prevalence | None = Field(None, description="The site's, where the cohort holds more cases or fewer")
+    prevalence: Prevalence | None = Field(
+        None, description="The site's, where the cohort holds more cases or fewer"
+    )
     redefine: Redefine = False
 
 
@@ -58,12 +69,16 @@ class Holding(BaseModel):
 class SearchResult(BaseModel):
     """Where the ids were found."""
 
-    models: list[Holding] = Field(description="The versions that hold them as prototypes")
+    models: list[Holding] = Field(
+        description="The versions that hold them as prototypes"
+    )
     kept_ids: list[Holding] | None = Field(
         description="The versions that hold them through keep_ids; null below the train role"
     )
     searched: int
-    warnings: list[str] = Field(description="Names the versions that could not be searched")
+    warnings: list[str] = Field(
+        description="Names the versions that could not be searched"
+    )
 
 
 class SavedEvaluation(BaseModel):
@@ -78,7 +93,9 @@ class SavedEvaluation(BaseModel):
     accuracy: Figure
     actor: str
     created_at: datetime
-    files: list[str] = Field(default_factory=list, description="The names of the files that held the cohort")
+    files: list[str] = Field(
+        default_factory=list, description="The names of the files that held the cohort"
+    )
 
 
 class SavedEvaluations(BaseModel):
@@ -99,7 +116,9 @@ class HeldOutPrediction(BaseModel):
     unclassified: bool
     fold: int = Field(description="Counted from 1")
     site: str | None
-    wrong_in: float = Field(description="The share of the repeats in which the label was wrong")
+    wrong_in: float = Field(
+        description="The share of the repeats in which the label was wrong"
+    )
 
 
 class HeldOutPredictions(BaseModel):
@@ -111,8 +130,13 @@ class HeldOutPredictions(BaseModel):
 
     def csv(self) -> str:
         """Give a table with one row per object, and a column `p_` for each class."""
-        names = [name for name in HeldOutPrediction.model_fields if name != "responsibilities"]
+        names = [
+            name
+            for name in HeldOutPrediction.model_fields
+            if name != "responsibilities"
+        ]
         rows = (
-            [*(getattr(each, name) for name in names), *each.responsibilities.values()] for each in self.predictions
+            [*(getattr(each, name) for name in names), *each.responsibilities.values()]
+            for each in self.predictions
         )
         return as_csv([*names, *(f"p_{name}" for name in self.classes)], rows)

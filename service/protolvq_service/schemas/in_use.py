@@ -57,23 +57,41 @@ class LogPage(BaseModel):
     """Newest first."""
 
     entries: list[LogEntry]
-    next_before: int | None = Field(description="Pass as `before` for the next, older page")
+    next_before: int | None = Field(
+        description="Pass as `before` for the next, older page"
+    )
 
     def csv(self) -> str:
         """Give a table with one row per entry, and a column `p_` for each class."""
-        names = [name for name in LogEntry.model_fields if name not in ("scores", "responsibilities", "prediction_set")]
-        classes = sorted({name for each in self.entries for name in each.responsibilities})
+        names = [
+            name
+            for name in LogEntry.model_fields
+            if name not in ("scores", "responsibilities", "prediction_set")
+        ]
+        classes = sorted(
+            {name for each in self.entries for name in each.responsibilities}
+        )
         entries = (each.model_dump(mode="json") for each in self.entries)
-        rows = ([*(each[name] for name in names), *map(each["responsibilities"].get, classes)] for each in entries)
+        rows = (
+            [
+                *(each[name] for name in names),
+                *map(each["responsibilities"].get, classes),
+            ]
+            for each in entries
+        )
         return as_csv([*names, *(f"p_{name}" for name in classes)], rows)
 
 
 class OutcomesRequest(Body):
     """True classes, by id. A later one replaces an earlier one."""
 
-    model_config = ConfigDict(json_schema_extra={"examples": [{"labels": {"new-1": "target"}}]})
+    model_config = ConfigDict(
+        json_schema_extra={"examples": [{"labels": {"new-1": "target"}}]}
+    )
 
-    labels: dict[str, Label | None] | None = Field(None, description="Keyed by id; null withdraws an outcome")
+    labels: dict[str, Label | None] | None = Field(
+        None, description="Keyed by id; null withdraws an outcome"
+    )
     label_column: str | None = Field(None, description="Uploads only")
     id_column: str | None = Field(None, description="Uploads only")
 
@@ -82,9 +100,13 @@ class OutcomesReceipt(BaseModel):
     """What became of the outcomes that were sent."""
 
     matched: int
-    unmatched: int = Field(description="Their ids are not in the log, so they were not kept")
+    unmatched: int = Field(
+        description="Their ids are not in the log, so they were not kept"
+    )
     unmatched_ids: list[str] = Field(description="The first hundred")
-    corrected: int = Field(description="Of the matched, those that replaced or withdrew another outcome")
+    corrected: int = Field(
+        description="Of the matched, those that replaced or withdrew another outcome"
+    )
     pending: int = Field(description="Rows of a file that have no label yet")
 
 
@@ -118,11 +140,17 @@ class WebhookRequest(Body):
     """Where to send which events."""
 
     model_config = ConfigDict(
-        json_schema_extra={"examples": [{"url": "http://127.0.0.1:9000/events", "events": ["drift.detected"]}]}
+        json_schema_extra={
+            "examples": [
+                {"url": "http://127.0.0.1:9000/events", "events": ["drift.detected"]}
+            ]
+        }
     )
 
     url: Annotated[HttpUrl, AfterValidator(_not_link_local)]
-    events: list[EventName] = Field(default_factory=lambda: list(get_args(EventName)), min_length=1, max_length=10)
+    events: list[EventName] = Field(
+        default_factory=lambda: list(get_args(EventName)), min_length=1, max_length=10
+    )
 
 
 class Webhook(BaseModel):
@@ -133,7 +161,9 @@ class Webhook(BaseModel):
     events: list[EventName]
     created_at: datetime
     waiting: int = Field(description="Events that it has not accepted yet")
-    last_error: str | None = Field(description="Why the last attempt failed; null if it succeeded")
+    last_error: str | None = Field(
+        description="Why the last attempt failed; null if it succeeded"
+    )
 
 
 class NewWebhook(Webhook):

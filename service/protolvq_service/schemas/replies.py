@@ -36,7 +36,9 @@ class Job(BaseModel):
     name: str
     status: JobStatus
     progress: JobProgress
-    model: str | None = Field(description="A pinned ref such as sonar:1: the one trained, or that a batch asks")
+    model: str | None = Field(
+        description="A pinned ref such as sonar:1: the one trained, or that a batch asks"
+    )
     error: str | None
     warnings: list[str]
     created_at: datetime
@@ -45,7 +47,9 @@ class Job(BaseModel):
     reading: Reading | None = Field(None, description="What was read from the request")
     kind: Literal["train", "batch"] = "train"
     actor: str | None = Field(None, description="The name of the key that submitted it")
-    expires_at: datetime | None = Field(None, description="When a batch's result is deleted; null once it has been")
+    expires_at: datetime | None = Field(
+        None, description="When a batch's result is deleted; null once it has been"
+    )
 
     @property
     def ended(self) -> bool:
@@ -70,7 +74,9 @@ class JobPage(Page):
 
 
 class ModelSummary(BaseModel):
-    algorithm: str = Field(description="The one that was trained; provenance has the one that was asked for")
+    algorithm: str = Field(
+        description="The one that was trained; provenance has the one that was asked for"
+    )
     input: KindName
     classes: list[str]
     positive_class: str | None
@@ -84,9 +90,13 @@ class ModelSummary(BaseModel):
     auroc: Figure | None
     provenance: dict[str, JsonValue]
     warnings: list[str]
-    metric: str | None = Field(None, description="The measure, where the model measures for itself")
+    metric: str | None = Field(
+        None, description="The measure, where the model measures for itself"
+    )
     measure: str | None = Field(None, description="The measure, in words")
-    covariates: list[str] | None = Field(None, description="The covariates that every new object needs")
+    covariates: list[str] | None = Field(
+        None, description="The covariates that every new object needs"
+    )
     reading: Reading | None = Field(None, description="What was read in training")
     intended_use: str | None = None
     coverage: float | None = None
@@ -124,20 +134,34 @@ class Prototype(BaseModel):
     vector: list[float | None] | None = None
     relevances: list[float] | None = None
     weights: list[float] | None = Field(
-        None, description="d = sum_j weights[j] * abs(z[j] - positions[j]) in a panel, or else (x[j] - vector[j])^2"
+        None,
+        description="d = sum_j weights[j] * abs(z[j] - positions[j]) in a panel, or else (x[j] - vector[j])^2",
     )
-    positions: list[float] | None = Field(None, description="A case's position for each entry of the panel")
-    object: JsonValue = Field(None, description="A raw sample's own values, in the form of a request")
+    positions: list[float] | None = Field(
+        None, description="A case's position for each entry of the panel"
+    )
+    object: JsonValue = Field(
+        None, description="A raw sample's own values, in the form of a request"
+    )
 
 
 class PanelEntry(TypedDict, total=False):
     """One marker, and how an object's value becomes its position."""
 
     name: Required[str]
-    values: Annotated[list[float], Field(description="A number's position is numpy.interp(x, values, positions)")]
+    values: Annotated[
+        list[float],
+        Field(description="A number's position is numpy.interp(x, values, positions)"),
+    ]
     positions: list[float]
-    category: Annotated[str | bool | float, Field(description="The position is 1 for this category, and else 0")]
-    gap: Annotated[bool, Field(description="The position is 1 where the value is missing, and else 0")]
+    category: Annotated[
+        str | bool | float,
+        Field(description="The position is 1 for this category, and else 0"),
+    ]
+    gap: Annotated[
+        bool,
+        Field(description="The position is 1 where the value is missing, and else 0"),
+    ]
     fill: Annotated[float, Field(description="The position of a missing value")]
 
 
@@ -150,11 +174,17 @@ class Prototypes(BaseModel):
     prototypes: list[Prototype]
     feature_names: list[str] | None = None
     metric: str | None = None
-    first_prototype: str | None = Field(None, description="The best to start with, for `partial`")
-    panel: list[PanelEntry] | None = Field(None, description="The markers, and how values become positions")
+    first_prototype: str | None = Field(
+        None, description="The best to start with, for `partial`"
+    )
+    panel: list[PanelEntry] | None = Field(
+        None, description="The markers, and how values become positions"
+    )
     center: list[float] | None = None
     scale: list[float] | None = None
-    fill: list[float] | None = Field(None, description="What a missing feature is replaced by")
+    fill: list[float] | None = Field(
+        None, description="What a missing feature is replaced by"
+    )
 
 
 class AuditEntry(BaseModel):
@@ -170,4 +200,6 @@ class AuditEntry(BaseModel):
 
 class AuditPage(BaseModel):
     entries: list[AuditEntry]
-    next_before: int | None = Field(description="Pass as `before` for the next, older page")
+    next_before: int | None = Field(
+        description="Pass as `before` for the next, older page"
+    )

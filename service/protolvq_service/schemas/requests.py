@@ -13,12 +13,22 @@ REF_PATTERN = f"({NAME_PATTERN})(?::([0-9]{{1,9}})|@({NAME_PATTERN}))?"
 
 Name = Annotated[str, Field(pattern=f"^{NAME_PATTERN}$")]
 
-Redefine = Annotated[bool, Field(description="Allows other classes or another kind of input than the name had so far")]
+Redefine = Annotated[
+    bool,
+    Field(
+        description="Allows other classes or another kind of input than the name had so far"
+    ),
+]
 
 TRAIN_EXAMPLE: dict[str, Any] = {
     "name": "example",
     "ids": ["s1", "s2", "s3", "s4"],
-    "dissimilarities": [[0, 0.2, 0.8, 0.9], [0.2, 0, 0.7, 0.8], [0.8, 0.7, 0, 0.1], [0.9, 0.8, 0.1, 0]],
+    "dissimilarities": [
+        [0, 0.2, 0.8, 0.9],
+        [0.2, 0, 0.7, 0.8],
+        [0.8, 0.7, 0, 0.1],
+        [0.9, 0.8, 0.1, 0],
+    ],
     "labels": ["target", "target", "clutter", "clutter"],
     "positive_class": "target",
 }
@@ -42,18 +52,30 @@ class PredictRequest(Query):
 
     model_config = ConfigDict(
         json_schema_extra={
-            "examples": [{"model": "example", "ids": ["new-1", "new-2"], "dissimilarities": EXAMPLE_ROWS}]
+            "examples": [
+                {
+                    "model": "example",
+                    "ids": ["new-1", "new-2"],
+                    "dissimilarities": EXAMPLE_ROWS,
+                }
+            ]
         }
     )
 
-    model: str = Field(pattern=f"^{REF_PATTERN}$", description="name, name:3 or name@alias")
+    model: str = Field(
+        pattern=f"^{REF_PATTERN}$", description="name, name:3 or name@alias"
+    )
 
 
 class CohortRequest(Evaluation):
     """A labelled cohort for a trained model."""
 
     model_config = ConfigDict(
-        json_schema_extra={"examples": [{"dissimilarities": EXAMPLE_ROWS, "labels": ["target", "clutter"]}]}
+        json_schema_extra={
+            "examples": [
+                {"dissimilarities": EXAMPLE_ROWS, "labels": ["target", "clutter"]}
+            ]
+        }
     )
 
 
@@ -66,7 +88,9 @@ class EvaluateRequest(CohortRequest):
     @classmethod
     def _not_a_page(cls, name: str | None) -> str | None:
         if name and name.endswith(".html"):
-            raise ValueError("a name cannot end in .html, which is the address of the evaluation's page")
+            raise ValueError(
+                "a name cannot end in .html, which is the address of the evaluation's page"
+            )
         return name
 
 
@@ -79,7 +103,9 @@ class AliasRequest(Body):
 class DeriveRequest(Body):
     """A field that is left out stays as it is. A null operating point is the largest responsibility."""
 
-    model_config = ConfigDict(json_schema_extra={"examples": [{"operating_point": {"min_sensitivity": 0.95}}]})
+    model_config = ConfigDict(
+        json_schema_extra={"examples": [{"operating_point": {"min_sensitivity": 0.95}}]}
+    )
 
     operating_point: OperatingPoint | None = None
     unclassified_below: Share | None = None
@@ -92,6 +118,8 @@ class ExportedModel(Body):
 
     format: Literal["protolvq-model"]
     name: Name
-    version: int | None = Field(None, description="The version that was exported; an import gets a new one")
+    version: int | None = Field(
+        None, description="The version that was exported; an import gets a new one"
+    )
     sha256: str
     content: dict[str, Any]

@@ -25,7 +25,9 @@ class Store:
         self.settings, self.process = settings, new_process_name()
         self.database, self.storage = Database(settings), Storage(settings)
         self.folders = Folders(self.database, self.storage, self.process)
-        self.heartbeats = Heartbeats(self.database, self.process, settings.worker_timeout_seconds)
+        self.heartbeats = Heartbeats(
+            self.database, self.process, settings.worker_timeout_seconds
+        )
         self.registry = Registry(self.database, self.storage, self.folders)
         self.models = LoadedModels(self.registry, settings.model_cache_bytes)
         self.evaluations = Evaluations(self.database, self.registry)

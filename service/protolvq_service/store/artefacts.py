@@ -44,7 +44,9 @@ def pack(bundle: Bundle, report: Report | None) -> Artefact:
         unclassified_below=model.unclassified_below,
         auroc=report.auroc if report else None,
         provenance=bundle.provenance,
-        warnings=report.warnings if report else bundle.warnings + bundle.evidence.shortfalls(point, model),
+        warnings=report.warnings
+        if report
+        else bundle.warnings + bundle.evidence.shortfalls(point, model),
         covariates=model.covariates.names if model.covariates else None,
         coverage=bundle.evidence.sets.coverage if bundle.evidence.sets else None,
         metric=description.metric,
@@ -52,7 +54,9 @@ def pack(bundle: Bundle, report: Report | None) -> Artefact:
         reading=bundle.reading,
         intended_use=bundle.intended_use,
     )
-    return Artefact(file.getvalue(), summary, report.model_dump_json() if report else None)
+    return Artefact(
+        file.getvalue(), summary, report.model_dump_json() if report else None
+    )
 
 
 def unpack(content: bytes, sha256: str, ref: str) -> Bundle:

@@ -25,8 +25,16 @@ class Caller(NamedTuple):
     actor: str
     request_id: str
 
-    def did(self, action: str, model: str | None, outcome: str = "ok", detail: str | None = None) -> "Event":
-        return Event(time.time(), self.actor, self.request_id, action, model, outcome, detail)
+    def did(
+        self,
+        action: str,
+        model: str | None,
+        outcome: str = "ok",
+        detail: str | None = None,
+    ) -> "Event":
+        return Event(
+            time.time(), self.actor, self.request_id, action, model, outcome, detail
+        )
 
 
 class Event(NamedTuple):
@@ -67,7 +75,9 @@ class AuditLog:
         self._database = database
         self._waiting: SimpleQueue[_Waiter] = SimpleQueue()
         # Compiled once: every prediction runs it.
-        statement = audit.insert().inline().compile(database.engine, column_keys=Event._fields)
+        statement = (
+            audit.insert().inline().compile(database.engine, column_keys=Event._fields)
+        )
         self._insert, self._by_position = str(statement), statement.positional
         self._loop: asyncio.AbstractEventLoop | None = None
 
@@ -75,7 +85,9 @@ class AuditLog:
         """Returns once the event is committed, and with it these entries of the prediction log."""
         if self._loop is None:
             self._loop = asyncio.get_running_loop()
-            threading.Thread(target=self._write_forever, args=[self._loop], daemon=True).start()
+            threading.Thread(
+                target=self._write_forever, args=[self._loop], daemon=True
+            ).start()
         self._waiting.put(waiter := _Waiter(event, entries, self._loop.create_future()))
         try:
             async with asyncio.timeout(_PATIENCE_SECONDS):
@@ -94,7 +106,10 @@ class AuditLog:
         return waiters
 
     def _commit(self, connection: sa.Connection, waiters: list[_Waiter]) -> None:
-        rows = [tuple(event) if self._by_position else event._asdict() for event, _, _ in waiters]
+        rows = [
+            tuple(event) if self._by_position else event._asdict()
+            for event, _, _ in waiters
+        ]
         if not (entries := [entry for each in waiters for entry in each.entries]):
             connection.exec_driver_sql(self._insert, rows)
             return
@@ -114,19 +129,31 @@ class AuditLog:
                 # The connection is kept while events keep coming.
                 with self._database.appending() as connection:
                     while waiters:
-                        if alive := [each for each in waiters if not each.committed.cancelled()]:
+                        if alive := [
+                            each for each in waiters if not each.committed.cancelled()
+                        ]:
                             self._commit(connection, alive)
                         loop.call_soon_threadsafe(_release, waiters, None)
                         waiters = self._next_waiters(_IDLE_SECONDS)
             except Exception as error:
                 loop.call_soon_threadsafe(_release, waiters, error)
 
-    def page(self, limit: int, before: int | None, action: str | None, request_id: str | None) -> AuditPage:
+    def page(
+        self, limit: int, before: int | None, action: str | None, request_id: str | None
+    ) -> AuditPage:
         query = audit.select().order_by(audit.c.id.desc()).limit(limit)
         if before is not None:
             query = query.where(audit.c.id < before)
-        for column, value in ((audit.c.action, action), (audit.c.request_id, request_id)):
+        for column, value in (
+            (audit.c.action, action),
+            (audit.c.request_id, request_id),
+        ):
             query = query if value is None else query.where(column == value)
         with self._database.read() as connection:
-            entries = [AuditEntry(**row) for row in connection.execute(query).mappings()]
-        return AuditPage(entries=entries, next_before=entries[-1].id if len(entries) == limit else None)
+            entries = [
+                AuditEntry(**row) for row in connection.execute(query).mappings()
+            ]
+        return AuditPage(
+            entries=entries,
+            next_before=entries[-1].id if len(entries) == limit else None,
+        )

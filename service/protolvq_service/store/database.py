@@ -37,20 +37,31 @@ _LASTING = {
 
 def _url(settings: Settings) -> sa.URL:
     if settings.database_url is None:
-        return sa.URL.create("sqlite", database=str(settings.data_dir.resolve() / "protolvq.db"))
+        return sa.URL.create(
+            "sqlite", database=str(settings.data_dir.resolve() / "protolvq.db")
+        )
     try:
         url = sa.make_url(settings.database_url)
     except (exc.ArgumentError, ValueError):
         url = sa.URL.create("unreadable")
     if url.get_backend_name() in ("postgresql", "postgres"):
         return url.set(drivername="postgresql+psycopg")
-    if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:"):
+    if url.get_backend_name() == "sqlite" and url.database not in (
+        None,
+        "",
+        ":memory:",
+    ):
         return url
-    raise ConfigurationError("PROTOLVQ_DATABASE_URL must be postgresql://user:password@host/name or sqlite:///file.")
+    raise ConfigurationError(
+        "PROTOLVQ_DATABASE_URL must be postgresql://user:password@host/name or sqlite:///file."
+    )
 
 
 def _lasting_reason(message: str) -> str | None:
-    return next((reason for words, reason in _LASTING.items() if re.search(words, message)), None)
+    return next(
+        (reason for words, reason in _LASTING.items() if re.search(words, message)),
+        None,
+    )
 
 
 def server_message(error: BaseException) -> str:
@@ -67,10 +78,18 @@ def outages() -> Iterator[None]:
     except (exc.DBAPIError, exc.TimeoutError, sqlite3.Error) as error:
         cause = getattr(error, "orig", error)
         lasting = _lasting_reason(str(cause))
-        if not lasting and isinstance(error, exc.IntegrityError | exc.DataError | exc.ProgrammingError):
+        if not lasting and isinstance(
+            error, exc.IntegrityError | exc.DataError | exc.ProgrammingError
+        ):
             raise
-        passing = str(cause) if isinstance(cause, sqlite3.Error) else "it cannot be reached, or is overloaded"
-        raise UnavailableError.of("database", lasting or passing, is_lasting=bool(lasting)) from error
+        passing = (
+            str(cause)
+            if isinstance(cause, sqlite3.Error)
+            else "it cannot be reached, or is overloaded"
+        )
+        raise UnavailableError.of(
+            "database", lasting or passing, is_lasting=bool(lasting)
+        ) from error
 
 
 @contextmanager
@@ -88,13 +107,17 @@ def starting() -> Iterator[None]:
             if "privilege" in reason
             else "Check PROTOLVQ_DATABASE_URL."
         )
-        raise ConfigurationError(f"The database cannot be used: {reason} ({message}). {remedy}") from None
+        raise ConfigurationError(
+            f"The database cannot be used: {reason} ({message}). {remedy}"
+        ) from None
 
 
 def _limit_idleness(connection: sa.Connection) -> None:
     """A frozen process must not hold its locks for good. Set for each transaction, as PgBouncer needs."""
     if connection.get_execution_options().get("isolation_level") != "AUTOCOMMIT":
-        connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 15000")
+        connection.exec_driver_sql(
+            "SET LOCAL idle_in_transaction_session_timeout = 15000"
+        )
 
 
 class Database:
@@ -105,7 +128,11 @@ class Database:
         defaults = {"timeout": 8} if self.is_sqlite else _POSTGRES_OPTIONS
         self.engine = sa.create_engine(
             self.url,
-            connect_args={name: value for name, value in defaults.items() if name not in self.url.query},
+            connect_args={
+                name: value
+                for name, value in defaults.items()
+                if name not in self.url.query
+            },
             pool_pre_ping=not self.is_sqlite,
             pool_size=5,
             max_overflow=10,
@@ -113,14 +140,22 @@ class Database:
             hide_parameters=True,
         )
         if self.is_sqlite:
-            sa.event.listen(self.engine, "connect", lambda link, _: link.execute("PRAGMA secure_delete=ON"))
+            sa.event.listen(
+                self.engine,
+                "connect",
+                lambda link, _: link.execute("PRAGMA secure_delete=ON"),
+            )
         else:
             sa.event.listen(self.engine, "begin", _limit_idleness)
 
     @property
     def now(self) -> sa.ColumnElement[float]:
         """The database's clock, which all machines share."""
-        clock = "(julianday('now') - 2440587.5) * 86400" if self.is_sqlite else "extract(epoch from clock_timestamp())"
+        clock = (
+            "(julianday('now') - 2440587.5) * 86400"
+            if self.is_sqlite
+            else "extract(epoch from clock_timestamp())"
+        )
         return sa.literal_column(f"({clock})", sa.Double)
 
     @contextmanager
@@ -136,10 +171,14 @@ class Database:
         """
         with outages(), self.engine.begin() as connection:
             if self.is_sqlite:
-                connection.exec_driver_sql(f"PRAGMA synchronous={'FULL' if durable else 'NORMAL'}")
+                connection.exec_driver_sql(
+                    f"PRAGMA synchronous={'FULL' if durable else 'NORMAL'}"
+                )
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             elif durable:
-                connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_WRITE_LOCK)))
+                connection.execute(
+                    sa.select(sa.func.pg_advisory_xact_lock(_WRITE_LOCK))
+                )
             yield connection
 
     @contextmanager
@@ -155,8 +194,14 @@ class Database:
         """After a deletion, empty SQLite's write-ahead log, which still holds the old pages. `rescrub` finishes it."""
         if self.is_sqlite:
             self._is_unscrubbed = True
-            with suppress(UnavailableError), outages(), closing(sqlite3.connect(str(self.url.database), 2)) as link:
-                self._is_unscrubbed = bool(link.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0])
+            with (
+                suppress(UnavailableError),
+                outages(),
+                closing(sqlite3.connect(str(self.url.database), 2)) as link,
+            ):
+                self._is_unscrubbed = bool(
+                    link.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+                )
 
     def rescrub(self) -> None:
         """Try again where a long reader was in the way."""
@@ -169,16 +214,30 @@ class Database:
         from alembic import command, config, util
 
         if self.is_sqlite:
-            with outages(), closing(sqlite3.connect(str(self.url.database), timeout=30)) as connection:
+            with (
+                outages(),
+                closing(
+                    sqlite3.connect(str(self.url.database), timeout=30)
+                ) as connection,
+            ):
                 connection.execute("PRAGMA journal_mode=WAL")
                 # Earlier releases left what they deleted in the file's free pages.
-                if not connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'log_entries'").fetchone():
+                if not connection.execute(
+                    "SELECT 1 FROM sqlite_master WHERE name = 'log_entries'"
+                ).fetchone():
                     connection.execute("VACUUM")
-            make_private(Path(f"{self.url.database}{ending}") for ending in ("", "-wal", "-shm"))
+            make_private(
+                Path(f"{self.url.database}{ending}") for ending in ("", "-wal", "-shm")
+            )
         alembic = config.Config()
-        alembic.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
+        alembic.set_main_option(
+            "script_location",
+            str(Path(__file__).with_name("migrations")).replace("%", "%%"),
+        )
         with self.write() as alembic.attributes["connection"]:
             try:
                 command.upgrade(alembic, "head")
             except util.CommandError as error:
-                raise ConfigurationError(f"A newer release wrote this database. Upgrade protolvq. ({error})") from None
+                raise ConfigurationError(
+                    f"A newer release wrote this database. Upgrade protolvq. ({error})"
+                ) from None

@@ -15,7 +15,15 @@ from protolvq_service.store.tables import entries, outcomes
 
 _AT_ONCE = 5000
 # An explanation and a reason's detail quote the sample, so neither is kept.
-_KEPT = ("label", "score", "scores", "responsibilities", "confidence", "nearest_prototype", "prediction_set")
+_KEPT = (
+    "label",
+    "score",
+    "scores",
+    "responsibilities",
+    "confidence",
+    "nearest_prototype",
+    "prediction_set",
+)
 
 
 class Entry(NamedTuple):
@@ -33,7 +41,13 @@ class Entry(NamedTuple):
 
 
 def as_entries(
-    ref: str, answers: Sequence[Plain], bins: np.ndarray, request_id: str, *, has_ids: bool, batch: str | None = None
+    ref: str,
+    answers: Sequence[Plain],
+    bins: np.ndarray,
+    request_id: str,
+    *,
+    has_ids: bool,
+    batch: str | None = None,
 ) -> list[Entry]:
     """Without `has_ids` the answers' ids are positions, which would join to some other patient's outcome."""
     (name, version), now = ref.split(":"), time.time()
@@ -54,7 +68,9 @@ def storable(object_id: str) -> str:
 @cache
 def _insert(dialect: sa.Dialect) -> tuple[str, bool]:
     """Compiled once, since every logged prediction runs it."""
-    statement = entries.insert().inline().compile(dialect=dialect, column_keys=Entry._fields)
+    statement = (
+        entries.insert().inline().compile(dialect=dialect, column_keys=Entry._fields)
+    )
     return str(statement), bool(statement.positional)
 
 
@@ -62,16 +78,26 @@ def insert(connection: sa.Connection, new: Sequence[Entry]) -> None:
     """Add entries."""
     if new:
         text, by_position = _insert(connection.dialect)
-        connection.exec_driver_sql(text, [tuple(each) if by_position else each._asdict() for each in new])
+        connection.exec_driver_sql(
+            text, [tuple(each) if by_position else each._asdict() for each in new]
+        )
 
 
 def _erase(connection: sa.Connection, which: sa.ColumnElement[bool], most: int) -> int:
     """Delete up to `most` of these entries, and the outcomes that are then about nothing. Gives their number."""
-    some = entries.c.id.in_(sa.select(entries.c.id).where(which).limit(most).scalar_subquery())
-    ids = connection.scalars(entries.delete().where(some).returning(entries.c.object_id)).all()
-    remains = sa.exists().where(entries.c.object_id == outcomes.c.object_id, entries.c.name == outcomes.c.name)
+    some = entries.c.id.in_(
+        sa.select(entries.c.id).where(which).limit(most).scalar_subquery()
+    )
+    ids = connection.scalars(
+        entries.delete().where(some).returning(entries.c.object_id)
+    ).all()
+    remains = sa.exists().where(
+        entries.c.object_id == outcomes.c.object_id, entries.c.name == outcomes.c.name
+    )
     if named := set(ids) - {None}:
-        connection.execute(outcomes.delete().where(outcomes.c.object_id.in_(named), ~remains))
+        connection.execute(
+            outcomes.delete().where(outcomes.c.object_id.in_(named), ~remains)
+        )
     return len(ids)
 
 

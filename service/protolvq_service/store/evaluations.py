@@ -16,12 +16,18 @@ from protolvq_service.store.tables import evaluations, versions
 
 
 def _of(pinned: Ref, name: str | None = None) -> sa.ColumnElement[bool]:
-    of_version = (evaluations.c.name == pinned.name) & (evaluations.c.version == pinned.version)
-    return of_version if name is None else of_version & (evaluations.c.evaluation == name)
+    of_version = (evaluations.c.name == pinned.name) & (
+        evaluations.c.version == pinned.version
+    )
+    return (
+        of_version if name is None else of_version & (evaluations.c.evaluation == name)
+    )
 
 
 def _missing(pinned: Ref, name: str) -> NotFoundError:
-    return NotFoundError(f"{pinned} has no evaluation {quoted(name)}. GET /models/{pinned}/evaluations lists them.")
+    return NotFoundError(
+        f"{pinned} has no evaluation {quoted(name)}. GET /models/{pinned}/evaluations lists them."
+    )
 
 
 class Evaluations:
@@ -33,18 +39,27 @@ class Evaluations:
     def _pinned(self, ref: Ref) -> Ref:
         return Ref.parse(self._registry.resolve(ref).ref)
 
-    def save(self, name: str, report: Report, caller: Caller, files: Sequence[str] = ()) -> None:
+    def save(
+        self, name: str, report: Report, caller: Caller, files: Sequence[str] = ()
+    ) -> None:
         """Keep a report with the version that it names."""
         pinned, now = Ref.parse(str(report.model)), time.time()
         summary = SavedEvaluation.model_validate(
-            dict(report) | {"name": name, "actor": caller.actor, "created_at": now, "files": files}
+            dict(report)
+            | {"name": name, "actor": caller.actor, "created_at": now, "files": files}
         )
-        version = sa.select(versions).where(versions.c.name == pinned.name, versions.c.version == pinned.version)
+        version = sa.select(versions).where(
+            versions.c.name == pinned.name, versions.c.version == pinned.version
+        )
         with self._database.write() as connection:
             if not connection.scalar(sa.select(version.exists())):
-                raise NotFoundError(f"{pinned} was deleted while it was being evaluated.")
+                raise NotFoundError(
+                    f"{pinned} was deleted while it was being evaluated."
+                )
             if connection.scalar(sa.select(sa.exists().where(_of(pinned, name)))):
-                raise ConflictError(f"save_as: {pinned} already has an evaluation {quoted(name)}. Choose another name.")
+                raise ConflictError(
+                    f"save_as: {pinned} already has an evaluation {quoted(name)}. Choose another name."
+                )
             connection.execute(
                 evaluations.insert().values(
                     name=pinned.name,
@@ -55,30 +70,51 @@ class Evaluations:
                     created_at=now,
                 )
             )
-            record(connection, caller.did("save-evaluation", str(pinned), detail=f"evaluation {name}"))
+            record(
+                connection,
+                caller.did("save-evaluation", str(pinned), detail=f"evaluation {name}"),
+            )
 
     def list(self, ref: Ref) -> SavedEvaluations:
         """Give a version's evaluations in brief, newest first."""
         pinned = self._pinned(ref)
-        query = sa.select(evaluations.c.summary).where(_of(pinned)).order_by(evaluations.c.created_at.desc())
+        query = (
+            sa.select(evaluations.c.summary)
+            .where(_of(pinned))
+            .order_by(evaluations.c.created_at.desc())
+        )
         with self._database.read() as connection:
-            found = [SavedEvaluation.model_validate_json(each) for each in connection.scalars(query)]
+            found = [
+                SavedEvaluation.model_validate_json(each)
+                for each in connection.scalars(query)
+            ]
         return SavedEvaluations(model=str(pinned), evaluations=found)
 
     def get(self, ref: Ref, name: str) -> tuple[SavedEvaluation, Report]:
         """Give one evaluation: who saved it and when, and its report."""
         pinned = self._pinned(ref)
         with self._database.read() as connection:
-            row = connection.execute(sa.select(evaluations).where(_of(pinned, name))).first()
+            row = connection.execute(
+                sa.select(evaluations).where(_of(pinned, name))
+            ).first()
         if row is None:
             raise _missing(pinned, name)
-        return SavedEvaluation.model_validate_json(row.summary), Report.model_validate_json(row.report)
+        return SavedEvaluation.model_validate_json(
+            row.summary
+        ), Report.model_validate_json(row.report)
 
     def delete(self, ref: Ref, name: str, caller: Caller) -> None:
         """Remove one evaluation."""
         pinned = self._pinned(ref)
         with self._database.write() as connection:
-            if not connection.execute(evaluations.delete().where(_of(pinned, name))).rowcount:
+            if not connection.execute(
+                evaluations.delete().where(_of(pinned, name))
+            ).rowcount:
                 raise _missing(pinned, name)
-            record(connection, caller.did("delete-evaluation", str(pinned), detail=f"evaluation {name}"))
+            record(
+                connection,
+                caller.did(
+                    "delete-evaluation", str(pinned), detail=f"evaluation {name}"
+                ),
+            )
         self._database.scrub()

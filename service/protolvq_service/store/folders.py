@@ -16,9 +16,13 @@ from protolvq_service.store.tables import heartbeats, loose_folders
 
 def keep(connection: sa.Connection, folder: str) -> None:
     """In the transaction that starts to refer to the folder."""
-    still_owned = (loose_folders.c.folder == folder) & loose_folders.c.owner.is_not(None)
+    still_owned = (loose_folders.c.folder == folder) & loose_folders.c.owner.is_not(
+        None
+    )
     if not connection.execute(loose_folders.delete().where(still_owned)).rowcount:
-        raise UnavailableError("This process lost touch with the database for too long. Try again.")
+        raise UnavailableError(
+            "This process lost touch with the database for too long. Try again."
+        )
 
 
 def release(connection: sa.Connection, folder: str) -> None:
@@ -33,7 +37,9 @@ class Folders:
 
     def begin(self, folder: str) -> None:
         with self._database.write() as connection:
-            connection.execute(loose_folders.insert().values(folder=folder, owner=self._process))
+            connection.execute(
+                loose_folders.insert().values(folder=folder, owner=self._process)
+            )
 
     def finish(self, folder: str) -> None:
         """Deletes the folder, unless `keep` was committed for it."""
@@ -48,20 +54,28 @@ class Folders:
             any_dead = connection.scalar(sa.select(sa.exists().where(dead)))
         if any_dead:
             with self._database.write() as connection:
-                connection.execute(loose_folders.update().where(dead).values(owner=None))
+                connection.execute(
+                    loose_folders.update().where(dead).values(owner=None)
+                )
 
     def sweep(self) -> None:
         """What an outage prevents now is done by a later sweep."""
         abandoned = set(self._abandoned)
-        unwanted = loose_folders.c.owner.is_(None) | loose_folders.c.folder.in_(abandoned)
+        unwanted = loose_folders.c.owner.is_(None) | loose_folders.c.folder.in_(
+            abandoned
+        )
         with suppress(UnavailableError):
             with self._database.read() as connection:
-                found = connection.scalars(sa.select(loose_folders.c.folder).where(unwanted)).all()
+                found = connection.scalars(
+                    sa.select(loose_folders.c.folder).where(unwanted)
+                ).all()
             for folder in found:
                 # Disowned under the lock first, so that a slow `keep` and this deletion cannot both succeed.
                 this = loose_folders.c.folder == folder
                 with self._database.write() as connection:
-                    is_loose = connection.execute(loose_folders.update().where(this).values(owner=None)).rowcount
+                    is_loose = connection.execute(
+                        loose_folders.update().where(this).values(owner=None)
+                    ).rowcount
                 if is_loose:
                     self._storage.delete_folder(folder)
                     with self._database.write(durable=False) as connection:

@@ -33,7 +33,10 @@ class Heartbeats:
     def may_judge_others(self) -> bool:
         """After an outage everyone looks dead, so a process waits until its own pulse has lasted a full timeout."""
         now = time.monotonic()
-        return now - self._last_beat < self.timeout / 2 and now - self._unbroken_since > self.timeout
+        return (
+            now - self._last_beat < self.timeout / 2
+            and now - self._unbroken_since > self.timeout
+        )
 
     def touch(self, connection: sa.Connection) -> bool:
         """False if this process is not listed."""
@@ -44,9 +47,15 @@ class Heartbeats:
         with self._database.write(durable=False) as connection:
             if not self.touch(connection):
                 connection.execute(
-                    heartbeats.insert().values(process=self._process, kind=kind, seen_at=self._database.now)
+                    heartbeats.insert().values(
+                        process=self._process, kind=kind, seen_at=self._database.now
+                    )
                 )
-                connection.execute(heartbeats.delete().where(heartbeats.c.seen_at < self._database.now - 3600))
+                connection.execute(
+                    heartbeats.delete().where(
+                        heartbeats.c.seen_at < self._database.now - 3600
+                    )
+                )
         now = time.monotonic()
         if now - self._last_beat > self.timeout / 2:
             self._unbroken_since = now
@@ -54,7 +63,9 @@ class Heartbeats:
 
     def leave(self) -> None:
         with self._database.write(durable=False) as connection:
-            connection.execute(heartbeats.delete().where(heartbeats.c.process == self._process))
+            connection.execute(
+                heartbeats.delete().where(heartbeats.c.process == self._process)
+            )
 
     def has_local_worker(self) -> bool:
         return any(name.startswith(_host_tag()) for name in self.living_workers())
@@ -62,5 +73,9 @@ class Heartbeats:
     def living_workers(self) -> set[str]:
         with self._database.read() as connection:
             return set(
-                connection.scalars(sa.select(heartbeats.c.process).where(self.alive, heartbeats.c.kind == "worker"))
+                connection.scalars(
+                    sa.select(heartbeats.c.process).where(
+                        self.alive, heartbeats.c.kind == "worker"
+                    )
+                )
             )

@@ -49,27 +49,41 @@ def result_folder(job_id: str) -> str:
 
 
 def _job(row: sa.Row[Any]) -> Job:
-    return Job(progress=JobProgress(fraction=row.fraction, stage=row.stage), **row._asdict())
+    return Job(
+        progress=JobProgress(fraction=row.fraction, stage=row.stage), **row._asdict()
+    )
 
 
 def _row(connection: sa.Connection, job_id: str) -> sa.Row[Any]:
-    row = connection.execute(jobs.select().where(jobs.c.id == job_id)).first() if job_id.isalnum() else None
+    row = (
+        connection.execute(jobs.select().where(jobs.c.id == job_id)).first()
+        if job_id.isalnum()
+        else None
+    )
     if row is None:
-        raise NotFoundError(f"There is no job {quoted(job_id)}. GET /jobs lists the jobs.")
+        raise NotFoundError(
+            f"There is no job {quoted(job_id)}. GET /jobs lists the jobs."
+        )
     return row
 
 
 class JobRecords:
-    def __init__(self, database: Database, loose: folders.Folders, settings: Settings) -> None:
+    def __init__(
+        self, database: Database, loose: folders.Folders, settings: Settings
+    ) -> None:
         self._database, self._folders, self._settings = database, loose, settings
         self._most_queued = settings.max_queued_jobs
 
-    def _earlier_or_room(self, connection: sa.Connection, idempotency_hash: str | None) -> sa.Row[Any] | None:
+    def _earlier_or_room(
+        self, connection: sa.Connection, idempotency_hash: str | None
+    ) -> sa.Row[Any] | None:
         same_key = jobs.select().where(jobs.c.idempotency_hash == idempotency_hash)
         if idempotency_hash and (earlier := connection.execute(same_key).first()):
             return earlier
         if (
-            connection.execute(sa.select(sa.func.count()).where(jobs.c.status == "queued")).scalar_one()
+            connection.execute(
+                sa.select(sa.func.count()).where(jobs.c.status == "queued")
+            ).scalar_one()
             >= self._most_queued
         ):
             raise QueueFullError(
@@ -123,7 +137,12 @@ class JobRecords:
             enqueue(connection, submission.job_id)
             record(
                 connection,
-                caller.did(kind, submission.model or submission.name, "accepted", f"job {submission.job_id}"),
+                caller.did(
+                    kind,
+                    submission.model or submission.name,
+                    "accepted",
+                    f"job {submission.job_id}",
+                ),
             )
             return _job(_row(connection, submission.job_id))
 
@@ -131,15 +150,33 @@ class JobRecords:
         with self._database.read() as connection:
             return _job(_row(connection, job_id))
 
-    def page(self, limit: int, offset: int, statuses: Sequence[JobStatus] = (), *, by_end: bool = False) -> JobPage:
+    def page(
+        self,
+        limit: int,
+        offset: int,
+        statuses: Sequence[JobStatus] = (),
+        *,
+        by_end: bool = False,
+    ) -> JobPage:
         """Newest first, or with `by_end` those that ended last."""
         matches = jobs.c.status.in_(statuses) if statuses else sa.true()
         order = (jobs.c.finished_at if by_end else jobs.c.created_at).desc()
-        query = jobs.select().where(matches).order_by(order, jobs.c.id).limit(limit).offset(offset)
+        query = (
+            jobs.select()
+            .where(matches)
+            .order_by(order, jobs.c.id)
+            .limit(limit)
+            .offset(offset)
+        )
         with self._database.read() as connection:
-            total = connection.execute(sa.select(sa.func.count()).select_from(jobs).where(matches)).scalar_one()
+            total = connection.execute(
+                sa.select(sa.func.count()).select_from(jobs).where(matches)
+            ).scalar_one()
             return JobPage(
-                jobs=[_job(row) for row in connection.execute(query)], total=total, limit=limit, offset=offset
+                jobs=[_job(row) for row in connection.execute(query)],
+                total=total,
+                limit=limit,
+                offset=offset,
             )
 
     def active_ids(self) -> list[str]:
@@ -148,22 +185,35 @@ class JobRecords:
 
     def _update_active(self, job_id: str, **values: object) -> bool:
         with self._database.write(durable=False) as connection:
-            return bool(connection.execute(jobs.update().where(jobs.c.id == job_id, _ACTIVE).values(**values)).rowcount)
+            return bool(
+                connection.execute(
+                    jobs.update().where(jobs.c.id == job_id, _ACTIVE).values(**values)
+                ).rowcount
+            )
 
     def start(self, job_id: str) -> bool:
         """False if the job has ended."""
-        return self._update_active(job_id, status="running", stage="starting", started_at=time.time())
+        return self._update_active(
+            job_id, status="running", stage="starting", started_at=time.time()
+        )
 
     def advance(self, job_id: str, fraction: float, stage: str) -> bool:
         """False if the job has ended. The fraction never falls, even when a job starts again."""
-        furthest = sa.case((jobs.c.fraction > fraction, jobs.c.fraction), else_=fraction)
-        return self._update_active(job_id, status="running", fraction=furthest, stage=stage)
+        furthest = sa.case(
+            (jobs.c.fraction > fraction, jobs.c.fraction), else_=fraction
+        )
+        return self._update_active(
+            job_id, status="running", fraction=furthest, stage=stage
+        )
 
     def requeue(self, job_id: str) -> None:
         self._update_active(job_id, status="queued", stage="queued again")
 
     def _end(
-        self, job_id: str, status: JobStatus, outcome: Callable[[sa.Connection, sa.Row[Any]], dict[str, object]]
+        self,
+        job_id: str,
+        status: JobStatus,
+        outcome: Callable[[sa.Connection, sa.Row[Any]], dict[str, object]],
     ) -> Job:
         with self._database.write() as connection:
             row = _row(connection, job_id)
@@ -183,12 +233,30 @@ class JobRecords:
                     .values(status=status, stage=status, finished_at=now, **values)
                 )
                 folders.release(connection, input_folder(job_id))
-                model, caller = values.get("model", row.model), Caller(row.actor, row.request_id)
-                record(connection, caller.did(row.kind, str(model or row.name), status, f"job {job_id}"))
+                model, caller = (
+                    values.get("model", row.model),
+                    Caller(row.actor, row.request_id),
+                )
+                record(
+                    connection,
+                    caller.did(
+                        row.kind, str(model or row.name), status, f"job {job_id}"
+                    ),
+                )
                 if status != "cancelled":
                     # Without the error, which may quote the data.
-                    data = {"id": job_id, "kind": row.kind, "name": row.name, "model": model, "status": status}
-                    announce(connection, "job.succeeded" if status == "succeeded" else "job.failed", data)
+                    data = {
+                        "id": job_id,
+                        "kind": row.kind,
+                        "name": row.name,
+                        "model": model,
+                        "status": status,
+                    }
+                    announce(
+                        connection,
+                        "job.succeeded" if status == "succeeded" else "job.failed",
+                        data,
+                    )
             job = _job(_row(connection, job_id))
         self._folders.sweep()
         return job
@@ -198,7 +266,13 @@ class JobRecords:
 
         def publish(connection: sa.Connection, row: sa.Row[Any]) -> dict[str, object]:
             # A job from an earlier release has no such field, and is held to the rules of its own.
-            ref = add_version(connection, row.name, folder, artefact, redefine=row.redefine is not False)
+            ref = add_version(
+                connection,
+                row.name,
+                folder,
+                artefact,
+                redefine=row.redefine is not False,
+            )
             return {"model": ref, "fraction": 1, "warnings": artefact.summary.warnings}
 
         return self._end(job_id, "succeeded", publish)
@@ -213,23 +287,38 @@ class JobRecords:
         """However often a batch runs, only the first run to get here logs this part."""
         is_next = (jobs.c.id == job_id) & _ACTIVE & (jobs.c.parts == number)
         with self._database.write() as connection:
-            if connection.execute(jobs.update().where(is_next).values(parts=number + 1)).rowcount:
+            if connection.execute(
+                jobs.update().where(is_next).values(parts=number + 1)
+            ).rowcount:
                 insert(connection, logged)
 
     def finish_batch(self, job_id: str, warnings: list[str]) -> Job:
-        return self._end(job_id, "succeeded", lambda *_: {"fraction": 1, "warnings": warnings})
+        return self._end(
+            job_id, "succeeded", lambda *_: {"fraction": 1, "warnings": warnings}
+        )
 
     def expire(self) -> None:
         """Delete old results. Nobody got the answers of a batch that did not succeed, so they leave the log too."""
         with self._database.read() as connection:
-            rows = connection.execute(jobs.select().where(jobs.c.expires_at < time.time())).all()
+            rows = connection.execute(
+                jobs.select().where(jobs.c.expires_at < time.time())
+            ).all()
         for row in rows:
             if row.status != "succeeded":
-                window = Window(row.name, int(row.model.partition(":")[2]), row.created_at - DAY, math.inf)
+                window = Window(
+                    row.name,
+                    int(row.model.partition(":")[2]),
+                    row.created_at - DAY,
+                    math.inf,
+                )
                 erase_all(self._database, window.holds() & (entries.c.batch == row.id))
-            unexpired = jobs.update().where(jobs.c.id == row.id, jobs.c.expires_at.is_not(None))
+            unexpired = jobs.update().where(
+                jobs.c.id == row.id, jobs.c.expires_at.is_not(None)
+            )
             with self._database.write() as connection:
-                if connection.execute(unexpired.values(expires_at=None, warnings=[])).rowcount:
+                if connection.execute(
+                    unexpired.values(expires_at=None, warnings=[])
+                ).rowcount:
                     folders.release(connection, result_folder(row.id))
 
     def fail(self, job_id: str, reason: str) -> Job:
@@ -242,12 +331,18 @@ class JobRecords:
 
         return self._end(job_id, "cancelled", note)
 
-    def statistics(self, bounds: Sequence[float]) -> tuple[dict[str, int], list[int], float]:
+    def statistics(
+        self, bounds: Sequence[float]
+    ) -> tuple[dict[str, int], list[int], float]:
         """Jobs by status; how many finished jobs ran within each bound; and their total seconds."""
         seconds = jobs.c.finished_at - jobs.c.started_at
         within = [sa.func.count().filter(seconds <= bound) for bound in bounds]
         with self._database.read() as connection:
-            by_status = connection.execute(sa.select(jobs.c.status, sa.func.count()).group_by(jobs.c.status))
+            by_status = connection.execute(
+                sa.select(jobs.c.status, sa.func.count()).group_by(jobs.c.status)
+            )
             counts = {status: count for status, count in by_status}  # noqa: C416
-            total, *buckets = connection.execute(sa.select(sa.func.sum(seconds), *within)).one()
+            total, *buckets = connection.execute(
+                sa.select(sa.func.sum(seconds), *within)
+            ).one()
         return counts, buckets, total or 0.0

@@ -48,7 +48,12 @@ class Keys:
         """Revoked ones too: they keep the service locked, and their names unambiguous in the audit log."""
         with self._database.read() as connection:
             rows = connection.execute(keys.select().order_by(keys.c.created_at))
-            return [Key(row.name, Role(row.role), row.sha256, row.created_at, row.revoked_at) for row in rows]
+            return [
+                Key(
+                    row.name, Role(row.role), row.sha256, row.created_at, row.revoked_at
+                )
+                for row in rows
+            ]
 
     def create(self, name: str, role: Role, caller: Caller) -> str:
         if not re.fullmatch(NAME_PATTERN, name):
@@ -56,18 +61,30 @@ class Keys:
         secret = "plvq_" + secrets.token_hex(32)
         with self._database.write() as connection:
             if connection.execute(keys.select().where(keys.c.name == name)).first():
-                raise ConflictError(f"The name {quoted(name)} has been used for a key before. Choose another.")
+                raise ConflictError(
+                    f"The name {quoted(name)} has been used for a key before. Choose another."
+                )
             connection.execute(
-                keys.insert().values(name=name, role=role.value, sha256=digest(secret), created_at=time.time())
+                keys.insert().values(
+                    name=name,
+                    role=role.value,
+                    sha256=digest(secret),
+                    created_at=time.time(),
+                )
             )
-            record(connection, caller.did("create-key", None, detail=f"{name}, role {role}"))
+            record(
+                connection,
+                caller.did("create-key", None, detail=f"{name}, role {role}"),
+            )
         return secret
 
     def revoke(self, name: str, caller: Caller) -> None:
         with self._database.write() as connection:
             live = keys.update().where(keys.c.name == name, keys.c.revoked_at.is_(None))
             if not connection.execute(live.values(revoked_at=time.time())).rowcount:
-                raise NotFoundError(f"There is no active key called {quoted(name)}. See `protolvq keys list`.")
+                raise NotFoundError(
+                    f"There is no active key called {quoted(name)}. See `protolvq keys list`."
+                )
             record(connection, caller.did("revoke-key", None, detail=name))
 
     def sign_in(self, key: Key, caller: Caller) -> str:
@@ -76,7 +93,11 @@ class Keys:
         with self._database.write() as connection:
             connection.execute(sessions.delete().where(sessions.c.expires_at < now))
             connection.execute(
-                sessions.insert().values(sha256=digest(token), key_sha256=key.sha256, expires_at=now + SESSION_SECONDS)
+                sessions.insert().values(
+                    sha256=digest(token),
+                    key_sha256=key.sha256,
+                    expires_at=now + SESSION_SECONDS,
+                )
             )
             record(connection, caller.did("sign-in", None))
         return token
@@ -91,4 +112,6 @@ class Keys:
 
     def sign_out(self, token: str) -> None:
         with self._database.write() as connection:
-            connection.execute(sessions.delete().where(sessions.c.sha256 == digest(token)))
+            connection.execute(
+                sessions.delete().where(sessions.c.sha256 == digest(token))
+            )

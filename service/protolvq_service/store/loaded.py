@@ -18,7 +18,9 @@ class LoadedModels:
 
     def __init__(self, registry: Registry, most_bytes: int) -> None:
         self._registry, self._lock = registry, threading.Lock()
-        self._cache: LRUCache[str, tuple[Bundle, int]] = LRUCache(most_bytes, getsizeof=lambda entry: entry[1])
+        self._cache: LRUCache[str, tuple[Bundle, int]] = LRUCache(
+            most_bytes, getsizeof=lambda entry: entry[1]
+        )
 
     @property
     def cached_bytes(self) -> float:

@@ -38,7 +38,10 @@ _ENDPOINT_VARIABLES = ("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT"
 
 
 def _reason(error: BaseException) -> tuple[str, bool]:
-    return next((found for words, found in _REASONS.items() if words in str(error)), _OTHER_REASON)
+    return next(
+        (found for words, found in _REASONS.items() if words in str(error)),
+        _OTHER_REASON,
+    )
 
 
 @contextmanager
@@ -71,17 +74,32 @@ class Storage:
         url = settings.storage_url or str(settings.data_dir / "storage")
         parts = self._place = urlsplit(url)
         if parts.scheme not in ("", "file", "s3"):
-            raise ConfigurationError("PROTOLVQ_STORAGE_URL must be s3://bucket/prefix, file:///folder or a path.")
-        self._root = None if parts.scheme == "s3" else Path(unquote(parts.path) if parts.scheme else url).resolve()
+            raise ConfigurationError(
+                "PROTOLVQ_STORAGE_URL must be s3://bucket/prefix, file:///folder or a path."
+            )
+        self._root = (
+            None
+            if parts.scheme == "s3"
+            else Path(unquote(parts.path) if parts.scheme else url).resolve()
+        )
         with _outages():
-            self._store = _bucket(url) if self._root is None else LocalStore(self._root, mkdir=True)
+            self._store = (
+                _bucket(url)
+                if self._root is None
+                else LocalStore(self._root, mkdir=True)
+            )
 
     def put(self, key: str, content: bytes | Iterable[bytes]) -> None:
         with _outages():
             obstore.put(self._store, key, content, max_concurrency=4)
             # obstore does not flush, and the registry is about to promise that this file exists.
             for path in (
-                [self._root / key, *(self._root / parent for parent in Path(key).parents)] if self._root else []
+                [
+                    self._root / key,
+                    *(self._root / parent for parent in Path(key).parents),
+                ]
+                if self._root
+                else []
             ):
                 descriptor = os.open(path, os.O_RDONLY)
                 try:
@@ -89,18 +107,27 @@ class Storage:
                 finally:
                     os.close(descriptor)
 
-    def get(self, key: str, start: int | None = None, length: int | None = None) -> bytes:
+    def get(
+        self, key: str, start: int | None = None, length: int | None = None
+    ) -> bytes:
         with _outages():
             try:
                 if start is None:
                     return bytes(obstore.get(self._store, key).bytes())
-                return bytes(obstore.get_range(self._store, key, start=start, length=length))
+                return bytes(
+                    obstore.get_range(self._store, key, start=start, length=length)
+                )
             except FileNotFoundError:
                 raise NotFoundError(f"The stored file {key} is missing.") from None
 
     def put_file(self, key: str, path: Path) -> None:
         with path.open("rb") as file:
-            self.put(key, iter(partial(file.read, _PIECE_BYTES), b"") if path.stat().st_size else b"")
+            self.put(
+                key,
+                iter(partial(file.read, _PIECE_BYTES), b"")
+                if path.stat().st_size
+                else b"",
+            )
 
     def get_file(self, key: str, size: int, path: Path) -> None:
         with path.open("wb") as file:
@@ -112,7 +139,9 @@ class Storage:
             if self._root is not None:
                 # obstore does not list the partial file of a killed write.
                 shutil.rmtree(self._root / folder)
-            elif keys := [entry["path"] for entry in obstore.list(self._store, folder).collect()]:
+            elif keys := [
+                entry["path"] for entry in obstore.list(self._store, folder).collect()
+            ]:
                 obstore.delete(self._store, keys)
 
     def check(self) -> None:
@@ -130,7 +159,9 @@ class Storage:
         """Refuse to start on a fault that will last. An outage is waited out, like any later one."""
         if self._root is not None:
             own = [self._root / name for name in ("models", "inputs", "results")]
-            make_private([*own, *(path for folder in own for path in folder.rglob("*"))])
+            make_private(
+                [*own, *(path for folder in own for path in folder.rglob("*"))]
+            )
         try:
             self.check()
         except StorageError as error:

@@ -89,7 +89,9 @@ keys = sa.Table(
 audit = sa.Table(
     "audit_log",
     metadata,
-    sa.Column("id", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
+    sa.Column(
+        "id", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True
+    ),
     sa.Column("time", sa.Double, nullable=False),
     sa.Column("actor", sa.Text, nullable=False),
     sa.Column("request_id", sa.Text, nullable=False),
@@ -111,7 +113,9 @@ logs = sa.Table(
 entries = sa.Table(
     "log_entries",
     metadata,
-    sa.Column("id", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
+    sa.Column(
+        "id", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True
+    ),
     sa.Column("name", sa.String(64), nullable=False),
     sa.Column("version", sa.Integer, nullable=False),
     sa.Column("time", sa.Double, nullable=False),

@@ -14,7 +14,13 @@ import sqlalchemy as sa
 from protolvq.errors import quoted
 
 from protolvq_service.errors import ConflictError, NotFoundError
-from protolvq_service.schemas.in_use import EventName, NewWebhook, Webhook, WebhookRequest, Webhooks
+from protolvq_service.schemas.in_use import (
+    EventName,
+    NewWebhook,
+    Webhook,
+    WebhookRequest,
+    Webhooks,
+)
 from protolvq_service.store.audit import Caller, record
 from protolvq_service.store.database import Database
 from protolvq_service.store.tables import deliveries, webhooks
@@ -36,12 +42,21 @@ class Delivery(NamedTuple):
     secret: str
 
 
-def announce(connection: sa.Connection, event: EventName, data: Mapping[str, object]) -> None:
+def announce(
+    connection: sa.Connection, event: EventName, data: Mapping[str, object]
+) -> None:
     """Queue an event for all who asked for it. `data` must hold nothing about a patient."""
-    body = orjson.dumps({"type": event, "timestamp": datetime.now(UTC), "data": data}).decode()
+    body = orjson.dumps(
+        {"type": event, "timestamp": datetime.now(UTC), "data": data}
+    ).decode()
     for row in connection.execute(sa.select(webhooks.c.id, webhooks.c.events)).all():
         if event in row.events:
-            new = {"id": f"msg_{uuid.uuid4().hex}", "webhook": row.id, "body": body, "attempts": 0}
+            new = {
+                "id": f"msg_{uuid.uuid4().hex}",
+                "webhook": row.id,
+                "body": body,
+                "attempts": 0,
+            }
             connection.execute(deliveries.insert().values(due_at=time.time(), **new))
 
 
@@ -61,17 +76,39 @@ class WebhookRecords:
             "created_at": time.time(),
         }
         with self._database.write() as connection:
-            if connection.execute(sa.select(sa.func.count()).select_from(webhooks)).scalar_one() >= _MOST_WEBHOOKS:
-                raise ConflictError(f"There are {_MOST_WEBHOOKS} webhooks, which is the limit. Delete one first.")
+            if (
+                connection.execute(
+                    sa.select(sa.func.count()).select_from(webhooks)
+                ).scalar_one()
+                >= _MOST_WEBHOOKS
+            ):
+                raise ConflictError(
+                    f"There are {_MOST_WEBHOOKS} webhooks, which is the limit. Delete one first."
+                )
             connection.execute(webhooks.insert().values(values))
-            record(connection, caller.did("create-webhook", None, detail=f"{values['id']}, to {request.url.host}"))
+            record(
+                connection,
+                caller.did(
+                    "create-webhook",
+                    None,
+                    detail=f"{values['id']}, to {request.url.host}",
+                ),
+            )
         return NewWebhook(waiting=0, last_error=None, **values)
 
     def all(self) -> Webhooks:
         """List the receivers, without their secrets."""
-        waiting = sa.select(sa.func.count()).where(deliveries.c.webhook == webhooks.c.id).scalar_subquery()
+        waiting = (
+            sa.select(sa.func.count())
+            .where(deliveries.c.webhook == webhooks.c.id)
+            .scalar_subquery()
+        )
         with self._database.read() as connection:
-            rows = connection.execute(sa.select(webhooks, waiting.label("waiting")).order_by(webhooks.c.created_at))
+            rows = connection.execute(
+                sa.select(webhooks, waiting.label("waiting")).order_by(
+                    webhooks.c.created_at
+                )
+            )
             return Webhooks(webhooks=[Webhook(**row._asdict()) for row in rows])
 
     def delete(self, webhook: str, caller: Caller) -> None:
@@ -79,15 +116,23 @@ class WebhookRecords:
         with self._database.write() as connection:
             if (
                 not webhook.isalnum()
-                or not connection.execute(webhooks.delete().where(webhooks.c.id == webhook)).rowcount
+                or not connection.execute(
+                    webhooks.delete().where(webhooks.c.id == webhook)
+                ).rowcount
             ):
-                raise NotFoundError(f"There is no webhook {quoted(webhook)}. GET /webhooks lists them.")
-            connection.execute(deliveries.delete().where(deliveries.c.webhook == webhook))
+                raise NotFoundError(
+                    f"There is no webhook {quoted(webhook)}. GET /webhooks lists them."
+                )
+            connection.execute(
+                deliveries.delete().where(deliveries.c.webhook == webhook)
+            )
             record(connection, caller.did("delete-webhook", None, detail=webhook))
 
     def due(self) -> list[str]:
         """List the receivers for which an event is due."""
-        is_due = sa.exists().where(deliveries.c.webhook == webhooks.c.id, deliveries.c.due_at <= time.time())
+        is_due = sa.exists().where(
+            deliveries.c.webhook == webhooks.c.id, deliveries.c.due_at <= time.time()
+        )
         with self._database.read() as connection:
             return list(connection.scalars(sa.select(webhooks.c.id).where(is_due)))
 
@@ -96,24 +141,46 @@ class WebhookRecords:
         query = sa.select(deliveries, webhooks.c.url, webhooks.c.secret).join(
             webhooks, webhooks.c.id == deliveries.c.webhook
         )
-        query = query.where(webhooks.c.id == webhook, deliveries.c.due_at <= time.time()).order_by(deliveries.c.due_at)
+        query = query.where(
+            webhooks.c.id == webhook, deliveries.c.due_at <= time.time()
+        ).order_by(deliveries.c.due_at)
         with self._database.write() as connection:
             if (row := connection.execute(query.limit(1)).first()) is None:
                 return None
-            lease = {"attempts": row.attempts + 1, "due_at": time.time() + SECONDS_TO_ANSWER + 2}
-            connection.execute(deliveries.update().where(deliveries.c.id == row.id).values(lease))
-        return Delivery(row.id, webhook, row.body, row.attempts + 1, row.url, row.secret)
+            lease = {
+                "attempts": row.attempts + 1,
+                "due_at": time.time() + SECONDS_TO_ANSWER + 2,
+            }
+            connection.execute(
+                deliveries.update().where(deliveries.c.id == row.id).values(lease)
+            )
+        return Delivery(
+            row.id, webhook, row.body, row.attempts + 1, row.url, row.secret
+        )
 
     def settle(self, delivery: Delivery, error: str | None) -> None:
         """Note how an attempt ended."""
         this = deliveries.c.id == delivery.id
         with self._database.write(durable=False) as connection:
-            connection.execute(webhooks.update().where(webhooks.c.id == delivery.webhook).values(last_error=error))
+            connection.execute(
+                webhooks.update()
+                .where(webhooks.c.id == delivery.webhook)
+                .values(last_error=error)
+            )
             if error and delivery.attempts < _MOST_ATTEMPTS:
-                pause = min(2 ** (delivery.attempts - 1), _LONGEST_PAUSE) * random.uniform(1, 1.2)
-                connection.execute(deliveries.update().where(this).values(due_at=time.time() + pause))
+                pause = min(
+                    2 ** (delivery.attempts - 1), _LONGEST_PAUSE
+                ) * random.uniform(1, 1.2)
+                connection.execute(
+                    deliveries.update().where(this).values(due_at=time.time() + pause)
+                )
                 return
             connection.execute(deliveries.delete().where(this))
             if error:
                 detail = f"{delivery.id}, for {delivery.webhook}"
-                record(connection, Caller("protolvq", delivery.id).did("deliver", None, "failed", detail))
+                record(
+                    connection,
+                    Caller("protolvq", delivery.id).did(
+                        "deliver", None, "failed", detail
+                    ),
+                )

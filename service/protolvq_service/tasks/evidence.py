@@ -20,7 +20,9 @@ def evaluate(payload: Payload, ref: Ref) -> tuple[Report, str | None, list[str]]
     """Report on a labelled cohort. Gives the report, the name to keep it under, and the names of its files."""
     target, payload = load_target(ref), split(payload)[0]
     request, files = open_payload(EvaluateRequest, payload)
-    report = evaluating.evaluate(request, files, target, own_store().settings.batch_limits)
+    report = evaluating.evaluate(
+        request, files, target, own_store().settings.batch_limits
+    )
     return report, request.save_as, list(payload.names.values())
 
 
@@ -28,27 +30,47 @@ def compare(payload: Payload) -> Comparison:
     """Report on several versions with one cohort, and on their differences."""
     request, files = open_payload(CompareRequest, payload)
     targets = [load_target(Ref.parse(ref)) for ref in request.models]
-    return evaluating.compare(request, files, targets, own_store().settings.batch_limits)
+    return evaluating.compare(
+        request, files, targets, own_store().settings.batch_limits
+    )
 
 
-def _published(bundle: Bundle, request: DeriveRequest | RecalibrateRequest, *, choose_again: bool) -> Artefact:
+def _published(
+    bundle: Bundle, request: DeriveRequest | RecalibrateRequest, *, choose_again: bool
+) -> Artefact:
     """Apply the request's changes. What it leaves out stays, or with `choose_again` is met on the new evidence."""
     given, sets = request.model_fields_set, bundle.evidence.sets
     if choose_again or "operating_point" in given:
-        bundle = bundle.at(request.operating_point if "operating_point" in given else bundle.operating_point)
+        bundle = bundle.at(
+            request.operating_point
+            if "operating_point" in given
+            else bundle.operating_point
+        )
     if choose_again or "coverage" in given:
-        coverage = request.coverage if "coverage" in given else sets.coverage if sets else None
-        bundle = replace(bundle, evidence=bundle.evidence.covering(coverage, bundle.model.positive))
+        coverage = (
+            request.coverage if "coverage" in given else sets.coverage if sets else None
+        )
+        bundle = replace(
+            bundle, evidence=bundle.evidence.covering(coverage, bundle.model.positive)
+        )
     if request.unclassified_below is not None:
-        bundle = replace(bundle, model=replace(bundle.model, unclassified_below=request.unclassified_below))
+        bundle = replace(
+            bundle,
+            model=replace(bundle.model, unclassified_below=request.unclassified_below),
+        )
     return pack(bundle, validation_report(bundle))
 
 
 def derive(request: DeriveRequest, ref: Ref) -> Artefact:
     """Give the same prototypes with another cut."""
     bundle, source, *_ = load_target(ref)
-    if request.unclassified_below is None and not {"operating_point", "coverage"} & request.model_fields_set:
-        raise InvalidInputError("Give operating_point, unclassified_below or coverage, or several of them.")
+    if (
+        request.unclassified_below is None
+        and not {"operating_point", "coverage"} & request.model_fields_set
+    ):
+        raise InvalidInputError(
+            "Give operating_point, unclassified_below or coverage, or several of them."
+        )
     bundle = replace(bundle, provenance=bundle.provenance | {"derived_from": source})
     return _published(bundle, request, choose_again=False)
 
@@ -57,5 +79,7 @@ def recalibrate(payload: Payload, ref: Ref) -> tuple[Artefact, bool]:
     """Give the same prototypes fitted to another site's cohort, and whether the request may redefine the name."""
     target = load_target(ref)
     request, files = open_payload(RecalibrateRequest, payload)
-    bundle = evaluating.recalibrate(request, files, target, own_store().settings.batch_limits)
+    bundle = evaluating.recalibrate(
+        request, files, target, own_store().settings.batch_limits
+    )
     return _published(bundle, request, choose_again=True), request.redefine

@@ -34,13 +34,24 @@ def columns(payload: Payload) -> list[str]:
     from protolvq.io.table import read_table
 
     found = []
-    for name in ("labels", "covariates", *(kind for kind, entry in KINDS.items() if entry.has_text_columns)):
+    for name in (
+        "labels",
+        "covariates",
+        *(kind for kind, entry in KINDS.items() if entry.has_text_columns),
+    ):
         if name in payload.files:
             with suppress(InvalidInputError):
-                grid, _ = read_table(payload.files[name], own_store().settings.training_limits, Notes(), LABEL_NAMES)
+                grid, _ = read_table(
+                    payload.files[name],
+                    own_store().settings.training_limits,
+                    Notes(),
+                    LABEL_NAMES,
+                )
                 names = column_names(grid.header)
                 found += (
-                    names if len(names) <= _MOST_COLUMNS else names[: _MOST_COLUMNS // 2] + names[-_MOST_COLUMNS // 2 :]
+                    names
+                    if len(names) <= _MOST_COLUMNS
+                    else names[: _MOST_COLUMNS // 2] + names[-_MOST_COLUMNS // 2 :]
                 )
     return list(dict.fromkeys(found))
 
@@ -53,7 +64,9 @@ class Results(NamedTuple):
     csv: str
 
 
-def predict(who: Who, payload: Payload, only: str | None) -> tuple[Tally, Results | str]:
+def predict(
+    who: Who, payload: Payload, only: str | None
+) -> tuple[Tally, Results | str]:
     """Give the table of all objects' answers, or with `only` that object's page."""
     from protolvq_service.pages.patient import render_patient
 
@@ -61,10 +74,14 @@ def predict(who: Who, payload: Payload, only: str | None) -> tuple[Tally, Result
     request.explain = "all" if only is not None else False
     target = load_target(Ref.parse(request.model), shows_cases=who.shows_cases)
     stretches = Stretches(request, files, target, who.asker(), only)
-    reply = stretches.answers.outline([each for stretch in stretches for each in stretch])
+    reply = stretches.answers.outline(
+        [each for stretch in stretches for each in stretch]
+    )
     if only is not None:
         return stretches.tally, render_patient(stretches.answers, reply, only)
     table = base64.b64encode(as_csv(*prediction_rows(reply)).encode()).decode()
     return stretches.tally, Results(
-        reply | {"predictions": reply["predictions"][:_MOST_SHOWN]}, stretches.tally.rows, table
+        reply | {"predictions": reply["predictions"][:_MOST_SHOWN]},
+        stretches.tally.rows,
+        table,
     )

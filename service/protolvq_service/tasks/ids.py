@@ -5,7 +5,12 @@ from protolvq.errors import DamagedModelError, listing
 from protolvq.evaluation.report import fold_outcomes
 
 from protolvq_service.errors import NotFoundError
-from protolvq_service.schemas.evidence import HeldOutPrediction, HeldOutPredictions, Holding, SearchResult
+from protolvq_service.schemas.evidence import (
+    HeldOutPrediction,
+    HeldOutPredictions,
+    Holding,
+    SearchResult,
+)
 from protolvq_service.store.registry import Ref
 from protolvq_service.tasks.stores import load_target, own_store
 
@@ -15,19 +20,34 @@ _ALL = 2**31 - 1
 def held_out_predictions(ref: Ref) -> HeldOutPredictions:
     """Give the out-of-fold predictions that the version's report counts."""
     bundle, pinned, *_ = load_target(ref)
-    evidence, classes, validation = bundle.evidence, bundle.model.classes, bundle.evidence.validation
+    evidence, classes, validation = (
+        bundle.evidence,
+        bundle.model.classes,
+        bundle.evidence.validation,
+    )
     if evidence.ids is None or validation is None:
-        remedy = "Ask the version that it came from." if evidence.recalibration else "Train with keep_ids."
-        raise NotFoundError(f"{pinned} keeps no ids, so it has no predictions to list. {remedy}")
+        remedy = (
+            "Ask the version that it came from."
+            if evidence.recalibration
+            else "Train with keep_ids."
+        )
+        raise NotFoundError(
+            f"{pinned} keeps no ids, so it has no predictions to list. {remedy}"
+        )
     repeats = [fold_outcomes(bundle, each) for each in (validation, *evidence.repeats)]
-    own, wrong = repeats[0], np.mean([each.labels != each.truth for each in repeats], axis=0)
+    own, wrong = (
+        repeats[0],
+        np.mean([each.labels != each.truth for each in repeats], axis=0),
+    )
     classified = own.classified(bundle.model.unclassified_below)
     predictions = [
         HeldOutPrediction(
             id=name,
             true_label=classes[own.truth[i]],
             label=classes[own.labels[i]],
-            responsibilities=dict(zip(classes, own.responsibilities[i].tolist(), strict=True)),
+            responsibilities=dict(
+                zip(classes, own.responsibilities[i].tolist(), strict=True)
+            ),
             confidence=own.confidence[i],
             unclassified=not classified[i],
             fold=int(validation.fold_of[i]) + 1,
@@ -36,13 +56,21 @@ def held_out_predictions(ref: Ref) -> HeldOutPredictions:
         )
         for i, name in enumerate(evidence.ids)
     ]
-    return HeldOutPredictions(model=pinned, classes=list(classes), predictions=predictions)
+    return HeldOutPredictions(
+        model=pinned, classes=list(classes), predictions=predictions
+    )
 
 
 def search(ids: list[str], with_kept_ids: bool) -> SearchResult:
     """Look for ids in every stored version."""
     registry, wanted = own_store().registry, set(ids)
-    prototypes, kept, nameless, damaged, searched = list[Holding](), list[Holding](), [], [], 0
+    prototypes, kept, nameless, damaged, searched = (
+        list[Holding](),
+        list[Holding](),
+        [],
+        [],
+        0,
+    )
     for info in registry.page(_ALL, 0).models:
         try:
             bundle = registry.load(registry.resolve(Ref.parse(info.model)))[0]
@@ -57,15 +85,26 @@ def search(ids: list[str], with_kept_ids: bool) -> SearchResult:
             continue
         searched += 1
         as_prototypes = () if bundle.ids_generated else bundle.prototype_ids
-        for holdings, held in ((prototypes, as_prototypes), (kept, bundle.evidence.ids or ())):
+        for holdings, held in (
+            (prototypes, as_prototypes),
+            (kept, bundle.evidence.ids or ()),
+        ):
             if found := sorted(wanted.intersection(held)):
-                holdings.append(Holding(model=info.model, aliases=info.aliases, ids=found))
-    unsearched = {"they were trained without ids": nameless, "their stored files are damaged": damaged}
+                holdings.append(
+                    Holding(model=info.model, aliases=info.aliases, ids=found)
+                )
+    unsearched = {
+        "they were trained without ids": nameless,
+        "their stored files are damaged": damaged,
+    }
     warnings = [
         f"These versions could not be searched, since {why}: {listing(refs, len(refs))}."
         for why, refs in unsearched.items()
         if refs
     ]
     return SearchResult(
-        models=prototypes, kept_ids=kept if with_kept_ids else None, searched=searched, warnings=warnings
+        models=prototypes,
+        kept_ids=kept if with_kept_ids else None,
+        searched=searched,
+        warnings=warnings,
     )

@@ -29,11 +29,22 @@ def submit_batch(shows_cases: bool, payload: Payload, job_id: str) -> Submission
     store, payload = own_store(), split(payload)[0]
     request, files = open_payload(PredictRequest, payload)
     target = load_target(ref := Ref.parse(request.model), shows_cases=shows_cases)
-    Batch(request, target, files, store.settings.training_limits, payload.content.parent).check()
-    return Submission(job_id, ref.name, save_batch(store.storage, job_id, payload, target), [], None, model=target.ref)
+    Batch(
+        request, target, files, store.settings.training_limits, payload.content.parent
+    ).check()
+    return Submission(
+        job_id,
+        ref.name,
+        save_batch(store.storage, job_id, payload, target),
+        [],
+        None,
+        model=target.ref,
+    )
 
 
-def _from_file(path: Path, request: OutcomesRequest) -> tuple[dict[str, str | None], int]:
+def _from_file(
+    path: Path, request: OutcomesRequest
+) -> tuple[dict[str, str | None], int]:
     """The labels by id, and how many rows have none yet."""
     from protolvq.io.metadata import read_metadata
 
@@ -45,10 +56,15 @@ def _from_file(path: Path, request: OutcomesRequest) -> tuple[dict[str, str | No
             limits=own_store().settings.training_limits,
         )
         if table.ids is None:
-            raise InvalidInputError("it has no column of ids, and outcomes are joined by id. Name it in id_column.")
+            raise InvalidInputError(
+                "it has no column of ids, and outcomes are joined by id. Name it in id_column."
+            )
         blank, found = absent_labels(table.text["label"]), dict[str, str | None]()
         for name, label in zip(table.ids, table.text["label"], strict=True):
-            if label not in blank and str(found.setdefault(name, label)).casefold() != label.casefold():
+            if (
+                label not in blank
+                and str(found.setdefault(name, label)).casefold() != label.casefold()
+            ):
                 raise InvalidInputError(
                     f"{quoted(name)} is both {quoted(found[name])} and {quoted(label)}. Keep one row."
                 )
@@ -60,20 +76,41 @@ def add_outcomes(payload: Payload, name: str, caller: Caller) -> OutcomesReceipt
     store, (request, files) = own_store(), open_payload(OutcomesRequest, payload)
     store.registry.resolve(Ref(name))
     if store.log.state(name).keep_days is None:
-        raise ConflictError(f"{name} has no log to join outcomes to. An admin starts it: PUT /models/{name}/logging.")
+        raise ConflictError(
+            f"{name} has no log to join outcomes to. An admin starts it: PUT /models/{name}/logging."
+        )
     if not files and request.labels is None:
-        raise InvalidInputError('labels: they are missing. Send {"labels": {"id": "class"}}, or a file as labels.')
-    given = {key: None if label is None else as_text(label) for key, label in (request.labels or {}).items()}
+        raise InvalidInputError(
+            'labels: they are missing. Send {"labels": {"id": "class"}}, or a file as labels.'
+        )
+    given = {
+        key: None if label is None else as_text(label)
+        for key, label in (request.labels or {}).items()
+    }
     given, pending = _from_file(files["labels"], request) if files else (given, 0)
     # Oldest first, so that the latest version's spelling wins.
-    classes = [each for info in reversed(store.registry.page(1000, 0, name).models) for each in info.classes]
+    classes = [
+        each
+        for info in reversed(store.registry.page(1000, 0, name).models)
+        for each in info.classes
+    ]
     classes = list(dict.fromkeys(reversed(classes)))[::-1]
     said = sorted({each for each in given.values() if each is not None})
-    spelled = dict(zip(said, (classes[code] for code in encode_as(said, classes, "labels")), strict=True))
-    labels = {key: None if label is None else spelled[label] for key, label in given.items()}
+    spelled = dict(
+        zip(
+            said,
+            (classes[code] for code in encode_as(said, classes, "labels")),
+            strict=True,
+        )
+    )
+    labels = {
+        key: None if label is None else spelled[label] for key, label in given.items()
+    }
     return store.outcomes.save(name, labels, pending, caller)
 
 
-def monitor(ref: Ref, since: datetime | None, until: datetime | None, period: PeriodName) -> Monitor:
+def monitor(
+    ref: Ref, since: datetime | None, until: datetime | None, period: PeriodName
+) -> Monitor:
     """Sum up a version's log."""
     return monitoring.monitor(own_store(), ref, since, until, period)

@@ -14,7 +14,9 @@ from protolvq_service.tasks.stores import load_target
 def export(ref: Ref) -> tuple[str, bytes]:
     """Give the pinned ref, and the whole model as JSON."""
     target = load_target(ref)
-    return target.ref, orjson.dumps(to_export(target.bundle, ref.name, Ref.parse(target.ref).version))
+    return target.ref, orjson.dumps(
+        to_export(target.bundle, ref.name, Ref.parse(target.ref).version)
+    )
 
 
 def import_(payload: Payload) -> tuple[str, Artefact]:

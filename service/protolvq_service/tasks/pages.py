@@ -11,7 +11,10 @@ from protolvq_service.tasks.stores import load_target, own_store
 
 
 def report_page(
-    info: ModelInfo, evaluations: list[SavedEvaluation], prevalence: float | None, shows_cases: bool
+    info: ModelInfo,
+    evaluations: list[SavedEvaluation],
+    prevalence: float | None,
+    shows_cases: bool,
 ) -> str:
     """Draw a version's own report."""
     from protolvq.evaluation.report import validation_report
@@ -19,13 +22,27 @@ def report_page(
     from protolvq_service.pages.report import render_report
 
     pinned = Ref.parse(info.model)
-    target, report = load_target(pinned, shows_cases=shows_cases), own_store().registry.report(pinned)
+    target, report = (
+        load_target(pinned, shows_cases=shows_cases),
+        own_store().registry.report(pinned),
+    )
     bundle = target.bundle
-    has_target = bundle.operating_point is not None and bundle.operating_point.threshold is None
-    if report and report.source == "cross-validation" and has_target and report.at_threshold is None:
+    has_target = (
+        bundle.operating_point is not None and bundle.operating_point.threshold is None
+    )
+    if (
+        report
+        and report.source == "cross-validation"
+        and has_target
+        and report.at_threshold is None
+    ):
         # An earlier release stored this report without the second estimate, which its model can still give.
-        report.at_threshold = fresh.at_threshold if (fresh := validation_report(bundle)) else None
-    return render_report(info, target, report and with_prevalence(report, prevalence), evaluations)
+        report.at_threshold = (
+            fresh.at_threshold if (fresh := validation_report(bundle)) else None
+        )
+    return render_report(
+        info, target, report and with_prevalence(report, prevalence), evaluations
+    )
 
 
 def evaluation_page(info: ModelInfo, name: str, prevalence: float | None) -> str:

@@ -3,7 +3,12 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from protolvq_service.intake.answers import Asker, Tally, write_bundle, write_predictions
+from protolvq_service.intake.answers import (
+    Asker,
+    Tally,
+    write_bundle,
+    write_predictions,
+)
 from protolvq_service.intake.outputs import write_outputs
 from protolvq_service.intake.payload import Payload, open_payload
 from protolvq_service.intake.tensors import read_inference
@@ -32,10 +37,14 @@ def predict(as_fhir: bool, who: Who, payload: Payload, reply: Path) -> Tally:
     request, files = open_payload(PredictRequest, payload)
     target = load_target(Ref.parse(request.model), shows_cases=who.shows_cases)
     with reply.open("wb") as out:
-        return (write_bundle if as_fhir else write_predictions)(request, files, target, who.asker(), out)
+        return (write_bundle if as_fhir else write_predictions)(
+            request, files, target, who.asker(), out
+        )
 
 
-def infer(header_length: int | None, ref: Ref, who: Who, payload: Payload, reply: Path) -> Tally:
+def infer(
+    header_length: int | None, ref: Ref, who: Who, payload: Payload, reply: Path
+) -> Tally:
     """Answer a body of the Open Inference Protocol."""
     inference = read_inference(payload.content.read_bytes(), header_length)
     with reply.open("wb") as out:

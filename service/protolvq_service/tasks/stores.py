@@ -16,4 +16,6 @@ def own_store() -> Store:
 def load_target(ref: Ref, *, shows_cases: bool = True) -> Target:
     """Load the version that a ref means now."""
     version, bundle = own_store().models.find(ref)
-    return Target(bundle, version.ref, ref.version is not None, shows_cases, version.is_logged)
+    return Target(
+        bundle, version.ref, ref.version is not None, shows_cases, version.is_logged
+    )

@@ -31,7 +31,9 @@ def submit(payload: Payload, job_id: str) -> Submission:
     spec, values = read_training(request, files, own_store().settings.training_limits)
     save_spec(own_store().storage, job_id, spec, values)
     asked = [request.name, spec.data_sha256, spec.positive, spec.options.model_dump()]
-    fingerprint = hashlib.sha256(orjson.dumps(asked, option=orjson.OPT_SORT_KEYS)).hexdigest()
+    fingerprint = hashlib.sha256(
+        orjson.dumps(asked, option=orjson.OPT_SORT_KEYS)
+    ).hexdigest()
     return Submission(
         job_id,
         request.name or f"model-{job_id[:12]}",

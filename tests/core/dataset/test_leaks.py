@@ -18,7 +18,9 @@ NOISE = RNG.normal(size=(SIZE, 3))
 
 def read(name, column, kind="vectors", **fields):
     rows = np.column_stack([NOISE, column])
-    return dry_run(**{kind: rows}, columns=["a", "b", "c", name], labels=LABELS, **fields)
+    return dry_run(
+        **{kind: rows}, columns=["a", "b", "c", name], labels=LABELS, **fields
+    )
 
 
 @pytest.mark.parametrize("kind", ["vectors", "records"])
@@ -38,12 +40,19 @@ def read(name, column, kind="vectors", **fields):
         ("Subject", np.arange(SIZE) % 20),
     ],
 )
-def test_an_id_a_date_or_the_labels_copy_is_left_out_unless_it_is_named(kind, name, column):
+def test_an_id_a_date_or_the_labels_copy_is_left_out_unless_it_is_named(
+    kind, name, column
+):
     options = {"impute": "median"} if kind == "vectors" else {}
     reading = read(name, column, kind, **options)["reading"]
     assert reading["n_features"] == 3
     assert repr(name) in " ".join(reading["left_out"])
-    assert read(name, column, kind, feature_names=["a", name], **options)["reading"]["n_features"] == 2
+    assert (
+        read(name, column, kind, feature_names=["a", name], **options)["reading"][
+            "n_features"
+        ]
+        == 2
+    )
 
 
 def test_a_strong_marker_stays():
@@ -70,11 +79,18 @@ def test_ordinary_measurements_raise_no_warning(seed):
         "marker": CODES * 1.5 + rng.normal(size=SIZE),
     }
     found = dry_run(vectors=pd.DataFrame(columns), labels=LABELS)
-    assert (found["warnings"], found["reading"]["n_features"], found["reading"]["grouping"]) == ([], 7, None)
+    assert (
+        found["warnings"],
+        found["reading"]["n_features"],
+        found["reading"]["grouping"],
+    ) == ([], 7, None)
 
 
 def test_one_of_many_columns_may_separate_few_objects_by_chance():
-    values, labels = np.random.default_rng(0).normal(size=(12, 5000)), ["a"] * 6 + ["b"] * 6
+    values, labels = (
+        np.random.default_rng(0).normal(size=(12, 5000)),
+        ["a"] * 6 + ["b"] * 6,
+    )
     assert (values[:6].max(axis=0) < values[6:].min(axis=0)).any()
     assert separating_columns(values, labels) == []
 
@@ -90,17 +106,30 @@ def test_patients_are_recognised_without_a_telling_name():
 def test_repeats_of_a_patient_with_random_labels_show_no_skill(sign):
     rng, patients = np.random.default_rng(0), np.repeat(np.arange(40), 4)
     noise = {"values": 0.05, "duplicates": 0}.get(sign, 0.5)
-    table = pd.DataFrame(rng.normal(size=(40, 12))[patients] + noise * rng.normal(size=(160, 12))).add_prefix("m")
+    table = pd.DataFrame(
+        rng.normal(size=(40, 12))[patients] + noise * rng.normal(size=(160, 12))
+    ).add_prefix("m")
     table = table.assign(patient=patients + 100) if sign == "column" else table
-    ids = [f"P{patient:02}_v{row % 4}" for row, patient in enumerate(patients)] if sign == "ids" else None
-    fields = {"vectors": table, "ids": ids, "labels": rng.permutation(40)[patients] % 2, "algorithm": "soft-median"}
+    ids = (
+        [f"P{patient:02}_v{row % 4}" for row, patient in enumerate(patients)]
+        if sign == "ids"
+        else None
+    )
+    fields = {
+        "vectors": table,
+        "ids": ids,
+        "labels": rng.permutation(40)[patients] % 2,
+        "algorithm": "soft-median",
+    }
     model = protolvq.train(**fields, n_jobs=1)
     assert model.reading["grouping"].startswith("40 subjects")
     assert model.report["auroc"]["value"] < 0.7
     assert dry_run(**fields, groups=np.arange(160))["reading"]["grouping"] is None
 
 
-@pytest.mark.parametrize("metric", ["euclidean", "sqeuclidean", "cityblock", "cosine", "braycurtis"])
+@pytest.mark.parametrize(
+    "metric", ["euclidean", "sqeuclidean", "cityblock", "cosine", "braycurtis"]
+)
 @pytest.mark.parametrize("seed", range(5))
 def test_similarities_are_told_from_dissimilarities_without_the_diagonal(metric, seed):
     points = np.random.default_rng(seed).uniform(size=(40, 2 + 3 * seed))

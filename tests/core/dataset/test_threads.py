@@ -19,7 +19,9 @@ def runtime(request):
 
 @pytest.mark.parametrize("count", [0, 1, 2, 200])
 def test_results_keep_their_order(runtime, count):
-    assert runtime.map(lambda n: np.arange(1000 * n).size, range(count)) == [1000 * n for n in range(count)]
+    assert runtime.map(lambda n: np.arange(1000 * n).size, range(count)) == [
+        1000 * n for n in range(count)
+    ]
 
 
 def test_the_first_failing_item_raises(runtime):
@@ -33,9 +35,13 @@ def test_the_first_failing_item_raises(runtime):
 
 def test_work_that_is_shared_out_again_keeps_its_order_and_its_errors(runtime):
     def table(rows):
-        return runtime.map(lambda row: runtime.map(lambda column: row // column, range(1, 30)), rows)
+        return runtime.map(
+            lambda row: runtime.map(lambda column: row // column, range(1, 30)), rows
+        )
 
-    assert table(range(20)) == [[row // column for column in range(1, 30)] for row in range(20)]
+    assert table(range(20)) == [
+        [row // column for column in range(1, 30)] for row in range(20)
+    ]
     with pytest.raises(TypeError):
         table([1, 2, None, 4])
     assert table([0]) == [[0] * 29]
@@ -44,7 +50,9 @@ def test_work_that_is_shared_out_again_keeps_its_order_and_its_errors(runtime):
 def test_a_thread_that_has_no_item_left_helps_with_anothers():
     together = Barrier(2, timeout=20)
     with threads(2) as pool:
-        found = pool.map(lambda size: pool.map(lambda _: together.wait(), range(size)), [0, 2])
+        found = pool.map(
+            lambda size: pool.map(lambda _: together.wait(), range(size)), [0, 2]
+        )
     assert sorted(found[1]) == [0, 1]
 
 
@@ -66,7 +74,11 @@ def test_the_progress_of_parts_adds_up_and_never_falls(runtime):
 
 def test_overlapping_fits_give_blas_its_threads_back_when_the_last_ends():
     def blas_threads():
-        return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
+        return {
+            each["num_threads"]
+            for each in threadpool_info()
+            if each["user_api"] == "blas"
+        }
 
     with threads(1):
         pass

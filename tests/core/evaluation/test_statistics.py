@@ -16,7 +16,9 @@ from sklearn.metrics import roc_auc_score
 
 
 def test_delong_gives_the_values_of_proc():
-    ranking = Ranking(np.array([0.1, 0.2, 0.3, 0.5, 0.7, 0.4, 0.5, 0.6, 0.8, 0.9]), np.arange(10) >= 5)
+    ranking = Ranking(
+        np.array([0.1, 0.2, 0.3, 0.5, 0.7, 0.4, 0.5, 0.6, 0.8, 0.9]), np.arange(10) >= 5
+    )
     assert (intervals.area_terms([ranking], None) ** 2).sum() == pytest.approx(0.0208)
     assert intervals.auroc([ranking], None).value == pytest.approx(0.82)
 
@@ -27,7 +29,9 @@ def test_perfect_separation_of_few_cases_leaves_doubt(groups):
     value, low, high = intervals.auroc([Ranking(np.arange(20.0), is_case)], groups)
     assert value == high == 1
     assert 0.55 < low < 0.9
-    assert intervals.auroc([Ranking(-np.arange(20.0), is_case)], groups) == pytest.approx((0, 0, 1 - low))
+    assert intervals.auroc(
+        [Ranking(-np.arange(20.0), is_case)], groups
+    ) == pytest.approx((0, 0, 1 - low))
 
 
 def test_delong_with_150_000_scores():
@@ -44,7 +48,9 @@ def test_repeating_each_patient_does_not_narrow_grouped_intervals():
     is_case = np.arange(200) % 2 == 0
     scores, groups = rng.normal(size=200) + is_case, np.repeat(np.arange(200), 5)
     repeated = intervals.auroc([Ranking(scores[groups], is_case[groups])], groups)
-    assert repeated == pytest.approx(intervals.auroc([Ranking(scores, is_case)], None), abs=0.01)
+    assert repeated == pytest.approx(
+        intervals.auroc([Ranking(scores, is_case)], None), abs=0.01
+    )
     hits = scores > 0
     assert intervals.proportion(hits[groups], is_case[groups], groups) == pytest.approx(
         intervals.proportion(hits, is_case, None), abs=1e-9
@@ -55,14 +61,20 @@ def test_repeating_each_patient_does_not_narrow_grouped_intervals():
 def test_proportions_have_wilsons_interval(size, share):
     hits = np.arange(size) < share * size
     expected = binomtest(int(hits.sum()), size).proportion_ci(method="wilson")
-    assert intervals.proportion(hits, np.ones(size, bool), None)[1:] == pytest.approx(tuple(expected), abs=1e-9)
+    assert intervals.proportion(hits, np.ones(size, bool), None)[1:] == pytest.approx(
+        tuple(expected), abs=1e-9
+    )
 
 
 def test_predictive_values_follow_bayes_rule():
-    value, low, high = at_prevalence(Estimate(0.9, 0.8, 0.95), Estimate(0.95, 0.9, 0.98), 0.01)
+    value, low, high = at_prevalence(
+        Estimate(0.9, 0.8, 0.95), Estimate(0.95, 0.9, 0.98), 0.01
+    )
     assert value == pytest.approx(0.009 / (0.009 + 0.0495))
     assert 0.008 / (0.008 + 0.099) < low < value < high < 0.0095 / (0.0095 + 0.0198)
-    assert at_prevalence(Estimate(0.9, 0.8, 0.95), Estimate(1, 0.9, 1), 0.01) == pytest.approx((1, 0.008 / 0.107, 1))
+    assert at_prevalence(
+        Estimate(0.9, 0.8, 0.95), Estimate(1, 0.9, 1), 0.01
+    ) == pytest.approx((1, 0.008 / 0.107, 1))
 
 
 def test_calibration_fits_agree_with_logistic_regression():
@@ -70,25 +82,35 @@ def test_calibration_fits_agree_with_logistic_regression():
     risks = rng.uniform(0.02, 0.98, 5000)
     events = rng.random(5000) < expit(0.6 * logit(risks) - 0.4)
     peer = LogisticRegression(C=1e9, tol=1e-10).fit(logit(risks)[:, None], events)
-    assert calibration_line(risks, events)[0] == pytest.approx(peer.coef_[0, 0], abs=1e-4)
+    assert calibration_line(risks, events)[0] == pytest.approx(
+        peer.coef_[0, 0], abs=1e-4
+    )
     calibration = fit_calibration(
-        np.log(np.c_[1 - risks, risks]), np.c_[~events.astype(bool), events].astype(float)
+        np.log(np.c_[1 - risks, risks]),
+        np.c_[~events.astype(bool), events].astype(float),
     ).calibration
     assert (calibration.gamma, np.diff(calibration.log_pi)[0]) == pytest.approx(
         (peer.coef_[0, 0], peer.intercept_[0]), abs=0.003
     )
-    assert calibration_line(np.array([0.1, 0.2, 0.8]), np.array([False, False, True]))[0] is None
+    assert (
+        calibration_line(np.array([0.1, 0.2, 0.8]), np.array([False, False, True]))[0]
+        is None
+    )
 
 
 @given(st.integers(0, 10**6), st.floats(0.05, 1), st.integers(2, 80))
 def test_a_threshold_meets_its_target_on_the_scores_it_came_from(seed, target, size):
     is_case = np.arange(size) % 2 == 0
-    scores = np.round(expit(np.random.default_rng(seed).normal(size=size) + is_case), 1).clip(0.01, 0.99)
+    scores = np.round(
+        expit(np.random.default_rng(seed).normal(size=size) + is_case), 1
+    ).clip(0.01, 0.99)
     assert (
-        scores[is_case] >= choose_threshold(OperatingPoint(min_sensitivity=target), scores, is_case)
+        scores[is_case]
+        >= choose_threshold(OperatingPoint(min_sensitivity=target), scores, is_case)
     ).mean() >= target - 1e-9
     assert (
-        scores[~is_case] < choose_threshold(OperatingPoint(min_specificity=target), scores, is_case)
+        scores[~is_case]
+        < choose_threshold(OperatingPoint(min_specificity=target), scores, is_case)
     ).mean() >= target - 1e-9
 
 
@@ -98,7 +120,9 @@ def test_folds_keep_groups_whole_and_every_class_everywhere(seed, mixed):
     groups = np.repeat(np.arange(24), rng.integers(1, 9, 24))
     labels = rng.integers(3, size=len(groups)) if mixed else np.minimum(groups // 5, 2)
     splits = exact_folds(labels, groups, 5, seed)
-    assert sorted(np.concatenate([test for _, test in splits])) == list(range(len(labels)))
+    assert sorted(np.concatenate([test for _, test in splits])) == list(
+        range(len(labels))
+    )
     for train, test in splits:
         assert not set(groups[train]) & set(groups[test])
         assert set(labels[train]) == set(labels[test]) == {0, 1, 2}

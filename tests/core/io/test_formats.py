@@ -19,8 +19,12 @@ VECTORS = "id,age,size,label\nA,1.5,2,case\nZoë,,4.25,control\n0101,5,6,case\n"
 METADATA = "id,site,dx\n0101,x,case\nZoë,y,control\nA,x,case\n"
 
 SPELLINGS = {
-    "semicolons and decimal commas": lambda text: text.replace(",", ";").replace(".", ",").encode(),
-    "tabs and decimal commas": lambda text: text.replace(",", "\t").replace(".", ",").encode(),
+    "semicolons and decimal commas": lambda text: (
+        text.replace(",", ";").replace(".", ",").encode()
+    ),
+    "tabs and decimal commas": lambda text: (
+        text.replace(",", "\t").replace(".", ",").encode()
+    ),
     "semicolons and decimal points": lambda text: text.replace(",", ";").encode(),
     "byte order mark": lambda text: text.encode("utf-8-sig"),
     "Windows-1252": lambda text: text.encode("cp1252"),
@@ -29,11 +33,17 @@ SPELLINGS = {
     "CRLF": lambda text: text.replace("\n", "\r\n").encode(),
     "title": lambda text: f"Study 12, exported 2024-03-01\n\n{text}".encode(),
     "padded title": lambda text: f"Study 12,,,\n,,,\n{text}".encode(),
-    "comments": lambda text: ("# made by a tool, version 2, today\n" + text.replace("\n", "\n# note\n", 2)).encode(),
-    "empty rows and columns": lambda text: (text.replace("\n", ",,\n") + ",,,,\n\n").encode(),
+    "comments": lambda text: (
+        "# made by a tool, version 2, today\n" + text.replace("\n", "\n# note\n", 2)
+    ).encode(),
+    "empty rows and columns": lambda text: (
+        text.replace("\n", ",,\n") + ",,,,\n\n"
+    ).encode(),
     "empty first column": lambda text: ("," + text.replace("\n", "\n,")).encode(),
     "spaces": lambda text: text.replace(",", " , ").replace("\n", " \n ").encode(),
-    "quotes": lambda text: "".join('"' + line.replace(",", '","') + '"\n' for line in text.splitlines()).encode(),
+    "quotes": lambda text: "".join(
+        '"' + line.replace(",", '","') + '"\n' for line in text.splitlines()
+    ).encode(),
     "sep line": lambda text: ("sep=;\n" + text.replace(",", ";")).encode(),
     "gzip": lambda text: gzip.compress(text.encode()),
 }
@@ -55,7 +65,11 @@ LAYOUTS = {
     "upper without diagonal": ",A,Zoë,0101,D#4\nA,,1.5,2.25,3\nZoë,,,4,5.5\n0101,,,,6\nD#4,,,,\n",
     "upper, ragged": ",A,Zoë,0101,D#4\nA,0,1.5,2.25,3\nZoë,0,4,5.5\n0101,0,6\nD#4,0\n",
     "pairs": "a,b,d\nA,Zoë,1.5\nA,0101,2.25\nA,D#4,3\nZoë,0101,4\nZoë,D#4,5.5\n0101,D#4,6\n",
-    "all pairs": "".join(f"{a}\t{b}\t{VALUES[i][j]}\t0\t9/10\n" for i, a in enumerate(IDS) for j, b in enumerate(IDS)),
+    "all pairs": "".join(
+        f"{a}\t{b}\t{VALUES[i][j]}\t0\t9/10\n"
+        for i, a in enumerate(IDS)
+        for j, b in enumerate(IDS)
+    ),
 }
 
 
@@ -70,7 +84,11 @@ def file(tmp_path_factory):
 
 
 def assert_is_the_matrix(found):
-    assert (found.row_ids, found.column_ids, found.values.tolist()) == (IDS, IDS, VALUES)
+    assert (found.row_ids, found.column_ids, found.values.tolist()) == (
+        IDS,
+        IDS,
+        VALUES,
+    )
 
 
 def assert_is_the_table(found):
@@ -88,8 +106,15 @@ def test_every_tools_own_file():
             found = read_matrix(shared(f"formats/{row['file']}"))
             assert found.values.shape == (int(row["objects"]),) * 2
             assert not found.values.diagonal().any()
-            cell = found.row_ids.index(row["row_id"]), found.column_ids.index(row["column_id"])
-            assert found.values[cell] == found.values[cell[::-1]] == float(row["dissimilarity"])
+            cell = (
+                found.row_ids.index(row["row_id"]),
+                found.column_ids.index(row["column_id"]),
+            )
+            assert (
+                found.values[cell]
+                == found.values[cell[::-1]]
+                == float(row["dissimilarity"])
+            )
 
 
 @pytest.mark.parametrize("spelling", SPELLINGS)
@@ -97,10 +122,15 @@ def test_files_as_people_save_them_read_like_clean_ones(file, spelling):
     assert_is_the_matrix(read_matrix(file(SPELLINGS[spelling](MATRIX))))
     assert_is_the_table(read_vectors(file(SPELLINGS[spelling](VECTORS))))
     metadata = read_metadata(file(SPELLINGS[spelling](METADATA)), {"label": "DX"})
-    assert (metadata.ids, metadata.text) == (["0101", "Zoë", "A"], {"label": ["case", "control", "case"]})
+    assert (metadata.ids, metadata.text) == (
+        ["0101", "Zoë", "A"],
+        {"label": ["case", "control", "case"]},
+    )
 
 
-@pytest.mark.parametrize("spelling", [*SPELLINGS, "quoted ids", "bare", "lower", "a missing end"])
+@pytest.mark.parametrize(
+    "spelling", [*SPELLINGS, "quoted ids", "bare", "lower", "a missing end"]
+)
 def test_long_lines_read_like_short_ones(file, spelling):
     values = squareform(np.random.default_rng(0).random(130 * 129 // 2))
     ids = [f"Zoë{i}" for i in range(130)]
@@ -119,9 +149,13 @@ def test_long_lines_read_like_short_ones(file, spelling):
 
 
 def test_a_slip_in_a_long_line_is_named(file):
-    frame = pd.DataFrame(np.random.default_rng(0).random((300, 300)), dtype=object).rename(index="s{}".format)
+    frame = pd.DataFrame(
+        np.random.default_rng(0).random((300, 300)), dtype=object
+    ).rename(index="s{}".format)
     frame.iloc[250, 7] = "O.5"
-    with pytest.raises(InvalidInputError, match=r"line 252: value 8 of row 's250' is 'O\.5'"):
+    with pytest.raises(
+        InvalidInputError, match=r"line 252: value 8 of row 's250' is 'O\.5'"
+    ):
         read_matrix(file(frame.rename(columns="s{}".format).to_csv()))
 
 
@@ -146,17 +180,32 @@ def test_bare_numbers_take_their_ids_from_a_second_file(file, text):
     assert_is_the_matrix(read_matrix(path))
 
 
-@given(st.integers(0, 10**6), st.integers(2, 7), st.sampled_from(["id", "", "dist", None]), st.booleans())
-def test_numeric_ids_and_small_counts_are_told_apart(file, seed, size, corner, from_zero):
+@given(
+    st.integers(0, 10**6),
+    st.integers(2, 7),
+    st.sampled_from(["id", "", "dist", None]),
+    st.booleans(),
+)
+def test_numeric_ids_and_small_counts_are_told_apart(
+    file, seed, size, corner, from_zero
+):
     rng = np.random.default_rng(seed)
     values, ids = (
         rng.integers(1, 4, (size, size)) * (1 - np.eye(size, dtype=int)),
         range(1 - from_zero, size + 1 - from_zero),
     )
     frame = pd.DataFrame(values, ids, ids)
-    found = read_matrix(file(frame.to_csv(index_label=False if corner is None else corner)))
-    assert (found.row_ids, found.values.tolist()) == ([str(name) for name in ids], values.tolist())
-    assert read_matrix(file(frame.to_csv(index=False, header=False))).values.tolist() == values.tolist()
+    found = read_matrix(
+        file(frame.to_csv(index_label=False if corner is None else corner))
+    )
+    assert (found.row_ids, found.values.tolist()) == (
+        [str(name) for name in ids],
+        values.tolist(),
+    )
+    assert (
+        read_matrix(file(frame.to_csv(index=False, header=False))).values.tolist()
+        == values.tolist()
+    )
 
 
 @pytest.mark.parametrize(
@@ -170,13 +219,25 @@ def test_numeric_ids_and_small_counts_are_told_apart(file, seed, size, corner, f
 )
 def test_rectangular_tables_for_prediction(file, text):
     found = read_matrix(file(text), known_ids=["17", "64"])
-    assert found.values[:, [found.column_ids.index(name) for name in ("17", "64")]].tolist() == [[2, 3], [2, 5]]
+    assert found.values[
+        :, [found.column_ids.index(name) for name in ("17", "64")]
+    ].tolist() == [[2, 3], [2, 5]]
 
 
 def test_workbooks_parquet_and_npy(tmp_path):
     matrix = pd.DataFrame(VALUES, IDS, IDS)
-    table = pd.DataFrame({"age": [1.5, None, 5], "size": [2, 4.25, 6], "label": ["case", "control", "case"]}, IDS[:3])
-    for frame, read, check in ((matrix, read_matrix, assert_is_the_matrix), (table, read_vectors, assert_is_the_table)):
+    table = pd.DataFrame(
+        {
+            "age": [1.5, None, 5],
+            "size": [2, 4.25, 6],
+            "label": ["case", "control", "case"],
+        },
+        IDS[:3],
+    )
+    for frame, read, check in (
+        (matrix, read_matrix, assert_is_the_matrix),
+        (table, read_vectors, assert_is_the_table),
+    ):
         frame.to_excel(tmp_path / "a.xlsx", startrow=2, startcol=1)
         frame.to_parquet(tmp_path / "a.parquet")
         check(read(tmp_path / "a.xlsx"))
@@ -189,14 +250,25 @@ def test_workbooks_parquet_and_npy(tmp_path):
 
 
 def test_a_table_without_a_header_loses_no_row_to_numbers_that_look_like_names(file):
-    assert read_vectors(file("5,7\n1,0\n2,1\n"), features=["0", "1"]).values.tolist() == [[5, 7], [1, 0], [2, 1]]
+    assert read_vectors(
+        file("5,7\n1,0\n2,1\n"), features=["0", "1"]
+    ).values.tolist() == [[5, 7], [1, 0], [2, 1]]
 
 
 def test_numeric_ids_and_row_numbers_never_become_features(file):
-    for text in ("PatientID,x,Label\n7,1.5,a\n9,2.5,b\n", ",id,x,label\n0,7,1.5,a\n1,9,2.5,b\n"):
+    for text in (
+        "PatientID,x,Label\n7,1.5,a\n9,2.5,b\n",
+        ",id,x,label\n0,7,1.5,a\n1,9,2.5,b\n",
+    ):
         found = read_vectors(file(text))
-        assert (found.ids, found.feature_names, found.text) == (["7", "9"], ["x"], {"label": ["a", "b"]})
-    assert read_vectors(file("code,x\n7,1.5\n9,2.5\n"), known_ids={"7", "9"}).feature_names == ["x"]
+        assert (found.ids, found.feature_names, found.text) == (
+            ["7", "9"],
+            ["x"],
+            {"label": ["a", "b"]},
+        )
+    assert read_vectors(
+        file("code,x\n7,1.5\n9,2.5\n"), known_ids={"7", "9"}
+    ).feature_names == ["x"]
 
 
 @pytest.mark.parametrize(
@@ -214,14 +286,22 @@ def test_thousands_are_read_where_the_file_settles_them(file, text, expected):
 @pytest.mark.parametrize(
     ("read", "content", "message"),
     [
-        (read_vectors, "id;x\na;1.234\nb;2\n", "line 2.*'1.234'.*fraction or a number of thousands"),
+        (
+            read_vectors,
+            "id;x\na;1.234\nb;2\n",
+            "line 2.*'1.234'.*fraction or a number of thousands",
+        ),
         (read_vectors, 'id,x\na,"1,234"\nb,2\n', "fraction or a number of thousands"),
         (read_vectors, "id;x\na;1,5\nb;2,5\nc;2.5\n", "line 4.*decimal mark"),
         (read_vectors, "id,x,y\na,1,2\nb,<0.5,3\n", "column 'x' of 'b' is '<0.5'"),
         (read_vectors, "id,x,y\na,1,2\nb,3\nc,4,5\n", "line 3.*ragged"),
         (read_vectors, "id,x,x\na,1,2\n", "duplicate 'x'"),
         (read_vectors, 'id,x\n"a,1\nb,2\n', "never closed"),
-        (read_matrix, MATRIX.replace("4,0,6", "4,0"), "row '0101' has 3 values where 4"),
+        (
+            read_matrix,
+            MATRIX.replace("4,0,6", "4,0"),
+            "row '0101' has 3 values where 4",
+        ),
         (read_matrix, MATRIX.replace("2.25,3\n", "2.2S,3\n"), "row 'A' is '2.2S'"),
         (read_matrix, MATRIX.replace("D#4", "A"), "duplicate 'A'"),
         (read_matrix, "5\n" + MATRIX.partition("\n")[2], "1 more objects"),
@@ -254,7 +334,9 @@ def test_garbled_files_are_read_or_refused_but_never_crash(file):
         content = bytearray(samples[rng.integers(len(samples))])
         for _ in range(rng.integers(1, 6)):
             at = rng.integers(len(content) + 1)
-            content[at : at + rng.integers(12)] = bytes(rng.choice(list(b'\n,,;\t "#0.-eA'), rng.integers(3)).tolist())
+            content[at : at + rng.integers(12)] = bytes(
+                rng.choice(list(b'\n,,;\t "#0.-eA'), rng.integers(3)).tolist()
+            )
         path.write_bytes(content)
         for read in (read_matrix, read_vectors, read_metadata):
             try:

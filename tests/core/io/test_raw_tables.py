@@ -26,14 +26,22 @@ def read(tmp_path):
         for part, text in ((kind, content), ("labels", labels)):
             if text is not None:
                 files[part] = tmp_path / part
-                files[part].write_bytes(text.encode() if isinstance(text, str) else text)
-        return find_kind(kind).from_file(with_label_ids(Source(files, training=True, **options)))
+                files[part].write_bytes(
+                    text.encode() if isinstance(text, str) else text
+                )
+        return find_kind(kind).from_file(
+            with_label_ids(Source(files, training=True, **options))
+        )
 
     return read
 
 
 def check(objects):
-    assert (objects.values.tolist(), objects.ids, objects.columns) == (COUNTS, SAMPLES, TAXA)
+    assert (objects.values.tolist(), objects.ids, objects.columns) == (
+        COUNTS,
+        SAMPLES,
+        TAXA,
+    )
 
 
 @pytest.mark.parametrize(
@@ -62,25 +70,39 @@ def test_ids_or_the_models_taxa_tell_the_orientation(read):
     assert read(text, labels="id,label\n10.10,a\n10.20,b\n").ids == ["10.10", "10.20"]
     assert read(text, labels="id,label\nx,a\ny,b\nz,a\n").ids == ["x", "y", "z"]
     assert read(text, wanted=["z", "x", "w"]).values.tolist() == COUNTS
-    with pytest.raises(InvalidInputError, match="unclear whether the samples are the rows"):
+    with pytest.raises(
+        InvalidInputError, match="unclear whether the samples are the rows"
+    ):
         read(text)
 
 
 def test_labels_may_be_a_row_or_a_column(read):
-    for text in ("id,s1,s2\nlabel,a,b\nx,1,2\ny,0,7\n", "id,x,y,label\ns1,1,0,a\ns2,2,7,b\n"):
+    for text in (
+        "id,s1,s2\nlabel,a,b\nx,1,2\ny,0,7\n",
+        "id,x,y,label\ns1,1,0,a\ns2,2,7,b\n",
+    ):
         objects = read(text)
-        assert (objects.text, objects.columns, objects.ids) == ({"label": ["a", "b"]}, ["x", "y"], SAMPLES)
+        assert (objects.text, objects.columns, objects.ids) == (
+            {"label": ["a", "b"]},
+            ["x", "y"],
+            SAMPLES,
+        )
 
 
 def test_nameless_and_repeated_taxa_keep_their_reads(read):
     objects = read("#OTU ID\ts1\ts2\nx\t1\t2\n\t3\t4\nx\t5\t6\n")
     objects = find_kind("abundances").for_training(objects, None, MeasureOptions())
-    assert (objects.columns, objects.values.tolist()) == (["x", "(no name)"], [[6, 3], [8, 4]])
+    assert (objects.columns, objects.values.tolist()) == (
+        ["x", "(no name)"],
+        [[6, 3], [8, 4]],
+    )
 
 
 def screen(records):
     records = find_kind("records").for_training(records, None, MeasureOptions())
-    return find_kind("records").screen(replace(records, text={"label": ["a", "a", "b"]}))
+    return find_kind("records").screen(
+        replace(records, text={"label": ["a", "a", "b"]})
+    )
 
 
 def test_one_metaphlan_profile_keeps_its_finest_rank(read):
@@ -101,8 +123,14 @@ def test_one_metaphlan_profile_keeps_its_finest_rank(read):
         ("1,0.5,0.2\n2,0.1,0.3\n", "vectors or series"),
         ("taxon,s1,s2\nx,1,2\ny,3,lots\nz,1,1\n", "sample 's2', taxon 'y' is 'lots'"),
         ("taxon,s1,s2\nx,1,2\ny,3\nz,1,1\n", "line 3.*ragged"),
-        ("label\tGroup\tnumOtus\tO1\n0.03\ts1\t1\t4\n0.05\ts1\t1\t4\n", "several distances"),
-        ("taxon\ts1\ts2\nx\t12\t1.459\ny\t3\t980\n", "sample 's2', taxon 'x' is 1.459.*thousands"),
+        (
+            "label\tGroup\tnumOtus\tO1\n0.03\ts1\t1\t4\n0.05\ts1\t1\t4\n",
+            "several distances",
+        ),
+        (
+            "taxon\ts1\ts2\nx\t12\t1.459\ny\t3\t980\n",
+            "sample 's2', taxon 'x' is 1.459.*thousands",
+        ),
         ('{"rows": [1], "columns": [2]}', "not a readable BIOM"),
         (b"\x89HDF\r\n\x1a\n cut short", "not a readable BIOM"),
     ],
@@ -112,7 +140,15 @@ def test_other_files_are_refused_with_a_remedy(read, text, message):
         read(text)
 
 
-@pytest.mark.parametrize("cells", [(12, 1.5, 3, 980), (12, 1.459, 3, 1980), (88, 98.541, 12, 1.459), (12, 0.459, 3, 9)])
+@pytest.mark.parametrize(
+    "cells",
+    [
+        (12, 1.5, 3, 980),
+        (12, 1.459, 3, 1980),
+        (88, 98.541, 12, 1.459),
+        (12, 0.459, 3, 9),
+    ],
+)
 def test_fractions_that_are_no_thousands_are_read(read, cells):
     objects = read("taxon\ts1\ts2\nx\t{}\t{}\ny\t{}\t{}\n".format(*cells))
     assert objects.values.T.ravel().tolist() == list(cells)
@@ -138,9 +174,20 @@ def artifact(path, kind, member, content):
 
 
 def test_biom_in_every_wrapping(read, tmp_path):
-    binary, text = hdf5(tmp_path / "t"), Table(np.transpose(COUNTS), TAXA, SAMPLES).to_json("test")
-    zipped = artifact(tmp_path / "q", "FeatureTable[Frequency]", "feature-table.biom", binary)
-    for content in (binary, text, gzip.compress(binary), gzip.compress(text.encode()), zipped):
+    binary, text = (
+        hdf5(tmp_path / "t"),
+        Table(np.transpose(COUNTS), TAXA, SAMPLES).to_json("test"),
+    )
+    zipped = artifact(
+        tmp_path / "q", "FeatureTable[Frequency]", "feature-table.biom", binary
+    )
+    for content in (
+        binary,
+        text,
+        gzip.compress(binary),
+        gzip.compress(text.encode()),
+        zipped,
+    ):
         check(read(content))
 
 
@@ -148,24 +195,46 @@ def test_archives_are_refused_by_type_size_and_links(read, tmp_path):
     with pytest.raises(InvalidInputError, match="'PCoAResults'"):
         read(artifact(tmp_path / "q", "PCoAResults", "ordination.txt", ""))
     large = b"\x89HDF" + bytes(2_000_000)
-    empty = hdf5(tmp_path / "t", lambda file: file.create_dataset("large", (10**9,), "f8", chunks=True))
-    for content in (artifact(tmp_path / "q", "FeatureTable", "feature-table.biom", large), gzip.compress(large), empty):
+    empty = hdf5(
+        tmp_path / "t",
+        lambda file: file.create_dataset("large", (10**9,), "f8", chunks=True),
+    )
+    for content in (
+        artifact(tmp_path / "q", "FeatureTable", "feature-table.biom", large),
+        gzip.compress(large),
+        empty,
+    ):
         with pytest.raises(LimitExceededError, match="1000000 bytes"):
             read(content, limits=FileLimits(bytes=1_000_000))
     with pytest.raises(InvalidInputError, match="refers to other files"):
-        read(hdf5(tmp_path / "t", lambda file: file.update(more=h5py.ExternalLink(tmp_path / "other", "/"))))
+        read(
+            hdf5(
+                tmp_path / "t",
+                lambda file: file.update(
+                    more=h5py.ExternalLink(tmp_path / "other", "/")
+                ),
+            )
+        )
 
 
 def test_records_follow_the_files_decimal_mark(read):
-    objects = read("id;crp;ward;label\n007;1,5;none;a\n008;<0,5;NA;b\n009;;east;a\n", "records")
+    objects = read(
+        "id;crp;ward;label\n007;1,5;none;a\n008;<0,5;NA;b\n009;;east;a\n", "records"
+    )
     assert objects.values.tolist() == [[1.5, "none"], ["<0.5", None], [None, "east"]]
-    assert (objects.ids, objects.text) == (["007", "008", "009"], {"label": ["a", "b", "a"]})
+    assert (objects.ids, objects.text) == (
+        ["007", "008", "009"],
+        {"label": ["a", "b", "a"]},
+    )
 
 
 @pytest.mark.parametrize("day", ["{}.01.2024", "{}.1.24", "2024.01.{}"])
 @pytest.mark.parametrize(("separator", "mark"), [(",", "."), (";", ",")])
 def test_dates_with_points_are_dates(read, day, separator, mark):
-    rows = [["id", "crp", "seen"], *([f"p{i}", f"{i}{mark}5", day.format(10 + i)] for i in range(3))]
+    rows = [
+        ["id", "crp", "seen"],
+        *([f"p{i}", f"{i}{mark}5", day.format(10 + i)] for i in range(3)),
+    ]
     objects = read("\n".join(map(separator.join, rows)), "records")
     objects = screen(objects)
     assert objects.values.tolist() == [[0.5], [1.5], [2.5]]
@@ -184,18 +253,28 @@ def test_a_redcap_export_loses_its_bookkeeping(read, tmp_path):
     assert (objects.ids, objects.columns) == (["1", "2"], ["age", "race___1"])
     visits = header.replace("\n", ",label\n")
     visits += "".join(
-        f"{row // 2},visit{row % 2},{50 + row * 7 % 11},{row % 3 % 2},2,{row // 2 % 2}\n" for row in range(24)
+        f"{row // 2},visit{row % 2},{50 + row * 7 % 11},{row % 3 % 2},2,{row // 2 % 2}\n"
+        for row in range(24)
     )
     (tmp_path / "visits.csv").write_text(visits)
-    assert dry_run(records=tmp_path / "visits.csv")["reading"]["grouping"].startswith("12 subjects")
+    assert dry_run(records=tmp_path / "visits.csv")["reading"]["grouping"].startswith(
+        "12 subjects"
+    )
 
 
 def test_a_workbook_keeps_booleans_and_loses_dates(read, tmp_path):
-    frame = {"sex": ["f", "m", "f"], "seen": pd.date_range("2020-01-30", periods=3), "smoker": [True, False, None]}
+    frame = {
+        "sex": ["f", "m", "f"],
+        "seen": pd.date_range("2020-01-30", periods=3),
+        "smoker": [True, False, None],
+    }
     pd.DataFrame(frame).to_excel(tmp_path / "book.xlsx", index=False)
     objects = read((tmp_path / "book.xlsx").read_bytes(), "records")
     objects = screen(objects)
-    assert (objects.ids, objects.values.tolist()) == (None, [["f", "true"], ["m", "false"], ["f", None]])
+    assert (objects.ids, objects.values.tolist()) == (
+        None,
+        [["f", "true"], ["m", "false"], ["f", None]],
+    )
 
 
 def test_a_missing_column_is_never_taken_for_gaps(read):

@@ -14,7 +14,9 @@ HAMMING = MeasureOptions("hamming")
 @pytest.fixture
 def read(tmp_path):
     def reader(content, **options):
-        (path := tmp_path / "sequences").write_bytes(content if isinstance(content, bytes) else content.encode())
+        (path := tmp_path / "sequences").write_bytes(
+            content if isinstance(content, bytes) else content.encode()
+        )
         return read_file(Source({"sequences": path}, **{"training": True} | options))
 
     return reader
@@ -35,18 +37,26 @@ def read(tmp_path):
 )
 def test_sequences(read, content):
     objects = read(content)
-    assert (list(objects.values), objects.ids, objects.text) == (["ACGTTT", "GGCA"], ["a", "b"], {"label": ["x", "y"]})
+    assert (list(objects.values), objects.ids, objects.text) == (
+        ["ACGTTT", "GGCA"],
+        ["a", "b"],
+        {"label": ["x", "y"]},
+    )
 
 
 def test_a_note_is_no_locus(read):
-    objects = read("id,a,b,c,d,ward\nx,1,2,3,LNF,north\ny,1,2,4,LNF,south\n", options=HAMMING)
+    objects = read(
+        "id,a,b,c,d,ward\nx,1,2,3,LNF,north\ny,1,2,4,LNF,south\n", options=HAMMING
+    )
     assert objects.columns == list("abcd")
     assert "'ward'" in objects.reading.left_out[0]
 
 
 def test_one_sequence_per_line_and_a_named_column(read):
     assert list(read("ACGT\nGGCA\n").values) == ["ACGT", "GGCA"]
-    assert list(read("id,alpha,beta\na,CAV,CASS\nb,CAL,CSAR\n", wanted=["beta"]).values) == ["CASS", "CSAR"]
+    assert list(
+        read("id,alpha,beta\na,CAV,CASS\nb,CAL,CSAR\n", wanted=["beta"]).values
+    ) == ["CASS", "CSAR"]
 
 
 @pytest.mark.parametrize(
@@ -71,8 +81,16 @@ def test_allele_profiles(read, content):
         ("@r1\nACGT\n+\nIIII\n", {}, "FASTQ"),
         ("id,adk,fumC\na,1,2\nb,3,4\n", {}, "set metric to hamming"),
         ("1\t0.5\t1.5\n2\t0.25\t1.5\n", {}, "series or vectors"),
-        ("id,crp,bmi\na,1.5,22\nb,3,24\n", {"options": HAMMING}, "'a' has '1.5' at locus 'crp'"),
-        ("id,a,b\nx,1,2\ny,#REF!,2\n", {"options": HAMMING}, "'y' has '#REF!' at locus 'a'"),
+        (
+            "id,crp,bmi\na,1.5,22\nb,3,24\n",
+            {"options": HAMMING},
+            "'a' has '1.5' at locus 'crp'",
+        ),
+        (
+            "id,a,b\nx,1,2\ny,#REF!,2\n",
+            {"options": HAMMING},
+            "'y' has '#REF!' at locus 'a'",
+        ),
         ("id,a,b,c\nx,1,2,3\ny,1,2\n", {"options": HAMMING}, "line 3"),
     ],
 )

@@ -42,7 +42,11 @@ def lists(objects):
 )
 def test_the_ucr_layout(read, text):
     objects = read(text)
-    assert (lists(objects), objects.text, objects.ids) == (ONE, {"label": ["1", "-1", "1"]}, None)
+    assert (lists(objects), objects.text, objects.ids) == (
+        ONE,
+        {"label": ["1", "-1", "1"]},
+        None,
+    )
 
 
 @pytest.mark.parametrize(
@@ -58,7 +62,11 @@ def test_the_ucr_layout(read, text):
 )
 def test_a_row_per_series(read, text):
     objects = read(text)
-    assert (lists(objects), objects.text, objects.ids) == (ONE, {"label": list("xyx")}, list("abc"))
+    assert (lists(objects), objects.text, objects.ids) == (
+        ONE,
+        {"label": list("xyx")},
+        list("abc"),
+    )
     assert ("'age'" in str(objects.warnings)) == ("age" in text)
 
 
@@ -68,9 +76,14 @@ def test_a_row_per_series(read, text):
         "id,label,I_1,I_2,I_3,II_1,II_2,II_3\na,x,1.5,2,3,4,5,6\nb,y,7,8,9,3,2,1.5\n",
         "id,label,I_1,II_1,I_2,II_2,I_3,II_3\na,x,1.5,4,2,5,3,6\nb,y,7,3,8,2,9,1.5\n",
         "id,lead,label,t1,t2,t3\na,I,x,1.5,2,3\na,II,x,4,5,6\nb,II,y,3,2,1.5\nb,I,y,7,8,9\n",
-        "id,label,time,I,II\n" + "".join(f"{i},{y},{t},{a},{b}\n" for i, y, t, (a, b) in POINTS[2::-1] + POINTS[3:]),
+        "id,label,time,I,II\n"
+        + "".join(
+            f"{i},{y},{t},{a},{b}\n" for i, y, t, (a, b) in POINTS[2::-1] + POINTS[3:]
+        ),
         "id,label,time,channel,value\n"
-        + "".join(f"{i},{y},{t},I,{a}\n{i},{y},{t},II,{b}\n" for i, y, t, (a, b) in POINTS),
+        + "".join(
+            f"{i},{y},{t},I,{a}\n{i},{y},{t},II,{b}\n" for i, y, t, (a, b) in POINTS
+        ),
     ],
 )
 def test_several_channels(read, text):
@@ -84,25 +97,43 @@ def test_several_channels(read, text):
 
 
 def test_ts_npy_and_a_single_recording(read, tmp_path):
-    objects = read("# From UEA\n@problemName two\n@classLabel true x y\n@data\n1.5,2,3:4,5,6:x\n7,8,9:3,2,1.5:y\n")
+    objects = read(
+        "# From UEA\n@problemName two\n@classLabel true x y\n@data\n1.5,2,3:4,5,6:x\n7,8,9:3,2,1.5:y\n"
+    )
     assert (lists(objects), objects.text) == (TWO, {"label": ["x", "y"]})
     np.save(path := tmp_path / "two.npy", TWO)
     assert lists(read_file(Source({"series": path}))) == TWO
-    assert lists(read("time,I,II\n0,1.5,4\n0.1,2,5\n0.2,3,6\n", training=False)) == TWO[:1]
+    assert (
+        lists(read("time,I,II\n0,1.5,4\n0.1,2,5\n0.2,3,6\n", training=False)) == TWO[:1]
+    )
     assert lists(read("0.5\n1.5\n2.25\n1\n", training=False)) == ONE[:1]
     assert lists(read("mV\n0.5\n1.5\n2.25\n1\n", training=False)) == ONE[:1]
 
 
 @pytest.mark.parametrize(
-    "header", ["Time [s],I,II", "seconds,I,II", "Zeit (ms),I,II", "time,I,II\ns,mV,mV", "'Elapsed time',I,II"]
+    "header",
+    [
+        "Time [s],I,II",
+        "seconds,I,II",
+        "Zeit (ms),I,II",
+        "time,I,II\ns,mV,mV",
+        "'Elapsed time',I,II",
+    ],
 )
 def test_a_recordings_header_as_devices_write_it(read, header):
-    assert lists(read(f"{header}\n0,1.5,4\n0.1,2,5\n0.2,3,6\n", training=False)) == TWO[:1]
+    assert (
+        lists(read(f"{header}\n0,1.5,4\n0.1,2,5\n0.2,3,6\n", training=False)) == TWO[:1]
+    )
 
 
 def test_time_stamps_give_the_order_of_the_points(read):
     def recording(*points):
-        return read("time,II\n" + "".join(f"2024-01-01 08:00:0{second},{value}\n" for second, value in points))
+        return read(
+            "time,II\n"
+            + "".join(
+                f"2024-01-01 08:00:0{second},{value}\n" for second, value in points
+            )
+        )
 
     assert lists(recording((2, 1), (1, 0.25), (0, 3.5))) == ONE[1:2]
     assert lists(recording((0, 3.5), (0, 0.25), (1, 1))) == ONE[1:2]
@@ -111,15 +142,28 @@ def test_time_stamps_give_the_order_of_the_points(read):
 
 
 def test_a_frames_numbered_columns_are_no_series(read):
-    assert lists(read(pd.DataFrame([pd.Series(each[0]) for each in ONE]).to_csv(index=False))) == ONE
+    assert (
+        lists(
+            read(pd.DataFrame([pd.Series(each[0]) for each in ONE]).to_csv(index=False))
+        )
+        == ONE
+    )
 
 
 def test_the_models_length_settles_whether_a_first_number_is_a_label(tmp_path):
     rng = np.random.default_rng(0)
-    counts = rng.integers(0, 50, (12, 20)) + np.arange(12)[:, None] % 2 * np.arange(20) * 9
+    counts = (
+        rng.integers(0, 50, (12, 20)) + np.arange(12)[:, None] % 2 * np.arange(20) * 9
+    )
     series = np.column_stack([np.zeros(12), counts + 0.5])
-    model, path = loaded(series=series.tolist(), labels=[0, 1] * 6), tmp_path / "new.tsv"
-    for rows, written in ((series[:2], series[:2]), (series[1:2] // 1, np.hstack([[[1]], series[1:2] // 1]))):
+    model, path = (
+        loaded(series=series.tolist(), labels=[0, 1] * 6),
+        tmp_path / "new.tsv",
+    )
+    for rows, written in (
+        (series[:2], series[:2]),
+        (series[1:2] // 1, np.hstack([[[1]], series[1:2] // 1])),
+    ):
         np.savetxt(path, written, delimiter="\t")
         assert model.predict(series=path) == model.predict(series=rows)
 
@@ -145,6 +189,14 @@ def test_a_bad_file_is_refused(read, text, words):
 
 
 def test_the_limit_on_rows_counts_objects(read):
-    assert len(read("id,time,value\n" + "".join(f"a,{t},1\n" for t in range(9)), limits=FileLimits(rows=2)).values) == 1
+    assert (
+        len(
+            read(
+                "id,time,value\n" + "".join(f"a,{t},1\n" for t in range(9)),
+                limits=FileLimits(rows=2),
+            ).values
+        )
+        == 1
+    )
     with pytest.raises(LimitExceededError):
         read(ROWS, limits=FileLimits(rows=2))

@@ -22,38 +22,66 @@ def model():
 
 
 def keyed(rows):
-    return [{name: count for name, count in zip(TAXA, row, strict=True) if count} for row in rows.tolist()]
+    return [
+        {name: count for name, count in zip(TAXA, row, strict=True) if count}
+        for row in rows.tolist()
+    ]
 
 
 def test_new_samples_are_told_apart_by_the_taxa_that_matter(model):
     reply = model.predict(abundances=NEW, columns=TAXA, explain=True)
     assert roc_auc_score(np.array(labels(40)) == "case", scores(reply)) > 0.9
     assert reply["warnings"] == []
-    surest = reply["predictions"][int(np.argmax(scores(reply)))]["explanation"]["features"][0]
+    surest = reply["predictions"][int(np.argmax(scores(reply)))]["explanation"][
+        "features"
+    ][0]
     assert surest["name"] in TAXA[:2]
     assert surest["contribution"] > 0
 
 
 def test_depth_order_form_and_batch_do_not_matter(model):
-    expected, order = scores(model.predict(abundances=NEW)), np.random.default_rng(0).permutation(len(TAXA))
-    assert scores(model.predict(abundances=NEW[:, order], columns=[TAXA[j] for j in order])) == expected
-    assert [scores(model.predict(abundances=[row]))[0] for row in keyed(NEW)] == expected
-    assert scores(model.predict(abundances=NEW / NEW.sum(axis=1, keepdims=True))) == pytest.approx(expected)
+    expected, order = (
+        scores(model.predict(abundances=NEW)),
+        np.random.default_rng(0).permutation(len(TAXA)),
+    )
+    assert (
+        scores(
+            model.predict(abundances=NEW[:, order], columns=[TAXA[j] for j in order])
+        )
+        == expected
+    )
+    assert [
+        scores(model.predict(abundances=[row]))[0] for row in keyed(NEW)
+    ] == expected
+    assert scores(
+        model.predict(abundances=NEW / NEW.sum(axis=1, keepdims=True))
+    ) == pytest.approx(expected)
 
 
 def test_prototypes_are_training_samples_at_no_distance_from_themselves(model):
     prototypes = model.prototypes()["prototypes"]
     assert len(prototypes) <= 32
     own = counts(60)[[int(each["id"][1:]) for each in prototypes]]
-    assert [each["object"] for each in prototypes] == keyed(own / own.sum(axis=1, keepdims=True))
-    nearest = [each["nearest_prototype"] for each in model.predict(abundances=own)["predictions"]]
+    assert [each["object"] for each in prototypes] == keyed(
+        own / own.sum(axis=1, keepdims=True)
+    )
+    nearest = [
+        each["nearest_prototype"]
+        for each in model.predict(abundances=own)["predictions"]
+    ]
     assert nearest == [each["id"] for each in prototypes]
 
 
-@pytest.mark.parametrize(("share", "warned", "flagged"), [(0.05, 0, False), (0.3, 1, False), (0.8, 1, True)])
-def test_new_taxa_count_only_towards_the_total_and_are_reported_by_their_share(model, share, warned, flagged):
+@pytest.mark.parametrize(
+    ("share", "warned", "flagged"), [(0.05, 0, False), (0.3, 1, False), (0.8, 1, True)]
+)
+def test_new_taxa_count_only_towards_the_total_and_are_reported_by_their_share(
+    model, share, warned, flagged
+):
     (row,) = keyed(NEW[:1])
-    reply = model.predict(abundances=[row | {"k__Archaea;g__New": NEW[0].sum() * share / (1 - share)}])
+    reply = model.predict(
+        abundances=[row | {"k__Archaea;g__New": NEW[0].sum() * share / (1 - share)}]
+    )
     diluted = row | {"k__Archaea;g__Other": NEW[0].sum() * share / (1 - share)}
     assert scores(reply) == scores(model.predict(abundances=[diluted]))
     assert sum(f"{share:.0%}" in warning for warning in reply["warnings"]) == warned
@@ -62,8 +90,12 @@ def test_new_taxa_count_only_towards_the_total_and_are_reported_by_their_share(m
 
 def test_finer_ranks_count_as_the_models_taxon(model):
     (row,) = keyed(NEW[:1])
-    halves = {f"{name};s__{half}": count / 2 for name, count in row.items() for half in "ab"}
-    assert scores(model.predict(abundances=[halves])) == scores(model.predict(abundances=[row]))
+    halves = {
+        f"{name};s__{half}": count / 2 for name, count in row.items() for half in "ab"
+    }
+    assert scores(model.predict(abundances=[halves])) == scores(
+        model.predict(abundances=[row])
+    )
 
 
 def test_a_sample_of_a_few_reads_is_implausible(model):
@@ -76,7 +108,10 @@ def test_a_sample_of_a_few_reads_is_implausible(model):
 def test_transformed_counts_are_implausible_and_shallow_ones_are_not(model, transform):
     def too_even(table):
         return np.mean(
-            ["more even" in str(each["reason_detail"]) for each in model.predict(abundances=table)["predictions"]]
+            [
+                "more even" in str(each["reason_detail"])
+                for each in model.predict(abundances=table)["predictions"]
+            ]
         )
 
     assert too_even(transform(NEW)) > 0.9
@@ -84,7 +119,12 @@ def test_transformed_counts_are_implausible_and_shallow_ones_are_not(model, tran
 
 
 @pytest.mark.parametrize(
-    "spell", [str.lower, lambda name: name.replace(";", "; "), lambda name: name.replace(";", "|")]
+    "spell",
+    [
+        str.lower,
+        lambda name: name.replace(";", "; "),
+        lambda name: name.replace(";", "|"),
+    ],
 )
 def test_a_taxons_spelling_does_not_matter(model, spell):
     reply = model.predict(abundances=NEW, columns=list(map(spell, TAXA)))
@@ -97,7 +137,14 @@ def test_counts_in_another_order_are_implausible():
     shares = table / table.sum(axis=1, keepdims=True)
     check = CommunityCheck.fit(shares[:40])
     assert not check.flags(Measured(shares[40:], None, None, None)).reasons
-    assert len(check.flags(Measured(rng.permuted(shares[40:], axis=1), None, None, None)).reasons) == 20
+    assert (
+        len(
+            check.flags(
+                Measured(rng.permuted(shares[40:], axis=1), None, None, None)
+            ).reasons
+        )
+        == 20
+    )
 
 
 BAD = [
@@ -111,7 +158,9 @@ BAD = [
 @pytest.mark.parametrize(("cell", "message"), BAD)
 def test_bad_samples_are_named(model, cell, message):
     with pytest.raises(InvalidInputError, match=message):
-        model.predict(abundances=[*keyed(NEW[:1]), {TAXA[3]: cell}], ids=["fine", "odd"])
+        model.predict(
+            abundances=[*keyed(NEW[:1]), {TAXA[3]: cell}], ids=["fine", "odd"]
+        )
     body = abundance_body()
     body["abundances"][7], body["ids"][7] = [cell] * len(TAXA), "odd"
     with pytest.raises(InvalidInputError, match=message):
@@ -120,7 +169,9 @@ def test_bad_samples_are_named(model, cell, message):
 
 def test_a_clinical_column_is_left_out_and_a_telling_depth_warned_of():
     deep = counts(30) * np.tile([[10], [1]], (15, 1))
-    warnings = built(abundance_body(30, abundances=deep.tolist(), feature_names=[*TAXA[:-1], "Age"])).warnings
+    warnings = built(
+        abundance_body(30, abundances=deep.tolist(), feature_names=[*TAXA[:-1], "Age"])
+    ).warnings
     assert "'Age' (it is no taxon)" in " ".join(warnings)
     assert "depth alone tells the classes apart" in " ".join(warnings)
 
@@ -137,27 +188,46 @@ def test_foreign_taxa_and_text_are_refused(model):
 @pytest.mark.parametrize("metric", ["braycurtis", "jaccard"])
 def test_a_caller_can_measure_a_standard_metric_for_itself(metric):
     standard = loaded(abundance_body(metric=metric))
-    own = np.array([[each["object"].get(name, 0) for name in TAXA] for each in standard.prototypes()["prototypes"]])
+    own = np.array(
+        [
+            [each["object"].get(name, 0) for name in TAXA]
+            for each in standard.prototypes()["prototypes"]
+        ]
+    )
     shares = NEW / NEW.sum(axis=1, keepdims=True)
-    measured = cdist(shares > 0, own > 0, metric) if metric == "jaccard" else cdist(shares, own, metric)
+    measured = (
+        cdist(shares > 0, own > 0, metric)
+        if metric == "jaccard"
+        else cdist(shares, own, metric)
+    )
     expected = scores(standard.predict(dissimilarities=measured))
-    assert scores(standard.predict(abundances=NEW, explain=True)) == pytest.approx(expected)
+    assert scores(standard.predict(abundances=NEW, explain=True)) == pytest.approx(
+        expected
+    )
 
 
 def test_an_estimator_takes_counts_under_aitchison():
     fitted = AutoLVQ(metric="aitchison", n_jobs=1).fit(counts(60), labels(60))
     assert fitted.score(NEW, labels(40)) > 0.7
-    np.testing.assert_allclose(fitted.predict_proba(NEW * 10), fitted.predict_proba(NEW))
+    np.testing.assert_allclose(
+        fitted.predict_proba(NEW * 10), fitted.predict_proba(NEW)
+    )
 
 
 LINEAGES = ["k", "k|a", "k|b", "k|a|x", "k|a|y", "k|b|z"]
 
 
-@given(st.lists(st.integers(1, 1000), min_size=3, max_size=3), st.sampled_from("|;"), st.permutations(range(6)))
+@given(
+    st.lists(st.integers(1, 1000), min_size=3, max_size=3),
+    st.sampled_from("|;"),
+    st.permutations(range(6)),
+)
 def test_totals_at_every_rank_count_once(species, separator, order):
     x, y, z = species
     values = np.array([[x + y + z, x + y, z, x, y, z]], float)[:, order]
-    once, is_nested = counted_once(values, [LINEAGES[j].replace("|", separator) for j in order])
+    once, is_nested = counted_once(
+        values, [LINEAGES[j].replace("|", separator) for j in order]
+    )
     assert is_nested.all()
     np.testing.assert_array_equal(once, np.array([[0, 0, 0, x, y, z]])[:, order])
 

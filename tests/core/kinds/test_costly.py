@@ -32,7 +32,10 @@ def test_a_tenth_of_the_pairs_at_6000_and_one_call_per_prototype():
     model = AutoLVQ(metric=distance).fit(points[:6000], labels[:6000])
     assert calls <= 0.1 * 6000 * 5999 / 2
     calls, best = 0, roc_auc_score(labels[6000:], vectors[6000:, 1] - vectors[6000:, 0])
-    assert roc_auc_score(labels[6000:], model.predict_proba(points[6000:])[:, 1]) > best - 0.01
+    assert (
+        roc_auc_score(labels[6000:], model.predict_proba(points[6000:])[:, 1])
+        > best - 0.01
+    )
     assert calls == 500 * len(model.prototype_indices_) <= 500 * 16
 
 
@@ -41,7 +44,10 @@ def test_a_small_cohort_gets_the_full_matrixs_model():
     matrix = cdist(vectors, vectors)
     by_function = MedianROCLVQ(2, metric=math.dist).fit(vectors, labels)
     by_matrix = MedianROCLVQ(2, metric="precomputed").fit(matrix, labels)
-    assert np.allclose(pickle.loads(pickle.dumps(by_function)).predict_proba(vectors), by_matrix.predict_proba(matrix))
+    assert np.allclose(
+        pickle.loads(pickle.dumps(by_function)).predict_proba(vectors),
+        by_matrix.predict_proba(matrix),
+    )
 
 
 def test_any_objects_pass_through_scikit_learn():
@@ -77,7 +83,11 @@ def test_folds_on_threads_compare_no_pair_twice(monkeypatch):
     monkeypatch.setattr(costly, "landmark_count", lambda size, cost: 20)
     with threads(3) as pool:
         bundle = trained(
-            sequences=texts, labels=labels, metric="edit", validation={"folds": 3}, runtime=Runtime(0, pool)
+            sequences=texts,
+            labels=labels,
+            metric="edit",
+            validation={"folds": 3},
+            runtime=Runtime(0, pool),
         )
     assert set(Counter(pairs).values()) == {1}
     assert len(pairs) < 60 * 59 / 2
@@ -86,7 +96,10 @@ def test_folds_on_threads_compare_no_pair_twice(monkeypatch):
 
 def test_cached_columns_are_the_matrixs_own():
     texts, rng = np.array(mutants(30)[0], object), np.random.default_rng(0)
-    columns, matrix = costly.Columns(Edit("exact"), texts), Edit("exact").between(texts, texts)
+    columns, matrix = (
+        costly.Columns(Edit("exact"), texts),
+        Edit("exact").between(texts, texts),
+    )
     for landmarks in (rng.choice(30, 9, replace=False) for _ in range(6)):
         assert np.array_equal(columns.table(landmarks, Runtime()), matrix[:, landmarks])
 
@@ -102,22 +115,39 @@ def test_measuring_reports_progress_and_stops_when_that_raises():
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        trained(sequences=texts, labels=labels, metric="edit", runtime=Runtime(progress=progress))
+        trained(
+            sequences=texts,
+            labels=labels,
+            metric="edit",
+            runtime=Runtime(progress=progress),
+        )
     assert (np.diff(fractions) > 0).all()
 
 
 def rectangular(landmarks, size=90):
     vectors, labels = blobs(size, gap=2.5)
-    table, ids = cdist(vectors, vectors[landmarks]).tolist(), [f"s{row}" for row in range(size)]
-    return {"dissimilarities": table, "labels": labels.tolist(), "ids": ids, "columns": [ids[row] for row in landmarks]}
+    table, ids = (
+        cdist(vectors, vectors[landmarks]).tolist(),
+        [f"s{row}" for row in range(size)],
+    )
+    return {
+        "dissimilarities": table,
+        "labels": labels.tolist(),
+        "ids": ids,
+        "columns": [ids[row] for row in landmarks],
+    }
 
 
-@pytest.mark.parametrize("algorithm", ["auto", "mroc-lvq", "soft-median", "median-glvq"])
+@pytest.mark.parametrize(
+    "algorithm", ["auto", "mroc-lvq", "soft-median", "median-glvq"]
+)
 def test_prototypes_come_from_a_rectangular_matrixs_landmarks(algorithm):
     body = rectangular([71, 4, 9, 30, 55, 12, 83, 40])
     model = loaded(**body, algorithm=algorithm, validation={"folds": 5})
     assert set(model.prototype_ids) <= set(body["columns"])
-    reply = model.predict(dissimilarities=body["dissimilarities"], columns=body["columns"])
+    reply = model.predict(
+        dissimilarities=body["dissimilarities"], columns=body["columns"]
+    )
     assert np.mean(np.array(labels_of(reply)) == body["labels"]) > 0.85
 
 

@@ -29,12 +29,18 @@ def abundances(seed):
 def profiles(seed):
     rows = np.random.default_rng(seed).integers(1, 4, (SIZE, 12))
     rows[:, 7] = [8, 9] * (SIZE // 2)
-    return {"sequences": rows.tolist(), "columns": [f"locus{number}" for number in range(12)]}
+    return {
+        "sequences": rows.tolist(),
+        "columns": [f"locus{number}" for number in range(12)],
+    }
 
 
 def covariates(seed):
     rng = np.random.default_rng(seed)
-    facts = [{"bmi": rng.normal(25, 3), "age": rng.normal(70 - 25 * (row % 2), 6)} for row in range(SIZE)]
+    facts = [
+        {"bmi": rng.normal(25, 3), "age": rng.normal(70 - 25 * (row % 2), 6)}
+        for row in range(SIZE)
+    ]
     return {"vectors": rng.normal(size=(SIZE, 3)), "covariates": facts}
 
 
@@ -48,9 +54,16 @@ KINDS = {
     "vectors": (vectors, "f", "control", {}),
     "fsnpc-r": (vectors, "f", "control", {"algorithm": "fsnpc-r"}),
     "abundances": (abundances, ".*G20", "case", {}),
-    "records": (lambda seed: {"records": tables.records(SIZE, seed)}, "crp|ward", "case", {}),
+    "records": (
+        lambda seed: {"records": tables.records(SIZE, seed)},
+        "crp|ward",
+        "case",
+        {},
+    ),
     "series": (
-        lambda seed: {"series": cases_first(signals.bumps(SIZE + 1, seed=seed, lengths=(60, 61)))},
+        lambda seed: {
+            "series": cases_first(signals.bumps(SIZE + 1, seed=seed, lengths=(60, 61)))
+        },
         "points 3[0-4]-3.",
         "case",
         {},
@@ -62,7 +75,12 @@ KINDS = {
         {"metric": "kmer"},
     ),
     "alleles": (profiles, "locus7", None, {}),
-    "spectra": (lambda seed: {"spectra": spectra.spectra(SIZE, seed)}, r"m/z (499|500)\d\..*", "case", {}),
+    "spectra": (
+        lambda seed: {"spectra": spectra.spectra(SIZE, seed)},
+        r"m/z (499|500)\d\..*",
+        "case",
+        {},
+    ),
     "covariates": (covariates, "age", "case", {"algorithm": "soft-median"}),
 }
 
@@ -70,37 +88,69 @@ KINDS = {
 @pytest.fixture(scope="module", params=KINDS)
 def trained(request):
     make, name, direction, options = KINDS[request.param]
-    body = make(0) | options | {"labels": tables.labels(SIZE), "positive_class": "case", "validation": {"folds": 2}}
-    return loaded(body), make(1), name, direction, "covariates" if request.param == "covariates" else None
+    body = (
+        make(0)
+        | options
+        | {
+            "labels": tables.labels(SIZE),
+            "positive_class": "case",
+            "validation": {"folds": 2},
+        }
+    )
+    return (
+        loaded(body),
+        make(1),
+        name,
+        direction,
+        "covariates" if request.param == "covariates" else None,
+    )
 
 
 def test_the_report_finds_the_signal_first_and_in_its_direction(trained):
     model, _, name, direction, part = trained
     first = model.report["findings"][part or "markers"][0]
     assert re.fullmatch(name, first["name"])
-    assert first["higher_in"] == (direction or {"8": "case", "9": "control"}[first["level"]])
+    assert first["higher_in"] == (
+        direction or {"8": "case", "9": "control"}[first["level"]]
+    )
     assert model.report["auroc"]["value"] > 0.8
 
 
 def test_explanations_lead_with_the_signal_and_the_nearest_cases(trained):
     model, new, name, _, part = trained
     answers = model.predict(**new, explain="all")["predictions"]
-    listed = [each["explanation"][part or "features"] for each in answers[::2] if each["label"] == "case"]
+    listed = [
+        each["explanation"][part or "features"]
+        for each in answers[::2]
+        if each["label"] == "case"
+    ]
     # Loci count alike, so several may lead together.
     leading = [
-        [each["name"] for each in terms if each["contribution"] > abs(terms[0]["contribution"]) - 1e-9]
+        [
+            each["name"]
+            for each in terms
+            if each["contribution"] > abs(terms[0]["contribution"]) - 1e-9
+        ]
         for terms in listed
     ]
-    assert np.mean([any(re.fullmatch(name, each) for each in names) for names in leading]) > 0.6
+    assert (
+        np.mean([any(re.fullmatch(name, each) for each in names) for names in leading])
+        > 0.6
+    )
     for answer in answers:
         found, shares = answer["explanation"], answer["responsibilities"]
         assert found["cases"][0]["id"] == answer["nearest_prototype"]
-        assert found["log_odds"] == pytest.approx(np.log(shares[answer["label"]] / shares[found["against"]]))
+        assert found["log_odds"] == pytest.approx(
+            np.log(shares[answer["label"]] / shares[found["against"]])
+        )
 
 
 def test_the_score_ranks_as_the_responsibility_and_agrees_with_the_label(trained):
     model, new, *_ = trained
-    answers = sorted(model.predict(**new)["predictions"], key=lambda each: each["responsibilities"]["case"])
+    answers = sorted(
+        model.predict(**new)["predictions"],
+        key=lambda each: each["responsibilities"]["case"],
+    )
     if model.target.bundle.provenance["algorithm"] == "fsnpc-r":
         assert answers[0]["score"] < 0 < answers[-1]["score"]
         return
@@ -108,7 +158,9 @@ def test_the_score_ranks_as_the_responsibility_and_agrees_with_the_label(trained
     assert all((each["score"] > 0) == (each["label"] == "case") for each in answers)
 
 
-def test_a_saved_model_answers_alike_and_sees_no_drift_in_like_objects(trained, tmp_path):
+def test_a_saved_model_answers_alike_and_sees_no_drift_in_like_objects(
+    trained, tmp_path
+):
     model, new, *_ = trained
     model.save(tmp_path / "model.json")
     assert protolvq.load(tmp_path / "model.json").predict(**new) == model.predict(**new)

@@ -11,7 +11,9 @@ from protolvq.kinds import table
 
 
 def test_a_folder_and_an_entry_reach_every_door(tmp_path):
-    run = subprocess.run([sys.executable, "-m", __name__, tmp_path], capture_output=True, text=True)
+    run = subprocess.run(
+        [sys.executable, "-m", __name__, tmp_path], capture_output=True, text=True
+    )
     assert run.returncode == 0, run.stderr[-3000:]
 
 
@@ -39,16 +41,29 @@ def use_the_kind(folder):
 
     rows = np.random.default_rng(0).integers(0, 40, (40, 3))
     rows[::2, 1] += 130
-    colours, labels = [{"hex": "#" + bytes(row.tolist()).hex()} for row in rows], ["leaf", "bark"] * 20
+    colours, labels = (
+        [{"hex": "#" + bytes(row.tolist()).hex()} for row in rows],
+        ["leaf", "bark"] * 20,
+    )
     lines = (f"p{row};{each['hex']};{labels[row]}" for row, each in enumerate(colours))
-    (file := folder / "paints.csv").write_text("Paints\nid;hex;label\n" + "\n".join(lines))
+    (file := folder / "paints.csv").write_text(
+        "Paints\nid;hex;label\n" + "\n".join(lines)
+    )
     with Site(folder, {}) as site:
-        api, options = site.serve_inline(), {"positive_class": "leaf", "validation": {"folds": 2}}
+        api, options = (
+            site.serve_inline(),
+            {"positive_class": "leaf", "validation": {"folds": 2}},
+        )
         with Client(api.url) as client:
             client.train(name="paints", colours=file, **options)
-        expected = api.ok("POST", "/predict", json={"model": "paints", "colours": colours})["predictions"]
+        expected = api.ok(
+            "POST", "/predict", json={"model": "paints", "colours": colours}
+        )["predictions"]
         assert [each["label"] for each in expected] == labels
-        assert api.ok("GET", "/models/paints/report")["findings"]["markers"][0]["name"] == "green"
+        assert (
+            api.ok("GET", "/models/paints/report")["findings"]["markers"][0]["name"]
+            == "green"
+        )
         assert ">Channel<" in api.get("/models/paints/report.html").text
         assert "A table of paints" in api.get("/train.html").text
         assert "Objects with the field hex" in api.get("/openapi.json").text
@@ -57,16 +72,46 @@ def use_the_kind(folder):
             "datatype": "BYTES",
             "shape": [-1],
         }
-        tensor = {"name": "colours", "datatype": "BYTES", "shape": [40], "data": list(map(json.dumps, colours))}
-        assert api.ok("POST", "/v2/models/paints/infer", json={"inputs": [tensor]})["outputs"][0]["data"] == labels
-        job = api.ok("POST", "/batches", json={"model": "paints", "colours": colours})["id"]
+        tensor = {
+            "name": "colours",
+            "datatype": "BYTES",
+            "shape": [40],
+            "data": list(map(json.dumps, colours)),
+        }
+        assert (
+            api.ok("POST", "/v2/models/paints/infer", json={"inputs": [tensor]})[
+                "outputs"
+            ][0]["data"]
+            == labels
+        )
+        job = api.ok("POST", "/batches", json={"model": "paints", "colours": colours})[
+            "id"
+        ]
         api.finish(job)
         assert api.ok("GET", f"/jobs/{job}/result")["predictions"] == expected
-        assert protolvq.load(api.ok("GET", "/models/paints/export")).predict(colours=colours)["predictions"] == expected
+        assert (
+            protolvq.load(api.ok("GET", "/models/paints/export")).predict(
+                colours=colours
+            )["predictions"]
+            == expected
+        )
     flags = "--kind colours --metric manhattan --algorithm median-glvq --positive-class leaf --folds 0 --output"
-    assert CliRunner().invoke(cli.app, ["train", str(file), *flags.split(), str(folder / "m.json")]).exit_code == 0
-    assert [each["label"] for each in protolvq.load(folder / "m.json").predict(colours=file)["predictions"]] == labels
-    assert protolvq.MedianGLVQ(metric="manhattan").fit(rows, labels).model_.space.kind == "vectors"
+    assert (
+        CliRunner()
+        .invoke(cli.app, ["train", str(file), *flags.split(), str(folder / "m.json")])
+        .exit_code
+        == 0
+    )
+    assert [
+        each["label"]
+        for each in protolvq.load(folder / "m.json").predict(colours=file)[
+            "predictions"
+        ]
+    ] == labels
+    assert (
+        protolvq.MedianGLVQ(metric="manhattan").fit(rows, labels).model_.space.kind
+        == "vectors"
+    )
 
 
 if __name__ == "__main__":

@@ -20,22 +20,41 @@ def model():
 def test_new_records_are_told_apart_by_the_field_that_matters(model):
     reply = model.predict(records=NEW, explain=True)
     assert roc_auc_score(np.array(labels(60)) == "case", scores(reply)) > 0.85
-    assert reply["predictions"][int(np.argmax(scores(reply)))]["explanation"]["features"][0]["name"] == "crp"
+    assert (
+        reply["predictions"][int(np.argmax(scores(reply)))]["explanation"]["features"][
+            0
+        ]["name"]
+        == "crp"
+    )
     assert [scores(model.predict(records=[row]))[0] for row in NEW] == scores(reply)
-    assert scores(model.predict(records=pd.DataFrame(NEW).iloc[:, ::-1])) == scores(reply)
+    assert scores(model.predict(records=pd.DataFrame(NEW).iloc[:, ::-1])) == scores(
+        reply
+    )
 
 
 def test_prototypes_keep_their_own_records(model):
     listed, training = model.prototypes(), records(100)
     for each in listed["prototypes"]:
         assert each["object"] == {
-            entry["name"]: training[int(each["id"][1:])][entry["name"]] for entry in listed["panel"]
+            entry["name"]: training[int(each["id"][1:])][entry["name"]]
+            for entry in listed["panel"]
         }
-    assert listed["categories"] == {"ward": ["none", "north", "south"], "clinic": [10, 20, 30]}
+    assert listed["categories"] == {
+        "ward": ["none", "north", "south"],
+        "clinic": [10, 20, 30],
+    }
 
 
 @pytest.mark.parametrize(
-    "spelled", [{"ward": " North"}, {"smoker": "yes"}, {"smoker": 1}, {"crp": "<5"}, {"clinic": "10.0"}, {"note": "x"}]
+    "spelled",
+    [
+        {"ward": " North"},
+        {"smoker": "yes"},
+        {"smoker": 1},
+        {"crp": "<5"},
+        {"clinic": "10.0"},
+        {"note": "x"},
+    ],
 )
 def test_a_values_spelling_does_not_matter(model, spelled):
     assert model.predict(records=[USUAL | spelled]) == model.predict(records=[USUAL])
@@ -60,7 +79,9 @@ def test_odd_records_are_answered_but_flagged(model, odd, detail):
 
 
 def test_an_absent_field_is_a_gap_with_a_warning(model):
-    reply = model.predict(records=[{name: cell for name, cell in USUAL.items() if name != "age"}])
+    reply = model.predict(
+        records=[{name: cell for name, cell in USUAL.items() if name != "age"}]
+    )
     assert scores(reply) == scores(model.predict(records=[USUAL | {"age": None}]))
     assert "'age'" in reply["warnings"][0]
 
@@ -71,7 +92,10 @@ def test_an_absent_field_is_a_gap_with_a_warning(model):
         (USUAL | {"crp": "pending"}, "row 'x', field 'crp' is 'pending'"),
         (USUAL | {"crp": [1, 2]}, "row 'x', field 'crp' is not a number"),
         (USUAL | {"crp": "1e999"}, "row 'x', field 'crp' .* finite"),
-        (USUAL | {"ward": "#REF!"}, "row 'x', field 'ward' is '#REF!', which is a spreadsheet's error"),
+        (
+            USUAL | {"ward": "#REF!"},
+            "row 'x', field 'ward' is '#REF!', which is a spreadsheet's error",
+        ),
         ({"CRP": 5, "age": 50}, "lacks the field 'crp', but has 'CRP'"),
     ],
 )
@@ -81,11 +105,18 @@ def test_bad_records_are_named(model, row, message):
 
 
 def test_an_empty_record_gets_no_answer(model):
-    assert model.predict(records=[dict.fromkeys(USUAL)])["predictions"][0]["reason"] == "outlier"
+    assert (
+        model.predict(records=[dict.fromkeys(USUAL)])["predictions"][0]["reason"]
+        == "outlier"
+    )
 
 
 def with_field(name, cells):
-    return record_body(records=[row | {name: cell} for row, cell in zip(records(100), cells, strict=True)])
+    return record_body(
+        records=[
+            row | {name: cell} for row, cell in zip(records(100), cells, strict=True)
+        ]
+    )
 
 
 @pytest.mark.parametrize(
@@ -109,13 +140,23 @@ def test_a_few_doses_are_categories():
 def test_a_smaller_unit_is_flagged_by_name_even_where_zero_is_near():
     rng = np.random.default_rng(0)
     model, new = (
-        loaded(with_field("creatinine", rng.lognormal(np.tile([4.6, 4.2], 50), 0.25).tolist())),
+        loaded(
+            with_field(
+                "creatinine", rng.lognormal(np.tile([4.6, 4.2], 50), 0.25).tolist()
+            )
+        ),
         rng.lognormal(4.4, 0.3, 60),
     )
 
     def details(values):
-        rows = [row | {"creatinine": value} for row, value in zip(NEW, values.tolist(), strict=True)]
-        return ["'creatinine'" in str(each["reason_detail"]) for each in model.predict(records=rows)["predictions"]]
+        rows = [
+            row | {"creatinine": value}
+            for row, value in zip(NEW, values.tolist(), strict=True)
+        ]
+        return [
+            "'creatinine'" in str(each["reason_detail"])
+            for each in model.predict(records=rows)["predictions"]
+        ]
 
     assert not any(details(new))
     assert all(details(new / 88.4))
@@ -123,20 +164,39 @@ def test_a_smaller_unit_is_flagged_by_name_even_where_zero_is_near():
 
 def test_what_is_no_measurement_is_named_and_left_out():
     body = record_body(40)
-    for number, (row, label) in enumerate(zip(body["records"], body["labels"], strict=True)):
-        row |= {"seen": f"2021-03-{number % 5 + 1:02}", "note": f"felt unwell on day {number}", "mrn_id": 7 * number}
+    for number, (row, label) in enumerate(
+        zip(body["records"], body["labels"], strict=True)
+    ):
+        row |= {
+            "seen": f"2021-03-{number % 5 + 1:02}",
+            "note": f"felt unwell on day {number}",
+            "mrn_id": 7 * number,
+        }
         row |= {"country": "NL", "stage": "II" if label == "case" else None}
     bundle = built(body)
     assert bundle.feature_names == list(USUAL)
     warnings = " ".join(bundle.warnings)
-    for words in ("'seen' (dates)", "'note' (free text", "'mrn_id' (ids)", "'country' (constant)", "'stage'"):
+    for words in (
+        "'seen' (dates)",
+        "'note' (free text",
+        "'mrn_id' (ids)",
+        "'country' (constant)",
+        "'stage'",
+    ):
         assert words in warnings
 
 
 def test_a_declared_code_is_a_gap_in_training_and_later():
-    coded = [row | {"crp": -999 if row["crp"] is None else row["crp"]} for row in records(40)]
-    declared, plain = loaded(record_body(40, records=coded, missing_values=["-999"])), loaded(record_body(40))
-    assert declared.predict(records=[USUAL | {"crp": -999}]) == plain.predict(records=[USUAL | {"crp": None}])
+    coded = [
+        row | {"crp": -999 if row["crp"] is None else row["crp"]} for row in records(40)
+    ]
+    declared, plain = (
+        loaded(record_body(40, records=coded, missing_values=["-999"])),
+        loaded(record_body(40)),
+    )
+    assert declared.predict(records=[USUAL | {"crp": -999}]) == plain.predict(
+        records=[USUAL | {"crp": None}]
+    )
 
 
 def test_unnamed_rows_keep_their_width():
@@ -155,24 +215,45 @@ def test_gower_uses_the_ranges_and_categories_that_the_model_lists():
     listed = gower.prototypes()
 
     def gap(name, a, b):
-        return min(abs(a - b) / listed["ranges"][name], 1) if name in listed["ranges"] else a != b
+        return (
+            min(abs(a - b) / listed["ranges"][name], 1)
+            if name in listed["ranges"]
+            else a != b
+        )
 
     def between(a, b):
-        return np.mean([gap(name, a[name], b[name]) for name in a if None not in (a[name], b[name])])
+        return np.mean(
+            [
+                gap(name, a[name], b[name])
+                for name in a
+                if None not in (a[name], b[name])
+            ]
+        )
 
-    measured = [[between(row, each["object"]) for each in listed["prototypes"]] for row in NEW]
+    measured = [
+        [between(row, each["object"]) for each in listed["prototypes"]] for row in NEW
+    ]
     expected = scores(gower.predict(dissimilarities=measured))
     assert scores(gower.predict(records=NEW, explain=True)) == pytest.approx(expected)
 
 
 def test_an_estimator_takes_a_frame_under_gower():
-    fitted = AutoLVQ(metric="gower", n_jobs=1).fit(pd.DataFrame(records(100)), labels(100))
+    fitted = AutoLVQ(metric="gower", n_jobs=1).fit(
+        pd.DataFrame(records(100)), labels(100)
+    )
     assert fitted.score(pd.DataFrame(NEW), labels(60)) > 0.6
 
 
 @pytest.mark.parametrize("size", [4, 6])
 def test_the_smallest_cohorts_train(size):
     rows = [{"level": number % 2 + number / 100} for number in range(size)]
-    tiny = loaded({"records": rows, "labels": labels(size), "positive_class": "case", "validation": {}})
+    tiny = loaded(
+        {
+            "records": rows,
+            "labels": labels(size),
+            "positive_class": "case",
+            "validation": {},
+        }
+    )
     low, high = scores(tiny.predict(records=[{"level": 0}, {"level": 1}]))
     assert low > high

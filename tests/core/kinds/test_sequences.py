@@ -14,7 +14,14 @@ from protolvq.model.document import from_document, to_document
 from sklearn.metrics import roc_auc_score
 
 from tests.support.data import shared
-from tests.support.signals import labels_of, loaded, measured, mutants, profiles, trained
+from tests.support.signals import (
+    labels_of,
+    loaded,
+    measured,
+    mutants,
+    profiles,
+    trained,
+)
 
 LOCI = [f"locus{number}" for number in range(30)]
 
@@ -29,7 +36,9 @@ def literal_edit(first, second):
 
 
 def literal_hamming(first, second):
-    return np.mean([str(a) != str(b) for a, b in zip(first, second, strict=True) if a and b])
+    return np.mean(
+        [str(a) != str(b) for a, b in zip(first, second, strict=True) if a and b]
+    )
 
 
 @pytest.fixture(scope="module")
@@ -46,10 +55,17 @@ def typing():
 
 def test_words_are_counted():
     text = "".join(np.random.default_rng(0).choice(list("ACGT\u03b1"), 200))
-    counts = Counter(text[at : at + size] for size in (1, 2, 3, 4) for at in range(201 - size))
+    counts = Counter(
+        text[at : at + size] for size in (1, 2, 3, 4) for at in range(201 - size)
+    )
     found = words(text, "short")
-    shares = {text[at : at + size]: value**2 for _, value, at, size in zip(*found, strict=True)}
-    assert shares == pytest.approx({word: count / (201 - len(word)) for word, count in counts.items()})
+    shares = {
+        text[at : at + size]: value**2
+        for _, value, at, size in zip(*found, strict=True)
+    }
+    assert shares == pytest.approx(
+        {word: count / (201 - len(word)) for word, count in counts.items()}
+    )
     assert not word_features("ACG", ["long"]).any()
 
 
@@ -64,28 +80,52 @@ def test_kmers_find_the_motif_and_say_so(model):
     reply = model.predict(sequences=texts, explain=True)
     assert labels_of(reply) == labels
     explanation = reply["predictions"][1]["explanation"]
-    assert re.fullmatch(r"\w*T\w*( (at|near) (49|5\d))?", explanation["features"][0]["name"])
+    assert re.fullmatch(
+        r"\w*T\w*( (at|near) (49|5\d))?", explanation["features"][0]["name"]
+    )
     own, rival = explanation["differences"]
-    assert own["count"] == literal_edit(texts[1], mutants()[0][int(own["id"])]) < rival["count"]
-    assert all(texts[1][each["position"] - 1] == each["object"] for each in rival["positions"] if each["object"])
-    assert model.predict(sequences=texts[1:2], ids=["1"], explain=True)["predictions"] == reply["predictions"][1:2]
+    assert (
+        own["count"]
+        == literal_edit(texts[1], mutants()[0][int(own["id"])])
+        < rival["count"]
+    )
+    assert all(
+        texts[1][each["position"] - 1] == each["object"]
+        for each in rival["positions"]
+        if each["object"]
+    )
+    assert (
+        model.predict(sequences=texts[1:2], ids=["1"], explain=True)["predictions"]
+        == reply["predictions"][1:2]
+    )
 
 
 def test_case_and_rna_do_not_matter_for_nucleotides(model):
     texts = mutants(4, seed=1)[0]
-    assert model.predict(sequences=[text.lower().replace("t", "u") for text in texts]) == model.predict(sequences=texts)
+    assert model.predict(
+        sequences=[text.lower().replace("t", "u") for text in texts]
+    ) == model.predict(sequences=texts)
 
 
 def test_case_matters_where_training_mixes_it():
-    model = loaded(sequences=["Ab=Ab=", "Ab=Ab==", "aB=aB=", "aB=aB=="], labels=[0, 0, 1, 1], metric="edit")
+    model = loaded(
+        sequences=["Ab=Ab=", "Ab=Ab==", "aB=aB=", "aB=aB=="],
+        labels=[0, 0, 1, 1],
+        metric="edit",
+    )
     assert labels_of(model.predict(sequences=["Ab=Ab", "aB=aB"])) == [0, 1]
 
 
 @pytest.mark.parametrize("length", [80, 1001])
 def test_edit_distances_are_to_the_listed_prototypes(length):
     texts, labels = mutants(4, length=length)
-    model, new = loaded(sequences=texts, labels=labels, metric="edit"), mutants(1, 1, length)[0][0][3:]
-    name, found = measured(model.predict(sequences=[new], explain=True)["predictions"][0]).popitem()
+    model, new = (
+        loaded(sequences=texts, labels=labels, metric="edit"),
+        mutants(1, 1, length)[0][0][3:],
+    )
+    name, found = measured(
+        model.predict(sequences=[new], explain=True)["predictions"][0]
+    ).popitem()
     listed = {each["id"]: each["object"] for each in model.prototypes()["prototypes"]}
     assert found == literal_edit(new, listed[name])
 
@@ -120,9 +160,17 @@ def test_hamming_skips_missing_loci(typing):
     assert labels_of(reply) == labels
     listed = {each["id"]: each["object"] for each in typing.prototypes()["prototypes"]}
     found = measured(reply["predictions"][0])
-    assert found == pytest.approx({name: literal_hamming(rows[0], listed[name]) for name in found})
+    assert found == pytest.approx(
+        {name: literal_hamming(rows[0], listed[name]) for name in found}
+    )
     explanation = reply["predictions"][0]["explanation"]
-    assert len({each["locus"] for each in explanation["differences"][1]["positions"]} & set(LOCI[:10])) >= 6
+    assert (
+        len(
+            {each["locus"] for each in explanation["differences"][1]["positions"]}
+            & set(LOCI[:10])
+        )
+        >= 6
+    )
 
 
 def test_loci_are_matched_by_name_however_missing_ones_are_spelled(typing):
@@ -130,11 +178,19 @@ def test_loci_are_matched_by_name_however_missing_ones_are_spelled(typing):
     answer = typing.predict(sequences=[[None, *row[1:]]])["predictions"]
     for gap in ("LNF", "-", 0, ""):
         assert typing.predict(sequences=[[gap, *row[1:]]])["predictions"] == answer
-    keyed = {name: allele and f"INF-{allele}" for name, allele in zip(LOCI[:0:-1], row[:0:-1], strict=True)}
+    keyed = {
+        name: allele and f"INF-{allele}"
+        for name, allele in zip(LOCI[:0:-1], row[:0:-1], strict=True)
+    }
     reply = typing.predict(sequences=[keyed | {"new": 5}])
     assert reply["predictions"] == answer
     assert "1 of the model's 30 loci" in reply["warnings"][0]
-    assert "missing" in typing.predict(sequences=[row[:5] + [None] * 25])["predictions"][0]["reason_detail"]
+    assert (
+        "missing"
+        in typing.predict(sequences=[row[:5] + [None] * 25])["predictions"][0][
+            "reason_detail"
+        ]
+    )
 
 
 @pytest.mark.parametrize(
@@ -155,12 +211,16 @@ def test_a_bad_profile_is_refused(typing, fields, words):
 
 @pytest.mark.parametrize("metric", ["hamming", "edit"])
 def test_the_report_is_told_the_positions_that_differ(metric):
-    found = trained(sequences=["ACGTACGT", "ACGAACGT"] * 3, labels=[0, 1] * 3, metric=metric).evidence.findings
+    found = trained(
+        sequences=["ACGTACGT", "ACGAACGT"] * 3, labels=[0, 1] * 3, metric=metric
+    ).evidence.findings
     assert [each.name for each in found.markers] == ["position 4"]
 
 
 def test_zero_is_a_genotype():
-    model = loaded(sequences=[[0, 0, 1], [0, 0, 2], [2, 2, 1], [2, 2, 2]], labels=[0, 0, 1, 1])
+    model = loaded(
+        sequences=[[0, 0, 1], [0, 0, 2], [2, 2, 1], [2, 2, 2]], labels=[0, 0, 1, 1]
+    )
     assert labels_of(model.predict(sequences=[[0, 0, 0], [2, 2, 0]])) == [0, 1]
 
 
@@ -169,15 +229,24 @@ def test_hamming_takes_an_alignment():
     model = loaded(sequences=texts, labels=labels, metric="hamming")
     new = "N" * 10 + texts[1][10:]
     found = measured(model.predict(sequences=[new], explain=True)["predictions"][0])
-    assert found == pytest.approx({name: literal_hamming(new[10:], texts[int(name)][10:]) for name in found})
+    assert found == pytest.approx(
+        {name: literal_hamming(new[10:], texts[int(name)][10:]) for name in found}
+    )
     with pytest.raises(InvalidInputError, match=r"'0' has 119 loci.*Align"):
         trained(sequences=[texts[0][1:], *texts[1:]], labels=labels, metric="hamming")
 
 
 def test_an_estimator_and_a_frame(model):
     texts, labels = mutants(12)
-    assert AutoLVQ(metric="edit", n_jobs=1).fit(pd.Series(texts), labels).score(np.array(texts), labels) == 1
-    assert model.predict(sequences=pd.DataFrame({"sequence": texts})) == model.predict(sequences=texts)
+    assert (
+        AutoLVQ(metric="edit", n_jobs=1)
+        .fit(pd.Series(texts), labels)
+        .score(np.array(texts), labels)
+        == 1
+    )
+    assert model.predict(sequences=pd.DataFrame({"sequence": texts})) == model.predict(
+        sequences=texts
+    )
 
 
 @pytest.mark.parametrize(
@@ -199,5 +268,12 @@ def test_a_damaged_stored_form_is_refused(damage):
 
 def test_promoters_from_their_file():
     files = {"sequences": shared("data/promoters.sequences.csv")}
-    evidence = trained(files, positive_class="promoter", validation={"folds": 5}).evidence
-    assert roc_auc_score(pd.read_csv(files["sequences"])["label"] == "promoter", evidence.scores) > 0.96
+    evidence = trained(
+        files, positive_class="promoter", validation={"folds": 5}
+    ).evidence
+    assert (
+        roc_auc_score(
+            pd.read_csv(files["sequences"])["label"] == "promoter", evidence.scores
+        )
+        > 0.96
+    )

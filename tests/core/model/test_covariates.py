@@ -21,20 +21,26 @@ def fitted(sample_signal, covariate_signal):
     """A term from 300 objects, then the labels, the samples' responsibilities and the covariates of 3000 more."""
     rng, truth = np.random.default_rng(0), np.arange(3300) % 2
     logits, marker = (
-        rng.normal(size=len(truth)) + signal * (truth - 0.5) for signal in (sample_signal, covariate_signal)
+        rng.normal(size=len(truth)) + signal * (truth - 0.5)
+        for signal in (sample_signal, covariate_signal)
     )
     samples = expit(np.column_stack([-logits, logits]))
-    table = covariate_table(Dataset("covariates", np.exp(marker)[:, None].astype(object), None, ["marker"]))
+    table = covariate_table(
+        Dataset("covariates", np.exp(marker)[:, None].astype(object), None, ["marker"])
+    )
     cohort = vector_cohort(logits[:300, None], truth[:300], "ab")
     term, _ = fit_covariates(table.subset(np.arange(300)), cohort, samples[:300], 0)
     return term, truth[300:], samples[300:], table.values[300:]
 
 
-@pytest.mark.parametrize(("signals", "gain"), [((1.5, 0), -0.01), ((0, 1.5), -0.01), ((1.2, 1.2), 0.05)])
+@pytest.mark.parametrize(
+    ("signals", "gain"), [((1.5, 0), -0.01), ((0, 1.5), -0.01), ((1.2, 1.2), 0.05)]
+)
 def test_the_whole_is_as_good_as_its_better_part(signals, gain):
     term, truth, samples, values = fitted(*signals)
     whole, *parts = (
-        roc_auc_score(truth, r[:, 1]) for r in (term.combine(samples, values), samples, term.alone(values))
+        roc_auc_score(truth, r[:, 1])
+        for r in (term.combine(samples, values), samples, term.alone(values))
     )
     assert whole > max(parts) + gain
 
@@ -49,14 +55,25 @@ def test_a_rescaled_term_tempers_and_shifts_the_whole_answer():
 @pytest.fixture(scope="module")
 def model():
     line = np.random.default_rng(0).normal(size=60)
-    body = {"dissimilarities": np.abs(line[:, None] - line).tolist(), "labels": labels(60), "positive_class": "case"}
-    return loaded(body | {"covariates": records(60), "params": {"prototypes_per_class": 1}})
+    body = {
+        "dissimilarities": np.abs(line[:, None] - line).tolist(),
+        "labels": labels(60),
+        "positive_class": "case",
+    }
+    return loaded(
+        body | {"covariates": records(60), "params": {"prototypes_per_class": 1}}
+    )
 
 
 def test_a_stored_model_uses_explains_and_checks_its_covariates(model):
     usual = {"age": 50, "crp": 1, "ward": "south", "smoker": True, "clinic": 10}
     covariates = {"b": usual | {"crp": 30}, "c": usual | {"ward": "east"}, "a": usual}
-    reply = model.predict(dissimilarities=[[0.5, 0.5]] * 3, ids=["a", "b", "c"], covariates=covariates, explain=True)
+    reply = model.predict(
+        dissimilarities=[[0.5, 0.5]] * 3,
+        ids=["a", "b", "c"],
+        covariates=covariates,
+        explain=True,
+    )
     assert scores(reply)[0] < 0.5 < scores(reply)[1]
     assert reply["predictions"][1]["explanation"]["covariates"][0]["name"] == "crp"
     assert "'ward' has a category unseen" in reply["predictions"][2]["reason_detail"]
@@ -64,7 +81,11 @@ def test_a_stored_model_uses_explains_and_checks_its_covariates(model):
 
 @pytest.mark.parametrize(
     ("covariates", "message"),
-    [(None, "they are missing.*'age'"), ([{"age": 50}], "no row has 'crp'"), (records(2), "2 for 1 objects")],
+    [
+        (None, "they are missing.*'age'"),
+        ([{"age": 50}], "no row has 'crp'"),
+        (records(2), "2 for 1 objects"),
+    ],
 )
 def test_a_model_requires_its_covariates(model, covariates, message):
     with pytest.raises(InvalidInputError, match=message):
@@ -74,15 +95,27 @@ def test_a_model_requires_its_covariates(model, covariates, message):
 @pytest.fixture
 def attach(tmp_path):
     """Reads a metadata file that is in another order than the objects."""
-    frame = pd.DataFrame(records(40), index=[f"s{number}" for number in range(40)])[["age", "ward"]]
-    frame["dx"], frame["stage"] = labels(40), [number % 3 + 1 if number % 2 == 0 else 0 for number in range(40)]
+    frame = pd.DataFrame(records(40), index=[f"s{number}" for number in range(40)])[
+        ["age", "ward"]
+    ]
+    frame["dx"], frame["stage"] = (
+        labels(40),
+        [number % 3 + 1 if number % 2 == 0 else 0 for number in range(40)],
+    )
     frame.iloc[::-1].to_csv(tmp_path / "meta.tsv", sep="\t", index_label="sample")
 
     def attach(parts, columns):
         objects = Dataset("vectors", np.zeros((40, 1)), list(frame.index), ["x"])
-        source = Source(dict.fromkeys(parts, tmp_path / "meta.tsv"), {"label": "dx"}, training=True)
-        objects = with_covariates(with_text(objects, source, {"label": None}), source, None, columns)
-        assert objects.covariates.values.tolist() == frame[objects.covariates.columns].to_numpy().tolist()
+        source = Source(
+            dict.fromkeys(parts, tmp_path / "meta.tsv"), {"label": "dx"}, training=True
+        )
+        objects = with_covariates(
+            with_text(objects, source, {"label": None}), source, None, columns
+        )
+        assert (
+            objects.covariates.values.tolist()
+            == frame[objects.covariates.columns].to_numpy().tolist()
+        )
         return objects.covariates.columns, " ".join(objects.warnings)
 
     return attach
@@ -93,7 +126,10 @@ def test_named_columns_of_the_labels_file_are_joined_by_id(attach):
 
 
 def test_the_label_and_its_copies_stay_out(attach):
-    with pytest.raises(InvalidInputError, match="some of 'age', 'ward' may be known only after the diagnosis"):
+    with pytest.raises(
+        InvalidInputError,
+        match="some of 'age', 'ward' may be known only after the diagnosis",
+    ):
         attach(["labels", "covariates"], None)
     assert "'stage' alone tells the classes apart" in attach(["labels"], ["stage"])[1]
     with pytest.raises(InvalidInputError, match="'dx' is the label column"):

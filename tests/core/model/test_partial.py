@@ -6,7 +6,12 @@ import numpy as np
 import protolvq
 import pytest
 from protolvq import AutoLVQ, InvalidInputError
-from protolvq.answering.partial import _completions, _most_telling, first_prototype, measure_in_turn
+from protolvq.answering.partial import (
+    _completions,
+    _most_telling,
+    first_prototype,
+    measure_in_turn,
+)
 from protolvq.model.document import to_export
 from protolvq.model.evidence.operating_point import OperatingPoint
 from scipy.spatial.distance import cdist
@@ -22,7 +27,11 @@ from tests.support.models import built
 @pytest.fixture(scope="module")
 def bundle():
     return built(
-        {"dissimilarities": cdist(KNOWN, KNOWN).tolist(), "labels": LABELS.tolist(), "algorithm": "soft-median"}
+        {
+            "dissimilarities": cdist(KNOWN, KNOWN).tolist(),
+            "labels": LABELS.tolist(),
+            "algorithm": "soft-median",
+        }
     )
 
 
@@ -38,21 +47,26 @@ def rows(bundle):
 
 def risks(model, rows):
     return np.array(
-        [each["responsibilities"]["1"] for each in model.predict(dissimilarities=rows, partial=True)["predictions"]]
+        [
+            each["responsibilities"]["1"]
+            for each in model.predict(dissimilarities=rows, partial=True)["predictions"]
+        ]
     )
 
 
 def test_a_complete_row_gets_the_same_answer(model, rows):
     extra = {"settled": True, "next_prototype": None, "measured": rows.shape[1]}
     plain = model.predict(dissimilarities=rows[:5], explain=True)["predictions"]
-    assert model.predict(dissimilarities=rows[:5], explain=True, partial=True)["predictions"] == [
-        each | extra for each in plain
-    ]
+    assert model.predict(dissimilarities=rows[:5], explain=True, partial=True)[
+        "predictions"
+    ] == [each | extra for each in plain]
 
 
 def test_absent_keys_absent_columns_and_nulls_are_alike(model, rows):
     ids, given = model.prototype_ids, rows[0, :2].tolist()
-    (expected,) = model.predict(dissimilarities=[given + [None] * (len(ids) - 2)], partial=True)["predictions"]
+    (expected,) = model.predict(
+        dissimilarities=[given + [None] * (len(ids) - 2)], partial=True
+    )["predictions"]
     assert expected["measured"] == 2
     assert expected["nearest_prototype"] in ids[:2]
     for fields in (
@@ -62,21 +76,36 @@ def test_absent_keys_absent_columns_and_nulls_are_alike(model, rows):
         assert model.predict(partial=True, **fields)["predictions"] == [expected]
 
 
-def test_the_draws_follow_a_regression_of_the_missing_cells_on_the_known_ones(bundle, rows):
+def test_the_draws_follow_a_regression_of_the_missing_cells_on_the_known_ones(
+    bundle, rows
+):
     model, known = bundle.model, np.arange(rows.shape[1]) % 5 == 0
     training = cdist(KNOWN, KNOWN[model.prototype_indices])
-    expected = LinearRegression().fit(training[:, known], training[:, ~known]).predict(rows[:, known])
-    draws = np.array([_completions(model.profile, row, known)[:, ~known] for row in rows])
+    expected = (
+        LinearRegression()
+        .fit(training[:, known], training[:, ~known])
+        .predict(rows[:, known])
+    )
+    draws = np.array(
+        [_completions(model.profile, row, known)[:, ~known] for row in rows]
+    )
     np.testing.assert_allclose(draws.mean(axis=1), expected, atol=0.2)
     low, high = np.quantile(draws, [0.05, 0.95], axis=1)
-    assert ((low < rows[:, ~known]) & (rows[:, ~known] < high)).mean() == pytest.approx(0.9, abs=0.04)
+    assert ((low < rows[:, ~known]) & (rows[:, ~known] < high)).mean() == pytest.approx(
+        0.9, abs=0.04
+    )
 
 
 def test_narrow_kernels_do_not_settle_on_a_wrong_label():
     known, new = np.random.default_rng(0).uniform(0, 3, (2, 300, 2))
     model = AutoLVQ(32).fit(known, known.astype(int).sum(axis=1) % 2).model_
     rows = model.space.measure(new[:100])
-    early = [list(measure_in_turn(model, row, first_prototype(model)))[-1].responsibilities.argmax() for row in rows]
+    early = [
+        list(measure_in_turn(model, row, first_prototype(model)))[
+            -1
+        ].responsibilities.argmax()
+        for row in rows
+    ]
     assert (early == model.answer(rows).labels).mean() >= 0.95
 
 
@@ -98,13 +127,25 @@ def test_stopping_early_keeps_the_label_at_the_models_own_cut(bundle, rows, thre
     assert np.mean([len(run) for run in runs]) < rows.shape[1] / 2
 
 
-def test_an_unsettled_row_is_incomplete_and_asks_only_for_what_can_be_measured(model, rows):
+def test_an_unsettled_row_is_incomplete_and_asks_only_for_what_can_be_measured(
+    model, rows
+):
     ids, row = model.prototype_ids, rows[np.abs(risks(model, rows) - 0.5).argmin()]
     request = {"dissimilarities": [{ids[0]: row[0]}], "partial": True}
     (first,) = model.predict(**request, explain=True)["predictions"]
-    assert (first["reason"], first["unclassified"], first["settled"]) == ("incomplete", True, False)
-    assert [term["id"] for term in first["explanation"]["prototypes"] if term["dissimilarity"]] == ids[:1]
-    (second,) = model.predict(**request, unavailable=[first["next_prototype"]])["predictions"]
+    assert (first["reason"], first["unclassified"], first["settled"]) == (
+        "incomplete",
+        True,
+        False,
+    )
+    assert [
+        term["id"]
+        for term in first["explanation"]["prototypes"]
+        if term["dissimilarity"]
+    ] == ids[:1]
+    (second,) = model.predict(**request, unavailable=[first["next_prototype"]])[
+        "predictions"
+    ]
     assert second["next_prototype"] in set(ids[1:]) - {first["next_prototype"]}
     (stuck,) = model.predict(**request, unavailable=ids)["predictions"]
     assert (stuck["next_prototype"], stuck["reason"]) == (None, "incomplete")
@@ -113,19 +154,42 @@ def test_an_unsettled_row_is_incomplete_and_asks_only_for_what_can_be_measured(m
 def test_an_implausible_partial_row_is_an_outlier(model):
     ids = model.prototype_ids
     for row in ({ids[0]: 0, ids[-1]: 0}, {ids[0]: 500}, {ids[0]: 1e300}):
-        assert model.predict(dissimilarities=[row], partial=True)["predictions"][0]["reason"] == "outlier"
+        assert (
+            model.predict(dissimilarities=[row], partial=True)["predictions"][0][
+                "reason"
+            ]
+            == "outlier"
+        )
 
 
 def test_mistakes_are_refused_by_name(bundle, model):
     one = [{model.prototype_ids[0]: 1.0}]
-    old = protolvq.load(to_export(replace(bundle, model=replace(bundle.model, profile=None)), "old", 1))
+    old = protolvq.load(
+        to_export(replace(bundle, model=replace(bundle.model, profile=None)), "old", 1)
+    )
     for asked, fields, message in (
         (old, {"dissimilarities": one, "partial": True}, "earlier release"),
         (model, {"dissimilarities": one}, "missing from row"),
-        (model, {"dissimilarities": [{"other": 1.0}], "partial": True}, "holds no dissimilarity"),
-        (model, {"dissimilarities": [{model.prototype_ids[0]: -1.0}], "partial": True}, "Negative"),
-        (model, {"dissimilarities": one, "partial": True, "unavailable": ["typo"]}, "'typo' is not among"),
-        (model, {"dissimilarities": one, "unavailable": model.prototype_ids}, "needs partial"),
+        (
+            model,
+            {"dissimilarities": [{"other": 1.0}], "partial": True},
+            "holds no dissimilarity",
+        ),
+        (
+            model,
+            {"dissimilarities": [{model.prototype_ids[0]: -1.0}], "partial": True},
+            "Negative",
+        ),
+        (
+            model,
+            {"dissimilarities": one, "partial": True, "unavailable": ["typo"]},
+            "'typo' is not among",
+        ),
+        (
+            model,
+            {"dissimilarities": one, "unavailable": model.prototype_ids},
+            "needs partial",
+        ),
     ):
         with pytest.raises(InvalidInputError, match=message):
             asked.predict(**fields)

@@ -23,7 +23,11 @@ def checkerboard(size, seed, squares=6):
 
 def fit(matrix, labels, budget=8, groups=None):
     # The matrix is not checked, since other kinds of input can give dissimilarities that a check would refuse.
-    cohort = replace(matrix_cohort(1 - np.eye(len(labels)), labels, "ab", groups), table=matrix, largest=matrix.max())
+    cohort = replace(
+        matrix_cohort(1 - np.eye(len(labels)), labels, "ab", groups),
+        table=matrix,
+        largest=matrix.max(),
+    )
     return joint.fit(cohort, [budget], Runtime())[0]
 
 
@@ -41,18 +45,27 @@ def test_the_shares_add_up_to_the_literal_log_odds(trained):
     def literal(position):
         distances = np.linalg.norm(position - vote.anchors, axis=1)
         kernels = zip(vote.weights, vote.widths, vote.powers, strict=True)
-        return sum(weights @ np.exp(-((distances / width) ** power)) for weights, width, power in kernels)
+        return sum(
+            weights @ np.exp(-((distances / width) ** power))
+            for weights, width, power in kernels
+        )
 
     rows = np.vstack([rows, 30 * rows[:5], np.zeros_like(rows[:1])])
     positions = ((rows / vote.unit) ** vote.power - vote.typical) @ vote.projection
-    expected = [np.diff(vote.bias)[0] + literal(each) - literal(0 * each) for each in positions]
-    np.testing.assert_allclose(np.diff(model.log_evidence(rows))[:, 0], expected, atol=1e-7)
+    expected = [
+        np.diff(vote.bias)[0] + literal(each) - literal(0 * each) for each in positions
+    ]
+    np.testing.assert_allclose(
+        np.diff(model.log_evidence(rows))[:, 0], expected, atol=1e-7
+    )
 
 
 @pytest.mark.filterwarnings("error")
 def test_a_row_gets_one_finite_answer_alone_or_in_a_batch(trained):
     model, rows = trained
-    rows = np.vstack([rows, np.random.default_rng(0).choice([0, 1e-310, 1e300], (6, rows.shape[1]))])
+    rows = np.vstack(
+        [rows, np.random.default_rng(0).choice([0, 1e-310, 1e300], (6, rows.shape[1]))]
+    )
     together = model.answer(rows)
     alone = np.vstack([model.answer(row[None]).responsibilities for row in rows])
     assert np.isfinite(alone).all()
@@ -62,14 +75,18 @@ def test_a_row_gets_one_finite_answer_alone_or_in_a_batch(trained):
 
 def test_the_stored_form_gives_the_same_shares_and_damage_is_refused(trained):
     model, rows = trained
-    written = json.loads(json.dumps(model.assignment.write(), default=np.ndarray.tolist))
+    written = json.loads(
+        json.dumps(model.assignment.write(), default=np.ndarray.tolist)
+    )
     np.testing.assert_array_equal(
-        JointVote.read(written, {"prototypes": 8, "classes": 2}).shares(rows, rows), model.shares(rows)
+        JointVote.read(written, {"prototypes": 8, "classes": 2}).shares(rows, rows),
+        model.shares(rows),
     )
     for name, value in written.items():
         with pytest.raises(ValueError, match=r"not valid|should be"):
             JointVote.read(
-                written | {name: value[1:] if isinstance(value, list) else -1}, {"prototypes": 8, "classes": 2}
+                written | {name: value[1:] if isinstance(value, list) else -1},
+                {"prototypes": 8, "classes": 2},
             )
 
 
@@ -77,18 +94,30 @@ def test_the_stored_form_gives_the_same_shares_and_damage_is_refused(trained):
 def test_auto_follows_more_clusters_than_it_has_prototypes(metric):
     (points, labels), (new, truth) = checkerboard(600, 0), checkerboard(1000, 1)
     known, rows = cdist(points, points, metric), cdist(new, points, metric)
-    auto, plain = (kind(max_prototypes=8, metric="precomputed") for kind in (AutoLVQ, SoftMedianLVQ))
+    auto, plain = (
+        kind(max_prototypes=8, metric="precomputed")
+        for kind in (AutoLVQ, SoftMedianLVQ)
+    )
     shares = auto.fit(known, labels).predict_proba(rows)[:, 1]
     assert auto.params_["style"] == "joint"
     assert len(auto.prototype_indices_) == 8
     assert roc_auc_score(truth, shares) > 0.93
-    assert roc_auc_score(truth, plain.fit(known, labels).predict_proba(rows)[:, 1]) < 0.75
-    assert np.maximum(shares, 1 - shares).mean() == pytest.approx(auto.score(rows, truth), abs=0.04)
+    assert (
+        roc_auc_score(truth, plain.fit(known, labels).predict_proba(rows)[:, 1]) < 0.75
+    )
+    assert np.maximum(shares, 1 - shares).mean() == pytest.approx(
+        auto.score(rows, truth), abs=0.04
+    )
 
 
 def test_auto_keeps_the_plain_vote_where_that_is_as_good():
     vectors, labels = blobs(200)
-    assert AutoLVQ(metric="precomputed").fit(cdist(vectors, vectors), labels).params_["style"] == "smooth"
+    assert (
+        AutoLVQ(metric="precomputed")
+        .fit(cdist(vectors, vectors), labels)
+        .params_["style"]
+        == "smooth"
+    )
 
 
 @pytest.mark.parametrize("factor", [1e-40, 3.7, 1e40])
@@ -96,7 +125,9 @@ def test_the_scale_of_the_dissimilarities_changes_nothing(trained, factor):
     (model, rows), (points, labels) = trained, checkerboard(300, 0, 3)
     scaled = fit(factor * cdist(points, points), labels).model
     np.testing.assert_allclose(
-        scaled.answer(factor * rows).responsibilities, model.answer(rows).responsibilities, atol=1e-9
+        scaled.answer(factor * rows).responsibilities,
+        model.answer(rows).responsibilities,
+        atol=1e-9,
     )
 
 
@@ -104,7 +135,10 @@ def test_a_patients_other_rows_do_not_vouch_for_it():
     rng = np.random.default_rng(0)
     patients = np.repeat(np.arange(80), 3)
     vectors = rng.normal(size=(80, 6))[patients] + 0.01 * rng.normal(size=(240, 6))
-    grouped, plain = (fit(cdist(vectors, vectors), patients % 2, groups=groups) for groups in (patients, None))
+    grouped, plain = (
+        fit(cdist(vectors, vectors), patients % 2, groups=groups)
+        for groups in (patients, None)
+    )
     assert roc_auc_score(grouped.masses[:, 1], np.diff(grouped.log_evidence)) < 0.7
     assert roc_auc_score(plain.masses[:, 1], np.diff(plain.log_evidence)) > 0.99
 
@@ -114,14 +148,18 @@ def test_a_rare_class_keeps_its_prevalence_although_the_anchors_are_balanced():
     labels = (rng.random(6000) < 0.08).astype(int)
     vectors = rng.normal(size=(6000, 3)) + labels[:, None]
     model = fit(cdist(vectors[:3000], vectors[:3000]), labels[:3000]).model
-    shares = model.answer(cdist(vectors[3000:], vectors[model.prototype_indices])).responsibilities[:, 1]
+    shares = model.answer(
+        cdist(vectors[3000:], vectors[model.prototype_indices])
+    ).responsibilities[:, 1]
     assert len(model.assignment.anchors) <= 1001
     assert shares.mean() == pytest.approx(labels.mean(), abs=0.012)
 
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("size", [2, 5, 1000])
-@pytest.mark.parametrize("kind", ["zeros", "ones", "two points", "asymmetric", "one remote", "heavy tails"])
+@pytest.mark.parametrize(
+    "kind", ["zeros", "ones", "two points", "asymmetric", "one remote", "heavy tails"]
+)
 def test_awkward_matrices_give_finite_answers(kind, size):
     rng = np.random.default_rng(0)
     side, noise = rng.integers(2, size=size), rng.random((size, size))
@@ -134,5 +172,10 @@ def test_awkward_matrices_give_finite_answers(kind, size):
         "heavy tails": np.exp(8 * rng.normal(size=(size, size))),
     }[kind]
     model = fit(matrix, np.arange(size) % 2).model
-    assert np.isfinite(model.answer(matrix[:50, model.prototype_indices]).responsibilities).all()
-    JointVote.read(model.assignment.write(), {"prototypes": len(model.prototype_indices), "classes": 2})
+    assert np.isfinite(
+        model.answer(matrix[:50, model.prototype_indices]).responsibilities
+    ).all()
+    JointVote.read(
+        model.assignment.write(),
+        {"prototypes": len(model.prototype_indices), "classes": 2},
+    )

@@ -15,7 +15,10 @@ print(FSNPC(random_state=0).fit(vectors, labels).predict_proba(vectors).tolist()
 
 def test_fresh_and_cached_kernels_give_the_same_model(tmp_path):
     def answers():
-        return subprocess.check_output([sys.executable, "-c", FIT], env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)})
+        return subprocess.check_output(
+            [sys.executable, "-c", FIT],
+            env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)},
+        )
 
     fresh = answers()
     assert any(tmp_path.rglob("*.nbc"))

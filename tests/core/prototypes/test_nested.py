@@ -36,9 +36,19 @@ def rows_trained_on(splits, prepare=lambda cohort: cohort):
         seen.append(frozenset(cohort.rows.tolist()))
         return lvq.fit(cohort, settings, runtime)
 
-    families, nested = [Candidates(fit, [lvq.Setting(1), lvq.Setting(2)])], NestedFolds(cohort_of(), splits)
+    families, nested = (
+        [Candidates(fit, [lvq.Setting(1), lvq.Setting(2)])],
+        NestedFolds(cohort_of(), splits),
+    )
     for cohort in (nested.cohort, *map(nested.training, range(len(splits)))):
-        select(prepare(cohort), families, Runtime(), calibrate=True, need_held_out=True, nested=nested)
+        select(
+            prepare(cohort),
+            families,
+            Runtime(),
+            calibrate=True,
+            need_held_out=True,
+            nested=nested,
+        )
     return seen
 
 
@@ -65,8 +75,13 @@ def test_a_large_outer_fold_chooses_on_one_half_and_still_scores_every_object():
 
     vectors, labels = blobs(3000, gap=2.5)
     nested = NestedFolds(cohort_of(vectors, labels), exact_folds(labels, None, 5, 0))
-    training, families = nested.training(2), [Candidates(fit, [lvq.Setting(1), lvq.Setting(2)])]
-    held_out = select(training, families, Runtime(), calibrate=True, need_held_out=True, nested=nested).held_out
+    training, families = (
+        nested.training(2),
+        [Candidates(fit, [lvq.Setting(1), lvq.Setting(2)])],
+    )
+    held_out = select(
+        training, families, Runtime(), calibrate=True, need_held_out=True, nested=nested
+    ).held_out
     assert tried == [(1200, 2), (1200, 1), (2400, 1)]
     assert (held_out.argmax(axis=1) == training.labels).mean() > 0.93
 
@@ -74,12 +89,17 @@ def test_a_large_outer_fold_chooses_on_one_half_and_still_scores_every_object():
 def whole_job(cohort, runtime):
     nested = NestedFolds(cohort, SPLITS)
     parts = [cohort, *map(nested.training, range(5))]
-    return runtime.map_parts(lambda part, own: train(part, AUTO, own, need_held_out=True, nested=nested), parts)
+    return runtime.map_parts(
+        lambda part, own: train(part, AUTO, own, need_held_out=True, nested=nested),
+        parts,
+    )
 
 
 def answers(trained):
     measured = cdist(VECTORS, VECTORS[trained.model.prototype_indices])
-    return np.vstack([trained.model.answer(measured).responsibilities, trained.held_out])
+    return np.vstack(
+        [trained.model.answer(measured).responsibilities, trained.held_out]
+    )
 
 
 @pytest.fixture(scope="module")
@@ -94,13 +114,19 @@ def test_a_folds_model_does_not_depend_on_its_test_objects(job, fold):
     vectors[test], labels[test] = 2 - vectors[test], 1 - labels[test]
     with threads(1):
         changed = whole_job(cohort_of(vectors, labels), Runtime())
-    same = [np.array_equal(answers(before), answers(after)) for before, after in zip(job, changed, strict=True)]
+    same = [
+        np.array_equal(answers(before), answers(after))
+        for before, after in zip(job, changed, strict=True)
+    ]
     assert same == [position == 1 + fold for position in range(6)]
 
 
 def test_neither_validation_nor_threads_change_a_model(job):
     with threads(3) as pool:
-        threaded, alone = whole_job(cohort_of(), Runtime(pool=pool)), train(cohort_of(), AUTO, Runtime())
+        threaded, alone = (
+            whole_job(cohort_of(), Runtime(pool=pool)),
+            train(cohort_of(), AUTO, Runtime()),
+        )
     np.testing.assert_array_equal(answers(alone), answers(job[0]))
     for first, second in zip(job, threaded, strict=True):
         np.testing.assert_array_equal(answers(first), answers(second))

@@ -35,7 +35,11 @@ def left_out_literally(predict, targets, groups):
 @pytest.mark.parametrize("group_count", [150, 40])
 def test_left_out_scores_are_those_of_refitting_without_the_group(group_count):
     vectors, labels = blobs(150, 3, features=6)
-    groups = np.random.default_rng(0).permutation(150) ** 2 % 41 if group_count < 150 else np.arange(150)
+    groups = (
+        np.random.default_rng(0).permutation(150) ** 2 % 41
+        if group_count < 150
+        else np.arange(150)
+    )
     left_out = LeftOut(np.eye(labels.max() + 1)[labels], 7 * groups)
     targets, kernel = left_out.targets, np.exp(-cdist(vectors, vectors) / 3)
 
@@ -44,41 +48,60 @@ def test_left_out_scores_are_those_of_refitting_without_the_group(group_count):
         return Ridge(penalty).fit(vectors[kept], targets[kept]).predict(vectors[out])
 
     def on_kernel(kept, out):
-        model = KernelRidge(0.1, kernel="precomputed").fit(1 + kernel[np.ix_(kept, kept)], targets[kept])
+        model = KernelRidge(0.1, kernel="precomputed").fit(
+            1 + kernel[np.ix_(kept, kept)], targets[kept]
+        )
         return model.predict(1 + kernel[np.ix_(out, kept)])
 
     found = left_out.on_features(vectors, [5.0, 0.2])[1]
-    np.testing.assert_allclose(found, left_out_literally(on_features, targets, groups), atol=1e-7)
+    np.testing.assert_allclose(
+        found, left_out_literally(on_features, targets, groups), atol=1e-7
+    )
     found = left_out.on_kernel(kernel.astype(np.float32), 0.1)[0]
-    np.testing.assert_allclose(found, left_out_literally(on_kernel, targets, groups), atol=1e-4)
+    np.testing.assert_allclose(
+        found, left_out_literally(on_kernel, targets, groups), atol=1e-4
+    )
 
 
 def choose_literally(regressions, quota):
     """Solves every regression afresh for every column at every step."""
 
     def worth(kernel, columns):
-        products = regressions.moments[kernel, columns].T @ regressions.coefficients(kernel, np.array(columns, int))
+        products = regressions.moments[kernel, columns].T @ regressions.coefficients(
+            kernel, np.array(columns, int)
+        )
         if regressions.aim is not Aim.SEPARATE:
             return np.trace(products)
         gaps = products.diagonal()[:, None] + products.diagonal() - 2 * products
         return -np.exp(-gaps / 8).sum()
 
     def gain(chosen, column):
-        counts = np.bincount(quota.classes[[*chosen, column]], minlength=len(quota.fewest))
-        if column in chosen or np.maximum(quota.fewest - counts, 0).sum() > quota.total - len(chosen) - 1:
+        counts = np.bincount(
+            quota.classes[[*chosen, column]], minlength=len(quota.fewest)
+        )
+        if (
+            column in chosen
+            or np.maximum(quota.fewest - counts, 0).sum()
+            > quota.total - len(chosen) - 1
+        ):
             return -1
         return sum(
             worth(kernel, [*chosen, column]) - worth(kernel, chosen)
             for kernel in range(len(regressions.grams))
             if regressions.aim is Aim.EXPLAIN
-            or regressions.coefficients(kernel, np.array([*chosen, column]))[-1, quota.classes[column]] > 0
+            or regressions.coefficients(kernel, np.array([*chosen, column]))[
+                -1, quota.classes[column]
+            ]
+            > 0
         )
 
     chosen = []
     for step in range(3 * quota.total):
         slot = step % quota.total
         others = chosen[:slot] + chosen[slot + 1 :]
-        chosen[slot : slot + 1] = [np.argmax([gain(others, column) for column in range(len(quota.classes))])]
+        chosen[slot : slot + 1] = [
+            np.argmax([gain(others, column) for column in range(len(quota.classes))])
+        ]
     return sorted(chosen)
 
 
@@ -87,31 +110,45 @@ def choose_literally(regressions, quota):
 def test_stepwise_updates_choose_what_solving_afresh_does(aim, seed):
     rng = np.random.default_rng(seed)
     tables = [
-        rng.normal(size=(60, 30)) @ rng.normal(size=(30, 24)) / 40 for _ in range(1 if aim is Aim.SEPARATE else 2)
+        rng.normal(size=(60, 30)) @ rng.normal(size=(30, 24)) / 40
+        for _ in range(1 if aim is Aim.SEPARATE else 2)
     ]
-    problems = [(table.T @ table, table.T @ rng.normal(size=(60, 3))) for table in tables]
+    problems = [
+        (table.T @ table, table.T @ rng.normal(size=(60, 3))) for table in tables
+    ]
     regressions = Regressions.with_ridge(problems, 0.01, aim)
     quota = Quota(np.arange(24) // 8, np.array([1, 3, 1]), 6)
-    assert choose_columns(regressions, quota).tolist() == choose_literally(regressions, quota)
+    assert choose_columns(regressions, quota).tolist() == choose_literally(
+        regressions, quota
+    )
 
 
 @pytest.mark.parametrize("n_classes", [2, 5])
 def test_calibration_finds_the_likelihoods_maximum(n_classes):
     rng = np.random.default_rng(n_classes)
     labels = rng.integers(n_classes, size=3000)
-    evidence = 7 * (np.eye(n_classes)[labels] + rng.normal(size=(3000, n_classes))) + np.arange(n_classes)
+    evidence = 7 * (
+        np.eye(n_classes)[labels] + rng.normal(size=(3000, n_classes))
+    ) + np.arange(n_classes)
 
     def logits(point):
         return log_softmax(point[0] * evidence + point[1:], axis=1)
 
-    best = minimize(lambda point: -logits(point)[np.arange(3000), labels].mean(), np.zeros(n_classes + 1)).x
-    found = fit_calibration(evidence, np.eye(labels.max() + 1)[labels]).calibration.responsibilities(evidence)
+    best = minimize(
+        lambda point: -logits(point)[np.arange(3000), labels].mean(),
+        np.zeros(n_classes + 1),
+    ).x
+    found = fit_calibration(
+        evidence, np.eye(labels.max() + 1)[labels]
+    ).calibration.responsibilities(evidence)
     np.testing.assert_allclose(found, np.exp(logits(best)), atol=0.003)
 
 
 @pytest.mark.parametrize("seed", range(5))
 @pytest.mark.parametrize("landmarks", [np.arange(40), np.arange(0, 40, 2)])
-def test_shrinkage_brings_a_small_sample_nearer_to_the_factor_model_that_made_it(seed, landmarks):
+def test_shrinkage_brings_a_small_sample_nearer_to_the_factor_model_that_made_it(
+    seed, landmarks
+):
     rng, size = np.random.default_rng(seed), 50
     factor, loadings = rng.normal(size=(size, 1)), rng.normal(scale=2, size=(1, 40))
     features = factor @ loadings + rng.normal(size=(size, 40))
@@ -119,7 +156,11 @@ def test_shrinkage_brings_a_small_sample_nearer_to_the_factor_model_that_made_it
     gram, moments = steadied_problem(features, targets, factor, landmarks)
     scale = (factor**2).sum()
     for found, plain, truth in (
-        (gram, features.T @ features, scale * loadings.T @ loadings + size * np.eye(40)),
+        (
+            gram,
+            features.T @ features,
+            scale * loadings.T @ loadings + size * np.eye(40),
+        ),
         (moments, features.T @ targets, (factor * targets).sum() * loadings.T),
     ):
         assert np.linalg.norm(found - truth) < np.linalg.norm(plain - truth)
@@ -140,7 +181,9 @@ class FewColumns(MeasuredCohort):
 
     def columns(self, objects, candidates):
         assert self.eligible[candidates].all()
-        return cdist(self.values[self.rows[candidates]], self.values[self.rows[objects]]).astype(np.float32)
+        return cdist(
+            self.values[self.rows[candidates]], self.values[self.rows[objects]]
+        ).astype(np.float32)
 
     def measure(self, model):
         return cdist(self.values[self.rows], self.values[model.prototype_indices])
@@ -151,16 +194,27 @@ class FewColumns(MeasuredCohort):
 
 def train_on_few(algorithm, params, size, allowed):
     vectors, labels = blobs(size, gap=3)
-    cohort = FewColumns(vectors, np.arange(size), labels, ("a", "b"), None, allowed(labels))
-    return cohort, train(cohort, Recipe(algorithm, parse_params(algorithm, params)), Runtime()).model
+    cohort = FewColumns(
+        vectors, np.arange(size), labels, ("a", "b"), None, allowed(labels)
+    )
+    return cohort, train(
+        cohort, Recipe(algorithm, parse_params(algorithm, params)), Runtime()
+    ).model
 
 
 @pytest.mark.parametrize("size", [200, 1500])
 @pytest.mark.parametrize(
     ("algorithm", "params"),
-    [("mroc-lvq", {"prototypes_per_class": 3, "sigma": 0.1}), ("median-glvq", {}), ("soft-median", {}), ("auto", {})],
+    [
+        ("mroc-lvq", {"prototypes_per_class": 3, "sigma": 0.1}),
+        ("median-glvq", {}),
+        ("soft-median", {}),
+        ("auto", {}),
+    ],
 )
-def test_only_eligible_objects_are_read_as_columns_or_become_prototypes(algorithm, params, size):
+def test_only_eligible_objects_are_read_as_columns_or_become_prototypes(
+    algorithm, params, size
+):
     allowed = np.random.default_rng(0).random(size) < 30 / size
     cohort, model = train_on_few(algorithm, params, size, lambda _: allowed)
     assert allowed[model.prototype_indices].all()
@@ -171,6 +225,8 @@ def test_a_class_with_one_column_trains_and_one_with_none_is_named():
     def one_of_b(labels):
         return (labels == 0) | (np.arange(len(labels)) == labels.argmax())
 
-    assert np.bincount(train_on_few("auto", {}, 60, one_of_b)[1].prototype_classes)[1] == 1
+    assert (
+        np.bincount(train_on_few("auto", {}, 60, one_of_b)[1].prototype_classes)[1] == 1
+    )
     with pytest.raises(InvalidInputError, match=r"class .b. has no landmark"):
         train_on_few("auto", {}, 60, lambda labels: labels == 0)

@@ -20,6 +20,8 @@ class CountingRegistry:
 def test_the_model_cache_drops_the_least_recently_used_past_its_bound():
     registry = CountingRegistry()
     catalog = Catalog(models := LoadedModels(registry, 2 << 20))
-    assert [asyncio.run(catalog.target(f"{name}:1")).bundle for name in "abacab"] == list("abacab")
+    assert [
+        asyncio.run(catalog.target(f"{name}:1")).bundle for name in "abacab"
+    ] == list("abacab")
     assert registry.loaded == list("abcb")
     assert models.cached_bytes == 2 << 20

@@ -17,8 +17,16 @@ from tests.support.processes import HELPER, TRAINER, frozen, is_alive, until
 
 
 def hung_up(api, route):
-    lines = [line for line in api.get("/metrics").text.splitlines() if line.startswith("protolvq_requests_total")]
-    return sum(float(line.split()[-1]) for line in lines if f'route="{route}",status="499"' in line)
+    lines = [
+        line
+        for line in api.get("/metrics").text.splitlines()
+        if line.startswith("protolvq_requests_total")
+    ]
+    return sum(
+        float(line.split()[-1])
+        for line in lines
+        if f'route="{route}",status="499"' in line
+    )
 
 
 def helpers(api):
@@ -37,7 +45,10 @@ def test_waits_end_when_their_callers_go_and_the_others_get_the_job(real_api):
     with ThreadPoolExecutor(1) as pool:
         with api.hold_job(quick_body(), api.process.member(TRAINER)) as job_id:
             patient = pool.submit(api.finish, job_id)
-            links = [api.send_only(f"GET /jobs/{job_id}?wait=3600 HTTP/1.1") for _ in range(100)]
+            links = [
+                api.send_only(f"GET /jobs/{job_id}?wait=3600 HTTP/1.1")
+                for _ in range(100)
+            ]
             assert api.job(job_id, wait=0.3)["status"] == "running"
             for link in links:
                 link.close()
@@ -47,7 +58,10 @@ def test_waits_end_when_their_callers_go_and_the_others_get_the_job(real_api):
 
 def test_waiters_share_one_poll_which_stops_with_the_last_of_them():
     polls = []
-    jobs = SimpleNamespace(get=lambda _: SimpleNamespace(ended=False), active_ids=lambda: polls.append(1) or ["a", "b"])
+    jobs = SimpleNamespace(
+        get=lambda _: SimpleNamespace(ended=False),
+        active_ids=lambda: polls.append(1) or ["a", "b"],
+    )
 
     async def wait():
         watch = JobWatch(jobs, threading.Event())
@@ -129,13 +143,21 @@ def test_a_versions_page_is_rendered_once(api, monkeypatch):
 
 @pytest.mark.parametrize("sent", [10, 2 << 20])
 def test_a_stalled_upload_times_out_and_leaves_no_file(strict_api, shared_site, sent):
-    with strict_api.send_only(f"POST /train HTTP/1.1\r\nContent-Length: {3 << 20}", bytes(sent)) as link:
+    with strict_api.send_only(
+        f"POST /train HTTP/1.1\r\nContent-Length: {3 << 20}", bytes(sent)
+    ) as link:
         reply = link.makefile("rb").read()
-    assert (b" 408 " in reply, b"MAX_STALL_SECONDS" in reply, uploads(shared_site)) == (True, True, [])
+    assert (b" 408 " in reply, b"MAX_STALL_SECONDS" in reply, uploads(shared_site)) == (
+        True,
+        True,
+        [],
+    )
 
 
 def test_uploads_survive_a_cleaner_of_temporary_files(api, shared_site):
-    with api.send_only(f"POST /train HTTP/1.1\r\nContent-Length: {(2 << 20) + 1}", bytes(2 << 20)) as link:
+    with api.send_only(
+        f"POST /train HTTP/1.1\r\nContent-Length: {(2 << 20) + 1}", bytes(2 << 20)
+    ) as link:
         until(lambda: uploads(shared_site))
         shutil.rmtree(shared_site.data / "uploads")
         link.sendall(b"0")

@@ -25,7 +25,12 @@ IDS = [f"visit-{number}" for number in range(80)]
 
 def copy_of(api, source="vectors"):
     name = f"m{uuid.uuid4().hex[:8]}"
-    api.ok("POST", "/models/import", params={"name": name}, json=api.ok("GET", f"/models/{source}:1/export"))
+    api.ok(
+        "POST",
+        "/models/import",
+        params={"name": name},
+        json=api.ok("GET", f"/models/{source}:1/export"),
+    )
     return name
 
 
@@ -37,21 +42,35 @@ def name(api):
 
 
 def logged(api, ref, **params):
-    return api.ok("GET", f"/models/{ref}/log", params={"limit": 10_000} | params)["entries"]
+    return api.ok("GET", f"/models/{ref}/log", params={"limit": 10_000} | params)[
+        "entries"
+    ]
 
 
 def age(api, name, days):
     with api.process.store.database.write() as connection:
-        connection.execute(entries.update().where(entries.c.name == name).values(time=entries.c.time - days * 86_400))
+        connection.execute(
+            entries.update()
+            .where(entries.c.name == name)
+            .values(time=entries.c.time - days * 86_400)
+        )
 
 
 @on_both_databases
-def test_the_log_is_off_until_turned_on_and_then_holds_every_way_of_asking(api, strict_api):
+def test_the_log_is_off_until_turned_on_and_then_holds_every_way_of_asking(
+    api, strict_api
+):
     name, rows = copy_of(api), NEW["vectors"]
     strict_api.predict(name, vectors=rows[:1], ids=["early"])
-    assert api.ok("GET", f"/models/{name}/logging") == {"name": name, "enabled": False, "keep_days": None}
+    assert api.ok("GET", f"/models/{name}/logging") == {
+        "name": name,
+        "enabled": False,
+        "keep_days": None,
+    }
     api.ok("PUT", f"/models/{name}/logging", json={"keep_days": 400})
-    (answer,) = strict_api.predict(name, vectors=[[50, 50, 50, 987654.5]], ids=["json"], explain=True)["predictions"]
+    (answer,) = strict_api.predict(
+        name, vectors=[[50, 50, 50, 987654.5]], ids=["json"], explain=True
+    )["predictions"]
     api.ok(
         "POST",
         "/predict",
@@ -61,19 +80,43 @@ def test_the_log_is_off_until_turned_on_and_then_holds_every_way_of_asking(api, 
     api.ok(
         "POST",
         f"/v2/models/{name}/infer",
-        json={"inputs": [{"name": "vectors", "datatype": "FP64", "shape": [1, 4], "data": rows[0]}]},
+        json={
+            "inputs": [
+                {
+                    "name": "vectors",
+                    "datatype": "FP64",
+                    "shape": [1, 4],
+                    "data": rows[0],
+                }
+            ]
+        },
     )
-    api.finish(api.ok("POST", "/batches", json={"model": name, "vectors": rows[:1], "ids": ["batch"]})["id"])
+    api.finish(
+        api.ok(
+            "POST",
+            "/batches",
+            json={"model": name, "vectors": rows[:1], "ids": ["batch"]},
+        )["id"]
+    )
     api.ok("DELETE", f"/models/{name}/logging")
     strict_api.predict(name, vectors=rows[:1], ids=["late"])
     found = logged(api, name)
     assert [each["id"] for each in found] == ["batch", None, "file", "json"]
-    assert {field: found[-1][field] for field in ("label", "score", "reason")}.items() <= answer.items()
+    assert {
+        field: found[-1][field] for field in ("label", "score", "reason")
+    }.items() <= answer.items()
     with api.process.store.database.read() as connection:
         assert "9876" not in str(
-            [row.answer for row in connection.execute(entries.select().where(entries.c.name == name))]
+            [
+                row.answer
+                for row in connection.execute(
+                    entries.select().where(entries.c.name == name)
+                )
+            ]
         ).replace(str(answer["score"]), "")
-    assert api.ok("GET", "/audit", params={"action": "log"})["entries"][0]["model"] == name
+    assert (
+        api.ok("GET", "/audit", params={"action": "log"})["entries"][0]["model"] == name
+    )
 
 
 @on_both_databases
@@ -82,7 +125,10 @@ def test_the_log_is_paged_filtered_and_given_as_csv(api, name):
     age(api, name, 10)
     api.predict(name, vectors=NEW["vectors"][:2], ids=["d", "b"])
     first = api.ok("GET", f"/models/{name}/log", params={"limit": 3})
-    assert [each["id"] for each in first["entries"] + logged(api, name, before=first["next_before"])] == [
+    assert [
+        each["id"]
+        for each in first["entries"] + logged(api, name, before=first["next_before"])
+    ] == [
         "b",
         "d",
         "c",
@@ -90,12 +136,20 @@ def test_the_log_is_paged_filtered_and_given_as_csv(api, name):
         "=old",
     ]
     yesterday = time.strftime("%Y-%m-%d", time.gmtime(time.time() - 86_400))
-    assert [len(logged(api, name, **each)) for each in ({"id": "b"}, {"since": yesterday}, {"until": yesterday})] == [
+    assert [
+        len(logged(api, name, **each))
+        for each in ({"id": "b"}, {"since": yesterday}, {"until": yesterday})
+    ] == [
         2,
         2,
         3,
     ]
-    assert pd.read_csv(io.StringIO(api.get(f"/models/{name}/log?format=csv").text))["id"].iloc[-1] == "'=old"
+    assert (
+        pd.read_csv(io.StringIO(api.get(f"/models/{name}/log?format=csv").text))[
+            "id"
+        ].iloc[-1]
+        == "'=old"
+    )
 
 
 @on_both_databases
@@ -104,10 +158,15 @@ def test_outcomes_come_late_in_part_and_corrected_and_give_evaluates_report(api,
     age(api, name, 62)
     api.predict(name, vectors=NEW["vectors"], ids=IDS)
     path, truth = f"/models/{name}/outcomes", dict(zip(IDS, NEW["labels"], strict=True))
-    first = api.ok("POST", path, json={"labels": {IDS[0]: "case", IDS[70]: "case", "stranger": "case"}})
+    first = api.ok(
+        "POST",
+        path,
+        json={"labels": {IDS[0]: "case", IDS[70]: "case", "stranger": "case"}},
+    )
     assert (first["matched"], first["unmatched"]) == (2, 1)
     text = "Results\n\nid;dx\n" + "".join(
-        f"{key};{truth[key].upper() if row < 60 else ''}\n" for row, key in enumerate(IDS)
+        f"{key};{truth[key].upper() if row < 60 else ''}\n"
+        for row, key in enumerate(IDS)
     )
     second = api.ok("POST", path, files={"labels": text.encode()})
     assert (second["matched"], second["corrected"], second["pending"]) == (60, 1, 20)
@@ -115,15 +174,26 @@ def test_outcomes_come_late_in_part_and_corrected_and_give_evaluates_report(api,
     assert api.post(path, json={"labels": {IDS[1]: "flu"}}).status_code == 422
     found = api.ok("GET", f"/models/{name}/monitor")
     expected = api.ok(
-        "POST", f"/models/{name}/evaluate", json={"vectors": NEW["vectors"][:60], "labels": NEW["labels"][:60]}
+        "POST",
+        f"/models/{name}/evaluate",
+        json={"vectors": NEW["vectors"][:60], "labels": NEW["labels"][:60]},
     )
     assert (found["predictions"], found["outcomes"]["count"]) == (160, 60)
-    assert all(found["outcomes"]["report"][field] == expected[field] for field in ("auroc", "sensitivity", "confusion"))
-    assert [(each["predictions"], each["outcomes"]["count"]) for each in found["periods"] if each["predictions"]] == [
+    assert all(
+        found["outcomes"]["report"][field] == expected[field]
+        for field in ("auroc", "sensitivity", "confusion")
+    )
+    assert [
+        (each["predictions"], each["outcomes"]["count"])
+        for each in found["periods"]
+        if each["predictions"]
+    ] == [
         (80, 0),
         (80, 60),
     ]
-    assert found["validation"]["auroc"] == api.ok("GET", f"/models/{name}/report")["auroc"]
+    assert (
+        found["validation"]["auroc"] == api.ok("GET", f"/models/{name}/report")["auroc"]
+    )
     assert (found["drift"]["detected"], found["outcomes"]["warnings"]) == (False, [])
 
 
@@ -132,9 +202,16 @@ def test_outcomes_only_for_those_called_positive_draw_a_warning(api, name):
     api.ok(
         "POST",
         f"/models/{name}/outcomes",
-        json={"labels": {each["id"]: "case" for each in answers if each["label"] == "case"}},
+        json={
+            "labels": {
+                each["id"]: "case" for each in answers if each["label"] == "case"
+            }
+        },
     )
-    assert "differ from the rest" in api.ok("GET", f"/models/{name}/monitor")["outcomes"]["warnings"][0]
+    assert (
+        "differ from the rest"
+        in api.ok("GET", f"/models/{name}/monitor")["outcomes"]["warnings"][0]
+    )
 
 
 def test_one_sample_sent_again_and_again_is_no_drift(api, name):
@@ -145,22 +222,47 @@ def test_one_sample_sent_again_and_again_is_no_drift(api, name):
 
 @on_both_databases
 def test_drift_is_named_in_the_monitor_a_gauge_and_one_event(api, name):
-    watch, gauge = DriftWatch(api.process.store), f'protolvq_drift_detected{{model="{name}:1"}}'
+    watch, gauge = (
+        DriftWatch(api.process.store),
+        f'protolvq_drift_detected{{model="{name}:1"}}',
+    )
     with Receiver() as receiver:
-        hook = api.ok("POST", "/webhooks", json={"url": receiver.url, "events": ["drift.detected"]})
+        hook = api.ok(
+            "POST",
+            "/webhooks",
+            json={"url": receiver.url, "events": ["drift.detected"]},
+        )
         api.predict(name, vectors=NEW["vectors"])
         watch.check()
         assert f"{gauge} 0.0" in api.get("/metrics").text
         age(api, name, 40)
         for seed in (2, 3):
-            api.predict(name, vectors=(np.array(vector_body(100, seed=seed)["vectors"]) + np.eye(4)[3] * 1.5).tolist())
+            api.predict(
+                name,
+                vectors=(
+                    np.array(vector_body(100, seed=seed)["vectors"])
+                    + np.eye(4)[3] * 1.5
+                ).tolist(),
+            )
             watch.check()
-        until(lambda: receiver.calls and not api.ok("GET", "/webhooks")["webhooks"][-1]["waiting"])
+        until(
+            lambda: (
+                receiver.calls
+                and not api.ok("GET", "/webhooks")["webhooks"][-1]["waiting"]
+            )
+        )
         api.ok("DELETE", f"/webhooks/{hook['id']}")
-    assert [each["features"] for each in receiver.events("drift.detected") if each["model"] == f"{name}:1"] == [["d"]]
+    assert [
+        each["features"]
+        for each in receiver.events("drift.detected")
+        if each["model"] == f"{name}:1"
+    ] == [["d"]]
     assert f"{gauge} 1.0" in api.get("/metrics").text
     found = api.ok("GET", f"/models/{name}/monitor")
-    assert [each["drift"]["features"] for each in (found["periods"][0], found["periods"][-1], found)] == [
+    assert [
+        each["drift"]["features"]
+        for each in (found["periods"][0], found["periods"][-1], found)
+    ] == [
         [],
         ["d"],
         ["d"],
@@ -174,9 +276,15 @@ def test_entries_and_their_outcomes_go_for_good(api, shared_site, name, how):
     api.predict(name, vectors=NEW["vectors"][:2], ids=[secret, "other"])
     api.ok("POST", f"/models/{name}/outcomes", json={"labels": {secret: "case"}})
     if how == "forget":
-        assert api.ok("POST", "/log/forget", json={"ids": [secret]}) == {"entries": 1, "outcomes": 1}
+        assert api.ok("POST", "/log/forget", json={"ids": [secret]}) == {
+            "entries": 1,
+            "outcomes": 1,
+        }
         assert [each["id"] for each in logged(api, name)] == ["other"]
-        assert api.ok("GET", "/audit", params={"action": "forget"})["entries"][0]["detail"] == "1 ids, 1 entries"
+        assert (
+            api.ok("GET", "/audit", params={"action": "forget"})["entries"][0]["detail"]
+            == "1 ids, 1 entries"
+        )
     elif how == "delete":
         api.ok("DELETE", f"/models/{name}:1")
     else:
@@ -185,14 +293,31 @@ def test_entries_and_their_outcomes_go_for_good(api, shared_site, name, how):
         PredictionLog(store.database).expire()
     with store.database.read() as connection:
         assert not any(
-            connection.execute(table.select().where(table.c.object_id == secret)).all() for table in (entries, outcomes)
+            connection.execute(table.select().where(table.c.object_id == secret)).all()
+            for table in (entries, outcomes)
         )
-    until(lambda: not any(secret.encode() in bytes_of(path) for path in shared_site.data.glob("protolvq.db*")), 10)
+    until(
+        lambda: (
+            not any(
+                secret.encode() in bytes_of(path)
+                for path in shared_site.data.glob("protolvq.db*")
+            )
+        ),
+        10,
+    )
 
 
 def test_fhir_follows_the_specification(api):
-    rows, ids, accept = [NEW["vectors"][1], [50, 50, 50, 9000]], ["a b", "[x](y)"], {"Accept": "application/fhir+json"}
-    reply = api.post("/predict", json={"model": "vectors", "vectors": rows, "ids": ids}, headers=accept)
+    rows, ids, accept = (
+        [NEW["vectors"][1], [50, 50, 50, 9000]],
+        ["a b", "[x](y)"],
+        {"Accept": "application/fhir+json"},
+    )
+    reply = api.post(
+        "/predict",
+        json={"model": "vectors", "vectors": rows, "ids": ids},
+        headers=accept,
+    )
     assert reply.headers["content-type"] == accept["Accept"]
     Bundle.model_validate_json(reply.content)
     assert reply.json()["type"] == "collection"
@@ -207,8 +332,14 @@ def test_fhir_follows_the_specification(api):
     assert [each["subject"]["identifier"]["value"] for each in resources] == ids
     # RiskAssessment.prediction.probability[x]: "Decimal values are expressed as percentages".
     assert {
-        each["outcome"]["text"]: each["probabilityDecimal"] / 100 for each in resources[0]["prediction"]
+        each["outcome"]["text"]: each["probabilityDecimal"] / 100
+        for each in resources[0]["prediction"]
     } == pytest.approx(plain[0]["responsibilities"], abs=1e-9)
     assert plain[1]["reason_detail"] in resources[1]["prediction"][0]["rationale"]
-    refusal = api.post("/predict", json={"model": "nobody", "vectors": rows}, headers=accept)
-    assert OperationOutcome.model_validate_json(refusal.content).issue[0].code == "not-found"
+    refusal = api.post(
+        "/predict", json={"model": "nobody", "vectors": rows}, headers=accept
+    )
+    assert (
+        OperationOutcome.model_validate_json(refusal.content).issue[0].code
+        == "not-found"
+    )

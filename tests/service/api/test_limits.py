@@ -19,7 +19,9 @@ def cap_memory(process, more):
 
 def peak_memory(process):
     with open(f"/proc/{process.pid}/status") as status:  # noqa: PTH123
-        return next(int(line.split()[1]) << 10 for line in status if line.startswith("VmHWM"))
+        return next(
+            int(line.split()[1]) << 10 for line in status if line.startswith("VmHWM")
+        )
 
 
 @pytest.mark.parametrize("megabytes", [30, 200])
@@ -28,34 +30,57 @@ def test_json_past_the_memory_cap_is_refused_for_good(real_api, megabytes):
     for helper in (helpers := real_api.process.members(HELPER)):
         cap_memory(helper, megabytes << 20)
     row = b"[" + b"0.5," * 1999 + b"0.5]"
-    refused = real_api.post("/train?dry_run=true", content=b'{"vectors":[' + b",".join([row] * 2000) + b"]}")
+    refused = real_api.post(
+        "/train?dry_run=true", content=b'{"vectors":[' + b",".join([row] * 2000) + b"]}"
+    )
     for helper in filter(is_alive, helpers):
         helper.kill()
-    assert (refused.status_code, "MAX_MEMORY_BYTES" in refused.text) == (413, True), refused.text
+    assert (refused.status_code, "MAX_MEMORY_BYTES" in refused.text) == (413, True), (
+        refused.text
+    )
     assert ("again" in refused.text, "retry-after" in refused.headers) == (False, False)
 
 
-def test_a_large_answer_to_a_small_request_is_made_outside_the_api_in_proportionate_memory(real_api):
+def test_a_large_answer_to_a_small_request_is_made_outside_the_api_in_proportionate_memory(
+    real_api,
+):
     api = real_api
     rng, labels = np.random.default_rng(0), np.arange(400) % 200
-    body = {"vectors": (labels[:, None] + rng.normal(0, 0.1, (400, 1))).tolist(), "labels": labels.tolist()}
+    body = {
+        "vectors": (labels[:, None] + rng.normal(0, 0.1, (400, 1))).tolist(),
+        "labels": labels.tolist(),
+    }
     params = {"prototypes_per_class": 1, "epochs": 1}
-    ref = api.train(body | {"algorithm": "fsnpc", "params": params, "validation": {"folds": 0}})
+    ref = api.train(
+        body | {"algorithm": "fsnpc", "params": params, "validation": {"folds": 0}}
+    )
     rows = rng.uniform(0, 200, (5000, 1)).round(1).tolist()
     few = api.predict(ref, vectors=rows[:3])["predictions"]
     api.predict(ref, vectors=rows[:500])
     processes = [api.process.member(word) for word in ("serve", PREDICTOR)]
     before = [peak_memory(process) for process in processes]
     reply = api.post("/predict", json={"model": ref, "vectors": rows})
-    assert all(peak_memory(each) - old < len(reply.content) for each, old in zip(processes, before, strict=True))
+    assert all(
+        peak_memory(each) - old < len(reply.content)
+        for each, old in zip(processes, before, strict=True)
+    )
     answers = orjson.loads(reply.content)["predictions"]
-    assert (answers[:3], [each["id"] for each in answers]) == (few, list(map(str, range(5000))))
+    assert (answers[:3], [each["id"] for each in answers]) == (
+        few,
+        list(map(str, range(5000))),
+    )
 
 
-def test_requests_and_jobs_past_their_memory_or_time_fail_plainly_and_the_next_runs(local_site):
+def test_requests_and_jobs_past_their_memory_or_time_fail_plainly_and_the_next_runs(
+    local_site,
+):
     hasty = local_site.serve(workers=0, max_parse_seconds=1e-6)
     refused = hasty.post("/train", json=quick_body())
-    assert (refused.status_code, "MAX_PARSE_SECONDS" in refused.text, local_site.files()) == (413, True, [])
+    assert (
+        refused.status_code,
+        "MAX_PARSE_SECONDS" in refused.text,
+        local_site.files(),
+    ) == (413, True, [])
     hasty.process.stop()
 
     api = local_site.serve(max_job_seconds=8)
@@ -64,8 +89,16 @@ def test_requests_and_jobs_past_their_memory_or_time_fail_plainly_and_the_next_r
     # 64 MB of input, so that the job meets the cap at once, long before its time limit.
     line = np.arange(4000, dtype=np.float32)
     np.save(matrix := io.BytesIO(), np.abs(line[:, None] - line))
-    files = {"dissimilarities": matrix.getvalue(), "options": orjson.dumps({"labels": [0, 1] * 2000})}
-    assert "out of memory" in api.job(api.ok("POST", "/train", files=files)["id"], wait=200)["error"]
+    files = {
+        "dissimilarities": matrix.getvalue(),
+        "options": orjson.dumps({"labels": [0, 1] * 2000}),
+    }
+    assert (
+        "out of memory"
+        in api.job(api.ok("POST", "/train", files=files)["id"], wait=200)["error"]
+    )
     api.process.member(TRAINER).kill()
-    assert "time limit of 8 seconds" in api.job(api.submit(slow_body()), wait=200)["error"]
+    assert (
+        "time limit of 8 seconds" in api.job(api.submit(slow_body()), wait=200)["error"]
+    )
     api.train(quick_body())

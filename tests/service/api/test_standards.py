@@ -15,7 +15,11 @@ from tests.support.data import vector_body
 def test_tritons_client_gets_the_answers_of_predict(api, binary):
     vectors = np.array(vector_body()["vectors"])
     with triton.InferenceServerClient(f"127.0.0.1:{api.port}") as client:
-        assert (client.is_server_live(), client.is_server_ready(), client.is_model_ready("vectors", "1")) == (True,) * 3
+        assert (
+            client.is_server_live(),
+            client.is_server_ready(),
+            client.is_model_ready("vectors", "1"),
+        ) == (True,) * 3
         assert not client.is_model_ready("absent")
         assert client.get_server_metadata()["name"] == "protolvq"
         assert client.get_model_metadata("vectors")["inputs"][0] == {
@@ -23,7 +27,10 @@ def test_tritons_client_gets_the_answers_of_predict(api, binary):
             "datatype": "FP64",
             "shape": [-1, 4],
         }
-        inputs = [triton.InferInput("vectors", [60, 4], "FP64"), triton.InferInput("columns", [4], "BYTES")]
+        inputs = [
+            triton.InferInput("vectors", [60, 4], "FP64"),
+            triton.InferInput("columns", [4], "BYTES"),
+        ]
         inputs[0].set_data_from_numpy(vectors[:, ::-1], binary)
         inputs[1].set_data_from_numpy(np.array(list("dcba"), object), binary)
         result = client.infer("vectors", inputs)
@@ -33,8 +40,12 @@ def test_tritons_client_gets_the_answers_of_predict(api, binary):
         assert result.as_numpy("responsibilities").tolist() == [
             list(each["responsibilities"].values()) for each in expected
         ]
-        unnamed = triton.InferInput("dissimilarities", [1, 2], "FP32").set_data_from_numpy(np.float32([[1, 4]]), binary)
-        assert client.infer("matrix", [unnamed], "1").as_numpy("score").tolist() == [0.6]
+        unnamed = triton.InferInput(
+            "dissimilarities", [1, 2], "FP32"
+        ).set_data_from_numpy(np.float32([[1, 4]]), binary)
+        assert client.infer("matrix", [unnamed], "1").as_numpy("score").tolist() == [
+            0.6
+        ]
         with pytest.raises(triton.InferenceServerException, match="pinned"):
             client.infer("matrix", [unnamed])
 
@@ -59,7 +70,13 @@ def test_the_examples_work_and_schemathesis_finds_no_fault(local_site, monkeypat
     ):
         api.ok(method, path, json=schemas[name]["examples"][0])
     checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
-    command = [Path(sys.executable).with_name("schemathesis"), "run", f"{api.url}/openapi.json", "--checks", checks]
+    command = [
+        Path(sys.executable).with_name("schemathesis"),
+        "run",
+        f"{api.url}/openapi.json",
+        "--checks",
+        checks,
+    ]
     command += [
         "--seed",
         "1",

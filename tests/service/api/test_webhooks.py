@@ -11,13 +11,17 @@ from tests.support.receiver import Receiver
 
 @pytest.fixture
 def register(api):
-    yield lambda receiver, *events: api.ok("POST", "/webhooks", json={"url": receiver.url, "events": list(events)})
+    yield lambda receiver, *events: api.ok(
+        "POST", "/webhooks", json={"url": receiver.url, "events": list(events)}
+    )
     for each in api.ok("GET", "/webhooks")["webhooks"]:
         api.ok("DELETE", f"/webhooks/{each['id']}")
 
 
 @on_both_databases
-def test_events_are_signed_retried_never_redirected_and_not_held_up_by_a_slow_receiver(api, register):
+def test_events_are_signed_retried_never_redirected_and_not_held_up_by_a_slow_receiver(
+    api, register
+):
     with Receiver(307) as receiver, Receiver() as slow:
         slow.hold.clear()
         register(slow, "job.succeeded", "alias.moved")
@@ -34,9 +38,10 @@ def test_events_are_signed_retried_never_redirected_and_not_held_up_by_a_slow_re
         )
     assert [path for path, *_ in receiver.calls] == ["/events"] * 2
     assert len({headers["webhook-id"] for _, headers, _ in receiver.calls}) == 1
-    assert [Verifier(secret).verify(body, headers)["data"]["model"] for _, headers, body in receiver.calls] == [
-        model
-    ] * 2
+    assert [
+        Verifier(secret).verify(body, headers)["data"]["model"]
+        for _, headers, body in receiver.calls
+    ] == [model] * 2
     assert secret not in api.get("/webhooks").text + api.get("/audit").text
 
 
@@ -44,9 +49,15 @@ def test_a_failure_is_announced_without_its_message(api, register):
     with Receiver() as receiver:
         register(receiver, "job.failed")
         rows = "id,a,b,c,d\n" + "".join(
-            f"p{row},50,50,50,{'Zelda' if row == 119_000 else 50}\n" for row in range(120_000)
+            f"p{row},50,50,50,{'Zelda' if row == 119_000 else 50}\n"
+            for row in range(120_000)
         )
-        job = api.ok("POST", "/batches", files={"vectors": rows.encode()}, data={"options": '{"model": "vectors"}'})
+        job = api.ok(
+            "POST",
+            "/batches",
+            files={"vectors": rows.encode()},
+            data={"options": '{"model": "vectors"}'},
+        )
         assert until(lambda: receiver.events("job.failed"))[0]["id"] == job["id"]
     error = api.job(job["id"])["error"]
     assert "Zelda" in error
@@ -55,7 +66,12 @@ def test_a_failure_is_announced_without_its_message(api, register):
 
 
 @pytest.mark.parametrize(
-    "body", [{"url": "ftp://localhost/x"}, {"url": "nonsense"}, {"url": "http://localhost/", "events": ["job.begun"]}]
+    "body",
+    [
+        {"url": "ftp://localhost/x"},
+        {"url": "nonsense"},
+        {"url": "http://localhost/", "events": ["job.begun"]},
+    ],
 )
 def test_a_bad_receiver_is_refused(api, body):
     assert api.post("/webhooks", json=body).status_code == 422

@@ -28,28 +28,49 @@ def test_arrays_frames_and_paths_give_one_model(client, tmp_path):
     LABELS.to_csv(tmp_path / "labels.csv")
     expected = client.model("matrix").provenance["data_sha256"]
     for data in (
-        {"dissimilarities": FRAME.to_numpy(), "labels": LABELS.to_numpy(), "ids": FRAME.index},
+        {
+            "dissimilarities": FRAME.to_numpy(),
+            "labels": LABELS.to_numpy(),
+            "ids": FRAME.index,
+        },
         {"dissimilarities": FRAME, "labels": LABELS[::-1]},
         {"dissimilarities": FRAME[FRAME.columns[::-1]], "labels": LABELS[::-1]},
         {"dissimilarities": FRAME, "labels": tmp_path / "labels.csv"},
         {"dissimilarities": str(tmp_path / "d.csv"), "labels": LABELS[::-1]},
     ):
-        assert client.model(client.train(positive_class="case", **data).model).provenance["data_sha256"] == expected
+        assert (
+            client.model(client.train(positive_class="case", **data).model).provenance[
+                "data_sha256"
+            ]
+            == expected
+        )
 
 
 def test_frames_are_matched_by_column_name_at_any_size(client):
     frame = pd.DataFrame(vector_body()["vectors"] * 200, columns=list("abcd"))
     expected = client.predict("vectors", vectors=frame.to_numpy()[:5]).predictions
     for rows in (5, len(frame)):
-        assert client.predict("vectors", vectors=frame[list("dcba")][:rows]).predictions[:5] == expected
+        assert (
+            client.predict("vectors", vectors=frame[list("dcba")][:rows]).predictions[
+                :5
+            ]
+            == expected
+        )
 
 
 def test_a_series_whose_index_is_only_reordered_positions_is_still_joined_by_it(client):
     body = vector_body(seed=1)
-    frame, labels = pd.DataFrame(body["vectors"], columns=list("abcd")), pd.Series(body["labels"])
+    frame, labels = (
+        pd.DataFrame(body["vectors"], columns=list("abcd")),
+        pd.Series(body["labels"]),
+    )
     expected = client.evaluate("vectors", vectors=frame, labels=labels).auroc
-    assert client.evaluate("vectors", vectors=frame[::-1], labels=labels).auroc == expected
-    assert client.evaluate("vectors", vectors=frame, labels=labels[::-1]).auroc == expected
+    assert (
+        client.evaluate("vectors", vectors=frame[::-1], labels=labels).auroc == expected
+    )
+    assert (
+        client.evaluate("vectors", vectors=frame, labels=labels[::-1]).auroc == expected
+    )
 
 
 def test_a_function_is_called_for_the_prototypes_only(client):
@@ -59,7 +80,9 @@ def test_a_function_is_called_for_the_prototypes_only(client):
         calls.append(prototype_id)
         return FRAME.loc[item, prototype_id]
 
-    reply = client.predict_with("matrix", {name: name for name in BODY["ids"][:3]}, measure)
+    reply = client.predict_with(
+        "matrix", {name: name for name in BODY["ids"][:3]}, measure
+    )
     assert calls == [each.id for each in client.prototypes("matrix").prototypes] * 3
     assert reply == client.predict("matrix:1", dissimilarities=FRAME[:3])
 
@@ -120,11 +143,25 @@ def test_the_command_line_keeps_users_text_as_text(api, shared_site, tmp_path):
     assert "AUROC" in printed
     assert f"{api.url}/models/cli:1/report.html" in printed
     assert "[bold]x\\x1b[2J" in run("predict", "cli", data)
-    rows = list(csv.DictReader(run("predict", "cli", data, "--format", "csv").splitlines()))
-    assert (rows[0]["id"], rows[2]["id"], {row["label"] for row in rows}) == ("'=cmd|x", "'-1+2", {"'@case", "control"})
+    rows = list(
+        csv.DictReader(run("predict", "cli", data, "--format", "csv").splitlines())
+    )
+    assert (rows[0]["id"], rows[2]["id"], {row["label"] for row in rows}) == (
+        "'=cmd|x",
+        "'-1+2",
+        {"'@case", "control"},
+    )
     assert min(float(row["score"]) for row in rows) < 0
-    assert json.loads(run("predict", "cli", data, "--explain"))["predictions"][0]["id"] == "=cmd|x"
-    assert json.loads(run("evaluate", "cli", data, *labels, "--keep-overlap", "--json"))["n"] == 40
+    assert (
+        json.loads(run("predict", "cli", data, "--explain"))["predictions"][0]["id"]
+        == "=cmd|x"
+    )
+    assert (
+        json.loads(run("evaluate", "cli", data, *labels, "--keep-overlap", "--json"))[
+            "n"
+        ]
+        == 40
+    )
     assert "cli:1" in run("jobs")
     (tmp_path / "model.json").write_text(run("models", "export", "cli"))
     assert run("models", "import", tmp_path / "model.json") == "cli:2\n"
@@ -143,4 +180,8 @@ def test_mistakes_give_an_exit_code_and_no_traceback(api, shared_site, tmp_path)
         (["models", "--url", f"http://127.0.0.1:{free_port()}"], 3),
     ):
         result = shared_site.run(*arguments, url=api.url)
-        assert (result.returncode, result.stdout, "Traceback" in result.stderr) == (code, "", False), result.stderr
+        assert (result.returncode, result.stdout, "Traceback" in result.stderr) == (
+            code,
+            "",
+            False,
+        ), result.stderr

@@ -23,7 +23,9 @@ FRAME = pd.DataFrame(BODY["dissimilarities"], BODY["ids"], BODY["ids"])
 @pytest.fixture
 def exports(api, tmp_path):
     for name in ("matrix", "vectors"):
-        (tmp_path / f"{name}.json").write_text(json.dumps(api.ok("GET", f"/models/{name}:1/export")))
+        (tmp_path / f"{name}.json").write_text(
+            json.dumps(api.ok("GET", f"/models/{name}:1/export"))
+        )
     return tmp_path
 
 
@@ -42,8 +44,15 @@ def test_the_answers_equal_the_services(api, exports):
 def test_arrays_frames_and_paths_give_one_answer(exports):
     model = protolvq.load(exports / "matrix.json")
     FRAME.to_csv(exports / "new.csv")
-    expected = model.predict(dissimilarities=FRAME.to_numpy(), columns=FRAME.columns, ids=FRAME.index)
-    for data in (FRAME, FRAME[FRAME.columns[::-1]], exports / "new.csv", str(exports / "new.csv")):
+    expected = model.predict(
+        dissimilarities=FRAME.to_numpy(), columns=FRAME.columns, ids=FRAME.index
+    )
+    for data in (
+        FRAME,
+        FRAME[FRAME.columns[::-1]],
+        exports / "new.csv",
+        str(exports / "new.csv"),
+    ):
         assert model.predict(dissimilarities=data) == expected
     assert pickle.loads(pickle.dumps(model)).predict(dissimilarities=FRAME) == expected
     with pytest.raises(InvalidInputError, match="explian: unknown field"):
@@ -78,7 +87,12 @@ print(set(heavy.split()) & set(sys.modules))
 import protolvq_service.cli
 from protolvq_service import Client
 """
-    assert subprocess.check_output([sys.executable, "-c", code], cwd=exports, text=True).strip() == "set()"
+    assert (
+        subprocess.check_output(
+            [sys.executable, "-c", code], cwd=exports, text=True
+        ).strip()
+        == "set()"
+    )
 
 
 def test_the_command_line_reads_an_export_as_it_reads_a_ref(api, shared_site, exports):
@@ -87,17 +101,37 @@ def test_the_command_line_reads_an_export_as_it_reads_a_ref(api, shared_site, ex
         assert result.returncode == 0, result.stderr
         return result.stdout
 
-    prototypes = json.loads(run("models", "prototypes", exports / "matrix.json", "--format", "json"))
+    prototypes = json.loads(
+        run("models", "prototypes", exports / "matrix.json", "--format", "json")
+    )
     assert prototypes == api.ok("GET", "/models/matrix:1/prototypes")
-    listed = list(csv.DictReader(run("models", "prototypes", exports / "vectors.json", "--format", "csv").splitlines()))
-    assert float(listed[0]["b"]) == api.ok("GET", "/models/vectors:1/prototypes")["prototypes"][0]["vector"][1]
+    listed = list(
+        csv.DictReader(
+            run(
+                "models", "prototypes", exports / "vectors.json", "--format", "csv"
+            ).splitlines()
+        )
+    )
+    assert (
+        float(listed[0]["b"])
+        == api.ok("GET", "/models/vectors:1/prototypes")["prototypes"][0]["vector"][1]
+    )
 
     holed = FRAME[[each["id"] for each in prototypes["prototypes"]]][:4].copy()
     holed.iloc[1, 0] = holed.iloc[2, 1] = np.nan
     holed.to_csv(new := exports / "new.csv")
-    printed = run("predict", exports / "matrix.json", new, "--partial", "--format", "csv")
-    assert printed == run("predict", "matrix:1", new, "--partial", "--format", "csv", url=api.url)
-    assert [row["measured"] for row in csv.DictReader(printed.splitlines())] == ["2", "1", "1", "2"]
+    printed = run(
+        "predict", exports / "matrix.json", new, "--partial", "--format", "csv"
+    )
+    assert printed == run(
+        "predict", "matrix:1", new, "--partial", "--format", "csv", url=api.url
+    )
+    assert [row["measured"] for row in csv.DictReader(printed.splitlines())] == [
+        "2",
+        "1",
+        "1",
+        "2",
+    ]
 
 
 def test_the_client_measures_only_until_settled_and_works_round_failures(api):
@@ -109,17 +143,32 @@ def test_the_client_measures_only_until_settled_and_works_round_failures(api):
 
         def measure(item, prototype):
             calls.append((item, prototype))
-            return None if (item, prototype) == ("s1", listed.first_prototype) else table.loc[item, prototype]
+            return (
+                None
+                if (item, prototype) == ("s1", listed.first_prototype)
+                else table.loc[item, prototype]
+            )
 
-        early = client.predict_with(ref, dict(zip(names, names, strict=True)), measure, early_stop=True).predictions
+        early = client.predict_with(
+            ref, dict(zip(names, names, strict=True)), measure, early_stop=True
+        ).predictions
         whole = client.predict(ref, dissimilarities=table[:20]).predictions
-    assert [(each.id, each.label, each.settled) for each in early] == [(each.id, each.label, True) for each in whole]
-    assert len(set(calls)) == len(calls) == sum(each.measured for each in early) + 1 < 10 * len(listed.prototypes)
+    assert [(each.id, each.label, each.settled) for each in early] == [
+        (each.id, each.label, True) for each in whole
+    ]
+    assert (
+        len(set(calls))
+        == len(calls)
+        == sum(each.measured for each in early) + 1
+        < 10 * len(listed.prototypes)
+    )
 
 
 def test_a_dry_run_says_what_was_read_and_stores_nothing(api, shared_site):
     jobs = api.ok("GET", "/jobs")["total"]
-    reply = api.post("/train", params={"dry_run": True}, json=vector_body(groups=list(range(4)) * 15))
+    reply = api.post(
+        "/train", params={"dry_run": True}, json=vector_body(groups=list(range(4)) * 15)
+    )
     assert (reply.status_code, sorted(reply.json())) == (200, ["reading", "warnings"])
     assert reply.json()["reading"]["classes"] == {"case": 30, "control": 30}
     assert "folds" in " ".join(reply.json()["warnings"])
@@ -130,5 +179,12 @@ def test_a_dry_run_says_what_was_read_and_stores_nothing(api, shared_site):
 def test_errors_survive_pickling(api):
     with Client(api.url) as client:
         job = next(client.jobs())
-    failed, refused = pickle.loads(pickle.dumps([JobFailedError(job), ServiceError("no", 422)]))
-    assert (failed.job, str(failed), refused.detail, refused.status) == (job, str(JobFailedError(job)), "no", 422)
+    failed, refused = pickle.loads(
+        pickle.dumps([JobFailedError(job), ServiceError("no", 422)])
+    )
+    assert (failed.job, str(failed), refused.detail, refused.status) == (
+        job,
+        str(JobFailedError(job)),
+        "no",
+        422,
+    )

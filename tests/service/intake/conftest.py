@@ -12,7 +12,11 @@ def read(tmp_path):
             if callable(content):
                 content(path)
             else:
-                path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_training(TrainRequest(**{"positive_class": "case"} | (options or {})), files)
+                path.write_bytes(
+                    content.encode() if isinstance(content, str) else content
+                )
+        return read_training(
+            TrainRequest(**{"positive_class": "case"} | (options or {})), files
+        )
 
     return prepared

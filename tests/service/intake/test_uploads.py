@@ -20,15 +20,17 @@ def upload(api, path, options=None, **files):
 
 
 def train(api, options=None, **files):
-    response = upload(api, "/train", {"positive_class": "case"} | (options or {}), **files)
+    response = upload(
+        api, "/train", {"positive_class": "case"} | (options or {}), **files
+    )
     assert response.status_code == 202, response.text
     return api.job(response.json()["id"], wait=280)
 
 
 def fingerprint(api, ref):
-    return api.ok("GET", f"/models/{ref}")["provenance"]["data_sha256"], api.ok("GET", f"/models/{ref}/prototypes")[
-        "prototypes"
-    ]
+    return api.ok("GET", f"/models/{ref}")["provenance"]["data_sha256"], api.ok(
+        "GET", f"/models/{ref}/prototypes"
+    )["prototypes"]
 
 
 def test_labels_are_joined_by_id_and_extra_rows_are_reported(api):
@@ -45,9 +47,15 @@ def test_labels_are_joined_by_id_and_extra_rows_are_reported(api):
 
 
 def test_ids_with_leading_zeros_stay_as_they_are(api):
-    rename = str.maketrans(dict(zip("ABCD", ["0101", "0102", "0103", "0104"], strict=True)))
-    ref = train(api, dissimilarities=MATRIX.translate(rename), labels=LABELS.translate(rename))["model"]
-    answers = upload(api, "/predict", {"model": ref}, dissimilarities=MATRIX.translate(rename)).json()["predictions"]
+    rename = str.maketrans(
+        dict(zip("ABCD", ["0101", "0102", "0103", "0104"], strict=True))
+    )
+    ref = train(
+        api, dissimilarities=MATRIX.translate(rename), labels=LABELS.translate(rename)
+    )["model"]
+    answers = upload(
+        api, "/predict", {"model": ref}, dissimilarities=MATRIX.translate(rename)
+    ).json()["predictions"]
     assert [(each["id"], each["label"]) for each in answers] == [
         ("0101", "case"),
         ("0102", "case"),
@@ -60,12 +68,28 @@ def test_ids_with_leading_zeros_stay_as_they_are(api):
 @pytest.mark.parametrize(
     ("files", "words"),
     [
-        ({"dissimilarities": MATRIX.replace("id,A", "id,X1A").replace("\nA", "\n1A")}, ["'1A' and 'X1A'"]),
-        ({"dissimilarities": MATRIX.replace("4,0,2", "NaN,0,2")}, ["row 'C', column 'B'"]),
+        (
+            {
+                "dissimilarities": MATRIX.replace("id,A", "id,X1A").replace(
+                    "\nA", "\n1A"
+                )
+            },
+            ["'1A' and 'X1A'"],
+        ),
+        (
+            {"dissimilarities": MATRIX.replace("4,0,2", "NaN,0,2")},
+            ["row 'C', column 'B'"],
+        ),
         ({"dissimilarities": MATRIX.rpartition("D,6")[0]}, ["not square", "'D'"]),
-        ({"labels": LABELS.replace("B,case", "B,").replace("D,control", "D,NA")}, ["'B', 'D'"]),
+        (
+            {"labels": LABELS.replace("B,case", "B,").replace("D,control", "D,NA")},
+            ["'B', 'D'"],
+        ),
         ({"labels": LABELS.replace("B,case", "B,Case")}, ["'Case'", "'case'"]),
-        ({"labels": LABELS.replace("B,", "b,")}, ["missing from the labels file: 'B'", "Only in the labels file: 'b'"]),
+        (
+            {"labels": LABELS.replace("B,", "b,")},
+            ["missing from the labels file: 'B'", "Only in the labels file: 'b'"],
+        ),
         ({"labels": LABELS + "A,control\n"}, ["duplicate 'A'"]),
         ({"labels": "id,x,y\nA,1,2\n"}, ["label_column", "'x', 'y'"]),
         ({"matrix": MATRIX}, ["'matrix' is unknown"]),
@@ -73,7 +97,10 @@ def test_ids_with_leading_zeros_stay_as_they_are(api):
 )
 def test_faulty_files_are_refused_by_name(api, files, words):
     response = upload(
-        api, "/train", {"positive_class": "case"}, **({"dissimilarities": MATRIX, "labels": LABELS} | files)
+        api,
+        "/train",
+        {"positive_class": "case"},
+        **({"dissimilarities": MATRIX, "labels": LABELS} | files),
     )
     assert response.status_code == 422
     assert all(word in response.json()["detail"] for word in words), response.text
@@ -84,13 +111,23 @@ def test_npy_with_a_file_of_ids_equals_json(api):
     np.save(npy, np.asfortranarray(body["dissimilarities"]))
     labels = pd.Series(body["labels"], body["ids"], name="dx")[::-1].to_csv()
     ref = train(
-        api, {"algorithm": "mroc-lvq"}, dissimilarities=npy.getvalue(), ids="\n".join(body["ids"]), labels=labels
+        api,
+        {"algorithm": "mroc-lvq"},
+        dissimilarities=npy.getvalue(),
+        ids="\n".join(body["ids"]),
+        labels=labels,
     )["model"]
     assert fingerprint(api, ref) == fingerprint(api, "matrix")
-    unnamed = train(api, dissimilarities=npy.getvalue(), labels="\n".join(body["labels"]))["name"]
+    unnamed = train(
+        api, dissimilarities=npy.getvalue(), labels="\n".join(body["labels"])
+    )["name"]
     assert (
         api.post(
-            "/predict", json={"model": unnamed, "dissimilarities": [dict.fromkeys(map(str, range(40)), 1)]}
+            "/predict",
+            json={
+                "model": unnamed,
+                "dissimilarities": [dict.fromkeys(map(str, range(40)), 1)],
+            },
         ).status_code
         == 422
     )
@@ -98,21 +135,25 @@ def test_npy_with_a_file_of_ids_equals_json(api):
 
 def test_a_table_of_vectors_trains_predicts_and_evaluates_by_column_name(api):
     body = vector_body()
-    table = pd.DataFrame(body["vectors"], body["ids"], list("abcd")).assign(dx=body["labels"])
+    table = pd.DataFrame(body["vectors"], body["ids"], list("abcd")).assign(
+        dx=body["labels"]
+    )
     options = {"label_column": "dx", "algorithm": "fsnpc-r"}
     ref = train(api, options, vectors=table.to_csv(index_label="id"))["model"]
     assert fingerprint(api, ref) == fingerprint(api, "vectors")
     noted = table.assign(note="see file")[["dx", "c", "note", "a", "b", "d"]].to_csv()
-    picked = train(api, options | {"feature_names": list("abcd")}, vectors=noted)["model"]
+    picked = train(api, options | {"feature_names": list("abcd")}, vectors=noted)[
+        "model"
+    ]
     assert fingerprint(api, picked) == fingerprint(api, ref)
     shuffled = (
         table.assign(site=["x", "y", "z"] * 20)[["site", "d", "dx", "b", "c", "a"]]
         .rename(columns={"d": "D"})
         .to_parquet()
     )
-    assert upload(api, "/predict", {"model": ref}, vectors=shuffled).json() == api.predict(
-        ref, vectors=body["vectors"], ids=body["ids"]
-    )
+    assert upload(
+        api, "/predict", {"model": ref}, vectors=shuffled
+    ).json() == api.predict(ref, vectors=body["vectors"], ids=body["ids"])
     report = upload(
         api,
         f"/models/{ref}/evaluate",
@@ -123,17 +164,27 @@ def test_a_table_of_vectors_trains_predicts_and_evaluates_by_column_name(api):
 
 
 def test_a_numeric_id_that_passes_for_a_feature_is_left_out(api):
-    table = "nr,x,label\n" + "".join(f"{i},{i % 3},{'case' if i < 6 else 'control'}\n" for i in range(12))
-    assert "'nr' (it only counts upwards" in " ".join(train(api, vectors=table)["warnings"])
-    assert "upwards" not in " ".join(train(api, {"id_column": "nr"}, vectors=table)["warnings"])
+    table = "nr,x,label\n" + "".join(
+        f"{i},{i % 3},{'case' if i < 6 else 'control'}\n" for i in range(12)
+    )
+    assert "'nr' (it only counts upwards" in " ".join(
+        train(api, vectors=table)["warnings"]
+    )
+    assert "upwards" not in " ".join(
+        train(api, {"id_column": "nr"}, vectors=table)["warnings"]
+    )
 
 
 def test_pairs_listed_prototype_first_are_turned_round(api):
     rows = keyed_rows(matrix_body(), 2)
-    pairs = "".join(f"{name}\tnew{i}\t{value!r}\t0\t1/9\n" for i, row in enumerate(rows) for name, value in row.items())
-    assert upload(api, "/predict", {"model": "matrix"}, dissimilarities=pairs).json() == api.predict(
-        "matrix", dissimilarities=rows, ids=["new0", "new1"]
+    pairs = "".join(
+        f"{name}\tnew{i}\t{value!r}\t0\t1/9\n"
+        for i, row in enumerate(rows)
+        for name, value in row.items()
     )
+    assert upload(
+        api, "/predict", {"model": "matrix"}, dissimilarities=pairs
+    ).json() == api.predict("matrix", dissimilarities=rows, ids=["new0", "new1"])
 
 
 def test_public_files_train_as_they_are(api):
@@ -155,12 +206,23 @@ def test_public_files_train_as_they_are(api):
         dissimilarities=read("data/aural_sonar.similarity.csv"),
         labels=read("data/aural_sonar.labels.csv"),
     )
-    assert (refused.status_code, "similarities" in refused.text, "1 - S" in refused.text) == (422, True, True)
+    assert (
+        refused.status_code,
+        "similarities" in refused.text,
+        "1 - S" in refused.text,
+    ) == (422, True, True)
 
-    groups = pd.read_csv(shared("data/prostate_evms_spectra.groups.csv"), index_col=0)["group"].to_dict()
+    groups = pd.read_csv(shared("data/prostate_evms_spectra.groups.csv"), index_col=0)[
+        "group"
+    ].to_dict()
     job = train(
         api,
-        {"groups": groups, "positive_class": None, "algorithm": "fsnpc", "validation": {"folds": 3}},
+        {
+            "groups": groups,
+            "positive_class": None,
+            "algorithm": "fsnpc",
+            "validation": {"folds": 3},
+        },
         vectors=read("data/prostate_evms_spectra.csv"),
     )
     report = api.ok("GET", f"/models/{job['model']}/report")
@@ -170,7 +232,11 @@ def test_public_files_train_as_they_are(api):
     rare = pd.read_csv(shared("data/mammography.csv"))["label"].value_counts().idxmin()
     job = train(
         api,
-        {"positive_class": rare, "operating_point": {"min_sensitivity": 0.9}, "algorithm": "fsnpc-r"},
+        {
+            "positive_class": rare,
+            "operating_point": {"min_sensitivity": 0.9},
+            "algorithm": "fsnpc-r",
+        },
         vectors=read("data/mammography.csv"),
     )
     report = api.ok("GET", f"/models/{job['model']}/report")

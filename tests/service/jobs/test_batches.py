@@ -12,7 +12,11 @@ from tests.support.fixtures import on_both_databases
 from tests.support.processes import until
 
 TABLE = pd.DataFrame(vector_body(900, seed=1)["vectors"], columns=list("abcd"))
-NAMED = TABLE.set_index(pd.Index([f'p"{row}\nx' if row % 97 == 0 else f"p{row}" for row in range(900)], name="id"))
+NAMED = TABLE.set_index(
+    pd.Index(
+        [f'p"{row}\nx' if row % 97 == 0 else f"p{row}" for row in range(900)], name="id"
+    )
+)
 
 
 def saved(write):
@@ -25,7 +29,10 @@ FILES = {
     "no ids": TABLE.to_csv(index=False).encode(),
     "row numbers": NAMED.reset_index().to_csv().encode(),
     "title, semicolons, gaps": (
-        "Export\r\n\r\n" + NAMED.to_csv(sep=";", decimal=",", lineterminator="\r\n").replace("p500;", "\r\np500;")
+        "Export\r\n\r\n"
+        + NAMED.to_csv(sep=";", decimal=",", lineterminator="\r\n").replace(
+            "p500;", "\r\np500;"
+        )
     ).encode(),
     "gzip": gzip.compress(NAMED.to_csv().encode()),
     "utf-16": NAMED.to_csv().encode("utf-16"),
@@ -43,18 +50,28 @@ def result(api, job, **params):
 @pytest.mark.parametrize("form", FILES)
 def test_a_file_in_pieces_gives_exactly_predicts_reply(api, form, monkeypatch):
     monkeypatch.setattr(pieces, "_PIECE_BYTES", 12_000)
-    upload = {"files": {"vectors": FILES[form]}, "data": {"options": json.dumps({"model": "vectors"})}}
+    upload = {
+        "files": {"vectors": FILES[form]},
+        "data": {"options": json.dumps({"model": "vectors"})},
+    }
     job = api.ok("POST", "/batches", **upload)
     assert result(api, job).json() == api.ok("POST", "/predict", **upload)
     assert (api.process.store.jobs.parts_done(job["id"])[0] > 2) == (form != "utf-16")
 
 
-def test_an_id_that_comes_again_in_a_later_piece_fails_the_batch_as_it_would_predict(api, monkeypatch):
+def test_an_id_that_comes_again_in_a_later_piece_fails_the_batch_as_it_would_predict(
+    api, monkeypatch
+):
     monkeypatch.setattr(pieces, "_PIECE_BYTES", 12_000)
     content = FILES["csv"].replace(b"p800,", b"p300,")
-    upload = {"files": {"vectors": content}, "data": {"options": json.dumps({"model": "vectors"})}}
+    upload = {
+        "files": {"vectors": content},
+        "data": {"options": json.dumps({"model": "vectors"})},
+    }
     assert "duplicate 'p300'" in api.post("/predict", **upload).json()["detail"]
-    assert "duplicate 'p300'" in str(api.job(api.ok("POST", "/batches", **upload)["id"], wait=200)["error"])
+    assert "duplicate 'p300'" in str(
+        api.job(api.ok("POST", "/batches", **upload)["id"], wait=200)["error"]
+    )
 
 
 @on_both_databases
@@ -65,28 +82,58 @@ def test_groups_explanations_and_csv(api):
         "groups": [row % 7 for row in range(300)],
         "explain": 2,
     }
-    job, expected = api.ok("POST", "/batches", json=body), api.ok("POST", "/predict", json=body)
+    job, expected = (
+        api.ok("POST", "/batches", json=body),
+        api.ok("POST", "/predict", json=body),
+    )
     assert result(api, job).json() == expected
-    table = pd.read_csv(io.StringIO(result(api, job, format="csv").text), float_precision="round_trip")
-    assert table["p_case"].tolist() == [each["responsibilities"]["case"] for each in expected["predictions"]]
+    table = pd.read_csv(
+        io.StringIO(result(api, job, format="csv").text), float_precision="round_trip"
+    )
+    assert table["p_case"].tolist() == [
+        each["responsibilities"]["case"] for each in expected["predictions"]
+    ]
 
 
 def test_a_batch_is_pinned_belongs_to_its_key_and_expires(local_site):
-    admin, own, other = local_site.key("admin"), local_site.key("predict", "own"), local_site.key("predict", "other")
+    admin, own, other = (
+        local_site.key("admin"),
+        local_site.key("predict", "own"),
+        local_site.key("predict", "other"),
+    )
     api, body = local_site.serve_inline(max_result_seconds=2), quick_body(name="m")
     api.headers.update(admin)
     api.train(body)
     with api.process.paused():
         training, batch = (
             api.submit(body),
-            {"model": "m", "dissimilarities": body["dissimilarities"], "columns": body["ids"]},
+            {
+                "model": "m",
+                "dissimilarities": body["dissimilarities"],
+                "columns": body["ids"],
+            },
         )
-        job, unwanted = (api.ok("POST", "/batches", json=batch, headers=own)["id"] for _ in range(2))
-        assert api.post("/batches", json=batch | {"dissimilarities": [[1]]}).status_code == 422
+        job, unwanted = (
+            api.ok("POST", "/batches", json=batch, headers=own)["id"] for _ in range(2)
+        )
+        assert (
+            api.post("/batches", json=batch | {"dissimilarities": [[1]]}).status_code
+            == 422
+        )
         assert api.get(f"/jobs/{job}/result", headers=own).status_code == 409
-        for method, path in (("GET", job), ("GET", f"{job}/result"), ("POST", f"{job}/cancel"), ("GET", training)):
-            assert api.request(method, f"/jobs/{path}", headers=other).status_code == 403
-        assert api.ok("POST", f"/jobs/{unwanted}/cancel", headers=own)["status"] == "cancelled"
+        for method, path in (
+            ("GET", job),
+            ("GET", f"{job}/result"),
+            ("POST", f"{job}/cancel"),
+            ("GET", training),
+        ):
+            assert (
+                api.request(method, f"/jobs/{path}", headers=other).status_code == 403
+            )
+        assert (
+            api.ok("POST", f"/jobs/{unwanted}/cancel", headers=own)["status"]
+            == "cancelled"
+        )
     assert (api.finish(training), api.finish(job)) == ("m:2", "m:1")
     assert api.ok("GET", f"/jobs/{job}/result", headers=own)["model"] == "m:1"
     until(lambda: api.get(f"/jobs/{job}/result").status_code == 410)

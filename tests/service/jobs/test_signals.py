@@ -27,9 +27,16 @@ def test_raw_objects_from_training_to_an_export(api, kind, made, extra):
     reply = api.predict(ref, **{kind: objects[:4]}, explain=True)
     assert labels_of(reply) == labels[:4]
     assert reply["predictions"][0]["explanation"][extra]
-    assert protolvq.load(api.ok("GET", f"/models/{ref}/export")).predict(**{kind: objects[:4]}, explain=True) == reply
+    assert (
+        protolvq.load(api.ok("GET", f"/models/{ref}/export")).predict(
+            **{kind: objects[:4]}, explain=True
+        )
+        == reply
+    )
     assert api.get(f"/models/{ref}/report.html").is_success
-    refusal = api.post("/predict", json={"model": ref, kind: [objects[0][:0]], "ids": ["blank"]})
+    refusal = api.post(
+        "/predict", json={"model": ref, kind: [objects[0][:0]], "ids": ["blank"]}
+    )
     assert (refusal.status_code, "'blank'" in refusal.text) == (422, True)
 
 
@@ -37,9 +44,15 @@ def test_a_rectangular_matrix_from_a_file(api):
     vectors, labels = blobs(40, gap=3)
     ids = [f"s{row}" for row in range(40)]
     table = pd.DataFrame(cdist(vectors, vectors[20:30]), ids, ids[20:30])
-    options = {"labels": dict(zip(ids, np.array(labels).tolist(), strict=True)), "name": "landmarks"}
+    options = {
+        "labels": dict(zip(ids, np.array(labels).tolist(), strict=True)),
+        "name": "landmarks",
+    }
     job = api.ok(
-        "POST", "/train", files={"dissimilarities": ("m.csv", table.to_csv())}, data={"options": json.dumps(options)}
+        "POST",
+        "/train",
+        files={"dissimilarities": ("m.csv", table.to_csv())},
+        data={"options": json.dumps(options)},
     )
     listed = api.ok("GET", f"/models/{api.finish(job['id'])}/prototypes")["prototypes"]
     assert {each["id"] for each in listed} <= set(ids[20:30])

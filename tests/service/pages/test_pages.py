@@ -3,14 +3,27 @@ from tests.support.data import vector_body
 HOSTILE = "<script>document.title='run'</script>$\\frac$"
 
 
-def test_pages_work_in_a_browser_with_a_key_load_nothing_foreign_and_show_text_as_text(local_site, browser):
+def test_pages_work_in_a_browser_with_a_key_load_nothing_foreign_and_show_text_as_text(
+    local_site, browser
+):
     key = local_site.key("train")["Authorization"].split()[1]
     lesser_key = local_site.key("predict")["Authorization"].split()[1]
     api = local_site.serve_inline()
     api.headers["Authorization"] = f"Bearer {key}"
-    hostile = {"labels": [HOSTILE, "_b\x07"] * 30, "positive_class": HOSTILE, "feature_names": [HOSTILE, "b", "c", "d"]}
+    hostile = {
+        "labels": [HOSTILE, "_b\x07"] * 30,
+        "positive_class": HOSTILE,
+        "feature_names": [HOSTILE, "b", "c", "d"],
+    }
     api.train(vector_body(name="fuzzy", algorithm="fsnpc-r", **hostile))
-    api.train(vector_body(name="median", algorithm="median-glvq", ids=[f"{HOSTILE}{i}" for i in range(60)], **hostile))
+    api.train(
+        vector_body(
+            name="median",
+            algorithm="median-glvq",
+            ids=[f"{HOSTILE}{i}" for i in range(60)],
+            **hostile,
+        )
+    )
 
     page = browser.new_context().new_page()
     requested, errors = [], []
@@ -27,8 +40,13 @@ def test_pages_work_in_a_browser_with_a_key_load_nothing_foreign_and_show_text_a
         assert page.title() == f"{name}:1: report"
         assert page.locator("script").count() == 0
         assert HOSTILE in page.locator("#prototypes").inner_text()
-        assert f"{api.ok('GET', f'/models/{name}/report')['auroc']['value']:.3f}" in page.locator(".cards").inner_text()
-        drawn = page.evaluate("[...document.images].map(image => image.naturalWidth > 0)")
+        assert (
+            f"{api.ok('GET', f'/models/{name}/report')['auroc']['value']:.3f}"
+            in page.locator(".cards").inner_text()
+        )
+        drawn = page.evaluate(
+            "[...document.images].map(image => image.naturalWidth > 0)"
+        )
         assert all(drawn)
         assert len(drawn) >= images
     assert page.pdf().startswith(b"%PDF")
@@ -37,7 +55,11 @@ def test_pages_work_in_a_browser_with_a_key_load_nothing_foreign_and_show_text_a
     assert errors == []
     assert all(url.startswith((api.url, "data:")) for url in requested)
 
-    cohort = {"vectors": vector_body(seed=1)["vectors"], "labels": hostile["labels"], "save_as": "second-site"}
+    cohort = {
+        "vectors": vector_body(seed=1)["vectors"],
+        "labels": hostile["labels"],
+        "save_as": "second-site",
+    }
     api.ok("POST", "/models/fuzzy/evaluate", json=cohort)
     assert "second-site" in api.get("/models/fuzzy/report.html").text
     api.headers["Authorization"] = f"Bearer {lesser_key}"

@@ -27,19 +27,34 @@ def table(size, seed):
 
 
 def upload(frame, name="patients.csv"):
-    return {"name": name, "mimeType": "text/csv", "buffer": frame.to_csv(index=False).encode()}
+    return {
+        "name": name,
+        "mimeType": "text/csv",
+        "buffer": frame.to_csv(index=False).encode(),
+    }
 
 
 @pytest.fixture(scope="module")
 def hospital(tmp_path_factory):
     with Site(tmp_path_factory.mktemp("hospital")) as site:
-        keys = {role: site.key(role)["Authorization"].split()[1] for role in ("admin", "train", "predict")}
+        keys = {
+            role: site.key(role)["Authorization"].split()[1]
+            for role in ("admin", "train", "predict")
+        }
         api = site.serve_inline()
         api.headers["Authorization"] = f"Bearer {keys['admin']}"
-        api.train(record_body(60, name="sepsis", validation={"folds": 2}, categorical=None))
-        api.ok("POST", "/models/sepsis/derive", json={"operating_point": {"threshold": 0.3}})
+        api.train(
+            record_body(60, name="sepsis", validation={"folds": 2}, categorical=None)
+        )
+        api.ok(
+            "POST",
+            "/models/sepsis/derive",
+            json={"operating_point": {"threshold": 0.3}},
+        )
         with Proxy(api.port) as proxy:
-            yield SimpleNamespace(site=site, api=api, keys=keys, proxy=proxy, url=proxy.url)
+            yield SimpleNamespace(
+                site=site, api=api, keys=keys, proxy=proxy, url=proxy.url
+            )
         assert proxy.strays == []
 
 
@@ -48,7 +63,9 @@ def phone(browser):
     with browser.new_context(viewport={"width": 375, "height": 700}) as context:
         faults = []
         context.on("weberror", lambda error: faults.append(error.error))
-        context.on("dialog", lambda dialog: faults.append(dialog.message) or dialog.dismiss())
+        context.on(
+            "dialog", lambda dialog: faults.append(dialog.message) or dialog.dismiss()
+        )
         yield context.new_page()
         assert faults == []
 
@@ -57,7 +74,10 @@ def check(page):
     """Nothing is cut off or inaccessible, and no user's text has become an element."""
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
     assert page.locator("img[src=x]").count() == 0
-    assert [(each["id"], each["nodes"][0]["html"]) for each in Axe().run(page).response["violations"]] == []
+    assert [
+        (each["id"], each["nodes"][0]["html"])
+        for each in Axe().run(page).response["violations"]
+    ] == []
 
 
 def press(page, name, key="Enter"):
@@ -65,7 +85,8 @@ def press(page, name, key="Enter"):
     for _ in range(120):
         page.keyboard.press("Tab")
         if page.evaluate(
-            "name => [document.activeElement.name, document.activeElement.innerText].includes(name)", name
+            "name => [document.activeElement.name, document.activeElement.innerText].includes(name)",
+            name,
         ):
             return key and page.keyboard.press(key)
     pytest.fail(f"{name} cannot be reached by keyboard")
@@ -87,9 +108,17 @@ def test_signing_in_and_out(phone, hospital):
     phone.get_by_label("API key").fill(hospital.keys["predict"])
     phone.keyboard.press("Enter")
     phone.wait_for_url(hospital.url + "models/sepsis:1")
-    assert phone.locator(".actions b").all_inner_texts() == ["Predict", "Report", "Panel"]
+    assert phone.locator(".actions b").all_inner_texts() == [
+        "Predict",
+        "Report",
+        "Panel",
+    ]
     (cookie,) = phone.context.cookies()
-    assert (cookie["path"], cookie["httpOnly"], hospital.keys["predict"] in cookie["value"]) == ("/lvq", True, False)
+    assert (
+        cookie["path"],
+        cookie["httpOnly"],
+        hospital.keys["predict"] in cookie["value"],
+    ) == ("/lvq", True, False)
     press(phone, "Sign out")
     expect(phone.get_by_label("API key")).to_be_visible()
     stolen = {"Cookie": f"{cookie['name']}={cookie['value']}", "Authorization": ""}
@@ -105,12 +134,28 @@ def test_another_sites_form_changes_nothing(phone, hospital):
         {"Origin": "null"},
         {"Origin": hospital.api.url, "Sec-Fetch-Site": "same-site"},
     ):
-        headers = sent | {"Cookie": f"{cookie['name']}={cookie['value']}", "Authorization": ""}
-        for path in ("/models/sepsis:1/promote.html", "/sign-out", "/sign-in", "/train.html", "/log/forget"):
-            assert hospital.api.post(path, data={"alias": "forged"}, headers=headers).status_code == 403
+        headers = sent | {
+            "Cookie": f"{cookie['name']}={cookie['value']}",
+            "Authorization": "",
+        }
+        for path in (
+            "/models/sepsis:1/promote.html",
+            "/sign-out",
+            "/sign-in",
+            "/train.html",
+            "/log/forget",
+        ):
+            assert (
+                hospital.api.post(
+                    path, data={"alias": "forged"}, headers=headers
+                ).status_code
+                == 403
+            )
     for address in ("//other.example", "https://other.example", "a/../../x"):
         reply = hospital.api.post(
-            "/sign-in", data={"key": hospital.keys["train"], "next": address}, headers={"Origin": hospital.api.url}
+            "/sign-in",
+            data={"key": hospital.keys["train"], "next": address},
+            headers={"Origin": hospital.api.url},
         )
         assert reply.headers["location"].startswith("./")
         assert ".." not in reply.headers["location"]
@@ -120,7 +165,9 @@ def test_another_sites_form_changes_nothing(phone, hospital):
 def test_from_files_to_a_report_by_keyboard(phone, hospital):
     sign_in(phone, hospital, "train")
     press(phone, "Train")
-    phone.get_by_label("Data file", exact=False).first.set_input_files(upload(table(40, 0)))
+    phone.get_by_label("Data file", exact=False).first.set_input_files(
+        upload(table(40, 0))
+    )
     press(phone, "kind", "Space")
     for _ in range(3):
         phone.keyboard.press("ArrowDown")
@@ -147,7 +194,9 @@ def test_from_files_to_a_report_by_keyboard(phone, hospital):
     check(phone)
 
 
-def test_a_file_gives_a_table_to_sort_and_download_and_each_patients_page(phone, hospital):
+def test_a_file_gives_a_table_to_sort_and_download_and_each_patients_page(
+    phone, hospital
+):
     sign_in(phone, hospital, "predict", "models/sepsis:1/predict.html")
     phone.locator("[name=data]").set_input_files(upload(table(12, 1)))
     press(phone, "Predict")
@@ -156,9 +205,12 @@ def test_a_file_gives_a_table_to_sort_and_download_and_each_patients_page(phone,
     expected = hospital.api.predict("sepsis:1", records=records(12, 1))["predictions"]
     risks = [each["responsibilities"]["case"] for each in expected]
     press(phone, "Probability of case")
-    shown = phone.locator("#predictions td[data-value]").evaluate_all("cells => cells.map(cell => +cell.dataset.value)")
+    shown = phone.locator("#predictions td[data-value]").evaluate_all(
+        "cells => cells.map(cell => +cell.dataset.value)"
+    )
     assert shown == sorted(
-        -1 if each["reason"] == "outlier" else risk for each, risk in zip(expected, risks, strict=True)
+        -1 if each["reason"] == "outlier" else risk
+        for each, risk in zip(expected, risks, strict=True)
     )
     with phone.expect_download() as download:
         phone.get_by_text("Download as CSV").click()
@@ -181,13 +233,17 @@ def test_a_typed_patient_gets_a_page_that_prints_on_one_sheet(phone, hospital):
     phone.get_by_label("ward").select_option("north")
     press(phone, "Show the answer")
     expect(phone.locator("#verdict strong")).to_have_text("case")
-    expect(phone.locator("#markers tr", has_text="crp").locator("td").first).to_have_text("40")
+    expect(
+        phone.locator("#markers tr", has_text="crp").locator("td").first
+    ).to_have_text("40")
     assert "nearest of case" in phone.content()
     check(phone)
     assert len(re.findall(rb"/Type\s*/Page\b", phone.pdf(format="A4"))) == 1
 
 
-def test_evaluating_comparing_promoting_exporting_and_monitoring_start_from_the_models_home(phone, hospital):
+def test_evaluating_comparing_promoting_exporting_and_monitoring_start_from_the_models_home(
+    phone, hospital
+):
     home, cohort = hospital.url + "models/sepsis:1", table(40, 2)
     cohort.loc[cohort["site"] == "south", "crp"] = 1e12
     sign_in(phone, hospital, "admin", "models/sepsis:1")
@@ -215,12 +271,21 @@ def test_evaluating_comparing_promoting_exporting_and_monitoring_start_from_the_
     phone.locator(".actions").get_by_text("Compare").click()
     phone.get_by_label("sepsis:2").check()
     phone.locator("[name=data]").set_input_files(upload(cohort))
-    for name, text in (("label_column", "dx"), ("subgroup_column", "site"), ("prevalence", "0.05")):
+    for name, text in (
+        ("label_column", "dx"),
+        ("subgroup_column", "site"),
+        ("prevalence", "0.05"),
+    ):
         phone.locator(f"[name={name}]").fill(text)
     check(phone)
     phone.keyboard.press("Enter")
-    expect(phone.locator("#summary")).to_contain_text("sepsis:2 is not shown to rank better or worse than sepsis:1")
-    assert [phone.locator(f"#{name} tbody tr").count() for name in ("prevalence", "subgroups")] == [2, 4]
+    expect(phone.locator("#summary")).to_contain_text(
+        "sepsis:2 is not shown to rank better or worse than sepsis:1"
+    )
+    assert [
+        phone.locator(f"#{name} tbody tr").count()
+        for name in ("prevalence", "subgroups")
+    ] == [2, 4]
     check(phone)
 
     hospital.api.predict("sepsis", records=records(40, 2), ids=cohort["id"].tolist())
@@ -239,19 +304,27 @@ def test_evaluating_comparing_promoting_exporting_and_monitoring_start_from_the_
     check(phone)
 
 
-def test_a_live_page_notices_jobs_keeps_the_focus_and_admits_when_it_is_cut_off(phone, hospital):
+def test_a_live_page_notices_jobs_keeps_the_focus_and_admits_when_it_is_cut_off(
+    phone, hospital
+):
     api = hospital.api
-    hospital.keys["admin2"] = hospital.site.key("train", "admin2-key")["Authorization"].split()[1]
+    hospital.keys["admin2"] = hospital.site.key("train", "admin2-key")[
+        "Authorization"
+    ].split()[1]
     sign_in(phone, hospital, "admin2")
     press(phone, "All jobs", None)
-    phone.evaluate("getSelection().selectAllChildren(document.querySelector('#models tbody th a'))")
+    phone.evaluate(
+        "getSelection().selectAllChildren(document.querySelector('#models tbody th a'))"
+    )
     selected = phone.evaluate("String(getSelection())")
     running = api.submit(slow_body(name="slow"))
     until(lambda: api.job(running)["status"] == "running")
     waiting = [api.submit(quick_body(name="waits")) for _ in range(12)]
     expect(phone.locator("#work")).to_contain_text("1 running and 12 waiting")
     expect(phone.locator("#jobs tbody tr").first).to_contain_text("slow")
-    assert phone.evaluate("[document.activeElement.innerText, String(getSelection())]") == ["All jobs", selected]
+    assert phone.evaluate(
+        "[document.activeElement.innerText, String(getSelection())]"
+    ) == ["All jobs", selected]
     check(phone)
     hospital.proxy.is_down = True
     expect(phone.get_by_role("alert")).to_contain_text("does not answer")

@@ -4,7 +4,8 @@ from protolvq_service.pages.wording import as_text, probability, short_names
 
 
 @pytest.mark.parametrize(
-    ("value", "text"), [(0.5, "0.5"), (0.23456, "0.235"), (0.99996, "0.99996"), (0.00001234, "0.0000123")]
+    ("value", "text"),
+    [(0.5, "0.5"), (0.23456, "0.235"), (0.99996, "0.99996"), (0.00001234, "0.0000123")],
 )
 def test_a_threshold_is_written_briefly(value, text):
     assert probability(value) == text
@@ -17,8 +18,17 @@ def test_a_threshold_keeps_its_distance_from_0_and_1():
 
 
 def test_stored_values_are_written_as_text():
-    stored = {"counts": {"a": 1, "b": 2}, "sizes": [8, 16], "calibrate": True, "sigma": 0.1 + 0.2, "impute": None}
-    assert as_text(stored) == "counts: (a: 1; b: 2); sizes: (8, 16); calibrate: yes; sigma: 0.3; impute: none"
+    stored = {
+        "counts": {"a": 1, "b": 2},
+        "sizes": [8, 16],
+        "calibrate": True,
+        "sigma": 0.1 + 0.2,
+        "impute": None,
+    }
+    assert (
+        as_text(stored)
+        == "counts: (a: 1; b: 2); sizes: (8, 16); calibrate: yes; sigma: 0.3; impute: none"
+    )
 
 
 @pytest.mark.parametrize(

@@ -29,7 +29,9 @@ class Victim:
 
     def hold_job(self, name):
         self.api.train(quick_body())
-        return self.api.hold_job(quick_body(name=name), self.api.process.member(TRAINER))
+        return self.api.hold_job(
+            quick_body(name=name), self.api.process.member(TRAINER)
+        )
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +41,15 @@ def victims(request, tmp_path_factory):
     def get(database):
         if database not in started:
             folder = tmp_path_factory.mktemp("victim")
-            started[database] = Victim(new_site(request, database, folder, worker_timeout_seconds=3, max_job_starts=2))
+            started[database] = Victim(
+                new_site(
+                    request,
+                    database,
+                    folder,
+                    worker_timeout_seconds=3,
+                    max_job_starts=2,
+                )
+            )
         return started[database]
 
     yield get
@@ -59,7 +69,9 @@ def victim(request, victims):
 on_sqlite = pytest.mark.parametrize("victim", ["sqlite"], indirect=True)
 
 
-@pytest.mark.parametrize(("name", "word"), [("api", "serve"), ("worker", "worker"), ("trainer", TRAINER)])
+@pytest.mark.parametrize(
+    ("name", "word"), [("api", "serve"), ("worker", "worker"), ("trainer", TRAINER)]
+)
 def test_killing_any_process_loses_no_job_and_doubles_none(victim, name, word):
     api = victim.api
     with victim.hold_job(name) as job_id:
@@ -77,7 +89,10 @@ def test_another_worker_takes_over_and_a_frozen_one_publishes_no_second_version(
     # The supervisor too, or it would replace the worker.
     with frozen(api.process), victim.hold_job("shared") as job_id:
         # Frozen between transactions, or it would hold SQLite's one write lock.
-        while first.suspend() or api.put("/models/none/aliases/x", json={"version": 1}).status_code != 404:
+        while (
+            first.suspend()
+            or api.put("/models/none/aliases/x", json={"version": 1}).status_code != 404
+        ):
             first.resume()
         second = victim.site.start("worker")
         assert api.finish(job_id) == "shared:1"
@@ -88,9 +103,14 @@ def test_another_worker_takes_over_and_a_frozen_one_publishes_no_second_version(
     assert api.versions("shared") == [1]
 
 
-def test_cancelling_queued_and_running_jobs_publishes_nothing_and_frees_the_worker(victim):
+def test_cancelling_queued_and_running_jobs_publishes_nothing_and_frees_the_worker(
+    victim,
+):
     api = victim.api
-    running, queued = api.submit(slow_body(name="cancelled")), api.submit(quick_body(name="cancelled"))
+    running, queued = (
+        api.submit(slow_body(name="cancelled")),
+        api.submit(quick_body(name="cancelled")),
+    )
     api.until_training(running)
     assert api.job(queued, wait=0.2)["status"] == "queued"
     assert "cancelled" in api.get("/").text
@@ -98,7 +118,11 @@ def test_cancelling_queued_and_running_jobs_publishes_nothing_and_frees_the_work
         assert api.ok("POST", f"/jobs/{job_id}/cancel")["status"] == "cancelled"
     api.train(quick_body())
     assert api.versions("cancelled") == []
-    until(lambda: not any(path.startswith("storage/inputs") for path in victim.site.files()))
+    until(
+        lambda: (
+            not any(path.startswith("storage/inputs") for path in victim.site.files())
+        )
+    )
 
 
 @on_sqlite
@@ -107,7 +131,9 @@ def test_readiness_sees_a_locked_database_and_a_frozen_worker_is_replaced(victim
     api.train(quick_body())
 
     def is_locked():
-        with closing(sqlite3.connect(victim.site.data / "protolvq.db", timeout=1)) as connection:
+        with closing(
+            sqlite3.connect(victim.site.data / "protolvq.db", timeout=1)
+        ) as connection:
             try:
                 connection.execute("BEGIN IMMEDIATE")
             except sqlite3.OperationalError:
@@ -120,7 +146,10 @@ def test_readiness_sees_a_locked_database_and_a_frozen_worker_is_replaced(victim
 
     with frozen(api.process):
         until(freeze_in_a_transaction, 200, pause=0.0002)
-        assert (api.get("/health/ready").status_code, api.get("/health/live").status_code) == (503, 200)
+        assert (
+            api.get("/health/ready").status_code,
+            api.get("/health/live").status_code,
+        ) == (503, 200)
     until(lambda: not is_alive(worker))
     until(lambda: api.get("/health/ready").is_success)
     assert victim.logged("killing a frozen process") == 1
@@ -130,7 +159,10 @@ def test_readiness_sees_a_locked_database_and_a_frozen_worker_is_replaced(victim
 def holds_write_lock(process):
     """In WAL mode, SQLite's writer locks byte 120 of the shared-memory file."""
     with open("/proc/locks") as locks:  # noqa: PTH123
-        return any(line.split()[3:5] + line.split()[6:7] == ["WRITE", str(process.pid), "120"] for line in locks)
+        return any(
+            line.split()[3:5] + line.split()[6:7] == ["WRITE", str(process.pid), "120"]
+            for line in locks
+        )
 
 
 def test_a_job_that_always_kills_its_worker_fails_and_the_next_runs(victim):
@@ -140,7 +172,10 @@ def test_a_job_that_always_kills_its_worker_fails_and_the_next_runs(victim):
         until(lambda start=start: victim.logged("job started") == before + start, 400)
         api.process.member("worker").kill()
     job = api.job(poison, wait=280)
-    assert (job["status"], "worker died each of the 2 times" in job["error"]) == ("failed", True)
+    assert (job["status"], "worker died each of the 2 times" in job["error"]) == (
+        "failed",
+        True,
+    )
     api.train(quick_body())
 
 
@@ -149,13 +184,18 @@ def test_clean_restarts_never_count_against_a_job(victim):
     running, queued = api.submit(slow_body()), api.submit(quick_body())
     for _ in range(2):
         api.until_training(running)
-        worker, clean_exits = api.process.member("worker"), victim.logged('"exit_code":0')
+        worker, clean_exits = (
+            api.process.member("worker"),
+            victim.logged('"exit_code":0'),
+        )
         family = [worker, *worker.children()]
         with frozen(api.process):
             worker.terminate()
             until(lambda family=family: not any(map(is_alive, family)))
             assert api.job(running)["status"] == "queued"
-        until(lambda clean_exits=clean_exits: victim.logged('"exit_code":0') > clean_exits)
+        until(
+            lambda clean_exits=clean_exits: victim.logged('"exit_code":0') > clean_exits
+        )
     api.until_training(running)
     api.ok("POST", f"/jobs/{running}/cancel")
     assert api.process.stop() == 0

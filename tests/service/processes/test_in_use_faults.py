@@ -25,9 +25,16 @@ def test_answers_batches_and_events_survive_a_kill_and_nothing_is_doubled(site):
             return connection.scalar(sa.select(sa.func.count()).where(which))
 
     np.save(file := io.BytesIO(), np.random.default_rng(0).normal(50, 1, (ROWS, 4)))
-    upload = {"files": {"vectors": file.getvalue()}, "data": {"options": '{"model": "m"}'}}
+    upload = {
+        "files": {"vectors": file.getvalue()},
+        "data": {"options": '{"model": "m"}'},
+    }
     with Receiver(*[503] * 100) as receiver:
-        api.ok("POST", "/webhooks", json={"url": receiver.url, "events": ["alias.moved", "job.succeeded"]})
+        api.ok(
+            "POST",
+            "/webhooks",
+            json={"url": receiver.url, "events": ["alias.moved", "job.succeeded"]},
+        )
         api.ok("PUT", "/models/m/aliases/live", json={"version": 1})
         job = api.ok("POST", "/batches", **upload)["id"]
         until(lambda: count(entries.c.batch == job) > 10_000, pause=0.01)
@@ -38,12 +45,24 @@ def test_answers_batches_and_events_survive_a_kill_and_nothing_is_doubled(site):
         receiver.calls.clear()
         api = site.serve()
         api.finish(job)
-        until(lambda: receiver.events("alias.moved") and receiver.events("job.succeeded"))
-    assert (count(entries.c.batch == job), count(entries.c.object_id == "sent")) == (ROWS, 1)
-    assert [each["id"] for each in api.ok("GET", f"/jobs/{job}/result")["predictions"]] == list(map(str, range(ROWS)))
+        until(
+            lambda: receiver.events("alias.moved") and receiver.events("job.succeeded")
+        )
+    assert (count(entries.c.batch == job), count(entries.c.object_id == "sent")) == (
+        ROWS,
+        1,
+    )
+    assert [
+        each["id"] for each in api.ok("GET", f"/jobs/{job}/result")["predictions"]
+    ] == list(map(str, range(ROWS)))
 
     cancelled = api.ok("POST", "/batches", **upload)["id"]
     until(lambda: count(entries.c.batch == cancelled), pause=0.01)
     api.ok("POST", f"/jobs/{cancelled}/cancel")
-    until(lambda: not count(entries.c.batch == cancelled) and not any(cancelled in path for path in site.files()))
+    until(
+        lambda: (
+            not count(entries.c.batch == cancelled)
+            and not any(cancelled in path for path in site.files())
+        )
+    )
     database.engine.dispose()

@@ -25,7 +25,10 @@ def test_versions_aliases_and_deletion(api):
     api.ok("PUT", "/models/cycle/aliases/production", json={"version": 1})
     assert api.predict("cycle@production", dissimilarities=rows)["model"] == "cycle:1"
     assert api.ok("GET", "/models/cycle:1")["aliases"] == ["production"]
-    assert api.put("/models/cycle/aliases/production", json={"version": 7}).status_code == 404
+    assert (
+        api.put("/models/cycle/aliases/production", json={"version": 7}).status_code
+        == 404
+    )
     statuses = [
         api.delete(f"/models/{ref}").status_code
         for ref in ("cycle", "cycle@production", "cycle:1", "cycle:2", "cycle:2")
@@ -34,7 +37,10 @@ def test_versions_aliases_and_deletion(api):
     assert api.predict("cycle", dissimilarities=rows)["model"] == "cycle:1"
     assert api.train(quick_body(name="cycle")) == "cycle:3"
     page = api.ok("GET", "/models", params={"name": "cycle", "limit": 1, "offset": 1})
-    assert (page["total"], [each["model"] for each in page["models"]]) == (2, ["cycle:1"])
+    assert (page["total"], [each["model"] for each in page["models"]]) == (
+        2,
+        ["cycle:1"],
+    )
 
 
 @on_both_databases
@@ -46,11 +52,15 @@ def test_deleting_an_alias_frees_its_version(api):
     assert [api.delete(alias).status_code for _ in range(2)] == [204, 404]
     assert api.post("/predict", json=body).status_code == 404
     entries = api.ok("GET", "/audit?action=delete-alias")["entries"]
-    assert (ref, "ok", "alias live") in [(each["model"], each["outcome"], each["detail"]) for each in entries]
+    assert (ref, "ok", "alias live") in [
+        (each["model"], each["outcome"], each["detail"]) for each in entries
+    ]
     api.ok("DELETE", f"/models/{ref}")
 
 
-def test_an_alias_answers_while_it_moves_and_its_old_versions_are_deleted(api, strict_api):
+def test_an_alias_answers_while_it_moves_and_its_old_versions_are_deleted(
+    api, strict_api
+):
     exported = api.get(f"/models/{api.train(quick_body(name='moving'))}/export").content
     for _ in range(11):
         api.ok("POST", "/models/import", content=exported)
@@ -70,7 +80,9 @@ def test_an_alias_answers_while_it_moves_and_its_old_versions_are_deleted(api, s
 
 
 @on_both_databases
-def test_a_ref_whose_version_is_deleted_between_finding_and_reading_it_means_the_next(api, shared_site):
+def test_a_ref_whose_version_is_deleted_between_finding_and_reading_it_means_the_next(
+    api, shared_site
+):
     for _ in range(2):
         api.train(quick_body(name="raced"))
     api.ok("PUT", "/models/raced/aliases/live", json={"version": 1})
@@ -88,9 +100,15 @@ def test_a_ref_whose_version_is_deleted_between_finding_and_reading_it_means_the
 
 @pytest.mark.parametrize("algorithm", ["mroc-lvq", "soft-median", "fsnpc-r"])
 def test_an_imported_model_gives_identical_answers_and_evidence(api, algorithm):
-    body = vector_body(algorithm=algorithm, operating_point={"min_specificity": 0.9}, groups=list(range(30)) * 2)
+    body = vector_body(
+        algorithm=algorithm,
+        operating_point={"min_specificity": 0.9},
+        groups=list(range(30)) * 2,
+    )
     ref = api.train(body)
-    reformatted = json.dumps(api.ok("GET", f"/models/{ref}/export"), indent=1, sort_keys=True).replace(".0,", ",")
+    reformatted = json.dumps(
+        api.ok("GET", f"/models/{ref}/export"), indent=1, sort_keys=True
+    ).replace(".0,", ",")
     copy = api.ok("POST", "/models/import?name=copy", content=reformatted)["model"]
     for ask in (
         lambda each: api.predict(each, vectors=body["vectors"], explain=True),
@@ -100,7 +118,13 @@ def test_an_imported_model_gives_identical_answers_and_evidence(api, algorithm):
 
 
 def paths(value, path=()):
-    children = value.items() if isinstance(value, dict) else enumerate(value[:1]) if isinstance(value, list) else ()
+    children = (
+        value.items()
+        if isinstance(value, dict)
+        else enumerate(value[:1])
+        if isinstance(value, list)
+        else ()
+    )
     for key, child in children:
         yield (*path, key)
         yield from paths(child, (*path, key))
@@ -119,15 +143,34 @@ def test_a_damaged_export_is_refused_whatever_field_is_hit(api):
             for key in path[:-1]:
                 parent = parent[key]
             parent[path[-1]] = [[-1e200], {}]
-            response = api.post("/models/import", json=exported | {"sha256": _checksum(exported["content"])})
+            response = api.post(
+                "/models/import",
+                json=exported | {"sha256": _checksum(exported["content"])},
+            )
             assert response.status_code == 422, path
 
 
 def test_model_files_hold_only_arrays_and_built_in_values(api, shared_site):
     def check(value):
-        assert type(value) in (dict, list, tuple, str, int, float, bool, type(None), np.ndarray)
+        assert type(value) in (
+            dict,
+            list,
+            tuple,
+            str,
+            int,
+            float,
+            bool,
+            type(None),
+            np.ndarray,
+        )
         assert not isinstance(value, np.ndarray) or value.dtype != object
-        for child in value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else ():
+        for child in (
+            value.values()
+            if isinstance(value, dict)
+            else value
+            if isinstance(value, list | tuple)
+            else ()
+        ):
             check(child)
 
     documents = [joblib.load(path) for path in shared_site.data.rglob("*.joblib")]
@@ -135,14 +178,21 @@ def test_model_files_hold_only_arrays_and_built_in_values(api, shared_site):
     check(documents)
 
 
-@pytest.mark.parametrize("damage", [lambda data: data[:-10], lambda data: b"cos\n_exit\n(I1\ntR."])
-def test_an_altered_model_file_is_refused_before_it_is_unpickled(api, shared_site, damage):
+@pytest.mark.parametrize(
+    "damage", [lambda data: data[:-10], lambda data: b"cos\n_exit\n(I1\ntR."]
+)
+def test_an_altered_model_file_is_refused_before_it_is_unpickled(
+    api, shared_site, damage
+):
     before = set(shared_site.data.rglob("*.joblib"))
     ref = api.train(quick_body())
     (path,) = set(shared_site.data.rglob("*.joblib")) - before
     path.write_bytes(damage(path.read_bytes()))
     response = api.post("/predict", json={"model": ref, "dissimilarities": [[1, 2]]})
-    assert (response.status_code, "altered or truncated" in response.text) == (503, True)
+    assert (response.status_code, "altered or truncated" in response.text) == (
+        503,
+        True,
+    )
     api.ok("DELETE", f"/models/{ref}")
     assert not path.parent.exists()
 
@@ -150,14 +200,28 @@ def test_an_altered_model_file_is_refused_before_it_is_unpickled(api, shared_sit
 @on_both_databases
 def test_the_migrations_build_the_tables_that_the_code_expects(api, shared_site):
     with shared_site.database().read() as connection:
-        options = {"include_name": lambda name, kind, _: kind != "table" or name in metadata.tables}
-        assert compare_metadata(MigrationContext.configure(connection, opts=options), metadata) == []
+        options = {
+            "include_name": lambda name, kind, _: (
+                kind != "table" or name in metadata.tables
+            )
+        }
+        assert (
+            compare_metadata(
+                MigrationContext.configure(connection, opts=options), metadata
+            )
+            == []
+        )
 
 
-@pytest.mark.parametrize("statement", ["UPDATE audit_log SET actor = 'x'", "DELETE FROM audit_log"])
+@pytest.mark.parametrize(
+    "statement", ["UPDATE audit_log SET actor = 'x'", "DELETE FROM audit_log"]
+)
 @on_both_databases
 def test_the_audit_log_is_append_only(api, shared_site, statement):
-    with pytest.raises(sa.exc.DBAPIError, match="append-only"), shared_site.database().engine.begin() as connection:
+    with (
+        pytest.raises(sa.exc.DBAPIError, match="append-only"),
+        shared_site.database().engine.begin() as connection,
+    ):
         connection.exec_driver_sql(statement)
 
 
@@ -166,8 +230,17 @@ def test_metrics_and_logs_count_predictions_and_hold_no_patient_values(api, capf
     ref = api.train(matrix_body(name="counted"))
     (usual,) = keyed_rows(matrix_body(), 1)
     rows = [usual, dict.fromkeys(usual, 901.23456)]
-    body = {"model": ref, "ids": ["patient-zq1", "patient-zq2"], "dissimilarities": rows}
-    assert api.post("/predict", json=body, headers={"X-Request-ID": "trace-1"}).headers["x-request-id"] == "trace-1"
+    body = {
+        "model": ref,
+        "ids": ["patient-zq1", "patient-zq2"],
+        "dissimilarities": rows,
+    }
+    assert (
+        api.post("/predict", json=body, headers={"X-Request-ID": "trace-1"}).headers[
+            "x-request-id"
+        ]
+        == "trace-1"
+    )
     api.post("/predict", json=body | {"dissimilarities": [[-1.23456, 4], [1, 1]]})
     metrics = api.get("/metrics").text
     for line in (
@@ -180,7 +253,17 @@ def test_metrics_and_logs_count_predictions_and_hold_no_patient_values(api, capf
     ):
         assert line in metrics
     logs = capfd.readouterr().err
-    assert any(json.loads(line).get("request_id") == "trace-1" for line in logs.splitlines())
+    assert any(
+        json.loads(line).get("request_id") == "trace-1" for line in logs.splitlines()
+    )
     (entry,) = api.ok("GET", "/audit?request_id=trace-1")["entries"]
-    assert (entry["action"], entry["model"], entry["outcome"]) == ("predict", "counted:1", "ok")
-    assert not any(value in text for value in ("patient-zq", "1.23456") for text in (logs, api.get("/audit").text))
+    assert (entry["action"], entry["model"], entry["outcome"]) == (
+        "predict",
+        "counted:1",
+        "ok",
+    )
+    assert not any(
+        value in text
+        for value in ("patient-zq", "1.23456")
+        for text in (logs, api.get("/audit").text)
+    )

@@ -14,7 +14,9 @@ CHANNELS = ["red", "green", "blue"]
 
 
 def as_rows(codes):
-    return np.array([list(bytes.fromhex(code.removeprefix("#"))) for code in codes], float)
+    return np.array(
+        [list(bytes.fromhex(code.removeprefix("#"))) for code in codes], float
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +39,12 @@ class ColourKind(Kind):
     def cohort(self, objects, labelling, options):
         rows, metric = np.arange(len(objects.values)), options.metric or "manhattan"
         return TableCohort(
-            objects.values, rows, *labelling, metric, Channels(CHANNELS), families=panel_unless(options.metric)
+            objects.values,
+            rows,
+            *labelling,
+            metric,
+            Channels(CHANNELS),
+            families=panel_unless(options.metric),
         )
 
 

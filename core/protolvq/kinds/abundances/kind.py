@@ -14,7 +14,13 @@ from protolvq.dataset.options import MeasureOptions
 from protolvq.dataset.rows import Rows, Wanted
 from protolvq.errors import InvalidInputError
 from protolvq.kinds.abundances.checks import AbsenceCheck, CommunityCheck
-from protolvq.kinds.abundances.counts import as_shares, check_counts, count_objects, taxon_names, tidied
+from protolvq.kinds.abundances.counts import (
+    as_shares,
+    check_counts,
+    count_objects,
+    taxon_names,
+    tidied,
+)
 from protolvq.kinds.abundances.taxa import Taxa
 from protolvq.kinds.base import Kind
 from protolvq.measures.checks import Check
@@ -23,7 +29,9 @@ from protolvq.measures.space import Space
 from protolvq.measures.table import TableCohort, TableSpace
 from protolvq.screening.leaks import leave_out, separating_columns, separation_warnings
 
-_CLINICAL = re.compile(r"age|sex|gender|bmi|weight|height|batch|site|depth|reads|day|week|time|visit", re.I)
+_CLINICAL = re.compile(
+    r"age|sex|gender|bmi|weight|height|batch|site|depth|reads|day|week|time|visit", re.I
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +40,9 @@ class AbundanceCohort(TableCohort):
 
     def fit_checks(self, space: Space | None) -> tuple[Check, ...]:
         shares = self.values[self.rows]
-        return CommunityCheck.fit(shares), AbsenceCheck.fit(shares, cast(TableSpace, space).reliance)
+        return CommunityCheck.fit(shares), AbsenceCheck.fit(
+            shares, cast(TableSpace, space).reliance
+        )
 
 
 class AbundanceKind(Kind):
@@ -42,30 +52,58 @@ class AbundanceKind(Kind):
     is_table = matches_columns = True
 
     def from_rows(
-        self, rows: Rows, ids: list[str] | None, columns: Sequence[object] | None, wanted: Wanted | None
+        self,
+        rows: Rows,
+        ids: list[str] | None,
+        columns: Sequence[object] | None,
+        wanted: Wanted | None,
     ) -> Dataset:
         return count_objects(rows, ids, columns)
 
-    def for_training(self, objects: Dataset, feature_names: list[str] | None, options: MeasureOptions) -> Dataset:
+    def for_training(
+        self, objects: Dataset, feature_names: list[str] | None, options: MeasureOptions
+    ) -> Dataset:
         """Taxa that were not picked stay, since a share is of the whole sample."""
         names, width = objects.columns, objects.values.shape[1]
         if feature_names is not None and not names:
-            names, feature_names = taxon_names(feature_names, width, "feature_names"), None
+            names, feature_names = (
+                taxon_names(feature_names, width, "feature_names"),
+                None,
+            )
         values, taxa, notes = tidied(objects, names or numbered(width))
-        picked = None if feature_names is None else taxon_names(feature_names, len(feature_names), "feature_names")
+        picked = (
+            None
+            if feature_names is None
+            else taxon_names(feature_names, len(feature_names), "feature_names")
+        )
         positions(picked or (), taxa, "feature_names", f"the taxa of {self.name}")
-        return replace(objects, values=values, columns=taxa, picked=picked).noting(left_out=notes)
+        return replace(objects, values=values, columns=taxa, picked=picked).noting(
+            left_out=notes
+        )
 
     def feature_names(self, objects: Dataset) -> list[str] | None:
         return objects.picked or objects.columns
 
     def screen(self, objects: Dataset) -> Dataset:
         labels, names = objects.text["label"], objects.columns or []
-        facts = [name for name in names if _CLINICAL.fullmatch(name) or names_patients(name)]
-        objects = leave_out(objects, {name: "it is no taxon" for name in facts if name not in (objects.picked or ())})
+        facts = [
+            name for name in names if _CLINICAL.fullmatch(name) or names_patients(name)
+        ]
+        objects = leave_out(
+            objects,
+            {
+                name: "it is no taxon"
+                for name in facts
+                if name not in (objects.picked or ())
+            },
+        )
         check_counts(objects.values, objects.ids, objects.columns)
-        warnings = separation_warnings(as_shares(objects.values), objects.columns or [], labels)
-        if separating_columns(objects.values.sum(axis=1, keepdims=True).round(), labels):
+        warnings = separation_warnings(
+            as_shares(objects.values), objects.columns or [], labels
+        )
+        if separating_columns(
+            objects.values.sum(axis=1, keepdims=True).round(), labels
+        ):
             warnings.append(
                 "The samples' depth alone tells the classes apart. Deeper samples show more rare taxa, so the model "
                 "may learn how each class was sequenced. Rarefy the samples to one depth."
@@ -75,17 +113,29 @@ class AbundanceKind(Kind):
     def sketch(self, objects: Dataset) -> Floats:
         return np.asarray(as_shares(objects.values) ** 0.25)
 
-    def cohort(self, objects: Dataset, labelling: Labelling, options: MeasureOptions) -> AbundanceCohort:
+    def cohort(
+        self, objects: Dataset, labelling: Labelling, options: MeasureOptions
+    ) -> AbundanceCohort:
         check_counts(objects.values, objects.ids, objects.columns)
         size, width = objects.values.shape
         if width < 2:
-            raise InvalidInputError(f"{self.name}: there is one taxon, whose share is always 1. Send the whole table.")
+            raise InvalidInputError(
+                f"{self.name}: there is one taxon, whose share is always 1. Send the whole table."
+            )
         names = objects.columns or numbered(width)
         is_picked = objects.picked is not None and objects.picked != names
-        taxa = Taxa(names, np.flatnonzero(np.isin(names, objects.picked or [])) if is_picked else None)
+        taxa = Taxa(
+            names,
+            np.flatnonzero(np.isin(names, objects.picked or [])) if is_picked else None,
+        )
         metric = options.metric or "braycurtis"
         return AbundanceCohort(
-            as_shares(objects.values), np.arange(size), *labelling, metric, taxa, families=panel_unless(options.metric)
+            as_shares(objects.values),
+            np.arange(size),
+            *labelling,
+            metric,
+            taxa,
+            families=panel_unless(options.metric),
         )
 
 

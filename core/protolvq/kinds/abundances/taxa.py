@@ -16,7 +16,13 @@ from protolvq.dataset.objects import Dataset
 from protolvq.dataset.rows import Wanted, in_wanted_order
 from protolvq.dataset.values import name_of
 from protolvq.errors import InvalidInputError, listing
-from protolvq.kinds.abundances.counts import KIND, added_up, as_shares, check_counts, tidied
+from protolvq.kinds.abundances.counts import (
+    KIND,
+    added_up,
+    as_shares,
+    check_counts,
+    tidied,
+)
 from protolvq.kinds.abundances.lineages import ancestors
 from protolvq.measures.description import Admitted
 from protolvq.measures.encoding import Encoding
@@ -37,11 +43,16 @@ _SAYS_NOTHING = re.compile(
 
 def _plain_spelling(taxon: str) -> str:
     """Tools differ in case, in spaces between ranks, and in underscores for the spaces within a name."""
-    return ";".join(rank.strip().replace(" ", "_") for rank in re.split("[;|]", taxon.casefold()))
+    return ";".join(
+        rank.strip().replace(" ", "_") for rank in re.split("[;|]", taxon.casefold())
+    )
 
 
 def _ranks(taxon: str) -> list[str]:
-    return [re.sub(r"[\W_]", "", _RANK.sub("", rank)) for rank in re.split("[;|]", taxon.casefold())]
+    return [
+        re.sub(r"[\W_]", "", _RANK.sub("", rank))
+        for rank in re.split("[;|]", taxon.casefold())
+    ]
 
 
 def _lineage(taxon: str) -> str:
@@ -56,15 +67,22 @@ def _letters(taxon: str) -> str:
 def _own_name(taxon: str) -> str:
     """The lowest rank that says anything, and all below it. References rename and regroup the ranks above."""
     ranks = _lineage(taxon).split(";")
-    start = max((i for i, rank in enumerate(ranks) if not _SAYS_NOTHING.fullmatch(rank)), default=0)
+    start = max(
+        (i for i, rank in enumerate(ranks) if not _SAYS_NOTHING.fullmatch(rank)),
+        default=0,
+    )
     # An epithet such as "coli" is a name only beside its genus.
-    is_epithet = start > 0 and re.fullmatch(r"\s*(s__)?[a-z]+\s*", re.split("[;|]", taxon)[start])
+    is_epithet = start > 0 and re.fullmatch(
+        r"\s*(s__)?[a-z]+\s*", re.split("[;|]", taxon)[start]
+    )
     return "".join(ranks[start - bool(is_epithet) :])
 
 
 def detection_floor(shares: Floats) -> float:
     """Give the smallest share that a typical sample shows."""
-    return max(float(np.median(shares.min(axis=1, where=shares > 0, initial=1))), _LOWEST_FLOOR)
+    return max(
+        float(np.median(shares.min(axis=1, where=shares > 0, initial=1))), _LOWEST_FLOOR
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,9 +110,22 @@ class Taxa(Encoding, tag="taxa"):
     def _spellings(self) -> list[tuple[Callable[[str], str], dict[str, str]]]:
         """From the strictest way of matching to the loosest, the taxa that no other could be mistaken for."""
         found: list[tuple[Callable[[str], str], dict[str, str]]] = []
-        for spell in (_plain_spelling, _letters, _own_name) if self.follows_renaming else (_plain_spelling,):
+        for spell in (
+            (_plain_spelling, _letters, _own_name)
+            if self.follows_renaming
+            else (_plain_spelling,)
+        ):
             counts = Counter(keys := list(map(spell, self.names)))
-            found.append((spell, {key: name for key, name in zip(keys, self.names, strict=True) if counts[key] == 1}))
+            found.append(
+                (
+                    spell,
+                    {
+                        key: name
+                        for key, name in zip(keys, self.names, strict=True)
+                        if counts[key] == 1
+                    },
+                )
+            )
         return found
 
     @cached_property
@@ -113,20 +144,29 @@ class Taxa(Encoding, tag="taxa"):
 
     def _shares(self, objects: Dataset, names: ModelNames) -> Floats:
         if objects.columns is None:
-            counts = in_wanted_order(objects, Wanted(self.names, f"the taxa of {names.ref}"))
+            counts = in_wanted_order(
+                objects, Wanted(self.names, f"the taxa of {names.ref}")
+            )
             check_counts(counts, objects.ids, self.names)
             return as_shares(counts)
         values, taxa, _ = tidied(objects, objects.columns)
-        counts = added_up(values, np.array([self._place(taxon) for taxon in taxa]), len(self.names))
+        counts = added_up(
+            values, np.array([self._place(taxon) for taxon in taxa]), len(self.names)
+        )
         if (foreign := ~counts.any(axis=1)).any():
             row = int(foreign.argmax())
             own = [taxa[j] for j in np.flatnonzero(values[row])]
             raise InvalidInputError(
                 f"{KIND}: sample {name_of(objects.ids, row)} holds none of the taxa of {names.ref}. It has "
                 f"{listing(own, 3)}, and the model has {listing(self.names, 3)}."
-                + (near_match_hint(own, self.names) or " Name taxa as in training, with the same reference and rank.")
+                + (
+                    near_match_hint(own, self.names)
+                    or " Name taxa as in training, with the same reference and rank."
+                )
             )
-        return np.asarray(counts / np.ascontiguousarray(values).sum(axis=1, keepdims=True))
+        return np.asarray(
+            counts / np.ascontiguousarray(values).sum(axis=1, keepdims=True)
+        )
 
     def admit(self, objects: Dataset, names: ModelNames) -> Admitted:
         shares = self._shares(objects, names)
@@ -150,7 +190,11 @@ class Taxa(Encoding, tag="taxa"):
         """All but the rarest taxa."""
         samples = (rows > 0).sum(axis=0)
         commonest = np.argsort(-samples, kind="stable")[:_MOST_CANDIDATES]
-        common = np.sort(commonest[samples[commonest] >= min(np.clip(len(rows) / 20, 2, 5), samples.max())])
+        common = np.sort(
+            commonest[
+                samples[commonest] >= min(np.clip(len(rows) / 20, 2, 5), samples.max())
+            ]
+        )
         columns = common if self.picked is None else self.picked
         return columns, np.full(len(columns), NUMBER)
 
@@ -169,8 +213,13 @@ class Taxa(Encoding, tag="taxa"):
         """Zeros have no logarithm, so for Aitchison's distance they become half of the detection floor."""
         if self.picked is not None:
             is_picked = np.isin(np.arange(len(self.names)), self.picked)
-            rows = np.where(rows[:, self.picked].any(axis=1, keepdims=True), rows, 1) * is_picked
-        return np.where(rows > 0, as_shares(rows), units / 2 if metric == "aitchison" else 0)
+            rows = (
+                np.where(rows[:, self.picked].any(axis=1, keepdims=True), rows, 1)
+                * is_picked
+            )
+        return np.where(
+            rows > 0, as_shares(rows), units / 2 if metric == "aitchison" else 0
+        )
 
     def verify(self) -> None:
         require(self.names, "names")

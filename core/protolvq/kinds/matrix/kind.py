@@ -20,11 +20,18 @@ from protolvq.runtime.context import Runtime
 
 def _landmark_cohort(objects: Dataset, labelling: Labelling) -> Cohort:
     table, names = objects.values, objects.columns or []
-    rows = positions(names, objects.names, "the landmarks, which are the columns of the matrix,", "its ids")
+    rows = positions(
+        names,
+        objects.names,
+        "the landmarks, which are the columns of the matrix,",
+        "its ids",
+    )
     largest = check_dissimilarities(table, objects.ids, names)
     square = table[rows]
     # Columns under the wrong names would make prototypes of the wrong objects.
-    if (misplaced := square.diagonal() > table.min(axis=0)).mean() > 0.5 and not table.min(axis=0).any():
+    if (
+        misplaced := square.diagonal() > table.min(axis=0)
+    ).mean() > 0.5 and not table.min(axis=0).any():
         raise InvalidInputError(
             f"columns: landmark {name_of(names, int(misplaced.argmax()))} is at 0 from another object, but not from "
             "itself, and so are most. Name the columns in the order in which they stand."
@@ -32,7 +39,9 @@ def _landmark_cohort(objects: Dataset, labelling: Labelling) -> Cohort:
     check_training_matrix(square, names)
     slots = np.full(len(table), -1)
     slots[rows] = np.arange(len(rows))
-    return LandmarkCohort(table, np.arange(len(table)), *labelling, table, slots, largest).prepared(Runtime())
+    return LandmarkCohort(
+        table, np.arange(len(table)), *labelling, table, slots, largest
+    ).prepared(Runtime())
 
 
 class MatrixKind(Kind):
@@ -42,14 +51,32 @@ class MatrixKind(Kind):
     takes_options = ()
     is_table = is_pairwise = True
 
-    def for_training(self, objects: Dataset, feature_names: list[str] | None, options: MeasureOptions) -> Dataset:
+    def for_training(
+        self, objects: Dataset, feature_names: list[str] | None, options: MeasureOptions
+    ) -> Dataset:
         super().for_training(objects, feature_names, options)
         ids, columns = objects.ids, objects.columns
-        if ids and columns and len(columns) < len(ids) and not set(ids).isdisjoint(columns):
-            positions(columns, ids, "the landmarks, which are the columns of the matrix,", "its rows")
+        if (
+            ids
+            and columns
+            and len(columns) < len(ids)
+            and not set(ids).isdisjoint(columns)
+        ):
+            positions(
+                columns,
+                ids,
+                "the landmarks, which are the columns of the matrix,",
+                "its rows",
+            )
         elif ids and columns and ids != columns:
-            shape = "" if len(ids) == len(columns) else " (which is not square; send features as vectors)"
-            order = positions(ids, columns, f"the rows of the matrix{shape}", "its columns")
+            shape = (
+                ""
+                if len(ids) == len(columns)
+                else " (which is not square; send features as vectors)"
+            )
+            order = positions(
+                ids, columns, f"the rows of the matrix{shape}", "its columns"
+            )
             positions(columns, ids, f"the columns of the matrix{shape}", "its rows")
             return replace(objects, values=objects.values[:, order], columns=ids)
         return objects
@@ -64,7 +91,9 @@ class MatrixKind(Kind):
     def feature_names(self, objects: Dataset) -> None:
         return None
 
-    def cohort(self, objects: Dataset, labelling: Labelling, options: MeasureOptions) -> Cohort:
+    def cohort(
+        self, objects: Dataset, labelling: Labelling, options: MeasureOptions
+    ) -> Cohort:
         if objects.columns and len(objects.columns) < len(objects.values):
             return _landmark_cohort(objects, labelling)
         return matrix_cohort(objects.values, *labelling, objects.ids)

@@ -23,10 +23,20 @@ _SHAPES: tuple[Shape, ...] = (
 def declared_count(head: list[Row]) -> int | None:
     """Give the position of the line that holds only the number of objects."""
     for position, (row, following) in enumerate(pairwise(head)):
-        if len(row.cells) <= 2 and row.filled == 1 and (count := row.cells[-1].strip()).isdecimal() and len(count) < 8:
+        if (
+            len(row.cells) <= 2
+            and row.filled == 1
+            and (count := row.cells[-1].strip()).isdecimal()
+            and len(count) < 8
+        ):
             # A bare triangle of counts starts alike, but its second row has two numbers, and no diagonal follows.
-            has_diagonal = all(not each.cells[-1].strip("0., ") for each in head[position + 1 : position + 4])
-            is_named = is_text(following.name) or len(following.cells) != 2 or has_diagonal
+            has_diagonal = all(
+                not each.cells[-1].strip("0., ")
+                for each in head[position + 1 : position + 4]
+            )
+            is_named = (
+                is_text(following.name) or len(following.cells) != 2 or has_diagonal
+            )
             return position if int(count) > 1 and is_named else None
         if holds_numbers(row.cells[1:]):
             break
@@ -35,14 +45,27 @@ def declared_count(head: list[Row]) -> int | None:
 
 def _name_length(words: list[str]) -> int:
     """The words up to the first value. A number between two of them, as in `Day 3 liver`, is none."""
-    start = 3 if len(words) > 2 and is_text(words[0]) and words[1].isdecimal() and is_text(words[2]) else 1
-    return next((i for i in range(start, len(words)) if not is_text(words[i])), len(words))
+    start = (
+        3
+        if len(words) > 2
+        and is_text(words[0])
+        and words[1].isdecimal()
+        and is_text(words[2])
+        else 1
+    )
+    return next(
+        (i for i in range(start, len(words)) if not is_text(words[i])), len(words)
+    )
 
 
 def _named(line: int, words: list[str], expected: int) -> Row:
     """Words beyond the expected values belong to the name, as in `Sample 1`."""
     length, spare = _name_length(words), len(words) - expected
-    if is_text(words[0]) and length < spare <= length + 2 and all(w.isdecimal() or is_text(w) for w in words[1:spare]):
+    if (
+        is_text(words[0])
+        and length < spare <= length + 2
+        and all(w.isdecimal() or is_text(w) for w in words[1:spare])
+    ):
         length = spare
     return Row(line, [" ".join(words[:length]), *words[length:]], 0)
 
@@ -54,8 +77,16 @@ def _records(lines: Iterable[Row], count: int, shape: Shape) -> Iterator[Row]:
         more = " ".join(row.cells).split()
         is_short = len(words) - _name_length(words) < shape(position, count)[0]
         # A number in the name can hide that one value is still to come.
-        is_last_value = len(more) == 1 and not more[0].isdecimal() and shape(position + 1, count)[0] > 0
-        if words and is_number(more[0]) and (is_short or (is_last_value and is_text(words[0]))):
+        is_last_value = (
+            len(more) == 1
+            and not more[0].isdecimal()
+            and shape(position + 1, count)[0] > 0
+        )
+        if (
+            words
+            and is_number(more[0])
+            and (is_short or (is_last_value and is_text(words[0])))
+        ):
             words += more
             continue
         if words:
@@ -72,11 +103,28 @@ def _misfit(head: list[Row], count: int, shape: Shape) -> tuple[float, bool, boo
     if len(head) == HEAD_ROWS:
         records = records[:-1] or records
     sizes = [shape(position, count) for position in range(len(records))]
-    fitting = [(row, at) for row, (length, at) in zip(records, sizes, strict=True) if len(row.cells) == length + 1]
-    diagonal = {row.cells[1 + at].rstrip("0.,") for row, at in fitting if at is not None and at + 1 < len(row.cells)}
+    fitting = [
+        (row, at)
+        for row, (length, at) in zip(records, sizes, strict=True)
+        if len(row.cells) == length + 1
+    ]
+    diagonal = {
+        row.cells[1 + at].rstrip("0.,")
+        for row, at in fitting
+        if at is not None and at + 1 < len(row.cells)
+    }
     names = [row.name for row in records]
-    wrong = 1 - len(fitting) / max(1, len(records)) + (len(head) < HEAD_ROWS and len(records) != count)
-    return wrong, len(set(names)) < len(names), len(diagonal) > 1, sum(name.count(" ") for name in names)
+    wrong = (
+        1
+        - len(fitting) / max(1, len(records))
+        + (len(head) < HEAD_ROWS and len(records) != count)
+    )
+    return (
+        wrong,
+        len(set(names)) < len(names),
+        len(diagonal) > 1,
+        sum(name.count(" ") for name in names),
+    )
 
 
 def phylip_rows(lines: Iterator[Row], count: int) -> Iterator[Row]:

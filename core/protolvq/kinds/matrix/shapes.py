@@ -34,7 +34,9 @@ def mirror_over_zeros(values: Floats) -> Floats | None:
     return mirrored
 
 
-def unfold_triangle(flat: Floats, lengths: list[int], *, rows_named: bool) -> Floats | None:
+def unfold_triangle(
+    flat: Floats, lengths: list[int], *, rows_named: bool
+) -> Floats | None:
     """None unless the rows' lengths are a triangle's. Without names, its empty row leaves no trace."""
     count, steps = len(lengths), set(np.diff(lengths).tolist())
     if steps not in ({1}, {-1}) or min(lengths) > 1:
@@ -43,7 +45,9 @@ def unfold_triangle(flat: Floats, lengths: list[int], *, rows_named: bool) -> Fl
     has_diagonal = min(lengths) == 1
     if has_diagonal and not rows_named:
         ends = np.cumsum(lengths)
-        has_diagonal = not np.nan_to_num(flat[ends - 1 if lower else ends - lengths]).any()
+        has_diagonal = not np.nan_to_num(
+            flat[ends - 1 if lower else ends - lengths]
+        ).any()
         count += not has_diagonal
     inside = np.tri(count, k=0 if has_diagonal else -1, dtype=bool)
     values = np.full((count, count), np.nan)
@@ -52,14 +56,22 @@ def unfold_triangle(flat: Floats, lengths: list[int], *, rows_named: bool) -> Fl
 
 
 def read_pairs(
-    rows: Iterable[Row], place: int, separator: str | None, limits: FileLimits, missing_values: Sequence[str]
+    rows: Iterable[Row],
+    place: int,
+    separator: str | None,
+    limits: FileLimits,
+    missing_values: Sequence[str],
 ) -> tuple[list[str], list[str], Floats]:
     """Read rows that begin with an object and a prototype, and have their dissimilarity at `place`."""
     row_of: dict[str, int] = {}
     column_of: dict[str, int] = {}
     lines: list[int] = []
     places = []
-    numbers = Numbers(separator, lambda row, _: f"line {lines[row]}: the dissimilarity", missing_values=missing_values)
+    numbers = Numbers(
+        separator,
+        lambda row, _: f"line {lines[row]}: the dissimilarity",
+        missing_values=missing_values,
+    )
     for row in rows:
         first, second = [*row.cells, ""][:2]
         lines.append(row.line)
@@ -73,12 +85,18 @@ def read_pairs(
         numbers.add(row.cells[place : place + 1] or [""])
     given, (at_row, at_column) = numbers.finish(), np.array(places).T
     row_ids, column_ids = list(row_of), list(column_of)
-    everyone = {name: place for place, name in enumerate(dict.fromkeys([row_ids[0], *column_ids, *row_ids]))}
+    everyone = {
+        name: place
+        for place, name in enumerate(dict.fromkeys([row_ids[0], *column_ids, *row_ids]))
+    }
     is_rectangle = len(given) == len(row_ids) * len(column_ids)
-    is_square = not is_rectangle and len(given) >= len(everyone) * (len(everyone) - 1) // 2
+    is_square = (
+        not is_rectangle and len(given) >= len(everyone) * (len(everyone) - 1) // 2
+    )
     if is_square:
         at_row, at_column = (
-            np.array([everyone[name] for name in ids])[at] for ids, at in ((row_ids, at_row), (column_ids, at_column))
+            np.array([everyone[name] for name in ids])[at]
+            for ids, at in ((row_ids, at_row), (column_ids, at_column))
         )
         row_ids = column_ids = list(everyone)
     limits.check_bytes(4 * len(row_ids) * len(column_ids))

@@ -25,7 +25,9 @@ def matrix_cohort(
 ) -> LandmarkCohort:
     """Check a square matrix, and make it a cohort in which every object is a landmark."""
     largest, rows = check_training_matrix(matrix, ids), np.arange(len(matrix))
-    return LandmarkCohort(matrix, rows, labels, tuple(classes), groups, matrix, rows, largest)
+    return LandmarkCohort(
+        matrix, rows, labels, tuple(classes), groups, matrix, rows, largest
+    )
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,11 @@ class MatrixSpace(Space, tag="matrix"):
 
     def admit(self, objects: Dataset, names: ModelNames) -> Admitted:
         if not names.pinned and (objects.columns is None or names.ids_generated):
-            why = "columns without names" if objects.columns is None else "this model's generated prototype ids"
+            why = (
+                "columns without names"
+                if objects.columns is None
+                else "this model's generated prototype ids"
+            )
             raise InvalidInputError(
                 f"model: {why} mean other prototypes after retraining, so they need a pinned version. Name the "
                 f"version whose /prototypes you measured against; the present one is {names.ref}."

@@ -34,7 +34,9 @@ def has_zero_triangle(values: Floats) -> bool:
     lower, upper = (bool(half.any()) for half in triangles(sampled_block(values)))
     if lower == upper:
         return False
-    return not any((row[i + 1 :] if lower else row[:i]).any() for i, row in enumerate(values))
+    return not any(
+        (row[i + 1 :] if lower else row[:i]).any() for i, row in enumerate(values)
+    )
 
 
 def likeness_to_similarities(block: Floats) -> float:
@@ -50,7 +52,11 @@ def likeness_to_similarities(block: Floats) -> float:
     table = block / block.max()
     table = (table + table.T) * apart
     sums = table.sum(axis=1)
-    rest = (table - (sums[:, None] + sums) / (count - 2) + sums.sum() / ((count - 1) * (count - 2))) * apart
+    rest = (
+        table
+        - (sums[:, None] + sums) / (count - 2)
+        + sums.sum() / ((count - 1) * (count - 2))
+    ) * apart
     size = float(np.sqrt((rest**2).sum()))
     if size < 1e-5 * count:
         return 0.0
@@ -127,7 +133,9 @@ def check_training_matrix(values: Floats, ids: Names = None) -> float:
 def _triangles_differ(block: Floats) -> bool:
     lower, upper = triangles(block / block.max())
     gap = np.abs(lower - upper).sum() / max((lower + upper).sum() / 2, 1e-300)
-    one_sided = len(lower) >= 10 and max((lower > upper).mean(), (lower < upper).mean()) > 0.9
+    one_sided = (
+        len(lower) >= 10 and max((lower > upper).mean(), (lower < upper).mean()) > 0.9
+    )
     return bool(gap > 0.5 or (one_sided and gap > 0.02))
 
 
@@ -136,7 +144,9 @@ def _classes_repel(block: Floats, codes: Ints) -> bool:
     apart = ~np.eye(len(block), dtype=bool)
     same = codes[:, None] == codes
     within, between = block[same & apart], block[~same]
-    return min(len(within), len(between)) >= 12 and rank_area(between, within) > 0.6 + 1 / len(block)
+    return min(len(within), len(between)) >= 12 and rank_area(
+        between, within
+    ) > 0.6 + 1 / len(block)
 
 
 def matrix_warnings(objects: Dataset) -> list[str]:
@@ -154,9 +164,15 @@ def matrix_warnings(objects: Dataset) -> list[str]:
             "rows can leak into the figures."
         ]
     cells = np.concatenate(triangles(block))
-    like_percentages = len(block) < 20 and len(cells) > 2 and 75 <= cells.min() <= cells.max() <= 100
+    like_percentages = (
+        len(block) < 20 and len(cells) > 2 and 75 <= cells.min() <= cells.max() <= 100
+    )
     codes = label_codes(objects.text["label"])[sampled_rows(len(values))]
-    if like_percentages or _classes_repel(block, codes) or likeness_to_similarities(block) > 1:
+    if (
+        like_percentages
+        or _classes_repel(block, codes)
+        or likeness_to_similarities(block) > 1
+    ):
         return [
             "The matrix may hold similarities, such as percent identity. A larger value must mean less alike. "
             "If it means more alike, convert the matrix first, as D = max(S) - S."

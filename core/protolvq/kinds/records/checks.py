@@ -24,7 +24,9 @@ def _skewness(values: Floats) -> float:
 
 
 def _usual(known: Floats) -> Floats:
-    return np.quantile(known, [0.1, 0.9], method="nearest") if len(known) else np.zeros(2)
+    return (
+        np.quantile(known, [0.1, 0.9], method="nearest") if len(known) else np.zeros(2)
+    )
 
 
 def _plausible(known: Floats) -> tuple[float, float]:
@@ -42,7 +44,12 @@ def _plausible(known: Floats) -> tuple[float, float]:
     if not is_flag and ends[0] >= 0 and (skewness := _skewness(known)) > 1:
         knee = max(float(np.quantile(known[known > 0], 0.05)) / 2, _SMALLEST_SCALE)
         if abs(_skewness(logs := np.arcsinh(known / knee))) < skewness:
-            low, high = np.sinh(np.clip(np.arcsinh(ends / knee) + margin * logs.std(), -300, 300)) * knee
+            low, high = (
+                np.sinh(
+                    np.clip(np.arcsinh(ends / knee) + margin * logs.std(), -300, 300)
+                )
+                * knee
+            )
     low = max(low, float(log_floor(ends[:1], ends[1:], _ENOUGH_VALUES / len(known))[0]))
     return max(low, 0 if ends[0] >= 0 and is_enough else -_LARGEST), min(high, _LARGEST)
 
@@ -80,7 +87,9 @@ class FieldCheck(Check, tag="fields"):
     usual: Annotated[Floats, Array("2 fields")] | None = None
 
     @classmethod
-    def fit(cls, part: str, schema: Schema, rows: Floats, reliance: Floats | None) -> Self:
+    def fit(
+        cls, part: str, schema: Schema, rows: Floats, reliance: Floats | None
+    ) -> Self:
         """Learn the limits from training records."""
         columns = schema.fields
         rows, categories = rows[:, columns], [schema.categories[j] for j in columns]
@@ -99,10 +108,14 @@ class FieldCheck(Check, tag="fields"):
             [schema.names[j] for j in columns],
             np.array([known is not None for known in categories]),
             np.array(ranges).T,
-            np.full(len(columns), 1 / len(columns)) if reliance is None else reliance[columns],
+            np.full(len(columns), 1 / len(columns))
+            if reliance is None
+            else reliance[columns],
             float(np.isnan(rows).sum(axis=1).max()),
             tuple(unseen),
-            np.array([_usual(cells[~np.isnan(cells)]) for cells in rows.T]).T if part == Schema.kind else None,
+            np.array([_usual(cells[~np.isnan(cells)]) for cells in rows.T]).T
+            if part == Schema.kind
+            else None,
         )
 
     def _named(self, fields: Bools) -> str:
@@ -114,15 +127,23 @@ class FieldCheck(Check, tag="fields"):
         if self.usual is None or not len(rows):
             return {}
         tried = np.tile(objects.values[rows], (2, 1, 1))
-        tried[:, np.arange(len(rows)), np.take(self.columns, fields)] = self.usual[:, fields]
+        tried[:, np.arange(len(rows)), np.take(self.columns, fields)] = self.usual[
+            :, fields
+        ]
         low, high = (objects.respond(each).argmax(axis=1) for each in tried)
         return {
-            int(row): f"It lacks {quoted(self.names[field])}, on whose value its label depends."
+            int(
+                row
+            ): f"It lacks {quoted(self.names[field])}, on whose value its label depends."
             for row, field in zip(rows[low != high], fields[low != high], strict=True)
         }
 
     def flags(self, objects: Measured) -> Flags:
-        rows, reasons, warnings = objects.values.take(self.columns, axis=1), dict[int, str](), []
+        rows, reasons, warnings = (
+            objects.values.take(self.columns, axis=1),
+            dict[int, str](),
+            [],
+        )
         gaps, unseen = np.isnan(rows), (rows == UNSEEN) & self.is_category
         outside = (rows < self.plausible[0]) | (rows > self.plausible[1])
         for j, code in self.unseen:
@@ -130,17 +151,28 @@ class FieldCheck(Check, tag="fields"):
         if not (gaps | unseen | outside).any():
             return Flags({})
         reasons |= self._deciding_gaps(objects, gaps)
-        is_bare = (gaps @ self.reliance > 0.5 + 1e-12) & (gaps.sum(axis=1) > self.most_gaps)
-        for row in np.flatnonzero(is_bare | (gaps.all(axis=1) & (self.part == Schema.kind))).tolist():
-            reasons[row] = f"It lacks {self._named(gaps[row])}, which is most of what the model goes by."
+        is_bare = (gaps @ self.reliance > 0.5 + 1e-12) & (
+            gaps.sum(axis=1) > self.most_gaps
+        )
+        for row in np.flatnonzero(
+            is_bare | (gaps.all(axis=1) & (self.part == Schema.kind))
+        ).tolist():
+            reasons[row] = (
+                f"It lacks {self._named(gaps[row])}, which is most of what the model goes by."
+            )
         problems = {
             "a value far outside the training range; check its unit": outside,
             "a category unseen in training; check its spelling": unseen,
         }
         for problem, cells in problems.items():
             affected = np.flatnonzero(cells.any(axis=1)).tolist()
-            reasons |= {row: f"The field {self._named(cells[row])} has {problem}." for row in affected}
+            reasons |= {
+                row: f"The field {self._named(cells[row])} has {problem}."
+                for row in affected
+            }
             if affected:
                 where = f"In {len(affected)} of {len(rows)} rows of {self.part}"
-                warnings.append(f"{where}, the field {self._named(cells.any(axis=0))} has {problem}.")
+                warnings.append(
+                    f"{where}, the field {self._named(cells.any(axis=0))} has {problem}."
+                )
         return Flags(reasons, warnings)

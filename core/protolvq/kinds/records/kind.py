@@ -28,7 +28,14 @@ class RecordCohort(TableCohort):
 
     def fit_checks(self, space: Space | None) -> tuple[Check, ...]:
         assert isinstance(space, TableSpace)
-        return (FieldCheck.fit(Schema.kind, cast(Schema, space.encoding), self.values[self.rows], space.reliance),)
+        return (
+            FieldCheck.fit(
+                Schema.kind,
+                cast(Schema, space.encoding),
+                self.values[self.rows],
+                space.reliance,
+            ),
+        )
 
 
 class RecordKind(Kind):
@@ -39,14 +46,20 @@ class RecordKind(Kind):
     has_text_cells = True
 
     def from_rows(
-        self, rows: Rows, ids: list[str] | None, columns: Sequence[object] | None, wanted: Wanted | None
+        self,
+        rows: Rows,
+        ids: list[str] | None,
+        columns: Sequence[object] | None,
+        wanted: Wanted | None,
     ) -> Dataset:
         return record_objects(self.name, rows, ids, columns, wanted)
 
     def blanked(self, objects: Dataset, codes: MissingCodes) -> np.ndarray:
         return blanked_cells(objects.values, codes)
 
-    def for_training(self, objects: Dataset, feature_names: list[str] | None, options: MeasureOptions) -> Dataset:
+    def for_training(
+        self, objects: Dataset, feature_names: list[str] | None, options: MeasureOptions
+    ) -> Dataset:
         return with_feature_names(objects, feature_names)
 
     def screen(self, objects: Dataset) -> Dataset:
@@ -59,11 +72,18 @@ class RecordKind(Kind):
         rows = schema.rows(objects, strict=False)
         return Markers.fit(rows, *schema.candidates(rows)).positions(rows)
 
-    def cohort(self, objects: Dataset, labelling: Labelling, options: MeasureOptions) -> RecordCohort:
+    def cohort(
+        self, objects: Dataset, labelling: Labelling, options: MeasureOptions
+    ) -> RecordCohort:
         schema = Schema.of(objects, options.categorical or ())
         rows = schema.admit(objects).values
         return RecordCohort(
-            rows, np.arange(len(rows)), *labelling, "gower", schema, families=panel_unless(options.metric)
+            rows,
+            np.arange(len(rows)),
+            *labelling,
+            "gower",
+            schema,
+            families=panel_unless(options.metric),
         )
 
 

@@ -10,7 +10,15 @@ import numpy as np
 from pydantic import JsonValue
 
 from protolvq.dataset.arrays import Floats, Ints
-from protolvq.dataset.cells import BOUND, SPREADSHEET_ERROR, Cell, as_number, category_key, holds_numbers, is_gap
+from protolvq.dataset.cells import (
+    BOUND,
+    SPREADSHEET_ERROR,
+    Cell,
+    as_number,
+    category_key,
+    holds_numbers,
+    is_gap,
+)
 from protolvq.dataset.ids import positions
 from protolvq.dataset.missing import undeclared_code
 from protolvq.dataset.objects import Dataset, as_text, numbered
@@ -42,7 +50,9 @@ def _categories(column: np.ndarray) -> list[Category]:
     spelled: dict[str, Category] = {}
     for cell, _ in Counter(column).most_common():
         if not is_gap(cell):
-            spelled.setdefault(category_key(cell), cell.strip() if isinstance(cell, str) else cell)
+            spelled.setdefault(
+                category_key(cell), cell.strip() if isinstance(cell, str) else cell
+            )
     return [spelled[key] for key in sorted(spelled)]
 
 
@@ -73,7 +83,9 @@ class Schema(Encoding, tag="schema"):
         plain = cls(
             names,
             [
-                None if name not in categorical and holds_numbers(column) else _categories(column)
+                None
+                if name not in categorical and holds_numbers(column)
+                else _categories(column)
                 for name, column in pairs
             ],
         )
@@ -82,11 +94,16 @@ class Schema(Encoding, tag="schema"):
             for j, column in enumerate(plain.rows(objects, strict=False).T)
             if plain.categories[j] is None and names[j] not in (objects.picked or ())
         )
-        return replace(plain, gap_codes=tuple((j, code) for j, code in found if code is not None))
+        return replace(
+            plain, gap_codes=tuple((j, code) for j, code in found if code is not None)
+        )
 
     @cached_property
     def _codes(self) -> list[dict[str, int]]:
-        return [{category_key(each): code for code, each in enumerate(known or ())} for known in self.categories]
+        return [
+            {category_key(each): code for code, each in enumerate(known or ())}
+            for known in self.categories
+        ]
 
     def _code(self, field: int, cell: Cell) -> float | None:
         if self.categories[field] is None:
@@ -94,7 +111,11 @@ class Schema(Encoding, tag="schema"):
             return None if number is None or abs(number) > LARGEST_FEATURE else number
         if isinstance(cell, str) and SPREADSHEET_ERROR.fullmatch(cell):
             return None
-        return np.nan if is_gap(cell) else self._codes[field].get(category_key(cell), UNSEEN)
+        return (
+            np.nan
+            if is_gap(cell)
+            else self._codes[field].get(category_key(cell), UNSEEN)
+        )
 
     @cached_property
     def fields(self) -> list[int]:
@@ -109,7 +130,12 @@ class Schema(Encoding, tag="schema"):
         if objects.columns == self._needed:
             return objects.values
         if objects.columns is not None:
-            order = positions(self._needed, objects.columns, "the model's fields", f"the columns of {objects.kind}")
+            order = positions(
+                self._needed,
+                objects.columns,
+                "the model's fields",
+                f"the columns of {objects.kind}",
+            )
             return objects.values[:, order]
         if objects.values.shape[1] != len(self.names):
             raise InvalidInputError(
@@ -157,7 +183,11 @@ class Schema(Encoding, tag="schema"):
 
     @cached_property
     def _options(self) -> MeasureOptions:
-        return MeasureOptions(categorical=tuple(self.names[j] for j in self.fields if self.categories[j] is not None))
+        return MeasureOptions(
+            categorical=tuple(
+                self.names[j] for j in self.fields if self.categories[j] is not None
+            )
+        )
 
     def cell(self, row: Floats, column: int) -> JsonValue:
         if (known := self.categories[column]) is None or np.isnan(row[column]):
@@ -174,9 +204,15 @@ class Schema(Encoding, tag="schema"):
 
     def shared(self, units: Floats | None) -> dict[str, JsonValue]:
         pairs = list(zip(self.names, self.categories, strict=True))
-        found: dict[str, JsonValue] = {"categories": {name: [*known] for name, known in pairs if known}}
+        found: dict[str, JsonValue] = {
+            "categories": {name: [*known] for name, known in pairs if known}
+        }
         if units is not None:
-            found["ranges"] = {name: float(units[j]) for j, (name, known) in enumerate(pairs) if known is None}
+            found["ranges"] = {
+                name: float(units[j])
+                for j, (name, known) in enumerate(pairs)
+                if known is None
+            }
         return found
 
     def candidates(self, rows: Floats) -> tuple[Ints, Ints]:
@@ -185,14 +221,19 @@ class Schema(Encoding, tag="schema"):
         for column, cells in enumerate(rows.T):
             known = cells[~np.isnan(cells)]
             codes, counts = np.unique(known, return_counts=True)
-            if min(len(rows) - len(known), len(known)) >= _FEWEST_GAPS and column not in dict(self.gap_codes):
+            if min(
+                len(rows) - len(known), len(known)
+            ) >= _FEWEST_GAPS and column not in dict(self.gap_codes):
                 found.append((column, GAP))
             if len(codes) > 1 and self.categories[column] is None:
                 found.append((column, NUMBER))
             elif len(codes) > 1:
                 commonest = codes[np.argsort(-counts, kind="stable")]
                 found += [
-                    (column, int(code)) for code in (commonest[:_MOST_LEVELS] if len(codes) > 2 else commonest[1:])
+                    (column, int(code))
+                    for code in (
+                        commonest[:_MOST_LEVELS] if len(codes) > 2 else commonest[1:]
+                    )
                 ]
         # A fold in which nothing varies still needs a marker to learn nothing from.
         columns, markers = np.array(found or [(0, GAP)]).T
@@ -200,15 +241,25 @@ class Schema(Encoding, tag="schema"):
 
     def narrowed(self, columns: Ints, rows: Floats) -> tuple[Self, Floats]:
         is_used = np.isin(np.arange(len(self.names)), columns)
-        categories = [known if used else None for known, used in zip(self.categories, is_used, strict=True)]
-        return replace(self, categories=categories, used=np.flatnonzero(is_used).tolist()), np.where(
-            is_used, rows, np.nan
-        )
+        categories = [
+            known if used else None
+            for known, used in zip(self.categories, is_used, strict=True)
+        ]
+        return replace(
+            self, categories=categories, used=np.flatnonzero(is_used).tolist()
+        ), np.where(is_used, rows, np.nan)
 
     def fit_units(self, rows: Floats) -> Floats:
         """Gower's: the range of each field of numbers, and 1 for categories."""
         spans = np.fmax.reduce(rows) - np.fmin.reduce(rows)
-        return np.where((spans > 1e-60) & np.array([known is None for known in self.categories]), spans, 1.0)
+        return np.where(
+            (spans > 1e-60) & np.array([known is None for known in self.categories]),
+            spans,
+            1.0,
+        )
 
     def verify(self) -> None:
-        require(self.names and all(0 <= j < len(self.names) for j in self.used or ()), "used")
+        require(
+            self.names and all(0 <= j < len(self.names) for j in self.used or ()),
+            "used",
+        )

@@ -31,7 +31,9 @@ _FEWEST_OBJECTS = 20
 def _is_free_text(counts: Counter[str]) -> bool:
     """Whether texts are long, or so varied that a new object would often bring a new one."""
     filled, once = counts.total(), sum(count == 1 for count in counts.values())
-    words = sum((text.count(" ") + 1) * count for text, count in counts.items()) / filled
+    words = (
+        sum((text.count(" ") + 1) * count for text, count in counts.items()) / filled
+    )
     is_varied = once > 0.3 * filled and (len(counts) >= 8 or words >= 3)
     return is_varied or (words >= 4 and len(counts) > 20) or words >= 10
 
@@ -44,37 +46,64 @@ def _objection(name: str, column: Sequence[Cell]) -> str | None:
         counts[category_key(cell)] += count
     if not counts:
         return "empty"
-    if sum(count for cell, count in spellings.items() if _DATE.fullmatch(as_text(cell).strip())) >= 0.8 * len(filled):
+    if sum(
+        count
+        for cell, count in spellings.items()
+        if _DATE.fullmatch(as_text(cell).strip())
+    ) >= 0.8 * len(filled):
         return "dates"
     if len(counts) == 1 and len(filled) == len(column):
         return "constant"
     if holds_peoples_names(name, column):
         return "people's names"
     is_numeric = holds_numbers(spellings)
-    numbers = np.array([as_number(cell) for cell in filled] if is_numeric else [], np.float64)
+    numbers = np.array(
+        [as_number(cell) for cell in filled] if is_numeric else [], np.float64
+    )
     is_whole = bool((numbers == np.round(numbers)).all())
-    if (names_an_id_column(name) or names_patients(name)) and is_whole and len(counts) > max(10, len(column) / 10):
+    if (
+        (names_an_id_column(name) or names_patients(name))
+        and is_whole
+        and len(counts) > max(10, len(column) / 10)
+    ):
         return "ids"
-    if len(numbers) == len(column) >= _FEWEST_OBJECTS and numbers[0] in (0, 1) and (np.diff(numbers) == 1).all():
+    if (
+        len(numbers) == len(column) >= _FEWEST_OBJECTS
+        and numbers[0] in (0, 1)
+        and (np.diff(numbers) == 1).all()
+    ):
         return "row numbers"
     return "free text or ids" if not is_numeric and _is_free_text(counts) else None
 
 
 def _measurements(objects: Dataset) -> Dataset:
     """Leave out dates, free text, ids and constant fields. No label is looked at."""
-    found = {name: _objection(name, cells) for name, cells in zip(objects.columns or (), objects.values.T, strict=True)}
+    found = {
+        name: _objection(name, cells)
+        for name, cells in zip(objects.columns or (), objects.values.T, strict=True)
+    }
     # Fields without names are matched by position, so harmless ones keep their place.
-    harmless = (None, "empty", "constant") if objects.columns == numbered(len(found)) else (None,)
+    harmless = (
+        (None, "empty", "constant")
+        if objects.columns == numbered(len(found))
+        else (None,)
+    )
     # A field that was asked for by name stays if it holds numbers. Text of that sort could not be compared.
     asked = {
         name
         for name, cells in zip(found, objects.values.T, strict=True)
         if name in (objects.picked or ()) and holds_numbers(cells)
     }
-    reasons = {name: str(reason) for name, reason in found.items() if reason not in harmless}
+    reasons = {
+        name: str(reason) for name, reason in found.items() if reason not in harmless
+    }
     return leave_out(
         objects,
-        {name: reason for name, reason in reasons.items() if name not in asked or reason in ("empty", "constant")},
+        {
+            name: reason
+            for name, reason in reasons.items()
+            if name not in asked or reason in ("empty", "constant")
+        },
     )
 
 
@@ -83,9 +112,15 @@ def screened(objects: Dataset, labels: Sequence[str]) -> Dataset:
     schema = Schema.of(objects := _measurements(objects))
     rows = schema.rows(objects, strict=False)
     categories = [j for j, known in enumerate(schema.categories) if known is not None]
-    reasons = {} if objects.picked else leaking_columns(rows, schema.names, labels, categories)
+    reasons = (
+        {}
+        if objects.picked
+        else leaking_columns(rows, schema.names, labels, categories)
+    )
     kept = [j for j, name in enumerate(schema.names) if name not in reasons]
-    warnings = separation_warnings(rows[:, kept], [schema.names[j] for j in kept], labels)
+    warnings = separation_warnings(
+        rows[:, kept], [schema.names[j] for j in kept], labels
+    )
     warnings += [
         f"In {quoted(schema.names[j])}, {code:g} lies far from all other values, and was read as a code for a missing "
         "value. If it is a real value, name the field in feature_names."

@@ -16,7 +16,9 @@ MOST_LETTERS = 1_000_000
 MOST_LOCI = 100_000
 _LONGEST_ALLELE = 200
 # Beside the usual words for a gap stand chewBBACA's, for a locus that it could not call.
-_NOT_CALLED = re.compile(r"|[-?.]|-\d+|#?n/?a|nan|null|none|lnf|plot[35]|lotsc|niph(em)?|alm|asm|pama", re.I)
+_NOT_CALLED = re.compile(
+    r"|[-?.]|-\d+|#?n/?a|nan|null|none|lnf|plot[35]|lotsc|niph(em)?|alm|asm|pama", re.I
+)
 _NEW_ALLELE = re.compile(r"(?:INF-)?\*?(\d+)")
 _DECIMAL = re.compile(r"[-+]?\d*[.,]\d+(e[-+]?\d+)?|\d+e[-+]\d+", re.I)
 
@@ -36,7 +38,9 @@ def checked_sequences(texts: Iterable[str], ids: Names) -> np.ndarray:
                 "bacterial genomes by their allele profiles, or send their distances as dissimilarities."
             )
         if text.startswith(">") and "\n" in text:
-            raise InvalidInputError(f"sequence {name} starts with a FASTA title. Send the letters, or upload the file.")
+            raise InvalidInputError(
+                f"sequence {name} starts with a FASTA title. Send the letters, or upload the file."
+            )
     return values
 
 
@@ -55,18 +59,27 @@ def as_allele(cell: str | float | None) -> str | None:
     return sys.intern(found[1] if (found := _NEW_ALLELE.fullmatch(text)) else text)
 
 
-def checked_profiles(rows: Iterable[Sequence[object]], ids: Names, loci: Names) -> np.ndarray:
+def checked_profiles(
+    rows: Iterable[Sequence[object]], ids: Names, loci: Names
+) -> np.ndarray:
     """Give one tuple of alleles per object."""
     profiles: list[tuple[str | None, ...]] = []
     for position, row in enumerate(rows):
-        name, width = name_of(ids, position), len(loci or (profiles[0] if profiles else row))
+        name, width = (
+            name_of(ids, position),
+            len(loci or (profiles[0] if profiles else row)),
+        )
         if len(row) > MOST_LOCI:
-            raise LimitExceededError(f"profile {name} has {len(row)} loci, and the limit is {MOST_LOCI}.")
+            raise LimitExceededError(
+                f"profile {name} has {len(row)} loci, and the limit is {MOST_LOCI}."
+            )
         if len(row) != width:
             raise InvalidInputError(
                 f"profile {name} has {len(row)} loci where {width} are expected. Give null for a missing locus."
             )
-        profile = tuple(None if isinstance(cell, list | dict) else as_allele(cell) for cell in row)
+        profile = tuple(
+            None if isinstance(cell, list | dict) else as_allele(cell) for cell in row
+        )
         if None in profile:
             locus = profile.index(None)
             raise InvalidInputError(
@@ -74,6 +87,8 @@ def checked_profiles(rows: Iterable[Sequence[object]], ids: Names, loci: Names) 
                 "Correct it, or leave it empty. Measurements go in as vectors or records."
             )
         if not any(profile):
-            raise InvalidInputError(f"profile {name} is empty: every locus is missing. Leave it out.")
+            raise InvalidInputError(
+                f"profile {name} is empty: every locus is missing. Leave it out."
+            )
         profiles.append(profile)
     return np.fromiter(profiles, object)

@@ -38,7 +38,12 @@ class Edit(Measure, tag="edit"):
         from rapidfuzz.process import cdist
 
         hint = 63 if len(columns[0]) > LONG else None
-        return np.asarray(cdist(list(columns), list(rows), scorer=Levenshtein.distance, score_hint=hint).T, np.float64)
+        return np.asarray(
+            cdist(
+                list(columns), list(rows), scorer=Levenshtein.distance, score_hint=hint
+            ).T,
+            np.float64,
+        )
 
     def cost(self, encoded: np.ndarray) -> float:
         return float(100 + np.mean([len(text) for text in encoded]) ** 2 / 30)
@@ -63,20 +68,42 @@ class Hamming(Measure, tag="hamming"):
     def fit(cls, values: np.ndarray, spelling: Spelling) -> Self:
         """Typing schemes number alleles from 1, and write 0 for none. Among genotypes, 0 is as good as 1 and 2."""
         if isinstance(values[0], str):
-            return cls(spelling, tuple({"nucleotides": "-?.N", "caseless": "-?.X", "exact": "-?"}[spelling]))
-        return cls(spelling, () if all({"", "0", "1", "2"}.issuperset(each) for each in values) else ("0",))
+            return cls(
+                spelling,
+                tuple(
+                    {"nucleotides": "-?.N", "caseless": "-?.X", "exact": "-?"}[spelling]
+                ),
+            )
+        return cls(
+            spelling,
+            ()
+            if all({"", "0", "1", "2"}.issuperset(each) for each in values)
+            else ("0",),
+        )
 
     @property
     def sentence(self) -> str:
         """The measure, for a reader of the report."""
-        also = f" Missing loci include those given as {' or '.join(self.missing)}." if self.missing else ""
-        return f"The share of loci that differ, among those that both objects have.{also}"
+        also = (
+            f" Missing loci include those given as {' or '.join(self.missing)}."
+            if self.missing
+            else ""
+        )
+        return (
+            f"The share of loci that differ, among those that both objects have.{also}"
+        )
 
     def _codes(self, value: str | Profile) -> Ints:
         if isinstance(value, str):
-            codes, missing = letter_codes(spelled(value, self.spelling)), letter_codes("".join(self.missing)).tolist()
+            codes, missing = (
+                letter_codes(spelled(value, self.spelling)),
+                letter_codes("".join(self.missing)).tolist(),
+            )
         else:
-            codes, missing = np.fromiter(map(_allele_code, value), np.uint32), list(map(_allele_code, self.missing))
+            codes, missing = (
+                np.fromiter(map(_allele_code, value), np.uint32),
+                list(map(_allele_code, self.missing)),
+            )
         return np.where(np.isin(codes, missing), 0, codes).astype(np.uint32)
 
     def encode(self, values: np.ndarray) -> Ints:
@@ -87,7 +114,10 @@ class Hamming(Measure, tag="hamming"):
         result, called = np.empty((len(rows), len(columns))), rows != 0
         for place, column in enumerate(columns):
             shared = called & (column != 0)
-            differing, count = (shared & (rows != column)).sum(axis=1), shared.sum(axis=1)
+            differing, count = (
+                (shared & (rows != column)).sum(axis=1),
+                shared.sum(axis=1),
+            )
             result[:, place] = np.where(count, differing / np.maximum(count, 1), 1)
         return result
 
@@ -108,14 +138,21 @@ class Kmers(EmbeddedMeasure, tag="kmer"):
     @cached_property
     def sentence(self) -> str:
         """The measure, for a reader of the report."""
-        where = {"short": "short ones", "long": "long ones", "region": "by region", "position": "by position"}
+        where = {
+            "short": "short ones",
+            "long": "long ones",
+            "region": "by region",
+            "position": "by position",
+        }
         counted = ", ".join(where[view] for view in self.views)
-        return (
-            f"The distance between counts of k-mers ({counted}), along axes that were learned to separate the classes."
-        )
+        return f"The distance between counts of k-mers ({counted}), along axes that were learned to separate the classes."
 
     def features(self, value: str) -> Floats:
         return word_features(spelled(value, self.spelling), self.views)
 
     def verify(self) -> None:
-        require(set(self.views) <= set(VIEWS) and len(self.embedding.center) == BUCKETS * len(self.views), "views")
+        require(
+            set(self.views) <= set(VIEWS)
+            and len(self.embedding.center) == BUCKETS * len(self.views),
+            "views",
+        )

@@ -17,18 +17,35 @@ from protolvq.measures.base import object_array
 _KIND = "sequences"
 
 
-def from_json(rows: Rows, ids: list[str] | None, columns: Sequence[object] | None, wanted: Wanted | None) -> Dataset:
+def from_json(
+    rows: Rows,
+    ids: list[str] | None,
+    columns: Sequence[object] | None,
+    wanted: Wanted | None,
+) -> Dataset:
     """Read strings, lists of alleles, or objects keyed by locus."""
     if not rows:
-        raise InvalidInputError("sequences: there are none. Send a string for each object.")
+        raise InvalidInputError(
+            "sequences: there are none. Send a string for each object."
+        )
     if keyed := [row for row in rows if isinstance(row, dict)]:
         names = list(dict.fromkeys(name for row in keyed for name in row))
         if "sequence" in names or (len(names) == 1 and wanted is None):
             # A data frame with a column of sequences.
-            rows = [row.get("sequence" if "sequence" in names else names[0]) for row in keyed]
+            rows = [
+                row.get("sequence" if "sequence" in names else names[0])
+                for row in keyed
+            ]
         else:
-            columns = [name for name in wanted.names if name in set(names)] or names if wanted else names
-            rows = [[row.get(name) for name in columns] if isinstance(row, dict) else row for row in rows]
+            columns = (
+                [name for name in wanted.names if name in set(names)] or names
+                if wanted
+                else names
+            )
+            rows = [
+                [row.get(name) for name in columns] if isinstance(row, dict) else row
+                for row in rows
+            ]
     if len(profiles := [row for row in rows if isinstance(row, list)]) == len(rows):
         loci = checked_names(columns, len(profiles[0]), "columns", "loci")
         return Dataset(_KIND, checked_profiles(profiles, ids, loci), ids, loci)
@@ -38,7 +55,9 @@ def from_json(rows: Rows, ids: list[str] | None, columns: Sequence[object] | Non
                 f"sequence {name_of(ids, position)} is not a string. Send all objects as strings, or all as lists "
                 "of alleles."
             )
-    return Dataset(_KIND, checked_sequences((str(row or "") for row in rows), ids), ids, None)
+    return Dataset(
+        _KIND, checked_sequences((str(row or "") for row in rows), ids), ids, None
+    )
 
 
 def check_editable(objects: Dataset) -> None:
@@ -54,13 +73,18 @@ def check_editable(objects: Dataset) -> None:
 def check_aligned(objects: Dataset, measure: Hamming, like: np.ndarray) -> None:
     """Refuse objects whose loci are not those of `like`, or are all missing."""
     lengths = [
-        len(spelled(each, measure.spelling) if isinstance(each, str) else each) for each in (*objects.values, *like)
+        len(spelled(each, measure.spelling) if isinstance(each, str) else each)
+        for each in (*objects.values, *like)
     ]
     usual = np.bincount(lengths[len(objects.values) :]).argmax()
     for row, value in enumerate(objects.values):
         noun = "sequence" if isinstance(value, str) else "profile"
         if lengths[row] != usual:
-            remedy = "Align them, or train with the metric edit." if isinstance(value, str) else "Name them in columns."
+            remedy = (
+                "Align them, or train with the metric edit."
+                if isinstance(value, str)
+                else "Name them in columns."
+            )
             raise InvalidInputError(
                 f"{noun} {name_of(objects.ids, row)} has {lengths[row]} loci where hamming expects {usual}. {remedy}"
             )
@@ -78,5 +102,7 @@ def at_loci(objects: Dataset, loci: list[str], whose: str) -> tuple[np.ndarray, 
         raise InvalidInputError(
             f"sequences: none of {whose} is there. They are {listing(loci)}.{near_match_hint(loci, list(places))}"
         )
-    values = object_array(tuple("" if at is None else row[at] for at in order) for row in objects.values)
+    values = object_array(
+        tuple("" if at is None else row[at] for at in order) for row in objects.values
+    )
     return values, order.count(None)

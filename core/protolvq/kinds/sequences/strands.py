@@ -35,15 +35,21 @@ def _words(text: str, size: int, *, placed: bool) -> Ints:
     if len(letters) < size:
         return np.empty(0, np.int64)
     windows = np.lib.stride_tricks.sliding_window_view(letters, size)
-    numbers = windows @ 4 ** np.arange(size) + placed * 4**size * (np.arange(len(windows)) % _PLACES)
+    numbers = windows @ 4 ** np.arange(size) + placed * 4**size * (
+        np.arange(len(windows)) % _PLACES
+    )
     return np.asarray(numbers[(windows >= 0).all(axis=1)])
 
 
 def _excess(text: str, size: int, *, placed: bool) -> tuple[Ints, Floats]:
     """The words of both strands, and how much more often each stands on this one, at unit length."""
-    own, other = (_words(each, size, placed=placed) for each in (text, reverse_complement(text)))
+    own, other = (
+        _words(each, size, placed=placed) for each in (text, reverse_complement(text))
+    )
     words, places = np.unique(np.concatenate([own, other]), return_inverse=True)
-    counts = np.bincount(places, np.repeat([1.0, -1.0], [len(own), len(other)]), len(words))
+    counts = np.bincount(
+        places, np.repeat([1.0, -1.0], [len(own), len(other)]), len(words)
+    )
     return words, counts / (np.linalg.norm(counts) or 1.0)
 
 
@@ -62,17 +68,36 @@ class StrandCheck(Check, tag="strand"):
     limit: Annotated[float, Field(allow_inf_nan=False)]
 
     @classmethod
-    def _fit(cls, texts: Sequence[str], groups: Ints, size: int, *, placed: bool) -> tuple[tuple[float, float], Self]:
+    def _fit(
+        cls, texts: Sequence[str], groups: Ints, size: int, *, placed: bool
+    ) -> tuple[tuple[float, float], Self]:
         found = [_excess(text, size, placed=placed) for text in texts]
-        words, places = np.unique(np.concatenate([[0], *(each for each, _ in found)]), return_inverse=True)
+        words, places = np.unique(
+            np.concatenate([[0], *(each for each, _ in found)]), return_inverse=True
+        )
         owners = np.repeat(np.arange(len(texts)), [len(each) for each, _ in found])
-        table = csr_array((np.concatenate([each for _, each in found]), (owners, places[1:])), (len(texts), len(words)))
+        table = csr_array(
+            (np.concatenate([each for _, each in found]), (owners, places[1:])),
+            (len(texts), len(words)),
+        )
         # Each sequence is judged by those of the other groups, as a new one is.
-        held_out = ((table @ table.T).toarray() * (groups[:, None] != groups)).sum(axis=1) / len(texts)
+        held_out = ((table @ table.T).toarray() * (groups[:, None] != groups)).sum(
+            axis=1
+        ) / len(texts)
         clearness = float(held_out.mean() / (held_out.std() + 1e-9))
-        limit = min(0.0, float(np.quantile(held_out, _FALSE_ALARMS, method="higher"))) if clearness < 1 else 0.0
+        limit = (
+            min(0.0, float(np.quantile(held_out, _FALSE_ALARMS, method="higher")))
+            if clearness < 1
+            else 0.0
+        )
         caught = float((-held_out < limit).mean())
-        return (caught, clearness), cls(size, placed, words, np.asarray(table.sum(axis=0)).round(3) / len(texts), limit)
+        return (caught, clearness), cls(
+            size,
+            placed,
+            words,
+            np.asarray(table.sum(axis=0)).round(3) / len(texts),
+            limit,
+        )
 
     @classmethod
     def fit(cls, values: np.ndarray, groups: Ints | None) -> Self:
@@ -81,20 +106,37 @@ class StrandCheck(Check, tag="strand"):
         texts = [spelled(text, "nucleotides") for text in values[rows]]
         owners = rows if groups is None else groups[rows]
         ways = [(size, False) for size in _SIZES] + [(1, True)]
-        return max((cls._fit(texts, owners, size, placed=placed) for size, placed in ways), key=lambda each: each[0])[1]
+        return max(
+            (cls._fit(texts, owners, size, placed=placed) for size, placed in ways),
+            key=lambda each: each[0],
+        )[1]
 
     def _leaning(self, text: str) -> float:
         words, excess = _excess(text, self.size, placed=self.placed)
         places = np.searchsorted(self.words, words).clip(0, len(self.words) - 1)
-        return float((self.leanings[places] * excess)[self.words[places] == words].sum())
+        return float(
+            (self.leanings[places] * excess)[self.words[places] == words].sum()
+        )
 
     def flags(self, objects: Measured) -> Flags:
         texts = [spelled(text, "nucleotides") for text in objects.values]
-        if not (rows := [row for row, text in enumerate(texts) if self._leaning(text) < self.limit]):
+        if not (
+            rows := [
+                row
+                for row, text in enumerate(texts)
+                if self._leaning(text) < self.limit
+            ]
+        ):
             return Flags({})
         as_sent = objects.respond(objects.values[rows]).argmax(axis=1)
-        turned = objects.respond(object_array(reverse_complement(texts[row]) for row in rows)).argmax(axis=1)
-        reason = (
-            "It looks like the reverse complement of a training sequence, and would get another label that way round."
+        turned = objects.respond(
+            object_array(reverse_complement(texts[row]) for row in rows)
+        ).argmax(axis=1)
+        reason = "It looks like the reverse complement of a training sequence, and would get another label that way round."
+        return Flags(
+            {
+                row: reason
+                for row, differs in zip(rows, as_sent != turned, strict=True)
+                if differs
+            }
         )
-        return Flags({row: reason for row, differs in zip(rows, as_sent != turned, strict=True) if differs})

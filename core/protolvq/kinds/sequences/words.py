@@ -14,7 +14,12 @@ from protolvq.kinds.sequences.spelling import letter_codes
 
 # All of these are part of the stored format: a model's weights mean nothing under other values.
 BUCKETS = 8192
-VIEWS = {"short": (1, 2, 3, 4), "long": (6, 8, 12), "region": (1, 2, 3, 4), "position": (1, 2, 3)}
+VIEWS = {
+    "short": (1, 2, 3, 4),
+    "long": (6, 8, 12),
+    "region": (1, 2, 3, 4),
+    "position": (1, 2, 3),
+}
 """The lengths of words in each view. The first two ignore where a word stands."""
 _REGIONS = 24
 _BASE, _MIX = np.uint64(0x100000001B3), np.uint64(0x9E3779B97F4A7C15)
@@ -72,29 +77,51 @@ def words(text: str, view: str) -> Words:
             region, beyond = np.divmod((starts + 0.5) / count * (_REGIONS - 1), 1)
             places = [(region, shares * (1 - beyond)), (region + 1, shares * beyond)]
         parts += [
-            (hashes * _MIX + place.astype(np.uint64), share, starts, np.full(count, size)) for place, share in places
+            (
+                hashes * _MIX + place.astype(np.uint64),
+                share,
+                starts,
+                np.full(count, size),
+            )
+            for place, share in places
         ]
     if not parts:
-        return Words(hashes[:0], np.empty(0), np.empty(0, np.int64), np.empty(0, np.int64))
+        return Words(
+            hashes[:0], np.empty(0), np.empty(0, np.int64), np.empty(0, np.int64)
+        )
     keys, shares, starts, sizes = map(np.concatenate, zip(*parts, strict=True))
     keys, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
-    return Words(_mixed(keys), np.sqrt(np.bincount(inverse, shares)), starts[first], sizes[first])
+    return Words(
+        _mixed(keys), np.sqrt(np.bincount(inverse, shares)), starts[first], sizes[first]
+    )
 
 
 def word_features(text: str, views: Sequence[str]) -> Floats:
     """Give BUCKETS features for each view."""
     found = [words(text, view) for view in views]
-    return np.concatenate([np.bincount(each.buckets, each.signs * each.values, BUCKETS) for each in found], dtype=float)
+    return np.concatenate(
+        [
+            np.bincount(each.buckets, each.signs * each.values, BUCKETS)
+            for each in found
+        ],
+        dtype=float,
+    )
 
 
 def word_name(text: str, view: str, start: int, size: int) -> str:
     """Name a word, with its place where that counts."""
-    return text[start : start + size] + {"position": f" at {start + 1}", "region": f" near {start + 1}"}.get(view, "")
+    return text[start : start + size] + {
+        "position": f" at {start + 1}",
+        "region": f" near {start + 1}",
+    }.get(view, "")
 
 
 def word_count(text: str, name: str) -> int:
     """Count in a sequence the word that `word_name` named."""
     if not (placed := re.fullmatch(r"(.+) (at|near) (\d+)", name, re.S)):
         return text.count(name)
-    start, reach = int(placed[3]) - 1, (placed[2] == "near") * (1 + len(text) // _REGIONS)
+    start, reach = (
+        int(placed[3]) - 1,
+        (placed[2] == "near") * (1 + len(text) // _REGIONS),
+    )
     return text[max(start - reach, 0) : start + reach + len(placed[1])].count(placed[1])

@@ -18,7 +18,9 @@ SHAPE = "Its shape is unlike that of any training series."
 
 def _traits(channels: list[str]) -> list[Trait]:
     """Name the columns of `_table`."""
-    subjects = ["It"] if len(channels) == 1 else [f"Its channel {name}" for name in channels]
+    subjects = (
+        ["It"] if len(channels) == 1 else [f"Its channel {name}" for name in channels]
+    )
     per_channel = [
         (
             "is flat, or varies far less than in training; check its units.",
@@ -37,9 +39,17 @@ def _traits(channels: list[str]) -> list[Trait]:
         ),
     ]
     return [
-        Trait("It is much shorter than the training series.", "It is much longer than the training series.", 0.25),
+        Trait(
+            "It is much shorter than the training series.",
+            "It is much longer than the training series.",
+            0.25,
+        ),
         Trait(None, "Much of it is missing, and was filled in by straight lines.", 0.2),
-        *(Trait(f"{it} {below}", f"{it} {above}", slack) for below, above, slack in per_channel for it in subjects),
+        *(
+            Trait(f"{it} {below}", f"{it} {above}", slack)
+            for below, above, slack in per_channel
+            for it in subjects
+        ),
     ]
 
 
@@ -48,7 +58,9 @@ def _measured(series: Floats, spread: Floats) -> Floats:
     amplitude = whole.std(axis=1) + _TINY
     roughness = np.sqrt((np.diff(whole) ** 2).mean(axis=1)) / amplitude + _TINY
     general = [np.log(series.shape[1]), np.isnan(series).mean(axis=1).max()]
-    return np.concatenate([general, np.log(amplitude), whole.mean(axis=1), np.log(roughness)])
+    return np.concatenate(
+        [general, np.log(amplitude), whole.mean(axis=1), np.log(roughness)]
+    )
 
 
 def _table(values: np.ndarray, spread: Floats) -> Floats:
@@ -67,7 +79,14 @@ class SignalCheck(TraitCheck, tag="signal"):
     def fit(cls, values: np.ndarray) -> Self:
         """Learn the limits from training series."""
         spread = channel_scales(values)[1]
-        return cls(*plausible_range(_table(values, spread), _traits(channel_names(None, len(spread)))), spread)
+        return cls(
+            *plausible_range(
+                _table(values, spread), _traits(channel_names(None, len(spread)))
+            ),
+            spread,
+        )
 
     def traits(self, objects: Measured) -> tuple[Floats, Sequence[Trait]]:
-        return _table(objects.values, self.spread), _traits(channel_names(objects.names, len(self.spread)))
+        return _table(objects.values, self.spread), _traits(
+            channel_names(objects.names, len(self.spread))
+        )

@@ -25,7 +25,9 @@ _MOST_STEPS = 1 << 23
 
 def _steps(series: Floats, center: Floats, spread: Floats) -> Ints:
     scaled = (filled(series) - center[:, None]) / spread[:, None] * _STEPS_PER_SPREAD
-    steps: Ints = np.rint(scaled.clip(-_MOST_STEPS, _MOST_STEPS)).astype(np.int32, order="C")
+    steps: Ints = np.rint(scaled.clip(-_MOST_STEPS, _MOST_STEPS)).astype(
+        np.int32, order="C"
+    )
     return steps
 
 
@@ -34,8 +36,13 @@ def channel_scales(examples: np.ndarray) -> tuple[Floats, Floats]:
     levels = np.array([filled(series).mean(axis=1) for series in examples])
     spreads = np.array([filled(series).std(axis=1) for series in examples])
     center = np.median(levels, axis=0)
-    usual = np.maximum(np.quantile(spreads, 0.75, axis=0), np.quantile(np.abs(levels - center), 0.9, axis=0) / 8)
-    spread = np.where(usual > 1e-12 * np.abs(center) + 1e-100, usual, spreads.max(axis=0))
+    usual = np.maximum(
+        np.quantile(spreads, 0.75, axis=0),
+        np.quantile(np.abs(levels - center), 0.9, axis=0) / 8,
+    )
+    spread = np.where(
+        usual > 1e-12 * np.abs(center) + 1e-100, usual, spreads.max(axis=0)
+    )
     return center, np.where(spread > 1e-12 * np.abs(center) + 1e-100, spread, 1.0)
 
 
@@ -57,17 +64,27 @@ class Filters(Stored):
 
         center, spread = channel_scales(examples)
         length = np.quantile([series.shape[1] for series in examples], 0.9)
-        widths = np.geomspace(1, max((length - 1) / 8, 1), _THRESHOLDS_PER_FILTER).astype(np.int64)
+        widths = np.geomspace(
+            1, max((length - 1) / 8, 1), _THRESHOLDS_PER_FILTER
+        ).astype(np.int64)
         dilations, counts = np.unique(widths, return_counts=True)
         widest = np.log2(min(len(center), _MOST_CHANNELS_PER_FILTER) + 1)
-        sizes = (2 ** rng.uniform(0, widest, (len(dilations), _FILTERS, 1))).astype(np.int64)
-        channels = rng.random((len(dilations), _FILTERS, len(center))).argsort(axis=2) < sizes
+        sizes = (2 ** rng.uniform(0, widest, (len(dilations), _FILTERS, 1))).astype(
+            np.int64
+        )
+        channels = (
+            rng.random((len(dilations), _FILTERS, len(center))).argsort(axis=2) < sizes
+        )
         # Multiples of the golden ratio cover (0, 1) evenly, however few are taken.
-        quantiles = np.arange(1, _FILTERS * _THRESHOLDS_PER_FILTER + 1) * (1 + 5**0.5) / 2 % 1
+        quantiles = (
+            np.arange(1, _FILTERS * _THRESHOLDS_PER_FILTER + 1) * (1 + 5**0.5) / 2 % 1
+        )
         thresholds, start = np.empty(len(quantiles), np.int32), 0
         for step, shape in np.ndindex(len(dilations), _FILTERS):
             example = _steps(examples[rng.integers(len(examples))], center, spread)
-            ranked = np.sort(response(example, dilations[step], shape, channels[step, shape]))
+            ranked = np.sort(
+                response(example, dilations[step], shape, channels[step, shape])
+            )
             part = slice(start, start := start + int(counts[step]))
             thresholds[part] = ranked[(quantiles[part] * len(ranked)).astype(np.int64)]
         return cls(center, spread, dilations, counts, channels, thresholds)
@@ -76,12 +93,16 @@ class Filters(Stored):
         from protolvq.kinds.series.kernels import pooled
 
         steps = _steps(series, self.center, self.spread)
-        features: Floats = pooled(steps, self.dilations, self.counts, self.channels, self.thresholds).ravel()
+        features: Floats = pooled(
+            steps, self.dilations, self.counts, self.channels, self.thresholds
+        ).ravel()
         return features
 
     def verify(self) -> None:
         # The compiled loops check no bounds, so everything that they index is checked here.
-        require(self.channels.sum(axis=2).max() <= _MOST_CHANNELS_PER_FILTER, "channels")
+        require(
+            self.channels.sum(axis=2).max() <= _MOST_CHANNELS_PER_FILTER, "channels"
+        )
         require(len(self.thresholds) == _FILTERS * self.counts.sum(), "thresholds")
 
 
@@ -99,7 +120,10 @@ class Convolutions(Stored):
     @classmethod
     def fit(cls, examples: np.ndarray, rng: np.random.Generator) -> Self:
         """Set the scales, dilations and thresholds from some series."""
-        return cls(Filters.fit(examples, rng), Filters.fit(object_array(map(_slopes, examples)), rng))
+        return cls(
+            Filters.fit(examples, rng),
+            Filters.fit(object_array(map(_slopes, examples)), rng),
+        )
 
     def __call__(self, series: Floats) -> Floats:
         return np.concatenate([self.values(series), self.slopes(_slopes(series))])

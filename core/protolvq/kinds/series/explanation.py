@@ -27,11 +27,18 @@ def as_json(series: Floats) -> JsonValue:
 def trace(role: str, name: str | None, series: Floats) -> JsonValue:
     """Give a series for drawing. Of a long one, every `step`-th point is kept."""
     step = -(-series.shape[1] // _MOST_POINTS_SHOWN)
-    return {"role": role, "id": name, "step": step, "values": as_json(filled(series)[:, ::step])}
+    return {
+        "role": role,
+        "id": name,
+        "step": step,
+        "values": as_json(filled(series)[:, ::step]),
+    }
 
 
 def _stretches(length: int) -> list[tuple[int, int]]:
-    return list(pairwise(np.unique(np.linspace(0, length, _STRETCHES + 1).astype(int)).tolist()))
+    return list(
+        pairwise(np.unique(np.linspace(0, length, _STRETCHES + 1).astype(int)).tolist())
+    )
 
 
 def _tried_channels(count: int) -> range:
@@ -41,7 +48,9 @@ def _tried_channels(count: int) -> range:
 def part_names(length: int, channels: list[str]) -> list[str]:
     """Name the stretches of a series, and then its channels."""
     stretches = [f"points {start + 1}-{end}" for start, end in _stretches(length)]
-    return stretches + [f"channel {channels[each]}" for each in _tried_channels(len(channels))]
+    return stretches + [
+        f"channel {channels[each]}" for each in _tried_channels(len(channels))
+    ]
 
 
 def variants(series: Floats) -> np.ndarray:
@@ -51,7 +60,9 @@ def variants(series: Floats) -> np.ndarray:
     for start, end in _stretches(length):
         before, after = series[:, max(start - 1, 0)], series[:, min(end, length - 1)]
         found.append(series.copy())
-        found[-1][:, start:end] = np.linspace(before, after, end - start + 2, axis=1)[:, 1:-1]
+        found[-1][:, start:end] = np.linspace(before, after, end - start + 2, axis=1)[
+            :, 1:-1
+        ]
     for channel in _tried_channels(len(series)):
         found.append(series.copy())
         found[-1][channel] = series[channel].mean()
@@ -64,10 +75,15 @@ def part_levels(values: np.ndarray, length: int) -> list[Floats]:
     means = np.array(
         [
             [
-                part[:, int(start * part.shape[1]) : int(np.ceil(end * part.shape[1]))].mean(axis=1)
+                part[
+                    :, int(start * part.shape[1]) : int(np.ceil(end * part.shape[1]))
+                ].mean(axis=1)
                 for start, end in ends
             ]
             for part in map(filled, values)
         ]
     )
-    return [*means.transpose(1, 0, 2), *(means[:, :, channel] for channel in _tried_channels(means.shape[2]))]
+    return [
+        *means.transpose(1, 0, 2),
+        *(means[:, :, channel] for channel in _tried_channels(means.shape[2])),
+    ]

@@ -32,7 +32,9 @@ def _spread_out(series: Ints, dilation: int) -> tuple[Ints, Ints]:
 
 
 @compiled_exactly
-def _respond(padded: Ints, totals: Ints, dilation: int, shape: int, channels: Bools, out: Ints) -> None:
+def _respond(
+    padded: Ints, totals: Ints, dilation: int, shape: int, channels: Bools, out: Ints
+) -> None:
     out[:] = 0
     for channel in range(len(channels)):
         if channels[channel]:
@@ -54,13 +56,19 @@ def response(series: Ints, dilation: int, shape: int, channels: Bools) -> Ints:
 
 
 @compiled_exactly
-def pooled(series: Ints, dilations: Ints, counts: Ints, channels: Bools, thresholds: Ints) -> Floats:
+def pooled(
+    series: Ints, dilations: Ints, counts: Ints, channels: Bools, thresholds: Ints
+) -> Floats:
     """3 x thresholds: how often a filter's output is above the threshold, by how much, and where.
 
     Each filter has `counts[i]` thresholds at `dilations[i]`. `channels` is dilations x filters x channels.
     """
     length = series.shape[1]
-    features, out, feature = np.empty((3, len(thresholds)), np.float32), np.empty(length, np.int32), 0
+    features, out, feature = (
+        np.empty((3, len(thresholds)), np.float32),
+        np.empty(length, np.int32),
+        0,
+    )
     for step, dilation in enumerate(dilations):
         padded, totals = _spread_out(series, dilation)
         for shape in range(len(_PEAKS)):
@@ -77,7 +85,9 @@ def pooled(series: Ints, dilations: Ints, counts: Ints, channels: Bools, thresho
                         places += t
                 features[0, feature] = above / len(seen)
                 features[1, feature] = excess / max(above, 1)
-                features[2, feature] = (2 * places - above * (len(seen) - 1)) / (2 * len(seen) * max(above, 1))
+                features[2, feature] = (2 * places - above * (len(seen) - 1)) / (
+                    2 * len(seen) * max(above, 1)
+                )
                 feature += 1
     return features
 

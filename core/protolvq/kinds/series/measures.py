@@ -21,7 +21,10 @@ MOST_WARPED_POINTS = 20_000
 class Warping(Measure, tag="dtw"):
     """Dynamic time warping of all channels together, each divided by its entry of `units`."""
 
-    units: Annotated[tuple[Annotated[float, Field(ge=1e-20, le=1)], ...], Each("features", distinct=False)]
+    units: Annotated[
+        tuple[Annotated[float, Field(ge=1e-20, le=1)], ...],
+        Each("features", distinct=False),
+    ]
     window: Share = WINDOW
 
     name = "dtw"
@@ -30,7 +33,9 @@ class Warping(Measure, tag="dtw"):
     def fit(cls, examples: np.ndarray) -> Self:
         """Bring the channels to a like spread. Rounded to powers of two, folds mostly agree and share their columns."""
         spread = channel_scales(examples)[1]
-        return cls(tuple(np.exp2(np.log2(spread / spread.max()).round().clip(-60)).tolist()))
+        return cls(
+            tuple(np.exp2(np.log2(spread / spread.max()).round().clip(-60)).tolist())
+        )
 
     def encode(self, values: np.ndarray) -> np.ndarray:
         units = np.array(self.units)[:, None]
@@ -39,7 +44,9 @@ class Warping(Measure, tag="dtw"):
     def between(self, rows: np.ndarray, columns: np.ndarray) -> Floats:
         from protolvq.kinds.series.kernels import warped
 
-        return np.array([[warped(row, column, self.window) for column in columns] for row in rows])
+        return np.array(
+            [[warped(row, column, self.window) for column in columns] for row in rows]
+        )
 
     def cost(self, encoded: np.ndarray) -> float:
         lengths = np.array([series.shape[1] for series in encoded])

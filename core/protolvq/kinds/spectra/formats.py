@@ -18,8 +18,13 @@ from protolvq.kinds.spectra.spectrum import checked_spectrum
 
 _MOST_SCANS = 50
 _XML = re.compile(rb"(\xef\xbb\xbf)?\s*<")
-_FIRST_POINT = re.compile(r"(?m)^[ \t]*\"?[-+]?[.,]?\d[-+\d.,eE\u00a0\u202f]*\"?[ \t,;|]+\"?[-+]?[.,]?\d")
-_MASS_NAME, _HEIGHT_NAME = re.compile(r"(?i)m[/._]?z|mass"), re.compile(r"(?i)intens|height|abundance|counts?$")
+_FIRST_POINT = re.compile(
+    r"(?m)^[ \t]*\"?[-+]?[.,]?\d[-+\d.,eE\u00a0\u202f]*\"?[ \t,;|]+\"?[-+]?[.,]?\d"
+)
+_MASS_NAME, _HEIGHT_NAME = (
+    re.compile(r"(?i)m[/._]?z|mass"),
+    re.compile(r"(?i)intens|height|abundance|counts?$"),
+)
 _SURELY_A_PROFILE = 500
 _ACQU = re.compile(rb"(?m)^##\$(\w+)= *([^\r\n]*)")
 
@@ -41,19 +46,31 @@ def _scans(content: bytes) -> Iterator[tuple[int, object, Mapping[str, Any]]]:
     from pyteomics import mzml, mzxml
 
     if b"<mzXML" in content[:4096]:
-        for scan in mzxml.MzXML(io.BytesIO(content), use_index=False, read_schema=False, huge_tree=True):
+        for scan in mzxml.MzXML(
+            io.BytesIO(content), use_index=False, read_schema=False, huge_tree=True
+        ):
             yield scan.get("msLevel", 1), scan.get("retentionTime"), scan
     else:
         for scan in mzml.MzML(
-            io.BytesIO(content), use_index=False, read_schema=False, huge_tree=True, cv=_NoVocabulary()
+            io.BytesIO(content),
+            use_index=False,
+            read_schema=False,
+            huge_tree=True,
+            cv=_NoVocabulary(),
         ):
-            yield scan.get("ms level", 1), scan.get("scanList", {}).get("scan", [{}])[0].get("scan start time"), scan
+            yield (
+                scan.get("ms level", 1),
+                scan.get("scanList", {}).get("scan", [{}])[0].get("scan start time"),
+                scan,
+            )
 
 
 def read_xml(content: bytes, name: str) -> list[Floats]:
     """Give a file's MS1 spectra. A few may be replicates, but many are a run over time."""
     if not re.search(rb"<(indexedmzML|mzML|mzXML)\b", content[:4096]):
-        raise InvalidInputError(f"{quoted(name)} is XML, but neither mzML nor mzXML. Convert it with msconvert.")
+        raise InvalidInputError(
+            f"{quoted(name)} is XML, but neither mzML nor mzXML. Convert it with msconvert."
+        )
     if b"<!DOCTYPE" in content or b"<!ENTITY" in content:
         raise InvalidInputError(
             f"{quoted(name)} declares a document type or entities, which no instrument writes. Convert it again."
@@ -70,15 +87,25 @@ def read_xml(content: bytes, name: str) -> list[Floats]:
                     f"{quoted(name)} holds many scans, as an LC-MS run does. Each object is one spectrum: sum the "
                     "scans first, save a plate's spots as a file each, or send a table of features as vectors."
                 )
-            spectra.append(checked_spectrum(scan["m/z array"], scan["intensity array"], quoted(name)))
+            spectra.append(
+                checked_spectrum(
+                    scan["m/z array"], scan["intensity array"], quoted(name)
+                )
+            )
     except InvalidInputError:
         raise
     # lxml's errors are SyntaxErrors, and pyteomics raises plain exceptions.
     except Exception as error:
-        raise InvalidInputError(f"{quoted(name)} is cut short or damaged ({quoted(error)}). Send it again.") from None
+        raise InvalidInputError(
+            f"{quoted(name)} is cut short or damaged ({quoted(error)}). Send it again."
+        ) from None
     if not spectra:
-        found = "only MS/MS spectra, and no MS1 spectrum" if fragments else "no spectrum"
-        raise InvalidInputError(f"{quoted(name)} holds {found}. Send the spectrum of the whole sample.")
+        found = (
+            "only MS/MS spectra, and no MS1 spectrum" if fragments else "no spectrum"
+        )
+        raise InvalidInputError(
+            f"{quoted(name)} holds {found}. Send the spectrum of the whole sample."
+        )
     return spectra
 
 
@@ -91,12 +118,16 @@ def read_flex(acqu: bytes, fid: bytes, name: str) -> Floats:
         )
         slope, points = math.sqrt(1e12 / first), int(count)
     except (KeyError, ValueError, ZeroDivisionError, OverflowError) as error:
-        raise InvalidInputError(f"the acqu file of {quoted(name)} is cut short or damaged ({quoted(error)}).") from None
+        raise InvalidInputError(
+            f"the acqu file of {quoted(name)} is cut short or damaged ({quoted(error)})."
+        ) from None
     if not 0 < points <= len(fid) // 4:
         raise InvalidInputError(
             f"the fid file of {quoted(name)} is cut short: it has {len(fid) // 4} of {points} points."
         )
-    intensity = np.frombuffer(fid, ">i4" if values.get("BYTORDA", b"0").strip() == b"1" else "<i4", points)
+    intensity = np.frombuffer(
+        fid, ">i4" if values.get("BYTORDA", b"0").strip() == b"1" else "<i4", points
+    )
     flight = delay + step * np.arange(points) - second
     # This form of the quadratic's root stays exact as ML3 goes to 0.
     with np.errstate(all="ignore"):
@@ -107,7 +138,10 @@ def read_flex(acqu: bytes, fid: bytes, name: str) -> Floats:
 def _point_columns(header: str, separator: str, width: int) -> tuple[int, int]:
     """The places of m/z and intensity: as the header names them, or else the first two."""
     names = [name.strip(' "') for name in header.split(separator)]
-    found = [[place for place, name in enumerate(names) if each.match(name)] for each in (_MASS_NAME, _HEIGHT_NAME)]
+    found = [
+        [place for place, name in enumerate(names) if each.match(name)]
+        for each in (_MASS_NAME, _HEIGHT_NAME)
+    ]
     return (found[0][0], found[1][0]) if len(names) == width and all(found) else (0, 1)
 
 
@@ -116,15 +150,26 @@ def read_points(content: bytes, name: str) -> Floats | None:
     text = decoded(content)
     if (first := _FIRST_POINT.search(text, 0, 1 << 16)) is None:
         return None
-    header, text = text[: first.start()].rstrip().rpartition("\n")[2], text[first.start() :].strip()
+    header, text = (
+        text[: first.start()].rstrip().rpartition("\n")[2],
+        text[first.start() :].strip(),
+    )
     written = separator = find_separator(text[:4096].rpartition("\n")[0] or text) or " "
     if separator == " ":
         text = re.sub(r"(?m)^[ \t]+|[ \t]+$", "", re.sub(r"[ \t]+", " ", text))
     if '"' in text:
         # A quoted number may hold the separator, as "2,000.5" does.
-        text = re.sub(rf'"([^"\n]*)"|{re.escape(separator)}', lambda m: "\t" if m[1] is None else m[1], text)
+        text = re.sub(
+            rf'"([^"\n]*)"|{re.escape(separator)}',
+            lambda m: "\t" if m[1] is None else m[1],
+            text,
+        )
         separator = "\t"
-    lines = [line for line in text.split("\n") if line.strip(f"{separator} \t") and line[0] != "#"]
+    lines = [
+        line
+        for line in text.split("\n")
+        if line.strip(f"{separator} \t") and line[0] != "#"
+    ]
     width, cells = lines[0].count(separator) + 1, separator.join(lines).split(separator)
     if len(cells) != width * len(lines) or width < 2:
         raise InvalidInputError(
@@ -134,6 +179,12 @@ def read_points(content: bytes, name: str) -> Floats | None:
     for column in _point_columns(header, written, width):
         numbers.add(cells[column::width])
     mz, intensity = numbers.finish().reshape(2, -1)
-    if len(mz) > _SURELY_A_PROFILE and (np.diff(intensity) > 0).all() and (np.diff(mz) < 0).any():
-        raise InvalidInputError(f"{quoted(name)} seems to have the intensity first. Head its columns mz and intensity.")
+    if (
+        len(mz) > _SURELY_A_PROFILE
+        and (np.diff(intensity) > 0).all()
+        and (np.diff(mz) < 0).any()
+    ):
+        raise InvalidInputError(
+            f"{quoted(name)} seems to have the intensity first. Head its columns mz and intensity."
+        )
     return checked_spectrum(mz, intensity, quoted(name))

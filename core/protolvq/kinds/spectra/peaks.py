@@ -58,45 +58,80 @@ class Peaks(Stored):
             np.sqrt(np.nan_to_num(signals).clip(0)).mean(axis=0, dtype=np.float64) ** 2,
             np.zeros(1, np.int64),
         )
-        roots = np.sqrt(np.nan_to_num([rough.align(each).signal for each in signals]).clip(0))
+        roots = np.sqrt(
+            np.nan_to_num([rough.align(each).signal for each in signals]).clip(0)
+        )
         mean, width = roots.mean(axis=0), preprocessing.width
         if preprocessing.count <= _FEW_POINTS:
-            return cls(preprocessing, (mean**2).round(4), np.arange(preprocessing.count))
+            return cls(
+                preprocessing, (mean**2).round(4), np.arange(preprocessing.count)
+            )
         # With its spread, a peak that only a few spectra have stands out too.
         spread = roots.std(axis=0)
         # A ripple that noise explains would only read the baseline, and turn the label when that changes.
-        ripple = _LEAST_PROMINENCE * float(np.quantile(spread, 0.25)) / np.sqrt(len(roots))
-        places, found = find_peaks(
-            gaussian_filter1d(mean + spread, width / 8), distance=max(1, width), prominence=ripple
+        ripple = (
+            _LEAST_PROMINENCE * float(np.quantile(spread, 0.25)) / np.sqrt(len(roots))
         )
-        places = np.sort(places[np.argsort(-found["prominences"], kind="stable")[:_MOST_PEAKS]])
-        return cls(preprocessing, (mean**2).round(4), places if len(places) else np.array([mean.argmax()]))
+        places, found = find_peaks(
+            gaussian_filter1d(mean + spread, width / 8),
+            distance=max(1, width),
+            prominence=ripple,
+        )
+        places = np.sort(
+            places[np.argsort(-found["prominences"], kind="stable")[:_MOST_PEAKS]]
+        )
+        return cls(
+            preprocessing,
+            (mean**2).round(4),
+            places if len(places) else np.array([mean.argmax()]),
+        )
 
     @cached_property
     def names(self) -> list[str]:
         """Each peak's m/z, with enough digits to tell it from the next point."""
-        digits = max(1, int(np.ceil(-np.log10(self.preprocessing.low * self.preprocessing.step))) + 1)
-        return [f"m/z {mass:.{digits}f}" for mass in self.preprocessing.axis[self.places]]
+        digits = max(
+            1,
+            int(np.ceil(-np.log10(self.preprocessing.low * self.preprocessing.step)))
+            + 1,
+        )
+        return [
+            f"m/z {mass:.{digits}f}" for mass in self.preprocessing.axis[self.places]
+        ]
 
     @cached_property
     def _transform(self) -> tuple[int, int, np.ndarray]:
-        reach = min(int(_SEARCHED / self.preprocessing.step), self.preprocessing.count // 4) * (
-            self.preprocessing.count > _FEW_POINTS
-        )
+        reach = min(
+            int(_SEARCHED / self.preprocessing.step), self.preprocessing.count // 4
+        ) * (self.preprocessing.count > _FEW_POINTS)
         length = scipy.fft.next_fast_len(self.preprocessing.count + reach + 2, True)
-        return reach, length, scipy.fft.rfft(_pattern(self.reference, self.preprocessing.width), length).conj()
+        return (
+            reach,
+            length,
+            scipy.fft.rfft(
+                _pattern(self.reference, self.preprocessing.width), length
+            ).conj(),
+        )
 
     def align(self, signal: Floats) -> Aligned:
         """Move a spectrum to where it best matches the reference."""
         reach, length, transform = self._transform
         matches = scipy.fft.irfft(
-            scipy.fft.rfft(_pattern(signal, self.preprocessing.width), length) * transform, length
+            scipy.fft.rfft(_pattern(signal, self.preprocessing.width), length)
+            * transform,
+            length,
         )
         lag = int(matches[np.arange(-reach, reach + 1)].argmax()) - reach
         before, best, after = matches[[lag - 1, lag, lag + 1]]
         # The top of the parabola through the best three lies between the points.
         shift = (
-            lag + float(np.clip((before - after) / min(2 * (before - 2 * best + after), -1e-12), -0.5, 0.5))
+            lag
+            + float(
+                np.clip(
+                    (before - after) / min(2 * (before - 2 * best + after), -1e-12),
+                    -0.5,
+                    0.5,
+                )
+            )
             if reach
             else 0.0
         )
@@ -105,13 +140,19 @@ class Peaks(Stored):
 
     def intensities(self, aligned: Floats) -> Floats:
         """Give each peak's processed intensity: the root of its height, over the mean of that for all peaks."""
-        reach = int(_READING_REACH * self.preprocessing.width + 0.5) * (self.preprocessing.count > _FEW_POINTS)
-        roots = np.sqrt(maximum_filter1d(np.nan_to_num(aligned), 2 * reach + 1)[self.places].clip(0))
+        reach = int(_READING_REACH * self.preprocessing.width + 0.5) * (
+            self.preprocessing.count > _FEW_POINTS
+        )
+        roots = np.sqrt(
+            maximum_filter1d(np.nan_to_num(aligned), 2 * reach + 1)[self.places].clip(0)
+        )
         covered = ~np.isnan(aligned[self.places])
         # Where part of the axis is lacking, the mean is compared with the reference's over the same part.
         usual = np.sqrt(self.reference[self.places])
         level = roots.sum() / max(usual[covered].sum(), 1e-30) * usual.mean()
-        return np.asarray(np.where(covered, roots / (level or 1.0), usual / (usual.mean() or 1.0)))
+        return np.asarray(
+            np.where(covered, roots / (level or 1.0), usual / (usual.mean() or 1.0))
+        )
 
     def table(self, signals: Floats) -> Floats:
         """Give spectra x peaks."""
@@ -135,11 +176,19 @@ class SpectrumCheck(Check, tag="spectrum"):
     def fit(cls, peaks: Peaks, signals: Floats) -> Self:
         """Learn the limits from training spectra. Quantiles keep a few bad ones from setting them."""
         shifts, likenesses = np.array(
-            [peaks.align(each)[1:] for each in signals[:: -(-len(signals) // _MOST_REFERENCES)]]
+            [
+                peaks.align(each)[1:]
+                for each in signals[:: -(-len(signals) // _MOST_REFERENCES)]
+            ]
         ).T
-        shift = max(_TOLERATED, 2 * float(np.quantile(np.abs(shifts), 0.9)) * peaks.preprocessing.step)
+        shift = max(
+            _TOLERATED,
+            2 * float(np.quantile(np.abs(shifts), 0.9)) * peaks.preprocessing.step,
+        )
         # Each spectrum is part of the reference, which flatters it where they are few.
-        likeness = 0.5 * float(np.quantile(likenesses, 0.1)) * (1 - len(signals) ** -0.5)
+        likeness = (
+            0.5 * float(np.quantile(likenesses, 0.1)) * (1 - len(signals) ** -0.5)
+        )
         return cls(shift, likeness if peaks.preprocessing.count > _FEW_POINTS else -1.0)
 
     def reason(self, peaks: Peaks, signal: Floats, used: Ints) -> str | None:
@@ -161,5 +210,7 @@ class SpectrumCheck(Check, tag="spectrum"):
 
     def flags(self, objects: Measured) -> Flags:
         space = cast(Any, objects.space)
-        reasons = (self.reason(space.peaks, signal, space.used) for signal in objects.values)
+        reasons = (
+            self.reason(space.peaks, signal, space.used) for signal in objects.values
+        )
         return Flags({row: reason for row, reason in enumerate(reasons) if reason})

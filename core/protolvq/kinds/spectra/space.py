@@ -16,7 +16,13 @@ from protolvq.kinds.vectors.space import VectorCohort
 from protolvq.measures.checks import Check
 from protolvq.measures.cohort import MeasuredCohort, Placed
 from protolvq.measures.costly import RawCohort
-from protolvq.measures.description import Admitted, Contest, Contrast, Description, Spectra
+from protolvq.measures.description import (
+    Admitted,
+    Contest,
+    Contrast,
+    Description,
+    Spectra,
+)
 from protolvq.measures.families import PANEL_ONLY
 from protolvq.measures.metrics import Metric
 from protolvq.measures.panel import PanelSpace
@@ -49,7 +55,9 @@ class SpectrumSpace(Space, tag="spectra"):
     def used(self) -> Ints:
         """The points of the axis whose peaks count."""
         return self.peaks.places[
-            np.sort(self.inner.markers.columns) if isinstance(self.inner, PanelSpace) else slice(None)
+            np.sort(self.inner.markers.columns)
+            if isinstance(self.inner, PanelSpace)
+            else slice(None)
         ]
 
     def wanted(self, names: ModelNames) -> None:
@@ -71,24 +79,46 @@ class SpectrumSpace(Space, tag="spectra"):
         preprocessing, drawn = self.peaks.preprocessing, dict[str, JsonValue]()
         if (value := contest.value) is not None:
             aligned = self.peaks.align(value[0]).signal
-            value, drawn["object"] = self.peaks.intensities(aligned)[None], preprocessing.outline(aligned).tolist()
-        found = self.inner.contrast(contest._replace(value=value), names._replace(features=self.peaks.names))
-        nearest = [("own", contest.own), ("rival", contest.rival), *(("other", r) for r in contest.others)]
-        traces: list[JsonValue] = [{"role": role, "id": None, "values": values} for role, values in drawn.items()]
+            value, drawn["object"] = (
+                self.peaks.intensities(aligned)[None],
+                preprocessing.outline(aligned).tolist(),
+            )
+        found = self.inner.contrast(
+            contest._replace(value=value), names._replace(features=self.peaks.names)
+        )
+        nearest = [
+            ("own", contest.own),
+            ("rival", contest.rival),
+            *(("other", r) for r in contest.others),
+        ]
+        traces: list[JsonValue] = [
+            {"role": role, "id": None, "values": values}
+            for role, values in drawn.items()
+        ]
         traces += [
-            {"role": role, "id": names.prototypes[r], "values": cast(Floats, self.outlines)[r].tolist()}
+            {
+                "role": role,
+                "id": names.prototypes[r],
+                "values": cast(Floats, self.outlines)[r].tolist(),
+            }
             for role, r in (() if self.outlines is None else nearest)
         ]
-        return found._replace(extras={"mz": preprocessing.outline_axis().tolist(), "traces": traces})
+        return found._replace(
+            extras={"mz": preprocessing.outline_axis().tolist(), "traces": traces}
+        )
 
     def same_markers(self, relevances: dict[str, float]) -> dict[str, float]:
         """Another fold finds the same peak a few points away."""
-        own, found = np.log(self.peaks.preprocessing.axis[self.peaks.places]), dict[str, float]()
+        own, found = (
+            np.log(self.peaks.preprocessing.axis[self.peaks.places]),
+            dict[str, float](),
+        )
         for name, relevance in relevances.items():
             gaps = np.abs(own - np.log(float(name.removeprefix("m/z "))))
             name = (
                 self.peaks.names[gaps.argmin()]
-                if gaps.min() < self.peaks.preprocessing.width * self.peaks.preprocessing.step
+                if gaps.min()
+                < self.peaks.preprocessing.width * self.peaks.preprocessing.step
                 else name
             )
             found[name] = found.get(name, 0) + relevance
@@ -106,11 +136,17 @@ class SpectrumSpace(Space, tag="spectra"):
             preprocessing.axis[self.peaks.places],
             preprocessing.axis[self.used],
         )
-        return replace(inner, shared=inner.shared | shared, relevance_names=self.peaks.names, spectra=spectra)
+        return replace(
+            inner,
+            shared=inner.shared | shared,
+            relevance_names=self.peaks.names,
+            spectra=spectra,
+        )
 
     def verify(self) -> None:
         require(
-            self.inner.kind == "vectors" and self.means.shape[1] == len(self.peaks.preprocessing.outline_axis()),
+            self.inner.kind == "vectors"
+            and self.means.shape[1] == len(self.peaks.preprocessing.outline_axis()),
             "inner",
         )
         self.measure(self.peaks.reference[None])
@@ -133,8 +169,15 @@ class _PeakCohort(VectorCohort):
         def aligned(row: int) -> Floats:
             return self.peaks.align(self.signals[row]).signal
 
-        some = (self.rows[members[:: -(-len(members) // 100)]] for members in self.members)
-        means = np.array([outline(np.nan_to_num([aligned(row) for row in rows]).mean(axis=0)) for rows in some])
+        some = (
+            self.rows[members[:: -(-len(members) // 100)]] for members in self.members
+        )
+        means = np.array(
+            [
+                outline(np.nan_to_num([aligned(row) for row in rows]).mean(axis=0))
+                for rows in some
+            ]
+        )
         cases = (
             None
             if model.prototype_indices is None
@@ -143,7 +186,9 @@ class _PeakCohort(VectorCohort):
         return SpectrumSpace(self.peaks, model.space, means, cases)
 
 
-def learn_peaks(preprocessing: Preprocessing, metric: Metric, cohort: RawCohort, runtime: Runtime) -> MeasuredCohort:
+def learn_peaks(
+    preprocessing: Preprocessing, metric: Metric, cohort: RawCohort, runtime: Runtime
+) -> MeasuredCohort:
     """Learn the reference from a cohort's own spectra, and read their peaks."""
     own = cohort.values[cohort.rows[sample(len(cohort), 400, runtime.rng())]]
     peaks = Peaks.fit(preprocessing, own)

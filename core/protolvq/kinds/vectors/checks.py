@@ -21,7 +21,9 @@ _UNBOUNDED = 1e100
 
 def _log_span(low: Floats, high: Floats) -> Floats:
     positive = low > 0
-    ratios = np.divide(high, low, out=np.full(low.shape, np.inf), where=positive & (high < 1e30 * low))
+    ratios = np.divide(
+        high, low, out=np.full(low.shape, np.inf), where=positive & (high < 1e30 * low)
+    )
     return np.asarray(np.log(np.maximum(ratios, 2)))
 
 
@@ -36,9 +38,23 @@ def log_floor(low: Floats, high: Floats, spans: float) -> Floats:
 
 def _excess(values: Floats, low: Floats, high: Floats) -> Floats:
     """How many spans each value lies outside its feature's range."""
-    beyond = np.divide(np.maximum(values - high, low - values), high - low, out=np.zeros(low.shape), where=high > low)
-    kept = np.divide(values, low, out=np.ones(low.shape), where=(low > 0) & (values < low) & (high > low))
-    return np.asarray(np.maximum(beyond, -np.log(np.maximum(kept, 1 / _DEEPEST_DROP)) / _log_span(low, high)))
+    beyond = np.divide(
+        np.maximum(values - high, low - values),
+        high - low,
+        out=np.zeros(low.shape),
+        where=high > low,
+    )
+    kept = np.divide(
+        values,
+        low,
+        out=np.ones(low.shape),
+        where=(low > 0) & (values < low) & (high > low),
+    )
+    return np.asarray(
+        np.maximum(
+            beyond, -np.log(np.maximum(kept, 1 / _DEEPEST_DROP)) / _log_span(low, high)
+        )
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,9 +71,15 @@ class RangeCheck(Check, tag="ranges"):
         ordered, count = np.sort(vectors, axis=0), len(vectors)
         low, high, excess = ordered[0], ordered[-1], np.zeros(count)
         if count > 2:
-            np.maximum.at(excess, vectors.argmin(axis=0), _excess(low, ordered[1], high))
-            np.maximum.at(excess, vectors.argmax(axis=0), _excess(high, low, ordered[-2]))
-        held_out = 1.5 * float(np.quantile(excess, 1 - _SHARE_FLAGGED, method="weibull"))
+            np.maximum.at(
+                excess, vectors.argmin(axis=0), _excess(low, ordered[1], high)
+            )
+            np.maximum.at(
+                excess, vectors.argmax(axis=0), _excess(high, low, ordered[-2])
+            )
+        held_out = 1.5 * float(
+            np.quantile(excess, 1 - _SHARE_FLAGGED, method="weibull")
+        )
         needed = min(max(held_out, 20 / count), 1e6)
         margin = max(needed, _SMALLEST_MARGIN)
         least = np.maximum(low - margin * (high - low), log_floor(low, high, needed))
@@ -78,10 +100,20 @@ class RangeCheck(Check, tag="ranges"):
         found = {}
         for row in np.flatnonzero(outside.any(axis=1)).tolist():
             columns = np.flatnonzero(outside[row])
-            values, low, high = vectors[row, columns], self.low[columns], self.high[columns]
-            worst = int(columns[(np.maximum(values - high, low - values) / (high - low)).argmax()])
+            values, low, high = (
+                vectors[row, columns],
+                self.low[columns],
+                self.high[columns],
+            )
+            worst = int(
+                columns[
+                    (np.maximum(values - high, low - values) / (high - low)).argmax()
+                ]
+            )
             side = "above" if vectors[row, worst] > self.high[worst] else "below"
-            more = f", as are {len(columns) - 1} more features" if len(columns) > 1 else ""
+            more = (
+                f", as are {len(columns) - 1} more features" if len(columns) > 1 else ""
+            )
             found[row] = (
                 f"The feature {name_of(features, worst)} is far {side} its training values, whose median is "
                 f"{self.typical[worst]:.3g}{more}. Check its unit, and whether it is a code for a missing value."
@@ -104,12 +136,25 @@ class RemoteCheck(Check, tag="remote"):
     def fit(cls, vectors: Floats) -> Self:
         """Allow twice the distance of the farthest training object, with each feature in units of its range."""
         spans = np.ptp(vectors, axis=0)
-        found = cls(np.median(vectors, axis=0), np.divide(1, spans, out=np.zeros(len(spans)), where=spans > 1e-60), 0)
+        found = cls(
+            np.median(vectors, axis=0),
+            np.divide(1, spans, out=np.zeros(len(spans)), where=spans > 1e-60),
+            0,
+        )
         return replace(found, farthest=2 * float(found._distances(vectors).max()))
 
     def _distances(self, vectors: Floats) -> Floats:
-        return np.asarray(np.nansum(np.abs(vectors - self.centres) * self.scales, axis=1))
+        return np.asarray(
+            np.nansum(np.abs(vectors - self.centres) * self.scales, axis=1)
+        )
 
     def flags(self, objects: Measured) -> Flags:
-        remote = np.flatnonzero(self._distances(objects.values) > self.farthest).tolist()
-        return Flags(dict.fromkeys(remote, "Its features together lie far from those of every training object."))
+        remote = np.flatnonzero(
+            self._distances(objects.values) > self.farthest
+        ).tolist()
+        return Flags(
+            dict.fromkeys(
+                remote,
+                "Its features together lie far from those of every training object.",
+            )
+        )

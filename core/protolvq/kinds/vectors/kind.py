@@ -11,7 +11,9 @@ from protolvq.dataset.options import MeasureOptions
 from protolvq.dataset.rows import with_feature_names
 from protolvq.errors import InvalidInputError, quoted
 from protolvq.kinds.base import Kind
-from protolvq.kinds.vectors import projected as projected  # Stored models name its class.
+from protolvq.kinds.vectors import (
+    projected as projected,  # Stored models name its class.
+)
 from protolvq.kinds.vectors.space import vector_cohort
 from protolvq.measures.cohort import Cohort
 from protolvq.measures.metrics import METRICS
@@ -28,20 +30,31 @@ class VectorKind(Kind):
 
     def settle(self, options: MeasureOptions) -> MeasureOptions:
         metric = super().settle(options).metric or "euclidean"
-        standardize = METRICS[metric].standardized if options.standardize is None else options.standardize
+        standardize = (
+            METRICS[metric].standardized
+            if options.standardize is None
+            else options.standardize
+        )
         return replace(options, metric=metric, standardize=standardize)
 
-    def for_training(self, objects: Dataset, feature_names: list[str] | None, options: MeasureOptions) -> Dataset:
+    def for_training(
+        self, objects: Dataset, feature_names: list[str] | None, options: MeasureOptions
+    ) -> Dataset:
         return with_feature_names(objects, feature_names)
 
     def screen(self, objects: Dataset) -> Dataset:
         labels = objects.text["label"]
         objects = leave_out(
-            objects, {} if objects.picked else leaking_columns(objects.values, objects.columns or [], labels)
+            objects,
+            {}
+            if objects.picked
+            else leaking_columns(objects.values, objects.columns or [], labels),
         )
         values, names = objects.values, objects.columns or []
         warnings = separation_warnings(values, names, labels)
-        ends = np.isin(np.fmin.reduce(values), USUAL_CODES) | np.isin(np.fmax.reduce(values), USUAL_CODES)
+        ends = np.isin(np.fmin.reduce(values), USUAL_CODES) | np.isin(
+            np.fmax.reduce(values), USUAL_CODES
+        )
         for j in np.flatnonzero(ends):
             if (code := undeclared_code(values[:, j])) is None:
                 continue
@@ -50,14 +63,20 @@ class VectorKind(Kind):
                 f"missing value, declare it in missing_values (--missing-value={code:g})."
             )
             if abs(code) > 100 and not objects.picked:
-                raise InvalidInputError(f"The {doubt} If it is real, name the columns to use in feature_names.")
+                raise InvalidInputError(
+                    f"The {doubt} If it is real, name the columns to use in feature_names."
+                )
             warnings.append(f"The {doubt}")
         return objects.noting(warnings)
 
     def sketch(self, objects: Dataset) -> Floats:
-        return Scaling.fit(objects.values, standardize=True, impute=True).apply(objects.values)
+        return Scaling.fit(objects.values, standardize=True, impute=True).apply(
+            objects.values
+        )
 
-    def cohort(self, objects: Dataset, labelling: Labelling, options: MeasureOptions) -> Cohort:
+    def cohort(
+        self, objects: Dataset, labelling: Labelling, options: MeasureOptions
+    ) -> Cohort:
         return vector_cohort(
             objects.values,
             *labelling,

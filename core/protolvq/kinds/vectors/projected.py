@@ -10,7 +10,13 @@ from scipy.spatial.distance import cdist
 
 from protolvq.dataset.arrays import Floats
 from protolvq.kinds.vectors.space import VectorSpace
-from protolvq.measures.description import PARTS_OF_THE_LEAD, Contest, Contrast, Description, leading_terms
+from protolvq.measures.description import (
+    PARTS_OF_THE_LEAD,
+    Contest,
+    Contrast,
+    Description,
+    leading_terms,
+)
 from protolvq.measures.space import ModelNames, Space
 from protolvq.stored import Array, require
 
@@ -30,7 +36,9 @@ class ProjectedSpace(VectorSpace, tag="projected"):
     def project(self, vectors: Floats) -> Floats:
         """Give the coordinates between which the dissimilarity is the squared Euclidean distance."""
         # einsum, unlike BLAS, rounds the same for any batch size.
-        points: Floats = np.einsum("nf,kf->nk", np.ascontiguousarray(self.scaling.apply(vectors)), self.omega)
+        points: Floats = np.einsum(
+            "nf,kf->nk", np.ascontiguousarray(self.scaling.apply(vectors)), self.omega
+        )
         return points
 
     @cached_property
@@ -48,7 +56,10 @@ class ProjectedSpace(VectorSpace, tag="projected"):
         """Each axis has its own scale, since with two classes objects often vary very little along the second."""
         leading = np.concatenate([self.project(values), self._centres])[:, :2]
         extents = np.abs(leading).max(axis=0)
-        return np.pad(leading / np.where(extents > 0, extents, 1), ((0, 0), (0, 2 - leading.shape[1])))
+        return np.pad(
+            leading / np.where(extents > 0, extents, 1),
+            ((0, 0), (0, 2 - leading.shape[1])),
+        )
 
     def contrast(self, contest: Contest, names: ModelNames) -> Contrast:
         """d(rival) - d(own) is linear in the offset from the midpoint of the two, so it has one term per feature."""
@@ -56,9 +67,17 @@ class ProjectedSpace(VectorSpace, tag="projected"):
             return Contrast()
         terms, (value, own, rival, _, most, _) = None, contest
         if value is not None:
-            offset = (self.scaling.filled(value)[0] - self.prototypes[[own, rival]].mean(axis=0)) / self.scaling.scale
-            terms = 2 * offset * ((self._centres[own] - self._centres[rival]) @ self.omega)
-        return Contrast(leading_terms(names.features, self._diagonal, terms, most), PARTS_OF_THE_LEAD)
+            offset = (
+                self.scaling.filled(value)[0]
+                - self.prototypes[[own, rival]].mean(axis=0)
+            ) / self.scaling.scale
+            terms = (
+                2 * offset * ((self._centres[own] - self._centres[rival]) @ self.omega)
+            )
+        return Contrast(
+            leading_terms(names.features, self._diagonal, terms, most),
+            PARTS_OF_THE_LEAD,
+        )
 
     def weigh(self, contests: Sequence[Contest], names: ModelNames) -> dict[str, float]:
         return Space.weigh(self, contests, names)
@@ -75,4 +94,7 @@ class ProjectedSpace(VectorSpace, tag="projected"):
         )
 
     def verify(self) -> None:
-        require(self.metric == "sqeuclidean" and np.isclose((self.omega**2).sum(), 1), "omega")
+        require(
+            self.metric == "sqeuclidean" and np.isclose((self.omega**2).sum(), 1),
+            "omega",
+        )

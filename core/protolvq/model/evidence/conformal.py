@@ -9,7 +9,12 @@ import numpy as np
 from protolvq.dataset.arrays import Bools, Floats, Ints
 from protolvq.dataset.folds import units_per_class
 from protolvq.errors import listing
-from protolvq.model.evidence.order_statistics import count_units, kth_lowest, places_spared, units_for_average
+from protolvq.model.evidence.order_statistics import (
+    count_units,
+    kth_lowest,
+    places_spared,
+    units_for_average,
+)
 from protolvq.stored import Array, Probability, Stored
 
 
@@ -21,7 +26,13 @@ class PredictionSets(Stored):
     floors: Annotated[Floats, Array("classes", 0, 1)]
 
     @classmethod
-    def fit(cls, coverage: float, responsibilities: Floats, labels: Ints, groups: Ints | None) -> Self:
+    def fit(
+        cls,
+        coverage: float,
+        responsibilities: Floats,
+        labels: Ints,
+        groups: Ints | None,
+    ) -> Self:
         """Learn the floors from held-out objects. A class with too few of them is in every set."""
         floors = np.zeros(responsibilities.shape[1])
         for code in range(len(floors)):
@@ -38,12 +49,26 @@ class PredictionSets(Stored):
     def of(self, responsibilities: dict[str, float]) -> list[str]:
         """Give one answer's set, the likeliest class first. `responsibilities` is in the model's class order."""
         pairs = zip(responsibilities.items(), self.floors.tolist(), strict=True)
-        return sorted((name for (name, share), floor in pairs if share >= floor), key=lambda k: -responsibilities[k])
+        return sorted(
+            (name for (name, share), floor in pairs if share >= floor),
+            key=lambda k: -responsibilities[k],
+        )
 
-    def shortfall(self, classes: Sequence[str], labels: Ints, groups: Ints | None) -> str | None:
+    def shortfall(
+        self, classes: Sequence[str], labels: Ints, groups: Ints | None
+    ) -> str | None:
         """Name the classes that are too small ever to be ruled out."""
-        needed, units = units_for_average(self.coverage), units_per_class(labels, groups, len(classes))
-        if not (small := [name for name, count in zip(classes, units, strict=True) if count < needed]):
+        needed, units = (
+            units_for_average(self.coverage),
+            units_per_class(labels, groups, len(classes)),
+        )
+        if not (
+            small := [
+                name
+                for name, count in zip(classes, units, strict=True)
+                if count < needed
+            ]
+        ):
             return None
         return (
             f"Every prediction set holds {listing(small)}: a coverage of {self.coverage} can rule out a class only "

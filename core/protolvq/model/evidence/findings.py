@@ -9,10 +9,18 @@ class Finding(Figures):
     """One marker: a feature, taxon, peak, stretch, word, locus or covariate."""
 
     name: str
-    relevance: float = Field(description="Its share of what speaks for the training objects' own classes")
-    higher_in: str | None = Field(description="The class in which it is highest or commonest among those objects")
-    level: str | None = Field(None, description="The category or allele that `higher_in` is about")
-    chosen: float | None = Field(None, description="The share of the folds whose panel held it too")
+    relevance: float = Field(
+        description="Its share of what speaks for the training objects' own classes"
+    )
+    higher_in: str | None = Field(
+        description="The class in which it is highest or commonest among those objects"
+    )
+    level: str | None = Field(
+        None, description="The category or allele that `higher_in` is about"
+    )
+    chosen: float | None = Field(
+        None, description="The share of the folds whose panel held it too"
+    )
 
 
 class PanelSize(Figures):

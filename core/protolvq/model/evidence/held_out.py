@@ -11,7 +11,12 @@ from protolvq.dataset.folds import units_per_class
 from protolvq.errors import InvalidInputError
 from protolvq.model.evidence.conformal import PredictionSets
 from protolvq.model.evidence.findings import Findings
-from protolvq.model.evidence.operating_point import OperatingPoint, check_guarantee, choose_threshold, unreachable
+from protolvq.model.evidence.operating_point import (
+    OperatingPoint,
+    check_guarantee,
+    choose_threshold,
+    unreachable,
+)
 from protolvq.model.evidence.reference import Reference
 from protolvq.model.evidence.stability import Stability
 from protolvq.model.evidence.stopping import Stopping
@@ -47,7 +52,12 @@ class Validation(Stored):
         return int(self.fold_of.max()) + 1
 
     def thresholds(
-        self, point: OperatingPoint | None, is_case: Bools, groups: Ints | None = None, *, crossed: bool = True
+        self,
+        point: OperatingPoint | None,
+        is_case: Bools,
+        groups: Ints | None = None,
+        *,
+        crossed: bool = True,
     ) -> Floats:
         """Each object's threshold, from a fold that never saw it."""
         by_fold = []
@@ -55,7 +65,11 @@ class Validation(Stored):
             kept = self.fold_of != fold
             by_fold.append(
                 choose_threshold(
-                    point, scores, is_case[kept], None if groups is None else groups[kept], crossed=crossed
+                    point,
+                    scores,
+                    is_case[kept],
+                    None if groups is None else groups[kept],
+                    crossed=crossed,
                 )
             )
         return np.array(by_fold)[self.fold_of]
@@ -67,8 +81,15 @@ class Validation(Stored):
 
     def verify(self) -> None:
         sizes = np.bincount(self.fold_of)
-        kept = (len(self.fold_of) - sizes).tolist() if self.responsibilities.shape[1] == 2 else []
-        require(sizes.all() and [len(each) for each in self.inner_scores] == kept, "inner_scores")
+        kept = (
+            (len(self.fold_of) - sizes).tolist()
+            if self.responsibilities.shape[1] == 2
+            else []
+        )
+        require(
+            sizes.all() and [len(each) for each in self.inner_scores] == kept,
+            "inner_scores",
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,7 +180,11 @@ class Evidence(Stored):
             return HeldOut(self.labels, self.groups, self.validation.responsibilities)
         if self.scores is None or positive is None:
             return None
-        columns = (1 - self.scores, self.scores) if positive else (self.scores, 1 - self.scores)
+        columns = (
+            (1 - self.scores, self.scores)
+            if positive
+            else (self.scores, 1 - self.scores)
+        )
         return HeldOut(self.labels, self.groups, np.column_stack(columns))
 
     def threshold(self, point: OperatingPoint | None, positive: int | None) -> float:
@@ -168,9 +193,17 @@ class Evidence(Stored):
             return point.threshold if point and point.threshold else 0.5
         scores, is_case, groups = known.scored(positive)
         check_guarantee(point, is_case, groups)
-        if point and point.confidence and (reason := unreachable(point, scores, is_case, groups)):
-            raise InvalidInputError(f"operating_point: {reason} Lower the target, or leave out confidence.")
-        return choose_threshold(point, scores, is_case, groups, crossed=self.recalibration is None)
+        if (
+            point
+            and point.confidence
+            and (reason := unreachable(point, scores, is_case, groups))
+        ):
+            raise InvalidInputError(
+                f"operating_point: {reason} Lower the target, or leave out confidence."
+            )
+        return choose_threshold(
+            point, scores, is_case, groups, crossed=self.recalibration is None
+        )
 
     def covering(self, coverage: float | None, positive: int | None) -> Self:
         """Give this evidence with prediction sets of that coverage; None is without sets."""
@@ -178,19 +211,39 @@ class Evidence(Stored):
             return replace(self, sets=None)
         if (known := self.held_out(positive)) is None:
             raise InvalidInputError(NO_SETS)
-        return replace(self, sets=PredictionSets.fit(coverage, known.responsibilities, known.labels, known.groups))
+        return replace(
+            self,
+            sets=PredictionSets.fit(
+                coverage, known.responsibilities, known.labels, known.groups
+            ),
+        )
 
     def shortfalls(self, point: OperatingPoint | None, model: Model) -> list[str]:
         """Warn of a target or a coverage that the held-out objects are too few for."""
         if (known := self.held_out(model.positive)) is None:
             return []
-        of_target = None if model.positive is None else unreachable(point, *known.scored(model.positive))
-        of_sets = self.sets.shortfall(model.classes, known.labels, known.groups) if self.sets else None
+        of_target = (
+            None
+            if model.positive is None
+            else unreachable(point, *known.scored(model.positive))
+        )
+        of_sets = (
+            self.sets.shortfall(model.classes, known.labels, known.groups)
+            if self.sets
+            else None
+        )
         return [each for each in (of_target, of_sets) if each]
 
     def verify(self) -> None:
         for each in filter(None, (self.validation, *self.repeats)):
             each.require_of(self.labels)
-        require(self.sites is None or len(self.sites) == (self.validation and self.validation.folds), "sites")
+        require(
+            self.sites is None
+            or len(self.sites) == (self.validation and self.validation.folds),
+            "sites",
+        )
         recurrence = self.stability.recurrence if self.stability else None
-        require(recurrence is None or len(recurrence) == len(self.data_map.prototypes), "stability")
+        require(
+            recurrence is None or len(recurrence) == len(self.data_map.prototypes),
+            "stability",
+        )

@@ -9,7 +9,12 @@ from pydantic import Field, model_validator
 from protolvq.dataset.arrays import Bools, Floats, Ints
 from protolvq.dataset.options import Params
 from protolvq.errors import InvalidInputError
-from protolvq.model.evidence.order_statistics import count_units, kth_lowest, places_spared, units_for_average
+from protolvq.model.evidence.order_statistics import (
+    count_units,
+    kth_lowest,
+    places_spared,
+    units_for_average,
+)
 
 _EDGE = 1e-15
 # Cross-validated scores come from other models than the stored one, and depend on each other. A cut from them fails
@@ -46,11 +51,20 @@ class OperatingPoint(Params):
     @model_validator(mode="after")
     def _exactly_one(self) -> Self:
         if len(self.model_dump(exclude_none=True, exclude={"confidence"})) != 1:
-            raise ValueError("give exactly one of min_sensitivity, min_specificity and threshold")
+            raise ValueError(
+                "give exactly one of min_sensitivity, min_specificity and threshold"
+            )
         if self.confidence is not None and self.threshold is not None:
-            raise ValueError("confidence goes with min_sensitivity or min_specificity, not with a threshold")
-        if self.confidence is not None and 1 in (self.min_sensitivity, self.min_specificity):
-            raise ValueError("no number of cases can guarantee a target of 1; lower it, or leave out confidence")
+            raise ValueError(
+                "confidence goes with min_sensitivity or min_specificity, not with a threshold"
+            )
+        if self.confidence is not None and 1 in (
+            self.min_sensitivity,
+            self.min_specificity,
+        ):
+            raise ValueError(
+                "no number of cases can guarantee a target of 1; lower it, or leave out confidence"
+            )
         return self
 
     @property
@@ -58,7 +72,11 @@ class OperatingPoint(Params):
         """None for a fixed threshold."""
         if self.min_sensitivity is not None:
             return Aim("sensitivity", self.min_sensitivity)
-        return None if self.min_specificity is None else Aim("specificity", self.min_specificity)
+        return (
+            None
+            if self.min_specificity is None
+            else Aim("specificity", self.min_specificity)
+        )
 
 
 def units_for_guarantee(target: float, confidence: float) -> int:
@@ -74,7 +92,9 @@ def _guaranteed_rank(units: int, target: float, confidence: float) -> int:
     return int((bdtrc(np.arange(units), units, 1 - target) >= confidence).sum())
 
 
-def check_guarantee(point: OperatingPoint | None, is_case: Bools, groups: Ints | None) -> None:
+def check_guarantee(
+    point: OperatingPoint | None, is_case: Bools, groups: Ints | None
+) -> None:
     """Refuse a confidence that these objects are too few for."""
     if point is None or point.confidence is None or (aim := point.aim) is None:
         return
@@ -87,7 +107,13 @@ def check_guarantee(point: OperatingPoint | None, is_case: Bools, groups: Ints |
         )
 
 
-def _floor(scores: Floats, groups: Ints | None, target: float, confidence: float | None, crossed: bool) -> float:
+def _floor(
+    scores: Floats,
+    groups: Ints | None,
+    target: float,
+    confidence: float | None,
+    crossed: bool,
+) -> float:
     """The highest score that new scores reach at the target rate; the lowest, where there are too few to tell."""
     if confidence is None:
         return kth_lowest(scores, None, max(1, places_spared(len(scores), target)))
@@ -96,14 +122,23 @@ def _floor(scores: Floats, groups: Ints | None, target: float, confidence: float
     if (rank := _guaranteed_rank(units, target, confidence)) or not crossed:
         return kth_lowest(scores, groups, max(1, rank))
     # Even the lowest is not low enough, so the tail of the log odds is continued as an exponential one.
-    shares = np.sort(scores)[:_TAIL] % 1 if scores.max() <= 0 else np.sort(scores)[:_TAIL]
+    shares = (
+        np.sort(scores)[:_TAIL] % 1 if scores.max() <= 0 else np.sort(scores)[:_TAIL]
+    )
     logits = np.log(shares.clip(_EDGE, 1 - _EDGE) / (1 - shares.clip(_EDGE, 1 - _EDGE)))
-    lower = logits[0] - (logits[-1] - logits).mean() * math.log(units_for_guarantee(target, confidence) / units)
+    lower = logits[0] - (logits[-1] - logits).mean() * math.log(
+        units_for_guarantee(target, confidence) / units
+    )
     return float(min(scores.min(), scores.min() + 1 / (1 + np.exp(-lower)) - shares[0]))
 
 
 def _cut(
-    aim: Aim, confidence: float | None, scores: Floats, is_case: Bools, groups: Ints | None, crossed: bool
+    aim: Aim,
+    confidence: float | None,
+    scores: Floats,
+    is_case: Bools,
+    groups: Ints | None,
+    crossed: bool,
 ) -> float:
     cases, controls = scores[is_case], scores[~is_case]
     own_groups = None if groups is None else groups[aim.among(is_case)]
@@ -113,14 +148,21 @@ def _cut(
         if threshold > (top := controls.max()):
             threshold = (top + cases[cases > top].min()) / 2
         return threshold
-    threshold = math.nextafter(-_floor(-controls, own_groups, aim.target, confidence, crossed), 2)
+    threshold = math.nextafter(
+        -_floor(-controls, own_groups, aim.target, confidence, crossed), 2
+    )
     if threshold < (bottom := cases.min()):
         threshold = (bottom + controls[controls < bottom].max()) / 2
     return threshold
 
 
 def choose_threshold(
-    point: OperatingPoint | None, scores: Floats, is_case: Bools, groups: Ints | None = None, *, crossed: bool = True
+    point: OperatingPoint | None,
+    scores: Floats,
+    is_case: Bools,
+    groups: Ints | None = None,
+    *,
+    crossed: bool = True,
 ) -> float:
     """Choose from held-out responsibilities. An object is positive where its score reaches the threshold.
 
@@ -128,10 +170,18 @@ def choose_threshold(
     """
     if point is None or point.aim is None:
         return point.threshold if point and point.threshold else 0.5
-    return float(np.clip(_cut(point.aim, point.confidence, scores, is_case, groups, crossed), _EDGE, 1 - _EDGE))
+    return float(
+        np.clip(
+            _cut(point.aim, point.confidence, scores, is_case, groups, crossed),
+            _EDGE,
+            1 - _EDGE,
+        )
+    )
 
 
-def unreachable(point: OperatingPoint | None, scores: Floats, is_case: Bools, groups: Ints | None) -> str | None:
+def unreachable(
+    point: OperatingPoint | None, scores: Floats, is_case: Bools, groups: Ints | None
+) -> str | None:
     """Say why no threshold can be expected to meet the target, if that is so."""
     if point is None or (aim := point.aim) is None:
         return None
@@ -142,7 +192,11 @@ def unreachable(point: OperatingPoint | None, scores: Floats, is_case: Bools, gr
     size = int(aim.among(is_case).sum())
     if point.confidence is not None or places_spared(size, aim.target):
         return None
-    needed = "" if aim.target == 1 else f" The target needs at least {units_for_average(aim.target)}."
+    needed = (
+        ""
+        if aim.target == 1
+        else f" The target needs at least {units_for_average(aim.target)}."
+    )
     return (
         f"{asked} with {size} {aim.noun(None)}. The threshold gets all of them right, "
         f"which promises only {size / (size + 1):.1%} on new ones.{needed}"

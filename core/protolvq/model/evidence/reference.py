@@ -24,14 +24,23 @@ def _cuts(values: Floats) -> Floats:
     """Each lies between two distinct values, so that ties and rounding cannot move an object across it."""
     distinct, counts = np.unique(values, return_counts=True)
     if len(distinct) == 1:
-        return distinct + np.where(LEVELS < 0.5, -1e-6, 1e-6) * (np.abs(distinct) + 1e-30)
-    places = np.abs(np.cumsum(counts)[:-1] / len(values) - LEVELS[:, None]).argmin(axis=1)
+        return distinct + np.where(LEVELS < 0.5, -1e-6, 1e-6) * (
+            np.abs(distinct) + 1e-30
+        )
+    places = np.abs(np.cumsum(counts)[:-1] / len(values) - LEVELS[:, None]).argmin(
+        axis=1
+    )
     return np.asarray((distinct[places] + distinct[places + 1]) / 2)
 
 
 def shares_above(bins: np.ndarray) -> tuple[Floats, Ints]:
     """From objects x signals bins, give signals x cuts shares, and how many objects have each signal."""
-    counts = np.array([np.bincount(column, minlength=ABSENT + 1)[: len(LEVELS) + 1] for column in bins.T])
+    counts = np.array(
+        [
+            np.bincount(column, minlength=ABSENT + 1)[: len(LEVELS) + 1]
+            for column in bins.T
+        ]
+    )
     at_least = counts.reshape(-1, len(LEVELS) + 1)[:, ::-1].cumsum(axis=1)[:, ::-1]
     return at_least[:, 1:] / np.maximum(at_least[:, :1], 1), at_least[:, 0]
 
@@ -74,19 +83,40 @@ class Reference(Stored):
         n_classes: int,
     ) -> Self:
         """Learn from labelled objects. `tables` are their markers, covariates and dissimilarities."""
-        values = np.nan_to_num(np.hstack(tables), nan=_MISSING).clip(_MISSING, -_MISSING)
-        cuts = np.array([_cuts(column.astype(np.float32).astype(np.float64)) for column in values.T])
+        values = np.nan_to_num(np.hstack(tables), nan=_MISSING).clip(
+            _MISSING, -_MISSING
+        )
+        cuts = np.array(
+            [_cuts(column.astype(np.float32).astype(np.float64)) for column in values.T]
+        )
         bins = (values[:, :, None] > cuts).sum(axis=2)
-        above = np.array([shares_above(bins[labels == code])[0] for code in range(n_classes)])
+        above = np.array(
+            [shares_above(bins[labels == code])[0] for code in range(n_classes)]
+        )
         sizes = np.bincount(labels, minlength=n_classes).astype(np.float64)
         independence = 1.0 if groups is None else len(np.unique(groups)) / len(groups)
-        return cls(names, columns, tables[1].shape[1], tables[2].shape[1], cuts, above, sizes, independence)
+        return cls(
+            names,
+            columns,
+            tables[1].shape[1],
+            tables[2].shape[1],
+            cuts,
+            above,
+            sizes,
+            independence,
+        )
 
     @cached_property
     def _columns(self) -> Ints:
         return np.array(self.columns, np.int64)
 
-    def bins(self, space: Space, values: np.ndarray | None, covariates: np.ndarray | None, rows: Floats) -> np.ndarray:
+    def bins(
+        self,
+        space: Space,
+        values: np.ndarray | None,
+        covariates: np.ndarray | None,
+        rows: Floats,
+    ) -> np.ndarray:
         """Give objects x signals: in which twentieth of the training objects each value lies."""
         table, first = np.zeros((len(rows), len(self.names))), len(self.columns)
         if values is not None and first:
@@ -96,7 +126,9 @@ class Reference(Stored):
         if self.n_dissimilarities:
             table[:, -self.n_dissimilarities :] = rows
         found: np.ndarray = in_blocks(
-            lambda part: (part[:, :, None] > self.cuts).sum(axis=2, dtype=np.uint8), table, (1 << 20) // self.cuts.size
+            lambda part: (part[:, :, None] > self.cuts).sum(axis=2, dtype=np.uint8),
+            table,
+            (1 << 20) // self.cuts.size,
         )
         if values is None:
             found[:, :first] = ABSENT
@@ -105,5 +137,13 @@ class Reference(Stored):
         return found
 
     def verify(self) -> None:
-        require(len(self.columns) + self.n_covariates + self.n_dissimilarities == len(self.names), "names")
-        require(min(self.n_covariates, self.n_dissimilarities, *self.columns) >= 0 and self.sizes.any(), "columns")
+        require(
+            len(self.columns) + self.n_covariates + self.n_dissimilarities
+            == len(self.names),
+            "names",
+        )
+        require(
+            min(self.n_covariates, self.n_dissimilarities, *self.columns) >= 0
+            and self.sizes.any(),
+            "columns",
+        )

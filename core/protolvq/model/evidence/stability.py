@@ -27,5 +27,9 @@ class Stability(Figures):
         description="For each prototype, the share of the folds trained on that object that chose it too; "
         "null where prototypes are not training objects"
     )
-    relevance_correlation: float | None = Field(description="The mean correlation of a fold's relevances with these")
-    relevances: list[RelevanceRange] = Field(description="Up to 20 features, the most relevant first")
+    relevance_correlation: float | None = Field(
+        description="The mean correlation of a fold's relevances with these"
+    )
+    relevances: list[RelevanceRange] = Field(
+        description="Up to 20 features, the most relevant first"
+    )

@@ -11,7 +11,9 @@ class MeasuredPoint(Figures):
 
     measured: int
     accuracy: float
-    settled: float = Field(description="The share of objects whose label was settled by then")
+    settled: float = Field(
+        description="The share of objects whose label was settled by then"
+    )
 
 
 class EarlyStopping(Figures):
@@ -20,7 +22,9 @@ class EarlyStopping(Figures):
     n: int
     mean_measured: float
     accuracy: float
-    complete_accuracy: float = Field(description="Of the same objects, from complete rows")
+    complete_accuracy: float = Field(
+        description="Of the same objects, from complete rows"
+    )
     same_label: float
 
 

@@ -61,22 +61,34 @@ class Forest(Stored):
     def _walk(self, rows: Floats) -> Iterator[Ints]:
         """Give rows x trees nodes for each depth, from the roots down to the leaves."""
         # The trees were grown on single precision.
-        cells, starts = rows.astype(np.float32).ravel(), np.arange(len(rows))[:, None] * rows.shape[1]
+        cells, starts = (
+            rows.astype(np.float32).ravel(),
+            np.arange(len(rows))[:, None] * rows.shape[1],
+        )
         nodes, children = np.tile(self.roots, (len(rows), 1)), self.children.ravel()
         for _ in range(DEEPEST + 1):
             yield nodes
-            below = children[2 * nodes + (cells[starts + self.features[nodes]] > self.thresholds[nodes])]
+            below = children[
+                2 * nodes
+                + (cells[starts + self.features[nodes]] > self.thresholds[nodes])
+            ]
             if (below == nodes).all():
                 return
             nodes = below
 
     def _shares(self, nodes: Ints) -> Floats:
-        return np.asarray(self.votes[nodes].sum(axis=1) / (WHOLE_VOTE * len(self.roots)))
+        return np.asarray(
+            self.votes[nodes].sum(axis=1) / (WHOLE_VOTE * len(self.roots))
+        )
 
     def logits(self, rows: Floats) -> Floats:
         """Give rows x classes logits."""
         step = _CELLS_AT_ONCE // (len(self.roots) * self.votes.shape[1])
-        return in_blocks(lambda part: as_logits(self._shares(deque(self._walk(part), 1)[0])), rows, step)
+        return in_blocks(
+            lambda part: as_logits(self._shares(deque(self._walk(part), 1)[0])),
+            rows,
+            step,
+        )
 
     def terms(self, row: Floats) -> Floats:
         """Give features x classes terms, which add up to the row's logits less those of the roots.
@@ -89,7 +101,11 @@ class Forest(Stored):
         ends = self._shares(path[[0, -1]])
         rise, run = np.diff(as_logits(ends), axis=0)[0], ends[1] - ends[0]
         tangent = np.exp(-as_logits(ends)[0])
-        return np.asarray(terms * np.divide(rise, run, out=tangent, where=run != 0) / (WHOLE_VOTE * len(self.roots)))
+        return np.asarray(
+            terms
+            * np.divide(rise, run, out=tangent, where=run != 0)
+            / (WHOLE_VOTE * len(self.roots))
+        )
 
     def verify(self) -> None:
         require(len(self.roots) <= len(self.features), "roots")
@@ -115,7 +131,13 @@ class LogShares(Standardised, tag="log shares"):
     floor: Positive
 
     def of(self, rows: Floats) -> Floats:
-        return np.asarray((np.log(as_shares(rows).take(self.sources, axis=1) + self.floor) - self.center) / self.scale)
+        return np.asarray(
+            (
+                np.log(as_shares(rows).take(self.sources, axis=1) + self.floor)
+                - self.center
+            )
+            / self.scale
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,10 +149,20 @@ class CodedFields(Standardised, tag="coded fields"):
     fills: Annotated[Floats, Array("inputs")]
 
     def of(self, rows: Floats) -> Floats:
-        cells, is_skewed, is_category = rows.take(self.sources, axis=1), self.roles == 1, self.roles == 2
-        values = np.where(is_skewed, np.arcsinh(cells / np.where(is_skewed, self.parameters, 1)), cells)
+        cells, is_skewed, is_category = (
+            rows.take(self.sources, axis=1),
+            self.roles == 1,
+            self.roles == 2,
+        )
+        values = np.where(
+            is_skewed,
+            np.arcsinh(cells / np.where(is_skewed, self.parameters, 1)),
+            cells,
+        )
         values = np.where(is_category, cells == self.parameters, values)
-        values = np.where(np.isnan(cells) | (is_category & (cells == UNSEEN)), self.fills, values)
+        values = np.where(
+            np.isnan(cells) | (is_category & (cells == UNSEEN)), self.fills, values
+        )
         values = np.where(self.roles == 3, np.isnan(cells), values)
         return np.asarray(((values - self.center) / self.scale).clip(-5, 5))
 
@@ -151,7 +183,10 @@ class ForestScorer(Scorer, tag="forests"):
     def logits(self, rows: Floats) -> Floats:
         features = self.features.of(rows)
         # einsum, unlike BLAS, rounds the same for any batch size, and so does a sum from left to right.
-        logits = np.einsum("nf,cf->nc", np.ascontiguousarray(features), self.coefficients) + self.bias
+        logits = (
+            np.einsum("nf,cf->nc", np.ascontiguousarray(features), self.coefficients)
+            + self.bias
+        )
         for forest in self.forests:
             logits += forest.weight * forest.logits(features)
         return np.asarray(logits - logits.cumsum(axis=1)[:, -1:] / logits.shape[1])
@@ -161,11 +196,21 @@ class ForestScorer(Scorer, tag="forests"):
         terms = (self.coefficients * features).T
         for forest in self.forests:
             terms += forest.weight * forest.terms(features)
-        by_column = np.bincount(self.features.sources, terms[:, label] - terms[:, rival], len(self.relevances))
+        by_column = np.bincount(
+            self.features.sources,
+            terms[:, label] - terms[:, rival],
+            len(self.relevances),
+        )
         return self.relevances, by_column.astype(np.float64)
 
     def verify(self) -> None:
-        require(all(each.features.max() < self.coefficients.shape[1] for each in self.forests), "forests")
+        require(
+            all(
+                each.features.max() < self.coefficients.shape[1]
+                for each in self.forests
+            ),
+            "forests",
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -185,7 +230,9 @@ class ForestSpace(TableSpace, tag="forest measure"):
 
     def _placed(self, rows: Floats) -> Floats:
         scores = self.scorer.logits(rows).clip(*self.score_range) * self.score_weight
-        return np.hstack([scores, self.scorer.features.of(rows)[:, self.chosen] * self.weights])
+        return np.hstack(
+            [scores, self.scorer.features.of(rows)[:, self.chosen] * self.weights]
+        )
 
     @cached_property
     def _points(self) -> Floats:
@@ -196,12 +243,22 @@ class ForestSpace(TableSpace, tag="forest measure"):
 
     def contrast(self, contest: Contest, names: ModelNames) -> Contrast:
         value, own, rival, _, most, _ = contest
-        terms = None if value is None else self.scorer.terms(value, *self.classes[[own, rival]])[1]
+        terms = (
+            None
+            if value is None
+            else self.scorer.terms(value, *self.classes[[own, rival]])[1]
+        )
         meaning = "Each contribution is that feature's part in the score of the forests that this model measures with."
-        return Contrast(leading_terms(self.encoding.names, self.reliance, terms, most), meaning)
+        return Contrast(
+            leading_terms(self.encoding.names, self.reliance, terms, most), meaning
+        )
 
     def describe(self) -> Description:
-        others = "standardised fields" if self.kind == "records" else "logarithms of the taxa's shares"
+        others = (
+            "standardised fields"
+            if self.kind == "records"
+            else "logarithms of the taxa's shares"
+        )
         return self._described(
             "learned",
             "A learned distance. One half compares class scores, from a blend of forests and logistic regression. "

@@ -32,7 +32,9 @@ class Rates(NamedTuple):
 
 
 @compiled
-def _measure(vector: Floats, vectors: Floats, relevances: Floats, distances: Floats) -> None:
+def _measure(
+    vector: Floats, vectors: Floats, relevances: Floats, distances: Floats
+) -> None:
     """Four prototypes at a time share each load of the object, and the cost of a short loop's end."""
     last, stride = len(vectors) - 1, int(len(relevances) > 1)
     for r in range(0, len(vectors), 4):
@@ -47,21 +49,35 @@ def _measure(vector: Floats, vectors: Floats, relevances: Floats, distances: Flo
             second += relevances[s * stride, j] * b * b
             third += relevances[t * stride, j] * c * c
             fourth += relevances[u * stride, j] * d * d
-        distances[r], distances[s], distances[t], distances[u] = first, second, third, fourth
+        distances[r], distances[s], distances[t], distances[u] = (
+            first,
+            second,
+            third,
+            fourth,
+        )
 
 
 @compiled
 def _exp(x: float) -> float:
     """For x from -25 to 0, to 1e-9. Unlike the library's, it vectorises."""
     y = x / 256
-    value = 1 + y * (1 + y * (1 / 2 + y * (1 / 6 + y * (1 / 24 + y * (1 / 120 + y * (1 / 720 + y / 5040))))))
+    value = 1 + y * (
+        1
+        + y
+        * (
+            1 / 2
+            + y * (1 / 6 + y * (1 / 24 + y * (1 / 120 + y * (1 / 720 + y / 5040))))
+        )
+    )
     for _ in range(8):
         value *= value
     return value
 
 
 @compiled
-def _local_cost(label: int, labels: Floats, width: float, shares: Floats, pulls: Floats) -> float:
+def _local_cost(
+    label: int, labels: Floats, width: float, shares: Floats, pulls: Floats
+) -> float:
     """lc. Turns `shares` from d into u, and fills `pulls` with eq. 13, u (1 - alpha - lc) = -width * dlc/dd."""
     nearest, total, cost = shares[0], 0.0, 0.0
     for r in range(len(shares)):
@@ -108,14 +124,24 @@ def _normalise(relevance: Floats) -> None:
 
 @compiled
 def descend(
-    data: Floats, labels: Ints, order: Ints, first_step: int, book: Codebook, width: float, rates: Rates
+    data: Floats,
+    labels: Ints,
+    order: Ints,
+    first_step: int,
+    book: Codebook,
+    width: float,
+    rates: Rates,
 ) -> None:
     """One step for each object in `order`, against the gradient of its lc.
 
     Meanwhile a local relevance is its row divided by its entry in `sums`, which spares a pass to renormalise.
     """
     real, vectors, relevances = data.dtype.type, book.vectors, book.relevances
-    shares, pulls, sums = np.empty(len(vectors)), np.empty(len(vectors)), np.ones(len(vectors))
+    shares, pulls, sums = (
+        np.empty(len(vectors)),
+        np.empty(len(vectors)),
+        np.ones(len(vectors)),
+    )
     shared, crisp, zero = len(relevances) == 1, rates.labels == 0, real(0)
     changes = np.zeros(data.shape[1], data.dtype)
     for step in range(len(order)):
@@ -133,7 +159,9 @@ def descend(
             if abs(pulls[r]) <= (1e-9 if crisp else rates.window):
                 continue
             move = real(2 * rates.vectors * decay / width * pulls[r] / sums[r])
-            stretch = real(rates.relevances * decay * decay / width * pulls[r] * sums[r])
+            stretch = real(
+                rates.relevances * decay * decay / width * pulls[r] * sums[r]
+            )
             if shared:
                 for j in range(len(vector)):
                     gap = vector[j] - vectors[r, j]

@@ -25,7 +25,9 @@ def candidates() -> Candidates:
     return Candidates(fit, _PENALTIES)
 
 
-def _codebook(data: Floats, cohort: MeasuredCohort, slopes: Floats, intercepts: Floats) -> tuple[Codebook, float]:
+def _codebook(
+    data: Floats, cohort: MeasuredCohort, slopes: Floats, intercepts: Floats
+) -> tuple[Codebook, float]:
     """Prototypes as far apart along the slopes as the class means are, with mu = 0 on the planes' boundary."""
     means = np.array([data[members].mean(axis=0) for members in cohort.members])
     means -= means.mean(axis=0)
@@ -34,19 +36,33 @@ def _codebook(data: Floats, cohort: MeasuredCohort, slopes: Floats, intercepts: 
     # Nearer together they give the same planes, so they need never lie farther apart than the data reach.
     (low, high), reach = (data.min(axis=0), data.max(axis=0)), np.ptp(slopes, axis=1)
     stretch = min(
-        stretch, np.divide(high - low, reach, out=np.full(len(reach), np.inf), where=(high > low) & (reach > 0)).min()
+        stretch,
+        np.divide(
+            high - low,
+            reach,
+            out=np.full(len(reach), np.inf),
+            where=(high > low) & (reach > 0),
+        ).min(),
     )
     # -|x - w|^2 / (2 stretch) must equal slope . x + intercept, up to a term that all classes share.
     wanted = -intercepts - stretch / 2 * (slopes**2).sum(axis=0)
     anchor = np.linalg.lstsq(slopes.T, wanted - wanted.mean(), rcond=1e-3)[0]
     # Moving all together shifts each class's logit by a constant, which calibration takes back.
-    anchor = anchor.clip(low - stretch * slopes.min(axis=1), high - stretch * slopes.max(axis=1))
+    anchor = anchor.clip(
+        low - stretch * slopes.min(axis=1), high - stretch * slopes.max(axis=1)
+    )
     n_features = data.shape[1]
-    book = Codebook(anchor + stretch * slopes.T, np.eye(len(means)), np.full((1, n_features), 1 / n_features))
+    book = Codebook(
+        anchor + stretch * slopes.T,
+        np.eye(len(means)),
+        np.full((1, n_features), 1 / n_features),
+    )
     return book, 2 * stretch / n_features
 
 
-def fit(cohort: MeasuredCohort, penalties: Sequence[float], runtime: Runtime) -> list[FittedModel]:
+def fit(
+    cohort: MeasuredCohort, penalties: Sequence[float], runtime: Runtime
+) -> list[FittedModel]:
     assert isinstance(cohort, VectorCohort)
     frame = Frame(cohort)
     data = frame.data.astype(np.float64)
@@ -54,8 +70,16 @@ def fit(cohort: MeasuredCohort, penalties: Sequence[float], runtime: Runtime) ->
     span = np.linalg.qr(data.T)[0] if data.shape[1] > len(data) else None
     drafts = []
     for penalty in penalties:
-        slopes, intercepts = planes(data if span is None else data @ span, cohort.masses, penalty)
-        book, width = _codebook(data, cohort, slopes if span is None else span @ slopes, intercepts)
-        params = {"prototypes_per_class": 1, "fitted_by": "likelihood", "penalty": penalty}
+        slopes, intercepts = planes(
+            data if span is None else data @ span, cohort.masses, penalty
+        )
+        book, width = _codebook(
+            data, cohort, slopes if span is None else span @ slopes, intercepts
+        )
+        params = {
+            "prototypes_per_class": 1,
+            "fitted_by": "likelihood",
+            "penalty": penalty,
+        }
         drafts.append(freeze(frame, book, width, "snpc", params))
     return drafts

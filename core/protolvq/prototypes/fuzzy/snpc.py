@@ -33,7 +33,9 @@ _MOST_INNER_EPOCHS = 150
 _MOST_STEPS_PER_CALL = 1000
 
 
-def candidates(params: SNPCParams, cohort: MeasuredCohort, most_a_class: int | None = None) -> Candidates:
+def candidates(
+    params: SNPCParams, cohort: MeasuredCohort, most_a_class: int | None = None
+) -> Candidates:
     base = Setting("snpc", params.learning_rate, window=params.window)
     if isinstance(params, FSNPCParams):
         base = replace(base, algorithm="fsnpc", label_rate=params.label_rate)
@@ -44,16 +46,24 @@ def candidates(params: SNPCParams, cohort: MeasuredCohort, most_a_class: int | N
         rate = _RELEVANCE_RATE * min(1, size / features / _OBJECTS_PER_RELEVANCE) ** 2
         rate *= min(1, features / _MANY_FEATURES)
         rate = rate if params.relevance_rate == "auto" else params.relevance_rate
-        base = replace(base, algorithm="fsnpc-r", relevance=params.relevance, relevance_rate=rate)
+        base = replace(
+            base, algorithm="fsnpc-r", relevance=params.relevance, relevance_rate=rate
+        )
     shortening = min(1, _OBJECTS_PER_EPOCH / len(cohort))
     stops = dict.fromkeys(max(1, round(stop * shortening)) for stop in _STOPPING_POINTS)
     settings = base.varied(
-        params.prototypes_per_class, stops if params.epochs == "auto" else [params.epochs], cohort, most_a_class
+        params.prototypes_per_class,
+        stops if params.epochs == "auto" else [params.epochs],
+        cohort,
+        most_a_class,
     )
     proxies = (
         None
         if params.epochs == "auto"
-        else [replace(each, epochs=min(each.epochs, _MOST_INNER_EPOCHS)) for each in settings]
+        else [
+            replace(each, epochs=min(each.epochs, _MOST_INNER_EPOCHS))
+            for each in settings
+        ]
     )
     return Candidates(StochasticDescent.fit, settings, proxies)
 
@@ -63,21 +73,33 @@ class StochasticDescent(Descent):
 
     def __init__(self, frame: Frame, setting: Setting, runtime: Runtime) -> None:
         super().__init__(frame, setting, runtime)
-        cohort, n_classes, n_features = frame.cohort, len(frame.cohort.classes), frame.data.shape[1]
-        vectors, counts = class_centres(frame.data, cohort, setting.prototypes_per_class, self.rng)
+        cohort, n_classes, n_features = (
+            frame.cohort,
+            len(frame.cohort.classes),
+            frame.data.shape[1],
+        )
+        vectors, counts = class_centres(
+            frame.data, cohort, setting.prototypes_per_class, self.rng
+        )
         labels = np.eye(n_classes)[np.repeat(np.arange(n_classes), counts)]
         if setting.label_rate:
             labels = 0.1 * labels + 0.9 / n_classes
         relevance_rows = len(vectors) if setting.relevance == "local" else 1
         relevances = np.full((relevance_rows, n_features), 1 / n_features, np.float32)
-        self.book = Codebook(np.ascontiguousarray(vectors, np.float32), labels, relevances)
+        self.book = Codebook(
+            np.ascontiguousarray(vectors, np.float32), labels, relevances
+        )
 
         examples = frame.data[sample(len(cohort), 2000, self.rng)]
-        nearest, second = np.sort(cdist(examples, vectors, "sqeuclidean") / n_features, axis=1)[:, :2].T
+        nearest, second = np.sort(
+            cdist(examples, vectors, "sqeuclidean") / n_features, axis=1
+        )[:, :2].T
         gaps = (second - nearest)[second - nearest > 1e-9]
         self.width = float(np.median(gaps)) if len(gaps) else 1.0
         # Where d dwarfs the width, as with many features, a full step would flip its own object at once.
-        reach = self.width * min(1.0, self.width / max(float(nearest.mean()), 1e-12)) ** 0.5
+        reach = (
+            self.width * min(1.0, self.width / max(float(nearest.mean()), 1e-12)) ** 0.5
+        )
         self.rates = Rates(
             vectors=setting.learning_rate * reach * n_features / 2,
             labels=setting.label_rate or 0.0,
@@ -87,14 +109,30 @@ class StochasticDescent(Descent):
         )
         # The local cost is linear in the label, so drawing each vote by its mass descends on the votes' mean cost.
         rows, votes = np.nonzero(cohort.masses)
-        self.data, self.labels, self.masses = frame.data[rows], votes.copy(), cohort.masses[rows, votes]
+        self.data, self.labels, self.masses = (
+            frame.data[rows],
+            votes.copy(),
+            cohort.masses[rows, votes],
+        )
 
     def advance(self, most: int) -> int:
-        epochs = min(most, max(1, _MOST_STEPS_PER_CALL // (size := len(self.frame.data))))
+        epochs = min(
+            most, max(1, _MOST_STEPS_PER_CALL // (size := len(self.frame.data)))
+        )
         order = np.concatenate([self.rng.permutation(size) for _ in range(epochs)])
         if self.frame.cohort.masses_of_all is not None:
-            order = self.rng.choice(len(self.data), len(order), p=self.masses / self.masses.sum())
-        descend(self.data, self.labels, order, self.epoch * size, self.book, self.width, self.rates)
+            order = self.rng.choice(
+                len(self.data), len(order), p=self.masses / self.masses.sum()
+            )
+        descend(
+            self.data,
+            self.labels,
+            order,
+            self.epoch * size,
+            self.book,
+            self.width,
+            self.rates,
+        )
         self.book.vectors.clip(*self.frame.bounds, out=self.book.vectors)
         return epochs
 

@@ -60,13 +60,20 @@ def slopes(distances: Floats, labels: Ints, cost: Cost) -> Floats:
             if cost.reach > 0:
                 rank, ratio = 0, np.exp(-1 / cost.reach)
                 for s in range(first, end):
-                    rank += distances[s, i] < plus or (distances[s, i] == plus and s < r)
+                    rank += distances[s, i] < plus or (
+                        distances[s, i] == plus and s < r
+                    )
                 weight = ratio**rank * (1 - ratio) / (1 - ratio ** (end - first))
             if weight > _SMALLEST_WEIGHT:
                 total = abs(plus) + abs(minus) + _TINY
                 mu = (plus - minus) / total
                 logistic = 1 / (1 + np.exp(min(-cost.steepness * mu, 30.0)))
-                weight *= cost.steepness / total * logistic * (1 - logistic if cost.bounded else 1.0)
+                weight *= (
+                    cost.steepness
+                    / total
+                    * logistic
+                    * (1 - logistic if cost.bounded else 1.0)
+                )
                 found[r, i] += weight * (1 - mu * np.sign(plus))
                 found[rival, i] -= weight * (1 + mu * np.sign(minus))
     return found
@@ -88,12 +95,19 @@ def weighted_distances(data: Floats, vectors: Floats, roots: Floats) -> Floats:
 
 
 @compiled
-def weighted_gradients(data: Floats, labels: Ints, vectors: Floats, roots: Floats, cost: Cost) -> tuple[Floats, Floats]:
+def weighted_gradients(
+    data: Floats, labels: Ints, vectors: Floats, roots: Floats, cost: Cost
+) -> tuple[Floats, Floats]:
     """Give the cost's gradients by the prototypes, and by the square roots of the relevances."""
     pulls = slopes(weighted_distances(data, vectors, roots), labels, cost)
     by_vectors, by_roots = np.zeros_like(vectors), np.zeros_like(roots)
     for r in range(len(vectors)):
-        vector, root, by_vector, by_root = vectors[r], roots[r % len(roots)], by_vectors[r], by_roots[r % len(roots)]
+        vector, root, by_vector, by_root = (
+            vectors[r],
+            roots[r % len(roots)],
+            by_vectors[r],
+            by_roots[r % len(roots)],
+        )
         for i in range(len(data)):
             if pulls[r, i] != 0:
                 pull = pulls[r, i] + pulls[r, i]
@@ -111,7 +125,11 @@ def projected_gradients(
 ) -> tuple[Floats, Floats]:
     """Give the cost's gradients by the prototypes and by `omega`, where d = |omega (x - w)|^2."""
     points, centres = np.dot(data, omega.T), np.dot(vectors, omega.T)
-    pulls = slopes(weighted_distances(points, centres, np.ones((1, len(omega)), data.dtype)), labels, cost)
+    pulls = slopes(
+        weighted_distances(points, centres, np.ones((1, len(omega)), data.dtype)),
+        labels,
+        cost,
+    )
     by_points, by_centres = np.zeros_like(points), np.zeros_like(centres)
     for r in range(len(centres)):
         for i in range(len(points)):
@@ -120,7 +138,9 @@ def projected_gradients(
                     part = (pulls[r, i] + pulls[r, i]) * (points[i, j] - centres[r, j])
                     by_points[i, j] += part
                     by_centres[r, j] -= part
-    return np.dot(by_centres, omega), np.dot(by_points.T, data) + np.dot(by_centres.T, vectors)
+    return np.dot(by_centres, omega), np.dot(by_points.T, data) + np.dot(
+        by_centres.T, vectors
+    )
 
 
 @compiled
@@ -135,14 +155,19 @@ def _inner(first: Floats, second: Floats) -> float:
 def _step(values: Floats, velocity: Floats, gradient: Floats, length: float) -> None:
     """Only the gradient's direction counts, so no rate depends on the data's scale or the cost's steepness."""
     real = values.dtype.type
-    push, momentum = real((1 - _MOMENTUM) * length / np.sqrt(_inner(gradient, gradient) + _TINY)), real(_MOMENTUM)
+    push, momentum = (
+        real((1 - _MOMENTUM) * length / np.sqrt(_inner(gradient, gradient) + _TINY)),
+        real(_MOMENTUM),
+    )
     for j in range(len(values)):
         velocity[j] = momentum * velocity[j] - push * gradient[j]
         values[j] += velocity[j]
 
 
 @compiled
-def _step_on_sphere(values: Floats, velocity: Floats, gradient: Floats, length: float) -> None:
+def _step_on_sphere(
+    values: Floats, velocity: Floats, gradient: Floats, length: float
+) -> None:
     """Holds the sum of squares at 1: the sum of the relevances, or the trace of omega' omega."""
     outward = values.dtype.type(_inner(values, gradient))
     for j in range(len(values)):
@@ -163,37 +188,70 @@ class State(NamedTuple):
 
 @compiled
 def descend(
-    data: Floats, labels: Ints, batches: Ints, first_step: int, state: State, cost: Cost, schedule: Schedule
+    data: Floats,
+    labels: Ints,
+    batches: Ints,
+    first_step: int,
+    state: State,
+    cost: Cost,
+    schedule: Schedule,
 ) -> None:
     """Take one step for each row of `batches`, which lists objects."""
-    rows, row_labels = np.empty((batches.shape[1], data.shape[1]), data.dtype), np.empty(batches.shape[1], labels.dtype)
+    rows, row_labels = (
+        np.empty((batches.shape[1], data.shape[1]), data.dtype),
+        np.empty(batches.shape[1], labels.dtype),
+    )
     # Each prototype's own relevances lie on a sphere of their own.
     spheres = 1 if state.is_matrix else len(state.metric)
-    metric, metric_velocity = state.metric.reshape(spheres, -1), state.metric_velocity.reshape(spheres, -1)
+    metric, metric_velocity = (
+        state.metric.reshape(spheres, -1),
+        state.metric_velocity.reshape(spheres, -1),
+    )
     for step in range(first_step, first_step + len(batches)):
         for i, position in enumerate(batches[step - first_step]):
             row_labels[i] = labels[position]
             for j in range(data.shape[1]):
                 rows[i, j] = data[position, j]
         reach = cost.reach * 0.5 ** (step / schedule.fading_steps)
-        now = Cost(cost.starts, cost.steepness, reach if reach > 0.1 else 0.0, cost.bounded)
+        now = Cost(
+            cost.starts, cost.steepness, reach if reach > 0.1 else 0.0, cost.bounded
+        )
         if state.is_matrix:
-            by_vectors, by_metric = projected_gradients(rows, row_labels, state.vectors, state.metric, now)
+            by_vectors, by_metric = projected_gradients(
+                rows, row_labels, state.vectors, state.metric, now
+            )
         else:
-            by_vectors, by_metric = weighted_gradients(rows, row_labels, state.vectors, state.metric, now)
+            by_vectors, by_metric = weighted_gradients(
+                rows, row_labels, state.vectors, state.metric, now
+            )
         decay = 1 / (1 + step / schedule.halving_steps)
-        _step(state.vectors.ravel(), state.vector_velocity.ravel(), by_vectors.ravel(), schedule.vectors * decay)
+        _step(
+            state.vectors.ravel(),
+            state.vector_velocity.ravel(),
+            by_vectors.ravel(),
+            schedule.vectors * decay,
+        )
         for k in range(spheres if schedule.metric > 0 else 0):
-            _step_on_sphere(metric[k], metric_velocity[k], by_metric.reshape(spheres, -1)[k], schedule.metric * decay)
+            _step_on_sphere(
+                metric[k],
+                metric_velocity[k],
+                by_metric.reshape(spheres, -1)[k],
+                schedule.metric * decay,
+            )
 
 
 @compiled
-def relational_distances(squares: Floats, among: Floats, coefficients: Floats) -> tuple[Floats, Floats]:
+def relational_distances(
+    squares: Floats, among: Floats, coefficients: Floats
+) -> tuple[Floats, Floats]:
     """Give sum_l a[l] S[l, i] - a' S a / 2 for each row a of `coefficients`, and each S a.
 
     `squares` is candidates x objects, and `among` is its symmetric counterpart among the candidates.
     """
-    distances, mixed = np.zeros((len(coefficients), squares.shape[1]), squares.dtype), np.zeros_like(coefficients)
+    distances, mixed = (
+        np.zeros((len(coefficients), squares.shape[1]), squares.dtype),
+        np.zeros_like(coefficients),
+    )
     for k in range(len(coefficients)):
         for c in range(len(squares)):
             share = coefficients[k, c]
@@ -209,7 +267,9 @@ def relational_distances(squares: Floats, among: Floats, coefficients: Floats) -
 
 
 @compiled
-def relational_gradient(squares: Floats, among: Floats, labels: Ints, coefficients: Floats, cost: Cost) -> Floats:
+def relational_gradient(
+    squares: Floats, among: Floats, labels: Ints, coefficients: Floats, cost: Cost
+) -> Floats:
     """Give the cost's gradient by the coefficients that are above 0."""
     distances, mixed = relational_distances(squares, among, coefficients)
     pulls, gradient = slopes(distances, labels, cost), np.zeros_like(coefficients)
@@ -243,7 +303,13 @@ def _thin(coefficients: Floats, most: int) -> None:
 
 @compiled
 def descend_relational(
-    squares: Floats, among: Floats, labels: Ints, coefficients: Floats, cost: Cost, rates: Floats, allowed: Ints
+    squares: Floats,
+    among: Floats,
+    labels: Ints,
+    coefficients: Floats,
+    cost: Cost,
+    rates: Floats,
+    allowed: Ints,
 ) -> None:
     """Take multiplicative steps, which keep each row of `coefficients` convex.
 
@@ -258,7 +324,13 @@ def descend_relational(
                 variance += row[c] * (gradient[k, c] - mean) ** 2
             for c in range(len(row)):
                 if row[c] > 0:
-                    change = min(max(rates[step] * (mean - gradient[k, c]) / np.sqrt(variance), -1.0), 1.0)
+                    change = min(
+                        max(
+                            rates[step] * (mean - gradient[k, c]) / np.sqrt(variance),
+                            -1.0,
+                        ),
+                        1.0,
+                    )
                     row[c] = max(row[c] * np.exp(change), _SMALLEST_COEFFICIENT)
         _thin(coefficients, allowed[step])
         for k in range(len(coefficients)):

@@ -22,20 +22,29 @@ class Span:
             strengths, axes = np.linalg.eigh((data @ data.T).astype(np.float64))
             # The weaker directions are float32's rounding.
             if (kept := strengths > 1e-6 * strengths[-1]).any():
-                self.data = np.ascontiguousarray(axes[:, kept] * np.sqrt(strengths[kept]), np.float32)
-                self._recipes = (axes[:, kept] / np.sqrt(strengths[kept])).T.astype(np.float32)
+                self.data = np.ascontiguousarray(
+                    axes[:, kept] * np.sqrt(strengths[kept]), np.float32
+                )
+                self._recipes = (axes[:, kept] / np.sqrt(strengths[kept])).T.astype(
+                    np.float32
+                )
 
     def to_features(self, rows: Floats) -> Floats:
         """Turn rows of coordinates into rows of features."""
         return rows if self._recipes is None else (rows @ self._recipes) @ self.features
 
 
-def first_omega(data: Floats, vectors: Floats, rank: int, rng: np.random.Generator) -> Floats:
+def first_omega(
+    data: Floats, vectors: Floats, rank: int, rng: np.random.Generator
+) -> Floats:
     """Give orthogonal rows that span the prototypes' differences first, then directions in which the data varies."""
     if rank >= data.shape[1]:
         return np.asarray(np.eye(data.shape[1]) * data.shape[1] ** -0.5)
     varying = rng.standard_normal((rank, len(data)), np.float32) @ data
-    return np.asarray(np.linalg.qr(np.concatenate([vectors[1:] - vectors[0], varying])[:rank].T)[0].T * rank**-0.5)
+    return np.asarray(
+        np.linalg.qr(np.concatenate([vectors[1:] - vectors[0], varying])[:rank].T)[0].T
+        * rank**-0.5
+    )
 
 
 def two_nearest(distances: Floats, starts: Ints) -> Floats:
@@ -46,5 +55,7 @@ def two_nearest(distances: Floats, starts: Ints) -> Floats:
 def spread_of_mu(distances: Floats, starts: Ints) -> float:
     """Give the root mean square of mu between the two nearest classes."""
     first, second = two_nearest(distances, starts)
-    mu = (second - first) / np.maximum(np.abs(first) + np.abs(second), np.finfo(first.dtype).tiny)
+    mu = (second - first) / np.maximum(
+        np.abs(first) + np.abs(second), np.finfo(first.dtype).tiny
+    )
     return max(float(np.sqrt(mu @ mu / len(mu))), 1e-6)

@@ -15,7 +15,12 @@ from protolvq.model.joint import JointVote, closeness
 from protolvq.prototypes.assembly import assemble
 from protolvq.prototypes.candidates import Candidates, FittedModel
 from protolvq.prototypes.ensemble import Member, ensemble_weights
-from protolvq.prototypes.median.sampling import Sample, balanced_sample, spaced, typical_size
+from protolvq.prototypes.median.sampling import (
+    Sample,
+    balanced_sample,
+    spaced,
+    typical_size,
+)
 from protolvq.prototypes.median.stepwise import Aim
 from protolvq.prototypes.median.subset import Regressions, choose_columns
 from protolvq.prototypes.median.teacher import Kernel
@@ -34,7 +39,11 @@ _PROJECTING_RIDGE = 1e-5
 
 # Kernels, with widths in median distances, and the penalties to try with each.
 KernelGrid = dict[Kernel, tuple[float, ...]]
-_SCOUTING: KernelGrid = {Kernel(2.0, 2): (0.005, 0.5), Kernel(1.0, 2): (0.1,), Kernel(0.45, 2): (0.2,)}
+_SCOUTING: KernelGrid = {
+    Kernel(2.0, 2): (0.005, 0.5),
+    Kernel(1.0, 2): (0.1,),
+    Kernel(0.45, 2): (0.2,),
+}
 _FINAL: KernelGrid = {
     Kernel(2.0, 2): (0.005, 0.3),
     Kernel(1.0, 2): (0.05, 1.0),
@@ -58,7 +67,9 @@ def candidates(budget: int) -> Candidates:
     return Candidates(fit, [budget], margin=0.5)
 
 
-def fit(cohort: MeasuredCohort, budgets: Sequence[int], runtime: Runtime) -> list[FittedModel]:
+def fit(
+    cohort: MeasuredCohort, budgets: Sequence[int], runtime: Runtime
+) -> list[FittedModel]:
     return [_fit_one(cohort, budget, runtime) for budget in budgets]
 
 
@@ -72,73 +83,119 @@ def _coordinates(table: Sample) -> tuple[Floats, float]:
     for power in (2.0, 1.0):
         squares = ((among + among.T) / 2) ** power
         squares -= squares.mean(axis=0)
-        variances, directions = np.linalg.eigh((squares.mean(axis=1, keepdims=True) - squares) / 2)
-        if -variances[variances < 0].sum() < _MOST_NEGATIVE * variances[variances > 0].sum():
+        variances, directions = np.linalg.eigh(
+            (squares.mean(axis=1, keepdims=True) - squares) / 2
+        )
+        if (
+            -variances[variances < 0].sum()
+            < _MOST_NEGATIVE * variances[variances > 0].sum()
+        ):
             break
     # A direction that is weaker than the strongest negative one is likely an artefact too.
     real = variances > max(-variances[0], 1e-4 * variances[-1], 1e-12)
     if not real.any():
         return np.zeros((len(table.objects), 1)), power
     values = table.values[:, landmarks].astype(np.float64) ** power
-    return (values - values.mean(axis=0)) @ (directions[:, real] / (-2 * np.sqrt(variances[real]))), power
+    return (values - values.mean(axis=0)) @ (
+        directions[:, real] / (-2 * np.sqrt(variances[real]))
+    ), power
 
 
 def _squared_distances(positions: Floats) -> Floats:
-    norms, ones = (positions**2).sum(axis=1, keepdims=True), np.ones((len(positions), 1))
+    norms, ones = (
+        (positions**2).sum(axis=1, keepdims=True),
+        np.ones((len(positions), 1)),
+    )
     # Rounding would leave twins slightly apart, and a root would magnify that. Smaller norms put them below 0.
     norms *= 1 - 1e-13
-    squared = np.hstack([positions, norms, ones]) @ np.hstack([-2 * positions, ones, norms]).T
+    squared = (
+        np.hstack([positions, norms, ones]) @ np.hstack([-2 * positions, ones, norms]).T
+    )
     return np.asarray(np.maximum(squared, 0, dtype=np.float32))
 
 
-def _regress(positions: Floats, left_out: LeftOut, grid: KernelGrid, runtime: Runtime) -> _Regression:
+def _regress(
+    positions: Floats, left_out: LeftOut, grid: KernelGrid, runtime: Runtime
+) -> _Regression:
     """Kernel ridge regressions of the labels, averaged by their merit."""
     squared = _squared_distances(positions)
     scale = np.sqrt(typical_size(squared))
     kernels = [Kernel(float(width * scale), power) for width, power in grid]
 
-    def solve(task: tuple[Kernel, tuple[float, ...]]) -> tuple[Floats, list[tuple[Member, Floats]]]:
+    def solve(
+        task: tuple[Kernel, tuple[float, ...]],
+    ) -> tuple[Floats, list[tuple[Member, Floats]]]:
         near = closeness(squared, *task[0])
         solved = [left_out.on_kernel(near, penalty) for penalty in task[1]]
-        return near, [(Member.of(scores, left_out.masses), weights[:, 1] - weights[:, 0]) for scores, weights in solved]
+        return near, [
+            (Member.of(scores, left_out.masses), weights[:, 1] - weights[:, 0])
+            for scores, weights in solved
+        ]
 
-    results = runtime.map(solve, list(zip(kernels, grid.values(), strict=True)), "weighing positions")
+    results = runtime.map(
+        solve, list(zip(kernels, grid.values(), strict=True)), "weighing positions"
+    )
     members = [(k, *member) for k, (_, each) in enumerate(results) for member in each]
-    shares = ensemble_weights([member for _, member, _ in members], left_out.group_count)
+    shares = ensemble_weights(
+        [member for _, member, _ in members], left_out.group_count
+    )
     # Each kernel that is kept slows every prediction. Subtracting, unlike cutting off, leaves rounding no say.
     shares = np.maximum(shares - _SMALLEST_MERIT, 0)
-    weights, logits = np.zeros((len(kernels), len(positions))), np.zeros((len(positions), 2))
+    weights, logits = (
+        np.zeros((len(kernels), len(positions))),
+        np.zeros((len(positions), 2)),
+    )
     for merit, (k, member, own) in zip(shares / shares.sum(), members, strict=True):
         weights[k] += merit * member.slope * own
         logits += merit * member.logits
-    kept = sorted({k for merit, (k, _, _) in zip(shares, members, strict=True) if merit > 0})
-    return _Regression([kernels[k] for k in kept], weights[kept], [results[k][0] for k in kept], logits)
+    kept = sorted(
+        {k for merit, (k, _, _) in zip(shares, members, strict=True) if merit > 0}
+    )
+    return _Regression(
+        [kernels[k] for k in kept], weights[kept], [results[k][0] for k in kept], logits
+    )
 
 
-def _sensitivities(coordinates: Floats, table: Sample, runtime: Runtime) -> tuple[Floats, Floats]:
+def _sensitivities(
+    coordinates: Floats, table: Sample, runtime: Runtime
+) -> tuple[Floats, Floats]:
     """Directions, least important first, and the root mean square slope of the log odds along each."""
     members: list[Ints] = [np.flatnonzero(table.labels == code) for code in range(2)]
     rows = balanced_sample(members, _MOST_SCOUTED, np.ones(2, int), runtime.rng())
     positions = coordinates[rows]
     scout = _regress(positions, table.left_out(rows), _SCOUTING, runtime)
     slopes = np.zeros_like(positions)
-    for kernel, weights, near in zip(scout.kernels, scout.weights, scout.closeness, strict=True):
-        slopes += (near @ (weights[:, None] * positions) - (near @ weights)[:, None] * positions) / kernel.width**2
+    for kernel, weights, near in zip(
+        scout.kernels, scout.weights, scout.closeness, strict=True
+    ):
+        slopes += (
+            near @ (weights[:, None] * positions)
+            - (near @ weights)[:, None] * positions
+        ) / kernel.width**2
     # Objects that are hard to place count up to three times as much.
-    slopes *= np.sqrt(0.5 + 2 * softmax(scout.left_out_logits).min(axis=1, keepdims=True))
+    slopes *= np.sqrt(
+        0.5 + 2 * softmax(scout.left_out_logits).min(axis=1, keepdims=True)
+    )
     squares, directions = np.linalg.eigh(slopes.T @ slopes)
     sizes = np.sqrt(np.maximum(squares, 1e-12 * squares[-1] + 1e-300))
     return directions, sizes / sizes.mean()
 
 
-def _locators(table: Sample, coordinates: Floats, power: float, runtime: Runtime) -> tuple[Ints, Floats]:
+def _locators(
+    table: Sample, coordinates: Floats, power: float, runtime: Runtime
+) -> tuple[Ints, Floats]:
     """The columns that best tell where an object lies in the directions that matter, and the map to its position."""
     directions, sizes = _sensitivities(coordinates, table, runtime)
     turned = coordinates @ directions
     features = table.values**power
     features -= features.mean(axis=0)
-    problem = features.T @ features, features.T @ (turned * sizes)[:, -_MOST_DIRECTIONS:].astype(np.float32)
-    columns = choose_columns(Regressions.with_ridge([problem], _CHOOSING_RIDGE, Aim.EXPLAIN), table.quota)
+    problem = (
+        features.T @ features,
+        features.T @ (turned * sizes)[:, -_MOST_DIRECTIONS:].astype(np.float32),
+    )
+    columns = choose_columns(
+        Regressions.with_ridge([problem], _CHOOSING_RIDGE, Aim.EXPLAIN), table.quota
+    )
     # Important directions are stretched, but only mildly, since their slopes are estimates.
     chosen = features[:, columns].astype(np.float64)
     gram = chosen.T @ chosen
@@ -165,7 +222,10 @@ def _fit_one(cohort: MeasuredCohort, budget: int, runtime: Runtime) -> FittedMod
         weights @ (closeness(at_origin, *kernel) - near.mean(axis=0, dtype=np.float64))
         for kernel, weights, near in kernels
     )
-    classes, (widths, powers) = cohort.labels[prototypes], np.array(found.kernels, np.float64).T.copy()
+    classes, (widths, powers) = (
+        cohort.labels[prototypes],
+        np.array(found.kernels, np.float64).T.copy(),
+    )
     # Sorted, the anchors say nothing of the order of the training objects.
     order = np.argsort(at_origin, kind="stable")
     vote = JointVote(
@@ -183,11 +243,24 @@ def _fit_one(cohort: MeasuredCohort, budget: int, runtime: Runtime) -> FittedMod
 
     # Anchors are scored as if left out. The sample keeps the classes' proportions, which the anchors may not.
     share, crisp = min(1, _MOST_CALIBRATED / len(cohort)), np.eye(2)[classes]
-    rows = np.concatenate([each[spaced(len(each), int(np.ceil(share * len(each))))] for each in cohort.members])
+    rows = np.concatenate(
+        [
+            each[spaced(len(each), int(np.ceil(share * len(each))))]
+            for each in cohort.members
+        ]
+    )
     others = np.setdiff1d(rows, table.objects)
     evidence = np.empty((len(cohort), 2))
     evidence[table.objects] = found.left_out_logits
-    evidence[others] = vote.log_evidence(vote.shares(measured[others], measured[others]), crisp)
+    evidence[others] = vote.log_evidence(
+        vote.shares(measured[others], measured[others]), crisp
+    )
     as_new = as_if_new(measured, cohort.related(np.arange(len(cohort)), prototypes))
-    parts = {"algorithm": "soft-median", "assignment": vote, "params": {"max_prototypes": budget, "style": "joint"}}
-    return assemble(cohort, prototypes, evidence[rows], cohort.masses[rows], as_new, **parts)
+    parts = {
+        "algorithm": "soft-median",
+        "assignment": vote,
+        "params": {"max_prototypes": budget, "style": "joint"},
+    }
+    return assemble(
+        cohort, prototypes, evidence[rows], cohort.masses[rows], as_new, **parts
+    )

@@ -53,18 +53,29 @@ def nearest_two_others(by_class: Floats, moved: int) -> tuple[Floats, Floats, In
 
 
 @compiled
-def restrict(vacancy: Vacancy, by_class: Floats, at: Ints, weights: Floats) -> tuple[Vacancy, Floats]:
+def restrict(
+    vacancy: Vacancy, by_class: Floats, at: Ints, weights: Floats
+) -> tuple[Vacancy, Floats]:
     """The same state on a weighted sample. In NumPy, two threads would trade the GIL at every array."""
     rest, first, second = np.empty((3, len(at)), np.float32)
     first_class, labels = np.empty(len(at), np.int64), np.empty(len(at), np.int64)
-    starts, nearest = np.zeros_like(vacancy.starts), np.empty((len(by_class), len(at)), np.float32)
+    starts, nearest = (
+        np.zeros_like(vacancy.starts),
+        np.empty((len(by_class), len(at)), np.float32),
+    )
     for place, i in enumerate(at):
-        rest[place], first[place], second[place] = vacancy.rest[i], vacancy.first[i], vacancy.second[i]
+        rest[place], first[place], second[place] = (
+            vacancy.rest[i],
+            vacancy.first[i],
+            vacancy.second[i],
+        )
         first_class[place], labels[place] = vacancy.first_class[i], vacancy.labels[i]
         starts[labels[place] + 1] = place + 1
         for k in range(len(by_class)):
             nearest[k, place] = by_class[k, i]
-    return Vacancy(rest, first, second, first_class, labels, weights, starts, vacancy.moved), nearest
+    return Vacancy(
+        rest, first, second, first_class, labels, weights, starts, vacancy.moved
+    ), nearest
 
 
 @compiled
@@ -83,14 +94,21 @@ def own_mu(by_class: Floats, labels: Ints) -> Floats:
 def class_mu(column: Floats, vacancy: Vacancy, by_class: Floats, k: int) -> Floats:
     """mu(k|x) of every object, with `column` filling the vacancy."""
     mu = np.empty(len(column))
-    rest, first, second, first_class = vacancy.rest, vacancy.first, vacancy.second, vacancy.first_class
+    rest, first, second, first_class = (
+        vacancy.rest,
+        vacancy.first,
+        vacancy.second,
+        vacancy.first_class,
+    )
     if k == vacancy.moved:
         for i in range(len(column)):
             mu[i] = _mu(np.float64(min(column[i], rest[i])), np.float64(first[i]))
     else:
         for i in range(len(column)):
             rival = second[i] if first_class[i] == k else first[i]
-            mu[i] = _mu(np.float64(by_class[k, i]), np.float64(min(column[i], rest[i], rival)))
+            mu[i] = _mu(
+                np.float64(by_class[k, i]), np.float64(min(column[i], rest[i], rival))
+            )
     return mu
 
 
@@ -112,7 +130,9 @@ def glvq_values(columns: Floats, vacancy: Vacancy, own: Floats) -> Floats:
             z = (other - near) / (9 * other + 7 * near + _TINY)
             s = z * z
             tail = 1 / 7 + s * (1 / 9 + s * (1 / 11 + s * (1 / 13 + s / 15)))
-            total += vacancy.weights[i] * 2 * z * (1 + s * (1 / 3 + s * (1 / 5 + s * tail)))
+            total += (
+                vacancy.weights[i] * 2 * z * (1 + s * (1 / 3 + s * (1 / 5 + s * tail)))
+            )
         values[c] = np.log(4.0) + total / vacancy.weights.sum()
     return values
 
@@ -153,7 +173,10 @@ def _screen_moved_class(columns: Floats, vacancy: Vacancy, table: Floats) -> Flo
         # Apart from the scatter below, so that this loop vectorises.
         for i in range(size):
             own = min(column[i], rest[i])
-            place = max(((first[i] - own) / (first[i] + own + np.float32(_TINY)) + one) * half, zero)
+            place = max(
+                ((first[i] - own) / (first[i] + own + np.float32(_TINY)) + one) * half,
+                zero,
+            )
             below = np.int32(place)
             places[i] = below + offsets[i]
             shares[i] = (place - np.float32(below)) * weights[i]
@@ -166,9 +189,13 @@ def _screen_moved_class(columns: Floats, vacancy: Vacancy, table: Floats) -> Flo
 
 
 @compiled
-def _screen_other_class(columns: Floats, vacancy: Vacancy, own: Floats, k: int, table: Floats) -> Floats:
+def _screen_other_class(
+    columns: Floats, vacancy: Vacancy, own: Floats, k: int, table: Floats
+) -> Floats:
     """A candidate changes mu(k|x) only where it is nearer than every present rival, so only those move."""
-    rival = np.minimum(np.where(vacancy.first_class == k, vacancy.second, vacancy.first), vacancy.rest)
+    rival = np.minimum(
+        np.where(vacancy.first_class == k, vacancy.second, vacancy.first), vacancy.rest
+    )
     labels, weights = vacancy.labels, vacancy.weights
     base = np.zeros((2, len(table)), np.float32)
     for i in range(len(own)):
@@ -189,7 +216,9 @@ def _screen_other_class(columns: Floats, vacancy: Vacancy, own: Floats, k: int, 
 
 
 @compiled
-def roc_screen(columns: Floats, vacancy: Vacancy, by_class: Floats, table: Floats) -> Floats:
+def roc_screen(
+    columns: Floats, vacancy: Vacancy, by_class: Floats, table: Floats
+) -> Floats:
     """Each candidate's smoothed AUROC, from binned scores. Two classes mirror each other, so one is enough."""
     values: Floats = _screen_moved_class(columns, vacancy, table)
     if len(by_class) == 2:
@@ -244,7 +273,10 @@ def _interpolation_weights(mu: Floats, step: float) -> Floats:
 def interpolated_pair_mean(inside: Floats, outside: Floats, sigma: float) -> float:
     """`direct_pair_mean` to within 1e-8, in time linear in the number of objects."""
     step = sigma / _FINE_BINS_PER_SIGMA
-    first, second = _interpolation_weights(inside, step), _interpolation_weights(outside, step)
+    first, second = (
+        _interpolation_weights(inside, step),
+        _interpolation_weights(outside, step),
+    )
     reach = min(_SIGMOID_REACH * _FINE_BINS_PER_SIGMA, len(first))
     sigmoid = 1 / (1 + np.exp(np.arange(-reach, reach + 1) / _FINE_BINS_PER_SIGMA))
     below = np.cumsum(second)
@@ -266,7 +298,9 @@ def _outside(mu: Floats, start: int, stop: int) -> Floats:
 
 
 @compiled
-def roc_values(columns: Floats, vacancy: Vacancy, by_class: Floats, sigma: float, direct: bool) -> Floats:
+def roc_values(
+    columns: Floats, vacancy: Vacancy, by_class: Floats, sigma: float, direct: bool
+) -> Floats:
     """Each candidate's mean over classes of the one-against-rest pair mean."""
     values = np.zeros(len(columns))
     counted = 1 if len(by_class) == 2 else len(by_class)
@@ -275,9 +309,13 @@ def roc_values(columns: Floats, vacancy: Vacancy, by_class: Floats, sigma: float
             mu = class_mu(columns[c], vacancy, by_class, k)
             start, stop = vacancy.starts[k], vacancy.starts[k + 1]
             if direct:
-                values[c] += direct_pair_mean(mu[start:stop], _outside(mu, start, stop), sigma)
+                values[c] += direct_pair_mean(
+                    mu[start:stop], _outside(mu, start, stop), sigma
+                )
             else:
-                values[c] += interpolated_pair_mean(mu[start:stop], _outside(mu, start, stop), sigma)
+                values[c] += interpolated_pair_mean(
+                    mu[start:stop], _outside(mu, start, stop), sigma
+                )
     return values / counted
 
 
@@ -288,7 +326,12 @@ def _pair_gain(difference: float, sigma: float) -> float:
 
 @compiled
 def gem_bound_gain(
-    column: Floats, present: Floats, vacancy: Vacancy, by_class: Floats, sigma: float, most: int
+    column: Floats,
+    present: Floats,
+    vacancy: Vacancy,
+    by_class: Floats,
+    sigma: float,
+    most: int,
 ) -> float:
     """The rise of sum gamma ln g, up to a positive factor, with gamma fixed at the present prototypes.
 
@@ -296,10 +339,16 @@ def gem_bound_gain(
     """
     total = 0.0
     for k in range(1 if len(by_class) == 2 else len(by_class)):
-        old, new = class_mu(present, vacancy, by_class, k), class_mu(column, vacancy, by_class, k)
+        old, new = (
+            class_mu(present, vacancy, by_class, k),
+            class_mu(column, vacancy, by_class, k),
+        )
         start, stop = vacancy.starts[k], vacancy.starts[k + 1]
         stride = 1 + (len(old) - (stop - start) - 1) // most
-        old_outside, new_outside = _outside(old, start, stop)[::stride], _outside(new, start, stop)[::stride]
+        old_outside, new_outside = (
+            _outside(old, start, stop)[::stride],
+            _outside(new, start, stop)[::stride],
+        )
         inside, partial = range(start, stop, 1 + (stop - start - 1) // most), 0.0
         for i in inside:
             for j in range(len(old_outside)):

@@ -11,7 +11,12 @@ from protolvq.model.assignment import SoftNearest
 from protolvq.prototypes.assembly import assemble, best_assignment
 from protolvq.prototypes.budget import PerClass, prototype_counts
 from protolvq.prototypes.candidates import Candidates, FittedModel
-from protolvq.prototypes.median.objectives import GEMObjective, GLVQObjective, Objective, ROCObjective
+from protolvq.prototypes.median.objectives import (
+    GEMObjective,
+    GLVQObjective,
+    Objective,
+    ROCObjective,
+)
 from protolvq.prototypes.median.search import SwapSearch
 from protolvq.prototypes.table import MedianGLVQParams, MedianROCParams
 from protolvq.runtime.context import Runtime
@@ -34,7 +39,9 @@ class Setting:
     def objective(self, class_sizes: Ints) -> Objective:
         if self.sigma is None:
             return GLVQObjective(class_sizes)
-        return (GEMObjective if self.solver == "gem" else ROCObjective)(class_sizes, self.sigma)
+        return (GEMObjective if self.solver == "gem" else ROCObjective)(
+            class_sizes, self.sigma
+        )
 
 
 def candidates(params: MedianGLVQParams, cohort: MeasuredCohort) -> list[Candidates]:
@@ -42,10 +49,15 @@ def candidates(params: MedianGLVQParams, cohort: MeasuredCohort) -> list[Candida
     if not isinstance(params, MedianROCParams):
         return [Candidates(fit, [Setting(params.prototypes_per_class)])]
     sigmas = SIGMAS if params.sigma == "auto" else (params.sigma,)
-    return [Candidates(fit, [Setting(params.prototypes_per_class, sigma, params.solver)]) for sigma in sigmas]
+    return [
+        Candidates(fit, [Setting(params.prototypes_per_class, sigma, params.solver)])
+        for sigma in sigmas
+    ]
 
 
-def fit(cohort: MeasuredCohort, settings: Sequence[Setting], runtime: Runtime) -> list[FittedModel]:
+def fit(
+    cohort: MeasuredCohort, settings: Sequence[Setting], runtime: Runtime
+) -> list[FittedModel]:
     return [_fit_one(cohort, setting, runtime) for setting in settings]
 
 
@@ -60,14 +72,18 @@ def _cell_labels(measured: Floats, labels: Ints, prototype_classes: Ints) -> Flo
     counts = (nearest / nearest.sum(axis=1, keepdims=True)).T @ membership + crisp
     frequencies = counts / counts.sum(axis=1, keepdims=True)
     enrichment = frequencies / membership.mean(axis=0)
-    faithful = (enrichment * crisp).max(axis=1) > 1.001 * (enrichment * (1 - crisp)).max(axis=1)
+    faithful = (enrichment * crisp).max(axis=1) > 1.001 * (
+        enrichment * (1 - crisp)
+    ).max(axis=1)
     return np.where(faithful[:, None], frequencies, crisp)
 
 
 def _fit_one(cohort: MeasuredCohort, setting: Setting, runtime: Runtime) -> FittedModel:
     # A fold can hold fewer objects of a class than were asked for as prototypes.
     available = [len(members) for members in cohort.eligible_members]
-    counts = np.minimum(prototype_counts(setting.prototypes_per_class, cohort.classes), available)
+    counts = np.minimum(
+        prototype_counts(setting.prototypes_per_class, cohort.classes), available
+    )
     search = SwapSearch(cohort, counts, setting.objective(cohort.class_sizes), runtime)
     prototypes = search.run()
 
@@ -82,14 +98,28 @@ def _fit_one(cohort: MeasuredCohort, setting: Setting, runtime: Runtime) -> Fitt
     fuzzy_labels = _cell_labels(measured, labels, search.slot_classes)
 
     first, second = ranked[:, :2].T
-    spread = float(np.sqrt(np.mean(((second - first) / np.maximum(first + second, 1e-300)) ** 2)))
+    spread = float(
+        np.sqrt(np.mean(((second - first) / np.maximum(first + second, 1e-300)) ** 2))
+    )
     narrowest = _NARROWEST_FOR_TWO_PROTOTYPES if len(prototypes) == 2 else 1e-6
     widths = sorted({max(narrowest, factor * spread) for factor in _WIDTHS_IN_SPREADS})
     rules = [SoftNearest(width, relative=True) for width in widths]
-    evidence, parts = best_assignment(rules, measured, ranked, fuzzy_labels, masses, runtime)
-    algorithm, used = "median-glvq", {"prototypes_per_class": setting.prototypes_per_class}
+    evidence, parts = best_assignment(
+        rules, measured, ranked, fuzzy_labels, masses, runtime
+    )
+    algorithm, used = (
+        "median-glvq",
+        {"prototypes_per_class": setting.prototypes_per_class},
+    )
     if setting.sigma is not None:
         algorithm, used = "mroc-lvq", vars(setting).copy()
     return assemble(
-        cohort, prototypes, evidence, masses, measured * cohort.unit, algorithm=algorithm, params=used, **parts
+        cohort,
+        prototypes,
+        evidence,
+        masses,
+        measured * cohort.unit,
+        algorithm=algorithm,
+        params=used,
+        **parts,
     )

@@ -31,7 +31,9 @@ class Objective(ABC):
         """Estimate `values` quickly."""
         return self.values(columns, vacancy, by_class)
 
-    def allows(self, column: Floats, present: Floats, vacancy: Vacancy, by_class: Floats) -> bool:
+    def allows(
+        self, column: Floats, present: Floats, vacancy: Vacancy, by_class: Floats
+    ) -> bool:
         """Whether to take a swap that raises the value."""
         return True
 
@@ -61,10 +63,16 @@ class ROCObjective(Objective):
         self.sigma = sigma
         sides = class_sizes[:1] if len(class_sizes) == 2 else class_sizes
         size = int(class_sizes.sum())
-        direct_cost = float((sides * (size - sides)).sum()) * (0.5 if sigma >= 1 / 300 else 20)
-        interpolated_cost = len(sides) * (10 * size + 5000 + min(16 / sigma, 6 * size) * 60 + 50 / sigma)
+        direct_cost = float((sides * (size - sides)).sum()) * (
+            0.5 if sigma >= 1 / 300 else 20
+        )
+        interpolated_cost = len(sides) * (
+            10 * size + 5000 + min(16 / sigma, 6 * size) * 60 + 50 / sigma
+        )
         self.direct = direct_cost <= max(interpolated_cost, 20_000)
-        self.cost = direct_cost + 5 * size * len(sides) if self.direct else interpolated_cost
+        self.cost = (
+            direct_cost + 5 * size * len(sides) if self.direct else interpolated_cost
+        )
         self.tolerance = 1e-13 if self.direct else 3e-8
 
         bins = int(np.clip(16 * np.ceil(0.25 / sigma), 32, _MOST_BINS))
@@ -79,13 +87,19 @@ class ROCObjective(Objective):
         return values
 
     def values(self, columns: Floats, vacancy: Vacancy, by_class: Floats) -> Floats:
-        values: Floats = kernels.roc_values(columns, vacancy, by_class, self.sigma, self.direct)
+        values: Floats = kernels.roc_values(
+            columns, vacancy, by_class, self.sigma, self.direct
+        )
         return values
 
 
 class GEMObjective(ROCObjective):
     """The paper's solver. A swap that raises its bound raises K, so only those need the costly bound."""
 
-    def allows(self, column: Floats, present: Floats, vacancy: Vacancy, by_class: Floats) -> bool:
-        gain = kernels.gem_bound_gain(column, present, vacancy, by_class, self.sigma, _GEM_OBJECTS_PER_SIDE)
+    def allows(
+        self, column: Floats, present: Floats, vacancy: Vacancy, by_class: Floats
+    ) -> bool:
+        gain = kernels.gem_bound_gain(
+            column, present, vacancy, by_class, self.sigma, _GEM_OBJECTS_PER_SIDE
+        )
         return bool(gain > 1e-13)

@@ -13,11 +13,22 @@ _MOST_CANDIDATES = 1000
 _CELLS_FOR_A_MEDIAN = 20_000
 
 
-def balanced_sample(members: list[Ints], most: int, fewest: Ints, rng: np.random.Generator) -> Ints:
+def balanced_sample(
+    members: list[Ints], most: int, fewest: Ints, rng: np.random.Generator
+) -> Ints:
     """About `most` positions, in class order. Large classes are thinned first, so that a rare one stays whole."""
     sizes = np.array([len(each) for each in members])
-    cap = int(np.searchsorted(np.minimum(sizes, np.arange(most + 1)[:, None]).sum(axis=1), most))
-    return np.concatenate([each[sample(len(each), max(cap, n), rng)] for each, n in zip(members, fewest, strict=True)])
+    cap = int(
+        np.searchsorted(
+            np.minimum(sizes, np.arange(most + 1)[:, None]).sum(axis=1), most
+        )
+    )
+    return np.concatenate(
+        [
+            each[sample(len(each), max(cap, n), rng)]
+            for each, n in zip(members, fewest, strict=True)
+        ]
+    )
 
 
 def spaced(size: int, most: int) -> Ints:
@@ -48,7 +59,10 @@ class Sample:
     ) -> None:
         self.cohort = cohort
         eligible = cohort.eligible_members
-        fewest = np.minimum(prototype_counts(per_class or 1, cohort.classes), [len(each) for each in eligible])
+        fewest = np.minimum(
+            prototype_counts(per_class or 1, cohort.classes),
+            [len(each) for each in eligible],
+        )
         self.objects = balanced_sample(cohort.members, most_objects, fewest, rng)
         self.labels = cohort.labels[self.objects]
         self.pool = balanced_sample(eligible, _MOST_CANDIDATES, fewest, rng)
@@ -63,12 +77,15 @@ class Sample:
 
     def among(self, columns: Ints) -> Floats:
         """From some candidates to one another, in the units of `values`."""
-        return self._scaled(self.cohort.columns(self.pool[columns], self.pool[columns]).T)
+        return self._scaled(
+            self.cohort.columns(self.pool[columns], self.pool[columns]).T
+        )
 
     def left_out(self, rows: Ints | slice = slice(None)) -> LeftOut:
         objects = self.objects[rows]
         return LeftOut(
-            self.cohort.masses[objects], objects if self.cohort.groups is None else self.cohort.groups[objects]
+            self.cohort.masses[objects],
+            objects if self.cohort.groups is None else self.cohort.groups[objects],
         )
 
     def measured(self, columns: Ints) -> Floats:

@@ -53,7 +53,13 @@ class Swap:
 class SwapSearch:
     """Objects are renumbered in class order. `history` holds the objective after each swap."""
 
-    def __init__(self, cohort: MeasuredCohort, counts: Ints, objective: Objective, runtime: Runtime) -> None:
+    def __init__(
+        self,
+        cohort: MeasuredCohort,
+        counts: Ints,
+        objective: Objective,
+        runtime: Runtime,
+    ) -> None:
         self.cohort, self.objective, self.runtime = cohort, objective, runtime
         self.rng = runtime.rng()
         self.order = np.concatenate(cohort.members)
@@ -61,12 +67,20 @@ class SwapSearch:
         self.starts = np.concatenate(([0], np.cumsum(cohort.class_sizes)))
         self.weights = np.ones(len(cohort), np.float32)
         self.slot_classes = np.repeat(np.arange(len(counts)), counts)
-        self.slots = [np.flatnonzero(self.slot_classes == code) for code in range(len(counts))]
+        self.slots = [
+            np.flatnonzero(self.slot_classes == code) for code in range(len(counts))
+        ]
         start = class_medoids(cohort, counts, runtime)
         self.chosen = np.argsort(self.order)[start]
         self.columns = cohort.columns(self.order, start)
-        self.by_class = np.array([self.columns[slots].min(axis=0) for slots in self.slots])
-        self.history = [float(objective.values(self.columns[:1], self._vacancy(0), self.by_class)[0])]
+        self.by_class = np.array(
+            [self.columns[slots].min(axis=0) for slots in self.slots]
+        )
+        self.history = [
+            float(
+                objective.values(self.columns[:1], self._vacancy(0), self.by_class)[0]
+            )
+        ]
         self.stages: list[Stage] = []
         self.shards: dict[int, list[Shard]] = {}
 
@@ -87,7 +101,9 @@ class SwapSearch:
             before = self.history[-1]
             self._improve(slot)
             # Without sampling, the slot that moved is checked again, which makes the optimum exact.
-            moved = self.history[-1] - before > (smallest_gain if visits >= _VISITS_THAT_TAKE_ANY_GAIN else 0)
+            moved = self.history[-1] - before > (
+                smallest_gain if visits >= _VISITS_THAT_TAKE_ANY_GAIN else 0
+            )
             settled_visits = int(sampled) if moved else settled_visits + 1
             visits += 1
             if slot == 0:
@@ -95,7 +111,9 @@ class SwapSearch:
         return self.prototypes
 
     def _resample(self) -> None:
-        self.stages = draw_stages(kernels.own_mu(self.by_class, self.labels), self.starts, self.rng)
+        self.stages = draw_stages(
+            kernels.own_mu(self.by_class, self.labels), self.starts, self.rng
+        )
         self.shards = {}
 
     def _vacancy(self, slot: int) -> Vacancy:
@@ -103,32 +121,58 @@ class SwapSearch:
         slots = self.slots[moved]
         rest = self.columns[slots[slots != slot]].min(axis=0, initial=FAR)
         first, second, first_class = kernels.nearest_two_others(self.by_class, moved)
-        return Vacancy(rest, first, second, first_class, self.labels, self.weights, self.starts, moved)
+        return Vacancy(
+            rest,
+            first,
+            second,
+            first_class,
+            self.labels,
+            self.weights,
+            self.starts,
+            moved,
+        )
 
     def _read(self, candidates: Ints, depth: int) -> Floats:
         """Columns on a stage's objects; past the last stage, on all."""
-        objects = self.order[self.stages[depth].objects] if depth < len(self.stages) else self.order
+        objects = (
+            self.order[self.stages[depth].objects]
+            if depth < len(self.stages)
+            else self.order
+        )
         return self.cohort.columns(objects, self.order[candidates])
 
     def _shards_of(self, code: int) -> list[Shard]:
         if code not in self.shards:
-            eligible = self.starts[code] + np.flatnonzero(self.cohort.eligible[self.cohort.members[code]])
+            eligible = self.starts[code] + np.flatnonzero(
+                self.cohort.eligible[self.cohort.members[code]]
+            )
             size = len(eligible)
             candidates = eligible[sample(size, _MOST_CANDIDATES_PER_SWEEP, self.rng)]
             # An even number keeps two threads equally busy.
-            count = 1 if size < _CANDIDATES_PER_SHARD / 2 else 2 * -(-len(candidates) // (2 * _CANDIDATES_PER_SHARD))
+            count = (
+                1
+                if size < _CANDIDATES_PER_SHARD / 2
+                else 2 * -(-len(candidates) // (2 * _CANDIDATES_PER_SHARD))
+            )
             parts = np.array_split(candidates, count)
             depths = range(min(_STAGES_KEPT_IN_MEMORY, len(self.stages) + 1))
             self.shards[code] = self.runtime.map(
-                lambda part: Shard(part, [self._read(part, depth) for depth in depths]), parts
+                lambda part: Shard(part, [self._read(part, depth) for depth in depths]),
+                parts,
             )
         return self.shards[code]
 
     def _improve(self, slot: int) -> None:
         vacancy = self._vacancy(slot)
-        found = self.runtime.map(partial(self._best_swap, slot, vacancy), self._shards_of(vacancy.moved))
+        found = self.runtime.map(
+            partial(self._best_swap, slot, vacancy), self._shards_of(vacancy.moved)
+        )
         if swaps := [swap for swap in found if swap is not None]:
-            best = swaps[first_best(np.array([swap.value for swap in swaps]), self.objective.tolerance)]
+            best = swaps[
+                first_best(
+                    np.array([swap.value for swap in swaps]), self.objective.tolerance
+                )
+            ]
             self.chosen[slot], self.columns[slot] = best.candidate, best.column
             self.by_class[vacancy.moved] = np.minimum(vacancy.rest, best.column)
             self.history.append(best.value)
@@ -138,28 +182,42 @@ class SwapSearch:
             return shard.tiles[depth].take(alive, axis=0)
         keys = [(depth, int(candidate)) for candidate in shard.candidates[alive]]
         if unread := [key for key in keys if key not in shard.finalists]:
-            shard.finalists.update(zip(unread, self._read(np.array(unread)[:, 1], depth), strict=True))
+            shard.finalists.update(
+                zip(unread, self._read(np.array(unread)[:, 1], depth), strict=True)
+            )
         return np.array([shard.finalists[key] for key in keys])
 
     def _best_swap(self, slot: int, vacancy: Vacancy, shard: Shard) -> Swap | None:
         alive, columns = np.arange(len(shard.candidates)), shard.tiles[0]
         for depth, stage in enumerate(self.stages):
-            sampled = kernels.restrict(vacancy, self.by_class, stage.objects, stage.weights)
+            sampled = kernels.restrict(
+                vacancy, self.by_class, stage.objects, stage.weights
+            )
             alive = alive[survivors(self.objective.screen(columns, *sampled), depth)]
             columns = self._columns(shard, alive, depth + 1)
         if len(shard.finalists) * len(self.cohort) > _MOST_FINALIST_CELLS:
             shard.finalists.clear()
         candidates = shard.candidates[alive]
         estimates = self.objective.screen(columns, vacancy, self.by_class)
-        present = self.objective.screen(self.columns[slot : slot + 1], vacancy, self.by_class)[0]
-        free = (candidates[:, None] != self.chosen[self.slots[vacancy.moved]]).all(axis=1)
-        hopeful = np.flatnonzero(free & (estimates >= present - self.objective.screening_error))
+        present = self.objective.screen(
+            self.columns[slot : slot + 1], vacancy, self.by_class
+        )[0]
+        free = (candidates[:, None] != self.chosen[self.slots[vacancy.moved]]).all(
+            axis=1
+        )
+        hopeful = np.flatnonzero(
+            free & (estimates >= present - self.objective.screening_error)
+        )
         ranked = hopeful[np.argsort(-estimates[hopeful], kind="stable")]
         return self._confirm(slot, vacancy, candidates[ranked], columns[ranked])
 
-    def _confirm(self, slot: int, vacancy: Vacancy, candidates: Ints, columns: Floats) -> Swap | None:
+    def _confirm(
+        self, slot: int, vacancy: Vacancy, candidates: Ints, columns: Floats
+    ) -> Swap | None:
         """Try the candidates, best estimate first, on the real objective; on small data, every one."""
-        affordable = 0 if self.stages else int(_CONFIRMING_NANOSECONDS / self.objective.cost)
+        affordable = (
+            0 if self.stages else int(_CONFIRMING_NANOSECONDS / self.objective.cost)
+        )
         limit = min(len(candidates), max(_CONFIRMED_AT_ONCE, affordable))
         start = 0
         while start < limit:
@@ -169,8 +227,12 @@ class SwapSearch:
             while values.max() > self.history[-1] + 2 * self.objective.tolerance:
                 best = first_best(values, self.objective.tolerance)
                 column = columns[batch[best]]
-                if self.objective.allows(column, self.columns[slot], vacancy, self.by_class):
-                    return Swap(int(candidates[batch[best]]), column, float(values[best]))
+                if self.objective.allows(
+                    column, self.columns[slot], vacancy, self.by_class
+                ):
+                    return Swap(
+                        int(candidates[batch[best]]), column, float(values[best])
+                    )
                 values[best] = -np.inf
             start = stop
         return None

@@ -10,7 +10,9 @@ _STRONGEST = 0.35
 _ENOUGH_OBJECTS = 600
 
 
-def steadied_problem(features: Floats, targets: Floats, signal: Floats, landmarks: Ints) -> tuple[Floats, Floats]:
+def steadied_problem(
+    features: Floats, targets: Floats, signal: Floats, landmarks: Ints
+) -> tuple[Floats, Floats]:
     """The Gram matrix and moments of centred columns, shrunk towards a factor model.
 
     The factors are the leading components of the `landmarks` columns that carry nearly all of `signal`. The model takes
@@ -33,4 +35,6 @@ def steadied_problem(features: Floats, targets: Floats, signal: Floats, landmark
     stacked *= (1 - strength) ** 0.5
     gram = stacked.T @ stacked
     np.fill_diagonal(gram, np.einsum("nm,nm->m", features, features))
-    return gram, (1 - strength) * moments + strength * loadings.T @ (factors.T @ targets)
+    return gram, (1 - strength) * moments + strength * loadings.T @ (
+        factors.T @ targets
+    )

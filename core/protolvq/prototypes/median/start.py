@@ -33,7 +33,9 @@ def class_medoids(cohort: MeasuredCohort, counts: Ints, runtime: Runtime) -> Int
             each[sample(len(each), max(_MOST_OBJECTS, counts[code]), runtime.rng())]
             for each in (cohort.members[code], cohort.eligible_members[code])
         )
-        columns = cohort.columns(objects[:: 1 + (len(objects) - 1) // _MOST_OBJECTS], members)
+        columns = cohort.columns(
+            objects[:: 1 + (len(objects) - 1) // _MOST_OBJECTS], members
+        )
         return members[greedy_medoids(columns, counts[code])]
 
     return np.concatenate(runtime.map(medoids, range(len(counts))))

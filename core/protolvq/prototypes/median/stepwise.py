@@ -58,7 +58,9 @@ def _add_outer(matrix: Floats, left: Floats, right: Floats, factor: float) -> No
 
 
 @compiled
-def _pivot(fit: Fit, slots: Floats, columns: Floats, targets: Floats, factor: float) -> None:
+def _pivot(
+    fit: Fit, slots: Floats, columns: Floats, targets: Floats, factor: float
+) -> None:
     """The change of rank one that a column makes. The factor's sign says whether it enters or leaves."""
     _add_outer(fit.inverse, slots, slots, factor)
     _add_outer(fit.projections, slots, columns, factor)
@@ -83,14 +85,31 @@ def _enter(fit: Fit, gram: Floats, chosen: Ints, slot: int) -> None:
             for j in range(len(row)):
                 unexplained[j] -= overlap * row[j]
     slots[slot] = 1
-    _pivot(fit, slots, unexplained, fit.residuals[:, column].copy(), 1 / max(unexplained[column], 1e-15))
+    _pivot(
+        fit,
+        slots,
+        unexplained,
+        fit.residuals[:, column].copy(),
+        1 / max(unexplained[column], 1e-15),
+    )
 
 
 @compiled
 def _leave(fit: Fit, slot: int) -> None:
     slots = fit.inverse[slot].copy()
-    _pivot(fit, slots, fit.projections[slot].copy(), fit.coefficients[slot].copy(), -1 / slots[slot])
-    fit.inverse[slot], fit.inverse[:, slot], fit.projections[slot], fit.coefficients[slot] = 0, 0, 0, 0
+    _pivot(
+        fit,
+        slots,
+        fit.projections[slot].copy(),
+        fit.coefficients[slot].copy(),
+        -1 / slots[slot],
+    )
+    (
+        fit.inverse[slot],
+        fit.inverse[:, slot],
+        fit.projections[slot],
+        fit.coefficients[slot],
+    ) = 0, 0, 0, 0
 
 
 @compiled
@@ -109,16 +128,28 @@ def _separation_gains(fit: Fit) -> Floats:
     """The fall in the bound, over the pairs of classes that are hardest to tell apart."""
     products, n_classes = fit.explained, len(fit.explained)
     pairs = n_classes * (n_classes - 1) // 2
-    separation, firsts, seconds, pair = np.empty(pairs), np.empty(pairs, np.int64), np.empty(pairs, np.int64), 0
+    separation, firsts, seconds, pair = (
+        np.empty(pairs),
+        np.empty(pairs, np.int64),
+        np.empty(pairs, np.int64),
+        0,
+    )
     for a in range(n_classes):
         for b in range(a):
-            separation[pair], firsts[pair], seconds[pair] = products[a, a] + products[b, b] - 2 * products[a, b], a, b
+            separation[pair], firsts[pair], seconds[pair] = (
+                products[a, a] + products[b, b] - 2 * products[a, b],
+                a,
+                b,
+            )
             pair += 1
     room = min(pairs, max(_HARDEST_PAIRS, 2 * n_classes))
     # numba takes seven seconds longer to compile `partition`. Any sample bounds the limit, so few need sorting.
     bound = np.sort(separation[:: int(np.sqrt(pairs / room))].copy())[room - 1]
     limit, least = np.sort(separation[separation <= bound])[room - 1], separation.min()
-    gains, precision = np.zeros(len(fit.novelty)), 1 / (8 * np.maximum(fit.novelty, 1e-15))
+    gains, precision = (
+        np.zeros(len(fit.novelty)),
+        1 / (8 * np.maximum(fit.novelty, 1e-15)),
+    )
     for pair in range(pairs):
         if separation[pair] <= limit and room > 0:
             room -= 1
@@ -134,7 +165,9 @@ def _separation_gains(fit: Fit) -> Floats:
 
 
 @compiled
-def _best_addition(fits: list[Fit], aim: int, classes: Ints, fewest: Ints, chosen: Ints) -> int:
+def _best_addition(
+    fits: list[Fit], aim: int, classes: Ints, fewest: Ints, chosen: Ints
+) -> int:
     gains = np.zeros(len(classes))
     for fit in fits:
         merits = _separation_gains(fit) if aim == _SEPARATE else _error_gains(fit)
@@ -158,7 +191,13 @@ def _best_addition(fits: list[Fit], aim: int, classes: Ints, fewest: Ints, chose
 
 @compiled
 def forward_and_swap(
-    grams: Floats, moments: Floats, aim: int, classes: Ints, fewest: Ints, total: int, sweeps: int
+    grams: Floats,
+    moments: Floats,
+    aim: int,
+    classes: Ints,
+    fewest: Ints,
+    total: int,
+    sweeps: int,
 ) -> Ints:
     """Fills `total` slots one by one, then refills each in turn, `sweeps` times.
 

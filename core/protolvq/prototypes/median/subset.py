@@ -24,19 +24,28 @@ class Regressions:
     aim: Aim
 
     @classmethod
-    def with_ridge(cls, problems: Sequence[tuple[Floats, Floats]], ridge: float, aim: Aim) -> Self:
+    def with_ridge(
+        cls, problems: Sequence[tuple[Floats, Floats]], ridge: float, aim: Aim
+    ) -> Self:
         grams = np.array([gram for gram, _ in problems], np.float32)
         for gram in grams:
             gram.flat[:: len(gram) + 1] += ridge * gram.diagonal().mean() + 1e-14
-        return cls(grams, np.array([moments for _, moments in problems], np.float64), aim)
+        return cls(
+            grams, np.array([moments for _, moments in problems], np.float64), aim
+        )
 
     def coefficients(self, kernel: int, chosen: Ints) -> Floats:
-        return np.linalg.solve(self.grams[kernel][np.ix_(chosen, chosen)], self.moments[kernel, chosen])
+        return np.linalg.solve(
+            self.grams[kernel][np.ix_(chosen, chosen)], self.moments[kernel, chosen]
+        )
 
     def best_kernel(self, chosen: Ints) -> int:
         """The one under which these columns explain most."""
         explained = np.array(
-            [(self.coefficients(k, chosen) * each[chosen]).sum() for k, each in enumerate(self.moments)]
+            [
+                (self.coefficients(k, chosen) * each[chosen]).sum()
+                for k, each in enumerate(self.moments)
+            ]
         )
         return first_best(explained, 1e-7 * explained.max())
 

@@ -39,10 +39,19 @@ def teach(dissimilarities: Floats, left_out: LeftOut, runtime: Runtime) -> Float
     def members_on(kernel: Kernel) -> list[Member]:
         scores = left_out.on_features(kernel(dissimilarities), _PENALTIES)
         errors = ((scores - left_out.targets) ** 2).sum(axis=(1, 2))
-        return [Member.of(scores[index], left_out.masses) for index in np.argsort(errors, kind="stable")[:calibrated]]
+        return [
+            Member.of(scores[index], left_out.masses)
+            for index in np.argsort(errors, kind="stable")[:calibrated]
+        ]
 
-    members = [member for each in runtime.map(members_on, KERNELS, "teaching") for member in each]
+    members = [
+        member
+        for each in runtime.map(members_on, KERNELS, "teaching")
+        for member in each
+    ]
     logits = np.tensordot(
-        ensemble_weights(members, left_out.group_count), [member.logits for member in members], axes=1
+        ensemble_weights(members, left_out.group_count),
+        [member.logits for member in members],
+        axes=1,
     )
     return np.asarray(logits - logits.mean(axis=1, keepdims=True))

@@ -21,7 +21,12 @@ def _distances(columns: Floats, cases: Floats, weights: Floats) -> Floats:
     found = np.zeros((len(cases), columns.shape[1]), columns.dtype)
     for r in range(len(cases)):
         for j in range(len(columns)):
-            weight, place, column, total = weights[r, j], cases[r, j], columns[j], found[r]
+            weight, place, column, total = (
+                weights[r, j],
+                cases[r, j],
+                columns[j],
+                found[r],
+            )
             if weight:
                 for i in range(len(column)):
                     total[i] += weight * abs(column[i] - place)
@@ -33,7 +38,12 @@ def _gradient(columns: Floats, cases: Floats, by_distance: Floats) -> Floats:
     found = np.zeros(cases.shape, columns.dtype)
     for r in range(len(cases)):
         for j in range(len(columns)):
-            total, place, column, slopes = found[r, j], cases[r, j], columns[j], by_distance[r]
+            total, place, column, slopes = (
+                found[r, j],
+                cases[r, j],
+                columns[j],
+                by_distance[r],
+            )
             for i in range(len(column)):
                 total += slopes[i] * abs(column[i] - place)
             found[r, j] = total
@@ -59,32 +69,56 @@ class Imitation(NamedTuple):
     def loss(self, point: Floats) -> tuple[float, Floats]:
         """Give the penalised cross-entropy and its gradient. `point` holds the offsets, and then the relevances."""
         n_classes, kind = len(self.targets), self.columns.dtype
-        offsets, weights = point[:n_classes], point[n_classes:].reshape(self.cases.shape)
-        logits = offsets.astype(kind)[self.owners, None] - _distances(self.columns, self.cases, weights.astype(kind))
+        offsets, weights = (
+            point[:n_classes],
+            point[n_classes:].reshape(self.cases.shape),
+        )
+        logits = offsets.astype(kind)[self.owners, None] - _distances(
+            self.columns, self.cases, weights.astype(kind)
+        )
         # The floor keeps single precision from 0, and far cases from the slow arithmetic of tiny numbers.
         closeness = np.exp(np.maximum(logits - logits.max(axis=0), -40))
-        evidence = np.equal.outer(np.arange(n_classes), self.owners).astype(kind) @ closeness
+        evidence = (
+            np.equal.outer(np.arange(n_classes), self.owners).astype(kind) @ closeness
+        )
         total = evidence.sum(axis=0)
         entropy = -(self.targets * np.log(evidence / total)).sum(dtype=np.float64)
-        by_distance = closeness * (self.targets / evidence - self.targets.sum(axis=0) / total)[self.owners]
+        by_distance = (
+            closeness
+            * (self.targets / evidence - self.targets.sum(axis=0) / total)[self.owners]
+        )
         # With many cases or classes, each relevance has less of the loss to answer for.
         scale = 24 / len(weights) / n_classes
         from_mean = weights - weights.mean(axis=0)
-        penalty = scale * (_PENALTY * np.vdot(weights, weights) + _TO_MEAN * np.vdot(from_mean, from_mean))
+        penalty = scale * (
+            _PENALTY * np.vdot(weights, weights)
+            + _TO_MEAN * np.vdot(from_mean, from_mean)
+        )
         by_weight = _gradient(self.columns, self.cases, by_distance) + scale * (
             _PENALTY * weights + _TO_MEAN * from_mean
         )
-        by_offset = _OFFSET_PENALTY * scale * offsets - np.bincount(self.owners, by_distance.sum(axis=1))
-        return float(entropy + (penalty + _OFFSET_PENALTY * scale * offsets @ offsets) / 2), np.append(
-            by_offset, by_weight
+        by_offset = _OFFSET_PENALTY * scale * offsets - np.bincount(
+            self.owners, by_distance.sum(axis=1)
         )
+        return float(
+            entropy + (penalty + _OFFSET_PENALTY * scale * offsets @ offsets) / 2
+        ), np.append(by_offset, by_weight)
 
-    def fit(self, offsets: Floats, weights: Floats, steps: int) -> tuple[Floats, Floats]:
+    def fit(
+        self, offsets: Floats, weights: Floats, steps: int
+    ) -> tuple[Floats, Floats]:
         """Improve the classes' offsets, and the cases x markers relevances, none of which falls below 0."""
-        bounds = Bounds(np.append(np.full(len(offsets), -np.inf), np.zeros(weights.size)), np.inf)
+        bounds = Bounds(
+            np.append(np.full(len(offsets), -np.inf), np.zeros(weights.size)), np.inf
+        )
         options = {"maxiter": steps, "maxcor": 5, "ftol": 1e-5}
         best = minimize(
-            self.loss, np.append(offsets, weights), jac=True, method="L-BFGS-B", bounds=bounds, options=options
+            self.loss,
+            np.append(offsets, weights),
+            jac=True,
+            method="L-BFGS-B",
+            bounds=bounds,
+            options=options,
         ).x
         return best[: len(offsets)], best[len(offsets) :].reshape(weights.shape)
 
@@ -97,9 +131,14 @@ class Imitation(NamedTuple):
             shares = softmax(-distances[own].T).T
             parts.append(
                 sum(
-                    shares[k] * weights[r, :, None] * np.abs(columns - self.cases[r, :, None])
+                    shares[k]
+                    * weights[r, :, None]
+                    * np.abs(columns - self.cases[r, :, None])
                     for k, r in enumerate(own)
                 )
             )
-        spreads = np.sqrt((np.array(parts) - np.mean(parts, axis=0)).var(axis=2).sum(axis=0)) + 1e-12
+        spreads = (
+            np.sqrt((np.array(parts) - np.mean(parts, axis=0)).var(axis=2).sum(axis=0))
+            + 1e-12
+        )
         return np.asarray(spreads / spreads.sum(), np.float64)

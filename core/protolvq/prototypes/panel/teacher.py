@@ -41,12 +41,18 @@ class Teaching(NamedTuple):
 
 
 def _shares(values: Floats) -> Floats:
-    return np.asarray(values / values.sum()) if values.any() else np.full(len(values), 1 / len(values))
+    return (
+        np.asarray(values / values.sum())
+        if values.any()
+        else np.full(len(values), 1 / len(values))
+    )
 
 
 def _log_votes(votes: Floats) -> Floats:
     """No class is ruled out because no tree voted for it."""
-    return np.asarray(np.log(votes / votes.sum(axis=1, keepdims=True) + 0.04 / votes.shape[1]))
+    return np.asarray(
+        np.log(votes / votes.sum(axis=1, keepdims=True) + 0.04 / votes.shape[1])
+    )
 
 
 def _strata(examples: Examples) -> list[Ints]:
@@ -57,7 +63,9 @@ def _strata(examples: Examples) -> list[Ints]:
     return [np.flatnonzero(rarest == rank) for rank in np.unique(rarest)]
 
 
-def _forest(examples: Examples, asked: Floats, rng: np.random.Generator, *, extra: bool) -> Teaching:
+def _forest(
+    examples: Examples, asked: Floats, rng: np.random.Generator, *, extra: bool
+) -> Teaching:
     """Grow each tree on a bootstrap of whole groups. scikit-learn's forests draw single rows, which leaks patients."""
     positions, masses, groups = examples
     (size, width), strata = positions.shape, _strata(examples)
@@ -66,28 +74,41 @@ def _forest(examples: Examples, asked: Floats, rng: np.random.Generator, *, extr
     # The squared error of the classes' shares is Gini's impurity, and it takes split votes too.
     tree = DecisionTreeRegressor(
         splitter="random" if extra else "best",
-        max_features=int(min(max(np.sqrt(width), extra * _SHARE_TRIED * width), _MOST_TRIED)),
+        max_features=int(
+            min(max(np.sqrt(width), extra * _SHARE_TRIED * width), _MOST_TRIED)
+        ),
         min_samples_leaf=1 if extra or size < width else _LEAF,
         random_state=np.random.RandomState(rng.integers(1 << 32)),
     )
     votes, importances = np.zeros((len(asked), masses.shape[1])), np.zeros(width)
     unseen_votes = np.tile(masses.mean(axis=0) / 2, (size, 1))
     for _ in range(np.clip(width, *_TREES)):
-        drawn = [each[rng.integers(len(each), size=-(-len(each) * min(size, _MOST_DRAWN) // size))] for each in strata]
+        drawn = [
+            each[
+                rng.integers(
+                    len(each), size=-(-len(each) * min(size, _MOST_DRAWN) // size)
+                )
+            ]
+            for each in strata
+        ]
         counts = np.bincount(np.concatenate(drawn), minlength=groups.max() + 1)[groups]
         grown = tree.fit(table, targets, weights * counts, check_input=False).tree_
         found = grown.predict(asked).reshape(votes.shape)
         votes += found
         unseen_votes += found[:size] * (counts == 0)[:, None]
         importances += grown.compute_feature_importances(normalize=False)
-    return Teaching(_log_votes(votes), _log_votes(unseen_votes), np.maximum(importances, 0))
+    return Teaching(
+        _log_votes(votes), _log_votes(unseen_votes), np.maximum(importances, 0)
+    )
 
 
 def _linear(examples: Examples, asked: Floats, seed: int) -> Teaching:
     center, slopes, bias, held_out = ridge_logistic(*examples, seed)
     spreads = examples.positions.std(axis=0)
     return Teaching(
-        asked @ slopes.astype(np.float32) - center @ slopes + bias, held_out, np.linalg.norm(slopes, axis=1) * spreads
+        asked @ slopes.astype(np.float32) - center @ slopes + bias,
+        held_out,
+        np.linalg.norm(slopes, axis=1) * spreads,
     )
 
 
@@ -100,9 +121,13 @@ def teach(examples: Examples, asked: Floats, seed: int) -> Teaching:
             _linear(examples, asked, seed),
         ]
     calibrated = [Member.of(each.held_out, masses) for each in members]
-    shares = ensemble_weights(calibrated, min(int(examples.groups.max()) + 1, _MOST_PATIENTS), _TEMPERATURE)
+    shares = ensemble_weights(
+        calibrated, min(int(examples.groups.max()) + 1, _MOST_PATIENTS), _TEMPERATURE
+    )
     slopes = shares * [each.slope for each in calibrated]
-    logits, held_out = (np.tensordot(slopes, [each[part] for each in members], 1) for part in (0, 1))
+    logits, held_out = (
+        np.tensordot(slopes, [each[part] for each in members], 1) for part in (0, 1)
+    )
     calibration = fit_calibration(held_out, masses).calibration
     return Teaching(
         calibration.gamma * logits + calibration.log_pi,

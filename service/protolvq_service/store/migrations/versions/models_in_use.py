@@ -8,7 +8,9 @@ down_revision = "0003"
 
 
 def upgrade() -> None:
-    op.add_column("jobs", sa.Column("kind", sa.String(16), nullable=False, server_default="train"))
+    op.add_column(
+        "jobs", sa.Column("kind", sa.String(16), nullable=False, server_default="train")
+    )
     op.add_column("jobs", sa.Column("redefine", sa.Boolean))
     op.add_column("jobs", sa.Column("parts", sa.Integer))
     op.add_column("jobs", sa.Column("expires_at", sa.Double))
@@ -21,7 +23,9 @@ def upgrade() -> None:
     )
     op.create_table(
         "log_entries",
-        sa.Column("id", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
+        sa.Column(
+            "id", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True
+        ),
         sa.Column("name", sa.String(64), nullable=False),
         sa.Column("version", sa.Integer, nullable=False),
         sa.Column("time", sa.Double, nullable=False),
