@@ -6,7 +6,6 @@ from itertools import pairwise
 import numpy as np
 from protolvq import AutoLVQ
 from protolvq.evaluation.plan import plan_folds
-from protolvq.evaluation.validation import train_with_evidence
 from protolvq.kinds.matrix.space import matrix_cohort
 from protolvq.learn.recipe import Recipe, train
 from protolvq.prototypes.table import parse_params
@@ -17,6 +16,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.svm import SVC
 
 from benchmarks.common import gaussian_matrix
+from tests.support.models import fit_and_validate
 
 ROUNDS = 3
 
@@ -53,7 +53,7 @@ def cohort_and_recipe(matrix, labels, algorithm):
 
 def job(cohort, recipe, count=1):
     with threads(count) as pool:
-        train_with_evidence(
+        fit_and_validate(
             cohort, recipe, plan_folds(cohort, None, 0)[0], Runtime(pool=pool)
         )
 

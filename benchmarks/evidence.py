@@ -3,7 +3,6 @@
 import numpy as np
 from protolvq.evaluation.curves import calibration_line
 from protolvq.evaluation.plan import plan_folds
-from protolvq.evaluation.validation import train_with_evidence
 from protolvq.kinds.matrix.space import matrix_cohort
 from protolvq.learn.recipe import Recipe
 from protolvq.model.evidence.operating_point import OperatingPoint, choose_threshold
@@ -11,6 +10,7 @@ from protolvq.prototypes.table import MedianROCParams
 from protolvq.runtime.context import Runtime
 
 from benchmarks.common import EIGHT, in_parallel, splits, table
+from tests.support.models import fit_and_validate
 
 
 def one_fold(matrix, labels, train, test, per_class):
@@ -20,7 +20,7 @@ def one_fold(matrix, labels, train, test, per_class):
         cohort.subset(train),
         Recipe("mroc-lvq", MedianROCParams(prototypes_per_class=per_class)),
     )
-    model, evidence = train_with_evidence(
+    model, evidence = fit_and_validate(
         known, recipe, plan_folds(known, None, 0)[0], Runtime()
     )
     threshold = choose_threshold(

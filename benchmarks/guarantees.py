@@ -7,7 +7,6 @@ from protolvq.evaluation.paired import auroc_difference, share_difference
 from protolvq.evaluation.plan import plan_folds
 from protolvq.evaluation.recalibration import fit_adjustment
 from protolvq.evaluation.roc import Z95, Ranking
-from protolvq.evaluation.validation import train_with_evidence
 from protolvq.kinds.vectors.space import vector_cohort
 from protolvq.learn.recipe import Recipe
 from protolvq.model.evidence.conformal import PredictionSets
@@ -18,6 +17,7 @@ from protolvq.runtime.context import Runtime
 from scipy.special import expit, ndtr, ndtri, softmax
 
 from benchmarks.common import table
+from tests.support.models import fit_and_validate
 
 DRAWS = 2000
 TRAININGS = 200
@@ -182,7 +182,7 @@ def trained_model(rng, cases, controls, new, truth):
     """Train and validate one model, recalibrate it at a tenth's prevalence, and judge both on a large new cohort."""
     cohort = vector_cohort(*_cohort(rng, cases, controls), "ab")
     recipe = Recipe("mroc-lvq", MedianROCParams(prototypes_per_class=1, sigma=0.1))
-    model, evidence = train_with_evidence(
+    model, evidence = fit_and_validate(
         cohort, recipe, plan_folds(cohort, None, 0)[0], Runtime()
     )
     found = model.responsibilities(model.space.measure(new))

@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 from protolvq import FSNPC, MedianROCLVQ
 from protolvq.evaluation.plan import plan_folds
-from protolvq.evaluation.validation import train_with_evidence
 from protolvq.kinds.matrix.space import matrix_cohort
 from protolvq.kinds.vectors.space import vector_cohort
 from protolvq.learn.recipe import Recipe
@@ -18,6 +17,7 @@ from sklearn.svm import SVC
 
 from benchmarks import auto_speed
 from benchmarks.common import gaussian_matrix, table
+from tests.support.models import fit_and_validate
 
 
 def seconds(work, repeats=3):
@@ -79,7 +79,7 @@ def peak_memory(kind):
                 "ab",
                 standardize=True,
             )
-        train_with_evidence(
+        fit_and_validate(
             cohort,
             Recipe("mroc-lvq", MedianROCParams(sigma=0.1)),
             plan_folds(cohort, None, 0)[0],

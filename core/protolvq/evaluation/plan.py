@@ -13,104 +13,29 @@ from protolvq.measures.cohort import Cohort
 
 DEFAULT_FOLDS = 5
 MOST_SITES = 100
+# A random spread of groups may leave a fold without a class, and is then drawn again.
 _DRAWS_PER_REPEAT = 20
 
 
 class Plan(NamedTuple):
-    """The folds of the first repeat, those of further repeats, and the folds' names where they are sites."""
+    """The outer folds of a job.
+
+    Attributes
+    ----------
+    splits : list of Split
+        The folds of the first repeat. There are none without validation.
+    repeats : list of list of Split
+        Those of further repeats.
+    sites : list of str or None
+        The folds' names, where each is a site.
+    warnings : list of str
+        Why there are fewer folds than by default.
+    """
 
     splits: list[Split]
     repeats: list[list[Split]]
     sites: list[str] | None
     warnings: list[str]
-
-
-def plan_folds(
-    cohort: Cohort, wanted: int | None, seed: int
-) -> tuple[list[Split], list[str]]:
-    """The folds, and a warning if the default had to give way. An explicit count is met or refused."""
-    if wanted == 0:
-        return [], []
-    units = units_per_class(cohort.labels, cohort.groups, len(cohort.classes))
-    fewest = counted(int(units.min()), "object" if cohort.groups is None else "group")
-    reason = f"class {quoted(cohort.classes[units.argmin()])} has only {fewest}"
-    if units.min() >= (wanted or DEFAULT_FOLDS):
-        reason = "the groups cannot be spread so that every fold holds every class"
-        if not cohort.eligible.all():
-            reason = (
-                "some fold would lack a class, or take away all of a class's landmarks"
-            )
-    if wanted is not None:
-        if splits := exact_folds(
-            cohort.labels, cohort.groups, wanted, seed, eligible=cohort.eligible
-        ):
-            return splits, []
-        raise InvalidInputError(
-            f"validation.folds: {wanted} folds cannot be formed, since {reason}. "
-            "Ask for fewer folds, or for 0 to skip validation."
-        )
-    splits = folds_up_to(
-        cohort.labels, cohort.groups, DEFAULT_FOLDS, seed, eligible=cohort.eligible
-    )
-    if len(splits) == DEFAULT_FOLDS:
-        return splits, []
-    outcome = (
-        f"Validation used {len(splits)} folds, not {DEFAULT_FOLDS}"
-        if splits
-        else "Validation was skipped"
-    )
-    return splits, [f"{outcome}, since {reason}."]
-
-
-def _further_repeats(
-    cohort: Cohort, folds: int, count: int, seed: int
-) -> list[list[Split]]:
-    rng, found = np.random.default_rng([seed, 1]), list[list[Split]]()
-    for _ in range(_DRAWS_PER_REPEAT * count):
-        drawn = int(rng.integers(2**32))
-        splits = exact_folds(
-            cohort.labels,
-            cohort.groups,
-            folds,
-            drawn,
-            eligible=cohort.eligible,
-            shuffled=True,
-        )
-        found += [splits] if splits else []
-        if len(found) == count:
-            break
-    return found
-
-
-def _by_site(cohort: Cohort, names: list[str], site_of: Ints) -> list[Split]:
-    if not 2 <= len(names) <= MOST_SITES:
-        raise InvalidInputError(
-            f"validation.sites: leaving out one site at a time needs 2 to {MOST_SITES} sites, and there "
-            f"{'is 1' if len(names) == 1 else f'are {len(names)}'}. Patients belong in groups."
-        )
-    if cohort.groups is not None and (
-        shared := int((units_per_class(cohort.groups, site_of, len(cohort)) > 1).sum())
-    ):
-        raise InvalidInputError(
-            f"validation.sites: {shared} of the groups have samples at several sites, so leaving out a site would not "
-            "leave out its patients. Give each group one site."
-        )
-    splits: list[Split] = [
-        (np.flatnonzero(site_of != code), np.flatnonzero(site_of == code))
-        for code in range(len(names))
-    ]
-    noun = "objects" if cohort.eligible.all() else "landmarks"
-    for name, (kept, _) in zip(names, splits, strict=True):
-        if lacking := sorted(
-            set(range(len(cohort.classes)))
-            - set(cohort.labels[kept[cohort.eligible[kept]]].tolist())
-        ):
-            lost = listing(cohort.classes[code] for code in lacking)
-            raise InvalidInputError(
-                f"validation.sites: only the site {quoted(name)} has {noun} of {lost}, so a model without that site "
-                f"could not learn it. Every class needs {noun} at two sites or more."
-            )
-    return splits
 
 
 def plan_validation(
@@ -124,19 +49,122 @@ def plan_validation(
     if sites is not None:
         if folds is not None or repeats > 1:
             raise InvalidInputError(
-                "validation: with sites, each site is one fold. Leave out folds and repeats."
+                "validation: with sites, each site is one fold. "
+                "Leave out folds and repeats."
             )
-        names, site_of = np.unique(np.array(sites, object), return_inverse=True)
-        return Plan(_by_site(cohort, names.tolist(), site_of), [], names.tolist(), [])
+        distinct, site_of = np.unique(np.array(sites, object), return_inverse=True)
+        names = distinct.tolist()
+        splits = _by_site(cohort, names, site_of)
+        return Plan(splits, repeats=[], sites=names, warnings=[])
+
     splits, warnings = plan_folds(cohort, folds, seed)
     further = _further_repeats(cohort, len(splits), repeats - 1, seed)
     if len(further) < repeats - 1:
-        cause = (
-            "the groups can hardly be spread in another way"
-            if splits
-            else "there are no folds to repeat"
+        cause = "there are no folds to repeat"
+        if splits:
+            cause = "the groups can hardly be spread in another way"
+        refusal = f"validation.repeats: {cause}. Leave it out."
+        raise InvalidInputError(" ".join([refusal, *warnings]))
+    return Plan(splits, repeats=further, sites=None, warnings=warnings)
+
+
+def plan_folds(
+    cohort: Cohort, wanted: int | None, seed: int
+) -> tuple[list[Split], list[str]]:
+    """Give the folds, and a warning if the default number had to give way.
+
+    A number that the request names is met or refused.
+    """
+    if wanted == 0:
+        return [], []
+    labels = cohort.labels
+    groups = cohort.groups
+    if wanted is not None:
+        exact = exact_folds(labels, groups, wanted, seed, eligible=cohort.eligible)
+        if not exact:
+            raise InvalidInputError(
+                f"validation.folds: {wanted} folds cannot be formed, since "
+                f"{_obstacle(cohort, wanted)}. "
+                "Ask for fewer folds, or for 0 to skip validation."
+            )
+        return exact, []
+
+    splits = folds_up_to(labels, groups, DEFAULT_FOLDS, seed, eligible=cohort.eligible)
+    if len(splits) == DEFAULT_FOLDS:
+        return splits, []
+    outcome = "Validation was skipped"
+    if splits:
+        outcome = f"Validation used {len(splits)} folds, not {DEFAULT_FOLDS}"
+    return splits, [f"{outcome}, since {_obstacle(cohort, DEFAULT_FOLDS)}."]
+
+
+def _obstacle(cohort: Cohort, n_folds: int) -> str:
+    """Say why a cohort cannot be split into so many folds."""
+    units = units_per_class(cohort.labels, cohort.groups, len(cohort.classes))
+    if units.min() < n_folds:
+        smallest = cohort.classes[units.argmin()]
+        noun = "object" if cohort.groups is None else "group"
+        return f"class {quoted(smallest)} has only {counted(int(units.min()), noun)}"
+    if not cohort.eligible.all():
+        return "some fold would lack a class, or take away all of a class's landmarks"
+    return "the groups cannot be spread so that every fold holds every class"
+
+
+def _further_repeats(
+    cohort: Cohort, n_folds: int, count: int, seed: int
+) -> list[list[Split]]:
+    """Draw up to `count` other ways to form the folds."""
+    rng = np.random.default_rng([seed, 1])
+    repeats = []
+    for _ in range(_DRAWS_PER_REPEAT * count):
+        splits = exact_folds(
+            cohort.labels,
+            cohort.groups,
+            n_folds,
+            seed=int(rng.integers(2**32)),
+            eligible=cohort.eligible,
+            shuffled=True,
         )
+        if splits:
+            repeats.append(splits)
+        if len(repeats) == count:
+            break
+    return repeats
+
+
+def _by_site(cohort: Cohort, names: list[str], site_of: Ints) -> list[Split]:
+    """Leave out one site at a time. `site_of` gives each object's place in `names`."""
+    if not 2 <= len(names) <= MOST_SITES:
+        there_are = "is 1" if len(names) == 1 else f"are {len(names)}"
         raise InvalidInputError(
-            f"validation.repeats: {cause}. Leave it out. {' '.join(warnings)}".strip()
+            "validation.sites: leaving out one site at a time needs 2 to "
+            f"{MOST_SITES} sites, and there {there_are}. Patients belong in groups."
         )
-    return Plan(splits, further, None, warnings)
+    if cohort.groups is not None:
+        sites_per_group = units_per_class(cohort.groups, site_of, len(cohort))
+        n_spread = int((sites_per_group > 1).sum())
+        if n_spread:
+            raise InvalidInputError(
+                f"validation.sites: {n_spread} of the groups have samples at several "
+                "sites, so leaving out a site would not leave out its patients. "
+                "Give each group one site."
+            )
+    splits: list[Split] = []
+    for code, name in enumerate(names):
+        train = np.flatnonzero(site_of != code)
+        _check_every_class_remains(cohort, train, name)
+        splits.append((train, np.flatnonzero(site_of == code)))
+    return splits
+
+
+def _check_every_class_remains(cohort: Cohort, train: Ints, site: str) -> None:
+    eligible = train[cohort.eligible[train]]
+    remaining = set(cohort.labels[eligible].tolist())
+    lost = [name for code, name in enumerate(cohort.classes) if code not in remaining]
+    if lost:
+        noun = "objects" if cohort.eligible.all() else "landmarks"
+        raise InvalidInputError(
+            f"validation.sites: only the site {quoted(site)} has {noun} of "
+            f"{listing(lost)}, so a model without that site could not learn it. "
+            f"Every class needs {noun} at two sites or more."
+        )

@@ -1,4 +1,7 @@
-"""Fits the covariates' term, on answers that the prototypes gave for objects that they had not seen."""
+"""Fits the covariates' term, by stacking it on the prototypes' held-out answers.
+
+logits = a * ln(the prototypes' responsibilities) + b * covariate logits + offsets
+"""
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -10,7 +13,7 @@ from protolvq.dataset.arrays import Floats, Ints, softmax
 from protolvq.dataset.objects import Dataset
 from protolvq.kinds.records.checks import FieldCheck
 from protolvq.kinds.records.schema import Schema
-from protolvq.measures.cohort import MeasuredCohort
+from protolvq.measures.cohort import Cohort
 from protolvq.measures.markers import Markers
 from protolvq.model.covariates import CovariateTerm, LinearScorer, log_shares
 from protolvq.prototypes.calibration import fit_logits
@@ -30,7 +33,7 @@ class CovariateTable:
 
 
 class FittedCovariates(NamedTuple):
-    """The term, and the whole model's responsibilities for training objects that were left out of its parts."""
+    """The term, and the whole model's responsibilities for held-out objects."""
 
     term: CovariateTerm
     held_out: Floats | None
@@ -39,46 +42,57 @@ class FittedCovariates(NamedTuple):
 def covariate_table(
     covariates: Dataset, categorical: Collection[str] | None = None
 ) -> CovariateTable:
-    """Check and code training covariates. Of the names in `categorical`, those of covariates count."""
-    schema = Schema.of(
-        covariates,
-        [name for name in categorical or () if name in (covariates.columns or ())],
-    )
+    """Check and code training covariates.
+
+    `categorical` may also name columns that are no covariates, which are ignored.
+    """
+    columns = covariates.columns or ()
+    coded = [name for name in categorical or () if name in columns]
+    schema = Schema.of(covariates, coded)
     return CovariateTable(schema, schema.rows(covariates))
 
 
 def fit_covariates(
-    table: CovariateTable, cohort: MeasuredCohort, held_out: Floats | None, seed: int
+    table: CovariateTable, cohort: Cohort, held_out: Floats | None, seed: int
 ) -> FittedCovariates:
-    """Learn a model of the covariates alone, then weigh it against the prototypes' `held_out` responsibilities.
+    """Learn a model of the covariates alone, then weigh it against the prototypes.
 
-    Either weight may come out near 0, so a part that adds nothing does no harm.
+    `held_out` holds the prototypes' responsibilities for objects that they had not
+    seen. Either weight may come out near 0, so a part that adds nothing does no harm.
     """
-    schema, rows, masses = table.schema, table.values, cohort.masses
-    markers = Markers.fit(rows, *schema.candidates(rows))
-    positions, groups = (
-        markers.positions(rows),
-        np.arange(len(rows)) if cohort.groups is None else cohort.groups,
-    )
-    center, slopes, bias, scores = ridge_logistic(positions, masses, groups, seed)
-    reach = (
-        np.bincount(
-            markers.columns,
-            np.linalg.norm(slopes, axis=1) * positions.std(axis=0),
-            rows.shape[1],
-        )
-        + 1e-12
-    )
-    scorer = LinearScorer(reach / reach.sum(), markers, center, slopes, bias)
-    check = FieldCheck.fit("covariates", schema, rows, scorer.relevances)
+    schema = table.schema
+    scorer, covariate_logits = _fit_scorer(table, cohort, seed)
+    check = FieldCheck.fit("covariates", schema, table.values, scorer.relevances)
     if held_out is None:
         # With too few objects to leave any out, both parts count equally.
-        return FittedCovariates(
-            CovariateTerm(schema, check, scorer, 0.5, 0.5, np.zeros(len(bias))), None
-        )
-    logits = [log_shares(held_out), scores + bias]
-    weights, offsets, _ = fit_logits(logits, masses)
+        no_offsets = np.zeros(len(cohort.classes))
+        term = CovariateTerm(schema, check, scorer, 0.5, 0.5, no_offsets)
+        return FittedCovariates(term, None)
+
+    logits = [log_shares(held_out), covariate_logits]
+    fit = fit_logits(logits, cohort.masses)
+    of_prototypes, of_covariates = fit.slopes.tolist()
     term = CovariateTerm(
-        schema, check, scorer, float(weights[0]), float(weights[1]), offsets
+        schema, check, scorer, of_prototypes, of_covariates, fit.offsets
     )
-    return FittedCovariates(term, softmax(np.tensordot(weights, logits, 1) + offsets))
+    combined = np.tensordot(fit.slopes, logits, 1) + fit.offsets
+    return FittedCovariates(term, softmax(combined))
+
+
+def _fit_scorer(
+    table: CovariateTable, cohort: Cohort, seed: int
+) -> tuple[LinearScorer, Floats]:
+    """Fit a logistic regression on the covariates. Gives it, and held-out logits."""
+    rows = table.values
+    columns, codes = table.schema.candidates(rows)
+    markers = Markers.fit(rows, columns, codes)
+    positions = markers.positions(rows)
+    fit = ridge_logistic(positions, cohort.masses, cohort.patients, seed)
+
+    # A marker's effect is how far one standard deviation of it moves the logits. A
+    # covariate's is the sum over its markers.
+    marker_effects = np.linalg.norm(fit.slopes, axis=1) * positions.std(axis=0)
+    effects = np.bincount(markers.columns, marker_effects, rows.shape[1]) + 1e-12
+    relevances = effects / effects.sum()
+    scorer = LinearScorer(relevances, markers, fit.center, fit.slopes, fit.bias)
+    return scorer, fit.held_out + fit.bias

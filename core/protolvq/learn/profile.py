@@ -1,4 +1,4 @@
-"""Learns a model's `Profile` from the training objects' rows."""
+"""Learns a model's `Profile`: what its training objects' dissimilarities look like."""
 
 from dataclasses import replace
 
@@ -21,25 +21,132 @@ _MOST_ROWS = 2000
 _FOLDS = 5
 _KNOTS = 200
 _EXAMPLES = 128
-# With fewer rows, the largest held-out value says little about the next one, so only gross faults are flagged.
-_FEW_ROWS = 40
+# With fewer patients, the largest held-out value says little about the next one, so
+# only gross faults are flagged.
+_FEW_PATIENTS = 40
+# The share of true rows that may lie past a limit, before the limit is widened.
+_FALSE_ALARMS = 0.002
+_FALSE_ALARMS_OF_ORDER = 0.01
 
 
-def _shrunk(rows: Floats, *, towards_scatter: bool) -> Gaussian:
-    """The covariance is shrunk by Ledoit and Wolf's rule, or else only as far as few rows make it necessary."""
-    mean, (count, size) = rows.mean(axis=0), rows.shape
-    centred = rows - mean
-    covariance = centred.T @ centred / count
-    scale = float(np.trace(covariance)) / size
-    share = min(1.0, (size / count) ** 2 / 4)
-    if towards_scatter:
-        distance = ((covariance - scale * np.eye(size)) ** 2).sum()
-        noise = (((centred**2).sum(axis=1) ** 2).mean() - (covariance**2).sum()) / count
-        share = float(np.clip(noise / max(distance, 1e-300), share, 1))
-    # The last term stands for the caller's rounding, where the cells would otherwise fix each other exactly.
-    return Gaussian(
-        mean, (1 - share) * covariance + ((share + 1e-3) * scale + 1e-5) * np.eye(size)
+def with_profile(
+    model: Model, cohort: MeasuredCohort, rng: np.random.Generator
+) -> Model:
+    """Give a model its checks of new objects, from its own training cohort."""
+    measured = cohort.measure(model)
+    prototypes: Ints = np.empty(0, np.int64)
+    if model.prototype_indices is not None:
+        prototypes = cohort.positions(model.prototype_indices)
+    cases = model.input_space.cases()
+    among = measured[prototypes] if cases is None else model.input_space.measure(cases)
+
+    # The prototypes' own rows are unlike a new object's, and count only where needed.
+    others = np.delete(np.arange(len(cohort)), prototypes)
+    if len(others) < len(among):
+        others = np.arange(len(cohort))
+    others = others[sample(len(others), _MOST_ROWS, rng)]
+
+    # A model that measures for itself seldom meets columns out of order, so it is
+    # spared that check's false alarms.
+    checks_order = model.space is None
+    profile = learn_profile(
+        measured[others], among, cohort.patients[others], rng, checks_order=checks_order
     )
+    return replace(model, profile=profile, checks=cohort.fit_checks(model.space))
+
+
+def learn_profile(
+    dissimilarities: Floats,
+    among: Floats,
+    patients: Ints,
+    rng: np.random.Generator,
+    *,
+    checks_order: bool,
+) -> Profile:
+    """Learn a profile, with the limits that a new row must keep.
+
+    Parameters
+    ----------
+    dissimilarities : ndarray
+        Objects x prototypes. It should not hold the prototypes' own rows.
+    among : ndarray
+        Prototypes x prototypes.
+    patients : ndarray
+        Each object's patient.
+    rng : Generator
+        For shuffled rows, and for the examples.
+    checks_order : bool
+        Whether to flag rows whose cells seem to be in another order.
+    """
+    cells = np.concatenate([dissimilarities.ravel(), among.ravel()])
+    unit = float(np.median(cells[cells > 0])) if cells.any() else 1.0
+    rows = _in_units(dissimilarities, unit)
+    among = _in_units(among, unit)
+
+    knots, normal_scores = _normal_scores(rows)
+    scores = np.interp(rows, knots, normal_scores)
+    pattern = _gaussian(_centred(scores), ledoit_wolf=True)
+    held_out_strangeness, held_out_disorder = _held_out(rows, scores, patients)
+    shuffled_disorder = disorder(rng.permuted(scores, axis=1), pattern)
+
+    n_patients = len(np.unique(patients))
+    nearness_limit = 1.05 * max(1, _exceeded_by(_FALSE_ALARMS, nearness(rows, among)))
+    strangeness_limit = _strangeness_limit(held_out_strangeness, n_patients, len(among))
+    disorder_limit = NO_LIMIT
+    usual_disorder = NO_LIMIT
+    if n_patients >= _FEW_PATIENTS:
+        usual_disorder = _exceeded_by(0.1, held_out_disorder)
+        if checks_order and len(among) > 2:
+            disorder_limit = _disorder_limit(held_out_disorder, shuffled_disorder)
+
+    return Profile(
+        unit=unit,
+        among=among,
+        twin_within=float(np.median(rows.min(axis=1))) / 3,
+        cells=_gaussian(rows, ledoit_wolf=False),
+        knots=knots,
+        normal_scores=normal_scores,
+        pattern=pattern,
+        limits=np.array([nearness_limit, strangeness_limit, disorder_limit]),
+        usual_disorder=usual_disorder,
+        examples=_examples(rows, among, rng),
+        n_objects=len(rows) + len(among),
+    )
+
+
+def _in_units(dissimilarities: Floats, unit: float) -> Floats:
+    """Divide by the unit, and round to single precision.
+
+    Ties must stay ties at any scale, or rounding would decide their normal scores.
+    """
+    scaled: Floats = np.minimum(dissimilarities / unit, 1e30)
+    return scaled.astype(np.float32).astype(float)
+
+
+def _gaussian(rows: Floats, *, ledoit_wolf: bool) -> Gaussian:
+    """Fit a Gaussian whose covariance S is shrunk: (1 - a) S + a * mean variance * I.
+
+    The share a is at least what few rows make necessary. With `ledoit_wolf` it may be
+    more, by the rule of Ledoit and Wolf (2004).
+    """
+    n_rows, n_cells = rows.shape
+    mean = rows.mean(axis=0)
+    centred = rows - mean
+    covariance = centred.T @ centred / n_rows
+    mean_variance = float(np.trace(covariance)) / n_cells
+
+    shrinkage = min(1.0, (n_cells / n_rows) ** 2 / 4)
+    if ledoit_wolf:
+        from_target = ((covariance - mean_variance * np.eye(n_cells)) ** 2).sum()
+        squared_norms = (centred**2).sum(axis=1)
+        sampling_error = ((squared_norms**2).mean() - (covariance**2).sum()) / n_rows
+        optimal = sampling_error / max(from_target, 1e-300)
+        shrinkage = float(np.clip(optimal, shrinkage, 1))
+
+    # The two small terms stand for the caller's rounding, where the cells would
+    # otherwise fix each other exactly.
+    ridge = (shrinkage + 1e-3) * mean_variance + 1e-5
+    return Gaussian(mean, (1 - shrinkage) * covariance + ridge * np.eye(n_cells))
 
 
 def _centred(scores: Floats) -> Floats:
@@ -47,111 +154,62 @@ def _centred(scores: Floats) -> Floats:
 
 
 def _normal_scores(rows: Floats) -> tuple[Floats, Floats]:
-    """Tied cells share the score of their middle rank."""
+    """Give the knots of a rising function that makes the cells normal, and its values.
+
+    Tied cells share the score of their middle rank.
+    """
     values, counts = np.unique(rows, return_counts=True)
     scores = ndtri(mid_ranks(counts))
-    kept = np.unique(
-        np.searchsorted(scores, np.linspace(scores[0], scores[-1], _KNOTS)).clip(
-            0, len(scores) - 1
-        )
-    )
-    return values[kept], scores[kept]
+    evenly_spaced = np.linspace(scores[0], scores[-1], _KNOTS)
+    places = np.searchsorted(scores, evenly_spaced).clip(0, len(scores) - 1)
+    knots = np.unique(places)
+    return values[knots], scores[knots]
 
 
-def _held_out(rows: Floats, scores: Floats, units: Ints) -> tuple[Floats, Floats]:
-    """Each row's strangeness and disorder, by a profile that never saw its patient."""
-    found, fold_of = (
-        np.zeros((2, len(rows))),
-        np.unique(units, return_inverse=True)[1] % _FOLDS,
-    )
-    for out in (fold_of == fold for fold in np.unique(fold_of)):
-        if not out.all():
-            found[0, out] = strangeness(
-                rows[out], _shrunk(rows[~out], towards_scatter=False)
-            )
-            found[1, out] = disorder(
-                scores[out], _shrunk(_centred(scores[~out]), towards_scatter=True)
-            )
-    return found[0], found[1]
+def _held_out(rows: Floats, scores: Floats, patients: Ints) -> tuple[Floats, Floats]:
+    """Give each row's strangeness and disorder, by a profile without its patient."""
+    _, patient_numbers = np.unique(patients, return_inverse=True)
+    fold_of = patient_numbers % _FOLDS
+    strange = np.zeros(len(rows))
+    disordered = np.zeros(len(rows))
+    for fold in np.unique(fold_of):
+        is_test = fold_of == fold
+        if is_test.all():
+            continue
+        cells = _gaussian(rows[~is_test], ledoit_wolf=False)
+        strange[is_test] = strangeness(rows[is_test], cells)
+        pattern = _gaussian(_centred(scores[~is_test]), ledoit_wolf=True)
+        disordered[is_test] = disorder(scores[is_test], pattern)
+    return strange, disordered
 
 
-def _high(values: Floats, share: float) -> float:
-    """The value that a new one exceeds with about this chance, or else the largest."""
+def _exceeded_by(share: float, values: Floats) -> float:
+    """Give the value that about this share of new ones exceed, or else the largest."""
     return float(np.quantile(values, 1 - share, method="weibull"))
 
 
+def _strangeness_limit(held_out: Floats, n_patients: int, n_prototypes: int) -> float:
+    # A Gaussian row's squared Mahalanobis distance averages the number of its cells.
+    least = 3 * n_prototypes + 10
+    limit = max(_exceeded_by(_FALSE_ALARMS, held_out), least)
+    for_few_patients = max(1, _FEW_PATIENTS / n_patients) ** 2
+    return 1.3 * for_few_patients * limit
+
+
+def _disorder_limit(held_out: Floats, shuffled: Floats) -> float:
+    """Where shuffled rows stand well clear, go halfway to them, to spare true rows."""
+    of_true_rows = _exceeded_by(_FALSE_ALARMS_OF_ORDER, held_out)
+    of_shuffled_rows = float(np.quantile(shuffled, 0.01))
+    halfway = (of_true_rows + of_shuffled_rows) / 2
+    return max(of_true_rows, halfway)
+
+
 def _examples(rows: Floats, among: Floats, rng: np.random.Generator) -> Floats:
-    """Where objects are few the prototypes count too, each as far from itself as from its nearest neighbour."""
-    own = as_if_new(among, np.eye(len(among), dtype=bool))
-    return np.concatenate([rng.permutation(rows), own])[: max(_EXAMPLES, len(among))]
+    """Draw the rows from which partial rows are completed.
 
-
-def learn_profile(
-    dissimilarities: Floats,
-    among: Floats,
-    units: Ints,
-    rng: np.random.Generator,
-    *,
-    checks_order: bool,
-) -> Profile:
-    """Learn from objects x prototypes, which should not hold the prototypes' own rows. `units` are patients."""
-    cells = np.concatenate([dissimilarities.ravel(), among.ravel()])
-    unit = float(np.median(cells[cells > 0])) if cells.any() else 1.0
-    # Ties must stay ties at any scale, or rounding would decide their normal scores.
-    rows, among = (
-        np.minimum(each / unit, 1e30).astype(np.float32).astype(float)
-        for each in (dissimilarities, among)
-    )
-    knots, normal_scores = _normal_scores(rows)
-    scores = np.interp(rows, knots, normal_scores)
-    pattern = _shrunk(_centred(scores), towards_scatter=True)
-    strange, disordered = _held_out(rows, scores, units)
-    # Where shuffled rows stand well clear, the limit moves out towards them and spares true rows.
-    shuffled = float(np.quantile(disorder(rng.permuted(scores, axis=1), pattern), 0.01))
-    order_limit, patients = _high(disordered, 0.01), len(np.unique(units))
-    limits = [
-        1.05 * max(1, _high(nearness(rows, among), 0.002)),
-        1.3
-        * max(1, _FEW_ROWS / patients) ** 2
-        * max(_high(strange, 0.002), 3 * len(among) + 10),
-        max(order_limit, (order_limit + shuffled) / 2)
-        if checks_order and patients >= _FEW_ROWS and len(among) > 2
-        else NO_LIMIT,
-    ]
-    return Profile(
-        unit=unit,
-        among=among,
-        twin_within=float(np.median(rows.min(axis=1))) / 3,
-        cells=_shrunk(rows, towards_scatter=False),
-        knots=knots,
-        normal_scores=normal_scores,
-        pattern=pattern,
-        limits=np.array(limits),
-        usual_disorder=_high(disordered, 0.1) if patients >= _FEW_ROWS else NO_LIMIT,
-        examples=_examples(rows, among, rng),
-        n_objects=len(rows) + len(among),
-    )
-
-
-def with_profile(
-    model: Model, cohort: MeasuredCohort, rng: np.random.Generator
-) -> Model:
-    """Give the model its checks of new rows. `cohort` is the prepared one that it was trained on."""
-    measured, own = cohort.measure(model), np.zeros(len(cohort), bool)
-    places = (
-        np.empty(0, np.int64)
-        if model.prototype_indices is None
-        else cohort.positions(model.prototype_indices)
-    )
-    own[places], cases = True, model.input_space.cases()
-    among = measured[places] if cases is None else model.input_space.measure(cases)
-    others = (
-        np.flatnonzero(~own) if (~own).sum() >= len(among) else np.arange(len(cohort))
-    )
-    others = others[sample(len(others), _MOST_ROWS, rng)]
-    units = others if cohort.groups is None else cohort.groups[others]
-    # A model that measures for itself seldom meets columns out of order, so it is spared that check's false alarms.
-    profile = learn_profile(
-        measured[others], among, units, rng, checks_order=model.space is None
-    )
-    return replace(model, profile=profile, checks=cohort.fit_checks(model.space))
+    Where objects are few the prototypes count too, each as far from itself as from its
+    nearest neighbour.
+    """
+    of_prototypes = as_if_new(among, np.eye(len(among), dtype=bool))
+    examples = np.concatenate([rng.permutation(rows), of_prototypes])
+    return examples[: max(_EXAMPLES, len(among))]

@@ -1,4 +1,4 @@
-"""From arrays, options and a seed to a frozen model."""
+"""From a cohort, an algorithm and a seed to a frozen model."""
 
 from dataclasses import dataclass, replace
 
@@ -19,9 +19,14 @@ from protolvq.runtime.context import Runtime
 
 @dataclass(frozen=True)
 class Recipe:
-    """`positive` indexes the classes, and counts only where there are two.
+    """How to train a model: the same for the final model and for every fold.
 
-    `covariates` has a row for every object of the data, also those of other folds.
+    Attributes
+    ----------
+    positive : int
+        The positive class's code. It counts only where there are two classes.
+    covariates : CovariateTable or None
+        It has a row for every object of the data, also those of other folds.
     """
 
     algorithm: Algorithm
@@ -33,59 +38,9 @@ class Recipe:
 
     def covariates_of(self, cohort: Cohort) -> np.ndarray | None:
         """Give these objects' covariates, as `Model.answer` takes them."""
-        return (
-            None
-            if self.covariates is None
-            else self.covariates.subset(cohort.rows).values
-        )
-
-
-def check_recipe(recipe: Recipe, cohort: Cohort, kind: str) -> None:
-    """Refuse what training could not deliver on these objects."""
-    if len(cohort.classes) < 2:
-        raise InvalidInputError(
-            f"labels: there is only one class, {listing(cohort.classes)}. Training needs at least two."
-        )
-    check_kind(recipe.algorithm, kind)
-    if (
-        cohort.masses_of_all is not None
-        and not ALGORITHMS[recipe.algorithm].takes_votes
-    ):
-        takers = ", ".join(
-            name for name, entry in ALGORITHMS.items() if entry.takes_votes
-        )
-        raise InvalidInputError(
-            f"algorithm: {recipe.algorithm} takes neither uncertain labels nor weights. These do: {takers}."
-        )
-    if (
-        getattr(recipe.params, "max_features", None)
-        and kind not in ALGORITHMS["panel"].kinds
-    ):
-        raise InvalidInputError(
-            f"params.max_features: it is the size of a panel, and {kind} have none. Leave it out."
-        )
-    wanted = getattr(recipe.params, "prototypes_per_class", None)
-    counts = (
-        None if wanted in (None, "auto") else prototype_counts(wanted, cohort.classes)
-    )
-    if counts is not None:
-        check_counts(
-            counts,
-            cohort.classes,
-            np.bincount(cohort.labels[cohort.eligible], minlength=len(counts)),
-        )
-    if isinstance(recipe.params, BudgetParams):
-        budget = total_budget(
-            recipe.params.max_prototypes, len(cohort.classes), cohort.default_budget
-        )
-        if (
-            counts is not None
-            and recipe.params.max_prototypes
-            and counts.sum() > budget
-        ):
-            raise InvalidInputError(
-                f"params: prototypes_per_class adds up to {counts.sum()}, above max_prototypes, {budget}."
-            )
+        if self.covariates is None:
+            return None
+        return self.covariates.subset(cohort.rows).values
 
 
 def train(
@@ -96,30 +51,74 @@ def train(
     need_held_out: bool = False,
     nested: NestedFolds | None = None,
 ) -> Trained:
-    """Train one model. The recipe must have passed `check_recipe` on the whole cohort; `cohort` may be a fold of it."""
-    families = ALGORITHMS[recipe.algorithm].candidates(recipe.params, cohort)
-    need_held_out = need_held_out or recipe.covariates is not None
+    """Train one model: select its prototypes, then add its checks and its covariates.
+
+    The recipe must have passed `check_recipe` on the whole cohort, of which `cohort`
+    may be a fold. `need_held_out` and `nested` are as in `select`.
+    """
+    algorithm = ALGORITHMS[recipe.algorithm]
+    families = algorithm.candidates(recipe.params, cohort)
     model, held_out, trials = select(
         cohort,
         families,
         runtime,
         calibrate=recipe.calibrate,
-        need_held_out=need_held_out,
+        # Covariates are weighed against the prototypes' held-out answers.
+        need_held_out=need_held_out or recipe.covariates is not None,
         nested=nested,
     )
     model = with_profile(model, cohort, runtime.rng())
+    model = replace(
+        model,
+        positive=recipe.positive if len(cohort.classes) == 2 else None,
+        unclassified_below=recipe.unclassified_below,
+        scored_by=algorithm.scored_by,
+    )
     if recipe.covariates is not None:
         table = recipe.covariates.subset(cohort.rows)
         term, held_out = fit_covariates(table, cohort, held_out, runtime.seed)
-        model = replace(model, covariates=term)
-    positive = recipe.positive if len(cohort.classes) == 2 else None
-    scored_by = (
-        "responsibility" if model.covariates else ALGORITHMS[recipe.algorithm].scored_by
-    )
-    model = replace(
-        model,
-        positive=positive,
-        unclassified_below=recipe.unclassified_below,
-        scored_by=scored_by,
-    )
+        # A score from the nearest prototypes alone would ignore the covariates.
+        model = replace(model, covariates=term, scored_by="responsibility")
     return Trained(model, held_out, trials)
+
+
+def check_recipe(recipe: Recipe, cohort: Cohort, kind: str) -> None:
+    """Refuse what training could not deliver on these objects, of this kind."""
+    if len(cohort.classes) < 2:
+        raise InvalidInputError(
+            f"labels: there is only one class, {listing(cohort.classes)}. "
+            "Training needs at least two."
+        )
+    check_kind(recipe.algorithm, kind)
+    if not cohort.has_plain_labels and not ALGORITHMS[recipe.algorithm].takes_votes:
+        takers = [name for name, entry in ALGORITHMS.items() if entry.takes_votes]
+        raise InvalidInputError(
+            f"algorithm: {recipe.algorithm} takes neither uncertain labels nor "
+            f"weights. These do: {', '.join(takers)}."
+        )
+    max_features = getattr(recipe.params, "max_features", None)
+    if max_features and kind not in ALGORITHMS["panel"].kinds:
+        raise InvalidInputError(
+            f"params.max_features: it is the size of a panel, and {kind} have none. "
+            "Leave it out."
+        )
+    _check_prototype_counts(recipe.params, cohort)
+
+
+def _check_prototype_counts(params: Params, cohort: Cohort) -> None:
+    """Refuse more prototypes than a class has objects, or than the budget allows."""
+    n_classes = len(cohort.classes)
+    per_class = getattr(params, "prototypes_per_class", None)
+    n_wanted = 0
+    if per_class not in (None, "auto"):
+        counts = prototype_counts(per_class, cohort.classes)
+        available = np.bincount(cohort.labels[cohort.eligible], minlength=n_classes)
+        check_counts(counts, cohort.classes, available)
+        n_wanted = counts.sum()
+    if isinstance(params, BudgetParams) and params.max_prototypes is not None:
+        budget = total_budget(params.max_prototypes, n_classes, cohort.default_budget)
+        if n_wanted > budget:
+            raise InvalidInputError(
+                f"params: prototypes_per_class adds up to {n_wanted}, above "
+                f"max_prototypes, {budget}."
+            )

@@ -1,40 +1,34 @@
-"""Chooses among candidate settings on inner folds, and tempers the winner by what those folds showed."""
+"""Selects one model among an algorithm's candidates.
+
+1. Cross-validate every candidate on inner folds.
+2. Choose one, by its calibrated answers for the objects that it did not see.
+3. Refit that one on all objects.
+4. Calibrate it by what the inner folds showed, since its training scores flatter it.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache
-from itertools import chain, product
 from typing import NamedTuple
 
 import numpy as np
 
-from protolvq.dataset.arrays import Floats, Ints, normalised, softmax
-from protolvq.dataset.folds import Split, can_train, folds_up_to
+from protolvq.dataset.arrays import Floats, Ints, softmax
+from protolvq.learn.choice import choose
+from protolvq.learn.inner_folds import HeldOut, InnerFolds, InnerSplits, joined
 from protolvq.learn.nested import NestedFolds
 from protolvq.measures.cohort import MeasuredCohort
 from protolvq.model.rule import Model
 from protolvq.prototypes.calibration import fit_calibration, fit_logits, outlier_limit
-from protolvq.prototypes.candidates import Candidates, FittedModel
+from protolvq.prototypes.candidates import Candidate, Candidates, FittedModel
 from protolvq.runtime.context import Runtime
 
-# With this many objects per prototype in every class, training scores are as honest as held-out ones.
+# With this many objects per prototype in every class, training scores are as honest as
+# held-out ones.
 _PLENTY_PER_PROTOTYPE = 100
-# A smaller panel may lose this share of the largest one's Brier skill. That must hold by so many standard errors,
-# because about ten are tried.
-_NEGLIGIBLE, _SURELY = 0.08, 2.5
-_LARGE_COHORT = 2000
-
-
-class HeldOut(NamedTuple):
-    """What one setting says of the objects at `positions`, having been trained without them."""
-
-    log_responsibilities: Floats
-    dissimilarities_to_nearest: Floats
-    positions: Ints
 
 
 class Trial(NamedTuple):
-    """A setting that was tried, and the responsibilities that it gave the objects at `positions` on inner folds."""
+    """A setting that was tried, and its answers for the objects at `positions`."""
 
     setting: object
     responsibilities: Floats
@@ -43,118 +37,33 @@ class Trial(NamedTuple):
 
 
 class Trained(NamedTuple):
+    """A trained model, and what its inner folds showed.
+
+    Attributes
+    ----------
+    held_out : ndarray or None
+        Each training object's responsibilities, from the inner fold that left it out.
+        None where no inner folds were run.
+    trials : sequence of Trial
+        Every setting that was tried.
+    """
+
     model: Model
     held_out: Floats | None
-    """Each training object's responsibilities from the inner fold that left it out."""
     trials: Sequence[Trial] = ()
 
 
-def _inner_splits(
-    cohort: MeasuredCohort, seed: int, nested: NestedFolds | None, is_shared: bool
-) -> list[Split]:
-    most = 3 if len(cohort) > _LARGE_COHORT else 5
-    if nested and len(cohort) < len(nested.cohort):
-        if is_shared and can_train(
-            cohort.labels, cohort.eligible, splits := nested.inner_splits(cohort)
-        ):
-            return splits
-        # Outer folds that cannot share their fits make fewer.
-        most = 2 if len(cohort) > _LARGE_COHORT else 3
-    return folds_up_to(
-        cohort.labels, cohort.groups, most, seed, eligible=cohort.eligible
-    )
+class _Scored(NamedTuple):
+    """A candidate's held-out answers, after temperature scaling.
 
-
-def _cross_validate(
-    cohort: MeasuredCohort,
-    families: Sequence[Candidates],
-    splits: list[Split],
-    runtime: Runtime,
-    calibrate: bool,
-    shared: NestedFolds | None,
-) -> list[HeldOut]:
-    # Families share a fold's scaling and distances, which can be too large to keep for every fold.
-    @lru_cache(maxsize=1)
-    def sides(fold: int) -> list[MeasuredCohort]:
-        return [cohort.subset(positions) for positions in splits[fold]]
-
-    def try_family(task: tuple[int, Candidates]) -> list[HeldOut]:
-        (train, test), family = sides(task[0]), task[1]
-        settings, results = family.proxies or family.settings, []
-        for draft in (
-            shared.fit(family, train, runtime)
-            if shared
-            else family.fit(train, settings, runtime.alone())
-        ):
-            model = draft.model if calibrate else draft.uncalibrated
-            measured = test.measure(model)
-            logits = (
-                model.calibration.gamma * model.log_evidence(measured)
-                + model.calibration.log_pi
-            )
-            results.append(
-                HeldOut(logits, measured.min(axis=1, keepdims=True), splits[task[0]][1])
-            )
-        return results
-
-    # Whole folds are too few to keep threads equally busy.
-    tried = runtime.map(
-        try_family,
-        list(product(range(len(splits)), families)),
-        "choosing on inner folds",
-    )
-    by_fold = [
-        chain(*tried[start : start + len(families)])
-        for start in range(0, len(tried), len(families))
-    ]
-    return [_joined(folds) for folds in zip(*by_fold, strict=True)]
-
-
-def _joined(parts: Sequence[HeldOut]) -> HeldOut:
-    back = np.argsort(np.concatenate([part.positions for part in parts]))
-    return HeldOut(*(np.concatenate(each)[back] for each in zip(*parts, strict=True)))
-
-
-def _tempered(
-    trial: HeldOut, cohort: MeasuredCohort, family: Candidates
-) -> tuple[float, Floats]:
-    """The factor that makes held-out logits honest, and the responsibilities that follow."""
-    logits = trial.log_responsibilities
-    (slope,), offsets, _ = fit_logits(
-        [logits], cohort.masses[trial.positions], slope_sd=family.slope_sd
-    )
-    return float(slope), softmax(slope * logits + offsets)
-
-
-def _choose(
-    responsibilities: list[Floats],
-    margins: list[float],
-    fullest: list[int],
-    masses: Floats,
-) -> int:
-    """The first candidate whose Brier score is within the best one's margin, in paired standard errors.
-
-    Classes count as if equally common. Otherwise a model that gives up on a rare class's harder cases would win.
-    `fullest` gives, for each, the candidate that it was cut down from. It counts only if it is shown to lose next to
-    nothing against that, since among many small panels one often looks as good by chance.
+    `slope` is the factor that makes its logits honest; below 1, they were too extreme.
+    `responsibilities` are the probabilities that follow.
     """
-    truth, rarity = normalised(masses.copy()), 1 / masses.sum(axis=0)
-    balanced = np.array(responsibilities) * rarity
-    balanced /= balanced.sum(axis=2, keepdims=True)
-    losses = ((balanced - truth) ** 2).sum(axis=2) * len(masses) * (masses @ rarity)
-    lost, root = losses - losses[fullest], np.sqrt(len(masses))
-    skill = np.maximum(masses.shape[1] - 1 - losses[fullest].mean(axis=1), 0)
-    counts = (
-        lost.mean(axis=1) + _SURELY * lost.std(axis=1) / root <= _NEGLIGIBLE * skill
-    )
-    best = np.where(counts, losses.mean(axis=1), np.inf).argmin()
-    excess = losses - losses[best]
-    return int(
-        (
-            counts
-            & (excess.mean(axis=1) <= margins[best] * excess.std(axis=1) / root + 1e-9)
-        ).argmax()
-    )
+
+    candidate: Candidate
+    held_out: HeldOut
+    slope: float
+    responsibilities: Floats
 
 
 def select(
@@ -166,122 +75,137 @@ def select(
     need_held_out: bool,
     nested: NestedFolds | None = None,
 ) -> Trained:
-    """Train the setting that does best on inner folds. With a `nested`, the cohort is its whole or an outer fold."""
-    options = [
-        (family, position)
+    """Train the candidate that does best on inner folds.
+
+    Parameters
+    ----------
+    cohort : MeasuredCohort
+        The training objects.
+    families : sequence of Candidates
+        What to choose among, the preferred family first.
+    runtime : Runtime
+        The seed, the threads and the progress.
+    calibrate : bool
+        Without it, the model answers by the bare rule that it was trained with.
+    need_held_out : bool
+        Runs inner folds even where there is nothing to choose or to correct.
+    nested : NestedFolds, optional
+        A job's outer folds, of which `cohort` is the whole or one training part.
+    """
+    candidates = [
+        Candidate(family, position)
         for family in families
         for position in range(len(family.settings))
     ]
-    # A large cohort has so few inner folds that sharing would take more fits than it saves.
-    shared = (
-        nested
-        if nested and len(nested.cohort) <= _LARGE_COHORT and nested.shares_with(cohort)
-        else None
-    )
+    folds = InnerFolds(cohort, nested, calibrate=calibrate)
 
-    def fit(index: int, part: Runtime) -> FittedModel:
-        family, position = options[index]
-        if (
-            shared
-            and cohort is not shared.cohort
-            and family.proxies in (None, family.settings)
-        ):
-            return shared.fit(family, cohort, part)[position]
-        return family.fit(cohort, [family.settings[position]], part)[0]
+    # A sole candidate is fitted first, since the fit may show that it needs no folds.
+    sole_fit = None
+    if len(candidates) == 1:
+        sole_fit = folds.fit_whole(candidates[0], runtime.part(0, 0.3))
+        if not need_held_out and not _may_overfit(candidates[0], sole_fit, cohort):
+            return _without_folds(sole_fit, calibrate=calibrate)
+        runtime = runtime.part(0.3, 1)
 
-    draft = fit(0, runtime.part(0, 0.3)) if len(options) == 1 else None
-    needs_folds = (
-        draft is None
-        or need_held_out
-        or families[0].overfits
-        or not _has_plenty(cohort, draft.model)
-    )
-    splits = (
-        _inner_splits(cohort, runtime.seed, nested, shared is not None)
-        if needs_folds
-        else []
-    )
-    if not splits:
-        # Without folds nothing shows that a smaller panel loses nothing.
-        draft = draft or fit(
-            len(families[0].settings) - 1 if families[0].overfits else 0, runtime
-        )
-        return Trained(draft.model if calibrate else draft.uncalibrated, None)
-
-    # In a large outer fold, one inner fold is enough to choose on. The rest try only the winner.
-    deciding = (
-        1
-        if nested and _LARGE_COHORT < len(cohort) < len(nested.cohort)
-        else len(splits)
-    )
-    start, middle = 0.3 if draft else 0, 0.9 if deciding == len(splits) else 0.7
-    trials = _cross_validate(
-        cohort,
-        families,
-        splits[:deciding],
-        runtime.part(start, middle),
-        calibrate,
-        shared,
-    )
-    tempered = [
-        _tempered(trial, cohort, family)
-        for trial, (family, _) in zip(trials, options, strict=True)
+    # 1. Cross-validate.
+    splits = folds.splits(runtime.seed)
+    if not splits.for_all:
+        fitted = sole_fit or folds.fit_whole(_default(families[0]), runtime)
+        return _without_folds(fitted, calibrate=calibrate)
+    held_out = folds.cross_validate(families, splits.for_all, runtime.part(0, 0.8))
+    scored = [
+        _scored(candidate, answers, cohort)
+        for candidate, answers in zip(candidates, held_out, strict=True)
     ]
-    margins = [family.margin for family, _ in options]
-    fullest = [
-        index + (len(family.settings) - 1 - position) * family.overfits
-        for index, (family, position) in enumerate(options)
-    ]
-    best = _choose(
-        [each for _, each in tempered],
-        margins,
-        fullest,
-        cohort.masses[trials[0].positions],
-    )
-    trial, (tempering, held_out) = trials[best], tempered[best]
-    if rest := splits[deciding:]:
-        family, position = options[best]
-        winner = Candidates(family.fit, [(family.proxies or family.settings)[position]])
-        trial = _joined(
-            [
-                trial,
-                *_cross_validate(
-                    cohort, [winner], rest, runtime.part(middle, 0.9), calibrate, None
-                ),
-            ]
-        )
-        tempering, held_out = _tempered(trial, cohort, family)
-    draft = draft or fit(best, runtime.part(0.9, 1))
-    if options[best][0].overfits or not _has_plenty(cohort, draft.model):
-        gamma = draft.model.calibration.gamma * tempering
-        model = replace(
-            draft.model,
-            calibration=fit_calibration(
-                draft.log_evidence, draft.masses, gamma
-            ).calibration,
-            outlier_above=max(
-                draft.model.outlier_above,
-                outlier_limit(trial.dissimilarities_to_nearest),
-            ),
-        )
-        draft = draft._replace(model=model)
-    tried = [
+
+    # 2. Choose.
+    masses = cohort.masses[held_out[0].positions]
+    best = choose(candidates, [trial.responsibilities for trial in scored], masses)
+    winner = _on_all_folds(scored[best], folds, splits, cohort, runtime.part(0.8, 0.9))
+
+    # 3. Refit.
+    fitted = sole_fit or folds.fit_whole(winner.candidate, runtime.part(0.9, 1))
+
+    # 4. Calibrate.
+    if _may_overfit(winner.candidate, fitted, cohort):
+        fitted = _corrected(fitted, winner)
+    trials = _trials(scored, best)
+    if not calibrate:
+        return Trained(fitted.uncalibrated, softmax(winner.held_out.logits), trials)
+    return Trained(fitted.model, winner.responsibilities, trials)
+
+
+def _default(family: Candidates) -> Candidate:
+    """Give the candidate for a cohort that is too small for folds."""
+    if family.is_nested:
+        # Nothing shows that a smaller model loses nothing, so the full one is taken.
+        return Candidate(family, len(family.settings) - 1)
+    return Candidate(family, 0)
+
+
+def _without_folds(fitted: FittedModel, *, calibrate: bool) -> Trained:
+    model = fitted.model if calibrate else fitted.uncalibrated
+    return Trained(model, held_out=None)
+
+
+def _may_overfit(
+    candidate: Candidate, fitted: FittedModel, cohort: MeasuredCohort
+) -> bool:
+    """Tell whether a model's scores on its own training objects may flatter it."""
+    # Free prototypes have a parameter for each feature, so they are never safe.
+    has_free_prototypes = fitted.model.prototype_indices is None
+    if candidate.family.overfits or has_free_prototypes:
+        return True
+    prototypes_per_class = np.bincount(fitted.model.prototype_classes)
+    plenty = _PLENTY_PER_PROTOTYPE * prototypes_per_class
+    return bool((cohort.class_sizes < plenty).any())
+
+
+def _scored(candidate: Candidate, held_out: HeldOut, cohort: MeasuredCohort) -> _Scored:
+    """Calibrate held-out answers, so that no candidate loses for confidence alone."""
+    masses = cohort.masses[held_out.positions]
+    fit = fit_logits([held_out.logits], masses, slope_sd=candidate.family.slope_sd)
+    (slope,) = fit.slopes
+    responsibilities = softmax(slope * held_out.logits + fit.offsets)
+    return _Scored(candidate, held_out, float(slope), responsibilities)
+
+
+def _on_all_folds(
+    winner: _Scored,
+    folds: InnerFolds,
+    splits: InnerSplits,
+    cohort: MeasuredCohort,
+    runtime: Runtime,
+) -> _Scored:
+    """Try the winner on the folds that took no part in the choice, if there are any."""
+    if not splits.for_winner:
+        return winner
+    family, position = winner.candidate
+    alone = Candidates(family.fit, [family.trial_settings[position]])
+    (further,) = folds.cross_validate([alone], splits.for_winner, runtime)
+    return _scored(winner.candidate, joined([winner.held_out, further]), cohort)
+
+
+def _corrected(fitted: FittedModel, winner: _Scored) -> FittedModel:
+    """Correct a model's confidence, and its limit for outliers, by held-out objects."""
+    model = fitted.model
+    gamma = model.calibration.gamma * winner.slope
+    # The offsets are fitted again, to suit the new slope.
+    calibration = fit_calibration(fitted.log_evidence, fitted.masses, gamma).calibration
+    # New objects lie farther from the prototypes than those that chose them.
+    held_out_limit = outlier_limit(winner.held_out.to_nearest)
+    outlier_above = max(model.outlier_above, held_out_limit)
+    model = replace(model, calibration=calibration, outlier_above=outlier_above)
+    return fitted._replace(model=model)
+
+
+def _trials(scored: Sequence[_Scored], best: int) -> list[Trial]:
+    return [
         Trial(
-            family.settings[position],
-            tempered[index][1],
-            trials[index].positions,
-            index == best,
+            setting=trial.candidate.setting,
+            responsibilities=trial.responsibilities,
+            positions=trial.held_out.positions,
+            is_chosen=index == best,
         )
-        for index, (family, position) in enumerate(options)
+        for index, trial in enumerate(scored)
     ]
-    if calibrate:
-        return Trained(draft.model, held_out, tried)
-    return Trained(draft.uncalibrated, softmax(trial.log_responsibilities), tried)
-
-
-def _has_plenty(cohort: MeasuredCohort, model: Model) -> bool:
-    """Free prototypes have a parameter for each feature, so they are never assumed to be safe from overfitting."""
-    counts = np.bincount(model.prototype_classes)
-    return model.prototype_indices is not None and bool(
-        (cohort.class_sizes >= _PLENTY_PER_PROTOTYPE * counts).all()
-    )

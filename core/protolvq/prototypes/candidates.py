@@ -1,4 +1,4 @@
-"""What an algorithm hands to training: settings to try, and the models that they give."""
+"""What an algorithm hands to training: settings to try, and the models they give."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -14,40 +14,80 @@ from protolvq.runtime.context import Runtime
 
 
 def uncalibrated(n_classes: int) -> Calibration:
-    """The fuzzy paper's rule."""
-    return Calibration(1.0, np.zeros(n_classes))
+    """Give the calibration that changes nothing, as in the fuzzy paper's rule."""
+    return Calibration(gamma=1.0, log_pi=np.zeros(n_classes))
 
 
 class FittedModel(NamedTuple):
-    """A model calibrated on its own training rows, and those rows."""
+    """A model as its algorithm fitted it, with what is needed to calibrate it again.
+
+    Attributes
+    ----------
+    model : Model
+        Calibrated on its own training objects, and so often too confident.
+    log_evidence, masses : ndarray
+        Some training objects x classes: the model's evidence, and the truth.
+    trained_assignment : AssignmentRule or None
+        The rule that the prototypes were trained with, where calibration chose another.
+    """
 
     model: Model
     log_evidence: Floats
     masses: Floats
     trained_assignment: AssignmentRule | None = None
-    """The descent's own, where calibration chose another."""
 
     @property
     def uncalibrated(self) -> Model:
+        """The model with the rule that it was trained with, and no calibration."""
         assignment = self.trained_assignment or self.model.assignment
-        return replace(
-            self.model,
-            assignment=assignment,
-            calibration=uncalibrated(len(self.model.classes)),
-        )
+        calibration = uncalibrated(len(self.model.classes))
+        return replace(self.model, assignment=assignment, calibration=calibration)
 
 
 @dataclass(frozen=True)
 class Candidates:
-    """Settings that one function trains together, sharing what work it can. Preferred ones come first."""
+    """A family of models: settings that one function trains together, sharing work.
+
+    Attributes
+    ----------
+    fit : callable
+        Takes a cohort, some of the settings and a runtime. Gives a model for each.
+    settings : sequence
+        What to choose among, the preferred ones first. Only `fit` reads them.
+    proxies : sequence or None
+        Cheaper stand-ins for the settings on inner folds, one for each.
+    margin : float
+        By how many standard errors one of these must beat a preferred setting.
+    is_nested : bool
+        Whether each setting's model is cut down from that of the last setting.
+    overfits : bool
+        Whether training scores flatter these models however many objects there are.
+    slope_sd : float or None
+        For models that imitate a calibrated teacher: the standard deviation of a prior
+        that holds their calibration slope near 1.
+    """
 
     fit: Callable[[MeasuredCohort, Sequence[Any], Runtime], list[FittedModel]]
     settings: Sequence[Any]
     proxies: Sequence[Any] | None = None
-    """Cheaper stand-ins for the settings on inner folds, one for each."""
     margin: float = 1.0
-    """By how many standard errors a setting of these must beat a preferred one."""
+    is_nested: bool = False
     overfits: bool = False
-    """Whether training scores flatter these models however many objects there are."""
     slope_sd: float | None = None
-    """For models that imitate a calibrated teacher: by about how much their slope may be off."""
+
+    @property
+    def trial_settings(self) -> Sequence[Any]:
+        """The settings as inner folds train them."""
+        return self.proxies or self.settings
+
+
+class Candidate(NamedTuple):
+    """One setting of a family."""
+
+    family: Candidates
+    position: int
+
+    @property
+    def setting(self) -> Any:
+        """What the family's `fit` takes."""
+        return self.family.settings[self.position]

@@ -1,4 +1,6 @@
-"""Ridge logistic regression, for the panel's teacher, for covariates and for SNPC's likelihood fit."""
+"""Ridge logistic regression, for the panel's teacher, covariates and SNPC's fit."""
+
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
@@ -7,69 +9,100 @@ from protolvq.dataset.arrays import Floats, Ints, softmax
 from protolvq.dataset.folds import folds_up_to
 from protolvq.prototypes.calibration import fit_calibration
 
-# Per feature. With fewer objects than features, choosing among them would follow noise.
+# Per feature, the preferred one first.
 _PENALTIES = (0.7, 6, 0.05)
+_FOLDS = 3
+_MOST_STEPS = 300
+# Choosing a penalty needs less precision than the fit that is kept.
+_TRIAL_TOLERANCE = 1e-5
+_FINAL_TOLERANCE = 1e-6
+
+
+class LogisticFit(NamedTuple):
+    """A model whose logits are `(positions - center) @ slopes + bias`.
+
+    `held_out` holds the training objects' logits, less the bias, from folds that left
+    out their group.
+    """
+
+    center: Floats
+    slopes: Floats
+    bias: Floats
+    held_out: Floats
 
 
 def planes(
     data: Floats, masses: Floats, penalty: float, tolerance: float = 1e-9
 ) -> tuple[Floats, Floats]:
-    """Give the slopes, features x classes, and the intercepts. `masses` is as in `Cohort`."""
+    """Fit a multinomial logistic regression to objects x features `data`, by L-BFGS.
+
+        p    = softmax(data @ slopes + intercepts)
+        loss = -sum of masses * ln p + penalty / 2 * |slopes|^2
+
+    `masses` is as in `Cohort.masses`. Gives the features x classes slopes, and the
+    intercepts.
+    """
+    n_features = data.shape[1]
+    n_classes = masses.shape[1]
     weights = masses.sum(axis=1, keepdims=True)
 
-    def loss(flat: Floats) -> tuple[float, Floats]:
-        table = flat.reshape(-1, masses.shape[1])
-        slopes = table[:-1]
-        shares = softmax(data @ slopes.astype(data.dtype) + table[-1])
-        errors = shares * weights - masses
-        gradient = np.append(
-            data.T @ errors.astype(data.dtype) + penalty * slopes, errors.sum(axis=0)
-        )
-        return float(
-            penalty / 2 * np.vdot(slopes, slopes)
-            - np.vdot(masses, np.log(shares + 1e-300))
-        ), gradient
+    def unpacked(point: Floats) -> tuple[Floats, Floats]:
+        table = point.reshape(n_features + 1, n_classes)
+        return table[:-1], table[-1]
 
-    start, options = (
-        np.zeros((data.shape[1] + 1) * masses.shape[1]),
-        {"maxiter": 300, "ftol": tolerance},
+    def loss_and_gradient(point: Floats) -> tuple[float, Floats]:
+        slopes, intercepts = unpacked(point)
+        probabilities = softmax(data @ slopes.astype(data.dtype) + intercepts)
+        log_likelihood = np.vdot(masses, np.log(probabilities + 1e-300))
+        loss = penalty / 2 * np.vdot(slopes, slopes) - log_likelihood
+        residuals = probabilities * weights - masses
+        by_slope = data.T @ residuals.astype(data.dtype) + penalty * slopes
+        return float(loss), np.append(by_slope, residuals.sum(axis=0))
+
+    result = minimize(
+        loss_and_gradient,
+        np.zeros((n_features + 1) * n_classes),
+        jac=True,
+        method="L-BFGS-B",
+        options={"maxiter": _MOST_STEPS, "ftol": tolerance},
     )
-    found = minimize(
-        loss, start, jac=True, method="L-BFGS-B", options=options
-    ).x.reshape(-1, masses.shape[1])
-    return found[:-1], found[-1]
+    return unpacked(result.x)
 
 
 def ridge_logistic(
     positions: Floats, masses: Floats, groups: Ints, seed: int
-) -> tuple[Floats, Floats, Floats, Floats]:
-    """Fit with the penalty that does best on three folds. Gives the centre, slopes, bias and held-out logits."""
-    center, spread = positions.mean(axis=0), positions.std(axis=0)
-    # Without the second term, a marker that hardly ever varies would be scaled up to matter as much as any.
+) -> LogisticFit:
+    """Fit objects x markers positions, with the penalty that does best on folds."""
+    n_objects, n_features = positions.shape
+    center = positions.mean(axis=0)
+    spread = positions.std(axis=0)
+    # Without the second term, a marker that hardly ever varies would be scaled up to
+    # matter as much as any.
     scale = spread + np.median(spread) / 4 + np.float32(1e-6)
-    features, (size, width) = (positions - center) / scale, positions.shape
-    splits = folds_up_to(
-        masses.argmax(axis=1),
-        groups if len(np.unique(groups)) < size else None,
-        3,
-        seed,
-    )
+    features = (positions - center) / scale
 
-    def held_out(penalty: float) -> Floats:
+    has_repeats = len(np.unique(groups)) < n_objects
+    labels = masses.argmax(axis=1)
+    splits = folds_up_to(labels, groups if has_repeats else None, _FOLDS, seed)
+
+    def held_out_logits(penalty: float) -> Floats:
         logits = np.zeros(masses.shape)
-        for kept, left_out in splits:
-            logits[left_out] = (
-                features[left_out]
-                @ planes(features[kept], masses[kept], penalty, 1e-5)[0]
+        for train, test in splits:
+            slopes, _ = planes(
+                features[train], masses[train], penalty, _TRIAL_TOLERANCE
             )
+            logits[test] = features[test] @ slopes
         return logits
 
-    tried = {
-        width * each: held_out(width * each)
-        for each in (_PENALTIES if size > width else _PENALTIES[:1])
-    }
-    best = min(
-        tried, key=lambda each: round(fit_calibration(tried[each], masses).loss, 9)
-    )
-    slopes, bias = planes(features, masses, best, 1e-6)
-    return center, slopes / scale[:, None], bias, tried[best]
+    # With fewer objects than features, choosing among penalties would follow noise.
+    per_feature = _PENALTIES if n_objects > n_features else _PENALTIES[:1]
+    penalties = [n_features * penalty for penalty in per_feature]
+    held_out = {penalty: held_out_logits(penalty) for penalty in penalties}
+
+    def held_out_loss(penalty: float) -> float:
+        # Rounded, so that the preferred penalty wins a tie on every processor.
+        return round(fit_calibration(held_out[penalty], masses).loss, 9)
+
+    best = min(penalties, key=held_out_loss)
+    slopes, bias = planes(features, masses, best, _FINAL_TOLERANCE)
+    return LogisticFit(center, slopes / scale[:, None], bias, held_out[best])

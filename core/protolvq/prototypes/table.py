@@ -1,4 +1,7 @@
-"""The table of algorithms, with each one's parameters, typed once for the estimators and the service alike."""
+"""The table of algorithms.
+
+Each one's parameters are typed once here, for the estimators and the service alike.
+"""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -19,12 +22,16 @@ Auto = Literal["auto"]
 
 
 class MedianGLVQParams(Params):
+    """The parameters of `median-glvq`."""
+
     prototypes_per_class: Count | dict[str, Count] = Field(
         1, description="One number, or one for each class"
     )
 
 
 class MedianROCParams(MedianGLVQParams):
+    """The parameters of `mroc-lvq`."""
+
     sigma: Annotated[float, Field(ge=1e-9, le=1e3)] | Auto = Field(
         "auto", description="The sigmoid's width"
     )
@@ -32,26 +39,36 @@ class MedianROCParams(MedianGLVQParams):
 
 
 class BudgetParams(Params):
+    """The parameters of algorithms that have a budget of prototypes."""
+
     max_prototypes: Count | None = Field(
         None,
-        description="16; 12 for a panel, and 32 for series and sequences; or three per class where that is more",
+        description="16; 12 for a panel, and 32 for series and sequences; "
+        "or three per class where that is more",
     )
 
 
 class SoftMedianParams(BudgetParams):
+    """The parameters of `soft-median`."""
+
     prototypes_per_class: Count | dict[str, Count] | None = Field(
         None,
-        description="Fixes each class's share; by default the search divides `max_prototypes`",
+        description="Fixes each class's share; by default the search "
+        "divides `max_prototypes`",
     )
 
 
 class PanelParams(SoftMedianParams):
+    """The parameters of `panel` and `auto`."""
+
     max_features: Count | None = Field(
         None, description="Of a panel: 64, or eight per class where that is more"
     )
 
 
 class SNPCParams(Params):
+    """The parameters of `snpc`."""
+
     prototypes_per_class: Count | dict[str, Count] | Auto = "auto"
     epochs: Count | Auto = Field(
         "auto", description="`auto` stops early, on inner folds"
@@ -63,15 +80,21 @@ class SNPCParams(Params):
 
 
 class FSNPCParams(SNPCParams):
+    """The parameters of `fsnpc`."""
+
     label_rate: Rate = 0.05
 
 
 class FSNPCRParams(FSNPCParams):
+    """The parameters of `fsnpc-r`."""
+
     relevance: Literal["global", "local"] = "local"
     relevance_rate: Rate | Auto = "auto"
 
 
 class DescentParams(Params):
+    """The parameters of every GLVQ with free prototypes."""
+
     prototypes_per_class: Count | dict[str, Count] | Auto = Field(
         1, description="`auto` chooses on inner folds"
     )
@@ -82,6 +105,8 @@ class DescentParams(Params):
 
 
 class GLVQParams(DescentParams):
+    """The parameters of `glvq`."""
+
     relevance: Literal["global", "local"] | None = Field(
         None, description="Learns a weight for each feature"
     )
@@ -89,12 +114,16 @@ class GLVQParams(DescentParams):
 
 
 class SNGParams(GLVQParams):
+    """The parameters of `sng`."""
+
     prototypes_per_class: Count | dict[str, Count] | Auto = Field(
         "auto", description="`auto` chooses on inner folds"
     )
 
 
 class GMLVQParams(DescentParams):
+    """The parameters of `gmlvq`."""
+
     rank: Count | Auto = Field(
         "auto", description="The projection's number of dimensions"
     )
@@ -102,9 +131,12 @@ class GMLVQParams(DescentParams):
 
 
 class RelationalGLVQParams(BudgetParams):
+    """The parameters of `relational-glvq`."""
+
     prototypes_per_class: Count | dict[str, Count] = Field(
         1,
-        description="Mixtures, which draw on at most `max_prototypes` training objects in all",
+        description="Mixtures, which draw on at most `max_prototypes` "
+        "training objects in all",
     )
     squared: bool = Field(
         False, description="Whether the dissimilarities are squared distances already"
@@ -120,8 +152,9 @@ class AlgorithmEntry:
     params : type
         Its parameters.
     function : str
-        Where its function stands, which takes those parameters and a cohort, and returns the `Candidates` to try.
-        It is named rather than imported, so that checking a request does not import numba.
+        Where its function stands, which takes those parameters and a cohort, and
+        returns the `Candidates` to try. It is named rather than imported, so that
+        checking a request does not import numba.
     kinds : tuple of str
         The kinds of input that it takes.
     metric : str or None
@@ -140,14 +173,15 @@ class AlgorithmEntry:
     takes_votes: bool = False
 
     def candidates(self, params: Params, cohort: MeasuredCohort) -> list[Candidates]:
-        """List the settings to try on this cohort, the preferred ones first."""
+        """List the families to try on this cohort, the preferred one first."""
         find: Callable[[Params, MeasuredCohort], Candidates | list[Candidates]]
         find = resolve_name(f"protolvq.prototypes.{self.function}")
-        found = find(params, cohort)
-        return found if isinstance(found, list) else [found]
+        families = find(params, cohort)
+        return families if isinstance(families, list) else [families]
 
 
 _NUMERIC = tuple(name for name, entry in KINDS.items() if entry.has_vectors)
+_WITH_MARKERS = tuple(name for name, entry in KINDS.items() if entry.has_panel)
 ALGORITHMS = {
     "mroc-lvq": AlgorithmEntry(MedianROCParams, "median.lvq:candidates"),
     "median-glvq": AlgorithmEntry(MedianGLVQParams, "median.lvq:candidates"),
@@ -158,18 +192,34 @@ ALGORITHMS = {
         takes_votes=True,
     ),
     "snpc": AlgorithmEntry(
-        SNPCParams, "fuzzy.snpc:candidates", _NUMERIC, "sqeuclidean", takes_votes=True
+        SNPCParams,
+        "fuzzy.snpc:candidates",
+        kinds=_NUMERIC,
+        metric="sqeuclidean",
+        takes_votes=True,
     ),
     "fsnpc": AlgorithmEntry(
-        FSNPCParams, "fuzzy.snpc:candidates", _NUMERIC, "sqeuclidean", takes_votes=True
+        FSNPCParams,
+        "fuzzy.snpc:candidates",
+        kinds=_NUMERIC,
+        metric="sqeuclidean",
+        takes_votes=True,
     ),
     "fsnpc-r": AlgorithmEntry(
-        FSNPCRParams, "fuzzy.snpc:candidates", _NUMERIC, "sqeuclidean", takes_votes=True
+        FSNPCRParams,
+        "fuzzy.snpc:candidates",
+        kinds=_NUMERIC,
+        metric="sqeuclidean",
+        takes_votes=True,
     ),
-    "sng": AlgorithmEntry(SNGParams, "glvq.free:candidates", _NUMERIC, "sqeuclidean"),
-    "glvq": AlgorithmEntry(GLVQParams, "glvq.free:candidates", _NUMERIC, "sqeuclidean"),
+    "sng": AlgorithmEntry(
+        SNGParams, "glvq.free:candidates", kinds=_NUMERIC, metric="sqeuclidean"
+    ),
+    "glvq": AlgorithmEntry(
+        GLVQParams, "glvq.free:candidates", kinds=_NUMERIC, metric="sqeuclidean"
+    ),
     "gmlvq": AlgorithmEntry(
-        GMLVQParams, "glvq.free:candidates", _NUMERIC, "sqeuclidean"
+        GMLVQParams, "glvq.free:candidates", kinds=_NUMERIC, metric="sqeuclidean"
     ),
     "relational-glvq": AlgorithmEntry(
         RelationalGLVQParams, "glvq.relational:candidates"
@@ -177,7 +227,7 @@ ALGORITHMS = {
     "panel": AlgorithmEntry(
         PanelParams,
         "panel.search:candidates",
-        tuple(name for name, entry in KINDS.items() if entry.has_panel),
+        kinds=_WITH_MARKERS,
         scored_by="responsibility",
         takes_votes=True,
     ),
@@ -195,50 +245,63 @@ else:
 
 def check_kind(algorithm: Algorithm, kind: str) -> None:
     """Refuse an algorithm that cannot take this kind of input."""
-    if kind not in (needed := ALGORITHMS[algorithm].kinds):
-        others = ", ".join(
-            name for name, entry in ALGORITHMS.items() if kind in entry.kinds
-        )
+    needed = ALGORITHMS[algorithm].kinds
+    if kind not in needed:
+        others = [name for name, entry in ALGORITHMS.items() if kind in entry.kinds]
         raise InvalidInputError(
-            f"algorithm: {algorithm} needs {' or '.join(needed)}. For {kind} use {others}."
+            f"algorithm: {algorithm} needs {' or '.join(needed)}. "
+            f"For {kind} use {', '.join(others)}."
         )
 
 
 def with_own_metric(algorithm: Algorithm, options: MeasureOptions) -> MeasureOptions:
     """Put in the measure that an algorithm brings, and refuse a request for another."""
-    own = ALGORITHMS[algorithm].metric
     if algorithm == "panel" and options.metric is not None:
         raise InvalidInputError(
-            "metric: a panel learns its own measure. Leave metric out, or choose the algorithm auto."
+            "metric: a panel learns its own measure. Leave metric out, or choose the "
+            "algorithm auto."
         )
-    if own is not None and options.metric not in (None, own):
-        others = ", ".join(
-            name for name, entry in ALGORITHMS.items() if entry.kinds == tuple(KINDS)
-        )
+    own_metric = ALGORITHMS[algorithm].metric
+    if own_metric is None:
+        return options
+    if options.metric not in (None, own_metric):
+        every_kind = tuple(KINDS)
+        others = [
+            name for name, entry in ALGORITHMS.items() if entry.kinds == every_kind
+        ]
         raise InvalidInputError(
-            f"metric: {algorithm} uses its own weighted squared distance. Leave metric out, or choose {others}."
+            f"metric: {algorithm} uses its own weighted squared distance. "
+            f"Leave metric out, or choose {', '.join(others)}."
         )
-    return replace(options, metric=own or options.metric)
+    return replace(options, metric=own_metric)
 
 
 def parse_params(algorithm: Algorithm, values: Mapping[str, object]) -> Params:
     """Check an algorithm's parameters, and fill in its defaults."""
-    kind = PARAMS[algorithm]
     try:
-        return kind.model_validate(values)
+        return PARAMS[algorithm].model_validate(values)
     except ValidationError as error:
         problems = error.errors()
-        name = problems[0]["loc"][0]
-        if problems[0]["type"] == "extra_forbidden":
-            known = ", ".join(kind.model_fields)
-            message = f"params: {algorithm} has no option {quoted(name)}. Its options are {known}."
-            if owners := [
-                other for other, params in PARAMS.items() if name in params.model_fields
-            ]:
-                message += f" It is an option of {', '.join(owners)}: name one of those in algorithm (--algorithm)."
-        else:
-            reasons = dict.fromkeys(
-                each["msg"] for each in problems if each["loc"][0] == name
-            )
-            message = f"params.{name}: {quoted(values[str(name)])} is not allowed. {', or: '.join(reasons)}."
-        raise InvalidInputError(message) from None
+    name = problems[0]["loc"][0]
+    if problems[0]["type"] == "extra_forbidden":
+        raise InvalidInputError(_unknown_option(algorithm, name))
+    # A parameter of several types fails once for each.
+    reasons = [problem["msg"] for problem in problems if problem["loc"][0] == name]
+    either = ", or: ".join(dict.fromkeys(reasons))
+    value = quoted(values[str(name)])
+    raise InvalidInputError(f"params.{name}: {value} is not allowed. {either}.")
+
+
+def _unknown_option(algorithm: Algorithm, name: object) -> str:
+    """Say what options an algorithm has, and which algorithms have this one."""
+    known = ", ".join(PARAMS[algorithm].model_fields)
+    message = (
+        f"params: {algorithm} has no option {quoted(name)}. Its options are {known}."
+    )
+    owners = [other for other, params in PARAMS.items() if name in params.model_fields]
+    if owners:
+        message += (
+            f" It is an option of {', '.join(owners)}: name one of those in "
+            "algorithm (--algorithm)."
+        )
+    return message

@@ -1,1 +1,4 @@
-"""Whole jobs, from a request to its result: training, evaluating and comparing. The service runs these too."""
+"""Whole requests, from fields and files to a model or a report.
+
+The service and `protolvq.train` share them.
+"""

@@ -1,8 +1,8 @@
-"""A prediction request of any length, answered a stretch of objects at a time."""
+"""A prediction request of any length, answered a chunk of objects at a time."""
 
 import re
 from collections.abc import Generator, Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -22,12 +22,27 @@ from protolvq.io.pieces import Piece, pieces
 from protolvq.io.source import FileLimits, Files
 from protolvq.kinds.table import KINDS
 
-_ROWS_OF_NUMBERS, _OTHER_ROWS = 5000, 250
+# Objects in a chunk. Explanations and raw samples take far longer than a table's rows.
+_LIGHT_CHUNK = 5000
+_HEAVY_CHUNK = 250
 _MOST_WARNINGS = 50
+_MOST_BYTES_CHECKED_AT_ONCE = 1 << 21
+# Titles and blank lines aside, such a table has one object for each line.
+_FEWEST_OBJECTS_PER_LINE = 0.6
+# How NumPy's and Parquet's files start. Their first piece holds one row.
+_BINARY_SIGNATURES = (b"\x93NUMPY", b"PAR1")
 
 
-class Stretch(NamedTuple):
-    """`share` of the batch is done after it. Without `has_ids`, the answers' ids are positions in the whole."""
+class Chunk(NamedTuple):
+    """The answers for some consecutive objects.
+
+    Attributes
+    ----------
+    share : float
+        How much of the batch is done after it.
+    has_ids : bool
+        Without it, the answers' ids are their positions in the whole batch.
+    """
 
     answers: Answers
     share: float
@@ -35,9 +50,10 @@ class Stretch(NamedTuple):
 
 
 class Batch:
-    """Iterate to get the stretches. `outline` then gives the rest of the reply.
+    """Iterate to get the chunks. `outline` then gives the rest of the reply.
 
-    A large table with one object in each row is never in memory as a whole. Its pieces are written to `scratch`.
+    A large table with one object in each row is never in memory as a whole. It is cut
+    into pieces, which are written to the folder `scratch` and read one at a time.
     """
 
     def __init__(
@@ -48,140 +64,171 @@ class Batch:
         limits: FileLimits,
         scratch: Path,
     ) -> None:
-        self._query, self._target, self._files, self._limits = (
-            query,
-            target,
-            files,
-            limits,
-        )
-        self._kind, self._piece = query.kind(files), scratch / "piece"
+        self._query = query
+        self._target = target
+        self._files = files
+        self._limits = limits
+        self._kind = query.kind(files)
+        self._piece_path = scratch / "piece"
         self._unavailable = unavailable_prototypes(query, target)
-        self._warnings: dict[str, list[tuple[int, int]]] = {}
-        self._count, self._for_groups, self._groups = 0, list[Plain](), list[str]()
-
-    def _read(self, piece: Piece) -> Dataset:
-        self._piece.write_bytes(piece.content)
-        return self._query.read(self._target, {self._kind: self._piece}, self._limits)
-
-    def _start(self, found: Iterator[Piece]) -> Dataset | None:
-        """The objects of a file's first lines, if those show that each line is one object."""
-        query = self._query
-        stands_alone = set(self._files) == {self._kind} and not (
-            query.ids or query.groups or query.group_column or query.covariates
-        )
-        if not stands_alone or (piece := next(found, None)) is None:
-            return None
-        with suppress(InvalidInputError):
-            start = self._read(piece)
-            lines = (
-                1
-                if piece.content.startswith((b"\x93NUMPY", b"PAR1"))
-                else piece.content.count(b"\n")
-            )
-            if 0.6 * lines < len(start.values) <= lines:
-                return start
-        return None
-
-    def _datasets(self) -> Iterator[tuple[Dataset, float]]:
-        can_cut = self._kind in self._files and KINDS[self._kind].is_one_per_line
-        found = pieces(self._files[self._kind], self._limits) if can_cut else iter(())
-        if (start := self._start(found)) is None:
-            yield self._query.read(self._target, self._files, self._limits), 1
-            return
-        yield start, 0
-        count = len(start.values)
-        for piece in found:
-            try:
-                objects = self._read(piece)
-            except InvalidInputError as error:
-                raise type(error)(_renumbered(str(error), piece.skipped)) from None
-            head = objects.subset(range(min(count, len(objects.values))))
-            if (head.ids, head.columns, repr(head.values.tolist())) != (
-                start.ids,
-                start.columns,
-                repr(start.values.tolist()),
-            ):
-                raise InvalidInputError(
-                    f"{self._kind} file: after row {self._count} it reads differently than at its start, in its "
-                    "decimal sign, its encoding or its column of ids. Write it in one way, and name id_column."
-                )
-            yield objects.subset(range(count, len(objects.values))), piece.share
+        # What the chunks so far have left for the outline.
+        self._n_answered = 0
+        self._rows_by_warning: dict[str, list[range]] = {}
+        self._groups: list[str] = []
+        self._answers_for_groups: list[Plain] = []
 
     def check(self) -> None:
         """Refuse what can be seen without reading much."""
-        if sum(path.stat().st_size for path in self._files.values()) < 1 << 21:
-            with closing(iter(self)) as stretches:
-                next(stretches)
+        n_bytes = sum(path.stat().st_size for path in self._files.values())
+        if n_bytes < _MOST_BYTES_CHECKED_AT_ONCE:
+            with closing(iter(self)) as chunks:
+                next(chunks)
 
-    def __iter__(self) -> Generator[Stretch, None, None]:
+    def __iter__(self) -> Generator[Chunk, None, None]:
         is_light = not self._query.explain and KINDS[self._kind].is_one_per_line
-        step, before = _ROWS_OF_NUMBERS if is_light else _OTHER_ROWS, 0.0
-        seen: Ints = np.empty(0, np.int64)
-        for objects, share in self._datasets():
-            size, seen = len(objects.values), _with_new_ids(seen, objects.ids or [])
-            for start in range(0, size, step):
-                part = objects.subset(range(start, min(start + step, size)))
-                rows = self._count + 1, self._count + len(part.values)
-                part = replace(
-                    part,
-                    ids=part.ids
-                    or [str(number - 1) for number in range(rows[0], rows[1] + 1)],
-                )
-                answers = answer(
-                    part,
-                    self._target,
-                    self._query.unclassified_below,
-                    self._unavailable,
-                )
-                self._note(answers, rows)
-                yield Stretch(
-                    answers,
-                    before + (share - before) * (start + len(part.values)) / size,
-                    objects.ids is not None,
-                )
-            before = share
+        chunk_size = _LIGHT_CHUNK if is_light else _HEAVY_CHUNK
+        seen_ids: Ints = np.empty(0, np.int64)
+        share_before = 0.0
+        for objects, share_after in self._datasets():
+            seen_ids = _with_new_ids(seen_ids, objects.ids or [])
+            size = len(objects.values)
+            for start in range(0, size, chunk_size):
+                stop = min(start + chunk_size, size)
+                answers = self._answer(objects.subset(range(start, stop)))
+                share = share_before + (share_after - share_before) * stop / size
+                yield Chunk(answers, share, has_ids=objects.ids is not None)
+            share_before = share_after
 
-    def _note(self, answers: Answers, rows: tuple[int, int]) -> None:
-        self._count, self._outline = rows[1], answers.outline()
+    def _answer(self, objects: Dataset) -> Answers:
+        """Answer the next objects, and keep what the outline needs of them."""
+        rows = range(self._n_answered, self._n_answered + len(objects.values))
+        if not objects.ids:
+            objects = replace(objects, ids=[str(row) for row in rows])
+        answers = answer(
+            objects, self._target, self._query.unclassified_below, self._unavailable
+        )
+        self._n_answered = rows.stop
+        self._outline = answers.outline()
         for warning in answers.warnings:
-            if warning in self._warnings or len(self._warnings) < _MOST_WARNINGS:
-                self._warnings.setdefault(warning, []).append(rows)
-        if groups := answers.objects.text.get("group"):
+            has_room = len(self._rows_by_warning) < _MOST_WARNINGS
+            if has_room or warning in self._rows_by_warning:
+                self._rows_by_warning.setdefault(warning, []).append(rows)
+        groups = answers.objects.text.get("group")
+        if groups:
             self._groups += groups
-            self._for_groups += [
-                for_groups(each) for each in answers.rows(0, len(groups))
-            ]
+            self._answers_for_groups += map(for_groups, answers.rows(0, len(groups)))
+        return answers
 
     def outline(self) -> Plain:
-        """Give the reply, less its predictions. A warning that is not about all objects says which it is about."""
-        warnings = [
-            warning
-            if sum(last - first + 1 for first, last in spans) == self._count
-            else f"Among objects {spans[0][0]} to {spans[-1][1]}: {warning}"
-            for warning, spans in self._warnings.items()
-        ]
+        """Give the reply, less its predictions.
+
+        A warning that is not about all objects says which it is about.
+        """
+        warnings = []
+        for warning, spans in self._rows_by_warning.items():
+            if sum(map(len, spans)) == self._n_answered:
+                warnings.append(warning)
+            else:
+                first = spans[0].start + 1
+                last = spans[-1].stop
+                warnings.append(f"Among objects {first} to {last}: {warning}")
         reply = self._outline | {"warnings": warnings}
         if self._groups:
-            model, below = self._target.bundle.model, self._query.unclassified_below
             reply["groups"] = group_answers(
-                model, self._for_groups, self._groups, below
+                self._target.bundle.model,
+                self._answers_for_groups,
+                self._groups,
+                self._query.unclassified_below,
             )
         return reply
 
+    def _datasets(self) -> Iterator[tuple[Dataset, float]]:
+        """Read the objects whole or in pieces, each with the share read so far."""
+        remaining = self._pieces()
+        head = self._head(next(remaining, None))
+        if head is None:
+            yield self._query.read(self._target, self._files, self._limits), 1
+            return
+        yield head, 0
+        for piece in remaining:
+            yield self._after_head(piece, head), piece.share
+
+    def _pieces(self) -> Iterator[Piece]:
+        """Cut the file of objects, unless something must be joined to all of them."""
+        query = self._query
+        is_only_file = set(self._files) == {self._kind}
+        must_join = query.ids or query.groups or query.group_column or query.covariates
+        if is_only_file and not must_join and KINDS[self._kind].is_one_per_line:
+            return pieces(self._files[self._kind], self._limits)
+        return iter(())
+
+    def _read(self, piece: Piece) -> Dataset:
+        self._piece_path.write_bytes(piece.content)
+        files = {self._kind: self._piece_path}
+        return self._query.read(self._target, files, self._limits)
+
+    def _head(self, first: Piece | None) -> Dataset | None:
+        """Read a file's first lines, if they show that each line is one object."""
+        if first is None:
+            return None
+        try:
+            head = self._read(first)
+        except InvalidInputError:
+            # The whole file may still be sound. If not, it gives the better message.
+            return None
+        is_binary = first.content.startswith(_BINARY_SIGNATURES)
+        n_lines = 1 if is_binary else first.content.count(b"\n")
+        if _FEWEST_OBJECTS_PER_LINE * n_lines < len(head.values) <= n_lines:
+            return head
+        return None
+
+    def _after_head(self, piece: Piece, head: Dataset) -> Dataset:
+        """Read a piece's own objects.
+
+        Every piece starts with the file's first lines again. If those read as they did
+        alone, then the piece was understood in the same way.
+        """
+        try:
+            objects = self._read(piece)
+        except InvalidInputError as error:
+            raise type(error)(_renumbered(str(error), piece.skipped)) from None
+        n_repeated = min(len(head.values), len(objects.values))
+        if not _are_same(objects.subset(range(n_repeated)), head):
+            raise InvalidInputError(
+                f"{self._kind} file: after row {self._n_answered} it reads differently "
+                "than at its start, in its decimal sign, its encoding or its column of "
+                "ids. Write it in one way, and name id_column."
+            )
+        return objects.subset(range(n_repeated, len(objects.values)))
+
+
+def _are_same(first: Dataset, second: Dataset) -> bool:
+    if first.ids != second.ids or first.columns != second.columns:
+        return False
+    # As text, a gap equals a gap.
+    return repr(first.values.tolist()) == repr(second.values.tolist())
+
 
 def _with_new_ids(seen: Ints, ids: list[str]) -> Ints:
-    """Refuse an id that an earlier piece had. Sorted hashes take eight bytes for each, however long the file."""
+    """Add ids to the sorted hashes of those `seen`, and refuse any that is among them.
+
+    A hash takes eight bytes, however long the id.
+    """
     new = np.fromiter(map(hash, ids), np.int64, len(ids))
-    if (
-        len(seen)
-        and (again := seen.take(np.searchsorted(seen, new), mode="clip") == new).any()
-    ):
-        check_names([ids[row] for row in np.flatnonzero(again)] * 2, "ids")
+    if len(seen):
+        closest = seen.take(np.searchsorted(seen, new), mode="clip")
+        repeated = [ids[row] for row in np.flatnonzero(closest == new)]
+        if repeated:
+            # This gives the message that `/predict` has for the whole file.
+            check_names([*repeated, *repeated], "ids")
     new.sort()
     return np.insert(seen, np.searchsorted(seen, new), new)
 
 
 def _renumbered(message: str, skipped: int) -> str:
-    return re.sub(
-        r"(?<=\bline )\d+", lambda found: str(int(found[0]) + skipped), message
-    )
+    """Turn a piece's line numbers into the whole file's."""
+
+    def in_whole_file(number: re.Match[str]) -> str:
+        return str(int(number[0]) + skipped)
+
+    return re.sub(r"(?<=\bline )\d+", in_whole_file, message)

@@ -1,4 +1,4 @@
-"""Answered cohorts, read and answered for a trained model."""
+"""Labelled cohorts, read and answered for trained models."""
 
 from collections.abc import Sequence
 from typing import NamedTuple, Self
@@ -25,7 +25,15 @@ _MOST_SUBGROUPS = 100
 
 
 class Answered(NamedTuple):
-    """A cohort's answers beside the truth. `left_out` counts the objects that were recognised from training."""
+    """A cohort's answers beside the truth.
+
+    Attributes
+    ----------
+    left_out : int
+        How many objects were recognised from training, and are not counted.
+    overlap : sequence of str
+        Warnings about such objects.
+    """
 
     answers: Answers
     truth: Ints
@@ -38,200 +46,214 @@ class Answered(NamedTuple):
     @property
     def outcomes(self) -> Outcomes:
         """The answers, as a report counts them."""
-        known = HeldOut(self.truth, self.groups, self.answers.arrays.responsibilities)
-        return external_outcomes(
-            self.answers.target.bundle, known, self.answers.arrays.outlier, self.masses
-        )
+        predictions = self.answers.arrays
+        held_out = HeldOut(self.truth, self.groups, predictions.responsibilities)
+        bundle = self.answers.target.bundle
+        return external_outcomes(bundle, held_out, predictions.outlier, self.masses)
 
     def seen_before(self, *, in_recalibration: bool) -> Overlap:
-        """Mark the objects that the model was trained on, or recalibrated on."""
-        bundle, ids, rows = (
-            self.answers.target.bundle,
-            self.answers.objects.ids,
-            self.answers.dissimilarities,
-        )
-        site = bundle.evidence.recalibration if in_recalibration else None
-        found = [
-            each.recognised(ids, rows)
-            for each in (bundle.fingerprint, site and site.fingerprint)
-            if each
-        ]
-        # The first release kept no marks, but its prototypes' ids tell something.
-        known = (
-            ()
-            if bundle.fingerprint or bundle.ids_generated or ids is None
-            else bundle.prototype_ids
-        )
-        found.append(
-            Overlap(
-                np.isin(np.array(self.answers.objects.names, object), known),
-                np.zeros(len(rows), bool),
-            )
-        )
-        return Overlap(*np.any(found, axis=0))
+        """Mark the objects that the model was trained on, or also recalibrated on."""
+        bundle = self.answers.target.bundle
+        ids = self.answers.objects.ids
+        rows = self.answers.dissimilarities
+        none = np.zeros(len(rows), bool)
+
+        overlaps = [Overlap(by_id=none, by_values=none)]
+        if bundle.fingerprint:
+            overlaps.append(bundle.fingerprint.recognised(ids, rows))
+        elif ids is not None and not bundle.ids_generated:
+            # The first release kept no fingerprint, but its prototypes have ids.
+            is_prototype = np.isin(np.array(ids, object), bundle.prototype_ids)
+            overlaps.append(Overlap(by_id=is_prototype, by_values=none))
+        recalibration = bundle.evidence.recalibration
+        if in_recalibration and recalibration:
+            overlaps.append(recalibration.fingerprint.recognised(ids, rows))
+        return _in_any(overlaps)
 
     def without(self, seen: Overlap, *, keep: bool) -> Self:
-        """Leave out what was seen before. Ids alone count unless all match, as those of two studies may."""
-        size, dropped = (
-            len(self.truth),
-            seen.by_values | (seen.by_id & ~seen.by_id.all()),
-        )
-        is_moved = self.answers.target.bundle.evidence.recalibration is not None
-        source = (
-            "the training data"
-            + ", or the cohort that the model was recalibrated on," * is_moved
-        )
-        if keep and (count := int(np.sum(seen.by_values | seen.by_id))):
-            return self._replace(
-                overlap=[
-                    f"This cohort overlaps {source} in {count} of {size} objects. The figures are too good."
-                ]
+        """Leave out the objects that were seen before. With `keep`, only warn."""
+        size = len(self.truth)
+        is_recalibrated = self.answers.target.bundle.evidence.recalibration is not None
+        n_seen = int(np.sum(seen.by_values | seen.by_id))
+        if keep and n_seen:
+            source = "the training data"
+            if is_recalibrated:
+                source += ", or the cohort that the model was recalibrated on,"
+            warning = (
+                f"This cohort overlaps {source} in {n_seen} of {size} objects. "
+                "The figures are too good."
             )
-        if dropped.all():
+            return self._replace(overlap=[warning])
+
+        # Two studies may number their patients alike, so where all ids match they
+        # prove nothing.
+        all_ids_match = seen.by_id.all()
+        is_dropped = seen.by_values if all_ids_match else seen.by_values | seen.by_id
+        if is_dropped.all():
+            source = "training or recalibration" if is_recalibrated else "training"
             raise InvalidInputError(
-                f"The model recognises all {size} objects from training{' or recalibration' * is_moved}, "
-                "so they cannot show how it does on new ones. "
-                "Read its cross-validated report, or set keep_overlap to count them anyway."
+                f"The model recognises all {size} objects from {source}, "
+                "so they cannot show how it does on new ones. Read its cross-validated "
+                "report, or set keep_overlap to count them anyway."
             )
-        notes = [
-            f"Left out {counted(int(dropped.sum()), 'object')} of {size}, which overlap the training data."
-        ] * bool(dropped.any())
-        if seen.by_id.all():
-            notes.append(
-                "Every id of this cohort is a training object's too. Those with other values were taken for other "
-                "patients. If they are the same patients, measured again, the figures are too good."
+
+        cohort = self
+        warnings = []
+        n_dropped = int(is_dropped.sum())
+        if n_dropped:
+            cohort = self._subset(np.flatnonzero(~is_dropped))
+            warnings.append(
+                f"Left out {counted(n_dropped, 'object')} of {size}, which overlap "
+                "the training data."
             )
-        if not dropped.any():
-            return self._replace(overlap=notes)
-        kept = np.flatnonzero(~dropped)
-        masses = None if self.masses is None else self.masses[kept]
-        groups = (
-            None
-            if self.groups is None
-            else np.unique(self.groups[kept], return_inverse=True)[1]
+        if all_ids_match:
+            warnings.append(
+                "Every id of this cohort is a training object's too. Those with other "
+                "values were taken for other patients. If they are the same patients, "
+                "measured again, the figures are too good."
+            )
+        return cohort._replace(left_out=n_dropped, overlap=warnings)
+
+    def _subset(self, kept: Ints) -> Self:
+        groups = None
+        if self.groups is not None:
+            _, groups = np.unique(self.groups[kept], return_inverse=True)
+        subgroups = None
+        if self.subgroups is not None:
+            subgroups = [self.subgroups[row] for row in kept]
+        return self._replace(
+            answers=self.answers.subset(kept),
+            truth=self.truth[kept],
+            masses=None if self.masses is None else self.masses[kept],
+            groups=groups,
+            subgroups=subgroups,
         )
-        subgroups = self.subgroups and [self.subgroups[row] for row in kept]
-        return type(self)(
-            self.answers.subset(kept),
-            self.truth[kept],
-            masses,
-            groups,
-            subgroups,
-            size - len(kept),
-            notes,
-        )
+
+
+def _in_any(overlaps: Sequence[Overlap]) -> Overlap:
+    return Overlap(*np.any(overlaps, axis=0))
 
 
 def labelled(
     request: Evaluation, files: Files, target: Target, limits: FileLimits
 ) -> Answered:
-    """Read a cohort, and answer it."""
-    objects = with_votes(
-        request.read(target, files, limits), target.bundle.positive_class
-    )
-    answers, classes = (
-        answer(objects, target, request.unclassified_below),
-        target.bundle.model.classes,
-    )
-    ids, text = objects.names, objects.text
+    """Read a labelled cohort, and answer it."""
+    objects = request.read(target, files, limits)
+    objects = with_votes(objects, target.bundle.positive_class)
+    answers = answer(objects, target, request.unclassified_below)
+
+    classes = target.bundle.model.classes
+    ids = objects.names
+    text = objects.text
     labels.check_present(text["label"], ids, "labels", classes=classes)
-    if (
-        "subgroup" in text
-        and len(labels.encode(text["subgroup"], ids, "subgroups")[0]) > _MOST_SUBGROUPS
-    ):
-        raise InvalidInputError(
-            f"subgroups: there are more than {_MOST_SUBGROUPS}. Patients belong in `groups`."
-        )
-    groups = labels.encode(text["group"], ids, "groups")[1] if "group" in text else None
-    truth = labels.encode_as(text["label"], classes, "labels")
-    return Answered(
-        answers, truth, masses(objects, classes), groups, text.get("subgroup")
-    )
-
-
-def _check_same_task(first: Target, other: Target) -> None:
-    if (
-        len(
-            {
-                (each.bundle.model.classes, each.bundle.positive_class)
-                for each in (first, other)
-            }
-        )
-        > 1
-    ):
-        described = [
-            f"{each.ref} has the classes {listing(each.bundle.model.classes)}"
-            + (
-                f" with {listing([each.bundle.positive_class])} positive"
-                if each.bundle.positive_class
-                else ""
+    if "subgroup" in text:
+        subgroups, _ = labels.encode(text["subgroup"], ids, "subgroups")
+        if len(subgroups) > _MOST_SUBGROUPS:
+            raise InvalidInputError(
+                f"subgroups: there are more than {_MOST_SUBGROUPS}. "
+                "Patients belong in `groups`."
             )
-            for each in (first, other)
-        ]
-        raise InvalidInputError(
-            f"models: {', but '.join(described)}. Compare models of the same classes."
-        )
-
-
-def _meaning_of_columns(cohort: Answered, *, by_name: bool) -> object:
-    """What a model takes the cohort's columns for. Models that differ in this cannot share one table."""
-    target, kind = cohort.answers.target, cohort.answers.objects.kind
-    bundle, space = target.bundle, target.receiver(kind)
-    order = (
-        None
-        if by_name or (wanted := space.wanted(target.names)) is None
-        else wanted.names
+    groups = None
+    if "group" in text:
+        _, groups = labels.encode(text["group"], ids, "groups")
+    return Answered(
+        answers=answers,
+        truth=labels.encode_as(text["label"], classes, "labels"),
+        masses=masses(objects, classes),
+        groups=groups,
+        subgroups=text.get("subgroup"),
     )
-    if not space.is_pairwise:
-        return order
-    measure = orjson.dumps(
-        bundle.model.input_space.write(), lambda array: array.tolist()
-    )
-    return (
-        order,
-        measure,
-        bundle.provenance.get("data_sha256") if bundle.ids_generated else None,
-    )
-
-
-def _check_same_objects(first: Answered, other: Answered) -> None:
-    refs = f"{first.answers.target.ref} and {other.answers.target.ref}"
-    if (
-        first.answers.objects.names != other.answers.objects.names
-        or (first.truth != other.truth).any()
-    ):
-        raise InvalidInputError(
-            f"models: {refs} read different objects from these files. Name id_column."
-        )
-    by_name = all(each.answers.objects.columns is not None for each in (first, other))
-    if _meaning_of_columns(first, by_name=by_name) != _meaning_of_columns(
-        other, by_name=by_name
-    ):
-        raise InvalidInputError(
-            f"{first.answers.objects.kind}: the same columns would mean different things to {refs}. Name the "
-            "columns by feature or by the prototypes' own ids; where the models measure for themselves, send the "
-            "objects rather than dissimilarities."
-        )
 
 
 def labelled_for_each(
     request: Evaluation, files: Files, targets: list[Target], limits: FileLimits
 ) -> list[Answered]:
-    """Read one cohort for several models. It loses the objects that any of them has seen before."""
+    """Read one cohort for several models, less the objects that any has seen."""
     for other in targets[1:]:
-        _check_same_task(targets[0], other)
+        _check_same_classes(targets[0], other)
+
+    # Covariates that one model needs must not make another refuse the request.
+    any_takes_covariates = any(target.bundle.model.covariates for target in targets)
     bare = request.model_copy(update={"covariates": None, "covariate_columns": None})
     bare_files = {name: path for name, path in files.items() if name != "covariates"}
-    anyone_takes = any(each.bundle.model.covariates for each in targets)
-    cohorts = [
-        labelled(bare, bare_files, each, limits)
-        if anyone_takes and not each.bundle.model.covariates
-        else labelled(request, files, each, limits)
-        for each in targets
-    ]
+    cohorts = []
+    for target in targets:
+        if any_takes_covariates and not target.bundle.model.covariates:
+            cohorts.append(labelled(bare, bare_files, target, limits))
+        else:
+            cohorts.append(labelled(request, files, target, limits))
+
     for cohort in cohorts[1:]:
         _check_same_objects(cohorts[0], cohort)
-    seen = Overlap(
-        *np.any([each.seen_before(in_recalibration=True) for each in cohorts], axis=0)
-    )
-    return [each.without(seen, keep=request.keep_overlap) for each in cohorts]
+    seen = _in_any([cohort.seen_before(in_recalibration=True) for cohort in cohorts])
+    return [cohort.without(seen, keep=request.keep_overlap) for cohort in cohorts]
+
+
+def _check_same_classes(first: Target, other: Target) -> None:
+    same_classes = first.bundle.model.classes == other.bundle.model.classes
+    same_positive = first.bundle.positive_class == other.bundle.positive_class
+    if not (same_classes and same_positive):
+        raise InvalidInputError(
+            f"models: {_classes_in_words(first)}, but {_classes_in_words(other)}. "
+            "Compare models of the same classes."
+        )
+
+
+def _classes_in_words(target: Target) -> str:
+    words = f"{target.ref} has the classes {listing(target.bundle.model.classes)}"
+    if target.bundle.positive_class:
+        words += f" with {listing([target.bundle.positive_class])} positive"
+    return words
+
+
+def _check_same_objects(first: Answered, other: Answered) -> None:
+    """Refuse two models that read the same files in different ways."""
+    refs = f"{first.answers.target.ref} and {other.answers.target.ref}"
+    objects = first.answers.objects
+    other_objects = other.answers.objects
+    if objects.names != other_objects.names or (first.truth != other.truth).any():
+        raise InvalidInputError(
+            f"models: {refs} read different objects from these files. Name id_column."
+        )
+    by_name = objects.columns is not None and other_objects.columns is not None
+    meaning = _meaning_of_columns(first, by_name=by_name)
+    if meaning != _meaning_of_columns(other, by_name=by_name):
+        raise InvalidInputError(
+            f"{objects.kind}: the same columns would mean different things to {refs}. "
+            "Name the columns by feature or by the prototypes' own ids; where the "
+            "models measure for themselves, send the objects rather than "
+            "dissimilarities."
+        )
+
+
+class _Meaning(NamedTuple):
+    """What a model takes a table's columns for. Models that differ cannot share it.
+
+    Attributes
+    ----------
+    order : list of str or None
+        What columns without names stand for.
+    measure : bytes or None
+        For dissimilarities, the stored form of the measure that they are in.
+    training_data : object
+        For prototypes whose ids are only positions, the hash of the data they index.
+    """
+
+    order: Sequence[str] | None
+    measure: bytes | None = None
+    training_data: object = None
+
+
+def _meaning_of_columns(cohort: Answered, *, by_name: bool) -> _Meaning:
+    target = cohort.answers.target
+    space = target.receiver(cohort.answers.objects.kind)
+    wanted = None if by_name else space.wanted(target.names)
+    order = None if wanted is None else wanted.names
+    if not space.is_pairwise:
+        return _Meaning(order)
+    bundle = target.bundle
+    stored_space = bundle.model.input_space.write()
+    measure = orjson.dumps(stored_space, default=lambda array: array.tolist())
+    if not bundle.ids_generated:
+        return _Meaning(order, measure)
+    return _Meaning(order, measure, bundle.provenance.get("data_sha256"))

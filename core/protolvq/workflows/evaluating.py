@@ -1,4 +1,4 @@
-"""Reports on a labelled cohort, for one model or for several."""
+"""A labelled cohort for trained models: a report, a comparison, or a recalibration."""
 
 from dataclasses import replace
 
@@ -16,6 +16,40 @@ from protolvq.workflows.cohorts import Answered, labelled, labelled_for_each
 from protolvq.workflows.requests import Evaluation
 
 
+def evaluate(
+    request: Evaluation, files: Files, target: Target, limits: FileLimits = NO_LIMITS
+) -> Report:
+    """Report on a model's answers for a labelled cohort."""
+    (cohort,) = labelled_for_each(request, files, [target], limits)
+    return _report(cohort, request)
+
+
+def compare(
+    request: Evaluation,
+    files: Files,
+    targets: list[Target],
+    limits: FileLimits = NO_LIMITS,
+) -> Comparison:
+    """Report on several versions with one cohort, and on their differences."""
+    refs = [target.ref for target in targets]
+    for ref in refs:
+        if refs.count(ref) > 1:
+            raise InvalidInputError(
+                f"models: it names {ref} more than once. List each version once."
+            )
+    cohorts = labelled_for_each(request, files, targets, limits)
+    outcomes = {ref: cohort.outcomes for ref, cohort in zip(refs, cohorts, strict=True)}
+    differences = paired_differences(outcomes)
+    warnings = list(cohorts[0].overlap)
+    if len(differences) > 1:
+        warnings.append(
+            f"The p values are not adjusted for there being {len(differences)} "
+            "pairs of models."
+        )
+    reports = [_report(cohort, request) for cohort in cohorts]
+    return Comparison(models=reports, differences=differences, warnings=warnings)
+
+
 def _report(cohort: Answered, request: Evaluation) -> Report:
     target = cohort.answers.target
     report = external_report(
@@ -26,66 +60,26 @@ def _report(cohort: Answered, request: Evaluation) -> Report:
         request.unclassified_below,
     )
     warnings = [*cohort.overlap, *report.warnings, *cohort.answers.warnings]
-    return report.model_copy(
-        update={"model": target.ref, "left_out": cohort.left_out, "warnings": warnings}
-    )
-
-
-def evaluate(
-    request: Evaluation, files: Files, target: Target, limits: FileLimits = NO_LIMITS
-) -> Report:
-    """Report on a model's answers for a labelled cohort."""
-    return _report(labelled_for_each(request, files, [target], limits)[0], request)
-
-
-def compare(
-    request: Evaluation,
-    files: Files,
-    targets: list[Target],
-    limits: FileLimits = NO_LIMITS,
-) -> Comparison:
-    """Report on several versions with one cohort, and on their differences."""
-    refs = [each.ref for each in targets]
-    if repeated := next((ref for ref in refs if refs.count(ref) > 1), None):
-        raise InvalidInputError(
-            f"models: it names {repeated} more than once. List each version once."
-        )
-    cohorts = labelled_for_each(request, files, targets, limits)
-    differences = paired_differences(
-        {ref: each.outcomes for ref, each in zip(refs, cohorts, strict=True)}
-    )
-    warnings = list(cohorts[0].overlap)
-    if len(differences) > 1:
-        warnings.append(
-            f"The p values are not adjusted for there being {len(differences)} pairs of models."
-        )
-    return Comparison(
-        models=[_report(each, request) for each in cohorts],
-        differences=differences,
-        warnings=warnings,
-    )
+    update = {"model": target.ref, "left_out": cohort.left_out, "warnings": warnings}
+    return report.model_copy(update=update)
 
 
 def recalibrate(
     request: Evaluation, files: Files, target: Target, limits: FileLimits = NO_LIMITS
 ) -> Bundle:
-    """Fit a model's probabilities to a cohort. The caller then chooses the threshold and the sets again."""
+    """Fit a model's probabilities to a cohort.
+
+    The caller then chooses the threshold and the prediction sets again.
+    """
     # Imported here, since its fit needs numba, which a report does not.
     from protolvq.evaluation.recalibration import recalibrated
 
     cohort = labelled(request, files, target, limits)
     seen = cohort.seen_before(in_recalibration=False)
     cohort = cohort.without(seen, keep=request.keep_overlap)
-    if cohort.masses is not None:
-        raise InvalidInputError(
-            "labels: recalibration takes neither uncertain labels nor weights. Send one label for each."
-        )
-    if (area := cohort.outcomes.performance().auroc.value) is not None and area < 0.5:
-        raise InvalidInputError(
-            f"labels: the model ranks this cohort worse than chance, with an AUROC of {area:.2f}, and no calibration "
-            "mends that. Check whether the labels are swapped."
-        )
-    is_separate = not (request.keep_overlap and np.any(seen))
+    _check_can_recalibrate(cohort)
+
+    holds_training_objects = request.keep_overlap and np.any(seen)
     bundle = recalibrated(
         cohort.answers,
         cohort.truth,
@@ -93,28 +87,40 @@ def recalibrate(
         cohort.subgroups,
         prevalence=request.prevalence,
         overlap=list(cohort.overlap),
-        is_separate=is_separate,
+        is_separate=not holds_training_objects,
     )
-    answers, findings = cohort.answers, bundle.evidence.findings
+    if not holds_training_objects:
+        bundle = _with_drift_reference(bundle, cohort)
+    provenance = bundle.provenance | {
+        "derived_from": target.ref,
+        "recalibrated_on": len(cohort.truth),
+    }
+    return replace(bundle, provenance=provenance)
+
+
+def _check_can_recalibrate(cohort: Answered) -> None:
+    if cohort.masses is not None:
+        raise InvalidInputError(
+            "labels: recalibration takes neither uncertain labels nor weights. "
+            "Send one label for each."
+        )
+    auroc = cohort.outcomes.performance().auroc.value
+    if auroc is not None and auroc < 0.5:
+        raise InvalidInputError(
+            "labels: the model ranks this cohort worse than chance, with an AUROC of "
+            f"{auroc:.2f}, and no calibration mends that. "
+            "Check whether the labels are swapped."
+        )
+
+
+def _with_drift_reference(bundle: Bundle, cohort: Answered) -> Bundle:
+    """Make this cohort the one that drift is measured from."""
+    answers = cohort.answers
+    findings = bundle.evidence.findings
+    leading = [marker.name for marker in findings.markers] if findings else []
     objects = (answers.values, answers.covariates, answers.dissimilarities)
-    leading = findings.markers if findings else []
+    names = answers.target.names
     reference = fit_reference(
-        bundle.model,
-        target.names,
-        [each.name for each in leading],
-        objects,
-        cohort.truth,
-        cohort.groups,
+        bundle.model, names, leading, objects, cohort.truth, cohort.groups
     )
-    bundle = replace(
-        bundle,
-        evidence=replace(
-            bundle.evidence,
-            reference=reference if is_separate else bundle.evidence.reference,
-        ),
-    )
-    return replace(
-        bundle,
-        provenance=bundle.provenance
-        | {"derived_from": target.ref, "recalibrated_on": len(cohort.truth)},
-    )
+    return replace(bundle, evidence=replace(bundle.evidence, reference=reference))

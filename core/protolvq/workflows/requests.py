@@ -1,4 +1,7 @@
-"""The requests that hold labelled objects. Unknown fields are refused, and nothing is coerced from another type."""
+"""The requests that hold labelled objects.
+
+Unknown fields are refused, and nothing is coerced from another type.
+"""
 
 import json
 from collections.abc import Mapping
@@ -37,24 +40,27 @@ Coverage = Annotated[
 ]
 
 
-AnyParams = Annotated[
-    dict[str, JsonValue],
-    WithJsonSchema(
-        {
-            "anyOf": [
-                kind.model_json_schema() | {"title": name}
-                for name, kind in PARAMS.items()
-            ]
-        }
-    ),
+_PARAM_SCHEMAS = [
+    params.model_json_schema() | {"title": name} for name, params in PARAMS.items()
 ]
+# Checked only once the algorithm is known, but described in full.
+AnyParams = Annotated[dict[str, JsonValue], WithJsonSchema({"anyOf": _PARAM_SCHEMAS})]
+_NotNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+_MassRange = Annotated[list[_NotNegative], Field(min_length=2, max_length=2)]
+_Entry = Label | dict[str, _NotNegative] | None
+_LabelsOrVotes = Annotated[list[_Entry], FAIL_FAST] | dict[str, _Entry]
+_ColumnNames = Annotated[list[str], Field(min_length=1, max_length=200)]
 
 
 class Body(BaseModel):
+    """The strict base of every request's body."""
+
     model_config = ConfigDict(extra="forbid", strict=True)
 
 
 class ValidationOptions(Body):
+    """Which objects the folds of a validation leave out."""
+
     folds: int | None = Field(
         None,
         ge=0,
@@ -75,7 +81,8 @@ class ValidationOptions(Body):
     def _not_one(self) -> Self:
         if self.folds == 1:
             raise ValueError(
-                "one fold leaves nothing to train on; ask for 2 or more folds, or 0 to skip validation"
+                "one fold leaves nothing to train on; ask for 2 or more folds, "
+                "or 0 to skip validation"
             )
         return self
 
@@ -98,13 +105,9 @@ class TrainOptions(Body):
         max_length=100,
         description="Further codes for a missing cell, such as -999",
     )
-    mz_range: (
-        Annotated[
-            list[Annotated[float, Field(ge=0, allow_inf_nan=False)]],
-            Field(min_length=2, max_length=2),
-        ]
-        | None
-    ) = Field(None, description="Of spectra, the lowest and highest m/z to use")
+    mz_range: _MassRange | None = Field(
+        None, description="Of spectra, the lowest and highest m/z to use"
+    )
     calibrate: bool = True
     unclassified_below: Share = DEFAULT_UNCLASSIFIED_BELOW
     operating_point: OperatingPoint | None = None
@@ -125,39 +128,32 @@ class TrainOptions(Body):
 
     def measure_options(self) -> MeasureOptions:
         """Give the options that say how objects are compared."""
-        categorical = tuple(self.categorical) if self.categorical else None
         return MeasureOptions(
-            self.metric,
-            self.standardize,
-            self.impute,
-            categorical,
-            tuple(self.mz_range) if self.mz_range else None,
+            metric=self.metric,
+            standardize=self.standardize,
+            impute=self.impute,
+            categorical=tuple(self.categorical) if self.categorical else None,
+            mz_range=tuple(self.mz_range) if self.mz_range else None,
         )
 
     def missing_codes(self) -> tuple[str, ...]:
         """Give the further codes for a missing cell, as text."""
-        return tuple(dict.fromkeys(map(as_text, self.missing_values or ())))
-
-
-Shares = dict[str, Annotated[float, Field(ge=0, allow_inf_nan=False)]]
+        codes = [as_text(code) for code in self.missing_values or ()]
+        return tuple(dict.fromkeys(codes))
 
 
 class Labelled(Body):
     """The fields that say what is known of each object."""
 
-    labels: (
-        Annotated[list[Label | Shares | None], FAIL_FAST]
-        | dict[str, Label | Shares | None]
-        | None
-    ) = Field(
+    labels: _LabelsOrVotes | None = Field(
         None,
-        description='In row order, or keyed by id. An entry may hold votes, such as {"cancer": 2, "benign": 1}',
+        description="In row order, or keyed by id. An entry may hold votes, "
+        'such as {"cancer": 2, "benign": 1}',
     )
-    label_column: (
-        str | Annotated[list[str], Field(min_length=1, max_length=200)] | None
-    ) = Field(
+    label_column: str | _ColumnNames | None = Field(
         None,
-        description="Uploads only; by default the column called label. Several are one per rater, or per class",
+        description="Uploads only; by default the column called label. "
+        "Several are one per rater, or per class",
     )
     weights: Annotated[list[float], FAIL_FAST] | dict[str, float] | None = Field(
         None, description="One for each object"
@@ -166,39 +162,37 @@ class Labelled(Body):
 
     def label_roles(self) -> dict[str, str | None]:
         """Give the files' columns of labels and weights. Labels are always looked for."""
-        first, *others = (
-            self.label_column
-            if isinstance(self.label_column, list)
-            else [self.label_column]
-        )
-        several = (
-            {f"{COLUMN}{name}": name for name in (first, *others)} if others else {}
-        )
-        return (
-            {"label": first}
-            | several
-            | ({"weight": self.weight_column} if self.weight_column else {})
-        )
+        named = self.label_column
+        columns = named if isinstance(named, list) else [named]
+        roles = {"label": columns[0]}
+        if len(columns) > 1:
+            roles |= {f"{COLUMN}{name}": name for name in columns}
+        if self.weight_column:
+            roles["weight"] = self.weight_column
+        return roles
 
     def label_values(self) -> dict[str, Any]:
-        """Give the request's own labels and weights."""
-        labels, keys = (
-            self.labels,
-            list(self.labels) if isinstance(self.labels, dict) else None,
-        )
-        entries = list(labels.values()) if isinstance(labels, dict) else labels or []
-        if not any(isinstance(each, dict) for each in entries):
+        """Give the request's own labels and weights.
+
+        Where any label holds votes, all become JSON, to be joined by id like text.
+        """
+        labels = self.labels
+        entries = labels.values() if isinstance(labels, dict) else labels or []
+        if not any(isinstance(entry, dict) for entry in entries):
             return {"label": labels, "weight": self.weights}
-        texts = [
-            json.dumps(
-                each
-                if isinstance(each, dict)
-                else {as_text(each): int(each is not None)}
-            )
-            for each in entries
-        ]
-        votes = texts if keys is None else dict(zip(keys, texts, strict=True))
+        votes: list[str] | dict[str, str]
+        if isinstance(labels, dict):
+            votes = {key: _votes_as_json(entry) for key, entry in labels.items()}
+        else:
+            votes = [_votes_as_json(entry) for entry in entries]
         return {"label": votes, VOTES: votes, "weight": self.weights}
+
+
+def _votes_as_json(entry: _Entry) -> str:
+    """Write an object's votes. A plain label is one vote, and a missing one is none."""
+    if isinstance(entry, dict):
+        return json.dumps(entry)
+    return json.dumps({as_text(entry): 0 if entry is None else 1})
 
 
 class Training(TrainOptions, Labelled, Inputs):
@@ -216,10 +210,12 @@ class Training(TrainOptions, Labelled, Inputs):
 
     def roles(self) -> dict[str, str | None]:
         """Give the files' columns that are no features."""
-        named = {"group": self.group_column, "site": self.site_column}
-        return self.label_roles() | {
-            role: name for role, name in named.items() if name is not None
-        }
+        roles = self.label_roles()
+        if self.group_column is not None:
+            roles["group"] = self.group_column
+        if self.site_column is not None:
+            roles["site"] = self.site_column
+        return roles
 
     def given(self) -> Mapping[str, Any]:
         """Give the request's own values for each role."""
@@ -243,10 +239,12 @@ class Evaluation(NewObjects, Labelled):
     )
 
     def roles(self) -> dict[str, str | None]:
-        subgroup = (
-            {} if self.subgroup_column is None else {"subgroup": self.subgroup_column}
-        )
-        return super().roles() | self.label_roles() | subgroup
+        """Give the files' columns that are no features."""
+        roles = super().roles() | self.label_roles()
+        if self.subgroup_column is not None:
+            roles["subgroup"] = self.subgroup_column
+        return roles
 
     def given(self) -> Mapping[str, Any]:
+        """Give the request's own values for each role."""
         return self.label_values() | {"group": self.groups, "subgroup": self.subgroups}

@@ -1,8 +1,10 @@
-"""A checked training request. The service's queued jobs outlive upgrades, so this is a stored format.
+"""A checked training request.
 
-Each version only adds fields and kinds of input to the one before.
+The service's queued jobs outlive upgrades, so this is a stored format. Each version
+only adds fields and kinds of input to the one before.
 """
 
+import hashlib
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Literal
@@ -25,33 +27,30 @@ CHUNK_BYTES = 8 << 20
 StorageType = Literal["float32", "float64", "json"]
 
 
-def storage_type(values: np.ndarray) -> StorageType:
-    """Tell how values are stored: a table of floats as its bytes, and other objects as one line of JSON each."""
-    return (
-        "json"
-        if values.dtype == object
-        else "float32"
-        if values.dtype == np.float32
-        else "float64"
-    )
-
-
-def chunks(values: np.ndarray) -> Iterator[bytes]:
-    """Give the stored bytes row by row, whatever the array's own order, and never all at once."""
-    if (stored := storage_type(values)) == "json":
-        return (
-            orjson.dumps(each, lambda array: array.tolist(), orjson.OPT_APPEND_NEWLINE)
-            for each in values
-        )
-    step = max(1, CHUNK_BYTES // values[0].nbytes)
-    return (
-        values[start : start + step].astype(stored, copy=False).tobytes()
-        for start in range(0, len(values), step)
-    )
-
-
 class TrainingSpec(BaseModel):
-    """`options` has every default filled in. `columns` are the values', and `feature_names` those the model keeps."""
+    """All that training needs, except the objects' values, which are stored apart.
+
+    Attributes
+    ----------
+    shape, dtype
+        Of those values.
+    columns : list of str or None
+        The values' columns.
+    feature_names : list of str or None
+        The names that the model keeps.
+    positive : int
+        The positive class's place in `classes`.
+    labels, groups : list of int
+        Codes, one for each object.
+    masses : list or None
+        Objects x classes votes times weights, where labels are not plain.
+    picked, preparation
+        As in `Dataset`.
+    unused_places : tuple of int
+        Where the columns stood that screening left out.
+    options : TrainOptions
+        With every default filled in.
+    """
 
     format_version: Literal[1, 2, 3] = 3
     kind: KindName
@@ -82,38 +81,77 @@ class TrainingSpec(BaseModel):
         options = self.options
         assert options.algorithm is not None
         params = parse_params(options.algorithm, options.params)
-        table = None
+        covariates = None
         if self.covariates is not None:
-            cells = record_objects(
+            records = record_objects(
                 "covariates", self.covariates, self.ids, self.covariate_names, None
             )
-            table = covariate_table(cells, options.categorical)
+            covariates = covariate_table(records, options.categorical)
         return Recipe(
-            options.algorithm,
-            params,
-            self.positive,
-            options.calibrate,
-            options.unclassified_below,
-            table,
+            algorithm=options.algorithm,
+            params=params,
+            positive=self.positive,
+            calibrate=options.calibrate,
+            unclassified_below=options.unclassified_below,
+            covariates=covariates,
         )
 
     def cohort(self, values: np.ndarray) -> Cohort:
         """Give the labelled objects, checked by their kind."""
+        objects = Dataset(
+            kind=self.kind,
+            values=values,
+            ids=self.ids,
+            columns=self.columns or self.feature_names,
+            picked=self.picked,
+            preparation=self.preparation,
+        )
         groups = None if self.groups is None else np.array(self.groups)
-        cohort = find_kind(self.kind).cohort(
-            Dataset(
-                self.kind,
-                values,
-                self.ids,
-                self.columns or self.feature_names,
-                picked=self.picked,
-                preparation=self.preparation,
-            ),
-            Labelling(np.array(self.labels), tuple(self.classes), groups),
-            self.options.measure_options(),
-        )
-        return (
-            cohort
-            if self.masses is None
-            else replace(cohort, masses_of_all=np.array(self.masses))
-        )
+        labelling = Labelling(np.array(self.labels), tuple(self.classes), groups)
+        kind = find_kind(self.kind)
+        cohort = kind.cohort(objects, labelling, self.options.measure_options())
+        if self.masses is None:
+            return cohort
+        return replace(cohort, masses_of_all=np.array(self.masses))
+
+
+def storage_type(values: np.ndarray) -> StorageType:
+    """Tell how values are stored: floats as their bytes, others as lines of JSON."""
+    if values.dtype == object:
+        return "json"
+    return "float32" if values.dtype == np.float32 else "float64"
+
+
+def chunks(values: np.ndarray) -> Iterator[bytes]:
+    """Give the stored bytes a few rows at a time, whatever the array's own order."""
+    stored_as = storage_type(values)
+    if stored_as == "json":
+        for value in values:
+            yield orjson.dumps(
+                value,
+                default=lambda array: array.tolist(),
+                option=orjson.OPT_APPEND_NEWLINE,
+            )
+        return
+    rows_per_chunk = max(1, CHUNK_BYTES // values[0].nbytes)
+    for start in range(0, len(values), rows_per_chunk):
+        rows = values[start : start + rows_per_chunk]
+        yield rows.astype(stored_as, copy=False).tobytes()
+
+
+def data_hash(spec: TrainingSpec, values: np.ndarray) -> str:
+    """Give the SHA-256 of the training data.
+
+    Optional parts count only where there are some, so that the same data keeps its
+    hash in every release.
+    """
+    always = [spec.ids, spec.feature_names, spec.classes, spec.labels, spec.groups]
+    digest = hashlib.sha256(orjson.dumps(always))
+    if spec.covariates or spec.sites:
+        digest.update(orjson.dumps([spec.covariate_names, spec.covariates, spec.sites]))
+    picked = None if spec.picked == spec.feature_names else spec.picked
+    if spec.masses or picked:
+        digest.update(orjson.dumps([spec.masses, picked]))
+    for chunk in chunks(values):
+        digest.update(chunk)
+    return digest.hexdigest()

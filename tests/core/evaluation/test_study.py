@@ -8,7 +8,6 @@ from protolvq.answering.patients import group_answers
 from protolvq.evaluation.plain import tallies, weaknesses
 from protolvq.evaluation.plan import plan_validation
 from protolvq.evaluation.report import validation_report
-from protolvq.evaluation.validation import train_with_evidence
 from protolvq.kinds.vectors.space import vector_cohort
 from protolvq.learn.recipe import Recipe
 from protolvq.model.evidence.operating_point import OperatingPoint
@@ -17,6 +16,7 @@ from protolvq.runtime.context import Runtime
 
 from tests.core.evaluation.test_validation import bundled, on_cohort, trained
 from tests.support.data import blobs
+from tests.support.models import fit_and_validate
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +35,7 @@ def test_repeats_deal_unequal_groups_anew_and_leave_the_model_alone():
     assert len(partitions) == 3
     recipe = Recipe("mroc-lvq", PARAMS["mroc-lvq"](sigma=0.1, prototypes_per_class=1))
     once, thrice = (
-        train_with_evidence(cohort, recipe, plan.splits, Runtime(), repeats=each)
+        fit_and_validate(cohort, recipe, plan.splits, Runtime(), repeats=each)
         for each in ([], plan.repeats)
     )
     np.testing.assert_array_equal(
@@ -134,7 +134,7 @@ def test_a_pooled_auroc_that_only_tells_sites_apart_is_warned_of():
     cohort = vector_cohort(blobs(300, gap=0)[0] + 4 * (site[:, None] < 2), labels, "ab")
     plan = plan_validation(cohort, None, 1, [str(each) for each in site], 0)
     recipe = Recipe("mroc-lvq", PARAMS["mroc-lvq"](sigma=0.1, prototypes_per_class=1))
-    model, evidence = train_with_evidence(cohort, recipe, plan.splits, Runtime())
+    model, evidence = fit_and_validate(cohort, recipe, plan.splits, Runtime())
     report = validation_report(bundled(model, replace(evidence, sites=plan.sites)))
     assert report.auroc.value > 0.75
     assert report.warnings[0].startswith("Within sites the AUROC averages 0.")

@@ -8,7 +8,6 @@ from protolvq.evaluation.baseline import NEIGHBOUR_COUNTS, nearest_neighbours
 from protolvq.evaluation.outcomes import Outcomes
 from protolvq.evaluation.plan import plan_folds
 from protolvq.evaluation.report import external_report, validation_report
-from protolvq.evaluation.validation import train_with_evidence
 from protolvq.kinds.vectors.space import vector_cohort
 from protolvq.learn.recipe import Recipe
 from protolvq.model.bundle import Bundle
@@ -21,6 +20,7 @@ from sklearn import metrics
 from sklearn.neighbors import KNeighborsClassifier
 
 from tests.support.data import blobs
+from tests.support.models import fit_and_validate
 
 
 def bundled(model, evidence):
@@ -56,7 +56,7 @@ def trained(vectors, labels, algorithm="mroc-lvq", groups=None, **params):
         impute=True,
     )
     splits, _ = plan_folds(cohort, None, 0)
-    model, evidence = train_with_evidence(
+    model, evidence = fit_and_validate(
         cohort, Recipe(algorithm, PARAMS[algorithm](**params)), splits, Runtime()
     )
     return bundled(model, evidence)

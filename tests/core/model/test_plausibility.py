@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from protolvq.kinds.vectors.checks import RangeCheck
-from protolvq.learn.profile import _shrunk
+from protolvq.learn.profile import _gaussian
 from protolvq.measures.checks import Measured
 from protolvq.model.profile import Gaussian
 from scipy.spatial.distance import cdist, mahalanobis
@@ -158,7 +158,7 @@ def test_training_values_lie_inside_their_ranges(seed, size, scale):
 
 def test_the_profiles_mathematics_agrees_with_scikit_learn_and_scipy():
     rows = blobs(60, features=5)[0] + blobs(60, features=1, seed=1)[0]
-    found, expected = _shrunk(rows, towards_scatter=True), ledoit_wolf(rows)[0]
+    found, expected = _gaussian(rows, ledoit_wolf=True), ledoit_wolf(rows)[0]
     np.testing.assert_allclose(found.covariance, expected, atol=0.005)
     distances = [
         mahalanobis(row, found.mean, np.linalg.inv(expected)) ** 2 for row in rows

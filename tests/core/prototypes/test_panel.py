@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from protolvq.errors import InvalidInputError
-from protolvq.prototypes.panel.relevances import Imitation
+from protolvq.prototypes.panel.relevances import Distillation
 from protolvq.prototypes.panel.teacher import Examples, teach
 from scipy.optimize import approx_fprime
 from sklearn.metrics import roc_auc_score
@@ -131,7 +131,7 @@ def test_a_contribution_is_the_pull_of_the_cases_on_that_marker(model):
 def test_the_gradient_is_that_of_the_loss(seed, n_classes):
     rng = np.random.default_rng(seed)
     targets, owners = rng.random((n_classes, 20)), np.repeat(np.arange(n_classes), 2)
-    imitation = Imitation(
+    distillation = Distillation(
         rng.random((5, 20)),
         targets / targets.sum(),
         rng.random((len(owners), 5)),
@@ -139,8 +139,8 @@ def test_the_gradient_is_that_of_the_loss(seed, n_classes):
     )
     point = rng.random(n_classes + 5 * len(owners))
     np.testing.assert_allclose(
-        imitation.loss(point)[1],
-        approx_fprime(point, lambda at: imitation.loss(at)[0]),
+        distillation.loss(point)[1],
+        approx_fprime(point, lambda at: distillation.loss(at)[0]),
         atol=1e-5,
     )
 

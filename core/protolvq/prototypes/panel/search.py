@@ -1,279 +1,231 @@
 """Chooses a panel's markers and cases, from the largest panel down to the smallest."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import rankdata
 
-from protolvq.dataset.arrays import Floats, Ints, sample, softmax
+from protolvq.dataset.arrays import Floats, Ints
 from protolvq.measures.cohort import MeasuredCohort
-from protolvq.measures.encoding import Encoding
-from protolvq.measures.markers import NUMBER, Markers, marker_values
 from protolvq.measures.metrics import distances
 from protolvq.measures.panel import PanelSpace
 from protolvq.model.assignment import SoftNearest
 from protolvq.model.rule import Calibration
 from protolvq.prototypes.assembly import assemble
-from protolvq.prototypes.budget import PerClass, prototype_counts, total_budget
+from protolvq.prototypes.budget import prototype_counts
 from protolvq.prototypes.candidates import Candidates, FittedModel
 from protolvq.prototypes.median.sampling import spaced
 from protolvq.prototypes.median.start import greedy_medoids
-from protolvq.prototypes.panel.relevances import Imitation
-from protolvq.prototypes.panel.teacher import Examples, teach
+from protolvq.prototypes.panel.relevances import Distillation
+from protolvq.prototypes.panel.sizes import PanelSize, panel_sizes
+from protolvq.prototypes.panel.transfer import transfer_set
 from protolvq.prototypes.table import PanelParams
 from protolvq.runtime.context import Runtime
 
-_SMALLEST_PANEL = 4
-_MOST_EXAMPLES, _MADE_UP = 3000, 1500
-_STEPS = 60
-# The first fit has at least so many markers, since it ranks them better than the teacher does.
-_POOL = 192
-# So few markers must each stand alone, so the teacher's ranking counts beside the fit's.
-_SHORT_PANEL = 32
 # A smaller panel loses nothing if it is within this many standard errors of the best.
 _MARGIN = 0.25
+# The teacher is calibrated, so a panel's slope is expected within about this of 1.
+_SLOPE_SD = 0.25
+# The first fit has at least so many markers, since it ranks them better than the
+# teacher does.
+_SMALLEST_POOL = 192
+# So few markers must each stand alone, so the teacher's ranking counts too.
+_SHORT_PANEL = 32
+# At the start, each case's relevances add up to this.
+_STARTING_RELEVANCE = 4
+# Steps of L-BFGS. A refit starts near its optimum.
+_FIRST_FIT_STEPS = 60
+_REFIT_STEPS = 30
+# These bound the time that large cohorts take.
 _MOST_MEDOID_CANDIDATES = 300
-
-
-@dataclass(frozen=True)
-class Setting:
-    """One stop on the way down from `largest` markers and `most_cases`."""
-
-    features: int
-    cases: int
-    largest: int
-    most_cases: int
-    per_class: PerClass | None = field(hash=False)
+_MOST_MEMBERS = 4 * _MOST_MEDOID_CANDIDATES
+_MOST_ROWS_FOR_IMPORTANCES = 500
 
 
 def candidates(params: PanelParams, cohort: MeasuredCohort) -> Candidates:
-    """Give the sizes to try, the smallest first."""
-    assert cohort.encoding is not None
-    n_classes, per_class = len(cohort.classes), params.prototypes_per_class
-    most = total_budget(params.max_prototypes, n_classes, 12)
-    most = (
-        most
-        if per_class is None
-        else int(prototype_counts(per_class, cohort.classes).sum())
-    )
-    largest = min(
-        params.max_features or max(64, 8 * n_classes), 3 * len(cohort.encoding.names)
-    )
-    sizes = [largest]
-    while len(sizes) < 5 and sizes[-1] // 2 >= max(_SMALLEST_PANEL, n_classes):
-        sizes.append(sizes[-1] // 2)
-    fewest = most if per_class else min(most, max(n_classes, 4))
-    stops = [
-        Setting(size, count, largest, most, per_class)
-        for size in sizes[::-1]
-        for count in sorted({fewest, most})
-    ]
-    return Candidates(fit, stops, margin=_MARGIN, overfits=True, slope_sd=0.25)
-
-
-def _positions(table: Floats, codes: Ints) -> Floats:
-    """Every candidate's position, exactly. Only the chosen ones get a scale that can be looked up."""
-    gaps, is_number = np.isnan(table), codes == NUMBER
-    known = np.maximum((~gaps).sum(axis=0), 1)
-    ranks = (rankdata(np.where(gaps, np.inf, table).T, axis=1).T - 0.5) / known
-    fills = np.where(is_number, 0.5, np.nansum(table, axis=0) / known)
-    return np.ascontiguousarray(
-        np.where(gaps, fills, np.where(is_number, ranks, table)), np.float32
+    """Give the family of panels, in which the smallest is preferred."""
+    return Candidates(
+        fit,
+        panel_sizes(params, cohort),
+        margin=_MARGIN,
+        is_nested=True,
+        overfits=True,
+        slope_sd=_SLOPE_SD,
     )
 
 
-def _leading(
-    importances: Floats, columns: Ints, count: int, encoding: Encoding
-) -> Ints:
-    """The most important markers, of which none is another's parent or child."""
-    chosen: list[int] = []
-    for j in np.argsort(-importances, kind="stable").tolist():
-        if len(chosen) < count and not any(
-            encoding.are_related(columns[j], columns[k]) for k in chosen
-        ):
-            chosen.append(j)
-    return np.array(chosen)
+def fit(
+    cohort: MeasuredCohort, sizes: Sequence[PanelSize], runtime: Runtime
+) -> list[FittedModel]:
+    """Train a panel of each size, all from one teacher.
+
+    This is backward elimination: fit the whole pool of markers, and then keep dropping
+    the least important ones and fitting again. The way down is the same whichever
+    sizes are asked for, so the final model is the one that the inner folds tried.
+    """
+    search = _Search(cohort, sizes[0], runtime)
+    panel = search.first_panel()
+
+    models = {}
+    n_markers = sizes[0].max_features
+    fewest_markers = min(size.features for size in sizes)
+    while n_markers >= fewest_markers:
+        panel = search.with_fewer_markers(panel, n_markers)
+        for size in sizes:
+            if size.features == n_markers:
+                models[size] = search.model(search.with_fewer_cases(panel, size.cases))
+        n_markers //= 2
+    return [models[size] for size in sizes]
 
 
 class _Panel(NamedTuple):
-    """`markers` are places among the search's, and `cases` positions in the cohort."""
+    """A fitted panel.
+
+    Attributes
+    ----------
+    markers : ndarray
+        Positions in the pool, in ascending order.
+    cases : ndarray
+        Positions in the cohort, sorted by class.
+    offsets : ndarray
+        One for each class.
+    relevances : ndarray
+        Cases x markers.
+    importances : ndarray
+        Each marker's share of the variation in this panel's logits.
+    """
 
     markers: Ints
     cases: Ints
     offsets: Floats
-    weights: Floats
+    relevances: Floats
     importances: Floats
 
 
 class _Search:
+    """The steps of the search, on one cohort with its teacher's transfer set."""
+
     def __init__(
-        self, cohort: MeasuredCohort, setting: Setting, runtime: Runtime
+        self, cohort: MeasuredCohort, limits: PanelSize, runtime: Runtime
     ) -> None:
-        assert cohort.encoding is not None
-        self.cohort, self.encoding, self.setting, rng = (
-            cohort,
-            cohort.encoding,
-            setting,
-            runtime.rng(),
-        )
-        self.rows = cohort.values[cohort.rows]
-        columns, codes = self.encoding.candidates(self.rows)
-        ranks, size = (
-            _positions(marker_values(self.rows, columns, codes), codes),
-            len(cohort),
-        )
-        # A made-up object is a real one with a random share of its columns from another. The teacher labels it.
-        count = _MADE_UP * max(1, len(cohort.classes) // 4)
-        first, second = rng.integers(size, size=(2, count))
-        sources, source_of = np.unique(columns, return_inverse=True)
-        swapped_share = rng.random((count, 1), np.float32) / 2
-        is_swapped = (rng.random((count, len(sources)), np.float32) < swapped_share)[
-            :, source_of
-        ]
-        groups = (
-            np.arange(size)
-            if cohort.groups is None
-            else np.unique(cohort.groups, return_inverse=True)[1]
-        )
-        asked = np.concatenate(
-            [ranks, np.where(is_swapped, ranks[second], ranks[first])]
-        )
-        teaching = teach(Examples(ranks, cohort.masses, groups), asked, runtime.seed)
-        runtime.progress(0.6, "teaching")
-        chosen = _leading(
-            teaching.importances,
-            columns,
-            max(_POOL, setting.largest * 3 // 2),
-            self.encoding,
-        )
-        self.markers = Markers.fit(self.rows, columns[chosen], codes[chosen])
-        self.merits = teaching.importances[chosen] + 1e-12
-        self.positions = self.markers.positions(self.rows)
-        self.sureness = (softmax(teaching.held_out) * cohort.masses).sum(axis=1)
-        made_up = np.where(
-            is_swapped[:, chosen], self.positions[second], self.positions[first]
-        )
-        self.real = sample(size, _MOST_EXAMPLES, rng)
-        taught, weights = (
-            np.append(self.real, size + np.arange(count)),
-            cohort.masses.sum(axis=1),
-        )
-        self.columns = np.ascontiguousarray(
-            np.concatenate([self.positions[self.real], made_up]).T, np.float32
-        )
-        targets = softmax(teaching.asked[taught]).T * np.append(
-            weights[self.real], weights[first]
-        )
-        self.targets = np.ascontiguousarray(targets / targets.sum(), np.float32)
+        self._cohort = cohort
+        self._limits = limits
+        self._table = cohort.values[cohort.rows]
+        pool_size = max(_SMALLEST_POOL, limits.max_features * 3 // 2)
+        self._transfer = transfer_set(cohort, self._table, pool_size, runtime)
 
-    def _cases(self, markers: Ints, relevances: Floats, total: int) -> Ints:
-        """Medoids of each class, among the half of it that the teacher is surer of."""
-        cohort, per_class, found = self.cohort, self.setting.per_class, []
-        counts = total // len(cohort.classes) + (
-            np.argsort(-cohort.class_sizes, kind="stable").argsort()
-            < total % len(cohort.classes)
-        )
-        wanted = (
-            counts if per_class is None else prototype_counts(per_class, cohort.classes)
-        )
-        for members, count in zip(cohort.members, wanted, strict=True):
-            members = members[spaced(len(members), 4 * _MOST_MEDOID_CANDIDATES)]
-            surer = np.argsort(-self.sureness[members], kind="stable")[
-                : max(count, len(members) // 2)
-            ]
-            surer = surer[spaced(len(surer), max(count, _MOST_MEDOID_CANDIDATES))]
-            points = self.positions[np.ix_(members, markers)] * relevances
-            found.append(
-                members[
-                    surer[
-                        greedy_medoids(
-                            distances(points[surer], points, "manhattan"), count
-                        )
-                    ]
-                ]
-            )
-        return np.concatenate(found)
+    def first_panel(self) -> _Panel:
+        """Fit all markers of the pool, starting from the teacher's importances."""
+        importances = self._transfer.importances
+        markers = np.arange(len(importances))
+        start = _STARTING_RELEVANCE * importances / importances.sum()
+        cases = self._choose_cases(markers, start, self._limits.max_cases)
+        offsets = np.zeros(len(self._cohort.classes))
+        relevances = np.tile(start, (len(cases), 1))
+        return self._distilled(markers, cases, offsets, relevances, _FIRST_FIT_STEPS)
 
-    def fitted(
-        self, markers: Ints, count: int, earlier: _Panel | None = None
-    ) -> _Panel:
-        """Fit a panel of these markers. It starts from an `earlier` one that holds them all."""
-        offsets: Floats
-        offsets, steps = np.zeros(len(self.cohort.classes)), _STEPS
-        if earlier is None:
-            start = 4 * self.merits[markers] / self.merits[markers].sum()
-            cases = self._cases(markers, start, count)
-            weights = np.tile(start, (len(cases), 1))
-        else:
-            offsets, weights = (
-                earlier.offsets,
-                earlier.weights[:, np.searchsorted(earlier.markers, markers)],
-            )
-            cases, steps = earlier.cases, steps // 2
-            if count < len(cases):
-                cases = self._cases(markers, weights.mean(axis=0), count)
-                weights = np.tile(weights.mean(axis=0), (len(cases), 1))
-        places = self.positions[np.ix_(cases, markers)].astype(np.float32)
-        imitation = Imitation(
-            self.columns[markers], self.targets, places, self.cohort.labels[cases]
-        )
-        offsets, weights = imitation.fit(offsets, weights, steps)
-        return _Panel(
-            markers,
-            cases,
-            offsets,
-            weights,
-            imitation.importances(weights, min(len(self.real), 500)),
-        )
-
-    def pruned(self, panel: _Panel, size: int) -> _Panel:
-        """Keep the markers that move the answers most, and fit again. A deep cut is made in steps."""
-        if size >= len(panel.markers):
+    def with_fewer_markers(self, panel: _Panel, count: int) -> _Panel:
+        """Keep the `count` markers that move the answers most, and fit again."""
+        if count >= len(panel.markers):
             return panel
-        if len(panel.markers) > 3 * size:
-            panel = self.pruned(panel, 2 * size)
-        merits = self.merits[panel.markers] / self.merits[panel.markers].sum()
-        kept = np.sort(
-            np.argsort(
-                -(panel.importances + merits * (size <= _SHORT_PANEL)), kind="stable"
-            )[:size]
-        )
-        return self.fitted(panel.markers[kept], len(panel.cases), panel)
+        if len(panel.markers) > 3 * count:
+            # Importances shift as markers go, so a deep cut is made in steps.
+            panel = self.with_fewer_markers(panel, 2 * count)
 
-    def draft(self, panel: _Panel, setting: Setting) -> FittedModel:
-        # Three decimals are all that a person can use. A marker that no case weighs is no part of the panel.
-        cohort, weights = self.cohort, panel.weights.round(3)
-        order = np.argsort(-panel.importances, kind="stable")
-        order = order[weights[:, order].any(axis=0) | (order == order[0])]
-        markers, owners = (
-            self.markers.subset(panel.markers[order]),
-            cohort.labels[panel.cases],
+        importances = panel.importances
+        if count <= _SHORT_PANEL:
+            by_teacher = self._transfer.importances[panel.markers]
+            importances = importances + by_teacher / by_teacher.sum()
+        ranking = np.argsort(-importances, kind="stable")
+        kept = np.sort(ranking[:count])
+
+        markers = panel.markers[kept]
+        relevances = panel.relevances[:, kept]
+        return self._distilled(markers, panel.cases, panel.offsets, relevances)
+
+    def with_fewer_cases(self, panel: _Panel, count: int) -> _Panel:
+        """Choose `count` cases afresh, under the panel's mean relevances, and fit."""
+        if count == self._limits.max_cases:
+            return panel
+        # The order in memory decides how the mean rounds, and so a seed's model.
+        relevances = np.asfortranarray(panel.relevances)
+        cases = panel.cases
+        # A class with few objects may have left the panel no larger than this already.
+        if count < len(cases):
+            mean_relevances = relevances.mean(axis=0)
+            cases = self._choose_cases(panel.markers, mean_relevances, count)
+            relevances = np.tile(mean_relevances, (len(cases), 1))
+        return self._distilled(panel.markers, cases, panel.offsets, relevances)
+
+    def _distilled(
+        self,
+        markers: Ints,
+        cases: Ints,
+        offsets: Floats,
+        relevances: Floats,
+        steps: int = _REFIT_STEPS,
+    ) -> _Panel:
+        """Fit a panel to the teacher, starting from these offsets and relevances."""
+        transfer = self._transfer
+        distillation = Distillation(
+            rows=transfer.rows[markers],
+            targets=transfer.targets,
+            cases=transfer.positions[np.ix_(cases, markers)].astype(np.float32),
+            case_classes=self._cohort.labels[cases],
         )
-        encoding, rows = self.encoding.narrowed(markers.columns, self.rows[panel.cases])
-        shares = panel.importances[order] / panel.importances[order].sum()
-        space = PanelSpace(
-            encoding, rows, markers, np.ascontiguousarray(weights[:, order]), shares
-        )
-        measured, crisp, assignment = (
-            space.measure(self.rows),
-            np.eye(len(cohort.classes))[owners],
-            SoftNearest(1.0),
-        )
-        evidence = assignment.log_evidence(
-            assignment.shares(measured, measured.min(axis=1, keepdims=True)), crisp
-        )
-        used = {
-            "max_features": setting.largest,
-            "max_prototypes": setting.most_cases,
-            "features": len(order),
-        }
-        parts = {
-            "assignment": assignment,
-            "calibration": Calibration(1.0, panel.offsets),
-            "space": space,
-            "params": used,
+        offsets, relevances = distillation.fit(offsets, relevances, steps)
+        n_rows = min(transfer.n_real, _MOST_ROWS_FOR_IMPORTANCES)
+        importances = distillation.importances(relevances, n_rows)
+        return _Panel(markers, cases, offsets, relevances, importances)
+
+    def _choose_cases(self, markers: Ints, relevances: Floats, total: int) -> Ints:
+        """Pick medoids of each class, under these relevances of the markers."""
+        counts = self._cases_per_class(total)
+        cases = []
+        for members, count in zip(self._cohort.members, counts, strict=True):
+            members = members[spaced(len(members), _MOST_MEMBERS)]
+            points = self._transfer.positions[np.ix_(members, markers)] * relevances
+            eligible = self._typical(members, count)
+            to_members = distances(points[eligible], points, "manhattan")
+            medoids = eligible[greedy_medoids(to_members, count)]
+            cases.append(members[medoids])
+        return np.concatenate(cases)
+
+    def _cases_per_class(self, total: int) -> Ints:
+        """Share the cases out evenly. The largest classes get those left over."""
+        cohort = self._cohort
+        if self._limits.per_class is not None:
+            return prototype_counts(self._limits.per_class, cohort.classes)
+        even_share, left_over = divmod(total, len(cohort.classes))
+        counts = np.full(len(cohort.classes), even_share)
+        largest_first = np.argsort(-cohort.class_sizes, kind="stable")
+        counts[largest_first[:left_over]] += 1
+        return counts
+
+    def _typical(self, members: Ints, fewest: int) -> Ints:
+        """Give the half of a class that the teacher is surer of, as places in it.
+
+        The others may be mislabelled or borderline, and would be poor examples.
+        """
+        surest_first = np.argsort(-self._transfer.confidence[members], kind="stable")
+        surer_half = surest_first[: max(fewest, len(members) // 2)]
+        most = max(fewest, _MOST_MEDOID_CANDIDATES)
+        return surer_half[spaced(len(surer_half), most)]
+
+    def model(self, panel: _Panel) -> FittedModel:
+        """Make a model of a panel, whose calibration is the fitted offsets."""
+        cohort = self._cohort
+        space = self._space(panel)
+        measured = space.measure(self._table)
+        # With a width of 1, a class's evidence is the sum of exp(-d) over its cases.
+        assignment = SoftNearest(width=1.0)
+        shares = assignment.shares(measured, measured.min(axis=1, keepdims=True))
+        crisp_labels = np.eye(len(cohort.classes))[cohort.labels[panel.cases]]
+        evidence = assignment.log_evidence(shares, crisp_labels)
+        params = {
+            "max_features": self._limits.max_features,
+            "max_prototypes": self._limits.max_cases,
+            "features": len(space.importances),
         }
         return assemble(
             cohort,
@@ -282,31 +234,31 @@ class _Search:
             cohort.masses,
             measured,
             algorithm="panel",
-            **parts,
+            assignment=assignment,
+            calibration=Calibration(gamma=1.0, log_pi=panel.offsets),
+            space=space,
+            params=params,
         )
 
+    def _space(self, panel: _Panel) -> PanelSpace:
+        """Give the panel's measure, with the most important marker first."""
+        assert self._cohort.encoding is not None
+        # Three decimals are all that a person can use.
+        relevances = panel.relevances.round(3)
+        ranking = np.argsort(-panel.importances, kind="stable")
+        # A marker that no case weighs is no part of the panel, but one must stay.
+        is_used = np.asarray(relevances[:, ranking].any(axis=0))
+        is_used[0] = True
+        kept = ranking[is_used]
 
-def fit(
-    cohort: MeasuredCohort, settings: Sequence[Setting], runtime: Runtime
-) -> list[FittedModel]:
-    """The settings share one teacher, and each smaller panel is pruned from the one before."""
-    search, size, most = (
-        _Search(cohort, settings[0], runtime),
-        settings[0].largest,
-        settings[0].most_cases,
-    )
-    panel, drafts = (
-        search.fitted(np.arange(len(search.merits)), most),
-        dict[Setting, FittedModel](),
-    )
-    while size >= min(each.features for each in settings):
-        panel = search.pruned(panel, size)
-        for each in (each for each in settings if each.features == size):
-            drafts[each] = search.draft(
-                panel
-                if each.cases == most
-                else search.fitted(panel.markers, each.cases, panel),
-                each,
-            )
-        size //= 2
-    return [drafts[each] for each in settings]
+        markers = self._transfer.pool.subset(panel.markers[kept])
+        case_rows = self._table[panel.cases]
+        encoding, case_rows = self._cohort.encoding.narrowed(markers.columns, case_rows)
+        importances = panel.importances[kept]
+        return PanelSpace(
+            encoding=encoding,
+            rows=case_rows,
+            markers=markers,
+            weights=np.ascontiguousarray(relevances[:, kept]),
+            importances=importances / importances.sum(),
+        )

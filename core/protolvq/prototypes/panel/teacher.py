@@ -1,5 +1,6 @@
-"""The teacher: two forests and a logistic regression, which the panel learns to imitate and then replaces."""
+"""The teacher: two forests and a logistic regression, which a panel then imitates."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -11,21 +12,38 @@ from protolvq.prototypes.calibration import fit_calibration
 from protolvq.prototypes.ensemble import Member, ensemble_weights
 from protolvq.prototypes.logistic import ridge_logistic
 
-# Each forest has a tree for each feature, within these limits. Ranking many features takes more than smoothing does.
-_TREES = 64, 200
-# Extra trees split at random, so they try a larger share of the features than a forest's square root.
-_SHARE_TRIED = 0.15
-# With more objects than features, leaves this large give smoother probabilities.
-_LEAF = 5
+# A forest has a tree for each marker, within these limits. Ranking many markers takes
+# more trees than smoothing does.
+_FEWEST_TREES = 64
+_MOST_TREES = 200
+# Extra trees split at random, so they try a larger share of the markers than a random
+# forest's square root.
+_SHARE_TRIED_BY_EXTRA_TREES = 0.15
+# With more objects than markers, leaves this large give smoother probabilities.
+_SMOOTH_LEAF = 5
 # These bound the time that a tree takes, whatever the size of the table.
-_MOST_DRAWN = 4000
-_MOST_TRIED = 100
-# Beyond this many patients, merits stop sharpening, since a blend still beats its best member.
-_MOST_PATIENTS, _TEMPERATURE = 400, 30
+_LARGEST_BOOTSTRAP = 4000
+_MOST_TRIED_PER_SPLIT = 100
+# The classes share this much probability, so that none is ruled out for want of votes.
+_VOTE_FLOOR = 0.04
+# Beyond this many patients the members' weights stop sharpening, since a blend still
+# beats its best member.
+_MOST_PATIENTS = 400
+_BLEND_TEMPERATURE = 30
 
 
 class Examples(NamedTuple):
-    """Training objects: their positions in float32, their masses as in `Cohort`, and their groups from 0 up."""
+    """The training objects.
+
+    Attributes
+    ----------
+    positions : ndarray
+        Objects x markers, from 0 to 1 and in float32.
+    masses : ndarray
+        Objects x classes, as in `Cohort.masses`.
+    groups : ndarray
+        Each object's patient, numbered from 0 without gaps.
+    """
 
     positions: Floats
     masses: Floats
@@ -33,104 +51,148 @@ class Examples(NamedTuple):
 
 
 class Teaching(NamedTuple):
-    """Logits for the rows that were asked about, and for training objects whose group was left out; what counted."""
+    """What the teacher, or one member of it, has to say.
 
-    asked: Floats
+    Attributes
+    ----------
+    logits : ndarray
+        The rows that it was asked about x classes.
+    held_out : ndarray
+        Training objects x classes logits, from fits without the object's patient.
+    importances : ndarray
+        How much each marker counted.
+    """
+
+    logits: Floats
     held_out: Floats
     importances: Floats
 
 
-def _shares(values: Floats) -> Floats:
-    return (
-        np.asarray(values / values.sum())
-        if values.any()
-        else np.full(len(values), 1 / len(values))
+def teach(examples: Examples, rows: Floats, seed: int) -> Teaching:
+    """Train the teacher, and give its calibrated answers for `rows`.
+
+    Its members are weighted by their likelihood on patients that they did not see.
+    `rows` must start with the examples' own positions.
+    """
+    rng = np.random.default_rng(seed)
+    with config_context(skip_parameter_validation=True, assume_finite=True):
+        members = [
+            _forest(examples, rows, rng, extra_trees=False),
+            _forest(examples, rows, rng, extra_trees=True),
+            _logistic_regression(examples, rows, seed),
+        ]
+
+    calibrated = [Member.of(member.held_out, examples.masses) for member in members]
+    n_patients = min(int(examples.groups.max()) + 1, _MOST_PATIENTS)
+    weights = ensemble_weights(calibrated, n_patients, _BLEND_TEMPERATURE)
+    slopes = weights * [member.slope for member in calibrated]
+    logits = np.tensordot(slopes, [member.logits for member in members], 1)
+    held_out = np.tensordot(slopes, [member.held_out for member in members], 1)
+    importances = weights @ [_as_shares(member.importances) for member in members]
+
+    calibration = fit_calibration(held_out, examples.masses).calibration
+    return Teaching(
+        logits=calibration.gamma * logits + calibration.log_pi,
+        held_out=calibration.gamma * held_out + calibration.log_pi,
+        importances=importances,
     )
 
 
-def _log_votes(votes: Floats) -> Floats:
-    """No class is ruled out because no tree voted for it."""
-    return np.asarray(
-        np.log(votes / votes.sum(axis=1, keepdims=True) + 0.04 / votes.shape[1])
+def _as_shares(importances: Floats) -> Floats:
+    if not importances.any():
+        return np.full(len(importances), 1 / len(importances))
+    return np.asarray(importances / importances.sum())
+
+
+def _logistic_regression(examples: Examples, rows: Floats, seed: int) -> Teaching:
+    fit = ridge_logistic(examples.positions, examples.masses, examples.groups, seed)
+    logits = rows @ fit.slopes.astype(np.float32) - fit.center @ fit.slopes + fit.bias
+    # A marker's importance is how far one standard deviation of it moves the logits.
+    importances = np.linalg.norm(fit.slopes, axis=1) * examples.positions.std(axis=0)
+    return Teaching(logits, fit.held_out, importances)
+
+
+def _forest(
+    examples: Examples, rows: Floats, rng: np.random.Generator, *, extra_trees: bool
+) -> Teaching:
+    """Grow a random forest (Breiman, 2001) or extra trees (Geurts et al., 2006).
+
+    Each tree gets a bootstrap of whole patients. scikit-learn's forests draw single
+    rows, so their out-of-bag votes would come from trees that know the patient.
+    """
+    n_objects, n_markers = examples.positions.shape
+    n_classes = examples.masses.shape[1]
+    table = np.asfortranarray(examples.positions)
+    weights = examples.masses.sum(axis=1)
+    class_shares = examples.masses / weights[:, None]
+    strata = _strata(examples)
+    tree = _tree(n_objects, n_markers, rng, extra_trees=extra_trees)
+
+    votes = np.zeros((len(rows), n_classes))
+    # Half a vote for the classes' shares serves an object that every tree has seen.
+    out_of_bag_votes = np.tile(examples.masses.mean(axis=0) / 2, (n_objects, 1))
+    importances = np.zeros(n_markers)
+    for _ in range(np.clip(n_markers, _FEWEST_TREES, _MOST_TREES)):
+        times_drawn = _bootstrap(strata, examples.groups, rng)
+        tree.fit(table, class_shares, weights * times_drawn, check_input=False)
+        tree_votes = tree.tree_.predict(rows).reshape(votes.shape)
+        votes += tree_votes
+        out_of_bag = np.flatnonzero(times_drawn == 0)
+        out_of_bag_votes[out_of_bag] += tree_votes[out_of_bag]
+        importances += tree.tree_.compute_feature_importances(normalize=False)
+    return Teaching(
+        logits=_log_shares(votes),
+        held_out=_log_shares(out_of_bag_votes),
+        importances=np.maximum(importances, 0),
+    )
+
+
+def _tree(
+    n_objects: int, n_markers: int, rng: np.random.Generator, *, extra_trees: bool
+) -> DecisionTreeRegressor:
+    """Make a tree that grows differently each time that it is fitted.
+
+    It regresses the classes' shares. Their squared error is Gini's impurity, and unlike
+    a classifier's it takes uncertain labels too.
+    """
+    n_tried = np.sqrt(n_markers)
+    if extra_trees:
+        n_tried = max(n_tried, _SHARE_TRIED_BY_EXTRA_TREES * n_markers)
+    grows_fully = extra_trees or n_objects < n_markers
+    return DecisionTreeRegressor(
+        splitter="random" if extra_trees else "best",
+        max_features=int(min(n_tried, _MOST_TRIED_PER_SPLIT)),
+        min_samples_leaf=1 if grows_fully else _SMOOTH_LEAF,
+        random_state=np.random.RandomState(rng.integers(1 << 32)),
     )
 
 
 def _strata(examples: Examples) -> list[Ints]:
-    """List the groups by the rarest class that each holds, so that every draw keeps the classes' proportions."""
-    rarity = examples.masses.sum(axis=0).argsort(kind="stable").argsort()
-    rarest = np.full(examples.groups.max() + 1, len(rarity))
-    np.minimum.at(rarest, examples.groups, rarity[examples.masses.argmax(axis=1)])
-    return [np.flatnonzero(rarest == rank) for rank in np.unique(rarest)]
+    """Sort the patients by the rarest class among their objects."""
+    class_totals = examples.masses.sum(axis=0)
+    # The rarest class has rank 0.
+    rank_of_class = class_totals.argsort(kind="stable").argsort()
+    rank_of_object = rank_of_class[examples.masses.argmax(axis=1)]
+    rank_of_patient = np.full(examples.groups.max() + 1, len(rank_of_class))
+    np.minimum.at(rank_of_patient, examples.groups, rank_of_object)
+    ranks = np.unique(rank_of_patient)
+    return [np.flatnonzero(rank_of_patient == rank) for rank in ranks]
 
 
-def _forest(
-    examples: Examples, asked: Floats, rng: np.random.Generator, *, extra: bool
-) -> Teaching:
-    """Grow each tree on a bootstrap of whole groups. scikit-learn's forests draw single rows, which leaks patients."""
-    positions, masses, groups = examples
-    (size, width), strata = positions.shape, _strata(examples)
-    table, weights = np.asfortranarray(positions), masses.sum(axis=1)
-    targets = masses / weights[:, None]
-    # The squared error of the classes' shares is Gini's impurity, and it takes split votes too.
-    tree = DecisionTreeRegressor(
-        splitter="random" if extra else "best",
-        max_features=int(
-            min(max(np.sqrt(width), extra * _SHARE_TRIED * width), _MOST_TRIED)
-        ),
-        min_samples_leaf=1 if extra or size < width else _LEAF,
-        random_state=np.random.RandomState(rng.integers(1 << 32)),
-    )
-    votes, importances = np.zeros((len(asked), masses.shape[1])), np.zeros(width)
-    unseen_votes = np.tile(masses.mean(axis=0) / 2, (size, 1))
-    for _ in range(np.clip(width, *_TREES)):
-        drawn = [
-            each[
-                rng.integers(
-                    len(each), size=-(-len(each) * min(size, _MOST_DRAWN) // size)
-                )
-            ]
-            for each in strata
-        ]
-        counts = np.bincount(np.concatenate(drawn), minlength=groups.max() + 1)[groups]
-        grown = tree.fit(table, targets, weights * counts, check_input=False).tree_
-        found = grown.predict(asked).reshape(votes.shape)
-        votes += found
-        unseen_votes += found[:size] * (counts == 0)[:, None]
-        importances += grown.compute_feature_importances(normalize=False)
-    return Teaching(
-        _log_votes(votes), _log_votes(unseen_votes), np.maximum(importances, 0)
-    )
+def _bootstrap(strata: list[Ints], groups: Ints, rng: np.random.Generator) -> Ints:
+    """Draw patients with replacement, and tell how often each object was drawn.
+
+    Drawing within each stratum keeps the classes' proportions.
+    """
+    n_objects = len(groups)
+    drawn = []
+    for patients in strata:
+        size = math.ceil(len(patients) * min(n_objects, _LARGEST_BOOTSTRAP) / n_objects)
+        drawn.append(patients[rng.integers(len(patients), size=size)])
+    times_by_patient = np.bincount(np.concatenate(drawn), minlength=groups.max() + 1)
+    return times_by_patient[groups]
 
 
-def _linear(examples: Examples, asked: Floats, seed: int) -> Teaching:
-    center, slopes, bias, held_out = ridge_logistic(*examples, seed)
-    spreads = examples.positions.std(axis=0)
-    return Teaching(
-        asked @ slopes.astype(np.float32) - center @ slopes + bias,
-        held_out,
-        np.linalg.norm(slopes, axis=1) * spreads,
-    )
-
-
-def teach(examples: Examples, asked: Floats, seed: int) -> Teaching:
-    """Blend the members, each by its merit on objects that it did not see. `asked` starts with the examples."""
-    rng, masses = np.random.default_rng(seed), examples.masses
-    with config_context(skip_parameter_validation=True, assume_finite=True):
-        members = [
-            *(_forest(examples, asked, rng, extra=extra) for extra in (False, True)),
-            _linear(examples, asked, seed),
-        ]
-    calibrated = [Member.of(each.held_out, masses) for each in members]
-    shares = ensemble_weights(
-        calibrated, min(int(examples.groups.max()) + 1, _MOST_PATIENTS), _TEMPERATURE
-    )
-    slopes = shares * [each.slope for each in calibrated]
-    logits, held_out = (
-        np.tensordot(slopes, [each[part] for each in members], 1) for part in (0, 1)
-    )
-    calibration = fit_calibration(held_out, masses).calibration
-    return Teaching(
-        calibration.gamma * logits + calibration.log_pi,
-        calibration.gamma * held_out + calibration.log_pi,
-        shares @ [_shares(each.importances) for each in members],
-    )
+def _log_shares(votes: Floats) -> Floats:
+    shares = votes / votes.sum(axis=1, keepdims=True)
+    return np.asarray(np.log(shares + _VOTE_FLOOR / votes.shape[1]))

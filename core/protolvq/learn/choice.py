@@ -1,0 +1,100 @@
+"""The rule by which one candidate is chosen, from its answers for held-out objects.
+
+It is the one-standard-error rule (Breiman et al., 1984): of the candidates that are
+about as good as the best, take the one that is preferred, such as the smallest.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from protolvq.dataset.arrays import Bools, Floats, normalised
+from protolvq.prototypes.candidates import Candidate
+
+# A smaller panel may lose this share of the largest one's Brier skill. That must hold
+# by so many standard errors, because about ten are tried.
+_NEGLIGIBLE_SHARE_OF_SKILL = 0.08
+_STANDARD_ERRORS_OF_PROOF = 2.5
+# Candidates that give the same answers must tie, whatever the rounding.
+_ROUNDING = 1e-9
+
+
+def choose(
+    candidates: Sequence[Candidate], responsibilities: Sequence[Floats], masses: Floats
+) -> int:
+    """Give the index of the first candidate that is within the best one's margin.
+
+    Parameters
+    ----------
+    candidates : sequence of Candidate
+        The preferred ones first.
+    responsibilities : sequence of ndarray
+        For each candidate, held-out objects x classes probabilities.
+    masses : ndarray
+        The truth about the same objects, as in `Cohort.masses`.
+    """
+    losses = _balanced_brier_losses(responsibilities, masses)
+    is_admitted = _is_non_inferior(candidates, losses, n_classes=masses.shape[1])
+    mean_losses = np.where(is_admitted, losses.mean(axis=1), np.inf)
+    best = int(mean_losses.argmin())
+
+    # All candidates answered the same objects, so the differences are paired.
+    behind_best = losses - losses[best]
+    allowed = candidates[best].family.margin * _standard_error(behind_best) + _ROUNDING
+    is_as_good = behind_best.mean(axis=1) <= allowed
+    return int(np.flatnonzero(is_admitted & is_as_good)[0])
+
+
+def _standard_error(differences: Floats) -> Floats:
+    """Give the standard error of each row's mean."""
+    return np.asarray(differences.std(axis=1) / np.sqrt(differences.shape[1]))
+
+
+def _balanced_brier_losses(
+    responsibilities: Sequence[Floats], masses: Floats
+) -> Floats:
+    """Give candidates x objects Brier losses, as if all classes were equally common.
+
+    Otherwise a model that gives up on a rare class's harder cases would win. With n_c
+    for the size of class c, and N for all objects:
+
+        q_c  = p_c / n_c, scaled to add up to 1
+        loss = N / n_(own class) * sum_c (q_c - truth_c)^2
+
+    So a row's mean is the sum, over the classes, of each one's mean Brier score.
+    """
+    truth = normalised(masses.copy())
+    inverse_class_sizes = 1 / masses.sum(axis=0)
+    balanced = np.array(responsibilities) * inverse_class_sizes
+    balanced /= balanced.sum(axis=2, keepdims=True)
+    squared_errors = ((balanced - truth) ** 2).sum(axis=2)
+    return np.asarray(squared_errors * len(masses) * (masses @ inverse_class_sizes))
+
+
+def _is_non_inferior(
+    candidates: Sequence[Candidate], losses: Floats, n_classes: int
+) -> Bools:
+    """Tell which candidates are shown to lose next to nothing against their full model.
+
+    Among many small panels, one often looks as good as the largest by chance. So the
+    burden of proof lies on the small one. A candidate that was not cut down from
+    another is its own full model, and always passes.
+    """
+    full_losses = losses[_full_models(candidates)]
+    # Equal probabilities for all classes lose n_classes - 1. Skill is the gain on that.
+    skill = np.maximum(n_classes - 1 - full_losses.mean(axis=1), 0)
+    lost = losses - full_losses
+    most_lost = lost.mean(axis=1) + _STANDARD_ERRORS_OF_PROOF * _standard_error(lost)
+    return np.asarray(most_lost <= _NEGLIGIBLE_SHARE_OF_SKILL * skill)
+
+
+def _full_models(candidates: Sequence[Candidate]) -> list[int]:
+    """Give, for each candidate, the index of the one that it was cut down from."""
+    indices = []
+    for index, (family, position) in enumerate(candidates):
+        if family.is_nested:
+            first_of_family = index - position
+            indices.append(first_of_family + len(family.settings) - 1)
+        else:
+            indices.append(index)
+    return indices

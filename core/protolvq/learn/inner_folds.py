@@ -1,0 +1,170 @@
+"""Cross-validation within one model's training objects, and what keeps it quick.
+
+A job trains the final model, and one more for each outer fold of its validation. Each
+of those makes its own choices on inner folds. To save time, outer folds share fits
+where they can (see `nested.py`), and otherwise make fewer.
+"""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import chain, product
+from typing import NamedTuple
+
+import numpy as np
+
+from protolvq.dataset.arrays import Floats, Ints
+from protolvq.dataset.folds import Split, can_train, folds_up_to
+from protolvq.learn.nested import NestedFolds
+from protolvq.measures.cohort import MeasuredCohort
+from protolvq.prototypes.candidates import Candidate, Candidates, FittedModel
+from protolvq.runtime.context import Runtime
+
+_LARGE_COHORT = 2000
+
+
+class HeldOut(NamedTuple):
+    """What one candidate says of some objects, having been trained without them.
+
+    Attributes
+    ----------
+    logits : ndarray
+        Objects x classes, whose softmax is the responsibilities.
+    to_nearest : ndarray
+        Objects x 1: the dissimilarity to the nearest prototype.
+    positions : ndarray
+        The objects' places in the cohort.
+    """
+
+    logits: Floats
+    to_nearest: Floats
+    positions: Ints
+
+
+def joined(parts: Sequence[HeldOut]) -> HeldOut:
+    """Put several folds' objects together, in the cohort's order."""
+    positions = np.concatenate([part.positions for part in parts])
+    logits = np.concatenate([part.logits for part in parts])
+    to_nearest = np.concatenate([part.to_nearest for part in parts])
+    order = np.argsort(positions)
+    return HeldOut(logits[order], to_nearest[order], positions[order])
+
+
+class InnerSplits(NamedTuple):
+    """The folds that try every candidate, and those that try only the winner."""
+
+    for_all: list[Split]
+    for_winner: list[Split]
+
+
+class InnerFolds:
+    """Fits candidates on a cohort, and on its inner folds.
+
+    Parameters
+    ----------
+    cohort : MeasuredCohort
+        All objects of a job, or the training objects of one outer fold.
+    nested : NestedFolds or None
+        The job's outer folds, if it has some.
+    calibrate : bool
+        Whether models answer with their calibration.
+    """
+
+    def __init__(
+        self, cohort: MeasuredCohort, nested: NestedFolds | None, *, calibrate: bool
+    ) -> None:
+        self._cohort = cohort
+        self._calibrate = calibrate
+        self._is_large = len(cohort) > _LARGE_COHORT
+        self._is_outer_fold = nested is not None and len(cohort) < len(nested.cohort)
+        self._shared: NestedFolds | None = None
+        # A large cohort has so few inner folds that sharing would take more fits.
+        if (
+            nested
+            and len(nested.cohort) <= _LARGE_COHORT
+            and nested.shares_with(cohort)
+        ):
+            self._shared = nested
+
+    def splits(self, seed: int) -> InnerSplits:
+        """Plan the folds. There are none if a class is too small to leave any out."""
+        splits = self._shared_splits() or self._own_splits(seed)
+        if self._is_outer_fold and self._is_large:
+            # One fold of so many objects is enough to choose on.
+            return InnerSplits(for_all=splits[:1], for_winner=splits[1:])
+        return InnerSplits(for_all=splits, for_winner=[])
+
+    def _shared_splits(self) -> list[Split]:
+        """Give an outer fold the other outer folds as its inner ones, if they serve."""
+        if self._shared is None or not self._is_outer_fold:
+            return []
+        cohort = self._cohort
+        splits = self._shared.inner_splits(cohort)
+        return splits if can_train(cohort.labels, cohort.eligible, splits) else []
+
+    def _own_splits(self, seed: int) -> list[Split]:
+        if self._is_outer_fold:
+            most = 2 if self._is_large else 3
+        else:
+            most = 3 if self._is_large else 5
+        cohort = self._cohort
+        return folds_up_to(
+            cohort.labels, cohort.groups, most, seed, eligible=cohort.eligible
+        )
+
+    def cross_validate(
+        self, families: Sequence[Candidates], splits: list[Split], runtime: Runtime
+    ) -> list[HeldOut]:
+        """Try every setting of every family. Gives one result for each, in order."""
+
+        # Families share a fold's scaling and distances, which can be too large to keep
+        # for every fold.
+        @lru_cache(maxsize=1)
+        def sides(fold: int) -> tuple[MeasuredCohort, MeasuredCohort]:
+            train, test = splits[fold]
+            return self._cohort.subset(train), self._cohort.subset(test)
+
+        def try_family(task: tuple[int, Candidates]) -> list[HeldOut]:
+            fold, family = task
+            train, test = sides(fold)
+            _, positions = splits[fold]
+            models = self._fit_trials(family, train, runtime)
+            return [self._answers(fitted, test, positions) for fitted in models]
+
+        # A task is one family on one fold: whole folds are too few to keep threads
+        # equally busy.
+        tasks = list(product(range(len(splits)), families))
+        by_task = runtime.map(try_family, tasks, "choosing on inner folds")
+
+        by_fold = []
+        for start in range(0, len(by_task), len(families)):
+            by_family = by_task[start : start + len(families)]
+            by_fold.append(list(chain.from_iterable(by_family)))
+        by_candidate = zip(*by_fold, strict=True)
+        return [joined(folds) for folds in by_candidate]
+
+    def _fit_trials(
+        self, family: Candidates, train: MeasuredCohort, runtime: Runtime
+    ) -> list[FittedModel]:
+        if self._shared is not None:
+            return self._shared.fit(family, train, runtime)
+        return family.fit(train, family.trial_settings, runtime.alone())
+
+    def _answers(
+        self, fitted: FittedModel, test: MeasuredCohort, positions: Ints
+    ) -> HeldOut:
+        model = fitted.model if self._calibrate else fitted.uncalibrated
+        measured = test.measure(model)
+        calibration = model.calibration
+        logits = calibration.gamma * model.log_evidence(measured) + calibration.log_pi
+        return HeldOut(logits, measured.min(axis=1, keepdims=True), positions)
+
+    def fit_whole(self, candidate: Candidate, runtime: Runtime) -> FittedModel:
+        """Train a candidate on the whole cohort."""
+        family = candidate.family
+        trials_are_exact = family.trial_settings == family.settings
+        if self._shared is not None and self._is_outer_fold and trials_are_exact:
+            # This outer fold is also an inner fold of the final model.
+            models = self._shared.fit(family, self._cohort, runtime)
+            return models[candidate.position]
+        (fitted,) = family.fit(self._cohort, [candidate.setting], runtime)
+        return fitted

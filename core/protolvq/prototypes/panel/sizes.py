@@ -1,0 +1,72 @@
+"""The sizes of panel that inner folds choose among."""
+
+from dataclasses import dataclass, field
+
+from protolvq.measures.cohort import MeasuredCohort
+from protolvq.prototypes.budget import PerClass, prototype_counts, total_budget
+from protolvq.prototypes.table import PanelParams
+
+_DEFAULT_CASES = 12
+_FEWEST_CASES = 4
+_DEFAULT_MARKERS = 64
+_DEFAULT_MARKERS_PER_CLASS = 8
+_FEWEST_MARKERS = 4
+# A column can give several markers, such as its categories and its gaps.
+_MARKERS_PER_COLUMN = 3
+_MOST_MARKER_COUNTS = 5
+
+
+@dataclass(frozen=True)
+class PanelSize:
+    """A panel of `features` markers and `cases` cases.
+
+    It is pruned from the largest one, of `max_features` markers and `max_cases` cases.
+    `per_class` is the request's own number of cases for each class, if it has one.
+    """
+
+    features: int
+    cases: int
+    max_features: int
+    max_cases: int
+    per_class: PerClass | None = field(hash=False)
+
+
+def panel_sizes(params: PanelParams, cohort: MeasuredCohort) -> list[PanelSize]:
+    """List the sizes to try, the smallest first."""
+    marker_counts = _marker_counts(params, cohort)
+    case_counts = _case_counts(params, cohort)
+    return [
+        PanelSize(
+            features=n_markers,
+            cases=n_cases,
+            max_features=marker_counts[-1],
+            max_cases=case_counts[-1],
+            per_class=params.prototypes_per_class,
+        )
+        for n_markers in marker_counts
+        for n_cases in case_counts
+    ]
+
+
+def _marker_counts(params: PanelParams, cohort: MeasuredCohort) -> list[int]:
+    """Halve the largest number of markers again and again: 4, 8, 16, 32, 64."""
+    assert cohort.encoding is not None
+    n_classes = len(cohort.classes)
+    default = max(_DEFAULT_MARKERS, _DEFAULT_MARKERS_PER_CLASS * n_classes)
+    available = _MARKERS_PER_COLUMN * len(cohort.encoding.names)
+    counts = [min(params.max_features or default, available)]
+    fewest = max(_FEWEST_MARKERS, n_classes)
+    while len(counts) < _MOST_MARKER_COUNTS and counts[0] // 2 >= fewest:
+        counts.insert(0, counts[0] // 2)
+    return counts
+
+
+def _case_counts(params: PanelParams, cohort: MeasuredCohort) -> list[int]:
+    """Give a small number of cases and the largest, or the one that was asked for."""
+    n_classes = len(cohort.classes)
+    most = total_budget(params.max_prototypes, n_classes, _DEFAULT_CASES)
+    if params.prototypes_per_class is not None:
+        counts = prototype_counts(params.prototypes_per_class, cohort.classes)
+        return [int(counts.sum())]
+    few = max(_FEWEST_CASES, n_classes)
+    return [few, most] if few < most else [most]

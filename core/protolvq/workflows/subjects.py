@@ -1,0 +1,133 @@
+"""Who the training objects are: ids that are fit to store, and repeats of a subject."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from protolvq.dataset.arrays import Ints
+from protolvq.dataset.folds import units_per_class
+from protolvq.dataset.ids import holds_peoples_names, names_patients
+from protolvq.dataset.objects import Dataset
+from protolvq.errors import quoted
+from protolvq.evaluation.plan import DEFAULT_FOLDS
+from protolvq.kinds.base import Kind
+from protolvq.screening.leaks import label_codes
+from protolvq.screening.repeats import Repeats, by_columns, by_ids, by_values, merged
+
+_CELLS_SEARCHED_FOR_NAMES = 50
+
+
+def with_storable_ids(objects: Dataset, *, is_chosen: bool) -> Dataset:
+    """Make the ids unique and free of people's names, once they have served to join.
+
+    Ids that had to change are kept as a column, by which folds may still be grouped.
+    `is_chosen` says that the request named the column of ids.
+    """
+    ids = objects.ids
+    if ids is None:
+        return objects
+    column = objects.reading.id_column or ""
+    are_unique = len(set(ids)) == len(ids)
+    if are_unique and (is_chosen or not column):
+        return objects
+    are_names = holds_peoples_names(column, ids)
+    if are_unique and not are_names:
+        return objects
+
+    objects = replace(objects, others={column: ids, **objects.others})
+    if not are_names:
+        return replace(objects, ids=_number_repeats(ids))
+    # A square matrix has the same names above its columns.
+    columns = None if objects.columns == ids else objects.columns
+    objects = replace(objects, ids=None, columns=columns)
+    reason = "people's names; the objects are numbered from 0"
+    note = f"the column {quoted(column)} ({reason})"
+    return objects.noting(left_out=[note], id_column=None)
+
+
+def _number_repeats(ids: Sequence[str]) -> list[str]:
+    """Make ids unique by counting them: P7, P7 become P7 #1, P7 #2."""
+    seen = Counter[str]()
+    numbered = []
+    for name in ids:
+        seen[name] += 1
+        numbered.append(f"{name} #{seen[name]}")
+    return numbered
+
+
+def table_columns(objects: Dataset, kind: Kind) -> list[str]:
+    """Name the columns of the objects' values, where those are a table of features."""
+    if objects.values.ndim != 2 or kind.is_pairwise:
+        return []
+    return objects.columns or []
+
+
+def subject_columns(objects: Dataset, kind: Kind) -> dict[str, Sequence[object]]:
+    """Give the columns that may tell which objects come from one patient."""
+    columns = dict[str, Sequence[object]](objects.others)
+    for place, name in enumerate(table_columns(objects, kind)):
+        cells = objects.values[:, place]
+        if names_patients(name, or_records=True) or (
+            kind.has_text_cells
+            and holds_peoples_names(name, cells[:_CELLS_SEARCHED_FOR_NAMES])
+        ):
+            columns[name] = cells.tolist()
+    return columns
+
+
+def grouped_by_subject(
+    objects: Dataset, kind: Kind, columns: Mapping[str, Sequence[object]]
+) -> Dataset:
+    """Keep together what evidently comes from one subject, so that no fold splits it.
+
+    The evidence is in `columns` or the ids, and in values that are nearly the same.
+    """
+    codes = label_codes(objects.text["label"])
+    by_name = _repeats_by_name(objects, columns, codes)
+    by_likeness = _repeats_by_likeness(objects, kind, codes)
+
+    evidence = [] if by_name is None else [by_name]
+    if by_likeness is not None and _adds_to(by_name, by_likeness, codes):
+        evidence.append(by_likeness)
+    if not evidence:
+        return objects
+
+    subjects, description = merged(evidence)
+    groups = [f"subject {code:07}" for code in subjects]
+    objects = replace(objects, text={**objects.text, "group": groups})
+    grouping = f"{subjects.max() + 1} subjects; folds keep together {description}"
+    return objects.noting(grouping=grouping)
+
+
+def _repeats_by_name(
+    objects: Dataset, columns: Mapping[str, Sequence[object]], codes: Ints
+) -> Repeats | None:
+    covariates = objects.reading.covariate_columns
+    others = {name: cells for name, cells in columns.items() if name not in covariates}
+    repeats = by_columns(others, codes)
+    if repeats is None and objects.ids:
+        return by_ids(objects.ids, codes)
+    return repeats
+
+
+def _repeats_by_likeness(objects: Dataset, kind: Kind, codes: Ints) -> Repeats | None:
+    # The values are not checked yet. Those that cannot be used are refused later.
+    with np.errstate(all="ignore"):
+        sketch = kind.sketch(objects)
+        if sketch is None or not np.isfinite(sketch.max()):
+            return None
+        is_matrix = kind.is_pairwise and sketch.shape[0] == sketch.shape[1]
+        return by_values(sketch, codes, is_matrix=is_matrix)
+
+
+def _adds_to(by_name: Repeats | None, by_likeness: Repeats, codes: Ints) -> bool:
+    """Tell whether alike objects join further ones, and folds can still be formed."""
+    together = merged([by_likeness] if by_name is None else [by_name, by_likeness])
+    if by_name is not None and together.subjects.max() == by_name.subjects.max():
+        return False
+    # Alike objects that make up whole classes are those classes, not patients.
+    needed = np.minimum(np.bincount(codes), DEFAULT_FOLDS)
+    subjects_per_class = units_per_class(codes, together.subjects, len(needed))
+    return bool((subjects_per_class >= needed).all())
