@@ -1,1 +1,1 @@
-"""Dissimilarities, standard and learned, and the training objects as the algorithms see them."""
+"""Dissimilarities, standard and learned, and the cohorts that algorithms read."""

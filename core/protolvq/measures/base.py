@@ -16,7 +16,9 @@ def object_array(items: Iterable[object]) -> np.ndarray:
 
 
 class Measure(Stored, ABC):
-    """A symmetric dissimilarity. Measures that compare equal give the same numbers, and so share their columns.
+    """A symmetric dissimilarity.
+
+    Measures that compare equal give the same numbers, and so share their columns.
 
     Attributes
     ----------
@@ -27,7 +29,7 @@ class Measure(Stored, ABC):
     name: ClassVar[str]
 
     def encode(self, values: np.ndarray) -> np.ndarray:
-        """Do the work that is needed once for each object, rather than once for each pair."""
+        """Do the work that is needed once for each object, and not for each pair."""
         return values
 
     @abstractmethod
@@ -35,5 +37,5 @@ class Measure(Stored, ABC):
         """Compare each of some encoded objects with each of some others."""
 
     def cost(self, encoded: np.ndarray) -> float:
-        """Estimate the steps that a typical comparison takes. A step is about a nanosecond."""
+        """Estimate a typical comparison's steps, each of about a nanosecond."""
         return float("inf")

@@ -1,4 +1,7 @@
-"""Checks, which find new objects implausible. Such an object is answered, but flagged as an outlier."""
+"""Checks, which find new objects implausible.
+
+Such an object is still answered, but flagged as an outlier.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -11,7 +14,10 @@ from protolvq.dataset.arrays import Floats
 from protolvq.measures.space import Space
 from protolvq.stored import Array, Positive, Stored
 
+# Limits stay within what a stored array may hold.
 _FAR = 1e90
+# An object may be this many times as novel as the most novel in training, at least.
+_NOVELTY_SLACK = 1.5
 
 
 class Measured(NamedTuple):
@@ -41,7 +47,10 @@ class Flags(NamedTuple):
 
 
 class Check(Stored, ABC):
-    """Is fitted on the training objects of a model or a fold. A row's reason never depends on the other rows."""
+    """A test of new objects, fitted on the training objects of a model or a fold.
+
+    A row's reason never depends on the other rows.
+    """
 
     @abstractmethod
     def flags(self, objects: Measured) -> Flags:
@@ -49,9 +58,15 @@ class Check(Stored, ABC):
 
 
 class Trait(NamedTuple):
-    """What to say of an object below the range and above it; None where that side is harmless.
+    """A plain property of an object, such as its length.
 
-    `slack` is the least distance beyond the training objects that counts, for a trait that hardly varied among them.
+    Attributes
+    ----------
+    below, above : str or None
+        What to say of an object on that side of the range. None where it is harmless.
+    slack : float
+        The least distance beyond the training objects that counts, for a trait that
+        hardly varied among them.
     """
 
     below: str | None
@@ -60,20 +75,23 @@ class Trait(NamedTuple):
 
 
 def plausible_range(table: Floats, traits: Sequence[Trait]) -> tuple[Floats, Floats]:
-    """Give the limits for objects x traits. The fewer the objects, the less of the true range they show."""
-    low, high = (
-        np.quantile(table, 0.005, axis=0, method="lower"),
-        np.quantile(table, 0.995, axis=0, method="higher"),
-    )
-    margin = np.maximum(
-        (high - low) * (0.5 + 10 / len(table)), [trait.slack for trait in traits]
-    )
-    return (low - margin).clip(-_FAR, _FAR), (high + margin).clip(-_FAR, _FAR)
+    """Give each trait's lowest and highest plausible value, from objects x traits.
+
+    That is the middle 99% of the objects, with a margin of half that range on each
+    side. Few objects show less of the true range, so their margin is wider.
+    """
+    low = np.quantile(table, 0.005, axis=0, method="lower")
+    high = np.quantile(table, 0.995, axis=0, method="higher")
+    margin = (high - low) * (0.5 + 10 / len(table))
+    margin = np.maximum(margin, [trait.slack for trait in traits])
+    lowest = (low - margin).clip(-_FAR, _FAR)
+    highest = (high + margin).clip(-_FAR, _FAR)
+    return lowest, highest
 
 
 @dataclass(frozen=True, eq=False)
 class TraitCheck(Check):
-    """A few plain traits of an object, such as its length, each within the range that training showed."""
+    """Holds a few traits of an object within the range that training showed."""
 
     low: Annotated[Floats, Array("traits")]
     high: Annotated[Floats, Array("traits")]
@@ -83,22 +101,25 @@ class TraitCheck(Check):
         """Give objects x traits, and the words for each."""
 
     def flags(self, objects: Measured) -> Flags:
-        (table, traits), found = self.traits(objects), dict[int, str]()
-        for row, column in np.argwhere(
-            (table < self.low) | (table > self.high)
-        ).tolist():
-            if (
-                words := traits[column].below
-                if table[row, column] < self.low[column]
-                else traits[column].above
-            ):
-                found.setdefault(row, words)
-        return Flags(found)
+        """Give each object the words for its first trait that is out of range."""
+        table, traits = self.traits(objects)
+        is_low = table < self.low
+        is_high = table > self.high
+        reasons: dict[int, str] = {}
+        for row, column in np.argwhere(is_low | is_high).tolist():
+            trait = traits[column]
+            words = trait.below if is_low[row, column] else trait.above
+            if words:
+                reasons.setdefault(row, words)
+        return Flags(reasons)
 
 
 @dataclass(frozen=True, eq=False)
 class Novelty(TraitCheck, tag="novelty"):
-    """How far the features of a learned measure lie from their mean: the logarithm of that plus `offset`."""
+    """Flags objects whose features, in a learned measure, lie far from their mean.
+
+    The trait is the logarithm of that distance plus `offset`.
+    """
 
     offset: Positive
     reason: str
@@ -107,10 +128,12 @@ class Novelty(TraitCheck, tag="novelty"):
     def fit(cls, novelties: Floats, offset: float, reason: str) -> Self:
         """Set the limit from the training objects' novelties."""
         table = np.log(novelties + offset)[:, None]
-        return cls(
-            *plausible_range(table, [Trait(None, reason, np.log(1.5))]), offset, reason
-        )
+        trait = Trait(below=None, above=reason, slack=np.log(_NOVELTY_SLACK))
+        low, high = plausible_range(table, [trait])
+        return cls(low, high, offset, reason)
 
     def traits(self, objects: Measured) -> tuple[Floats, Sequence[Trait]]:
+        """Give the one trait, from the measure's own features."""
         novelties = cast(Any, objects.space).metric.novelties(objects.values)
-        return np.log(novelties + self.offset)[:, None], [Trait(None, self.reason, 0)]
+        table = np.log(novelties + self.offset)[:, None]
+        return table, [Trait(below=None, above=self.reason, slack=0)]

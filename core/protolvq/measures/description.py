@@ -11,7 +11,15 @@ from protolvq.dataset.arrays import Floats
 
 
 class Spectra(NamedTuple):
-    """For drawing: an axis of m/z, each class's mean spectrum on it, and the m/z of all peaks and of those in use."""
+    """What a plot of spectra needs.
+
+    Attributes
+    ----------
+    mz, means : ndarray
+        An axis of m/z, and each class's mean spectrum on it.
+    peaks, used : ndarray
+        The m/z of all peaks, and of those that the model uses.
+    """
 
     mz: Floats
     means: Floats
@@ -32,7 +40,8 @@ class Description:
     shared : dict
         Further fields of `/prototypes`, such as the scaling.
     per_prototype : dict
-        Further fields of each prototype, such as its own `object`; each holds one value per prototype.
+        Further fields of each prototype, such as its own `object`. Each holds one
+        value per prototype.
     relevances : ndarray or None
         Prototypes x features, each row adding up to 1, where relevances were learned.
     relevance_names : list of str or None
@@ -40,7 +49,10 @@ class Description:
     traces : list of ndarray or None
         Each prototype as channels x points, where it can be drawn as a curve.
     axis_shares : tuple of float or None
-        Set where the data map is the measure's own `plane`: the share of the measure that each axis carries.
+        Set where the data map is the measure's own `plane`: the share of the measure
+        that each axis carries.
+    spectra : Spectra or None
+        Set for a model of spectra.
     """
 
     metric: str | None = None
@@ -55,7 +67,7 @@ class Description:
 
 
 FeatureTerm = dict[str, Any]
-"""One feature's part in an answer, with the fields of `model.reply.FeatureContribution`."""
+"""One feature's part in an answer, as in the reply's `FeatureContribution`."""
 
 
 class Contest(NamedTuple):
@@ -64,11 +76,13 @@ class Contest(NamedTuple):
     Attributes
     ----------
     value : ndarray or None
-        The admitted object, as a slice of length 1. None where only dissimilarities were sent.
+        The admitted object, as a slice of length 1. None where only dissimilarities
+        were sent.
     own, rival : int
         The nearest prototype of each of the two classes.
     pulls : ndarray
-        By how much the log odds rise with the dissimilarity to each prototype, if the nearest decide softly.
+        By how much the log odds rise with the dissimilarity to each prototype, if the
+        nearest decide softly.
     most : int
         How many features to list.
     others : sequence of int
@@ -88,12 +102,15 @@ class Contrast(NamedTuple):
 
     Attributes
     ----------
+    features : list or None
+        The most influential ones.
     meaning : str or None
         What the features' contributions are, in a sentence.
     extras : dict or None
         Further fields of the explanation that are particular to the kind.
     total : float or None
-        The sum of all features' contributions, listed or not, where those are parts of the log odds.
+        The sum of all features' contributions, listed or not, where those are parts of
+        the log odds.
     """
 
     features: list[FeatureTerm] | None = None
@@ -112,8 +129,8 @@ class Admitted(NamedTuple):
 
 
 PARTS_OF_THE_LEAD = (
-    "Each contribution is that feature's part in how much nearer the object is to the label's nearest prototype than "
-    "to the runner-up's."
+    "Each contribution is that feature's part in how much nearer the object is to the "
+    "label's nearest prototype than to the runner-up's."
 )
 
 
@@ -124,20 +141,20 @@ def leading_terms(
     most: int,
     value: Callable[[int], JsonValue] | None = None,
 ) -> list[FeatureTerm]:
-    """List the features with the largest terms or, where those are unknown, the largest relevances."""
-    order = np.argsort(-np.abs(relevances if terms is None else terms), kind="stable")[
-        :most
-    ].tolist()
-    found: list[FeatureTerm] = [
-        {
-            "name": names[j],
-            "relevance": float(relevances[j]),
-            "contribution": None if terms is None else float(terms[j]),
+    """List the `most` features with the largest terms, or else the largest relevances.
+
+    `value` gives the object's own value of a feature, from that feature's place.
+    """
+    sizes = np.abs(relevances if terms is None else terms)
+    leading = np.argsort(-sizes, kind="stable")[:most]
+    listed = []
+    for place in leading.tolist():
+        term: FeatureTerm = {
+            "name": names[place],
+            "relevance": float(relevances[place]),
+            "contribution": None if terms is None else float(terms[place]),
         }
-        for j in order
-    ]
-    return (
-        found
-        if value is None
-        else [term | {"value": value(j)} for term, j in zip(found, order, strict=True)]
-    )
+        if value is not None:
+            term["value"] = value(place)
+        listed.append(term)
+    return listed

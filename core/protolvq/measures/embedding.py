@@ -1,7 +1,8 @@
-"""A learned measure: the distance between two objects' features, once they are projected onto a few axes.
+"""A learned measure: the distance between objects' features, projected on a few axes.
 
-One axis per class comes from a ridge regression. A few more, which count for less, are the features' principal
-components; among the prototypes of a class they make the most similar one the nearest.
+One axis per class comes from a ridge regression. A few more, which count for less, are
+the features' principal components. Among the prototypes of a class, those make the most
+similar one the nearest.
 """
 
 from abc import abstractmethod
@@ -21,6 +22,7 @@ from protolvq.stored import Array, Stored
 
 # Weights are whole numbers up to this, which keeps an export small.
 LARGEST_WEIGHT = 9999
+# No feature adds more than this to an object's novelty, so that no few can dominate.
 LARGEST_DEVIATION = 4.0
 
 
@@ -41,15 +43,15 @@ class Embedding(Stored):
         return np.asarray(self.weights * self.steps[:, None] * self.scale)
 
     def point(self, features: Floats) -> Floats:
-        """Project one object. Unlike BLAS, einsum rounds alike on any number of threads."""
+        """Project one object."""
+        # Unlike BLAS, einsum rounds alike on any number of threads.
         point: Floats = np.einsum("af,f->a", self.directions, features - self.center)
         return point
 
     def novelty(self, features: Floats) -> float:
-        """Tell how far one object lies from the mean over all features, of which no few can dominate."""
-        deviations = np.minimum(
-            np.abs((features - self.center) * self.scale), LARGEST_DEVIATION
-        )
+        """Tell how far one object lies from the mean, over all features."""
+        deviations = np.abs((features - self.center) * self.scale)
+        deviations = np.minimum(deviations, LARGEST_DEVIATION)
         return float(np.sqrt((deviations**2).sum()))
 
 
@@ -63,61 +65,62 @@ class EmbeddedMeasure(Measure):
         """Compute one object's features."""
 
     def encode(self, values: np.ndarray) -> Floats:
-        return np.array(
-            [self.embedding.point(self.features(value)) for value in values]
-        )
+        """Give objects x axes points."""
+        points = [self.embedding.point(self.features(value)) for value in values]
+        return np.array(points)
 
     def between(self, rows: np.ndarray, columns: np.ndarray) -> Floats:
+        """Give the distances between points."""
         return np.asarray(cdist(rows, columns))
 
     def novelties(self, values: np.ndarray) -> Floats:
         """Tell how far each object's features lie from the training objects' mean."""
-        return np.array(
-            [self.embedding.novelty(self.features(value)) for value in values]
-        )
+        novelties = [self.embedding.novelty(self.features(value)) for value in values]
+        return np.array(novelties)
 
 
 @dataclass(frozen=True, eq=False)
 class EmbeddedCohort(MeasuredCohort):
-    """Objects as points. The learned axes flatter the objects that taught them, so each object has two points.
+    """Objects as the points of a learned embedding.
+
+    Its axes flatter the objects that taught them, so each object has two points.
 
     Attributes
     ----------
     points : ndarray
         Where the measure puts each of all objects. A prototype stands here.
     as_new : ndarray
-        Where it would have put them, had it been learned without their own group.
+        Where it would have put them, had it been learned without their own group. An
+        object that is measured stands here.
+    diameter : float
+        The diagonal of the box that holds the examples' points.
     """
 
     points: Floats
     as_new: Floats
-    reach: float
+    diameter: float
     space_of: SpaceOfRows
 
     @property
     def unit(self) -> float:
-        return self.reach
+        return self.diameter
 
     def columns(self, objects: Ints, candidates: Ints) -> Floats:
-        distances = cdist(
-            self.points[self.rows[candidates]], self.as_new[self.rows[objects]]
-        )
-        return np.asarray(distances / self.reach, np.float32)
+        prototypes = self.points[self.rows[candidates]]
+        measured = self.as_new[self.rows[objects]]
+        return np.asarray(cdist(prototypes, measured) / self.diameter, np.float32)
 
     def measure(self, model: Placed) -> Floats:
-        return np.asarray(
-            cdist(self.as_new[self.rows], self.points[model.prototype_indices])
-        )
+        prototypes = self.points[model.prototype_indices]
+        return np.asarray(cdist(self.as_new[self.rows], prototypes))
 
     def between(self, others: Cohort, objects: Ints) -> Floats:
-        return np.asarray(
-            cdist(self.as_new[others.rows[objects]], self.points[self.rows])
-        )
+        measured = self.as_new[others.rows[objects]]
+        return np.asarray(cdist(measured, self.points[self.rows]))
 
     def among(self, shown: Ints, model: Placed) -> Floats:
-        points = np.concatenate(
-            [self.as_new[self.rows[shown]], self.points[model.prototype_indices]]
-        )
+        prototypes = self.points[model.prototype_indices]
+        points = np.concatenate([self.as_new[self.rows[shown]], prototypes])
         return np.asarray(cdist(points, points))
 
     def space(self, prototypes: Ints) -> Space:

@@ -20,7 +20,10 @@ from protolvq.stored import Each, Stored
 
 @dataclass(frozen=True, eq=False)
 class Encoding(Stored, ABC):
-    """How one kind's objects become rows of numbers, with a column for each of `names` and NaN for a gap."""
+    """How one kind's objects become rows of numbers.
+
+    A row has a column for each of `names`, and NaN for a gap.
+    """
 
     names: Annotated[list[str], Each("features")]
 
@@ -53,7 +56,7 @@ class Encoding(Stored, ABC):
         return rows[:, column]
 
     def shared(self, units: Floats | None) -> dict[str, JsonValue]:
-        """Give further fields of `/prototypes`. `units` are those of a standard metric."""
+        """Give further fields of `/prototypes`. A standard metric has `units`."""
         return {}
 
     def candidates(self, rows: Floats) -> tuple[Ints, Ints]:
@@ -61,15 +64,15 @@ class Encoding(Stored, ABC):
         return np.arange(len(self.names)), np.full(len(self.names), NUMBER)
 
     def are_related(self, column: int, other: int) -> bool:
-        """Tell two columns of which a panel may hold only one."""
+        """Tell whether a panel may hold only one of two columns."""
         return False
 
     def narrowed(self, columns: Ints, rows: Floats) -> tuple[Self, Floats]:
-        """Give this encoding and some rows, without all that a model of these columns has no use for."""
+        """Give this encoding and some rows, cut down to what these columns need."""
         return self, rows
 
     def fit_units(self, rows: Floats) -> Floats:
-        """Learn what `comparable` needs."""
+        """Learn the units that `comparable` divides by, such as each column's range."""
         return np.ones(1)
 
     def comparable(self, rows: Floats, units: Floats, metric: Metric) -> Floats:

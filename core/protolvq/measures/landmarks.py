@@ -1,4 +1,7 @@
-"""Training on a few columns of the matrix: those of the landmarks, which alone can become prototypes."""
+"""Training on a few columns of the matrix.
+
+They are those of the landmarks, which alone can become prototypes.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -45,6 +48,7 @@ class LandmarkCohort(MeasuredCohort):
         return max(self.largest, 1e-300)
 
     def prepared(self, runtime: object) -> Self:
+        """Refuse a class without a landmark. There is nothing to learn."""
         _ = self.eligible_members
         return self
 
@@ -54,19 +58,13 @@ class LandmarkCohort(MeasuredCohort):
         return slots
 
     def columns(self, objects: Ints, candidates: Ints) -> Floats:
-        return gathered(
-            self.table,
-            self.rows[objects],
-            self._slots_of(self.rows[candidates]),
-            self.unit,
-        )
+        slots = self._slots_of(self.rows[candidates])
+        return gathered(self.table, self.rows[objects], slots, self.unit)
 
     def measure(self, model: Placed) -> Floats:
         assert model.prototype_indices is not None
-        return np.asarray(
-            self.table[np.ix_(self.rows, self._slots_of(model.prototype_indices))],
-            np.float64,
-        )
+        slots = self._slots_of(model.prototype_indices)
+        return np.asarray(self.table[np.ix_(self.rows, slots)], np.float64)
 
     def between(self, others: Cohort, objects: Ints) -> Floats:
         values: Floats = self.table[np.ix_(others.rows[objects], self.slots[self.rows])]

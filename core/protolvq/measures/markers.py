@@ -1,4 +1,7 @@
-"""Markers: the columns of a table as positions between 0 and 1, which a person can look up."""
+"""Markers: a table's columns as positions from 0 to 1, which a person can look up.
+
+A marker is a column with a code, which says what is read from it.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,36 +12,52 @@ import numpy as np
 from protolvq.dataset.arrays import Floats, Ints, mid_ranks
 from protolvq.stored import Array, Each, Stored, require
 
-NUMBER, GAP = -1, -2
-"""The codes of a marker that is a column's value, and of one that says whether it is missing. Others are categories."""
+NUMBER = -1
+"""The code of a marker that is the column's value."""
+GAP = -2
+"""The code of one that says whether it is missing. Codes from 0 up are categories."""
 _KNOTS = 12
+_DECIMALS = 4
 
 
 def marker_values(rows: Floats, columns: Ints, codes: Ints) -> Floats:
-    """Give rows x markers: a number as it is, 1 or 0 for a category or a gap, and NaN where the cell is missing."""
+    """Give rows x markers: a number as it is, and 1 or 0 for a category or a gap.
+
+    A number or a category is NaN where the cell is missing.
+    """
     cells = rows.take(columns, axis=1)
-    gaps = np.isnan(cells)
-    return np.where(
-        codes == GAP, gaps, np.where((codes == NUMBER) | gaps, cells, cells == codes)
-    )
+    is_missing = np.isnan(cells)
+    stays_as_it_is = (codes == NUMBER) | is_missing
+    values = np.where(stays_as_it_is, cells, cells == codes)
+    return np.where(codes == GAP, is_missing, values)
 
 
 def _knots(known: Floats) -> tuple[Floats, Floats]:
-    """A few of the values, evenly spread among them, and their mid-rank percentiles."""
+    """Pick a few values, evenly spread among all. Gives them and their percentiles."""
     values, counts = np.unique(known, return_counts=True)
-    positions = mid_ranks(counts)
-    # The second value is kept too, since after many zeros it starts the rest of the scale.
-    kept = np.searchsorted(
-        positions,
-        np.linspace(positions[min(1, len(values) - 1)], positions[-1], _KNOTS - 1),
-    )
-    kept = np.unique(np.append(0, kept.clip(0, len(values) - 1)))
-    return values[kept], positions[kept].round(4)
+    percentiles = mid_ranks(counts)
+    last = len(values) - 1
+    # The second value is kept too: after many zeros it starts the rest of the scale.
+    second = min(1, last)
+    evenly_spread = np.linspace(percentiles[second], percentiles[last], _KNOTS - 1)
+    places = np.searchsorted(percentiles, evenly_spread).clip(0, last)
+    kept = np.unique(np.append(0, places))
+    return values[kept], percentiles[kept].round(_DECIMALS)
 
 
 @dataclass(frozen=True, eq=False)
 class Markers(Stored):
-    """A number's position is `numpy.interp(x, values, levels)`. A missing one takes its entry of `fills`."""
+    """Some markers with their scales.
+
+    Attributes
+    ----------
+    columns, codes : ndarray
+        Each marker's column, and what is read from it.
+    values, levels : list of ndarray
+        Each marker's scale. A number's position is `numpy.interp(x, values, levels)`.
+    fills : ndarray
+        Each marker's position where the cell is missing.
+    """
 
     columns: Annotated[Ints, Array("markers", below="features")]
     codes: Annotated[Ints, Array("markers", GAP, 1e9, np.int64)]
@@ -53,54 +72,50 @@ class Markers(Stored):
     @classmethod
     def fit(cls, rows: Floats, columns: Ints, codes: Ints) -> Self:
         """Learn these markers' scales from training rows."""
-        values, levels, fills = [], [], []
-        for cells, code in zip(
-            marker_values(rows, columns, codes).T, codes, strict=True
-        ):
+        table = marker_values(rows, columns, codes)
+        all_values = []
+        all_levels = []
+        fills = []
+        for cells, code in zip(table.T, codes, strict=True):
             known = cells[~np.isnan(cells)]
-            knots = (
-                _knots(known)
-                if code == NUMBER and len(known)
-                else (np.array([0.0, 1.0]),) * 2
-            )
-            values.append(knots[0])
-            levels.append(knots[1])
-            fills.append(
-                0.5
-                if code == NUMBER or not len(known)
-                else round(float(known.mean()), 4)
-            )
-        return cls(columns, codes, values, levels, np.array(fills))
+            values: Floats = np.array([0.0, 1.0])
+            levels = values
+            fill = 0.5
+            if len(known) and code == NUMBER:
+                values, levels = _knots(known)
+            elif len(known):
+                # An unknown category stands at its frequency.
+                fill = round(float(known.mean()), _DECIMALS)
+            all_values.append(values)
+            all_levels.append(levels)
+            fills.append(fill)
+        return cls(columns, codes, all_values, all_levels, np.array(fills))
 
     def subset(self, kept: Ints) -> Self:
         """Give some of these markers."""
-        values, levels = (
-            [each[j] for j in kept] for each in (self.values, self.levels)
-        )
         return type(self)(
-            self.columns[kept], self.codes[kept], values, levels, self.fills[kept]
+            columns=self.columns[kept],
+            codes=self.codes[kept],
+            values=[self.values[marker] for marker in kept],
+            levels=[self.levels[marker] for marker in kept],
+            fills=self.fills[kept],
         )
 
     @cached_property
-    def _numbers(self) -> list[tuple[int, Floats, Floats]]:
-        return [
-            (j, self.values[j], self.levels[j])
-            for j in np.flatnonzero(self.codes == NUMBER).tolist()
-        ]
+    def _numbers(self) -> list[int]:
+        """The markers that are numbers, and so have a scale to look up."""
+        numbers: list[int] = np.flatnonzero(self.codes == NUMBER).tolist()
+        return numbers
 
     def positions(self, rows: Floats) -> Floats:
         """Give rows x markers positions."""
-        found = marker_values(rows, self.columns, self.codes)
-        gaps = np.isnan(found)
-        for j, values, levels in self._numbers:
-            found[:, j] = np.interp(found[:, j], values, levels)
-        return np.ascontiguousarray(np.where(gaps, self.fills, found))
+        table = marker_values(rows, self.columns, self.codes)
+        is_missing = np.isnan(table)
+        for j in self._numbers:
+            table[:, j] = np.interp(table[:, j], self.values[j], self.levels[j])
+        return np.ascontiguousarray(np.where(is_missing, self.fills, table))
 
     def verify(self) -> None:
-        require(
-            all(
-                len(values) == len(levels)
-                for values, levels in zip(self.values, self.levels, strict=True)
-            ),
-            "levels",
-        )
+        """Require a level for each value."""
+        for values, levels in zip(self.values, self.levels, strict=True):
+            require(len(values) == len(levels), "levels")

@@ -1,4 +1,9 @@
-"""The panel's measure: d_r = sum_j weights_rj |z_j - positions_rj|, over a short list of markers."""
+"""The panel's measure, over a short list of markers j.
+
+An object at the positions z has this dissimilarity to case r:
+
+    d_r = sum_j weights_rj |z_j - positions_rj|
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -18,8 +23,8 @@ from protolvq.measures.table import TableSpace
 from protolvq.stored import Array
 
 _MEANING = (
-    "Each contribution is that marker's part of the log odds: how much farther the object's value lies from the "
-    "runner-up's cases than from the label's."
+    "Each contribution is that marker's part of the log odds: how much farther the "
+    "object's value lies from the runner-up's cases than from the label's."
 )
 
 
@@ -48,9 +53,10 @@ class PanelSpace(TableSpace, tag="panel"):
 
     @cached_property
     def reliance(self) -> Floats:
-        return np.bincount(
-            self.markers.columns, self.importances, len(self.encoding.names)
-        ).astype(np.float64)
+        """Each column's importance, which is the sum of its markers'."""
+        n_columns = len(self.encoding.names)
+        by_column = np.bincount(self.markers.columns, self.importances, n_columns)
+        return by_column.astype(np.float64)
 
     @property
     def _cells_per_row(self) -> int:
@@ -61,75 +67,80 @@ class PanelSpace(TableSpace, tag="panel"):
         return np.asarray(np.einsum("npm,pm->np", gaps, self.weights))
 
     def among(self, values: np.ndarray) -> Floats:
-        points = np.concatenate(
-            [self.markers.positions(values), self.positions]
-        ) * self.weights.mean(axis=0)
+        """Compare objects and cases with one another, under the cases' mean weights."""
+        positions = np.concatenate([self.markers.positions(values), self.positions])
+        points = positions * self.weights.mean(axis=0)
         return distances(points, points, "manhattan")
 
     def marker_names(self, names: ModelNames) -> list[str]:
-        return [self.encoding.names[j] for j in self.markers.columns]
+        """Name each marker after its column."""
+        return [self.encoding.names[column] for column in self.markers.columns]
 
     def marker_table(self, values: np.ndarray) -> Floats:
+        """Give objects x markers, in the data's units."""
         return marker_values(values, self.markers.columns, self.markers.codes)
 
     def contrast(self, contest: Contest, names: ModelNames) -> Contrast:
-        columns, owner = np.unique(self.markers.columns, return_inverse=True)
-        listed, relevances = (
-            [self.encoding.names[j] for j in columns],
-            self.reliance[columns],
-        )
+        """Split the log odds among the columns.
+
+        Marker j's part is sum_r pull_r weights_rj |z_j - positions_rj|.
+        """
+        columns, column_of_marker = np.unique(self.markers.columns, return_inverse=True)
+        listed = [self.encoding.names[column] for column in columns]
+        relevances = self.reliance[columns]
         if contest.value is None:
-            return Contrast(
-                leading_terms(listed, relevances, None, contest.most), _MEANING
-            )
-        row, gaps = (
-            contest.value[0],
-            np.abs(self.markers.positions(contest.value) - self.positions),
-        )
-        terms = np.bincount(owner, contest.pulls @ (self.weights * gaps)).astype(
-            np.float64
-        )
-        features = leading_terms(
-            listed,
-            relevances,
-            terms,
-            contest.most,
-            lambda j: self.encoding.cell(row, columns[j]),
-        )
+            features = leading_terms(listed, relevances, None, contest.most)
+            return Contrast(features, _MEANING)
+
+        (row,) = contest.value
+        gaps = np.abs(self.markers.positions(contest.value) - self.positions)
+        by_marker = contest.pulls @ (self.weights * gaps)
+        terms = np.bincount(column_of_marker, by_marker).astype(np.float64)
+
+        def own_value(place: int) -> JsonValue:
+            return self.encoding.cell(row, columns[place])
+
+        features = leading_terms(listed, relevances, terms, contest.most, own_value)
         return Contrast(features, _MEANING, total=float(terms.sum()))
 
     def weigh(self, contests: Sequence[Contest], names: ModelNames) -> dict[str, float]:
-        """Training has weighed the markers already, on more objects."""
+        """Give the importances that training found, on more objects than these."""
         return {
-            self.encoding.names[j]: float(self.reliance[j])
-            for j in self.markers.columns
+            self.encoding.names[column]: float(self.reliance[column])
+            for column in self.markers.columns
         }
 
-    def _entry(self, j: int) -> JsonValue:
-        markers, column = self.markers, int(self.markers.columns[j])
+    def _entry(self, marker: int) -> JsonValue:
+        """Describe one marker, as the `panel` of `/prototypes` lists it."""
+        column = int(self.markers.columns[marker])
+        code = self.markers.codes[marker]
         entry: dict[str, JsonValue] = {"name": self.encoding.names[column]}
-        if markers.codes[j] == GAP:
+        if code == GAP:
             return entry | {"gap": True}
-        if markers.codes[j] == NUMBER:
-            entry |= {
-                "values": markers.values[j].tolist(),
-                "positions": markers.levels[j].tolist(),
-            }
+        if code == NUMBER:
+            entry["values"] = self.markers.values[marker].tolist()
+            entry["positions"] = self.markers.levels[marker].tolist()
         else:
-            entry["category"] = self.encoding.cell(
-                np.full(column + 1, float(markers.codes[j])), column
-            )
-        return entry | {"fill": float(markers.fills[j])}
+            row_with_code = np.full(column + 1, float(code))
+            entry["category"] = self.encoding.cell(row_with_code, column)
+        entry["fill"] = float(self.markers.fills[marker])
+        return entry
 
     def describe(self) -> Description:
-        count = len(self.importances)
-        plain = self._described(
-            "panel",
-            f"The weighted sum of the gaps between positions, over {counted(count, 'marker')}.",
+        """Tell all that is needed to repeat an answer by hand."""
+        n_markers = len(self.importances)
+        measure = (
+            "The weighted sum of the gaps between positions, over "
+            f"{counted(n_markers, 'marker')}."
         )
+        described = self._described("panel", measure)
+        entries = [self._entry(marker) for marker in range(n_markers)]
+        of_cases = {
+            "positions": self.positions.tolist(),
+            "weights": self.weights.tolist(),
+        }
         return replace(
-            plain,
-            shared=plain.shared | {"panel": [self._entry(j) for j in range(count)]},
-            per_prototype=plain.per_prototype
-            | {"positions": self.positions.tolist(), "weights": self.weights.tolist()},
+            described,
+            shared=described.shared | {"panel": entries},
+            per_prototype=described.per_prototype | of_cases,
         )

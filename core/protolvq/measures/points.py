@@ -15,13 +15,13 @@ _LARGEST_CACHED_MATRIX = 2000
 
 @dataclass(frozen=True, eq=False)
 class PointCohort(MeasuredCohort):
-    """Each subset learns its own scaling, so none leaks across folds."""
+    """Objects as points. Each subset learns its own scaling, so none leaks."""
 
     metric: Metric
 
     @abstractmethod
     def points_of(self, rows: Ints) -> Floats:
-        """Give rows of `values` as the metric compares them, scaled as these objects are."""
+        """Give rows of `values` as points, scaled as these objects are."""
 
     @cached_property
     def scaled(self) -> Floats:
@@ -30,7 +30,8 @@ class PointCohort(MeasuredCohort):
 
     @cached_property
     def unit(self) -> float:
-        return float(distances(self.scaled[:1], self.scaled, self.metric).max()) or 1.0
+        from_first = distances(self.scaled[:1], self.scaled, self.metric)
+        return float(from_first.max()) or 1.0
 
     def _measured(self, rows: Floats, columns: Floats) -> Floats:
         return (distances(rows, columns, self.metric) / self.unit).astype(np.float32)
@@ -45,4 +46,5 @@ class PointCohort(MeasuredCohort):
         return self._measured(self.scaled[candidates], self.scaled[objects])
 
     def between(self, others: Cohort, objects: Ints) -> Floats:
-        return distances(self.points_of(others.rows[objects]), self.scaled, self.metric)
+        points = self.points_of(others.rows[objects])
+        return distances(points, self.scaled, self.metric)

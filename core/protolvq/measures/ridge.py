@@ -1,4 +1,12 @@
-"""Ridge regression of the classes on features, with the scores that each object would get were its group unknown."""
+"""Ridge regression of the classes on features, with leave-one-group-out scores.
+
+No group is really left out. With the hat matrix H, which maps targets to fitted values,
+the residuals that group g would have in a fit without it are
+
+    (I - H_gg)^-1 r_g        r: the residuals of the fit on all objects
+
+For single objects this is the PRESS residual, r_i / (1 - h_ii).
+"""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -12,19 +20,24 @@ from protolvq.dataset.folds import units_per_class
 
 # In units of the Gram matrix's mean eigenvalue.
 _PENALTIES = np.logspace(-4, 1.5, 12)
+# A little above 1, so that I - H can be solved even where a fit is exact.
+_ONE = 1 + 1e-9
 
 
 class Ridge(NamedTuple):
-    """A fit in its dual form. Scores are centred, so that they add up to 0 over the classes.
+    """A fit in its dual form. Scores are centred: they add up to 0 over the classes.
 
     Attributes
     ----------
     coefficients : ndarray
-        Objects x classes. A new object's scores are its row of the centred Gram matrix times these.
+        Objects x classes. A new object's scores are its row of the centred Gram matrix
+        times these.
     left_out : ndarray
-        Objects x classes: the scores from a fit without the object's own group, less that fit's mean.
+        Objects x classes: the scores from a fit without the object's own group, less
+        that fit's mean.
     errors, wrong : ndarray
-        Each object's squared error in `left_out`, and whether another class scores highest there.
+        Each object's squared error in `left_out`, and whether another class scores
+        highest there.
     strengths, axes : ndarray
         The Gram matrix's eigenvalues, in rising order, and its eigenvectors.
     """
@@ -38,113 +51,145 @@ class Ridge(NamedTuple):
 
 
 class LeftOut:
-    """Labels to regress on. `masses` is as in `Cohort`, and `targets` is that, centred."""
+    """Labels to regress on, and the groups to leave out one at a time.
+
+    Attributes
+    ----------
+    masses : ndarray
+        Objects x classes, as in `Cohort.masses`.
+    shares : ndarray
+        Each class's share of them.
+    targets : ndarray
+        The masses, centred.
+    groups : ndarray
+        Each object's group, numbered from 0 to `group_count` - 1.
+    """
 
     def __init__(self, masses: Floats, groups: Ints) -> None:
-        self.masses, self.groups = masses, np.unique(groups, return_inverse=True)[1]
-        self.shares = masses.sum(axis=0) / masses.sum()
-        # Scaling an object's target by its weight is, to first order, the weighted regression.
-        self.targets = masses - masses.sum(axis=1, keepdims=True) * self.shares
+        self.masses = masses
+        _, self.groups = np.unique(groups, return_inverse=True)
         self.group_count = int(self.groups.max()) + 1
-        # Leaving a group out shifts the mean against its class, which would read as a wrong-way signal.
-        self._baseline = self._by_group(
-            np.zeros((len(masses), 1)), np.zeros((1, 1)), self.targets[None], True
-        )[0]
+        self.shares = masses.sum(axis=0) / masses.sum()
+        # Scaling an object's target by its weight is, to first order, the weighted
+        # regression.
+        self.targets = masses - masses.sum(axis=1, keepdims=True) * self.shares
+        # Leaving a group out shifts the mean against its class, which would read as a
+        # wrong-way signal. So scores are taken against a fit of the mean alone.
+        no_features = np.zeros((len(masses), 1))
+        (self._baseline,) = self._left_out_residuals(
+            no_features, np.zeros((1, 1)), self.targets[None]
+        )
 
     @cached_property
     def _by_size(self) -> list[Ints]:
-        """For each group size, a groups x size array of positions."""
+        """For each size of group, a groups x size array of positions."""
         order = np.argsort(self.groups, kind="stable")
         sizes = np.bincount(self.groups)[self.groups[order]]
         return [order[sizes == size].reshape(-1, size) for size in np.unique(sizes)]
 
-    def _by_group(
-        self, basis: Floats, scales: Floats, values: Floats, is_hat: bool
+    def _left_out_residuals(
+        self, basis: Floats, scales: Floats, residuals: Floats
     ) -> Floats:
-        """For each row of `scales` and of `values`, solves with each group's block of M = basis diag(scales) basis'.
+        """Give (I - H_gg)^-1 r_g for every group g, and for each of several fits.
 
-        With `is_hat` the matrix is I - M - 1/n instead, which turns residuals into those of a group left out.
+        H = basis diag(scales) basis' + 1/n, where the last term is the intercept's.
+        `scales` is fits x axes, and `residuals` fits x objects x classes.
         """
-        identity, sign, constant = (
-            (1 + 1e-9, -1, -1 / len(basis)) if is_hat else (0, 1, 0)
-        )
+        of_intercept = 1 / len(basis)
         if self.group_count == len(basis):
-            diagonals = (scales @ (basis * basis).T).astype(np.float64)
-            return np.asarray(
-                values / (identity + sign * diagonals + constant)[:, :, None]
-            )
-        result = np.empty(values.shape)
+            leverages = (scales @ (basis * basis).T).astype(np.float64)
+            return np.asarray(residuals / (_ONE - leverages - of_intercept)[:, :, None])
+        left_out = np.empty(residuals.shape)
         for positions in self._by_size:
             rows = basis[positions].astype(np.float64)
-            for case, scale in enumerate(scales):
-                blocks = (
-                    identity * np.eye(positions.shape[1])
-                    + sign * (rows * scale) @ rows.transpose(0, 2, 1)
-                    + constant
-                )
-                result[case, positions] = np.linalg.solve(
-                    blocks, values[case, positions]
-                )
-        return result
+            identity = _ONE * np.eye(positions.shape[1])
+            for fit, scale in enumerate(scales):
+                hat_blocks = (rows * scale) @ rows.transpose(0, 2, 1)
+                blocks = identity - hat_blocks - of_intercept
+                own = residuals[fit, positions]
+                left_out[fit, positions] = np.linalg.solve(blocks, own)
+        return left_out
 
     def on_features(self, features: Floats, penalties: Sequence[float]) -> Floats:
-        """Left-out scores, penalties x objects x classes. A penalty of 1 is a feature's mean sum of squares."""
+        """Give left-out scores as penalties x objects x classes.
+
+        A penalty of 1 is a feature's mean sum of squares.
+        """
         features = features - features.mean(axis=0, dtype=np.float64)
-        strengths, directions = np.linalg.eigh(features.T @ features)
-        strengths, components = np.maximum(strengths, 0), features @ directions
-        scales = 1 / (
-            strengths + np.array(penalties)[:, None] * strengths.mean() + 1e-12
-        )
-        fitted = components @ (scales[:, :, None] * (components.T @ self.targets))
-        return np.asarray(
-            self._baseline
-            - self._by_group(components, scales, self.targets - fitted, True)
-        )
+        eigenvalues, directions = np.linalg.eigh(features.T @ features)
+        eigenvalues = np.maximum(eigenvalues, 0)
+        components = features @ directions
+        ridges = np.array(penalties)[:, None] * eigenvalues.mean()
+        scales = 1 / (eigenvalues + ridges + 1e-12)
+        coefficients = scales[:, :, None] * (components.T @ self.targets)
+        residuals = self.targets - components @ coefficients
+        left_out = self._left_out_residuals(components, scales, residuals)
+        return np.asarray(self._baseline - left_out)
 
     def on_gram(self, gram: Floats) -> Ridge:
-        """Fit on the objects' inner products, with the penalty whose left-out error is least."""
+        """Fit on the objects' inner products, with the penalty that predicts best."""
         gram = gram - gram.mean(axis=0, dtype=np.float64)
         gram -= gram.mean(axis=1, keepdims=True)
-        strengths, axes = np.linalg.eigh(gram)
-        strengths, labels = np.maximum(strengths, 0), self.masses.argmax(axis=1)
-        penalties = _PENALTIES * (strengths.mean() or 1.0)
-        fitted = strengths / (strengths + penalties[:, None])
-        residuals = self.targets - axes @ (fitted[:, :, None] * (axes.T @ self.targets))
-        # Without its only group a class is unknown, so such objects are not left out, and choose no penalty.
-        spared = (units_per_class(labels, self.groups, len(self.shares)) > 1)[
-            labels, None
-        ]
-        left_out = self._by_group(axes, fitted, residuals, True)
-        errors = (spared * left_out**2).sum(axis=2)
+        eigenvalues, axes = np.linalg.eigh(gram)
+        eigenvalues = np.maximum(eigenvalues, 0)
+
+        # Along each axis, a fit keeps the share e / (e + penalty) of the targets.
+        penalties = _PENALTIES * (eigenvalues.mean() or 1.0)
+        shrinkage = eigenvalues / (eigenvalues + penalties[:, None])
+        along_axes = shrinkage[:, :, None] * (axes.T @ self.targets)
+        residuals = self.targets - axes @ along_axes
+        left_out = self._left_out_residuals(axes, shrinkage, residuals)
+
+        # Without its only group a class is unknown, so such objects are not left out,
+        # and choose no penalty.
+        labels = self.masses.argmax(axis=1)
+        groups_per_class = units_per_class(labels, self.groups, len(self.shares))
+        can_leave_out = (groups_per_class > 1)[labels, None]
+        errors = np.where(can_leave_out, left_out**2, 0).sum(axis=2)
         best = int(errors.sum(axis=1).argmin())
-        scores = np.where(
-            spared, self._baseline - left_out[best], self.targets - residuals[best]
-        )
-        wrong = (scores + self.shares).argmax(axis=1) != labels
+
+        in_sample = self.targets - residuals[best]
+        scores = np.where(can_leave_out, self._baseline - left_out[best], in_sample)
         return Ridge(
-            residuals[best] / penalties[best],
-            scores,
-            errors[best],
-            wrong,
-            strengths,
-            axes,
+            coefficients=residuals[best] / penalties[best],
+            left_out=scores,
+            errors=errors[best],
+            wrong=(scores + self.shares).argmax(axis=1) != labels,
+            strengths=eigenvalues,
+            axes=axes,
         )
 
     def on_kernel(self, kernel: Floats, penalty: float) -> tuple[Floats, Floats]:
-        """Left-out scores and each object's weight, both objects x classes.
+        """Give left-out scores and each object's weight, both objects x classes.
 
-        The kernel is positive semidefinite and in single precision, which halves the time. Adding 1 gives an intercept.
+        The kernel is positive semidefinite, and in single precision, which halves the
+        time. Adding 1 to it gives an intercept:
+
+            A       = (kernel + 1 + penalty I)^-1
+            weights = A targets
+            the residuals of a group g that is left out = (A_gg)^-1 weights_g
         """
         penalised = kernel + 1
         penalised.flat[:: len(kernel) + 1] += penalty
+        # With the Cholesky factor L, A = (L^-1)' L^-1.
         factor = scipy.linalg.cholesky(
             penalised.T, lower=True, overwrite_a=True, check_finite=False
         )
-        factor = scipy.linalg.lapack.strtri(factor, lower=True, overwrite_c=True)[0]
-        weights = (factor.T @ (factor @ self.targets.astype(np.float32))).astype(
-            np.float64
-        )
-        residuals = self._by_group(
-            factor.T, np.ones((1, len(kernel)), np.float32), weights[None], False
-        )[0]
-        return self._baseline - residuals, weights
+        inverse, _ = scipy.linalg.lapack.strtri(factor, lower=True, overwrite_c=True)
+        weights = inverse.T @ (inverse @ self.targets.astype(np.float32))
+        weights = weights.astype(np.float64)
+        return self._baseline - self._solved_by_group(inverse.T, weights), weights
+
+    def _solved_by_group(self, basis: Floats, values: Floats) -> Floats:
+        """Give (A_gg)^-1 values_g for every group g, where A = basis basis'."""
+        ones = np.ones((1, len(basis)), np.float32)
+        if self.group_count == len(basis):
+            diagonal = (ones @ (basis * basis).T).astype(np.float64)
+            return np.asarray(values / diagonal.T)
+        solved = np.empty(values.shape)
+        for positions in self._by_size:
+            rows = basis[positions].astype(np.float64)
+            # Given one array twice, BLAS takes another routine, which rounds otherwise.
+            blocks = rows.copy(order="K") @ rows.transpose(0, 2, 1)
+            solved[positions] = np.linalg.solve(blocks, values[positions])
+        return solved

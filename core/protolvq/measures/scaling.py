@@ -27,16 +27,17 @@ class Scaling(Stored):
         """Learn from training rows."""
         fill = None
         if impute:
-            # A fold can lack every value of a sparse feature, which then counts as constant.
-            fill = np.nanmedian(
-                np.where(np.isnan(vectors).all(axis=0), 0.0, vectors), axis=0
-            )
+            # A fold can lack every value of a sparse feature, which is then constant.
+            is_empty = np.isnan(vectors).all(axis=0)
+            fill = np.nanmedian(np.where(is_empty, 0.0, vectors), axis=0)
         if not standardize:
-            return cls(np.zeros(vectors.shape[1]), np.ones(vectors.shape[1]), fill)
+            n_features = vectors.shape[1]
+            return cls(np.zeros(n_features), np.ones(n_features), fill)
         vectors = _filled(vectors, fill)
-        center, spread = vectors.mean(axis=0), vectors.std(axis=0)
-        constant = (np.ptp(vectors, axis=0) == 0) | (spread < 1 / LARGEST_FEATURE)
-        return cls(center, np.where(constant, 1.0, spread), fill)
+        spread = vectors.std(axis=0)
+        is_constant = (np.ptp(vectors, axis=0) == 0) | (spread < 1 / LARGEST_FEATURE)
+        scale = np.where(is_constant, 1.0, spread)
+        return cls(vectors.mean(axis=0), scale, fill)
 
     def filled(self, vectors: Floats) -> Floats:
         """Fill missing values, in the caller's units."""

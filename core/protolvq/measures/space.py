@@ -16,7 +16,15 @@ from protolvq.stored import Stored
 
 
 class ModelNames(NamedTuple):
-    """What a model calls things, and whether the caller named exactly this version of it."""
+    """What a model calls things.
+
+    Attributes
+    ----------
+    pinned : bool
+        Whether the caller named exactly this version of it.
+    ids_generated : bool
+        Whether the prototypes' ids are only numbers that training gave them.
+    """
 
     ref: str
     prototypes: list[str]
@@ -26,10 +34,16 @@ class ModelNames(NamedTuple):
 
 
 class Space(Stored, ABC):
-    """A trained model's prototypes, with the measure that compares new objects of one `kind` with them.
+    """A trained model's prototypes, with the measure that compares objects with them.
 
-    `is_pairwise` is set where the caller measures, and the objects are rows of dissimilarities already.
-    `has_fixed_cost` is set where measuring takes the same few operations, whatever the object.
+    Attributes
+    ----------
+    kind : str
+        The kind of input that it takes.
+    is_pairwise : bool
+        Whether the caller measures, so that objects are rows of dissimilarities.
+    has_fixed_cost : bool
+        Whether measuring takes the same few operations, whatever the object.
     """
 
     kind: ClassVar[str]
@@ -38,45 +52,52 @@ class Space(Stored, ABC):
 
     @property
     def is_learned(self) -> bool:
-        """Whether the measure was fitted so closely to the training objects that new ones lie farther."""
+        """Whether it fits the training objects so closely that new ones lie farther."""
         return False
 
     def wanted(self, names: ModelNames) -> Wanted | None:
-        """The columns that this model reads from new objects."""
-        return (
-            None
-            if names.features is None
-            else Wanted(names.features, f"the features of {names.ref}")
-        )
+        """Give the columns that this model reads from new objects."""
+        if names.features is None:
+            return None
+        return Wanted(names.features, f"the features of {names.ref}")
 
     def options(self) -> MeasureOptions:
-        """What a reader of new files must know of this model."""
+        """Give what a reader of new files must know of this model."""
         return MeasureOptions()
 
     @abstractmethod
     def admit(self, objects: Dataset, names: ModelNames) -> Admitted:
-        """Refuse new objects that cannot be measured, flag implausible ones, and bring all into the model's form."""
+        """Bring new objects into the form that `measure` takes.
+
+        It refuses those that cannot be measured, and flags implausible ones.
+        """
 
     @abstractmethod
     def measure(self, values: np.ndarray, /) -> Floats:
-        """Compute objects x prototypes dissimilarities. A row's result never depends on the other rows."""
+        """Compute objects x prototypes dissimilarities.
+
+        A row's result never depends on the other rows.
+        """
 
     def contrast(self, contest: Contest, names: ModelNames) -> Contrast:
-        """Say what sets an admitted object nearer to the prototypes of its label than to those of the runner-up."""
+        """Say why an object is nearer its label's prototypes than the runner-up's."""
         return Contrast()
 
     def cases(self) -> np.ndarray | None:
-        """Give the prototypes as `measure` takes objects. None where the caller measures."""
+        """Give the prototypes as `measure` takes objects, if the model measures."""
         return None
 
     def levels(
         self, values: np.ndarray, markers: Sequence[str], names: ModelNames
     ) -> list[np.ndarray]:
-        """Give these objects' values of each marker that `weigh` names: numbers, or the names of categories."""
+        """Give these objects' values of each marker that `weigh` names.
+
+        They are numbers, or the names of categories.
+        """
         return []
 
     def marker_names(self, names: ModelNames) -> list[str]:
-        """Name the columns of `marker_table`. There are none unless objects are rows of a table."""
+        """Name the columns of `marker_table`. Only rows of a table have any."""
         return []
 
     def marker_table(self, values: np.ndarray) -> Floats:
@@ -96,11 +117,17 @@ class Space(Stored, ABC):
         return relevances
 
     def among(self, values: np.ndarray) -> Floats | None:
-        """Give the square table among these objects and then the prototypes, unless the cohort's will do."""
+        """Give the square table among these objects and then the prototypes.
+
+        None where the cohort's own table will do.
+        """
         return None
 
     def plane(self, values: np.ndarray) -> Floats | None:
-        """Place these objects, and then the prototypes, in a plane of the measure's own. None where it has none."""
+        """Place these objects, and then the prototypes, in the measure's own plane.
+
+        None where it has none.
+        """
         return None
 
     def describe(self) -> Description:

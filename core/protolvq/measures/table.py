@@ -1,4 +1,4 @@
-"""Objects that are rows of a table, such as abundances and records: their encoding, and a standard metric on them."""
+"""Spaces and cohorts of objects that are rows of a table, such as records."""
 
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -31,7 +31,7 @@ _CELLS_AT_ONCE = 1 << 22
 
 @dataclass(frozen=True, eq=False)
 class TableSpace(Space):
-    """The prototypes are the training objects with these `rows`."""
+    """A space whose prototypes are the training objects with these `rows`."""
 
     encoding: Encoding
     rows: Annotated[Floats, Array("prototypes features", -1e60, 1e60, gaps=True)]
@@ -72,10 +72,8 @@ class TableSpace(Space):
     def levels(
         self, values: np.ndarray, markers: Sequence[str], names: ModelNames
     ) -> list[np.ndarray]:
-        return [
-            self.encoding.levels(values, self.encoding.names.index(name))
-            for name in markers
-        ]
+        columns = [self.encoding.names.index(name) for name in markers]
+        return [self.encoding.levels(values, column) for column in columns]
 
     def marker_names(self, names: ModelNames) -> list[str]:
         return self.encoding.names
@@ -83,25 +81,21 @@ class TableSpace(Space):
     def _described(
         self, metric: str, measure: str, units: Floats | None = None
     ) -> Description:
-        objects = {
-            self.encoding.field: [self.encoding.as_object(row) for row in self.rows]
-        }
-        shared, names = self.encoding.shared(units), self.encoding.names
-        if (reliance := self.reliance) is None:
-            return Description(metric, measure, shared, objects)
-        shared["relevances"] = {
-            names[j]: float(reliance[j]) for j in np.flatnonzero(reliance)
-        }
-        return Description(
-            metric,
-            measure,
-            shared,
-            objects,
-            np.tile(reliance, (len(self.rows), 1)),
-            names,
-        )
+        """Describe the prototypes' own objects, and any learned relevances."""
+        objects = [self.encoding.as_object(row) for row in self.rows]
+        per_prototype = {self.encoding.field: objects}
+        shared = self.encoding.shared(units)
+        reliance = self.reliance
+        if reliance is None:
+            return Description(metric, measure, shared, per_prototype)
+        names = self.encoding.names
+        used = np.flatnonzero(reliance)
+        shared["relevances"] = {names[j]: float(reliance[j]) for j in used}
+        relevances = np.tile(reliance, (len(self.rows), 1))
+        return Description(metric, measure, shared, per_prototype, relevances, names)
 
     def verify(self) -> None:
+        """Describe it once, which fails for rows that do not fit the encoding."""
         self.describe()
 
 
@@ -117,37 +111,32 @@ class MetricSpace(TableSpace, tag="metric"):
         return self.encoding.comparable(self.rows, self.units, self.metric)
 
     def _measure(self, rows: Floats) -> Floats:
-        return distances(
-            self.encoding.comparable(rows, self.units, self.metric),
-            self._points,
-            self.metric,
-        )
+        points = self.encoding.comparable(rows, self.units, self.metric)
+        return distances(points, self._points, self.metric)
 
     def contrast(self, contest: Contest, names: ModelNames) -> Contrast:
-        if contest.value is None or (split := METRICS[self.metric].terms) is None:
+        """Split the lead of the label's nearest prototype among the columns."""
+        terms_of = METRICS[self.metric].terms
+        if contest.value is None or terms_of is None:
             return Contrast()
-        point, columns = (
-            self.encoding.comparable(contest.value, self.units, self.metric),
-            self.encoding.names,
-        )
-        parts, equal = (
-            split(point, self._points[[contest.own, contest.rival]]),
-            np.full(len(columns), 1 / len(columns)),
-        )
-        return Contrast(
-            leading_terms(columns, equal, parts[1] - parts[0], contest.most),
-            PARTS_OF_THE_LEAD,
-        )
+        point = self.encoding.comparable(contest.value, self.units, self.metric)
+        to_own, to_rival = terms_of(point, self._points[[contest.own, contest.rival]])
+        columns = self.encoding.names
+        relevances = np.full(len(columns), 1 / len(columns))
+        features = leading_terms(columns, relevances, to_rival - to_own, contest.most)
+        return Contrast(features, PARTS_OF_THE_LEAD)
 
     def describe(self) -> Description:
-        return self._described(
-            self.metric, f"The {self.metric} dissimilarity.", self.units
-        )
+        measure = f"The {self.metric} dissimilarity."
+        return self._described(self.metric, measure, self.units)
 
 
 @dataclass(frozen=True, eq=False)
 class TableCohort(PointCohort):
-    """Rows of a table. A panel reads them as they are, and the other algorithms through `metric`."""
+    """Rows of a table.
+
+    A panel reads them as they are, and the other algorithms through `metric`.
+    """
 
     table: Encoding
     default_budget: int = field(default=32, kw_only=True)
@@ -164,6 +153,5 @@ class TableCohort(PointCohort):
         return self.table.comparable(self.values[rows], self._units, self.metric)
 
     def space(self, prototypes: Ints) -> Space:
-        return MetricSpace(
-            self.table, self.values[self.rows[prototypes]], self.metric, self._units
-        )
+        rows = self.values[self.rows[prototypes]]
+        return MetricSpace(self.table, rows, self.metric, self._units)

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from pydantic import JsonValue
 
 from protolvq.answering.query import Target
 from protolvq.errors import InvalidInputError
@@ -91,7 +92,7 @@ def recalibrate(
     )
     if not holds_training_objects:
         bundle = _with_drift_reference(bundle, cohort)
-    provenance = bundle.provenance | {
+    provenance: dict[str, JsonValue] = bundle.provenance | {
         "derived_from": target.ref,
         "recalibrated_on": len(cohort.truth),
     }

@@ -161,7 +161,7 @@ class Labelled(Body):
     weight_column: str | None = Field(None, description="Uploads only")
 
     def label_roles(self) -> dict[str, str | None]:
-        """Give the files' columns of labels and weights. Labels are always looked for."""
+        """Give the files' columns of weights and labels, which are always sought."""
         named = self.label_column
         columns = named if isinstance(named, list) else [named]
         roles = {"label": columns[0]}
