@@ -1,4 +1,9 @@
-"""Ridge logistic regression, for the panel's teacher, covariates and SNPC's fit."""
+"""Ridge logistic regression, for the panel's teacher, covariates and SNPC's fit.
+
+A job makes 50 to 200 such fits, most of them small. On those of five default jobs,
+scikit-learn's `LogisticRegression` took 2 to 3 times as long, which would add 2% to 9%
+to a job. It also takes uncertain labels only as repeated rows.
+"""
 
 from typing import NamedTuple
 

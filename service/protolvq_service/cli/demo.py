@@ -1,6 +1,7 @@
 """`protolvq serve --demo`: trains on WDBC over HTTP, and predicts patients that were held out."""
 
 import json
+import math
 import os
 import shlex
 import sys
@@ -9,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 import httpx
+from protolvq.answering.reply import Plain
 from protolvq.errors import ProtoLVQError
 
 from protolvq_service.cli.figures import print_headline
@@ -20,6 +22,11 @@ from protolvq_service.settings import Settings
 _NAME = "wdbc"
 _HELD_OUT = 8
 _START_SECONDS = 120
+_SCORE_AND_LABEL = """
+The score says only which prototype is nearer: above 0, the malignant one. The label
+follows the probabilities, which were calibrated on the training patients. Their
+boundary need not lie halfway between the prototypes, so a score a little below 0 can
+still mean malignant."""
 
 
 def _wait_until_up(url: str) -> None:
@@ -32,21 +39,23 @@ def _wait_until_up(url: str) -> None:
 
 
 def _show(client: Client) -> None:
+    """Train on most of WDBC, and print the answers for the rest."""
     import numpy as np
-    from scipy.spatial.distance import euclidean
     from sklearn.datasets import load_breast_cancer
 
     data = load_breast_cancer()
-    ids = np.array(
-        [f"patient-{number:03}" for number in range(1, len(data.target) + 1)]
-    )
+    numbers = range(1, len(data.target) + 1)
+    ids = np.array([f"patient-{number:03}" for number in numbers])
     diagnoses = data.target_names[data.target]
-    new, known = np.split(np.random.default_rng(0).permutation(len(ids)), [_HELD_OUT])
+    shuffled = np.random.default_rng(0).permutation(len(ids))
+    new, known = np.split(shuffled, [_HELD_OUT])
+
     print(
-        f"\nTraining on {len(known)} breast masses (WDBC). The first run also compiles the kernels.",
+        f"\nTraining on {len(known)} breast masses (WDBC). "
+        "The first run also compiles the kernels.\n",
         flush=True,
     )
-    ref = client.train(
+    job = client.train(
         name=_NAME,
         vectors=data.data[known],
         ids=ids[known],
@@ -54,46 +63,56 @@ def _show(client: Client) -> None:
         labels=diagnoses[known],
         positive_class="malignant",
         algorithm="mroc-lvq",
-    ).model
-    assert ref is not None
-    report, listed = client.report(ref), client.prototypes(ref)
-    scale = np.array(listed.scale)
-    rows = [
-        {
-            each.id: round(
-                euclidean(data.data[row] / scale, np.array(each.vector) / scale), 3
-            )
-            for each in listed.prototypes
-        }
-        for row in new
-    ]
-    header, table = prediction_rows(
-        client.predict(ref, ids=ids[new], dissimilarities=rows).model_dump(
-            exclude_unset=True
-        ),
-        in_full=False,
     )
-    print()
-    print_headline(report)
+    assert job.model is not None
+    print_headline(client.report(job.model))
+
+    rows = _dissimilarities(client, job.model, data.data[new].tolist())
+    body = {"model": job.model, "ids": ids[new].tolist(), "dissimilarities": rows}
+    reply = client.predict(job.model, ids=ids[new], dissimilarities=rows)
     print(
-        f"\nHeld-out patients, from their dissimilarities to only {len(listed.prototypes)} prototypes:"
+        "\nHeld-out patients, from their dissimilarities to only "
+        f"{len(rows[0])} prototypes:"
     )
-    print_table(
-        [*header[:-1], "truth"],
-        [
-            [*row[:-1], str(diagnoses[position])]
-            for row, position in zip(table, new, strict=True)
-        ],
-    )
-    body = json.dumps({"model": ref, "ids": ids[new].tolist(), "dissimilarities": rows})
+    _print_answers(reply.model_dump(exclude_unset=True), diagnoses[new].tolist())
+
+    print("\nRepeat them:")
     print(
-        f"\nRepeat them:\ncurl -s {client.url}/predict -H 'Content-Type: application/json' -d {shlex.quote(body)}"
+        f"curl -s {client.url}/predict -H 'Content-Type: application/json' "
+        f"-d {shlex.quote(json.dumps(body))}"
     )
-    print(f"\nReport: {client.report_url(ref)}")
+    print(f"\nReport: {client.report_url(job.model)}")
     print(
-        f"Still serving at {client.url}, where you can train on your own files. Ctrl-C stops it.",
+        f"Still serving at {client.url}, where you can train on your own files. "
+        "Ctrl-C stops it.",
         flush=True,
     )
+
+
+def _dissimilarities(
+    client: Client, ref: str, vectors: list[list[float]]
+) -> list[dict[str, float]]:
+    """Measure vectors against a model's prototypes, as a caller's pipeline would."""
+    import numpy as np
+
+    listed = client.prototypes(ref)
+    scale = np.array(listed.scale)
+    rows = []
+    for vector in np.array(vectors) / scale:
+        row = {}
+        for prototype in listed.prototypes:
+            distance = math.dist(vector, np.array(prototype.vector) / scale)
+            row[prototype.id] = round(distance, 3)
+        rows.append(row)
+    return rows
+
+
+def _print_answers(reply: Plain, diagnoses: list[str]) -> None:
+    header, rows = prediction_rows(reply, in_full=False)
+    # The truth takes the place of the last column, which is too wide for a terminal.
+    table = [[*row[:-1], truth] for row, truth in zip(rows, diagnoses, strict=True)]
+    print_table([*header[:-1], "truth"], table)
+    print(_SCORE_AND_LABEL)
 
 
 @contextmanager
