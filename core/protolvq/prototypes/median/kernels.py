@@ -1,9 +1,17 @@
-"""Compiled loops of the swap search. They share a file because numba's cache misses changes across files.
+"""Compiled loops of the swap search.
 
-A `Vacancy` is the state with one prototype of class `moved` taken out. For each object it holds:
-`rest`, the dissimilarity to that class's remaining prototypes; `first` and `second`, to the nearest and
-second-nearest other class; and `first_class`. FAR stands for "no such prototype", so that no infinity
-arises and fastmath is safe. Objects are sorted by class, and class k spans `starts[k]:starts[k + 1]`.
+They share a file because numba's cache misses changes across files. Equations are
+numbered as in the ROC paper. These arguments recur:
+
+column, columns
+    The dissimilarities from each object to one candidate prototype; and those of
+    several, as candidates x objects.
+by_class
+    Classes x objects: the dissimilarity to the nearest prototype of each class.
+inside, outside
+    The scores mu(k|x) of the objects of class k, and of all other objects.
+table
+    Bins x bins: the sigmoid f of the difference between two bins' centres.
 """
 
 from typing import NamedTuple
@@ -13,15 +21,42 @@ import numpy as np
 from protolvq.dataset.arrays import Floats, Ints
 from protolvq.runtime.compiling import compiled
 
+# Stands for "no such prototype", so that no infinity arises and fastmath is safe.
 FAR = 1e30
+# From this sigma on, neither exp(mu / sigma) nor its square can overflow.
+SMALLEST_FACTORED_SIGMA = 1 / 300
+# Makes mu 0 where both dissimilarities are 0.
 _TINY = 1e-37
-PAIR_EPSILON = 1e-9
+# The paper's epsilon, which keeps the logarithm of a pair's term finite.
+_PAIR_EPSILON = 1e-9
+# Keeps an exponential finite.
+_LARGEST_EXPONENT = 600.0
 # The sigmoid is within 1e-13 of 0 or 1 beyond this many sigmas.
 _SIGMOID_REACH = 30
 _FINE_BINS_PER_SIGMA = 8
 
 
 class Vacancy(NamedTuple):
+    """The search's state with one prototype taken out.
+
+    Objects are sorted by class. All arrays but `starts` have one entry per object.
+
+    Attributes
+    ----------
+    rest : ndarray
+        The dissimilarity to the nearest remaining prototype of class `moved`.
+    first, second : ndarray
+        The dissimilarities to the nearest and the second-nearest of the other classes.
+    first_class : ndarray
+        The class that `first` belongs to.
+    labels, weights : ndarray
+        The object's class, and how many objects it stands for.
+    starts : ndarray of shape (n_classes + 1,)
+        Class k spans the objects `starts[k]:starts[k + 1]`.
+    moved : int
+        The class whose prototype was taken out.
+    """
+
     rest: Floats
     first: Floats
     second: Floats
@@ -33,18 +68,15 @@ class Vacancy(NamedTuple):
 
 
 @compiled
-def _mu(own: float, other: float) -> float:
-    return (other - own) / (other + own + _TINY)
-
-
-@compiled
 def nearest_two_others(by_class: Floats, moved: int) -> tuple[Floats, Floats, Ints]:
-    size = by_class.shape[1]
-    first, second = np.full(size, FAR, np.float32), np.full(size, FAR, np.float32)
-    first_class = np.zeros(size, np.int64)
+    """Give `first`, `second` and `first_class` of a vacancy in class `moved`."""
+    n_objects = by_class.shape[1]
+    first = np.full(n_objects, FAR, np.float32)
+    second = np.full(n_objects, FAR, np.float32)
+    first_class = np.zeros(n_objects, np.int64)
     for k in range(len(by_class)):
         if k != moved:
-            for i in range(size):
+            for i in range(n_objects):
                 value = by_class[k, i]
                 second[i] = min(second[i], max(first[i], value))
                 first_class[i] = k if value < first[i] else first_class[i]
@@ -54,91 +86,117 @@ def nearest_two_others(by_class: Floats, moved: int) -> tuple[Floats, Floats, In
 
 @compiled
 def restrict(
-    vacancy: Vacancy, by_class: Floats, at: Ints, weights: Floats
+    vacancy: Vacancy, by_class: Floats, objects: Ints, weights: Floats
 ) -> tuple[Vacancy, Floats]:
-    """The same state on a weighted sample. In NumPy, two threads would trade the GIL at every array."""
-    rest, first, second = np.empty((3, len(at)), np.float32)
-    first_class, labels = np.empty(len(at), np.int64), np.empty(len(at), np.int64)
-    starts, nearest = (
-        np.zeros_like(vacancy.starts),
-        np.empty((len(by_class), len(at)), np.float32),
-    )
-    for place, i in enumerate(at):
-        rest[place], first[place], second[place] = (
-            vacancy.rest[i],
-            vacancy.first[i],
-            vacancy.second[i],
-        )
-        first_class[place], labels[place] = vacancy.first_class[i], vacancy.labels[i]
+    """Give `vacancy` and `by_class` on a sorted, weighted sample of the objects.
+
+    This is compiled because, in NumPy, two threads would trade the GIL at every array.
+    """
+    size = len(objects)
+    rest, first, second = np.empty((3, size), np.float32)
+    first_class = np.empty(size, np.int64)
+    labels = np.empty(size, np.int64)
+    starts = np.zeros_like(vacancy.starts)
+    sampled_by_class = np.empty((len(by_class), size), np.float32)
+    for place, i in enumerate(objects):
+        rest[place] = vacancy.rest[i]
+        first[place] = vacancy.first[i]
+        second[place] = vacancy.second[i]
+        first_class[place] = vacancy.first_class[i]
+        labels[place] = vacancy.labels[i]
         starts[labels[place] + 1] = place + 1
         for k in range(len(by_class)):
-            nearest[k, place] = by_class[k, i]
-    return Vacancy(
+            sampled_by_class[k, place] = by_class[k, i]
+    sampled_vacancy = Vacancy(
         rest, first, second, first_class, labels, weights, starts, vacancy.moved
-    ), nearest
+    )
+    return sampled_vacancy, sampled_by_class
+
+
+# The score mu, and median GLVQ's objective
+
+
+@compiled
+def _mu(to_class: float, to_rival: float) -> float:
+    """Give eq. 5 with the opposite sign, so that it is positive near the class."""
+    return (to_rival - to_class) / (to_rival + to_class + _TINY)
 
 
 @compiled
 def own_mu(by_class: Floats, labels: Ints) -> Floats:
-    """mu(y|x) of every object."""
+    """Give mu(y|x) of every object x, where y is its own class."""
     mu = np.empty(len(labels), np.float32)
     for i, label in enumerate(labels):
-        other = FAR
+        to_rival = FAR
         for k in range(len(by_class)):
-            other = other if k == label else min(other, by_class[k, i])
-        mu[i] = _mu(by_class[label, i], other)
+            to_rival = to_rival if k == label else min(to_rival, by_class[k, i])
+        mu[i] = _mu(by_class[label, i], to_rival)
     return mu
 
 
 @compiled
-def class_mu(column: Floats, vacancy: Vacancy, by_class: Floats, k: int) -> Floats:
-    """mu(k|x) of every object, with `column` filling the vacancy."""
+def _class_mu(column: Floats, vacancy: Vacancy, by_class: Floats, k: int) -> Floats:
+    """Give mu(k|x) of every object, with `column` filling the vacancy."""
     mu = np.empty(len(column))
-    rest, first, second, first_class = (
-        vacancy.rest,
-        vacancy.first,
-        vacancy.second,
-        vacancy.first_class,
-    )
+    rest = vacancy.rest
+    first = vacancy.first
+    second = vacancy.second
+    first_class = vacancy.first_class
     if k == vacancy.moved:
         for i in range(len(column)):
-            mu[i] = _mu(np.float64(min(column[i], rest[i])), np.float64(first[i]))
+            to_moved = min(column[i], rest[i])
+            mu[i] = _mu(np.float64(to_moved), np.float64(first[i]))
     else:
         for i in range(len(column)):
-            rival = second[i] if first_class[i] == k else first[i]
-            mu[i] = _mu(
-                np.float64(by_class[k, i]), np.float64(min(column[i], rest[i], rival))
-            )
+            to_unmoved = second[i] if first_class[i] == k else first[i]
+            to_class = np.float64(by_class[k, i])
+            to_rival = np.float64(min(column[i], rest[i], to_unmoved))
+            mu[i] = _mu(to_class, to_rival)
     return mu
 
 
 @compiled
-def glvq_values(columns: Floats, vacancy: Vacancy, own: Floats) -> Floats:
-    """Each candidate's weighted mean of ln(4 + mu(y|x)). `own` is the dissimilarity to the object's class."""
-    size = columns.shape[1]
-    start, stop = vacancy.starts[vacancy.moved], vacancy.starts[vacancy.moved + 1]
-    rest, first = vacancy.rest, vacancy.first
-    rival = np.where(vacancy.first_class == vacancy.labels, vacancy.second, first)
+def glvq_values(columns: Floats, vacancy: Vacancy, to_own_class: Floats) -> Floats:
+    """Give each candidate's weighted mean of ln(4 + mu(y|x)).
+
+    `to_own_class` is each object's present dissimilarity to its own class.
+    """
+    n_objects = columns.shape[1]
+    start = vacancy.starts[vacancy.moved]
+    stop = vacancy.starts[vacancy.moved + 1]
+    rest = vacancy.rest
+    first = vacancy.first
+    # The nearest class that is neither the object's own nor the moved one.
+    to_unmoved = np.where(vacancy.first_class == vacancy.labels, vacancy.second, first)
     values = np.empty(len(columns))
     for c in range(len(columns)):
-        column, total = columns[c], 0.0
-        for i in range(size):
-            filled, inside = min(column[i], rest[i]), (i >= start) & (i < stop)
-            near = np.float64(filled if inside else own[i])
-            other = np.float64(first[i] if inside else min(filled, rival[i]))
-            # ln(4 + mu) - ln 4 = 2 atanh(z). With |z| <= 1/7 the series is exact to 1e-15, and it vectorises.
-            z = (other - near) / (9 * other + 7 * near + _TINY)
-            s = z * z
-            tail = 1 / 7 + s * (1 / 9 + s * (1 / 11 + s * (1 / 13 + s / 15)))
-            total += (
-                vacancy.weights[i] * 2 * z * (1 + s * (1 / 3 + s * (1 / 5 + s * tail)))
+        column = columns[c]
+        total = 0.0
+        for i in range(n_objects):
+            to_moved = min(column[i], rest[i])
+            in_moved = (i >= start) & (i < stop)
+            to_class = np.float64(to_moved if in_moved else to_own_class[i])
+            to_rival = np.float64(
+                first[i] if in_moved else min(to_moved, to_unmoved[i])
             )
+            # ln(4 + mu) - ln 4 = 2 atanh(z) = 2 z (1 + z^2 / 3 + z^4 / 5 + ...), where
+            # z = mu / (8 + mu). With |z| <= 1/7 the series is exact to 1e-15, and it
+            # vectorises.
+            z = (to_rival - to_class) / (9 * to_rival + 7 * to_class + _TINY)
+            z2 = z * z
+            series = 1 / 11 + z2 * (1 / 13 + z2 / 15)
+            series = 1 / 7 + z2 * (1 / 9 + z2 * series)
+            series = 1 / 3 + z2 * (1 / 5 + z2 * series)
+            total += vacancy.weights[i] * 2 * z * (1 + z2 * series)
         values[c] = np.log(4.0) + total / vacancy.weights.sum()
     return values
 
 
+# The smoothed AUROC, estimated from binned scores
+
+
 @compiled
-def _spread(histogram: Floats, mu: float, weight: float) -> None:
+def _add_to_bins(histogram: Floats, mu: float, weight: float) -> None:
     """Share a weight between the two bin centres around mu."""
     place = max((mu + 1) * 0.5 * (len(histogram) - 2), 0.0)
     below = int(place)
@@ -148,70 +206,89 @@ def _spread(histogram: Floats, mu: float, weight: float) -> None:
 
 
 @compiled
-def _binned_mean(inside: Floats, outside: Floats, table: Floats) -> float:
-    """inside' F outside, over the weight of all pairs."""
+def _binned_pair_mean(inside: Floats, outside: Floats, table: Floats) -> float:
+    """Give inside' table outside, over the weight of all pairs, for two histograms."""
     total = np.float32(0)
     for a in range(len(inside)):
         if inside[a] != 0:
-            row, partial = table[a], np.float32(0)
+            row = table[a]
+            row_total = np.float32(0)
             for b in range(len(outside)):
-                partial += row[b] * outside[b]
-            total += inside[a] * partial
+                row_total += row[b] * outside[b]
+            total += inside[a] * row_total
     return float(total / (inside.sum() * outside.sum()))
 
 
 @compiled
 def _screen_moved_class(columns: Floats, vacancy: Vacancy, table: Floats) -> Floats:
-    size, bins = columns.shape[1], len(table)
-    rest, first, weights = vacancy.rest, vacancy.first, vacancy.weights
-    offsets = np.where(vacancy.labels == vacancy.moved, 0, bins).astype(np.int32)
-    places, shares = np.empty(size, np.uint32), np.empty(size, np.float32)
-    histograms, values = np.empty(2 * bins, np.float32), np.empty(len(columns))
-    half, one, zero = np.float32(0.5 * (bins - 2)), np.float32(1), np.float32(0)
+    """Estimate each candidate's smoothed AUROC of the moved class against the rest.
+
+    This is `_mu` and `_add_to_bins` for every object, in single precision.
+    """
+    n_objects = columns.shape[1]
+    n_bins = len(table)
+    rest = vacancy.rest
+    first = vacancy.first
+    weights = vacancy.weights
+    # One array holds the moved class's histogram, and then that of the other objects.
+    offsets = np.where(vacancy.labels == vacancy.moved, 0, n_bins).astype(np.int32)
+    lower_bins = np.empty(n_objects, np.uint32)
+    above_shares = np.empty(n_objects, np.float32)
+    histograms = np.empty(2 * n_bins, np.float32)
+    values = np.empty(len(columns))
+    bins_per_mu = np.float32(0.5 * (n_bins - 2))
+    one = np.float32(1)
+    zero = np.float32(0)
     for c in range(len(columns)):
         column = columns[c]
         # Apart from the scatter below, so that this loop vectorises.
-        for i in range(size):
-            own = min(column[i], rest[i])
-            place = max(
-                ((first[i] - own) / (first[i] + own + np.float32(_TINY)) + one) * half,
-                zero,
-            )
+        for i in range(n_objects):
+            to_moved = min(column[i], rest[i])
+            mu = (first[i] - to_moved) / (first[i] + to_moved + np.float32(_TINY))
+            place = max((mu + one) * bins_per_mu, zero)
             below = np.int32(place)
-            places[i] = below + offsets[i]
-            shares[i] = (place - np.float32(below)) * weights[i]
+            lower_bins[i] = below + offsets[i]
+            above_shares[i] = (place - np.float32(below)) * weights[i]
         histograms[:] = 0
-        for i in range(size):
-            histograms[places[i]] += weights[i] - shares[i]
-            histograms[places[i] + np.uint32(1)] += shares[i]
-        values[c] = _binned_mean(histograms[:bins], histograms[bins:], table)
+        for i in range(n_objects):
+            histograms[lower_bins[i]] += weights[i] - above_shares[i]
+            histograms[lower_bins[i] + np.uint32(1)] += above_shares[i]
+        values[c] = _binned_pair_mean(histograms[:n_bins], histograms[n_bins:], table)
     return values
 
 
 @compiled
 def _screen_other_class(
-    columns: Floats, vacancy: Vacancy, own: Floats, k: int, table: Floats
+    columns: Floats, vacancy: Vacancy, to_class: Floats, k: int, table: Floats
 ) -> Floats:
-    """A candidate changes mu(k|x) only where it is nearer than every present rival, so only those move."""
-    rival = np.minimum(
-        np.where(vacancy.first_class == k, vacancy.second, vacancy.first), vacancy.rest
-    )
-    labels, weights = vacancy.labels, vacancy.weights
-    base = np.zeros((2, len(table)), np.float32)
-    for i in range(len(own)):
-        _spread(base[int(labels[i] != k)], _mu(own[i], rival[i]), weights[i])
-    histograms, values = base.copy(), np.empty(len(columns))
+    """Estimate each candidate's smoothed AUROC of another class, k, against the rest.
+
+    A candidate changes mu(k|x) only where it is nearer than every present rival of k,
+    so only those objects move to other bins.
+    """
+    to_unmoved = np.where(vacancy.first_class == k, vacancy.second, vacancy.first)
+    to_rival = np.minimum(to_unmoved, vacancy.rest)
+    labels = vacancy.labels
+    weights = vacancy.weights
+    # Side 0 holds the objects of class k, and side 1 all others.
+    while_vacant = np.zeros((2, len(table)), np.float32)
+    for i in range(len(to_class)):
+        side = 0 if labels[i] == k else 1
+        _add_to_bins(while_vacant[side], _mu(to_class[i], to_rival[i]), weights[i])
+
+    histograms = while_vacant.copy()
+    values = np.empty(len(columns))
     for c in range(len(columns)):
         column = columns[c]
         for side in range(2):
             for b in range(len(table)):
-                histograms[side, b] = base[side, b]
-        for i in range(len(own)):
-            if column[i] < rival[i]:
-                histogram = histograms[int(labels[i] != k)]
-                _spread(histogram, _mu(own[i], rival[i]), -weights[i])
-                _spread(histogram, _mu(own[i], column[i]), weights[i])
-        values[c] = _binned_mean(histograms[0], histograms[1], table)
+                histograms[side, b] = while_vacant[side, b]
+        for i in range(len(to_class)):
+            if column[i] < to_rival[i]:
+                histogram = histograms[0 if labels[i] == k else 1]
+                _add_to_bins(histogram, _mu(to_class[i], to_rival[i]), -weights[i])
+                _add_to_bins(histogram, _mu(to_class[i], column[i]), weights[i])
+        values[c] = _binned_pair_mean(histograms[0], histograms[1], table)
     return values
 
 
@@ -219,8 +296,9 @@ def _screen_other_class(
 def roc_screen(
     columns: Floats, vacancy: Vacancy, by_class: Floats, table: Floats
 ) -> Floats:
-    """Each candidate's smoothed AUROC, from binned scores. Two classes mirror each other, so one is enough."""
+    """Estimate `roc_values` from binned scores."""
     values: Floats = _screen_moved_class(columns, vacancy, table)
+    # Two classes mirror each other, so one is enough.
     if len(by_class) == 2:
         return values
     for k in range(len(by_class)):
@@ -229,37 +307,54 @@ def roc_screen(
     return values / len(by_class)
 
 
+# The smoothed AUROC itself
+
+
 @compiled
 def direct_pair_mean(inside: Floats, outside: Floats, sigma: float) -> float:
-    """The mean of f(inside[i] - outside[j]), pair by pair."""
+    """Give the mean of f(inside[i] - outside[j]), pair by pair.
+
+    This is eq. 4 with the smooth ordering of eq. 6: f(z) = 1 / (1 + exp(-z / sigma)).
+    """
     total = 0.0
-    if sigma < 1 / 300:
+    if sigma < SMALLEST_FACTORED_SIGMA:
         for a in inside:
             for b in outside:
                 total += 0.5 + 0.5 * np.tanh((a - b) / (2 * sigma))
     else:
-        # Neither exp(mu / sigma) nor its square can overflow here, which spares an exponential for each pair.
-        rivals, half = np.exp(outside / sigma), len(outside) // 2
-        later = rivals[half:]
+        # With a = exp(inside[i] / sigma) and b = exp(outside[j] / sigma), the term is
+        # a / (a + b). That spares an exponential for each pair.
+        rivals = np.exp(outside / sigma)
+        half = len(outside) // 2
+        later_rivals = rivals[half:]
         for a in np.exp(inside / sigma):
-            partial = 1 / (a + rivals[-1]) if len(rivals) % 2 else 0.0
+            # Of an odd number of rivals, the loop below misses the last.
+            reciprocals = 1 / (a + rivals[-1]) if len(rivals) % 2 else 0.0
             for j in range(half):
                 # Division is the slowest step, so two pairs share one.
-                first, second = a + rivals[j], a + later[j]
-                partial += (first + second) / (first * second)
-            total += a * partial
+                first = a + rivals[j]
+                second = a + later_rivals[j]
+                reciprocals += (first + second) / (first * second)
+            total += a * reciprocals
     return total / (len(inside) * len(outside))
 
 
 @compiled
 def _interpolation_weights(mu: Floats, step: float) -> Floats:
-    """Bin with six-point Lagrange weights, so that sums over bins equal sums over scores to sixth order."""
+    """Bin scores with six-point Lagrange weights, which add up to 1.
+
+    Sums over the bins then equal means over the scores, to sixth order.
+    """
     histogram = np.zeros(int(2 / step) + 8)
     for value in mu:
         place = max((value + 1) / step, 0.0)
         node = int(place)
+        # The six nodes lie at t = -2, ..., 3. The weight of node m is the product of
+        # (t - n) / (m - n) over the other five nodes n.
         t = place - node
-        low, middle, high = (t + 2) * (t + 1), t * (t - 1), (t - 2) * (t - 3)
+        low = (t + 2) * (t + 1)
+        middle = t * (t - 1)
+        high = (t - 2) * (t - 3)
         histogram[node] -= (t + 1) * middle * high / 120
         histogram[node + 1] += (t + 2) * middle * high / 24
         histogram[node + 2] -= low * (t - 1) * high / 12
@@ -271,29 +366,32 @@ def _interpolation_weights(mu: Floats, step: float) -> Floats:
 
 @compiled
 def interpolated_pair_mean(inside: Floats, outside: Floats, sigma: float) -> float:
-    """`direct_pair_mean` to within 1e-8, in time linear in the number of objects."""
+    """Give `direct_pair_mean` to within 1e-8, in time linear in the objects."""
     step = sigma / _FINE_BINS_PER_SIGMA
-    first, second = (
-        _interpolation_weights(inside, step),
-        _interpolation_weights(outside, step),
-    )
-    reach = min(_SIGMOID_REACH * _FINE_BINS_PER_SIGMA, len(first))
+    inside_bins = _interpolation_weights(inside, step)
+    outside_bins = _interpolation_weights(outside, step)
+    # f is needed only for bins within this reach of each other. It is 1 for the
+    # outside bins that lie below that band, and 0 for those above it.
+    reach = min(_SIGMOID_REACH * _FINE_BINS_PER_SIGMA, len(inside_bins))
     sigmoid = 1 / (1 + np.exp(np.arange(-reach, reach + 1) / _FINE_BINS_PER_SIGMA))
-    below = np.cumsum(second)
+    cumulative = np.cumsum(outside_bins)
     total = 0.0
-    for a in range(len(first)):
-        if first[a] != 0:
-            low, high = max(a - reach, 0), min(a + reach + 1, len(second))
-            band, factors = second[low:high], sigmoid[low - a + reach :]
-            partial = below[low - 1] if low > 0 else 0.0
+    for a in range(len(inside_bins)):
+        if inside_bins[a] != 0:
+            low = max(a - reach, 0)
+            high = min(a + reach + 1, len(outside_bins))
+            band = outside_bins[low:high]
+            factors = sigmoid[low - a + reach :]
+            outranked = cumulative[low - 1] if low > 0 else 0.0
             for b in range(len(band)):
-                partial += band[b] * factors[b]
-            total += first[a] * partial
+                outranked += band[b] * factors[b]
+            total += inside_bins[a] * outranked
     return total
 
 
 @compiled
 def _outside(mu: Floats, start: int, stop: int) -> Floats:
+    """Give all scores but `mu[start:stop]`."""
     return np.concatenate((mu[:start], mu[stop:]))
 
 
@@ -301,27 +399,32 @@ def _outside(mu: Floats, start: int, stop: int) -> Floats:
 def roc_values(
     columns: Floats, vacancy: Vacancy, by_class: Floats, sigma: float, direct: bool
 ) -> Floats:
-    """Each candidate's mean over classes of the one-against-rest pair mean."""
+    """Give each candidate's smoothed AUROC, one class against the rest, on average."""
     values = np.zeros(len(columns))
-    counted = 1 if len(by_class) == 2 else len(by_class)
+    # Two classes mirror each other, so one is enough.
+    n_counted = 1 if len(by_class) == 2 else len(by_class)
     for c in range(len(columns)):
-        for k in range(counted):
-            mu = class_mu(columns[c], vacancy, by_class, k)
-            start, stop = vacancy.starts[k], vacancy.starts[k + 1]
+        for k in range(n_counted):
+            mu = _class_mu(columns[c], vacancy, by_class, k)
+            start = vacancy.starts[k]
+            stop = vacancy.starts[k + 1]
+            inside = mu[start:stop]
+            outside = _outside(mu, start, stop)
             if direct:
-                values[c] += direct_pair_mean(
-                    mu[start:stop], _outside(mu, start, stop), sigma
-                )
+                values[c] += direct_pair_mean(inside, outside, sigma)
             else:
-                values[c] += interpolated_pair_mean(
-                    mu[start:stop], _outside(mu, start, stop), sigma
-                )
-    return values / counted
+                values[c] += interpolated_pair_mean(inside, outside, sigma)
+    return values / n_counted
+
+
+# The lower bound that generalised expectation maximisation raises
 
 
 @compiled
-def _pair_gain(difference: float, sigma: float) -> float:
-    return float(1 / (1 + np.exp(min(-difference / sigma, 600.0))) + PAIR_EPSILON)
+def _pair_term(difference: float, sigma: float) -> float:
+    """Give a pair's g = f(difference) + epsilon, the summand of eq. 7."""
+    exponent = min(-difference / sigma, _LARGEST_EXPONENT)
+    return float(1 / (1 + np.exp(exponent)) + _PAIR_EPSILON)
 
 
 @compiled
@@ -331,30 +434,36 @@ def gem_bound_gain(
     vacancy: Vacancy,
     by_class: Floats,
     sigma: float,
-    most: int,
+    most_per_side: int,
 ) -> float:
-    """The rise of sum gamma ln g, up to a positive factor, with gamma fixed at the present prototypes.
+    """Give the rise of eq. 9's bound, if `column` replaces the `present` prototype.
 
-    Each side of the pairs is thinned to about `most` objects.
+    That is the rise of sum gamma ln g, with gamma fixed at the present prototypes. As
+    gamma is then proportional to g_old, it is sum g_old ln(g_new / g_old), up to a
+    positive factor. Each side of the pairs is thinned to about `most_per_side` objects.
     """
     total = 0.0
-    for k in range(1 if len(by_class) == 2 else len(by_class)):
-        old, new = (
-            class_mu(present, vacancy, by_class, k),
-            class_mu(column, vacancy, by_class, k),
-        )
-        start, stop = vacancy.starts[k], vacancy.starts[k + 1]
-        stride = 1 + (len(old) - (stop - start) - 1) // most
-        old_outside, new_outside = (
-            _outside(old, start, stop)[::stride],
-            _outside(new, start, stop)[::stride],
-        )
-        inside, partial = range(start, stop, 1 + (stop - start - 1) // most), 0.0
-        for i in inside:
+    n_counted = 1 if len(by_class) == 2 else len(by_class)
+    for k in range(n_counted):
+        old_mu = _class_mu(present, vacancy, by_class, k)
+        new_mu = _class_mu(column, vacancy, by_class, k)
+        start = vacancy.starts[k]
+        stop = vacancy.starts[k + 1]
+        n_inside = stop - start
+        n_outside = len(old_mu) - n_inside
+        inside_stride = 1 + (n_inside - 1) // most_per_side
+        outside_stride = 1 + (n_outside - 1) // most_per_side
+        old_outside = _outside(old_mu, start, stop)[::outside_stride]
+        new_outside = _outside(new_mu, start, stop)[::outside_stride]
+        members = range(start, stop, inside_stride)
+
+        rise = 0.0
+        for i in members:
             for j in range(len(old_outside)):
-                was, now = old[i] - old_outside[j], new[i] - new_outside[j]
-                if was != now:
-                    gain = _pair_gain(was, sigma)
-                    partial += gain * np.log(_pair_gain(now, sigma) / gain)
-        total += partial / (len(inside) * len(old_outside))
+                old_gap = old_mu[i] - old_outside[j]
+                new_gap = new_mu[i] - new_outside[j]
+                if old_gap != new_gap:
+                    old_term = _pair_term(old_gap, sigma)
+                    rise += old_term * np.log(_pair_term(new_gap, sigma) / old_term)
+        total += rise / (len(members) * len(old_outside))
     return total

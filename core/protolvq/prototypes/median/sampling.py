@@ -16,42 +16,66 @@ _CELLS_FOR_A_MEDIAN = 20_000
 def balanced_sample(
     members: list[Ints], most: int, fewest: Ints, rng: np.random.Generator
 ) -> Ints:
-    """About `most` positions, in class order. Large classes are thinned first, so that a rare one stays whole."""
-    sizes = np.array([len(each) for each in members])
-    cap = int(
-        np.searchsorted(
-            np.minimum(sizes, np.arange(most + 1)[:, None]).sum(axis=1), most
-        )
-    )
-    return np.concatenate(
-        [
-            each[sample(len(each), max(cap, n), rng)]
-            for each, n in zip(members, fewest, strict=True)
-        ]
-    )
+    """Draw about `most` positions from the classes' `members`, in class order.
+
+    Large classes are thinned first, so that a rare one stays whole. Class k is never
+    thinned below `fewest[k]`.
+    """
+    # Find the lowest cap on a class's size under which the classes add up to `most`.
+    class_sizes = np.array([len(positions) for positions in members])
+    caps = np.arange(most + 1)
+    total_by_cap = np.minimum(class_sizes, caps[:, None]).sum(axis=1)
+    cap = int(np.searchsorted(total_by_cap, most))
+
+    drawn = []
+    for positions, at_least in zip(members, fewest, strict=True):
+        kept = sample(len(positions), max(cap, at_least), rng)
+        drawn.append(positions[kept])
+    return np.concatenate(drawn)
 
 
 def spaced(size: int, most: int) -> Ints:
-    """At most `most` evenly spaced positions. Among objects in class order, they keep the classes' proportions."""
-    return np.arange(min(size, most)) * size // min(size, most)
+    """Give at most `most` evenly spaced positions out of `size`.
+
+    Among objects in class order, they keep the classes' proportions.
+    """
+    count = min(size, most)
+    return np.arange(count) * size // count
 
 
 def typical_size(values: Floats) -> float:
-    """About the median of the values above 0, or 1 if there are none."""
-    rows = values[spaced(len(values), 1 + _CELLS_FOR_A_MEDIAN // values.shape[1])]
-    positive = rows[rows > 0] if rows.any() else values[values > 0]
+    """Estimate the median of a table's values above 0. Give 1 if there are none."""
+    n_rows = 1 + _CELLS_FOR_A_MEDIAN // values.shape[1]
+    rows = values[spaced(len(values), n_rows)]
+    if not rows.any():
+        rows = values
+    positive = rows[rows > 0]
     return float(np.median(positive)) if len(positive) else 1.0
 
 
 class Sample:
-    """`values` holds `objects` x `pool`, the candidate prototypes, in single precision and in units of `unit`.
+    """The dissimilarities from some objects of a cohort to some candidate prototypes.
 
-    Both are positions in the cohort, in class order.
+    Methods take `columns` and `rows` of `values`, not positions in the cohort.
+
+    Attributes
+    ----------
+    objects, candidates : ndarray
+        Positions in the cohort, in class order.
+    labels : ndarray
+        The class of each of `objects`.
+    values : ndarray of shape (n_objects, n_candidates)
+        In single precision, and in multiples of `unit`.
+    unit : float
+        About the median dissimilarity, in the data's units.
+    quota : Quota
+        How many of the candidates to choose.
     """
 
     def __init__(
         self,
         cohort: MeasuredCohort,
+        *,
         most_objects: int,
         budget: int,
         per_class: PerClass | None,
@@ -59,36 +83,37 @@ class Sample:
     ) -> None:
         self.cohort = cohort
         eligible = cohort.eligible_members
-        fewest = np.minimum(
-            prototype_counts(per_class or 1, cohort.classes),
-            [len(each) for each in eligible],
-        )
+        wanted = prototype_counts(per_class or 1, cohort.classes)
+        available = [len(members) for members in eligible]
+        fewest = np.minimum(wanted, available)
+
         self.objects = balanced_sample(cohort.members, most_objects, fewest, rng)
         self.labels = cohort.labels[self.objects]
-        self.pool = balanced_sample(eligible, _MOST_CANDIDATES, fewest, rng)
-        total = fewest.sum() if per_class else min(budget, len(self.pool))
-        self.quota = Quota(cohort.labels[self.pool], fewest, int(total))
-        values = cohort.columns(self.objects, self.pool).T
-        self._median = typical_size(values)
-        self.values, self.unit = self._scaled(values), self._median * cohort.unit
+        self.candidates = balanced_sample(eligible, _MOST_CANDIDATES, fewest, rng)
+        total = fewest.sum() if per_class else min(budget, len(self.candidates))
+        self.quota = Quota(cohort.labels[self.candidates], fewest, int(total))
 
-    def _scaled(self, values: Floats) -> Floats:
-        return np.asarray(np.minimum(values, FARTHEST * self._median) / self._median)
+        values = cohort.columns(self.objects, self.candidates).T
+        self._median = typical_size(values)
+        self.values = self._scaled(values)
+        self.unit = self._median * cohort.unit
 
     def among(self, columns: Ints) -> Floats:
-        """From some candidates to one another, in the units of `values`."""
-        return self._scaled(
-            self.cohort.columns(self.pool[columns], self.pool[columns]).T
-        )
+        """Give the square table among some candidates, in the units of `values`."""
+        positions = self.candidates[columns]
+        return self._scaled(self.cohort.columns(positions, positions).T)
 
     def left_out(self, rows: Ints | slice = slice(None)) -> LeftOut:
+        """Give the labels and groups of some objects, for a regression on them."""
         objects = self.objects[rows]
-        return LeftOut(
-            self.cohort.masses[objects],
-            objects if self.cohort.groups is None else self.cohort.groups[objects],
-        )
+        return LeftOut(self.cohort.masses[objects], self.cohort.patients[objects])
 
     def measured(self, columns: Ints) -> Floats:
-        """From every object of the cohort to some candidates, in the data's units."""
-        values = self.cohort.columns(np.arange(len(self.cohort)), self.pool[columns])
+        """Give all the cohort's objects x some candidates, in the data's units."""
+        all_objects = np.arange(len(self.cohort))
+        values = self.cohort.columns(all_objects, self.candidates[columns])
         return values.T.astype(np.float64) * self.cohort.unit
+
+    def _scaled(self, values: Floats) -> Floats:
+        """Turn the cohort's units into those of `values`, and cap them."""
+        return np.asarray(np.minimum(values, FARTHEST * self._median) / self._median)

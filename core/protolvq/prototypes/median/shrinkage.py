@@ -1,40 +1,79 @@
-"""Steadies soft-median's regressions on a small cohort, where chance correlations would pick the prototypes."""
+"""Steadies soft-median's regressions on a small cohort.
+
+Without it, chance correlations between columns would pick the prototypes there.
+"""
 
 import numpy as np
 
 from protolvq.dataset.arrays import Floats, Ints
 
+# The share of the signal's sum of squares that the factors carry.
 _SIGNAL_SHARE = 0.95
 _STRONGEST = 0.35
 # The shrinkage fades to nothing at this many objects.
 _ENOUGH_OBJECTS = 600
+# Variances that differ by less than this share count as equal.
+_EQUAL_VARIANCES = 1e-3
 
 
 def steadied_problem(
     features: Floats, targets: Floats, signal: Floats, landmarks: Ints
 ) -> tuple[Floats, Floats]:
-    """The Gram matrix and moments of centred columns, shrunk towards a factor model.
+    """Give a regression's Gram matrix and moments, shrunk towards a factor model.
 
-    The factors are the leading components of the `landmarks` columns that carry nearly all of `signal`. The model takes
-    what is left of each column to be its own noise, unrelated to the other columns and to the targets.
+    The model takes what the factors leave of each column to be its own noise, unrelated
+    to the other columns and to the targets. With features X, targets Y, factors F,
+    loadings L = F'X and a strength s that falls with the number of objects:
+
+        gram    = (1 - s) X'X + s L'L,  but with the diagonal of X'X
+        moments = (1 - s) X'Y + s L'F'Y
+
+    Parameters
+    ----------
+    features : ndarray of shape (n_objects, n_columns)
+        Centred.
+    targets, signal : ndarray of shape (n_objects, n_targets)
+        What to regress, and the scores that the factors must carry nearly all of.
+    landmarks : ndarray
+        The columns whose leading principal components are the factors.
+
+    Returns
+    -------
+    gram : ndarray of shape (n_columns, n_columns)
+    moments : ndarray of shape (n_columns, n_targets)
     """
     moments = features.T @ targets.astype(features.dtype)
     strength = _STRONGEST * (1 - len(features) / _ENOUGH_OBJECTS)
     if strength <= 0:
         return features.T @ features, moments
-    spanning = features[:, landmarks].astype(np.float64)
-    variances, directions = np.linalg.eigh(spanning.T @ spanning)
-    variances = np.maximum(variances[::-1], 1e-12 * variances[-1] + 1e-300)
-    components = spanning @ (directions[:, ::-1] / np.sqrt(variances))
-    carried = np.cumsum(((components.T @ signal) ** 2).sum(axis=1))
-    count = np.searchsorted(carried, _SIGNAL_SHARE * (signal**2).sum()) + 1
-    # Equal variances leave their directions to rounding, so the cut never falls between them.
-    factors = components[:, variances >= variances[:count][-1] * (1 - 1e-3)]
+
+    factors = _leading_factors(features[:, landmarks].astype(np.float64), signal)
     loadings = factors.T.astype(features.dtype) @ features
-    stacked = np.concatenate([features, loadings * (strength / (1 - strength)) ** 0.5])
+
+    # With L stacked below X, one product gives both terms of the Gram matrix.
+    loading_weight = (strength / (1 - strength)) ** 0.5
+    stacked = np.concatenate([features, loadings * loading_weight])
     stacked *= (1 - strength) ** 0.5
     gram = stacked.T @ stacked
     np.fill_diagonal(gram, np.einsum("nm,nm->m", features, features))
-    return gram, (1 - strength) * moments + strength * loadings.T @ (
-        factors.T @ targets
-    )
+
+    factor_moments = factors.T @ targets
+    return gram, (1 - strength) * moments + strength * loadings.T @ factor_moments
+
+
+def _leading_factors(columns: Floats, signal: Floats) -> Floats:
+    """Give objects x factors: the first components, which carry most of `signal`."""
+    variances, directions = np.linalg.eigh(columns.T @ columns)
+    floor = 1e-12 * variances[-1] + 1e-300
+    # The strongest first, and each of length 1.
+    variances = np.maximum(variances[::-1], floor)
+    components = columns @ (directions[:, ::-1] / np.sqrt(variances))
+
+    carried = ((components.T @ signal) ** 2).sum(axis=1)
+    needed = _SIGNAL_SHARE * (signal**2).sum()
+    n_factors = np.searchsorted(np.cumsum(carried), needed) + 1
+    # Equal variances leave their directions to rounding, so the cut never falls between
+    # them.
+    weakest = variances[:n_factors][-1]
+    factors: Floats = components[:, variances >= weakest * (1 - _EQUAL_VARIANCES)]
+    return factors

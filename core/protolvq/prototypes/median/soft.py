@@ -1,8 +1,13 @@
-"""Soft median LVQ: a few training objects whose weighted votes imitate a model that sees all of them."""
+"""Soft median LVQ: a few training objects that all vote, each with a weight.
+
+The votes are fitted to imitate a teacher, a larger model that sees many more objects.
+A stepwise regression on the teacher's scores picks the prototypes and their votes.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,26 +21,36 @@ from protolvq.prototypes.candidates import Candidates, FittedModel
 from protolvq.prototypes.median.sampling import Sample, spaced
 from protolvq.prototypes.median.shrinkage import steadied_problem
 from protolvq.prototypes.median.stepwise import Aim
-from protolvq.prototypes.median.subset import Regressions, choose_columns
+from protolvq.prototypes.median.subset import Quota, Regressions, choose_columns
 from protolvq.prototypes.median.teacher import KERNELS, Kernel, teach
 from protolvq.prototypes.table import SoftMedianParams
 from protolvq.runtime.context import Runtime
 
 _MOST_OBJECTS = 3000
-# The teacher reads ten columns per class, or one for every eight objects, within these limits. Its cost is their cube.
-_LANDMARKS = (112, 256)
+# Landmarks are the columns that the teacher reads. Its cost is their number's cube.
+_LANDMARKS_PER_CLASS = 10
+_OBJECTS_PER_LANDMARK = 8
+_FEWEST_LANDMARKS = 112
+_MOST_LANDMARKS = 256
 # A small cohort has no column to spare, and reading all costs little.
 _FEW_COLUMNS = 200
-# With more, the teacher has too few landmarks per class to beat the discriminant, and takes many times as long.
+# With more, the teacher has too few landmarks per class to beat the discriminant, and
+# takes many times as long.
 _MOST_TAUGHT_CLASSES = 30
 # Every object keeps this weight; those that the teacher finds hard get up to 1 more.
 _EASY_WEIGHT = 0.5
+# Beside the teacher's scores, the labels count by this weight times that power of the
+# correlation between the two.
 _LABEL_WEIGHT = 1.0
+_AGREEMENT_POWER = 4
 
 
 @dataclass(frozen=True)
 class Style:
-    """The kernels on offer. Without `taught`, the votes are a discriminant of the labels alone."""
+    """The kernels on offer, and the ridge penalty of the regression on them.
+
+    Without `taught`, the votes are a discriminant of the labels alone.
+    """
 
     name: str
     kernels: tuple[Kernel, ...]
@@ -43,13 +58,32 @@ class Style:
     taught: bool = True
 
 
-_SMOOTH = Style("smooth", (Kernel(2.0, 0.5), Kernel(0.25, 0.5), Kernel(2.0, 1)), 0.001)
-_LOCAL = Style("local", tuple(kernel for kernel in KERNELS if kernel.width < 1), 0.002)
-_DISCRIMINANT = Style("discriminant", (Kernel(2.0, 1),), 0.01, taught=False)
+_SMOOTH = Style(
+    "smooth",
+    kernels=(
+        Kernel(width=2.0, power=0.5),
+        Kernel(width=0.25, power=0.5),
+        Kernel(width=2.0, power=1),
+    ),
+    ridge=0.001,
+)
+_LOCAL = Style(
+    "local",
+    kernels=tuple(kernel for kernel in KERNELS if kernel.width < 1),
+    ridge=0.002,
+)
+_DISCRIMINANT = Style(
+    "discriminant",
+    kernels=(Kernel(width=2.0, power=1),),
+    ridge=0.01,
+    taught=False,
+)
 
 
 @dataclass(frozen=True)
 class Setting:
+    """The size and the style of one model."""
+
     max_prototypes: int
     prototypes_per_class: PerClass | None
     style: Style
@@ -58,189 +92,266 @@ class Setting:
 def candidates(
     params: SoftMedianParams, cohort: MeasuredCohort, *, local: bool = True
 ) -> Candidates:
-    budget = total_budget(
-        params.max_prototypes, len(cohort.classes), cohort.default_budget
-    )
-    if params.prototypes_per_class is not None:
-        budget = int(
-            prototype_counts(params.prototypes_per_class, cohort.classes).sum()
-        )
-    styles = [_DISCRIMINANT] if len(cohort.classes) > 2 else []
-    if len(cohort.classes) <= _MOST_TAUGHT_CLASSES:
-        styles += [_SMOOTH, _LOCAL] if local else [_SMOOTH]
-    return Candidates(
-        fit, [Setting(budget, params.prototypes_per_class, style) for style in styles]
-    )
+    """List a setting for each style that suits the number of classes.
+
+    `local` says whether to offer the local style.
+    """
+    n_classes = len(cohort.classes)
+    per_class = params.prototypes_per_class
+    budget = total_budget(params.max_prototypes, n_classes, cohort.default_budget)
+    if per_class is not None:
+        budget = int(prototype_counts(per_class, cohort.classes).sum())
+
+    styles = []
+    if n_classes > 2:
+        styles.append(_DISCRIMINANT)
+    if n_classes <= _MOST_TAUGHT_CLASSES:
+        styles.append(_SMOOTH)
+        if local:
+            styles.append(_LOCAL)
+    return Candidates(fit, [Setting(budget, per_class, style) for style in styles])
 
 
 def fit(
     cohort: MeasuredCohort, settings: Sequence[Setting], runtime: Runtime
 ) -> list[FittedModel]:
-    """The settings differ only in style, so they share one sample and one teacher."""
-    search = _Search(cohort, settings[0], runtime)
-    return [search.draft(setting) for setting in settings]
+    """Train a model for each setting.
+
+    The settings differ only in style, so they share one sample and one teacher.
+    """
+    trainer = _Trainer(cohort, settings[0], runtime)
+    return [trainer.fit(setting) for setting in settings]
 
 
-def _faithful_votes(
+class _Voters(NamedTuple):
+    """The chosen prototypes.
+
+    Attributes
+    ----------
+    columns : ndarray of shape (n_prototypes,)
+        Their columns in the sample, in class order.
+    votes : ndarray of shape (n_prototypes, n_classes)
+        What closeness to a prototype adds to each class's evidence.
+    kernel : Kernel
+        What turns a dissimilarity into that closeness.
+    """
+
+    columns: Ints
+    votes: Floats
+    kernel: Kernel
+
+
+class _Trainer:
+    """Trains models of one size, and holds what their styles share.
+
+    Attributes
+    ----------
+    sample : Sample
+        The objects, and the candidate prototypes.
+    values : ndarray of shape (n_objects, n_candidates)
+        The sample's dissimilarities, with each patient's own cells as a new object's.
+    masses : ndarray of shape (n_objects, n_classes)
+        What each of the sample's objects counts for each class.
+    landmarks : ndarray
+        The columns that the teacher reads.
+    """
+
+    def __init__(
+        self, cohort: MeasuredCohort, setting: Setting, runtime: Runtime
+    ) -> None:
+        self.cohort = cohort
+        self.runtime = runtime
+        self.sample = Sample(
+            cohort,
+            most_objects=_MOST_OBJECTS,
+            budget=setting.max_prototypes,
+            per_class=setting.prototypes_per_class,
+            rng=runtime.rng(),
+        )
+        self.masses = cohort.masses[self.sample.objects]
+        related = cohort.related(self.sample.objects, self.sample.candidates)
+        self.values = as_if_new(self.sample.values, related)
+        self.landmarks = _landmarks(self.sample, n_classes=len(cohort.classes))
+
+    def fit(self, setting: Setting) -> FittedModel:
+        """Choose the prototypes in the setting's style, and make them a model."""
+        cohort = self.cohort
+        unit = self.sample.unit
+        columns, votes, kernel = self._choose_voters(setting.style)
+        prototypes = self.sample.candidates[columns]
+
+        # Only the differences between a prototype's votes count. From 0 upwards, they
+        # are a weight times a fuzzy label.
+        votes -= votes.min(axis=1, keepdims=True)
+        weights = votes.sum(axis=1, keepdims=True)
+        crisp = np.eye(len(cohort.classes))[cohort.labels[prototypes]]
+        fuzzy_labels = np.divide(votes, weights, out=crisp, where=weights > 0)
+
+        measured = self._measured(columns)
+        closeness = kernel(measured / unit)
+        typical = closeness.mean(axis=0)
+        tally = (closeness - typical) @ votes
+        # A discriminant's tally can be far steeper than log odds, and offsets for a
+        # slope of 1 then converge slowly.
+        gamma = 1.0 if setting.style.taught else None
+        calibration = fit_calibration(tally, cohort.masses, gamma=gamma).calibration
+        bias = calibration.log_pi / calibration.gamma
+
+        vote = Vote(
+            width=kernel.width * unit,
+            power=kernel.power,
+            weights=weights[:, 0],
+            typical=typical,
+            bias=bias,
+        )
+        return assemble(
+            cohort,
+            prototypes,
+            tally + bias,
+            cohort.masses,
+            measured,
+            algorithm="soft-median",
+            assignment=vote,
+            fuzzy_labels=fuzzy_labels,
+            params=_params(setting),
+        )
+
+    def _choose_voters(self, style: Style) -> _Voters:
+        if style.taught:
+            regressions = self._imitation(style)
+        else:
+            regressions = self._discriminant(style)
+        quota = self.sample.quota
+        chosen = choose_columns(regressions, quota)
+        best = regressions.best_kernel(chosen)
+        votes = _votes_for_own_class(regressions, best, chosen, quota.classes)
+        kept = _worth_measuring(votes, chosen, quota)
+        return _Voters(chosen[kept], votes[kept], style.kernels[best])
+
+    def _measured(self, columns: Ints) -> Floats:
+        """Give all the cohort's objects x some candidates, in the data's units.
+
+        The sample's objects get the values that the votes were fitted on.
+        """
+        sample = self.sample
+        measured = sample.measured(columns)
+        as_fitted = self.values[:, columns].astype(np.float64) * sample.unit
+        measured[sample.objects] = as_fitted
+        return measured
+
+    @cached_property
+    def _teacher_logits(self) -> Floats:
+        """Objects x classes. Only the taught styles need them."""
+        to_landmarks = self.values[:, self.landmarks]
+        return teach(to_landmarks, self.sample.left_out(), self.runtime.part(0, 0.8))
+
+    def _imitation(self, style: Style) -> Regressions:
+        """Set up the weighted regressions of the teacher's logits on each kernel."""
+        taught = self._teacher_logits - self._teacher_logits.mean(axis=0)
+        blended = _blend_with_labels(taught, self.masses)
+
+        uncertainty = 1 - softmax(self._teacher_logits).max(axis=1)
+        weights = (_EASY_WEIGHT + 2 * uncertainty) * self.masses.sum(axis=1)
+        weights /= weights.sum()
+        targets = _centre_and_weigh(blended, weights)
+        signal = _centre_and_weigh(taught, weights)
+
+        def problem(kernel: Kernel) -> tuple[Floats, Floats]:
+            features = _centre_and_weigh(kernel(self.values), weights)
+            return steadied_problem(features, targets, signal, self.landmarks)
+
+        problems = self.runtime.map(problem, style.kernels)
+        return Regressions.with_ridge(problems, style.ridge, Aim.VOTE)
+
+    def _discriminant(self, style: Style) -> Regressions:
+        """Set up a linear discriminant analysis on the style's one kernel."""
+        features = style.kernels[0](self.values)
+        shares_of_class = self.masses / self.masses.sum(axis=0)
+        class_means = shares_of_class.T.astype(features.dtype) @ features
+        features -= class_means[self.sample.labels]
+        within_classes = features.T @ features / len(features)
+        centred_means = class_means - class_means.mean(axis=0)
+        problem = (within_classes, centred_means.T)
+        return Regressions.with_ridge([problem], style.ridge, Aim.SEPARATE)
+
+
+def _landmarks(sample: Sample, n_classes: int) -> Ints:
+    """Choose the columns that the teacher reads."""
+    n_columns = len(sample.candidates)
+    if n_columns <= _FEW_COLUMNS:
+        return np.arange(n_columns)
+    for_classes = _LANDMARKS_PER_CLASS * n_classes
+    for_objects = len(sample.objects) // _OBJECTS_PER_LANDMARK
+    wanted = np.clip(max(for_classes, for_objects), _FEWEST_LANDMARKS, _MOST_LANDMARKS)
+    return spaced(n_columns, int(wanted))
+
+
+def _blend_with_labels(taught: Floats, masses: Floats) -> Floats:
+    """Add the labels to the teacher's centred logits, as far as the two agree.
+
+    Labels that the teacher predicts well are nearly free of noise, and add detail that
+    it smooths away.
+    """
+    labels = normalised(masses.copy())
+    labels = labels - labels.mean(axis=0)
+    norms = np.linalg.norm(labels) * np.linalg.norm(taught)
+    agreement = (labels * taught).sum() / (norms + 1e-300)
+    weight = _LABEL_WEIGHT * max(agreement, 0) ** _AGREEMENT_POWER
+    blended: Floats = taught + weight * labels * taught.std() / labels.std()
+    return blended
+
+
+def _centre_and_weigh(values: Floats, weights: Floats) -> Floats:
+    """Prepare rows for weighted least squares, in place. The weights add up to 1."""
+    weights = weights.astype(values.dtype)
+    values -= weights @ values
+    values *= np.sqrt(weights)[:, None]
+    return values
+
+
+def _votes_for_own_class(
     regressions: Regressions, kernel: int, chosen: Ints, classes: Ints
 ) -> Floats:
-    """chosen x classes. A prototype that would vote against its own class is silenced, and the rest refitted."""
-    inverse = np.linalg.inv(
-        regressions.grams[kernel][np.ix_(chosen, chosen)].astype(np.float64)
-    )
+    """Give chosen x classes: the regression's coefficients, as votes.
+
+    A prototype that would vote against its own class is silenced, and the rest are
+    refitted. `classes` holds every column's class.
+    """
+    inverse = np.linalg.inv(regressions.gram_among(kernel, chosen).astype(np.float64))
     votes: Floats = inverse @ regressions.moments[kernel, chosen]
+    own_class = (np.arange(len(chosen)), classes[chosen])
     is_silent = np.zeros(len(chosen), bool)
-    while (
-        own := np.where(
-            is_silent, np.inf, votes[np.arange(len(chosen)), classes[chosen]]
-        )
-    ).min() <= 0:
-        worst = own.argmin()
+    own_votes = votes[own_class]
+    while own_votes.min() <= 0:
+        worst = own_votes.argmin()
         # Taking one column out of a regression changes it by rank one.
         shift = inverse[:, worst, None] / inverse[worst, worst]
         votes -= shift * votes[worst]
         inverse -= shift * inverse[worst]
         is_silent[worst] = True
+        own_votes = np.where(is_silent, np.inf, votes[own_class])
     votes[is_silent] = 0
     return votes
 
 
-class _Search:
-    def __init__(
-        self, cohort: MeasuredCohort, setting: Setting, runtime: Runtime
-    ) -> None:
-        self.cohort, self.runtime = cohort, runtime
-        self.table = table = Sample(
-            cohort,
-            _MOST_OBJECTS,
-            setting.max_prototypes,
-            setting.prototypes_per_class,
-            runtime.rng(),
-        )
-        self.labels, self.masses, self.quota = (
-            table.labels,
-            cohort.masses[table.objects],
-            table.quota,
-        )
-        self.values = as_if_new(table.values, cohort.related(table.objects, table.pool))
-        wanted = int(
-            np.clip(max(10 * len(cohort.classes), len(table.objects) // 8), *_LANDMARKS)
-        )
-        self.landmarks = spaced(
-            len(table.pool), wanted if len(table.pool) > _FEW_COLUMNS else _FEW_COLUMNS
-        )
+def _worth_measuring(votes: Floats, chosen: Ints, quota: Quota) -> Ints:
+    """Give the places in `chosen` of the prototypes to keep, in class order.
 
-    @cached_property
-    def teacher(self) -> Floats:
-        return teach(
-            self.values[:, self.landmarks],
-            self.table.left_out(),
-            self.runtime.part(0, 0.8),
-        )
+    A silent prototype costs a measurement for nothing, so it stays only to fill its
+    class's quota.
+    """
+    classes = quota.classes[chosen]
+    has_vote = np.asarray(votes.any(axis=1))
+    # `classes` is sorted already, so this only moves the silent to their class's end.
+    order = np.lexsort((~has_vote, classes))
+    rank_in_class = np.arange(len(chosen)) - np.searchsorted(classes, classes)
+    fills_quota = rank_in_class < quota.fewest[classes]
+    kept: Ints = order[has_vote[order] | fills_quota]
+    return kept
 
-    def _imitation(self, style: Style) -> Regressions:
-        truth = normalised(self.masses.copy())
-        truth, taught = (
-            truth - truth.mean(axis=0),
-            self.teacher - self.teacher.mean(axis=0),
-        )
-        # Labels that the teacher predicts well are nearly free of noise, and add detail that it smooths away.
-        agreement = (truth * taught).sum() / (
-            np.linalg.norm(truth) * np.linalg.norm(taught) + 1e-300
-        )
-        logits = (
-            taught
-            + _LABEL_WEIGHT
-            * max(agreement, 0) ** 4
-            * truth
-            * taught.std()
-            / truth.std()
-        )
-        weights = (
-            _EASY_WEIGHT + 2 * (1 - softmax(self.teacher).max(axis=1))
-        ) * self.masses.sum(axis=1)
-        weights /= weights.sum()
 
-        def centred(values: Floats) -> Floats:
-            """In place."""
-            shares = weights.astype(values.dtype)
-            values -= shares @ values
-            values *= np.sqrt(shares)[:, None]
-            return values
-
-        targets, signal = centred(logits), centred(taught)
-
-        def problem(kernel: Kernel) -> tuple[Floats, Floats]:
-            return steadied_problem(
-                centred(kernel(self.values)), targets, signal, self.landmarks
-            )
-
-        return Regressions.with_ridge(
-            self.runtime.map(problem, style.kernels), style.ridge, Aim.VOTE
-        )
-
-    def _discriminant(self, style: Style) -> Regressions:
-        features = style.kernels[0](self.values)
-        means = (self.masses / self.masses.sum(axis=0)).T.astype(
-            features.dtype
-        ) @ features
-        features -= means[self.labels]
-        problem = features.T @ features / len(features), (means - means.mean(axis=0)).T
-        return Regressions.with_ridge([problem], style.ridge, Aim.SEPARATE)
-
-    def _voters(self, style: Style) -> tuple[Ints, Floats, Kernel]:
-        """The prototypes' columns in class order, their votes for each class, and the kernel."""
-        classes = self.quota.classes
-        regressions = (
-            self._imitation(style) if style.taught else self._discriminant(style)
-        )
-        chosen = choose_columns(regressions, self.quota)
-        best = regressions.best_kernel(chosen)
-        votes = _faithful_votes(regressions, best, chosen, classes)
-        # A silent prototype costs a measurement for nothing, so it stays only to fill its class's quota.
-        order = np.lexsort((~votes.any(axis=1), classes[chosen]))
-        rank_in_class = np.arange(len(chosen)) - np.searchsorted(
-            classes[chosen], classes[chosen]
-        )
-        kept = order[
-            votes[order].any(axis=1)
-            | (rank_in_class < self.quota.fewest[classes[chosen]])
-        ]
-        return chosen[kept], votes[kept], style.kernels[best]
-
-    def draft(self, setting: Setting) -> FittedModel:
-        cohort, table = self.cohort, self.table
-        columns, votes, kernel = self._voters(setting.style)
-        prototypes = table.pool[columns]
-        votes -= votes.min(axis=1, keepdims=True)
-        strength = votes.sum(axis=1, keepdims=True)
-        crisp = np.eye(len(cohort.classes))[cohort.labels[prototypes]]
-        fuzzy_labels = np.divide(votes, strength, out=crisp, where=strength > 0)
-
-        measured = table.measured(columns)
-        measured[table.objects] = (
-            self.values[:, columns].astype(np.float64) * table.unit
-        )
-        closeness = kernel(measured / table.unit)
-        typical = closeness.mean(axis=0)
-        tally = (closeness - typical) @ votes
-        # A discriminant's tally can be far steeper than log odds, and offsets for a slope of 1 then converge slowly.
-        fitted = fit_calibration(
-            tally, cohort.masses, gamma=1.0 if setting.style.taught else None
-        ).calibration
-        bias = fitted.log_pi / fitted.gamma
-        vote = Vote(
-            kernel.width * table.unit, kernel.power, strength[:, 0], typical, bias
-        )
-        used = {name: value for name, value in vars(setting).items() if value} | {
-            "style": setting.style.name
-        }
-        parts = {
-            "algorithm": "soft-median",
-            "assignment": vote,
-            "fuzzy_labels": fuzzy_labels,
-            "params": used,
-        }
-        return assemble(
-            cohort, prototypes, tally + bias, cohort.masses, measured, **parts
-        )
+def _params(setting: Setting) -> dict[str, Any]:
+    """Give what a model says of how it was trained."""
+    params = {name: value for name, value in vars(setting).items() if value}
+    params["style"] = setting.style.name
+    return params

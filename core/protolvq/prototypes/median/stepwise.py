@@ -1,4 +1,8 @@
-"""Compiled stepwise regression. Adding or dropping a column changes each fit by rank one."""
+"""Compiled stepwise regression of targets Y on some columns of features X.
+
+It reads only the Gram matrix X'X and the moments Y'X. Adding or dropping a column
+changes each fit by rank one. `chosen` holds the column in each slot, or `_EMPTY`.
+"""
 
 from enum import Enum
 from typing import NamedTuple
@@ -8,8 +12,15 @@ import numpy as np
 from protolvq.dataset.arrays import Floats, Ints
 from protolvq.runtime.compiling import compiled
 
+_EMPTY = -1
+# The gain of a column that may not be added. No real gain is negative.
+_BARRED = -1
+# A floor for a column's unexplained variance, which is a divisor.
+_SMALLEST_VARIANCE = 1e-15
+# Separation counts this many pairs of classes, or two per class where that is more.
 _HARDEST_PAIRS = 100
-# Gains this close count as tied, and the first column wins, so that rounding never decides.
+# Gains this close count as tied, and the first column wins, so that rounding never
+# decides.
 _TIE = 1e-5
 
 
@@ -19,148 +30,192 @@ class Aim(Enum):
     EXPLAIN = 0
     """The fall in the targets' squared error."""
     VOTE = 1
-    """The same, with a target per class. A column counts only if it would vote for its own class."""
+    """The same, with a target per class. A column must vote for its own class."""
     SEPARATE = 2
-    """As in linear discriminant analysis: the Gram matrix is the covariance within classes, the moments their means.
+    """The fall in a bound on confusing classes, as in linear discriminant analysis.
 
-    Least squares would spend columns on classes that are far apart already. This lowers the sum over pairs of
-    exp(-Mahalanobis distance^2 / 8), the Bhattacharyya bound on confusing them. A column must vote for its own class.
+    The Gram matrix is the covariance within classes, and the moments are their means.
+    Least squares would spend columns on classes that are far apart already. This lowers
+    the sum over pairs of exp(-Mahalanobis distance^2 / 8), the Bhattacharyya bound on
+    confusing them. A column must vote for its own class.
     """
 
 
-_EXPLAIN, _SEPARATE = Aim.EXPLAIN.value, Aim.SEPARATE.value
+# The kernels take an aim as its number.
+_EXPLAIN = Aim.EXPLAIN.value
+_SEPARATE = Aim.SEPARATE.value
 
 
 class Fit(NamedTuple):
-    """One kernel's regression on the columns in its slots. An empty slot's rows are zero."""
+    """One kernel's regression on the columns in its slots, changed in place.
+
+    An empty slot's rows are zero.
+
+    Attributes
+    ----------
+    inverse : ndarray of shape (n_slots, n_slots)
+        The inverse of the chosen columns' Gram matrix.
+    projections : ndarray of shape (n_slots, n_columns)
+        The coefficients of every column, regressed on the chosen ones.
+    coefficients : ndarray of shape (n_slots, n_targets)
+        The coefficients of the targets, regressed on the chosen columns.
+    residuals : ndarray of shape (n_targets, n_columns)
+        The moments that the chosen columns leave unexplained.
+    variances : ndarray of shape (n_columns,)
+        Each column's variance that they leave unexplained.
+    explained : ndarray of shape (n_targets, n_targets)
+        The products of the fitted targets.
+    """
 
     inverse: Floats
-    """slots x slots: of the chosen columns' Gram matrix."""
     projections: Floats
-    """slots x columns: every column regressed on the chosen ones."""
     coefficients: Floats
-    """slots x targets."""
     residuals: Floats
-    """targets x columns: the moments that the chosen columns leave unexplained."""
-    novelty: Floats
-    """Each column's variance that they leave."""
+    variances: Floats
     explained: Floats
-    """targets x targets: the products of the fitted targets."""
+
+
+@compiled
+def _empty_fit(gram: Floats, moments: Floats, n_slots: int) -> Fit:
+    """Give the fit on no columns, which leaves everything unexplained."""
+    n_targets, n_columns = moments.shape
+    return Fit(
+        inverse=np.zeros((n_slots, n_slots)),
+        projections=np.zeros((n_slots, n_columns)),
+        coefficients=np.zeros((n_slots, n_targets)),
+        residuals=moments.copy(),
+        variances=np.diag(gram).astype(np.float64),
+        explained=np.zeros((n_targets, n_targets)),
+    )
 
 
 @compiled
 def _add_outer(matrix: Floats, left: Floats, right: Floats, factor: float) -> None:
+    """Add `factor` times the outer product of `left` and `right`, in place."""
     for a in range(len(left)):
         if left[a] != 0:
-            row, scale = matrix[a], factor * left[a]
+            row = matrix[a]
+            scale = factor * left[a]
             for b in range(len(right)):
                 row[b] += scale * right[b]
 
 
 @compiled
 def _pivot(
-    fit: Fit, slots: Floats, columns: Floats, targets: Floats, factor: float
+    fit: Fit, by_slot: Floats, by_column: Floats, by_target: Floats, factor: float
 ) -> None:
-    """The change of rank one that a column makes. The factor's sign says whether it enters or leaves."""
-    _add_outer(fit.inverse, slots, slots, factor)
-    _add_outer(fit.projections, slots, columns, factor)
-    _add_outer(fit.coefficients, slots, targets, factor)
-    _add_outer(fit.residuals, targets, columns, -factor)
-    _add_outer(fit.explained, targets, targets, factor)
-    for j in range(len(columns)):
-        fit.novelty[j] -= factor * columns[j] ** 2
+    """Make the change of rank one that a column makes to a fit.
+
+    Take the part of that column which the other chosen ones do not explain. `by_slot`
+    mixes it from the chosen columns, and `by_column` and `by_target` are its products
+    with all columns and targets. The factor is positive if the column enters, and
+    negative if it leaves.
+    """
+    _add_outer(fit.inverse, by_slot, by_slot, factor)
+    _add_outer(fit.projections, by_slot, by_column, factor)
+    _add_outer(fit.coefficients, by_slot, by_target, factor)
+    _add_outer(fit.residuals, by_target, by_column, -factor)
+    _add_outer(fit.explained, by_target, by_target, factor)
+    for j in range(len(by_column)):
+        fit.variances[j] -= factor * by_column[j] ** 2
 
 
 @compiled
 def _enter(fit: Fit, gram: Floats, chosen: Ints, slot: int) -> None:
+    """Add the column `chosen[slot]` to the fit."""
     column = chosen[slot]
-    unexplained, slots = gram[column].astype(np.float64), np.zeros(len(chosen))
+    by_column = gram[column].astype(np.float64)
+    by_slot = np.zeros(len(chosen))
     for other in range(len(chosen)):
-        if other != slot and chosen[other] >= 0:
-            slots[other], overlap, row = (
-                -fit.projections[other, column],
-                gram[column, chosen[other]],
-                fit.projections[other],
-            )
+        if other != slot and chosen[other] != _EMPTY:
+            by_slot[other] = -fit.projections[other, column]
+            overlap = gram[column, chosen[other]]
+            row = fit.projections[other]
             for j in range(len(row)):
-                unexplained[j] -= overlap * row[j]
-    slots[slot] = 1
-    _pivot(
-        fit,
-        slots,
-        unexplained,
-        fit.residuals[:, column].copy(),
-        1 / max(unexplained[column], 1e-15),
-    )
+                by_column[j] -= overlap * row[j]
+    by_slot[slot] = 1
+    by_target = fit.residuals[:, column].copy()
+    factor = 1 / max(by_column[column], _SMALLEST_VARIANCE)
+    _pivot(fit, by_slot, by_column, by_target, factor)
 
 
 @compiled
 def _leave(fit: Fit, slot: int) -> None:
-    slots = fit.inverse[slot].copy()
-    _pivot(
-        fit,
-        slots,
-        fit.projections[slot].copy(),
-        fit.coefficients[slot].copy(),
-        -1 / slots[slot],
-    )
-    (
-        fit.inverse[slot],
-        fit.inverse[:, slot],
-        fit.projections[slot],
-        fit.coefficients[slot],
-    ) = 0, 0, 0, 0
+    """Drop a slot's column from the fit."""
+    by_slot = fit.inverse[slot].copy()
+    by_column = fit.projections[slot].copy()
+    by_target = fit.coefficients[slot].copy()
+    _pivot(fit, by_slot, by_column, by_target, -1 / by_slot[slot])
+    fit.inverse[slot] = 0
+    fit.inverse[:, slot] = 0
+    fit.projections[slot] = 0
+    fit.coefficients[slot] = 0
 
 
 @compiled
 def _error_gains(fit: Fit) -> Floats:
-    gains = np.zeros(len(fit.novelty))
+    """Give the fall in the targets' squared error that each column would bring."""
+    gains = np.zeros(len(fit.variances))
     for row in fit.residuals:
         for j in range(len(gains)):
             gains[j] += row[j] ** 2
     for j in range(len(gains)):
-        gains[j] /= max(fit.novelty[j], 1e-15)
+        gains[j] /= max(fit.variances[j], _SMALLEST_VARIANCE)
     return gains
 
 
 @compiled
-def _separation_gains(fit: Fit) -> Floats:
-    """The fall in the bound, over the pairs of classes that are hardest to tell apart."""
-    products, n_classes = fit.explained, len(fit.explained)
-    pairs = n_classes * (n_classes - 1) // 2
-    separation, firsts, seconds, pair = (
-        np.empty(pairs),
-        np.empty(pairs, np.int64),
-        np.empty(pairs, np.int64),
-        0,
-    )
+def _class_pairs(products: Floats) -> tuple[Floats, Ints, Ints]:
+    """Give each pair of classes' squared Mahalanobis distance, and its two classes."""
+    n_classes = len(products)
+    n_pairs = n_classes * (n_classes - 1) // 2
+    separations = np.empty(n_pairs)
+    firsts = np.empty(n_pairs, np.int64)
+    seconds = np.empty(n_pairs, np.int64)
+    pair = 0
     for a in range(n_classes):
         for b in range(a):
-            separation[pair], firsts[pair], seconds[pair] = (
-                products[a, a] + products[b, b] - 2 * products[a, b],
-                a,
-                b,
-            )
+            separations[pair] = products[a, a] + products[b, b] - 2 * products[a, b]
+            firsts[pair] = a
+            seconds[pair] = b
             pair += 1
-    room = min(pairs, max(_HARDEST_PAIRS, 2 * n_classes))
-    # numba takes seven seconds longer to compile `partition`. Any sample bounds the limit, so few need sorting.
-    bound = np.sort(separation[:: int(np.sqrt(pairs / room))].copy())[room - 1]
-    limit, least = np.sort(separation[separation <= bound])[room - 1], separation.min()
-    gains, precision = (
-        np.zeros(len(fit.novelty)),
-        1 / (8 * np.maximum(fit.novelty, 1e-15)),
-    )
-    for pair in range(pairs):
-        if separation[pair] <= limit and room > 0:
-            room -= 1
-            weight = np.exp((least - separation[pair]) / 8)
+    return separations, firsts, seconds
+
+
+@compiled
+def _separation_gains(fit: Fit) -> Floats:
+    """Give the fall in the Bhattacharyya bound that each column would bring.
+
+    Only the pairs of classes that are hardest to tell apart count. A column that adds
+    8 x to a pair's squared distance s lowers its term by exp(-s / 8) (1 - exp(-x)).
+    """
+    separations, firsts, seconds = _class_pairs(fit.explained)
+    n_pairs = len(separations)
+    n_classes = len(fit.explained)
+    n_hardest = min(n_pairs, max(_HARDEST_PAIRS, 2 * n_classes))
+    # Find the separation of the last of those pairs. numba takes seven seconds longer
+    # to compile `partition`. Any sample bounds the limit, so few need sorting.
+    stride = int(np.sqrt(n_pairs / n_hardest))
+    bound = np.sort(separations[::stride].copy())[n_hardest - 1]
+    limit = np.sort(separations[separations <= bound])[n_hardest - 1]
+    least = separations.min()
+
+    gains = np.zeros(len(fit.variances))
+    precision = 1 / (8 * np.maximum(fit.variances, _SMALLEST_VARIANCE))
+    n_counted = 0
+    for pair in range(n_pairs):
+        if separations[pair] <= limit and n_counted < n_hardest:
+            n_counted += 1
+            weight = np.exp((least - separations[pair]) / 8)
             first = fit.residuals[firsts[pair]]
             second = fit.residuals[seconds[pair]]
             for j in range(len(gains)):
                 x = (first[j] - second[j]) ** 2 * precision[j]
-                # 1 - exp(-x) to within 0.02, in a form that vectorises.
-                grown = x * (1 + x * (1 / 2 + x * (1 / 6 + x / 24)))
-                gains[j] += weight * grown / (1 + grown)
+                # With a Taylor series for exp(x) - 1, this gives 1 - exp(-x) to within
+                # 0.02, in a form that vectorises.
+                tail = 1 / 2 + x * (1 / 6 + x / 24)
+                expm1 = x * (1 + x * tail)
+                gains[j] += weight * expm1 / (1 + expm1)
     return gains
 
 
@@ -168,22 +223,30 @@ def _separation_gains(fit: Fit) -> Floats:
 def _best_addition(
     fits: list[Fit], aim: int, classes: Ints, fewest: Ints, chosen: Ints
 ) -> int:
+    """Find the column that gains most over all fits, among those the quota allows."""
     gains = np.zeros(len(classes))
     for fit in fits:
-        merits = _separation_gains(fit) if aim == _SEPARATE else _error_gains(fit)
+        fit_gains = _separation_gains(fit) if aim == _SEPARATE else _error_gains(fit)
         for j in range(len(gains)):
+            # A positive residual means that the column would vote for its own class.
             if aim == _EXPLAIN or fit.residuals[classes[j], j] > 0:
-                gains[j] += merits[j]
-    lacking, spare = fewest.copy(), len(chosen) - fewest.sum()
+                gains[j] += fit_gains[j]
+
+    # Spare slots are those that no class needs to reach its `fewest`.
+    lacking = fewest.copy()
+    spare_slots = len(chosen) - fewest.sum()
     for column in chosen:
-        if column >= 0:
-            gains[column] = -1
-            spare -= lacking[classes[column]] <= 0
+        if column != _EMPTY:
+            gains[column] = _BARRED
+            if lacking[classes[column]] <= 0:
+                spare_slots -= 1
             lacking[classes[column]] -= 1
     for j in range(len(gains)):
-        if spare <= 0 and lacking[classes[j]] <= 0:
-            gains[j] = -1
-    best, column = gains.max(), 0
+        if spare_slots <= 0 and lacking[classes[j]] <= 0:
+            gains[j] = _BARRED
+
+    best = gains.max()
+    column = 0
     while gains[column] < best - _TIE * abs(best):
         column += 1
     return column
@@ -199,27 +262,29 @@ def forward_and_swap(
     total: int,
     sweeps: int,
 ) -> Ints:
-    """Fills `total` slots one by one, then refills each in turn, `sweeps` times.
+    """Fill `total` slots one by one, then refill each in turn, `sweeps` times.
 
-    `moments` is kernels x targets x columns.
+    Parameters
+    ----------
+    grams : ndarray of shape (n_kernels, n_columns, n_columns)
+    moments : ndarray of shape (n_kernels, n_targets, n_columns)
+    aim : int
+        The value of an `Aim`.
+    classes, fewest, total
+        As in `Quota`.
+    sweeps : int
+
+    Returns
+    -------
+    ndarray of shape (total,)
+        The column in each slot.
     """
-    _, targets, columns = moments.shape
-    fits = [
-        Fit(
-            np.zeros((total, total)),
-            np.zeros((total, columns)),
-            np.zeros((total, targets)),
-            moments[k].copy(),
-            np.diag(grams[k]).astype(np.float64),
-            np.zeros((targets, targets)),
-        )
-        for k in range(len(grams))
-    ]
-    chosen = np.full(total, -1)
+    fits = [_empty_fit(grams[k], moments[k], total) for k in range(len(grams))]
+    chosen = np.full(total, _EMPTY)
     for step in range(total * (1 + sweeps)):
         slot = step % total
-        if chosen[slot] >= 0:
-            chosen[slot] = -1
+        if chosen[slot] != _EMPTY:
+            chosen[slot] = _EMPTY
             for fit in fits:
                 _leave(fit, slot)
         chosen[slot] = _best_addition(fits, aim, classes, fewest, chosen)
