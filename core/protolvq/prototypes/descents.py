@@ -1,4 +1,8 @@
-"""What the algorithms with free prototypes share: their frame, their start, and the settings that they try."""
+"""What the algorithms with free prototypes share.
+
+That is the coordinates that they train in, their start at k-means centres, the settings
+that they try, and the loop that takes snapshots of a descent.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
@@ -15,64 +19,95 @@ from protolvq.prototypes.budget import PerClass, prototype_counts
 from protolvq.prototypes.candidates import FittedModel
 from protolvq.runtime.context import Runtime
 
-_SIZES = (1, 4)
+# The numbers of prototypes per class that "auto" tries, as far as the smallest class
+# has so many objects for each.
+_AUTOMATIC_SIZES = (1, 4)
+_OBJECTS_PER_PROTOTYPE = 5
+# The most objects of one class, and the most rounds, that k-means takes.
 _MOST_CLUSTERED = 2000
 _MOST_ROUNDS = 10
+# Keeps constant data from being divided by 0.
+_SMALLEST_UNIT = 1e-100
 
 
-class Frame:
-    """Centred float32 data of unit size, so that no rate depends on the caller's units."""
+class CoordinateFrame:
+    """A cohort's vectors, centred and of unit size, so that no rate depends on units.
+
+    Attributes
+    ----------
+    data : ndarray of shape (n_objects, n_features)
+        `(cohort.scaled - origin) / unit`, in float32.
+    origin : ndarray of shape (n_features,)
+    unit : float
+        The root of the features' mean variance.
+    bounds : tuple of ndarray
+        Each feature's lowest and highest value in `data`.
+    """
 
     def __init__(self, cohort: VectorCohort) -> None:
         self.cohort = cohort
         self.origin = cohort.scaled.mean(axis=0)
-        self.unit = max(float(np.sqrt(cohort.scaled.var(axis=0).mean())), 1e-100)
+        mean_variance = cohort.scaled.var(axis=0).mean()
+        self.unit = max(float(np.sqrt(mean_variance)), _SMALLEST_UNIT)
         self.data = np.ascontiguousarray(
             (cohort.scaled - self.origin) / self.unit, np.float32
         )
-        self.bounds = self.data.min(axis=0), self.data.max(axis=0)
+        self.bounds = (self.data.min(axis=0), self.data.max(axis=0))
 
     def to_caller(self, vectors: Floats) -> Floats:
-        """Give prototypes in the caller's units. Not even rounding may take one beyond the training values."""
-        scaling, values = (
-            self.cohort.scaling,
-            self.cohort.scaling.filled(self.cohort.values[self.cohort.rows]),
-        )
-        found = (
-            vectors.astype(np.float64) * self.unit + self.origin
-        ) * scaling.scale + scaling.center
-        return np.asarray(found.clip(values.min(axis=0), values.max(axis=0)))
+        """Give prototypes in the caller's units.
+
+        Not even rounding may take one beyond the training values.
+        """
+        scaling = self.cohort.scaling
+        training = scaling.filled(self.cohort.values[self.cohort.rows])
+        scaled = vectors.astype(np.float64) * self.unit + self.origin
+        unscaled = scaled * scaling.scale + scaling.center
+        return np.asarray(unscaled.clip(training.min(axis=0), training.max(axis=0)))
 
 
-def cells(points: Floats, count: int, rng: np.random.Generator) -> Floats:
-    """Split points into `count` clusters by k-means++. Gives clusters x points; rows add up to 1.
+def kmeans_weights(points: Floats, count: int, rng: np.random.Generator) -> Floats:
+    """Split points into `count` clusters by k-means, and give clusters x points.
 
-    scikit-learn's own adds across threads in varying order, so one seed could give two models.
+    Each row adds up to 1, so that `weights @ points` are the centres. scikit-learn's
+    k-means adds across threads in varying order, so one seed could give two models.
     """
     if count == 1:
         return np.full((1, len(points)), 1 / len(points), points.dtype)
-    weights, gaps = (
-        np.zeros((count, len(points)), points.dtype),
-        np.full(len(points), np.inf),
-    )
-    for row in weights:
-        # The winner of this race is drawn in proportion to its squared distance from the centres so far.
-        row[
-            seed := (
-                np.minimum(gaps + 1e-30, 1e300) / rng.exponential(size=len(points))
-            ).argmax()
-        ] = 1
-        gaps = np.minimum(gaps, ((points - points[seed]) ** 2).sum(axis=1))
-    members = np.zeros(weights.shape, bool)
+
+    weights = _kmeans_seeds(points, count, rng)
+    is_member = np.zeros(weights.shape, bool)
     for _ in range(_MOST_ROUNDS):
+        # |x - c|^2 = |c|^2 - 2 c . x, plus a term that is the same for all centres.
         centres = weights @ points
-        nearest = (
-            np.einsum("kf,kf->k", centres, centres)[:, None] - 2 * centres @ points.T
-        ).argmin(axis=0)
-        if (members == (members := nearest == np.arange(count)[:, None])).all():
+        squared_norms = np.einsum("kf,kf->k", centres, centres)
+        nearest = (squared_norms[:, None] - 2 * centres @ points.T).argmin(axis=0)
+
+        was_member = is_member
+        is_member = nearest == np.arange(count)[:, None]
+        if (is_member == was_member).all():
             break
-        sizes = members.sum(axis=1, keepdims=True)
-        np.divide(members, sizes, out=weights, where=sizes > 0)
+        # An empty cluster keeps its centre.
+        sizes = is_member.sum(axis=1, keepdims=True)
+        np.divide(is_member, sizes, out=weights, where=sizes > 0)
+    return weights
+
+
+def _kmeans_seeds(points: Floats, count: int, rng: np.random.Generator) -> Floats:
+    """Give clusters x points, with a 1 at each cluster's first centre.
+
+    This is k-means++ (Arthur and Vassilvitskii, 2007).
+    """
+    weights = np.zeros((count, len(points)), points.dtype)
+    to_nearest_seed = np.full(len(points), np.inf)
+    for row in weights:
+        # The winner of this race is drawn in proportion to its squared distance from
+        # the centres so far. The rates are kept finite, and above 0.
+        rates = np.minimum(to_nearest_seed + 1e-30, 1e300)
+        seed = (rates / rng.exponential(size=len(points))).argmax()
+        row[seed] = 1
+        to_seed = ((points - points[seed]) ** 2).sum(axis=1)
+        to_nearest_seed = np.minimum(to_nearest_seed, to_seed)
     return weights
 
 
@@ -80,13 +115,12 @@ def class_centres(
     data: Floats, cohort: MeasuredCohort, wanted: PerClass, rng: np.random.Generator
 ) -> tuple[Floats, Ints]:
     """Give each class's k-means centres in class order, and how many each class has."""
-    counts, centres = (
-        np.minimum(prototype_counts(wanted, cohort.classes), cohort.class_sizes),
-        [],
-    )
+    counts = np.minimum(prototype_counts(wanted, cohort.classes), cohort.class_sizes)
+    centres = []
     for members, count in zip(cohort.members, counts, strict=True):
-        points = data[members[sample(len(members), max(_MOST_CLUSTERED, count), rng)]]
-        centres.append(cells(points, count, rng) @ points)
+        drawn = sample(len(members), max(_MOST_CLUSTERED, count), rng)
+        points = data[members[drawn]]
+        centres.append(kmeans_weights(points, count, rng) @ points)
     return np.concatenate(centres), counts
 
 
@@ -104,63 +138,92 @@ class Setting:
     relevance_rate: float | None = None
     rank: int | None = None
 
-    def varied(
+    def grid(
         self,
-        wanted: PerClass | Literal["auto"],
-        stops: Iterable[int],
         cohort: MeasuredCohort,
-        most: int | None = None,
+        per_class: PerClass | Literal["auto"],
+        stopping_points: Iterable[int],
+        most_per_class: int | None = None,
     ) -> list["Setting"]:
-        """Give this setting for each number of prototypes that is worth trying, and each number of epochs."""
-        largest = max(1, min(int(cohort.class_sizes.min()) // 5, most or _SIZES[-1]))
-        sizes = (
-            sorted({min(size, largest) for size in _SIZES})
-            if isinstance(wanted, str)
-            else [wanted]
-        )
+        """Give this setting for each size worth trying, and each number of epochs."""
+        sizes: Sequence[PerClass]
+        if isinstance(per_class, str):
+            sizes = _automatic_sizes(cohort, most_per_class)
+        else:
+            sizes = [per_class]
         return [
-            replace(self, prototypes_per_class=size, epochs=stop)
-            for size, stop in product(sizes, stops)
+            replace(self, prototypes_per_class=size, epochs=epochs)
+            for size, epochs in product(sizes, stopping_points)
         ]
+
+    def params(self) -> dict[str, Any]:
+        """Give the values that apply, as a model lists them beside its algorithm."""
+        return {
+            name: value
+            for name, value in vars(self).items()
+            if name != "algorithm" and value is not None
+        }
+
+
+def _automatic_sizes(cohort: MeasuredCohort, most_per_class: int | None) -> list[int]:
+    """List the numbers of prototypes per class that "auto" tries on this cohort."""
+    supported = int(cohort.class_sizes.min()) // _OBJECTS_PER_PROTOTYPE
+    allowed = most_per_class or _AUTOMATIC_SIZES[-1]
+    largest = max(1, min(supported, allowed))
+    return sorted({min(size, largest) for size in _AUTOMATIC_SIZES})
 
 
 class Descent(ABC):
-    """A descent that can be stopped, made a model, and taken up again."""
+    """A descent that can be stopped, made a model, and taken up again.
 
-    def __init__(self, frame: Frame, setting: Setting, runtime: Runtime) -> None:
-        self.frame, self.setting, self.runtime = frame, setting, runtime
-        self.rng, self.epoch = runtime.rng(), 0
+    Attributes
+    ----------
+    epoch : int
+        How many epochs have run.
+    """
+
+    def __init__(
+        self, frame: CoordinateFrame, setting: Setting, runtime: Runtime
+    ) -> None:
+        self.frame = frame
+        self.setting = setting
+        self.runtime = runtime
+        self.rng = runtime.rng()
+        self.epoch = 0
 
     @abstractmethod
-    def advance(self, most: int) -> int:
+    def advance(self, most_epochs: int) -> int:
         """Run at most so many epochs, and tell how many."""
 
     @abstractmethod
-    def freeze(self, algorithm: str, params: dict[str, Any]) -> FittedModel:
+    def snapshot(self, algorithm: str, params: dict[str, Any]) -> FittedModel:
         """Make a model of the present state, calibrated on the training objects."""
+
+    def run_until(self, epoch: int) -> None:
+        """Go on until so many epochs have run in all, and report the progress."""
+        while self.epoch < epoch:
+            self.epoch += self.advance(epoch - self.epoch)
+            self.runtime.progress(self.epoch / self.setting.epochs, "moving prototypes")
 
     @classmethod
     def fit(
         cls, cohort: MeasuredCohort, settings: Sequence[Setting], runtime: Runtime
     ) -> list[FittedModel]:
-        """Train each setting. Those that differ only in their epochs are snapshots of one descent."""
+        """Train a model for each setting.
+
+        Neighbours that differ only in their epochs are snapshots of one descent.
+        """
         assert isinstance(cohort, VectorCohort)
-        frame, drafts = Frame(cohort), {}
-        for _, run in groupby(
-            enumerate(settings), key=lambda pair: replace(pair[1], epochs=0)
-        ):
-            snapshots = sorted(run, key=lambda pair: pair[1].epochs)
-            descent = cls(frame, snapshots[-1][1], runtime)
-            for position, setting in snapshots:
-                while descent.epoch < setting.epochs:
-                    descent.epoch += descent.advance(setting.epochs - descent.epoch)
-                    runtime.progress(
-                        descent.epoch / descent.setting.epochs, "moving prototypes"
-                    )
-                used = {
-                    name: value
-                    for name, value in vars(setting).items()
-                    if value is not None
-                }
-                drafts[position] = descent.freeze(used.pop("algorithm"), used)
-        return [drafts[position] for position in range(len(settings))]
+        frame = CoordinateFrame(cohort)
+        positions = range(len(settings))
+        runs = groupby(positions, key=lambda at: replace(settings[at], epochs=0))
+        models = {}
+        for _, run in runs:
+            shortest_first = sorted(run, key=lambda at: settings[at].epochs)
+            longest = settings[shortest_first[-1]]
+            descent = cls(frame, longest, runtime)
+            for position in shortest_first:
+                setting = settings[position]
+                descent.run_until(setting.epochs)
+                models[position] = descent.snapshot(setting.algorithm, setting.params())
+        return [models[position] for position in positions]

@@ -11,54 +11,69 @@ from protolvq.kinds.vectors.space import VectorSpace
 from protolvq.model.assignment import SoftNearest
 from protolvq.prototypes.assembly import assemble, best_assignment
 from protolvq.prototypes.candidates import FittedModel
-from protolvq.prototypes.descents import Frame
+from protolvq.prototypes.descents import CoordinateFrame
 from protolvq.prototypes.fuzzy.kernels import Codebook
 from protolvq.runtime.context import Runtime
 
 
-def _owners(fuzzy_labels: Floats, class_sizes: Ints) -> Ints:
-    """The class in which each label is richest, relative to its prior; every class gets a prototype."""
-    enrichment = fuzzy_labels / class_sizes
-    owners = enrichment.argmax(axis=1)
-    prototypes, classes = linear_sum_assignment(
-        enrichment / enrichment.max(axis=1, keepdims=True), True
-    )
-    owners[prototypes] = classes
-    return np.asarray(owners)
-
-
-def freeze(
-    frame: Frame,
-    book: Codebook,
+def codebook_to_model(
+    frame: CoordinateFrame,
+    codebook: Codebook,
     width: float,
     algorithm: str,
     params: dict[str, Any],
     widenings: Sequence[float] = (1,),
 ) -> FittedModel:
-    """Calibration may multiply the width by one of `widenings`, of which the first is 1."""
+    """Make a model of a codebook, calibrated on the training objects.
+
+    `width` is the 2 tau^2 of training, in the frame's units. Calibration may multiply
+    it by one of `widenings`, of which the first is 1.
+    """
     cohort = frame.cohort
-    owners = _owners(book.labels, cohort.class_sizes)
-    order = np.argsort(owners, kind="stable")
-    fuzzy_labels = (book.labels / book.labels.sum(axis=1, keepdims=True))[order]
-    relevances = np.broadcast_to(book.relevances, book.vectors.shape)[order].astype(
-        np.float64
-    )
-    relevances /= relevances.sum(axis=1, keepdims=True)
-    space = VectorSpace(
-        "sqeuclidean", cohort.scaling, frame.to_caller(book.vectors[order]), relevances
-    )
+    classes = _prototype_classes(codebook.labels, cohort.class_sizes)
+    order = np.argsort(classes, kind="stable")
+    fuzzy_labels = codebook.labels / codebook.labels.sum(axis=1, keepdims=True)
+    space = _space(frame, codebook, order)
+
     measured = space.measure(cohort.values[cohort.rows])
-    rules = [SoftNearest(factor * width * frame.unit**2) for factor in widenings]
     nearest = measured.min(axis=1, keepdims=True)
+    rules = [SoftNearest(factor * width * frame.unit**2) for factor in widenings]
     evidence, parts = best_assignment(
-        rules, measured, nearest, fuzzy_labels, cohort.masses, Runtime()
+        rules, measured, nearest, fuzzy_labels[order], cohort.masses, Runtime()
     )
-    parts |= {
-        "algorithm": algorithm,
-        "prototype_classes": owners[order],
-        "space": space,
-        "params": params,
-    }
-    return assemble(cohort, None, evidence, cohort.masses, measured, **parts)._replace(
-        trained_assignment=rules[0]
+    fitted = assemble(
+        cohort,
+        None,
+        evidence,
+        cohort.masses,
+        measured,
+        algorithm=algorithm,
+        prototype_classes=classes[order],
+        space=space,
+        params=params,
+        **parts,
     )
+    return fitted._replace(trained_assignment=rules[0])
+
+
+def _prototype_classes(fuzzy_labels: Floats, class_sizes: Ints) -> Ints:
+    """Give the class in which each label is richest, relative to the class's prior.
+
+    Every class gets a prototype, even one in which no label is richest.
+    """
+    enrichment = fuzzy_labels / class_sizes
+    classes = enrichment.argmax(axis=1)
+    # Match each class with a prototype of its own, so that those lose the least.
+    relative = enrichment / enrichment.max(axis=1, keepdims=True)
+    prototypes, matched_classes = linear_sum_assignment(relative, maximize=True)
+    classes[prototypes] = matched_classes
+    return np.asarray(classes)
+
+
+def _space(frame: CoordinateFrame, codebook: Codebook, order: Ints) -> VectorSpace:
+    """Give the prototypes in this order, each with its own row of relevances."""
+    by_prototype = np.broadcast_to(codebook.relevances, codebook.vectors.shape)
+    relevances = by_prototype[order].astype(np.float64)
+    relevances /= relevances.sum(axis=1, keepdims=True)
+    prototypes = frame.to_caller(codebook.vectors[order])
+    return VectorSpace("sqeuclidean", frame.cohort.scaling, prototypes, relevances)
