@@ -9,12 +9,15 @@ from protolvq.prototypes.table import Algorithm
 
 @estimator
 class SNPC(PrototypeClassifier):
-    """Soft nearest prototype classification: free vectors with crisp labels (Seo, Bode and Obermayer 2003).
+    """Soft nearest prototype classification (Seo, Bode and Obermayer 2003).
+
+    The prototypes are free vectors with crisp labels.
 
     Parameters
     ----------
     prototypes_per_class : int, dict or "auto", default="auto"
-        One number for all classes, or one for each class. "auto" chooses on inner folds.
+        One number for all classes, or one for each class. "auto" chooses on inner
+        folds.
     epochs : int or "auto", default="auto"
         Passes over the data. "auto" stops early, on inner folds.
     learning_rate : float, default=0.2
@@ -47,12 +50,15 @@ class SNPC(PrototypeClassifier):
 
 @estimator
 class FSNPC(PrototypeClassifier):
-    """SNPC with learned fuzzy labels, and with `relevance` FSNPC-R (Villmann, Schleif and Hammer).
+    """SNPC with learned fuzzy labels (Villmann, Schleif and Hammer).
+
+    With `relevance` it is FSNPC-R.
 
     Parameters
     ----------
     prototypes_per_class : int, dict or "auto", default="auto"
-        One number for all classes, or one for each class. "auto" chooses on inner folds.
+        One number for all classes, or one for each class. "auto" chooses on inner
+        folds.
     relevance : {"global", "local"}, optional
         Learns a weight for each feature: one set for all prototypes, or one for each.
     epochs : int or "auto", default="auto"

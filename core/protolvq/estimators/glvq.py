@@ -1,4 +1,7 @@
-"""Estimators of the GLVQ family, which widen the margin between an object's own class and the nearest other."""
+"""Estimators of the GLVQ family.
+
+They widen the margin between an object's own class and the nearest other.
+"""
 
 from dataclasses import KW_ONLY
 from typing import Literal
@@ -22,12 +25,15 @@ from protolvq.model.mixture import Mixtures
 
 @estimator
 class GLVQ(PrototypeClassifier):
-    """Generalised learning vector quantisation (Sato and Yamada), and with `relevance` GRLVQ.
+    """Generalised learning vector quantisation (Sato and Yamada).
+
+    With `relevance` it is GRLVQ.
 
     Parameters
     ----------
     prototypes_per_class : int, dict or "auto", default=1
-        One number for all classes, or one for each class. "auto" chooses between 1 and 4 on inner folds.
+        One number for all classes, or one for each class. "auto" chooses between 1 and
+        4 on inner folds.
     relevance : {"global", "local"}, optional
         Learns a weight for each feature: one set for all prototypes, or one for each.
     epochs : int or "auto", default=20
@@ -64,14 +70,16 @@ class GLVQ(PrototypeClassifier):
 
 @estimator
 class SNG(GLVQ):
-    """Supervised neural gas (Hammer, Strickert and Villmann), and with `relevance` SRNG.
+    """Supervised neural gas (Hammer, Strickert and Villmann).
 
-    It is GLVQ in which, at first, an object draws all prototypes of its class, the nearer ones more.
+    It is GLVQ in which, at first, an object draws all prototypes of its class, the
+    nearer ones more. With `relevance` it is SRNG.
 
     Parameters
     ----------
     prototypes_per_class : int, dict or "auto", default="auto"
-        One number for all classes, or one for each class. "auto" chooses between 1 and 4 on inner folds.
+        One number for all classes, or one for each class. "auto" chooses between 1 and
+        4 on inner folds.
     relevance : {"global", "local"}, optional
         Learns a weight for each feature: one set for all prototypes, or one for each.
     epochs : int or "auto", default=20
@@ -102,14 +110,18 @@ class SNG(GLVQ):
 
 @estimator
 class GMLVQ(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PrototypeClassifier):  # type: ignore[misc]
-    """GLVQ that also learns a linear projection of the features (Schneider, Biehl and Hammer).
+    """Generalised matrix LVQ (Schneider, Biehl and Hammer).
+
+    It is GLVQ that also learns a linear projection of the features.
 
     Parameters
     ----------
     prototypes_per_class : int, dict or "auto", default=1
-        One number for all classes, or one for each class. "auto" chooses between 1 and 4 on inner folds.
+        One number for all classes, or one for each class. "auto" chooses between 1 and
+        4 on inner folds.
     rank : int or "auto", default="auto"
-        The projection's dimensions, at most one per feature. "auto" is 32, or one per class where that is more.
+        The projection's dimensions, at most one per feature. "auto" is 32, or one per
+        class where that is more.
     epochs : int or "auto", default=20
         Passes over the data. "auto" chooses among 5, 20 and 80 on inner folds.
     learning_rate : float, default=0.15
@@ -122,7 +134,8 @@ class GMLVQ(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PrototypeClassifi
     prototypes_ : ndarray of shape (n_prototypes, n_features)
         The prototypes.
     omega_ : ndarray of shape (rank, n_features)
-        The projection, with its strongest direction first. ``omega_.T @ omega_`` is the relevance matrix, of trace 1.
+        The projection, with its strongest direction first. ``omega_.T @ omega_`` is the
+        relevance matrix, of trace 1.
 
     Examples
     --------
@@ -173,23 +186,25 @@ class GMLVQ(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PrototypeClassifi
         (150, 2)
         """
         omega = self.omega_
-        return np.asarray(
-            validate_data(self, X, reset=False, dtype=np.float64) @ omega.T
-        )
+        values = validate_data(self, X, reset=False, dtype=np.float64)
+        return np.asarray(values @ omega.T)
 
 
 @estimator
 class RelationalGLVQ(PrototypeClassifier):
-    """GLVQ on dissimilarities, with convex combinations of training objects (Hammer, Hofmann, Schleif and Zhu).
+    """GLVQ on dissimilarities (Hammer, Hofmann, Schleif and Zhu).
 
-    The model's prototypes are the training objects that its mixtures draw on, so a new object needs few measurements.
+    It classifies by mixtures, which are convex combinations of training objects. The
+    model's prototypes are the objects that the mixtures draw on, so a new object needs
+    few measurements.
 
     Parameters
     ----------
     prototypes_per_class : int or dict, default=1
         The number of mixtures: one number for all classes, or one for each class.
     max_prototypes : int, optional
-        How many training objects the mixtures may draw on in all: by default 16, or three per class where that is more.
+        How many training objects the mixtures may draw on in all: by default 16, or
+        three per class where that is more.
     squared : bool, default=False
         Whether the dissimilarities are squared distances already.
     metric : str or callable, default="euclidean"
@@ -208,7 +223,8 @@ class RelationalGLVQ(PrototypeClassifier):
     >>> from sklearn.datasets import load_iris
     >>> X, y = load_iris(return_X_y=True)
     >>> from sklearn.metrics import pairwise_distances
-    >>> model = RelationalGLVQ(max_prototypes=9, metric="precomputed").fit(pairwise_distances(X), y)
+    >>> D = pairwise_distances(X)
+    >>> model = RelationalGLVQ(max_prototypes=9, metric="precomputed").fit(D, y)
     >>> model.coefficients_.shape
     (3, 9)
     """

@@ -1,4 +1,4 @@
-"""Estimators whose prototypes are training objects, and the one that chooses among all."""
+"""Estimators whose prototypes are training objects, and one that chooses among all."""
 
 from dataclasses import KW_ONLY
 from typing import Literal
@@ -14,7 +14,9 @@ from protolvq.estimators.base import (
 
 @estimator
 class MedianROCLVQ(PrototypeClassifier):
-    """Training objects as prototypes, chosen to maximise a smoothed AUROC (Nebel and Villmann 2015).
+    """Median ROC-LVQ (Nebel and Villmann 2015).
+
+    The prototypes are training objects, chosen to maximise a smoothed AUROC.
 
     Parameters
     ----------
@@ -55,7 +57,9 @@ class MedianROCLVQ(PrototypeClassifier):
 
 @estimator
 class MedianGLVQ(PrototypeClassifier):
-    """Training objects as prototypes, chosen to maximise sum ln(4 + mu(y|x)): the ROC paper's baseline.
+    """Median GLVQ, the baseline of median ROC-LVQ.
+
+    The prototypes are training objects, chosen to maximise sum ln(4 + mu(y|x)).
 
     Parameters
     ----------
@@ -91,14 +95,18 @@ class MedianGLVQ(PrototypeClassifier):
 
 @estimator
 class SoftMedianLVQ(PrototypeClassifier):
-    """Training objects as prototypes that all vote, fitted to imitate a model that sees every dissimilarity.
+    """Soft median LVQ, whose prototypes are training objects that all vote.
+
+    The votes are fitted to imitate a model that sees every dissimilarity.
 
     Parameters
     ----------
     prototypes_per_class : int or dict, optional
-        Fixes each class's share. By default the search divides `max_prototypes` among the classes.
+        Fixes each class's share. By default the search divides `max_prototypes` among
+        the classes.
     max_prototypes : int, optional
-        The most dissimilarities that a new object needs. By default 16, or three per class where that is more.
+        The most dissimilarities that a new object needs. By default 16, or three per
+        class where that is more.
     metric : str or callable, default="euclidean"
         "precomputed", the name of a metric, or a function of two objects.
 
@@ -133,11 +141,14 @@ class AutoLVQ(PrototypeClassifier):
     Parameters
     ----------
     max_prototypes : int, optional
-        The most dissimilarities that a new object needs. By default 16, or three per class where that is more.
+        The most dissimilarities that a new object needs. By default 16, or three per
+        class where that is more.
     metric : str or callable, optional
-        "precomputed", the name of a metric, or a function of two objects. By default the kind's own.
+        "precomputed", the name of a metric, or a function of two objects. By default
+        the kind's own.
     kind : str, optional
-        What X holds, such as "abundances" or "records". By default it follows from `metric`, and is else "vectors".
+        What X holds, such as "abundances" or "records". By default it follows from
+        `metric`, and is else "vectors".
     max_features : int, optional
         Asks for a panel of at most this many markers.
     prototypes_per_class : int or dict, optional
@@ -146,7 +157,8 @@ class AutoLVQ(PrototypeClassifier):
     Attributes
     ----------
     prototype_indices_ : ndarray of shape (n_prototypes,)
-        The prototypes' rows in the training data, where the chosen algorithm picks training objects.
+        The prototypes' rows in the training data, where the chosen algorithm picks
+        training objects.
     prototypes_ : ndarray of shape (n_prototypes, n_features)
         The prototypes themselves, where X held features.
 

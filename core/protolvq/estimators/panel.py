@@ -15,7 +15,8 @@ class PanelLVQ(PrototypeClassifier):
     Parameters
     ----------
     max_features : int, optional
-        The most markers. By default 64, or eight per class where that is more. Inner folds may choose fewer.
+        The most markers. By default 64, or eight per class where that is more. Inner
+        folds may choose fewer.
     max_prototypes : int, optional
         The most cases. By default 12, or three per class where that is more.
     prototypes_per_class : int or dict, optional

@@ -1,4 +1,9 @@
-"""An estimator's model is pickled as its versioned document. Earlier releases pickled it field by field."""
+"""Reads the model of a pickled estimator.
+
+An estimator pickles its model as the versioned document. Earlier releases pickled it
+field by field, as instances of classes that are gone. Importing this module puts
+stand-ins under those classes' names, so that such pickles still load.
+"""
 
 import sys
 from importlib import import_module
@@ -11,8 +16,9 @@ from protolvq.model.legacy.migrations import model_from_fields
 from protolvq.model.rule import Model
 from protolvq.stored import Stored
 
-# The classes that those pickles name. A part whose class is one of several also has its type.
-_RELEASED: dict[str, dict[str, str | None]] = {
+# The classes that those pickles name, by module. Where a part of a model could be of
+# several classes, each has the tag that a document gives as its "type".
+_RELEASED_CLASSES: dict[str, dict[str, str | None]] = {
     "model": {
         "Assignment": "nearest",
         "Vote": "vote",
@@ -51,53 +57,60 @@ _RELEASED: dict[str, dict[str, str | None]] = {
     "spaces.vectors": {"VectorSpace": "vectors"},
 }
 
+# The kind of input behind a space's tag, where the two are spelled differently.
+_KIND_OF_TAG = {
+    "matrix": "dissimilarities",
+    "projected": "vectors",
+    "function": "objects",
+}
 
-class _Fields:
+
+class _StandIn:
     """Receives the fields of a released class."""
 
     tag: str | None = None
 
 
-def _offer_released_classes() -> None:
-    for path, classes in _RELEASED.items():
-        name = f"protolvq.{path}"
-        module = (
-            import_module(name)
-            if path.startswith("model")
-            else sys.modules.setdefault(name, ModuleType(name))
-        )
-        for title, tag in classes.items():
-            setattr(module, title, type(title, (_Fields,), {"tag": tag}))
-
-
-def _as_fields(value: Any) -> Any:
-    if isinstance(value, _Fields | Stored):
-        found = {name: _as_fields(each) for name, each in vars(value).items()}
-        return found if value.tag is None else found | {"type": value.tag}
-    return (
-        [_as_fields(each) for each in value]
-        if isinstance(value, list | tuple)
-        else value
-    )
-
-
-def unpickled(model: object) -> Model:
-    """Give the model that a pickle holds."""
-    if isinstance(model, dict):
-        document = model
+def model_from_pickle(pickled: object) -> Model:
+    """Give the model from what a pickle holds: a document, or a released class."""
+    if isinstance(pickled, dict):
+        document = pickled
         check_version(document)
     else:
-        document = model_from_fields(fields := _as_fields(model))
-        document["kind"] = (fields["space"] or {"type": "matrix"})["type"]
+        fields = _as_fields(pickled)
+        document = model_from_fields(fields)
+        space = fields["space"]
+        document["kind"] = space["type"] if space else "matrix"
     # A kind's classes become known with the kind.
-    find_kind(
-        {
-            "matrix": "dissimilarities",
-            "projected": "vectors",
-            "function": "objects",
-        }.get(document["kind"], document["kind"])
-    )
+    kind = document["kind"]
+    find_kind(_KIND_OF_TAG.get(kind, kind))
     return Model.read(document)
 
 
-_offer_released_classes()
+def _as_fields(value: Any) -> Any:
+    """Turn a model's parts into dictionaries of their fields, at every depth."""
+    if isinstance(value, _StandIn | Stored):
+        fields = {name: _as_fields(field) for name, field in vars(value).items()}
+        if value.tag is not None:
+            fields["type"] = value.tag
+        return fields
+    if isinstance(value, list | tuple):
+        return [_as_fields(item) for item in value]
+    return value
+
+
+def _install_stand_ins() -> None:
+    """Put a stand-in wherever pickle will look for a released class."""
+    for path, tags in _RELEASED_CLASSES.items():
+        module_name = f"protolvq.{path}"
+        # Of the released modules, only those under `model` exist.
+        if path.startswith("model"):
+            module = import_module(module_name)
+        else:
+            module = sys.modules.setdefault(module_name, ModuleType(module_name))
+        for class_name, tag in tags.items():
+            stand_in = type(class_name, (_StandIn,), {"tag": tag})
+            setattr(module, class_name, stand_in)
+
+
+_install_stand_ins()
