@@ -27,7 +27,7 @@ class Member(NamedTuple):
     logits: Floats
 
     @classmethod
-    def of(cls, scores: Floats, masses: Floats) -> Self:
+    def calibrate(cls, scores: Floats, masses: Floats) -> Self:
         """Calibrate left-out scores. Both arguments are objects x classes."""
         calibration, loss = fit_calibration(scores, masses)
         logits = calibration.gamma * scores + calibration.log_pi

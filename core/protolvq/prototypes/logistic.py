@@ -36,7 +36,7 @@ class LogisticFit(NamedTuple):
     held_out: Floats
 
 
-def planes(
+def fit_logistic(
     data: Floats, masses: Floats, penalty: float, tolerance: float = 1e-9
 ) -> tuple[Floats, Floats]:
     """Fit a multinomial logistic regression to objects x features `data`, by L-BFGS.
@@ -93,7 +93,7 @@ def ridge_logistic(
     def held_out_logits(penalty: float) -> Floats:
         logits = np.zeros(masses.shape)
         for train, test in splits:
-            slopes, _ = planes(
+            slopes, _ = fit_logistic(
                 features[train], masses[train], penalty, _TRIAL_TOLERANCE
             )
             logits[test] = features[test] @ slopes
@@ -109,5 +109,5 @@ def ridge_logistic(
         return round(fit_calibration(held_out[penalty], masses).loss, 9)
 
     best = min(penalties, key=held_out_loss)
-    slopes, bias = planes(features, masses, best, _FINAL_TOLERANCE)
+    slopes, bias = fit_logistic(features, masses, best, _FINAL_TOLERANCE)
     return LogisticFit(center, slopes / scale[:, None], bias, held_out[best])

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from protolvq.dataset.arrays import softmax
-from protolvq.prototypes.logistic import planes
+from protolvq.prototypes.logistic import fit_logistic
 from sklearn.linear_model import LogisticRegression
 
 from tests.support.data import blobs
@@ -16,7 +16,7 @@ def test_the_probabilities_are_scikit_learns(n_classes, uncertainty):
     noise = np.random.default_rng(1).random((80, n_classes))
     masses = np.eye(n_classes)[labels] + uncertainty * noise
     penalty = 3.0
-    slopes, intercepts = planes(vectors, masses, penalty, tolerance=1e-14)
+    slopes, intercepts = fit_logistic(vectors, masses, penalty, tolerance=1e-14)
 
     # For two classes it penalises the difference of our two slopes, which are opposite.
     strength = penalty / 2 if n_classes == 2 else penalty

@@ -190,7 +190,7 @@ def test_the_teachers_held_out_scores_leave_out_the_whole_patient():
 
 def test_threads_do_not_change_the_model(model):
     assert (
-        loaded(record_body(validation={"folds": 2}, n_jobs=2)).prototypes
+        loaded(record_body(validation={"folds": 2}, n_jobs=2)).prototypes()
         == model.prototypes()
     )
 

@@ -17,7 +17,7 @@ from protolvq.prototypes.candidates import Candidates, FittedModel
 from protolvq.prototypes.descents import CoordinateFrame
 from protolvq.prototypes.fuzzy.codebook import codebook_to_model
 from protolvq.prototypes.fuzzy.kernels import Codebook
-from protolvq.prototypes.logistic import planes
+from protolvq.prototypes.logistic import fit_logistic
 from protolvq.runtime.context import Runtime
 
 # The ridge penalties to try, the preferred one first.
@@ -48,9 +48,9 @@ def fit(
     models = []
     for penalty in penalties:
         if span is None:
-            slopes, intercepts = planes(data, cohort.masses, penalty)
+            slopes, intercepts = fit_logistic(data, cohort.masses, penalty)
         else:
-            slopes, intercepts = planes(data @ span, cohort.masses, penalty)
+            slopes, intercepts = fit_logistic(data @ span, cohort.masses, penalty)
             slopes = span @ slopes
         codebook, width = _planes_to_codebook(data, cohort, slopes, intercepts)
         params = {

@@ -55,19 +55,21 @@ _SMALLEST_GAP = 1e-9
 
 
 def candidates(
-    params: SNPCParams, cohort: MeasuredCohort, most_a_class: int | None = None
+    params: SNPCParams, cohort: MeasuredCohort, most_per_class: int | None = None
 ) -> Candidates:
     """List the sizes and stopping points that the parameters leave open.
 
-    `most_a_class` limits the number of prototypes per class, where that is "auto".
+    `most_per_class` limits the number of prototypes per class, where that is "auto".
     """
     base = _base_setting(params, cohort)
     per_class = params.prototypes_per_class
     if params.epochs == "auto":
-        settings = base.grid(cohort, per_class, _stopping_points(cohort), most_a_class)
+        settings = base.grid(
+            cohort, per_class, _stopping_points(cohort), most_per_class
+        )
         return Candidates(StochasticDescent.fit, settings)
 
-    settings = base.grid(cohort, per_class, [params.epochs], most_a_class)
+    settings = base.grid(cohort, per_class, [params.epochs], most_per_class)
     inner_epochs = min(params.epochs, _MOST_INNER_EPOCHS)
     proxies = [replace(setting, epochs=inner_epochs) for setting in settings]
     return Candidates(StochasticDescent.fit, settings, proxies)

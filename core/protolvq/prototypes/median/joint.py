@@ -23,7 +23,7 @@ from protolvq.prototypes.median.kernel_ridge import (
     KernelRidge,
     fit_kernel_ridge,
 )
-from protolvq.prototypes.median.sampling import Sample, balanced_sample, spaced
+from protolvq.prototypes.median.sampling import Sample, balanced_sample, evenly_spaced
 from protolvq.prototypes.median.stepwise import Aim
 from protolvq.prototypes.median.subset import Regressions, add_ridge, choose_columns
 from protolvq.prototypes.median.teacher import Kernel
@@ -120,7 +120,7 @@ def _coordinates(sample: Sample) -> tuple[Floats, float]:
     distances take the power 2. Most others, such as Manhattan or edit distances, act as
     squares already.
     """
-    landmarks = spaced(len(sample.candidates), _LANDMARKS)
+    landmarks = evenly_spaced(len(sample.candidates), _LANDMARKS)
     among = sample.among(landmarks).astype(np.float64)
     symmetric = (among + among.T) / 2
     for power in (2.0, 1.0):
@@ -282,5 +282,5 @@ def _calibration_rows(cohort: MeasuredCohort) -> Ints:
     rows = []
     for members in cohort.members:
         count = int(np.ceil(share * len(members)))
-        rows.append(members[spaced(len(members), count)])
+        rows.append(members[evenly_spaced(len(members), count)])
     return np.concatenate(rows)

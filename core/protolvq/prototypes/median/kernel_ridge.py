@@ -72,7 +72,7 @@ def fit_kernel_ridge(
         solutions = []
         for penalty in penalties[index]:
             scores, by_class = left_out.on_kernel(gram, penalty)
-            member = Member.of(scores, left_out.masses)
+            member = Member.calibrate(scores, left_out.masses)
             solutions.append(_Solution(index, member, by_class[:, 1] - by_class[:, 0]))
         return gram, solutions
 

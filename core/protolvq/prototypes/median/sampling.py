@@ -34,7 +34,7 @@ def balanced_sample(
     return np.concatenate(drawn)
 
 
-def spaced(size: int, most: int) -> Ints:
+def evenly_spaced(size: int, most: int) -> Ints:
     """Give at most `most` evenly spaced positions out of `size`.
 
     Among objects in class order, they keep the classes' proportions.
@@ -46,7 +46,7 @@ def spaced(size: int, most: int) -> Ints:
 def typical_size(values: Floats) -> float:
     """Estimate the median of a table's values above 0. Give 1 if there are none."""
     n_rows = 1 + _CELLS_FOR_A_MEDIAN // values.shape[1]
-    rows = values[spaced(len(values), n_rows)]
+    rows = values[evenly_spaced(len(values), n_rows)]
     if not rows.any():
         rows = values
     positive = rows[rows > 0]

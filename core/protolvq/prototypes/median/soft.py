@@ -18,7 +18,7 @@ from protolvq.prototypes.assembly import assemble
 from protolvq.prototypes.budget import PerClass, prototype_counts, total_budget
 from protolvq.prototypes.calibration import fit_calibration
 from protolvq.prototypes.candidates import Candidates, FittedModel
-from protolvq.prototypes.median.sampling import Sample, spaced
+from protolvq.prototypes.median.sampling import Sample, evenly_spaced
 from protolvq.prototypes.median.shrinkage import steadied_problem
 from protolvq.prototypes.median.stepwise import Aim
 from protolvq.prototypes.median.subset import Quota, Regressions, choose_columns
@@ -283,7 +283,7 @@ def _landmarks(sample: Sample, n_classes: int) -> Ints:
     for_classes = _LANDMARKS_PER_CLASS * n_classes
     for_objects = len(sample.objects) // _OBJECTS_PER_LANDMARK
     wanted = np.clip(max(for_classes, for_objects), _FEWEST_LANDMARKS, _MOST_LANDMARKS)
-    return spaced(n_columns, int(wanted))
+    return evenly_spaced(n_columns, int(wanted))
 
 
 def _blend_with_labels(taught: Floats, masses: Floats) -> Floats:

@@ -57,7 +57,7 @@ def teach(dissimilarities: Floats, left_out: LeftOut, runtime: Runtime) -> Float
         scores = left_out.on_features(kernel(dissimilarities), _PENALTIES)
         errors = ((scores - left_out.targets) ** 2).sum(axis=(1, 2))
         best = np.argsort(errors, kind="stable")[:n_calibrated]
-        return [Member.of(scores[index], left_out.masses) for index in best]
+        return [Member.calibrate(scores[index], left_out.masses) for index in best]
 
     members_by_kernel = runtime.map(members_on, KERNELS, "teaching")
     members = list(chain.from_iterable(members_by_kernel))

@@ -14,7 +14,7 @@ from protolvq.model.rule import Calibration
 from protolvq.prototypes.assembly import assemble
 from protolvq.prototypes.budget import prototype_counts
 from protolvq.prototypes.candidates import Candidates, FittedModel
-from protolvq.prototypes.median.sampling import spaced
+from protolvq.prototypes.median.sampling import evenly_spaced
 from protolvq.prototypes.median.start import greedy_medoids
 from protolvq.prototypes.panel.relevances import Distillation
 from protolvq.prototypes.panel.sizes import PanelSize, panel_sizes
@@ -183,7 +183,7 @@ class _Search:
         counts = self._cases_per_class(total)
         cases = []
         for members, count in zip(self._cohort.members, counts, strict=True):
-            members = members[spaced(len(members), _MOST_MEMBERS)]
+            members = members[evenly_spaced(len(members), _MOST_MEMBERS)]
             points = self._transfer.positions[np.ix_(members, markers)] * relevances
             eligible = self._typical(members, count)
             to_members = distances(points[eligible], points, "manhattan")
@@ -210,7 +210,7 @@ class _Search:
         surest_first = np.argsort(-self._transfer.confidence[members], kind="stable")
         surer_half = surest_first[: max(fewest, len(members) // 2)]
         most = max(fewest, _MOST_MEDOID_CANDIDATES)
-        return surer_half[spaced(len(surer_half), most)]
+        return surer_half[evenly_spaced(len(surer_half), most)]
 
     def model(self, panel: _Panel) -> FittedModel:
         """Make a model of a panel, whose calibration is the fitted offsets."""

@@ -82,7 +82,9 @@ def teach(examples: Examples, rows: Floats, seed: int) -> Teaching:
             _logistic_regression(examples, rows, seed),
         ]
 
-    calibrated = [Member.of(member.held_out, examples.masses) for member in members]
+    calibrated = [
+        Member.calibrate(member.held_out, examples.masses) for member in members
+    ]
     n_patients = min(int(examples.groups.max()) + 1, _MOST_PATIENTS)
     weights = ensemble_weights(calibrated, n_patients, _BLEND_TEMPERATURE)
     slopes = weights * [member.slope for member in calibrated]
