@@ -16,25 +16,18 @@ from protolvq.dataset.arrays import Bools, Floats, Ints
 from protolvq.dataset.objects import Dataset
 from protolvq.model.rule import Predictions
 
-_COLUMNS = (
-    "scores",
-    "responsibilities",
-    "labels",
-    "confidence",
-    "ambiguous",
-    "outlier",
-    "nearest",
-)
-
 
 @dataclass
 class Answers:
     """New objects, checked and measured against one model.
 
+    The prediction rule runs once, when an answer is first asked for. `reply` gives the
+    whole reply, and `rows` with `outline` give a large one in pieces.
+
     Attributes
     ----------
     dissimilarities : ndarray
-        Objects x prototypes. In a partial request, NaN stands for what was not measured.
+        Objects x prototypes. In a partial request, NaN stands for a missing cell.
     values : ndarray or None
         The objects themselves, where the model measured them.
     reasons : dict
@@ -59,44 +52,41 @@ class Answers:
 
     @cached_property
     def _estimates(self) -> dict[int, Estimate]:
+        """By row, what each partial row shows."""
         if self.unavailable is None:
             return {}
-        model, table, covariates = (
-            self.target.bundle.model,
-            self.dissimilarities,
-            self.covariates,
-        )
-        return {
-            row: estimate(
-                model,
-                table[row],
-                self.unavailable,
-                None if covariates is None else covariates[[row]],
-            )
-            for row in np.flatnonzero(np.isnan(table).any(axis=1)).tolist()
-        }
+        model = self.target.bundle.model
+        is_partial = np.isnan(self.dissimilarities).any(axis=1)
+        estimates = {}
+        for row in np.flatnonzero(is_partial).tolist():
+            cells = self.dissimilarities[row]
+            covariates = None if self.covariates is None else self.covariates[[row]]
+            estimates[row] = estimate(model, cells, self.unavailable, covariates)
+        return estimates
 
     @cached_property
     def _completed(self) -> Floats:
-        """A partial row stands as its expected complete row."""
-        table = self.dissimilarities.copy() if self._estimates else self.dissimilarities
-        for row, found in self._estimates.items():
-            table[row] = found.row
-        return table
+        """The dissimilarities, with each partial row as its expected complete row."""
+        if not self._estimates:
+            return self.dissimilarities
+        completed = self.dissimilarities.copy()
+        for row, partial in self._estimates.items():
+            completed[row] = partial.row
+        return completed
 
     @cached_property
     def arrays(self) -> Predictions:
         """The answers, with one array for each field."""
-        bundle, profile = self.target.bundle, self.target.bundle.model.profile
-        # Only measured cells can make a partial row an outlier.
-        estimated = {
-            row: (
-                found.responsibilities,
-                bool(profile and profile.partial_fault(self.dissimilarities[row])),
-            )
-            for row, found in self._estimates.items()
-        }
-        found = bundle.model.answer(
+        bundle = self.target.bundle
+        profile = bundle.model.profile
+        estimated = {}
+        for row, partial in self._estimates.items():
+            assert profile is not None
+            # Only measured cells can make a partial row an outlier.
+            is_unusual = bool(profile.partial_fault(self.dissimilarities[row]))
+            estimated[row] = (partial.responsibilities, is_unusual)
+
+        predictions = bundle.model.answer(
             self._completed,
             self.values,
             self.covariates,
@@ -105,158 +95,65 @@ class Answers:
             unclassified_below=self.unclassified_below,
             estimated=estimated,
         )
+        # A partial row's nearest prototype is the nearest of those that were measured.
         for row in estimated:
-            found.nearest[row] = np.nanargmin(self.dissimilarities[row])
-        return found
+            predictions.nearest[row] = np.nanargmin(self.dissimilarities[row])
+        return predictions
 
     @cached_property
     def warnings(self) -> list[str]:
         """What the sender should check."""
-        model, (reasons, of_checks) = self.target.bundle.model, self.arrays.flags
+        flags = self.arrays.flags
         of_batch = batch_warnings(
-            model, self.dissimilarities, reasons, measured_here=self.values is not None
+            self.target.bundle.model,
+            self.dissimilarities,
+            flags.reasons,
+            measured_here=self.values is not None,
         )
-        return [*self.notes, *of_checks, *of_batch]
+        return [*self.notes, *flags.warnings, *of_batch]
 
     def subset(self, rows: Ints) -> Self:
         """Give the answers for some of the objects."""
-        values, covariates = (
-            None if each is None else each[rows]
-            for each in (self.values, self.covariates)
-        )
-        objects = self.objects.subset(rows.tolist())
+        old_rows = rows.tolist()
         reasons = {
-            place: self.reasons[row]
-            for place, row in enumerate(rows.tolist())
-            if row in self.reasons
+            new_row: self.reasons[old_row]
+            for new_row, old_row in enumerate(old_rows)
+            if old_row in self.reasons
         }
-        table = self.dissimilarities[rows]
         return replace(
             self,
-            objects=objects,
-            dissimilarities=table,
-            values=values,
-            covariates=covariates,
+            objects=self.objects.subset(old_rows),
+            dissimilarities=self.dissimilarities[rows],
+            values=None if self.values is None else self.values[rows],
+            covariates=None if self.covariates is None else self.covariates[rows],
             reasons=reasons,
         )
 
     def drift_bins(self) -> np.ndarray:
         """Give, for each object, the bytes that drift is judged from."""
-        bundle, rows = self.target.bundle, self.dissimilarities
-        if (reference := bundle.evidence.reference) is None:
+        bundle = self.target.bundle
+        reference = bundle.evidence.reference
+        rows = self.dissimilarities
+        if reference is None:
             return np.empty((len(rows), 0), np.uint8)
-        # Which cells a partial row has depends on the object, so they are no fair sample.
-        rows = (
-            rows
-            if self.unavailable is None
-            else np.where(np.isnan(rows).any(axis=1, keepdims=True), np.nan, rows)
-        )
-        return reference.bins(
-            bundle.model.input_space, self.values, self.covariates, rows
-        )
+        if self.unavailable is not None:
+            # Which cells a partial row has depends on the object, so they are no fair
+            # sample.
+            is_partial = np.isnan(rows).any(axis=1, keepdims=True)
+            rows = np.where(is_partial, np.nan, rows)
+        space = bundle.model.input_space
+        return reference.bins(space, self.values, self.covariates, rows)
 
-    def _plain(self, start: int, stop: int) -> list[Plain]:
-        """The fields of an ordinary object. This runs for every row, so it holds nothing that is rare."""
-        bundle, ids, arrays = self.target.bundle, self.objects.ids, self.arrays
-        columns = [getattr(arrays, name)[start:stop].tolist() for name in _COLUMNS]
-        classes, positive, prototype_ids = (
-            bundle.model.classes,
-            bundle.model.positive,
-            bundle.prototype_ids,
-        )
-        return [
-            {
-                "id": name,
-                "label": classes[label],
-                "score": None if positive is None else scores[positive],
-                "scores": dict(zip(classes, scores)),  # noqa: B905
-                "responsibilities": dict(zip(classes, responsibilities)),  # noqa: B905
-                "confidence": confidence,
-                "unclassified": outlier or ambiguous,
-                "reason": "outlier" if outlier else "ambiguous" if ambiguous else None,
-                "reason_detail": None,
-                "nearest_prototype": prototype_ids[nearest],
-            }
-            for name, scores, responsibilities, label, confidence, ambiguous, outlier, nearest in zip(
-                ids[start:stop] if ids else map(str, range(start, stop)),
-                *columns,
-                strict=True,
-            )
-        ]
-
-    def _add_progress(self, answer: Plain, row: int, partial: Estimate | None) -> None:
-        asked = partial.next_prototype if partial else None
-        answer["settled"] = partial is None or partial.settled
-        answer["next_prototype"] = (
-            None if asked is None else self.target.bundle.prototype_ids[asked]
-        )
-        answer["measured"] = int((~np.isnan(self.dissimilarities[row])).sum())
-        if not answer["settled"] and answer["reason"] != "outlier":
-            answer["unclassified"], answer["reason"] = True, "incomplete"
-
-    def _explanation(self, row: int, most: int) -> Plain:
-        """The cells of a partial row that nobody measured are given as null."""
-        value, covariates = (
-            None if each is None else each[row : row + 1]
-            for each in (self.values, self.covariates)
-        )
-        label, bundle = int(self.arrays.labels[row]), self.target.bundle
-        found = explain(
-            bundle,
-            self._completed[row],
-            label,
-            self.arrays.responsibilities[row],
-            value,
-            covariates,
-            most,
-        )
-        unmeasured = {
-            bundle.prototype_ids[r]
-            for r in np.flatnonzero(np.isnan(self.dissimilarities[row]))
-        }
-        for term in (term for term in found["prototypes"] if term["id"] in unmeasured):
-            term["dissimilarity"] = None
-        found["cases"] = [
-            case for case in found["cases"] if case["id"] not in unmeasured
-        ][:most]
-        if self.target.withholds_cases:
-            withhold_cases(found)
-        return found
-
-    def rows(self, start: int, stop: int, *, explained: int = 0) -> list[Plain]:
-        """Answer a stretch of the objects.
-
-        `explained` is how many entries an explanation lists, or 0 for none.
-        """
-        model, sets, reasons = (
-            self.target.bundle.model,
-            self.target.bundle.evidence.sets,
-            self.arrays.flags.reasons,
-        )
-        answers = self._plain(start, min(stop, len(self.dissimilarities)))
-        for row, answer in enumerate(answers, start):
-            if answer["reason"] == "outlier":
-                answer["reason_detail"] = reasons.get(row) or outlier_detail(
-                    model,
-                    self.dissimilarities[row],
-                    measured_here=self.values is not None,
-                )
-            if self.unavailable is not None:
-                self._add_progress(answer, row, self._estimates.get(row))
-            if sets:
-                # An unsettled row has no guarantee, so it rules nothing out.
-                is_settled = answer.get("settled", True)
-                answer["prediction_set"] = (
-                    sets.of(answer["responsibilities"])
-                    if is_settled
-                    else [*model.classes]
-                )
-            if explained:
-                answer["explanation"] = self._explanation(row, explained)
-        return answers
+    def reply(self, *, explained: int = 0) -> Plain:
+        """Give the whole reply. `explained` is as in `rows`."""
+        predictions = self.rows(0, len(self.dissimilarities), explained=explained)
+        return self.outline(predictions)
 
     def outline(self, predictions: list[Plain] | None = None) -> Plain:
-        """Give the reply around these predictions. A request with groups needs them all."""
+        """Give the reply around these predictions.
+
+        A request with groups needs them all.
+        """
         bundle = self.target.bundle
         reply: Plain = {
             "model": self.target.ref,
@@ -266,14 +163,128 @@ class Answers:
             "predictions": predictions or [],
             "warnings": self.warnings,
         }
-        if predictions and (groups := self.objects.text.get("group")):
+        groups = self.objects.text.get("group")
+        if predictions and groups:
             reply["groups"] = group_answers(
                 bundle.model, predictions, groups, self.unclassified_below
             )
         return reply
 
-    def reply(self, *, explained: int = 0) -> Plain:
-        """Give the whole reply."""
-        return self.outline(
-            self.rows(0, len(self.dissimilarities), explained=explained)
+    def rows(self, start: int, stop: int, *, explained: int = 0) -> list[Plain]:
+        """Answer the objects from `start` up to, but not including, `stop`.
+
+        `explained` is how many entries an explanation lists, or 0 for none.
+        """
+        model = self.target.bundle.model
+        sets = self.target.bundle.evidence.sets
+        reasons = self.arrays.flags.reasons
+        measured_here = self.values is not None
+
+        answers = self._common_fields(start, min(stop, len(self.dissimilarities)))
+        for row, answer in enumerate(answers, start):
+            if answer["reason"] == "outlier":
+                answer["reason_detail"] = reasons.get(row) or outlier_detail(
+                    model, self.dissimilarities[row], measured_here=measured_here
+                )
+            if self.unavailable is not None:
+                self._add_progress(answer, row)
+            if sets is not None:
+                if answer.get("settled", True):
+                    answer["prediction_set"] = sets.of(answer["responsibilities"])
+                else:
+                    # An unsettled row has no guarantee, so it rules nothing out.
+                    answer["prediction_set"] = list(model.classes)
+            if explained:
+                answer["explanation"] = self._explanation(row, explained)
+        return answers
+
+    def _common_fields(self, start: int, stop: int) -> list[Plain]:
+        """Give the fields that every answer has.
+
+        The loop runs for every row, so it holds nothing that is rare. Its `zip`s are
+        not strict, since that keyword makes them slower.
+        """
+        bundle = self.target.bundle
+        classes = bundle.model.classes
+        positive = bundle.model.positive
+        prototype_ids = bundle.prototype_ids
+        ids = self.objects.ids
+        names = ids[start:stop] if ids else map(str, range(start, stop))
+
+        arrays = self.arrays
+        rows = zip(
+            names,
+            arrays.labels[start:stop].tolist(),
+            arrays.scores[start:stop].tolist(),
+            arrays.responsibilities[start:stop].tolist(),
+            arrays.confidence[start:stop].tolist(),
+            arrays.outlier[start:stop].tolist(),
+            arrays.ambiguous[start:stop].tolist(),
+            arrays.nearest[start:stop].tolist(),
+            strict=True,
         )
+        answers = []
+        for name, label, scores, shares, confidence, outlier, unsure, nearest in rows:
+            if outlier:
+                reason = "outlier"
+            elif unsure:
+                reason = "ambiguous"
+            else:
+                reason = None
+            answer = {
+                "id": name,
+                "label": classes[label],
+                "score": None if positive is None else scores[positive],
+                "scores": dict(zip(classes, scores)),  # noqa: B905
+                "responsibilities": dict(zip(classes, shares)),  # noqa: B905
+                "confidence": confidence,
+                "unclassified": outlier or unsure,
+                "reason": reason,
+                "reason_detail": None,
+                "nearest_prototype": prototype_ids[nearest],
+            }
+            answers.append(answer)
+        return answers
+
+    def _add_progress(self, answer: Plain, row: int) -> None:
+        """Add the fields of a partial request: how far measuring has come."""
+        partial = self._estimates.get(row)
+        settled = partial is None or partial.settled
+        next_prototype = None
+        if partial is not None and partial.next_prototype is not None:
+            next_prototype = self.target.bundle.prototype_ids[partial.next_prototype]
+        is_measured = ~np.isnan(self.dissimilarities[row])
+
+        answer["settled"] = settled
+        answer["next_prototype"] = next_prototype
+        answer["measured"] = int(is_measured.sum())
+        if not settled and answer["reason"] != "outlier":
+            answer["unclassified"] = True
+            answer["reason"] = "incomplete"
+
+    def _explanation(self, row: int, most: int) -> Plain:
+        """Explain one answer, with only what was measured and may be shown."""
+        bundle = self.target.bundle
+        only_row = slice(row, row + 1)
+        explanation = explain(
+            bundle,
+            self._completed[row],
+            int(self.arrays.labels[row]),
+            self.arrays.responsibilities[row],
+            value=None if self.values is None else self.values[only_row],
+            covariates=None if self.covariates is None else self.covariates[only_row],
+            most=most,
+        )
+
+        # The estimated cells of a partial row must not pass for measured ones.
+        gaps = np.flatnonzero(np.isnan(self.dissimilarities[row]))
+        unmeasured = {bundle.prototype_ids[place] for place in gaps}
+        for term in explanation["prototypes"]:
+            if term["id"] in unmeasured:
+                term["dissimilarity"] = None
+        cases = [case for case in explanation["cases"] if case["id"] not in unmeasured]
+        explanation["cases"] = cases[:most]
+
+        if self.target.withholds_cases:
+            withhold_cases(explanation)
+        return explanation

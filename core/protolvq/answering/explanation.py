@@ -1,4 +1,8 @@
-"""Why an object got its label rather than the runner-up. Positive contributions speak for the label."""
+"""Why an object got its label rather than the runner-up, its rival.
+
+Positive contributions speak for the label. Throughout, `measured` is one object's row
+of dissimilarities.
+"""
 
 import numpy as np
 
@@ -9,7 +13,15 @@ from protolvq.model.bundle import Bundle
 from protolvq.model.covariates import log_shares
 from protolvq.model.rule import Model
 
-MOST_PROTOTYPES = 20
+# An explanation lists up to this many prototypes, unless the request asks for more.
+_PROTOTYPES_LISTED = 20
+
+
+def runner_up(responsibilities: Floats, label: int) -> int:
+    """Give the likeliest class beside the label."""
+    others = responsibilities.copy()
+    others[label] = -1
+    return int(others.argmax())
 
 
 def contest(
@@ -20,28 +32,31 @@ def contest(
     value: np.ndarray | None,
     most: int,
 ) -> Contest:
-    """Set one object between two classes. `measured` is its row of dissimilarities."""
-    owners, pulls, nearest = model.prototype_classes, np.zeros(len(measured)), []
+    """Set one object between two classes, for its space to explain.
+
+    If the nearest prototypes decide softly, the log odds change with the dissimilarity
+    to a prototype in proportion to its softmax(-d) within its class. They fall for the
+    label's prototypes, and rise for the rival's.
+    """
+    gradient = np.zeros(len(measured))
+    nearest = {}
     for code, sign in ((label, -1), (rival, 1)):
-        members = np.flatnonzero(owners == code)
-        nearest.append(int(members[measured[members].argmin()]))
-        pulls[members] = sign * softmax(-measured[None, members])[0]
-    slope = model.calibration.gamma * (
-        model.covariates.sample_weight if model.covariates else 1
-    )
-    further = (
-        own for code, own in enumerate(model.class_slices) if code not in (label, rival)
-    )
-    others = [own.start + int(measured[own].argmin()) for own in further]
-    return Contest(value, nearest[0], nearest[1], slope * pulls, most, others)
+        members = np.flatnonzero(model.prototype_classes == code)
+        nearest[code] = int(members[measured[members].argmin()])
+        gradient[members] = sign * softmax(-measured[None, members])[0]
 
+    slope = model.calibration.gamma
+    if model.covariates is not None:
+        slope *= model.covariates.sample_weight
 
-def runner_up(responsibilities: Floats, label: int) -> int:
-    """Give the likeliest class beside the label."""
-    return int(
-        np.where(
-            np.arange(len(responsibilities)) == label, -1, responsibilities
-        ).argmax()
+    nearest_of_others = []
+    for code, prototypes in enumerate(model.class_slices):
+        if code not in (label, rival):
+            offset = int(measured[prototypes].argmin())
+            nearest_of_others.append(prototypes.start + offset)
+
+    return Contest(
+        value, nearest[label], nearest[rival], slope * gradient, most, nearest_of_others
     )
 
 
@@ -50,71 +65,83 @@ def explain(
     measured: Floats,
     label: int,
     responsibilities: Floats,
+    *,
     value: np.ndarray | None,
     covariates: np.ndarray | None,
     most: int,
 ) -> Plain:
-    """Explain one answer. `value` and `covariates` are slices of length 1, where they were sent."""
-    model, rival, shares = (
-        bundle.model,
-        runner_up(responsibilities, label),
-        bundle.model.shares(measured[None])[0],
-    )
-    votes, total = (
-        shares * (model.fuzzy_labels[:, label] - model.fuzzy_labels[:, rival]),
-        np.abs(shares).sum() or 1.0,
+    """Explain one answer, in the fields of `reply.Explanation`.
+
+    `value` and `covariates` are the object's own, as slices of length 1, where they
+    were sent. `most` is how many features to list.
+    """
+    model = bundle.model
+    rival = runner_up(responsibilities, label)
+    log_label, log_rival = log_shares(responsibilities[[label, rival]])
+    log_odds = float(log_label - log_rival)
+
+    prototypes = zip(
+        bundle.prototype_ids, model.prototype_classes, measured.tolist(), strict=True
     )
     cases = [
-        {"id": name, "label": model.classes[owner], "dissimilarity": cell}
-        for name, owner, cell in zip(
-            bundle.prototype_ids,
-            model.prototype_classes,
-            measured.tolist(),
-            strict=True,
-        )
+        {"id": name, "label": model.classes[code], "dissimilarity": dissimilarity}
+        for name, code, dissimilarity in prototypes
     ]
-    contrast = model.input_space.contrast(
-        contest(model, measured, label, rival, value, most), bundle.names()
-    )
-    log_odds = float(np.subtract(*log_shares(responsibilities[[label, rival]])))
-    found: Plain = {
+    votes = _prototype_votes(model, measured, label, rival, cases, most)
+    between_classes = contest(model, measured, label, rival, value, most)
+    contrast = model.input_space.contrast(between_classes, bundle.names())
+    explanation: Plain = {
         "against": model.classes[rival],
         "log_odds": log_odds,
-        "cases": [cases[r] for r in np.argsort(measured, kind="stable")],
+        "cases": [cases[place] for place in np.argsort(measured, kind="stable")],
         "features": contrast.features,
         "features_are": contrast.meaning,
-        "prototypes": [
-            {
-                **cases[r],
-                "share": float(abs(shares[r]) / total),
-                "contribution": float(votes[r]),
-            }
-            for r in np.argsort(-np.abs(votes), kind="stable")[
-                : max(most, MOST_PROTOTYPES)
-            ]
-        ],
+        "prototypes": votes,
     }
-    listed, of_covariates = contrast.features or [], 0.0
+
+    listed = contrast.features or []
+    covariates_total = 0.0
     if model.covariates is not None and covariates is not None:
-        found["covariates"], of_covariates = model.covariates.terms(
-            covariates, label, rival, most
-        )
-        listed = listed + found["covariates"]
+        terms, covariates_total = model.covariates.terms(covariates, label, rival, most)
+        explanation["covariates"] = terms
+        listed = listed + terms
     if contrast.total is not None:
-        found["baseline"] = log_odds - contrast.total - of_covariates
-        found["rest"] = (
-            contrast.total
-            + of_covariates
-            - sum(term["contribution"] or 0 for term in listed)
-        )
-    return found | (contrast.extras or {})
+        # log odds = baseline + the listed contributions + rest
+        listed_total = sum(term["contribution"] or 0 for term in listed)
+        explanation["baseline"] = log_odds - contrast.total - covariates_total
+        explanation["rest"] = contrast.total + covariates_total - listed_total
+    if contrast.extras:
+        explanation.update(contrast.extras)
+    return explanation
+
+
+def _prototype_votes(
+    model: Model,
+    measured: Floats,
+    label: int,
+    rival: int,
+    cases: list[Plain],
+    most: int,
+) -> list[Plain]:
+    """List the `cases` with the largest votes: u_r * (alpha_label - alpha_rival)."""
+    shares = model.shares(measured[None])[0]
+    votes = shares * (model.fuzzy_labels[:, label] - model.fuzzy_labels[:, rival])
+    total_share = np.abs(shares).sum() or 1.0
+    largest_first = np.argsort(-np.abs(votes), kind="stable")
+    return [
+        {
+            **cases[place],
+            "share": float(abs(shares[place]) / total_share),
+            "contribution": float(votes[place]),
+        }
+        for place in largest_first[: max(most, _PROTOTYPES_LISTED)]
+    ]
 
 
 def withhold_cases(explanation: Plain) -> None:
-    """Take out what would show a training patient's own data."""
+    """Take out, in place, what would show a training patient's own data."""
     if "traces" in explanation:
-        explanation["traces"] = [
-            each for each in explanation["traces"] if each["role"] == "object"
-        ]
-    for each in explanation.get("differences", ()):
-        del each["positions"]
+        traces = explanation["traces"]
+        explanation["traces"] = [trace for trace in traces if trace["role"] == "object"]
+    for difference in explanation.get("differences", ()):
+        del difference["positions"]

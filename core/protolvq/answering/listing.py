@@ -4,52 +4,65 @@ from pydantic import JsonValue
 
 from protolvq.answering.partial import first_prototype
 from protolvq.answering.query import Target
+from protolvq.measures.description import Description
 from protolvq.model.mixture import Mixtures
 from protolvq.model.rule import Model
+
+# The fields of a prototype that show a training patient's own data.
+_CASE_FIELDS = ("object", "vector", "positions")
+
+
+def list_prototypes(target: Target) -> dict[str, JsonValue]:
+    """Give the body of `/prototypes`, without the fields that do not apply."""
+    bundle = target.bundle
+    model = bundle.model
+    ids = bundle.prototype_ids
+    description = model.input_space.describe()
+
+    # All are named here, since this is their order in the reply.
+    body: dict[str, JsonValue] = {
+        "model": target.ref,
+        "prototypes": _prototypes(target, description),
+        "feature_names": None,
+        "metric": description.metric,
+        "mixtures": None,
+        "first_prototype": None,
+        "calibration": None,
+    }
+    if bundle.feature_names is not None:
+        body["feature_names"] = [*bundle.feature_names]
+    if isinstance(model.assignment, Mixtures):
+        body["mixtures"] = model.assignment.listed(ids, model.classes)
+    if model.profile is not None:
+        body["first_prototype"] = ids[first_prototype(model)]
+    if "panel" in description.shared:
+        body["calibration"] = _calibration(model)
+    body.update(description.shared)
+    return {name: value for name, value in body.items() if value is not None}
+
+
+def _prototypes(target: Target, description: Description) -> list[JsonValue]:
+    """Give each prototype's fields, as far as this caller may see them."""
+    model = target.bundle.model
+    withheld = _CASE_FIELDS if target.withholds_cases else ()
+    undecided = model.undecided.tolist()
+
+    prototypes: list[JsonValue] = []
+    for place, name in enumerate(target.bundle.prototype_ids):
+        fuzzy_label = model.fuzzy_labels[place].tolist()
+        prototype: dict[str, JsonValue] = {
+            "id": name,
+            "label": model.classes[model.prototype_classes[place]],
+            "fuzzy_label": dict(zip(model.classes, fuzzy_label, strict=True)),
+            "undecided": undecided[place],
+        }
+        for field, values in description.per_prototype.items():
+            if field not in withheld:
+                prototype[field] = values[place]
+        prototypes.append(prototype)
+    return prototypes
 
 
 def _calibration(model: Model) -> JsonValue:
     offsets = dict(zip(model.classes, model.calibration.log_pi.tolist(), strict=True))
     return {"slope": model.calibration.gamma, "offsets": offsets}
-
-
-def list_prototypes(target: Target) -> dict[str, JsonValue]:
-    """Give the body of `/prototypes`, without the fields that do not apply."""
-    bundle, model = target.bundle, target.bundle.model
-    description, mixtures = model.input_space.describe(), model.assignment
-    withheld = ("object", "vector", "positions") if target.withholds_cases else ()
-    prototypes: list[JsonValue] = [
-        {
-            "id": name,
-            "label": model.classes[model.prototype_classes[r]],
-            "fuzzy_label": dict(
-                zip(model.classes, model.fuzzy_labels[r].tolist(), strict=True)
-            ),
-            "undecided": undecided,
-            **{
-                field: values[r]
-                for field, values in description.per_prototype.items()
-                if field not in withheld
-            },
-        }
-        for r, (name, undecided) in enumerate(
-            zip(bundle.prototype_ids, model.undecided.tolist(), strict=True)
-        )
-    ]
-    fields: dict[str, JsonValue] = {
-        "model": target.ref,
-        "prototypes": prototypes,
-        "feature_names": None
-        if bundle.feature_names is None
-        else [*bundle.feature_names],
-        "metric": description.metric,
-        "mixtures": mixtures.listed(bundle.prototype_ids, model.classes)
-        if isinstance(mixtures, Mixtures)
-        else None,
-        "first_prototype": bundle.prototype_ids[first_prototype(model)]
-        if model.profile
-        else None,
-        "calibration": _calibration(model) if "panel" in description.shared else None,
-        **description.shared,
-    }
-    return {name: value for name, value in fields.items() if value is not None}

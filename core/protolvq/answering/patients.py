@@ -5,27 +5,37 @@ from collections.abc import Sequence
 import numpy as np
 
 from protolvq.answering.reply import Plain, Reason
-from protolvq.dataset import labels
 from protolvq.dataset.arrays import Bools, Floats, Ints
+from protolvq.dataset.labels import encode
 from protolvq.model.rule import Model, decide
 
 
-def pooled(
+def pool_by_group(
     responsibilities: Floats, unusable: Bools, groups: Ints
 ) -> tuple[Floats, Bools]:
-    """Give each group's mean responsibilities, and which groups have no usable sample.
+    """Average the samples' responsibilities within each group.
 
-    Groups are numbered from 0 without gaps. An unusable sample counts only where its group has no other.
+    Groups are numbered from 0 without gaps. An unusable sample counts only where its
+    group has no other.
+
+    Returns
+    -------
+    means : ndarray
+        Groups x classes.
+    none_usable : ndarray
+        Marks the groups that have no usable sample.
     """
-    lacking = np.bincount(groups, ~unusable) == 0
-    counted = ~unusable | lacking[groups]
-    totals = np.zeros((len(lacking), responsibilities.shape[1]))
+    usable = ~unusable
+    none_usable = np.bincount(groups, weights=usable) == 0
+    counted = usable | none_usable[groups]
+    totals = np.zeros((len(none_usable), responsibilities.shape[1]))
     np.add.at(totals, groups[counted], responsibilities[counted])
-    return totals / np.bincount(groups, counted)[:, None], lacking
+    counts = np.bincount(groups, weights=counted)
+    return totals / counts[:, None], none_usable
 
 
 def for_groups(answer: Plain) -> Plain:
-    """Give no more of an answer than `group_answers` reads, for those who must keep many."""
+    """Cut an answer down to what `group_answers` reads, for callers that keep many."""
     return {name: answer[name] for name in ("id", "reason", "responsibilities")}
 
 
@@ -35,36 +45,43 @@ def group_answers(
     groups: Sequence[str],
     unclassified_below: float | None,
 ) -> list[Plain]:
-    """Answer for each group, in the order in which the groups first appear. `groups` names each answer's group."""
-    names, codes = labels.encode(groups, [each["id"] for each in answers], "groups")
-    outlier, incomplete = (
-        np.array([each["reason"] == why for each in answers])
-        for why in ("outlier", "incomplete")
-    )
-    shares = np.array([list(each["responsibilities"].values()) for each in answers])
-    means, lacking = pooled(shares, outlier | incomplete, codes)
-    decided, confidence = decide(means, model.positive, model.threshold)
-    below = (
-        model.unclassified_below if unclassified_below is None else unclassified_below
-    )
-    sizes, unfinished = np.bincount(codes), np.bincount(codes, incomplete) > 0
+    """Answer for each group, in the order in which the groups first appear.
 
-    def answer(code: int) -> Plain:
+    `groups` names each answer's group.
+    """
+    if unclassified_below is None:
+        unclassified_below = model.unclassified_below
+    ids = [answer["id"] for answer in answers]
+    names, codes = encode(groups, ids, "groups")
+    outlier = np.array([answer["reason"] == "outlier" for answer in answers])
+    incomplete = np.array([answer["reason"] == "incomplete" for answer in answers])
+    rows = [list(answer["responsibilities"].values()) for answer in answers]
+    responsibilities = np.array(rows)
+
+    means, none_usable = pool_by_group(responsibilities, outlier | incomplete, codes)
+    labels, confidence = decide(means, model.positive, model.threshold)
+    sizes = np.bincount(codes)
+    any_incomplete = np.bincount(codes, weights=incomplete) > 0
+
+    by_group = []
+    for code in dict.fromkeys(codes.tolist()):
+        reason: Reason | None = None
         # A sample that is still being measured may yet change its patient's answer.
-        reason: Reason | None = (
-            "incomplete" if unfinished[code] else "outlier" if lacking[code] else None
-        )
-        reason = reason or ("ambiguous" if confidence[code] < below else None)
-        return {
+        if any_incomplete[code]:
+            reason = "incomplete"
+        elif none_usable[code]:
+            reason = "outlier"
+        elif confidence[code] < unclassified_below:
+            reason = "ambiguous"
+        mean = means[code].tolist()
+        group_answer = {
             "id": names[code],
             "n": int(sizes[code]),
-            "label": model.classes[decided[code]],
-            "responsibilities": dict(
-                zip(model.classes, means[code].tolist(), strict=True)
-            ),
+            "label": model.classes[labels[code]],
+            "responsibilities": dict(zip(model.classes, mean, strict=True)),
             "confidence": float(confidence[code]),
             "unclassified": reason is not None,
             "reason": reason,
         }
-
-    return [answer(code) for code in dict.fromkeys(codes.tolist())]
+        by_group.append(group_answer)
+    return by_group

@@ -1,4 +1,7 @@
-"""From a request's fields to its answers. Every route, the command line and `protolvq.load` come through here."""
+"""From a request's fields to its answers.
+
+Every route, the command line and `protolvq.load` come through here.
+"""
 
 from dataclasses import replace
 
@@ -17,87 +20,14 @@ from protolvq.measures.description import Admitted
 from protolvq.measures.space import Space
 
 
-def _admit_partial(space: Space, objects: Dataset, target: Target) -> Admitted:
-    """The usual checks run on the cells that were given."""
-    wanted = space.wanted(target.names)
-    assert wanted is not None
-    values = in_wanted_order(objects, wanted._replace(optional=True))
-    if (empty := (missing := np.isnan(values)).all(axis=1)).any():
-        raise InvalidInputError(
-            f"{objects.kind}: row {name_of(objects.ids, int(empty.argmax()))} holds no dissimilarity to any of "
-            f"{wanted.phrase}. Measure at least one; /prototypes names the best to start with."
-        )
-    given = replace(
-        objects,
-        values=np.where(missing, 0, values),
-        columns=objects.columns and wanted.names,
-    )
-    return space.admit(given, target.names)._replace(values=values)
-
-
-def unavailable_prototypes(query: Query, target: Target) -> Bools | None:
-    """Mark the prototypes that a partial request never asks for. None for any other request."""
-    listed, ids = (
-        [str(name) for name in query.unavailable or ()],
-        target.bundle.prototype_ids,
-    )
-    if not query.partial:
-        if listed:
-            raise InvalidInputError("unavailable: it needs partial to be true.")
-        return None
-    if target.bundle.model.profile is None:
-        raise InvalidInputError(
-            f"partial: {target.ref} was trained by an earlier release, so it has no profile of its rows from which to "
-            "estimate missing cells. Train it again, or send every dissimilarity."
-        )
-    if unknown := sorted(set(listed) - set(ids)):
-        raise InvalidInputError(
-            f"unavailable: {listing(unknown)} is not among the prototypes of {target.ref}."
-        )
-    return np.isin(np.array(ids, object), listed)
-
-
-def answer(
-    objects: Dataset,
+def predict(
+    query: Query,
     target: Target,
-    unclassified_below: float | None = None,
-    unavailable: Bools | None = None,
-) -> Answers:
-    """Check objects that have been read, and measure them against a model. `unavailable` is as in `Answers`."""
-    model, names, space = (
-        target.bundle.model,
-        target.names,
-        target.receiver(objects.kind),
-    )
-    is_partial = unavailable is not None and space.is_pairwise
-    values, reasons, warnings = (
-        _admit_partial(space, objects, target)
-        if is_partial
-        else space.admit(objects, names)
-    )
-    own, covariates, dissimilarities = (
-        (values if space is model.space else None),
-        None,
-        space.measure(values),
-    )
-    if model.covariates is not None:
-        if objects.covariates is None:
-            raise InvalidInputError(
-                f"covariates: {target.ref} needs {listing(model.covariates.names)} for each object."
-            )
-        covariates = model.covariates.schema.rows(objects.covariates)
-    notes = [*objects.warnings, *warnings]
-    return Answers(
-        target,
-        objects,
-        dissimilarities,
-        own,
-        reasons,
-        notes,
-        unclassified_below,
-        covariates,
-        unavailable,
-    )
+    files: Files | None = None,
+    limits: FileLimits = NO_LIMITS,
+) -> Plain:
+    """Give the whole reply to a prediction request."""
+    return ask(query, target, files, limits).reply(explained=query.entries)
 
 
 def ask(
@@ -106,21 +36,100 @@ def ask(
     files: Files | None = None,
     limits: FileLimits = NO_LIMITS,
 ) -> Answers:
-    """Read, check and measure a prediction request, whose objects stand in its fields or in `files`."""
+    """Read, check and measure the objects of a prediction request.
+
+    They stand in its fields, or in `files`.
+    """
     unavailable = unavailable_prototypes(query, target)
-    return answer(
-        query.read(target, files or {}, limits),
-        target,
-        query.unclassified_below,
-        unavailable,
+    objects = query.read(target, files or {}, limits)
+    return answer(objects, target, query.unclassified_below, unavailable)
+
+
+def answer(
+    objects: Dataset,
+    target: Target,
+    unclassified_below: float | None = None,
+    unavailable: Bools | None = None,
+) -> Answers:
+    """Check objects that have been read, and measure them against a model.
+
+    `unavailable` is what `unavailable_prototypes` gives. Where it is set, rows of
+    dissimilarities may lack cells.
+    """
+    model = target.bundle.model
+    space = target.receiver(objects.kind)
+    if unavailable is not None and space.is_pairwise:
+        values, reasons, warnings = _admit_partial(space, objects, target)
+    else:
+        values, reasons, warnings = space.admit(objects, target.names)
+    dissimilarities = space.measure(values)
+
+    covariates = None
+    if model.covariates is not None:
+        if objects.covariates is None:
+            raise InvalidInputError(
+                f"covariates: {target.ref} needs {listing(model.covariates.names)} "
+                "for each object."
+            )
+        covariates = model.covariates.schema.rows(objects.covariates)
+
+    is_measured_here = space is model.space
+    return Answers(
+        target=target,
+        objects=objects,
+        dissimilarities=dissimilarities,
+        values=values if is_measured_here else None,
+        reasons=reasons,
+        notes=[*objects.warnings, *warnings],
+        unclassified_below=unclassified_below,
+        covariates=covariates,
+        unavailable=unavailable,
     )
 
 
-def predict(
-    query: Query,
-    target: Target,
-    files: Files | None = None,
-    limits: FileLimits = NO_LIMITS,
-) -> Plain:
-    """Answer a prediction request."""
-    return ask(query, target, files, limits).reply(explained=query.entries)
+def unavailable_prototypes(query: Query, target: Target) -> Bools | None:
+    """Mark the prototypes that a partial request never asks for.
+
+    Any other request gets None.
+    """
+    listed = [str(name) for name in query.unavailable or ()]
+    if not query.partial:
+        if listed:
+            raise InvalidInputError("unavailable: it needs partial to be true.")
+        return None
+    if target.bundle.model.profile is None:
+        raise InvalidInputError(
+            f"partial: {target.ref} was trained by an earlier release, so it has no "
+            "profile of its rows from which to estimate missing cells. Train it again, "
+            "or send every dissimilarity."
+        )
+    ids = target.bundle.prototype_ids
+    unknown = sorted(set(listed) - set(ids))
+    if unknown:
+        raise InvalidInputError(
+            f"unavailable: {listing(unknown)} is not among the prototypes of "
+            f"{target.ref}."
+        )
+    return np.isin(np.array(ids, object), listed)
+
+
+def _admit_partial(space: Space, objects: Dataset, target: Target) -> Admitted:
+    """Admit rows that may lack cells, which stay NaN."""
+    wanted = space.wanted(target.names)
+    assert wanted is not None
+    values = in_wanted_order(objects, wanted._replace(optional=True))
+    missing = np.isnan(values)
+    is_empty = missing.all(axis=1)
+    if is_empty.any():
+        row_name = name_of(objects.ids, int(is_empty.argmax()))
+        raise InvalidInputError(
+            f"{objects.kind}: row {row_name} holds no dissimilarity to any of "
+            f"{wanted.phrase}. Measure at least one; /prototypes names the best to "
+            "start with."
+        )
+
+    # With 0 in the gaps, the usual checks run on the cells that were given.
+    columns = wanted.names if objects.columns else objects.columns
+    filled = replace(objects, values=np.where(missing, 0, values), columns=columns)
+    admitted = space.admit(filled, target.names)
+    return admitted._replace(values=values)

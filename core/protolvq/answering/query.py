@@ -20,12 +20,17 @@ from protolvq.stored import Share
 Label = str | bool | int | float
 Labels = Annotated[list[Label | None], FAIL_FAST] | dict[str, Label | None]
 
+# How many features and cases an explanation lists for `"explain": true`.
+_DEFAULT_ENTRIES = 10
+
 
 class Target(NamedTuple):
     """A model version, as one caller meets it.
 
     Attributes
     ----------
+    ref : str
+        What replies and messages call this version.
     pinned : bool
         Whether the caller named exactly this version.
     shows_cases : bool
@@ -63,65 +68,73 @@ class NewObjects(Inputs):
     group_column: str | None = Field(None, description="Uploads only")
 
     def roles(self) -> dict[str, str | None]:
-        """Give the files' columns that are no features. Labels are always looked for, other roles only if named."""
-        return {"label": None} | (
-            {} if self.group_column is None else {"group": self.group_column}
-        )
+        """Give the files' columns that are no features, by their role.
+
+        Labels are always looked for, and other roles only where they are named.
+        """
+        roles: dict[str, str | None] = {"label": None}
+        if self.group_column is not None:
+            roles["group"] = self.group_column
+        return roles
 
     def given(self) -> Mapping[str, Labels | None]:
         """Give the request's own values for each role."""
         return {"group": self.groups}
 
     def _wanted(self, space: Space, target: Target) -> Wanted | None:
+        """Give the columns that the model reads, where it knows them by name."""
         return space.wanted(target.names)
 
     def read(
         self, target: Target, files: Files, limits: FileLimits = NO_LIMITS
     ) -> Dataset:
         """Read the objects, with their labels and groups, as this model needs them."""
-        bundle, space = target.bundle, target.receiver(self.kind(files))
+        bundle = target.bundle
+        space = target.receiver(self.kind(files))
         wanted = self._wanted(space, target)
         limits.check_count("rows", len(self.rows()), "rows")
+
+        given = self.given()
+        known_ids = self.known_ids(given.get("label")) if files else ()
+        value_columns = bundle.reading.value_columns if bundle.reading else ()
         source = Source(
             files,
             self.roles(),
             id_column=self.id_column,
             remembered_id_column=bundle.id_column,
-            wanted=wanted and wanted.names,
+            wanted=None if wanted is None else wanted.names,
             missing_values=bundle.missing_values,
             options=space.options(),
             limits=limits,
-            known_ids=self.known_ids(self.given().get("label")) if files else (),
+            known_ids=known_ids,
             in_order=self.in_order,
             value_column=self.value_column,
-            remembered_value_columns=bundle.reading.value_columns
-            if bundle.reading
-            else (),
+            remembered_value_columns=value_columns,
         )
         objects = self.objects(find_kind(space.kind), source, wanted)
-        width = len(bundle.feature_names or ()) + len(bundle.unused_places)
-        if (
-            bundle.unused_places
-            and not (objects.columns or space.is_pairwise)
-            and objects.values.shape[1:] == (width,)
-        ):
-            objects = replace(
-                objects, values=np.delete(objects.values, bundle.unused_places, axis=1)
-            )
-        if (
-            files
-            or self.group_column
-            or "label" in self.given()
-            or self.groups is not None
-        ):
+        if bundle.unused_places:
+            objects = _without_unused_columns(objects, bundle, space)
+
+        if files or self.group_column or "label" in given or self.groups is not None:
+            # Imported here, since a plain request has nothing to join.
             from protolvq.io.joining import with_text
 
-            objects = with_text(objects, source, self.given())
-        return self.with_covariates(
-            objects,
-            source,
-            bundle.model.covariates.names if bundle.model.covariates else None,
-        )
+            objects = with_text(objects, source, given)
+
+        term = bundle.model.covariates
+        covariate_names = None if term is None else term.names
+        return self.with_covariates(objects, source, covariate_names)
+
+
+def _without_unused_columns(objects: Dataset, bundle: Bundle, space: Space) -> Dataset:
+    """Drop the columns that training left out, if rows without names hold them."""
+    if objects.columns or space.is_pairwise:
+        return objects
+    training_width = len(bundle.feature_names or ()) + len(bundle.unused_places)
+    if objects.values.shape[1:] != (training_width,):
+        return objects
+    values = np.delete(objects.values, bundle.unused_places, axis=1)
+    return replace(objects, values=values)
 
 
 class Query(NewObjects):
@@ -129,15 +142,18 @@ class Query(NewObjects):
 
     explain: bool | Annotated[int, Field(ge=0)] | Literal["all"] = Field(
         False,
-        description='Adds an explanation: true for ten entries, a number of entries, or "all"',
+        description="Adds an explanation: true for ten entries, a number of entries, "
+        'or "all"',
     )
     labels: None = Field(
         None,
-        description="Uploads only: a table of ids and further columns, such as `group_column`",
+        description="Uploads only: a table of ids and further columns, such as "
+        "`group_column`",
     )
     partial: bool = Field(
         False,
-        description="A row of dissimilarities may lack prototypes, or hold null for them",
+        description="A row of dissimilarities may lack prototypes, or hold null for "
+        "them",
     )
     unavailable: Ids | None = Field(
         None, description="Prototypes that cannot be measured, and are never asked for"
@@ -145,15 +161,15 @@ class Query(NewObjects):
 
     @property
     def entries(self) -> int:
-        """How many features and cases an explanation lists; 0 where none was asked for."""
-        return (
-            10
-            if self.explain is True
-            else sys.maxsize
-            if self.explain == "all"
-            else int(self.explain)
-        )
+        """How many features and cases an explanation lists; 0 for no explanation."""
+        if self.explain is True:
+            return _DEFAULT_ENTRIES
+        if self.explain == "all":
+            return sys.maxsize
+        return int(self.explain)
 
     def _wanted(self, space: Space, target: Target) -> Wanted | None:
         wanted = space.wanted(target.names)
-        return wanted and wanted._replace(optional=self.partial and space.is_pairwise)
+        if wanted is None:
+            return None
+        return wanted._replace(optional=self.partial and space.is_pairwise)

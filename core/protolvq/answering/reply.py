@@ -1,12 +1,16 @@
-"""The shape of a reply. It travels as plain values, since validating them would triple the cost."""
+"""The shape of a reply.
+
+A reply travels as plain values, since validating them would triple the cost. These
+classes describe it.
+"""
 
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
 Reason = Literal["ambiguous", "outlier", "incomplete"]
+# One of the classes below, as built-in values. A field that does not apply is left out.
 Plain = dict[str, Any]
-"""One of the classes below, as built-in values. A field that does not apply is left out."""
 
 
 class Case(BaseModel):
@@ -41,7 +45,10 @@ class FeatureContribution(BaseModel):
 
 
 class Explanation(BaseModel):
-    """Why an object got its label rather than the runner-up. A kind of input may add fields of its own."""
+    """Why an object got its label rather than the runner-up.
+
+    A kind of input may add fields of its own.
+    """
 
     model_config = ConfigDict(extra="allow")
 

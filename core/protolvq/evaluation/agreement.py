@@ -9,11 +9,26 @@ from protolvq.dataset.arrays import Floats, Ints
 from protolvq.model.evidence.stability import RelevanceRange, Stability
 from protolvq.model.rule import Model
 
+# The ranges of at most this many relevances are listed.
 _MOST_FEATURES = 20
+# Relevances that differ by no more than this are constant, and have no correlation.
+_CONSTANT_WITHIN = 1e-12
 
 
 class FoldModel(NamedTuple):
-    """What is kept of a fold's model. `nearest` is each left-out object's nearest prototype."""
+    """What is kept of a fold's model.
+
+    Attributes
+    ----------
+    left_out : ndarray
+        The positions of the objects that it was not trained on.
+    nearest : ndarray
+        The nearest prototype of each of those.
+    prototype_indices : ndarray or None
+        The prototypes' rows in the training data, for median models.
+    relevances : dict
+        As `mean_relevances` gives them.
+    """
 
     left_out: Ints
     nearest: Ints
@@ -25,60 +40,15 @@ class FoldModel(NamedTuple):
 def mean_relevances(
     model: Model, feature_names: Sequence[str] | None
 ) -> dict[str, float]:
-    """Give each feature's relevance, averaged over prototypes; nothing where none were learned."""
+    """Give each feature's relevance, averaged over prototypes, if any were learned."""
     description = model.input_space.describe()
     if description.relevances is None:
         return {}
     values = description.relevances.mean(axis=0).tolist()
-    names = (
-        description.relevance_names
-        or feature_names
-        or [f"feature {j + 1}" for j in range(len(values))]
-    )
+    names = description.relevance_names or feature_names
+    if not names:
+        names = [f"feature {column + 1}" for column in range(len(values))]
     return dict(zip(names, values, strict=True))
-
-
-def _correlation(first: Floats, second: Floats) -> float | None:
-    return (
-        float(np.corrcoef(first, second)[0, 1])
-        if min(np.ptp(first), np.ptp(second)) > 1e-12
-        else None
-    )
-
-
-def _relevance_figures(
-    own: dict[str, float], folds: Sequence[FoldModel]
-) -> tuple[float | None, list[RelevanceRange]]:
-    # A fold may have chosen another measure: one without relevances, or with other features.
-    others = [fold.relevances for fold in folds if fold.relevances]
-    if not own or not others:
-        return None, []
-    names = list(dict.fromkeys(name for each in (own, *others) for name in each))
-    table = np.array(
-        [[each.get(name, 0.0) for name in names] for each in (own, *others)]
-    )
-    known = [
-        value for row in table[1:] if (value := _correlation(table[0], row)) is not None
-    ]
-    ranges = [
-        RelevanceRange(
-            name=names[j],
-            value=table[0, j],
-            lowest=table[1:, j].min(),
-            highest=table[1:, j].max(),
-        )
-        for j in np.argsort(-table[0], kind="stable")[: min(len(own), _MOST_FEATURES)]
-    ]
-    return float(np.mean(known)) if known else None, ranges
-
-
-def _recurrence(index: int, rows: Ints, folds: Sequence[FoldModel]) -> float | None:
-    chosen = [
-        index in fold.prototype_indices
-        for fold in folds
-        if fold.prototype_indices is not None and index not in rows[fold.left_out]
-    ]
-    return float(np.mean(chosen)) if chosen else None
 
 
 def stability(
@@ -88,28 +58,79 @@ def stability(
     folds: Sequence[FoldModel],
     feature_names: Sequence[str] | None,
 ) -> Stability:
-    """Compare. `nearest` is each object's nearest prototype in `model`, and `rows` its row in the training data."""
-    # Imported here, since checking a request imports this module and should not wait for scikit-learn.
+    """Compare the folds' models with the stored `model`.
+
+    `nearest` is each object's nearest prototype in `model`, and `rows` is its row in
+    the training data.
+    """
+    # Imported here, since checking a request imports this module and should not wait
+    # for scikit-learn.
     from sklearn.metrics import adjusted_rand_score
 
-    indices = model.prototype_indices
-    correlation, ranges = _relevance_figures(
-        mean_relevances(model, feature_names), folds
-    )
+    rand_indices = [
+        adjusted_rand_score(nearest[fold.left_out], fold.nearest) for fold in folds
+    ]
+    recurrence = None
+    if model.prototype_indices is not None:
+        indices = model.prototype_indices.tolist()
+        recurrence = [_recurrence(index, rows, folds) for index in indices]
+    relevances = mean_relevances(model, feature_names)
+    correlation, ranges = _relevance_figures(relevances, folds)
     return Stability(
         models=len(folds),
         n_prototypes=[fold.n_prototypes for fold in folds],
-        regions=float(
-            np.mean(
-                [
-                    adjusted_rand_score(nearest[fold.left_out], fold.nearest)
-                    for fold in folds
-                ]
-            )
-        ),
-        recurrence=None
-        if indices is None
-        else [_recurrence(index, rows, folds) for index in indices.tolist()],
+        regions=float(np.mean(rand_indices)),
+        recurrence=recurrence,
         relevance_correlation=correlation,
         relevances=ranges,
     )
+
+
+def _recurrence(index: int, rows: Ints, folds: Sequence[FoldModel]) -> float | None:
+    """Give the share of the folds trained on an object that made it a prototype."""
+    chosen = []
+    for fold in folds:
+        if fold.prototype_indices is not None and index not in rows[fold.left_out]:
+            chosen.append(index in fold.prototype_indices)
+    return float(np.mean(chosen)) if chosen else None
+
+
+def _relevance_figures(
+    stored: dict[str, float], folds: Sequence[FoldModel]
+) -> tuple[float | None, list[RelevanceRange]]:
+    """Give the folds' mean correlation with the stored relevances, and their ranges."""
+    # A fold may have chosen another measure: one without relevances, or with other
+    # features.
+    of_folds = [fold.relevances for fold in folds if fold.relevances]
+    if not stored or not of_folds:
+        return None, []
+    models = [stored, *of_folds]
+    names = list(dict.fromkeys(name for model in models for name in model))
+    table = np.empty((len(models), len(names)))
+    for row, model in enumerate(models):
+        table[row] = [model.get(name, 0.0) for name in names]
+    stored_row = table[0]
+    fold_rows = table[1:]
+
+    correlations = [
+        float(np.corrcoef(stored_row, fold_row)[0, 1])
+        for fold_row in fold_rows
+        if _varies(stored_row) and _varies(fold_row)
+    ]
+    mean_correlation = float(np.mean(correlations)) if correlations else None
+
+    n_listed = min(len(stored), _MOST_FEATURES)
+    ranges = [
+        RelevanceRange(
+            name=names[column],
+            value=stored_row[column],
+            lowest=fold_rows[:, column].min(),
+            highest=fold_rows[:, column].max(),
+        )
+        for column in np.argsort(-stored_row, kind="stable")[:n_listed]
+    ]
+    return mean_correlation, ranges
+
+
+def _varies(values: Floats) -> bool:
+    return bool(np.ptp(values) > _CONSTANT_WITHIN)

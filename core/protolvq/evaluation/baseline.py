@@ -1,4 +1,4 @@
-"""Distance-weighted k nearest neighbours on the model's own folds, as a yardstick."""
+"""Distance-weighted k nearest neighbours on the model's own folds, as a baseline."""
 
 from typing import NamedTuple
 
@@ -7,66 +7,89 @@ import numpy as np
 from protolvq.dataset.arrays import Bools, Floats, Ints, sample
 from protolvq.measures.cohort import Cohort, MeasuredCohort
 
+# The values of k that are tried, rising.
 NEIGHBOUR_COUNTS = (3, 7, 15, 31)
+# Of more training objects, a sample serves as neighbours.
 _MOST_REFERENCES = 10_000
+# k is chosen on at most this many training objects.
 _MOST_FOR_TUNING = 500
+# Bounds the size of a block of dissimilarities.
 _CELLS_AT_ONCE = 1 << 20
+# Every class starts with this vote, so that the votes never add up to 0.
+_SMALLEST_VOTE = 1e-30
+# Keeps the vote of a duplicate finite.
+_DISTANCE_OFFSET = 1e-12
 
 
 class Neighbours(NamedTuple):
-    """`has_twin` marks test objects at dissimilarity 0 from a training object."""
+    """The baseline's answers for a fold's test objects.
+
+    `has_twin` marks those at dissimilarity 0 from a training object.
+    """
 
     responsibilities: Floats
     has_twin: Bools
 
 
-def _nearest(
-    train: MeasuredCohort, queries: Cohort, objects: Ints, skip_related: bool
-) -> tuple[Floats, Ints]:
-    """The nearest training objects' dissimilarities and labels, nearest first."""
-    count = min(NEIGHBOUR_COUNTS[-1], len(train))
-    gaps, labels = [], []
-    for part in np.array_split(
-        objects, min(len(objects), 1 + len(objects) * len(train) // _CELLS_AT_ONCE)
-    ):
-        block = train.between(queries, part)
-        if skip_related:
-            block[train.related(part, np.arange(len(train)))] = np.inf
-        near = np.argpartition(block, count - 1, axis=1)[:, :count]
-        near = np.take_along_axis(
-            near, np.take_along_axis(block, near, 1).argsort(axis=1), 1
-        )
-        gaps.append(np.take_along_axis(block, near, 1).astype(np.float64) / train.unit)
-        labels.append(train.labels[near])
-    return np.concatenate(gaps), np.concatenate(labels)
-
-
-def _vote(gaps: Floats, labels: Ints, count: int, n_classes: int) -> Floats:
-    votes = np.full((len(gaps), n_classes), 1e-30)
-    np.add.at(
-        votes,
-        (np.arange(len(gaps))[:, None], labels[:, :count]),
-        1 / (gaps[:, :count] + 1e-12),
-    )
-    return np.asarray(votes / votes.sum(axis=1, keepdims=True))
-
-
 def nearest_neighbours(train: MeasuredCohort, test: Cohort) -> Neighbours:
-    """k is chosen by the Brier score of training objects, each with its own group left out."""
-    rng, n_classes = np.random.default_rng(0), len(train.classes)
-    train = (
-        train.subset(sample(len(train), _MOST_REFERENCES, rng))
-        if len(train) > _MOST_REFERENCES
-        else train
+    """Answer the test objects by their nearest training objects."""
+    rng = np.random.default_rng(0)
+    if len(train) > _MOST_REFERENCES:
+        train = train.subset(sample(len(train), _MOST_REFERENCES, rng))
+    k = _choose_k(train, rng)
+
+    distances, labels = _nearest(train, test, np.arange(len(test)), skip_related=False)
+    return Neighbours(
+        responsibilities=_vote(distances, labels, k, len(train.classes)),
+        has_twin=distances[:, 0] == 0,
     )
+
+
+def _choose_k(train: MeasuredCohort, rng: np.random.Generator) -> int:
+    """Choose by the Brier score of training objects, each without its own group."""
+    n_classes = len(train.classes)
     tuning = sample(len(train), _MOST_FOR_TUNING, rng)
-    known, truth = (
-        _nearest(train, train, tuning, skip_related=True),
-        np.eye(n_classes)[train.labels[tuning]],
-    )
-    count = min(
-        NEIGHBOUR_COUNTS,
-        key=lambda count: ((_vote(*known, count, n_classes) - truth) ** 2).sum(),
-    )
-    gaps, labels = _nearest(train, test, np.arange(len(test)), skip_related=False)
-    return Neighbours(_vote(gaps, labels, count, n_classes), gaps[:, 0] == 0)
+    distances, labels = _nearest(train, train, tuning, skip_related=True)
+    truth = np.eye(n_classes)[train.labels[tuning]]
+
+    def squared_error(k: int) -> float:
+        errors = _vote(distances, labels, k, n_classes) - truth
+        return float((errors**2).sum())
+
+    return min(NEIGHBOUR_COUNTS, key=squared_error)
+
+
+def _nearest(
+    train: MeasuredCohort, queries: Cohort, objects: Ints, *, skip_related: bool
+) -> tuple[Floats, Ints]:
+    """Find the nearest training objects to some `objects` of `queries`.
+
+    Both their dissimilarities and their labels are objects x neighbours, nearest first.
+    With `skip_related`, no object has a neighbour from its own patient.
+    """
+    n_neighbours = min(NEIGHBOUR_COUNTS[-1], len(train))
+    n_cells = len(objects) * len(train)
+    n_blocks = min(len(objects), 1 + n_cells // _CELLS_AT_ONCE)
+
+    distances = []
+    labels = []
+    for rows in np.array_split(objects, n_blocks):
+        block = train.between(queries, rows)
+        if skip_related:
+            block[train.related(rows, np.arange(len(train)))] = np.inf
+        nearest = np.argpartition(block, n_neighbours - 1, axis=1)[:, :n_neighbours]
+        order = np.take_along_axis(block, nearest, axis=1).argsort(axis=1)
+        nearest = np.take_along_axis(nearest, order, axis=1)
+        to_nearest = np.take_along_axis(block, nearest, axis=1)
+        distances.append(to_nearest.astype(np.float64) / train.unit)
+        labels.append(train.labels[nearest])
+    return np.concatenate(distances), np.concatenate(labels)
+
+
+def _vote(distances: Floats, labels: Ints, k: int, n_classes: int) -> Floats:
+    """Give objects x classes shares, where each of k neighbours votes with 1 / d."""
+    votes = np.full((len(distances), n_classes), _SMALLEST_VOTE)
+    rows = np.arange(len(distances))[:, None]
+    weights = 1 / (distances[:, :k] + _DISTANCE_OFFSET)
+    np.add.at(votes, (rows, labels[:, :k]), weights)
+    return np.asarray(votes / votes.sum(axis=1, keepdims=True))

@@ -16,19 +16,40 @@ from protolvq.evaluation.report_types import (
 )
 from protolvq.evaluation.roc import Ranking
 
-_CURVE_POINTS = 200
+_MOST_ROC_POINTS = 200
+# A ROC curve goes 1 up and 1 across. This is a little less, so that rounding cannot put
+# the last point beyond its end.
+_ROC_LENGTH = 2 - 1e-12
+
+# Risks stay this far from 0 and 1, so that their logits are finite.
+_EDGE = 1e-15
+# Clipped logits lie within this.
+_LARGEST_LOGIT = 40
+# The calibration slope is looked for between minus and plus this, to this precision.
+_STEEPEST_SLOPE = 1e3
+_SLOPE_TOLERANCE = 1e-9
+# At a steep slope the sums are staircases, on which Brent's method takes many steps.
+_MOST_ITERATIONS = 5000
+
+_ROWS_PER_BIN = 20
+_MOST_BINS = 10
+# What a row adds to its bin's size, even if its risk is 0 or 1.
+_SMALLEST_ROW_SIZE = 1e-3
+
+_DECISION_THRESHOLDS = np.arange(1, 100) / 100
+# The values of `unclassified_below` at which the error is given.
+_CONFIDENCE_CUTS = (0, *np.arange(30, 100, 5) / 100, 0.99)
 
 
 def roc_curve(ranking: Ranking) -> Curve | None:
-    if ranking.is_case.all() or not ranking.is_case.any():
+    """Give the points to draw. None without both cases and controls."""
+    if not ranking.has_both_classes:
         return None
-    _, sensitivity, specificity = ranking.curve()
+    sensitivity, specificity = ranking.curve()
     # Thinned evenly along the curve's length, so that a steep start keeps its shape.
-    shown = np.unique(
-        np.searchsorted(
-            sensitivity + 1 - specificity, np.linspace(0, 2 - 1e-12, _CURVE_POINTS)
-        )
-    )
+    lengths = sensitivity + 1 - specificity
+    even_lengths = np.linspace(0, _ROC_LENGTH, _MOST_ROC_POINTS)
+    shown = np.unique(np.searchsorted(lengths, even_lengths))
     return Curve(
         sensitivity=[0.0, *sensitivity[shown].tolist()],
         specificity=[1.0, *specificity[shown].tolist()],
@@ -38,97 +59,131 @@ def roc_curve(ranking: Ranking) -> Curve | None:
 def calibration_line(
     risks: Floats, events: Bools, weights: Floats | float = 1.0
 ) -> tuple[float | None, float | None]:
-    """Cox's slope, and the intercept at slope 1. Separated or constant scores have no finite slope."""
+    """Give Cox's (1958) calibration slope, and the intercept at slope 1.
+
+    Both come from the logistic regression
+
+        logit P(event) = intercept + slope * logit(risk)
+
+    Separated or constant risks have no finite slope. Without both events and others,
+    there is no intercept either.
+    """
     if events.all() or not events.any():
         return None, None
-    logits = logit(np.clip(risks, 1e-15, 1 - 1e-15))
+    logits = logit(np.clip(risks, _EDGE, 1 - _EDGE))
 
-    def intercept(slope: float) -> float:
-        def excess(shift: float) -> float:
-            return float((weights * (expit(slope * logits + shift) - events)).sum())
+    def best_intercept(slope: float) -> float:
+        def excess_events(intercept: float) -> float:
+            expected = expit(slope * logits + intercept)
+            return float((weights * (expected - events)).sum())
 
-        # At a steep slope the excess is a staircase, on which Brent's method takes many steps.
-        bound = 40 * (1 + abs(slope))
-        return float(brentq(excess, -bound, bound, maxiter=5000))
+        bound = _LARGEST_LOGIT * (1 + abs(slope))
+        return float(brentq(excess_events, -bound, bound, maxiter=_MOST_ITERATIONS))
 
-    def score(slope: float) -> float:
-        return float(
-            logits @ (weights * (events - expit(slope * logits + intercept(slope))))
+    def gradient(slope: float) -> float:
+        """Give the log likelihood's derivative in the slope, at the best intercept."""
+        expected = expit(slope * logits + best_intercept(slope))
+        return float(logits @ (weights * (events - expected)))
+
+    slope = None
+    overlap = _ranges_overlap(logits[events], logits[~events])
+    if overlap and gradient(-_STEEPEST_SLOPE) > 0 > gradient(_STEEPEST_SLOPE):
+        root = brentq(
+            gradient,
+            -_STEEPEST_SLOPE,
+            _STEEPEST_SLOPE,
+            xtol=_SLOPE_TOLERANCE,
+            maxiter=_MOST_ITERATIONS,
         )
+        slope = float(root)
+    return slope, best_intercept(1.0)
 
-    overlap = (
-        logits[events].min() < logits[~events].max()
-        and logits[~events].min() < logits[events].max()
-    )
-    slope = (
-        float(brentq(score, -1e3, 1e3, xtol=1e-9, maxiter=5000))
-        if overlap and score(-1e3) > 0 > score(1e3)
-        else None
-    )
-    return slope, intercept(1.0)
+
+def _ranges_overlap(first: Floats, second: Floats) -> bool:
+    return bool(first.min() < second.max() and second.min() < first.max())
 
 
 def calibration(outcomes: Outcomes) -> CalibrationFigures:
+    """Set predicted risks against what was observed.
+
+    The risk is the positive class's responsibility or, with more classes, the label's.
+    """
     objects, truth, weights, groups = outcomes.weighted_rows
     if outcomes.positive is None:
-        risks, events = outcomes.confidence[objects], outcomes.labels[objects] == truth
+        risks = outcomes.confidence[objects]
+        events = outcomes.labels[objects] == truth
     else:
-        risks, events = (
-            outcomes.responsibilities[objects, outcomes.positive],
-            truth == outcomes.positive,
-        )
-    slope, intercept = calibration_line(
-        risks, events, 1.0 if weights is None else weights
-    )
-    count = int(np.clip(len(risks) // 20, 1, 10))
-    # Bins of equal expected doubt: with a rare class, equal counts would put nine of ten bins at zero.
-    order = np.argsort(risks)
-    mass = np.cumsum(np.sqrt(risks * (1 - risks))[order] + 1e-3)
-    edges = risks[order][np.searchsorted(mass, mass[-1] * np.arange(1, count) / count)]
-    bin_of: Ints = np.searchsorted(edges, risks)
-    bins = [
-        CalibrationBin(
+        risks = outcomes.responsibilities[objects, outcomes.positive]
+        events = truth == outcomes.positive
+    row_weights = 1.0 if weights is None else weights
+    slope, intercept = calibration_line(risks, events, row_weights)
+
+    bin_of = _calibration_bins(risks)
+    bins = []
+    for index in np.unique(bin_of):
+        rows = bin_of == index
+        observed = intervals.proportion(events, rows, groups, weights)
+        calibration_bin = CalibrationBin(
             n=len(np.unique(objects[rows])),
             predicted=float(risks[rows].mean()),
-            observed=figure(intervals.proportion(events, rows, groups, weights)),
+            observed=figure(observed),
         )
-        for rows in (bin_of == index for index in np.unique(bin_of))
-    ]
+        bins.append(calibration_bin)
     return CalibrationFigures(slope=slope, intercept=intercept, bins=bins)
 
 
+def _calibration_bins(risks: Floats) -> Ints:
+    """Give each risk's bin, such that all bins have the same sum of sqrt(p (1 - p)).
+
+    With a rare class, bins of equal counts would put nine of ten at zero.
+    """
+    n_bins = int(np.clip(len(risks) // _ROWS_PER_BIN, 1, _MOST_BINS))
+    order = np.argsort(risks)
+    deviations = np.sqrt(risks * (1 - risks))
+    running_size = np.cumsum(deviations[order] + _SMALLEST_ROW_SIZE)
+    size_at_edges = running_size[-1] * np.arange(1, n_bins) / n_bins
+    edges = risks[order][np.searchsorted(running_size, size_at_edges)]
+    return np.searchsorted(edges, risks)
+
+
 def net_benefit(outcomes: Outcomes) -> list[NetBenefit]:
-    """Vickers and Elkin's decision curve: true positives, less false ones at the threshold's odds."""
+    """Give Vickers and Elkin's (2006) decision curve, where there are two classes.
+
+    At threshold t, the net benefit is (true positives - false ones * t / (1 - t)) / n.
+    """
     if outcomes.positive is None:
         return []
     objects, truth, weights, _ = outcomes.weighted_rows
-    risks, is_case = (
-        outcomes.responsibilities[objects, outcomes.positive],
-        truth == outcomes.positive,
-    )
+    risks = outcomes.responsibilities[objects, outcomes.positive]
+    is_case = truth == outcomes.positive
+    relative_weights = 1 if weights is None else weights / weights.mean()
+
     points = []
-    for threshold in np.arange(1, 100) / 100:
-        worth = np.where(is_case, 1, -threshold / (1 - threshold)) * (
-            1 if weights is None else weights / weights.mean()
+    for threshold in _DECISION_THRESHOLDS:
+        odds = threshold / (1 - threshold)
+        gain_if_treated = np.where(is_case, 1, -odds) * relative_weights
+        gains = np.where(risks >= threshold, gain_if_treated, 0)
+        point = NetBenefit(
+            threshold=float(threshold),
+            model=float(gains.mean()),
+            treat_all=float(gain_if_treated.mean()),
         )
-        benefit = float((worth * (risks >= threshold)).mean())
-        points.append(
-            NetBenefit(
-                threshold=float(threshold), model=benefit, treat_all=float(worth.mean())
-            )
-        )
+        points.append(point)
     return points
 
 
 def error_coverage(outcomes: Outcomes) -> list[CoveragePoint]:
-    wrong = outcomes.labels != outcomes.truth
+    """Give the error among the classified objects, as more are left unclassified."""
+    is_wrong = outcomes.labels != outcomes.truth
     points = []
-    for below in (0, *np.arange(30, 100, 5) / 100, 0.99):
-        if (kept := (outcomes.confidence >= below) & ~outcomes.outlier).any():
-            coverage, error = float(kept.mean()), float(wrong[kept].mean())
-            points.append(
-                CoveragePoint(
-                    unclassified_below=float(below), coverage=coverage, error=error
-                )
-            )
+    for unclassified_below in _CONFIDENCE_CUTS:
+        classified = outcomes.classified(unclassified_below)
+        if not classified.any():
+            continue
+        point = CoveragePoint(
+            unclassified_below=float(unclassified_below),
+            coverage=float(classified.mean()),
+            error=float(is_wrong[classified].mean()),
+        )
+        points.append(point)
     return points

@@ -1,4 +1,7 @@
-"""95% intervals that respect groups: rows of one patient are not independent evidence."""
+"""95% intervals that respect groups: one patient's rows are not independent evidence.
+
+A unit is what counts as independent: a group where there are groups, else a row.
+"""
 
 from collections.abc import Sequence
 
@@ -9,9 +12,12 @@ from protolvq.dataset.arrays import Bools, Floats, Ints
 from protolvq.evaluation.roc import Z95, Estimate, Ranking, area_interval
 from protolvq.model.evidence.order_statistics import count_units
 
+# A jackknife variance below this is rounding, and counts as 0.
+_ZERO_JACKKNIFE_VARIANCE = 1e-20
 
-def student(units: float) -> float:
-    """Give the quantile for a variance that was estimated from this many units."""
+
+def student_quantile(units: float) -> float:
+    """Give what replaces `Z95` for a variance estimated from this many units."""
     return float(stdtrit(max(units - 1, 1), 0.975))
 
 
@@ -21,151 +27,164 @@ def units_among(rows: Bools, groups: Ints | None) -> int:
 
 
 def wilson(share: float, size: float) -> Estimate:
-    centre = (share + Z95**2 / (2 * size)) / (1 + Z95**2 / size)
-    margin = (
-        Z95
-        * np.sqrt(share * (1 - share) / size + Z95**2 / (4 * size**2))
-        / (1 + Z95**2 / size)
-    )
-    return Estimate(
-        share,
-        float(np.clip(centre - margin, 0, share)),
-        float(np.clip(centre + margin, share, 1)),
-    )
+    """Give Wilson's (1927) interval for a share p among n units.
+
+    Its limits are (p + z^2 / 2n +- z sqrt(p (1 - p) / n + z^2 / 4n^2)) / (1 + z^2 / n).
+    """
+    denominator = 1 + Z95**2 / size
+    centre = (share + Z95**2 / (2 * size)) / denominator
+    variance = share * (1 - share) / size + Z95**2 / (4 * size**2)
+    margin = Z95 * np.sqrt(variance) / denominator
+    low = float(np.clip(centre - margin, 0, share))
+    high = float(np.clip(centre + margin, share, 1))
+    return Estimate(share, low, high)
 
 
-def effective_size(
-    hits: Bools, groups: Ints | None, weights: Floats | None = None
-) -> float:
-    """Give the number of independent rows that would be as informative about this proportion.
+def _effective_size(hits: Bools, groups: Ints | None, weights: Floats | None) -> float:
+    """Give the number of independent rows that would say as much about this proportion.
 
-    The variance is the jackknife's over groups. Since it is itself an estimate, the size is
-    discounted by Student's t, after Korn and Graubard.
+    That is p (1 - p) / variance, with the jackknife's variance over groups. Since the
+    variance is itself an estimate, the size is discounted by Student's t, after Korn
+    and Graubard.
     """
     if groups is None:
         return float(len(hits))
+    if weights is None:
+        weights = np.ones(len(hits))
     _, groups = np.unique(groups, return_inverse=True)
-    weights = np.ones(len(hits)) if weights is None else weights
-    sizes, share = (
-        np.bincount(groups, weights),
-        float(np.average(hits, weights=weights)),
-    )
+    group_weights = np.bincount(groups, weights=weights)
+    n_groups = len(group_weights)
+    share = float(np.average(hits, weights=weights))
+
     # What the groups are worth if all rows of a group always agree.
-    least = float(weights.sum()) ** 2 / float(sizes @ sizes)
-    if len(sizes) == 1:
+    least = float(weights.sum()) ** 2 / float(group_weights @ group_weights)
+    if n_groups == 1:
         return least
-    shifts = np.bincount(groups, weights * (hits - share)) / (weights.sum() - sizes)
-    variance = float(shifts @ shifts) * (len(sizes) - 1) / len(sizes)
-    if variance < 1e-20:
+
+    # How far the share moves when each group is left out.
+    residuals = np.bincount(groups, weights=weights * (hits - share))
+    shifts = residuals / (weights.sum() - group_weights)
+    variance = float(shifts @ shifts) * (n_groups - 1) / n_groups
+    if variance < _ZERO_JACKKNIFE_VARIANCE:
         return least
-    seen = max(
-        least,
-        min(share * (1 - share) / variance, len(hits))
-        * (Z95 / student(len(sizes))) ** 2,
-    )
-    # A few groups may well lack the patient whose rows all fail, and then look more alike than patients are.
-    unseen = float(np.exp(-2 * least * min(share, 1 - share)))
-    return 1 / ((1 - unseen) / seen + unseen / least)
+
+    size = min(share * (1 - share) / variance, len(hits))
+    discount = (Z95 / student_quantile(n_groups)) ** 2
+    size = max(least, size * discount)
+
+    # A few groups may well lack the patient whose rows all fail, and then look more
+    # alike than patients are. So the size falls towards `least`, as a harmonic mean.
+    weight_of_least = float(np.exp(-2 * least * min(share, 1 - share)))
+    return 1 / ((1 - weight_of_least) / size + weight_of_least / least)
 
 
 def proportion(
     hits: Bools, among: Bools, groups: Ints | None, weights: Floats | None = None
 ) -> Estimate:
-    """Give the share of hits among some rows. Rows with `weights` have groups."""
+    """Give the share of hits among some rows. Rows with `weights` must have groups."""
     if not among.any():
         return Estimate(None)
-    groups, weights = (
-        None if groups is None else groups[among],
-        None if weights is None else weights[among],
-    )
-    return wilson(
-        min(1.0, float(np.average(hits[among], weights=weights))),
-        effective_size(hits[among], groups, weights),
-    )
+    hits = hits[among]
+    if groups is not None:
+        groups = groups[among]
+    if weights is not None:
+        weights = weights[among]
+    share = float(np.average(hits, weights=weights))
+    return wilson(min(1.0, share), _effective_size(hits, groups, weights))
 
 
-def defined(rankings: Sequence[Ranking]) -> list[Ranking]:
+def mean_of_proportions(proportions: Sequence[Estimate]) -> Estimate:
+    """Give a macro average, whose interval combines the margins in quadrature."""
+    known = [estimate for estimate in proportions if estimate.value is not None]
+    if not known:
+        return Estimate(None)
+    # The columns are the value, the low limit and the high limit.
+    table = np.array(known, np.float64)
+    mean = float(table[:, 0].mean())
+    margins = table[:, 1:] - table[:, :1]
+    below, above = np.sqrt((margins**2).sum(axis=0)) / len(table)
+    low = max(0.0, mean - float(below))
+    high = min(1.0, mean + float(above))
+    return Estimate(mean, low, high)
+
+
+def with_both_classes(rankings: Sequence[Ranking]) -> list[Ranking]:
     """Keep the rankings that have both cases and controls."""
-    return [each for each in rankings if each.is_case.any() and not each.is_case.all()]
+    return [ranking for ranking in rankings if ranking.has_both_classes]
 
 
 def area_terms(rankings: Sequence[Ranking], groups: Ints | None) -> Floats:
-    """Give each unit's part in the error of the mean area. Their squares add up to its variance.
+    """Give each unit's part in the error of the mean area.
 
-    That is DeLong's variance for objects, and Obuchowski's for groups.
+    Their squares add up to its variance. That is DeLong's (1988) variance for objects,
+    and Obuchowski's (1997) for groups.
     """
     terms = np.zeros(len(rankings[0].ranks))
     for ranking in rankings:
-        errors = ranking.placements() - ranking.area()
-        for rows in (ranking.is_case, ~ranking.is_case):
-            units = units_among(rows, groups)
-            terms[rows] += (
-                (errors * ranking.weights)[rows]
-                / ranking.weights[rows].sum()
-                * (units / max(units - 1, 1)) ** 0.5
-                / len(rankings)
-            )
-    return (
-        terms if groups is None else np.asarray(np.bincount(groups, terms), np.float64)
-    )
+        errors = (ranking.placements() - ranking.area()) * ranking.weights
+        for side in (ranking.is_case, ~ranking.is_case):
+            units = units_among(side, groups)
+            bessel_factor = (units / max(units - 1, 1)) ** 0.5
+            side_weight = ranking.weights[side].sum()
+            terms[side] += errors[side] / side_weight * bessel_factor / len(rankings)
+    if groups is None:
+        return terms
+    return np.asarray(np.bincount(groups, weights=terms), np.float64)
 
 
-def area_units(rankings: Sequence[Ranking], groups: Ints | None) -> tuple[float, float]:
-    """Give the numbers of cases and of controls that the mean area is worth."""
-    counts = np.array(
-        [
-            [units_among(rows, groups) for rows in (each.is_case, ~each.is_case)]
-            for each in rankings
-        ]
-    )
-    cases, controls = np.minimum(
-        len(rankings) ** 2 / (1 / counts).sum(axis=0),
-        count_units(len(rankings[0].ranks), groups),
-    )
+def _area_units(
+    rankings: Sequence[Ranking], groups: Ints | None
+) -> tuple[float, float]:
+    """Give the numbers of cases and of controls that the mean area is worth.
+
+    The mean of k areas from n_1 ... n_k units is worth k^2 / sum(1 / n_i) of them, but
+    no more than there are.
+    """
+    counts = [
+        [units_among(ranking.is_case, groups), units_among(~ranking.is_case, groups)]
+        for ranking in rankings
+    ]
+    worth = len(rankings) ** 2 / (1 / np.array(counts)).sum(axis=0)
+    all_units = count_units(len(rankings[0].ranks), groups)
+    cases, controls = np.minimum(worth, all_units)
     return float(cases), float(controls)
 
 
 def variance_units(rankings: Sequence[Ranking], groups: Ints | None) -> float:
-    """Give the number of units behind the area's variance: one more than Welch's degrees of freedom."""
-    counts = np.array(area_units(rankings, groups))
-    if counts.min() <= 1:
+    """Give the number of units behind the area's variance.
+
+    That is one more than Welch's degrees of freedom, for n cases and n controls:
+
+        (sum 1 / n)^2 / sum 1 / (n^2 (n - 1))
+    """
+    n = np.array(_area_units(rankings, groups))
+    if n.min() <= 1:
         return 1
-    freedom = (1 / counts).sum() ** 2 / (1 / (counts**2 * (counts - 1))).sum()
-    return min(float(freedom) + 1, count_units(len(rankings[0].ranks), groups))
+    numerator = (1 / n).sum() ** 2
+    denominator = (1 / (n**2 * (n - 1))).sum()
+    degrees_of_freedom = float(numerator / denominator)
+    all_units = count_units(len(rankings[0].ranks), groups)
+    return min(degrees_of_freedom + 1, all_units)
 
 
 def auroc(rankings: Sequence[Ranking], groups: Ints | None) -> Estimate:
     """Give the mean area of the rankings that have both cases and controls."""
-    if not (rankings := defined(rankings)):
+    rankings = with_both_classes(rankings)
+    if not rankings:
         return Estimate(None)
-    area, terms = (
-        float(np.mean([each.area() for each in rankings])),
-        area_terms(rankings, groups),
-    )
-    units = area_units(rankings, groups)
-    variance = float(terms @ terms) if min(units) > 1 else 0.0
-    return area_interval(
-        area,
-        variance,
-        *units,
-        Z95 if groups is None else student(variance_units(rankings, groups)),
-    )
+    areas = [ranking.area() for ranking in rankings]
+    area = float(np.mean(areas))
+    terms = area_terms(rankings, groups)
+    cases, controls = _area_units(rankings, groups)
+    variance = float(terms @ terms) if min(cases, controls) > 1 else 0.0
+    quantile = Z95
+    if groups is not None:
+        quantile = student_quantile(variance_units(rankings, groups))
+    return area_interval(area, variance, cases, controls, quantile)
 
 
 def pr_auc(ranking: Ranking, groups: Ints | None) -> Estimate:
     """Give the average precision, with Wilson's interval on the number of cases."""
-    if not defined([ranking]):
+    if not ranking.has_both_classes:
         return Estimate(None)
     return wilson(ranking.average_precision(), units_among(ranking.is_case, groups))
-
-
-def mean_of_proportions(parts: Sequence[Estimate]) -> Estimate:
-    """A macro average, whose interval combines the parts' margins in quadrature."""
-    known = np.array([part for part in parts if part.value is not None], np.float64)
-    if not len(known):
-        return Estimate(None)
-    mean = float(known[:, 0].mean())
-    below, above = np.sqrt(((known[:, 1:] - known[:, :1]) ** 2).sum(axis=0)) / len(
-        known
-    )
-    return Estimate(mean, max(0.0, mean - float(below)), min(1.0, mean + float(above)))

@@ -1,4 +1,4 @@
-"""Plays through measuring held-out objects one prototype at a time."""
+"""Simulates measuring held-out objects one prototype at a time, until they settle."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -12,11 +12,22 @@ from protolvq.model.evidence.stopping import EarlyStopping, MeasuredPoint, Stopp
 from protolvq.model.rule import Model, decide
 
 # Two prototypes leave nothing to save, and many make the walks a large part of a job.
-_PROTOTYPES = range(3, 101)
+_FEWEST_PROTOTYPES = 3
+_MOST_PROTOTYPES = 100
 
 
 class Walk(NamedTuple):
-    """One object's label after each measurement until it settled, and its label from the complete row."""
+    """One object, measured one prototype at a time.
+
+    Attributes
+    ----------
+    labels : ndarray
+        Its label after each measurement, until it settled.
+    complete : int
+        Its label from the complete row.
+    truth : int
+        Its true class.
+    """
 
     labels: Ints
     complete: int
@@ -27,57 +38,61 @@ def walks(
     model: Model, dissimilarities: Floats, truth: Ints, covariates: np.ndarray | None
 ) -> list[Walk]:
     """Measure each object as `partial` would lead a caller to."""
-    if (
-        model.profile is None
-        or len(model.prototype_classes) not in _PROTOTYPES
-        or not len(truth)
-    ):
+    if model.profile is None or not len(truth):
         return []
-    first, found = first_prototype(model), []
-    complete = decide(
-        model.responsibilities(dissimilarities, covariates),
-        model.positive,
-        model.threshold,
-    )[0]
-    for i, row in enumerate(dissimilarities):
-        steps = measure_in_turn(
-            model, row, first, None if covariates is None else covariates[i : i + 1]
+    if not _FEWEST_PROTOTYPES <= len(model.prototype_classes) <= _MOST_PROTOTYPES:
+        return []
+    first = first_prototype(model)
+    complete_labels = _labels(
+        model, model.responsibilities(dissimilarities, covariates)
+    )
+
+    by_object = []
+    for row, complete_row in enumerate(dissimilarities):
+        row_covariates = None if covariates is None else covariates[row : row + 1]
+        steps = measure_in_turn(model, complete_row, first, row_covariates)
+        by_step = np.array([step.responsibilities for step in steps])
+        walk = Walk(
+            labels=_labels(model, by_step),
+            complete=int(complete_labels[row]),
+            truth=int(truth[row]),
         )
-        labels = decide(
-            np.array([step.responsibilities for step in steps]),
-            model.positive,
-            model.threshold,
-        )[0]
-        found.append(Walk(labels, int(complete[i]), int(truth[i])))
-    return found
+        by_object.append(walk)
+    return by_object
+
+
+def _labels(model: Model, responsibilities: Floats) -> Ints:
+    labels, _ = decide(responsibilities, model.positive, model.threshold)
+    return labels
 
 
 def stopping(
     by_fold: Sequence[list[Walk]], point: OperatingPoint | None
 ) -> Stopping | None:
-    """Pool the folds' walks. None where there are none."""
-    if not (found := [walk for fold in by_fold for walk in fold]):
+    """Pool the folds' walks into figures. None where there are no walks."""
+    pooled = [walk for fold in by_fold for walk in fold]
+    if not pooled:
         return None
-    lengths = np.array([len(walk.labels) for walk in found])
-    labels = np.array(
-        [
-            np.pad(walk.labels, (0, lengths.max() - len(walk.labels)), "edge")
-            for walk in found
-        ]
-    )
-    complete, truth = np.array([(walk.complete, walk.truth) for walk in found]).T
+    lengths = np.array([len(walk.labels) for walk in pooled])
+    complete = np.array([walk.complete for walk in pooled])
+    truth = np.array([walk.truth for walk in pooled])
+
+    # Objects x measurements. An object that has settled keeps its last label.
+    labels = np.empty((len(pooled), lengths.max()), np.int64)
+    for row, walk in enumerate(pooled):
+        labels[row] = walk.labels[-1]
+        labels[row, : len(walk.labels)] = walk.labels
     accuracies = (labels == truth[:, None]).mean(axis=0).tolist()
+
     summary = EarlyStopping(
-        n=len(found),
+        n=len(pooled),
         mean_measured=float(lengths.mean()),
         accuracy=accuracies[-1],
         complete_accuracy=float((complete == truth).mean()),
         same_label=float((labels[:, -1] == complete).mean()),
     )
-    points = [
-        MeasuredPoint(
-            measured=count, accuracy=accuracy, settled=float((lengths <= count).mean())
-        )
-        for count, accuracy in enumerate(accuracies, 1)
-    ]
+    points = []
+    for count, accuracy in enumerate(accuracies, 1):
+        settled = float((lengths <= count).mean())
+        points.append(MeasuredPoint(measured=count, accuracy=accuracy, settled=settled))
     return Stopping(operating_point=point, summary=summary, points=points)

@@ -20,7 +20,7 @@ class Shift(BaseModel):
 
 
 class Drift(BaseModel):
-    """What moved, among the objects of one stretch of time."""
+    """What moved, among the objects of one period."""
 
     detected: bool
     features: list[str] = Field(
@@ -37,13 +37,17 @@ class Drift(BaseModel):
 
 
 IMPLIED_ASSUMES = (
-    "The implied accuracy is the mean probability of the labels that were given. It assumes that the probabilities "
-    "are still calibrated, which drift, another prevalence or a change in the disease can undo without showing here."
+    "The implied accuracy is the mean probability of the labels that were given. It "
+    "assumes that the probabilities are still calibrated, which drift, another "
+    "prevalence or a change in the disease can undo without showing here."
 )
 
 
 class OutcomeFigures(BaseModel):
-    """The objects whose true class is known. One that was predicted twice counts once, by its last answer."""
+    """The objects whose true class is known.
+
+    One that was predicted twice counts once, by its last answer.
+    """
 
     count: int
     report: Report | None = Field(

@@ -1,6 +1,6 @@
 """Predictions beside the truth, and the headline figures that follow from them."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -13,13 +13,21 @@ from protolvq.evaluation.roc import Estimate, Ranking
 from protolvq.model.evidence.held_out import HeldOut
 from protolvq.model.rule import decide
 
+# The rates whose intervals are those of proportions, which is all but the AUROC.
+_PROPORTIONS = ("sensitivity", "specificity", "ppv", "npv", "pr_auc")
+
 
 def figure(estimate: Estimate) -> Figure:
-    return Figure(**estimate._asdict())
+    """Put an estimate into the form that a report holds."""
+    return Figure(value=estimate.value, low=estimate.low, high=estimate.high)
+
+
+def _as_rates(estimates: dict[str, Estimate]) -> Rates:
+    return Rates(**{name: figure(estimate) for name, estimate in estimates.items()})
 
 
 class WeightedRows(NamedTuple):
-    """What rates are counted over: for each row its object, its true class, its weight and its group."""
+    """What rates are counted over: each row's object, true class, weight and group."""
 
     objects: Ints
     truth: Ints
@@ -29,9 +37,21 @@ class WeightedRows(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Outcomes:
-    """`threshold` is one for all objects or one for each. `sets` is objects x classes, where there are any.
+    """A model's answers for labelled objects.
 
-    With `masses`, rates count each object for each class by its votes and weight, and `truth` is its leading class.
+    Attributes
+    ----------
+    truth : ndarray
+        Each object's true class. With `masses`, it is the leading one.
+    labels : ndarray
+        The class that the model gave each object.
+    threshold : float or ndarray
+        One for all objects, or one for each.
+    sets : ndarray or None
+        Objects x classes: the prediction sets, where there are any.
+    masses : ndarray or None
+        Objects x classes: votes times weights. Rates then count each object for each
+        class by its mass.
     """
 
     truth: Ints
@@ -52,28 +72,40 @@ class Outcomes:
         outlier: Bools,
         positive: int | None,
         threshold: float | Floats,
-        **more: Any,
+        *,
+        sets: Bools | None = None,
+        masses: Floats | None = None,
     ) -> Self:
-        """Label held-out objects by a threshold. `more` may hold `sets` and `masses`."""
+        """Label held-out objects by a threshold."""
         labels, confidence = decide(known.responsibilities, positive, threshold)
         return cls(
-            known.labels,
-            known.responsibilities,
-            labels,
-            confidence,
-            outlier,
-            known.groups,
-            positive,
-            threshold,
-            **more,
+            truth=known.labels,
+            responsibilities=known.responsibilities,
+            labels=labels,
+            confidence=confidence,
+            outlier=outlier,
+            groups=known.groups,
+            positive=positive,
+            threshold=threshold,
+            sets=sets,
+            masses=masses,
         )
 
     def rescored(self, responsibilities: Floats, threshold: float) -> Self:
-        """Give the same objects' outcomes under other responsibilities, or another threshold."""
-        known = HeldOut(self.truth, self.groups, responsibilities)
+        """Give the same objects' outcomes at these responsibilities and threshold."""
+        held_out = HeldOut(self.truth, self.groups, responsibilities)
         return self.decided(
-            known, self.outlier, self.positive, threshold, masses=self.masses
+            held_out, self.outlier, self.positive, threshold, masses=self.masses
         )
+
+    def where(self, keep: Bools) -> Self:
+        """Give the outcomes of some of the objects."""
+        subsets: dict[str, Any] = {}
+        for field in fields(self):
+            value = getattr(self, field.name)
+            if isinstance(value, np.ndarray):
+                subsets[field.name] = value[keep]
+        return replace(self, **subsets)
 
     @property
     def weights(self) -> Floats | None:
@@ -82,114 +114,101 @@ class Outcomes:
 
     @cached_property
     def weighted_rows(self) -> WeightedRows:
-        """A row for each object and each class that it has a vote for. One object's rows are one unit."""
+        """A row for each object and each class that it has a vote for."""
         if self.masses is None:
-            return WeightedRows(
-                np.arange(len(self.truth)), self.truth, None, self.groups
-            )
-        rows, classes = np.nonzero(self.masses)
-        return WeightedRows(
-            rows,
-            classes,
-            self.masses[rows, classes],
-            rows if self.groups is None else self.groups[rows],
-        )
+            objects = np.arange(len(self.truth))
+            return WeightedRows(objects, self.truth, weights=None, groups=self.groups)
+        objects, classes = np.nonzero(self.masses)
+        weights = self.masses[objects, classes]
+        # One object's rows are one unit, even where there are no groups.
+        groups = objects if self.groups is None else self.groups[objects]
+        return WeightedRows(objects, classes, weights, groups)
+
+    @cached_property
+    def rankings(self) -> list[Ranking]:
+        """For each class, how its responsibility ranks it against the rest."""
+        objects, truth, weights, _ = self.weighted_rows
+        by_class = self.responsibilities[objects].T
+        return [
+            Ranking(scores, truth == code, weights)
+            for code, scores in enumerate(by_class)
+        ]
+
+    @property
+    def headline_rankings(self) -> list[Ranking]:
+        """The rankings that the headline AUROC is the mean of."""
+        if self.positive is None:
+            return self.rankings
+        return [self.rankings[self.positive]]
+
+    @property
+    def squared_errors(self) -> Floats:
+        """Each object's term of the Brier score."""
+        if self.masses is None:
+            n_classes = self.responsibilities.shape[1]
+            votes: Floats = np.eye(n_classes)[self.truth]
+        else:
+            votes = normalised(self.masses.copy())
+        errors: Floats = ((self.responsibilities - votes) ** 2).sum(axis=1)
+        if self.positive is None:
+            return errors
+        # Two classes have two equal errors, of which one counts.
+        return errors / 2
 
     def classified(self, unclassified_below: float) -> Bools:
         """Mark the objects that get an answer."""
         return (self.confidence >= unclassified_below) & ~self.outlier
 
     def confusion(self, classes: list[str], unclassified_below: float) -> Confusion:
-        """Count each class's answers."""
-        counts = np.zeros((len(classes), len(classes) + 1), np.int64)
-        np.add.at(
-            counts,
-            (
-                self.truth,
-                np.where(
-                    self.classified(unclassified_below), self.labels, len(classes)
-                ),
-            ),
-            1,
-        )
+        """Count each class's answers, with a last column for the unclassified."""
+        n_classes = len(classes)
+        answers = np.where(self.classified(unclassified_below), self.labels, n_classes)
+        counts = np.zeros((n_classes, n_classes + 1), np.int64)
+        np.add.at(counts, (self.truth, answers), 1)
         return Confusion(
             rows=classes, columns=[*classes, "unclassified"], counts=counts.tolist()
         )
 
-    @property
-    def squared_errors(self) -> Floats:
-        """Each object's term of the Brier score. With two classes it counts one of the two equal errors."""
-        votes = (
-            np.eye(self.responsibilities.shape[1])[self.truth]
-            if self.masses is None
-            else normalised(self.masses.copy())
-        )
-        errors = self.responsibilities - votes
-        return np.asarray((errors**2).sum(axis=1) / (1 if self.positive is None else 2))
-
-    @property
-    def headline_rankings(self) -> list[Ranking]:
-        """The rankings that the headline AUROC is the mean of."""
-        return (
-            self.rankings if self.positive is None else [self.rankings[self.positive]]
-        )
-
-    def where(self, keep: Bools) -> Self:
-        values = (getattr(self, field.name) for field in fields(self))
-        return type(self)(
-            *(
-                value[keep] if isinstance(value, np.ndarray) else value
-                for value in values
-            )
-        )  # type: ignore[arg-type]
-
-    @cached_property
-    def rankings(self) -> list[Ranking]:
-        objects, truth, weights, _ = self.weighted_rows
-        return [
-            Ranking(scores, truth == code, weights)
-            for code, scores in enumerate(self.responsibilities[objects].T)
-        ]
-
-    def _proportions(self, code: int) -> dict[str, Estimate]:
+    def performance(self) -> Performance:
+        """Give the headline figures: the positive class's, or means over classes."""
+        if self.positive is None:
+            rates = self._macro_rates()
+        else:
+            rates = self.class_rates(self.positive)
         objects, truth, weights, groups = self.weighted_rows
-        is_case, called = truth == code, self.labels[objects] == code
-        among = {
-            "sensitivity": is_case,
-            "specificity": ~is_case,
-            "ppv": called,
-            "npv": ~called,
-        }
-        shares = {
-            name: intervals.proportion(is_case == called, rows, groups, weights)
-            for name, rows in among.items()
-        }
-        return shares | {"pr_auc": intervals.pr_auc(self.rankings[code], groups)}
+        is_right = self.labels[objects] == truth
+        every_row = np.ones(len(truth), bool)
+        accuracy = intervals.proportion(is_right, every_row, groups, weights)
+        return Performance(n=len(self.truth), accuracy=figure(accuracy), **dict(rates))
 
     def class_rates(self, code: int) -> Rates:
-        estimates = self._proportions(code) | {
-            "auroc": intervals.auroc([self.rankings[code]], self.weighted_rows.groups)
-        }
-        return Rates(**{name: figure(estimate) for name, estimate in estimates.items()})
+        """Give the figures of one class against the rest."""
+        estimates = self._proportions(code)
+        groups = self.weighted_rows.groups
+        estimates["auroc"] = intervals.auroc([self.rankings[code]], groups)
+        return _as_rates(estimates)
 
     def _macro_rates(self) -> Rates:
-        by_class = [
-            self._proportions(int(code)) for code in np.unique(self.weighted_rows.truth)
-        ]
-        estimates = {
-            name: intervals.mean_of_proportions([each[name] for each in by_class])
-            for name in ("sensitivity", "specificity", "ppv", "npv", "pr_auc")
-        } | {"auroc": intervals.auroc(self.rankings, self.weighted_rows.groups)}
-        return Rates(**{name: figure(estimate) for name, estimate in estimates.items()})
+        """Give the means over the classes that occur."""
+        occurring = np.unique(self.weighted_rows.truth).tolist()
+        by_class = [self._proportions(code) for code in occurring]
+        estimates = {}
+        for name in _PROPORTIONS:
+            values = [proportions[name] for proportions in by_class]
+            estimates[name] = intervals.mean_of_proportions(values)
+        estimates["auroc"] = intervals.auroc(self.rankings, self.weighted_rows.groups)
+        return _as_rates(estimates)
 
-    def performance(self) -> Performance:
-        rates = (
-            self._macro_rates()
-            if self.positive is None
-            else self.class_rates(self.positive)
-        )
+    def _proportions(self, code: int) -> dict[str, Estimate]:
+        """Give the `_PROPORTIONS` of one class against the rest."""
         objects, truth, weights, groups = self.weighted_rows
-        accuracy = intervals.proportion(
-            self.labels[objects] == truth, np.ones(len(truth), bool), groups, weights
-        )
-        return Performance(n=len(self.truth), accuracy=figure(accuracy), **dict(rates))
+        is_case = truth == code
+        is_called = self.labels[objects] == code
+        is_right = is_case == is_called
+        return {
+            "sensitivity": intervals.proportion(is_right, is_case, groups, weights),
+            "specificity": intervals.proportion(is_right, ~is_case, groups, weights),
+            "ppv": intervals.proportion(is_right, is_called, groups, weights),
+            "npv": intervals.proportion(is_right, ~is_called, groups, weights),
+            "pr_auc": intervals.pr_auc(self.rankings[code], groups),
+        }

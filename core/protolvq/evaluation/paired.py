@@ -1,4 +1,8 @@
-"""Differences between two models on the same objects. Pairing removes the noise that both share."""
+"""Differences between two models on the same objects.
+
+Pairing removes the noise that both share. A difference is the first model's figure less
+the second's. A unit is a group where there are groups, else an object.
+"""
 
 from itertools import combinations
 
@@ -9,122 +13,157 @@ from protolvq.dataset.arrays import Bools, Floats, Ints
 from protolvq.evaluation import intervals
 from protolvq.evaluation.outcomes import Outcomes
 from protolvq.evaluation.report_types import Difference, PairedDifferences
-from protolvq.evaluation.roc import Z95
+from protolvq.evaluation.roc import Z95, ZERO_VARIANCE
 
 _UNKNOWN = Difference(value=None, low=None, high=None, p_value=None)
+# A difference below this is rounding, and counts as 0.
+_ZERO_DIFFERENCE = 1e-12
+
+
+def paired_differences(outcomes: dict[str, Outcomes]) -> list[PairedDifferences]:
+    """Set each model against every earlier one.
+
+    All must have the same objects, classes and positive class.
+    """
+    return [
+        _compare(later, outcomes[later], earlier, outcomes[earlier])
+        for earlier, later in combinations(outcomes, 2)
+    ]
+
+
+def _compare(
+    model: str, first: Outcomes, against: str, second: Outcomes
+) -> PairedDifferences:
+    first_is_right = first.labels == first.truth
+    second_is_right = second.labels == second.truth
+
+    def accuracy_among(rows: Bools) -> Difference:
+        groups = None if first.groups is None else first.groups[rows]
+        return share_difference(first_is_right[rows], second_is_right[rows], groups)
+
+    sensitivity = None
+    specificity = None
+    if first.positive is not None:
+        is_case = first.truth == first.positive
+        sensitivity = accuracy_among(is_case)
+        specificity = accuracy_among(~is_case)
+    brier_differences = first.squared_errors - second.squared_errors
+    return PairedDifferences(
+        model=model,
+        against=against,
+        auroc=auroc_difference(first, second),
+        accuracy=share_difference(first_is_right, second_is_right, first.groups),
+        sensitivity=sensitivity,
+        specificity=specificity,
+        brier=mean_difference(brier_differences, first.groups),
+    )
+
+
+def auroc_difference(first: Outcomes, second: Outcomes) -> Difference:
+    """Give DeLong's paired test; with groups, Obuchowski's form with Student's t."""
+    first_rankings = intervals.with_both_classes(first.headline_rankings)
+    second_rankings = intervals.with_both_classes(second.headline_rankings)
+    if not first_rankings:
+        return _UNKNOWN
+    pairs = zip(first_rankings, second_rankings, strict=True)
+    by_class = [ours.area() - theirs.area() for ours, theirs in pairs]
+    value = float(np.mean(by_class))
+
+    groups = first.weighted_rows.groups
+    first_terms = intervals.area_terms(first_rankings, groups)
+    second_terms = intervals.area_terms(second_rankings, groups)
+    terms = first_terms - second_terms
+    variance = float(terms @ terms)
+    units = intervals.variance_units(first_rankings, groups)
+    return _from_variance(value, variance, units, by_student=groups is not None)
+
+
+def mean_difference(gains: Floats, groups: Ints | None) -> Difference:
+    """Give the paired t test of the mean of each object's gain."""
+    sums, sizes = _sum_by_unit(gains, groups)
+    n_units = len(sums)
+    mean = float(gains.mean())
+    sum_of_squares = float(((sums - mean * sizes) ** 2).sum())
+    variance = sum_of_squares / len(gains) ** 2 * n_units / max(n_units - 1, 1)
+    return _from_variance(mean, variance, n_units, by_student=True)
+
+
+def share_difference(first: Bools, second: Bools, groups: Ints | None) -> Difference:
+    """Give the difference between two shares of hits.
+
+    The interval is Bonett and Price's, and the test is McNemar's exact one. With
+    groups, both work on each group's net gain.
+    """
+    if not len(first):
+        return _UNKNOWN
+    gains = first.astype(np.float64) - second
+    value = float(gains.mean())
+    sums, sizes = _sum_by_unit(gains, groups)
+
+    # One made-up unit for each side keeps the interval open where the models never
+    # disagree.
+    mean_size = sizes.mean()
+    padded_sums = np.append(sums, [mean_size, -mean_size])
+    padded_sizes = np.append(sizes, [mean_size, mean_size])
+    centre = padded_sums.sum() / padded_sizes.sum()
+    residuals = padded_sums - centre * padded_sizes
+    standard_error = np.sqrt((residuals**2).sum()) / padded_sizes.sum()
+
+    quantile = Z95
+    if len(sums) != len(gains):
+        quantile = intervals.student_quantile(len(padded_sums))
+    margin = standard_error * quantile
+    return Difference(
+        value=value,
+        low=float(np.clip(centre - margin, -1, value)),
+        high=float(np.clip(centre + margin, value, 1)),
+        p_value=_mcnemar_p_value(sums),
+    )
+
+
+def _mcnemar_p_value(sums: Floats) -> float:
+    """Test, on both sides, whether a unit's net gain is as likely to have either sign.
+
+    The test is exact where no unit gains or loses more than one hit.
+    """
+    if np.abs(sums).max() <= 1:
+        wins = int((sums > 0).sum())
+        losses = int((sums < 0).sum())
+        tail = bdtr(min(wins, losses), wins + losses, 0.5)
+    else:
+        z = abs(sums.sum()) / np.sqrt(sums @ sums)
+        tail = ndtr(-z)
+    return min(1.0, float(2 * tail))
+
+
+def _sum_by_unit(values: Floats, groups: Ints | None) -> tuple[Floats, Ints]:
+    """Give each unit's sum of the values, and its number of objects."""
+    if groups is None:
+        units = np.arange(len(values))
+    else:
+        _, units = np.unique(groups, return_inverse=True)
+    sums = np.asarray(np.bincount(units, weights=values), np.float64)
+    return sums, np.bincount(units)
 
 
 def _from_variance(
     value: float, variance: float, units: float, *, by_student: bool
 ) -> Difference:
-    if units <= 1 or (variance < 1e-25 and abs(value) > 1e-12):
+    """Give a difference's interval and p value, by the normal or by Student's t."""
+    has_no_variance = variance < ZERO_VARIANCE
+    if units <= 1 or (has_no_variance and abs(value) > _ZERO_DIFFERENCE):
         return Difference(value=value, low=None, high=None, p_value=None)
-    if variance < 1e-25:
+    if has_no_variance:
         return Difference(value=0, low=0, high=0, p_value=1)
-    margin, distance = (
-        (intervals.student(units) if by_student else Z95) * variance**0.5,
-        abs(value) / variance**0.5,
-    )
-    tail = stdtr(units - 1, -distance) if by_student else ndtr(-distance)
+
+    standard_error = variance**0.5
+    statistic = abs(value) / standard_error
+    if by_student:
+        margin = intervals.student_quantile(units) * standard_error
+        tail = stdtr(units - 1, -statistic)
+    else:
+        margin = Z95 * standard_error
+        tail = ndtr(-statistic)
     return Difference(
         value=value, low=value - margin, high=value + margin, p_value=float(2 * tail)
     )
-
-
-def auroc_difference(first: Outcomes, second: Outcomes) -> Difference:
-    """Give DeLong's paired test; with groups, Obuchowski's form of it with Student's t."""
-    ours, theirs, groups = (
-        *(intervals.defined(each.headline_rankings) for each in (first, second)),
-        first.weighted_rows.groups,
-    )
-    if not ours:
-        return _UNKNOWN
-    value = float(
-        np.mean([a.area() - b.area() for a, b in zip(ours, theirs, strict=True)])
-    )
-    terms = intervals.area_terms(ours, groups) - intervals.area_terms(theirs, groups)
-    units = intervals.variance_units(ours, groups)
-    return _from_variance(
-        value, float(terms @ terms), units, by_student=groups is not None
-    )
-
-
-def _by_unit(values: Floats, groups: Ints | None) -> tuple[Floats, Ints]:
-    units = (
-        np.arange(len(values))
-        if groups is None
-        else np.unique(groups, return_inverse=True)[1]
-    )
-    return np.asarray(np.bincount(units, values), np.float64), np.bincount(units)
-
-
-def mean_difference(gains: Floats, groups: Ints | None) -> Difference:
-    """Give the paired t test of a mean, with each group as one unit."""
-    (sums, sizes), mean = _by_unit(gains, groups), float(gains.mean())
-    variance = (
-        float(((sums - mean * sizes) ** 2).sum())
-        / len(gains) ** 2
-        * len(sums)
-        / max(len(sums) - 1, 1)
-    )
-    return _from_variance(mean, variance, len(sums), by_student=True)
-
-
-def share_difference(first: Bools, second: Bools, groups: Ints | None) -> Difference:
-    """Give the difference of two shares of hits, with Bonett and Price's interval and McNemar's exact test.
-
-    With groups, both work on each group's net gain.
-    """
-    if not len(first):
-        return _UNKNOWN
-    gains = first.astype(np.float64) - second
-    sums, sizes = _by_unit(gains, groups)
-    # One made-up unit for each side keeps the interval open where the models never disagree.
-    padded, weights = (
-        np.append(sums, [sizes.mean(), -sizes.mean()]),
-        np.append(sizes, [sizes.mean()] * 2),
-    )
-    centre = padded.sum() / weights.sum()
-    spread = np.sqrt(((padded - centre * weights) ** 2).sum()) / weights.sum()
-    margin, value = (
-        spread * (Z95 if len(sums) == len(gains) else intervals.student(len(padded))),
-        float(gains.mean()),
-    )
-    if np.abs(sums).max() <= 1:
-        tail = bdtr(
-            int(min((sums > 0).sum(), (sums < 0).sum())), int((sums != 0).sum()), 0.5
-        )
-    else:
-        tail = ndtr(-abs(sums.sum()) / np.sqrt(sums @ sums))
-    low, high = np.clip(centre - margin, -1, value), np.clip(centre + margin, value, 1)
-    return Difference(
-        value=value, low=float(low), high=float(high), p_value=min(1.0, float(2 * tail))
-    )
-
-
-def _pair(
-    model: str, first: Outcomes, against: str, second: Outcomes
-) -> PairedDifferences:
-    def right_among(rows: Bools) -> Difference:
-        a, b = first.where(rows), second.where(rows)
-        return share_difference(a.labels == a.truth, b.labels == b.truth, a.groups)
-
-    is_binary = first.positive is not None
-    return PairedDifferences(
-        model=model,
-        against=against,
-        auroc=auroc_difference(first, second),
-        accuracy=right_among(np.ones(len(first.truth), bool)),
-        sensitivity=right_among(first.truth == first.positive) if is_binary else None,
-        specificity=right_among(first.truth != first.positive) if is_binary else None,
-        brier=mean_difference(
-            first.squared_errors - second.squared_errors, first.groups
-        ),
-    )
-
-
-def paired_differences(outcomes: dict[str, Outcomes]) -> list[PairedDifferences]:
-    """Set each model against every earlier one. All have the same objects, classes and positive class."""
-    return [
-        _pair(*later, *earlier) for earlier, later in combinations(outcomes.items(), 2)
-    ]

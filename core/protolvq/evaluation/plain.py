@@ -1,11 +1,18 @@
-"""What a report's figures amount to, in plain counts and words. It needs only fields that every report has."""
+"""What a report's figures amount to, in plain counts and words.
 
+This needs only the fields that every report has, whichever release wrote it.
+"""
+
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from protolvq.evaluation.report_types import Confusion, Report
+from protolvq.evaluation.report_types import Confusion, Figure, Report
 
-WEAK_AUROC = 0.7
-_WEAK_RATE = 0.5
+CHANCE_AUROC = 0.5
+# A sensitivity or specificity below this is called weak.
+WEAK_RATE = 0.5
+# So is an AUROC below this.
+_WEAK_AUROC = 0.7
 
 
 class Tally(NamedTuple):
@@ -18,44 +25,60 @@ class Tally(NamedTuple):
 
 def tallies(confusion: Confusion) -> dict[str, Tally]:
     """Count each class's answers, with the refused ones apart."""
-    return {
-        name: Tally(row[code], sum(row[:-1]) - row[code], row[-1])
-        for code, (name, row) in enumerate(
-            zip(confusion.rows, confusion.counts, strict=True)
-        )
-    }
+    by_class = {}
+    rows = zip(confusion.rows, confusion.counts, strict=True)
+    for code, (name, counts) in enumerate(rows):
+        *by_label, unclassified = counts
+        right = by_label[code]
+        by_class[name] = Tally(right, sum(by_label) - right, unclassified)
+    return by_class
 
 
 def weaknesses(report: Report) -> list[str]:
-    """Say where the model does too poorly to rely on. These statements belong above the figures."""
-    found, auroc = [], report.auroc
-    if auroc.low is not None and auroc.low <= 0.5:
-        verdict = (
-            "lies below 0.5. Check whether the labels are swapped"
-            if (auroc.high or 0) < 0.5
-            else "includes 0.5"
+    """Say where the model does too poorly to rely on.
+
+    These statements belong above the figures.
+    """
+    return [*_weak_ranking(report.auroc), *_weak_rates(report)]
+
+
+def _weak_ranking(auroc: Figure) -> Iterator[str]:
+    if auroc.low is not None and auroc.low <= CHANCE_AUROC:
+        if (auroc.high or 0) < CHANCE_AUROC:
+            verdict = "lies below 0.5. Check whether the labels are swapped"
+        else:
+            verdict = "includes 0.5"
+        yield (
+            "The model is not shown to be better than chance: the AUROC's interval, "
+            f"{auroc.low:.2f} to {auroc.high:.2f}, {verdict}."
         )
-        found.append(
-            f"The model is not shown to be better than chance: the AUROC's interval, {auroc.low:.2f} to "
-            f"{auroc.high:.2f}, {verdict}."
+    elif auroc.value is not None and auroc.value < _WEAK_AUROC:
+        yield (
+            f"The model is weak: its AUROC is {auroc.value:.2f}, where 0.5 is chance "
+            "and 1 is perfect. It often ranks a case below a control."
         )
-    elif auroc.value is not None and auroc.value < WEAK_AUROC:
-        found.append(
-            f"The model is weak: its AUROC is {auroc.value:.2f}, where 0.5 is chance and 1 is perfect. "
-            "It often ranks a case below a control."
-        )
-    # With a target, the headline lets each fold choose its threshold. "This threshold" is the model's own.
+
+
+def _weak_rates(report: Report) -> Iterator[str]:
+    # With a target, the headline lets each fold choose its threshold. "This threshold"
+    # is the model's own.
     rates = report.at_threshold or report
-    sensitivity, specificity = rates.sensitivity.value, rates.specificity.value
-    if sensitivity is not None and sensitivity < _WEAK_RATE:
-        found.append(
-            f"The model is weak at telling the classes apart: it labels {sensitivity:.0%} of a class correctly, "
-            "on average."
-            if report.positive_class is None
-            else f"Most positive cases are missed at this threshold: the sensitivity is only {sensitivity:.0%}."
+    sensitivity = rates.sensitivity.value
+    specificity = rates.specificity.value
+
+    if sensitivity is not None and sensitivity < WEAK_RATE:
+        if report.positive_class is None:
+            yield (
+                "The model is weak at telling the classes apart: it labels "
+                f"{sensitivity:.0%} of a class correctly, on average."
+            )
+        else:
+            yield (
+                "Most positive cases are missed at this threshold: the sensitivity is "
+                f"only {sensitivity:.0%}."
+            )
+    if specificity is not None and specificity < WEAK_RATE:
+        yield (
+            "Most negative cases raise a false alarm at this threshold: the "
+            f"specificity is only {specificity:.0%}."
         )
-    if specificity is not None and specificity < _WEAK_RATE:
-        found.append(
-            f"Most negative cases raise a false alarm at this threshold: the specificity is only {specificity:.0%}."
-        )
-    return found

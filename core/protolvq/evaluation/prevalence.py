@@ -1,4 +1,4 @@
-"""Predictive values for a population in which the positive class is rarer or commoner than in the data."""
+"""Predictive values where the positive class is rarer or commoner than in the data."""
 
 import numpy as np
 
@@ -11,58 +11,54 @@ from protolvq.evaluation.roc import Estimate
 def at_prevalence(
     sensitivity: Estimate, specificity: Estimate, prevalence: float
 ) -> Estimate:
-    """PPV by Bayes' rule. With the first two swapped, and 1 - prevalence, it is NPV.
+    """Give the PPV at a prevalence p, by Bayes' rule.
 
-    The interval combines the two proportions' margins on the log likelihood ratio.
+        PPV = TPR p / (TPR p + FPR (1 - p))
+
+    With the first two arguments swapped, and 1 - p, it is the NPV. The interval
+    combines the two proportions' margins on the log likelihood ratio, ln(TPR / FPR).
     """
     if sensitivity.value is None or specificity.value is None:
         return Estimate(None)
-    hit, false_alarm = (
-        np.array(sensitivity, np.float64),
-        1 - np.array(specificity, np.float64),
-    )
-    if hit[0] == false_alarm[0] == 0:
+    # Each holds the value, the limit that lowers the PPV, and the one that raises it.
+    tpr = np.array(sensitivity, np.float64)
+    fpr = 1 - np.array(specificity, np.float64)
+    if tpr[0] == 0 and fpr[0] == 0:
         return Estimate(None)
 
-    def value(hits: float, false_alarms: float) -> float:
-        return float(
-            hits * prevalence / (hits * prevalence + false_alarms * (1 - prevalence))
-        )
+    def ppv(true_positive_rate: float, false_positive_rate: float) -> float:
+        true_positives = true_positive_rate * prevalence
+        false_positives = false_positive_rate * (1 - prevalence)
+        return float(true_positives / (true_positives + false_positives))
 
-    if hit[0] == 0 or false_alarm[0] == 0:
-        return Estimate(
-            *(
-                value(hits, alarms)
-                for hits, alarms in zip(hit, false_alarm, strict=True)
-            )
-        )
-    down, up = np.hypot(
-        np.log(hit[1:] / hit[0]), np.log(false_alarm[1:] / false_alarm[0])
-    )
-    return Estimate(
-        *(value(hit[0] * np.exp(shift), false_alarm[0]) for shift in (0, -down, up))
-    )
+    value = ppv(tpr[0], fpr[0])
+    if tpr[0] == 0 or fpr[0] == 0:
+        # The ratio has no logarithm, so the limits are taken as they stand.
+        return Estimate(value, low=ppv(tpr[1], fpr[1]), high=ppv(tpr[2], fpr[2]))
+
+    down, up = np.hypot(np.log(tpr[1:] / tpr[0]), np.log(fpr[1:] / fpr[0]))
+    low = ppv(tpr[0] * np.exp(-down), fpr[0])
+    high = ppv(tpr[0] * np.exp(up), fpr[0])
+    return Estimate(value, low, high)
 
 
 def with_prevalence(report: Report, prevalence: float | None) -> Report:
-    """Adds PPV and NPV for a population in which the positive class has this prevalence."""
+    """Add the PPV and NPV in a population with this share of positive cases."""
     if prevalence is None:
         return report
     check_prevalence(len(report.classes))
-    sensitivity, specificity = (
-        Estimate(**dict(report.sensitivity)),
-        Estimate(**dict(report.specificity)),
-    )
-    figures = AtPrevalence(
-        prevalence=prevalence,
-        ppv=figure(at_prevalence(sensitivity, specificity, prevalence)),
-        npv=figure(at_prevalence(specificity, sensitivity, 1 - prevalence)),
-    )
+    sensitivity = Estimate(**dict(report.sensitivity))
+    specificity = Estimate(**dict(report.specificity))
+    ppv = at_prevalence(sensitivity, specificity, prevalence)
+    npv = at_prevalence(specificity, sensitivity, 1 - prevalence)
+    figures = AtPrevalence(prevalence=prevalence, ppv=figure(ppv), npv=figure(npv))
     return report.model_copy(update={"at_prevalence": figures})
 
 
 def check_prevalence(n_classes: int) -> None:
+    """Refuse a prevalence for a model that has no positive class."""
     if n_classes != 2:
         raise InvalidInputError(
-            f"prevalence: it needs two classes, and there are {n_classes}. Leave it out."
+            f"prevalence: it needs two classes, and there are {n_classes}. "
+            "Leave it out."
         )

@@ -8,7 +8,7 @@ import numpy as np
 
 from protolvq.answering.answers import Answers
 from protolvq.dataset.arrays import Bools, Floats, Ints, softmax
-from protolvq.dataset.folds import folds_up_to, units_per_class
+from protolvq.dataset.folds import Split, folds_up_to, units_per_class
 from protolvq.errors import InvalidInputError, quoted
 from protolvq.evaluation.plan import DEFAULT_FOLDS
 from protolvq.evaluation.prevalence import check_prevalence
@@ -36,72 +36,30 @@ class Adjustment(NamedTuple):
     def model(self, model: Model) -> Model:
         """Give the model whose responsibilities are the adjusted ones."""
         if model.covariates is not None:
-            return replace(
-                model, covariates=model.covariates.rescaled(self.slope, self.shifts)
-            )
-        old = model.calibration
-        return replace(
-            model,
-            calibration=Calibration(
-                self.slope * old.gamma, self.slope * old.log_pi + self.shifts
-            ),
+            covariates = model.covariates.rescaled(self.slope, self.shifts)
+            return replace(model, covariates=covariates)
+        calibration = Calibration(
+            gamma=self.slope * model.calibration.gamma,
+            log_pi=self.slope * model.calibration.log_pi + self.shifts,
         )
+        return replace(model, calibration=calibration)
 
 
 def fit_adjustment(
     responsibilities: Floats, labels: Ints, shares: Floats | None = None
 ) -> Adjustment:
-    """Fit by likelihood. `shares` gives the classes' shares at the site, where they are not those of these objects."""
-    masses = np.eye(responsibilities.shape[1])[labels]
-    masses = masses if shares is None else masses * shares / masses.mean(axis=0)
-    (slope,), shifts, _ = fit_logits(
-        [log_shares(responsibilities)], masses, slope_sd=_SLOPE_PRIOR_SD
-    )
-    return Adjustment(float(slope), shifts)
+    """Fit an adjustment to labelled objects, by likelihood.
 
-
-def cross_fitted(
-    known: HeldOut,
-    outlier: Bools,
-    classes: Sequence[str],
-    positive: int | None,
-    shares: Floats | None,
-) -> Validation:
-    """Adjust each fold of a cohort by a fit to the other folds, for figures that are not in-sample."""
-    units = units_per_class(known.labels, known.groups, len(classes))
-    splits = (
-        folds_up_to(known.labels, known.groups, DEFAULT_FOLDS, 0)
-        if units.min() > 1
-        else []
-    )
-    if not splits:
-        noun = "objects" if known.groups is None else "groups"
-        raise InvalidInputError(
-            f"labels: recalibration needs at least 2 {noun} of every class, and many more to be of use, "
-            f"but {quoted(classes[int(units.argmin())])} has {units.min()}. Send a larger cohort."
-        )
-    fold_of, responsibilities, inner = (
-        np.empty(len(outlier), np.int64),
-        np.empty_like(known.responsibilities),
-        [],
-    )
-    for fold, (kept, left_out) in enumerate(splits):
-        adjustment = fit_adjustment(
-            known.responsibilities[kept], known.labels[kept], shares
-        )
-        adjusted = adjustment.responsibilities(known.responsibilities)
-        fold_of[left_out], responsibilities[left_out] = fold, adjusted[left_out]
-        inner += [] if positive is None else [adjusted[kept, positive]]
-    return Validation(fold_of, responsibilities, outlier, inner, None, 0)
-
-
-def _enrichment(prevalence: float | None, share: float) -> list[str]:
-    if prevalence is None:
-        return []
-    return [
-        f"The probabilities were fitted for the stated prevalence of {prevalence:g}, while {share:.1%} of the "
-        "recalibration cohort are cases. The calibration figures describe that cohort."
-    ]
+    `shares` gives the classes' shares at the site, where they are not those of these
+    objects.
+    """
+    n_classes = responsibilities.shape[1]
+    masses = np.eye(n_classes)[labels]
+    if shares is not None:
+        masses = masses * shares / masses.mean(axis=0)
+    logits = log_shares(responsibilities)
+    slopes, shifts, _ = fit_logits([logits], masses, slope_sd=_SLOPE_PRIOR_SD)
+    return Adjustment(float(slopes[0]), shifts)
 
 
 def recalibrated(
@@ -114,33 +72,103 @@ def recalibrated(
     overlap: list[str],
     is_separate: bool,
 ) -> Bundle:
-    """Fit a model to the cohort that it answered. The caller then chooses the threshold and the sets again.
+    """Fit a model to the cohort that it answered.
 
-    `prevalence` is the site's, where the cohort was enriched. `overlap` warns of objects that training saw.
+    The caller then chooses the threshold and the sets again.
+
+    Parameters
+    ----------
+    answers : Answers
+        The model's answers for the cohort.
+    truth, groups, subgroups
+        Each object's class, patient and subgroup.
+    prevalence : float or None
+        The site's, where the cohort was enriched with cases.
+    overlap : list of str
+        Warnings of objects that training saw.
+    is_separate : bool
+        Whether the cohort is free of such objects.
     """
-    bundle, before = answers.target.bundle, answers.arrays
-    model, shares = bundle.model, None
+    bundle = answers.target.bundle
+    model = bundle.model
+    before = answers.arrays
+
+    shares = None
+    warnings = list(overlap)
     if prevalence is not None:
         check_prevalence(len(model.classes))
         shares = np.where(np.arange(2) == model.positive, prevalence, 1 - prevalence)
-    known = HeldOut(truth, groups, before.responsibilities)
-    validation = cross_fitted(
-        known, before.outlier, model.classes, model.positive, shares
-    )
-    model = fit_adjustment(before.responsibilities, truth, shares).model(model)
+        cohort_share = float((truth == model.positive).mean())
+        warnings.append(_enrichment_warning(prevalence, cohort_share))
+
+    held_out = HeldOut(truth, groups, before.responsibilities)
+    validation = _cross_fit(held_out, before.outlier, model, shares)
+    adjustment = fit_adjustment(before.responsibilities, truth, shares)
+    model = adjustment.model(model)
+
+    # From the model itself, and not from the adjustment: a threshold may be one of
+    # these very numbers, down to its last digit.
+    after = model.responsibilities(answers.dissimilarities, answers.covariates)
     site = Recalibration(
-        truth,
-        groups,
-        # From the model itself: a threshold may be one of these very numbers, down to its last digit.
-        model.responsibilities(answers.dissimilarities, answers.covariates),
-        validation,
-        subgroups,
-        Fingerprint.fit(answers.objects.ids, answers.dissimilarities),
+        labels=truth,
+        groups=groups,
+        responsibilities=after,
+        validation=validation,
+        subgroups=subgroups,
+        fingerprint=Fingerprint.fit(answers.objects.ids, answers.dissimilarities),
         is_separate=is_separate,
-        warnings=overlap
-        + _enrichment(prevalence, float((truth == model.positive).mean()))
-        + answers.warnings,
+        warnings=warnings + answers.warnings,
     )
-    # The kept predictions are those of the old calibration, and the old prevalence is another site's.
+    # The ids go, since the kept predictions are those of the old calibration. The old
+    # prevalence is another site's.
     evidence = replace(bundle.evidence, recalibration=site, ids=None)
     return replace(bundle, model=model, evidence=evidence, prevalence=prevalence)
+
+
+def _cross_fit(
+    held_out: HeldOut, outlier: Bools, model: Model, shares: Floats | None
+) -> Validation:
+    """Adjust each fold by a fit to the others, for figures that are not in-sample."""
+    before = held_out.responsibilities
+    fold_of = np.empty(len(outlier), np.int64)
+    responsibilities = np.empty_like(before)
+    inner_scores = []
+    for fold, (training, left_out) in enumerate(_folds(held_out, model.classes)):
+        adjustment = fit_adjustment(before[training], held_out.labels[training], shares)
+        adjusted = adjustment.responsibilities(before)
+        fold_of[left_out] = fold
+        responsibilities[left_out] = adjusted[left_out]
+        if model.positive is not None:
+            inner_scores.append(adjusted[training, model.positive])
+    return Validation(
+        fold_of=fold_of,
+        responsibilities=responsibilities,
+        outlier=outlier,
+        inner_scores=inner_scores,
+        baseline=None,
+        twins=0,
+    )
+
+
+def _folds(held_out: HeldOut, classes: Sequence[str]) -> list[Split]:
+    """Split a cohort into folds, or refuse one that is too small for that."""
+    units = units_per_class(held_out.labels, held_out.groups, len(classes))
+    if units.min() > 1:
+        splits = folds_up_to(held_out.labels, held_out.groups, DEFAULT_FOLDS, seed=0)
+        if splits:
+            return splits
+    noun = "objects" if held_out.groups is None else "groups"
+    smallest_class = classes[int(units.argmin())]
+    raise InvalidInputError(
+        f"labels: recalibration needs at least 2 {noun} of every class, and many more "
+        f"to be of use, but {quoted(smallest_class)} has {units.min()}. Send a larger "
+        "cohort."
+    )
+
+
+def _enrichment_warning(prevalence: float, cohort_share: float) -> str:
+    return (
+        f"The probabilities were fitted for the stated prevalence of {prevalence:g}, "
+        f"while {cohort_share:.1%} of the recalibration cohort are cases. The "
+        "calibration figures describe that cohort."
+    )

@@ -1,4 +1,7 @@
-"""The report's shape. Figures count every object by its label unless their name says otherwise."""
+"""The report's shape, which `docs/reports.md` explains.
+
+Figures count every object by its label, unless their name says otherwise.
+"""
 
 from typing import Literal
 
@@ -39,11 +42,15 @@ class Rates(BaseModel):
 
 
 class Performance(Rates):
+    """The headline figures of `n` objects."""
+
     n: int
     accuracy: Figure
 
 
 class Curve(BaseModel):
+    """Points of a ROC curve, from the highest threshold down."""
+
     sensitivity: list[float]
     specificity: list[float]
 
@@ -60,17 +67,22 @@ class ClassFigures(Rates):
     )
     roc: Curve | None
     histogram: list[int] = Field(
-        description="In 20 bins: the positive class's responsibility, or with more classes this one's own"
+        description="In 20 bins: the positive class's responsibility, or with more "
+        "classes this one's own"
     )
 
 
 class AtPrevalence(BaseModel):
+    """Predictive values in a population with this share of positive cases."""
+
     prevalence: float
     ppv: Figure
     npv: Figure
 
 
 class CalibrationBin(BaseModel):
+    """Objects of similar risk: their mean risk, and the share that was observed."""
+
     n: int
     predicted: float
     observed: Figure
@@ -89,19 +101,26 @@ class CalibrationFigures(BaseModel):
 
 
 class NetBenefit(BaseModel):
+    """One point of the decision curve: the model, against treating everyone."""
+
     threshold: float
     model: float
     treat_all: float
 
 
 class CoveragePoint(BaseModel):
+    """At one cut on confidence: the share that is classified, and its error."""
+
     unclassified_below: float
     coverage: float
     error: float
 
 
 class Confusion(BaseModel):
-    """A row for each true class, a column for each answer, and a last column for the unclassified."""
+    """Counts of answers, with a row for each true class.
+
+    There is a column for each answer, and a last column for the unclassified.
+    """
 
     rows: list[str]
     columns: list[str]
@@ -109,6 +128,8 @@ class Confusion(BaseModel):
 
 
 class Baseline(BaseModel):
+    """A simpler model, on the same folds."""
+
     name: str
     auroc: Figure
     accuracy: Figure
@@ -122,7 +143,10 @@ class CovariateFigures(BaseModel):
 
 
 class AtThreshold(Performance):
-    """The held-out predictions cut at the model's own threshold, where the headline cuts each fold at its own."""
+    """The held-out predictions, cut at the model's own threshold.
+
+    The headline figures cut each fold at a threshold of its own.
+    """
 
     fold_thresholds: list[float]
     explanation: str
@@ -135,7 +159,8 @@ class Guarantee(BaseModel):
     target: float
     confidence: float
     exact: bool = Field(
-        description="True if the cut came from a separate cohort, false if from cross-validation"
+        description="True if the cut came from a separate cohort, false if from "
+        "cross-validation"
     )
     statement: str
 
@@ -155,7 +180,8 @@ class PatientFigures(Performance):
     """One answer per group, as `/predict` gives with `groups`. `n` counts groups."""
 
     mixed: int = Field(
-        description="Groups that were left out, since their samples have different labels"
+        description="Groups that were left out, since their samples have different "
+        "labels"
     )
     unclassified_rate: float
     confusion: Confusion
@@ -190,6 +216,8 @@ class Repeats(BaseModel):
 
 
 class Report(Performance):
+    """How well a model does on objects that it was not trained on."""
+
     source: Literal["cross-validation", "external", "recalibration"]
     folds: int | None
     groups: int | None = Field(
@@ -202,7 +230,8 @@ class Report(Performance):
     brier: float
     disputed: int | None = Field(
         default=None,
-        description="With votes or weights, which the figures count: how many objects had split votes",
+        description="With votes or weights, which the figures count: how many objects "
+        "had split votes",
     )
     left_out: int = Field(
         default=0,
@@ -255,7 +284,10 @@ class PairedDifferences(BaseModel):
 
 
 class Comparison(BaseModel):
-    """Several versions on one cohort. Each is set against every version that was listed before it."""
+    """Several versions on one cohort.
+
+    Each is set against every version that was listed before it.
+    """
 
     models: list[Report]
     differences: list[PairedDifferences]

@@ -1,10 +1,13 @@
-"""The parts of a report that follow from the design of the study: patients, sites, repeats and covariates."""
+"""The parts of a report that follow from the design of the study.
+
+They are the figures per patient, per site and over repeats, and of simpler models.
+"""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from protolvq.answering.patients import pooled
+from protolvq.answering.patients import pool_by_group
 from protolvq.dataset.arrays import Ints
 from protolvq.evaluation.curves import calibration_line
 from protolvq.evaluation.outcomes import Outcomes
@@ -23,24 +26,31 @@ from protolvq.model.evidence.held_out import HeldOut
 def patient_figures(
     outcomes: Outcomes, classes: list[str], unclassified_below: float
 ) -> PatientFigures | None:
-    """Judge one answer per group. None where there are no groups, or none has a single true class."""
+    """Judge one answer per group.
+
+    None where there are no groups, or none has a single true class.
+    """
     if outcomes.groups is None:
         return None
-    _, first, groups = np.unique(
+    _, first_rows, groups = np.unique(
         outcomes.groups, return_index=True, return_inverse=True
     )
-    truth = outcomes.truth[first]
-    if (mixed := np.bincount(groups, outcomes.truth != truth[groups]) > 0).all():
+    truth = outcomes.truth[first_rows]
+    differs_from_first = outcomes.truth != truth[groups]
+    is_mixed = np.bincount(groups, weights=differs_from_first) > 0
+    if is_mixed.all():
         return None
-    means, lacking = pooled(outcomes.responsibilities, outcomes.outlier, groups)
+
+    means, outlier = pool_by_group(outcomes.responsibilities, outcomes.outlier, groups)
     # A group lies within one fold, so its first row's threshold is its own.
-    thresholds = np.broadcast_to(outcomes.threshold, len(groups))[first]
-    patients = Outcomes.decided(
-        HeldOut(truth, None, means), lacking, outcomes.positive, thresholds
-    ).where(~mixed)
+    thresholds = np.broadcast_to(outcomes.threshold, len(groups))[first_rows]
+    held_out = HeldOut(labels=truth, groups=None, responsibilities=means)
+    patients = Outcomes.decided(held_out, outlier, outcomes.positive, thresholds)
+    patients = patients.where(~is_mixed)
+    classified = patients.classified(unclassified_below)
     return PatientFigures(
-        mixed=int(mixed.sum()),
-        unclassified_rate=float(1 - patients.classified(unclassified_below).mean()),
+        mixed=int(is_mixed.sum()),
+        unclassified_rate=float(1 - classified.mean()),
         confusion=patients.confusion(classes, unclassified_below),
         **dict(patients.performance()),
     )
@@ -49,57 +59,56 @@ def patient_figures(
 def site_figures(
     outcomes: Outcomes, classes: list[str], site_of: Ints, names: list[str]
 ) -> dict[str, SiteFigures]:
-    """Judge each site by itself."""
-
-    def figures(site: Outcomes) -> SiteFigures:
-        intercept = None
-        if site.positive is not None:
-            intercept = calibration_line(
-                site.responsibilities[:, site.positive], site.truth == site.positive
-            )[1]
-        counts = dict(
-            zip(
-                classes,
-                np.bincount(site.truth, minlength=len(classes)).tolist(),
-                strict=True,
-            )
-        )
-        return SiteFigures(
-            classes=counts, calibration_intercept=intercept, **dict(site.performance())
-        )
-
+    """Judge each site by itself. `site_of` is each object's position in `names`."""
     return {
-        name: figures(outcomes.where(site_of == code))
+        name: _one_site(outcomes.where(site_of == code), classes)
         for code, name in enumerate(names)
     }
 
 
-def repeat_figures(repeats: Sequence[Outcomes]) -> Repeats:
-    """Give the spread of the headline figures over two or more repeats."""
-    performances = [each.performance() for each in repeats]
-
-    def spread(name: str) -> Spread:
-        values = [getattr(each, name).value for each in performances]
-        mean, sd = float(np.mean(values)), float(np.std(values, ddof=1))
-        return Spread(
-            values=values, mean=mean, sd=sd, lowest=min(values), highest=max(values)
-        )
-
-    return Repeats(
-        count=len(repeats),
-        **{name: spread(name) for name in Repeats.model_fields if name != "count"},
+def _one_site(site: Outcomes, classes: list[str]) -> SiteFigures:
+    intercept = None
+    if site.positive is not None:
+        risks = site.responsibilities[:, site.positive]
+        _, intercept = calibration_line(risks, site.truth == site.positive)
+    class_sizes = np.bincount(site.truth, minlength=len(classes)).tolist()
+    return SiteFigures(
+        classes=dict(zip(classes, class_sizes, strict=True)),
+        calibration_intercept=intercept,
+        **dict(site.performance()),
     )
 
 
-def yardstick(name: str, outcomes: Outcomes) -> Baseline:
+def repeat_figures(repeats: Sequence[Outcomes]) -> Repeats:
+    """Give the spread of the headline figures over two or more repeats."""
+    performances = [outcomes.performance() for outcomes in repeats]
+    spreads = {}
+    for name in Repeats.model_fields:
+        if name != "count":
+            values = [getattr(performance, name).value for performance in performances]
+            spreads[name] = _spread(values)
+    return Repeats(count=len(repeats), **spreads)
+
+
+def _spread(values: list[float]) -> Spread:
+    return Spread(
+        values=values,
+        mean=float(np.mean(values)),
+        sd=float(np.std(values, ddof=1)),
+        lowest=min(values),
+        highest=max(values),
+    )
+
+
+def baseline_figures(name: str, outcomes: Outcomes) -> Baseline:
     """Give the figures of a simpler model on the same folds."""
     performance = outcomes.performance()
     return Baseline(name=name, auroc=performance.auroc, accuracy=performance.accuracy)
 
 
 def covariate_figures(outcomes: Outcomes, alone: Outcomes) -> CovariateFigures:
-    """Tell what the samples add to the covariates."""
+    """Tell what the samples add to a model of the covariates `alone`."""
     return CovariateFigures(
-        alone=yardstick("covariates alone", alone),
+        alone=baseline_figures("covariates alone", alone),
         added_auroc=auroc_difference(outcomes, alone),
     )

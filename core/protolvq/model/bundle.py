@@ -1,4 +1,4 @@
-"""A model with its names and its evidence: the unit that is stored, exported and served."""
+"""A model with its names and its evidence: what is stored, exported and served."""
 
 from dataclasses import dataclass, replace
 from typing import Annotated, Self
@@ -19,14 +19,19 @@ from protolvq.stored import Each, Probability, Stored
 def check_operating_point(
     point: OperatingPoint | None, n_classes: int, *, can_hold_out: bool
 ) -> None:
-    if point is not None and n_classes != 2:
+    """Refuse an operating point for which no threshold can be chosen."""
+    if point is None:
+        return
+    if n_classes != 2:
         raise InvalidInputError(
-            f"operating_point: it needs two classes, and there are {n_classes}. Leave it out."
+            f"operating_point: it needs two classes, and there are {n_classes}. "
+            "Leave it out."
         )
-    if point is not None and point.threshold is None and not can_hold_out:
+    if point.threshold is None and not can_hold_out:
         raise InvalidInputError(
-            "operating_point: a class is too small to leave any of it out, so no sensitivity or specificity "
-            "can be estimated. Give a threshold, or train on more objects."
+            "operating_point: a class is too small to leave any of it out, so no "
+            "sensitivity or specificity can be estimated. Give a threshold, or train "
+            "on more objects."
         )
 
 
@@ -34,11 +39,20 @@ def check_operating_point(
 class Bundle(Stored):
     """A model, and all that is kept with it.
 
-    With `ids_generated`, the same prototype id means another object in another version. `id_column` and
-    `missing_values` are those of the training files, and apply to new files too. `unused_places` are the columns that
-    training left out, which rows without names still hold. `fingerprint` recognises the training objects later.
-    `allows_for_folds` says that a guaranteed threshold was chosen with a margin for cross-validation, so that the
-    report judges each fold by the rule that the model's own threshold came from.
+    Attributes
+    ----------
+    ids_generated : bool
+        Whether the ids were made up in training. The same prototype id then means
+        another object in another version.
+    id_column, missing_values
+        Those of the training files, which apply to new files too.
+    unused_places : tuple of int
+        The columns that training left out, which rows without names still hold.
+    fingerprint : Fingerprint or None
+        Recognises the training objects later.
+    allows_for_folds : bool
+        Whether a guaranteed threshold was chosen with a margin for cross-validation.
+        The report judges each fold by the rule that the model's threshold came from.
     """
 
     prototype_ids: Annotated[list[str], Each("prototypes")]
@@ -66,47 +80,48 @@ class Bundle(Stored):
 
     @property
     def positive_class(self) -> str | None:
-        return (
-            None
-            if self.model.positive is None
-            else self.model.classes[self.model.positive]
-        )
+        """The positive class's name. None with more than two classes."""
+        if self.model.positive is None:
+            return None
+        return self.model.classes[self.model.positive]
 
     @property
     def threshold(self) -> float | None:
+        """The cut on the positive responsibility. None with more than two classes."""
         return None if self.model.positive is None else self.model.threshold
 
     def at(self, point: OperatingPoint | None) -> Self:
-        """The same prototypes, cut at another operating point; None is the largest responsibility."""
+        """Give the same prototypes, cut at another operating point.
+
+        With None, the label is the class with the largest responsibility.
+        """
         positive = self.model.positive
-        check_operating_point(
-            point,
-            len(self.model.classes),
-            can_hold_out=self.evidence.held_out(positive) is not None,
-        )
-        model = replace(self.model, threshold=self.evidence.threshold(point, positive))
+        can_hold_out = self.evidence.held_out(positive) is not None
+        check_operating_point(point, len(self.model.classes), can_hold_out=can_hold_out)
+        threshold = self.evidence.threshold(point, positive)
         return replace(
             self,
-            model=model,
+            model=replace(self.model, threshold=threshold),
             operating_point=point,
             allows_for_folds=self.evidence.recalibration is None,
         )
 
     def verify(self) -> None:
-        # Parts that are sound by themselves may still not fit together, which answering a prototype shows.
-        space, term = self.model.input_space, self.model.covariates
+        """Answer one prototype, to show that the parts also fit together."""
+        space = self.model.input_space
+        cases = space.cases()
         # Measuring a series would compile its kernels, which loading must not wait for.
-        case = (
-            None
-            if (cases := space.cases()) is None or cases.dtype == object
-            else cases[:1]
-        )
-        row = (
-            np.ones((1, len(self.prototype_ids)))
-            if case is None
-            else space.measure(case)
-        )
-        covariates = np.full((1, len(term.names)), np.nan) if term else None
+        if cases is None or cases.dtype == object:
+            case = None
+            row: np.ndarray = np.ones((1, len(self.prototype_ids)))
+        else:
+            case = cases[:1]
+            row = space.measure(case)
+
+        covariates = None
+        if self.model.covariates is not None:
+            covariates = np.full((1, len(self.model.covariates.names)), np.nan)
+
         self.model.answer(row, case, covariates, features=self.feature_names)
-        if self.evidence.reference:
+        if self.evidence.reference is not None:
             self.evidence.reference.bins(space, case, covariates, row)

@@ -15,14 +15,17 @@ from protolvq.measures.description import FeatureTerm, leading_terms
 from protolvq.measures.markers import Markers
 from protolvq.stored import Array, Stored
 
+# Stands for a probability that was rounded to 0, in a logarithm or a divisor.
+SMALLEST_SHARE = 1e-300
+
 
 def log_shares(responsibilities: Floats) -> Floats:
     """Take the logarithms of responsibilities, which may have been rounded to 0."""
-    return np.log(np.maximum(responsibilities, 1e-300))
+    return np.log(np.maximum(responsibilities, SMALLEST_SHARE))
 
 
 class Scorer(Stored, ABC):
-    """A model of the covariates alone. Its methods take the rows that a `Schema` gives."""
+    """A model of the covariates alone. It takes the rows that a `Schema` gives."""
 
     @abstractmethod
     def logits(self, rows: Floats) -> Floats:
@@ -30,7 +33,10 @@ class Scorer(Stored, ABC):
 
     @abstractmethod
     def terms(self, row: Floats, label: int, rival: int) -> tuple[Floats, Floats]:
-        """Give each column's relevance, and its term in the log odds of a row, which is a slice of length 1."""
+        """Give each column's relevance, and its term in one object's log odds.
+
+        The odds are those of `label` against `rival`. `row` is a slice of length 1.
+        """
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,26 +50,25 @@ class LinearScorer(Scorer, tag="linear"):
     bias: Annotated[Floats, Array("classes")]
 
     def logits(self, rows: Floats) -> Floats:
+        centred = self.markers.positions(rows) - self.center
         # einsum, unlike BLAS, rounds the same for any batch size.
-        return np.asarray(
-            np.einsum(
-                "nm,mc->nc", self.markers.positions(rows) - self.center, self.slopes
-            )
-            + self.bias
-        )
+        return np.asarray(np.einsum("nm,mc->nc", centred, self.slopes) + self.bias)
 
     def terms(self, row: Floats, label: int, rival: int) -> tuple[Floats, Floats]:
-        terms = (self.markers.positions(row)[0] - self.center) * (
-            self.slopes[:, label] - self.slopes[:, rival]
+        centred = self.markers.positions(row)[0] - self.center
+        by_marker = centred * (self.slopes[:, label] - self.slopes[:, rival])
+        by_column = np.bincount(
+            self.markers.columns, weights=by_marker, minlength=len(self.relevances)
         )
-        return self.relevances, np.bincount(
-            self.markers.columns, terms, len(self.relevances)
-        ).astype(np.float64)
+        return self.relevances, by_column.astype(np.float64)
 
 
 @dataclass(frozen=True, eq=False)
 class CovariateTerm(Stored):
-    """An additive term: ln r = sample_weight * ln r_prototypes + weight * scores(covariates) + bias."""
+    """Adds the covariates to the prototypes' responsibilities, on the log scale.
+
+    ln r = sample_weight * ln r_prototypes + weight * logits(covariates) + bias
+    """
 
     schema: Schema
     check: FieldCheck
@@ -72,6 +77,7 @@ class CovariateTerm(Stored):
     weight: Annotated[float, Field(ge=0, le=1e12)]
     bias: Annotated[Floats, Array("classes")]
 
+    # Within this class, the features are the covariates.
     own_sizes = ("features",)
 
     @property
@@ -91,23 +97,30 @@ class CovariateTerm(Stored):
     def terms(
         self, row: Floats, label: int, rival: int, most: int
     ) -> tuple[list[FeatureTerm], float]:
-        """List what covariates add to one object's log odds of `label` against `rival`. Also give the sum of all."""
+        """List what covariates add to one object's log odds of `label` against `rival`.
+
+        Returns
+        -------
+        listed : list of dict
+            The `most` largest terms.
+        total : float
+            The sum of all terms, listed or not.
+        """
         relevances, terms = self.scorer.terms(row, label, rival)
-        listed = leading_terms(
-            self.names,
-            relevances,
-            self.weight * terms,
-            most,
-            partial(self.schema.cell, row[0]),
-        )
-        return listed, self.weight * float(terms.sum())
+        value_of = partial(self.schema.cell, row[0])
+        weighted = self.weight * terms
+        listed = leading_terms(self.names, relevances, weighted, most, value_of)
+        total = self.weight * float(terms.sum())
+        return listed, total
 
     def rescaled(self, slope: float, shifts: Floats) -> Self:
-        """Give the term whose combined responsibilities are proportional to `r ** slope * exp(shifts)`."""
-        weights = self.sample_weight * slope, self.weight * slope
+        """Give the term whose responsibilities follow `r ** slope * exp(shifts)`.
+
+        They are proportional to that, where r is what `combine` gives for this term.
+        """
         return replace(
             self,
-            sample_weight=weights[0],
-            weight=weights[1],
+            sample_weight=self.sample_weight * slope,
+            weight=self.weight * slope,
             bias=self.bias * slope + shifts,
         )

@@ -1,7 +1,10 @@
-"""What a row of dissimilarities to the prototypes looks like, and the checks that a new row must pass.
+"""What a row of dissimilarities looks like, and the checks that a new row must pass.
 
-A row is far from arbitrary: its cells agree with the prototypes' dissimilarities among themselves, and with each
-other. `learn/profile.py` learns the figures here, and sets the limits on held-out objects.
+A row is far from arbitrary: its cells agree with the prototypes' dissimilarities among
+themselves, and with each other. `learn/profile.py` learns the figures here, and sets
+the limits on held-out objects.
+
+Throughout, `rows` are objects x prototypes, in units of the typical cell.
 """
 
 from dataclasses import dataclass
@@ -15,11 +18,16 @@ from pydantic import Field
 from protolvq.dataset.arrays import Bools, Floats, Ints
 from protolvq.stored import LARGEST_FLOAT, Array, Bounded, Positive, Stored, require
 
-# In units of the typical cell. Squares of larger values would overflow, and such a row fails anyway.
-_FARTHEST = 1e50
-# Rounding by the caller, in the same units.
-SLACK = 0.02
+# The limit of a check that is switched off.
 NO_LIMIT = 1e200
+# Squares of larger cells would overflow, and such a row fails anyway.
+_FARTHEST = 1e50
+# How far the caller's rounding may have moved a cell.
+_ROUNDING_SLACK = 0.02
+# The least scatter that `strangeness` allows a row, however small its cells are.
+_SMALLEST_SCATTER = 0.5
+# Keeps the logarithm finite for a row whose cells are all alike.
+_VARIANCE_OFFSET = 1e-3
 
 
 class Fault(IntEnum):
@@ -33,7 +41,7 @@ class Fault(IntEnum):
 
 @dataclass(frozen=True, eq=False)
 class Gaussian(Stored):
-    """A mean, and a covariance that is positive definite."""
+    """A normal distribution of rows, whose covariance is positive definite."""
 
     mean: Annotated[Floats, Array("prototypes")]
     covariance: Annotated[Floats, Array("prototypes prototypes")]
@@ -41,17 +49,16 @@ class Gaussian(Stored):
     @cached_property
     def whitener(self) -> Floats:
         """W, such that (row - mean) W has unit covariance."""
-        return np.ascontiguousarray(
-            np.linalg.inv(np.linalg.cholesky(self.covariance)).T
-        )
+        cholesky_factor = np.linalg.cholesky(self.covariance)
+        return np.ascontiguousarray(np.linalg.inv(cholesky_factor).T)
 
     def squared_distances(self, rows: Floats) -> Floats:
         """Give each row's squared Mahalanobis distance."""
-        white = (rows - self.mean) @ self.whitener
-        squares: Floats = np.einsum("np,np->n", white, white)
+        whitened = (rows - self.mean) @ self.whitener
+        squares: Floats = np.einsum("np,np->n", whitened, whitened)
         return squares
 
-    def of(self, cells: Bools) -> "Gaussian":
+    def marginal(self, cells: Bools) -> "Gaussian":
         """Give the distribution of some cells alone."""
         return Gaussian(self.mean[cells], self.covariance[np.ix_(cells, cells)])
 
@@ -60,49 +67,61 @@ class Gaussian(Stored):
 
 
 def nearness(rows: Floats, among: Floats) -> Floats:
-    """Tell how far each row breaks the triangle inequality from below. Under a true metric it is at most 1.
+    """Tell how far each row breaks the triangle inequality from below.
 
-    An object cannot be near two prototypes that are far from each other.
+    An object x cannot be near two prototypes that are far from each other. With q as
+    its nearest prototype, this is at most 1 under a true metric:
+
+        max over prototypes r of  d(q, r) / (d(x, r) + d(x, q))
+
+    `among` is prototypes x prototypes.
     """
     nearest = rows.argmin(axis=1)
-    ratios: Floats = (
-        among[nearest] / (rows + (rows.min(axis=1, keepdims=True) + SLACK))
-    ).max(axis=1)
-    return ratios
+    to_nearest = rows.min(axis=1, keepdims=True) + _ROUNDING_SLACK
+    ratios = among[nearest] / (rows + to_nearest)
+    largest: Floats = ratios.max(axis=1)
+    return largest
 
 
 def strangeness(rows: Floats, cells: Gaussian) -> Floats:
-    """Give the Mahalanobis distance, squared, allowing remote objects the wider scatter that they have."""
-    found: Floats = cells.squared_distances(rows) / np.maximum(
-        rows.sum(axis=1) / rows.shape[1], 0.5
-    )
-    return found
+    """Give each row's squared Mahalanobis distance, divided by its mean cell.
+
+    The division allows remote objects the wider scatter that they have.
+    """
+    mean_cells = rows.sum(axis=1) / rows.shape[1]
+    scatter = np.maximum(mean_cells, _SMALLEST_SCATTER)
+    ratios: Floats = cells.squared_distances(rows) / scatter
+    return ratios
 
 
 def disorder(scores: Floats, pattern: Gaussian) -> Floats:
-    """Give twice the log likelihood ratio of "the cells came in any order" to "they came in this one".
+    """Tell how much better each row's cells would fit in a random order.
 
-    `scores` are normal scores. Their mean says nothing about order, so `pattern` is that of the centred rows.
+    This is twice the log likelihood ratio of "the cells came in any order" to "they
+    came in this one". `scores` are normal scores. Their mean says nothing about order,
+    so `pattern` is that of the centred rows.
     """
-    size = scores.shape[1]
-    centred = scores - scores.sum(axis=1, keepdims=True) / size
-    spread = np.einsum("np,np->n", centred, centred) / size
-    ratios: Floats = pattern.squared_distances(centred) - (size - 1) * np.log(
-        spread + 1e-3
-    )
+    n_cells = scores.shape[1]
+    centred = scores - scores.sum(axis=1, keepdims=True) / n_cells
+    variances = np.einsum("np,np->n", centred, centred) / n_cells
+    misfit_in_any_order = (n_cells - 1) * np.log(variances + _VARIANCE_OFFSET)
+    ratios: Floats = pattern.squared_distances(centred) - misfit_in_any_order
     return ratios
 
 
 @dataclass(frozen=True, eq=False)
 class Profile(Stored):
-    """The rows of the training objects, summed up. All dissimilarities here are divided by `unit`.
+    """The rows of the training objects, summed up.
 
     Attributes
     ----------
+    unit : float
+        The typical cell. All dissimilarities here are divided by it.
     among : ndarray
         The prototypes' own rows.
     twin_within : float
-        An object this near a prototype, whose row agrees with that prototype's, is its duplicate and passes.
+        An object this near a prototype, whose row agrees with that prototype's, is its
+        duplicate and passes.
     cells : Gaussian
         Of the rows themselves.
     knots, normal_scores : ndarray
@@ -133,52 +152,51 @@ class Profile(Stored):
 
     def scaled(self, dissimilarities: Floats) -> Floats:
         """Bring rows into the profile's units."""
-        return (
-            np.minimum(dissimilarities, min(_FARTHEST * self.unit, LARGEST_FLOAT))
-            / self.unit
-        )
+        cap = min(_FARTHEST * self.unit, LARGEST_FLOAT)
+        return np.minimum(dissimilarities, cap) / self.unit
 
     def disorder(self, rows: Floats) -> Floats:
         """Give `disorder` for scaled rows."""
-        return disorder(np.interp(rows, self.knots, self.normal_scores), self.pattern)
+        scores = np.interp(rows, self.knots, self.normal_scores)
+        return disorder(scores, self.pattern)
 
-    def is_twin(self, rows: Floats, among: Floats | None = None) -> Bools:
-        """Tell which scaled rows are a prototype's duplicate, or very nearly."""
+    def _is_duplicate(self, rows: Floats, among: Floats) -> Bools:
+        """Tell which scaled rows are a prototype's own row, or very nearly."""
         nearest = rows.argmin(axis=1)
-        gaps = np.abs(rows - (self.among if among is None else among)[nearest])
-        own = gaps[np.arange(len(rows)), nearest]
-        return np.asarray((own <= self.twin_within) & (gaps.max(axis=1) <= own + SLACK))
+        gaps = np.abs(rows - among[nearest])
+        gap_at_nearest = gaps[np.arange(len(rows)), nearest]
+        is_near = gap_at_nearest <= self.twin_within
+        agrees_elsewhere = gaps.max(axis=1) <= gap_at_nearest + _ROUNDING_SLACK
+        return np.asarray(is_near & agrees_elsewhere)
 
     def faults(self, dissimilarities: Floats) -> Ints:
         """Give the `Fault` of each complete row."""
         rows = self.scaled(dissimilarities)
-        found = np.array(
-            [
-                nearness(rows, self.among),
-                strangeness(rows, self.cells),
-                self.disorder(rows),
-            ]
-        )
-        failed = self.limits < found.T
+        statistics = [
+            nearness(rows, self.among),
+            strangeness(rows, self.cells),
+            self.disorder(rows),
+        ]
+        # Objects x checks, in the order of `Fault`.
+        failed = self.limits < np.array(statistics).T
         if not failed.any():
             return np.zeros(len(rows), np.int64)
-        return np.where(
-            failed.any(axis=1) & ~self.is_twin(rows), failed.argmax(axis=1) + 1, 0
-        )
+        is_faulty = failed.any(axis=1) & ~self._is_duplicate(rows, self.among)
+        first_fault = failed.argmax(axis=1) + 1
+        return np.where(is_faulty, first_fault, 0)
 
     def partial_fault(self, dissimilarities: Floats) -> Fault:
-        """Give the `Fault` of one row with missing cells. Its limits are a whole row's, so it is lenient."""
+        """Give the `Fault` of one row in which NaN stands for a missing cell.
+
+        The limits are a whole row's, so this check is lenient.
+        """
         known = ~np.isnan(dissimilarities)
-        rows, among = (
-            self.scaled(dissimilarities[None, known]),
-            self.among[np.ix_(known, known)],
-        )
-        if self.is_twin(rows, among)[0]:
+        rows = self.scaled(dissimilarities[None, known])
+        among = self.among[np.ix_(known, known)]
+        if self._is_duplicate(rows, among)[0]:
             return Fault.NONE
         if nearness(rows, among)[0] > self.limits[0]:
             return Fault.TOO_NEAR
-        return (
-            Fault.PATTERN
-            if strangeness(rows, self.cells.of(known))[0] > self.limits[1]
-            else Fault.NONE
-        )
+        if strangeness(rows, self.cells.marginal(known))[0] > self.limits[1]:
+            return Fault.PATTERN
+        return Fault.NONE

@@ -1,4 +1,7 @@
-"""The frozen model and the one prediction rule. Needs neither numba nor scikit-learn."""
+"""The frozen model and the one prediction rule, which `docs/prediction.md` sets out.
+
+This module needs neither numba nor scikit-learn.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -16,7 +19,7 @@ from protolvq.measures.checks import Check, Flags, Measured
 from protolvq.measures.space import Space
 from protolvq.measures.table import MetricSpace
 from protolvq.model.assignment import SMALLEST_EVIDENCE, AssignmentRule, Vote
-from protolvq.model.covariates import CovariateTerm
+from protolvq.model.covariates import SMALLEST_SHARE, CovariateTerm
 from protolvq.model.mixture import Mixtures
 from protolvq.model.profile import Profile
 from protolvq.stored import (
@@ -30,78 +33,114 @@ from protolvq.stored import (
     require,
 )
 
+# An object is ambiguous where the confidence in its label is below this.
+DEFAULT_UNCLASSIFIED_BELOW = 0.6
+# A prototype is undecided when its leading class has less than this share against the
+# runner-up. It is the fuzzy paper's 60%.
+UNDECIDED_BELOW = 0.6
 # The rule makes several copies of its table, so a large one is taken in blocks.
 _CELLS_AT_ONCE = 1 << 16
-DEFAULT_UNCLASSIFIED_BELOW = 0.6
-# A prototype is undecided when its leading class has less than this share against the runner-up (the paper's 60%).
-UNDECIDED_BELOW = 0.6
 
 
 def class_mu(by_class: Floats) -> Floats:
-    """Give mu(k|x) = (d_other - d_k) / (d_other + d_k), from objects x classes dissimilarities."""
+    """Score each class from objects x classes dissimilarities.
+
+        mu(k|x) = (d_other - d_k) / (d_other + d_k)
+
+    Here d_other is the dissimilarity to the nearest class other than k.
+    """
     ranked = np.sort(by_class, axis=1)
-    other = np.where(by_class == ranked[:, :1], ranked[:, 1:2], ranked[:, :1])
-    return np.asarray(
-        (other - by_class) / np.maximum(other + by_class, np.float64(SMALLEST_FLOAT))
-    )
+    nearest = ranked[:, :1]
+    second_nearest = ranked[:, 1:2]
+    other = np.where(by_class == nearest, second_nearest, nearest)
+    total = np.maximum(other + by_class, np.float64(SMALLEST_FLOAT))
+    return np.asarray((other - by_class) / total)
 
 
 def responsibility_mu(
     responsibilities: Floats, labels: Ints, positive: int | None, threshold: float
 ) -> Floats:
-    """Give mu where d is the reciprocal of a class's responsibility, after the threshold's shift."""
+    """Score each class as `class_mu` does, with d = 1 / responsibility.
+
+    With two classes the odds are first shifted, so that mu is 0 at the threshold t:
+
+        mu(+|x) = 1 - 2 t / (t + (1 - t) * odds)
+    """
     if positive is None:
         ranked = np.sort(responsibilities, axis=1)
-        other = np.where(
-            responsibilities == ranked[:, -1:], ranked[:, -2:-1], ranked[:, -1:]
-        )
+        largest = ranked[:, -1:]
+        second_largest = ranked[:, -2:-1]
+        other = np.where(responsibilities == largest, second_largest, largest)
         return np.asarray((responsibilities - other) / (responsibilities + other))
-    # From the positive share alone, so that rounding cannot rank two objects otherwise than it does.
+
+    # From the positive share alone, so that rounding cannot rank two objects otherwise
+    # than that share does.
     share = responsibilities[:, positive]
-    score = 1 - 2 * threshold / (
-        threshold + (1 - threshold) * (share / np.maximum(1 - share, 1e-300))
-    )
+    odds = share / np.maximum(1 - share, SMALLEST_SHARE)
+    score = 1 - 2 * threshold / (threshold + (1 - threshold) * odds)
+    # The score is positive exactly where the label is.
     score = np.where(
         labels == positive, np.maximum(score, SMALLEST_EVIDENCE), np.minimum(score, 0)
     )
-    return np.asarray(score[:, None] * ((-1.0, 1.0) if positive else (1.0, -1.0)))
-
-
-@dataclass(frozen=True, eq=False)
-class Calibration(Stored):
-    """Responsibilities are proportional to pi_c * e_c ^ gamma."""
-
-    gamma: Positive
-    log_pi: Annotated[Floats, Array("classes")]
-
-    def responsibilities(self, log_evidences: Floats) -> Floats:
-        return softmax(self.gamma * log_evidences + self.log_pi)
+    signs = (-1.0, 1.0) if positive == 1 else (1.0, -1.0)
+    return np.asarray(score[:, None] * signs)
 
 
 def decide(
     responsibilities: Floats, positive: int | None, threshold: float | Floats
 ) -> tuple[Ints, Floats]:
-    """Each row's label and the confidence in it."""
+    """Give each object's label, and the confidence in it.
+
+    With two classes, the label is positive where that class's responsibility reaches
+    the threshold t. The confidence is the label's responsibility after the positive
+    class's odds are divided by t / (1 - t).
+    """
     if positive is None:
         return responsibilities.argmax(axis=1), responsibilities.max(axis=1)
+
+    negative = 1 - positive
     share = responsibilities[:, positive]
-    is_positive = share >= threshold
-    for_positive, against = (
-        share * (1 - threshold),
-        responsibilities[:, 1 - positive] * threshold,
-    )
-    # Without an operating point it is the larger responsibility itself, not that within rounding.
-    confidence = np.maximum(for_positive, against) / np.where(
-        threshold == 0.5, 0.5, for_positive + against
-    )
-    return np.where(is_positive, positive, 1 - positive), confidence
+    labels = np.where(share >= threshold, positive, negative)
+
+    for_positive = share * (1 - threshold)
+    for_negative = responsibilities[:, negative] * threshold
+    # Without an operating point the confidence must be the larger responsibility
+    # itself, and not that within rounding.
+    total = np.where(threshold == 0.5, 0.5, for_positive + for_negative)
+    confidence = np.maximum(for_positive, for_negative) / total
+    return labels, confidence
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration(Stored):
+    """Turns the evidence e for each class into probabilities.
+
+    The responsibility of class c is proportional to pi_c * e_c ^ gamma.
+    """
+
+    gamma: Positive
+    log_pi: Annotated[Floats, Array("classes")]
+
+    def responsibilities(self, log_evidences: Floats) -> Floats:
+        """Give objects x classes probabilities."""
+        return softmax(self.gamma * log_evidences + self.log_pi)
 
 
 @dataclass(frozen=True, eq=False)
 class Predictions:
-    """One row per object. `labels` index the model's classes, and `nearest` its prototypes.
+    """A model's answers, as arrays with one row for each object.
 
-    `flags` says why the objects themselves are implausible. An outlier without a reason there has an unusual row.
+    Attributes
+    ----------
+    scores, responsibilities : ndarray
+        Objects x classes.
+    labels : ndarray
+        Positions among the model's classes.
+    nearest : ndarray
+        Positions among the model's prototypes.
+    flags : Flags
+        Why the objects themselves are implausible. An outlier that has no reason here
+        has an unusual row of dissimilarities.
     """
 
     scores: Floats
@@ -116,11 +155,32 @@ class Predictions:
 
 @dataclass(frozen=True, eq=False)
 class Model(Stored):
-    """Prototypes are sorted by class, and every class owns at least one.
+    """Trained prototypes, with all that it takes to answer a new object.
 
-    `prototype_indices` are rows of the training data, for median models. `positive` is set exactly when
-    there are two classes. `space` is None where the caller measures. `params` records every value that training used.
-    `profile` judges rows of dissimilarities, and `checks` the objects themselves; the first release stored neither.
+    Methods take `dissimilarities` as objects x prototypes.
+
+    Attributes
+    ----------
+    prototype_classes : ndarray
+        Each prototype's class. They are sorted, and every class owns at least one.
+    fuzzy_labels : ndarray
+        Prototypes x classes: alpha, whose rows add up to 1.
+    outlier_above : float
+        An object is an outlier where even its nearest prototype is farther than this.
+    prototype_indices : ndarray or None
+        The prototypes' rows in the training data, for median models.
+    space : Space or None
+        What measures new objects. None where the caller measures.
+    positive : int or None
+        The positive class. It is set exactly when there are two classes.
+    params : dict
+        Every value that training used.
+    profile : Profile or None
+        Judges rows of dissimilarities. The first release stored none.
+    checks : tuple of Check
+        Judge the objects themselves. The first release stored none.
+    scored_by : str
+        Whether scores are `class_mu` or `responsibility_mu`.
     """
 
     algorithm: str
@@ -150,26 +210,30 @@ class Model(Stored):
 
     @cached_property
     def _class_starts(self) -> Ints:
+        """The position of each class's first prototype."""
         return np.searchsorted(self.prototype_classes, np.arange(len(self.classes)))
 
     @cached_property
     def class_slices(self) -> list[slice]:
         """Each class's prototypes."""
-        return [slice(*ends) for ends in pairwise([*self._class_starts.tolist(), None])]
+        bounds = [*self._class_starts.tolist(), None]
+        return [slice(start, stop) for start, stop in pairwise(bounds)]
 
     @property
     def undecided(self) -> Bools:
         """Which prototypes hardly tell their two leading classes apart."""
-        ranked, n_classes = np.sort(self.fuzzy_labels, axis=1), len(self.classes)
+        ranked = np.sort(self.fuzzy_labels, axis=1)
         if self.profile is None:
             # The first release's rule, since what a stored model reports never changes.
             return np.asarray(ranked[:, -1] < UNDECIDED_BELOW)
+
+        n_classes = len(self.classes)
         if isinstance(self.assignment, Vote) and n_classes > 2:
-            # Adding the same to every class changes no vote, so only what exceeds an even share counts.
+            # Adding the same to every class changes no vote, so only what exceeds an
+            # even share counts.
             ranked = normalised(np.maximum(ranked - 1 / n_classes, SMALLEST_EVIDENCE))
-        return np.asarray(
-            ranked[:, -1] < UNDECIDED_BELOW * (1 - ranked[:, :-2].sum(axis=1))
-        )
+        leading_two = 1 - ranked[:, :-2].sum(axis=1)
+        return np.asarray(ranked[:, -1] < UNDECIDED_BELOW * leading_two)
 
     def nearest_by_class(self, dissimilarities: Floats) -> Floats:
         """Give the dissimilarity to each class's nearest prototype."""
@@ -179,65 +243,34 @@ class Model(Stored):
 
     def shares(self, dissimilarities: Floats) -> Floats:
         """Give each prototype's part u in each object's answer."""
-        return self.assignment.shares(
-            dissimilarities, np.sort(self.nearest_by_class(dissimilarities), axis=1)
-        )
+        ranked = np.sort(self.nearest_by_class(dissimilarities), axis=1)
+        return self.assignment.shares(dissimilarities, ranked)
 
     def log_evidence(self, dissimilarities: Floats) -> Floats:
-        """Give the evidence for each class, before calibration."""
-        return self.assignment.log_evidence(
-            self.shares(dissimilarities), self.fuzzy_labels
-        )
+        """Give the logarithm of the evidence for each class, before calibration."""
+        shares = self.shares(dissimilarities)
+        return self.assignment.log_evidence(shares, self.fuzzy_labels)
 
     def responsibilities(
         self, dissimilarities: Floats, covariates: np.ndarray | None = None
     ) -> Floats:
-        """Give each class's probability. `covariates` are admitted values, which a model trained with them needs."""
-        found = self.calibration.responsibilities(self.log_evidence(dissimilarities))
+        """Give each class's probability.
+
+        A model that was trained with covariates needs their admitted values.
+        """
+        log_evidence = self.log_evidence(dissimilarities)
+        responsibilities = self.calibration.responsibilities(log_evidence)
         if self.covariates is None:
-            return found
+            return responsibilities
         assert covariates is not None
-        return self.covariates.combine(found, covariates)
+        return self.covariates.combine(responsibilities, covariates)
 
     def outliers(self, dissimilarities: Floats) -> Bools:
-        """Tell which rows are far from every prototype, or unlike any that a real object gave."""
-        remote = np.asarray(dissimilarities.min(axis=1) > self.outlier_above)
-        return (
-            remote
-            if self.profile is None
-            else remote | (self.profile.faults(dissimilarities) > 0)
-        )
-
-    def _flags(
-        self,
-        values: np.ndarray | None,
-        covariates: np.ndarray | None,
-        features: list[str] | None,
-    ) -> Flags:
-        space, found = self.input_space, list[Flags]()
-
-        def respond(others: np.ndarray) -> Floats:
-            return self.calibration.responsibilities(
-                self.log_evidence(space.measure(others))
-            )
-
-        if values is not None:
-            found += [
-                check.flags(Measured(values, features, space, respond))
-                for check in self.checks
-            ]
-        if self.covariates is not None and covariates is not None:
-            found.append(
-                self.covariates.check.flags(
-                    Measured(covariates, self.covariates.names, space, respond)
-                )
-            )
-        reasons = {
-            row: reason
-            for each in reversed(found)
-            for row, reason in each.reasons.items()
-        }
-        return Flags(reasons, [warning for each in found for warning in each.warnings])
+        """Tell which rows are far from every prototype, or unlike any real object's."""
+        is_remote: Bools = dissimilarities.min(axis=1) > self.outlier_above
+        if self.profile is None:
+            return is_remote
+        return is_remote | (self.profile.faults(dissimilarities) > 0)
 
     def answer(
         self,
@@ -250,14 +283,18 @@ class Model(Stored):
         unclassified_below: float | None = None,
         estimated: Mapping[int, tuple[Floats, bool]] | None = None,
     ) -> Predictions:
-        """Answer new objects. Routes, estimators, validation and batches all come through here.
+        """Answer new objects.
+
+        Routes, estimators, validation and batches all come through here.
 
         Parameters
         ----------
         dissimilarities : ndarray
             Objects x prototypes, checked and in float64.
-        values, covariates : ndarray, optional
-            The admitted objects, where the model measured them; and their covariates, where it takes some.
+        values : ndarray, optional
+            The admitted objects, where the model measured them.
+        covariates : ndarray, optional
+            Their covariates, where the model takes some.
         features : list of str, optional
             The names of the features, for reasons.
         reasons : mapping, optional
@@ -265,28 +302,34 @@ class Model(Stored):
         unclassified_below : float, optional
             In place of the model's own.
         estimated : mapping, optional
-            For rows that were completed from a part, the expected responsibilities, and whether that part is unusual.
+            For each partial row that was completed: the expected responsibilities, and
+            whether its measured cells are unusual.
         """
+        if unclassified_below is None:
+            unclassified_below = self.unclassified_below
         dissimilarities = np.ascontiguousarray(dissimilarities)
-        count, step = (
-            len(dissimilarities),
-            max(1, _CELLS_AT_ONCE // dissimilarities.shape[1]),
-        )
-        blocks = [slice(start, start + step) for start in range(0, count, step)]
-        (responsibilities, scores), outlier = (
-            np.empty((2, count, len(self.classes))),
-            np.empty(count, bool),
-        )
+        n_objects, n_prototypes = dissimilarities.shape
+        step = max(1, _CELLS_AT_ONCE // n_prototypes)
+        blocks = [slice(start, start + step) for start in range(0, n_objects, step)]
+        responsibilities, scores = np.empty((2, n_objects, len(self.classes)))
+        outlier = np.empty(n_objects, bool)
+
         for rows in blocks:
-            own = None if covariates is None else covariates[rows]
-            responsibilities[rows] = self.responsibilities(dissimilarities[rows], own)
-            outlier[rows] = self.outliers(dissimilarities[rows])
-        for row, expected in (estimated or {}).items():
-            responsibilities[row], outlier[row] = expected
-        flags = self._flags(values, covariates, features)
-        flags.reasons.update(reasons or {})
+            block = dissimilarities[rows]
+            block_covariates = None if covariates is None else covariates[rows]
+            responsibilities[rows] = self.responsibilities(block, block_covariates)
+            outlier[rows] = self.outliers(block)
+        if estimated:
+            for row, (expected, is_unusual) in estimated.items():
+                responsibilities[row] = expected
+                outlier[row] = is_unusual
+
+        flags = self._run_checks(values, covariates, features)
+        if reasons:
+            flags.reasons.update(reasons)
         if flags.reasons:
             outlier[list(flags.reasons)] = True
+
         labels, confidence = decide(responsibilities, self.positive, self.threshold)
         for rows in blocks:
             if self.scored_by == "nearest":
@@ -295,36 +338,54 @@ class Model(Stored):
                 scores[rows] = responsibility_mu(
                     responsibilities[rows], labels[rows], self.positive, self.threshold
                 )
-        ambiguous = confidence < (
-            self.unclassified_below
-            if unclassified_below is None
-            else unclassified_below
-        )
-        nearest = dissimilarities.argmin(axis=1)
         return Predictions(
-            scores,
-            responsibilities,
-            labels,
-            confidence,
-            ambiguous,
-            outlier,
-            nearest,
-            flags,
+            scores=scores,
+            responsibilities=responsibilities,
+            labels=labels,
+            confidence=confidence,
+            ambiguous=confidence < unclassified_below,
+            outlier=outlier,
+            nearest=dissimilarities.argmin(axis=1),
+            flags=flags,
         )
 
+    def _run_checks(
+        self,
+        values: np.ndarray | None,
+        covariates: np.ndarray | None,
+        features: list[str] | None,
+    ) -> Flags:
+        """Check the objects themselves, and then their covariates."""
+        space = self.input_space
+
+        def respond(other_values: np.ndarray) -> Floats:
+            log_evidence = self.log_evidence(space.measure(other_values))
+            return self.calibration.responsibilities(log_evidence)
+
+        by_check: list[Flags] = []
+        if values is not None:
+            for check in self.checks:
+                by_check.append(check.flags(Measured(values, features, space, respond)))
+        if self.covariates is not None and covariates is not None:
+            measured = Measured(covariates, self.covariates.names, space, respond)
+            by_check.append(self.covariates.check.flags(measured))
+
+        # Backwards, so that a row keeps the reason of the first check that it fails.
+        reasons: dict[int, str] = {}
+        for flags in reversed(by_check):
+            reasons.update(flags.reasons)
+        warnings = [warning for flags in by_check for warning in flags.warnings]
+        return Flags(reasons, warnings)
+
     def verify(self) -> None:
+        n_classes = len(self.classes)
         owners = self.prototype_classes
-        require(
-            len(np.unique(owners)) == len(self.classes) > 1
-            and (np.diff(owners) >= 0).all(),
-            "prototype_classes",
-        )
+        require(n_classes > 1, "prototype_classes")
+        require(len(np.unique(owners)) == n_classes, "prototype_classes")
+        require((np.diff(owners) >= 0).all(), "prototype_classes")
         require(np.allclose(self.fuzzy_labels.sum(axis=1), 1), "fuzzy_labels")
-        if isinstance(space := self.space, MetricSpace):
-            require(space.metric in KINDS[space.kind].metrics, "metric")
-        require((self.positive is None) == (len(self.classes) > 2), "positive")
-        require(
-            self.nearest_by_class(np.ones((1, len(owners)))).shape[1]
-            == len(self.classes),
-            "assignment",
-        )
+        if isinstance(self.space, MetricSpace):
+            require(self.space.metric in KINDS[self.space.kind].metrics, "metric")
+        require((self.positive is None) == (n_classes > 2), "positive")
+        by_class = self.nearest_by_class(np.ones((1, len(owners))))
+        require(by_class.shape[1] == n_classes, "assignment")

@@ -8,7 +8,7 @@ import pytest
 from protolvq import AutoLVQ, InvalidInputError
 from protolvq.answering.partial import (
     _completions,
-    _most_telling,
+    _most_informative,
     first_prototype,
     measure_in_turn,
 )
@@ -201,5 +201,7 @@ def test_of_two_prototypes_that_differ_by_rounding_the_first_is_asked_for():
     responsibilities = np.column_stack([telling + noise, -telling - noise])
     slightly_better = telling + 1e-13 * noise
     cells = np.column_stack([idle, telling, slightly_better])
-    assert _most_telling(cells, responsibilities, np.array([True, True, True])) == 1
-    assert _most_telling(cells, responsibilities, np.array([True, False, True])) == 2
+    assert _most_informative(cells, responsibilities, np.array([True, True, True])) == 1
+    assert (
+        _most_informative(cells, responsibilities, np.array([True, False, True])) == 2
+    )

@@ -1,7 +1,7 @@
-"""Out-of-fold predictions, kept with a model so that its cut can move without retraining."""
+"""Out-of-fold predictions, with which a model's cut can move without retraining."""
 
 from dataclasses import dataclass, replace
-from typing import Annotated, Self
+from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field
@@ -15,6 +15,7 @@ from protolvq.model.evidence.operating_point import (
     OperatingPoint,
     check_guarantee,
     choose_threshold,
+    fixed_threshold,
     unreachable,
 )
 from protolvq.model.evidence.reference import Reference
@@ -25,18 +26,27 @@ from protolvq.screening.overlap import Fingerprint
 from protolvq.stored import Array, Each, Stored, require
 
 NO_SETS = (
-    "coverage: prediction sets are learned from held-out objects, and without validation there are none. "
-    "Train with validation, or send coverage to /recalibrate with a labelled cohort."
+    "coverage: prediction sets are learned from held-out objects, and without "
+    "validation there are none. Train with validation, or send coverage to "
+    "/recalibrate with a labelled cohort."
 )
 
 
 @dataclass(frozen=True, eq=False)
 class Validation(Stored):
-    """A row for each training object, predicted by the fold that left it out.
+    """One cross-validation: each object, as predicted by the fold that left it out.
 
-    `inner_scores[f]` holds, for two classes, the positive responsibilities of fold f's training objects
-    from its own inner folds: what that fold chooses its threshold from. `baseline` holds the responsibilities of
-    nearest neighbours, and `covariates_alone` those of a model without the samples.
+    Attributes
+    ----------
+    inner_scores : list of ndarray
+        What each fold chooses its threshold from: the positive responsibilities of its
+        training objects, from its own inner folds. Empty with more than two classes.
+    baseline : ndarray or None
+        The responsibilities that nearest neighbours gave.
+    twins : int
+        How many objects have a duplicate in another fold.
+    covariates_alone : ndarray or None
+        The responsibilities that a model without the samples gave.
     """
 
     fold_of: Annotated[Ints, Array("objects", below="objects")]
@@ -49,6 +59,7 @@ class Validation(Stored):
 
     @property
     def folds(self) -> int:
+        """The number of folds."""
         return int(self.fold_of.max()) + 1
 
     def thresholds(
@@ -59,37 +70,33 @@ class Validation(Stored):
         *,
         crossed: bool = True,
     ) -> Floats:
-        """Each object's threshold, from a fold that never saw it."""
+        """Give each object the threshold of the fold that never saw it."""
         by_fold = []
         for fold, scores in enumerate(self.inner_scores):
-            kept = self.fold_of != fold
-            by_fold.append(
-                choose_threshold(
-                    point,
-                    scores,
-                    is_case[kept],
-                    None if groups is None else groups[kept],
-                    crossed=crossed,
-                )
+            training = self.fold_of != fold
+            training_groups = None if groups is None else groups[training]
+            threshold = choose_threshold(
+                point, scores, is_case[training], training_groups, crossed=crossed
             )
+            by_fold.append(threshold)
         return np.array(by_fold)[self.fold_of]
 
-    def require_of(self, labels: Ints) -> None:
+    def verify_labels(self, labels: Ints) -> None:
         """Refuse a stored validation that is not of objects with these labels."""
-        folds = units_per_class(labels, self.fold_of, self.responsibilities.shape[1])
-        require(len(labels) == len(self.fold_of) and folds.min() > 1, "fold_of")
+        n_classes = self.responsibilities.shape[1]
+        folds_per_class = units_per_class(labels, self.fold_of, n_classes)
+        require(len(labels) == len(self.fold_of), "fold_of")
+        require(folds_per_class.min() > 1, "fold_of")
 
     def verify(self) -> None:
-        sizes = np.bincount(self.fold_of)
-        kept = (
-            (len(self.fold_of) - sizes).tolist()
-            if self.responsibilities.shape[1] == 2
-            else []
-        )
-        require(
-            sizes.all() and [len(each) for each in self.inner_scores] == kept,
-            "inner_scores",
-        )
+        fold_sizes = np.bincount(self.fold_of)
+        require(fold_sizes.all(), "inner_scores")
+
+        is_binary = self.responsibilities.shape[1] == 2
+        training_sizes = len(self.fold_of) - fold_sizes
+        expected_lengths = training_sizes.tolist() if is_binary else []
+        lengths = [len(scores) for scores in self.inner_scores]
+        require(lengths == expected_lengths, "inner_scores")
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,25 +108,41 @@ class DataMap(Stored):
     prototypes: Annotated[Floats, Array("prototypes 2")]
 
 
+class BinaryScores(NamedTuple):
+    """What a threshold is chosen from. `scores` are positive responsibilities."""
+
+    scores: Floats
+    is_case: Bools
+    groups: Ints | None
+
+
 @dataclass(frozen=True, eq=False)
 class HeldOut(Stored):
-    """Labelled objects, with the responsibilities that a model gave them without having trained on them."""
+    """Labelled objects, with responsibilities from a model that never saw them."""
 
     labels: Annotated[Ints, Array("objects", below="classes")]
     groups: Annotated[Ints, Array("objects", below="objects")] | None
     responsibilities: Annotated[Floats, Array("objects classes", 0, 1)]
 
-    def scored(self, positive: int) -> tuple[Floats, Bools, Ints | None]:
-        """Give the positive class's scores, which objects are cases, and the groups."""
-        return self.responsibilities[:, positive], self.labels == positive, self.groups
+    def binary_scores(self, positive: int) -> BinaryScores:
+        """Give these objects as cases and controls."""
+        return BinaryScores(
+            scores=self.responsibilities[:, positive],
+            is_case=self.labels == positive,
+            groups=self.groups,
+        )
 
 
 @dataclass(frozen=True, eq=False)
 class Recalibration(HeldOut):
-    """The cohort of another site, to which the calibration was fitted. It holds no ids.
+    """Another site's cohort, to which the calibration was fitted. It holds no ids.
 
-    In `validation`, each fold is predicted with a calibration from the other folds. `is_separate` says that no
-    overlap with the training objects was found.
+    Attributes
+    ----------
+    validation : Validation
+        Each fold, as predicted with a calibration from the other folds.
+    is_separate : bool
+        Whether no overlap with the training objects was found.
     """
 
     validation: Validation
@@ -129,7 +152,7 @@ class Recalibration(HeldOut):
     warnings: list[str]
 
     def verify(self) -> None:
-        self.validation.require_of(self.labels)
+        self.validation.verify_labels(self.labels)
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,7 +164,8 @@ class Evidence(Stored):
     labels, groups : ndarray
         Of the training objects.
     scores : ndarray or None
-        Out-of-fold positive responsibilities, where there are two classes and enough objects.
+        Out-of-fold positive responsibilities, where there are two classes and enough
+        objects.
     repeats : tuple of Validation
         The repeats after the first, which is `validation`.
     sites : list of str or None
@@ -149,7 +173,8 @@ class Evidence(Stored):
     ids : list of str or None
         The training objects' ids, where the request asked to keep them.
     masses : ndarray or None
-        The training objects' votes times their weights, where labels were uncertain or weighted.
+        The training objects' votes times their weights, where labels were uncertain or
+        weighted.
     findings : Findings or None
         What matters to the model, as seen on its training objects.
     reference : Reference or None
@@ -174,76 +199,72 @@ class Evidence(Stored):
 
     def held_out(self, positive: int | None) -> HeldOut | None:
         """Give the objects that the threshold and the prediction sets are chosen on."""
-        if self.recalibration:
+        if self.recalibration is not None:
             return self.recalibration
-        if self.validation:
+        if self.validation is not None:
             return HeldOut(self.labels, self.groups, self.validation.responsibilities)
         if self.scores is None or positive is None:
             return None
-        columns = (
-            (1 - self.scores, self.scores)
-            if positive
-            else (self.scores, 1 - self.scores)
-        )
-        return HeldOut(self.labels, self.groups, np.column_stack(columns))
+        if positive == 1:
+            responsibilities = np.column_stack([1 - self.scores, self.scores])
+        else:
+            responsibilities = np.column_stack([self.scores, 1 - self.scores])
+        return HeldOut(self.labels, self.groups, responsibilities)
 
     def threshold(self, point: OperatingPoint | None, positive: int | None) -> float:
-        """Give the threshold for an operating point that has passed `check_operating_point`."""
-        if positive is None or (known := self.held_out(positive)) is None:
-            return point.threshold if point and point.threshold else 0.5
-        scores, is_case, groups = known.scored(positive)
+        """Give the threshold for a point that has passed `check_operating_point`."""
+        if positive is None:
+            return fixed_threshold(point)
+        held_out = self.held_out(positive)
+        if held_out is None:
+            return fixed_threshold(point)
+
+        scores, is_case, groups = held_out.binary_scores(positive)
         check_guarantee(point, is_case, groups)
-        if (
-            point
-            and point.confidence
-            and (reason := unreachable(point, scores, is_case, groups))
-        ):
-            raise InvalidInputError(
-                f"operating_point: {reason} Lower the target, or leave out confidence."
-            )
-        return choose_threshold(
-            point, scores, is_case, groups, crossed=self.recalibration is None
-        )
+        if point is not None and point.confidence is not None:
+            reason = unreachable(point, scores, is_case, groups)
+            if reason:
+                raise InvalidInputError(
+                    f"operating_point: {reason} Lower the target, or leave out "
+                    "confidence."
+                )
+        crossed = self.recalibration is None
+        return choose_threshold(point, scores, is_case, groups, crossed=crossed)
 
     def covering(self, coverage: float | None, positive: int | None) -> Self:
-        """Give this evidence with prediction sets of that coverage; None is without sets."""
+        """Give this evidence with prediction sets of that coverage, or without any."""
         if coverage is None:
             return replace(self, sets=None)
-        if (known := self.held_out(positive)) is None:
+        held_out = self.held_out(positive)
+        if held_out is None:
             raise InvalidInputError(NO_SETS)
-        return replace(
-            self,
-            sets=PredictionSets.fit(
-                coverage, known.responsibilities, known.labels, known.groups
-            ),
+        sets = PredictionSets.fit(
+            coverage, held_out.responsibilities, held_out.labels, held_out.groups
         )
+        return replace(self, sets=sets)
 
     def shortfalls(self, point: OperatingPoint | None, model: Model) -> list[str]:
         """Warn of a target or a coverage that the held-out objects are too few for."""
-        if (known := self.held_out(model.positive)) is None:
+        held_out = self.held_out(model.positive)
+        if held_out is None:
             return []
-        of_target = (
-            None
-            if model.positive is None
-            else unreachable(point, *known.scored(model.positive))
-        )
-        of_sets = (
-            self.sets.shortfall(model.classes, known.labels, known.groups)
-            if self.sets
-            else None
-        )
-        return [each for each in (of_target, of_sets) if each]
+        warnings = []
+        if model.positive is not None:
+            scores, is_case, groups = held_out.binary_scores(model.positive)
+            warnings.append(unreachable(point, scores, is_case, groups))
+        if self.sets is not None:
+            warnings.append(
+                self.sets.shortfall(model.classes, held_out.labels, held_out.groups)
+            )
+        return [warning for warning in warnings if warning]
 
     def verify(self) -> None:
-        for each in filter(None, (self.validation, *self.repeats)):
-            each.require_of(self.labels)
-        require(
-            self.sites is None
-            or len(self.sites) == (self.validation and self.validation.folds),
-            "sites",
-        )
-        recurrence = self.stability.recurrence if self.stability else None
-        require(
-            recurrence is None or len(recurrence) == len(self.data_map.prototypes),
-            "stability",
-        )
+        for validation in (self.validation, *self.repeats):
+            if validation is not None:
+                validation.verify_labels(self.labels)
+        if self.sites is not None:
+            n_folds = None if self.validation is None else self.validation.folds
+            require(len(self.sites) == n_folds, "sites")
+        if self.stability is not None and self.stability.recurrence is not None:
+            n_prototypes = len(self.data_map.prototypes)
+            require(len(self.stability.recurrence) == n_prototypes, "stability")

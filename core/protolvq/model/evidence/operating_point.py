@@ -1,4 +1,8 @@
-"""Where to cut the positive class's responsibility."""
+"""Where to cut the positive class's responsibility.
+
+Throughout, `scores` are the positive responsibilities of held-out objects. An object is
+labelled positive where its score reaches the threshold.
+"""
 
 import math
 from typing import Annotated, Literal, NamedTuple, Self
@@ -10,17 +14,24 @@ from protolvq.dataset.arrays import Bools, Floats, Ints
 from protolvq.dataset.options import Params
 from protolvq.errors import InvalidInputError
 from protolvq.model.evidence.order_statistics import (
+    ROUNDING_TOLERANCE,
+    conformal_rank,
     count_units,
     kth_lowest,
-    places_spared,
-    units_for_average,
+    units_for_conformal_rank,
 )
 
+# At this threshold, the label is the class with the larger responsibility.
+DEFAULT_THRESHOLD = 0.5
+# Thresholds, and probabilities whose odds are taken, stay this far from 0 and 1.
 _EDGE = 1e-15
-# Cross-validated scores come from other models than the stored one, and depend on each other. A cut from them fails
-# more often than its rank says, so it takes only this share of the stated risk.
+# Cross-validated scores come from other models than the stored one, and depend on each
+# other. A cut from them fails more often than its rank says, so it takes only this
+# share of the stated risk.
 _CROSSED_RISK = 0.25
-_TAIL = 10
+# How many of the lowest scores an exponential tail is fitted to.
+_TAIL_SIZE = 10
+
 Target = Annotated[float, Field(gt=0, le=1)]
 
 
@@ -41,7 +52,10 @@ class Aim(NamedTuple):
 
 
 class OperatingPoint(Params):
-    """Exactly one of the first three. With `confidence`, a target holds that surely, and not merely on average."""
+    """Exactly one of `min_sensitivity`, `min_specificity` and `threshold`.
+
+    With `confidence`, a target holds that surely, and not merely on average.
+    """
 
     min_sensitivity: Target | None = None
     min_specificity: Target | None = None
@@ -50,110 +64,40 @@ class OperatingPoint(Params):
 
     @model_validator(mode="after")
     def _exactly_one(self) -> Self:
-        if len(self.model_dump(exclude_none=True, exclude={"confidence"})) != 1:
+        given = self.model_dump(exclude_none=True, exclude={"confidence"})
+        if len(given) != 1:
             raise ValueError(
                 "give exactly one of min_sensitivity, min_specificity and threshold"
             )
-        if self.confidence is not None and self.threshold is not None:
+        if self.confidence is None:
+            return self
+        if self.threshold is not None:
             raise ValueError(
-                "confidence goes with min_sensitivity or min_specificity, not with a threshold"
+                "confidence goes with min_sensitivity or min_specificity, "
+                "not with a threshold"
             )
-        if self.confidence is not None and 1 in (
-            self.min_sensitivity,
-            self.min_specificity,
-        ):
+        if self.min_sensitivity == 1 or self.min_specificity == 1:
             raise ValueError(
-                "no number of cases can guarantee a target of 1; lower it, or leave out confidence"
+                "no number of cases can guarantee a target of 1; "
+                "lower it, or leave out confidence"
             )
         return self
 
     @property
     def aim(self) -> Aim | None:
-        """None for a fixed threshold."""
+        """The figure that is asked for. None for a fixed threshold."""
         if self.min_sensitivity is not None:
             return Aim("sensitivity", self.min_sensitivity)
-        return (
-            None
-            if self.min_specificity is None
-            else Aim("specificity", self.min_specificity)
-        )
+        if self.min_specificity is not None:
+            return Aim("specificity", self.min_specificity)
+        return None
 
 
-def units_for_guarantee(target: float, confidence: float) -> int:
-    """Give the least n with target ** n <= 1 - confidence: only then is even the lowest score low enough."""
-    return max(1, math.ceil(math.log1p(-confidence) / math.log(target) - 1e-9))
-
-
-def _guaranteed_rank(units: int, target: float, confidence: float) -> int:
-    """The largest k with P(Binomial(units, 1 - target) >= k) >= confidence."""
-    # Imported here, so that loading a model does not import SciPy.
-    from scipy.special import bdtrc
-
-    return int((bdtrc(np.arange(units), units, 1 - target) >= confidence).sum())
-
-
-def check_guarantee(
-    point: OperatingPoint | None, is_case: Bools, groups: Ints | None
-) -> None:
-    """Refuse a confidence that these objects are too few for."""
-    if point is None or point.confidence is None or (aim := point.aim) is None:
-        return
-    rows = aim.among(is_case)
-    units = count_units(int(rows.sum()), None if groups is None else groups[rows])
-    if units < (needed := units_for_guarantee(aim.target, point.confidence)):
-        raise InvalidInputError(
-            f"operating_point: a {aim.figure} of {aim.target} with confidence {point.confidence} needs at least "
-            f"{needed} {aim.noun(groups)}, and there are {units}. Add cases, or lower the target or the confidence."
-        )
-
-
-def _floor(
-    scores: Floats,
-    groups: Ints | None,
-    target: float,
-    confidence: float | None,
-    crossed: bool,
-) -> float:
-    """The highest score that new scores reach at the target rate; the lowest, where there are too few to tell."""
-    if confidence is None:
-        return kth_lowest(scores, None, max(1, places_spared(len(scores), target)))
-    units = count_units(len(scores), groups)
-    confidence = 1 - (1 - confidence) * _CROSSED_RISK if crossed else confidence
-    if (rank := _guaranteed_rank(units, target, confidence)) or not crossed:
-        return kth_lowest(scores, groups, max(1, rank))
-    # Even the lowest is not low enough, so the tail of the log odds is continued as an exponential one.
-    shares = (
-        np.sort(scores)[:_TAIL] % 1 if scores.max() <= 0 else np.sort(scores)[:_TAIL]
-    )
-    logits = np.log(shares.clip(_EDGE, 1 - _EDGE) / (1 - shares.clip(_EDGE, 1 - _EDGE)))
-    lower = logits[0] - (logits[-1] - logits).mean() * math.log(
-        units_for_guarantee(target, confidence) / units
-    )
-    return float(min(scores.min(), scores.min() + 1 / (1 + np.exp(-lower)) - shares[0]))
-
-
-def _cut(
-    aim: Aim,
-    confidence: float | None,
-    scores: Floats,
-    is_case: Bools,
-    groups: Ints | None,
-    crossed: bool,
-) -> float:
-    cases, controls = scores[is_case], scores[~is_case]
-    own_groups = None if groups is None else groups[aim.among(is_case)]
-    if aim.figure == "sensitivity":
-        threshold = _floor(cases, own_groups, aim.target, confidence, crossed)
-        # Past the last control a higher cut buys no specificity, so the spare room goes to sensitivity.
-        if threshold > (top := controls.max()):
-            threshold = (top + cases[cases > top].min()) / 2
-        return threshold
-    threshold = math.nextafter(
-        -_floor(-controls, own_groups, aim.target, confidence, crossed), 2
-    )
-    if threshold < (bottom := cases.min()):
-        threshold = (bottom + controls[controls < bottom].max()) / 2
-    return threshold
+def fixed_threshold(point: OperatingPoint | None) -> float:
+    """Give the threshold that a point states outright, or else the default."""
+    if point is None or point.threshold is None:
+        return DEFAULT_THRESHOLD
+    return point.threshold
 
 
 def choose_threshold(
@@ -164,40 +108,160 @@ def choose_threshold(
     *,
     crossed: bool = True,
 ) -> float:
-    """Choose from held-out responsibilities. An object is positive where its score reaches the threshold.
+    """Choose the threshold for an operating point, from held-out scores.
 
-    `crossed` says that the scores come from cross-validation, and not from the very model that is cut.
+    `crossed` says that the scores come from cross-validation, and not from the very
+    model that is cut.
     """
     if point is None or point.aim is None:
-        return point.threshold if point and point.threshold else 0.5
-    return float(
-        np.clip(
-            _cut(point.aim, point.confidence, scores, is_case, groups, crossed),
-            _EDGE,
-            1 - _EDGE,
+        return fixed_threshold(point)
+    cut = _cut(point.aim, point.confidence, scores, is_case, groups, crossed=crossed)
+    return float(np.clip(cut, _EDGE, 1 - _EDGE))
+
+
+def check_guarantee(
+    point: OperatingPoint | None, is_case: Bools, groups: Ints | None
+) -> None:
+    """Refuse a confidence that these objects are too few for."""
+    if point is None or point.confidence is None or point.aim is None:
+        return
+    aim = point.aim
+    counted = aim.among(is_case)
+    counted_groups = None if groups is None else groups[counted]
+    units = count_units(int(counted.sum()), counted_groups)
+    needed = _units_for_guarantee(aim.target, point.confidence)
+    if units < needed:
+        raise InvalidInputError(
+            f"operating_point: a {aim.figure} of {aim.target} with confidence "
+            f"{point.confidence} needs at least {needed} {aim.noun(groups)}, and there "
+            f"are {units}. Add cases, or lower the target or the confidence."
         )
-    )
 
 
 def unreachable(
     point: OperatingPoint | None, scores: Floats, is_case: Bools, groups: Ints | None
 ) -> str | None:
     """Say why no threshold can be expected to meet the target, if that is so."""
-    if point is None or (aim := point.aim) is None:
+    if point is None or point.aim is None:
         return None
-    asked = f"The {aim.figure} of {aim.target} that was asked for cannot be reached"
-    cut = _cut(aim, point.confidence, scores, is_case, groups, False)
-    if cut < _EDGE if aim.figure == "sensitivity" else cut > 1 - _EDGE:
-        return f"{asked}: the model gives some {aim.noun(None)} a probability of 0 for their own class."
+    aim = point.aim
+    noun = aim.noun(None)
+    opening = f"The {aim.figure} of {aim.target} that was asked for cannot be reached"
+
+    cut = _cut(aim, point.confidence, scores, is_case, groups, crossed=False)
+    is_beyond_edge = cut < _EDGE if aim.figure == "sensitivity" else cut > 1 - _EDGE
+    if is_beyond_edge:
+        return (
+            f"{opening}: the model gives some {noun} a probability of 0 for their own "
+            "class."
+        )
+
     size = int(aim.among(is_case).sum())
-    if point.confidence is not None or places_spared(size, aim.target):
+    if point.confidence is not None or conformal_rank(size, aim.target):
         return None
-    needed = (
-        ""
-        if aim.target == 1
-        else f" The target needs at least {units_for_average(aim.target)}."
+    reason = (
+        f"{opening} with {size} {noun}. The threshold gets all of them right, "
+        f"which promises only {size / (size + 1):.1%} on new ones."
     )
-    return (
-        f"{asked} with {size} {aim.noun(None)}. The threshold gets all of them right, "
-        f"which promises only {size / (size + 1):.1%} on new ones.{needed}"
-    )
+    if aim.target != 1:
+        reason += f" The target needs at least {units_for_conformal_rank(aim.target)}."
+    return reason
+
+
+def _cut(
+    aim: Aim,
+    confidence: float | None,
+    scores: Floats,
+    is_case: Bools,
+    groups: Ints | None,
+    *,
+    crossed: bool,
+) -> float:
+    """Give the threshold that meets a target. It may lie outside (0, 1)."""
+    cases = scores[is_case]
+    controls = scores[~is_case]
+    aim_groups = None if groups is None else groups[aim.among(is_case)]
+
+    if aim.figure == "sensitivity":
+        threshold = _lower_bound(cases, aim_groups, aim.target, confidence, crossed)
+        # Past the last control a higher cut buys no specificity, so the spare room goes
+        # to sensitivity.
+        highest_control = controls.max()
+        if threshold > highest_control:
+            next_case = cases[cases > highest_control].min()
+            threshold = (highest_control + next_case) / 2
+        return threshold
+
+    # The mirror image. A control must lie below the threshold, and not on it.
+    upper_bound = -_lower_bound(-controls, aim_groups, aim.target, confidence, crossed)
+    threshold = math.nextafter(upper_bound, math.inf)
+    lowest_case = cases.min()
+    if threshold < lowest_case:
+        next_control = controls[controls < lowest_case].max()
+        threshold = (lowest_case + next_control) / 2
+    return threshold
+
+
+def _lower_bound(
+    scores: Floats,
+    groups: Ints | None,
+    target: float,
+    confidence: float | None,
+    crossed: bool,
+) -> float:
+    """Give the highest of one class's scores that new ones reach at the target rate.
+
+    Where there are too few to tell, it is the lowest score. A guarantee from
+    cross-validation then goes lower still.
+    """
+    if confidence is None:
+        rank = conformal_rank(len(scores), target)
+        return kth_lowest(scores, None, max(1, rank))
+
+    if crossed:
+        confidence = 1 - (1 - confidence) * _CROSSED_RISK
+    units = count_units(len(scores), groups)
+    rank = _guaranteed_rank(units, target, confidence)
+    if rank or not crossed:
+        return kth_lowest(scores, groups, max(1, rank))
+    needed = _units_for_guarantee(target, confidence)
+    return _extrapolated_minimum(scores, growth=needed / units)
+
+
+def _extrapolated_minimum(scores: Floats, growth: float) -> float:
+    """Estimate the lowest score of a sample that is `growth` times as large.
+
+    The lower tail of the log odds is continued as an exponential one, whose minimum
+    falls by scale * ln(growth).
+    """
+    tail = np.sort(scores)[:_TAIL_SIZE]
+    if scores.max() <= 0:
+        # These are negated scores -p of controls, whose probabilities are 1 - p.
+        tail = tail % 1
+    clipped = tail.clip(_EDGE, 1 - _EDGE)
+    logits = np.log(clipped / (1 - clipped))
+    scale = (logits[-1] - logits).mean()
+    new_logit = logits[0] - scale * math.log(growth)
+    new_probability = 1 / (1 + np.exp(-new_logit))
+
+    lowest = scores.min()
+    return float(min(lowest, lowest + new_probability - tail[0]))
+
+
+def _guaranteed_rank(units: int, target: float, confidence: float) -> int:
+    """Give the largest k with P(Binomial(units, 1 - target) >= k) >= confidence."""
+    # Imported here, so that loading a model does not import SciPy.
+    from scipy.special import bdtrc
+
+    # The chances for k = 1, 2, ..., which fall.
+    chances = bdtrc(np.arange(units), units, 1 - target)
+    return int((chances >= confidence).sum())
+
+
+def _units_for_guarantee(target: float, confidence: float) -> int:
+    """Give the least n with target ** n <= 1 - confidence.
+
+    With fewer units, not even the lowest score is low enough.
+    """
+    units = math.log1p(-confidence) / math.log(target)
+    return max(1, math.ceil(units - ROUNDING_TOLERANCE))

@@ -7,7 +7,10 @@ from protolvq.stored import Figures
 
 
 class MeasuredPoint(Figures):
-    """Held-out figures when measuring stops once the label is settled, or else at this many prototypes."""
+    """Held-out figures with a limit on the number of measurements.
+
+    Measuring stops once the label is settled, or else at `measured` prototypes.
+    """
 
     measured: int
     accuracy: float
@@ -17,7 +20,10 @@ class MeasuredPoint(Figures):
 
 
 class EarlyStopping(Figures):
-    """Measuring until the label is settled, against measuring every prototype, on a sample of held-out objects."""
+    """Measuring until the label is settled, against measuring every prototype.
+
+    The figures are of a sample of held-out objects.
+    """
 
     n: int
     mean_measured: float
@@ -29,7 +35,11 @@ class EarlyStopping(Figures):
 
 
 class Stopping(Figures):
-    """When a label is settled depends on the threshold, so these figures hold only at `operating_point`."""
+    """The figures of early stopping, as they are stored with a model.
+
+    When a label is settled depends on the threshold, so they hold only at
+    `operating_point`.
+    """
 
     operating_point: OperatingPoint | None
     summary: EarlyStopping

@@ -1,4 +1,7 @@
-"""What only stored models of version 2 need: measures and covariates that were learned as forests."""
+"""Measures and covariates that were learned as forests, in format version 2.
+
+Nothing trains these. They are here so that stored models keep their answers.
+"""
 
 from abc import ABC, abstractmethod
 from collections import deque
@@ -20,19 +23,27 @@ from protolvq.measures.table import TableSpace
 from protolvq.model.covariates import Scorer
 from protolvq.stored import Array, Positive, Stored, require
 
-DEEPEST = 40
-
-
-WHOLE_VOTE = 10_000
-"""Votes are whole numbers, so that their sum is the same in any order."""
-
-
+# A walk down a tree stops at this depth, even if it has not reached a leaf.
+_MAX_DEPTH = 40
+# Votes are whole numbers out of this many, so that their sum is the same in any order.
+_WHOLE_VOTE = 10_000
+# This share is spread over the classes, so that none is ruled out because no tree voted
+# for it.
+_SMOOTHING = 0.04
+# Bounds the size of the rows x trees x classes table of votes.
 _CELLS_AT_ONCE = 1 << 20
 
+# The roles in `CodedFields`, beside 0 for a plain number.
+_SKEWED_NUMBER = 1
+_CATEGORY = 2
+_GAP = 3
+# Standardised fields are clipped to this many standard deviations.
+_LARGEST_Z_SCORE = 5
 
-def as_logits(shares: Floats) -> Floats:
-    """Take the logarithms of a forest's class shares. No class is ruled out because no tree voted for it."""
-    return np.asarray(np.log(shares + 0.04 / shares.shape[-1]))
+
+def _as_logits(shares: Floats) -> Floats:
+    """Take the smoothed logarithms of a forest's class shares."""
+    return np.asarray(np.log(shares + _SMOOTHING / shares.shape[-1]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +59,8 @@ class Forest(Stored):
     children : ndarray
         Nodes x 2: where no and yes lead. A leaf leads to itself.
     votes : ndarray
-        Nodes x classes: the classes' shares among the node's training objects, in parts of `WHOLE_VOTE`.
+        Nodes x classes: the classes' shares among the node's training objects, in parts
+        of `_WHOLE_VOTE`.
     """
 
     weight: Annotated[float, Field(ge=0, le=1e12)]
@@ -56,56 +68,60 @@ class Forest(Stored):
     roots: Annotated[Ints, Array("trees", below="nodes")]
     thresholds: Annotated[Floats, Array("nodes")]
     children: Annotated[Ints, Array("nodes 2", below="nodes")]
-    votes: Annotated[Ints, Array("nodes classes", 0, WHOLE_VOTE, np.int64)]
+    votes: Annotated[Ints, Array("nodes classes", 0, _WHOLE_VOTE, np.int64)]
 
     def _walk(self, rows: Floats) -> Iterator[Ints]:
         """Give rows x trees nodes for each depth, from the roots down to the leaves."""
         # The trees were grown on single precision.
-        cells, starts = (
-            rows.astype(np.float32).ravel(),
-            np.arange(len(rows))[:, None] * rows.shape[1],
-        )
-        nodes, children = np.tile(self.roots, (len(rows), 1)), self.children.ravel()
-        for _ in range(DEEPEST + 1):
+        cells = rows.astype(np.float32).ravel()
+        row_starts = np.arange(len(rows))[:, None] * rows.shape[1]
+        # Node n's children stand at 2 n for no, and at 2 n + 1 for yes.
+        children = self.children.ravel()
+
+        nodes = np.tile(self.roots, (len(rows), 1))
+        for _ in range(_MAX_DEPTH + 1):
             yield nodes
-            below = children[
-                2 * nodes
-                + (cells[starts + self.features[nodes]] > self.thresholds[nodes])
-            ]
-            if (below == nodes).all():
+            is_above = cells[row_starts + self.features[nodes]] > self.thresholds[nodes]
+            next_nodes = children[2 * nodes + is_above]
+            if (next_nodes == nodes).all():
                 return
-            nodes = below
+            nodes = next_nodes
 
     def _shares(self, nodes: Ints) -> Floats:
-        return np.asarray(
-            self.votes[nodes].sum(axis=1) / (WHOLE_VOTE * len(self.roots))
-        )
+        """Average the votes of rows x trees nodes into rows x classes shares."""
+        votes = self.votes[nodes].sum(axis=1)
+        return np.asarray(votes / (_WHOLE_VOTE * len(self.roots)))
+
+    def _block_logits(self, rows: Floats) -> Floats:
+        leaves = deque(self._walk(rows), maxlen=1).pop()
+        return _as_logits(self._shares(leaves))
 
     def logits(self, rows: Floats) -> Floats:
         """Give rows x classes logits."""
         step = _CELLS_AT_ONCE // (len(self.roots) * self.votes.shape[1])
-        return in_blocks(
-            lambda part: as_logits(self._shares(deque(self._walk(part), 1)[0])),
-            rows,
-            step,
-        )
+        return in_blocks(self._block_logits, rows, step)
 
     def terms(self, row: Floats) -> Floats:
-        """Give features x classes terms, which add up to the row's logits less those of the roots.
+        """Split a row's logits, less those of the roots, into features x classes terms.
 
-        Each step down a tree changes the votes, and the change is credited to the feature that was asked about.
+        Each step down a tree changes the votes, and the change is credited to the
+        feature that was asked about.
         """
+        # Depths x trees.
         path = np.concatenate(list(self._walk(row[None])))
-        terms = np.zeros((len(row), self.votes.shape[1]))
-        np.add.at(terms, self.features[path[:-1]], np.diff(self.votes[path], axis=0))
-        ends = self._shares(path[[0, -1]])
-        rise, run = np.diff(as_logits(ends), axis=0)[0], ends[1] - ends[0]
-        tangent = np.exp(-as_logits(ends)[0])
-        return np.asarray(
-            terms
-            * np.divide(rise, run, out=tangent, where=run != 0)
-            / (WHOLE_VOTE * len(self.roots))
-        )
+        asked = self.features[path[:-1]]
+        vote_changes = np.zeros((len(row), self.votes.shape[1]))
+        np.add.at(vote_changes, asked, np.diff(self.votes[path], axis=0))
+
+        # Shares become logits by the slope of the secant from the roots to the leaves,
+        # or by that of the tangent where a share did not change.
+        shares = self._shares(path[[0, -1]])
+        logits = _as_logits(shares)
+        rise = logits[1] - logits[0]
+        run = shares[1] - shares[0]
+        tangent = np.exp(-logits[0])
+        slopes = np.divide(rise, run, out=tangent, where=run != 0)
+        return np.asarray(vote_changes * slopes / (_WHOLE_VOTE * len(self.roots)))
 
     def verify(self) -> None:
         require(len(self.roots) <= len(self.features), "roots")
@@ -120,7 +136,7 @@ class Standardised(Stored, ABC):
     scale: Annotated[Floats, Array("inputs", 1e-100)]
 
     @abstractmethod
-    def of(self, rows: Floats) -> Floats:
+    def transform(self, rows: Floats) -> Floats:
         """Give the features of some rows."""
 
 
@@ -130,49 +146,57 @@ class LogShares(Standardised, tag="log shares"):
 
     floor: Positive
 
-    def of(self, rows: Floats) -> Floats:
-        return np.asarray(
-            (
-                np.log(as_shares(rows).take(self.sources, axis=1) + self.floor)
-                - self.center
-            )
-            / self.scale
-        )
+    def transform(self, rows: Floats) -> Floats:
+        values = as_shares(rows).take(self.sources, axis=1)
+        values = np.log(values + self.floor)
+        return np.asarray((values - self.center) / self.scale)
 
 
 @dataclass(frozen=True, eq=False)
 class CodedFields(Standardised, tag="coded fields"):
-    """A role is 0 for a number, 1 for one on the scale of asinh, 2 for a category and 3 for a gap."""
+    """The fields of a record, as numbers.
+
+    Attributes
+    ----------
+    roles : ndarray
+        What each feature is: a number, a number on the scale of asinh, the indicator of
+        a category, or the indicator of a gap.
+    parameters : ndarray
+        The divisor within asinh, or the code of the category.
+    fills : ndarray
+        What stands for a missing value, or for a category that training did not see.
+    """
 
     roles: Annotated[Ints, Array("inputs", 0, 3, np.int64)]
     parameters: Annotated[Floats, Array("inputs", 0)]
     fills: Annotated[Floats, Array("inputs")]
 
-    def of(self, rows: Floats) -> Floats:
-        cells, is_skewed, is_category = (
-            rows.take(self.sources, axis=1),
-            self.roles == 1,
-            self.roles == 2,
-        )
-        values = np.where(
-            is_skewed,
-            np.arcsinh(cells / np.where(is_skewed, self.parameters, 1)),
-            cells,
-        )
+    def transform(self, rows: Floats) -> Floats:
+        cells = rows.take(self.sources, axis=1)
+        is_skewed = self.roles == _SKEWED_NUMBER
+        is_category = self.roles == _CATEGORY
+        is_missing = np.isnan(cells)
+        is_unseen = is_category & (cells == UNSEEN)
+        divisors = np.where(is_skewed, self.parameters, 1)
+
+        values = np.where(is_skewed, np.arcsinh(cells / divisors), cells)
         values = np.where(is_category, cells == self.parameters, values)
-        values = np.where(
-            np.isnan(cells) | (is_category & (cells == UNSEEN)), self.fills, values
-        )
-        values = np.where(self.roles == 3, np.isnan(cells), values)
-        return np.asarray(((values - self.center) / self.scale).clip(-5, 5))
+        values = np.where(is_missing | is_unseen, self.fills, values)
+        values = np.where(self.roles == _GAP, is_missing, values)
+        values = (values - self.center) / self.scale
+        return np.asarray(values.clip(-_LARGEST_Z_SCORE, _LARGEST_Z_SCORE))
 
     def verify(self) -> None:
-        require((self.parameters[self.roles == 1] >= 1e-60).all(), "parameters")
+        divisors = self.parameters[self.roles == _SKEWED_NUMBER]
+        require((divisors >= 1e-60).all(), "parameters")
 
 
 @dataclass(frozen=True, eq=False)
 class ForestScorer(Scorer, tag="forests"):
-    """A linear term, and the weighted logits of some forests. `relevances` are by column."""
+    """A linear term, plus the weighted logits of some forests.
+
+    `relevances` are by column of a row, and `coefficients` by standardised feature.
+    """
 
     relevances: Annotated[Floats, Array("features", 0, 2)]
     features: Standardised
@@ -181,41 +205,39 @@ class ForestScorer(Scorer, tag="forests"):
     forests: Annotated[tuple[Forest, ...], Field(max_length=8)]
 
     def logits(self, rows: Floats) -> Floats:
-        features = self.features.of(rows)
-        # einsum, unlike BLAS, rounds the same for any batch size, and so does a sum from left to right.
-        logits = (
-            np.einsum("nf,cf->nc", np.ascontiguousarray(features), self.coefficients)
-            + self.bias
-        )
+        """Give rows x classes logits, whose mean over the classes is 0."""
+        features = np.ascontiguousarray(self.features.transform(rows))
+        # einsum, unlike BLAS, rounds the same for any batch size.
+        logits = np.einsum("nf,cf->nc", features, self.coefficients) + self.bias
         for forest in self.forests:
             logits += forest.weight * forest.logits(features)
-        return np.asarray(logits - logits.cumsum(axis=1)[:, -1:] / logits.shape[1])
+        # So does a sum from left to right.
+        totals = logits.cumsum(axis=1)[:, -1:]
+        return np.asarray(logits - totals / logits.shape[1])
 
     def terms(self, row: Floats, label: int, rival: int) -> tuple[Floats, Floats]:
-        features = self.features.of(row)[0]
+        features = self.features.transform(row)[0]
+        # Features x classes.
         terms = (self.coefficients * features).T
         for forest in self.forests:
             terms += forest.weight * forest.terms(features)
+        by_feature = terms[:, label] - terms[:, rival]
         by_column = np.bincount(
-            self.features.sources,
-            terms[:, label] - terms[:, rival],
-            len(self.relevances),
+            self.features.sources, weights=by_feature, minlength=len(self.relevances)
         )
         return self.relevances, by_column.astype(np.float64)
 
     def verify(self) -> None:
-        require(
-            all(
-                each.features.max() < self.coefficients.shape[1]
-                for each in self.forests
-            ),
-            "forests",
-        )
+        for forest in self.forests:
+            require(forest.features.max() < self.coefficients.shape[1], "forests")
 
 
 @dataclass(frozen=True, eq=False)
 class ForestSpace(TableSpace, tag="forest measure"):
-    """The Manhattan distance between objects' class scores, within `score_range`, and their `chosen` features."""
+    """The Manhattan distance between objects' class scores and `chosen` features.
+
+    The scores are first clipped to `score_range`.
+    """
 
     scorer: ForestScorer
     classes: Annotated[Ints, Array("prototypes", below="classes")]
@@ -228,39 +250,41 @@ class ForestSpace(TableSpace, tag="forest measure"):
     def reliance(self) -> Floats:
         return self.scorer.relevances
 
-    def _placed(self, rows: Floats) -> Floats:
-        scores = self.scorer.logits(rows).clip(*self.score_range) * self.score_weight
-        return np.hstack(
-            [scores, self.scorer.features.of(rows)[:, self.chosen] * self.weights]
-        )
+    def _embed(self, rows: Floats) -> Floats:
+        """Give the coordinates between which the distance is taken."""
+        lowest, highest = self.score_range
+        scores = self.scorer.logits(rows).clip(lowest, highest) * self.score_weight
+        features = self.scorer.features.transform(rows)[:, self.chosen] * self.weights
+        return np.hstack([scores, features])
 
     @cached_property
     def _points(self) -> Floats:
-        return self._placed(self.rows)
+        """The prototypes' coordinates."""
+        return self._embed(self.rows)
 
     def _measure(self, rows: Floats) -> Floats:
-        return distances(self._placed(rows), self._points, "manhattan")
+        return distances(self._embed(rows), self._points, "manhattan")
 
     def contrast(self, contest: Contest, names: ModelNames) -> Contrast:
-        value, own, rival, _, most, _ = contest
-        terms = (
-            None
-            if value is None
-            else self.scorer.terms(value, *self.classes[[own, rival]])[1]
+        terms = None
+        if contest.value is not None:
+            label, rival = self.classes[[contest.own, contest.rival]]
+            _, terms = self.scorer.terms(contest.value, label, rival)
+        listed = leading_terms(self.encoding.names, self.reliance, terms, contest.most)
+        meaning = (
+            "Each contribution is that feature's part in the score of the forests that "
+            "this model measures with."
         )
-        meaning = "Each contribution is that feature's part in the score of the forests that this model measures with."
-        return Contrast(
-            leading_terms(self.encoding.names, self.reliance, terms, most), meaning
-        )
+        return Contrast(listed, meaning)
 
     def describe(self) -> Description:
-        others = (
-            "standardised fields"
-            if self.kind == "records"
-            else "logarithms of the taxa's shares"
-        )
+        if self.kind == "records":
+            features = "standardised fields"
+        else:
+            features = "logarithms of the taxa's shares"
         return self._described(
             "learned",
-            "A learned distance. One half compares class scores, from a blend of forests and logistic regression. "
-            f"The other compares the {others}, weighted by relevance.",
+            "A learned distance. One half compares class scores, from a blend of "
+            "forests and logistic regression. "
+            f"The other compares the {features}, weighted by relevance.",
         )
