@@ -60,7 +60,9 @@ def test_a_released_data_folder_opens_whole_and_its_jobs_finish(
         == 401
     )
     api.headers["Authorization"] = f"Bearer {expected['key']}"
-    for method, path, body, reply in expected["calls"]:
+    # Reading comes first, since a prediction adds to the log.
+    reads_first = sorted(expected["calls"], key=lambda call: call[0] != "GET")
+    for method, path, body, reply in reads_first:
         assert_same(api.ok(method, path, json=body), reply)
     for exported, body, reply in expected["exports"]:
         assert_same(

@@ -148,6 +148,7 @@ def fill(site, receiver):
     )
     pinned = {ref: pin(api, ref) for ref in refs}
 
+    webhook = leave_event(api, receiver)
     paths = [
         "/models/vectors-fsnpc-r:1/evaluations/second-site",
         "/models/matrix-auto:1/predictions",
@@ -194,7 +195,6 @@ def fill(site, receiver):
         for name in others
     ]
     batch = queue_batch(api)
-    webhook = leave_event(api, receiver)
     api.until_training(unfinished[0])
     assert [api.job(each)["status"] for each in unfinished] == ["running", "queued"]
     api.process.signal_all()
