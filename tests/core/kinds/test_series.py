@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 from protolvq import AutoLVQ
 from protolvq.errors import DamagedModelError, InvalidInputError, LimitExceededError
-from protolvq.kinds.series import kernels, space
+from protolvq.kinds.series import kernels, learning
 from protolvq.measures.ridge import LeftOut
 from protolvq.model.document import from_document, to_document, to_export
 from protolvq.runtime.context import Runtime
@@ -287,7 +287,7 @@ def test_dtw_has_a_limit_of_its_own():
 @pytest.mark.parametrize("examples", [4000, 40])
 def test_a_patients_twins_do_not_flatter_the_training_rows(monkeypatch, examples):
     """Labels are noise, so only the memory of a patient could predict them."""
-    monkeypatch.setattr(space, "MOST_LEARNED_FROM", examples)
+    monkeypatch.setattr(learning, "MOST_LEARNED_FROM", examples)
     rng, groups = np.random.default_rng(0), np.arange(160) // 4
     series = rng.normal(size=(40, 30))[groups] + 0.05 * rng.normal(size=(160, 30))
     bundle = trained(
@@ -299,7 +299,7 @@ def test_a_patients_twins_do_not_flatter_the_training_rows(monkeypatch, examples
 def test_dtw_is_chosen_where_it_is_clearly_better(monkeypatch):
     series, labels = bumps(60)
     monkeypatch.setattr(
-        space,
+        learning,
         "feature_table",
         lambda *_: np.random.default_rng(0).random((60, 99), np.float32),
     )

@@ -1,5 +1,10 @@
-"""Why a series is nearer to one prototype than to another."""
+"""Why a series is nearer to one prototype than to another.
 
+The parts of a series are its stretches in time, and then its channels. Each part is
+erased in turn, to see how much the answer rests on it.
+"""
+
+import math
 from itertools import pairwise
 
 import numpy as np
@@ -9,81 +14,96 @@ from protolvq.dataset.arrays import Floats
 from protolvq.kinds.series.traces import filled
 from protolvq.measures.base import object_array
 
+MEANING = (
+    "Each contribution is how much of the label's lead is lost when that stretch is "
+    "straightened, or that channel flattened. They do not add up to the log odds."
+)
 _STRETCHES = 10
 _MOST_CHANNELS_TRIED = 16
 _MOST_POINTS_SHOWN = 1000
-MEANING = (
-    "Each contribution is how much of the label's lead is lost when that stretch is straightened, or that channel "
-    "flattened. They do not add up to the log odds."
-)
 
 
 def as_json(series: Floats) -> JsonValue:
     """Give a series as a request holds it: a list of numbers, or a list of channels."""
-    values: JsonValue = (series[0] if len(series) == 1 else series).tolist()
+    values: JsonValue = series[0].tolist() if len(series) == 1 else series.tolist()
     return values
 
 
 def trace(role: str, name: str | None, series: Floats) -> JsonValue:
     """Give a series for drawing. Of a long one, every `step`-th point is kept."""
-    step = -(-series.shape[1] // _MOST_POINTS_SHOWN)
-    return {
-        "role": role,
-        "id": name,
-        "step": step,
-        "values": as_json(filled(series)[:, ::step]),
-    }
-
-
-def _stretches(length: int) -> list[tuple[int, int]]:
-    return list(
-        pairwise(np.unique(np.linspace(0, length, _STRETCHES + 1).astype(int)).tolist())
-    )
-
-
-def _tried_channels(count: int) -> range:
-    return range(count if 1 < count <= _MOST_CHANNELS_TRIED else 0)
+    step = math.ceil(series.shape[1] / _MOST_POINTS_SHOWN)
+    shown = filled(series)[:, ::step]
+    return {"role": role, "id": name, "step": step, "values": as_json(shown)}
 
 
 def part_names(length: int, channels: list[str]) -> list[str]:
     """Name the stretches of a series, and then its channels."""
-    stretches = [f"points {start + 1}-{end}" for start, end in _stretches(length)]
-    return stretches + [
-        f"channel {channels[each]}" for each in _tried_channels(len(channels))
-    ]
+    names = [f"points {start + 1}-{end}" for start, end in _stretches(length)]
+    for channel in _tried_channels(len(channels)):
+        names.append(f"channel {channels[channel]}")
+    return names
 
 
-def variants(series: Floats) -> np.ndarray:
-    """Give the series itself, then with each stretch straightened in turn, and then with each channel flattened."""
+def with_parts_erased(series: Floats) -> np.ndarray:
+    """Give the series itself, and then a copy without each of its parts.
+
+    A stretch is replaced by a straight line, and a channel by its mean.
+    """
     series = filled(series)
-    length, found = series.shape[1], [series]
-    for start, end in _stretches(length):
-        before, after = series[:, max(start - 1, 0)], series[:, min(end, length - 1)]
-        found.append(series.copy())
-        found[-1][:, start:end] = np.linspace(before, after, end - start + 2, axis=1)[
-            :, 1:-1
-        ]
+    variants = [series]
+    for start, end in _stretches(series.shape[1]):
+        variants.append(_straightened(series, start, end))
     for channel in _tried_channels(len(series)):
-        found.append(series.copy())
-        found[-1][channel] = series[channel].mean()
-    return object_array(found)
+        flattened = series.copy()
+        flattened[channel] = series[channel].mean()
+        variants.append(flattened)
+    return object_array(variants)
 
 
 def part_levels(values: np.ndarray, length: int) -> list[Floats]:
-    """Give for each part the objects x readings that it sums up: a stretch's channels, or a channel's stretches."""
-    ends = np.array(_stretches(length)) / length
-    means = np.array(
-        [
-            [
-                part[
-                    :, int(start * part.shape[1]) : int(np.ceil(end * part.shape[1]))
-                ].mean(axis=1)
-                for start, end in ends
-            ]
-            for part in map(filled, values)
-        ]
-    )
-    return [
-        *means.transpose(1, 0, 2),
-        *(means[:, :, channel] for channel in _tried_channels(means.shape[2])),
-    ]
+    """Give the mean levels of some series in each part of a series of this `length`.
+
+    A stretch has a table of series x channels, and a channel one of series x stretches.
+    """
+    bounds = np.array(_stretches(length)) / length
+    # Series x stretches x channels.
+    means = np.array([_stretch_means(series, bounds) for series in map(filled, values)])
+    levels = list(means.transpose(1, 0, 2))
+    for channel in _tried_channels(means.shape[2]):
+        levels.append(means[:, :, channel])
+    return levels
+
+
+def _stretches(length: int) -> list[tuple[int, int]]:
+    """Give the start and end of each stretch. A very short series has fewer."""
+    edges = np.linspace(0, length, _STRETCHES + 1).astype(int)
+    distinct_edges = np.unique(edges).tolist()
+    return list(pairwise(distinct_edges))
+
+
+def _tried_channels(count: int) -> range:
+    """Give the channels that count as parts: none, if there is one or very many."""
+    if 1 < count <= _MOST_CHANNELS_TRIED:
+        return range(count)
+    return range(0)
+
+
+def _straightened(series: Floats, start: int, end: int) -> Floats:
+    """Copy a series, with a straight line between the two neighbours of a stretch."""
+    before = series[:, max(start - 1, 0)]
+    after = series[:, min(end, series.shape[1] - 1)]
+    line = np.linspace(before, after, end - start + 2, axis=1)
+    result = series.copy()
+    result[:, start:end] = line[:, 1:-1]
+    return result
+
+
+def _stretch_means(series: Floats, bounds: Floats) -> list[Floats]:
+    """Give each stretch's mean by channel. `bounds` are shares of the length."""
+    length = series.shape[1]
+    means = []
+    for start_share, end_share in bounds:
+        start = int(start_share * length)
+        end = int(np.ceil(end_share * length))
+        means.append(series[:, start:end].mean(axis=1))
+    return means

@@ -14,40 +14,28 @@ from protolvq.dataset.objects import Dataset, Labelling, checked_names
 from protolvq.dataset.options import MeasureOptions
 from protolvq.dataset.rows import Rows, Wanted
 from protolvq.dataset.values import name_of
-from protolvq.errors import InvalidInputError, listing
+from protolvq.errors import InvalidInputError
 from protolvq.kinds.base import Kind
+from protolvq.kinds.series.columns import point_columns, unused_column_warnings
 from protolvq.kinds.series.convolutions import channel_scales
-from protolvq.kinds.series.measures import Warping
-from protolvq.kinds.series.space import check_warpable, gap_warnings, learn_measure
+from protolvq.kinds.series.learning import learn_measure
+from protolvq.kinds.series.measures import Warping, check_warpable
 from protolvq.kinds.series.traces import (
     check_size,
     checked_series,
     filled,
-    wide_columns,
+    gap_warnings,
 )
 from protolvq.measures.base import object_array
 from protolvq.measures.cohort import Cohort
 from protolvq.measures.costly import RawCohort
 
-
-def _array(row: object, name: str) -> Floats:
-    channels: list[Any] = (
-        row if isinstance(row, list) and row and isinstance(row[0], list) else [row]
-    )
-    if all(isinstance(channel, list) for channel in channels):
-        check_size(len(channels), max(map(len, channels)), name)
-        if len(set(map(len, channels))) > 1:
-            raise InvalidInputError(
-                f"series {name} has channels of different lengths. Pad the shorter with null."
-            )
-        if all(
-            {float, int, type(None)}.issuperset(map(type, channel))
-            for channel in channels
-        ):
-            return np.array(channels, np.float64)
-    raise InvalidInputError(
-        f"series {name} is not a list of numbers, nor a list of channels that are. Send one."
-    )
+_DEFAULT_BUDGET = 32
+# A sketch shares this many values among the channels, but gives each a few points.
+_SKETCH_VALUES = 256
+_FEWEST_SKETCH_POINTS = 8
+# Compared exactly, so that a boolean does not pass for an int.
+_POINT_TYPES = {float, int, type(None)}
 
 
 class SeriesKind(Kind):
@@ -62,48 +50,25 @@ class SeriesKind(Kind):
         columns: Sequence[object] | None,
         wanted: Wanted | None,
     ) -> Dataset:
-        arrays = [
-            _array(row, name_of(ids, position)) for position, row in enumerate(rows)
-        ]
-        if (
-            columns is not None
-            and len(columns) > 1
-            and all(each.shape == (1, len(columns)) for each in arrays)
-        ):
-            # A data frame, whose columns are points.
-            names, runs = wide_columns([str(name) for name in columns])
-            unused = [
-                name
-                for name, count in zip(
-                    columns,
-                    np.bincount(np.ravel(runs), None, len(columns)),
-                    strict=True,
-                )
-                if not count
-            ]
-            warnings = (
-                [
-                    f"Left out the columns {listing(unused)}, which are no points of a series."
-                ]
-                if unused
-                else []
-            )
-            places = np.array(runs)
-            return Dataset(
-                self.name,
-                checked_series((each[0, places] for each in arrays), ids),
-                ids,
-                names,
-                {},
-                warnings,
-            )
+        arrays = [_as_array(row, name_of(ids, i)) for i, row in enumerate(rows)]
+        if columns is not None and _are_points(columns, arrays):
+            return self._from_frame(arrays, ids, columns)
         values = checked_series(arrays, ids)
-        return Dataset(
-            self.name,
-            values,
-            ids,
-            checked_names(columns, len(values[0]), "columns", "channels"),
-        )
+        channels = checked_names(columns, len(values[0]), "columns", "channels")
+        return Dataset(self.name, values, ids, channels)
+
+    def _from_frame(
+        self, rows: list[Floats], ids: list[str] | None, columns: Sequence[object]
+    ) -> Dataset:
+        """Read a data frame whose columns are points. Each row is 1 x columns."""
+        channels, by_channel = point_columns([str(name) for name in columns])
+        used = {place for places in by_channel for place in places}
+        unused = [name for place, name in enumerate(columns) if place not in used]
+        warnings = unused_column_warnings(unused)
+
+        places = np.array(by_channel)
+        values = checked_series((row[0, places] for row in rows), ids)
+        return Dataset(self.name, values, ids, channels, warnings=warnings)
 
     def blanked(self, objects: Dataset, codes: MissingCodes) -> np.ndarray:
         return checked_series(map(codes.as_nan, objects.values), objects.ids)
@@ -111,52 +76,77 @@ class SeriesKind(Kind):
     def for_training(
         self, objects: Dataset, feature_names: list[str] | None, options: MeasureOptions
     ) -> Dataset:
+        """Pick among named channels by `feature_names`, or name unnamed ones."""
         values = objects.values
         if feature_names and objects.columns:
             order = positions(
                 feature_names,
                 objects.columns,
-                "feature_names",
-                "the channels of series",
+                wanted_in="feature_names",
+                offered_in="the channels of series",
             )
             values = object_array(series[order] for series in values)
-        given = checked_names(
-            feature_names, len(values[0]), "feature_names", "channels"
-        )
-        return replace(objects, values=values, columns=given or objects.columns)
+        n_channels = len(values[0])
+        names = checked_names(feature_names, n_channels, "feature_names", "channels")
+        return replace(objects, values=values, columns=names or objects.columns)
 
     def screen(self, objects: Dataset) -> Dataset:
         return objects.noting(gap_warnings(objects.values))
 
     def sketch(self, objects: Dataset) -> Floats:
-        """Some points of each series, at the same shares of its length."""
-        places, spread = (
-            np.linspace(0, 1, max(8, 256 // len(objects.values[0]))),
-            channel_scales(objects.values)[1],
-        )
-        return np.array(
-            [
-                (
-                    filled(each)[:, (places * (each.shape[1] - 1)).astype(int)].T
-                    / spread
-                ).ravel()
-                for each in objects.values
-            ]
-        )
+        """Give some points of each series, at the same shares of its length."""
+        n_channels = len(objects.values[0])
+        n_points = max(_FEWEST_SKETCH_POINTS, _SKETCH_VALUES // n_channels)
+        shares = np.linspace(0, 1, n_points)
+        _, spread = channel_scales(objects.values)
+
+        sketches = []
+        for series in objects.values:
+            points = (shares * (series.shape[1] - 1)).astype(int)
+            scaled = filled(series)[:, points].T / spread
+            sketches.append(scaled.ravel())
+        return np.array(sketches)
 
     def cohort(
         self, objects: Dataset, labelling: Labelling, options: MeasureOptions
     ) -> Cohort:
         if options.metric == Warping.name:
             check_warpable(objects)
-        rows = np.arange(len(objects.values))
         return RawCohort(
             objects.values,
-            rows,
+            np.arange(len(objects.values)),
             *labelling,
-            partial(learn_measure, options.metric),
-            default_budget=32,
+            learn=partial(learn_measure, options.metric),
+            default_budget=_DEFAULT_BUDGET,
         )
+
+
+def _as_array(row: object, name: str) -> Floats:
+    """Turn one series' JSON into channels x points."""
+    channels: list[Any] = [row]
+    if isinstance(row, list) and row and isinstance(row[0], list):
+        channels = row
+
+    if all(isinstance(channel, list) for channel in channels):
+        lengths = {len(channel) for channel in channels}
+        check_size(len(channels), max(lengths), name)
+        if len(lengths) > 1:
+            raise InvalidInputError(
+                f"series {name} has channels of different lengths. "
+                "Pad the shorter with null."
+            )
+        if all(_POINT_TYPES.issuperset(map(type, channel)) for channel in channels):
+            return np.array(channels, np.float64)
+    raise InvalidInputError(
+        f"series {name} is not a list of numbers, nor a list of channels that are. "
+        "Send one."
+    )
+
+
+def _are_points(columns: Sequence[object], arrays: list[Floats]) -> bool:
+    """Tell whether `columns` name the points of each series, and not its channels."""
+    shape = (1, len(columns))
+    return len(columns) > 1 and all(array.shape == shape for array in arrays)
 
 
 KIND = SeriesKind()

@@ -1,124 +1,125 @@
-"""Series as arrays of channels x points, in which NaN is a gap. Each refusal names the series and the remedy."""
+"""Series as arrays of channels x points, in which NaN is a gap.
 
-import re
-from collections.abc import Iterable, Sequence
+Each refusal names the series and the remedy.
+"""
+
+from collections.abc import Iterable
 
 import numpy as np
 
 from protolvq.dataset.arrays import Floats
 from protolvq.dataset.values import LARGEST_FEATURE, Names, name_of
-from protolvq.errors import InvalidInputError, LimitExceededError, listing
+from protolvq.errors import InvalidInputError, LimitExceededError
+from protolvq.measures.base import object_array
 
+# The limits for one series. Its values are the points of all its channels.
 MOST_POINTS = 250_000
 MOST_CHANNELS = 256
 MOST_VALUES = 2_000_000
-_LONGEST_NAME = 100
-_NUMBERED = re.compile(
-    r"(.*?)(?:(?<=\w)[ _.-]+)?(?<!\d)(-?\d+(?:[.,]\d+)?(?:[eE][-+]?\d+)?)(\D*)"
-)
 
 
 def check_size(channels: int, points: int, name: str) -> None:
     """Refuse a series past the limits."""
-    if (
-        points > MOST_POINTS
-        or channels > MOST_CHANNELS
-        or channels * points > MOST_VALUES
-    ):
+    n_values = channels * points
+    if points > MOST_POINTS or channels > MOST_CHANNELS or n_values > MOST_VALUES:
         raise LimitExceededError(
-            f"series {name} has {points} points in {channels} channels. The limits are {MOST_POINTS} points, "
-            f"{MOST_CHANNELS} channels and {MOST_VALUES} values in all. Give one list for each channel, and "
-            "downsample a long recording or cut it into windows."
+            f"series {name} has {points} points in {channels} channels. The limits are "
+            f"{MOST_POINTS} points, {MOST_CHANNELS} channels and {MOST_VALUES} values "
+            "in all. Give one list for each channel, and downsample a long recording "
+            "or cut it into windows."
         )
-
-
-def _checked(series: Floats, name: str) -> Floats:
-    known = ~np.isnan(series)
-    # Tables pad their shorter series with empty cells.
-    seen = np.flatnonzero(known.any(axis=0))
-    if len(seen) < 2:
-        count = "only one value" if len(seen) else "no values: it is empty, or all NaN"
-        raise InvalidInputError(
-            f"series {name} has {count}. Leave it out, or send at least two points."
-        )
-    series = np.ascontiguousarray(series[:, seen[0] : seen[-1] + 1], np.float64)
-    check_size(len(series), series.shape[1], name)
-    if not (has_values := known.any(axis=1)).all():
-        raise InvalidInputError(
-            f"series {name} has no values in channel {has_values.argmin() + 1}: it is empty, or all NaN. "
-            "Leave the series out, or train without that channel."
-        )
-    if (huge := np.abs(series) > LARGEST_FEATURE).any():
-        raise InvalidInputError(
-            f"series {name} is infinite or beyond {LARGEST_FEATURE:g} at point "
-            f"{seen[0] + huge.any(axis=0).argmax() + 1}. Send a finite value, or null for a gap."
-        )
-    return series
 
 
 def checked_series(traces: Iterable[Floats], ids: Names) -> np.ndarray:
-    """Give one array per series, without the gaps at its ends."""
-    values = np.fromiter(
-        (_checked(series, name_of(ids, row)) for row, series in enumerate(traces)),
-        object,
-    )
+    """Check series, and give one array for each, without the gaps at its ends."""
+    trimmed = (_trimmed(series, name_of(ids, row)) for row, series in enumerate(traces))
+    values = object_array(trimmed)
     if not len(values):
         raise InvalidInputError(
             "series: there are none. Send a list of numbers for each object."
         )
-    channels = np.array([len(series) for series in values])
-    if (odd := channels != (usual := np.bincount(channels).argmax())).any():
-        raise InvalidInputError(
-            f"series {name_of(ids, int(odd.argmax()))} has {channels[odd.argmax()]} channels where others have "
-            f"{usual}. Give every object the same channels, as one list of points for each channel."
-        )
+    _check_channel_counts(values, ids)
     return values
 
 
+def _trimmed(series: Floats, name: str) -> Floats:
+    """Drop the gaps at both ends of one series, and refuse it if it is unusable."""
+    is_known = ~np.isnan(series)
+    known_points = np.flatnonzero(is_known.any(axis=0))
+    if len(known_points) < 2:
+        count = "no values: it is empty, or all NaN"
+        if len(known_points):
+            count = "only one value"
+        raise InvalidInputError(
+            f"series {name} has {count}. Leave it out, or send at least two points."
+        )
+
+    # Tables pad their shorter series with empty cells.
+    start = known_points[0]
+    end = known_points[-1] + 1
+    series = np.ascontiguousarray(series[:, start:end], np.float64)
+    check_size(len(series), series.shape[1], name)
+
+    has_values = is_known.any(axis=1)
+    if not has_values.all():
+        channel = has_values.argmin() + 1
+        raise InvalidInputError(
+            f"series {name} has no values in channel {channel}: it is empty, or all "
+            "NaN. Leave the series out, or train without that channel."
+        )
+    is_huge = np.abs(series) > LARGEST_FEATURE
+    if is_huge.any():
+        point = start + is_huge.any(axis=0).argmax() + 1
+        raise InvalidInputError(
+            f"series {name} is infinite or beyond {LARGEST_FEATURE:g} at point "
+            f"{point}. Send a finite value, or null for a gap."
+        )
+    return series
+
+
+def _check_channel_counts(values: np.ndarray, ids: Names) -> None:
+    """Refuse the first series whose number of channels is not the commonest."""
+    counts = np.array([len(series) for series in values])
+    usual = np.bincount(counts).argmax()
+    differs = counts != usual
+    if differs.any():
+        row = int(differs.argmax())
+        raise InvalidInputError(
+            f"series {name_of(ids, row)} has {counts[row]} channels where others have "
+            f"{usual}. Give every object the same channels, as one list of points for "
+            "each channel."
+        )
+
+
 def filled(series: Floats) -> Floats:
-    """Bridge each gap by a straight line."""
-    if not (gaps := np.isnan(series)).any():
+    """Bridge each gap by a straight line. A series without gaps is not copied."""
+    gaps = np.isnan(series)
+    if not gaps.any():
         return series
     points = np.arange(series.shape[1])
-    return np.array(
-        [
-            np.interp(points, points[~gap], line[~gap])
-            for line, gap in zip(series, gaps, strict=True)
-        ]
-    )
-
-
-def wide_columns(names: Sequence[str]) -> tuple[list[str] | None, list[list[int]]]:
-    """Find the points among a table's columns, which are numbered, as in `II_1`, `II_2`.
-
-    Gives the channels' names, if there are several, and for each channel its columns in order.
-    """
-    found: dict[str, list[tuple[float, int]]] = {}
-    for place, name in enumerate(names):
-        if len(name) < _LONGEST_NAME and (match := _NUMBERED.fullmatch(name.strip())):
-            found.setdefault(match[1] + match[3], []).append(
-                (float(match[2].replace(",", ".")), place)
-            )
-    longest = max(map(len, found.values()), default=0)
-    runs = {stem: run for stem, run in found.items() if 2 * len(run) > longest}
-    if longest < 3 or 2 * sum(map(len, runs.values())) <= len(names):
-        raise InvalidInputError(
-            f"the columns {listing(names, 5)} are not numbered like the points of a series. Name them as in "
-            "t1, t2, t3, or send a table of features as vectors or records."
-        )
-    if short := [stem for stem, run in runs.items() if len(run) < longest]:
-        raise InvalidInputError(
-            f"the channels {listing(short)} have fewer columns than others. Give each as many."
-        )
-    # Where numbers repeat, as in `t-1`, `t0`, `t1`, they are no order, and the file's own is kept.
-    ordered = [
-        sorted(run) if len(dict(run)) == len(run) else run for run in runs.values()
+    channels = [
+        np.interp(points, points[~is_gap], channel[~is_gap])
+        for channel, is_gap in zip(series, gaps, strict=True)
     ]
-    return list(runs) if len(runs) > 1 else None, [
-        [place for _, place in run] for run in ordered
-    ]
+    return np.array(channels)
+
+
+def gap_warnings(values: np.ndarray) -> list[str]:
+    """Warn of series that have gaps, if there are any."""
+    has_gaps = [np.isnan(series).any() for series in values]
+    count = np.count_nonzero(has_gaps)
+    if not count:
+        return []
+    return [f"{count} of the series have gaps, which were bridged by straight lines."]
 
 
 def channel_names(names: list[str] | None, count: int) -> list[str]:
     """Give the channels' names, or else their numbers."""
     return names or [str(number + 1) for number in range(count)]
+
+
+def channel_subjects(channels: list[str]) -> list[str]:
+    """Give the words with which a sentence about each channel of a series begins."""
+    if len(channels) == 1:
+        return ["It"]
+    return [f"Its channel {name}" for name in channels]
