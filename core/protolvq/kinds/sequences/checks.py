@@ -10,45 +10,54 @@ from pydantic import Field
 
 from protolvq.dataset.arrays import Floats
 from protolvq.kinds.sequences.measures import Hamming
-from protolvq.kinds.sequences.spelling import Spelling, spelled
+from protolvq.kinds.sequences.spelling import Spelling, sampled_letters, spelled
 from protolvq.measures.checks import Measured, Trait, TraitCheck, plausible_range
 from protolvq.stored import Array, Each
 
-LETTER_TRAITS = [
-    Trait(None, "It has many letters that were rare or absent in training.", 0.1),
-    Trait(
-        "It is much shorter than the training sequences.",
-        "It is much longer than the training sequences.",
-        0.25,
-    ),
-    Trait(None, "Its mix of letters is unlike that of any training sequence.", 0.1),
-]
-LOCUS_TRAITS = [
-    Trait(None, "Many more of its loci are missing than in training.", 0.25)
-]
-WORDS = "Its k-mers are unlike those of any training sequence."
+UNUSUAL_WORDS = "Its k-mers are unlike those of any training sequence."
+
+# A letter is common if it is among this many commonest, and has at least this share.
 _MOST_LETTERS = 64
 _RAREST_SHARE = 0.001
 
-
-def _letter_table(texts: list[str], letters: Sequence[str], usual: Floats) -> Floats:
-    lengths = np.array([len(text) for text in texts])
-    shares = (
-        np.array([[text.count(letter) for letter in letters] for text in texts])
-        / lengths[:, None]
+# In the order of the columns of `_letter_table`.
+_LETTER_TRAITS = [
+    Trait(
+        below=None,
+        above="It has many letters that were rare or absent in training.",
+        slack=0.1,
+    ),
+    Trait(
+        below="It is much shorter than the training sequences.",
+        above="It is much longer than the training sequences.",
+        slack=0.25,
+    ),
+    Trait(
+        below=None,
+        above="Its mix of letters is unlike that of any training sequence.",
+        slack=0.1,
+    ),
+]
+_LOCUS_TRAITS = [
+    Trait(
+        below=None,
+        above="Many more of its loci are missing than in training.",
+        slack=0.25,
     )
-    return np.column_stack(
-        [
-            1 - shares.sum(axis=1),
-            np.log(lengths),
-            np.abs(shares - usual).sum(axis=1) / 2,
-        ]
-    )
+]
 
 
 @dataclass(frozen=True, eq=False)
 class LetterCheck(TraitCheck, tag="letters"):
-    """A sequence's length and letters. `letters` are those that were not rare in training."""
+    """Checks a sequence's length and letters.
+
+    Attributes
+    ----------
+    letters : list of str
+        The letters that were common in training.
+    shares : ndarray
+        The share that each of them had there.
+    """
 
     spelling: Spelling
     letters: Annotated[list[str], Field(max_length=_MOST_LETTERS), Each("letters")]
@@ -58,45 +67,57 @@ class LetterCheck(TraitCheck, tag="letters"):
     def fit(cls, values: np.ndarray, spelling: Spelling) -> Self:
         """Learn the limits from training sequences."""
         texts = [spelled(text, spelling) for text in values]
-        counts = Counter("".join(text[:: 1 + len(text) // 2000] for text in texts))
-        found = {
-            letter: count / counts.total()
-            for letter, count in counts.most_common(_MOST_LETTERS)
-        }
-        letters = [
-            letter
-            for place, letter in enumerate(found)
-            if found[letter] >= _RAREST_SHARE or not place
-        ]
-        shares = np.array([found[letter] for letter in letters])
-        return cls(
-            *plausible_range(_letter_table(texts, letters, shares), LETTER_TRAITS),
-            spelling,
-            letters,
-            shares,
-        )
+        common = _common_letters(texts)
+        letters = list(common)
+        shares = np.array(list(common.values()))
+        table = _letter_table(texts, letters, shares)
+        low, high = plausible_range(table, _LETTER_TRAITS)
+        return cls(low, high, spelling, letters, shares)
 
     def traits(self, objects: Measured) -> tuple[Floats, Sequence[Trait]]:
         texts = [spelled(text, self.spelling) for text in objects.values]
-        return _letter_table(texts, self.letters, self.shares), LETTER_TRAITS
+        return _letter_table(texts, self.letters, self.shares), _LETTER_TRAITS
 
 
-def _missing_share(values: np.ndarray, measure: Hamming) -> Floats:
-    return np.asarray((measure.encode(values) == 0).mean(axis=1, keepdims=True))
+def _common_letters(texts: list[str]) -> dict[str, float]:
+    """Give the common letters' shares. The commonest is kept, however rare it is."""
+    counts = Counter(sampled_letters(texts))
+    total = counts.total()
+    shares: dict[str, float] = {}
+    for letter, count in counts.most_common(_MOST_LETTERS):
+        share = count / total
+        if share >= _RAREST_SHARE or not shares:
+            shares[letter] = share
+    return shares
+
+
+def _letter_table(texts: list[str], letters: Sequence[str], usual: Floats) -> Floats:
+    """Give sequences x traits. `usual` holds the letters' shares in training."""
+    lengths = np.array([len(text) for text in texts])
+    counts = [[text.count(letter) for letter in letters] for text in texts]
+    shares = np.array(counts) / lengths[:, None]
+    rare_share = 1 - shares.sum(axis=1)
+    total_variation = np.abs(shares - usual).sum(axis=1) / 2
+    return np.column_stack([rare_share, np.log(lengths), total_variation])
 
 
 @dataclass(frozen=True, eq=False)
 class LocusCheck(TraitCheck, tag="loci"):
-    """The share of an object's loci that are missing."""
+    """Checks the share of an object's loci that are missing."""
 
     measure: Hamming
 
     @classmethod
     def fit(cls, values: np.ndarray, measure: Hamming) -> Self:
         """Learn the limit from training objects."""
-        return cls(
-            *plausible_range(_missing_share(values, measure), LOCUS_TRAITS), measure
-        )
+        low, high = plausible_range(_missing_share(values, measure), _LOCUS_TRAITS)
+        return cls(low, high, measure)
 
     def traits(self, objects: Measured) -> tuple[Floats, Sequence[Trait]]:
-        return _missing_share(objects.values, self.measure), LOCUS_TRAITS
+        return _missing_share(objects.values, self.measure), _LOCUS_TRAITS
+
+
+def _missing_share(values: np.ndarray, measure: Hamming) -> Floats:
+    """Give the share of missing loci, as objects x 1."""
+    is_missing = measure.encode(values) == 0
+    return np.asarray(is_missing.mean(axis=1, keepdims=True))

@@ -14,7 +14,12 @@ from protolvq.dataset.options import MeasureOptions
 from protolvq.dataset.rows import Rows, Wanted
 from protolvq.errors import InvalidInputError
 from protolvq.kinds.base import Kind
-from protolvq.kinds.sequences.alleles import checked_profiles, checked_sequences
+from protolvq.kinds.sequences.alleles import (
+    are_profiles,
+    checked_profiles,
+    checked_sequences,
+)
+from protolvq.kinds.sequences.learning import learn_measure
 from protolvq.kinds.sequences.measures import Edit, Hamming
 from protolvq.kinds.sequences.reading import (
     at_loci,
@@ -22,11 +27,17 @@ from protolvq.kinds.sequences.reading import (
     check_editable,
     from_json,
 )
-from protolvq.kinds.sequences.space import are_profiles, learn_measure
 from protolvq.kinds.sequences.spelling import Spelling, find_spelling
 from protolvq.kinds.sequences.words import word_features
 from protolvq.measures.cohort import Cohort
 from protolvq.measures.costly import RawCohort
+
+_DEFAULT_BUDGET = 32
+# A sequence's sketch has this many numbers, from this many of its first letters.
+_SKETCH_SIZE = 256
+_SKETCH_LETTERS = 20_000
+# A profile's sketch holds each allele's code, modulo this prime.
+_SKETCH_MODULUS = 251
 
 
 class SequenceKind(Kind):
@@ -46,84 +57,95 @@ class SequenceKind(Kind):
 
     def blanked(self, objects: Dataset, codes: MissingCodes) -> np.ndarray:
         if are_profiles(objects.values):
-            return checked_profiles(
-                map(codes.blanked, objects.values), objects.ids, objects.columns
-            )
-        return checked_sequences(codes.blanked(objects.values.tolist()), objects.ids)
+            rows = map(codes.blanked, objects.values)
+            return checked_profiles(rows, objects.ids, objects.columns)
+        texts = codes.blanked(objects.values.tolist())
+        return checked_sequences(texts, objects.ids)
 
     def for_training(
         self, objects: Dataset, feature_names: list[str] | None, options: MeasureOptions
     ) -> Dataset:
+        """Pick among named loci by `feature_names`, or name unnamed ones."""
         if feature_names is not None and objects.reading.value_columns == feature_names:
+            # The file's reader has picked them already.
             return objects
-        if not are_profiles(values := objects.values):
+        values = objects.values
+        if not are_profiles(values):
             return super().for_training(objects, feature_names, options)
+
         if feature_names is not None and objects.columns:
+            # This refuses names that are no loci, which `at_loci` would let pass.
             positions(
-                feature_names, objects.columns, "feature_names", "the loci of sequences"
+                feature_names,
+                objects.columns,
+                wanted_in="feature_names",
+                offered_in="the loci of sequences",
             )
-            values = at_loci(objects, feature_names, "feature_names")[0]
-        loci = (
-            checked_names(feature_names, len(values[0]), "feature_names", "loci")
-            or objects.columns
-        )
-        return replace(
-            objects,
-            values=values,
-            columns=loci or [f"locus {at + 1}" for at in range(len(values[0]))],
-        )
+            values, _ = at_loci(objects, feature_names, "feature_names")
+        n_loci = len(values[0])
+        loci = checked_names(feature_names, n_loci, "feature_names", "loci")
+        if not loci:
+            loci = objects.columns or [f"locus {place + 1}" for place in range(n_loci)]
+        return replace(objects, values=values, columns=loci)
 
     def screen(self, objects: Dataset) -> Dataset:
         values = objects.values
-        if (
-            are_profiles(values)
-            and Hamming.fit(values, "exact").missing
-            and any("0" in each for each in values)
-        ):
-            return objects.noting(
-                [
-                    "The allele 0 counts as a missing locus, as in typing schemes. If it is an allele, rename it."
-                ]
+        if not are_profiles(values):
+            return objects
+        zero_is_missing = "0" in Hamming.fit(values, "exact").missing
+        if zero_is_missing and any("0" in profile for profile in values):
+            warning = (
+                "The allele 0 counts as a missing locus, as in typing schemes. "
+                "If it is an allele, rename it."
             )
+            return objects.noting([warning])
         return objects
 
     def sketch(self, objects: Dataset) -> Floats:
-        """Long words or alleles, folded into a few numbers."""
+        """Give each object's long words or alleles, folded into a few numbers."""
         if are_profiles(objects.values):
-            return (Hamming("exact", ()).encode(objects.values) % 251).astype(
-                np.float64
-            )
-        return np.array(
-            [
-                word_features(text[:20_000].upper(), ["long"])
-                .reshape(-1, 256)
-                .sum(axis=0)
-                for text in objects.values
-            ]
-        )
+            measure = Hamming("exact", missing=())
+            folded = measure.encode(objects.values) % _SKETCH_MODULUS
+            return folded.astype(np.float64)
+        return np.array([_sequence_sketch(text) for text in objects.values])
 
     def cohort(
         self, objects: Dataset, labelling: Labelling, options: MeasureOptions
     ) -> Cohort:
-        values, metric = objects.values, options.metric
-        if are_profiles(values) and metric not in (None, Hamming.name):
-            raise InvalidInputError(
-                f"metric: {metric} compares strings, and these are profiles. Use hamming."
-            )
-        spelling: Spelling = "exact" if are_profiles(values) else find_spelling(values)
-        standard: Edit | Hamming = Edit(spelling)
-        if are_profiles(values) or metric == Hamming.name:
-            metric, standard = Hamming.name, Hamming.fit(values, spelling)
-            check_aligned(objects, standard, values)
-        elif metric == Edit.name:
-            check_editable(objects)
+        values = objects.values
+        metric = options.metric
+        spelling: Spelling
+        if are_profiles(values):
+            if metric not in (None, Hamming.name):
+                raise InvalidInputError(
+                    f"metric: {metric} compares strings, and these are profiles. "
+                    "Use hamming."
+                )
+            metric = Hamming.name
+            spelling = "exact"
+        else:
+            spelling = find_spelling(values)
+
+        standard: Edit | Hamming
+        if metric == Hamming.name:
+            standard = Hamming.fit(values, spelling)
+            check_aligned(objects, standard, like=values)
+        else:
+            standard = Edit(spelling)
+            if metric == Edit.name:
+                check_editable(objects)
         return RawCohort(
             values,
             np.arange(len(values)),
             *labelling,
-            partial(learn_measure, metric, standard),
-            default_budget=32,
+            learn=partial(learn_measure, metric, standard),
+            default_budget=_DEFAULT_BUDGET,
         )
+
+
+def _sequence_sketch(text: str) -> Floats:
+    features = word_features(text[:_SKETCH_LETTERS].upper(), ["long"])
+    return np.asarray(features.reshape(-1, _SKETCH_SIZE).sum(axis=0))
 
 
 KIND = SequenceKind()

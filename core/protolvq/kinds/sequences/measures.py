@@ -9,7 +9,7 @@ import numpy as np
 from rapidfuzz.distance import Levenshtein
 
 from protolvq.dataset.arrays import Floats, Ints
-from protolvq.kinds.sequences.alleles import Profile
+from protolvq.kinds.sequences.alleles import Profile, are_profiles
 from protolvq.kinds.sequences.spelling import Spelling, letter_codes, spelled
 from protolvq.kinds.sequences.words import BUCKETS, VIEWS, word_features
 from protolvq.measures.base import Measure, object_array
@@ -17,13 +17,29 @@ from protolvq.measures.embedding import EmbeddedMeasure, Embedding
 from protolvq.stored import require
 
 MOST_EDITED_LETTERS = 250_000
-# From this length on, it pays to let rapidfuzz try a narrow band first. The result is the same.
-LONG = 1000
+# Past this length, it pays to let rapidfuzz try a narrow band of edits first.
+_LONG_SEQUENCE = 1000
+_NARROW_BAND = 63
+
+# The letters that stand for a gap or an unknown in an aligned sequence.
+_MISSING_LETTERS = {"nucleotides": "-?.N", "caseless": "-?.X", "exact": "-?"}
+_GENOTYPES = {"", "0", "1", "2"}
+_VIEW_NAMES = {
+    "short": "short ones",
+    "long": "long ones",
+    "region": "by region",
+    "position": "by position",
+}
+
+
+def score_hint(text: str) -> int | None:
+    """Give the edit distance that rapidfuzz should expect. It changes no distance."""
+    return _NARROW_BAND if len(text) > _LONG_SEQUENCE else None
 
 
 @dataclass(frozen=True)
 class Edit(Measure, tag="edit"):
-    """The fewest insertions, deletions and substitutions that turn one sequence into the other."""
+    """The fewest insertions, deletions and substitutions between two sequences."""
 
     spelling: Spelling
 
@@ -37,27 +53,31 @@ class Edit(Measure, tag="edit"):
         # Unlike a single comparison, cdist lets other threads run.
         from rapidfuzz.process import cdist
 
-        hint = 63 if len(columns[0]) > LONG else None
-        return np.asarray(
-            cdist(
-                list(columns), list(rows), scorer=Levenshtein.distance, score_hint=hint
-            ).T,
-            np.float64,
+        distances = cdist(
+            list(columns),
+            list(rows),
+            scorer=Levenshtein.distance,
+            score_hint=score_hint(columns[0]),
         )
+        return np.asarray(distances.T, np.float64)
 
     def cost(self, encoded: np.ndarray) -> float:
-        return float(100 + np.mean([len(text) for text in encoded]) ** 2 / 30)
-
-
-@lru_cache(maxsize=1 << 16)
-def _allele_code(allele: str | None) -> int:
-    """A missing locus gives 0, also as the null that a listed prototype holds."""
-    return zlib.crc32((allele or "").encode(errors="replace"))
+        # A call has a fixed cost, and then each step fills many cells of the table.
+        mean_length = np.mean([len(text) for text in encoded])
+        return float(100 + mean_length**2 / 30)
 
 
 @dataclass(frozen=True)
 class Hamming(Measure, tag="hamming"):
-    """The share of loci that differ, among those that both objects have. An aligned sequence's loci are its letters."""
+    """The share of loci that differ, among those that both objects have.
+
+    An aligned sequence's loci are its letters. Objects that share no locus are 1 apart.
+
+    Attributes
+    ----------
+    missing : tuple of str
+        The letters or alleles that count as a missing locus, beside "".
+    """
 
     spelling: Spelling
     missing: tuple[str, ...]
@@ -66,63 +86,57 @@ class Hamming(Measure, tag="hamming"):
 
     @classmethod
     def fit(cls, values: np.ndarray, spelling: Spelling) -> Self:
-        """Typing schemes number alleles from 1, and write 0 for none. Among genotypes, 0 is as good as 1 and 2."""
-        if isinstance(values[0], str):
-            return cls(
-                spelling,
-                tuple(
-                    {"nucleotides": "-?.N", "caseless": "-?.X", "exact": "-?"}[spelling]
-                ),
-            )
-        return cls(
-            spelling,
-            ()
-            if all({"", "0", "1", "2"}.issuperset(each) for each in values)
-            else ("0",),
-        )
+        """Decide what counts as a missing locus among these objects."""
+        if not are_profiles(values):
+            return cls(spelling, missing=tuple(_MISSING_LETTERS[spelling]))
+        # Among genotypes, 0 is as good as 1 and 2.
+        if all(_GENOTYPES.issuperset(profile) for profile in values):
+            return cls(spelling, missing=())
+        # Typing schemes number alleles from 1, and write 0 for none.
+        return cls(spelling, missing=("0",))
 
     @property
     def sentence(self) -> str:
         """The measure, for a reader of the report."""
-        also = (
-            f" Missing loci include those given as {' or '.join(self.missing)}."
-            if self.missing
-            else ""
-        )
-        return (
-            f"The share of loci that differ, among those that both objects have.{also}"
-        )
+        sentence = "The share of loci that differ, among those that both objects have."
+        if self.missing:
+            codes = " or ".join(self.missing)
+            sentence += f" Missing loci include those given as {codes}."
+        return sentence
+
+    def encode(self, values: np.ndarray) -> Ints:
+        """Give objects x loci, with a code for each allele and 0 for a missing one."""
+        return np.array([self._codes(value) for value in values])
 
     def _codes(self, value: str | Profile) -> Ints:
         if isinstance(value, str):
-            codes, missing = (
-                letter_codes(spelled(value, self.spelling)),
-                letter_codes("".join(self.missing)).tolist(),
-            )
+            codes = letter_codes(spelled(value, self.spelling))
+            missing = letter_codes("".join(self.missing)).tolist()
         else:
-            codes, missing = (
-                np.fromiter(map(_allele_code, value), np.uint32),
-                list(map(_allele_code, self.missing)),
-            )
+            codes = np.fromiter(map(_allele_code, value), np.uint32)
+            missing = [_allele_code(allele) for allele in self.missing]
         return np.where(np.isin(codes, missing), 0, codes).astype(np.uint32)
 
-    def encode(self, values: np.ndarray) -> Ints:
-        """Give objects x loci, with 0 for a missing locus."""
-        return np.array([self._codes(value) for value in values])
-
     def between(self, rows: np.ndarray, columns: np.ndarray) -> Floats:
-        result, called = np.empty((len(rows), len(columns))), rows != 0
+        distances = np.empty((len(rows), len(columns)))
+        is_called = rows != 0
         for place, column in enumerate(columns):
-            shared = called & (column != 0)
-            differing, count = (
-                (shared & (rows != column)).sum(axis=1),
-                shared.sum(axis=1),
-            )
-            result[:, place] = np.where(count, differing / np.maximum(count, 1), 1)
-        return result
+            is_shared = is_called & (column != 0)
+            n_shared = is_shared.sum(axis=1)
+            n_differing = (is_shared & (rows != column)).sum(axis=1)
+            shares = n_differing / np.maximum(n_shared, 1)
+            distances[:, place] = np.where(n_shared > 0, shares, 1)
+        return distances
 
     def cost(self, encoded: np.ndarray) -> float:
-        return float(20 + 2 * encoded.shape[1])
+        n_loci = encoded.shape[1]
+        return float(20 + 2 * n_loci)
+
+
+@lru_cache(maxsize=1 << 16)
+def _allele_code(allele: str | None) -> int:
+    """Hash an allele. A missing one gives 0, also as a listed prototype's null."""
+    return zlib.crc32((allele or "").encode(errors="replace"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,21 +152,18 @@ class Kmers(EmbeddedMeasure, tag="kmer"):
     @cached_property
     def sentence(self) -> str:
         """The measure, for a reader of the report."""
-        where = {
-            "short": "short ones",
-            "long": "long ones",
-            "region": "by region",
-            "position": "by position",
-        }
-        counted = ", ".join(where[view] for view in self.views)
-        return f"The distance between counts of k-mers ({counted}), along axes that were learned to separate the classes."
+        views = ", ".join(_VIEW_NAMES[view] for view in self.views)
+        return (
+            f"The distance between counts of k-mers ({views}), along axes that were "
+            "learned to separate the classes."
+        )
 
     def features(self, value: str) -> Floats:
         return word_features(spelled(value, self.spelling), self.views)
 
     def verify(self) -> None:
-        require(
-            set(self.views) <= set(VIEWS)
-            and len(self.embedding.center) == BUCKETS * len(self.views),
-            "views",
-        )
+        require(set(self.views) <= set(VIEWS), "views")
+        require(len(self.embedding.center) == BUCKETS * len(self.views), "views")
+
+
+SequenceMeasure = Edit | Hamming | Kmers

@@ -1,4 +1,4 @@
-"""Sequences and profiles from JSON, and new ones in the form of a model's own."""
+"""Reads sequences and profiles from JSON, and checks that a measure can take them."""
 
 from collections.abc import Sequence
 
@@ -9,9 +9,13 @@ from protolvq.dataset.objects import Dataset, checked_names
 from protolvq.dataset.rows import Rows, Wanted
 from protolvq.dataset.values import name_of
 from protolvq.errors import InvalidInputError, LimitExceededError, listing
-from protolvq.kinds.sequences.alleles import checked_profiles, checked_sequences
+from protolvq.kinds.sequences.alleles import (
+    Profile,
+    checked_profiles,
+    checked_sequences,
+)
 from protolvq.kinds.sequences.measures import MOST_EDITED_LETTERS, Hamming
-from protolvq.kinds.sequences.spelling import spelled
+from protolvq.kinds.sequences.spelling import spelled_loci
 from protolvq.measures.base import object_array
 
 _KIND = "sequences"
@@ -28,36 +32,56 @@ def from_json(
         raise InvalidInputError(
             "sequences: there are none. Send a string for each object."
         )
-    if keyed := [row for row in rows if isinstance(row, dict)]:
-        names = list(dict.fromkeys(name for row in keyed for name in row))
-        if "sequence" in names or (len(names) == 1 and wanted is None):
-            # A data frame with a column of sequences.
-            rows = [
-                row.get("sequence" if "sequence" in names else names[0])
-                for row in keyed
-            ]
+    keyed = [row for row in rows if isinstance(row, dict)]
+    if keyed:
+        keys = list(dict.fromkeys(key for row in keyed for key in row))
+        sequence_key = _sequence_key(keys, wanted)
+        if sequence_key is not None:
+            rows = [row.get(sequence_key) for row in keyed]
         else:
-            columns = (
-                [name for name in wanted.names if name in set(names)] or names
-                if wanted
-                else names
-            )
-            rows = [
-                [row.get(name) for name in columns] if isinstance(row, dict) else row
-                for row in rows
-            ]
-    if len(profiles := [row for row in rows if isinstance(row, list)]) == len(rows):
+            columns = _wanted_loci(keys, wanted)
+            rows = [_as_list(row, columns) for row in rows]
+
+    profiles = [row for row in rows if isinstance(row, list)]
+    if len(profiles) == len(rows):
         loci = checked_names(columns, len(profiles[0]), "columns", "loci")
         return Dataset(_KIND, checked_profiles(profiles, ids, loci), ids, loci)
+    return _from_strings(rows, ids)
+
+
+def _sequence_key(keys: list[str], wanted: Wanted | None) -> str | None:
+    """Give the key of a data frame's column of sequences. None where keys are loci."""
+    if "sequence" in keys:
+        return "sequence"
+    if len(keys) == 1 and wanted is None:
+        return keys[0]
+    return None
+
+
+def _wanted_loci(keys: list[str], wanted: Wanted | None) -> list[str]:
+    """Give the keys that are a model's loci, in its order; or all, if none is."""
+    if wanted is None:
+        return keys
+    present = set(keys)
+    return [name for name in wanted.names if name in present] or keys
+
+
+def _as_list(row: object, loci: Sequence[object]) -> object:
+    """Turn a profile that is keyed by locus into a list. Any other row is kept."""
+    if isinstance(row, dict):
+        return [row.get(locus) for locus in loci]
+    return row
+
+
+def _from_strings(rows: Rows, ids: list[str] | None) -> Dataset:
     for position, row in enumerate(rows):
         if not isinstance(row, str | None):
             raise InvalidInputError(
-                f"sequence {name_of(ids, position)} is not a string. Send all objects as strings, or all as lists "
-                "of alleles."
+                f"sequence {name_of(ids, position)} is not a string. Send all objects "
+                "as strings, or all as lists of alleles."
             )
-    return Dataset(
-        _KIND, checked_sequences((str(row or "") for row in rows), ids), ids, None
-    )
+    texts = (str(row or "") for row in rows)
+    return Dataset(_KIND, checked_sequences(texts, ids), ids, None)
 
 
 def check_editable(objects: Dataset) -> None:
@@ -65,44 +89,55 @@ def check_editable(objects: Dataset) -> None:
     for row, text in enumerate(objects.values):
         if len(text) > MOST_EDITED_LETTERS:
             raise LimitExceededError(
-                f"sequence {name_of(objects.ids, row)} has {len(text)} letters, and the limit for edit is "
-                f"{MOST_EDITED_LETTERS}. Train with the metric kmer."
+                f"sequence {name_of(objects.ids, row)} has {len(text)} letters, and "
+                f"the limit for edit is {MOST_EDITED_LETTERS}. Train with the metric "
+                "kmer."
             )
 
 
 def check_aligned(objects: Dataset, measure: Hamming, like: np.ndarray) -> None:
-    """Refuse objects whose loci are not those of `like`, or are all missing."""
-    lengths = [
-        len(spelled(each, measure.spelling) if isinstance(each, str) else each)
-        for each in (*objects.values, *like)
-    ]
-    usual = np.bincount(lengths[len(objects.values) :]).argmax()
+    """Refuse objects with more or fewer loci than most of `like`, or with none."""
+
+    def n_loci(value: str | Profile) -> int:
+        return len(spelled_loci(value, measure.spelling))
+
+    lengths = [n_loci(value) for value in like]
+    usual = np.bincount(lengths).argmax()
     for row, value in enumerate(objects.values):
-        noun = "sequence" if isinstance(value, str) else "profile"
-        if lengths[row] != usual:
-            remedy = (
-                "Align them, or train with the metric edit."
-                if isinstance(value, str)
-                else "Name them in columns."
-            )
+        if isinstance(value, str):
+            noun = "sequence"
+            remedy = "Align them, or train with the metric edit."
+        else:
+            noun = "profile"
+            remedy = "Name them in columns."
+        if n_loci(value) != usual:
             raise InvalidInputError(
-                f"{noun} {name_of(objects.ids, row)} has {lengths[row]} loci where hamming expects {usual}. {remedy}"
+                f"{noun} {name_of(objects.ids, row)} has {n_loci(value)} loci where "
+                f"hamming expects {usual}. {remedy}"
             )
-        if not measure.encode(objects.values[row : row + 1]).any():
+        codes = measure.encode(objects.values[row : row + 1])
+        if not codes.any():
             raise InvalidInputError(
-                f"{noun} {name_of(objects.ids, row)} is empty: every locus is missing. Leave it out."
+                f"{noun} {name_of(objects.ids, row)} is empty: every locus is missing. "
+                "Leave it out."
             )
 
 
 def at_loci(objects: Dataset, loci: list[str], whose: str) -> tuple[np.ndarray, int]:
-    """Give named profiles at these loci, and the number of loci that they lack."""
-    places = {name: place for place, name in enumerate(objects.columns or ())}
-    order = [places.get(name) for name in loci]
-    if order.count(None) == len(loci):
+    """Give named profiles at these loci, and the number of loci that they lack.
+
+    `whose` is what a refusal calls these loci.
+    """
+    place_of = {name: place for place, name in enumerate(objects.columns or ())}
+    places = [place_of.get(name) for name in loci]
+    n_lacking = places.count(None)
+    if n_lacking == len(loci):
+        hint = near_match_hint(loci, list(place_of))
         raise InvalidInputError(
-            f"sequences: none of {whose} is there. They are {listing(loci)}.{near_match_hint(loci, list(places))}"
+            f"sequences: none of {whose} is there. They are {listing(loci)}.{hint}"
         )
-    values = object_array(
-        tuple("" if at is None else row[at] for at in order) for row in objects.values
-    )
-    return values, order.count(None)
+
+    def reordered(profile: Profile) -> Profile:
+        return tuple("" if place is None else profile[place] for place in places)
+
+    return object_array(map(reordered, objects.values)), n_lacking

@@ -1,32 +1,29 @@
-"""The space of sequences and allele profiles: learning the measure, explaining, and the stored form."""
+"""The space of a model of sequences: admitting, explaining, and the stored form."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Annotated, cast
 
 import numpy as np
 from pydantic import JsonValue
 
-from protolvq.dataset.arrays import Ints
 from protolvq.dataset.objects import Dataset
 from protolvq.dataset.options import MeasureOptions
 from protolvq.dataset.values import name_of
 from protolvq.errors import InvalidInputError
 from protolvq.kinds.sequences import explanation
-from protolvq.kinds.sequences.alleles import checked_profiles, checked_sequences
-from protolvq.kinds.sequences.checks import WORDS, LetterCheck, LocusCheck
-from protolvq.kinds.sequences.learning import learn_words
-from protolvq.kinds.sequences.measures import MOST_EDITED_LETTERS, Edit, Hamming, Kmers
+from protolvq.kinds.sequences.alleles import (
+    Profile,
+    are_profiles,
+    checked_profiles,
+    checked_sequences,
+)
+from protolvq.kinds.sequences.measures import Edit, Hamming, Kmers, SequenceMeasure
 from protolvq.kinds.sequences.reading import at_loci, check_aligned, check_editable
-from protolvq.kinds.sequences.spelling import spelled
-from protolvq.kinds.sequences.strands import StrandCheck
+from protolvq.kinds.sequences.spelling import spelled, spelled_loci
 from protolvq.kinds.sequences.words import word_count
 from protolvq.measures.base import object_array
-from protolvq.measures.checks import Check, Novelty
-from protolvq.measures.cohort import MeasuredCohort
-from protolvq.measures.costly import RawCohort
 from protolvq.measures.description import (
     PARTS_OF_THE_LEAD,
     Admitted,
@@ -35,217 +32,179 @@ from protolvq.measures.description import (
     Description,
     FeatureTerm,
 )
-from protolvq.measures.learning import MOST_LEARNED_FROM, drawn, room_for
 from protolvq.measures.raw import RawSpace
-from protolvq.measures.space import ModelNames, Space
-from protolvq.runtime.context import Runtime
+from protolvq.measures.space import ModelNames
 from protolvq.stored import Each, require
-
-SequenceMeasure = Edit | Hamming | Kmers
-
-
-def are_profiles(values: np.ndarray | Sequence[object]) -> bool:
-    return not isinstance(values[0], str)
 
 
 @dataclass(frozen=True, eq=False)
 class SequenceSpace(RawSpace, tag="sequences"):
-    """Prototypes are training sequences as they were sent, or training profiles as tuples of alleles."""
+    """Prototypes are training sequences as they were sent, or training profiles."""
 
-    prototypes: Annotated[
-        list[str] | list[tuple[str, ...]], Each("prototypes", distinct=False)
-    ]
+    prototypes: Annotated[list[str] | list[Profile], Each("prototypes", distinct=False)]
 
     kind = "sequences"
 
     def options(self) -> MeasureOptions:
-        return MeasureOptions(Hamming.name if are_profiles(self.prototypes) else None)
+        metric = Hamming.name if are_profiles(self.prototypes) else None
+        return MeasureOptions(metric)
 
     def admit(self, objects: Dataset, names: ModelNames) -> Admitted:
-        if are_profiles(objects.values) != are_profiles(self.prototypes):
-            form = (
-                "allele profiles, as lists or a table"
-                if are_profiles(self.prototypes)
-                else "strings of letters"
-            )
-            raise InvalidInputError(
-                f"sequences: {name_of(objects.ids, 0)} has another form. {names.ref} takes {form}."
-            )
+        self._check_form(objects, names)
         warnings = []
         if objects.columns and names.features:
-            values, lacking = at_loci(
-                objects, names.features, f"the loci of {names.ref}"
-            )
+            whose = f"the loci of {names.ref}"
+            values, n_lacking = at_loci(objects, names.features, whose)
             objects = replace(objects, values=values)
-            if lacking:
+            if n_lacking:
                 warnings.append(
-                    f"{lacking} of the model's {len(names.features)} loci are absent, and count as missing."
+                    f"{n_lacking} of the model's {len(names.features)} loci are "
+                    "absent, and count as missing."
                 )
-        values, measure = objects.values, self.metric
-        if isinstance(measure, Hamming):
-            check_aligned(objects, measure, self.cases())
-        elif isinstance(measure, Edit):
+        if isinstance(self.metric, Hamming):
+            check_aligned(objects, self.metric, like=self.cases())
+        elif isinstance(self.metric, Edit):
             check_editable(objects)
-        return Admitted(values, {}, warnings)
-
-    def _loci(self, names: ModelNames) -> list[str]:
-        return names.features or [
-            f"position {at + 1}" for at in range(max(map(len, self.prototypes)))
-        ]
-
-    def _terms(self, contest: Contest, names: ModelNames) -> list[FeatureTerm] | None:
-        measure, encoded, (value, own, rival, _, most, _) = (
-            self.metric,
-            self._encoded,
-            contest,
-        )
-        if isinstance(measure, Hamming) and value is not None:
-            return explanation.telling_loci(
-                measure.encode(value)[0],
-                encoded[own],
-                encoded[rival],
-                self._loci(names),
-                most,
-            )
-        if isinstance(measure, Kmers) and value is not None:
-            return explanation.telling_words(
-                measure,
-                value[0],
-                self.cases()[rival],
-                encoded[own] - encoded[rival],
-                most,
-            )
-        if isinstance(measure, Edit) and value is not None:
-            return explanation.telling_edits(
-                measure, value[0], self.cases()[own], self.cases()[rival], most
-            )
-        return None
+        return Admitted(objects.values, {}, warnings)
 
     def contrast(self, contest: Contest, names: ModelNames) -> Contrast:
         if contest.value is None:
             return Contrast()
-        measure, value, cases = (
-            cast(SequenceMeasure, self.metric),
-            contest.value[0],
-            self.cases(),
-        )
-        differences: list[JsonValue] = [
-            dict[str, JsonValue](role=role, id=names.prototypes[r])
-            | (
-                explanation.differing_loci(measure, value, cases[r], names.features)
-                if isinstance(measure, Hamming)
-                else explanation.edits(measure, value, cases[r])
-            )
-            for role, r in (("own", contest.own), ("rival", contest.rival))
+        differences = [
+            self._differences(role, contest.value[0], index, names)
+            for role, index in (("own", contest.own), ("rival", contest.rival))
         ]
-        meaning = {
-            Hamming.name: PARTS_OF_THE_LEAD,
-            Kmers.name: explanation.MEANING_OF_WORDS,
-        }.get(measure.name)
-        # The differences list the edits already.
-        return Contrast(
-            self._terms(contest, names) if meaning else None,
-            meaning,
-            {"differences": differences},
-        )
+        extras: dict[str, JsonValue] = {"differences": differences}
+        if isinstance(self.metric, Edit):
+            # The differences list the edits already.
+            return Contrast(extras=extras)
+        is_hamming = isinstance(self.metric, Hamming)
+        meaning = PARTS_OF_THE_LEAD if is_hamming else explanation.MEANING_OF_WORDS
+        return Contrast(self._terms(contest, names), meaning, extras)
 
     def weigh(self, contests: Sequence[Contest], names: ModelNames) -> dict[str, float]:
-        """Having a word and lacking it are one marker."""
+        """Add up what each marker contributes to some objects' own classes.
+
+        Having a word and lacking it are one marker.
+        """
         totals: dict[str, float] = defaultdict(float)
         for contest in contests:
-            for term in self._terms(contest, names) or ():
-                totals[
-                    term["name"].removeprefix("no " * isinstance(self.metric, Kmers))
-                ] += term["contribution"] or 0
+            for term in self._terms(contest, names):
+                name = term["name"]
+                if isinstance(self.metric, Kmers):
+                    name = name.removeprefix(explanation.LACKING)
+                totals[name] += term["contribution"] or 0
         return totals
 
     def levels(
         self, values: np.ndarray, markers: Sequence[str], names: ModelNames
     ) -> list[np.ndarray]:
-        spelling = cast(SequenceMeasure, self.metric).spelling
-        texts = [
-            spelled(each, spelling) if isinstance(each, str) else each
-            for each in values
-        ]
+        spelling = self._measure.spelling
         if isinstance(self.metric, Kmers):
-            return [
-                np.array([word_count(text, name) for text in texts], np.float64)
-                for name in markers
-            ]
-        places = [
-            names.features.index(name) if names.features else int(name.split()[-1]) - 1
-            for name in markers
-        ]
-        return [
-            object_array(each[at] if at < len(each) else "" for each in texts)
-            for at in places
-        ]
+            texts = [spelled(text, spelling) for text in values]
+            return [_word_counts(texts, marker) for marker in markers]
+        objects = [spelled_loci(value, spelling) for value in values]
+        return [_alleles_at(objects, _place_of(marker, names)) for marker in markers]
 
     def describe(self) -> Description:
-        objects: list[JsonValue] = [
-            each if isinstance(each, str) else [allele or None for allele in each]
-            for each in self.prototypes
-        ]
+        objects = [_as_json(prototype) for prototype in self.prototypes]
         return Description(
-            self.metric.name,
-            cast(SequenceMeasure, self.metric).sentence,
+            metric=self.metric.name,
+            measure=self._measure.sentence,
             per_prototype={"object": objects},
         )
 
     def verify(self) -> None:
-        require(
-            isinstance(
-                self.metric,
-                Hamming if are_profiles(self.prototypes) else SequenceMeasure,
-            ),
-            "metric",
-        )
         if are_profiles(self.prototypes):
-            checked_profiles(self.prototypes, None, None)
+            require(isinstance(self.metric, Hamming), "metric")
+            checked_profiles(self.prototypes, ids=None, loci=None)
         else:
-            checked_sequences(cast(list[str], self.prototypes), None)
+            require(isinstance(self.metric, SequenceMeasure), "metric")
+            checked_sequences(cast(list[str], self.prototypes), ids=None)
         if isinstance(self.metric, Hamming):
-            check_aligned(
-                Dataset(self.kind, self.cases(), None, None), self.metric, self.cases()
-            )
+            prototypes = Dataset(self.kind, self.cases(), ids=None, columns=None)
+            check_aligned(prototypes, self.metric, like=prototypes.values)
 
+    @property
+    def _measure(self) -> SequenceMeasure:
+        """`metric`, with the type that `verify` ensures."""
+        return cast(SequenceMeasure, self.metric)
 
-def learn_measure(
-    metric: str | None, standard: Edit | Hamming, cohort: RawCohort, runtime: Runtime
-) -> MeasuredCohort:
-    examples, spelling = (
-        drawn(cohort, MOST_LEARNED_FROM, runtime.seed),
-        standard.spelling,
-    )
-    values = cohort.values[examples.rows]
-    checks: tuple[Check, ...] = (
-        () if are_profiles(values) else (LetterCheck.fit(values, spelling),)
-    )
-    checks += (
-        (LocusCheck.fit(values, standard),) if isinstance(standard, Hamming) else ()
-    )
-    checks += (
-        (StrandCheck.fit(values, examples.groups),) if spelling == "nucleotides" else ()
-    )
-
-    def space(measure: SequenceMeasure, rows: Ints) -> Space:
-        return SequenceSpace(measure, cohort.values[rows].tolist())
-
-    if metric != standard.name:
-        with room_for(examples, runtime.part(0, 0.5)) as part:
-            views, learned = learn_words(examples, spelling, part)
-        can_edit = (
-            metric is None and max(map(len, cohort.values)) <= MOST_EDITED_LETTERS
+    def _check_form(self, objects: Dataset, names: ModelNames) -> None:
+        """Refuse sequences for a model of profiles, and the other way round."""
+        takes_profiles = are_profiles(self.prototypes)
+        if are_profiles(objects.values) == takes_profiles:
+            return
+        if takes_profiles:
+            form = "allele profiles, as lists or a table"
+        else:
+            form = "strings of letters"
+        raise InvalidInputError(
+            f"sequences: {name_of(objects.ids, 0)} has another form. "
+            f"{names.ref} takes {form}."
         )
-        if not (can_edit and learned.is_beaten_by(standard, runtime.part(0.5, 0.6))):
-            measure = Kmers(spelling, views, learned.embedding)
-            checks += (Novelty.fit(learned.novelties, 0.1, WORDS),)
-            return learned.cohort(
-                cohort,
-                measure.features,
-                partial(space, measure),
-                checks,
-                runtime.part(0.6, 1),
+
+    def _loci(self, names: ModelNames) -> list[str]:
+        """Give the names of the loci, or else the positions in a sequence."""
+        if names.features:
+            return names.features
+        length = max(map(len, self.prototypes))
+        return [f"position {place + 1}" for place in range(length)]
+
+    def _differences(
+        self, role: str, value: str | Profile, index: int, names: ModelNames
+    ) -> JsonValue:
+        """List where an object differs from the prototype at `index`."""
+        measure = self._measure
+        prototype = self.cases()[index]
+        if isinstance(measure, Hamming):
+            listed = explanation.differing_loci(
+                measure, value, prototype, names.features
             )
-        runtime = runtime.part(0.6, 1)
-    return cohort.measured(standard, partial(space, standard), checks, runtime)
+        else:
+            listed = explanation.edits(measure, cast(str, value), prototype)
+        return {"role": role, "id": names.prototypes[index], **listed}
+
+    def _terms(self, contest: Contest, names: ModelNames) -> list[FeatureTerm]:
+        """List the loci, words or positions that speak most for or against a label."""
+        if contest.value is None:
+            return []
+        measure = self._measure
+        value = contest.value[0]
+        if isinstance(measure, Hamming):
+            return explanation.locus_terms(
+                codes=measure.encode(contest.value)[0],
+                own=self._encoded[contest.own],
+                rival=self._encoded[contest.rival],
+                names=self._loci(names),
+                most=contest.most,
+            )
+        own, rival = self.cases()[[contest.own, contest.rival]]
+        if isinstance(measure, Kmers):
+            toward = self._encoded[contest.own] - self._encoded[contest.rival]
+            return explanation.word_terms(measure, value, rival, toward, contest.most)
+        return explanation.edit_terms(measure, value, own, rival, contest.most)
+
+
+def _as_json(value: str | Profile) -> JsonValue:
+    """Give an object as a request holds it, with null for a missing locus."""
+    if isinstance(value, str):
+        return value
+    return [allele or None for allele in value]
+
+
+def _word_counts(texts: list[str], word: str) -> np.ndarray:
+    return np.array([word_count(text, word) for text in texts], np.float64)
+
+
+def _place_of(marker: str, names: ModelNames) -> int:
+    """Give the place of a named locus, or of a marker such as "position 12"."""
+    if names.features:
+        return names.features.index(marker)
+    return int(marker.split()[-1]) - 1
+
+
+def _alleles_at(objects: list[str | Profile], place: int) -> np.ndarray:
+    """Give each object's letter or allele at one place, and "" beyond its end."""
+    alleles = (value[place] if place < len(value) else "" for value in objects)
+    return object_array(alleles)
