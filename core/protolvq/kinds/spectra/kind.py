@@ -14,10 +14,11 @@ from protolvq.dataset.rows import Rows, Wanted
 from protolvq.dataset.values import name_of
 from protolvq.errors import InvalidInputError
 from protolvq.kinds.base import Kind
-from protolvq.kinds.spectra.peaks import Peaks, SpectrumCheck
+from protolvq.kinds.spectra.checks import SpectrumCheck
+from protolvq.kinds.spectra.learning import learn_peaks
+from protolvq.kinds.spectra.peaks import MOST_REFERENCES, Peaks, root_heights
 from protolvq.kinds.spectra.preprocessing import Preprocessing
-from protolvq.kinds.spectra.space import learn_peaks
-from protolvq.kinds.spectra.spectrum import axis_of, checked_spectrum
+from protolvq.kinds.spectra.spectrum import axis_of, checked_spectrum, thinned
 from protolvq.kinds.vectors import (
     projected as projected,  # Stored models name its class.
 )
@@ -25,8 +26,9 @@ from protolvq.measures.base import object_array
 from protolvq.measures.cohort import Cohort
 from protolvq.measures.costly import RawCohort
 
-# A training spectrum may lack this much of the axis at either end.
+# A training spectrum may lack this share of the axis at either end.
 _MARGIN = 0.02
+_MOST_SKETCH_POINTS = 2000
 
 
 class SpectrumKind(Kind):
@@ -36,16 +38,11 @@ class SpectrumKind(Kind):
     takes_options = ("mz_range",)
 
     def settle(self, options: MeasureOptions) -> MeasureOptions:
-        # An algorithm may bring its own metric, between the peaks.
-        return replace(
-            super().settle(
-                replace(
-                    options,
-                    metric=None if options.metric == "sqeuclidean" else options.metric,
-                )
-            ),
-            metric=options.metric,
-        )
+        if options.metric != "sqeuclidean":
+            return super().settle(options)
+        # An algorithm may bring this metric, which it uses between the peaks.
+        settled = super().settle(replace(options, metric=None))
+        return replace(settled, metric=options.metric)
 
     def from_rows(
         self,
@@ -54,78 +51,91 @@ class SpectrumKind(Kind):
         columns: Sequence[object] | None,
         wanted: Wanted | None,
     ) -> Dataset:
-        axis, spectra = None if columns is None else axis_of(columns), []
-        for place, row in enumerate(rows):
-            row = (
-                {"mz": axis, "intensity": row}
-                if axis and isinstance(row, list)
-                else row
-            )
-            if not isinstance(row, dict) or row.keys() != {"mz", "intensity"}:
+        axis = None if columns is None else axis_of(columns)
+        spectra = []
+        for position, row in enumerate(rows):
+            name = name_of(ids, position)
+            if axis and isinstance(row, list):
+                spectra.append(checked_spectrum(axis, row, name))
+            elif isinstance(row, dict) and row.keys() == {"mz", "intensity"}:
+                spectra.append(checked_spectrum(row["mz"], row["intensity"], name))
+            else:
                 raise InvalidInputError(
-                    f'spectrum {name_of(ids, place)} needs the form {{"mz": [...], "intensity": [...]}}.'
+                    f"spectrum {name} needs the form "
+                    '{"mz": [...], "intensity": [...]}.'
                 )
-            spectra.append(
-                checked_spectrum(row["mz"], row["intensity"], name_of(ids, place))
-            )
         if not spectra:
             raise InvalidInputError(
-                "spectra: there are none. Send the m/z and the intensities of each object."
+                "spectra: there are none. "
+                "Send the m/z and the intensities of each object."
             )
         return Dataset(self.name, object_array(spectra), ids, None)
 
     def blanked(self, objects: Dataset, codes: MissingCodes) -> np.ndarray:
-        """A point whose intensity is missing is no point."""
-        kept = (each[:, ~np.isnan(codes.as_nan(each[1]))] for each in objects.values)
-        return object_array(
-            checked_spectrum(each[0], each[1], name_of(objects.ids, row))
-            for row, each in enumerate(kept)
-        )
+        """Give the spectra without the points whose intensity is a missing code."""
+        spectra = []
+        for row, spectrum in enumerate(objects.values):
+            is_missing = np.isnan(codes.as_nan(spectrum[1]))
+            mz, intensity = spectrum[:, ~is_missing]
+            spectra.append(checked_spectrum(mz, intensity, name_of(objects.ids, row)))
+        return object_array(spectra)
 
     def for_training(
         self, objects: Dataset, feature_names: list[str] | None, options: MeasureOptions
     ) -> Dataset:
-        """Spectra are processed at once, which makes them one small table to store and to validate on."""
+        """Bring the spectra onto one axis, and mark those that are unusable.
+
+        Doing so at once makes them one small table to store and to validate on.
+        """
+        # This refuses `feature_names`.
         super().for_training(objects, feature_names, options)
         preprocessing = Preprocessing.fit(objects.values, options.mz_range)
-        signals, unusable = preprocessing.table(objects.values)
-        if sound := [row for row in range(len(signals)) if row not in unusable]:
-            peaks = Peaks.fit(
-                preprocessing, some := signals[sound[:: -(-len(sound) // 400)]]
-            )
-            needed = (
-                np.array([_MARGIN, 1 - _MARGIN]) * (preprocessing.count - 1)
-            ).astype(int)
-            # Which peaks a rare class has is for training to learn, so likeness is not judged here.
-            check = replace(SpectrumCheck.fit(peaks, some), least_likeness=-1)
-            unusable |= {
-                row: reason
-                for row in sound
-                if (reason := check.reason(peaks, signals[row], needed))
-            }
-        layout = f"{objects.reading.layout}, from m/z {preprocessing.low:.5g} to {preprocessing.high:.5g}"
-        return replace(
-            objects,
-            values=signals,
-            unusable=unusable,
-            preparation=preprocessing.write(),
-        ).noting(layout=layout)
+        signals, faults = preprocessing.table(objects.values)
+        sound_rows = [row for row in range(len(signals)) if row not in faults]
+        if sound_rows:
+            faults |= _short_or_shifted(preprocessing, signals, sound_rows)
+
+        processed = replace(
+            objects, values=signals, unusable=faults, preparation=preprocessing.write()
+        )
+        mz_range = f"from m/z {preprocessing.low:.5g} to {preprocessing.high:.5g}"
+        return processed.noting(layout=f"{objects.reading.layout}, {mz_range}")
 
     def sketch(self, objects: Dataset) -> Floats:
-        values = objects.values[:, :: -(-objects.values.shape[1] // 2000)]
-        return np.asarray(np.sqrt(np.nan_to_num(values).clip(0)))
+        """Give the roots of each signal at some points of the axis."""
+        by_point = thinned(objects.values.T, _MOST_SKETCH_POINTS)
+        return root_heights(by_point.T)
 
     def cohort(
         self, objects: Dataset, labelling: Labelling, options: MeasureOptions
     ) -> Cohort:
-        learn = partial(
-            learn_peaks,
-            Preprocessing.read(objects.preparation or {}),
-            options.metric or "euclidean",
-        )
+        preprocessing = Preprocessing.read(objects.preparation or {})
+        metric = options.metric or "euclidean"
         return RawCohort(
-            objects.values, np.arange(len(objects.values)), *labelling, learn
+            objects.values,
+            np.arange(len(objects.values)),
+            *labelling,
+            learn=partial(learn_peaks, preprocessing, metric),
         )
+
+
+def _short_or_shifted(
+    preprocessing: Preprocessing, signals: Floats, rows: list[int]
+) -> dict[int, str]:
+    """Give a reason for each of `rows` that lacks part of the axis, or lies far off."""
+    examples = signals[thinned(np.array(rows), MOST_REFERENCES)]
+    peaks = Peaks.fit(preprocessing, examples)
+    # Which peaks a rare class has is for training to learn, so likeness is not judged.
+    check = replace(SpectrumCheck.fit(peaks, examples), least_likeness=-1)
+    last_point = preprocessing.count - 1
+    needed = (np.array([_MARGIN, 1 - _MARGIN]) * last_point).astype(int)
+
+    reasons = {}
+    for row in rows:
+        reason = check.reason(peaks, signals[row], needed)
+        if reason:
+            reasons[row] = reason
+    return reasons
 
 
 KIND = SpectrumKind()

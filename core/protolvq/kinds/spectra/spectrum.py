@@ -1,5 +1,9 @@
-"""One spectrum as it was measured: an array of two rows, m/z in rising order and intensity."""
+"""One spectrum as it was measured.
 
+It is an array of two rows: m/z in rising order, and intensity.
+"""
+
+import math
 import re
 from collections.abc import Sequence
 
@@ -11,25 +15,41 @@ from protolvq.errors import InvalidInputError, LimitExceededError, listing
 
 KIND = "spectra"
 MOST_POINTS = 2_000_000
-_MASS = re.compile(
+_LARGEST_MASS = 1e9
+_LARGEST_INTENSITY = 1e30
+# The name of a column of intensities, such as 2016.2, X2016.2 or mz_2016.2.
+_MASS_COLUMN = re.compile(
     r"(?i)(?:x|m[/._]?z|mass)?[ _.=]*(\d+(?:[.,]\d+)?(?:e\+?\d+)?)(?: ?da)?"
 )
 
+# From this many points on, only every few decide whether a spectrum is a profile.
+_LONG_SPECTRUM = 50_000
+_LONG_STRIDE = 8
+# In a profile, neighbouring steps in m/z mostly differ by less than this of their sum.
+_UNEVENNESS = 0.15
+
 
 def checked_spectrum(mz: ArrayLike, intensity: ArrayLike, name: str) -> Floats:
-    """Refuse what is no spectrum, and keep the points of positive m/z. Single precision resolves 0.1 ppm."""
-    masses, heights = np.asarray(mz, np.float64), np.asarray(intensity, np.float64)
+    """Refuse what is no spectrum, and give the points of positive m/z in order.
+
+    The result has single precision, which resolves 0.1 ppm.
+    """
+    masses = np.asarray(mz, np.float64)
+    heights = np.asarray(intensity, np.float64)
     if masses.ndim != 1 or masses.shape != heights.shape:
         raise InvalidInputError(
-            f"spectrum {name} has {masses.size} masses and {heights.size} intensities. Give one for each."
+            f"spectrum {name} has {masses.size} masses and {heights.size} intensities. "
+            "Give one for each."
         )
     if len(masses) > MOST_POINTS:
         raise LimitExceededError(
             f"spectrum {name} has {len(masses)} points, and the limit is {MOST_POINTS}."
         )
-    if not ((np.abs(masses) < 1e9) & (np.abs(heights) < 1e30)).all():
+    is_sound = (np.abs(masses) < _LARGEST_MASS) & (np.abs(heights) < _LARGEST_INTENSITY)
+    if not is_sound.all():
         raise InvalidInputError(
-            f"spectrum {name} has a value that is missing, infinite or huge. Send finite numbers."
+            f"spectrum {name} has a value that is missing, infinite or huge. "
+            "Send finite numbers."
         )
     kept = np.flatnonzero(masses > 0)
     if len(kept) < 2 or np.ptp(masses[kept]) == 0:
@@ -41,27 +61,39 @@ def checked_spectrum(mz: ArrayLike, intensity: ArrayLike, name: str) -> Floats:
 
 
 def axis_of(columns: Sequence[object]) -> list[float]:
-    """Read the m/z values that head a table's columns, such as 2016.2 or mz_2016.2."""
-    found = [_MASS.fullmatch(str(name).strip()) for name in columns]
-    if others := [
-        name for name, match in zip(columns, found, strict=True) if match is None
-    ]:
+    """Read the m/z values that head a table's columns."""
+    masses = []
+    others = []
+    for name in columns:
+        match = _MASS_COLUMN.fullmatch(str(name).strip())
+        if match:
+            masses.append(float(match[1].replace(",", ".")))
+        else:
+            others.append(name)
+    if others:
         raise InvalidInputError(
-            f"the column {listing(others)} is no m/z value. Head each column of intensities with its m/z."
+            f"the column {listing(others)} is no m/z value. "
+            "Head each column of intensities with its m/z."
         )
-    return [float(match[1].replace(",", ".")) for match in found if match]
+    return masses
 
 
-def is_axis(name: str) -> bool:
-    """Tell a column that is headed by its m/z."""
-    return _MASS.fullmatch(name.strip()) is not None
+def names_a_mass(column: str) -> bool:
+    """Tell whether a column is headed by its m/z."""
+    return _MASS_COLUMN.fullmatch(column.strip()) is not None
 
 
 def is_peak_list(spectrum: Floats) -> bool:
-    """A profile's points follow each other evenly, and a list's do not."""
-    steps = np.diff(
-        spectrum[0, :: 1 if spectrum.shape[1] < 50_000 else 8].astype(np.float64)
-    )
-    return len(steps) < 3 or bool(
-        np.median(np.abs(np.diff(steps)) / (steps[1:] + steps[:-1] + 1e-30)) > 0.15
-    )
+    """Tell a list of peaks from a profile, whose points follow each other evenly."""
+    stride = 1 if spectrum.shape[1] < _LONG_SPECTRUM else _LONG_STRIDE
+    steps = np.diff(spectrum[0, ::stride].astype(np.float64))
+    if len(steps) < 3:
+        return True
+    unevenness = np.abs(np.diff(steps)) / (steps[1:] + steps[:-1] + 1e-30)
+    return bool(np.median(unevenness) > _UNEVENNESS)
+
+
+def thinned(items: np.ndarray, most: int) -> np.ndarray:
+    """Give at most `most` evenly spaced entries of an array, as a view."""
+    stride = math.ceil(len(items) / most)
+    return items[::stride]
