@@ -1,6 +1,9 @@
-"""Dissimilarity matrices: square, triangular, rectangular or one pair per line; with or without ids."""
+"""Files of dissimilarities, with or without ids.
 
-from collections.abc import Collection, Iterable
+A file holds a square matrix, a triangle, a rectangle, or one pair per line.
+"""
+
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -11,255 +14,241 @@ from protolvq.dataset.arrays import Floats
 from protolvq.dataset.ids import check_names
 from protolvq.dataset.objects import Dataset
 from protolvq.dataset.reading import Notes, Reading
-from protolvq.errors import InvalidInputError, quoted
+from protolvq.errors import InvalidInputError
 from protolvq.io.exports import without_row_numbers
 from protolvq.io.headers import peek
 from protolvq.io.margins import without_summaries
 from protolvq.io.metadata import read_ids
-from protolvq.io.numbers import Numbers
 from protolvq.io.pairs import find_pairs, value_place
 from protolvq.io.row import Row
 from protolvq.io.sheet import read_sheet
 from protolvq.io.source import Source, naming
 from protolvq.io.table import array_objects
 from protolvq.kinds.matrix import layouts, phylip
+from protolvq.kinds.matrix.grid import read_grid
 from protolvq.kinds.matrix.shapes import (
+    NamedMatrix,
     complete,
     mirror_over_zeros,
     read_pairs,
-    unfold_triangle,
 )
 
 KIND = "dissimilarities"
 PAIRS = "one pair per line"
-
-
-def _matrix(
-    row_ids: list[str] | None,
-    column_ids: list[str] | None,
-    values: Floats,
-    layout: str = "a matrix",
-) -> Dataset:
-    return Dataset(KIND, values, row_ids, column_ids, reading=Reading(layout=layout))
-
-
-def _laid_out(matrix: Dataset, how: str) -> Dataset:
-    return matrix.noting(layout=f"{matrix.reading.layout}, {how}")
-
-
-def _ragged(row: Row, found: int, expected: int) -> InvalidInputError:
-    return InvalidInputError(
-        f"line {row.line}: row {quoted(row.name)} has {found} values where {expected} are expected, so the matrix "
-        "is ragged. Give every row a value for every column, and quote ids that hold the separator."
-    )
-
-
-def _read_grid(
-    rows: Iterable[Row],
-    header: list[str] | None,
-    named: bool,
-    separator: str | None,
-    source: Source,
-) -> Dataset:
-    seen: list[Row] = []
-    lengths: list[int] = []
-    numbers = Numbers(
-        separator,
-        lambda row, column: (
-            f"line {seen[row].line}: value {column + 1} of row {quoted(seen[row].name)}"
-        ),
-        missing_values=source.missing_values,
-    )
-    for row in rows:
-        cells = row.values(named=named)
-        seen.append(Row(row.line, [row.name], row.width - named))
-        lengths.append(len(cells))
-        source.limits.check_shape(len(seen), len(cells))
-        numbers.add(cells)
-    flat = numbers.finish()
-    if not len(flat):
-        raise InvalidInputError("the file holds no values.")
-    row_ids = [row.name for row in seen] if named else None
-    column_ids = header
-    if header is not None and named:
-        # R's write.table leaves out the corner cell.
-        has_corner = not header[0] or (
-            len(header) != max(lengths) and header[0] != seen[0].name
-        )
-        column_ids = header[1:] if has_corner else header
-        # kmer-db's corner is two cells wide.
-        if len(header) > len(seen) >= max(lengths) and set(header[-len(seen) :]) == set(
-            row_ids or ()
-        ):
-            column_ids = header[-len(seen) :]
-    if (
-        row_ids
-        and column_ids
-        and row_ids[:-1] == column_ids[1:]
-        and len(row_ids) > 1
-        and lengths == list(range(1, len(lengths) + 1))
-    ):
-        # R prints a `dist` object without its empty first row and last column.
-        row_ids = column_ids = [column_ids[0], *row_ids]
-        seen, lengths = [seen[0], *seen], [0, *lengths]
-    if column_ids is None or column_ids == row_ids:
-        values = unfold_triangle(flat, lengths, rows_named=named)
-        if values is not None:
-            return _matrix(row_ids, row_ids, values, "a triangle, mirrored")
-
-    expected = len(column_ids) if column_ids is not None else max(lengths)
-    for row, length in zip(seen, lengths, strict=True):
-        if length > expected or max(length, row.width) < expected:
-            raise _ragged(row, length, expected)
-    if (
-        column_ids is None
-        and min(row.width for row in seen) >= len(seen) == expected + 1
-    ):
-        expected += 1
-    if len(flat) == len(seen) * expected:
-        return _matrix(row_ids, column_ids, flat.reshape(len(seen), expected))
-    values = np.full((len(seen), expected), np.nan)
-    values[np.arange(expected) < np.array(lengths)[:, None]] = flat
-    return _matrix(row_ids, column_ids, values)
-
-
-def _read_rows(source: Source, notes: Notes) -> Dataset:
-    (rows, separator), columns = (
-        read_sheet(source.files[KIND], source.limits, notes=notes),
-        source.wanted or (),
-    )
-    head, rest = peek(rows)
-    rest = (row for row in rest if not row.is_comment)
-    if (position := phylip.declared_count(head)) is not None:
-        body = chain((row for row in head[position + 1 :] if not row.is_comment), rest)
-        found = _read_grid(
-            phylip.phylip_rows(body, int(head[position].cells[-1])),
-            None,
-            True,
-            separator,
-            source,
-        )
-        return _laid_out(replace(found, columns=found.ids), "in PHYLIP's layout")
-    head, rest = without_row_numbers(head, rest, columns, notes)
-    if pairs := find_pairs(head, columns):
-        place, name = value_place(
-            pairs, source.value_column, source.remembered_value_columns, notes
-        )
-        _note_titles(head, pairs.rows, has_header=pairs.header is not None, notes=notes)
-        listed = without_summaries(
-            chain(pairs.rows, rest), notes, {*columns, *source.known_ids}
-        )
-        table = read_pairs(
-            listed, place, separator, source.limits, source.missing_values
-        )
-        return _matrix(*table, PAIRS).noting(value_columns=[name])
-    header, first_rows = layouts.split_header(head, columns)
-    _note_titles(head, first_rows, has_header=header is not None, notes=notes)
-    named = layouts.rows_are_named(header, first_rows, columns, source.known_ids)
-    body = chain(first_rows, rest)
-    objects = without_summaries(
-        body, notes, {*(header or ()), *columns, *source.known_ids}
-    )
-    return _read_grid(objects, header, named, separator, source)
-
-
-def _note_titles(
-    head: list[Row], used: list[Row], *, has_header: bool, notes: Notes
-) -> None:
-    titles = [row for row in head if row not in used and not row.is_comment]
-    # Without a header, a row that is as wide as the others could have been the first object.
-    is_doubtful = not has_header and any(
-        row.width >= used[0].width > 1 for row in titles
-    )
-    notes.leave_rows(
-        max(0, len(titles) - has_header),
-        "above the table, without numbers",
-        warn=is_doubtful,
-    )
-
-
-def ids_beside(path: Path) -> Path | None:
-    """Find the file of ids that PLINK writes beside a matrix: `x.dist.id`, for `x.dist` and for `x.dist.gz`."""
-    names = dict.fromkeys([path.name, path.name.removesuffix(".gz")])
-    return next(
-        (beside for name in names if (beside := path.with_name(f"{name}.id")).exists()),
-        None,
-    )
-
-
-def _squared_up(matrix: Dataset, known_ids: Collection[str]) -> Dataset:
-    """Bring a matrix of all objects against all into one order, and fill in a triangle that it lacks."""
-    row_ids, column_ids, values = matrix.ids, matrix.columns, matrix.values
-    if values.shape[0] != values.shape[1]:
-        return matrix
-    # Against known prototypes, a table is square only by chance, unless its rows include them, each at 0 from itself.
-    if not known_ids or (
-        set(known_ids) <= set(row_ids or column_ids or ())
-        and not np.nan_to_num(values.diagonal()).any()
-    ):
-        row_ids, column_ids = row_ids or column_ids, column_ids or row_ids
-    if (
-        row_ids
-        and column_ids
-        and row_ids != column_ids
-        and set(row_ids) == set(column_ids)
-    ):
-        position_of = {name: position for position, name in enumerate(column_ids)}
-        column_ids, values = row_ids, values[:, [position_of[name] for name in row_ids]]
-    if row_ids == column_ids and (row_ids or not known_ids):
-        if (mirrored := mirror_over_zeros(values)) is not None:
-            matrix = _laid_out(
-                matrix, "with one triangle mirrored over the zeros of the other"
-            )
-        elif len(values) > 1 and np.isnan(values[[0, -1], [-1, 0]]).any():
-            matrix = _laid_out(matrix, "with one triangle mirrored")
-        values = complete(values if mirrored is None else mirrored)
-    return replace(matrix, ids=row_ids, columns=column_ids, values=values)
-
-
-def as_written(source: Source) -> Dataset:
-    """Read a file of dissimilarities, with its rows as rows. `source.wanted` are the columns to expect."""
-    known_ids, notes = source.wanted or (), Notes()
-    found = array_objects(KIND, source) or _read_rows(source, notes)
-    if source.value_column is not None and found.reading.layout != PAIRS:
-        raise InvalidInputError(
-            "value_column: it applies to a list of pairs, and this is a matrix. Leave it out."
-        )
-    if not (found.ids or found.columns) and (
-        path := source.files.get("ids") or ids_beside(source.files[KIND])
-    ):
-        with naming("ids"):
-            ids = read_ids(
-                path,
-                len(found.values),
-                limits=source.limits,
-                known_ids={*known_ids, *source.known_ids},
-            )
-        found = _laid_out(replace(found, ids=ids), "with ids in a second file")
-    check_names(found.ids or [], "row ids")
-    check_names(found.columns or [], "column ids")
-    return _squared_up(found, known_ids).noting(*notes)
+"""The name of the layout of a list of pairs."""
 
 
 def read_file(source: Source) -> Dataset:
     """Read the file of dissimilarities, with a row for each object."""
-    matrix, wanted = as_written(source), set(source.wanted or ())
-    has_own_order = matrix.columns is None and matrix.values.shape[1] == len(wanted)
-    if (
-        not wanted <= set(matrix.ids or ())
-        or wanted <= set(matrix.columns or ())
-        or has_own_order
-    ):
+    matrix = as_written(source)
+    if not _has_prototypes_as_rows(matrix, set(source.wanted or ())):
         return matrix
-    # `mash dist` lists the reference, which is the prototype, first.
-    source.limits.check_shape(*matrix.values.T.shape)
+
+    n_prototypes, n_objects = matrix.values.shape
+    source.limits.check_shape(n_objects, n_prototypes)
+    # Pairs need no warning: `mash dist` always lists the reference first.
     if not matrix.reading.layout.startswith(PAIRS):
-        matrix = matrix.noting(
-            [
-                "The file's rows name the prototypes, so each of its columns was read as a new object."
-            ]
+        warning = (
+            "The file's rows name the prototypes, so each of its columns was read as a "
+            "new object."
         )
+        matrix = matrix.noting([warning])
     turned = replace(
         matrix, values=matrix.values.T, ids=matrix.columns, columns=matrix.ids
     )
-    return _laid_out(turned, "with the prototypes first")
+    return _noting_layout(turned, "with the prototypes first")
+
+
+def as_written(source: Source) -> Dataset:
+    """Read a file of dissimilarities, with its rows as rows.
+
+    `source.wanted` are the prototypes that a model expects, if there is one.
+    """
+    notes = Notes()
+    matrix = array_objects(KIND, source)
+    if matrix is None:
+        matrix = _read_sheet(source, notes)
+    if source.value_column is not None and matrix.reading.layout != PAIRS:
+        raise InvalidInputError(
+            "value_column: it applies to a list of pairs, and this is a matrix. "
+            "Leave it out."
+        )
+    if not matrix.ids and not matrix.columns:
+        matrix = _with_ids_from_file(matrix, source)
+    check_names(matrix.ids or [], "row ids")
+    check_names(matrix.columns or [], "column ids")
+    return _squared_up(matrix, source.wanted or ()).noting(*notes)
+
+
+def ids_beside(path: Path) -> Path | None:
+    """Find the file of ids that PLINK writes beside a matrix.
+
+    That is `x.dist.id`, for `x.dist` and for `x.dist.gz`.
+    """
+    for name in (path.name, path.name.removesuffix(".gz")):
+        beside = path.with_name(f"{name}.id")
+        if beside.exists():
+            return beside
+    return None
+
+
+def _read_sheet(source: Source, notes: Notes) -> Dataset:
+    """Read a text or a workbook: as PHYLIP, as a list of pairs, or as a matrix."""
+    prototype_ids = source.wanted or ()
+    rows, separator = read_sheet(source.files[KIND], source.limits, notes=notes)
+    head, rest = peek(rows)
+    rest = (row for row in rest if not row.is_comment)
+
+    count_row = phylip.find_count_row(head)
+    if count_row is not None:
+        count = int(head[count_row].cells[-1])
+        first_lines = (row for row in head[count_row + 1 :] if not row.is_comment)
+        return _from_phylip(chain(first_lines, rest), count, separator, source)
+
+    head, rest = without_row_numbers(head, rest, prototype_ids, notes)
+    pairs = find_pairs(head, prototype_ids)
+    if pairs is None:
+        return _from_grid(head, rest, separator, source, notes)
+
+    place, column_name = value_place(
+        pairs, source.value_column, source.remembered_value_columns, notes
+    )
+    _note_titles(head, pairs.rows, notes, has_header=pairs.header is not None)
+    known_ids = {*prototype_ids, *source.known_ids}
+    body = without_summaries(chain(pairs.rows, rest), notes, known_ids)
+    matrix = read_pairs(body, place, separator, source)
+    return _dataset(matrix, PAIRS).noting(value_columns=[column_name])
+
+
+def _from_phylip(
+    lines: Iterator[Row], count: int, separator: str | None, source: Source
+) -> Dataset:
+    rows = phylip.phylip_rows(lines, count)
+    matrix, layout = read_grid(rows, None, separator, source, named=True)
+    objects = _dataset(matrix._replace(column_ids=matrix.row_ids), layout)
+    return _noting_layout(objects, "in PHYLIP's layout")
+
+
+def _from_grid(
+    head: list[Row],
+    rest: Iterator[Row],
+    separator: str | None,
+    source: Source,
+    notes: Notes,
+) -> Dataset:
+    """Read a matrix or a triangle, which may have a header and a column of ids."""
+    prototype_ids = source.wanted or ()
+    header, first_rows = layouts.split_header(head, prototype_ids)
+    _note_titles(head, first_rows, notes, has_header=header is not None)
+    named = layouts.rows_are_named(
+        header, first_rows, prototype_ids=prototype_ids, object_ids=source.known_ids
+    )
+    known_ids = {*(header or ()), *prototype_ids, *source.known_ids}
+    body = without_summaries(chain(first_rows, rest), notes, known_ids)
+    matrix, layout = read_grid(body, header, separator, source, named=named)
+    return _dataset(matrix, layout)
+
+
+def _dataset(matrix: NamedMatrix, layout: str) -> Dataset:
+    values, row_ids, column_ids = matrix
+    return Dataset(KIND, values, row_ids, column_ids, reading=Reading(layout=layout))
+
+
+def _noting_layout(matrix: Dataset, detail: str) -> Dataset:
+    """Add a detail to the name of the layout that was found."""
+    return matrix.noting(layout=f"{matrix.reading.layout}, {detail}")
+
+
+def _note_titles(
+    head: list[Row], body: list[Row], notes: Notes, *, has_header: bool
+) -> None:
+    """Note the rows of `head` that are neither in the `body` nor the header."""
+    above = [row for row in head if row not in body and not row.is_comment]
+    if has_header:
+        n_titles = max(0, len(above) - 1)
+        may_be_object = False
+    else:
+        n_titles = len(above)
+        # A row that is as wide as the others could have been the first object.
+        may_be_object = any(row.width >= body[0].width > 1 for row in above)
+    notes.leave_rows(n_titles, "above the table, without numbers", warn=may_be_object)
+
+
+def _with_ids_from_file(matrix: Dataset, source: Source) -> Dataset:
+    """Name the rows from the request's file of ids, or from one beside the matrix."""
+    path = source.files.get("ids") or ids_beside(source.files[KIND])
+    if path is None:
+        return matrix
+    known_ids = {*(source.wanted or ()), *source.known_ids}
+    n_rows = len(matrix.values)
+    with naming("ids"):
+        ids = read_ids(path, n_rows, limits=source.limits, known_ids=known_ids)
+    return _noting_layout(replace(matrix, ids=ids), "with ids in a second file")
+
+
+def _squared_up(matrix: Dataset, prototype_ids: Collection[str]) -> Dataset:
+    """Give a matrix of all objects against all one order, and both its triangles."""
+    values = matrix.values
+    if values.shape[0] != values.shape[1]:
+        return matrix
+
+    row_ids = matrix.ids
+    column_ids = matrix.columns
+    if _is_all_against_all(values, row_ids or column_ids or [], prototype_ids):
+        # The ids of one side stand for the other too.
+        row_ids = matrix.ids or matrix.columns
+        column_ids = matrix.columns or matrix.ids
+
+    if row_ids and column_ids and _differ_only_in_order(row_ids, column_ids):
+        place_of = {name: place for place, name in enumerate(column_ids)}
+        values = values[:, [place_of[name] for name in row_ids]]
+        column_ids = row_ids
+
+    matrix = replace(matrix, ids=row_ids, columns=column_ids, values=values)
+    # Against prototypes, a table without any ids is taken as it is.
+    if row_ids == column_ids and (row_ids or not prototype_ids):
+        return _with_both_triangles(matrix)
+    return matrix
+
+
+def _is_all_against_all(
+    values: Floats, ids: list[str], prototype_ids: Collection[str]
+) -> bool:
+    """Tell whether a square table has the same objects as its rows and its columns.
+
+    Against a model's prototypes, a table is square only by chance, unless its objects
+    include them, each at 0 from itself.
+    """
+    if not prototype_ids:
+        return True
+    if not set(prototype_ids) <= set(ids):
+        return False
+    return not np.nan_to_num(values.diagonal()).any()
+
+
+def _differ_only_in_order(first: list[str], second: list[str]) -> bool:
+    return first != second and set(first) == set(second)
+
+
+def _with_both_triangles(matrix: Dataset) -> Dataset:
+    """Fill in a triangle that is missing or all zeros, and note that."""
+    values = matrix.values
+    mirrored = mirror_over_zeros(values)
+    if mirrored is not None:
+        values = mirrored
+        detail = "with one triangle mirrored over the zeros of the other"
+        matrix = _noting_layout(matrix, detail)
+    elif len(values) > 1 and np.isnan([values[0, -1], values[-1, 0]]).any():
+        matrix = _noting_layout(matrix, "with one triangle mirrored")
+    return replace(matrix, values=complete(values))
+
+
+def _has_prototypes_as_rows(matrix: Dataset, prototype_ids: set[str]) -> bool:
+    """Tell whether a model's prototypes are the rows, and cannot be the columns."""
+    if not prototype_ids <= set(matrix.ids or ()):
+        return False
+    if prototype_ids <= set(matrix.columns or ()):
+        return False
+    # Columns without names are taken for the prototypes, if they are as many.
+    n_columns = matrix.values.shape[1]
+    return matrix.columns is not None or n_columns != len(prototype_ids)

@@ -1,4 +1,7 @@
-"""Dissimilarities that the caller measured. Every model takes them, whatever it was trained on."""
+"""Dissimilarities that the caller measured.
+
+Every model takes them, whatever it was trained on.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -23,16 +26,24 @@ def matrix_cohort(
     groups: Ints | None = None,
     ids: Names = None,
 ) -> LandmarkCohort:
-    """Check a square matrix, and make it a cohort in which every object is a landmark."""
-    largest, rows = check_training_matrix(matrix, ids), np.arange(len(matrix))
+    """Check a square matrix, and make it a cohort whose objects are all landmarks."""
+    largest = check_training_matrix(matrix, ids)
+    rows = np.arange(len(matrix))
     return LandmarkCohort(
-        matrix, rows, labels, tuple(classes), groups, matrix, rows, largest
+        values=matrix,
+        rows=rows,
+        labels=labels,
+        classes=tuple(classes),
+        groups=groups,
+        table=matrix,
+        slots=rows,
+        largest=largest,
     )
 
 
 @dataclass(frozen=True)
 class MatrixSpace(Space, tag="matrix"):
-    """It has nothing to learn or to store."""
+    """Takes each object's dissimilarities to the prototypes. It stores nothing."""
 
     kind = "dissimilarities"
     is_pairwise = True
@@ -41,16 +52,8 @@ class MatrixSpace(Space, tag="matrix"):
         return Wanted(names.prototypes, f"the prototypes of {names.ref}")
 
     def admit(self, objects: Dataset, names: ModelNames) -> Admitted:
-        if not names.pinned and (objects.columns is None or names.ids_generated):
-            why = (
-                "columns without names"
-                if objects.columns is None
-                else "this model's generated prototype ids"
-            )
-            raise InvalidInputError(
-                f"model: {why} mean other prototypes after retraining, so they need a pinned version. Name the "
-                f"version whose /prototypes you measured against; the present one is {names.ref}."
-            )
+        if not names.pinned:
+            _check_columns_outlast_version(objects, names)
         wanted = self.wanted(names)
         values = in_wanted_order(objects, wanted)
         check_dissimilarities(values, objects.ids, wanted.names)
@@ -58,6 +61,21 @@ class MatrixSpace(Space, tag="matrix"):
 
     def measure(self, values: np.ndarray) -> Floats:
         return values
+
+
+def _check_columns_outlast_version(objects: Dataset, names: ModelNames) -> None:
+    """Refuse columns that would mean other prototypes in a model's next version."""
+    if objects.columns is None:
+        columns = "columns without names"
+    elif names.ids_generated:
+        columns = "this model's generated prototype ids"
+    else:
+        return
+    raise InvalidInputError(
+        f"model: {columns} mean other prototypes after retraining, so they need a "
+        "pinned version. Name the version whose /prototypes you measured against; the "
+        f"present one is {names.ref}."
+    )
 
 
 MATRIX = MatrixSpace()
