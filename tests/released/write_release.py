@@ -180,7 +180,9 @@ def fill(site, receiver):
         params={"epochs": 1000, "prototypes_per_class": 50},
         validation={"folds": 0},
     )
-    unfinished = [api.submit(running), api.submit(quick_body(name="pending"))]
+    # It takes another kind of input under the same name.
+    waiting = quick_body(name="pending", redefine=True)
+    unfinished = [api.submit(running), api.submit(waiting)]
     others = (
         "matrix-covariates",
         "abundances-braycurtis",
