@@ -1,4 +1,6 @@
-"""AUROC against the dissimilarities that a new object needs, beside tuned kNN and SVC on the same folds."""
+"""AUROC against the dissimilarities that a new object needs, beside tuned kNN and SVC
+on the same folds.
+"""
 
 from itertools import product
 
@@ -23,7 +25,8 @@ from benchmarks.common import EIGHT, RESULTS, in_parallel, splits, table
 REPEATS = 10
 INNER = StratifiedKFold(5, shuffle=True, random_state=0)
 SMALL_BUDGETS = (4, 8)
-# Sets of the KEEL repository. The method was developed on the first list, and must never be on the second.
+# Sets of the KEEL repository. The method was developed on the first list, and must
+# never be on the second.
 DEVELOPMENT = (
     "sonar", "ionosphere", "bupa", "australian", "phoneme", "spambase",
     "tic-tac-toe", "vowel", "penbased", "vehicle", "segment",
@@ -33,7 +36,8 @@ HELD_BACK = (
     "splice", "movement_libras", "satimage", "optdigits", "letter",
 )  # fmt: skip
 MOST_KEEL_OBJECTS = 500
-# The peers take most of the time, and do not change with protolvq. Delete the folder after changing them.
+# The peers take most of the time, and do not change with protolvq. Delete the folder
+# after changing them.
 cached = Memory(RESULTS / "cache", verbose=0).cache
 
 
@@ -56,7 +60,9 @@ def quick_auroc(labels, scores):
 
 @config_context(assume_finite=True, skip_parameter_validation=True)
 def fair_svc(known, labels, new):
-    """exp(-c (D / median)^p), with p, c and C chosen from 40 settings by their AUROC on five inner folds."""
+    """exp(-c (D / median)^p), with p, c and C chosen from 40 settings by their AUROC on
+    five inner folds.
+    """
     median, folds, merits = np.median(known), list(INNER.split(labels, labels)), {}
     for power, width in product((1, 2), (0.1, 0.5, 2, 8, 32)):
         kernel = np.exp(-width * (known / median) ** power)
@@ -172,7 +178,10 @@ def other_sets(bench):
 
 
 def keel_set(bench, name):
-    """Euclidean distances of standardised features, with categories one-hot. Every second class is positive."""
+    """Euclidean distances of standardised features, with categories one-hot.
+
+    Every second class is positive.
+    """
     path = (
         bench.peers.parent
         / "keel"
@@ -189,7 +198,8 @@ def keel_set(bench, name):
     labels = (
         np.unique(rows.iloc[:, -1].astype(str).str.strip(), return_inverse=True)[1] % 2
     )
-    # The first three columns of vowel name the split, the speaker and the speaker's sex.
+    # The first three columns of vowel name the split, the speaker and the speaker's
+    # sex.
     vectors = scale(
         pd.get_dummies(rows.iloc[:, 3 if name == "vowel" else 0 : -1]).to_numpy(float)
     )

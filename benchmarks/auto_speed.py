@@ -1,4 +1,6 @@
-"""`auto`'s training time beside a grid search of an SVC, and a whole job's beside one fit."""
+"""`auto`'s training time beside a grid search of an SVC, and a whole job's beside one
+fit.
+"""
 
 import time
 from itertools import pairwise
@@ -28,7 +30,10 @@ def timed(work, clock=time.process_time):
 
 
 def ratio(first, second, clock=time.process_time, rounds=ROUNDS):
-    """The median ratio of times, and the first's median time. They take turns, since the machine's speed drifts."""
+    """The median ratio of times, and the first's median time.
+
+    They take turns, since the machine's speed drifts.
+    """
     times = np.array(
         [[timed(work, clock) for work in (first, second)] for _ in range(rounds)]
     )
@@ -106,7 +111,10 @@ def many_classes(n_classes):
         reports[-1] - reports[0],
         max(later - earlier for earlier, later in pairwise(reports)),
     )
-    measured = f"{1000 * total / n_classes:.0f} ms per class ({total:.1f} s); progress every {silence:.1f} s or less"
+    measured = (
+        f"{1000 * total / n_classes:.0f} ms per class ({total:.1f} s); "
+        f"progress every {silence:.1f} s or less"
+    )
     return f"`auto` fit, {n_classes} classes", measured, "no more per class"
 
 

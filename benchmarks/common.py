@@ -64,7 +64,9 @@ class Bench:
         )[1]
 
     def peer(self, task, recent=False, **arrays):
-        """Runs a function of `peer_tasks.py` in the peers' own environment, or in that of the `recent` ones."""
+        """Runs a function of `peer_tasks.py` in the peers' own environment, or in that
+        of the `recent` ones.
+        """
         with tempfile.TemporaryDirectory() as folder:
             np.savez(path := Path(folder, "arrays.npz"), **arrays)
             command = [

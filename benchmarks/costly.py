@@ -1,4 +1,6 @@
-"""What landmarks cost in accuracy and save in comparisons, and the memory that 20,000 series need."""
+"""What landmarks cost in accuracy and save in comparisons, and the memory that 20,000
+series need.
+"""
 
 import math
 import multiprocessing

@@ -1,4 +1,6 @@
-"""False alarms and power of the drift test: by simulation beside Evidently's defaults, and on real cohorts."""
+"""False alarms and power of the drift test: by simulation beside Evidently's defaults,
+and on real cohorts.
+"""
 
 import numpy as np
 import pandas as pd
@@ -24,7 +26,9 @@ def cohort(size, rng):
 
 
 def simulated(bench, seed):
-    """Years with an alarm and shifts named first; for the first models, also Evidently's on one year and one shift."""
+    """Years with an alarm and shifts named first; for the first models, also
+    Evidently's on one year and one shift.
+    """
     rng = np.random.default_rng(seed)
     reference, truth = cohort(200, rng)
     model = protolvq.train(
@@ -73,7 +77,10 @@ def simulated(bench, seed):
 
 
 def real(path, seed):
-    """Trains on half of a cohort. The rest is cut into periods, and then has one of the panel's numbers shifted."""
+    """Trains on half of a cohort.
+
+    The rest is cut into periods, and then has one of the panel's numbers shifted.
+    """
     rng = np.random.default_rng(seed)
     if path.suffix == ".csv":
         kind, rows = "records", pd.read_csv(path, index_col=0)

@@ -1,4 +1,4 @@
-"""Whether thresholds, probabilities and flags hold on objects that training never saw."""
+"""Whether thresholds, probabilities and flags hold on unseen objects."""
 
 import numpy as np
 from protolvq.evaluation.curves import calibration_line

@@ -1,4 +1,6 @@
-"""SNG, GLVQ, GMLVQ and relational GLVQ beside sklvq and proto-dist-ml, and the fuzzy paper's Table 1."""
+"""SNG, GLVQ, GMLVQ and relational GLVQ beside sklvq and proto-dist-ml, and the fuzzy
+paper's Table 1.
+"""
 
 from functools import partial
 
@@ -16,7 +18,8 @@ from benchmarks.common import EIGHT, splits, table
 from benchmarks.peer_tasks import cpu_seconds
 
 BUNDLED = {"iris": load_iris, "wine": load_wine, "digits": load_digits}
-# On the wider or larger sets, one fit of sklvq's GMLVQ takes from 20 seconds upwards, or is not feasible.
+# On the wider or larger sets, one fit of sklvq's GMLVQ takes from 20 seconds upwards,
+# or is not feasible.
 SMALL = ("iris", "wine", "wdbc", "pima", "heart_cleveland", "ecg200")
 LARGE = ("digits", "prostate_nci_subset_pca", "prostate_evms_patients", "arcene")
 
@@ -75,7 +78,10 @@ def ours(model, folds):
 
 
 def show(names, results):
-    """`results` holds, for each set, each model's accuracy and seconds. The last column compares the first two."""
+    """`results` holds, for each set, each model's accuracy and seconds.
+
+    The last column compares the first two.
+    """
     rows = [
         [
             name,
@@ -130,7 +136,9 @@ def beside_proto_dist_ml(bench, per_class):
 
 
 def prostate(bench):
-    """Each class's rate of correct answers, as in the paper, on folds that never split a patient."""
+    """Each class's rate of correct answers, as in the paper, on folds that never split
+    a patient.
+    """
     spectra = pd.read_csv(bench.data / "prostate_evms_spectra.csv.gz", index_col=0)
     groups = (
         pd.read_csv(bench.data / "prostate_evms_spectra.groups.csv", index_col=0)

@@ -1,6 +1,8 @@
-"""Starts the service's processes by forking one that has imported everything, so that a kill costs no new start-up.
+"""Starts the service's processes by forking one that has imported everything, so that a
+kill costs no new start-up.
 
-They are real processes that run the real code. Only `subprocess.Popen` is replaced, and nobody lowers their priority.
+They are real processes that run the real code. Only `subprocess.Popen` is replaced, and
+nobody lowers their priority.
 """
 
 import gc
@@ -22,7 +24,10 @@ from protolvq_service.processes import child
 
 
 class Forked:
-    """As much of `Popen` as the service and the soak use. The link to the process closes when it dies."""
+    """As much of `Popen` as the service and the soak use.
+
+    The link to the process closes when it dies.
+    """
 
     returncode = -signal.SIGKILL
 
@@ -82,7 +87,10 @@ def _serve_forks(listener):
 
 
 class Forks:
-    """Make it before any thread starts. Every process that it forks is a child of `process`."""
+    """Make it before any thread starts.
+
+    Every process that it forks is a child of `process`.
+    """
 
     def __init__(self, folder, log):
         self.start = partial(Forked, address := str(folder / "forks"))

@@ -1,4 +1,6 @@
-"""Whether intervals, tests and guarantees hold as often as they say, on seeded cohorts whose truth is known."""
+"""Whether intervals, tests and guarantees hold as often as they say, on seeded cohorts
+whose truth is known.
+"""
 
 import numpy as np
 from protolvq.evaluation import intervals
@@ -30,7 +32,9 @@ def covers(estimate, truth):
 
 
 def patients(rng, count, most_samples, correlation):
-    """Standard normal scores, of which `correlation` of the variance is the patient's own; and their groups."""
+    """Standard normal scores, of which `correlation` of the variance is the patient's
+    own; and their groups.
+    """
     groups = np.repeat(np.arange(count), rng.integers(1, most_samples + 1, count))
     own = rng.normal(size=count)[groups]
     return correlation**0.5 * own + (1 - correlation) ** 0.5 * rng.normal(
@@ -39,7 +43,9 @@ def patients(rng, count, most_samples, correlation):
 
 
 def auroc_coverage(rng, area, cases, controls, spread=1, most_samples=1, draws=DRAWS):
-    """Our interval's coverage and mean width, and the coverage of the area plus or minus DeLong's margin."""
+    """Our interval's coverage and mean width, and the coverage of the area plus or
+    minus DeLong's margin.
+    """
     found = []
     for _ in range(draws):
         scores, groups = patients(rng, cases + controls, most_samples, 0.6)
@@ -59,7 +65,9 @@ def auroc_coverage(rng, area, cases, controls, spread=1, most_samples=1, draws=D
 
 
 def mean_auroc_coverage(rng, n_classes, size, gap, draws=DRAWS):
-    """Each class's score is raised by `gap` for its own objects, so every class's area is the same."""
+    """Each class's score is raised by `gap` for its own objects, so every class's area
+    is the same.
+    """
     truth = np.repeat(np.arange(n_classes), size)
     found = []
     for _ in range(draws):
@@ -101,7 +109,7 @@ def pr_auc_coverage(rng, gap, cases, controls, draws=DRAWS):
 
 
 def false_alarms(rng, count, most_samples, draws=DRAWS):
-    """How often two equally good models differ at p < 0.05: in AUROC, and in accuracy."""
+    """How often equally good models differ at p < 0.05, in AUROC and in accuracy."""
     found = []
     for _ in range(draws):
         shared, groups = patients(rng, count, most_samples, 0.6)
@@ -131,7 +139,9 @@ def false_alarms(rng, count, most_samples, draws=DRAWS):
 
 
 def separate_cohort(rng, cases, most_samples=1, draws=DRAWS):
-    """How often the true sensitivity is 0.9 or more: with confidence 0.95, and with a plain target."""
+    """How often the true sensitivity is 0.9 or more: with confidence 0.95, and with a
+    plain target.
+    """
     found = []
     for _ in range(draws):
         scores, groups = patients(rng, 2 * cases, most_samples, 0.6)
@@ -153,7 +163,9 @@ def _three_classes(rng, sizes):
 
 
 def set_coverage(rng, size, draws=DRAWS):
-    """Each class's coverage and the mean size of sets for 0.9, where the classes' shares are 60, 35 and 5%."""
+    """Each class's coverage and the mean size of sets for 0.9, where the classes'
+    shares are 60, 35 and 5%.
+    """
     new, truth = _three_classes(rng, [3000] * 3)
     found = []
     for _ in range(draws):
@@ -179,7 +191,9 @@ def _cohort(rng, cases, controls):
 
 
 def trained_model(rng, cases, controls, new, truth):
-    """Train and validate one model, recalibrate it at a tenth's prevalence, and judge both on a large new cohort."""
+    """Train and validate one model, recalibrate it at a tenth's prevalence, and judge
+    both on a large new cohort.
+    """
     cohort = vector_cohort(*_cohort(rng, cases, controls), "ab")
     recipe = Recipe("mroc-lvq", MedianROCParams(prototypes_per_class=1, sigma=0.1))
     model, evidence = fit_and_validate(

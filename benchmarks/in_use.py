@@ -84,7 +84,9 @@ def one_row(bench, api):
 
 
 def large(site, api, size):
-    """Seconds and peak memory: of a logged batch from a file, and of the monitor over its entries."""
+    """Seconds and peak memory: of a logged batch from a file, and of the monitor over
+    its entries.
+    """
     name, rng = f"rows-{size}", np.random.default_rng(0)
     api.train(vector_body(200, name=name, algorithm="panel"))
     api.ok("PUT", f"/models/{name}/logging", json={"keep_days": 1})

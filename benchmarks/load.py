@@ -1,4 +1,6 @@
-"""A minimal HTTP client on loopback, cheap enough not to compete with the server that it measures."""
+"""A minimal HTTP client on loopback, cheap enough not to compete with the server that
+it measures.
+"""
 
 import json
 import socket
@@ -10,7 +12,10 @@ import numpy as np
 class Caller:
     def __init__(self, port, path, body):
         content = json.dumps(body).encode()
-        head = f"POST {path} HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Type: application/json\r\n"
+        head = (
+            f"POST {path} HTTP/1.1\r\nHost: 127.0.0.1\r\n"
+            "Content-Type: application/json\r\n"
+        )
         head += f"Content-Length: {len(content)}\r\n\r\n"
         self.port, self.request = port, head.encode() + content
 

@@ -1,4 +1,6 @@
-"""The panel with many classes, and what it costs to train, beside a forest of 500 trees."""
+"""The panel with many classes, and what it costs to train, beside a forest of 500
+trees.
+"""
 
 import time
 
@@ -44,7 +46,9 @@ def many_classes(name, algorithm):
 
 
 def more_samples(bench, size):
-    """Each is a sample of the cirrhosis table, with three tenths of its taxa from each of two others of its class."""
+    """Each is a sample of the cirrhosis table, with three tenths of its taxa from each
+    of two others of its class.
+    """
     folder, rng = bench.data.parent / "samples/abundances", np.random.default_rng(2015)
     counts = pd.read_csv(folder / "qin2014_cirrhosis.tsv.gz", sep="\t", index_col=0).T
     labels = (

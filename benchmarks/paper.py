@@ -29,7 +29,9 @@ SOLVERS = [
 
 
 def one_partition(matrix, labels, seed):
-    """The validation AUROC of mu for each of the six orders of the thirds, and each solver."""
+    """The validation AUROC of mu for each of the six orders of the thirds, and each
+    solver.
+    """
     cohort = matrix_cohort(matrix, labels, "ab")
     thirds = [
         third

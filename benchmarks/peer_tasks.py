@@ -46,7 +46,10 @@ def sklvq_accuracy(known, labels, new, truth):
 
 
 def _on_folds(make, folds):
-    """Each fold's accuracy and the CPU time of its fit. `folds` holds four arrays per fold, in order."""
+    """Each fold's accuracy and the CPU time of its fit.
+
+    `folds` holds four arrays per fold, in order.
+    """
     arrays, results = list(folds.values()), []
     for known, labels, new, truth in zip(
         *(arrays[start::4] for start in range(4)), strict=True
@@ -97,7 +100,9 @@ def maldiamrkit_seconds(paths):
 
 
 def evidently_drift(reference, **periods):
-    """For each period: whether its default preset sees drift in the data set, and the columns in which it does."""
+    """For each period: whether its default preset sees drift in the data set, and the
+    columns in which it does.
+    """
     import pandas as pd
     from evidently.legacy.metrics import DataDriftTable
     from evidently.legacy.report import Report

@@ -1,4 +1,6 @@
-"""Checks of implausible rows, and answers from partial ones, on unseen objects of the eight sets."""
+"""Checks of implausible rows, and answers from partial ones, on unseen objects of the
+eight sets.
+"""
 
 import numpy as np
 from protolvq import AutoLVQ, MedianROCLVQ, SoftMedianLVQ

@@ -1,4 +1,6 @@
-"""The cost of /predict with default settings, beside MLServer and an empty route; and a job's overhead."""
+"""The cost of /predict with default settings, beside MLServer and an empty route; and a
+job's overhead.
+"""
 
 import json
 import resource
@@ -25,7 +27,8 @@ from tests.support.processes import TRAINER, Process, Site, free_port, is_alive,
 VECTORS, LABELS = load_breast_cancer(return_X_y=True)
 ON_VECTORS = ("auto", "fsnpc-r")
 ROUNDS = 3
-# The machine's speed drifts, so each cost is divided by the peers' in the same short round.
+# The machine's speed drifts, so each cost is divided by the peers' in the same short
+# round.
 COST_ROUNDS = 21
 
 
@@ -144,12 +147,16 @@ def cost_rows(bench, site, api):
     ):
         yield (
             f"one row of {name}",
-            f"{np.median(cost / one):.3f} of MLServer, {np.median(cost / nothing):.1f} empty routes "
+            f"{np.median(cost / one):.3f} of MLServer, "
+            f"{np.median(cost / nothing):.1f} empty routes "
             f"({1e6 * np.median(cost):.0f} µs)",
             "at most 0.45 of MLServer",
         )
     for name, cost in zip(ON_VECTORS, own[-2:], strict=True):
-        batch = f"{np.median(cost / thousand):.2f} of MLServer ({1e3 * np.median(cost):.1f} ms)"
+        batch = (
+            f"{np.median(cost / thousand):.2f} of MLServer "
+            f"({1e3 * np.median(cost):.1f} ms)"
+        )
         yield f"1,000 rows of 30 features, `{name}`", batch, "at most 2"
     mlserver.signal_all()
 
@@ -208,7 +215,9 @@ def latency_rows(site, api):
 
 
 def abandonment_rows(api):
-    """1,000 callers wait for a job and 100 for pages, each at its own prevalence, and then all hang up."""
+    """1,000 callers wait for a job and 100 for pages, each at its own prevalence, and
+    then all hang up.
+    """
     caller = Caller(
         api.port,
         "/predict",
@@ -231,7 +240,8 @@ def abandonment_rows(api):
         return sum(sum(each.cpu_times()[:2]) - old for each, old in alive) / seconds
 
     def once(number):
-        # The round before has left its job, which must end before the trainer is suspended again.
+        # The round before has left its job, which must end before the trainer is
+        # suspended again.
         api.train(quick_body())
         with (
             api.hold_job(quick_body(), api.process.member(TRAINER)) as job_id,

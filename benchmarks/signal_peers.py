@@ -1,4 +1,7 @@
-"""aeon's figures on one set of series. It runs in the peers' environment, and prints them as JSON."""
+"""aeon's figures on one set of series.
+
+It runs in the peers' environment, and prints them as JSON.
+"""
 
 import json
 import sys

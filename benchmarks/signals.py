@@ -1,4 +1,5 @@
-"""Series beside MiniRocket, and sequences beside a model on their edit-distance matrix, with default options.
+"""Series beside MiniRocket, and sequences beside a model on their edit-distance matrix,
+with default options.
 
 The series are in the folder `samples/series`, beside the data folder.
 """
@@ -81,7 +82,9 @@ def series_set(bench, path):
 
 
 def figure(truth, probabilities, fold_of):
-    """The mean over folds of the AUROC, or of the accuracy where there are more than two classes."""
+    """The mean over folds of the AUROC, or of the accuracy where there are more than
+    two classes.
+    """
     folds = [
         (truth[fold_of == fold], probabilities[fold_of == fold])
         for fold in set(fold_of)
@@ -153,7 +156,8 @@ def run(bench):
         ],
     )
     print(
-        f"\nTraining takes {rows[:, 2].sum() / rows[:, 3].sum():.1f} times MiniRocket's time. DTW agrees with aeon's."
+        f"\nTraining takes {rows[:, 2].sum() / rows[:, 3].sum():.1f} times "
+        "MiniRocket's time. DTW agrees with aeon's."
     )
     table(
         ["Set", "From sequences", "`auto` on the edit matrix", "Prototypes", "Flagged"],

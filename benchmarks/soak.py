@@ -1,4 +1,6 @@
-"""Jobs of every kind, batches and webhooks under random kills, while logged predictions flow. Not part of CI."""
+"""Jobs of every kind, batches and webhooks under random kills, while logged predictions
+flow. Not part of CI.
+"""
 
 import argparse
 import random
@@ -216,7 +218,8 @@ class Soak:
             and time.monotonic() < self.last_kill_at
         ):
             time.sleep(rng.uniform(0, 0.4))
-            # Kills keep pace with the jobs, or on a slow machine they would hit only processes that are starting.
+            # Kills keep pace with the jobs, or on a slow machine they would hit only
+            # processes that are starting.
             if self.kills.total() < KILLS_PER_JOB * (
                 self.count("succeeded", "failed") - len(refs) + 1
             ):
@@ -267,11 +270,13 @@ class Soak:
     def check(self, jobs, expected):
         models = list(self.client.models())
         print(
-            f"{self.kills.total()} kills, {self.kills_in_mid_job} of them while a job ran: {dict(self.kills)}"
+            f"{self.kills.total()} kills, {self.kills_in_mid_job} of them while a job "
+            f"ran: {dict(self.kills)}"
         )
         print(f"jobs: {dict(Counter((job.name, job.status) for job in jobs))}")
         print(
-            f"starts of jobs: {self.site.log.read_text().count('job started')}; predictions: {dict(self.answers)}"
+            f"starts of jobs: {self.site.log.read_text().count('job started')}; "
+            f"predictions: {dict(self.answers)}"
         )
         assert [job.error for job in jobs if job.status != "succeeded"] == [], (
             "a job was lost"

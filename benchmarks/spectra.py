@@ -1,4 +1,6 @@
-"""Mass spectra: accuracy beside the usual pipeline, disturbed spectra, noise, speed and memory."""
+"""Mass spectra: accuracy beside the usual pipeline, disturbed spectra, noise, speed and
+memory.
+"""
 
 import resource
 import shutil
@@ -76,7 +78,9 @@ def trained(spectra, labels, groups, **options):
 
 
 def usual_pipeline(spectra):
-    """Roots, smoothing, SNIP and the total ion current, in 2,000 bins of equal relative width from m/z 1,000."""
+    """Roots, smoothing, SNIP and the total ion current, in 2,000 bins of equal relative
+    width from m/z 1,000.
+    """
     if spectra[0].shape[1] < 2000:
         return np.array([each[1] for each in spectra])
     edges, rows = np.geomspace(max(1000, spectra[0][0, 0]), spectra[0][0, -1], 2001), []
@@ -126,7 +130,9 @@ def accuracy(bench, name, seed):
 
 
 def disturbed(bench, name, seed):
-    """Counts of: confident answers, those that keep their label, held-out spectra, those flagged, and noise flagged."""
+    """Counts of: confident answers, those that keep their label, held-out spectra,
+    those flagged, and noise flagged.
+    """
     (spectra, labels, groups), rng = cohort(bench, name), np.random.default_rng(seed)
     kept, out = next(
         GroupShuffleSplit(1, test_size=0.3, random_state=seed).split(

@@ -1,6 +1,8 @@
-"""Abundances, records and covariates from their files, with default options, beside peers on the same folds.
+"""Abundances, records and covariates from their files, with default options, beside
+peers on the same folds.
 
-The raw samples are in the folder `samples`, and the metadata of crc_baxter in `formats`, both beside the data folder.
+The raw samples are in the folder `samples`, and the metadata of crc_baxter in
+`formats`, both beside the data folder.
 """
 
 import time
@@ -58,7 +60,9 @@ def logistic():
 
 
 def compared(files, features, peers, options):
-    """AUROC of the product, of 16 markers and of each peer; then markers, cases, outliers and calibration slope."""
+    """AUROC of the product, of 16 markers and of each peer; then markers, cases,
+    outliers and calibration slope.
+    """
     (spec, bundle, _), (_, small, _) = (
         job(files, **options, params=params) for params in ({}, {"max_features": 16})
     )

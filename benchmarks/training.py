@@ -1,4 +1,7 @@
-"""Training speed and memory. Times are CPU seconds on one thread, as the median over three seeds."""
+"""Training speed and memory.
+
+Times are CPU seconds on one thread, as the median over three seeds.
+"""
 
 import multiprocessing
 import re
@@ -65,7 +68,9 @@ def status_bytes(field):
 
 
 def peak_memory(kind):
-    """In a fresh process: a validated job's peak above the warmed-up level, and its whole peak."""
+    """In a fresh process: a validated job's peak above the warmed-up level, and its
+    whole peak.
+    """
 
     def job(size):
         if kind == "matrix":
@@ -116,7 +121,9 @@ def against_peers(bench, matrix, labels, ours):
 
 
 def with_two_threads(matrix, labels):
-    """Each seed is timed on one thread and on two in turn, since the machine's speed drifts."""
+    """Each seed is timed on one thread and on two in turn, since the machine's speed
+    drifts.
+    """
 
     def timed(*arguments):
         started = time.perf_counter()
@@ -124,7 +131,9 @@ def with_two_threads(matrix, labels):
         return time.perf_counter() - started, model.predict_proba(matrix[:50])
 
     def side_by_side(*arguments):
-        """What the machine's second core is worth: the slower of two processes that share no work."""
+        """What the machine's second core is worth: the slower of two processes that
+        share no work.
+        """
         forking = multiprocessing.get_context("fork")
         ready, times = forking.Barrier(2), forking.SimpleQueue()
 
@@ -170,7 +179,10 @@ def measurements(bench):
             seconds(lambda seed, each=each, n=per_class: fit(each, labels, n, seed))
             for each in (matrix, skewed)
         )
-        measured = f"{ours[per_class] / read:.0f} reads ({ours[per_class]:.2f} s); asymmetric {asymmetric / read:.0f}"
+        measured = (
+            f"{ours[per_class] / read:.0f} reads ({ours[per_class]:.2f} s); "
+            f"asymmetric {asymmetric / read:.0f}"
+        )
         yield (
             f"mroc-lvq, {per_class} per class",
             measured,

@@ -1,4 +1,6 @@
-"""CSV uploads beside pandas.read_csv, and the largest matrix that the default limits are meant for."""
+"""CSV uploads beside pandas.read_csv, and the largest matrix that the default limits
+are meant for.
+"""
 
 import re
 import tempfile
@@ -86,5 +88,6 @@ def run(_):
                 lambda: client.train(dissimilarities=path, labels=labels)
             )
             print(
-                f"\nA 20,000 x 20,000 float32 .npy, with default settings: {job.status} in {seconds:.0f} s."
+                "\nA 20,000 x 20,000 float32 .npy, with default settings: "
+                f"{job.status} in {seconds:.0f} s."
             )

@@ -86,5 +86,6 @@ def run(bench):
         ],
     )
     print(
-        f"\nThe best peer of each set averages {np.array(rows)[:, 3:6].max(axis=1).mean():.3f}."
+        "\nThe best peer of each set averages "
+        f"{np.array(rows)[:, 3:6].max(axis=1).mean():.3f}."
     )

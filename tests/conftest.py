@@ -15,7 +15,8 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-# Each test process has one core, on which idle threads of BLAS and of a fit only spin. Tests of threads ask for theirs.
+# Each test process has one core, on which idle threads of BLAS and of a fit only spin.
+# Tests of threads ask for theirs.
 os.environ |= {
     "OPENBLAS_NUM_THREADS": "1",
     "OMP_NUM_THREADS": "1",
@@ -28,5 +29,7 @@ gc.set_threshold(100_000)
 
 
 def pytest_make_parametrize_id(val, argname):
-    """Keep files' bytes out of tests' names: gzip and zip hold the time, and all workers must find the same names."""
+    """Keep files' bytes out of tests' names: gzip and zip hold the time, and all
+    workers must find the same names.
+    """
     return argname if isinstance(val, bytes) else None

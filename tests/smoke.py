@@ -1,4 +1,7 @@
-"""Trains and predicts through a real service, with only the product's own dependencies. `make lowest` runs it."""
+"""Trains and predicts through a real service, with only the product's own dependencies.
+
+`make lowest` runs it.
+"""
 
 import json
 import socket

@@ -1,4 +1,6 @@
-"""Every public estimator, function and client method has an example, and the examples run."""
+"""Every public estimator, function and client method has an example, and the examples
+run.
+"""
 
 import doctest
 import inspect

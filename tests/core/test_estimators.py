@@ -57,7 +57,10 @@ def test_the_public_names():
 
 
 def test_serving_a_model_imports_neither_numba_nor_scikit_learn():
-    code = "import sys, protolvq_service.app; print({'numba', 'sklearn', 'matplotlib'} & set(sys.modules))"
+    code = (
+        "import sys, protolvq_service.app; "
+        "print({'numba', 'sklearn', 'matplotlib'} & set(sys.modules))"
+    )
     assert (
         subprocess.check_output([sys.executable, "-c", code], text=True).strip()
         == "set()"

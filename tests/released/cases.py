@@ -1,4 +1,6 @@
-"""Made-up models and estimators of every kind, with the new objects whose answers a release pins."""
+"""Made-up models and estimators of every kind, with the new objects whose answers a
+release pins.
+"""
 
 from typing import NamedTuple
 
@@ -311,7 +313,9 @@ def queries(name, prototype_ids, measured):
 
 
 def estimators():
-    """Each unfitted estimator by name, with its training objects, their labels and new objects."""
+    """Each unfitted estimator by name, with its training objects, their labels and new
+    objects.
+    """
     medians = (
         "MedianROCLVQ",
         "MedianGLVQ",

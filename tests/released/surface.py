@@ -1,4 +1,6 @@
-"""The names that the user docs show: imports, the client's methods, commands, flags, routes and fields."""
+"""The names that the user docs show: imports, the client's methods, commands, flags,
+routes and fields.
+"""
 
 import inspect
 import re
@@ -19,7 +21,9 @@ IMPORTS = {
 
 
 def parameters(item):
-    """Each parameter's name, whether it can be given by position, and whether it must be given."""
+    """Each parameter's name, whether it can be given by position, and whether it must
+    be given.
+    """
     try:
         found = inspect.signature(item).parameters.values()
     except (TypeError, ValueError):

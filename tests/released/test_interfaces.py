@@ -1,4 +1,6 @@
-"""A program that follows a release's docs keeps working, except where CHANGELOG.md lists a break."""
+"""A program that follows a release's docs keeps working, except where CHANGELOG.md
+lists a break.
+"""
 
 import gzip
 import json

@@ -17,7 +17,9 @@ from tests.support.receiver import Receiver
 
 
 def redirect_webhook(site, receiver):
-    """The stored address is a port that the release's writer held, so ours takes its place."""
+    """The stored address is a port that the release's writer held, so ours takes its
+    place.
+    """
     with closing(sqlite3.connect(site.data / "protolvq.db")) as database, database:
         database.execute("UPDATE webhooks SET url = ?", [receiver.url])
         # This machine's clock may be behind the writer's.
@@ -46,7 +48,9 @@ def receiver():
 def test_a_released_data_folder_opens_whole_and_its_jobs_finish(
     local_site, receiver, archive, serve
 ):
-    """Only a real worker reads the stored queue, and takes a job over from the dead one."""
+    """Only a real worker reads the stored queue, and takes a job over from the dead
+    one.
+    """
     with tarfile.open(archive) as files:
         files.extractall(local_site.folder, filter="data")
     expected = json.loads((local_site.folder / "expected.json").read_text())

@@ -1,4 +1,7 @@
-"""A released export or pickled estimator gives the answers that it gave then. These tests need no server."""
+"""A released export or pickled estimator gives the answers that it gave then.
+
+These tests need no server.
+"""
 
 import gzip
 import json

@@ -1,6 +1,8 @@
-"""Stores what this release stores, with its answers: `python -m tests.released.write_release COMMIT`.
+"""Stores what this release stores, with its answers: `python -m
+tests.released.write_release COMMIT`.
 
-Add the files for each release, and never rewrite old ones. Their data and keys are made up.
+Add the files for each release, and never rewrite old ones. Their data and keys are made
+up.
 """
 
 import gzip
@@ -213,7 +215,9 @@ def fill(site, receiver):
 
 
 def pickled_estimators():
-    """Each is pickled by itself, so that one that no longer loads does not hide the others."""
+    """Each is pickled by itself, so that one that no longer loads does not hide the
+    others.
+    """
     found = {}
     for name, estimator, known, labels, new in cases.estimators():
         estimator.fit(known, labels)

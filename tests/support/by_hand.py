@@ -1,4 +1,7 @@
-"""A panel's answer, from the body of /prototypes and the formula in the docs. It imports nothing of ours."""
+"""A panel's answer, from the body of /prototypes and the formula in the docs.
+
+It imports nothing of ours.
+"""
 
 import math
 

@@ -1,4 +1,6 @@
-"""Runs the `protolvq` command in a fork of a process that has imported it, which spares seconds each time."""
+"""Runs the `protolvq` command in a fork of a process that has imported it, which spares
+seconds each time.
+"""
 
 import multiprocessing
 import os

@@ -13,7 +13,7 @@ SHARED = Path(os.environ.get("PROTOLVQ_SHARED", ROOT.parent / "shared"))
 
 
 def shared(name):
-    """A file of the shared folder, gzipped or not; skips the test where there is none."""
+    """A file of the shared folder, gzipped or not. Skips the test without it."""
     for path in (SHARED / name, SHARED / f"{name}.gz"):
         if path.exists():
             return path

@@ -63,7 +63,9 @@ def local_site(request, tmp_path):
 
 @pytest.fixture(scope="session")
 def _shared_sites(request, tmp_path_factory):
-    """pytest sets a fixture up again whenever its parameter changes, so the sites are kept here."""
+    """pytest sets a fixture up again whenever its parameter changes, so the sites are
+    kept here.
+    """
     with ExitStack() as sites:
         yield cache(
             lambda database: sites.enter_context(
@@ -86,7 +88,9 @@ def _with_models(api):
 
 @pytest.fixture(scope="session")
 def api(shared_site):
-    """One service in this process for the tests that only use it, with the models `matrix` and `vectors`."""
+    """One service in this process for the tests that only use it, with the models
+    `matrix` and `vectors`.
+    """
     return (
         shared_site.clients[0]
         if shared_site.clients
@@ -119,7 +123,8 @@ def real_api(real_site):
     return _with_models(real_site.serve())
 
 
-# At first each process compiles kernels of its own. Then come the longest files, so that both end together.
+# At first each process compiles kernels of its own. Then come the longest files, so
+# that both end together.
 _FIRST = (
     "test_estimators",
     "test_formats",
@@ -134,7 +139,9 @@ on_both_databases = pytest.mark.parametrize("shared_site", DATABASES, indirect=T
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """With `--dist loadgroup`, the tests that share real processes run in one process, which alone starts them."""
+    """With `--dist loadgroup`, the tests that share real processes run in one process,
+    which alone starts them.
+    """
     items.sort(
         key=lambda item: [
             *(word in item.nodeid.partition("::")[0] for word in _FIRST),

@@ -1,4 +1,6 @@
-"""The whole service on threads of the test's own process, which has already imported and compiled everything."""
+"""The whole service on threads of the test's own process, which has already imported
+and compiled everything.
+"""
 
 import copy
 import pickle
@@ -17,7 +19,8 @@ from protolvq_service.jobs import queue, worker
 from protolvq_service.processes import child, helpers
 from protolvq_service.store import Store
 
-# Progress travels through one global of `child`, so one job runs at a time, whichever service it is in.
+# Progress travels through one global of `child`, so one job runs at a time, whichever
+# service it is in.
 _one_job = threading.Lock()
 _description = {}
 
@@ -34,7 +37,10 @@ def _through_a_pipe(value):
 
 
 class ThreadChild:
-    """Stands in for a child process. It cannot be killed, so cancelled work ends at its next report of progress."""
+    """Stands in for a child process.
+
+    It cannot be killed, so cancelled work ends at its next report of progress.
+    """
 
     is_ready = True
 
@@ -69,7 +75,10 @@ class ThreadChild:
 
 
 class InlineService:
-    """An API on a loopback port. Its worker takes jobs straight from their table, oldest first."""
+    """An API on a loopback port.
+
+    Its worker takes jobs straight from their table, oldest first.
+    """
 
     def __init__(self, settings):
         self.store, self._run, self._is_paused = Store(settings), None, False
@@ -105,7 +114,8 @@ class InlineService:
         )
         seen = None
         while not self.services.stopping.wait(0.03):
-            # Asking the database at every turn would take a tenth of a core from all later tests.
+            # Asking the database at every turn would take a tenth of a core from all
+            # later tests.
             if seen == (
                 seen := (
                     self._server.server_state.total_requests,

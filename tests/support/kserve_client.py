@@ -1,4 +1,7 @@
-"""Calls a service with KServe's client, and prints what it saw. It runs in KServe's own environment."""
+"""Calls a service with KServe's client, and prints what it saw.
+
+It runs in KServe's own environment.
+"""
 
 import asyncio
 import json

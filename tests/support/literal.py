@@ -1,4 +1,4 @@
-"""The papers' equations, written as they stand, for the fast code to be tested against."""
+"""The papers' equations, written as they stand, to test the fast code against."""
 
 import numpy as np
 from scipy.special import expit

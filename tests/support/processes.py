@@ -30,9 +30,11 @@ _claimed_ports = []
 
 
 def free_port():
-    """One that neither a parallel test nor an outgoing connection can take before its server binds it.
+    """One that neither a parallel test nor an outgoing connection can take before its
+    server binds it.
 
-    It lies below the range that systems give to outgoing connections, and its UDP twin is held as the claim.
+    It lies below the range that systems give to outgoing connections, and its UDP twin
+    is held as the claim.
     """
     while True:
         port, claim = (
@@ -61,7 +63,9 @@ def until(condition, seconds=90, pause=0.05):
 
 
 def bytes_of(path):
-    """Read by another process, since closing a file here would drop the locks that SQLite holds on it."""
+    """Read by another process, since closing a file here would drop the locks that
+    SQLite holds on it.
+    """
     return subprocess.run(["cat", path], capture_output=True).stdout
 
 
@@ -162,7 +166,9 @@ class Api(httpx.Client):
 
     @contextmanager
     def hold_job(self, body, trainer):
-        """A job that is running for as long as the block lasts, however fast the machine: its trainer is suspended."""
+        """A job that is running for as long as the block lasts, however fast the
+        machine: its trainer is suspended.
+        """
         with frozen(trainer):
             job_id = self.submit(body)
             until(lambda: self.job(job_id)["status"] == "running", 200)

@@ -1,4 +1,6 @@
-"""A reverse proxy that serves an API under the prefix /lvq, as a hospital's gateway would."""
+"""A reverse proxy that serves an API under the prefix /lvq, as a hospital's gateway
+would.
+"""
 
 import threading
 from http.client import HTTPConnection

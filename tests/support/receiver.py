@@ -6,7 +6,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
 class Receiver(ThreadingHTTPServer):
-    """Answers with each of `statuses` in turn, and then with 204. While `hold` is clear, it does not answer."""
+    """Answers with each of `statuses` in turn, and then with 204.
+
+    While `hold` is clear, it does not answer.
+    """
 
     daemon_threads = True
 

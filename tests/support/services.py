@@ -25,7 +25,10 @@ class Postgres:
         return found[-1] and Path(found[-1]).resolve().parent
 
     def __init__(self, namespace=None, address="127.0.0.1"):
-        """Only the user postgres needs no password. In a network `namespace`, it listens on `address` there."""
+        """Only the user postgres needs no password.
+
+        In a network `namespace`, it listens on `address` there.
+        """
         self.folder, self.port, self.address = (
             Path(tempfile.mkdtemp()),
             free_port(),
@@ -67,7 +70,10 @@ class Postgres:
         subprocess.run(command, cwd=self.folder, check=True, stdout=subprocess.DEVNULL)
 
     def start(self):
-        options = f"-p {self.port} -c listen_addresses={self.address} -k {self.folder} -c fsync=off"
+        options = (
+            f"-p {self.port} -c listen_addresses={self.address} -k {self.folder} -c "
+            "fsync=off"
+        )
         self.run("pg_ctl", "start", "-w", "-D", "data", "-l", "log", "-o", options)
 
     def stop(self):
@@ -98,7 +104,10 @@ class Postgres:
 
 
 class PgBouncer:
-    """In transaction mode, the strictest. It changes the server connection between any two transactions."""
+    """In transaction mode, the strictest.
+
+    It changes the server connection between any two transactions.
+    """
 
     def __init__(self, postgres):
         self.port, folder = free_port(), Path(tempfile.mkdtemp(dir=postgres.folder))
@@ -106,8 +115,10 @@ class PgBouncer:
         (folder / "users").write_text('"postgres" ""\n')
         (folder / "settings.ini").write_text(
             f"[databases]\n* = host=127.0.0.1 port={postgres.port}\n"
-            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self.port}\nunix_socket_dir =\n"
-            f"auth_type = trust\nauth_file = {folder}/users\npool_mode = transaction\nserver_round_robin = 1\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self.port}\n"
+            "unix_socket_dir =\n"
+            f"auth_type = trust\nauth_file = {folder}/users\npool_mode = transaction\n"
+            "server_round_robin = 1\n"
         )
         self.process = Process(
             [*postgres.within, "pgbouncer", folder / "settings.ini"],
@@ -122,7 +133,10 @@ class PgBouncer:
 
 
 class S3:
-    """SeaweedFS. Every client is given its endpoint and keys, so none looks for a cloud's."""
+    """SeaweedFS.
+
+    Every client is given its endpoint and keys, so none looks for a cloud's.
+    """
 
     KEYS = (("AWS_ACCESS_KEY_ID", "test"), ("AWS_SECRET_ACCESS_KEY", "test"))
 
@@ -208,7 +222,10 @@ class S3:
 
     def make_versioned_bucket(self, name):
         self._curl(name, "--request", "PUT")
-        enabled = "<VersioningConfiguration><Status>Enabled</Status></VersioningConfiguration>"
+        enabled = (
+            "<VersioningConfiguration><Status>Enabled</Status>"
+            "</VersioningConfiguration>"
+        )
         self._curl(
             f"{name}?versioning=",
             "--request",

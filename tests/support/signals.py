@@ -1,4 +1,6 @@
-"""Made-up series, sequences and allele profiles, and training on them without a service."""
+"""Made-up series, sequences and allele profiles, and training on them without a
+service.
+"""
 
 import numpy as np
 import protolvq
@@ -36,7 +38,10 @@ def mutants(size=40, seed=0, length=120):
 
 
 def profiles(size=40, seed=0, loci=30):
-    """Two clones that differ in their first ten loci. A tenth of the calls are missing."""
+    """Two clones that differ in their first ten loci.
+
+    A tenth of the calls are missing.
+    """
     rng, rows = np.random.default_rng(seed), []
     for row in range(size):
         alleles = np.where(np.arange(loci) < 10, 3 + row % 2, 7)

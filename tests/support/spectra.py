@@ -42,7 +42,10 @@ def as_text(each):
 
 
 def _param(accession, name, value=""):
-    return f'<cvParam cvRef="MS" accession="MS:{accession}" name="{name}" value="{value}"/>'
+    return (
+        f'<cvParam cvRef="MS" accession="MS:{accession}" name="{name}" '
+        f'value="{value}"/>'
+    )
 
 
 def as_mzml(scans, level=1):
@@ -53,15 +56,27 @@ def as_mzml(scans, level=1):
             + _param(1000576, "no compression")
             + _param(*kind)
         )
-        return f'<binaryDataArray encodedLength="{len(encoded)}">{params}<binary>{encoded}</binary></binaryDataArray>'
+        return (
+            "<binaryDataArray "
+            f'encodedLength="{len(encoded)}">{params}<binary>{encoded}</binary>'
+            "</binaryDataArray>"
+        )
 
     body = "".join(
         f'<spectrum index="{i}" id="scan={i}" defaultArrayLength="{len(each["mz"])}">'
         f"{_param(1000511, 'ms level', level)}"
-        f'<scanList count="1"><scan>{_param(1000016, "scan start time", i)}</scan></scanList>'
+        f'<scanList count="1"><scan>{_param(1000016, "scan start time", i)}</scan>'
+        "</scanList>"
         f'<binaryDataArrayList count="2">{array(each["mz"], (1000514, "m/z array"))}'
-        f"{array(each['intensity'], (1000515, 'intensity array'))}</binaryDataArrayList></spectrum>"
+        f"{array(each['intensity'], (1000515, 'intensity array'))}"
+        "</binaryDataArrayList></spectrum>"
         for i, each in enumerate(scans)
     )
-    head = '<?xml version="1.0"?><mzML xmlns="http://psi.hupo.org/ms/mzml" version="1.1.0">'
-    return f'{head}<run id="r"><spectrumList count="{len(scans)}">{body}</spectrumList></run></mzML>'
+    head = (
+        '<?xml version="1.0"?><mzML xmlns="http://psi.hupo.org/ms/mzml" '
+        'version="1.1.0">'
+    )
+    return (
+        f'{head}<run id="r"><spectrumList count="{len(scans)}">{body}</spectrumList>'
+        "</run></mzML>"
+    )

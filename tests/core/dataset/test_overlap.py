@@ -51,7 +51,8 @@ def test_row_numbers_and_small_counts_match_by_chance():
 
 def test_guessing_record_numbers_gives_mostly_false_hits():
     guesses = [f"MRN{number}" for number in range(100_000, 103_000)]
-    # Three repeats make one hit stand out from chance, so this asks of each guess whether it has a mark.
+    # Three repeats make one hit stand out from chance, so this asks of each guess
+    # whether it has a mark.
     hits = sum(
         count(FINGERPRINT, [guess] * 3, np.zeros((3, 3)))[0] > 0 for guess in guesses
     )

@@ -1,4 +1,6 @@
-"""Intervals, paired tests and guarantees, against their literal equations and against cohorts of known truth."""
+"""Intervals, paired tests and guarantees, against their literal equations and against
+cohorts of known truth.
+"""
 
 import numpy as np
 import pytest

@@ -209,7 +209,7 @@ def test_label_and_confidence_follow_from_responsibility_and_threshold(
     assert confidence == pytest.approx(shifted if label == 0 else 1 - shifted)
 
 
-def test_the_baseline_is_called_better_only_where_each_interval_excludes_the_other_figure():
+def test_the_baseline_is_better_only_where_each_interval_excludes_the_other():
     def warns(vectors, labels):
         return "clearly better" in " ".join(
             validation_report(trained(vectors, labels, sigma=0.1)).warnings

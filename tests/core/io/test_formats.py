@@ -14,7 +14,10 @@ from tests.support.data import shared
 
 IDS = ["A", "Zoë", "0101", "D#4"]
 VALUES = [[0, 1.5, 2.25, 3], [1.5, 0, 4, 5.5], [2.25, 4, 0, 6], [3, 5.5, 6, 0]]
-MATRIX = "id,A,Zoë,0101,D#4\nA,0,1.5,2.25,3\nZoë,1.5,0,4,5.5\n0101,2.25,4,0,6\nD#4,3,5.5,6,0\n"
+MATRIX = (
+    "id,A,Zoë,0101,D#4\nA,0,1.5,2.25,3\nZoë,1.5,0,4,5.5\n0101,2.25,4,0,6\n"
+    "D#4,3,5.5,6,0\n"
+)
 VECTORS = "id,age,size,label\nA,1.5,2,case\nZoë,,4.25,control\n0101,5,6,case\n"
 METADATA = "id,site,dx\n0101,x,case\nZoë,y,control\nA,x,case\n"
 
@@ -48,23 +51,45 @@ SPELLINGS = {
     "gzip": lambda text: gzip.compress(text.encode()),
 }
 LAYOUTS = {
-    "columns in another order": "id,D#4,0101,Zoë,A\nA,3,2.25,1.5,0\nZoë,5.5,4,0,1.5\n0101,6,0,4,2.25\nD#4,0,6,5.5,3\n",
-    "R write.table": 'A Zoë "0101" D#4\nA 0 1.5 2.25 3\nZoë 1.5 0 4 5.5\n"0101" 2.25 4 0 6\nD#4 3 5.5 6 0\n',
-    "NA diagonal": ",A,Zoë,0101,D#4\nA,NA,1.5,2.25,3\nZoë,1.5,NA,4,5.5\n0101,2.25,4,NA,6\nD#4,3,5.5,6,NA\n",
+    "columns in another order": (
+        "id,D#4,0101,Zoë,A\nA,3,2.25,1.5,0\nZoë,5.5,4,0,1.5\n0101,6,0,4,2.25\n"
+        "D#4,0,6,5.5,3\n"
+    ),
+    "R write.table": (
+        'A Zoë "0101" D#4\nA 0 1.5 2.25 3\nZoë 1.5 0 4 5.5\n"0101" 2.25 4 0 6\n'
+        "D#4 3 5.5 6 0\n"
+    ),
+    "NA diagonal": (
+        ",A,Zoë,0101,D#4\nA,NA,1.5,2.25,3\nZoë,1.5,NA,4,5.5\n0101,2.25,4,NA,6\n"
+        "D#4,3,5.5,6,NA\n"
+    ),
     "header only": "A,Zoë,0101,D#4\n0,1.5,2.25,3\n1.5,0,4,5.5\n2.25,4,0,6\n3,5.5,6,0\n",
     "row ids only": MATRIX.partition("\n")[2],
     "PHYLIP square": "  4\n" + MATRIX.partition("\n")[2].replace(",", "   "),
-    "wrapped": "4\nA 0.0 1.5\n 2.25 3.0\nZoë 1.5 0.0\n 4.0 5.5\n0101 2.25 4.0\n 0.0 6.0\nD#4 3.0 5.5\n 6.0 0.0\n",
+    "wrapped": (
+        "4\nA 0.0 1.5\n 2.25 3.0\nZoë 1.5 0.0\n 4.0 5.5\n0101 2.25 4.0\n 0.0 6.0\n"
+        "D#4 3.0 5.5\n 6.0 0.0\n"
+    ),
     "PHYLIP lower": "\t4\nA\nZoë\t1.5\n0101\t2.25 4\nD#4\t3\t5.5\t6\n",
     "PHYLIP upper": "4\nA 1.5 2.25 3\nZoë 4 5.5\n0101 6\nD#4\n",
     "lower, no header": "A\nZoë,1.5\n0101,2.25,4\nD#4,3,5.5,6\n",
-    "lower with diagonal": "tool,A,Zoë,0101,D#4\nA,0\nZoë,1.5,0\n0101,2.25,4,0\nD#4,3,5.5,6,0\n",
-    "lower, padded": ",A,Zoë,0101,D#4\nA,,,,\nZoë,1.5,,,\n0101,2.25,4,,\nD#4,3,5.5,6,\n",
+    "lower with diagonal": (
+        "tool,A,Zoë,0101,D#4\nA,0\nZoë,1.5,0\n0101,2.25,4,0\nD#4,3,5.5,6,0\n"
+    ),
+    "lower, padded": (
+        ",A,Zoë,0101,D#4\nA,,,,\nZoë,1.5,,,\n0101,2.25,4,,\nD#4,3,5.5,6,\n"
+    ),
     "lower as R prints it": "   A Zoë 0101\nZoë 1.5\n0101 2.25 4\nD#4 3 5.5 6\n",
-    "upper, padded": ",A,Zoë,0101,D#4\nA,0,1.5,2.25,3\nZoë,,0,4,5.5\n0101,,,0,6\nD#4,,,,0\n",
-    "upper without diagonal": ",A,Zoë,0101,D#4\nA,,1.5,2.25,3\nZoë,,,4,5.5\n0101,,,,6\nD#4,,,,\n",
+    "upper, padded": (
+        ",A,Zoë,0101,D#4\nA,0,1.5,2.25,3\nZoë,,0,4,5.5\n0101,,,0,6\nD#4,,,,0\n"
+    ),
+    "upper without diagonal": (
+        ",A,Zoë,0101,D#4\nA,,1.5,2.25,3\nZoë,,,4,5.5\n0101,,,,6\nD#4,,,,\n"
+    ),
     "upper, ragged": ",A,Zoë,0101,D#4\nA,0,1.5,2.25,3\nZoë,0,4,5.5\n0101,0,6\nD#4,0\n",
-    "pairs": "a,b,d\nA,Zoë,1.5\nA,0101,2.25\nA,D#4,3\nZoë,0101,4\nZoë,D#4,5.5\n0101,D#4,6\n",
+    "pairs": (
+        "a,b,d\nA,Zoë,1.5\nA,0101,2.25\nA,D#4,3\nZoë,0101,4\nZoë,D#4,5.5\n0101,D#4,6\n"
+    ),
     "all pairs": "".join(
         f"{a}\t{b}\t{VALUES[i][j]}\t0\t9/10\n"
         for i, a in enumerate(IDS)

@@ -1,4 +1,6 @@
-"""Files for a trained model, which tells the reader its prototypes, features and columns."""
+"""Files for a trained model, which tells the reader its prototypes, features and
+columns.
+"""
 
 import gzip
 import zipfile
@@ -144,7 +146,10 @@ def test_plinks_ids_are_found_beside_its_gzipped_matrix(file):
 
 
 def test_a_quoted_line_break_does_not_change_the_separator(file):
-    text = 'id\tdx\tsite\tday\na\tcase\t"North Clinic\nsecond line"\t1\nb\tctl\tSouth Clinic\t2\nc\tcase\tEast Ward\t3\n'
+    text = (
+        'id\tdx\tsite\tday\na\tcase\t"North Clinic\nsecond line"\t1\n'
+        "b\tctl\tSouth Clinic\t2\nc\tcase\tEast Ward\t3\n"
+    )
     assert read_metadata(file(text), {"label": "dx"}).text == {
         "label": ["case", "ctl", "case"]
     }
@@ -169,7 +174,8 @@ WAVES = np.sin(np.arange(60) / 5 + np.arange(10)[:, None])
         ('{"id": null, "format": "Biological Observation Matrix 1.0.0"}', "abundances"),
         ("label\tGroup\tnumOtus\tA\n0.03\ts\t1\t4\n", "abundances"),
         (
-            "#mpa_v30\nclade_name\ta\tb\nk__Bacteria\t100\t100\nk__Bacteria|p__Firmicutes\t4\t5\n",
+            "#mpa_v30\nclade_name\ta\tb\nk__Bacteria\t100\t100\n"
+            "k__Bacteria|p__Firmicutes\t4\t5\n",
             "abundances",
         ),
         ("# Constructed from biom file\n#OTU ID\ta\tb\n4401\t1\t2\n", "abundances"),

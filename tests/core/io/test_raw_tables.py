@@ -54,11 +54,15 @@ def check(objects):
         "Otu1,Otu2,Otu3,sample\n1,0,5,s1\n2,7,0,s2\n",
         '"s1" "s2"\n"Otu1" 1 2\n"Otu2" 0 7\n"Otu3" 5 0\n',
         ";s1;s2;Total\nOtu1;1;2;3\nOtu2;0;7,0;7\nOtu3;5;0;5\nTotal;6;9;15\n",
-        "# Constructed from biom file\n#OTU ID\ts1\ts2\ttaxonomy\nOtu1\t1.0\t2.0\tk__A; p__B\nOtu2\t0\t7\tk__A\n"
+        "# Constructed from biom file\n#OTU ID\ts1\ts2\ttaxonomy\n"
+        "Otu1\t1.0\t2.0\tk__A; p__B\nOtu2\t0\t7\tk__A\n"
         "Otu3\t5\t0\t\n",
-        "label\tGroup\tnumOtus\tOtu1\tOtu2\tOtu3\t\n0.03\ts1\t3\t1\t0\t5\t\n0.03\ts2\t3\t2\t7\t0\t\n",
-        "#mpa_v30\nclade_name\tNCBI_tax_id\ts1\ts2\nOtu1\t2\t1\t2\nOtu2\t3\t0\t7\nOtu3\t4\t5\t0\n",
-        "ID\ts1\ts2\n#SampleID\tMetaphlan2_Analysis\tMetaphlan2_Analysis\nOtu1\t1\t2\nOtu2\t0\t7\nOtu3\t5\t0\n",
+        "label\tGroup\tnumOtus\tOtu1\tOtu2\tOtu3\t\n0.03\ts1\t3\t1\t0\t5\t\n"
+        "0.03\ts2\t3\t2\t7\t0\t\n",
+        "#mpa_v30\nclade_name\tNCBI_tax_id\ts1\ts2\nOtu1\t2\t1\t2\nOtu2\t3\t0\t7\n"
+        "Otu3\t4\t5\t0\n",
+        "ID\ts1\ts2\n#SampleID\tMetaphlan2_Analysis\tMetaphlan2_Analysis\nOtu1\t1\t2\n"
+        "Otu2\t0\t7\nOtu3\t5\t0\n",
     ],
 )
 def test_text_layouts_give_one_table(read, text):
@@ -108,8 +112,10 @@ def screen(records):
 def test_one_metaphlan_profile_keeps_its_finest_rank(read):
     objects = read(
         "#mpa_vJan21\n#metaphlan reads.fq -o out.txt\n#SampleID\tP7\n"
-        "#clade_name\tNCBI_tax_id\trelative_abundance\tadditional_species\nUNCLASSIFIED\t-1\t10.0\t\n"
-        "k__B\t2\t90.0\t\nk__B|s__x\t2|7\t60.00001\tk__B|s__w\nk__B|s__y\t2|8\t29.99998\t\n"
+        "#clade_name\tNCBI_tax_id\trelative_abundance\tadditional_species\n"
+        "UNCLASSIFIED\t-1\t10.0\t\n"
+        "k__B\t2\t90.0\t\nk__B|s__x\t2|7\t60.00001\tk__B|s__w\n"
+        "k__B|s__y\t2|8\t29.99998\t\n"
     )
     objects = find_kind("abundances").for_training(objects, None, MeasureOptions())
     assert (objects.ids, objects.columns) == (["P7"], ["k__B|s__x", "k__B|s__y"])
@@ -253,7 +259,8 @@ def test_a_redcap_export_loses_its_bookkeeping(read, tmp_path):
     assert (objects.ids, objects.columns) == (["1", "2"], ["age", "race___1"])
     visits = header.replace("\n", ",label\n")
     visits += "".join(
-        f"{row // 2},visit{row % 2},{50 + row * 7 % 11},{row % 3 % 2},2,{row // 2 % 2}\n"
+        f"{row // 2},visit{row % 2},{50 + row * 7 % 11},{row % 3 % 2},2,"
+        f"{row // 2 % 2}\n"
         for row in range(24)
     )
     (tmp_path / "visits.csv").write_text(visits)

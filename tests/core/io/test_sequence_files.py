@@ -26,7 +26,8 @@ def read(tmp_path):
     "content",
     [
         ">a label=x\nACGT\nTT\n>b [class=y] E. coli, strain 5\nGGCA\n",
-        '\ufeff; made by hand\r\n\r\n>a label=x "5 prime\r\nACG TTT\r\n\r\n>b label=y\r\nGGCA',
+        '\ufeff; made by hand\r\n\r\n>a label=x "5 prime\r\nACG TTT\r\n\r\n'
+        ">b label=y\r\nGGCA",
         gzip.compress(b">a label=x\nACGTTT\n>b label=y\nGGCA\n", mtime=0),
         ">a label=x\nACGTTT\n>b label=y\nGGCA\n".encode("utf-16"),
         "id,sequence,label\na,ACGTTT,x\nb,GGCA,y\n",

@@ -56,8 +56,10 @@ def test_the_ucr_layout(read, text):
         "id,label,t1,t2,t3,t4\n" + ROWS,
         "id,label,0,1,2,3\n" + ROWS + "Mean,,2,2,2,1\n",
         "id,label,values\n" + ROWS,
-        "Sample,t10,t2,t1,t3,age,Class\na,1,1.5,0.5,2.25,70,x\nb,,0.25,3.5,1,60,y\nc,0.5,4,2.5,1.5,50,x\n",
-        "id,-0.2,-0.1,0,0.1,label\na,0.5,1.5,2.25,1,x\nb,3.5,0.25,1,NA,y\nc,2.5,4,1.5,0.5,x\n",
+        "Sample,t10,t2,t1,t3,age,Class\na,1,1.5,0.5,2.25,70,x\nb,,0.25,3.5,1,60,y\n"
+        "c,0.5,4,2.5,1.5,50,x\n",
+        "id,-0.2,-0.1,0,0.1,label\na,0.5,1.5,2.25,1,x\nb,3.5,0.25,1,NA,y\n"
+        "c,2.5,4,1.5,0.5,x\n",
     ],
 )
 def test_a_row_per_series(read, text):
@@ -75,7 +77,8 @@ def test_a_row_per_series(read, text):
     [
         "id,label,I_1,I_2,I_3,II_1,II_2,II_3\na,x,1.5,2,3,4,5,6\nb,y,7,8,9,3,2,1.5\n",
         "id,label,I_1,II_1,I_2,II_2,I_3,II_3\na,x,1.5,4,2,5,3,6\nb,y,7,3,8,2,9,1.5\n",
-        "id,lead,label,t1,t2,t3\na,I,x,1.5,2,3\na,II,x,4,5,6\nb,II,y,3,2,1.5\nb,I,y,7,8,9\n",
+        "id,lead,label,t1,t2,t3\na,I,x,1.5,2,3\na,II,x,4,5,6\nb,II,y,3,2,1.5\n"
+        "b,I,y,7,8,9\n",
         "id,label,time,I,II\n"
         + "".join(
             f"{i},{y},{t},{a},{b}\n" for i, y, t, (a, b) in POINTS[2::-1] + POINTS[3:]
@@ -98,7 +101,8 @@ def test_several_channels(read, text):
 
 def test_ts_npy_and_a_single_recording(read, tmp_path):
     objects = read(
-        "# From UEA\n@problemName two\n@classLabel true x y\n@data\n1.5,2,3:4,5,6:x\n7,8,9:3,2,1.5:y\n"
+        "# From UEA\n@problemName two\n@classLabel true x y\n@data\n1.5,2,3:4,5,6:x\n"
+        "7,8,9:3,2,1.5:y\n"
     )
     assert (lists(objects), objects.text) == (TWO, {"label": ["x", "y"]})
     np.save(path := tmp_path / "two.npy", TWO)

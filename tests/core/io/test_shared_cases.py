@@ -1,4 +1,7 @@
-"""Small files that were once misread or wrongly refused. Each has its expectation in its `case.md`."""
+"""Small files that were once misread or wrongly refused.
+
+Each has its expectation in its `case.md`.
+"""
 
 import pytest
 from protolvq.api import dry_run

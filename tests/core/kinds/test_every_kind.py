@@ -1,4 +1,6 @@
-"""One suite for every kind of input: a planted signal must come first, and in the right direction."""
+"""One suite for every kind of input: a planted signal must come first, and in the right
+direction.
+"""
 
 import re
 
@@ -21,7 +23,8 @@ def vectors(seed):
 def abundances(seed):
     counts = tables.counts(SIZE, seed)
     counts[::2, :2] //= 10
-    # A rare taxon, since a bloom of a common one would lower the shares of all others, and make them markers too.
+    # A rare taxon, since a bloom of a common one would lower the shares of all others,
+    # and make them markers too.
     counts[::2, 20] *= 30
     return {"abundances": counts, "columns": tables.TAXA}
 
@@ -49,7 +52,8 @@ def cases_first(made):
     return made[0][1:]
 
 
-# The objects, the marker's name, the class in which it is highest, and the options of training.
+# The objects, the marker's name, the class in which it is highest, and the options of
+# training.
 KINDS = {
     "vectors": (vectors, "f", "control", {}),
     "fsnpc-r": (vectors, "f", "control", {"algorithm": "fsnpc-r"}),

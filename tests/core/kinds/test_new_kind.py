@@ -1,4 +1,7 @@
-"""A new kind of input is one folder and one table entry. The table is read on import, so this needs a new process."""
+"""A new kind of input is one folder and one table entry.
+
+The table is read on import, so this needs a new process.
+"""
 
 import json
 import subprocess
@@ -95,7 +98,10 @@ def use_the_kind(folder):
             )["predictions"]
             == expected
         )
-    flags = "--kind colours --metric manhattan --algorithm median-glvq --positive-class leaf --folds 0 --output"
+    flags = (
+        "--kind colours --metric manhattan --algorithm median-glvq --positive-class "
+        "leaf --folds 0 --output"
+    )
     assert (
         CliRunner()
         .invoke(cli.app, ["train", str(file), *flags.split(), str(folder / "m.json")])

@@ -1,4 +1,6 @@
-"""Sequences and allele profiles: the measures against their definitions, and a model from JSON to its export."""
+"""Sequences and allele profiles: the measures against their definitions, and a model
+from JSON to its export.
+"""
 
 import copy
 import re

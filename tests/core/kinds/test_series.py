@@ -1,4 +1,4 @@
-"""Series: the measures against their definitions, and a model from JSON to its export."""
+"""Series: the measures against their definitions, and a model up to its export."""
 
 import copy
 import json
@@ -366,7 +366,10 @@ def test_loading_needs_neither_numba_nor_scikit_learn(tmp_path):
     (path := tmp_path / "model.json").write_text(
         json.dumps(to_export(trained(series=series, labels=labels), "m", 1))
     )
-    code = "import sys, protolvq; protolvq.load(sys.argv[1]).prototypes(); print({'numba', 'sklearn'} & {*sys.modules})"
+    code = (
+        "import sys, protolvq; protolvq.load(sys.argv[1]).prototypes(); "
+        "print({'numba', 'sklearn'} & {*sys.modules})"
+    )
     assert (
         subprocess.check_output([sys.executable, "-c", code, path], text=True).strip()
         == "set()"

@@ -54,7 +54,10 @@ def test_every_format_gives_the_same_spectrum_and_nothing_is_fetched(
         + text.replace("\t", ";").replace(".", ",").replace("\n", "\r\n"),
         "a.tsv": "Intensity\tm/z\n" + "".join(f"{y}\t{x}\n  \n" for x, y in points),
         "a.dat": "".join(f'"{x:,}","{y:,}",fine\n' for x, y in points),
-        "table.csv": f"id,{','.join(map(str, one['mz']))}\na,{','.join(map(str, one['intensity']))}\n",
+        "table.csv": (
+            f"id,{','.join(map(str, one['mz']))}\n"
+            f"a,{','.join(map(str, one['intensity']))}\n"
+        ),
     }
     for name, content in contents.items():
         (tmp_path / name).write_text(content)

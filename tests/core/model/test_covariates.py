@@ -18,7 +18,9 @@ from tests.support.tables import labels, records, scores
 
 
 def fitted(sample_signal, covariate_signal):
-    """A term from 300 objects, then the labels, the samples' responsibilities and the covariates of 3000 more."""
+    """A term from 300 objects, then the labels, the samples' responsibilities and the
+    covariates of 3000 more.
+    """
     rng, truth = np.random.default_rng(0), np.arange(3300) % 2
     logits, marker = (
         rng.normal(size=len(truth)) + signal * (truth - 0.5)

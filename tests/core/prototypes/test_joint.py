@@ -1,4 +1,6 @@
-"""The joint vote: its rule against the literal formula, and its training on clustered and awkward data."""
+"""The joint vote: its rule against the literal formula, and its training on clustered
+and awkward data.
+"""
 
 import json
 from dataclasses import replace
@@ -22,7 +24,8 @@ def checkerboard(size, seed, squares=6):
 
 
 def fit(matrix, labels, budget=8, groups=None):
-    # The matrix is not checked, since other kinds of input can give dissimilarities that a check would refuse.
+    # The matrix is not checked, since other kinds of input can give dissimilarities
+    # that a check would refuse.
     cohort = replace(
         matrix_cohort(1 - np.eye(len(labels)), labels, "ab", groups),
         table=matrix,

@@ -1,4 +1,6 @@
-"""The first fit after installing compiles the kernels, and later processes read them from numba's cache."""
+"""The first fit after installing compiles the kernels, and later processes read them
+from numba's cache.
+"""
 
 import os
 import subprocess

@@ -20,7 +20,9 @@ from tests.support.data import blobs
 
 @st.composite
 def problems(draw):
-    """Small matrices with ties, duplicates, zeros, asymmetry and a diagonal that need not be zero."""
+    """Small matrices with ties, duplicates, zeros, asymmetry and a diagonal that need
+    not be zero.
+    """
     classes, size = draw(st.integers(2, 4)), draw(st.integers(12, 40))
     rng = np.random.default_rng(draw(st.integers(0, 10**6)))
     vectors, labels = blobs(size, classes, seed=int(rng.integers(10**6)))
@@ -107,7 +109,7 @@ def test_interpolated_pair_sum_equals_the_direct_one(sigma):
 
 
 @pytest.mark.parametrize("classes", [2, 3])
-def test_sampled_search_on_a_large_asymmetric_matrix_leaves_little_to_the_exhaustive_one(
+def test_sampled_search_on_a_large_asymmetric_matrix_nears_the_exhaustive_one(
     classes, monkeypatch
 ):
     vectors, labels = blobs(2400, classes, 8)

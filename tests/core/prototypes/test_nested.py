@@ -1,4 +1,6 @@
-"""Outer folds share the fits of their inner folds, and none of them learns from its own test objects."""
+"""Outer folds share the fits of their inner folds, and none of them learns from its own
+test objects.
+"""
 
 from dataclasses import replace
 

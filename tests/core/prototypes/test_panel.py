@@ -100,7 +100,9 @@ def test_explanations_add_up_and_give_the_patients_values(model, explain):
 
 
 def test_a_contribution_is_the_pull_of_the_cases_on_that_marker(model):
-    """The baseline is only the offsets and the entropies, so the markers' parts are truly parts of the log odds."""
+    """The baseline is only the offsets and the entropies, so the markers' parts are
+    truly parts of the log odds.
+    """
     (answer,), listed = (
         model.predict(records=records(1, 3), explain="all")["predictions"],
         model.prototypes(),

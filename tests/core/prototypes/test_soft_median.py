@@ -1,4 +1,6 @@
-"""soft-median's fast steps against slow, literal ones, and prototypes among eligible objects only."""
+"""soft-median's fast steps against slow, literal ones, and prototypes among eligible
+objects only.
+"""
 
 from dataclasses import dataclass
 
@@ -24,7 +26,9 @@ from tests.support.data import blobs
 
 
 def left_out_literally(predict, targets, groups):
-    """Refits without each group, and takes off what the mean of the other objects would have said."""
+    """Refits without each group, and takes off what the mean of the other objects would
+    have said.
+    """
     scores = np.empty_like(targets)
     for group in np.unique(groups):
         out = groups == group

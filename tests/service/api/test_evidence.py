@@ -1,4 +1,6 @@
-"""A model's whole life: a study, a guarantee, a second site, comparison, filing and a withdrawn patient."""
+"""A model's whole life: a study, a guarantee, a second site, comparison, filing and a
+withdrawn patient.
+"""
 
 import io
 import json
@@ -238,7 +240,7 @@ def test_a_design_that_cannot_be_met_is_refused_with_its_cause(api, fields, caus
     assert cause in refusal(api, "/train", study(**fields))
 
 
-def test_recalibration_matches_a_fifth_of_the_prevalence_and_keeps_prototypes_and_ranking(
+def test_recalibration_matches_a_lower_prevalence_and_keeps_prototypes_and_ranking(
     api, model
 ):
     site, later = cohort(600, 0.1, seed=1), cohort(3000, 0.1, seed=2)
@@ -266,7 +268,8 @@ def test_recalibration_matches_a_fifth_of_the_prevalence_and_keeps_prototypes_an
     assert "recognises all 600" in refusal(api, f"/models/{local}/evaluate", site)
     site |= {"keep_overlap": True}
     again = api.ok("POST", f"/models/{local}/evaluate", json=site)
-    # Of 60 cases, P(Binomial(60, 0.1) >= 2) = 0.986 and P(>= 3) = 0.947: the cut is the second lowest score.
+    # Of 60 cases, P(Binomial(60, 0.1) >= 2) = 0.986 and P(>= 3) = 0.947: the cut is the
+    # second lowest score.
     assert again["sensitivity"]["value"] == pytest.approx(59 / 60)
     assert "recalibrated on" in again["warnings"][0]
     imported = api.ok(

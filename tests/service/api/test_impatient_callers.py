@@ -106,7 +106,8 @@ def test_the_helpers_queue_is_bounded_and_drops_those_who_go(real_api):
         return api.send_only("GET /models/matrix/export HTTP/1.1")
 
     def is_refused():
-        # One that finds room in the queue stays there, in place of one that has not yet arrived.
+        # One that finds room in the queue stays there, in place of one that has not yet
+        # arrived.
         links.append(link := export())
         link.settimeout(0.5)
         try:

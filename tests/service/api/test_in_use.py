@@ -330,7 +330,8 @@ def test_fhir_follows_the_specification(api):
         ("RiskAssessment", "preliminary"),
     ]
     assert [each["subject"]["identifier"]["value"] for each in resources] == ids
-    # RiskAssessment.prediction.probability[x]: "Decimal values are expressed as percentages".
+    # RiskAssessment.prediction.probability[x]: "Decimal values are expressed as
+    # percentages".
     assert {
         each["outcome"]["text"]: each["probabilityDecimal"] / 100
         for each in resources[0]["prediction"]

@@ -41,7 +41,7 @@ def test_json_past_the_memory_cap_is_refused_for_good(real_api, megabytes):
     assert ("again" in refused.text, "retry-after" in refused.headers) == (False, False)
 
 
-def test_a_large_answer_to_a_small_request_is_made_outside_the_api_in_proportionate_memory(
+def test_a_small_requests_large_answer_is_made_outside_the_api_in_little_memory(
     real_api,
 ):
     api = real_api

@@ -69,7 +69,10 @@ def test_the_examples_work_and_schemathesis_finds_no_fault(local_site, monkeypat
         ("POST", "/v2/models/example/versions/1/infer", "InferenceRequest"),
     ):
         api.ok(method, path, json=schemas[name]["examples"][0])
-    checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
+    checks = (
+        "not_a_server_error,status_code_conformance,content_type_conformance,"
+        "response_schema_conformance"
+    )
     command = [
         Path(sys.executable).with_name("schemathesis"),
         "run",
@@ -87,7 +90,8 @@ def test_the_examples_work_and_schemathesis_finds_no_fault(local_site, monkeypat
         "--request-timeout",
         "100",
     ]
-    # For every request, the fuzzer's client would search the whole environment for proxies.
+    # For every request, the fuzzer's client would search the whole environment for
+    # proxies.
     result = subprocess.run(
         [*command, "--suppress-health-check", "all"],
         cwd=local_site.folder,

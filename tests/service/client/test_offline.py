@@ -82,7 +82,8 @@ import sys
 sys.modules.update(dict.fromkeys(["resource", "fcntl"]))
 import protolvq
 protolvq.load("vectors.json").predict(vectors={VECTORS}, explain=True)
-heavy = "numba sklearn protolvq_service fastapi starlette sqlalchemy dbos httpx matplotlib obstore uvicorn"
+heavy = "numba sklearn protolvq_service fastapi starlette sqlalchemy dbos httpx"
+heavy += " matplotlib obstore uvicorn"
 print(set(heavy.split()) & set(sys.modules))
 import protolvq_service.cli
 from protolvq_service import Client

@@ -1,4 +1,6 @@
-"""Every kind of table goes through one reader, so the same mess has the same outcome in each."""
+"""Every kind of table goes through one reader, so the same mess has the same outcome in
+each.
+"""
 
 from dataclasses import FrozenInstanceError, replace
 

@@ -1,4 +1,6 @@
-"""Training requests with files as people bring them, read in process: the right data, or a question."""
+"""Training requests with files as people bring them, read in process: the right data,
+or a question.
+"""
 
 import gzip
 

@@ -39,7 +39,10 @@ def test_labels_are_joined_by_id_and_extra_rows_are_reported(api):
         api,
         {"label_column": "dx"},
         dissimilarities=MATRIX,
-        labels="#SampleID\tsite\tdx\nD\tx\tcontrol\nE\tx\t\nC\tx\tcontrol\nB\tx\tcase\nA\tx\tcase\n",
+        labels=(
+            "#SampleID\tsite\tdx\nD\tx\tcontrol\nE\tx\t\nC\tx\tcontrol\nB\tx\tcase\n"
+            "A\tx\tcase\n"
+        ),
     )
     assert fingerprint(api, reverse["model"]) == fingerprint(api, in_order["model"])
     assert any("1 extra row " in warning for warning in reverse["warnings"])

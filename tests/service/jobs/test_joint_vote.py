@@ -28,7 +28,8 @@ def test_a_joint_vote_is_reported_explained_exported_and_answers_partial_rows(ap
     answers = reply["predictions"]
     assert np.mean([each["label"] for each in answers] == labels[300:]) > 0.8
 
-    # Contributions speak for the label. Towards one class, they add up to a linear function of the log odds.
+    # Contributions speak for the label. Towards one class, they add up to a linear
+    # function of the log odds.
     sides = [1 if each["label"] == "case" else -1 for each in answers]
     totals = [
         sum(term["contribution"] for term in each["explanation"]["prototypes"])

@@ -1,4 +1,6 @@
-"""Series, sequences and landmarks through a running service: queued, stored, exported and drawn."""
+"""Series, sequences and landmarks through a running service: queued, stored, exported
+and drawn.
+"""
 
 import json
 

@@ -21,7 +21,10 @@ def overlapping(size=200, gap=0.6, **fields):
 
 
 def show(page, api, ref, name="report"):
-    """Open a page, and give its text. Nothing on it may be wider than a phone, a tablet or a desktop."""
+    """Open a page, and give its text.
+
+    Nothing on it may be wider than a phone, a tablet or a desktop.
+    """
     assert page.goto(f"{api.url}/models/{ref}/{name}.html", timeout=120_000).ok
     for width in (360, 768, 900):
         page.set_viewport_size({"width": width, "height": 800})
@@ -83,7 +86,7 @@ def test_a_threshold_near_1_is_not_rounded_to_1(api, page, weak):
     assert "reaches 0.99996." in show(page, api, derived["model"])
 
 
-def test_many_classes_with_long_names_are_printed_whole_and_clear_prototypes_are_decided(
+def test_many_long_class_names_are_printed_whole_and_clear_prototypes_are_decided(
     api, page
 ):
     vectors, codes = blobs(144, classes=12, features=12, gap=5, seed=1)
@@ -130,7 +133,9 @@ def test_a_study_shows_its_guarantee_sets_repeats_patients_and_covariates(api, p
         "#figures tr:has-text('All objects')": f"{report['pr_auc']['value']:.3f}",
         "#covariates": f"{report['covariates']['added_auroc']['value']:+.3f}",
         "#stability": f"{report['stability']['regions']:.2f}",
-        "figure:has-text('One measurement')": f"{report['early_stopping']['mean_measured']:.1f} measurements",
+        "figure:has-text('One measurement')": (
+            f"{report['early_stopping']['mean_measured']:.1f} measurements"
+        ),
     }
     assert {
         place: words

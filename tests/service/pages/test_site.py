@@ -1,4 +1,6 @@
-"""The site's flows in a real browser: behind a prefix, at a phone's width, and with an accessibility checker."""
+"""The site's flows in a real browser: behind a prefix, at a phone's width, and with an
+accessibility checker.
+"""
 
 import re
 from types import SimpleNamespace
@@ -85,7 +87,8 @@ def press(page, name, key="Enter"):
     for _ in range(120):
         page.keyboard.press("Tab")
         if page.evaluate(
-            "name => [document.activeElement.name, document.activeElement.innerText].includes(name)",
+            "name => [document.activeElement.name, "
+            "document.activeElement.innerText].includes(name)",
             name,
         ):
             return key and page.keyboard.press(key)
@@ -241,7 +244,7 @@ def test_a_typed_patient_gets_a_page_that_prints_on_one_sheet(phone, hospital):
     assert len(re.findall(rb"/Type\s*/Page\b", phone.pdf(format="A4"))) == 1
 
 
-def test_evaluating_comparing_promoting_exporting_and_monitoring_start_from_the_models_home(
+def test_a_models_home_leads_to_evaluate_compare_promote_export_and_monitor(
     phone, hospital
 ):
     home, cohort = hospital.url + "models/sepsis:1", table(40, 2)

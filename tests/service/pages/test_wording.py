@@ -25,9 +25,8 @@ def test_stored_values_are_written_as_text():
         "sigma": 0.1 + 0.2,
         "impute": None,
     }
-    assert (
-        as_text(stored)
-        == "counts: (a: 1; b: 2); sizes: (8, 16); calibrate: yes; sigma: 0.3; impute: none"
+    assert as_text(stored) == (
+        "counts: (a: 1; b: 2); sizes: (8, 16); calibrate: yes; sigma: 0.3; impute: none"
     )
 
 

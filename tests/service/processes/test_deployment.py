@@ -1,4 +1,4 @@
-"""The service as operators run it: behind a proxy, in a container, on their PostgreSQL."""
+"""The service as operators run it: behind a proxy, in a container, on PostgreSQL."""
 
 import json
 import os
@@ -137,7 +137,9 @@ def test_the_demo_runs_through_pgbouncer_and_a_workers_health_can_be_checked(
 
 
 def in_own_mounts(script):
-    """A prefix that runs a command after `script` has changed the mounts, for that command alone."""
+    """A prefix that runs a command after `script` has changed the mounts, for that
+    command alone.
+    """
     if (
         not shutil.which("unshare")
         or subprocess.run(
@@ -175,11 +177,18 @@ def test_threads_and_memory_follow_the_control_group(tmp_path, own_group, files)
         (path := tmp_path / "groups" / name).parent.mkdir(parents=True, exist_ok=True)
         path.write_text(f"{content}\n")
     within = in_own_mounts(
-        f"mount --bind {tmp_path}/groups /sys/fs/cgroup; mount --bind {tmp_path}/own /proc/$$/cgroup"
+        f"mount --bind {tmp_path}/groups /sys/fs/cgroup; "
+        f"mount --bind {tmp_path}/own /proc/$$/cgroup"
     )
     # A machine of 64 cores, so that the limit shows on a small one too.
-    code = "import os; os.cpu_count = lambda: 64; os.sched_getaffinity = lambda _: range(64)\n"
-    code += "from protolvq_service.settings import Settings; print(Settings().model_dump_json())"
+    code = (
+        "import os; os.cpu_count = lambda: 64; "
+        "os.sched_getaffinity = lambda _: range(64)\n"
+    )
+    code += (
+        "from protolvq_service.settings import Settings; "
+        "print(Settings().model_dump_json())"
+    )
     found = json.loads(subprocess.check_output([*within, sys.executable, "-c", code]))
     assert (
         found["job_threads"],
@@ -235,7 +244,7 @@ def compose_config(**environment):
     )
 
 
-def test_the_compose_file_builds_once_forwards_the_settings_and_has_no_default_password():
+def test_compose_builds_once_forwards_the_settings_and_has_no_default_password():
     assert "POSTGRES_PASSWORD" in compose_config().stderr
     # These describe the container itself, and compose.yaml fixes them.
     fixed = {"host", "port", "workers", "data_dir"}

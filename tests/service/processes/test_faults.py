@@ -1,4 +1,7 @@
-"""Lose nothing: real processes are killed, frozen and stopped. The tests share one service for each database."""
+"""Lose nothing: real processes are killed, frozen and stopped.
+
+The tests share one service for each database.
+"""
 
 import signal
 import sqlite3
@@ -14,7 +17,9 @@ pytestmark = pytest.mark.faults
 
 
 class Victim:
-    """A supervised service that gives a job up at its second death, so that one death too many shows at once."""
+    """A supervised service that gives a job up at its second death, so that one death
+    too many shows at once.
+    """
 
     def __init__(self, site):
         self.site, self.api = site, None

@@ -29,7 +29,9 @@ def assert_unavailable(api):
 
 @pytest.fixture(scope="module")
 def machines(tmp_path_factory, s3):
-    """Two APIs and one worker, on S3 and on a PostgreSQL of their own, which a test may stop."""
+    """Two APIs and one worker, on S3 and on a PostgreSQL of their own, which a test may
+    stop.
+    """
     require(Postgres.programs(), "PostgreSQL")
     folder = tmp_path_factory.mktemp("machines")
     with (
@@ -177,7 +179,9 @@ def test_a_full_disk_is_refused_and_recovered_from_without_a_restart(site, small
 
 
 class Link:
-    """A cable between two network namespaces of the test's own, which reach nothing else."""
+    """A cable between two network namespaces of the test's own, which reach nothing
+    else.
+    """
 
     NEAR, FAR = "192.0.2.1", "192.0.2.2"
 

@@ -1,4 +1,6 @@
-"""A made-up kind of input, as it would stand in its folder: each object is a colour such as {"hex": "#aa3300"}."""
+"""A made-up kind of input, as it would stand in its folder: each object is a colour
+such as {"hex": "#aa3300"}.
+"""
 
 from dataclasses import dataclass
 
