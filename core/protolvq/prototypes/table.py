@@ -43,7 +43,8 @@ class BudgetParams(Params):
 
     max_prototypes: Count | None = Field(
         None,
-        description="16; 12 for a panel, and 32 for series and sequences; "
+        description="16; 12 for a panel, and 32 for abundances, records, "
+"series and sequences; "
         "or three per class where that is more",
     )
 

@@ -93,7 +93,7 @@ class TrainOptions(Body):
     algorithm: Algorithm | None = Field(None, description="By default auto")
     params: AnyParams = Field(default_factory=dict)
     metric: MetricName | None = Field(
-        None, description="euclidean for vectors; for raw samples it is learned"
+        None, description="euclidean for vectors; other kinds choose their own"
     )
     standardize: bool | None = None
     impute: Literal["median"] | None = None
