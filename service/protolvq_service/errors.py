@@ -5,6 +5,7 @@ from typing import Self
 
 from protolvq.errors import ProtoLVQError
 
+# The disk is full or read-only, or a quota or a limit on file size is reached.
 DISK_TROUBLE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
 
 
@@ -21,7 +22,13 @@ class StalledError(ProtoLVQError):
 
 
 class RefusalError(ProtoLVQError):
-    """The request is sound, but cannot be served now. `retry_after` is in seconds, or None if waiting cannot help."""
+    """The request is sound, but cannot be served now.
+
+    Attributes
+    ----------
+    retry_after : int or None
+        The seconds after which to try again, or None if waiting cannot help.
+    """
 
     retry_after: int | None = None
 
@@ -39,12 +46,11 @@ class UnavailableError(RefusalError):
 
     @classmethod
     def of(cls, part: str, reason: str, *, is_lasting: bool) -> Self:
-        """Say why a part of the service fails, and whether the caller should wait for it."""
-        advice = (
-            "The service's operator must correct this."
-            if is_lasting
-            else "Try again shortly."
-        )
+        """Say why a part of the service fails, and whether waiting can help."""
+        if is_lasting:
+            advice = "The service's operator must correct this."
+        else:
+            advice = "Try again shortly."
         error = cls(f"The {part} is unavailable ({reason}). {advice}")
         error.retry_after = None if is_lasting else cls.retry_after
         return error

@@ -1,4 +1,7 @@
-"""One JSON object per line, on standard error. No patient value may reach these functions."""
+"""The service's log: one JSON object per line, on standard error.
+
+No patient value may reach these functions.
+"""
 
 import logging
 import os
@@ -7,11 +10,17 @@ from datetime import UTC, datetime
 
 import orjson
 
+# A fault is logged with this many of its innermost frames.
+_MOST_FRAMES = 12
+
 _is_quiet = False
 
 
 def log(event: str, level: str = "info", **fields: object) -> None:
-    """Writes directly: the logging module would cost a tenth of a prediction."""
+    """Log an event.
+
+    It is written directly: the logging module would cost a tenth of a prediction.
+    """
     if _is_quiet and level == "info":
         return
     record = {"time": datetime.now(UTC), "level": level, "event": event, **fields}
@@ -23,28 +32,25 @@ def log(event: str, level: str = "info", **fields: object) -> None:
 
 
 def log_fault(event: str, error: BaseException, **fields: object) -> None:
-    """The type and the place, but not the message, which could quote the data."""
-    places = [
-        f"{frame.filename}:{frame.lineno}"
-        for frame in traceback.extract_tb(error.__traceback__)
-    ]
-    log(event, "error", error=type(error).__name__, traceback=places[-12:], **fields)
+    """Log an error's type and place, but not its message, which could quote data."""
+    frames = traceback.extract_tb(error.__traceback__)
+    places = [f"{frame.filename}:{frame.lineno}" for frame in frames[-_MOST_FRAMES:]]
+    log(event, "error", error=type(error).__name__, traceback=places, **fields)
 
 
-class _Forward(logging.Handler):
+class _ForwardingHandler(logging.Handler):
+    """Passes the first line of a library's message on to `log`."""
+
     def emit(self, record: logging.LogRecord) -> None:
-        log(
-            record.getMessage().partition("\n")[0],
-            record.levelname.lower(),
-            logger=record.name,
-        )
+        first_line = record.getMessage().partition("\n")[0]
+        log(first_line, record.levelname.lower(), logger=record.name)
 
 
 def set_up_logs(level: str | None) -> None:
-    """Take over the libraries' logs. At the level "warning", routine events are left out."""
+    """Take over the libraries' logs. The level "warning" leaves out routine events."""
     global _is_quiet
     _is_quiet = level == "warning"
-    handler = _Forward(logging.WARNING)
+    handler = _ForwardingHandler(logging.WARNING)
     logging.basicConfig(handlers=[handler], force=True)
     # DBOS prints by itself unless its logger already has a handler.
     logging.getLogger("dbos").addHandler(handler)

@@ -17,36 +17,36 @@ _PREFIX = "PROTOLVQ_"
 
 
 def _cgroup_memory_limits() -> Iterator[int]:
-    """The limits on this process's control group and on those above it, in version 2 or 1 of cgroups."""
+    """Give the limits on this process's control group, and on those above it."""
     with suppress(OSError):
         for line in Path("/proc/self/cgroup").read_text().splitlines():
             _, controllers, path = line.split(":", 2)
-            if controllers in ("", "memory"):
-                group, name = (
-                    Path(path.lstrip("/")),
-                    "memory.limit_in_bytes" if controllers else "memory.max",
-                )
-                for folder in (group, *group.parents):
-                    # No limit is written as "max".
-                    with suppress(OSError, ValueError):
-                        yield int(
-                            Path(
-                                "/sys/fs/cgroup", controllers, folder, name
-                            ).read_text()
-                        )
+            # Version 2 of cgroups names no controllers here, and version 1 does.
+            if controllers not in ("", "memory"):
+                continue
+            file_name = "memory.limit_in_bytes" if controllers else "memory.max"
+            group = Path(path.lstrip("/"))
+            for folder in (group, *group.parents):
+                limit_file = Path("/sys/fs/cgroup", controllers, folder, file_name)
+                # No limit is written as "max".
+                with suppress(OSError, ValueError):
+                    yield int(limit_file.read_text())
 
 
 def _memory() -> int:
-    return min(
-        [
-            os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"),
-            *_cgroup_memory_limits(),
-        ]
-    )
+    """Give the bytes of memory that the machine and its control groups allow."""
+    physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    return min([physical, *_cgroup_memory_limits()])
+
+
+def _default_cache_bytes() -> int:
+    """Give an eighth of the memory, but at most 512 MiB."""
+    return min(512 << 20, _memory() // 8)
 
 
 def _cores_but_one() -> int:
-    # Imported here, so that the client's commands do not wait for it. It heeds cgroups and CPU affinity.
+    # joblib's count heeds cgroups and CPU affinity. It is imported here, so that the
+    # client's commands do not wait for it.
     from joblib import cpu_count
 
     return max(1, int(cpu_count()) - 1)
@@ -57,6 +57,8 @@ def _without_last_slash(path: str) -> str:
 
 
 class Settings(BaseSettings):
+    """Where the service listens and keeps its data, and the limits that it sets."""
+
     model_config = SettingsConfigDict(
         env_prefix=_PREFIX, env_ignore_empty=True, frozen=True
     )
@@ -89,9 +91,7 @@ class Settings(BaseSettings):
     max_stall_seconds: PositiveFloat = 60
     max_result_seconds: PositiveFloat = 7 * 86_400
     max_memory_bytes: PositiveInt = Field(default_factory=lambda: _memory() * 3 // 4)
-    model_cache_bytes: PositiveInt = Field(
-        default_factory=lambda: min(512 << 20, _memory() // 8)
-    )
+    model_cache_bytes: PositiveInt = Field(default_factory=_default_cache_bytes)
 
     # One core is left for answering predictions.
     job_threads: PositiveInt = Field(default_factory=_cores_but_one)
@@ -102,9 +102,12 @@ class Settings(BaseSettings):
     def url(self) -> str:
         """Where this machine reaches the API."""
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host)
-        return f"http://{f'[{host}]' if ':' in host else host}:{self.port}"
+        if ":" in host:
+            host = f"[{host}]"
+        return f"http://{host}:{self.port}"
 
     def make_data_dir(self) -> None:
+        """Create the data folder, unless it exists."""
         try:
             # It holds patient data, so it is for its owner alone.
             self.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -113,18 +116,23 @@ class Settings(BaseSettings):
                 f"The data folder {self.data_dir} cannot be made: {error.strerror}."
             ) from None
 
-    def _limits(self, of_rows: str) -> FileLimits:
-        names = {"rows": of_rows, "columns": "max_features", "classes": "max_classes"}
+    def _limits(self, rows_setting: str) -> FileLimits:
+        """Give the limits on a request, with rows limited by the named setting."""
+        setting_of_limit = {
+            "rows": rows_setting,
+            "columns": "max_features",
+            "classes": "max_classes",
+        }
         remedies = {
-            limit: f", or raise {_PREFIX}{name.upper()}"
-            for limit, name in names.items()
+            limit: f", or raise {_PREFIX}{setting.upper()}"
+            for limit, setting in setting_of_limit.items()
         }
         return FileLimits(
-            self.max_upload_bytes,
-            getattr(self, of_rows),
-            self.max_features,
-            self.max_classes,
-            remedies,
+            bytes=self.max_upload_bytes,
+            rows=getattr(self, rows_setting),
+            columns=self.max_features,
+            classes=self.max_classes,
+            remedies=remedies,
         )
 
     @cached_property
@@ -138,9 +146,8 @@ class Settings(BaseSettings):
         return self._limits("max_batch_rows")
 
     def as_environment(self) -> dict[str, str]:
-        """For the processes that this one starts."""
-        values = self.model_dump(exclude_none=True)
-        return {
-            **os.environ,
-            **{_PREFIX + name.upper(): str(value) for name, value in values.items()},
-        }
+        """Give the environment in which a new process has these same settings."""
+        environment = dict(os.environ)
+        for name, value in self.model_dump(exclude_none=True).items():
+            environment[_PREFIX + name.upper()] = str(value)
+        return environment
