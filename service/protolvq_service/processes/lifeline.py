@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
+_STDIN = 0
 _SECONDS_BETWEEN_PULSES = 0.5
 
 
@@ -14,7 +15,7 @@ def when_parent_ends(action: Callable[[], object]) -> None:
 
     def watch() -> None:
         with suppress(ConnectionError):
-            while os.read(0, 1):
+            while os.read(_STDIN, 1):
                 pass
         action()
 
@@ -22,11 +23,14 @@ def when_parent_ends(action: Callable[[], object]) -> None:
 
 
 def start_pulse() -> None:
-    """Keep showing the supervisor that this process runs. It needs no database, which a frozen process may lock."""
+    """Keep showing the supervisor that this process runs, by writing to the link.
+
+    This needs no database, which a frozen process may have locked.
+    """
 
     def pulse() -> None:
         with suppress(OSError):
-            while os.write(0, b"."):
+            while os.write(_STDIN, b"."):
                 time.sleep(_SECONDS_BETWEEN_PULSES)
 
     threading.Thread(target=pulse, daemon=True).start()
