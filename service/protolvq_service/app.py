@@ -42,17 +42,43 @@ from protolvq_service.settings import Settings
 from protolvq_service.store import Store
 
 _DESCRIPTION = (
-    "Prototype classifiers for clinical pipelines. To try it, send the example of POST /train, "
-    "and then the example of POST /predict."
+    "Prototype classifiers for clinical pipelines. To try it, send the example of "
+    "POST /train, and then the example of POST /predict."
 )
+# Routes are tried in turn, so /predict comes first.
+_ROUTERS = (
+    predictions.router,
+    jobs.router,
+    models.router,
+    pages.router,
+    forms.router,
+    sessions.router,
+    evidence.router,
+    in_use.router,
+    webhooks.router,
+    operations.router,
+    inference.router,
+)
+_HANDLED_ERRORS = (
+    ProtoLVQError,
+    HTTPException,
+    RequestValidationError,
+    ClientDisconnect,
+    Exception,
+)
+# How many connections may wait to be accepted.
+_BACKLOG = 2048
 
 
 def create_app(services: Services) -> Gate:
+    """Assemble the ASGI application."""
+
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         services.helpers.start()
         start_routines(services.store, "api", services.stopping, services.store.tidy)
-        # What exists now lives for good, and scanning it would stall requests at every full collection.
+        # What exists now lives for good, and scanning it would stall requests at every
+        # full collection.
         gc.freeze()
         yield
         services.helpers.stop()
@@ -69,33 +95,14 @@ def create_app(services: Services) -> Gate:
         redirect_slashes=False,
         # Swagger UI would otherwise send the description to an online validator.
         swagger_ui_parameters={"validatorUrl": None},
-        # Where OpenTelemetry is set up, FastAPI would export the messages of errors, which can quote patient data.
+        # Where OpenTelemetry is set up, FastAPI would export the messages of errors,
+        # which can quote patient data.
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
-    # One flat list with /predict first: routes are tried in turn, and included routers are matched twice.
-    modules = (
-        predictions,
-        jobs,
-        models,
-        pages,
-        forms,
-        sessions,
-        evidence,
-        in_use,
-        webhooks,
-        operations,
-        inference,
-    )
-    app.router.routes[:0] = [
-        route for module in modules for route in module.router.routes
-    ]
-    for kind in (
-        ProtoLVQError,
-        HTTPException,
-        RequestValidationError,
-        ClientDisconnect,
-        Exception,
-    ):
+    # One flat list, since the routes of an included router are matched twice.
+    routes = [route for router in _ROUTERS for route in router.routes]
+    app.router.routes[:0] = routes
+    for kind in _HANDLED_ERRORS:
         app.add_exception_handler(kind, refuse)
     description = describe(app)
     app.openapi = lambda: description  # type: ignore[method-assign]
@@ -103,6 +110,8 @@ def create_app(services: Services) -> Gate:
 
 
 class Server(uvicorn.Server):
+    """uvicorn, set up for this application."""
+
     def __init__(self, services: Services) -> None:
         config = uvicorn.Config(
             create_app(services),
@@ -119,40 +128,58 @@ class Server(uvicorn.Server):
         self._stopping = services.stopping
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
-        """Releases callers who wait for a job. Ctrl-C arrives twice, directly and from the supervisor."""
+        """Begin a graceful stop, and release the callers who wait for a job.
+
+        A second signal forces nothing, since Ctrl-C arrives twice: directly, and from
+        the supervisor.
+        """
         self._stopping.set()
         self.should_exit = True
 
 
 def _listen(settings: Settings) -> socket.socket:
+    """Open the socket on which the API listens."""
     family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    address = (settings.host, settings.port)
     try:
-        return socket.create_server(
-            (settings.host, settings.port), family=family, backlog=2048
-        )
+        return socket.create_server(address, family=family, backlog=_BACKLOG)
     except OSError as error:
         raise ConfigurationError(
-            f"Cannot listen on {settings.host}:{settings.port}: {error.strerror}. Choose another with --host or --port."
+            f"Cannot listen on {settings.host}:{settings.port}: {error.strerror}. "
+            "Choose another with --host or --port."
         ) from None
 
 
+def _check_exposure(store: Store) -> None:
+    """Refuse to listen beyond this machine without a key, unless that is asked for."""
+    settings = store.settings
+    if is_loopback(settings.host) or settings.allow_unauthenticated:
+        return
+    if not store.keys.all():
+        raise ConfigurationError(
+            "Without an API key the service listens on loopback only, not on "
+            f"{settings.host}. Create a key with "
+            "`protolvq keys create NAME --role admin`, or pass --allow-unauthenticated "
+            "to let anyone in."
+        )
+
+
+def _raise_open_file_limit() -> None:
+    # Each waiting caller holds a socket, and the usual soft limit of 1,024 is soon
+    # reached.
+    with suppress(ValueError):
+        _, hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (hard_limit, hard_limit))
+
+
 def run_api(settings: Settings) -> None:
+    """Run this process as the API, until a signal stops it."""
     set_up_logs(settings.log_level)
     store = Store(settings)
     queue.migrate(store.database)
-    if not (
-        is_loopback(settings.host) or settings.allow_unauthenticated or store.keys.all()
-    ):
-        raise ConfigurationError(
-            f"Without an API key the service listens on loopback only, not on {settings.host}. Create a key with "
-            "`protolvq keys create NAME --role admin`, or pass --allow-unauthenticated to let anyone in."
-        )
+    _check_exposure(store)
     store.storage.check_settings()
-    # Each waiting caller holds a socket, and the usual soft limit of 1,024 is soon reached.
-    with suppress(ValueError):
-        resource.setrlimit(
-            resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2
-        )
+    _raise_open_file_limit()
     server = Server(Services(store))
     signal.signal(signal.SIGTERM, server.handle_exit)
     with _listen(settings) as listener:

@@ -1,1 +1,5 @@
-"""HTTP: a router a resource, the gate before them, and the one mapping from errors to statuses."""
+"""The HTTP API.
+
+There is a router for each resource, the gate that every request passes before them, and
+one mapping from errors to statuses.
+"""

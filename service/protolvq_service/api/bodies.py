@@ -1,4 +1,7 @@
-"""Receives request bodies within the limits on size and silence: small ones in memory, the rest on disk."""
+"""Receives request bodies, within the limits on size and on silence.
+
+Small ones stay in memory, and the rest go to disk.
+"""
 
 import asyncio
 import shutil
@@ -19,8 +22,16 @@ from protolvq_service.store.files import Scratch
 SMALL_BYTES = 1 << 20
 
 
-class Start(NamedTuple):
-    """What has been read of a body, whether more follows, and whether it is whole, small and not multipart."""
+class BodyStart(NamedTuple):
+    """What has been read of a body so far.
+
+    Attributes
+    ----------
+    has_more : bool
+        Whether more of the body follows.
+    is_small : bool
+        Whether it is whole, at most `SMALL_BYTES` long, and not multipart.
+    """
 
     content: bytes
     has_more: bool
@@ -28,62 +39,70 @@ class Start(NamedTuple):
 
 
 class Bodies:
-    """Each upload has a folder for as long as its request lasts."""
+    """Reads bodies. Each upload has a folder for as long as its request lasts."""
 
     def __init__(self, settings: Settings) -> None:
-        self._settings, self._scratch = settings, Scratch(settings)
+        self._settings = settings
+        self._scratch = Scratch(settings)
         self._scratch.sweep()
 
     def _check_size(self, size: int) -> None:
-        if size > (limit := self._settings.max_upload_bytes):
+        limit = self._settings.max_upload_bytes
+        if size > limit:
             raise LimitExceededError(
-                f"The body is over the limit of {limit} bytes. Send less, or raise PROTOLVQ_MAX_UPLOAD_BYTES."
+                f"The body is over the limit of {limit} bytes. "
+                "Send less, or raise PROTOLVQ_MAX_UPLOAD_BYTES."
             )
 
-    async def _next(self, request: Request) -> tuple[bytes, bool]:
+    async def _next_chunk(self, request: Request) -> tuple[bytes, bool]:
+        """Give the next bytes of a body, and whether more follow."""
+        seconds = self._settings.max_stall_seconds
         try:
-            async with asyncio.timeout(seconds := self._settings.max_stall_seconds):
+            async with asyncio.timeout(seconds):
                 message = await request.receive()
         except TimeoutError:
             raise StalledError(
-                f"No more of the body arrived for {seconds:g} seconds (PROTOLVQ_MAX_STALL_SECONDS). Send it again."
+                f"No more of the body arrived for {seconds:g} seconds "
+                "(PROTOLVQ_MAX_STALL_SECONDS). Send it again."
             ) from None
         if message["type"] != "http.request":
             raise ClientDisconnect
         return message.get("body", b""), message.get("more_body", False)
 
-    async def begin(self, request: Request) -> Start:
+    async def begin(self, request: Request) -> BodyStart:
         """Read a small body whole, and the start of a larger one."""
         headers = dict(request.scope["headers"])
         self._check_size(int(headers.get(b"content-length", 0)))
         if headers.get(b"content-encoding", b"identity") != b"identity":
             raise HTTPException(
                 415,
-                "Content-Encoding is not supported; upload gzipped files as multipart parts",
+                "Content-Encoding is not supported; "
+                "upload gzipped files as multipart parts",
             )
-        chunks, size, more = [], 0, True
-        while more and size <= SMALL_BYTES:
-            chunk, more = await self._next(request)
+        chunks = []
+        size = 0
+        has_more = True
+        while has_more and size <= SMALL_BYTES:
+            chunk, has_more = await self._next_chunk(request)
             chunks.append(chunk)
-            self._check_size(size := size + len(chunk))
+            size += len(chunk)
+            self._check_size(size)
         content_type = headers.get(b"content-type", b"").decode("latin-1")
-        return Start(
-            b"".join(chunks),
-            more,
-            size <= SMALL_BYTES and not is_multipart(content_type),
-        )
+        is_small = size <= SMALL_BYTES and not is_multipart(content_type)
+        return BodyStart(b"".join(chunks), has_more, is_small)
 
     async def small(self, request: Request) -> bytes:
         """Read a body that has no reason to be large."""
-        content = (await self.begin(request)).content
-        if len(content) > SMALL_BYTES:
+        start = await self.begin(request)
+        if len(start.content) > SMALL_BYTES:
             raise LimitExceededError(
                 f"This route takes a body of at most {SMALL_BYTES} bytes."
             )
-        return content
+        return start.content
 
     @asynccontextmanager
-    async def _own_folder(self) -> AsyncIterator[Path]:
+    async def _upload_folder(self) -> AsyncIterator[Path]:
+        """Give a temporary folder. If it vanishes, any error is blamed on that."""
         with self._scratch.folder() as folder:
             try:
                 yield folder
@@ -91,7 +110,8 @@ class Bodies:
                 if folder.exists():
                     raise
                 raise UnavailableError(
-                    "Another program deleted the upload's temporary files. Send it again."
+                    "Another program deleted the upload's temporary files. "
+                    "Send it again."
                 ) from None
             finally:
                 # Off the event loop, since the files may be large.
@@ -99,15 +119,19 @@ class Bodies:
 
     @asynccontextmanager
     async def spooled(
-        self, request: Request, start: Start | None = None
+        self, request: Request, start: BodyStart | None = None
     ) -> AsyncIterator[Payload]:
-        """Give the whole body as a file. `start` is what `begin` has already returned."""
-        content, more, _ = start or await self.begin(request)
-        async with self._own_folder() as folder:
-            with (folder / "body").open("wb") as file:
-                size = file.write(content)
-                while more:
-                    chunk, more = await self._next(request)
-                    self._check_size(size := size + len(chunk))
+        """Give the whole body as a file. `start` is what `begin` has already read."""
+        if start is None:
+            start = await self.begin(request)
+        async with self._upload_folder() as folder:
+            path = folder / "body"
+            with path.open("wb") as file:
+                size = file.write(start.content)
+                has_more = start.has_more
+                while has_more:
+                    chunk, has_more = await self._next_chunk(request)
+                    size += len(chunk)
+                    self._check_size(size)
                     file.write(chunk)
-            yield Payload(folder / "body", request.headers.get("content-type", ""))
+            yield Payload(path, request.headers.get("content-type", ""))

@@ -11,39 +11,55 @@ from protolvq_service.api.access import ANONYMOUS
 from protolvq_service.pages.render import render
 from protolvq_service.store.keys import Role
 
-_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; form-action 'self'"
+# The Content-Security-Policy of a page in which no script may run.
+_POLICY = (
+    "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; "
+    "form-action 'self'"
+)
+# The place in a page at which the site's header goes, which differs by caller.
 SITE_HEADER = "<!--site-->"
 # Java's HttpURLConnection sends this unless told otherwise, and is no browser.
-_JAVA_DEFAULT = b"text/html, image/gif, image/jpeg"
+_JAVA_DEFAULT_ACCEPT = b"text/html, image/gif, image/jpeg"
 
 
 def wants_page(scope: Scope) -> bool:
-    """Tell a browser that opens an address or sends a form: it names HTML first among the types that it accepts."""
+    """Tell whether this is a browser that opens an address or sends a form.
+
+    A browser names HTML first among the types that it accepts.
+    """
     headers: dict[bytes, bytes] = dict(scope["headers"])
-    accept, is_visit = (
-        headers.get(b"accept", b"").lower(),
-        scope["method"] == "GET" or b"origin" in headers,
-    )
+    accept = headers.get(b"accept", b"").lower()
+    is_navigation = scope["method"] == "GET" or b"origin" in headers
     return (
-        is_visit
+        is_navigation
         and accept.startswith(b"text/html")
-        and not accept.startswith(_JAVA_DEFAULT)
+        and not accept.startswith(_JAVA_DEFAULT_ACCEPT)
     )
+
+
+def _path_within_site(scope: Scope) -> bytes:
+    """Give the request's path as it was sent, without the root path."""
+    raw_path: bytes = scope["raw_path"]
+    return raw_path.removeprefix(scope.get("root_path", "").encode())
 
 
 def home_from(scope: Scope) -> str:
-    """Give the address of `/` relative to this request's, so that links hold under any prefix of a proxy."""
-    path: bytes = scope["raw_path"].removeprefix(scope.get("root_path", "").encode())
-    return "../" * (path.count(b"/") - 1) or "./"
+    """Give the address of `/` relative to this request's.
+
+    Links that start from it hold under any prefix of a proxy.
+    """
+    depth = _path_within_site(scope).count(b"/") - 1
+    return "../" * depth if depth > 0 else "./"
 
 
 def address_of(scope: Scope) -> str:
-    """Give this request's address relative to `/`, to come back to after signing in."""
-    path: bytes = scope["raw_path"].removeprefix(scope.get("root_path", "").encode())[
-        1:
-    ]
-    query = b"?" + scope["query_string"] if scope["query_string"] else b""
-    return (path + query).decode("latin-1") if scope["method"] == "GET" else ""
+    """Give a GET's address relative to `/`, to come back to after signing in."""
+    if scope["method"] != "GET":
+        return ""
+    address = _path_within_site(scope)[1:]
+    if scope["query_string"]:
+        address += b"?" + scope["query_string"]
+    return address.decode("latin-1")
 
 
 def see_other(scope: Scope, address: str) -> Response:
@@ -51,46 +67,48 @@ def see_other(scope: Scope, address: str) -> Response:
     return Response(status_code=303, headers={"Location": home_from(scope) + address})
 
 
-def _visitor(scope: Scope) -> dict[str, object]:
-    visit = scope["visit"]
-    is_known, is_admin = (
-        visit.role is not None and visit.actor != ANONYMOUS,
-        visit.role is Role.ADMIN,
-    )
+def _caller_values(scope: Scope) -> dict[str, object]:
+    """Give what every template knows of the caller."""
+    context = scope["context"]
+    is_signed_in = context.role is not None and context.actor != ANONYMOUS
     return {
         "home": home_from(scope),
-        "role": visit.role,
-        "actor": visit.actor if is_known else None,
-        "may_train": visit.may_train,
-        "is_admin": is_admin,
+        "role": context.role,
+        "actor": context.actor if is_signed_in else None,
+        "may_train": context.may_train,
+        "is_admin": context.role is Role.ADMIN,
     }
 
 
-def still_page(scope: Scope, content: str, policy: str = _POLICY) -> HTMLResponse:
-    """Send a finished page, in which no script may run. Its visitor's own header is put in here."""
-    content = content.replace(SITE_HEADER, render("site.html", **_visitor(scope)), 1)
+def static_page(scope: Scope, content: str, policy: str = _POLICY) -> HTMLResponse:
+    """Send a finished page, with the site's header for this caller put in.
+
+    Under the default policy no script may run in it.
+    """
+    header = render("site.html", **_caller_values(scope))
+    content = content.replace(SITE_HEADER, header, 1)
     return HTMLResponse(content, headers={"Content-Security-Policy": policy})
 
 
 def page(
     scope: Scope, template: str, status_code: int = 200, **values: object
 ) -> HTMLResponse:
-    """Fill a template and send it. It may run its own script, and no other site may frame it."""
+    """Fill a template and send it.
+
+    It may run its own script, and no other site may frame it.
+    """
     nonce = secrets.token_urlsafe()
-    policy = f"{_POLICY}; script-src 'nonce-{nonce}'; connect-src 'self'; frame-ancestors 'self'"
-    response = still_page(
-        scope, render(template, nonce=nonce, **_visitor(scope), **values), policy
+    policy = (
+        f"{_POLICY}; script-src 'nonce-{nonce}'; connect-src 'self'; "
+        "frame-ancestors 'self'"
     )
+    content = render(template, nonce=nonce, **_caller_values(scope), **values)
+    response = static_page(scope, content, policy)
     response.status_code = status_code
     return response
 
 
 async def small_form(request: Request) -> dict[str, str]:
     """Read a form that has no files."""
-    return dict(
-        parse_qsl(
-            (await request.scope["visit"].services.bodies.small(request)).decode(
-                errors="replace"
-            )
-        )
-    )
+    body = await request.scope["context"].services.bodies.small(request)
+    return dict(parse_qsl(body.decode(errors="replace")))

@@ -1,4 +1,7 @@
-"""Evidence about models."""
+"""The routes for evidence about models.
+
+They give reports, evaluate and compare versions, derive new ones, and search for ids.
+"""
 
 from typing import Annotated
 
@@ -11,16 +14,17 @@ from protolvq_service.api.context import (
     FormatQuery,
     Reader,
     RefPath,
+    RequestContext,
     Trainer,
-    Visit,
     allow,
+    read_json,
     wants_csv,
 )
 from protolvq_service.api.models import publish
-from protolvq_service.api.openapi import takes
+from protolvq_service.api.openapi import request_body
 from protolvq_service.api.threads import in_thread
 from protolvq_service.errors import NotFoundError
-from protolvq_service.intake.payload import Payload, parse_json
+from protolvq_service.intake.payload import Payload
 from protolvq_service.schemas.evidence import (
     CompareRequest,
     HeldOutPredictions,
@@ -47,12 +51,14 @@ EvaluationPath = Annotated[
 
 @router.get("/models/{ref}/report")
 async def read_report(
-    visit: Reader, ref: RefPath, prevalence: PrevalenceQuery = None
+    context: Reader, ref: RefPath, prevalence: PrevalenceQuery = None
 ) -> Report:
     """Figures from out-of-fold predictions."""
-    if (report := await in_thread(visit.services.store.registry.report, ref)) is None:
+    report = await in_thread(context.store.registry.report, ref)
+    if report is None:
         raise NotFoundError(
-            f"{ref} was trained without validation, so it has no report. POST a cohort to /models/{ref}/evaluate."
+            f"{ref} was trained without validation, so it has no report. "
+            f"POST a cohort to /models/{ref}/evaluate."
         )
     return with_prevalence(report, prevalence)
 
@@ -63,136 +69,143 @@ async def read_report(
     responses={200: {"content": {"text/csv": {}}}},
 )
 async def read_predictions(
-    visit: Annotated[Visit, allow(Role.TRAIN, "predictions")],
+    context: Annotated[RequestContext, allow(Role.TRAIN, "predictions")],
     ref: RefPath,
     request: Request,
-    form: FormatQuery = None,
+    reply_format: FormatQuery = None,
 ) -> Response:
-    """The out-of-fold prediction for each training object, of a model that was trained with `keep_ids`."""
-    found = await visit.in_helper(ids.held_out_predictions, ref)
-    await visit.record(found.model, f"{len(found.predictions)} objects")
-    if wants_csv(request, form):
-        return Response(await in_thread(found.csv), media_type="text/csv")
-    return Response(found.model_dump_json(), media_type="application/json")
+    """The out-of-fold prediction for each training object.
+
+    The model must have been trained with `keep_ids`.
+    """
+    held_out = await context.in_helper(ids.held_out_predictions, ref)
+    await context.record(held_out.model, f"{len(held_out.predictions)} objects")
+    if wants_csv(request, reply_format):
+        return Response(await in_thread(held_out.csv), media_type="text/csv")
+    return Response(held_out.model_dump_json(), media_type="application/json")
 
 
-async def evaluated(visit: Visit, ref: Ref, payload: Payload) -> Report:
+async def evaluate_cohort(
+    context: RequestContext, ref: Ref, payload: Payload
+) -> Report:
     """Report on a cohort, and keep the report if the request names it."""
-    report, name, files = await visit.in_helper(tasks.evaluate, payload, ref)
-    if name is not None:
-        await in_thread(
-            visit.services.store.evaluations.save, name, report, visit.caller, files
-        )
-    await visit.record(str(report.model), f"{report.n} objects")
+    report, save_as, file_names = await context.in_helper(tasks.evaluate, payload, ref)
+    if save_as is not None:
+        evaluations = context.store.evaluations
+        await in_thread(evaluations.save, save_as, report, context.caller, file_names)
+    await context.record(str(report.model), f"{report.n} objects")
     return report
 
 
-@router.post("/models/{ref}/evaluate", openapi_extra=takes(EvaluateRequest, files=True))
+@router.post(
+    "/models/{ref}/evaluate", openapi_extra=request_body(EvaluateRequest, files=True)
+)
 async def evaluate(
-    visit: Annotated[Visit, allow(Role.TRAIN, "evaluate")],
+    context: Annotated[RequestContext, allow(Role.TRAIN, "evaluate")],
     ref: RefPath,
     request: Request,
 ) -> Report:
     """The same report for a frozen model on a cohort that it never saw."""
-    async with visit.services.bodies.spooled(request) as payload:
-        return await evaluated(visit, ref, payload)
+    async with context.services.bodies.spooled(request) as payload:
+        return await evaluate_cohort(context, ref, payload)
 
 
 @router.get("/models/{ref}/evaluations")
-async def list_evaluations(visit: Trainer, ref: RefPath) -> SavedEvaluations:
+async def list_evaluations(context: Trainer, ref: RefPath) -> SavedEvaluations:
     """The reports that `save_as` kept with this version."""
-    return await in_thread(visit.services.store.evaluations.list, ref)
+    return await in_thread(context.store.evaluations.list, ref)
 
 
 @router.get("/models/{ref}/evaluations/{name}")
 async def read_evaluation(
-    visit: Trainer,
+    context: Trainer,
     ref: RefPath,
     name: EvaluationPath,
     prevalence: PrevalenceQuery = None,
 ) -> Report:
     """A kept report."""
-    _, report = await in_thread(visit.services.store.evaluations.get, ref, name)
+    _, report = await in_thread(context.store.evaluations.get, ref, name)
     return with_prevalence(report, prevalence)
 
 
 @router.delete("/models/{ref}/evaluations/{name}", status_code=204)
 async def delete_evaluation(
-    visit: Annotated[Visit, allow(Role.ADMIN, "delete-evaluation")],
+    context: Annotated[RequestContext, allow(Role.ADMIN, "delete-evaluation")],
     ref: RefPath,
     name: EvaluationPath,
 ) -> None:
     """Remove a kept report. Deleting a version removes all of its own."""
-    await in_thread(visit.services.store.evaluations.delete, ref, name, visit.caller)
+    await in_thread(context.store.evaluations.delete, ref, name, context.caller)
 
 
-async def compared(visit: Visit, payload: Payload) -> Comparison:
+async def compare_versions(context: RequestContext, payload: Payload) -> Comparison:
     """Report on several versions with one cohort."""
-    comparison = await visit.in_helper(tasks.compare, payload)
+    comparison = await context.in_helper(tasks.compare, payload)
     for report in comparison.models:
-        await visit.record(str(report.model), f"{report.n} objects")
+        await context.record(str(report.model), f"{report.n} objects")
     return comparison
 
 
-@router.post("/compare", openapi_extra=takes(CompareRequest, files=True))
+@router.post("/compare", openapi_extra=request_body(CompareRequest, files=True))
 async def compare(
-    visit: Annotated[Visit, allow(Role.TRAIN, "compare")], request: Request
+    context: Annotated[RequestContext, allow(Role.TRAIN, "compare")], request: Request
 ) -> Comparison:
     """Several versions on one cohort: the report of each, and paired differences."""
-    async with visit.services.bodies.spooled(request) as payload:
-        return await compared(visit, payload)
+    async with context.services.bodies.spooled(request) as payload:
+        return await compare_versions(context, payload)
 
 
 @router.post(
-    "/models/{ref}/derive", status_code=201, openapi_extra=takes(DeriveRequest)
+    "/models/{ref}/derive", status_code=201, openapi_extra=request_body(DeriveRequest)
 )
 async def derive_model(
-    visit: Annotated[Visit, allow(Role.TRAIN, "derive")],
+    context: Annotated[RequestContext, allow(Role.TRAIN, "derive")],
     ref: RefPath,
     request: Request,
     response: Response,
 ) -> ModelInfo:
-    """A new version with the same prototypes and another operating point, `unclassified_below` or `coverage`."""
-    changes = parse_json(DeriveRequest, await visit.services.bodies.small(request))
-    return await publish(
-        visit,
-        ref.name,
-        await visit.in_helper(tasks.derive, changes, ref),
-        response,
-        changes.redefine,
-    )
+    """A new version with the same prototypes.
+
+    It has another operating point, `unclassified_below` or `coverage`.
+    """
+    changes = await read_json(request, DeriveRequest)
+    artefact = await context.in_helper(tasks.derive, changes, ref)
+    return await publish(context, ref.name, artefact, response, changes.redefine)
 
 
 @router.post(
     "/models/{ref}/recalibrate",
     status_code=201,
-    openapi_extra=takes(RecalibrateRequest, files=True),
+    openapi_extra=request_body(RecalibrateRequest, files=True),
 )
 async def recalibrate_model(
-    visit: Annotated[Visit, allow(Role.TRAIN, "recalibrate")],
+    context: Annotated[RequestContext, allow(Role.TRAIN, "recalibrate")],
     ref: RefPath,
     request: Request,
     response: Response,
 ) -> ModelInfo:
-    """A new version with the same prototypes, whose probabilities, threshold and sets are fitted to this cohort."""
-    async with visit.services.bodies.spooled(request) as payload:
-        artefact, redefine = await visit.in_helper(tasks.recalibrate, payload, ref)
-    return await publish(visit, ref.name, artefact, response, redefine)
+    """A new version with the same prototypes.
+
+    Its probabilities, threshold and sets are fitted to this cohort.
+    """
+    async with context.services.bodies.spooled(request) as payload:
+        artefact, redefine = await context.in_helper(tasks.recalibrate, payload, ref)
+    return await publish(context, ref.name, artefact, response, redefine)
 
 
-@router.post("/prototypes/search", tags=["models"], openapi_extra=takes(SearchRequest))
+@router.post(
+    "/prototypes/search", tags=["models"], openapi_extra=request_body(SearchRequest)
+)
 async def search_prototypes(
-    visit: Annotated[Visit, allow(Role.PREDICT, "search")], request: Request
+    context: Annotated[RequestContext, allow(Role.PREDICT, "search")], request: Request
 ) -> SearchResult:
-    """The versions that hold these patients as prototypes. It is a POST, so that no id reaches a log."""
-    wanted = [
-        str(name)
-        for name in parse_json(
-            SearchRequest, await visit.services.bodies.small(request)
-        ).ids
-    ]
-    found = await visit.in_helper(ids.search, wanted, visit.may_train)
-    await visit.services.store.audit.append(
-        visit.caller.did("search", None, detail=f"{len(wanted)} ids")
-    )
-    return found
+    """The versions that hold these patients as prototypes.
+
+    It is a POST, so that no id reaches a log.
+    """
+    body = await read_json(request, SearchRequest)
+    wanted = [str(object_id) for object_id in body.ids]
+    result = await context.in_helper(ids.search, wanted, context.may_train)
+    event = context.caller.event("search", None, detail=f"{len(wanted)} ids")
+    await context.store.audit.append(event)
+    return result

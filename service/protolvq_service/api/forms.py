@@ -1,4 +1,7 @@
-"""The pages with forms. Each turns its form into a body, and calls what the API's route calls."""
+"""The pages with forms.
+
+Each turns its form into a body, and calls what the API's route calls.
+"""
 
 import re
 from collections.abc import AsyncIterator, Sequence
@@ -18,97 +21,100 @@ from protolvq_service.api.browser import (
     page,
     see_other,
     small_form,
-    still_page,
+    static_page,
     wants_page,
 )
 from protolvq_service.api.context import (
     Reader,
     RefPath,
+    RequestContext,
     Trainer,
-    Visit,
     allow,
-    visit_of,
+    context_of,
 )
-from protolvq_service.api.evidence import compared, evaluated
+from protolvq_service.api.evidence import compare_versions, evaluate_cohort
 from protolvq_service.api.gate import refuse
-from protolvq_service.api.in_use import switched
-from protolvq_service.api.jobs import queued
-from protolvq_service.api.openapi import takes
+from protolvq_service.api.in_use import switch_logging
+from protolvq_service.api.jobs import queue_job
+from protolvq_service.api.openapi import request_body
 from protolvq_service.api.predictions import record_tally
 from protolvq_service.api.threads import in_thread
 from protolvq_service.intake.forms import Form, inputs
 from protolvq_service.intake.payload import Payload, parse_json
 from protolvq_service.schemas.evidence import CompareRequest
 from protolvq_service.schemas.in_use import LoggingRequest, OutcomesRequest
+from protolvq_service.schemas.replies import ModelInfo
 from protolvq_service.schemas.requests import (
     EvaluateRequest,
     PredictRequest,
     TrainRequest,
 )
 from protolvq_service.store.keys import Role
-from protolvq_service.store.registry import Question, Ref
+from protolvq_service.store.registry import Ref
 from protolvq_service.tasks import forms as tasks
 from protolvq_service.tasks import in_use, pages, training
-from protolvq_service.tasks.predictions import Who
+from protolvq_service.tasks.predictions import Requester
 
 router = APIRouter(tags=["reports"], default_response_class=HTMLResponse)
-_get, _post = (
-    partial(verb, include_in_schema=False) for verb in (router.get, router.post)
-)
-_BLANK = Form(Payload(Path()), {})
+# Routes that /docs does not list.
+_get = partial(router.get, include_in_schema=False)
+_post = partial(router.post, include_in_schema=False)
+_BLANK_FORM = Form(Payload(Path()), {})
+# The form that compares versions chooses among so many of the newest.
 _MOST_LISTED = 200
 
 
-async def _refused(
+def _form_page(request: Request, template: str, form: Form, **values: Any) -> Response:
+    """Show a form that has no problem."""
+    return page(request.scope, template, form=form, problem=None, **values)
+
+
+async def _refusal_page(
     request: Request, error: ProtoLVQError, template: str, form: Form, **values: Any
 ) -> Response:
-    """Show the form again, as it was filled in. The refusal is recorded like any other."""
-    status = (await refuse(request, error)).status_code
-    return page(
-        request.scope, template, status, form=form, problem=str(error), **values
-    )
+    """Show a form again as it was filled in, and record the refusal like any other."""
+    refusal = await refuse(request, error)
+    status = refusal.status_code
+    problem = str(error)
+    return page(request.scope, template, status, form=form, problem=problem, **values)
 
 
 @asynccontextmanager
-async def _form(request: Request) -> AsyncIterator[Form]:
-    visit = visit_of(request)
-    async with visit.services.bodies.spooled(request) as payload:
-        yield await visit.in_helper(tasks.read_form, payload)
+async def _received_form(request: Request) -> AsyncIterator[Form]:
+    """Give a form with its files, which are deleted afterwards."""
+    context = context_of(request)
+    async with context.services.bodies.spooled(request) as payload:
+        yield await context.in_helper(tasks.read_form, payload)
 
 
 @_get("/train.html")
-async def train_page(request: Request, visit: Trainer) -> Response:
-    return page(
-        request.scope,
-        "train.html",
-        form=_BLANK,
-        problem=None,
-        found=None,
-        columns=[],
-        classes=[],
+async def train_page(request: Request, context: Trainer) -> Response:
+    """Show the form that trains a model."""
+    return _form_page(
+        request, "train.html", _BLANK_FORM, found=None, columns=[], classes=[]
     )
 
 
 @_post("/train.html")
 async def train(
-    request: Request, visit: Annotated[Visit, allow(Role.TRAIN, "train")]
+    request: Request, context: Annotated[RequestContext, allow(Role.TRAIN, "train")]
 ) -> Response:
-    async with _form(request) as form:
-        columns = list[str]()
+    """Queue a job, or only show what would be read, by the button that was pressed."""
+    async with _received_form(request) as form:
+        columns: list[str] = []
         try:
             payload = form.as_payload(TrainRequest)
-            columns = await visit.in_helper(tasks.columns, payload)
+            columns = await context.in_helper(tasks.columns, payload)
             if form.get("action") == "train":
-                job = await queued(visit, training.submit, payload)
+                job = await queue_job(context, training.submit, payload)
                 return see_other(request.scope, f"jobs/{job.id}?follow")
-            found = await visit.in_helper(training.dry_run, payload)
+            dry_run = await context.in_helper(training.dry_run, payload)
         except ProtoLVQError as error:
-            classes = (
-                error.classes
-                if isinstance(error, WhichClassError)
-                else form.entered.get("class", [])
-            )
-            return await _refused(
+            if isinstance(error, WhichClassError):
+                classes = error.classes
+            else:
+                classes = form.entered.get("class", [])
+            return await _refusal_page(
                 request,
                 error,
                 "train.html",
@@ -117,233 +123,216 @@ async def train(
                 columns=columns,
                 classes=classes,
             )
-    classes = list(found.reading.classes)
-    return page(
-        request.scope,
-        "train.html",
-        form=form,
-        problem=None,
-        found=found,
-        columns=columns,
-        classes=classes,
+    classes = list(dry_run.reading.classes)
+    return _form_page(
+        request, "train.html", form, found=dry_run, columns=columns, classes=classes
     )
 
 
-async def _about(visit: Visit, ref: Ref) -> dict[str, Any]:
-    info = await in_thread(visit.services.store.registry.info, ref)
-    return {
-        "info": info,
-        "inputs": inputs(await visit.services.catalog.target(info.model)),
-    }
+async def _about_model(context: RequestContext, ref: Ref) -> dict[str, Any]:
+    """Give what the form that predicts needs to know of a version."""
+    info = await in_thread(context.store.registry.info, ref)
+    target = await context.services.catalog.target(info.model)
+    return {"info": info, "inputs": inputs(target)}
+
+
+def _single_object(form: Form) -> str | None:
+    """Give the id of the one object whose own page is asked for, if there is one."""
+    if "id" in form.entered:
+        # It was typed in. Without an id it goes by its position.
+        return form.get("id") or "0"
+    if "patient" in form.entered:
+        return form.entered["patient"][0]
+    return None
 
 
 @_get("/models/{ref}/predict.html")
-async def predict_page(request: Request, visit: Reader, ref: RefPath) -> Response:
-    return page(
-        request.scope,
-        "predict.html",
-        form=_BLANK,
-        problem=None,
-        results=None,
-        **await _about(visit, ref),
-    )
+async def predict_page(request: Request, context: Reader, ref: RefPath) -> Response:
+    """Show the form that predicts."""
+    about = await _about_model(context, ref)
+    return _form_page(request, "predict.html", _BLANK_FORM, results=None, **about)
 
 
 @_post("/models/{ref}/predict.html")
 async def predict(
     request: Request,
-    visit: Annotated[Visit, allow(Role.PREDICT, "predict")],
+    context: Annotated[RequestContext, allow(Role.PREDICT, "predict")],
     ref: RefPath,
 ) -> Response:
-    about = await _about(visit, ref)
-    async with _form(request) as form:
-        only = (
-            form.get("id") or "0"
-            if "id" in form.entered
-            else form.entered.get("patient", [None])[0]
-        )
+    """Show the answers for a file's objects, or one object's own page."""
+    about = await _about_model(context, ref)
+    requester = Requester(context.request_id, shows_cases=context.may_train)
+    async with _received_form(request) as form:
+        only = _single_object(form)
         try:
             payload = form.as_payload(PredictRequest, model=about["info"].model)
-            tally, found = await visit.in_helper(
-                tasks.predict, Who(visit.request_id, visit.may_train), payload, only
+            tally, results = await context.in_helper(
+                tasks.predict, requester, payload, only
             )
         except ProtoLVQError as error:
-            return await _refused(
+            return await _refusal_page(
                 request, error, "predict.html", form, results=None, **about
             )
-    await record_tally(visit, tally)
-    if isinstance(found, str):
-        return still_page(request.scope, found)
-    return page(
-        request.scope, "predict.html", form=form, problem=None, results=found, **about
-    )
+    await record_tally(context, tally)
+    if isinstance(results, str):
+        return static_page(request.scope, results)
+    return _form_page(request, "predict.html", form, results=results, **about)
 
 
 @_get("/models/{ref}/evaluate.html")
-async def evaluate_page(request: Request, visit: Trainer, ref: RefPath) -> Response:
-    info = await in_thread(visit.services.store.registry.info, ref)
-    return page(
-        request.scope, "evaluate.html", form=_BLANK, problem=None, info=info, columns=[]
-    )
+async def evaluate_page(request: Request, context: Trainer, ref: RefPath) -> Response:
+    """Show the form that evaluates a version on another cohort."""
+    info = await in_thread(context.store.registry.info, ref)
+    return _form_page(request, "evaluate.html", _BLANK_FORM, info=info, columns=[])
 
 
 @_post("/models/{ref}/evaluate.html")
 async def evaluate(
     request: Request,
-    visit: Annotated[Visit, allow(Role.TRAIN, "evaluate")],
+    context: Annotated[RequestContext, allow(Role.TRAIN, "evaluate")],
     ref: RefPath,
 ) -> Response:
-    info, columns = (
-        await in_thread(visit.services.store.registry.info, ref),
-        list[str](),
-    )
-    async with _form(request) as form:
+    """Evaluate a version, save the report, and go to its page."""
+    info = await in_thread(context.store.registry.info, ref)
+    columns: list[str] = []
+    async with _received_form(request) as form:
         name = form.get("save_as") or f"{datetime.now(UTC):%Y-%m-%d-%H%M%S}"
         try:
-            columns = await visit.in_helper(
-                tasks.columns, payload := form.as_payload(EvaluateRequest, save_as=name)
-            )
-            await evaluated(visit, Ref.parse(info.model), payload)
+            payload = form.as_payload(EvaluateRequest, save_as=name)
+            columns = await context.in_helper(tasks.columns, payload)
+            await evaluate_cohort(context, Ref.parse(info.model), payload)
         except ProtoLVQError as error:
-            return await _refused(
+            return await _refusal_page(
                 request, error, "evaluate.html", form, info=info, columns=columns
             )
     return see_other(request.scope, f"models/{info.model}/evaluations/{name}.html")
 
 
-async def _comparable(visit: Visit, chosen: Sequence[str]) -> dict[str, Any]:
-    """The models that answer the same question as the first that was chosen."""
-    registry = visit.services.store.registry
-    models, first = (await in_thread(registry.page, _MOST_LISTED, 0)).models, None
-    if chosen:
-        first = await in_thread(registry.info, Ref.parse(chosen[0]))
-        models = [
-            first,
-            *(
-                each
-                for each in models
-                if each != first and Question.of(each)[1:] == Question.of(first)[1:]
-            ),
-        ]
-    return {"models": models, "info": first}
+def _has_same_classes(one: ModelInfo, other: ModelInfo) -> bool:
+    return one.classes == other.classes and one.positive_class == other.positive_class
+
+
+async def _comparable(context: RequestContext, chosen: Sequence[str]) -> dict[str, Any]:
+    """Give the models to offer: all, or those with the first chosen one's classes."""
+    registry = context.store.registry
+    newest = await in_thread(registry.page, _MOST_LISTED, 0)
+    if not chosen:
+        return {"models": newest.models, "info": None}
+    first = await in_thread(registry.info, Ref.parse(chosen[0]))
+    others = [
+        info
+        for info in newest.models
+        if info != first and _has_same_classes(info, first)
+    ]
+    return {"models": [first, *others], "info": first}
 
 
 @_get("/compare.html")
 async def compare_form(
-    request: Request, visit: Trainer, model: str | None = None
+    request: Request, context: Trainer, model: str | None = None
 ) -> Response:
-    about = await _comparable(visit, [model] if model else [])
-    form = _BLANK._replace(entered={"models": [about["info"].model]} if model else {})
-    return page(
-        request.scope, "compare.html", form=form, problem=None, columns=[], **about
-    )
+    """Show the form that compares versions, with `model` already chosen."""
+    about = await _comparable(context, [model] if model else [])
+    entered = {"models": [about["info"].model]} if model else {}
+    form = _BLANK_FORM._replace(entered=entered)
+    return _form_page(request, "compare.html", form, columns=[], **about)
 
 
-@router.post("/compare.html", openapi_extra=takes(CompareRequest, files=True))
+@router.post("/compare.html", openapi_extra=request_body(CompareRequest, files=True))
 async def compare_page(
-    request: Request, visit: Annotated[Visit, allow(Role.TRAIN, "compare")]
+    request: Request, context: Annotated[RequestContext, allow(Role.TRAIN, "compare")]
 ) -> Response:
     """What `/compare` gives, as one self-contained, printable page."""
-    async with _form(request) as form:
-        columns = list[str]()
+    async with _received_form(request) as form:
+        columns: list[str] = []
         try:
             payload = form.as_payload(CompareRequest)
-            columns = (
-                await visit.in_helper(tasks.columns, payload) if form.entered else []
-            )
-            comparison = await compared(visit, payload)
+            if form.entered:
+                columns = await context.in_helper(tasks.columns, payload)
+            comparison = await compare_versions(context, payload)
         except ProtoLVQError as error:
             if not wants_page(request.scope):
                 raise
-            about = await _comparable(visit, form.entered.get("models", [])[:1])
-            return await _refused(
+            about = await _comparable(context, form.entered.get("models", []))
+            return await _refusal_page(
                 request, error, "compare.html", form, columns=columns, **about
             )
-    content = await visit.in_helper(pages.comparison_page, comparison)
-    # A program saves the page to a file, where the site's links would lead nowhere.
-    return still_page(
-        request.scope,
-        content if wants_page(request.scope) else content.replace(SITE_HEADER, ""),
-    )
+    content = await context.in_helper(pages.comparison_page, comparison)
+    if not wants_page(request.scope):
+        # A program saves the page to a file, where the site's links would lead nowhere.
+        content = content.replace(SITE_HEADER, "")
+    return static_page(request.scope, content)
 
 
 @_post("/models/{ref}/promote.html")
 async def promote(
     request: Request,
-    visit: Annotated[Visit, allow(Role.ADMIN, "promote")],
+    context: Annotated[RequestContext, allow(Role.ADMIN, "promote")],
     ref: RefPath,
 ) -> Response:
-    registry, alias = (
-        visit.services.store.registry,
-        (await small_form(request)).get("alias", "").strip(),
-    )
+    """Point an alias at a version, and go back to the version's page."""
+    form = await small_form(request)
+    alias = form.get("alias", "").strip()
     if not re.fullmatch(NAME_PATTERN, alias):
         raise InvalidInputError(f"alias: {NAME_RULE}")
+    registry = context.store.registry
     info = await in_thread(registry.info, ref)
-    await in_thread(registry.set_alias, info.name, alias, info.version, visit.caller)
-    visit.services.catalog.forget_refs()
+    await in_thread(registry.set_alias, info.name, alias, info.version, context.caller)
+    context.services.catalog.forget_refs()
     return see_other(request.scope, f"models/{info.model}")
 
 
 @_post("/models/{ref}/logging.html")
 async def switch_log(
     request: Request,
-    visit: Annotated[Visit, allow(Role.ADMIN, "logging")],
+    context: Annotated[RequestContext, allow(Role.ADMIN, "logging")],
     ref: RefPath,
 ) -> Response:
+    """Turn a name's log on or off, and go back to the version's page."""
     form = await small_form(request)
-    wanted = (
-        None
-        if "off" in form
-        else parse_json(
-            LoggingRequest, b'{"keep_days": %s}' % form.get("keep_days", "").encode()
-        )
-    )
-    await switched(visit, ref.name, wanted.keep_days if wanted else None)
+    keep_days = None
+    if "off" not in form:
+        body = b'{"keep_days": %s}' % form.get("keep_days", "").encode()
+        keep_days = parse_json(LoggingRequest, body).keep_days
+    await switch_logging(context, ref.name, keep_days)
     return see_other(request.scope, f"models/{ref}")
 
 
 @_get("/models/{ref}/outcomes.html")
-async def outcomes_page(request: Request, visit: Trainer, ref: RefPath) -> Response:
-    info = await in_thread(visit.services.store.registry.info, ref)
-    return page(
-        request.scope,
-        "outcomes.html",
-        form=_BLANK,
-        problem=None,
-        info=info,
-        columns=[],
-        receipt=None,
+async def outcomes_page(request: Request, context: Trainer, ref: RefPath) -> Response:
+    """Show the form that adds outcomes."""
+    info = await in_thread(context.store.registry.info, ref)
+    return _form_page(
+        request, "outcomes.html", _BLANK_FORM, info=info, columns=[], receipt=None
     )
 
 
 @_post("/models/{ref}/outcomes.html")
 async def add_outcomes(
     request: Request,
-    visit: Annotated[Visit, allow(Role.TRAIN, "outcomes")],
+    context: Annotated[RequestContext, allow(Role.TRAIN, "outcomes")],
     ref: RefPath,
 ) -> Response:
-    about: dict[str, Any] = {
-        "info": await in_thread(visit.services.store.registry.info, ref),
-        "columns": [],
-    }
-    async with _form(request) as form:
+    """Join a file of outcomes to the log, and show the receipt."""
+    info = await in_thread(context.store.registry.info, ref)
+    columns: list[str] = []
+    async with _received_form(request) as form:
         try:
-            about["columns"] = await visit.in_helper(
-                tasks.columns, payload := form.as_payload(OutcomesRequest)
-            )
-            receipt = await visit.in_helper(
-                in_use.add_outcomes, payload, ref.name, visit.caller
+            payload = form.as_payload(OutcomesRequest)
+            columns = await context.in_helper(tasks.columns, payload)
+            receipt = await context.in_helper(
+                in_use.add_outcomes, payload, ref.name, context.caller
             )
         except ProtoLVQError as error:
-            return await _refused(
-                request, error, "outcomes.html", form, receipt=None, **about
+            return await _refusal_page(
+                request,
+                error,
+                "outcomes.html",
+                form,
+                info=info,
+                columns=columns,
+                receipt=None,
             )
-    return page(
-        request.scope,
-        "outcomes.html",
-        form=form,
-        problem=None,
-        receipt=receipt,
-        **about,
+    return _form_page(
+        request, "outcomes.html", form, info=info, columns=columns, receipt=receipt
     )

@@ -1,19 +1,25 @@
-"""What every request passes through: its id, its caller, its errors, its metrics and its log line."""
+"""The middleware that every request passes through.
+
+It gives the request an id, identifies its caller, answers its errors, and counts and
+logs it.
+"""
 
 import random
 import re
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from protolvq_service.api.context import Services, Visit
+from protolvq_service.api.context import RequestContext, Services, context_of
 from protolvq_service.api.problems import problem_response
 from protolvq_service.errors import UnavailableError
 from protolvq_service.logs import log
 
+# These need no key.
 _OPEN_PATHS = frozenset(
     (
         "/health",
@@ -27,96 +33,103 @@ _OPEN_PATHS = frozenset(
 )
 _METHODS = frozenset(("GET", "HEAD", "POST", "PUT", "DELETE"))
 _REQUEST_ID = re.compile(rb"[A-Za-z0-9._-]{1,64}")
-# As nginx logs it. Nobody receives it.
+_REQUEST_ID_BYTES = 16
+# The status for a caller who has hung up, as nginx logs it. Nobody receives it.
 _CALLER_GONE = 499
-_SAFE_HEADERS = [
+_SECURITY_HEADERS = [
     (b"x-content-type-options", b"nosniff"),
     (b"cache-control", b"no-store"),
 ]
 
 
 async def refuse(request: Request, error: Exception) -> Response:
-    visit: Visit = request.scope["visit"]
-    is_gone = isinstance(error, ClientDisconnect)
-    response = (
-        Response(None, _CALLER_GONE)
-        if is_gone
-        else problem_response(error, request.scope, visit.request_id)
-    )
-    if visit.action is not None and not isinstance(error, UnavailableError):
+    """Give the response for an error, and record the refusal in the audit log."""
+    context = context_of(request)
+    if isinstance(error, ClientDisconnect):
+        response = Response(None, _CALLER_GONE)
+    else:
+        response = problem_response(error, request.scope, context.request_id)
+    if context.action is not None and not isinstance(error, UnavailableError):
+        detail = f"status {response.status_code}"
+        event = context.caller.event(context.action, context.model, "refused", detail)
         with suppress(UnavailableError):
-            event = visit.caller.did(
-                visit.action, visit.model, "refused", f"status {response.status_code}"
-            )
-            await visit.services.store.audit.append(event)
+            await context.store.audit.append(event)
     return response
 
 
+def _request_id(offered: bytes | None) -> str:
+    """Take the caller's own id if it is well-formed, or else make one."""
+    if offered and _REQUEST_ID.fullmatch(offered):
+        return offered.decode()
+    return random.randbytes(_REQUEST_ID_BYTES).hex()
+
+
+def _final_headers(
+    headers: Iterable[tuple[bytes, bytes]], root_path: bytes, request_id: str
+) -> list[tuple[bytes, bytes]]:
+    """Put the root path before an absolute Location, and add the common headers."""
+    final = []
+    for name, value in headers:
+        if name == b"location" and value.startswith(b"/"):
+            value = root_path + value
+        final.append((name, value))
+    final.append((b"x-request-id", request_id.encode()))
+    return final + _SECURITY_HEADERS
+
+
 class Gate:
-    """Middleware around the whole application, so that unknown routes and /docs pass through it too."""
+    """Wraps the whole application, so that unknown routes and /docs pass it too."""
 
     def __init__(self, app: ASGIApp, services: Services) -> None:
-        self._app, self._services = app, services
+        self._app = app
+        self._services = services
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             await self._app(scope, receive, send)
             return
-        started, status = time.perf_counter(), 0
-        method, path = scope["method"], scope["path"].removeprefix(scope["root_path"])
+        started = time.perf_counter()
+        path = scope["path"].removeprefix(scope["root_path"])
+        root_path = scope["root_path"].encode()
+        method = scope["method"]
         headers = dict(scope["headers"])
-        offered = headers.get(b"x-request-id")
-        request_id = (
-            offered.decode()
-            if offered and _REQUEST_ID.fullmatch(offered)
-            else random.randbytes(16).hex()
-        )
-        visit = scope["visit"] = Visit(self._services, request_id, receive)
+        request_id = _request_id(headers.get(b"x-request-id"))
+        context = RequestContext(self._services, request_id, receive)
+        scope["context"] = context
+        # It stays 0 until the response has begun.
+        status = 0
 
-        root = scope["root_path"].encode()
-
-        async def send_with_id(message: Message) -> None:
+        async def send_with_headers(message: Message) -> None:
             nonlocal status
             if message["type"] == "http.response.start":
                 status = message["status"]
-                message["headers"] = [
-                    *(
-                        (
-                            name,
-                            root + value
-                            if name == b"location" and value[:1] == b"/"
-                            else value,
-                        )
-                        for name, value in message["headers"]
-                    ),
-                    (b"x-request-id", request_id.encode()),
-                    *_SAFE_HEADERS,
-                ]
+                message["headers"] = _final_headers(
+                    message["headers"], root_path, request_id
+                )
             await send(message)
 
         try:
             if path not in _OPEN_PATHS:
-                visit.actor, visit.role = await self._services.access.identify(
-                    headers, method
-                )
-            await self._app(scope, receive, send_with_id)
+                access = self._services.access
+                context.actor, context.role = await access.identify(headers, method)
+            await self._app(scope, receive, send_with_headers)
         except Exception as error:
             if not status:
-                await (await refuse(Request(scope), error))(
-                    scope, receive, send_with_id
-                )
-        # The route's pattern, not the path: paths are unbounded, and a caller chooses what is in them.
+                response = await refuse(Request(scope), error)
+                await response(scope, receive, send_with_headers)
+
+        seconds = time.perf_counter() - started
+        # The route's pattern, not the path: paths are unbounded, and a caller chooses
+        # what is in them.
         route = getattr(scope.get("route"), "path", "other")
-        method, seconds = (
-            method if method in _METHODS else "other",
-            time.perf_counter() - started,
-        )
+        if method not in _METHODS:
+            method = "other"
         self._services.metrics.count_request(method, route, status, seconds)
         if "/health" not in route or status != 200:
             log(
                 "request",
                 request_id=request_id,
-                actor=visit.actor,
+                actor=context.actor,
                 method=method,
                 route=route,
                 status=status,

@@ -15,13 +15,13 @@ from protolvq_service.api.context import (
     FormatQuery,
     NamePath,
     RefPath,
-    Visit,
+    RequestContext,
     allow,
+    read_json,
     wants_csv,
 )
-from protolvq_service.api.openapi import takes
+from protolvq_service.api.openapi import request_body
 from protolvq_service.api.threads import in_thread
-from protolvq_service.intake.payload import parse_json
 from protolvq_service.schemas.in_use import (
     ForgetRequest,
     Forgotten,
@@ -43,53 +43,55 @@ def _in_utc(moment: datetime) -> datetime:
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
-Moment = Annotated[
+TimeQuery = Annotated[
     Annotated[datetime, AfterValidator(_in_utc)] | None,
+    # A page's form sends an empty field as an empty string.
     BeforeValidator(lambda text: text or None),
     Query(
-        description="A date or a time, in UTC unless it says otherwise; `until` itself is left out"
+        description="A date or a time, in UTC unless it says otherwise; "
+        "`until` itself is left out"
     ),
 ]
 
 
-async def switched(visit: Visit, name: str, keep_days: int | None) -> Logging:
+async def switch_logging(
+    context: RequestContext, name: str, keep_days: int | None
+) -> Logging:
     """Turn a name's log on or off, for every API process."""
-    store, visit.model = visit.services.store, name
-    await in_thread(store.registry.resolve, Ref(name))
-    state = await in_thread(store.log.switch, name, keep_days, visit.caller)
-    # Each process remembers for this long whether a log is on. Once the caller has this reply, all agree.
+    context.model = name
+    # This refuses a name that does not exist.
+    await in_thread(context.store.registry.resolve, Ref(name))
+    state = await in_thread(context.store.log.switch, name, keep_days, context.caller)
+    # Each process remembers for this long whether a log is on. Once the caller has this
+    # reply, all agree.
     await asyncio.sleep(STALE_SECONDS)
     return state
 
 
-@router.put("/models/{name}/logging", openapi_extra=takes(LoggingRequest))
+@router.put("/models/{name}/logging", openapi_extra=request_body(LoggingRequest))
 async def start_logging(
-    visit: Annotated[Visit, allow(Role.ADMIN, "logging")],
+    context: Annotated[RequestContext, allow(Role.ADMIN, "logging")],
     name: NamePath,
     request: Request,
 ) -> Logging:
     """Keep the answers of all versions of this name, each for `keep_days`."""
-    return await switched(
-        visit,
-        name,
-        parse_json(
-            LoggingRequest, await visit.services.bodies.small(request)
-        ).keep_days,
-    )
+    body = await read_json(request, LoggingRequest)
+    return await switch_logging(context, name, body.keep_days)
 
 
 @router.get("/models/{name}/logging")
-async def read_logging(visit: Admin, name: NamePath) -> Logging:
-    await in_thread(visit.services.store.registry.resolve, Ref(name))
-    return await in_thread(visit.services.store.log.state, name)
+async def read_logging(context: Admin, name: NamePath) -> Logging:
+    # This refuses a name that does not exist.
+    await in_thread(context.store.registry.resolve, Ref(name))
+    return await in_thread(context.store.log.state, name)
 
 
 @router.delete("/models/{name}/logging", status_code=204)
 async def stop_logging(
-    visit: Annotated[Visit, allow(Role.ADMIN, "logging")], name: NamePath
+    context: Annotated[RequestContext, allow(Role.ADMIN, "logging")], name: NamePath
 ) -> None:
     """Keep no more answers. Those in the log stay until they expire."""
-    await switched(visit, name, None)
+    await switch_logging(context, name, None)
 
 
 @router.get(
@@ -98,65 +100,80 @@ async def stop_logging(
     responses={200: {"content": {"text/csv": {}}}},
 )
 async def read_log(
-    visit: Annotated[Visit, allow(Role.TRAIN, "log")],
+    context: Annotated[RequestContext, allow(Role.TRAIN, "log")],
     ref: RefPath,
     request: Request,
     id: Annotated[
         str | None, Query(max_length=1000, description="Only this object's entries")
     ] = None,
-    since: Moment = None,
-    until: Moment = None,
+    since: TimeQuery = None,
+    until: TimeQuery = None,
     limit: Annotated[int, Query(ge=1, le=10_000)] = 100,
     before: Annotated[int | None, Query(ge=1, lt=2**63)] = None,
-    form: FormatQuery = None,
+    reply_format: FormatQuery = None,
 ) -> Response:
-    """What was answered, newest first. A bare name gives the entries of all its versions."""
-    store = visit.services.store
-    pinned = Ref.parse((await in_thread(store.registry.resolve, ref)).ref)
-    span = since.timestamp() if since else 0, until.timestamp() if until else math.inf
-    found = await in_thread(
-        store.log.page, ref if ref == Ref(ref.name) else pinned, id, span, limit, before
+    """What was answered, newest first.
+
+    A bare name gives the entries of all its versions.
+    """
+    version = await in_thread(context.store.registry.resolve, ref)
+    is_bare_name = ref == Ref(ref.name)
+    log_page = await in_thread(
+        context.store.log.page,
+        ref if is_bare_name else Ref.parse(version.ref),
+        object_id=id,
+        since=since.timestamp() if since else 0,
+        until=until.timestamp() if until else math.inf,
+        limit=limit,
+        before=before,
     )
-    await visit.record(str(ref), f"{len(found.entries)} entries")
-    if wants_csv(request, form):
-        return Response(await in_thread(found.csv), media_type="text/csv")
-    return Response(found.model_dump_json(), media_type="application/json")
+    await context.record(str(ref), f"{len(log_page.entries)} entries")
+    if wants_csv(request, reply_format):
+        return Response(await in_thread(log_page.csv), media_type="text/csv")
+    return Response(log_page.model_dump_json(), media_type="application/json")
 
 
 @router.post(
-    "/models/{name}/outcomes", openapi_extra=takes(OutcomesRequest, files=True)
+    "/models/{name}/outcomes", openapi_extra=request_body(OutcomesRequest, files=True)
 )
 async def add_outcomes(
-    visit: Annotated[Visit, allow(Role.TRAIN, "outcomes")],
+    context: Annotated[RequestContext, allow(Role.TRAIN, "outcomes")],
     name: NamePath,
     request: Request,
 ) -> OutcomesReceipt:
-    """Join true classes to the log by id. They may come late, in part, and again with corrections."""
-    visit.model = name
-    async with visit.services.bodies.spooled(request) as payload:
-        return await visit.in_helper(tasks.add_outcomes, payload, name, visit.caller)
+    """Join true classes to the log by id.
+
+    They may come late, in part, and again with corrections.
+    """
+    context.model = name
+    async with context.services.bodies.spooled(request) as payload:
+        return await context.in_helper(
+            tasks.add_outcomes, payload, name, context.caller
+        )
 
 
 @router.get("/models/{ref}/monitor")
 async def read_monitor(
-    visit: Annotated[Visit, allow(Role.TRAIN, "monitor")],
+    context: Annotated[RequestContext, allow(Role.TRAIN, "monitor")],
     ref: RefPath,
-    since: Moment = None,
-    until: Moment = None,
+    since: TimeQuery = None,
+    until: TimeQuery = None,
     period: PeriodName = "month",
 ) -> Monitor:
-    """One version's answers, drift and outcomes, in all and by period, beside what validation showed."""
-    found = await visit.in_helper(tasks.monitor, ref, since, until, period)
-    await visit.record(found.model, f"{found.predictions} entries")
-    return found
+    """One version's answers, drift and outcomes.
+
+    They are given in all and by period, beside what validation showed.
+    """
+    monitor = await context.in_helper(tasks.monitor, ref, since, until, period)
+    await context.record(monitor.model, f"{monitor.predictions} entries")
+    return monitor
 
 
-@router.post("/log/forget", openapi_extra=takes(ForgetRequest))
+@router.post("/log/forget", openapi_extra=request_body(ForgetRequest))
 async def forget(
-    visit: Annotated[Visit, allow(Role.ADMIN, "forget")], request: Request
+    context: Annotated[RequestContext, allow(Role.ADMIN, "forget")], request: Request
 ) -> Forgotten:
     """Erase these objects' entries and outcomes from every log, for good."""
-    ids = parse_json(ForgetRequest, await visit.services.bodies.small(request)).ids
-    return await in_thread(
-        visit.services.store.log.forget, [str(each) for each in ids], visit.caller
-    )
+    body = await read_json(request, ForgetRequest)
+    ids = [str(object_id) for object_id in body.ids]
+    return await in_thread(context.store.log.forget, ids, context.caller)

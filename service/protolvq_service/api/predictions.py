@@ -11,14 +11,14 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import StreamingResponse
 from protolvq.answering.reply import Predictions
 
-from protolvq_service.api.bodies import Start
-from protolvq_service.api.context import Visit, admit
-from protolvq_service.api.openapi import takes
+from protolvq_service.api.bodies import BodyStart
+from protolvq_service.api.context import RequestContext, admit
+from protolvq_service.api.openapi import request_body
 from protolvq_service.api.problems import wants_fhir
-from protolvq_service.api.sharing import unless_gone
+from protolvq_service.api.sharing import cancel_on_disconnect
 from protolvq_service.intake import fhir
 from protolvq_service.intake.answers import (
-    Asker,
+    ReplyContext,
     Tally,
     is_quick,
     write_bundle,
@@ -34,46 +34,49 @@ _JSON = "application/json"
 _PIECE_BYTES = 1 << 20
 
 
-async def record_tally(visit: Visit, tally: Tally) -> None:
-    """Every prediction is recorded before it is sent."""
-    await visit.record(tally.ref, f"{tally.rows} objects", tally.entries)
-    visit.services.metrics.count_predictions(tally.ref, tally.rows, tally.unclassified)
+async def record_tally(context: RequestContext, tally: Tally) -> None:
+    """Record and count predictions. This comes before any of them is sent."""
+    await context.record(tally.ref, f"{tally.rows} objects", tally.entries)
+    context.services.metrics.count_predictions(
+        tally.ref, tally.rows, tally.unclassified
+    )
 
 
 def _pieces(file: IO[bytes]) -> Iterator[bytes]:
+    """Read a file piece by piece, and close it."""
     with file:
         while piece := file.read(_PIECE_BYTES):
             yield piece
 
 
 async def answer_here(
-    visit: Visit, write: Callable[[Asker, IO[bytes]], Tally], media_type: str = _JSON
+    context: RequestContext,
+    write: Callable[[ReplyContext, IO[bytes]], Tally],
+    media_type: str = _JSON,
 ) -> Response:
-    """Answer on the event loop."""
-    await record_tally(
-        visit, write(Asker(visit.services.settings, visit.request_id), out := BytesIO())
-    )
+    """Have `write` write the reply in this process, on the event loop."""
+    out = BytesIO()
+    tally = write(ReplyContext(context.services.settings, context.request_id), out)
+    await record_tally(context, tally)
     return Response(out.getvalue(), media_type=media_type)
 
 
 async def answer_in_helper(
-    visit: Visit,
+    context: RequestContext,
     request: Request,
-    start: Start,
-    task: Callable[[tasks.Who, Payload, Path], Tally],
+    start: BodyStart,
+    task: Callable[[tasks.Requester, Payload, Path], Tally],
     media_type: str = _JSON,
 ) -> Response:
     """Have a helper write the reply to a file, and send that piece by piece."""
-    services = visit.services
+    services = context.services
     pool = services.predictors if start.is_small else services.helpers
+    requester = tasks.Requester(context.request_id, shows_cases=context.may_train)
     async with services.bodies.spooled(request, start) as payload:
-        reply, who = (
-            payload.content.with_name("reply"),
-            tasks.Who(visit.request_id, visit.may_train),
-        )
-        await record_tally(
-            visit, await unless_gone(visit.receive, pool.run(task, who, payload, reply))
-        )
+        reply = payload.content.with_name("reply")
+        work = pool.run(task, requester, payload, reply)
+        tally = await cancel_on_disconnect(context.receive, work)
+        await record_tally(context, tally)
         # An open file outlives its folder.
         file = reply.open("rb")
     size = os.fstat(file.fileno()).st_size
@@ -86,28 +89,31 @@ async def answer_in_helper(
     "/predict",
     response_model=Predictions,
     responses={200: {"content": {fhir.MEDIA_TYPE: {}}}},
-    openapi_extra=takes(PredictRequest, files=True),
+    openapi_extra=request_body(PredictRequest, files=True),
 )
 async def predict(request: Request) -> Response:
-    """Score new objects from their dissimilarities to the prototypes, or from the objects themselves.
+    """Score new objects.
 
-    With `Accept: application/fhir+json` the reply is a FHIR R4 Bundle of one RiskAssessment for each object.
+    Send their dissimilarities to the prototypes, or the objects themselves.
+
+    With `Accept: application/fhir+json` the reply is a FHIR R4 Bundle of one
+    RiskAssessment for each object.
     """
-    visit = admit(request, Role.PREDICT, "predict")
-    services, as_fhir = visit.services, wants_fhir(request.scope)
-    write, media_type = (
-        (write_bundle, fhir.MEDIA_TYPE) if as_fhir else (write_predictions, _JSON)
-    )
-    if (start := await services.bodies.begin(request)).is_small:
+    context = admit(request, Role.PREDICT, "predict")
+    services = context.services
+    as_fhir = wants_fhir(request.scope)
+    media_type = fhir.MEDIA_TYPE if as_fhir else _JSON
+    start = await services.bodies.begin(request)
+    if start.is_small:
         query = parse_json(PredictRequest, start.content)
-        visit.model = query.model
+        context.model = query.model
         services.settings.batch_limits.check_count("rows", len(query.rows()), "rows")
-        target = await services.catalog.target(query.model, shows_cases=visit.may_train)
-        visit.model = target.ref
+        shows_cases = context.may_train
+        target = await services.catalog.target(query.model, shows_cases=shows_cases)
+        context.model = target.ref
         if is_quick(query, target):
-            return await answer_here(
-                visit, partial(write, query, {}, target), media_type
-            )
-    return await answer_in_helper(
-        visit, request, start, partial(tasks.predict, as_fhir), media_type
-    )
+            write_reply = write_bundle if as_fhir else write_predictions
+            write = partial(write_reply, query, {}, target)
+            return await answer_here(context, write, media_type)
+    task = partial(tasks.predict, as_fhir)
+    return await answer_in_helper(context, request, start, task, media_type)

@@ -1,4 +1,7 @@
-"""The one mapping from errors to HTTP, as RFC 9457 problems or, for a browser, as a page."""
+"""The one mapping from errors to HTTP.
+
+An error is answered as an RFC 9457 problem, as a FHIR OperationOutcome, or as a page.
+"""
 
 import errno
 from http import HTTPStatus
@@ -18,6 +21,7 @@ from protolvq_service.logs import log_fault
 from protolvq_service.schemas.replies import Problem
 
 MEDIA_TYPE = "application/problem+json"
+# A full disk may empty again by itself.
 _PASSING_DISK_TROUBLE = (errno.ENOSPC, errno.EDQUOT)
 # A subclass stands before its base.
 _STATUSES: dict[type[Exception], int] = {
@@ -35,28 +39,33 @@ _STATUSES: dict[type[Exception], int] = {
 }
 
 
+def _describe_parameters(error: RequestValidationError) -> str:
+    """Say what is wrong with each parameter that FastAPI refused."""
+    sentences = []
+    for fault in error.errors():
+        name = fault["loc"][-1]
+        if NAME_PATTERN in fault["msg"]:
+            sentences.append(f"{name}: {NAME_RULE}")
+        else:
+            sentences.append(f"{name}: {fault['msg']}.")
+    return " ".join(sentences)
+
+
 def status_and_detail(error: Exception) -> tuple[int, str]:
+    """Give the HTTP status for an error, and what to tell the caller."""
     for kind, status in _STATUSES.items():
         if isinstance(error, kind):
             return status, str(error)
     if isinstance(error, HTTPException):
         return error.status_code, f"{error.detail}. /docs lists the routes."
     if isinstance(error, RequestValidationError):
-        return 422, " ".join(
-            f"{each['loc'][-1]}: "
-            + (NAME_RULE if NAME_PATTERN in each["msg"] else f"{each['msg']}.")
-            for each in error.errors()
-        )
+        return 422, _describe_parameters(error)
     if isinstance(error, OSError) and error.errno in errors.DISK_TROUBLE:
-        remedy = (
-            "Try again shortly."
-            if error.errno in _PASSING_DISK_TROUBLE
-            else "Tell its operator."
-        )
+        is_passing = error.errno in _PASSING_DISK_TROUBLE
+        remedy = "Try again shortly." if is_passing else "Tell its operator."
         return 503, f"The service's disk is unavailable ({error.strerror}). {remedy}"
-    return (
-        500,
-        "protolvq failed on this request. Its log has the place, under this request id.",
+    return 500, (
+        "protolvq failed on this request. Its log has the place, under this request id."
     )
 
 
@@ -69,28 +78,30 @@ def wants_fhir(scope: Scope) -> bool:
 
 
 def media_type(path: str) -> str:
-    """Give the type of a route's errors. Open Inference Protocol clients read only plain JSON."""
-    return (
-        "application/json"
-        if path.partition("/")[2].partition("/")[0] == "v2"
-        else MEDIA_TYPE
-    )
+    """Give the type of a route's errors.
+
+    Clients of the Open Inference Protocol read only plain JSON.
+    """
+    first_segment = path.partition("/")[2].partition("/")[0]
+    return "application/json" if first_segment == "v2" else MEDIA_TYPE
 
 
-def _body(problem: Problem, scope: Scope) -> Response:
+def _in_callers_format(problem: Problem, scope: Scope) -> Response:
+    """Give a response whose body is the problem, in the form that the caller reads."""
     if wants_page(scope):
         if problem.status == 401:
             return page(scope, "sign_in.html", problem=None, next=address_of(scope))
         return page(scope, "problem.html", problem=problem)
     if wants_fhir(scope):
-        return Response(
-            orjson.dumps(fhir.operation_outcome(problem.status, problem.detail)),
-            media_type=fhir.MEDIA_TYPE,
-        )
-    kind = media_type(scope["path"].removeprefix(scope.get("root_path", "")))
-    # `error` is where Open Inference Protocol clients look.
-    extra = {} if kind == MEDIA_TYPE else {"error": problem.detail}
-    return Response(orjson.dumps(problem.model_dump() | extra), media_type=kind)
+        outcome = fhir.operation_outcome(problem.status, problem.detail)
+        return Response(orjson.dumps(outcome), media_type=fhir.MEDIA_TYPE)
+    path = scope["path"].removeprefix(scope.get("root_path", ""))
+    content_type = media_type(path)
+    body = problem.model_dump()
+    if content_type != MEDIA_TYPE:
+        # This is where clients of the Open Inference Protocol look.
+        body["error"] = problem.detail
+    return Response(orjson.dumps(body), media_type=content_type)
 
 
 def problem_response(error: Exception, scope: Scope, request_id: str) -> Response:
@@ -98,18 +109,16 @@ def problem_response(error: Exception, scope: Scope, request_id: str) -> Respons
     status, detail = status_and_detail(error)
     if status == 500:
         log_fault("request failed", error, request_id=request_id)
-    title = HTTPStatus(status).phrase
-    response = _body(
-        Problem(
-            type="about:blank",
-            title=title,
-            status=status,
-            detail=detail,
-            request_id=request_id,
-        ),
-        scope,
+    problem = Problem(
+        type="about:blank",
+        title=HTTPStatus(status).phrase,
+        status=status,
+        detail=detail,
+        request_id=request_id,
     )
+    response = _in_callers_format(problem, scope)
     response.status_code = status
+
     response.headers.update(getattr(error, "headers", None) or {})
     if isinstance(error, errors.RefusalError) and error.retry_after:
         response.headers["Retry-After"] = str(error.retry_after)

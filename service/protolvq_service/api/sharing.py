@@ -1,4 +1,4 @@
-"""Work that several callers wait for is done once, and only while one of them still waits."""
+"""Does work once for all callers who wait for it, and only while one still waits."""
 
 import asyncio
 from collections import Counter
@@ -11,8 +11,11 @@ from starlette.types import Receive
 Result = TypeVar("Result")
 
 
-async def unless_gone(receive: Receive, work: Awaitable[Result]) -> Result:
-    """Await `work`, and cancel it if the caller hangs up. The request's body must have been read."""
+async def cancel_on_disconnect(receive: Receive, work: Awaitable[Result]) -> Result:
+    """Await `work`, and cancel it if the caller hangs up.
+
+    The request's body must have been read.
+    """
 
     async def watch() -> None:
         try:
@@ -35,8 +38,8 @@ async def unless_gone(receive: Receive, work: Awaitable[Result]) -> Result:
     return working.result()
 
 
-class Shared(Generic[Result]):
-    """Calls under way, by key."""
+class SingleFlight(Generic[Result]):
+    """Lets concurrent callers with the same key share one call."""
 
     def __init__(self) -> None:
         self._running: dict[Hashable, asyncio.Future[Result]] = {}
@@ -45,9 +48,14 @@ class Shared(Generic[Result]):
     async def join(
         self, key: Hashable, start: Callable[[], Awaitable[Result]]
     ) -> Result:
-        """Wait for the call with this key, starting it if there is none. The last caller to leave cancels it."""
-        if (call := self._running.get(key)) is None or call.done():
-            call = self._running[key] = asyncio.ensure_future(start())
+        """Wait for the call with this key, and `start` it if none is under way.
+
+        The last caller to leave cancels it.
+        """
+        call = self._running.get(key)
+        if call is None or call.done():
+            call = asyncio.ensure_future(start())
+            self._running[key] = call
         self._waiters[call] += 1
         try:
             return await asyncio.shield(call)

@@ -9,8 +9,9 @@ from protolvq_service.errors import UnavailableError
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
-_PATIENCE_SECONDS = 15
-_pool = ThreadPoolExecutor(14)
+_TIMEOUT_SECONDS = 15
+_MOST_THREADS = 14
+_pool = ThreadPoolExecutor(_MOST_THREADS)
 
 
 async def in_thread(
@@ -18,12 +19,13 @@ async def in_thread(
     *arguments: Arguments.args,
     **named: Arguments.kwargs,
 ) -> Result:
-    """A server that is frozen, not down, raises nothing, so waiting has a limit."""
+    """Make a blocking call on a thread, and give its result.
+
+    Waiting has a limit, because a server that is frozen, not down, raises nothing.
+    """
     try:
-        return await asyncio.wait_for(
-            asyncio.wrap_future(_pool.submit(call, *arguments, **named)),
-            _PATIENCE_SECONDS,
-        )
+        future = asyncio.wrap_future(_pool.submit(call, *arguments, **named))
+        return await asyncio.wait_for(future, _TIMEOUT_SECONDS)
     except TimeoutError:
         raise UnavailableError(
             "The database or the storage does not answer. Try again shortly."

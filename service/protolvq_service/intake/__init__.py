@@ -1,1 +1,4 @@
-"""From request bodies and uploaded files to checked arrays. Nothing later validates again."""
+"""From request bodies and uploaded files to checked arrays.
+
+Nothing later validates again.
+"""

@@ -1,4 +1,7 @@
-"""Predictions written out a stretch of rows at a time, so that memory does not grow with the answer."""
+"""Writes the replies to predictions.
+
+They are written a chunk of rows at a time, so that memory does not grow with the reply.
+"""
 
 import math
 from collections.abc import Callable, Iterator
@@ -22,12 +25,20 @@ from protolvq_service.store.entries import Entry, as_entries
 
 # Longer work would hold up every other caller, so it goes to a helper.
 _MOST_OPERATIONS_INLINE = 5_000_000
-_OPERATIONS_PER_STRETCH = 10_000_000
+_OPERATIONS_PER_CHUNK = 10_000_000
 
 
 @dataclass(slots=True)
 class Tally:
-    """What the logs and the metrics need to know of a reply. `entries` are still to be committed."""
+    """What the logs and the metrics need to know of a reply.
+
+    Attributes
+    ----------
+    unclassified : dict
+        How many objects were left unclassified, for each reason.
+    entries : list of Entry
+        The entries of the prediction log that are still to be committed.
+    """
 
     ref: str
     rows: int = 0
@@ -35,8 +46,14 @@ class Tally:
     entries: list[Entry] = field(default_factory=list)
 
 
-class Asker(NamedTuple):
-    """What a reply depends on besides its query. With `commit`, log entries are handed over as they arise."""
+class ReplyContext(NamedTuple):
+    """What a reply depends on, besides its query and its model.
+
+    Attributes
+    ----------
+    commit : callable or None
+        Takes log entries as they arise. Without it, they gather in the tally.
+    """
 
     settings: Settings
     request_id: str
@@ -50,93 +67,117 @@ def is_quick(query: Query, target: Target) -> bool:
     return len(query.rows()) * cost_per_row(query, target) <= _MOST_OPERATIONS_INLINE
 
 
-class Stretches:
-    """The answers to a query, or for `only` one of its objects. `tally` counts those given so far."""
+class AnswerChunks:
+    """The answers to a query, or for `only` one of its objects.
+
+    Iterate to get them a chunk of rows at a time. That also counts and logs them.
+
+    Attributes
+    ----------
+    answers : Answers
+        The measured objects, from which the rows are made.
+    tally : Tally
+        Counts the rows that have been given so far.
+    """
 
     def __init__(
         self,
         query: Query,
         files: Files,
         target: Target,
-        asker: Asker,
+        context: ReplyContext,
         only: str | None = None,
     ) -> None:
-        self.answers = ask(query, target, files, asker.settings.batch_limits)
+        self.answers = ask(query, target, files, context.settings.batch_limits)
         if only is not None:
-            if only not in (names := self.answers.objects.names):
+            names = self.answers.objects.names
+            if only not in names:
                 raise InvalidInputError(
                     f"The file holds no object {quoted(only)}. Send it again."
                 )
             self.answers = self.answers.subset(np.array([names.index(only)]))
-        self.tally, self._explained, self._asker = (
-            Tally(target.ref),
-            query.entries,
-            asker,
-        )
-        self._length = math.ceil(_OPERATIONS_PER_STRETCH / cost_per_row(query, target))
+        self.tally = Tally(target.ref)
+        self._explained = query.entries
+        self._context = context
+        self._size = math.ceil(_OPERATIONS_PER_CHUNK / cost_per_row(query, target))
 
-    def log(self, answers: list[Plain], bins: np.ndarray) -> None:
+    def _log(self, chunk: list[Plain], bins: np.ndarray) -> None:
         """Put answers into the prediction log."""
-        tally, has_ids = self.tally, self.answers.objects.ids is not None
-        new = as_entries(
-            tally.ref, answers, bins, self._asker.request_id, has_ids=has_ids
+        has_ids = self.answers.objects.ids is not None
+        entries = as_entries(
+            self.tally.ref, chunk, bins, self._context.request_id, has_ids=has_ids
         )
-        (self._asker.commit or tally.entries.extend)(new)
+        if self._context.commit is None:
+            self.tally.entries.extend(entries)
+        else:
+            self._context.commit(entries)
 
     def __iter__(self) -> Iterator[list[Plain]]:
-        tally, bins = (
-            self.tally,
-            self.answers.drift_bins() if self.answers.target.is_logged else None,
-        )
-        for start in range(0, len(self.answers.dissimilarities), self._length):
-            stretch = self.answers.rows(
-                start, start + self._length, explained=self._explained
-            )
-            tally.rows += len(stretch)
-            for each in stretch:
-                if reason := each["reason"]:
+        tally = self.tally
+        bins = self.answers.drift_bins() if self.answers.target.is_logged else None
+        for start in range(0, len(self.answers.dissimilarities), self._size):
+            stop = start + self._size
+            chunk = self.answers.rows(start, stop, explained=self._explained)
+            tally.rows += len(chunk)
+            for answer in chunk:
+                reason = answer["reason"]
+                if reason:
                     tally.unclassified[reason] = tally.unclassified.get(reason, 0) + 1
             if bins is not None:
-                self.log(stretch, bins[start : start + self._length])
-            yield stretch
+                self._log(chunk, bins[start:stop])
+            yield chunk
+
+
+def array_items(array: bytes, *, is_first: bool) -> bytes:
+    """Strip a JSON array of its brackets, to write it as one piece of a longer one."""
+    items = array[1:-1]
+    return items if is_first else b"," + items
+
+
+def open_object(fields: object) -> bytes:
+    """Give a JSON object without its closing brace, so that more fields can follow."""
+    return orjson.dumps(fields)[:-1]
 
 
 def around_predictions(outline: Plain) -> tuple[bytes, bytes]:
-    """Give the JSON that stands before a reply's first prediction, and after its last."""
+    """Give the JSON before a reply's first prediction, and that after its last."""
+    empty_reply = orjson.dumps(outline | {"predictions": []})
     # Quotes within a text are escaped, so this can only be the field itself.
-    head, tail = orjson.dumps(outline | {"predictions": []}).split(
-        b'"predictions":[]', 1
-    )
+    head, tail = empty_reply.split(b'"predictions":[]', 1)
     return head + b'"predictions":[', b"]" + tail
 
 
 def write_predictions(
-    query: Query, files: Files, target: Target, asker: Asker, out: IO[bytes]
+    query: Query, files: Files, target: Target, context: ReplyContext, out: IO[bytes]
 ) -> Tally:
     """Write the reply to a `/predict` body."""
-    stretches, kept = Stretches(query, files, target, asker), list[Plain]()
-    head, tail = around_predictions(stretches.answers.outline())
+    chunks = AnswerChunks(query, files, target, context)
+    has_groups = "group" in chunks.answers.objects.text
+    kept_for_groups: list[Plain] = []
+    head, tail = around_predictions(chunks.answers.outline())
     out.write(head)
-    for number, stretch in enumerate(stretches):
-        out.write((b"," if number else b"") + orjson.dumps(stretch)[1:-1])
-        if "group" in stretches.answers.objects.text:
-            kept += map(for_groups, stretch)
-    out.write(around_predictions(stretches.answers.outline(kept))[1] if kept else tail)
-    return stretches.tally
+    for number, chunk in enumerate(chunks):
+        out.write(array_items(orjson.dumps(chunk), is_first=number == 0))
+        if has_groups:
+            kept_for_groups += map(for_groups, chunk)
+    if kept_for_groups:
+        # The groups' answers follow the predictions, and need all of them.
+        _, tail = around_predictions(chunks.answers.outline(kept_for_groups))
+    out.write(tail)
+    return chunks.tally
 
 
 def write_bundle(
-    query: Query, files: Files, target: Target, asker: Asker, out: IO[bytes]
+    query: Query, files: Files, target: Target, context: ReplyContext, out: IO[bytes]
 ) -> Tally:
     """Write the reply to a `/predict` body as a FHIR Bundle."""
-    stretches, now = Stretches(query, files, target, asker), datetime.now(UTC)
-    outline, has_ids = (
-        stretches.answers.outline(),
-        stretches.answers.objects.ids is not None,
-    )
-    out.write(orjson.dumps(fhir.bundle(now))[:-1] + b',"entry":[')
-    for number, stretch in enumerate(stretches):
-        entries = [fhir.entry(each, outline, now, has_id=has_ids) for each in stretch]
-        out.write((b"," if number else b"") + orjson.dumps(entries)[1:-1])
+    chunks = AnswerChunks(query, files, target, context)
+    now = datetime.now(UTC)
+    outline = chunks.answers.outline()
+    has_ids = chunks.answers.objects.ids is not None
+    out.write(open_object(fhir.bundle(now)) + b',"entry":[')
+    for number, chunk in enumerate(chunks):
+        entries = [fhir.entry(answer, outline, now, has_id=has_ids) for answer in chunk]
+        out.write(array_items(orjson.dumps(entries), is_first=number == 0))
     out.write(b"]}")
-    return stretches.tally
+    return chunks.tally

@@ -9,19 +9,32 @@ from protolvq.answering.reply import Plain
 MEDIA_TYPE = "application/fhir+json"
 _REASONS = {
     "ambiguous": "Unclassified (ambiguous): the confidence is too low.",
-    "outlier": "Unclassified (outlier): the sample is unlike those that the model was trained on.",
+    "outlier": (
+        "Unclassified (outlier): the sample is unlike those that the model was "
+        "trained on."
+    ),
     "incomplete": "Unclassified (incomplete): more prototypes must be measured.",
 }
-
-
-def _markdown(text: str) -> str:
-    """A note is Markdown, in which these signs would make a user's text markup."""
-    return re.sub(r"([\\`*_\[\]<>&#|~!])", r"\\\1", _string(text))
+# From an HTTP status to FHIR's IssueType.
+_ISSUE_CODES = {
+    401: "login",
+    403: "forbidden",
+    404: "not-found",
+    413: "too-long",
+    422: "invalid",
+    503: "transient",
+}
+_PERCENT_DECIMALS = 8
 
 
 def _string(text: str) -> str:
-    """A FHIR string holds no control characters, and is never empty."""
+    """Make a FHIR string, which holds no control characters and is never empty."""
     return re.sub(r"[\x00-\x1f]", " ", text).strip() or "?"
+
+
+def _markdown(text: str) -> str:
+    """Escape a user's text for a note, which is Markdown."""
+    return re.sub(r"([\\`*_\[\]<>&#|~!])", r"\\\1", _string(text))
 
 
 def bundle(now: datetime) -> Plain:
@@ -34,55 +47,65 @@ def bundle(now: datetime) -> Plain:
     }
 
 
-def entry(answer: Plain, reply: Plain, now: datetime, *, has_id: bool) -> Plain:
-    """Give one object's RiskAssessment. The label's prediction comes first."""
-    label, name, identity = answer["label"], _string(answer["id"]), str(uuid.uuid4())
+def _predictions(answer: Plain) -> list[Plain]:
+    """Give each class's prediction: the label's first, and then by probability."""
+    label = answer["label"]
+    ranked = sorted(
+        answer["responsibilities"].items(),
+        key=lambda pair: (pair[0] != label, -pair[1]),
+    )
     # The specification defines probability[x] as a percentage.
-    predictions = [
+    return [
         {
-            "outcome": {"text": _string(each)},
-            "probabilityDecimal": round(100 * share, 8),
+            "outcome": {"text": _string(name)},
+            "probabilityDecimal": round(100 * share, _PERCENT_DECIMALS),
         }
-        for each, share in sorted(
-            answer["responsibilities"].items(),
-            key=lambda pair: (pair[0] != label, -pair[1]),
-        )
+        for name, share in ranked
     ]
-    verdict = (
-        _REASONS[answer["reason"]] if answer["reason"] else f"Classified as {label}."
-    )
-    predictions[0]["rationale"] = _string(
-        " ".join(filter(None, [verdict, answer["reason_detail"]]))
-    )
-    notes = [predictions[0]["rationale"], *reply["warnings"]]
+
+
+def _rationale(answer: Plain) -> str:
+    """Say what the object was classified as, or why it was not."""
+    if answer["reason"]:
+        text = _REASONS[answer["reason"]]
+    else:
+        text = f"Classified as {answer['label']}."
+    if answer["reason_detail"]:
+        text += " " + answer["reason_detail"]
+    return _string(text)
+
+
+def entry(answer: Plain, reply: Plain, now: datetime, *, has_id: bool) -> Plain:
+    """Give one object's RiskAssessment, as an entry of a Bundle."""
+    resource_id = str(uuid.uuid4())
+    name = _string(answer["id"])
+    subject: Plain
+    if has_id:
+        subject = {"identifier": {"value": name}}
+    else:
+        subject = {"display": f"Object {name} of the request"}
+    rationale = _rationale(answer)
+    predictions = _predictions(answer)
+    predictions[0]["rationale"] = rationale
+    notes = [rationale, *reply["warnings"]]
     resource = {
         "resourceType": "RiskAssessment",
-        "id": identity,
+        "id": resource_id,
         "status": "preliminary" if answer["unclassified"] else "final",
         "method": {"text": f"protolvq model {reply['model']}"},
-        "subject": {"identifier": {"value": name}}
-        if has_id
-        else {"display": f"Object {name} of the request"},
+        "subject": subject,
         "occurrenceDateTime": now,
         "prediction": predictions,
         "note": [{"text": _markdown(text)} for text in notes],
     }
-    return {"fullUrl": f"urn:uuid:{identity}", "resource": resource}
+    return {"fullUrl": f"urn:uuid:{resource_id}", "resource": resource}
 
 
 def operation_outcome(status: int, detail: str) -> Plain:
     """Give a refusal as FHIR clients expect it."""
-    codes = {
-        401: "login",
-        403: "forbidden",
-        404: "not-found",
-        413: "too-long",
-        422: "invalid",
-        503: "transient",
-    }
     issue = {
         "severity": "error",
-        "code": codes.get(status, "processing"),
+        "code": _ISSUE_CODES.get(status, "processing"),
         "diagnostics": _string(detail),
     }
     return {"resourceType": "OperationOutcome", "issue": [issue]}

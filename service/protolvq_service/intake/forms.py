@@ -16,14 +16,46 @@ from pydantic import BaseModel
 
 from protolvq_service.intake.payload import Payload
 
+# Fields that may have several values.
 _LISTS = ("models", "covariate_columns")
+# Checkboxes, which a browser sends only when they are ticked.
 _FLAGS = ("in_order", "redefine", "keep_overlap")
+# Numeric fields, each with the object of the body that holds it, if any.
 _NUMBERS = {
     "prevalence": None,
     "min_sensitivity": "operating_point",
     "max_features": "params",
 }
-_ENTRY, _COVARIATE = "value:", "covariate:"
+# These begin the names of the fields in which one object is typed in.
+_VALUE_PREFIX = "value:"
+_COVARIATE_PREFIX = "covariate:"
+_MOST_TYPED_VALUES = 100
+# 1,234 could be either of two numbers.
+_AMBIGUOUS_NUMBER = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+
+
+def _parse_number(name: str, text: str) -> float:
+    """Read what was entered in the field `name`. A whole number becomes an int."""
+    number = as_number(text)
+    if number is None or _AMBIGUOUS_NUMBER.fullmatch(text):
+        raise InvalidInputError(
+            f"{name}: {quoted(text)} is not a plain number. "
+            "Write it like 1234.5, without a unit."
+        )
+    return int(number) if number.is_integer() else number
+
+
+def _as_row(cells: dict[str, str], *, as_numbers: bool) -> dict[str, object]:
+    """Turn typed cells into a row. An empty cell is a missing value."""
+    row: dict[str, object] = {}
+    for name, text in cells.items():
+        if not text:
+            row[name] = None
+        elif as_numbers:
+            row[name] = _parse_number(name, text)
+        else:
+            row[name] = text
+    return row
 
 
 class Form(NamedTuple):
@@ -36,100 +68,113 @@ class Form(NamedTuple):
         """Give what one field holds, which may be nothing."""
         return self.entered.get(name, [""])[0].strip()
 
-    def _number(self, name: str, text: str) -> float:
-        # 1,234 could be either of two numbers.
-        if (number := as_number(text)) is None or re.fullmatch(
-            r"[-+]?[1-9]\d{0,2},\d{3}", text
-        ):
-            raise InvalidInputError(
-                f"{name}: {quoted(text)} is not a plain number. Write it like 1234.5, without a unit."
-            )
-        return int(number) if number.is_integer() else number
-
-    def _typed(
-        self, prefix: str, *, as_numbers: bool = False
-    ) -> list[dict[str, object]] | None:
-        """The one object whose values were typed in."""
-        cells = {
+    def _cells(self, prefix: str) -> dict[str, str]:
+        """Give the fields whose names have this prefix, under the rest of the name."""
+        return {
             name.removeprefix(prefix): self.get(name)
             for name in self.entered
             if name.startswith(prefix)
         }
-        if cells and prefix == _ENTRY and not any(cells.values()):
+
+    def _request_fields(self, request: type[BaseModel]) -> dict[str, Any]:
+        """Give the options that were filled in, as fields of this kind of request."""
+        fields: dict[str, Any] = {}
+        for name in self.entered:
+            text = self.get(name)
+            if not text:
+                continue
+            if name in _NUMBERS:
+                number = _parse_number(name, text)
+                holder = _NUMBERS[name]
+                if holder:
+                    fields[holder] = {name: number}
+                else:
+                    fields[name] = number
+            elif name not in request.model_fields:
+                continue
+            elif name in _LISTS:
+                fields[name] = self.entered[name]
+            elif name in _FLAGS:
+                fields[name] = True
+            else:
+                fields[name] = text
+        return fields
+
+    def _typed_object(self, kind: str) -> dict[str, Any]:
+        """Give the request's fields for the object that was typed in, if any."""
+        values = self._cells(_VALUE_PREFIX)
+        if not values:
+            return {}
+        if not any(values.values()):
             raise InvalidInputError("No value was entered. Fill in the fields.")
-        row = {
-            name: None if not text else self._number(name, text) if as_numbers else text
-            for name, text in cells.items()
+        is_numeric = kind in KINDS and KINDS[kind].tensor == "numbers"
+        covariates = _as_row(self._cells(_COVARIATE_PREFIX), as_numbers=False)
+        object_id = self.get("id")
+        return {
+            kind: [_as_row(values, as_numbers=is_numeric)],
+            "covariates": [covariates] if covariates else None,
+            "ids": [object_id] if object_id else None,
         }
-        return [{**row}] if row else None
 
     def as_payload(self, request: type[BaseModel], **fixed: object) -> Payload:
-        """Give the body. The file `data` is of the kind that the field `kind` names."""
+        """Write the form as the body of this kind of request, and give that body.
+
+        The file `data` is of the kind that the field `kind` names. The fields in
+        `fixed` override the form's.
+        """
         if not self.entered:
             return self.payload
-        fields: dict[str, Any] = {}
-        for name in (name for name in self.entered if self.get(name)):
-            if name in _NUMBERS:
-                number, holder = self._number(name, self.get(name)), _NUMBERS[name]
-                fields |= {holder: {name: number}} if holder else {name: number}
-            elif name in request.model_fields:
-                fields[name] = (
-                    self.entered[name]
-                    if name in _LISTS
-                    else name in _FLAGS or self.get(name)
-                )
-        if (kind := self.get("kind")) not in KINDS and issubclass(request, Inputs):
+        fields = self._request_fields(request)
+        kind = self.get("kind")
+        if kind not in KINDS and issubclass(request, Inputs):
             raise InvalidInputError("kind: say what the file holds.")
         files = {
             kind if name == "data" else name: path
             for name, path in self.payload.files.items()
         }
-        if rows := self._typed(
-            _ENTRY, as_numbers=kind in KINDS and KINDS[kind].tensor == "numbers"
-        ):
-            fields |= {
-                kind: rows,
-                "covariates": self._typed(_COVARIATE),
-                "ids": [self.get("id")] if self.get("id") else None,
-            }
-        elif (kind or "labels") not in files:
+        typed_object = self._typed_object(kind)
+        # A form without a kind is about outcomes, whose file is that of labels.
+        needed_file = kind or "labels"
+        if not typed_object and needed_file not in files:
             raise InvalidInputError("data: choose a file.")
-        self.payload.content.write_bytes(orjson.dumps(fields | fixed))
+        self.payload.content.write_bytes(orjson.dumps(fields | typed_object | fixed))
         return self.payload._replace(files=files)
 
 
 class Input(NamedTuple):
-    """A field in which one value of an object is typed, or else chosen among `categories`."""
+    """A field for one value of an object, which is typed or one of `categories`."""
 
     field: str
     name: str
     categories: list[str] | None
 
 
+def _inputs_for(prefix: str, names: Sequence[str], encoding: object) -> list[Input]:
+    """Give a field for each name, with its categories where the encoding has some."""
+    categories_of = {}
+    if isinstance(encoding, Schema):
+        categories_of = dict(zip(encoding.names, encoding.categories, strict=True))
+    fields = []
+    for name in names:
+        categories = [as_text(value) for value in categories_of.get(name) or ()]
+        fields.append(Input(prefix + name, name, categories or None))
+    return fields
+
+
 def inputs(target: Target) -> list[Input]:
-    """List the fields that a model needs of one object. There are none where they are too many to type."""
-    model, space = target.bundle.model, target.bundle.model.input_space
-    if (
-        not KINDS[space.kind].can_be_typed
-        or (wanted := space.wanted(target.names)) is None
-        or len(wanted.names) > 100
-    ):
+    """List the fields that a model needs of one object.
+
+    There are none where its objects cannot be typed, or have too many values.
+    """
+    model = target.bundle.model
+    space = model.input_space
+    if not KINDS[space.kind].can_be_typed:
         return []
-
-    def listed(prefix: str, names: Sequence[str], encoding: object) -> list[Input]:
-        known = (
-            dict(zip(encoding.names, encoding.categories, strict=True))
-            if isinstance(encoding, Schema)
-            else {}
-        )
-        return [
-            Input(
-                prefix + name, name, list(map(as_text, known.get(name) or ())) or None
-            )
-            for name in names
-        ]
-
-    term = model.covariates
-    return listed(_ENTRY, wanted.names, getattr(space, "encoding", None)) + (
-        listed(_COVARIATE, term.names, term.schema) if term else []
-    )
+    wanted = space.wanted(target.names)
+    if wanted is None or len(wanted.names) > _MOST_TYPED_VALUES:
+        return []
+    fields = _inputs_for(_VALUE_PREFIX, wanted.names, getattr(space, "encoding", None))
+    covariates = model.covariates
+    if covariates:
+        fields += _inputs_for(_COVARIATE_PREFIX, covariates.names, covariates.schema)
+    return fields

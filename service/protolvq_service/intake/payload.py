@@ -18,13 +18,25 @@ from python_multipart.multipart import Field, File, FormParser, parse_options_he
 Request = TypeVar("Request", bound=BaseModel)
 Files = dict[str, Path]
 _READ_BYTES = 1 << 20
+# The `content_type` of a multipart body that has been taken apart.
 _SPLIT = "split"
+_BYTE_ORDER_MARK = b"\xef\xbb\xbf"
+# How much of a sender's file name is kept, counted from its end.
+_LONGEST_SHOWN_NAME = 200
+_LONGEST_DISK_NAME = 60
 
 
 class Payload(NamedTuple):
     """A body, as a file in a folder of its own that is deleted after the request.
 
-    Once it is split, `content` is the JSON alone. `files` are then its other parts, and `names` their senders' names.
+    Attributes
+    ----------
+    content : Path
+        The body. Once it is split, this is the JSON alone.
+    files : mapping
+        The other parts of a body that is split, by the part's name.
+    names : mapping
+        What the sender called those files, by the part's name.
     """
 
     content: Path
@@ -34,13 +46,16 @@ class Payload(NamedTuple):
 
 
 def is_multipart(content_type: str) -> bool:
+    """Tell whether a Content-Type is multipart, in any letter case."""
     return content_type[:10].lower() == "multipart/"
 
 
 def parse_json(kind: type[Request], content: bytes, whole: str = "body") -> Request:
+    """Read JSON as a request of this kind. A refusal calls the content `whole`."""
     try:
-        # Windows editors put a byte order mark in front, which RFC 8259 lets a parser ignore.
-        return kind.model_validate_json(content.removeprefix(b"\xef\xbb\xbf"))
+        # Windows editors put a byte order mark in front, which RFC 8259 lets a parser
+        # ignore.
+        return kind.model_validate_json(content.removeprefix(_BYTE_ORDER_MARK))
     except ValidationError as error:
         raise as_refusal(error, whole) from None
 
@@ -49,68 +64,79 @@ def _text(raw: bytes | None) -> str:
     return (raw or b"").decode(errors="replace")
 
 
+def _harmless(file_name: str) -> str:
+    """Reduce a sender's file name to what is safe on disk, which may be nothing."""
+    plain = re.sub(r"[^\w .+-]", "_", file_name)
+    return plain[-_LONGEST_DISK_NAME:].strip(". ")
+
+
 class _Parts:
-    """Keeps each part beside the body, under its own name. A form's further fields gather in `fields`."""
+    """Takes the parts from the multipart parser, and keeps each as a file in `folder`.
+
+    A page's form has further fields, which gather in `fields`. It also sends the inputs
+    that were left empty, as parts with neither content nor a file name.
+    """
 
     def __init__(self, folder: Path, *, is_form: bool) -> None:
-        self.folder, self.is_complete = folder, False
-        self.known = (*FILE_FIELDS, "options", *["data"] * is_form)
+        self._folder = folder
+        self._is_form = is_form
+        self._file_parts = [*FILE_FIELDS, "options"]
+        if is_form:
+            self._file_parts.append("data")
         self.files: Files = {}
         self.names: dict[str, str] = {}
-        self.fields: dict[str, list[str]] | None = {} if is_form else None
+        self.fields: dict[str, list[str]] = {}
+        self.is_complete = False
 
-    def _place(self, name: str, given: str = "") -> Path:
-        if name not in self.known or name in self.files:
+    def _register(self, name: str, file_name: str = "") -> Path:
+        """Note a part and its sender's name for it, and give the path for its file."""
+        if name not in self._file_parts or name in self.files:
             raise InvalidInputError(
-                f"The part {quoted(name)} is unknown or repeated. Send files as {', '.join(FILE_FIELDS)}, "
+                f"The part {quoted(name)} is unknown or repeated. "
+                f"Send files as {', '.join(FILE_FIELDS)}, "
                 "and all other fields as JSON in the part options."
             )
-        given = given.replace("\\", "/").rpartition("/")[2]
-        if given and name not in (given, "options"):
-            self.names[name] = "".join(filter(str.isprintable, given))[-200:]
-        if name not in (*KINDS, "data"):
-            return self.files.setdefault(name, self.folder / name)
-        # A file of one object, such as a spectrum, gives it its name. Only harmless letters of that name are used.
-        (self.folder / name).mkdir()
-        return self.files.setdefault(
-            name,
-            self.folder
-            / name
-            / (re.sub(r"[^\w .+-]", "_", given)[-60:].strip(". ") or name),
-        )
+        base_name = file_name.replace("\\", "/").rpartition("/")[2]
+        if base_name and name not in (base_name, "options"):
+            printable = "".join(filter(str.isprintable, base_name))
+            self.names[name] = printable[-_LONGEST_SHOWN_NAME:]
 
-    # A form sends the inputs that were left empty too, as parts with neither content nor a file name.
+        path = self._folder / name
+        if name in KINDS or name == "data":
+            # A file of one object, such as a spectrum, gives that object its name.
+            path.mkdir()
+            path /= _harmless(base_name) or name
+        self.files[name] = path
+        return path
+
     def add_field(self, part: Field) -> None:
+        """Take a part that has no file name."""
         name = _text(part.field_name)
-        if self.fields is not None and name not in self.known:
+        if self._is_form and name not in self._file_parts:
             self.fields.setdefault(name, []).append(_text(part.value))
         elif part.value:
-            self._place(name).write_bytes(part.value)
+            self._register(name).write_bytes(part.value)
 
     def add_file(self, part: File) -> None:
+        """Take a part that the parser has written to a temporary file, unless empty."""
         with closing(part):
+            name = _text(part.field_name)
+            file_name = _text(part.file_name)
             if part.size:
-                Path(os.fsdecode(part.actual_file_name or b"")).rename(
-                    self._place(_text(part.field_name), _text(part.file_name))
-                )
+                temporary = Path(os.fsdecode(part.actual_file_name or b""))
+                temporary.rename(self._register(name, file_name))
             elif part.file_name:
-                self._place(_text(part.field_name), _text(part.file_name)).touch()
+                self._register(name, file_name).touch()
 
     def end(self) -> None:
+        """Note that the closing boundary has come."""
         self.is_complete = True
 
 
-def split(
-    payload: Payload, *, is_form: bool = False
-) -> tuple[Payload, dict[str, list[str]]]:
-    """Take a multipart body apart. Also gives the fields of a page's form."""
-    body, content_type = payload[:2]
-    if not is_multipart(content_type):
-        return payload, {}
-    parts, boundary = (
-        _Parts(body.parent, is_form=is_form),
-        parse_options_header(content_type)[1].get(b"boundary"),
-    )
+def _read_parts(body: Path, content_type: str, *, is_form: bool) -> _Parts:
+    """Parse a multipart body, and leave its parts as files beside it."""
+    parts = _Parts(body.parent, is_form=is_form)
+    _, parameters = parse_options_header(content_type)
     config = {
         "UPLOAD_DIR": str(body.parent),
         "UPLOAD_DELETE_TMP": False,
@@ -119,16 +145,17 @@ def split(
     try:
         parser = FormParser(
             "multipart/form-data",
-            parts.add_field,
-            parts.add_file,
-            parts.end,
-            boundary,
+            on_field=parts.add_field,
+            on_file=parts.add_file,
+            on_end=parts.end,
+            boundary=parameters.get(b"boundary"),
             config=config,
         )
         with body.open("rb") as source:
             while chunk := source.read(_READ_BYTES):
                 parser.write(chunk)
     except FormParserError as error:
+        # The parser wraps the disk's errors, which are no fault of the body.
         if isinstance(error.__context__, OSError):
             raise error.__context__ from None
         raise InvalidInputError(
@@ -138,20 +165,35 @@ def split(
         raise InvalidInputError(
             "body: the multipart/form-data is cut short, or its boundary is wrong."
         )
-    options = parts.files.pop("options", None)
-    body.write_bytes((options and options.read_bytes().strip()) or b"{}")
-    return Payload(body, _SPLIT, parts.files, parts.names), parts.fields or {}
+    return parts
+
+
+def split(
+    payload: Payload, *, is_form: bool = False
+) -> tuple[Payload, dict[str, list[str]]]:
+    """Take a multipart body apart, and leave any other as it is.
+
+    Also give the fields of a page's form.
+    """
+    if not is_multipart(payload.content_type):
+        return payload, {}
+    body = payload.content
+    parts = _read_parts(body, payload.content_type, is_form=is_form)
+    options_file = parts.files.pop("options", None)
+    options = options_file.read_bytes().strip() if options_file else b""
+    body.write_bytes(options or b"{}")
+    return Payload(body, _SPLIT, parts.files, parts.names), parts.fields
 
 
 def open_payload(kind: type[Request], payload: Payload) -> tuple[Request, Files]:
     """Read a body as a request of this kind, and the files that came with it."""
-    content, content_type, files, _ = split(payload)[0]
-    request = parse_json(
-        kind, content.read_bytes(), "options" if content_type == _SPLIT else "body"
-    )
-    for name in files:
+    payload, _ = split(payload)
+    whole = "options" if payload.content_type == _SPLIT else "body"
+    request = parse_json(kind, payload.content.read_bytes(), whole)
+    for name in payload.files:
         if name not in kind.model_fields or getattr(request, name) is not None:
             raise InvalidInputError(
-                f"{name}: this part is not used here, or is also given in options. Leave one out."
+                f"{name}: this part is not used here, or is also given in options. "
+                "Leave one out."
             )
-    return request, dict(files)
+    return request, dict(payload.files)

@@ -26,13 +26,26 @@ Datatype = Literal[
     "FP64", "FP32", "FP16", "BF16", "INT64", "INT32", "INT16", "INT8",
     "UINT64", "UINT32", "UINT16", "UINT8", "BOOL", "BYTES",
 ]  # fmt: skip
-# numpy has no BF16, which is the upper half of an FP32.
-_DTYPES = {"BOOL": "?", "BF16": "<u2"} | {
-    f"{name}{bits}": f"<{code}{bits // 8}"
-    for name, code in (("FP", "f"), ("INT", "i"), ("UINT", "u"))
-    for bits in (8, 16, 32, 64)
+# numpy's type for each of those in binary data, which is little-endian.
+_DTYPES = {
+    "FP64": "<f8",
+    "FP32": "<f4",
+    "FP16": "<f2",
+    # numpy has no BF16, which is the upper half of an FP32.
+    "BF16": "<u2",
+    "INT64": "<i8",
+    "INT32": "<i4",
+    "INT16": "<i2",
+    "INT8": "<i1",
+    "UINT64": "<u8",
+    "UINT32": "<u4",
+    "UINT16": "<u2",
+    "UINT8": "<u1",
+    "BOOL": "?",
 }
-# A tensor cannot mix types, so each of these rows travels as the text of a JSON object.
+# In binary data, each string is preceded by its length in this many bytes.
+_LENGTH_BYTES = 4
+# A tensor cannot mix types, so each row of these travels as the text of a JSON object.
 JSON_ROWS = (
     "covariates",
     *(name for name, entry in KINDS.items() if entry.tensor == "json"),
@@ -116,22 +129,24 @@ class Inference(NamedTuple):
     id: str | None
 
 
-def _strings(raw: bytes) -> list[str]:
-    """Each is preceded by its length, in four bytes."""
-    strings, at = [], 0
-    while at < len(raw):
-        end = at + 4 + int.from_bytes(raw[at : at + 4], "little")
+def _decode_strings(raw: bytes) -> list[str]:
+    """Read the strings of a binary tensor."""
+    strings = []
+    offset = 0
+    while offset < len(raw):
+        start = offset + _LENGTH_BYTES
+        end = start + int.from_bytes(raw[offset:start], "little")
         if end > len(raw):
             raise ValueError
-        strings.append(raw[at + 4 : end].decode())
-        at = end
+        strings.append(raw[start:end].decode())
+        offset = end
     return strings
 
 
 def _texts(tensor: InputTensor, raw: bytes | None) -> np.ndarray:
-    texts = np.array(tensor.data if raw is None else _strings(raw), object).reshape(
-        tensor.shape
-    )
+    """Give a tensor of strings, or of the JSON objects that they spell."""
+    cells = tensor.data if raw is None else _decode_strings(raw)
+    texts = np.array(cells, object).reshape(tensor.shape)
     if tensor.name == "columns" or tensor.shape[1:] == [1]:
         texts = texts.ravel()
     if tensor.name in JSON_ROWS and texts.ndim == 1:
@@ -140,60 +155,60 @@ def _texts(tensor: InputTensor, raw: bytes | None) -> np.ndarray:
 
 
 def _numbers(tensor: InputTensor, raw: bytes | None) -> np.ndarray:
+    """Give a tensor of numbers, with at least two dimensions."""
     if raw is not None:
         values = np.frombuffer(raw, _DTYPES[tensor.datatype])
-        values = (
-            (values.astype("<u4") << 16).view("<f4")
-            if tensor.datatype == "BF16"
-            else values
-        )
+        if tensor.datatype == "BF16":
+            values = (values.astype("<u4") << 16).view("<f4")
     else:
         values = np.array(tensor.data)
-        # Cells of mixed types, such as numbers and null, are checked as the query's are.
-        if values.dtype.kind not in ("b" if tensor.datatype == "BOOL" else "fiuO"):
+        # Cells of mixed types ("O"), such as numbers and null, are checked later, as
+        # the query's are.
+        allowed_kinds = "b" if tensor.datatype == "BOOL" else "fiuO"
+        if values.dtype.kind not in allowed_kinds:
             raise ValueError
-    return np.atleast_2d(
-        (values.astype(np.uint8) if values.dtype == bool else values).reshape(
-            tensor.shape
-        )
-    )
+    if values.dtype == bool:
+        values = values.astype(np.uint8)
+    return np.atleast_2d(values.reshape(tensor.shape))
 
 
 def _rows(tensor: InputTensor, raw: bytes | None) -> object:
-    is_text = tensor.datatype == "BYTES" or tensor.name == "columns"
+    """Give a tensor as nested lists, from its binary data `raw` or else its JSON."""
     try:
-        return (_texts if is_text else _numbers)(tensor, raw).tolist()
+        if tensor.datatype == "BYTES" or tensor.name == "columns":
+            return _texts(tensor, raw).tolist()
+        return _numbers(tensor, raw).tolist()
     except ValueError:
-        hint = (
-            " Send each row as the text of a JSON object."
-            if tensor.name in JSON_ROWS
-            else ""
-        )
+        hint = ""
+        if tensor.name in JSON_ROWS:
+            hint = " Send each row as the text of a JSON object."
         raise InvalidInputError(
-            f"inputs: the data of {tensor.name} does not fit its datatype and its shape {tensor.shape}.{hint}"
+            f"inputs: the data of {tensor.name} does not fit its datatype and its "
+            f"shape {tensor.shape}.{hint}"
         ) from None
 
 
 def read_inference(content: bytes, header_length: int | None) -> Inference:
-    """Read a body. With the binary extension, tensors follow the first `header_length` bytes."""
-    request, at = (
-        parse_json(InferenceRequest, content[:header_length]),
-        header_length or len(content),
-    )
+    """Read the body of an inference request.
+
+    With the binary extension, the first `header_length` bytes are JSON, and the
+    tensors' data follows.
+    """
+    request = parse_json(InferenceRequest, content[:header_length])
+    offset = header_length or len(content)
     fields = request.parameters.as_fields() if request.parameters else {}
     for tensor in request.inputs:
-        size = tensor.parameters.binary_data_size if tensor.parameters else None
         if tensor.name in fields:
             raise InvalidInputError(f"inputs: {tensor.name} is given twice.")
-        fields[tensor.name] = _rows(
-            tensor, None if size is None else content[at : at + size]
-        )
-        at += size or 0
+        size = tensor.parameters.binary_data_size if tensor.parameters else None
+        if size is None:
+            fields[tensor.name] = _rows(tensor, raw=None)
+        else:
+            fields[tensor.name] = _rows(tensor, raw=content[offset : offset + size])
+            offset += size
     try:
-        return Inference(
-            Query.model_validate(fields),
-            [each.name for each in request.outputs or ()],
-            request.id,
-        )
+        query = Query.model_validate(fields)
     except ValidationError as error:
         raise as_refusal(error) from None
+    outputs = [output.name for output in request.outputs or ()]
+    return Inference(query, outputs, request.id)

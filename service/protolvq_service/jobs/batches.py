@@ -2,27 +2,37 @@
 
 import hashlib
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Literal
 
 import orjson
 from protolvq.answering.query import Target
+from protolvq.answering.reply import Plain
 from protolvq.runtime.context import Progress
-from protolvq.workflows.batches import Batch
+from protolvq.workflows.batches import Batch, Chunk
 from pydantic import BaseModel
 
-from protolvq_service.intake.answers import around_predictions
+from protolvq_service.intake.answers import around_predictions, array_items
 from protolvq_service.intake.payload import Payload, parse_json
 from protolvq_service.schemas.csv_text import as_csv, prediction_rows
 from protolvq_service.schemas.requests import PredictRequest
 from protolvq_service.store import Store
-from protolvq_service.store.entries import as_entries
+from protolvq_service.store.entries import Entry, as_entries
 from protolvq_service.store.job_records import input_folder, result_folder
 from protolvq_service.store.registry import Ref
 from protolvq_service.store.storage import Storage
 
 
 class StoredBatch(BaseModel):
-    """A queued batch outlives upgrades, so this is a stored format. `files` has each part's name and size."""
+    """What a queued batch needs besides its request.
+
+    It outlives upgrades, so this is a stored format.
+
+    Attributes
+    ----------
+    files : dict
+        For each uploaded part, its file's name and size.
+    """
 
     format_version: Literal[1] = 1
     model: str
@@ -32,12 +42,15 @@ class StoredBatch(BaseModel):
 
 
 def save_batch(storage: Storage, job_id: str, payload: Payload, target: Target) -> str:
-    """Store a payload that has been split. Gives a digest of all that it asks."""
-    folder, digest = input_folder(job_id), hashlib.sha256()
-    for name, path in {"request": payload.content, **payload.files}.items():
+    """Store a payload that has been split, and give a digest of all that it asks."""
+    folder = input_folder(job_id)
+    digest = hashlib.sha256()
+    parts = {"request": payload.content, **payload.files}
+    for name, path in parts.items():
         storage.put_file(f"{folder}/{name}", path)
         with path.open("rb") as file:
-            digest.update(name.encode() + hashlib.file_digest(file, "sha256").digest())
+            file_digest = hashlib.file_digest(file, "sha256").digest()
+        digest.update(name.encode() + file_digest)
     files = {
         name: (path.name, path.stat().st_size) for name, path in payload.files.items()
     }
@@ -51,61 +64,79 @@ def save_batch(storage: Storage, job_id: str, payload: Payload, target: Target) 
     return digest.hexdigest()
 
 
+def _fetch_files(
+    storage: Storage, job_id: str, stored: StoredBatch, scratch: Path
+) -> dict[str, Path]:
+    """Copy a batch's uploads from the storage into the folder `scratch`."""
+    files = {}
+    for name, (file_name, size) in stored.files.items():
+        path = scratch / name / file_name
+        path.parent.mkdir()
+        storage.get_file(f"{input_folder(job_id)}/{name}", size, path)
+        files[name] = path
+    return files
+
+
+def _log_entries(
+    store: Store, job_id: str, request_id: str, chunk: Chunk, rows: list[Plain]
+) -> list[Entry]:
+    """Give a chunk's entries for the prediction log, if that is on at this moment."""
+    ref = chunk.answers.target.ref
+    if not store.registry.resolve(Ref.parse(ref)).is_logged:
+        return []
+    bins = chunk.answers.drift_bins()
+    return as_entries(ref, rows, bins, request_id, has_ids=chunk.has_ids, batch=job_id)
+
+
 def run_batch(store: Store, job_id: str, progress: Progress) -> list[str]:
-    """Answer a batch, and give its warnings. A second run goes on from the last part that was committed."""
-    storage, source, results = (
-        store.storage,
-        input_folder(job_id),
-        result_folder(job_id),
-    )
-    stored = StoredBatch.model_validate_json(storage.get(f"{source}/batch.json"))
+    """Answer a batch, and give its warnings.
+
+    Each chunk's answers are stored as one part of the result. A second run goes on from
+    the last part that was committed.
+    """
+    storage = store.storage
+    inputs = input_folder(job_id)
+    results = result_folder(job_id)
+    stored = StoredBatch.model_validate_json(storage.get(f"{inputs}/batch.json"))
     version, bundle = store.models.find(Ref.parse(stored.model))
     target = Target(bundle, version.ref, stored.pinned, stored.shows_cases)
-    query = parse_json(PredictRequest, storage.get(f"{source}/request"))
-    done, request_id = store.jobs.parts_done(job_id)
-    with store.scratch.folder() as folder:
-        files = {name: folder / name / file for name, (file, _) in stored.files.items()}
-        for name, path in files.items():
-            path.parent.mkdir()
-            storage.get_file(f"{source}/{name}", stored.files[name][1], path)
-        batch = Batch(query, target, files, store.settings.training_limits, folder)
-        for number, (answers, share, has_ids) in enumerate(batch):
-            progress(share, "predicting")
-            if number < done:
+    query = parse_json(PredictRequest, storage.get(f"{inputs}/request"))
+    n_done, request_id = store.jobs.parts_done(job_id)
+
+    with store.scratch.folder() as scratch:
+        files = _fetch_files(storage, job_id, stored, scratch)
+        batch = Batch(query, target, files, store.settings.training_limits, scratch)
+        for number, chunk in enumerate(batch):
+            progress(chunk.share, "predicting")
+            if number < n_done:
                 continue
-            rows, logged = (
-                answers.rows(0, len(answers.dissimilarities), explained=query.entries),
-                [],
-            )
+            n_rows = len(chunk.answers.dissimilarities)
+            rows = chunk.answers.rows(0, n_rows, explained=query.entries)
             storage.put(f"{results}/{number}.json", orjson.dumps(rows))
-            if store.registry.resolve(Ref.parse(stored.model)).is_logged:
-                logged = as_entries(
-                    target.ref,
-                    rows,
-                    answers.drift_bins(),
-                    request_id,
-                    has_ids=has_ids,
-                    batch=job_id,
-                )
-            store.jobs.commit_part(job_id, number, logged)
+            store.jobs.commit_part(
+                job_id, number, _log_entries(store, job_id, request_id, chunk, rows)
+            )
+
     outline = batch.outline()
     storage.put(f"{results}/reply.json", orjson.dumps(outline))
     return list(outline["warnings"])
 
 
-def result(store: Store, job_id: str, *, as_table: bool) -> Iterator[bytes]:
+def read_batch_result(store: Store, job_id: str, *, as_table: bool) -> Iterator[bytes]:
     """Give a finished batch's reply piece by piece, as JSON or as CSV."""
-    folder, count = result_folder(job_id), store.jobs.parts_done(job_id)[0]
+    folder = result_folder(job_id)
+    n_parts, _ = store.jobs.parts_done(job_id)
     outline = orjson.loads(store.storage.get(f"{folder}/reply.json"))
     head, tail = around_predictions(outline)
     yield b"" if as_table else head
-    for number in range(count):
+    for number in range(n_parts):
+        is_first = number == 0
         part = store.storage.get(f"{folder}/{number}.json")
         if as_table:
             header, rows = prediction_rows(
                 outline | {"predictions": orjson.loads(part)}
             )
-            yield as_csv(None if number else header, rows).encode()
+            yield as_csv(header if is_first else None, rows).encode()
         else:
-            yield (b"," if number else b"") + part[1:-1]
+            yield array_items(part, is_first=is_first)
     yield b"" if as_table else tail

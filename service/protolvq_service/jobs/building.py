@@ -16,10 +16,12 @@ from protolvq_service.store.storage import Storage
 
 
 def warm_up() -> None:
-    """Start numba and load the commonest kernels, so that the first job does not wait for that."""
+    """Start numba and load the commonest kernels, ahead of the first job."""
     import_module("sklearn.cluster")
-    line = np.arange(4.0)
-    cohort = matrix_cohort(np.abs(line[:, None] - line), np.array([0, 0, 1, 1]), "ab")
+    # Four points on a line, in two classes.
+    points = np.arange(4.0)
+    distances = np.abs(points[:, None] - points)
+    cohort = matrix_cohort(distances, np.array([0, 0, 1, 1]), "ab")
     train(cohort, Recipe("auto", PanelParams()), Runtime())
 
 

@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -28,66 +29,124 @@ from protolvq_service.store import Store
 from protolvq_service.store.prediction_log import DAY, Window
 from protolvq_service.store.registry import Ref
 
-_MOST_FOR_DRIFT, _MOST_OUTCOMES, _MOST_PERIODS = 5000, 50_000, 400
+# Beyond about this many entries, drift and outcomes are judged on a sample.
+_MOST_FOR_DRIFT = 5000
+_MOST_OUTCOMES = 50_000
+_MOST_PERIODS = 400
+_MONTHS_IN = {"month": 1, "quarter": 3, "year": 12}
+_MOST_DAYS_IN = {"day": 1, "week": 7, "month": 31, "quarter": 92, "year": 366}
+
 _WATCHED_DAYS = 30
-# A window that slides is looked at far more often than twelve times a year, though the looks overlap.
+# How many tests the watch corrects for. A window that slides is looked at far more
+# often than twelve times a year, though the looks overlap.
 _LOOKS = 100
-_SECONDS_BETWEEN_CHECKS = 5
+# The watch's period is this many times as long as its last check took, within these
+# bounds. So however large the logs, it takes a small part of the worker's time.
+_PERIOD_PER_CHECK_SECOND = 20
+_SHORTEST_PERIOD_SECONDS = 5
+_LONGEST_PERIOD_SECONDS = 600
 
 
-def _logged(
+def _as_logged(
     bundle: Bundle, rows: Sequence[sa.Row[*tuple[Any, ...]]], bins: Sequence[bytes] = ()
 ) -> Logged:
+    """Turn rows of the log into arrays."""
     classes = bundle.model.classes
-    shares = [
-        list(orjson.loads(row.answer)["responsibilities"].values()) for row in rows
-    ]
-    codes = {name: code for code, name in enumerate(classes)}
-    width = len(bundle.evidence.reference.names) if bundle.evidence.reference else 0
+    code_of = {name: code for code, name in enumerate(classes)}
+    reference = bundle.evidence.reference
+    n_signals = len(reference.names) if reference else 0
+    answers = (orjson.loads(row.answer) for row in rows)
+    shares = [list(answer["responsibilities"].values()) for answer in answers]
+    flat_bins = np.frombuffer(b"".join(bins), np.uint8)
     return Logged(
-        np.array(shares).reshape(len(rows), len(classes)),
-        np.array([row.reason == "outlier" for row in rows], bool),
-        np.frombuffer(b"".join(bins), np.uint8).reshape(len(bins), width),
-        np.array([codes.get(row.label, -1) for row in rows], np.int64),
+        responsibilities=np.array(shares).reshape(len(rows), len(classes)),
+        outlier=np.array([row.reason == "outlier" for row in rows], bool),
+        bins=flat_bins.reshape(len(bins), n_signals),
+        truth=np.array([code_of.get(row.label, -1) for row in rows], np.int64),
     )
 
 
-def _sample(store: Store, bundle: Bundle, window: Window, count: int) -> Logged:
-    """One sample that was sent again and again must not pass for many."""
-    rows = (
-        row
-        for row in store.log.sample(window, count, _MOST_FOR_DRIFT)
-        if row.reason != "incomplete"
-    )
-    distinct = {
-        place if row.object_id is None else (row.object_id, row.bins or row.answer): row
-        for place, row in enumerate(rows)
-    }
-    return _logged(
-        bundle, list(distinct.values()), [row.bins for row in distinct.values()]
-    )
+def _drift_sample(store: Store, bundle: Bundle, window: Window, count: int) -> Logged:
+    """Sample the complete answers among a window's `count` entries.
+
+    An object that was sent again and again with the same data counts once.
+    """
+    distinct: dict[object, sa.Row[*tuple[Any, ...]]] = {}
+    for position, row in enumerate(store.log.sample(window, count, _MOST_FOR_DRIFT)):
+        if row.reason == "incomplete":
+            continue
+        if row.object_id is None:
+            distinct[position] = row
+        else:
+            distinct[row.object_id, row.bins or row.answer] = row
+    rows = list(distinct.values())
+    return _as_logged(bundle, rows, bins=[row.bins for row in rows])
 
 
 def _period_start(moment: datetime, period: PeriodName) -> datetime:
+    """Give the start of the calendar period that holds this moment."""
     day = moment.replace(hour=0, minute=0, second=0, microsecond=0)
-    if period in ("day", "week"):
-        return day - timedelta(days=day.weekday() * (period == "week"))
-    months = {"month": 1, "quarter": 3, "year": 12}[period]
-    return day.replace(month=day.month - (day.month - 1) % months, day=1)
+    if period == "day":
+        return day
+    if period == "week":
+        return day - timedelta(days=day.weekday())
+    months_into_period = (day.month - 1) % _MONTHS_IN[period]
+    return day.replace(month=day.month - months_into_period, day=1)
 
 
-def _edges(first: float, last: float, period: PeriodName) -> list[datetime]:
-    longest = timedelta(
-        days={"day": 1, "week": 7, "month": 31, "quarter": 92, "year": 366}[period]
-    )
+def _period_edges(first: float, last: float, period: PeriodName) -> list[datetime]:
+    """Give the edges of the calendar periods that cover these two times."""
+    # From a period's start, this step always lands within the next period.
+    step = timedelta(days=_MOST_DAYS_IN[period])
     edges = [_period_start(datetime.fromtimestamp(first, UTC), period)]
     while edges[-1].timestamp() <= last:
-        edges.append(_period_start(edges[-1] + longest, period))
+        edges.append(_period_start(edges[-1] + step, period))
         if len(edges) > _MOST_PERIODS + 1:
             raise InvalidInputError(
-                f"period: that makes more than {_MOST_PERIODS}. Choose a longer one, or set since."
+                f"period: that makes more than {_MOST_PERIODS}. "
+                "Choose a longer one, or set since."
             )
     return edges
+
+
+def _sum_up(
+    store: Store,
+    bundle: Bundle,
+    window: Window,
+    *,
+    whole: Window,
+    span: tuple[datetime | None, datetime | None],
+    looks: int,
+) -> Period:
+    """Give the figures of one `window` within the `whole`, labelled with `span`."""
+    n_entries, n_unclassified = store.log.counts(window)
+    sample = _drift_sample(store, bundle, window, n_entries)
+    n_outcomes, rows = store.log.with_outcomes(
+        window, whole, bundle.model.classes, _MOST_OUTCOMES
+    )
+    outcomes = outcome_figures(bundle, n_outcomes, _as_logged(bundle, rows), sample)
+    counts = (n_entries, n_unclassified)
+    return period_figures(bundle, span, counts, sample, outcomes, looks)
+
+
+def _validated(store: Store, pinned: Ref) -> Validated | None:
+    """Give what validation showed: at the version's threshold, where that is known."""
+    report = store.registry.report(pinned)
+    if not report:
+        return None
+    return Validated.model_validate(dict(report) | dict(report.at_threshold or ()))
+
+
+def _warnings(
+    name: str, total: Period, validated: Validated | None, *, is_logged: bool
+) -> list[str]:
+    warnings = []
+    if total.drift.detected:
+        warnings.append(total.drift.statement)
+    warnings += shortfalls(total.outcomes.report, validated)
+    if not is_logged:
+        warnings.append(f"The log of {name} is off, so new answers are not counted.")
+    return warnings + total.outcomes.warnings
 
 
 def monitor(
@@ -97,98 +156,81 @@ def monitor(
     until: datetime | None,
     period: PeriodName,
 ) -> Monitor:
-    """Sum up a version's log."""
-    (version, bundle), log = store.models.find(ref), store.log
-    start = max(since.timestamp() if since else 0, log.kept_since(ref.name))
+    """Sum up a version's log, in all and for each calendar period."""
+    version, bundle = store.models.find(ref)
+    number = int(version.ref.partition(":")[2])
+    start = max(since.timestamp() if since else 0, store.log.kept_since(ref.name))
     end = until.timestamp() if until else math.inf
-    whole = Window(ref.name, int(version.ref.partition(":")[2]), start, end)
-    edges = _edges(*ends, period) if (ends := log.ends(whole)) else []
+    whole = Window(ref.name, number, start, end)
+    time_range = store.log.time_range(whole)
+    edges = _period_edges(*time_range, period) if time_range else []
+    sum_up = partial(_sum_up, store, bundle, whole=whole, looks=len(edges))
 
-    def figures(
-        window: Window, span: tuple[datetime | None, datetime | None]
-    ) -> Period:
-        counts = log.counts(window)
-        some = _sample(store, bundle, window, counts[0])
-        count, rows = log.with_outcomes(
-            window, whole, bundle.model.classes, _MOST_OUTCOMES
+    periods = []
+    for first, last in pairwise(edges):
+        window = whole._replace(
+            since=max(start, first.timestamp()), until=min(end, last.timestamp())
         )
-        known = outcome_figures(bundle, count, _logged(bundle, rows), some)
-        return period_figures(bundle, span, counts, some, known, len(edges))
+        periods.append(sum_up(window, span=(first, last)))
+    if len(periods) == 1:
+        total = periods[0].model_copy(update={"since": since, "until": until})
+    else:
+        total = sum_up(whole, span=(since, until))
 
-    periods = [
-        figures(
-            whole._replace(
-                since=max(start, first.timestamp()), until=min(end, last.timestamp())
-            ),
-            (first, last),
-        )
-        for first, last in pairwise(edges)
-    ]
-    total = (
-        periods[0].model_copy(update={"since": since, "until": until})
-        if len(periods) == 1
-        else figures(whole, (since, until))
-    )
     # Months without drift would hide what has only just begun.
     if periods and periods[-1].drift.detected and not total.drift.detected:
-        total.drift = periods[-1].drift.model_copy(
-            update={"statement": f"In the last {period}: {periods[-1].drift.statement}"}
-        )
-    report = store.registry.report(Ref.parse(version.ref))
-    validated = (
-        Validated.model_validate(dict(report) | dict(report.at_threshold or ()))
-        if report
-        else None
-    )
-    warnings = [total.drift.statement] * total.drift.detected + shortfalls(
-        total.outcomes.report, validated
-    )
-    warnings += [f"The log of {ref.name} is off, so new answers are not counted."] * (
-        not version.is_logged
-    )
+        latest = periods[-1].drift
+        statement = f"In the last {period}: {latest.statement}"
+        total.drift = latest.model_copy(update={"statement": statement})
+
+    validated = _validated(store, Ref.parse(version.ref))
     return Monitor(
-        model=version.ref, logging=version.is_logged, period=period, periods=periods, validation=validated,
-        warnings=warnings + total.outcomes.warnings, **dict(total),
-    )  # fmt: skip
+        model=version.ref,
+        logging=version.is_logged,
+        period=period,
+        periods=periods,
+        validation=validated,
+        warnings=_warnings(ref.name, total, validated, is_logged=version.is_logged),
+        **dict(total),
+    )
 
 
 class DriftWatch:
-    """A chore: judges the last 30 days of each logged version, whenever those have changed."""
+    """A routine that tests the last 30 days of each logged version for drift."""
 
     def __init__(self, store: Store) -> None:
-        self._store, self._next_at, self._seen = (
-            store,
-            0.0,
-            dict[tuple[str, int], object](),
-        )
+        self._store = store
+        self._next_check_at = 0.0
+        # For each version, the times of the first and last entry at its last test.
+        self._tested: dict[tuple[str, int], tuple[float, float] | None] = {}
+
+    def _test(self, window: Window) -> None:
+        store = self._store
+        _, bundle = store.models.find(Ref(window.name, window.version))
+        n_entries, _ = store.log.counts(window)
+        sample = _drift_sample(store, bundle, window, n_entries)
+        result = drift(bundle, sample.responsibilities, sample.bins, _LOOKS)
+        store.log.note_drift(window.name, window.version, result)
 
     def check(self) -> None:
-        """Judge now."""
-        store = self._store
-        for name, number in store.log.versions():
-            window = Window(
-                name,
-                number,
-                max(time.time() - _WATCHED_DAYS * DAY, store.log.kept_since(name)),
-                math.inf,
-            )
-            if (ends := store.log.ends(window)) != self._seen.get(
-                (name, number), False
-            ):
-                with suppress(NotFoundError, DamagedModelError):
-                    bundle = store.models.find(Ref(name, number))[1]
-                    some = _sample(store, bundle, window, store.log.counts(window)[0])
-                    store.log.note_drift(
-                        name,
-                        number,
-                        drift(bundle, some.responsibilities, some.bins, _LOOKS),
-                    )
-                self._seen[name, number] = ends
+        """Test the versions whose last 30 days have changed since their last test."""
+        log = self._store.log
+        for name, number in log.versions():
+            since = max(time.time() - _WATCHED_DAYS * DAY, log.kept_since(name))
+            window = Window(name, number, since, until=math.inf)
+            time_range = log.time_range(window)
+            key = (name, number)
+            if key in self._tested and self._tested[key] == time_range:
+                continue
+            with suppress(NotFoundError, DamagedModelError):
+                self._test(window)
+            self._tested[key] = time_range
 
     def __call__(self) -> None:
-        if (started := time.monotonic()) >= self._next_at:
-            self.check()
-            # However large the logs, this takes a small part of the worker's time.
-            self._next_at = started + max(
-                _SECONDS_BETWEEN_CHECKS, min(20 * (time.monotonic() - started), 600)
-            )
+        started = time.monotonic()
+        if started < self._next_check_at:
+            return
+        self.check()
+        duration = time.monotonic() - started
+        period = min(_PERIOD_PER_CHECK_SECOND * duration, _LONGEST_PERIOD_SECONDS)
+        self._next_check_at = started + max(_SHORTEST_PERIOD_SECONDS, period)

@@ -1,4 +1,7 @@
-"""What the worker's child process runs. The worker imports this too, so the heavy modules load inside the calls."""
+"""What the worker's child process runs.
+
+The worker imports this too, so the heavy modules load inside the calls.
+"""
 
 import time
 from functools import cache
@@ -12,6 +15,9 @@ from protolvq_service.store import Store
 from protolvq_service.store.artefacts import Artefact
 
 _SECONDS_BETWEEN_REPORTS = 0.25
+# A job shows no more progress than this until it has ended.
+_MOST_PROGRESS = 0.99
+_PROGRESS_DECIMALS = 4
 
 
 def prepare() -> None:
@@ -26,13 +32,14 @@ store_for = cache(Store)
 
 
 def _throttled_progress() -> Progress:
+    """Give a callback that passes progress on to the worker, but not too often."""
     last_report = time.monotonic()
 
     def report(fraction: float, stage: str) -> None:
         nonlocal last_report
         if time.monotonic() - last_report > _SECONDS_BETWEEN_REPORTS:
             last_report = time.monotonic()
-            report_progress(round(0.99 * fraction, 4), stage)
+            report_progress(round(_MOST_PROGRESS * fraction, _PROGRESS_DECIMALS), stage)
 
     return report
 
@@ -42,11 +49,9 @@ def train(settings: Settings, job_id: str) -> Artefact:
     from protolvq_service.jobs.building import build_stored
 
     with threads(settings.job_threads) as pool:
-        return build_stored(
-            store_for(settings).storage,
-            job_id,
-            Runtime(pool=pool, progress=_throttled_progress()),
-        )
+        storage = store_for(settings).storage
+        runtime = Runtime(pool=pool, progress=_throttled_progress())
+        return build_stored(storage, job_id, runtime)
 
 
 def predict(settings: Settings, job_id: str) -> list[str]:

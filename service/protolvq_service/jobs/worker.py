@@ -1,4 +1,7 @@
-"""The worker: takes jobs from the queue, runs them in a child process, and adopts the jobs of dead workers."""
+"""The worker: takes jobs from the queue, and runs them in a child process.
+
+It also recovers the jobs of dead workers.
+"""
 
 import asyncio
 import signal
@@ -7,7 +10,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import TypeVar
+from typing import TypeVar, TypeVarTuple
 
 from protolvq.errors import ProtoLVQError
 
@@ -21,8 +24,13 @@ from protolvq_service.settings import Settings
 from protolvq_service.store import Store
 from protolvq_service.store.artefacts import Artefact
 
+Arguments = TypeVarTuple("Arguments")
 Result = TypeVar("Result")
-_STORAGE_PATIENCE_SECONDS = 30
+# A job fails once the storage has been failing for this long.
+_STORAGE_TIMEOUT_SECONDS = 30
+_SECONDS_BETWEEN_RETRIES = 1
+# How soon a worker notices a signal to stop while its trainer loads.
+_LOADING_POLL_SECONDS = 0.05
 
 
 class AbandonedError(Exception):
@@ -30,31 +38,43 @@ class AbandonedError(Exception):
 
 
 class Run:
-    """One start of one job. It blocks, so it gets a thread."""
+    """One start of one job. Calling it blocks, so it gets a thread.
+
+    Attributes
+    ----------
+    abandoned : threading.Event
+        Set it to end the run at its next pause or report of progress.
+    """
 
     def __init__(
         self, store: Store, jobs_queue: queue.Queue, trainer: Child, job_id: str
     ) -> None:
-        self._store, self._queue, self._trainer, self._job_id = (
-            store,
-            jobs_queue,
-            trainer,
-            job_id,
-        )
+        self._store = store
+        self._queue = jobs_queue
+        self._trainer = trainer
+        self._job_id = job_id
         self.abandoned = threading.Event()
 
     def _pause(self) -> None:
-        if self.abandoned.wait(1):
+        """Wait before a retry, or raise `AbandonedError`."""
+        if self.abandoned.wait(_SECONDS_BETWEEN_RETRIES):
             raise AbandonedError
 
-    def _despite_outages(self, action: Callable[[], Result]) -> Result:
-        """The database is waited for without end, since not even a failure could be recorded without it."""
+    def _despite_outages(
+        self, action: Callable[[*Arguments], Result], *args: *Arguments
+    ) -> Result:
+        """Call `action(*args)`, and again for as long as an outage makes it fail.
+
+        The storage is waited for only so long. The database is waited for without end,
+        since not even a failure could be recorded without it.
+        """
         deadline = None
         while True:
             try:
-                return action()
+                return action(*args)
             except StorageError:
-                deadline = deadline or time.monotonic() + _STORAGE_PATIENCE_SECONDS
+                if deadline is None:
+                    deadline = time.monotonic() + _STORAGE_TIMEOUT_SECONDS
                 if time.monotonic() > deadline:
                     raise
             except UnavailableError:
@@ -62,25 +82,30 @@ class Run:
             self._pause()
 
     def _advance(self, fraction: float, stage: str) -> None:
+        """Note the child's progress, or raise `AbandonedError` to stop the child."""
+        if self.abandoned.is_set():
+            raise AbandonedError
         with suppress(UnavailableError):
-            if self.abandoned.is_set() or not self._store.jobs.advance(
-                self._job_id, fraction, stage
-            ):
+            is_active = self._store.jobs.advance(self._job_id, fraction, stage)
+            if not is_active:
                 raise AbandonedError
 
     def _in_child(self, task: Callable[[Settings, str], Result]) -> Result:
+        """Run a task in the child process, and start again if that is killed."""
         settings = self._store.settings
+        work = partial(task, settings, self._job_id)
         for _ in range(settings.max_job_starts):
-            # One death proves nothing: an operator's kill reaches the child a moment before the worker.
+            # One death proves nothing: an operator's kill reaches the child a moment
+            # before the worker.
             with suppress(ChildDiedError):
-                work = partial(task, settings, self._job_id)
                 return self._trainer.call(
                     work, seconds=settings.max_job_seconds, on_progress=self._advance
                 )
             self._pause()
         raise ProtoLVQError(
-            f"The job's process was killed {settings.max_job_starts} times, most likely because it ran out of "
-            "memory. Use fewer objects or float32 values, or give the worker more memory."
+            f"The job's process was killed {settings.max_job_starts} times, most "
+            "likely because it ran out of memory. Use fewer objects or float32 values, "
+            "or give the worker more memory."
         )
 
     def _publish(self, artefact: Artefact) -> None:
@@ -88,59 +113,78 @@ class Run:
             self._store.jobs.succeed(self._job_id, folder, artefact)
 
     def _fail(self, reason: str) -> None:
-        """A worker that was cut off may have lost the job to another, whose run then decides."""
+        """Fail the job if it is still this worker's, or else wait for its end.
+
+        A worker that was cut off may have lost the job to another, whose run then
+        decides.
+        """
         while not self._store.jobs.get(self._job_id).ended:
             if self._queue.running().get(self._job_id) == self._store.process:
                 self._store.jobs.fail(self._job_id, reason)
             else:
                 self._pause()
 
-    def _failure(self) -> str | None:
+    def _complete(self) -> None:
+        """Do the job's work, and record its success."""
+        jobs = self._store.jobs
+        job = self._despite_outages(jobs.get, self._job_id)
+        if job.kind == "batch":
+            warnings = self._despite_outages(self._in_child, running.predict)
+            self._despite_outages(jobs.finish_batch, self._job_id, warnings)
+        else:
+            artefact = self._despite_outages(self._in_child, running.train)
+            self._despite_outages(self._publish, artefact)
+
+    def _attempt(self) -> str | None:
+        """Complete the job, or give the reason why it failed."""
         try:
-            if (
-                self._despite_outages(lambda: self._store.jobs.get(self._job_id)).kind
-                == "batch"
-            ):
-                warnings = self._despite_outages(
-                    lambda: self._in_child(running.predict)
-                )
-                self._despite_outages(
-                    lambda: self._store.jobs.finish_batch(self._job_id, warnings)
-                )
-            else:
-                artefact = self._despite_outages(lambda: self._in_child(running.train))
-                self._despite_outages(lambda: self._publish(artefact))
+            self._complete()
         except MemoryError:
-            return "The job ran out of memory. Use fewer objects or float32 values, or raise PROTOLVQ_MAX_MEMORY_BYTES."
+            return (
+                "The job ran out of memory. Use fewer objects or float32 values, or "
+                "raise PROTOLVQ_MAX_MEMORY_BYTES."
+            )
         except TimeoutError:
             limit = self._store.settings.max_job_seconds
-            return f"The job passed the time limit of {limit:g} seconds. Ask for less, or raise PROTOLVQ_MAX_JOB_SECONDS."
+            return (
+                f"The job passed the time limit of {limit:g} seconds. "
+                "Ask for less, or raise PROTOLVQ_MAX_JOB_SECONDS."
+            )
         except ChildFaultError as error:
-            return f"The job stopped on a fault in protolvq ({error}). The worker's log shows where."
+            return (
+                f"The job stopped on a fault in protolvq ({error}). "
+                "The worker's log shows where."
+            )
         except ProtoLVQError as error:
             return str(error)
         return None
 
     def __call__(self) -> None:
-        jobs = self._store.jobs
         with suppress(AbandonedError):
-            if not self._despite_outages(lambda: jobs.start(self._job_id)):
+            is_active = self._despite_outages(self._store.jobs.start, self._job_id)
+            if not is_active:
                 return
             log("job started", job=self._job_id)
-            if (reason := self._failure()) is not None:
-                self._despite_outages(lambda: self._fail(reason))
-            log("job ended", job=self._job_id, failed=reason is not None)
+            failure = self._attempt()
+            if failure is not None:
+                self._despite_outages(self._fail, failure)
+            log("job ended", job=self._job_id, failed=failure is not None)
 
 
 class Worker:
+    """A worker process, from its start until `stopping` is set."""
+
     def __init__(self, store: Store) -> None:
-        self._store, self._queue = store, queue.Queue(store.database)
+        self._store = store
+        self._queue = queue.Queue(store.database)
         self._trainer = Child(store.settings, running.__name__)
         self._current: Run | None = None
         self.stopping = threading.Event()
 
     async def _run_job(self, job_id: str) -> None:
-        run = self._current = Run(self._store, self._queue, self._trainer, job_id)
+        """Run one job. The queue calls this, and cancels it if the job is cancelled."""
+        run = Run(self._store, self._queue, self._trainer, job_id)
+        self._current = run
         try:
             if not self.stopping.is_set():
                 await asyncio.to_thread(run)
@@ -155,67 +199,93 @@ class Worker:
             await asyncio.Event().wait()
 
     def _abandon(self) -> None:
+        """Stop the current run, without ending its job."""
         if self._current is not None:
             self._current.abandoned.set()
         self._trainer.kill()
 
-    def _reap(self) -> None:
+    def _recover_orphans(self) -> None:
+        """Queue the jobs of dead workers again."""
+        worker_of = self._queue.running()
+        living = self._store.heartbeats.living_workers()
+        orphans = {
+            job_id: worker
+            for job_id, worker in worker_of.items()
+            if worker and worker not in living
+        }
+        if not orphans:
+            return
+        log("recovering jobs of dead workers", "warning", jobs=list(orphans))
+        for job_id in orphans:
+            self._store.jobs.requeue(job_id)
+        dead_workers = set(orphans.values())
+        queue.recover(list(dead_workers))
+
+    def _clean_up(self) -> None:
+        """Recover or fail the jobs that nobody runs, and delete what is left over."""
         store = self._store
         if store.heartbeats.may_judge_others:
-            started, living = self._queue.running(), store.heartbeats.living_workers()
-            if orphans := {
-                job: owner
-                for job, owner in started.items()
-                if owner and owner not in living
-            }:
-                log("recovering jobs of dead workers", "warning", jobs=list(orphans))
-                for job_id in orphans:
-                    store.jobs.requeue(job_id)
-                queue.recover(list(set(orphans.values())))
-        for job_id in self._queue.given_up(active := store.jobs.active_ids()):
+            self._recover_orphans()
+        active = store.jobs.active_ids()
+        for job_id in self._queue.given_up(active):
             store.jobs.fail(
                 job_id,
-                f"The worker died each of the {store.settings.max_job_starts} times that it ran this job, so the job "
-                "was given up. It most likely needs more memory than the worker has.",
+                f"The worker died each of the {store.settings.max_job_starts} times "
+                "that it ran this job, so the job was given up. It most likely needs "
+                "more memory than the worker has.",
             )
         # Not at once: the worker of a cancelled job learns of that from its workflow.
-        self._queue.prune(set(active), store.heartbeats.timeout)
+        self._queue.prune(keep=set(active), seconds=store.heartbeats.timeout)
         store.tidy()
 
     def _hand_back(self) -> None:
-        """If the database is away, another worker recovers the job instead."""
+        """Return this worker's jobs to the queue, and sign off.
+
+        If the database is away, another worker recovers the jobs instead.
+        """
         with suppress(UnavailableError):
-            if own := [
-                job
-                for job, owner in self._queue.running().items()
-                if owner == self._store.process
-            ]:
-                for job_id in own:
-                    self._store.jobs.requeue(job_id)
-                self._queue.hand_back(own)
+            job_ids = [
+                job_id
+                for job_id, worker in self._queue.running().items()
+                if worker == self._store.process
+            ]
+            for job_id in job_ids:
+                self._store.jobs.requeue(job_id)
+            if job_ids:
+                self._queue.hand_back(job_ids)
             self._store.heartbeats.leave()
 
-    def run(self) -> None:
-        # A job taken while the trainer still loads would be blamed for any death in those seconds.
+    def _load_trainer(self) -> bool:
+        """Wait until the trainer has loaded. Give False if told to stop meanwhile."""
         loading = threading.Thread(target=self._trainer.wait_until_ready, daemon=True)
         loading.start()
         while loading.is_alive():
-            if self.stopping.wait(0.05):
+            if self.stopping.wait(_LOADING_POLL_SECONDS):
                 self._trainer.kill()
-                return
-        start_routines(
-            self._store, "worker", self.stopping, self._reap, DriftWatch(self._store)
-        )
-        queue.start_consuming(self._store, self._run_job)
-        log("worker started", worker=self._store.process)
+                return False
+        return True
+
+    def run(self) -> None:
+        """Take jobs until `stopping` is set, and then hand back the one under way."""
+        store = self._store
+        # A job taken while the trainer still loads would be blamed for any death in
+        # those seconds.
+        if not self._load_trainer():
+            return
+        drift_watch = DriftWatch(store)
+        start_routines(store, "worker", self.stopping, self._clean_up, drift_watch)
+        queue.start_consuming(store, self._run_job)
+        log("worker started", worker=store.process)
+
         self.stopping.wait()
         self._abandon()
         queue.stop_consuming()
         self._hand_back()
-        log("worker stopped", worker=self._store.process)
+        log("worker stopped", worker=store.process)
 
 
 def run_worker(settings: Settings) -> None:
+    """Run this process as a worker, until a signal stops it."""
     set_up_logs(settings.log_level)
     store = Store(settings)
     queue.migrate(store.database)

@@ -1,4 +1,7 @@
-"""Everything that outlives a process: the registry, jobs, keys, the logs, webhooks and stored files."""
+"""Everything that outlives a process.
+
+That is the registry, jobs, keys, the logs, webhooks and stored files.
+"""
 
 from protolvq_service.settings import Settings
 from protolvq_service.store.audit import AuditLog
@@ -18,12 +21,20 @@ from protolvq_service.store.webhooks import WebhookRecords
 
 
 class Store:
-    """One for each process. `process` is its name in heartbeats and in the queue."""
+    """One process's access to the database and the storage.
+
+    Attributes
+    ----------
+    process : str
+        This process's name in heartbeats and in the queue.
+    """
 
     def __init__(self, settings: Settings) -> None:
         settings.make_data_dir()
-        self.settings, self.process = settings, new_process_name()
-        self.database, self.storage = Database(settings), Storage(settings)
+        self.settings = settings
+        self.process = new_process_name()
+        self.database = Database(settings)
+        self.storage = Storage(settings)
         self.folders = Folders(self.database, self.storage, self.process)
         self.heartbeats = Heartbeats(
             self.database, self.process, settings.worker_timeout_seconds
@@ -40,13 +51,20 @@ class Store:
         self.scratch = Scratch(settings)
 
     def check(self) -> None:
-        """Writes, because a database that is locked, full or read-only still reads."""
+        """Raise `UnavailableError` unless the database and the storage work.
+
+        It writes, because a database that is locked, full or read-only still reads.
+        """
         with self.database.write() as connection:
             self.heartbeats.touch(connection)
         self.storage.check()
 
     def tidy(self) -> None:
-        """Delete what dead processes were writing, what an outage kept from being deleted, and what has expired."""
+        """Delete what is no longer wanted.
+
+        That is what dead processes were writing, what an outage kept from being
+        deleted, and what has expired.
+        """
         if self.heartbeats.may_judge_others:
             self.folders.disown_dead(self.heartbeats.alive)
         self.jobs.expire()

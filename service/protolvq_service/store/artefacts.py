@@ -14,23 +14,49 @@ from protolvq_service.schemas.replies import ModelSummary
 
 
 class Artefact(NamedTuple):
+    """A model that is ready to be published.
+
+    Attributes
+    ----------
+    content : bytes
+        The joblib file.
+    summary : ModelSummary
+        What the registry lists about it.
+    report : str or None
+        Its validation report, as JSON.
+    """
+
     content: bytes
     summary: ModelSummary
     report: str | None
 
     @property
     def sha256(self) -> str:
+        """The file's checksum."""
         return hashlib.sha256(self.content).hexdigest()
 
 
 def pack(bundle: Bundle, report: Report | None) -> Artefact:
-    model, point, file = bundle.model, bundle.operating_point, io.BytesIO()
+    """Turn a model and its report into what the registry stores."""
     document = to_document(bundle)
     # A model that could not be read back must never be published.
     from_document(document)
+    file = io.BytesIO()
     joblib.dump(document, file)
+    summary = _summary(bundle, report)
+    report_json = report.model_dump_json() if report else None
+    return Artefact(file.getvalue(), summary, report_json)
+
+
+def _summary(bundle: Bundle, report: Report | None) -> ModelSummary:
+    model = bundle.model
+    point = bundle.operating_point
     description = model.input_space.describe()
-    summary = ModelSummary(
+    if report:
+        warnings = report.warnings
+    else:
+        warnings = bundle.warnings + bundle.evidence.shortfalls(point, model)
+    return ModelSummary(
         algorithm=model.algorithm,
         input=model.input_space.kind,
         classes=list(model.classes),
@@ -44,9 +70,7 @@ def pack(bundle: Bundle, report: Report | None) -> Artefact:
         unclassified_below=model.unclassified_below,
         auroc=report.auroc if report else None,
         provenance=bundle.provenance,
-        warnings=report.warnings
-        if report
-        else bundle.warnings + bundle.evidence.shortfalls(point, model),
+        warnings=warnings,
         covariates=model.covariates.names if model.covariates else None,
         coverage=bundle.evidence.sets.coverage if bundle.evidence.sets else None,
         metric=description.metric,
@@ -54,16 +78,17 @@ def pack(bundle: Bundle, report: Report | None) -> Artefact:
         reading=bundle.reading,
         intended_use=bundle.intended_use,
     )
-    return Artefact(
-        file.getvalue(), summary, report.model_dump_json() if report else None
-    )
 
 
 def unpack(content: bytes, sha256: str, ref: str) -> Bundle:
-    """joblib is pickle, so nothing is loaded that is not exactly what was written."""
+    """Load a model from its file, after checking the file's checksum.
+
+    joblib is pickle, so nothing is loaded that is not exactly what was written.
+    """
     if hashlib.sha256(content).hexdigest() != sha256:
         raise DamagedModelError(
-            f"The stored file of {ref} was altered or truncated: its SHA-256 checksum does not match the "
-            "registry's. It was not loaded. Restore it from a backup."
+            f"The stored file of {ref} was altered or truncated: its SHA-256 checksum "
+            "does not match the registry's. It was not loaded. "
+            "Restore it from a backup."
         )
     return from_document(joblib.load(io.BytesIO(content)))

@@ -1,4 +1,4 @@
-"""Writing and erasing the entries of the prediction log, within a caller's transaction."""
+"""Making, inserting and erasing the entries of the prediction log."""
 
 import time
 from collections.abc import Sequence
@@ -13,9 +13,11 @@ from protolvq.answering.reply import Plain
 from protolvq_service.store.database import Database
 from protolvq_service.store.tables import entries, outcomes
 
-_AT_ONCE = 5000
+_MOST_ERASED_AT_ONCE = 5000
+# SQLite's waiting writers poll, and without a pause would never find the lock free.
+_SECONDS_BETWEEN_ERASURES = 0.02
 # An explanation and a reason's detail quote the sample, so neither is kept.
-_KEPT = (
+_KEPT_FIELDS = (
     "label",
     "score",
     "scores",
@@ -27,7 +29,19 @@ _KEPT = (
 
 
 class Entry(NamedTuple):
-    """One answer. `bins` are the bytes that drift is judged from."""
+    """One logged answer. The fields are the table's columns, in its order.
+
+    Attributes
+    ----------
+    batch : str or None
+        The id of the job, if a batch gave the answer.
+    reason : str or None
+        Why the object was left unclassified.
+    answer : bytes
+        The answer's kept fields, as JSON.
+    bins : bytes
+        What drift is judged from.
+    """
 
     name: str
     version: int
@@ -49,68 +63,93 @@ def as_entries(
     has_ids: bool,
     batch: str | None = None,
 ) -> list[Entry]:
-    """Without `has_ids` the answers' ids are positions, which would join to some other patient's outcome."""
-    (name, version), now = ref.split(":"), time.time()
-    return [
-        Entry(
-            name, int(version), now, request_id, batch, storable(each["id"]) if has_ids else None, each["reason"],
-            orjson.dumps({field: each[field] for field in _KEPT if field in each}), row.tobytes(),
+    """Turn the answers of a pinned `ref`, each with its row of `bins`, into entries.
+
+    Without `has_ids` the answers' ids are positions. Those are not kept, since they
+    would join to some other patient's outcome.
+    """
+    name, number = ref.split(":")
+    version = int(number)
+    now = time.time()
+    new_entries = []
+    for answer, bin_row in zip(answers, bins, strict=True):
+        object_id = storable(answer["id"]) if has_ids else None
+        kept = {field: answer[field] for field in _KEPT_FIELDS if field in answer}
+        entry = Entry(
+            name,
+            version,
+            now,
+            request_id,
+            batch,
+            object_id,
+            answer["reason"],
+            orjson.dumps(kept),
+            bin_row.tobytes(),
         )
-        for each, row in zip(answers, bins, strict=True)
-    ]  # fmt: skip
+        new_entries.append(entry)
+    return new_entries
 
 
 def storable(object_id: str) -> str:
-    """PostgreSQL's text cannot hold the character 0."""
+    """Replace the character 0 in an id, since PostgreSQL's text cannot hold it."""
     return object_id.replace("\0", "\u2400")
 
 
 @cache
-def _insert(dialect: sa.Dialect) -> tuple[str, bool]:
-    """Compiled once, since every logged prediction runs it."""
-    statement = (
-        entries.insert().inline().compile(dialect=dialect, column_keys=Entry._fields)
-    )
-    return str(statement), bool(statement.positional)
+def _compiled_insert(dialect: sa.Dialect) -> tuple[str, bool]:
+    """Give the SQL that inserts an entry, and whether its parameters are positional.
+
+    It is compiled once, since every logged prediction runs it.
+    """
+    statement = entries.insert().inline()
+    compiled = statement.compile(dialect=dialect, column_keys=Entry._fields)
+    return str(compiled), bool(compiled.positional)
 
 
-def insert(connection: sa.Connection, new: Sequence[Entry]) -> None:
-    """Add entries."""
-    if new:
-        text, by_position = _insert(connection.dialect)
-        connection.exec_driver_sql(
-            text, [tuple(each) if by_position else each._asdict() for each in new]
+def insert_entries(connection: sa.Connection, new_entries: Sequence[Entry]) -> None:
+    """Add entries, within the caller's transaction."""
+    if not new_entries:
+        return
+    sql, is_positional = _compiled_insert(connection.dialect)
+    rows = [tuple(entry) if is_positional else entry._asdict() for entry in new_entries]
+    connection.exec_driver_sql(sql, rows)
+
+
+def _erase_some(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> int:
+    """Delete one transaction's worth of matching entries, and give their number.
+
+    An outcome goes too, once no entry is left for its object.
+    """
+    chosen = sa.select(entries.c.id).where(condition).limit(_MOST_ERASED_AT_ONCE)
+    delete = entries.delete().where(entries.c.id.in_(chosen.scalar_subquery()))
+    object_ids = connection.scalars(delete.returning(entries.c.object_id)).all()
+
+    known_ids = set(object_ids) - {None}
+    if known_ids:
+        has_entry = sa.exists().where(
+            entries.c.object_id == outcomes.c.object_id,
+            entries.c.name == outcomes.c.name,
         )
+        is_affected = outcomes.c.object_id.in_(known_ids)
+        connection.execute(outcomes.delete().where(is_affected, ~has_entry))
+    return len(object_ids)
 
 
-def _erase(connection: sa.Connection, which: sa.ColumnElement[bool], most: int) -> int:
-    """Delete up to `most` of these entries, and the outcomes that are then about nothing. Gives their number."""
-    some = entries.c.id.in_(
-        sa.select(entries.c.id).where(which).limit(most).scalar_subquery()
-    )
-    ids = connection.scalars(
-        entries.delete().where(some).returning(entries.c.object_id)
-    ).all()
-    remains = sa.exists().where(
-        entries.c.object_id == outcomes.c.object_id, entries.c.name == outcomes.c.name
-    )
-    if named := set(ids) - {None}:
-        connection.execute(
-            outcomes.delete().where(outcomes.c.object_id.in_(named), ~remains)
-        )
-    return len(ids)
+def erase_all(database: Database, condition: sa.ColumnElement[bool]) -> int:
+    """Delete the matching entries for good, and give their number.
 
-
-def erase_all(database: Database, which: sa.ColumnElement[bool]) -> int:
-    """Delete these entries for good, in transactions short enough for predictions to pass between them."""
+    The transactions are short enough for predictions to pass between them.
+    """
     with database.read() as connection:
-        if not connection.scalar(sa.select(sa.exists().where(which))):
+        if not connection.scalar(sa.select(sa.exists().where(condition))):
             return 0
-    total, count = 0, _AT_ONCE
-    while count == _AT_ONCE:
+    total = 0
+    while True:
         with database.write(durable=False) as connection:
-            total += (count := _erase(connection, which, _AT_ONCE))
-        # SQLite's waiting writers poll, and would never find the lock free.
-        time.sleep(0.02 * (count == _AT_ONCE))
+            count = _erase_some(connection, condition)
+        total += count
+        if count < _MOST_ERASED_AT_ONCE:
+            break
+        time.sleep(_SECONDS_BETWEEN_ERASURES)
     database.scrub()
     return total

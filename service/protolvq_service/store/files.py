@@ -1,4 +1,7 @@
-"""Local files that hold patients' data: who may read them, and temporary ones that no kill leaves behind."""
+"""Local files that hold patients' data.
+
+Only their owner may read them, and no kill leaves a temporary one behind for good.
+"""
 
 import fcntl
 import os
@@ -12,28 +15,38 @@ from protolvq_service.settings import Settings
 
 
 def make_private(paths: Iterable[Path]) -> None:
-    """Take every right from all but the owner. New files get none, so this is for those of earlier releases."""
+    """Take every permission from all but the owner.
+
+    New files give others none, so this is for the files of earlier releases.
+    """
     for path in paths:
         with suppress(OSError):
-            if (mode := path.stat().st_mode) & 0o077:
+            mode = path.stat().st_mode
+            if mode & 0o077:
                 path.chmod(mode & 0o700)
 
 
 @contextmanager
-def _locked(folder: Path, how: int) -> Iterator[None]:
+def _locked(folder: Path, operation: int) -> Iterator[None]:
+    """Hold a `flock` on a folder."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
-        fcntl.flock(descriptor, how)
+        fcntl.flock(descriptor, operation)
         yield
     finally:
         os.close(descriptor)
 
 
 class Scratch:
-    """Each folder is locked while it is in use. A killed process leaves unlocked ones, for `sweep`."""
+    """Temporary folders, for uploads and batches.
+
+    Each is locked while it is in use. A killed process leaves unlocked ones, which
+    `sweep` deletes.
+    """
 
     def __init__(self, settings: Settings) -> None:
-        self._settings, self._root = settings, settings.data_dir.resolve() / "uploads"
+        self._settings = settings
+        self._root = settings.data_dir.resolve() / "uploads"
 
     def sweep(self) -> None:
         """Delete the folders that nobody uses."""
@@ -49,6 +62,7 @@ class Scratch:
         self._settings.make_data_dir()
         self._root.mkdir(0o700, exist_ok=True)
         with ExitStack() as held:
+            # This keeps `sweep` out until the new folder has its own lock.
             with _locked(self._root, fcntl.LOCK_SH):
                 folder = Path(tempfile.mkdtemp(dir=self._root))
                 held.enter_context(_locked(folder, fcntl.LOCK_EX))

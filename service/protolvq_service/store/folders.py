@@ -1,7 +1,8 @@
-"""Accounts for every stored folder that no job or version holds, so that no crash leaves one behind.
+"""The list of loose folders: stored folders that no job or version holds.
 
-A folder is listed before it is written, under the process that writes it. Only listed folders are ever
-deleted: a registry restored from an old backup cannot take newer models for litter.
+A folder is listed before it is written, under the process that writes it, so no crash
+leaves one behind. Only listed folders are ever deleted: a registry restored from an old
+backup cannot take newer models for litter.
 """
 
 from contextlib import suppress
@@ -15,69 +16,78 @@ from protolvq_service.store.tables import heartbeats, loose_folders
 
 
 def keep(connection: sa.Connection, folder: str) -> None:
-    """In the transaction that starts to refer to the folder."""
-    still_owned = (loose_folders.c.folder == folder) & loose_folders.c.owner.is_not(
-        None
-    )
-    if not connection.execute(loose_folders.delete().where(still_owned)).rowcount:
+    """Take a folder off the list, in the transaction that starts to refer to it."""
+    is_folder = loose_folders.c.folder == folder
+    has_owner = loose_folders.c.owner.is_not(None)
+    unlist = loose_folders.delete().where(is_folder & has_owner)
+    if not connection.execute(unlist).rowcount:
         raise UnavailableError(
             "This process lost touch with the database for too long. Try again."
         )
 
 
 def release(connection: sa.Connection, folder: str) -> None:
-    """In the transaction that stops referring to the folder."""
+    """List a folder for deletion, in the transaction that stops referring to it."""
     connection.execute(loose_folders.insert().values(folder=folder, owner=None))
 
 
 class Folders:
+    """Lists the folders that this process writes, and deletes the unwanted ones."""
+
     def __init__(self, database: Database, storage: Storage, process: str) -> None:
-        self._database, self._storage, self._process = database, storage, process
-        self._abandoned: set[str] = set()
+        self._database = database
+        self._storage = storage
+        self._process = process
+        # Those that this process is done with. Any that is still listed can go.
+        self._finished: set[str] = set()
 
     def begin(self, folder: str) -> None:
+        """List a folder that this process is about to write."""
+        insert = loose_folders.insert().values(folder=folder, owner=self._process)
         with self._database.write() as connection:
-            connection.execute(
-                loose_folders.insert().values(folder=folder, owner=self._process)
-            )
+            connection.execute(insert)
 
     def finish(self, folder: str) -> None:
-        """Deletes the folder, unless `keep` was committed for it."""
-        self._abandoned.add(folder)
+        """Delete the folder, unless `keep` was committed for it."""
+        self._finished.add(folder)
         self.sweep()
 
     def disown_dead(self, alive: sa.ColumnElement[bool]) -> None:
-        dead = loose_folders.c.owner.is_not(None) & loose_folders.c.owner.not_in(
-            sa.select(heartbeats.c.process).where(alive)
-        )
+        """Leave to `sweep` the folders of processes whose heartbeat is not `alive`."""
+        owner = loose_folders.c.owner
+        living = sa.select(heartbeats.c.process).where(alive)
+        has_dead_owner = owner.is_not(None) & owner.not_in(living)
         with self._database.read() as connection:
-            any_dead = connection.scalar(sa.select(sa.exists().where(dead)))
+            any_dead = connection.scalar(sa.select(sa.exists().where(has_dead_owner)))
         if any_dead:
+            disown = loose_folders.update().where(has_dead_owner).values(owner=None)
             with self._database.write() as connection:
-                connection.execute(
-                    loose_folders.update().where(dead).values(owner=None)
-                )
+                connection.execute(disown)
 
     def sweep(self) -> None:
-        """What an outage prevents now is done by a later sweep."""
-        abandoned = set(self._abandoned)
-        unwanted = loose_folders.c.owner.is_(None) | loose_folders.c.folder.in_(
-            abandoned
-        )
+        """Delete the listed folders that nobody is writing.
+
+        What an outage prevents now is done by a later sweep.
+        """
+        finished = set(self._finished)
+        has_no_owner = loose_folders.c.owner.is_(None)
+        is_finished = loose_folders.c.folder.in_(finished)
+        query = sa.select(loose_folders.c.folder).where(has_no_owner | is_finished)
         with suppress(UnavailableError):
             with self._database.read() as connection:
-                found = connection.scalars(
-                    sa.select(loose_folders.c.folder).where(unwanted)
-                ).all()
-            for folder in found:
-                # Disowned under the lock first, so that a slow `keep` and this deletion cannot both succeed.
-                this = loose_folders.c.folder == folder
-                with self._database.write() as connection:
-                    is_loose = connection.execute(
-                        loose_folders.update().where(this).values(owner=None)
-                    ).rowcount
-                if is_loose:
-                    self._storage.delete_folder(folder)
-                    with self._database.write(durable=False) as connection:
-                        connection.execute(loose_folders.delete().where(this))
-            self._abandoned -= abandoned
+                unwanted = connection.scalars(query).all()
+            for folder in unwanted:
+                self._delete_if_loose(folder)
+            self._finished -= finished
+
+    def _delete_if_loose(self, folder: str) -> None:
+        is_folder = loose_folders.c.folder == folder
+        # Disowned under the lock first, so that a slow `keep` and this deletion cannot
+        # both succeed.
+        disown = loose_folders.update().where(is_folder).values(owner=None)
+        with self._database.write() as connection:
+            is_loose = connection.execute(disown).rowcount
+        if is_loose:
+            self._storage.delete_folder(folder)
+            with self._database.write(durable=False) as connection:
+                connection.execute(loose_folders.delete().where(is_folder))

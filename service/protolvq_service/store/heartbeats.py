@@ -10,72 +10,98 @@ import sqlalchemy as sa
 from protolvq_service.store.database import Database
 from protolvq_service.store.tables import heartbeats
 
+# The row of a process that has been silent for this long is deleted.
+_FORGET_AFTER_SECONDS = 3600
+
 
 def _host_tag() -> str:
-    return f"{zlib.crc32(socket.gethostname().encode()):08x}"
+    checksum = zlib.crc32(socket.gethostname().encode())
+    return f"{checksum:08x}"
 
 
 def new_process_name() -> str:
-    """It starts alike on one host, so that a container's health check can find its own worker."""
+    """Make a unique name of 32 characters for a process.
+
+    All names on one host start alike, so that a container's health check can find its
+    own worker.
+    """
     return _host_tag() + uuid.uuid4().hex[:24]
 
 
 class Heartbeats:
+    """Writes this process's heartbeat, and reads those of the others.
+
+    Attributes
+    ----------
+    timeout : float
+        The seconds of silence after which a process counts as dead.
+    """
+
     def __init__(self, database: Database, process: str, timeout: float) -> None:
-        self._database, self._process, self.timeout = database, process, timeout
-        self._last_beat = self._unbroken_since = -float("inf")
+        self.timeout = timeout
+        self._database = database
+        self._process = process
+        self._last_beat = -float("inf")
+        self._unbroken_since = -float("inf")
 
     @property
     def alive(self) -> sa.ColumnElement[bool]:
+        """The condition that holds for the rows of living processes."""
         return heartbeats.c.seen_at > self._database.now - self.timeout
 
     @property
     def may_judge_others(self) -> bool:
-        """After an outage everyone looks dead, so a process waits until its own pulse has lasted a full timeout."""
+        """Whether this process may take a silent one for dead.
+
+        After an outage everyone looks dead, so it waits until its own heartbeat has
+        been unbroken for a full timeout.
+        """
         now = time.monotonic()
-        return (
-            now - self._last_beat < self.timeout / 2
-            and now - self._unbroken_since > self.timeout
-        )
+        is_beating = now - self._last_beat < self.timeout / 2
+        return is_beating and now - self._unbroken_since > self.timeout
 
     def touch(self, connection: sa.Connection) -> bool:
-        """False if this process is not listed."""
-        own = heartbeats.update().where(heartbeats.c.process == self._process)
-        return bool(connection.execute(own.values(seen_at=self._database.now)).rowcount)
+        """Mark this process as seen now. Give False if it is not listed."""
+        update = (
+            heartbeats.update()
+            .where(heartbeats.c.process == self._process)
+            .values(seen_at=self._database.now)
+        )
+        return bool(connection.execute(update).rowcount)
+
+    def _register(self, connection: sa.Connection, kind: str) -> None:
+        """List this process, and forget those that have long been silent."""
+        now = self._database.now
+        insert = heartbeats.insert().values(
+            process=self._process, kind=kind, seen_at=now
+        )
+        connection.execute(insert)
+        is_long_silent = heartbeats.c.seen_at < now - _FORGET_AFTER_SECONDS
+        connection.execute(heartbeats.delete().where(is_long_silent))
 
     def beat(self, kind: str) -> None:
+        """Show that this process is alive. `kind` is "api" or "worker"."""
         with self._database.write(durable=False) as connection:
             if not self.touch(connection):
-                connection.execute(
-                    heartbeats.insert().values(
-                        process=self._process, kind=kind, seen_at=self._database.now
-                    )
-                )
-                connection.execute(
-                    heartbeats.delete().where(
-                        heartbeats.c.seen_at < self._database.now - 3600
-                    )
-                )
+                self._register(connection, kind)
         now = time.monotonic()
         if now - self._last_beat > self.timeout / 2:
             self._unbroken_since = now
         self._last_beat = now
 
     def leave(self) -> None:
+        """Take this process off the list."""
+        delete = heartbeats.delete().where(heartbeats.c.process == self._process)
         with self._database.write(durable=False) as connection:
-            connection.execute(
-                heartbeats.delete().where(heartbeats.c.process == self._process)
-            )
+            connection.execute(delete)
 
     def has_local_worker(self) -> bool:
+        """Tell whether a worker on this host is alive."""
         return any(name.startswith(_host_tag()) for name in self.living_workers())
 
     def living_workers(self) -> set[str]:
+        """Give the names of the workers that are alive."""
+        is_worker = heartbeats.c.kind == "worker"
+        query = sa.select(heartbeats.c.process).where(self.alive, is_worker)
         with self._database.read() as connection:
-            return set(
-                connection.scalars(
-                    sa.select(heartbeats.c.process).where(
-                        self.alive, heartbeats.c.kind == "worker"
-                    )
-                )
-            )
+            return set(connection.scalars(query))

@@ -1,4 +1,4 @@
-"""The prediction log: whether it is on, and reading, sampling and erasing its entries."""
+"""The prediction log: its switch, and reading, sampling and erasing its entries."""
 
 import math
 import time
@@ -12,7 +12,7 @@ from protolvq.evaluation.monitor_types import Drift
 from protolvq_service.schemas.in_use import Forgotten, LogEntry, Logging, LogPage
 from protolvq_service.store.audit import Caller, record
 from protolvq_service.store.database import Database
-from protolvq_service.store.entries import Entry, erase_all, insert, storable
+from protolvq_service.store.entries import Entry, erase_all, insert_entries, storable
 from protolvq_service.store.registry import Ref
 from protolvq_service.store.tables import (
     drift_states,
@@ -26,10 +26,13 @@ from protolvq_service.store.webhooks import announce
 
 DAY = 86_400
 _SECONDS_BETWEEN_EXPIRIES = 5
-# Multiplying by this, modulo the prime, spreads ids so that no rhythm in the requests matches the sample's.
-_PRIME, _SPREAD = 1_000_003, 618_041
-_ITS_OUTCOME = (outcomes.c.object_id == entries.c.object_id) & (
-    outcomes.c.name == entries.c.name
+# An entry's id is hashed as id * _MULTIPLIER modulo _PRIME. That spreads the ids, so
+# that no rhythm in the requests matches the sample's.
+_PRIME = 1_000_003
+_MULTIPLIER = 618_041
+# Joins an entry to its object's outcome.
+_ITS_OUTCOME = sa.and_(
+    outcomes.c.object_id == entries.c.object_id, outcomes.c.name == entries.c.name
 )
 _LOGGED_VERSIONS = sa.select(versions.c.name, versions.c.version).join(
     logs, logs.c.name == versions.c.name
@@ -44,148 +47,156 @@ class Window(NamedTuple):
     since: float
     until: float
 
-    def holds(self, table: sa.FromClause = entries) -> sa.ColumnElement[bool]:
+    def condition(self, table: sa.FromClause = entries) -> sa.ColumnElement[bool]:
         """Give the condition on the table of entries, or on an alias of it."""
-        of_version = (table.c.name == self.name) & (table.c.version == self.version)
-        return of_version & (table.c.time >= self.since) & (table.c.time < self.until)
+        return sa.and_(
+            table.c.name == self.name,
+            table.c.version == self.version,
+            table.c.time >= self.since,
+            table.c.time < self.until,
+        )
 
 
-def _thinned(count: int, most: int) -> sa.ColumnElement[bool]:
-    """Holds for about `most` of `count` entries, and always for the same."""
-    return (
-        sa.true()
-        if count <= most
-        else entries.c.id % _PRIME * _SPREAD % _PRIME < _PRIME * most // count
+def _is_sampled(count: int, most: int) -> sa.ColumnElement[bool]:
+    """Give a condition that about `most` of `count` entries meet, always the same."""
+    if count <= most:
+        return sa.true()
+    hashed_id = entries.c.id % _PRIME * _MULTIPLIER % _PRIME
+    return hashed_id < _PRIME * most // count
+
+
+def _is_before(connection: sa.Connection, entry_id: int) -> sa.ColumnElement[bool]:
+    """Give the condition for entries that precede this one, by time and then by id."""
+    query = sa.select(entries.c.time).where(entries.c.id == entry_id)
+    its_time = connection.scalar(query)
+    has_lower_id: sa.ColumnElement[bool] = entries.c.id < entry_id
+    if its_time is None:
+        return has_lower_id
+    is_earlier = sa.or_(entries.c.time < its_time, has_lower_id)
+    return sa.and_(entries.c.time <= its_time, is_earlier)
+
+
+def _as_log_entry(row: sa.Row[*tuple[Any, ...]]) -> LogEntry:
+    return LogEntry(
+        entry=row.id,
+        time=row.time,
+        request_id=row.request_id,
+        model=f"{row.name}:{row.version}",
+        version=row.version,
+        id=row.object_id,
+        unclassified=row.reason is not None,
+        reason=row.reason,
+        outcome=row.label,
+        **orjson.loads(row.answer),
     )
+
+
+def _announce_drift(connection: sa.Connection, ref: str, drift: Drift) -> None:
+    # A dissimilarity is named after a training patient.
+    shifted = [shift.name for shift in drift.shifts if shift.signal != "dissimilarity"]
+    data = {
+        "model": ref,
+        "features": list(dict.fromkeys(shifted)),
+        "explained_by_class_shares": drift.explained_by_class_shares,
+    }
+    announce(connection, "drift.detected", data)
 
 
 class PredictionLog:
     """The logs of all names."""
 
     def __init__(self, database: Database) -> None:
-        self._database, self._expired_at = database, -math.inf
+        self._database = database
+        self._expired_at = -math.inf
 
     def state(self, name: str) -> Logging:
         """Tell whether a name's log is on."""
         with self._database.read() as connection:
             row = connection.execute(logs.select().where(logs.c.name == name)).first()
-        return (
-            Logging(**row._asdict())
-            if row
-            else Logging(name=name, enabled=False, keep_days=None)
-        )
+        if row is None:
+            return Logging(name=name, enabled=False, keep_days=None)
+        return Logging(**row._asdict())
 
     def switch(self, name: str, keep_days: int | None, caller: Caller) -> Logging:
         """Turn a name's log on, or with None off."""
-        values = (
-            {"enabled": False}
-            if keep_days is None
-            else {"enabled": True, "keep_days": keep_days}
-        )
+        values: dict[str, int] = {"enabled": keep_days is not None}
+        if keep_days is not None:
+            values["keep_days"] = keep_days
+        update = logs.update().where(logs.c.name == name).values(values)
+        detail = f"for {keep_days} days" if keep_days else "off"
         with self._database.write() as connection:
-            if (
-                not connection.execute(
-                    logs.update().where(logs.c.name == name).values(values)
-                ).rowcount
-                and keep_days
-            ):
+            has_row = connection.execute(update).rowcount
+            if not has_row and keep_days:
                 connection.execute(logs.insert().values(name=name, **values))
-            record(
-                connection,
-                caller.did(
-                    "logging",
-                    name,
-                    detail=f"for {keep_days} days" if keep_days else "off",
-                ),
-            )
+            record(connection, caller.event("logging", name, detail=detail))
         return self.state(name)
 
     def kept_since(self, name: str) -> float:
         """Give the time of the oldest entry that has not expired."""
         return time.time() - DAY * (self.state(name).keep_days or 0)
 
-    def add(self, new: Sequence[Entry]) -> None:
+    def add(self, new_entries: Sequence[Entry]) -> None:
         """Commit entries."""
         with self._database.write(durable=False) as connection:
-            insert(connection, new)
+            insert_entries(connection, new_entries)
 
     def page(
         self,
         ref: Ref,
+        *,
         object_id: str | None,
-        span: tuple[float, float],
+        since: float,
+        until: float,
         limit: int,
         before: int | None,
     ) -> LogPage:
-        """List the entries of a pinned version, or of all of a name's versions."""
-        since = max(span[0], self.kept_since(ref.name))
+        """List the entries of a pinned version, or of all of a name's versions.
+
+        The newest comes first. `before` is the id of the last entry of the page before.
+        """
+        since = max(since, self.kept_since(ref.name))
         numbers = sa.select(versions.c.version).where(versions.c.name == ref.name)
-        numbers = (
-            numbers
-            if ref.version is None
-            else numbers.where(versions.c.version == ref.version)
+        if ref.version is not None:
+            numbers = numbers.where(versions.c.version == ref.version)
+        query = (
+            sa.select(entries, outcomes.c.label)
+            .outerjoin(outcomes, _ITS_OUTCOME)
+            .order_by(entries.c.time.desc(), entries.c.id.desc())
+            .limit(limit)
         )
-        query = sa.select(entries, outcomes.c.label).outerjoin(outcomes, _ITS_OUTCOME)
-        query = query.order_by(entries.c.time.desc(), entries.c.id.desc()).limit(limit)
         if object_id is not None:
             query = query.where(entries.c.object_id == storable(object_id))
+
+        rows: list[sa.Row[*tuple[Any, ...]]] = []
         with self._database.read() as connection:
             if before is not None:
-                at = connection.scalar(
-                    sa.select(entries.c.time).where(entries.c.id == before)
-                )
-                query = query.where(
-                    entries.c.id < before
-                    if at is None
-                    else (entries.c.time <= at)
-                    & ((entries.c.time < at) | (entries.c.id < before))
-                )
-            # One query for each version follows the index, where one for all would sort the whole log.
-            windows = [
-                Window(ref.name, number, since, span[1])
-                for number in connection.scalars(numbers).all()
-            ]
-            rows = [
-                row
-                for each in windows
-                for row in connection.execute(query.where(each.holds()))
-            ]
-        found = [
-            LogEntry(
-                entry=row.id,
-                time=row.time,
-                request_id=row.request_id,
-                model=f"{row.name}:{row.version}",
-                version=row.version,
-                id=row.object_id,
-                unclassified=row.reason is not None,
-                reason=row.reason,
-                outcome=row.label,
-                **orjson.loads(row.answer),
-            )
-            for row in sorted(rows, key=lambda row: (row.time, row.id), reverse=True)[
-                :limit
-            ]
-        ]
-        return LogPage(
-            entries=found, next_before=found[-1].entry if len(found) == limit else None
-        )
+                query = query.where(_is_before(connection, before))
+            # One query for each version follows the index, where one for all would
+            # sort the whole log.
+            for number in connection.scalars(numbers).all():
+                window = Window(ref.name, number, since, until)
+                rows.extend(connection.execute(query.where(window.condition())))
 
-    def ends(self, window: Window) -> tuple[float, float] | None:
-        """Give the times of the first and the last entry."""
-        times = (
-            sa.select(end(entries.c.time)).where(window.holds())
-            for end in (sa.func.min, sa.func.max)
-        )
+        rows.sort(key=lambda row: (row.time, row.id), reverse=True)
+        listed = [_as_log_entry(row) for row in rows[:limit]]
+        next_before = listed[-1].entry if len(listed) == limit else None
+        return LogPage(entries=listed, next_before=next_before)
+
+    def time_range(self, window: Window) -> tuple[float, float] | None:
+        """Give the times of the first and the last entry, or None if there is none."""
+        earliest = sa.select(sa.func.min(entries.c.time)).where(window.condition())
+        latest = sa.select(sa.func.max(entries.c.time)).where(window.condition())
         with self._database.read() as connection:
-            first, last = (connection.scalar(each) for each in times)
-        return None if first is None or last is None else (first, last)
+            first = connection.scalar(earliest)
+            last = connection.scalar(latest)
+        if first is None or last is None:
+            return None
+        return first, last
 
     def counts(self, window: Window) -> tuple[int, int]:
         """Count the entries, and the unclassified among them."""
-        query = sa.select(sa.func.count(), sa.func.count(entries.c.reason)).where(
-            window.holds()
-        )
+        query = sa.select(sa.func.count(), sa.func.count(entries.c.reason))
+        query = query.where(window.condition())
         with self._database.read() as connection:
             total, unclassified = connection.execute(query).one()
         return total, unclassified
@@ -193,10 +204,10 @@ class PredictionLog:
     def sample(
         self, window: Window, count: int, most: int
     ) -> Sequence[sa.Row[*tuple[Any, ...]]]:
-        """Give about `most` of the `count` entries, each with its outcome if it has one."""
-        chosen = (
+        """Give about `most` of the window's `count` entries, with any outcomes."""
+        sampled_ids = (
             sa.select(entries.c.id)
-            .where(window.holds(), _thinned(count, most))
+            .where(window.condition(), _is_sampled(count, most))
             .correlate(None)
         )
         query = sa.select(
@@ -206,125 +217,114 @@ class PredictionLog:
             entries.c.bins,
             outcomes.c.label,
         )
+        query = query.outerjoin(outcomes, _ITS_OUTCOME)
+        query = query.where(entries.c.id.in_(sampled_ids))
         with self._database.read() as connection:
-            return connection.execute(
-                query.outerjoin(outcomes, _ITS_OUTCOME).where(entries.c.id.in_(chosen))
-            ).all()
+            return connection.execute(query).all()
 
     def with_outcomes(
         self, window: Window, whole: Window, classes: Sequence[str], most: int
     ) -> tuple[int, Sequence[sa.Row[*tuple[Any, ...]]]]:
-        """Count the objects with an outcome whose last answer in `whole` is in `window`, and give up to `most`."""
+        """Count the objects that have an outcome, and give about `most` of them.
+
+        An object counts only if its last answer in `whole` falls within `window`.
+        """
         later = entries.alias()
         is_last = ~sa.exists().where(
             later.c.object_id == entries.c.object_id,
-            whole.holds(later),
+            whole.condition(later),
             later.c.id > entries.c.id,
         )
+        matches = window.condition() & outcomes.c.label.in_(classes) & is_last
         joined = entries.join(outcomes, _ITS_OUTCOME)
-        known = window.holds() & outcomes.c.label.in_(classes) & is_last
+        has_outcomes = sa.exists().where(outcomes.c.name == window.name)
+        count_matches = sa.select(sa.func.count()).select_from(joined).where(matches)
         with self._database.read() as connection:
-            if not connection.scalar(
-                sa.select(sa.exists().where(outcomes.c.name == window.name))
-            ):
+            if not connection.scalar(sa.select(has_outcomes)):
                 return 0, []
-            count = connection.execute(
-                sa.select(sa.func.count()).select_from(joined).where(known)
-            ).scalar_one()
-            query = sa.select(
-                entries.c.reason, entries.c.answer, outcomes.c.label
-            ).select_from(joined)
-            return count, connection.execute(
-                query.where(_thinned(count, most), known).order_by(entries.c.id)
-            ).all()
+            count = connection.execute(count_matches).scalar_one()
+            query = (
+                sa.select(entries.c.reason, entries.c.answer, outcomes.c.label)
+                .select_from(joined)
+                .where(_is_sampled(count, most), matches)
+                .order_by(entries.c.id)
+            )
+            return count, connection.execute(query).all()
 
     def forget(self, ids: Collection[str], caller: Caller) -> Forgotten:
         """Erase these objects' entries and outcomes from every log."""
         ids = set(map(storable, ids))
+        delete_entries = entries.delete().where(entries.c.object_id.in_(ids))
+        delete_outcomes = outcomes.delete().where(outcomes.c.object_id.in_(ids))
         with self._database.write() as connection:
-            counts = [
-                connection.execute(
-                    table.delete().where(table.c.object_id.in_(ids))
-                ).rowcount
-                for table in (entries, outcomes)
-            ]
-            record(
-                connection,
-                caller.did(
-                    "forget", None, detail=f"{len(ids)} ids, {counts[0]} entries"
-                ),
-            )
+            n_entries = connection.execute(delete_entries).rowcount
+            n_outcomes = connection.execute(delete_outcomes).rowcount
+            detail = f"{len(ids)} ids, {n_entries} entries"
+            record(connection, caller.event("forget", None, detail=detail))
         self._database.scrub()
-        return Forgotten(entries=counts[0], outcomes=counts[1])
+        return Forgotten(entries=n_entries, outcomes=n_outcomes)
 
     def versions(self) -> list[tuple[str, int]]:
         """List the versions whose name has a log."""
         with self._database.read() as connection:
-            return [
-                (name, version)
-                for name, version in connection.execute(_LOGGED_VERSIONS)
-            ]
+            rows = connection.execute(_LOGGED_VERSIONS)
+            return [(name, version) for name, version in rows]
 
     def expire(self) -> None:
-        """Erase what is older than its log keeps, and what another process wrote for a version as that was deleted."""
+        """Erase the entries that are older than their log keeps them.
+
+        Those of deleted versions go too: another process may have written some while
+        the version was being deleted.
+        """
         if time.monotonic() - self._expired_at < _SECONDS_BETWEEN_EXPIRIES:
             return
         self._expired_at = time.monotonic()
+        query = sa.select(logs.c.name, logs.c.keep_days, names.c.last_version)
+        query = query.join(names, names.c.name == logs.c.name)
         with self._database.read() as connection:
-            query = sa.select(logs.c.name, logs.c.keep_days, names.c.last_version).join(
-                names, names.c.name == logs.c.name
-            )
-            kept = connection.execute(query).all()
+            all_logs = connection.execute(query).all()
+        if not all_logs:
+            return
         # Read second, so that no version counted above can be missing for being new.
-        living = set(self.versions()) if kept else set()
-        for name, days, last in kept:
-            for version in range(1, last + 1):
-                until = (
-                    time.time() - DAY * days if (name, version) in living else math.inf
-                )
-                erase_all(self._database, Window(name, version, 0, until).holds())
+        existing = set(self.versions())
+        for name, keep_days, last_version in all_logs:
+            for version in range(1, last_version + 1):
+                if (name, version) in existing:
+                    until = time.time() - DAY * keep_days
+                else:
+                    until = math.inf
+                erase_all(self._database, Window(name, version, 0, until).condition())
 
     def note_drift(self, name: str, version: int, drift: Drift) -> None:
-        """Keep a version's state for the gauge. Drift that begins is announced, at most once a day."""
-        this, now = (
-            (drift_states.c.name == name) & (drift_states.c.version == version),
-            time.time(),
-        )
+        """Keep a version's state for the gauge, and announce drift that begins.
+
+        There is at most one announcement a day.
+        """
+        is_version = (drift_states.c.name == name) & (drift_states.c.version == version)
+        now = time.time()
         with self._database.write() as connection:
-            if (
-                row := connection.execute(drift_states.select().where(this)).first()
-            ) is None:
-                connection.execute(
-                    drift_states.insert().values(
-                        name=name, version=version, detected=False, announced_at=0
-                    )
+            row = connection.execute(drift_states.select().where(is_version)).first()
+            if row is None:
+                insert = drift_states.insert().values(
+                    name=name, version=version, detected=False, announced_at=0
                 )
+                connection.execute(insert)
+                may_announce = True
+            else:
+                may_announce = not row.detected and now - row.announced_at > DAY
+
             values: dict[str, object] = {"detected": drift.detected}
-            if drift.detected and (
-                row is None or (not row.detected and now - row.announced_at > DAY)
-            ):
-                # A dissimilarity is named after a training patient.
-                moved = [
-                    each.name for each in drift.shifts if each.signal != "dissimilarity"
-                ]
-                data = {
-                    "model": f"{name}:{version}",
-                    "features": list(dict.fromkeys(moved)),
-                }
-                announce(
-                    connection,
-                    "drift.detected",
-                    data
-                    | {"explained_by_class_shares": drift.explained_by_class_shares},
-                )
+            if drift.detected and may_announce:
+                _announce_drift(connection, f"{name}:{version}", drift)
                 values["announced_at"] = now
-            connection.execute(drift_states.update().where(this).values(values))
+            connection.execute(drift_states.update().where(is_version).values(values))
 
     def drift_states(self) -> dict[str, bool]:
         """Tell, by pinned ref, whether the last check found drift."""
-        exists = (versions.c.name == drift_states.c.name) & (
-            versions.c.version == drift_states.c.version
+        its_version = sa.and_(
+            versions.c.name == drift_states.c.name,
+            versions.c.version == drift_states.c.version,
         )
         with self._database.read() as connection:
-            rows = connection.execute(drift_states.select().join(versions, exists))
+            rows = connection.execute(drift_states.select().join(versions, its_version))
             return {f"{row.name}:{row.version}": row.detected for row in rows}

@@ -10,18 +10,19 @@ from typing import Any, NamedTuple, Self
 import orjson
 import sqlalchemy as sa
 from protolvq.dataset.ids import NAME_RULE
-from protolvq.errors import DamagedModelError, InvalidInputError, listing, quoted
+from protolvq.errors import DamagedModelError, InvalidInputError, quoted
 from protolvq.evaluation.report_types import Report
 from protolvq.model.bundle import Bundle
 
 from protolvq_service.errors import ConflictError, NotFoundError
-from protolvq_service.schemas.replies import ModelInfo, ModelPage, ModelSummary
+from protolvq_service.schemas.replies import ModelInfo, ModelPage
 from protolvq_service.schemas.requests import REF_PATTERN
 from protolvq_service.store import folders
 from protolvq_service.store.artefacts import Artefact, unpack
 from protolvq_service.store.audit import Caller, record
 from protolvq_service.store.database import Database
 from protolvq_service.store.entries import erase_all
+from protolvq_service.store.questions import Question, check_question
 from protolvq_service.store.storage import Storage
 from protolvq_service.store.tables import (
     aliases,
@@ -36,76 +37,88 @@ from protolvq_service.store.webhooks import announce
 
 _FILE = "model.joblib"
 _REF = re.compile(REF_PATTERN)
+# A message quotes this much of a ref, which is enough for any name with any alias.
+_MOST_QUOTED = 140
+# What `_info` needs of a version, besides its name and number.
+_INFO_COLUMNS = (versions.c.sha256, versions.c.summary, versions.c.created_at)
 
 
 class Ref(NamedTuple):
+    """A reference to a model: `name`, `name:3` or `name@alias`.
+
+    One with a version is called pinned.
+    """
+
     name: str
     version: int | None = None
     alias: str | None = None
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        if not (match := _REF.fullmatch(text)):
+        """Read a ref, or refuse it."""
+        match = _REF.fullmatch(text)
+        if not match:
             raise InvalidInputError(
-                f"model: {quoted(text)} is not a ref. Write name, name:3 or name@alias. In a name, {NAME_RULE}"
+                f"model: {quoted(text)} is not a ref. "
+                f"Write name, name:3 or name@alias. In a name, {NAME_RULE}"
             )
-        return cls(match[1], None if match[2] is None else int(match[2]), match[3])
+        version = None if match[2] is None else int(match[2])
+        return cls(name=match[1], version=version, alias=match[3])
 
     def __str__(self) -> str:
-        return self.name + (
-            f"@{self.alias}"
-            if self.alias
-            else ""
-            if self.version is None
-            else f":{self.version}"
-        )
+        if self.alias:
+            return f"{self.name}@{self.alias}"
+        if self.version is not None:
+            return f"{self.name}:{self.version}"
+        return self.name
 
 
 class Version(NamedTuple):
+    """What a ref resolves to: its pinned form, and where the model's file is."""
+
     ref: str
     folder: str
     sha256: str
     is_logged: bool = False
 
 
-def _row(
+def _is_meant_by(ref: Ref) -> sa.ColumnElement[bool]:
+    """Give the condition on a version's number. The highest that meets it is meant."""
+    if ref.version is not None:
+        return versions.c.version == ref.version
+    has_name = aliases.c.name == ref.name
+    has_alias = aliases.c.alias == (ref.alias or "production")
+    aliased = sa.select(aliases.c.version).where(has_name & has_alias).scalar_subquery()
+    # Without an alias of that name, these two mean the latest version.
+    if ref.alias in (None, "latest"):
+        return versions.c.version == sa.func.coalesce(aliased, versions.c.version)
+    return versions.c.version == aliased
+
+
+def _find_row(
     connection: sa.Connection, ref: Ref, *columns: sa.ColumnElement[Any]
 ) -> sa.Row[*tuple[Any, ...]]:
-    query = sa.select(versions.c.name, versions.c.version, *columns).where(
-        versions.c.name == ref.name
+    """Give the name, the number and these columns of the version that a ref means."""
+    query = (
+        sa.select(versions.c.name, versions.c.version, *columns)
+        .where(versions.c.name == ref.name, _is_meant_by(ref))
+        .order_by(versions.c.version.desc())
+        .limit(1)
     )
-    if ref.version is not None:
-        query = query.where(versions.c.version == ref.version)
-    else:
-        alias = (aliases.c.name == ref.name) & (
-            aliases.c.alias == (ref.alias or "production")
-        )
-        target: sa.ColumnElement[Any] = (
-            sa.select(aliases.c.version).where(alias).scalar_subquery()
-        )
-        # Without an alias of that name, these two mean the latest version.
-        if ref.alias in (None, "latest"):
-            target = sa.func.coalesce(target, versions.c.version)
-        query = query.where(versions.c.version == target)
-    if (
-        row := connection.execute(
-            query.order_by(versions.c.version.desc()).limit(1)
-        ).first()
-    ) is None:
+    row = connection.execute(query).first()
+    if row is None:
         raise NotFoundError(
-            f"There is no model {quoted(ref, 140)}. GET /models lists the models and their aliases."
+            f"There is no model {quoted(ref, _MOST_QUOTED)}. "
+            "GET /models lists the models and their aliases."
         )
     return row
 
 
-def _aliases(connection: sa.Connection, name: str, version: int) -> list[str]:
+def _aliases_of(connection: sa.Connection, name: str, version: int) -> list[str]:
     query = sa.select(aliases.c.alias).where(
         aliases.c.name == name, aliases.c.version == version
     )
     return sorted(connection.scalars(query))
-
-
-_INFO_COLUMNS = (versions.c.sha256, versions.c.summary, versions.c.created_at)
 
 
 def _info(connection: sa.Connection, row: sa.Row[*tuple[Any, ...]]) -> ModelInfo:
@@ -113,50 +126,24 @@ def _info(connection: sa.Connection, row: sa.Row[*tuple[Any, ...]]) -> ModelInfo
         model=f"{row.name}:{row.version}",
         name=row.name,
         version=row.version,
-        aliases=_aliases(connection, row.name, row.version),
+        aliases=_aliases_of(connection, row.name, row.version),
         sha256=row.sha256,
         created_at=row.created_at,
         **orjson.loads(row.summary),
     )
 
 
-class Question(NamedTuple):
-    """What a model is asked. Callers of a name count on its versions agreeing in this."""
-
-    input: str
-    classes: list[str]
-    positive_class: str | None
-
-    @classmethod
-    def of(cls, summary: ModelSummary) -> Self:
-        return cls(summary.input, summary.classes, summary.positive_class)
-
-    def __str__(self) -> str:
-        positive = (
-            ""
-            if self.positive_class is None
-            else f", with {quoted(self.positive_class)} positive"
-        )
-        return (
-            f"takes {self.input} and has the classes {listing(self.classes)}{positive}"
-        )
-
-
-def check_question(connection: sa.Connection, name: str, question: Question) -> None:
-    """Refuse a version that answers another question than the name's latest."""
-    query = sa.select(versions.c.version, versions.c.summary).where(
-        versions.c.name == name
+def _take_next_number(connection: sa.Connection, name: str) -> int:
+    """Advance a name's counter of versions, and give its new value."""
+    has_name = names.c.name == name
+    advance = (
+        names.update().where(has_name).values(last_version=names.c.last_version + 1)
     )
-    row = connection.execute(query.order_by(versions.c.version.desc()).limit(1)).first()
-    if (
-        row
-        and (latest := Question.of(ModelSummary.model_validate_json(row.summary)))
-        != question
-    ):
-        raise ConflictError(
-            f"redefine: {name}:{row.version} {latest}, but this model {question}. Choose another name, or set "
-            "redefine (--redefine) if the name's callers expect the change."
-        )
+    if not connection.execute(advance).rowcount:
+        connection.execute(names.insert().values(name=name, last_version=1))
+    query = sa.select(names.c.last_version).where(has_name)
+    number: int = connection.execute(query).scalar_one()
+    return number
 
 
 def add_version(
@@ -167,55 +154,60 @@ def add_version(
     *,
     redefine: bool,
 ) -> str:
-    """Publishes a staged artefact under the name's next number, and returns its pinned ref."""
+    """Publish a staged artefact as a name's next version, and give its pinned ref."""
     if not redefine:
         check_question(connection, name, Question.of(artefact.summary))
     folders.keep(connection, folder)
-    counted = (
-        names.update()
-        .where(names.c.name == name)
-        .values(last_version=names.c.last_version + 1)
+    version = _take_next_number(connection, name)
+    insert = versions.insert().values(
+        name=name,
+        version=version,
+        folder=folder,
+        sha256=artefact.sha256,
+        summary=artefact.summary.model_dump_json(),
+        report=artefact.report,
+        created_at=time.time(),
     )
-    if not connection.execute(counted).rowcount:
-        connection.execute(names.insert().values(name=name, last_version=1))
-    version = connection.scalar(
-        sa.select(names.c.last_version).where(names.c.name == name)
-    )
-    connection.execute(
-        versions.insert().values(
-            name=name,
-            version=version,
-            folder=folder,
-            sha256=artefact.sha256,
-            summary=artefact.summary.model_dump_json(),
-            report=artefact.report,
-            created_at=time.time(),
-        )
-    )
+    connection.execute(insert)
     return f"{name}:{version}"
 
 
 def _announce_move(
     connection: sa.Connection, name: str, alias: str, old: int | None, new: int | None
 ) -> None:
-    if old != new:
-        refs = {"model": new and f"{name}:{new}", "previous": old and f"{name}:{old}"}
-        announce(
-            connection,
-            "alias.moved",
-            {"name": name, "alias": alias, "version": new} | refs,
-        )
+    """Queue the event that an alias has moved. None stands for no version."""
+    if old == new:
+        return
+    data = {
+        "name": name,
+        "alias": alias,
+        "version": new,
+        "model": None if new is None else f"{name}:{new}",
+        "previous": None if old is None else f"{name}:{old}",
+    }
+    announce(connection, "alias.moved", data)
+
+
+def _is_of_version(table: sa.Table, pinned: Ref) -> sa.ColumnElement[bool]:
+    return (table.c.name == pinned.name) & (table.c.version == pinned.version)
 
 
 class Registry:
+    """All versions of all models: their rows in the database, and their files."""
+
     def __init__(
         self, database: Database, storage: Storage, loose: folders.Folders
     ) -> None:
-        self._database, self._storage, self._folders = database, storage, loose
+        self._database = database
+        self._storage = storage
+        self._folders = loose
 
     @contextmanager
     def staged(self, artefact: Artefact) -> Iterator[str]:
-        """Each attempt writes a folder of its own, which is deleted unless `add_version` takes it."""
+        """Write an artefact to a new folder, and give that folder.
+
+        It is deleted afterwards, unless `add_version` has taken it.
+        """
         folder = f"models/{uuid.uuid4().hex}"
         try:
             self._folders.begin(folder)
@@ -233,29 +225,29 @@ class Registry:
         *,
         redefine: bool = False,
     ) -> ModelInfo:
+        """Store an artefact as a name's next version. `action` is for the audit log."""
         with self.staged(artefact) as folder, self._database.write() as connection:
             ref = add_version(connection, name, folder, artefact, redefine=redefine)
-            record(connection, caller.did(action, ref))
-            return _info(connection, _row(connection, Ref.parse(ref), *_INFO_COLUMNS))
+            record(connection, caller.event(action, ref))
+            row = _find_row(connection, Ref.parse(ref), *_INFO_COLUMNS)
+            return _info(connection, row)
 
     def resolve(self, ref: Ref) -> Version:
-        is_logged = (
-            sa.exists()
-            .where(logs.c.name == ref.name, logs.c.enabled)
-            .label("is_logged")
-        )
+        """Give the version that a ref means now."""
+        log_is_on = sa.exists().where(logs.c.name == ref.name, logs.c.enabled)
+        columns = (versions.c.folder, versions.c.sha256, log_is_on.label("is_logged"))
         with self._database.read() as connection:
-            row = _row(connection, ref, versions.c.folder, versions.c.sha256, is_logged)
-        return Version(
-            f"{row.name}:{row.version}", row.folder, row.sha256, bool(row.is_logged)
-        )
+            row = _find_row(connection, ref, *columns)
+        pinned = f"{row.name}:{row.version}"
+        return Version(pinned, row.folder, row.sha256, bool(row.is_logged))
 
     def check_question(self, name: str, question: Question) -> None:
+        """Refuse a question that differs from that of the name's latest version."""
         with self._database.read() as connection:
             check_question(connection, name, question)
 
     def version_numbers(self, name: str) -> list[int]:
-        """All of a name's versions, oldest first."""
+        """List a name's versions, oldest first."""
         query = (
             sa.select(versions.c.version)
             .where(versions.c.name == name)
@@ -265,112 +257,112 @@ class Registry:
             return list(connection.scalars(query))
 
     def load(self, version: Version) -> tuple[Bundle, int]:
-        """The model, and the size of its file. Raises NotFoundError if the version has been deleted since."""
+        """Give a version's model, and the size of its file.
+
+        Raises `NotFoundError` if the version has been deleted since it was resolved.
+        """
         try:
             content = self._storage.get(f"{version.folder}/{_FILE}")
         except NotFoundError:
             # It may have been deleted a moment ago, which is not damage.
             self.resolve(Ref.parse(version.ref))
             raise DamagedModelError(
-                f"The stored file of {version.ref} is missing. Restore it from a backup."
+                f"The stored file of {version.ref} is missing. "
+                "Restore it from a backup."
             ) from None
         return unpack(content, version.sha256, version.ref), len(content)
 
     def info(self, ref: Ref) -> ModelInfo:
+        """Describe a version, without loading it."""
         with self._database.read() as connection:
-            return _info(connection, _row(connection, ref, *_INFO_COLUMNS))
+            row = _find_row(connection, ref, *_INFO_COLUMNS)
+            return _info(connection, row)
 
     def report(self, ref: Ref) -> Report | None:
+        """Give a version's validation report, if it has one."""
         with self._database.read() as connection:
-            row = _row(connection, ref, versions.c.report)
+            row = _find_row(connection, ref, versions.c.report)
         if row.report is None:
             return None
-        return Report.model_validate_json(row.report).model_copy(
-            update={"model": f"{row.name}:{row.version}"}
-        )
+        report = Report.model_validate_json(row.report)
+        return report.model_copy(update={"model": f"{row.name}:{row.version}"})
 
     def page(self, limit: int, offset: int, name: str | None = None) -> ModelPage:
-        """Newest first."""
+        """List the versions of one name or of all, newest first."""
         matches = sa.true() if name is None else versions.c.name == name
-        query = sa.select(versions.c.name, versions.c.version, *_INFO_COLUMNS).where(
-            matches
-        )
-        query = query.order_by(
-            versions.c.created_at.desc(), versions.c.name, versions.c.version.desc()
+        count = sa.select(sa.func.count()).select_from(versions).where(matches)
+        query = (
+            sa.select(versions.c.name, versions.c.version, *_INFO_COLUMNS)
+            .where(matches)
+            .order_by(
+                versions.c.created_at.desc(), versions.c.name, versions.c.version.desc()
+            )
+            .limit(limit)
+            .offset(offset)
         )
         with self._database.read() as connection:
-            total = connection.execute(
-                sa.select(sa.func.count()).select_from(versions).where(matches)
-            ).scalar_one()
-            models = [
-                _info(connection, row)
-                for row in connection.execute(query.limit(limit).offset(offset)).all()
-            ]
+            total = connection.execute(count).scalar_one()
+            rows = connection.execute(query).all()
+            models = [_info(connection, row) for row in rows]
         return ModelPage(models=models, total=total, limit=limit, offset=offset)
 
     def set_alias(self, name: str, alias: str, version: int, caller: Caller) -> None:
+        """Point an alias at a version."""
+        delete_old = (
+            aliases.delete()
+            .where(aliases.c.name == name, aliases.c.alias == alias)
+            .returning(aliases.c.version)
+        )
+        insert_new = aliases.insert().values(name=name, alias=alias, version=version)
         with self._database.write() as connection:
-            _row(connection, Ref(name, version))
-            old = (
-                aliases.delete()
-                .where(aliases.c.name == name, aliases.c.alias == alias)
-                .returning(aliases.c.version)
-            )
-            _announce_move(connection, name, alias, connection.scalar(old), version)
-            connection.execute(
-                aliases.insert().values(name=name, alias=alias, version=version)
-            )
-            record(
-                connection,
-                caller.did("promote", f"{name}:{version}", detail=f"alias {alias}"),
-            )
+            # This refuses a version that does not exist.
+            _find_row(connection, Ref(name, version))
+            previous = connection.scalar(delete_old)
+            _announce_move(connection, name, alias, old=previous, new=version)
+            connection.execute(insert_new)
+            ref = f"{name}:{version}"
+            record(connection, caller.event("promote", ref, detail=f"alias {alias}"))
 
     def delete_alias(self, name: str, alias: str, caller: Caller) -> None:
+        """Remove an alias. Its version stays."""
+        delete = aliases.delete().where(
+            aliases.c.name == name, aliases.c.alias == alias
+        )
         with self._database.write() as connection:
-            row = _row(connection, Ref(name, alias=alias))
-            if not connection.execute(
-                aliases.delete().where(aliases.c.name == name, aliases.c.alias == alias)
-            ).rowcount:
+            row = _find_row(connection, Ref(name, alias=alias))
+            if not connection.execute(delete).rowcount:
                 raise NotFoundError(f"{name} has no stored alias {quoted(alias)}.")
-            _announce_move(connection, name, alias, row.version, None)
-            record(
-                connection,
-                caller.did(
-                    "delete-alias", f"{name}:{row.version}", detail=f"alias {alias}"
-                ),
-            )
+            _announce_move(connection, name, alias, old=row.version, new=None)
+            ref = f"{name}:{row.version}"
+            event = caller.event("delete-alias", ref, detail=f"alias {alias}")
+            record(connection, event)
 
     def delete(self, ref: Ref, caller: Caller) -> None:
+        """Delete a pinned version, with its file, evaluations and log entries."""
         if ref.version is None:
             raise InvalidInputError(
-                f"model: only a pinned version can be deleted. Write it as {ref.name}:VERSION."
+                "model: only a pinned version can be deleted. "
+                f"Write it as {ref.name}:VERSION."
             )
-        with self._database.write() as connection:
-            row = _row(connection, ref, versions.c.folder)
-            if pointing := _aliases(connection, ref.name, ref.version):
-                raise ConflictError(
-                    f"The alias {', '.join(pointing)} points to {ref}. Move or delete the alias first."
-                )
-            connection.execute(
-                versions.delete().where(
-                    versions.c.name == ref.name, versions.c.version == ref.version
-                )
-            )
-            saved = (evaluations.c.name == ref.name) & (
-                evaluations.c.version == ref.version
-            )
-            connection.execute(evaluations.delete().where(saved))
-            # Its job repeats the names of its sites, classes and columns.
-            connection.execute(
-                jobs.update()
-                .where(jobs.c.model == str(ref))
-                .values(warnings=[], reading=None)
-            )
-            folders.release(connection, row.folder)
-            record(connection, caller.did("delete", str(ref)))
-        erase_all(
-            self._database,
-            (entries.c.name == ref.name) & (entries.c.version == ref.version),
+        # Its job repeats the names of its sites, classes and columns.
+        clear_jobs = (
+            jobs.update()
+            .where(jobs.c.model == str(ref))
+            .values(warnings=[], reading=None)
         )
+        with self._database.write() as connection:
+            row = _find_row(connection, ref, versions.c.folder)
+            its_aliases = _aliases_of(connection, ref.name, ref.version)
+            if its_aliases:
+                raise ConflictError(
+                    f"The alias {', '.join(its_aliases)} points to {ref}. "
+                    "Move or delete the alias first."
+                )
+            for table in (versions, evaluations):
+                connection.execute(table.delete().where(_is_of_version(table, ref)))
+            connection.execute(clear_jobs)
+            folders.release(connection, row.folder)
+            record(connection, caller.event("delete", str(ref)))
+        erase_all(self._database, _is_of_version(entries, ref))
         self._database.scrub()
         self._folders.sweep()

@@ -1,4 +1,7 @@
-"""The registry's tables as they are today. Times are seconds since 1970. Changing one needs a migration."""
+"""The registry's tables as they are today.
+
+Times are seconds since 1970. Changing a table needs a migration.
+"""
 
 import sqlalchemy as sa
 
@@ -11,6 +14,7 @@ names = sa.Table(
     sa.Column("name", sa.String(64), primary_key=True),
     sa.Column("last_version", sa.Integer, nullable=False),
 )
+
 versions = sa.Table(
     "model_versions",
     metadata,
@@ -22,6 +26,7 @@ versions = sa.Table(
     sa.Column("report", sa.Text),
     sa.Column("created_at", sa.Double, nullable=False),
 )
+
 aliases = sa.Table(
     "model_aliases",
     metadata,
@@ -29,6 +34,7 @@ aliases = sa.Table(
     sa.Column("alias", sa.String(64), primary_key=True),
     sa.Column("version", sa.Integer, nullable=False),
 )
+
 evaluations = sa.Table(
     "model_evaluations",
     metadata,
@@ -39,6 +45,7 @@ evaluations = sa.Table(
     sa.Column("report", sa.Text, nullable=False),
     sa.Column("created_at", sa.Double, nullable=False),
 )
+
 jobs = sa.Table(
     "jobs",
     metadata,
@@ -64,12 +71,15 @@ jobs = sa.Table(
     sa.Column("expires_at", sa.Double),
     sa.Index("jobs_by_expiry", "expires_at"),
 )
+
+# Folders that no job or version holds. `owner` is the process that is writing one.
 loose_folders = sa.Table(
     "loose_folders",
     metadata,
     sa.Column("folder", sa.Text, primary_key=True),
     sa.Column("owner", sa.String(32)),
 )
+
 heartbeats = sa.Table(
     "heartbeats",
     metadata,
@@ -77,6 +87,7 @@ heartbeats = sa.Table(
     sa.Column("kind", sa.String(16), nullable=False),
     sa.Column("seen_at", sa.Double, nullable=False),
 )
+
 keys = sa.Table(
     "api_keys",
     metadata,
@@ -86,6 +97,7 @@ keys = sa.Table(
     sa.Column("created_at", sa.Double, nullable=False),
     sa.Column("revoked_at", sa.Double),
 )
+
 audit = sa.Table(
     "audit_log",
     metadata,
@@ -101,7 +113,7 @@ audit = sa.Table(
     sa.Column("detail", sa.Text),
 )
 
-
+# Whether a name's predictions are logged, and for how long they are kept.
 logs = sa.Table(
     "prediction_logs",
     metadata,
@@ -110,6 +122,7 @@ logs = sa.Table(
     sa.Column("keep_days", sa.Integer, nullable=False),
 )
 
+# One row for each logged answer.
 entries = sa.Table(
     "log_entries",
     metadata,
@@ -129,6 +142,7 @@ entries = sa.Table(
     sa.Index("log_entries_by_object", "object_id", "name", "version", "time"),
 )
 
+# The true classes of logged objects.
 outcomes = sa.Table(
     "log_outcomes",
     metadata,
@@ -157,6 +171,7 @@ webhooks = sa.Table(
     sa.Column("created_at", sa.Double, nullable=False),
 )
 
+# The events that have yet to reach their receivers.
 deliveries = sa.Table(
     "webhook_deliveries",
     metadata,

@@ -1,4 +1,7 @@
-"""Receivers of events, and the events that wait for them. An event commits with the change that it tells of."""
+"""Receivers of events, and the events that wait for them.
+
+An event commits with the change that it tells of.
+"""
 
 import base64
 import random
@@ -26,13 +29,19 @@ from protolvq_service.store.database import Database
 from protolvq_service.store.tables import deliveries, webhooks
 
 SECONDS_TO_ANSWER = 15
+# A claimed event is left to its sender for this much longer than an answer may take.
+_LEASE_MARGIN_SECONDS = 2
+_SECRET_BYTES = 32
 _MOST_WEBHOOKS = 100
 # The pauses double from a second up to six hours, so these attempts span three days.
-_MOST_ATTEMPTS, _LONGEST_PAUSE = 27, 6 * 3600
+_MOST_ATTEMPTS = 27
+_LONGEST_PAUSE_SECONDS = 6 * 3600
+# Each pause is lengthened by a random factor up to this.
+_MOST_JITTER = 1.2
 
 
 class Delivery(NamedTuple):
-    """One attempt to tell one receiver of one event."""
+    """One attempt to tell one receiver of one event. `attempts` counts this one too."""
 
     id: str
     webhook: str
@@ -45,19 +54,34 @@ class Delivery(NamedTuple):
 def announce(
     connection: sa.Connection, event: EventName, data: Mapping[str, object]
 ) -> None:
-    """Queue an event for all who asked for it. `data` must hold nothing about a patient."""
-    body = orjson.dumps(
-        {"type": event, "timestamp": datetime.now(UTC), "data": data}
-    ).decode()
-    for row in connection.execute(sa.select(webhooks.c.id, webhooks.c.events)).all():
-        if event in row.events:
-            new = {
-                "id": f"msg_{uuid.uuid4().hex}",
-                "webhook": row.id,
-                "body": body,
-                "attempts": 0,
-            }
-            connection.execute(deliveries.insert().values(due_at=time.time(), **new))
+    """Queue an event for all who asked for it, within the caller's transaction.
+
+    `data` must hold nothing about a patient.
+    """
+    message = {"type": event, "timestamp": datetime.now(UTC), "data": data}
+    body = orjson.dumps(message).decode()
+    receivers = connection.execute(sa.select(webhooks.c.id, webhooks.c.events)).all()
+    for receiver in receivers:
+        if event in receiver.events:
+            insert = deliveries.insert().values(
+                id=f"msg_{uuid.uuid4().hex}",
+                webhook=receiver.id,
+                body=body,
+                attempts=0,
+                due_at=time.time(),
+            )
+            connection.execute(insert)
+
+
+def _new_secret() -> str:
+    key = secrets.token_bytes(_SECRET_BYTES)
+    return "whsec_" + base64.b64encode(key).decode()
+
+
+def _pause_after(attempts: int) -> float:
+    """Give the seconds until the next attempt: exponential backoff, with jitter."""
+    backoff: int = min(2 ** (attempts - 1), _LONGEST_PAUSE_SECONDS)
+    return backoff * random.uniform(1, _MOST_JITTER)
 
 
 class WebhookRecords:
@@ -72,28 +96,19 @@ class WebhookRecords:
             "id": uuid.uuid4().hex,
             "url": str(request.url),
             "events": list(dict.fromkeys(request.events)),
-            "secret": "whsec_" + base64.b64encode(secrets.token_bytes(32)).decode(),
+            "secret": _new_secret(),
             "created_at": time.time(),
         }
+        count_webhooks = sa.select(sa.func.count()).select_from(webhooks)
         with self._database.write() as connection:
-            if (
-                connection.execute(
-                    sa.select(sa.func.count()).select_from(webhooks)
-                ).scalar_one()
-                >= _MOST_WEBHOOKS
-            ):
+            if connection.execute(count_webhooks).scalar_one() >= _MOST_WEBHOOKS:
                 raise ConflictError(
-                    f"There are {_MOST_WEBHOOKS} webhooks, which is the limit. Delete one first."
+                    f"There are {_MOST_WEBHOOKS} webhooks, which is the limit. "
+                    "Delete one first."
                 )
             connection.execute(webhooks.insert().values(values))
-            record(
-                connection,
-                caller.did(
-                    "create-webhook",
-                    None,
-                    detail=f"{values['id']}, to {request.url.host}",
-                ),
-            )
+            detail = f"{values['id']}, to {request.url.host}"
+            record(connection, caller.event("create-webhook", None, detail=detail))
         return NewWebhook(waiting=0, last_error=None, **values)
 
     def all(self) -> Webhooks:
@@ -102,85 +117,78 @@ class WebhookRecords:
             sa.select(sa.func.count())
             .where(deliveries.c.webhook == webhooks.c.id)
             .scalar_subquery()
+            .label("waiting")
         )
+        query = sa.select(webhooks, waiting).order_by(webhooks.c.created_at)
         with self._database.read() as connection:
-            rows = connection.execute(
-                sa.select(webhooks, waiting.label("waiting")).order_by(
-                    webhooks.c.created_at
-                )
-            )
+            rows = connection.execute(query)
             return Webhooks(webhooks=[Webhook(**row._asdict()) for row in rows])
 
     def delete(self, webhook: str, caller: Caller) -> None:
         """Remove a receiver, with the events that wait for it."""
+        delete_receiver = webhooks.delete().where(webhooks.c.id == webhook)
+        delete_events = deliveries.delete().where(deliveries.c.webhook == webhook)
         with self._database.write() as connection:
-            if (
-                not webhook.isalnum()
-                or not connection.execute(
-                    webhooks.delete().where(webhooks.c.id == webhook)
-                ).rowcount
-            ):
+            existed = webhook.isalnum() and connection.execute(delete_receiver).rowcount
+            if not existed:
                 raise NotFoundError(
                     f"There is no webhook {quoted(webhook)}. GET /webhooks lists them."
                 )
-            connection.execute(
-                deliveries.delete().where(deliveries.c.webhook == webhook)
-            )
-            record(connection, caller.did("delete-webhook", None, detail=webhook))
+            connection.execute(delete_events)
+            record(connection, caller.event("delete-webhook", None, detail=webhook))
 
     def due(self) -> list[str]:
         """List the receivers for which an event is due."""
         is_due = sa.exists().where(
             deliveries.c.webhook == webhooks.c.id, deliveries.c.due_at <= time.time()
         )
+        query = sa.select(webhooks.c.id).where(is_due)
         with self._database.read() as connection:
-            return list(connection.scalars(sa.select(webhooks.c.id).where(is_due)))
+            return list(connection.scalars(query))
 
     def claim(self, webhook: str) -> Delivery | None:
-        """Take a receiver's next event. If this process dies, the event falls due again for another."""
-        query = sa.select(deliveries, webhooks.c.url, webhooks.c.secret).join(
-            webhooks, webhooks.c.id == deliveries.c.webhook
+        """Lease a receiver's next event that is due.
+
+        If this process dies, the event falls due again for another.
+        """
+        query = (
+            sa.select(deliveries, webhooks.c.url, webhooks.c.secret)
+            .join(webhooks, webhooks.c.id == deliveries.c.webhook)
+            .where(webhooks.c.id == webhook, deliveries.c.due_at <= time.time())
+            .order_by(deliveries.c.due_at)
+            .limit(1)
         )
-        query = query.where(
-            webhooks.c.id == webhook, deliveries.c.due_at <= time.time()
-        ).order_by(deliveries.c.due_at)
         with self._database.write() as connection:
-            if (row := connection.execute(query.limit(1)).first()) is None:
+            row = connection.execute(query).first()
+            if row is None:
                 return None
-            lease = {
-                "attempts": row.attempts + 1,
-                "due_at": time.time() + SECONDS_TO_ANSWER + 2,
-            }
-            connection.execute(
-                deliveries.update().where(deliveries.c.id == row.id).values(lease)
+            attempts = row.attempts + 1
+            lease_ends_at = time.time() + SECONDS_TO_ANSWER + _LEASE_MARGIN_SECONDS
+            lease = (
+                deliveries.update()
+                .where(deliveries.c.id == row.id)
+                .values(attempts=attempts, due_at=lease_ends_at)
             )
-        return Delivery(
-            row.id, webhook, row.body, row.attempts + 1, row.url, row.secret
-        )
+            connection.execute(lease)
+        return Delivery(row.id, webhook, row.body, attempts, row.url, row.secret)
 
     def settle(self, delivery: Delivery, error: str | None) -> None:
-        """Note how an attempt ended."""
-        this = deliveries.c.id == delivery.id
+        """Note how an attempt ended, and schedule another if one is needed and left."""
+        is_delivery = deliveries.c.id == delivery.id
+        note_error = (
+            webhooks.update()
+            .where(webhooks.c.id == delivery.webhook)
+            .values(last_error=error)
+        )
         with self._database.write(durable=False) as connection:
-            connection.execute(
-                webhooks.update()
-                .where(webhooks.c.id == delivery.webhook)
-                .values(last_error=error)
-            )
+            connection.execute(note_error)
             if error and delivery.attempts < _MOST_ATTEMPTS:
-                pause = min(
-                    2 ** (delivery.attempts - 1), _LONGEST_PAUSE
-                ) * random.uniform(1, 1.2)
-                connection.execute(
-                    deliveries.update().where(this).values(due_at=time.time() + pause)
-                )
+                due_at = time.time() + _pause_after(delivery.attempts)
+                retry = deliveries.update().where(is_delivery).values(due_at=due_at)
+                connection.execute(retry)
                 return
-            connection.execute(deliveries.delete().where(this))
+            connection.execute(deliveries.delete().where(is_delivery))
             if error:
+                service = Caller(actor="protolvq", request_id=delivery.id)
                 detail = f"{delivery.id}, for {delivery.webhook}"
-                record(
-                    connection,
-                    Caller("protolvq", delivery.id).did(
-                        "deliver", None, "failed", detail
-                    ),
-                )
+                record(connection, service.event("deliver", None, "failed", detail))

@@ -1,6 +1,8 @@
-"""The API's heavy work. It runs in a helper process, so that it can neither stall nor crash /predict.
+"""The API's heavy work.
 
-The API imports these modules to name their functions, so each function imports what is heavy by itself.
+It runs in a helper process, so that it can neither stall nor crash /predict. The API
+imports these modules to name their functions, so each function imports what is heavy
+by itself.
 """
 
 from importlib import import_module

@@ -1,6 +1,7 @@
 """Reports on other cohorts, and versions derived from a model."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 from protolvq.errors import InvalidInputError
 from protolvq.evaluation.report import validation_report
@@ -13,73 +14,94 @@ from protolvq_service.schemas.evidence import CompareRequest, RecalibrateRequest
 from protolvq_service.schemas.requests import DeriveRequest, EvaluateRequest
 from protolvq_service.store.artefacts import Artefact, pack
 from protolvq_service.store.registry import Ref
-from protolvq_service.tasks.stores import load_target, own_store
+from protolvq_service.tasks.stores import helper_store, load_target
 
 
-def evaluate(payload: Payload, ref: Ref) -> tuple[Report, str | None, list[str]]:
-    """Report on a labelled cohort. Gives the report, the name to keep it under, and the names of its files."""
-    target, payload = load_target(ref), split(payload)[0]
+class Evaluation(NamedTuple):
+    """A report on a cohort, the name to keep it under, and the cohort's file names."""
+
+    report: Report
+    save_as: str | None
+    file_names: list[str]
+
+
+def evaluate(payload: Payload, ref: Ref) -> Evaluation:
+    """Report on a labelled cohort."""
+    target = load_target(ref)
+    payload, _ = split(payload)
     request, files = open_payload(EvaluateRequest, payload)
-    report = evaluating.evaluate(
-        request, files, target, own_store().settings.batch_limits
-    )
-    return report, request.save_as, list(payload.names.values())
+    limits = helper_store().settings.batch_limits
+    report = evaluating.evaluate(request, files, target, limits)
+    return Evaluation(report, request.save_as, list(payload.names.values()))
 
 
 def compare(payload: Payload) -> Comparison:
     """Report on several versions with one cohort, and on their differences."""
     request, files = open_payload(CompareRequest, payload)
     targets = [load_target(Ref.parse(ref)) for ref in request.models]
-    return evaluating.compare(
-        request, files, targets, own_store().settings.batch_limits
-    )
+    limits = helper_store().settings.batch_limits
+    return evaluating.compare(request, files, targets, limits)
 
 
-def _published(
+def _apply_changes(
     bundle: Bundle, request: DeriveRequest | RecalibrateRequest, *, choose_again: bool
-) -> Artefact:
-    """Apply the request's changes. What it leaves out stays, or with `choose_again` is met on the new evidence."""
-    given, sets = request.model_fields_set, bundle.evidence.sets
-    if choose_again or "operating_point" in given:
-        bundle = bundle.at(
-            request.operating_point
-            if "operating_point" in given
-            else bundle.operating_point
-        )
-    if choose_again or "coverage" in given:
-        coverage = (
-            request.coverage if "coverage" in given else sets.coverage if sets else None
-        )
-        bundle = replace(
-            bundle, evidence=bundle.evidence.covering(coverage, bundle.model.positive)
-        )
+) -> Bundle:
+    """Give a model the request's operating point, coverage and `unclassified_below`.
+
+    What the request leaves out stays. With `choose_again`, the model's own operating
+    point and coverage are then met anew on its evidence.
+    """
+    given = request.model_fields_set
+    sets = bundle.evidence.sets
+
+    if "operating_point" in given:
+        bundle = bundle.at(request.operating_point)
+    elif choose_again:
+        bundle = bundle.at(bundle.operating_point)
+
+    if "coverage" in given:
+        bundle = _with_coverage(bundle, request.coverage)
+    elif choose_again:
+        bundle = _with_coverage(bundle, sets.coverage if sets else None)
+
     if request.unclassified_below is not None:
-        bundle = replace(
-            bundle,
-            model=replace(bundle.model, unclassified_below=request.unclassified_below),
-        )
-    return pack(bundle, validation_report(bundle))
+        model = replace(bundle.model, unclassified_below=request.unclassified_below)
+        bundle = replace(bundle, model=model)
+    return bundle
+
+
+def _with_coverage(bundle: Bundle, coverage: float | None) -> Bundle:
+    evidence = bundle.evidence.covering(coverage, bundle.model.positive)
+    return replace(bundle, evidence=evidence)
 
 
 def derive(request: DeriveRequest, ref: Ref) -> Artefact:
-    """Give the same prototypes with another cut."""
-    bundle, source, *_ = load_target(ref)
-    if (
-        request.unclassified_below is None
-        and not {"operating_point", "coverage"} & request.model_fields_set
-    ):
+    """Give the same prototypes with another operating point, cut-off or coverage."""
+    target = load_target(ref)
+    given = request.model_fields_set
+    asks_for_change = (
+        request.unclassified_below is not None
+        or "operating_point" in given
+        or "coverage" in given
+    )
+    if not asks_for_change:
         raise InvalidInputError(
             "Give operating_point, unclassified_below or coverage, or several of them."
         )
-    bundle = replace(bundle, provenance=bundle.provenance | {"derived_from": source})
-    return _published(bundle, request, choose_again=False)
+    provenance = target.bundle.provenance | {"derived_from": target.ref}
+    bundle = replace(target.bundle, provenance=provenance)
+    bundle = _apply_changes(bundle, request, choose_again=False)
+    return pack(bundle, validation_report(bundle))
 
 
 def recalibrate(payload: Payload, ref: Ref) -> tuple[Artefact, bool]:
-    """Give the same prototypes fitted to another site's cohort, and whether the request may redefine the name."""
+    """Give the same prototypes, calibrated on another site's cohort.
+
+    Also give whether the request may redefine the name.
+    """
     target = load_target(ref)
     request, files = open_payload(RecalibrateRequest, payload)
-    bundle = evaluating.recalibrate(
-        request, files, target, own_store().settings.batch_limits
-    )
-    return _published(bundle, request, choose_again=True), request.redefine
+    limits = helper_store().settings.batch_limits
+    bundle = evaluating.recalibrate(request, files, target, limits)
+    bundle = _apply_changes(bundle, request, choose_again=True)
+    return pack(bundle, validation_report(bundle)), request.redefine

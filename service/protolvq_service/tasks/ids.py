@@ -1,5 +1,7 @@
 """What stored versions know of patients by id."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from protolvq.errors import DamagedModelError, listing
 from protolvq.evaluation.report import fold_outcomes
@@ -11,69 +13,83 @@ from protolvq_service.schemas.evidence import (
     Holding,
     SearchResult,
 )
+from protolvq_service.schemas.replies import ModelInfo
 from protolvq_service.store.registry import Ref
-from protolvq_service.tasks.stores import load_target, own_store
+from protolvq_service.tasks.stores import helper_store, load_target
 
-_ALL = 2**31 - 1
+# The limit of a page that holds every version.
+_NO_LIMIT = 2**31 - 1
 
 
 def held_out_predictions(ref: Ref) -> HeldOutPredictions:
     """Give the out-of-fold predictions that the version's report counts."""
-    bundle, pinned, *_ = load_target(ref)
-    evidence, classes, validation = (
-        bundle.evidence,
-        bundle.model.classes,
-        bundle.evidence.validation,
-    )
+    target = load_target(ref)
+    bundle = target.bundle
+    evidence = bundle.evidence
+    validation = evidence.validation
     if evidence.ids is None or validation is None:
-        remedy = (
-            "Ask the version that it came from."
-            if evidence.recalibration
-            else "Train with keep_ids."
-        )
+        if evidence.recalibration:
+            remedy = "Ask the version that it came from."
+        else:
+            remedy = "Train with keep_ids."
         raise NotFoundError(
-            f"{pinned} keeps no ids, so it has no predictions to list. {remedy}"
+            f"{target.ref} keeps no ids, so it has no predictions to list. {remedy}"
         )
-    repeats = [fold_outcomes(bundle, each) for each in (validation, *evidence.repeats)]
-    own, wrong = (
-        repeats[0],
-        np.mean([each.labels != each.truth for each in repeats], axis=0),
-    )
-    classified = own.classified(bundle.model.unclassified_below)
-    predictions = [
-        HeldOutPrediction(
-            id=name,
-            true_label=classes[own.truth[i]],
-            label=classes[own.labels[i]],
-            responsibilities=dict(
-                zip(classes, own.responsibilities[i].tolist(), strict=True)
-            ),
-            confidence=own.confidence[i],
-            unclassified=not classified[i],
-            fold=int(validation.fold_of[i]) + 1,
-            site=evidence.sites[validation.fold_of[i]] if evidence.sites else None,
-            wrong_in=wrong[i],
+
+    # The predictions are those of the first repeat of the cross-validation.
+    repeats = [fold_outcomes(bundle, run) for run in (validation, *evidence.repeats)]
+    first = repeats[0]
+    share_wrong = np.mean([repeat.labels != repeat.truth for repeat in repeats], axis=0)
+    classified = first.classified(bundle.model.unclassified_below)
+
+    classes = bundle.model.classes
+    predictions = []
+    for row, object_id in enumerate(evidence.ids):
+        fold = validation.fold_of[row]
+        responsibilities = first.responsibilities[row].tolist()
+        prediction = HeldOutPrediction(
+            id=object_id,
+            true_label=classes[first.truth[row]],
+            label=classes[first.labels[row]],
+            responsibilities=dict(zip(classes, responsibilities, strict=True)),
+            confidence=first.confidence[row],
+            unclassified=not classified[row],
+            fold=int(fold) + 1,
+            site=evidence.sites[fold] if evidence.sites else None,
+            wrong_in=share_wrong[row],
         )
-        for i, name in enumerate(evidence.ids)
-    ]
+        predictions.append(prediction)
     return HeldOutPredictions(
-        model=pinned, classes=list(classes), predictions=predictions
+        model=target.ref, classes=list(classes), predictions=predictions
     )
+
+
+def _holdings(info: ModelInfo, held: Iterable[str], wanted: set[str]) -> list[Holding]:
+    """Give the wanted ids among those that a version holds: one holding, or none."""
+    ids = sorted(wanted.intersection(held))
+    if not ids:
+        return []
+    return [Holding(model=info.model, aliases=info.aliases, ids=ids)]
+
+
+def _not_searched(refs: list[str], why: str) -> str:
+    every_ref = listing(refs, len(refs))
+    return f"These versions could not be searched, since {why}: {every_ref}."
 
 
 def search(ids: list[str], with_kept_ids: bool) -> SearchResult:
-    """Look for ids in every stored version."""
-    registry, wanted = own_store().registry, set(ids)
-    prototypes, kept, nameless, damaged, searched = (
-        list[Holding](),
-        list[Holding](),
-        [],
-        [],
-        0,
-    )
-    for info in registry.page(_ALL, 0).models:
+    """Look for ids in every stored version: among its prototypes, and its kept ids."""
+    registry = helper_store().registry
+    wanted = set(ids)
+    as_prototypes: list[Holding] = []
+    as_kept_ids: list[Holding] = []
+    without_ids = []
+    damaged = []
+    n_searched = 0
+    for info in registry.page(_NO_LIMIT, 0).models:
         try:
-            bundle = registry.load(registry.resolve(Ref.parse(info.model)))[0]
+            version = registry.resolve(Ref.parse(info.model))
+            bundle, _ = registry.load(version)
         except NotFoundError:
             continue
         except DamagedModelError:
@@ -81,30 +97,21 @@ def search(ids: list[str], with_kept_ids: bool) -> SearchResult:
             continue
         # Generated ids are positions, which would match some other patient's number.
         if bundle.ids_generated and bundle.model.prototype_indices is not None:
-            nameless.append(info.model)
+            without_ids.append(info.model)
             continue
-        searched += 1
-        as_prototypes = () if bundle.ids_generated else bundle.prototype_ids
-        for holdings, held in (
-            (prototypes, as_prototypes),
-            (kept, bundle.evidence.ids or ()),
-        ):
-            if found := sorted(wanted.intersection(held)):
-                holdings.append(
-                    Holding(model=info.model, aliases=info.aliases, ids=found)
-                )
-    unsearched = {
-        "they were trained without ids": nameless,
-        "their stored files are damaged": damaged,
-    }
-    warnings = [
-        f"These versions could not be searched, since {why}: {listing(refs, len(refs))}."
-        for why, refs in unsearched.items()
-        if refs
-    ]
+        n_searched += 1
+        if not bundle.ids_generated:
+            as_prototypes += _holdings(info, bundle.prototype_ids, wanted)
+        as_kept_ids += _holdings(info, bundle.evidence.ids or (), wanted)
+
+    warnings = []
+    if without_ids:
+        warnings.append(_not_searched(without_ids, "they were trained without ids"))
+    if damaged:
+        warnings.append(_not_searched(damaged, "their stored files are damaged"))
     return SearchResult(
-        models=prototypes,
-        kept_ids=kept if with_kept_ids else None,
-        searched=searched,
+        models=as_prototypes,
+        kept_ids=as_kept_ids if with_kept_ids else None,
+        searched=n_searched,
         warnings=warnings,
     )

@@ -17,7 +17,10 @@ from protolvq_service.schemas.requests import PredictRequest
 from protolvq_service.store.audit import Caller
 from protolvq_service.store.job_records import Submission
 from protolvq_service.store.registry import Ref
-from protolvq_service.tasks.stores import load_target, own_store
+from protolvq_service.tasks.stores import helper_store, load_target
+
+# Outcomes are checked against the classes of so many of a name's latest versions.
+_MOST_VERSIONS = 1000
 
 
 def submit_batch(shows_cases: bool, payload: Payload, job_id: str) -> Submission:
@@ -26,26 +29,23 @@ def submit_batch(shows_cases: bool, payload: Payload, job_id: str) -> Submission
 
     from protolvq_service.jobs.batches import save_batch
 
-    store, payload = own_store(), split(payload)[0]
+    store = helper_store()
+    payload, _ = split(payload)
     request, files = open_payload(PredictRequest, payload)
-    target = load_target(ref := Ref.parse(request.model), shows_cases=shows_cases)
-    Batch(
-        request, target, files, store.settings.training_limits, payload.content.parent
-    ).check()
+    ref = Ref.parse(request.model)
+    target = load_target(ref, shows_cases=shows_cases)
+    scratch = payload.content.parent
+    Batch(request, target, files, store.settings.training_limits, scratch).check()
+    fingerprint = save_batch(store.storage, job_id, payload, target)
     return Submission(
-        job_id,
-        ref.name,
-        save_batch(store.storage, job_id, payload, target),
-        [],
-        None,
-        model=target.ref,
+        job_id, ref.name, fingerprint, warnings=[], reading=None, model=target.ref
     )
 
 
-def _from_file(
+def _labels_from_file(
     path: Path, request: OutcomesRequest
 ) -> tuple[dict[str, str | None], int]:
-    """The labels by id, and how many rows have none yet."""
+    """Give a file's labels by id, and how many of its rows have none yet."""
     from protolvq.io.metadata import read_metadata
 
     with naming("labels"):
@@ -53,64 +53,84 @@ def _from_file(
             path,
             {"label": request.label_column},
             id_column=request.id_column,
-            limits=own_store().settings.training_limits,
+            limits=helper_store().settings.training_limits,
         )
         if table.ids is None:
             raise InvalidInputError(
-                "it has no column of ids, and outcomes are joined by id. Name it in id_column."
+                "it has no column of ids, and outcomes are joined by id. "
+                "Name it in id_column."
             )
-        blank, found = absent_labels(table.text["label"]), dict[str, str | None]()
-        for name, label in zip(table.ids, table.text["label"], strict=True):
-            if (
-                label not in blank
-                and str(found.setdefault(name, label)).casefold() != label.casefold()
-            ):
+        absent = absent_labels(table.text["label"])
+        labels: dict[str, str | None] = {}
+        n_pending = 0
+        for object_id, label in zip(table.ids, table.text["label"], strict=True):
+            if label in absent:
+                n_pending += 1
+                continue
+            first_label = str(labels.setdefault(object_id, label))
+            if first_label.casefold() != label.casefold():
                 raise InvalidInputError(
-                    f"{quoted(name)} is both {quoted(found[name])} and {quoted(label)}. Keep one row."
+                    f"{quoted(object_id)} is both {quoted(first_label)} and "
+                    f"{quoted(label)}. Keep one row."
                 )
-    return found, sum(label in blank for label in table.text["label"])
+    return labels, n_pending
+
+
+def _classes_of(name: str) -> list[str]:
+    """List the classes of a name's versions, each in the place where it last occurs.
+
+    The oldest version comes first, so that the latest version's spelling wins.
+    """
+    newest_first = helper_store().registry.page(_MOST_VERSIONS, 0, name).models
+    backwards = [label for info in newest_first for label in reversed(info.classes)]
+    return list(reversed(dict.fromkeys(backwards)))
+
+
+def _spelled_as(
+    classes: list[str], labels: dict[str, str | None]
+) -> dict[str, str | None]:
+    """Respell each label as the class that it means, or refuse it."""
+    distinct = sorted({label for label in labels.values() if label is not None})
+    codes = encode_as(distinct, classes, "labels")
+    class_of = {
+        label: classes[code] for label, code in zip(distinct, codes, strict=True)
+    }
+    return {
+        object_id: None if label is None else class_of[label]
+        for object_id, label in labels.items()
+    }
 
 
 def add_outcomes(payload: Payload, name: str, caller: Caller) -> OutcomesReceipt:
     """Check true classes against those of the name's versions, and keep them."""
-    store, (request, files) = own_store(), open_payload(OutcomesRequest, payload)
+    store = helper_store()
+    request, files = open_payload(OutcomesRequest, payload)
+    # This refuses a name that does not exist.
     store.registry.resolve(Ref(name))
     if store.log.state(name).keep_days is None:
         raise ConflictError(
-            f"{name} has no log to join outcomes to. An admin starts it: PUT /models/{name}/logging."
+            f"{name} has no log to join outcomes to. "
+            f"An admin starts it: PUT /models/{name}/logging."
         )
-    if not files and request.labels is None:
+    if files:
+        labels, n_pending = _labels_from_file(files["labels"], request)
+    elif request.labels is not None:
+        labels = {
+            object_id: None if label is None else as_text(label)
+            for object_id, label in request.labels.items()
+        }
+        n_pending = 0
+    else:
         raise InvalidInputError(
-            'labels: they are missing. Send {"labels": {"id": "class"}}, or a file as labels.'
+            'labels: they are missing. Send {"labels": {"id": "class"}}, or a file as '
+            "labels."
         )
-    given = {
-        key: None if label is None else as_text(label)
-        for key, label in (request.labels or {}).items()
-    }
-    given, pending = _from_file(files["labels"], request) if files else (given, 0)
-    # Oldest first, so that the latest version's spelling wins.
-    classes = [
-        each
-        for info in reversed(store.registry.page(1000, 0, name).models)
-        for each in info.classes
-    ]
-    classes = list(dict.fromkeys(reversed(classes)))[::-1]
-    said = sorted({each for each in given.values() if each is not None})
-    spelled = dict(
-        zip(
-            said,
-            (classes[code] for code in encode_as(said, classes, "labels")),
-            strict=True,
-        )
-    )
-    labels = {
-        key: None if label is None else spelled[label] for key, label in given.items()
-    }
-    return store.outcomes.save(name, labels, pending, caller)
+    labels = _spelled_as(_classes_of(name), labels)
+    return store.outcomes.save(name, labels, n_pending, caller)
 
 
 def monitor(
     ref: Ref, since: datetime | None, until: datetime | None, period: PeriodName
 ) -> Monitor:
     """Sum up a version's log."""
-    return monitoring.monitor(own_store(), ref, since, until, period)
+    return monitoring.monitor(helper_store(), ref, since, until, period)

@@ -14,13 +14,13 @@ from protolvq_service.tasks.stores import load_target
 def export(ref: Ref) -> tuple[str, bytes]:
     """Give the pinned ref, and the whole model as JSON."""
     target = load_target(ref)
-    return target.ref, orjson.dumps(
-        to_export(target.bundle, ref.name, Ref.parse(target.ref).version)
-    )
+    version = Ref.parse(target.ref).version
+    exported = to_export(target.bundle, ref.name, version)
+    return target.ref, orjson.dumps(exported)
 
 
 def import_(payload: Payload) -> tuple[str, Artefact]:
-    """Check an export. Gives its name, and the model to publish."""
+    """Check an export, and give its name and the model to publish."""
     from protolvq.evaluation.report import validation_report
 
     exported, _ = open_payload(ExportedModel, payload)

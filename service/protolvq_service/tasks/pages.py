@@ -1,13 +1,25 @@
-"""Drawing pages. The imports wait for a call, so that the first upload does not wait for matplotlib."""
+"""Drawing pages.
+
+The imports wait for a call, so that the first upload does not wait for matplotlib.
+"""
 
 from protolvq.evaluation.monitor_types import Monitor
 from protolvq.evaluation.prevalence import with_prevalence
-from protolvq.evaluation.report_types import Comparison
+from protolvq.evaluation.report_types import Comparison, Report
+from protolvq.model.bundle import Bundle
 
 from protolvq_service.schemas.evidence import SavedEvaluation
 from protolvq_service.schemas.replies import ModelInfo
 from protolvq_service.store.registry import Ref
-from protolvq_service.tasks.stores import load_target, own_store
+from protolvq_service.tasks.stores import helper_store, load_target
+
+
+def _lacks_threshold_estimate(report: Report, bundle: Bundle) -> bool:
+    """Tell whether an earlier release stored this report without `at_threshold`."""
+    point = bundle.operating_point
+    has_target = point is not None and point.threshold is None
+    is_cross_validated = report.source == "cross-validation"
+    return is_cross_validated and has_target and report.at_threshold is None
 
 
 def report_page(
@@ -22,34 +34,22 @@ def report_page(
     from protolvq_service.pages.report import render_report
 
     pinned = Ref.parse(info.model)
-    target, report = (
-        load_target(pinned, shows_cases=shows_cases),
-        own_store().registry.report(pinned),
-    )
-    bundle = target.bundle
-    has_target = (
-        bundle.operating_point is not None and bundle.operating_point.threshold is None
-    )
-    if (
-        report
-        and report.source == "cross-validation"
-        and has_target
-        and report.at_threshold is None
-    ):
-        # An earlier release stored this report without the second estimate, which its model can still give.
-        report.at_threshold = (
-            fresh.at_threshold if (fresh := validation_report(bundle)) else None
-        )
-    return render_report(
-        info, target, report and with_prevalence(report, prevalence), evaluations
-    )
+    target = load_target(pinned, shows_cases=shows_cases)
+    report = helper_store().registry.report(pinned)
+    if report is not None:
+        if _lacks_threshold_estimate(report, target.bundle):
+            # The model can still give it.
+            fresh = validation_report(target.bundle)
+            report.at_threshold = fresh.at_threshold if fresh else None
+        report = with_prevalence(report, prevalence)
+    return render_report(info, target, report, evaluations)
 
 
 def evaluation_page(info: ModelInfo, name: str, prevalence: float | None) -> str:
     """Draw a saved evaluation."""
     from protolvq_service.pages.report import render_evaluation
 
-    saved, report = own_store().evaluations.get(Ref.parse(info.model), name)
+    saved, report = helper_store().evaluations.get(Ref.parse(info.model), name)
     return render_evaluation(info, saved, with_prevalence(report, prevalence))
 
 

@@ -1,10 +1,13 @@
-"""Predictions that are too large or too costly for the API's own process. Each writes its reply to a file."""
+"""Predictions that are too large or too costly for the API's own process.
+
+Each writes its reply to a file.
+"""
 
 from pathlib import Path
 from typing import NamedTuple
 
 from protolvq_service.intake.answers import (
-    Asker,
+    ReplyContext,
     Tally,
     write_bundle,
     write_predictions,
@@ -14,38 +17,46 @@ from protolvq_service.intake.payload import Payload, open_payload
 from protolvq_service.intake.tensors import read_inference
 from protolvq_service.schemas.requests import PredictRequest
 from protolvq_service.store.registry import Ref
-from protolvq_service.tasks.stores import load_target, own_store
+from protolvq_service.tasks.stores import helper_store, load_target
 
 
 def prepare() -> None:
     """Set up a helper that only predicts."""
-    own_store()
+    helper_store()
 
 
-class Who(NamedTuple):
+class Requester(NamedTuple):
     """The request's id, and whether its caller may see the data of real cases."""
 
     request_id: str
     shows_cases: bool
 
-    def asker(self) -> Asker:
-        return Asker(own_store().settings, self.request_id, own_store().log.add)
+    def reply_context(self) -> ReplyContext:
+        """Give the context for a helper, which commits its own log entries."""
+        store = helper_store()
+        return ReplyContext(store.settings, self.request_id, commit=store.log.add)
 
 
-def predict(as_fhir: bool, who: Who, payload: Payload, reply: Path) -> Tally:
+def predict(
+    as_fhir: bool, requester: Requester, payload: Payload, reply: Path
+) -> Tally:
     """Answer a `/predict` body."""
     request, files = open_payload(PredictRequest, payload)
-    target = load_target(Ref.parse(request.model), shows_cases=who.shows_cases)
+    target = load_target(Ref.parse(request.model), shows_cases=requester.shows_cases)
+    write = write_bundle if as_fhir else write_predictions
     with reply.open("wb") as out:
-        return (write_bundle if as_fhir else write_predictions)(
-            request, files, target, who.asker(), out
-        )
+        return write(request, files, target, requester.reply_context(), out)
 
 
 def infer(
-    header_length: int | None, ref: Ref, who: Who, payload: Payload, reply: Path
+    header_length: int | None,
+    ref: Ref,
+    requester: Requester,
+    payload: Payload,
+    reply: Path,
 ) -> Tally:
     """Answer a body of the Open Inference Protocol."""
     inference = read_inference(payload.content.read_bytes(), header_length)
     with reply.open("wb") as out:
-        return write_outputs(inference, load_target(ref), who.asker(), out)
+        target = load_target(ref)
+        return write_outputs(inference, target, requester.reply_context(), out)

@@ -8,14 +8,18 @@ from protolvq_service.store import Store
 from protolvq_service.store.registry import Ref
 
 
-def own_store() -> Store:
+def helper_store() -> Store:
     """Give this process's store."""
     return store_for(own_settings.get())
 
 
 def load_target(ref: Ref, *, shows_cases: bool = True) -> Target:
     """Load the version that a ref means now."""
-    version, bundle = own_store().models.find(ref)
+    version, bundle = helper_store().models.find(ref)
     return Target(
-        bundle, version.ref, ref.version is not None, shows_cases, version.is_logged
+        bundle,
+        version.ref,
+        pinned=ref.version is not None,
+        shows_cases=shows_cases,
+        is_logged=version.is_logged,
     )

@@ -9,16 +9,29 @@ from protolvq_service.intake.payload import Payload, open_payload
 from protolvq_service.schemas.replies import DryRun
 from protolvq_service.schemas.requests import TrainRequest
 from protolvq_service.store.job_records import Submission
-from protolvq_service.store.registry import Question
-from protolvq_service.tasks.stores import own_store
+from protolvq_service.store.questions import Question
+from protolvq_service.tasks.stores import helper_store
 
 if TYPE_CHECKING:
     from protolvq.workflows.spec import TrainingSpec
 
+# A model without a name is called after this many characters of its job's id.
+_ID_LENGTH_IN_NAME = 12
+
 
 def _question(request: TrainRequest, spec: "TrainingSpec") -> Question | None:
+    """Give the question that the name must already answer, unless it is redefined."""
+    if request.redefine:
+        return None
     positive = spec.classes[spec.positive] if len(spec.classes) == 2 else None
-    return None if request.redefine else Question(spec.kind, spec.classes, positive)
+    return Question(spec.kind, spec.classes, positive)
+
+
+def _fingerprint(request: TrainRequest, spec: "TrainingSpec") -> str:
+    """Give a digest of the data and the options, however they were sent."""
+    asked = [request.name, spec.data_sha256, spec.positive, spec.options.model_dump()]
+    canonical = orjson.dumps(asked, option=orjson.OPT_SORT_KEYS)
+    return hashlib.sha256(canonical).hexdigest()
 
 
 def submit(payload: Payload, job_id: str) -> Submission:
@@ -28,19 +41,17 @@ def submit(payload: Payload, job_id: str) -> Submission:
     from protolvq_service.jobs.spec import save_spec
 
     request, files = open_payload(TrainRequest, payload)
-    spec, values = read_training(request, files, own_store().settings.training_limits)
-    save_spec(own_store().storage, job_id, spec, values)
-    asked = [request.name, spec.data_sha256, spec.positive, spec.options.model_dump()]
-    fingerprint = hashlib.sha256(
-        orjson.dumps(asked, option=orjson.OPT_SORT_KEYS)
-    ).hexdigest()
+    spec, values = read_training(
+        request, files, helper_store().settings.training_limits
+    )
+    save_spec(helper_store().storage, job_id, spec, values)
     return Submission(
         job_id,
-        request.name or f"model-{job_id[:12]}",
-        fingerprint,
-        spec.warnings,
-        spec.reading,
-        _question(request, spec),
+        name=request.name or f"model-{job_id[:_ID_LENGTH_IN_NAME]}",
+        fingerprint=_fingerprint(request, spec),
+        warnings=spec.warnings,
+        reading=spec.reading,
+        question=_question(request, spec),
     )
 
 
@@ -49,8 +60,9 @@ def dry_run(payload: Payload) -> DryRun:
     from protolvq.workflows.intake import read_training
 
     request, files = open_payload(TrainRequest, payload)
-    spec, _ = read_training(request, files, own_store().settings.training_limits)
-    if request.name and (question := _question(request, spec)):
-        own_store().registry.check_question(request.name, question)
+    spec, _ = read_training(request, files, helper_store().settings.training_limits)
+    question = _question(request, spec)
+    if request.name and question:
+        helper_store().registry.check_question(request.name, question)
     assert spec.reading is not None
     return DryRun(reading=spec.reading, warnings=spec.warnings)

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import pytest
-from protolvq_service.api.sharing import unless_gone
+from protolvq_service.api.sharing import cancel_on_disconnect
 from protolvq_service.api.waiting import JobWatch
 from starlette.requests import ClientDisconnect
 
@@ -94,7 +94,7 @@ def test_work_never_begins_for_a_caller_who_has_already_gone():
         begun.append(True)
 
     with pytest.raises(ClientDisconnect):
-        asyncio.run(unless_gone(receive, work()))
+        asyncio.run(cancel_on_disconnect(receive, work()))
     assert not begun
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import tritonclient.http as triton
 from protolvq_service.api import in_use
-from protolvq_service.jobs import courier
+from protolvq_service.jobs import webhook_sender
 
 from tests.support.data import vector_body
 
@@ -56,7 +56,7 @@ async def refuse(delivery):
 
 def test_the_examples_work_and_schemathesis_finds_no_fault(local_site, monkeypatch):
     # The fuzzer registers webhooks with made-up hosts, to which nothing may be sent.
-    monkeypatch.setattr(courier, "_send", refuse)
+    monkeypatch.setattr(webhook_sender, "_send", refuse)
     monkeypatch.setattr(in_use, "STALE_SECONDS", 0)
     api = local_site.serve_inline()
     schemas = api.ok("GET", "/openapi.json")["components"]["schemas"]

@@ -1,4 +1,7 @@
-"""Alembic's entry point. `Database.migrate` supplies a connection that holds the write lock."""
+"""Alembic's entry point.
+
+`Database.migrate` supplies a connection that holds the write lock.
+"""
 
 from alembic import context
 

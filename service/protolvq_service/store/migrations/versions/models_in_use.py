@@ -1,4 +1,6 @@
-"""The log of predictions with its outcomes, batches, webhooks, and sessions in a browser."""
+"""The log of predictions with its outcomes, batches, webhooks, and sessions in a
+browser.
+"""
 
 import sqlalchemy as sa
 from alembic import op

@@ -1,4 +1,7 @@
-"""Sends events to webhooks, signed as the Standard Webhooks specification says. Every process takes part."""
+"""Sends events to webhooks, signed as the Standard Webhooks specification says.
+
+Every process takes part.
+"""
 
 import asyncio
 import base64
@@ -13,17 +16,17 @@ from protolvq_service.store.webhooks import SECONDS_TO_ANSWER, Delivery, Webhook
 
 def signature(delivery: Delivery, timestamp: int) -> str:
     """Give the value of the header webhook-signature."""
-    key, signed = (
-        base64.b64decode(delivery.secret.removeprefix("whsec_")),
-        f"{delivery.id}.{timestamp}.{delivery.body}",
-    )
-    return (
-        "v1," + base64.b64encode(hmac.digest(key, signed.encode(), "sha256")).decode()
-    )
+    key = base64.b64decode(delivery.secret.removeprefix("whsec_"))
+    signed = f"{delivery.id}.{timestamp}.{delivery.body}"
+    mac = hmac.digest(key, signed.encode(), "sha256")
+    return "v1," + base64.b64encode(mac).decode()
 
 
 async def _send(delivery: Delivery) -> str | None:
-    """Gives what went wrong. The reply's body is never read, and a redirect counts as a failure."""
+    """Post an event, and give what went wrong, if anything.
+
+    The reply's body is never read, and a redirect counts as a failure.
+    """
     import httpx
 
     now = int(time.time())
@@ -48,16 +51,22 @@ async def _send(delivery: Delivery) -> str | None:
         return f"It cannot be reached ({type(error).__name__})."
 
 
-class Courier:
-    """A chore. Each receiver gets a thread of its own, so a slow one holds up nobody else."""
+class WebhookSender:
+    """A routine that starts sending the events that are due.
+
+    Each receiver gets a thread of its own, so a slow one holds up nobody else.
+    """
 
     def __init__(self, webhooks: WebhookRecords) -> None:
-        self._webhooks, self._threads = webhooks, dict[str, threading.Thread]()
+        self._webhooks = webhooks
+        self._threads: dict[str, threading.Thread] = {}
 
-    def _serve(self, webhook: str) -> None:
+    def _send_due(self, webhook: str) -> None:
+        """Send one receiver its events, until none is due."""
         with suppress(UnavailableError):
             while delivery := self._webhooks.claim(webhook):
-                self._webhooks.settle(delivery, asyncio.run(_send(delivery)))
+                error = asyncio.run(_send(delivery))
+                self._webhooks.settle(delivery, error)
 
     def __call__(self) -> None:
         self._threads = {
@@ -66,7 +75,8 @@ class Courier:
             if thread.is_alive()
         }
         for webhook in set(self._webhooks.due()) - self._threads.keys():
-            self._threads[webhook] = threading.Thread(
-                target=self._serve, args=[webhook], daemon=True
+            thread = threading.Thread(
+                target=self._send_due, args=[webhook], daemon=True
             )
-            self._threads[webhook].start()
+            self._threads[webhook] = thread
+            thread.start()
