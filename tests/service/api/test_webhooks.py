@@ -29,7 +29,7 @@ def test_events_are_signed_retried_never_redirected_and_not_held_up_by_a_slow_re
         model = api.train(quick_body(name="hooked"))
         api.ok("PUT", "/models/hooked/aliases/live", json={"version": 1})
         until(lambda: len(receiver.calls) == 2, 12)
-        # Each process has a courier, so the slow receiver may be holding both of its
+        # Each process has a sender, so the slow receiver may be holding both of its
         # events by now.
         until(lambda: slow.calls)
         slow.hold.set()
