@@ -1,7 +1,13 @@
 """The rule by which one candidate is chosen, from its answers for held-out objects.
 
-It is the one-standard-error rule (Breiman et al., 1984): of the candidates that are
-about as good as the best, take the one that is preferred, such as the smallest.
+1. Score each candidate by its Brier loss, with all classes counting equally.
+2. Admit a pruned candidate, such as a small panel, only if it is shown to lose next to
+   nothing against its full model. All other candidates are admitted.
+3. Of the admitted ones, take the first whose loss is within a margin of the lowest.
+
+The last step is the one-standard-error rule (Breiman et al., 1984), except that the
+best candidate's family sets the margin. It is 1 standard error for most, 0.5 for the
+joint vote, and 0.25 for a panel. So those two displace a preferred family more easily.
 """
 
 from collections.abc import Sequence
@@ -22,7 +28,7 @@ _ROUNDING = 1e-9
 def choose(
     candidates: Sequence[Candidate], responsibilities: Sequence[Floats], masses: Floats
 ) -> int:
-    """Give the index of the first candidate that is within the best one's margin.
+    """Give the index of the preferred candidate among those as good as the best.
 
     Parameters
     ----------
@@ -61,7 +67,9 @@ def _balanced_brier_losses(
         q_c  = p_c / n_c, scaled to add up to 1
         loss = N / n_(own class) * sum_c (q_c - truth_c)^2
 
-    So a row's mean is the sum, over the classes, of each one's mean Brier score.
+    So a row's mean is the sum, over the classes, of each one's mean Brier score. With
+    votes or weights, n_c is the class's total mass, the truth is the shares of the
+    votes, and 1 / n_(own class) becomes sum_c mass_c / n_c.
     """
     truth = normalised(masses.copy())
     inverse_class_sizes = 1 / masses.sum(axis=0)
@@ -81,7 +89,8 @@ def _is_non_inferior(
     another is its own full model, and always passes.
     """
     full_losses = losses[_full_models(candidates)]
-    # Equal probabilities for all classes lose n_classes - 1. Skill is the gain on that.
+    # On plain labels, equal probabilities for all classes lose n_classes - 1. Skill is
+    # the gain on that.
     skill = np.maximum(n_classes - 1 - full_losses.mean(axis=1), 0)
     lost = losses - full_losses
     most_lost = lost.mean(axis=1) + _STANDARD_ERRORS_OF_PROOF * _standard_error(lost)
@@ -92,7 +101,7 @@ def _full_models(candidates: Sequence[Candidate]) -> list[int]:
     """Give, for each candidate, the index of the one that it was cut down from."""
     indices = []
     for index, (family, position) in enumerate(candidates):
-        if family.is_nested:
+        if family.is_pruned:
             first_of_family = index - position
             indices.append(first_of_family + len(family.settings) - 1)
         else:

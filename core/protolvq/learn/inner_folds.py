@@ -1,8 +1,17 @@
 """Cross-validation within one model's training objects, and what keeps it quick.
 
 A job trains the final model, and one more for each outer fold of its validation. Each
-of those makes its own choices on inner folds. To save time, outer folds share fits
-where they can (see `nested.py`), and otherwise make fewer.
+of those makes its own choices on inner folds. These are stratified, and keep a patient
+whole. Where a class is too small, there are fewer than this:
+
+    The model of          Objects       Inner folds
+    all objects           up to 2,000   5
+    all objects           more          3
+    an outer fold         up to 2,000   the other outer folds if it can share, else 3
+    an outer fold         more          2, of which the first alone makes the choice
+
+Outer folds can share fits where there are 5 to 7 of them, the job has at most 2,000
+objects, and no fold learns a measure of its own. `nested.py` has the details.
 """
 
 from collections.abc import Sequence
@@ -20,6 +29,11 @@ from protolvq.prototypes.candidates import Candidate, Candidates, FittedModel
 from protolvq.runtime.context import Runtime
 
 _LARGE_COHORT = 2000
+_FOLDS = 5
+_FOLDS_IF_LARGE = 3
+# Within an outer fold.
+_FEWER_FOLDS = 3
+_FEWER_FOLDS_IF_LARGE = 2
 
 
 class HeldOut(NamedTuple):
@@ -103,9 +117,9 @@ class InnerFolds:
 
     def _own_splits(self, seed: int) -> list[Split]:
         if self._is_outer_fold:
-            most = 2 if self._is_large else 3
+            most = _FEWER_FOLDS_IF_LARGE if self._is_large else _FEWER_FOLDS
         else:
-            most = 3 if self._is_large else 5
+            most = _FOLDS_IF_LARGE if self._is_large else _FOLDS
         cohort = self._cohort
         return folds_up_to(
             cohort.labels, cohort.groups, most, seed, eligible=cohort.eligible
@@ -163,7 +177,7 @@ class InnerFolds:
         family = candidate.family
         trials_are_exact = family.trial_settings == family.settings
         if self._shared is not None and self._is_outer_fold and trials_are_exact:
-            # This outer fold is also an inner fold of the final model.
+            # By default these objects are also an inner fold of the final model.
             models = self._shared.fit(family, self._cohort, runtime)
             return models[candidate.position]
         (fitted,) = family.fit(self._cohort, [candidate.setting], runtime)

@@ -2,9 +2,12 @@
 
 Outer fold i takes the other outer folds as its inner ones. A model trained without
 folds i and j then serves twice: it scores j for outer fold i, and i for outer fold j.
-Neither use reads the fold that is being validated. The final model's inner folds are
-the outer ones, so its trials are the outer folds' models. With five folds, that makes
-16 fits in place of 36.
+Neither use reads the fold that is being validated.
+
+Fits are remembered by the rows that they read. The final model draws its five inner
+folds as a default job draws its five outer ones, with the same seed. So its trials read
+the same rows as the outer folds' models, and are fitted once too. In all, such a job
+makes 16 fits in place of 36.
 """
 
 from collections import defaultdict

@@ -3,7 +3,11 @@
 1. Cross-validate every candidate on inner folds.
 2. Choose one, by its calibrated answers for the objects that it did not see.
 3. Refit that one on all objects.
-4. Calibrate it by what the inner folds showed, since its training scores flatter it.
+4. Calibrate it again, since its training scores flatter it.
+
+A model answers softmax(gamma * log evidence + offsets). The last step multiplies gamma
+by the slope that the held-out answers needed. It then fits the offsets afresh on the
+training objects, so that each class's mean probability is right under that gamma.
 """
 
 from collections.abc import Sequence
@@ -54,7 +58,7 @@ class Trained(NamedTuple):
 
 
 class _Scored(NamedTuple):
-    """A candidate's held-out answers, after temperature scaling.
+    """A candidate's held-out answers, calibrated by a slope and an offset per class.
 
     `slope` is the factor that makes its logits honest; below 1, they were too extreme.
     `responsibilities` are the probabilities that follow.
@@ -137,7 +141,7 @@ def select(
 
 def _default(family: Candidates) -> Candidate:
     """Give the candidate for a cohort that is too small for folds."""
-    if family.is_nested:
+    if family.is_pruned:
         # Nothing shows that a smaller model loses nothing, so the full one is taken.
         return Candidate(family, len(family.settings) - 1)
     return Candidate(family, 0)

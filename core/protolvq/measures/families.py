@@ -1,4 +1,13 @@
-"""The families of models that `auto` can try. A kind declares some for its cohort."""
+"""The families of models that `auto` can try. A kind declares some for its cohort.
+
+Input                              Families                     Declared in
+a matrix; any standard metric      MEDIAN_FAMILIES              the default
+vectors under a Euclidean metric   those, LIKELIHOOD, FSNPC_R   kinds/vectors/
+                                   and, if wide, PANEL
+abundances, records, spectra       PANEL_ONLY                   their own folders
+a learned embedding of series      SEVERAL_NEAREST              measures/learning.py
+or sequences, with plain labels
+"""
 
 from enum import Enum, auto
 
@@ -23,7 +32,7 @@ class Family(Enum):
 
 
 Families = tuple[Family, ...]
-"""In order of preference: a later one must be clearly better on the inner folds."""
+"""In order of preference: a later one must do better, as `learn/choice.py` says."""
 
 MEDIAN_FAMILIES: Families = (Family.SOFT_VOTE, Family.JOINT_VOTE, Family.NEAREST)
 """These need only dissimilarities, so they suit any measure."""

@@ -63,8 +63,8 @@ class PanelSpace(TableSpace, tag="panel"):
         return max(self.weights.size, self.rows.shape[1])
 
     def _measure(self, rows: Floats) -> Floats:
-        gaps = np.abs(self.markers.positions(rows)[:, None] - self.positions)
-        return np.asarray(np.einsum("npm,pm->np", gaps, self.weights))
+        differences = np.abs(self.markers.positions(rows)[:, None] - self.positions)
+        return np.asarray(np.einsum("npm,pm->np", differences, self.weights))
 
     def among(self, values: np.ndarray) -> Floats:
         """Compare objects and cases with one another, under the cases' mean weights."""
@@ -93,8 +93,8 @@ class PanelSpace(TableSpace, tag="panel"):
             return Contrast(features, _MEANING)
 
         (row,) = contest.value
-        gaps = np.abs(self.markers.positions(contest.value) - self.positions)
-        by_marker = contest.pulls @ (self.weights * gaps)
+        differences = np.abs(self.markers.positions(contest.value) - self.positions)
+        by_marker = contest.pulls @ (self.weights * differences)
         terms = np.bincount(column_of_marker, by_marker).astype(np.float64)
 
         def own_value(place: int) -> JsonValue:

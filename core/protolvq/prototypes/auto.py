@@ -1,8 +1,10 @@
 """`auto`: which of the other algorithms to try on a cohort, and with what settings.
 
-The kind of input declares the families that suit it, in `cohort.families`. This module
-narrows them down to those that the request and the labels allow. `learn/selection.py`
-then cross-validates their settings, and chooses one.
+The kind of input declares the families that suit it; `measures/families.py` has the
+table. This module narrows them down to those that the request and the labels allow.
+`learn/selection.py` then cross-validates their settings, and chooses one.
+
+`auto` has the parameters of a panel, since those include all that it passes on.
 """
 
 from collections.abc import Callable, Iterable

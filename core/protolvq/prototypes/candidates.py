@@ -38,7 +38,7 @@ class FittedModel(NamedTuple):
 
     @property
     def uncalibrated(self) -> Model:
-        """The model with the rule that it was trained with, and no calibration."""
+        """The model with its trained assignment, a slope of 1 and no offsets."""
         assignment = self.trained_assignment or self.model.assignment
         calibration = uncalibrated(len(self.model.classes))
         return replace(self.model, assignment=assignment, calibration=calibration)
@@ -57,9 +57,10 @@ class Candidates:
     proxies : sequence or None
         Cheaper stand-ins for the settings on inner folds, one for each.
     margin : float
-        By how many standard errors one of these must beat a preferred setting.
-    is_nested : bool
-        Whether each setting's model is cut down from that of the last setting.
+        Where one of these scores best: by how many standard errors it must lead, to
+        displace a preferred setting of this family or another.
+    is_pruned : bool
+        Whether the settings are nested: each one's model is pruned from the last one's.
     overfits : bool
         Whether training scores flatter these models however many objects there are.
     slope_sd : float or None
@@ -71,7 +72,7 @@ class Candidates:
     settings: Sequence[Any]
     proxies: Sequence[Any] | None = None
     margin: float = 1.0
-    is_nested: bool = False
+    is_pruned: bool = False
     overfits: bool = False
     slope_sd: float | None = None
 

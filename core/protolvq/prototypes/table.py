@@ -44,7 +44,7 @@ class BudgetParams(Params):
     max_prototypes: Count | None = Field(
         None,
         description="16; 12 for a panel, and 32 for abundances, records, "
-"series and sequences; "
+        "series and sequences; "
         "or three per class where that is more",
     )
 
@@ -153,9 +153,9 @@ class AlgorithmEntry:
     params : type
         Its parameters.
     function : str
-        Where its function stands, which takes those parameters and a cohort, and
-        returns the `Candidates` to try. It is named rather than imported, so that
-        checking a request does not import numba.
+        Its function, as "module:name" within this package. That takes those parameters
+        and a cohort, and returns the `Candidates` to try. It is named rather than
+        imported, so that checking a request does not import numba.
     kinds : tuple of str
         The kinds of input that it takes.
     metric : str or None

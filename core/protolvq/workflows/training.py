@@ -51,8 +51,8 @@ def plan_study(spec: TrainingSpec, cohort: Cohort) -> Plan:
         sites=spec.sites,
         seed=options.seed,
     )
-    is_case = cohort.labels == spec.positive
-    check_guarantee(options.operating_point, is_case, cohort.groups)
+    is_positive = cohort.labels == spec.positive
+    check_guarantee(options.operating_point, is_positive, cohort.groups)
     if options.coverage is not None and not plan.splits:
         raise InvalidInputError(" ".join([NO_SETS, *plan.warnings]))
     if options.keep_ids and not plan.splits:

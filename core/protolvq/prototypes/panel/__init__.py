@@ -8,4 +8,14 @@ It is trained by distillation: a small model learns to answer as a large one doe
 4. `relevances.py` fits each of those panels to the teacher's probabilities.
 
 `learn/selection.py` then chooses the size on inner folds. The teacher is thrown away.
+
+case
+    A prototype: a training object, of any class.
+marker
+    What is read from a column: its number, whether it is one category, or whether it is
+    missing. Parameters and reports call markers "features".
+position
+    An object's value of a marker, on a scale from 0 to 1.
+relevance
+    A case's weight for a marker. A stored panel calls these `weights`.
 """

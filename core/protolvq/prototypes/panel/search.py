@@ -17,17 +17,18 @@ from protolvq.prototypes.candidates import Candidates, FittedModel
 from protolvq.prototypes.median.sampling import evenly_spaced
 from protolvq.prototypes.median.start import greedy_medoids
 from protolvq.prototypes.panel.relevances import Distillation
-from protolvq.prototypes.panel.sizes import PanelSize, panel_sizes
+from protolvq.prototypes.panel.sizes import Limits, PanelSize, panel_sizes
 from protolvq.prototypes.panel.transfer import transfer_set
 from protolvq.prototypes.table import PanelParams
 from protolvq.runtime.context import Runtime
 
-# A smaller panel loses nothing if it is within this many standard errors of the best.
+# Where a panel scores best, an admitted candidate that is preferred to it must be
+# within this many standard errors. See `learn/choice.py`.
 _MARGIN = 0.25
 # The teacher is calibrated, so a panel's slope is expected within about this of 1.
 _SLOPE_SD = 0.25
-# The first fit has at least so many markers, since it ranks them better than the
-# teacher does.
+# The first fit has so many markers or more, if the table has them, since it ranks them
+# better than the teacher does.
 _SMALLEST_POOL = 192
 # So few markers must each stand alone, so the teacher's ranking counts too.
 _SHORT_PANEL = 32
@@ -48,7 +49,7 @@ def candidates(params: PanelParams, cohort: MeasuredCohort) -> Candidates:
         fit,
         panel_sizes(params, cohort),
         margin=_MARGIN,
-        is_nested=True,
+        is_pruned=True,
         overfits=True,
         slope_sd=_SLOPE_SD,
     )
@@ -60,14 +61,15 @@ def fit(
     """Train a panel of each size, all from one teacher.
 
     This is backward elimination: fit the whole pool of markers, and then keep dropping
-    the least important ones and fitting again. The way down is the same whichever
-    sizes are asked for, so the final model is the one that the inner folds tried.
+    the least important ones and fitting again. It always starts at the limits and
+    halves, so a size is reached by the same steps in the final fit as on inner folds.
     """
-    search = _Search(cohort, sizes[0], runtime)
+    limits = sizes[0].limits
+    search = _Search(cohort, limits, runtime)
     panel = search.first_panel()
 
     models = {}
-    n_markers = sizes[0].max_features
+    n_markers = limits.max_features
     fewest_markers = min(size.features for size in sizes)
     while n_markers >= fewest_markers:
         panel = search.with_fewer_markers(panel, n_markers)
@@ -84,9 +86,9 @@ class _Panel(NamedTuple):
     Attributes
     ----------
     markers : ndarray
-        Positions in the pool, in ascending order.
+        Indices into the pool, in ascending order.
     cases : ndarray
-        Positions in the cohort, sorted by class.
+        Indices into the cohort, sorted by class.
     offsets : ndarray
         One for each class.
     relevances : ndarray
@@ -106,7 +108,7 @@ class _Search:
     """The steps of the search, on one cohort with its teacher's transfer set."""
 
     def __init__(
-        self, cohort: MeasuredCohort, limits: PanelSize, runtime: Runtime
+        self, cohort: MeasuredCohort, limits: Limits, runtime: Runtime
     ) -> None:
         self._cohort = cohort
         self._limits = limits
@@ -147,7 +149,8 @@ class _Search:
         """Choose `count` cases afresh, under the panel's mean relevances, and fit."""
         if count == self._limits.max_cases:
             return panel
-        # The order in memory decides how the mean rounds, and so a seed's model.
+        # NumPy sums a contiguous column pairwise, and so rounds its mean otherwise.
+        # Another order in memory would change the model that a seed gives.
         relevances = np.asfortranarray(panel.relevances)
         cases = panel.cases
         # A class with few objects may have left the panel no larger than this already.
@@ -203,7 +206,7 @@ class _Search:
         return counts
 
     def _typical(self, members: Ints, fewest: int) -> Ints:
-        """Give the half of a class that the teacher is surer of, as places in it.
+        """Give the half of a class that the teacher is surer of, as indices into it.
 
         The others may be mislabelled or borderline, and would be poor examples.
         """
@@ -213,7 +216,11 @@ class _Search:
         return surer_half[evenly_spaced(len(surer_half), most)]
 
     def model(self, panel: _Panel) -> FittedModel:
-        """Make a model of a panel, whose calibration is the fitted offsets."""
+        """Make a model of a panel.
+
+        It starts with a slope of 1 and the fitted offsets. `learn/selection.py` then
+        corrects both.
+        """
         cohort = self._cohort
         space = self._space(panel)
         measured = space.measure(self._table)

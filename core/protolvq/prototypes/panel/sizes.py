@@ -17,44 +17,52 @@ _MOST_MARKER_COUNTS = 5
 
 
 @dataclass(frozen=True)
-class PanelSize:
-    """A panel of `features` markers and `cases` cases.
+class Limits:
+    """The largest panel, from which all others are pruned.
 
-    It is pruned from the largest one, of `max_features` markers and `max_cases` cases.
     `per_class` is the request's own number of cases for each class, if it has one.
     """
 
-    features: int
-    cases: int
     max_features: int
     max_cases: int
     per_class: PerClass | None = field(hash=False)
 
 
+@dataclass(frozen=True)
+class PanelSize:
+    """A panel of at most `features` markers and `cases` cases.
+
+    A table may have fewer markers than several sizes allow. Those give the same panel.
+    """
+
+    features: int
+    cases: int
+    limits: Limits
+
+
 def panel_sizes(params: PanelParams, cohort: MeasuredCohort) -> list[PanelSize]:
-    """List the sizes to try, the smallest first."""
+    """List the sizes to try, the smallest first. All have the same limits."""
     marker_counts = _marker_counts(params, cohort)
     case_counts = _case_counts(params, cohort)
+    limits = Limits(
+        max_features=marker_counts[-1],
+        max_cases=case_counts[-1],
+        per_class=params.prototypes_per_class,
+    )
     return [
-        PanelSize(
-            features=n_markers,
-            cases=n_cases,
-            max_features=marker_counts[-1],
-            max_cases=case_counts[-1],
-            per_class=params.prototypes_per_class,
-        )
+        PanelSize(n_markers, n_cases, limits)
         for n_markers in marker_counts
         for n_cases in case_counts
     ]
 
 
 def _marker_counts(params: PanelParams, cohort: MeasuredCohort) -> list[int]:
-    """Halve the largest number of markers again and again: 4, 8, 16, 32, 64."""
+    """Halve the largest number again and again. 64 gives 4, 8, 16, 32 and 64."""
     assert cohort.encoding is not None
     n_classes = len(cohort.classes)
     default = max(_DEFAULT_MARKERS, _DEFAULT_MARKERS_PER_CLASS * n_classes)
-    available = _MARKERS_PER_COLUMN * len(cohort.encoding.names)
-    counts = [min(params.max_features or default, available)]
+    most_possible = _MARKERS_PER_COLUMN * len(cohort.encoding.names)
+    counts = [min(params.max_features or default, most_possible)]
     fewest = max(_FEWEST_MARKERS, n_classes)
     while len(counts) < _MOST_MARKER_COUNTS and counts[0] // 2 >= fewest:
         counts.insert(0, counts[0] // 2)

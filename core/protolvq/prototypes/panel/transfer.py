@@ -13,7 +13,7 @@ from protolvq.dataset.arrays import Bools, Floats, Ints, sample, softmax
 from protolvq.measures.cohort import MeasuredCohort
 from protolvq.measures.encoding import Encoding
 from protolvq.measures.markers import NUMBER, Markers, marker_values
-from protolvq.prototypes.panel.teacher import Examples, teach
+from protolvq.prototypes.panel.teacher import Examples, Teaching, teach
 from protolvq.runtime.context import Runtime
 
 _MOST_REAL_ROWS = 3000
@@ -28,17 +28,18 @@ class TransferSet(NamedTuple):
     ----------
     pool : Markers
         The markers that the teacher ranks highest. Every panel is chosen from these.
-    importances : ndarray
+    importances : ndarray of shape (n_pool,)
         How much each of them counted for the teacher.
-    positions : ndarray
-        Training objects x pool, from 0 to 1.
-    confidence : ndarray
-        The probability of each training object's own class, by a teacher that had not
-        seen its patient.
-    rows : ndarray
-        Pool x rows positions: first `n_real` training objects, then synthetic ones.
-    targets : ndarray
-        Classes x rows: the teacher's probabilities times the rows' weights. All
+    positions : ndarray of shape (n_objects, n_pool)
+        Of all training objects, from which the cases are chosen.
+    confidence : ndarray of shape (n_objects,)
+        The probability of each one's own class, by a teacher that had not seen its
+        patient, times the object's weight.
+    rows : ndarray of shape (n_pool, n_rows)
+        The positions to fit on: `n_real` training objects, and then the synthetic rows.
+        It has one marker in each line, since the fit runs along those.
+    targets : ndarray of shape (n_classes, n_rows)
+        The teacher's probabilities for those rows, times the rows' weights. All
         together add up to 1.
     """
 
@@ -70,30 +71,21 @@ def transfer_set(
     """Train a teacher on `table`, the cohort's own values, and have it label rows."""
     assert cohort.encoding is not None
     rng = runtime.rng()
-    n_objects = len(cohort)
-
-    # A marker is a column's number, or whether it is one category, or a gap.
     columns, codes = cohort.encoding.candidates(table)
-    ranks = _mid_ranks(marker_values(table, columns, codes), codes)
     crossovers = _draw_crossovers(cohort, columns, rng)
-    _, patients = np.unique(cohort.patients, return_inverse=True)
-    examples = Examples(ranks, cohort.masses, patients)
-    real_and_synthetic = np.concatenate([ranks, crossovers.of(ranks)])
-    teaching = teach(examples, real_and_synthetic, runtime.seed)
+
+    # The teacher reads every candidate marker, as exact ranks.
+    ranks = _mid_ranks(marker_values(table, columns, codes), codes)
+    teaching = _teaching(cohort, ranks, crossovers, runtime.seed)
     runtime.progress(0.6, "teaching")
 
-    # The panel sees the same rows on the scales that it will store, which are coarser.
+    # A panel reads only the pool, on the coarser scales that it will store.
     best = _best_markers(teaching.importances, columns, pool_size, cohort.encoding)
     pool = Markers.fit(table, columns[best], codes[best])
     positions = pool.positions(table)
-    real = sample(n_objects, _MOST_REAL_ROWS, rng)
-    rows = np.concatenate([positions[real], crossovers.of(positions, best)])
 
-    synthetic = n_objects + np.arange(len(crossovers.base))
-    probabilities = softmax(teaching.logits[np.append(real, synthetic)])
-    object_weights = cohort.masses.sum(axis=1)
-    row_weights = np.append(object_weights[real], object_weights[crossovers.base])
-    targets = probabilities.T * row_weights
+    real = sample(len(cohort), _MOST_REAL_ROWS, rng)
+    rows = np.concatenate([positions[real], crossovers.of(positions, best)])
     confidence = (softmax(teaching.held_out) * cohort.masses).sum(axis=1)
     return TransferSet(
         pool=pool,
@@ -101,15 +93,41 @@ def transfer_set(
         positions=positions,
         confidence=confidence,
         rows=np.ascontiguousarray(rows.T, np.float32),
-        targets=np.ascontiguousarray(targets / targets.sum(), np.float32),
+        targets=_targets(cohort, teaching, real, crossovers),
         n_real=len(real),
     )
+
+
+def _teaching(
+    cohort: MeasuredCohort, ranks: Floats, crossovers: _Crossovers, seed: int
+) -> Teaching:
+    """Train the teacher, and ask it about all objects and then the synthetic rows."""
+    _, patients = np.unique(cohort.patients, return_inverse=True)
+    examples = Examples(ranks, cohort.masses, patients)
+    real_and_synthetic = np.concatenate([ranks, crossovers.of(ranks)])
+    return teach(examples, real_and_synthetic, seed)
+
+
+def _targets(
+    cohort: MeasuredCohort, teaching: Teaching, real: Ints, crossovers: _Crossovers
+) -> Floats:
+    """Give classes x rows targets, for the `real` objects and the synthetic rows.
+
+    A synthetic row has the weight of its base object.
+    """
+    synthetic = len(cohort) + np.arange(len(crossovers.base))
+    probabilities = softmax(teaching.logits[np.append(real, synthetic)])
+    object_weights = cohort.masses.sum(axis=1)
+    row_weights = np.append(object_weights[real], object_weights[crossovers.base])
+    targets = probabilities.T * row_weights
+    return np.ascontiguousarray(targets / targets.sum(), np.float32)
 
 
 def _mid_ranks(values: Floats, codes: Ints) -> Floats:
     """Put objects x markers on a scale from 0 to 1: (rank - 1/2) / count for a number.
 
-    A category stays 0 or 1. A gap gets 1/2 for a number, and a category's frequency.
+    A category stays 0 or 1. A missing number gets 1/2, and a missing category its
+    frequency.
     """
     is_gap = np.isnan(values)
     is_number = codes == NUMBER
@@ -126,10 +144,11 @@ def _mid_ranks(values: Floats, codes: Ints) -> Floats:
 def _draw_crossovers(
     cohort: MeasuredCohort, columns: Ints, rng: np.random.Generator
 ) -> _Crossovers:
-    """Draw pairs of objects, and up to half of the table's columns to swap in each.
+    """Draw pairs of objects, and the columns to swap in each.
 
-    `columns` gives each marker's column. The markers of one column are swapped
-    together, so that no row has two categories at once.
+    Each row has its own chance of swapping a column, from 0 to 1/2. `columns` gives
+    each marker's column. The markers of one column are swapped together, so that no row
+    has two categories at once.
     """
     count = _SYNTHETIC_ROWS * max(1, len(cohort.classes) // 4)
     base, donor = rng.integers(len(cohort), size=(2, count))
