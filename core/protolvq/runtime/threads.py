@@ -12,32 +12,40 @@ from threadpoolctl import ThreadpoolController
 
 from protolvq.runtime.pool import Pool
 
+_NO_THREAD_LIMIT = 1 << 20
+
 
 @cache
 def _native_pools() -> ThreadpoolController:
-    # The controller sees only libraries that are loaded, and SciPy brings a BLAS of its own.
+    # The controller sees only libraries that are loaded, and SciPy brings a BLAS of its
+    # own.
     import_module("scipy.linalg")
     return ThreadpoolController()
 
 
 class _OneBlasThread(AbstractContextManager[None]):
-    """The limit belongs to the process, so the first of overlapping fits sets it and the last one lifts it."""
+    """Holds BLAS to one thread while any fit is inside this context.
+
+    The limit belongs to the process, so the first of overlapping fits sets it and the
+    last one lifts it.
+    """
 
     def __init__(self) -> None:
-        self._lock, self._holders, self._limit = Lock(), 0, ExitStack()
+        self._lock = Lock()
+        self._n_fits = 0
+        self._limit = ExitStack()
 
     def __enter__(self) -> None:
         with self._lock:
-            if not self._holders:
-                self._limit.enter_context(
-                    _native_pools().limit(limits=1, user_api="blas")
-                )
-            self._holders += 1
+            if not self._n_fits:
+                limit = _native_pools().limit(limits=1, user_api="blas")
+                self._limit.enter_context(limit)
+            self._n_fits += 1
 
     def __exit__(self, *error: object) -> None:
         with self._lock:
-            self._holders -= 1
-            if not self._holders:
+            self._n_fits -= 1
+            if not self._n_fits:
                 self._limit.close()
 
 
@@ -45,23 +53,28 @@ _ONE_BLAS_THREAD = _OneBlasThread()
 
 
 def thread_count(n_jobs: int | None) -> int:
-    """As in scikit-learn, -1 is all cores and -2 all but one. Unlike there, None is all too."""
+    """Give the number of threads that `n_jobs` asks for.
+
+    As in scikit-learn, -1 is all cores and -2 all but one. Unlike there, None is all
+    too.
+    """
     # joblib's workers limit their own threads through this variable.
-    available = min(
-        int(os.environ.get("NUMBA_NUM_THREADS", 1 << 20)),
-        int(import_module("joblib").cpu_count()),
-    )
-    return (
-        available
-        if not n_jobs
-        else n_jobs
-        if n_jobs > 0
-        else max(1, available + 1 + n_jobs)
-    )
+    allowed = int(os.environ.get("NUMBA_NUM_THREADS", _NO_THREAD_LIMIT))
+    n_cores = int(import_module("joblib").cpu_count())
+    available = min(allowed, n_cores)
+    if not n_jobs:
+        return available
+    if n_jobs > 0:
+        return n_jobs
+    return max(1, available + 1 + n_jobs)
 
 
 @contextmanager
 def threads(count: int) -> Iterator[Pool | None]:
-    """A pool for `Runtime`. BLAS keeps to one thread meanwhile: its rounding varies with its thread count."""
+    """Open a pool of `count` threads for a `Runtime`. One thread needs none.
+
+    BLAS keeps to one thread meanwhile, since its rounding varies with its thread count.
+    """
     with _ONE_BLAS_THREAD, ThreadPoolExecutor(count) as executor:
-        yield Pool(executor, count - 1) if count > 1 else None
+        # The calling thread is one of them.
+        yield Pool(executor, n_helpers=count - 1) if count > 1 else None
