@@ -1,4 +1,4 @@
-"""Names for the array types used throughout."""
+"""Names for the array types used throughout, and a few small operations on them."""
 
 from collections.abc import Callable
 from typing import Any
@@ -12,33 +12,37 @@ Bools = NDArray[np.bool_]
 
 
 def normalised(weights: Floats) -> Floats:
-    """Divides each row by its sum, in place. Summed from left to right, it rounds as a single prediction does."""
+    """Divide each row by its sum, in place."""
+    # Summed from left to right, a row rounds as it does in a single prediction.
     weights /= weights.cumsum(axis=1)[:, -1:]
     return weights
 
 
 def softmax(logits: Floats) -> Floats:
+    """Give `exp(logits)`, with each row scaled to add up to 1."""
+    # Less its row's largest, no logit overflows.
     return normalised(np.exp(logits - logits.max(axis=1, keepdims=True)))
 
 
 def sample(size: int, most: int, rng: np.random.Generator) -> Ints:
-    """Sorted positions of at most `most` out of `size` items."""
-    return (
-        np.arange(size)
-        if size <= most
-        else np.sort(rng.choice(size, most, replace=False))
-    )
+    """Draw at most `most` out of `size` positions, and give them sorted."""
+    if size <= most:
+        return np.arange(size)
+    return np.sort(rng.choice(size, most, replace=False))
 
 
 def in_blocks(work: Callable[[Floats], Floats], rows: Floats, step: int) -> Floats:
-    """Apply `work` to about `step` rows at a time, which bounds the memory that it takes meanwhile."""
-    if len(rows) <= (step := max(1, step)):
+    """Apply `work` to `step` rows at a time, which bounds the memory that it takes."""
+    step = max(1, step)
+    if len(rows) <= step:
         return work(rows)
-    return np.concatenate(
-        [work(rows[start : start + step]) for start in range(0, len(rows), step)]
-    )
+    starts = range(0, len(rows), step)
+    return np.concatenate([work(rows[start : start + step]) for start in starts])
 
 
 def mid_ranks(counts: Ints) -> Floats:
-    """Give each of some rising values its percentile, from how often it occurs. Ties share their middle."""
+    """Give each of some rising values its percentile, from how often it occurs.
+
+    Ties share their middle: (number below + half the number equal) / total.
+    """
     return np.asarray((np.cumsum(counts) - counts / 2) / counts.sum())

@@ -1,10 +1,13 @@
-"""The cells of records: numbers, text, booleans and gaps. A value means the same in a file as in JSON."""
+"""The cells of records: numbers, text, booleans and gaps.
+
+A value means the same in a file as in JSON.
+"""
 
 import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from typing import cast
 
@@ -12,12 +15,13 @@ import numpy as np
 
 from protolvq.dataset.ids import check_names
 from protolvq.dataset.missing import MissingCodes
-from protolvq.dataset.objects import Dataset, as_text, checked_names
-from protolvq.dataset.rows import Rows, Wanted
+from protolvq.dataset.objects import Dataset, as_text, checked_names, numbered
+from protolvq.dataset.rows import Rows, Wanted, check_no_columns
 from protolvq.dataset.values import LARGEST_FEATURE, name_of
 from protolvq.errors import InvalidInputError, LimitExceededError, listing, quoted
 
 Cell = str | bool | float | None
+
 MOST_FIELDS = 20_000
 MOST_CELLS = 50_000_000
 
@@ -26,17 +30,18 @@ BOUND = re.compile(r"^\s*([<>]=?|[\u2264\u2265])\s*")
 SPREADSHEET_ERROR = re.compile(
     r"\s*#(DIV/0!|REF!|VALUE!|WERT!|NAME\?|NUM!|NULL!|NV|#+)\s*", re.I
 )
-"""What a spreadsheet shows for a formula that failed, or in a column that is too narrow."""
-_WITH_UNIT = re.compile(
-    r"[-+]?\d+(?:[.,]\d+)?(?: ?(%|[mk]?g|[mc]?m|ml|y|yrs?|mmhg)| ([^\d\s]{1,12}))", re.I
-)
-_MOST_DOSES = 10
+"""What a spreadsheet shows for a failed formula, or in a column that is too narrow."""
+# "none" is left out: it is a category as often as a gap.
+GAPS = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "?", "-", "."}
+
 _NUMBER = re.compile(
     r"[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?|[-+]?inf(inity)?", re.I | re.ASCII
 )
-# "none" is left out: it is a category as often as a gap.
-GAPS = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "?", "-", "."}
-_TRUTHS = {
+# A number, and then a common unit (group 1) or any short word after a space (group 2).
+_WITH_UNIT = re.compile(
+    r"[-+]?\d+(?:[.,]\d+)?(?: ?(%|[mk]?g|[mc]?m|ml|y|yrs?|mmhg)| ([^\d\s]{1,12}))", re.I
+)
+_BOOLEAN_WORDS = {
     "true": 1.0,
     "yes": 1.0,
     "checked": 1.0,
@@ -45,130 +50,104 @@ _TRUTHS = {
     "unchecked": 0.0,
 }
 
+# Longer codes have more digits than a float keeps.
+_LONGEST_NUMBER = 15
+# Beside text, so few different numbers are taken for categories.
+_MOST_NUMERIC_CATEGORIES = 5
+# So few different values with one unit may be doses, which are categories.
+_MOST_DOSES = 10
+# From this `difflib` ratio on, a field's name is taken for a misspelling of another.
+_MISSPELLING_SIMILARITY = 0.75
+
 
 def is_gap(cell: Cell) -> bool:
-    """Whether a cell says that there is no value."""
-    return cell is None or (isinstance(cell, str) and cell.strip().casefold() in GAPS)
+    """Tell whether a cell says that there is no value."""
+    if isinstance(cell, str):
+        return cell.strip().casefold() in GAPS
+    return cell is None
 
 
 def as_number(cell: Cell) -> float | None:
-    """Read a cell of a numeric field. "<5" counts as 5 and "yes" as 1. A gap is NaN, and other text None."""
+    """Read a cell of a numeric field.
+
+    "<5" counts as 5 and "yes" as 1. A gap gives NaN, and any other text None.
+    """
+    if cell is None:
+        return math.nan
     if not isinstance(cell, str):
-        return math.nan if cell is None else float(cell)
+        return float(cell)
     text = BOUND.sub("", cell).strip().casefold()
     if _NUMBER.fullmatch(text):
         return float(text)
-    return math.nan if text in GAPS or text == "none" else _TRUTHS.get(text)
+    if text in GAPS or text == "none":
+        return math.nan
+    return _BOOLEAN_WORDS.get(text)
 
 
 def category_key(cell: Cell) -> str:
-    """Give the form in which categories are compared: without regard to case, spacing or a number's spelling."""
+    """Give the form in which categories are compared.
+
+    It disregards case, spacing and the spelling of a number.
+    """
+    if cell is None:
+        return ""
     if not isinstance(cell, str):
-        return as_text(None if cell is None else float(cell))
-    text = " ".join(
-        unicodedata.normalize("NFKC", cell).casefold().split()
-    ).removesuffix(".")
-    # Long codes have more digits than a float.
-    return as_text(
-        float(text)
-        if len(text) <= 15 and _NUMBER.fullmatch(text)
-        else _TRUTHS.get(text, text)
-    )
+        return as_text(float(cell))
+    words = unicodedata.normalize("NFKC", cell).casefold().split()
+    text = " ".join(words).removesuffix(".")
+    if len(text) <= _LONGEST_NUMBER and _NUMBER.fullmatch(text):
+        return as_text(float(text))
+    return as_text(_BOOLEAN_WORDS.get(text, text))
 
 
 def holds_numbers(column: Iterable[Cell]) -> bool:
-    """Whether a field is numeric. Text among many different numbers is a slip, and among few a category."""
+    """Tell whether a field is numeric, rather than categorical.
+
+    Text among many different numbers is a slip, and among few a category.
+    """
     distinct = {cell for cell in column if not is_gap(cell)}
-    words = sum(
-        isinstance(cell, str) and not _NUMBER.fullmatch(BOUND.sub("", cell).strip())
-        for cell in distinct
-    )
-    # Bands such as "<40" and ">40" must stay apart.
-    bounds = sum(isinstance(cell, str) and bool(BOUND.match(cell)) for cell in distinct)
-    if words + bounds == 0 or len(distinct) - words - bounds > max(5, 2 * words):
+    texts = [cell for cell in distinct if isinstance(cell, str)]
+    without_bounds = (BOUND.sub("", text).strip() for text in texts)
+    n_words = sum(not _NUMBER.fullmatch(text) for text in without_bounds)
+    # Bands such as "<40" and ">40" must stay apart, so they do not count as numbers.
+    n_bounds = sum(BOUND.match(text) is not None for text in texts)
+    if n_words + n_bounds == 0:
         return True
-    # Many values such as "80 kg" are measurements, which as categories would lose their order. A few may be doses.
-    found = (
-        _WITH_UNIT.fullmatch(cell.strip()) for cell in distinct if isinstance(cell, str)
-    )
-    units = Counter((match[1] or match[2]).casefold() for match in found if match)
-    return max(units.values(), default=0) > max(_MOST_DOSES, len(distinct) / 2)
+    n_numbers = len(distinct) - n_words - n_bounds
+    if n_numbers > max(_MOST_NUMERIC_CATEGORIES, 2 * n_words):
+        return True
+    # Many values such as "80 kg" are measurements, which as categories would lose their
+    # order.
+    return _count_with_one_unit(texts) > max(_MOST_DOSES, len(distinct) / 2)
+
+
+def _count_with_one_unit(texts: Collection[str]) -> int:
+    """Count the texts that are a number with the commonest unit."""
+    units = Counter[str]()
+    for text in texts:
+        match = _WITH_UNIT.fullmatch(text.strip())
+        if match:
+            unit = match[1] or match[2]
+            units[unit.casefold()] += 1
+    return max(units.values(), default=0)
 
 
 def blanked_cells(values: np.ndarray, codes: MissingCodes) -> np.ndarray:
-    """Give a table of cells in which every declared code for a missing value is a gap."""
-    return (
-        np.array(codes.blanked(values.ravel().tolist(), None), object).reshape(
-            values.shape
-        )
-        if codes
-        else values
-    )
+    """Give a table of cells with a gap for every declared code of a missing value."""
+    if not codes:
+        return values
+    cells = codes.blanked(values.ravel().tolist(), blank=None)
+    return np.array(cells, object).reshape(values.shape)
 
 
 def check_size(n_rows: int, n_fields: int, kind: str) -> None:
     """Refuse more records than can be held cell by cell."""
     if n_fields > MOST_FIELDS or n_rows * n_fields > MOST_CELLS:
         raise LimitExceededError(
-            f"{kind}: {n_rows} rows of {n_fields} fields are beyond the limit of {MOST_FIELDS} fields and "
-            f"{MOST_CELLS} cells. Leave out fields, or send a table of numbers as vectors."
+            f"{kind}: {n_rows} rows of {n_fields} fields are beyond the limit of "
+            f"{MOST_FIELDS} fields and {MOST_CELLS} cells. Leave out fields, or send a "
+            "table of numbers as vectors."
         )
-
-
-def _checked_cell(cell: object) -> Cell:
-    if cell is None or isinstance(cell, str | bool):
-        return cell
-    if not isinstance(cell, int | float):
-        raise TypeError(
-            "is not a number, text, a boolean or null. Give each value a field of its own"
-        )
-    if abs(cell) > LARGEST_FEATURE:
-        raise TypeError(
-            f"is infinite or beyond {LARGEST_FEATURE:g}. Send a finite value, or null"
-        )
-    return None if math.isnan(cell) else float(cell)
-
-
-def cell_table(
-    rows: Sequence[Sequence[object]], kind: str, ids: list[str] | None, names: list[str]
-) -> np.ndarray:
-    """Check rows of cells, and make them a table."""
-    check_size(len(rows), len(names), kind)
-    values = np.empty((len(rows), len(names)), object)
-    for position, row in enumerate(rows):
-        if len(row) != len(names):
-            raise InvalidInputError(
-                f"{kind}: row {name_of(ids, position)} has {len(row)} values where the first has {len(names)}, so the "
-                "rows are ragged. Give every row every field, with null for a gap."
-            )
-        cells: list[Cell] = []
-        try:
-            cells.extend(map(_checked_cell, row))
-        except TypeError as error:
-            place = f"row {name_of(ids, position)}, field {quoted(names[len(cells)])}"
-            raise InvalidInputError(f"{kind}: {place} {error}.") from None
-        values[position] = cells
-    return values
-
-
-def _check_spelling(
-    rows: Sequence[Mapping[str, object]],
-    kind: str,
-    ids: list[str] | None,
-    wanted: Wanted,
-) -> None:
-    """Refuse a field under a slightly different name, which would otherwise pass for a gap."""
-    known = set(wanted.names)
-    for keys, position in {
-        frozenset(row): position for position, row in enumerate(rows)
-    }.items():
-        others = {key.casefold(): key for key in keys - known}
-        for name in sorted(known - keys) if others else ():
-            if close := get_close_matches(name.casefold(), others, 1, 0.75):
-                raise InvalidInputError(
-                    f"{kind}: row {name_of(ids, position)} lacks the field {quoted(name)}, but has "
-                    f"{quoted(others[close[0]])}. Rename it, or send {quoted(name)} as null if it is missing."
-                )
 
 
 def record_objects(
@@ -178,38 +157,113 @@ def record_objects(
     columns: Sequence[object] | None,
     wanted: Wanted | None,
 ) -> Dataset:
-    """Turn JSON rows into a table of cells. In keyed rows an absent field is a gap, and only `wanted` ones are read."""
+    """Turn JSON rows into a table of cells.
+
+    In keyed rows an absent field is a gap, and only the `wanted` fields are read.
+    """
     if not any(rows):
         raise InvalidInputError(
             f"{kind}: there are no values. Send one record for each object."
         )
-    if not isinstance(rows[0], dict):
-        arrays = cast(Sequence[Sequence[object]], rows)
-        given = checked_names(columns, len(arrays[0]), "columns", "values per row")
-        return Dataset(
-            kind,
-            cell_table(arrays, kind, ids, given or [*map(str, range(len(arrays[0])))]),
-            ids,
-            given,
-        )
-    if columns is not None:
-        raise InvalidInputError(
-            "columns: it names the columns of arrays, and these rows carry their own names."
-        )
-    keyed = cast(Sequence[Mapping[str, object]], rows)
-    present = dict.fromkeys(name for row in keyed for name in row)
+    if isinstance(rows[0], dict):
+        check_no_columns(columns)
+        keyed_rows = cast(Sequence[Mapping[str, object]], rows)
+        return _keyed_records(keyed_rows, kind, ids, wanted)
+
+    arrays = cast(Sequence[Sequence[object]], rows)
+    width = len(arrays[0])
+    names = checked_names(columns, width, "columns", "values per row")
+    values = _cell_table(arrays, kind, ids, names or numbered(width))
+    return Dataset(kind, values, ids, names)
+
+
+def _keyed_records(
+    rows: Sequence[Mapping[str, object]],
+    kind: str,
+    ids: list[str] | None,
+    wanted: Wanted | None,
+) -> Dataset:
+    present = dict.fromkeys(name for row in rows for name in row)
     names = list(present) if wanted is None else wanted.names
-    check_size(len(keyed), len(names), kind)
+    check_size(len(rows), len(names), kind)
     check_names(names, f"the fields of {kind}")
     if wanted is not None:
-        _check_spelling(keyed, kind, ids, wanted)
-    values = cell_table(
-        [[row.get(name) for name in names] for row in keyed], kind, ids, names
-    )
+        _check_spelling(rows, kind, ids, wanted)
+    arrays = [[row.get(name) for name in names] for row in rows]
+    values = _cell_table(arrays, kind, ids, names)
+
+    warnings = []
     absent = [name for name in names if name not in present]
-    warnings = (
-        [f"No row of {kind} has the field {listing(absent)}, so it counted as missing."]
-        if absent
-        else []
-    )
+    if absent:
+        warnings.append(
+            f"No row of {kind} has the field {listing(absent)}, so it counted as "
+            "missing."
+        )
     return Dataset(kind, values, ids, names, warnings=warnings)
+
+
+def _check_spelling(
+    rows: Sequence[Mapping[str, object]],
+    kind: str,
+    ids: list[str] | None,
+    wanted: Wanted,
+) -> None:
+    """Refuse a field under a slightly different name, which would pass for a gap."""
+    known = set(wanted.names)
+    # Rows with the same keys need only one check.
+    last_row_with = {frozenset(row): position for position, row in enumerate(rows)}
+    for keys, position in last_row_with.items():
+        unknown = {key.casefold(): key for key in keys - known}
+        if not unknown:
+            continue
+        for name in sorted(known - keys):
+            similar = get_close_matches(
+                name.casefold(), unknown, n=1, cutoff=_MISSPELLING_SIMILARITY
+            )
+            if similar:
+                raise InvalidInputError(
+                    f"{kind}: row {name_of(ids, position)} lacks the field "
+                    f"{quoted(name)}, but has {quoted(unknown[similar[0]])}. "
+                    f"Rename it, or send {quoted(name)} as null if it is missing."
+                )
+
+
+def _cell_table(
+    rows: Sequence[Sequence[object]], kind: str, ids: list[str] | None, names: list[str]
+) -> np.ndarray:
+    """Check rows of cells, and make them an objects x fields array."""
+    check_size(len(rows), len(names), kind)
+    values = np.empty((len(rows), len(names)), object)
+    for position, row in enumerate(rows):
+        if len(row) != len(names):
+            raise InvalidInputError(
+                f"{kind}: row {name_of(ids, position)} has {len(row)} values where the "
+                f"first has {len(names)}, so the rows are ragged. Give every row every "
+                "field, with null for a gap."
+            )
+        cells: list[Cell] = []
+        try:
+            cells.extend(map(_checked_cell, row))
+        except TypeError as error:
+            # `extend` has kept the cells before the bad one.
+            field = names[len(cells)]
+            place = f"row {name_of(ids, position)}, field {quoted(field)}"
+            raise InvalidInputError(f"{kind}: {place} {error}.") from None
+        values[position] = cells
+    return values
+
+
+def _checked_cell(cell: object) -> Cell:
+    """Give a JSON value as a cell, or raise a TypeError that says what is wrong."""
+    if cell is None or isinstance(cell, str | bool):
+        return cell
+    if not isinstance(cell, int | float):
+        raise TypeError(
+            "is not a number, text, a boolean or null. "
+            "Give each value a field of its own"
+        )
+    if abs(cell) > LARGEST_FEATURE:
+        raise TypeError(
+            f"is infinite or beyond {LARGEST_FEATURE:g}. Send a finite value, or null"
+        )
+    return None if math.isnan(cell) else float(cell)

@@ -1,4 +1,7 @@
-"""Ids are opaque text. They are joined exactly, and near misses are only ever suggested."""
+"""Checks and matches ids, and tells the columns that hold them by their names.
+
+Ids are opaque text. They are joined exactly, and near misses are only ever suggested.
+"""
 
 import re
 from collections import Counter
@@ -7,68 +10,111 @@ from collections.abc import Collection, Sequence
 from protolvq.errors import InvalidInputError, listing, quoted
 
 LONGEST_NAME = 1000
-_PATIENT = "patient|pat|pt|subject|subj|participant|person|individual|donor|host|animal|mouse|family|hostsubject"
+"""Of an id, a feature or a class, in characters."""
+
+NAME_PATTERN = "[A-Za-z0-9][A-Za-z0-9._-]{0,63}"
+"""Of a model's name."""
+NAME_RULE = (
+    "use up to 64 letters, digits, dots, hyphens and underscores, without spaces, and "
+    "begin with a letter or digit."
+)
+
+_PATIENT = (
+    "patient|pat|pt|subject|subj|participant|person|individual|donor|host|animal|mouse"
+    "|family|hostsubject"
+)
 _NUMBER = "id|no|nr|num|number|code|identifier"
+# These three match a column's name as `_alphanumeric` gives it.
 _PATIENT_COLUMN = re.compile(
-    rf"({_PATIENT})({_NUMBER}|name)?|u?subjid|pid|mrn|(medicalrecord|hospital|nhs)({_NUMBER})"
+    rf"({_PATIENT})({_NUMBER}|name)?|u?subjid|pid|mrn"
+    rf"|(medicalrecord|hospital|nhs)({_NUMBER})"
 )
 _OBJECT_COLUMN = re.compile(
-    rf"(sample|specimen|record|case|study|lab|accession|serial|row)({_NUMBER})|accession|barcode"
+    rf"(sample|specimen|record|case|study|lab|accession|serial|row)({_NUMBER})"
+    r"|accession|barcode"
 )
 _NAME_COLUMN = re.compile(
-    rf"({_PATIENT}|full|first|last|given|sur|vor|nach|maiden)?(name|nom|nombre)s?|{_PATIENT}"
+    rf"({_PATIENT}|full|first|last|given|sur|vor|nach|maiden)?(name|nom|nombre)s?"
+    rf"|{_PATIENT}"
 )
-_PERSON = re.compile(r"[^\W\d_]([^\W\d_]|[ ,.'\u2019-]){2,}")
+# As in "id", "visit_id" and "visitID", but not "lipid".
 _ENDS_IN_ID = re.compile(r"(?i:(.+[ _.-])?id)|.+[a-z]I[Dd]")
 
+# A letter, and then at least two more letters or marks such as those of "O'Neil, J.".
+_PERSONAL_NAME = re.compile(r"[^\W\d_]([^\W\d_]|[ ,.'\u2019-]){2,}")
+_MOST_WORDS_IN_NAME = 5
+# So few different values may be categories, such as the names of hospitals.
+_MOST_CATEGORIES = 9
 
-def _letters(name: str) -> str:
+_MOST_IDS_TRIED_FOR_HINT = 1000
+_MOST_PAIRS_IN_HINT = 3
+
+
+def _alphanumeric(name: str) -> str:
+    """Give a name's letters and digits, without case."""
     return re.sub(r"[\W_]", "", name.casefold())
 
 
 def names_patients(column: str, *, or_records: bool = False) -> bool:
-    """Tell whether a column's name is one that patients' ids go by. REDCap calls them records."""
-    return _PATIENT_COLUMN.fullmatch(_letters(column)) is not None or (
-        or_records and _letters(column) == "recordid"
-    )
+    """Tell whether a column's name is one that patients' ids go by.
 
-
-def holds_peoples_names(column: str, cells: Collection[object]) -> bool:
-    """Tell a column of people's names, by its heading and by how its cells are written."""
-    filled = [cell.strip() for cell in cells if isinstance(cell, str) and cell.strip()]
-    is_headed = _NAME_COLUMN.fullmatch(_letters(column)) is not None
-
-    def is_name(cell: str) -> bool:
-        words = re.split(r",? +|,", cell)
-        is_written_so = is_headed or (
-            len(words) > 1 and words[0].istitle() and words[-1].istitle()
-        )
-        return is_written_so and len(words) < 6 and _PERSON.fullmatch(cell) is not None
-
-    return 2 * sum(map(is_name, filled)) > len(cells) and (
-        is_headed or len(set(filled)) > max(9, len(filled) / 10)
-    )
+    `or_records` adds `record_id`, since REDCap calls its patients records.
+    """
+    key = _alphanumeric(column)
+    if or_records and key == "recordid":
+        return True
+    return _PATIENT_COLUMN.fullmatch(key) is not None
 
 
 def suggests_ids(column: str) -> bool:
     """Tell whether a column's name is one that any kind of id goes by."""
-    return names_patients(column) or bool(
-        _OBJECT_COLUMN.fullmatch(_letters(column)) or _ENDS_IN_ID.fullmatch(column)
-    )
+    if names_patients(column) or _OBJECT_COLUMN.fullmatch(_alphanumeric(column)):
+        return True
+    return _ENDS_IN_ID.fullmatch(column) is not None
+
+
+def holds_peoples_names(column: str, cells: Collection[object]) -> bool:
+    """Tell a column of people's names, by its heading and by how it is written."""
+    texts = [cell.strip() for cell in cells if isinstance(cell, str) and cell.strip()]
+    is_headed = _NAME_COLUMN.fullmatch(_alphanumeric(column)) is not None
+    n_names = sum(_is_personal_name(text, is_headed=is_headed) for text in texts)
+    if 2 * n_names <= len(cells):
+        return False
+    return is_headed or len(set(texts)) > max(_MOST_CATEGORIES, len(texts) / 10)
+
+
+def _is_personal_name(text: str, *, is_headed: bool) -> bool:
+    """Tell a name. Unless the heading announces one, it must read like "Ann Lee"."""
+    words = re.split(r",? +|,", text)
+    if not is_headed:
+        is_full_name = len(words) > 1 and words[0].istitle() and words[-1].istitle()
+        if not is_full_name:
+            return False
+    if len(words) > _MOST_WORDS_IN_NAME:
+        return False
+    return _PERSONAL_NAME.fullmatch(text) is not None
+
+
+def counts_rows(cells: list[str]) -> bool:
+    """Tell cells that only number the rows, from 0 or from 1."""
+    for first in (0, 1):
+        if cells == [str(first + row) for row in range(len(cells))]:
+            return True
+    return False
 
 
 def check_names(names: Sequence[str], field: str) -> None:
     """Refuse empty, overlong and repeated ids or feature names."""
-    for position, name in enumerate(names):
-        if not name.strip() or len(name) > LONGEST_NAME:
-            problem = (
-                "empty"
-                if not name.strip()
-                else f"longer than {LONGEST_NAME} characters"
-            )
-            raise InvalidInputError(
-                f"{field}: entry {position + 1} is {problem}. Give each one a name."
-            )
+    for number, name in enumerate(names, start=1):
+        if not name.strip():
+            problem = "empty"
+        elif len(name) > LONGEST_NAME:
+            problem = f"longer than {LONGEST_NAME} characters"
+        else:
+            continue
+        raise InvalidInputError(
+            f"{field}: entry {number} is {problem}. Give each one a name."
+        )
     if len(set(names)) < len(names):
         repeated = [name for name, count in Counter(names).items() if count > 1]
         raise InvalidInputError(
@@ -76,57 +122,57 @@ def check_names(names: Sequence[str], field: str) -> None:
         )
 
 
-def _loosely(name: str) -> str:
-    """Undoes what R, spreadsheets and file names do to ids."""
-    name = re.sub(r"(\.(gz|f(ast)?[aq]|fna|0))+$", "", name.strip().casefold())
-    return re.sub(r"^x?0*(?=\d)", "", re.sub(r"[\W_]", "", name))
-
-
-def near_match_hint(wanted: Sequence[str], offered: Sequence[str]) -> str:
-    by_loose_form = {_loosely(name): name for name in offered}
-    pairs = [
-        (name, by_loose_form[key])
-        for name in wanted[:1000]
-        if (key := _loosely(name)) in by_loose_form
-    ]
-    if not pairs:
-        return ""
-    shown = ", ".join(
-        f"{quoted(name)} and {quoted(other)}" for name, other in pairs[:3]
-    )
-    return (
-        f" Did you mean these to match: {shown}? Ids are compared exactly; R renames columns unless "
-        "check.names=FALSE, and spreadsheets drop leading zeros."
-    )
-
-
 def positions(
     wanted: Sequence[str], offered: Sequence[str], wanted_in: str, offered_in: str
 ) -> list[int]:
-    """Where each wanted id stands among those offered. Further offered ids are allowed."""
+    """Find where each wanted id stands among those offered.
+
+    Further offered ids are allowed, and only those may repeat. `wanted_in` and
+    `offered_in` name the two sides in a refusal.
+    """
     position_of = {name: position for position, name in enumerate(offered)}
-    if missing := [name for name in wanted if name not in position_of]:
-        known = set(wanted)
-        spare = [name for name in offered if name not in known]
+    missing = [name for name in wanted if name not in position_of]
+    if missing:
+        wanted_set = set(wanted)
+        spare = [name for name in offered if name not in wanted_set]
         other_side = f" Only in {offered_in}: {listing(spare)}." if spare else ""
+        hint = near_match_hint(missing, spare)
+        remedy = hint or f" Add the missing ones to {offered_in}."
         raise InvalidInputError(
-            f"Unmatched ids. In {wanted_in} but missing from {offered_in}: {listing(missing)}.{other_side}"
-            + (
-                near_match_hint(missing, spare)
-                or f" Add the missing ones to {offered_in}."
-            )
+            f"Unmatched ids. In {wanted_in} but missing from {offered_in}: "
+            f"{listing(missing)}.{other_side}{remedy}"
         )
     if len(position_of) < len(offered):
-        known = set(wanted)
-        check_names([name for name in offered if name in known], offered_in)
+        wanted_set = set(wanted)
+        check_names([name for name in offered if name in wanted_set], offered_in)
     return [position_of[name] for name in wanted]
 
 
-def counts_rows(cells: list[str]) -> bool:
-    """Tell cells that only number the rows, from 0 or from 1."""
-    return any(cells == [str(first + i) for i in range(len(cells))] for first in (0, 1))
+def near_match_hint(wanted: Sequence[str], offered: Sequence[str]) -> str:
+    """Give sentences to append to a refusal, about ids that nearly match, or ""."""
+    offered_as = {_loose_form(name): name for name in offered}
+    pairs = []
+    for name in wanted[:_MOST_IDS_TRIED_FOR_HINT]:
+        match = offered_as.get(_loose_form(name))
+        if match is not None:
+            pairs.append((name, match))
+    if not pairs:
+        return ""
+    shown = ", ".join(
+        f"{quoted(name)} and {quoted(match)}"
+        for name, match in pairs[:_MOST_PAIRS_IN_HINT]
+    )
+    return (
+        f" Did you mean these to match: {shown}? Ids are compared exactly; R renames "
+        "columns unless check.names=FALSE, and spreadsheets drop leading zeros."
+    )
 
 
-NAME_PATTERN = "[A-Za-z0-9][A-Za-z0-9._-]{0,63}"
-"""Of a model's name."""
-NAME_RULE = "use up to 64 letters, digits, dots, hyphens and underscores, without spaces, and begin with a letter or digit."
+def _loose_form(name: str) -> str:
+    """Undo what R, spreadsheets and file names do to ids."""
+    name = name.strip().casefold()
+    # The endings of sequence files, and the ".0" of a number that became a float.
+    name = re.sub(r"(\.(gz|f(ast)?[aq]|fna|0))+$", "", name)
+    name = re.sub(r"[\W_]", "", name)
+    # R puts an X before a digit, and spreadsheets drop leading zeros.
+    return re.sub(r"^x?0*(?=\d)", "", name)

@@ -1,4 +1,8 @@
-"""Class and group names, from text to codes. Two spellings of one name never become two classes."""
+"""Class and group names, from text to codes.
+
+Two spellings of one name never become two classes, and a word for a missing value never
+becomes one.
+"""
 
 import re
 import unicodedata
@@ -10,18 +14,26 @@ from protolvq.dataset.arrays import Ints
 from protolvq.dataset.ids import LONGEST_NAME
 from protolvq.errors import InvalidInputError, WhichClassError, listing, quoted
 
+# All of these are matched against a name's `_canonical` form.
+
+# Missing in any field.
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "<na>"}
+# Missing among labels and groups: what databases and spreadsheets write.
 _MISSING_SIGNS = re.compile(
-    r"null|\\n|\?+|\.+|<null>|\(null\)|n\.a\.?|#(div/0!|ref!|value!|name\?|num!|null!|nv)"
+    r"null|\\n|\?+|\.+|<null>|\(null\)|n\.a\.?"
+    r"|#(div/0!|ref!|value!|name\?|num!|null!|nv)"
 )
-# The terms of the sequence archives (INSDC), and their like in clinical exports.
+# Likewise the terms of the sequence archives (INSDC), and their like in clinical
+# exports.
 _MISSING_WORDS = re.compile(
-    r"not_?(applicable|collected|provided|available|reported|recorded|known|specified)|restricted_?access"
-    r"|missing(:.*)?|\(blank\)|no_?data"
+    r"not_?(applicable|collected|provided|available|reported|recorded|known|specified)"
+    r"|restricted_?access|missing(:.*)?|\(blank\)|no_?data"
 )
+# Missing or not, depending on the other names.
 _DASHES = {"-", "--", "---", "\u2013", "\u2014"}
 _UNKNOWN = {"unknown", "unk", "unspecified"}
-_DOUBTFUL = {
+# Taken as a class, with a warning.
+_PERHAPS_MISSING = {
     "none",
     "nd",
     "n.d.",
@@ -36,33 +48,34 @@ _DOUBTFUL = {
 }
 
 
-def _meaning(name: str) -> str:
-    name = "".join(unicodedata.normalize("NFKC", name).casefold().split())
-    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", name)
+def _canonical(name: str) -> str:
+    """Give a name without case and spaces, and a whole number without its ".0"."""
+    words = unicodedata.normalize("NFKC", name).casefold().split()
+    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", "".join(words))
 
 
-def _is_no_class(name: str, names: Collection[str]) -> bool:
-    """A dash is a class beside a plus, `None` beside `Mild`, and any of them beside only one other class."""
-    meaning = _meaning(name)
-    if _MISSING_WORDS.fullmatch(meaning.strip("[]")):
+def _is_missing(name: str, all_names: Collection[str], field: str) -> bool:
+    """Tell whether a name, among all those of a field, stands for a missing value."""
+    key = _canonical(name)
+    if key in _MISSING or len(name) > LONGEST_NAME:
         return True
-    if len(names) <= 2:
+    # A subgroup of those whose site is not known is worth a report. As a class or a
+    # patient it is a fiction.
+    if field not in ("labels", "groups"):
         return False
-    if meaning in _DASHES:
-        return not any("+" in other for other in names)
-    return meaning in _UNKNOWN or (
-        name == "None" and not any(other.istitle() for other in names if other != name)
-    )
-
-
-def _is_missing(name: str, names: Collection[str], field: str) -> bool:
-    meaning = _meaning(name)
-    if meaning in _MISSING or len(name) > LONGEST_NAME:
+    if _MISSING_SIGNS.fullmatch(key) or _MISSING_WORDS.fullmatch(key.strip("[]")):
         return True
-    # A subgroup of those whose site is not known is worth a report. As a class or a patient it is a fiction.
-    return field in ("labels", "groups") and (
-        bool(_MISSING_SIGNS.fullmatch(meaning)) or _is_no_class(name, names)
-    )
+
+    # Beside only one other class, any of the following is a class too.
+    if len(all_names) <= 2:
+        return False
+    if key in _DASHES:
+        # A dash is a class beside a plus.
+        return not any("+" in other for other in all_names)
+    if name == "None":
+        # It is a class beside `Mild`.
+        return not any(other.istitle() for other in all_names if other != name)
+    return key in _UNKNOWN
 
 
 def absent_labels(values: Sequence[str]) -> set[str]:
@@ -70,7 +83,7 @@ def absent_labels(values: Sequence[str]) -> set[str]:
     return {
         name
         for name in set(values)
-        if _is_missing(name, (), "labels") or _meaning(name) in ("pending", "tbd")
+        if _is_missing(name, (), "labels") or _canonical(name) in ("pending", "tbd")
     }
 
 
@@ -81,52 +94,59 @@ def check_present(
     *,
     classes: Collection[str] = (),
 ) -> None:
-    """Refuse values that stand for a missing one. A trained model's `classes` never do."""
+    """Refuse values that stand for a missing one. A model's `classes` never do."""
     names = set(values)
-    if missing := {
-        name for name in names - set(classes) if _is_missing(name, names, field)
-    }:
-        lacking = [
-            name for name, value in zip(ids, values, strict=True) if value in missing
-        ]
-        words = sorted(
-            name
-            for name in missing
-            if _meaning(name) not in _MISSING and len(name) <= LONGEST_NAME
+    missing = {name for name in names - set(classes) if _is_missing(name, names, field)}
+    if not missing:
+        return
+
+    by_object = zip(ids, values, strict=True)
+    lacking = [object_id for object_id, value in by_object if value in missing]
+    message = (
+        f"{field}: missing (empty, NA or the like) or longer than {LONGEST_NAME} "
+        f"characters for {listing(lacking)}. Fill them in, or leave those objects out."
+    )
+    less_obvious = sorted(
+        name
+        for name in missing
+        if _canonical(name) not in _MISSING and len(name) <= LONGEST_NAME
+    )
+    if less_obvious:
+        message += (
+            f" {listing(less_obvious)} counts as missing; if it is a real name, spell "
+            "it otherwise."
         )
-        raise InvalidInputError(
-            f"{field}: missing (empty, NA or the like) or longer than {LONGEST_NAME} characters for "
-            f"{listing(lacking)}. Fill them in, or leave those objects out."
-            + (
-                f" {listing(words)} counts as missing; if it is a real name, spell it otherwise."
-                if words
-                else ""
-            )
-        )
+    raise InvalidInputError(message)
 
 
 def label_warnings(classes: Sequence[str]) -> list[str]:
     """Warn of classes whose names could also stand for a missing label."""
-    doubtful = [name for name in classes if _meaning(name) in _DOUBTFUL]
-    if not doubtful or len(classes) <= 2:
+    ambiguous = [name for name in classes if _canonical(name) in _PERHAPS_MISSING]
+    if not ambiguous or len(classes) <= 2:
         return []
     return [
-        f"{listing(doubtful)} was taken as a class. If it means that the label is missing, leave those objects out."
+        f"{listing(ambiguous)} was taken as a class. If it means that the label is "
+        "missing, leave those objects out."
     ]
 
 
 def encode(
     values: Sequence[str], ids: Sequence[str], field: str
 ) -> tuple[list[str], Ints]:
-    """The sorted names, and each object's code."""
+    """Give the sorted names, and each object's code: its name's place among them.
+
+    Missing values are refused, and so are two spellings of one name.
+    """
     check_present(values, ids, field)
     names = sorted(set(values))
     first_spelling: dict[str, str] = {}
     for name in names:
-        if (other := first_spelling.setdefault(_meaning(name), name)) != name:
+        first = first_spelling.setdefault(_canonical(name), name)
+        if first != name:
             raise InvalidInputError(
-                f"{field}: {quoted(other)} (object {quoted(ids[values.index(other)])}) and {quoted(name)} (object "
-                f"{quoted(ids[values.index(name)])}) differ only in case, spacing or number format. "
+                f"{field}: {quoted(first)} (object {quoted(ids[values.index(first)])}) "
+                f"and {quoted(name)} (object {quoted(ids[values.index(name)])}) "
+                "differ only in case, spacing or number format. "
                 "Spell them alike if they are one, or clearly apart if they are two."
             )
     code_of = {name: code for code, name in enumerate(names)}
@@ -134,32 +154,44 @@ def encode(
 
 
 def encode_as(values: Sequence[str], classes: Sequence[str], field: str) -> Ints:
-    """Codes among known classes, which `encode` has already kept clearly apart."""
-    code_of = {_meaning(name): code for code, name in enumerate(classes)}
-    codes = {value: code_of.get(_meaning(value)) for value in sorted(set(values))}
-    if unknown := [value for value, code in codes.items() if code is None]:
+    """Give each value's code among known classes, in whatever spelling.
+
+    That is safe, since `encode` has already kept the classes clearly apart.
+    """
+    code_of_key = {_canonical(name): code for code, name in enumerate(classes)}
+    names = sorted(set(values))
+    code_of = {name: code_of_key.get(_canonical(name)) for name in names}
+    unknown = [name for name in names if code_of[name] is None]
+    if unknown:
         raise InvalidInputError(
             f"{field}: {listing(unknown)} is not among the classes, {listing(classes)}."
         )
-    return np.array([codes[value] for value in values], np.int64)
+    return np.array([code_of[value] for value in values], np.int64)
 
 
 def positive_code(classes: Sequence[str], positive_class: str | None) -> int:
-    """Which of two classes is positive. With another number of classes the answer is unused."""
+    """Give the code of the positive one of two classes, or ask which it is.
+
+    With another number of classes the answer is unused.
+    """
     if len(classes) > 2 and positive_class is not None:
         raise InvalidInputError(
-            f"positive_class: it needs exactly two classes, and there are {len(classes)}: {listing(classes)}."
+            "positive_class: it needs exactly two classes, and there are "
+            f"{len(classes)}: {listing(classes)}."
         )
     if len(classes) != 2:
         return 0
     if positive_class is not None:
-        return int(encode_as([positive_class], classes, "positive_class")[0])
-    meanings = [_meaning(name) for name in classes]
+        codes = encode_as([positive_class], classes, "positive_class")
+        return int(codes[0])
+
+    keys = [_canonical(name) for name in classes]
     for negative, positive in (("0", "1"), ("false", "true")):
-        if set(meanings) == {negative, positive}:
-            return meanings.index(positive)
+        if set(keys) == {negative, positive}:
+            return keys.index(positive)
     question = WhichClassError(
-        f"positive_class: which class is positive, {quoted(classes[0])} or {quoted(classes[1])}? "
+        f"positive_class: which class is positive, {quoted(classes[0])} or "
+        f"{quoted(classes[1])}? "
         "Name the one that the score should rise with, such as the disease."
     )
     question.classes = classes

@@ -12,20 +12,25 @@ from protolvq.dataset.reading import NOTHING_READ, Reading
 from protolvq.errors import InvalidInputError
 
 Votes = dict[str, float]
+"""One object's votes, by the name of the class."""
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Objects of one kind. It never changes: each step from a request to a cohort gives a new one.
+    """Objects of one kind.
+
+    It never changes: each step from a request to a cohort gives a new one.
 
     Attributes
     ----------
     kind : str
         The request field that held them.
     values : ndarray
-        One entry per object along the first axis: a row of floats, or Python objects such as strings or arrays.
+        One entry per object along the first axis: a row of floats, or Python objects
+        such as strings or arrays.
     ids, columns : list of str or None
-        The names of the objects, and of the entries within each, where the input had any.
+        The names of the objects, and of the entries within each, where the input had
+        any.
     text : dict
         Labels, groups and the like, by role and in row order.
     warnings : list of str
@@ -33,7 +38,8 @@ class Dataset:
     reading : Reading
         How the input was understood.
     others : dict
-        The columns that have neither a role nor values to compare, by name and in row order.
+        The columns that have neither a role nor values to compare, by name and in row
+        order.
     votes : list or None
         Each object's votes, where labels are uncertain.
     covariates : Dataset or None
@@ -41,11 +47,13 @@ class Dataset:
     picked : list of str or None
         The columns that the request named as its features.
     preparation : dict or None
-        How `values` were made from raw training objects, where the kind does that before any fold.
+        How `values` were made from raw training objects, where the kind does that
+        before any fold.
     unusable : dict
         By row, why a training object is to be left out.
     alternative : ndarray or None
-        `values` under another reading of an ambiguous file. Only a trained model can tell which is meant.
+        `values` under another reading of an ambiguous file. Only a trained model can
+        tell which is meant.
     """
 
     kind: str
@@ -71,30 +79,32 @@ class Dataset:
     def noting(
         self, warnings: Iterable[str] = (), left_out: Iterable[str] = (), **read: object
     ) -> Self:
-        """Give these objects with more warnings, more that was left out, and other fields of `reading`."""
-        reading = self.reading.model_copy(
-            update=read | {"left_out": [*self.reading.left_out, *left_out]}
-        )
+        """Give these objects with more said about how they were read.
+
+        `warnings` and `left_out` are appended. Any other keyword replaces that field of
+        `reading`.
+        """
+        all_left_out = [*self.reading.left_out, *left_out]
+        reading = self.reading.model_copy(update=read | {"left_out": all_left_out})
         return replace(self, warnings=[*self.warnings, *warnings], reading=reading)
 
     def subset(self, rows: Sequence[int]) -> Self:
-        """Give some of the objects."""
+        """Give some of the objects. None of them is marked as `unusable`."""
 
-        def kept(cells: Sequence[Any]) -> list[Any]:
+        def pick(cells: Sequence[Any]) -> list[Any]:
             return [cells[row] for row in rows]
 
+        alternative = self.alternative
         return replace(
             self,
             values=self.values[list(rows)],
-            ids=self.ids and kept(self.ids),
-            text={role: kept(cells) for role, cells in self.text.items()},
-            others={name: kept(cells) for name, cells in self.others.items()},
-            votes=self.votes and kept(self.votes),
-            covariates=self.covariates and self.covariates.subset(rows),
+            ids=pick(self.ids) if self.ids else self.ids,
+            text={role: pick(cells) for role, cells in self.text.items()},
+            others={name: pick(cells) for name, cells in self.others.items()},
+            votes=pick(self.votes) if self.votes else self.votes,
+            covariates=self.covariates.subset(rows) if self.covariates else None,
             unusable={},
-            alternative=None
-            if self.alternative is None
-            else self.alternative[list(rows)],
+            alternative=None if alternative is None else alternative[list(rows)],
         )
 
 
@@ -123,7 +133,10 @@ def as_text(value: object) -> str:
 def checked_names(
     names: Sequence[object] | None, count: int, field: str, noun: str
 ) -> list[str] | None:
-    """Turn the `field` of a request into one distinct name for each of `count` things."""
+    """Turn the `field` of a request into one distinct name for each of `count` things.
+
+    `noun` is what a refusal calls those things, such as "rows".
+    """
     if names is None:
         return None
     if len(names) != count:

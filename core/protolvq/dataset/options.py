@@ -1,4 +1,4 @@
-"""The strict base of all options, and the options that say how objects are compared."""
+"""The strict base of all options, and those that say how objects are compared."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -30,8 +30,8 @@ class MeasureOptions:
     @classmethod
     def for_estimator(cls, metric: object) -> Self:
         """Give the options behind an estimator's `metric`."""
-        return (
-            cls(function=metric)
-            if callable(metric)
-            else cls(None if metric in (None, "precomputed") else str(metric))
-        )
+        if callable(metric):
+            return cls(function=metric)
+        if metric in (None, "precomputed"):
+            return cls()
+        return cls(metric=str(metric))

@@ -7,9 +7,15 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from protolvq.errors import listing
 
+_MOST_COLUMNS_IN_SUMMARY = 8
+_MOST_COLUMNS_IN_NOTE = 100
+
 
 class Reading(BaseModel):
-    """It holds names of columns and counts, never an object's id or value."""
+    """What was read from a request.
+
+    It holds names of columns and counts, never an object's id or value.
+    """
 
     model_config = ConfigDict(frozen=True)
 
@@ -41,19 +47,18 @@ class Reading(BaseModel):
 
     def summary(self) -> list[tuple[str, str]]:
         """Give each fact as a heading and a text, for a person to read."""
+        classes = [f"{name} ({count})" for name, count in self.classes.items()]
         facts = {
             "Input": f"{self.kind}, as {self.layout}",
             "Objects": str(self.n_objects),
-            "Classes": ", ".join(
-                f"{name} ({count})" for name, count in self.classes.items()
-            ),
-            "Features": self.n_features and str(self.n_features),
+            "Classes": ", ".join(classes),
+            "Features": str(self.n_features) if self.n_features else None,
             "Ids from": self.id_column,
             "Labels from": self.label_column,
             "Votes": self.votes,
             "Groups from": self.group_column,
             "Grouped": self.grouping,
-            "Values from": listing(self.value_columns, 8),
+            "Values from": listing(self.value_columns, _MOST_COLUMNS_IN_SUMMARY),
             "Covariates": ", ".join(self.covariate_columns),
             "Joined": self.join,
             "Left out": "; ".join(self.left_out),
@@ -66,12 +71,15 @@ NOTHING_READ = Reading()
 
 def counted(count: int, noun: str) -> str:
     """Give "1 row" or "2 rows"."""
-    return f"{count} {noun}" + "s" * (count != 1)
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
 
 
 @dataclass
 class Notes:
-    """What a reader passed over on its way through a file. It may be stored, so it holds no ids."""
+    """What a reader passed over on its way through a file.
+
+    It may be stored, so it holds no ids.
+    """
 
     warnings: list[str] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)
@@ -81,15 +89,21 @@ class Notes:
         return iter((self.warnings, self.left_out))
 
     def leave_rows(self, count: int, why: str, *, warn: bool = False) -> None:
-        """Note rows that were not used. `warn` is for rows that could have been objects."""
-        if count:
-            self.left_out.append(f"{counted(count, 'row')} {why}")
-            if warn:
-                self.warnings.append(f"Left out {self.left_out[-1]}.")
+        """Note rows that were not used.
+
+        `warn` is for rows that could have been objects.
+        """
+        if not count:
+            return
+        note = f"{counted(count, 'row')} {why}"
+        self.left_out.append(note)
+        if warn:
+            self.warnings.append(f"Left out {note}.")
 
     def leave_columns(self, names: Collection[str], why: str) -> None:
         """Note columns that were not used."""
-        if names:
-            self.left_out.append(
-                f"the column{'s' * (len(names) > 1)} {listing(names, 100)} ({why})"
-            )
+        if not names:
+            return
+        noun = "columns" if len(names) > 1 else "column"
+        shown = listing(names, _MOST_COLUMNS_IN_NOTE)
+        self.left_out.append(f"the {noun} {shown} ({why})")
