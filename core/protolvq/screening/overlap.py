@@ -1,13 +1,16 @@
 """Tells whether a cohort holds training objects, without keeping their ids.
 
-An object leaves two marks, each a salted hash, in two sorted lists that cannot be paired up again.
+An object leaves two marks, each a salted hash, in two sorted lists that cannot be
+paired up again.
 
-- The mark of its row of dissimilarities to the prototypes recognises it under any id, or none. It can be computed
-  only by someone who already holds the object's data.
-- The mark of its id recognises it when it was measured again. This mark is so short that one in 256 of all other ids
-  has it too. Trying a million record numbers therefore gives some 4,000 false hits among the true ones.
+- The mark of its row of dissimilarities to the prototypes recognises it under any id,
+  or none. It can be computed only by someone who already holds the object's data.
+- The mark of its id recognises it when it was measured again. This mark is so short
+  that one in 256 of all other ids has it too. Trying a million record numbers therefore
+  gives some 4,000 false hits among the true ones.
 
-No scheme without a secret can hide the answer for one id that is already suspected, and an export has no secret.
+No scheme without a secret can hide the answer for one id that is already suspected, and
+an export has no secret.
 """
 
 import base64
@@ -22,62 +25,16 @@ from pydantic import Field
 from protolvq.dataset.arrays import Bools, Floats, Ints
 from protolvq.stored import Share, Stored
 
-_IDS_PER_MARK = 256
+# There are so many possible marks of ids for each training object. So one in this many
+# of all other ids hits the mark of some training object.
+_ID_MARKS_PER_OBJECT = 256
 _ROW_MARKS = 1 << 32
-_FALSE_ALARMS = 1e-3
+# The leading bits of a dissimilarity that its row's mark depends on.
 _KEPT_BITS = 18
-_MOST_CHANCE = 0.02
-
-
-def _marks(items: Iterable[bytes], salt: bytes, count: int) -> Ints:
-    digests = b"".join(
-        hashlib.blake2b(item, digest_size=8, salt=salt).digest() for item in items
-    )
-    return np.asarray(np.frombuffer(digests, "<u8") % np.uint64(count), np.int64)
-
-
-def _encoded(ids: Sequence[str]) -> Iterable[bytes]:
-    return (name.encode(errors="replace") for name in ids)
-
-
-def _rounded(rows: Floats) -> Ints:
-    """One whole number per cell, the same whether the cell was kept in single or double precision."""
-    fraction, exponent = np.frexp(np.asarray(rows, np.float64))
-    fraction, carry = np.frexp(fraction.astype(np.float32))
-    digits = (fraction * (1 << _KEPT_BITS)).astype(np.int64)
-    return np.ascontiguousarray(
-        digits + ((exponent + carry).astype(np.int64) << _KEPT_BITS + 1), "<i8"
-    )
-
-
-def _chance_of_equal_rows(cells: Ints, marks: Ints) -> float:
-    """How often a new object would equal a training object by chance, as happens with small counts."""
-    count = len(cells)
-    repeats = np.unique(marks, return_counts=True)[1]
-    ties = (np.unique(column, return_counts=True)[1] for column in cells.T)
-    equal_cells = sorted(
-        float((tied * (tied - 1)).sum() + 2) / (count * (count - 1) + 2)
-        for tied in ties
-    )
-    # Columns are far from independent, so only the two most varied are multiplied.
-    expected = count * (float(np.prod(equal_cells[:2])) + 1 / _ROW_MARKS)
-    return min(1.0, max(float(repeats[repeats > 1].sum()) / count, expected))
-
-
-def _only_number_rows(ids: Sequence[str]) -> bool:
-    return any(
-        set(ids) == set(map(str, range(first, first + len(ids)))) for first in (0, 1)
-    )
-
-
-def _beyond_chance(hits: Bools, chance: float) -> Bools:
-    """The hits, or none if chance could explain all."""
-    # Imported here, because loading a model has no use for it.
-    from scipy.special import bdtrc
-
-    return np.asarray(
-        hits & (bdtrc(int(hits.sum()) - 1, len(hits), chance) <= _FALSE_ALARMS)
-    )
+# Hits count if chance gives so many of them at most this often.
+_SIGNIFICANCE = 1e-3
+# From this `row_chance` on, equal rows are common among strangers.
+_COMMON_ROW_CHANCE = 0.02
 
 
 class Overlap(NamedTuple):
@@ -87,14 +44,6 @@ class Overlap(NamedTuple):
     by_values: Bools
 
 
-def _packed(marks: Ints) -> str:
-    return base64.b64encode(np.sort(marks).astype("<u4").tobytes()).decode()
-
-
-def _unpacked(marks: str) -> Ints:
-    return np.frombuffer(base64.b64decode(marks, validate=True), "<u4").astype(np.int64)
-
-
 @dataclass(frozen=True, eq=False)
 class Fingerprint(Stored):
     """The marks of a model's training objects.
@@ -102,7 +51,8 @@ class Fingerprint(Stored):
     Attributes
     ----------
     salt : str
-        It follows from the training data, so equal data gives an equal model, and other data unrelated marks.
+        It follows from the training data, so equal data gives an equal model, and other
+        data unrelated marks.
     id_marks, row_marks : str
         Sorted, in Base64. Either is empty where training had no ids, or gave no rows.
     row_chance : float
@@ -116,45 +66,152 @@ class Fingerprint(Stored):
 
     @classmethod
     def fit(cls, ids: Sequence[str] | None, rows: Floats | None = None) -> Self:
-        """Mark training objects by their ids, and by their dissimilarities to the model's prototypes."""
+        """Mark training objects by their ids, and by their rows of dissimilarities.
+
+        `rows` is objects x prototypes.
+        """
         # Every cohort has an object 1, so such ids say nothing.
-        ids = (
-            () if ids is None or (rows is not None and _only_number_rows(ids)) else ids
-        )
+        if ids is None or (rows is not None and _only_number_rows(ids)):
+            ids = ()
         cells = np.empty((0, 0), np.int64) if rows is None else _rounded(rows)
-        salt = hashlib.blake2b(
-            b"\n".join([*_encoded(ids), cells.tobytes()]), digest_size=16
-        ).digest()
-        id_marks = _marks(_encoded(ids), salt, _IDS_PER_MARK * max(1, len(ids)))
-        row_marks = _marks(map(bytes, cells), salt, _ROW_MARKS)
-        chance = _chance_of_equal_rows(cells, row_marks) if len(cells) else 1.0
-        return cls(salt.hex(), _packed(id_marks), _packed(row_marks), chance)
+        salt = _salt(ids, cells)
+        id_marks = _id_marks(ids, salt, n_training=max(1, len(ids)))
+        row_marks = _row_marks(cells, salt)
+        row_chance = _chance_of_equal_rows(cells, row_marks) if len(cells) else 1.0
+        return cls(
+            salt=salt.hex(),
+            id_marks=_packed(id_marks),
+            row_marks=_packed(row_marks),
+            row_chance=row_chance,
+        )
 
     def recognised(self, ids: Sequence[str] | None, rows: Floats) -> Overlap:
-        """Mark the objects of a cohort that training saw. A few hits that chance explains count as none."""
-        salt, id_marks, row_marks = (
-            bytes.fromhex(self.salt),
-            _unpacked(self.id_marks),
-            _unpacked(self.row_marks),
-        )
-        by_id = np.zeros(len(rows), bool)
-        by_row = np.isin(
-            _marks(map(bytes, _rounded(rows)), salt, _ROW_MARKS), row_marks
-        )
-        if ids is not None and len(id_marks):
-            by_id = np.isin(
-                _marks(_encoded(ids), salt, _IDS_PER_MARK * len(id_marks)), id_marks
-            )
-        both = _beyond_chance(by_id & by_row, self.row_chance / _IDS_PER_MARK)
-        # Where equal rows are common, as with a few categories, strangers have them too, and only ids can tell.
-        is_telling = (
-            self.row_chance < _MOST_CHANCE
-            or not _beyond_chance(by_id, 1 / _IDS_PER_MARK).any()
-        )
-        return Overlap(
-            both | _beyond_chance(by_id, 1 / _IDS_PER_MARK),
-            both | (is_telling & _beyond_chance(by_row, self.row_chance)),
-        )
+        """Mark the objects of a cohort that training saw.
+
+        A few hits that chance explains count as none. Chance seldom gives one object
+        both kinds of hit, so those are tested by themselves too.
+        """
+        id_hits = self._id_hits(ids, len(rows))
+        row_hits = self._row_hits(rows)
+        chance_of_both = self.row_chance / _ID_MARKS_PER_OBJECT
+        by_both = _beyond_chance(id_hits & row_hits, chance_of_both)
+        by_id = _beyond_chance(id_hits, 1 / _ID_MARKS_PER_OBJECT)
+        by_row = _beyond_chance(row_hits, self.row_chance)
+        # Where equal rows are common, as with a few categories, strangers have them
+        # too, and only ids can tell.
+        if self.row_chance >= _COMMON_ROW_CHANCE and by_id.any():
+            return Overlap(by_id=by_both | by_id, by_values=by_both)
+        return Overlap(by_id=by_both | by_id, by_values=by_both | by_row)
+
+    def _id_hits(self, ids: Sequence[str] | None, n_objects: int) -> Bools:
+        trained = _unpacked(self.id_marks)
+        if ids is None or not len(trained):
+            return np.zeros(n_objects, bool)
+        marks = _id_marks(ids, bytes.fromhex(self.salt), n_training=len(trained))
+        return np.isin(marks, trained)
+
+    def _row_hits(self, rows: Floats) -> Bools:
+        marks = _row_marks(_rounded(rows), bytes.fromhex(self.salt))
+        return np.isin(marks, _unpacked(self.row_marks))
 
     def verify(self) -> None:
-        _unpacked(self.id_marks), _unpacked(self.row_marks)
+        """Refuse marks that cannot be unpacked."""
+        _unpacked(self.id_marks)
+        _unpacked(self.row_marks)
+
+
+def _only_number_rows(ids: Sequence[str]) -> bool:
+    """Tell ids that are the numbers from 0 or from 1, in any order."""
+    for first in (0, 1):
+        if set(ids) == {str(first + row) for row in range(len(ids))}:
+            return True
+    return False
+
+
+def _encoded(ids: Sequence[str]) -> Iterable[bytes]:
+    return (name.encode(errors="replace") for name in ids)
+
+
+def _salt(ids: Sequence[str], cells: Ints) -> bytes:
+    training_data = b"\n".join([*_encoded(ids), cells.tobytes()])
+    return hashlib.blake2b(training_data, digest_size=16).digest()
+
+
+def _id_marks(ids: Sequence[str], salt: bytes, n_training: int) -> Ints:
+    return _marks(_encoded(ids), salt, _ID_MARKS_PER_OBJECT * n_training)
+
+
+def _row_marks(cells: Ints, salt: bytes) -> Ints:
+    return _marks(map(bytes, cells), salt, _ROW_MARKS)
+
+
+def _marks(items: Iterable[bytes], salt: bytes, n_possible: int) -> Ints:
+    """Hash each item to a whole number below `n_possible`."""
+    digests = b"".join(
+        hashlib.blake2b(item, digest_size=8, salt=salt).digest() for item in items
+    )
+    hashes = np.frombuffer(digests, "<u8")
+    return np.asarray(hashes % np.uint64(n_possible), np.int64)
+
+
+def _rounded(rows: Floats) -> Ints:
+    """Give one whole number per cell, made of its exponent and its leading bits.
+
+    It is the same whether the cell was kept in single or double precision.
+    """
+    # cell = fraction * 2 ** exponent. Only the fraction is rounded to single precision,
+    # so no cell overflows. If it rounds up to 1, that carries into the exponent.
+    fraction, exponent = np.frexp(np.asarray(rows, np.float64))
+    fraction, carry = np.frexp(fraction.astype(np.float32))
+    leading_bits = (fraction * (1 << _KEPT_BITS)).astype(np.int64)
+    # One bit more leaves room for the sign.
+    cells = (exponent + carry).astype(np.int64) << (_KEPT_BITS + 1)
+    cells += leading_bits
+    return np.ascontiguousarray(cells, "<i8")
+
+
+def _chance_of_equal_rows(cells: Ints, marks: Ints) -> float:
+    """Estimate how often a new object would equal a training object by chance.
+
+    That happens with small counts. This gives the larger of two estimates: the share of
+    training objects that equal another, and what the ties within columns predict.
+    """
+    n_objects = len(cells)
+    _, mark_counts = np.unique(marks, return_counts=True)
+    observed = float(mark_counts[mark_counts > 1].sum()) / n_objects
+
+    tie_chances = sorted(_chance_of_tie(column) for column in cells.T)
+    # Columns are far from independent, so only the two most varied are multiplied.
+    equal_row = float(np.prod(tie_chances[:2]))
+    hash_collision = 1 / _ROW_MARKS
+    expected = n_objects * (equal_row + hash_collision)
+    return min(1.0, max(observed, expected))
+
+
+def _chance_of_tie(column: Ints) -> float:
+    """Give the share of all pairs of objects that are equal in a column."""
+    _, counts = np.unique(column, return_counts=True)
+    # Each pair counts in both orders. One more tied pair keeps the share above 0.
+    tied_pairs = (counts * (counts - 1)).sum() + 2
+    all_pairs = len(column) * (len(column) - 1) + 2
+    return float(tied_pairs) / all_pairs
+
+
+def _beyond_chance(hits: Bools, chance: float) -> Bools:
+    """Give the hits, or none if chance could explain all: a one-sided binomial test."""
+    # Imported here, because loading a model has no use for it.
+    from scipy.special import bdtrc
+
+    # bdtrc(k - 1, n, p) is the probability of k or more hits in n trials.
+    p_value = bdtrc(int(hits.sum()) - 1, len(hits), chance)
+    return np.asarray(hits & (p_value <= _SIGNIFICANCE))
+
+
+def _packed(marks: Ints) -> str:
+    in_order = np.sort(marks).astype("<u4")
+    return base64.b64encode(in_order.tobytes()).decode()
+
+
+def _unpacked(marks: str) -> Ints:
+    content = base64.b64decode(marks, validate=True)
+    return np.frombuffer(content, "<u4").astype(np.int64)

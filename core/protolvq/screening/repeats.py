@@ -1,5 +1,14 @@
-"""Finds the objects that come from one subject, so that no fold tests on a patient whom it trained on."""
+"""Finds the objects that come from one subject, where the request gave no groups.
 
+Folds keep such repeats together, so that none tests on a patient whom it trained on.
+There are three kinds of evidence, and `merged` joins what they show:
+
+- `by_columns`: a column repeats its values as a patient's id would.
+- `by_ids`: ids differ only in their ending, as P07_v1 and P07_v2 do.
+- `by_values`: objects are equal, or far more alike than any others.
+"""
+
+import math
 import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, cast
@@ -13,216 +22,375 @@ from protolvq.dataset.cells import Cell, is_gap
 from protolvq.dataset.ids import holds_peoples_names, names_patients
 from protolvq.errors import quoted
 
+# Fewer or larger groups than these are taken for categories, such as sites.
 _FEWEST_SUBJECTS = 6
 _MOST_REPEATS = 12
-_PROBED = 200
-_MOST_COMPARED = 20_000
-_CELLS_AT_ONCE = 1 << 22
-# The end of an id that may tell a subject's samples apart, as in P07_v2, P07-b or P07T1.
+# Groups of one label each count as subjects if chance gives that less often than this.
+_PURITY_SIGNIFICANCE = 1e-4
+
+# The end of an id that may tell a subject's samples apart, as in P07_v2, P07-b or
+# P07T1.
 _SUFFIX = re.compile(r"[ _.:#/-]+[^ _.:#/-]+$|(?<=\d)[A-Za-z]+\d*$")
+_MOST_SUFFIXES = 2
+
+# Duplicates mean nothing if an object expects more equal strangers than this.
+_MOST_EQUAL_BY_CHANCE = 0.05
+# That number is estimated from so many columns.
+_COLUMNS_FOR_CHANCE = 200
+
+# The rule for twins. `_count_twins` explains these.
+_NEIGHBOURS = 2 * _MOST_REPEATS
+_TWIN_RATIO = 0.85
+_GAP_OVER_SPREAD = 2
+_EVIDENT_TWIN_RATIO = 0.25
+
+# The test of whether a cohort has twins at all. `_has_twins` explains these.
+_MOST_PROBED = 200
+_FEWEST_WITH_TWINS = 4
+_LEAST_SHARE_OF_ONE_CLASS = 0.9
+_EXCESS_OVER_SHUFFLED = 4
+
+# The search takes time in the square of the number of objects.
+_MOST_COMPARED = 20_000
+# So many distances are held at a time.
+_CELLS_AT_ONCE = 1 << 22
 
 
 class Repeats(NamedTuple):
-    """Each object's subject, and the words for how that was told."""
+    """Which objects come from one subject.
+
+    Attributes
+    ----------
+    subjects : ndarray
+        Each object's subject, as a code from 0.
+    evidence : str
+        How that was told, in words that follow "folds keep together".
+    """
 
     subjects: Ints
     evidence: str
 
 
-def _codes(cells: Sequence[object]) -> Ints:
-    """An object whose cell is empty stands alone."""
-    places: dict[object, int] = {}
-    return np.array(
-        [
-            places.setdefault(
-                (row,) if is_gap(cast(Cell, cell)) or cell != cell else cell,
-                len(places),
-            )
-            for row, cell in enumerate(cells)
-        ]
-    )
+class _Twins(NamedTuple):
+    """Pairs of an object and a twin of it. The arrays have one entry for each pair."""
 
-
-def _look_like_subjects(codes: Ints, labels: Ints) -> bool:
-    sizes = np.bincount(codes)
-    if len(sizes) == len(codes) or len(sizes) < max(
-        _FEWEST_SUBJECTS, len(codes) / _MOST_REPEATS
-    ):
-        return False
-    # Unless all have equally many, the sign is that objects with one value have one label, far beyond chance.
-    is_pure = (
-        len(np.unique(codes * (labels.max() + 1) + labels)) == len(sizes)
-        and sizes.max() <= len(codes) / 4
-    )
-    chance = (np.bincount(labels).max() / len(labels)) ** (len(codes) - len(sizes))
-    return bool(sizes.min() == sizes.max() or (is_pure and chance < 1e-4))
+    objects: Ints
+    neighbours: Ints
+    is_duplicate: Bools
 
 
 def by_columns(columns: Mapping[str, Sequence[object]], labels: Ints) -> Repeats | None:
-    """Find a column that repeats and is named like a patient's id, or else one that only behaves like it."""
-    found = [
-        (name, codes)
-        for name, cells in columns.items()
-        if 0 < (codes := _codes(cells)).max() < len(codes) - 1
-    ]
-    named = [
-        (name, codes)
-        for name, codes in found
-        if names_patients(name, or_records=True)
-        or holds_peoples_names(name, columns[name])
-    ]
-    for name, codes in named or [
-        (name, codes) for name, codes in found if _look_like_subjects(codes, labels)
-    ]:
-        return Repeats(codes, f"the rows that share a value of {quoted(name)}")
+    """Find subjects by a column whose values repeat.
+
+    The first column that is named like a patient's id, or holds people's names, wins.
+    Failing that, it is the first that only behaves like one.
+    """
+    repeating = {}
+    for name, cells in columns.items():
+        codes = _codes(cells)
+        n_values = codes.max() + 1
+        if 1 < n_values < len(codes):
+            repeating[name] = codes
+
+    for name, codes in repeating.items():
+        is_patient_id = names_patients(name, or_records=True)
+        if is_patient_id or holds_peoples_names(name, columns[name]):
+            return _sharing_a_value(name, codes)
+    for name, codes in repeating.items():
+        if _look_like_subjects(codes, labels):
+            return _sharing_a_value(name, codes)
     return None
 
 
+def _sharing_a_value(column: str, codes: Ints) -> Repeats:
+    return Repeats(codes, f"the rows that share a value of {quoted(column)}")
+
+
 def by_ids(ids: Sequence[str], labels: Ints) -> Repeats | None:
-    """Find ids that begin alike, and differ only in an ending such as a visit's number."""
-    for _ in range(2):
-        if _look_like_subjects(
-            codes := _codes(ids := [_SUFFIX.sub("", name) or name for name in ids]),
-            labels,
-        ):
+    """Find subjects by ids that differ only in an ending, such as a visit's number.
+
+    Where one ending is not enough, as in P07_v1_left, a second is taken off.
+    """
+    stems = ids
+    for _ in range(_MOST_SUFFIXES):
+        # An id that is nothing but an ending stays whole.
+        stems = [_SUFFIX.sub("", stem) or stem for stem in stems]
+        codes = _codes(stems)
+        if _look_like_subjects(codes, labels):
             return Repeats(codes, "the objects whose ids differ only in their ending")
     return None
 
 
-def _twins(distances: Floats, rows: Ints, evident: float) -> tuple[Ints, Ints, Bools]:
-    """Pairs of a row and a neighbour that is far nearer than all the others are, and whether it is at 0.
+def _codes(cells: Sequence[object]) -> Ints:
+    """Give equal cells one code. An object whose cell is empty stands alone."""
+    code_of: dict[object, int] = {}
+    codes = []
+    for row, cell in enumerate(cells):
+        is_nan = cell != cell
+        is_empty = is_nan or is_gap(cast(Cell, cell))
+        # No cell is a tuple, so this key equals no other.
+        key = (row,) if is_empty else cell
+        codes.append(code_of.setdefault(key, len(code_of)))
+    return np.array(codes)
 
-    A neighbour at less than `evident` times the next one's distance counts, however the farther ones lie.
+
+def _look_like_subjects(codes: Ints, labels: Ints) -> bool:
+    """Tell whether the groups that `codes` form behave as subjects do.
+
+    They must be many and small. Then either all have equally many objects, as in a
+    study with a fixed number of visits, or each has one label, far beyond chance.
     """
-    distances[np.arange(len(rows)), rows] = np.inf
-    count = min(2 * _MOST_REPEATS, distances.shape[1] - 1)
-    near = np.argpartition(distances, count - 1, axis=1)[:, :count]
-    near = np.take_along_axis(
-        near, np.take_along_axis(distances, near, 1).argsort(axis=1), 1
-    )
-    gaps = np.take_along_axis(distances, near, 1).astype(np.float64)
-    last, beyond, farther = (
-        gaps[:, : count // 2],
-        gaps[:, 1 : count // 2 + 1],
-        gaps[:, -(count // 2) :],
-    )
-    is_edge = (
-        (last < 0.85 * beyond)
-        & (farther > beyond)
-        & ((beyond - last > 2 * (farther - beyond)) | (last < evident * beyond))
-        & (count == 2 * _MOST_REPEATS)
-    )
-    inside = (
-        np.where(is_edge.any(axis=1), count // 2 - is_edge[:, ::-1].argmax(axis=1), 0)
-        if count > 1
-        else np.zeros(len(rows))
-    )
-    owners, places = np.nonzero((np.arange(count) < inside[:, None]) | (gaps == 0))
-    return rows[owners], near[owners, places], gaps[owners, places] == 0
+    group_sizes = np.bincount(codes)
+    n_objects = len(codes)
+    n_groups = len(group_sizes)
+    if n_groups == n_objects:
+        return False
+    if n_groups < max(_FEWEST_SUBJECTS, n_objects / _MOST_REPEATS):
+        return False
+    if group_sizes.min() == group_sizes.max():
+        return True
+    if group_sizes.max() > n_objects / 4:
+        return False
 
-
-def _linked(first: Ints, second: Ints, size: int) -> Ints:
-    return np.asarray(
-        connected_components(
-            coo_array((np.ones(len(first)), (first, second)), (size, size)),
-            directed=False,
-        )[1]
-    )
+    group_label_pairs = np.unique(codes * (labels.max() + 1) + labels)
+    if len(group_label_pairs) != n_groups:
+        return False
+    # Suppose that labels were independent of the groups. Each object after the first of
+    # its group would have the first one's label with a probability of at most p, the
+    # largest class's share. So all would with at most p ** (objects - groups).
+    largest_share = np.bincount(labels).max() / len(labels)
+    chance = largest_share ** (n_objects - n_groups)
+    return bool(chance < _PURITY_SIGNIFICANCE)
 
 
 def by_values(sketch: Floats, labels: Ints, *, is_matrix: bool) -> Repeats | None:
-    """Find duplicates, and objects that lie in tight little clusters. A few such clusters would be chance."""
-    size = len(sketch)
-    if is_matrix:
-        # Counting is much quicker than finding, and most matrices have no zero beside the diagonal.
-        pairs = (
-            np.nonzero(sketch == 0)
-            if np.count_nonzero(sketch) < size * (size - 1)
-            else (np.arange(size),) * 2
-        )
-        duplicates = _linked(pairs[0], pairs[1], size)
-        first = np.unique(duplicates, return_index=True)[1]
-        expected = 0.0
-    else:
-        duplicates = np.unique(
-            np.array([hash(row.tobytes()) for row in sketch]), return_inverse=True
-        )[1]
-        first = np.unique(duplicates, return_index=True)[1]
-        ties = (
-            np.unique(column, return_counts=True)[1] / size for column in sketch.T[:200]
-        )
-        expected = size * float(np.prod([shares @ shares for shares in ties]))
-    # Where few values can occur, as with some categories, strangers are equal by chance.
-    if len(first) < size and (
-        expected > 0.05 or np.bincount(duplicates).max() > max(_MOST_REPEATS, size / 10)
-    ):
-        return None
-    exact = Repeats(duplicates, "duplicates") if len(first) < size else None
-    if not 2 * _MOST_REPEATS < size <= _MOST_COMPARED:
-        return exact
+    """Find subjects by duplicates, and by objects that lie in tight little clusters.
 
-    def twins(
-        points: Floats, rows: Ints, evident: float = 0
-    ) -> tuple[Ints, Ints, Bools]:
-        if is_matrix:
-            return _twins(np.array(points[rows]), rows, evident)
-        norms = np.einsum("nf,nf->n", points, points)
-        return _twins(
-            np.sqrt(
-                np.maximum(norms[rows, None] + norms - 2 * points[rows] @ points.T, 0)
-            ),
-            rows,
-            evident,
-        )
+    Parameters
+    ----------
+    sketch : ndarray
+        Objects x numbers, which are compared by Euclidean distance.
+    labels : ndarray
+        Each object's class, as a code.
+    is_matrix : bool
+        Whether `sketch` is instead objects x objects, and holds the dissimilarities.
+    """
+    n_objects = len(sketch)
+    duplicates = _at_zero_distance(sketch) if is_matrix else _equal_rows(sketch)
+    n_distinct = duplicates.max() + 1
+    by_duplicates = None
+    if n_distinct < n_objects:
+        if _could_be_strangers(duplicates, sketch, is_matrix=is_matrix):
+            return None
+        by_duplicates = Repeats(duplicates, "duplicates")
+    if not _NEIGHBOURS < n_objects <= _MOST_COMPARED:
+        return by_duplicates
 
-    def count(points: Floats) -> int:
-        """Only twins of one class flatter a model."""
-        owners, others, is_zero = twins(points, probed)
-        is_pure = np.sum(labels[owners] == labels[others]) >= 0.9 * len(owners)
-        return len(np.unique(owners[~is_zero])) * bool(is_pure or points is not real)
+    points = sketch
+    if not is_matrix:
+        # Centred, their distances lose fewer digits in single precision.
+        points = (sketch - sketch.mean(axis=0)).astype(np.float32)
+    if not _has_twins(points, labels, is_matrix=is_matrix):
+        return by_duplicates
 
-    real = sketch if is_matrix else (sketch - sketch.mean(axis=0)).astype(np.float32)
-    probed = np.arange(0, size, -(-size // _PROBED))
-    if (found := count(real)) < max(4, len(probed) / 10):
-        return exact
-    # Categories put objects on a lattice, whose gaps remain when the columns are shuffled.
-    if (
-        not is_matrix
-        and 4 * count(np.random.default_rng(0).permuted(real, axis=0)) > found
-    ):
-        return exact
-    # Once repeats are known to exist, a plain gap is enough.
-    parts = [
-        twins(real, rows, 0.25)
-        for rows in np.array_split(np.arange(size), -(-size * size // _CELLS_AT_ONCE))
-    ]
-    owners, others = (
-        np.concatenate([part[0] for part in parts]),
-        np.concatenate([part[1] for part in parts]),
-    )
-    is_mutual = np.isin(owners * size + others, others * size + owners)
-    subjects = _linked(
-        np.append(owners[is_mutual], np.arange(size)),
-        np.append(others[is_mutual], first[duplicates]),
-        size,
-    )
-    return (
-        Repeats(
+    subjects = _link_twins(points, duplicates, is_matrix=is_matrix)
+    if subjects.max() + 1 < n_distinct:
+        return Repeats(
             subjects,
-            "objects that are far more alike than any others, as repeats of one subject are",
+            "objects that are far more alike than any others, as repeats of one "
+            "subject are",
         )
-        if subjects.max() < len(first) - 1
-        else exact
-    )
+    return by_duplicates
 
 
-def merged(found: Sequence[Repeats]) -> Repeats:
-    """Give the subjects that follow from all these signs together."""
-    firsts = [
-        np.unique(each.subjects, return_index=True)[1][each.subjects] for each in found
+def _at_zero_distance(matrix: Floats) -> Ints:
+    """Give one code to the objects that a chain of zero dissimilarities joins."""
+    size = len(matrix)
+    # Counting is much quicker than finding, and most matrices have no zero beside the
+    # diagonal.
+    if np.count_nonzero(matrix) < size * (size - 1):
+        rows, columns = np.nonzero(matrix == 0)
+    else:
+        rows = columns = np.arange(size)
+    return _components(rows, columns, size)
+
+
+def _equal_rows(table: Floats) -> Ints:
+    """Give equal rows one code."""
+    hashes = np.array([hash(row.tobytes()) for row in table])
+    _, codes = np.unique(hashes, return_inverse=True)
+    return codes
+
+
+def _could_be_strangers(duplicates: Ints, sketch: Floats, *, is_matrix: bool) -> bool:
+    """Tell whether equal objects may well be different subjects.
+
+    Where few values can occur, as with some categories, strangers are equal by chance.
+    """
+    n_objects = len(sketch)
+    if np.bincount(duplicates).max() > max(_MOST_REPEATS, n_objects / 10):
+        return True
+    if is_matrix:
+        return False
+    # Two strangers agree in a column with the probability sum(p ** 2), where p are the
+    # shares of its values. Taken as independent, the columns' probabilities multiply.
+    agreements = []
+    for column in sketch.T[:_COLUMNS_FOR_CHANCE]:
+        _, counts = np.unique(column, return_counts=True)
+        shares = counts / n_objects
+        agreements.append(shares @ shares)
+    expected_equal_strangers = n_objects * float(np.prod(agreements))
+    return expected_equal_strangers > _MOST_EQUAL_BY_CHANCE
+
+
+def _has_twins(points: Floats, labels: Ints, *, is_matrix: bool) -> bool:
+    """Tell from an evenly spaced sample whether more objects have twins than by chance.
+
+    A few tight clusters occur in any data. So a tenth of the sample must have twins,
+    nearly all of their own class, and far fewer may have any once each column is
+    shuffled by itself.
+    """
+    n_objects = len(points)
+    probed = np.arange(0, n_objects, math.ceil(n_objects / _MOST_PROBED))
+    twins = _find_twins(points, probed, is_matrix=is_matrix)
+    n_with_twins = _count_objects_with_twins(twins)
+    if n_with_twins < max(_FEWEST_WITH_TWINS, len(probed) / 10):
+        return False
+
+    # Only twins of one class flatter a model.
+    n_of_one_class = np.sum(labels[twins.objects] == labels[twins.neighbours])
+    if n_of_one_class < _LEAST_SHARE_OF_ONE_CLASS * len(twins.objects):
+        return False
+    if is_matrix:
+        return True
+
+    # Shuffling takes true repeats apart. But categories put objects on a lattice, whose
+    # gaps remain.
+    shuffled = np.random.default_rng(0).permuted(points, axis=0)
+    chance_twins = _find_twins(shuffled, probed, is_matrix=False)
+    n_by_chance = _count_objects_with_twins(chance_twins)
+    return n_with_twins >= _EXCESS_OVER_SHUFFLED * n_by_chance
+
+
+def _count_objects_with_twins(twins: _Twins) -> int:
+    """Count the objects that have a twin other than a duplicate."""
+    return len(np.unique(twins.objects[~twins.is_duplicate]))
+
+
+def _link_twins(points: Floats, duplicates: Ints, *, is_matrix: bool) -> Ints:
+    """Give one code to objects that are duplicates, or each a twin of the other."""
+    n_objects = len(points)
+    everyone = np.arange(n_objects)
+    n_blocks = math.ceil(n_objects * n_objects / _CELLS_AT_ONCE)
+    blocks = [
+        # Once repeats are known to exist, a plain gap is enough.
+        _find_twins(points, rows, is_matrix=is_matrix, evident=_EVIDENT_TWIN_RATIO)
+        for rows in np.array_split(everyone, n_blocks)
     ]
-    size = len(firsts[0])
-    return Repeats(
-        _linked(np.tile(np.arange(size), len(found)), np.concatenate(firsts), size),
-        "; ".join(each.evidence for each in found),
+    objects = np.concatenate([twins.objects for twins in blocks])
+    neighbours = np.concatenate([twins.neighbours for twins in blocks])
+
+    # The pair (a, b) as the one number a * n + b. It is mutual if (b, a) occurs too.
+    pairs = objects * n_objects + neighbours
+    reversed_pairs = neighbours * n_objects + objects
+    is_mutual = np.isin(pairs, reversed_pairs)
+
+    starts = np.append(objects[is_mutual], everyone)
+    ends = np.append(neighbours[is_mutual], _first_with_same_code(duplicates))
+    return _components(starts, ends, n_objects)
+
+
+def _find_twins(
+    points: Floats, rows: Ints, *, is_matrix: bool, evident: float = 0
+) -> _Twins:
+    """Find the twins of some objects: neighbours far nearer than all the others are.
+
+    A neighbour at the distance 0 is always one. For `evident`, see `_count_twins`.
+    """
+    # Rows x all objects. It is a copy, in which no object is its own neighbour.
+    distances = np.array(points[rows]) if is_matrix else _euclidean(points, rows)
+    distances[np.arange(len(rows)), rows] = np.inf
+
+    # Rows x _NEIGHBOURS, the nearest first.
+    nearest = np.argpartition(distances, _NEIGHBOURS - 1, axis=1)[:, :_NEIGHBOURS]
+    order = np.take_along_axis(distances, nearest, axis=1).argsort(axis=1)
+    nearest = np.take_along_axis(nearest, order, axis=1)
+    to_nearest = np.take_along_axis(distances, nearest, axis=1).astype(np.float64)
+
+    n_twins = _count_twins(to_nearest, evident)
+    is_duplicate = to_nearest == 0
+    is_twin = (np.arange(_NEIGHBOURS) < n_twins[:, None]) | is_duplicate
+    in_rows, ranks = np.nonzero(is_twin)
+    return _Twins(
+        objects=rows[in_rows],
+        neighbours=nearest[in_rows, ranks],
+        is_duplicate=is_duplicate[in_rows, ranks],
     )
+
+
+def _count_twins(to_nearest: Floats, evident: float) -> Ints:
+    """Count each object's twins, from the distances to its nearest neighbours.
+
+    With those distances d[1] <= d[2] <= ... and m = _MOST_REPEATS, the first k
+    neighbours are twins if a clear gap parts them from the m strangers that follow::
+
+        gap = d[k + 1] - d[k]
+        spread = d[k + m] - d[k + 1]
+
+        d[k] < _TWIN_RATIO * d[k + 1]
+        spread > 0
+        gap > _GAP_OVER_SPREAD * spread,  or  d[k] < evident * d[k + 1]
+
+    So a neighbour at less than `evident` times the next one's distance counts, however
+    widely the farther ones are spread. The count is the largest such k up to m, or 0.
+    """
+    # Objects x m, with one column for each k.
+    last_twin = to_nearest[:, :_MOST_REPEATS]
+    first_stranger = to_nearest[:, 1 : _MOST_REPEATS + 1]
+    last_stranger = to_nearest[:, _MOST_REPEATS:]
+    gap = first_stranger - last_twin
+    spread = last_stranger - first_stranger
+
+    is_nearer = last_twin < _TWIN_RATIO * first_stranger
+    # Strangers that all lie at one distance would make any gap look wide.
+    has_spread = last_stranger > first_stranger
+    is_wide = gap > _GAP_OVER_SPREAD * spread
+    is_evident = last_twin < evident * first_stranger
+    is_clear_gap = is_nearer & has_spread & (is_wide | is_evident)
+
+    k = np.arange(1, _MOST_REPEATS + 1)
+    return np.asarray(np.where(is_clear_gap, k, 0).max(axis=1))
+
+
+def _euclidean(points: Floats, rows: Ints) -> Floats:
+    """Give rows x all objects: the distances from some points to all of them."""
+    # |x - y|^2 = |x|^2 + |y|^2 - 2 x.y, which rounding can take below 0.
+    norms = np.einsum("nf,nf->n", points, points)
+    squares = norms[rows, None] + norms - 2 * points[rows] @ points.T
+    return np.asarray(np.sqrt(np.maximum(squares, 0)))
+
+
+def merged(findings: Sequence[Repeats]) -> Repeats:
+    """Give the subjects that follow from all these findings together.
+
+    Two objects share a subject if any finding says so, also by way of other objects.
+    """
+    firsts = [_first_with_same_code(finding.subjects) for finding in findings]
+    n_objects = len(firsts[0])
+    everyone = np.tile(np.arange(n_objects), len(findings))
+    subjects = _components(everyone, np.concatenate(firsts), n_objects)
+    return Repeats(subjects, "; ".join(finding.evidence for finding in findings))
+
+
+def _first_with_same_code(codes: Ints) -> Ints:
+    """Give for each object the first one with its code. Codes count up from 0."""
+    _, first_of_code = np.unique(codes, return_index=True)
+    return first_of_code[codes]
+
+
+def _components(starts: Ints, ends: Ints, n_objects: int) -> Ints:
+    """Give each object's connected component, in the graph that has these edges."""
+    edges = np.ones(len(starts))
+    graph = coo_array((edges, (starts, ends)), shape=(n_objects, n_objects))
+    _, components = connected_components(graph, directed=False)
+    return np.asarray(components)
