@@ -1,4 +1,4 @@
-"""Files that are packed: gzip, and QIIME 2 artifacts."""
+"""Files that are packed: gzip, QIIME 2 artifacts, and collections of many files."""
 
 import gzip
 import io
@@ -8,15 +8,28 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from protolvq.errors import InvalidInputError, LimitExceededError, quoted
 from protolvq.io.source import NO_LIMITS, FileLimits
 
+# The first bytes of each format. An empty zip file has only those of `ANY_ZIP_MAGIC`.
+GZIP_MAGIC = b"\x1f\x8b"
+ZIP_MAGIC = b"PK\x03\x04"
+ANY_ZIP_MAGIC = b"PK"
+_TAR_MAGIC = b"ustar"
+_TAR_MAGIC_OFFSET = 257
+
 DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, gzip.BadGzipFile, RuntimeError)
-_ARTIFACT_NOTE = re.compile(r"[^/]+/metadata\.yaml")
+"""What gzip and zip raise for a file that is damaged or cut short."""
+
+MOST_MEMBERS = 100_000
+LARGEST_MEMBER = 256 << 20
+
+# An artifact is a zip file of one folder, which holds metadata.yaml and data/.
+_ARTIFACT_METADATA = re.compile(r"[^/]+/metadata\.yaml")
 _ARTIFACT_DATA = (
     "feature-table.biom",
     "distance-matrix.tsv",
@@ -24,6 +37,8 @@ _ARTIFACT_DATA = (
     "aligned-dna-sequences.fasta",
     "metadata.tsv",
 )
+# The artifact's type is looked for in so many bytes of its metadata.
+_METADATA_BYTES = 4096
 
 
 def starts_with(path: Path, magic: bytes) -> bool:
@@ -32,53 +47,17 @@ def starts_with(path: Path, magic: bytes) -> bool:
         return file.read(len(magic)) == magic
 
 
-def _artifact_note(archive: zipfile.ZipFile) -> str | None:
-    return next(filter(_ARTIFACT_NOTE.fullmatch, archive.namelist()), None)
-
-
-def is_artifact(path: Path) -> bool:
-    """Tell a QIIME 2 artifact from other files, such as workbooks, which are zip files too."""
-    with suppress(*DAMAGE), zipfile.ZipFile(path) as archive:
-        return starts_with(path, b"PK") and _artifact_note(archive) is not None
-    return False
-
-
-def _artifact_member(archive: zipfile.ZipFile) -> str:
-    note = _artifact_note(archive) or ""
-    if members := [
-        name
-        for each in _ARTIFACT_DATA
-        if (name := note.replace("metadata.yaml", f"data/{each}")) in archive.namelist()
-    ]:
-        return members[0]
-    with archive.open(note) as file:
-        found = re.search(
-            r"^type: *(.*)", file.read(4096).decode(errors="replace"), re.M
-        )
-    raise InvalidInputError(
-        f"the QIIME 2 artifact is of the type {quoted(found[1] if found else 'unknown')}, which cannot be read. Send a "
-        "FeatureTable[Frequency], a FeatureTable[RelativeFrequency] or a DistanceMatrix."
-    )
-
-
 def read_bytes(path: Path, limits: FileLimits, count: int = -1) -> bytes:
-    """Give a file's content, or the first `count` bytes of it, unpacked. Refusing a bomb takes no memory."""
+    """Give a file's content, or the first `count` bytes of it, unpacked.
+
+    Refusing a decompression bomb takes no memory.
+    """
     try:
         if is_artifact(path):
-            with (
-                zipfile.ZipFile(path) as archive,
-                archive.open(name := _artifact_member(archive)) as member,
-            ):
-                limits.check_bytes(size := archive.getinfo(name).file_size)
-                return member.read(size if count < 0 else count)
-        with (
-            gzip.open(path)
-            if starts_with(path, b"\x1f\x8b")
-            else path.open("rb") as file
-        ):
-            if count < 0 and isinstance(file, gzip.GzipFile):
-                limits.check_bytes(file.seek(limits.bytes + 1))
-                file.seek(0)
+            return _read_artifact(path, limits, count)
+        if starts_with(path, GZIP_MAGIC):
+            return _read_gzip(path, limits, count)
+        with path.open("rb") as file:
             return file.read(count)
     except DAMAGE as error:
         raise InvalidInputError(
@@ -86,84 +65,175 @@ def read_bytes(path: Path, limits: FileLimits, count: int = -1) -> bytes:
         ) from None
 
 
-MOST_MEMBERS = 100_000
-LARGEST_MEMBER = 256 << 20
+def _read_gzip(path: Path, limits: FileLimits, count: int) -> bytes:
+    with gzip.open(path) as file:
+        if count < 0:
+            check_gzip_size(file, limits)
+        return file.read(count)
+
+
+def check_gzip_size(file: gzip.GzipFile, limits: FileLimits) -> None:
+    """Refuse a gzip file that unpacks to more than the limit, or else rewind it."""
+    # Seeking unpacks without keeping anything, and stops at the end of the file.
+    size = file.seek(limits.bytes + 1)
+    limits.check_bytes(size)
+    file.seek(0)
+
+
+def is_artifact(path: Path) -> bool:
+    """Tell a QIIME 2 artifact from other zip files, such as workbooks."""
+    with suppress(*DAMAGE), zipfile.ZipFile(path) as archive:
+        is_zip = starts_with(path, ANY_ZIP_MAGIC)
+        return is_zip and _artifact_metadata(archive) is not None
+    return False
+
+
+def _artifact_metadata(archive: zipfile.ZipFile) -> str | None:
+    """Give the name of an artifact's metadata.yaml, if the archive has one."""
+    return next(filter(_ARTIFACT_METADATA.fullmatch, archive.namelist()), None)
+
+
+def _read_artifact(path: Path, limits: FileLimits, count: int) -> bytes:
+    with zipfile.ZipFile(path) as archive:
+        name = _artifact_data(archive)
+        with archive.open(name) as member:
+            size = archive.getinfo(name).file_size
+            limits.check_bytes(size)
+            return member.read(size if count < 0 else count)
+
+
+def _artifact_data(archive: zipfile.ZipFile) -> str:
+    """Give the name of an artifact's file of data, or refuse its type."""
+    metadata = _artifact_metadata(archive) or ""
+    for file_name in _ARTIFACT_DATA:
+        name = metadata.replace("metadata.yaml", f"data/{file_name}")
+        if name in archive.namelist():
+            return name
+
+    with archive.open(metadata) as file:
+        text = file.read(_METADATA_BYTES).decode(errors="replace")
+    declared = re.search(r"^type: *(.*)", text, re.M)
+    artifact_type = declared[1] if declared else "unknown"
+    raise InvalidInputError(
+        f"the QIIME 2 artifact is of the type {quoted(artifact_type)}, which cannot be "
+        "read. Send a FeatureTable[Frequency], a FeatureTable[RelativeFrequency] or a "
+        "DistanceMatrix."
+    )
 
 
 def is_collection(path: Path) -> bool:
     """Tell a folder, a tar file or a zip file that is no workbook."""
-    if path.is_dir() or read_bytes(path, NO_LIMITS, 262)[257:] == b"ustar":
+    if path.is_dir():
+        return True
+    start = read_bytes(path, NO_LIMITS, _TAR_MAGIC_OFFSET + len(_TAR_MAGIC))
+    if start[_TAR_MAGIC_OFFSET:] == _TAR_MAGIC:
         return True
     with suppress(*DAMAGE), zipfile.ZipFile(path) as archive:
-        return "[Content_Types].xml" not in archive.namelist()
-    return starts_with(path, b"PK\x03\x04")
+        is_workbook = "[Content_Types].xml" in archive.namelist()
+        return not is_workbook
+    # A zip file that cannot be opened still counts, and `members` refuses it.
+    return starts_with(path, ZIP_MAGIC)
 
 
-def _entries(path: Path) -> Iterator[tuple[str, int, Callable[[], bytes] | None]]:
-    """Each entry's name and size, and a way to read it if it is a plain file. Links are never followed."""
-    if path.is_dir():
-        for file in sorted(path.rglob("*")):
-            is_plain = file.is_file() and not file.is_symlink()
-            yield (
-                file.relative_to(path).as_posix(),
-                file.lstat().st_size,
-                file.read_bytes if is_plain else None,
-            )
-    elif starts_with(path, b"PK"):
-        with zipfile.ZipFile(path) as archive:
-            for entry in archive.infolist():
-                yield (
-                    entry.filename,
-                    entry.file_size,
-                    None if entry.is_dir() else partial(archive.read, entry),
-                )
-    else:
-        with tarfile.open(path) as bundle:
-            for member in bundle:
-                opened = bundle.extractfile(member) if member.isreg() else None
-                yield member.name, member.size, opened.read if opened else None
+class _Entry(NamedTuple):
+    """An entry of a collection. `read` is None unless it is a plain file."""
+
+    name: str
+    size: int
+    read: Callable[[], bytes] | None
 
 
 def members(path: Path, limits: FileLimits) -> Iterator[tuple[str, bytes]]:
-    """Give the path and content of each file in a collection, one at a time. Nothing is written anywhere."""
-    total, name = 0, path.name
+    """Give the path and content of each file in a collection, one at a time.
+
+    Hidden files are skipped, and gzipped ones unpacked. Nothing is written anywhere.
+    """
+    total_size = 0
+    last_name = path.name
     try:
-        for count, (name, size, read) in enumerate(_entries(path), start=1):
-            if count > MOST_MEMBERS:
-                raise LimitExceededError(
-                    f"the archive has more members than the limit of {MOST_MEMBERS}."
-                )
-            if size > LARGEST_MEMBER:
-                raise LimitExceededError(
-                    f"unpacked, {quoted(name)} is larger than the limit of {LARGEST_MEMBER} bytes."
-                )
-            limits.check_bytes(total := total + size)
-            parts = [
-                part
-                for part in name.replace("\\", "/").split("/")
-                if part not in ("", ".")
-            ]
-            if ".." in parts:
-                raise InvalidInputError(
-                    f"the archive's member {quoted(name)} points outside it. Pack it again."
-                )
-            if (
-                read is None
-                or not parts
-                or any(part.startswith((".", "__MACOSX")) for part in parts)
-            ):
+        for count, entry in enumerate(_entries(path), start=1):
+            last_name = entry.name
+            _check_entry(entry, count)
+            total_size += entry.size
+            limits.check_bytes(total_size)
+
+            steps = _path_steps(entry.name)
+            is_hidden = any(step.startswith((".", "__MACOSX")) for step in steps)
+            if entry.read is None or not steps or is_hidden:
                 continue
-            if (content := read()).startswith(b"\x1f\x8b") and parts[-1].endswith(
-                ".gz"
-            ):
-                content, parts[-1] = (
-                    gzip.GzipFile(fileobj=io.BytesIO(content)).read(LARGEST_MEMBER + 1),
-                    parts[-1][:-3],
-                )
-                replace(limits, bytes=LARGEST_MEMBER).check_bytes(len(content))
-                limits.check_bytes(total := total + len(content))
-            yield "/".join(parts), content
+            name = "/".join(steps)
+            content = entry.read()
+            if content.startswith(GZIP_MAGIC) and name.endswith(".gz"):
+                name = name.removesuffix(".gz")
+                content = _gunzipped(content)
+                total_size += len(content)
+                limits.check_bytes(total_size)
+            yield name, content
     except (*DAMAGE, tarfile.TarError) as error:
         raise InvalidInputError(
-            f"the archive is damaged or cut short, at {quoted(name)} ({error}). Send it again."
+            f"the archive is damaged or cut short, at {quoted(last_name)} ({error}). "
+            "Send it again."
         ) from None
+
+
+def _entries(path: Path) -> Iterator[_Entry]:
+    """List a folder, a zip file or a tar file. Links are never followed."""
+    if path.is_dir():
+        return _folder_entries(path)
+    if starts_with(path, ANY_ZIP_MAGIC):
+        return _zip_entries(path)
+    return _tar_entries(path)
+
+
+def _folder_entries(folder: Path) -> Iterator[_Entry]:
+    for file in sorted(folder.rglob("*")):
+        is_plain = file.is_file() and not file.is_symlink()
+        yield _Entry(
+            name=file.relative_to(folder).as_posix(),
+            size=file.lstat().st_size,
+            read=file.read_bytes if is_plain else None,
+        )
+
+
+def _zip_entries(path: Path) -> Iterator[_Entry]:
+    with zipfile.ZipFile(path) as archive:
+        for info in archive.infolist():
+            read = None if info.is_dir() else partial(archive.read, info)
+            yield _Entry(info.filename, info.file_size, read)
+
+
+def _tar_entries(path: Path) -> Iterator[_Entry]:
+    with tarfile.open(path) as archive:
+        for info in archive:
+            file = archive.extractfile(info) if info.isreg() else None
+            yield _Entry(info.name, info.size, file.read if file else None)
+
+
+def _check_entry(entry: _Entry, count: int) -> None:
+    """Refuse the entry of this number if it is one too many, or too large."""
+    if count > MOST_MEMBERS:
+        raise LimitExceededError(
+            f"the archive has more members than the limit of {MOST_MEMBERS}."
+        )
+    if entry.size > LARGEST_MEMBER:
+        raise LimitExceededError(
+            f"unpacked, {quoted(entry.name)} is larger than the limit of "
+            f"{LARGEST_MEMBER} bytes."
+        )
+
+
+def _path_steps(name: str) -> list[str]:
+    """Split a member's path at either slash, and refuse one that leaves the archive."""
+    steps = name.replace("\\", "/").split("/")
+    if ".." in steps:
+        raise InvalidInputError(
+            f"the archive's member {quoted(name)} points outside it. Pack it again."
+        )
+    return [step for step in steps if step not in ("", ".")]
+
+
+def _gunzipped(content: bytes) -> bytes:
+    """Unpack a member, which is again held to `LARGEST_MEMBER`."""
+    unpacked = gzip.GzipFile(fileobj=io.BytesIO(content)).read(LARGEST_MEMBER + 1)
+    FileLimits(bytes=LARGEST_MEMBER).check_bytes(len(unpacked))
+    return unpacked

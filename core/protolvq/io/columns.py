@@ -1,7 +1,6 @@
-"""Finds a table's header, and the columns that have a role."""
+"""The names of a table's columns, and the columns that have a role."""
 
 import re
-from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from itertools import pairwise
 
@@ -12,14 +11,38 @@ from protolvq.io.numbers import is_number, is_text
 from protolvq.io.row import Row
 
 LABEL_NAMES = ("label", "labels", "class")
+MOST_COLUMNS_LISTED = 40
+"""A refusal names so many of a table's columns."""
 _ROW_NUMBER_NAMES = ("", "index", "unnamed: 0")
 
+# Fewer rising numbers are no sign of an axis.
+_FEWEST_ON_AXIS = 6
+_POINT_ON_AXIS = re.compile(r"\d+(\.\d*)?")
+# A number such as 0.5 or -12,25, which is a measurement and no id.
+_SMALL_FRACTION = re.compile(r"-?\d{1,2}[.,]\d+")
+
 Columns = Mapping[str, str | None]
-"""From a role, such as "label" or "group", to the name of its column; None looks for the role's own name."""
+"""From a role, such as "label" or "group", to the name of its column.
+
+None looks for the role's own name.
+"""
 
 
 def name_key(name: str) -> str:
-    return " ".join(name.casefold().lstrip("# ").split())
+    """Give the form in which names are compared: without case, spacing or a first #."""
+    words = name.casefold().lstrip("# ").split()
+    return " ".join(words)
+
+
+def keys_of_words(names: Collection[str]) -> set[str]:
+    """Give the keys of the names that are no numbers. Only those show a header."""
+    return {name_key(name) for name in names if not is_number(name)}
+
+
+def option_of(role: str) -> str:
+    """Give the option of a request that names a role's column: `label_column`, say."""
+    # Each of several columns of labels has a role such as "label:rater1".
+    return f"{role.partition(':')[0]}_column"
 
 
 def column_names(header: Sequence[str]) -> list[str]:
@@ -35,16 +58,20 @@ def is_numbered(name: str) -> bool:
 
 
 def _find(header: Sequence[str], names: Collection[str]) -> int | None:
-    """An exact match wins; otherwise case and spacing do not matter, and "3" finds "column 3"."""
-    keys = {name_key(name) for name in names} | {
-        f"column {name}" for name in names if name.isdecimal()
-    }
-    found = [i for i, name in enumerate(header) if name in names] or [
-        i for i, name in enumerate(header) if name_key(name) in keys
-    ]
+    """Find the column that has one of these names.
+
+    An exact match wins; otherwise case and spacing do not matter, and "3" finds
+    "column 3".
+    """
+    keys = {name_key(name) for name in names}
+    keys |= {f"column {name}" for name in names if name.isdecimal()}
+    found = [i for i, name in enumerate(header) if name in names]
+    if not found:
+        found = [i for i, name in enumerate(header) if name_key(name) in keys]
     if len(found) > 1:
         raise InvalidInputError(
-            f"several columns could be meant: {listing(header[i] for i in found)}. Name or keep one."
+            f"several columns could be meant: {listing(header[i] for i in found)}. "
+            "Name or keep one."
         )
     return found[0] if found else None
 
@@ -52,18 +79,20 @@ def _find(header: Sequence[str], names: Collection[str]) -> int | None:
 def locate(
     header: Sequence[str], columns: Columns, *, required: bool
 ) -> dict[str, int]:
+    """Give the place of each role's column, where the header has it.
+
+    With `required`, a column that was named must be there.
+    """
     places = {}
     for role, name in columns.items():
-        place = _find(
-            header,
-            [name] if name is not None else LABEL_NAMES if role == "label" else [role],
-        )
+        usual_names = LABEL_NAMES if role == "label" else [role]
+        place = _find(header, usual_names if name is None else [name])
         if place is not None:
             places[role] = place
         elif name is not None and required:
             raise InvalidInputError(
-                f"{role.partition(':')[0]}_column: there is no column {quoted(name)}. "
-                f"The columns are {listing(header, 40)}."
+                f"{option_of(role)}: there is no column {quoted(name)}. "
+                f"The columns are {listing(header, MOST_COLUMNS_LISTED)}."
             )
     return places
 
@@ -71,69 +100,6 @@ def locate(
 def header_cells(row: Row) -> list[str]:
     """Give a header's names, without the # that NumPy puts before them."""
     return [row.name.removeprefix("# "), *(cell.strip() for cell in row.cells[1:])]
-
-
-def split_header(
-    head: list[Row], expected: Collection[str], *, is_ragged: bool
-) -> tuple[list[str], list[Row]]:
-    """The first row that names an expected column, or else the first of full width, and the rows after it."""
-    widths = Counter(len(row.cells) for row in head[len(head) // 2 :])
-    width = max(widths) if is_ragged else widths.most_common(1)[0][0]
-    wide = [
-        i
-        for i, row in enumerate(head)
-        if row.filled >= min(width, max(2, width - 1))
-        or (not row.name and len(row.cells) == width == 2)
-    ]
-    keys = {name_key(name) for name in expected if not is_number(name)}
-    # Titles are skipped, but never a row of numbers: that would lose an object.
-    plausible = [
-        i
-        for i in wide[:3]
-        if not any(holds_numbers(head[j].cells[1:]) for j in wide if j < i)
-    ]
-
-    def names_expected(i: int) -> bool:
-        # A row of numbers below a header begins with a name that may be expected too: a feature's or an object's.
-        is_feature = holds_numbers(head[i].cells[1:]) and any(
-            j < i
-            for j in wide
-            if len(head[j].cells) >= width or is_text(head[j].cells[-1])
-        )
-        # A short comment, such as MetaPhlAn's "#SampleID P7", is a remark about the table.
-        is_remark = head[i].name.startswith("#") and len(head[i].cells) < len(
-            head[-1].cells
-        )
-        has_id_column = (
-            bool(head[i].name) and names_an_id_column(head[i].name) and not is_remark
-        )
-        return has_id_column or any(
-            name_key(cell) in keys for cell in head[i].cells[is_feature:]
-        )
-
-    first = next((i for i in wide if not head[i].is_comment), 0)
-    # "# OTU ID" looks like a comment, but stands right above the numbers and is as wide.
-    if (
-        first - 1 in wide
-        and holds_numbers(head[first].cells[1:])
-        and len(head[first - 1].cells) == len(head[first].cells)
-    ):
-        first -= not head[first - 1].name.startswith("#q2:") and not holds_numbers(
-            head[first - 1].cells[1:]
-        )
-    position = next(filter(names_expected, plausible), first)
-    header = header_cells(head[position])
-    body = [row for row in head[position + 1 :] if not row.is_comment]
-    # R's write.table leaves out the name of its column of ids.
-    if (
-        body
-        and width == len(header) + 1
-        and all(len(row.cells) <= width for row in body)
-        and len({row.name for row in body}) == len(body)
-        and head[position].width < width
-    ):
-        header.insert(0, "")
-    return header, [head[position], *body]
 
 
 def _is_plainly_ids(name: str) -> bool:
@@ -154,26 +120,22 @@ def _holding_known_ids(
     )
     if best is None or 2 * overlap[best] <= min(len(cells[best]), len(known_ids)):
         return None
-    rivals = [
-        i
-        for i, values in cells.items()
-        if values != cells[best]
-        and overlap[i]
-        >= (overlap[best] if counts_rows(values) else 0.8 * overlap[best])
-        and len(set(values)) == len(values) > 4
-    ]
+    rivals = []
+    for i, values in cells.items():
+        needed = overlap[best] if counts_rows(values) else 0.8 * overlap[best]
+        is_distinct = len(set(values)) == len(values) > 4
+        if values != cells[best] and overlap[i] >= needed and is_distinct:
+            rivals.append(i)
     named = [i for i in (best, *rivals) if _is_plainly_ids(header[i])]
-    if len(named) == 1 and (
-        not counts_rows(cells[named[0]])
-        or all(counts_rows(cells[i]) for i in (best, *rivals))
-    ):
+    all_count_rows = all(counts_rows(cells[i]) for i in (best, *rivals))
+    if len(named) == 1 and (not counts_rows(cells[named[0]]) or all_count_rows):
         return named[0]
     if rivals:
-        first, second = (
-            quoted(column_names(header)[i]) for i in sorted([best, rivals[0]])
-        )
+        names = column_names(header)
+        first, second = sorted([best, rivals[0]])
         raise InvalidInputError(
-            f"two columns hold the objects' ids, in different orders: {first} and {second}. One of them may only "
+            "two columns hold the objects' ids, in different orders: "
+            f"{quoted(names[first])} and {quoted(names[second])}. One of them may only "
             "number the rows. Name the one to join by in id_column (--id-column)."
         )
     return best
@@ -186,7 +148,11 @@ def id_place(
     known_ids: Collection[str],
     usual: str | None = None,
 ) -> int | None:
-    """Find the column of ids: the `usual` one, the one that holds `known_ids`, or else by its name or its text."""
+    """Find the column of ids.
+
+    It is the `usual` one, the one that holds `known_ids`, or else one that is told by
+    its name or its text.
+    """
     free = [i for i in range(len(header)) if i not in taken]
     as_before = [i for i in free if usual and name_key(header[i]) == name_key(usual)]
     by_name = [
@@ -207,16 +173,14 @@ def id_place(
         if len(set(cells[i])) == len(cells[i])
         and not holds_peoples_names(header[i], cells[i])
     ]
-    # Neither a data frame's row numbers nor people's names are ids where a better column exists.
-    worse = [
-        i
-        for i in (cells if better else ())
-        if (
-            name_key(header[i]) in _ROW_NUMBER_NAMES
-            and all(map(str.isdecimal, cells[i]))
-        )
-        or holds_peoples_names(header[i], cells[i])
-    ]
+    # Neither a data frame's row numbers nor people's names are ids where a better
+    # column exists.
+    worse = []
+    for i in cells if better else ():
+        is_index = name_key(header[i]) in _ROW_NUMBER_NAMES
+        numbers_rows = is_index and all(map(str.isdecimal, cells[i]))
+        if numbers_rows or holds_peoples_names(header[i], cells[i]):
+            worse.append(i)
     if worse and (
         not known_ids
         or any(not set(cells[i]).isdisjoint(known_ids) for i in better)
@@ -227,11 +191,10 @@ def id_place(
         not known_ids or not set(cells[as_before[0]]).isdisjoint(known_ids)
     ):
         return as_before[0]
-    if (
-        known_ids
-        and (place := _holding_known_ids(header, cells, known_ids)) is not None
-    ):
-        return place
+    if known_ids:
+        place = _holding_known_ids(header, cells, known_ids)
+        if place is not None:
+            return place
     distinct = {i for i, values in cells.items() if len(set(values)) == len(values)}
     textual = {
         i for i, values in cells.items() if 2 * sum(map(is_text, values)) > len(values)
@@ -272,14 +235,6 @@ def id_place(
     )
 
 
-def _is_axis(cells: list[str]) -> bool:
-    """Whether numbers only rise, as masses or wavelengths do."""
-    is_plain = len(cells) > 5 and all(
-        re.fullmatch(r"\d+(\.\d*)?", cell) for cell in cells
-    )
-    return is_plain and all(low < high for low, high in pairwise(map(float, cells)))
-
-
 def names_columns(
     row: list[str],
     roles: Collection[str],
@@ -287,52 +242,87 @@ def names_columns(
     body: Sequence[Row] = (),
     known_ids: Collection[str] = (),
 ) -> bool:
-    """Whether a first row is a header. Features can be called by numbers, such as m/z values."""
-    first = 1 if len(row) > 3 and any(map(str.isdecimal, roles)) else 0
-    counts_columns = any(
-        row == [str(start + i) for i in range(len(row))] for start in {0, first}
-    )
-    has_features = (
-        features is not None
-        and not all(map(str.isdecimal, features))
-        and set(features) <= set(row)
-    )
-    role_names = {name_key(name) for name in roles if not is_number(name)}
+    """Tell whether a first row is a header, rather than an object.
+
+    Text alone cannot tell, since features can be called by numbers, such as m/z values.
+
+    Parameters
+    ----------
+    row : list of str
+        The first row's cells.
+    roles : collection of str
+        The names, or numbers, of the columns that are expected to have a role.
+    features : collection of str or None
+        The names of the features that are expected, if any.
+    body : sequence of Row
+        Some of the rows below it.
+    known_ids : collection of str
+        The objects' ids, as far as they are known.
+    """
+    if _numbers_columns(row, roles) or _names_features(row, features):
+        return True
+    if _begins_with_id_heading(row, body, known_ids):
+        return True
+    if not keys_of_words(roles).isdisjoint(map(name_key, row)):
+        return True
+    if row[0] in known_ids:
+        return not holds_numbers(row[1:]) and _has_a_heading(row, body)
+    all_below_are_known = bool(body) and all(below.name in known_ids for below in body)
+    if all_below_are_known and _is_axis(row[1:]):
+        return True
+    return _has_a_heading(row, body)
+
+
+def _numbers_columns(row: list[str], roles: Collection[str]) -> bool:
+    """Tell the header 0, 1, 2..., or 1, 2, 3... where a role is given by number."""
+    starts = [0]
+    if len(row) > 3 and any(map(str.isdecimal, roles)):
+        starts.append(1)
+    for start in starts:
+        if row == [str(start + place) for place in range(len(row))]:
+            return True
+    return False
+
+
+def _names_features(row: list[str], features: Collection[str] | None) -> bool:
+    """Tell a row that holds every feature's name, unless those are whole numbers."""
+    if features is None or all(map(str.isdecimal, features)):
+        return False
+    return set(features) <= set(row)
+
+
+def _begins_with_id_heading(
+    row: list[str], body: Sequence[Row], known_ids: Collection[str]
+) -> bool:
+    """Tell whether the first cell heads a column of ids, if only by being empty."""
+    if not names_an_id_column(row[0]):
+        return False
+    if row[0] or not holds_numbers(row[1:]) or counts_rows(row[1:]):
+        return True
     # An empty corner above measurements is a first row's missing value.
-    firsts = [each.name for each in body]
-    are_measured = len(set(firsts)) < len(firsts) or any(
-        re.fullmatch(r"-?\d{1,2}[.,]\d+", name) for name in firsts
-    )
-    is_gap = (
-        not row[0]
-        and are_measured
-        and holds_numbers(row[1:])
-        and not any(name in known_ids for name in firsts)
-    )
-    has_id_column = names_an_id_column(row[0]) and (not is_gap or counts_rows(row[1:]))
-    if (
-        counts_columns
-        or has_features
-        or has_id_column
-        or not role_names.isdisjoint(map(name_key, row))
-    ):
+    first_column = [below.name for below in body]
+    if any(cell in known_ids for cell in first_column):
         return True
-    if (
-        row[0] not in known_ids
-        and body
-        and all(each.name in known_ids for each in body)
-        and _is_axis(row[1:])
-    ):
-        return True
-    # A word that comes again in its own column is a class, and no name.
-    words = [
-        i
-        for i, cell in enumerate(row)
-        if (i or len(row) == 1)
-        and is_text(cell)
-        and not is_spoilt(cell)
-        and not any(
-            each.cells[i].strip() == cell for each in body if i < len(each.cells)
-        )
-    ]
-    return bool(words) and not (row[0] in known_ids and holds_numbers(row[1:]))
+    has_repeats = len(set(first_column)) < len(first_column)
+    has_fractions = any(map(_SMALL_FRACTION.fullmatch, first_column))
+    return not (has_repeats or has_fractions)
+
+
+def _is_axis(cells: list[str]) -> bool:
+    """Tell numbers that only rise, as masses or wavelengths do."""
+    if len(cells) < _FEWEST_ON_AXIS or not all(map(_POINT_ON_AXIS.fullmatch, cells)):
+        return False
+    return all(low < high for low, high in pairwise(map(float, cells)))
+
+
+def _has_a_heading(row: list[str], body: Sequence[Row]) -> bool:
+    """Tell whether some cell is a word that can only be a column's name."""
+    for place, cell in enumerate(row):
+        may_be_an_id = place == 0 and len(row) > 1
+        if may_be_an_id or not is_text(cell) or is_spoilt(cell):
+            continue
+        # A word that comes again in its own column is a class, and no name.
+        column = (below.cells[place] for below in body if place < len(below.cells))
+        if cell not in map(str.strip, column):
+            return True
+    return False

@@ -10,18 +10,33 @@ from protolvq.errors import InvalidInputError
 from protolvq.io.row import Joined, LongRow, Row, trimmed
 
 SPACES = " "
-# On a tie the earlier wins: a file with semicolons or tabs may also have decimal commas.
+"""The separator that stands for any run of white space."""
+# On a tie the earlier wins: a file with semicolons or tabs may also have decimal
+# commas.
 _SEPARATORS = ("\t", ";", "|", ",")
+
+# The separator is chosen on so many lines.
 _SAMPLED_LINES = 40
+# The share of those that a separator must explain, or else the file is one column.
+_LEAST_EXPLAINED = 0.3
+# Spaces also stand inside ids and titles, so they must explain clearly more.
+_LEAST_EXPLAINED_BY_SPACES = 0.4
+_LEAD_OF_SPACES = 1.3
+
+# A quotation mark that is still open after so many lines is never closed.
 _MOST_LINES_PER_CELL = 50
+# A line of more characters is kept in one piece, as a `LongRow`.
 _LONG_LINE = 2000
+
+# Excel's first line, which names the separator.
+_DECLARED_SEPARATOR = re.compile(r'"?sep=(.)"?')
 _QUOTED = re.compile(r'"[^"]*"')
 # A quoted cell may span lines. A mark inside a cell, as in 5" or O"Neil, opens none.
 _QUOTED_CELL = re.compile(r'"(?<![^\s,;|]")[^"]*+(?:""[^"]*+)*+"(?![^\s,;|])')
 
 
 def _lines(text: str) -> Iterator[str]:
-    """One at a time, since a list of them would be another copy of the file."""
+    """Give the lines one at a time, since a list would be another copy of the file."""
     start = 0
     while (end := text.find("\n", start)) >= 0:
         yield text[start:end]
@@ -29,92 +44,120 @@ def _lines(text: str) -> Iterator[str]:
     yield text[start:]
 
 
-def _consistency(widths: list[int]) -> float:
-    """How many lines a separator explains: those of one width, or in a triangle all that it splits."""
-    split = [width for width in widths if width > 1]
-    commonest = Counter(split).most_common(1)[0][1] if split else 0
-    return (
-        commonest + 0.01 * len(split)
-        if 2 * commonest > len(split)
-        else 0.9 * len(split)
-    )
-
-
 def find_separator(text: str) -> str | None:
-    """None for a single column."""
-    if declared := re.fullmatch(r'"?sep=(.)"?', next(_lines(text))):
+    """Choose the separator that best explains the first lines. None for one column."""
+    declared = _DECLARED_SEPARATOR.fullmatch(next(_lines(text)))
+    if declared:
         return declared[1] if declared[1] in _SEPARATORS else SPACES
+
+    sample = _sample_lines(text)
+    if not sample:
+        return None
+    scores = {}
+    for separator in _SEPARATORS:
+        widths = [line.count(separator) + 1 for line in sample]
+        scores[separator] = _lines_explained(widths)
+    top_score = max(scores.values()) or 1
+    # Rounded, so that scores which are nearly equal tie.
+    best = max(scores, key=lambda separator: round(scores[separator] / top_score, 2))
+
+    score_of_spaces = _lines_explained([len(line.split()) for line in sample])
+    spaces_lead = score_of_spaces > _LEAD_OF_SPACES * scores[best]
+    if spaces_lead and score_of_spaces > _LEAST_EXPLAINED_BY_SPACES * len(sample):
+        return SPACES
+    return best if scores[best] >= _LEAST_EXPLAINED * len(sample) else None
+
+
+def _sample_lines(text: str) -> list[str]:
+    """Give the first lines that hold cells, with a "q" in place of each quoted cell."""
     filled = (
         line
         for line in _lines(text)
         if line.strip(" \t,;|") and not line.startswith(("# ", "##", "!Series_"))
     )
-    lines = "\n".join(islice(filled, _SAMPLED_LINES + _MOST_LINES_PER_CELL))
-    sample = _QUOTED_CELL.sub("q", lines).split("\n") if lines else []
+    start = "\n".join(islice(filled, _SAMPLED_LINES + _MOST_LINES_PER_CELL))
+    if not start:
+        return []
+    lines = _QUOTED_CELL.sub("q", start).split("\n")
     # QIIME takes any line that starts with # for a comment.
-    sample = ([line for line in sample if not line.startswith("#")] or sample)[
-        :_SAMPLED_LINES
-    ]
-    scores = {
-        each: _consistency([line.count(each) + 1 for line in sample])
-        for each in _SEPARATORS
-    }
-    best = max(
-        scores, key=lambda each: round(scores[each] / (max(scores.values()) or 1), 2)
-    )
-    # Spaces also stand inside ids and titles, so they must explain clearly more.
-    if _consistency([len(line.split()) for line in sample]) > max(
-        1.3 * scores[best], 0.4 * len(sample)
-    ):
-        return SPACES
-    return best if scores[best] >= 0.3 * len(sample) > 0 else None
+    uncommented = [line for line in lines if not line.startswith("#")]
+    return (uncommented or lines)[:_SAMPLED_LINES]
 
 
-def _quoted_record(
+def _lines_explained(widths: list[int]) -> float:
+    """Score a separator by the number of cells into which it splits each line.
+
+    In a table it explains the lines of the commonest width, and the others that it
+    splits only break a tie. In a triangle, where no width prevails, it explains all
+    that it splits, but less surely.
+    """
+    split = [width for width in widths if width > 1]
+    n_of_commonest_width = max(Counter(split).values(), default=0)
+    is_table = 2 * n_of_commonest_width > len(split)
+    if is_table:
+        return n_of_commonest_width + 0.01 * len(split)
+    return 0.9 * len(split)
+
+
+def split_lines(text: str, separator: str | None) -> Iterator[Row | None]:
+    """Give a text's rows. None stands for an empty one."""
+    # A single column is still split at tabs.
+    delimiter = separator or "\t"
+    numbered = enumerate(_lines(text), start=1)
+    for number, line in numbered:
+        if len(line) > _LONG_LINE and separator in _SEPARATORS:
+            long_row = _long_row(number, line, delimiter)
+            if long_row:
+                yield long_row
+                continue
+        if line.startswith("```"):
+            # The fence around a block of Markdown.
+            yield None
+        elif '"' in line and not line.startswith("# "):
+            yield trimmed(number, _quoted_cells(number, line, numbered, delimiter))
+        elif separator == SPACES:
+            yield trimmed(number, line.split())
+        elif number > 1 or not line.startswith("sep="):
+            yield trimmed(number, line.split(delimiter))
+
+
+def _long_row(number: int, line: str, separator: str) -> LongRow | None:
+    """Keep a line in one piece. None unless it splits at every separator.
+
+    R quotes the id, so the first cell may be quoted.
+    """
+    first, _, rest = line.partition(separator)
+    if '"' in rest or ('"' in first and not _QUOTED.fullmatch(first)):
+        return None
+    filled = rest.rstrip(separator)
+    last_cell = filled[filled.rfind(separator) + 1 :]
+    if not last_cell.strip():
+        return None
+    cells = Joined(filled, separator, count=filled.count(separator) + 1)
+    n_empty_at_end = len(rest) - len(filled)
+    width = 1 + len(cells) + n_empty_at_end
+    return LongRow(number, first.strip('"'), cells, width)
+
+
+def _quoted_cells(
     number: int, line: str, later: Iterator[tuple[int, str]], separator: str
 ) -> list[str]:
+    """Split a line that has quotation marks.
+
+    While a quoted cell is open, further lines are taken from `later`. Its line breaks
+    become spaces.
+    """
+
     def lines() -> Iterator[str]:
-        yield line.strip().replace("\t", " ") if separator == SPACES else line
-        yield from (" " + text for _, text in islice(later, _MOST_LINES_PER_CELL))
+        if separator == SPACES:
+            yield line.strip().replace("\t", " ")
+        else:
+            yield line
+        for _, later_line in islice(later, _MOST_LINES_PER_CELL):
+            yield " " + later_line
         raise InvalidInputError(f"line {number}: a quotation mark is never closed.")
 
     try:
         return next(csv.reader(lines(), delimiter=separator, skipinitialspace=True))
     except csv.Error as error:
         raise InvalidInputError(f"line {number}: {error}.") from None
-
-
-def _long_row(number: int, line: str, separator: str) -> LongRow | None:
-    """None unless the line splits at every separator. R quotes the id, so the first cell may be quoted."""
-    first, _, rest = line.partition(separator)
-    if '"' in rest or ('"' in first and not _QUOTED.fullmatch(first)):
-        return None
-    filled = rest.rstrip(separator)
-    if not filled[filled.rfind(separator) + 1 :].strip():
-        return None
-    cells = Joined(filled, separator, filled.count(separator) + 1)
-    return LongRow(
-        number, first.strip('"'), cells, 1 + len(cells) + len(rest) - len(filled)
-    )
-
-
-def split_lines(text: str, separator: str | None) -> Iterator[Row | None]:
-    """None stands for an empty row."""
-    numbered = enumerate(_lines(text), start=1)
-    for number, line in numbered:
-        if (
-            len(line) > _LONG_LINE
-            and separator in _SEPARATORS
-            and (row := _long_row(number, line, separator))
-        ):
-            yield row
-        elif line.startswith("```"):
-            yield None
-        elif '"' in line and not line.startswith("# "):
-            yield trimmed(
-                number, _quoted_record(number, line, numbered, separator or "\t")
-            )
-        elif separator == SPACES:
-            yield trimmed(number, line.split())
-        elif number > 1 or not line.startswith("sep="):
-            yield trimmed(number, line.split(separator or "\t"))

@@ -1,16 +1,19 @@
-"""Labels, groups and ids, joined to the objects that they describe."""
+"""Labels, groups and ids, joined to the objects that they describe.
+
+Where both sides have ids they are joined by id, and otherwise by position.
+"""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from operator import ne
 
-from protolvq.dataset.cells import category_key
+from protolvq.dataset.cells import Cell, category_key
 from protolvq.dataset.ids import check_names, counts_rows, names_patients, positions
 from protolvq.dataset.missing import MissingCodes
 from protolvq.dataset.objects import Dataset, as_text, checked_names
 from protolvq.dataset.reading import Notes, counted
 from protolvq.errors import InvalidInputError, listing, quoted
-from protolvq.io.columns import is_numbered, name_key
+from protolvq.io.columns import MOST_COLUMNS_LISTED, is_numbered, name_key, option_of
 from protolvq.io.metadata import Table, read_ids, read_metadata
 from protolvq.io.source import Source, naming
 
@@ -20,215 +23,34 @@ _FEWEST_TO_TELL = 4
 
 Given = Sequence[object] | Mapping[str, object]
 """One value per object: a list in row order, or keyed by id."""
-
-
-def require_same_order(
-    objects: Dataset, ids: list[str] | None, file: str, source: Source
-) -> None:
-    """Ask before joining by position where one side has ids, since the other may well be in another order."""
-    named = objects.ids or ids
-    if named and len(named) > 1 and not source.in_order and not counts_rows(named):
-        having, lacking = (
-            (f"the {objects.kind}", file)
-            if objects.ids
-            else (file, f"the {objects.kind}")
-        )
-        raise InvalidInputError(
-            f"in_order: there are ids in {having} but none in {lacking}, so nothing shows which rows belong together. "
-            "Give both ids, or set in_order (--in-order) if they list the objects in the same order."
-        )
+_TextColumns = Mapping[str, list[str]]
 
 
 def with_ids(objects: Dataset, source: Source, ids: Sequence[object] | None) -> Dataset:
-    """Name the objects of a file by the request's ids or its file of ids, unless the file names them itself."""
-    own = objects.ids or []
+    """Name the objects of a file by the request's ids, or by its file of ids.
+
+    Where the file names them itself, those must be the same.
+    """
+    ids_in_file = objects.ids or []
     # In training, a patient's several rows become a group once the labels are joined.
-    are_patients = source.training and names_patients(
-        objects.reading.id_column or "", or_records=True
-    )
+    id_column = objects.reading.id_column or ""
+    may_repeat = source.training and names_patients(id_column, or_records=True)
+    to_check = list(dict.fromkeys(ids_in_file)) if may_repeat else ids_in_file
     with naming(objects.kind):
-        check_names(list(dict.fromkeys(own)) if are_patients else own, "ids")
+        check_names(to_check, "ids")
+
+    n_objects = len(objects.values)
     if "ids" in source.files:
+        path = source.files["ids"]
         with naming("ids"):
-            ids = read_ids(
-                source.files["ids"],
-                len(objects.values),
-                limits=source.limits,
-                known_ids=own,
-            )
-    given = checked_names(ids, len(objects.values), "ids", "rows")
-    if given and own and given != own:
+            ids = read_ids(path, n_objects, limits=source.limits, known_ids=ids_in_file)
+    given = checked_names(ids, n_objects, "ids", "rows")
+    if given and ids_in_file and given != ids_in_file:
         raise InvalidInputError(
-            f"ids: the {objects.kind} file names its own rows, and differently. Leave out one of the two."
+            f"ids: the {objects.kind} file names its own rows, and differently. "
+            "Leave out one of the two."
         )
-    return replace(objects, ids=own or given)
-
-
-def _order(objects: Dataset, table: Table, source: str) -> Sequence[int]:
-    """Each object's row in the table."""
-    if table.ids is None or objects.ids is None:
-        for role, values in table.text.items() or [("row", table.ids or objects.names)]:
-            if len(values) != len(objects.values):
-                raise InvalidInputError(
-                    f"{source}: there are {len(values)} for {len(objects.values)} objects. Give one {role} for each "
-                    "object, or ids on both sides to join them by."
-                )
-        return range(len(objects.values))
-    offered, columns = set(table.ids), objects.columns or ()
-    if offered.isdisjoint(objects.ids) and 2 * len(offered.intersection(columns)) > len(
-        columns
-    ):
-        raise InvalidInputError(
-            f"The ids in {source} name the columns of the {objects.kind}, not the rows. Turn the table round, so that "
-            "it has one row per object."
-        )
-    return positions(objects.ids, table.ids, objects.kind, source)
-
-
-def _joined(objects: Dataset, table: Table, source: str) -> Dataset:
-    """The objects, with the table's columns in their own order."""
-    order, notes, join = (
-        _order(objects, table, source),
-        Notes(),
-        f"by position, in the order of {source}",
-    )
-    text, others = (
-        {name: [cells[i] for i in order] for name, cells in each.items()}
-        for each in (table.text, table.others)
-    )
-    if table.ids is not None and objects.ids is not None:
-        column, known = table.reading.id_column, set(objects.ids)
-        join = (
-            f"by id, to the column {quoted(column)} of {source}"
-            if column
-            else f"by id, to the keys of {source}"
-        )
-        if extra := sum(name not in known for name in table.ids):
-            notes.leave_rows(extra, f"of {source}, matching no object")
-            notes.warnings.append(
-                f"Ignored {counted(extra, 'extra row')} of {source}, matching no object."
-            )
-    if differing := sum(map(ne, objects.text.get("label", ()), text.get("label", ()))):
-        notes.warnings.append(
-            f"The labels were taken from {source}. The {objects.kind} file has labels too, which differ for "
-            f"{counted(differing, 'object')}."
-        )
-    ids = objects.ids or checked_names(table.ids, len(order), source, "objects")
-    objects = replace(
-        objects,
-        ids=ids,
-        text={**objects.text, **text},
-        others={**objects.others, **others},
-    )
-    return objects.noting(
-        *notes, join=join if "label" in text else objects.reading.join
-    )
-
-
-def _check_shared_columns(
-    objects: Dataset, others: Mapping[str, list[str]], used: str | None
-) -> None:
-    """A numeric id that passes for a value, or for nothing, shows that the files were joined on something else."""
-    is_table = objects.values.ndim == 2
-    features = objects.columns or [] if is_table else []
-    # Without a header or ids, it is the first column, which a file of series takes for its labels.
-    first = objects.values[:, 0].tolist() if is_table else objects.text.get("label", [])
-    first = [] if objects.ids or len(first) < _FEWEST_TO_TELL else first
-    for name, cells in others.items():
-        own = (
-            objects.values[:, features.index(name)].tolist()
-            if name in features
-            else objects.others.get(name, first)
-        )
-        own, theirs = (
-            list(map(category_key, own)),
-            list(map(category_key, cells if own else ())),
-        )
-        if len(set(own)) == len(own) and set(own) == set(theirs) and own != theirs:
-            raise InvalidInputError(
-                f"The files could be joined by {quoted(used) if used else 'position'} or by {quoted(name)}, which both "
-                "have, and the two disagree. Name the column to join by in id_column (--id-column)."
-            )
-
-
-def _with_labels_file(
-    objects: Dataset, source: Source, covariates: Collection[str], *, needs_labels: bool
-) -> Dataset:
-    lacking = {
-        role: name
-        for role, name in source.roles.items()
-        if (needs_labels if role == "label" else role not in objects.text)
-    }
-    reading, named = objects.reading, source.id_column
-    # Where the data has the named column, the labels file may call its own ids otherwise.
-    is_optional = named is not None and name_key(named) == name_key(
-        reading.id_column or ""
-    )
-    with naming("labels"):
-        table = read_metadata(
-            source.files["labels"],
-            lacking,
-            id_column=None if is_optional else named,
-            usual_id_column=named or source.remembered_id_column,
-            known_ids=set(objects.ids or ()),
-            count=len(objects.values),
-            limits=source.limits,
-            missing_values=source.missing_values,
-            optional=list(objects.text),
-        )
-    joined, read = _joined(objects, table, _LABELS_FILE), table.reading
-    others = {name: joined.others[name] for name in table.others}
-    if table.ids is None or objects.ids is None:
-        require_same_order(objects, table.ids, _LABELS_FILE, source)
-    if named is None:
-        _check_shared_columns(objects, others, read.id_column)
-    is_guessed = lacking.get("label", "") is None and "label" not in table.text
-    if is_guessed and others and joined.text["label"] not in others.values():
-        raise InvalidInputError(
-            f"label_column: which column holds the labels, {quoted(reading.label_column or 'label')} of the "
-            f"{objects.kind} file or {listing(others, 40)} of the labels file? "
-            "Name it in label_column (--label-column)."
-        )
-    notes, used = (
-        Notes([f"In {_LABELS_FILE}: {each}" for each in table.warnings]),
-        set(map(name_key, covariates)),
-    )
-    if "label" in table.text and reading.label_column:
-        notes.leave_columns([reading.label_column], "the labels file has the labels")
-    notes.left_out.extend(f"{each}, in {_LABELS_FILE}" for each in read.left_out)
-    notes.leave_columns(
-        [name for name in others if name_key(name) not in used], f"in {_LABELS_FILE}"
-    )
-    return joined.noting(
-        *notes,
-        # The model looks for this column in new files, where a mere number would mean something else.
-        id_column=reading.id_column
-        if is_numbered(read.id_column or "")
-        else reading.id_column or read.id_column,
-        label_column=read.label_column or reading.label_column,
-        group_column=read.group_column or reading.group_column,
-    )
-
-
-def _inline(values: Given, role: str, objects: Dataset, codes: MissingCodes) -> Table:
-    cells = codes.blanked(
-        [
-            as_text(value)
-            for value in (values.values() if isinstance(values, Mapping) else values)
-        ]
-    )
-    if not isinstance(values, Mapping):
-        return Table(None, {role: cells})
-    if objects.ids is None:
-        # The keys of a JSON object have no order to lend, so they must be the positions.
-        order = positions(
-            objects.names,
-            list(values),
-            f"{objects.kind} (by position, as ids is not given)",
-            f"{role}s",
-        )
-        return Table(None, {role: [cells[i] for i in order]})
-    return Table(list(values), {role: cells})
+    return replace(objects, ids=ids_in_file or given)
 
 
 def with_text(
@@ -237,38 +59,317 @@ def with_text(
     given: Mapping[str, Given | None],
     covariates: Collection[str] = (),
 ) -> Dataset:
-    """Join the labels file, and the request's own values, which `given` holds by role.
+    """Join the labels file, and then the request's own values.
 
-    `covariates` names further columns that will be read, and so are not reported as left out.
+    Parameters
+    ----------
+    objects : Dataset
+        With the text that their own file had.
+    source : Source
+        The request's files, and the columns that it names.
+    given : mapping
+        The request's own values, by role. If it has the key "label", even with None,
+        then labels must come from somewhere.
+    covariates : collection of str
+        Further columns that will be read, and so are not reported as left out.
     """
+    needs_labels = "label" in given
     codes = MissingCodes(source.missing_values)
-    objects = replace(
-        objects,
-        text={role: codes.blanked(cells) for role, cells in objects.text.items()},
-    )
+    text = {role: codes.blanked(cells) for role, cells in objects.text.items()}
+    objects = replace(objects, text=text)
     if "labels" in source.files:
         objects = _with_labels_file(
-            objects, source, covariates, needs_labels="label" in given
+            objects, source, covariates, needs_labels=needs_labels
         )
-    for role, name in source.roles.items():
-        if name is not None and role not in objects.text:
-            is_table = objects.columns and objects.columns != objects.ids
-            columns = (
-                f" The features are {listing(objects.columns or (), 40)}."
-                if is_table
-                else ""
-            )
-            raise InvalidInputError(
-                f"{role.partition(':')[0]}_column: no uploaded file has a column {quoted(name)}.{columns}"
-            )
+    _check_named_columns_were_found(objects, source)
+
     for role, values in given.items():
         if values is not None:
-            objects = _joined(
-                objects, _inline(values, role, objects, codes), f"{role}s"
-            )
-    if "label" in given and "label" not in objects.text:
+            table = _as_table(values, role, objects, codes)
+            objects = _joined(objects, table, origin=f"{role}s")
+    if needs_labels and "label" not in objects.text:
         raise InvalidInputError(
-            "labels: they are missing. Send labels, a labels file, or label_column for a table of vectors. "
+            "labels: they are missing. Send labels, a labels file, or label_column for "
+            "a table of vectors. "
             "Without a header, a column is named by its number, from 1."
         )
     return objects
+
+
+def require_same_order(
+    objects: Dataset, ids: list[str] | None, file: str, source: Source
+) -> None:
+    """Ask before joining by position, where one side has ids.
+
+    The other may well be in another order. `ids` are those of the other file, and
+    `file` is what the question calls it.
+    """
+    present_ids = objects.ids or ids or []
+    if source.in_order or len(present_ids) < 2 or counts_rows(present_ids):
+        return
+    data = f"the {objects.kind}"
+    having = data if objects.ids else file
+    lacking = file if objects.ids else data
+    raise InvalidInputError(
+        f"in_order: there are ids in {having} but none in {lacking}, so nothing shows "
+        "which rows belong together. Give both ids, or set in_order (--in-order) if "
+        "they list the objects in the same order."
+    )
+
+
+def _check_named_columns_were_found(objects: Dataset, source: Source) -> None:
+    for role, name in source.roles.items():
+        if name is None or role in objects.text:
+            continue
+        message = f"{option_of(role)}: no uploaded file has a column {quoted(name)}."
+        # The columns of a square matrix are its ids, and no features.
+        if objects.columns and objects.columns != objects.ids:
+            features = listing(objects.columns, MOST_COLUMNS_LISTED)
+            message += f" The features are {features}."
+        raise InvalidInputError(message)
+
+
+def _as_table(values: Given, role: str, objects: Dataset, codes: MissingCodes) -> Table:
+    """Give the request's own values for a role as a table of one column."""
+    entries = values.values() if isinstance(values, Mapping) else values
+    cells = codes.blanked([as_text(entry) for entry in entries])
+    if not isinstance(values, Mapping):
+        return Table(ids=None, text={role: cells})
+    keys = list(values)
+    if objects.ids is not None:
+        return Table(ids=keys, text={role: cells})
+    # The keys of a JSON object have no order to lend, so they must be the positions.
+    wanted_in = f"{objects.kind} (by position, as ids is not given)"
+    order = positions(objects.names, keys, wanted_in, offered_in=f"{role}s")
+    return Table(ids=None, text={role: [cells[row] for row in order]})
+
+
+def _joined(objects: Dataset, table: Table, origin: str) -> Dataset:
+    """Give the objects with a table's columns. Messages call the table `origin`."""
+    notes = Notes()
+    order: Sequence[int]
+    if table.ids is None or objects.ids is None:
+        order = _order_by_position(objects, table, origin)
+        join = f"by position, in the order of {origin}"
+    else:
+        _check_not_transposed(objects, table.ids, origin)
+        order = positions(objects.ids, table.ids, objects.kind, origin)
+        _note_extra_rows(objects.ids, table.ids, origin, notes)
+        id_column = table.reading.id_column
+        key = f"the column {quoted(id_column)}" if id_column else "the keys"
+        join = f"by id, to {key} of {origin}"
+    text = _reordered(table.text, order)
+    others = _reordered(table.others, order)
+    _note_replaced_labels(objects, text, origin, notes)
+
+    ids = objects.ids or checked_names(table.ids, len(order), origin, "objects")
+    objects = replace(
+        objects,
+        ids=ids,
+        text={**objects.text, **text},
+        others={**objects.others, **others},
+    )
+    # The reading tells only how the labels were joined.
+    return objects.noting(
+        *notes, join=join if "label" in text else objects.reading.join
+    )
+
+
+def _order_by_position(objects: Dataset, table: Table, origin: str) -> range:
+    """Give each object's row in a table, which must have just as many."""
+    n_objects = len(objects.values)
+    lengths = {role: len(cells) for role, cells in table.text.items()}
+    if not lengths:
+        lengths["row"] = len(table.ids or objects.names)
+    for role, length in lengths.items():
+        if length != n_objects:
+            raise InvalidInputError(
+                f"{origin}: there are {length} for {n_objects} objects. Give one "
+                f"{role} for each object, or ids on both sides to join them by."
+            )
+    return range(n_objects)
+
+
+def _check_not_transposed(objects: Dataset, table_ids: list[str], origin: str) -> None:
+    """Refuse objects if a table's ids name most of their columns, and no row."""
+    offered = set(table_ids)
+    if not offered.isdisjoint(objects.ids or ()):
+        return
+    columns = objects.columns or ()
+    if 2 * len(offered.intersection(columns)) > len(columns):
+        raise InvalidInputError(
+            f"The ids in {origin} name the columns of the {objects.kind}, not the "
+            "rows. Turn the table round, so that it has one row per object."
+        )
+
+
+def _reordered(columns: _TextColumns, order: Sequence[int]) -> _TextColumns:
+    return {name: [cells[row] for row in order] for name, cells in columns.items()}
+
+
+def _note_extra_rows(
+    object_ids: list[str], table_ids: list[str], origin: str, notes: Notes
+) -> None:
+    known = set(object_ids)
+    n_extra = sum(name not in known for name in table_ids)
+    if n_extra:
+        notes.leave_rows(n_extra, f"of {origin}, matching no object")
+        notes.warnings.append(
+            f"Ignored {counted(n_extra, 'extra row')} of {origin}, matching no object."
+        )
+
+
+def _note_replaced_labels(
+    objects: Dataset, text: _TextColumns, origin: str, notes: Notes
+) -> None:
+    old_labels = objects.text.get("label", ())
+    new_labels = text.get("label", ())
+    n_differing = sum(map(ne, old_labels, new_labels))
+    if n_differing:
+        notes.warnings.append(
+            f"The labels were taken from {origin}. The {objects.kind} file has labels "
+            f"too, which differ for {counted(n_differing, 'object')}."
+        )
+
+
+def _with_labels_file(
+    objects: Dataset, source: Source, covariates: Collection[str], *, needs_labels: bool
+) -> Dataset:
+    """Read the labels file, join it, and ask where it could be meant otherwise."""
+    roles = _roles_to_look_for(objects, source, needs_labels=needs_labels)
+    table = _read_labels_file(objects, source, roles)
+    joined = _joined(objects, table, _LABELS_FILE)
+    # The file's columns that have no role, in the objects' order.
+    others = {name: joined.others[name] for name in table.others}
+
+    if table.ids is None or objects.ids is None:
+        require_same_order(objects, table.ids, _LABELS_FILE, source)
+    if source.id_column is None:
+        _check_shared_columns(objects, others, joined_by=table.reading.id_column)
+    is_label_unnamed = "label" in roles and roles["label"] is None
+    if is_label_unnamed and "label" not in table.text:
+        _check_no_rival_labels(joined, others)
+    return _noting_labels_file(joined, table, covariates)
+
+
+def _roles_to_look_for(
+    objects: Dataset, source: Source, *, needs_labels: bool
+) -> dict[str, str | None]:
+    """Give the roles that the objects lack, and labels even where they have some."""
+    roles = {}
+    for role, name in source.roles.items():
+        is_wanted = needs_labels if role == "label" else role not in objects.text
+        if is_wanted:
+            roles[role] = name
+    return roles
+
+
+def _read_labels_file(
+    objects: Dataset, source: Source, roles: Mapping[str, str | None]
+) -> Table:
+    # Where the data has the named column, the labels file may call its own ids
+    # otherwise.
+    required_id_column = source.id_column
+    id_column_of_data = name_key(objects.reading.id_column or "")
+    if source.id_column is not None and name_key(source.id_column) == id_column_of_data:
+        required_id_column = None
+    with naming("labels"):
+        return read_metadata(
+            source.files["labels"],
+            roles,
+            id_column=required_id_column,
+            usual_id_column=source.id_column or source.remembered_id_column,
+            known_ids=set(objects.ids or ()),
+            count=len(objects.values),
+            limits=source.limits,
+            missing_values=source.missing_values,
+            optional=list(objects.text),
+        )
+
+
+def _check_shared_columns(
+    objects: Dataset, others: _TextColumns, joined_by: str | None
+) -> None:
+    """Ask where both files have a column of the same distinct values, in two orders.
+
+    That is a numeric id which passed for a value, or for nothing. It shows that the
+    files were joined on something else.
+    """
+    is_table = objects.values.ndim == 2
+    features = objects.columns if is_table else None
+    unnamed_ids = _possible_unnamed_ids(objects)
+    for name, cells in others.items():
+        if features and name in features:
+            in_data = objects.values[:, features.index(name)].tolist()
+        else:
+            in_data = objects.others.get(name, unnamed_ids)
+        if in_data and _is_permutation(in_data, cells):
+            key = quoted(joined_by) if joined_by else "position"
+            raise InvalidInputError(
+                f"The files could be joined by {key} or by {quoted(name)}, which both "
+                "have, and the two disagree. Name the column to join by in id_column "
+                "(--id-column)."
+            )
+
+
+def _possible_unnamed_ids(objects: Dataset) -> Sequence[Cell]:
+    """Give the first column of objects without ids, which may hold them unheaded."""
+    first_column: Sequence[Cell]
+    if objects.values.ndim == 2:
+        first_column = objects.values[:, 0].tolist()
+    else:
+        # A file of series takes its first column for its labels.
+        first_column = objects.text.get("label", [])
+    if objects.ids or len(first_column) < _FEWEST_TO_TELL:
+        return []
+    return first_column
+
+
+def _is_permutation(cells: Sequence[Cell], other_cells: Sequence[Cell]) -> bool:
+    """Tell whether two columns have the same distinct values in different orders."""
+    keys = [category_key(cell) for cell in cells]
+    other_keys = [category_key(cell) for cell in other_cells]
+    distinct = set(keys)
+    if len(distinct) < len(keys):
+        return False
+    return distinct == set(other_keys) and keys != other_keys
+
+
+def _check_no_rival_labels(objects: Dataset, others: _TextColumns) -> None:
+    """Ask where the data has labels, but the labels file has other columns only."""
+    if not others or objects.text["label"] in others.values():
+        return
+    label_column = objects.reading.label_column or "label"
+    raise InvalidInputError(
+        f"label_column: which column holds the labels, {quoted(label_column)} of the "
+        f"{objects.kind} file or {listing(others, MOST_COLUMNS_LISTED)} of the labels "
+        "file? Name it in label_column (--label-column)."
+    )
+
+
+def _noting_labels_file(
+    objects: Dataset, table: Table, covariates: Collection[str]
+) -> Dataset:
+    """Add to the objects' reading what the labels file gave, and what was left out."""
+    of_data = objects.reading
+    of_labels = table.reading
+    notes = Notes()
+    notes.warnings += [f"In {_LABELS_FILE}: {warning}" for warning in table.warnings]
+    if "label" in table.text and of_data.label_column:
+        notes.leave_columns([of_data.label_column], "the labels file has the labels")
+    notes.left_out += [f"{note}, in {_LABELS_FILE}" for note in of_labels.left_out]
+    covariate_keys = set(map(name_key, covariates))
+    unused = [name for name in table.others if name_key(name) not in covariate_keys]
+    notes.leave_columns(unused, f"in {_LABELS_FILE}")
+
+    # The model looks for this column in new files, where a mere number would mean
+    # something else.
+    id_column = of_data.id_column
+    if not id_column and not is_numbered(of_labels.id_column or ""):
+        id_column = of_labels.id_column
+    return objects.noting(
+        *notes,
+        id_column=id_column,
+        label_column=of_labels.label_column or of_data.label_column,
+        group_column=of_labels.group_column or of_data.group_column,
+    )

@@ -1,10 +1,10 @@
 """Files of labels and other metadata, and lists of ids."""
 
-from collections.abc import Collection, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,21 +14,24 @@ from protolvq.dataset.reading import NOTHING_READ, Notes, Reading
 from protolvq.errors import InvalidInputError, listing
 from protolvq.io.columns import (
     LABEL_NAMES,
+    MOST_COLUMNS_LISTED,
     Columns,
     column_names,
     id_place,
     is_numbered,
+    keys_of_words,
     locate,
     name_key,
 )
 from protolvq.io.headers import names_an_id_column
-from protolvq.io.numbers import is_number
 from protolvq.io.row import Row
 from protolvq.io.sheet import read_sheet
 from protolvq.io.source import NO_LIMITS, FileLimits, Source
-from protolvq.io.table import columns_read, full_rows, note_titles, read_table
+from protolvq.io.table import Grid, columns_read, full_rows, note_titles, read_table
 
 _FAMILY_AND_INDIVIDUAL = "FID and IID"
+# From so many rows on, a class is expected to occur more than once.
+_FEWEST_TO_EXPECT_REPEATS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,65 +65,12 @@ class Table:
     others: dict[str, list[str]] = field(default_factory=dict)
 
 
-def _plink_ids(
-    families: Sequence[str], individuals: Sequence[str], known_ids: Collection[str]
-) -> list[str]:
-    """PLINK needs only the pair to be unique. Where the individual's id is not, they are joined as PLINK does."""
-    pairs = [
-        f"{family}_{individual}"
-        for family, individual in zip(families, individuals, strict=True)
-    ]
-    alone, together = (
-        len(set(ids).intersection(known_ids)) for ids in (individuals, pairs)
-    )
-    repeats = len(set(individuals)) < len(set(pairs))
-    return (
-        pairs
-        if together > alone or (repeats and together == alone)
-        else list(individuals)
-    )
+class _Ids(NamedTuple):
+    """A table's ids, the name of their column, and the places that they use up."""
 
-
-def _is_data(
-    first: Row,
-    body: list[Row],
-    named: Collection[str],
-    known_ids: Collection[str],
-    count: int | None,
-) -> bool:
-    """Whether the first row describes an object, so that there is no header."""
-    cells = [cell.strip() for cell in first.cells]
-    keys = {name_key(name) for name in named if not is_number(name)}
-    if not keys.isdisjoint(map(name_key, cells)):
-        return False
-    if not {cells[0], "_".join(cells[:2])}.isdisjoint(known_ids) or (
-        len(cells) > 2 and cells[1] in known_ids
-    ):
-        return True
-    if names_an_id_column(cells[0]) or len(cells) > 2:
-        return False
-    classes = [row.cells[-1].strip() for row in body]
-    if cells[-1] in classes:
-        return count in (None, len(body) + 1) or len(cells) == 2
-    # A word that never comes again heads the column, even if a label is lacking below it.
-    return len(body) + 1 == count and (
-        len(body) < 10 or 2 * len(set(classes)) > len(body)
-    )
-
-
-def _has_plink_ids(
-    header: list[str], body: list[Row], known_ids: Collection[str]
-) -> bool:
-    if [name_key(name) for name in header[:2]] == ["fid", "iid"]:
-        return True
-    if len(header) < 3 or any(header) or not body:
-        return False
-    family, individual = (cell.strip() for cell in body[0].cells[:2])
-    return (
-        family == individual
-        or f"{family}_{individual}" in known_ids
-        or (family not in known_ids and individual in known_ids)
-    )
+    values: list[str] | None
+    column: str | None
+    places: set[int]
 
 
 def read_metadata(
@@ -142,8 +92,9 @@ def read_metadata(
     path : path
         Delimited text (also gzipped), xlsx or Parquet, with one row per object.
     columns : mapping, optional
-        From a role to its column's name, such as ``{"label": "dx"}``. By default the labels are read from the
-        column called `label` or `class`, or else from the only column beside the ids.
+        From a role to its column's name, such as ``{"label": "dx"}``. By default the
+        labels are read from the column called `label` or `class`, or else from the only
+        column beside the ids.
     id_column : str, optional
         The column of ids. By default it is found by its name, or by `known_ids`.
     known_ids : collection of str
@@ -172,78 +123,188 @@ def read_metadata(
     Examples
     --------
     >>> from pathlib import Path
-    >>> _ = Path("metadata.csv").write_text("id,site,dx\\ns1,north,case\\ns2,south,control\\n")
+    >>> lines = ["id,site,dx", "s1,north,case", "s2,south,control"]
+    >>> _ = Path("metadata.csv").write_text("\\n".join(lines))
     >>> table = read_metadata("metadata.csv", {"label": "dx"})
     >>> table.ids, table.text, table.others
     (['s1', 's2'], {'label': ['case', 'control']}, {'site': ['north', 'south']})
     """
-    columns, notes = {"label": None} if columns is None else columns, Notes()
-    named = [*LABEL_NAMES, *filter(None, [id_column, *columns.values()])]
-    grid, rest = read_table(Path(path), limits, notes, named, names=None)
-    header, body = grid.header, [*grid.rows, *rest]
-    note_titles(grid, notes)
-    if _is_data(grid.first, body, named, known_ids, count):
-        header, body = [""] * len(header), [grid.first, *body]
-    body, names = (
-        list(full_rows(body, len(header), limits, may_end_early=True)),
-        column_names(header),
-    )
-    places = locate(
-        names,
-        {role: columns[role] for role in columns if role in optional},
-        required=False,
-    )
-    places |= locate(
-        names,
-        {role: columns[role] for role in columns if role not in optional},
-        required=True,
-    )
-    places |= locate(names, {"id": id_column} if id_column else {}, required=True)
+    if columns is None:
+        columns = {"label": None}
+    notes = Notes()
+    expected = [*LABEL_NAMES, *filter(None, [id_column, *columns.values()])]
+    grid = _read_whole_table(Path(path), limits, notes, expected, known_ids, count)
+    names = column_names(grid.header)
 
-    ids, id_name, used = None, None, set(places.values())
-    if "id" not in places and _has_plink_ids(header, body, known_ids):
-        families, individuals = ([row.cells[i].strip() for row in body] for i in (0, 1))
-        ids, id_name, used = (
-            _plink_ids(families, individuals, known_ids),
-            _FAMILY_AND_INDIVIDUAL,
-            used | {0, 1},
-        )
-    elif "id" not in places and len(header) > 1:
-        place = id_place(
-            header if any(header) else names, body, used, known_ids, usual_id_column
-        )
-        if place is not None or (known_ids and 0 not in used):
-            places["id"] = place or 0
-    if "id" in places:
-        used.add(place := places.pop("id"))
-        ids, id_name = [row.cells[place].strip() for row in body], names[place]
-        if place > 0 and any(header) and not header[0] and 0 not in used:
-            used.add(0)
-            notes.left_out.append("the first column (it has no name)")
-    others = [i for i in range(len(header)) if i not in used]
-    if "label" in columns and "label" not in places and "label" not in optional:
+    places = _locate_roles(names, columns, optional, id_column)
+    ids = _find_ids(grid, places, known_ids, usual_id_column, notes)
+    places.pop("id", None)
+    used = {*places.values(), *ids.places}
+    others = [place for place in range(len(names)) if place not in used]
+    needs_labels = "label" in columns and "label" not in optional
+    if needs_labels and "label" not in places:
         if len(others) != 1:
             raise InvalidInputError(
-                f"label_column: say which column holds the labels. The columns are {listing(names, 40)}."
+                "label_column: say which column holds the labels. "
+                f"The columns are {listing(names, MOST_COLUMNS_LISTED)}."
             )
         places["label"] = others.pop()
 
     codes = MissingCodes(missing_values)
     cells = {
-        i: codes.blanked([row.cells[i].strip() for row in body])
-        for i in [*places.values(), *others]
+        place: codes.blanked(grid.column(place))
+        for place in [*places.values(), *others]
     }
     reading = columns_read(
-        names, places, layout="a table", id_column=id_name, left_out=notes.left_out
+        names, places, layout="a table", id_column=ids.column, left_out=notes.left_out
     )
-    text = {role: cells[place] for role, place in places.items()}
     return Table(
-        ids,
-        text,
+        ids=ids.values,
+        text={role: cells[place] for role, place in places.items()},
         reading=reading,
         warnings=notes.warnings,
-        others={names[i]: cells[i] for i in others},
+        others={names[place]: cells[place] for place in others},
     )
+
+
+def _read_whole_table(
+    path: Path,
+    limits: FileLimits,
+    notes: Notes,
+    expected: Collection[str],
+    known_ids: Collection[str],
+    count: int | None,
+) -> Grid:
+    """Read all rows, each as wide as the header. Without one, its names are empty."""
+    grid, rest = read_table(path, limits, notes, expected, names=None)
+    header = grid.header
+    body = [*grid.rows, *rest]
+    note_titles(grid, notes)
+    if _is_object(grid.first, body, expected, known_ids, count):
+        header = [""] * len(header)
+        body.insert(0, grid.first)
+    rows = list(full_rows(body, len(header), limits, may_end_early=True))
+    return replace(grid, header=header, rows=rows)
+
+
+def _is_object(
+    first: Row,
+    body: list[Row],
+    expected: Collection[str],
+    known_ids: Collection[str],
+    count: int | None,
+) -> bool:
+    """Tell whether the first row describes an object, so that there is no header."""
+    cells = [cell.strip() for cell in first.cells]
+    if not keys_of_words(expected).isdisjoint(map(name_key, cells)):
+        return False
+    if _begins_with_known_id(cells, known_ids):
+        return True
+    if names_an_id_column(cells[0]) or len(cells) > 2:
+        return False
+
+    # That leaves a column of labels, perhaps after one of ids.
+    labels = [row.cells[-1].strip() for row in body]
+    completes_the_count = len(body) + 1 == count
+    if cells[-1] in labels:
+        return count is None or completes_the_count or len(cells) == 2
+    # A word that never comes again heads the column, even if a label is lacking below
+    # it. But among few rows, or many different labels, it may be a label too.
+    is_short = len(body) < _FEWEST_TO_EXPECT_REPEATS
+    is_varied = 2 * len(set(labels)) > len(body)
+    return completes_the_count and (is_short or is_varied)
+
+
+def _begins_with_known_id(cells: list[str], known_ids: Collection[str]) -> bool:
+    """Tell a row that begins with a known id, also as PLINK's FID_IID or IID."""
+    if cells[0] in known_ids or "_".join(cells[:2]) in known_ids:
+        return True
+    return len(cells) > 2 and cells[1] in known_ids
+
+
+def _locate_roles(
+    names: list[str], columns: Columns, optional: Collection[str], id_column: str | None
+) -> dict[str, int]:
+    """Give the places of the roles' columns, and that of the ids if it was named."""
+    may_lack = {role: name for role, name in columns.items() if role in optional}
+    must_have = {role: name for role, name in columns.items() if role not in optional}
+    places = locate(names, may_lack, required=False)
+    places |= locate(names, must_have, required=True)
+    if id_column:
+        places |= locate(names, {"id": id_column}, required=True)
+    return places
+
+
+def _find_ids(
+    grid: Grid,
+    places: Mapping[str, int],
+    known_ids: Collection[str],
+    usual_id_column: str | None,
+    notes: Notes,
+) -> _Ids:
+    """Read the ids: from the column in `places`, PLINK's two, or one that is found."""
+    header = grid.header
+    taken = set(places.values())
+    if "id" in places:
+        place: int | None = places["id"]
+    elif _has_plink_ids(grid, known_ids):
+        ids = _plink_ids(grid.column(0), grid.column(1), known_ids)
+        return _Ids(ids, _FAMILY_AND_INDIVIDUAL, {0, 1})
+    else:
+        place = _guess_id_place(grid, taken, known_ids, usual_id_column)
+    if place is None:
+        return _Ids(values=None, column=None, places=set())
+
+    used = {place}
+    has_nameless_first_column = any(header) and not header[0]
+    if has_nameless_first_column and place > 0 and 0 not in taken:
+        used.add(0)
+        notes.left_out.append("the first column (it has no name)")
+    return _Ids(grid.column(place), column_names(header)[place], used)
+
+
+def _guess_id_place(
+    grid: Grid, taken: set[int], known_ids: Collection[str], usual: str | None
+) -> int | None:
+    if len(grid.header) < 2:
+        return None
+    header = grid.header if any(grid.header) else column_names(grid.header)
+    place = id_place(header, grid.rows, taken, known_ids, usual)
+    # Where the data has ids, a free first column is taken for this file's.
+    if place is None and known_ids and 0 not in taken:
+        return 0
+    return place
+
+
+def _has_plink_ids(grid: Grid, known_ids: Collection[str]) -> bool:
+    """Tell a table that begins with PLINK's ids of a family and an individual."""
+    if [name_key(name) for name in grid.header[:2]] == ["fid", "iid"]:
+        return True
+    if len(grid.header) < 3 or any(grid.header) or not grid.rows:
+        return False
+    family, individual = (cell.strip() for cell in grid.rows[0].cells[:2])
+    if family == individual or f"{family}_{individual}" in known_ids:
+        return True
+    return family not in known_ids and individual in known_ids
+
+
+def _plink_ids(
+    families: Sequence[str], individuals: Sequence[str], known_ids: Collection[str]
+) -> list[str]:
+    """Give the individuals' ids, or FID_IID if more of `known_ids` are written so.
+
+    PLINK needs only the pair to be unique. So where `known_ids` do not decide and an
+    individual's id is not unique, the two are joined as PLINK does.
+    """
+    pairs = zip(families, individuals, strict=True)
+    joined = [f"{family}_{individual}" for family, individual in pairs]
+    n_known_alone = len(set(individuals).intersection(known_ids))
+    n_known_joined = len(set(joined).intersection(known_ids))
+    if n_known_joined == n_known_alone:
+        needs_family = len(set(individuals)) < len(set(joined))
+    else:
+        needs_family = n_known_joined > n_known_alone
+    return joined if needs_family else list(individuals)
 
 
 def read_ids(
@@ -258,7 +319,8 @@ def read_ids(
     Parameters
     ----------
     path : path
-        One id per line, or PLINK's two columns FID and IID. The id is then the IID, or `FID_IID` where IIDs repeat.
+        One id per line, or PLINK's two columns FID and IID. The id is then the IID, or
+        `FID_IID` where IIDs repeat.
     count : int, optional
         How many ids there must be.
     limits : FileLimits
@@ -279,7 +341,9 @@ def read_ids(
     ['smith_1', 'smith_2', 'jones_1']
     """
     rows = list(read_sheet(Path(path), limits, spaces_separate=False).rows)
-    rows = [row for row in rows if not row.is_comment or len(rows) == count]
+    # Where the count is right as it is, no line is a comment or a header.
+    if len(rows) != count:
+        rows = [row for row in rows if not row.is_comment]
     if any(len(row.cells) > 2 for row in rows):
         raise InvalidInputError(
             "the file of ids has more than two columns. Give one id per line."
@@ -290,41 +354,49 @@ def read_ids(
         raise InvalidInputError(
             f"there are {len(rows)} ids for {count} rows. Give one id for each row."
         )
-    if uneven := next(
-        (row for row in rows if len(row.cells) != len(rows[0].cells)), None
-    ):
-        raise InvalidInputError(
-            f"line {uneven.line}: give every line one id, or every line PLINK's two."
-        )
-    ids = [row.cells[-1].strip() for row in rows]
-    return (
-        _plink_ids([row.name for row in rows], ids, known_ids)
-        if all(len(row.cells) == 2 for row in rows)
-        else ids
-    )
-
-
-def _ids_of_labels(source: Source, id_column: str | None) -> Collection[str]:
-    if "labels" in source.files:
-        with suppress(InvalidInputError):
-            table = read_metadata(
-                source.files["labels"],
-                {},
-                id_column=id_column,
-                usual_id_column=source.remembered_id_column,
-                limits=source.limits,
+    for row in rows:
+        if len(row.cells) != len(rows[0].cells):
+            raise InvalidInputError(
+                f"line {row.line}: give every line one id, or every line PLINK's two."
             )
-            return set(table.ids or ())
-    return ()
+
+    ids = [row.cells[-1].strip() for row in rows]
+    if rows and len(rows[0].cells) == 2:
+        families = [row.name for row in rows]
+        return _plink_ids(families, ids, known_ids)
+    return ids
 
 
 def with_label_ids(source: Source) -> Source:
-    """Add the labels' ids as known ones. They tell a column of numeric ids from a feature, and rows from columns."""
+    """Add the ids of the labels file as known ones.
+
+    They tell a column of numeric ids from a feature, and rows from columns.
+    """
     named = source.id_column
-    by_name = _ids_of_labels(source, named) if named else ()
+    in_named_column = _ids_of_labels(source, named) if named else set()
+    label_ids = in_named_column or _ids_of_labels(source, id_column=None)
+    # Every file has a column of some number, so only a name shows which is meant.
+    is_in_labels_file = bool(in_named_column) and not is_numbered(named or "")
     return replace(
         source,
-        known_ids=by_name or _ids_of_labels(source, None) or set(source.known_ids),
+        known_ids=label_ids or set(source.known_ids),
         remembered_id_column=named or source.remembered_id_column,
-        id_column_is_elsewhere=bool(by_name) and not is_numbered(named or ""),
+        id_column_is_elsewhere=is_in_labels_file,
     )
+
+
+def _ids_of_labels(source: Source, id_column: str | None) -> set[str]:
+    """Give the ids of the labels file, or none if it cannot be read this way."""
+    if "labels" not in source.files:
+        return set()
+    try:
+        table = read_metadata(
+            source.files["labels"],
+            columns={},
+            id_column=id_column,
+            usual_id_column=source.remembered_id_column,
+            limits=source.limits,
+        )
+    except InvalidInputError:
+        return set()
+    return set(table.ids or ())

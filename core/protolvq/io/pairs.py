@@ -1,4 +1,7 @@
-"""Recognises a list of pairs, and the column that holds its dissimilarities."""
+"""Recognises a list of pairs, and the column that holds its dissimilarities.
+
+Each row of such a list has two ids, and then one or more values.
+"""
 
 import re
 from collections.abc import Collection
@@ -12,7 +15,20 @@ from protolvq.io.margins import without_summaries
 from protolvq.io.numbers import is_number, is_text
 from protolvq.io.row import Row
 
+# The place of the first column after the two of ids.
+_FIRST_VALUE = 2
+# The first pair is the first row that has a number among so many cells after the ids.
+_VALUES_TO_TELL = 10
+# A head with more pairs than this may be the start of a longer list.
+_NEARLY_FULL_HEAD = HEAD_ROWS - 10
+# `mash dist` writes two ids, the distance, a p-value and shared hashes as "456/1000".
+_MASH_WIDTH = 5
+_SHARED_HASHES = re.compile(r"\d+/\d+")
+
+# A whole number, or one such as 10317.000001.
 _NUMERIC_ID = re.compile(r"\d+|\d{3,}\.\d{4,}")
+
+# These match the names of columns.
 _DISTANCE = re.compile(r"dist(ances?)?(?![a-z])|dissim|divergence", re.I)
 _PLAIN_VALUE = re.compile(r"d|value|snps?|snvs?|mismatches|diff(erence)?s?", re.I)
 _UNCERTAINTY = re.compile(
@@ -32,172 +48,214 @@ class Pairs(NamedTuple):
     rows: list[Row]
 
 
-def _numbered_pairs(body: list[Row]) -> bool:
-    """Numeric ids show themselves by repeating, in as many rows as there are pairs."""
-    pairs = {(row.name, row.cells[1].strip()) for row in body}
-    firsts, seconds = map(set, zip(*pairs, strict=True))
-    width = len(body[0].cells)
-    if (
-        width not in (3, 5)
-        or len(pairs) < len(body)
-        or not all(map(_NUMERIC_ID.fullmatch, seconds))
-    ):
-        return False
-    if any(map(is_text, firsts)):
-        return len(firsts) < len(body)
-    count = len(firsts | seconds)
-    whole = len(body) in (
-        count**2,
-        count * (count - 1),
-        count * (count - 1) // 2,
-        count * (count + 1) // 2,
-    )
-    start_of_many = (
-        len(body) > HEAD_ROWS - 10
-        and min(len(firsts), len(seconds)) <= len(body) ** 0.5
-    )
-    return (
-        all(map(_NUMERIC_ID.fullmatch, firsts))
-        and len(firsts) < len(body) > width
-        and (whole or start_of_many)
-    )
-
-
-def _header_of(above: list[Row], body: list[Row]) -> list[str] | None:
-    width, widest = max(len(row.cells) for row in body), max(row.width for row in body)
-    headers = [
-        row
-        for row in above
-        if width <= len(row.cells) <= widest and all(map(is_text, row.cells[2:]))
-    ]
-    return [cell.strip() for cell in headers[-1].cells] if headers else None
-
-
-def _fits_pairs(header: list[str], body: list[Row]) -> bool:
-    """Whether a header and a first column that repeats show pairs, whatever the ids look like."""
-    firsts, pairs = (
-        {row.name for row in body},
-        {(row.name, row.cells[1].strip()) for row in body},
-    )
-    has_three_names = len(header) == 3 < len(body) == len(pairs) and all(
-        map(is_text, header)
-    )
-    return len(firsts) < len(body) and (
-        has_three_names or any(map(_DISTANCE.search, header[2:]))
-    )
-
-
 def find_pairs(head: list[Row], known_ids: Collection[str]) -> Pairs | None:
     """Give the pairs, if the file has two columns of ids and then values."""
-    start = next(
-        (
-            i
-            for i, row in enumerate(head)
-            if any(map(is_number, row.cells[2:12])) and not row.is_comment
-        ),
-        None,
-    )
-    if start is None or any(names_all(row, known_ids) for row in head[: start + 1]):
+    start = _first_row_with_value(head)
+    if start is None:
         return None
-    body = [
-        row for row in without_summaries(head[start:], Notes()) if not row.is_comment
-    ]
+    # A row with all the expected ids is the header of a matrix.
+    if any(names_all(row, known_ids) for row in head[: start + 1]):
+        return None
+    above = head[:start]
+    below = head[start:]
+    body = [row for row in without_summaries(below, Notes()) if not row.is_comment]
     if any(row.width < 3 or len(row.cells) < 2 for row in body):
         return None
+
     # A first pair whose value is missing or garbled must not pass for a header.
-    ids = {cell.strip() for row in body for cell in row.cells[:2]}
-    early = [
-        row
-        for row in head[:start]
-        if len(row.cells) > 1 and ids & {row.name, row.cells[1].strip()}
+    ids = {name for row in body for name in _ids_of(row)}
+    early_pairs = [
+        row for row in above if len(row.cells) > 1 and ids.intersection(_ids_of(row))
     ]
-    header = _header_of([row for row in head[:start] if row not in early], body)
-    # One text cell could be a typing slip, or a header of ids.
-    is_named = sum(is_text(row.cells[1]) for row in body) >= min(
-        len(body), 2 + len(body) // 5
-    )
-    repeats = min(len({row.cells[i].strip() for row in body}) for i in (0, 1)) < len(
-        body
-    )
-    is_announced = header is not None and _fits_pairs(header, body)
-    is_narrow = is_number(body[0].cells[2]) if len(body[0].cells) > 2 else False
-    if is_announced or (is_named and (is_narrow or repeats)) or _numbered_pairs(body):
-        return Pairs(
-            header, early + [row for row in head[start:] if not row.is_comment]
-        )
+    header = _find_header([row for row in above if row not in early_pairs], body)
+
+    is_announced = header is not None and _header_shows_pairs(header, body)
+    if is_announced or _has_text_ids(body) or _has_numeric_ids(body):
+        return Pairs(header, early_pairs + [row for row in below if not row.is_comment])
     return None
 
 
-def _names_the_value(name: str) -> bool:
-    return bool(
-        _DISTANCE.search(name) or _PLAIN_VALUE.fullmatch(name)
-    ) and not _UNCERTAINTY.search(name)
+def _first_row_with_value(head: list[Row]) -> int | None:
+    for position, row in enumerate(head):
+        values = row.cells[_FIRST_VALUE : _FIRST_VALUE + _VALUES_TO_TELL]
+        if any(map(is_number, values)) and not row.is_comment:
+            return position
+    return None
 
 
-def _chosen(
-    pairs: Pairs, names: list[str], usual: Collection[str], notes: Notes
-) -> int:
-    columns = {
-        i: [row.cells[i] for row in pairs.rows if i < len(row.cells)]
-        for i in range(2, len(names))
-    }
-    # A named column counts even if it is empty or spoilt, or another would silently take its place.
-    numeric = [
-        i
-        for i, cells in columns.items()
-        if holds_numbers(cells) or _names_the_value(names[i]) or names[i] in usual
-    ]
-    is_mash = len(names) == 5 and all(
-        re.fullmatch(r"\d+/\d+", row.cells[-1].strip()) for row in pairs.rows
-    )
-    if len(numeric) < 2 or is_mash:
-        return numeric[0] if numeric else 2
-    if as_before := [i for i in numeric if names[i] in usual]:
-        return as_before[0]
-    if pairs.header is None:
-        notes.warnings.append(
-            f"The pairs have no header and several columns of numbers, of which {names[numeric[0]]} was read. "
-            "If the dissimilarity is in another, give its number in value_column (--value-column)."
-        )
-        return numeric[0]
-    meant = [i for i in numeric if _names_the_value(names[i])]
-    if len(meant) != 1:
-        raise InvalidInputError(
-            f"the pairs have several columns that could hold the dissimilarity: "
-            f"{listing(names[i] for i in meant or numeric)}. Name one in value_column (--value-column)."
-        )
-    return meant[0]
+def _ids_of(row: Row) -> tuple[str, str]:
+    return row.name, row.cells[1].strip()
+
+
+def _find_header(above: list[Row], body: list[Row]) -> list[str] | None:
+    """Give the last row above the pairs that is as wide, and has text over values."""
+    fewest_cells = max(len(row.cells) for row in body)
+    most_cells = max(row.width for row in body)
+    for row in reversed(above):
+        is_as_wide = fewest_cells <= len(row.cells) <= most_cells
+        if is_as_wide and all(map(is_text, row.cells[_FIRST_VALUE:])):
+            return [cell.strip() for cell in row.cells]
+    return None
+
+
+def _header_shows_pairs(header: list[str], body: list[Row]) -> bool:
+    """Tell pairs by a header and a first column that repeats, whatever the ids are."""
+    first_ids = {row.name for row in body}
+    if len(first_ids) == len(body):
+        return False
+    if any(map(_DISTANCE.search, header[_FIRST_VALUE:])):
+        return True
+    has_three_names = len(header) == 3 and all(map(is_text, header))
+    pairs = set(map(_ids_of, body))
+    return has_three_names and len(body) > 3 and len(pairs) == len(body)
+
+
+def _has_text_ids(body: list[Row]) -> bool:
+    """Tell pairs by a second column of text, where a matrix would have numbers."""
+    n_text = sum(is_text(row.cells[1]) for row in body)
+    # One text cell could be a typing slip, or a header of ids.
+    if n_text < min(len(body), 2 + len(body) // 5):
+        return False
+    cells = body[0].cells
+    if len(cells) > _FIRST_VALUE and is_number(cells[_FIRST_VALUE]):
+        return True
+    first_ids = {row.name for row in body}
+    second_ids = {row.cells[1].strip() for row in body}
+    return len(first_ids) < len(body) or len(second_ids) < len(body)
+
+
+def _has_numeric_ids(body: list[Row]) -> bool:
+    """Tell pairs whose ids are numbers.
+
+    Those show themselves by repeating, in as many rows as there are pairs.
+    """
+    n_rows = len(body)
+    width = len(body[0].cells)
+    pairs = set(map(_ids_of, body))
+    first_ids = {first for first, _ in pairs}
+    second_ids = {second for _, second in pairs}
+    if width not in (3, _MASH_WIDTH):
+        return False
+    if len(pairs) < n_rows or len(first_ids) == n_rows:
+        return False
+    if not all(map(_NUMERIC_ID.fullmatch, second_ids)):
+        return False
+    if any(map(is_text, first_ids)):
+        return True
+    if n_rows <= width or not all(map(_NUMERIC_ID.fullmatch, first_ids)):
+        return False
+
+    # All pairs of n objects: in both orders or in one, with the diagonal or without.
+    n = len(first_ids | second_ids)
+    if n_rows in (n * n, n * (n - 1), n * (n + 1) // 2, n * (n - 1) // 2):
+        return True
+    # At the start of a longer list, one of the two columns has seen only a few ids.
+    fewest_ids = min(len(first_ids), len(second_ids))
+    return n_rows > _NEARLY_FULL_HEAD and fewest_ids * fewest_ids <= n_rows
 
 
 def value_place(
     pairs: Pairs, named: str | None, usual: Collection[str], notes: Notes
 ) -> tuple[int, str]:
-    """Give the place and the name of the dissimilarities' column. `usual` holds the one that training used."""
-    names = column_names(
-        pairs.header or [""] * max(3, *(len(row.cells) for row in pairs.rows))
-    )
+    """Give the place and the name of the dissimilarities' column.
+
+    `named` is the sender's choice, if any. `usual` holds the one that training used.
+    """
+    names = _column_names(pairs)
     if named is None:
-        place = _chosen(pairs, names, usual, notes)
-        name = names[place]
-        if (
-            _SIMILARITY.search(name)
-            and name not in usual
-            and not _DISTANCE.search(name)
-        ):
+        place = _choose_value_column(pairs, names, usual, notes)
+        _check_choice(names[place], pairs, usual, notes)
+    else:
+        place = locate(names, {"value": named}, required=True)["value"]
+        if place < _FIRST_VALUE:
             raise InvalidInputError(
-                f"the column {quoted(name)} holds similarities, by its name. Convert them first, as 100 - S for "
-                "percentages or 1 - S for shares. If they are dissimilarities, name the column in value_column."
+                f"value_column: {quoted(named)} holds ids. "
+                f"Name one of {listing(names[_FIRST_VALUE:])}."
             )
-        if pairs.header and usual and name not in usual and not _names_the_value(name):
-            notes.warnings.append(
-                f"The dissimilarities were read from {quoted(name)}; training used {listing(usual)}."
-            )
-    elif (place := locate(names, {"value": named}, required=True)["value"]) < 2:
-        raise InvalidInputError(
-            f"value_column: {quoted(named)} holds ids. Name one of {listing(names[2:])}."
-        )
-    notes.leave_columns(
-        [name for i, name in enumerate(names) if i not in (0, 1, place)],
-        "not the dissimilarity",
-    )
+    unused = names[_FIRST_VALUE:place] + names[place + 1 :]
+    notes.leave_columns(unused, "not the dissimilarity")
     return place, names[place]
+
+
+def _column_names(pairs: Pairs) -> list[str]:
+    if pairs.header:
+        return column_names(pairs.header)
+    widest = max(len(row.cells) for row in pairs.rows)
+    return column_names([""] * max(3, widest))
+
+
+def _names_the_value(name: str) -> bool:
+    """Tell the name of a dissimilarity, but not that of its standard error."""
+    if _UNCERTAINTY.search(name):
+        return False
+    return bool(_DISTANCE.search(name) or _PLAIN_VALUE.fullmatch(name))
+
+
+def _choose_value_column(
+    pairs: Pairs, names: list[str], usual: Collection[str], notes: Notes
+) -> int:
+    """Find the column of dissimilarities, or ask where several could be it."""
+    candidates = _numeric_columns(pairs, names, usual)
+    if not candidates:
+        return _FIRST_VALUE
+    first = candidates[0]
+    if len(candidates) == 1 or _is_mash(pairs, names):
+        return first
+    for place in candidates:
+        if names[place] in usual:
+            return place
+    if pairs.header is None:
+        notes.warnings.append(
+            "The pairs have no header and several columns of numbers, of which "
+            f"{names[first]} was read. If the dissimilarity is in another, give its "
+            "number in value_column (--value-column)."
+        )
+        return first
+
+    named_so = [place for place in candidates if _names_the_value(names[place])]
+    if len(named_so) == 1:
+        return named_so[0]
+    rivals = [names[place] for place in named_so or candidates]
+    raise InvalidInputError(
+        "the pairs have several columns that could hold the dissimilarity: "
+        f"{listing(rivals)}. Name one in value_column (--value-column)."
+    )
+
+
+def _numeric_columns(
+    pairs: Pairs, names: list[str], usual: Collection[str]
+) -> list[int]:
+    places = []
+    for place in range(_FIRST_VALUE, len(names)):
+        name = names[place]
+        cells = [row.cells[place] for row in pairs.rows if place < len(row.cells)]
+        # A named column counts even if it is empty or spoilt, or another would silently
+        # take its place.
+        if holds_numbers(cells) or _names_the_value(name) or name in usual:
+            places.append(place)
+    return places
+
+
+def _is_mash(pairs: Pairs, names: list[str]) -> bool:
+    if len(names) != _MASH_WIDTH:
+        return False
+    return all(_SHARED_HASHES.fullmatch(row.cells[-1].strip()) for row in pairs.rows)
+
+
+def _check_choice(
+    name: str, pairs: Pairs, usual: Collection[str], notes: Notes
+) -> None:
+    """Refuse a column of similarities, and warn of one that training did not use."""
+    if name in usual:
+        return
+    if _SIMILARITY.search(name) and not _DISTANCE.search(name):
+        raise InvalidInputError(
+            f"the column {quoted(name)} holds similarities, by its name. Convert them "
+            "first, as 100 - S for percentages or 1 - S for shares. If they are "
+            "dissimilarities, name the column in value_column."
+        )
+    if pairs.header and usual and not _names_the_value(name):
+        notes.warnings.append(
+            f"The dissimilarities were read from {quoted(name)}; training used "
+            f"{listing(usual)}."
+        )

@@ -1,67 +1,100 @@
-"""A file with one object in each row, as smaller files that the usual readers take one at a time."""
+"""Cuts a large file with one object in each row into small files of the same format.
+
+The usual readers then take those one at a time. The first piece is the file's lead: its
+header and first rows. Every later piece is that lead again, and then a run of further
+rows. That keeps the reader's choices the same for all pieces.
+"""
 
 import gzip
 import io
 import os
 from collections.abc import Iterator
-from itertools import pairwise
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 from protolvq.errors import InvalidInputError, quoted
-from protolvq.io.archives import DAMAGE, starts_with
+from protolvq.io.archives import (
+    ANY_ZIP_MAGIC,
+    DAMAGE,
+    GZIP_MAGIC,
+    check_gzip_size,
+    starts_with,
+)
 from protolvq.io.sheet import read_npy
 from protolvq.io.source import FileLimits
-from protolvq.io.workbooks import has_range_index
+from protolvq.io.workbooks import PARQUET_MAGIC, has_range_index, pandas_index
 
+# A piece ends at whichever of these it reaches first.
+_PIECE_BYTES = 2 << 20
+_PIECE_ROWS = 20_000
+# The lead of a text. One that has far fewer lines within a piece's size is not cut.
 _LEAD_LINES = 100
-_PIECE_BYTES, _PIECE_ROWS = 2 << 20, 20_000
+_FEWEST_LEAD_LINES = _LEAD_LINES // 4
+# A gzip file is taken to unpack to so many times its size.
+_GZIP_RATIO = 20
+# What a cell of an array or of Parquet is taken to need.
+_BYTES_PER_CELL = 8
+_PARQUET_BUFFER_BYTES = 1 << 20
 
 
 class Piece(NamedTuple):
-    """`share` is how much of the whole file has been given. A text's lines come `skipped` later in the whole."""
+    """A small file, cut from a large one.
+
+    Attributes
+    ----------
+    content : bytes
+        The lead, and in all but the first piece further rows.
+    share : float
+        How much of the whole file has been given, with this piece.
+    skipped : int
+        How many lines or rows stand between the lead and those rows in the whole file.
+    """
 
     content: bytes
     share: float
     skipped: int = 0
 
 
-def _lines(file: IO[bytes] | gzip.GzipFile, most: int) -> bytes:
-    """Whole rows only: a line break within quotes does not end one."""
-    lines, size, quotes = list[bytes](), 0, 0
-    while (quotes % 2 or (len(lines) < most and size < _PIECE_BYTES)) and (
-        line := file.readline(4 * _PIECE_BYTES)
-    ):
-        lines.append(line)
-        size, quotes = size + len(line), quotes + line.count(b'"')
-        # A lone quote, as in 5", opens nothing.
-        quotes = 0 if size > 2 * _PIECE_BYTES else quotes
-        if not line.endswith(b"\n"):
-            lines.append(file.readline())
-    return b"".join(lines)
+def pieces(path: Path, limits: FileLimits) -> Iterator[Piece]:
+    """Give the lead of a large file, and then that lead with each run of the rest.
+
+    There are no pieces of a file that is small, or that cannot be cut.
+    """
+    if path.is_dir() or _unpacked_size(path) <= _PIECE_BYTES:
+        return iter(())
+    array = read_npy(path)
+    if array is not None:
+        return _array_pieces(path, array.shape) if array.ndim == 2 else iter(())
+    if starts_with(path, PARQUET_MAGIC):
+        return _parquet_pieces(path)
+    if starts_with(path, ANY_ZIP_MAGIC):
+        return iter(())
+    return _text_pieces(path, limits)
+
+
+def _unpacked_size(path: Path) -> int:
+    """Give a file's size in bytes, or an estimate of it if it is gzipped."""
+    size = path.stat().st_size
+    return size * _GZIP_RATIO if starts_with(path, GZIP_MAGIC) else size
 
 
 def _text_pieces(path: Path, limits: FileLimits) -> Iterator[Piece]:
     with path.open("rb") as raw:
-        file = gzip.GzipFile(fileobj=raw) if starts_with(path, b"\x1f\x8b") else raw
         try:
-            limits.check_bytes(
-                file.seek(0, os.SEEK_END)
-                if file is raw
-                else file.seek(limits.bytes + 1)
-            )
-            file.seek(0)
-            if (
-                b"\0" in (lead := _lines(file, _LEAD_LINES))
-                or lead.count(b"\n") < _LEAD_LINES // 4
-            ):
+            file = _unpacked(raw, limits, is_gzip=starts_with(path, GZIP_MAGIC))
+            lead = _read_rows(file, _LEAD_LINES)
+            # A zero byte shows UTF-16, or no text at all.
+            if b"\0" in lead or lead.count(b"\n") < _FEWEST_LEAD_LINES:
                 return
-            yield Piece(lead, 0)
+            yield Piece(lead, share=0)
             skipped = 0
-            while rows := _lines(file, _PIECE_ROWS):
-                yield Piece(lead + rows, raw.tell() / path.stat().st_size, skipped)
+            while rows := _read_rows(file, _PIECE_ROWS):
+                share = raw.tell() / path.stat().st_size
+                yield Piece(lead + rows, share, skipped)
                 skipped += rows.count(b"\n")
         except DAMAGE as error:
             raise InvalidInputError(
@@ -69,67 +102,105 @@ def _text_pieces(path: Path, limits: FileLimits) -> Iterator[Piece]:
             ) from None
 
 
+def _unpacked(
+    raw: IO[bytes], limits: FileLimits, *, is_gzip: bool
+) -> IO[bytes] | gzip.GzipFile:
+    """Check a file's size, and give its content to read from the start."""
+    if is_gzip:
+        file = gzip.GzipFile(fileobj=raw)
+        check_gzip_size(file, limits)
+        return file
+    limits.check_bytes(raw.seek(0, os.SEEK_END))
+    raw.seek(0)
+    return raw
+
+
+def _read_rows(file: IO[bytes] | gzip.GzipFile, most_lines: int) -> bytes:
+    """Read about `most_lines` lines, or a piece's size, and end with a whole row.
+
+    A line break within quotes does not end a row.
+    """
+    lines: list[bytes] = []
+    size = 0
+    n_quotes = 0
+    # After an odd number of quotation marks, a cell is still open.
+    while n_quotes % 2 or (len(lines) < most_lines and size < _PIECE_BYTES):
+        line = file.readline(4 * _PIECE_BYTES)
+        if not line:
+            break
+        lines.append(line)
+        size += len(line)
+        n_quotes += line.count(b'"')
+        if size > 2 * _PIECE_BYTES:
+            # A lone quote, as in 5", opens nothing.
+            n_quotes = 0
+        if not line.endswith(b"\n"):
+            lines.append(file.readline())
+    return b"".join(lines)
+
+
 def _array_pieces(path: Path, shape: tuple[int, ...]) -> Iterator[Piece]:
-    step = max(1, min(_PIECE_ROWS, _PIECE_BYTES // (8 * max(1, shape[1]))))
-    for start, stop in pairwise([0, *range(1, shape[0], step), shape[0]]):
-        # Mapped anew each time, so that the pages that were read are let go.
-        rows = np.load(path, mmap_mode="r")[np.r_[0, max(start, 1) : stop]]
-        np.save(buffer := io.BytesIO(), rows)
-        yield Piece(buffer.getvalue(), stop / shape[0], max(start - 1, 0))
+    """Cut a .npy table, whose lead is its first row."""
+    n_rows, n_columns = shape
+    row_bytes = _BYTES_PER_CELL * max(1, n_columns)
+    step = max(1, min(_PIECE_ROWS, _PIECE_BYTES // row_bytes))
+    yield Piece(_npy_of_rows(path, start=1, stop=1), share=1 / n_rows)
+    for start in range(1, n_rows, step):
+        stop = min(start + step, n_rows)
+        content = _npy_of_rows(path, start, stop)
+        yield Piece(content, share=stop / n_rows, skipped=start - 1)
+
+
+def _npy_of_rows(path: Path, start: int, stop: int) -> bytes:
+    """Give a .npy file of the first row, and those from `start` to before `stop`."""
+    # Mapped anew each time, so that the pages that were read are let go.
+    rows = np.load(path, mmap_mode="r")[np.r_[0, start:stop]]
+    buffer = io.BytesIO()
+    np.save(buffer, rows)
+    return buffer.getvalue()
 
 
 def _parquet_pieces(path: Path) -> Iterator[Piece]:
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
-    def written(batches: list[Any], share: float, skipped: int) -> Piece:
-        pq.write_table(pa.Table.from_batches(batches), buffer := io.BytesIO())
-        return Piece(buffer.getvalue(), share, skipped)
-
+    """Cut a Parquet table, whose lead is its first row."""
     try:
-        file, lead, done = pq.ParquetFile(path, buffer_size=1 << 20), None, 0
-        # pandas keeps such an index apart from the rows, so a part of them would lose its ids.
-        if any(
-            not isinstance(each, str)
-            and (each["name"] or each["start"] or each["step"] != 1)
-            for each in (file.schema_arrow.pandas_metadata or {}).get(
-                "index_columns", ()
-            )
-        ):
+        file = pq.ParquetFile(path, buffer_size=_PARQUET_BUFFER_BYTES)
+        if _has_ids_in_range_index(file.schema_arrow):
             return
-        for batch in file.iter_batches(
-            max(2, min(_PIECE_ROWS, _PIECE_BYTES // (8 * len(file.schema_arrow) + 1)))
-        ):
-            batch = (
-                batch.replace_schema_metadata(None) if has_range_index(path) else batch
-            )
+        row_bytes = _BYTES_PER_CELL * len(file.schema_arrow) + 1
+        step = max(2, min(_PIECE_ROWS, _PIECE_BYTES // row_bytes))
+        lead = None
+        skipped = 0
+        for batch in file.iter_batches(step):
+            if has_range_index(path):
+                # Its bounds are those of the whole file.
+                batch = batch.replace_schema_metadata(None)
             if lead is None:
-                lead, batch = batch[:1], batch[1:]
-                yield written([lead], 0, 0)
-            yield written(
-                [lead, batch], (done + len(batch)) / file.metadata.num_rows, done
-            )
-            done += len(batch)
+                lead = batch[:1]
+                batch = batch[1:]
+                yield Piece(_parquet_of([lead]), share=0)
+            share = (skipped + len(batch)) / file.metadata.num_rows
+            yield Piece(_parquet_of([lead, batch]), share, skipped)
+            skipped += len(batch)
     except pa.ArrowException as error:
         raise InvalidInputError(
             f"the Parquet file is damaged or cut short ({quoted(error)})."
         ) from None
 
 
-def pieces(path: Path, limits: FileLimits) -> Iterator[Piece]:
-    """Give the start of a large file, and then that start with each stretch of the rest.
+def _has_ids_in_range_index(schema: pa.Schema) -> bool:
+    """Tell a RangeIndex other than the default 0, 1, 2...
 
-    The start holds the header, and keeps the reader's choices the same for all pieces. There are no pieces of a file
-    that is small, or that cannot be cut.
+    pandas keeps such an index apart from the rows, so a piece would lose its ids.
     """
-    if (
-        path.is_dir()
-        or path.stat().st_size * (20 if starts_with(path, b"\x1f\x8b") else 1)
-        <= _PIECE_BYTES
-    ):
-        return iter(())
-    if (array := read_npy(path)) is not None:
-        return _array_pieces(path, array.shape) if array.ndim == 2 else iter(())
-    if starts_with(path, b"PAR1"):
-        return _parquet_pieces(path)
-    return iter(()) if starts_with(path, b"PK") else _text_pieces(path, limits)
+    for level in pandas_index(schema):
+        if isinstance(level, str):
+            continue
+        if level["name"] or level["start"] or level["step"] != 1:
+            return True
+    return False
+
+
+def _parquet_of(batches: list[pa.RecordBatch]) -> bytes:
+    buffer = io.BytesIO()
+    pq.write_table(pa.Table.from_batches(batches), buffer)
+    return buffer.getvalue()

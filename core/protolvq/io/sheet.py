@@ -1,4 +1,7 @@
-"""Any supported file as rows of text cells. The content decides the format, never the file's name."""
+"""Any supported file as rows of text cells.
+
+The content decides the format, never the file's name.
+"""
 
 import io
 import tokenize
@@ -14,14 +17,32 @@ import numpy as np
 from protolvq.dataset.objects import as_text
 from protolvq.dataset.reading import Notes
 from protolvq.errors import InvalidInputError
-from protolvq.io.archives import is_artifact, read_bytes, starts_with
+from protolvq.io.archives import ZIP_MAGIC, is_artifact, read_bytes, starts_with
 from protolvq.io.delimited import SPACES, find_separator, split_lines
 from protolvq.io.margins import with_comments_told, with_declared_gaps
 from protolvq.io.row import Row, trimmed
 from protolvq.io.source import FileLimits
-from protolvq.io.workbooks import has_range_index, parquet_rows, workbook_rows
+from protolvq.io.workbooks import (
+    PARQUET_MAGIC,
+    has_range_index,
+    parquet_rows,
+    workbook_rows,
+)
 
+# The first that can decode a file is taken.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+# A zero byte among so many first ones shows that a file is not plain text.
+_BYTES_TO_TELL_TEXT = 1000
+
+_NPY_MAGIC = b"\x93NUMPY"
+_NPY_DAMAGE = (
+    ValueError,
+    EOFError,
+    OverflowError,
+    SyntaxError,
+    TypeError,
+    tokenize.TokenError,
+)
 
 
 class Sheet(NamedTuple):
@@ -31,20 +52,71 @@ class Sheet(NamedTuple):
     separator: str | None
 
 
+def read_sheet(
+    path: Path,
+    limits: FileLimits,
+    *,
+    spaces_separate: bool = True,
+    notes: Notes | None = None,
+) -> Sheet:
+    """Give the rows that are not empty.
+
+    Once all are read, `notes` tells of the sheets and comments beside them. Without
+    `spaces_separate`, a text that has no other separator is a single column.
+    """
+    if notes is None:
+        notes = Notes()
+    values = _binary_rows(path, limits, notes)
+    if values is None:
+        text = read_text(path, limits)
+        separator = find_separator(text)
+        if separator == SPACES and not spaces_separate:
+            separator = None
+        rows = split_lines(text, separator)
+    else:
+        separator = None
+        rows = _as_text_rows(values)
+    filled_rows = with_comments_told(filter(None, rows), notes)
+    return Sheet(with_declared_gaps(filled_rows), separator)
+
+
+def _binary_rows(
+    path: Path, limits: FileLimits, notes: Notes
+) -> Iterable[Iterable[object]] | None:
+    """Give the rows of a workbook, a Parquet file or an array. None for other files."""
+    if starts_with(path, ZIP_MAGIC) and not is_artifact(path):
+        return workbook_rows(path, limits, notes)
+    if starts_with(path, PARQUET_MAGIC):
+        return parquet_rows(path, limits)
+    array = read_npy(path)
+    return None if array is None else _array_rows(array, limits)
+
+
+def _array_rows(array: np.ndarray, limits: FileLimits) -> list[list[object]]:
+    if array.ndim not in (1, 2) or not array.size:
+        raise InvalidInputError(
+            f"the .npy array has the shape {array.shape}; it needs rows."
+        )
+    limits.check_shape(len(array), array.size // len(array))
+    holds_bytes = array.dtype.kind == "S"
+    if holds_bytes:
+        array = array.astype(str)
+    rows: list[list[object]] = array.reshape(len(array), -1).tolist()
+    return rows
+
+
+def _as_text_rows(values: Iterable[Iterable[object]]) -> Iterator[Row | None]:
+    for line, cells in enumerate(values, start=1):
+        yield trimmed(line, list(map(as_text, cells)))
+
+
 def read_npy(path: Path) -> np.ndarray | None:
-    """The array, mapped rather than read; None if the file is not .npy."""
-    if not starts_with(path, b"\x93NUMPY"):
+    """Give a .npy file's array, mapped rather than read. None for any other file."""
+    if not starts_with(path, _NPY_MAGIC):
         return None
     try:
         return np.asarray(np.load(path, mmap_mode="r", allow_pickle=False))
-    except (
-        ValueError,
-        EOFError,
-        OverflowError,
-        SyntaxError,
-        TypeError,
-        tokenize.TokenError,
-    ) as error:
+    except _NPY_DAMAGE as error:
         raise InvalidInputError(
             f"the .npy file is cut short, damaged or holds Python objects ({error})."
         ) from None
@@ -57,72 +129,43 @@ def read_text(path: Path, limits: FileLimits) -> str:
 
 def decoded(data: bytes) -> str:
     """Give bytes as text with plain line ends."""
-    # Without a threshold, every encoding that can decode the bytes is offered, and our order decides.
+    # Without a threshold, every encoding that can decode the bytes is offered, and our
+    # order decides.
     matches = charset_normalizer.from_bytes(
         data, cp_isolation=_ENCODINGS, threshold=inf, preemptive_behaviour=False
     )
     try:
-        text = str(min(matches, key=lambda match: _ENCODINGS.index(match.encoding)))
+        text = str(min(matches, key=_place_in_our_order))
     except ValueError:
         text = None
+    # Let go of the bytes before the text is copied once more.
     del data, matches
     if text is None or "\0" in text:
         raise InvalidInputError(
-            "the file is not text, xlsx, Parquet or .npy. Save text as UTF-8, and workbooks as xlsx."
+            "the file is not text, xlsx, Parquet or .npy. Save text as UTF-8, and "
+            "workbooks as xlsx."
         )
-    return io.IncrementalNewlineDecoder(None, translate=True).decode(text, final=True)
+    line_ends = io.IncrementalNewlineDecoder(None, translate=True)
+    return line_ends.decode(text, final=True)
+
+
+def _place_in_our_order(match: charset_normalizer.CharsetMatch) -> int:
+    return _ENCODINGS.index(match.encoding)
 
 
 def is_numbered_by_pandas(path: Path) -> bool:
-    """Tell a Parquet file whose rows have a RangeIndex. It must have been read without an error."""
-    return starts_with(path, b"PAR1") and has_range_index(path)
+    """Tell a Parquet file whose rows have a RangeIndex.
 
-
-def read_sheet(
-    path: Path,
-    limits: FileLimits,
-    *,
-    spaces_separate: bool = True,
-    notes: Notes | None = None,
-) -> Sheet:
-    """Give the rows that are not empty. Once all are read, `notes` tells of the sheets and comments beside them."""
-    notes = notes or Notes()
-    rows, separator = _rows(path, limits, notes, spaces_separate=spaces_separate)
-    return Sheet(with_declared_gaps(with_comments_told(rows, notes)), separator)
-
-
-def _rows(
-    path: Path, limits: FileLimits, notes: Notes, *, spaces_separate: bool
-) -> Sheet:
-    values: Iterable[Iterable[object]]
-    if starts_with(path, b"PK\x03\x04") and not is_artifact(path):
-        values = workbook_rows(path, limits, notes)
-    elif starts_with(path, b"PAR1"):
-        values = parquet_rows(path, limits)
-    elif (array := read_npy(path)) is not None:
-        if array.ndim not in (1, 2) or not array.size:
-            raise InvalidInputError(
-                f"the .npy array has the shape {array.shape}; it needs rows."
-            )
-        limits.check_shape(len(array), array.size // len(array))
-        values = (
-            (array.astype(str) if array.dtype.kind == "S" else array)
-            .reshape(len(array), -1)
-            .tolist()
-        )
-    else:
-        text = read_text(path, limits)
-        separator = find_separator(text)
-        separator = None if separator == SPACES and not spaces_separate else separator
-        return Sheet(filter(None, split_lines(text, separator)), separator)
-    rows = (
-        trimmed(line, list(map(as_text, row)))
-        for line, row in enumerate(values, start=1)
-    )
-    return Sheet(filter(None, rows), None)
+    It must have been read without an error.
+    """
+    return starts_with(path, PARQUET_MAGIC) and has_range_index(path)
 
 
 def first_rows(head: bytes, count: int) -> list[Row]:
-    """Give the first whole rows in the beginning of a file, and none unless it is plain text."""
-    text = "" if b"\0" in head[:1000] else decoded(head.rpartition(b"\n")[0] or head)
-    return list(islice(filter(None, split_lines(text, find_separator(text))), count))
+    """Give the first whole rows in a file's first bytes, if it is plain text."""
+    text = ""
+    if b"\0" not in head[:_BYTES_TO_TELL_TEXT]:
+        whole_lines, _, _ = head.rpartition(b"\n")
+        text = decoded(whole_lines or head)
+    rows = filter(None, split_lines(text, find_separator(text)))
+    return list(islice(rows, count))

@@ -1,4 +1,4 @@
-"""A request's files, with all that the sender and the model say about how to read them."""
+"""A request's files, with all that the sender and the model say about reading them."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -15,7 +15,17 @@ Files = Mapping[str, Path]
 
 @dataclass(frozen=True)
 class FileLimits:
-    """`bytes` counts after decompression. `remedies` says how to raise a limit, by its name."""
+    """The largest input to accept.
+
+    Attributes
+    ----------
+    bytes : int
+        Of a file, counted after decompression.
+    rows, columns, classes : int
+        The most objects, features and classes.
+    remedies : mapping
+        By the name of a limit, how to raise it. The words follow "Send fewer".
+    """
 
     bytes: int = 1 << 33
     rows: int = 10_000_000
@@ -26,27 +36,32 @@ class FileLimits:
     def check_count(
         self, name: Literal["rows", "columns", "classes"], count: int, noun: str
     ) -> None:
-        if count > (limit := getattr(self, name)):
+        """Refuse a count above the limit `name`. `noun` says what was counted."""
+        limit = getattr(self, name)
+        if count > limit:
             remedy = self.remedies.get(name, "")
             raise LimitExceededError(
-                f"There are {count} {noun}, above the limit of {limit}. Send fewer{remedy}."
+                f"There are {count} {noun}, above the limit of {limit}. "
+                f"Send fewer{remedy}."
             )
 
     def check_bytes(self, size: int) -> None:
+        """Refuse a file that unpacks to too many bytes."""
         if size > self.bytes:
             raise LimitExceededError(
                 f"unpacked, the file is larger than the limit of {self.bytes} bytes."
             )
 
     def check_shape(self, rows: int, columns: int) -> None:
-        for count, most, noun in (
-            (rows, self.rows, "rows"),
-            (columns, self.columns, "columns"),
-        ):
-            if count > most:
-                raise LimitExceededError(
-                    f"the file has more {noun} than the limit of {most}."
-                )
+        """Refuse a file with too many rows or columns."""
+        if rows > self.rows:
+            raise LimitExceededError(
+                f"the file has more rows than the limit of {self.rows}."
+            )
+        if columns > self.columns:
+            raise LimitExceededError(
+                f"the file has more columns than the limit of {self.columns}."
+            )
 
 
 NO_LIMITS = FileLimits()
@@ -61,21 +76,25 @@ class Source:
     files : mapping
         The request's files, by field.
     roles : mapping
-        From a role, such as "label" or "group", to its column's name. None looks for the role's own name.
+        From a role, such as "label" or "group", to its column's name. None looks for
+        the role's own name.
     id_column : str or None
         The column of ids that the sender named.
     id_column_is_elsewhere : bool
-        Whether another file has that column, so that this one may call its ids otherwise.
+        Whether another file has that column, so that this one may call its ids
+        otherwise.
     remembered_id_column : str or None
         The column that held the ids in training. A new file may or may not have it.
     value_column : str or None
-        The column that holds the dissimilarity in a list of pairs, if the sender named one.
+        The column that holds the dissimilarity in a list of pairs, if the sender named
+        one.
     remembered_value_columns : sequence of str
         The columns that held the values in training.
     known_ids : collection of str
         The objects' ids, where their labels or the request's own fields tell them.
     in_order : bool
-        Whether the sender says that files which cannot be joined by id list the objects in one order.
+        Whether the sender says that files which cannot be joined by id list the objects
+        in one order.
     wanted : sequence of str or None
         The only columns to read: a model's, or those that the sender picked.
     missing_values : sequence of str

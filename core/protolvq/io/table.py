@@ -1,4 +1,7 @@
-"""The one reader of tables: it finds the header and the columns with a role. Each kind then asks for its values."""
+"""The one reader of tables.
+
+It finds the header and the columns with a role. Each kind then asks for its values.
+"""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -12,13 +15,8 @@ from protolvq.dataset.missing import MissingCodes
 from protolvq.dataset.objects import Dataset
 from protolvq.dataset.reading import Notes, Reading
 from protolvq.errors import InvalidInputError, quoted
-from protolvq.io.columns import (
-    LABEL_NAMES,
-    column_names,
-    id_place,
-    locate,
-    split_header,
-)
+from protolvq.io.columns import LABEL_NAMES, column_names, id_place, locate
+from protolvq.io.header_row import split_header
 from protolvq.io.headers import holds_numbers, peek
 from protolvq.io.margins import without_summaries
 from protolvq.io.numbers import is_text
@@ -26,10 +24,27 @@ from protolvq.io.row import Row
 from protolvq.io.sheet import read_npy, read_sheet
 from protolvq.io.source import NO_LIMITS, FileLimits, Source
 
+# So many columns do not count against the limit on features, since they may have roles.
+_SPARE_COLUMNS = 4
+
 
 @dataclass(frozen=True)
 class Grid:
-    """A table's rows below its header, which came from the row `first`. `above` are the rows before that."""
+    """A table of text cells.
+
+    Attributes
+    ----------
+    header : list of str
+        The columns' names. All are empty where the table has no header.
+    rows : list of Row
+        The rows below it. Until the table is `completed`, only the first ones.
+    separator : str or None
+        What stood between the cells, if the file is delimited text.
+    first : Row
+        The row that the header came from.
+    above : sequence of Row
+        The rows before that.
+    """
 
     header: list[str]
     rows: list[Row]
@@ -51,11 +66,12 @@ class Grid:
 
     def picked(self, places: Sequence[int]) -> Self:
         """Give the table of some columns."""
-        rows = [
-            Row(row.line, [row.cells[i] for i in places], len(places))
-            for row in self.rows
-        ]
-        return replace(self, header=[self.header[i] for i in places], rows=rows)
+        header = [self.header[place] for place in places]
+        rows = []
+        for row in self.rows:
+            cells = [row.cells[place] for place in places]
+            rows.append(Row(row.line, cells, len(places)))
+        return replace(self, header=header, rows=rows)
 
     def completed(
         self,
@@ -64,14 +80,15 @@ class Grid:
         *,
         may_end_early: bool = False,
     ) -> Self:
-        """Add the remaining rows, all as wide as the header. `check` sees their growing number, to refuse early."""
+        """Add the remaining rows, and make all as wide as the header.
+
+        `check` sees their growing number, so that it can refuse early. With
+        `may_end_early`, a short row is filled up with empty cells and not refused.
+        """
+        all_rows = chain(self.rows, rest)
+        width = len(self.header)
         kept: list[Row] = []
-        for row in full_rows(
-            chain(self.rows, rest),
-            len(self.header),
-            NO_LIMITS,
-            may_end_early=may_end_early,
-        ):
+        for row in full_rows(all_rows, width, NO_LIMITS, may_end_early=may_end_early):
             kept.append(row)
             check(len(kept))
         if not kept:
@@ -81,44 +98,46 @@ class Grid:
         return replace(self, rows=kept)
 
     def headerless(self) -> Self:
-        """Give the table in which `first` is an object. So are rows of numbers above it, which gaps made narrow."""
+        """Give the table in which `first` is an object, and there is no header.
+
+        Rows of numbers above it are objects too. Their gaps made them pass for titles.
+        """
         is_named = is_text(self.first.name)
-        early = [
+        early_objects = [
             row
             for row in self.titles
             if holds_numbers(row.cells[1:]) and is_text(row.name) == is_named
         ]
-        rows, above = (
-            [*early, self.first, *self.rows],
-            [row for row in self.above if row not in early],
-        )
-        return replace(
-            self,
-            header=[""] * max(len(row.cells) for row in rows),
-            rows=rows,
-            above=above,
-        )
+        rows = [*early_objects, self.first, *self.rows]
+        above = [row for row in self.above if row not in early_objects]
+        width = max(len(row.cells) for row in rows)
+        return replace(self, header=[""] * width, rows=rows, above=above)
 
     def roles(self, source: Source, values: Collection[int] = ()) -> dict[str, int]:
-        """Find the columns that have a role, and that of the ids. Only a name can give a role to one of `values`."""
+        """Give the places of the columns that have a role, and that of the ids.
+
+        `values` are the places of columns that are known to hold values. One of those
+        gets a role only where the sender names it.
+        """
         names = column_names(self.header)
-        places = locate(names, source.roles, required=False)
-        places = {
-            role: place
-            for role, place in places.items()
-            if source.roles[role] or place not in values
-        }
-        named = {"id": source.id_column} if source.id_column else {}
-        places |= locate(names, named, required=not source.id_column_is_elsewhere)
+        places = {}
+        for role, place in locate(names, source.roles, required=False).items():
+            if source.roles[role] or place not in values:
+                places[role] = place
+
+        if source.id_column:
+            is_required = not source.id_column_is_elsewhere
+            places |= locate(names, {"id": source.id_column}, required=is_required)
         if "id" not in places:
-            header, taken = (
-                self.header if any(self.header) else names,
-                {*places.values(), *values},
+            place_of_ids = id_place(
+                header=self.header if any(self.header) else names,
+                body=self.rows,
+                taken={*places.values(), *values},
+                known_ids=source.known_ids,
+                usual=source.remembered_id_column,
             )
-            place = id_place(
-                header, self.rows, taken, source.known_ids, source.remembered_id_column
-            )
-            places |= {} if place is None else {"id": place}
+            if place_of_ids is not None:
+                places["id"] = place_of_ids
         return places
 
     def dataset(
@@ -129,36 +148,31 @@ class Grid:
         places: Mapping[str, int],
         **read: Any,
     ) -> Dataset:
-        """Give objects, one for each row, with the ids and the text of the columns that have a role."""
+        """Give one object for each row, with the text of the columns that have a role.
+
+        `places` is what `roles` gave. `read` holds further fields of the reading.
+        """
         text = {role: self.column(place) for role, place in places.items()}
+        ids = text.pop("id", None)
         reading = columns_read(self.header, places, **read)
-        return Dataset(
-            kind, values, text.pop("id", None), columns, text, reading=reading
-        )
+        return Dataset(kind, values, ids, columns, text, reading=reading)
 
 
 def columns_read(
     header: Sequence[str], places: Mapping[str, int], **read: Any
 ) -> Reading:
     """Say which columns were used for what. `read` holds the reading's other fields."""
-    return Reading(
-        **read,
-        **{
-            f"{role}_column": header[places[role]]
-            for role in ("id", "label", "group")
-            if role in places
-        },
-    )
+    used: dict[str, Any] = {}
+    for role in ("id", "label", "group"):
+        if role in places:
+            used[f"{role}_column"] = header[places[role]]
+    return Reading(**read, **used)
 
 
 def expected_names(source: Source) -> list[str]:
     """Give the names by which the header of a request's table can be told."""
-    named = [
-        source.id_column,
-        source.remembered_id_column,
-        *source.roles.values(),
-        *(source.wanted or ()),
-    ]
+    named = [source.id_column, source.remembered_id_column, *source.roles.values()]
+    named.extend(source.wanted or ())
     return [*LABEL_NAMES, *filter(None, named)]
 
 
@@ -172,59 +186,102 @@ def read_table(
     is_ragged: bool = False,
     unwrap: Callable[[Iterator[Row]], Iterator[Row]] = iter,
 ) -> tuple[Grid, Iterator[Row]]:
-    """Give a table with its first rows, and the remaining ones.
+    """Find the header of a table, and read its first rows.
 
-    Closing rows of totals are left out, unless they bear one of `names`, or that is None. `unwrap` takes off what a
-    particular tool writes around its table. With `is_ragged`, rows may differ in length.
+    Parameters
+    ----------
+    path : Path
+        A file in any format that `read_sheet` takes.
+    limits : FileLimits
+        The largest file to accept.
+    notes : Notes
+        Is told what was left out, in full only once all rows are read.
+    expected : collection of str
+        Names of columns, by which the header can be told.
+    names : collection of str or None
+        Closing rows of totals are left out, unless they bear one of these names. None
+        keeps them all.
+    is_ragged : bool
+        Whether rows may differ in length.
+    unwrap : callable
+        Takes off what a particular tool writes around its table.
+
+    Returns
+    -------
+    grid : Grid
+        The table with its first rows.
+    rest : iterator of Row
+        The remaining ones.
     """
-    rows, separator = read_sheet(path, limits, notes=notes)
-    rows = unwrap(rows)
-    head, rest = peek(rows if names is None else without_summaries(rows, notes, names))
-    if head[0].name.startswith(">") and all(
-        len(row.cells) == 1 for row in head if not row.name.startswith(">")
-    ):
+    sheet = read_sheet(path, limits, notes=notes)
+    rows = unwrap(sheet.rows)
+    if names is not None:
+        rows = without_summaries(rows, notes, keep=names)
+    head, rest = peek(rows)
+    if _is_fasta(head):
         raise InvalidInputError(
             "this is FASTA, not a table. Send a table, or send it as sequences."
         )
-    header, (first, *body) = split_header(head, expected, is_ragged=is_ragged)
-    return Grid(header, body, separator, first, head[: head.index(first)]), rest
+    header, first, body = split_header(head, expected, is_ragged=is_ragged)
+    above = head[: head.index(first)]
+    return Grid(header, body, sheet.separator, first, above), rest
+
+
+def _is_fasta(head: list[Row]) -> bool:
+    if not head[0].name.startswith(">"):
+        return False
+    return all(len(row.cells) == 1 for row in head if not row.name.startswith(">"))
 
 
 def note_titles(grid: Grid, notes: Notes) -> None:
-    """Note the rows above a table, which are left out. Without a header, they could have been objects."""
-    is_headed = any(grid.header)
-    notes.leave_rows(
-        len(grid.titles),
-        "above the table" + ", which has no header" * (not is_headed),
-        warn=not is_headed,
-    )
+    """Note the rows above a table, which are left out."""
+    count = len(grid.titles)
+    if any(grid.header):
+        notes.leave_rows(count, "above the table")
+    else:
+        # Without a header, they could have been objects.
+        notes.leave_rows(count, "above the table, which has no header", warn=True)
 
 
 def array_objects(kind: str, source: Source) -> Dataset | None:
     """Read a .npy file of objects x numbers. None for any other file."""
-    if (array := read_npy(source.files[kind])) is None:
+    array = read_npy(source.files[kind])
+    if array is None:
         return None
-    if array.ndim != 2 or not array.size or array.dtype.kind not in "fiub":
+    # Floats, signed and unsigned integers, and booleans.
+    holds_reals = array.dtype.kind in "fiub"
+    if array.ndim != 2 or not array.size or not holds_reals:
         raise InvalidInputError(
-            f"the .npy array is {array.dtype} of shape {array.shape}; it needs rows of real numbers."
+            f"the .npy array is {array.dtype} of shape {array.shape}; it needs rows of "
+            "real numbers."
         )
     source.limits.check_shape(*array.shape)
     if array.dtype not in (np.float32, np.float64):
+        # Single precision holds every value of up to two bytes exactly.
         array = array.astype(np.float64 if array.itemsize > 2 else np.float32)
     values = MissingCodes(source.missing_values).as_nan(array)
-    return Dataset(kind, values, None, None, reading=Reading(layout="a .npy array"))
+    reading = Reading(layout="a .npy array")
+    return Dataset(kind, values, ids=None, columns=None, reading=reading)
 
 
 def full_rows(
     rows: Iterable[Row], width: int, limits: FileLimits, *, may_end_early: bool
 ) -> Iterator[Row]:
-    """Give the rows that are no comments, each with `width` cells, and refuse ragged ones."""
-    for count, row in enumerate((row for row in rows if not row.is_comment), start=1):
-        limits.check_shape(count, width - 4)
+    """Give the rows that are no comments, each filled up to `width` cells.
+
+    A longer row is refused, and so is a shorter one unless rows `may_end_early`.
+    """
+    count = 0
+    for row in rows:
+        if row.is_comment:
+            continue
+        count += 1
+        limits.check_shape(count, width - _SPARE_COLUMNS)
         if len(row.cells) > width or (row.width < width and not may_end_early):
             raise InvalidInputError(
-                f"line {row.line}: row {quoted(row.name)} has {len(row.cells)} cells where {width} are expected, so "
-                "the table is ragged. Give every row every column, and quote cells that hold the separator."
+                f"line {row.line}: row {quoted(row.name)} has {len(row.cells)} cells "
+                f"where {width} are expected, so the table is ragged. Give every row "
+                "every column, and quote cells that hold the separator."
             )
         row.cells.extend([""] * (width - len(row.cells)))
         yield row
