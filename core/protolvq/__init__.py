@@ -1,4 +1,8 @@
-"""Prototype classifiers for dissimilarities, vectors and raw samples: estimators, and models without a service."""
+"""Prototype classifiers for dissimilarities, vectors and raw samples.
+
+The package offers scikit-learn estimators, and `train` and `load` for whole models that
+need no service.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -14,18 +18,32 @@ if TYPE_CHECKING:
     from protolvq.estimators import *  # noqa: F403
 
 __version__ = "0.1.0"
-_HOMES = dict.fromkeys(
-    ("DamagedModelError", "InvalidInputError", "ProtoLVQError"), "protolvq.errors"
-)
-_HOMES |= dict.fromkeys(("LoadedModel", "compare", "load", "train"), "protolvq.api")
+
+# The public names, besides those of the estimators.
+_MODULE_OF = {
+    "DamagedModelError": "protolvq.errors",
+    "InvalidInputError": "protolvq.errors",
+    "ProtoLVQError": "protolvq.errors",
+    "LoadedModel": "protolvq.api",
+    "compare": "protolvq.api",
+    "load": "protolvq.api",
+    "train": "protolvq.api",
+}
 
 
 def __getattr__(name: str) -> object:
-    # Loaded on first use, so that serving or loading a model imports neither numba nor scikit-learn.
+    """Import a public name on its first use.
+
+    That way, serving or loading a model imports neither numba nor scikit-learn.
+    """
     if name == "__all__":
-        return sorted([*_HOMES, *import_module("protolvq.estimators").__all__])
-    if name in _HOMES:
-        return getattr(import_module(_HOMES[name]), name)
-    if name[:1].isupper() and name in import_module("protolvq.estimators").__all__:
-        return getattr(import_module("protolvq.estimators"), name)
+        estimators = import_module("protolvq.estimators")
+        return sorted([*_MODULE_OF, *estimators.__all__])
+    if name in _MODULE_OF:
+        return getattr(import_module(_MODULE_OF[name]), name)
+    # Only the name of a class can be that of an estimator.
+    if name[:1].isupper():
+        estimators = import_module("protolvq.estimators")
+        if name in estimators.__all__:
+            return getattr(estimators, name)
     raise AttributeError(f"module 'protolvq' has no attribute {name!r}")

@@ -39,34 +39,35 @@ from protolvq.runtime.threads import thread_count, threads
 Request = TypeVar("Request", bound=BaseModel)
 
 
-def _parsed(
-    kind: type[Request], given: Mapping[str, object], *, training: bool = False
+def _as_request(
+    request_type: type[Request], given: Mapping[str, object], *, training: bool = False
 ) -> tuple[Request, Files]:
+    """Turn a caller's keywords into a checked request and its files."""
     fields, files = as_arguments(given, training=training)
-    # A large array would take many times its size as a list. Saved, it is read as an upload is.
-    arrays = {
-        name: fields.pop(name)
-        for name in KINDS
-        if is_large_table(name, fields.get(name))
-    }
+    # A large array would take many times its size as a list. Saved, it is read as an
+    # upload is.
+    large_arrays = {}
+    for kind in KINDS:
+        if is_large_table(kind, fields.get(kind)):
+            large_arrays[kind] = fields.pop(kind)
     try:
-        return kind.model_validate(plain(fields)), _SavedArrays(
-            files, arrays
-        ) if arrays else files
+        request = request_type.model_validate(plain(fields))
     except ValidationError as error:
         raise as_refusal(error) from None
+    if large_arrays:
+        return request, _FilesWithArrays(files, large_arrays)
+    return request, files
 
 
-class _SavedArrays(dict[str, Path]):
-    """Files, some of which are temporary and last as long as this mapping does."""
+class _FilesWithArrays(dict[str, Path]):
+    """A request's files, and arrays in .npy files that last as long as this mapping."""
 
     def __init__(self, files: Files, arrays: Mapping[str, np.ndarray]) -> None:
-        self._folder = tempfile.mkdtemp()
-        weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
-        super().__init__(
-            {**files, **{name: Path(self._folder, f"{name}.npy") for name in arrays}}
-        )
+        folder = tempfile.mkdtemp()
+        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        super().__init__(files)
         for name, values in arrays.items():
+            self[name] = Path(folder, f"{name}.npy")
             np.save(self[name], values, allow_pickle=False)
 
 
@@ -92,13 +93,13 @@ class LoadedModel:
     """
 
     def __init__(self, target: Target) -> None:
-        self.target, bundle = target, target.bundle
-        self.ref, self.input = target.ref, bundle.model.input_space.kind
-        self.classes, self.prototype_ids = (
-            list(bundle.model.classes),
-            list(bundle.prototype_ids),
-        )
-        self.reading = bundle.reading and bundle.reading.model_dump()
+        bundle = target.bundle
+        self.target = target
+        self.ref = target.ref
+        self.input = bundle.model.input_space.kind
+        self.classes = list(bundle.model.classes)
+        self.prototype_ids = list(bundle.prototype_ids)
+        self.reading = None if bundle.reading is None else bundle.reading.model_dump()
 
     def __repr__(self) -> str:
         return f"<LoadedModel {self.ref!r}, on {self.input}>"
@@ -109,8 +110,8 @@ class LoadedModel:
         Parameters
         ----------
         **fields
-            The fields of a `/predict` body, less `model`. The objects may also be an array, a data frame or the
-            path of a file.
+            The fields of a `/predict` body, less `model`. The objects may also be an
+            array, a data frame or the path of a file.
 
         Returns
         -------
@@ -125,11 +126,12 @@ class LoadedModel:
         Examples
         --------
         >>> model = protolvq.load("example.json")
-        >>> reply = model.predict(dissimilarities=[[0.2, 0.3, 0.8, 0.7]], columns=["s1", "s2", "s3", "s4"])
+        >>> rows, columns = [[0.2, 0.3, 0.8, 0.7]], ["s1", "s2", "s3", "s4"]
+        >>> reply = model.predict(dissimilarities=rows, columns=columns)
         >>> reply["predictions"][0]["label"]
         'target'
         """
-        query, files = _parsed(Query, fields)
+        query, files = _as_request(Query, fields)
         return predict(query, self.target, files)
 
     def prototypes(self) -> dict[str, JsonValue]:
@@ -150,22 +152,23 @@ class LoadedModel:
 
     @cached_property
     def report(self) -> dict[str, Any] | None:
-        """The cross-validated figures, as the service's `/report` gives them; None without validation."""
+        """The cross-validated figures, as the service's `/report` gives them.
+
+        None for a model that was trained without validation.
+        """
         from protolvq.evaluation.report import validation_report
 
         report = validation_report(self.target.bundle)
-        return (
-            report.model_copy(update={"model": self.ref}).model_dump()
-            if report
-            else None
-        )
+        if not report:
+            return None
+        return report.model_copy(update={"model": self.ref}).model_dump()
 
     @property
     def warnings(self) -> list[str]:
         """What to check in the training data and the figures."""
-        return list(
-            self.report["warnings"] if self.report else self.target.bundle.warnings
-        )
+        if self.report:
+            return list(self.report["warnings"])
+        return list(self.target.bundle.warnings)
 
     def evaluate(self, **fields: object) -> dict[str, Any]:
         """Measure the model on another labelled cohort.
@@ -182,15 +185,20 @@ class LoadedModel:
 
         Examples
         --------
-        >>> rows, columns = [[0.2, 0.3, 0.8, 0.7], [0.9, 0.7, 0.1, 0.2]], ["s1", "s2", "s3", "s4"]
         >>> model = protolvq.load("example.json")
-        >>> model.evaluate(dissimilarities=rows, columns=columns, labels=["target", "clutter"])["auroc"]["value"]
+        >>> figures = model.evaluate(
+        ...     dissimilarities=[[0.2, 0.3, 0.8, 0.7], [0.9, 0.7, 0.1, 0.2]],
+        ...     columns=["s1", "s2", "s3", "s4"],
+        ...     labels=["target", "clutter"],
+        ... )
+        >>> figures["auroc"]["value"]
         1.0
         """
         from protolvq.workflows.evaluating import evaluate
         from protolvq.workflows.requests import Evaluation
 
-        return evaluate(*_parsed(Evaluation, fields), self.target).model_dump()
+        request, files = _as_request(Evaluation, fields)
+        return evaluate(request, files, self.target).model_dump()
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write an export, which `load` and the service's `/models/import` open.
@@ -207,9 +215,8 @@ class LoadedModel:
         'example:1'
         """
         name, _, version = self.ref.partition(":")
-        content = orjson.dumps(
-            to_export(self.target.bundle, name, int(version) if version else None)
-        )
+        number = int(version) if version else None
+        content = orjson.dumps(to_export(self.target.bundle, name, number))
         Path(path).touch(0o600)
         Path(path).write_bytes(content + b"\n")
 
@@ -221,7 +228,9 @@ def train(
     on_progress: Progress = ignore_progress,
     **fields: object,
 ) -> LoadedModel:
-    """Train and validate a model. The same request gives the same model as the service's `/train`.
+    """Train and validate a model.
+
+    The same request gives the same model as the service's `/train`.
 
     Parameters
     ----------
@@ -232,7 +241,8 @@ def train(
     on_progress : callable, optional
         Receives the share that is done, and the name of the stage.
     **fields
-        The fields of `/train` and of an upload. Data may be arrays, data frames, lists or paths.
+        The fields of `/train` and of an upload. Data may be arrays, data frames, lists
+        or paths.
 
     Returns
     -------
@@ -247,24 +257,27 @@ def train(
     --------
     >>> from sklearn.datasets import load_wine
     >>> X, y = load_wine(return_X_y=True, as_frame=True)
-    >>> model = protolvq.train(vectors=X, labels=y, algorithm="panel", params={"max_features": 4})
+    >>> model = protolvq.train(
+    ...     vectors=X, labels=y, algorithm="panel", params={"max_features": 4}
+    ... )
     >>> model.report["auroc"]["value"] > 0.95, len(model.prototypes()["panel"])
     (True, 4)
     """
-    # Imported here, so that a process that only predicts loads neither numba nor scikit-learn.
+    # Imported here, so that a process that only predicts loads neither numba nor
+    # scikit-learn.
     from protolvq.workflows.intake import read_training
     from protolvq.workflows.requests import Training
     from protolvq.workflows.training import build
 
     if not re.fullmatch(NAME_PATTERN, name):
         raise InvalidInputError(f"name: {NAME_RULE}")
-    request, files = _parsed(Training, fields, training=True)
+    request, files = _as_request(Training, fields, training=True)
     with threads(thread_count(n_jobs)) as pool:
-        bundle = build(
-            *read_training(request, files), Runtime(pool=pool, progress=on_progress)
-        )
+        runtime = Runtime(pool=pool, progress=on_progress)
+        bundle = build(*read_training(request, files), runtime)
     # By way of its stored form, it answers exactly as it will once saved.
-    return LoadedModel(Target(from_document(to_document(bundle)), name, True))
+    reopened = from_document(to_document(bundle))
+    return LoadedModel(Target(reopened, name, pinned=True))
 
 
 def dry_run(**fields: object) -> dict[str, Any]:
@@ -272,9 +285,9 @@ def dry_run(**fields: object) -> dict[str, Any]:
     from protolvq.workflows.intake import read_training
     from protolvq.workflows.requests import Training
 
-    return read_training(*_parsed(Training, fields, training=True))[0].model_dump(
-        include={"reading", "warnings"}
-    )
+    request, files = _as_request(Training, fields, training=True)
+    spec, _ = read_training(request, files)
+    return spec.model_dump(include={"reading", "warnings"})
 
 
 def compare(models: Sequence[LoadedModel], **fields: object) -> dict[str, Any]:
@@ -294,21 +307,27 @@ def compare(models: Sequence[LoadedModel], **fields: object) -> dict[str, Any]:
 
     Examples
     --------
-    >>> rows, columns = [[0.2, 0.3, 0.8, 0.7], [0.9, 0.7, 0.1, 0.2]], ["s1", "s2", "s3", "s4"]
     >>> models = [protolvq.load("example.json"), protolvq.load("example.json")]
-    >>> found = protolvq.compare(models, dissimilarities=rows, columns=columns, labels=["target", "clutter"])
-    >>> found["differences"][0]["auroc"]["value"]
+    >>> comparison = protolvq.compare(
+    ...     models,
+    ...     dissimilarities=[[0.2, 0.3, 0.8, 0.7], [0.9, 0.7, 0.1, 0.2]],
+    ...     columns=["s1", "s2", "s3", "s4"],
+    ...     labels=["target", "clutter"],
+    ... )
+    >>> comparison["differences"][0]["auroc"]["value"]
     0.0
     """
     from protolvq.workflows import evaluating
     from protolvq.workflows.requests import Evaluation
 
-    refs = [each.ref for each in models]
-    targets = [
-        each.target._replace(ref=each.ref + f" ({place})" * (refs.count(each.ref) > 1))
-        for place, each in enumerate(models, 1)
-    ]
-    return evaluating.compare(*_parsed(Evaluation, fields), targets).model_dump()
+    refs = [model.ref for model in models]
+    targets = []
+    for number, model in enumerate(models, start=1):
+        is_ambiguous = refs.count(model.ref) > 1
+        ref = f"{model.ref} ({number})" if is_ambiguous else model.ref
+        targets.append(model.target._replace(ref=ref))
+    request, files = _as_request(Evaluation, fields)
+    return evaluating.compare(request, files, targets).model_dump()
 
 
 def load(export: str | PathLike[str] | Mapping[str, JsonValue]) -> LoadedModel:
@@ -317,7 +336,8 @@ def load(export: str | PathLike[str] | Mapping[str, JsonValue]) -> LoadedModel:
     Parameters
     ----------
     export : path or dict
-        A file from `protolvq models export`, or what `Client.export_model` returns. It is only read, never run.
+        A file from `protolvq models export`, or what `Client.export_model` returns. It
+        is only read, never run.
 
     Returns
     -------
@@ -334,32 +354,31 @@ def load(export: str | PathLike[str] | Mapping[str, JsonValue]) -> LoadedModel:
     >>> protolvq.load("example.json").classes
     ['clutter', 'target']
     """
-    place = "The dictionary" if isinstance(export, Mapping) else f"The file {export}"
+    if isinstance(export, Mapping):
+        return _open_export(export, "The dictionary")
+    origin = f"The file {export}"
     try:
-        found = (
-            export
-            if isinstance(export, Mapping)
-            else json.loads(Path(export).read_bytes())
-        )
+        parsed = json.loads(Path(export).read_bytes())
     except (ValueError, RecursionError) as error:
         raise DamagedModelError(
-            f"{place} is not an exported model, or is cut short ({error})."
+            f"{origin} is not an exported model, or is cut short ({error})."
         ) from None
-    match found:
+    return _open_export(parsed, origin)
+
+
+def _open_export(export: Any, origin: str) -> LoadedModel:
+    """Open the JSON of an export. `origin` says in a refusal where it came from."""
+    match export:
         case {
-            "format": form,
+            "format": format_name,
             "name": str(name),
             "sha256": str(sha256),
             "content": dict(content),
-        } if form == EXPORT_FORMAT:
-            version = found.get("version")
-            return LoadedModel(
-                Target(
-                    from_export(content, sha256),
-                    f"{name}:{version}" if version else name,
-                    True,
-                )
-            )
+        } if format_name == EXPORT_FORMAT:
+            version = export.get("version")
+            bundle = from_export(content, sha256)
+            ref = f"{name}:{version}" if version else name
+            return LoadedModel(Target(bundle, ref, pinned=True))
     raise DamagedModelError(
-        f"{place} is not an exported model. Write one with `protolvq models export`."
+        f"{origin} is not an exported model. Write one with `protolvq models export`."
     )

@@ -26,13 +26,17 @@ class DamagedModelError(ProtoLVQError):
 
 
 def quoted(text: object, longest: int = 80) -> str:
-    """A user's text, fit to stand in a message."""
-    value = str(text)
-    return repr(value if len(value) <= longest else value[:longest] + "...")
+    """Quote a user's text for a message, and cut it short if it is long."""
+    shown = str(text)
+    if len(shown) > longest:
+        shown = shown[:longest] + "..."
+    return repr(shown)
 
 
 def listing(items: Iterable[object], most: int = 10) -> str:
-    """The first few items, quoted, and a count of the rest."""
+    """Quote the first few items for a message, and count the rest."""
     values = list(items)
     shown = ", ".join(quoted(value) for value in values[:most])
-    return shown if len(values) <= most else f"{shown} and {len(values) - most} more"
+    if len(values) <= most:
+        return shown
+    return f"{shown} and {len(values) - most} more"

@@ -1,7 +1,7 @@
 """Matrices, feature tables and metadata, from files as other tools write them."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
@@ -32,7 +32,8 @@ class Matrix:
     Attributes
     ----------
     row_ids, column_ids : list of str or None
-        None where the file has none. Where rows and columns hold the same ids, they are in one order.
+        None where the file has none. Where rows and columns hold the same ids, they are
+        in one order.
     values : ndarray
         Missing cells are NaN.
     from_pairs : bool
@@ -67,19 +68,23 @@ def read_matrix(
     Parameters
     ----------
     path : path
-        Delimited text (also gzipped), xlsx, Parquet or .npy. A triangle is mirrored, also if zeros fill the other.
+        Delimited text (also gzipped), xlsx, Parquet or .npy. A triangle is mirrored,
+        also if zeros fill the other.
     ids : path, optional
-        A file that names the rows of a bare matrix. PLINK's `.id` file beside the matrix is found by itself.
+        A file that names the rows of a bare matrix. PLINK's `.id` file beside the
+        matrix is found by itself.
     limits : FileLimits
         The largest file to accept.
     known_ids : collection of str
-        Columns that the caller expects, such as a model's prototypes. They tell a header of numeric ids from data.
+        Columns that the caller expects, such as a model's prototypes. They tell a
+        header of numeric ids from data.
     object_ids : collection of str
         Rows that the caller expects, such as the ids of a labels file.
     missing_values : sequence of str
         Further codes for a missing cell.
     value_column : str, optional
-        In a list of pairs, the name or number of the column that holds the dissimilarity.
+        In a list of pairs, the name or number of the column that holds the
+        dissimilarity.
     usual_value_columns : collection of str
         The column to take for that if the file has it.
 
@@ -103,8 +108,11 @@ def read_matrix(
     >>> matrix.values.tolist()
     [[0.0, 0.2, 0.5], [0.2, 0.0, 0.4], [0.5, 0.4, 0.0]]
     """
+    files = {"dissimilarities": Path(path)}
+    if ids:
+        files["ids"] = Path(ids)
     source = Source(
-        {"dissimilarities": Path(path)} | ({"ids": Path(ids)} if ids else {}),
+        files,
         wanted=list(known_ids),
         missing_values=missing_values,
         limits=limits,
@@ -112,15 +120,14 @@ def read_matrix(
         remembered_value_columns=list(usual_value_columns),
         known_ids=object_ids,
     )
-    found = as_written(source)
-    from_pairs = found.reading.layout.startswith(PAIRS)
+    objects = as_written(source)
     return Matrix(
-        found.ids,
-        found.columns,
-        found.values,
-        from_pairs,
-        found.reading,
-        list(found.warnings),
+        row_ids=objects.ids,
+        column_ids=objects.columns,
+        values=objects.values,
+        from_pairs=objects.reading.layout.startswith(PAIRS),
+        reading=objects.reading,
+        warnings=list(objects.warnings),
     )
 
 
@@ -140,11 +147,13 @@ def read_vectors(
     Parameters
     ----------
     path : path
-        Delimited text (also gzipped), xlsx, Parquet or .npy, with one row per object. A table with one column per
-        object is turned round if its header holds `known_ids`, or its first column the `features`.
+        Delimited text (also gzipped), xlsx, Parquet or .npy, with one row per object. A
+        table with one column per object is turned round if its header holds
+        `known_ids`, or its first column the `features`.
     columns : mapping, optional
-        From a role to its column's name, such as ``{"label": "dx"}``. By default a column called `label` or `class`
-        holds the labels. Without a header, columns are named by their numbers, from "1".
+        From a role to its column's name, such as ``{"label": "dx"}``. By default a
+        column called `label` or `class` holds the labels. Without a header, columns are
+        named by their numbers, from "1".
     id_column : str, optional
         The column of ids. By default it is found by its name, or by `known_ids`.
     features : collection of str, optional
@@ -161,7 +170,8 @@ def read_vectors(
     Returns
     -------
     Table
-        With `ids`, `feature_names`, `values` and `text`. Missing cells are NaN, and TRUE and FALSE are 1 and 0.
+        With `ids`, `feature_names`, `values` and `text`. Missing cells are NaN, and
+        TRUE and FALSE are 1 and 0.
 
     Raises
     ------
@@ -171,36 +181,31 @@ def read_vectors(
     Examples
     --------
     >>> from pathlib import Path
-    >>> _ = Path("table.csv").write_text("id,crp,smoker,dx\\ns1,12.5,TRUE,case\\ns2,-999,FALSE,control\\n")
+    >>> lines = ["id,crp,smoker,dx", "s1,12.5,TRUE,case", "s2,-999,FALSE,control"]
+    >>> _ = Path("table.csv").write_text("\\n".join(lines))
     >>> table = read_vectors("table.csv", {"label": "dx"}, missing_values=["-999"])
     >>> table.ids, table.feature_names, table.text["label"]
     (['s1', 's2'], ['crp', 'smoker'], ['case', 'control'])
     >>> table.values.tolist()
     [[12.5, 1.0], [nan, 0.0]]
     """
-    roles, wanted = (
-        {"label": None} if columns is None else columns,
-        None if features is None else list(features),
-    )
     source = Source(
         {"vectors": Path(path)},
-        roles,
-        id_column,
-        usual_id_column,
-        wanted,
-        missing_values,
+        roles={"label": None} if columns is None else columns,
+        id_column=id_column,
+        remembered_id_column=usual_id_column,
+        wanted=None if features is None else list(features),
+        missing_values=missing_values,
         limits=limits,
+        known_ids=set(known_ids),
     )
-    found, codes = (
-        read_features("vectors", replace(source, known_ids=set(known_ids))),
-        MissingCodes(missing_values),
-    )
-    text = {role: codes.blanked(cells) for role, cells in found.text.items()}
+    objects = read_features("vectors", source)
+    codes = MissingCodes(missing_values)
     return Table(
-        found.ids,
-        text,
-        found.columns,
-        found.values,
-        found.reading,
-        list(found.warnings),
+        ids=objects.ids,
+        text={role: codes.blanked(cells) for role, cells in objects.text.items()},
+        feature_names=objects.columns,
+        values=objects.values,
+        reading=objects.reading,
+        warnings=list(objects.warnings),
     )
