@@ -180,7 +180,8 @@ def _order_by_position(objects: Dataset, table: Table, origin: str) -> range:
     n_objects = len(objects.values)
     lengths = {role: len(cells) for role, cells in table.text.items()}
     if not lengths:
-        lengths["row"] = len(table.ids or objects.names)
+        any_column = table.ids or next(iter(table.others.values()), objects.names)
+        lengths["row"] = len(any_column)
     for role, length in lengths.items():
         if length != n_objects:
             raise InvalidInputError(

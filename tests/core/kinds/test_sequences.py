@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 from protolvq import AutoLVQ
 from protolvq.errors import DamagedModelError, InvalidInputError
+from protolvq.kinds.inputs import find_kind
 from protolvq.kinds.sequences.words import word_features, words
 from protolvq.model.document import from_document, to_document
 from sklearn.metrics import roc_auc_score
@@ -279,3 +280,9 @@ def test_promoters_from_their_file():
         )
         > 0.96
     )
+
+
+def test_a_plain_string_among_keyed_sequences_keeps_its_place():
+    rows = [{"sequence": "ACGT"}, "GGCA", {"sequence": "TTAG"}]
+    objects = find_kind("sequences").from_rows(rows, None, None, None)
+    assert objects.values.tolist() == ["ACGT", "GGCA", "TTAG"]

@@ -238,3 +238,13 @@ def test_tables_of_spectra_without_ids_are_guarded_as_vectors_are(tmp_path, kind
         )
     frame.assign(tube=TUBES).to_parquet(path)
     assert "No column of ids" in reader(source).warnings[-1]
+
+
+@pytest.mark.parametrize("n_rows", [SIZE - 2, SIZE + 2])
+def test_a_labels_file_without_ids_or_roles_must_be_as_long_as_the_data(read, n_rows):
+    vectors = VALUES.assign(label=CLASSES).to_csv(index=False)
+    facts = "age,weight\n" + "50.5,70.5\n" * n_rows
+    with pytest.raises(
+        InvalidInputError, match=f"there are {n_rows} for {SIZE} objects"
+    ):
+        read({"label_column": "label"}, vectors=vectors, labels=facts)

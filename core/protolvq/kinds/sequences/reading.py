@@ -37,7 +37,9 @@ def from_json(
         keys = list(dict.fromkeys(key for row in keyed for key in row))
         sequence_key = _sequence_key(keys, wanted)
         if sequence_key is not None:
-            rows = [row.get(sequence_key) for row in keyed]
+            rows = [
+                row.get(sequence_key) if isinstance(row, dict) else row for row in rows
+            ]
         else:
             columns = _wanted_loci(keys, wanted)
             rows = [_as_list(row, columns) for row in rows]
