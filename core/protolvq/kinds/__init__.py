@@ -1,1 +1,1 @@
-"""A folder for each kind of input: its files, its measures, its checks and its explanation."""
+"""A folder for each kind of input: its files, measures, checks and explanation."""

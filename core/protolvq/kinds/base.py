@@ -20,7 +20,9 @@ from protolvq.measures.cohort import Cohort
 
 
 class Kind(ABC):
-    """Reads objects from JSON or files, and makes training objects a cohort, which brings the measures and checks.
+    """Reads objects from JSON or files, and makes training objects a cohort.
+
+    The cohort brings the measures and the checks.
 
     Attributes
     ----------
@@ -29,15 +31,19 @@ class Kind(ABC):
     takes_options : tuple of str
         The fields of `MeasureOptions` that mean something for this kind.
     is_table : bool
-        Whether objects are rows of floats. Others reach `from_rows` even from an estimator.
+        Whether objects are rows of floats. Others reach `from_rows` even from an
+        estimator.
     takes_json : bool
-        Whether `from_rows` needs built-in values. Otherwise an estimator's objects reach it untouched.
+        Whether `from_rows` needs built-in values. Otherwise an estimator's objects
+        reach it untouched.
     has_text_cells : bool
-        Whether a data frame's cells keep their types, and travel as rows keyed by column name.
+        Whether a data frame's cells keep their types, and travel as rows keyed by
+        column name.
     is_pairwise : bool
         Whether the columns in training are the objects themselves.
     matches_columns : bool
-        Whether new objects may have other columns than training had, which are then matched by name.
+        Whether new objects may have other columns than training had, which are then
+        matched by name.
     """
 
     name: ClassVar[str]
@@ -55,28 +61,34 @@ class Kind(ABC):
         columns: Sequence[object] | None,
         wanted: Wanted | None,
     ) -> Dataset:
-        """Read the request field's JSON. `wanted` is None in training, and for a model without named columns."""
+        """Read the request field's JSON.
+
+        `wanted` is None in training, and for a model without named columns.
+        """
         return numeric_objects(self.name, rows, ids, columns, wanted)
 
     def from_file(self, source: Source) -> Dataset:
-        """Call `read_file` in the folder's `files.py`. It loads only now, since predicting from memory needs none."""
-        objects: Dataset = resolve_name(
-            f"protolvq.kinds.{KINDS[self.name].folder}.files:read_file"
-        )(source)
+        """Read the request's file, with `read_file` in the folder's `files.py`.
+
+        That module loads only now, since predicting from memory needs none.
+        """
+        folder = KINDS[self.name].folder
+        read_file = resolve_name(f"protolvq.kinds.{folder}.files:read_file")
+        objects: Dataset = read_file(source)
         return objects
 
     def blanked(self, objects: Dataset, codes: MissingCodes) -> np.ndarray:
-        """Give the values with every declared code as a missing cell, whether they came from JSON or a file."""
+        """Give the values, from JSON or a file, with every declared code as missing."""
         return codes.as_nan(objects.values)
 
     def settle(self, options: MeasureOptions) -> MeasureOptions:
-        """Refuse options that do not apply, and fill in the defaults that need no data."""
-        for name in (
-            each.name for each in fields(options) if each.name not in self.takes_options
-        ):
-            if getattr(options, name) not in (None, False):
+        """Refuse options that do not apply, and fill in defaults that need no data."""
+        for option in fields(options):
+            if option.name in self.takes_options:
+                continue
+            if getattr(options, option.name) not in (None, False):
                 raise InvalidInputError(
-                    f"{name}: it does not apply to {self.name}. Leave it out."
+                    f"{option.name}: it does not apply to {self.name}. Leave it out."
                 )
         check_suits(options.metric, self.name)
         return options
@@ -84,7 +96,7 @@ class Kind(ABC):
     def for_training(
         self, objects: Dataset, feature_names: list[str] | None, options: MeasureOptions
     ) -> Dataset:
-        """Name or pick the columns of training objects, before labels are joined to them."""
+        """Name or pick the columns of training objects, before labels are joined."""
         if feature_names is not None:
             raise InvalidInputError(
                 f"feature_names: it does not apply to {self.name}. Leave it out."
@@ -92,19 +104,31 @@ class Kind(ABC):
         return objects
 
     def screen(self, objects: Dataset) -> Dataset:
-        """Leave out of labelled training objects what would flatter a model, and warn of what looks wrong."""
+        """Leave out what would flatter a model, and warn of what looks wrong.
+
+        `objects` are training objects, with their labels.
+        """
         return objects
 
     def sketch(self, objects: Dataset) -> Floats | None:
-        """Give objects x numbers between which a plain distance shows repeats of one subject. It learns nothing."""
+        """Give objects x numbers, in which repeats of one subject lie close together.
+
+        A plain distance is enough to show them. It learns nothing.
+        """
         return None
 
     def feature_names(self, objects: Dataset) -> list[str] | None:
-        """The names that a model trained on these objects keeps, and later receives as `ModelNames.features`."""
+        """Give the names that a model trained on these objects keeps.
+
+        Its space later receives them as `ModelNames.features`.
+        """
         return objects.columns
 
     @abstractmethod
     def cohort(
         self, objects: Dataset, labelling: Labelling, options: MeasureOptions
     ) -> Cohort:
-        """Check training objects and make them a cohort. It runs before a job is accepted, so it learns nothing."""
+        """Check training objects, and make them a cohort.
+
+        It runs before a job is accepted, so it learns nothing.
+        """

@@ -1,13 +1,17 @@
-"""Any objects, under the caller's own function. It exists in Python only, and is never stored or sent."""
+"""Any objects, under the caller's own function.
+
+This kind exists in Python only, and is never stored or sent.
+"""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from protolvq.dataset.arrays import Floats
+from protolvq.dataset.arrays import Floats, Ints
 from protolvq.dataset.objects import Dataset, Labelling
 from protolvq.dataset.options import MeasureOptions
 from protolvq.dataset.rows import Rows, Wanted
@@ -21,12 +25,16 @@ from protolvq.measures.description import Admitted
 from protolvq.measures.space import ModelNames, Space
 from protolvq.runtime.context import Runtime
 
+# So many objects are compared with themselves, to notice a similarity.
 _SELF_CHECKS = 3
 
 
 @dataclass(frozen=True, eq=False)
 class _Function(Measure):
-    """Objects travel with their positions, so that an error can name them."""
+    """The caller's function as a measure.
+
+    Objects travel with their positions, so that an error can name them.
+    """
 
     function: Callable[[Any, Any], float]
 
@@ -36,49 +44,56 @@ class _Function(Measure):
         return object_array(enumerate(values))
 
     def _checked(self, first: tuple[int, object], second: tuple[int, object]) -> float:
-        result = self.function(first[1], second[1])
-        try:
-            if 0 <= (value := float(result)) <= LARGEST_DISSIMILARITY:
+        """Call the function, and refuse a result that is no dissimilarity."""
+        first_position, first_object = first
+        second_position, second_object = second
+        result = self.function(first_object, second_object)
+        with suppress(TypeError, ValueError, OverflowError):
+            value = float(result)
+            if 0 <= value <= LARGEST_DISSIMILARITY:
                 return value
-        except (TypeError, ValueError, OverflowError):
-            pass
         raise InvalidInputError(
-            f"metric: the function gave {quoted(result)} for object {first[0]} and the object or prototype "
-            f"{second[0]}. It must give a finite number of 0 or more; convert a score to a dissimilarity first."
+            f"metric: the function gave {quoted(result)} for object {first_position} "
+            f"and the object or prototype {second_position}. It must give a finite "
+            "number of 0 or more; convert a score to a dissimilarity first."
         )
 
     def between(self, rows: np.ndarray, columns: np.ndarray) -> Floats:
-        return np.array(
-            [[self._checked(row, column) for column in columns] for row in rows]
-        )
+        table = [[self._checked(row, column) for column in columns] for row in rows]
+        return np.array(table)
 
 
 def _refuse_similarity(measure: _Function, values: np.ndarray) -> None:
-    """Training never compares an object with itself, so it would not notice a score that grows with likeness."""
-    few = measure.encode(values)[:: max(1, len(values) // _SELF_CHECKS)][:_SELF_CHECKS]
-    table = measure.between(few, few)
-    if (
-        (table.diagonal() >= table.max(axis=1)) & (table.diagonal() > table.min(axis=1))
-    ).all():
+    """Refuse a function that is largest for an object and itself.
+
+    Training never compares an object with itself, so it would not notice a score that
+    grows with likeness.
+    """
+    step = max(1, len(values) // _SELF_CHECKS)
+    probes = measure.encode(values)[::step][:_SELF_CHECKS]
+    table = measure.between(probes, probes)
+    to_itself = table.diagonal()
+    is_largest = (to_itself >= table.max(axis=1)) & (to_itself > table.min(axis=1))
+    if is_largest.all():
         raise InvalidInputError(
-            "metric: the function looks like a similarity, since it is largest for an object and itself. "
-            "Convert it, for example as 1 - S."
+            "metric: the function looks like a similarity, since it is largest for an "
+            "object and itself. Convert it, for example as 1 - S."
         )
 
 
 def _learn(measure: _Function, cohort: RawCohort, runtime: Runtime) -> MeasuredCohort:
+    """Check the function, and measure the cohort with it."""
     _refuse_similarity(measure, cohort.values)
-    return cohort.measured(
-        measure,
-        lambda rows: FunctionSpace(measure.function, cohort.values[rows]),
-        (),
-        runtime,
-    )
+
+    def space_of(rows: Ints) -> FunctionSpace:
+        return FunctionSpace(measure.function, cohort.values[rows])
+
+    return cohort.measured(measure, space_of, checks=(), runtime=runtime)
 
 
 @dataclass(frozen=True, eq=False)
 class FunctionSpace(Space, tag="function"):
-    """A new object is compared once with each of `prototypes`, as `function(object, prototype)`."""
+    """Compares a new object once with each prototype: `function(object, prototype)`."""
 
     function: Callable[[Any, Any], float]
     prototypes: Any
@@ -112,7 +127,8 @@ class FunctionKind(Kind):
     ) -> Dataset:
         if not len(rows):
             raise InvalidInputError(
-                "X holds no objects. Pass a sequence of the objects that metric compares."
+                "X holds no objects. "
+                "Pass a sequence of the objects that metric compares."
             )
         return Dataset(self.name, object_array(rows), ids, None)
 
@@ -121,9 +137,8 @@ class FunctionKind(Kind):
     ) -> Cohort:
         assert options.function is not None
         learn = partial(_learn, _Function(options.function))
-        return RawCohort(
-            objects.values, np.arange(len(objects.values)), *labelling, learn
-        )
+        rows = np.arange(len(objects.values))
+        return RawCohort(objects.values, rows, *labelling, learn=learn)
 
 
 KIND = FunctionKind()

@@ -20,17 +20,29 @@ from protolvq.measures.space import ModelNames, Space
 
 Ids = Annotated[list[str | int], FAIL_FAST]
 _IN_ORDER = Field(union_mode="left_to_right")
+_Covariates = KeyedRows | dict[str, dict[str, JsonValue]]
+# A dictionary, as a set that keeps its order.
 METRIC_NAMES = dict.fromkeys(
     metric for entry in KINDS.values() for metric in entry.metrics
 )
 
 
 def _optional(rows: Any) -> Any:
-    return (
-        Annotated[rows | None, _IN_ORDER] if get_origin(rows) is Union else rows | None
-    )
+    """Make a field's type optional. The members of a union are tried in order."""
+    if get_origin(rows) is Union:
+        return Annotated[rows | None, _IN_ORDER]
+    return rows | None
 
 
+def _object_fields() -> dict[str, Any]:
+    """Declare an optional field for each kind, as `create_model` takes them."""
+    return {
+        name: (_optional(entry.rows), Field(None, description=entry.in_json))
+        for name, entry in KINDS.items()
+    }
+
+
+# These types are built from the table of kinds, which a type checker cannot follow.
 if TYPE_CHECKING:
     KindName = str
     MetricName = str
@@ -38,67 +50,70 @@ if TYPE_CHECKING:
 else:
     KindName = Literal[*KINDS]
     MetricName = Literal[*METRIC_NAMES]
-    _Objects = create_model(
-        "Objects",
-        **{
-            name: (_optional(entry.rows), Field(None, description=entry.in_json))
-            for name, entry in KINDS.items()
-        },
-    )
+    _Objects = create_model("Objects", **_object_fields())
 
 
 class Inputs(_Objects):
-    """The fields that carry objects. Unknown fields are refused, and nothing is coerced from another type."""
+    """The fields that carry objects.
+
+    Unknown fields are refused, and nothing is coerced from another type.
+    """
 
     model_config = ConfigDict(extra="forbid", strict=True)
 
-    covariates: Annotated[
-        KeyedRows | dict[str, dict[str, JsonValue]] | None, _IN_ORDER
-    ] = Field(
+    covariates: Annotated[_Covariates | None, _IN_ORDER] = Field(
         None,
-        description="Further facts about the same objects, as records: in row order, or keyed by id",
+        description="Further facts about the same objects, as records: in row order, "
+        "or keyed by id",
     )
     covariate_columns: list[str] | None = Field(
         None,
-        description="The covariates to use, among the columns of the covariates file or else the labels file",
+        description="The covariates to use, among the columns of the covariates file "
+        "or else the labels file",
     )
     columns: Ids | None = Field(None, description="Names the columns of arrays")
     ids: Ids | None = None
     id_column: str | None = Field(None, description="Uploads only")
     in_order: bool = Field(
         False,
-        description="Says that files with ids on one side only list the objects in one order",
+        description="Says that files with ids on one side only list the objects in "
+        "one order",
     )
     value_column: str | None = Field(
         None, description="Uploads only: the column that holds a list of pairs' values"
     )
 
     def kind(self, files: Collection[str] = ()) -> str:
-        """Tell which one kind of input the request holds, in its fields or its files."""
-        return only_kind(
-            [kind for kind in KINDS if getattr(self, kind) is not None or kind in files]
-        )
+        """Tell which one kind of input the request holds, in its fields or files."""
+        in_fields = [kind for kind in KINDS if getattr(self, kind) is not None]
+        return only_kind([*in_fields, *files])
 
     def rows(self) -> Sequence[Any]:
         """Give the objects that stand in the request's own field."""
-        return next(
-            (rows for kind in KINDS if (rows := getattr(self, kind)) is not None), ()
-        )
+        for kind in KINDS:
+            rows: Sequence[Any] | None = getattr(self, kind)
+            if rows is not None:
+                return rows
+        return ()
 
     def known_ids(self, labels: object) -> set[str]:
-        """Give the ids that keyed labels, or else `ids`, name. They tell a file's rows from its columns."""
-        return set(map(str, labels if isinstance(labels, dict) else self.ids or ()))
+        """Give the ids that keyed labels, or else `ids`, name.
+
+        They tell a file's rows from its columns.
+        """
+        if isinstance(labels, dict):
+            return set(map(str, labels))
+        return set(map(str, self.ids or ()))
 
     def with_covariates(
         self, objects: Dataset, source: Source, required: list[str] | None = None
     ) -> Dataset:
-        """Join the request's covariates to its objects. `required` names those of a trained model."""
-        if not (
-            required
-            or self.covariates is not None
-            or self.covariate_columns
-            or "covariates" in source.files
-        ):
+        """Join the request's covariates to its objects.
+
+        `required` names those of a trained model.
+        """
+        are_sent = self.covariates is not None or "covariates" in source.files
+        if not (required or are_sent or self.covariate_columns):
             return objects
         from protolvq.kinds.records.covariates import with_covariates
 
@@ -114,41 +129,42 @@ class Inputs(_Objects):
             objects = self._from_file(kind, source)
         elif "ids" in source.files:
             raise InvalidInputError(
-                "ids: a file of ids goes with a file of data. Put the ids in options instead."
+                "ids: a file of ids goes with a file of data. "
+                "Put the ids in options instead."
             )
         else:
             rows = self.rows()
-            objects = kind.from_rows(
-                rows,
-                checked_names(self.ids, len(rows), "ids", "rows"),
-                self.columns,
-                wanted,
-            )
+            ids = checked_names(self.ids, len(rows), "ids", "rows")
+            objects = kind.from_rows(rows, ids, self.columns, wanted)
+
         codes = MissingCodes(source.missing_values)
-        return (
-            replace(objects, values=kind.blanked(objects, codes)) if codes else objects
-        )
+        if not codes:
+            return objects
+        return replace(objects, values=kind.blanked(objects, codes))
 
     def _from_file(self, kind: Kind, source: Source) -> Dataset:
+        """Read the file of objects, and give them the request's `ids` and `columns`."""
         from protolvq.io.joining import with_ids
         from protolvq.io.metadata import with_label_ids
 
         with naming(kind.name):
             objects = kind.from_file(with_label_ids(source))
         objects = with_ids(objects, source, self.ids)
-        given = checked_names(
-            self.columns, objects.values.shape[-1], "columns", "values per row"
-        )
+
+        width = objects.values.shape[-1]
+        given = checked_names(self.columns, width, "columns", "values per row")
         if given and objects.columns and given != objects.columns:
             raise InvalidInputError(
-                f"columns: the {kind.name} file names its own columns, and differently. Leave one out."
+                f"columns: the {kind.name} file names its own columns, and "
+                "differently. Leave one out."
             )
         return replace(objects, columns=given or objects.columns)
 
 
-def only_kind(found: Collection[str]) -> str:
+def only_kind(names: Collection[str]) -> str:
     """Give the one kind among the names that a request holds."""
-    if len(kinds := [kind for kind in KINDS if kind in found]) != 1:
+    kinds = [kind for kind in KINDS if kind in names]
+    if len(kinds) != 1:
         *others, last = KINDS
         raise InvalidInputError(f"Send exactly one of {', '.join(others)} and {last}.")
     return kinds[0]
@@ -156,13 +172,16 @@ def only_kind(found: Collection[str]) -> str:
 
 @cache
 def find_kind(name: str) -> Kind:
-    """Give the kind of input that a request field holds, or for "objects" that of a caller's own function."""
-    found: Kind = resolve_name(
-        "protolvq.kinds.functions:KIND"
-        if name == "objects"
-        else f"protolvq.kinds.{KINDS[name].folder}.kind:KIND"
-    )
-    return found
+    """Load the kind of input that a request field holds.
+
+    The name "objects" gives that of a caller's own function.
+    """
+    if name == "objects":
+        location = "protolvq.kinds.functions:KIND"
+    else:
+        location = f"protolvq.kinds.{KINDS[name].folder}.kind:KIND"
+    kind: Kind = resolve_name(location)
+    return kind
 
 
 def kind_for_metric(metric: object, kind: str | None = None) -> Kind:
@@ -171,46 +190,52 @@ def kind_for_metric(metric: object, kind: str | None = None) -> Kind:
         raise InvalidInputError(
             f"kind: {quoted(kind)} is unknown. Use {', '.join(KINDS)}."
         )
-    if callable(metric) or metric == "precomputed":
-        return find_kind("objects" if callable(metric) else MATRIX.kind)
-    if metric is not None and (
-        not isinstance(metric, str) or metric not in METRIC_NAMES
-    ):
+    if callable(metric):
+        return find_kind("objects")
+    if metric == "precomputed":
+        return find_kind(MATRIX.kind)
+    if metric is not None and not (isinstance(metric, str) and metric in METRIC_NAMES):
         raise InvalidInputError(
-            f"metric: {quoted(metric)} is unknown. Use precomputed, {', '.join(METRIC_NAMES)}."
+            f"metric: {quoted(metric)} is unknown. "
+            f"Use precomputed, {', '.join(METRIC_NAMES)}."
         )
-    takers = [
-        name
-        for name, entry in KINDS.items()
-        if (metric or "euclidean") in entry.metrics
-    ]
-    check_suits(
-        metric,
-        kind := kind
-        or min(
-            takers, key=lambda name: KINDS[name].implied_by != (metric or "euclidean")
-        ),
-    )
+    if kind is None:
+        kind = _usual_kind(metric or "euclidean")
+    check_suits(metric, kind)
     return find_kind(kind)
 
 
+def _usual_kind(metric: str) -> str:
+    """Give the kind that a metric implies, or else the first that takes it."""
+    suited = [name for name, entry in KINDS.items() if metric in entry.metrics]
+    for name in suited:
+        if KINDS[name].implied_by == metric:
+            return name
+    return suited[0]
+
+
 def receivers(own: Space) -> dict[str, Space]:
-    """Give the kinds that a model takes, each with the space that measures it: its own first."""
-    return {own.kind: own} | ({} if own.kind == MATRIX.kind else {MATRIX.kind: MATRIX})
+    """Give the kinds that a model takes, each with the space that measures it.
+
+    The model's own kind comes first. Every model also takes dissimilarities.
+    """
+    spaces = {own.kind: own}
+    spaces.setdefault(MATRIX.kind, MATRIX)
+    return spaces
 
 
 def receiver(own: Space, kind: str, names: ModelNames) -> Space:
-    """Give the space that measures this kind of input for a model, or refuse the kind."""
+    """Give the space that measures this kind of input for a model, or refuse it."""
     if kind == own.kind:
         return own
-    if (found := receivers(own).get(kind)) is None:
-        origin = (
-            "a matrix, so it takes"
-            if own.is_pairwise
-            else f"{own.kind}, so it takes those, or"
-        )
-        raise InvalidInputError(
-            f"{kind}: {names.ref} was trained on {origin} dissimilarities to its prototypes. "
-            f"GET /models/{names.ref}/prototypes lists them."
-        )
-    return found
+    space = receivers(own).get(kind)
+    if space is not None:
+        return space
+    if own.is_pairwise:
+        origin = "a matrix, so it takes"
+    else:
+        origin = f"{own.kind}, so it takes those, or"
+    raise InvalidInputError(
+        f"{kind}: {names.ref} was trained on {origin} dissimilarities to its "
+        f"prototypes. GET /models/{names.ref}/prototypes lists them."
+    )

@@ -1,4 +1,7 @@
-"""The table of kinds of input. It holds all that other modules know of a kind without loading its folder."""
+"""The table of kinds of input.
+
+It holds all that other modules know of a kind without loading its folder.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -14,12 +17,12 @@ from protolvq.errors import InvalidInputError
 FAIL_FAST = Field(fail_fast=True)
 Arrays = Annotated[list[Annotated[list[float | None], FAIL_FAST]], FAIL_FAST]
 KeyedRows = Annotated[list[dict[str, JsonValue]], FAIL_FAST]
-CellRows = Annotated[
-    list[Annotated[list[str | bool | int | float | None], FAIL_FAST]], FAIL_FAST
-]
+_Cells = Annotated[list[str | bool | int | float | None], FAIL_FAST]
+CellRows = Annotated[list[_Cells], FAIL_FAST]
+_Spectrum = dict[str, Annotated[list[float], FAIL_FAST]]
 
 Data = ArrayLike | Sequence[object] | Mapping[str, object] | PathLike[str] | None
-"""An array, a data frame or series, a path, or lists and dictionaries as in the JSON body."""
+"""An array, a frame or series, a path, or lists and dictionaries as in a JSON body."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,23 +32,28 @@ class KindEntry:
     Attributes
     ----------
     folder : str
-        Its folder here, whose `kind.py` has a `KIND`. It is named, so that a process loads only the kinds it meets.
+        Its folder here, whose `kind.py` has a `KIND`. It is named, so that a process
+        loads only the kinds it meets.
     rows : type
         The JSON of its request field.
     in_json, in_files : str
         What that field holds, and what an upload holds.
     metrics : tuple of str
-        The metrics that a request may name. An estimator takes the first kind that has its metric.
+        The metrics that a request may name. An estimator takes the first kind that has
+        its metric.
     implied_by : str or None
-        A metric that means this kind to an estimator, though an earlier kind has it too.
+        A metric that means this kind to an estimator, though an earlier kind has it
+        too.
     marker : str
         What a report calls one of its markers.
     tensor : {"numbers", "text", "json"}
         How an object travels in the Open Inference Protocol.
     has_panel, has_vectors : bool
-        Whether its prepared cohort has an `encoding` to choose a panel from, and whether it is a `VectorCohort`.
+        Whether its prepared cohort has an `encoding` to choose a panel from, and
+        whether it is a `VectorCohort`.
     is_one_per_line : bool
-        Whether each line of a file is one object, so that a batch can read a large file in pieces.
+        Whether each line of a file is one object, so that a batch can read a large file
+        in pieces.
     has_text_columns : bool
         Whether a page offers the columns of its file as labels, groups and ids.
     can_be_typed : bool
@@ -73,21 +81,22 @@ class Objects(TypedDict, total=False):
     dissimilarities: Annotated[
         Data,
         KindEntry(
-            "matrix",
-            Arrays | KeyedRows,
-            "Row i, column j is from object i to prototype j; arrays, or objects keyed by id",
-            "Dissimilarities between objects: a matrix, or a list of pairs",
+            folder="matrix",
+            rows=Arrays | KeyedRows,
+            in_json="Row i, column j is from object i to prototype j; arrays, or "
+            "objects keyed by id",
+            in_files="Dissimilarities between objects: a matrix, or a list of pairs",
             is_one_per_line=True,
         ),
     ]
     vectors: Annotated[
         Data,
         KindEntry(
-            "vectors",
-            Arrays | KeyedRows,
-            "Arrays, or objects keyed by feature name; null is a missing value",
-            "A table of numbers, with a row for each object",
-            (
+            folder="vectors",
+            rows=Arrays | KeyedRows,
+            in_json="Arrays, or objects keyed by feature name; null is a missing value",
+            in_files="A table of numbers, with a row for each object",
+            metrics=(
                 "euclidean",
                 "sqeuclidean",
                 "manhattan",
@@ -106,11 +115,11 @@ class Objects(TypedDict, total=False):
     abundances: Annotated[
         Data,
         KindEntry(
-            "abundances",
-            Arrays | KeyedRows,
-            "Counts or shares; arrays, or objects keyed by taxon",
-            "Counts or shares of taxa: a table, BIOM, or a QIIME 2 artifact",
-            ("braycurtis", "jaccard", "aitchison"),
+            folder="abundances",
+            rows=Arrays | KeyedRows,
+            in_json="Counts or shares; arrays, or objects keyed by taxon",
+            in_files="Counts or shares of taxa: a table, BIOM, or a QIIME 2 artifact",
+            metrics=("braycurtis", "jaccard", "aitchison"),
             implied_by="braycurtis",
             marker="Taxon",
             has_panel=True,
@@ -119,11 +128,12 @@ class Objects(TypedDict, total=False):
     records: Annotated[
         Data,
         KindEntry(
-            "records",
-            KeyedRows | CellRows,
-            "Objects of numbers, text, booleans and nulls",
-            "Patient records: a table of numbers and categories, which may have gaps",
-            ("gower",),
+            folder="records",
+            rows=KeyedRows | CellRows,
+            in_json="Objects of numbers, text, booleans and nulls",
+            in_files="Patient records: a table of numbers and categories, which may "
+            "have gaps",
+            metrics=("gower",),
             marker="Field",
             tensor="json",
             has_panel=True,
@@ -135,11 +145,11 @@ class Objects(TypedDict, total=False):
     series: Annotated[
         Data,
         KindEntry(
-            "series",
-            Arrays | Annotated[list[Arrays], FAIL_FAST],
-            "For each object a list of numbers, or a list of channels",
-            "Signals over time, such as ECGs",
-            ("dtw", "convolution"),
+            folder="series",
+            rows=Arrays | Annotated[list[Arrays], FAIL_FAST],
+            in_json="For each object a list of numbers, or a list of channels",
+            in_files="Signals over time, such as ECGs",
+            metrics=("dtw", "convolution"),
             marker="Part",
             has_text_columns=True,
         ),
@@ -147,11 +157,11 @@ class Objects(TypedDict, total=False):
     sequences: Annotated[
         Data,
         KindEntry(
-            "sequences",
-            Annotated[list[str], FAIL_FAST] | CellRows | KeyedRows,
-            "Strings; or allele profiles, one entry per locus",
-            "Sequences as FASTA, or a table of allele profiles",
-            ("edit", "kmer", "hamming"),
+            folder="sequences",
+            rows=Annotated[list[str], FAIL_FAST] | CellRows | KeyedRows,
+            in_json="Strings; or allele profiles, one entry per locus",
+            in_files="Sequences as FASTA, or a table of allele profiles",
+            metrics=("edit", "kmer", "hamming"),
             marker="Word",
             tensor="text",
             has_text_columns=True,
@@ -160,11 +170,12 @@ class Objects(TypedDict, total=False):
     spectra: Annotated[
         Data,
         KindEntry(
-            "spectra",
-            Annotated[list[dict[str, Annotated[list[float], FAIL_FAST]]], FAIL_FAST]
-            | Arrays,
-            'For each object {"mz": [...], "intensity": [...]}; or arrays, with the m/z in columns',
-            "Mass spectra: mzML, mzXML, text, or a zip or tar of those or of Bruker folders",
+            folder="spectra",
+            rows=Annotated[list[_Spectrum], FAIL_FAST] | Arrays,
+            in_json='For each object {"mz": [...], "intensity": [...]}; or arrays, '
+            "with the m/z in columns",
+            in_files="Mass spectra: mzML, mzXML, text, or a zip or tar of those or of "
+            "Bruker folders",
             marker="Peak",
             tensor="json",
             has_panel=True,
@@ -180,7 +191,10 @@ KINDS: dict[str, KindEntry] = {
 
 def check_suits(metric: str | None, kind: str) -> None:
     """Refuse a metric that is not meant for this kind of input."""
-    if metric is not None and metric not in (suited := KINDS[kind].metrics):
+    if metric is None:
+        return
+    suited = KINDS[kind].metrics
+    if metric not in suited:
         others = f", or use {', '.join(suited)}" if suited else ""
         raise InvalidInputError(
             f"metric: {metric} does not suit {kind}. Leave it out{others}."

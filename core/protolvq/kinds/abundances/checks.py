@@ -13,38 +13,63 @@ from protolvq.measures.checks import Check, Flags, Measured
 from protolvq.measures.table import TableSpace
 from protolvq.stored import Array, Bounded, Positive, Share
 
+# With fewer training samples, nothing is inferred from what all of them had in common.
 _ENOUGH_SAMPLES = 20
+# Stands in for 0 under a logarithm.
+_TINY = 1e-300
 
-
+# A sample may hold this many times fewer or more taxa than any training sample.
+_RICHNESS_FACTOR = 3
+# The lowest plausible familiarity and unevenness, as shares of the lowest in training.
+_FAMILIARITY_SHARE = 0.75
+_UNEVENNESS_SHARE = 0.65
+# The quantile that counts as the lowest unevenness in training.
+_LOW_QUANTILE = 0.02
+# Unevenness is measured among so many of a sample's most abundant taxa.
 _LEADING_TAXA = 20
+
+# At most so many taxa are watched for their absence.
+_MOST_WATCHED = 200
+# In log odds. Less than this changes only a label that was doubtful anyway.
+_TELLING_CHANGE = 1.0
+
+_RARE_TAXA = (
+    "Its taxa were rare in training. It may be from another site, or its counts in "
+    "another order."
+)
+_TOO_EVEN = (
+    "Its taxa are far more even than in training. Send counts or shares, not "
+    "logarithms, roots or flags."
+)
 
 
 def _richness(shares: Floats, floor: float) -> Ints:
+    """Count each sample's taxa, but for those below half of the detection floor."""
     return np.asarray((shares > floor / 2).sum(axis=1))
 
 
 def _familiarity(shares: Floats, prevalence: Floats) -> Floats:
-    """Give the mean prevalence of each sample's taxa. Roots of shares weigh them, so that one bloom does not decide."""
+    """Give the mean prevalence of each sample's taxa.
+
+    The roots of their shares weigh them, so that one bloom does not decide.
+    """
     roots = np.sqrt(shares)
     return np.asarray((roots * prevalence).sum(axis=1) / roots.sum(axis=1))
 
 
 def _unevenness(shares: Floats) -> Floats:
-    """Give the spread of the logarithms of each sample's largest shares, which its depth hardly changes."""
+    """Give the spread of the logarithms of each sample's largest shares.
+
+    A sample's depth hardly changes that.
+    """
     leading = np.sort(shares, axis=1)[:, -_LEADING_TAXA:]
-    return np.asarray(
-        np.log(np.maximum(leading, 1e-300)).std(axis=1, where=leading > 0)
-    )
-
-
-_MOST_WATCHED = 200
-# In log odds. Less than this changes only a label that was doubtful anyway.
-_TELLING_CHANGE = 1.0
+    logs = np.log(np.maximum(leading, _TINY))
+    return np.asarray(logs.std(axis=1, where=leading > 0))
 
 
 @dataclass(frozen=True, eq=False)
 class CommunityCheck(Check, tag="community"):
-    """Finds samples with far fewer, far more, far rarer or far more even taxa than in training.
+    """Finds samples whose taxa are far fewer, more, rarer or more even than usual.
 
     Attributes
     ----------
@@ -57,7 +82,8 @@ class CommunityCheck(Check, tag="community"):
     least_familiar : float
         The lowest mean prevalence of a plausible sample's taxa.
     least_uneven : float
-        The lowest unevenness of a plausible sample. Logarithms and flags of presence lie far below it.
+        The lowest unevenness of a plausible sample. Logarithms and flags of presence
+        lie far below it.
     """
 
     floor: Positive
@@ -69,63 +95,72 @@ class CommunityCheck(Check, tag="community"):
     @classmethod
     def fit(cls, shares: Floats) -> Self:
         """Learn the limits from training samples."""
-        floor, prevalence = detection_floor(shares), (shares > 0).mean(axis=0)
-        if len(shares) < _ENOUGH_SAMPLES:
-            return cls(floor, (0.0, float(shares.shape[1])), prevalence, 0.0, 0.0)
-        found = _richness(shares, floor)
-        # Each training sample is left out of the prevalence of its own taxa, as a new one is.
-        least = 0.75 * max(
-            float(_familiarity(shares, prevalence).min()) - 1 / len(shares), 0
-        )
+        n_samples, n_taxa = shares.shape
+        floor = detection_floor(shares)
+        prevalence = (shares > 0).mean(axis=0)
+        if n_samples < _ENOUGH_SAMPLES:
+            any_richness = (0.0, float(n_taxa))
+            return cls(
+                floor, any_richness, prevalence, least_familiar=0.0, least_uneven=0.0
+            )
+
+        richness = _richness(shares, floor)
+        fewest = float(richness.min() / _RICHNESS_FACTOR)
+        most = float(richness.max() * _RICHNESS_FACTOR)
+
+        # Each training sample is left out of the prevalence of its own taxa, as a new
+        # one is.
+        familiarity = float(_familiarity(shares, prevalence).min()) - 1 / n_samples
+        least_familiar = _FAMILIARITY_SHARE * max(familiarity, 0)
+
+        least_uneven = 0.0
         # Among a few taxa, nearly equal shares are common.
-        is_telling = np.median(found) >= _LEADING_TAXA / 2
-        uneven = (
-            0.65 * float(np.quantile(_unevenness(shares), 0.02, method="lower"))
-            if is_telling
-            else 0.0
-        )
-        return cls(
-            floor,
-            (float(found.min() / 3), float(found.max() * 3)),
-            prevalence,
-            least,
-            uneven,
-        )
+        if np.median(richness) >= _LEADING_TAXA / 2:
+            unevenness = np.quantile(_unevenness(shares), _LOW_QUANTILE, method="lower")
+            least_uneven = _UNEVENNESS_SHARE * float(unevenness)
+        return cls(floor, (fewest, most), prevalence, least_familiar, least_uneven)
 
     def flags(self, objects: Measured) -> Flags:
-        shares, (fewest, most) = as_shares(objects.values), self.richness
-        unfamiliar = np.flatnonzero(
-            _familiarity(shares, self.prevalence) < self.least_familiar
-        ).tolist()
-        rare = "Its taxa were rare in training. It may be from another site, or its counts in another order."
-        too_even = np.flatnonzero(_unevenness(shares) < self.least_uneven).tolist()
-        found = _richness(shares, self.floor)
-        even = "Its taxa are far more even than in training. Send counts or shares, not logarithms, roots or flags."
-        by_richness = {
-            row: f"It holds {found[row]} of the model's taxa, far {'fewer' if found[row] < fewest else 'more'} than "
-            "any training sample. It may be too shallow, a control, or processed in another way."
-            for row in np.flatnonzero((found < fewest) | (found > most)).tolist()
-        }
-        return Flags(
-            dict.fromkeys(unfamiliar, rare)
-            | dict.fromkeys(too_even, even)
-            | by_richness
-        )
+        """Give each implausible sample a reason. A later one replaces an earlier."""
+        shares = as_shares(objects.values)
+        reasons = {}
+
+        is_unfamiliar = _familiarity(shares, self.prevalence) < self.least_familiar
+        for row in np.flatnonzero(is_unfamiliar).tolist():
+            reasons[row] = _RARE_TAXA
+
+        is_too_even = _unevenness(shares) < self.least_uneven
+        for row in np.flatnonzero(is_too_even).tolist():
+            reasons[row] = _TOO_EVEN
+
+        fewest, most = self.richness
+        richness = _richness(shares, self.floor)
+        for row in np.flatnonzero((richness < fewest) | (richness > most)).tolist():
+            direction = "fewer" if richness[row] < fewest else "more"
+            reasons[row] = (
+                f"It holds {richness[row]} of the model's taxa, far {direction} than "
+                "any training sample. It may be too shallow, a control, or processed "
+                "in another way."
+            )
+        return Flags(reasons)
 
 
 @dataclass(frozen=True, eq=False)
 class AbsenceCheck(Check, tag="absence"):
-    """Finds samples whose label rests on a taxon being absent, where it may only have been renamed or dropped.
+    """Finds samples whose label rests on a taxon that may only seem to be absent.
 
-    That is suspected where the sample holds more of unknown taxa than new samples usually do, and of a taxon that no
-    training sample lacked. The taxon is then put back, to see whether the label changes.
+    It may have been renamed or dropped. That is suspected where the sample holds more
+    of unknown taxa than new samples usually do, and of a taxon that no training sample
+    lacked. The taxon is then put back, to see whether the label changes.
 
     Attributes
     ----------
     taxa : ndarray
         The columns that the model relies on most.
-    usual, highest : ndarray
-        For each of those, its median share if every training sample held it and else 0; and its highest share.
+    usual : ndarray
+        For each of those, its median share if every training sample held it, else 0.
+    highest : ndarray
+        For each of those, its highest share.
     most_unknown : float
         The share of unknown taxa that is ordinary.
     """
@@ -137,50 +172,67 @@ class AbsenceCheck(Check, tag="absence"):
 
     @classmethod
     def fit(cls, shares: Floats, reliance: Floats | None) -> Self:
-        """Learn from training samples. A standard metric relies on the taxa that vary most."""
-        reliance = shares.std(axis=0) if reliance is None else reliance
-        taxa = np.argsort(-reliance, kind="stable")[
-            : np.clip(np.count_nonzero(reliance), 1, _MOST_WATCHED)
-        ]
+        """Learn from training samples, and how much the model relies on each taxon."""
+        if reliance is None:
+            # A standard metric relies on the taxa that vary most.
+            reliance = shares.std(axis=0)
+        n_watched = np.clip(np.count_nonzero(reliance), 1, _MOST_WATCHED)
+        taxa = np.argsort(-reliance, kind="stable")[:n_watched]
+
         # What only one sample holds would be unknown, had that sample been new.
-        novel = shares[:, (shares > 0).sum(axis=0) == 1].sum(axis=1)
-        watched, most_unknown = (
-            shares[:, taxa],
-            2 * float(np.quantile(novel, 0.95)) + 2 * detection_floor(shares),
-        )
+        is_singleton = (shares > 0).sum(axis=0) == 1
+        unknown = shares[:, is_singleton].sum(axis=1)
+        high_unknown = float(np.quantile(unknown, 0.95))
+        most_unknown = 2 * high_unknown + 2 * detection_floor(shares)
+
+        watched = shares[:, taxa]
         is_core = watched.all(axis=0) & (len(shares) >= _ENOUGH_SAMPLES)
-        return cls(
-            taxa,
-            np.where(is_core, np.median(watched, axis=0), 0),
-            watched.max(axis=0),
-            most_unknown,
-        )
+        usual = np.where(is_core, np.median(watched, axis=0), 0)
+        highest = watched.max(axis=0)
+        return cls(taxa, usual, highest, most_unknown)
 
     def flags(self, objects: Measured) -> Flags:
-        shares, reasons = objects.values, {}
-        unknown = 1 - shares.sum(axis=1, keepdims=True)
-        renamed = np.where(
-            unknown > self.most_unknown, np.minimum(unknown, self.highest), 0
-        )
-        restored = np.where(
-            shares[:, self.taxa] == 0, np.maximum(renamed, self.usual), 0
-        )
+        """Name the absent taxon on which a sample's label rests most."""
+        shares = objects.values
+        restored = self._restored_shares(shares)
+        reasons = {}
         for row in np.flatnonzero(restored.any(axis=1)).tolist():
-            tried = np.flatnonzero(restored[row])
-            # The first variant is the sample itself, and the last has back all taxa that are never absent.
-            variants = np.tile(shares[row], (len(tried) + 2, 1))
-            variants[1 + np.arange(len(tried)), self.taxa[tried]] = restored[row, tried]
-            variants[-1, self.taxa[tried]] = self.usual[tried]
-            logs = np.log(np.maximum(objects.respond(variants), 1e-300))
-            leads = logs[:, logs[0].argmax()] - np.delete(
-                logs, logs[0].argmax(), axis=1
-            ).max(axis=1)
-            if leads.min() < min(0, leads[0] - _TELLING_CHANGE):
-                name = cast(TableSpace, objects.space).encoding.names[
-                    self.taxa[tried[leads[1:-1].argmin()]]
-                ]
-                reasons[row] = (
-                    f"Its label rests on the absence of {quoted(name, 300)}, which may only have been renamed or left "
-                    "out. Name the taxa as in training."
-                )
+            taxon = self._deciding_taxon(objects, shares[row], restored[row])
+            if taxon is None:
+                continue
+            name = cast(TableSpace, objects.space).encoding.names[taxon]
+            reasons[row] = (
+                f"Its label rests on the absence of {quoted(name, 300)}, which may "
+                "only have been renamed or left out. Name the taxa as in training."
+            )
         return Flags(reasons)
+
+    def _restored_shares(self, shares: Floats) -> Floats:
+        """Give samples x watched taxa: the share that an absent one may really have."""
+        unknown = 1 - shares.sum(axis=1, keepdims=True)
+        is_suspect = unknown > self.most_unknown
+        if_renamed = np.where(is_suspect, np.minimum(unknown, self.highest), 0)
+        is_absent = shares[:, self.taxa] == 0
+        return np.where(is_absent, np.maximum(if_renamed, self.usual), 0)
+
+    def _deciding_taxon(
+        self, objects: Measured, sample: Floats, restored: Floats
+    ) -> int | None:
+        """Put absent taxa back, and give the one that tells most if the label turns."""
+        tried = np.flatnonzero(restored)
+        columns = self.taxa[tried]
+        # The first variant is the sample itself. The next ones each have one taxon
+        # back, and the last has back all taxa that are never absent.
+        variants = np.tile(sample, (len(tried) + 2, 1))
+        variants[1 + np.arange(len(tried)), columns] = restored[tried]
+        variants[-1, columns] = self.usual[tried]
+
+        # The log odds of the sample's own label against the best other one.
+        logs = np.log(np.maximum(objects.respond(variants), _TINY))
+        label = logs[0].argmax()
+        best_other = np.delete(logs, label, axis=1).max(axis=1)
+        leads = logs[:, label] - best_other
+
+        if leads.min() < min(0, leads[0] - _TELLING_CHANGE):
+            return int(columns[leads[1:-1].argmin()])
+        return None

@@ -36,20 +36,21 @@ _CLINICAL = re.compile(
 
 @dataclass(frozen=True, eq=False)
 class AbundanceCohort(TableCohort):
-    """`values` are shares."""
+    """Training samples, whose `values` are shares."""
 
     def fit_checks(self, space: Space | None) -> tuple[Check, ...]:
         shares = self.values[self.rows]
-        return CommunityCheck.fit(shares), AbsenceCheck.fit(
-            shares, cast(TableSpace, space).reliance
-        )
+        community = CommunityCheck.fit(shares)
+        absence = AbsenceCheck.fit(shares, cast(TableSpace, space).reliance)
+        return community, absence
 
 
 class AbundanceKind(Kind):
     """Counts or shares of taxa, at any depth."""
 
     name = "abundances"
-    is_table = matches_columns = True
+    is_table = True
+    matches_columns = True
 
     def from_rows(
         self,
@@ -63,78 +64,73 @@ class AbundanceKind(Kind):
     def for_training(
         self, objects: Dataset, feature_names: list[str] | None, options: MeasureOptions
     ) -> Dataset:
-        """Taxa that were not picked stay, since a share is of the whole sample."""
-        names, width = objects.columns, objects.values.shape[1]
+        """Tidy the table, and let `feature_names` pick named taxa or name the others.
+
+        Taxa that were not picked stay, since a share is of the whole sample.
+        """
+        width = objects.values.shape[1]
+        names = objects.columns
         if feature_names is not None and not names:
-            names, feature_names = (
-                taxon_names(feature_names, width, "feature_names"),
-                None,
-            )
+            names = taxon_names(feature_names, width, "feature_names")
         values, taxa, notes = tidied(objects, names or numbered(width))
-        picked = (
-            None
-            if feature_names is None
-            else taxon_names(feature_names, len(feature_names), "feature_names")
-        )
-        positions(picked or (), taxa, "feature_names", f"the taxa of {self.name}")
-        return replace(objects, values=values, columns=taxa, picked=picked).noting(
-            left_out=notes
-        )
+
+        picked = None
+        if feature_names is not None and objects.columns:
+            picked = taxon_names(feature_names, len(feature_names), "feature_names")
+            # This refuses a name that is not among the taxa.
+            positions(picked, taxa, "feature_names", f"the taxa of {self.name}")
+        objects = replace(objects, values=values, columns=taxa, picked=picked)
+        return objects.noting(left_out=notes)
 
     def feature_names(self, objects: Dataset) -> list[str] | None:
         return objects.picked or objects.columns
 
     def screen(self, objects: Dataset) -> Dataset:
-        labels, names = objects.text["label"], objects.columns or []
+        labels = objects.text["label"]
+        names = objects.columns or []
         facts = [
             name for name in names if _CLINICAL.fullmatch(name) or names_patients(name)
         ]
-        objects = leave_out(
-            objects,
-            {
-                name: "it is no taxon"
-                for name in facts
-                if name not in (objects.picked or ())
-            },
-        )
+        picked = objects.picked or ()
+        reasons = {name: "it is no taxon" for name in facts if name not in picked}
+        objects = leave_out(objects, reasons)
         check_counts(objects.values, objects.ids, objects.columns)
         warnings = separation_warnings(
             as_shares(objects.values), objects.columns or [], labels
         )
-        if separating_columns(
-            objects.values.sum(axis=1, keepdims=True).round(), labels
-        ):
+        depths = objects.values.sum(axis=1, keepdims=True).round()
+        if separating_columns(depths, labels):
             warnings.append(
-                "The samples' depth alone tells the classes apart. Deeper samples show more rare taxa, so the model "
-                "may learn how each class was sequenced. Rarefy the samples to one depth."
+                "The samples' depth alone tells the classes apart. Deeper samples show "
+                "more rare taxa, so the model may learn how each class was sequenced. "
+                "Rarefy the samples to one depth."
             )
         return objects.noting(warnings)
 
     def sketch(self, objects: Dataset) -> Floats:
+        """Give the fourth roots of the shares."""
         return np.asarray(as_shares(objects.values) ** 0.25)
 
     def cohort(
         self, objects: Dataset, labelling: Labelling, options: MeasureOptions
     ) -> AbundanceCohort:
         check_counts(objects.values, objects.ids, objects.columns)
-        size, width = objects.values.shape
-        if width < 2:
+        n_samples, n_taxa = objects.values.shape
+        if n_taxa < 2:
             raise InvalidInputError(
-                f"{self.name}: there is one taxon, whose share is always 1. Send the whole table."
+                f"{self.name}: there is one taxon, whose share is always 1. "
+                "Send the whole table."
             )
-        names = objects.columns or numbered(width)
-        is_picked = objects.picked is not None and objects.picked != names
-        taxa = Taxa(
-            names,
-            np.flatnonzero(np.isin(names, objects.picked or [])) if is_picked else None,
-        )
-        metric = options.metric or "braycurtis"
+        names = objects.columns or numbered(n_taxa)
+        picked = None
+        if objects.picked is not None and objects.picked != names:
+            picked = np.flatnonzero(np.isin(names, objects.picked))
         return AbundanceCohort(
             as_shares(objects.values),
-            np.arange(size),
+            np.arange(n_samples),
             *labelling,
-            metric,
-            taxa,
+            metric=options.metric or "braycurtis",
+            table=Taxa(names, picked),
             families=panel_unless(options.metric),
         )
 

@@ -31,70 +31,109 @@ from protolvq.measures.metrics import Metric
 from protolvq.measures.space import ModelNames
 from protolvq.stored import Array, require
 
+# With a larger share of unknown taxa a sample brings a warning, or is an outlier.
 _MUCH_UNKNOWN = 0.2
 _MOSTLY_UNKNOWN = 0.5
+# So that rounding does not lift a share over one of those.
+_ROUNDING = 1e-12
 _LOWEST_FLOOR = 1e-6
+
+# A panel chooses among at most so many taxa. One in 20 samples must hold each, which is
+# taken as at least 2 and at most 5 samples.
 _MOST_CANDIDATES = 5000
-_RANK = re.compile(r"^\s*([a-z]|d_\d+)__")
+_SAMPLES_PER_HOLDER = 20
+_HOLDERS_NEEDED = (2, 5)
+
+_SEPARATOR = re.compile("[;|]")
+_RANK_PREFIX = re.compile(r"^\s*([a-z]|d_\d+)__")
+_PUNCTUATION = re.compile(r"[\W_]")
+_EPITHET = re.compile(r"\s*(s__)?[a-z]+\s*")
 _SAYS_NOTHING = re.compile(
-    r"|(uncultured|unclassified|unidentified|unknown|other|metagenome|ambiguous|incertae).*|na|sp"
+    r"|(uncultured|unclassified|unidentified|unknown|other|metagenome|ambiguous"
+    r"|incertae).*|na|sp"
 )
+
+_Spelling = Callable[[str], str]
+"""Gives the key under which two names of one taxon are equal."""
 
 
 def _plain_spelling(taxon: str) -> str:
-    """Tools differ in case, in spaces between ranks, and in underscores for the spaces within a name."""
-    return ";".join(
-        rank.strip().replace(" ", "_") for rank in re.split("[;|]", taxon.casefold())
-    )
+    """Even out case, spaces between ranks, and underscores for spaces within a name.
 
-
-def _ranks(taxon: str) -> list[str]:
-    return [
-        re.sub(r"[\W_]", "", _RANK.sub("", rank))
-        for rank in re.split("[;|]", taxon.casefold())
-    ]
-
-
-def _lineage(taxon: str) -> str:
-    return ";".join(_ranks(taxon)).rstrip(";")
+    Tools differ in those.
+    """
+    ranks = _SEPARATOR.split(taxon.casefold())
+    return ";".join(rank.strip().replace(" ", "_") for rank in ranks)
 
 
 def _letters(taxon: str) -> str:
-    """R turns every space and sign in a column's name into a dot."""
+    """Keep only letters and digits, without the prefixes of ranks.
+
+    R turns every space and sign in a column's name into a dot.
+    """
     return re.sub(r"(?<![a-z0-9])[a-z]__|[\W_]", "", taxon.casefold())
 
 
+def _lineage(taxon: str) -> str:
+    """Give the ranks without prefixes and punctuation, joined by semicolons."""
+    ranks = _SEPARATOR.split(taxon.casefold())
+    names = [_PUNCTUATION.sub("", _RANK_PREFIX.sub("", rank)) for rank in ranks]
+    return ";".join(names).rstrip(";")
+
+
 def _own_name(taxon: str) -> str:
-    """The lowest rank that says anything, and all below it. References rename and regroup the ranks above."""
+    """Give the lowest rank that says anything, and all below it.
+
+    References rename and regroup the ranks above.
+    """
     ranks = _lineage(taxon).split(";")
-    start = max(
-        (i for i, rank in enumerate(ranks) if not _SAYS_NOTHING.fullmatch(rank)),
-        default=0,
-    )
+    telling = [i for i, rank in enumerate(ranks) if not _SAYS_NOTHING.fullmatch(rank)]
+    start = max(telling, default=0)
     # An epithet such as "coli" is a name only beside its genus.
-    is_epithet = start > 0 and re.fullmatch(
-        r"\s*(s__)?[a-z]+\s*", re.split("[;|]", taxon)[start]
-    )
-    return "".join(ranks[start - bool(is_epithet) :])
+    if start > 0 and _EPITHET.fullmatch(_SEPARATOR.split(taxon)[start]):
+        start -= 1
+    return "".join(ranks[start:])
+
+
+def _unambiguous(names: list[str], spell: _Spelling) -> dict[str, str]:
+    """Map each key to its taxon, for the taxa that no other could be mistaken for."""
+    keys = [spell(name) for name in names]
+    counts = Counter(keys)
+    pairs = zip(keys, names, strict=True)
+    return {key: name for key, name in pairs if counts[key] == 1}
 
 
 def detection_floor(shares: Floats) -> float:
     """Give the smallest share that a typical sample shows."""
-    return max(
-        float(np.median(shares.min(axis=1, where=shares > 0, initial=1))), _LOWEST_FLOOR
-    )
+    smallest = shares.min(axis=1, where=shares > 0, initial=1)
+    return max(float(np.median(smallest)), _LOWEST_FLOOR)
+
+
+def _common_taxa(shares: Floats) -> Ints:
+    """Give the columns of the taxa that enough samples hold, in rising order."""
+    holders = (shares > 0).sum(axis=0)
+    needed = np.clip(len(shares) / _SAMPLES_PER_HOLDER, *_HOLDERS_NEEDED)
+    # The commonest taxon always passes.
+    needed = min(needed, holders.max())
+    commonest = np.argsort(-holders, kind="stable")[:_MOST_CANDIDATES]
+    return np.sort(commonest[holders[commonest] >= needed])
 
 
 @dataclass(frozen=True, eq=False)
 class Taxa(Encoding, tag="taxa"):
-    """A row holds shares of the whole sample, so it adds up to less than 1 where some taxa are unknown.
+    """Turns samples into rows of shares, with a column for each of the model's taxa.
+
+    They are shares of the whole sample, so a row adds up to less than 1 where some
+    taxa are unknown.
 
     Attributes
     ----------
     picked : ndarray or None
-        The only taxa that may be compared, where the request named some. The others count towards the total.
+        The only taxa that may be compared, where the request named some. The others
+        count towards the total.
     follows_renaming : bool
-        Whether a taxon is still found when its punctuation or its higher ranks have changed.
+        Whether a taxon is still found when its punctuation or its higher ranks have
+        changed.
     """
 
     picked: Annotated[Ints, Array("_", below="features")] | None = None
@@ -107,79 +146,79 @@ class Taxa(Encoding, tag="taxa"):
         return {name: position for position, name in enumerate(self.names)}
 
     @cached_property
-    def _spellings(self) -> list[tuple[Callable[[str], str], dict[str, str]]]:
-        """From the strictest way of matching to the loosest, the taxa that no other could be mistaken for."""
-        found: list[tuple[Callable[[str], str], dict[str, str]]] = []
-        for spell in (
-            (_plain_spelling, _letters, _own_name)
-            if self.follows_renaming
-            else (_plain_spelling,)
-        ):
-            counts = Counter(keys := list(map(spell, self.names)))
-            found.append(
-                (
-                    spell,
-                    {
-                        key: name
-                        for key, name in zip(keys, self.names, strict=True)
-                        if counts[key] == 1
-                    },
-                )
-            )
-        return found
+    def _spellings(self) -> list[tuple[_Spelling, dict[str, str]]]:
+        """The ways of matching names, the strictest first, each with its known keys."""
+        spellings: list[_Spelling] = [_plain_spelling]
+        if self.follows_renaming:
+            spellings += [_letters, _own_name]
+        return [(spell, _unambiguous(self.names, spell)) for spell in spellings]
 
     @cached_property
     def _clades(self) -> set[str]:
+        """The clades that stand above any of the model's taxa."""
         return {clade for name in self.names for clade in ancestors(name)}
 
     def _place(self, taxon: str) -> int:
-        """Find a taxon among the model's, or give -1. A strain counts as its species where the model stops there."""
+        """Find a taxon among the model's, or give -1."""
         if taxon in self._places:
             return self._places[taxon]
         for spell, known in self._spellings:
-            if (name := known.get(spell(taxon))) is not None:
+            name = known.get(spell(taxon))
+            if name is not None:
                 return self._places[name]
-        clade = next((each for each in ancestors(taxon) if each in self._places), None)
-        return -1 if clade is None or clade in self._clades else self._places[clade]
+        # A strain counts as its species, but only where the model stops there.
+        for clade in ancestors(taxon):
+            if clade in self._places:
+                return -1 if clade in self._clades else self._places[clade]
+        return -1
 
     def _shares(self, objects: Dataset, names: ModelNames) -> Floats:
+        """Give samples x the model's taxa, and refuse a sample that holds none."""
         if objects.columns is None:
-            counts = in_wanted_order(
-                objects, Wanted(self.names, f"the taxa of {names.ref}")
-            )
+            wanted = Wanted(self.names, f"the taxa of {names.ref}")
+            counts = in_wanted_order(objects, wanted)
             check_counts(counts, objects.ids, self.names)
             return as_shares(counts)
+
         values, taxa, _ = tidied(objects, objects.columns)
-        counts = added_up(
-            values, np.array([self._place(taxon) for taxon in taxa]), len(self.names)
-        )
-        if (foreign := ~counts.any(axis=1)).any():
-            row = int(foreign.argmax())
-            own = [taxa[j] for j in np.flatnonzero(values[row])]
+        targets = np.array([self._place(taxon) for taxon in taxa])
+        counts = added_up(values, targets, width=len(self.names))
+        is_foreign = ~counts.any(axis=1)
+        if is_foreign.any():
+            row = int(is_foreign.argmax())
+            held = [taxa[column] for column in np.flatnonzero(values[row])]
+            hint = near_match_hint(held, self.names)
+            if not hint:
+                hint = " Name taxa as in training, with the same reference and rank."
             raise InvalidInputError(
-                f"{KIND}: sample {name_of(objects.ids, row)} holds none of the taxa of {names.ref}. It has "
-                f"{listing(own, 3)}, and the model has {listing(self.names, 3)}."
-                + (
-                    near_match_hint(own, self.names)
-                    or " Name taxa as in training, with the same reference and rank."
-                )
+                f"{KIND}: sample {name_of(objects.ids, row)} holds none of the taxa of "
+                f"{names.ref}. It has {listing(held, 3)}, and the model has "
+                f"{listing(self.names, 3)}.{hint}"
             )
-        return np.asarray(
-            counts / np.ascontiguousarray(values).sum(axis=1, keepdims=True)
-        )
+        depths = np.ascontiguousarray(values).sum(axis=1, keepdims=True)
+        return np.asarray(counts / depths)
 
     def admit(self, objects: Dataset, names: ModelNames) -> Admitted:
+        """Give the samples' shares, and say where much belongs to unknown taxa."""
         shares = self._shares(objects, names)
-        unknown, warnings = 1 - shares.sum(axis=1), []
-        reasons = {
-            row: f"{unknown[row]:.0%} of it belongs to taxa that the model does not know."
-            for row in np.flatnonzero(unknown > _MOSTLY_UNKNOWN + 1e-12).tolist()
-        }
-        if (affected := unknown > _MUCH_UNKNOWN + 1e-12).any():
+        unknown = 1 - shares.sum(axis=1)
+
+        reasons = {}
+        for row in np.flatnonzero(unknown > _MOSTLY_UNKNOWN + _ROUNDING).tolist():
+            reasons[row] = (
+                f"{unknown[row]:.0%} of it belongs to taxa that the model does not "
+                "know."
+            )
+
+        warnings = []
+        is_affected = unknown > _MUCH_UNKNOWN + _ROUNDING
+        if is_affected.any():
             warnings.append(
-                f"In {affected.sum()} of {len(shares)} samples, up to {unknown.max():.0%} of the abundance belongs to "
-                f"taxa that are unknown to the model, and was left out; most in sample number {unknown.argmax() + 1}. "
-                "Check that the samples went through the same pipeline and reference as in training."
+                f"In {is_affected.sum()} of {len(shares)} samples, up to "
+                f"{unknown.max():.0%} of the abundance belongs to taxa that are "
+                "unknown to the model, and was left out; most in sample number "
+                f"{unknown.argmax() + 1}. Check that the samples went through the same "
+                "pipeline and reference as in training."
             )
         return Admitted(shares, reasons, warnings)
 
@@ -187,39 +226,37 @@ class Taxa(Encoding, tag="taxa"):
         return {self.names[j]: float(row[j]) for j in np.flatnonzero(row)}
 
     def candidates(self, rows: Floats) -> tuple[Ints, Ints]:
-        """All but the rarest taxa."""
-        samples = (rows > 0).sum(axis=0)
-        commonest = np.argsort(-samples, kind="stable")[:_MOST_CANDIDATES]
-        common = np.sort(
-            commonest[
-                samples[commonest] >= min(np.clip(len(rows) / 20, 2, 5), samples.max())
-            ]
-        )
-        columns = common if self.picked is None else self.picked
+        """Offer the taxa that were picked, or else all but the rarest."""
+        columns = _common_taxa(rows) if self.picked is None else self.picked
         return columns, np.full(len(columns), NUMBER)
 
     @cached_property
     def _lineages(self) -> list[str]:
+        """Each ends in a semicolon, so that a prefix is a whole number of ranks."""
         return [_lineage(name) + ";" for name in self.names]
 
     def are_related(self, column: int, other: int) -> bool:
-        first, second = self._lineages[column], self._lineages[other]
+        """Tell whether one taxon is a clade above the other, or the same."""
+        first = self._lineages[column]
+        second = self._lineages[other]
         return first.startswith(second) or second.startswith(first)
 
     def fit_units(self, rows: Floats) -> Floats:
+        """Learn the detection floor, which is the only unit."""
         return np.array([detection_floor(rows)])
 
     def comparable(self, rows: Floats, units: Floats, metric: Metric) -> Floats:
-        """Zeros have no logarithm, so for Aitchison's distance they become half of the detection floor."""
+        """Give shares of the known taxa, or of those that were picked."""
         if self.picked is not None:
             is_picked = np.isin(np.arange(len(self.names)), self.picked)
-            rows = (
-                np.where(rows[:, self.picked].any(axis=1, keepdims=True), rows, 1)
-                * is_picked
-            )
-        return np.where(
-            rows > 0, as_shares(rows), units / 2 if metric == "aitchison" else 0
-        )
+            # A sample that holds none of them counts as holding all in equal parts.
+            holds_any = rows[:, self.picked].any(axis=1, keepdims=True)
+            rows = np.where(holds_any, rows, 1)
+            rows = np.where(is_picked, rows, 0)
+        # Zeros have no logarithm, so for Aitchison's distance they become half of the
+        # detection floor.
+        absent = units / 2 if metric == "aitchison" else 0
+        return np.where(rows > 0, as_shares(rows), absent)
 
     def verify(self) -> None:
         require(self.names, "names")

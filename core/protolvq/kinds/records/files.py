@@ -1,9 +1,9 @@
-"""A table of records, with one row per object: any table, such as an export from REDCap or Excel."""
+"""A table of records, with one row per object: any export from REDCap or Excel, say."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
-from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,188 +18,250 @@ from protolvq.io.margins import without_units
 from protolvq.io.numbers import Numbers, decimal_mark, is_number, is_well_formed
 from protolvq.io.source import Source
 from protolvq.io.table import Grid, expected_names, note_titles, read_table
+from protolvq.kinds.vectors.features import as_wanted
 
-_REDCAP_OWN = re.compile(
-    r"redcap_\w+|complete\?|event name|repeat inst(rument|ance)|survey (identifier|timestamp)"
+_REDCAP_HEADING = re.compile(
+    r"redcap_\w+|complete\?|event name|repeat inst(rument|ance)"
+    r"|survey (identifier|timestamp)"
 )
+_FORM_STATUSES = {"", "0", "1", "2"}
+# More digits stay text, since a float would round a long code.
 _LONGEST_NUMBER = 15
-
-
-def _grid(kind: str, source: Source, notes: Notes) -> Grid:
-    grid, rest = read_table(
-        source.files[kind],
-        source.limits,
-        notes,
-        expected := expected_names(source),
-        names=source.known_ids,
-    )
-    note_titles(grid, notes)
-    header = grid.header
-    is_object = holds_numbers(header) or (
-        header[0] in source.known_ids and any(map(is_number, header))
-    )
-    if (
-        is_object
-        and not set(expected) & set(header)
-        and not names_an_id_column(header[0])
-    ):
-        raise InvalidInputError(
-            f"the first row holds numbers, but {kind} need a header that names the fields. Add one, or send the file "
-            "as vectors or series."
-        )
-
-    def check(count: int) -> None:
-        source.limits.check_shape(count, len(header) - 4)
-        check_size(count, len(header), kind)
-
-    return replace(
-        grid, rows=without_units(grid.rows, notes, source.known_ids)
-    ).completed(rest, check)
-
-
-def _roles(grid: Grid, source: Source, picked: list[int]) -> dict[str, int]:
-    places, label = (
-        grid.roles(source, picked),
-        locate(grid.header, source.roles, required=False).get("label"),
-    )
-    if source.training and label in picked:
-        raise InvalidInputError(
-            f"{quoted(grid.header[label])} is the label column, so it cannot be a field as well."
-        )
-    keys = [name_key(name).replace(" ", "_") for name in grid.header]
-    for place in (
-        i
-        for i, key in enumerate(keys)
-        if key.endswith("repeat_instrument") and "label" in places
-    ):
-        if any(
-            form and not label
-            for form, label in zip(
-                grid.column(place), grid.column(places["label"]), strict=True
-            )
-        ):
-            raise InvalidInputError(
-                f"some rows are further forms of a record, as {quoted(grid.header[place])} says, and have no label. "
-                "Export one row for each record, or give every row its label."
-            )
-    if (
-        "id" in places
-        and len(set(cells := grid.column(places["id"]))) < len(cells)
-        and set(cells).isdisjoint(source.known_ids)
-    ):
-        # A first column of text that repeats is a category, unless its name says otherwise.
-        is_named = names_an_id_column(
-            name := grid.header[places["id"]]
-        ) or names_patients(name)
-        if not source.id_column and not (
-            is_named and source.training and "group" not in source.roles
-        ):
-            del places["id"]
-    return places
-
-
-def _bookkeeping(grid: Grid) -> list[int]:
-    """Find the columns that REDCap adds to an export. A form's status is 0, 1 or 2."""
-    keys = [name_key(name) for name in grid.header]
-    own = [i for i, key in enumerate(keys) if _REDCAP_OWN.fullmatch(key)]
-    forms = [
-        i
-        for i, key in enumerate(keys)
-        if key.endswith("_complete") and (own or keys[0] == "record_id")
-    ]
-    return own + [i for i in forms if set(grid.column(i)) <= {"", "0", "1", "2"}]
-
-
-def _cells(grid: Grid, places: list[int], as_text_only: Collection[str]) -> np.ndarray:
-    """Give the columns' cells. Numbers follow the file's decimal mark, or their own column's where those differ."""
-    values = np.array([grid.column(place) for place in places], object).T.copy()
-    numeric: list[tuple[int, list[int]]] = []
-
-    def describe(entries: list[int], entry: int, position: int) -> str:
-        field, rows = numeric[entries[entry]]
-        return f"line {grid.rows[rows[position]].line}: column {quoted(grid.header[places[field]])}"
-
-    texts: list[list[str]] = []
-    for field, column in enumerate(values.T):
-        filled = {cell for cell in set(column) if not is_gap(cell)}
-        bare = {
-            cell: number
-            for cell in filled
-            if is_well_formed(number := BOUND.sub("", cell))
-        }
-        column[[cell not in filled for cell in column]] = None
-        if (
-            2 * len(bare) >= len(filled)
-            and grid.header[places[field]] not in as_text_only
-        ):
-            # A float would round a long code.
-            bare = {
-                cell: text
-                for cell, text in bare.items()
-                if not text.isdigit() or len(text) <= _LONGEST_NUMBER
-            }
-            numeric.append(
-                (field, [row for row, cell in enumerate(column) if cell in bare])
-            )
-            texts.append([bare[cell] for cell in column if cell in bare])
-    marks = [decimal_mark(set(each)) for each in texts]
-    marks = marks if {".", ","} <= set(marks) else [None] * len(marks)
-    for mark in dict.fromkeys(marks):
-        entries = [entry for entry, own in enumerate(marks) if own == mark]
-        numbers = Numbers(
-            grid.separator,
-            partial(describe, entries),
-            " If that column holds codes, name it in categorical.",
-        )
-        for entry in entries:
-            numbers.add(texts[entry])
-        parsed = iter(numbers.finish().tolist())
-        for field, rows in (numeric[entry] for entry in entries):
-            for row, number in zip(rows, parsed, strict=False):
-                bound = BOUND.match(values[row, field])
-                values[row, field] = (
-                    bound[0] + as_text(number)
-                    if bound
-                    else number
-                    if np.isfinite(number)
-                    else str(number)
-                )
-    return values
+# So many columns, such as those of ids and labels, do not count towards the limit.
+_ROLE_COLUMNS = 4
 
 
 def read_file(source: Source, kind: str = "records") -> Dataset:
-    """Read the file of the field `kind`. Every column without a role is a field, unless `source.wanted` picks some."""
-    grid = _grid(kind, source, notes := Notes())
+    """Read the file of the field `kind`.
+
+    Every column without a role is a field, unless `source.wanted` picks some.
+    """
+    notes = Notes()
+    grid = _read_grid(kind, source, notes)
     header = grid.header
-    wanted = {name_key(name): name for name in source.wanted or ()}
-    picked = [i for i, name in enumerate(header) if name_key(name) in wanted]
+    wanted = source.wanted or ()
+    wanted_keys = {name_key(name) for name in wanted}
+    picked = [i for i, name in enumerate(header) if name_key(name) in wanted_keys]
     places = _roles(grid, source, picked)
     spare = [i for i in range(len(header)) if i not in places.values()]
-    own = _bookkeeping(grid)
-    fields = picked if wanted else [i for i in spare if header[i] and i not in own]
-    exact = set(source.wanted or ())
-    names = [
-        header[i] if header[i] in exact else wanted.get(name_key(header[i]), header[i])
-        for i in fields
-    ]
-    if lacking := [name for name in source.wanted or () if name not in names]:
+
+    if wanted:
+        fields = picked
+        why_unused = "not asked for"
+    else:
+        bookkeeping = _redcap_columns(grid)
+        fields = [i for i in spare if header[i] and i not in bookkeeping]
+        why_unused = "nameless, or REDCap's own"
+    names = _field_names(header, fields, wanted)
+    unused = [header[i] or f"column {i + 1}" for i in spare if i not in fields]
+    notes.leave_columns(unused, why_unused)
+
+    values = _cells(grid, fields, categorical=source.options.categorical or ())
+    layout = "a table with one row per object"
+    objects = grid.dataset(
+        kind, values, names, places, layout=layout, value_columns=names
+    )
+    return objects.noting(*notes)
+
+
+def _read_grid(kind: str, source: Source, notes: Notes) -> Grid:
+    """Read the whole table, which must have a header."""
+    expected = expected_names(source)
+    grid, rest = read_table(
+        source.files[kind], source.limits, notes, expected, names=source.known_ids
+    )
+    note_titles(grid, notes)
+    header = grid.header
+    if _is_an_object(header, expected, source.known_ids):
         raise InvalidInputError(
-            f"there is no column {listing(lacking)}. The columns are {listing(header, 40)}. Correct the name, or add "
-            "the column, with empty cells where a value is missing."
+            f"the first row holds numbers, but {kind} need a header that names the "
+            "fields. Add one, or send the file as vectors or series."
+        )
+
+    def check_row_count(count: int) -> None:
+        source.limits.check_shape(count, len(header) - _ROLE_COLUMNS)
+        check_size(count, len(header), kind)
+
+    rows = without_units(grid.rows, notes, source.known_ids)
+    return replace(grid, rows=rows).completed(rest, check_row_count)
+
+
+def _is_an_object(
+    first_row: list[str], expected: Collection[str], known_ids: Collection[str]
+) -> bool:
+    """Tell whether the row that was taken for the header holds an object's values."""
+    if set(expected) & set(first_row) or names_an_id_column(first_row[0]):
+        return False
+    if holds_numbers(first_row):
+        return True
+    return first_row[0] in known_ids and any(map(is_number, first_row))
+
+
+def _roles(grid: Grid, source: Source, picked: list[int]) -> dict[str, int]:
+    """Find the columns of ids, labels and groups. `picked` are the wanted fields."""
+    places = grid.roles(source, picked)
+    label_place = locate(grid.header, source.roles, required=False).get("label")
+    if source.training and label_place in picked:
+        raise InvalidInputError(
+            f"{quoted(grid.header[label_place])} is the label column, so it cannot be "
+            "a field as well."
+        )
+    if "label" in places:
+        _refuse_unlabelled_forms(grid, places["label"])
+    if "id" in places and _is_a_category(grid, places["id"], source):
+        del places["id"]
+    return places
+
+
+def _refuse_unlabelled_forms(grid: Grid, label_place: int) -> None:
+    """Refuse the rows without a label that REDCap adds for a repeating instrument."""
+    for place, name in enumerate(grid.header):
+        if not name_key(name).replace(" ", "_").endswith("repeat_instrument"):
+            continue
+        pairs = zip(grid.column(place), grid.column(label_place), strict=True)
+        if any(form and not label for form, label in pairs):
+            raise InvalidInputError(
+                f"some rows are further forms of a record, as {quoted(name)} says, and "
+                "have no label. Export one row for each record, or give every row its "
+                "label."
+            )
+
+
+def _is_a_category(grid: Grid, id_place: int, source: Source) -> bool:
+    """Tell whether the column that was taken for the ids is a field after all.
+
+    A first column of text that repeats is a category, unless its name says otherwise.
+    """
+    cells = grid.column(id_place)
+    distinct = set(cells)
+    if len(distinct) == len(cells):
+        return False
+    if source.id_column or not distinct.isdisjoint(source.known_ids):
+        return False
+    name = grid.header[id_place]
+    is_named_as_ids = names_an_id_column(name) or names_patients(name)
+    ids_may_repeat = source.training and "group" not in source.roles
+    return not (is_named_as_ids and ids_may_repeat)
+
+
+def _redcap_columns(grid: Grid) -> list[int]:
+    """Find the columns that REDCap adds to an export, such as each form's status."""
+    keys = [name_key(name) for name in grid.header]
+    places = [i for i, key in enumerate(keys) if _REDCAP_HEADING.fullmatch(key)]
+    is_redcap = bool(places) or keys[0] == "record_id"
+    if not is_redcap:
+        return []
+    for place, key in enumerate(keys):
+        if key.endswith("_complete") and set(grid.column(place)) <= _FORM_STATUSES:
+            places.append(place)
+    return places
+
+
+def _field_names(
+    header: list[str], fields: list[int], wanted: Sequence[str]
+) -> list[str]:
+    """Name the fields as they are wanted, and refuse a table that lacks some."""
+    names = as_wanted([header[place] for place in fields], wanted)
+    lacking = [name for name in wanted if name not in names]
+    if lacking:
+        raise InvalidInputError(
+            f"there is no column {listing(lacking)}. The columns are "
+            f"{listing(header, 40)}. Correct the name, or add the column, with empty "
+            "cells where a value is missing."
         )
     if not fields:
         raise InvalidInputError(
             f"there are no fields beside {listing(header)}. Give each field a column."
         )
     check_names(names, "the names of the columns")
-    unused = [header[i] or f"column {i + 1}" for i in spare if i not in fields]
-    notes.leave_columns(
-        unused, "not asked for" if wanted else "nameless, or REDCap's own"
-    )
-    values, layout = (
-        _cells(grid, fields, source.options.categorical or ()),
-        "a table with one row per object",
-    )
-    return grid.dataset(
-        kind, values, names, places, layout=layout, value_columns=names
-    ).noting(*notes)
+    return names
+
+
+class _NumericField(NamedTuple):
+    """A field of numbers: its place, the rows that hold one, and those as text.
+
+    `texts` lack the sign of a bound, such as the < of <4.
+    """
+
+    place: int
+    name: str
+    rows: list[int]
+    texts: list[str]
+
+
+def _cells(grid: Grid, places: list[int], categorical: Collection[str]) -> np.ndarray:
+    """Give rows x fields of floats, texts, and None for a gap.
+
+    Numbers follow the file's decimal mark, or their own column's where those differ.
+    """
+    values = np.array([grid.column(place) for place in places], object).T.copy()
+    numeric = []
+    for field, column in enumerate(values.T):
+        filled = {cell for cell in set(column) if not is_gap(cell)}
+        column[[cell not in filled for cell in column]] = None
+        name = grid.header[places[field]]
+        numbers = None if name in categorical else _numbers_among(filled)
+        if numbers is not None:
+            rows = [row for row, cell in enumerate(column) if cell in numbers]
+            texts = [numbers[cell] for cell in column if cell in numbers]
+            numeric.append(_NumericField(field, name, rows, texts))
+
+    for fields in _by_decimal_mark(numeric):
+        _parse_numbers(grid, fields, values)
+    return values
+
+
+def _numbers_among(cells: set[str]) -> dict[str, str] | None:
+    """Map those of a field's distinct cells that hold a number to its bare text.
+
+    None where under half of them do, so that the field is one of text.
+    """
+    numbers = {}
+    for cell in cells:
+        text = BOUND.sub("", cell)
+        if is_well_formed(text):
+            numbers[cell] = text
+    if 2 * len(numbers) < len(cells):
+        return None
+    return {
+        cell: text
+        for cell, text in numbers.items()
+        if not text.isdigit() or len(text) <= _LONGEST_NUMBER
+    }
+
+
+def _by_decimal_mark(fields: list[_NumericField]) -> list[list[_NumericField]]:
+    """Group the fields to parse together: all, unless their decimal marks differ."""
+    marks = [decimal_mark(set(field.texts)) for field in fields]
+    are_mixed = {".", ","} <= set(marks)
+    groups: dict[str | None, list[_NumericField]] = {}
+    for field, mark in zip(fields, marks, strict=True):
+        groups.setdefault(mark if are_mixed else None, []).append(field)
+    return list(groups.values())
+
+
+def _parse_numbers(grid: Grid, fields: list[_NumericField], values: np.ndarray) -> None:
+    """Replace these fields' numbers in `values`, all under one decimal mark."""
+
+    def describe(entry: int, position: int) -> str:
+        field = fields[entry]
+        line = grid.rows[field.rows[position]].line
+        return f"line {line}: column {quoted(field.name)}"
+
+    remedy = " If that column holds codes, name it in categorical."
+    numbers = Numbers(grid.separator, describe, remedy)
+    for field in fields:
+        numbers.add(field.texts)
+
+    parsed = iter(numbers.finish().tolist())
+    for field in fields:
+        for row in field.rows:
+            values[row, field.place] = _as_cell(next(parsed), values[row, field.place])
+
+
+def _as_cell(number: float, written: str) -> float | str:
+    """Give a number as JSON would hold it: as text if it is a bound or not finite."""
+    bound = BOUND.match(written)
+    if bound:
+        return bound[0] + as_text(number)
+    return number if np.isfinite(number) else str(number)

@@ -24,18 +24,17 @@ from protolvq.measures.table import TableCohort, TableSpace
 
 @dataclass(frozen=True, eq=False)
 class RecordCohort(TableCohort):
-    """The codes in `values` only name the categories. Which of them become markers is learned in each fold."""
+    """Training records, as rows of numbers.
+
+    The codes in `values` only name the categories. Which of them become markers is
+    learned in each fold.
+    """
 
     def fit_checks(self, space: Space | None) -> tuple[Check, ...]:
         assert isinstance(space, TableSpace)
-        return (
-            FieldCheck.fit(
-                Schema.kind,
-                cast(Schema, space.encoding),
-                self.values[self.rows],
-                space.reliance,
-            ),
-        )
+        schema = cast(Schema, space.encoding)
+        records = self.values[self.rows]
+        return (FieldCheck.fit(Schema.kind, schema, records, space.reliance),)
 
 
 class RecordKind(Kind):
@@ -68,9 +67,11 @@ class RecordKind(Kind):
         return screened(objects, objects.text["label"])
 
     def sketch(self, objects: Dataset) -> Floats:
+        """Give each record's position on every marker that a panel could hold."""
         schema = Schema.of(objects)
         rows = schema.rows(objects, strict=False)
-        return Markers.fit(rows, *schema.candidates(rows)).positions(rows)
+        columns, codes = schema.candidates(rows)
+        return Markers.fit(rows, columns, codes).positions(rows)
 
     def cohort(
         self, objects: Dataset, labelling: Labelling, options: MeasureOptions
@@ -81,8 +82,8 @@ class RecordKind(Kind):
             rows,
             np.arange(len(rows)),
             *labelling,
-            "gower",
-            schema,
+            metric="gower",
+            table=schema,
             families=panel_unless(options.metric),
         )
 

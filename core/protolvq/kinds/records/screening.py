@@ -1,4 +1,4 @@
-"""Finds the fields of training records that are no measurements, and those that give the label away."""
+"""Finds fields of training records that are no measurements, or give the label away."""
 
 import re
 from collections import Counter
@@ -29,11 +29,11 @@ _FEWEST_OBJECTS = 20
 
 
 def _is_free_text(counts: Counter[str]) -> bool:
-    """Whether texts are long, or so varied that a new object would often bring a new one."""
-    filled, once = counts.total(), sum(count == 1 for count in counts.values())
-    words = (
-        sum((text.count(" ") + 1) * count for text, count in counts.items()) / filled
-    )
+    """Whether texts are long, or so varied that new objects would often bring more."""
+    filled = counts.total()
+    once = sum(count == 1 for count in counts.values())
+    n_words = sum((text.count(" ") + 1) * count for text, count in counts.items())
+    words = n_words / filled
     is_varied = once > 0.3 * filled and (len(counts) >= 8 or words >= 3)
     return is_varied or (words >= 4 and len(counts) > 20) or words >= 10
 
@@ -41,16 +41,18 @@ def _is_free_text(counts: Counter[str]) -> bool:
 def _objection(name: str, column: Sequence[Cell]) -> str | None:
     """Say what a field is, where it is no measurement."""
     filled = [cell for cell in column if not is_gap(cell)]
-    spellings, counts = Counter(filled), Counter[str]()
+    spellings = Counter(filled)
+    counts = Counter[str]()
     for cell, count in spellings.items():
         counts[category_key(cell)] += count
     if not counts:
         return "empty"
-    if sum(
+    n_dates = sum(
         count
         for cell, count in spellings.items()
         if _DATE.fullmatch(as_text(cell).strip())
-    ) >= 0.8 * len(filled):
+    )
+    if n_dates >= 0.8 * len(filled):
         return "dates"
     if len(counts) == 1 and len(filled) == len(column):
         return "constant"
@@ -83,12 +85,10 @@ def _measurements(objects: Dataset) -> Dataset:
         for name, cells in zip(objects.columns or (), objects.values.T, strict=True)
     }
     # Fields without names are matched by position, so harmless ones keep their place.
-    harmless = (
-        (None, "empty", "constant")
-        if objects.columns == numbered(len(found))
-        else (None,)
-    )
-    # A field that was asked for by name stays if it holds numbers. Text of that sort could not be compared.
+    is_nameless = objects.columns == numbered(len(found))
+    harmless = (None, "empty", "constant") if is_nameless else (None,)
+    # A field that was asked for by name stays if it holds numbers. Text of that sort
+    # could not be compared.
     asked = {
         name
         for name, cells in zip(found, objects.values.T, strict=True)
@@ -97,33 +97,34 @@ def _measurements(objects: Dataset) -> Dataset:
     reasons = {
         name: str(reason) for name, reason in found.items() if reason not in harmless
     }
-    return leave_out(
-        objects,
-        {
-            name: reason
-            for name, reason in reasons.items()
-            if name not in asked or reason in ("empty", "constant")
-        },
-    )
+    left_out = {
+        name: reason
+        for name, reason in reasons.items()
+        if name not in asked or reason in ("empty", "constant")
+    }
+    return leave_out(objects, left_out)
 
 
 def screened(objects: Dataset, labels: Sequence[str]) -> Dataset:
-    """Leave out the fields that are no measurements or would flatter a model, and say which values count as missing."""
-    schema = Schema.of(objects := _measurements(objects))
+    """Leave out the fields that are no measurements, or that would flatter a model.
+
+    Warnings say which values count as missing.
+    """
+    objects = _measurements(objects)
+    schema = Schema.of(objects)
     rows = schema.rows(objects, strict=False)
     categories = [j for j, known in enumerate(schema.categories) if known is not None]
-    reasons = (
-        {}
-        if objects.picked
-        else leaking_columns(rows, schema.names, labels, categories)
-    )
+    reasons = {}
+    if not objects.picked:
+        reasons = leaking_columns(rows, schema.names, labels, categories)
     kept = [j for j, name in enumerate(schema.names) if name not in reasons]
     warnings = separation_warnings(
         rows[:, kept], [schema.names[j] for j in kept], labels
     )
     warnings += [
-        f"In {quoted(schema.names[j])}, {code:g} lies far from all other values, and was read as a code for a missing "
-        "value. If it is a real value, name the field in feature_names."
+        f"In {quoted(schema.names[j])}, {code:g} lies far from all other values, and "
+        "was read as a code for a missing value. If it is a real value, name the field "
+        "in feature_names."
         for j, code in schema.gap_codes
         if j in kept
     ]

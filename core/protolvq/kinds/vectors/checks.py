@@ -1,65 +1,97 @@
-"""The values that each feature may plausibly take, which catches a feature sent in other units."""
+"""The values that features may plausibly take, to catch one sent in other units."""
 
 from dataclasses import dataclass, replace
 from typing import Annotated, Self
 
 import numpy as np
 
-from protolvq.dataset.arrays import Floats
-from protolvq.dataset.values import name_of
+from protolvq.dataset.arrays import Floats, Ints
+from protolvq.dataset.values import Names, name_of
 from protolvq.measures.checks import Check, Flags, Measured
 from protolvq.stored import Array, Bounded, require
 
-# A value may lie at least this many spans of the training values beyond them.
+# A value may lie at least this many spans of the training values beyond them, on the
+# plain scale and on the log scale.
 _SMALLEST_MARGIN = 1.0
 _SMALLEST_LOG_MARGIN = 0.6
+_LARGEST_MARGIN = 1e6
+# The margin is this many times the one that would flag this share of training objects.
+_SAFETY_FACTOR = 1.5
 _SHARE_FLAGGED = 0.003
-# A positive feature is also judged on the log scale, where 0 counts as this many times less than its least value.
+# Few objects show less of the true range, so n get a margin of at least this over n.
+_SMALL_SAMPLE_MARGIN = 20
+# A positive feature is also judged on the log scale, where 0 counts as this many times
+# less than its least value.
 _DEEPEST_DROP = 100
+# From this ratio of its ends on, a range counts as unbounded on the log scale.
+_WIDEST_RATIO = 1e30
 _UNBOUNDED = 1e100
+# A feature of a smaller range counts as constant.
+_SMALLEST_SPAN = 1e-60
 
 
 def _log_span(low: Floats, high: Floats) -> Floats:
-    positive = low > 0
-    ratios = np.divide(
-        high, low, out=np.full(low.shape, np.inf), where=positive & (high < 1e30 * low)
-    )
+    """Give log(high / low), but at least log 2, and infinity unless low is positive."""
+    has_ratio = (low > 0) & (high < _WIDEST_RATIO * low)
+    ratios = np.divide(high, low, out=np.full(low.shape, np.inf), where=has_ratio)
     return np.asarray(np.log(np.maximum(ratios, 2)))
 
 
 def log_floor(low: Floats, high: Floats, spans: float) -> Floats:
-    """Give the value so many spans below a positive range on the log scale, or -inf where that scale says nothing.
+    """Give the value so many spans below a positive range, on the log scale.
 
-    A smaller unit brings a value near 0, which on the plain scale is often not far below the range.
+    A smaller unit brings a value near 0, which on the plain scale is often not far
+    below the range. The result is -inf where the log scale says nothing.
     """
     drop = max(spans, _SMALLEST_LOG_MARGIN) * _log_span(low, high)
     return np.where(drop < np.log(_DEEPEST_DROP), low * np.exp(-drop), -np.inf)
 
 
 def _excess(values: Floats, low: Floats, high: Floats) -> Floats:
-    """How many spans each value lies outside its feature's range."""
-    beyond = np.divide(
-        np.maximum(values - high, low - values),
-        high - low,
-        out=np.zeros(low.shape),
-        where=high > low,
-    )
-    kept = np.divide(
-        values,
-        low,
-        out=np.ones(low.shape),
-        where=(low > 0) & (values < low) & (high > low),
-    )
-    return np.asarray(
-        np.maximum(
-            beyond, -np.log(np.maximum(kept, 1 / _DEEPEST_DROP)) / _log_span(low, high)
-        )
-    )
+    """Give how many spans each feature's value lies outside its range.
+
+    That is on the plain scale, or below the range on the log scale if it is more there.
+    """
+    varies = high > low
+    beyond = np.maximum(values - high, low - values)
+    plain_spans = np.divide(beyond, high - low, out=np.zeros(low.shape), where=varies)
+
+    is_below = (low > 0) & (values < low) & varies
+    ratios = np.divide(values, low, out=np.ones(low.shape), where=is_below)
+    drops = -np.log(np.maximum(ratios, 1 / _DEEPEST_DROP))
+    log_spans = drops / _log_span(low, high)
+    return np.asarray(np.maximum(plain_spans, log_spans))
+
+
+def _held_out_excess(vectors: Floats, ordered: Floats) -> Floats:
+    """Give each object's largest excess over the ranges of all the others.
+
+    `ordered` is `vectors` with each column sorted.
+    """
+    excess = np.zeros(len(vectors))
+    if len(vectors) <= 2:
+        return excess
+    # Only the object with a feature's least or greatest value can lie outside.
+    least = ordered[0]
+    greatest = ordered[-1]
+    of_least = _excess(least, low=ordered[1], high=greatest)
+    of_greatest = _excess(greatest, low=least, high=ordered[-2])
+    np.maximum.at(excess, vectors.argmin(axis=0), of_least)
+    np.maximum.at(excess, vectors.argmax(axis=0), of_greatest)
+    return excess
 
 
 @dataclass(frozen=True, eq=False)
 class RangeCheck(Check, tag="ranges"):
-    """Each feature's least and greatest plausible value, and its median in training."""
+    """Finds objects with a feature far outside its training values.
+
+    Attributes
+    ----------
+    low, high : ndarray
+        Each feature's least and greatest plausible value.
+    typical : ndarray
+        Its median in training.
+    """
 
     low: Annotated[Floats, Array("columns")]
     high: Annotated[Floats, Array("columns")]
@@ -67,58 +99,54 @@ class RangeCheck(Check, tag="ranges"):
 
     @classmethod
     def fit(cls, vectors: Floats) -> Self:
-        """Widen the training ranges until nearly every object would pass, had it been left out of them."""
-        ordered, count = np.sort(vectors, axis=0), len(vectors)
-        low, high, excess = ordered[0], ordered[-1], np.zeros(count)
-        if count > 2:
-            np.maximum.at(
-                excess, vectors.argmin(axis=0), _excess(low, ordered[1], high)
-            )
-            np.maximum.at(
-                excess, vectors.argmax(axis=0), _excess(high, low, ordered[-2])
-            )
-        held_out = 1.5 * float(
-            np.quantile(excess, 1 - _SHARE_FLAGGED, method="weibull")
-        )
-        needed = min(max(held_out, 20 / count), 1e6)
-        margin = max(needed, _SMALLEST_MARGIN)
-        least = np.maximum(low - margin * (high - low), log_floor(low, high, needed))
+        """Widen the training ranges until nearly every object would pass as new."""
+        n_objects = len(vectors)
+        ordered = np.sort(vectors, axis=0)
+        excess = _held_out_excess(vectors, ordered)
+        high_excess = float(np.quantile(excess, 1 - _SHARE_FLAGGED, method="weibull"))
+        needed = max(_SAFETY_FACTOR * high_excess, _SMALL_SAMPLE_MARGIN / n_objects)
+        needed = min(needed, _LARGEST_MARGIN)
+
+        low = ordered[0]
+        high = ordered[-1]
+        margin = max(needed, _SMALLEST_MARGIN) * (high - low)
+        least = np.maximum(low - margin, log_floor(low, high, spans=needed))
         # A constant feature has no span to go by.
         varies = high > low
         return cls(
-            np.where(varies, least, -_UNBOUNDED),
-            np.where(varies, high + margin * (high - low), _UNBOUNDED),
-            ordered[count // 2],
+            low=np.where(varies, least, -_UNBOUNDED),
+            high=np.where(varies, high + margin, _UNBOUNDED),
+            typical=ordered[n_objects // 2],
         )
 
     def flags(self, objects: Measured) -> Flags:
-        """Say, for each row with an implausible value, which feature holds the worst one."""
-        vectors, features = objects.values, objects.names
-        outside = (vectors < self.low) | (vectors > self.high)
-        if not outside.any():
+        """Say for each row with implausible values which feature holds the worst."""
+        vectors = objects.values
+        is_outside = (vectors < self.low) | (vectors > self.high)
+        if not is_outside.any():
             return Flags({})
-        found = {}
-        for row in np.flatnonzero(outside.any(axis=1)).tolist():
-            columns = np.flatnonzero(outside[row])
-            values, low, high = (
-                vectors[row, columns],
-                self.low[columns],
-                self.high[columns],
-            )
-            worst = int(
-                columns[
-                    (np.maximum(values - high, low - values) / (high - low)).argmax()
-                ]
-            )
-            side = "above" if vectors[row, worst] > self.high[worst] else "below"
-            more = (
-                f", as are {len(columns) - 1} more features" if len(columns) > 1 else ""
-            )
-            found[row] = (
-                f"The feature {name_of(features, worst)} is far {side} its training values, whose median is "
-                f"{self.typical[worst]:.3g}{more}. Check its unit, and whether it is a code for a missing value."
-            )
-        return Flags(found)
+        reasons = {}
+        for row in np.flatnonzero(is_outside.any(axis=1)).tolist():
+            columns = np.flatnonzero(is_outside[row])
+            reasons[row] = self._reason(vectors[row], columns, objects.names)
+        return Flags(reasons)
+
+    def _reason(self, vector: Floats, columns: Ints, features: Names) -> str:
+        """Describe the worst of a vector's `columns`, which are out of range."""
+        values = vector[columns]
+        low = self.low[columns]
+        high = self.high[columns]
+        spans_beyond = np.maximum(values - high, low - values) / (high - low)
+        worst = int(columns[spans_beyond.argmax()])
+
+        side = "above" if vector[worst] > self.high[worst] else "below"
+        n_others = len(columns) - 1
+        others = f", as are {n_others} more features" if n_others else ""
+        return (
+            f"The feature {name_of(features, worst)} is far {side} its training "
+            f"values, whose median is {self.typical[worst]:.3g}{others}. Check its "
+            "unit, and whether it is a code for a missing value."
+        )
 
     def verify(self) -> None:
         require((self.low < self.high).all(), "ranges")
@@ -126,7 +154,17 @@ class RangeCheck(Check, tag="ranges"):
 
 @dataclass(frozen=True, eq=False)
 class RemoteCheck(Check, tag="remote"):
-    """Finds objects that are far out in many features at once. A panel's positions end at 0 and 1, and hide that."""
+    """Finds objects that are far out in many features at once.
+
+    A panel's positions end at 0 and 1, and hide that.
+
+    Attributes
+    ----------
+    centres, scales : ndarray
+        Each feature's median, and 1 over its range, or 0 if it is constant.
+    farthest : float
+        The largest plausible distance, sum_j |x[j] - centres[j]| * scales[j].
+    """
 
     centres: Annotated[Floats, Array("columns")]
     scales: Annotated[Floats, Array("columns", 0)]
@@ -134,27 +172,20 @@ class RemoteCheck(Check, tag="remote"):
 
     @classmethod
     def fit(cls, vectors: Floats) -> Self:
-        """Allow twice the distance of the farthest training object, with each feature in units of its range."""
+        """Allow twice the distance of the farthest training object."""
         spans = np.ptp(vectors, axis=0)
-        found = cls(
-            np.median(vectors, axis=0),
-            np.divide(1, spans, out=np.zeros(len(spans)), where=spans > 1e-60),
-            0,
-        )
-        return replace(found, farthest=2 * float(found._distances(vectors).max()))
+        varies = spans > _SMALLEST_SPAN
+        scales = np.divide(1, spans, out=np.zeros(len(spans)), where=varies)
+        check = cls(centres=np.median(vectors, axis=0), scales=scales, farthest=0)
+        farthest = float(check._distances(vectors).max())
+        return replace(check, farthest=2 * farthest)
 
     def _distances(self, vectors: Floats) -> Floats:
-        return np.asarray(
-            np.nansum(np.abs(vectors - self.centres) * self.scales, axis=1)
-        )
+        terms = np.abs(vectors - self.centres) * self.scales
+        return np.asarray(np.nansum(terms, axis=1))
 
     def flags(self, objects: Measured) -> Flags:
-        remote = np.flatnonzero(
-            self._distances(objects.values) > self.farthest
-        ).tolist()
-        return Flags(
-            dict.fromkeys(
-                remote,
-                "Its features together lie far from those of every training object.",
-            )
-        )
+        is_remote = self._distances(objects.values) > self.farthest
+        rows = np.flatnonzero(is_remote).tolist()
+        reason = "Its features together lie far from those of every training object."
+        return Flags(dict.fromkeys(rows, reason))

@@ -1,9 +1,9 @@
-"""The numbers of a table of features, whether its objects stand in rows or in columns."""
+"""The numbers of a table of features, whether its objects stand in rows or columns."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from protolvq.io.row import Row
 from protolvq.io.source import Source
 from protolvq.io.table import Grid, columns_read, full_rows
 
-_TRUTH = {
+_BOOLEANS = {
     "true": "1",
     "false": "0",
     "yes": "1",
@@ -30,138 +30,182 @@ _TRUTH = {
     "vrai": "1",
     "faux": "0",
 }
+# These columns hold numbers, but only describe the features.
+_NUMERIC_ANNOTATIONS = ("ncbi_tax_id", "clade_taxid", "entrez_gene_id")
+# So many leading columns are searched for ids, to tell a table's orientation.
+_ID_COLUMNS = 3
+# In a shorter table, a last row that adds up the others is still taken for an object.
+_FEWEST_ROWS_WITH_SUMS = 6
+_UNLIMITED = 1 << 62
 _NO_FEATURES = "no rows of features were found. A table has one row per object."
 
 
-def _column(rows: Iterable[Row], place: int) -> list[str]:
-    return [row.cells[place].strip() for row in rows if place < len(row.cells)]
-
-
-def _is_truth(cells: list[str]) -> bool:
-    return not any(map(is_number, cells)) and all(
-        cell.casefold() in _TRUTH for cell in filter(is_text, cells)
-    )
-
-
-def _is_wordy(cells: list[str]) -> bool:
-    words = [cell for cell in cells if is_text(cell) and not is_spoilt(cell)]
-    return len(words) > 1 and not any(map(is_number, cells)) and not _is_truth(cells)
-
-
-def _refuse_text(names: list[str]) -> InvalidInputError:
-    patients = [name for name in names if names_patients(name)]
-    return InvalidInputError(
-        f"the column {listing(names)} holds text, which is not a number, and vectors hold only numbers. "
-        + (
-            f"If {quoted(patients[0])} names each row's patient, give it as group_column. "
-            if patients
-            else ""
-        )
-        + "Name the columns to use in feature_names (--feature), or send the table as records (--kind records), "
-        "which may hold categories. A column of labels or ids is named in label_column or id_column."
-    )
-
-
-def _as_wanted(names: Iterable[str], features: Collection[str] | None) -> list[str]:
-    exact, spelling = (
-        set(features or ()),
-        {name_key(name): name for name in features or ()},
-    )
+def as_wanted(names: Iterable[str], wanted: Collection[str]) -> list[str]:
+    """Spell a file's names as they are `wanted`, where they differ only slightly."""
+    exact = set(wanted)
+    spelling = {name_key(name): name for name in wanted}
     return [
         name if name in exact else spelling.get(name_key(name), name) for name in names
     ]
 
 
-def _ends_in_sums(values: Floats) -> bool:
-    """Whether the last row is the total of the others, under whatever name."""
-    if len(values) < 6 or not np.isfinite(values[-1]).all():
+def _wanted_keys(source: Source) -> set[str]:
+    return {name_key(name) for name in source.wanted or ()}
+
+
+def _column(rows: Iterable[Row], place: int) -> list[str]:
+    """Give one column's cells, from the rows that reach so far."""
+    return [row.cells[place].strip() for row in rows if place < len(row.cells)]
+
+
+def _holds_booleans(cells: list[str]) -> bool:
+    """Tell whether cells hold no numbers, and no words but those for yes and no."""
+    if any(map(is_number, cells)):
         return False
-    with np.errstate(all="ignore"):
-        sums, largest = np.nansum(values[:-1], axis=0), np.fmax.reduce(values[:-1])
-        adds_up = np.isclose(values[-1], sums, rtol=1e-4, atol=0).all()
-    return bool(adds_up and (values[-1] > largest).sum() >= max(2, values.shape[1] / 4))
+    return all(cell.casefold() in _BOOLEANS for cell in filter(is_text, cells))
 
 
-def _roles(grid: Grid, source: Source) -> dict[str, int]:
-    wanted, usual = (
-        {name_key(name) for name in source.wanted or ()},
-        source.remembered_id_column,
-    )
-    if not any(grid.header):
-        # A column that is known only by its number must also look the part.
-        names = column_names(grid.header)
-        taken = len(locate(names, source.roles, required=False))
-        cells = (
-            _column(grid.rows, names.index(usual))
-            if usual in names and len(names) - taken > len(wanted)
-            else []
-        )
-        if not (cells and all(cell.isdecimal() or is_text(cell) for cell in cells)):
-            source = replace(source, remembered_id_column=None)
-    return grid.roles(
-        source, {i for i, name in enumerate(grid.header) if name_key(name) in wanted}
-    )
+def _holds_text(cells: list[str]) -> bool:
+    """Tell whether cells hold several words, and neither numbers nor booleans."""
+    words = [cell for cell in cells if is_text(cell) and not is_spoilt(cell)]
+    if len(words) <= 1 or any(map(is_number, cells)):
+        return False
+    return not _holds_booleans(cells)
 
 
-def _measured(
-    header: list[str],
-    body: list[Row],
-    taken: Collection[int],
-    source: Source,
-    notes: Notes,
-) -> list[int]:
-    """The features' places. `header` holds only empty names where the file has none."""
-    free = [i for i in range(len(header)) if i not in taken]
-    if not any(header):
-        return free
-    if free[:1] == [0] and not header[0]:
-        notes.left_out.append("the first column (it has no name)")
-        del free[0]
-    wanted = {name_key(name) for name in source.wanted or ()}
-    if matching := [i for i in free if name_key(header[i]) in wanted]:
-        notes.leave_columns(
-            [header[i] for i in free if name_key(header[i]) not in wanted],
-            "not among the features",
-        )
-        return matching
-    old_labels = [
-        i
-        for i in free
-        if name_key(header[i]) in LABEL_NAMES and _is_wordy(_column(body, i))
-    ]
-    notes.leave_columns(
-        [header[i] for i in old_labels], "the labels come from another column"
-    )
-    return [i for i in free if i not in old_labels]
+def has_objects_in_columns(grid: Grid, source: Source) -> bool:
+    """Tell whether the header holds the ids, or the first column the features."""
+    wanted = _wanted_keys(source)
+    if wanted and not wanted.isdisjoint(map(name_key, grid.header[1:])):
+        return False
+    if source.known_ids:
+        return _has_ids_in_header(grid, source.known_ids)
+
+    in_first_column = wanted.intersection(name_key(row.name) for row in grid.rows)
+    if not any(grid.header) or not any(map(is_text, in_first_column)):
+        return False
+    return 2 * len(in_first_column) >= min(len(wanted), len(grid.rows))
+
+
+def _has_ids_in_header(grid: Grid, known_ids: Collection[str]) -> bool:
+    """Tell whether most of the header is ids, while the rows are named otherwise."""
+    headings = grid.header[1:]
+    in_header = set(headings).intersection(known_ids)
+    row_names = {row.name for row in grid.rows}
+    if 2 * len(in_header) <= len(headings) or all(map(is_number, row_names)):
+        return False
+
+    # Numbered features can match numbered objects, and small counts can too.
+    most_in_a_column = 0
+    for place in range(min(_ID_COLUMNS, len(grid.header))):
+        in_column = set(_column(grid.rows, place)).intersection(known_ids)
+        most_in_a_column = max(most_in_a_column, len(in_column))
+    if 2 * most_in_a_column < len(grid.rows):
+        return True
+    return row_names.isdisjoint(known_ids) and all(map(is_text, row_names))
 
 
 def objects_in_rows(
     kind: str, grid: Grid, rest: Iterable[Row], source: Source, notes: Notes
 ) -> Dataset:
     """Read a table with one row per object. `rest` are the rows after the grid's."""
-    header, body, places, shown = (
-        grid.header,
-        grid.rows,
-        _roles(grid, source),
-        column_names(grid.header),
-    )
-    measured = _measured(header, body, places.values(), source, notes)
-    if not measured or not body:
+    places = _roles(grid, source)
+    shown = column_names(grid.header)
+    features = _feature_places(grid, places.values(), source, notes)
+    if not features or not grid.rows:
         raise InvalidInputError(_NO_FEATURES)
-    names = _as_wanted(
-        [(header if any(header) else shown)[i] for i in measured], source.wanted
-    )
+
+    has_header = any(grid.header)
+    headings = grid.header if has_header else shown
+    names = as_wanted([headings[place] for place in features], source.wanted or ())
     check_names(names, "feature names")
-    codes = MissingCodes(source.missing_values)
-    first_cells = body[0].cells + [""] * len(header)
-    unusual = {
-        k: codes.blanked(_column(body, i))
-        for k, i in enumerate(measured)
-        if not is_number(first_cells[i])
-    }
-    if wordy := [names[k] for k, cells in unusual.items() if _is_wordy(cells)]:
-        raise _refuse_text(wordy)
-    truths = [k for k, cells in unusual.items() if _is_truth(cells)]
+
+    values, text, lines = _read_rows(grid, rest, source, places, features, names)
+    last_id = text["id"][-1] if "id" in text else ""
+    if _ends_in_sums(values) and last_id not in source.known_ids:
+        why = f"holding the sums of all others (line {lines[-1]})"
+        notes.leave_rows(1, why, warn=True)
+        values = values[:-1]
+        text = {role: cells[:-1] for role, cells in text.items()}
+
+    ids = text.pop("id", None)
+    columns = names if has_header else None
+    reading = columns_read(shown, places)
+    return Dataset(kind, values, ids, columns, text, reading=reading)
+
+
+def _roles(grid: Grid, source: Source) -> dict[str, int]:
+    """Find the columns of ids, labels and groups."""
+    wanted = _wanted_keys(source)
+    if not any(grid.header) and not _has_remembered_ids(grid, source, len(wanted)):
+        source = replace(source, remembered_id_column=None)
+    features = {i for i, name in enumerate(grid.header) if name_key(name) in wanted}
+    return grid.roles(source, features)
+
+
+def _has_remembered_ids(grid: Grid, source: Source, n_features: int) -> bool:
+    """Tell whether a table without a header has ids in the same column as in training.
+
+    A column that is known only by its number must also look the part.
+    """
+    names = column_names(grid.header)
+    n_taken = len(locate(names, source.roles, required=False))
+    id_column = source.remembered_id_column
+    has_spare_column = len(names) - n_taken > n_features
+    if id_column not in names or not has_spare_column:
+        return False
+    cells = _column(grid.rows, names.index(id_column))
+    return bool(cells) and all(cell.isdecimal() or is_text(cell) for cell in cells)
+
+
+def _feature_places(
+    grid: Grid, taken: Collection[int], source: Source, notes: Notes
+) -> list[int]:
+    """Choose the features' columns, among those that are not `taken` by a role."""
+    header = grid.header
+    free = [i for i in range(len(header)) if i not in taken]
+    # A file without a header has only empty names there.
+    if not any(header):
+        return free
+    if 0 in free and not header[0]:
+        notes.left_out.append("the first column (it has no name)")
+        free.remove(0)
+
+    wanted = _wanted_keys(source)
+    matching = [i for i in free if name_key(header[i]) in wanted]
+    if matching:
+        others = [header[i] for i in free if name_key(header[i]) not in wanted]
+        notes.leave_columns(others, "not among the features")
+        return matching
+
+    unused_labels = [
+        i
+        for i in free
+        if name_key(header[i]) in LABEL_NAMES and _holds_text(_column(grid.rows, i))
+    ]
+    headings = [header[i] for i in unused_labels]
+    notes.leave_columns(headings, "the labels come from another column")
+    return [i for i in free if i not in unused_labels]
+
+
+class _Body(NamedTuple):
+    """Objects x features, the cells of each role, and each object's line."""
+
+    values: Floats
+    text: dict[str, list[str]]
+    lines: list[int]
+
+
+def _read_rows(
+    grid: Grid,
+    rest: Iterable[Row],
+    source: Source,
+    places: dict[str, int],
+    features: list[int],
+    names: list[str],
+) -> _Body:
+    """Read the columns `features` as numbers, and those at `places` as text."""
+    booleans = _boolean_features(grid, features, names, source)
     text: dict[str, list[str]] = {role: [] for role in places}
     lines: list[int] = []
 
@@ -169,122 +213,155 @@ def objects_in_rows(
         owner = f" of {quoted(text['id'][row])}" if "id" in text else ""
         return f"line {lines[row]}: column {quoted(names[column])}{owner}"
 
-    remedy = " Correct it, or declare it in missing_values. If that column is no feature, name those in feature_names."
+    remedy = (
+        " Correct it, or declare it in missing_values. If that column is no feature, "
+        "name those in feature_names."
+    )
     numbers = Numbers(
         grid.separator, describe, remedy, missing_values=source.missing_values
     )
-    for row in full_rows(
-        chain(body, rest), len(header), source.limits, may_end_early=False
-    ):
+    rows = chain(grid.rows, rest)
+    for row in full_rows(rows, len(grid.header), source.limits, may_end_early=False):
         lines.append(row.line)
         for role, place in places.items():
             text[role].append(row.cells[place].strip())
-        cells = [row.cells[i] for i in measured]
-        for k in truths:
-            cells[k] = _TRUTH.get(cells[k].strip().casefold(), cells[k])
+        cells = [row.cells[place] for place in features]
+        for feature in booleans:
+            cell = cells[feature]
+            cells[feature] = _BOOLEANS.get(cell.strip().casefold(), cell)
         numbers.add(cells)
     values = numbers.finish().reshape(len(lines), -1)
-    if _ends_in_sums(values) and text.get("id", [""])[-1] not in source.known_ids:
-        notes.leave_rows(
-            1, f"holding the sums of all others (line {lines[-1]})", warn=True
-        )
-        values, text = values[:-1], {role: cells[:-1] for role, cells in text.items()}
-    ids, reading = text.pop("id", None), columns_read(shown, places)
-    return Dataset(
-        kind, values, ids, names if any(header) else None, text, reading=reading
+    return _Body(values, text, lines)
+
+
+def _boolean_features(
+    grid: Grid, features: list[int], names: list[str], source: Source
+) -> list[int]:
+    """Find which of `features` are written as yes and no, and refuse other text."""
+    codes = MissingCodes(source.missing_values)
+    first_cells = grid.rows[0].cells + [""] * len(grid.header)
+    texts = []
+    booleans = []
+    for feature, place in enumerate(features):
+        if is_number(first_cells[place]):
+            continue
+        cells = codes.blanked(_column(grid.rows, place))
+        if _holds_text(cells):
+            texts.append(names[feature])
+        elif _holds_booleans(cells):
+            booleans.append(feature)
+    if texts:
+        raise _text_error(texts)
+    return booleans
+
+
+def _text_error(names: list[str]) -> InvalidInputError:
+    """Make the refusal of columns that hold text."""
+    patients = [name for name in names if names_patients(name)]
+    hint = ""
+    if patients:
+        name = quoted(patients[0])
+        hint = f"If {name} names each row's patient, give it as group_column. "
+    return InvalidInputError(
+        f"the column {listing(names)} holds text, which is not a number, and vectors "
+        f"hold only numbers. {hint}Name the columns to use in feature_names "
+        "(--feature), or send the table as records (--kind records), which may hold "
+        "categories. A column of labels or ids is named in label_column or id_column."
     )
 
 
-def has_objects_in_columns(grid: Grid, source: Source) -> bool:
-    """Tell whether the header holds the objects' ids, or the first column the wanted features."""
-    header, body = grid.header, grid.rows
-    firsts, wanted = {row.name for row in body}, set(map(name_key, source.wanted or ()))
-    if wanted and not wanted.isdisjoint(map(name_key, header[1:])):
+def _ends_in_sums(values: Floats) -> bool:
+    """Tell whether the last row is the total of the others, under whatever name."""
+    if len(values) < _FEWEST_ROWS_WITH_SUMS or not np.isfinite(values[-1]).all():
         return False
-    if source.known_ids:
-        in_header = len(set(header[1:]).intersection(source.known_ids))
-        in_rows = max(
-            len(set(_column(body, i)).intersection(source.known_ids))
-            for i in range(min(3, len(header)))
-        )
-        # Numbered features can match numbered objects, and small counts can too.
-        is_clear = 2 * in_rows < len(body) or (
-            not firsts.intersection(source.known_ids) and all(map(is_text, firsts))
-        )
-        return (
-            2 * in_header > len(header) - 1
-            and is_clear
-            and not all(map(is_number, firsts))
-        )
-    found = wanted.intersection(map(name_key, firsts))
-    return (
-        any(header)
-        and any(map(is_text, found))
-        and 2 * len(found) >= min(len(wanted), len(body))
-    )
+    last = values[-1]
+    others = values[:-1]
+    with np.errstate(all="ignore"):
+        sums = np.nansum(others, axis=0)
+        largest = np.fmax.reduce(others)
+        adds_up = np.isclose(last, sums, rtol=1e-4, atol=0).all()
+    # It must also stand out: in two columns at least, and in a quarter of them.
+    n_above_all = (last > largest).sum()
+    return bool(adds_up and n_above_all >= max(2, values.shape[1] / 4))
 
 
 def objects_in_columns(
     kind: str, grid: Grid, rest: Iterable[Row], source: Source, notes: Notes
 ) -> Dataset:
-    """Read a table with one row per feature. Rows that have a role's name hold labels or groups."""
-    header, body = grid.header, grid.rows
-    role_of = {name_key(name): role for role, name in source.roles.items() if name}
-    wanted = set(map(name_key, source.wanted or ()))
-    if source.roles.get("label", "") is None:
-        role_of |= {name: "label" for name in LABEL_NAMES if name not in wanted}
-    samples = [
-        i
-        for i in range(1, len(header))
-        if header[i] in source.known_ids or not _is_annotation(header[i], body, i)
-    ]
-    # Counted rather than named, since such a column could be a patient's.
-    if annotations := len(header) - 1 - len(samples):
-        notes.left_out.append(
-            f"{counted(annotations, 'column')} describing the features, without measurements"
-        )
-        notes.warnings.append(f"Left out {notes.left_out[-1]}.")
-    text, read = {}, dict[str, Any]()
+    """Read a table with one row per feature. `rest` are the rows after the grid's.
+
+    Rows that have a role's name hold labels or groups.
+    """
+    wanted = _wanted_keys(source)
+    role_of = _roles_by_key(source, wanted)
+    samples = _sample_places(grid, source, notes)
+    ids = [grid.header[place] for place in samples]
+    source.limits.check_shape(len(samples), 0)
+
+    text = {}
+    role_rows: dict[str, Any] = {}
     names: list[str] = []
     lines: list[int] = []
-    numbers = Numbers(
-        grid.separator,
-        lambda row, column: (
-            f"line {lines[row]}: {quoted(names[row])} of {quoted(header[samples[column]])}"
-        ),
-        missing_values=source.missing_values,
-    )
-    source.limits.check_shape(len(samples), 0)
-    limits, unwanted = replace(source.limits, rows=1 << 62, columns=1 << 62), 0
-    for row in full_rows(chain(body, rest), len(header), limits, may_end_early=False):
-        cells = [row.cells[i].strip() for i in samples]
-        if role := role_of.get(name_key(row.name)):
-            text[role], read[f"{role}_column"] = cells, row.name
-        elif wanted and name_key(row.name) not in wanted:
-            unwanted += 1
+    n_unwanted = 0
+
+    def describe(row: int, column: int) -> str:
+        return f"line {lines[row]}: {quoted(names[row])} of {quoted(ids[column])}"
+
+    numbers = Numbers(grid.separator, describe, missing_values=source.missing_values)
+    # The limits are on objects and features, so here they are checked the other way.
+    limits = replace(source.limits, rows=_UNLIMITED, columns=_UNLIMITED)
+    rows = chain(grid.rows, rest)
+    for row in full_rows(rows, len(grid.header), limits, may_end_early=False):
+        cells = [row.cells[place].strip() for place in samples]
+        key = name_key(row.name)
+        if key in role_of:
+            text[role_of[key]] = cells
+            role_rows[f"{role_of[key]}_column"] = row.name
+        elif wanted and key not in wanted:
+            n_unwanted += 1
         else:
             names.append(row.name)
             lines.append(row.line)
             source.limits.check_shape(0, len(names))
-            is_truth = not holds_numbers(cells) and _is_truth(cells)
-            numbers.add(
-                [_TRUTH.get(cell.casefold(), cell) for cell in cells]
-                if is_truth
-                else cells
-            )
+            if not holds_numbers(cells) and _holds_booleans(cells):
+                cells = [_BOOLEANS.get(cell.casefold(), cell) for cell in cells]
+            numbers.add(cells)
+
     if not names or not samples:
         raise InvalidInputError(_NO_FEATURES)
-    notes.leave_rows(unwanted, "not among the features")
-    check_names(names := _as_wanted(names, source.wanted), "feature names")
-    values, reading = numbers.finish().reshape(len(names), -1).T, Reading(**read)
-    return Dataset(
-        kind, values, [header[i] for i in samples], names, text, reading=reading
-    )
+    notes.leave_rows(n_unwanted, "not among the features")
+    names = as_wanted(names, source.wanted or ())
+    check_names(names, "feature names")
+    values = numbers.finish().reshape(len(names), -1).T
+    return Dataset(kind, values, ids, names, text, reading=Reading(**role_rows))
 
 
-def _is_annotation(name: str, body: list[Row], place: int) -> bool:
-    return name_key(name) in (
-        "ncbi_tax_id",
-        "clade_taxid",
-        "entrez_gene_id",
-    ) or _is_wordy(_column(body, place))
+def _roles_by_key(source: Source, wanted: set[str]) -> dict[str, str]:
+    """Map the names of the rows that have a role to that role."""
+    role_of = {name_key(name): role for role, name in source.roles.items() if name}
+    if "label" in source.roles and source.roles["label"] is None:
+        role_of |= {name: "label" for name in LABEL_NAMES if name not in wanted}
+    return role_of
+
+
+def _sample_places(grid: Grid, source: Source, notes: Notes) -> list[int]:
+    """Find the columns of objects, and note those that only describe the features."""
+    samples = [
+        place
+        for place in range(1, len(grid.header))
+        if grid.header[place] in source.known_ids or not _is_annotation(grid, place)
+    ]
+    # Counted rather than named, since such a column could be a patient's.
+    n_annotations = len(grid.header) - 1 - len(samples)
+    if n_annotations:
+        columns = counted(n_annotations, "column")
+        note = f"{columns} describing the features, without measurements"
+        notes.left_out.append(note)
+        notes.warnings.append(f"Left out {note}.")
+    return samples
+
+
+def _is_annotation(grid: Grid, place: int) -> bool:
+    if name_key(grid.header[place]) in _NUMERIC_ANNOTATIONS:
+        return True
+    return _holds_text(_column(grid.rows, place))

@@ -30,11 +30,9 @@ class VectorKind(Kind):
 
     def settle(self, options: MeasureOptions) -> MeasureOptions:
         metric = super().settle(options).metric or "euclidean"
-        standardize = (
-            METRICS[metric].standardized
-            if options.standardize is None
-            else options.standardize
-        )
+        standardize = options.standardize
+        if standardize is None:
+            standardize = METRICS[metric].standardized
         return replace(options, metric=metric, standardize=standardize)
 
     def for_training(
@@ -44,35 +42,37 @@ class VectorKind(Kind):
 
     def screen(self, objects: Dataset) -> Dataset:
         labels = objects.text["label"]
-        objects = leave_out(
-            objects,
-            {}
-            if objects.picked
-            else leaking_columns(objects.values, objects.columns or [], labels),
-        )
-        values, names = objects.values, objects.columns or []
+        leaks = {}
+        if not objects.picked:
+            leaks = leaking_columns(objects.values, objects.columns or [], labels)
+        objects = leave_out(objects, leaks)
+        values = objects.values
+        names = objects.columns or []
         warnings = separation_warnings(values, names, labels)
-        ends = np.isin(np.fmin.reduce(values), USUAL_CODES) | np.isin(
-            np.fmax.reduce(values), USUAL_CODES
-        )
+        lowest = np.fmin.reduce(values)
+        highest = np.fmax.reduce(values)
+        ends = np.isin(lowest, USUAL_CODES) | np.isin(highest, USUAL_CODES)
         for j in np.flatnonzero(ends):
-            if (code := undeclared_code(values[:, j])) is None:
+            code = undeclared_code(values[:, j])
+            if code is None:
                 continue
-            doubt = (
-                f"feature {quoted(names[j])} holds {code:g}, far from its other values. If that is a code for a "
-                f"missing value, declare it in missing_values (--missing-value={code:g})."
+            warning = (
+                f"The feature {quoted(names[j])} holds {code:g}, far from its other "
+                "values. If that is a code for a missing value, declare it in "
+                f"missing_values (--missing-value={code:g})."
             )
             if abs(code) > 100 and not objects.picked:
                 raise InvalidInputError(
-                    f"The {doubt} If it is real, name the columns to use in feature_names."
+                    f"{warning} If it is real, name the columns to use in "
+                    "feature_names."
                 )
-            warnings.append(f"The {doubt}")
+            warnings.append(warning)
         return objects.noting(warnings)
 
     def sketch(self, objects: Dataset) -> Floats:
-        return Scaling.fit(objects.values, standardize=True, impute=True).apply(
-            objects.values
-        )
+        """Give the vectors, imputed and standardised."""
+        scaling = Scaling.fit(objects.values, standardize=True, impute=True)
+        return scaling.apply(objects.values)
 
     def cohort(
         self, objects: Dataset, labelling: Labelling, options: MeasureOptions
@@ -80,8 +80,8 @@ class VectorKind(Kind):
         return vector_cohort(
             objects.values,
             *labelling,
-            objects.ids,
-            objects.columns,
+            ids=objects.ids,
+            features=objects.columns,
             metric=options.metric or "euclidean",
             standardize=bool(options.standardize),
             impute=options.impute is not None,

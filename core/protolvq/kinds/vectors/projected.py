@@ -28,62 +28,70 @@ class ProjectedSpace(VectorSpace, tag="projected"):
     Attributes
     ----------
     omega : ndarray
-        Rank x features. Its rows are orthogonal, the longest first, and its squares add up to 1.
+        Rank x features. Its rows are orthogonal, the longest first, and its squares
+        add up to 1.
     """
 
     omega: Annotated[Floats, Array("rank features", -2, 2)] = field(kw_only=True)
 
     def project(self, vectors: Floats) -> Floats:
-        """Give the coordinates between which the dissimilarity is the squared Euclidean distance."""
+        """Give objects x rank coordinates, whose squared distance is the measure."""
+        scaled = np.ascontiguousarray(self.scaling.apply(vectors))
         # einsum, unlike BLAS, rounds the same for any batch size.
-        points: Floats = np.einsum(
-            "nf,kf->nk", np.ascontiguousarray(self.scaling.apply(vectors)), self.omega
-        )
+        points: Floats = np.einsum("nf,kf->nk", scaled, self.omega)
         return points
 
     @cached_property
     def _centres(self) -> Floats:
+        """The prototypes, projected."""
         return self.project(self.prototypes)
 
     @cached_property
     def _diagonal(self) -> Floats:
+        """The diagonal of omega^T omega: each feature's relevance."""
         return np.asarray((self.omega**2).sum(axis=0))
 
     def measure(self, vectors: Floats) -> Floats:
         return np.asarray(cdist(self.project(vectors), self._centres, "sqeuclidean"))
 
     def plane(self, values: np.ndarray) -> Floats:
-        """Each axis has its own scale, since with two classes objects often vary very little along the second."""
+        """Place the objects, and then the prototypes, on the two leading axes.
+
+        Each axis has its own scale, since with two classes objects often vary very
+        little along the second.
+        """
         leading = np.concatenate([self.project(values), self._centres])[:, :2]
         extents = np.abs(leading).max(axis=0)
-        return np.pad(
-            leading / np.where(extents > 0, extents, 1),
-            ((0, 0), (0, 2 - leading.shape[1])),
-        )
+        scaled = leading / np.where(extents > 0, extents, 1)
+        n_missing_axes = 2 - leading.shape[1]
+        return np.pad(scaled, ((0, 0), (0, n_missing_axes)))
 
     def contrast(self, contest: Contest, names: ModelNames) -> Contrast:
-        """d(rival) - d(own) is linear in the offset from the midpoint of the two, so it has one term per feature."""
+        """Split d(rival) - d(own) into one term per feature.
+
+        It is linear in the offset from the midpoint of the two prototypes:
+
+            d(rival) - d(own) = 2 (x - midpoint)^T omega^T omega (w_own - w_rival)
+        """
         if names.features is None:
             return Contrast()
-        terms, (value, own, rival, _, most, _) = None, contest
-        if value is not None:
-            offset = (
-                self.scaling.filled(value)[0]
-                - self.prototypes[[own, rival]].mean(axis=0)
-            ) / self.scaling.scale
-            terms = (
-                2 * offset * ((self._centres[own] - self._centres[rival]) @ self.omega)
-            )
-        return Contrast(
-            leading_terms(names.features, self._diagonal, terms, most),
-            PARTS_OF_THE_LEAD,
-        )
+        terms = None
+        if contest.value is not None:
+            vector = self.scaling.filled(contest.value)[0]
+            midpoint = self.prototypes[[contest.own, contest.rival]].mean(axis=0)
+            offset = (vector - midpoint) / self.scaling.scale
+            towards_own = self._centres[contest.own] - self._centres[contest.rival]
+            terms = 2 * offset * (towards_own @ self.omega)
+        features = leading_terms(names.features, self._diagonal, terms, contest.most)
+        return Contrast(features, meaning=PARTS_OF_THE_LEAD)
 
     def weigh(self, contests: Sequence[Contest], names: ModelNames) -> dict[str, float]:
+        """Weigh the features by the terms of `contrast`, which need no stand-in."""
         return Space.weigh(self, contests, names)
 
     def describe(self) -> Description:
         plain = super().describe()
+        # The 0 stands for the second axis of a projection of rank 1.
         strengths = np.append((self.omega**2).sum(axis=1), 0)
         return replace(
             plain,
@@ -94,7 +102,5 @@ class ProjectedSpace(VectorSpace, tag="projected"):
         )
 
     def verify(self) -> None:
-        require(
-            self.metric == "sqeuclidean" and np.isclose((self.omega**2).sum(), 1),
-            "omega",
-        )
+        is_squared = self.metric == "sqeuclidean"
+        require(is_squared and np.isclose((self.omega**2).sum(), 1), "omega")

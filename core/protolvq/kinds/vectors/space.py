@@ -1,4 +1,4 @@
-"""Feature vectors under a standard metric, or under the relevances of the SNPC family."""
+"""Feature vectors under a standard metric, or under the SNPC family's relevances."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -38,20 +38,26 @@ from protolvq.stored import Array, require
 # other families together.
 _FEW_FEATURES = 5
 
+# Objects are measured in blocks whose differences to all prototypes have so many cells.
 _CELLS_IN_CACHE = 1 << 16
 
 
 def _admitted(objects: Dataset, wanted: Wanted | None, *, imputes: bool) -> Floats:
-    values = (
-        in_wanted_order(objects, wanted)
-        if wanted
-        else np.ascontiguousarray(objects.values, np.float64)
-    )
-    check_vectors(values, objects.ids, wanted and wanted.names, allow_missing=imputes)
-    if imputes and (empty := np.isnan(values).all(axis=1)).any():
-        raise InvalidInputError(
-            f"vectors: row {name_of(objects.ids, int(empty.argmax()))} has no values, so there is nothing to classify."
-        )
+    """Put new objects' features in the model's order, and check them."""
+    if wanted is None:
+        values: Floats = np.ascontiguousarray(objects.values, np.float64)
+        features = None
+    else:
+        values = in_wanted_order(objects, wanted)
+        features = wanted.names
+    check_vectors(values, objects.ids, features, allow_missing=imputes)
+    if imputes:
+        is_empty = np.isnan(values).all(axis=1)
+        if is_empty.any():
+            row = name_of(objects.ids, int(is_empty.argmax()))
+            raise InvalidInputError(
+                f"vectors: row {row} has no values, so there is nothing to classify."
+            )
     return values
 
 
@@ -61,12 +67,12 @@ class Features(Encoding, tag="features"):
 
     imputes: bool
 
-    kind, field = "vectors", "vector"
+    kind = "vectors"
+    field = "vector"
 
     def admit(self, objects: Dataset, names: ModelNames) -> Admitted:
-        return Admitted(
-            _admitted(objects, self.wanted(names), imputes=self.imputes), {}, []
-        )
+        values = _admitted(objects, self.wanted(names), imputes=self.imputes)
+        return Admitted(values, reasons={}, warnings=[])
 
     def as_object(self, row: Floats) -> JsonValue:
         return [self.cell(row, column) for column in range(len(row))]
@@ -74,7 +80,15 @@ class Features(Encoding, tag="features"):
 
 @dataclass(frozen=True, eq=False)
 class VectorSpace(Space, tag="vectors"):
-    """`prototypes` are in the caller's units. With `relevances`, the metric is the SNPC family's."""
+    """Measures vectors against prototypes that are vectors too.
+
+    Attributes
+    ----------
+    prototypes : ndarray
+        Prototypes x features, in the caller's units.
+    relevances : ndarray or None
+        Prototypes x features. With these, the metric is the SNPC family's.
+    """
 
     metric: Metric
     scaling: Scaling
@@ -86,32 +100,30 @@ class VectorSpace(Space, tag="vectors"):
     @cached_property
     def weights(self) -> Floats | None:
         """Such that a dissimilarity is sum_j weights[j] * (x[j] - prototype[j])^2."""
-        return (
-            None if self.relevances is None else self.relevances / self.scaling.scale**2
-        )
+        if self.relevances is None:
+            return None
+        return self.relevances / self.scaling.scale**2
 
     @cached_property
     def _scaled_prototypes(self) -> Floats:
         return self.scaling.apply(self.prototypes)
 
     def admit(self, objects: Dataset, names: ModelNames) -> Admitted:
-        values = _admitted(
-            objects, self.wanted(names), imputes=self.scaling.fill is not None
-        )
+        imputes = self.scaling.fill is not None
+        values = _admitted(objects, self.wanted(names), imputes=imputes)
         if METRICS[self.metric].undefined_for:
             check_measurable(self.scaling.apply(values), self.metric, objects.ids)
-        return Admitted(values, {}, [])
+        return Admitted(values, reasons={}, warnings=[])
 
     def measure(self, vectors: Floats) -> Floats:
         if self.weights is None:
-            return distances(
-                self.scaling.apply(vectors), self._scaled_prototypes, self.metric
-            )
-        return in_blocks(
-            self._weighted, vectors, _CELLS_IN_CACHE // self.prototypes.size
-        )
+            scaled = self.scaling.apply(vectors)
+            return distances(scaled, self._scaled_prototypes, self.metric)
+        block_rows = _CELLS_IN_CACHE // self.prototypes.size
+        return in_blocks(self._weighted, vectors, block_rows)
 
     def _weighted(self, vectors: Floats) -> Floats:
+        """Give objects x prototypes dissimilarities under `weights`."""
         gaps = self.scaling.filled(vectors)[:, None, :] - self.prototypes
         gaps *= gaps
         measured: Floats = np.einsum("npf,pf->np", gaps, cast(Floats, self.weights))
@@ -126,65 +138,61 @@ class VectorSpace(Space, tag="vectors"):
     def levels(
         self, values: np.ndarray, markers: Sequence[str], names: ModelNames
     ) -> list[np.ndarray]:
-        return [values[:, (names.features or []).index(name)] for name in markers]
+        features = names.features or []
+        return [values[:, features.index(name)] for name in markers]
 
     def weigh(self, contests: Sequence[Contest], names: ModelNames) -> dict[str, float]:
-        """Under a standard metric, squared gaps stand in for its own terms."""
+        """Weigh the features. Under a standard metric, squared gaps are the terms."""
         if self.relevances is not None:
             return super().weigh(contests, names)
-        return Space.weigh(
-            VectorSpace(
-                self.metric,
-                self.scaling,
-                self.prototypes,
-                np.ones_like(self.prototypes),
-            ),
-            contests,
-            names,
-        )
+        equal = np.ones_like(self.prototypes)
+        stand_in = VectorSpace(self.metric, self.scaling, self.prototypes, equal)
+        return Space.weigh(stand_in, contests, names)
 
     def contrast(self, contest: Contest, names: ModelNames) -> Contrast:
-        """The terms of d(rival) - d(own). Without the vector only the relevances are known."""
+        """Split d(rival) - d(own) into one term per feature.
+
+        Without the vector, only the relevances are known.
+        """
         if names.features is None or self.relevances is None or self.weights is None:
             return Contrast()
-        terms, pair = None, [contest.own, contest.rival]
+        terms = None
         if contest.value is not None:
-            parts = (
-                self.weights[pair]
-                * (self.scaling.filled(contest.value) - self.prototypes[pair]) ** 2
-            )
-            terms = parts[1] - parts[0]
-        return Contrast(
-            leading_terms(
-                names.features, self.relevances[contest.own], terms, contest.most
-            ),
-            PARTS_OF_THE_LEAD,
-        )
+            pair = [contest.own, contest.rival]
+            gaps = self.scaling.filled(contest.value) - self.prototypes[pair]
+            to_own, to_rival = self.weights[pair] * gaps**2
+            terms = to_rival - to_own
+        relevances = self.relevances[contest.own]
+        features = leading_terms(names.features, relevances, terms, contest.most)
+        return Contrast(features, meaning=PARTS_OF_THE_LEAD)
 
     def describe(self) -> Description:
-        tables = {
-            "vector": self.prototypes,
-            "relevances": self.relevances,
-            "weights": self.weights,
-        }
         shared: dict[str, JsonValue] = {
             name: values.tolist()
             for name, values in self.scaling.write().items()
             if values is not None
         }
-        learned = self.relevances is not None and bool(np.ptp(self.relevances) > 0)
+        tables = {
+            "vector": self.prototypes,
+            "relevances": self.relevances,
+            "weights": self.weights,
+        }
+        per_prototype = {
+            name: table.tolist() for name, table in tables.items() if table is not None
+        }
+        # Relevances that are all equal were not learned.
+        if self.relevances is not None and np.ptp(self.relevances) > 0:
+            measure = "Squared distance, weighted by learned relevances."
+            relevances = self.relevances
+        else:
+            measure = f"The {self.metric} distance."
+            relevances = None
         return Description(
             metric=self.metric,
-            measure="Squared distance, weighted by learned relevances."
-            if learned
-            else f"The {self.metric} distance.",
+            measure=measure,
             shared=shared,
-            per_prototype={
-                name: table.tolist()
-                for name, table in tables.items()
-                if table is not None
-            },
-            relevances=self.relevances if learned else None,
+            per_prototype=per_prototype,
+            relevances=relevances,
         )
 
     def verify(self) -> None:
@@ -211,32 +219,27 @@ class VectorCohort(PointCohort):
 
     def among(self, shown: Ints, model: Placed) -> Floats:
         assert isinstance(model.space, VectorSpace)
-        points = np.concatenate(
-            [self.scaled[shown], self.scaling.apply(model.space.prototypes)]
-        )
-        is_euclidean = METRICS[model.space.metric].euclidean_power is not None
-        return distances(
-            points, points, "euclidean" if is_euclidean else model.space.metric
-        )
+        prototypes = self.scaling.apply(model.space.prototypes)
+        points = np.concatenate([self.scaled[shown], prototypes])
+        metric = model.space.metric
+        if METRICS[metric].euclidean_power is not None:
+            metric = "euclidean"
+        return distances(points, points, metric)
 
     @property
     def encoding(self) -> Encoding:
         return Features(self.names, self.impute)
 
     def fit_checks(self, space: Space | None) -> tuple[Check, ...]:
-        ranges = RangeCheck.fit(vectors := self.scaling.filled(self.values[self.rows]))
-        return (
-            (ranges, RemoteCheck.fit(vectors))
-            if isinstance(space, PanelSpace)
-            else (ranges,)
-        )
+        vectors = self.scaling.filled(self.values[self.rows])
+        ranges = RangeCheck.fit(vectors)
+        if isinstance(space, PanelSpace):
+            return ranges, RemoteCheck.fit(vectors)
+        return (ranges,)
 
     def space(self, prototypes: Ints) -> VectorSpace:
-        return VectorSpace(
-            self.metric,
-            self.scaling,
-            self.scaling.filled(self.values[self.rows[prototypes]]),
-        )
+        vectors = self.scaling.filled(self.values[self.rows[prototypes]])
+        return VectorSpace(self.metric, self.scaling, vectors)
 
 
 def _families(metric: Metric, n_features: int) -> Families:
@@ -271,27 +274,29 @@ def vector_cohort(
     """Check a table of features, and make it a cohort."""
     vectors = np.ascontiguousarray(vectors, np.float64)
     check_vectors(vectors, ids, features, allow_missing=impute)
-    if (empty := np.isnan(vectors).all(axis=0)).any():
+    is_empty = np.isnan(vectors).all(axis=0)
+    if is_empty.any():
+        column = name_of(features, int(is_empty.argmax()))
         raise InvalidInputError(
-            f"vectors: column {name_of(features, int(empty.argmax()))} has no values to impute from. Leave it out."
+            f"vectors: column {column} has no values to impute from. Leave it out."
         )
     if standardize and not METRICS[metric].takes_negatives:
         raise InvalidInputError(
-            f"standardize: {metric} needs values of 0 or more. Set standardize to false."
+            f"standardize: {metric} needs values of 0 or more. "
+            "Set standardize to false."
         )
-    rows = np.arange(len(vectors))
-    names = list(features or numbered(vectors.shape[1]))
+    n_objects, n_features = vectors.shape
     cohort = VectorCohort(
-        vectors,
-        rows,
-        labels,
-        tuple(classes),
-        groups,
-        metric,
-        standardize,
-        impute,
-        names,
-        families=_families(metric, vectors.shape[1]),
+        values=vectors,
+        rows=np.arange(n_objects),
+        labels=labels,
+        classes=tuple(classes),
+        groups=groups,
+        metric=metric,
+        standardize=standardize,
+        impute=impute,
+        names=list(features or numbered(n_features)),
+        families=_families(metric, n_features),
     )
     check_measurable(cohort.scaled, metric, ids)
     return cohort
