@@ -2,11 +2,28 @@
 
 The examples in this package share these names:
 
->>> ids, labels = ["s1", "s2", "s3", "s4"], ["target", "target", "clutter", "clutter"]
->>> matrix = [[0, 0.2, 0.8, 0.9], [0.2, 0, 0.7, 0.8], [0.8, 0.7, 0, 0.1], [0.9, 0.8, 0.1, 0]]
->>> new_rows = [[0.1, 0.15, 0.75, 0.85], [0.15, 0.1, 0.7, 0.8], [0.8, 0.7, 0.05, 0.1], [0.85, 0.75, 0.1, 0.05]]
+>>> ids = ["s1", "s2", "s3", "s4"]
+>>> labels = ["target", "target", "clutter", "clutter"]
+>>> matrix = [
+...     [0, 0.2, 0.8, 0.9],
+...     [0.2, 0, 0.7, 0.8],
+...     [0.8, 0.7, 0, 0.1],
+...     [0.9, 0.8, 0.1, 0],
+... ]
+>>> new_rows = [
+...     [0.1, 0.15, 0.75, 0.85],
+...     [0.15, 0.1, 0.7, 0.8],
+...     [0.8, 0.7, 0.05, 0.1],
+...     [0.85, 0.75, 0.1, 0.05],
+... ]
 >>> client = Client()
->>> job = client.train(name="example", dissimilarities=matrix, ids=ids, labels=labels, positive_class="target")
+>>> job = client.train(
+...     name="example",
+...     dissimilarities=matrix,
+...     ids=ids,
+...     labels=labels,
+...     positive_class="target",
+... )
 """
 
 from protolvq_service.client.connection import DEFAULT_URL
@@ -31,7 +48,8 @@ class Client(JobCalls, PredictionCalls, EvidenceCalls, InUseCalls):
     timeout : float, default=900
         Seconds to wait for each reply.
     retries : int, default=4
-        How often to repeat a request that is safe to repeat, while the service is unreachable or busy.
+        How often to repeat a request that is safe to repeat, while the service is
+        unreachable or busy.
 
     Attributes
     ----------

@@ -3,7 +3,7 @@
 import io
 import json
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,23 +25,33 @@ def as_json(fields: Mapping[str, object]) -> bytes:
     return json.dumps(plain(fields)).encode()
 
 
-def _zipped(folder: Path) -> bytes:
-    with zipfile.ZipFile(
-        buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED, compresslevel=1
-    ) as archive:
-        for file in sorted(each for each in folder.rglob("*") if each.is_file()):
-            archive.write(file, file.relative_to(folder))
-    return buffer.getvalue()
-
-
 def build_request(given: Mapping[str, object], *, training: bool = False) -> Request:
-    """Sort a method's keywords into fields and files."""
+    """Sort a method's keywords into fields and files.
+
+    A folder travels as a zip archive, and a large array as a .npy file.
+    """
     fields, paths = as_arguments(given, training=training)
     files: dict[str, Path | bytes] = {
         name: _zipped(path) if path.is_dir() else path for name, path in paths.items()
     }
     for kind in KINDS:
         if is_large_table(kind, fields.get(kind)):
-            np.save(buffer := io.BytesIO(), fields.pop(kind), allow_pickle=False)
+            buffer = io.BytesIO()
+            np.save(buffer, fields.pop(kind), allow_pickle=False)
             files[kind] = buffer.getvalue()
     return Request(fields, files)
+
+
+def ids_request(ids: Iterable[str | int]) -> Request:
+    """Make a body that lists ids. A string is one id, and not a list of letters."""
+    listed = [ids] if isinstance(ids, str) else list(ids)
+    return Request({"ids": listed}, files={})
+
+
+def _zipped(folder: Path) -> bytes:
+    files = sorted(path for path in folder.rglob("*") if path.is_file())
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        for file in files:
+            archive.write(file, file.relative_to(folder))
+    return buffer.getvalue()

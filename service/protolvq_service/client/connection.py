@@ -15,36 +15,65 @@ from protolvq_service.client.errors import ServiceError
 from protolvq_service.schemas.replies import Page
 
 DEFAULT_URL = "http://127.0.0.1:8000"
+_CONNECT_SECONDS = 10
+# The statuses of a service that is busy, or briefly out of a proxy's reach.
 _TRY_AGAIN = (429, 502, 503, 504)
+# The pause before a retry doubles each time, unless the service advises one.
+_FIRST_PAUSE_SECONDS = 0.25
 _LONGEST_PAUSE_SECONDS = 30
-_PAGE = 200
+_PAGE_SIZE = 200
 
 QueryValue = str | float | bool | None
 SomePage = TypeVar("SomePage", bound=Page)
 
 
 def _refusal(response: httpx.Response) -> ServiceError:
-    detail = f"{response.url} answered {response.status_code} {response.reason_phrase}."
-    if (kind := response.headers.get("content-type", "")).startswith(
-        "application/problem+json"
-    ):
+    """Make the error for a reply that is no success, in the service's words if any."""
+    content_type = response.headers.get("content-type", "")
+    if content_type.startswith("application/problem+json"):
         detail = response.json()["detail"]
-    elif kind.startswith("application/fhir+json"):
+    elif content_type.startswith("application/fhir+json"):
         detail = response.json()["issue"][0]["diagnostics"]
+    else:
+        status = f"{response.status_code} {response.reason_phrase}"
+        detail = f"{response.url} answered {status}."
     return ServiceError(detail, response.status_code)
 
 
 def segment(text: str) -> str:
-    """Keep a name from being read as more path, or as a query."""
-    return (
-        quote(text, safe=":@").replace(".", "%2E")
-        if text.strip(".") == ""
-        else quote(text, safe=":@")
-    )
+    """Escape a name, so that it is not read as more path, or as a query."""
+    escaped = quote(text, safe=":@")
+    is_only_dots = text.strip(".") == ""
+    return escaped.replace(".", "%2E") if is_only_dots else escaped
+
+
+def _multipart(
+    body: Request, opened: ExitStack
+) -> dict[str, tuple[str, IO[bytes] | bytes]]:
+    """Give each part's file name and content. The fields are the part `options`."""
+    sources = {**body.files, "options": as_json(body.fields)}
+    parts: dict[str, tuple[str, IO[bytes] | bytes]] = {}
+    for name, source in sources.items():
+        if isinstance(source, Path):
+            parts[name] = (source.name, opened.enter_context(source.open("rb")))
+        else:
+            parts[name] = (name, source)
+    return parts
+
+
+def _may_retry_after(cause: httpx.TransportError, *, repeatable: bool) -> bool:
+    """Tell whether a request that got no reply may be sent again."""
+    if isinstance(cause, httpx.ConnectError):
+        # It never reached the service.
+        return True
+    return repeatable and not isinstance(cause, httpx.UnsupportedProtocol)
 
 
 class Connection:
-    """What every group of the client's methods stands on. Only what is safe to repeat is retried."""
+    """Sends the requests of every group of the client's methods.
+
+    Only what is safe to repeat is retried.
+    """
 
     def __init__(
         self,
@@ -60,7 +89,7 @@ class Connection:
         self._http = httpx.Client(
             base_url=self.url,
             headers=headers,
-            timeout=httpx.Timeout(timeout, connect=10),
+            timeout=httpx.Timeout(timeout, connect=_CONNECT_SECONDS),
         )
         self._retries = retries
 
@@ -87,26 +116,15 @@ class Connection:
         headers: dict[str, str],
         query: dict[str, QueryValue],
     ) -> httpx.Response:
-        content, files = None, None
+        """Send a request once: as multipart if it has files, and else as JSON."""
+        content = None
+        files = None
         with ExitStack() as opened:
             if body is not None and body.files:
-                files = {
-                    name: (
-                        source.name if isinstance(source, Path) else name,
-                        opened.enter_context(source.open("rb"))
-                        if isinstance(source, Path)
-                        else source,
-                    )
-                    for name, source in {
-                        **body.files,
-                        "options": as_json(body.fields),
-                    }.items()
-                }
+                files = _multipart(body, opened)
             elif body is not None:
-                content, headers = (
-                    as_json(body.fields),
-                    headers | {"Content-Type": "application/json"},
-                )
+                content = as_json(body.fields)
+                headers = headers | {"Content-Type": "application/json"}
             return self._http.request(
                 method,
                 path,
@@ -127,34 +145,42 @@ class Connection:
         accept: str = "*/*",
         **query: QueryValue,
     ) -> httpx.Response:
-        headers = {"Accept": accept} | ({"Idempotency-Key": key} if key else {})
+        """Send a request, with retries, and raise `ServiceError` unless it succeeds.
+
+        `repeatable` says that sending it twice does no harm. `key` is its idempotency
+        key. Values of `query` that are None are left out.
+        """
+        headers = {"Accept": accept}
+        if key:
+            headers["Idempotency-Key"] = key
         query = {name: value for name, value in query.items() if value is not None}
+
         attempt = 0
         while True:
-            pause = 0.25 * 2**attempt
+            pause = _FIRST_PAUSE_SECONDS * 2**attempt
             try:
                 response = self._send(method, path, body, headers, query)
-                if response.is_success:
-                    return response
-                error, may_retry = (
-                    _refusal(response),
-                    repeatable and response.status_code in _TRY_AGAIN,
-                )
-                if (advised := response.headers.get("Retry-After", "")).isdecimal():
-                    pause = float(advised)
             except httpx.TransportError as cause:
                 error = ServiceError(
-                    f"The service at {self.url} cannot be reached ({cause}). Is `protolvq serve` running?"
+                    f"The service at {self.url} cannot be reached ({cause}). "
+                    "Is `protolvq serve` running?"
                 )
-                may_retry = isinstance(cause, httpx.ConnectError) or (
-                    repeatable and not isinstance(cause, httpx.UnsupportedProtocol)
-                )
+                may_retry = _may_retry_after(cause, repeatable=repeatable)
+            else:
+                if response.is_success:
+                    return response
+                error = _refusal(response)
+                may_retry = repeatable and response.status_code in _TRY_AGAIN
+                advised = response.headers.get("Retry-After", "")
+                if advised.isdecimal():
+                    pause = float(advised)
             if not may_retry or attempt == self._retries:
                 raise error
             attempt += 1
             time.sleep(min(pause, _LONGEST_PAUSE_SECONDS))
 
     def _download(self, path: str, file: IO[bytes], **query: QueryValue) -> None:
+        """Write a reply to a file as it arrives. That is never retried."""
         try:
             with self._http.stream("GET", path, params=query) as response:
                 if not response.is_success:
@@ -168,17 +194,20 @@ class Connection:
 
     def _pages(
         self,
-        kind: type[SomePage],
+        page_type: type[SomePage],
         path: str,
         *,
         status: str | None = None,
         name: str | None = None,
     ) -> Iterator[SomePage]:
-        offset, total = 0, 1
-        while offset < total:
+        """Fetch the pages of a list, each only when it is needed."""
+        offset = 0
+        while True:
             response = self._call(
-                "GET", path, limit=_PAGE, offset=offset, status=status, name=name
+                "GET", path, limit=_PAGE_SIZE, offset=offset, status=status, name=name
             )
-            page = kind.model_validate_json(response.content)
-            offset, total = offset + _PAGE, page.total
+            page = page_type.model_validate_json(response.content)
             yield page
+            offset += _PAGE_SIZE
+            if offset >= page.total:
+                return

@@ -20,7 +20,8 @@ class ServiceError(ProtoLVQError):
 
     def __init__(self, detail: str, status: int | None = None) -> None:
         super().__init__(detail)
-        self.detail, self.status = detail, status
+        self.detail = detail
+        self.status = status
 
 
 class JobFailedError(ServiceError):
@@ -37,5 +38,6 @@ class JobFailedError(ServiceError):
         self.job = job
 
     def __reduce__(self) -> tuple[type[Self], tuple[Job]]:
-        # An exception is rebuilt from its message by default, and this one is made from a job.
+        # An exception is rebuilt from its message by default, and this one is made from
+        # a job.
         return type(self), (self.job,)

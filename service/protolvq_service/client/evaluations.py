@@ -60,9 +60,8 @@ class EvaluationCalls(Connection):
         >>> client.evaluation("example:1", "south").n
         4
         """
-        return Report.model_validate_json(
-            self._call("GET", _path(ref, name), prevalence=prevalence).content
-        )
+        response = self._call("GET", _path(ref, name), prevalence=prevalence)
+        return Report.model_validate_json(response.content)
 
     def evaluation_url(self, ref: str, name: str) -> str:
         """Give the address of a saved evaluation's page.

@@ -5,7 +5,7 @@ from typing import Unpack
 
 from protolvq.evaluation.report_types import Comparison, Report
 
-from protolvq_service.client.bodies import Request, build_request
+from protolvq_service.client.bodies import Request, build_request, ids_request
 from protolvq_service.client.connection import segment
 from protolvq_service.client.evaluations import EvaluationCalls
 from protolvq_service.client.options import CohortOptions, CutOptions
@@ -52,9 +52,8 @@ class EvidenceCalls(EvaluationCalls):
         >>> client.report("example:1").n
         4
         """
-        response = self._call(
-            "GET", f"/models/{segment(ref)}/report", prevalence=prevalence
-        )
+        path = f"/models/{segment(ref)}/report"
+        response = self._call("GET", path, prevalence=prevalence)
         return Report.model_validate_json(response.content)
 
     def report_url(self, ref: str) -> str:
@@ -92,16 +91,14 @@ class EvidenceCalls(EvaluationCalls):
 
         Examples
         --------
-        >>> client.evaluate("example:1", dissimilarities=new_rows, columns=ids, labels=labels).auroc.value
+        >>> cohort = {"dissimilarities": new_rows, "columns": ids, "labels": labels}
+        >>> client.evaluate("example:1", **cohort).auroc.value
         1.0
         """
-        path, repeatable = (
-            f"/models/{segment(ref)}/evaluate",
-            options.get("save_as") is None,
-        )
-        response = self._call(
-            "POST", path, build_request(options), repeatable=repeatable
-        )
+        path = f"/models/{segment(ref)}/evaluate"
+        body = build_request(options)
+        saves_nothing = options.get("save_as") is None
+        response = self._call("POST", path, body, repeatable=saves_nothing)
         return Report.model_validate_json(response.content)
 
     def derive(self, ref: str, **changes: Unpack[CutOptions]) -> ModelInfo:
@@ -123,24 +120,23 @@ class EvidenceCalls(EvaluationCalls):
         >>> client.derive("example:1", operating_point={"threshold": 0.3}).threshold
         0.3
         """
-        response = self._call(
-            "POST",
-            f"/models/{segment(ref)}/derive",
-            Request(changes, {}),
-            repeatable=False,
-        )
+        path = f"/models/{segment(ref)}/derive"
+        body = Request(changes, files={})
+        response = self._call("POST", path, body, repeatable=False)
         return ModelInfo.model_validate_json(response.content)
 
     def recalibrate(self, ref: str, **options: Unpack[RecalibrateOptions]) -> ModelInfo:
-        """Make a new version with the same prototypes, fitted to a labelled cohort from another site.
+        """Make a new version, fitted to a labelled cohort from another site.
+
+        It has the same prototypes.
 
         Parameters
         ----------
         ref : str
             ``name``, ``name:3`` or ``name@alias``.
         **options
-            The fields of `/evaluate`, and ``operating_point`` and ``coverage``. One of those two that is left out is
-            met again on this cohort, and None removes it.
+            The fields of `/evaluate`, and ``operating_point`` and ``coverage``. One of
+            those two that is left out is met again on this cohort, and None removes it.
 
         Returns
         -------
@@ -153,13 +149,13 @@ class EvidenceCalls(EvaluationCalls):
         4
         """
         fields, files = build_request(options)
-        removed: dict[str, None] = {
+        # `build_request` drops every None, but for these two the service must get it.
+        nulls: dict[str, None] = {
             name: None for name in ("operating_point", "coverage") if name in options
         }
-        body = Request({**removed, **fields}, files)
-        response = self._call(
-            "POST", f"/models/{segment(ref)}/recalibrate", body, repeatable=False
-        )
+        body = Request({**nulls, **fields}, files)
+        path = f"/models/{segment(ref)}/recalibrate"
+        response = self._call("POST", path, body, repeatable=False)
         return ModelInfo.model_validate_json(response.content)
 
     def compare(
@@ -185,9 +181,8 @@ class EvidenceCalls(EvaluationCalls):
         >>> client.compare(["example:1", other], **cohort).differences[0].auroc.value
         0.0
         """
-        response = self._call(
-            "POST", "/compare", build_request({"models": models, **options})
-        )
+        body = build_request({"models": models, **options})
+        response = self._call("POST", "/compare", body)
         return Comparison.model_validate_json(response.content)
 
     def compare_page(
@@ -213,12 +208,13 @@ class EvidenceCalls(EvaluationCalls):
         >>> "AUROC" in client.compare_page(["example:1", other], **cohort)
         True
         """
-        return self._call(
-            "POST", "/compare.html", build_request({"models": models, **options})
-        ).text
+        body = build_request({"models": models, **options})
+        return self._call("POST", "/compare.html", body).text
 
     def held_out_predictions(self, ref: str) -> HeldOutPredictions:
-        """Fetch each training object's out-of-fold prediction, from a model that was trained with ``keep_ids``.
+        """Fetch each training object's out-of-fold prediction.
+
+        The model must have been trained with ``keep_ids``.
 
         Parameters
         ----------
@@ -232,14 +228,15 @@ class EvidenceCalls(EvaluationCalls):
 
         Examples
         --------
-        >>> data = {"dissimilarities": matrix, "ids": ids, "labels": labels, "positive_class": "target"}
-        >>> kept = client.train(name="kept", keep_ids=True, **data)
+        >>> data = {"dissimilarities": matrix, "ids": ids, "labels": labels}
+        >>> kept = client.train(
+        ...     name="kept", keep_ids=True, positive_class="target", **data
+        ... )
         >>> [each.id for each in client.held_out_predictions(kept.model).predictions]
         ['s1', 's2', 's3', 's4']
         """
-        return HeldOutPredictions.model_validate_json(
-            self._call("GET", f"/models/{segment(ref)}/predictions").content
-        )
+        response = self._call("GET", f"/models/{segment(ref)}/predictions")
+        return HeldOutPredictions.model_validate_json(response.content)
 
     def search_prototypes(self, ids: Iterable[str | int]) -> SearchResult:
         """Find the versions that hold these patients as prototypes.
@@ -258,7 +255,5 @@ class EvidenceCalls(EvaluationCalls):
         >>> "example:1" in [each.model for each in client.search_prototypes(ids).models]
         True
         """
-        body = Request({"ids": [ids] if isinstance(ids, str) else list(ids)}, {})
-        return SearchResult.model_validate_json(
-            self._call("POST", "/prototypes/search", body).content
-        )
+        response = self._call("POST", "/prototypes/search", ids_request(ids))
+        return SearchResult.model_validate_json(response.content)

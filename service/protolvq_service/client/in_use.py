@@ -8,7 +8,7 @@ from protolvq.dataset import frames
 from protolvq.evaluation.monitor_types import Monitor
 from protolvq.kinds.table import Data
 
-from protolvq_service.client.bodies import Request, build_request
+from protolvq_service.client.bodies import Request, build_request, ids_request
 from protolvq_service.client.connection import Connection, segment
 from protolvq_service.schemas.in_use import (
     Forgotten,
@@ -23,8 +23,10 @@ from protolvq_service.schemas.in_use import (
 
 Moment = datetime | date | str | None
 
+_LOG_PAGE_SIZE = 1000
 
-def _text(moment: Moment) -> str | None:
+
+def _as_iso(moment: Moment) -> str | None:
     return moment.isoformat() if isinstance(moment, date) else moment
 
 
@@ -50,10 +52,9 @@ class InUseCalls(Connection):
         >>> client.start_logging("example", 400).enabled
         True
         """
-        body = Request({"keep_days": keep_days}, {})
-        return Logging.model_validate_json(
-            self._call("PUT", f"/models/{segment(name)}/logging", body).content
-        )
+        body = Request({"keep_days": keep_days}, files={})
+        response = self._call("PUT", f"/models/{segment(name)}/logging", body)
+        return Logging.model_validate_json(response.content)
 
     def logging(self, name: str) -> Logging:
         """Tell whether a name's answers are logged.
@@ -72,9 +73,8 @@ class InUseCalls(Connection):
         >>> client.logging("example").name
         'example'
         """
-        return Logging.model_validate_json(
-            self._call("GET", f"/models/{segment(name)}/logging").content
-        )
+        response = self._call("GET", f"/models/{segment(name)}/logging")
+        return Logging.model_validate_json(response.content)
 
     def stop_logging(self, name: str) -> None:
         """Keep no more answers. Those in the log stay until they expire.
@@ -118,20 +118,22 @@ class InUseCalls(Connection):
         >>> list(client.log("example", id="nobody"))
         []
         """
-        path, before = f"/models/{segment(ref)}/log", None
+        path = f"/models/{segment(ref)}/log"
+        before = None
         while True:
-            reply = self._call(
+            response = self._call(
                 "GET",
                 path,
                 id=id,
-                since=_text(since),
-                until=_text(until),
-                limit=1000,
+                since=_as_iso(since),
+                until=_as_iso(until),
+                limit=_LOG_PAGE_SIZE,
                 before=before,
             )
-            page = LogPage.model_validate_json(reply.content)
+            page = LogPage.model_validate_json(response.content)
             yield from page.entries
-            if (before := page.next_before) is None:
+            before = page.next_before
+            if before is None:
                 return
 
     def add_outcomes(
@@ -149,7 +151,8 @@ class InUseCalls(Connection):
         name : str
             The model's name.
         labels : dict, series or path
-            From id to class, where None withdraws an outcome; or a file with a column of each.
+            From id to class, where None withdraws an outcome; or a file with a
+            column of each.
         label_column, id_column : str, optional
             The file's columns.
 
@@ -160,22 +163,20 @@ class InUseCalls(Connection):
         Examples
         --------
         >>> _ = client.start_logging("example", 400)
-        >>> _ = client.predict("example:1", dissimilarities=[[0.1, 0.15, 0.75, 0.85]], columns=ids, ids=["new"])
-        >>> client.add_outcomes("example", {"new": "target", "other": "clutter"}).matched
+        >>> new = {"dissimilarities": new_rows[:1], "columns": ids, "ids": ["new"]}
+        >>> _ = client.predict("example:1", **new)
+        >>> outcomes = {"new": "target", "other": "clutter"}
+        >>> client.add_outcomes("example", outcomes).matched
         1
         """
         if frames.is_series(labels):
-            labels = dict(
-                zip(
-                    map(str, cast(Any, labels).index), frames.plain(labels), strict=True
-                )
-            )
+            ids = map(str, cast(Any, labels).index)
+            labels = dict(zip(ids, frames.plain(labels), strict=True))
         body = build_request(
             {"labels": labels, "label_column": label_column, "id_column": id_column}
         )
-        return OutcomesReceipt.model_validate_json(
-            self._call("POST", f"/models/{segment(name)}/outcomes", body).content
-        )
+        response = self._call("POST", f"/models/{segment(name)}/outcomes", body)
+        return OutcomesReceipt.model_validate_json(response.content)
 
     def monitor(
         self,
@@ -205,14 +206,14 @@ class InUseCalls(Connection):
         >>> client.monitor("example:1").drift.detected
         False
         """
-        reply = self._call(
+        response = self._call(
             "GET",
             f"/models/{segment(ref)}/monitor",
-            since=_text(since),
-            until=_text(until),
+            since=_as_iso(since),
+            until=_as_iso(until),
             period=period,
         )
-        return Monitor.model_validate_json(reply.content)
+        return Monitor.model_validate_json(response.content)
 
     def forget(self, ids: Iterable[str | int]) -> Forgotten:
         """Erase these objects' entries and outcomes from every log, for good.
@@ -231,10 +232,8 @@ class InUseCalls(Connection):
         >>> client.forget(["nobody"]).entries
         0
         """
-        body = Request({"ids": [ids] if isinstance(ids, str) else list(ids)}, {})
-        return Forgotten.model_validate_json(
-            self._call("POST", "/log/forget", body).content
-        )
+        response = self._call("POST", "/log/forget", ids_request(ids))
+        return Forgotten.model_validate_json(response.content)
 
     def create_webhook(
         self, url: str, events: Sequence[str] | None = None
@@ -246,7 +245,8 @@ class InUseCalls(Connection):
         url : str
             Where to POST them.
         events : list of str, optional
-            Of job.succeeded, job.failed, alias.moved and drift.detected; by default all.
+            Of job.succeeded, job.failed, alias.moved and drift.detected; by default
+            all.
 
         Returns
         -------
@@ -261,9 +261,8 @@ class InUseCalls(Connection):
         >>> client.delete_webhook(hook.id)
         """
         body = build_request({"url": url, "events": events})
-        return NewWebhook.model_validate_json(
-            self._call("POST", "/webhooks", body, repeatable=False).content
-        )
+        response = self._call("POST", "/webhooks", body, repeatable=False)
+        return NewWebhook.model_validate_json(response.content)
 
     def webhooks(self) -> list[Webhook]:
         """List the receivers of events.
@@ -277,9 +276,8 @@ class InUseCalls(Connection):
         >>> [each.url for each in client.webhooks() if each.last_error]
         []
         """
-        return Webhooks.model_validate_json(
-            self._call("GET", "/webhooks").content
-        ).webhooks
+        response = self._call("GET", "/webhooks")
+        return Webhooks.model_validate_json(response.content).webhooks
 
     def delete_webhook(self, webhook_id: str) -> None:
         """Remove a receiver, and the events that wait for it.
@@ -291,6 +289,7 @@ class InUseCalls(Connection):
 
         Examples
         --------
-        >>> client.delete_webhook(client.create_webhook(client.url + "/health", ["drift.detected"]).id)
+        >>> hook = client.create_webhook(client.url + "/health", ["drift.detected"])
+        >>> client.delete_webhook(hook.id)
         """
         self._call("DELETE", f"/webhooks/{segment(webhook_id)}", repeatable=False)

@@ -1,5 +1,6 @@
 """The client's methods for training."""
 
+import math
 import time
 import uuid
 from collections.abc import Callable, Iterator
@@ -11,6 +12,11 @@ from protolvq_service.client.errors import JobFailedError
 from protolvq_service.client.options import TrainOptions
 from protolvq_service.schemas.replies import DryRun, Job, JobPage
 
+# The service holds a poll open until the job ends, but at most so long. Polls are short
+# where the caller follows the progress.
+_POLL_SECONDS = 20
+_PROGRESS_POLL_SECONDS = 0.3
+
 
 class JobCalls(Connection):
     """Starting, following and cancelling jobs."""
@@ -21,7 +27,8 @@ class JobCalls(Connection):
         Parameters
         ----------
         **options
-            The fields of `/train`. Data may be arrays, data frames, series, paths or lists.
+            The fields of `/train`. Data may be arrays, data frames, series, paths or
+            lists.
 
         Returns
         -------
@@ -30,25 +37,29 @@ class JobCalls(Connection):
 
         Examples
         --------
-        >>> client.dry_run(dissimilarities=matrix, labels=labels, positive_class="target").reading.classes
+        >>> data = {"dissimilarities": matrix, "labels": labels}
+        >>> client.dry_run(positive_class="target", **data).reading.classes
         {'clutter': 2, 'target': 2}
         """
         body = build_request(options, training=True)
-        return DryRun.model_validate_json(
-            self._call("POST", "/train", body, dry_run=True).content
-        )
+        response = self._call("POST", "/train", body, dry_run=True)
+        return DryRun.model_validate_json(response.content)
 
     def submit(
         self, *, idempotency_key: str | None = None, **options: Unpack[TrainOptions]
     ) -> Job:
-        """Start a training job. However often the request is retried, there is one job.
+        """Start a training job.
+
+        However often the request is retried, there is one job.
 
         Parameters
         ----------
         idempotency_key : str, optional
-            A repeat with the same key gives the first job. By default each call makes its own.
+            A repeat with the same key gives the first job. By default each call makes
+            its own.
         **options
-            The fields of `/train`. Data may be arrays, data frames, series, paths or lists.
+            The fields of `/train`. Data may be arrays, data frames, series, paths or
+            lists.
 
         Returns
         -------
@@ -57,16 +68,14 @@ class JobCalls(Connection):
 
         Examples
         --------
-        >>> client.submit(dissimilarities=matrix, labels=labels, positive_class="target").reading.n_objects
+        >>> data = {"dissimilarities": matrix, "labels": labels}
+        >>> client.submit(positive_class="target", **data).reading.n_objects
         4
         """
-        body, key = (
-            build_request(options, training=True),
-            idempotency_key or uuid.uuid4().hex,
-        )
-        return Job.model_validate_json(
-            self._call("POST", "/train", body, key=key).content
-        )
+        body = build_request(options, training=True)
+        key = idempotency_key or uuid.uuid4().hex
+        response = self._call("POST", "/train", body, key=key)
+        return Job.model_validate_json(response.content)
 
     def train(
         self, *, idempotency_key: str | None = None, **options: Unpack[TrainOptions]
@@ -76,9 +85,11 @@ class JobCalls(Connection):
         Parameters
         ----------
         idempotency_key : str, optional
-            A repeat with the same key gives the first job. By default each call makes its own.
+            A repeat with the same key gives the first job. By default each call makes
+            its own.
         **options
-            The fields of `/train`. Data may be arrays, data frames, series, paths or lists.
+            The fields of `/train`. Data may be arrays, data frames, series, paths or
+            lists.
 
         Returns
         -------
@@ -92,7 +103,8 @@ class JobCalls(Connection):
 
         Examples
         --------
-        >>> client.train(name="sonar", dissimilarities=matrix, labels=labels, positive_class="target").model
+        >>> data = {"dissimilarities": matrix, "labels": labels}
+        >>> client.train(name="sonar", positive_class="target", **data).model
         'sonar:1'
         """
         return self.wait(self.submit(idempotency_key=idempotency_key, **options))
@@ -129,15 +141,17 @@ class JobCalls(Connection):
 
         Examples
         --------
-        >>> client.wait(client.submit(dissimilarities=matrix, labels=labels, positive_class="target")).status
+        >>> data = {"dissimilarities": matrix, "labels": labels}
+        >>> started = client.submit(positive_class="target", **data)
+        >>> client.wait(started).status
         'succeeded'
         """
-        deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
+        deadline = math.inf if timeout is None else time.monotonic() + timeout
+        poll_seconds = _PROGRESS_POLL_SECONDS if on_progress else _POLL_SECONDS
         while True:
-            seconds = max(
-                0, min(0.3 if on_progress else 20, deadline - time.monotonic())
-            )
-            job = self.job(job if isinstance(job, str) else job.id, wait=seconds)
+            job_id = job if isinstance(job, str) else job.id
+            seconds = min(poll_seconds, deadline - time.monotonic())
+            job = self.job(job_id, wait=max(0, seconds))
             if on_progress:
                 on_progress(job)
             if job.status == "succeeded":
@@ -166,9 +180,8 @@ class JobCalls(Connection):
         >>> client.job(job.id).model
         'example:1'
         """
-        return Job.model_validate_json(
-            self._call("GET", f"/jobs/{segment(job_id)}", wait=wait).content
-        )
+        response = self._call("GET", f"/jobs/{segment(job_id)}", wait=wait)
+        return Job.model_validate_json(response.content)
 
     def cancel(self, job_id: str) -> Job:
         """Cancel a queued or running job, which then publishes nothing.
@@ -185,13 +198,13 @@ class JobCalls(Connection):
         Examples
         --------
         >>> slow = {"algorithm": "snpc", "params": {"epochs": 100_000}}
-        >>> started = client.submit(vectors=[[n % 7 / 2] for n in range(2000)], labels=[0, 1] * 1000, **slow)
+        >>> vectors = [[n % 7 / 2] for n in range(2000)]
+        >>> started = client.submit(vectors=vectors, labels=[0, 1] * 1000, **slow)
         >>> client.cancel(started.id).status
         'cancelled'
         """
-        return Job.model_validate_json(
-            self._call("POST", f"/jobs/{segment(job_id)}/cancel").content
-        )
+        response = self._call("POST", f"/jobs/{segment(job_id)}/cancel")
+        return Job.model_validate_json(response.content)
 
     def jobs(self, status: str | None = None) -> Iterator[Job]:
         """List the jobs, newest first.
@@ -210,8 +223,5 @@ class JobCalls(Connection):
         >>> job.id in [each.id for each in client.jobs("succeeded")]
         True
         """
-        return (
-            job
-            for page in self._pages(JobPage, "/jobs", status=status)
-            for job in page.jobs
-        )
+        pages = self._pages(JobPage, "/jobs", status=status)
+        return (job for page in pages for job in page.jobs)

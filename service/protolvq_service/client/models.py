@@ -29,11 +29,8 @@ class ModelCalls(Connection):
         >>> [each.model for each in client.models("example")][-1]
         'example:1'
         """
-        return (
-            model
-            for page in self._pages(ModelPage, "/models", name=name)
-            for model in page.models
-        )
+        pages = self._pages(ModelPage, "/models", name=name)
+        return (model for page in pages for model in page.models)
 
     def model(self, ref: str) -> ModelInfo:
         """Describe one version, with every value that training used.
@@ -52,9 +49,8 @@ class ModelCalls(Connection):
         >>> client.model("example:1").classes
         ['clutter', 'target']
         """
-        return ModelInfo.model_validate_json(
-            self._call("GET", f"/models/{segment(ref)}").content
-        )
+        response = self._call("GET", f"/models/{segment(ref)}")
+        return ModelInfo.model_validate_json(response.content)
 
     def prototypes(self, ref: str) -> Prototypes:
         """List what a new object must be measured against.
@@ -74,9 +70,8 @@ class ModelCalls(Connection):
         >>> sorted({each.label for each in client.prototypes("example:1").prototypes})
         ['clutter', 'target']
         """
-        return Prototypes.model_validate_json(
-            self._call("GET", f"/models/{segment(ref)}/prototypes").content
-        )
+        response = self._call("GET", f"/models/{segment(ref)}/prototypes")
+        return Prototypes.model_validate_json(response.content)
 
     def set_alias(self, name: str, alias: str, version: int) -> Alias:
         """Point ``name@alias`` at a version.
@@ -100,9 +95,9 @@ class ModelCalls(Connection):
         'example:1'
         """
         path = f"/models/{segment(name)}/aliases/{segment(alias)}"
-        return Alias.model_validate_json(
-            self._call("PUT", path, Request({"version": version}, {})).content
-        )
+        body = Request({"version": version}, files={})
+        response = self._call("PUT", path, body)
+        return Alias.model_validate_json(response.content)
 
     def delete_alias(self, name: str, alias: str) -> None:
         """Remove an alias. Its version stays.
@@ -119,11 +114,8 @@ class ModelCalls(Connection):
         >>> _ = client.set_alias("example", "trial", 1)
         >>> client.delete_alias("example", "trial")
         """
-        self._call(
-            "DELETE",
-            f"/models/{segment(name)}/aliases/{segment(alias)}",
-            repeatable=False,
-        )
+        path = f"/models/{segment(name)}/aliases/{segment(alias)}"
+        self._call("DELETE", path, repeatable=False)
 
     def delete(self, ref: str) -> None:
         """Delete a version that no alias points to.
@@ -141,7 +133,9 @@ class ModelCalls(Connection):
         self._call("DELETE", f"/models/{segment(ref)}", repeatable=False)
 
     def export_model(self, ref: str) -> dict[str, JsonValue]:
-        """Fetch a whole model, for `import_model` or `protolvq.load`. It holds its prototypes' data.
+        """Fetch a whole model, for `import_model` or `protolvq.load`.
+
+        It holds its prototypes' data.
 
         Parameters
         ----------
@@ -158,9 +152,8 @@ class ModelCalls(Connection):
         >>> protolvq.load(client.export_model("example:1")).ref
         'example:1'
         """
-        exported: dict[str, JsonValue] = self._call(
-            "GET", f"/models/{segment(ref)}/export"
-        ).json()
+        response = self._call("GET", f"/models/{segment(ref)}/export")
+        exported: dict[str, JsonValue] = response.json()
         return exported
 
     def import_model(
@@ -193,7 +186,7 @@ class ModelCalls(Connection):
         response = self._call(
             "POST",
             "/models/import",
-            Request(exported, {}),
+            Request(exported, files={}),
             repeatable=False,
             name=name,
             redefine=redefine or None,

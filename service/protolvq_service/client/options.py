@@ -1,4 +1,4 @@
-"""The keywords that the client's methods take. They are the fields of the JSON bodies."""
+"""The keywords that the client's methods take: the fields of the JSON bodies."""
 
 from collections.abc import Mapping, Sequence
 from typing import Literal, TypedDict

@@ -12,13 +12,16 @@ from protolvq_service.client.connection import segment
 from protolvq_service.client.errors import ServiceError
 from protolvq_service.client.models import ModelCalls
 from protolvq_service.client.options import PredictOptions, PredictWithOptions
-from protolvq_service.schemas.replies import Job
+from protolvq_service.schemas.replies import Job, Prototypes
 
 Object = TypeVar("Object")
+_Row = dict[str, float | None]
+"""An object's dissimilarities so far, by prototype. None is a failed measurement."""
 
 
 def _result_path(job: Job | str) -> str:
-    return f"/jobs/{segment(job if isinstance(job, str) else job.id)}/result"
+    job_id = job if isinstance(job, str) else job.id
+    return f"/jobs/{segment(job_id)}/result"
 
 
 class PredictionCalls(ModelCalls):
@@ -32,7 +35,8 @@ class PredictionCalls(ModelCalls):
         model : str
             ``name``, ``name:3`` or ``name@alias``.
         **options
-            The fields of `/predict`. Data may be arrays, data frames, series, paths or lists.
+            The fields of `/predict`. Data may be arrays, data frames, series, paths or
+            lists.
 
         Returns
         -------
@@ -45,9 +49,8 @@ class PredictionCalls(ModelCalls):
         'target'
         """
         body = build_request({"model": model, **options})
-        return Predictions.model_validate_json(
-            self._call("POST", "/predict", body).content
-        )
+        response = self._call("POST", "/predict", body)
+        return Predictions.model_validate_json(response.content)
 
     def predict_fhir(
         self, model: str, **options: Unpack[PredictOptions]
@@ -68,13 +71,13 @@ class PredictionCalls(ModelCalls):
 
         Examples
         --------
-        >>> client.predict_fhir("example:1", dissimilarities=matrix, columns=ids)["entry"][0]["resource"]["status"]
+        >>> fhir = client.predict_fhir("example:1", dissimilarities=matrix, columns=ids)
+        >>> fhir["entry"][0]["resource"]["status"]
         'final'
         """
         body = build_request({"model": model, **options})
-        return dict(
-            self._call("POST", "/predict", body, accept="application/fhir+json").json()
-        )
+        response = self._call("POST", "/predict", body, accept="application/fhir+json")
+        return dict(response.json())
 
     def submit_batch(
         self,
@@ -83,14 +86,17 @@ class PredictionCalls(ModelCalls):
         idempotency_key: str | None = None,
         **options: Unpack[PredictOptions],
     ) -> Job:
-        """Have the workers score new objects. However often the request is retried, there is one job.
+        """Have the workers score new objects.
+
+        However often the request is retried, there is one job.
 
         Parameters
         ----------
         model : str
             ``name``, ``name:3`` or ``name@alias``. The version is pinned now.
         idempotency_key : str, optional
-            A repeat with the same key gives the first job. By default each call makes its own.
+            A repeat with the same key gives the first job. By default each call makes
+            its own.
         **options
             The fields of `/predict`.
 
@@ -104,13 +110,10 @@ class PredictionCalls(ModelCalls):
         >>> client.submit_batch("example:1", dissimilarities=matrix, columns=ids).model
         'example:1'
         """
-        body, key = (
-            build_request({"model": model, **options}),
-            idempotency_key or uuid.uuid4().hex,
-        )
-        return Job.model_validate_json(
-            self._call("POST", "/batches", body, key=key).content
-        )
+        body = build_request({"model": model, **options})
+        key = idempotency_key or uuid.uuid4().hex
+        response = self._call("POST", "/batches", body, key=key)
+        return Job.model_validate_json(response.content)
 
     def result(self, job: Job | str) -> Predictions:
         """Fetch a finished batch's answers.
@@ -126,13 +129,13 @@ class PredictionCalls(ModelCalls):
 
         Examples
         --------
-        >>> batch = client.wait(client.submit_batch("example:1", dissimilarities=matrix, columns=ids))
+        >>> new = {"dissimilarities": matrix, "columns": ids}
+        >>> batch = client.wait(client.submit_batch("example:1", **new))
         >>> client.result(batch).predictions[0].label
         'target'
         """
-        return Predictions.model_validate_json(
-            self._call("GET", _result_path(job)).content
-        )
+        response = self._call("GET", _result_path(job))
+        return Predictions.model_validate_json(response.content)
 
     def save_result(
         self, job: Job | str, file: IO[bytes], *, format: Literal["csv", "json"] = "csv"
@@ -150,7 +153,8 @@ class PredictionCalls(ModelCalls):
 
         Examples
         --------
-        >>> batch = client.wait(client.submit_batch("example:1", dissimilarities=matrix, columns=ids))
+        >>> new = {"dissimilarities": matrix, "columns": ids}
+        >>> batch = client.wait(client.submit_batch("example:1", **new))
         >>> with open("answers.csv", "wb") as file:
         ...     client.save_result(batch, file)
         """
@@ -167,7 +171,8 @@ class PredictionCalls(ModelCalls):
     ) -> Predictions:
         """Measure new objects against the model's prototypes only, and score them.
 
-        The version is pinned first, so retraining meanwhile cannot change what the measurements mean.
+        The version is pinned first, so retraining meanwhile cannot change what the
+        measurements mean.
 
         Parameters
         ----------
@@ -176,10 +181,11 @@ class PredictionCalls(ModelCalls):
         objects : sequence or mapping
             Whatever `dissimilarity` compares. A mapping's keys are the ids.
         dissimilarity : callable
-            Takes an object and a prototype's id. With `early_stop` it may return None or NaN for a measurement
-            that failed.
+            Takes an object and a prototype's id. With `early_stop` it may return None
+            or NaN for a measurement that failed.
         early_stop : bool, default=False
-            Measures one prototype at a time, and only until each object's label is settled.
+            Measures one prototype at a time, and only until each object's label is
+            settled.
         **options
             Further fields of `/predict`.
 
@@ -190,69 +196,97 @@ class PredictionCalls(ModelCalls):
         Examples
         --------
         >>> places = {"s1": 0.0, "s2": 0.2, "s3": 0.8, "s4": 0.9}
-        >>> reply = client.predict_with("example:1", {"new": 0.7}, lambda x, name: abs(x - places[name]))
+        >>> def distance(place, prototype):
+        ...     return abs(place - places[prototype])
+        >>> reply = client.predict_with("example:1", {"new": 0.7}, distance)
         >>> reply.predictions[0].label
         'clutter'
         """
         listed = self.prototypes(model)
         if isinstance(objects, Mapping):
-            options["ids"], objects = list(objects), list(objects.values())
-        ids = [each.id for each in listed.prototypes]
+            options["ids"] = list(objects)
+            objects = list(objects.values())
 
-        def measure(item: Object, name: str) -> float | None:
-            value = dissimilarity(item, name)
+        def measure(item: Object, prototype: str) -> float | None:
+            value = dissimilarity(item, prototype)
             return None if value is None or math.isnan(value) else float(value)
 
-        if not early_stop:
-            rows = [{name: measure(item, name) for name in ids} for item in objects]
-            return self.predict(listed.model, dissimilarities=rows, **options)
-        if listed.first_prototype is None:
-            raise ServiceError(
-                f"early_stop: {listed.model} was trained by an earlier release. Train it again.",
-                422,
-            )
-        barred = [str(name) for name in options.get("unavailable") or ()]
-        openers = [
-            name
-            for name in dict.fromkeys([listed.first_prototype, *ids])
-            if name not in barred
-        ]
-        rows = [{} for _ in objects]
-        for item, row in zip(objects, rows, strict=True):
-            for name in openers:
-                row[name] = measure(item, name)
-                if row[name] is not None:
-                    break
+        if early_stop:
+            return self._predict_until_settled(listed, objects, measure, options)
+        ids = [prototype.id for prototype in listed.prototypes]
+        rows = [{name: measure(item, name) for name in ids} for item in objects]
+        return self.predict(listed.model, dissimilarities=rows, **options)
+
+    def _predict_until_settled(
+        self,
+        listed: Prototypes,
+        objects: Sequence[Object],
+        measure: Callable[[Object, str], float | None],
+        options: PredictWithOptions,
+    ) -> Predictions:
+        """Measure what the service asks for next, until it asks for nothing more."""
+        order = _starting_order(listed, options)
+        rows = [_first_measurement(item, order, measure) for item in objects]
         while True:
             reply = self.predict(
                 listed.model, dissimilarities=rows, partial=True, **options
             )
-            asked = [
+            asked_for = [
                 self._next_prototype(reply, place, rows, options)
                 for place in range(len(rows))
             ]
-            if not any(asked):
+            if not any(asked_for):
                 return reply
-            for item, row, name_asked in zip(objects, rows, asked, strict=True):
-                if name_asked is not None:
-                    row[name_asked] = measure(item, name_asked)
+            for item, row, prototype in zip(objects, rows, asked_for, strict=True):
+                if prototype is not None:
+                    row[prototype] = measure(item, prototype)
 
     def _next_prototype(
         self,
         reply: Predictions,
         place: int,
-        rows: list[dict[str, float | None]],
+        rows: list[_Row],
         options: PredictWithOptions,
     ) -> str | None:
-        """A measurement that failed is unavailable for its own object only, so that object is asked about again."""
-        if reply.predictions[place].next_prototype in rows[place]:
-            failed = [name for name, value in rows[place].items() if value is None]
-            again: PredictWithOptions = {
-                **options,
-                "unavailable": [*(options.get("unavailable") or ()), *failed],
-            }
-            asked = self.predict(
-                reply.model, dissimilarities=rows, partial=True, **again
+        """Give the prototype to measure next for one object, if any.
+
+        A measurement that failed is unavailable for its own object only. So where the
+        service asks for such a one, that object's answer in `reply` is replaced by one
+        for which it is ruled out.
+        """
+        row = rows[place]
+        if reply.predictions[place].next_prototype in row:
+            failed = [name for name, value in row.items() if value is None]
+            unavailable = [*(options.get("unavailable") or ()), *failed]
+            narrowed: PredictWithOptions = {**options, "unavailable": unavailable}
+            second_reply = self.predict(
+                reply.model, dissimilarities=rows, partial=True, **narrowed
             )
-            reply.predictions[place] = asked.predictions[place]
+            reply.predictions[place] = second_reply.predictions[place]
         return reply.predictions[place].next_prototype
+
+
+def _starting_order(listed: Prototypes, options: PredictWithOptions) -> list[str]:
+    """List the available prototypes, with the best one to start with first."""
+    if listed.first_prototype is None:
+        raise ServiceError(
+            f"early_stop: {listed.model} was trained by an earlier release. "
+            "Train it again.",
+            status=422,
+        )
+    unavailable = [str(name) for name in options.get("unavailable") or ()]
+    ids = [prototype.id for prototype in listed.prototypes]
+    order = dict.fromkeys([listed.first_prototype, *ids])
+    return [name for name in order if name not in unavailable]
+
+
+def _first_measurement(
+    item: Object, order: list[str], measure: Callable[[Object, str], float | None]
+) -> _Row:
+    """Measure an object against prototypes in turn, until one measurement succeeds."""
+    row: _Row = {}
+    for prototype in order:
+        row[prototype] = measure(item, prototype)
+        if row[prototype] is not None:
+            break
+    return row

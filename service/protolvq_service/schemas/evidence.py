@@ -9,7 +9,7 @@ from protolvq.model.evidence.operating_point import OperatingPoint
 from protolvq.workflows.requests import Body, Coverage, Prevalence
 from pydantic import BaseModel, ConfigDict, Field
 
-from protolvq_service.schemas.csv_text import as_csv
+from protolvq_service.schemas.csv_text import Cell, as_csv
 from protolvq_service.schemas.requests import (
     EXAMPLE_ROWS,
     REF_PATTERN,
@@ -21,6 +21,7 @@ MOST_COMPARED = 10
 
 
 def _example(**fields: object) -> ConfigDict:
+    """Give a request the example of a labelled cohort, with further `fields`."""
     cohort = {"dissimilarities": EXAMPLE_ROWS * 2, "labels": ["target", "clutter"] * 2}
     return ConfigDict(
         json_schema_extra=lambda schema: schema.update(examples=[cohort | fields])
@@ -38,7 +39,10 @@ class CompareRequest(CohortRequest):
 
 
 class RecalibrateRequest(CohortRequest):
-    """A labelled cohort from the new site. A field that is left out stays as it is, and is met on this cohort."""
+    """A labelled cohort from the new site.
+
+    A field that is left out stays as it is, and is met on this cohort.
+    """
 
     model_config = _example()
 
@@ -73,7 +77,8 @@ class SearchResult(BaseModel):
         description="The versions that hold them as prototypes"
     )
     kept_ids: list[Holding] | None = Field(
-        description="The versions that hold them through keep_ids; null below the train role"
+        description="The versions that hold them through keep_ids; null below the "
+        "train role"
     )
     searched: int
     warnings: list[str] = Field(
@@ -135,8 +140,10 @@ class HeldOutPredictions(BaseModel):
             for name in HeldOutPrediction.model_fields
             if name != "responsibilities"
         ]
-        rows = (
-            [*(getattr(each, name) for name in names), *each.responsibilities.values()]
-            for each in self.predictions
-        )
-        return as_csv([*names, *(f"p_{name}" for name in self.classes)], rows)
+        header = [*names, *(f"p_{name}" for name in self.classes)]
+
+        def cells(prediction: HeldOutPrediction) -> list[Cell]:
+            fields = [getattr(prediction, name) for name in names]
+            return [*fields, *prediction.responsibilities.values()]
+
+        return as_csv(header, map(cells, self.predictions))

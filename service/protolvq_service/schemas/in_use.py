@@ -10,7 +10,7 @@ from protolvq.kinds.inputs import Ids
 from protolvq.workflows.requests import Body
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, HttpUrl
 
-from protolvq_service.schemas.csv_text import as_csv
+from protolvq_service.schemas.csv_text import Cell, as_csv
 
 EventName = Literal["job.succeeded", "job.failed", "alias.moved", "drift.detected"]
 PeriodName = Literal["day", "week", "month", "quarter", "year"]
@@ -25,7 +25,10 @@ class LoggingRequest(Body):
 
 
 class Logging(BaseModel):
-    """Whether a name's answers are logged. Once the log is off again, its entries stay for `keep_days`."""
+    """Whether a name's answers are logged.
+
+    Once the log is off again, its entries stay for `keep_days`.
+    """
 
     name: str
     enabled: bool
@@ -63,23 +66,20 @@ class LogPage(BaseModel):
 
     def csv(self) -> str:
         """Give a table with one row per entry, and a column `p_` for each class."""
-        names = [
-            name
-            for name in LogEntry.model_fields
-            if name not in ("scores", "responsibilities", "prediction_set")
-        ]
+        nested = ("scores", "responsibilities", "prediction_set")
+        names = [name for name in LogEntry.model_fields if name not in nested]
+        # Versions of one name may differ in their classes.
         classes = sorted(
-            {name for each in self.entries for name in each.responsibilities}
+            {name for entry in self.entries for name in entry.responsibilities}
         )
-        entries = (each.model_dump(mode="json") for each in self.entries)
-        rows = (
-            [
-                *(each[name] for name in names),
-                *map(each["responsibilities"].get, classes),
-            ]
-            for each in entries
-        )
-        return as_csv([*names, *(f"p_{name}" for name in classes)], rows)
+        header = [*names, *(f"p_{name}" for name in classes)]
+
+        def cells(entry: LogEntry) -> list[Cell]:
+            fields = entry.model_dump(mode="json")
+            probabilities = [fields["responsibilities"].get(name) for name in classes]
+            return [fields[name] for name in names] + probabilities
+
+        return as_csv(header, map(cells, self.entries))
 
 
 class OutcomesRequest(Body):
@@ -126,12 +126,17 @@ class Forgotten(BaseModel):
 
 
 def _not_link_local(url: HttpUrl) -> HttpUrl:
-    """A cloud's metadata service lives at such an address, and no receiver does."""
+    """Refuse a link-local address.
+
+    A cloud's metadata service lives at such an address, and no receiver does.
+    """
     try:
         address = ipaddress.ip_address((url.host or "").strip("[]"))
     except ValueError:
         return url
-    if (getattr(address, "ipv4_mapped", None) or address).is_link_local:
+    if isinstance(address, ipaddress.IPv6Address) and address.ipv4_mapped is not None:
+        address = address.ipv4_mapped
+    if address.is_link_local:
         raise ValueError("a link-local address cannot receive events")
     return url
 

@@ -37,7 +37,8 @@ class Job(BaseModel):
     status: JobStatus
     progress: JobProgress
     model: str | None = Field(
-        description="A pinned ref such as sonar:1: the one trained, or that a batch asks"
+        description="A pinned ref such as sonar:1: the one trained, or that a batch "
+        "asks"
     )
     error: str | None
     warnings: list[str]
@@ -53,6 +54,7 @@ class Job(BaseModel):
 
     @property
     def ended(self) -> bool:
+        """Whether the job has succeeded, failed or been cancelled."""
         return self.status not in ("queued", "running")
 
 
@@ -75,7 +77,8 @@ class JobPage(Page):
 
 class ModelSummary(BaseModel):
     algorithm: str = Field(
-        description="The one that was trained; provenance has the one that was asked for"
+        description="The one that was trained; provenance has the one that was asked "
+        "for"
     )
     input: KindName
     classes: list[str]
@@ -135,7 +138,8 @@ class Prototype(BaseModel):
     relevances: list[float] | None = None
     weights: list[float] | None = Field(
         None,
-        description="d = sum_j weights[j] * abs(z[j] - positions[j]) in a panel, or else (x[j] - vector[j])^2",
+        description="d = sum_j weights[j] * abs(z[j] - positions[j]) in a panel, or "
+        "else (x[j] - vector[j])^2",
     )
     positions: list[float] | None = Field(
         None, description="A case's position for each entry of the panel"

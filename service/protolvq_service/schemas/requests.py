@@ -1,4 +1,7 @@
-"""Request bodies. Unknown fields are refused, and nothing is coerced from another type."""
+"""Request bodies.
+
+Unknown fields are refused, and nothing is coerced from another type.
+"""
 
 from typing import Annotated, Any, Literal
 
@@ -9,6 +12,7 @@ from protolvq.stored import Share
 from protolvq.workflows.requests import Body, Coverage, Evaluation, Training
 from pydantic import ConfigDict, Field, field_validator
 
+# name, name:3 or name@alias. Its groups are the name, the version and the alias.
 REF_PATTERN = f"({NAME_PATTERN})(?::([0-9]{{1,9}})|@({NAME_PATTERN}))?"
 
 Name = Annotated[str, Field(pattern=f"^{NAME_PATTERN}$")]
@@ -16,7 +20,8 @@ Name = Annotated[str, Field(pattern=f"^{NAME_PATTERN}$")]
 Redefine = Annotated[
     bool,
     Field(
-        description="Allows other classes or another kind of input than the name had so far"
+        description="Allows other classes or another kind of input than the name had "
+        "so far"
     ),
 ]
 
@@ -36,6 +41,15 @@ EXAMPLE_ROWS: Any = [
     {"s1": 0.1, "s2": 0.15, "s3": 0.75, "s4": 0.85},
     {"s1": 0.85, "s2": 0.75, "s3": 0.05, "s4": 0.1},
 ]
+_PREDICT_EXAMPLE: dict[str, Any] = {
+    "model": "example",
+    "ids": ["new-1", "new-2"],
+    "dissimilarities": EXAMPLE_ROWS,
+}
+_COHORT_EXAMPLE: dict[str, Any] = {
+    "dissimilarities": EXAMPLE_ROWS,
+    "labels": ["target", "clutter"],
+}
 
 
 class TrainRequest(Training):
@@ -50,17 +64,7 @@ class TrainRequest(Training):
 class PredictRequest(Query):
     """New objects, and the model to score them."""
 
-    model_config = ConfigDict(
-        json_schema_extra={
-            "examples": [
-                {
-                    "model": "example",
-                    "ids": ["new-1", "new-2"],
-                    "dissimilarities": EXAMPLE_ROWS,
-                }
-            ]
-        }
-    )
+    model_config = ConfigDict(json_schema_extra={"examples": [_PREDICT_EXAMPLE]})
 
     model: str = Field(
         pattern=f"^{REF_PATTERN}$", description="name, name:3 or name@alias"
@@ -70,13 +74,7 @@ class PredictRequest(Query):
 class CohortRequest(Evaluation):
     """A labelled cohort for a trained model."""
 
-    model_config = ConfigDict(
-        json_schema_extra={
-            "examples": [
-                {"dissimilarities": EXAMPLE_ROWS, "labels": ["target", "clutter"]}
-            ]
-        }
-    )
+    model_config = ConfigDict(json_schema_extra={"examples": [_COHORT_EXAMPLE]})
 
 
 class EvaluateRequest(CohortRequest):
@@ -89,7 +87,8 @@ class EvaluateRequest(CohortRequest):
     def _not_a_page(cls, name: str | None) -> str | None:
         if name and name.endswith(".html"):
             raise ValueError(
-                "a name cannot end in .html, which is the address of the evaluation's page"
+                "a name cannot end in .html, which is the address of the "
+                "evaluation's page"
             )
         return name
 
@@ -101,7 +100,10 @@ class AliasRequest(Body):
 
 
 class DeriveRequest(Body):
-    """A field that is left out stays as it is. A null operating point is the largest responsibility."""
+    """A field that is left out stays as it is.
+
+    A null operating point is the largest responsibility.
+    """
 
     model_config = ConfigDict(
         json_schema_extra={"examples": [{"operating_point": {"min_sensitivity": 0.95}}]}
@@ -114,7 +116,10 @@ class DeriveRequest(Body):
 
 
 class ExportedModel(Body):
-    """A whole model. `content` is described in the architecture page, and guarded by `sha256`."""
+    """A whole model.
+
+    `content` is described in the architecture page, and guarded by `sha256`.
+    """
 
     format: Literal["protolvq-model"]
     name: Name
