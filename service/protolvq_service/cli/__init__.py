@@ -21,7 +21,11 @@ from protolvq_service.cli.output import printable
 from protolvq_service.client import JobFailedError, ServiceError
 from protolvq_service.errors import UnavailableError
 
-JOB_FAILED, BAD_INPUT, UNAVAILABLE, NOT_ALLOWED = 1, 2, 3, 4
+# Exit codes.
+JOB_FAILED = 1
+BAD_INPUT = 2
+UNAVAILABLE = 3
+NOT_ALLOWED = 4
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -54,7 +58,8 @@ def _options(
 ) -> None:
     """Prototype classifiers for clinical pipelines.
 
-    Exit codes: 0 done, 1 the job failed, 2 bad input or usage, 3 service unavailable, 4 key missing or too weak.
+    Exit codes: 0 done, 1 the job failed, 2 bad input or usage, 3 service unavailable,
+    4 key missing or too weak.
     """
     if version:
         print(__version__)
@@ -64,15 +69,14 @@ def _options(
 def _exit_code(error: Exception) -> int:
     if isinstance(error, JobFailedError):
         return JOB_FAILED
+    if isinstance(error, UnavailableError):
+        return UNAVAILABLE
     if isinstance(error, ServiceError):
         if error.status in (401, 403):
             return NOT_ALLOWED
-        return (
-            UNAVAILABLE
-            if error.status is None or error.status == 429 or error.status >= 500
-            else BAD_INPUT
-        )
-    return UNAVAILABLE if isinstance(error, UnavailableError) else BAD_INPUT
+        if error.status is None or error.status == 429 or error.status >= 500:
+            return UNAVAILABLE
+    return BAD_INPUT
 
 
 def _fail(message: object, code: int) -> NoReturn:
@@ -81,15 +85,14 @@ def _fail(message: object, code: int) -> NoReturn:
 
 
 def main() -> None:
+    """Run the command, and turn an expected error into a message and an exit code."""
     try:
         app(prog_name="protolvq")
     except BrokenPipeError:
         # The reader, such as `head`, has had enough.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except OSError as error:
-        _fail(
-            f"{error.filename}: {error.strerror}" if error.filename else error,
-            BAD_INPUT,
-        )
+        message = f"{error.filename}: {error.strerror}" if error.filename else error
+        _fail(message, BAD_INPUT)
     except (ProtoLVQError, httpx.InvalidURL, UnicodeError) as error:
         _fail(error, _exit_code(error))

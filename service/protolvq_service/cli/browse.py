@@ -3,7 +3,6 @@
 import json
 import sys
 import tempfile
-from collections.abc import Iterable
 from itertools import islice
 from pathlib import Path
 from typing import Annotated, Literal
@@ -11,10 +10,15 @@ from typing import Annotated, Literal
 import protolvq
 import typer
 from protolvq.errors import InvalidInputError
-from pydantic import BaseModel
 
-from protolvq_service.cli import options as o
-from protolvq_service.cli.output import emit, print_table, warn
+from protolvq_service.cli import options
+from protolvq_service.cli.output import (
+    emit,
+    print_json,
+    print_json_list,
+    print_table,
+    warn,
+)
 from protolvq_service.cli.training import follow
 from protolvq_service.schemas.csv_text import Cell, as_csv
 from protolvq_service.schemas.replies import Prototype, Prototypes
@@ -24,10 +28,6 @@ models = typer.Typer(invoke_without_command=True)
 Limit = Annotated[int, typer.Option(min=1, help="How many to list, newest first.")]
 
 
-def _print_json(items: Iterable[BaseModel]) -> None:
-    print(json.dumps([item.model_dump(mode="json") for item in items], indent=2))
-
-
 @jobs.callback()
 def list_jobs(
     context: typer.Context,
@@ -35,78 +35,86 @@ def list_jobs(
         str | None, typer.Option(help="Only jobs with this status.")
     ] = None,
     limit: Limit = 50,
-    as_json: o.Json = False,
-    url: o.Url = None,
-    api_key: o.ApiKey = None,
+    as_json: options.Json = False,
+    url: options.Url = None,
+    api_key: options.ApiKey = None,
 ) -> None:
     """List jobs, or show, wait for or cancel one."""
     if context.invoked_subcommand is not None:
         return
-    found = list(islice(o.connect(context, url, api_key).jobs(status), limit))
+    client = options.connect(context, url, api_key)
+    listed = list(islice(client.jobs(status), limit))
     if as_json:
-        _print_json(found)
-    else:
-        rows = [
-            [
-                job.id,
-                job.name,
-                job.status,
-                f"{job.progress.fraction:.0%}",
-                job.error or job.model,
-            ]
-            for job in found
-        ]
-        print_table(["id", "name", "status", "progress", "result"], rows)
+        print_json_list(listed)
+        return
+    rows = []
+    for job in listed:
+        progress = f"{job.progress.fraction:.0%}"
+        rows.append([job.id, job.name, job.status, progress, job.error or job.model])
+    print_table(["id", "name", "status", "progress", "result"], rows)
 
 
 @jobs.command("show")
 def show_job(
-    context: typer.Context, job_id: str, url: o.Url = None, api_key: o.ApiKey = None
+    context: typer.Context,
+    job_id: str,
+    url: options.Url = None,
+    api_key: options.ApiKey = None,
 ) -> None:
     """Print a job as JSON."""
-    print(o.connect(context, url, api_key).job(job_id).model_dump_json(indent=2))
+    client = options.connect(context, url, api_key)
+    print_json(client.job(job_id))
 
 
 @jobs.command()
 def wait(
-    context: typer.Context, job_id: str, url: o.Url = None, api_key: o.ApiKey = None
+    context: typer.Context,
+    job_id: str,
+    url: options.Url = None,
+    api_key: options.ApiKey = None,
 ) -> None:
     """Wait for a job, and print its model."""
-    print(follow(o.connect(context, url, api_key), job_id).model)
+    client = options.connect(context, url, api_key)
+    print(follow(client, job_id).model)
 
 
 @jobs.command()
 def cancel(
-    context: typer.Context, job_id: str, url: o.Url = None, api_key: o.ApiKey = None
+    context: typer.Context,
+    job_id: str,
+    url: options.Url = None,
+    api_key: options.ApiKey = None,
 ) -> None:
     """Cancel a queued or running job."""
-    print(o.connect(context, url, api_key).cancel(job_id).status)
+    client = options.connect(context, url, api_key)
+    print(client.cancel(job_id).status)
 
 
 @jobs.command()
 def result(
     context: typer.Context,
     job_id: str,
-    form: o.Format = None,
-    output: o.Output = None,
-    url: o.Url = None,
-    api_key: o.ApiKey = None,
+    form: options.Format = None,
+    output: options.Output = None,
+    url: options.Url = None,
+    api_key: options.ApiKey = None,
 ) -> None:
     """Wait for a batch, and give its answers as CSV or JSON."""
-    client = o.connect(context, url, api_key)
-    warn((job := follow(client, job_id)).warnings)
-    chosen: Literal["csv", "json"] = (
-        "json" if o.output_format(form, output) == "json" else "csv"
-    )
+    client = options.connect(context, url, api_key)
+    job = follow(client, job_id)
+    warn(job.warnings)
+    is_json = options.output_format(form, output) == "json"
+    chosen: Literal["csv", "json"] = "json" if is_json else "csv"
     if output is None:
         client.save_result(job, sys.stdout.buffer, format=chosen)
         return
     # A result that breaks off must not pass for a whole one.
     with tempfile.TemporaryDirectory(dir=output.parent) as folder:
-        (whole := Path(folder, "result")).touch(0o600)
-        with whole.open("wb") as file:
+        download = Path(folder, "result")
+        download.touch(0o600)
+        with download.open("wb") as file:
             client.save_result(job, file, format=chosen)
-        whole.replace(output)
+        download.replace(output)
 
 
 @models.callback()
@@ -116,107 +124,103 @@ def list_models(
         str | None, typer.Option(help="Only this model's versions.")
     ] = None,
     limit: Limit = 50,
-    as_json: o.Json = False,
-    url: o.Url = None,
-    api_key: o.ApiKey = None,
+    as_json: options.Json = False,
+    url: options.Url = None,
+    api_key: options.ApiKey = None,
 ) -> None:
     """List model versions, or act on one."""
     if context.invoked_subcommand is not None:
         return
-    found = list(islice(o.connect(context, url, api_key).models(name), limit))
+    client = options.connect(context, url, api_key)
+    listed = list(islice(client.models(name), limit))
     if as_json:
-        _print_json(found)
-    else:
-        print_table(
-            ["model", "aliases", "algorithm", "objects", "prototypes", "AUROC"],
-            [
-                [
-                    each.model,
-                    ", ".join(each.aliases),
-                    each.algorithm,
-                    each.n_objects,
-                    each.n_prototypes,
-                    each.auroc.value if each.auroc else None,
-                ]
-                for each in found
-            ],
-        )
+        print_json_list(listed)
+        return
+    rows: list[list[Cell]] = [
+        [
+            info.model,
+            ", ".join(info.aliases),
+            info.algorithm,
+            info.n_objects,
+            info.n_prototypes,
+            info.auroc.value if info.auroc else None,
+        ]
+        for info in listed
+    ]
+    header = ["model", "aliases", "algorithm", "objects", "prototypes", "AUROC"]
+    print_table(header, rows)
 
 
 @models.command("show")
 def show_model(
-    context: typer.Context, ref: o.Ref, url: o.Url = None, api_key: o.ApiKey = None
+    context: typer.Context,
+    ref: options.Ref,
+    url: options.Url = None,
+    api_key: options.ApiKey = None,
 ) -> None:
     """Print a model's description as JSON."""
-    print(o.connect(context, url, api_key).model(ref).model_dump_json(indent=2))
+    client = options.connect(context, url, api_key)
+    print_json(client.model(ref))
 
 
-def _own_cells(prototype: Prototype) -> list[Cell]:
+def _value_cells(prototype: Prototype) -> list[Cell]:
+    """Give a prototype's features as a cell each, or its object as one cell."""
     if prototype.object is None:
-        return [*(prototype.vector or ())]
-    return [
-        prototype.object
-        if isinstance(prototype.object, str)
-        else json.dumps(prototype.object)
-    ]
+        return list(prototype.vector or ())
+    if isinstance(prototype.object, str):
+        return [prototype.object]
+    return [json.dumps(prototype.object)]
 
 
-def _prototype_rows(listed: Prototypes) -> tuple[list[str], list[list[Cell]]]:
-    """Each prototype's fuzzy label, and its features or sequence where the model holds them."""
+def _prototypes_as_csv(listed: Prototypes) -> str:
+    """Write each prototype's fuzzy label, and its values where the model holds them."""
     first = listed.prototypes[0]
-    own = (
-        ["object"]
-        if first.object is not None
-        else (listed.feature_names or [])
-        if first.vector
-        else []
-    )
+    shares = [f"share_{name}" for name in first.fuzzy_label]
+    header = ["id", "label", "undecided", *shares, "model"]
+    if first.object is not None:
+        header.append("object")
+    elif first.vector:
+        header += listed.feature_names or []
+
     rows: list[list[Cell]] = [
         [
-            each.id,
-            each.label,
-            each.undecided,
-            *each.fuzzy_label.values(),
+            prototype.id,
+            prototype.label,
+            prototype.undecided,
+            *prototype.fuzzy_label.values(),
             listed.model,
-            *_own_cells(each),
+            *_value_cells(prototype),
         ]
-        for each in listed.prototypes
+        for prototype in listed.prototypes
     ]
-    return [
-        "id",
-        "label",
-        "undecided",
-        *(f"share_{name}" for name in first.fuzzy_label),
-        "model",
-        *own,
-    ], rows
+    return as_csv(header, rows)
 
 
 @models.command()
 def prototypes(
     context: typer.Context,
-    ref: o.RefOrFile,
-    as_json: o.Json = False,
-    form: o.Format = None,
-    output: o.Output = None,
-    url: o.Url = None,
-    api_key: o.ApiKey = None,
+    ref: options.RefOrFile,
+    as_json: options.Json = False,
+    form: options.Format = None,
+    output: options.Output = None,
+    url: options.Url = None,
+    api_key: options.ApiKey = None,
 ) -> None:
     """List what a new object must be measured against."""
-    shown = o.output_format("json" if as_json else form, output)
-    if o.names_a_file(ref):
+    shown = options.output_format("json" if as_json else form, output)
+    if options.names_a_file(ref):
         listed = Prototypes.model_validate(protolvq.load(ref).prototypes())
     else:
-        listed = o.connect(context, url, api_key).prototypes(ref)
+        listed = options.connect(context, url, api_key).prototypes(ref)
     if shown == "table":
         print(f"Model {listed.model}")
         rows: list[list[Cell]] = [
-            [each.id, each.label, each.fuzzy_label[each.label]]
-            for each in listed.prototypes
+            [prototype.id, prototype.label, prototype.fuzzy_label[prototype.label]]
+            for prototype in listed.prototypes
         ]
         print_table(["id", "label", "share of its label"], rows)
     elif shown == "csv":
-        emit(as_csv(*_prototype_rows(listed)), output)
+        emit(_prototypes_as_csv(listed), output)
     else:
         emit(listed.model_dump_json(indent=2, exclude_unset=True) + "\n", output)
 
@@ -224,38 +228,42 @@ def prototypes(
 @models.command()
 def alias(
     context: typer.Context,
-    ref: o.Ref,
+    ref: options.Ref,
     alias: str,
-    url: o.Url = None,
-    api_key: o.ApiKey = None,
+    url: options.Url = None,
+    api_key: options.ApiKey = None,
 ) -> None:
     """Point an alias, such as production, at a version. A bare name is its latest."""
-    client = o.connect(context, url, api_key)
+    client = options.connect(context, url, api_key)
     # A bare name may mean the version that the alias points to already.
-    info = client.model(ref if ":" in ref or "@" in ref else f"{ref}@latest")
-    print(
-        f"{info.name}@{alias} is {client.set_alias(info.name, alias, info.version).model}"
-    )
+    is_bare = ":" not in ref and "@" not in ref
+    info = client.model(f"{ref}@latest" if is_bare else ref)
+    moved = client.set_alias(info.name, alias, info.version)
+    print(f"{info.name}@{alias} is {moved.model}")
 
 
 @models.command()
 def delete(
-    context: typer.Context, ref: o.Ref, url: o.Url = None, api_key: o.ApiKey = None
+    context: typer.Context,
+    ref: options.Ref,
+    url: options.Url = None,
+    api_key: options.ApiKey = None,
 ) -> None:
     """Delete a pinned version, such as name:3."""
-    o.connect(context, url, api_key).delete(ref)
+    options.connect(context, url, api_key).delete(ref)
 
 
 @models.command()
 def export(
     context: typer.Context,
-    ref: o.Ref,
-    output: o.Output = None,
-    url: o.Url = None,
-    api_key: o.ApiKey = None,
+    ref: options.Ref,
+    output: options.Output = None,
+    url: options.Url = None,
+    api_key: options.ApiKey = None,
 ) -> None:
     """Print a whole model as JSON. It holds its prototypes' data."""
-    emit(json.dumps(o.connect(context, url, api_key).export_model(ref)) + "\n", output)
+    client = options.connect(context, url, api_key)
+    emit(json.dumps(client.export_model(ref)) + "\n", output)
 
 
 @models.command("import")
@@ -265,17 +273,15 @@ def import_model(
     name: Annotated[
         str | None, typer.Option(help="Instead of the exported name.")
     ] = None,
-    redefine: o.Redefine = False,
-    url: o.Url = None,
-    api_key: o.ApiKey = None,
+    redefine: options.Redefine = False,
+    url: options.Url = None,
+    api_key: options.ApiKey = None,
 ) -> None:
     """Add an exported model."""
     try:
         exported = dict(json.loads(file.read_bytes()))
     except (ValueError, TypeError, RecursionError) as error:
         raise InvalidInputError(f"{file} is not an exported model ({error}).") from None
-    print(
-        o.connect(context, url, api_key)
-        .import_model(exported, name=name, redefine=redefine)
-        .model
-    )
+    client = options.connect(context, url, api_key)
+    info = client.import_model(exported, name=name, redefine=redefine)
+    print(info.model)

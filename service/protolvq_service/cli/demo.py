@@ -1,4 +1,4 @@
-"""`protolvq serve --demo`: trains on WDBC over HTTP, and predicts patients that were held out."""
+"""`protolvq serve --demo`: trains on WDBC over HTTP, and predicts held-out patients."""
 
 import json
 import math
@@ -117,22 +117,28 @@ def _print_answers(reply: Plain, diagnoses: list[str]) -> None:
 
 @contextmanager
 def _own_key(settings: Settings) -> Iterator[str | None]:
-    """Where the service has keys, as under compose, the demo makes one for itself and revokes it afterwards."""
+    """Give a key that is revoked afterwards, or None if the service needs none.
+
+    It does need one under compose, for example.
+    """
     from protolvq_service.store.audit import Caller
     from protolvq_service.store.database import Database
     from protolvq_service.store.keys import Keys, Role
 
-    keys, name = Keys(Database(settings)), f"demo-{os.urandom(4).hex()}"
+    keys = Keys(Database(settings))
     if not keys.all():
         yield None
         return
+    name = f"demo-{os.urandom(4).hex()}"
+    caller = Caller("demo", name)
     try:
-        yield keys.create(name, Role.TRAIN, Caller("demo", name))
+        yield keys.create(name, Role.TRAIN, caller)
     finally:
-        keys.revoke(name, Caller("demo", name))
+        keys.revoke(name, caller)
 
 
 def run_demo(settings: Settings) -> None:
+    """Wait for the service to start, and then show it at work."""
     try:
         _wait_until_up(settings.url)
         with _own_key(settings) as key, Client(settings.url, key) as client:

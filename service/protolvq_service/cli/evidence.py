@@ -1,6 +1,5 @@
 """Commands that measure stored models, change their cut, or look up what they keep."""
 
-import json
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,10 +9,17 @@ import typer
 from protolvq.errors import InvalidInputError
 from protolvq.evaluation.report_types import Comparison, Report
 
-from protolvq_service.cli import options as o
+from protolvq_service.cli import options
 from protolvq_service.cli.figures import print_comparison, print_headline, with_interval
-from protolvq_service.cli.output import emit, print_table, warn
+from protolvq_service.cli.output import (
+    emit,
+    print_json,
+    print_json_list,
+    print_table,
+    warn,
+)
 from protolvq_service.schemas.csv_text import Cell
+from protolvq_service.schemas.evidence import HeldOutPrediction
 
 SubgroupColumn = Annotated[
     str | None, typer.Option(help="Also report by this column, such as the site.")
@@ -28,76 +34,76 @@ _COHORT_FIELDS = (
     "prevalence",
     "unclassified_below",
 )
+_COHORT_SWITCHES = ("in_order", "keep_overlap", "redefine")
 
 
-def _cohort(context: typer.Context, own_kind: Callable[[], str]) -> dict[str, Any]:
-    """The request's fields, from the flags that every command with a labelled cohort has."""
+def _cohort(context: typer.Context, model_kind: Callable[[], str]) -> dict[str, Any]:
+    """Give a request's fields, from the flags of a command with a labelled cohort.
+
+    The flags are read from `context`, so a command need not pass on its parameters.
+    `model_kind` may ask the service, and is called only without --kind.
+    """
     flags = context.params
-    kind = o.chosen_kind(flags["kind"]) or own_kind()
-    files = {
-        name: Path(flags[name]) for name in _COHORT_FILES if flags[name] is not None
-    }
-    fields = {name: flags.get(name) for name in _COHORT_FIELDS} | {
-        "label_column": o.label_column(flags["label_column"])
-    }
-    fields |= {
-        name: flags.get(name) or None
-        for name in ("in_order", "keep_overlap", "redefine")
-    }
-    return {kind: Path(flags["data"]), **files, **o.given(**fields)}
+    kind = options.chosen_kind(flags["kind"]) or model_kind()
+    fields: dict[str, Any] = {kind: Path(flags["data"])}
+    for name in _COHORT_FILES:
+        if flags[name] is not None:
+            fields[name] = Path(flags[name])
+    for name in _COHORT_FIELDS:
+        fields[name] = flags.get(name)
+    fields["label_column"] = options.label_column(flags["label_column"])
+    for name in _COHORT_SWITCHES:
+        fields[name] = flags.get(name) or None
+    return options.given(**fields)
 
 
 def _print_report(report: Report, *, as_json: bool) -> None:
     warn(report.warnings)
     if as_json:
-        print(report.model_dump_json(indent=2))
+        print_json(report)
     else:
         print_headline(report)
 
 
 def evaluate(
     context: typer.Context,
-    model: o.RefOrFile,
-    data: o.DataFile,
-    labels: o.LabelsFile = None,
-    label_column: o.LabelColumn = None,
-    group_column: o.GroupColumn = None,
+    model: options.RefOrFile,
+    data: options.DataFile,
+    labels: options.LabelsFile = None,
+    label_column: options.LabelColumn = None,
+    group_column: options.GroupColumn = None,
     subgroup_column: SubgroupColumn = None,
-    id_column: o.IdColumn = None,
-    ids: o.IdsFile = None,
-    kind: o.Kind = None,
-    covariates: o.CovariatesFile = None,
-    value_column: o.ValueColumn = None,
-    in_order: o.InOrder = False,
-    keep_overlap: o.KeepOverlap = False,
-    weight_column: o.WeightColumn = None,
-    prevalence: o.Prevalence = None,
-    unclassified_below: o.UnclassifiedBelow = None,
+    id_column: options.IdColumn = None,
+    ids: options.IdsFile = None,
+    kind: options.Kind = None,
+    covariates: options.CovariatesFile = None,
+    value_column: options.ValueColumn = None,
+    in_order: options.InOrder = False,
+    keep_overlap: options.KeepOverlap = False,
+    weight_column: options.WeightColumn = None,
+    prevalence: options.Prevalence = None,
+    unclassified_below: options.UnclassifiedBelow = None,
     save_as: Annotated[
         str | None, typer.Option(help="Keep the report under this name.")
     ] = None,
-    as_json: o.Json = False,
-    url: o.Url = None,
-    api_key: o.ApiKey = None,
+    as_json: options.Json = False,
+    url: options.Url = None,
+    api_key: options.ApiKey = None,
 ) -> None:
     """Measure a model on another labelled cohort. An exported file needs no service."""
-    if o.names_a_file(model):
+    if options.names_a_file(model):
         if save_as:
             raise InvalidInputError(
                 "--save-as keeps a report in a service. For a file, use --json."
             )
         loaded = protolvq.load(model)
-        _print_report(
-            Report.model_validate(
-                loaded.evaluate(**_cohort(context, lambda: loaded.input))
-            ),
-            as_json=as_json,
-        )
+        cohort = _cohort(context, lambda: loaded.input)
+        report = Report.model_validate(loaded.evaluate(**cohort))
+        _print_report(report, as_json=as_json)
         return
-    client = o.connect(context, url, api_key)
-    report = client.evaluate(
-        model, save_as=save_as, **_cohort(context, lambda: client.model(model).input)
-    )
+    client = options.connect(context, url, api_key)
+    cohort = _cohort(context, lambda: client.model(model).input)
+    report = client.evaluate(model, save_as=save_as, **cohort)
     _print_report(report, as_json=as_json)
     if save_as and not as_json:
         print(f"Saved: {client.evaluation_url(str(report.model), save_as)}")
@@ -108,44 +114,43 @@ def compare(
     models: Annotated[
         list[str], typer.Argument(help="Two or more refs, or exported files.")
     ],
-    data: o.DataFile,
-    labels: o.LabelsFile = None,
-    label_column: o.LabelColumn = None,
-    group_column: o.GroupColumn = None,
+    data: options.DataFile,
+    labels: options.LabelsFile = None,
+    label_column: options.LabelColumn = None,
+    group_column: options.GroupColumn = None,
     subgroup_column: SubgroupColumn = None,
-    id_column: o.IdColumn = None,
-    ids: o.IdsFile = None,
-    kind: o.Kind = None,
-    covariates: o.CovariatesFile = None,
-    value_column: o.ValueColumn = None,
-    in_order: o.InOrder = False,
-    keep_overlap: o.KeepOverlap = False,
-    weight_column: o.WeightColumn = None,
-    prevalence: o.Prevalence = None,
-    unclassified_below: o.UnclassifiedBelow = None,
+    id_column: options.IdColumn = None,
+    ids: options.IdsFile = None,
+    kind: options.Kind = None,
+    covariates: options.CovariatesFile = None,
+    value_column: options.ValueColumn = None,
+    in_order: options.InOrder = False,
+    keep_overlap: options.KeepOverlap = False,
+    weight_column: options.WeightColumn = None,
+    prevalence: options.Prevalence = None,
+    unclassified_below: options.UnclassifiedBelow = None,
     html: Annotated[
         Path | None,
         typer.Option(dir_okay=False, help="Write a page to this file instead."),
     ] = None,
-    as_json: o.Json = False,
-    url: o.Url = None,
-    api_key: o.ApiKey = None,
+    as_json: options.Json = False,
+    url: options.Url = None,
+    api_key: options.ApiKey = None,
 ) -> None:
     """Measure several versions on one labelled cohort, with paired differences."""
-    if len(are_files := {o.names_a_file(each) for each in models}) > 1:
+    are_files = [options.names_a_file(model) for model in models]
+    if any(are_files) and not all(are_files):
         raise InvalidInputError(
             "Give only refs, or only files. `protolvq models export` writes a file."
         )
-    if are_files == {True}:
-        loaded = [protolvq.load(each) for each in models]
-        comparison = Comparison.model_validate(
-            protolvq.compare(loaded, **_cohort(context, lambda: loaded[0].input))
-        )
+    if any(are_files):
+        loaded = [protolvq.load(model) for model in models]
+        cohort = _cohort(context, lambda: loaded[0].input)
+        comparison = Comparison.model_validate(protolvq.compare(loaded, **cohort))
     else:
-        client = o.connect(context, url, api_key)
-        comparison = client.compare(
-            models, **_cohort(context, lambda: client.model(models[0]).input)
-        )
+        client = options.connect(context, url, api_key)
+        cohort = _cohort(context, lambda: client.model(models[0]).input)
+        comparison = client.compare(models, **cohort)
     if html:
         # Imported here, since only this needs matplotlib.
         from protolvq_service.pages.report import render_comparison
@@ -154,90 +159,94 @@ def compare(
         return
     warn(comparison.warnings)
     if as_json:
-        print(comparison.model_dump_json(indent=2))
+        print_json(comparison)
     else:
         print_comparison(comparison)
 
 
 def derive(
     context: typer.Context,
-    ref: o.Ref,
-    min_sensitivity: o.MinSensitivity = None,
-    min_specificity: o.MinSpecificity = None,
-    threshold: o.Threshold = None,
-    confidence: o.Confidence = None,
-    coverage: o.Coverage = None,
-    redefine: o.Redefine = False,
-    unclassified_below: o.UnclassifiedBelow = None,
-    url: o.Url = None,
-    api_key: o.ApiKey = None,
+    ref: options.Ref,
+    min_sensitivity: options.MinSensitivity = None,
+    min_specificity: options.MinSpecificity = None,
+    threshold: options.Threshold = None,
+    confidence: options.Confidence = None,
+    coverage: options.Coverage = None,
+    redefine: options.Redefine = False,
+    unclassified_below: options.UnclassifiedBelow = None,
+    url: options.Url = None,
+    api_key: options.ApiKey = None,
 ) -> None:
     """Make a new version with another cut, without retraining."""
-    point = o.operating_point(min_sensitivity, min_specificity, threshold, confidence)
-    changes = o.given(
+    point = options.operating_point(
+        min_sensitivity, min_specificity, threshold, confidence
+    )
+    changes = options.given(
         operating_point=point,
         unclassified_below=unclassified_below,
         coverage=coverage,
         redefine=redefine or None,
     )
-    info = o.connect(context, url, api_key).derive(ref, **changes)
+    info = options.connect(context, url, api_key).derive(ref, **changes)
     warn(info.warnings)
     print(info.model)
 
 
 def recalibrate(
     context: typer.Context,
-    ref: o.Ref,
-    data: o.DataFile,
-    labels: o.LabelsFile = None,
-    label_column: o.LabelColumn = None,
-    group_column: o.GroupColumn = None,
+    ref: options.Ref,
+    data: options.DataFile,
+    labels: options.LabelsFile = None,
+    label_column: options.LabelColumn = None,
+    group_column: options.GroupColumn = None,
     subgroup_column: SubgroupColumn = None,
-    id_column: o.IdColumn = None,
-    ids: o.IdsFile = None,
-    kind: o.Kind = None,
-    covariates: o.CovariatesFile = None,
-    value_column: o.ValueColumn = None,
-    in_order: o.InOrder = False,
-    keep_overlap: o.KeepOverlap = False,
+    id_column: options.IdColumn = None,
+    ids: options.IdsFile = None,
+    kind: options.Kind = None,
+    covariates: options.CovariatesFile = None,
+    value_column: options.ValueColumn = None,
+    in_order: options.InOrder = False,
+    keep_overlap: options.KeepOverlap = False,
     prevalence: Annotated[
         float | None, typer.Option(help="The site's, where the cohort was enriched.")
     ] = None,
-    min_sensitivity: o.MinSensitivity = None,
-    min_specificity: o.MinSpecificity = None,
-    threshold: o.Threshold = None,
-    confidence: o.Confidence = None,
-    coverage: o.Coverage = None,
-    redefine: o.Redefine = False,
-    unclassified_below: o.UnclassifiedBelow = None,
-    url: o.Url = None,
-    api_key: o.ApiKey = None,
+    min_sensitivity: options.MinSensitivity = None,
+    min_specificity: options.MinSpecificity = None,
+    threshold: options.Threshold = None,
+    confidence: options.Confidence = None,
+    coverage: options.Coverage = None,
+    redefine: options.Redefine = False,
+    unclassified_below: options.UnclassifiedBelow = None,
+    url: options.Url = None,
+    api_key: options.ApiKey = None,
 ) -> None:
-    """Make a new version whose probabilities and cut are fitted to another site's labelled cohort."""
-    point = o.operating_point(min_sensitivity, min_specificity, threshold, confidence)
-    client = o.connect(context, url, api_key)
-    info = client.recalibrate(
-        ref,
-        **_cohort(context, lambda: client.model(ref).input),
-        **o.given(operating_point=point, coverage=coverage),
+    """Make a new version whose probabilities and cut are fitted to another site's
+    labelled cohort.
+    """
+    point = options.operating_point(
+        min_sensitivity, min_specificity, threshold, confidence
     )
+    client = options.connect(context, url, api_key)
+    cohort = _cohort(context, lambda: client.model(ref).input)
+    cut = options.given(operating_point=point, coverage=coverage)
+    info = client.recalibrate(ref, **cohort, **cut)
     warn(info.warnings)
     print(info.model)
 
 
 def evaluations(
     context: typer.Context,
-    ref: o.Ref,
+    ref: options.Ref,
     name: Annotated[str | None, typer.Argument(help="Show this one.")] = None,
     delete: Annotated[
         bool, typer.Option("--delete", help="Remove the named one.")
     ] = False,
-    as_json: o.Json = False,
-    url: o.Url = None,
-    api_key: o.ApiKey = None,
+    as_json: options.Json = False,
+    url: options.Url = None,
+    api_key: options.ApiKey = None,
 ) -> None:
     """List a version's saved evaluations, or show one."""
-    client = o.connect(context, url, api_key)
+    client = options.connect(context, url, api_key)
     if delete:
         if name is None:
             raise InvalidInputError("--delete needs the name of an evaluation.")
@@ -245,91 +254,87 @@ def evaluations(
     elif name is not None:
         _print_report(client.evaluation(ref, name), as_json=as_json)
     elif as_json:
-        print(
-            json.dumps(
-                [each.model_dump(mode="json") for each in client.evaluations(ref)],
-                indent=2,
-            )
-        )
+        print_json_list(client.evaluations(ref))
     else:
         rows = [
             [
-                each.name,
-                str(each.n),
-                with_interval(each.auroc),
-                f"{each.created_at:%Y-%m-%d %H:%M}",
-                each.actor,
+                saved.name,
+                str(saved.n),
+                with_interval(saved.auroc),
+                f"{saved.created_at:%Y-%m-%d %H:%M}",
+                saved.actor,
             ]
-            for each in client.evaluations(ref)
+            for saved in client.evaluations(ref)
         ]
         print_table(["name", "n", "AUROC", "saved", "by"], rows)
 
 
 def predictions(
     context: typer.Context,
-    ref: o.Ref,
-    form: o.Format = None,
-    output: o.Output = None,
-    url: o.Url = None,
-    api_key: o.ApiKey = None,
+    ref: options.Ref,
+    form: options.Format = None,
+    output: options.Output = None,
+    url: options.Url = None,
+    api_key: options.ApiKey = None,
 ) -> None:
     """Give the out-of-fold predictions of a model that was trained with --keep-ids.
 
     The table puts first the objects whose own label the model believes least.
     """
-    chosen, found = (
-        o.output_format(form, output),
-        o.connect(context, url, api_key).held_out_predictions(ref),
-    )
-    if chosen != "table":
-        emit(
-            found.csv() if chosen == "csv" else found.model_dump_json(indent=2) + "\n",
-            output,
-        )
-        return
+    chosen = options.output_format(form, output)
+    held_out = options.connect(context, url, api_key).held_out_predictions(ref)
+    if chosen == "csv":
+        emit(held_out.csv(), output)
+    elif chosen == "json":
+        emit(held_out.model_dump_json(indent=2) + "\n", output)
+    else:
+        _print_held_out(held_out.predictions)
+
+
+def _print_held_out(held_out: list[HeldOutPrediction]) -> None:
+    def true_probability(prediction: HeldOutPrediction) -> float:
+        return prediction.responsibilities[prediction.true_label]
+
     rows: list[list[Cell]] = [
         [
-            each.id,
-            each.true_label,
-            each.responsibilities[each.true_label],
-            each.label,
-            f"{each.wrong_in:.0%}",
+            prediction.id,
+            prediction.true_label,
+            true_probability(prediction),
+            prediction.label,
+            f"{prediction.wrong_in:.0%}",
         ]
-        for each in sorted(
-            found.predictions, key=lambda each: each.responsibilities[each.true_label]
-        )
+        for prediction in sorted(held_out, key=true_probability)
     ]
-    print_table(
-        ["id", "true label", "its probability", "label", "wrong in repeats"], rows
-    )
+    header = ["id", "true label", "its probability", "label", "wrong in repeats"]
+    print_table(header, rows)
 
 
 def search(
     context: typer.Context,
-    ids: o.Ids = None,
-    file: o.IdList = None,
-    as_json: o.Json = False,
-    url: o.Url = None,
-    api_key: o.ApiKey = None,
+    ids: options.Ids = None,
+    file: options.IdList = None,
+    as_json: options.Json = False,
+    url: options.Url = None,
+    api_key: options.ApiKey = None,
 ) -> None:
     """Find the versions that hold these patients as prototypes."""
-    found = o.connect(context, url, api_key).search_prototypes(o.listed_ids(ids, file))
-    warn(found.warnings)
+    client = options.connect(context, url, api_key)
+    result = client.search_prototypes(options.listed_ids(ids, file))
+    warn(result.warnings)
     if as_json:
-        print(found.model_dump_json(indent=2))
+        print_json(result)
         return
-    holdings = {"prototypes": found.models, "kept ids": found.kept_ids or []}
-    rows = [
-        [each.model, ", ".join(each.aliases), how, ", ".join(each.ids)]
-        for how, held in holdings.items()
-        for each in held
-    ]
+    holdings = {"prototypes": result.models, "kept ids": result.kept_ids or []}
+    rows = []
+    for among, versions in holdings.items():
+        for version in versions:
+            aliases = ", ".join(version.aliases)
+            rows.append([version.model, aliases, among, ", ".join(version.ids)])
     if rows:
         print_table(["model", "aliases", "among its", "ids"], rows)
     else:
-        print(
-            f"None of the {found.searched} versions that were searched holds these ids."
-        )
+        searched = result.searched
+        print(f"None of the {searched} versions that were searched holds these ids.")
 
 
 def register(app: typer.Typer, models: typer.Typer) -> None:

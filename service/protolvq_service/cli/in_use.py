@@ -7,12 +7,16 @@ from typing import Annotated, get_args
 import typer
 from protolvq.dataset.reading import counted
 from protolvq.errors import listing
+from protolvq.evaluation.monitor_types import Monitor, Period
 
-from protolvq_service.cli import options as o
+from protolvq_service.cli import options
 from protolvq_service.cli.figures import with_interval
-from protolvq_service.cli.output import emit, print_table, warn
+from protolvq_service.cli.output import emit, print_json, print_table, warn
 from protolvq_service.schemas.csv_text import Cell
-from protolvq_service.schemas.in_use import EventName, Logging, LogPage
+from protolvq_service.schemas.in_use import EventName, LogEntry, Logging, LogPage
+
+# So many of the features that drifted are named in the monitor's table.
+_MOST_DRIFTED = 3
 
 log = typer.Typer(
     no_args_is_help=True, help="Start, stop, read or erase the log of predictions."
@@ -26,12 +30,11 @@ Until = Annotated[
 
 
 def _print_state(state: Logging) -> None:
-    kept = (
-        f", and keeps each entry for {counted(state.keep_days, 'day')}"
-        if state.keep_days
-        else ""
-    )
-    print(f"The log of {state.name} is {'on' if state.enabled else 'off'}{kept}.")
+    switch = "on" if state.enabled else "off"
+    kept = ""
+    if state.keep_days:
+        kept = f", and keeps each entry for {counted(state.keep_days, 'day')}"
+    print(f"The log of {state.name} is {switch}{kept}.")
 
 
 @log.command()
@@ -39,75 +42,85 @@ def start(
     context: typer.Context,
     name: Name,
     keep_days: Annotated[int, typer.Option(help="How long each entry stays.")],
-    url: o.Url = None,
-    api_key: o.ApiKey = None,
+    url: options.Url = None,
+    api_key: options.ApiKey = None,
 ) -> None:
     """Keep the answers of all versions of a name."""
-    _print_state(o.connect(context, url, api_key).start_logging(name, keep_days))
+    client = options.connect(context, url, api_key)
+    _print_state(client.start_logging(name, keep_days))
 
 
 @log.command()
 def stop(
-    context: typer.Context, name: Name, url: o.Url = None, api_key: o.ApiKey = None
+    context: typer.Context,
+    name: Name,
+    url: options.Url = None,
+    api_key: options.ApiKey = None,
 ) -> None:
     """Keep no more answers. Those in the log stay until they expire."""
-    (client := o.connect(context, url, api_key)).stop_logging(name)
+    client = options.connect(context, url, api_key)
+    client.stop_logging(name)
     _print_state(client.logging(name))
 
 
 @log.command()
 def status(
-    context: typer.Context, name: Name, url: o.Url = None, api_key: o.ApiKey = None
+    context: typer.Context,
+    name: Name,
+    url: options.Url = None,
+    api_key: options.ApiKey = None,
 ) -> None:
     """Say whether a name's log is on."""
-    _print_state(o.connect(context, url, api_key).logging(name))
+    client = options.connect(context, url, api_key)
+    _print_state(client.logging(name))
 
 
 @log.command()
 def show(
     context: typer.Context,
-    ref: o.Ref,
+    ref: options.Ref,
     id: Annotated[str | None, typer.Option(help="Only this object's entries.")] = None,
     since: Since = None,
     until: Until = None,
     limit: Annotated[int, typer.Option(min=1, help="How many, newest first.")] = 100,
-    form: o.Format = None,
-    output: o.Output = None,
-    url: o.Url = None,
-    api_key: o.ApiKey = None,
+    form: options.Format = None,
+    output: options.Output = None,
+    url: options.Url = None,
+    api_key: options.ApiKey = None,
 ) -> None:
     """List what was answered."""
-    entries = list(
-        islice(
-            o.connect(context, url, api_key).log(ref, id=id, since=since, until=until),
-            limit + 1,
-        )
-    )
-    warn(
-        [f"There are more than these {limit} entries. Raise --limit."]
-        * (len(entries) > limit)
-    )
-    page = LogPage(
-        entries=entries[:limit],
-        next_before=entries[limit - 1].entry if len(entries) > limit else None,
-    )
-    if (chosen := o.output_format(form, output)) != "table":
-        emit(
-            page.csv() if chosen == "csv" else page.model_dump_json(indent=2) + "\n",
-            output,
-        )
-        return
+    client = options.connect(context, url, api_key)
+    logged = client.log(ref, id=id, since=since, until=until)
+    # One more than the limit shows whether there are more.
+    entries = list(islice(logged, limit + 1))
+    next_before = None
+    if len(entries) > limit:
+        warn([f"There are more than these {limit} entries. Raise --limit."])
+        entries = entries[:limit]
+        next_before = entries[-1].entry
+    page = LogPage(entries=entries, next_before=next_before)
+
+    chosen = options.output_format(form, output)
+    if chosen == "csv":
+        emit(page.csv(), output)
+    elif chosen == "json":
+        emit(page.model_dump_json(indent=2) + "\n", output)
+    else:
+        _print_entries(page.entries)
+
+
+def _print_entries(entries: list[LogEntry]) -> None:
     rows: list[list[Cell]] = [
         [
-            f"{each.time:%Y-%m-%d %H:%M}",
-            each.model,
-            each.id,
-            each.label,
-            each.confidence,
-            each.reason,
-            each.outcome,
+            f"{entry.time:%Y-%m-%d %H:%M}",
+            entry.model,
+            entry.id,
+            entry.label,
+            entry.confidence,
+            entry.reason,
+            entry.outcome,
         ]
-        for each in page.entries
+        for entry in entries
     ]
     print_table(
         ["time (UTC)", "model", "id", "label", "confidence", "unclassified", "outcome"],
@@ -118,13 +131,14 @@ def show(
 @log.command()
 def forget(
     context: typer.Context,
-    ids: o.Ids = None,
-    file: o.IdList = None,
-    url: o.Url = None,
-    api_key: o.ApiKey = None,
+    ids: options.Ids = None,
+    file: options.IdList = None,
+    url: options.Url = None,
+    api_key: options.ApiKey = None,
 ) -> None:
     """Erase these objects' entries and outcomes from every log, for good."""
-    erased = o.connect(context, url, api_key).forget(o.listed_ids(ids, file))
+    client = options.connect(context, url, api_key)
+    erased = client.forget(options.listed_ids(ids, file))
     print(f"Erased: entries {erased.entries}, outcomes {erased.outcomes}.")
 
 
@@ -140,88 +154,93 @@ def outcomes(
     label_column: Annotated[
         str | None, typer.Option(help="The column of classes.")
     ] = None,
-    id_column: o.IdColumn = None,
-    url: o.Url = None,
-    api_key: o.ApiKey = None,
+    id_column: options.IdColumn = None,
+    url: options.Url = None,
+    api_key: options.ApiKey = None,
 ) -> None:
     """Join true classes to the log by id. A later one replaces an earlier one."""
-    receipt = o.connect(context, url, api_key).add_outcomes(
+    client = options.connect(context, url, api_key)
+    receipt = client.add_outcomes(
         name, labels, label_column=label_column, id_column=id_column
     )
-    warn(
-        [f"The log does not know {listing(receipt.unmatched_ids, 5)}."]
-        * bool(receipt.unmatched)
-    )
+    if receipt.unmatched:
+        warn([f"The log does not know {listing(receipt.unmatched_ids, 5)}."])
     print(
-        f"{receipt.matched} matched ({receipt.corrected} corrected), {receipt.unmatched} unmatched, "
-        f"{receipt.pending} without a label yet"
+        f"{receipt.matched} matched ({receipt.corrected} corrected), "
+        f"{receipt.unmatched} unmatched, {receipt.pending} without a label yet"
     )
 
 
 def monitor(
     context: typer.Context,
-    ref: o.Ref,
+    ref: options.Ref,
     since: Since = None,
     until: Until = None,
     period: Annotated[
         str | None,
         typer.Option(help="day, week, month, quarter or year.  [default: month]"),
     ] = None,
-    as_json: o.Json = False,
-    url: o.Url = None,
-    api_key: o.ApiKey = None,
+    as_json: options.Json = False,
+    url: options.Url = None,
+    api_key: options.ApiKey = None,
 ) -> None:
     """Sum up one version's answers, drift and outcomes."""
-    found = (client := o.connect(context, url, api_key)).monitor(
-        ref, since=since, until=until, period=period
-    )
-    warn(found.warnings)
+    client = options.connect(context, url, api_key)
+    summary = client.monitor(ref, since=since, until=until, period=period)
+    warn(summary.warnings)
     if as_json:
-        print(found.model_dump_json(indent=2))
+        print_json(summary)
         return
-    rows: list[list[Cell]] = [
-        [
-            "all" if each is found else f"{each.since:%Y-%m-%d}",
-            each.predictions,
-            each.unclassified_rate,
-            each.implied_accuracy,
-            each.outcomes.count,
-            with_interval(
-                each.outcomes.report.accuracy if each.outcomes.report else None
-            ),
-            ", ".join(each.drift.features[:3]),
-        ]
-        for each in (*found.periods, found)
+    _print_periods(summary)
+    if summary.validation:
+        print(f"Accuracy in validation: {with_interval(summary.validation.accuracy)}")
+    print(f"Page: {client.url}/models/{summary.model}/monitor.html")
+
+
+def _print_periods(summary: Monitor) -> None:
+    """Print a row for each period, and a last one for all of them together."""
+    header = [
+        "from",
+        "answers",
+        "unclassified",
+        "implied accuracy",
+        "outcomes",
+        "accuracy",
+        "drift",
     ]
-    print_table(
-        [
-            "from",
-            "answers",
-            "unclassified",
-            "implied accuracy",
-            "outcomes",
-            "accuracy",
-            "drift",
-        ],
-        rows,
-    )
-    if found.validation:
-        print(f"Accuracy in validation: {with_interval(found.validation.accuracy)}")
-    print(f"Page: {client.url}/models/{found.model}/monitor.html")
+    rows = [
+        _period_row(f"{period.since:%Y-%m-%d}", period) for period in summary.periods
+    ]
+    rows.append(_period_row("all", summary))
+    print_table(header, rows)
+
+
+def _period_row(name: str, period: Period) -> list[Cell]:
+    report = period.outcomes.report
+    return [
+        name,
+        period.predictions,
+        period.unclassified_rate,
+        period.implied_accuracy,
+        period.outcomes.count,
+        with_interval(report.accuracy if report else None),
+        ", ".join(period.drift.features[:_MOST_DRIFTED]),
+    ]
 
 
 @webhooks.callback()
 def list_webhooks(
-    context: typer.Context, url: o.Url = None, api_key: o.ApiKey = None
+    context: typer.Context, url: options.Url = None, api_key: options.ApiKey = None
 ) -> None:
     """List the receivers of events, or add or delete one."""
-    if context.invoked_subcommand is None:
-        found = o.connect(context, url, api_key).webhooks()
-        rows: list[list[Cell]] = [
-            [each.id, each.url, ", ".join(each.events), each.waiting, each.last_error]
-            for each in found
-        ]
-        print_table(["id", "url", "events", "waiting", "last error"], rows)
+    if context.invoked_subcommand is not None:
+        return
+    client = options.connect(context, url, api_key)
+    rows: list[list[Cell]] = [
+        [hook.id, hook.url, ", ".join(hook.events), hook.waiting, hook.last_error]
+        for hook in client.webhooks()
+    ]
+    print_table(["id", "url", "events", "waiting", "last error"], rows)
 
 
 @webhooks.command()
@@ -234,17 +253,21 @@ def add(
             help=f"One of {', '.join(get_args(EventName))}. Repeatable; by default all."
         ),
     ] = None,
-    url: o.Url = None,
-    api_key: o.ApiKey = None,
+    url: options.Url = None,
+    api_key: options.ApiKey = None,
 ) -> None:
     """Register a receiver, and print its id and, this once, its secret."""
-    made = o.connect(context, url, api_key).create_webhook(receiver, event or None)
-    print(f"id: {made.id}\nsecret: {made.secret}")
+    client = options.connect(context, url, api_key)
+    hook = client.create_webhook(receiver, event or None)
+    print(f"id: {hook.id}\nsecret: {hook.secret}")
 
 
 @webhooks.command()
 def delete(
-    context: typer.Context, webhook_id: str, url: o.Url = None, api_key: o.ApiKey = None
+    context: typer.Context,
+    webhook_id: str,
+    url: options.Url = None,
+    api_key: options.ApiKey = None,
 ) -> None:
     """Remove a receiver."""
-    o.connect(context, url, api_key).delete_webhook(webhook_id)
+    options.connect(context, url, api_key).delete_webhook(webhook_id)

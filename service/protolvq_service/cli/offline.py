@@ -30,18 +30,26 @@ from protolvq_service.store.artefacts import pack
 def _write_report(
     model: protolvq.LoadedModel, report: Report | None, path: Path
 ) -> None:
+    """Write the report's page, as the service would for a first version."""
     artefact = pack(model.target.bundle, report)
-    known = {
+    # What the registry would add to the summary.
+    as_version = {
         "model": model.ref,
         "name": model.ref,
         "version": 1,
         "aliases": [],
         "sha256": "",
+        "created_at": datetime.now(UTC),
     }
-    info = ModelInfo.model_validate(
-        dict(artefact.summary) | known | {"created_at": datetime.now(UTC)}
-    )
+    info = ModelInfo.model_validate(dict(artefact.summary) | as_version)
     emit(render_report(info, model.target, report, home=None), path)
+
+
+def _name_after(path: Path | None) -> str:
+    """Name a model after its file, if that makes a valid name."""
+    if path is not None and re.fullmatch(NAME_PATTERN, path.stem):
+        return path.stem
+    return "model"
 
 
 def train_here(
@@ -58,13 +66,11 @@ def train_here(
             raise InvalidInputError(
                 f"The folder {path.parent} does not exist, or cannot be written to."
             )
-    stem = (output or page or Path()).stem
-    name = fields.pop("name", None) or (
-        stem if re.fullmatch(NAME_PATTERN, stem) else "model"
-    )
+    name = fields.pop("name", None) or _name_after(output or page)
     if dry_run:
         print_dry_run(DryRun.model_validate(api.dry_run(**fields)), as_json=as_json)
         return
+
     with progress_bar() as show:
         model = protolvq.train(name=name, on_progress=show, **fields)
     report = Report.model_validate(model.report) if model.report else None
@@ -72,6 +78,7 @@ def train_here(
         model.save(output)
     if page:
         _write_report(model, report, page)
+
     print_reading(model.target.bundle.reading, sys.stderr)
     warn(model.warnings)
     if as_json:
@@ -81,6 +88,7 @@ def train_here(
         print_headline(report)
     else:
         print(f"{name}: not validated")
-    for title, written in (("Model", output), ("Report", page)):
-        if written:
-            print(f"{title}: {written}")
+    if output:
+        print(f"Model: {output}")
+    if page:
+        print(f"Report: {page}")

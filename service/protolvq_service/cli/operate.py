@@ -1,4 +1,7 @@
-"""serve, worker and keys. They import the service only when run, so that the client commands start quickly."""
+"""The commands serve, worker and keys.
+
+They import the service only when run, so that the client commands start quickly.
+"""
 
 import os
 import signal
@@ -33,7 +36,9 @@ DataDir = Annotated[
 
 
 def _settings(**flags: object) -> Settings:
-    # All that the service writes is about patients. The processes that this one starts inherit the mask.
+    """Read the settings, among which flags win, and keep new files private."""
+    # All that the service writes is about patients. The processes that this one starts
+    # inherit the mask.
     os.umask(0o077)
     try:
         return Settings(**given(**flags))
@@ -46,20 +51,23 @@ def _settings(**flags: object) -> Settings:
 
 
 def _join_supervisor() -> None:
+    """If a supervisor started this process, send it a pulse, and end when it ends."""
     if os.environ.pop(SUPERVISED, None):
         when_parent_ends(partial(os.kill, os.getpid(), signal.SIGTERM))
         start_pulse()
 
 
 def _place_caches(settings: Settings) -> None:
-    """numba writes beside the code, and matplotlib in the home folder. In a read-only container neither can."""
-    if not os.access(Path(protolvq.__file__).parent, os.W_OK):
-        os.environ.setdefault(
-            "NUMBA_CACHE_DIR", str(settings.data_dir.resolve() / "kernels")
-        )
-        os.environ.setdefault(
-            "MPLCONFIGDIR", str(settings.data_dir.resolve() / "matplotlib")
-        )
+    """Move the libraries' caches to the data folder, where the code is read-only.
+
+    numba writes beside the code, and matplotlib in the home folder. In a read-only
+    container neither can.
+    """
+    if os.access(Path(protolvq.__file__).parent, os.W_OK):
+        return
+    data_dir = settings.data_dir.resolve()
+    os.environ.setdefault("NUMBA_CACHE_DIR", str(data_dir / "kernels"))
+    os.environ.setdefault("MPLCONFIGDIR", str(data_dir / "matplotlib"))
 
 
 def serve(
@@ -100,9 +108,8 @@ def serve(
 
         if settings.demo and settings.log_level is None:
             settings = settings.model_copy(update={"log_level": "warning"})
-        raise typer.Exit(
-            supervise(settings, partial(run_demo, settings) if settings.demo else None)
-        )
+        show_demo = partial(run_demo, settings) if settings.demo else None
+        raise typer.Exit(supervise(settings, show_demo))
     _join_supervisor()
     from protolvq_service.app import run_api
 
@@ -121,7 +128,8 @@ def worker(
     if check:
         from protolvq_service.store import Store
 
-        raise typer.Exit(0 if Store(settings).heartbeats.has_local_worker() else 1)
+        is_alive = Store(settings).heartbeats.has_local_worker()
+        raise typer.Exit(0 if is_alive else 1)
     _place_caches(settings)
     _join_supervisor()
     from protolvq_service.jobs.worker import run_worker
@@ -130,23 +138,24 @@ def worker(
 
 
 def _open_keys(data_dir: Path | None) -> tuple["Keys", "Caller"]:
+    """Give the stored keys, and who the audit log should say is changing them."""
     from protolvq_service.store.audit import Caller
     from protolvq_service.store.database import Database
     from protolvq_service.store.keys import Keys
 
     settings = _settings(data_dir=data_dir)
     if settings.database_url is None and not settings.data_dir.exists():
-        warn(
-            [
-                f"{settings.data_dir.resolve()} is a new data folder. Keys guard only a service that uses this one."
-            ]
+        warning = (
+            f"{settings.data_dir.resolve()} is a new data folder. "
+            "Keys guard only a service that uses this one."
         )
+        warn([warning])
     settings.make_data_dir()
     database = Database(settings)
     database.migrate()
-    return Keys(database), Caller(
-        f"command line (uid {os.getuid()})", os.urandom(16).hex()
-    )
+    actor = f"command line (uid {os.getuid()})"
+    request_id = os.urandom(16).hex()
+    return Keys(database), Caller(actor, request_id)
 
 
 @keys.command()
@@ -155,27 +164,30 @@ def create(
     role: Annotated[Literal["predict", "train", "admin"], typer.Option()],
     data_dir: DataDir = None,
 ) -> None:
-    """Print a new key, once. From the first key on, every route but health needs one."""
+    """Print a new key, once.
+
+    From the first key on, every route but health needs one.
+    """
     from protolvq_service.store.keys import Role
 
     stored, caller = _open_keys(data_dir)
     print(stored.create(name, Role(role), caller))
 
 
+def _minute(seconds: float | None) -> str:
+    """Write a Unix time to the minute, in UTC."""
+    if seconds is None:
+        return ""
+    return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M}"
+
+
 @keys.command("list")
 def list_keys(data_dir: DataDir = None) -> None:
     """List the keys' names and roles."""
-
-    def day(seconds: float | None) -> str:
-        return (
-            ""
-            if seconds is None
-            else f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M}"
-        )
-
+    stored, _ = _open_keys(data_dir)
     rows = [
-        [key.name, key.role.value, day(key.created_at), day(key.revoked_at)]
-        for key in _open_keys(data_dir)[0].all()
+        [key.name, key.role.value, _minute(key.created_at), _minute(key.revoked_at)]
+        for key in stored.all()
     ]
     print_table(["name", "role", "created (UTC)", "revoked (UTC)"], rows)
 

@@ -13,6 +13,7 @@ from protolvq_service.client import Client
 
 
 def input_file(description: str, *flags: str) -> Any:
+    """Declare an option that names an existing file."""
     return typer.Option(*flags, exists=True, dir_okay=False, help=description)
 
 
@@ -77,7 +78,8 @@ IdsFile = Annotated[
 LabelColumn = Annotated[
     list[str] | None,
     typer.Option(
-        help="The column of labels. Repeat it for raters, or for classes.  [default: label]"
+        help="The column of labels. Repeat it for raters, or for classes.  "
+        "[default: label]"
     ),
 ]
 WeightColumn = Annotated[
@@ -136,6 +138,7 @@ Coverage = Annotated[
 
 
 def given(**values: object) -> dict[str, Any]:
+    """Keep the values that are not None, so that the others keep their defaults."""
     return {name: value for name, value in values.items() if value is not None}
 
 
@@ -150,24 +153,20 @@ def chosen_kind(kind: str | None) -> str | None:
 
 def names_a_file(ref: str) -> bool:
     """Tell an export's path from a ref, which never holds a slash."""
-    return (
-        "/" in ref
-        or os.sep in ref
-        or (ref.lower().endswith(".json") and Path(ref).is_file())
-    )
+    if "/" in ref or os.sep in ref:
+        return True
+    return ref.lower().endswith(".json") and Path(ref).is_file()
 
 
 def output_format(form: str | None, output: Path | None) -> str:
     """Give the format that --format or the ending of --output asks for."""
     if output and form == "table":
         raise InvalidInputError("--output needs --format csv or json.")
-    return form or (
-        "table"
-        if output is None
-        else "json"
-        if output.suffix.lower() == ".json"
-        else "csv"
-    )
+    if form:
+        return form
+    if output is None:
+        return "table"
+    return "json" if output.suffix.lower() == ".json" else "csv"
 
 
 def operating_point(
@@ -176,6 +175,7 @@ def operating_point(
     threshold: float | None,
     confidence: float | None = None,
 ) -> dict[str, float] | None:
+    """Give the field `operating_point` from the flags, or None if none is set."""
     point = given(
         min_sensitivity=min_sensitivity,
         min_specificity=min_specificity,
@@ -185,20 +185,25 @@ def operating_point(
         raise InvalidInputError(
             "Give only one of --min-sensitivity, --min-specificity and --threshold."
         )
-    return point | given(confidence=confidence) or None
+    point |= given(confidence=confidence)
+    return point or None
 
 
 def connect(context: typer.Context, url: str | None, api_key: str | None) -> Client:
-    """Give a client. --url and --api-key may stand before the subcommand or after it."""
+    """Give a client, which closes with the command.
+
+    --url and --api-key may stand before the subcommand or after it.
+    """
     before = context.parent.params if context.parent else {}
-    return context.with_resource(
-        Client(before.get("url") or url, before.get("api_key") or api_key)
-    )
+    client = Client(before.get("url") or url, before.get("api_key") or api_key)
+    return context.with_resource(client)
 
 
 def label_column(names: Sequence[str] | None) -> str | list[str] | None:
     """Give the field `label_column`, from the flags."""
-    return None if not names else names[0] if len(names) == 1 else list(names)
+    if not names:
+        return None
+    return names[0] if len(names) == 1 else list(names)
 
 
 def listed_ids(ids: list[str] | None, file: Path | None) -> list[str]:
@@ -206,6 +211,9 @@ def listed_ids(ids: list[str] | None, file: Path | None) -> list[str]:
     # Imported here, since most commands need no reader of tables.
     from protolvq.io.metadata import read_ids
 
-    if not (found := [*(ids or ()), *(read_ids(file) if file else ())]):
+    listed = list(ids or ())
+    if file:
+        listed += read_ids(file)
+    if not listed:
         raise InvalidInputError("Give the ids, or a file of them with --ids.")
-    return found
+    return listed

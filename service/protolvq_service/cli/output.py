@@ -1,5 +1,9 @@
-"""Tables, CSV and summaries. Users' text stays text: never markup, a terminal code or a formula."""
+"""Tables, CSV and summaries.
 
+Users' text stays text: never markup, a terminal code or a formula.
+"""
+
+import json
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -7,6 +11,7 @@ from pathlib import Path
 from typing import TextIO
 
 from protolvq.dataset.reading import Reading
+from pydantic import BaseModel
 from rich import box
 from rich.console import Console
 from rich.progress import Progress
@@ -16,35 +21,51 @@ from rich.text import Text
 from protolvq_service.schemas.csv_text import Cell
 from protolvq_service.schemas.replies import DryRun
 
+# So wide that, in a pipe, a row stays on one line.
+_PIPE_WIDTH = 10_000
+
 
 def printable(text: str) -> str:
+    """Write control characters as escapes, so that a terminal does not obey them."""
     return "".join(
         letter if letter.isprintable() else repr(letter)[1:-1] for letter in text
     )
 
 
 def warn(warnings: Iterable[str]) -> None:
+    """Print warnings to standard error."""
     for warning in warnings:
         print(f"warning: {printable(warning)}", file=sys.stderr)
 
 
-def print_table(header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
-    def shown(cell: Cell) -> Text:
-        return Text(
-            ""
-            if cell is None
-            else f"{cell:.3f}"
-            if isinstance(cell, float)
-            else printable(str(cell))
-        )
+def print_json(reply: BaseModel) -> None:
+    """Print a reply as indented JSON."""
+    print(reply.model_dump_json(indent=2))
 
+
+def print_json_list(items: Iterable[BaseModel]) -> None:
+    """Print several replies as one indented JSON array."""
+    documents = [item.model_dump(mode="json") for item in items]
+    print(json.dumps(documents, indent=2))
+
+
+def _cell_text(cell: Cell) -> Text:
+    if cell is None:
+        return Text("")
+    if isinstance(cell, float):
+        return Text(f"{cell:.3f}")
+    return Text(printable(str(cell)))
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
+    """Print aligned columns, with three decimals for floats."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for name in header:
-        table.add_column(shown(name), overflow="fold")
+        table.add_column(_cell_text(name), overflow="fold")
     for row in rows:
-        table.add_row(*map(shown, row))
-    # In a pipe, a row stays on one line.
-    Console(width=None if sys.stdout.isatty() else 10_000).print(table)
+        table.add_row(*map(_cell_text, row))
+    width = None if sys.stdout.isatty() else _PIPE_WIDTH
+    Console(width=width).print(table)
 
 
 def emit(text: str, output: Path | None) -> None:
@@ -59,25 +80,30 @@ def emit(text: str, output: Path | None) -> None:
 
 def print_reading(reading: Reading | None, file: TextIO) -> None:
     """Say what was read, one fact per line."""
-    for heading, text in reading.summary() if reading else ():
+    if reading is None:
+        return
+    for heading, text in reading.summary():
         print(f"{heading + ':':13}{printable(text)}", file=file)
 
 
-def print_dry_run(found: DryRun, *, as_json: bool) -> None:
+def print_dry_run(dry_run: DryRun, *, as_json: bool) -> None:
+    """Say what training would read, and warn of what it would warn of."""
     if as_json:
-        print(found.model_dump_json(indent=2))
+        print_json(dry_run)
     else:
-        print_reading(found.reading, sys.stdout)
-    warn(found.warnings)
+        print_reading(dry_run.reading, sys.stdout)
+    warn(dry_run.warnings)
 
 
 @contextmanager
 def progress_bar() -> Iterator[Callable[[float, str], None]]:
     """Give a function that moves a bar, which only a terminal shows."""
-    with Progress(
-        console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
-    ) as bar:
+    console = Console(stderr=True)
+    is_terminal = sys.stderr.isatty()
+    with Progress(console=console, transient=True, disable=not is_terminal) as bar:
         task = bar.add_task("queued", total=1)
-        yield lambda fraction, stage: bar.update(
-            task, completed=fraction, description=stage
-        )
+
+        def show(fraction: float, stage: str) -> None:
+            bar.update(task, completed=fraction, description=stage)
+
+        yield show

@@ -10,14 +10,21 @@ from protolvq.errors import InvalidInputError, quoted
 from protolvq.kinds.inputs import METRIC_NAMES
 from protolvq.prototypes.table import ALGORITHMS
 
-from protolvq_service.cli import options as o
+from protolvq_service.cli import options
 from protolvq_service.cli.figures import print_headline
-from protolvq_service.cli.output import print_dry_run, print_reading, progress_bar, warn
+from protolvq_service.cli.output import (
+    print_dry_run,
+    print_json,
+    print_reading,
+    progress_bar,
+    warn,
+)
 from protolvq_service.client import Client
 from protolvq_service.schemas.replies import Job
 
 
 def _params(pairs: list[str]) -> dict[str, Any]:
+    """Read NAME=VALUE pairs. A value is JSON if it can be, and else text."""
     params = {}
     for pair in pairs:
         name, equals, text = pair.partition("=")
@@ -33,28 +40,30 @@ def _params(pairs: list[str]) -> dict[str, Any]:
 
 
 def follow(client: Client, job: Job | str) -> Job:
-    """Waits, with a progress bar on a terminal."""
+    """Wait for a job's end, with a progress bar on a terminal."""
     with progress_bar() as show:
-        return client.wait(
-            job, on_progress=lambda now: show(now.progress.fraction, now.progress.stage)
-        )
+
+        def show_job(current: Job) -> None:
+            show(current.progress.fraction, current.progress.stage)
+
+        return client.wait(job, on_progress=show_job)
 
 
 def train(
-    data: o.DataFile,
-    labels: o.LabelsFile = None,
-    label_column: o.LabelColumn = None,
-    group_column: o.GroupColumn = None,
-    weight_column: o.WeightColumn = None,
-    in_order: o.InOrder = False,
-    id_column: o.IdColumn = None,
-    value_column: o.ValueColumn = None,
-    ids: o.IdsFile = None,
-    kind: o.Kind = None,
-    covariates: o.CovariatesFile = None,
-    covariate: o.Covariate = None,
+    data: options.DataFile,
+    labels: options.LabelsFile = None,
+    label_column: options.LabelColumn = None,
+    group_column: options.GroupColumn = None,
+    weight_column: options.WeightColumn = None,
+    in_order: options.InOrder = False,
+    id_column: options.IdColumn = None,
+    value_column: options.ValueColumn = None,
+    ids: options.IdsFile = None,
+    kind: options.Kind = None,
+    covariates: options.CovariatesFile = None,
+    covariate: options.Covariate = None,
     name: Annotated[str | None, typer.Option(help="The model's name.")] = None,
-    redefine: o.Redefine = False,
+    redefine: options.Redefine = False,
     output: Annotated[
         Path | None,
         typer.Option(
@@ -116,13 +125,13 @@ def train(
         bool, typer.Option("--dry-run", help="Only say what would be read.")
     ] = False,
     calibrate: Annotated[bool, typer.Option(help="Fit probabilities.")] = True,
-    min_sensitivity: o.MinSensitivity = None,
-    min_specificity: o.MinSpecificity = None,
-    threshold: o.Threshold = None,
-    confidence: o.Confidence = None,
-    coverage: o.Coverage = None,
-    unclassified_below: o.UnclassifiedBelow = None,
-    prevalence: o.Prevalence = None,
+    min_sensitivity: options.MinSensitivity = None,
+    min_specificity: options.MinSpecificity = None,
+    threshold: options.Threshold = None,
+    confidence: options.Confidence = None,
+    coverage: options.Coverage = None,
+    unclassified_below: options.UnclassifiedBelow = None,
+    prevalence: options.Prevalence = None,
     folds: Annotated[
         int | None, typer.Option(help="Validation folds; 0 skips it.  [default: 5]")
     ] = None,
@@ -141,26 +150,31 @@ def train(
     wait: Annotated[
         bool, typer.Option(help="With --no-wait, print the job's id and return.")
     ] = True,
-    as_json: o.Json = False,
-    url: o.Url = None,
-    api_key: o.ApiKey = None,
+    as_json: options.Json = False,
+    url: options.Url = None,
+    api_key: options.ApiKey = None,
 ) -> None:
     """Train and validate a model.
 
-    --kind says what DATA holds. Without it, DATA is a matrix if --labels is given, and otherwise vectors with a
-    column of labels. With --output or --report no service is needed.
+    --kind says what DATA holds. Without it, DATA is a matrix if --labels is given, and
+    otherwise vectors with a column of labels. With --output or --report no service is
+    needed.
     """
-    fields = o.given(
-        **{
-            o.chosen_kind(kind)
-            or ("vectors" if labels is None else "dissimilarities"): data
-        },
+    kind = options.chosen_kind(kind)
+    if kind is None:
+        kind = "vectors" if labels is None else "dissimilarities"
+    params = _params(param or [])
+    point = options.operating_point(
+        min_sensitivity, min_specificity, threshold, confidence
+    )
+    fields = options.given(
+        **{kind: data},
         name=name,
         labels=labels,
-        label_column=o.label_column(label_column),
+        label_column=options.label_column(label_column),
         weight_column=weight_column,
         in_order=in_order or None,
-        mz_range=mz_range and list(mz_range),
+        mz_range=None if mz_range is None else list(mz_range),
         group_column=group_column,
         id_column=id_column,
         value_column=value_column,
@@ -169,7 +183,7 @@ def train(
         covariate_columns=covariate or None,
         positive_class=positive_class,
         algorithm=algorithm,
-        params=_params(param or []),
+        params=params,
         feature_names=feature or None,
         metric=metric,
         standardize=standardize,
@@ -178,13 +192,11 @@ def train(
         missing_values=missing_value or None,
         intended_use=intended_use,
         calibrate=calibrate,
-        operating_point=o.operating_point(
-            min_sensitivity, min_specificity, threshold, confidence
-        ),
+        operating_point=point,
         coverage=coverage,
         unclassified_below=unclassified_below,
         prevalence=prevalence,
-        validation=o.given(folds=folds, repeats=repeats),
+        validation=options.given(folds=folds, repeats=repeats),
         site_column=site_column,
         keep_ids=keep_ids or None,
         seed=seed,
@@ -195,21 +207,35 @@ def train(
 
         train_here(fields, output, report, dry_run=dry_run, as_json=as_json)
         return
-    fields |= o.given(redefine=redefine or None)
+    if redefine:
+        fields["redefine"] = True
     with Client(url, api_key) as client:
         if dry_run:
             print_dry_run(client.dry_run(**fields), as_json=as_json)
-            return
-        job = client.submit(**fields)
-        print_reading(job.reading, sys.stderr)
-        warn(early := job.warnings)
-        job = follow(client, job) if wait else job
-        warn(each for each in job.warnings if each not in early)
-        if as_json or job.model is None:
-            print(job.model_dump_json(indent=2) if as_json else job.id)
-            return
-        if client.model(job.model).auroc is None:
-            print(f"{job.model}: not validated")
         else:
-            print_headline(client.report(job.model))
-        print(f"Report: {client.report_url(job.model)}")
+            _train_on_service(client, fields, wait=wait, as_json=as_json)
+
+
+def _train_on_service(
+    client: Client, fields: dict[str, Any], *, wait: bool, as_json: bool
+) -> None:
+    """Submit a job, and print its model's figures, or its id if it has no model yet."""
+    job = client.submit(**fields)
+    print_reading(job.reading, sys.stderr)
+    early_warnings = job.warnings
+    warn(early_warnings)
+    if wait:
+        job = follow(client, job)
+        warn(warning for warning in job.warnings if warning not in early_warnings)
+
+    if as_json:
+        print_json(job)
+        return
+    if job.model is None:
+        print(job.id)
+        return
+    if client.model(job.model).auroc is None:
+        print(f"{job.model}: not validated")
+    else:
+        print_headline(client.report(job.model))
+    print(f"Report: {client.report_url(job.model)}")
