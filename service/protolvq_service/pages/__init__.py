@@ -1,1 +1,4 @@
-"""HTML pages and their plots. They load nothing from elsewhere, and a report runs no script."""
+"""HTML pages and their plots.
+
+They load nothing from elsewhere, and a report runs no script.
+"""

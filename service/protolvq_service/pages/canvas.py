@@ -1,6 +1,7 @@
-"""What all plots share: size, colours, a legend, and becoming an image inside the page.
+"""What all plots share: size, colours, a legend, and becoming an image in the page.
 
-No name that a user chose is drawn into an image: names stand in the legend, which is the page's own text.
+No name that a user chose is drawn into an image: names stand in the legend, which is
+the page's own text.
 """
 
 import base64
@@ -24,11 +25,17 @@ _COLOURS = (
     "#6b4c9a",
     "#555555",
 )
+# Steps of 7 keep neighbouring classes from getting shades of one hue.
 _FURTHER_COLOURS = tuple(
     to_hex(mpl.colormaps["tab20b"](index * 7 % 20)) for index in range(20)
 )
-COOL, WARM, INK, MUTED, PALE = _COLOURS[0], _COLOURS[1], "#1d2733", "#8a94a0", "#d8dde3"
+COOL = _COLOURS[0]
+WARM = _COLOURS[1]
+INK = "#1d2733"
+MUTED = "#8a94a0"
+PALE = "#d8dde3"
 MOST_COLOURS = len(_COLOURS)
+# The limits of an axis from 0 to 1, with room for what lies on its ends.
 UNIT = (-0.02, 1.02)
 _NO_METADATA = dict.fromkeys(("Creator", "Date", "Format", "Type"))
 STYLE: Any = {
@@ -51,7 +58,7 @@ _MARKERS: tuple[tuple[str, Sign], ...] = (
 
 
 class Key(NamedTuple):
-    """An entry of a legend. The page sets it as text, so a name of any length wraps."""
+    """An entry of a legend. The page sets it as text, so a long name wraps."""
 
     name: str
     colour: str
@@ -59,7 +66,10 @@ class Key(NamedTuple):
 
 
 class Plot(NamedTuple):
-    """A finished plot. As a data URL, not inline markup, the SVG cannot affect the page."""
+    """A finished plot.
+
+    `image` is a data URL. Unlike inline markup, such an SVG cannot affect the page.
+    """
 
     image: str
     legend: list[Key]
@@ -67,8 +77,10 @@ class Plot(NamedTuple):
 
 def colour(code: int, positive: int | None = None) -> str:
     """Give a class's colour. The positive class is always the warm one."""
+    if positive is not None:
+        return WARM if code == positive else COOL
     palette = _COLOURS + _FURTHER_COLOURS
-    return palette[(code if positive is None else int(code == positive)) % len(palette)]
+    return palette[code % len(palette)]
 
 
 def marker(code: int) -> tuple[str, Sign]:
@@ -89,7 +101,5 @@ def finish(axes: Axes, legend: Iterable[Key] = ()) -> Plot:
     """Draw the plot."""
     buffer = io.BytesIO()
     cast(Figure, axes.figure).savefig(buffer, format="svg", metadata=_NO_METADATA)
-    return Plot(
-        "data:image/svg+xml;base64," + base64.b64encode(buffer.getvalue()).decode(),
-        list(legend),
-    )
+    encoded = base64.b64encode(buffer.getvalue()).decode()
+    return Plot("data:image/svg+xml;base64," + encoded, list(legend))

@@ -11,37 +11,36 @@ from pydantic import JsonValue
 _MOST_MARKERS = 12
 
 
-def leading_markers(bundle: Bundle, space: Description) -> list[Finding]:
-    """List a whole panel, or else the leading markers. A model of an earlier release has only its relevances."""
-    if (found := bundle.evidence.findings) is not None:
-        return (
-            found.markers
-            if bundle.model.algorithm == "panel"
-            else found.markers[:_MOST_MARKERS]
-        )
-    if space.relevances is None or not (
-        names := space.relevance_names or bundle.feature_names
-    ):
+def leading_markers(bundle: Bundle, description: Description) -> list[Finding]:
+    """List a whole panel, or else the leading markers."""
+    findings = bundle.evidence.findings
+    if findings is not None:
+        if bundle.model.algorithm == "panel":
+            return findings.markers
+        return findings.markers[:_MOST_MARKERS]
+
+    # A model of an earlier release has only its relevances.
+    names = description.relevance_names or bundle.feature_names
+    if description.relevances is None or not names:
         return []
-    mean = space.relevances.mean(axis=0)
-    leading = [
-        j
-        for j in np.argsort(-mean, kind="stable")[:_MOST_MARKERS].tolist()
-        if mean[j] > 0
+    relevances = description.relevances.mean(axis=0)
+    leading = np.argsort(-relevances, kind="stable")[:_MOST_MARKERS]
+    return [
+        Finding(name=names[place], relevance=relevances[place], higher_in=None)
+        for place in leading.tolist()
+        if relevances[place] > 0
     ]
-    return [Finding(name=names[j], relevance=mean[j], higher_in=None) for j in leading]
 
 
 def case_values(
-    space: Description, features: list[str] | None
+    description: Description, features: list[str] | None
 ) -> list[dict[str, JsonValue]]:
     """Give each prototype's own values by name, where it has any."""
-    names = cast(list[str], space.shared.get("feature_names")) or features or []
-    if objects := [
-        each for each in space.per_prototype.get("object", []) if isinstance(each, dict)
-    ]:
-        return objects
-    return [
-        dict(zip(names, cast(list[JsonValue], each), strict=False))
-        for each in space.per_prototype.get("vector", [])
-    ]
+    objects = description.per_prototype.get("object", [])
+    keyed = [values for values in objects if isinstance(values, dict)]
+    if keyed:
+        return keyed
+    own_names = cast(list[str], description.shared.get("feature_names"))
+    names = own_names or features or []
+    vectors = cast(list[list[JsonValue]], description.per_prototype.get("vector", []))
+    return [dict(zip(names, vector, strict=False)) for vector in vectors]

@@ -1,5 +1,6 @@
 """The monitor's page."""
 
+import math
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 
@@ -24,7 +25,37 @@ from protolvq_service.pages.canvas import (
 from protolvq_service.pages.render import render
 from protolvq_service.pages.wording import short_names
 
-_MOST_TICKS, _MOST_LABELS = 6, 6
+_MOST_TICKS = 6
+# Whole dates are longer than the names of months, so fewer fit.
+_MOST_DATE_TICKS = 4
+_MOST_LINES = 6
+_DRIFT = Key("drift", "#fbe3d3", "■")
+
+
+def render_monitor(monitor: Monitor) -> str:
+    """Give `/models/{ref}/monitor.html`."""
+    drifted = set(monitor.drift.features)
+    for period in monitor.periods:
+        drifted.update(period.drift.features)
+    short = short_names(drifted)
+
+    plots = {}
+    with mpl.rc_context(STYLE):
+        if monitor.periods:
+            plots["volume"] = _volume(monitor)
+            plots["labels"] = _labels(monitor)
+            plots["accuracy"] = _accuracy(monitor)
+        if any(period.drift.detected for period in monitor.periods):
+            plots["shifts"] = _shifts(monitor, short)
+    return render(
+        "monitor.html",
+        home="../../",
+        monitor=monitor,
+        plots=plots,
+        short=short,
+        assumes=IMPLIED_ASSUMES,
+        period_name=period_name,
+    )
 
 
 def period_name(start: datetime | None, period: str) -> str:
@@ -39,147 +70,97 @@ def period_name(start: datetime | None, period: str) -> str:
 
 
 def _over_time(monitor: Monitor, y_label: str) -> Axes:
-    axes, periods = new_axes("", y_label), monitor.periods
-    ticks = range(
-        0,
-        len(periods),
-        -(-len(periods) // (_MOST_TICKS - 2 * (monitor.period in ("day", "week")))),
-    )
-    axes.set_xticks(
-        ticks,
-        [period_name(periods[tick].since, monitor.period) for tick in ticks],
-        size=8,
-    )
-    for place in (place for place, each in enumerate(periods) if each.drift.detected):
-        axes.axvspan(place - 0.5, place + 0.5, color=_DRIFT.colour, lw=0, zorder=0)
+    """Start a plot with a place for each period, shaded where there was drift."""
+    periods = monitor.periods
+    axes = new_axes("", y_label)
+    most_ticks = _MOST_DATE_TICKS if monitor.period in ("day", "week") else _MOST_TICKS
+    ticks = range(0, len(periods), math.ceil(len(periods) / most_ticks))
+    names = [period_name(periods[tick].since, monitor.period) for tick in ticks]
+    axes.set_xticks(ticks, names, size=8)
+    for place, period in enumerate(periods):
+        if period.drift.detected:
+            axes.axvspan(place - 0.5, place + 0.5, color=_DRIFT.colour, lw=0, zorder=0)
     axes.set_xlim(-0.5, len(periods) - 0.5)
     return axes
 
 
-_DRIFT = Key("drift", "#fbe3d3", "■")
-
-
-def _line(axes: Axes, values: Sequence[float | None], key: Key) -> Key:
-    axes.plot(
-        np.array(values, float),
-        "o--" if key.sign == "╍" else "o-",
-        color=key.colour,
-        ms=3.5,
-        lw=1.2,
-    )
-    return key
+def _add_line(axes: Axes, values: Sequence[float | None], key: Key) -> None:
+    """Draw one value for each period, in the style of its key. None leaves a gap."""
+    style = "o--" if key.sign == "╍" else "o-"
+    axes.plot(np.array(values, float), style, color=key.colour, ms=3.5, lw=1.2)
 
 
 def _volume(monitor: Monitor) -> Plot:
+    """Draw how many answers were given, and how many have an outcome."""
     axes = _over_time(monitor, "Number")
-    for counts, tint in (
-        ([each.predictions for each in monitor.periods], MUTED),
-        ([each.outcomes.count for each in monitor.periods], COOL),
-    ):
-        axes.bar(range(len(counts)), counts, 0.6, color=tint)
-    return finish(
-        axes, [Key("answers", MUTED, "■"), Key("with an outcome", COOL, "■"), _DRIFT]
-    )
+    places = range(len(monitor.periods))
+    answers = [period.predictions for period in monitor.periods]
+    outcomes = [period.outcomes.count for period in monitor.periods]
+    axes.bar(places, answers, width=0.6, color=MUTED)
+    axes.bar(places, outcomes, width=0.6, color=COOL)
+    legend = [Key("answers", MUTED, "■"), Key("with an outcome", COOL, "■"), _DRIFT]
+    return finish(axes, legend)
 
 
 def _labels(monitor: Monitor) -> Plot:
-    axes, periods = _over_time(monitor, "Share of answers"), monitor.periods
-    legend = [
-        _line(
-            axes,
-            [each.labels[name] if each.predictions else None for each in periods],
-            Key(name, colour(code)),
-        )
-        for code, name in enumerate(
-            sorted(monitor.labels, key=lambda name: -monitor.labels[name])[
-                :_MOST_LABELS
-            ]
-        )
-    ]
-    legend.append(
-        _line(
-            axes,
-            [each.unclassified_rate for each in periods],
-            Key("unclassified", INK, "╍"),
-        )
-    )
+    """Draw the shares of the commonest labels, and of unclassified answers."""
+    periods = monitor.periods
+    axes = _over_time(monitor, "Share of answers")
+    commonest = sorted(monitor.labels, key=lambda name: -monitor.labels[name])
+    legend = []
+    for code, name in enumerate(commonest[:_MOST_LINES]):
+        shares = [
+            period.labels[name] if period.predictions else None for period in periods
+        ]
+        key = Key(name, colour(code))
+        _add_line(axes, shares, key)
+        legend.append(key)
+    unclassified = Key("unclassified", INK, "╍")
+    _add_line(axes, [period.unclassified_rate for period in periods], unclassified)
     axes.set_ylim(UNIT)
-    return finish(axes, [*legend, _DRIFT])
+    return finish(axes, [*legend, unclassified, _DRIFT])
 
 
 def _accuracy(monitor: Monitor) -> Plot:
+    """Draw the accuracy: as implied, by the outcomes, and in validation."""
     axes = _over_time(monitor, "Accuracy")
-    legend = [
-        _line(
-            axes,
-            [each.implied_accuracy for each in monitor.periods],
-            Key("implied", WARM, "╍"),
-        )
-    ]
-    for place, report in enumerate(each.outcomes.report for each in monitor.periods):
-        if report:
-            axes.plot(
-                [place] * 2,
-                np.array([report.accuracy.low, report.accuracy.high], float),
-                color=COOL,
-                lw=1,
-            )
-            axes.plot(place, report.accuracy.value or 0, "o", color=COOL, ms=5)
-    legend += [Key("by the outcomes, with its range", COOL, "●")] * bool(
-        monitor.outcomes.count
-    )
+    implied = Key("implied", WARM, "╍")
+    _add_line(axes, [period.implied_accuracy for period in monitor.periods], implied)
+    legend = [implied]
+
+    for place, period in enumerate(monitor.periods):
+        if period.outcomes.report:
+            accuracy = period.outcomes.report.accuracy
+            interval = np.array([accuracy.low, accuracy.high], float)
+            axes.plot([place, place], interval, color=COOL, lw=1)
+            axes.plot(place, accuracy.value or 0, "o", color=COOL, ms=5)
+    if monitor.outcomes.count:
+        legend.append(Key("by the outcomes, with its range", COOL, "●"))
+
     if monitor.validation and monitor.validation.accuracy.value is not None:
         axes.axhline(monitor.validation.accuracy.value, color=INK, lw=1)
         legend.append(Key("in validation", INK))
-    axes.set_ylim(min(0.48, axes.get_ylim()[0]), 1.02)
+    # The axis always reaches down to a half.
+    bottom, _ = axes.get_ylim()
+    axes.set_ylim(min(0.48, bottom), 1.02)
     return finish(axes, [*legend, _DRIFT])
 
 
 def _shifts(monitor: Monitor, short: Mapping[str, str]) -> Plot:
-    axes, periods = (
-        _over_time(monitor, "Shift, in standard deviations"),
-        monitor.periods,
-    )
-    names = list(
-        dict.fromkeys(
-            name for each in reversed(periods) for name in each.drift.features
-        )
-    )[:_MOST_LABELS]
-    sizes = [
-        {shift.name: shift.size for shift in reversed(each.drift.shifts)}
-        for each in periods
+    """Draw the shifts of the features that drifted most recently."""
+    periods = monitor.periods
+    axes = _over_time(monitor, "Shift, in standard deviations")
+    drifted = [name for period in reversed(periods) for name in period.drift.features]
+    names = list(dict.fromkeys(drifted))[:_MOST_LINES]
+    # Reversed, so that the first shift of a name is the one that stays.
+    sizes_by_period = [
+        {shift.name: shift.size for shift in reversed(period.drift.shifts)}
+        for period in periods
     ]
-    legend = [
-        _line(
-            axes,
-            [each.get(name) for each in sizes],
-            Key(short.get(name, name), colour(code)),
-        )
-        for code, name in enumerate(names)
-    ]
+    legend = []
+    for code, name in enumerate(names):
+        key = Key(short.get(name, name), colour(code))
+        _add_line(axes, [sizes.get(name) for sizes in sizes_by_period], key)
+        legend.append(key)
     axes.axhline(0, color=INK, lw=0.8)
     return finish(axes, [*legend, _DRIFT])
-
-
-def render_monitor(monitor: Monitor) -> str:
-    """Give `/models/{ref}/monitor.html`."""
-    short = short_names(
-        {name for each in (monitor, *monitor.periods) for name in each.drift.features}
-    )
-    with mpl.rc_context(STYLE):
-        plots = {
-            each.__name__[1:]: each(monitor)
-            for each in (_volume, _labels, _accuracy)
-            if monitor.periods
-        }
-        if any(each.drift.detected for each in monitor.periods):
-            plots["shifts"] = _shifts(monitor, short)
-    values = {"assumes": IMPLIED_ASSUMES, "period_name": period_name}
-    return render(
-        "monitor.html",
-        home="../../",
-        monitor=monitor,
-        plots=plots,
-        short=short,
-        **values,
-    )

@@ -13,69 +13,68 @@ from protolvq.model.rule import Model
 from protolvq_service.pages.canvas import INK, PALE, Key, Plot, colour, finish, new_axes
 
 _MOST_CLASSES = 12
+# An axis of AUROC this wide keeps noise from looking like a trend.
+_SMALLEST_AUROC_SPAN = 0.1
 
 
 def panel_sizes(sizes: Sequence[PanelSize]) -> Plot:
-    """AUROC against the number of markers, for each number of cases."""
-    axes, legend = new_axes("Markers", "AUROC on the inner folds"), []
-    for code, cases in enumerate(
-        sorted({each.prototypes for each in sizes}, reverse=True)
-    ):
-        own = [each for each in sizes if each.prototypes == cases]
-        axes.plot(
-            [each.features for each in own],
-            [each.auroc for each in own],
-            ".-",
-            color=colour(code),
-        )
-        legend.append(Key(f"{cases} cases", colour(code)))
-    for each in (each for each in sizes if each.is_chosen):
-        axes.plot(each.features, each.auroc, "o", color=INK, ms=7)
-    ticks, lowest = (
-        sorted({each.features for each in sizes}),
-        min(each.auroc for each in sizes),
-    )
+    """Draw AUROC against the number of markers, for each number of cases."""
+    axes = new_axes("Markers", "AUROC on the inner folds")
+    legend = []
+    case_counts = sorted({size.prototypes for size in sizes}, reverse=True)
+    for code, n_cases in enumerate(case_counts):
+        line = [size for size in sizes if size.prototypes == n_cases]
+        n_markers = [size.features for size in line]
+        aurocs = [size.auroc for size in line]
+        axes.plot(n_markers, aurocs, ".-", color=colour(code))
+        legend.append(Key(f"{n_cases} cases", colour(code)))
+    for size in sizes:
+        if size.is_chosen:
+            axes.plot(size.features, size.auroc, "o", color=INK, ms=7)
+
+    ticks = sorted({size.features for size in sizes})
     axes.set_xscale("log", base=2)
     axes.set_xticks(ticks, [str(tick) for tick in ticks])
     axes.minorticks_off()
-    # A span this wide keeps noise from looking like a trend.
-    axes.set_ylim(
-        min(lowest, max(each.auroc for each in sizes) - 0.1) - 0.01,
-        min(max(each.auroc for each in sizes) + 0.03, 1.005),
-    )
+
+    lowest = min(size.auroc for size in sizes)
+    highest = max(size.auroc for size in sizes)
+    bottom = min(lowest, highest - _SMALLEST_AUROC_SPAN)
+    axes.set_ylim(bottom - 0.01, min(highest + 0.03, 1.005))
     return finish(axes, [*legend, Key("chosen", INK, "●")])
 
 
-def _roots(values: ArrayLike) -> Floats:
-    return np.asarray(np.sqrt(np.clip(values, 0, None)))
+def _roots(intensities: ArrayLike) -> Floats:
+    """Give square roots, on which small peaks stay visible beside large ones."""
+    return np.asarray(np.sqrt(np.clip(intensities, 0, None)))
 
 
 def class_spectra(model: Model, spectra: Spectra) -> dict[str, Plot]:
-    """Each class's mean spectrum, with the peaks that the model reads."""
-    plots, is_panel = {}, len(spectra.used) < len(spectra.peaks)
-    for code, (name, mean) in enumerate(
-        zip(model.classes[:_MOST_CLASSES], spectra.means, strict=False)
-    ):
-        axes, tint = (
-            new_axes("m/z", "Root of intensity", (5.2, 2.4)),
-            colour(code, model.positive),
-        )
-        axes.plot(spectra.mz, roots := _roots(mean), color=tint, lw=0.7)
-        top = _roots(spectra.means).max()
+    """Draw each class's mean spectrum, with the peaks that a panel reads."""
+    is_panel = len(spectra.used) < len(spectra.peaks)
+    top = _roots(spectra.means).max()
+    classes = zip(model.classes[:_MOST_CLASSES], spectra.means, strict=False)
+    plots = {}
+    for code, (name, mean) in enumerate(classes):
+        axes = new_axes("m/z", "Root of intensity", size=(5.2, 2.4))
+        tint = colour(code, model.positive)
+        roots = _roots(mean)
+        axes.plot(spectra.mz, roots, color=tint, lw=0.7)
+        legend = [Key(name, tint)]
         if is_panel:
-            near = np.searchsorted(spectra.mz, spectra.used)[:, None] + np.arange(-1, 2)
-            axes.plot(
-                spectra.used,
-                roots[near.clip(0, len(roots) - 1)].max(axis=1) + 0.05 * top,
-                "v",
-                color=INK,
-                ms=2.5,
-            )
+            above_peaks = _peak_heights(spectra, roots) + 0.05 * top
+            axes.plot(spectra.used, above_peaks, "v", color=INK, ms=2.5)
+            legend.append(Key("a peak of the panel", INK, "▼"))
         axes.set_ylim(0, 1.12 * top)
-        plots[name] = finish(
-            axes, [Key(name, tint), *[Key("a peak of the panel", INK, "▼")] * is_panel]
-        )
+        plots[name] = finish(axes, legend)
     return plots
+
+
+def _peak_heights(spectra: Spectra, curve: Floats) -> Floats:
+    """Give a curve's height at each used peak: the highest of three points there."""
+    places = np.searchsorted(spectra.mz, spectra.used)
+    around = (places[:, None] + np.arange(-1, 2)).clip(0, len(curve) - 1)
+    return np.asarray(curve[around].max(axis=1))
 
 
 def beside_cases(
@@ -84,19 +83,30 @@ def beside_cases(
     keys: Sequence[Key],
     marked: Sequence[float],
 ) -> Plot:
-    """An object's curve above those of the nearest cases. Of a series, each has its first channel."""
-    axes = new_axes("m/z" if mz else "Point in the series", "", (9, 2.3))
-    curves = [
-        _roots(each["values"])
-        if mz
-        else np.atleast_2d(np.array(each["values"], float))[0]
-        for each in traces
-    ]
-    span = 1.05 * max(float(np.ptp(curve)) for curve in curves) or 1
+    """Draw an object's curve above those of the nearest cases.
+
+    With `mz` they are spectra, in which the masses `marked` are shaded. Otherwise they
+    are series, and each shows its first channel.
+    """
+    axes = new_axes("m/z" if mz else "Point in the series", "", size=(9, 2.3))
+    as_curve = _roots if mz else _first_channel
+    curves = [as_curve(trace["values"]) for trace in traces]
+    tallest = max(float(np.ptp(curve)) for curve in curves)
+    lane = 1.05 * tallest if tallest else 1
     for place, (trace, curve, key) in enumerate(zip(traces, curves, keys, strict=True)):
-        points = mz or np.arange(len(curve)) * trace["step"] + 1
-        axes.plot(points, curve - curve.min() - place * span, color=key.colour, lw=0.7)
+        x = mz if mz else np.arange(len(curve)) * trace["step"] + 1
+        y = curve - curve.min() - place * lane
+        axes.plot(x, y, color=key.colour, lw=0.7)
     for mass in marked:
         axes.axvline(mass, color=PALE, lw=1.5, zorder=0)
     axes.set_yticks([])
-    return finish(axes, [*keys, *[Key("the peaks listed", PALE, "┃")] * bool(marked)])
+
+    legend = list(keys)
+    if marked:
+        legend.append(Key("the peaks listed", PALE, "┃"))
+    return finish(axes, legend)
+
+
+def _first_channel(series: ArrayLike) -> Floats:
+    channels = np.atleast_2d(np.array(series, float))
+    return np.asarray(channels[0])

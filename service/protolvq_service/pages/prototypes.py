@@ -5,16 +5,20 @@ from typing import NamedTuple, cast
 import numpy as np
 from protolvq.answering.query import Target
 from protolvq.answering.reply import Plain
+from protolvq.dataset.arrays import Floats
 from protolvq.measures.description import Description
 from protolvq.model.assignment import Vote
 from protolvq.model.evidence.stability import Stability
+from protolvq.model.rule import Model
 from pydantic import JsonValue
 
 from protolvq_service.pages.canvas import colour
 from protolvq_service.pages.features import case_values
 
+# A row shows so many classes, each with more than this share, and so many values.
+_MOST_SHARES = 3
 _SMALLEST_SHARE = 0.005
-_MOST_SHARES = _MOST_VALUES = 3
+_MOST_VALUES = 3
 
 
 class Share(NamedTuple):
@@ -26,9 +30,16 @@ class Share(NamedTuple):
 
 
 class PrototypeRow(NamedTuple):
-    """A line of the prototype table. `weight` is its part of all votes; `recurrence`, how often folds chose it.
+    """A line of the prototype table.
 
-    `values` are its own, in the markers that it weighs most.
+    Attributes
+    ----------
+    weight : float or None
+        The prototype's part of all votes.
+    recurrence : float or None
+        How often folds chose it.
+    values : list of tuple
+        Its own values by name, in the markers that it weighs most.
     """
 
     id: str
@@ -40,71 +51,85 @@ class PrototypeRow(NamedTuple):
     values: list[tuple[str, JsonValue]]
 
 
-def _values(
-    target: Target, space: Description, markers: list[str]
-) -> list[list[tuple[str, JsonValue]]]:
-    bundle = target.bundle
-    absent = 0.0 if bundle.model.input_space.kind == "abundances" else None
-    cases, panel = (
-        case_values(space, bundle.feature_names),
-        cast(list[Plain], space.shared.get("panel")),
-    )
-
-    def leading(r: int) -> list[str]:
-        if panel:
-            order = np.argsort(
-                -np.array(space.per_prototype["weights"][r]), kind="stable"
-            )
-            return list(dict.fromkeys(panel[j]["name"] for j in order))
-        return markers or sorted(
-            cases[r],
-            key=lambda name: -cast(float, cases[r][name]) if absent == 0 else 0,
-        )
-
-    if not cases or target.withholds_cases:
-        return [[] for _ in bundle.prototype_ids]
-    return [
-        [(name, own.get(name, absent)) for name in leading(r)[:_MOST_VALUES]]
-        for r, own in enumerate(cases)
-    ]
-
-
 def prototype_rows(
-    target: Target, space: Description, markers: list[str], stability: Stability | None
+    target: Target,
+    description: Description,
+    markers: list[str],
+    stability: Stability | None,
 ) -> list[PrototypeRow]:
     """List the prototypes in the model's order, each with its leading classes."""
-    bundle, values = target.bundle, _values(target, space, markers)
-    model, vote, undecided = (
-        bundle.model,
-        bundle.model.assignment,
-        bundle.model.undecided.tolist(),
-    )
-    weights = (
-        (vote.weights / (vote.weights.sum() or 1)).tolist()
-        if isinstance(vote, Vote)
-        else None
-    )
+    model = target.bundle.model
+    values = _leading_values(target, description, markers)
+    weights = _vote_shares(model)
+    undecided = model.undecided.tolist()
+    recurrence = stability.recurrence if stability else None
     return [
         PrototypeRow(
             id=name,
-            label=model.classes[model.prototype_classes[r]],
-            shares=[
-                Share(
-                    model.classes[code],
-                    float(shares[code]),
-                    colour(code, model.positive),
-                )
-                for code in np.argsort(-shares, kind="stable")[:_MOST_SHARES].tolist()
-                if shares[code] > _SMALLEST_SHARE
-            ],
-            undecided=undecided[r],
-            weight=weights[r] if weights else None,
-            recurrence=stability.recurrence[r]
-            if stability and stability.recurrence
-            else None,
-            values=values[r],
+            label=model.classes[model.prototype_classes[place]],
+            shares=_leading_shares(model, model.fuzzy_labels[place]),
+            undecided=undecided[place],
+            weight=weights[place] if weights else None,
+            recurrence=recurrence[place] if recurrence else None,
+            values=values[place],
         )
-        for r, (name, shares) in enumerate(
-            zip(bundle.prototype_ids, model.fuzzy_labels, strict=True)
-        )
+        for place, name in enumerate(target.bundle.prototype_ids)
     ]
+
+
+def _vote_shares(model: Model) -> list[float] | None:
+    """Give each prototype's part of all votes, if the prototypes vote."""
+    if not isinstance(model.assignment, Vote):
+        return None
+    weights = model.assignment.weights
+    shares: list[float] = (weights / (weights.sum() or 1)).tolist()
+    return shares
+
+
+def _leading_shares(model: Model, fuzzy_label: Floats) -> list[Share]:
+    leading = np.argsort(-fuzzy_label, kind="stable")[:_MOST_SHARES]
+    shares = []
+    for code in leading.tolist():
+        if fuzzy_label[code] > _SMALLEST_SHARE:
+            tint = colour(code, model.positive)
+            shares.append(Share(model.classes[code], float(fuzzy_label[code]), tint))
+    return shares
+
+
+def _leading_values(
+    target: Target, description: Description, markers: list[str]
+) -> list[list[tuple[str, JsonValue]]]:
+    """Give a few of each prototype's own values, if the reader may see them."""
+    bundle = target.bundle
+    cases = case_values(description, bundle.feature_names)
+    if not cases or target.withholds_cases:
+        return [[] for _ in bundle.prototype_ids]
+
+    are_taxa = bundle.model.input_space.kind == "abundances"
+    absent = 0.0 if are_taxa else None
+    leading = []
+    for place, values in enumerate(cases):
+        if description.shared.get("panel"):
+            names = _panel_by_weight(description, place)
+        elif markers:
+            names = markers
+        elif are_taxa:
+            names = _by_abundance(cast(dict[str, float], values))
+        else:
+            names = list(values)
+        shown = names[:_MOST_VALUES]
+        leading.append([(name, values.get(name, absent)) for name in shown])
+    return leading
+
+
+def _panel_by_weight(description: Description, prototype: int) -> list[str]:
+    """Name the panel's markers, those that one prototype weighs most first."""
+    panel = cast(list[Plain], description.shared["panel"])
+    weights = np.array(description.per_prototype["weights"][prototype])
+    order = np.argsort(-weights, kind="stable")
+    # A field of categories can have several entries.
+    return list(dict.fromkeys(panel[entry]["name"] for entry in order))
+
+
+def _by_abundance(shares: dict[str, float]) -> list[str]:
+    return sorted(shares, key=lambda taxon: -shares[taxon])

@@ -26,10 +26,13 @@ _FILTERS = (
     wording.marker_value,
     wording.short_names,
 )
-_templates.filters |= {each.__name__: each for each in _FILTERS}
+_templates.filters |= {function.__name__: function for function in _FILTERS}
 _templates.globals |= {"FILES": wording.FILES, "KINDS": KINDS}
 
 
 def render(template: str, **values: object) -> str:
-    """Fill a template. A page's `home` is the relative address of `/`, which holds behind any proxy."""
+    """Fill a template.
+
+    A page's `home` is the relative address of `/`, which holds behind any proxy.
+    """
     return _templates.get_template(template).render(**values)

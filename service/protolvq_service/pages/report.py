@@ -1,4 +1,4 @@
-"""The pages that show reports: a version's own, a saved evaluation, and a comparison."""
+"""The pages that show reports: a version's own, a saved evaluation, a comparison."""
 
 from collections.abc import Sequence
 
@@ -6,6 +6,8 @@ import matplotlib as mpl
 from protolvq.answering.query import Target
 from protolvq.evaluation.plain import tallies
 from protolvq.evaluation.report_types import Comparison, Report
+from protolvq.measures.description import Description
+from protolvq.model.bundle import Bundle
 
 from protolvq_service.pages import model_plots, panel_plots
 from protolvq_service.pages.canvas import STYLE
@@ -27,6 +29,7 @@ from protolvq_service.schemas.replies import ModelInfo
 
 
 def _figures(report: Report | None) -> dict[str, object]:
+    """Give the templates' values about a report."""
     if report is None:
         return {"report": None}
     return {
@@ -41,56 +44,63 @@ def _figures(report: Report | None) -> dict[str, object]:
 
 
 def _model(target: Target, report: Report | None) -> dict[str, object]:
-    bundle, model, found = (
-        target.bundle,
-        target.bundle.model,
-        target.bundle.evidence.findings,
-    )
-    space, stability = (
-        model.input_space.describe(),
-        report.stability if report else None,
-    )
-    markers, shows_cases = leading_markers(bundle, space), not target.withholds_cases
-    prototypes = prototype_rows(
-        target, space, [each.name for each in markers], stability
-    )
-    # Only the features of vectors and spectra have an order that can mean something.
-    ordered = (
-        space.relevances
-        if "vector" in space.per_prototype and model.algorithm != "panel"
-        else None
-    )
-    names = {each.name for each in markers} | {
-        name for each in prototypes for name, _ in each.values
-    }
-    channels = model_plots.leading_channels(
-        space.traces or [], bundle.feature_names, markers
-    )
+    """Give the templates' values about the model itself."""
+    bundle = target.bundle
+    model = bundle.model
+    findings = bundle.evidence.findings
+    description = model.input_space.describe()
+    markers = leading_markers(bundle, description)
+    marker_names = [marker.name for marker in markers]
+    stability = report.stability if report else None
+    prototypes = prototype_rows(target, description, marker_names, stability)
+
+    short = {}
+    if model.input_space.kind == "abundances":
+        in_table = {name for row in prototypes for name, _ in row.values}
+        short = short_names(set(marker_names) | in_table)
+
+    curves = description.traces or []
+    channels = model_plots.leading_channels(curves, bundle.feature_names, markers)
+    traces = {}
+    pairs = []
+    if not target.withholds_cases:
+        traces = model_plots.traces(model, curves, list(channels))
+        pairs = differing_pairs(bundle, description)
+
     return {
-        "map": model_plots.data_map(bundle, space.axis_shares),
-        "is_projection": space.axis_shares is not None,
+        "map": model_plots.data_map(bundle, description.axis_shares),
+        "is_projection": description.axis_shares is not None,
         "are_cases": model.prototype_indices is not None,
         "withheld": target.withholds_cases and model.space is not None,
         "prototypes": prototypes,
-        "traces": model_plots.traces(model, space.traces or [], list(channels))
-        if shows_cases
-        else {},
+        "traces": traces,
         "channels": list(channels.values()),
-        "pairs": differing_pairs(bundle, space) if shows_cases else [],
+        "pairs": pairs,
         "has_feature_names": bundle.feature_names is not None,
         "markers": markers,
-        "covariate_findings": found.covariates if found else [],
-        "short": short_names(names) if model.input_space.kind == "abundances" else {},
-        "profiles": None
-        if ordered is None
-        else model_plots.relevance_profiles(model, ordered, space.spectra),
-        "panel_sizes": panel_plots.panel_sizes(found.panel_sizes)
-        if found and len(found.panel_sizes) > 1
-        else None,
-        "spectra": panel_plots.class_spectra(model, space.spectra)
-        if space.spectra
-        else {},
+        "covariate_findings": findings.covariates if findings else [],
+        "short": short,
+        **_feature_plots(bundle, description),
     }
+
+
+def _feature_plots(bundle: Bundle, description: Description) -> dict[str, object]:
+    """Draw those plots of the features that this model has the figures for."""
+    model = bundle.model
+    findings = bundle.evidence.findings
+    plots: dict[str, object] = {"profiles": None, "panel_sizes": None, "spectra": {}}
+
+    # Only the features of vectors and spectra have an order that can mean something.
+    is_ordered = "vector" in description.per_prototype and model.algorithm != "panel"
+    if is_ordered and description.relevances is not None:
+        plots["profiles"] = model_plots.relevance_profiles(
+            model, description.relevances, description.spectra
+        )
+    if findings and len(findings.panel_sizes) > 1:
+        plots["panel_sizes"] = panel_plots.panel_sizes(findings.panel_sizes)
+    if description.spectra:
+        plots["spectra"] = panel_plots.class_spectra(model, description.spectra)
+    return plots
 
 
 def render_report(
@@ -100,7 +110,10 @@ def render_report(
     evaluations: Sequence[SavedEvaluation] = (),
     home: str | None = "../../",
 ) -> str:
-    """Give `/models/{ref}/report.html`. `evaluations` are those that the reader may open. A file has no `home`."""
+    """Give `/models/{ref}/report.html`.
+
+    `evaluations` are those that the reader may open. A file has no `home`.
+    """
     with mpl.rc_context(STYLE):
         values = _figures(report) | _model(target, report)
     return render(
@@ -121,7 +134,7 @@ def render_evaluation(info: ModelInfo, saved: SavedEvaluation, report: Report) -
 
 
 def render_comparison(comparison: Comparison) -> str:
-    """Give `/compare.html`. It may be read from a file, so it has no links of its own."""
+    """Give `/compare.html`. It may be read from a file, so it has no links."""
     with mpl.rc_context(STYLE):
         return render(
             "comparison.html",

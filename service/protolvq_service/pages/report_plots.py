@@ -1,6 +1,7 @@
 """Plots of a report's figures."""
 
 import numpy as np
+from matplotlib.axes import Axes
 from protolvq.evaluation.report_types import Report
 
 from protolvq_service.pages.canvas import (
@@ -17,230 +18,215 @@ from protolvq_service.pages.canvas import (
     new_axes,
 )
 
+# With more classes, only the hardest few get a colour of their own.
 _MOST_CURVES = 5
 _HARDEST_NAMED = 3
+_FALSE_ALARMS = "False alarms (1 - specificity)"
 
 
-def _positive(report: Report) -> int | None:
-    return (
-        None
-        if report.positive_class is None
-        else report.classes.index(report.positive_class)
-    )
+def report_plots(report: Report) -> dict[str, Plot]:
+    """Draw every plot that this report has the figures for."""
+    plots = {
+        "calibration": calibration(report),
+        "scores": scores(report),
+        "error_coverage": error_coverage(report),
+    }
+    if report.auroc.value is not None:
+        plots["roc"] = roc(report)
+    if report.net_benefit:
+        plots["decision_curve"] = decision_curve(report)
+    if report.by_measurements:
+        plots["by_measurements"] = by_measurements(report)
+    return plots
 
 
-def _named_curves(report: Report) -> dict[str, str]:
-    """The classes whose curves get a colour. Of many, those are the hardest."""
+def _add_diagonal(axes: Axes) -> None:
+    axes.plot([0, 1], [0, 1], ":", color=MUTED)
+
+
+def _curve_colours(report: Report) -> dict[str, str]:
+    """Choose the classes whose curves get a colour. Of many, those are the hardest."""
     if report.positive_class is not None:
         return {report.positive_class: WARM}
     if len(report.classes) <= _MOST_CURVES:
         return {name: colour(code) for code, name in enumerate(report.classes)}
-    areas = {
-        name: each.auroc.value
-        for name, each in report.per_class.items()
-        if each.auroc.value is not None
+    aurocs = {
+        name: figures.auroc.value
+        for name, figures in report.per_class.items()
+        if figures.auroc.value is not None
     }
-    return {
-        name: colour(rank)
-        for rank, name in enumerate(
-            sorted(areas, key=areas.__getitem__)[:_HARDEST_NAMED]
-        )
-    }
+    hardest = sorted(aurocs, key=aurocs.__getitem__)[:_HARDEST_NAMED]
+    return {name: colour(rank) for rank, name in enumerate(hardest)}
 
 
 def roc(report: Report) -> Plot:
-    """Sensitivity against specificity at every cut."""
-    axes, named = (
-        new_axes("False alarms (1 - specificity)", "Sensitivity"),
-        _named_curves(report),
-    )
-    axes.plot([0, 1], [0, 1], ":", color=MUTED)
-    legend = [Key(name, tint) for name, tint in named.items()]
+    """Draw sensitivity against specificity at every cut."""
+    axes = new_axes(_FALSE_ALARMS, "Sensitivity")
+    _add_diagonal(axes)
+    colours = _curve_colours(report)
     for name, figures in report.per_class.items():
         if figures.roc is None or report.positive_class not in (None, name):
             continue
-        style = (named[name], 1.6, 3) if name in named else (PALE, 0.9, 2)
-        alarms = 1 - np.array(figures.roc.specificity)
-        axes.plot(
-            alarms,
-            figures.roc.sensitivity,
-            color=style[0],
-            lw=style[1],
-            zorder=style[2],
-        )
+        false_alarms = 1 - np.array(figures.roc.specificity)
+        hits = figures.roc.sensitivity
+        if name in colours:
+            axes.plot(false_alarms, hits, color=colours[name], lw=1.6, zorder=3)
+        else:
+            axes.plot(false_alarms, hits, color=PALE, lw=0.9, zorder=2)
+
+    legend = [Key(name, tint) for name, tint in colours.items()]
+    sensitivity = report.sensitivity.value
+    specificity = report.specificity.value
     if report.positive_class is None:
-        legend += (
-            [Key("other classes", PALE)] if len(named) < len(report.classes) else []
-        )
-    elif report.specificity.value is not None and report.sensitivity.value is not None:
-        axes.plot(
-            1 - report.specificity.value,
-            report.sensitivity.value,
-            "o",
-            color=INK,
-            ms=7,
-            zorder=4,
-        )
+        if len(colours) < len(report.classes):
+            legend.append(Key("other classes", PALE))
+    elif specificity is not None and sensitivity is not None:
+        axes.plot(1 - specificity, sensitivity, "o", color=INK, ms=7, zorder=4)
         legend.append(Key("the figures above", INK, "●"))
     axes.set(xlim=UNIT, ylim=UNIT)
     return finish(axes, [*legend, Key("chance", MUTED, "╍")])
 
 
 def calibration(report: Report) -> Plot:
-    """What happened against what was stated."""
+    """Draw what happened against what was stated."""
     subject = "positive" if report.positive_class is not None else "right"
     axes = new_axes(
         f"Stated probability of being {subject}", f"Share that were {subject}"
     )
-    axes.plot([0, 1], [0, 1], ":", color=MUTED)
+    _add_diagonal(axes)
     bins = report.calibration.bins
-    stated = [each.predicted for each in bins]
-    value, low, high = np.array(
-        [(each.observed.value, each.observed.low, each.observed.high) for each in bins],
-        float,
-    ).T
+    stated = [group.predicted for group in bins]
+    observed = [group.observed for group in bins]
+    figures = [(figure.value, figure.low, figure.high) for figure in observed]
+    value, low, high = np.array(figures, float).T
     axes.vlines(stated, low, high, color=COOL, lw=1)
     axes.plot(stated, value, "o", color=COOL, ms=4)
     axes.set(xlim=UNIT, ylim=UNIT)
-    return finish(
-        axes, [Key("observed, with its range", COOL, "●"), Key("ideal", MUTED, "╍")]
-    )
+    legend = [Key("observed, with its range", COOL, "●"), Key("ideal", MUTED, "╍")]
+    return finish(axes, legend)
 
 
 def scores(report: Report) -> Plot:
-    """How the probabilities are spread in each class, or in all together where there are many."""
-    positive, below = _positive(report), report.unclassified_below
-    subject = "the true class" if positive is None else "the positive class"
+    """Draw a histogram of the probabilities in each class, or in all if many."""
+    if report.positive_class is None:
+        positive = None
+        subject = "the true class"
+    else:
+        positive = report.classes.index(report.positive_class)
+        subject = "the positive class"
     histograms = {
         name: np.array(report.per_class[name].histogram) for name in report.classes
     }
     if len(histograms) > _MOST_CURVES:
         histograms = {"all classes together": np.sum(list(histograms.values()), axis=0)}
-    axes, legend = new_axes(f"Probability given to {subject}", "Share of objects"), []
+
+    axes = new_axes(f"Probability given to {subject}", "Share of objects")
+    legend = []
     for code, (name, counts) in enumerate(histograms.items()):
-        shares, edges, tint = (
-            counts / max(counts.sum(), 1),
-            np.linspace(0, 1, len(counts) + 1),
-            colour(code, positive),
-        )
+        shares = counts / max(counts.sum(), 1)
+        edges = np.linspace(0, 1, len(counts) + 1)
+        tint = colour(code, positive)
         axes.stairs(shares, edges, color=tint)
         axes.stairs(shares, edges, color=tint, fill=True, alpha=0.4 / len(histograms))
         legend.append(Key(name, tint))
-    band = (0.0, below)
-    if (cut := report.threshold) is not None:
-        axes.axvline(cut, color=INK, lw=1, clip_on=False)
-        legend.append(Key("threshold", INK, "┃"))
-        low, high = (
-            share * cut / (share * cut + (1 - share) * (1 - cut))
-            for share in (1 - below, below)
-        )
-        band = (min(low, high), high) if below > 0.5 else (cut, cut)
+
+    if report.threshold is None:
+        band = (0.0, report.unclassified_below)
+        legend.append(Key("unclassified or wrong", PALE, "■"))
+    else:
+        axes.axvline(report.threshold, color=INK, lw=1, clip_on=False)
+        band = _unclassified_band(report.threshold, report.unclassified_below)
+        legend += [Key("threshold", INK, "┃"), Key("unclassified", PALE, "■")]
     axes.axvspan(*band, color=PALE, lw=0, zorder=0)
     axes.set(xlim=(0, 1))
-    return finish(
-        axes,
-        [
-            *legend,
-            Key(
-                "unclassified" if cut is not None else "unclassified or wrong",
-                PALE,
-                "■",
-            ),
-        ],
-    )
+    return finish(axes, legend)
+
+
+def _unclassified_band(threshold: float, least: float) -> tuple[float, float]:
+    """Give the probabilities around a threshold whose confidence is below `least`.
+
+    A confidence c in the positive class stands for the probability whose odds are
+    odds(c) * odds(threshold).
+    """
+    if least <= 0.5:
+        return threshold, threshold
+
+    def probability(confidence: float) -> float:
+        positive = confidence * threshold
+        negative = (1 - confidence) * (1 - threshold)
+        return positive / (positive + negative)
+
+    low = probability(1 - least)
+    high = probability(least)
+    return min(low, high), high
 
 
 def decision_curve(report: Report) -> Plot:
-    """Net benefit at each risk at which one would act."""
+    """Draw the net benefit at each risk at which one would act."""
     axes = new_axes("Risk at which one would act", "Net benefit")
-    threshold, model, treat_all = np.array(
-        [(each.threshold, each.model, each.treat_all) for each in report.net_benefit]
-    ).T
-    axes.plot(threshold, model, color=WARM)
-    axes.plot(threshold, treat_all, "--", color=MUTED)
+    points = report.net_benefit
+    risks = np.array([point.threshold for point in points])
+    by_model = np.array([point.model for point in points])
+    treating_all = np.array([point.treat_all for point in points])
+    axes.plot(risks, by_model, color=WARM)
+    axes.plot(risks, treating_all, "--", color=MUTED)
     axes.axhline(0, color=INK, lw=0.8)
-    top = max(model.max(), treat_all.max(), 0.005)
+    top = max(by_model.max(), treating_all.max(), 0.005)
     axes.set(xlim=(0, 1), ylim=(-0.15 * top, 1.1 * top))
-    return finish(
-        axes,
-        [
-            Key("use the model", WARM),
-            Key("act on all", MUTED, "╍"),
-            Key("act on none", INK),
-        ],
-    )
+    legend = [
+        Key("use the model", WARM),
+        Key("act on all", MUTED, "╍"),
+        Key("act on none", INK),
+    ]
+    return finish(axes, legend)
 
 
 def error_coverage(report: Report) -> Plot:
-    """The error that remains as more objects are left unclassified."""
+    """Draw the error that remains as more objects are left unclassified."""
     axes = new_axes("Share of objects classified", "Share of those that were wrong")
-    points = report.error_coverage
-    axes.plot(
-        [each.coverage for each in points],
-        [each.error for each in points],
-        ".-",
-        color=COOL,
-    )
-    if (accuracy := report.classified_only.accuracy.value) is not None:
-        axes.plot(
-            1 - report.unclassified_rate,
-            1 - accuracy,
-            "o",
-            color=INK,
-            ms=7,
-            clip_on=False,
-        )
-    axes.set(xlim=UNIT, ylim=(0, 1.15 * max([0.01, *(each.error for each in points)])))
+    coverages = [point.coverage for point in report.error_coverage]
+    errors = [point.error for point in report.error_coverage]
+    axes.plot(coverages, errors, ".-", color=COOL)
+    accuracy = report.classified_only.accuracy.value
+    if accuracy is not None:
+        coverage = 1 - report.unclassified_rate
+        axes.plot(coverage, 1 - accuracy, "o", color=INK, ms=7, clip_on=False)
+    top = max([0.01, *errors])
+    axes.set(xlim=UNIT, ylim=(0, 1.15 * top))
     return finish(axes, [Key("other settings", COOL), Key("this model", INK, "●")])
 
 
 def by_measurements(report: Report) -> Plot:
-    """Accuracy against the number of prototypes measured."""
+    """Draw accuracy against the number of prototypes measured."""
     axes = new_axes("Prototypes measured", "Share of objects")
-    measured, accuracy, settled = np.array(
-        [
-            (each.measured, each.accuracy, each.settled)
-            for each in report.by_measurements or ()
-        ]
-    ).T
-    axes.plot(measured, accuracy, ".-", color=WARM)
-    axes.plot(measured, settled, "--", color=COOL)
+    steps = report.by_measurements or ()
+    measured = [step.measured for step in steps]
+    axes.plot(measured, [step.accuracy for step in steps], ".-", color=WARM)
+    axes.plot(measured, [step.settled for step in steps], "--", color=COOL)
     axes.locator_params(axis="x", integer=True)
     axes.set(ylim=UNIT)
     return finish(axes, [Key("labelled rightly", WARM), Key("settled", COOL, "╍")])
 
 
 def compared_roc(reports: list[Report]) -> Plot | None:
-    """Each version's ROC curve, with a dot at its threshold. None unless all have one."""
-    axes, legend = (
-        new_axes("False alarms (1 - specificity)", "Sensitivity", (5.2, 4.0)),
-        [],
-    )
-    axes.plot([0, 1], [0, 1], ":", color=MUTED)
+    """Draw each version's ROC curve, with a dot at its threshold.
+
+    None unless all have one.
+    """
+    axes = new_axes(_FALSE_ALARMS, "Sensitivity", size=(5.2, 4.0))
+    _add_diagonal(axes)
+    legend = []
     for code, report in enumerate(reports):
-        if (
-            report.positive_class is None
-            or (curve := report.per_class[report.positive_class].roc) is None
-        ):
+        if report.positive_class is None:
             return None
-        axes.plot(
-            1 - np.array(curve.specificity), curve.sensitivity, color=colour(code)
-        )
-        axes.plot(
-            1 - (report.specificity.value or 0),
-            report.sensitivity.value or 0,
-            "o",
-            color=colour(code),
-        )
-        legend.append(Key(str(report.model), colour(code)))
+        curve = report.per_class[report.positive_class].roc
+        if curve is None:
+            return None
+        tint = colour(code)
+        axes.plot(1 - np.array(curve.specificity), curve.sensitivity, color=tint)
+        specificity = report.specificity.value or 0
+        sensitivity = report.sensitivity.value or 0
+        axes.plot(1 - specificity, sensitivity, "o", color=tint)
+        legend.append(Key(str(report.model), tint))
     axes.set(xlim=UNIT, ylim=UNIT)
     return finish(axes, legend)
-
-
-def report_plots(report: Report) -> dict[str, Plot]:
-    """Draw every plot that this report has the figures for."""
-    drawn = [calibration, scores, error_coverage]
-    drawn += [roc] if report.auroc.value is not None else []
-    drawn += [decision_curve] if report.net_benefit else []
-    drawn += [by_measurements] if report.by_measurements else []
-    return {plot.__name__: plot(report) for plot in drawn}

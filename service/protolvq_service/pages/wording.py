@@ -13,6 +13,10 @@ from protolvq.kinds.table import KINDS
 from pydantic import JsonValue
 
 _MISSING = "n/a"
+_SEPARATOR = re.compile("[;|]")
+_RANK_PREFIX = re.compile(r"^([a-z]|D_\d+)__")
+# After a sign, and before a letter.
+_BREAK = re.compile(r"(?<=[_;|/.:])(?=[^\W\d_])")
 # An epithet in lower case, too, is a name only beside its genus.
 _SAYS_NOTHING = re.compile(
     r"[a-z]|Uncultured|Unclassified|Unknown|Unidentified|Ambiguous|Incertae|Other$|NA$"
@@ -27,11 +31,16 @@ FILES = {
 
 
 def percent(value: float | None) -> str:
-    """Write a share. Rounding never turns "nearly all" into "all", or "a few" into "none"."""
+    """Write a share as a percentage.
+
+    Rounding never turns "nearly all" into "all", or "a few" into "none".
+    """
     if value is None:
         return _MISSING
-    if 0 < value < 0.0005 or 0.9995 <= value < 1:
-        return "<0.1%" if value < 0.5 else ">99.9%"
+    if 0 < value < 0.0005:
+        return "<0.1%"
+    if 0.9995 <= value < 1:
+        return ">99.9%"
     return f"{value:.1%}"
 
 
@@ -47,7 +56,9 @@ def significant(value: float, digits: int) -> str:
 
 def probability(value: float) -> str:
     """Write a number between 0 and 1, with the digits that keep it apart from both."""
-    decimals = max(3, 2 - math.floor(math.log10(min(value, 1 - value))))
+    to_nearer_end = min(value, 1 - value)
+    magnitude = math.floor(math.log10(to_nearer_end))
+    decimals = max(3, 2 - magnitude)
     return np.format_float_positional(value, decimals, trim="-")
 
 
@@ -69,64 +80,65 @@ def minute(time: datetime) -> str:
 
 def heading(field: str) -> str:
     """Turn a field's name into a heading."""
-    return (
-        field.replace("_", " ")
-        .capitalize()
-        .replace("sha256", "SHA-256")
-        .replace("Protolvq", "protolvq")
-    )
+    words = field.replace("_", " ").capitalize()
+    return words.replace("sha256", "SHA-256").replace("Protolvq", "protolvq")
 
 
 def _ranks(lineage: str) -> list[str]:
-    levels = (
-        re.sub(r"^([a-z]|D_\d+)__", "", level.strip()).replace("_", " ").strip()
-        for level in re.split("[;|]", lineage)
-    )
-    return (
-        [level for level in levels if level]
-        if re.search("[;|]", lineage)
-        else [lineage]
-    )
+    """Split a lineage into its named ranks, as words. Any other name stays whole."""
+    if not _SEPARATOR.search(lineage):
+        return [lineage]
+    ranks = []
+    for level in _SEPARATOR.split(lineage):
+        name = _RANK_PREFIX.sub("", level.strip())
+        words = name.replace("_", " ").strip()
+        if words:
+            ranks.append(words)
+    return ranks or [lineage]
 
 
 def short_names(lineages: Iterable[str]) -> dict[str, str]:
-    """Name each taxon from its last rank that says something, and that tells it from the others."""
-    ranks = {name: _ranks(name) or [name] for name in lineages}
+    """Give each taxon a short name, or its whole lineage where two would share one."""
+    ranks = {lineage: _ranks(lineage) for lineage in lineages}
+    names = {lineage: _short_name(lineage, ranks) for lineage in ranks}
+    counts = Counter(names.values())
+    return {
+        lineage: name if counts[name] == 1 else lineage
+        for lineage, name in names.items()
+    }
 
-    def short(name: str, own: list[str]) -> str:
-        for start in reversed(range(len(own))):
-            is_shared = any(
-                other[start - len(own) :] == own[start:]
-                for key, other in ranks.items()
-                if key != name
-            )
-            if not is_shared and not (start and _SAYS_NOTHING.match(own[start])):
-                return (
-                    own[start] if start == len(own) - 1 else f"{own[start]} ({own[-1]})"
-                )
-        return name
 
-    found = {name: short(name, own) for name, own in ranks.items()}
-    counts = Counter(found.values())
-    return {name: text if counts[text] == 1 else name for name, text in found.items()}
+def _short_name(lineage: str, ranks: dict[str, list[str]]) -> str:
+    """Name a taxon from its last rank that says something and sets it apart.
+
+    `ranks` holds those of all taxa, by lineage.
+    """
+    own = ranks[lineage]
+    others = [other for name, other in ranks.items() if name != lineage]
+    for start in reversed(range(len(own))):
+        ending = own[start:]
+        if any(other[-len(ending) :] == ending for other in others):
+            continue
+        if start > 0 and _SAYS_NOTHING.match(ending[0]):
+            continue
+        return ending[0] if len(ending) == 1 else f"{ending[0]} ({ending[-1]})"
+    return lineage
 
 
 def marker_value(value: JsonValue, kind: str) -> str:
     """Write an object's own value of a marker."""
     if value is None:
         return "missing"
-    if isinstance(value, float):
-        return (
-            f"{significant(100 * value, 3)}%"
-            if kind == "abundances"
-            else significant(value, 5)
-        )
-    return as_text(value)
+    if not isinstance(value, float):
+        return as_text(value)
+    if kind == "abundances":
+        return f"{significant(100 * value, 3)}%"
+    return significant(value, 5)
 
 
 def breakable(name: str) -> Markup:
     """Let a long name wrap after its signs, and so not in the middle of a word."""
-    return Markup("<wbr>").join(re.split(r"(?<=[_;|/.:])(?=[^\W\d_])", name))
+    return Markup("<wbr>").join(_BREAK.split(name))
 
 
 def as_text(value: JsonValue) -> str:
@@ -148,8 +160,6 @@ def as_text(value: JsonValue) -> str:
 
 
 def _as_part(value: JsonValue) -> str:
-    return (
-        f"({as_text(value)})"
-        if isinstance(value, dict | list) and value
-        else as_text(value)
-    )
+    """Write a value within a list or dictionary, in brackets if it is one too."""
+    is_nested = isinstance(value, dict | list) and len(value) > 0
+    return f"({as_text(value)})" if is_nested else as_text(value)
