@@ -148,7 +148,7 @@ def separate_cohort(rng, cases, most_samples=1, draws=DRAWS):
         is_case, units = groups < cases, groups if most_samples > 1 else None
         cuts = [
             choose_threshold(
-                point, ndtr(scores + is_case), is_case, units, crossed=False
+                point, ndtr(scores + is_case), is_case, units, cross_validated=False
             )
             for point in (SURE, PLAIN)
         ]
@@ -200,7 +200,7 @@ def trained_model(rng, cases, controls, new, truth):
         cohort, recipe, plan_folds(cohort, None, 0)[0], Runtime()
     )
     found = model.responsibilities(model.space.measure(new))
-    members = evidence.covering(0.9, 1).sets.members(found)
+    members = evidence.with_coverage(0.9, 1).sets.members(found)
     site, site_labels = _cohort(rng, 60, 540)
     at_site = model.responsibilities(model.space.measure(site))
     adjustment = fit_adjustment(at_site, site_labels)
@@ -209,7 +209,7 @@ def trained_model(rng, cases, controls, new, truth):
         SURE,
         adjustment.responsibilities(at_site)[:, 1],
         site_labels == 1,
-        crossed=False,
+        cross_validated=False,
     )
     return [
         (found[truth == 1, 1] >= evidence.threshold(SURE, 1)).mean() >= 0.9,

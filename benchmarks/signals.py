@@ -14,7 +14,7 @@ import pandas as pd
 from protolvq import AutoLVQ
 from protolvq.answering.prediction import predict
 from protolvq.answering.query import Query, Target
-from protolvq.kinds.series.kernels import warped
+from protolvq.kinds.series.kernels import dtw_distance
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.common import ONE_THREAD, table
@@ -57,7 +57,7 @@ def series_set(bench, path):
         subprocess.check_output(command, env=os.environ | ONE_THREAD)
     )
     np.testing.assert_allclose(
-        [warped(known[:1, 1:], row[None, 1:], 0.1) for row in new[:20]], distances
+        [dtw_distance(known[:1, 1:], row[None, 1:], 0.1) for row in new[:20]], distances
     )
     runs = []
     for bundle, own_seconds in (series_job(path, seed) for seed in SEEDS):

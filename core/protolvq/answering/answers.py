@@ -14,7 +14,7 @@ from protolvq.answering.query import Target
 from protolvq.answering.reply import Plain
 from protolvq.dataset.arrays import Bools, Floats, Ints
 from protolvq.dataset.objects import Dataset
-from protolvq.model.rule import Predictions
+from protolvq.model.rule import PredictionArrays
 
 
 @dataclass
@@ -75,7 +75,7 @@ class Answers:
         return completed
 
     @cached_property
-    def arrays(self) -> Predictions:
+    def arrays(self) -> PredictionArrays:
         """The answers, with one array for each field."""
         bundle = self.target.bundle
         profile = bundle.model.profile

@@ -117,9 +117,9 @@ class NewObjects(Inputs):
 
         if files or self.group_column or "label" in given or self.groups is not None:
             # Imported here, since a plain request has nothing to join.
-            from protolvq.io.joining import with_text
+            from protolvq.io.joining import with_labels
 
-            objects = with_text(objects, source, given)
+            objects = with_labels(objects, source, given)
 
         term = bundle.model.covariates
         covariate_names = None if term is None else term.names

@@ -76,7 +76,7 @@ class Dataset:
         """The ids, or else the positions as text."""
         return self.ids or numbered(len(self.values))
 
-    def noting(
+    def with_notes(
         self, warnings: Iterable[str] = (), left_out: Iterable[str] = (), **read: object
     ) -> Self:
         """Give these objects with more said about how they were read.

@@ -62,7 +62,7 @@ def with_votes(objects: Dataset, positive_class: str | None = None) -> Dataset:
 
     _check_all_have_votes(votes, ids)
     text["label"] = _leading_classes(votes)
-    return replace(objects, text=text, votes=votes).noting(votes=origin)
+    return replace(objects, text=text, votes=votes).with_notes(votes=origin)
 
 
 def _are_raters(columns: _Columns, positive_class: str | None) -> bool:

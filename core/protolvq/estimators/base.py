@@ -34,7 +34,7 @@ from protolvq.kinds.matrix.space import MATRIX
 from protolvq.learn.recipe import Recipe, check_recipe, train
 from protolvq.measures.space import ModelNames
 from protolvq.model.document import to_document
-from protolvq.model.rule import Model, Predictions
+from protolvq.model.rule import Model, PredictionArrays
 from protolvq.prototypes.table import ALGORITHMS, Algorithm, parse_params
 from protolvq.runtime.context import Runtime
 from protolvq.runtime.threads import thread_count, threads
@@ -311,7 +311,7 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             elif hasattr(self, name):
                 delattr(self, name)
 
-    def _predictions(self, X: ArrayLike) -> Predictions:
+    def _predictions(self, X: ArrayLike) -> PredictionArrays:
         """Check and measure new objects, and apply the model's rule to them."""
         check_is_fitted(self, "model_")
         space = self.model_.input_space

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from protolvq.errors import listing, quoted
-from protolvq.evaluation.plain import CHANCE_AUROC, WEAK_RATE, tallies, weaknesses
+from protolvq.evaluation.plain_words import CHANCE_AUROC, WEAK_RATE, tallies, weaknesses
 from protolvq.evaluation.report_types import Report
 from protolvq.model.evidence.operating_point import OperatingPoint
 

@@ -20,7 +20,7 @@ from protolvq.learn.recipe import Recipe, train
 from protolvq.learn.selection import Trained
 from protolvq.measures.cohort import Cohort, MeasuredCohort
 from protolvq.model.evidence.operating_point import OperatingPoint, choose_threshold
-from protolvq.model.rule import Model, Predictions
+from protolvq.model.rule import Model, PredictionArrays
 from protolvq.runtime.context import Runtime
 
 # So many held-out objects are also measured one prototype at a time, which is slow.
@@ -105,7 +105,7 @@ class FoldResult(NamedTuple):
     """
 
     model: FoldModel
-    predictions: Predictions
+    predictions: PredictionArrays
     inner_scores: Floats | None
     covariates_alone: Floats | None
     neighbours: Neighbours | None

@@ -58,11 +58,19 @@ _SHARE_DECIMALS = 3
 _SignalKind = Literal["marker", "dissimilarity", "score"]
 
 
+class Watched(NamedTuple):
+    """What is known of the objects that drift is measured from. None is not watched."""
+
+    values: np.ndarray | None
+    covariates: np.ndarray | None
+    dissimilarities: Floats | None
+
+
 def fit_reference(
     model: Model,
     names: ModelNames,
     leading: Sequence[str],
-    objects: tuple[np.ndarray | None, np.ndarray | None, Floats | None],
+    objects: Watched,
     labels: Ints,
     groups: Ints | None,
 ) -> Reference | None:
@@ -74,8 +82,8 @@ def fit_reference(
         The model, and what it calls its features and prototypes.
     leading : sequence of str
         The markers to keep first, where there are too many.
-    objects : tuple
-        The objects' values, covariates and dissimilarities. None is not watched.
+    objects : Watched
+        The objects.
     labels, groups : ndarray
         Each object's class and patient.
     """

@@ -97,7 +97,7 @@ def fold_outcomes(bundle: Bundle, validation: Validation) -> Outcomes:
             bundle.operating_point,
             is_case=held_out.labels == positive,
             groups=held_out.groups,
-            crossed=bundle.allows_for_folds and is_training,
+            cross_validated=bundle.allows_for_folds and is_training,
         )
     sets = None
     if evidence.sets is not None:

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from protolvq.dataset.ids import counts_rows, holds_peoples_names, suggests_ids
 from protolvq.errors import InvalidInputError, listing, quoted
-from protolvq.io.headers import holds_numbers, is_spoilt, names_an_id_column
+from protolvq.io.headers import holds_numbers, is_error_or_censored, names_an_id_column
 from protolvq.io.numbers import is_number, is_text
 from protolvq.io.row import Row
 
@@ -319,7 +319,7 @@ def _has_a_heading(row: list[str], body: Sequence[Row]) -> bool:
     """Tell whether some cell is a word that can only be a column's name."""
     for place, cell in enumerate(row):
         may_be_an_id = place == 0 and len(row) > 1
-        if may_be_an_id or not is_text(cell) or is_spoilt(cell):
+        if may_be_an_id or not is_text(cell) or is_error_or_censored(cell):
             continue
         # A word that comes again in its own column is a class, and no name.
         column = (below.cells[place] for below in body if place < len(below.cells))

@@ -25,7 +25,7 @@ _SPOILT = re.compile(
 )
 
 
-def is_spoilt(cell: str) -> bool:
+def is_error_or_censored(cell: str) -> bool:
     """Tell a spreadsheet's error, or a value beyond a limit such as `<0.5`.
 
     Either stands where a number should.
@@ -53,7 +53,7 @@ def holds_numbers(cells: list[str]) -> bool:
     first = cells[:_CELLS_AT_EACH_END]
     last = cells[_CELLS_AT_EACH_END:][-_CELLS_AT_EACH_END:]
     known = [cell for cell in first + last if not is_missing(cell)]
-    n_numbers = sum(is_number(cell) or is_spoilt(cell) for cell in known)
+    n_numbers = sum(is_number(cell) or is_error_or_censored(cell) for cell in known)
     return 2 * n_numbers > len(known)
 
 

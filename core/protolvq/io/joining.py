@@ -15,7 +15,7 @@ from protolvq.dataset.reading import Notes, counted
 from protolvq.errors import InvalidInputError, listing, quoted
 from protolvq.io.columns import MOST_COLUMNS_LISTED, is_numbered, name_key, option_of
 from protolvq.io.metadata import Table, read_ids, read_metadata
-from protolvq.io.source import Source, naming
+from protolvq.io.source import Source, errors_about
 
 _LABELS_FILE = "the labels file"
 # Among fewer objects, two unrelated columns may hold the same numbers by chance.
@@ -36,13 +36,13 @@ def with_ids(objects: Dataset, source: Source, ids: Sequence[object] | None) -> 
     id_column = objects.reading.id_column or ""
     may_repeat = source.training and names_patients(id_column, or_records=True)
     to_check = list(dict.fromkeys(ids_in_file)) if may_repeat else ids_in_file
-    with naming(objects.kind):
+    with errors_about(objects.kind):
         check_names(to_check, "ids")
 
     n_objects = len(objects.values)
     if "ids" in source.files:
         path = source.files["ids"]
-        with naming("ids"):
+        with errors_about("ids"):
             ids = read_ids(path, n_objects, limits=source.limits, known_ids=ids_in_file)
     given = checked_names(ids, n_objects, "ids", "rows")
     if given and ids_in_file and given != ids_in_file:
@@ -53,7 +53,7 @@ def with_ids(objects: Dataset, source: Source, ids: Sequence[object] | None) -> 
     return replace(objects, ids=ids_in_file or given)
 
 
-def with_text(
+def with_labels(
     objects: Dataset,
     source: Source,
     given: Mapping[str, Given | None],
@@ -170,7 +170,7 @@ def _joined(objects: Dataset, table: Table, origin: str) -> Dataset:
         others={**objects.others, **others},
     )
     # The reading tells only how the labels were joined.
-    return objects.noting(
+    return objects.with_notes(
         *notes, join=join if "label" in text else objects.reading.join
     )
 
@@ -274,7 +274,7 @@ def _read_labels_file(
     id_column_of_data = name_key(objects.reading.id_column or "")
     if source.id_column is not None and name_key(source.id_column) == id_column_of_data:
         required_id_column = None
-    with naming("labels"):
+    with errors_about("labels"):
         return read_metadata(
             source.files["labels"],
             roles,
@@ -368,7 +368,7 @@ def _noting_labels_file(
     id_column = of_data.id_column
     if not id_column and not is_numbered(of_labels.id_column or ""):
         id_column = of_labels.id_column
-    return objects.noting(
+    return objects.with_notes(
         *notes,
         id_column=id_column,
         label_column=of_labels.label_column or of_data.label_column,

@@ -10,7 +10,7 @@ from itertools import chain, islice
 
 from protolvq.dataset.cells import as_number
 from protolvq.dataset.reading import Notes, counted
-from protolvq.io.headers import HEAD_ROWS, holds_numbers, is_spoilt
+from protolvq.io.headers import HEAD_ROWS, holds_numbers, is_error_or_censored
 from protolvq.io.numbers import is_number
 from protolvq.io.row import Row
 
@@ -197,7 +197,9 @@ def _gives_units(row: Row, later: Row, keep: Collection[str]) -> bool:
     words = [
         cell
         for cell, below in zip(row.cells, later.cells, strict=False)
-        if as_number(cell) is None and is_number(below) and not is_spoilt(cell)
+        if as_number(cell) is None
+        and is_number(below)
+        and not is_error_or_censored(cell)
     ]
     lacks_an_id = bool(later.name) and not row.name
     if _SECOND_HEADER.fullmatch(row.name) or lacks_an_id:

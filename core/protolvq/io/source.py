@@ -122,7 +122,7 @@ class Source:
 
 
 @contextmanager
-def naming(part: str) -> Iterator[None]:
+def errors_about(part: str) -> Iterator[None]:
     """Say which file an error is about."""
     try:
         yield

@@ -12,7 +12,7 @@ from protolvq.dataset.missing import MissingCodes
 from protolvq.dataset.objects import Dataset, checked_names
 from protolvq.dataset.rows import Wanted
 from protolvq.errors import InvalidInputError, quoted
-from protolvq.io.source import Source, naming
+from protolvq.io.source import Source, errors_about
 from protolvq.kinds.base import Kind
 from protolvq.kinds.matrix.space import MATRIX
 from protolvq.kinds.table import FAIL_FAST, KINDS, KeyedRows, check_suits
@@ -147,7 +147,7 @@ class Inputs(_Objects):
         from protolvq.io.joining import with_ids
         from protolvq.io.metadata import with_label_ids
 
-        with naming(kind.name):
+        with errors_about(kind.name):
             objects = kind.from_file(with_label_ids(source))
         objects = with_ids(objects, source, self.ids)
 

@@ -72,7 +72,7 @@ class KindEntry:
     has_vectors: bool = False
     is_one_per_line: bool = False
     has_text_columns: bool = False
-    can_be_typed: bool = False
+    has_entry_form: bool = False
 
 
 class Objects(TypedDict, total=False):
@@ -109,7 +109,7 @@ class Objects(TypedDict, total=False):
             has_vectors=True,
             is_one_per_line=True,
             has_text_columns=True,
-            can_be_typed=True,
+            has_entry_form=True,
         ),
     ]
     abundances: Annotated[
@@ -139,7 +139,7 @@ class Objects(TypedDict, total=False):
             has_panel=True,
             is_one_per_line=True,
             has_text_columns=True,
-            can_be_typed=True,
+            has_entry_form=True,
         ),
     ]
     series: Annotated[

@@ -84,7 +84,7 @@ def _fit_scorer(
 ) -> tuple[LinearScorer, Floats]:
     """Fit a logistic regression on the covariates. Gives it, and held-out logits."""
     rows = table.values
-    columns, codes = table.schema.candidates(rows)
+    columns, codes = table.schema.candidate_markers(rows)
     markers = Markers.fit(rows, columns, codes)
     positions = markers.positions(rows)
     fit = ridge_logistic(positions, cohort.masses, cohort.patients, seed)

@@ -25,7 +25,7 @@ from protolvq.dataset.arrays import Floats, Ints
 from protolvq.dataset.folds import Split, can_train, folds_up_to
 from protolvq.learn.nested import NestedFolds
 from protolvq.measures.cohort import MeasuredCohort
-from protolvq.prototypes.candidates import Candidate, Candidates, FittedModel
+from protolvq.prototypes.candidates import Candidate, FittedModel, ModelFamily
 from protolvq.runtime.context import Runtime
 
 _LARGE_COHORT = 2000
@@ -126,7 +126,7 @@ class InnerFolds:
         )
 
     def cross_validate(
-        self, families: Sequence[Candidates], splits: list[Split], runtime: Runtime
+        self, families: Sequence[ModelFamily], splits: list[Split], runtime: Runtime
     ) -> list[HeldOut]:
         """Try every setting of every family. Gives one result for each, in order."""
 
@@ -137,7 +137,7 @@ class InnerFolds:
             train, test = splits[fold]
             return self._cohort.subset(train), self._cohort.subset(test)
 
-        def try_family(task: tuple[int, Candidates]) -> list[HeldOut]:
+        def try_family(task: tuple[int, ModelFamily]) -> list[HeldOut]:
             fold, family = task
             train, test = sides(fold)
             _, positions = splits[fold]
@@ -157,11 +157,11 @@ class InnerFolds:
         return [joined(folds) for folds in by_candidate]
 
     def _fit_trials(
-        self, family: Candidates, train: MeasuredCohort, runtime: Runtime
+        self, family: ModelFamily, train: MeasuredCohort, runtime: Runtime
     ) -> list[FittedModel]:
         if self._shared is not None:
             return self._shared.fit(family, train, runtime)
-        return family.fit(train, family.trial_settings, runtime.alone())
+        return family.fit(train, family.trial_settings, runtime.single_threaded())
 
     def _answers(
         self, fitted: FittedModel, test: MeasuredCohort, positions: Ints

@@ -19,7 +19,7 @@ import numpy as np
 
 from protolvq.dataset.folds import Split
 from protolvq.measures.cohort import Cohort, MeasuredCohort
-from protolvq.prototypes.candidates import Candidates, FittedModel
+from protolvq.prototypes.candidates import FittedModel, ModelFamily
 from protolvq.runtime.context import Runtime
 
 # With fewer outer folds the inner ones would train on too little. With more, pairs
@@ -82,7 +82,7 @@ class NestedFolds:
         return splits
 
     def fit(
-        self, family: Candidates, part: MeasuredCohort, runtime: Runtime
+        self, family: ModelFamily, part: MeasuredCohort, runtime: Runtime
     ) -> list[FittedModel]:
         """Give a family's trials on a part of the cohort, training them only once."""
         settings = family.trial_settings
@@ -93,5 +93,5 @@ class NestedFolds:
             if key not in self._fits:
                 # With a pool, this thread could take up other work that waits for this
                 # very lock.
-                self._fits[key] = family.fit(part, settings, runtime.alone())
+                self._fits[key] = family.fit(part, settings, runtime.single_threaded())
             return self._fits[key]

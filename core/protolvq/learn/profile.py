@@ -12,8 +12,8 @@ from protolvq.model.profile import (
     Gaussian,
     Profile,
     disorder,
-    nearness,
-    strangeness,
+    scaled_mahalanobis,
+    triangle_ratio,
 )
 from protolvq.model.rule import Model
 
@@ -90,7 +90,9 @@ def learn_profile(
     shuffled_disorder = disorder(rng.permuted(scores, axis=1), pattern)
 
     n_patients = len(np.unique(patients))
-    nearness_limit = 1.05 * max(1, _exceeded_by(_FALSE_ALARMS, nearness(rows, among)))
+    nearness_limit = 1.05 * max(
+        1, _exceeded_by(_FALSE_ALARMS, triangle_ratio(rows, among))
+    )
     strangeness_limit = _strangeness_limit(held_out_strangeness, n_patients, len(among))
     disorder_limit = NO_LIMIT
     usual_disorder = NO_LIMIT
@@ -177,7 +179,7 @@ def _held_out(rows: Floats, scores: Floats, patients: Ints) -> tuple[Floats, Flo
         if is_test.all():
             continue
         cells = _gaussian(rows[~is_test], ledoit_wolf=False)
-        strange[is_test] = strangeness(rows[is_test], cells)
+        strange[is_test] = scaled_mahalanobis(rows[is_test], cells)
         pattern = _gaussian(_centred(scores[~is_test]), ledoit_wolf=True)
         disordered[is_test] = disorder(scores[is_test], pattern)
     return strange, disordered

@@ -23,7 +23,7 @@ from protolvq.learn.nested import NestedFolds
 from protolvq.measures.cohort import MeasuredCohort
 from protolvq.model.rule import Model
 from protolvq.prototypes.calibration import fit_calibration, fit_logits, outlier_limit
-from protolvq.prototypes.candidates import Candidate, Candidates, FittedModel
+from protolvq.prototypes.candidates import Candidate, FittedModel, ModelFamily
 from protolvq.runtime.context import Runtime
 
 # With this many objects per prototype in every class, training scores are as honest as
@@ -72,7 +72,7 @@ class _Scored(NamedTuple):
 
 def select(
     cohort: MeasuredCohort,
-    families: Sequence[Candidates],
+    families: Sequence[ModelFamily],
     runtime: Runtime,
     *,
     calibrate: bool,
@@ -85,7 +85,7 @@ def select(
     ----------
     cohort : MeasuredCohort
         The training objects.
-    families : sequence of Candidates
+    families : sequence of ModelFamily
         What to choose among, the preferred family first.
     runtime : Runtime
         The seed, the threads and the progress.
@@ -139,7 +139,7 @@ def select(
     return Trained(fitted.model, winner.responsibilities, trials)
 
 
-def _default(family: Candidates) -> Candidate:
+def _default(family: ModelFamily) -> Candidate:
     """Give the candidate for a cohort that is too small for folds."""
     if family.is_pruned:
         # Nothing shows that a smaller model loses nothing, so the full one is taken.
@@ -185,7 +185,7 @@ def _on_all_folds(
     if not splits.for_winner:
         return winner
     family, position = winner.candidate
-    alone = Candidates(family.fit, [family.trial_settings[position]])
+    alone = ModelFamily(family.fit, [family.trial_settings[position]])
     (further,) = folds.cross_validate([alone], splits.for_winner, runtime)
     return _scored(winner.candidate, joined([winner.held_out, further]), cohort)
 

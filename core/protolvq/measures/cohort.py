@@ -184,7 +184,7 @@ class MeasuredCohort(Cohort):
     ----------
     checks : tuple of Check
         Those that were fitted together with the measure.
-    families : tuple of Family
+    families : tuple of FamilyName
         What `auto` tries on these objects.
     """
 

@@ -59,7 +59,7 @@ class Encoding(Stored, ABC):
         """Give further fields of `/prototypes`. A standard metric has `units`."""
         return {}
 
-    def candidates(self, rows: Floats) -> tuple[Ints, Ints]:
+    def candidate_markers(self, rows: Floats) -> tuple[Ints, Ints]:
         """Give the columns and codes of the markers that a panel may hold."""
         return np.arange(len(self.names)), np.full(len(self.names), NUMBER)
 

@@ -12,7 +12,7 @@ or sequences, with plain labels
 from enum import Enum, auto
 
 
-class Family(Enum):
+class FamilyName(Enum):
     """A family of models. `prototypes/auto.py` gives each one's settings."""
 
     LIKELIHOOD = auto()
@@ -31,12 +31,16 @@ class Family(Enum):
     """A few real cases, each with its own relevances over a short list of markers."""
 
 
-Families = tuple[Family, ...]
+Families = tuple[FamilyName, ...]
 """In order of preference: a later one must do better, as `learn/choice.py` says."""
 
-MEDIAN_FAMILIES: Families = (Family.SOFT_VOTE, Family.JOINT_VOTE, Family.NEAREST)
+MEDIAN_FAMILIES: Families = (
+    FamilyName.SOFT_VOTE,
+    FamilyName.JOINT_VOTE,
+    FamilyName.NEAREST,
+)
 """These need only dissimilarities, so they suit any measure."""
-PANEL_ONLY: Families = (Family.PANEL,)
+PANEL_ONLY: Families = (FamilyName.PANEL,)
 
 
 def panel_unless(metric: str | None) -> Families:

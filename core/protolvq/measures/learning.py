@@ -19,7 +19,7 @@ from protolvq.measures.embedding import (
     EmbeddedCohort,
     Embedding,
 )
-from protolvq.measures.families import MEDIAN_FAMILIES, Family
+from protolvq.measures.families import MEDIAN_FAMILIES, FamilyName
 from protolvq.measures.landmarks import SpaceOfRows
 from protolvq.measures.ridge import LeftOut, Ridge
 from protolvq.runtime.context import Runtime
@@ -195,7 +195,7 @@ class LearnedEmbedding(NamedTuple):
         # say all that it knows. Their search takes plain labels only.
         families = MEDIAN_FAMILIES
         if cohort.has_plain_labels:
-            families = (Family.SEVERAL_NEAREST,)
+            families = (FamilyName.SEVERAL_NEAREST,)
         diagonal = float(np.linalg.norm(np.ptp(self.points, axis=0)))
         return EmbeddedCohort(
             **cohort.common_fields(),

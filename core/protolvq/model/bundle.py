@@ -90,7 +90,7 @@ class Bundle(Stored):
         """The cut on the positive responsibility. None with more than two classes."""
         return None if self.model.positive is None else self.model.threshold
 
-    def at(self, point: OperatingPoint | None) -> Self:
+    def with_operating_point(self, point: OperatingPoint | None) -> Self:
         """Give the same prototypes, cut at another operating point.
 
         With None, the label is the class with the largest responsibility.

@@ -24,7 +24,7 @@ NO_LIMIT = 1e200
 _FARTHEST = 1e50
 # How far the caller's rounding may have moved a cell.
 _ROUNDING_SLACK = 0.02
-# The least scatter that `strangeness` allows a row, however small its cells are.
+# The least scatter that `scaled_mahalanobis` allows a row, however small its cells are.
 _SMALLEST_SCATTER = 0.5
 # Keeps the logarithm finite for a row whose cells are all alike.
 _VARIANCE_OFFSET = 1e-3
@@ -66,7 +66,7 @@ class Gaussian(Stored):
         require(np.isfinite(self.whitener).all(), "covariance")
 
 
-def nearness(rows: Floats, among: Floats) -> Floats:
+def triangle_ratio(rows: Floats, among: Floats) -> Floats:
     """Tell how far each row breaks the triangle inequality from below.
 
     An object x cannot be near two prototypes that are far from each other. With q as
@@ -83,7 +83,7 @@ def nearness(rows: Floats, among: Floats) -> Floats:
     return largest
 
 
-def strangeness(rows: Floats, cells: Gaussian) -> Floats:
+def scaled_mahalanobis(rows: Floats, cells: Gaussian) -> Floats:
     """Give each row's squared Mahalanobis distance, divided by its mean cell.
 
     The division allows remote objects the wider scatter that they have.
@@ -129,7 +129,7 @@ class Profile(Stored):
     pattern : Gaussian
         Of the rows' normal scores, less each row's mean.
     limits : ndarray
-        The largest `nearness`, `strangeness` and `disorder` that pass.
+        The largest `triangle_ratio`, `scaled_mahalanobis` and `disorder` that pass.
     usual_disorder : float
         Nine in ten held-out rows stay below this.
     examples : ndarray
@@ -173,8 +173,8 @@ class Profile(Stored):
         """Give the `Fault` of each complete row."""
         rows = self.scaled(dissimilarities)
         statistics = [
-            nearness(rows, self.among),
-            strangeness(rows, self.cells),
+            triangle_ratio(rows, self.among),
+            scaled_mahalanobis(rows, self.cells),
             self.disorder(rows),
         ]
         # Objects x checks, in the order of `Fault`.
@@ -195,8 +195,8 @@ class Profile(Stored):
         among = self.among[np.ix_(known, known)]
         if self._is_duplicate(rows, among)[0]:
             return Fault.NONE
-        if nearness(rows, among)[0] > self.limits[0]:
+        if triangle_ratio(rows, among)[0] > self.limits[0]:
             return Fault.TOO_NEAR
-        if strangeness(rows, self.cells.marginal(known))[0] > self.limits[1]:
+        if scaled_mahalanobis(rows, self.cells.marginal(known))[0] > self.limits[1]:
             return Fault.PATTERN
         return Fault.NONE

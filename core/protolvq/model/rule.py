@@ -127,7 +127,7 @@ class Calibration(Stored):
 
 
 @dataclass(frozen=True, eq=False)
-class Predictions:
+class PredictionArrays:
     """A model's answers, as arrays with one row for each object.
 
     Attributes
@@ -282,7 +282,7 @@ class Model(Stored):
         reasons: Mapping[int, str] | None = None,
         unclassified_below: float | None = None,
         estimated: Mapping[int, tuple[Floats, bool]] | None = None,
-    ) -> Predictions:
+    ) -> PredictionArrays:
         """Answer new objects.
 
         Routes, estimators, validation and batches all come through here.
@@ -338,7 +338,7 @@ class Model(Stored):
                 scores[rows] = responsibility_mu(
                     responsibilities[rows], labels[rows], self.positive, self.threshold
                 )
-        return Predictions(
+        return PredictionArrays(
             scores=scores,
             responsibilities=responsibilities,
             labels=labels,

@@ -10,9 +10,9 @@ table. This module narrows them down to those that the request and the labels al
 from collections.abc import Callable, Iterable
 
 from protolvq.measures.cohort import MeasuredCohort
-from protolvq.measures.families import PANEL_ONLY, Family
+from protolvq.measures.families import PANEL_ONLY, FamilyName
 from protolvq.prototypes.budget import PerClass, total_budget
-from protolvq.prototypes.candidates import Candidates
+from protolvq.prototypes.candidates import ModelFamily
 from protolvq.prototypes.fuzzy import likelihood, snpc
 from protolvq.prototypes.median import joint, lvq, soft
 from protolvq.prototypes.table import FSNPCRParams, PanelParams, SoftMedianParams
@@ -29,7 +29,7 @@ _SEVERAL_PER_CLASS = 3
 _FSNPC_EPOCHS = 60
 
 
-def candidates(params: PanelParams, cohort: MeasuredCohort) -> list[Candidates]:
+def candidates(params: PanelParams, cohort: MeasuredCohort) -> list[ModelFamily]:
     """List the families to try, each with its settings, the preferred one first."""
     asks_for_panel = params.max_features is not None
     if asks_for_panel or cohort.families == PANEL_ONLY:
@@ -46,18 +46,20 @@ def candidates(params: PanelParams, cohort: MeasuredCohort) -> list[Candidates]:
     ]
 
 
-def _is_allowed(family: Family, params: PanelParams, cohort: MeasuredCohort) -> bool:
+def _is_allowed(
+    family: FamilyName, params: PanelParams, cohort: MeasuredCohort
+) -> bool:
     """Tell whether a family can serve this request, on these labels."""
     n_classes = len(cohort.classes)
     per_class = params.prototypes_per_class
     match family:
-        case Family.LIKELIHOOD:
+        case FamilyName.LIKELIHOOD:
             # It always has one prototype for each class.
             return per_class in (None, 1)
-        case Family.JOINT_VOTE:
+        case FamilyName.JOINT_VOTE:
             # It serves two classes only, and divides the prototypes as it sees fit.
             return n_classes == 2 and per_class is None
-        case Family.NEAREST:
+        case FamilyName.NEAREST:
             # The swap search takes neither uncertain labels nor weights.
             return cohort.has_plain_labels and n_classes <= _MOST_CLASSES_TO_SWAP
         case _:
@@ -74,38 +76,38 @@ def _budget_per_class(params: PanelParams, cohort: MeasuredCohort) -> int:
     return _budget(params, cohort) // len(cohort.classes)
 
 
-def _median_roc_lvq(sizes: Iterable[PerClass]) -> Candidates:
+def _median_roc_lvq(sizes: Iterable[PerClass]) -> ModelFamily:
     """Give one setting for each size, all with the first width of the sigmoid."""
     settings = [lvq.Setting(size, lvq.SIGMAS[0]) for size in sizes]
-    return Candidates(lvq.fit, settings)
+    return ModelFamily(lvq.fit, settings)
 
 
-def _likelihood(params: PanelParams, cohort: MeasuredCohort) -> Candidates:
+def _likelihood(params: PanelParams, cohort: MeasuredCohort) -> ModelFamily:
     return likelihood.candidates()
 
 
-def _soft_vote(params: PanelParams, cohort: MeasuredCohort) -> Candidates:
+def _soft_vote(params: PanelParams, cohort: MeasuredCohort) -> ModelFamily:
     own_params = SoftMedianParams(
         max_prototypes=_budget(params, cohort),
         prototypes_per_class=params.prototypes_per_class,
     )
     # The joint vote follows local structure better than the soft vote's local style.
-    has_joint_vote = _is_allowed(Family.JOINT_VOTE, params, cohort)
+    has_joint_vote = _is_allowed(FamilyName.JOINT_VOTE, params, cohort)
     return soft.candidates(own_params, cohort, local=not has_joint_vote)
 
 
-def _fsnpc_r(params: PanelParams, cohort: MeasuredCohort) -> Candidates:
+def _fsnpc_r(params: PanelParams, cohort: MeasuredCohort) -> ModelFamily:
     own_params = FSNPCRParams(
         epochs=_FSNPC_EPOCHS, prototypes_per_class=params.prototypes_per_class or "auto"
     )
     return snpc.candidates(own_params, cohort, _budget_per_class(params, cohort))
 
 
-def _joint_vote(params: PanelParams, cohort: MeasuredCohort) -> Candidates:
+def _joint_vote(params: PanelParams, cohort: MeasuredCohort) -> ModelFamily:
     return joint.candidates(_budget(params, cohort))
 
 
-def _nearest(params: PanelParams, cohort: MeasuredCohort) -> Candidates:
+def _nearest(params: PanelParams, cohort: MeasuredCohort) -> ModelFamily:
     if params.prototypes_per_class:
         return _median_roc_lvq([params.prototypes_per_class])
     several = min(_SEVERAL_PER_CLASS, _budget_per_class(params, cohort))
@@ -114,24 +116,24 @@ def _nearest(params: PanelParams, cohort: MeasuredCohort) -> Candidates:
     return _median_roc_lvq([1])
 
 
-def _several_nearest(params: PanelParams, cohort: MeasuredCohort) -> Candidates:
+def _several_nearest(params: PanelParams, cohort: MeasuredCohort) -> ModelFamily:
     several = min(_SEVERAL_PER_CLASS, _budget_per_class(params, cohort))
     return _median_roc_lvq([params.prototypes_per_class or several])
 
 
-def _panel(params: PanelParams, cohort: MeasuredCohort) -> Candidates:
+def _panel(params: PanelParams, cohort: MeasuredCohort) -> ModelFamily:
     # Imported here, since the teacher's forests take a second to load.
     from protolvq.prototypes.panel import search
 
     return search.candidates(params, cohort)
 
 
-_SETTINGS_OF: dict[Family, Callable[[PanelParams, MeasuredCohort], Candidates]] = {
-    Family.LIKELIHOOD: _likelihood,
-    Family.SOFT_VOTE: _soft_vote,
-    Family.FSNPC_R: _fsnpc_r,
-    Family.JOINT_VOTE: _joint_vote,
-    Family.NEAREST: _nearest,
-    Family.SEVERAL_NEAREST: _several_nearest,
-    Family.PANEL: _panel,
+_SETTINGS_OF: dict[FamilyName, Callable[[PanelParams, MeasuredCohort], ModelFamily]] = {
+    FamilyName.LIKELIHOOD: _likelihood,
+    FamilyName.SOFT_VOTE: _soft_vote,
+    FamilyName.FSNPC_R: _fsnpc_r,
+    FamilyName.JOINT_VOTE: _joint_vote,
+    FamilyName.NEAREST: _nearest,
+    FamilyName.SEVERAL_NEAREST: _several_nearest,
+    FamilyName.PANEL: _panel,
 }

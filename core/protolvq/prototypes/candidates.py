@@ -45,7 +45,7 @@ class FittedModel(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Candidates:
+class ModelFamily:
     """A family of models: settings that one function trains together, sharing work.
 
     Attributes
@@ -85,7 +85,7 @@ class Candidates:
 class Candidate(NamedTuple):
     """One setting of a family."""
 
-    family: Candidates
+    family: ModelFamily
     position: int
 
     @property

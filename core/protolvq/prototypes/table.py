@@ -14,7 +14,7 @@ from protolvq.dataset.options import MeasureOptions, Params
 from protolvq.errors import InvalidInputError, quoted
 from protolvq.kinds.table import KINDS
 from protolvq.measures.cohort import MeasuredCohort
-from protolvq.prototypes.candidates import Candidates
+from protolvq.prototypes.candidates import ModelFamily
 
 Count = Annotated[int, Field(ge=1, le=100_000)]
 Rate = Annotated[float, Field(gt=0, le=1)]
@@ -154,7 +154,7 @@ class AlgorithmEntry:
         Its parameters.
     function : str
         Its function, as "module:name" within this package. That takes those parameters
-        and a cohort, and returns the `Candidates` to try. It is named rather than
+        and a cohort, and returns the `ModelFamily` to try. It is named rather than
         imported, so that checking a request does not import numba.
     kinds : tuple of str
         The kinds of input that it takes.
@@ -173,9 +173,9 @@ class AlgorithmEntry:
     scored_by: Literal["nearest", "responsibility"] = "nearest"
     takes_votes: bool = False
 
-    def candidates(self, params: Params, cohort: MeasuredCohort) -> list[Candidates]:
+    def candidates(self, params: Params, cohort: MeasuredCohort) -> list[ModelFamily]:
         """List the families to try on this cohort, the preferred one first."""
-        find: Callable[[Params, MeasuredCohort], Candidates | list[Candidates]]
+        find: Callable[[Params, MeasuredCohort], ModelFamily | list[ModelFamily]]
         find = resolve_name(f"protolvq.prototypes.{self.function}")
         families = find(params, cohort)
         return families if isinstance(families, list) else [families]

@@ -56,7 +56,7 @@ class Runtime:
 
         return replace(self, progress=report)
 
-    def alone(self) -> Self:
+    def single_threaded(self) -> Self:
         """Give a runtime that uses one thread and reports no progress."""
         return replace(self, pool=None, progress=ignore_progress)
 

@@ -261,7 +261,7 @@ def leave_out(objects: Dataset, reasons: Mapping[str, str]) -> Dataset:
         objects, values=objects.values[:, kept], columns=[names[j] for j in kept]
     )
     warning = f"These columns of {objects.kind} were left out: {shown}."
-    return objects.noting(
+    return objects.with_notes(
         [warning],
         (f"the column {note}" for note in notes),
         value_columns=objects.columns,

@@ -8,7 +8,7 @@ import numpy as np
 from protolvq import __version__
 from protolvq.dataset.arrays import Floats, Ints
 from protolvq.evaluation.cross_validation import Study
-from protolvq.evaluation.drift import fit_reference
+from protolvq.evaluation.drift import Watched, fit_reference
 from protolvq.evaluation.plan import Plan
 from protolvq.measures.space import ModelNames
 from protolvq.model.bundle import Bundle
@@ -48,7 +48,7 @@ def bundle(
         prototype_ids=prototype_ids,
         ids_generated=spec.ids_generated or model.prototype_indices is None,
         feature_names=spec.feature_names,
-        evidence=evidence.covering(options.coverage, model.positive),
+        evidence=evidence.with_coverage(options.coverage, model.positive),
         provenance=_provenance(spec, evidence),
         warnings=spec.warnings,
         prevalence=options.prevalence,
@@ -59,7 +59,7 @@ def bundle(
         intended_use=options.intended_use,
         fingerprint=Fingerprint.fit(own_ids, measured),
     )
-    return bundled.at(options.operating_point)
+    return bundled.with_operating_point(options.operating_point)
 
 
 def _prototype_ids(spec: TrainingSpec, model: Model) -> list[str]:
@@ -91,7 +91,7 @@ def _drift_reference(
         dissimilarities = measured[comparable]
 
     values = None if model.space is None else cohort.values[cohort.rows]
-    objects = (values, study.recipe.covariates_of(cohort), dissimilarities)
+    objects = Watched(values, study.recipe.covariates_of(cohort), dissimilarities)
     markers = evidence.findings.markers if evidence.findings else []
     leading = [marker.name for marker in markers]
     return fit_reference(model, names, leading, objects, cohort.labels, cohort.groups)

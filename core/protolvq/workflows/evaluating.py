@@ -7,7 +7,7 @@ from pydantic import JsonValue
 
 from protolvq.answering.query import Target
 from protolvq.errors import InvalidInputError
-from protolvq.evaluation.drift import fit_reference
+from protolvq.evaluation.drift import Watched, fit_reference
 from protolvq.evaluation.paired import paired_differences
 from protolvq.evaluation.report import external_report
 from protolvq.evaluation.report_types import Comparison, Report
@@ -119,7 +119,7 @@ def _with_drift_reference(bundle: Bundle, cohort: Answered) -> Bundle:
     answers = cohort.answers
     findings = bundle.evidence.findings
     leading = [marker.name for marker in findings.markers] if findings else []
-    objects = (answers.values, answers.covariates, answers.dissimilarities)
+    objects = Watched(answers.values, answers.covariates, answers.dissimilarities)
     names = answers.target.names
     reference = fit_reference(
         bundle.model, names, leading, objects, cohort.truth, cohort.groups

@@ -12,7 +12,7 @@ from protolvq.dataset.objects import Dataset, as_text
 from protolvq.dataset.votes import masses, with_votes
 from protolvq.errors import InvalidInputError, listing
 from protolvq.evaluation.prevalence import check_prevalence
-from protolvq.io.joining import with_text
+from protolvq.io.joining import with_labels
 from protolvq.io.source import NO_LIMITS, FileLimits, Files, Source
 from protolvq.kinds.base import Kind
 from protolvq.kinds.inputs import find_kind
@@ -110,7 +110,7 @@ def _read_objects(
     limits.check_count("columns", len(kind.feature_names(objects) or ()), "features")
 
     covariate_columns = request.covariate_columns or ()
-    objects = with_text(objects, source, request.given(), covariate_columns)
+    objects = with_labels(objects, source, request.given(), covariate_columns)
     objects = with_votes(objects, _positive_class(request))
     limits.check_count("classes", len(set(objects.text["label"])), "classes")
     labels.check_present(objects.text["label"], objects.names, "labels")
@@ -137,7 +137,7 @@ def _without_unusable(objects: Dataset) -> Dataset:
         )
     usable = [row for row in range(len(ids)) if row not in objects.unusable]
     warnings = [f"Left out {note}" for note in notes]
-    return objects.subset(usable).noting(warnings, left_out=notes)
+    return objects.subset(usable).with_notes(warnings, left_out=notes)
 
 
 def _screened(objects: Dataset, kind: Kind) -> tuple[Dataset, tuple[int, ...]]:

@@ -44,7 +44,7 @@ def with_storable_ids(objects: Dataset, *, is_chosen: bool) -> Dataset:
     objects = replace(objects, ids=None, columns=columns)
     reason = "people's names; the objects are numbered from 0"
     note = f"the column {quoted(column)} ({reason})"
-    return objects.noting(left_out=[note], id_column=None)
+    return objects.with_notes(left_out=[note], id_column=None)
 
 
 def _number_repeats(ids: Sequence[str]) -> list[str]:
@@ -98,7 +98,7 @@ def grouped_by_subject(
     groups = [f"subject {code:07}" for code in subjects]
     objects = replace(objects, text={**objects.text, "group": groups})
     grouping = f"{subjects.max() + 1} subjects; folds keep together {description}"
-    return objects.noting(grouping=grouping)
+    return objects.with_notes(grouping=grouping)
 
 
 def _repeats_by_name(

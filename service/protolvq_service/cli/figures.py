@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from protolvq.evaluation.plain import tallies
+from protolvq.evaluation.plain_words import tallies
 from protolvq.evaluation.report_types import (
     Comparison,
     Figure,

@@ -168,7 +168,7 @@ def inputs(target: Target) -> list[Input]:
     """
     model = target.bundle.model
     space = model.input_space
-    if not KINDS[space.kind].can_be_typed:
+    if not KINDS[space.kind].has_entry_form:
         return []
     wanted = space.wanted(target.names)
     if wanted is None or len(wanted.names) > _MOST_TYPED_VALUES:

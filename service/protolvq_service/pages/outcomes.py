@@ -2,7 +2,7 @@
 
 import re
 
-from protolvq.evaluation.plain import Tally, tallies, weaknesses
+from protolvq.evaluation.plain_words import Tally, tallies, weaknesses
 from protolvq.evaluation.report_types import Difference, Report
 
 # Stored reports may say these in an earlier release's way, so the page says them

@@ -55,9 +55,9 @@ def _apply_changes(
     sets = bundle.evidence.sets
 
     if "operating_point" in given:
-        bundle = bundle.at(request.operating_point)
+        bundle = bundle.with_operating_point(request.operating_point)
     elif choose_again:
-        bundle = bundle.at(bundle.operating_point)
+        bundle = bundle.with_operating_point(bundle.operating_point)
 
     if "coverage" in given:
         bundle = _with_coverage(bundle, request.coverage)
@@ -71,7 +71,7 @@ def _apply_changes(
 
 
 def _with_coverage(bundle: Bundle, coverage: float | None) -> Bundle:
-    evidence = bundle.evidence.covering(coverage, bundle.model.positive)
+    evidence = bundle.evidence.with_coverage(coverage, bundle.model.positive)
     return replace(bundle, evidence=evidence)
 
 

@@ -7,7 +7,7 @@ from protolvq.dataset.labels import absent_labels, encode_as
 from protolvq.dataset.objects import as_text
 from protolvq.errors import InvalidInputError, quoted
 from protolvq.evaluation.monitor_types import Monitor
-from protolvq.io.source import naming
+from protolvq.io.source import errors_about
 
 from protolvq_service.errors import ConflictError
 from protolvq_service.intake.payload import Payload, open_payload, split
@@ -48,7 +48,7 @@ def _labels_from_file(
     """Give a file's labels by id, and how many of its rows have none yet."""
     from protolvq.io.metadata import read_metadata
 
-    with naming("labels"):
+    with errors_about("labels"):
         table = read_metadata(
             path,
             {"label": request.label_column},

@@ -23,7 +23,7 @@ from protolvq.model.evidence.operating_point import (
     OperatingPoint,
     check_guarantee,
     choose_threshold,
-    unreachable,
+    why_unreachable,
 )
 from scipy.special import expit, logit
 from scipy.stats import binom, binomtest, norm, ttest_rel
@@ -145,12 +145,12 @@ def test_a_guaranteed_cut_is_the_binomial_order_statistic_of_patients(
             check_guarantee(point, is_case, groups)
         return
     check_guarantee(point, is_case, groups)
-    assert choose_threshold(point, scores, is_case, groups, crossed=False) == ranks[
-        -1
-    ] / (size + 2)
+    assert choose_threshold(
+        point, scores, is_case, groups, cross_validated=False
+    ) == ranks[-1] / (size + 2)
     mirrored = OperatingPoint(min_specificity=target, confidence=confidence)
     assert choose_threshold(
-        mirrored, 1 - scores, ~is_case, groups, crossed=False
+        mirrored, 1 - scores, ~is_case, groups, cross_validated=False
     ) == np.nextafter(1 - ranks[-1] / (size + 2), 1)
 
 
@@ -166,13 +166,14 @@ def test_guarantees_hold_on_cohorts_of_known_truth():
 def test_an_unreachable_target_says_why():
     scores, is_case = np.linspace(0.01, 0.99, 38), np.arange(38) % 2 == 0
     assert (
-        unreachable(OperatingPoint(min_sensitivity=0.95), scores, is_case, None) is None
+        why_unreachable(OperatingPoint(min_sensitivity=0.95), scores, is_case, None)
+        is None
     )
-    assert "at least 24" in unreachable(
+    assert "at least 24" in why_unreachable(
         OperatingPoint(min_specificity=0.96), scores, is_case, None
     )
     scores[0] = 0
-    assert "probability of 0" in unreachable(
+    assert "probability of 0" in why_unreachable(
         OperatingPoint(min_sensitivity=0.95), scores, is_case, None
     )
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from protolvq.answering.patients import group_answers
-from protolvq.evaluation.plain import tallies, weaknesses
+from protolvq.evaluation.plain_words import tallies, weaknesses
 from protolvq.evaluation.plan import plan_validation
 from protolvq.evaluation.report import validation_report
 from protolvq.kinds.vectors.space import vector_cohort
@@ -62,7 +62,9 @@ def test_a_weak_model_is_called_weak_before_anything_else(bundle):
     report = on_cohort(bundle, bundle.model.space.measure(new), truth)
     assert 0.55 < report.auroc.value < 0.7
     assert report.warnings[0].startswith("The model is weak")
-    eager = validation_report(bundle.at(OperatingPoint(min_sensitivity=0.97)))
+    eager = validation_report(
+        bundle.with_operating_point(OperatingPoint(min_sensitivity=0.97))
+    )
     assert (
         f"the specificity is only {eager.at_threshold.specificity.value:.0%}"
         in weaknesses(eager)[-1]

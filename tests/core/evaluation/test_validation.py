@@ -161,7 +161,7 @@ def test_an_operating_point_holds_on_new_objects():
     new, truth = blobs(4000, seed=100)
     delivered = []
     for seed in range(5):
-        bundle = trained(*blobs(150, seed=seed), sigma=0.1).at(
+        bundle = trained(*blobs(150, seed=seed), sigma=0.1).with_operating_point(
             OperatingPoint(min_sensitivity=0.9)
         )
         delivered.append(

@@ -48,11 +48,11 @@ def test_dtw_follows_its_definition():
         first, second = (
             rng.normal(size=(channels, rng.integers(2, 25))) for _ in range(2)
         )
-        assert kernels.warped(first, second, window) == pytest.approx(
+        assert kernels.dtw_distance(first, second, window) == pytest.approx(
             literal_dtw(first, second, window)
         )
-        assert kernels.warped(first, second, window) == pytest.approx(
-            kernels.warped(second, first, window)
+        assert kernels.dtw_distance(first, second, window) == pytest.approx(
+            kernels.dtw_distance(second, first, window)
         )
 
 

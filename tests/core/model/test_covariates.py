@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from protolvq.dataset.objects import Dataset
 from protolvq.errors import InvalidInputError
-from protolvq.io.joining import with_text
+from protolvq.io.joining import with_labels
 from protolvq.io.source import Source
 from protolvq.kinds.records.covariates import with_covariates
 from protolvq.kinds.vectors.space import vector_cohort
@@ -112,7 +112,7 @@ def attach(tmp_path):
             dict.fromkeys(parts, tmp_path / "meta.tsv"), {"label": "dx"}, training=True
         )
         objects = with_covariates(
-            with_text(objects, source, {"label": None}), source, None, columns
+            with_labels(objects, source, {"label": None}), source, None, columns
         )
         assert (
             objects.covariates.values.tolist()

@@ -120,7 +120,7 @@ def test_missing_cells_cost_little_and_leave_the_risks_calibrated(model, rows):
 
 @pytest.mark.parametrize("threshold", [0.5, 0.1])
 def test_stopping_early_keeps_the_label_at_the_models_own_cut(bundle, rows, threshold):
-    model = bundle.at(OperatingPoint(threshold=threshold)).model
+    model = bundle.with_operating_point(OperatingPoint(threshold=threshold)).model
     runs = [list(measure_in_turn(model, row, first_prototype(model))) for row in rows]
     early = np.array([run[-1].responsibilities[1] >= threshold for run in runs])
     assert (early == model.answer(rows).labels).mean() >= 0.97

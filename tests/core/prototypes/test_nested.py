@@ -11,7 +11,7 @@ from protolvq.kinds.matrix.space import matrix_cohort
 from protolvq.learn.nested import NestedFolds
 from protolvq.learn.recipe import Recipe, train
 from protolvq.learn.selection import select
-from protolvq.prototypes.candidates import Candidates
+from protolvq.prototypes.candidates import ModelFamily
 from protolvq.prototypes.median import lvq
 from protolvq.prototypes.table import parse_params
 from protolvq.runtime.context import Runtime
@@ -39,7 +39,7 @@ def rows_trained_on(splits, prepare=lambda cohort: cohort):
         return lvq.fit(cohort, settings, runtime)
 
     families, nested = (
-        [Candidates(fit, [lvq.Setting(1), lvq.Setting(2)])],
+        [ModelFamily(fit, [lvq.Setting(1), lvq.Setting(2)])],
         NestedFolds(cohort_of(), splits),
     )
     for cohort in (nested.cohort, *map(nested.training, range(len(splits)))):
@@ -79,7 +79,7 @@ def test_a_large_outer_fold_chooses_on_one_half_and_still_scores_every_object():
     nested = NestedFolds(cohort_of(vectors, labels), exact_folds(labels, None, 5, 0))
     training, families = (
         nested.training(2),
-        [Candidates(fit, [lvq.Setting(1), lvq.Setting(2)])],
+        [ModelFamily(fit, [lvq.Setting(1), lvq.Setting(2)])],
     )
     held_out = select(
         training, families, Runtime(), calibrate=True, need_held_out=True, nested=nested

@@ -199,7 +199,7 @@ def test_a_large_array_trains_the_same_model_as_its_list():
 
 def test_a_dataset_never_changes():
     objects = Dataset("vectors", VALUES.to_numpy(), IDS, None)
-    noted = objects.noting(["a warning"], ["a row"], layout="a table")
+    noted = objects.with_notes(["a warning"], ["a row"], layout="a table")
     assert (
         objects.warnings,
         objects.reading.left_out,

@@ -15,4 +15,4 @@ def read_file(source):
     values = as_rows(grid.column(place))
     return grid.dataset(
         "colours", values, CHANNELS, grid.roles(source, [place]), layout="colours"
-    ).noting(*notes)
+    ).with_notes(*notes)

@@ -113,7 +113,7 @@ def _from_columns(grid: Grid, source: Source, notes: Notes) -> Dataset:
     places = locate(turned.header, source.roles, required=False) | {"id": 0}
     objects = _samples(turned, source, places, _TAXA_IN_ROWS, notes)
     # In the file, the ids are the header and not a column.
-    return objects.noting(id_column=None)
+    return objects.with_notes(id_column=None)
 
 
 def _samples(
@@ -140,7 +140,7 @@ def _samples(
 
     values, names = _read_counts(samples, taxa, id_place)
     objects = samples.dataset(KIND, values, names, places, layout=layout)
-    return objects.noting(*notes)
+    return objects.with_notes(*notes)
 
 
 def _split_columns(

@@ -80,7 +80,7 @@ class AbundanceKind(Kind):
             # This refuses a name that is not among the taxa.
             positions(picked, taxa, "feature_names", f"the taxa of {self.name}")
         objects = replace(objects, values=values, columns=taxa, picked=picked)
-        return objects.noting(left_out=notes)
+        return objects.with_notes(left_out=notes)
 
     def feature_names(self, objects: Dataset) -> list[str] | None:
         return objects.picked or objects.columns
@@ -105,7 +105,7 @@ class AbundanceKind(Kind):
                 "more rare taxa, so the model may learn how each class was sequenced. "
                 "Rarefy the samples to one depth."
             )
-        return objects.noting(warnings)
+        return objects.with_notes(warnings)
 
     def sketch(self, objects: Dataset) -> Floats:
         """Give the fourth roots of the shares."""

@@ -225,7 +225,7 @@ class Taxa(Encoding, tag="taxa"):
     def as_object(self, row: Floats) -> JsonValue:
         return {self.names[j]: float(row[j]) for j in np.flatnonzero(row)}
 
-    def candidates(self, rows: Floats) -> tuple[Ints, Ints]:
+    def candidate_markers(self, rows: Floats) -> tuple[Ints, Ints]:
         """Offer the taxa that were picked, or else all but the rarest."""
         columns = _common_taxa(rows) if self.picked is None else self.picked
         return columns, np.full(len(columns), NUMBER)

@@ -22,7 +22,7 @@ from protolvq.io.metadata import read_ids
 from protolvq.io.pairs import find_pairs, value_place
 from protolvq.io.row import Row
 from protolvq.io.sheet import read_sheet
-from protolvq.io.source import Source, naming
+from protolvq.io.source import Source, errors_about
 from protolvq.io.table import array_objects
 from protolvq.kinds.matrix import layouts, phylip
 from protolvq.kinds.matrix.grid import read_grid
@@ -52,7 +52,7 @@ def read_file(source: Source) -> Dataset:
             "The file's rows name the prototypes, so each of its columns was read as a "
             "new object."
         )
-        matrix = matrix.noting([warning])
+        matrix = matrix.with_notes([warning])
     turned = replace(
         matrix, values=matrix.values.T, ids=matrix.columns, columns=matrix.ids
     )
@@ -77,7 +77,7 @@ def as_written(source: Source) -> Dataset:
         matrix = _with_ids_from_file(matrix, source)
     check_names(matrix.ids or [], "row ids")
     check_names(matrix.columns or [], "column ids")
-    return _squared_up(matrix, source.wanted or ()).noting(*notes)
+    return _squared_up(matrix, source.wanted or ()).with_notes(*notes)
 
 
 def ids_beside(path: Path) -> Path | None:
@@ -117,7 +117,7 @@ def _read_sheet(source: Source, notes: Notes) -> Dataset:
     known_ids = {*prototype_ids, *source.known_ids}
     body = without_summaries(chain(pairs.rows, rest), notes, known_ids)
     matrix = read_pairs(body, place, separator, source)
-    return _dataset(matrix, PAIRS).noting(value_columns=[column_name])
+    return _dataset(matrix, PAIRS).with_notes(value_columns=[column_name])
 
 
 def _from_phylip(
@@ -156,7 +156,7 @@ def _dataset(matrix: NamedMatrix, layout: str) -> Dataset:
 
 def _noting_layout(matrix: Dataset, detail: str) -> Dataset:
     """Add a detail to the name of the layout that was found."""
-    return matrix.noting(layout=f"{matrix.reading.layout}, {detail}")
+    return matrix.with_notes(layout=f"{matrix.reading.layout}, {detail}")
 
 
 def _note_titles(
@@ -181,7 +181,7 @@ def _with_ids_from_file(matrix: Dataset, source: Source) -> Dataset:
         return matrix
     known_ids = {*(source.wanted or ()), *source.known_ids}
     n_rows = len(matrix.values)
-    with naming("ids"):
+    with errors_about("ids"):
         ids = read_ids(path, n_rows, limits=source.limits, known_ids=known_ids)
     return _noting_layout(replace(matrix, ids=ids), "with ids in a second file")
 

@@ -52,7 +52,7 @@ class MatrixKind(Kind):
         return replace(objects, values=objects.values[:, order], columns=ids)
 
     def screen(self, objects: Dataset) -> Dataset:
-        return objects.noting(matrix_warnings(objects))
+        return objects.with_notes(matrix_warnings(objects))
 
     def sketch(self, objects: Dataset) -> Floats:
         """Give each object's row. A square matrix is the table of distances itself."""

@@ -10,7 +10,12 @@ from typing import NamedTuple
 
 from protolvq.errors import InvalidInputError
 from protolvq.io.columns import header_cells
-from protolvq.io.headers import holds_numbers, is_spoilt, names_all, names_an_id_column
+from protolvq.io.headers import (
+    holds_numbers,
+    is_error_or_censored,
+    names_all,
+    names_an_id_column,
+)
 from protolvq.io.numbers import is_number, is_text
 from protolvq.io.row import Row
 
@@ -157,7 +162,7 @@ def rows_are_named(
     `object_ids` are those that the labels or the request give.
     """
     names = {row.name for row in rows}
-    if any(is_text(name) and not is_spoilt(name) for name in names):
+    if any(is_text(name) and not is_error_or_censored(name) for name in names):
         return True
     if rows and _are_dotted_ids(rows, object_ids):
         return True

@@ -9,7 +9,7 @@ from protolvq.dataset.missing import MissingCodes
 from protolvq.dataset.objects import Dataset
 from protolvq.dataset.rows import Wanted
 from protolvq.errors import InvalidInputError, listing
-from protolvq.io.source import Source, naming
+from protolvq.io.source import Source, errors_about
 from protolvq.kinds.records.screening import screened
 
 Given = Sequence[Mapping[str, object]] | Mapping[str, Mapping[str, object]]
@@ -62,7 +62,7 @@ def with_covariates(
     if is_sent:
         left_out = [f"of the covariates, {note}" for note in table.reading.left_out]
     joined = replace(objects, covariates=table)
-    return joined.noting(
+    return joined.with_notes(
         table.warnings, left_out, covariate_columns=table.columns or []
     )
 
@@ -129,7 +129,7 @@ def _from_file(
         known_ids=known_ids,
         id_column_is_elsewhere=bool(known_ids),
     )
-    with naming(part):
+    with errors_about(part):
         table = read_file(covariate_source, _KIND)
 
     if table.ids is not None and objects.ids is not None:

@@ -61,7 +61,7 @@ def read_file(source: Source, kind: str = "records") -> Dataset:
     objects = grid.dataset(
         kind, values, names, places, layout=layout, value_columns=names
     )
-    return objects.noting(*notes)
+    return objects.with_notes(*notes)
 
 
 def _read_grid(kind: str, source: Source, notes: Notes) -> Grid:

@@ -70,7 +70,7 @@ class RecordKind(Kind):
         """Give each record's position on every marker that a panel could hold."""
         schema = Schema.of(objects)
         rows = schema.rows(objects, strict=False)
-        columns, codes = schema.candidates(rows)
+        columns, codes = schema.candidate_markers(rows)
         return Markers.fit(rows, columns, codes).positions(rows)
 
     def cohort(

@@ -255,7 +255,7 @@ class Schema(Encoding, tag="schema"):
             }
         return shared
 
-    def candidates(self, rows: Floats) -> tuple[Ints, Ints]:
+    def candidate_markers(self, rows: Floats) -> tuple[Ints, Ints]:
         """Offer each number, the commoner categories, and each gap that is not rare."""
         markers = []
         for column, cells in enumerate(rows.T):

@@ -128,4 +128,4 @@ def screened(objects: Dataset, labels: Sequence[str]) -> Dataset:
         for j, code in schema.gap_codes
         if j in kept
     ]
-    return leave_out(objects.noting(warnings), reasons)
+    return leave_out(objects.with_notes(warnings), reasons)

@@ -64,7 +64,7 @@ def read_file(source: Source) -> Dataset:
         lambda count: source.limits.check_shape(count, width),
         may_end_early=width <= _WIDEST_RAGGED,
     )
-    return _from_table(grid, source).noting(*notes)
+    return _from_table(grid, source).with_notes(*notes)
 
 
 def _fasta_text(source: Source) -> str | None:
@@ -189,7 +189,7 @@ def _from_table(grid: Grid, source: Source) -> Dataset:
     left_out = [
         f"the column {quoted(header[place])}, which is not compared" for place in unused
     ]
-    return replace(objects, others=others).noting(left_out=left_out)
+    return replace(objects, others=others).with_notes(left_out=left_out)
 
 
 def _role_columns(grid: Grid, source: Source) -> dict[str, int]:

@@ -98,7 +98,7 @@ class SequenceKind(Kind):
                 "The allele 0 counts as a missing locus, as in typing schemes. "
                 "If it is an allele, rename it."
             )
-            return objects.noting([warning])
+            return objects.with_notes([warning])
         return objects
 
     def sketch(self, objects: Dataset) -> Floats:

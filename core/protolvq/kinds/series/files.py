@@ -54,7 +54,7 @@ def read_file(source: Source) -> Dataset:
         objects = _from_table(grid, rest, source, notes)
     else:
         objects = _from_headerless(grid, rest, source)
-    return objects.noting(*notes)
+    return objects.with_notes(*notes)
 
 
 def _from_array(array: np.ndarray, source: Source) -> Dataset:
@@ -262,7 +262,7 @@ def _from_series_rows(
 
     has_empty_row = any(len(row) == 0 for row in numbers)
     if text or has_empty_row:
-        return dataset(whole, text).noting(label_column=f"column {n_leading}")
+        return dataset(whole, text).with_notes(label_column=f"column {n_leading}")
 
     # The first number is a point or a label. A trained model may overrule this guess.
     if not _starts_with_labels(numbers, source):
@@ -276,7 +276,7 @@ def _from_series_rows(
             "as a point."
         )
     objects = dataset(without_first, {"label": labels}, alternative=whole)
-    return objects.noting(
+    return objects.with_notes(
         warnings, layout="the UCR layout", label_column=f"column {n_leading + 1}"
     )
 

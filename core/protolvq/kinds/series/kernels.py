@@ -127,7 +127,7 @@ def pooled(
 
 
 @compiled_exactly
-def warped(first: Floats, second: Floats, window: float) -> float:
+def dtw_distance(first: Floats, second: Floats, window: float) -> float:
     """Give the distance between two series under dynamic time warping.
 
     It is the root of the least sum of squared gaps over all alignments in a band (Sakoe

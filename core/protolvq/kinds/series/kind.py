@@ -91,7 +91,7 @@ class SeriesKind(Kind):
         return replace(objects, values=values, columns=names or objects.columns)
 
     def screen(self, objects: Dataset) -> Dataset:
-        return objects.noting(gap_warnings(objects.values))
+        return objects.with_notes(gap_warnings(objects.values))
 
     def sketch(self, objects: Dataset) -> Floats:
         """Give some points of each series, at the same shares of its length."""

@@ -57,10 +57,11 @@ class Warping(Measure, tag="dtw"):
         return object_array(filled(series) / units for series in values)
 
     def between(self, rows: np.ndarray, columns: np.ndarray) -> Floats:
-        from protolvq.kinds.series.kernels import warped
+        from protolvq.kinds.series.kernels import dtw_distance
 
         distances = [
-            [warped(row, column, self.window) for column in columns] for row in rows
+            [dtw_distance(row, column, self.window) for column in columns]
+            for row in rows
         ]
         return np.array(distances)
 

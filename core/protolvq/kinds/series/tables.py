@@ -351,7 +351,7 @@ def _from_long(table: _Table) -> Dataset:
             f"{n_uneven} of the series have uneven times. Their points count as evenly "
             "spaced."
         )
-    return objects.noting(warnings)
+    return objects.with_notes(warnings)
 
 
 def _value_columns(table: _Table) -> list[int]:

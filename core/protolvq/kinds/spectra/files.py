@@ -17,7 +17,7 @@ from protolvq.dataset.values import name_of
 from protolvq.errors import InvalidInputError, listing, quoted
 from protolvq.io.archives import is_collection, members, read_bytes
 from protolvq.io.sheet import first_rows
-from protolvq.io.source import Source, naming
+from protolvq.io.source import Source, errors_about
 from protolvq.io.table import expected_names, read_table
 from protolvq.kinds.spectra.formats import is_xml, read_flex, read_points, read_xml
 from protolvq.kinds.spectra.spectrum import (
@@ -116,7 +116,7 @@ def _from_table(source: Source) -> Dataset:
         for row, intensity in enumerate(objects.values)
     ]
     objects = replace(objects, values=object_array(spectra), columns=None)
-    return objects.noting(value_columns=[])
+    return objects.with_notes(value_columns=[])
 
 
 def _from_collection(path: Path, source: Source) -> Dataset:
@@ -213,7 +213,7 @@ class _Collection:
                 self.skipped.append(name)
             return {}
         if _is_text_table(content):
-            with naming(quoted(name)):
+            with errors_about(quoted(name)):
                 return _member_table(content, self._source)
 
         spectrum = read_points(content, name)

@@ -99,7 +99,7 @@ class SpectrumKind(Kind):
             objects, values=signals, unusable=faults, preparation=preprocessing.write()
         )
         mz_range = f"from m/z {preprocessing.low:.5g} to {preprocessing.high:.5g}"
-        return processed.noting(layout=f"{objects.reading.layout}, {mz_range}")
+        return processed.with_notes(layout=f"{objects.reading.layout}, {mz_range}")
 
     def sketch(self, objects: Dataset) -> Floats:
         """Give the roots of each signal at some points of the axis."""

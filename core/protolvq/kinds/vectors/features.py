@@ -14,7 +14,7 @@ from protolvq.dataset.objects import Dataset
 from protolvq.dataset.reading import Notes, Reading, counted
 from protolvq.errors import InvalidInputError, listing, quoted
 from protolvq.io.columns import LABEL_NAMES, column_names, locate, name_key
-from protolvq.io.headers import holds_numbers, is_spoilt
+from protolvq.io.headers import holds_numbers, is_error_or_censored
 from protolvq.io.numbers import Numbers, is_number, is_text
 from protolvq.io.row import Row
 from protolvq.io.source import Source
@@ -67,7 +67,7 @@ def _holds_booleans(cells: list[str]) -> bool:
 
 def _holds_text(cells: list[str]) -> bool:
     """Tell whether cells hold several words, and neither numbers nor booleans."""
-    words = [cell for cell in cells if is_text(cell) and not is_spoilt(cell)]
+    words = [cell for cell in cells if is_text(cell) and not is_error_or_censored(cell)]
     if len(words) <= 1 or any(map(is_number, cells)):
         return False
     return not _holds_booleans(cells)

@@ -46,7 +46,9 @@ def read_features(kind: str, source: Source) -> Dataset:
         layout = f"{table.layout} with one row per object"
     if not table.has_header:
         layout += " and no header"
-    return objects.noting(*notes, layout=layout, value_columns=objects.columns or [])
+    return objects.with_notes(
+        *notes, layout=layout, value_columns=objects.columns or []
+    )
 
 
 def _open_table(kind: str, source: Source, notes: Notes) -> _Table:
@@ -103,4 +105,4 @@ def read_file(source: Source, kind: str = "vectors") -> Dataset:
         "No column of ids was found, so the rows are numbered from 0. If one of the "
         "unused columns holds the ids, name it in id_column (--id-column)."
     )
-    return objects.noting([warning])
+    return objects.with_notes([warning])

@@ -67,7 +67,7 @@ class VectorKind(Kind):
                     "feature_names."
                 )
             warnings.append(warning)
-        return objects.noting(warnings)
+        return objects.with_notes(warnings)
 
     def sketch(self, objects: Dataset) -> Floats:
         """Give the vectors, imputed and standardised."""

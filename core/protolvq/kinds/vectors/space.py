@@ -26,7 +26,7 @@ from protolvq.measures.description import (
     leading_terms,
 )
 from protolvq.measures.encoding import Encoding
-from protolvq.measures.families import MEDIAN_FAMILIES, Families, Family
+from protolvq.measures.families import MEDIAN_FAMILIES, Families, FamilyName
 from protolvq.measures.metrics import METRICS, Metric, check_measurable, distances
 from protolvq.measures.panel import PanelSpace
 from protolvq.measures.points import PointCohort
@@ -248,15 +248,15 @@ def _families(metric: Metric, n_features: int) -> Families:
         # Free prototypes and panels bring a measure of their own.
         return MEDIAN_FAMILIES
     families = (
-        Family.LIKELIHOOD,
-        Family.SOFT_VOTE,
-        Family.FSNPC_R,
-        Family.JOINT_VOTE,
-        Family.NEAREST,
+        FamilyName.LIKELIHOOD,
+        FamilyName.SOFT_VOTE,
+        FamilyName.FSNPC_R,
+        FamilyName.JOINT_VOTE,
+        FamilyName.NEAREST,
     )
     if n_features <= _FEW_FEATURES:
         return families
-    return (*families, Family.PANEL)
+    return (*families, FamilyName.PANEL)
 
 
 def vector_cohort(

@@ -16,7 +16,7 @@ from protolvq.model.evidence.operating_point import (
     check_guarantee,
     choose_threshold,
     fixed_threshold,
-    unreachable,
+    why_unreachable,
 )
 from protolvq.model.evidence.reference import Reference
 from protolvq.model.evidence.stability import Stability
@@ -68,7 +68,7 @@ class Validation(Stored):
         is_case: Bools,
         groups: Ints | None = None,
         *,
-        crossed: bool = True,
+        cross_validated: bool = True,
     ) -> Floats:
         """Give each object the threshold of the fold that never saw it."""
         by_fold = []
@@ -76,7 +76,11 @@ class Validation(Stored):
             training = self.fold_of != fold
             training_groups = None if groups is None else groups[training]
             threshold = choose_threshold(
-                point, scores, is_case[training], training_groups, crossed=crossed
+                point,
+                scores,
+                is_case[training],
+                training_groups,
+                cross_validated=cross_validated,
             )
             by_fold.append(threshold)
         return np.array(by_fold)[self.fold_of]
@@ -222,16 +226,18 @@ class Evidence(Stored):
         scores, is_case, groups = held_out.binary_scores(positive)
         check_guarantee(point, is_case, groups)
         if point is not None and point.confidence is not None:
-            reason = unreachable(point, scores, is_case, groups)
+            reason = why_unreachable(point, scores, is_case, groups)
             if reason:
                 raise InvalidInputError(
                     f"operating_point: {reason} Lower the target, or leave out "
                     "confidence."
                 )
-        crossed = self.recalibration is None
-        return choose_threshold(point, scores, is_case, groups, crossed=crossed)
+        cross_validated = self.recalibration is None
+        return choose_threshold(
+            point, scores, is_case, groups, cross_validated=cross_validated
+        )
 
-    def covering(self, coverage: float | None, positive: int | None) -> Self:
+    def with_coverage(self, coverage: float | None, positive: int | None) -> Self:
         """Give this evidence with prediction sets of that coverage, or without any."""
         if coverage is None:
             return replace(self, sets=None)
@@ -251,7 +257,7 @@ class Evidence(Stored):
         warnings = []
         if model.positive is not None:
             scores, is_case, groups = held_out.binary_scores(model.positive)
-            warnings.append(unreachable(point, scores, is_case, groups))
+            warnings.append(why_unreachable(point, scores, is_case, groups))
         if self.sets is not None:
             warnings.append(
                 self.sets.shortfall(model.classes, held_out.labels, held_out.groups)

@@ -106,16 +106,23 @@ def choose_threshold(
     is_case: Bools,
     groups: Ints | None = None,
     *,
-    crossed: bool = True,
+    cross_validated: bool = True,
 ) -> float:
     """Choose the threshold for an operating point, from held-out scores.
 
-    `crossed` says that the scores come from cross-validation, and not from the very
+    `cross_validated` says that the scores come from folds, and not from the very
     model that is cut.
     """
     if point is None or point.aim is None:
         return fixed_threshold(point)
-    cut = _cut(point.aim, point.confidence, scores, is_case, groups, crossed=crossed)
+    cut = _cut(
+        point.aim,
+        point.confidence,
+        scores,
+        is_case,
+        groups,
+        cross_validated=cross_validated,
+    )
     return float(np.clip(cut, _EDGE, 1 - _EDGE))
 
 
@@ -138,7 +145,7 @@ def check_guarantee(
         )
 
 
-def unreachable(
+def why_unreachable(
     point: OperatingPoint | None, scores: Floats, is_case: Bools, groups: Ints | None
 ) -> str | None:
     """Say why no threshold can be expected to meet the target, if that is so."""
@@ -148,7 +155,7 @@ def unreachable(
     noun = aim.noun(None)
     opening = f"The {aim.figure} of {aim.target} that was asked for cannot be reached"
 
-    cut = _cut(aim, point.confidence, scores, is_case, groups, crossed=False)
+    cut = _cut(aim, point.confidence, scores, is_case, groups, cross_validated=False)
     is_beyond_edge = cut < _EDGE if aim.figure == "sensitivity" else cut > 1 - _EDGE
     if is_beyond_edge:
         return (
@@ -175,7 +182,7 @@ def _cut(
     is_case: Bools,
     groups: Ints | None,
     *,
-    crossed: bool,
+    cross_validated: bool,
 ) -> float:
     """Give the threshold that meets a target. It may lie outside (0, 1)."""
     cases = scores[is_case]
@@ -183,7 +190,9 @@ def _cut(
     aim_groups = None if groups is None else groups[aim.among(is_case)]
 
     if aim.figure == "sensitivity":
-        threshold = _lower_bound(cases, aim_groups, aim.target, confidence, crossed)
+        threshold = _lower_bound(
+            cases, aim_groups, aim.target, confidence, cross_validated
+        )
         # Past the last control a higher cut buys no specificity, so the spare room goes
         # to sensitivity.
         highest_control = controls.max()
@@ -193,7 +202,9 @@ def _cut(
         return threshold
 
     # The mirror image. A control must lie below the threshold, and not on it.
-    upper_bound = -_lower_bound(-controls, aim_groups, aim.target, confidence, crossed)
+    upper_bound = -_lower_bound(
+        -controls, aim_groups, aim.target, confidence, cross_validated
+    )
     threshold = math.nextafter(upper_bound, math.inf)
     lowest_case = cases.min()
     if threshold < lowest_case:
@@ -207,7 +218,7 @@ def _lower_bound(
     groups: Ints | None,
     target: float,
     confidence: float | None,
-    crossed: bool,
+    cross_validated: bool,
 ) -> float:
     """Give the highest of one class's scores that new ones reach at the target rate.
 
@@ -218,11 +229,11 @@ def _lower_bound(
         rank = conformal_rank(len(scores), target)
         return kth_lowest(scores, None, max(1, rank))
 
-    if crossed:
+    if cross_validated:
         confidence = 1 - (1 - confidence) * _CROSSED_RISK
     units = count_units(len(scores), groups)
     rank = _guaranteed_rank(units, target, confidence)
-    if rank or not crossed:
+    if rank or not cross_validated:
         return kth_lowest(scores, groups, max(1, rank))
     needed = _units_for_guarantee(target, confidence)
     return _extrapolated_minimum(scores, growth=needed / units)

@@ -13,7 +13,7 @@ import numpy as np
 from protolvq.dataset.arrays import Floats
 from protolvq.kinds.vectors.space import VectorCohort
 from protolvq.measures.cohort import MeasuredCohort
-from protolvq.prototypes.candidates import Candidates, FittedModel
+from protolvq.prototypes.candidates import FittedModel, ModelFamily
 from protolvq.prototypes.descents import CoordinateFrame
 from protolvq.prototypes.fuzzy.codebook import codebook_to_model
 from protolvq.prototypes.fuzzy.kernels import Codebook
@@ -28,9 +28,9 @@ _SMALLEST_STRETCH = 1e-9
 _WEAKEST_DIRECTION = 1e-3
 
 
-def candidates() -> Candidates:
+def candidates() -> ModelFamily:
     """List the settings to try, each of which is a penalty."""
-    return Candidates(fit, _PENALTIES)
+    return ModelFamily(fit, _PENALTIES)
 
 
 def fit(

@@ -12,7 +12,7 @@ from scipy.spatial.distance import cdist
 
 from protolvq.dataset.arrays import Floats, Ints, sample
 from protolvq.measures.cohort import MeasuredCohort
-from protolvq.prototypes.candidates import Candidates, FittedModel
+from protolvq.prototypes.candidates import FittedModel, ModelFamily
 from protolvq.prototypes.descents import (
     CoordinateFrame,
     Descent,
@@ -56,7 +56,7 @@ _SMALLEST_GAP = 1e-9
 
 def candidates(
     params: SNPCParams, cohort: MeasuredCohort, most_per_class: int | None = None
-) -> Candidates:
+) -> ModelFamily:
     """List the sizes and stopping points that the parameters leave open.
 
     `most_per_class` limits the number of prototypes per class, where that is "auto".
@@ -67,12 +67,12 @@ def candidates(
         settings = base.grid(
             cohort, per_class, _stopping_points(cohort), most_per_class
         )
-        return Candidates(StochasticDescent.fit, settings)
+        return ModelFamily(StochasticDescent.fit, settings)
 
     settings = base.grid(cohort, per_class, [params.epochs], most_per_class)
     inner_epochs = min(params.epochs, _MOST_INNER_EPOCHS)
     proxies = [replace(setting, epochs=inner_epochs) for setting in settings]
-    return Candidates(StochasticDescent.fit, settings, proxies)
+    return ModelFamily(StochasticDescent.fit, settings, proxies)
 
 
 def _base_setting(params: SNPCParams, cohort: MeasuredCohort) -> Setting:

@@ -12,7 +12,7 @@ from protolvq.kinds.vectors.space import VectorSpace
 from protolvq.measures.cohort import MeasuredCohort
 from protolvq.model.assignment import SoftNearest
 from protolvq.prototypes.assembly import assemble
-from protolvq.prototypes.candidates import Candidates, FittedModel
+from protolvq.prototypes.candidates import FittedModel, ModelFamily
 from protolvq.prototypes.descents import (
     CoordinateFrame,
     Descent,
@@ -59,12 +59,12 @@ _MOST_AT_THE_START = 2000
 _MOST_OBJECTS_PER_CALL = 100_000
 
 
-def candidates(params: GLVQParams | GMLVQParams, cohort: MeasuredCohort) -> Candidates:
+def candidates(params: GLVQParams | GMLVQParams, cohort: MeasuredCohort) -> ModelFamily:
     """List the sizes and stopping points that the parameters leave open."""
     base = _base_setting(params, cohort)
     stopping_points = _STOPPING_POINTS if params.epochs == "auto" else [params.epochs]
     settings = base.grid(cohort, params.prototypes_per_class, stopping_points)
-    return Candidates(MinibatchDescent.fit, settings)
+    return ModelFamily(MinibatchDescent.fit, settings)
 
 
 def _base_setting(params: GLVQParams | GMLVQParams, cohort: MeasuredCohort) -> Setting:

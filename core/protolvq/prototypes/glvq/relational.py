@@ -19,7 +19,7 @@ from protolvq.measures.cohort import MeasuredCohort
 from protolvq.model.mixture import Mixtures
 from protolvq.prototypes.assembly import assemble
 from protolvq.prototypes.budget import prototype_counts, total_budget
-from protolvq.prototypes.candidates import Candidates, FittedModel
+from protolvq.prototypes.candidates import FittedModel, ModelFamily
 from protolvq.prototypes.descents import kmeans_weights
 from protolvq.prototypes.glvq.kernels import (
     Cost,
@@ -85,9 +85,9 @@ class _Problem(NamedTuple):
     power: int
 
 
-def candidates(params: RelationalGLVQParams, cohort: MeasuredCohort) -> Candidates:
+def candidates(params: RelationalGLVQParams, cohort: MeasuredCohort) -> ModelFamily:
     """Give the one setting. With nothing to choose, inner folds only calibrate."""
-    return Candidates(fit, [params])
+    return ModelFamily(fit, [params])
 
 
 def fit(

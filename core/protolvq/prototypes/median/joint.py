@@ -17,7 +17,7 @@ from protolvq.dataset.arrays import Floats, Ints, softmax
 from protolvq.measures.cohort import MeasuredCohort, as_if_new
 from protolvq.model.joint import JointVote, closeness
 from protolvq.prototypes.assembly import assemble
-from protolvq.prototypes.candidates import Candidates, FittedModel
+from protolvq.prototypes.candidates import FittedModel, ModelFamily
 from protolvq.prototypes.median.kernel_ridge import (
     KernelGrid,
     KernelRidge,
@@ -61,9 +61,9 @@ _FINAL_GRID: KernelGrid = {
 }
 
 
-def candidates(budget: int) -> Candidates:
+def candidates(budget: int) -> ModelFamily:
     """Give the one setting, which is the most prototypes that the model may have."""
-    return Candidates(fit, [budget], margin=_MARGIN)
+    return ModelFamily(fit, [budget], margin=_MARGIN)
 
 
 def fit(

@@ -15,7 +15,7 @@ from protolvq.measures.cohort import MeasuredCohort
 from protolvq.model.assignment import SoftNearest
 from protolvq.prototypes.assembly import assemble, best_assignment
 from protolvq.prototypes.budget import PerClass, prototype_counts
-from protolvq.prototypes.candidates import Candidates, FittedModel
+from protolvq.prototypes.candidates import FittedModel, ModelFamily
 from protolvq.prototypes.median.objectives import (
     GEMObjective,
     GLVQObjective,
@@ -55,14 +55,14 @@ class Setting:
         return ROCObjective(class_sizes, self.sigma)
 
 
-def candidates(params: MedianGLVQParams, cohort: MeasuredCohort) -> list[Candidates]:
+def candidates(params: MedianGLVQParams, cohort: MeasuredCohort) -> list[ModelFamily]:
     """List the settings to try. Sigmas share no work, so each is a family by itself."""
     per_class = params.prototypes_per_class
     if not isinstance(params, MedianROCParams):
-        return [Candidates(fit, [Setting(per_class)])]
+        return [ModelFamily(fit, [Setting(per_class)])]
     sigmas = SIGMAS if params.sigma == "auto" else (params.sigma,)
     settings = [Setting(per_class, sigma, params.solver) for sigma in sigmas]
-    return [Candidates(fit, [setting]) for setting in settings]
+    return [ModelFamily(fit, [setting]) for setting in settings]
 
 
 def fit(

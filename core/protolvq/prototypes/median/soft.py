@@ -17,7 +17,7 @@ from protolvq.model.assignment import Vote
 from protolvq.prototypes.assembly import assemble
 from protolvq.prototypes.budget import PerClass, prototype_counts, total_budget
 from protolvq.prototypes.calibration import fit_calibration
-from protolvq.prototypes.candidates import Candidates, FittedModel
+from protolvq.prototypes.candidates import FittedModel, ModelFamily
 from protolvq.prototypes.median.sampling import Sample, evenly_spaced
 from protolvq.prototypes.median.shrinkage import steadied_problem
 from protolvq.prototypes.median.stepwise import Aim
@@ -91,7 +91,7 @@ class Setting:
 
 def candidates(
     params: SoftMedianParams, cohort: MeasuredCohort, *, local: bool = True
-) -> Candidates:
+) -> ModelFamily:
     """List a setting for each style that suits the number of classes.
 
     `local` says whether to offer the local style.
@@ -109,7 +109,7 @@ def candidates(
         styles.append(_SMOOTH)
         if local:
             styles.append(_LOCAL)
-    return Candidates(fit, [Setting(budget, per_class, style) for style in styles])
+    return ModelFamily(fit, [Setting(budget, per_class, style) for style in styles])
 
 
 def fit(

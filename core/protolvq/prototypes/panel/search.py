@@ -13,7 +13,7 @@ from protolvq.model.assignment import SoftNearest
 from protolvq.model.rule import Calibration
 from protolvq.prototypes.assembly import assemble
 from protolvq.prototypes.budget import prototype_counts
-from protolvq.prototypes.candidates import Candidates, FittedModel
+from protolvq.prototypes.candidates import FittedModel, ModelFamily
 from protolvq.prototypes.median.sampling import evenly_spaced
 from protolvq.prototypes.median.start import greedy_medoids
 from protolvq.prototypes.panel.relevances import Distillation
@@ -43,9 +43,9 @@ _MOST_MEMBERS = 4 * _MOST_MEDOID_CANDIDATES
 _MOST_ROWS_FOR_IMPORTANCES = 500
 
 
-def candidates(params: PanelParams, cohort: MeasuredCohort) -> Candidates:
+def candidates(params: PanelParams, cohort: MeasuredCohort) -> ModelFamily:
     """Give the family of panels, in which the smallest is preferred."""
-    return Candidates(
+    return ModelFamily(
         fit,
         panel_sizes(params, cohort),
         margin=_MARGIN,

@@ -71,7 +71,7 @@ def transfer_set(
     """Train a teacher on `table`, the cohort's own values, and have it label rows."""
     assert cohort.encoding is not None
     rng = runtime.rng()
-    columns, codes = cohort.encoding.candidates(table)
+    columns, codes = cohort.encoding.candidate_markers(table)
     crossovers = _draw_crossovers(cohort, columns, rng)
 
     # The teacher reads every candidate marker, as exact ranks.
