@@ -92,7 +92,7 @@ class FoldResult(NamedTuple):
     ----------
     model : FoldModel
         What the report on stability needs of the fold's model.
-    predictions : Predictions
+    predictions : PredictionArrays
         For the objects that the fold left out.
     inner_scores : ndarray or None
         With two classes, the scores that the fold chose its threshold from.

@@ -217,17 +217,17 @@ def _panel_sizes(trials: Sequence[Trial], cohort: MeasuredCohort) -> list[PanelS
     sizes = []
     for trial in trials:
         setting: Any = trial.setting
-        if not hasattr(setting, "features"):
+        if not hasattr(setting, "n_markers"):
             continue
-        labels = cohort.labels[trial.positions]
+        labels = cohort.labels[trial.indices]
         areas = [
             Ranking(scores, labels == code).area()
             for code, scores in enumerate(trial.responsibilities.T)
         ]
         is_right = trial.responsibilities.argmax(axis=1) == labels
         size = PanelSize(
-            features=setting.features,
-            prototypes=setting.cases,
+            features=setting.n_markers,
+            prototypes=setting.n_cases,
             auroc=float(np.nanmean(areas)),
             accuracy=float(is_right.mean()),
             is_chosen=trial.is_chosen,

@@ -56,7 +56,7 @@ class KindEntry:
         in pieces.
     has_text_columns : bool
         Whether a page offers the columns of its file as labels, groups and ids.
-    can_be_typed : bool
+    has_entry_form : bool
         Whether a page has a form for one object.
     """
 

@@ -100,9 +100,9 @@ def _is_non_inferior(
 def _full_models(candidates: Sequence[Candidate]) -> list[int]:
     """Give, for each candidate, the index of the one that it was cut down from."""
     indices = []
-    for index, (family, position) in enumerate(candidates):
+    for index, (family, setting_index) in enumerate(candidates):
         if family.is_pruned:
-            first_of_family = index - position
+            first_of_family = index - setting_index
             indices.append(first_of_family + len(family.settings) - 1)
         else:
             indices.append(index)

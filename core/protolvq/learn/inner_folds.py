@@ -45,22 +45,22 @@ class HeldOut(NamedTuple):
         Objects x classes, whose softmax is the responsibilities.
     to_nearest : ndarray
         Objects x 1: the dissimilarity to the nearest prototype.
-    positions : ndarray
+    indices : ndarray
         The objects' places in the cohort.
     """
 
     logits: Floats
     to_nearest: Floats
-    positions: Ints
+    indices: Ints
 
 
 def joined(parts: Sequence[HeldOut]) -> HeldOut:
     """Put several folds' objects together, in the cohort's order."""
-    positions = np.concatenate([part.positions for part in parts])
+    indices = np.concatenate([part.indices for part in parts])
     logits = np.concatenate([part.logits for part in parts])
     to_nearest = np.concatenate([part.to_nearest for part in parts])
-    order = np.argsort(positions)
-    return HeldOut(logits[order], to_nearest[order], positions[order])
+    order = np.argsort(indices)
+    return HeldOut(logits[order], to_nearest[order], indices[order])
 
 
 class InnerSplits(NamedTuple):
@@ -140,9 +140,9 @@ class InnerFolds:
         def try_family(task: tuple[int, ModelFamily]) -> list[HeldOut]:
             fold, family = task
             train, test = sides(fold)
-            _, positions = splits[fold]
+            _, indices = splits[fold]
             models = self._fit_trials(family, train, runtime)
-            return [self._answers(fitted, test, positions) for fitted in models]
+            return [self._answers(fitted, test, indices) for fitted in models]
 
         # A task is one family on one fold: whole folds are too few to keep threads
         # equally busy.
@@ -164,13 +164,13 @@ class InnerFolds:
         return family.fit(train, family.trial_settings, runtime.single_threaded())
 
     def _answers(
-        self, fitted: FittedModel, test: MeasuredCohort, positions: Ints
+        self, fitted: FittedModel, test: MeasuredCohort, indices: Ints
     ) -> HeldOut:
         model = fitted.model if self._calibrate else fitted.uncalibrated
         measured = test.measure(model)
         calibration = model.calibration
         logits = calibration.gamma * model.log_evidence(measured) + calibration.log_pi
-        return HeldOut(logits, measured.min(axis=1, keepdims=True), positions)
+        return HeldOut(logits, measured.min(axis=1, keepdims=True), indices)
 
     def fit_whole(self, candidate: Candidate, runtime: Runtime) -> FittedModel:
         """Train a candidate on the whole cohort."""
@@ -179,6 +179,6 @@ class InnerFolds:
         if self._shared is not None and self._is_outer_fold and trials_are_exact:
             # By default these objects are also an inner fold of the final model.
             models = self._shared.fit(family, self._cohort, runtime)
-            return models[candidate.position]
+            return models[candidate.setting_index]
         (fitted,) = family.fit(self._cohort, [candidate.setting], runtime)
         return fitted

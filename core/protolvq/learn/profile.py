@@ -86,14 +86,14 @@ def learn_profile(
     knots, normal_scores = _normal_scores(rows)
     scores = np.interp(rows, knots, normal_scores)
     pattern = _gaussian(_centred(scores), ledoit_wolf=True)
-    held_out_strangeness, held_out_disorder = _held_out(rows, scores, patients)
+    held_out_distances, held_out_disorder = _held_out(rows, scores, patients)
     shuffled_disorder = disorder(rng.permuted(scores, axis=1), pattern)
 
     n_patients = len(np.unique(patients))
-    nearness_limit = 1.05 * max(
+    triangle_limit = 1.05 * max(
         1, _exceeded_by(_FALSE_ALARMS, triangle_ratio(rows, among))
     )
-    strangeness_limit = _strangeness_limit(held_out_strangeness, n_patients, len(among))
+    mahalanobis_limit = _mahalanobis_limit(held_out_distances, n_patients, len(among))
     disorder_limit = NO_LIMIT
     usual_disorder = NO_LIMIT
     if n_patients >= _FEW_PATIENTS:
@@ -109,7 +109,7 @@ def learn_profile(
         knots=knots,
         normal_scores=normal_scores,
         pattern=pattern,
-        limits=np.array([nearness_limit, strangeness_limit, disorder_limit]),
+        limits=np.array([triangle_limit, mahalanobis_limit, disorder_limit]),
         usual_disorder=usual_disorder,
         examples=_examples(rows, among, rng),
         n_objects=len(rows) + len(among),
@@ -169,20 +169,20 @@ def _normal_scores(rows: Floats) -> tuple[Floats, Floats]:
 
 
 def _held_out(rows: Floats, scores: Floats, patients: Ints) -> tuple[Floats, Floats]:
-    """Give each row's strangeness and disorder, by a profile without its patient."""
+    """Give each row's Mahalanobis distance and disorder, without its own patient."""
     _, patient_numbers = np.unique(patients, return_inverse=True)
     fold_of = patient_numbers % _FOLDS
-    strange = np.zeros(len(rows))
+    distances = np.zeros(len(rows))
     disordered = np.zeros(len(rows))
     for fold in np.unique(fold_of):
         is_test = fold_of == fold
         if is_test.all():
             continue
         cells = _gaussian(rows[~is_test], ledoit_wolf=False)
-        strange[is_test] = scaled_mahalanobis(rows[is_test], cells)
+        distances[is_test] = scaled_mahalanobis(rows[is_test], cells)
         pattern = _gaussian(_centred(scores[~is_test]), ledoit_wolf=True)
         disordered[is_test] = disorder(scores[is_test], pattern)
-    return strange, disordered
+    return distances, disordered
 
 
 def _exceeded_by(share: float, values: Floats) -> float:
@@ -190,7 +190,7 @@ def _exceeded_by(share: float, values: Floats) -> float:
     return float(np.quantile(values, 1 - share, method="weibull"))
 
 
-def _strangeness_limit(held_out: Floats, n_patients: int, n_prototypes: int) -> float:
+def _mahalanobis_limit(held_out: Floats, n_patients: int, n_prototypes: int) -> float:
     # A Gaussian row's squared Mahalanobis distance averages the number of its cells.
     least = 3 * n_prototypes + 10
     limit = max(_exceeded_by(_FALSE_ALARMS, held_out), least)

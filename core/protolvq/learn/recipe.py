@@ -53,6 +53,9 @@ def train(
 ) -> Trained:
     """Train one model: select its prototypes, then add its checks and its covariates.
 
+    The algorithm lists the models to select among, in a function such as `candidates`
+    of `prototypes/auto.py` or of `prototypes/panel/search.py`.
+
     The recipe must have passed `check_recipe` on the whole cohort, of which `cohort`
     may be a fold. `need_held_out` and `nested` are as in `select`.
     """

@@ -32,11 +32,11 @@ _PLENTY_PER_PROTOTYPE = 100
 
 
 class Trial(NamedTuple):
-    """A setting that was tried, and its answers for the objects at `positions`."""
+    """A setting that was tried, and its answers for the objects at `indices`."""
 
     setting: object
     responsibilities: Floats
-    positions: Ints
+    indices: Ints
     is_chosen: bool
 
 
@@ -79,7 +79,7 @@ def select(
     need_held_out: bool,
     nested: NestedFolds | None = None,
 ) -> Trained:
-    """Train the candidate that does best on inner folds.
+    """Train the first candidate that is about as good as the best on inner folds.
 
     Parameters
     ----------
@@ -97,9 +97,9 @@ def select(
         A job's outer folds, of which `cohort` is the whole or one training part.
     """
     candidates = [
-        Candidate(family, position)
+        Candidate(family, setting_index)
         for family in families
-        for position in range(len(family.settings))
+        for setting_index in range(len(family.settings))
     ]
     folds = InnerFolds(cohort, nested, calibrate=calibrate)
 
@@ -123,7 +123,7 @@ def select(
     ]
 
     # 2. Choose.
-    masses = cohort.masses[held_out[0].positions]
+    masses = cohort.masses[held_out[0].indices]
     best = choose(candidates, [trial.responsibilities for trial in scored], masses)
     winner = _on_all_folds(scored[best], folds, splits, cohort, runtime.part(0.8, 0.9))
 
@@ -167,7 +167,7 @@ def _may_overfit(
 
 def _scored(candidate: Candidate, held_out: HeldOut, cohort: MeasuredCohort) -> _Scored:
     """Calibrate held-out answers, so that no candidate loses for confidence alone."""
-    masses = cohort.masses[held_out.positions]
+    masses = cohort.masses[held_out.indices]
     fit = fit_logits([held_out.logits], masses, slope_sd=candidate.family.slope_sd)
     (slope,) = fit.slopes
     responsibilities = softmax(slope * held_out.logits + fit.offsets)
@@ -184,8 +184,8 @@ def _on_all_folds(
     """Try the winner on the folds that took no part in the choice, if there are any."""
     if not splits.for_winner:
         return winner
-    family, position = winner.candidate
-    alone = ModelFamily(family.fit, [family.trial_settings[position]])
+    family, setting_index = winner.candidate
+    alone = ModelFamily(family.fit, [family.trial_settings[setting_index]])
     (further,) = folds.cross_validate([alone], splits.for_winner, runtime)
     return _scored(winner.candidate, joined([winner.held_out, further]), cohort)
 
@@ -208,7 +208,7 @@ def _trials(scored: Sequence[_Scored], best: int) -> list[Trial]:
         Trial(
             setting=trial.candidate.setting,
             responsibilities=trial.responsibilities,
-            positions=trial.held_out.positions,
+            indices=trial.held_out.indices,
             is_chosen=index == best,
         )
         for index, trial in enumerate(scored)

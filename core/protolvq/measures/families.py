@@ -1,12 +1,16 @@
 """The families of models that `auto` can try. A kind declares some for its cohort.
 
-Input                              Families                     Declared in
-a matrix; any standard metric      MEDIAN_FAMILIES              the default
-vectors under a Euclidean metric   those, LIKELIHOOD, FSNPC_R   kinds/vectors/
-                                   and, if wide, PANEL
-abundances, records, spectra       PANEL_ONLY                   their own folders
-a learned embedding of series      SEVERAL_NEAREST              measures/learning.py
-or sequences, with plain labels
+Each input's families, in order of preference:
+
+a matrix, the caller's function, or any standard metric not named below
+    SOFT_VOTE, JOINT_VOTE, NEAREST. This is the default of `MeasuredCohort`.
+vectors under a Euclidean metric
+    LIKELIHOOD, SOFT_VOTE, FSNPC_R, JOINT_VOTE, NEAREST; and with over five features,
+    PANEL. See `kinds/vectors/`.
+spectra; abundances and records unless the request names a `metric`
+    PANEL.
+series and sequences under a learned embedding, with plain labels
+    SEVERAL_NEAREST. See `measures/learning.py`.
 """
 
 from enum import Enum, auto

@@ -60,7 +60,7 @@ class ModelFamily:
         Where one of these scores best: by how many standard errors it must lead, to
         displace a preferred setting of this family or another.
     is_pruned : bool
-        Whether the settings are nested: each one's model is pruned from the last one's.
+        Whether the last setting is the full model, and the others are cut down from it.
     overfits : bool
         Whether training scores flatter these models however many objects there are.
     slope_sd : float or None
@@ -86,9 +86,9 @@ class Candidate(NamedTuple):
     """One setting of a family."""
 
     family: ModelFamily
-    position: int
+    setting_index: int
 
     @property
     def setting(self) -> Any:
         """What the family's `fit` takes."""
-        return self.family.settings[self.position]
+        return self.family.settings[self.setting_index]

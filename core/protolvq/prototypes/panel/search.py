@@ -60,23 +60,24 @@ def fit(
 ) -> list[FittedModel]:
     """Train a panel of each size, all from one teacher.
 
-    This is backward elimination: fit the whole pool of markers, and then keep dropping
-    the least important ones and fitting again. It always starts at the limits and
-    halves, so a size is reached by the same steps in the final fit as on inner folds.
+    This is backward elimination. It fits the whole pool, of about 192 markers, and then
+    keeps dropping the least important ones and fitting again: by default at 64, 32, 16,
+    8 and 4. It stops at each of those even where only a smaller size is asked for, so
+    the final fit reaches its size by the same steps as the inner folds did.
     """
     limits = sizes[0].limits
+    fewest_markers = min(size.n_markers for size in sizes)
+    stops = [count for count in limits.marker_counts if count >= fewest_markers]
+
     search = _Search(cohort, limits, runtime)
     panel = search.first_panel()
-
     models = {}
-    n_markers = limits.max_features
-    fewest_markers = min(size.features for size in sizes)
-    while n_markers >= fewest_markers:
+    for n_markers in reversed(stops):
         panel = search.with_fewer_markers(panel, n_markers)
         for size in sizes:
-            if size.features == n_markers:
-                models[size] = search.model(search.with_fewer_cases(panel, size.cases))
-        n_markers //= 2
+            if size.n_markers == n_markers:
+                sized = search.with_fewer_cases(panel, size.n_cases)
+                models[size] = search.model(sized)
     return [models[size] for size in sizes]
 
 

@@ -18,25 +18,37 @@ _MOST_MARKER_COUNTS = 5
 
 @dataclass(frozen=True)
 class Limits:
-    """The largest panel, from which all others are pruned.
+    """What all sizes of one request share.
 
-    `per_class` is the request's own number of cases for each class, if it has one.
+    Attributes
+    ----------
+    marker_counts : tuple of int
+        The numbers of markers at which pruning stops to refit, the smallest first.
+    max_cases : int
+        The number of cases in the largest panel.
+    per_class : int, mapping or None
+        The request's own number of cases for each class, if it has one.
     """
 
-    max_features: int
+    marker_counts: tuple[int, ...]
     max_cases: int
     per_class: PerClass | None = field(hash=False)
+
+    @property
+    def max_features(self) -> int:
+        """The number of markers in the largest panel."""
+        return self.marker_counts[-1]
 
 
 @dataclass(frozen=True)
 class PanelSize:
-    """A panel of at most `features` markers and `cases` cases.
+    """A panel of at most so many markers and cases.
 
     A table may have fewer markers than several sizes allow. Those give the same panel.
     """
 
-    features: int
-    cases: int
+    n_markers: int
+    n_cases: int
     limits: Limits
 
 
@@ -45,7 +57,7 @@ def panel_sizes(params: PanelParams, cohort: MeasuredCohort) -> list[PanelSize]:
     marker_counts = _marker_counts(params, cohort)
     case_counts = _case_counts(params, cohort)
     limits = Limits(
-        max_features=marker_counts[-1],
+        marker_counts=tuple(marker_counts),
         max_cases=case_counts[-1],
         per_class=params.prototypes_per_class,
     )

@@ -75,7 +75,7 @@ def transfer_set(
     crossovers = _draw_crossovers(cohort, columns, rng)
 
     # The teacher reads every candidate marker, as exact ranks.
-    ranks = _mid_ranks(marker_values(table, columns, codes), codes)
+    ranks = _rank_positions(marker_values(table, columns, codes), codes)
     teaching = _teaching(cohort, ranks, crossovers, runtime.seed)
     runtime.progress(0.6, "teaching")
 
@@ -123,7 +123,7 @@ def _targets(
     return np.ascontiguousarray(targets / targets.sum(), np.float32)
 
 
-def _mid_ranks(values: Floats, codes: Ints) -> Floats:
+def _rank_positions(values: Floats, codes: Ints) -> Floats:
     """Put objects x markers on a scale from 0 to 1: (rank - 1/2) / count for a number.
 
     A category stays 0 or 1. A missing number gets 1/2, and a missing category its
