@@ -177,12 +177,13 @@ def fill(site, receiver):
     api.ok("DELETE", f"/models/{api.train(quick_body(name='deleted'))}")
     calls += [("GET", path, None) for path in paths]
     calls = [(*call, api.ok(call[0], call[1], json=call[2])) for call in calls]
+    # These two take other kinds of input under one name, and either may finish first.
     running = slow_body(
         name="pending",
+        redefine=True,
         params={"epochs": 1000, "prototypes_per_class": 50},
         validation={"folds": 0},
     )
-    # It takes another kind of input under the same name.
     waiting = quick_body(name="pending", redefine=True)
     unfinished = [api.submit(running), api.submit(waiting)]
     others = (
