@@ -4,7 +4,8 @@ A workflow's id is its job's, and the workflow carries nothing else.
 """
 
 import time
-from collections.abc import Awaitable, Callable, Collection, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
 
 import sqlalchemy as sa
 from dbos import DBOS, DBOSClient, EnqueueOptions
@@ -47,6 +48,27 @@ def _shared_engine(database: Database) -> sa.Engine | None:
     return None if database.is_sqlite else database.engine
 
 
+@contextmanager
+def _without_prepared_statements() -> Iterator[None]:
+    """Keep new connections to PostgreSQL from preparing statements, as ours do not.
+
+    DBOS migrates on an engine of its own, which takes no options. Behind PgBouncer its
+    next transaction would get a connection that does not know the statement.
+    """
+
+    def on_connect(
+        dialect: sa.Dialect, cparams: dict[str, object], **_: object
+    ) -> None:
+        if dialect.driver == "psycopg":
+            cparams["prepare_threshold"] = None
+
+    sa.event.listen(sa.Engine, "do_connect", on_connect, named=True)
+    try:
+        yield
+    finally:
+        sa.event.remove(sa.Engine, "do_connect", on_connect)
+
+
 def migrate(database: Database) -> None:
     """Bring the registry's tables and the queue's up to this release.
 
@@ -56,7 +78,7 @@ def migrate(database: Database) -> None:
     for attempts_left in reversed(range(_MIGRATION_ATTEMPTS)):
         try:
             database.migrate()
-            with explain_startup_errors():
+            with explain_startup_errors(), _without_prepared_statements():
                 DBOS.migrate(_url(database))
             return
         except (UnavailableError, dbos_error.DBOSInitializationError) as error:

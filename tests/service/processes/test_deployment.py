@@ -7,10 +7,11 @@ import shutil
 import subprocess
 import sys
 import uuid
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import protolvq
+import psycopg
 import pytest
 from protolvq_service.settings import Settings
 
@@ -262,3 +263,18 @@ def test_compose_builds_once_forwards_the_settings_and_has_no_default_password()
         given.items() <= services[name]["environment"].items()
         for name in ("api", "worker")
     )
+
+
+@pytest.mark.faults
+def test_a_first_start_migrates_through_a_busy_pgbouncer(local_site, postgres):
+    require(shutil.which("pgbouncer"), "PgBouncer")
+    with closing(PgBouncer(postgres)) as bouncer:
+        url = postgres.new_database().replace(f":{postgres.port}/", f":{bouncer.port}/")
+        # Open transactions make it keep several connections, which then take turns.
+        with ExitStack() as others:
+            for _ in range(3):
+                others.enter_context(psycopg.connect(url)).execute("SELECT 1")
+        local_site.environment["PROTOLVQ_DATABASE_URL"] = url
+        api = local_site.serve(workers=0)
+        assert api.get("/health/ready").is_success
+        assert "Traceback" not in local_site.log.read_text()
