@@ -35,6 +35,9 @@ Result = TypeVar("Result")
 # Not the lowest priority: on a busy machine that would starve jobs and uploads.
 _NICENESS = 10
 _ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
+# The JSON parser, written in Rust, panics when memory runs out. Printing a backtrace
+# then needs memory too, and hangs where it gets none.
+_NO_BACKTRACE = {"RUST_BACKTRACE": "0"}
 
 # The child's end of the pipe. It is None in any other process.
 _to_parent: Connection | None = None
@@ -88,7 +91,7 @@ class Child:
             [sys.executable, "-P", "-c", code, str(descriptor), self._module],
             stdin=subprocess.PIPE,
             pass_fds=[descriptor],
-            env=self._settings.as_environment() | _ONE_THREAD,
+            env=self._settings.as_environment() | _ONE_THREAD | _NO_BACKTRACE,
         )
 
     def start(self) -> Connection:

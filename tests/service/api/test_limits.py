@@ -28,6 +28,8 @@ def peak_memory(process):
 def test_json_past_the_memory_cap_is_refused_for_good(real_api, megabytes):
     real_api.ok("POST", "/train?dry_run=true", json=quick_body())
     for helper in (helpers := real_api.process.members(HELPER)):
+        # With backtraces on, the parser can hang where it should abort.
+        assert helper.environ()["RUST_BACKTRACE"] == "0"
         cap_memory(helper, megabytes << 20)
     row = b"[" + b"0.5," * 1999 + b"0.5]"
     refused = real_api.post(
