@@ -1,6 +1,24 @@
 """The one exception tree. Messages are written for the person who sent the data."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping
+from typing import Any, Self
+
+from typing_extensions import TypedDict
+
+
+class Choice(TypedDict):
+    """One answer to a question. Merging `options` into the request gives it."""
+
+    text: str
+    options: dict[str, Any]
+
+
+class Question(TypedDict):
+    """Something that can be read in two ways. `column` is None if it concerns none."""
+
+    column: str | None
+    text: str
+    choices: list[Choice]
 
 
 class ProtoLVQError(Exception):
@@ -8,13 +26,21 @@ class ProtoLVQError(Exception):
 
 
 class InvalidInputError(ProtoLVQError, ValueError):
-    """The data or the options cannot be used as given."""
+    """The data or the options cannot be used as given.
 
+    Attributes
+    ----------
+    questions : list of Question
+        What the sender must decide, where the input can be read in several ways.
+    """
 
-class WhichClassError(InvalidInputError):
-    """The request must name one of `classes` as the positive one."""
+    def __init__(self, message: str = "", questions: Iterable[Question] = ()) -> None:
+        super().__init__(message)
+        self.questions = list(questions)
 
-    classes: Sequence[str] = ()
+    def reworded(self, message: str) -> Self:
+        """Give the same error and questions, with another message."""
+        return type(self)(message, self.questions)
 
 
 class LimitExceededError(InvalidInputError):
@@ -40,3 +66,54 @@ def listing(items: Iterable[object], most: int = 10) -> str:
     if len(values) <= most:
         return shown
     return f"{shown} and {len(values) - most} more"
+
+
+def choice(text: str, **options: Any) -> Choice:
+    """Make a choice, from the request's fields that say it."""
+    return Choice(text=text, options=options)
+
+
+def question(column: str | None, text: str, *choices: Choice) -> Question:
+    """Make a question. Its words must suit a form too, so they name no option."""
+    return Question(column=column, text=text, choices=list(choices))
+
+
+def asking(*questions: Question) -> InvalidInputError:
+    """Make the refusal that asks these questions, and says them in words."""
+    return InvalidInputError(" ".join(map(_in_words, questions)), questions)
+
+
+def _in_words(asked: Question) -> str:
+    answers = [
+        f"{answer['text']} ({', '.join(answer['options'])})"
+        for answer in asked["choices"]
+    ]
+    return f"{asked['text']} Choose: {'; '.join(answers)}."
+
+
+def answered(fields: Mapping[str, Any], *choices: Choice) -> dict[str, Any]:
+    """Merge choices into a request's fields.
+
+    Entries of `dictionary` and `missing_values` are added to those that are there, and
+    so are the fields of `validation`. Any other option replaces the request's.
+
+    Examples
+    --------
+    >>> nine = choice("9 means unknown", dictionary=[{"name": "nyha", "missing": "9"}])
+    >>> answered({"dictionary": "codes.csv", "seed": 1}, nine)
+    {'dictionary': ['codes.csv', {'name': 'nyha', 'missing': '9'}], 'seed': 1}
+    """
+    merged = dict(fields)
+    for answer in choices:
+        for name, value in answer["options"].items():
+            present = merged.get(name)
+            if present is None:
+                merged[name] = value
+            elif name in ("dictionary", "missing_values"):
+                listed = present if isinstance(present, list | tuple) else [present]
+                merged[name] = [*listed, *value]
+            elif name == "validation":
+                merged[name] = {**present, **value}
+            else:
+                merged[name] = value
+    return merged

@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from protolvq.dataset.objects import Dataset
+from protolvq.dataset.reading import NOTHING_READ
 from protolvq.dataset.rows import Wanted
 from protolvq.io.source import NO_LIMITS, FileLimits, Files, Source
 from protolvq.kinds.inputs import Ids, Inputs, find_kind, receiver
@@ -96,7 +97,7 @@ class NewObjects(Inputs):
 
         given = self.given()
         known_ids = self.known_ids(given.get("label")) if files else ()
-        value_columns = bundle.reading.value_columns if bundle.reading else ()
+        reading = bundle.reading or NOTHING_READ
         source = Source(
             files,
             self.roles(),
@@ -109,7 +110,10 @@ class NewObjects(Inputs):
             known_ids=known_ids,
             in_order=self.in_order,
             value_column=self.value_column,
-            remembered_value_columns=value_columns,
+            remembered_value_columns=reading.value_columns,
+            sample_pattern=self.sample_pattern,
+            remembered_sample_pattern=reading.sample_pattern,
+            date_order=self.date_order,
         )
         objects = self.objects(find_kind(space.kind), source, wanted)
         if bundle.unused_places:

@@ -50,6 +50,12 @@ _MOST_IDS_TRIED_FOR_HINT = 1000
 _MOST_PAIRS_IN_HINT = 3
 
 
+def name_key(name: str) -> str:
+    """Give the form in which names are compared: without case, spacing or a first #."""
+    words = name.casefold().lstrip("# ").split()
+    return " ".join(words)
+
+
 def _alphanumeric(name: str) -> str:
     """Give a name's letters and digits, without case."""
     return re.sub(r"[\W_]", "", name.casefold())

@@ -12,7 +12,7 @@ import numpy as np
 
 from protolvq.dataset.arrays import Ints
 from protolvq.dataset.ids import LONGEST_NAME
-from protolvq.errors import InvalidInputError, WhichClassError, listing, quoted
+from protolvq.errors import InvalidInputError, asking, choice, listing, question, quoted
 
 # All of these are matched against a name's `_canonical` form.
 
@@ -189,10 +189,9 @@ def positive_code(classes: Sequence[str], positive_class: str | None) -> int:
     for negative, positive in (("0", "1"), ("false", "true")):
         if set(keys) == {negative, positive}:
             return keys.index(positive)
-    question = WhichClassError(
-        f"positive_class: which class is positive, {quoted(classes[0])} or "
-        f"{quoted(classes[1])}? "
-        "Name the one that the score should rise with, such as the disease."
+    text = (
+        f"Which class is positive, {quoted(classes[0])} or {quoted(classes[1])}? "
+        "It is the one that the score should rise with, such as the disease."
     )
-    question.classes = classes
-    raise question
+    choices = [choice(name, positive_class=name) for name in classes]
+    raise asking(question(None, text, *choices))

@@ -6,6 +6,9 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict
 
+UnevenTimes = Literal["interpolate", "ignore"]
+ZeroAllele = Literal["missing", "allele"]
+
 
 class Params(BaseModel):
     """Options that refuse unknown names, and coerce nothing from another type."""
@@ -24,6 +27,8 @@ class MeasureOptions:
     impute: Literal["median"] | None = None
     categorical: tuple[str, ...] | None = None
     mz_range: tuple[float, ...] | None = None
+    uneven_times: UnevenTimes | None = None
+    zero_allele: ZeroAllele | None = None
     function: Callable[[Any, Any], float] | None = None
     """A caller's own comparison, in place of `metric`. It exists in Python only."""
 

@@ -38,6 +38,9 @@ class Reading(BaseModel):
     value_columns: list[str] = Field(
         default_factory=list, description="The columns that hold the values"
     )
+    sample_pattern: str | None = Field(
+        None, description="The pattern of the samples' headings, where one picked them"
+    )
     covariate_columns: list[str] = Field(default_factory=list)
     join: str | None = Field(None, description="How labels were joined to objects")
     left_out: list[str] = Field(
@@ -54,6 +57,7 @@ class Reading(BaseModel):
             "Classes": ", ".join(classes),
             "Features": str(self.n_features) if self.n_features else None,
             "Ids from": self.id_column,
+            "Samples": self.sample_pattern,
             "Labels from": self.label_column,
             "Votes": self.votes,
             "Groups from": self.group_column,

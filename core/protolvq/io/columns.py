@@ -4,7 +4,12 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from itertools import pairwise
 
-from protolvq.dataset.ids import counts_rows, holds_peoples_names, suggests_ids
+from protolvq.dataset.ids import (
+    counts_rows,
+    holds_peoples_names,
+    name_key,
+    suggests_ids,
+)
 from protolvq.errors import InvalidInputError, listing, quoted
 from protolvq.io.headers import holds_numbers, is_error_or_censored, names_an_id_column
 from protolvq.io.numbers import is_number, is_text
@@ -26,12 +31,6 @@ Columns = Mapping[str, str | None]
 
 None looks for the role's own name.
 """
-
-
-def name_key(name: str) -> str:
-    """Give the form in which names are compared: without case, spacing or a first #."""
-    words = name.casefold().lstrip("# ").split()
-    return " ".join(words)
 
 
 def keys_of_words(names: Collection[str]) -> set[str]:

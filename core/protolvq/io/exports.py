@@ -4,8 +4,8 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from itertools import chain
 
+from protolvq.dataset.ids import name_key
 from protolvq.dataset.reading import Notes
-from protolvq.io.columns import name_key
 from protolvq.io.headers import holds_numbers, peek
 from protolvq.io.numbers import is_text
 from protolvq.io.pairs import find_pairs

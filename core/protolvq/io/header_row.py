@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Collection
 from typing import NamedTuple
 
-from protolvq.io.columns import header_cells, keys_of_words, name_key
+from protolvq.dataset.ids import name_key
+from protolvq.io.columns import header_cells, keys_of_words
 from protolvq.io.headers import holds_numbers, names_an_id_column
 from protolvq.io.numbers import is_text
 from protolvq.io.row import Row

@@ -8,12 +8,18 @@ from dataclasses import replace
 from operator import ne
 
 from protolvq.dataset.cells import Cell, category_key
-from protolvq.dataset.ids import check_names, counts_rows, names_patients, positions
+from protolvq.dataset.ids import (
+    check_names,
+    counts_rows,
+    name_key,
+    names_patients,
+    positions,
+)
 from protolvq.dataset.missing import MissingCodes
 from protolvq.dataset.objects import Dataset, as_text, checked_names
 from protolvq.dataset.reading import Notes, counted
 from protolvq.errors import InvalidInputError, listing, quoted
-from protolvq.io.columns import MOST_COLUMNS_LISTED, is_numbered, name_key, option_of
+from protolvq.io.columns import MOST_COLUMNS_LISTED, is_numbered, option_of
 from protolvq.io.metadata import Table, read_ids, read_metadata
 from protolvq.io.source import Source, errors_about
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from protolvq.dataset.arrays import Floats
+from protolvq.dataset.ids import name_key
 from protolvq.dataset.missing import MissingCodes
 from protolvq.dataset.reading import NOTHING_READ, Notes, Reading
 from protolvq.errors import InvalidInputError, listing
@@ -21,7 +22,6 @@ from protolvq.io.columns import (
     is_numbered,
     keys_of_words,
     locate,
-    name_key,
 )
 from protolvq.io.headers import names_an_id_column
 from protolvq.io.row import Row

@@ -6,11 +6,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from protolvq.dataset.dictionary import NO_DICTIONARY, Dictionary
 from protolvq.dataset.options import MeasureOptions
 from protolvq.errors import InvalidInputError, LimitExceededError
 
 Files = Mapping[str, Path]
 """By the request field that each file stands for, such as "vectors" or "labels"."""
+DateOrder = Literal["day-first", "month-first"]
 
 
 @dataclass(frozen=True)
@@ -103,6 +105,17 @@ class Source:
         How the objects will be compared, which can decide how a table is read.
     training : bool
         Whether the objects are for training, rather than for a trained model.
+    dictionary : Dictionary
+        What the columns mean: as far as the sender said in training, and else the
+        model's.
+    sample_pattern : str or None
+        Picks the samples among a table's columns, as "LFQ intensity *" does.
+    remembered_sample_pattern : str or None
+        That of training. A new file may or may not have such columns.
+    date_order : {"day-first", "month-first"} or None
+        How the sender says that dates such as 01/02/2024 are written.
+    skips_unlabelled : bool
+        Whether an object may lack its label, and is then left out.
     """
 
     files: Files
@@ -119,6 +132,11 @@ class Source:
     known_ids: Collection[str] = ()
     in_order: bool = False
     id_column_is_elsewhere: bool = False
+    dictionary: Dictionary = NO_DICTIONARY
+    sample_pattern: str | None = None
+    remembered_sample_pattern: str | None = None
+    date_order: DateOrder | None = None
+    skips_unlabelled: bool = False
 
 
 @contextmanager
@@ -127,4 +145,4 @@ def errors_about(part: str) -> Iterator[None]:
     try:
         yield
     except InvalidInputError as error:
-        raise type(error)(f"{part} file: {error}") from None
+        raise error.reworded(f"{part} file: {error}") from None

@@ -12,7 +12,7 @@ from protolvq.dataset.missing import MissingCodes
 from protolvq.dataset.objects import Dataset, checked_names
 from protolvq.dataset.rows import Wanted
 from protolvq.errors import InvalidInputError, quoted
-from protolvq.io.source import Source, errors_about
+from protolvq.io.source import DateOrder, Source, errors_about
 from protolvq.kinds.base import Kind
 from protolvq.kinds.matrix.space import MATRIX
 from protolvq.kinds.table import FAIL_FAST, KINDS, KeyedRows, check_suits
@@ -81,6 +81,15 @@ class Inputs(_Objects):
     )
     value_column: str | None = Field(
         None, description="Uploads only: the column that holds a list of pairs' values"
+    )
+    sample_pattern: str | None = Field(
+        None,
+        pattern=r"^[^*]*\*[^*]*$",
+        description="Uploads only: picks the samples among a table's columns, such as "
+        "'LFQ intensity *'. The part at the star is the id",
+    )
+    date_order: DateOrder | None = Field(
+        None, description="Uploads only: how a date such as 01/02/2024 is written"
     )
 
     def kind(self, files: Collection[str] = ()) -> str:

@@ -191,7 +191,7 @@ class Batch:
         try:
             objects = self._read(piece)
         except InvalidInputError as error:
-            raise type(error)(_renumbered(str(error), piece.skipped)) from None
+            raise error.reworded(_renumbered(str(error), piece.skipped)) from None
         n_repeated = min(len(head.values), len(objects.values))
         if not _are_same(objects.subset(range(n_repeated)), head):
             raise InvalidInputError(

@@ -102,6 +102,8 @@ def _read_objects(
         known_ids=request.known_ids(request.labels),
         in_order=request.in_order,
         value_column=request.value_column,
+        sample_pattern=request.sample_pattern,
+        date_order=request.date_order,
         limits=limits,
     )
     limits.check_count("rows", len(request.rows()), "objects")

@@ -18,7 +18,7 @@ from pydantic import (
 
 from protolvq.answering.query import Label, Labels, NewObjects
 from protolvq.dataset.objects import as_text
-from protolvq.dataset.options import MeasureOptions
+from protolvq.dataset.options import MeasureOptions, UnevenTimes, ZeroAllele
 from protolvq.dataset.votes import COLUMN, VOTES
 from protolvq.kinds.inputs import Ids, Inputs, MetricName
 from protolvq.kinds.table import FAIL_FAST
@@ -108,6 +108,14 @@ class TrainOptions(Body):
     mz_range: _MassRange | None = Field(
         None, description="Of spectra, the lowest and highest m/z to use"
     )
+    uneven_times: UnevenTimes | None = Field(
+        None,
+        description="Of series whose times are not evenly spaced: interpolate them, or "
+        "ignore the times and keep the order",
+    )
+    zero_allele: ZeroAllele | None = Field(
+        None, description="Of allele profiles, whether 0 is a missing locus"
+    )
     calibrate: bool = True
     unclassified_below: Share = DEFAULT_UNCLASSIFIED_BELOW
     operating_point: OperatingPoint | None = None
@@ -134,6 +142,8 @@ class TrainOptions(Body):
             impute=self.impute,
             categorical=tuple(self.categorical) if self.categorical else None,
             mz_range=tuple(self.mz_range) if self.mz_range else None,
+            uneven_times=self.uneven_times,
+            zero_allele=self.zero_allele,
         )
 
     def missing_codes(self) -> tuple[str, ...]:

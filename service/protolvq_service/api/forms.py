@@ -14,7 +14,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse
 from protolvq.dataset.ids import NAME_PATTERN, NAME_RULE
-from protolvq.errors import InvalidInputError, ProtoLVQError, WhichClassError
+from protolvq.errors import InvalidInputError, ProtoLVQError
 
 from protolvq_service.api.browser import (
     SITE_HEADER,
@@ -110,10 +110,7 @@ async def train(
                 return see_other(request.scope, f"jobs/{job.id}?follow")
             dry_run = await context.in_helper(training.dry_run, payload)
         except ProtoLVQError as error:
-            if isinstance(error, WhichClassError):
-                classes = error.classes
-            else:
-                classes = form.entered.get("class", [])
+            classes = form.entered.get("class", [])
             return await _refusal_page(
                 request,
                 error,

@@ -11,10 +11,11 @@ from typing import TypeVar
 import numpy as np
 
 from protolvq.dataset.arrays import Floats
+from protolvq.dataset.ids import name_key
 from protolvq.dataset.objects import Dataset
 from protolvq.dataset.reading import Notes
 from protolvq.errors import InvalidInputError, listing, quoted
-from protolvq.io.columns import locate, name_key
+from protolvq.io.columns import locate
 from protolvq.io.exports import is_mothur_header
 from protolvq.io.headers import holds_numbers, names_an_id_column
 from protolvq.io.numbers import Numbers, is_number, is_text

@@ -4,10 +4,11 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
+from protolvq.dataset.ids import name_key
 from protolvq.dataset.objects import numbered
 from protolvq.dataset.reading import Notes
 from protolvq.errors import InvalidInputError, listing
-from protolvq.io.columns import LABEL_NAMES, name_key
+from protolvq.io.columns import LABEL_NAMES
 from protolvq.io.headers import names_an_id_column
 from protolvq.io.numbers import is_number, is_text
 from protolvq.io.row import Row

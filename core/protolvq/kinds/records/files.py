@@ -3,21 +3,19 @@
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
-import numpy as np
-
-from protolvq.dataset.cells import BOUND, check_size, is_gap
-from protolvq.dataset.ids import check_names, names_patients
-from protolvq.dataset.objects import Dataset, as_text
+from protolvq.dataset.cells import check_size
+from protolvq.dataset.ids import check_names, name_key, names_patients
+from protolvq.dataset.objects import Dataset
 from protolvq.dataset.reading import Notes
 from protolvq.errors import InvalidInputError, listing, quoted
-from protolvq.io.columns import locate, name_key
+from protolvq.io.columns import locate
 from protolvq.io.headers import holds_numbers, names_an_id_column
 from protolvq.io.margins import without_units
-from protolvq.io.numbers import Numbers, decimal_mark, is_number, is_well_formed
+from protolvq.io.numbers import is_number
 from protolvq.io.source import Source
 from protolvq.io.table import Grid, expected_names, note_titles, read_table
+from protolvq.kinds.records.cells import read_cells
 from protolvq.kinds.vectors.features import as_wanted
 
 _REDCAP_HEADING = re.compile(
@@ -25,8 +23,6 @@ _REDCAP_HEADING = re.compile(
     r"|survey (identifier|timestamp)"
 )
 _FORM_STATUSES = {"", "0", "1", "2"}
-# More digits stay text, since a float would round a long code.
-_LONGEST_NUMBER = 15
 # So many columns, such as those of ids and labels, do not count towards the limit.
 _ROLE_COLUMNS = 4
 
@@ -56,7 +52,7 @@ def read_file(source: Source, kind: str = "records") -> Dataset:
     unused = [header[i] or f"column {i + 1}" for i in spare if i not in fields]
     notes.leave_columns(unused, why_unused)
 
-    values = _cells(grid, fields, categorical=source.options.categorical or ())
+    values = read_cells(grid, fields, categorical=source.options.categorical or ())
     layout = "a table with one row per object"
     objects = grid.dataset(
         kind, values, names, places, layout=layout, value_columns=names
@@ -175,93 +171,3 @@ def _field_names(
         )
     check_names(names, "the names of the columns")
     return names
-
-
-class _NumericField(NamedTuple):
-    """A field of numbers: its place, the rows that hold one, and those as text.
-
-    `texts` lack the sign of a bound, such as the < of <4.
-    """
-
-    place: int
-    name: str
-    rows: list[int]
-    texts: list[str]
-
-
-def _cells(grid: Grid, places: list[int], categorical: Collection[str]) -> np.ndarray:
-    """Give rows x fields of floats, texts, and None for a gap.
-
-    Numbers follow the file's decimal mark, or their own column's where those differ.
-    """
-    values = np.array([grid.column(place) for place in places], object).T.copy()
-    numeric = []
-    for field, column in enumerate(values.T):
-        filled = {cell for cell in set(column) if not is_gap(cell)}
-        column[[cell not in filled for cell in column]] = None
-        name = grid.header[places[field]]
-        numbers = None if name in categorical else _numbers_among(filled)
-        if numbers is not None:
-            rows = [row for row, cell in enumerate(column) if cell in numbers]
-            texts = [numbers[cell] for cell in column if cell in numbers]
-            numeric.append(_NumericField(field, name, rows, texts))
-
-    for fields in _by_decimal_mark(numeric):
-        _parse_numbers(grid, fields, values)
-    return values
-
-
-def _numbers_among(cells: set[str]) -> dict[str, str] | None:
-    """Map those of a field's distinct cells that hold a number to its bare text.
-
-    None where under half of them do, so that the field is one of text.
-    """
-    numbers = {}
-    for cell in cells:
-        text = BOUND.sub("", cell)
-        if is_well_formed(text):
-            numbers[cell] = text
-    if 2 * len(numbers) < len(cells):
-        return None
-    return {
-        cell: text
-        for cell, text in numbers.items()
-        if not text.isdigit() or len(text) <= _LONGEST_NUMBER
-    }
-
-
-def _by_decimal_mark(fields: list[_NumericField]) -> list[list[_NumericField]]:
-    """Group the fields to parse together: all, unless their decimal marks differ."""
-    marks = [decimal_mark(set(field.texts)) for field in fields]
-    are_mixed = {".", ","} <= set(marks)
-    groups: dict[str | None, list[_NumericField]] = {}
-    for field, mark in zip(fields, marks, strict=True):
-        groups.setdefault(mark if are_mixed else None, []).append(field)
-    return list(groups.values())
-
-
-def _parse_numbers(grid: Grid, fields: list[_NumericField], values: np.ndarray) -> None:
-    """Replace these fields' numbers in `values`, all under one decimal mark."""
-
-    def describe(entry: int, position: int) -> str:
-        field = fields[entry]
-        line = grid.rows[field.rows[position]].line
-        return f"line {line}: column {quoted(field.name)}"
-
-    remedy = " If that column holds codes, name it in categorical."
-    numbers = Numbers(grid.separator, describe, remedy)
-    for field in fields:
-        numbers.add(field.texts)
-
-    parsed = iter(numbers.finish().tolist())
-    for field in fields:
-        for row in field.rows:
-            values[row, field.place] = _as_cell(next(parsed), values[row, field.place])
-
-
-def _as_cell(number: float, written: str) -> float | str:
-    """Give a number as JSON would hold it: as text if it is a bound or not finite."""
-    bound = BOUND.match(written)
-    if bound:
-        return bound[0] + as_text(number)
-    return number if np.isfinite(number) else str(number)

@@ -4,12 +4,12 @@ import re
 from collections.abc import Collection
 from dataclasses import replace
 
-from protolvq.dataset.ids import check_names
+from protolvq.dataset.ids import check_names, name_key
 from protolvq.dataset.missing import MissingCodes
 from protolvq.dataset.objects import Dataset
 from protolvq.dataset.reading import Notes, Reading
 from protolvq.errors import InvalidInputError, LimitExceededError, listing, quoted
-from protolvq.io.columns import LABEL_NAMES, name_key
+from protolvq.io.columns import LABEL_NAMES
 from protolvq.io.headers import names_an_id_column
 from protolvq.io.numbers import is_missing, is_number, is_text
 from protolvq.io.row import Row

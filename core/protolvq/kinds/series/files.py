@@ -8,10 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from protolvq.dataset.arrays import Floats
+from protolvq.dataset.ids import name_key
 from protolvq.dataset.objects import Dataset, as_text
 from protolvq.dataset.reading import Notes, Reading
 from protolvq.errors import InvalidInputError, quoted
-from protolvq.io.columns import header_cells, name_key
+from protolvq.io.columns import header_cells
 from protolvq.io.headers import names_an_id_column
 from protolvq.io.margins import without_units
 from protolvq.io.numbers import is_number, is_text

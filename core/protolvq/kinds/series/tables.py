@@ -12,10 +12,11 @@ from datetime import datetime
 import numpy as np
 
 from protolvq.dataset.arrays import Floats, Ints
+from protolvq.dataset.ids import name_key
 from protolvq.dataset.objects import Dataset
 from protolvq.dataset.reading import Reading
 from protolvq.errors import InvalidInputError, listing, quoted
-from protolvq.io.columns import locate, name_key
+from protolvq.io.columns import locate
 from protolvq.io.numbers import Numbers, is_number, is_text
 from protolvq.io.row import Row
 from protolvq.io.source import Source

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from protolvq.dataset.arrays import Floats
-from protolvq.dataset.ids import check_names, names_patients
+from protolvq.dataset.ids import check_names, name_key, names_patients
 from protolvq.dataset.missing import MissingCodes
 from protolvq.dataset.objects import Dataset
 from protolvq.dataset.reading import Notes, Reading, counted
 from protolvq.errors import InvalidInputError, listing, quoted
-from protolvq.io.columns import LABEL_NAMES, column_names, locate, name_key
+from protolvq.io.columns import LABEL_NAMES, column_names, locate
 from protolvq.io.headers import holds_numbers, is_error_or_censored
 from protolvq.io.numbers import Numbers, is_number, is_text
 from protolvq.io.row import Row

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
+from protolvq.dataset.ids import name_key
 from protolvq.dataset.objects import Dataset
 from protolvq.dataset.reading import Notes
 from protolvq.errors import InvalidInputError
-from protolvq.io.columns import LABEL_NAMES, name_key, names_columns
+from protolvq.io.columns import LABEL_NAMES, names_columns
 from protolvq.io.exports import GEO, plain_table
 from protolvq.io.margins import without_units
 from protolvq.io.row import Row
