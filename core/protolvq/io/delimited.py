@@ -3,9 +3,10 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import islice
 
+from protolvq.dataset.ids import name_key
 from protolvq.errors import InvalidInputError
 from protolvq.io.row import Joined, LongRow, Row, trimmed
 
@@ -44,11 +45,19 @@ def _lines(text: str) -> Iterator[str]:
     yield text[start:]
 
 
-def find_separator(text: str) -> str | None:
-    """Choose the separator that best explains the first lines. None for one column."""
+def find_separator(text: str, headings: Collection[str] = ()) -> str | None:
+    """Choose the separator that best explains the first lines. None for one column.
+
+    Where cells hold lists, such as 1|2|3, only the header can tell. So the separator
+    that sets one of the `headings` apart is taken first.
+    """
     declared = _DECLARED_SEPARATOR.fullmatch(next(_lines(text)))
     if declared:
         return declared[1] if declared[1] in _SEPARATORS else SPACES
+
+    of_header = _separator_beside(headings, text) if headings else None
+    if of_header:
+        return of_header
 
     sample = _sample_lines(text)
     if not sample:
@@ -66,6 +75,15 @@ def find_separator(text: str) -> str | None:
     if spaces_lead and score_of_spaces > _LEAST_EXPLAINED_BY_SPACES * len(sample):
         return SPACES
     return best if scores[best] >= _LEAST_EXPLAINED * len(sample) else None
+
+
+def _separator_beside(headings: Collection[str], text: str) -> str | None:
+    for line in islice(_lines(text), _SAMPLED_LINES):
+        for separator in _SEPARATORS:
+            cells = line.replace('"', "").split(separator)
+            if len(cells) > 1 and any(name_key(cell) in headings for cell in cells):
+                return separator
+    return None
 
 
 def _sample_lines(text: str) -> list[str]:

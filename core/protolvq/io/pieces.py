@@ -26,6 +26,7 @@ from protolvq.io.archives import (
 )
 from protolvq.io.sheet import read_npy
 from protolvq.io.source import FileLimits
+from protolvq.io.statistics_files import statistics_program
 from protolvq.io.workbooks import PARQUET_MAGIC, has_range_index, pandas_index
 
 # A piece ends at whichever of these it reaches first.
@@ -71,7 +72,7 @@ def pieces(path: Path, limits: FileLimits) -> Iterator[Piece]:
         return _array_pieces(path, array.shape) if array.ndim == 2 else iter(())
     if starts_with(path, PARQUET_MAGIC):
         return _parquet_pieces(path)
-    if starts_with(path, ANY_ZIP_MAGIC):
+    if starts_with(path, ANY_ZIP_MAGIC) or statistics_program(path):
         return iter(())
     return _text_pieces(path, limits)
 

@@ -5,7 +5,7 @@ The content decides the format, never the file's name.
 
 import io
 import tokenize
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
 from math import inf
 from pathlib import Path
@@ -22,6 +22,7 @@ from protolvq.io.delimited import SPACES, find_separator, split_lines
 from protolvq.io.margins import with_comments_told, with_declared_gaps
 from protolvq.io.row import Row, trimmed
 from protolvq.io.source import FileLimits
+from protolvq.io.statistics_files import statistics_program, statistics_rows
 from protolvq.io.workbooks import (
     PARQUET_MAGIC,
     has_range_index,
@@ -58,18 +59,20 @@ def read_sheet(
     *,
     spaces_separate: bool = True,
     notes: Notes | None = None,
+    headings: Collection[str] = (),
 ) -> Sheet:
     """Give the rows that are not empty.
 
     Once all are read, `notes` tells of the sheets and comments beside them. Without
-    `spaces_separate`, a text that has no other separator is a single column.
+    `spaces_separate`, a text that has no other separator is a single column. A line
+    with one of the `headings`, which are in lower case, settles the separator.
     """
     if notes is None:
         notes = Notes()
     values = _binary_rows(path, limits, notes)
     if values is None:
         text = read_text(path, limits)
-        separator = find_separator(text)
+        separator = find_separator(text, headings)
         if separator == SPACES and not spaces_separate:
             separator = None
         rows = split_lines(text, separator)
@@ -80,14 +83,27 @@ def read_sheet(
     return Sheet(with_declared_gaps(filled_rows), separator)
 
 
+def is_binary_table(path: Path) -> bool:
+    """Tell a file that `read_sheet` takes, and that is not text."""
+    if _is_workbook(path) or statistics_program(path):
+        return True
+    return starts_with(path, PARQUET_MAGIC) or starts_with(path, _NPY_MAGIC)
+
+
+def _is_workbook(path: Path) -> bool:
+    return starts_with(path, ZIP_MAGIC) and not is_artifact(path)
+
+
 def _binary_rows(
     path: Path, limits: FileLimits, notes: Notes
 ) -> Iterable[Iterable[object]] | None:
-    """Give the rows of a workbook, a Parquet file or an array. None for other files."""
-    if starts_with(path, ZIP_MAGIC) and not is_artifact(path):
+    """Give the rows of a table that is not text. None for other files."""
+    if _is_workbook(path):
         return workbook_rows(path, limits, notes)
     if starts_with(path, PARQUET_MAGIC):
         return parquet_rows(path, limits)
+    if statistics_program(path):
+        return statistics_rows(path, limits)
     array = read_npy(path)
     return None if array is None else _array_rows(array, limits)
 
@@ -142,8 +158,8 @@ def decoded(data: bytes) -> str:
     del data, matches
     if text is None or "\0" in text:
         raise InvalidInputError(
-            "the file is not text, xlsx, Parquet or .npy. Save text as UTF-8, and "
-            "workbooks as xlsx."
+            "the file is not text, xlsx, Parquet or .npy, nor an SPSS .sav or a Stata "
+            ".dta. Save text as UTF-8, and workbooks as xlsx."
         )
     line_ends = io.IncrementalNewlineDecoder(None, translate=True)
     return line_ends.decode(text, final=True)

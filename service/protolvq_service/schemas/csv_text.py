@@ -1,43 +1,12 @@
-"""CSV in which users' text stays text, and never becomes a formula."""
-
-import csv
-import io
-from collections.abc import Iterable, Sequence
+"""Replies as CSV, in which users' text stays text."""
 
 from protolvq.answering.reply import Plain
+from protolvq.io.csv_text import Cell, as_csv
 
-Cell = str | float | bool | None
-
+__all__ = ["Cell", "as_csv", "prediction_rows"]
 
 # A terminal has room for the probabilities of so many classes.
 _MOST_CLASSES_IN_BRIEF = 3
-
-
-def _inert(cell: Cell) -> Cell:
-    """Put an apostrophe before text that a spreadsheet would run as a formula.
-
-    A boolean is spelled as in JSON.
-    """
-    if isinstance(cell, bool):
-        return str(cell).lower()
-    if not isinstance(cell, str):
-        return cell
-    starts_like_formula = cell.lstrip().startswith(("=", "+", "-", "@"))
-    if starts_like_formula or cell.startswith(("\t", "\r")):
-        return f"'{cell}"
-    return cell
-
-
-def as_csv(header: Sequence[str] | None, rows: Iterable[Sequence[Cell]]) -> str:
-    """Write a header, if there is one, and rows."""
-    text = io.StringIO()
-    # Quoting keeps a semicolon from starting a new cell where spreadsheets split on
-    # those.
-    writer = csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
-    if header:
-        writer.writerow(map(_inert, header))
-    writer.writerows(map(_inert, row) for row in rows)
-    return text.getvalue()
 
 
 def prediction_rows(
