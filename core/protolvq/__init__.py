@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from protolvq.api import LoadedModel as LoadedModel
     from protolvq.api import compare as compare
+    from protolvq.api import dry_run as dry_run
     from protolvq.api import load as load
     from protolvq.api import train as train
     from protolvq.errors import DamagedModelError as DamagedModelError
@@ -26,6 +27,7 @@ _MODULE_OF = {
     "ProtoLVQError": "protolvq.errors",
     "LoadedModel": "protolvq.api",
     "compare": "protolvq.api",
+    "dry_run": "protolvq.api",
     "load": "protolvq.api",
     "train": "protolvq.api",
 }

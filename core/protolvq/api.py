@@ -15,6 +15,7 @@ import numpy as np
 import orjson
 from pydantic import BaseModel, JsonValue, ValidationError
 
+from protolvq.answering.dictionary import list_dictionary
 from protolvq.answering.listing import list_prototypes
 from protolvq.answering.prediction import predict
 from protolvq.answering.query import Query, Target
@@ -150,6 +151,21 @@ class LoadedModel:
         """
         return list_prototypes(self.target)
 
+    def dictionary(self) -> dict[str, JsonValue]:
+        """List the columns that the model uses, and how it reads them.
+
+        Returns
+        -------
+        dict
+            The body of the service's `/dictionary`.
+
+        Examples
+        --------
+        >>> protolvq.load("example.json").dictionary()["model"]
+        'example:1'
+        """
+        return list_dictionary(self.target.bundle, self.ref)
+
     @cached_property
     def report(self) -> dict[str, Any] | None:
         """The cross-validated figures, as the service's `/report` gives them.
@@ -251,7 +267,8 @@ def train(
     Raises
     ------
     InvalidInputError
-        Where the service would answer 422.
+        Where the service would answer 422. Its `questions` list what can be read in
+        two ways; `protolvq.errors.answered` merges a choice into the fields.
 
     Examples
     --------
@@ -281,13 +298,31 @@ def train(
 
 
 def dry_run(**fields: object) -> dict[str, Any]:
-    """Say what `train` would read from these fields, and train nothing."""
+    """Say what `train` would read from these fields, and train nothing.
+
+    Parameters
+    ----------
+    **fields
+        As for `train`.
+
+    Returns
+    -------
+    dict
+        The `reading`, the `warnings` and the `dictionary` that would be used.
+
+    Examples
+    --------
+    >>> rows = [{"age": 61, "sex": "f"}, {"age": 48, "sex": "m"}] * 2
+    >>> found = protolvq.dry_run(records=rows, labels=[1, 0, 1, 0])
+    >>> [(entry["name"], entry["type"]) for entry in found["dictionary"]][1:]
+    [('age', 'number'), ('sex', 'category')]
+    """
     from protolvq.workflows.intake import read_training
     from protolvq.workflows.requests import Training
 
     request, files = _as_request(Training, fields, training=True)
     spec, _ = read_training(request, files)
-    return spec.model_dump(include={"reading", "warnings"})
+    return spec.model_dump(include={"reading", "warnings", "dictionary"})
 
 
 def compare(models: Sequence[LoadedModel], **fields: object) -> dict[str, Any]:

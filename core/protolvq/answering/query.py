@@ -8,6 +8,8 @@ from typing import Annotated, Literal, NamedTuple
 import numpy as np
 from pydantic import Field
 
+from protolvq.answering.dictionary import in_models_codes
+from protolvq.dataset.decoding import with_coded_gaps
 from protolvq.dataset.objects import Dataset
 from protolvq.dataset.reading import NOTHING_READ
 from protolvq.dataset.rows import Wanted
@@ -82,6 +84,10 @@ class NewObjects(Inputs):
         """Give the request's own values for each role."""
         return {"group": self.groups}
 
+    def skips_unlabelled(self) -> bool:
+        """Tell whether an object may lack its label."""
+        return False
+
     def _wanted(self, space: Space, target: Target) -> Wanted | None:
         """Give the columns that the model reads, where it knows them by name."""
         return space.wanted(target.names)
@@ -114,6 +120,8 @@ class NewObjects(Inputs):
             sample_pattern=self.sample_pattern,
             remembered_sample_pattern=reading.sample_pattern,
             date_order=self.date_order,
+            dictionary=bundle.dictionary,
+            skips_unlabelled=self.skips_unlabelled(),
         )
         objects = self.objects(find_kind(space.kind), source, wanted)
         if bundle.unused_places:
@@ -127,7 +135,22 @@ class NewObjects(Inputs):
 
         term = bundle.model.covariates
         covariate_names = None if term is None else term.names
-        return self.with_covariates(objects, source, covariate_names)
+        objects = self.with_covariates(objects, source, covariate_names)
+        if files:
+            objects = in_models_codes(objects, source, bundle)
+        if bundle.dictionary.has_codes and objects.kind == "vectors":
+            objects = _with_coded_gaps(objects, bundle)
+        return objects
+
+
+def _with_coded_gaps(objects: Dataset, bundle: Bundle) -> Dataset:
+    """Blank each feature's own codes for a gap. Unnamed columns stand in order."""
+    names = objects.columns or bundle.feature_names or []
+    if len(names) != objects.values.shape[1]:
+        # Admission refuses these rows.
+        return objects
+    values = with_coded_gaps(objects.values, names, bundle.dictionary)
+    return replace(objects, values=values)
 
 
 def _without_unused_columns(objects: Dataset, bundle: Bundle, space: Space) -> Dataset:

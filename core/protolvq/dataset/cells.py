@@ -14,7 +14,7 @@ from typing import cast
 import numpy as np
 
 from protolvq.dataset.ids import check_names
-from protolvq.dataset.missing import MissingCodes
+from protolvq.dataset.missing import GAPS, MissingCodes
 from protolvq.dataset.objects import Dataset, as_text, checked_names, numbered
 from protolvq.dataset.rows import Rows, Wanted, check_no_columns
 from protolvq.dataset.values import LARGEST_FEATURE, name_of
@@ -31,8 +31,6 @@ SPREADSHEET_ERROR = re.compile(
     r"\s*#(DIV/0!|REF!|VALUE!|WERT!|NAME\?|NUM!|NULL!|NV|#+)\s*", re.I
 )
 """What a spreadsheet shows for a failed formula, or in a column that is too narrow."""
-# "none" is left out: it is a category as often as a gap.
-GAPS = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "?", "-", "."}
 
 _NUMBER = re.compile(
     r"[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?|[-+]?inf(inity)?", re.I | re.ASCII
@@ -41,7 +39,7 @@ _NUMBER = re.compile(
 _WITH_UNIT = re.compile(
     r"[-+]?\d+(?:[.,]\d+)?(?: ?(%|[mk]?g|[mc]?m|ml|y|yrs?|mmhg)| ([^\d\s]{1,12}))", re.I
 )
-_BOOLEAN_WORDS = {
+BOOLEAN_WORDS = {
     "true": 1.0,
     "yes": 1.0,
     "checked": 1.0,
@@ -67,6 +65,12 @@ def is_gap(cell: Cell) -> bool:
     return cell is None
 
 
+def plain_number(text: str) -> float | None:
+    """Read a number that is written as one. "<5" counts as 5."""
+    bare = BOUND.sub("", text).strip()
+    return float(bare) if _NUMBER.fullmatch(bare) else None
+
+
 def as_number(cell: Cell) -> float | None:
     """Read a cell of a numeric field.
 
@@ -81,7 +85,7 @@ def as_number(cell: Cell) -> float | None:
         return float(text)
     if text in GAPS or text == "none":
         return math.nan
-    return _BOOLEAN_WORDS.get(text)
+    return BOOLEAN_WORDS.get(text)
 
 
 def category_key(cell: Cell) -> str:
@@ -97,7 +101,7 @@ def category_key(cell: Cell) -> str:
     text = " ".join(words).removesuffix(".")
     if len(text) <= _LONGEST_NUMBER and _NUMBER.fullmatch(text):
         return as_text(float(text))
-    return as_text(_BOOLEAN_WORDS.get(text, text))
+    return as_text(BOOLEAN_WORDS.get(text, text))
 
 
 def holds_numbers(column: Iterable[Cell]) -> bool:
@@ -119,6 +123,11 @@ def holds_numbers(column: Iterable[Cell]) -> bool:
     # Many values such as "80 kg" are measurements, which as categories would lose their
     # order.
     return _count_with_one_unit(texts) > max(_MOST_DOSES, len(distinct) / 2)
+
+
+def has_unit(text: str) -> bool:
+    """Tell a number that is written with its unit, such as "80 kg"."""
+    return _WITH_UNIT.fullmatch(text.strip()) is not None
 
 
 def _count_with_one_unit(texts: Collection[str]) -> int:

@@ -196,6 +196,19 @@ class Column(BaseModel):
         """Give this column with some fields replaced. They are not checked."""
         return self.model_copy(update=fields)
 
+    @property
+    def is_described(self) -> bool:
+        """Whether it says what the column holds, and so which signs are its gaps."""
+        return bool(self.type or self.values or self.missing)
+
+    def bounds(self) -> str:
+        """Say which numbers are possible, such as "1 to 4" or "0 or more"."""
+        if self.maximum is None:
+            return f"{self.minimum:g} or more"
+        if self.minimum is None:
+            return f"{self.maximum:g} or less"
+        return f"{self.minimum:g} to {self.maximum:g}"
+
     def stated(self) -> dict[str, Any]:
         """Give the fields that say how the column is read, and are not left open."""
         fields = {field: getattr(self, field) for field in (*FIELDS, "usual_gaps")}
@@ -265,11 +278,17 @@ class Dictionary(Stored):
 
     @cached_property
     def _by_name(self) -> dict[str, Column]:
-        return {column.name: column for column in self.columns}
+        # Of a feature and a covariate that share a name, the first is found.
+        return {column.name: column for column in reversed(self.columns)}
 
     @cached_property
     def _by_key(self) -> dict[str, Column]:
         return {name_key(column.name): column for column in self.columns}
+
+    @cached_property
+    def has_codes(self) -> bool:
+        """Whether some column has codes of its own for a gap."""
+        return any(column.missing for column in self.columns)
 
     def get(self, name: str) -> Column | None:
         """Give the column of this name, if there is one."""
@@ -283,11 +302,11 @@ class Dictionary(Stored):
 
     def over(self, defaults: Iterable[Column]) -> Self:
         """Fill in what this dictionary leaves open, from one that it overrules."""
-        columns = dict(self._by_name)
+        columns = {column.name: column for column in self.columns}
         for default in defaults:
             own = self.get(default.name)
             if own is None:
-                columns[default.name] = default
+                columns.setdefault(default.name, default)
             else:
                 columns[own.name] = _overruled(default, own)
         return type(self)(tuple(columns.values()))
@@ -301,6 +320,8 @@ class Dictionary(Stored):
 def _overruled(default: Column, own: Column) -> Column:
     fields = default.stated() | own.stated()
     fields["missing"] = tuple(dict.fromkeys([*default.missing, *own.missing]))
+    if own.type and not own.usual_gaps:
+        fields["usual_gaps"] = False
     if own.type == "category":
         fields |= {"minimum": None, "maximum": None}
     elif default.type and (own.minimum is not None or own.maximum is not None):

@@ -6,13 +6,22 @@ becomes one.
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Collection, Sequence
 
 import numpy as np
 
 from protolvq.dataset.arrays import Ints
 from protolvq.dataset.ids import LONGEST_NAME
-from protolvq.errors import InvalidInputError, asking, choice, listing, question, quoted
+from protolvq.errors import (
+    InvalidInputError,
+    Question,
+    asking,
+    choice,
+    listing,
+    question,
+    quoted,
+)
 
 # All of these are matched against a name's `_canonical` form.
 
@@ -20,7 +29,7 @@ from protolvq.errors import InvalidInputError, asking, choice, listing, question
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "<na>"}
 # Missing among labels and groups: what databases and spreadsheets write.
 _MISSING_SIGNS = re.compile(
-    r"null|\\n|\?+|\.+|<null>|\(null\)|n\.a\.?"
+    r"null|\\n|\?+|\.+|\.[a-z_]|<null>|\(null\)|n\.a\.?"
     r"|#(div/0!|ref!|value!|name\?|num!|null!|nv)"
 )
 # Likewise the terms of the sequence archives (INSDC), and their like in clinical
@@ -32,7 +41,7 @@ _MISSING_WORDS = re.compile(
 # Missing or not, depending on the other names.
 _DASHES = {"-", "--", "---", "\u2013", "\u2014"}
 _UNKNOWN = {"unknown", "unk", "unspecified"}
-# Taken as a class, with a warning.
+# These may be a class, and so are asked about.
 _PERHAPS_MISSING = {
     "none",
     "nd",
@@ -40,12 +49,11 @@ _PERHAPS_MISSING = {
     "tbd",
     "pending",
     "undetermined",
-    "-9",
-    "-99",
-    "-999",
-    "999",
+    "notdone",
+    "refused",
     *_UNKNOWN,
 }
+_USUAL_CODE = re.compile(r"-?9+|-1")
 
 
 def _canonical(name: str) -> str:
@@ -87,6 +95,40 @@ def absent_labels(values: Sequence[str]) -> set[str]:
     }
 
 
+def missing_names(
+    values: Collection[str], field: str, *, classes: Collection[str] = ()
+) -> set[str]:
+    """Find the values that stand for a missing one. Known `classes` never do."""
+    names = set(values)
+    return {name for name in names - set(classes) if _is_missing(name, names, field)}
+
+
+def may_be_a_class(name: str) -> bool:
+    """Tell a word for a missing value from a plain blank, which is never a class."""
+    return _canonical(name) not in _MISSING and len(name) <= LONGEST_NAME
+
+
+def perhaps_missing(classes: Collection[str]) -> list[str]:
+    """Find the classes, beside two others, whose names could also mean unknown."""
+    doubtful = [name for name in classes if _canonical(name) in _PERHAPS_MISSING]
+    if "None" in doubtful or "none" in doubtful:
+        # It is a grade beside "mild", and an outcome beside "relapse".
+        has_words = any(name[:1].isalpha() for name in classes if name not in doubtful)
+        if has_words:
+            doubtful = [name for name in doubtful if _canonical(name) != "none"]
+    return doubtful if len(classes) - len(doubtful) >= 2 else []
+
+
+def is_usual_code(number: float) -> bool:
+    """Tell a number such as 99 or -1, which among words can hardly be a class."""
+    return _USUAL_CODE.fullmatch(f"{number:g}") is not None
+
+
+def class_sizes(values: Sequence[str]) -> dict[str, int]:
+    """Count the objects of each class, in the order of the classes' names."""
+    return dict(sorted(Counter(values).items()))
+
+
 def check_present(
     values: Sequence[str],
     ids: Sequence[str],
@@ -94,9 +136,8 @@ def check_present(
     *,
     classes: Collection[str] = (),
 ) -> None:
-    """Refuse values that stand for a missing one. A model's `classes` never do."""
-    names = set(values)
-    missing = {name for name in names - set(classes) if _is_missing(name, names, field)}
+    """Refuse values that stand for a missing one. Known `classes` never do."""
+    missing = missing_names(values, field, classes=classes)
     if not missing:
         return
 
@@ -106,11 +147,7 @@ def check_present(
         f"{field}: missing (empty, NA or the like) or longer than {LONGEST_NAME} "
         f"characters for {listing(lacking)}. Fill them in, or leave those objects out."
     )
-    less_obvious = sorted(
-        name
-        for name in missing
-        if _canonical(name) not in _MISSING and len(name) <= LONGEST_NAME
-    )
+    less_obvious = sorted(filter(may_be_a_class, missing))
     if less_obvious:
         message += (
             f" {listing(less_obvious)} counts as missing; if it is a real name, spell "
@@ -119,25 +156,19 @@ def check_present(
     raise InvalidInputError(message)
 
 
-def label_warnings(classes: Sequence[str]) -> list[str]:
-    """Warn of classes whose names could also stand for a missing label."""
-    ambiguous = [name for name in classes if _canonical(name) in _PERHAPS_MISSING]
-    if not ambiguous or len(classes) <= 2:
-        return []
-    return [
-        f"{listing(ambiguous)} was taken as a class. If it means that the label is "
-        "missing, leave those objects out."
-    ]
-
-
 def encode(
-    values: Sequence[str], ids: Sequence[str], field: str
+    values: Sequence[str],
+    ids: Sequence[str],
+    field: str,
+    *,
+    classes: Collection[str] = (),
 ) -> tuple[list[str], Ints]:
     """Give the sorted names, and each object's code: its name's place among them.
 
-    Missing values are refused, and so are two spellings of one name.
+    Missing values are refused unless they are known `classes`, and so are two
+    spellings of one name.
     """
-    check_present(values, ids, field)
+    check_present(values, ids, field, classes=classes)
     names = sorted(set(values))
     first_spelling: dict[str, str] = {}
     for name in names:
@@ -185,13 +216,27 @@ def positive_code(classes: Sequence[str], positive_class: str | None) -> int:
         codes = encode_as([positive_class], classes, "positive_class")
         return int(codes[0])
 
+    usual = _usual_positive(classes)
+    if usual is None:
+        raise asking(*positive_questions(classes))
+    return usual
+
+
+def _usual_positive(classes: Sequence[str]) -> int | None:
     keys = [_canonical(name) for name in classes]
     for negative, positive in (("0", "1"), ("false", "true")):
         if set(keys) == {negative, positive}:
             return keys.index(positive)
+    return None
+
+
+def positive_questions(classes: Sequence[str]) -> list[Question]:
+    """Ask which of two classes is positive, unless their names say it."""
+    if len(classes) != 2 or _usual_positive(classes) is not None:
+        return []
     text = (
         f"Which class is positive, {quoted(classes[0])} or {quoted(classes[1])}? "
         "It is the one that the score should rise with, such as the disease."
     )
     choices = [choice(name, positive_class=name) for name in classes]
-    raise asking(question(None, text, *choices))
+    return [question(None, text, *choices)]

@@ -1,16 +1,47 @@
-"""The sender's own codes for a missing cell.
+"""The codes for a missing cell: the usual ones, and the sender's own.
 
 They mean the same in a file as in JSON, whatever the kind of input.
 """
 
 import re
 from collections.abc import Collection, Sequence
+from string import ascii_lowercase
 from typing import Any
 
 import numpy as np
 
 from protolvq.dataset.arrays import Floats
 from protolvq.dataset.objects import as_text
+
+BLANKS = frozenset({"", "na"})
+"""These are a gap in every column. Like the next sets, they are in lower case."""
+# "none" is left out: it is a category as often as a gap.
+GAPS = BLANKS | {"n/a", "#n/a", "<na>", "nan", "null", "?", "-", "."}
+"""The signs for a gap that every reader of cells knows."""
+PROGRAM_GAPS = frozenset({"#null!", "._", *(f".{code}" for code in ascii_lowercase)})
+"""What SPSS, SAS and Stata export for a missing value."""
+GAP_SIGNS = GAPS | PROGRAM_GAPS
+"""The usual signs for a gap, in a column of any type."""
+NO_NUMBER_WORDS = GAP_SIGNS | {
+    "none",
+    "n.a.",
+    "--",
+    "---",
+    "\u2013",
+    "\u2014",
+    "unknown",
+    "unk",
+    "missing",
+    "not applicable",
+    "not available",
+    "not collected",
+    "not done",
+    "not known",
+    "not measured",
+    "not recorded",
+    "not reported",
+}
+"""The usual signs for a gap among numbers, where none of them can be a category."""
 
 _NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|\.\d+)(e[-+]?\d+)?")
 
@@ -64,59 +95,3 @@ class MissingCodes:
             codes = np.array(list(self.numbers), values.dtype)
             is_code = np.isin(values, codes)
         return np.where(is_code, np.nan, values) if is_code.any() else values
-
-
-USUAL_CODES = (
-    -9,
-    -99,
-    -999,
-    -9999,
-    -99999,
-    -888,
-    -777,
-    -88,
-    -77,
-    99,
-    999,
-    9999,
-    99999,
-    888,
-    777,
-    999.9,
-    -999.9,
-    -99.9,
-)
-
-
-def undeclared_code(column: Floats) -> float | None:
-    """Find a value that evidently stands for a missing one.
-
-    That is -999 or its like, or 0, far from all the others.
-    """
-    known = column[np.isfinite(column)]
-    if len(known) < 10:
-        return None
-    for code in {float(known.min()), float(known.max())}:
-        if code != 0 and code not in USUAL_CODES:
-            continue
-        rest = known[known != code]
-        if len(np.unique(rest)) < 2:
-            continue
-        gap = min(abs(code - rest.min()), abs(code - rest.max()))
-        if code == 0:
-            # Where most objects have none of something, as with a dose, 0 is a value.
-            if (
-                len(np.unique(rest)) >= 10
-                and len(rest) > len(known) / 2
-                and gap > 2 * rest.std()
-                and rest.mean() > 4 * rest.std()
-            ):
-                return code
-        # One count of 99 among zeros is ordinary.
-        elif (code < 0 <= rest.min()) or (
-            gap > 2 * np.ptp(rest)
-            and np.median(rest) > 0
-            and (abs(code) > 100 or len(rest) >= 20)
-        ):
-            return code
-    return None

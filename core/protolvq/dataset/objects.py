@@ -1,12 +1,13 @@
 """The objects of a request, with whatever names came with them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from protolvq.dataset.arrays import Ints
+from protolvq.dataset.dictionary import NO_DICTIONARY, Dictionary
 from protolvq.dataset.ids import check_names
 from protolvq.dataset.reading import NOTHING_READ, Reading
 from protolvq.errors import InvalidInputError
@@ -54,6 +55,10 @@ class Dataset:
     alternative : ndarray or None
         `values` under another reading of an ambiguous file. Only a trained model can
         tell which is meant.
+    text_columns : sequence of str
+        Those of `others` that stood among the features of a table of numbers.
+    dictionary : Dictionary
+        What the columns of training objects mean, once that is settled.
     """
 
     kind: str
@@ -70,6 +75,8 @@ class Dataset:
     preparation: dict[str, Any] | None = None
     unusable: Mapping[int, str] = field(default_factory=dict)
     alternative: np.ndarray | None = None
+    text_columns: Sequence[str] = ()
+    dictionary: Dictionary = NO_DICTIONARY
 
     @property
     def names(self) -> list[str]:
@@ -87,6 +94,15 @@ class Dataset:
         all_left_out = [*self.reading.left_out, *left_out]
         reading = self.reading.model_copy(update=read | {"left_out": all_left_out})
         return replace(self, warnings=[*self.warnings, *warnings], reading=reading)
+
+    def without_columns(self, names: Collection[str]) -> Self:
+        """Give a table without some of its columns."""
+        if not names:
+            return self
+        columns = self.columns or []
+        kept = [place for place, name in enumerate(columns) if name not in names]
+        kept_names = [columns[place] for place in kept]
+        return replace(self, values=self.values[:, kept], columns=kept_names)
 
     def subset(self, rows: Sequence[int]) -> Self:
         """Give some of the objects. None of them is marked as `unusable`."""

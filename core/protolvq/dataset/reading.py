@@ -30,6 +30,7 @@ class Reading(BaseModel):
     id_column: str | None = None
     label_column: str | None = None
     group_column: str | None = None
+    site_column: str | None = None
     grouping: str | None = Field(
         None,
         description="Which objects folds keep together, where no groups were given",
@@ -43,6 +44,10 @@ class Reading(BaseModel):
     )
     covariate_columns: list[str] = Field(default_factory=list)
     join: str | None = Field(None, description="How labels were joined to objects")
+    found: list[str] = Field(
+        default_factory=list,
+        description="What was certain about a column, and so was not asked",
+    )
     left_out: list[str] = Field(
         default_factory=list,
         description="Every row or column that was not used, and why",
@@ -61,10 +66,12 @@ class Reading(BaseModel):
             "Labels from": self.label_column,
             "Votes": self.votes,
             "Groups from": self.group_column,
+            "Sites from": self.site_column,
             "Grouped": self.grouping,
             "Values from": listing(self.value_columns, _MOST_COLUMNS_IN_SUMMARY),
             "Covariates": ", ".join(self.covariate_columns),
             "Joined": self.join,
+            "Found": "; ".join(self.found),
             "Left out": "; ".join(self.left_out),
         }
         return [(heading, text) for heading, text in facts.items() if text]

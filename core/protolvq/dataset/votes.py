@@ -5,11 +5,10 @@ they chose; a column for each class, which holds its votes; or the request's own
 """
 
 import json
-import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import cast
+from typing import Literal, cast
 
 import numpy as np
 
@@ -24,11 +23,9 @@ VOTES = "vote"
 COLUMN = "label:"
 """With a column's name after it, the role of each of several columns of labels."""
 
-_RATER_NAME = re.compile(
-    r"(?i)rater|reader|observer|patholog|radiolog|expert|judge|reviewer|annotator"
-    r"|doctor|^(dr|r)[ _.]?\d"
-)
-_UNSIGNED_NUMBER = re.compile(r"[\d.,]+(e-?\d+)?", re.I)
+Voting = Literal["raters", "classes"]
+"""What several columns of labels stand for."""
+
 # A vote or a weight must be below this.
 _AMOUNT_LIMIT = 1e30
 # A weight of at most this share of the largest is refused, as 0 is.
@@ -37,18 +34,28 @@ _NEGLIGIBLE_WEIGHT = 1e-9
 _Columns = Mapping[str, list[str]]
 
 
-def with_votes(objects: Dataset, positive_class: str | None = None) -> Dataset:
-    """Read the roles that hold votes, and label each object with its leading class."""
-    ids = objects.names
-    text = {}
-    columns = {}
-    for role, cells in objects.text.items():
-        if role.startswith(COLUMN):
-            columns[role.removeprefix(COLUMN)] = cells
-        else:
-            text[role] = cells
+def label_columns(objects: Dataset) -> dict[str, list[str]]:
+    """Give the columns of labels by name, where there are several."""
+    return {
+        role.removeprefix(COLUMN): cells
+        for role, cells in objects.text.items()
+        if role.startswith(COLUMN)
+    }
 
-    if columns and _are_raters(columns, positive_class):
+
+def with_votes(objects: Dataset, voting: Voting | None) -> Dataset:
+    """Read the roles that hold votes, and label each object with its leading class.
+
+    An object without any vote gets an empty label.
+    """
+    ids = objects.names
+    columns = label_columns(objects)
+    text = {
+        role: cells
+        for role, cells in objects.text.items()
+        if not role.startswith(COLUMN)
+    }
+    if columns and voting == "raters":
         votes = _votes_of_raters(columns)
         origin = f"one column for each rater: {listing(columns)}"
     elif columns:
@@ -60,29 +67,8 @@ def with_votes(objects: Dataset, positive_class: str | None = None) -> Dataset:
     else:
         return objects
 
-    _check_all_have_votes(votes, ids)
     text["label"] = _leading_classes(votes)
     return replace(objects, text=text, votes=votes).with_notes(votes=origin)
-
-
-def _are_raters(columns: _Columns, positive_class: str | None) -> bool:
-    """Tell whether the columns are raters, rather than classes.
-
-    Columns of numbers can be either, since raters may write their classes as 0 and 1.
-    """
-    cells = {cell for column in columns.values() for cell in column if not is_gap(cell)}
-    if not all(map(_UNSIGNED_NUMBER.fullmatch, cells)):
-        return True
-    has_fractions = not all(map(str.isdecimal, cells))
-    if positive_class in columns or has_fractions:
-        return False
-    if positive_class in cells or all(map(_RATER_NAME.search, columns)):
-        return True
-    if not cells <= {"0", "1"}:
-        return False
-    # Columns of classes would have equally many ones in every row.
-    rows = zip(*columns.values(), strict=True)
-    return len({row.count("1") for row in rows}) > 1
 
 
 def _votes_of_raters(columns: _Columns) -> list[Votes]:
@@ -106,7 +92,7 @@ def _votes_by_class(columns: _Columns, ids: Sequence[str]) -> list[Votes]:
 def _votes_from_json(entries: Sequence[str], ids: Sequence[str]) -> list[Votes]:
     votes = []
     for object_id, entry in zip(ids, entries, strict=True):
-        cells = json.loads(entry).items()
+        cells = json.loads(entry or "{}").items()
         votes.append({name: _amount(cell, object_id, "labels") for name, cell in cells})
     return votes
 
@@ -123,16 +109,6 @@ def _amount(cell: object, object_id: str, field: str) -> float:
     return value
 
 
-def _check_all_have_votes(votes: Sequence[Votes], ids: Sequence[str]) -> None:
-    by_object = zip(ids, votes, strict=True)
-    lacking = [object_id for object_id, tally in by_object if not sum(tally.values())]
-    if lacking:
-        raise InvalidInputError(
-            f"labels: there is no vote for {listing(lacking)}. Fill them in, or leave "
-            "those objects out."
-        )
-
-
 def _leading_classes(votes: Sequence[Votes]) -> list[str]:
     """Give each object's class with the most votes.
 
@@ -141,7 +117,10 @@ def _leading_classes(votes: Sequence[Votes]) -> list[str]:
     class_sizes = Counter[str]()
     labels = []
     for tally in votes:
-        most_votes = max(tally.values())
+        most_votes = max(tally.values(), default=0)
+        if not most_votes:
+            labels.append("")
+            continue
         tied = [name for name in sorted(tally) if tally[name] == most_votes]
         label = min(tied, key=lambda name: class_sizes[name])
         labels.append(label)

@@ -46,7 +46,7 @@ def plan_validation(
     seed: int,
 ) -> Plan:
     """Plan what a request asks for, or refuse it. `sites` names each object's site."""
-    if sites is not None:
+    if sites is not None and folds != 0:
         if folds is not None or repeats > 1:
             raise InvalidInputError(
                 "validation: with sites, each site is one fold. "

@@ -10,7 +10,7 @@ from protolvq.dataset.ids import (
     name_key,
     suggests_ids,
 )
-from protolvq.errors import InvalidInputError, listing, quoted
+from protolvq.errors import InvalidInputError, asking, choice, listing, question, quoted
 from protolvq.io.headers import holds_numbers, is_error_or_censored, names_an_id_column
 from protolvq.io.numbers import is_number, is_text
 from protolvq.io.row import Row
@@ -132,11 +132,13 @@ def _holding_known_ids(
     if rivals:
         names = column_names(header)
         first, second = sorted([best, rivals[0]])
-        raise InvalidInputError(
-            "two columns hold the objects' ids, in different orders: "
+        text = (
+            "There are two columns that hold the objects' ids, in different orders: "
             f"{quoted(names[first])} and {quoted(names[second])}. One of them may only "
-            "number the rows. Name the one to join by in id_column (--id-column)."
+            "number the rows. Which is meant?"
         )
+        choices = [choice(names[i], id_column=names[i]) for i in (first, second)]
+        raise asking(question(names[first], text, *choices))
     return best
 
 

@@ -13,12 +13,13 @@ from protolvq.dataset.ids import (
     counts_rows,
     name_key,
     names_patients,
+    near_match_hint,
     positions,
 )
 from protolvq.dataset.missing import MissingCodes
 from protolvq.dataset.objects import Dataset, as_text, checked_names
 from protolvq.dataset.reading import Notes, counted
-from protolvq.errors import InvalidInputError, listing, quoted
+from protolvq.errors import InvalidInputError, asking, choice, listing, question, quoted
 from protolvq.io.columns import MOST_COLUMNS_LISTED, is_numbered, option_of
 from protolvq.io.metadata import Table, read_ids, read_metadata
 from protolvq.io.source import Source, errors_about
@@ -26,6 +27,8 @@ from protolvq.io.source import Source, errors_about
 _LABELS_FILE = "the labels file"
 # Among fewer objects, two unrelated columns may hold the same numbers by chance.
 _FEWEST_TO_TELL = 4
+# In place of the row of an object that a table lacks.
+_ABSENT = -1
 
 Given = Sequence[object] | Mapping[str, object]
 """One value per object: a list in row order, or keyed by id."""
@@ -43,7 +46,7 @@ def with_ids(objects: Dataset, source: Source, ids: Sequence[object] | None) -> 
     may_repeat = source.training and names_patients(id_column, or_records=True)
     to_check = list(dict.fromkeys(ids_in_file)) if may_repeat else ids_in_file
     with errors_about(objects.kind):
-        check_names(to_check, "ids")
+        _check_ids(to_check, objects.reading.id_column, source)
 
     n_objects = len(objects.values)
     if "ids" in source.files:
@@ -57,6 +60,23 @@ def with_ids(objects: Dataset, source: Source, ids: Sequence[object] | None) -> 
             "Leave out one of the two."
         )
     return replace(objects, ids=ids_in_file or given)
+
+
+def _check_ids(ids: list[str], column: str | None, source: Source) -> None:
+    """Refuse ids that repeat, and offer to take them for patients."""
+    try:
+        check_names(ids, "ids")
+    except InvalidInputError as error:
+        is_open = column and not source.id_column and "group" not in source.roles
+        if not is_open or "labels" in source.files or "" in ids:
+            raise
+        text = f"{quoted(column)} repeats. Does it name patients who have several rows?"
+        grouping = choice("Yes: number the rows, and group them", group_column=column)
+        error.questions.append(question(column, text, grouping))
+        raise error.reworded(
+            f"{error} If {quoted(column)} names patients who have several rows, give "
+            "it as group_column."
+        ) from None
 
 
 def with_labels(
@@ -92,7 +112,7 @@ def with_labels(
     for role, values in given.items():
         if values is not None:
             table = _as_table(values, role, objects, codes)
-            objects = _joined(objects, table, origin=f"{role}s")
+            objects = _joined(objects, table, source, origin=f"{role}s")
     if needs_labels and "label" not in objects.text:
         raise InvalidInputError(
             "labels: they are missing. Send labels, a labels file, or label_column for "
@@ -116,11 +136,12 @@ def require_same_order(
     data = f"the {objects.kind}"
     having = data if objects.ids else file
     lacking = file if objects.ids else data
-    raise InvalidInputError(
-        f"in_order: there are ids in {having} but none in {lacking}, so nothing shows "
-        "which rows belong together. Give both ids, or set in_order (--in-order) if "
-        "they list the objects in the same order."
+    text = (
+        f"There are ids in {having} but none in {lacking}, so nothing shows which rows "
+        "belong together. Give both ids, unless they are in one order."
     )
+    same_order = choice("The files list the objects in the same order", in_order=True)
+    raise asking(question(None, text, same_order))
 
 
 def _check_named_columns_were_found(objects: Dataset, source: Source) -> None:
@@ -150,7 +171,7 @@ def _as_table(values: Given, role: str, objects: Dataset, codes: MissingCodes) -
     return Table(ids=None, text={role: [cells[row] for row in order]})
 
 
-def _joined(objects: Dataset, table: Table, origin: str) -> Dataset:
+def _joined(objects: Dataset, table: Table, source: Source, origin: str) -> Dataset:
     """Give the objects with a table's columns. Messages call the table `origin`."""
     notes = Notes()
     order: Sequence[int]
@@ -159,7 +180,7 @@ def _joined(objects: Dataset, table: Table, origin: str) -> Dataset:
         join = f"by position, in the order of {origin}"
     else:
         _check_not_transposed(objects, table.ids, origin)
-        order = positions(objects.ids, table.ids, objects.kind, origin)
+        order = _order_by_id(objects, table, source, origin)
         _note_extra_rows(objects.ids, table.ids, origin, notes)
         id_column = table.reading.id_column
         key = f"the column {quoted(id_column)}" if id_column else "the keys"
@@ -179,6 +200,34 @@ def _joined(objects: Dataset, table: Table, origin: str) -> Dataset:
     return objects.with_notes(
         *notes, join=join if "label" in text else objects.reading.join
     )
+
+
+def _order_by_id(
+    objects: Dataset, table: Table, source: Source, origin: str
+) -> list[int]:
+    """Give each object's row in a table, or `_ABSENT` where it may lack one."""
+    ids = objects.names
+    table_ids = table.ids or []
+    offered = set(table_ids)
+    absent = [name for name in ids if name not in offered]
+    spare = list(offered.difference(ids))
+    # An id that is only spelt otherwise is no object without a label.
+    may_skip = 0 < len(absent) < len(ids) and not near_match_hint(absent, spare)
+    if may_skip and source.skips_unlabelled:
+        present = [name for name in ids if name in offered]
+        rows = iter(positions(present, table_ids, objects.kind, origin))
+        return [next(rows) if name in offered else _ABSENT for name in ids]
+    try:
+        return positions(ids, table_ids, objects.kind, origin)
+    except InvalidInputError as error:
+        if may_skip and "label" in table.text:
+            text = f"There is no label for {listing(absent)} in {origin}."
+            skipping = choice("Leave those objects out", unlabelled="skip")
+            error.questions.append(question(None, text, skipping))
+            raise error.reworded(
+                f"{error} To leave them out, set unlabelled to skip."
+            ) from None
+        raise
 
 
 def _order_by_position(objects: Dataset, table: Table, origin: str) -> range:
@@ -211,7 +260,10 @@ def _check_not_transposed(objects: Dataset, table_ids: list[str], origin: str) -
 
 
 def _reordered(columns: _TextColumns, order: Sequence[int]) -> _TextColumns:
-    return {name: [cells[row] for row in order] for name, cells in columns.items()}
+    return {
+        name: ["" if row == _ABSENT else cells[row] for row in order]
+        for name, cells in columns.items()
+    }
 
 
 def _note_extra_rows(
@@ -245,7 +297,7 @@ def _with_labels_file(
     """Read the labels file, join it, and ask where it could be meant otherwise."""
     roles = _roles_to_look_for(objects, source, needs_labels=needs_labels)
     table = _read_labels_file(objects, source, roles)
-    joined = _joined(objects, table, _LABELS_FILE)
+    joined = _joined(objects, table, source, _LABELS_FILE)
     # The file's columns that have no role, in the objects' order.
     others = {name: joined.others[name] for name in table.others}
 
@@ -312,11 +364,13 @@ def _check_shared_columns(
             in_data = objects.others.get(name, unnamed_ids)
         if in_data and _is_permutation(in_data, cells):
             key = quoted(joined_by) if joined_by else "position"
-            raise InvalidInputError(
+            text = (
                 f"The files could be joined by {key} or by {quoted(name)}, which both "
-                "have, and the two disagree. Name the column to join by in id_column "
-                "(--id-column)."
+                "have, and the two disagree. Which column holds the ids?"
             )
+            columns = filter(None, [name, joined_by])
+            choices = [choice(column, id_column=column) for column in columns]
+            raise asking(question(name, text, *choices))
 
 
 def _possible_unnamed_ids(objects: Dataset) -> Sequence[Cell]:
@@ -347,11 +401,13 @@ def _check_no_rival_labels(objects: Dataset, others: _TextColumns) -> None:
     if not others or objects.text["label"] in others.values():
         return
     label_column = objects.reading.label_column or "label"
-    raise InvalidInputError(
-        f"label_column: which column holds the labels, {quoted(label_column)} of the "
-        f"{objects.kind} file or {listing(others, MOST_COLUMNS_LISTED)} of the labels "
-        "file? Name it in label_column (--label-column)."
+    text = (
+        f"Which column holds the labels, {quoted(label_column)} of the {objects.kind} "
+        f"file or {listing(others, MOST_COLUMNS_LISTED)} of the labels file?"
     )
+    names = [label_column, *others][:MOST_COLUMNS_LISTED]
+    choices = [choice(name, label_column=name) for name in names]
+    raise asking(question(label_column, text, *choices))
 
 
 def _noting_labels_file(

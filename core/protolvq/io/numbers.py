@@ -13,8 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from protolvq.dataset.arrays import Floats
-from protolvq.dataset.cells import GAPS
-from protolvq.dataset.missing import MissingCodes
+from protolvq.dataset.missing import GAPS, MissingCodes
 from protolvq.errors import InvalidInputError, quoted
 from protolvq.io.row import Joined
 

@@ -8,7 +8,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from protolvq.dataset.reading import Notes
-from protolvq.errors import InvalidInputError, listing, quoted
+from protolvq.errors import InvalidInputError, asking, choice, listing, question, quoted
 from protolvq.io.columns import column_names, locate
 from protolvq.io.headers import HEAD_ROWS, holds_numbers, names_all
 from protolvq.io.margins import without_summaries
@@ -163,7 +163,7 @@ def value_place(
     """
     names = _column_names(pairs)
     if named is None:
-        place = _choose_value_column(pairs, names, usual, notes)
+        place = _choose_value_column(pairs, names, usual)
         _check_choice(names[place], pairs, usual, notes)
     else:
         place = locate(names, {"value": named}, required=True)["value"]
@@ -191,9 +191,7 @@ def _names_the_value(name: str) -> bool:
     return bool(_DISTANCE.search(name) or _PLAIN_VALUE.fullmatch(name))
 
 
-def _choose_value_column(
-    pairs: Pairs, names: list[str], usual: Collection[str], notes: Notes
-) -> int:
+def _choose_value_column(pairs: Pairs, names: list[str], usual: Collection[str]) -> int:
     """Find the column of dissimilarities, or ask where several could be it."""
     candidates = _numeric_columns(pairs, names, usual)
     if not candidates:
@@ -204,22 +202,17 @@ def _choose_value_column(
     for place in candidates:
         if names[place] in usual:
             return place
-    if pairs.header is None:
-        notes.warnings.append(
-            "The pairs have no header and several columns of numbers, of which "
-            f"{names[first]} was read. If the dissimilarity is in another, give its "
-            "number in value_column (--value-column)."
-        )
-        return first
 
     named_so = [place for place in candidates if _names_the_value(names[place])]
     if len(named_so) == 1:
         return named_so[0]
     rivals = [names[place] for place in named_so or candidates]
-    raise InvalidInputError(
-        "the pairs have several columns that could hold the dissimilarity: "
-        f"{listing(rivals)}. Name one in value_column (--value-column)."
+    text = (
+        "The pairs have several columns that could hold the dissimilarity: "
+        f"{listing(rivals)}. Which is it?"
     )
+    choices = [choice(name, value_column=name) for name in rivals]
+    raise asking(question(rivals[0], text, *choices))
 
 
 def _numeric_columns(

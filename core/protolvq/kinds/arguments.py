@@ -14,7 +14,7 @@ from protolvq.errors import InvalidInputError
 from protolvq.kinds.inputs import find_kind
 from protolvq.kinds.table import KINDS
 
-FILE_FIELDS = (*KINDS, "covariates", "labels", "ids")
+FILE_FIELDS = (*KINDS, "covariates", "labels", "ids", "dictionary")
 # These fields hold one value for each object, so each may be a series.
 _PER_OBJECT = ("labels", "groups", "subgroups", "sites", "weights")
 # An array of more cells travels as a file.
@@ -47,7 +47,8 @@ def as_arguments(given: Mapping[str, object], *, training: bool = False) -> Argu
             ids_are_index = "ids" not in fields and _has_index(data)
         _unpack_objects(fields, kind, training=training)
 
-    files = {}
+    files: dict[str, Path] = {}
+    _split_dictionary(fields, files)
     for name in FILE_FIELDS:
         path = frames.as_path(fields.get(name))
         if path is not None:
@@ -58,6 +59,23 @@ def as_arguments(given: Mapping[str, object], *, training: bool = False) -> Argu
     _key_series_by_id(arguments, always=ids_are_index)
     _unpack_side_tables(arguments, always=ids_are_index)
     return arguments
+
+
+def _split_dictionary(fields: dict[str, Any], files: dict[str, Path]) -> None:
+    """Take a dictionary's file from among its entries, and make a frame entries."""
+    given = fields.get("dictionary")
+    if not isinstance(given, list | tuple):
+        given = [given] if frames.is_frame(given) else None
+    if given is None:
+        return
+    entries: list[object] = []
+    for item in given:
+        path = frames.as_path(item)
+        if path is not None and "dictionary" not in files:
+            files["dictionary"] = path
+        else:
+            entries += frames.keyed_rows(item) if frames.is_frame(item) else [item]
+    fields["dictionary"] = entries
 
 
 def is_large_table(kind: str, values: object) -> bool:

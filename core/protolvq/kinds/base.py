@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import fields
 from pkgutil import resolve_name
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
@@ -17,6 +17,10 @@ from protolvq.errors import InvalidInputError
 from protolvq.io.source import Source
 from protolvq.kinds.table import KINDS, check_suits
 from protolvq.measures.cohort import Cohort
+
+if TYPE_CHECKING:
+    # A process that only predicts loads no detectors.
+    from protolvq.screening.policy import Described, Statements
 
 
 class Kind(ABC):
@@ -103,11 +107,17 @@ class Kind(ABC):
             )
         return objects
 
-    def screen(self, objects: Dataset) -> Dataset:
-        """Leave out what would flatter a model, and warn of what looks wrong.
+    def describe(self, objects: Dataset, said: "Statements") -> "Described":
+        """Give the dictionary of training objects' columns, and the open questions.
 
-        `objects` are training objects, with their labels.
+        Only a table of features has any.
         """
+        from protolvq.screening.policy import Described
+
+        return Described([], [])
+
+    def screen(self, objects: Dataset) -> Dataset:
+        """Warn of what looks wrong in training objects, whose labels are settled."""
         return objects
 
     def sketch(self, objects: Dataset) -> Floats | None:

@@ -3,7 +3,6 @@
 logits = a * ln(the prototypes' responsibilities) + b * covariate logits + offsets
 """
 
-from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
@@ -39,16 +38,9 @@ class FittedCovariates(NamedTuple):
     held_out: Floats | None
 
 
-def covariate_table(
-    covariates: Dataset, categorical: Collection[str] | None = None
-) -> CovariateTable:
-    """Check and code training covariates.
-
-    `categorical` may also name columns that are no covariates, which are ignored.
-    """
-    columns = covariates.columns or ()
-    coded = [name for name in categorical or () if name in columns]
-    schema = Schema.of(covariates, coded)
+def covariate_table(covariates: Dataset) -> CovariateTable:
+    """Check and code training covariates."""
+    schema = Schema.of(covariates)
     return CovariateTable(schema, schema.rows(covariates))
 
 

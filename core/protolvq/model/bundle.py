@@ -6,6 +6,7 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import JsonValue
 
+from protolvq.dataset.dictionary import NO_DICTIONARY, Column, Dictionary
 from protolvq.dataset.reading import Reading
 from protolvq.errors import InvalidInputError
 from protolvq.measures.space import ModelNames
@@ -53,6 +54,10 @@ class Bundle(Stored):
     allows_for_folds : bool
         Whether a guaranteed threshold was chosen with a margin for cross-validation.
         The report judges each fold by the rule that the model's threshold came from.
+    dictionary : Dictionary
+        The columns that the model uses. It is empty before format version 4.
+    label : Column or None
+        How the labels of another cohort are read.
     """
 
     prototype_ids: Annotated[list[str], Each("prototypes")]
@@ -71,6 +76,8 @@ class Bundle(Stored):
     intended_use: str | None = None
     fingerprint: Fingerprint | None = None
     allows_for_folds: bool = False
+    dictionary: Dictionary = NO_DICTIONARY
+    label: Column | None = None
 
     def names(self, ref: str = "the model", *, pinned: bool = True) -> ModelNames:
         """Give the names by which new objects are matched to this model."""

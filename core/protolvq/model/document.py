@@ -19,7 +19,7 @@ from protolvq.model.legacy.migrations import migrated
 from protolvq.model.rule import Model
 from protolvq.stored import Document
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 EXPORT_FORMAT = "protolvq-model"
 
 # What reading raises where a field holds something that it should not.

@@ -1,34 +1,25 @@
-"""Training columns that would flatter a model: ids, dates and copies of the label."""
+"""Finds training columns that give the label away."""
 
-import re
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from itertools import pairwise
 from math import ceil, lgamma, log
 
 import numpy as np
 
 from protolvq.dataset.arrays import Bools, Floats, Ints
-from protolvq.dataset.ids import suggests_ids
-from protolvq.dataset.objects import Dataset
-from protolvq.errors import InvalidInputError, listing, quoted
+from protolvq.errors import Question, listing, question, quoted
+from protolvq.screening.headings import names_label
+from protolvq.screening.observed import Finding, Observed
 
 _FEWEST_OBJECTS = 10
 _SAMPLED_PER_CLASS = 300
 _COLUMNS_AT_ONCE = 2000
 _FALSE_ALARMS = 0.01
 _GIVEAWAY_AUROC = 0.98
-# In a wide table, only columns at either end or with a telling name are taken for
-# anything but measurements.
-_OUTER_COLUMNS = 25
-_DATE_NAME = re.compile(
-    r"(?<![a-z])(?i:date|datum|dob|timestamp|datetime)(?![a-z])|[a-z]Date"
-)
-_LABEL_NAME = re.compile(
-    r"(?i)label|diagnos|(?<![a-z])(dx|class|outcome|target|status|case|y)(?![a-z])"
-)
-_MOST_EXCEPTIONS = 0.02
-_YEAR_NAME = re.compile(r"(?i)(?<![a-z])(year|yr)")
+# A copy of the label may be wrong in one row, or in this share of a class.
+_MOST_EXCEPTIONS = 0.04
+# A smaller class may well agree with some column by chance.
+_SMALLEST_CLASS = 5
 
 
 def label_codes(labels: Sequence[str]) -> Ints:
@@ -65,55 +56,7 @@ def _separates(block: Floats, members: Sequence[Ints]) -> Bools:
     return found
 
 
-def _is_date(name: str, known: Floats, *, whole: bool) -> bool:
-    low = known.min()
-    high = known.max()
-    is_year = whole and _YEAR_NAME.search(name) and 1900 <= low <= high <= 2100
-    if _DATE_NAME.search(name) or is_year:
-        return True
-    if not whole:
-        return False
-    months = known // 100 % 100
-    days = known % 100
-    is_compact = (
-        19000101 <= low <= high <= 21001231
-        and 1 <= months.min() <= months.max() <= 12
-        and days.max() <= 31
-    )
-    # A spreadsheet's days and Unix time, both from 2000 to about 2035.
-    spans = ((36526, 49400), (9.4e8, 2.1e9), (9.4e11, 2.1e12))
-    return bool(is_compact or any(start <= low <= high <= end for start, end in spans))
-
-
-def _nature(name: str, column: Floats, *, among_counts: bool) -> str | None:
-    """What a column looks like, if not a measurement."""
-    known = column[np.isfinite(column)].astype(np.float64)
-    if len(known) < _FEWEST_OBJECTS or known.min() == known.max():
-        return None
-    whole = bool((known % 1 == 0).all())
-    if _is_date(name, known, whole=whole and not among_counts):
-        return (
-            "it looks like a date, which often only tells when each class was collected"
-        )
-    # A table may be sorted by a measurement, whose values are then seldom all different
-    # and evenly spaced.
-    if whole:
-        steps = np.diff(known)
-        if steps.min() > 0 and (steps.std() < steps.mean() or len(known) >= 30):
-            return "it only counts upwards, like an id or a row number"
-    distinct = whole and len(np.unique(known)) == len(known)
-    is_dense = np.ptp(known) < 1.2 * len(known) or (np.diff(known) < 0).all()
-    is_long = (
-        not among_counts
-        and known.min() >= 1e4
-        and len(f"{known.min():.0f}") == len(f"{known.max():.0f}")
-    )
-    if (whole and suggests_ids(name)) or (distinct and (is_dense or is_long)):
-        return "it looks like an id or a row number"
-    return None
-
-
-def _could_be_chance(codes: Ints, columns: int) -> bool:
+def could_be_chance(codes: Ints, columns: int) -> bool:
     """Whether one of so many columns might sort so few objects by class by chance."""
     sizes = np.bincount(codes)
     log_sorted = (
@@ -136,7 +79,7 @@ def separating_columns(values: Floats, labels: Sequence[str]) -> list[int]:
     sampled = [rows[:: ceil(len(rows) / _SAMPLED_PER_CLASS)] for rows in classes]
     rows = np.concatenate(sampled)
     members = [np.flatnonzero(codes[rows] == code) for code in range(len(classes))]
-    if _could_be_chance(codes[rows], values.shape[1]):
+    if could_be_chance(codes[rows], values.shape[1]):
         return []
     found: list[int] = []
     for start in range(0, values.shape[1], _COLUMNS_AT_ONCE):
@@ -163,106 +106,62 @@ def separation_warnings(
     ]
 
 
-def _exceptions(column: Floats, codes: Ints, *, every_class: bool) -> float | None:
-    """Give the share of objects that a column of a few values gets wrong.
+def _exceptions(column: Floats, labels: Ints) -> tuple[Floats, Floats] | None:
+    """Count for each class the objects that a column of a few values gets wrong.
 
-    None unless those values mark out every class, or else some class.
+    Also gives how many a copy of the label may get wrong. None for many values.
     """
     values, places = np.unique(column, return_inverse=True)
-    if not 1 < len(values) <= min(len(column) / 5, max(6, 2 * codes.max() + 2)):
+    n_classes = labels.max() + 1
+    if not 1 < len(values) <= min(len(column) / 5, max(6, 2 * n_classes)):
         return None
-    table = np.zeros((len(values), codes.max() + 1))
-    np.add.at(table, (places, codes), 1)
-    wrong = np.minimum(table, table.sum(axis=1, keepdims=True) - table).sum(axis=0)
-    sides = np.minimum(table.sum(axis=0), len(column) - table.sum(axis=0))
-    shares = np.where(
-        sides >= 5, wrong / np.maximum(sides, 1), float(not every_class) + wrong
+    table = np.zeros((len(values), n_classes))
+    np.add.at(table, (places, labels), 1)
+    # Each value votes for or against a class, and its minority is then wrong.
+    others = table.sum(axis=1, keepdims=True) - table
+    wrong = np.minimum(table, others).sum(axis=0)
+    smaller_side = np.minimum(table.sum(axis=0), others.sum(axis=0))
+    allowed = np.maximum(_MOST_EXCEPTIONS * smaller_side, 1)
+    return wrong, np.where(smaller_side >= _SMALLEST_CLASS, allowed, 0)
+
+
+def feature_or_not(observed: Observed, sign: str, suspicion: str) -> Question:
+    """Ask whether to use a column. `sign` says why it may be `suspicion`."""
+    return question(
+        observed.name,
+        f"{quoted(observed.name)} {sign}. Is it a measurement, or {suspicion}?",
+        observed.says(f"It is {suspicion}: leave it out", role="ignore"),
+        observed.says("It is a measurement: use it", role="feature"),
     )
-    share = float(shares.max() if every_class else shares.min())
-    return share if share <= 2 * _MOST_EXCEPTIONS else None
 
 
-def leaking_columns(
-    values: Floats,
-    names: Sequence[str],
-    labels: Sequence[str],
-    categories: Collection[int] = (),
-) -> dict[str, str]:
-    """Give the columns to leave out, each with the reason.
+def as_copy(observed: Observed, labels: Ints) -> Finding:
+    """Find a copy of the label, also one that tells by being missing.
 
-    Asks where a strong marker and a copy look alike. The columns at the places
-    `categories` hold codes.
+    Only an exact one is certain, since a strong marker is nearly one too.
     """
-    codes = label_codes(labels)
-    head = values[:_FEWEST_OBJECTS]
-    whole = (np.isnan(head) | (head == np.round(head))).all(axis=0)
-    counting = whole & (head[1:] > head[:-1]).all(axis=0)
-    may_copy = not _could_be_chance(codes, min(len(names), 50))
-    if len(values) < _FEWEST_OBJECTS:
-        return {}
-    found = {}
-    for j, name in enumerate(names):
-        is_outer = min(j, len(names) - 1 - j) < _OUTER_COLUMNS
-        is_telling = bool(_LABEL_NAME.search(name))
-        if not (
-            is_outer
-            or is_telling
-            or counting[j]
-            or suggests_ids(name)
-            or _DATE_NAME.search(name)
-            or j in categories
-        ):
-            continue
-        column = values[:, j]
-        if j not in categories:
-            nature = _nature(name, column, among_counts=whole.sum() > _OUTER_COLUMNS)
-            if nature:
-                found[name] = nature
-                continue
-        if not may_copy:
-            continue
-        gaps = np.isnan(column).astype(float)
-        if _exceptions(gaps, codes, every_class=False) is not None:
-            found[name] = (
-                "it is filled in for some classes only, so it gives away the label"
-            )
-            continue
-        share = _exceptions(column, codes, every_class=True)
-        if share is not None:
-            if share and not is_telling:
-                raise InvalidInputError(
-                    f"feature_names: {quoted(name)} agrees with the label in nearly "
-                    "every row. Is it a marker, or a copy of the diagnosis? Name the "
-                    "columns to use in feature_names (--feature), with or without it."
-                )
-            found[name] = "it gives away the label, like a copy of it"
-        elif is_telling and separating_columns(values[:, [j]], labels):
-            found[name] = "it gives away the label, and is named like it"
-    return found
+    suspicion = "known only from the diagnosis"
+    by_gaps = _exceptions(np.isnan(observed.values).astype(float), labels)
+    if by_gaps is not None:
+        wrong, allowed = by_gaps
+        if ((wrong == 0) & (allowed > 0)).any():
+            return "it is filled in for some classes only, so it gives away the label"
+        if ((wrong <= allowed) & (allowed > 0)).any():
+            sign = "is hardly ever filled in for some class"
+            return feature_or_not(observed, sign, suspicion)
 
+    by_values = _exceptions(observed.values, labels)
+    if by_values is not None:
+        wrong, allowed = by_values
+        if not wrong.any():
+            return "it gives away the label, like a copy of it"
+        if (wrong <= allowed).all():
+            sign = "agrees with the label in nearly every row"
+            return feature_or_not(observed, sign, suspicion)
 
-def leave_out(objects: Dataset, reasons: Mapping[str, str]) -> Dataset:
-    """Drop columns, and name each with its reason in a warning and in the reading."""
-    if not reasons:
-        return objects
-    names = objects.columns or []
-    notes = [f"{quoted(name)} ({reason})" for name, reason in reasons.items()]
-    shown = ", ".join(notes[:40])
-    if len(notes) > 40:
-        shown += f" and {len(notes) - 40} more"
-    kept = [j for j, name in enumerate(names) if name not in reasons]
-    if not kept:
-        raise InvalidInputError(
-            f"{objects.kind}: no column can be used: {shown}. Send measurements, and "
-            "turn dates into ages or durations. Naming a column in feature_names keeps "
-            "it."
-        )
-    objects = replace(
-        objects, values=objects.values[:, kept], columns=[names[j] for j in kept]
-    )
-    warning = f"These columns of {objects.kind} were left out: {shown}."
-    return objects.with_notes(
-        [warning],
-        (f"the column {note}" for note in notes),
-        value_columns=objects.columns,
-    )
+    if observed.is_number and names_label(observed.name):
+        names = [str(code) for code in labels]
+        if separating_columns(observed.values[:, None], names):
+            sign = "alone tells the classes apart, and is named like a label"
+            return feature_or_not(observed, sign, suspicion)
+    return None

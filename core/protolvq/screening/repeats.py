@@ -1,7 +1,7 @@
 """Finds the objects that come from one subject, where the request gave no groups.
 
 Folds keep such repeats together, so that none tests on a patient whom it trained on.
-There are three kinds of evidence, and `merged` joins what they show:
+No label is looked at. There are three kinds of evidence, which `merged` joins:
 
 - `by_columns`: a column repeats its values as a patient's id would.
 - `by_ids`: ids differ only in their ending, as P07_v1 and P07_v2 do.
@@ -25,8 +25,12 @@ from protolvq.errors import quoted
 # Fewer or larger groups than these are taken for categories, such as sites.
 _FEWEST_SUBJECTS = 6
 _MOST_REPEATS = 12
-# Groups of one label each count as subjects if chance gives that less often than this.
-_PURITY_SIGNIFICANCE = 1e-4
+# Rows that share a value are one subject's if this share of them have their nearest
+# neighbour among those rows, and so many times as many as by chance.
+_LEAST_SHARE_NEAREST = 0.25
+_EXCESS_OVER_CHANCE = 5
+# A value such as "T07" or "ab-123" is an id.
+_ID_LIKE = re.compile(r"[^\W\d]+[\W_]?\d{2,}\w*")
 
 # The end of an id that may tell a subject's samples apart, as in P07_v2, P07-b or
 # P07T1.
@@ -47,7 +51,6 @@ _EVIDENT_TWIN_RATIO = 0.25
 # The test of whether a cohort has twins at all. `_has_twins` explains these.
 _MOST_PROBED = 200
 _FEWEST_WITH_TWINS = 4
-_LEAST_SHARE_OF_ONE_CLASS = 0.9
 _EXCESS_OVER_SHUFFLED = 4
 
 # The search takes time in the square of the number of objects.
@@ -79,11 +82,14 @@ class _Twins(NamedTuple):
     is_duplicate: Bools
 
 
-def by_columns(columns: Mapping[str, Sequence[object]], labels: Ints) -> Repeats | None:
+def by_columns(
+    columns: Mapping[str, Sequence[object]], sketch: Floats | None, *, is_matrix: bool
+) -> Repeats | None:
     """Find subjects by a column whose values repeat.
 
     The first column that is named like a patient's id, or holds people's names, wins.
-    Failing that, it is the first that only behaves like one.
+    Failing that, it is the first that only behaves like one. `sketch` and `is_matrix`
+    are as in `by_values`.
     """
     repeating = {}
     for name, cells in columns.items():
@@ -97,7 +103,10 @@ def by_columns(columns: Mapping[str, Sequence[object]], labels: Ints) -> Repeats
         if is_patient_id or holds_peoples_names(name, columns[name]):
             return _sharing_a_value(name, codes)
     for name, codes in repeating.items():
-        if _look_like_subjects(codes, labels):
+        if not _are_many_and_small(codes):
+            continue
+        is_alike = sketch is not None and _are_alike(codes, sketch, is_matrix=is_matrix)
+        if is_alike or _are_equally_large(codes) or _are_id_like(columns[name]):
             return _sharing_a_value(name, codes)
     return None
 
@@ -106,7 +115,7 @@ def _sharing_a_value(column: str, codes: Ints) -> Repeats:
     return Repeats(codes, f"the rows that share a value of {quoted(column)}")
 
 
-def by_ids(ids: Sequence[str], labels: Ints) -> Repeats | None:
+def by_ids(ids: Sequence[str]) -> Repeats | None:
     """Find subjects by ids that differ only in an ending, such as a visit's number.
 
     Where one ending is not enough, as in P07_v1_left, a second is taken off.
@@ -116,7 +125,7 @@ def by_ids(ids: Sequence[str], labels: Ints) -> Repeats | None:
         # An id that is nothing but an ending stays whole.
         stems = [_SUFFIX.sub("", stem) or stem for stem in stems]
         codes = _codes(stems)
-        if _look_like_subjects(codes, labels):
+        if _are_many_and_small(codes):
             return Repeats(codes, "the objects whose ids differ only in their ending")
     return None
 
@@ -134,44 +143,51 @@ def _codes(cells: Sequence[object]) -> Ints:
     return np.array(codes)
 
 
-def _look_like_subjects(codes: Ints, labels: Ints) -> bool:
-    """Tell whether the groups that `codes` form behave as subjects do.
-
-    They must be many and small. Then either all have equally many objects, as in a
-    study with a fixed number of visits, or each has one label, far beyond chance.
-    """
+def _are_many_and_small(codes: Ints) -> bool:
+    """Tell whether the groups that `codes` form could be subjects, and are no sites."""
     group_sizes = np.bincount(codes)
     n_objects = len(codes)
     n_groups = len(group_sizes)
-    if n_groups == n_objects:
-        return False
-    if n_groups < max(_FEWEST_SUBJECTS, n_objects / _MOST_REPEATS):
-        return False
-    if group_sizes.min() == group_sizes.max():
-        return True
-    if group_sizes.max() > n_objects / 4:
-        return False
-
-    group_label_pairs = np.unique(codes * (labels.max() + 1) + labels)
-    if len(group_label_pairs) != n_groups:
-        return False
-    # Suppose that labels were independent of the groups. Each object after the first of
-    # its group would have the first one's label with a probability of at most p, the
-    # largest class's share. So all would with at most p ** (objects - groups).
-    largest_share = np.bincount(labels).max() / len(labels)
-    chance = largest_share ** (n_objects - n_groups)
-    return bool(chance < _PURITY_SIGNIFICANCE)
+    fewest = max(_FEWEST_SUBJECTS, n_objects / _MOST_REPEATS)
+    return fewest <= n_groups < n_objects and group_sizes.max() <= n_objects / 4
 
 
-def by_values(sketch: Floats, labels: Ints, *, is_matrix: bool) -> Repeats | None:
+def _are_equally_large(codes: Ints) -> bool:
+    """Tell the groups of a study with a fixed number of visits. A few may lack one."""
+    group_sizes = np.bincount(codes)
+    usual = np.median(group_sizes)
+    return bool(usual > 1 and (group_sizes == usual).mean() >= 0.9)
+
+
+def _are_id_like(cells: Sequence[object]) -> bool:
+    texts = [cell for cell in cells if isinstance(cell, str) and cell]
+    n_id_like = sum(_ID_LIKE.fullmatch(text) is not None for text in texts)
+    return n_id_like >= 0.9 * len(cells)
+
+
+def _are_alike(codes: Ints, sketch: Floats, *, is_matrix: bool) -> bool:
+    """Tell whether objects' nearest neighbours lie in their own groups.
+
+    Only then does splitting a group flatter a model. Those who share an age do not.
+    """
+    group_sizes = np.bincount(codes)[codes]
+    repeated = np.flatnonzero(group_sizes > 1)
+    probed = repeated[:: math.ceil(len(repeated) / _MOST_PROBED)]
+    distances = np.array(sketch[probed]) if is_matrix else _euclidean(sketch, probed)
+    distances[np.arange(len(probed)), probed] = np.inf
+    n_within = int((codes[distances.argmin(axis=1)] == codes[probed]).sum())
+    by_chance = (group_sizes[probed] - 1).sum() / (len(codes) - 1)
+    needed = max(_LEAST_SHARE_NEAREST * len(probed), _EXCESS_OVER_CHANCE * by_chance)
+    return bool(n_within >= max(needed, _FEWEST_WITH_TWINS))
+
+
+def by_values(sketch: Floats, *, is_matrix: bool) -> Repeats | None:
     """Find subjects by duplicates, and by objects that lie in tight little clusters.
 
     Parameters
     ----------
     sketch : ndarray
         Objects x numbers, which are compared by Euclidean distance.
-    labels : ndarray
-        Each object's class, as a code.
     is_matrix : bool
         Whether `sketch` is instead objects x objects, and holds the dissimilarities.
     """
@@ -190,7 +206,7 @@ def by_values(sketch: Floats, labels: Ints, *, is_matrix: bool) -> Repeats | Non
     if not is_matrix:
         # Centred, their distances lose fewer digits in single precision.
         points = (sketch - sketch.mean(axis=0)).astype(np.float32)
-    if not _has_twins(points, labels, is_matrix=is_matrix):
+    if not _has_twins(points, is_matrix=is_matrix):
         return by_duplicates
 
     subjects = _link_twins(points, duplicates, is_matrix=is_matrix)
@@ -243,23 +259,17 @@ def _could_be_strangers(duplicates: Ints, sketch: Floats, *, is_matrix: bool) ->
     return expected_equal_strangers > _MOST_EQUAL_BY_CHANCE
 
 
-def _has_twins(points: Floats, labels: Ints, *, is_matrix: bool) -> bool:
+def _has_twins(points: Floats, *, is_matrix: bool) -> bool:
     """Tell from an evenly spaced sample whether more objects have twins than by chance.
 
     A few tight clusters occur in any data. So a tenth of the sample must have twins,
-    nearly all of their own class, and far fewer may have any once each column is
-    shuffled by itself.
+    and far fewer may have any once each column is shuffled by itself.
     """
     n_objects = len(points)
     probed = np.arange(0, n_objects, math.ceil(n_objects / _MOST_PROBED))
     twins = _find_twins(points, probed, is_matrix=is_matrix)
     n_with_twins = _count_objects_with_twins(twins)
     if n_with_twins < max(_FEWEST_WITH_TWINS, len(probed) / 10):
-        return False
-
-    # Only twins of one class flatter a model.
-    n_of_one_class = np.sum(labels[twins.objects] == labels[twins.neighbours])
-    if n_of_one_class < _LEAST_SHARE_OF_ONE_CLASS * len(twins.objects):
         return False
     if is_matrix:
         return True

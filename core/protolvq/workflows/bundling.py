@@ -7,6 +7,7 @@ import numpy as np
 
 from protolvq import __version__
 from protolvq.dataset.arrays import Floats, Ints
+from protolvq.dataset.dictionary import Column, Dictionary
 from protolvq.evaluation.cross_validation import Study
 from protolvq.evaluation.drift import Watched, fit_reference
 from protolvq.evaluation.plan import Plan
@@ -15,6 +16,7 @@ from protolvq.model.bundle import Bundle
 from protolvq.model.evidence.held_out import Evidence
 from protolvq.model.evidence.reference import Reference
 from protolvq.model.rule import Model
+from protolvq.screening.labels import OWN_LABELS
 from protolvq.screening.overlap import Fingerprint
 from protolvq.workflows.spec import TrainingSpec
 
@@ -58,6 +60,8 @@ def bundle(
         unused_places=spec.unused_places,
         intended_use=options.intended_use,
         fingerprint=Fingerprint.fit(own_ids, measured),
+        dictionary=_used_columns(spec, model, names),
+        label=_label_entry(spec),
     )
     return bundled.with_operating_point(options.operating_point)
 
@@ -68,6 +72,34 @@ def _prototype_ids(spec: TrainingSpec, model: Model) -> list[str]:
         return [spec.ids[index] for index in model.prototype_indices]
     count = len(model.prototype_classes)
     return [f"prototype-{number}" for number in range(1, count + 1)]
+
+
+def _without_observations(column: Column) -> Column:
+    """Keep of an entry what holds no patient's value."""
+    return column.updated(range=None, categories=None, gaps=None, note=None)
+
+
+def _label_entry(spec: TrainingSpec) -> Column | None:
+    for column in spec.dictionary:
+        if column.role == "label" or (
+            column.role is None and column.name == OWN_LABELS
+        ):
+            return _without_observations(column)
+    return None
+
+
+def _used_columns(spec: TrainingSpec, model: Model, names: ModelNames) -> Dictionary:
+    """Give the entries of the ids, the labels, and the columns that the model reads."""
+    wanted = model.input_space.wanted(names)
+    needed = set(wanted.names if wanted else ())
+    columns = [
+        column
+        for column in spec.dictionary
+        if column.role in ("id", "label")
+        or (column.role == "feature" and column.name in needed)
+    ]
+    columns += [entry.updated(role="covariate") for entry in spec.covariate_dictionary]
+    return Dictionary(tuple(map(_without_observations, columns)))
 
 
 def _provenance(spec: TrainingSpec, evidence: Evidence) -> dict[str, Any]:

@@ -11,14 +11,18 @@ from protolvq.answering.prediction import answer
 from protolvq.answering.query import Target
 from protolvq.dataset import labels
 from protolvq.dataset.arrays import Floats, Ints
+from protolvq.dataset.objects import Dataset
 from protolvq.dataset.reading import counted
-from protolvq.dataset.votes import masses, with_votes
-from protolvq.errors import InvalidInputError, listing
+from protolvq.dataset.votes import COLUMN, VOTES, label_columns, masses, with_votes
+from protolvq.errors import InvalidInputError, asking, listing
 from protolvq.evaluation.outcomes import Outcomes
 from protolvq.evaluation.report import external_outcomes
 from protolvq.io.source import FileLimits, Files
+from protolvq.model.bundle import Bundle
 from protolvq.model.evidence.held_out import HeldOut
+from protolvq.screening.labels import unlabelled_question, with_meanings, without_labels
 from protolvq.screening.overlap import Overlap
+from protolvq.screening.raters import voting_of
 from protolvq.workflows.requests import Evaluation
 
 _MOST_SUBGROUPS = 100
@@ -139,13 +143,12 @@ def labelled(
 ) -> Answered:
     """Read a labelled cohort, and answer it."""
     objects = request.read(target, files, limits)
-    objects = with_votes(objects, target.bundle.positive_class)
+    objects = _with_classes(objects, request, target.bundle)
     answers = answer(objects, target, request.unclassified_below)
 
     classes = target.bundle.model.classes
     ids = objects.names
     text = objects.text
-    labels.check_present(text["label"], ids, "labels", classes=classes)
     if "subgroup" in text:
         subgroups, _ = labels.encode(text["subgroup"], ids, "subgroups")
         if len(subgroups) > _MOST_SUBGROUPS:
@@ -163,6 +166,25 @@ def labelled(
         groups=groups,
         subgroups=text.get("subgroup"),
     )
+
+
+def _with_classes(objects: Dataset, request: Evaluation, bundle: Bundle) -> Dataset:
+    """Read the labels as training did, and give the objects that have one."""
+    columns = label_columns(objects)
+    voting = request.votes
+    if columns and voting is None:
+        voting = voting_of(columns, bundle.positive_class, described=columns)
+    if bundle.label is not None and voting != "classes":
+        roles = ["label", *(f"{COLUMN}{name}" for name in columns)]
+        if VOTES not in objects.text:
+            objects = with_meanings(objects, dict.fromkeys(roles, bundle.label))
+    objects = with_votes(objects, voting)
+
+    classes = bundle.model.classes
+    missing = labels.missing_names(objects.text["label"], "labels", classes=classes)
+    if missing and not request.skips_unlabelled():
+        raise asking(unlabelled_question(objects, missing))
+    return without_labels(objects, missing, square=False)
 
 
 def labelled_for_each(

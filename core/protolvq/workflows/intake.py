@@ -8,10 +8,13 @@ import numpy as np
 
 from protolvq.dataset import labels
 from protolvq.dataset.folds import folds_up_to
-from protolvq.dataset.objects import Dataset, as_text
-from protolvq.dataset.votes import masses, with_votes
+from protolvq.dataset.frames import plain
+from protolvq.dataset.ids import name_key
+from protolvq.dataset.objects import Dataset, as_text, checked_names
+from protolvq.dataset.votes import masses
 from protolvq.errors import InvalidInputError, listing
 from protolvq.evaluation.prevalence import check_prevalence
+from protolvq.io.columns import locate
 from protolvq.io.joining import with_labels
 from protolvq.io.source import NO_LIMITS, FileLimits, Files, Source
 from protolvq.kinds.base import Kind
@@ -20,8 +23,10 @@ from protolvq.kinds.suggest import suggesting_kind
 from protolvq.learn.recipe import check_recipe
 from protolvq.model.bundle import check_operating_point
 from protolvq.prototypes.table import check_kind, with_own_metric
+from protolvq.workflows.describing import Describing
 from protolvq.workflows.requests import Training, TrainOptions
 from protolvq.workflows.spec import TrainingSpec, data_hash, storage_type
+from protolvq.workflows.statements import Stated
 from protolvq.workflows.subjects import (
     grouped_by_subject,
     subject_columns,
@@ -48,19 +53,25 @@ def read_training(
     kind_name = request.kind(files)
     with suggesting_kind(kind_name, files) as hints:
         kind = find_kind(kind_name)
+        stated = Stated(request, files, limits)
+        request = stated.request
         options = _settled_options(request, kind, files)
-        objects = _read_objects(request, kind, options, files, limits)
-        objects, unused_places = _screened(objects, kind)
-        spec = _as_spec(objects, kind, options, unused_places)
-        _check_and_complete(spec, objects, _positive_class(request))
+        source = _source(stated, options, files, limits)
+        describing = Describing(stated, kind)
+
+        objects = _read_objects(request, kind, source)
+        sent_columns = table_columns(objects, kind)
+        objects = _with_labels(objects, request, source, describing)
+        # Taken first, since the very columns that name patients are then left out.
+        about_subjects = subject_columns(objects, kind)
+        objects = kind.screen(describing.with_dictionary(objects))
+        if "group" not in objects.text and "site" not in objects.text:
+            objects = grouped_by_subject(objects, kind, about_subjects)
+
+        spec = _as_spec(objects, kind, options, sent_columns)
+        _check_and_complete(spec, objects, describing.positive_class)
     spec.warnings += hints
     return spec, objects.values
-
-
-def _positive_class(request: Training) -> str | None:
-    if request.positive_class is None:
-        return None
-    return as_text(request.positive_class)
 
 
 def _settled_options(request: Training, kind: Kind, files: Files) -> TrainOptions:
@@ -80,46 +91,104 @@ def _settled_options(request: Training, kind: Kind, files: Files) -> TrainOption
     return options
 
 
-def _read_objects(
-    request: Training,
-    kind: Kind,
-    options: TrainOptions,
-    files: Files,
-    limits: FileLimits,
-) -> Dataset:
-    """Read the objects, and join their labels, groups and covariates to them."""
+def _source(
+    stated: Stated, options: TrainOptions, files: Files, limits: FileLimits
+) -> Source:
+    """Say how the request's files are to be read."""
+    request = stated.request
     features = None
     if request.feature_names:
         features = [str(name) for name in request.feature_names]
-    source = Source(
+    categories = [entry.name for entry in stated.dictionary if entry.type == "category"]
+    # Another program's column of ids is taken where the table has it.
+    usual_ids = stated.dictionary.named("id")
+    return Source(
         files,
         request.roles(),
         id_column=request.id_column,
+        remembered_id_column=usual_ids[0] if usual_ids else None,
         wanted=features,
         missing_values=options.missing_codes(),
-        options=options.measure_options(),
+        options=replace(options.measure_options(), categorical=tuple(categories)),
         training=True,
         known_ids=request.known_ids(request.labels),
         in_order=request.in_order,
         value_column=request.value_column,
+        limits=limits,
+        dictionary=stated.dictionary,
         sample_pattern=request.sample_pattern,
         date_order=request.date_order,
-        limits=limits,
+        skips_unlabelled=request.unlabelled == "skip",
     )
+
+
+def _read_objects(request: Training, kind: Kind, source: Source) -> Dataset:
+    """Read the objects, and name their columns."""
+    limits = source.limits
     limits.check_count("rows", len(request.rows()), "objects")
     objects = request.objects(kind, source)
+    features = None if source.wanted is None else list(source.wanted)
+    has_names = objects.columns is not None
+    if has_names:
+        objects = _with_role_columns(objects, kind, source)
     objects = kind.for_training(objects, features, source.options)
+    if not has_names:
+        objects = _with_role_columns(objects, kind, source)
     limits.check_count("columns", len(kind.feature_names(objects) or ()), "features")
+    return objects
 
+
+def _with_role_columns(objects: Dataset, kind: Kind, source: Source) -> Dataset:
+    """Take from among the features the columns that have another role.
+
+    A file's reader has done so already, but not that of rows in the request.
+    """
+    names = table_columns(objects, kind)
+    if not names:
+        return objects
+    named = {role: name for role, name in source.roles.items() if name}
+    if source.id_column and objects.ids is None:
+        named["id"] = source.id_column
+    lacking = {role: name for role, name in named.items() if role not in objects.text}
+    places = locate(names, lacking, required=False) if lacking else {}
+    text = {
+        role: [as_text(plain(cell)) for cell in objects.values[:, place].tolist()]
+        for role, place in places.items()
+    }
+    ids = checked_names(text.pop("id", None), len(objects.values), "ids", "rows")
+    objects = replace(objects, ids=objects.ids or ids, text={**objects.text, **text})
+    read = {
+        f"{role}_column": names[places[role]]
+        for role in ("id", "label")
+        if role in places
+    }
+
+    taken = {names[place] for place in places.values()}
+    # Covariates are read apart, and another outcome is no feature.
+    keys = set(map(name_key, source.dictionary.named("covariate", "label")))
+    taken |= {name for name in names if name_key(name) in keys}
+    return objects.without_columns(taken).with_notes(**read)
+
+
+def _with_labels(
+    objects: Dataset, request: Training, source: Source, describing: Describing
+) -> Dataset:
+    """Join labels, groups and covariates, and keep the objects that can be used."""
     covariate_columns = request.covariate_columns or ()
     objects = with_labels(objects, source, request.given(), covariate_columns)
-    objects = with_votes(objects, _positive_class(request))
-    limits.check_count("classes", len(set(objects.text["label"])), "classes")
-    labels.check_present(objects.text["label"], objects.names, "labels")
-    objects = request.with_covariates(objects, source)
+    # Covariates that are joined by id need not cover the objects without a label.
+    are_in_order = objects.ids is None or isinstance(request.covariates, list)
+    if are_in_order or source.in_order or len(set(objects.names)) < len(objects.names):
+        objects = request.with_covariates(objects, source)
+    objects = describing.with_labels(objects)
+    n_classes = len(set(objects.text["label"]))
+    source.limits.check_count("classes", n_classes, "classes")
+    if objects.covariates is None:
+        objects = request.with_covariates(objects, source)
 
     if objects.unusable:
         objects = _without_unusable(objects)
+    objects = objects.with_notes(site_column=request.site_column)
     return with_storable_ids(objects, is_chosen=request.id_column is not None)
 
 
@@ -142,28 +211,16 @@ def _without_unusable(objects: Dataset) -> Dataset:
     return objects.subset(usable).with_notes(warnings, left_out=notes)
 
 
-def _screened(objects: Dataset, kind: Kind) -> tuple[Dataset, tuple[int, ...]]:
-    """Leave out the columns that would flatter a model, and group repeats of a subject.
-
-    Also gives the places of those columns, which new rows without names may still have.
-    """
-    # Taken first, since screening drops the very columns that name patients.
-    columns_before = table_columns(objects, kind)
-    about_subjects = subject_columns(objects, kind)
-    objects = kind.screen(objects)
-    if "group" not in objects.text and "site" not in objects.text:
-        objects = grouped_by_subject(objects, kind, about_subjects)
-    is_kept = np.isin(columns_before, objects.columns or [])
-    return objects, tuple(np.flatnonzero(~is_kept).tolist())
-
-
 def _as_spec(
-    objects: Dataset, kind: Kind, options: TrainOptions, unused_places: tuple[int, ...]
+    objects: Dataset, kind: Kind, options: TrainOptions, sent_columns: list[str]
 ) -> TrainingSpec:
-    """Turn labels and groups into codes, and put all into the form that a job keeps."""
+    """Turn labels and groups into codes, and put all into the form that a job keeps.
+
+    New rows without names may still have all the `sent_columns`.
+    """
     ids = objects.names
     text = objects.text
-    classes, codes = labels.encode(text["label"], ids, "labels")
+    classes, codes = labels.encode(text["label"], ids, "labels", classes=text["label"])
     _check_voted_classes(objects, classes)
     class_masses = masses(objects, classes)
     if "site" in text:
@@ -184,6 +241,10 @@ def _as_spec(
         "classes": dict(zip(classes, class_sizes, strict=True)),
     }
     covariates = objects.covariates
+    kept = set(objects.columns or ())
+    unused_places = [
+        place for place, name in enumerate(sent_columns) if name not in kept
+    ]
     return TrainingSpec(
         kind=objects.kind,
         shape=objects.values.shape,
@@ -202,7 +263,9 @@ def _as_spec(
         masses=None if class_masses is None else class_masses.tolist(),
         picked=objects.picked,
         preparation=objects.preparation,
-        unused_places=unused_places,
+        unused_places=tuple(unused_places),
+        dictionary=list(objects.dictionary),
+        covariate_dictionary=[] if covariates is None else list(covariates.dictionary),
         options=options,
         reading=objects.reading.model_copy(update=counts),
     )
@@ -218,7 +281,7 @@ def _check_voted_classes(objects: Dataset, classes: Sequence[str]) -> None:
         return
     # It may be another spelling of a class, for which this gives a better message.
     every_name = [*classes, *never_leading]
-    labels.encode(every_name, every_name, "labels")
+    labels.encode(every_name, every_name, "labels", classes=classes)
     raise InvalidInputError(
         f"labels: {listing(never_leading)} has votes, but leads in no object, "
         "so it can have no prototype. Merge it with another class."
@@ -240,8 +303,7 @@ def _check_and_complete(
         check_prevalence(n_classes)
     plan = plan_study(spec, cohort)
 
-    label_warnings = labels.label_warnings(spec.classes)
-    spec.warnings = [*objects.warnings, *label_warnings, *plan.warnings]
+    spec.warnings = [*objects.warnings, *plan.warnings]
     if not can_hold_out:
         spec.warnings.append(
             "A class is too small to leave any of it out, so automatic settings keep "

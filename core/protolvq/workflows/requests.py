@@ -17,9 +17,10 @@ from pydantic import (
 )
 
 from protolvq.answering.query import Label, Labels, NewObjects
+from protolvq.dataset.dictionary import Column
 from protolvq.dataset.objects import as_text
 from protolvq.dataset.options import MeasureOptions, UnevenTimes, ZeroAllele
-from protolvq.dataset.votes import COLUMN, VOTES
+from protolvq.dataset.votes import COLUMN, VOTES, Voting
 from protolvq.kinds.inputs import Ids, Inputs, MetricName
 from protolvq.kinds.table import FAIL_FAST
 from protolvq.model.evidence.operating_point import OperatingPoint
@@ -165,6 +166,12 @@ class Labelled(Body):
         description="Uploads only; by default the column called label. "
         "Several are one per rater, or per class",
     )
+    votes: Voting | None = Field(
+        None, description="What several columns of labels stand for"
+    )
+    unlabelled: Literal["refuse", "skip"] = Field(
+        "refuse", description="skip leaves out and counts the objects without a label"
+    )
     weights: Annotated[list[float], FAIL_FAST] | dict[str, float] | None = Field(
         None, description="One for each object"
     )
@@ -208,6 +215,11 @@ def _votes_as_json(entry: _Entry) -> str:
 class Training(TrainOptions, Labelled, Inputs):
     """Labelled objects, and how to train on them."""
 
+    dictionary: Annotated[list[Column], FAIL_FAST] | None = Field(
+        None,
+        description="What some or all columns mean. Several entries for one column add "
+        "up, and so do these and an uploaded dictionary",
+    )
     feature_names: Ids | None = Field(
         None, description="Names the columns of arrays, or picks among a file's"
     )
@@ -258,3 +270,7 @@ class Evaluation(NewObjects, Labelled):
     def given(self) -> Mapping[str, Any]:
         """Give the request's own values for each role."""
         return self.label_values() | {"group": self.groups, "subgroup": self.subgroups}
+
+    def skips_unlabelled(self) -> bool:
+        """Tell whether an object may lack its label."""
+        return self.unlabelled == "skip"

@@ -5,6 +5,7 @@ only adds fields and kinds of input to the one before.
 """
 
 import hashlib
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Literal
@@ -14,8 +15,10 @@ import orjson
 from pydantic import BaseModel, JsonValue
 
 from protolvq.dataset.cells import record_objects
+from protolvq.dataset.dictionary import Column, Dictionary
 from protolvq.dataset.objects import Dataset, Labelling
 from protolvq.dataset.reading import Reading
+from protolvq.errors import quoted
 from protolvq.kinds.inputs import KindName, find_kind
 from protolvq.learn.covariates import covariate_table
 from protolvq.learn.recipe import Recipe
@@ -24,6 +27,10 @@ from protolvq.prototypes.table import parse_params
 from protolvq.workflows.requests import TrainOptions
 
 CHUNK_BYTES = 8 << 20
+# How a job of version 3 told its sender what it would take for a gap.
+_GUESSED_CODE = re.compile(
+    r"In (?P<name>.+), (?P<code>\S+) lies far from all other values, and was read as"
+)
 StorageType = Literal["float32", "float64", "json"]
 
 
@@ -48,11 +55,15 @@ class TrainingSpec(BaseModel):
         As in `Dataset`.
     unused_places : tuple of int
         Where the columns stood that screening left out.
+    dictionary : list of Column
+        What every column of the request means.
+    covariate_dictionary : list of Column
+        The covariates' entries. One may share its name with a column in another role.
     options : TrainOptions
         With every default filled in.
     """
 
-    format_version: Literal[1, 2, 3] = 3
+    format_version: Literal[1, 2, 3, 4] = 4
     kind: KindName
     shape: tuple[int, ...]
     dtype: StorageType
@@ -71,10 +82,29 @@ class TrainingSpec(BaseModel):
     picked: list[str] | None = None
     preparation: dict[str, JsonValue] | None = None
     unused_places: tuple[int, ...] = ()
+    dictionary: list[Column] = []
+    covariate_dictionary: list[Column] = []
     options: TrainOptions
     data_sha256: str = ""
     warnings: list[str] = []
     reading: Reading | None = None
+
+    def _dictionary(self, columns: list[Column], names: list[str] | None) -> Dictionary:
+        """Give a table's entries. Before version 4, options and warnings held them."""
+        if self.format_version >= 4:
+            return Dictionary(tuple(columns))
+        entries = [
+            Column(name=name, type="category", usual_gaps=True)
+            for name in self.options.categorical or ()
+        ]
+        name_of = {quoted(name): name for name in names or ()}
+        for match in filter(None, map(_GUESSED_CODE.match, self.warnings)):
+            if match["name"] in name_of:
+                name = name_of[match["name"]]
+                entries.append(
+                    Column(name=name, missing=(match["code"],), usual_gaps=True)
+                )
+        return Dictionary.of(entries)
 
     def recipe(self) -> Recipe:
         """Give the algorithm and its settings."""
@@ -86,7 +116,8 @@ class TrainingSpec(BaseModel):
             records = record_objects(
                 "covariates", self.covariates, self.ids, self.covariate_names, None
             )
-            covariates = covariate_table(records, options.categorical)
+            dictionary = self._dictionary(self.covariate_dictionary, records.columns)
+            covariates = covariate_table(replace(records, dictionary=dictionary))
         return Recipe(
             algorithm=options.algorithm,
             params=params,
@@ -105,6 +136,7 @@ class TrainingSpec(BaseModel):
             columns=self.columns or self.feature_names,
             picked=self.picked,
             preparation=self.preparation,
+            dictionary=self._dictionary(self.dictionary, self.feature_names),
         )
         groups = None if self.groups is None else np.array(self.groups)
         labelling = Labelling(np.array(self.labels), tuple(self.classes), groups)

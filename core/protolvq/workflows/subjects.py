@@ -84,10 +84,22 @@ def grouped_by_subject(
 
     The evidence is in `columns` or the ids, and in values that are nearly the same.
     """
-    codes = label_codes(objects.text["label"])
-    by_name = _repeats_by_name(objects, columns, codes)
-    by_likeness = _repeats_by_likeness(objects, kind, codes)
+    # The values are not checked yet. Those that cannot be used are refused later.
+    with np.errstate(all="ignore"):
+        sketch = kind.sketch(objects)
+        if sketch is not None and not np.isfinite(sketch.max()):
+            sketch = None
+        is_square = sketch is not None and sketch.shape[0] == sketch.shape[1]
+        is_matrix = kind.is_pairwise and is_square
+        covariates = objects.reading.covariate_columns
+        others = {name: columns[name] for name in columns if name not in covariates}
+        by_name = by_columns(others, sketch, is_matrix=is_matrix)
+        by_likeness = None if sketch is None else by_values(sketch, is_matrix=is_matrix)
 
+    codes = label_codes(objects.text["label"])
+    by_endings = by_ids(objects.ids) if by_name is None and objects.ids else None
+    if by_endings is not None and _leaves_folds(by_endings, codes, fewest=2):
+        by_name = by_endings
     evidence = [] if by_name is None else [by_name]
     if by_likeness is not None and _adds_to(by_name, by_likeness, codes):
         evidence.append(by_likeness)
@@ -101,33 +113,19 @@ def grouped_by_subject(
     return objects.with_notes(grouping=grouping)
 
 
-def _repeats_by_name(
-    objects: Dataset, columns: Mapping[str, Sequence[object]], codes: Ints
-) -> Repeats | None:
-    covariates = objects.reading.covariate_columns
-    others = {name: cells for name, cells in columns.items() if name not in covariates}
-    repeats = by_columns(others, codes)
-    if repeats is None and objects.ids:
-        return by_ids(objects.ids, codes)
-    return repeats
-
-
-def _repeats_by_likeness(objects: Dataset, kind: Kind, codes: Ints) -> Repeats | None:
-    # The values are not checked yet. Those that cannot be used are refused later.
-    with np.errstate(all="ignore"):
-        sketch = kind.sketch(objects)
-        if sketch is None or not np.isfinite(sketch.max()):
-            return None
-        is_matrix = kind.is_pairwise and sketch.shape[0] == sketch.shape[1]
-        return by_values(sketch, codes, is_matrix=is_matrix)
-
-
 def _adds_to(by_name: Repeats | None, by_likeness: Repeats, codes: Ints) -> bool:
     """Tell whether alike objects join further ones, and folds can still be formed."""
     together = merged([by_likeness] if by_name is None else [by_name, by_likeness])
     if by_name is not None and together.subjects.max() == by_name.subjects.max():
         return False
-    # Alike objects that make up whole classes are those classes, not patients.
-    needed = np.minimum(np.bincount(codes), DEFAULT_FOLDS)
-    subjects_per_class = units_per_class(codes, together.subjects, len(needed))
+    return _leaves_folds(together, codes, fewest=DEFAULT_FOLDS)
+
+
+def _leaves_folds(repeats: Repeats, codes: Ints, fewest: int) -> bool:
+    """Tell whether every class has the `fewest` subjects that folds need.
+
+    Groups that make up whole classes are those classes, and not patients.
+    """
+    needed = np.minimum(np.bincount(codes), fewest)
+    subjects_per_class = units_per_class(codes, repeats.subjects, len(needed))
     return bool((subjects_per_class >= needed).all())

@@ -14,7 +14,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse
 from protolvq.dataset.ids import NAME_PATTERN, NAME_RULE
-from protolvq.errors import InvalidInputError, ProtoLVQError
+from protolvq.errors import InvalidInputError, ProtoLVQError, Question
 
 from protolvq_service.api.browser import (
     SITE_HEADER,
@@ -66,7 +66,9 @@ _MOST_LISTED = 200
 
 def _form_page(request: Request, template: str, form: Form, **values: Any) -> Response:
     """Show a form that has no problem."""
-    return page(request.scope, template, form=form, problem=None, **values)
+    return page(
+        request.scope, template, form=form, problem=None, questions=[], **values
+    )
 
 
 async def _refusal_page(
@@ -75,8 +77,42 @@ async def _refusal_page(
     """Show a form again as it was filled in, and record the refusal like any other."""
     refusal = await refuse(request, error)
     status = refusal.status_code
-    problem = str(error)
-    return page(request.scope, template, status, form=form, problem=problem, **values)
+    questions = [asked for asked in _questions(error) if not _has_own_field(asked)]
+    values |= {"problem": _in_forms_words(error), "questions": questions}
+    return page(request.scope, template, status, form=form, **values)
+
+
+def _questions(error: ProtoLVQError) -> list[Question]:
+    return error.questions if isinstance(error, InvalidInputError) else []
+
+
+def _option_of(asked: Question) -> str:
+    """Name the first option that a question's choices set."""
+    return next(iter(asked["choices"][0]["options"]))
+
+
+def _has_own_field(asked: Question) -> bool:
+    return _option_of(asked) in ("positive_class", "in_order")
+
+
+def _in_forms_words(error: ProtoLVQError) -> str:
+    """Say what is wrong. A form shows the questions apart, with their choices."""
+    questions = _questions(error)
+    if not questions or not all(asked["text"] in str(error) for asked in questions):
+        return str(error)
+    first = questions[0]
+    if len(questions) == 1 and _has_own_field(first):
+        # The field's name in front marks that field.
+        return f"{_option_of(first)}: {first['text']}"
+    return "The files can be read in more than one way. Please answer what follows."
+
+
+def _offered_classes(error: ProtoLVQError, form: Form) -> list[str]:
+    """Give the classes among which the positive one is chosen."""
+    for asked in _questions(error):
+        if _option_of(asked) == "positive_class":
+            return [answer["text"] for answer in asked["choices"]]
+    return form.entered.get("class", [])
 
 
 @asynccontextmanager
@@ -110,7 +146,7 @@ async def train(
                 return see_other(request.scope, f"jobs/{job.id}?follow")
             dry_run = await context.in_helper(training.dry_run, payload)
         except ProtoLVQError as error:
-            classes = form.entered.get("class", [])
+            classes = _offered_classes(error, form)
             return await _refusal_page(
                 request,
                 error,
@@ -121,8 +157,15 @@ async def train(
                 classes=classes,
             )
     classes = list(dry_run.reading.classes)
+    download = await context.in_helper(tasks.dictionary_download, dry_run.dictionary)
     return _form_page(
-        request, "train.html", form, found=dry_run, columns=columns, classes=classes
+        request,
+        "train.html",
+        form,
+        found=dry_run,
+        columns=columns,
+        classes=classes,
+        download=download,
     )
 
 

@@ -3,6 +3,7 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
+from protolvq.answering.dictionary import dictionary_of
 from protolvq.answering.listing import list_prototypes
 from protolvq.dataset.ids import NAME_PATTERN
 
@@ -20,7 +21,13 @@ from protolvq_service.api.context import (
 from protolvq_service.api.model_home import model_home
 from protolvq_service.api.openapi import request_body
 from protolvq_service.api.threads import in_thread
-from protolvq_service.schemas.replies import Alias, ModelInfo, ModelPage, Prototypes
+from protolvq_service.schemas.replies import (
+    Alias,
+    ModelDictionary,
+    ModelInfo,
+    ModelPage,
+    Prototypes,
+)
 from protolvq_service.schemas.requests import AliasRequest, ExportedModel
 from protolvq_service.store.artefacts import Artefact
 from protolvq_service.store.keys import Role
@@ -109,6 +116,14 @@ async def read_prototypes(context: Reader, ref: RefPath) -> Prototypes:
         str(ref), fresh=True, shows_cases=context.may_train
     )
     return Prototypes.model_validate(list_prototypes(target))
+
+
+@router.get("/{ref}/dictionary")
+async def read_dictionary(context: Reader, ref: RefPath) -> ModelDictionary:
+    """The columns that the model uses, with their codes and typical ranges."""
+    target = await context.services.catalog.target(str(ref), fresh=True)
+    columns = list(dictionary_of(target.bundle))
+    return ModelDictionary(model=target.ref, dictionary=columns)
 
 
 @router.get("/{ref}/export", response_model=ExportedModel)

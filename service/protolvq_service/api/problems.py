@@ -97,7 +97,7 @@ def _in_callers_format(problem: Problem, scope: Scope) -> Response:
         return Response(orjson.dumps(outcome), media_type=fhir.MEDIA_TYPE)
     path = scope["path"].removeprefix(scope.get("root_path", ""))
     content_type = media_type(path)
-    body = problem.model_dump()
+    body = problem.model_dump(exclude_defaults=True)
     if content_type != MEDIA_TYPE:
         # This is where clients of the Open Inference Protocol look.
         body["error"] = problem.detail
@@ -115,6 +115,7 @@ def problem_response(error: Exception, scope: Scope, request_id: str) -> Respons
         status=status,
         detail=detail,
         request_id=request_id,
+        questions=error.questions if isinstance(error, InvalidInputError) else [],
     )
     response = _in_callers_format(problem, scope)
     response.status_code = status

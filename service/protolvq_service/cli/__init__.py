@@ -14,10 +14,12 @@ from protolvq_service.cli import (
     evidence,
     in_use,
     operate,
+    options,
     predictions,
     training,
 )
 from protolvq_service.cli.output import printable
+from protolvq_service.cli.questions import print_questions, questions_of
 from protolvq_service.client import JobFailedError, ServiceError
 from protolvq_service.errors import UnavailableError
 
@@ -48,6 +50,16 @@ app.add_typer(browse.models, name="models")
 app.add_typer(in_use.log, name="log")
 app.add_typer(in_use.webhooks, name="webhooks")
 app.add_typer(operate.keys, name="keys")
+for group in (
+    app,
+    browse.jobs,
+    browse.models,
+    in_use.log,
+    in_use.webhooks,
+    operate.keys,
+):
+    for registered in group.registered_commands:
+        registered.cls = options.Command
 
 
 @app.callback(invoke_without_command=True)
@@ -95,4 +107,7 @@ def main() -> None:
         message = f"{error.filename}: {error.strerror}" if error.filename else error
         _fail(message, BAD_INPUT)
     except (ProtoLVQError, httpx.InvalidURL, UnicodeError) as error:
+        if questions_of(error):
+            print_questions(error)
+            sys.exit(BAD_INPUT)
         _fail(error, _exit_code(error))

@@ -14,6 +14,7 @@ from protolvq.errors import InvalidInputError
 from protolvq_service.cli import options
 from protolvq_service.cli.output import (
     emit,
+    print_dictionary,
     print_json,
     print_json_list,
     print_table,
@@ -21,7 +22,7 @@ from protolvq_service.cli.output import (
 )
 from protolvq_service.cli.training import follow
 from protolvq_service.schemas.csv_text import Cell, as_csv
-from protolvq_service.schemas.replies import Prototype, Prototypes
+from protolvq_service.schemas.replies import ModelDictionary, Prototype, Prototypes
 
 jobs = typer.Typer(invoke_without_command=True)
 models = typer.Typer(invoke_without_command=True)
@@ -223,6 +224,34 @@ def prototypes(
         emit(_prototypes_as_csv(listed), output)
     else:
         emit(listed.model_dump_json(indent=2, exclude_unset=True) + "\n", output)
+
+
+@models.command()
+def dictionary(
+    context: typer.Context,
+    ref: options.RefOrFile,
+    as_json: options.Json = False,
+    form: options.Format = None,
+    output: options.Output = None,
+    url: options.Url = None,
+    api_key: options.ApiKey = None,
+) -> None:
+    """List the columns that a model uses, and how it reads them."""
+    shown = options.output_format("json" if as_json else form, output)
+    if options.names_a_file(ref):
+        listed = ModelDictionary.model_validate(protolvq.load(ref).dictionary())
+    else:
+        listed = options.connect(context, url, api_key).dictionary(ref)
+    if shown == "table":
+        print(f"Model {listed.model}")
+        print_dictionary(listed.dictionary)
+    elif shown == "csv":
+        # Imported here, since most commands need no reader of tables.
+        from protolvq.io.dictionaries import dictionary_as_csv
+
+        emit(dictionary_as_csv(listed.dictionary), output)
+    else:
+        emit(listed.model_dump_json(indent=2) + "\n", output)
 
 
 @models.command()

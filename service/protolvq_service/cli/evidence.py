@@ -18,6 +18,7 @@ from protolvq_service.cli.output import (
     print_table,
     warn,
 )
+from protolvq_service.cli.questions import asking_for
 from protolvq_service.schemas.csv_text import Cell
 from protolvq_service.schemas.evidence import HeldOutPrediction
 
@@ -31,6 +32,9 @@ _COHORT_FIELDS = (
     "subgroup_column",
     "id_column",
     "value_column",
+    "sample_pattern",
+    "date_order",
+    "votes",
     "prevalence",
     "unclassified_below",
 )
@@ -52,6 +56,7 @@ def _cohort(context: typer.Context, model_kind: Callable[[], str]) -> dict[str, 
     for name in _COHORT_FIELDS:
         fields[name] = flags.get(name)
     fields["label_column"] = options.label_column(flags["label_column"])
+    fields["unlabelled"] = "skip" if flags["skip_unlabelled"] else None
     for name in _COHORT_SWITCHES:
         fields[name] = flags.get(name) or None
     return options.given(**fields)
@@ -78,6 +83,10 @@ def evaluate(
     kind: options.Kind = None,
     covariates: options.CovariatesFile = None,
     value_column: options.ValueColumn = None,
+    sample_pattern: options.SamplePattern = None,
+    date_order: options.DateOrder = None,
+    votes: options.Votes = None,
+    skip_unlabelled: options.SkipUnlabelled = False,
     in_order: options.InOrder = False,
     keep_overlap: options.KeepOverlap = False,
     weight_column: options.WeightColumn = None,
@@ -98,12 +107,15 @@ def evaluate(
             )
         loaded = protolvq.load(model)
         cohort = _cohort(context, lambda: loaded.input)
-        report = Report.model_validate(loaded.evaluate(**cohort))
+        figures = asking_for(cohort, lambda fields: loaded.evaluate(**fields))
+        report = Report.model_validate(figures)
         _print_report(report, as_json=as_json)
         return
     client = options.connect(context, url, api_key)
     cohort = _cohort(context, lambda: client.model(model).input)
-    report = client.evaluate(model, save_as=save_as, **cohort)
+    report = asking_for(
+        cohort, lambda fields: client.evaluate(model, save_as=save_as, **fields)
+    )
     _print_report(report, as_json=as_json)
     if save_as and not as_json:
         print(f"Saved: {client.evaluation_url(str(report.model), save_as)}")
@@ -124,6 +136,10 @@ def compare(
     kind: options.Kind = None,
     covariates: options.CovariatesFile = None,
     value_column: options.ValueColumn = None,
+    sample_pattern: options.SamplePattern = None,
+    date_order: options.DateOrder = None,
+    votes: options.Votes = None,
+    skip_unlabelled: options.SkipUnlabelled = False,
     in_order: options.InOrder = False,
     keep_overlap: options.KeepOverlap = False,
     weight_column: options.WeightColumn = None,
@@ -146,11 +162,12 @@ def compare(
     if any(are_files):
         loaded = [protolvq.load(model) for model in models]
         cohort = _cohort(context, lambda: loaded[0].input)
-        comparison = Comparison.model_validate(protolvq.compare(loaded, **cohort))
+        figures = asking_for(cohort, lambda fields: protolvq.compare(loaded, **fields))
+        comparison = Comparison.model_validate(figures)
     else:
         client = options.connect(context, url, api_key)
         cohort = _cohort(context, lambda: client.model(models[0]).input)
-        comparison = client.compare(models, **cohort)
+        comparison = asking_for(cohort, lambda fields: client.compare(models, **fields))
     if html:
         # Imported here, since only this needs matplotlib.
         from protolvq_service.pages.report import render_comparison
@@ -205,6 +222,10 @@ def recalibrate(
     kind: options.Kind = None,
     covariates: options.CovariatesFile = None,
     value_column: options.ValueColumn = None,
+    sample_pattern: options.SamplePattern = None,
+    date_order: options.DateOrder = None,
+    votes: options.Votes = None,
+    skip_unlabelled: options.SkipUnlabelled = False,
     in_order: options.InOrder = False,
     keep_overlap: options.KeepOverlap = False,
     prevalence: Annotated[
@@ -229,7 +250,7 @@ def recalibrate(
     client = options.connect(context, url, api_key)
     cohort = _cohort(context, lambda: client.model(ref).input)
     cut = options.given(operating_point=point, coverage=coverage)
-    info = client.recalibrate(ref, **cohort, **cut)
+    info = asking_for(cohort | cut, lambda fields: client.recalibrate(ref, **fields))
     warn(info.warnings)
     print(info.model)
 

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import protolvq
-from protolvq import api
 from protolvq.dataset.ids import NAME_PATTERN
 from protolvq.errors import InvalidInputError
 from protolvq.evaluation.report_types import Report
@@ -17,11 +16,11 @@ from protolvq.evaluation.report_types import Report
 from protolvq_service.cli.figures import print_headline
 from protolvq_service.cli.output import (
     emit,
-    print_dry_run,
     print_reading,
     progress_bar,
     warn,
 )
+from protolvq_service.cli.questions import asking_for
 from protolvq_service.pages.report import render_report
 from protolvq_service.schemas.replies import DryRun, ModelInfo
 from protolvq_service.store.artefacts import pack
@@ -52,27 +51,34 @@ def _name_after(path: Path | None) -> str:
     return "model"
 
 
-def train_here(
-    fields: dict[str, Any],
-    output: Path | None,
-    page: Path | None,
-    *,
-    dry_run: bool,
-    as_json: bool,
-) -> None:
-    """Train from the fields of `/train`, and write the model and its report's page."""
-    for path in filter(None, (output, page)):
+def _check_writable(*paths: Path | None) -> None:
+    for path in filter(None, paths):
         if not os.access(path.parent, os.W_OK):
             raise InvalidInputError(
                 f"The folder {path.parent} does not exist, or cannot be written to."
             )
-    name = fields.pop("name", None) or _name_after(output or page)
-    if dry_run:
-        print_dry_run(DryRun.model_validate(api.dry_run(**fields)), as_json=as_json)
-        return
 
-    with progress_bar() as show:
-        model = protolvq.train(name=name, on_progress=show, **fields)
+
+def dry_run_here(fields: dict[str, Any], *outputs: Path | None) -> DryRun:
+    """Say what the fields of `/train` would read. Nothing is written to `outputs`."""
+    _check_writable(*outputs)
+    fields.pop("name", None)
+    found = asking_for(fields, lambda given: protolvq.dry_run(**given))
+    return DryRun.model_validate(found)
+
+
+def train_here(
+    fields: dict[str, Any], output: Path | None, page: Path | None, *, as_json: bool
+) -> None:
+    """Train from the fields of `/train`, and write the model and its report's page."""
+    _check_writable(output, page)
+    name = fields.pop("name", None) or _name_after(output or page)
+
+    def train(given: dict[str, Any]) -> protolvq.LoadedModel:
+        with progress_bar() as show:
+            return protolvq.train(name=name, on_progress=show, **given)
+
+    model = asking_for(fields, train)
     report = Report.model_validate(model.report) if model.report else None
     if output:
         model.save(output)

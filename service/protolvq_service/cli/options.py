@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import os
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -8,8 +9,26 @@ from typing import Annotated, Any, Literal
 import typer
 from protolvq.errors import InvalidInputError, quoted
 from protolvq.kinds.table import KINDS
+from typer.core import TyperCommand
 
 from protolvq_service.client import Client
+
+
+class Command(TyperCommand):
+    """Refuses a flag that is given twice, where the last would silently win."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _, _, parameters = self.make_parser(ctx).parse_args(list(args))
+        for parameter, count in Counter(parameters).items():
+            takes_one = not parameter.multiple and not getattr(
+                parameter, "is_flag", True
+            )
+            if count > 1 and takes_one:
+                raise InvalidInputError(
+                    f"{parameter.opts[0]} is given {count} times, and takes one value. "
+                    "Keep one; to use several files, join them first."
+                )
+        return super().parse_args(ctx, args)
 
 
 def input_file(description: str, *flags: str) -> Any:
@@ -109,6 +128,24 @@ GroupColumn = Annotated[
 IdColumn = Annotated[str | None, typer.Option(help="The column of ids.")]
 ValueColumn = Annotated[
     str | None, typer.Option(help="In a list of pairs, the column of dissimilarities.")
+]
+SamplePattern = Annotated[
+    str | None,
+    typer.Option(
+        help="The samples among a table's columns, such as 'LFQ intensity *'."
+    ),
+]
+DateOrder = Annotated[
+    Literal["day-first", "month-first"] | None,
+    typer.Option(help="How a date such as 01/02/2024 is written."),
+]
+Votes = Annotated[
+    Literal["raters", "classes"] | None,
+    typer.Option(help="What several columns of labels stand for."),
+]
+SkipUnlabelled = Annotated[
+    bool,
+    typer.Option("--skip-unlabelled", help="Leave out the objects without a label."),
 ]
 Prevalence = Annotated[
     float | None, typer.Option(help="Also give PPV and NPV at this prevalence.")

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
+from protolvq.dataset.dictionary import Column
 from protolvq.dataset.reading import Reading
 from pydantic import BaseModel
 from rich import box
@@ -19,6 +20,7 @@ from rich.table import Table
 from rich.text import Text
 
 from protolvq_service.schemas.csv_text import Cell
+from protolvq_service.schemas.dictionary_table import dictionary_table
 from protolvq_service.schemas.replies import DryRun
 
 # So wide that, in a pipe, a row stays on one line.
@@ -86,12 +88,23 @@ def print_reading(reading: Reading | None, file: TextIO) -> None:
         print(f"{heading + ':':13}{printable(text)}", file=file)
 
 
+def print_dictionary(columns: Sequence[Column]) -> None:
+    """Print the first columns of a table that has features or covariates."""
+    table = dictionary_table(columns)
+    if table.rows:
+        print()
+        print_table(table.header, table.rows)
+    if table.n_more:
+        print(f"and {table.n_more} more")
+
+
 def print_dry_run(dry_run: DryRun, *, as_json: bool) -> None:
     """Say what training would read, and warn of what it would warn of."""
     if as_json:
         print_json(dry_run)
     else:
         print_reading(dry_run.reading, sys.stdout)
+        print_dictionary(dry_run.dictionary)
     warn(dry_run.warnings)
 
 

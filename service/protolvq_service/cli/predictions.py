@@ -11,6 +11,7 @@ from protolvq.errors import InvalidInputError
 
 from protolvq_service.cli import options
 from protolvq_service.cli.output import emit, print_table, printable, warn
+from protolvq_service.cli.questions import asking_for
 from protolvq_service.client import Client
 from protolvq_service.schemas.csv_text import as_csv, prediction_rows
 
@@ -60,6 +61,8 @@ def predict(
     in_order: options.InOrder = False,
     id_column: options.IdColumn = None,
     value_column: options.ValueColumn = None,
+    sample_pattern: options.SamplePattern = None,
+    date_order: options.DateOrder = None,
     group_column: options.GroupColumn = None,
     partial: Annotated[
         bool,
@@ -121,6 +124,8 @@ def predict(
         unclassified_below=unclassified_below,
         explain=explained,
         value_column=value_column,
+        sample_pattern=sample_pattern,
+        date_order=date_order,
         group_column=group_column,
         partial=partial or None,
         unavailable=unavailable or None,
@@ -130,15 +135,17 @@ def predict(
             raise InvalidInputError("--fhir needs a service.")
         loaded = protolvq.load(model)
         fields[kind or loaded.input] = data
-        _show(loaded.predict(**fields), shown, output)
+        answers = asking_for(fields, lambda given: loaded.predict(**given))
+        _show(answers, shown, output)
         return
     with Client(url, api_key) as client:
         fields[kind or client.model(model).input] = data
         if not wait:
-            print(client.submit_batch(model, **fields).id)
+            job = asking_for(fields, lambda given: client.submit_batch(model, **given))
+            print(job.id)
         elif fhir:
             bundle = client.predict_fhir(model, **fields)
             emit(json.dumps(bundle, indent=2) + "\n", output)
         else:
-            reply = client.predict(model, **fields)
+            reply = asking_for(fields, lambda given: client.predict(model, **given))
             _show(reply.model_dump(exclude_unset=True), shown, output)

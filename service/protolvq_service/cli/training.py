@@ -3,7 +3,7 @@
 import json
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 from protolvq.errors import InvalidInputError, quoted
@@ -13,14 +13,16 @@ from protolvq.prototypes.table import ALGORITHMS
 from protolvq_service.cli import options
 from protolvq_service.cli.figures import print_headline
 from protolvq_service.cli.output import (
+    emit,
     print_dry_run,
     print_json,
     print_reading,
     progress_bar,
     warn,
 )
+from protolvq_service.cli.questions import asking_for, column_entries
 from protolvq_service.client import Client
-from protolvq_service.schemas.replies import Job
+from protolvq_service.schemas.replies import DryRun, Job
 
 
 def _params(pairs: list[str]) -> dict[str, Any]:
@@ -58,8 +60,26 @@ def train(
     in_order: options.InOrder = False,
     id_column: options.IdColumn = None,
     value_column: options.ValueColumn = None,
+    sample_pattern: options.SamplePattern = None,
+    date_order: options.DateOrder = None,
+    votes: options.Votes = None,
+    skip_unlabelled: options.SkipUnlabelled = False,
     ids: options.IdsFile = None,
     kind: options.Kind = None,
+    dictionary: Annotated[
+        Path | None,
+        options.input_file("What the columns mean: a CSV or JSON file, or REDCap's."),
+    ] = None,
+    column: Annotated[
+        list[str] | None,
+        typer.Option(help="NAME:FIELD=VALUE, such as nyha:missing=9. Repeatable."),
+    ] = None,
+    write_dictionary: Annotated[
+        Path | None,
+        typer.Option(
+            dir_okay=False, help="With --dry-run, save the dictionary for editing."
+        ),
+    ] = None,
     covariates: options.CovariatesFile = None,
     covariate: options.Covariate = None,
     name: Annotated[str | None, typer.Option(help="The model's name.")] = None,
@@ -118,6 +138,16 @@ def train(
         tuple[float, float] | None,
         typer.Option(help="Of spectra, the lowest and highest m/z."),
     ] = None,
+    uneven_times: Annotated[
+        Literal["interpolate", "ignore"] | None,
+        typer.Option(
+            help="Of series, what to do with times that are not evenly spaced."
+        ),
+    ] = None,
+    zero_allele: Annotated[
+        Literal["missing", "allele"] | None,
+        typer.Option(help="Of allele profiles, what 0 stands for."),
+    ] = None,
     intended_use: Annotated[
         str | None, typer.Option(help="Free text that the model and its report show.")
     ] = None,
@@ -163,6 +193,9 @@ def train(
     kind = options.chosen_kind(kind)
     if kind is None:
         kind = "vectors" if labels is None else "dissimilarities"
+    if write_dictionary and not dry_run:
+        raise InvalidInputError("--write-dictionary needs --dry-run.")
+    entries = [*filter(None, [dictionary]), *column_entries(column or ())]
     params = _params(param or [])
     point = options.operating_point(
         min_sensitivity, min_specificity, threshold, confidence
@@ -178,6 +211,13 @@ def train(
         group_column=group_column,
         id_column=id_column,
         value_column=value_column,
+        sample_pattern=sample_pattern,
+        date_order=date_order,
+        votes=votes,
+        unlabelled="skip" if skip_unlabelled else None,
+        dictionary=entries or None,
+        uneven_times=uneven_times,
+        zero_allele=zero_allele,
         ids=ids,
         covariates=covariates,
         covariate_columns=covariate or None,
@@ -203,24 +243,39 @@ def train(
     )
     if output or report:
         # Imported here, since a client of a service draws no pages.
-        from protolvq_service.cli.offline import train_here
+        from protolvq_service.cli.offline import dry_run_here, train_here
 
-        train_here(fields, output, report, dry_run=dry_run, as_json=as_json)
+        if dry_run:
+            found = dry_run_here(fields, output, report)
+            _show_dry_run(found, write_dictionary, as_json=as_json)
+        else:
+            train_here(fields, output, report, as_json=as_json)
         return
     if redefine:
         fields["redefine"] = True
     with Client(url, api_key) as client:
         if dry_run:
-            print_dry_run(client.dry_run(**fields), as_json=as_json)
+            found = asking_for(fields, lambda given: client.dry_run(**given))
+            _show_dry_run(found, write_dictionary, as_json=as_json)
         else:
             _train_on_service(client, fields, wait=wait, as_json=as_json)
+
+
+def _show_dry_run(found: DryRun, file: Path | None, *, as_json: bool) -> None:
+    """Say what would be read, and save the dictionary if a `file` is named."""
+    print_dry_run(found, as_json=as_json)
+    if file is not None:
+        # Imported here, since most commands need no reader of tables.
+        from protolvq.io.dictionaries import dictionary_as_csv
+
+        emit(dictionary_as_csv(found.dictionary), file)
 
 
 def _train_on_service(
     client: Client, fields: dict[str, Any], *, wait: bool, as_json: bool
 ) -> None:
     """Submit a job, and print its model's figures, or its id if it has no model yet."""
-    job = client.submit(**fields)
+    job = asking_for(fields, lambda given: client.submit(**given))
     print_reading(job.reading, sys.stderr)
     early_warnings = job.warnings
     warn(early_warnings)

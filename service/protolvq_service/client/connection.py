@@ -31,8 +31,10 @@ def _refusal(response: httpx.Response) -> ServiceError:
     """Make the error for a reply that is no success, in the service's words if any."""
     content_type = response.headers.get("content-type", "")
     if content_type.startswith("application/problem+json"):
-        detail = response.json()["detail"]
-    elif content_type.startswith("application/fhir+json"):
+        problem = response.json()
+        questions = problem.get("questions", ())
+        return ServiceError(problem["detail"], response.status_code, questions)
+    if content_type.startswith("application/fhir+json"):
         detail = response.json()["issue"][0]["diagnostics"]
     else:
         status = f"{response.status_code} {response.reason_phrase}"

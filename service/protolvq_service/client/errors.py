@@ -1,8 +1,9 @@
 """What the client raises."""
 
+from collections.abc import Iterable
 from typing import Self
 
-from protolvq.errors import ProtoLVQError
+from protolvq.errors import ProtoLVQError, Question
 
 from protolvq_service.schemas.replies import Job
 
@@ -16,12 +17,17 @@ class ServiceError(ProtoLVQError):
         The service's own message.
     status : int or None
         The HTTP status, or None where the service could not be reached.
+    questions : list of dict
+        What the caller must decide, as in `InvalidInputError`.
     """
 
-    def __init__(self, detail: str, status: int | None = None) -> None:
+    def __init__(
+        self, detail: str, status: int | None = None, questions: Iterable[Question] = ()
+    ) -> None:
         super().__init__(detail)
         self.detail = detail
         self.status = status
+        self.questions = list(questions)
 
 
 class JobFailedError(ServiceError):

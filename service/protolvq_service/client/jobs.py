@@ -33,7 +33,7 @@ class JobCalls(Connection):
         Returns
         -------
         DryRun
-            The `reading` and the `warnings`.
+            The `reading`, the `warnings` and the `dictionary` that would be used.
 
         Examples
         --------

@@ -6,7 +6,13 @@ from pydantic import JsonValue
 
 from protolvq_service.client.bodies import Request
 from protolvq_service.client.connection import Connection, segment
-from protolvq_service.schemas.replies import Alias, ModelInfo, ModelPage, Prototypes
+from protolvq_service.schemas.replies import (
+    Alias,
+    ModelDictionary,
+    ModelInfo,
+    ModelPage,
+    Prototypes,
+)
 
 
 class ModelCalls(Connection):
@@ -72,6 +78,27 @@ class ModelCalls(Connection):
         """
         response = self._call("GET", f"/models/{segment(ref)}/prototypes")
         return Prototypes.model_validate_json(response.content)
+
+    def dictionary(self, ref: str) -> ModelDictionary:
+        """List the columns that a model uses, and how it reads them.
+
+        Parameters
+        ----------
+        ref : str
+            ``name``, ``name:3`` or ``name@alias``.
+
+        Returns
+        -------
+        ModelDictionary
+            Each column with its type, unit, codes and typical range.
+
+        Examples
+        --------
+        >>> client.dictionary("example:1").model
+        'example:1'
+        """
+        response = self._call("GET", f"/models/{segment(ref)}/dictionary")
+        return ModelDictionary.model_validate_json(response.content)
 
     def set_alias(self, name: str, alias: str, version: int) -> Alias:
         """Point ``name@alias`` at a version.

@@ -32,6 +32,8 @@ class InputOptions(Objects, total=False):
     ids: Data
     id_column: str | None
     value_column: str | None
+    sample_pattern: str | None
+    date_order: Literal["day-first", "month-first"] | None
     in_order: bool | None
     groups: Data
     group_column: str | None
@@ -51,6 +53,8 @@ class LabelOptions(TypedDict, total=False):
 
     labels: Data
     label_column: str | Sequence[str] | None
+    votes: Literal["raters", "classes"] | None
+    unlabelled: Literal["refuse", "skip"] | None
     weights: Data
     weight_column: str | None
     prevalence: float | None
@@ -60,6 +64,7 @@ class TrainOptions(InputOptions, LabelOptions, CutOptions, total=False):
     """The fields of `/train`."""
 
     name: str | None
+    dictionary: Data | str
     feature_names: Data
     positive_class: str | float | bool | None
     algorithm: str | None
@@ -70,6 +75,8 @@ class TrainOptions(InputOptions, LabelOptions, CutOptions, total=False):
     categorical: Sequence[str] | None
     missing_values: Sequence[str | float] | None
     mz_range: Sequence[float] | None
+    uneven_times: Literal["interpolate", "ignore"] | None
+    zero_allele: Literal["missing", "allele"] | None
     calibrate: bool
     validation: ValidationOptions | None
     site_column: str | None

@@ -2,17 +2,17 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import orjson
 from protolvq.answering.query import Target
 from protolvq.dataset.cells import as_number
 from protolvq.dataset.objects import as_text
-from protolvq.errors import InvalidInputError, quoted
+from protolvq.errors import Choice, InvalidInputError, answered, quoted
 from protolvq.kinds.inputs import Inputs
 from protolvq.kinds.records.schema import Schema
 from protolvq.kinds.table import KINDS
-from pydantic import BaseModel
+from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from protolvq_service.intake.payload import Payload
 
@@ -29,6 +29,12 @@ _NUMBERS = {
 # These begin the names of the fields in which one object is typed in.
 _VALUE_PREFIX = "value:"
 _COVARIATE_PREFIX = "covariate:"
+# A field of this name, or with a number after it, holds the choice for a question.
+ANSWER = "answer"
+# Forms have fields of their own for these options.
+_COLUMN_FIELDS = ("label_column", "id_column", "group_column")
+_DAMAGED_ANSWER = "An answer to a question is damaged. Load the page again."
+_CHOICE = TypeAdapter(Choice)
 _MOST_TYPED_VALUES = 100
 # 1,234 could be either of two numbers.
 _AMBIGUOUS_NUMBER = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
@@ -68,6 +74,39 @@ class Form(NamedTuple):
         """Give what one field holds, which may be nothing."""
         return self.entered.get(name, [""])[0].strip()
 
+    @property
+    def answers(self) -> list[Choice]:
+        """The choices that were made for questions."""
+        texts = [
+            text
+            for name, values in self.entered.items()
+            if name.partition(":")[0] == ANSWER
+            for text in values
+        ]
+        try:
+            return [_CHOICE.validate_json(text) for text in texts]
+        except ValidationError:
+            raise InvalidInputError(_DAMAGED_ANSWER) from None
+
+    def with_answers_shown(self) -> Self:
+        """Move each answer that names a column into the form's own field for that.
+
+        The form could otherwise show one column, and use another.
+        """
+        entered = {
+            name: values
+            for name, values in self.entered.items()
+            if name.partition(":")[0] != ANSWER
+        }
+        for answer in self.answers:
+            options = answer["options"]
+            for name in _COLUMN_FIELDS:
+                if name in options and name in entered:
+                    entered[name] = [str(options.pop(name))]
+            if options:
+                entered.setdefault(ANSWER, []).append(orjson.dumps(answer).decode())
+        return self._replace(entered=entered)
+
     def _cells(self, prefix: str) -> dict[str, str]:
         """Give the fields whose names have this prefix, under the rest of the name."""
         return {
@@ -100,6 +139,12 @@ class Form(NamedTuple):
                 fields[name] = text
         return fields
 
+    def _with_answers(self, fields: dict[str, Any]) -> dict[str, Any]:
+        try:
+            return answered(fields, *self.answers)
+        except TypeError:
+            raise InvalidInputError(_DAMAGED_ANSWER) from None
+
     def _typed_object(self, kind: str) -> dict[str, Any]:
         """Give the request's fields for the object that was typed in, if any."""
         values = self._cells(_VALUE_PREFIX)
@@ -124,7 +169,7 @@ class Form(NamedTuple):
         """
         if not self.entered:
             return self.payload
-        fields = self._request_fields(request)
+        fields = self._with_answers(self._request_fields(request))
         kind = self.get("kind")
         if kind not in KINDS and issubclass(request, Inputs):
             raise InvalidInputError("kind: say what the file holds.")

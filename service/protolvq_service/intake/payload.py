@@ -191,7 +191,9 @@ def open_payload(kind: type[Request], payload: Payload) -> tuple[Request, Files]
     whole = "options" if payload.content_type == _SPLIT else "body"
     request = parse_json(kind, payload.content.read_bytes(), whole)
     for name in payload.files:
-        if name not in kind.model_fields or getattr(request, name) is not None:
+        # Answers to questions add entries to a dictionary's file.
+        is_repeated = name != "dictionary" and getattr(request, name, None) is not None
+        if name not in kind.model_fields or is_repeated:
             raise InvalidInputError(
                 f"{name}: this part is not used here, or is also given in options. "
                 "Leave one out."

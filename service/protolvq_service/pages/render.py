@@ -4,6 +4,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from protolvq.kinds.table import KINDS
 
 from protolvq_service.pages import wording
+from protolvq_service.schemas.dictionary_table import dictionary_table
 
 _templates = Environment(
     loader=PackageLoader("protolvq_service.pages"),
@@ -27,7 +28,11 @@ _FILTERS = (
     wording.short_names,
 )
 _templates.filters |= {function.__name__: function for function in _FILTERS}
-_templates.globals |= {"FILES": wording.FILES, "KINDS": KINDS}
+_templates.globals |= {
+    "FILES": wording.FILES,
+    "KINDS": KINDS,
+    "dictionary_table": dictionary_table,
+}
 
 
 def render(template: str, **values: object) -> str:

@@ -23,6 +23,7 @@ _SAYS_NOTHING = re.compile(
 )
 FILES = {
     **{name: entry.in_files for name, entry in KINDS.items()},
+    "dictionary": "What the columns mean: a CSV file, or REDCap's data dictionary",
     "labels": "A table of ids and their classes",
     "covariates": "A table of ids and further facts, such as age and sex",
     "ids": "One id per line, for a file that has none",

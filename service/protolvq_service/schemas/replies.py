@@ -3,7 +3,9 @@
 from datetime import datetime
 from typing import Annotated, Literal, Required
 
+from protolvq.dataset.dictionary import Column
 from protolvq.dataset.reading import Reading
+from protolvq.errors import Question
 from protolvq.evaluation.report_types import Figure
 from protolvq.kinds.inputs import KindName
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
@@ -20,6 +22,11 @@ class Problem(BaseModel):
     status: int
     detail: str
     request_id: str
+    questions: list[Question] = Field(
+        [],
+        description="Where the input can be read in several ways. Merging a choice's "
+        "`options` into the request settles its question",
+    )
 
 
 class Health(BaseModel):
@@ -63,6 +70,14 @@ class DryRun(BaseModel):
 
     reading: Reading
     warnings: list[str]
+    dictionary: list[Column] = Field([], description="What each column is taken for")
+
+
+class ModelDictionary(BaseModel):
+    """The columns that a model uses, and how it reads them."""
+
+    model: str
+    dictionary: list[Column]
 
 
 class Page(BaseModel):

@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from protolvq.answering.reply import Plain
+from protolvq.dataset.dictionary import Column
 from protolvq.dataset.reading import Notes
 from protolvq.errors import InvalidInputError
 from protolvq.io.columns import LABEL_NAMES, column_names
@@ -28,7 +29,7 @@ _MOST_SHOWN = 2000
 def read_form(payload: Payload) -> Form:
     """Take a form apart."""
     payload, entered = split(payload, is_form=True)
-    return Form(payload, entered)
+    return Form(payload, entered).with_answers_shown()
 
 
 def _first_and_last(names: list[str]) -> list[str]:
@@ -55,6 +56,13 @@ def columns(payload: Payload) -> list[str]:
             grid, _ = read_table(payload.files[part], limits, Notes(), LABEL_NAMES)
             names += _first_and_last(column_names(grid.header))
     return list(dict.fromkeys(names))
+
+
+def dictionary_download(columns: list[Column]) -> str:
+    """Give a dictionary as CSV, in base64 for a data URL."""
+    from protolvq.io.dictionaries import dictionary_as_csv
+
+    return base64.b64encode(dictionary_as_csv(columns).encode()).decode()
 
 
 class Results(NamedTuple):

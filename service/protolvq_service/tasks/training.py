@@ -29,8 +29,14 @@ def _question(request: TrainRequest, spec: "TrainingSpec") -> Question | None:
 
 def _fingerprint(request: TrainRequest, spec: "TrainingSpec") -> str:
     """Give a digest of the data and the options, however they were sent."""
-    asked = [request.name, spec.data_sha256, spec.positive, spec.options.model_dump()]
-    canonical = orjson.dumps(asked, option=orjson.OPT_SORT_KEYS)
+    asked: list[object] = [
+        request.name,
+        spec.data_sha256,
+        spec.positive,
+        spec.options.model_dump(),
+    ]
+    asked.append([column.stated() for column in spec.dictionary])
+    canonical = orjson.dumps(asked, default=list, option=orjson.OPT_SORT_KEYS)
     return hashlib.sha256(canonical).hexdigest()
 
 
@@ -65,4 +71,6 @@ def dry_run(payload: Payload) -> DryRun:
     if request.name and question:
         helper_store().registry.check_question(request.name, question)
     assert spec.reading is not None
-    return DryRun(reading=spec.reading, warnings=spec.warnings)
+    return DryRun(
+        reading=spec.reading, warnings=spec.warnings, dictionary=spec.dictionary
+    )

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -27,11 +27,23 @@ from protolvq.measures.checks import Check
 from protolvq.measures.families import panel_unless
 from protolvq.measures.space import Space
 from protolvq.measures.table import TableCohort, TableSpace
-from protolvq.screening.leaks import leave_out, separating_columns, separation_warnings
+from protolvq.screening.headings import names_site
+
+if TYPE_CHECKING:
+    # A process that only predicts loads no detectors.
+    from protolvq.screening.policy import Described, Statements
 
 _CLINICAL = re.compile(
     r"age|sex|gender|bmi|weight|height|batch|site|depth|reads|day|week|time|visit", re.I
 )
+
+
+def _is_a_fact(name: str, said: "Statements") -> bool:
+    """Tell a column of numbers about the sample, which stands among the taxa."""
+    stated = said.dictionary.get(name)
+    if stated is not None and stated.role is not None:
+        return stated.role != "feature"
+    return bool(_CLINICAL.fullmatch(name)) or names_patients(name) or names_site(name)
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,15 +97,21 @@ class AbundanceKind(Kind):
     def feature_names(self, objects: Dataset) -> list[str] | None:
         return objects.picked or objects.columns
 
-    def screen(self, objects: Dataset) -> Dataset:
-        labels = objects.text["label"]
-        names = objects.columns or []
-        facts = [
-            name for name in names if _CLINICAL.fullmatch(name) or names_patients(name)
-        ]
+    def describe(self, objects: Dataset, said: "Statements") -> "Described":
+        from protolvq.screening.policy import describe_facts
+
         picked = objects.picked or ()
-        reasons = {name: "it is no taxon" for name in facts if name not in picked}
-        objects = leave_out(objects, reasons)
+        facts = [
+            name
+            for name in objects.columns or ()
+            if name not in picked and _is_a_fact(name, said)
+        ]
+        return describe_facts(objects, facts, "it is no taxon", said)
+
+    def screen(self, objects: Dataset) -> Dataset:
+        from protolvq.screening.leaks import separating_columns, separation_warnings
+
+        labels = objects.text["label"]
         check_counts(objects.values, objects.ids, objects.columns)
         warnings = separation_warnings(
             as_shares(objects.values), objects.columns or [], labels

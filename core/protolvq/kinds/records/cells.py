@@ -6,12 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from protolvq.dataset.cells import BOUND, is_gap
+from protolvq.dataset.decoding import LEADING_ZERO
+from protolvq.dataset.ids import name_key
+from protolvq.dataset.missing import NO_NUMBER_WORDS
 from protolvq.dataset.objects import as_text
 from protolvq.errors import quoted
 from protolvq.io.numbers import Numbers, decimal_mark, is_well_formed
 from protolvq.io.table import Grid
 
-# More digits stay text, since a float would round a long code.
 _LONGEST_NUMBER = 15
 
 
@@ -35,12 +37,16 @@ def read_cells(
     Numbers follow the file's decimal mark, or their own column's where those differ.
     """
     values = np.array([grid.column(place) for place in places], object).T.copy()
+    category_keys = set(map(name_key, categorical))
     numeric = []
     for field, column in enumerate(values.T):
-        filled = {cell for cell in set(column) if not is_gap(cell)}
-        column[[cell not in filled for cell in column]] = None
         name = grid.header[places[field]]
-        numbers = None if name in categorical else _numbers_among(filled)
+        is_category = name_key(name) in category_keys
+        # Whether another sign is a gap is for the dictionary to say.
+        blanks = {""} if is_category else {"", "NA"}
+        filled = {cell for cell in set(column) if not is_gap(cell)}
+        column[[cell in blanks for cell in column]] = None
+        numbers = None if is_category else _numbers_among(filled)
         if numbers is not None:
             rows = [row for row, cell in enumerate(column) if cell in numbers]
             texts = [numbers[cell] for cell in column if cell in numbers]
@@ -61,13 +67,18 @@ def _numbers_among(cells: set[str]) -> dict[str, str] | None:
         text = BOUND.sub("", cell)
         if is_well_formed(text):
             numbers[cell] = text
-    if 2 * len(numbers) < len(cells):
+    words = [
+        cell for cell in cells - numbers.keys() if cell.lower() not in NO_NUMBER_WORDS
+    ]
+    if len(numbers) < len(words):
         return None
-    return {
-        cell: text
-        for cell, text in numbers.items()
-        if not text.isdigit() or len(text) <= _LONGEST_NUMBER
-    }
+    return {cell: text for cell, text in numbers.items() if not _may_be_a_code(cell)}
+
+
+def _may_be_a_code(cell: str) -> bool:
+    """Tell digits that stay text, since a float would round them or drop a zero."""
+    is_long = cell.isdigit() and len(cell) > _LONGEST_NUMBER
+    return is_long or LEADING_ZERO.fullmatch(cell) is not None
 
 
 def _by_decimal_mark(fields: list[_NumericField]) -> list[list[_NumericField]]:

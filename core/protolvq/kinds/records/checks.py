@@ -10,7 +10,8 @@ from protolvq.errors import listing, quoted
 from protolvq.kinds.records.schema import UNSEEN, Schema
 from protolvq.kinds.vectors.checks import log_floor
 from protolvq.measures.checks import Check, Flags, Measured
-from protolvq.stored import Array, Bounded, Each
+from protolvq.measures.limits import Limits
+from protolvq.stored import Array, Bounded, Each, require
 
 # From so many training values on, a field's range is trusted to show what it can hold.
 _ENOUGH_VALUES = 30
@@ -32,6 +33,7 @@ _WEIGHTY = 0.25
 _MOST_OF_THE_RELEVANCE = 0.5 + 1e-12
 
 _OUT_OF_RANGE = "a value far outside the training range; check its unit"
+_OFF_LIMITS = "a value beyond its dictionary's bounds, or its scale in training"
 _UNSEEN_CATEGORY = "a category unseen in training; check its spelling"
 
 
@@ -118,6 +120,8 @@ class FieldCheck(Check, tag="fields"):
     usual : ndarray or None
         2 x those fields: a low and a high value that are common, which are tried in the
         place of a gap.
+    limits : Limits or None
+        Why `plausible` ends where it does, if the dictionary or a scale says so.
     """
 
     part: str
@@ -129,6 +133,7 @@ class FieldCheck(Check, tag="fields"):
     most_gaps: Bounded
     unseen: tuple[tuple[int, int], ...] = ()
     usual: Annotated[Floats, Array("2 fields")] | None = None
+    limits: Limits | None = None
 
     @classmethod
     def fit(
@@ -160,17 +165,23 @@ class FieldCheck(Check, tag="fields"):
             by_field = [_usual_values(cells[~np.isnan(cells)]) for cells in rows.T]
             usual = np.array(by_field).T
 
+        plausible = np.array(ranges).T
+        limits = Limits.fit(rows, [schema.column(column) for column in columns])
+        if limits is not None:
+            plausible = limits.applied(plausible)
+
         gaps_per_record = np.isnan(rows).sum(axis=1)
         return cls(
             part=part,
             columns=columns,
             names=[schema.names[column] for column in columns],
             is_category=np.array([known is not None for known in categories]),
-            plausible=np.array(ranges).T,
+            plausible=plausible,
             reliance=field_reliance,
             most_gaps=float(gaps_per_record.max()),
             unseen=tuple(unseen),
             usual=usual,
+            limits=limits,
         )
 
     def flags(self, objects: Measured) -> Flags:
@@ -186,7 +197,14 @@ class FieldCheck(Check, tag="fields"):
 
         reasons = self._deciding_gaps(objects, is_gap) | self._sparse_records(is_gap)
         warnings = []
-        problems = {_OUT_OF_RANGE: is_outside, _UNSEEN_CATEGORY: is_unseen}
+        is_off_limits = np.zeros_like(is_outside)
+        if self.limits is not None:
+            is_off_limits = is_outside & self.limits.explained(rows)
+        problems = {
+            _OFF_LIMITS: is_off_limits,
+            _OUT_OF_RANGE: is_outside & ~is_off_limits,
+            _UNSEEN_CATEGORY: is_unseen,
+        }
         for problem, cells in problems.items():
             affected = np.flatnonzero(cells.any(axis=1)).tolist()
             for row in affected:
@@ -196,7 +214,15 @@ class FieldCheck(Check, tag="fields"):
                     f"In {len(affected)} of {len(rows)} rows of {self.part}, the field "
                     f"{self._named(cells.any(axis=0))} has {problem}."
                 )
+        if self.limits is not None:
+            for row, field in np.argwhere(is_off_limits)[::-1].tolist():
+                value = rows[row, field]
+                reasons[row] = self.limits.reason(value, field, "field", self.names)
         return Flags(reasons, warnings)
+
+    def verify(self) -> None:
+        limits = self.limits
+        require(limits is None or limits.scales.shape == self.plausible.shape, "limits")
 
     def _named(self, is_chosen: Bools) -> str:
         """List some fields' names, for a message."""

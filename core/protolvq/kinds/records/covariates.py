@@ -4,13 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from protolvq.dataset.cells import blanked_cells, record_objects
-from protolvq.dataset.ids import check_names, positions
+from protolvq.dataset.ids import check_names, name_key, positions
 from protolvq.dataset.missing import MissingCodes
 from protolvq.dataset.objects import Dataset
+from protolvq.dataset.reading import NOTHING_READ
 from protolvq.dataset.rows import Wanted
 from protolvq.errors import InvalidInputError, listing
 from protolvq.io.source import Source, errors_about
-from protolvq.kinds.records.screening import screened
+from protolvq.kinds.table import KINDS
 
 Given = Sequence[Mapping[str, object]] | Mapping[str, Mapping[str, object]]
 """One record per object: a list in row order, or keyed by id."""
@@ -29,7 +30,7 @@ def with_covariates(
     """Join covariates to objects, in the objects' order.
 
     They come from `given`, from the covariates file, or else from the named columns of
-    the labels file. In training, the labels must have been joined before.
+    the labels file or of a table of objects. The labels must have been joined before.
 
     Parameters
     ----------
@@ -56,15 +57,12 @@ def with_covariates(
     codes = MissingCodes(source.missing_values)
     table = replace(table, values=blanked_cells(table.values, codes))
     if source.training:
-        table = _screened(table, objects.text["label"], named=names is not None)
-
-    left_out = []
-    if is_sent:
-        left_out = [f"of the covariates, {note}" for note in table.reading.left_out]
-    joined = replace(objects, covariates=table)
-    return joined.with_notes(
-        table.warnings, left_out, covariate_columns=table.columns or []
-    )
+        # Naming a covariate keeps it. What was left out is noted once it is described.
+        picked = table.columns if names else None
+        if not is_sent:
+            table = replace(table, reading=NOTHING_READ)
+        return replace(objects, covariates=replace(table, picked=picked))
+    return replace(objects, covariates=table).with_notes(table.warnings)
 
 
 def _read(
@@ -76,7 +74,8 @@ def _read(
         raise InvalidInputError(
             f"{_KIND}: they were sent both as a field and as a file. Leave one out."
         )
-    if given is None and not has_own_file and "labels" not in source.files:
+    part = _KIND if has_own_file else _file_with(names or (), objects, source)
+    if given is None and part is None:
         raise InvalidInputError(
             f"{_KIND}: they are missing, and the model needs "
             f"{listing(names or (), 40)} for every object. Send them in covariates "
@@ -85,8 +84,18 @@ def _read(
     check_names(names or [], "covariate_columns")
     if given is not None:
         return _from_field(given, objects, names)
-    part = _KIND if has_own_file else "labels"
+    assert part is not None
     return _from_file(part, source, objects, names)
+
+
+def _file_with(names: Sequence[str], objects: Dataset, source: Source) -> str | None:
+    """Tell which other file holds covariates: that of labels, or that of objects."""
+    in_labels_file = set(map(name_key, objects.others))
+    has_them = "labels" in source.files and in_labels_file >= set(map(name_key, names))
+    is_table = objects.kind in source.files and KINDS[objects.kind].has_entry_form
+    if is_table and not has_them:
+        return objects.kind
+    return "labels" if "labels" in source.files else None
 
 
 def _from_field(given: Given, objects: Dataset, names: list[str] | None) -> Dataset:
@@ -132,6 +141,9 @@ def _from_file(
     with errors_about(part):
         table = read_file(covariate_source, _KIND)
 
+    if part == objects.kind and len(table.values) == len(objects.values):
+        # It is the same file, whose ids may repeat or be absent.
+        return replace(table, ids=objects.ids)
     if table.ids is not None and objects.ids is not None:
         order = positions(objects.ids, table.ids, objects.kind, f"the {part} file")
         table = table.subset(order)
@@ -144,19 +156,3 @@ def _from_file(
     else:
         require_same_order(objects, table.ids, f"the {part} file", source)
     return replace(table, ids=objects.ids)
-
-
-def _screened(table: Dataset, labels: list[str], *, named: bool) -> Dataset:
-    """Leave out what is no measurement.
-
-    A copy of the label stays only if the sender `named` the columns to use.
-    """
-    picked = table.columns if named else None
-    table = screened(replace(table, picked=picked), labels)
-    if not named and "label" in table.text:
-        raise InvalidInputError(
-            "covariate_columns: the covariates file also holds the labels, so some of "
-            f"{listing(table.columns or (), 40)} may be known only after the "
-            "diagnosis. Name the ones to use in covariate_columns (--covariate)."
-        )
-    return table

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -20,6 +20,10 @@ from protolvq.measures.families import panel_unless
 from protolvq.measures.markers import Markers
 from protolvq.measures.space import Space
 from protolvq.measures.table import TableCohort, TableSpace
+
+if TYPE_CHECKING:
+    # A process that only predicts loads no detectors.
+    from protolvq.screening.policy import Described, Statements
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,22 +65,30 @@ class RecordKind(Kind):
     ) -> Dataset:
         return with_feature_names(objects, feature_names)
 
-    def screen(self, objects: Dataset) -> Dataset:
-        from protolvq.kinds.records.screening import screened
+    def describe(self, objects: Dataset, said: "Statements") -> "Described":
+        from protolvq.screening.policy import describe_cells
 
-        return screened(objects, objects.text["label"])
+        return describe_cells(objects, said)
+
+    def screen(self, objects: Dataset) -> Dataset:
+        from protolvq.screening.leaks import separation_warnings
+
+        schema = Schema.of(objects)
+        labels = objects.text["label"]
+        warnings = separation_warnings(schema.rows(objects), schema.names, labels)
+        return objects.with_notes(warnings)
 
     def sketch(self, objects: Dataset) -> Floats:
         """Give each record's position on every marker that a panel could hold."""
         schema = Schema.of(objects)
-        rows = schema.rows(objects, strict=False)
+        rows = schema.rows(objects)
         columns, codes = schema.candidate_markers(rows)
         return Markers.fit(rows, columns, codes).positions(rows)
 
     def cohort(
         self, objects: Dataset, labelling: Labelling, options: MeasureOptions
     ) -> RecordCohort:
-        schema = Schema.of(objects, options.categorical or ())
+        schema = Schema.of(objects)
         rows = schema.admit(objects).values
         return RecordCohort(
             rows,

@@ -1,7 +1,7 @@
 """The fields of records: their names and categories, and how cells become numbers."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Annotated, Self
@@ -10,21 +10,14 @@ import numpy as np
 from pydantic import JsonValue
 
 from protolvq.dataset.arrays import Floats, Ints
-from protolvq.dataset.cells import (
-    BOUND,
-    SPREADSHEET_ERROR,
-    Cell,
-    as_number,
-    category_key,
-    holds_numbers,
-    is_gap,
-)
+from protolvq.dataset.cells import Cell, category_key
+from protolvq.dataset.decoding import CellReader, Decoded, Misfit
+from protolvq.dataset.dictionary import NO_DICTIONARY, Column, Dictionary
 from protolvq.dataset.ids import positions
-from protolvq.dataset.missing import undeclared_code
 from protolvq.dataset.objects import Dataset, as_text, numbered
 from protolvq.dataset.options import MeasureOptions
 from protolvq.dataset.rows import Wanted
-from protolvq.dataset.values import LARGEST_FEATURE, name_of
+from protolvq.dataset.values import name_of
 from protolvq.errors import InvalidInputError, listing, quoted
 from protolvq.measures.description import Admitted
 from protolvq.measures.encoding import Encoding
@@ -42,27 +35,22 @@ _FEWEST_GAPS = 5
 # A field of a smaller range counts as constant.
 _SMALLEST_RANGE = 1e-60
 
-_NO_NUMBER = (
-    "but the field holds finite numbers, written without a unit. Correct it or leave "
-    "it empty. In training, missing_values declares a code for a gap, and categorical "
-    "a field of categories."
-)
-_NO_LIMIT = "which does not say what the limit is. Write the limit itself, such as <4."
-_AN_ERROR = "which is a spreadsheet's error. Correct it or leave it empty."
 
-
-def _categories(column: np.ndarray) -> list[Category]:
-    """List a field's categories, each in its commonest spelling."""
+def _categories(column: Column, cells: np.ndarray) -> list[Category]:
+    """List the categories that occur: by meaning, or in their commonest spelling."""
+    reader = CellReader(column)
+    meanings = {value.meaning for value in column.values}
     spellings: dict[str, Category] = {}
-    for cell, _ in Counter(column).most_common():
-        if not is_gap(cell):
-            spelling = cell.strip() if isinstance(cell, str) else cell
-            spellings.setdefault(category_key(cell), spelling)
-    return [spellings[key] for key in sorted(spellings)]
+    for cell, _ in Counter(cells).most_common():
+        name = reader.read(cell)
+        if isinstance(name, str):
+            is_plain = name not in meanings and not isinstance(cell, str)
+            spellings.setdefault(name, cell if is_plain else name)
+    return sorted(spellings.values(), key=category_key)
 
 
 @dataclass(frozen=True, eq=False)
-class Schema(Encoding, tag="schema"):
+class Schema(Encoding, tag="described fields"):
     """Turns the cells of records into rows of floats.
 
     Attributes
@@ -72,70 +60,66 @@ class Schema(Encoding, tag="schema"):
     used : list of int or None
         The places of the fields that a model needs, if it needs only some. All others
         are then gaps, and only their names are kept.
-    gap_codes : tuple
-        Pairs of a field's place and a value that stands for a missing one there,
-        though nobody declared it.
+    dictionary : Dictionary
+        How the cells of each field in use are read.
     """
 
     categories: Annotated[list[list[Category] | None], Each("features", distinct=False)]
     used: list[int] | None = None
-    gap_codes: tuple[tuple[int, float], ...] = ()
+    dictionary: Dictionary = NO_DICTIONARY
 
     kind = "records"
 
     @classmethod
-    def of(cls, objects: Dataset, categorical: Collection[str] = ()) -> Self:
-        """Tell the fields' types from training records.
+    def of(cls, objects: Dataset) -> Self:
+        """Learn the fields' categories from training records.
 
-        `categorical` names the fields whose numbers are codes.
+        A field that their dictionary leaves open, as an estimator's are, is read by
+        what is certain about it.
         """
-        names = objects.columns or numbered(objects.values.shape[1])
-        unknown = [name for name in categorical if name not in names]
-        if unknown:
-            raise InvalidInputError(
-                f"categorical: {listing(unknown)} is not among the fields in use, "
-                f"which are {listing(names, 40)}. Ids, dates, free text and constant "
-                "fields are left out."
-            )
-        categories = []
-        for name, column in zip(names, objects.values.T, strict=True):
-            is_numeric = name not in categorical and holds_numbers(column)
-            categories.append(None if is_numeric else _categories(column))
-        schema = cls(names, categories)
-        return replace(schema, gap_codes=schema._undeclared_codes(objects))
+        # Imported here, since a process that only predicts needs no detectors.
+        from protolvq.screening.column_types import typed
 
-    def _undeclared_codes(self, objects: Dataset) -> tuple[tuple[int, float], ...]:
-        """Find codes for a missing number, in the fields that were not picked."""
-        picked = objects.picked or ()
-        gap_codes = []
-        for field, column in enumerate(self.rows(objects, strict=False).T):
-            if self.categories[field] is not None or self.names[field] in picked:
-                continue
-            code = undeclared_code(column)
-            if code is not None:
-                gap_codes.append((field, code))
-        return tuple(gap_codes)
+        names = objects.columns or numbered(objects.values.shape[1])
+        columns = []
+        categories = []
+        for name, cells in zip(names, objects.values.T, strict=True):
+            column = objects.dictionary.get(name) or Column(name=name)
+            if column.gaps is None:
+                column = typed(column, cells.tolist())
+            columns.append(Column(**column.stated() | {"name": name}))
+            is_number = column.type == "number"
+            categories.append(None if is_number else _categories(column, cells))
+        return cls(names, categories, dictionary=Dictionary(tuple(columns)))
+
+    def column(self, field: int) -> Column | None:
+        """Give a field's entry in the dictionary."""
+        return self.dictionary.get(self.names[field])
 
     @cached_property
-    def _codes(self) -> list[dict[str, int]]:
-        """For each field, its categories' codes by their keys."""
-        return [
-            {category_key(category): code for code, category in enumerate(known or ())}
-            for known in self.categories
-        ]
+    def _readers(self) -> dict[int, CellReader]:
+        entries = zip(self.fields, self.dictionary, strict=True)
+        return {field: CellReader(column) for field, column in entries}
 
-    def _code(self, field: int, cell: Cell) -> float | None:
-        """Give a cell's number or code, NaN for a gap, and None if it is unusable."""
-        if self.categories[field] is None:
-            number = as_number(cell)
-            if number is None or abs(number) > LARGEST_FEATURE:
-                return None
-            return number
-        if isinstance(cell, str) and SPREADSHEET_ERROR.fullmatch(cell):
-            return None
-        if is_gap(cell):
-            return np.nan
-        return self._codes[field].get(category_key(cell), UNSEEN)
+    @cached_property
+    def _codes(self) -> dict[int, dict[Decoded, float]]:
+        """For each field, the codes of its categories and of a gap."""
+        codes: dict[int, dict[Decoded, float]] = {}
+        for field, reader in self._readers.items():
+            name_of_value = {value.name: value.name for value in reader.column.values}
+            codes[field] = {None: np.nan}
+            for code, category in enumerate(self.categories[field] or ()):
+                name = name_of_value.get(as_text(category)) or reader.read(category)
+                codes[field][name] = code
+        return codes
+
+    def _coded(self, field: int, cells: Sequence[Cell]) -> list[float | Misfit]:
+        """Give each cell's number or its category's code, and NaN for a gap."""
+        codes = self._codes[field]
+        return [
+            value if isinstance(value, float | Misfit) else codes.get(value, UNSEEN)
+            for value in self._readers[field].read_all(cells)
+        ]
 
     @cached_property
     def fields(self) -> list[int]:
@@ -167,36 +151,39 @@ class Schema(Encoding, tag="schema"):
             )
         return objects.values[:, self.fields]
 
-    def rows(self, objects: Dataset, *, strict: bool = True) -> Floats:
+    def rows(self, objects: Dataset) -> Floats:
         """Give records x fields of numbers, codes of categories, and NaN for gaps.
 
-        Error cells and text among numbers are refused if `strict`, and else are gaps.
+        A cell that does not fit its field is refused.
         """
         cells = self._in_order(objects)
         coded_columns = []
         for field, column in zip(self.fields, cells.T.tolist(), strict=True):
-            codes = {cell: self._code(field, cell) for cell in set(column)}
-            coded = [codes[cell] for cell in column]
-            if strict and None in codes.values():
-                row = coded.index(None)
-                raise InvalidInputError(
-                    f"{objects.kind}: row {name_of(objects.ids, row)}, field "
-                    f"{quoted(self.names[field])} is {quoted(column[row])}, "
-                    f"{self._problem(field, column[row])}"
-                )
+            coded = self._coded(field, column)
+            if Misfit in map(type, coded):
+                raise self._refusal(objects, field, column, coded)
             coded_columns.append(coded)
 
         rows = np.full((len(cells), len(self.names)), np.nan)
         rows[:, self.fields] = np.array(coded_columns, np.float64).T
-        for field, code in self.gap_codes:
-            rows[rows[:, field] == code, field] = np.nan
         return rows
 
-    def _problem(self, field: int, cell: Cell) -> str:
-        """Say why a cell is unusable."""
-        if BOUND.match(str(cell)):
-            return _NO_LIMIT
-        return _NO_NUMBER if self.categories[field] is None else _AN_ERROR
+    def _refusal(
+        self,
+        objects: Dataset,
+        field: int,
+        cells: Sequence[Cell],
+        coded: Sequence[float | Misfit],
+    ) -> InvalidInputError:
+        misfits = {
+            row: code for row, code in enumerate(coded) if isinstance(code, Misfit)
+        }
+        row = min(misfits)
+        return InvalidInputError(
+            f"{objects.kind}: row {name_of(objects.ids, row)}, field "
+            f"{quoted(self.names[field])} is {quoted(cells[row])}, "
+            f"{misfits[row].problem}"
+        )
 
     def admit(self, objects: Dataset, names: ModelNames | None = None) -> Admitted:
         """Give the records' rows. An empty one is refused, if all fields are in use."""
@@ -271,9 +258,8 @@ class Schema(Encoding, tag="schema"):
         """Give the codes of one field's markers: GAP, NUMBER, or a category's."""
         known = cells[~np.isnan(cells)]
         n_gaps = len(cells) - len(known)
-        has_gap_code = column in dict(self.gap_codes)
         codes = []
-        if min(n_gaps, len(known)) >= _FEWEST_GAPS and not has_gap_code:
+        if min(n_gaps, len(known)) >= _FEWEST_GAPS:
             codes.append(GAP)
 
         levels, counts = np.unique(known, return_counts=True)
@@ -293,7 +279,11 @@ class Schema(Encoding, tag="schema"):
             for known, used in zip(self.categories, is_used, strict=True)
         ]
         places = np.flatnonzero(is_used).tolist()
-        schema = replace(self, categories=categories, used=places)
+        entries = (self.column(place) for place in places)
+        dictionary = Dictionary(tuple(filter(None, entries)))
+        schema = replace(
+            self, categories=categories, used=places, dictionary=dictionary
+        )
         return schema, np.where(is_used, rows, np.nan)
 
     def fit_units(self, rows: Floats) -> Floats:
@@ -306,3 +296,11 @@ class Schema(Encoding, tag="schema"):
         used = self.used or ()
         are_fields = all(0 <= field < len(self.names) for field in used)
         require(self.names and are_fields, "used")
+        self._check_dictionary()
+
+    def _check_dictionary(self) -> None:
+        names = [column.name for column in self.dictionary]
+        require(names == self._needed, "dictionary")
+        are_numbers = [column.type == "number" for column in self.dictionary]
+        have_none = [self.categories[field] is None for field in self.fields]
+        require(are_numbers == have_none, "dictionary")

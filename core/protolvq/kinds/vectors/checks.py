@@ -8,6 +8,7 @@ import numpy as np
 from protolvq.dataset.arrays import Floats, Ints
 from protolvq.dataset.values import Names, name_of
 from protolvq.measures.checks import Check, Flags, Measured
+from protolvq.measures.limits import Limits
 from protolvq.stored import Array, Bounded, require
 
 # A value may lie at least this many spans of the training values beyond them, on the
@@ -91,14 +92,17 @@ class RangeCheck(Check, tag="ranges"):
         Each feature's least and greatest plausible value.
     typical : ndarray
         Its median in training.
+    limits : Limits or None
+        Why those ranges end where they do, if the dictionary or a scale says so.
     """
 
     low: Annotated[Floats, Array("columns")]
     high: Annotated[Floats, Array("columns")]
     typical: Annotated[Floats, Array("columns")]
+    limits: Limits | None = None
 
     @classmethod
-    def fit(cls, vectors: Floats) -> Self:
+    def fit(cls, vectors: Floats, limits: Limits | None = None) -> Self:
         """Widen the training ranges until nearly every object would pass as new."""
         n_objects = len(vectors)
         ordered = np.sort(vectors, axis=0)
@@ -113,11 +117,10 @@ class RangeCheck(Check, tag="ranges"):
         least = np.maximum(low - margin, log_floor(low, high, spans=needed))
         # A constant feature has no span to go by.
         varies = high > low
-        return cls(
-            low=np.where(varies, least, -_UNBOUNDED),
-            high=np.where(varies, high + margin, _UNBOUNDED),
-            typical=ordered[n_objects // 2],
-        )
+        bounds = np.where(varies, [least, high + margin], [[-_UNBOUNDED], [_UNBOUNDED]])
+        if limits is not None:
+            bounds = limits.applied(bounds)
+        return cls(bounds[0], bounds[1], ordered[n_objects // 2], limits)
 
     def flags(self, objects: Measured) -> Flags:
         """Say for each row with implausible values which feature holds the worst."""
@@ -133,10 +136,17 @@ class RangeCheck(Check, tag="ranges"):
 
     def _reason(self, vector: Floats, columns: Ints, features: Names) -> str:
         """Describe the worst of a vector's `columns`, which are out of range."""
+        if self.limits is not None:
+            explained = columns[self.limits.explained(vector)[columns]]
+            if len(explained):
+                first = int(explained[0])
+                return self.limits.reason(vector[first], first, "feature", features)
         values = vector[columns]
         low = self.low[columns]
         high = self.high[columns]
-        spans_beyond = np.maximum(values - high, low - values) / (high - low)
+        spans_beyond = np.maximum(values - high, low - values) / np.maximum(
+            high - low, _SMALLEST_SPAN
+        )
         worst = int(columns[spans_beyond.argmax()])
 
         side = "above" if vector[worst] > self.high[worst] else "below"
@@ -149,7 +159,9 @@ class RangeCheck(Check, tag="ranges"):
         )
 
     def verify(self) -> None:
-        require((self.low < self.high).all(), "ranges")
+        require((self.low <= self.high).all(), "ranges")
+        limits = self.limits
+        require(limits is None or limits.scales.shape[1] == len(self.low), "limits")
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,16 +1,19 @@
 """The numbers of a table of features, whether its objects stand in rows or columns."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from protolvq.dataset.arrays import Floats
+from protolvq.dataset.decoding import CellReader, Misfit
+from protolvq.dataset.dictionary import Value
 from protolvq.dataset.ids import check_names, name_key, names_patients
-from protolvq.dataset.missing import MissingCodes
-from protolvq.dataset.objects import Dataset
+from protolvq.dataset.missing import NO_NUMBER_WORDS, MissingCodes
+from protolvq.dataset.objects import Dataset, as_text
 from protolvq.dataset.reading import Notes, Reading, counted
 from protolvq.errors import InvalidInputError, listing, quoted
 from protolvq.io.columns import LABEL_NAMES, column_names, locate
@@ -36,6 +39,8 @@ _NUMERIC_ANNOTATIONS = ("ncbi_tax_id", "clade_taxid", "entrez_gene_id")
 _ID_COLUMNS = 3
 # In a shorter table, a last row that adds up the others is still taken for an object.
 _FEWEST_ROWS_WITH_SUMS = 6
+# With a column's name after it, the role of text that stands among the features.
+_OTHER = "other:"
 _UNLIMITED = 1 << 62
 _NO_FEATURES = "no rows of features were found. A table has one row per object."
 
@@ -117,10 +122,17 @@ def objects_in_rows(
 
     has_header = any(grid.header)
     headings = grid.header if has_header else shown
+    with_text = _text_places(grid, features, source)
+    if with_text and not _may_set_text_aside(grid, features, with_text, source):
+        raise _text_error([headings[place] for place in with_text])
+    features = [place for place in features if place not in with_text]
+    other_places = {f"{_OTHER}{headings[place]}": place for place in with_text}
     names = as_wanted([headings[place] for place in features], source.wanted or ())
     check_names(names, "feature names")
 
-    values, text, lines = _read_rows(grid, rest, source, places, features, names)
+    values, text, lines = _read_rows(
+        grid, rest, source, places | other_places, features, names
+    )
     last_id = text["id"][-1] if "id" in text else ""
     if _ends_in_sums(values) and last_id not in source.known_ids:
         why = f"holding the sums of all others (line {lines[-1]})"
@@ -131,7 +143,9 @@ def objects_in_rows(
     ids = text.pop("id", None)
     columns = names if has_header else None
     reading = columns_read(shown, places)
-    return Dataset(kind, values, ids, columns, text, reading=reading)
+    others = {role.removeprefix(_OTHER): text.pop(role) for role in other_places}
+    objects = Dataset(kind, values, ids, columns, text, reading=reading, others=others)
+    return replace(objects, text_columns=list(others))
 
 
 def _roles(grid: Grid, source: Source) -> dict[str, int]:
@@ -171,6 +185,13 @@ def _feature_places(
         notes.left_out.append("the first column (it has no name)")
         free.remove(0)
 
+    unused = [i for i in free if _is_no_feature(header[i], source)]
+    ignored = [
+        i for i in unused if header[i] not in source.dictionary.named("covariate")
+    ]
+    notes.leave_columns([header[i] for i in ignored], "as the dictionary says")
+    free = [i for i in free if i not in unused]
+
     wanted = _wanted_keys(source)
     matching = [i for i in free if name_key(header[i]) in wanted]
     if matching:
@@ -186,6 +207,91 @@ def _feature_places(
     headings = [header[i] for i in unused_labels]
     notes.leave_columns(headings, "the labels come from another column")
     return [i for i in free if i not in unused_labels]
+
+
+def _is_no_feature(name: str, source: Source) -> bool:
+    """Tell a column to which the sender of training objects gave another role."""
+    column = source.dictionary.get(name) if source.training else None
+    return column is not None and column.role not in (None, "feature")
+
+
+def _gap_codes(source: Source) -> list[str]:
+    """Give the codes for a gap that hold in every column."""
+    # A model without a dictionary reads files as it always did.
+    usual = NO_NUMBER_WORDS if source.training or source.dictionary else ()
+    return [*source.missing_values, *usual]
+
+
+def _text_places(grid: Grid, features: list[int], source: Source) -> list[int]:
+    """Find the `features` that hold words, which their dictionary does not explain."""
+    codes = MissingCodes(_gap_codes(source))
+    first_cells = grid.rows[0].cells + [""] * len(grid.header)
+    places = []
+    for place in features:
+        if is_number(first_cells[place]):
+            continue
+        cells = codes.blanked(_column(grid.rows, place))
+        column = source.dictionary.get(grid.header[place])
+        if column is not None:
+            reader = CellReader(column)
+            cells = [cell for cell in cells if not reader.is_declared_gap(cell)]
+            cells = ["1" if reader.listed(cell) else cell for cell in cells]
+        if _holds_text(cells):
+            places.append(place)
+    return places
+
+
+def _may_set_text_aside(
+    grid: Grid, features: list[int], with_text: list[int], source: Source
+) -> bool:
+    """Tell whether columns of text can wait to be described, and so be asked about."""
+    has_numbers = len(with_text) < len(features)
+    return source.training and not source.wanted and any(grid.header) and has_numbers
+
+
+def _speller(
+    name: str, cells: list[str], source: Source
+) -> Callable[[str], str] | None:
+    """Give what rewrites a feature's words as numbers. `cells` are its first ones.
+
+    None where its cells are read as those of any other feature.
+    """
+    column = source.dictionary.get(name)
+    if cells:
+        cells = MissingCodes(_gap_codes(source)).blanked(cells)
+    is_boolean = any(map(is_text, cells)) and _holds_booleans(cells)
+    if column is None or (source.training and not column.is_described):
+        return _boolean_as_number if is_boolean else None
+    has_meanings = any(value.meaning for value in column.values)
+    has_words = has_meanings or not all(map(is_number, column.missing))
+    if column.usual_gaps and not has_words and not is_boolean:
+        return None
+    if source.training and is_boolean and not column.values:
+        column = column.updated(values=(Value("0"), Value("1")))
+    reader = CellReader(column.updated(type="number"))
+    return partial(_as_described, reader, MissingCodes(source.missing_values))
+
+
+def _boolean_as_number(cell: str) -> str:
+    return _BOOLEANS.get(cell.strip().casefold(), cell)
+
+
+def _as_described(reader: CellReader, codes: MissingCodes, cell: str) -> str:
+    """Rewrite a word as the number that its column's entry gives it, or as a gap."""
+    if is_number(cell) or cell in codes:
+        return cell
+    boolean = _BOOLEANS.get(cell.strip().casefold())
+    value = reader.read(cell)
+    if isinstance(value, Misfit) and boolean is not None:
+        value = reader.read(boolean == "1")
+    if isinstance(value, Misfit):
+        raise InvalidInputError(
+            f"column {quoted(reader.column.name)} is {quoted(cell)}, {value.problem}"
+        )
+    if is_error_or_censored(cell) and value is not None:
+        # A bound such as <5 is refused among vectors.
+        return cell
+    return as_text(value)
 
 
 class _Body(NamedTuple):
@@ -205,7 +311,7 @@ def _read_rows(
     names: list[str],
 ) -> _Body:
     """Read the columns `features` as numbers, and those at `places` as text."""
-    booleans = _boolean_features(grid, features, names, source)
+    spellers = _spellers(grid, features, names, source)
     text: dict[str, list[str]] = {role: [] for role in places}
     lines: list[int] = []
 
@@ -218,7 +324,7 @@ def _read_rows(
         "name those in feature_names."
     )
     numbers = Numbers(
-        grid.separator, describe, remedy, missing_values=source.missing_values
+        grid.separator, describe, remedy, missing_values=_gap_codes(source)
     )
     rows = chain(grid.rows, rest)
     for row in full_rows(rows, len(grid.header), source.limits, may_end_early=False):
@@ -226,33 +332,28 @@ def _read_rows(
         for role, place in places.items():
             text[role].append(row.cells[place].strip())
         cells = [row.cells[place] for place in features]
-        for feature in booleans:
-            cell = cells[feature]
-            cells[feature] = _BOOLEANS.get(cell.strip().casefold(), cell)
+        try:
+            for feature, speller in spellers.items():
+                cells[feature] = speller(cells[feature])
+        except InvalidInputError as error:
+            raise error.reworded(f"line {row.line}: {error}") from None
         numbers.add(cells)
     values = numbers.finish().reshape(len(lines), -1)
     return _Body(values, text, lines)
 
 
-def _boolean_features(
+def _spellers(
     grid: Grid, features: list[int], names: list[str], source: Source
-) -> list[int]:
-    """Find which of `features` are written as yes and no, and refuse other text."""
-    codes = MissingCodes(source.missing_values)
+) -> dict[int, Callable[[str], str]]:
+    """Find the `features` that may hold words, each with what makes those numbers."""
     first_cells = grid.rows[0].cells + [""] * len(grid.header)
-    texts = []
-    booleans = []
+    spellers = {}
     for feature, place in enumerate(features):
-        if is_number(first_cells[place]):
-            continue
-        cells = codes.blanked(_column(grid.rows, place))
-        if _holds_text(cells):
-            texts.append(names[feature])
-        elif _holds_booleans(cells):
-            booleans.append(feature)
-    if texts:
-        raise _text_error(texts)
-    return booleans
+        cells = [] if is_number(first_cells[place]) else _column(grid.rows, place)
+        speller = _speller(names[feature], cells, source)
+        if speller is not None:
+            spellers[feature] = speller
+    return spellers
 
 
 def _text_error(names: list[str]) -> InvalidInputError:
@@ -307,7 +408,7 @@ def objects_in_columns(
     def describe(row: int, column: int) -> str:
         return f"line {lines[row]}: {quoted(names[row])} of {quoted(ids[column])}"
 
-    numbers = Numbers(grid.separator, describe, missing_values=source.missing_values)
+    numbers = Numbers(grid.separator, describe, missing_values=_gap_codes(source))
     # The limits are on objects and features, so here they are checked the other way.
     limits = replace(source.limits, rows=_UNLIMITED, columns=_UNLIMITED)
     rows = chain(grid.rows, rest)
@@ -317,15 +418,14 @@ def objects_in_columns(
         if key in role_of:
             text[role_of[key]] = cells
             role_rows[f"{role_of[key]}_column"] = row.name
-        elif wanted and key not in wanted:
+        elif (wanted and key not in wanted) or _is_no_feature(row.name, source):
             n_unwanted += 1
         else:
             names.append(row.name)
             lines.append(row.line)
             source.limits.check_shape(0, len(names))
-            if not holds_numbers(cells) and _holds_booleans(cells):
-                cells = [_BOOLEANS.get(cell.casefold(), cell) for cell in cells]
-            numbers.add(cells)
+            speller = _speller(row.name, [] if holds_numbers(cells) else cells, source)
+            numbers.add(cells if speller is None else list(map(speller, cells)))
 
     if not names or not samples:
         raise InvalidInputError(_NO_FEATURES)

@@ -1,15 +1,12 @@
 """Reads vectors, and makes them a cohort."""
 
 from dataclasses import replace
-
-import numpy as np
+from typing import TYPE_CHECKING
 
 from protolvq.dataset.arrays import Floats
-from protolvq.dataset.missing import USUAL_CODES, undeclared_code
 from protolvq.dataset.objects import Dataset, Labelling
 from protolvq.dataset.options import MeasureOptions
 from protolvq.dataset.rows import with_feature_names
-from protolvq.errors import InvalidInputError, quoted
 from protolvq.kinds.base import Kind
 from protolvq.kinds.vectors import (
     projected as projected,  # Stored models name its class.
@@ -18,7 +15,10 @@ from protolvq.kinds.vectors.space import vector_cohort
 from protolvq.measures.cohort import Cohort
 from protolvq.measures.metrics import METRICS
 from protolvq.measures.scaling import Scaling
-from protolvq.screening.leaks import leaking_columns, leave_out, separation_warnings
+
+if TYPE_CHECKING:
+    # A process that only predicts loads no detectors.
+    from protolvq.screening.policy import Described, Statements
 
 
 class VectorKind(Kind):
@@ -40,34 +40,17 @@ class VectorKind(Kind):
     ) -> Dataset:
         return with_feature_names(objects, feature_names)
 
+    def describe(self, objects: Dataset, said: "Statements") -> "Described":
+        from protolvq.screening.policy import describe_numbers
+
+        return describe_numbers(objects, said)
+
     def screen(self, objects: Dataset) -> Dataset:
-        labels = objects.text["label"]
-        leaks = {}
-        if not objects.picked:
-            leaks = leaking_columns(objects.values, objects.columns or [], labels)
-        objects = leave_out(objects, leaks)
-        values = objects.values
+        from protolvq.screening.leaks import separation_warnings
+
         names = objects.columns or []
-        warnings = separation_warnings(values, names, labels)
-        lowest = np.fmin.reduce(values)
-        highest = np.fmax.reduce(values)
-        ends = np.isin(lowest, USUAL_CODES) | np.isin(highest, USUAL_CODES)
-        for j in np.flatnonzero(ends):
-            code = undeclared_code(values[:, j])
-            if code is None:
-                continue
-            warning = (
-                f"The feature {quoted(names[j])} holds {code:g}, far from its other "
-                "values. If that is a code for a missing value, declare it in "
-                f"missing_values (--missing-value={code:g})."
-            )
-            if abs(code) > 100 and not objects.picked:
-                raise InvalidInputError(
-                    f"{warning} If it is real, name the columns to use in "
-                    "feature_names."
-                )
-            warnings.append(warning)
-        return objects.with_notes(warnings)
+        labels = objects.text["label"]
+        return objects.with_notes(separation_warnings(objects.values, names, labels))
 
     def sketch(self, objects: Dataset) -> Floats:
         """Give the vectors, imputed and standardised."""
@@ -85,6 +68,7 @@ class VectorKind(Kind):
             metric=options.metric or "euclidean",
             standardize=bool(options.standardize),
             impute=options.impute is not None,
+            dictionary=objects.dictionary,
         )
 
 

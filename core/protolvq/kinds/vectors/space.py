@@ -1,7 +1,7 @@
 """Feature vectors under a standard metric, or under the SNPC family's relevances."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Annotated, cast
 
@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import JsonValue
 
 from protolvq.dataset.arrays import Floats, Ints, in_blocks
+from protolvq.dataset.dictionary import NO_DICTIONARY, Dictionary
 from protolvq.dataset.objects import Dataset, numbered
 from protolvq.dataset.rows import Wanted, in_wanted_order
 from protolvq.dataset.values import Names, check_vectors, name_of
@@ -27,6 +28,7 @@ from protolvq.measures.description import (
 )
 from protolvq.measures.encoding import Encoding
 from protolvq.measures.families import MEDIAN_FAMILIES, Families, FamilyName
+from protolvq.measures.limits import Limits
 from protolvq.measures.metrics import METRICS, Metric, check_measurable, distances
 from protolvq.measures.panel import PanelSpace
 from protolvq.measures.points import PointCohort
@@ -206,6 +208,7 @@ class VectorCohort(PointCohort):
     standardize: bool
     impute: bool
     names: list[str]
+    dictionary: Dictionary = field(default=NO_DICTIONARY, kw_only=True)
 
     @cached_property
     def scaling(self) -> Scaling:
@@ -231,8 +234,10 @@ class VectorCohort(PointCohort):
         return Features(self.names, self.impute)
 
     def fit_checks(self, space: Space | None) -> tuple[Check, ...]:
-        vectors = self.scaling.filled(self.values[self.rows])
-        ranges = RangeCheck.fit(vectors)
+        with_gaps = self.values[self.rows]
+        limits = Limits.fit(with_gaps, list(map(self.dictionary.get, self.names)))
+        vectors = self.scaling.filled(with_gaps)
+        ranges = RangeCheck.fit(vectors, limits)
         if isinstance(space, PanelSpace):
             return ranges, RemoteCheck.fit(vectors)
         return (ranges,)
@@ -270,6 +275,7 @@ def vector_cohort(
     metric: Metric = "euclidean",
     standardize: bool = False,
     impute: bool = False,
+    dictionary: Dictionary = NO_DICTIONARY,
 ) -> VectorCohort:
     """Check a table of features, and make it a cohort."""
     vectors = np.ascontiguousarray(vectors, np.float64)
@@ -296,6 +302,7 @@ def vector_cohort(
         standardize=standardize,
         impute=impute,
         names=list(features or numbered(n_features)),
+        dictionary=dictionary,
         families=_families(metric, n_features),
     )
     check_measurable(cohort.scaled, metric, ids)

@@ -1,8 +1,8 @@
-"""Brings the models of format versions 1 and 2 into the present format.
+"""Brings the models of earlier format versions into the present format.
 
-Their answers stay the same. Estimators of those releases were pickled field by field.
-So `migrated` first puts a document into that form, with a "type" for each part, and
-`model_from_fields` then serves both.
+Their answers stay the same. Estimators of versions 1 and 2 were pickled field by
+field. So `migrated` first puts such a document into that form, with a "type" for each
+part, and `model_from_fields` then serves both.
 
 Those releases kept the checks of new objects inside the space. Each `_split_` function
 gives the space and its checks apart.
@@ -11,6 +11,7 @@ gives the space and its checks apart.
 import numpy as np
 
 from protolvq.model.legacy import forests as forests  # The result names its classes.
+from protolvq.model.legacy import undescribed as undescribed  # Likewise.
 from protolvq.stored import Document, require
 
 _RENAMED_FIELDS = {"centers": "center", "scales": "scale"}
@@ -24,7 +25,10 @@ _ASSIGNMENT_BY_FIELD = {
 
 
 def migrated(document: Document) -> Document:
-    """Give the present form of a document of version 1 or 2."""
+    """Give the present form of a document of an earlier version."""
+    if document["format_version"] == 3:
+        # Version 4 only adds fields and types, which an earlier release must not skip.
+        return document
     model = document["model"]
     assignment = _tagged(_assignment_tag(model["assignment"]), model["assignment"])
     space = model["space"]
@@ -214,7 +218,8 @@ def _covariate_term(covariates: Document) -> Document:
     fields = covariates["fields"]
     scorer = _forest_scorer(covariates["scorer"], fields, len(schema["names"]))
     check = _field_check("covariates", schema, fields, scorer["relevances"])
-    return covariates | {"scorer": scorer, "check": check}
+    parts = {"schema": _tagged("schema", schema), "scorer": scorer, "check": check}
+    return covariates | parts
 
 
 def _forest_scorer(scorer: Document, encoding: Document, n_columns: int) -> Document:

@@ -34,6 +34,9 @@ form.addEventListener("submit", async (event) => {
 // What was read from other files, or with other choices, must not stay on show.
 form.addEventListener("change", (event) => {
   for (const part of document.querySelectorAll("[data-stale]")) part.remove();
+  if (event.target.type === "file" && event.target.name !== "dictionary") {
+    for (const part of document.querySelectorAll("[data-answers]")) part.remove();
+  }
   if (event.target.type === "file" || event.target.name === "label_column") {
     for (const part of document.querySelectorAll("[data-classes]")) part.remove();
   }

@@ -1,0 +1,374 @@
+"""The one step that turns what the sender said, and what was found, into a dictionary.
+
+What the sender stated wins. A finding that is certain is applied, and its entry gets a
+note. One that could go either way, and would change the model, is a question.
+"""
+
+import math
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from protolvq.dataset.arrays import Floats, Ints
+from protolvq.dataset.decoding import Unlisted
+from protolvq.dataset.dictionary import Column, Dictionary
+from protolvq.dataset.ids import names_patients
+from protolvq.dataset.missing import MissingCodes
+from protolvq.dataset.objects import Dataset, as_text, numbered
+from protolvq.dataset.values import name_of
+from protolvq.errors import InvalidInputError, Question, listing, question, quoted
+from protolvq.screening import column_types, gap_codes, roles, wide
+from protolvq.screening.column_types import MOST_CODES, ReadColumn
+from protolvq.screening.leaks import as_copy, could_be_chance
+from protolvq.screening.observed import Finding, Observed, as_missing, in_words
+
+# Beyond so many columns, a table is one of many like measurements.
+_WIDEST_CLINICAL_TABLE = 200
+_MOST_CATEGORIES_SHOWN = 100
+
+
+@dataclass(frozen=True)
+class Statements:
+    """What the sender said about a table, and what else the policy must know.
+
+    Attributes
+    ----------
+    labels : ndarray
+        Each object's class, as a code.
+    categorical : collection of str
+        The columns that the option names, which are thus meant to be used.
+    with_gaps : mapping
+        The options that a table of numbers needs, once it has gaps.
+    """
+
+    dictionary: Dictionary
+    labels: Ints
+    categorical: Collection[str] = ()
+    with_gaps: Mapping[str, object] = field(default_factory=dict)
+
+    def about(self, name: str) -> Column:
+        """Give a column's entry, under the name that the table has for it."""
+        stated = self.dictionary.get(name)
+        return Column(name=name) if stated is None else stated.updated(name=name)
+
+
+class Described(NamedTuple):
+    """The full entries of some columns, and what must be asked before they hold."""
+
+    columns: list[Column]
+    questions: list[Question]
+
+
+def describe_cells(table: Dataset, said: Statements) -> Described:
+    """Describe a table of records or covariates."""
+    names = table.columns or []
+    described = Described([], [])
+    used = []
+    for name, cells in zip(names, table.values.T, strict=True):
+        stated = said.about(name)
+        if stated.role in ("ignore", "time"):
+            described.columns.append(stated)
+            continue
+        read = column_types.read_column(stated, cells.tolist())
+        finding = _unusable(read, stated, table) or _role(read.observed, table, said)
+        if _applied(finding, read.observed, described):
+            used.append(read.observed)
+            described.questions.extend(
+                column_types.type_questions(stated, read, table.ids)
+            )
+            _refuse_unlisted(read, table)
+    _ask_about_values(used, table, said, described)
+    return described
+
+
+def describe_numbers(table: Dataset, said: Statements) -> Described:
+    """Describe a table of vectors."""
+    names = table.columns or []
+    summary = wide.summary(table.values)
+    is_examined = np.ones(len(names), bool)
+    if _is_wide(table):
+        is_examined = wide.worth_a_look(table.values, names, said.labels, summary)
+
+    described = Described([], [])
+    used = []
+    for place, name in enumerate(names):
+        stated = said.dictionary.get(name)
+        if stated is None and not is_examined[place]:
+            described.columns.append(_plain_numbers(name, summary, place))
+        elif stated is not None and stated.role in ("ignore", "time"):
+            described.columns.append(said.about(name))
+        else:
+            observed = _read_numbers(said.about(name), table.values[:, place])
+            if _applied(_role(observed, table, said), observed, described):
+                used.append(observed)
+    _ask_about_values(used, table, said, described)
+    return described
+
+
+def describe_facts(
+    table: Dataset, names: Sequence[str], reason: str, said: Statements
+) -> Described:
+    """Leave out some columns of numbers for one reason, and ask about a site."""
+    described = Described([], [])
+    for name in names:
+        stated = said.about(name)
+        if stated.role is None:
+            cells = table.values[:, (table.columns or []).index(name)].tolist()
+            observed = column_types.read_column(stated, cells).observed
+            site = roles.as_site(observed, said.labels, may_use=False)
+            described.questions.extend(filter(None, [site]))
+            stated = Column(name=name, role="ignore", note=reason)
+        described.columns.append(stated)
+    return described
+
+
+def describe_others(objects: Dataset, said: Statements) -> Described:
+    """Describe the columns that are no features, such as a labels file's further ones.
+
+    A site among them is asked about, and so is text that stood among numbers.
+    """
+    described = Described([], [])
+    for name, cells in objects.others.items():
+        stated = said.about(name)
+        if stated.role == "feature":
+            raise InvalidInputError(
+                f"dictionary: {quoted(name)} cannot be a feature of {objects.kind}. "
+                "Give it the role covariate, or send the table as records."
+            )
+        if stated.role is not None:
+            described.columns.append(stated)
+            continue
+        finding = _about_other(stated, cells, objects, said)
+        if isinstance(finding, dict):
+            described.questions.append(finding)
+        described.columns.append(
+            Column(name=name, role="ignore", note=_reason(finding))
+        )
+    return described
+
+
+def _about_other(
+    stated: Column, cells: Sequence[str], objects: Dataset, said: Statements
+) -> Finding:
+    observed = column_types.read_column(stated, cells).observed
+    site = roles.as_site(observed, said.labels, may_use=False)
+    if site is not None or stated.name not in objects.text_columns:
+        return site
+    if observed.categories:
+        certain = roles.is_empty_or_constant(observed) or roles.as_text_column(observed)
+        copy = as_copy(observed, said.labels)
+        if certain or isinstance(copy, str):
+            return certain or copy
+
+    text = (
+        f"The column {quoted(stated.name)} holds text, which is not a number, and "
+        "vectors hold only numbers. To use it as a category, send the table as records."
+    )
+    choices = [observed.says("Leave the column out", role="ignore")]
+    if names_patients(stated.name):
+        choices.append(observed.says("It names each row's patient", role="group"))
+    elif observed.categories:
+        choices.append(observed.says("Use it as a covariate", role="covariate"))
+    return question(stated.name, text, *choices)
+
+
+def _is_wide(table: Dataset) -> bool:
+    return len(table.columns or ()) > _WIDEST_CLINICAL_TABLE
+
+
+def _reason(finding: Finding) -> str | None:
+    return finding if isinstance(finding, str) else None
+
+
+def _applied(finding: Finding, observed: Observed, described: Described) -> bool:
+    """Add a column's entry and question. Tell whether the column may still be used."""
+    if isinstance(finding, str):
+        left_out = Column(name=observed.name, role="ignore", note=finding)
+        described.columns.append(left_out)
+        return False
+    if finding is not None:
+        described.questions.append(finding)
+    described.columns.append(_with_observations(observed))
+    return True
+
+
+def _unusable(read: ReadColumn, stated: Column, table: Dataset) -> Finding:
+    """Find a field that could not be compared, whether or not it was asked for."""
+    observed = read.observed
+    has_misfits = any(isinstance(value, tuple) for value in read.decoded)
+    # Fields without names are matched by position, so harmless ones keep their place.
+    is_nameless = observed.name.isdecimal() and table.columns == numbered(
+        table.values.shape[1]
+    )
+    if not has_misfits and not is_nameless:
+        useless = roles.is_empty_or_constant(observed)
+        if useless:
+            return useless
+    if observed.is_number or stated.type or stated.values:
+        return None
+    return roles.as_text_column(observed)
+
+
+def _role(observed: Observed, table: Dataset, said: Statements) -> Finding:
+    """Find what a column is, if not a feature. What is certain comes first."""
+    if observed.column.role is not None or len(observed.levels) == 0:
+        return None
+    findings = []
+    if not table.picked:
+        findings = _ids_dates_and_copies(observed, table, said.labels)
+    if observed.name not in said.categorical:
+        findings.append(roles.as_site(observed, said.labels, may_use=True))
+    findings.insert(0, roles.as_follow_up(observed, said.labels))
+    certain = [finding for finding in findings if isinstance(finding, str)]
+    return next(filter(None, [*certain, *findings]), None)
+
+
+def _ids_dates_and_copies(
+    observed: Observed, table: Dataset, labels: Ints
+) -> list[Finding]:
+    findings = []
+    is_wide = _is_wide(table)
+    varies = len(observed.known) >= roles.FEWEST_OBJECTS and len(observed.levels) > 1
+    if observed.is_number and varies:
+        has_ids = table.ids is not None
+        findings.append(roles.as_date(observed, is_wide=is_wide))
+        findings.append(roles.as_id(observed, has_ids=has_ids, is_wide=is_wide))
+    if not could_be_chance(labels, table.values.shape[1]):
+        findings.append(as_copy(observed, labels))
+    return findings
+
+
+def _read_numbers(stated: Column, numbers: Floats) -> Observed:
+    """Read a column of vectors, in which the usual signs for a gap are NaN already."""
+    values: Floats = MissingCodes(stated.missing).as_nan(numbers).astype(np.float64)
+    column = column_types.with_usual_gaps(stated)
+    has_gap_signs = column.usual_gaps and bool(np.isnan(numbers).any())
+    if stated.type == "category" or (stated.values and not column.usual_gaps):
+        column = _as_two_categories(column, values)
+    column = column_types.with_unknown_as_gap(column.updated(type="number"))
+    values = MissingCodes(column.missing).as_nan(values)
+    levels = np.unique(values[np.isfinite(values)])
+    if not column.values and len(levels) <= 2:
+        column = column_types.with_two_codes(
+            column, list(map(as_text, levels.tolist()))
+        )
+    is_complete = column_types.lists_all_codes(stated)
+    return Observed(
+        column, values, has_gap_signs=has_gap_signs, lists_all_codes=is_complete
+    )
+
+
+def _as_two_categories(column: Column, values: Floats) -> Column:
+    """Bound a column of categories among vectors. Only two can pass for numbers."""
+    codes = MissingCodes([value.code for value in column.values]).numbers
+    codes -= MissingCodes(column.missing).numbers
+    levels = sorted(codes or set(values[np.isfinite(values)].tolist()))
+    if column.type == "category" and len(levels) > 2:
+        raise InvalidInputError(
+            f"dictionary: {quoted(column.name)} has {len(levels)} categories, and "
+            "vectors hold only numbers. Send the table as records (--kind records), or "
+            "give the column the type number if its codes are in order."
+        )
+    if not levels or column.minimum is not None or column.maximum is not None:
+        return column
+    return column.updated(minimum=levels[0], maximum=levels[-1])
+
+
+def _plain_numbers(name: str, summary: wide.Summary, place: int) -> Column:
+    """Give the entry of a column in which nothing was found."""
+    ends = summary.ends[:, place].tolist()
+    is_finite = all(map(math.isfinite, ends))
+    column = Column(
+        name=name,
+        role="feature",
+        type="number",
+        usual_gaps=True,
+        range=ends if is_finite else None,
+        gaps=int(summary.n_gaps[place]),
+        typical=_rounded(*summary.typical[:, place].tolist()) if is_finite else None,
+    )
+    if summary.n_levels[place] > 2 or not is_finite:
+        return column
+    return column_types.with_two_codes(column, set(map(as_text, ends)))
+
+
+def _with_observations(observed: Observed) -> Column:
+    """Give a used column's entry, with its range or categories and its gaps."""
+    column = observed.column
+    known = observed.known
+    column = column.updated(
+        role=column.role or "feature", gaps=len(observed.values) - len(known)
+    )
+    if observed.categories:
+        commonest = observed.categories.most_common(_MOST_CATEGORIES_SHOWN)
+        return column.updated(categories=dict(commonest))
+    if not len(known):
+        return column
+    low, high = np.quantile(known, [0.05, 0.95], method="nearest").tolist()
+    ends = [float(known.min()), float(known.max())]
+    return column.updated(range=ends, typical=_rounded(low, high))
+
+
+def _rounded(low: float, high: float) -> list[float]:
+    """Widen a range to round numbers, so that its ends are no patient's values."""
+    span = high - low or abs(high) or 1
+    if not 1e-100 < span < 1e100:
+        return [0, 0]
+    digits = -math.floor(math.log10(span / 2))
+    step = 10.0**-digits
+    rounded_low = math.floor(round(low / step, 6)) * step
+    rounded_high = math.ceil(round(high / step, 6)) * step
+    return [round(rounded_low, digits), round(rounded_high, digits)]
+
+
+def _refuse_unlisted(read: ReadColumn, table: Dataset) -> None:
+    """Refuse more unlisted categories than could be codes for a gap."""
+    unlisted = {value.text for value in read.decoded if isinstance(value, Unlisted)}
+    if len(unlisted) > MOST_CODES:
+        raise InvalidInputError(
+            f"{table.kind}: {quoted(read.observed.name)} holds "
+            f"{listing(sorted(unlisted))}, which its dictionary does not list. Add "
+            "them to its values."
+        )
+
+
+def _ask_about_values(
+    used: Sequence[Observed], table: Dataset, said: Statements, described: Described
+) -> None:
+    """Ask about impossible values, and about those that may be codes for a gap."""
+    for observed in used:
+        impossible = _impossible(observed, table, said)
+        if impossible is not None:
+            described.questions.append(impossible)
+    suspects = gap_codes.suspects(used, is_wide=_is_wide(table))
+    described.questions.extend(gap_codes.code_questions(suspects, **said.with_gaps))
+
+
+def _impossible(
+    observed: Observed, table: Dataset, said: Statements
+) -> Question | None:
+    """Refuse values outside a column's bounds. A few of them may be codes."""
+    column = observed.column
+    low = -np.inf if column.minimum is None else column.minimum
+    high = np.inf if column.maximum is None else column.maximum
+    # Single precision must not put a bound's own value beyond it.
+    slack = 1e-7 * np.abs(observed.values) if table.values.dtype == np.float32 else 0
+    is_outside = (observed.values + slack < low) | (observed.values - slack > high)
+    if not is_outside.any():
+        return None
+    row = int(is_outside.argmax())
+    text = (
+        f"In row {name_of(table.ids, row)}, {quoted(observed.name)} is "
+        f"{observed.values[row]:g}, but its dictionary allows only {column.bounds()}. "
+        "Correct the value, or the dictionary."
+    )
+    outside = np.unique(observed.values[is_outside]).tolist()
+    if len(outside) > MOST_CODES:
+        raise InvalidInputError(f"{table.kind}: {text}")
+    unknown = observed.says(
+        f"Take {in_words(outside)} as unknown", missing=as_missing(outside)
+    )
+    unknown["options"].update(said.with_gaps)
+    return question(observed.name, text, unknown)

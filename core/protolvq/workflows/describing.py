@@ -1,0 +1,326 @@
+"""Settles what every column of a training request means, or asks all that is open."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from protolvq.dataset import labels
+from protolvq.dataset.decoding import with_coded_gaps
+from protolvq.dataset.dictionary import Column, Dictionary, Role, Value
+from protolvq.dataset.ids import name_key
+from protolvq.dataset.objects import Dataset
+from protolvq.dataset.values import first_cell
+from protolvq.dataset.votes import COLUMN, label_columns, with_votes
+from protolvq.errors import (
+    InvalidInputError,
+    Question,
+    asking,
+    choice,
+    listing,
+    question,
+    quoted,
+)
+from protolvq.kinds.base import Kind
+from protolvq.screening import policy
+from protolvq.screening.labels import (
+    OWN_LABELS,
+    doubtful_classes,
+    doubtful_question,
+    unlabelled_question,
+    with_meanings,
+    without_labels,
+)
+from protolvq.screening.leaks import label_codes
+from protolvq.screening.raters import voting_of
+from protolvq.workflows.statements import Stated, positive_class
+
+_MOST_COLUMNS_IN_WARNING = 40
+
+
+class Describing:
+    """Takes training objects through the steps that settle their dictionary.
+
+    A step that meets a doubt notes its question and goes on with a likely reading, so
+    that all questions are asked at once. Nothing is trained on such a reading.
+    """
+
+    def __init__(self, stated: Stated, kind: Kind) -> None:
+        self._stated = stated
+        self._request = stated.request
+        self._kind = kind
+        self._questions: list[Question] = []
+        self._label_entries: list[Column] = []
+        self.positive_class: str | None = None
+
+    def _entry(self, name: str, role: Role) -> Column:
+        stated = self._stated.dictionary.get(name) or Column(name=name)
+        return stated.updated(role=role)
+
+    def with_labels(self, objects: Dataset) -> Dataset:
+        """Give the objects that have a label, each spelt as its class."""
+        request = self._request
+        names = list(label_columns(objects)) or [
+            objects.reading.label_column or OWN_LABELS
+        ]
+        entries = [self._entry(name, "label") for name in names]
+        by_role = {f"{COLUMN}{entry.name}": entry for entry in entries}
+        by_role["label"] = entries[0]
+        if request.group_column:
+            by_role["group"] = self._entry(request.group_column, "group")
+        if request.site_column:
+            by_role["site"] = self._entry(request.site_column, "site")
+        objects = with_meanings(objects, by_role)
+        self.positive_class = positive_class(request, entries[0])
+
+        voting = request.votes
+        if len(names) > 1 and voting is None:
+            described = self._stated.own.named("label")
+            voting = voting_of(label_columns(objects), self.positive_class, described)
+        objects = with_votes(objects, voting)
+        if voting == "classes":
+            entries = [Column(name=name, role="label") for name in names]
+        self._label_entries = entries
+        return self._without_unknown_labels(objects, entries)
+
+    def _without_unknown_labels(
+        self, objects: Dataset, entries: Sequence[Column]
+    ) -> Dataset:
+        entry = entries[0]
+        square = self._kind.is_pairwise
+        is_settled = not entry.usual_gaps or bool(self._own_type(entry))
+        listed = [value.name for value in entry.values] if is_settled else []
+        missing = labels.missing_names(objects.text["label"], "labels", classes=listed)
+        if missing and self._request.unlabelled != "skip":
+            self._questions.append(unlabelled_question(objects, missing, entries))
+        objects = without_labels(objects, missing, square=square)
+
+        cells = objects.text["label"]
+        doubtful = (
+            [] if entry.usual_gaps and is_settled else doubtful_classes(cells, entry)
+        )
+        if not doubtful:
+            return objects
+        self._questions.append(doubtful_question(cells, doubtful, entries))
+        if set(cells) <= set(doubtful):
+            raise asking(*self._questions)
+        return without_labels(objects, doubtful, square=square)
+
+    def _own_type(self, entry: Column) -> str | None:
+        own = self._stated.own.get(entry.name)
+        return None if own is None else own.type
+
+    def with_dictionary(self, objects: Dataset) -> Dataset:
+        """Describe every column, and leave out those that are not used.
+
+        Raises
+        ------
+        InvalidInputError
+            With all questions that are open, also those about the labels.
+        """
+        said = self._statements(objects)
+        features = self._kind.describe(objects, said)
+        covariates = policy.Described([], [])
+        if objects.covariates is not None:
+            covariates = policy.describe_cells(objects.covariates, said)
+        covariate_keys = {name_key(column.name) for column in covariates.columns}
+        unused = {
+            name: cells
+            for name, cells in objects.others.items()
+            if name_key(name) not in covariate_keys
+            and name != objects.reading.id_column
+        }
+        others = policy.describe_others(replace(objects, others=unused), said)
+
+        roles = self._role_entries(objects)
+        every_column = [*roles, *features.columns, *covariates.columns, *others.columns]
+        self._stated.check_names([column.name for column in every_column])
+        self._questions += [
+            *features.questions,
+            *covariates.questions,
+            *others.questions,
+        ]
+        self._ask(objects, features.columns)
+
+        objects = _applied(objects, features.columns)
+        in_table = [
+            entry for entry in others.columns if entry.name in objects.text_columns
+        ]
+        objects = _noting_left_out(objects, in_table)
+        objects = self._with_covariates(objects, covariates.columns)
+        dictionary = self._whole_dictionary(
+            [
+                *roles,
+                *features.columns,
+                *_as_covariates(covariates.columns),
+                *others.columns,
+            ]
+        )
+        return replace(objects, dictionary=dictionary)
+
+    def _statements(self, objects: Dataset) -> policy.Statements:
+        with_gaps = {}
+        if "impute" in self._kind.takes_options and self._request.impute is None:
+            with_gaps["impute"] = "median"
+        return policy.Statements(
+            self._stated.dictionary,
+            label_codes(objects.text["label"]),
+            categorical=self._request.categorical or (),
+            with_gaps=with_gaps,
+        )
+
+    def _ask(self, objects: Dataset, features: Sequence[Column]) -> None:
+        """Raise the open questions, and with them those that come later anyway."""
+        if "impute" in self._kind.takes_options and self._request.impute is None:
+            self._questions += _gap_questions(objects, features)
+        if not self._questions:
+            return
+        label_names = {entry.name for entry in self._label_entries}
+        are_classes_open = any(
+            asked["column"] in label_names and len(asked["choices"]) > 1
+            for asked in self._questions
+        )
+        classes = sorted(set(objects.text["label"]))
+        if not are_classes_open and self.positive_class is None:
+            self._questions += labels.positive_questions(classes)
+        if self._request.validation.folds or self._request.validation.repeats > 1:
+            _replace_folds(self._questions)
+        raise asking(*self._questions)
+
+    def _role_entries(self, objects: Dataset) -> list[Column]:
+        """Give the entries of the columns of ids, labels, groups, sites and weights."""
+        request = self._request
+        names: dict[Role, str | None] = {
+            "id": objects.reading.id_column,
+            "group": request.group_column,
+            "site": request.site_column,
+            "weight": request.weight_column,
+        }
+        entries = [self._entry(name, role) for role, name in names.items() if name]
+        sizes = labels.class_sizes(objects.text["label"])
+        for entry in self._label_entries:
+            if objects.votes is None:
+                entry = entry.updated(
+                    type="category",
+                    values=entry.values or tuple(map(Value, sizes)),
+                    categories=sizes,
+                )
+            is_column = entry.name != OWN_LABELS or objects.reading.label_column
+            entries.append(entry if is_column else entry.updated(role=None))
+        return entries
+
+    def _with_covariates(self, objects: Dataset, columns: Sequence[Column]) -> Dataset:
+        if objects.covariates is None:
+            return objects
+        table = _applied(objects.covariates, columns)
+        if "label" in table.text and not table.picked:
+            raise InvalidInputError(
+                "covariate_columns: the covariates file also holds the labels, so some "
+                f"of {listing(table.columns or (), 40)} may be known only after the "
+                "diagnosis. Name the ones to use in covariate_columns (--covariate)."
+            )
+        reading = table.reading
+        left_out = [f"of the covariates, {note}" for note in reading.left_out]
+        return replace(objects, covariates=table).with_notes(
+            table.warnings,
+            left_out,
+            covariate_columns=table.columns or [],
+            found=[*objects.reading.found, *reading.found],
+        )
+
+    def _whole_dictionary(self, columns: Sequence[Column]) -> Dictionary:
+        """Join all entries. A column that has two roles keeps the first."""
+        codes = self._request.missing_codes()
+        by_name: dict[str, Column] = {}
+        for column in columns:
+            if codes and column.role in ("feature", "covariate", "label"):
+                missing = tuple(dict.fromkeys([*column.missing, *codes]))
+                column = column.updated(missing=missing)
+            by_name.setdefault(column.name, column)
+        # Columns that were not picked must stay out when this dictionary is sent back.
+        picked = {str(name) for name in self._request.feature_names or ()}
+        if picked and picked <= by_name.keys():
+            headings = self._stated.headings([self._kind.name])
+            for name in headings if picked <= set(headings) else ():
+                by_name.setdefault(name, Column(name=name, role="ignore"))
+        return Dictionary(tuple(by_name.values()))
+
+
+def _replace_folds(questions: Sequence[Question]) -> None:
+    """Make each choice of sites take back the folds that the request named."""
+    for asked in questions:
+        for answer in asked["choices"]:
+            entries = answer["options"].get("dictionary", ())
+            if any(entry.get("role") == "site" for entry in entries):
+                answer["text"] += ", without the folds and repeats that were asked for"
+                answer["options"]["validation"] = {"folds": None, "repeats": 1}
+
+
+def _gap_questions(objects: Dataset, features: Sequence[Column]) -> list[Question]:
+    """Ask before filling the gaps of a table of numbers."""
+    names = [column.name for column in features if column.gaps]
+    if not names:
+        return []
+    columns = objects.columns or []
+    values = objects.values[:, [columns.index(names[0])]]
+    is_gap = np.isnan(with_coded_gaps(values, names[:1], Dictionary(tuple(features))))
+    cell, _ = first_cell(values, is_gap, objects.ids, names)
+    text = f"The value in {cell} is missing (NaN), and {objects.kind} need every value."
+    filling = choice("Fill each gap with its column's median", impute="median")
+    return [question(names[0], text, filling)]
+
+
+def _as_covariates(columns: Sequence[Column]) -> list[Column]:
+    return [
+        column.updated(role="covariate") if column.role == "feature" else column
+        for column in columns
+    ]
+
+
+def _is_unused(column: Column) -> bool:
+    return column.role in ("ignore", "time")
+
+
+def _applied(table: Dataset, columns: Sequence[Column]) -> Dataset:
+    """Leave out a table's unused columns, and list all that was found."""
+    if not columns:
+        return table
+    unused = [column for column in columns if _is_unused(column)]
+    if len(unused) == len(table.columns or ()):
+        raise InvalidInputError(
+            f"{table.kind}: no column can be used: {_with_reasons(unused)}. Send "
+            "measurements, and turn dates into ages or durations. The role feature in "
+            "the dictionary, or feature_names, keeps a column."
+        )
+    used = Dictionary(tuple(column for column in columns if not _is_unused(column)))
+    table = table.without_columns({column.name for column in unused})
+    if table.values.dtype != object:
+        values = with_coded_gaps(table.values, table.columns or [], used)
+        table = replace(table, values=values)
+
+    found = [f"in {quoted(entry.name)}, {entry.note}" for entry in used if entry.note]
+    table = replace(table, dictionary=used).with_notes(found=found)
+    if unused and table.reading.value_columns:
+        table = table.with_notes(value_columns=table.columns)
+    return _noting_left_out(table, unused)
+
+
+def _noting_left_out(table: Dataset, unused: Sequence[Column]) -> Dataset:
+    """Name each unused column with its reason. One that nobody named gets a warning."""
+    left_out = [f"the column {_with_reasons([column])}" for column in unused]
+    found = [column for column in unused if column.note]
+    warnings = []
+    if found:
+        warnings.append(
+            f"These columns of {table.kind} were left out: {_with_reasons(found)}."
+        )
+    return table.with_notes(warnings, left_out)
+
+
+def _with_reasons(columns: Sequence[Column]) -> str:
+    notes = [
+        f"{quoted(column.name)} ({column.note or 'as the dictionary says'})"
+        for column in columns[:_MOST_COLUMNS_IN_WARNING]
+    ]
+    n_others = len(columns) - len(notes)
+    return ", ".join(notes) + (f" and {n_others} more" if n_others else "")
