@@ -157,11 +157,13 @@ def _from_table(grid: Grid, source: Source) -> Dataset:
     places = _role_columns(grid, source)
     ids = grid.column(places["id"]) if "id" in places else None
     # A nameless first column is a data frame's row number.
-    free = [
+    without_role = [
         place
         for place, name in enumerate(header)
         if place not in places.values() and (name or place > 0)
     ]
+    ignored = _ignored_columns(header, source)
+    free = [place for place in without_role if place not in ignored]
     codes = MissingCodes(source.missing_values)
 
     sequence_place = _sequence_column(grid, free, source)
@@ -184,12 +186,18 @@ def _from_table(grid: Grid, source: Source) -> Dataset:
     objects = grid.dataset(
         _KIND, values, loci, places, layout=layout, value_columns=value_columns
     )
-    unused = sorted(set(free) - set(used))
+    unused = sorted(set(without_role) - set(used))
     others = {header[place]: grid.column(place) for place in unused}
     left_out = [
         f"the column {quoted(header[place])}, which is not compared" for place in unused
     ]
     return replace(objects, others=others).with_notes(left_out=left_out)
+
+
+def _ignored_columns(header: list[str], source: Source) -> set[int]:
+    """Find the columns that the dictionary leaves out."""
+    keys = set(map(name_key, source.dictionary.named("ignore")))
+    return {place for place, name in enumerate(header) if name_key(name) in keys}
 
 
 def _role_columns(grid: Grid, source: Source) -> dict[str, int]:
@@ -201,11 +209,13 @@ def _role_columns(grid: Grid, source: Source) -> dict[str, int]:
         for place, name in enumerate(header)
         if name_key(name) in _SEQUENCE_NAMES or name in wanted
     ]
-    places = grid.roles(source, value_places)
-    n_free = len(header) - len(places)
+    ignored = _ignored_columns(header, source)
+    places = grid.roles(source, [*value_places, *ignored])
+    n_free = len(header) - len(ignored.union(places.values()))
+    begins_with_ids = name_key(header[0]) in _ID_NAMES and 0 not in ignored
     if n_free <= 0:
         places.pop("id", None)
-    elif "id" not in places and name_key(header[0]) in _ID_NAMES and n_free > 1:
+    elif "id" not in places and begins_with_ids and n_free > 1:
         places["id"] = 0
     return places
 

@@ -29,6 +29,12 @@ from protolvq.kinds.sequences.reading import (
 )
 from protolvq.kinds.sequences.spelling import Spelling, find_spelling
 from protolvq.kinds.sequences.words import word_features
+from protolvq.kinds.sequences.zeros import (
+    profile_measure,
+    remembered_zero,
+    screened_for_zeros,
+    with_zero_meaning,
+)
 from protolvq.measures.cohort import Cohort
 from protolvq.measures.costly import RawCohort
 
@@ -44,6 +50,7 @@ class SequenceKind(Kind):
     """Strings of letters, or profiles of alleles."""
 
     name = "sequences"
+    takes_options = ("metric", "zero_allele")
     has_text_cells = True
 
     def from_rows(
@@ -63,6 +70,20 @@ class SequenceKind(Kind):
         return checked_sequences(texts, objects.ids)
 
     def for_training(
+        self, objects: Dataset, feature_names: list[str] | None, options: MeasureOptions
+    ) -> Dataset:
+        """Pick or name the loci of profiles, and note what 0 means among them."""
+        objects = self._with_loci(objects, feature_names, options)
+        if are_profiles(objects.values):
+            return with_zero_meaning(objects, options.zero_allele)
+        if options.zero_allele is not None:
+            raise InvalidInputError(
+                "zero_allele: it applies to allele profiles, and these are strings. "
+                "Leave it out."
+            )
+        return objects
+
+    def _with_loci(
         self, objects: Dataset, feature_names: list[str] | None, options: MeasureOptions
     ) -> Dataset:
         """Pick among named loci by `feature_names`, or name unnamed ones."""
@@ -89,16 +110,8 @@ class SequenceKind(Kind):
         return replace(objects, values=values, columns=loci)
 
     def screen(self, objects: Dataset) -> Dataset:
-        values = objects.values
-        if not are_profiles(values):
-            return objects
-        zero_is_missing = "0" in Hamming.fit(values, "exact").missing
-        if zero_is_missing and any("0" in profile for profile in values):
-            warning = (
-                "The allele 0 counts as a missing locus, as in typing schemes. "
-                "If it is an allele, rename it."
-            )
-            return objects.with_notes([warning])
+        if are_profiles(objects.values):
+            return screened_for_zeros(objects)
         return objects
 
     def sketch(self, objects: Dataset) -> Floats:
@@ -128,7 +141,10 @@ class SequenceKind(Kind):
 
         standard: Edit | Hamming
         if metric == Hamming.name:
-            standard = Hamming.fit(values, spelling)
+            if are_profiles(values):
+                standard = profile_measure(objects)
+            else:
+                standard = Hamming.for_alignments(spelling)
             check_aligned(objects, standard, like=values)
         else:
             standard = Edit(spelling)
@@ -138,7 +154,7 @@ class SequenceKind(Kind):
             values,
             np.arange(len(values)),
             *labelling,
-            learn=partial(learn_measure, metric, standard),
+            learn=partial(learn_measure, metric, standard, remembered_zero(objects)),
             default_budget=_DEFAULT_BUDGET,
         )
 

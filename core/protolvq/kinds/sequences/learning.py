@@ -18,6 +18,7 @@ from protolvq.kinds.sequences.space import SequenceSpace
 from protolvq.kinds.sequences.spelling import Spelling, spelled
 from protolvq.kinds.sequences.strands import StrandCheck
 from protolvq.kinds.sequences.words import BUCKETS, VIEWS, word_features
+from protolvq.kinds.sequences.zeros import ZeroMeaning
 from protolvq.measures.checks import Check, Novelty
 from protolvq.measures.cohort import MeasuredCohort
 from protolvq.measures.costly import RawCohort
@@ -39,17 +40,22 @@ _ERROR_RATIO = 0.995
 
 
 def learn_measure(
-    metric: str | None, standard: Edit | Hamming, cohort: RawCohort, runtime: Runtime
+    metric: str | None,
+    standard: Edit | Hamming,
+    zero: ZeroMeaning | None,
+    cohort: RawCohort,
+    runtime: Runtime,
 ) -> MeasuredCohort:
     """Fit a measure and the checks to a cohort, and give the cohort under them.
 
     `standard` is the measure that needs no learning. Without a `metric`, k-mers are
-    learned, and are taken unless `standard` predicts clearly better.
+    learned, and are taken unless `standard` predicts clearly better. `zero` is what
+    the model is to remember of 0 in a profile.
     """
     examples = drawn(cohort, MOST_LEARNED_FROM, runtime.seed)
     checks = _fit_checks(examples, standard)
 
-    standard_space = partial(_space, cohort, standard)
+    standard_space = partial(_space, cohort, standard, zero)
     if metric == standard.name:
         return cohort.measured(standard, standard_space, checks, runtime)
 
@@ -64,7 +70,7 @@ def learn_measure(
     return learned.cohort(
         cohort,
         measure.features,
-        partial(_space, cohort, measure),
+        partial(_space, cohort, measure, zero),
         (*checks, novelty),
         runtime.part(0.6, 1),
     )
@@ -82,9 +88,11 @@ def _fit_checks(examples: RawCohort, standard: Edit | Hamming) -> tuple[Check, .
     return tuple(checks)
 
 
-def _space(cohort: RawCohort, measure: SequenceMeasure, rows: Ints) -> Space:
+def _space(
+    cohort: RawCohort, measure: SequenceMeasure, zero: ZeroMeaning | None, rows: Ints
+) -> Space:
     """Give the space of a model whose prototypes are these rows of the cohort."""
-    return SequenceSpace(measure, cohort.values[rows].tolist())
+    return SequenceSpace(measure, cohort.values[rows].tolist(), zero)
 
 
 def _learn_words(

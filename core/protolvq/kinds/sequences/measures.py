@@ -9,7 +9,7 @@ import numpy as np
 from rapidfuzz.distance import Levenshtein
 
 from protolvq.dataset.arrays import Floats, Ints
-from protolvq.kinds.sequences.alleles import Profile, are_profiles
+from protolvq.kinds.sequences.alleles import Profile
 from protolvq.kinds.sequences.spelling import Spelling, letter_codes, spelled
 from protolvq.kinds.sequences.words import BUCKETS, VIEWS, word_features
 from protolvq.measures.base import Measure, object_array
@@ -23,7 +23,6 @@ _NARROW_BAND = 63
 
 # The letters that stand for a gap or an unknown in an aligned sequence.
 _MISSING_LETTERS = {"nucleotides": "-?.N", "caseless": "-?.X", "exact": "-?"}
-_GENOTYPES = {"", "0", "1", "2"}
 _VIEW_NAMES = {
     "short": "short ones",
     "long": "long ones",
@@ -85,15 +84,9 @@ class Hamming(Measure, tag="hamming"):
     name = "hamming"
 
     @classmethod
-    def fit(cls, values: np.ndarray, spelling: Spelling) -> Self:
-        """Decide what counts as a missing locus among these objects."""
-        if not are_profiles(values):
-            return cls(spelling, missing=tuple(_MISSING_LETTERS[spelling]))
-        # Among genotypes, 0 is as good as 1 and 2.
-        if all(_GENOTYPES.issuperset(profile) for profile in values):
-            return cls(spelling, missing=())
-        # Typing schemes number alleles from 1, and write 0 for none.
-        return cls(spelling, missing=("0",))
+    def for_alignments(cls, spelling: Spelling) -> Self:
+        """Give the measure between aligned sequences."""
+        return cls(spelling, missing=tuple(_MISSING_LETTERS[spelling]))
 
     @property
     def sentence(self) -> str:

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from protolvq.dataset.ids import near_match_hint
-from protolvq.dataset.objects import Dataset, checked_names
+from protolvq.dataset.ids import name_key, near_match_hint
+from protolvq.dataset.objects import Dataset, as_text, checked_names
 from protolvq.dataset.rows import Rows, Wanted
 from protolvq.dataset.values import name_of
-from protolvq.errors import InvalidInputError, LimitExceededError, listing
+from protolvq.errors import InvalidInputError, LimitExceededError, listing, quoted
 from protolvq.kinds.sequences.alleles import (
     Profile,
     checked_profiles,
@@ -32,6 +32,7 @@ def from_json(
         raise InvalidInputError(
             "sequences: there are none. Send a string for each object."
         )
+    others = {}
     keyed = [row for row in rows if isinstance(row, dict)]
     if keyed:
         keys = list(dict.fromkeys(key for row in keyed for key in row))
@@ -42,12 +43,15 @@ def from_json(
             ]
         else:
             columns = _wanted_loci(keys, wanted)
+            for key in set(keys).difference(columns):
+                others[key] = [as_text(_as_dict(row).get(key)) for row in rows]
             rows = [_as_list(row, columns) for row in rows]
 
     profiles = [row for row in rows if isinstance(row, list)]
     if len(profiles) == len(rows):
         loci = checked_names(columns, len(profiles[0]), "columns", "loci")
-        return Dataset(_KIND, checked_profiles(profiles, ids, loci), ids, loci)
+        values = checked_profiles(profiles, ids, loci)
+        return Dataset(_KIND, values, ids, loci, others=others)
     return _from_strings(rows, ids)
 
 
@@ -66,6 +70,10 @@ def _wanted_loci(keys: list[str], wanted: Wanted | None) -> list[str]:
         return keys
     present = set(keys)
     return [name for name in wanted.names if name in present] or keys
+
+
+def _as_dict(row: object) -> dict[object, object]:
+    return row if isinstance(row, dict) else {}
 
 
 def _as_list(row: object, loci: Sequence[object]) -> object:
@@ -122,6 +130,19 @@ def check_aligned(objects: Dataset, measure: Hamming, like: np.ndarray) -> None:
             raise InvalidInputError(
                 f"{noun} {name_of(objects.ids, row)} is empty: every locus is missing. "
                 "Leave it out."
+            )
+
+
+def check_spelling(objects: Dataset, loci: list[str]) -> None:
+    """Refuse a locus whose name differs in case or spacing, and would seem absent."""
+    present = {*(objects.columns or ()), *objects.others}
+    unknown = {name_key(name): name for name in present.difference(loci)}
+    for locus in loci:
+        if locus not in present and name_key(locus) in unknown:
+            similar = unknown[name_key(locus)]
+            raise InvalidInputError(
+                f"sequences: the locus {quoted(locus)} is absent, but there is "
+                f"{quoted(similar)}. Rename it."
             )
 
 

@@ -20,9 +20,15 @@ from protolvq.kinds.sequences.alleles import (
     checked_sequences,
 )
 from protolvq.kinds.sequences.measures import Edit, Hamming, Kmers, SequenceMeasure
-from protolvq.kinds.sequences.reading import at_loci, check_aligned, check_editable
+from protolvq.kinds.sequences.reading import (
+    at_loci,
+    check_aligned,
+    check_editable,
+    check_spelling,
+)
 from protolvq.kinds.sequences.spelling import spelled, spelled_loci
 from protolvq.kinds.sequences.words import word_count
+from protolvq.kinds.sequences.zeros import ZeroMeaning, unseen_zeros
 from protolvq.measures.base import object_array
 from protolvq.measures.description import (
     PARTS_OF_THE_LEAD,
@@ -39,9 +45,17 @@ from protolvq.stored import Each, require
 
 @dataclass(frozen=True, eq=False)
 class SequenceSpace(RawSpace, tag="sequences"):
-    """Prototypes are training sequences as they were sent, or training profiles."""
+    """Prototypes are training sequences as they were sent, or training profiles.
+
+    Attributes
+    ----------
+    zero : {"missing", "allele", "unseen"} or None
+        What 0 means in a profile. None for sequences, and in models of earlier
+        releases.
+    """
 
     prototypes: Annotated[list[str] | list[Profile], Each("prototypes", distinct=False)]
+    zero: ZeroMeaning | None = None
 
     kind = "sequences"
 
@@ -54,6 +68,8 @@ class SequenceSpace(RawSpace, tag="sequences"):
         warnings = []
         if objects.columns and names.features:
             whose = f"the loci of {names.ref}"
+            if self.zero is not None:
+                check_spelling(objects, names.features)
             values, n_lacking = at_loci(objects, names.features, whose)
             objects = replace(objects, values=values)
             if n_lacking:
@@ -65,7 +81,8 @@ class SequenceSpace(RawSpace, tag="sequences"):
             check_aligned(objects, self.metric, like=self.cases())
         elif isinstance(self.metric, Edit):
             check_editable(objects)
-        return Admitted(objects.values, {}, warnings)
+        reasons = unseen_zeros(objects.values) if self.zero == "unseen" else {}
+        return Admitted(objects.values, reasons, warnings)
 
     def contrast(self, contest: Contest, names: ModelNames) -> Contrast:
         if contest.value is None:

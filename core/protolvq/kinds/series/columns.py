@@ -4,7 +4,15 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from protolvq.errors import InvalidInputError, listing
+import numpy as np
+
+from protolvq.dataset.arrays import Floats
+from protolvq.dataset.objects import Dataset
+from protolvq.errors import InvalidInputError, listing, quoted
+from protolvq.io.source import Source
+from protolvq.kinds.series.stamps import STAMP_START
+from protolvq.kinds.series.times import Axis, TimeColumn, numbers_in_words, stamp_times
+from protolvq.kinds.series.timing import TimedSeries, UntimedOptions
 
 _FEWEST_POINTS = 3
 # A name this long is not searched for a number.
@@ -14,6 +22,33 @@ _NUMBERED = re.compile(
     r"(?<!\d)(?P<number>-?\d+(?:[.,]\d+)?(?:[eE][-+]?\d+)?)"
     r"(?P<suffix>\D*)"
 )
+_STAMPED = re.compile(rf"(?P<stem>\D*?)[ _.-]*(?P<stamp>(?:{STAMP_START}).*)", re.I)
+
+
+class PointColumns(NamedTuple):
+    """The columns that hold a table's points.
+
+    Attributes
+    ----------
+    channels : list of str or None
+        The channels' names, if there are several.
+    places : list of list of int
+        For each channel, its columns.
+    axis : Axis or None
+        The time of each of a channel's columns, where the headings tell it.
+    """
+
+    channels: list[str] | None
+    places: list[list[int]]
+    axis: Axis | None
+
+    def timed(self, objects: Dataset, traces: Sequence[Floats]) -> Dataset:
+        """Add the headings' times to the objects that were made from `traces`."""
+        axis = self.axis
+        if axis is None:
+            return objects
+        times = [axis.times] * len(traces)
+        return TimedSeries.of(objects, traces, times, axis.unit, axis.date_order)
 
 
 class _NumberedColumn(NamedTuple):
@@ -23,17 +58,72 @@ class _NumberedColumn(NamedTuple):
     place: int
 
 
-def point_columns(names: Sequence[str]) -> tuple[list[str] | None, list[list[int]]]:
-    """Find the columns that are numbered like points, as in `II_1`, `II_2`.
+def point_columns(names: Sequence[str], source: Source) -> PointColumns:
+    """Find the columns that are headed by times, or numbered as in `II_1`, `II_2`."""
+    stamped = {} if isinstance(source.options, UntimedOptions) else _stamped(names)
+    are_most = len(stamped) >= _FEWEST_POINTS and 2 * len(stamped) > len(names)
+    # The days of one month, as in `Jan 5`, are numbered columns like any others.
+    if are_most and numbers_in_words([names[place] for place in stamped]) is None:
+        return _from_stamps(stamped, source)
 
-    Returns
-    -------
-    channels : list of str or None
-        The channels' names, if there are several.
-    places : list of list of int
-        For each channel, its columns in the order of time.
-    """
-    by_stem = _numbered_columns(names)
+    channels, places = _channels(_numbered_columns(names), names)
+    times = numbers_in_words([names[place].strip() for place in places[0]])
+    if times is None or len(np.unique(times)) < len(times):
+        return PointColumns(channels, places, None)
+    may_count = (np.diff(times) == 1).all()
+    axis = Axis(times, "places" if may_count else "numbers")
+    return PointColumns(channels, places, axis)
+
+
+def has_point_columns(names: Sequence[str]) -> bool:
+    """Tell whether most columns are headed by times or numbered like points."""
+    numbered = _numbered_columns(names).values()
+    n_numbered = sum(len(stem) for stem in numbered if len(stem) >= _FEWEST_POINTS)
+    return 2 * max(n_numbered, len(_stamped(names))) > len(names)
+
+
+def _stamped(names: Sequence[str]) -> dict[int, re.Match[str]]:
+    """Find the headings that end in a date or a clock time, by their places."""
+    matches = (_STAMPED.fullmatch(name.strip()[:_LONGEST_NAME]) for name in names)
+    return {place: match for place, match in enumerate(matches) if match}
+
+
+def _from_stamps(stamped: dict[int, re.Match[str]], source: Source) -> PointColumns:
+    """Order the columns of each channel by the times that head them."""
+    places = list(stamped)
+    stems = np.array([match["stem"] for match in stamped.values()])
+    runs = {
+        stem: np.flatnonzero(stems == stem) for stem in dict.fromkeys(stems.tolist())
+    }
+    cells = [match["stamp"] for match in stamped.values()]
+    column = TimeColumn(None, cells, lambda _: "the header", list(runs.values()))
+    axis = stamp_times(column, source)
+
+    times = axis.times
+    first_times = np.sort(times[column.runs[0]])
+    by_channel = []
+    for run in column.runs:
+        ordered = run[times[run].argsort()]
+        is_repeat = np.diff(times[ordered]) == 0
+        if is_repeat.any():
+            repeated = cells[ordered[is_repeat.argmax()]]
+            raise InvalidInputError(
+                f"the header has the time {quoted(repeated)} twice. Give it once."
+            )
+        if not np.array_equal(times[ordered], first_times):
+            raise InvalidInputError(
+                f"the channels {listing(runs)} have different times. "
+                "Give each a column for every time."
+            )
+        by_channel.append([places[position] for position in ordered])
+    channels = list(runs) if len(runs) > 1 else None
+    return PointColumns(channels, by_channel, axis._replace(times=first_times))
+
+
+def _channels(
+    by_stem: dict[str, list[_NumberedColumn]], names: Sequence[str]
+) -> tuple[list[str] | None, list[list[int]]]:
+    """Give the channels' names, if there are several, and each one's columns."""
     n_points = max(map(len, by_stem.values()), default=0)
     # A stem with few columns, as in `site_1`, is no channel.
     channels = {

@@ -270,15 +270,21 @@ def _from_series_rows(
         return dataset(whole, {}, alternative=without_first)
 
     labels = [as_text(float(row[0])) for row in numbers]
-    warnings = []
+    left_out = []
     if "labels" in source.files:
-        warnings.append(
-            "The first column holds labels or row numbers, it seems, and was not read "
-            "as a point."
+        if source.training and not _has_fractions(numbers):
+            raise InvalidInputError(
+                "its first column may hold labels, row numbers or the first points. "
+                "Add a header, such as label,t1,t2 or t1,t2,t3."
+            )
+        left_out.append(
+            "the first column of numbers, which are whole unlike the points"
         )
     objects = dataset(without_first, {"label": labels}, alternative=whole)
     return objects.with_notes(
-        warnings, layout="the UCR layout", label_column=f"column {n_leading + 1}"
+        left_out=left_out,
+        layout="the UCR layout",
+        label_column=f"column {n_leading + 1}",
     )
 
 
@@ -307,9 +313,13 @@ def _starts_with_labels(rows: list[Floats], source: Source) -> bool:
         if "labels" not in source.files and 2 * n_distinct <= len(rows):
             return True
 
-    points = np.concatenate([row[1 : 1 + _POINTS_SAMPLED] for row in rows])
-    has_fractions = (points[np.isfinite(points)] % 1).any()
-    if has_fractions:
+    if _has_fractions(rows):
         return True
     second = [row[1] for row in rows if len(row) > 1]
     return 2 * n_distinct <= len(np.unique(second))
+
+
+def _has_fractions(rows: list[Floats]) -> bool:
+    """Tell whether any of the numbers that follow the first in a row is not whole."""
+    points = np.concatenate([row[1 : 1 + _POINTS_SAMPLED] for row in rows])
+    return bool((points[np.isfinite(points)] % 1).any())

@@ -14,12 +14,14 @@ from protolvq.dataset.objects import Dataset, Labelling, checked_names
 from protolvq.dataset.options import MeasureOptions
 from protolvq.dataset.rows import Rows, Wanted
 from protolvq.dataset.values import name_of
-from protolvq.errors import InvalidInputError
+from protolvq.errors import InvalidInputError, asking
+from protolvq.io.source import Source
 from protolvq.kinds.base import Kind
 from protolvq.kinds.series.columns import point_columns, unused_column_warnings
 from protolvq.kinds.series.convolutions import channel_scales
 from protolvq.kinds.series.learning import learn_measure
 from protolvq.kinds.series.measures import Warping, check_warpable
+from protolvq.kinds.series.timing import TimedSeries, Timing, spacing_question
 from protolvq.kinds.series.traces import (
     check_size,
     checked_series,
@@ -42,6 +44,7 @@ class SeriesKind(Kind):
     """Traces of one or more channels, of any length."""
 
     name = "series"
+    takes_options = ("metric", "uneven_times")
 
     def from_rows(
         self,
@@ -61,22 +64,42 @@ class SeriesKind(Kind):
         self, rows: list[Floats], ids: list[str] | None, columns: Sequence[object]
     ) -> Dataset:
         """Read a data frame whose columns are points. Each row is 1 x columns."""
-        channels, by_channel = point_columns([str(name) for name in columns])
-        used = {place for places in by_channel for place in places}
+        try:
+            points = point_columns([str(name) for name in columns], Source(files={}))
+        except InvalidInputError as error:
+            if not error.questions:
+                raise
+            # Only the reader of a file is told the order of day and month.
+            raise InvalidInputError(
+                "columns: the dates can be read with the day or the month first. "
+                "Write them as in 2024-01-31."
+            ) from None
+        used = {place for places in points.places for place in places}
         unused = [name for place, name in enumerate(columns) if place not in used]
         warnings = unused_column_warnings(unused)
 
-        places = np.array(by_channel)
-        values = checked_series((row[0, places] for row in rows), ids)
-        return Dataset(self.name, values, ids, channels, warnings=warnings)
+        places = np.array(points.places)
+        traces = [row[0, places] for row in rows]
+        values = checked_series(traces, ids)
+        objects = Dataset(self.name, values, ids, points.channels, warnings=warnings)
+        return points.timed(objects, traces)
 
     def blanked(self, objects: Dataset, codes: MissingCodes) -> np.ndarray:
-        return checked_series(map(codes.as_nan, objects.values), objects.ids)
+        blanked = object_array(map(codes.as_nan, objects.values))
+        checked = checked_series(blanked, objects.ids)
+        # Points stay beside their times. The gaps at the ends go once those are used.
+        return blanked if isinstance(objects, TimedSeries) else checked
 
     def for_training(
         self, objects: Dataset, feature_names: list[str] | None, options: MeasureOptions
     ) -> Dataset:
-        """Pick among named channels by `feature_names`, or name unnamed ones."""
+        """Pick among named channels by `feature_names`, or name unnamed ones.
+
+        It also applies the times, unless they call for a choice that was not made.
+        """
+        timing = Timing.fit(objects, options.uneven_times)
+        if timing is not None:
+            objects = _with_timing(objects, timing)
         values = objects.values
         if feature_names and objects.columns:
             order = positions(
@@ -91,6 +114,9 @@ class SeriesKind(Kind):
         return replace(objects, values=values, columns=names or objects.columns)
 
     def screen(self, objects: Dataset) -> Dataset:
+        # An estimator cannot be asked. It does not screen, and goes by the order.
+        if objects.preparation is None:
+            raise asking(spacing_question(objects))
         return objects.with_notes(gap_warnings(objects.values))
 
     def sketch(self, objects: Dataset) -> Floats:
@@ -112,13 +138,28 @@ class SeriesKind(Kind):
     ) -> Cohort:
         if options.metric == Warping.name:
             check_warpable(objects)
+        timing = None
+        if objects.preparation is not None:
+            timing = Timing.read(objects.preparation)
         return RawCohort(
             objects.values,
             np.arange(len(objects.values)),
             *labelling,
-            learn=partial(learn_measure, options.metric),
+            learn=partial(learn_measure, options.metric, timing),
             default_budget=_DEFAULT_BUDGET,
         )
+
+
+def _with_timing(objects: Dataset, timing: Timing) -> Dataset:
+    """Apply the times of training series, and say in the reading how."""
+    layout = objects.reading.layout
+    if isinstance(objects, TimedSeries):
+        objects = replace(objects, values=timing.admit(objects).values)
+        if timing.uneven_times == "ignore":
+            layout += ", in the order of their times"
+        elif timing.uneven_times and timing.step:
+            layout += f", interpolated at steps of {timing.step_in_words}"
+    return replace(objects, preparation=timing.write()).with_notes(layout=layout)
 
 
 def _as_array(row: object, name: str) -> Floats:

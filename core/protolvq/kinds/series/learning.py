@@ -10,6 +10,7 @@ from protolvq.kinds.series.convolutions import Convolutions
 from protolvq.kinds.series.measures import MOST_WARPED_POINTS, Convolved, Warping
 from protolvq.kinds.series.orientation import Orientation
 from protolvq.kinds.series.space import SeriesSpace
+from protolvq.kinds.series.timing import Timing
 from protolvq.kinds.series.traces import filled
 from protolvq.measures.base import Measure
 from protolvq.measures.checks import Novelty
@@ -27,7 +28,7 @@ from protolvq.runtime.context import Runtime
 
 
 def learn_measure(
-    metric: str | None, cohort: RawCohort, runtime: Runtime
+    metric: str | None, timing: Timing | None, cohort: RawCohort, runtime: Runtime
 ) -> MeasuredCohort:
     """Fit a measure and the checks to a cohort, and give the cohort under them.
 
@@ -38,7 +39,7 @@ def learn_measure(
     warping = Warping.fit(values)
     checks = (SignalCheck.fit(values), Orientation.fit(values, examples.labels))
 
-    warping_space = partial(_space, cohort, warping)
+    warping_space = partial(_space, cohort, warping, timing)
     if metric == Warping.name:
         return cohort.measured(warping, warping_space, checks, runtime)
 
@@ -53,7 +54,7 @@ def learn_measure(
     return learned.cohort(
         cohort,
         convolutions,
-        partial(_space, cohort, measure),
+        partial(_space, cohort, measure, timing),
         (*checks, novelty),
         runtime.part(0.6, 1),
     )
@@ -76,6 +77,9 @@ def _longest(cohort: RawCohort) -> int:
     return int(max(series.shape[1] for series in cohort.values))
 
 
-def _space(cohort: RawCohort, measure: Measure, rows: Ints) -> Space:
+def _space(
+    cohort: RawCohort, measure: Measure, timing: Timing | None, rows: Ints
+) -> Space:
     """Give the space of a model whose prototypes are these rows of the cohort."""
-    return SeriesSpace(measure, [filled(series) for series in cohort.values[rows]])
+    prototypes = [filled(series) for series in cohort.values[rows]]
+    return SeriesSpace(measure, prototypes, timing)

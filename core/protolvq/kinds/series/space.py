@@ -1,7 +1,7 @@
 """The space of a model of series: admitting, explaining, and the stored form."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Annotated
 
@@ -11,6 +11,7 @@ from pydantic import JsonValue
 from protolvq.dataset.arrays import Floats
 from protolvq.dataset.ids import positions
 from protolvq.dataset.objects import Dataset
+from protolvq.dataset.options import MeasureOptions
 from protolvq.dataset.values import LARGEST_FEATURE, name_of
 from protolvq.errors import InvalidInputError
 from protolvq.kinds.series.explanation import (
@@ -27,6 +28,7 @@ from protolvq.kinds.series.measures import (
     Warping,
     check_warpable,
 )
+from protolvq.kinds.series.timing import TimedSeries, Timing, UntimedOptions
 from protolvq.kinds.series.traces import (
     MOST_CHANNELS,
     MOST_POINTS,
@@ -51,11 +53,24 @@ _Series = Annotated[Floats, Array("features _", -LARGEST_FEATURE, LARGEST_FEATUR
 
 @dataclass(frozen=True, eq=False)
 class SeriesSpace(RawSpace, tag="series"):
-    """Prototypes are training series, channels x points, with their gaps bridged."""
+    """Prototypes are training series, channels x points, with their gaps bridged.
+
+    Attributes
+    ----------
+    timing : Timing or None
+        None in a model that never looked at the spacing of times, as those of earlier
+        releases did not.
+    """
 
     prototypes: Annotated[list[_Series], Each("prototypes", distinct=False)]
+    timing: Timing | None = None
 
     kind = "series"
+
+    def options(self) -> MeasureOptions:
+        if self.timing is None:
+            return UntimedOptions()
+        return MeasureOptions(uneven_times=self.timing.uneven_times)
 
     def admit(self, objects: Dataset, names: ModelNames) -> Admitted:
         values = objects.values
@@ -63,6 +78,12 @@ class SeriesSpace(RawSpace, tag="series"):
         alternative = objects.alternative
         if alternative is not None and self._has_same_length(alternative):
             values = checked_series(alternative, objects.ids)
+
+        reasons: dict[int, str] = {}
+        if self.timing is not None:
+            values, reasons, _ = self.timing.admit(replace(objects, values=values))
+        elif isinstance(objects, TimedSeries):
+            values = checked_series(values, objects.ids)
 
         if objects.columns and names.features:
             order = positions(
@@ -82,8 +103,8 @@ class SeriesSpace(RawSpace, tag="series"):
                 "Send one list of points for each channel."
             )
         if isinstance(self.metric, Warping):
-            check_warpable(objects)
-        return Admitted(values, {}, gap_warnings(values))
+            check_warpable(replace(objects, values=values))
+        return Admitted(values, reasons, gap_warnings(values))
 
     def contrast(self, contest: Contest, names: ModelNames) -> Contrast:
         traces = [

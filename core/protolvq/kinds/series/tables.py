@@ -6,8 +6,7 @@ table has a row per point.
 
 import re
 from collections.abc import Collection, Iterable, Sequence
-from contextlib import suppress
-from datetime import datetime
+from itertools import product
 
 import numpy as np
 
@@ -21,7 +20,15 @@ from protolvq.io.numbers import Numbers, is_number, is_text
 from protolvq.io.row import Row
 from protolvq.io.source import Source
 from protolvq.io.table import Grid, columns_read
-from protolvq.kinds.series.columns import point_columns, unused_column_warnings
+from protolvq.kinds.series.columns import (
+    has_point_columns,
+    point_columns,
+    unused_column_warnings,
+)
+from protolvq.kinds.series.stamps import is_clock
+from protolvq.kinds.series.timeline import Timeline, read_timeline
+from protolvq.kinds.series.times import TimeColumn
+from protolvq.kinds.series.timing import TimedSeries, UntimedOptions
 from protolvq.kinds.series.traces import checked_series
 
 _KIND = "series"
@@ -34,10 +41,13 @@ _SERIES_ROLES = {
     ),
     "channel": re.compile("channel|lead"),
 }
+# These hold the times of a table that has no other column of times, nor of points.
+_DATE_NAME = re.compile(
+    r"((visit|sample|collection|measurement)[ _]?)?date|datum|fecha"
+)
+_PERIOD_NAME = re.compile(r"(minute|hour|day|week|month|year)s?|visit")
 # This many rows decide whether a column holds text.
 _SAMPLED_ROWS = 60
-# Times are uneven where the longest step is more than this multiple of the shortest.
-_UNEVEN_RATIO = 1.5
 
 _RowsById = dict[str, list[int]]
 
@@ -93,6 +103,8 @@ class _Table:
         Those roles whose text the request asks for, such as "label" and "group".
     free : list of int
         The columns without a role.
+    ignored : list of int
+        The columns that the dictionary leaves out.
     """
 
     def __init__(self, grid: Grid, source: Source) -> None:
@@ -104,18 +116,45 @@ class _Table:
         requested = locate(grid.header, source.roles, required=False)
         self.text_roles = list(requested)
 
-        series_roles = _locate_series_roles(grid.header, taken=requested.values())
-        self.places = grid.roles(source, series_roles.values())
+        ignored_keys = set(map(name_key, source.dictionary.named("ignore")))
+        self.ignored = [
+            place
+            for place, name in enumerate(grid.header)
+            if name_key(name) in ignored_keys and place not in requested.values()
+        ]
+
+        taken = [*requested.values(), *self.ignored]
+        series_roles = _locate_series_roles(grid.header, taken)
+        self.places = grid.roles(source, [*series_roles.values(), *self.ignored])
         for role, place in series_roles.items():
             if place != self.places.get("id"):
                 self.places[role] = place
 
         # A nameless first column beside named ids is a data frame's row number.
+        not_free = {*self.places.values(), *self.ignored}
         self.free = [
             place
             for place, name in enumerate(grid.header)
-            if place not in self.places.values() and (name or place > 0)
+            if place not in not_free and (name or place > 0)
         ]
+        if not isinstance(source.options, UntimedOptions):
+            self._locate_dates()
+
+    def _locate_dates(self) -> None:
+        """Take a column of dates as the times, or as the dates of clock times."""
+        if self.has("time"):
+            if is_clock(self.text("time")[0]):
+                self._assign("date", _DATE_NAME)
+        elif len(self.free) > 1 and not has_point_columns(self.names(self.free)):
+            self._assign("time", _DATE_NAME, _PERIOD_NAME)
+
+    def _assign(self, role: str, *patterns: re.Pattern[str]) -> None:
+        """Give a role to the first free column that a pattern names."""
+        for pattern, place in product(patterns, self.free):
+            if pattern.fullmatch(name_key(self.header[place])):
+                self.places[role] = place
+                self.free.remove(place)
+                return
 
     def has(self, role: str) -> bool:
         return role in self.places
@@ -187,21 +226,28 @@ class _Table:
         `used` are the columns that held the points. `rows_by_id` is for layouts in
         which an object has several rows.
         """
-        unused = set(self.free) - set(used)
+        unused = sorted(set(self.free) - set(used))
+        others = {
+            self.header[place]: self.grid.column(place)
+            for place in (*unused, *self.ignored)
+        }
         text = {role: self.text(role) for role in self.text_roles}
         if rows_by_id is None:
             ids = self.text("id") if self.has("id") else None
-            others = {self.header[place]: self.grid.column(place) for place in unused}
         else:
             ids = list(rows_by_id) if self.has("id") else None
-            others = {}
+            others = _about_objects(others, rows_by_id)
             for role, cells in text.items():
                 text[role] = _one_per_object(role, cells, rows_by_id)
 
-        unused_names = self.names(sorted(unused))
+        unused_names = self.names(unused)
         left_out = [
             f"the column {quoted(name)}, which is no point of a series"
             for name in unused_names
+        ]
+        left_out += [
+            f"the column {quoted(name)}, which the dictionary leaves out"
+            for name in self.names(self.ignored)
         ]
         reading = columns_read(
             self.header,
@@ -231,9 +277,7 @@ def _locate_series_roles(header: list[str], taken: Collection[int]) -> dict[str,
 
 def _one_per_object(role: str, cells: list[str], rows_by_id: _RowsById) -> list[str]:
     """Give each object the one text that its rows hold. Empty cells do not count."""
-    texts_by_id = {
-        name: {cells[row] for row in rows} - {""} for name, rows in rows_by_id.items()
-    }
+    texts_by_id = _texts_by_id(cells, rows_by_id)
     mixed = [name for name, texts in texts_by_id.items() if len(texts) > 1]
     if mixed:
         raise InvalidInputError(
@@ -241,6 +285,24 @@ def _one_per_object(role: str, cells: list[str], rows_by_id: _RowsById) -> list[
             "Give each series an id."
         )
     return [min(texts, default="") for texts in texts_by_id.values()]
+
+
+def _about_objects(
+    columns: dict[str, list[str]], rows_by_id: _RowsById
+) -> dict[str, list[str]]:
+    """Keep the columns that hold one text for each object, as its site does."""
+    kept = {}
+    for name, cells in columns.items():
+        all_texts = _texts_by_id(cells, rows_by_id).values()
+        if all(len(texts) <= 1 for texts in all_texts):
+            kept[name] = [min(texts, default="") for texts in all_texts]
+    return kept
+
+
+def _texts_by_id(cells: list[str], rows_by_id: _RowsById) -> dict[str, set[str]]:
+    return {
+        name: {cells[row] for row in rows} - {""} for name, rows in rows_by_id.items()
+    }
 
 
 def _is_long(table: _Table) -> bool:
@@ -256,16 +318,19 @@ def _from_wide(table: _Table) -> Dataset:
     if overlong_line is not None:
         return _from_short_header(table, overlong_line)
 
-    channels, by_channel = point_columns(table.names(table.free))
-    used = [table.free[place] for places in by_channel for place in places]
+    points = point_columns(table.names(table.free), table.source)
+    channels = points.channels
+    used = [table.free[place] for places in points.places for place in places]
     # Rows x channels x points.
-    values = table.numbers(used).reshape(len(table.body), len(by_channel), -1)
+    values = table.numbers(used).reshape(len(table.body), len(points.places), -1)
     if table.has("channel") and not channels:
-        return _from_channel_rows(table, values, used)
-
-    _, n_channels, n_points = values.shape
-    layout = f"a row per series, with {n_channels} x {n_points} columns of points"
-    return table.dataset(values, used=used, layout=layout, channels=channels)
+        objects, traces = _from_channel_rows(table, values, used)
+    else:
+        _, n_channels, n_points = values.shape
+        layout = f"a row per series, with {n_channels} x {n_points} columns of points"
+        traces = list(values)
+        objects = table.dataset(traces, used=used, layout=layout, channels=channels)
+    return points.timed(objects, traces)
 
 
 def _from_short_header(table: _Table, overlong_line: int) -> Dataset:
@@ -276,14 +341,24 @@ def _from_short_header(table: _Table, overlong_line: int) -> Dataset:
             f"line {overlong_line} has more cells than the header. "
             "Put ids and labels first."
         )
-    cells = ((row.line, row.cells[start:]) for row in table.body)
+
+    def points_of(row: Row) -> list[str]:
+        cells = enumerate(row.cells[start:], start)
+        return [cell for place, cell in cells if place not in table.ignored]
+
+    cells = ((row.line, points_of(row)) for row in table.body)
     numbers = numeric_rows(cells, table.grid.separator, table.source)
     traces = (points[None] for points in numbers)
     return table.dataset(traces, used=table.free, layout="a row per series")
 
 
-def _from_channel_rows(table: _Table, values: Floats, used: list[int]) -> Dataset:
-    """Read a row per channel. `values` is rows x 1 x points."""
+def _from_channel_rows(
+    table: _Table, values: Floats, used: list[int]
+) -> tuple[Dataset, list[Floats]]:
+    """Read a row per channel. `values` is rows x 1 x points.
+
+    Also gives the series with the gaps at their ends.
+    """
     rows_by_id = table.rows_by_id()
     row_channels = table.text("channel")
     channels = list(dict.fromkeys(row_channels))
@@ -293,13 +368,15 @@ def _from_channel_rows(table: _Table, values: Floats, used: list[int]) -> Datase
         series: Floats = values[np.ravel(rows), 0]
         return series
 
-    return table.dataset(
-        map(series_of, rows_by_id),
+    traces = list(map(series_of, rows_by_id))
+    objects = table.dataset(
+        traces,
         used=used,
         layout="a row per channel",
         channels=channels,
         rows_by_id=rows_by_id,
     )
+    return objects, traces
 
 
 def _from_long(table: _Table) -> Dataset:
@@ -313,46 +390,65 @@ def _from_long(table: _Table) -> Dataset:
             "Give every row every column."
         )
     values = table.numbers(used)
-    times, are_numeric = _times(table)
-    _check_times_given(table, times)
-
     row_channels = table.text("channel") if table.has("channel") else None
     channels = list(dict.fromkeys(row_channels or table.names(used)))
-    traces = []
-    n_uneven = 0
-    for name, rows in rows_by_id.items():
-        rows.sort(key=times.__getitem__)
-        if row_channels is None:
-            places = np.array([rows])
-            traces.append(values[rows].T)
-        else:
-            places = np.array(table.rows_by_channel(name, rows, row_channels, channels))
-            traces.append(values[places, 0])
-        steps = np.diff(times[places])
-        _check_times_distinct(name, steps, places, are_numeric=are_numeric)
-        if are_numeric and steps.size and steps.max() > _UNEVEN_RATIO * steps.min():
-            n_uneven += 1
 
+    def rows_of(name: str) -> Ints:
+        rows = rows_by_id[name]
+        if row_channels is None:
+            return np.array([rows])
+        return np.array(table.rows_by_channel(name, rows, row_channels, channels))
+
+    timeline = _timeline(table, {name: rows_of(name) for name in rows_by_id})
+    if row_channels is None:
+        traces = [values[rows[0]].T for rows in timeline.rows]
+    else:
+        traces = [values[rows, 0] for rows in timeline.rows]
+
+    times = timeline.times
     if not table.has("id") and _are_mostly_ids(channels, table.source):
         # What looked like the channels of one series are series of one channel.
-        series = checked_series(traces[0][:, None], channels)
+        traces = list(traces[0][:, None])
+        times = [*times] * len(traces)
+        series = checked_series(traces, channels)
         reading = Reading(layout="a column per series")
-        return Dataset(_KIND, series, ids=channels, columns=None, reading=reading)
-
-    objects = table.dataset(
-        traces,
-        used=used,
-        layout="a row per point",
-        channels=channels if len(channels) > 1 else None,
-        rows_by_id=rows_by_id,
-    )
-    warnings = []
-    if n_uneven:
-        warnings.append(
-            f"{n_uneven} of the series have uneven times. Their points count as evenly "
-            "spaced."
+        objects = Dataset(_KIND, series, ids=channels, columns=None, reading=reading)
+    else:
+        objects = table.dataset(
+            traces,
+            used=used,
+            layout="a row per point",
+            channels=channels if len(channels) > 1 else None,
+            rows_by_id=rows_by_id,
         )
-    return objects.with_notes(warnings)
+    objects = objects.with_notes(timeline.warnings)
+    if not times:
+        return objects
+    return TimedSeries.of(objects, traces, times, timeline.unit, timeline.date_order)
+
+
+def _timeline(table: _Table, rows: dict[str, Ints]) -> Timeline:
+    """Order each series' channels x rows by the table's times, if it has any."""
+    if not table.has("time"):
+        return Timeline(list(rows.values()))
+    place = table.places["time"]
+    cells = table.text("time")
+    dates = table.text("date") if table.has("date") else []
+    # One date for a whole series may be that of its start, and says nothing more.
+    if dates and any(
+        len({dates[row] for row in own.flat}) > 1 for own in rows.values()
+    ):
+        pairs = zip(dates, cells, strict=True)
+        cells = [f"{day} {clock}" if clock else "" for day, clock in pairs]
+    column = TimeColumn(
+        name=table.header[table.places.get("date", place)],
+        cells=cells,
+        where=lambda row: f"line {table.body[row].line}",
+        runs=[run for own in rows.values() for run in own],
+    )
+    return read_timeline(
+        column, rows, lambda: table.numbers([place])[:, 0], table.source
+    )
 
 
 def _value_columns(table: _Table) -> list[int]:
@@ -360,9 +456,8 @@ def _value_columns(table: _Table) -> list[int]:
     sample = table.body[:_SAMPLED_ROWS]
 
     def holds_text(place: int) -> bool:
-        return all(
-            place < len(row.cells) and is_text(row.cells[place]) for row in sample
-        )
+        cells = [row.cells[place] for row in sample if place < len(row.cells)]
+        return any(map(is_text, cells)) and not any(map(is_number, cells))
 
     places = [place for place in table.free if not holds_text(place)]
     if not places or (table.has("channel") and len(places) > 1):
@@ -371,53 +466,6 @@ def _value_columns(table: _Table) -> list[int]:
             "value."
         )
     return places
-
-
-def _times(table: _Table) -> tuple[Floats, bool]:
-    """Give each row's time, and whether the file has numbers for it.
-
-    Rows whose times are neither numbers nor ISO time stamps, such as clock times and
-    local dates, keep their order.
-    """
-    if table.has("time"):
-        cells = table.text("time")
-        if 2 * sum(map(is_number, cells)) > len(cells):
-            return table.numbers([table.places["time"]])[:, 0], True
-        with suppress(ValueError, TypeError):
-            return _seconds_since_first(cells), False
-    return np.arange(len(table.body), dtype=np.float64), False
-
-
-def _seconds_since_first(stamps: list[str]) -> Floats:
-    first = datetime.fromisoformat(stamps[0])
-    elapsed = (datetime.fromisoformat(stamp) - first for stamp in stamps)
-    return np.array([span.total_seconds() for span in elapsed])
-
-
-def _check_times_given(table: _Table, times: Floats) -> None:
-    is_finite = np.isfinite(times)
-    if not is_finite.all():
-        line = table.body[is_finite.argmin()].line
-        raise InvalidInputError(f"line {line} has no time. Give each point one.")
-
-
-def _check_times_distinct(
-    name: str, steps: Floats, places: Ints, *, are_numeric: bool
-) -> None:
-    """Refuse a series that has a time twice.
-
-    `places` holds the row of each of its channels x points, in the order of time, and
-    `steps` the differences in time between them.
-    """
-    if not (steps == 0).any():
-        return
-    # Time stamps may be coarser than the sampling, which is harmless in ordered rows.
-    is_out_of_order = (np.diff(places) < 0).any()
-    if are_numeric or is_out_of_order:
-        raise InvalidInputError(
-            f"series {quoted(name)} has a time twice. "
-            "Give each recording an id of its own."
-        )
 
 
 def _are_mostly_ids(names: list[str], source: Source) -> bool:

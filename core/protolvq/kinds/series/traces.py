@@ -55,9 +55,8 @@ def _trimmed(series: Floats, name: str) -> Floats:
         )
 
     # Tables pad their shorter series with empty cells.
-    start = known_points[0]
-    end = known_points[-1] + 1
-    series = np.ascontiguousarray(series[:, start:end], np.float64)
+    span = known_span(series)
+    series = np.ascontiguousarray(series[:, span], np.float64)
     check_size(len(series), series.shape[1], name)
 
     has_values = is_known.any(axis=1)
@@ -69,12 +68,18 @@ def _trimmed(series: Floats, name: str) -> Floats:
         )
     is_huge = np.abs(series) > LARGEST_FEATURE
     if is_huge.any():
-        point = start + is_huge.any(axis=0).argmax() + 1
+        point = span.start + is_huge.any(axis=0).argmax() + 1
         raise InvalidInputError(
             f"series {name} is infinite or beyond {LARGEST_FEATURE:g} at point "
             f"{point}. Send a finite value, or null for a gap."
         )
     return series
+
+
+def known_span(series: Floats) -> slice:
+    """Give the stretch from a series' first value to its last. It must have some."""
+    known_points = np.flatnonzero(~np.isnan(series).all(axis=0))
+    return slice(known_points[0], known_points[-1] + 1)
 
 
 def _check_channel_counts(values: np.ndarray, ids: Names) -> None:
