@@ -288,6 +288,13 @@ def test_columns_that_are_left_out_stay_with_their_series(write, layout):
     }
 
 
+def test_a_channel_that_begins_with_missing_codes_is_kept(write):
+    rows = [[time, time, "off" if time < 70 else 1] for time in range(100)]
+    path = write([["time", "I", "II"], *rows])
+    objects = read_file(Source({"series": path}, missing_values=["off"]))
+    assert objects.columns == ["I", "II"]
+
+
 def test_a_first_column_that_may_be_points_is_refused(write, tmp_path):
     path = write([[row % 2, row, 3 * row, 5] for row in range(8)])
     files = {"series": path, "labels": tmp_path / "labels"}
@@ -296,5 +303,5 @@ def test_a_first_column_that_may_be_points_is_refused(write, tmp_path):
 
 
 def test_public_series_raise_no_question():
-    spec, _ = request(shared("data/ecg200.csv"), positive_class=None)
+    spec, _ = request(shared("data/ecg200.csv"), positive_class="abnormal")
     assert spec.reading.n_objects == 200

@@ -36,7 +36,9 @@ def test_zero_is_a_question_whose_answer_is_remembered(tmp_path):
 
 
 def test_a_declared_zero_is_missing():
-    model = loaded(**FIELDS, missing_values=[0])
+    model = loaded(
+        **FIELDS | {"labels": [1, 1, 2, 2]}, missing_values=[0], positive_class=2
+    )
     assert distances(model, PROFILES[:1]) == {0, 2 / 3}
     assert not model.predict(sequences=PROFILES[:1])["predictions"][0]["unclassified"]
 
@@ -76,6 +78,12 @@ def test_a_locus_in_other_case_does_not_pass_for_absent(tmp_path):
             model.predict(sequences=sequences)
 
 
+def test_a_number_is_one_allele_however_it_is_spelled():
+    sequences = [["1 204", "007"], [1204, 7], [3, 4], [3, 4]]
+    model = loaded(sequences=sequences, labels=FIELDS["labels"])
+    assert distances(model, [["1\u00a0204", "\uff17"]]) == {0, 1}
+
+
 def test_an_ignored_column_is_no_locus(tmp_path):
     path = tmp_path / "profiles.csv"
     path.write_text("id,a,Year,b\nx,3,2020,5\ny,4,2021,5\n")
@@ -88,8 +96,10 @@ def test_an_ignored_column_is_no_locus(tmp_path):
     assert (objects.columns, objects.others) == (["a", "b"], {"Year": ["2020", "2021"]})
 
 
-@pytest.mark.parametrize("name", ["promoters", "chromosomes"])
-def test_public_sequences_raise_no_question(name):
+@pytest.mark.parametrize(
+    ("name", "positive"), [("promoters", "promoter"), ("chromosomes", None)]
+)
+def test_public_sequences_raise_no_question(name, positive):
     files = {"sequences": shared(f"data/{name}.sequences.csv")}
-    spec, _ = read_training(TrainRequest(), files)
+    spec, _ = read_training(TrainRequest(positive_class=positive), files)
     assert spec.reading.layout == "a column of sequences"

@@ -29,6 +29,8 @@ _NOT_CALLED = re.compile(
 )
 # A number may be marked as newly found: INF-12 and *12 are the allele 12.
 _NUMBERED_ALLELE = re.compile(r"(?:INF-)?\*?(\d+)")
+# Digits of any script, perhaps with spaces or apostrophes between the thousands.
+_WHOLE_NUMBER = re.compile(r"\d+|\d{1,3}([\s'\u2019]\d{3})+")
 _DECIMAL = re.compile(r"[-+]?\d*[.,]\d+(e[-+]?\d+)?|\d+e[-+]\d+", re.I)
 
 Profile = tuple[str, ...]
@@ -99,6 +101,23 @@ def checked_profiles(
             )
         profiles.append(_alleles(row, name, loci))
     return object_array(profiles)
+
+
+def with_plain_numbers(profiles: np.ndarray) -> np.ndarray:
+    """Spell every numbered allele in one way: 007 as 7, and 1 204 as 1204.
+
+    `as_allele` cannot, since models of earlier releases hold alleles as they came.
+    """
+    plain = {}
+    for allele in set().union(*profiles):
+        if _WHOLE_NUMBER.fullmatch(allele):
+            digits = "".join(filter(str.isdecimal, allele))
+            plain[allele] = str(int(digits))
+    if all(allele == number for allele, number in plain.items()):
+        return profiles
+    return object_array(
+        tuple(plain.get(allele, allele) for allele in profile) for profile in profiles
+    )
 
 
 def _alleles(row: Sequence[object], name: str, loci: Names) -> tuple[str | None, ...]:

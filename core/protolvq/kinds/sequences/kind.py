@@ -18,6 +18,7 @@ from protolvq.kinds.sequences.alleles import (
     are_profiles,
     checked_profiles,
     checked_sequences,
+    with_plain_numbers,
 )
 from protolvq.kinds.sequences.learning import learn_measure
 from protolvq.kinds.sequences.measures import Edit, Hamming
@@ -75,6 +76,7 @@ class SequenceKind(Kind):
         """Pick or name the loci of profiles, and note what 0 means among them."""
         objects = self._with_loci(objects, feature_names, options)
         if are_profiles(objects.values):
+            objects = replace(objects, values=with_plain_numbers(objects.values))
             return with_zero_meaning(objects, options.zero_allele)
         if options.zero_allele is not None:
             raise InvalidInputError(

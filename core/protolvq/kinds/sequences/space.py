@@ -18,6 +18,7 @@ from protolvq.kinds.sequences.alleles import (
     are_profiles,
     checked_profiles,
     checked_sequences,
+    with_plain_numbers,
 )
 from protolvq.kinds.sequences.measures import Edit, Hamming, Kmers, SequenceMeasure
 from protolvq.kinds.sequences.reading import (
@@ -65,11 +66,13 @@ class SequenceSpace(RawSpace, tag="sequences"):
 
     def admit(self, objects: Dataset, names: ModelNames) -> Admitted:
         self._check_form(objects, names)
+        if self.zero is not None:
+            # Models of earlier releases take loci and alleles as they are spelled.
+            check_spelling(objects, names.features or [])
+            objects = replace(objects, values=with_plain_numbers(objects.values))
         warnings = []
         if objects.columns and names.features:
             whose = f"the loci of {names.ref}"
-            if self.zero is not None:
-                check_spelling(objects, names.features)
             values, n_lacking = at_loci(objects, names.features, whose)
             objects = replace(objects, values=values)
             if n_lacking:

@@ -29,12 +29,14 @@ _MONTH = (
     r"jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
     r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?"
 )
+_WEEKDAY = r"(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:day)?"
 _YEAR = r"(?:19|20)\d\d"
 STAMP_START = (
+    rf"(?:(?<![a-z]){_WEEKDAY}\W+)?(?:"
     r"\d{1,4}[-/.]\d\d?[-/.]\d|\d+:\d\d|\d\d?/\d"
     rf"|{_YEAR}[-/]\d\d?\b|\d\d?-{_YEAR}|{_YEAR}[01]\d[0-3]\d(?!\d)"
     rf"|(?<![a-z])(?:{_MONTH})\W+\d|\d+(?:st|nd|rd|th)?\W*(?:{_MONTH})(?![a-z])"
-    r"|\d\d?\.?[ -][^\W\d]{3,9}\.?[ -]\d{4}"
+    r"|\d\d?\.?[ -][^\W\d]{3,9}\.?[ -]\d{4})"
 )
 """The pattern of how a date or a clock time begins, whether or not it is valid."""
 
@@ -66,9 +68,7 @@ _DATE_PART = re.compile(r"\d+|[^\W\d_]+")
 _MONTH_NAME = re.compile(_MONTH)
 _COMPACT_DATE = re.compile(r"(\d{4})(\d\d)(\d\d)")
 # Weekdays, the endings of 1st and 2nd, and the words around a date.
-_FILLER = re.compile(
-    r"(mon|tues?|wed(nes)?|thu(rs?)?|fri|sat(ur)?|sun)(day)?|st|nd|rd|th|of|at|t"
-)
+_FILLER = re.compile(rf"{_WEEKDAY}|st|nd|rd|th|of|at|t")
 _CLOCK = re.compile(
     r"(?:(?P<days>\d+) days?,? )?"
     r"(?<!\d)(?P<hours>\d{1,3}):(?P<minutes>[0-5]\d)(?::(?P<seconds>[0-5]\d))?"

@@ -12,6 +12,7 @@ import numpy as np
 
 from protolvq.dataset.arrays import Floats, Ints
 from protolvq.dataset.ids import name_key
+from protolvq.dataset.missing import MissingCodes
 from protolvq.dataset.objects import Dataset
 from protolvq.dataset.reading import Reading
 from protolvq.errors import InvalidInputError, listing, quoted
@@ -46,7 +47,7 @@ _DATE_NAME = re.compile(
     r"((visit|sample|collection|measurement)[ _]?)?date|datum|fecha"
 )
 _PERIOD_NAME = re.compile(r"(minute|hour|day|week|month|year)s?|visit")
-# This many rows decide whether a column holds text.
+# A column with a number among this many first rows holds values.
 _SAMPLED_ROWS = 60
 
 _RowsById = dict[str, list[int]]
@@ -282,7 +283,7 @@ def _one_per_object(role: str, cells: list[str], rows_by_id: _RowsById) -> list[
     if mixed:
         raise InvalidInputError(
             f"the rows of {listing(mixed)} differ in their {role}. "
-            "Give each series an id."
+            f"Give each series an id, and spell its {role} in one way."
         )
     return [min(texts, default="") for texts in texts_by_id.values()]
 
@@ -453,11 +454,15 @@ def _timeline(table: _Table, rows: dict[str, Ints]) -> Timeline:
 
 def _value_columns(table: _Table) -> list[int]:
     """Find a long table's columns of values: those without a role, and not of text."""
-    sample = table.body[:_SAMPLED_ROWS]
+    codes = MissingCodes(table.source.missing_values)
 
     def holds_text(place: int) -> bool:
-        cells = [row.cells[place] for row in sample if place < len(row.cells)]
-        return any(map(is_text, cells)) and not any(map(is_number, cells))
+        cells = table.grid.column(place)
+        if any(map(is_number, cells[:_SAMPLED_ROWS])):
+            return False
+        # A channel may begin with a long stretch of words such as "lead off".
+        n_words = sum(is_text(cell) and cell not in codes for cell in cells)
+        return n_words > sum(map(is_number, cells))
 
     places = [place for place in table.free if not holds_text(place)]
     if not places or (table.has("channel") and len(places) > 1):
