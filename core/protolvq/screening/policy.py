@@ -27,6 +27,8 @@ from protolvq.screening.observed import Finding, Observed, as_missing, in_words
 # Beyond so many columns, a table is one of many like measurements.
 _WIDEST_CLINICAL_TABLE = 200
 _MOST_CATEGORIES_SHOWN = 100
+_NAMED_ROLES = ("id", "label", "group", "site", "weight")
+_PLAIN_NUMBERS = Column(name="any", role="feature", type="number", usual_gaps=True)
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,13 @@ class Statements:
     def about(self, name: str) -> Column:
         """Give a column's entry, under the name that the table has for it."""
         stated = self.dictionary.get(name)
-        return Column(name=name) if stated is None else stated.updated(name=name)
+        # Without a header, a role's column is counted from 1 and a feature from 0.
+        is_another = (
+            name.isdecimal() and stated is not None and stated.role in _NAMED_ROLES
+        )
+        if stated is None or is_another:
+            return Column(name=name)
+        return stated.updated(name=name)
 
 
 class Described(NamedTuple):
@@ -280,11 +288,8 @@ def _plain_numbers(name: str, summary: wide.Summary, place: int) -> Column:
     """Give the entry of a column in which nothing was found."""
     ends = summary.ends[:, place].tolist()
     is_finite = all(map(math.isfinite, ends))
-    column = Column(
+    column = _PLAIN_NUMBERS.updated(
         name=name,
-        role="feature",
-        type="number",
-        usual_gaps=True,
         range=ends if is_finite else None,
         gaps=int(summary.n_gaps[place]),
         typical=_rounded(*summary.typical[:, place].tolist()) if is_finite else None,

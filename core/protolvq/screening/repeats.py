@@ -22,6 +22,8 @@ from protolvq.dataset.cells import Cell, is_gap
 from protolvq.dataset.ids import holds_peoples_names, names_patients
 from protolvq.errors import quoted
 
+DUPLICATES = "duplicates"
+
 # Fewer or larger groups than these are taken for categories, such as sites.
 _FEWEST_SUBJECTS = 6
 _MOST_REPEATS = 12
@@ -198,7 +200,7 @@ def by_values(sketch: Floats, *, is_matrix: bool) -> Repeats | None:
     if n_distinct < n_objects:
         if _could_be_strangers(duplicates, sketch, is_matrix=is_matrix):
             return None
-        by_duplicates = Repeats(duplicates, "duplicates")
+        by_duplicates = Repeats(duplicates, DUPLICATES)
     if not _NEIGHBOURS < n_objects <= _MOST_COMPARED:
         return by_duplicates
 

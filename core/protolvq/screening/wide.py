@@ -4,6 +4,7 @@ A table may have 100,000 columns, and the detectors take one at a time. So each 
 here is a quick one that all columns pass together, and that a finding implies.
 """
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from protolvq.dataset.ids import suggests_ids
 from protolvq.screening.gap_codes import is_code
 from protolvq.screening.headings import is_telling
 
+_DIGITS = re.compile(r"\d+")
 _CELLS_AT_ONCE = 1 << 22
 # A copy of the label differs between classes. So many pairs of objects test that, and
 # this share of them must differ.
@@ -65,7 +67,10 @@ def worth_a_look(
     values: Floats, names: Sequence[str], labels: Ints, columns: Summary
 ) -> Bools:
     """Mark the columns in which some detector may find something."""
-    is_named = [is_telling(name) or suggests_ids(name) for name in names]
+    # Most wide tables number their columns, and all such names say the same.
+    stems = [_DIGITS.sub("0", name) for name in names]
+    telling = {stem for stem in set(stems) if is_telling(stem) or suggests_ids(stem)}
+    is_named = np.array([stem in telling for stem in stems])
     low, high = columns.ends
     ends = np.unique(columns.ends[np.isfinite(columns.ends)])
     # A code has at most three decimals.

@@ -22,6 +22,7 @@ from protolvq.errors import (
     quoted,
 )
 from protolvq.kinds.base import Kind
+from protolvq.kinds.inputs import find_kind
 from protolvq.screening import policy
 from protolvq.screening.labels import (
     OWN_LABELS,
@@ -219,6 +220,7 @@ class Describing:
                 f"of {listing(table.columns or (), 40)} may be known only after the "
                 "diagnosis. Name the ones to use in covariate_columns (--covariate)."
             )
+        table = find_kind("records").screen(replace(table, text=objects.text))
         reading = table.reading
         left_out = [f"of the covariates, {note}" for note in reading.left_out]
         return replace(objects, covariates=table).with_notes(

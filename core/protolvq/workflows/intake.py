@@ -132,7 +132,7 @@ def _read_objects(request: Training, kind: Kind, source: Source) -> Dataset:
     if has_names:
         objects = _with_role_columns(objects, kind, source)
     objects = kind.for_training(objects, features, source.options)
-    if not has_names:
+    if features and not has_names:
         objects = _with_role_columns(objects, kind, source)
     limits.check_count("columns", len(kind.feature_names(objects) or ()), "features")
     return objects

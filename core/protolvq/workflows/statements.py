@@ -84,8 +84,12 @@ class Stated:
 
         `seen` are the columns that were read.
         """
-        if not self.own:
-            return
+        lacking = set(self.request.categorical or ()) - set(seen)
+        if lacking:
+            raise InvalidInputError(
+                f"categorical: {listing(sorted(lacking))} is not among the columns in "
+                f"use, which are {listing(seen, MOST_COLUMNS_LISTED)}."
+            )
         names = [*seen, OWN_LABELS]
         if self._unknown(names):
             parts = [part for part in self._files if part != "dictionary"]
@@ -104,7 +108,9 @@ class Stated:
         )
 
     def _unknown(self, names: Iterable[str]) -> list[str]:
-        keys = set(map(name_key, names))
+        keys = set(map(name_key, names)) if self.own else set()
+        # A column without a name is also called by its number alone.
+        keys |= {key.removeprefix("column ") for key in keys}
         return [entry.name for entry in self.own if name_key(entry.name) not in keys]
 
 

@@ -14,9 +14,17 @@ from protolvq.errors import quoted
 from protolvq.evaluation.plan import DEFAULT_FOLDS
 from protolvq.kinds.base import Kind
 from protolvq.screening.leaks import label_codes
-from protolvq.screening.repeats import Repeats, by_columns, by_ids, by_values, merged
+from protolvq.screening.repeats import (
+    DUPLICATES,
+    Repeats,
+    by_columns,
+    by_ids,
+    by_values,
+    merged,
+)
 
 _CELLS_SEARCHED_FOR_NAMES = 50
+_SHARE_ALIKE_BY_CHANCE = 0.05
 
 
 def with_storable_ids(objects: Dataset, *, is_chosen: bool) -> Dataset:
@@ -116,8 +124,15 @@ def grouped_by_subject(
 def _adds_to(by_name: Repeats | None, by_likeness: Repeats, codes: Ints) -> bool:
     """Tell whether alike objects join further ones, and folds can still be formed."""
     together = merged([by_likeness] if by_name is None else [by_name, by_likeness])
-    if by_name is not None and together.subjects.max() == by_name.subjects.max():
-        return False
+    if by_name is not None:
+        n_joined = by_name.subjects.max() - together.subjects.max()
+        are_duplicates = by_likeness.evidence == DUPLICATES
+        # Where the patients are known, a few of them are alike by chance.
+        needed = (
+            0 if are_duplicates else _SHARE_ALIKE_BY_CHANCE * by_name.subjects.max()
+        )
+        if n_joined <= needed:
+            return False
     return _leaves_folds(together, codes, fewest=DEFAULT_FOLDS)
 
 

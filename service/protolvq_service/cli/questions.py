@@ -122,6 +122,6 @@ def _ask(asked: Question) -> Choice:
     for number, answer in enumerate(choices, start=1):
         print(f"  {number}. {printable(answer['text'])}", file=sys.stderr)
     while True:
-        number: int = typer.prompt("Your answer (Ctrl-C stops)", type=int, err=True)
-        if 1 <= number <= len(choices):
-            return choices[number - 1]
+        typed: int = typer.prompt("Your answer (Ctrl-C stops)", type=int, err=True)
+        if 1 <= typed <= len(choices):
+            return choices[typed - 1]

@@ -29,11 +29,8 @@ def read(name, column, kind="vectors", **fields):
     [
         ("x", np.arange(SIZE) * 3),
         ("x", RNG.permutation(SIZE) + 500),
-        ("x", RNG.choice(900_000, SIZE, replace=False) + 100_000),
-        ("PlateID", RNG.integers(0, 4, SIZE)),
         ("x", 20210000 + 100 * RNG.integers(1, 13, SIZE) + RNG.integers(1, 29, SIZE)),
-        ("x", RNG.integers(44000, 44900, SIZE)),
-        ("visit_date", RNG.normal(size=SIZE)),
+        ("visit_date", RNG.integers(44000, 44900, SIZE)),
         ("x", 1 - CODES),
         ("x", np.where(CODES, 2, RNG.choice([1, 3], SIZE))),
         ("x", np.where(CODES, RNG.normal(size=SIZE), np.nan)),
@@ -61,9 +58,31 @@ def test_a_strong_marker_stays():
     assert "'x'" in found["warnings"][0]
 
 
-def test_what_may_be_either_draws_a_question():
-    with pytest.raises(InvalidInputError, match="feature_names"):
-        read("x", np.append(1 - CODES[:1], CODES[1:]))
+@pytest.mark.parametrize("kind", ["vectors", "records"])
+@pytest.mark.parametrize(
+    ("name", "column"),
+    [
+        ("x", np.append(1 - CODES[:1], CODES[1:])),
+        (
+            "x",
+            np.linspace(100_000, 999_000, SIZE).astype(int)[RNG.permutation(SIZE)]
+            + RNG.integers(0, 999, SIZE),
+        ),
+        ("PlateID", RNG.integers(0, 4, SIZE)),
+        ("x", RNG.integers(44000, 44900, SIZE)),
+        ("visit_date", RNG.normal(size=SIZE)),
+    ],
+)
+def test_what_may_be_either_draws_a_question(kind, name, column):
+    with pytest.raises(InvalidInputError) as refusal:
+        read(name, column, kind)
+    (asked,) = refusal.value.questions
+    assert asked["column"] == name
+    leaving_out, using = asked["choices"][-2:]
+    assert (
+        read(name, column, kind, **leaving_out["options"])["reading"]["n_features"] == 3
+    )
+    assert read(name, column, kind, **using["options"])["reading"]["n_features"] == 4
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -98,8 +117,11 @@ def test_one_of_many_columns_may_separate_few_objects_by_chance():
 def test_patients_are_recognised_without_a_telling_name():
     patients = np.repeat(np.arange(20), [2, 4] * 10)
     columns = {"tube": patients.tolist(), "ward": ["a", "b"] * 30}
-    assert "'tube'" in by_columns(columns, (patients % 3 == 0).astype(int)).evidence
-    assert by_columns(columns, CODES) is None
+    rng = np.random.default_rng(0)
+    noise = rng.normal(size=(len(patients), 10))
+    alike = 2 * rng.normal(size=(20, 10))[patients] + noise
+    assert "'tube'" in by_columns(columns, alike, is_matrix=False).evidence
+    assert by_columns(columns, noise, is_matrix=False) is None
 
 
 @pytest.mark.parametrize("sign", ["ids", "values", "duplicates", "column"])

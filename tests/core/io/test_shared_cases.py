@@ -149,12 +149,10 @@ def test_long_comments_do_not_hide_a_ts_file():
     )
 
 
-def test_zero_for_not_measured_is_read_as_missing():
-    assert any(
-        "sbp" in each
-        for each in dry_run(**fields("zero-for-missing", "t.csv", "records"))[
-            "warnings"
-        ]
-    )
-    second = answers("zero-for-missing", "t.csv", "new.csv", kind="records")[0][1]
+def test_zero_for_not_measured_is_asked_about():
+    with pytest.raises(InvalidInputError, match="'sbp' is 91 to 167, and 0") as refusal:
+        dry_run(**fields("zero-for-missing", "t.csv", "records"))
+    unknown = refusal.value.questions[0]["choices"][0]["options"]
+    found = answers("zero-for-missing", "t.csv", "new.csv", kind="records", **unknown)
+    second = found[0][1]
     assert second["label"] == "ctl" or second["unclassified"]

@@ -5,11 +5,10 @@ import pandas as pd
 import pytest
 from protolvq.dataset.objects import Dataset
 from protolvq.errors import InvalidInputError
-from protolvq.io.joining import with_labels
-from protolvq.io.source import Source
-from protolvq.kinds.records.covariates import with_covariates
 from protolvq.kinds.vectors.space import vector_cohort
 from protolvq.learn.covariates import covariate_table, fit_covariates
+from protolvq.workflows.intake import read_training
+from protolvq.workflows.requests import Training
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
@@ -107,18 +106,16 @@ def attach(tmp_path):
     frame.iloc[::-1].to_csv(tmp_path / "meta.tsv", sep="\t", index_label="sample")
 
     def attach(parts, columns):
-        objects = Dataset("vectors", np.zeros((40, 1)), list(frame.index), ["x"])
-        source = Source(
-            dict.fromkeys(parts, tmp_path / "meta.tsv"), {"label": "dx"}, training=True
+        request = Training(
+            vectors=np.random.default_rng(0).normal(size=(40, 1)).tolist(),
+            ids=list(frame.index),
+            label_column="dx",
+            positive_class="case",
+            covariate_columns=columns,
         )
-        objects = with_covariates(
-            with_labels(objects, source, {"label": None}), source, None, columns
-        )
-        assert (
-            objects.covariates.values.tolist()
-            == frame[objects.covariates.columns].to_numpy().tolist()
-        )
-        return objects.covariates.columns, " ".join(objects.warnings)
+        spec, _ = read_training(request, dict.fromkeys(parts, tmp_path / "meta.tsv"))
+        assert spec.covariates == frame[spec.covariate_names].to_numpy().tolist()
+        return spec.covariate_names, " ".join(spec.warnings)
 
     return attach
 

@@ -192,7 +192,10 @@ def test_the_value_column_of_pairs_is_asked_for(read):
             labels=LABELS,
         )
     bare = content.to_csv(index=False, header=False)
-    assert "value_column" in said(read(dissimilarities=bare, labels=LABELS))
+    with pytest.raises(
+        InvalidInputError, match=r"'column 3', 'column 4'.*value_column"
+    ):
+        read(dissimilarities=bare, labels=LABELS)
     assert_holds(
         read({"value_column": "4"}, dissimilarities=bare, labels=LABELS), DISTANCES
     )
@@ -335,23 +338,23 @@ def test_a_range_index_in_parquet_holds_ids(read, index):
 def test_labels_in_both_files_are_asked_about(read):
     files = {
         "vectors": table(label=CLASSES).to_csv(),
-        "labels": metadata(site=["n", "s", "s"] * 8)[["id", "site"]],
+        "labels": metadata(ward=["n", "s", "s"] * 8)[["id", "ward"]],
     }
     files["labels"] = files["labels"].to_csv(index=False)
     with pytest.raises(
         InvalidInputError,
-        match="'label' of the vectors file or 'site' of the labels file",
+        match="'label' of the vectors file or 'ward' of the labels file",
     ):
         read(**files)
     assert_holds(read({"label_column": "label"}, **files), POINTS)
-    assert read({"label_column": "site", "positive_class": "n"}, **files)[
+    assert read({"label_column": "ward", "positive_class": "n"}, **files)[
         0
     ].classes == ["n", "s"]
     assert (
         assert_holds(
-            read({"group_column": "site"}, **files), POINTS
+            read({"group_column": "ward"}, **files), POINTS
         ).reading.group_column
-        == "site"
+        == "ward"
     )
 
 
@@ -464,7 +467,7 @@ def test_truth_values_and_an_index_are_features(read):
     ],
 )
 def test_words_for_a_missing_label_are_no_class(read, word):
-    with pytest.raises(InvalidInputError, match=r"labels: missing.*'s02', 's05'"):
+    with pytest.raises(InvalidInputError, match=r"labels are missing.*'s02', 's05'"):
         read(
             vectors=table(
                 label=[word if i in (2, 5) else each for i, each in enumerate(CLASSES)]
@@ -504,9 +507,11 @@ def test_declared_codes_are_missing_cells(read, cell, code):
         "",
     )
     if cell != "n.d.":
-        with pytest.raises(InvalidInputError, match=f"'alb' holds {code}"):
+        with pytest.raises(
+            InvalidInputError, match=f"'alb' is .*, and {code} in 2 rows"
+        ):
             read(vectors=frame.to_csv())
-    with pytest.raises(InvalidInputError, match="labels: missing"):
+    with pytest.raises(InvalidInputError, match="labels are missing"):
         read(
             {"missing_values": [code]},
             vectors=table(label=[cell, *CLASSES[1:]]).to_csv(),
@@ -588,8 +593,8 @@ def test_a_labels_file_with_repeating_patients_gives_the_groups(read):
 
 
 def test_a_refusal_suggests_the_kind_that_reads_the_file(read):
-    with pytest.raises(InvalidInputError, match=r"'sex' holds text.*--kind records"):
-        read(vectors=table(sex=["f", "m"] * 12, label=CLASSES).to_csv())
+    with pytest.raises(InvalidInputError, match=r"'sex' holds text.*as records"):
+        read(vectors=table(sex=["f", "m", "m"] * 8, label=CLASSES).to_csv())
     with pytest.raises(InvalidInputError, match="--kind vectors"):
         read(dissimilarities=table().to_csv(), labels=LABELS)
     with pytest.raises(InvalidInputError, match="--kind sequences"):

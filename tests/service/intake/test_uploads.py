@@ -170,9 +170,7 @@ def test_a_numeric_id_that_passes_for_a_feature_is_left_out(api):
     table = "nr,x,label\n" + "".join(
         f"{i},{i % 3},{'case' if i < 6 else 'control'}\n" for i in range(12)
     )
-    assert "'nr' (it only counts upwards" in " ".join(
-        train(api, vectors=table)["warnings"]
-    )
+    assert "'nr' (ids or row numbers" in " ".join(train(api, vectors=table)["warnings"])
     assert "upwards" not in " ".join(
         train(api, {"id_column": "nr"}, vectors=table)["warnings"]
     )
@@ -196,7 +194,12 @@ def test_public_files_train_as_they_are(api):
 
     job = train(
         api,
-        {"label_column": "dx", "positive_class": None, "algorithm": "mroc-lvq"},
+        {
+            "label_column": "dx",
+            "positive_class": None,
+            "algorithm": "mroc-lvq",
+            "dictionary": [{"name": "Site", "role": "ignore"}],
+        },
         dissimilarities=read("data/crc_baxter_thetayc.dissimilarity.csv"),
         labels=read("formats/baxter_metadata_cr_line_ends.tsv"),
     )
