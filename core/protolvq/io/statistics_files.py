@@ -2,6 +2,8 @@
 
 import math
 import re
+import subprocess
+import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,6 +29,11 @@ _SIGNATURE_BYTES = 16
 _BYTES_PER_CELL = 4
 # So many columns do not count against the limit on features, since they may have roles.
 _SPARE_COLUMNS = 4
+
+_TRIAL = (
+    "import sys, pyreadstat; "
+    "pyreadstat.read_sav(sys.argv[1], metadataonly=True, output_format='dict')"
+)
 
 _Stored = float | str
 """A value as the file holds it. A date is a number, and Stata's `.a` is "a"."""
@@ -153,6 +160,8 @@ def _missing_codes(variable: _Variable, occurring: set[_Stored]) -> tuple[str, .
 
 
 def _read_variables(path: Path, limits: FileLimits) -> list[_Variable]:
+    if statistics_program(path) == "SPSS":
+        _try_in_another_process(path)
     _, about = _read(path, metadataonly=True)
     n_columns = len(about.column_names)
     # Some programs do not note the number of rows. One too many is then enough to read.
@@ -164,6 +173,15 @@ def _read_variables(path: Path, limits: FileLimits) -> list[_Variable]:
     if not all(isinstance(name, str) and name for name in data):
         raise _damaged(path, "a variable has no name")
     return [_variable(name, stored, about) for name, stored in data.items()]
+
+
+def _try_in_another_process(path: Path) -> None:
+    """Refuse a .sav file on which ReadStat would crash, and this process with it."""
+    command = [sys.executable, "-P", "-c", _TRIAL, str(path)]
+    trial = subprocess.run(command, capture_output=True, check=False)
+    # An exception ends Python with 1, and is reported when the file is read.
+    if trial.returncode not in (0, 1):
+        raise _damaged(path, "its list of variables cannot be read")
 
 
 def _check_size(n_rows: int, n_columns: int, limits: FileLimits) -> None:

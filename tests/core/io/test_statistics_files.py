@@ -172,6 +172,14 @@ def test_a_file_that_is_cut_short_is_refused(tmp_path, program, share):
             read(path, NO_LIMITS)
 
 
+def test_a_variable_without_a_name_is_refused_and_crashes_nothing(tmp_path):
+    path = tmp_path / "upload"
+    pyreadstat.write_sav(pd.DataFrame({"AGE": [1.0], "CRP": [2.0]}), str(path))
+    path.write_bytes(path.read_bytes().replace(b"AGE", b"\0\0\0"))
+    with pytest.raises(InvalidInputError, match="the SPSS file is damaged"):
+        columns_of(path)
+
+
 @pytest.mark.parametrize("write", [pyreadstat.write_sav, pyreadstat.write_dta])
 def test_a_large_file_is_never_taken_for_text(tmp_path, write):
     path = tmp_path / "upload"
