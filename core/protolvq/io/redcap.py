@@ -1,6 +1,7 @@
 """REDCap's data dictionary, as the columns of its export of raw values."""
 
 import html
+import math
 import re
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
@@ -8,6 +9,7 @@ from typing import NamedTuple
 from protolvq.dataset.dictionary import Column, Value
 from protolvq.dataset.ids import name_key
 from protolvq.errors import InvalidInputError, quoted
+from protolvq.io.numbers import Numbers
 from protolvq.io.value_labels import labelled_values
 
 NAME_HEADINGS = ("variable / field name", "field_name")
@@ -47,7 +49,8 @@ _BETWEEN_CHOICES = re.compile(r"\||\n|\\n")
 # A band such as "<LOD or >ULOQ" is no tag.
 _HTML_TAG = re.compile(r"</?([a-z][a-z\d]*)(\s[^<>]*=[^<>]*)?\s*/?>", re.I)
 _BREAKING_TAGS = ("br", "p", "div", "li")
-_NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)")
+# A limit that differs from record to record.
+_MOVING = re.compile(r"\[|today|now", re.I)
 
 
 class Field(NamedTuple):
@@ -143,12 +146,15 @@ def _described_text(column: Column, field: Field) -> Column:
 def _bounds(field: Field) -> dict[str, float]:
     """Give the limits that are numbers, rather than `today` or another field."""
     limits = {"minimum": field.minimum, "maximum": field.maximum}
-    # REDCap never groups thousands, so a comma is a decimal mark.
-    return {
-        end: float(text.replace(",", "."))
-        for end, text in limits.items()
-        if _NUMBER.fullmatch(text)
-    }
+    ends = [end for end in limits if limits[end] and not _MOVING.search(limits[end])]
+    if not ends:
+        return {}
+    # Each field has its own decimal mark. A comma is the usual one between semicolons.
+    separator = ";" if field.validation.endswith("comma_decimal") else ","
+    numbers = Numbers(separator, lambda _, place: f"the {ends[place]}")
+    numbers.add([limits[end] for end in ends])
+    pairs = zip(ends, numbers.finish().tolist(), strict=True)
+    return {end: limit for end, limit in pairs if math.isfinite(limit)}
 
 
 def _choices(field: Field) -> tuple[Value, ...]:

@@ -298,6 +298,18 @@ def test_redcaps_dictionary_describes_the_columns_of_its_export(read, form):
     ]
 
 
+def test_redcaps_limits_are_read_as_a_spreadsheet_rewrote_them(read):
+    def limits(low, high):
+        field = ["be", "text", "", "number", low, high]
+        column = read(delimited([API_HEADINGS, PROJECT[0], field])).dictionary.get("be")
+        return column.minimum, column.maximum
+
+    assert limits("\u221230.5", "2,000") == (-30.5, 2000)
+    assert limits("today", "2E+3") == (None, 2000)
+    with pytest.raises(InvalidInputError, match="line 4: the maximum is '2,000'"):
+        limits("1", "2,000")
+
+
 def test_a_part_of_redcaps_dictionary_gives_no_id_to_a_first_choice(read):
     found = read(delimited([API_HEADINGS, *PROJECT[11:]])).dictionary
     assert found.named("id") == []
