@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 from protolvq.dataset.ids import name_key
 from protolvq.io.columns import header_cells, keys_of_words
-from protolvq.io.headers import holds_numbers, names_an_id_column
-from protolvq.io.numbers import is_text
+from protolvq.io.headers import heads_ids, holds_numbers, names_an_id_column
+from protolvq.io.numbers import is_number, is_text
 from protolvq.io.row import Row
+from protolvq.io.two_row_header import has_cell_again, joined_header
 
 # The header is looked for among so many first rows of full width.
 _MOST_HEADER_CANDIDATES = 3
@@ -22,7 +23,8 @@ class SplitHead(NamedTuple):
     header : list of str
         The columns' names.
     header_row : Row
-        The row that they come from. It may yet turn out to be an object.
+        The row that they come from, or the upper of two. It may yet turn out to be an
+        object.
     body : list of Row
         The rows below it, without comments.
     """
@@ -38,7 +40,8 @@ def split_header(
     """Find the header among a file's first rows.
 
     It is the first row that names an `expected` column or one of ids, or else the first
-    of full width. With `is_ragged`, rows may differ in length.
+    of full width. With `is_ragged`, rows may differ in length. A row of bands may
+    stand above the names.
     """
     width = _table_width(head, is_ragged=is_ragged)
     wide = [position for position, row in enumerate(head) if _is_wide(row, width)]
@@ -46,12 +49,75 @@ def split_header(
     if position is None:
         position = _header_by_place(head, wide)
 
+    in_two_rows = _split_below_two_rows(head, position, expected)
+    if in_two_rows is not None:
+        return in_two_rows
+
     header_row = head[position]
     header = header_cells(header_row)
-    body = [row for row in head[position + 1 :] if not row.is_comment]
+    body = _rows_below(head, position)
     if _lacks_corner(header_row, body, width):
         header.insert(0, "")
-    return SplitHead(header, header_row, body)
+    return SplitHead(header, header_row, _without_headings(body, header))
+
+
+def _rows_below(head: list[Row], position: int) -> list[Row]:
+    return [row for row in head[position + 1 :] if not row.is_comment]
+
+
+def _split_below_two_rows(
+    head: list[Row], position: int, expected: Collection[str]
+) -> SplitHead | None:
+    """Find a header of two rows, near the row that would be taken by itself.
+
+    That row is either of the two. Where both have gaps, it is the first object.
+    """
+    found = head[position]
+    uppers = [position, position - 1]
+    has_numbers = any(map(is_number, found.cells))
+    is_an_object = has_numbers or has_cell_again(found, _rows_below(head, position))
+    if is_an_object and not heads_ids(found.name):
+        uppers.append(position - 2)
+
+    keys = keys_of_words(expected)
+    for upper in uppers:
+        if not 0 <= upper < len(head) - 1 or _ends_a_block(head, upper):
+            continue
+        lower = head[upper + 1]
+        body = _rows_below(head, upper + 1)
+        header = joined_header(head[upper], lower, body, keys)
+        if header is None:
+            continue
+        # pandas gives the name of the index a third row.
+        if not header[0] and body[0].filled == 1 and heads_ids(body[0].name):
+            header[0] = body.pop(0).name
+        # Bands that no name needs are left out, as a title is.
+        needs_upper = header != header_cells(lower)
+        return SplitHead(header, head[upper] if needs_upper else lower, body)
+    return None
+
+
+def _ends_a_block(head: list[Row], position: int) -> bool:
+    """Tell the last of several rows that describe each column, as an assay's do."""
+    if position == 0:
+        return False
+    row = head[position]
+    above = head[position - 1]
+    has_its_shape = len(above.cells) == len(row.cells) and above.filled == row.filled
+    return has_its_shape and not row.name and not above.name
+
+
+def _without_headings(body: list[Row], header: list[str]) -> list[Row]:
+    """Empty the cells of a row of units into which merged headings reach down."""
+    if not body:
+        return body
+    first = body[0]
+    pairs = zip(first.cells, header, strict=False)
+    repeated = {name for cell, name in pairs if cell.strip() == name}
+    if not any(map(heads_ids, repeated)) or len(repeated) == len(first.cells):
+        return body
+    cells = ["" if cell.strip() in repeated else cell for cell in first.cells]
+    return [Row(first.line, cells, first.width), *body[1:]]
 
 
 def _table_width(head: list[Row], *, is_ragged: bool) -> int:

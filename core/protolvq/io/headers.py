@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 from itertools import chain, islice
 
 from protolvq.dataset.cells import SPREADSHEET_ERROR
+from protolvq.dataset.ids import suggests_ids
 from protolvq.errors import InvalidInputError
 from protolvq.io.numbers import is_missing, is_number
 from protolvq.io.row import Row
@@ -43,6 +44,13 @@ def names_all(row: Row, known_ids: Collection[str]) -> bool:
 def names_an_id_column(name: str) -> bool:
     """Tell the usual names of a column of ids, the empty one among them."""
     return _ID_NAME.fullmatch(name.strip()) is not None
+
+
+def heads_ids(cell: str) -> bool:
+    """Tell a cell that is the heading of a column of ids, and so no id itself."""
+    if not cell.strip() or re.search(r"\d", cell.removeprefix("Unnamed: 0")):
+        return False
+    return names_an_id_column(cell) or suggests_ids(cell)
 
 
 def holds_numbers(cells: list[str]) -> bool:

@@ -180,14 +180,14 @@ def without_units(body: list[Row], notes: Notes, keep: Collection[str]) -> list[
     """
     count = 0
     for row in body[:-1]:
-        if not _gives_units(row, body[-1], keep):
+        if not gives_units(row, body[-1], keep):
             break
         count += 1
     notes.leave_rows(count, "of units or descriptions below the header", warn=True)
     return body[count:]
 
 
-def _gives_units(row: Row, later: Row, keep: Collection[str]) -> bool:
+def gives_units(row: Row, later: Row, keep: Collection[str]) -> bool:
     """Tell a row that has no number at all, and words where a later row has numbers.
 
     An object whose measurements all failed looks like that too, and must not count.

@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -21,6 +21,7 @@ from python_calamine import (
 
 from protolvq.dataset.reading import Notes, counted
 from protolvq.errors import InvalidInputError, listing
+from protolvq.io.merged_cells import fill_merged_cells
 from protolvq.io.source import FileLimits
 
 PARQUET_MAGIC = b"PAR1"
@@ -74,9 +75,11 @@ def workbook_rows(
         notes.left_out.append(
             f"{counted(n_others, 'other sheet')}, hidden or without a table"
         )
+    values = cast(list[list[object]], sheet.to_python())
+    fill_merged_cells(values, sheet.start, sheet.merged_cell_ranges or ())
     # Empty rows stand for those above the first cell, so that rows keep their numbers.
     first_row, _ = sheet.start
-    return chain([()] * first_row, sheet.to_python())
+    return chain([()] * first_row, values)
 
 
 def _with_errors_as_text(archive: zipfile.ZipFile) -> io.BytesIO:
