@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from protolvq.dataset.arrays import Floats
-from protolvq.dataset.ids import name_key
+from protolvq.dataset.cells import as_number
+from protolvq.dataset.ids import counts_rows, name_key
 from protolvq.dataset.missing import MissingCodes
 from protolvq.dataset.reading import NOTHING_READ, Notes, Reading
 from protolvq.errors import InvalidInputError, listing
@@ -18,20 +19,19 @@ from protolvq.io.columns import (
     MOST_COLUMNS_LISTED,
     Columns,
     column_names,
+    header_cells,
     id_place,
     is_numbered,
-    keys_of_words,
     locate,
 )
+from protolvq.io.headerless import Clues, holds_classes, is_like_the_ids, is_object
 from protolvq.io.headers import names_an_id_column
-from protolvq.io.row import Row
+from protolvq.io.numbers import is_text
 from protolvq.io.sheet import read_sheet
 from protolvq.io.source import NO_LIMITS, FileLimits, Source
 from protolvq.io.table import Grid, columns_read, full_rows, note_titles, read_table
 
 _FAMILY_AND_INDIVIDUAL = "FID and IID"
-# From so many rows on, a class is expected to occur more than once.
-_FEWEST_TO_EXPECT_REPEATS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,13 +84,15 @@ def read_metadata(
     missing_values: Sequence[str] = (),
     usual_id_column: str | None = None,
     optional: Collection[str] = (),
+    classes: Collection[str] = (),
 ) -> Table:
     """Read labels, groups and other columns of text.
 
     Parameters
     ----------
     path : path
-        Delimited text (also gzipped), xlsx or Parquet, with one row per object.
+        Delimited text (also gzipped), xlsx, Parquet, SPSS or Stata, with one row per
+        object.
     columns : mapping, optional
         From a role to its column's name, such as ``{"label": "dx"}``. By default the
         labels are read from the column called `label` or `class`, or else from the only
@@ -109,6 +111,9 @@ def read_metadata(
         The column to take as ids if the file has it.
     optional : collection of str
         Roles that the file may lack. Their columns are never guessed.
+    classes : collection of str
+        The classes that the labels are among. They tell a first row from a header, and
+        the labels from the ids.
 
     Returns
     -------
@@ -133,15 +138,20 @@ def read_metadata(
         columns = {"label": None}
     notes = Notes()
     expected = [*LABEL_NAMES, *filter(None, [id_column, *columns.values()])]
-    grid = _read_whole_table(Path(path), limits, notes, expected, known_ids, count)
+    clues = Clues(expected, known_ids, count, classes)
+    grid = _read_whole_table(Path(path), limits, notes, clues)
     names = column_names(grid.header)
 
     places = _locate_roles(names, columns, optional, id_column)
-    ids = _find_ids(grid, places, known_ids, usual_id_column, notes)
+    needs_labels = "label" in columns and "label" not in optional
+    if needs_labels and "label" not in places:
+        place_of_classes = _place_of_classes(grid, places.values(), classes)
+        if place_of_classes is not None:
+            places["label"] = place_of_classes
+    ids = _find_ids(grid, places, clues, usual_id_column, notes)
     places.pop("id", None)
     used = {*places.values(), *ids.places}
     others = [place for place in range(len(names)) if place not in used]
-    needs_labels = "label" in columns and "label" not in optional
     if needs_labels and "label" not in places:
         if len(others) != 1:
             raise InvalidInputError(
@@ -168,58 +178,53 @@ def read_metadata(
 
 
 def _read_whole_table(
-    path: Path,
-    limits: FileLimits,
-    notes: Notes,
-    expected: Collection[str],
-    known_ids: Collection[str],
-    count: int | None,
+    path: Path, limits: FileLimits, notes: Notes, clues: Clues
 ) -> Grid:
     """Read all rows, each as wide as the header. Without one, its names are empty."""
-    grid, rest = read_table(path, limits, notes, expected, names=None)
-    header = grid.header
-    body = [*grid.rows, *rest]
+    grid, rest = read_table(path, limits, notes, clues.names, names=None)
+    body = [*grid.rows, *(row for row in rest if not row.is_comment)]
+    grid = replace(grid, rows=body)
+    # A header that was joined from two rows is no object.
+    is_one_row = grid.header[-len(grid.first.cells) :] == header_cells(grid.first)
+    if is_one_row and is_object(grid.first, body, clues):
+        grid = _without_header(grid, clues)
     note_titles(grid, notes)
-    if _is_object(grid.first, body, expected, known_ids, count):
-        header = [""] * len(header)
-        body.insert(0, grid.first)
-    rows = list(full_rows(body, len(header), limits, may_end_early=True))
-    return replace(grid, header=header, rows=rows)
+    rows = list(full_rows(grid.rows, len(grid.header), limits, may_end_early=True))
+    return replace(grid, rows=rows)
 
 
-def _is_object(
-    first: Row,
-    body: list[Row],
-    expected: Collection[str],
-    known_ids: Collection[str],
-    count: int | None,
-) -> bool:
-    """Tell whether the first row describes an object, so that there is no header."""
-    cells = [cell.strip() for cell in first.cells]
-    if not keys_of_words(expected).isdisjoint(map(name_key, cells)):
-        return False
-    if _begins_with_known_id(cells, known_ids):
-        return True
-    if names_an_id_column(cells[0]) or len(cells) > 2:
-        return False
-
-    # That leaves a column of labels, perhaps after one of ids.
-    labels = [row.cells[-1].strip() for row in body]
-    completes_the_count = len(body) + 1 == count
-    if cells[-1] in labels:
-        return count is None or completes_the_count or len(cells) == 2
-    # A word that never comes again heads the column, even if a label is lacking below
-    # it. But among few rows, or many different labels, it may be a label too.
-    is_short = len(body) < _FEWEST_TO_EXPECT_REPEATS
-    is_varied = 2 * len(set(labels)) > len(body)
-    return completes_the_count and (is_short or is_varied)
+def _without_header(grid: Grid, clues: Clues) -> Grid:
+    """Take the first row as an object, and any that passed for a title by a gap."""
+    rows = [grid.first, *grid.rows]
+    early_objects = [
+        row
+        for row in grid.titles
+        if row.name in clues.ids
+        or is_like_the_ids(row, rows)
+        or any(holds_classes([cell], clues.classes) for cell in row.cells[1:])
+    ]
+    above = [row for row in grid.above if row not in early_objects]
+    rows = [*early_objects, *rows]
+    width = max(len(row.cells) for row in rows)
+    return replace(grid, header=[""] * width, rows=rows, above=above)
 
 
-def _begins_with_known_id(cells: list[str], known_ids: Collection[str]) -> bool:
-    """Tell a row that begins with a known id, also as PLINK's FID_IID or IID."""
-    if cells[0] in known_ids or "_".join(cells[:2]) in known_ids:
-        return True
-    return len(cells) > 2 and cells[1] in known_ids
+def _place_of_classes(
+    grid: Grid, taken: Collection[int], classes: Collection[str]
+) -> int | None:
+    """Find the only column that holds the classes, where no other can be meant."""
+    # Any further column may hold 0 and 1, or yes and no. And one with a heading may
+    # hold the model's own answers.
+    are_plain = all(as_number(name) is not None for name in classes)
+    width = len(grid.header)
+    if not classes or (width > 2 and (are_plain or any(grid.header))):
+        return None
+    fitting = [
+        place
+        for place in range(width)
+        if place not in taken and holds_classes(grid.column(place), classes)
+    ]
+    return fitting[0] if len(fitting) == 1 else None
 
 
 def _locate_roles(
@@ -238,7 +243,7 @@ def _locate_roles(
 def _find_ids(
     grid: Grid,
     places: Mapping[str, int],
-    known_ids: Collection[str],
+    clues: Clues,
     usual_id_column: str | None,
     notes: Notes,
 ) -> _Ids:
@@ -247,11 +252,11 @@ def _find_ids(
     taken = set(places.values())
     if "id" in places:
         place: int | None = places["id"]
-    elif _has_plink_ids(grid, known_ids):
-        ids = _plink_ids(grid.column(0), grid.column(1), known_ids)
+    elif _has_plink_ids(grid, taken, clues.ids):
+        ids = _plink_ids(grid.column(0), grid.column(1), clues.ids)
         return _Ids(ids, _FAMILY_AND_INDIVIDUAL, {0, 1})
     else:
-        place = _guess_id_place(grid, taken, known_ids, usual_id_column)
+        place = _guess_id_place(grid, taken, clues, usual_id_column)
     if place is None:
         return _Ids(values=None, column=None, places=set())
 
@@ -264,27 +269,41 @@ def _find_ids(
 
 
 def _guess_id_place(
-    grid: Grid, taken: set[int], known_ids: Collection[str], usual: str | None
+    grid: Grid, taken: set[int], clues: Clues, usual: str | None
 ) -> int | None:
     if len(grid.header) < 2:
         return None
     header = grid.header if any(grid.header) else column_names(grid.header)
-    place = id_place(header, grid.rows, taken, known_ids, usual)
+    place = id_place(header, grid.rows, taken, clues.ids, usual)
+    if place is not None:
+        return place
     # Where the data has ids, a free first column is taken for this file's.
-    if place is None and known_ids and 0 not in taken:
+    if clues.ids and 0 not in taken:
         return 0
-    return place
+    free = [place for place in range(len(header)) if place not in taken]
+    if not clues.classes or not free:
+        return None
+    if any(grid.header):
+        is_only_text = len(free) == 1 and all(map(is_text, grid.column(free[0])))
+        return free[0] if is_only_text else None
+    # Beside further columns, 1, 2, 3... may only number the rows.
+    if len(header) > 2 and counts_rows(grid.column(free[0])):
+        return None
+    return free[0]
 
 
-def _has_plink_ids(grid: Grid, known_ids: Collection[str]) -> bool:
+def _has_plink_ids(grid: Grid, taken: set[int], known_ids: Collection[str]) -> bool:
     """Tell a table that begins with PLINK's ids of a family and an individual."""
     if [name_key(name) for name in grid.header[:2]] == ["fid", "iid"]:
         return True
-    if len(grid.header) < 3 or any(grid.header) or not grid.rows:
+    if len(grid.header) < 3 or any(grid.header) or not grid.rows or 1 in taken:
         return False
     family, individual = (cell.strip() for cell in grid.rows[0].cells[:2])
-    if family == individual or f"{family}_{individual}" in known_ids:
+    if f"{family}_{individual}" in known_ids:
         return True
+    if family == individual:
+        # The object 1 may also have the label 1.
+        return 2 * len(set(grid.column(1))) > len(grid.rows)
     return family not in known_ids and individual in known_ids
 
 

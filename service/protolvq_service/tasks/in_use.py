@@ -43,7 +43,7 @@ def submit_batch(shows_cases: bool, payload: Payload, job_id: str) -> Submission
 
 
 def _labels_from_file(
-    path: Path, request: OutcomesRequest
+    path: Path, request: OutcomesRequest, classes: list[str]
 ) -> tuple[dict[str, str | None], int]:
     """Give a file's labels by id, and how many of its rows have none yet."""
     from protolvq.io.metadata import read_metadata
@@ -54,6 +54,7 @@ def _labels_from_file(
             {"label": request.label_column},
             id_column=request.id_column,
             limits=helper_store().settings.training_limits,
+            classes=classes,
         )
         if table.ids is None:
             raise InvalidInputError(
@@ -67,6 +68,11 @@ def _labels_from_file(
             if label in absent:
                 n_pending += 1
                 continue
+            if not object_id:
+                raise InvalidInputError(
+                    f"a row with the label {quoted(label)} has no id. Fill it in, or "
+                    "leave the row out."
+                )
             first_label = str(labels.setdefault(object_id, label))
             if first_label.casefold() != label.casefold():
                 raise InvalidInputError(
@@ -112,8 +118,9 @@ def add_outcomes(payload: Payload, name: str, caller: Caller) -> OutcomesReceipt
             f"{name} has no log to join outcomes to. "
             f"An admin starts it: PUT /models/{name}/logging."
         )
+    classes = _classes_of(name)
     if files:
-        labels, n_pending = _labels_from_file(files["labels"], request)
+        labels, n_pending = _labels_from_file(files["labels"], request, classes)
     elif request.labels is not None:
         labels = {
             object_id: None if label is None else as_text(label)
@@ -125,7 +132,7 @@ def add_outcomes(payload: Payload, name: str, caller: Caller) -> OutcomesReceipt
             'labels: they are missing. Send {"labels": {"id": "class"}}, or a file as '
             "labels."
         )
-    labels = _spelled_as(_classes_of(name), labels)
+    labels = _spelled_as(classes, labels)
     return store.outcomes.save(name, labels, n_pending, caller)
 
 
