@@ -73,6 +73,13 @@ class Grid:
             rows.append(Row(row.line, cells, len(places)))
         return replace(self, header=header, rows=rows)
 
+    def transposed(self) -> Self:
+        """Turn the columns into rows. These stand on no line of the file."""
+        columns = zip(self.header, *(row.cells for row in self.rows), strict=True)
+        header = [cell.strip() for cell in next(columns)]
+        rows = [Row(line=0, cells=list(cells), width=len(cells)) for cells in columns]
+        return replace(self, header=header, rows=rows)
+
     def completed(
         self,
         rest: Iterable[Row],
@@ -184,7 +191,6 @@ def read_table(
     *,
     names: Collection[str] | None = (),
     is_ragged: bool = False,
-    unwrap: Callable[[Iterator[Row]], Iterator[Row]] = iter,
 ) -> tuple[Grid, Iterator[Row]]:
     """Find the header of a table, and read its first rows.
 
@@ -203,8 +209,6 @@ def read_table(
         keeps them all.
     is_ragged : bool
         Whether rows may differ in length.
-    unwrap : callable
-        Takes off what a particular tool writes around its table.
 
     Returns
     -------
@@ -214,9 +218,20 @@ def read_table(
         The remaining ones.
     """
     sheet = read_sheet(path, limits, notes=notes)
-    rows = unwrap(sheet.rows)
+    rows = sheet.rows
     if names is not None:
         rows = without_summaries(rows, notes, keep=names)
+    return find_header(rows, sheet.separator, expected, is_ragged=is_ragged)
+
+
+def find_header(
+    rows: Iterator[Row],
+    separator: str | None,
+    expected: Collection[str],
+    *,
+    is_ragged: bool = False,
+) -> tuple[Grid, Iterator[Row]]:
+    """Do what `read_table` does, for rows that are already read from their file."""
     head, rest = peek(rows)
     if _is_fasta(head):
         raise InvalidInputError(
@@ -224,7 +239,7 @@ def read_table(
         )
     header, first, body = split_header(head, expected, is_ragged=is_ragged)
     above = head[: head.index(first)]
-    return Grid(header, body, sheet.separator, first, above), rest
+    return Grid(header, body, separator, first, above), rest
 
 
 def _is_fasta(head: list[Row]) -> bool:

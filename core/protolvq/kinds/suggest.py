@@ -12,14 +12,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from protolvq.dataset.reading import Notes
 from protolvq.errors import InvalidInputError, LimitExceededError
 from protolvq.io.archives import read_bytes
-from protolvq.io.exports import is_mothur_header
 from protolvq.io.headers import holds_numbers
+from protolvq.io.layouts.layout import Context
+from protolvq.io.layouts.reader import find_layout
 from protolvq.io.numbers import is_number, is_text
 from protolvq.io.row import Row
 from protolvq.io.sheet import first_rows
-from protolvq.io.source import NO_LIMITS, Files
+from protolvq.io.source import NO_LIMITS, Files, Source
 
 _HEAD_BYTES = 1 << 19
 _HEAD_ROWS = 30
@@ -115,16 +117,26 @@ def _by_rows(head: bytes, sent_as: str, *, refused: bool) -> Guess | None:
     if not rows:
         return None
     if sent_as == "vectors":
-        return _by_cells(rows)
+        return _by_layout(rows, sent_as) or _by_cells(rows)
     if refused:
-        return _by_cells(rows) or _table_sent_as_matrix(rows)
+        guess = _by_layout(rows, sent_as) or _by_cells(rows)
+        return guess or _table_sent_as_matrix(rows)
     return None
+
+
+def _by_layout(rows: list[Row], sent_as: str) -> Guess | None:
+    """Recognise another tool's table, if there is a kind that suits it better."""
+    found = find_layout(rows, Context(sent_as, Source({}), Notes()))
+    if found is None:
+        return None
+    layout, _ = found
+    if layout.usual_kind is None and sent_as == "vectors":
+        return None
+    return Guess(layout.name, layout.usual_kind or "vectors")
 
 
 def _by_cells(rows: list[Row]) -> Guess | None:
     """Recognise a table of taxa, sequences or series."""
-    if is_mothur_header(rows[0].cells):
-        return Guess("a mothur shared file", "abundances")
     header, *body = [row for row in rows if len(row.cells) > 1] or rows
     if (
         _are_mostly_taxa(header.cells[1:])

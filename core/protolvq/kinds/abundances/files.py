@@ -16,27 +16,32 @@ from protolvq.dataset.objects import Dataset
 from protolvq.dataset.reading import Notes
 from protolvq.errors import InvalidInputError, listing, quoted
 from protolvq.io.columns import locate
-from protolvq.io.exports import is_mothur_header
 from protolvq.io.headers import holds_numbers, names_an_id_column
+from protolvq.io.layouts.layout import Context
+from protolvq.io.layouts.reader import (
+    has_samples_in_columns,
+    open_table,
+    with_findings,
+    with_only_features,
+    with_only_samples,
+)
 from protolvq.io.numbers import Numbers, is_number, is_text
 from protolvq.io.source import Source
-from protolvq.io.table import Grid, array_objects
+from protolvq.io.table import Grid, array_objects, note_titles
 from protolvq.kinds.abundances.biom import read_biom
-from protolvq.kinds.abundances.counts import KIND, taxon_names
-from protolvq.kinds.abundances.layouts import (
+from protolvq.kinds.abundances.counts import KIND, check_size, taxon_names
+from protolvq.kinds.abundances.lineages import ancestors
+from protolvq.kinds.abundances.orientation import (
     NO_COUNTS,
     has_taxa_in_rows,
-    read_grid,
-    transposed,
+    heads_taxa,
     with_names_first,
-    without_mothur_columns,
 )
-from protolvq.kinds.abundances.lineages import ancestors
 
-_SAMPLES_IN_ROWS = "a table with samples in rows and taxa in columns"
-_TAXA_IN_ROWS = "a table with taxa in rows and samples in columns"
-_MOTHUR = "a mothur .shared file"
+_SAMPLES_IN_ROWS = "with samples in rows and taxa in columns"
+_TAXA_IN_ROWS = "with taxa in rows and samples in columns"
 
+_DIGITS = re.compile(r"\d+")
 _LINEAGE = re.compile(r"[a-z]__|;", re.I)
 # Taxa that stand beside lineages under a plain name, or under none.
 _UNPLACED = re.compile(
@@ -56,20 +61,46 @@ def read_file(source: Source) -> Dataset:
     if objects is None:
         objects = read_biom(source.files[KIND], source.limits)
     if objects is None:
-        notes = Notes()
-        objects = _from_grid(read_grid(source, notes), source, notes)
+        objects = _read_table(Context(KIND, source, Notes()))
     return objects
 
 
-def _from_grid(grid: Grid, source: Source, notes: Notes) -> Dataset:
+def _read_table(context: Context) -> Dataset:
     """Recognise a table's layout, and read it accordingly."""
-    if is_mothur_header(grid.header):
-        return _from_rows(without_mothur_columns(grid), source, _MOTHUR, notes)
-    _refuse_other_kinds(grid, source)
-    grid = with_names_first(grid)
-    if has_taxa_in_rows(grid, source):
-        return _from_columns(grid, source, notes)
-    return _from_rows(grid, source, _SAMPLES_IN_ROWS, notes)
+    grid = _read_grid(context)
+    if context.layout is None:
+        _refuse_other_kinds(grid, context.source)
+        grid = with_names_first(grid)
+    is_turned = has_samples_in_columns(grid, context)
+    if not is_turned and context.layout is None:
+        is_turned = has_taxa_in_rows(grid, context.source)
+
+    if is_turned:
+        objects = _from_columns(grid, context)
+        sides = _TAXA_IN_ROWS
+    else:
+        objects = _from_rows(grid, context)
+        sides = _SAMPLES_IN_ROWS
+    return with_findings(objects, context, f"{context.layout_name} {sides}")
+
+
+def _read_grid(context: Context) -> Grid:
+    """Read the whole table, without what a tool writes around it."""
+    source = context.source
+    # Either side may be the taxa.
+    longest = max(source.limits.rows, source.limits.columns)
+    limits = replace(source.limits, rows=longest, columns=longest)
+    expected = ["clade_name", *filter(is_text, source.known_ids)]
+    names = {*source.known_ids, *context.wanted}
+    grid, rest = open_table(context, limits, expected, names)
+    note_titles(grid, context.notes)
+    width = len(grid.header)
+
+    def check_row_count(count: int) -> None:
+        limits.check_shape(count, width)
+        check_size(count, width)
+
+    return grid.completed(rest, check_row_count)
 
 
 def _refuse_other_kinds(grid: Grid, source: Source) -> None:
@@ -79,49 +110,76 @@ def _refuse_other_kinds(grid: Grid, source: Source) -> None:
             "its rows and columns have the same names, so it looks like a matrix. "
             "Send it as dissimilarities."
         )
-    corner = grid.header[0]
-    if (
-        holds_numbers(grid.header)
-        and (is_number(corner) or corner in source.known_ids)
-        and not names_an_id_column(corner)
-    ):
+    if holds_numbers(grid.header[1:]) and _begins_a_row(grid, source):
         raise InvalidInputError(
             "its first row holds counts, not names. Add a header that names the "
             "samples or the taxa, or send the file as vectors or series."
         )
 
 
-def _from_rows(grid: Grid, source: Source, layout: str, notes: Notes) -> Dataset:
+def _begins_a_row(grid: Grid, source: Source) -> bool:
+    """Tell whether the first cell names a sample or a taxon, and heads no column."""
+    corner = grid.header[0]
+    if names_an_id_column(corner) or heads_taxa(corner):
+        return False
+    if is_number(corner) or corner in source.known_ids:
+        return True
+    if not set(grid.header[1:]).isdisjoint(source.known_ids):
+        return False
+    # It may be one of the model's taxa, or merely look like the names below it.
+    if corner in (source.wanted or ()) or len(set(grid.header)) < len(grid.header):
+        return True
+    below = grid.column(0)
+    shapes = {_DIGITS.sub("0", name) for name in below}
+    are_symbols = corner.isupper() and 2 * sum(map(str.isupper, below)) > len(below)
+    return are_symbols or _DIGITS.sub("0", corner) in shapes
+
+
+def _from_rows(grid: Grid, context: Context) -> Dataset:
     """Read a table whose rows are the samples."""
+    source = context.source
     if grid.header[0] == "Group":
         # That is mothur's heading of the samples' names.
         source = replace(source, remembered_id_column="Group")
-    return _samples(grid, source, grid.roles(source), layout, notes)
+    grid, _ = with_only_features(grid, (), context)
+    places = grid.roles(source)
+    taxa, others = _split_columns(grid, source, places.values())
+    if context.layout is None:
+        others |= _facts_beside_lineages(grid.header, taxa, context.wanted)
+    taxa = [place for place in taxa if place not in others]
+    return _samples(grid, context, places, taxa, others)
 
 
-def _from_columns(grid: Grid, source: Source, notes: Notes) -> Dataset:
+def _from_columns(grid: Grid, context: Context) -> Dataset:
     """Read a table whose columns are the samples."""
+    source = context.source
     if grid.header[0] in source.known_ids and all(map(is_number, grid.column(0))):
         raise InvalidInputError(
             f"its first column holds the counts of {quoted(grid.header[0])}, so the "
             "taxa have no names. Add a first column that names them."
         )
-    turned = transposed(grid)
-    others = [row for row in turned.rows if _holds_no_counts(row.name, row.cells[1:])]
-    notes.leave_columns([row.name for row in others], "no counts")
-    turned = replace(turned, rows=[row for row in turned.rows if row not in others])
+    grid, rest = with_only_samples(grid, (), context)
+    turned = replace(grid, rows=[*grid.rows, *rest]).transposed()
 
     places = locate(turned.header, source.roles, required=False) | {"id": 0}
-    objects = _samples(turned, source, places, _TAXA_IN_ROWS, notes)
+    taxa, others = _split_columns(turned, source, places.values())
+    objects = _samples(turned, context, places, taxa, others)
     # In the file, the ids are the header and not a column.
     return objects.with_notes(id_column=None)
 
 
 def _samples(
-    grid: Grid, source: Source, places: dict[str, int], layout: str, notes: Notes
+    grid: Grid,
+    context: Context,
+    places: dict[str, int],
+    taxa: list[int],
+    others: set[int],
 ) -> Dataset:
-    """Read a grid with one row per sample. `places` are the columns with a role."""
-    taxa, others = _split_columns(grid, source, places.values(), layout)
+    """Read a grid with one row per sample.
+
+    Its columns are those with a role at `places`, the `taxa`, and `others`.
+    """
+    notes = context.notes
     id_place = places.get("id")
     samples = _without_totals(grid, id_place)
     if not taxa or not samples.rows:
@@ -129,26 +187,40 @@ def _samples(
             "there are no counts in it. "
             "If it holds text and categories, send it as records."
         )
-    source.limits.check_shape(len(samples.rows), len(taxa))
+    context.source.limits.check_shape(len(samples.rows), len(taxa))
 
-    if others:
-        headings = listing([grid.header[place] for place in sorted(others)], 100)
-        note = f"{headings} (text, totals or other facts, not counts)"
+    headings = {place: grid.header[place] for place in sorted(others)}
+    described = _described_as_no_taxa(context.source)
+    stated = [name for name in headings.values() if name_key(name) in described]
+    notes.leave_columns(stated, "as the dictionary says")
+    found = {place: name for place, name in headings.items() if name not in stated}
+    if found:
+        shown = listing(found.values(), 100)
+        note = f"{shown} (text, totals or other facts, not counts)"
         notes.left_out.append(note)
         notes.warnings.append(f"Left out of the table of abundances: {note}.")
     if len(samples.rows) < len(grid.rows):
         notes.left_out.append("a row of totals")
 
+    facts = {
+        name: samples.column(place)
+        for place, name in found.items()
+        if name and not NO_COUNTS.fullmatch(name_key(name))
+    }
     values, names = _read_counts(samples, taxa, id_place)
-    objects = samples.dataset(KIND, values, names, places, layout=layout)
-    return objects.with_notes(*notes)
+    return replace(samples.dataset(KIND, values, names, places), others=facts)
+
+
+def _described_as_no_taxa(source: Source) -> set[str]:
+    return set(map(name_key, source.dictionary.named("ignore", "time")))
 
 
 def _split_columns(
-    grid: Grid, source: Source, taken: Collection[int], layout: str
+    grid: Grid, source: Source, taken: Collection[int]
 ) -> tuple[list[int], set[int]]:
     """Among the columns without a role, give those of taxa and those of other facts."""
     wanted = set(source.wanted or ())
+    described = _described_as_no_taxa(source)
     probed_rows = _evenly_spaced(grid.rows)
     taxa = []
     others = set()
@@ -156,15 +228,13 @@ def _split_columns(
         if place in taken:
             continue
         cells = [row.cells[place] for row in probed_rows]
-        if name not in wanted and _holds_no_counts(name, cells):
+        is_described = name_key(name) in described
+        if name not in wanted and (is_described or _holds_no_counts(name, cells)):
             others.add(place)
         # A nameless first column beside the ids is a data frame's row number.
         elif name or place > 0:
             taxa.append(place)
-
-    if layout == _SAMPLES_IN_ROWS:
-        others |= _facts_beside_lineages(grid.header, taxa, wanted)
-    return [place for place in taxa if place not in others], others
+    return taxa, others
 
 
 def _facts_beside_lineages(

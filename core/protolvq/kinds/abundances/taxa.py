@@ -16,6 +16,7 @@ from protolvq.dataset.objects import Dataset
 from protolvq.dataset.rows import Wanted, in_wanted_order
 from protolvq.dataset.values import name_of
 from protolvq.errors import InvalidInputError, listing
+from protolvq.io.layouts.genes import speller
 from protolvq.kinds.abundances.counts import (
     KIND,
     added_up,
@@ -134,10 +135,14 @@ class Taxa(Encoding, tag="taxa"):
     follows_renaming : bool
         Whether a taxon is still found when its punctuation or its higher ranks have
         changed.
+    ignores_versions : bool
+        Whether a gene is always found under another version of its id. Without it,
+        that is tried only for a table that names none of the model's taxa otherwise.
     """
 
     picked: Annotated[Ints, Array("_", below="features")] | None = None
     follows_renaming: bool = True
+    ignores_versions: bool = False
 
     kind = KIND
 
@@ -172,6 +177,20 @@ class Taxa(Encoding, tag="taxa"):
                 return -1 if clade in self._clades else self._places[clade]
         return -1
 
+    @cached_property
+    def _in_own_version(self) -> _Spelling:
+        return speller(self.names)
+
+    def _targets(self, taxa: list[str]) -> Ints:
+        """Give the place of each of a table's taxa among the model's, or -1."""
+        targets = np.array([self._place(taxon) for taxon in taxa])
+        is_unknown = targets < 0
+        if self.ignores_versions or is_unknown.all():
+            for column in np.flatnonzero(is_unknown):
+                gene = self._in_own_version(taxa[column])
+                targets[column] = self._places.get(gene, -1)
+        return targets
+
     def _shares(self, objects: Dataset, names: ModelNames) -> Floats:
         """Give samples x the model's taxa, and refuse a sample that holds none."""
         if objects.columns is None:
@@ -181,7 +200,7 @@ class Taxa(Encoding, tag="taxa"):
             return as_shares(counts)
 
         values, taxa, _ = tidied(objects, objects.columns)
-        targets = np.array([self._place(taxon) for taxon in taxa])
+        targets = self._targets(taxa)
         counts = added_up(values, targets, width=len(self.names))
         is_foreign = ~counts.any(axis=1)
         if is_foreign.any():

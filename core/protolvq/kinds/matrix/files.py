@@ -15,12 +15,12 @@ from protolvq.dataset.ids import check_names
 from protolvq.dataset.objects import Dataset
 from protolvq.dataset.reading import Notes, Reading
 from protolvq.errors import InvalidInputError
-from protolvq.io.exports import without_row_numbers
 from protolvq.io.headers import peek
 from protolvq.io.margins import without_summaries
 from protolvq.io.metadata import read_ids
 from protolvq.io.pairs import find_pairs, value_place
 from protolvq.io.row import Row
+from protolvq.io.row_numbers import without_row_numbers
 from protolvq.io.sheet import read_sheet
 from protolvq.io.source import Source, errors_about
 from protolvq.io.table import array_objects

@@ -1,7 +1,7 @@
 """A table of records, with one row per object: any export from REDCap or Excel, say."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
 from protolvq.dataset.cells import check_size
@@ -11,8 +11,17 @@ from protolvq.dataset.reading import Notes
 from protolvq.errors import InvalidInputError, listing, quoted
 from protolvq.io.columns import locate
 from protolvq.io.headers import holds_numbers, names_an_id_column
+from protolvq.io.layouts.layout import Context
+from protolvq.io.layouts.reader import (
+    has_samples_in_columns,
+    open_table,
+    with_findings,
+    with_only_features,
+    with_only_samples,
+)
 from protolvq.io.margins import without_units
 from protolvq.io.numbers import is_number
+from protolvq.io.row import Row
 from protolvq.io.source import Source
 from protolvq.io.table import Grid, expected_names, note_titles, read_table
 from protolvq.kinds.records.cells import read_cells
@@ -25,6 +34,8 @@ _REDCAP_HEADING = re.compile(
 _FORM_STATUSES = {"", "0", "1", "2"}
 # So many columns, such as those of ids and labels, do not count towards the limit.
 _ROLE_COLUMNS = 4
+# The heading that the ids get when a table is turned round.
+_TURNED_IDS = "sample id"
 
 
 def read_file(source: Source, kind: str = "records") -> Dataset:
@@ -33,7 +44,9 @@ def read_file(source: Source, kind: str = "records") -> Dataset:
     Every column without a role is a field, unless `source.wanted` picks some.
     """
     notes = Notes()
-    grid = _read_grid(kind, source, notes)
+    context = Context(kind, source, notes)
+    grid, is_turned = _read_grid(context)
+    source = context.source
     header = grid.header
     wanted = source.wanted or ()
     wanted_keys = {name_key(name) for name in wanted}
@@ -53,33 +66,61 @@ def read_file(source: Source, kind: str = "records") -> Dataset:
     notes.leave_columns(unused, why_unused)
 
     values = read_cells(grid, fields, categorical=source.options.categorical or ())
-    layout = "a table with one row per object"
-    objects = grid.dataset(
-        kind, values, names, places, layout=layout, value_columns=names
-    )
-    return objects.with_notes(*notes)
+    objects = grid.dataset(kind, values, names, places, value_columns=names)
+    if is_turned:
+        # In the file, the ids are the header and not a column.
+        objects = objects.with_notes(id_column=None)
+    side = "column" if is_turned else "row"
+    layout = f"{context.layout_name} with one {side} per object"
+    return with_findings(objects, context, layout)
 
 
-def _read_grid(kind: str, source: Source, notes: Notes) -> Grid:
-    """Read the whole table, which must have a header."""
+def _read_grid(context: Context) -> tuple[Grid, bool]:
+    """Read the whole table with a row for each object, and tell if it was turned."""
+    source = context.source
+    kind = context.kind
     expected = expected_names(source)
-    grid, rest = read_table(
-        source.files[kind], source.limits, notes, expected, names=source.known_ids
-    )
-    note_titles(grid, notes)
-    header = grid.header
-    if _is_an_object(header, expected, source.known_ids):
+    # A tool's layout, and a pattern of samples, concern the objects' own file.
+    holds_objects = kind == "records"
+    if holds_objects:
+        grid, rest = open_table(context, source.limits, expected, source.known_ids)
+    else:
+        path = source.files[kind]
+        grid, rest = read_table(
+            path, source.limits, context.notes, expected, names=source.known_ids
+        )
+    note_titles(grid, context.notes)
+    if holds_objects and has_samples_in_columns(grid, context):
+        return _turned(grid, rest, context), True
+    if not context.layout and _is_an_object(grid.header, expected, source.known_ids):
         raise InvalidInputError(
             f"the first row holds numbers, but {kind} need a header that names the "
             "fields. Add one, or send the file as vectors or series."
         )
+    grid, rest = with_only_features(grid, rest, context)
+    width = len(grid.header)
 
     def check_row_count(count: int) -> None:
-        source.limits.check_shape(count, len(header) - _ROLE_COLUMNS)
-        check_size(count, len(header), kind)
+        source.limits.check_shape(count, width - _ROLE_COLUMNS)
+        check_size(count, width, kind)
 
-    rows = without_units(grid.rows, notes, source.known_ids)
-    return replace(grid, rows=rows).completed(rest, check_row_count)
+    rows = without_units(grid.rows, context.notes, source.known_ids)
+    return replace(grid, rows=rows).completed(rest, check_row_count), False
+
+
+def _turned(grid: Grid, rest: Iterable[Row], context: Context) -> Grid:
+    """Read a table that has a column for each object, and turn it round."""
+    grid, rest = with_only_samples(grid, rest, context)
+    n_objects = len(grid.header) - 1
+
+    def check_field_count(count: int) -> None:
+        context.source.limits.check_shape(n_objects, count - _ROLE_COLUMNS)
+        check_size(n_objects, count, context.kind)
+
+    grid = replace(grid, header=[_TURNED_IDS, *grid.header[1:]])
+    # A column of ids that the sender names is the labels file's.
+    context.source = replace(context.source, id_column=_TURNED_IDS)
+    return grid.completed(rest, check_field_count).transposed()
 
 
 def _is_an_object(
