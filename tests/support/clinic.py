@@ -38,6 +38,17 @@ def questions(fields):
     return refusal.value.questions
 
 
+def any_questions(fields):
+    """The questions about a request, of which there may be none."""
+    try:
+        protolvq.dry_run(**fields)
+    except InvalidInputError as error:
+        if not error.questions:
+            raise
+        return error.questions
+    return []
+
+
 def settled(fields, *picks):
     """The fields with one choice, by its place, for each question."""
     asked = questions(fields)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from pydantic import JsonValue
 
-from protolvq.dataset.decoding import recoded, recoding, value_key
+from protolvq.dataset.decoding import recoded, recoded_cells
 from protolvq.dataset.dictionary import Column, Dictionary, Role, Value
 from protolvq.dataset.objects import Dataset, as_text
 from protolvq.io.source import Source, errors_about
@@ -50,6 +50,12 @@ def _undescribed(names: list[str], encoding: object, role: Role) -> list[Column]
     return columns
 
 
+def label_entry(bundle: Bundle) -> Column:
+    """Say how a model reads the labels of another cohort."""
+    classes = tuple(map(Value, bundle.model.classes))
+    return bundle.label or Column(name="label", values=classes)
+
+
 def list_dictionary(bundle: Bundle, ref: str) -> dict[str, JsonValue]:
     """Give the body of `/dictionary`."""
     entries = [column.model_dump() for column in dictionary_of(bundle)]
@@ -82,9 +88,7 @@ def in_models_codes(objects: Dataset, source: Source, bundle: Bundle) -> Dataset
 
 def _with_recoded_labels(objects: Dataset, own: Dictionary, bundle: Bundle) -> Dataset:
     column = own.get(objects.reading.label_column or "")
-    if column is None or "label" not in objects.text:
+    if "label" not in objects.text:
         return objects
-    classes = tuple(map(Value, bundle.model.classes))
-    codes = recoding(column, bundle.label or Column(name="label", values=classes))
-    cells = [codes.get(value_key(cell), cell) for cell in objects.text["label"]]
+    cells = recoded_cells(objects.text["label"], column, label_entry(bundle))
     return replace(objects, text={**objects.text, "label": cells})

@@ -121,6 +121,8 @@ class NewObjects(Inputs):
             remembered_sample_pattern=reading.sample_pattern,
             date_order=self.date_order,
             dictionary=bundle.dictionary,
+            classes=bundle.model.classes,
+            is_for_old_model=bundle.label is None,
             skips_unlabelled=self.skips_unlabelled(),
         )
         objects = self.objects(find_kind(space.kind), source, wanted)

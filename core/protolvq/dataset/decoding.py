@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -226,31 +226,29 @@ def class_names(cells: Sequence[str], column: Column) -> list[str]:
     return [names[cell] for cell in cells]
 
 
-def recoding(own: Column, model: Column) -> dict[str, str]:
-    """Map the keys of a file's own codes to the model's codes for the same meanings.
+def recoded_cells(cells: Sequence[Any], own: Column | None, model: Column) -> list[Any]:
+    """Rewrite a file's `own` codes as the model's codes for the same meanings.
 
     A file from SPSS or Stata says what its codes mean, and may number them otherwise
     than training did.
     """
+    if own is None:
+        return list(cells)
     reader = CellReader(model)
     codes = {}
     for value in own.values:
         same = reader.find(value.meaning) if value.meaning else None
         if same is not None:
             codes[value_key(value.code)] = same.code
-    return codes
+    return [codes.get(value_key(cell), cell) for cell in cells]
 
 
 def recoded(objects: Dataset, own: Dictionary, model: Dictionary) -> Dataset:
     """Rewrite a table's codes, which its `own` dictionary explains, as a model's."""
     values = objects.values.copy()
     for place, name in enumerate(objects.columns or ()):
-        own_column = own.get(name)
-        model_column = model.get(name)
-        if own_column is None or model_column is None:
-            continue
-        codes = recoding(own_column, model_column)
-        cells = values[:, place].tolist()
-        rewritten = [codes.get(value_key(cell), cell) for cell in cells]
-        values[:, place] = np.array(rewritten, object)
+        column = model.get(name)
+        if column is not None:
+            cells = recoded_cells(values[:, place].tolist(), own.get(name), column)
+            values[:, place] = np.array(cells, object)
     return replace(objects, values=values)

@@ -105,7 +105,14 @@ def codes_as_text(codes: Iterable[str]) -> str | None:
 
 def values_as_text(values: Iterable[Value]) -> str | None:
     """Write values as the field `values` holds them."""
-    items = ["=".join(map(_escaped, filter(None, value))) for value in values]
+    items = []
+    for code, meaning in values:
+        item = _escaped(code)
+        if meaning:
+            # Without the space, this would spell a band such as <=40.
+            item += " =" if code.endswith(("<", ">", "!")) else "="
+            item += _escaped(meaning)
+        items.append(item)
     return "|".join(items) or None
 
 

@@ -27,7 +27,9 @@ def as_refusal(error: ValidationError, whole: str = "body") -> InvalidInputError
             "Send JSON nested at most 200 deep, or multipart/form-data."
         )
 
-    is_table_cell = len(steps) == 3 and isinstance(steps[1], int)
+    is_table_cell = (
+        len(steps) == 3 and isinstance(steps[1], int) and steps[0] != "dictionary"
+    )
     if is_table_cell:
         field, row, column = steps
         place = f"{field}: row {row}, column {column}"

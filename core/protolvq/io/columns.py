@@ -6,11 +6,9 @@ from itertools import pairwise
 
 from protolvq.dataset.ids import (
     counts_rows,
-    holds_peoples_names,
     name_key,
-    suggests_ids,
 )
-from protolvq.errors import InvalidInputError, asking, choice, listing, question, quoted
+from protolvq.errors import InvalidInputError, listing, quoted
 from protolvq.io.headers import holds_numbers, is_error_or_censored, names_an_id_column
 from protolvq.io.numbers import is_number, is_text
 from protolvq.io.row import Row
@@ -18,7 +16,6 @@ from protolvq.io.row import Row
 LABEL_NAMES = ("label", "labels", "class")
 MOST_COLUMNS_LISTED = 40
 """A refusal names so many of a table's columns."""
-_ROW_NUMBER_NAMES = ("", "index", "unnamed: 0")
 
 # Fewer rising numbers are no sign of an axis.
 _FEWEST_ON_AXIS = 6
@@ -99,141 +96,6 @@ def locate(
 def header_cells(row: Row) -> list[str]:
     """Give a header's names, without the # that NumPy puts before them."""
     return [row.name.removeprefix("# "), *(cell.strip() for cell in row.cells[1:])]
-
-
-def _is_plainly_ids(name: str) -> bool:
-    return names_an_id_column(name) and name_key(name) not in _ROW_NUMBER_NAMES
-
-
-def _holding_known_ids(
-    header: list[str], cells: Mapping[int, list[str]], known_ids: Collection[str]
-) -> int | None:
-    # Small counts in a feature can pass for numeric ids, but unlike ids they repeat.
-    overlap = {
-        i: len(set(values).intersection(known_ids)) for i, values in cells.items()
-    }
-    best = max(
-        overlap,
-        key=lambda i: (overlap[i], _is_plainly_ids(header[i]), bool(header[i])),
-        default=None,
-    )
-    if best is None or 2 * overlap[best] <= min(len(cells[best]), len(known_ids)):
-        return None
-    rivals = []
-    for i, values in cells.items():
-        needed = overlap[best] if counts_rows(values) else 0.8 * overlap[best]
-        is_distinct = len(set(values)) == len(values) > 4
-        if values != cells[best] and overlap[i] >= needed and is_distinct:
-            rivals.append(i)
-    named = [i for i in (best, *rivals) if _is_plainly_ids(header[i])]
-    all_count_rows = all(counts_rows(cells[i]) for i in (best, *rivals))
-    if len(named) == 1 and (not counts_rows(cells[named[0]]) or all_count_rows):
-        return named[0]
-    if rivals:
-        names = column_names(header)
-        first, second = sorted([best, rivals[0]])
-        text = (
-            "There are two columns that hold the objects' ids, in different orders: "
-            f"{quoted(names[first])} and {quoted(names[second])}. One of them may only "
-            "number the rows. Which is meant?"
-        )
-        choices = [choice(names[i], id_column=names[i]) for i in (first, second)]
-        raise asking(question(names[first], text, *choices))
-    return best
-
-
-def id_place(
-    header: list[str],
-    body: list[Row],
-    taken: Collection[int],
-    known_ids: Collection[str],
-    usual: str | None = None,
-) -> int | None:
-    """Find the column of ids.
-
-    It is the `usual` one, the one that holds `known_ids`, or else one that is told by
-    its name or its text.
-    """
-    free = [i for i in range(len(header)) if i not in taken]
-    as_before = [i for i in free if usual and name_key(header[i]) == name_key(usual)]
-    by_name = [
-        i
-        for i in free
-        if (names_an_id_column(header[i]) and (header[i] or i == 0))
-        or suggests_ids(header[i])
-    ]
-    examined = dict.fromkeys([*free[:30], *free[-30:], *by_name[:30], *as_before])
-    cells = {
-        i: [row.cells[i].strip() if i < len(row.cells) else "" for row in body]
-        for i in examined
-    }
-    better = [i for i in cells if _is_plainly_ids(header[i]) or suggests_ids(header[i])]
-    better = [
-        i
-        for i in better
-        if len(set(cells[i])) == len(cells[i])
-        and not holds_peoples_names(header[i], cells[i])
-    ]
-    # Neither a data frame's row numbers nor people's names are ids where a better
-    # column exists.
-    worse = []
-    for i in cells if better else ():
-        is_index = name_key(header[i]) in _ROW_NUMBER_NAMES
-        numbers_rows = is_index and all(map(str.isdecimal, cells[i]))
-        if numbers_rows or holds_peoples_names(header[i], cells[i]):
-            worse.append(i)
-    if worse and (
-        not known_ids
-        or any(not set(cells[i]).isdisjoint(known_ids) for i in better)
-        or counts_rows(sorted(known_ids, key=lambda name: (len(name), name)))
-    ):
-        return id_place(header, body, {*taken, *worse}, known_ids, usual)
-    if as_before and (
-        not known_ids or not set(cells[as_before[0]]).isdisjoint(known_ids)
-    ):
-        return as_before[0]
-    if known_ids:
-        place = _holding_known_ids(header, cells, known_ids)
-        if place is not None:
-            return place
-    distinct = {i for i, values in cells.items() if len(set(values)) == len(values)}
-    textual = {
-        i for i, values in cells.items() if 2 * sum(map(is_text, values)) > len(values)
-    }
-
-    def may_be_ids(i: int) -> bool:
-        """A Shannon or a body mass `index` is a feature."""
-        if not header[i] or _is_plainly_ids(header[i]):
-            return True
-        return i in distinct and not any(
-            re.fullmatch(r"-?\d*[.,]\d*[1-9]\d*(e.*)?|-\d+", cell) for cell in cells[i]
-        )
-
-    named = [i for i in by_name[:30] if may_be_ids(i)]
-    if (
-        0 in free
-        and 0 in textual
-        and not any(names_an_id_column(header[i]) for i in named)
-    ):
-        return 0
-    if (
-        named == [0]
-        and counts_rows(cells[0])
-        and not _is_plainly_ids(header[0])
-        and 1 in distinct & textual
-    ):
-        return 1 if len(body) > 4 and len(header) > 2 else 0
-    return max(
-        named,
-        key=lambda i: (
-            name_key(header[i]) == "id",
-            i in distinct and _is_plainly_ids(header[i]),
-            _is_plainly_ids(header[i]),
-            not counts_rows(cells[i]),
-            bool(header[i]),
-        ),
-        default=None,
-    )
 
 
 def names_columns(

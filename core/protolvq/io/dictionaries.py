@@ -118,7 +118,7 @@ def dictionary_as_csv(columns: Iterable[Column]) -> str:
 
     `read_dictionary` gives the same columns back, but for line breaks in their text.
     """
-    return as_csv([*FIELDS, *_REPORTED], map(_written_row, columns))
+    return as_csv([*FIELDS, "usual_gaps", *_REPORTED], map(_written_row, columns))
 
 
 @contextmanager
@@ -230,7 +230,9 @@ def _header_position(rows: list[Row]) -> int:
 
 def _check_headings(headings: list[str], *, is_own: bool) -> None:
     counts = Counter(filter(None, headings))
-    unknown = [name for name in counts if name not in (*FIELDS, *_IGNORED)]
+    unknown = [
+        name for name in counts if name not in (*FIELDS, "usual_gaps", *_IGNORED)
+    ]
     if unknown and is_own:
         raise InvalidInputError(
             f"the heading {listing(unknown)} is not one of {listing(FIELDS)}. "
@@ -335,6 +337,7 @@ def _written_row(column: Column) -> list[Cell]:
         _written_number(column.maximum),
         _written_list(values_as_text(column.values)),
         _written_list(codes_as_text(column.missing)),
+        "yes" if column.usual_gaps else None,
         " to ".join(map(as_text, column.range or ())),
         " | ".join(f"{name} ({count})" for name, count in counts),
         column.gaps,

@@ -343,6 +343,7 @@ def _read_labels_file(
             limits=source.limits,
             missing_values=source.missing_values,
             optional=list(objects.text),
+            classes=source.classes,
         )
 
 

@@ -13,19 +13,19 @@ from protolvq.dataset.cells import as_number
 from protolvq.dataset.ids import counts_rows, name_key
 from protolvq.dataset.missing import MissingCodes
 from protolvq.dataset.reading import NOTHING_READ, Notes, Reading
-from protolvq.errors import InvalidInputError, listing
+from protolvq.errors import InvalidInputError, asking, choice, listing, question
 from protolvq.io.columns import (
     LABEL_NAMES,
     MOST_COLUMNS_LISTED,
     Columns,
     column_names,
     header_cells,
-    id_place,
     is_numbered,
     locate,
 )
 from protolvq.io.headerless import Clues, holds_classes, is_like_the_ids, is_object
 from protolvq.io.headers import names_an_id_column
+from protolvq.io.id_column import id_place
 from protolvq.io.numbers import is_text
 from protolvq.io.sheet import read_sheet
 from protolvq.io.source import NO_LIMITS, FileLimits, Source
@@ -154,10 +154,7 @@ def read_metadata(
     others = [place for place in range(len(names)) if place not in used]
     if needs_labels and "label" not in places:
         if len(others) != 1:
-            raise InvalidInputError(
-                "label_column: say which column holds the labels. "
-                f"The columns are {listing(names, MOST_COLUMNS_LISTED)}."
-            )
+            raise _which_labels([names[place] for place in others], names)
         places["label"] = others.pop()
 
     codes = MissingCodes(missing_values)
@@ -175,6 +172,18 @@ def read_metadata(
         warnings=notes.warnings,
         others={names[place]: cells[place] for place in others},
     )
+
+
+def _which_labels(candidates: list[str], names: list[str]) -> InvalidInputError:
+    shown = listing(names, MOST_COLUMNS_LISTED)
+    if not candidates:
+        return InvalidInputError(
+            f"label_column: there is no column for the labels. The columns are {shown}."
+        )
+    text = f"Which column holds the labels? The columns are {shown}."
+    offered = candidates[:MOST_COLUMNS_LISTED]
+    choices = [choice(name, label_column=name) for name in offered]
+    return asking(question(None, text, *choices))
 
 
 def _read_whole_table(

@@ -116,6 +116,11 @@ class Source:
         How the sender says that dates such as 01/02/2024 are written.
     skips_unlabelled : bool
         Whether an object may lack its label, and is then left out.
+    classes : collection of str
+        A trained model's classes, which tell a first row of labels from a header.
+    is_for_old_model : bool
+        Whether the model is from before format version 4. Its answers must not change,
+        so its objects are read by the rules of that time.
     """
 
     files: Files
@@ -137,6 +142,8 @@ class Source:
     remembered_sample_pattern: str | None = None
     date_order: DateOrder | None = None
     skips_unlabelled: bool = False
+    classes: Collection[str] = ()
+    is_for_old_model: bool = False
 
 
 @contextmanager

@@ -15,9 +15,10 @@ from protolvq.dataset.missing import MissingCodes
 from protolvq.dataset.objects import Dataset
 from protolvq.dataset.reading import Notes, Reading
 from protolvq.errors import InvalidInputError, quoted
-from protolvq.io.columns import LABEL_NAMES, column_names, id_place, locate
+from protolvq.io.columns import LABEL_NAMES, column_names, locate
 from protolvq.io.header_row import split_header
 from protolvq.io.headers import holds_numbers, peek
+from protolvq.io.id_column import id_place
 from protolvq.io.margins import without_summaries
 from protolvq.io.numbers import is_text
 from protolvq.io.row import Row

@@ -80,7 +80,8 @@ class Inputs(_Objects):
         "one order",
     )
     value_column: str | None = Field(
-        None, description="Uploads only: the column that holds a list of pairs' values"
+        None,
+        description="Uploads only: the column of values, in a list of pairs or one sample's counts",
     )
     sample_pattern: str | None = Field(
         None,

@@ -57,7 +57,7 @@ class Bundle(Stored):
     dictionary : Dictionary
         The columns that the model uses. It is empty before format version 4.
     label : Column or None
-        How the labels of another cohort are read.
+        How the labels of another cohort are read. None before format version 4.
     """
 
     prototype_ids: Annotated[list[str], Each("prototypes")]

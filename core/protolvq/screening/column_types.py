@@ -72,12 +72,13 @@ def typed(stated: Column, cells: Sequence[Cell]) -> Column:
             counts[cell] = count
 
     are_booleans = all(isinstance(cell, bool | float | None) for cell in cells)
+    is_closed = bool(column.values) and _stated_type(column) is not None
     column_type = "number" if are_booleans else None
     column_type = _stated_type(column) or column_type or _observed_type(column, counts)
     column = column.updated(type=column_type)
     if column_type == "number":
         return _as_numbers(column, counts)
-    return _as_categories(column, counts)
+    return _as_categories(column, counts, is_closed=is_closed)
 
 
 def _stated_type(column: Column) -> ColumnType | None:
@@ -147,7 +148,8 @@ def with_two_codes(column: Column, keys: Collection[str]) -> Column:
     return column
 
 
-def _as_categories(column: Column, counts: Counter[Cell]) -> Column:
+def _as_categories(column: Column, counts: Counter[Cell], *, is_closed: bool) -> Column:
+    """List the categories that occur, unless the entry's own list `is_closed`."""
     reader = CellReader(column)
     texts = [as_text(cell).strip() for cell in counts]
     signs = set()
@@ -159,9 +161,10 @@ def _as_categories(column: Column, counts: Counter[Cell]) -> Column:
         signs.remove("-")
         others.append("-")
     column = _with_found_gaps(column, signs)
-    if column.values:
+    if is_closed:
         return column
-    return column.updated(values=_distinct_values(others))
+    unlisted = [text for text in others if not reader.listed(text)]
+    return column.updated(values=(*column.values, *_distinct_values(unlisted)))
 
 
 def _minus_is_a_result(others: Collection[str]) -> bool:
@@ -220,9 +223,14 @@ def read_column(stated: Column, cells: Sequence[Cell]) -> ReadColumn:
     return ReadColumn(observed, cells, decoded)
 
 
-def type_questions(stated: Column, read: ReadColumn, ids: Names) -> list[Question]:
-    """Ask about cells that do not fit a column, or that may mean something else."""
-    questions = [_misfit_question(stated, read, ids)]
+def type_questions(
+    stated: Column, own: Column, read: ReadColumn, ids: Names
+) -> list[Question]:
+    """Ask about cells that do not fit a column, or that may mean something else.
+
+    `own` is the part of what is `stated` that comes from the sender.
+    """
+    questions = [_misfit_question(stated, own, read, ids)]
     if read.observed.column.usual_gaps and not stated.values:
         questions += [_minus_question(stated, read), _none_question(stated, read)]
     if _stated_type(stated) is None and read.observed.is_number:
@@ -230,7 +238,9 @@ def type_questions(stated: Column, read: ReadColumn, ids: Names) -> list[Questio
     return [asked for asked in questions if asked is not None]
 
 
-def _misfit_question(stated: Column, read: ReadColumn, ids: Names) -> Question | None:
+def _misfit_question(
+    stated: Column, own: Column, read: ReadColumn, ids: Names
+) -> Question | None:
     """Ask whether a few words among numbers, or unlisted categories, are gaps."""
     observed = read.observed
     rows = [
@@ -257,6 +267,9 @@ def _misfit_question(stated: Column, read: ReadColumn, ids: Names) -> Question |
     choices = [observed.says(unknown, missing=as_missing(words))]
     if observed.column.type == "number" and len(words) == 1 and not stated.values:
         choices.append(_means_zero(observed, words[0]))
+    if isinstance(first, Unlisted) and not own.values:
+        values = values_as_text([*stated.values, *map(Value, words)])
+        choices.append(observed.says(f"{listing(words)} is a category", values=values))
     if stated.role is None:
         choices.append(observed.says("Leave the column out", role="ignore"))
     return question(observed.name, text, *choices)

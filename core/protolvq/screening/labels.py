@@ -74,11 +74,16 @@ def skipping() -> Choice:
 
 
 def unlabelled_question(
-    objects: Dataset, missing: Collection[str], columns: Sequence[Column] = ()
+    objects: Dataset,
+    missing: Collection[str],
+    columns: Sequence[Column] = (),
+    *,
+    is_listed: bool = True,
 ) -> Question:
     """Ask what to do with objects whose labels are `missing`.
 
-    In training, `columns` are the labels' entries, and a word can be made a class.
+    In training, `columns` are the labels' entries. A word can then be made a class,
+    unless the sender has listed them all.
     """
     cells = objects.text["label"]
     by_object = zip(objects.names, cells, strict=True)
@@ -88,7 +93,7 @@ def unlabelled_question(
     words = sorted(name for name in missing if labels.may_be_a_class(name))
     if words:
         text += f" {listing(words)} counts as missing."
-    if words and columns and not columns[0].values:
+    if words and not is_listed:
         classes = set(cells) - set(missing) | set(words)
         choices.append(_as_classes(words, classes, columns))
     return question(columns[0].name if columns else None, text, *choices)
@@ -97,24 +102,20 @@ def unlabelled_question(
 def _as_classes(
     words: Sequence[str], classes: Collection[str], columns: Sequence[Column]
 ) -> Choice:
-    values = values_as_text(map(Value, sorted(classes)))
+    value_of = {value.name: value for value in columns[0].values}
+    values = values_as_text(value_of.get(name, Value(name)) for name in sorted(classes))
     entries = [{"name": column.name, "values": values} for column in columns]
     return choice(f"{listing(words)} is a class", dictionary=entries)
 
 
-def doubtful_classes(cells: Sequence[str], column: Column) -> list[str]:
+def doubtful_classes(cells: Sequence[str], listed: Collection[str]) -> list[str]:
     """Find labels that may only say that the class is not known, as 99 beside 0 and 1.
 
-    Where the entry lists the classes, those are the labels that it lacks.
+    Where the sender has `listed` the classes, those are all other labels.
     """
     counts = Counter(cells)
-    if column.values:
-        listed = {value.name for value in column.values}
-        doubtful = {name for name in counts if name not in listed}
-        if not column.usual_gaps or not doubtful:
-            # Another program's dictionary may list "unknown" among the classes.
-            unknown = labels.perhaps_missing(counts) if column.usual_gaps else ()
-            return sorted({*doubtful, *unknown})
+    if listed:
+        return sorted(counts.keys() - set(listed))
     return sorted({*labels.perhaps_missing(counts), *_numeric_codes(counts)})
 
 
@@ -135,9 +136,13 @@ def _numeric_codes(counts: Counter[str]) -> list[str]:
 
 
 def doubtful_question(
-    cells: Sequence[str], doubtful: Sequence[str], columns: Sequence[Column]
+    cells: Sequence[str],
+    doubtful: Sequence[str],
+    columns: Sequence[Column],
+    *,
+    is_listed: bool,
 ) -> Question:
-    """Ask whether some labels are classes."""
+    """Ask whether some labels are classes. `is_listed` says that the sender gave all."""
     column = columns[0]
     n_doubtful = sum(cell in doubtful for cell in cells)
     others = sorted(set(cells) - set(doubtful))
@@ -147,14 +152,11 @@ def doubtful_question(
     )
     code_of = {value.name: value.code for value in column.values}
     codes = as_missing(code_of.get(name, name) for name in doubtful)
-    entries = [{"name": each.name, "missing": codes} for each in columns]
+    entries = [{"name": entry.name, "missing": codes} for entry in columns]
     unknown = f"{listing(doubtful)} means unknown: leave those objects out"
     choices = [choice(unknown, dictionary=entries, unlabelled="skip")]
-    if not column.values:
-        choices.append(_as_classes(doubtful, set(cells), columns))
-    elif column.usual_gaps:
-        entry = {"name": column.name, "type": "category"}
-        choices.append(choice(f"{listing(doubtful)} is a class", dictionary=[entry]))
-    else:
+    if is_listed:
         text += " If it is a class, add it to the dictionary's values."
+    else:
+        choices.append(_as_classes(doubtful, set(cells), columns))
     return question(column.name, text, *choices)

@@ -18,8 +18,15 @@ from protolvq.dataset.ids import names_patients
 from protolvq.dataset.missing import MissingCodes
 from protolvq.dataset.objects import Dataset, as_text, numbered
 from protolvq.dataset.values import name_of
-from protolvq.errors import InvalidInputError, Question, listing, question, quoted
-from protolvq.screening import column_types, gap_codes, roles, wide
+from protolvq.errors import (
+    InvalidInputError,
+    Question,
+    choice,
+    listing,
+    question,
+    quoted,
+)
+from protolvq.screening import column_types, gap_codes, roles, sites, wide
 from protolvq.screening.column_types import MOST_CODES, ReadColumn
 from protolvq.screening.leaks import as_copy, could_be_chance
 from protolvq.screening.observed import Finding, Observed, as_missing, in_words
@@ -37,6 +44,10 @@ class Statements:
 
     Attributes
     ----------
+    dictionary : Dictionary
+        All that is stated.
+    own : Dictionary
+        The sender's own part of that. An answer can overrule only the rest.
     labels : ndarray
         Each object's class, as a code.
     categorical : collection of str
@@ -46,9 +57,14 @@ class Statements:
     """
 
     dictionary: Dictionary
+    own: Dictionary
     labels: Ints
     categorical: Collection[str] = ()
     with_gaps: Mapping[str, object] = field(default_factory=dict)
+
+    def own_entry(self, name: str) -> Column:
+        """Give what the sender said of a column, and no other program."""
+        return self.own.get(name) or Column(name=name)
 
     def about(self, name: str) -> Column:
         """Give a column's entry, under the name that the table has for it."""
@@ -83,9 +99,9 @@ def describe_cells(table: Dataset, said: Statements) -> Described:
         finding = _unusable(read, stated, table) or _role(read.observed, table, said)
         if _applied(finding, read.observed, described):
             used.append(read.observed)
-            described.questions.extend(
-                column_types.type_questions(stated, read, table.ids)
-            )
+            own = said.own_entry(name)
+            asked = column_types.type_questions(stated, own, read, table.ids)
+            described.questions.extend(asked)
             _refuse_unlisted(read, table)
     _ask_about_values(used, table, said, described)
     return described
@@ -125,7 +141,7 @@ def describe_facts(
         if stated.role is None:
             cells = table.values[:, (table.columns or []).index(name)].tolist()
             observed = column_types.read_column(stated, cells).observed
-            site = roles.as_site(observed, said.labels, may_use=False)
+            site = sites.as_site(observed, said.labels, may_use=False)
             described.questions.extend(filter(None, [site]))
             stated = Column(name=name, role="ignore", note=reason)
         described.columns.append(stated)
@@ -161,7 +177,7 @@ def _about_other(
     stated: Column, cells: Sequence[str], objects: Dataset, said: Statements
 ) -> Finding:
     observed = column_types.read_column(stated, cells).observed
-    site = roles.as_site(observed, said.labels, may_use=False)
+    site = sites.as_site(observed, said.labels, may_use=False, values=objects.values)
     if site is not None or stated.name not in objects.text_columns:
         return site
     if observed.categories:
@@ -227,7 +243,7 @@ def _role(observed: Observed, table: Dataset, said: Statements) -> Finding:
     if not table.picked:
         findings = _ids_dates_and_copies(observed, table, said.labels)
     if observed.name not in said.categorical:
-        findings.append(roles.as_site(observed, said.labels, may_use=True))
+        findings.append(sites.as_site(observed, said.labels, may_use=True))
     findings.insert(0, roles.as_follow_up(observed, said.labels))
     certain = [finding for finding in findings if isinstance(finding, str)]
     return next(filter(None, [*certain, *findings]), None)
@@ -370,10 +386,17 @@ def _impossible(
         "Correct the value, or the dictionary."
     )
     outside = np.unique(observed.values[is_outside]).tolist()
-    if len(outside) > MOST_CODES:
+    choices = []
+    if len(outside) <= MOST_CODES:
+        as_gaps = observed.entry(missing=as_missing(outside))
+        unknown = f"Take {in_words(outside)} as unknown"
+        choices.append(choice(unknown, dictionary=[as_gaps], **said.with_gaps))
+    # REDCap lets a person enter a value beyond its limits.
+    own = said.own_entry(observed.name)
+    if own.minimum is None and own.maximum is None and not own.values:
+        wider = {"minimum": outside[0]} if outside[0] < low else {}
+        wider |= {"maximum": outside[-1]} if outside[-1] > high else {}
+        choices.append(observed.says("Such values are possible", **wider))
+    if not choices:
         raise InvalidInputError(f"{table.kind}: {text}")
-    unknown = observed.says(
-        f"Take {in_words(outside)} as unknown", missing=as_missing(outside)
-    )
-    unknown["options"].update(said.with_gaps)
-    return question(observed.name, text, unknown)
+    return question(observed.name, text, *choices)

@@ -1,4 +1,4 @@
-"""Finds columns that are no measurements: ids, dates, free text, sites and follow-up.
+"""Finds columns that are no measurements: ids, dates, free text and follow-up times.
 
 Each detector gives a reason where name and values leave no doubt, and else a question.
 """
@@ -7,14 +7,14 @@ import re
 from collections import Counter
 
 import numpy as np
-from scipy.special import chdtrc
 
 from protolvq.dataset.arrays import Floats, Ints
-from protolvq.dataset.ids import holds_peoples_names, names_patients, suggests_ids
-from protolvq.errors import Choice, Question, question, quoted
+from protolvq.dataset.ids import holds_peoples_names, suggests_ids
+from protolvq.errors import Question, question, quoted
 from protolvq.screening import headings
 from protolvq.screening.leaks import feature_or_not, rank_area
 from protolvq.screening.observed import Finding, Observed
+from protolvq.screening.sites import MOST_BATCHES, is_site_like
 
 FEWEST_OBJECTS = 10
 """Among fewer, any pattern in a column's numbers may be chance."""
@@ -36,9 +36,6 @@ SERIAL_DATES = ((36526, 49400), (9.4e8, 2.1e9), (9.4e11, 2.1e12))
 # Days from 1900 or from 1960, as spreadsheets, SAS and Stata count them.
 _LEAST_SERIAL_DAY = 1000
 
-# Few values under the name of an id are batches, such as plates.
-_MOST_BATCHES = 10
-_MOST_SITES = 100
 # These name a patient, but also a prothrombin time or a pelvic infection.
 _AMBIGUOUS_NAMES = ("pt", "pat", "pid", "family", "donor", "host")
 _LEAST_LONG_NUMBER = 10_000
@@ -48,7 +45,6 @@ _RISING_ROWS = 30
 _FEWEST_TIMES = 5
 # From this AUROC on, a span of time says enough of the outcome to be its follow-up.
 _TELLING_AUROC = 0.7
-_SIGNIFICANCE = 0.001
 
 
 def is_empty_or_constant(observed: Observed) -> Finding:
@@ -73,14 +69,7 @@ def as_text_column(observed: Observed) -> Finding:
 
 
 def _has_many_values(observed: Observed) -> bool:
-    return len(observed.levels) > _MOST_BATCHES and not _is_site_like(observed)
-
-
-def _is_site_like(observed: Observed) -> bool:
-    """Tell a column that is named as a site, and has several objects at each."""
-    is_named = headings.names_site(observed.name) or headings.names_batch(observed.name)
-    n_levels = len(observed.levels)
-    return is_named and 1 < n_levels <= min(_MOST_SITES, len(observed.known) / 3)
+    return len(observed.levels) > MOST_BATCHES and not is_site_like(observed)
 
 
 def _is_free_text(counts: Counter[str]) -> bool:
@@ -194,61 +183,3 @@ def _tells_a_class(values: Floats, labels: Ints) -> bool:
         if is_enough and abs(rank_area(inside, outside) - 0.5) >= _TELLING_AUROC - 0.5:
             return True
     return False
-
-
-def as_site(observed: Observed, labels: Ints, *, may_use: bool) -> Question | None:
-    """Ask about a column that may name sites or batches.
-
-    `may_use` says that it stands among the features, and so could be one.
-    """
-    name = observed.name
-    if observed.is_number and not observed.is_whole:
-        return None
-    is_numbered_batch = (
-        may_use
-        and suggests_ids(name)
-        and not names_patients(name)
-        and 1 < len(observed.levels) <= _MOST_BATCHES
-        and len(observed.known) >= 3 * len(observed.levels)
-    )
-    if not (_is_site_like(observed) or is_numbered_batch):
-        return None
-    table = _classes_by_level(observed, labels)
-    is_plain = headings.names_site(name) or is_numbered_batch
-    if not is_plain and not _are_associated(table):
-        return None
-
-    text = (
-        f"{quoted(name)} seems to name {len(table)} sites or batches. A model can "
-        "learn to tell those apart, and then look better than it will be at a new one."
-    )
-    choices: list[Choice] = []
-    if len(observed.known) < len(labels):
-        text += " It has gaps, so the sites cannot be left out in turn."
-    elif ((table > 0).sum(axis=0) < 2).any():
-        text += " A class comes from one of them alone, so no validation can show that."
-    else:
-        by_site = "Validate by leaving out one site at a time"
-        choices.append(observed.says(by_site, role="site"))
-    choices.append(observed.says("Leave the column out", role="ignore"))
-    if may_use:
-        choices.append(observed.says("Use it as a feature", role="feature"))
-    return question(name, f"{text} What should be done with it?", *choices)
-
-
-def _classes_by_level(observed: Observed, labels: Ints) -> Floats:
-    """Give levels x classes counts of objects."""
-    is_known = np.isfinite(observed.values)
-    places = np.searchsorted(observed.levels, observed.known)
-    table = np.zeros((len(observed.levels), labels.max() + 1))
-    np.add.at(table, (places, labels[is_known]), 1)
-    return table
-
-
-def _are_associated(table: Floats) -> bool:
-    """Test a table of counts with Pearson's chi-squared."""
-    table = table[:, table.any(axis=0)]
-    expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
-    statistic = ((table - expected) ** 2 / expected).sum()
-    freedom = (table.shape[0] - 1) * (table.shape[1] - 1)
-    return bool(freedom and chdtrc(freedom, statistic) < _SIGNIFICANCE)

@@ -1,6 +1,6 @@
 """Settles what every column of a training request means, or asks all that is open."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -23,6 +23,7 @@ from protolvq.errors import (
 )
 from protolvq.kinds.base import Kind
 from protolvq.kinds.inputs import find_kind
+from protolvq.kinds.table import KINDS
 from protolvq.screening import policy
 from protolvq.screening.labels import (
     OWN_LABELS,
@@ -87,29 +88,25 @@ class Describing:
     def _without_unknown_labels(
         self, objects: Dataset, entries: Sequence[Column]
     ) -> Dataset:
-        entry = entries[0]
         square = self._kind.is_pairwise
-        is_settled = not entry.usual_gaps or bool(self._own_type(entry))
-        listed = [value.name for value in entry.values] if is_settled else []
+        own = self._stated.own.get(entries[0].name)
+        listed = [value.name for value in own.values] if own else []
+        is_listed = bool(listed)
         missing = labels.missing_names(objects.text["label"], "labels", classes=listed)
         if missing and self._request.unlabelled != "skip":
-            self._questions.append(unlabelled_question(objects, missing, entries))
+            asked = unlabelled_question(objects, missing, entries, is_listed=is_listed)
+            self._questions.append(asked)
         objects = without_labels(objects, missing, square=square)
 
         cells = objects.text["label"]
-        doubtful = (
-            [] if entry.usual_gaps and is_settled else doubtful_classes(cells, entry)
-        )
+        doubtful = doubtful_classes(cells, listed)
         if not doubtful:
             return objects
-        self._questions.append(doubtful_question(cells, doubtful, entries))
+        asked = doubtful_question(cells, doubtful, entries, is_listed=is_listed)
+        self._questions.append(asked)
         if set(cells) <= set(doubtful):
             raise asking(*self._questions)
         return without_labels(objects, doubtful, square=square)
-
-    def _own_type(self, entry: Column) -> str | None:
-        own = self._stated.own.get(entry.name)
-        return None if own is None else own.type
 
     def with_dictionary(self, objects: Dataset) -> Dataset:
         """Describe every column, and leave out those that are not used.
@@ -165,6 +162,7 @@ class Describing:
             with_gaps["impute"] = "median"
         return policy.Statements(
             self._stated.dictionary,
+            self._stated.own,
             label_codes(objects.text["label"]),
             categorical=self._request.categorical or (),
             with_gaps=with_gaps,
@@ -203,7 +201,7 @@ class Describing:
             if objects.votes is None:
                 entry = entry.updated(
                     type="category",
-                    values=entry.values or tuple(map(Value, sizes)),
+                    values=_with_classes(entry.values, sizes),
                     categories=sizes,
                 )
             is_column = entry.name != OWN_LABELS or objects.reading.label_column
@@ -239,13 +237,33 @@ class Describing:
                 missing = tuple(dict.fromkeys([*column.missing, *codes]))
                 column = column.updated(missing=missing)
             by_name.setdefault(column.name, column)
-        # Columns that were not picked must stay out when this dictionary is sent back.
-        picked = {str(name) for name in self._request.feature_names or ()}
-        if picked and picked <= by_name.keys():
-            headings = self._stated.headings([self._kind.name])
-            for name in headings if picked <= set(headings) else ():
-                by_name.setdefault(name, Column(name=name, role="ignore"))
+        for name in self._unread_columns(set(by_name)):
+            stated = self._stated.dictionary.get(name) or Column(name=name)
+            role = "time" if stated.role == "time" else "ignore"
+            by_name[name] = Column(name=name, role=role)
         return Dictionary(tuple(by_name.values()))
+
+    def _unread_columns(self, read: set[str]) -> list[str]:
+        """Name the columns that a file's reader passed over as it was told to.
+
+        They must stay out when this dictionary is sent back.
+        """
+        stated = self._stated.dictionary
+        may_have_some = self._request.feature_names or stated.named("ignore", "time")
+        if not may_have_some or not KINDS[self._kind.name].has_entry_form:
+            return []
+        headings = self._stated.headings([self._kind.name])
+        # In a table with a column for each object, the headings are ids.
+        if read.isdisjoint(headings[1:]):
+            return []
+        keys = set(map(name_key, read))
+        return [name for name in headings if name_key(name) not in keys]
+
+
+def _with_classes(values: Sequence[Value], classes: Iterable[str]) -> tuple[Value, ...]:
+    """Add the classes that an entry's values lack."""
+    listed = {value.name for value in values}
+    return (*values, *(Value(name) for name in classes if name not in listed))
 
 
 def _replace_folds(questions: Sequence[Question]) -> None:

@@ -53,6 +53,7 @@ def _cohort(context: typer.Context, model_kind: Callable[[], str]) -> dict[str, 
     for name in _COHORT_FILES:
         if flags[name] is not None:
             fields[name] = Path(flags[name])
+    fields["ids"] = options.object_ids(fields.get("ids"), flags["sample"])
     for name in _COHORT_FIELDS:
         fields[name] = flags.get(name)
     fields["label_column"] = options.label_column(flags["label_column"])
@@ -84,6 +85,7 @@ def evaluate(
     covariates: options.CovariatesFile = None,
     value_column: options.ValueColumn = None,
     sample_pattern: options.SamplePattern = None,
+    sample: options.Sample = None,
     date_order: options.DateOrder = None,
     votes: options.Votes = None,
     skip_unlabelled: options.SkipUnlabelled = False,
@@ -137,6 +139,7 @@ def compare(
     covariates: options.CovariatesFile = None,
     value_column: options.ValueColumn = None,
     sample_pattern: options.SamplePattern = None,
+    sample: options.Sample = None,
     date_order: options.DateOrder = None,
     votes: options.Votes = None,
     skip_unlabelled: options.SkipUnlabelled = False,
@@ -223,6 +226,7 @@ def recalibrate(
     covariates: options.CovariatesFile = None,
     value_column: options.ValueColumn = None,
     sample_pattern: options.SamplePattern = None,
+    sample: options.Sample = None,
     date_order: options.DateOrder = None,
     votes: options.Votes = None,
     skip_unlabelled: options.SkipUnlabelled = False,

@@ -127,13 +127,20 @@ GroupColumn = Annotated[
 ]
 IdColumn = Annotated[str | None, typer.Option(help="The column of ids.")]
 ValueColumn = Annotated[
-    str | None, typer.Option(help="In a list of pairs, the column of dissimilarities.")
+    str | None,
+    typer.Option(
+        help="The column of values, in a list of pairs or one sample's counts."
+    ),
 ]
 SamplePattern = Annotated[
     str | None,
     typer.Option(
         help="The samples among a table's columns, such as 'LFQ intensity *'."
     ),
+]
+Sample = Annotated[
+    list[str] | None,
+    typer.Option(help="One of the samples, among a table's columns. Repeatable."),
 ]
 DateOrder = Annotated[
     Literal["day-first", "month-first"] | None,
@@ -241,6 +248,15 @@ def label_column(names: Sequence[str] | None) -> str | list[str] | None:
     if not names:
         return None
     return names[0] if len(names) == 1 else list(names)
+
+
+def object_ids(
+    file: Path | None, samples: Sequence[str] | None
+) -> Path | list[str] | None:
+    """Give the field `ids`, from --ids or --sample."""
+    if file and samples:
+        raise InvalidInputError("Give --ids or --sample, and not both.")
+    return list(samples) if samples else file
 
 
 def listed_ids(ids: list[str] | None, file: Path | None) -> list[str]:

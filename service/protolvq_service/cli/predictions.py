@@ -62,6 +62,7 @@ def predict(
     id_column: options.IdColumn = None,
     value_column: options.ValueColumn = None,
     sample_pattern: options.SamplePattern = None,
+    sample: options.Sample = None,
     date_order: options.DateOrder = None,
     group_column: options.GroupColumn = None,
     partial: Annotated[
@@ -118,7 +119,7 @@ def predict(
     fields = options.given(
         covariates=covariates,
         labels=labels,
-        ids=ids,
+        ids=options.object_ids(ids, sample),
         id_column=id_column,
         in_order=in_order or None,
         unclassified_below=unclassified_below,

@@ -20,7 +20,7 @@ _STATED_FIELDS = [*FIELDS[1:], "usual_gaps"]
 # A name may hold a colon, as in MDVP:Fo(Hz).
 _STATEMENT = re.compile(rf"(.+?):({'|'.join(_STATED_FIELDS)})=(.+)", re.S)
 # The flags that are not simply their option's name.
-_FLAG_OF = {"missing_values": "--missing-value", "feature_names": "--feature"}
+_FLAG_OF = {"missing_values": "--missing-value", "ids": "--sample"}
 
 
 def column_entries(statements: Iterable[str]) -> list[dict[str, str]]:

@@ -3,6 +3,9 @@
 from datetime import datetime
 from pathlib import Path
 
+from protolvq.answering.dictionary import label_entry
+from protolvq.dataset.decoding import class_names, recoded_cells
+from protolvq.dataset.dictionary import Column
 from protolvq.dataset.labels import absent_labels, encode_as
 from protolvq.dataset.objects import as_text
 from protolvq.errors import InvalidInputError, quoted
@@ -43,28 +46,33 @@ def submit_batch(shows_cases: bool, payload: Payload, job_id: str) -> Submission
 
 
 def _labels_from_file(
-    path: Path, request: OutcomesRequest, classes: list[str]
+    path: Path, request: OutcomesRequest, classes: list[str], entry: Column
 ) -> tuple[dict[str, str | None], int]:
     """Give a file's labels by id, and how many of its rows have none yet."""
+    from protolvq.io.dictionaries import brought_dictionary
     from protolvq.io.metadata import read_metadata
 
+    limits = helper_store().settings.training_limits
+    codes = [value.code for value in entry.values]
     with errors_about("labels"):
         table = read_metadata(
             path,
             {"label": request.label_column},
             id_column=request.id_column,
-            limits=helper_store().settings.training_limits,
-            classes=classes,
+            limits=limits,
+            classes=[*classes, *codes],
         )
         if table.ids is None:
             raise InvalidInputError(
                 "it has no column of ids, and outcomes are joined by id. "
                 "Name it in id_column."
             )
-        absent = absent_labels(table.text["label"])
+        own = brought_dictionary(path, limits).get(table.reading.label_column or "")
+        cells = class_names(recoded_cells(table.text["label"], own, entry), entry)
+        absent = absent_labels(cells)
         labels: dict[str, str | None] = {}
         n_pending = 0
-        for object_id, label in zip(table.ids, table.text["label"], strict=True):
+        for object_id, label in zip(table.ids, cells, strict=True):
             if label in absent:
                 n_pending += 1
                 continue
@@ -90,6 +98,22 @@ def _classes_of(name: str) -> list[str]:
     newest_first = helper_store().registry.page(_MOST_VERSIONS, 0, name).models
     backwards = [label for info in newest_first for label in reversed(info.classes)]
     return list(reversed(dict.fromkeys(backwards)))
+
+
+def _label_entry(name: str) -> Column:
+    """Say how the version that a name means reads the codes of labels."""
+    bundle = load_target(Ref(name), shows_cases=False).bundle
+    return label_entry(bundle)
+
+
+def _by_meaning(labels: dict[str, str | None], entry: Column) -> dict[str, str | None]:
+    """Spell codes as their classes. A code for a gap takes an outcome back."""
+    given = [label for label in labels.values() if label]
+    name_of = dict(zip(given, class_names(given, entry), strict=True))
+    return {
+        object_id: (name_of[label] or None) if label else label
+        for object_id, label in labels.items()
+    }
 
 
 def _spelled_as(
@@ -119,13 +143,15 @@ def add_outcomes(payload: Payload, name: str, caller: Caller) -> OutcomesReceipt
             f"An admin starts it: PUT /models/{name}/logging."
         )
     classes = _classes_of(name)
+    entry = _label_entry(name)
     if files:
-        labels, n_pending = _labels_from_file(files["labels"], request, classes)
+        labels, n_pending = _labels_from_file(files["labels"], request, classes, entry)
     elif request.labels is not None:
         labels = {
             object_id: None if label is None else as_text(label)
             for object_id, label in request.labels.items()
         }
+        labels = _by_meaning(labels, entry)
         n_pending = 0
     else:
         raise InvalidInputError(

@@ -7,7 +7,14 @@ import pytest
 from protolvq.errors import InvalidInputError, answered
 from scipy.spatial.distance import cdist
 
-from tests.support.clinic import entries, patients, questions, request, settled
+from tests.support.clinic import (
+    any_questions,
+    entries,
+    patients,
+    questions,
+    request,
+    settled,
+)
 from tests.support.data import shared
 from tests.support.models import loaded
 
@@ -115,13 +122,11 @@ def test_ordinary_columns_are_seldom_asked_about(size):
         rng = np.random.default_rng(seed)
         table = pd.DataFrame({name: make(rng, size) for name, make in ORDINARY.items()})
         table.index = [f"p{row}" for row in range(size)]
-        try:
-            found = protolvq.dry_run(vectors=table, labels=list(flags(rng, size)))
-        except InvalidInputError as error:
-            assert error.questions
-            n_asked += len(error.questions)
-        else:
-            assert found["reading"]["n_features"] == len(ORDINARY)
+        fields = {"vectors": table, "labels": list(flags(rng, size))}
+        asked = any_questions(fields)
+        n_asked += len(asked)
+        if not asked:
+            assert protolvq.dry_run(**fields)["reading"]["n_features"] == len(ORDINARY)
     assert n_asked <= 0.01 * n_tables * len(ORDINARY)
 
 
@@ -410,12 +415,7 @@ def test_public_sets_are_asked_about_only_where_the_doubt_is_real(name, kind, la
     elif kind == "vectors" and "heart" in name:
         fields["impute"] = "median"
 
-    asked = []
-    try:
-        protolvq.dry_run(**fields)
-    except InvalidInputError as error:
-        asked = error.questions
-        assert asked, error
+    asked = any_questions(fields)
     # The question which class is positive is about no column.
     assert {each["column"] for each in asked} - {None} == expected
     first_choices = [each["choices"][0] for each in asked]

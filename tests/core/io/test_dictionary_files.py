@@ -162,9 +162,7 @@ LIMITS = st.none() | st.floats(allow_nan=False, allow_infinity=False)
 
 @st.composite
 def columns(draw):
-    # Before the = of a meaning, these would spell a band such as <=40.
-    plain = TEXTS.filter(lambda code: not code.endswith(("<", ">", "!")))
-    codes = draw(st.lists(plain, unique=True, max_size=5))
+    codes = draw(st.lists(TEXTS, unique=True, max_size=5))
     n_values = draw(st.integers(0, len(codes)))
     kind = draw(st.sampled_from([None, "number", "category"]))
     ends = [None, None] if kind == "category" else [draw(LIMITS), draw(LIMITS)]

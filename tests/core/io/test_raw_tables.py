@@ -2,7 +2,6 @@
 
 import gzip
 import zipfile
-from dataclasses import replace
 
 import h5py
 import numpy as np
@@ -15,6 +14,8 @@ from protolvq.errors import InvalidInputError, LimitExceededError
 from protolvq.io.metadata import with_label_ids
 from protolvq.io.source import FileLimits, Source
 from protolvq.kinds.inputs import find_kind
+from protolvq.workflows.intake import read_training
+from protolvq.workflows.requests import Training
 
 COUNTS, SAMPLES, TAXA = [[1, 0, 5], [2, 7, 0]], ["s1", "s2"], ["Otu1", "Otu2", "Otu3"]
 
@@ -102,11 +103,12 @@ def test_nameless_and_repeated_taxa_keep_their_reads(read):
     )
 
 
-def screen(records):
-    records = find_kind("records").for_training(records, None, MeasureOptions())
-    return find_kind("records").screen(
-        replace(records, text={"label": ["a", "a", "b"]})
+def described(path):
+    """What training keeps of a file of three records."""
+    spec, values = read_training(
+        Training(labels=[0, 0, 1], in_order=True), {"records": path}
     )
+    return spec, values.tolist()
 
 
 def test_one_metaphlan_profile_keeps_its_finest_rank(read):
@@ -236,15 +238,15 @@ def test_records_follow_the_files_decimal_mark(read):
 
 @pytest.mark.parametrize("day", ["{}.01.2024", "{}.1.24", "2024.01.{}"])
 @pytest.mark.parametrize(("separator", "mark"), [(",", "."), (";", ",")])
-def test_dates_with_points_are_dates(read, day, separator, mark):
+def test_dates_with_points_are_dates(tmp_path, day, separator, mark):
     rows = [
         ["id", "crp", "seen"],
         *([f"p{i}", f"{i}{mark}5", day.format(10 + i)] for i in range(3)),
     ]
-    objects = read("\n".join(map(separator.join, rows)), "records")
-    objects = screen(objects)
-    assert objects.values.tolist() == [[0.5], [1.5], [2.5]]
-    assert "'seen' (dates)" in objects.warnings[0]
+    (tmp_path / "t.csv").write_text("\n".join(map(separator.join, rows)))
+    spec, values = described(tmp_path / "t.csv")
+    assert values == [[0.5], [1.5], [2.5]]
+    assert "'seen' (dates)" in spec.warnings[0]
 
 
 @pytest.mark.parametrize("units", [",years,mg/l", ",,mg/l", "unit,years,mg/l"])
@@ -269,17 +271,16 @@ def test_a_redcap_export_loses_its_bookkeeping(read, tmp_path):
     )
 
 
-def test_a_workbook_keeps_booleans_and_loses_dates(read, tmp_path):
+def test_a_workbook_keeps_booleans_and_loses_dates(tmp_path):
     frame = {
         "sex": ["f", "m", "f"],
         "seen": pd.date_range("2020-01-30", periods=3),
         "smoker": [True, False, None],
     }
     pd.DataFrame(frame).to_excel(tmp_path / "book.xlsx", index=False)
-    objects = read((tmp_path / "book.xlsx").read_bytes(), "records")
-    objects = screen(objects)
-    assert (objects.ids, objects.values.tolist()) == (
-        None,
+    spec, values = described(tmp_path / "book.xlsx")
+    assert (spec.ids_generated, values) == (
+        True,
         [["f", "true"], ["m", "false"], ["f", None]],
     )
 

@@ -263,8 +263,8 @@ def _sample_question(samples: Names, unlike: list[int]) -> InvalidInputError:
         question(
             doubtful[0],
             text,
-            choice("no, they describe the features", ids=others),
-            choice("yes, they are samples", sample_pattern=EVERY_COLUMN),
+            choice("No, they describe the features", ids=others),
+            choice("Yes, they are samples", sample_pattern=EVERY_COLUMN),
         )
     )
 

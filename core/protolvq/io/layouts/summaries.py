@@ -19,11 +19,12 @@ def _summaries_of(name: str) -> Summaries | None:
     return None
 
 
-def _was_trained_on_summaries(context: Context) -> bool:
-    """Tell a model that has such rows as features. Its shares are of all of them."""
-    if context.source.training:
+def _keeps_summaries(context: Context) -> bool:
+    """Tell a model that counts such rows, so that its shares are of all of them."""
+    source = context.source
+    if source.training:
         return False
-    return any(map(_summaries_of, context.wanted))
+    return source.is_for_old_model or any(map(_summaries_of, context.wanted))
 
 
 def summary_names(names: Collection[str], context: Context, noun: str) -> set[str]:
@@ -39,7 +40,7 @@ def summary_names(names: Collection[str], context: Context, noun: str) -> set[st
         for name, summaries in found.items()
         if summaries and name not in context.wanted
     }
-    if not unwanted or _was_trained_on_summaries(context):
+    if not unwanted or _keeps_summaries(context):
         return set()
     for summaries, count in Counter(unwanted.values()).items():
         shown = [name for name in unwanted if unwanted[name] is summaries]
@@ -64,7 +65,7 @@ def without_flagged_rows(
     rows: Iterable[Row], flags: dict[int, str], name_place: int, context: Context
 ) -> Iterator[Row]:
     """Leave out the rows that have a + in one of the columns `flags`."""
-    if _was_trained_on_summaries(context):
+    if _keeps_summaries(context):
         flags = {}
     count = 0
     for row in rows:

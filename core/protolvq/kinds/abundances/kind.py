@@ -148,7 +148,7 @@ class AbundanceKind(Kind):
             np.arange(n_samples),
             *labelling,
             metric=options.metric or "braycurtis",
-            table=Taxa(names, picked),
+            table=Taxa(names, picked, ignores_versions=True),
             families=panel_unless(options.metric),
         )
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
 from protolvq.dataset.cells import check_size
-from protolvq.dataset.ids import check_names, name_key, names_patients
+from protolvq.dataset.ids import check_names, name_key, suggests_ids
 from protolvq.dataset.objects import Dataset
 from protolvq.dataset.reading import Notes
 from protolvq.errors import InvalidInputError, listing, quoted
@@ -31,9 +31,14 @@ _REDCAP_HEADING = re.compile(
     r"redcap_\w+|complete\?|event name|repeat inst(rument|ance)"
     r"|survey (identifier|timestamp)"
 )
+# This column of REDCap's names each record's site, and so is asked about.
+_REDCAP_SITE = "redcap_data_access_group"
 _FORM_STATUSES = {"", "0", "1", "2"}
 # So many columns, such as those of ids and labels, do not count towards the limit.
 _ROLE_COLUMNS = 4
+# Text with so many different values, in this share of the rows, is no category.
+_FEWEST_IDS = 5
+_SHARE_DISTINCT = 0.8
 # The heading that the ids get when a table is turned round.
 _TURNED_IDS = "sample id"
 
@@ -167,7 +172,8 @@ def _refuse_unlabelled_forms(grid: Grid, label_place: int) -> None:
 def _is_a_category(grid: Grid, id_place: int, source: Source) -> bool:
     """Tell whether the column that was taken for the ids is a field after all.
 
-    A first column of text that repeats is a category, unless its name says otherwise.
+    A first column of text is a category if it repeats often, unless its name or the
+    model says otherwise.
     """
     cells = grid.column(id_place)
     distinct = set(cells)
@@ -176,9 +182,12 @@ def _is_a_category(grid: Grid, id_place: int, source: Source) -> bool:
     if source.id_column or not distinct.isdisjoint(source.known_ids):
         return False
     name = grid.header[id_place]
-    is_named_as_ids = names_an_id_column(name) or names_patients(name)
-    ids_may_repeat = source.training and "group" not in source.roles
-    return not (is_named_as_ids and ids_may_repeat)
+    is_as_before = name_key(name) == name_key(source.remembered_id_column or "")
+    if is_as_before or names_an_id_column(name) or suggests_ids(name):
+        # Once the groups are known, it may name the patients among whom they repeat.
+        return "group" in source.roles or not any(cells)
+    is_nearly_distinct = len(distinct) >= max(_FEWEST_IDS, _SHARE_DISTINCT * len(cells))
+    return not is_nearly_distinct or "group" in source.roles
 
 
 def _redcap_columns(grid: Grid) -> list[int]:
@@ -186,6 +195,7 @@ def _redcap_columns(grid: Grid) -> list[int]:
     keys = [name_key(name) for name in grid.header]
     places = [i for i, key in enumerate(keys) if _REDCAP_HEADING.fullmatch(key)]
     is_redcap = bool(places) or keys[0] == "record_id"
+    places = [place for place in places if keys[place] != _REDCAP_SITE]
     if not is_redcap:
         return []
     for place, key in enumerate(keys):

@@ -217,8 +217,7 @@ def _is_no_feature(name: str, source: Source) -> bool:
 
 def _gap_codes(source: Source) -> list[str]:
     """Give the codes for a gap that hold in every column."""
-    # A model without a dictionary reads files as it always did.
-    usual = NO_NUMBER_WORDS if source.training or source.dictionary else ()
+    usual = () if source.is_for_old_model else NO_NUMBER_WORDS
     return [*source.missing_values, *usual]
 
 
