@@ -84,9 +84,15 @@ def asking(*questions: Question) -> InvalidInputError:
 
 
 def _in_words(asked: Question) -> str:
+    """Say a question with its choices, and the fields that these set."""
+    choices = asked["choices"]
+    fields = [", ".join(answer["options"]) for answer in choices]
+    if len(set(fields)) == 1:
+        answers = [answer["text"] for answer in choices]
+        return f"{fields[0]}: {asked['text']} Choose: {'; '.join(answers)}."
     answers = [
-        f"{answer['text']} ({', '.join(answer['options'])})"
-        for answer in asked["choices"]
+        f"{answer['text']} ({names})"
+        for answer, names in zip(choices, fields, strict=True)
     ]
     return f"{asked['text']} Choose: {'; '.join(answers)}."
 

@@ -81,7 +81,7 @@ class Inputs(_Objects):
     )
     value_column: str | None = Field(
         None,
-        description="Uploads only: the column of values, in a list of pairs or one sample's counts",
+        description="Uploads only: the values of a list of pairs, or of one sample",
     )
     sample_pattern: str | None = Field(
         None,

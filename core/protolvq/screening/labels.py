@@ -142,7 +142,7 @@ def doubtful_question(
     *,
     is_listed: bool,
 ) -> Question:
-    """Ask whether some labels are classes. `is_listed` says that the sender gave all."""
+    """Ask whether some labels are classes. `is_listed` says the sender gave all."""
     column = columns[0]
     n_doubtful = sum(cell in doubtful for cell in cells)
     others = sorted(set(cells) - set(doubtful))

@@ -1,4 +1,4 @@
-"""Finds a column of sites or batches, which a model could learn in place of the label."""
+"""Finds a column of sites or batches, which a model could learn for the label."""
 
 import math
 
@@ -53,8 +53,8 @@ def as_site(
     is_plain = headings.names_site(name) or is_numbered_batch
     if not is_plain and _association(table) > _BATCH_SIGNIFICANCE:
         return None
-    # Leaving out one of two sites halves the data. If they differ in nothing, the figure
-    # would show only that.
+    # Leaving out one of two sites halves the data. If they differ in nothing, the
+    # figure would show only that.
     if len(table) == 2 and values is not None and _are_alike(observed, table, values):
         return None
 

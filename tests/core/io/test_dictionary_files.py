@@ -204,8 +204,8 @@ def test_what_is_written_is_read_back_and_holds_no_formula(read, written):
 def test_the_written_file_shows_what_was_observed():
     column = Column(name="x", maximum=9, range=[1, 2.5], categories={"a": 2}, gaps=1)
     assert list(csv.reader(io.StringIO(dictionary_as_csv([column])))) == [
-        [*FIELDS, "range", "categories", "gaps", "note"],
-        ["x", "", "", "", "", "9", "", "", "1 to 2.5", "a (2)", "1", ""],
+        [*FIELDS, "usual_gaps", "range", "categories", "gaps", "note"],
+        ["x", "", "", "", "", "9", "", "", "", "1 to 2.5", "a (2)", "1", ""],
     ]
 
 

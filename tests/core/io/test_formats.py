@@ -336,7 +336,7 @@ def test_thousands_are_read_where_the_file_settles_them(file, text, expected):
         (read_matrix, b"GIF89a\x00\x00\x01", "not text"),
         (read_matrix, gzip.compress(MATRIX.encode())[:-9], "cut short"),
         (read_matrix, b"PK\x03\x04 and no more", "xlsx"),
-        (read_metadata, METADATA, "say which column.*'site', 'dx'"),
+        (read_metadata, METADATA, "Which column.*'site', 'dx'"),
     ],
 )
 def test_what_cannot_be_read_is_refused_with_its_cause(file, read, content, message):

@@ -3,10 +3,12 @@
 Each has its expectation in its `case.md`.
 """
 
+import pandas as pd
 import pytest
 from protolvq.api import dry_run
 from protolvq.errors import InvalidInputError
 
+from tests.support.clinic import questions, settled
 from tests.support.data import shared
 from tests.support.models import loaded
 
@@ -156,3 +158,78 @@ def test_zero_for_not_measured_is_asked_about():
     found = answers("zero-for-missing", "t.csv", "new.csv", kind="records", **unknown)
     second = found[0][1]
     assert second["label"] == "ctl" or second["unclassified"]
+
+
+def clinical(case, name="t.csv", **more):
+    path = shared(f"cases/{case}/{name}")
+    return {"records": path, "label_column": "outcome", "positive_class": "died"} | more
+
+
+def predicted(body, case, name="new.csv"):
+    return loaded(body).predict(records=shared(f"cases/{case}/{name}"))["predictions"]
+
+
+@pytest.mark.parametrize(
+    ("case", "column"),
+    [
+        ("followup-time", "followup_days"),
+        ("label-missing-code", "outcome"),
+        ("nine-for-missing", "nyha"),
+        ("two-missing-codes", "nyha"),
+    ],
+)
+def test_a_doubt_is_asked_about(case, column):
+    assert [each["column"] for each in questions(clinical(case))] == [column]
+
+
+@pytest.mark.parametrize(
+    "case", ["nine-for-missing", "two-missing-codes", "stata-missing"]
+)
+def test_a_code_for_unknown_is_answered_as_a_gap(case):
+    body = clinical(case) if case == "stata-missing" else settled(clinical(case), 0)
+    new = pd.read_csv(shared(f"cases/{case}/new.csv"), index_col=0).assign(nyha=None)
+    assert predicted(body, case) == loaded(body).predict(records=new)["predictions"]
+
+
+def test_a_negative_dipstick_is_no_gap():
+    found = predicted(clinical("minus-is-negative"), "minus-is-negative")
+    assert [(each["label"], each["reason"]) for each in found[:2]] == [
+        ("alive", None)
+    ] * 2
+
+
+def test_an_unseen_diagnosis_code_is_flagged():
+    case = "icd9-as-number"
+    known = set(pd.read_csv(shared(f"cases/{case}/t.csv"), dtype=str)["icd9_code"])
+    new = pd.read_csv(shared(f"cases/{case}/new.csv"), dtype=str)["icd9_code"]
+    flagged = [each["reason"] == "outlier" for each in predicted(clinical(case), case)]
+    assert flagged == [code not in known for code in new]
+
+
+def test_a_true_zero_and_an_unknown_dose_get_different_answers():
+    body = settled(fields("true-zero", "t.csv", "records"), 1)
+    untreated, unknown = predicted(body, "true-zero")
+    assert untreated["label"] == "case"
+    assert untreated["responsibilities"] != unknown["responsibilities"]
+
+
+def test_a_yes_among_codes_and_a_repeated_id_are_refused():
+    with pytest.raises(InvalidInputError, match="coded 1 and 2"):
+        predicted(clinical("yes-for-code"), "yes-for-code")
+    with pytest.raises(InvalidInputError, match="duplicate 'N7'"):
+        predicted(fields("repeated-id", "t.csv", "records"), "repeated-id")
+
+
+def test_platelets_an_age_and_spsss_gaps_are_read_as_features():
+    found = dry_run(**fields("measurement-like-an-id", "t.csv", "records"))
+    assert found["reading"]["value_columns"] == [
+        "age_at_index_date",
+        "crp",
+        "platelets",
+    ]
+    assert dry_run(**clinical("spss-null", "t.xlsx"))["reading"]["n_features"] == 4
+
+
+def test_random_labels_show_no_skill_though_one_visit_differs():
+    model = loaded(fields("one-visit-differs", "t.csv", "vectors", validation={}))
+    assert model.report["auroc"]["low"] < 0.5

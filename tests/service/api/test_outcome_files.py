@@ -69,7 +69,7 @@ def test_every_outcome_is_kept_with_or_without_a_header(send, text, kept, n_pend
     [
         ("v1,csae\n" + REST, "'csae' is not among the classes"),
         ("v1,csae", "'csae' is not among the classes"),
-        ("v1,case,control\nv2,case,case", "say which column holds the labels"),
+        ("v1,case,control\nv2,case,case", "Which column holds the labels"),
         ("1,17,case\n2,4,case\n3,9,case\n4,1,case\n5,2,case", "no column of ids"),
         ("id,dx\nv1,case\n,control", "has no id"),
         (",case\n" + REST, "has no id"),
@@ -101,7 +101,7 @@ def test_a_heading_may_be_one_of_the_classes(tmp_path):
 def test_classes_that_are_numbers_do_not_pick_one_of_several_columns(tmp_path):
     path = tmp_path / "labels.csv"
     path.write_text("1,1,yes\n2,0,no\n3,1,unsure\n4,1,no\n")
-    with pytest.raises(InvalidInputError, match="say which column"):
+    with pytest.raises(InvalidInputError, match="Which column"):
         read_metadata(path, classes=["0", "1"])
     table = read_metadata(path, {"label": "2"}, known_ids=["1", "2", "3", "4"])
     assert (table.ids, table.text["label"]) == (list("1234"), list("1011"))

@@ -170,7 +170,10 @@ def test_a_dry_run_says_what_was_read_and_stores_nothing(api, shared_site):
     reply = api.post(
         "/train", params={"dry_run": True}, json=vector_body(groups=list(range(4)) * 15)
     )
-    assert (reply.status_code, sorted(reply.json())) == (200, ["reading", "warnings"])
+    assert (reply.status_code, sorted(reply.json())) == (
+        200,
+        ["dictionary", "reading", "warnings"],
+    )
     assert reply.json()["reading"]["classes"] == {"case": 30, "control": 30}
     assert "folds" in " ".join(reply.json()["warnings"])
     assert api.ok("GET", "/jobs")["total"] == jobs

@@ -54,7 +54,7 @@ REFUSED = [
     (BODY | {"labels": ["case"] * 5}, ["5 for 6"]),
     (
         BODY | {"labels": [1, 2] * 3, "positive_class": None},
-        ["which class is positive"],
+        ["positive_class: Which class is positive"],
     ),
     (BODY | {"labels": ["Case", "case ", "control"] * 2}, ["'Case'", "'case '"]),
     (

@@ -184,8 +184,9 @@ def test_from_files_to_a_report_by_keyboard(phone, hospital):
     expect(phone.locator("[name=name]")).to_have_value("my model")
     phone.locator("[name=name]").fill("my-model")
     press(phone, "Read the files again")
-    expect(phone.get_by_role("alert")).to_contain_text("which class is positive")
+    expect(phone.locator(".question")).to_contain_text("'site' seems to name 2 sites")
     check(phone)
+    press(phone, "answer:1", "Space")
     press(phone, "positive_class", "c")
     press(phone, "Read the files again")
     expect(phone.locator("#reading")).to_contain_text("case (20)")
@@ -347,3 +348,29 @@ def test_a_live_page_notices_jobs_keeps_the_focus_and_admits_when_it_is_cut_off(
     check(phone)
     api.process.store.keys.revoke("admin2-key", Caller("test", "test"))
     expect(phone.get_by_role("alert")).to_contain_text("revoked")
+
+
+def test_the_training_form_asks_and_keeps_the_answers(phone, hospital):
+    frame = table(40, 0).drop(columns="site").rename(columns={"dx": "label"})
+    frame[EVIL] = [1, 2, 3, 4, 9] * 8
+    frame["futime"] = [100 + 37 * row % 211 for row in range(40)]
+    sign_in(phone, hospital, "train", "train.html")
+    phone.locator("[name=data]").set_input_files(upload(frame))
+    phone.locator("[name=kind][value=records]").check()
+    press(phone, "Read the files")
+    expect(phone.locator(".question")).to_have_count(2)
+    check(phone)
+
+    phone.get_by_label("9 means unknown").check()
+    phone.locator("[name=positive_class]").select_option("case")
+    press(phone, "Read the files again")
+    expect(phone.locator(".question")).to_have_count(1)
+    phone.get_by_label("Only afterwards").check()
+    press(phone, "Read the files again")
+    expect(phone.locator("#dictionary tr", has_text="onerror")).to_contain_text("8 (9)")
+    expect(phone.locator("#dictionary tr", has_text="futime")).to_contain_text("ignore")
+    check(phone)
+
+    phone.get_by_label("9 means unknown").uncheck()
+    press(phone, "Read the files again")
+    expect(phone.locator(".question")).to_contain_text("9 in 8 rows")

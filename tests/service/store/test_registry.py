@@ -174,7 +174,7 @@ def test_model_files_hold_only_arrays_and_built_in_values(api, shared_site):
             check(child)
 
     documents = [joblib.load(path) for path in shared_site.data.rglob("*.joblib")]
-    assert {document["format_version"] for document in documents} == {3}
+    assert {document["format_version"] for document in documents} == {4}
     check(documents)
 
 
