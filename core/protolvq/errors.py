@@ -87,14 +87,14 @@ def _in_words(asked: Question) -> str:
     """Say a question with its choices, and the fields that these set."""
     choices = asked["choices"]
     fields = [", ".join(answer["options"]) for answer in choices]
-    if len(set(fields)) == 1:
-        answers = [answer["text"] for answer in choices]
-        return f"{fields[0]}: {asked['text']} Choose: {'; '.join(answers)}."
-    answers = [
-        f"{answer['text']} ({names})"
-        for answer, names in zip(choices, fields, strict=True)
-    ]
-    return f"{asked['text']} Choose: {'; '.join(answers)}."
+    if len(set(fields)) > 1:
+        pairs = zip(choices, fields, strict=True)
+        answers = "; ".join(f"{answer['text']} ({names})" for answer, names in pairs)
+        return f"{asked['text']} Choose: {answers}."
+    answers = "; ".join(answer["text"] for answer in choices)
+    if asked["column"] is None:
+        return f"{fields[0]}: {asked['text']} Choose: {answers}."
+    return f"{asked['text']} Choose with {fields[0]}: {answers}."
 
 
 def answered(fields: Mapping[str, Any], *choices: Choice) -> dict[str, Any]:

@@ -176,7 +176,7 @@ def test_the_value_column_of_pairs_is_asked_for(read):
         .assign(shared=7)[["a", "b", "shared", "distance"]]
         .rename(columns={"distance": "tn93"})
     )
-    with pytest.raises(InvalidInputError, match=r"value_column.*'shared', 'tn93'"):
+    with pytest.raises(InvalidInputError, match=r"'shared', 'tn93'.*value_column"):
         read(dissimilarities=content.to_csv(index=False), labels=LABELS)
     found = read(
         {"value_column": "tn93"},
@@ -193,7 +193,7 @@ def test_the_value_column_of_pairs_is_asked_for(read):
         )
     bare = content.to_csv(index=False, header=False)
     with pytest.raises(
-        InvalidInputError, match=r"value_column.*'column 3', 'column 4'"
+        InvalidInputError, match=r"'column 3', 'column 4'.*value_column"
     ):
         read(dissimilarities=bare, labels=LABELS)
     assert_holds(
