@@ -33,6 +33,7 @@ NO_NUMBER = (
     "it empty."
 )
 NO_LIMIT = "which does not say what the limit is. Write the limit itself, such as <4."
+_NO_GAP = "which its dictionary does not list as missing. Leave the cell empty."
 AN_ERROR = "which is a spreadsheet's error. Correct it or leave it empty."
 
 
@@ -81,7 +82,8 @@ class CellReader:
         self.column = column
         self._is_number = column.type == "number"
         self._codes = MissingCodes(column.missing)
-        self._gap_signs = BLANKS
+        # Parquet and NumPy write a missing number as NaN.
+        self._gap_signs = BLANKS | {"nan"} if self._is_number else BLANKS
         if column.usual_gaps:
             self._gap_signs = NO_NUMBER_WORDS if self._is_number else GAP_SIGNS
 
@@ -172,6 +174,8 @@ class CellReader:
             return number
         if value_key(text) in _NUMBER_OF_ANSWER:
             return self._answer_among_codes()
+        if text.casefold() in NO_NUMBER_WORDS:
+            return Misfit(_NO_GAP)
         if number is None and BOUND.match(text):
             return Misfit(NO_LIMIT)
         return Misfit(NO_NUMBER)

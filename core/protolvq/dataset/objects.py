@@ -55,6 +55,8 @@ class Dataset:
     alternative : ndarray or None
         `values` under another reading of an ambiguous file. Only a trained model can
         tell which is meant.
+    positions : list of str or None
+        Where objects without ids stood in the request, once some are left out.
     text_columns : sequence of str
         Those of `others` that stood among the features of a table of numbers.
     dictionary : Dictionary
@@ -75,13 +77,14 @@ class Dataset:
     preparation: dict[str, Any] | None = None
     unusable: Mapping[int, str] = field(default_factory=dict)
     alternative: np.ndarray | None = None
+    positions: list[str] | None = None
     text_columns: Sequence[str] = ()
     dictionary: Dictionary = NO_DICTIONARY
 
     @property
     def names(self) -> list[str]:
         """The ids, or else the positions as text."""
-        return self.ids or numbered(len(self.values))
+        return self.ids or self.positions or numbered(len(self.values))
 
     def with_notes(
         self, warnings: Iterable[str] = (), left_out: Iterable[str] = (), **read: object
@@ -115,6 +118,7 @@ class Dataset:
             self,
             values=self.values[list(rows)],
             ids=pick(self.ids) if self.ids else self.ids,
+            positions=pick(self.positions) if self.positions else None,
             text={role: pick(cells) for role, cells in self.text.items()},
             others={name: pick(cells) for name, cells in self.others.items()},
             votes=pick(self.votes) if self.votes else self.votes,

@@ -32,7 +32,16 @@ from protolvq.io.source import FileLimits
 from protolvq.io.statistics_files import declared_columns, statistics_program
 
 _REPORTED = ("range", "categories", "gaps", "note")
-_IGNORED = (*_REPORTED, "typical", "description", "label")
+_FREE_TEXT = (
+    "description",
+    "label",
+    "comment",
+    "comments",
+    "remark",
+    "remarks",
+    "notes",
+)
+_IGNORED = (*_REPORTED, "typical", *_FREE_TEXT)
 _NAME_HEADINGS = ("name", *redcap.NAME_HEADINGS)
 # The value of each limit that limits nothing.
 _OPEN_ENDS = {"minimum": -math.inf, "maximum": math.inf}

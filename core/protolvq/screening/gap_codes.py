@@ -52,7 +52,8 @@ class Suspect(NamedTuple):
 
 def is_code(value: float) -> bool:
     """Tell a number of the sort that people choose for a missing value."""
-    return _CODE.fullmatch(as_text(round(float(value), 3))) is not None
+    text = as_text(round(float(value), 3))
+    return _CODE.fullmatch(text) is not None
 
 
 def codes_above(levels: Floats, counts: Ints) -> tuple[float, ...]:
@@ -77,13 +78,18 @@ def _beyond_a_scale(codes: Floats, count: int, rest: Floats, counts: Ints) -> bo
         is_far = gap > 2 * np.ptp(rest) and len(codes) == 1
         return bool(is_far and is_repeated and is_minority and ends_abruptly)
     if codes[0] > _LONGEST_SCALE:
-        return bool(gap > _LONGEST_SCALE and (ends_abruptly or is_repeated or rest[0]))
-    if codes[-1] >= 9:
-        is_heaped = is_repeated and count > counts[-1]
-        return bool(gap >= 3 and (ends_abruptly or is_heaped)) or bool(
-            gap >= 2 and ends_abruptly and is_repeated
-        )
-    return bool(gap >= 3 and ends_abruptly and is_repeated and len(codes) == 1)
+        # A count starts at 0, and may well have one large value.
+        is_graded = ends_abruptly or rest[0] != 0
+        return bool(gap > _LONGEST_SCALE and (is_graded or is_repeated))
+
+    # That leaves codes of one digit. One unused grade must lie before them, or two.
+    is_plain = ends_abruptly and is_repeated
+    if codes[-1] < 9:
+        return bool(gap >= 3 and is_plain and len(codes) == 1)
+    is_heaped = is_repeated and count > counts[-1]
+    if gap >= 3:
+        return bool(ends_abruptly or is_heaped)
+    return bool(gap >= 2 and is_plain)
 
 
 def _beyond_a_range(codes: Floats, count: int, rest: Floats, counts: Ints) -> bool:

@@ -63,6 +63,8 @@ def without_labels(
         if row in objects.unusable
     }
     # Objects without ids keep the numbers of their rows.
+    if objects.ids is None:
+        objects = replace(objects, positions=objects.names)
     labelled = replace(objects.subset(kept), unusable=unusable)
     note = f"{counted(len(is_dropped) - len(kept), 'object')} without a label"
     return labelled.with_notes([f"Left out {note}."], left_out=[note])

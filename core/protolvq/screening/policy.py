@@ -4,38 +4,35 @@ What the sender stated wins. A finding that is certain is applied, and its entry
 note. One that could go either way, and would change the model, is a question.
 """
 
-import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
-from protolvq.dataset.arrays import Floats, Ints
-from protolvq.dataset.decoding import Unlisted
+from protolvq.dataset.arrays import Ints
+from protolvq.dataset.decoding import Misfit, Unlisted
 from protolvq.dataset.dictionary import Column, Dictionary
 from protolvq.dataset.ids import names_patients
-from protolvq.dataset.missing import MissingCodes
-from protolvq.dataset.objects import Dataset, as_text, numbered
-from protolvq.dataset.values import name_of
+from protolvq.dataset.objects import Dataset, numbered
 from protolvq.errors import (
     InvalidInputError,
     Question,
-    choice,
-    listing,
     question,
     quoted,
 )
 from protolvq.screening import column_types, gap_codes, roles, sites, wide
-from protolvq.screening.column_types import MOST_CODES, ReadColumn
+from protolvq.screening.bounds import impossible_values, refuse_unlisted
+from protolvq.screening.column_types import ReadColumn
+from protolvq.screening.entries import plain_numbers, with_observations
 from protolvq.screening.leaks import as_copy, could_be_chance
-from protolvq.screening.observed import Finding, Observed, as_missing, in_words
+from protolvq.screening.number_columns import read_numbers
+from protolvq.screening.observed import Finding, Observed
+from protolvq.screening.type_questions import type_questions
 
 # Beyond so many columns, a table is one of many like measurements.
 _WIDEST_CLINICAL_TABLE = 200
-_MOST_CATEGORIES_SHOWN = 100
 _NAMED_ROLES = ("id", "label", "group", "site", "weight")
-_PLAIN_NUMBERS = Column(name="any", role="feature", type="number", usual_gaps=True)
 
 
 @dataclass(frozen=True)
@@ -100,9 +97,9 @@ def describe_cells(table: Dataset, said: Statements) -> Described:
         if _applied(finding, read.observed, described):
             used.append(read.observed)
             own = said.own_entry(name)
-            asked = column_types.type_questions(stated, own, read, table.ids)
+            asked = type_questions(stated, own, read, table.ids)
             described.questions.extend(asked)
-            _refuse_unlisted(read, table)
+            refuse_unlisted(read, table)
     _ask_about_values(used, table, said, described)
     return described
 
@@ -120,11 +117,11 @@ def describe_numbers(table: Dataset, said: Statements) -> Described:
     for place, name in enumerate(names):
         stated = said.dictionary.get(name)
         if stated is None and not is_examined[place]:
-            described.columns.append(_plain_numbers(name, summary, place))
+            described.columns.append(plain_numbers(name, summary, place))
         elif stated is not None and stated.role in ("ignore", "time"):
             described.columns.append(said.about(name))
         else:
-            observed = _read_numbers(said.about(name), table.values[:, place])
+            observed = read_numbers(said.about(name), table.values[:, place])
             if _applied(_role(observed, table, said), observed, described):
                 used.append(observed)
     _ask_about_values(used, table, said, described)
@@ -214,18 +211,17 @@ def _applied(finding: Finding, observed: Observed, described: Described) -> bool
         return False
     if finding is not None:
         described.questions.append(finding)
-    described.columns.append(_with_observations(observed))
+    described.columns.append(with_observations(observed))
     return True
 
 
 def _unusable(read: ReadColumn, stated: Column, table: Dataset) -> Finding:
     """Find a field that could not be compared, whether or not it was asked for."""
     observed = read.observed
-    has_misfits = any(isinstance(value, tuple) for value in read.decoded)
+    has_misfits = any(isinstance(value, Misfit | Unlisted) for value in read.decoded)
     # Fields without names are matched by position, so harmless ones keep their place.
-    is_nameless = observed.name.isdecimal() and table.columns == numbered(
-        table.values.shape[1]
-    )
+    width = table.values.shape[1]
+    is_nameless = observed.name.isdecimal() and table.columns == numbered(width)
     if not has_misfits and not is_nameless:
         useless = roles.is_empty_or_constant(observed)
         if useless:
@@ -239,12 +235,11 @@ def _role(observed: Observed, table: Dataset, said: Statements) -> Finding:
     """Find what a column is, if not a feature. What is certain comes first."""
     if observed.column.role is not None or len(observed.levels) == 0:
         return None
-    findings = []
+    findings: list[Finding] = [roles.as_follow_up(observed, said.labels)]
     if not table.picked:
-        findings = _ids_dates_and_copies(observed, table, said.labels)
+        findings += _ids_dates_and_copies(observed, table, said.labels)
     if observed.name not in said.categorical:
         findings.append(sites.as_site(observed, said.labels, may_use=True))
-    findings.insert(0, roles.as_follow_up(observed, said.labels))
     certain = [finding for finding in findings if isinstance(finding, str)]
     return next(filter(None, [*certain, *findings]), None)
 
@@ -264,139 +259,15 @@ def _ids_dates_and_copies(
     return findings
 
 
-def _read_numbers(stated: Column, numbers: Floats) -> Observed:
-    """Read a column of vectors, in which the usual signs for a gap are NaN already."""
-    values: Floats = MissingCodes(stated.missing).as_nan(numbers).astype(np.float64)
-    column = column_types.with_usual_gaps(stated)
-    has_gap_signs = column.usual_gaps and bool(np.isnan(numbers).any())
-    if stated.type == "category" or (stated.values and not column.usual_gaps):
-        column = _as_two_categories(column, values)
-    column = column_types.with_unknown_as_gap(column.updated(type="number"))
-    values = MissingCodes(column.missing).as_nan(values)
-    levels = np.unique(values[np.isfinite(values)])
-    if not column.values and len(levels) <= 2:
-        column = column_types.with_two_codes(
-            column, list(map(as_text, levels.tolist()))
-        )
-    is_complete = column_types.lists_all_codes(stated)
-    return Observed(
-        column, values, has_gap_signs=has_gap_signs, lists_all_codes=is_complete
-    )
-
-
-def _as_two_categories(column: Column, values: Floats) -> Column:
-    """Bound a column of categories among vectors. Only two can pass for numbers."""
-    codes = MissingCodes([value.code for value in column.values]).numbers
-    codes -= MissingCodes(column.missing).numbers
-    levels = sorted(codes or set(values[np.isfinite(values)].tolist()))
-    if column.type == "category" and len(levels) > 2:
-        raise InvalidInputError(
-            f"dictionary: {quoted(column.name)} has {len(levels)} categories, and "
-            "vectors hold only numbers. Send the table as records (--kind records), or "
-            "give the column the type number if its codes are in order."
-        )
-    if not levels or column.minimum is not None or column.maximum is not None:
-        return column
-    return column.updated(minimum=levels[0], maximum=levels[-1])
-
-
-def _plain_numbers(name: str, summary: wide.Summary, place: int) -> Column:
-    """Give the entry of a column in which nothing was found."""
-    ends = summary.ends[:, place].tolist()
-    is_finite = all(map(math.isfinite, ends))
-    column = _PLAIN_NUMBERS.updated(
-        name=name,
-        range=ends if is_finite else None,
-        gaps=int(summary.n_gaps[place]),
-        typical=_rounded(*summary.typical[:, place].tolist()) if is_finite else None,
-    )
-    if summary.n_levels[place] > 2 or not is_finite:
-        return column
-    return column_types.with_two_codes(column, set(map(as_text, ends)))
-
-
-def _with_observations(observed: Observed) -> Column:
-    """Give a used column's entry, with its range or categories and its gaps."""
-    column = observed.column
-    known = observed.known
-    column = column.updated(
-        role=column.role or "feature", gaps=len(observed.values) - len(known)
-    )
-    if observed.categories:
-        commonest = observed.categories.most_common(_MOST_CATEGORIES_SHOWN)
-        return column.updated(categories=dict(commonest))
-    if not len(known):
-        return column
-    low, high = np.quantile(known, [0.05, 0.95], method="nearest").tolist()
-    ends = [float(known.min()), float(known.max())]
-    return column.updated(range=ends, typical=_rounded(low, high))
-
-
-def _rounded(low: float, high: float) -> list[float]:
-    """Widen a range to round numbers, so that its ends are no patient's values."""
-    span = high - low or abs(high) or 1
-    if not 1e-100 < span < 1e100:
-        return [0, 0]
-    digits = -math.floor(math.log10(span / 2))
-    step = 10.0**-digits
-    rounded_low = math.floor(round(low / step, 6)) * step
-    rounded_high = math.ceil(round(high / step, 6)) * step
-    return [round(rounded_low, digits), round(rounded_high, digits)]
-
-
-def _refuse_unlisted(read: ReadColumn, table: Dataset) -> None:
-    """Refuse more unlisted categories than could be codes for a gap."""
-    unlisted = {value.text for value in read.decoded if isinstance(value, Unlisted)}
-    if len(unlisted) > MOST_CODES:
-        raise InvalidInputError(
-            f"{table.kind}: {quoted(read.observed.name)} holds "
-            f"{listing(sorted(unlisted))}, which its dictionary does not list. Add "
-            "them to its values."
-        )
-
-
 def _ask_about_values(
     used: Sequence[Observed], table: Dataset, said: Statements, described: Described
 ) -> None:
     """Ask about impossible values, and about those that may be codes for a gap."""
     for observed in used:
-        impossible = _impossible(observed, table, said)
+        impossible = impossible_values(
+            observed, table, said.own_entry(observed.name), said.with_gaps
+        )
         if impossible is not None:
             described.questions.append(impossible)
     suspects = gap_codes.suspects(used, is_wide=_is_wide(table))
     described.questions.extend(gap_codes.code_questions(suspects, **said.with_gaps))
-
-
-def _impossible(
-    observed: Observed, table: Dataset, said: Statements
-) -> Question | None:
-    """Refuse values outside a column's bounds. A few of them may be codes."""
-    column = observed.column
-    low = -np.inf if column.minimum is None else column.minimum
-    high = np.inf if column.maximum is None else column.maximum
-    # Single precision must not put a bound's own value beyond it.
-    slack = 1e-7 * np.abs(observed.values) if table.values.dtype == np.float32 else 0
-    is_outside = (observed.values + slack < low) | (observed.values - slack > high)
-    if not is_outside.any():
-        return None
-    row = int(is_outside.argmax())
-    text = (
-        f"In row {name_of(table.ids, row)}, {quoted(observed.name)} is "
-        f"{observed.values[row]:g}, but its dictionary allows only {column.bounds()}. "
-        "Correct the value, or the dictionary."
-    )
-    outside = np.unique(observed.values[is_outside]).tolist()
-    choices = []
-    if len(outside) <= MOST_CODES:
-        as_gaps = observed.entry(missing=as_missing(outside))
-        unknown = f"Take {in_words(outside)} as unknown"
-        choices.append(choice(unknown, dictionary=[as_gaps], **said.with_gaps))
-    # REDCap lets a person enter a value beyond its limits.
-    own = said.own_entry(observed.name)
-    if own.minimum is None and own.maximum is None and not own.values:
-        wider = {"minimum": outside[0]} if outside[0] < low else {}
-        wider |= {"maximum": outside[-1]} if outside[-1] > high else {}
-        choices.append(observed.says("Such values are possible", **wider))
-    if not choices:
-        raise InvalidInputError(f"{table.kind}: {text}")
-    return question(observed.name, text, *choices)

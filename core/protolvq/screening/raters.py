@@ -38,15 +38,19 @@ def voting_of(
         {value_key(cell) for cell in cells if not is_gap(cell)}
         for cells in columns.values()
     ]
-    are_numbers = all(map(_UNSIGNED_NUMBER.fullmatch, set().union(*values)))
-    have_same_classes = _have_same_classes(values)
-    if have_same_classes and all(map(_RATER.search, columns)):
-        is_whole = not are_numbers or all(map(str.isdecimal, set().union(*values)))
-        if is_whole and positive_class not in columns:
-            return "raters"
+    every_value = set().union(*values)
+    are_numbers = all(map(_UNSIGNED_NUMBER.fullmatch, every_value))
+    has_fractions = are_numbers and not all(map(str.isdecimal, every_value))
+    # One column has every class. Another may never name a rare one.
+    have_same_classes = every_value in values
+    are_named_raters = (
+        all(map(_RATER.search, columns)) and positive_class not in columns
+    )
+    if have_same_classes and are_named_raters and not has_fractions:
+        return "raters"
     if are_numbers and _are_classes(columns, positive_class):
         return "classes"
-    if have_same_classes and _may_be_raters(columns, values):
+    if have_same_classes and _may_be_raters(columns, every_value):
         return "raters"
 
     choices = [_only(name, columns, described) for name in columns]
@@ -58,11 +62,6 @@ def voting_of(
         "different outcomes. A model predicts one. Which is meant?"
     )
     raise asking(question(next(iter(columns)), text, *choices))
-
-
-def _have_same_classes(values: list[set[str]]) -> bool:
-    """Tell whether one column has every class. Another may never name a rare one."""
-    return set().union(*values) in values
 
 
 def _are_classes(columns: _Columns, positive_class: str | None) -> bool:
@@ -90,7 +89,7 @@ def _amount(key: str) -> float:
         return 0
 
 
-def _may_be_raters(columns: _Columns, values: list[set[str]]) -> bool:
+def _may_be_raters(columns: _Columns, every_value: set[str]) -> bool:
     """Tell columns of the same classes whose names do not suggest several outcomes."""
     if any(_OUTCOME.search(name.replace("_", " ")) for name in columns):
         return False
@@ -98,7 +97,6 @@ def _may_be_raters(columns: _Columns, values: list[set[str]]) -> bool:
     if len(stems) == 1:
         return True
     # Yes, no and numbers take their meaning from the column's name.
-    every_value = set().union(*values)
     plain = {"yes", "no", "y", "n", "pos", "neg", "positive", "negative", "+", "-"}
     return not all(value in plain or value.isdecimal() for value in every_value)
 

@@ -29,6 +29,13 @@ def is_site_like(observed: Observed) -> bool:
     return is_named and 1 < n_levels <= min(_MOST_SITES, len(observed.known) / 3)
 
 
+def _is_numbered_batch(observed: Observed) -> bool:
+    """Tell a few values under the name of an id, such as `PlateID`."""
+    is_named = suggests_ids(observed.name) and not names_patients(observed.name)
+    n_levels = len(observed.levels)
+    return is_named and 1 < n_levels <= min(MOST_BATCHES, len(observed.known) / 3)
+
+
 def as_site(
     observed: Observed, labels: Ints, *, may_use: bool, values: np.ndarray | None = None
 ) -> Question | None:
@@ -40,13 +47,7 @@ def as_site(
     name = observed.name
     if observed.is_number and not observed.is_whole:
         return None
-    is_numbered_batch = (
-        may_use
-        and suggests_ids(name)
-        and not names_patients(name)
-        and 1 < len(observed.levels) <= MOST_BATCHES
-        and len(observed.known) >= 3 * len(observed.levels)
-    )
+    is_numbered_batch = may_use and _is_numbered_batch(observed)
     if not (is_site_like(observed) or is_numbered_batch):
         return None
     table = _classes_by_level(observed, labels)

@@ -19,12 +19,12 @@ from protolvq.errors import (
     choice,
     listing,
     question,
-    quoted,
 )
 from protolvq.kinds.base import Kind
 from protolvq.kinds.inputs import find_kind
 from protolvq.kinds.table import KINDS
 from protolvq.screening import policy
+from protolvq.screening.applying import applied, noting_left_out
 from protolvq.screening.labels import (
     OWN_LABELS,
     doubtful_classes,
@@ -36,8 +36,6 @@ from protolvq.screening.labels import (
 from protolvq.screening.leaks import label_codes
 from protolvq.screening.raters import voting_of
 from protolvq.workflows.statements import Stated, positive_class
-
-_MOST_COLUMNS_IN_WARNING = 40
 
 
 class Describing:
@@ -140,11 +138,11 @@ class Describing:
         ]
         self._ask(objects, features.columns)
 
-        objects = _applied(objects, features.columns)
+        objects = applied(objects, features.columns)
         in_table = [
             entry for entry in others.columns if entry.name in objects.text_columns
         ]
-        objects = _noting_left_out(objects, in_table)
+        objects = noting_left_out(objects, in_table)
         objects = self._with_covariates(objects, covariates.columns)
         dictionary = self._whole_dictionary(
             [
@@ -211,7 +209,7 @@ class Describing:
     def _with_covariates(self, objects: Dataset, columns: Sequence[Column]) -> Dataset:
         if objects.covariates is None:
             return objects
-        table = _applied(objects.covariates, columns)
+        table = applied(objects.covariates, columns)
         if "label" in table.text and not table.picked:
             raise InvalidInputError(
                 "covariate_columns: the covariates file also holds the labels, so some "
@@ -295,52 +293,3 @@ def _as_covariates(columns: Sequence[Column]) -> list[Column]:
         column.updated(role="covariate") if column.role == "feature" else column
         for column in columns
     ]
-
-
-def _is_unused(column: Column) -> bool:
-    return column.role in ("ignore", "time")
-
-
-def _applied(table: Dataset, columns: Sequence[Column]) -> Dataset:
-    """Leave out a table's unused columns, and list all that was found."""
-    if not columns:
-        return table
-    unused = [column for column in columns if _is_unused(column)]
-    if len(unused) == len(table.columns or ()):
-        raise InvalidInputError(
-            f"{table.kind}: no column can be used: {_with_reasons(unused)}. Send "
-            "measurements, and turn dates into ages or durations. The role feature in "
-            "the dictionary, or feature_names, keeps a column."
-        )
-    used = Dictionary(tuple(column for column in columns if not _is_unused(column)))
-    table = table.without_columns({column.name for column in unused})
-    if table.values.dtype != object:
-        values = with_coded_gaps(table.values, table.columns or [], used)
-        table = replace(table, values=values)
-
-    found = [f"in {quoted(entry.name)}, {entry.note}" for entry in used if entry.note]
-    table = replace(table, dictionary=used).with_notes(found=found)
-    if unused and table.reading.value_columns:
-        table = table.with_notes(value_columns=table.columns)
-    return _noting_left_out(table, unused)
-
-
-def _noting_left_out(table: Dataset, unused: Sequence[Column]) -> Dataset:
-    """Name each unused column with its reason. One that nobody named gets a warning."""
-    left_out = [f"the column {_with_reasons([column])}" for column in unused]
-    found = [column for column in unused if column.note]
-    warnings = []
-    if found:
-        warnings.append(
-            f"These columns of {table.kind} were left out: {_with_reasons(found)}."
-        )
-    return table.with_notes(warnings, left_out)
-
-
-def _with_reasons(columns: Sequence[Column]) -> str:
-    notes = [
-        f"{quoted(column.name)} ({column.note or 'as the dictionary says'})"
-        for column in columns[:_MOST_COLUMNS_IN_WARNING]
-    ]
-    n_others = len(columns) - len(notes)
-    return ", ".join(notes) + (f" and {n_others} more" if n_others else "")

@@ -8,13 +8,10 @@ import numpy as np
 
 from protolvq.dataset import labels
 from protolvq.dataset.folds import folds_up_to
-from protolvq.dataset.frames import plain
-from protolvq.dataset.ids import name_key
-from protolvq.dataset.objects import Dataset, as_text, checked_names
+from protolvq.dataset.objects import Dataset
 from protolvq.dataset.votes import masses
 from protolvq.errors import InvalidInputError, listing
 from protolvq.evaluation.prevalence import check_prevalence
-from protolvq.io.columns import locate
 from protolvq.io.joining import with_labels
 from protolvq.io.source import NO_LIMITS, FileLimits, Files, Source
 from protolvq.kinds.base import Kind
@@ -25,6 +22,7 @@ from protolvq.model.bundle import check_operating_point
 from protolvq.prototypes.table import check_kind, with_own_metric
 from protolvq.workflows.describing import Describing
 from protolvq.workflows.requests import Training, TrainOptions
+from protolvq.workflows.role_columns import with_role_columns
 from protolvq.workflows.spec import TrainingSpec, data_hash, storage_type
 from protolvq.workflows.statements import Stated
 from protolvq.workflows.subjects import (
@@ -65,7 +63,7 @@ def read_training(
         # Taken first, since the very columns that name patients are then left out.
         about_subjects = subject_columns(objects, kind)
         objects = kind.screen(describing.with_dictionary(objects))
-        if "group" not in objects.text and "site" not in objects.text:
+        if "group" not in objects.text:
             objects = grouped_by_subject(objects, kind, about_subjects)
 
         spec = _as_spec(objects, kind, options, sent_columns)
@@ -130,44 +128,12 @@ def _read_objects(request: Training, kind: Kind, source: Source) -> Dataset:
     features = None if source.wanted is None else list(source.wanted)
     has_names = objects.columns is not None
     if has_names:
-        objects = _with_role_columns(objects, kind, source)
+        objects = with_role_columns(objects, kind, source)
     objects = kind.for_training(objects, features, source.options)
     if features and not has_names:
-        objects = _with_role_columns(objects, kind, source)
+        objects = with_role_columns(objects, kind, source)
     limits.check_count("columns", len(kind.feature_names(objects) or ()), "features")
     return objects
-
-
-def _with_role_columns(objects: Dataset, kind: Kind, source: Source) -> Dataset:
-    """Take from among the features the columns that have another role.
-
-    A file's reader has done so already, but not that of rows in the request.
-    """
-    names = table_columns(objects, kind)
-    if not names:
-        return objects
-    named = {role: name for role, name in source.roles.items() if name}
-    if source.id_column and objects.ids is None:
-        named["id"] = source.id_column
-    lacking = {role: name for role, name in named.items() if role not in objects.text}
-    places = locate(names, lacking, required=False) if lacking else {}
-    text = {
-        role: [as_text(plain(cell)) for cell in objects.values[:, place].tolist()]
-        for role, place in places.items()
-    }
-    ids = checked_names(text.pop("id", None), len(objects.values), "ids", "rows")
-    objects = replace(objects, ids=objects.ids or ids, text={**objects.text, **text})
-    read = {
-        f"{role}_column": names[places[role]]
-        for role in ("id", "label")
-        if role in places
-    }
-
-    taken = {names[place] for place in places.values()}
-    # Covariates are read apart, and another outcome is no feature.
-    keys = set(map(name_key, source.dictionary.named("covariate", "label")))
-    taken |= {name for name in names if name_key(name) in keys}
-    return objects.without_columns(taken).with_notes(**read)
 
 
 def _with_labels(

@@ -115,10 +115,18 @@ def grouped_by_subject(
         return objects
 
     subjects, description = merged(evidence)
+    if "site" in objects.text and _spans_sites(subjects, objects.text["site"]):
+        # Each site is left out whole, which no group across two would allow.
+        return objects
     groups = [f"subject {code:07}" for code in subjects]
     objects = replace(objects, text={**objects.text, "group": groups})
     grouping = f"{subjects.max() + 1} subjects; folds keep together {description}"
     return objects.with_notes(grouping=grouping)
+
+
+def _spans_sites(subjects: Ints, sites: Sequence[str]) -> bool:
+    pairs = set(zip(subjects.tolist(), sites, strict=True))
+    return bool(len(pairs) > subjects.max() + 1)
 
 
 def _adds_to(by_name: Repeats | None, by_likeness: Repeats, codes: Ints) -> bool:

@@ -420,3 +420,24 @@ def test_public_sets_are_asked_about_only_where_the_doubt_is_real(name, kind, la
     assert {each["column"] for each in asked} - {None} == expected
     first_choices = [each["choices"][0] for each in asked]
     assert protolvq.dry_run(**answered(fields, *first_choices))["reading"]["n_objects"]
+
+
+def test_objects_without_ids_keep_their_numbers_when_others_are_skipped():
+    points = patients(30)[["age", "crp"]]
+    labels = [None] * 20 + [0, 1] * 5
+    fields = {"dissimilarities": cdist(points, points), "labels": labels}
+    model = loaded(fields | {"unlabelled": "skip", "algorithm": "mroc-lvq"})
+    for prototype in model.prototypes()["prototypes"]:
+        assert prototype["label"] == str(labels[int(prototype["id"])])
+
+
+def test_two_sites_that_differ_in_nothing_need_no_question(tmp_path):
+    rng = np.random.default_rng(1)
+    ids = [f"s{row}" for row in range(120)]
+    site = np.arange(120) % 2
+    metadata = pd.DataFrame({"label": np.arange(120) // 2 % 2, "site": site}, ids)
+    metadata.to_csv(tmp_path / "y.csv")
+    table = pd.DataFrame(rng.normal(size=(120, 20)), ids)
+    assert any_questions({"vectors": table, "labels": tmp_path / "y.csv"}) == []
+    shifted = table.add(0.5 * site, axis=0)
+    assert len(questions({"vectors": shifted, "labels": tmp_path / "y.csv"})) == 1

@@ -1,38 +1,33 @@
 """The numbers of a table of features, whether its objects stand in rows or columns."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
-from functools import partial
 from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from protolvq.dataset.arrays import Floats
-from protolvq.dataset.decoding import CellReader, Misfit
-from protolvq.dataset.dictionary import Value
-from protolvq.dataset.ids import check_names, name_key, names_patients
-from protolvq.dataset.missing import NO_NUMBER_WORDS, MissingCodes
-from protolvq.dataset.objects import Dataset, as_text
+from protolvq.dataset.ids import check_names, name_key
+from protolvq.dataset.objects import Dataset
 from protolvq.dataset.reading import Notes, Reading, counted
-from protolvq.errors import InvalidInputError, listing, quoted
+from protolvq.errors import InvalidInputError, quoted
 from protolvq.io.columns import LABEL_NAMES, column_names, locate
-from protolvq.io.headers import holds_numbers, is_error_or_censored
+from protolvq.io.headers import holds_numbers
 from protolvq.io.numbers import Numbers, is_number, is_text
 from protolvq.io.row import Row
 from protolvq.io.source import Source
 from protolvq.io.table import Grid, columns_read, full_rows
+from protolvq.kinds.vectors.words import (
+    column_cells,
+    gap_codes,
+    holds_text,
+    speller_of,
+    spellers_of,
+    text_error,
+    text_places,
+)
 
-_BOOLEANS = {
-    "true": "1",
-    "false": "0",
-    "yes": "1",
-    "no": "0",
-    "wahr": "1",
-    "falsch": "0",
-    "vrai": "1",
-    "faux": "0",
-}
 # These columns hold numbers, but only describe the features.
 _NUMERIC_ANNOTATIONS = ("ncbi_tax_id", "clade_taxid", "entrez_gene_id")
 # So many leading columns are searched for ids, to tell a table's orientation.
@@ -56,26 +51,6 @@ def as_wanted(names: Iterable[str], wanted: Collection[str]) -> list[str]:
 
 def _wanted_keys(source: Source) -> set[str]:
     return {name_key(name) for name in source.wanted or ()}
-
-
-def _column(rows: Iterable[Row], place: int) -> list[str]:
-    """Give one column's cells, from the rows that reach so far."""
-    return [row.cells[place].strip() for row in rows if place < len(row.cells)]
-
-
-def _holds_booleans(cells: list[str]) -> bool:
-    """Tell whether cells hold no numbers, and no words but those for yes and no."""
-    if any(map(is_number, cells)):
-        return False
-    return all(cell.casefold() in _BOOLEANS for cell in filter(is_text, cells))
-
-
-def _holds_text(cells: list[str]) -> bool:
-    """Tell whether cells hold several words, and neither numbers nor booleans."""
-    words = [cell for cell in cells if is_text(cell) and not is_error_or_censored(cell)]
-    if len(words) <= 1 or any(map(is_number, cells)):
-        return False
-    return not _holds_booleans(cells)
 
 
 def has_objects_in_columns(grid: Grid, source: Source) -> bool:
@@ -103,7 +78,7 @@ def _has_ids_in_header(grid: Grid, known_ids: Collection[str]) -> bool:
     # Numbered features can match numbered objects, and small counts can too.
     most_in_a_column = 0
     for place in range(min(_ID_COLUMNS, len(grid.header))):
-        in_column = set(_column(grid.rows, place)).intersection(known_ids)
+        in_column = set(column_cells(grid.rows, place)).intersection(known_ids)
         most_in_a_column = max(most_in_a_column, len(in_column))
     if 2 * most_in_a_column < len(grid.rows):
         return True
@@ -122,9 +97,9 @@ def objects_in_rows(
 
     has_header = any(grid.header)
     headings = grid.header if has_header else shown
-    with_text = _text_places(grid, features, source)
+    with_text = text_places(grid, features, source)
     if with_text and not _may_set_text_aside(grid, features, with_text, source):
-        raise _text_error([headings[place] for place in with_text])
+        raise text_error([headings[place] for place in with_text])
     features = [place for place in features if place not in with_text]
     other_places = {f"{_OTHER}{headings[place]}": place for place in with_text}
     names = as_wanted([headings[place] for place in features], source.wanted or ())
@@ -168,7 +143,7 @@ def _has_remembered_ids(grid: Grid, source: Source, n_features: int) -> bool:
     has_spare_column = len(names) - n_taken > n_features
     if id_column not in names or not has_spare_column:
         return False
-    cells = _column(grid.rows, names.index(id_column))
+    cells = column_cells(grid.rows, names.index(id_column))
     return bool(cells) and all(cell.isdecimal() or is_text(cell) for cell in cells)
 
 
@@ -202,7 +177,7 @@ def _feature_places(
     unused_labels = [
         i
         for i in free
-        if name_key(header[i]) in LABEL_NAMES and _holds_text(_column(grid.rows, i))
+        if name_key(header[i]) in LABEL_NAMES and holds_text(column_cells(grid.rows, i))
     ]
     headings = [header[i] for i in unused_labels]
     notes.leave_columns(headings, "the labels come from another column")
@@ -215,82 +190,12 @@ def _is_no_feature(name: str, source: Source) -> bool:
     return column is not None and column.role not in (None, "feature")
 
 
-def _gap_codes(source: Source) -> list[str]:
-    """Give the codes for a gap that hold in every column."""
-    usual = () if source.is_for_old_model else NO_NUMBER_WORDS
-    return [*source.missing_values, *usual]
-
-
-def _text_places(grid: Grid, features: list[int], source: Source) -> list[int]:
-    """Find the `features` that hold words, which their dictionary does not explain."""
-    codes = MissingCodes(_gap_codes(source))
-    first_cells = grid.rows[0].cells + [""] * len(grid.header)
-    places = []
-    for place in features:
-        if is_number(first_cells[place]):
-            continue
-        cells = codes.blanked(_column(grid.rows, place))
-        column = source.dictionary.get(grid.header[place])
-        if column is not None:
-            reader = CellReader(column)
-            cells = [cell for cell in cells if not reader.is_declared_gap(cell)]
-            cells = ["1" if reader.listed(cell) else cell for cell in cells]
-        if _holds_text(cells):
-            places.append(place)
-    return places
-
-
 def _may_set_text_aside(
     grid: Grid, features: list[int], with_text: list[int], source: Source
 ) -> bool:
     """Tell whether columns of text can wait to be described, and so be asked about."""
     has_numbers = len(with_text) < len(features)
     return source.training and not source.wanted and any(grid.header) and has_numbers
-
-
-def _speller(
-    name: str, cells: list[str], source: Source
-) -> Callable[[str], str] | None:
-    """Give what rewrites a feature's words as numbers. `cells` are its first ones.
-
-    None where its cells are read as those of any other feature.
-    """
-    column = source.dictionary.get(name)
-    if cells:
-        cells = MissingCodes(_gap_codes(source)).blanked(cells)
-    is_boolean = any(map(is_text, cells)) and _holds_booleans(cells)
-    if column is None or (source.training and not column.is_described):
-        return _boolean_as_number if is_boolean else None
-    has_meanings = any(value.meaning for value in column.values)
-    has_words = has_meanings or not all(map(is_number, column.missing))
-    if column.usual_gaps and not has_words and not is_boolean:
-        return None
-    if source.training and is_boolean and not column.values:
-        column = column.updated(values=(Value("0"), Value("1")))
-    reader = CellReader(column.updated(type="number"))
-    return partial(_as_described, reader, MissingCodes(source.missing_values))
-
-
-def _boolean_as_number(cell: str) -> str:
-    return _BOOLEANS.get(cell.strip().casefold(), cell)
-
-
-def _as_described(reader: CellReader, codes: MissingCodes, cell: str) -> str:
-    """Rewrite a word as the number that its column's entry gives it, or as a gap."""
-    if is_number(cell) or cell in codes:
-        return cell
-    boolean = _BOOLEANS.get(cell.strip().casefold())
-    value = reader.read(cell)
-    if isinstance(value, Misfit) and boolean is not None:
-        value = reader.read(boolean == "1")
-    if isinstance(value, Misfit):
-        raise InvalidInputError(
-            f"column {quoted(reader.column.name)} is {quoted(cell)}, {value.problem}"
-        )
-    if is_error_or_censored(cell) and value is not None:
-        # A bound such as <5 is refused among vectors.
-        return cell
-    return as_text(value)
 
 
 class _Body(NamedTuple):
@@ -310,7 +215,7 @@ def _read_rows(
     names: list[str],
 ) -> _Body:
     """Read the columns `features` as numbers, and those at `places` as text."""
-    spellers = _spellers(grid, features, names, source)
+    spellers = spellers_of(grid, features, names, source)
     text: dict[str, list[str]] = {role: [] for role in places}
     lines: list[int] = []
 
@@ -323,7 +228,7 @@ def _read_rows(
         "name those in feature_names."
     )
     numbers = Numbers(
-        grid.separator, describe, remedy, missing_values=_gap_codes(source)
+        grid.separator, describe, remedy, missing_values=gap_codes(source)
     )
     rows = chain(grid.rows, rest)
     for row in full_rows(rows, len(grid.header), source.limits, may_end_early=False):
@@ -339,35 +244,6 @@ def _read_rows(
         numbers.add(cells)
     values = numbers.finish().reshape(len(lines), -1)
     return _Body(values, text, lines)
-
-
-def _spellers(
-    grid: Grid, features: list[int], names: list[str], source: Source
-) -> dict[int, Callable[[str], str]]:
-    """Find the `features` that may hold words, each with what makes those numbers."""
-    first_cells = grid.rows[0].cells + [""] * len(grid.header)
-    spellers = {}
-    for feature, place in enumerate(features):
-        cells = [] if is_number(first_cells[place]) else _column(grid.rows, place)
-        speller = _speller(names[feature], cells, source)
-        if speller is not None:
-            spellers[feature] = speller
-    return spellers
-
-
-def _text_error(names: list[str]) -> InvalidInputError:
-    """Make the refusal of columns that hold text."""
-    patients = [name for name in names if names_patients(name)]
-    hint = ""
-    if patients:
-        name = quoted(patients[0])
-        hint = f"If {name} names each row's patient, give it as group_column. "
-    return InvalidInputError(
-        f"the column {listing(names)} holds text, which is not a number, and vectors "
-        f"hold only numbers. {hint}Name the columns to use in feature_names "
-        "(--feature), or send the table as records (--kind records), which may hold "
-        "categories. A column of labels or ids is named in label_column or id_column."
-    )
 
 
 def _ends_in_sums(values: Floats) -> bool:
@@ -407,7 +283,7 @@ def objects_in_columns(
     def describe(row: int, column: int) -> str:
         return f"line {lines[row]}: {quoted(names[row])} of {quoted(ids[column])}"
 
-    numbers = Numbers(grid.separator, describe, missing_values=_gap_codes(source))
+    numbers = Numbers(grid.separator, describe, missing_values=gap_codes(source))
     # The limits are on objects and features, so here they are checked the other way.
     limits = replace(source.limits, rows=_UNLIMITED, columns=_UNLIMITED)
     rows = chain(grid.rows, rest)
@@ -416,15 +292,19 @@ def objects_in_columns(
         key = name_key(row.name)
         if key in role_of:
             text[role_of[key]] = cells
-            role_rows[f"{role_of[key]}_column"] = row.name
+            role_rows[f"{role_of[key]}column_cells"] = row.name
         elif (wanted and key not in wanted) or _is_no_feature(row.name, source):
             n_unwanted += 1
         else:
             names.append(row.name)
             lines.append(row.line)
             source.limits.check_shape(0, len(names))
-            speller = _speller(row.name, [] if holds_numbers(cells) else cells, source)
-            numbers.add(cells if speller is None else list(map(speller, cells)))
+            speller = speller_of(
+                row.name, [] if holds_numbers(cells) else cells, source
+            )
+            if speller is not None:
+                cells = [speller(cell) for cell in cells]
+            numbers.add(cells)
 
     if not names or not samples:
         raise InvalidInputError(_NO_FEATURES)
@@ -463,4 +343,4 @@ def _sample_places(grid: Grid, source: Source, notes: Notes) -> list[int]:
 def _is_annotation(grid: Grid, place: int) -> bool:
     if name_key(grid.header[place]) in _NUMERIC_ANNOTATIONS:
         return True
-    return _holds_text(_column(grid.rows, place))
+    return holds_text(column_cells(grid.rows, place))

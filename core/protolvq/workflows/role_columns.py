@@ -1,0 +1,47 @@
+"""Takes ids, labels and groups from among the columns of a request's own rows."""
+
+from dataclasses import replace
+
+from protolvq.dataset.frames import plain
+from protolvq.dataset.ids import name_key
+from protolvq.dataset.objects import Dataset, as_text, checked_names
+from protolvq.io.columns import locate
+from protolvq.io.source import Source
+from protolvq.kinds.base import Kind
+from protolvq.workflows.subjects import (
+    table_columns,
+)
+
+
+def with_role_columns(objects: Dataset, kind: Kind, source: Source) -> Dataset:
+    """Take from among the features the columns that have another role.
+
+    A file's reader has done so already, but not that of rows in the request.
+    """
+    names = table_columns(objects, kind)
+    if not names:
+        return objects
+    named = {role: name for role, name in source.roles.items() if name}
+    if source.id_column and objects.ids is None:
+        named["id"] = source.id_column
+    lacking = {role: name for role, name in named.items() if role not in objects.text}
+    places = locate(names, lacking, required=False) if lacking else {}
+    text = {role: _cells_as_text(objects, place) for role, place in places.items()}
+    ids = checked_names(text.pop("id", None), len(objects.values), "ids", "rows")
+    objects = replace(objects, ids=objects.ids or ids, text={**objects.text, **text})
+    read = {
+        f"{role}_column": names[places[role]]
+        for role in ("id", "label")
+        if role in places
+    }
+
+    taken = {names[place] for place in places.values()}
+    # Covariates are read apart, and another outcome is no feature.
+    keys = set(map(name_key, source.dictionary.named("covariate", "label")))
+    taken |= {name for name in names if name_key(name) in keys}
+    return objects.without_columns(taken).with_notes(**read)
+
+
+def _cells_as_text(objects: Dataset, place: int) -> list[str]:
+    cells = plain(objects.values[:, place])
+    return [as_text(cell) for cell in cells]
