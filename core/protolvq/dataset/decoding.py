@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -20,6 +20,7 @@ from protolvq.dataset.dictionary import Column, Dictionary, Value, values_as_tex
 from protolvq.dataset.missing import BLANKS, GAP_SIGNS, NO_NUMBER_WORDS, MissingCodes
 from protolvq.dataset.objects import Dataset, as_text
 from protolvq.dataset.values import LARGEST_FEATURE
+from protolvq.errors import InvalidInputError, quoted
 
 LEADING_ZERO = re.compile(r"0\d+(\.\d+)?", re.ASCII)
 """A code such as 0389, which as a number would lose its zero."""
@@ -217,6 +218,26 @@ def with_coded_gaps(
     return blanked
 
 
+def with_codes_for_words(
+    rows: Sequence[Mapping[str, Any]], dictionary: Dictionary
+) -> list[dict[str, Any]]:
+    """Rewrite the meanings in keyed rows of numbers as their codes."""
+    readers = {
+        column.name: CellReader(column.updated(type="number"))
+        for column in dictionary
+        if column.values
+    }
+    rewritten = []
+    for row in rows:
+        row = dict(row)
+        for name in readers.keys() & row.keys():
+            if isinstance(row[name], str | bool):
+                number = readers[name].read(row[name])
+                row[name] = row[name] if isinstance(number, Misfit) else number
+        rewritten.append(row)
+    return rewritten
+
+
 def class_names(cells: Sequence[str], column: Column) -> list[str]:
     """Spell labels, groups or sites by their meanings, and a code for a gap as ""."""
     reader = CellReader(column)
@@ -238,13 +259,34 @@ def recoded_cells(cells: Sequence[Any], own: Column | None, model: Column) -> li
     """
     if own is None:
         return list(cells)
+    keys = [value_key(cell) for cell in cells]
+    occurring = set(keys)
+    codes = {
+        value_key(value.code): _models_code(value, model)
+        for value in own.values
+        if value.meaning and value_key(value.code) in occurring
+    }
+    return [codes.get(key, cell) for key, cell in zip(keys, cells, strict=True)]
+
+
+def _models_code(value: Value, model: Column) -> str:
+    """Give the code that a model has for a value's meaning, or else the value's own."""
     reader = CellReader(model)
-    codes = {}
-    for value in own.values:
-        same = reader.find(value.meaning) if value.meaning else None
-        if same is not None:
-            codes[value_key(value.code)] = same.code
-    return [codes.get(value_key(cell), cell) for cell in cells]
+    by_code = reader.listed(value.code)
+    if by_code is not None and by_code.meaning == value.with_code_shown().meaning:
+        return by_code.code
+    same = reader.find(value.meaning)
+    if same is not None and (
+        not same.meaning or value_key(same.code) != value_key(value.meaning)
+    ):
+        return same.code
+    if by_code is None or by_code.meaning in (None, value.meaning):
+        return value.code
+    raise InvalidInputError(
+        f"In {quoted(model.name)}, the code {value.code} means {quoted(value.meaning)} "
+        f"in this file, and {quoted(by_code.meaning)} in training. Label the values as "
+        "training did; or, if both mean the same, send the bare codes as CSV."
+    )
 
 
 def recoded(objects: Dataset, own: Dictionary, model: Dictionary) -> Dataset:

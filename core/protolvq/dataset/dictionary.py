@@ -45,6 +45,10 @@ class Value(NamedTuple):
         """What a model calls it."""
         return self.meaning or self.code
 
+    def with_code_shown(self) -> "Value":
+        """Give this value with a meaning that cannot be taken for another's code."""
+        return Value(self.code, f"{self.meaning} (code {self.code})")
+
 
 def _scalar_text(item: object) -> str:
     """Spell a code that JSON may hold as a number."""
@@ -271,11 +275,23 @@ class Dictionary(Stored):
         InvalidInputError
             If two contradict each other.
         """
-        by_name: dict[str, Column] = {}
+        columns: list[Column] = []
+        place_of_name: dict[str, int] = {}
+        place_of_key: dict[str, int] = {}
         for entry in entries:
-            earlier = by_name.get(entry.name, Column(name=entry.name))
-            by_name[entry.name] = _combined(earlier, entry)
-        return cls(tuple(by_name.values()))
+            key = name_key(entry.name)
+            place = place_of_name.get(entry.name)
+            # Names that differ in case are two columns only if each has its own type.
+            if place is None and key in place_of_key:
+                is_another = entry.type and columns[place_of_key[key]].type
+                place = None if is_another else place_of_key[key]
+            if place is None:
+                place = len(columns)
+                columns.append(Column(name=entry.name))
+            columns[place] = _combined(columns[place], entry)
+            place_of_name[entry.name] = place
+            place_of_key.setdefault(key, place)
+        return cls(tuple(columns))
 
     def __iter__(self) -> Iterator[Column]:
         return iter(self.columns)
@@ -296,6 +312,11 @@ class Dictionary(Stored):
     def has_codes(self) -> bool:
         """Whether some column has codes of its own for a gap."""
         return any(column.missing for column in self.columns)
+
+    @cached_property
+    def has_meanings(self) -> bool:
+        """Whether some value may be written as a word, in place of its code."""
+        return any(value.meaning for column in self.columns for value in column.values)
 
     def get(self, name: str) -> Column | None:
         """Give the column of this name, if there is one."""

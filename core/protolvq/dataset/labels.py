@@ -13,6 +13,7 @@ import numpy as np
 
 from protolvq.dataset.arrays import Ints
 from protolvq.dataset.ids import LONGEST_NAME
+from protolvq.dataset.missing import UNKNOWN_ELSEWHERE
 from protolvq.errors import (
     InvalidInputError,
     Question,
@@ -51,6 +52,8 @@ _PERHAPS_MISSING = {
     "undetermined",
     "notdone",
     "refused",
+    "don'tknow",
+    *UNKNOWN_ELSEWHERE,
     *_UNKNOWN,
 }
 _USUAL_CODE = re.compile(r"-?9+|-1")

@@ -22,6 +22,8 @@ PROGRAM_GAPS = frozenset({"#null!", "._", *(f".{code}" for code in ascii_lowerca
 """What SPSS, SAS and Stata export for a missing value."""
 GAP_SIGNS = GAPS | PROGRAM_GAPS
 """The usual signs for a gap, in a column of any type."""
+UNKNOWN_ELSEWHERE = ("unbekannt", "inconnu", "desconocido", "sconosciuto", "onbekend")
+"""The word for unknown, in some other languages."""
 NO_NUMBER_WORDS = GAP_SIGNS | {
     "none",
     "n.a.",
@@ -40,6 +42,12 @@ NO_NUMBER_WORDS = GAP_SIGNS | {
     "not measured",
     "not recorded",
     "not reported",
+    "not stated",
+    "no answer",
+    "don't know",
+    "do not know",
+    "refused",
+    *UNKNOWN_ELSEWHERE,
 }
 """The usual signs for a gap among numbers, where none of them can be a category."""
 

@@ -6,15 +6,16 @@ Where the file leaves it open which is which, it is refused and never guessed.
 
 import re
 from bisect import bisect_right
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from protolvq.dataset.arrays import Floats
+from protolvq.dataset.cells import BOUND
 from protolvq.dataset.missing import GAPS, MissingCodes
-from protolvq.errors import InvalidInputError, quoted
+from protolvq.errors import InvalidInputError, choice, question, quoted
 from protolvq.io.row import Joined
 
 # Among numbers, "none" can be no category.
@@ -102,6 +103,9 @@ class Numbers:
         Appended to the refusal of a cell that is no number.
     missing_values : sequence of str
         Further codes for a missing cell.
+    with_gaps : mapping, optional
+        If it is given, a word gets the question whether it is a gap. These are the
+        further options that the answer then needs.
     """
 
     def __init__(
@@ -111,7 +115,9 @@ class Numbers:
         remedy: str = "",
         *,
         missing_values: Sequence[str] = (),
+        with_gaps: Mapping[str, object] | None = None,
     ) -> None:
+        self._with_gaps = with_gaps
         self._usual_decimal = "," if separator == ";" else "."
         self._describe = describe
         self._remedy = remedy
@@ -206,12 +212,19 @@ class Numbers:
         position = _first_true(pc.invert(fits))
         if position is None:
             return
-        hint = self._remedy
-        if is_number(self._batch[position].as_py()):
-            hint = f" Elsewhere this file's decimal mark is {decimal!r}."
-        raise InvalidInputError(
-            f"{self._cell_in_words(position)}, which is not a number.{hint}"
-        )
+        cell = self._batch[position].as_py().strip()
+        problem = f"{self._cell_in_words(position)}, which is not a number."
+        if is_number(cell):
+            mark = f"Elsewhere this file's decimal mark is {decimal!r}."
+            raise InvalidInputError(f"{problem} {mark}")
+        questions = []
+        is_a_word = not BOUND.match(cell) and not any(map(str.isdigit, cell))
+        if self._with_gaps is not None and is_a_word:
+            unknown = f"{quoted(cell)} means unknown"
+            as_gap = choice(unknown, missing_values=[cell], **self._with_gaps)
+            text = f"Does {quoted(cell)} stand for a gap? If not, correct the file."
+            questions.append(question(None, text, as_gap))
+        raise InvalidInputError(problem + self._remedy, questions)
 
     def _find_decimal(self, cells: pa.Array) -> str:
         """Give the decimal mark to read this batch with, and settle it if possible."""

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Union, get_origin
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, create_model
 
+from protolvq.dataset.decoding import with_codes_for_words
 from protolvq.dataset.missing import MissingCodes
 from protolvq.dataset.objects import Dataset, checked_names
 from protolvq.dataset.rows import Wanted
@@ -144,6 +145,11 @@ class Inputs(_Objects):
             )
         else:
             rows = self.rows()
+            are_keyed_numbers = (
+                kind.is_table and bool(rows) and isinstance(rows[0], dict)
+            )
+            if are_keyed_numbers and source.dictionary.has_meanings:
+                rows = with_codes_for_words(rows, source.dictionary)
             ids = checked_names(self.ids, len(rows), "ids", "rows")
             objects = kind.from_rows(rows, ids, self.columns, wanted)
 

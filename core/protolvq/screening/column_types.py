@@ -38,9 +38,35 @@ def with_usual_gaps(stated: Column) -> Column:
     return stated if stated.is_described else stated.updated(usual_gaps=True)
 
 
+def without_clashes(column: Column, cells: Sequence[Cell]) -> Column:
+    """Settle values such as 1=3|3=5+, where one's code is another's meaning.
+
+    The other cells show whether the column holds codes or meanings.
+    """
+    codes = {value_key(value.code) for value in column.values}
+    clashing = [
+        value
+        for value in column.values
+        if value.meaning and value_key(value.meaning) in codes - {value_key(value.code)}
+    ]
+    if not clashing:
+        return column
+    meanings = {value_key(value.name) for value in column.values}
+    keys = set(map(value_key, set(cells)))
+    if keys & (meanings - codes) and not keys & (codes - meanings):
+        names = tuple(Value(value.name) for value in column.values)
+        return column.updated(type="category", values=names, minimum=None, maximum=None)
+    values = [
+        value.with_code_shown() if value in clashing else value
+        for value in column.values
+    ]
+    return column.updated(values=tuple(values))
+
+
 def lists_all_codes(stated: Column) -> bool:
     """Tell an entry that leaves no doubt about a column's codes for a gap."""
-    return stated.type is not None and not stated.usual_gaps
+    # Beside listed grades, any other number is in doubt.
+    return stated.type is not None and not stated.usual_gaps and not stated.values
 
 
 def _lower(cell: Cell) -> str:
@@ -49,7 +75,7 @@ def _lower(cell: Cell) -> str:
 
 def typed(stated: Column, cells: Sequence[Cell]) -> Column:
     """Complete an entry with what is certain: its type, values and signs for a gap."""
-    column = with_usual_gaps(stated)
+    column = with_usual_gaps(without_clashes(stated, cells))
     reader = CellReader(column)
     counts = Counter[Cell]()
     for cell, count in Counter(without_booleans(cells)).most_common():

@@ -93,11 +93,16 @@ def _beyond_a_scale(codes: Floats, count: int, rest: Floats, counts: Ints) -> bo
 
 
 def _beyond_a_range(codes: Floats, count: int, rest: Floats, counts: Ints) -> bool:
-    if not all(map(is_code, codes)):
-        return False
     gap = codes[0] - rest[-1]
+    if not all(map(is_code, codes)):
+        is_heap = (
+            len(codes) == 1 and _REPEATED <= count <= _LARGEST_SHARE * counts.sum()
+        )
+        # Doses and titres have few values, and those may be far apart.
+        is_measured = len(rest) > _NEIGHBOURS
+        return bool(is_heap and is_measured and gap > 2 * np.ptp(rest))
     # One count of 99 among zeros is ordinary.
-    is_sparse = rest[0] == 0 and 2 * counts[0] > counts.sum()
+    is_sparse = rest[0] == 0 and 2 * counts[0] > counts.sum() and codes[0] < _LARGE_CODE
     if gap > np.ptp(rest) and codes[0] > _LONGEST_SCALE and not is_sparse:
         return True
     step = np.median(np.diff(rest[-_NEIGHBOURS:]))
@@ -113,7 +118,7 @@ def codes_below(levels: Floats, counts: Ints) -> tuple[float, ...]:
     if (
         len(negative) > _MOST_CODES
         or len(rest) < 2
-        or not _are_negative_codes(negative)
+        or not _are_negative_codes(negative, int(counts[levels < 0].sum()), rest)
     ):
         # The column has real negative values, so only a large code stands out.
         mirrored = codes_above(-levels[::-1], counts[::-1])
@@ -129,8 +134,14 @@ def codes_below(levels: Floats, counts: Ints) -> tuple[float, ...]:
     return tuple(negative.tolist())
 
 
-def _are_negative_codes(negative: Floats) -> bool:
-    return all(is_code(value) or value in (-1, -2, -3) for value in negative)
+def _are_negative_codes(negative: Floats, count: int, rest: Floats) -> bool:
+    is_usual = [is_code(value) or value in (-1, -2, -3) for value in negative]
+    if all(is_usual):
+        return True
+    # Any whole number is in doubt below values that never reach 0, or beside a -9.
+    stands_apart = rest[0] > 0 or any(map(is_code, negative))
+    is_repeated = count >= _REPEATED * len(negative)
+    return bool((negative % 1 == 0).all() and stands_apart and is_repeated)
 
 
 def _code_among(observed: Observed) -> tuple[float, ...]:
@@ -154,8 +165,11 @@ def _zero_stands_apart(observed: Observed, *, like_others: bool) -> bool:
 
     Where other columns have such zeros, a clear step up from 0 is enough.
     """
-    levels = observed.levels
-    if len(levels) <= _FEWEST_VALUES or levels[0] != 0:
+    # Negative codes may lie below the 0.
+    n_codes = len(codes_below(observed.levels, observed.counts))
+    levels = observed.levels[n_codes:]
+    is_listed = any(value.code == "0" for value in observed.column.values)
+    if len(levels) <= _FEWEST_VALUES or levels[0] != 0 or is_listed:
         return False
     positive = observed.known[observed.known > 0]
     # Where most objects have none of something, as with a dose, 0 is a value.
@@ -164,7 +178,9 @@ def _zero_stands_apart(observed: Observed, *, like_others: bool) -> bool:
     least = levels[1]
     step = np.median(np.diff(levels[1 : _NEIGHBOURS + 2]))
     if like_others:
-        return bool(least >= _STEPS_AWAY * step and observed.counts[0] >= _REPEATED)
+        return bool(
+            least >= _STEPS_AWAY * step and observed.counts[n_codes] >= _REPEATED
+        )
     # Another code, such as 999, must not hide this one.
     low, high = np.quantile(positive, [0.16, 0.84])
     spread = (high - low) / 2
@@ -219,7 +235,10 @@ def suspects(columns: Sequence[Observed], *, is_wide: bool) -> list[Suspect]:
             for observed in unbounded
             if observed in with_zeros or _zero_stands_apart(observed, like_others=True)
         ]
-    return found + [Suspect(observed, (0.0,), "below") for observed in with_zeros]
+    return found + [
+        Suspect(observed, (0.0,), "below" if observed.levels[0] == 0 else "among")
+        for observed in with_zeros
+    ]
 
 
 def _is_unmistakable(suspect: Suspect) -> bool:

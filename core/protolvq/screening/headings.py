@@ -1,7 +1,10 @@
 """What a column's name suggests. A name alone never decides; see `roles.py`."""
 
 import re
+import unicodedata
+from collections.abc import Collection
 from functools import lru_cache
+from itertools import filterfalse
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[^\W\d_a-z]?[^\W\d_A-Z]+|\d+")
 
@@ -20,7 +23,12 @@ _FOLLOW_UP = re.compile(
     r"|\b([a-z]{1,2}|rfs|pfs|dfs|surv|event|obs)(time|days)\b"
     r"|\b(time|days|weeks|months|years) (to|until|at risk|alive|observed|[io]n study)\b"
     r"|\b(event|observation|obs|death) (time|days|months|years)\b"
+    r"|\b(t|tt|time|days|months|years) ?(to|2)? ?"
+    r"(death|dth|dead|event|relapse|recur|cens)"
+    r"|\b(tt[dfr]|p ?(years|yrs)|person (years|time))\b|beobachtung"
 )
+# The time that blood takes to clot is a measurement.
+_TIME_IN_A_WORD = re.compile(r"(?<!pro)time|days|months|dauer|zeit|dura[tc]|duree")
 # Overall survival and its like. Elsewhere in a name, "os" is the left eye.
 _ENDPOINTS = {"os", "pfs", "dfs", "rfs", "efs", "dss", "dmfs", "ttp", "dfi", "pfi"}
 _FILLERS = {"in", "of", "total", "t", "d", "m", "y", "mo"}
@@ -31,9 +39,11 @@ _BEFORE_A_PLACE = (
 _AFTER_A_PLACE = r"(id|no|nr|num|number|code|name)"
 _SITE = re.compile(
     rf"({_BEFORE_A_PLACE} ?)?"
-    r"(site|cent(er|re|ro)|zentrum|hospital|hosp|inst|institution|facility|klinik)"
+    r"(site|cent(er|re|ro)|zentrum|hospital|hosp|inst|institution|facility|klinik"
+    r"|hopital|krankenhaus|standort|ospedale|ziekenhuis|sjukhus|szpital)"
     rf"( ?{_AFTER_A_PLACE})?|(redcap )?data access group"
 )
+_SITE_IN_A_VALUE = re.compile(r"hospital|klinik|\b(site|cent(er|re)|clinic)\b")
 _BATCH = re.compile(
     rf"(({_BEFORE_A_PLACE}|seq\w*) ?)?"
     r"(clinic|batch|plate|run|cohort|study|dataset|lab|laboratory|country|scanner)"
@@ -50,7 +60,9 @@ _LABEL = re.compile(r"label|diagnos|\b(dx|class|outcome|target|status|case|y)\b"
 @lru_cache(maxsize=64)
 def _words(name: str) -> tuple[str, ...]:
     """Split a name such as "followUp_days" into its words, in lower case."""
-    return tuple(word.casefold() for word in _WORD.findall(name))
+    letters = unicodedata.normalize("NFKD", name)
+    unaccented = "".join(filterfalse(unicodedata.combining, letters))
+    return tuple(word.casefold() for word in _WORD.findall(unaccented))
 
 
 def _phrase(name: str) -> str:
@@ -84,7 +96,15 @@ def names_follow_up(name: str) -> bool:
 def names_duration(name: str) -> bool:
     """Tell the name of any span of time that may have ended after the start."""
     words = set(_words(name))
-    return bool(words & _TIME_WORDS) and not words & _PAST_WORDS
+    has_time = bool(words & _TIME_WORDS) or _TIME_IN_A_WORD.search(_phrase(name))
+    return bool(has_time) and not words & _PAST_WORDS
+
+
+def are_sites(values: Collection[str]) -> bool:
+    """Tell categories that are all called as sites are, such as "Site 3"."""
+    return bool(values) and all(
+        _SITE_IN_A_VALUE.search(_phrase(value)) for value in values
+    )
 
 
 def names_site(name: str) -> bool:

@@ -133,7 +133,9 @@ def _numeric_codes(counts: Counter[str]) -> list[str]:
         return [name_of[code] for code in codes] if is_among_words else []
     levels = np.array(numbers)
     sizes = np.array([counts[name_of[number]] for number in numbers])
-    codes = [*codes_below(levels, sizes), *codes_above(levels, sizes)]
+    above = codes_above(levels, sizes)
+    n_left = len(levels) - len(above)
+    codes = [*codes_below(levels[:n_left], sizes[:n_left]), *above]
     return [name_of[code] for code in codes]
 
 

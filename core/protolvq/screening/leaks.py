@@ -20,6 +20,9 @@ _GIVEAWAY_AUROC = 0.98
 _MOST_EXCEPTIONS = 0.04
 # A smaller class may well agree with some column by chance.
 _SMALLEST_CLASS = 5
+# More numbers than these are a measurement. Categories may be a diagnosis's subtypes.
+_MOST_NUMBERS = 6
+_MOST_CATEGORIES = 30
 
 
 def label_codes(labels: Sequence[str]) -> Ints:
@@ -106,14 +109,16 @@ def separation_warnings(
     ]
 
 
-def _exceptions(column: Floats, labels: Ints) -> tuple[Floats, Floats] | None:
+def _exceptions(
+    column: Floats, labels: Ints, most_values: int
+) -> tuple[Floats, Floats] | None:
     """Count for each class the objects that a column of a few values gets wrong.
 
     Also gives how many a copy of the label may get wrong. None for many values.
     """
     values, places = np.unique(column, return_inverse=True)
     n_classes = labels.max() + 1
-    if not 1 < len(values) <= min(len(column) / 5, max(6, 2 * n_classes)):
+    if not 1 < len(values) <= min(len(column) / 5, max(most_values, 2 * n_classes)):
         return None
     table = np.zeros((len(values), n_classes))
     np.add.at(table, (places, labels), 1)
@@ -123,6 +128,16 @@ def _exceptions(column: Floats, labels: Ints) -> tuple[Floats, Floats] | None:
     smaller_side = np.minimum(table.sum(axis=0), others.sum(axis=0))
     allowed = np.maximum(_MOST_EXCEPTIONS * smaller_side, 1)
     return wrong, np.where(smaller_side >= _SMALLEST_CLASS, allowed, 0)
+
+
+def _is_absent_from_a_class(is_known: Bools, labels: Ints) -> bool:
+    """Tell a column that one class lacks, though most of another class has it."""
+    sizes = np.bincount(labels)
+    filled = np.bincount(labels, weights=is_known)
+    is_large = sizes >= _FEWEST_OBJECTS
+    lacks_it = is_large & (filled <= _MOST_EXCEPTIONS * sizes)
+    has_it = is_large & (filled > sizes / 2)
+    return bool(lacks_it.any() and has_it.any())
 
 
 def feature_or_not(observed: Observed, sign: str, suspicion: str) -> Question:
@@ -141,21 +156,29 @@ def as_copy(observed: Observed, labels: Ints) -> Finding:
     Only an exact one is certain, since a strong marker is nearly one too.
     """
     suspicion = "known only from the diagnosis"
-    by_gaps = _exceptions(np.isnan(observed.values).astype(float), labels)
+    is_known = ~np.isnan(observed.values)
+    by_gaps = _exceptions(is_known.astype(float), labels, most_values=2)
     if by_gaps is not None:
         wrong, allowed = by_gaps
         if ((wrong == 0) & (allowed > 0)).any():
             return "it is filled in for some classes only, so it gives away the label"
-        if ((wrong <= allowed) & (allowed > 0)).any():
+        is_nearly_so = ((wrong <= allowed) & (allowed > 0)).any()
+        if is_nearly_so or _is_absent_from_a_class(is_known, labels):
             sign = "is hardly ever filled in for some class"
             return feature_or_not(observed, sign, suspicion)
 
-    by_values = _exceptions(observed.values, labels)
+    most_values = _MOST_NUMBERS if observed.is_number else _MOST_CATEGORIES
+    by_values = _exceptions(observed.values, labels, most_values)
+    if by_values is not None and not by_values[0].any():
+        return "it gives away the label, like a copy of it"
+    # Gaps must not hide a copy.
+    if not is_known.all() and len(set(labels[is_known])) == labels.max() + 1:
+        by_values = _exceptions(
+            observed.values[is_known], labels[is_known], most_values
+        )
     if by_values is not None:
         wrong, allowed = by_values
-        if not wrong.any():
-            return "it gives away the label, like a copy of it"
-        if (wrong <= allowed).all():
+        if (wrong <= allowed).all() and allowed.any():
             sign = "agrees with the label in nearly every row"
             return feature_or_not(observed, sign, suspicion)
 

@@ -8,10 +8,13 @@ from protolvq.dataset.missing import MissingCodes
 from protolvq.dataset.objects import as_text
 from protolvq.errors import (
     InvalidInputError,
+    Question,
+    question,
     quoted,
 )
 from protolvq.screening import column_types
 from protolvq.screening.observed import Observed
+from protolvq.screening.type_questions import looks_coded
 
 
 def read_numbers(stated: Column, numbers: Floats) -> Observed:
@@ -19,9 +22,11 @@ def read_numbers(stated: Column, numbers: Floats) -> Observed:
     values: Floats = MissingCodes(stated.missing).as_nan(numbers).astype(np.float64)
     column = column_types.with_usual_gaps(stated)
     has_gap_signs = column.usual_gaps and bool(np.isnan(numbers).any())
-    if stated.type == "category" or (stated.values and not column.usual_gaps):
-        column = _as_two_categories(column, values)
-    column = column_types.with_unknown_as_gap(column.updated(type="number"))
+    column = column_types.without_clashes(column, ())
+    column = column_types.with_unknown_as_gap(column)
+    if column_types.stated_type(column) == "category":
+        column = _bounded_by_codes(column, values)
+    column = column.updated(type="number")
     values = MissingCodes(column.missing).as_nan(values)
     levels = np.unique(values[np.isfinite(values)])
     if not column.values and len(levels) <= 2:
@@ -33,18 +38,38 @@ def read_numbers(stated: Column, numbers: Floats) -> Observed:
     )
 
 
-def _as_two_categories(column: Column, values: Floats) -> Column:
-    """Bound a column of categories among vectors. Only two can pass for numbers."""
+def _bounded_by_codes(column: Column, values: Floats) -> Column:
+    """Bound a column of categories among vectors by its codes."""
     codes = MissingCodes([value.code for value in column.values]).numbers
     codes -= MissingCodes(column.missing).numbers
     known = values[np.isfinite(values)]
     levels = sorted(codes) or np.unique(known).tolist()
-    if column.type == "category" and len(levels) > 2:
-        raise InvalidInputError(
-            f"dictionary: {quoted(column.name)} has {len(levels)} categories, and "
-            "vectors hold only numbers. Send the table as records (--kind records), or "
-            "give the column the type number if its codes are in order."
-        )
     if not levels or column.minimum is not None or column.maximum is not None:
         return column
     return column.updated(minimum=levels[0], maximum=levels[-1])
+
+
+def codes_question(stated: Column, own: Column, observed: Observed) -> Question | None:
+    """Ask about codes among vectors. Only two categories can pass for numbers.
+
+    `own` is the part of what is `stated` that comes from the sender.
+    """
+    if len(observed.levels) <= 2:
+        return None
+    is_category = stated.type == "category"
+    is_open = column_types.stated_type(stated) is None
+    if not is_category and not (is_open and looks_coded(observed)):
+        return None
+    text = (
+        f"{quoted(observed.name)} {'holds' if is_category else 'may hold'} codes, and "
+        "vectors hold only amounts. To use it as a category, send the table as records."
+    )
+    choices = []
+    if stated.role is None:
+        choices.append(observed.says("They are codes: leave it out", role="ignore"))
+    if own.type is None:
+        amounts = "They are amounts, or grades in order"
+        choices.append(observed.says(amounts, type="number", usual_gaps=True))
+    if not choices:
+        raise InvalidInputError(f"dictionary: {text}")
+    return question(observed.name, text, *choices)

@@ -26,7 +26,7 @@ from protolvq.screening.bounds import impossible_values, refuse_unlisted
 from protolvq.screening.column_types import ReadColumn
 from protolvq.screening.entries import plain_numbers, with_observations
 from protolvq.screening.leaks import as_copy, could_be_chance
-from protolvq.screening.number_columns import read_numbers
+from protolvq.screening.number_columns import codes_question, read_numbers
 from protolvq.screening.observed import Finding, Observed
 from protolvq.screening.type_questions import type_questions
 
@@ -51,6 +51,8 @@ class Statements:
         The columns that the option names, which are thus meant to be used.
     with_gaps : mapping
         The options that a table of numbers needs, once it has gaps.
+    knows_patients : bool
+        Whether groups, a column's name or the ids already tell whose each row is.
     """
 
     dictionary: Dictionary
@@ -58,6 +60,7 @@ class Statements:
     labels: Ints
     categorical: Collection[str] = ()
     with_gaps: Mapping[str, object] = field(default_factory=dict)
+    knows_patients: bool = False
 
     def own_entry(self, name: str) -> Column:
         """Give what the sender said of a column, and no other program."""
@@ -121,8 +124,12 @@ def describe_numbers(table: Dataset, said: Statements) -> Described:
         elif stated is not None and stated.role in ("ignore", "time"):
             described.columns.append(said.about(name))
         else:
-            observed = read_numbers(said.about(name), table.values[:, place])
-            if _applied(_role(observed, table, said), observed, described):
+            entry = said.about(name)
+            observed = read_numbers(entry, table.values[:, place])
+            finding = _role(observed, table, said)
+            if finding is None and (stated is not None or not _is_wide(table)):
+                finding = codes_question(entry, said.own_entry(name), observed)
+            if _applied(finding, observed, described):
                 used.append(observed)
     _ask_about_values(used, table, said, described)
     return described
@@ -233,11 +240,12 @@ def _unusable(read: ReadColumn, stated: Column, table: Dataset) -> Finding:
 
 def _role(observed: Observed, table: Dataset, said: Statements) -> Finding:
     """Find what a column is, if not a feature. What is certain comes first."""
-    if observed.column.role is not None or len(observed.levels) == 0:
+    is_named_covariate = table.kind == "covariates" and bool(table.picked)
+    if observed.column.role or is_named_covariate or len(observed.levels) == 0:
         return None
     findings: list[Finding] = [roles.as_follow_up(observed, said.labels)]
     if not table.picked:
-        findings += _ids_dates_and_copies(observed, table, said.labels)
+        findings += _ids_dates_and_copies(observed, table, said)
     if observed.name not in said.categorical:
         findings.append(sites.as_site(observed, said.labels, may_use=True))
     certain = [finding for finding in findings if isinstance(finding, str)]
@@ -245,8 +253,9 @@ def _role(observed: Observed, table: Dataset, said: Statements) -> Finding:
 
 
 def _ids_dates_and_copies(
-    observed: Observed, table: Dataset, labels: Ints
+    observed: Observed, table: Dataset, said: Statements
 ) -> list[Finding]:
+    labels = said.labels
     findings = []
     is_wide = _is_wide(table)
     varies = len(observed.known) >= roles.FEWEST_OBJECTS and len(observed.levels) > 1
@@ -254,6 +263,8 @@ def _ids_dates_and_copies(
         has_ids = table.ids is not None
         findings.append(roles.as_date(observed, is_wide=is_wide))
         findings.append(roles.as_id(observed, has_ids=has_ids, is_wide=is_wide))
+    if varies and not is_wide and not said.knows_patients:
+        findings.append(roles.as_patients(observed))
     if not could_be_chance(labels, table.values.shape[1]):
         findings.append(as_copy(observed, labels))
     return findings

@@ -1,6 +1,7 @@
 """Tells what several columns of labels are: raters, classes, or different outcomes."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Mapping
 
 from protolvq.dataset.cells import is_gap
@@ -23,6 +24,13 @@ _OUTCOME = re.compile(
 # What tells dx_1 from dx_2, and dx_a from dx_b.
 _INDEX = re.compile(r"[ _.-]?\d+$|[ _.-][a-z]$", re.I)
 _UNSIGNED_NUMBER = re.compile(r"[\d.,]+(e-?\d+)?", re.I)
+_ANSWER = re.compile(
+    r".{1,2}|\d+|yes|nein|nee|nej|oui|non|sim|tak|nie|mut\w*|wild ?type"
+    r"|(pos|neg|n\u00e9g|pres|abs)\w*|(not )?detected|(ab)?normal|high|low"
+)
+# Raters agree at least so well, where so many objects can show it.
+_LEAST_KAPPA = 0.15
+_FEWEST_PAIRS = 20
 
 _Columns = Mapping[str, list[str]]
 
@@ -93,12 +101,31 @@ def _may_be_raters(columns: _Columns, every_value: set[str]) -> bool:
     """Tell columns of the same classes whose names do not suggest several outcomes."""
     if any(_OUTCOME.search(name.replace("_", " ")) for name in columns):
         return False
+    if not _agree(columns):
+        return False
     stems = {_INDEX.sub("", name).casefold() for name in columns}
     if len(stems) == 1:
         return True
-    # Yes, no and numbers take their meaning from the column's name.
-    plain = {"yes", "no", "y", "n", "pos", "neg", "positive", "negative", "+", "-"}
-    return not all(value in plain or value.isdecimal() for value in every_value)
+    # Yes, no and their like take their meaning from the column's name.
+    return not all(_ANSWER.fullmatch(value) for value in every_value)
+
+
+def _agree(columns: _Columns) -> bool:
+    """Tell whether the first column agrees with each other one beyond chance.
+
+    Cohen's kappa is (observed - expected) / (1 - expected), for the share that agrees.
+    """
+    first, *others = ([value_key(cell) for cell in cells] for cells in columns.values())
+    for other in others:
+        pairs = [pair for pair in zip(first, other, strict=True) if all(pair)]
+        if len(pairs) < _FEWEST_PAIRS:
+            continue
+        left, right = (Counter(side) for side in zip(*pairs, strict=True))
+        expected = sum(left[name] * right[name] for name in left) / len(pairs) ** 2
+        observed = sum(one == two for one, two in pairs) / len(pairs)
+        if observed - expected < _LEAST_KAPPA * (1 - expected):
+            return False
+    return True
 
 
 def _only(name: str, columns: _Columns, described: Collection[str]) -> Choice:

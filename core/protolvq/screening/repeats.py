@@ -105,10 +105,10 @@ def by_columns(
         if is_patient_id or holds_peoples_names(name, columns[name]):
             return _sharing_a_value(name, codes)
     for name, codes in repeating.items():
-        if not _are_many_and_small(codes):
+        if not are_many_and_small(codes):
             continue
         is_alike = sketch is not None and _are_alike(codes, sketch, is_matrix=is_matrix)
-        if is_alike or _are_equally_large(codes) or _are_id_like(columns[name]):
+        if is_alike or are_equally_large(codes) or are_id_like(columns[name]):
             return _sharing_a_value(name, codes)
     return None
 
@@ -122,12 +122,14 @@ def by_ids(ids: Sequence[str]) -> Repeats | None:
 
     Where one ending is not enough, as in P07_v1_left, a second is taken off.
     """
+    if not ids:
+        return None
     stems = ids
     for _ in range(_MOST_SUFFIXES):
         # An id that is nothing but an ending stays whole.
         stems = [_SUFFIX.sub("", stem) or stem for stem in stems]
         codes = _codes(stems)
-        if _are_many_and_small(codes):
+        if are_many_and_small(codes):
             return Repeats(codes, "the objects whose ids differ only in their ending")
     return None
 
@@ -145,7 +147,7 @@ def _codes(cells: Sequence[object]) -> Ints:
     return np.array(codes)
 
 
-def _are_many_and_small(codes: Ints) -> bool:
+def are_many_and_small(codes: Ints) -> bool:
     """Tell whether the groups that `codes` form could be subjects, and are no sites."""
     group_sizes = np.bincount(codes)
     n_objects = len(codes)
@@ -154,17 +156,18 @@ def _are_many_and_small(codes: Ints) -> bool:
     return fewest <= n_groups < n_objects and group_sizes.max() <= n_objects / 4
 
 
-def _are_equally_large(codes: Ints) -> bool:
+def are_equally_large(codes: Ints) -> bool:
     """Tell the groups of a study with a fixed number of visits. A few may lack one."""
     group_sizes = np.bincount(codes)
     usual = np.median(group_sizes)
     return bool(usual > 1 and (group_sizes == usual).mean() >= 0.9)
 
 
-def _are_id_like(cells: Sequence[object]) -> bool:
+def are_id_like(cells: Sequence[object]) -> bool:
+    """Tell cells that are nearly all letters and then digits."""
     texts = [cell for cell in cells if isinstance(cell, str) and cell]
     n_id_like = sum(_ID_LIKE.fullmatch(text) is not None for text in texts)
-    return n_id_like >= 0.9 * len(cells)
+    return n_id_like > 0 and n_id_like >= 0.9 * len(cells)
 
 
 def _are_alike(codes: Ints, sketch: Floats, *, is_matrix: bool) -> bool:

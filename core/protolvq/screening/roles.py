@@ -14,6 +14,11 @@ from protolvq.errors import Question, question, quoted
 from protolvq.screening import headings
 from protolvq.screening.leaks import feature_or_not, rank_area
 from protolvq.screening.observed import Finding, Observed
+from protolvq.screening.repeats import (
+    are_equally_large,
+    are_id_like,
+    are_many_and_small,
+)
 from protolvq.screening.sites import MOST_BATCHES, is_site_like
 
 FEWEST_OBJECTS = 10
@@ -31,6 +36,8 @@ _DAYS = (
 )
 _DATE = re.compile(rf"({'|'.join(_DAYS)})([ t]{_TIME})?|{_TIME}", re.I)
 _SHARE_OF_DATES = 0.8
+# A titre such as 1:40 is no time of day.
+_TITRE = re.compile(r"[<>]?1:\d+")
 # A spreadsheet's days, and Unix time in seconds and milliseconds, from 2000 to 2035.
 SERIAL_DATES = ((36526, 49400), (9.4e8, 2.1e9), (9.4e11, 2.1e12))
 # Days from 1900 or from 1960, as spreadsheets, SAS and Stata count them.
@@ -59,7 +66,9 @@ def as_text_column(observed: Observed) -> Finding:
     """Find dates, people's names, ids and free text, among columns of categories."""
     counts = observed.categories
     n_dates = sum(count for text, count in counts.items() if _DATE.fullmatch(text))
-    if n_dates >= _SHARE_OF_DATES * counts.total():
+    titres = [text for text in counts if _TITRE.fullmatch(text)]
+    are_titres = 2 * len(titres) > len(counts)
+    if n_dates >= _SHARE_OF_DATES * counts.total() and not are_titres:
         return "dates"
     if holds_peoples_names(observed.name, list(counts.elements())):
         return "people's names"
@@ -151,6 +160,52 @@ def _are_serial_numbers(known: Floats, *, has_ids: bool) -> bool:
         return True
     # An even spread has half of its range between the quartiles.
     return not has_ids and third - first > 0.38 * (high - low)
+
+
+def as_patients(observed: Observed) -> Question | None:
+    """Ask about a column that repeats as a patient's id would, under whatever name."""
+    if (
+        len(observed.known) < len(observed.values)
+        or len(observed.levels) <= MOST_BATCHES
+    ):
+        return None
+    if observed.is_number and not observed.is_whole:
+        return None
+    codes = np.searchsorted(observed.levels, observed.known)
+    n_repeated = observed.counts[observed.counts > 1].sum()
+    if not are_many_and_small(codes) or 2 * n_repeated < len(codes):
+        return None
+    is_id_like = are_id_like(list(observed.categories)) and not headings.names_codes(
+        observed.name
+    )
+    is_even = observed.counts.max() <= 3 * np.median(observed.counts)
+    if not (
+        are_equally_large(codes) or _is_in_runs(observed) or (is_id_like and is_even)
+    ):
+        return None
+    text = (
+        f"{quoted(observed.name)} has {len(observed.levels)} values in {len(codes)} "
+        "rows, and repeats as a patient's id would. Does it name the patients?"
+    )
+    return question(
+        observed.name,
+        text,
+        observed.says("Yes: keep each patient's rows together", role="group"),
+        observed.says("No, but leave it out", role="ignore"),
+        observed.says("No, it is a measurement: use it", role="feature"),
+    )
+
+
+def _is_in_runs(observed: Observed) -> bool:
+    """Tell a column whose equal values stand together, as a patient's visits do."""
+    steps = np.diff(observed.known)
+    n_runs = np.count_nonzero(steps) + 1
+    if n_runs > 1.05 * len(observed.levels):
+        return False
+    # So do those of a table that is sorted by age.
+    is_sorted = (steps >= 0).all() or (steps <= 0).all()
+    is_like_an_age = observed.is_number and 1 < observed.levels[0] < 100
+    return not (is_sorted and is_like_an_age)
 
 
 def as_follow_up(observed: Observed, labels: Ints) -> Question | None:

@@ -22,9 +22,13 @@ _PERMUTATIONS = 200
 _MOST_COMPARED = 2000
 
 
+def _names_sites(observed: Observed) -> bool:
+    return headings.names_site(observed.name) or headings.are_sites(observed.categories)
+
+
 def is_site_like(observed: Observed) -> bool:
     """Tell a column that is named as a site, and has several objects at each."""
-    is_named = headings.names_site(observed.name) or headings.names_batch(observed.name)
+    is_named = _names_sites(observed) or headings.names_batch(observed.name)
     n_levels = len(observed.levels)
     return is_named and 1 < n_levels <= min(_MOST_SITES, len(observed.known) / 3)
 
@@ -51,7 +55,7 @@ def as_site(
     if not (is_site_like(observed) or is_numbered_batch):
         return None
     table = _classes_by_level(observed, labels)
-    is_plain = headings.names_site(name) or is_numbered_batch
+    is_plain = _names_sites(observed) or is_numbered_batch
     if not is_plain and _association(table) > _BATCH_SIGNIFICANCE:
         return None
     # Leaving out one of two sites halves the data. If they differ in nothing, the

@@ -1,11 +1,13 @@
 """Asks about cells that do not fit their column, and numbers that may be codes."""
 
+import re
 from itertools import pairwise
 
 import numpy as np
 
 from protolvq.dataset.cells import (
     BOUND,
+    SPREADSHEET_ERROR,
     has_unit,
 )
 from protolvq.dataset.decoding import (
@@ -27,8 +29,10 @@ MOST_CODES = 5
 # possible values between two of them never occur.
 _REPEATS_OF_A_CODE = 6
 _SPACING_OF_CODES = 20
+_GRADE = re.compile(r"trace|spur|weak|strong|mild|moderate|severe", re.I)
 _FEWEST_CODES = 5
 _MOST_SMALL_COUNT = 20
+_MOST_DOSES = 10
 
 
 def type_questions(
@@ -41,7 +45,7 @@ def type_questions(
     questions = [_misfit_question(stated, own, read, ids)]
     if read.observed.column.usual_gaps and not stated.values:
         questions += [_minus_question(stated, read), _none_question(stated, read)]
-    if stated_type(stated) is None and read.observed.is_number:
+    if stated_type(stated) is None and read.observed.is_number and not questions[0]:
         questions.append(_codes_question(read))
     return [asked for asked in questions if asked is not None]
 
@@ -59,7 +63,9 @@ def _misfit_question(
     words = list(dict.fromkeys(as_text(read.cells[row]).strip() for row in rows))
     # A value below a limit, or with its unit, is a measurement. Reading refuses it.
     are_measured = any(BOUND.match(word) or has_unit(word) for word in words)
-    if not 0 < len(words) <= MOST_CODES or are_measured:
+    may_be_codes = stated_type(stated) is None and observed.column.type == "number"
+    are_few = len(words) <= MOST_CODES
+    if not words or are_measured or not (are_few or may_be_codes):
         return None
 
     first = read.decoded[rows[0]]
@@ -71,16 +77,20 @@ def _misfit_question(
         f"{quoted(words[0])}, {problem} Does {listing(words)} stand for a gap? "
         "If it is a slip, correct the file."
     )
-    unknown = f"{listing(words)} means unknown"
-    choices = [observed.says(unknown, missing=as_missing(words))]
+    choices = []
+    if are_few:
+        unknown = f"{listing(words)} means unknown"
+        choices.append(observed.says(unknown, missing=as_missing(words)))
     if observed.column.type == "number" and len(words) == 1 and not stated.values:
         choices.append(_means_zero(observed, words[0]))
     if isinstance(first, Unlisted) and not own.values:
         values = values_as_text([*stated.values, *map(Value, words)])
         choices.append(observed.says(f"{listing(words)} is a category", values=values))
+    if may_be_codes and not any(map(SPREADSHEET_ERROR.fullmatch, words)):
+        choices.append(observed.says("The column holds codes", type="category"))
     if stated.role is None:
         choices.append(observed.says("Leave the column out", role="ignore"))
-    return question(observed.name, text, *choices)
+    return question(observed.name, text, *choices) if choices else None
 
 
 def _means_zero(observed: Observed, word: str) -> Choice:
@@ -89,18 +99,20 @@ def _means_zero(observed: Observed, word: str) -> Choice:
 
 
 def _minus_question(stated: Column, read: ReadColumn) -> Question | None:
-    """Ask about "-" among categories, where gaps are also written in another way."""
+    """Ask about "-" among categories, beside grades or other signs for a gap."""
     observed = read.observed
     column = observed.column
     if observed.is_number or "-" not in column.missing or "-" in stated.missing:
         return None
     n_gaps = len(observed.values) - len(observed.known)
     n_dashes = sum(as_text(cell).strip() == "-" for cell in read.cells)
-    if min(n_dashes, n_gaps - n_dashes) < MOST_CODES:
+    has_other_gaps = n_gaps - n_dashes >= MOST_CODES
+    is_graded = any(map(_GRADE.search, observed.categories))
+    if n_dashes < MOST_CODES or not (has_other_gaps or is_graded):
         return None
     text = (
-        f"{quoted(observed.name)} has '-' in {n_dashes} rows, and other gaps in "
-        f"{n_gaps - n_dashes}. Is '-' a result, such as negative or none?"
+        f"{quoted(observed.name)} has '-' in {n_dashes} rows, beside "
+        f"{listing(observed.categories, 4)}. Is '-' a result, such as negative or none?"
     )
     values = values_as_text([Value("-"), *column.values])
     return question(
@@ -112,18 +124,20 @@ def _minus_question(stated: Column, read: ReadColumn) -> Question | None:
 
 
 def _none_question(stated: Column, read: ReadColumn) -> Question | None:
-    """Ask about "none" among small counts that have no 0."""
+    """Ask about "none" among amounts, where it may mean 0."""
     observed = read.observed
     found = set(observed.column.missing) - set(stated.missing)
     words = sorted(word for word in found if word.casefold() == "none")
     levels = observed.levels
-    if not words or not observed.is_whole or not len(levels):
+    if not words or not observed.is_number or not len(levels):
         return None
-    if levels[0] != 1 or levels[-1] > _MOST_SMALL_COUNT:
+    # Python writes None for a gap. Among a few doses without a 0, a person may have.
+    is_few = len(levels) <= _MOST_DOSES or levels[-1] <= _MOST_SMALL_COUNT
+    may_be_doses = observed.is_whole and levels[0] > 0 and is_few
+    if levels[0] < 0 or (words == ["None"] and not may_be_doses):
         return None
     text = (
-        f"{quoted(observed.name)} counts from 1, and has {quoted(words[0])} too. Is "
-        "that a count of 0?"
+        f"{quoted(observed.name)} has {quoted(words[0])} among its numbers. Is that 0?"
     )
     unknown = observed.says(f"{quoted(words[0])} means unknown", missing=words[0])
     return question(observed.name, text, _means_zero(observed, words[0]), unknown)
@@ -134,7 +148,7 @@ def _codes_question(read: ReadColumn) -> Question | None:
     observed = read.observed
     texts = {cell for cell in read.cells if isinstance(cell, str)}
     has_zeros = any(map(LEADING_ZERO.fullmatch, texts))
-    if len(observed.levels) <= 2 or not (has_zeros or _looks_coded(observed)):
+    if len(observed.levels) <= 2 or not (has_zeros or looks_coded(observed)):
         return None
     examples = ", ".join(as_text(float(level)) for level in observed.levels[:3])
     text = (
@@ -149,7 +163,7 @@ def _codes_question(read: ReadColumn) -> Question | None:
     )
 
 
-def _looks_coded(observed: Observed) -> bool:
+def looks_coded(observed: Observed) -> bool:
     """Tell numbers that are named as codes, or are few, uneven and far apart."""
     if names_codes(observed.name):
         return True

@@ -8,11 +8,12 @@ import numpy as np
 from protolvq.dataset import labels
 from protolvq.dataset.decoding import with_coded_gaps
 from protolvq.dataset.dictionary import Column, Dictionary, Role, Value
-from protolvq.dataset.ids import name_key
+from protolvq.dataset.ids import name_key, names_patients
 from protolvq.dataset.objects import Dataset
 from protolvq.dataset.values import first_cell
 from protolvq.dataset.votes import COLUMN, label_columns, with_votes
 from protolvq.errors import (
+    Choice,
     InvalidInputError,
     Question,
     asking,
@@ -25,6 +26,7 @@ from protolvq.kinds.inputs import find_kind
 from protolvq.kinds.table import KINDS
 from protolvq.screening import policy
 from protolvq.screening.applying import applied, noting_left_out
+from protolvq.screening.column_types import without_clashes
 from protolvq.screening.labels import (
     OWN_LABELS,
     doubtful_classes,
@@ -35,6 +37,7 @@ from protolvq.screening.labels import (
 )
 from protolvq.screening.leaks import label_codes
 from protolvq.screening.raters import voting_of
+from protolvq.screening.repeats import by_ids
 from protolvq.workflows.statements import Stated, positive_class
 
 
@@ -63,7 +66,8 @@ class Describing:
         names = list(label_columns(objects)) or [
             objects.reading.label_column or OWN_LABELS
         ]
-        entries = [self._entry(name, "label") for name in names]
+        cells = objects.text["label"]
+        entries = [without_clashes(self._entry(name, "label"), cells) for name in names]
         by_role = {f"{COLUMN}{entry.name}": entry for entry in entries}
         by_role["label"] = entries[0]
         if request.group_column:
@@ -88,7 +92,9 @@ class Describing:
     ) -> Dataset:
         square = self._kind.is_pairwise
         own = self._stated.own.get(entries[0].name)
-        listed = [value.name for value in own.values] if own else []
+        listed = (
+            [value.name for value in entries[0].values] if own and own.values else []
+        )
         is_listed = bool(listed)
         missing = labels.missing_names(objects.text["label"], "labels", classes=listed)
         if missing and self._request.unlabelled != "skip":
@@ -131,11 +137,12 @@ class Describing:
         roles = self._role_entries(objects)
         every_column = [*roles, *features.columns, *covariates.columns, *others.columns]
         self._stated.check_names([column.name for column in every_column])
-        self._questions += [
-            *features.questions,
-            *covariates.questions,
-            *others.questions,
-        ]
+        taken = objects.text.keys() & {"site", "group"}
+        # Neither role can be read from a file of covariates.
+        self._questions += _with_single_roles(
+            [*features.questions, *others.questions], taken
+        )
+        self._questions += _with_single_roles(covariates.questions, ["site", "group"])
         self._ask(objects, features.columns)
 
         objects = applied(objects, features.columns)
@@ -164,6 +171,7 @@ class Describing:
             label_codes(objects.text["label"]),
             categorical=self._request.categorical or (),
             with_gaps=with_gaps,
+            knows_patients=_knows_patients(objects),
         )
 
     def _ask(self, objects: Dataset, features: Sequence[Column]) -> None:
@@ -258,6 +266,35 @@ class Describing:
         return [name for name in headings if name_key(name) not in keys]
 
 
+def _knows_patients(objects: Dataset) -> bool:
+    if "group" in objects.text or by_ids(objects.ids or []) is not None:
+        return True
+    names = [objects.reading.id_column or "", *objects.others, *(objects.columns or ())]
+    return any(names_patients(name, or_records=True) for name in names)
+
+
+def _with_single_roles(
+    questions: Iterable[Question], taken: Iterable[str]
+) -> list[Question]:
+    """Offer the roles of site and group once at most, since each has one column."""
+    given = set(taken)
+    kept = []
+    for asked in questions:
+        offered = [_role_of(answer) for answer in asked["choices"]]
+        pairs = zip(asked["choices"], offered, strict=True)
+        choices = [answer for answer, role in pairs if role not in given]
+        # An unused column that can take no role is left out anyway.
+        if len(choices) > 1 or len(choices) == len(offered):
+            kept.append(question(asked["column"], asked["text"], *choices))
+        given |= {"site", "group"}.intersection(offered)
+    return kept
+
+
+def _role_of(answer: Choice) -> str:
+    entries = answer["options"].get("dictionary", [{}])
+    return str(entries[0].get("role"))
+
+
 def _with_classes(values: Sequence[Value], classes: Iterable[str]) -> tuple[Value, ...]:
     """Add the classes that an entry's values lack."""
     listed = {value.name for value in values}
@@ -268,8 +305,7 @@ def _replace_folds(questions: Sequence[Question]) -> None:
     """Make each choice of sites take back the folds that the request named."""
     for asked in questions:
         for answer in asked["choices"]:
-            entries = answer["options"].get("dictionary", ())
-            if any(entry.get("role") == "site" for entry in entries):
+            if _role_of(answer) == "site":
                 answer["text"] += ", without the folds and repeats that were asked for"
                 answer["options"]["validation"] = {"folds": None, "repeats": 1}
 

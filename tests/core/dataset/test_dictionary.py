@@ -341,3 +341,42 @@ def test_redcaps_dictionary_gives_codes_their_meanings(tmp_path):
     assert answers(model, tmp_path, ["ever", "Never"]) == answers(
         model, tmp_path, [2, 1]
     )
+
+
+@pytest.mark.parametrize("cells", [["0", "1", "2", "3"], ["1-2", "3", "4", "5+"]])
+def test_a_meaning_that_is_also_a_code_is_read_as_the_column_is_written(
+    tmp_path, cells
+):
+    table = patients(x=np.resize(cells, 120))
+    dictionary = [{"name": "x", "values": "0=1-2|1=3|2=4|3=5+"}]
+    found = entries(request(tmp_path, table, dictionary=dictionary))["x"]
+    assert list(found["categories"].values()) == [30] * 4
+
+
+def test_a_new_file_whose_codes_mean_something_else_is_refused(tmp_path):
+    table = patients(x=telling(["current"], ["never"]))
+    training = spss_file(tmp_path / "t.sav", table, {"never": 1, "current": 2})
+    model = loaded(
+        {"records": training, "label_column": "outcome", "positive_class": 2}
+    )
+    other = table.replace({"current": "former"})
+    with pytest.raises(InvalidInputError, match="2 means 'former' in this file"):
+        model.predict(
+            records=spss_file(tmp_path / "n.sav", other, {"never": 1, "former": 2})
+        )
+
+
+def test_an_answer_adds_to_an_entry_in_another_letter_case(tmp_path):
+    table = patients(NYHA=np.resize([1, 2, 3, 4, 1, 2, 3, 4, 5, 9], 120))
+    fields = request(tmp_path, table, dictionary=[{"name": "nyha", "missing": "5"}])
+    assert entries(settled(fields, 0))["NYHA"]["range"] == [1, 4]
+
+
+def test_keyed_vectors_take_a_codes_meaning(tmp_path):
+    dictionary = [{"name": "x", "values": "1=no|2=yes"}]
+    table = patients(x=telling([2], [1]))
+    model = loaded(request(tmp_path, table, "vectors", dictionary=dictionary))
+    by_code = model.predict(vectors=[USUAL | {"x": 2}, USUAL | {"x": 1}])
+    assert (
+        model.predict(vectors=[USUAL | {"x": "Yes"}, USUAL | {"x": False}]) == by_code
+    )

@@ -69,6 +69,8 @@ CODED = {
     "-1": (with_codes(pressures, -1), "-1"),
     "-8 and -9": (with_codes(grades, -8, -9), "-9|-8"),
     "-999 below negative values": (with_codes(centred, -999), "-999"),
+    "-4 and -9": (with_codes(grades, -4, -9), "-9|-4"),
+    "an unusual heap": (with_codes(pressures, 1000), "1000"),
     "0": (with_codes(pressures, 0), "0"),
 }
 
@@ -173,6 +175,9 @@ def test_all_questions_come_at_once_and_detail_says_them(tmp_path, kind):
         "time_to_event",
         "LOS",
         "icu_days",
+        "TIMEDTH",
+        "t2death",
+        "Beobachtungsdauer",
     ],
 )
 def test_a_time_of_follow_up_is_no_feature_unasked(tmp_path, name):
@@ -228,7 +233,7 @@ def test_a_copy_of_the_label_is_found_wherever_it_stands(kind, place, width):
     assert [each["column"] for each in questions(fields)] == [f"m{place}"]
 
 
-@pytest.mark.parametrize("code", ["99", "9", "-1", "n.d."])
+@pytest.mark.parametrize("code", ["99", "9", "-1", "-4", "n.d.", "unbekannt"])
 def test_a_label_that_may_mean_unknown_is_asked_about(tmp_path, code):
     table = patients()
     table["outcome"] = np.where(table["outcome"] == "died", "1", "0")
@@ -301,6 +306,7 @@ def verdicts(words):
         (["dx_a", "dx_b"], ["0", "1"], True),
         (["anna", "bert"], ["benign", "cancer"], True),
         (["death", "relapse"], ["0", "1"], False),
+        (["diabetes", "hypertension"], ["absent", "present"], False),
         (["sepsis", "aki"], ["no", "yes"], False),
         (["status_30d", "status_1y"], ["alive", "dead"], False),
     ],
@@ -401,7 +407,7 @@ def shared_sets():
     )
 
 
-@pytest.mark.parametrize(("name", "kind", "labels"), shared_sets())
+@pytest.mark.parametrize(("name", "kind", "labels"), list(shared_sets()))
 def test_public_sets_are_asked_about_only_where_the_doubt_is_real(name, kind, labels):
     fields = {kind: shared(name), "labels": labels and shared(labels)}
     expected = set()
@@ -441,3 +447,109 @@ def test_two_sites_that_differ_in_nothing_need_no_question(tmp_path):
     assert any_questions({"vectors": table, "labels": tmp_path / "y.csv"}) == []
     shifted = table.add(0.5 * site, axis=0)
     assert len(questions({"vectors": shifted, "labels": tmp_path / "y.csv"})) == 1
+
+
+def copy_with_gaps(died, rng):
+    return np.where(rng.random(len(died)) < 0.05, "", np.where(died, "yes", "no"))
+
+
+def cause(died, rng):
+    is_filled = died & (rng.random(len(died)) < 0.85)
+    return np.where(is_filled, rng.choice(["heart", "lung"], len(died)), "")
+
+
+@pytest.mark.parametrize("cells", [copy_with_gaps, cause])
+def test_gaps_do_not_hide_a_copy_of_the_label(tmp_path, cells):
+    assert (
+        entries(settled(request(tmp_path, patients(x=cells)), 0))["x"]["role"]
+        == "ignore"
+    )
+
+
+def test_a_subtype_of_the_diagnosis_is_a_copy_of_it(tmp_path):
+    def subtype(died, rng):
+        return [
+            f"type {'abcdefghij'[code]}"
+            for code in 5 * died + rng.integers(0, 5, len(died))
+        ]
+
+    assert entries(request(tmp_path, patients(x=subtype)))["x"]["role"] == "ignore"
+
+
+@pytest.mark.parametrize("spelling", ["K-{}", "{}"])
+@pytest.mark.parametrize("is_shuffled", [False, True])
+def test_patients_under_an_unusual_name_are_no_feature(tmp_path, spelling, is_shuffled):
+    rng = np.random.default_rng(0)
+    numbers = np.repeat(rng.choice(9000, 30, replace=False) + 1000, 4)
+    table = patients(Kennung=[spelling.format(number) for number in numbers]).drop(
+        columns="mrn"
+    )
+    if is_shuffled:
+        table = table.sample(frac=1, random_state=0)
+    reading = protolvq.dry_run(**settled(request(tmp_path, table), 0))["reading"]
+    assert (reading["group_column"], reading["value_columns"]) == (
+        "Kennung",
+        ["age", "crp"],
+    )
+
+
+def test_a_table_that_is_sorted_by_age_needs_no_question(tmp_path):
+    table = patients().drop(columns="mrn").sort_values("age")
+    assert any_questions(request(tmp_path, table)) == []
+
+
+def test_of_two_columns_of_sites_only_one_can_be_the_site(tmp_path):
+    table = patients(site_id=sites).assign(
+        where=lambda table: "Hospital " + table["site_id"].astype(str)
+    )
+    reading = protolvq.dry_run(**settled(request(tmp_path, table), 0, 0))["reading"]
+    assert (reading["site_column"], reading["n_features"]) == ("site_id", 2)
+
+
+def test_every_choice_about_covariates_can_be_taken(tmp_path):
+    table = patients(days=follow_up, site=sites)
+    table[["mrn", "days", "site", "age"]].to_csv(
+        tmp_path / "covariates.csv", index=False
+    )
+    fields = request(tmp_path, table[["mrn", "crp", "outcome"]], "vectors")
+    fields["covariates"] = tmp_path / "covariates.csv"
+    assert any_questions(fields | {"covariate_columns": ["days", "site"]}) == []
+    for pick, expected in enumerate([["age"], ["days", "site", "age"]]):
+        reading = protolvq.dry_run(**settled(fields, pick, pick))["reading"]
+        assert reading["covariate_columns"] == expected
+
+
+def test_classes_minus_1_and_1_are_not_taken_for_codes(tmp_path):
+    table = patients().assign(outcome=np.resize([-1, 1] * 7 + [9], 120))
+    fields = settled(request(tmp_path, table, positive_class=1), 0)
+    assert list(protolvq.dry_run(**fields)["reading"]["classes"]) == ["-1", "1"]
+
+
+def test_a_zero_above_another_code_is_asked_about_with_it(tmp_path):
+    fields = request(tmp_path, patients(x=with_codes(pressures, 0, -9)))
+    assert entries(settled(fields, 0, 0))["x"]["gaps"] == 6
+    assert entries(settled(fields, 1, 1))["x"]["gaps"] == 0
+
+
+def test_a_few_codes_with_letters_can_make_the_column_one_of_codes(tmp_path):
+    codes = ["428", "250.01", "414", "786", "410", "486", "427", "V57"]
+    fields = request(tmp_path, patients(diag_1=np.resize(codes, 120)))
+    assert len(entries(settled(fields, 2))["diag_1"]["categories"]) == 8
+
+
+def test_codes_and_words_among_vectors_are_asked_about(tmp_path):
+    table = patients(race=lambda died, rng: rng.integers(1, 6, len(died)))
+    assert (
+        entries(settled(request(tmp_path, table, "vectors"), 0))["race"]["role"]
+        == "ignore"
+    )
+    table = patients().astype({"crp": str})
+    table.loc[70, "crp"] = "n.d."
+    assert entries(settled(request(tmp_path, table, "vectors"), 0))["crp"]["gaps"] == 1
+
+
+def test_none_among_doses_is_asked_about_and_titres_are_no_times(tmp_path):
+    doses = np.resize(["none", "25", "50", "100", "175"], 120)
+    table = patients(dose=doses, ana=np.resize(["1:10", "1:20", "1:40"], 120))
+    found = entries(settled(request(tmp_path, table), 0))
+    assert (found["dose"]["range"], found["ana"]["role"]) == ([0, 175], "feature")

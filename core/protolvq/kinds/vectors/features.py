@@ -228,7 +228,11 @@ def _read_rows(
         "name those in feature_names."
     )
     numbers = Numbers(
-        grid.separator, describe, remedy, missing_values=gap_codes(source)
+        grid.separator,
+        describe,
+        remedy,
+        missing_values=gap_codes(source),
+        with_gaps={"impute": "median"} if source.training else None,
     )
     rows = chain(grid.rows, rest)
     for row in full_rows(rows, len(grid.header), source.limits, may_end_early=False):
