@@ -5,6 +5,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from protolvq.dataset.ids import name_key
+from protolvq.errors import InvalidInputError
 from protolvq.io.columns import header_cells, keys_of_words
 from protolvq.io.headers import heads_ids, holds_numbers, names_an_id_column
 from protolvq.io.numbers import is_number, is_text
@@ -80,12 +81,20 @@ def _split_below_two_rows(
         uppers.append(position - 2)
 
     keys = keys_of_words(expected)
+    refusal = None
     for upper in uppers:
         if not 0 <= upper < len(head) - 1 or _ends_a_block(head, upper):
             continue
         lower = head[upper + 1]
         body = _rows_below(head, upper + 1)
-        header = joined_header(head[upper], lower, body, keys)
+        if refusal:
+            body = _without_headings(body, header_cells(lower))
+        try:
+            header = joined_header(head[upper], lower, body, keys)
+        except InvalidInputError as error:
+            # These may be names above their units, with the bands one row higher.
+            refusal = refusal or error
+            continue
         if header is None:
             continue
         # pandas gives the name of the index a third row.
@@ -94,6 +103,8 @@ def _split_below_two_rows(
         # Bands that no name needs are left out, as a title is.
         needs_upper = header != header_cells(lower)
         return SplitHead(header, head[upper] if needs_upper else lower, body)
+    if refusal:
+        raise refusal
     return None
 
 
@@ -154,12 +165,16 @@ def _header_by_names(
         # A row of numbers below a header begins with a name that may be expected too: a
         # feature's or an object's.
         is_numeric = holds_numbers(row.cells[1:])
-        names = row.cells[1:] if is_numeric and is_below_a_header else row.cells
+        # So does a row with more text than numbers, if the next row begins with one.
+        following = head[position + 1 : position + 2]
+        is_listed = any(name_key(each.name) in keys for each in following)
+        has_values = is_numeric or (is_listed and any(map(is_number, row.cells)))
+        names = row.cells[1:] if has_values and is_below_a_header else row.cells
         if any(name_key(name) in keys for name in names):
             return position
 
         # Titles are skipped, but never a row of numbers: that would lose an object.
-        if is_numeric:
+        if is_numeric or (has_values and is_below_a_header):
             return None
         if len(row.cells) >= width or is_text(row.cells[-1]):
             is_below_a_header = True

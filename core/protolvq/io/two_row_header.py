@@ -129,7 +129,8 @@ def _names_fields(
         return False
     if heads_ids(lower.name):
         return True
-    if any(each.upper == each.lower and heads_ids(each.upper) for each in headings):
+    merged = [each.upper for each in headings if each.upper == each.lower]
+    if any(heads_ids(name) or name_key(name) in expected for name in merged):
         return True
 
     numbered = [heading for heading in headings if is_number(heading.lower)]

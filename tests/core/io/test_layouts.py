@@ -598,3 +598,57 @@ def test_the_totals_below_mzmines_table_are_no_peak(read):
 def test_a_short_adat_is_split_at_its_tabs(read, kind):
     text = adat().replace("!Key\ta, b\n" * 68, "")
     check(read(text, kind, SAMPLES), features=SEQ_IDS)
+
+
+@pytest.mark.parametrize("counter", ["__no_feature", "N_unmapped"])
+def test_counters_of_reads_are_no_genes_in_a_request(counter):
+    rows = [{"TP53": 10 + 40 * (at % 2) + at, "EGFR": 30} for at in range(12)]
+    counted = [row | {counter: 900} for row in rows]
+    fields = {"labels": ["a", "b"] * 6, "positive_class": "b"}
+    assert dry_run(abundances=counted, **fields)["reading"]["n_features"] == 2
+    model = train(abundances=counted, **fields, validation={"folds": 0}, n_jobs=1)
+    answers = [model.predict(abundances=each) for each in (rows, counted)]
+    assert answers[0]["predictions"] == answers[1]["predictions"]
+
+
+def test_an_earlier_model_still_counts_reads_without_a_gene():
+    counts = np.array([[1.0, 1, 2]])
+    objects = Dataset("abundances", counts, None, ["TP53", "EGFR", "__no_feature"])
+    admitted = Taxa(["TP53", "EGFR"]).admit(objects, NAMES)
+    assert admitted.values.tolist() == [[0.25, 0.25]]
+
+
+@every_kind
+def test_a_row_of_units_above_the_samples(read, kind):
+    samples = zip(SAMPLES, *COUNTS, strict=True)
+    text = lines([["id", *GENES], ["", *["reads"] * len(GENES)], *samples])
+    check(read(text, kind, SAMPLES))
+
+
+@every_kind
+def test_genes_with_more_descriptions_than_samples(read, kind):
+    words = dict.fromkeys(["chr", "strand", "symbol", "biotype", "description"], "x")
+    check(read(turned(words), kind))
+
+
+@every_kind
+def test_the_counts_of_gdc_are_one_sample(read, kind):
+    measures = ["unstranded", "tpm_unstranded", "fpkm_unstranded"]
+    text = turned(samples=measures, corner="gene_id")
+    assert choices(read, text, kind) == [{"value_column": name} for name in measures]
+    check(read(text, kind, value_column="unstranded"), ["table"])
+
+
+def test_a_column_unlike_the_samples_in_name_and_values_is_asked_about(read):
+    genes = [f"gene{number}" for number in range(30)]
+
+    def table(heading, values):
+        rows = [[gene, at, at + 1, at + 2, values[at]] for at, gene in enumerate(genes)]
+        return lines([["gene", *SAMPLES, heading], *rows])
+
+    scattered = [number % 3 for number in range(30)]
+    text = table("cluster_k3", scattered)
+    assert choices(read, text, wanted=genes)[0] == {"ids": SAMPLES}
+    assert len(read(text, wanted=genes, is_for_old_model=True).ids) == 4
+    assert len(read(table("S4", scattered), wanted=genes).ids) == 4
+    assert len(read(table("pool_1", range(30)), wanted=genes).ids) == 4

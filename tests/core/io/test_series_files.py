@@ -204,3 +204,38 @@ def test_the_limit_on_rows_counts_objects(read):
     )
     with pytest.raises(LimitExceededError):
         read(ROWS, limits=FileLimits(rows=2))
+
+
+def newest_first(headings, times):
+    """Give a long table of two series, whose values count up in time."""
+    rows = [f"{name},{time},{at}" for name in "ab" for at, time in enumerate(times)]
+    return "\n".join([f"id,{headings},pulse", *reversed(rows)])
+
+
+@pytest.mark.parametrize(
+    ("headings", "times"),
+    [
+        ("Time (days)", ["0", "7", "14"]),
+        ("Time(s)", ["0", "0.5", "1"]),
+        ("hours_since_admission", ["0", "6", "12"]),
+        ("born,charttime", [f"1950-01-01,2024-01-0{day} 08:00" for day in (1, 2, 3)]),
+        ("day,time", ["-1,12:00", "0,11:00", "1,10:00"]),
+        ("seen_on,time", ["2024-01-01,12:00", "2024-01-02,11:00", "2024-01-03,10:00"]),
+    ],
+)
+def test_times_under_other_headings(read, headings, times):
+    assert lists(read(newest_first(headings, times))) == [[[0, 1, 2]]] * 2
+
+
+def test_a_measured_duration_orders_nothing(read):
+    with pytest.raises(InvalidInputError, match="not numbered"):
+        read(newest_first("prothrombin_time", ["11", "12", "13"]))
+
+
+def test_two_columns_of_dates_are_asked_about(read):
+    times = [f"2024-01-0{day},2024-02-0{day}" for day in (1, 2, 3)]
+    with pytest.raises(InvalidInputError) as refusal:
+        read(newest_first("charted,stored", times))
+    (question,) = refusal.value.questions
+    ignored = {"name": "stored", "role": "ignore"}
+    assert question["choices"][0]["options"] == {"dictionary": [ignored]}

@@ -184,3 +184,22 @@ def test_the_shared_workbooks():
     assert dict(zip(table.ids, table.text["label"], strict=True)) == wards
     lines = lines_of(shared("cases/two-row-header/t.xlsx"), ["outcome"])
     assert lines[:2] == [f"patient_{NAMES}", "P001,42,M,1.8,40,alive"]
+
+
+def test_bands_above_names_above_units(save):
+    lines = ["id,Baseline,,Day 3,", ",CRP,Hb,CRP,Hb", ",mg/L,g/L,mg/L,g/L"]
+    path = save([*lines, "P1,1,2,3,4", "P2,5,6,7,8"], "A1:A3 B1:C1 D1:E1")
+    table = read_vectors(path)
+    assert table.feature_names == [
+        "Baseline CRP",
+        "Baseline Hb",
+        "Day 3 CRP",
+        "Day 3 Hb",
+    ]
+    assert table.values.tolist() == [[1, 2, 3, 4], [5, 6, 7, 8]]
+
+
+def test_a_merged_heading_of_labels_marks_two_rows_of_header(save):
+    lines = ["Nr,CRP,,dx", ",2020,2021,", "1,5,6,a", "2,7,8,b"]
+    path = save(lines, "A1:A2 B1:C1 D1:D2")
+    assert lines_of(path, ["dx"]) == ["Nr,2020,2021,dx", *lines[2:]]

@@ -13,6 +13,7 @@ from protolvq.io.columns import MOST_COLUMNS_LISTED
 from protolvq.io.layouts.headings import (
     at_star,
     family_of,
+    names_a_measure,
     names_an_annotation,
     without_endings,
 )
@@ -88,7 +89,9 @@ def _families(headings: Names, layout: Layout | None) -> dict[str, Names]:
         if pattern is None or (layout and pattern in layout.annotations):
             continue
         name = at_star(pattern, heading)
-        if name and (stated or not names_an_annotation(name)):
+        # In tpm_unstranded, the star would stand for a strand and not for a sample.
+        is_no_sample = names_a_measure(heading) or names_an_annotation(name or "")
+        if name and (stated or not is_no_sample):
             families[pattern][place] = name
     return dict(families)
 

@@ -7,7 +7,7 @@ are, and otherwise asked about.
 """
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 from protolvq.dataset.ids import name_key, near_match_hint
 from protolvq.dataset.reading import counted
@@ -27,8 +27,10 @@ from protolvq.io.layouts.headings import (
     names_an_annotation,
 )
 from protolvq.io.layouts.layout import Context, Layout, cell_at
+from protolvq.io.layouts.profiles import strangers
 from protolvq.io.numbers import is_number, is_text
 from protolvq.io.row import Row
+from protolvq.io.source import Source
 from protolvq.io.table import Grid
 
 # About so many rows decide what a column holds.
@@ -74,7 +76,7 @@ def sample_columns(grid: Grid, name_place: int, context: Context) -> Names:
             return _one_sample(measures, headings, context)
 
     described = [place for place in names if place not in samples]
-    unlike = _unlike_the_samples(samples, described, rows, source.known_ids)
+    unlike = _unlike_the_samples(samples, described, rows, source)
     if unlike and not source.known_ids:
         raise _sample_question(samples, unlike)
     return _without_unlabelled(samples, unlike if is_labelled else [], context)
@@ -175,7 +177,7 @@ def _has_digit(name: str) -> bool:
 
 
 def _unlike_the_samples(
-    samples: Names, described: list[int], rows: list[Row], known_ids: Collection[str]
+    samples: Names, described: list[int], rows: list[Row], source: Source
 ) -> list[int]:
     """Find the columns before and after the samples that differ from those.
 
@@ -196,11 +198,13 @@ def _unlike_the_samples(
             unlike |= marked
     unlike |= _among_annotations(places, described)
     unlike |= _written_otherwise(places, rows)
+    if not source.is_for_old_model:
+        unlike |= strangers(samples, rows)
 
     usual = [
         place
         for place, name in samples.items()
-        if place not in unlike or name in known_ids or names_a_data_file(name)
+        if place not in unlike or name in source.known_ids or names_a_data_file(name)
     ]
     if not usual:
         return []

@@ -1,7 +1,7 @@
 """Leaves out the rows that a tool lists among its features, although they are none."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from protolvq.dataset.reading import counted
 from protolvq.errors import listing
@@ -24,7 +24,24 @@ def _keeps_summaries(context: Context) -> bool:
     source = context.source
     if source.training:
         return False
-    return source.is_for_old_model or any(map(_summaries_of, context.wanted))
+    return source.is_for_old_model or bool(summaries_among(context.wanted))
+
+
+def summaries_among(names: Collection[str]) -> dict[str, Summaries]:
+    """Find the names that are no features, and say what each is instead."""
+    found = {name: _summaries_of(name) for name in names}
+    for summaries in filter(None, set(found.values())):
+        found |= {name: summaries for name in summaries.companions if name in found}
+    return {name: summaries for name, summaries in found.items() if summaries}
+
+
+def summary_notes(found: Mapping[str, Summaries], noun: str) -> list[str]:
+    """Describe what `summaries_among` found, with one note for each tool."""
+    notes = []
+    for summaries, count in Counter(found.values()).items():
+        shown = [name for name in found if found[name] is summaries]
+        notes.append(f"{counted(count, noun)} {summaries.what} ({listing(shown, 5)})")
+    return notes
 
 
 def summary_names(names: Collection[str], context: Context, noun: str) -> set[str]:
@@ -32,20 +49,14 @@ def summary_names(names: Collection[str], context: Context, noun: str) -> set[st
 
     `noun` is what a note calls the thing that bears such a name.
     """
-    found = {name: _summaries_of(name) for name in names}
-    for summaries in filter(None, set(found.values())):
-        found |= {name: summaries for name in summaries.companions if name in found}
     unwanted = {
         name: summaries
-        for name, summaries in found.items()
-        if summaries and name not in context.wanted
+        for name, summaries in summaries_among(names).items()
+        if name not in context.wanted
     }
     if not unwanted or _keeps_summaries(context):
         return set()
-    for summaries, count in Counter(unwanted.values()).items():
-        shown = [name for name in unwanted if unwanted[name] is summaries]
-        note = f"{counted(count, noun)} {summaries.what} ({listing(shown, 5)})"
-        context.notes.left_out.append(note)
+    context.notes.left_out.extend(summary_notes(unwanted, noun))
     return set(unwanted)
 
 

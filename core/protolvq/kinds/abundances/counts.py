@@ -13,6 +13,7 @@ from protolvq.dataset.objects import Dataset
 from protolvq.dataset.rows import Rows, numeric_objects
 from protolvq.dataset.values import LARGEST_FEATURE, Names, name_of
 from protolvq.errors import InvalidInputError, LimitExceededError, listing, quoted
+from protolvq.io.layouts.summaries import summaries_among, summary_notes
 from protolvq.kinds.abundances.lineages import counted_once
 
 KIND = "abundances"
@@ -156,17 +157,25 @@ class TidyTable(NamedTuple):
     notes: list[str]
 
 
-def tidied(objects: Dataset, names: list[str]) -> TidyTable:
-    """Check a table whose columns have these names, and make every read count once."""
+def tidied(
+    objects: Dataset, names: list[str], *, keeps_summaries: bool = False
+) -> TidyTable:
+    """Check a table whose columns have these names, and make every read count once.
+
+    With `keeps_summaries`, a tool's counters such as `__no_feature` count as taxa.
+    """
     values: Floats = np.asarray(objects.values, np.float64)
     check_counts(values, objects.ids, names)
-    notes = []
+    summaries = {} if keeps_summaries else summaries_among(names)
+    notes = summary_notes(summaries, "column")
 
-    taxa = [name for name in dict.fromkeys(names) if name not in _NO_TAXA]
+    no_taxa = {*_NO_TAXA, *summaries}
+    counted_names = [name for name in names if name not in no_taxa]
+    taxa = list(dict.fromkeys(counted_names))
     unplaced = [name for name in names if name in _NO_TAXA]
     if unplaced:
         notes.append(f"{listing(unplaced)}, which is no taxon")
-    n_repeats = len(names) - len(unplaced) - len(taxa)
+    n_repeats = len(counted_names) - len(taxa)
     if n_repeats:
         notes.append(f"{n_repeats} repeated names of taxa, whose counts were added up")
     if taxa != names:

@@ -25,6 +25,7 @@ from protolvq.io.layouts.reader import (
     with_only_features,
     with_only_samples,
 )
+from protolvq.io.margins import without_units
 from protolvq.io.numbers import Numbers, is_number, is_text
 from protolvq.io.source import Source
 from protolvq.io.table import Grid, array_objects, note_titles
@@ -141,6 +142,7 @@ def _from_rows(grid: Grid, context: Context) -> Dataset:
     if grid.header[0] == "Group":
         # That is mothur's heading of the samples' names.
         source = replace(source, remembered_id_column="Group")
+    grid = replace(grid, rows=without_units(grid.rows, context.notes, source.known_ids))
     grid, _ = with_only_features(grid, (), context)
     places = grid.roles(source)
     taxa, others = _split_columns(grid, source, places.values())

@@ -17,6 +17,7 @@ from protolvq.dataset.rows import Wanted, in_wanted_order
 from protolvq.dataset.values import name_of
 from protolvq.errors import InvalidInputError, listing
 from protolvq.io.layouts.genes import speller
+from protolvq.io.layouts.summaries import summaries_among
 from protolvq.kinds.abundances.counts import (
     KIND,
     added_up,
@@ -138,6 +139,7 @@ class Taxa(Encoding, tag="taxa"):
     ignores_versions : bool
         Whether a gene is always found under another version of its id. Without it,
         that is tried only for a table that names none of the model's taxa otherwise.
+        Models without it also count a tool's summaries, such as `__no_feature`.
     """
 
     picked: Annotated[Ints, Array("_", below="features")] | None = None
@@ -181,6 +183,11 @@ class Taxa(Encoding, tag="taxa"):
     def _in_own_version(self) -> _Spelling:
         return speller(self.names)
 
+    @cached_property
+    def _counts_summaries(self) -> bool:
+        """Whether the model's shares are of all reads, also those without a gene."""
+        return not self.ignores_versions or bool(summaries_among(self.names))
+
     def _targets(self, taxa: list[str]) -> Ints:
         """Give the place of each of a table's taxa among the model's, or -1."""
         targets = np.array([self._place(taxon) for taxon in taxa])
@@ -199,7 +206,9 @@ class Taxa(Encoding, tag="taxa"):
             check_counts(counts, objects.ids, self.names)
             return as_shares(counts)
 
-        values, taxa, _ = tidied(objects, objects.columns)
+        values, taxa, _ = tidied(
+            objects, objects.columns, keeps_summaries=self._counts_summaries
+        )
         targets = self._targets(taxa)
         counts = added_up(values, targets, width=len(self.names))
         is_foreign = ~counts.any(axis=1)

@@ -65,6 +65,7 @@ _DATE_LIKE_A_NUMBER = re.compile(
     rf"{_YEAR}(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])|(0[1-9]|1[0-2])\.{_YEAR}"
 )
 _DATE_PART = re.compile(r"\d+|[^\W\d_]+")
+_PARTS_OF_A_DATE = 3
 _MONTH_NAME = re.compile(_MONTH)
 _COMPACT_DATE = re.compile(r"(\d{4})(\d\d)(\d\d)")
 # Weekdays, the endings of 1st and 2nd, and the words around a date.
@@ -164,6 +165,14 @@ def read_stamps(cells: Sequence[str], order: DateOrder | None, where: Locate) ->
 def are_disguised_dates(cells: Sequence[str]) -> bool:
     """Tell whether all cells are dates that look like numbers, as 20240131 does."""
     return all(map(_DATE_LIKE_A_NUMBER.fullmatch, cells))
+
+
+def is_dated(cell: str) -> bool:
+    """Tell a cell that holds a day, a month and a year, perhaps with a clock time."""
+    if not re.match(STAMP_START, cell, re.I):
+        return False
+    # A blood pressure such as 90/60 begins like a date too.
+    return len(_split(cell).date.split()) >= _PARTS_OF_A_DATE
 
 
 def is_clock(cell: str) -> bool:

@@ -15,7 +15,7 @@ from protolvq.dataset.ids import name_key
 from protolvq.dataset.missing import MissingCodes
 from protolvq.dataset.objects import Dataset
 from protolvq.dataset.reading import Reading
-from protolvq.errors import InvalidInputError, listing, quoted
+from protolvq.errors import InvalidInputError, asking, choice, listing, question, quoted
 from protolvq.io.columns import locate
 from protolvq.io.numbers import Numbers, is_number, is_text
 from protolvq.io.row import Row
@@ -26,9 +26,9 @@ from protolvq.kinds.series.columns import (
     point_columns,
     unused_column_warnings,
 )
-from protolvq.kinds.series.stamps import is_clock
+from protolvq.kinds.series.stamps import is_clock, is_dated
 from protolvq.kinds.series.timeline import Timeline, read_timeline
-from protolvq.kinds.series.times import TimeColumn
+from protolvq.kinds.series.times import TimeColumn, numbers_in_words
 from protolvq.kinds.series.timing import TimedSeries, UntimedOptions
 from protolvq.kinds.series.traces import checked_series
 
@@ -46,7 +46,20 @@ _SERIES_ROLES = {
 _DATE_NAME = re.compile(
     r"((visit|sample|collection|measurement)[ _]?)?date|datum|fecha"
 )
-_PERIOD_NAME = re.compile(r"(minute|hour|day|week|month|year)s?|visit")
+_PERIOD_NAME = re.compile(
+    r"(minute|hour|day|week|month|year)s?|visit([ _]?(number|num|no))?"
+)
+_UNIT = (
+    r"([mµμu]?s|m?secs?|(milli)?seconds?|mins?|minutes?|h|hrs?|hours?|d|days?|weeks?"
+    r"|months?|years?)"
+)
+# Other words make a measurement of it, as in prothrombin_time or sleep_hours.
+_ELAPSED_NAME = re.compile(
+    rf"(t|time([ _]?(stamp|point))?|elapsed([ _]time)?)[\W_]+(in[ _])?{_UNIT}\W*"
+    rf"|elapsed|(study|relative)[ _]?(time|{_UNIT})"
+    rf"|(time|{_UNIT})[ _](since|from|after|post)[ _].+"
+)
+_DAY_NAME = re.compile(r"(study[ _]?)?day")
 # A column with a number among this many first rows holds values.
 _SAMPLED_ROWS = 60
 
@@ -146,11 +159,41 @@ class _Table:
         if self.has("time"):
             if is_clock(self.text("time")[0]):
                 self._assign("date", _DATE_NAME)
+                self._assign_by_cells("date")
+                self._assign("date", _DAY_NAME)
         elif len(self.free) > 1 and not has_point_columns(self.names(self.free)):
-            self._assign("time", _DATE_NAME, _PERIOD_NAME)
+            self._assign("time", _DATE_NAME, _ELAPSED_NAME, _PERIOD_NAME)
+            self._assign_by_cells("time")
+
+    def _assign_by_cells(self, role: str) -> None:
+        """Give a role that is still open to the free column whose dates move on.
+
+        A date of birth or of admission stays the same throughout a series.
+        """
+        if self.has(role):
+            return
+        places = [place for place in self.free if self._holds_moving_dates(place)]
+        if len(places) > 1:
+            raise _which_dates(self.names(places), self.source)
+        if places:
+            self.places[role] = places[0]
+            self.free.remove(places[0])
+
+    def _holds_moving_dates(self, place: int) -> bool:
+        cells = self.grid.column(place)
+        sampled = list(filter(None, cells[:_SAMPLED_ROWS]))
+        if 2 * sum(map(is_dated, sampled)) <= len(sampled):
+            return False
+        # Eight digits may be a date, but may as well be a measurement.
+        if any(map(is_number, sampled)):
+            return False
+        all_dates = _texts_by_id(cells, self.rows_by_id()).values()
+        return any(len(dates) > 1 for dates in all_dates)
 
     def _assign(self, role: str, *patterns: re.Pattern[str]) -> None:
-        """Give a role to the first free column that a pattern names."""
+        """Give an open role to the first free column that a pattern names."""
+        if self.has(role):
+            return
         for pattern, place in product(patterns, self.free):
             if pattern.fullmatch(name_key(self.header[place])):
                 self.places[role] = place
@@ -262,6 +305,21 @@ class _Table:
         values = checked_series(traces, ids)
         self.source.limits.check_shape(len(values), 1)
         return Dataset(_KIND, values, ids, channels, text, warnings, reading, others)
+
+
+def _which_dates(names: list[str], source: Source) -> InvalidInputError:
+    finding = f"The columns {listing(names)} all hold dates."
+    if not source.training:
+        # A request for answers takes no dictionary, so no choice could settle it.
+        return InvalidInputError(
+            f"{finding} Call the one that says when a point was measured 'time'."
+        )
+    text = f"{finding} Which says when a point was measured?"
+    choices = []
+    for name in names:
+        others = [{"name": other, "role": "ignore"} for other in names if other != name]
+        choices.append(choice(quoted(name), dictionary=others))
+    return asking(question(names[0], text, *choices))
 
 
 def _locate_series_roles(header: list[str], taken: Collection[int]) -> dict[str, int]:
@@ -439,6 +497,8 @@ def _timeline(table: _Table, rows: dict[str, Ints]) -> Timeline:
     if dates and any(
         len({dates[row] for row in own.flat}) > 1 for own in rows.values()
     ):
+        if _DAY_NAME.fullmatch(name_key(table.header[table.places["date"]])):
+            dates = _as_days_passed(dates)
         pairs = zip(dates, cells, strict=True)
         cells = [f"{day} {clock}" if clock else "" for day, clock in pairs]
     column = TimeColumn(
@@ -450,6 +510,14 @@ def _timeline(table: _Table, rows: dict[str, Ints]) -> Timeline:
     return read_timeline(
         column, rows, lambda: table.numbers([place])[:, 0], table.source
     )
+
+
+def _as_days_passed(cells: list[str]) -> list[str]:
+    """Write numbered days as they stand before a clock time. Dates stay as they are."""
+    days = numbers_in_words(cells)
+    if days is None or (days % 1).any():
+        return cells
+    return [f"{day:.0f} days" for day in days - days.min()]
 
 
 def _value_columns(table: _Table) -> list[int]:

@@ -27,8 +27,8 @@ _NUMBER_IN_WORDS = re.compile(
 _SECONDS_PER_UNIT = {
     re.compile(r"ms|msecs?|milliseconds"): 0.001,
     re.compile(r"s|secs?|seconds"): 1,
-    re.compile(r"min|minutes?"): MINUTE,
-    re.compile(r"h|hours?"): HOUR,
+    re.compile(r"mins?|minutes?"): MINUTE,
+    re.compile(r"h|hrs?|hours?"): HOUR,
 }
 
 
