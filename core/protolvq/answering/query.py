@@ -126,6 +126,9 @@ class NewObjects(Inputs):
             skips_unlabelled=self.skips_unlabelled(),
         )
         objects = self.objects(find_kind(space.kind), source, wanted)
+        if bundle.dictionary and find_kind(space.kind).matches_columns:
+            # Such a column would count as one more taxon.
+            objects = objects.without_columns(bundle.dictionary.named("ignore"))
         if bundle.unused_places:
             objects = _without_unused_columns(objects, bundle, space)
 

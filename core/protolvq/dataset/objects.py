@@ -100,9 +100,9 @@ class Dataset:
 
     def without_columns(self, names: Collection[str]) -> Self:
         """Give a table without some of its columns."""
-        if not names:
-            return self
         columns = self.columns or []
+        if set(names).isdisjoint(columns):
+            return self
         kept = [place for place, name in enumerate(columns) if name not in names]
         kept_names = [columns[place] for place in kept]
         return replace(self, values=self.values[:, kept], columns=kept_names)

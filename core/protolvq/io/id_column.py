@@ -208,6 +208,7 @@ class _Candidates:
         return (
             name_key(name) == "id",
             self._is_plain(place) and self._is_distinct(place),
+            names_patients(name) and self._is_distinct(place),
             self._is_plain(place),
             not self._counts_rows(place),
             bool(name),

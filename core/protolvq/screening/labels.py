@@ -135,7 +135,11 @@ def _numeric_codes(counts: Counter[str]) -> list[str]:
     sizes = np.array([counts[name_of[number]] for number in numbers])
     above = codes_above(levels, sizes)
     n_left = len(levels) - len(above)
-    codes = [*codes_below(levels[:n_left], sizes[:n_left]), *above]
+    # A negative class is a code, unless it continues the others as -1 does 0 and 1.
+    below = [level for level in levels[:1].tolist() if level < min(0, levels[1]) - 1]
+    if n_left - len(below) < 2:
+        below = []
+    codes = [*(codes_below(levels[:n_left], sizes[:n_left]) or below), *above]
     return [name_of[code] for code in codes]
 
 

@@ -49,6 +49,8 @@ _LEAST_LONG_NUMBER = 10_000
 # A table that is sorted by a measurement seldom has so many different whole values.
 _RISING_ROWS = 30
 
+_MOST_OVER_USUAL = 4
+
 _FEWEST_TIMES = 5
 # From this AUROC on, a span of time says enough of the outcome to be its follow-up.
 _TELLING_AUROC = 0.7
@@ -178,10 +180,10 @@ def as_patients(observed: Observed) -> Question | None:
     is_id_like = are_id_like(list(observed.categories)) and not headings.names_codes(
         observed.name
     )
-    is_even = observed.counts.max() <= 3 * np.median(observed.counts)
-    if not (
-        are_equally_large(codes) or _is_in_runs(observed) or (is_id_like and is_even)
-    ):
+    # A measurement has common values and rare ones, where patients come alike often.
+    is_even = observed.counts.max() <= _MOST_OVER_USUAL * np.median(observed.counts)
+    is_telling = is_id_like or _is_in_runs(observed)
+    if not (are_equally_large(codes) or (is_even and is_telling)):
         return None
     text = (
         f"{quoted(observed.name)} has {len(observed.levels)} values in {len(codes)} "

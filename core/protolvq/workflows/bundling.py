@@ -11,6 +11,7 @@ from protolvq.dataset.dictionary import Column, Dictionary
 from protolvq.evaluation.cross_validation import Study
 from protolvq.evaluation.drift import Watched, fit_reference
 from protolvq.evaluation.plan import Plan
+from protolvq.kinds.table import KINDS
 from protolvq.measures.space import ModelNames
 from protolvq.model.bundle import Bundle
 from protolvq.model.evidence.held_out import Evidence
@@ -99,6 +100,9 @@ def _used_columns(spec: TrainingSpec, model: Model, names: ModelNames) -> Dictio
         or (column.role == "feature" and column.name in needed)
     ]
     columns += [entry.updated(role="covariate") for entry in spec.covariate_dictionary]
+    if not KINDS[spec.kind].has_entry_form:
+        # A table of records or vectors is read by its features' names, and needs none.
+        columns += [Column(name=name, role="ignore") for name in spec.ignored]
     return Dictionary(tuple(map(_without_observations, columns)))
 
 

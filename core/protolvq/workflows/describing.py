@@ -46,6 +46,13 @@ class Describing:
 
     A step that meets a doubt notes its question and goes on with a likely reading, so
     that all questions are asked at once. Nothing is trained on such a reading.
+
+    Attributes
+    ----------
+    positive_class : str or None
+        The class that the request names, or that its labels' codes imply.
+    ignored : list of str
+        The columns that the sender, or a finding among the features, left out.
     """
 
     def __init__(self, stated: Stated, kind: Kind) -> None:
@@ -55,6 +62,7 @@ class Describing:
         self._questions: list[Question] = []
         self._label_entries: list[Column] = []
         self.positive_class: str | None = None
+        self.ignored: list[str] = []
 
     def _entry(self, name: str, role: Role) -> Column:
         stated = self._stated.dictionary.get(name) or Column(name=name)
@@ -145,6 +153,8 @@ class Describing:
         self._questions += _with_single_roles(covariates.questions, ["site", "group"])
         self._ask(objects, features.columns)
 
+        said_of = Dictionary((*self._stated.own, *features.columns))
+        self.ignored = list(dict.fromkeys(said_of.named("ignore", "time")))
         objects = applied(objects, features.columns)
         in_table = [
             entry for entry in others.columns if entry.name in objects.text_columns

@@ -67,6 +67,7 @@ def read_training(
             objects = grouped_by_subject(objects, kind, about_subjects)
 
         spec = _as_spec(objects, kind, options, sent_columns)
+        spec.ignored = describing.ignored
         _check_and_complete(spec, objects, describing.positive_class)
     spec.warnings += hints
     return spec, objects.values

@@ -13,6 +13,7 @@ from protolvq.io.dictionaries import dictionary_as_csv
 
 from tests.support.clinic import entries, patients, questions, request, settled
 from tests.support.models import loaded
+from tests.support.tables import counts, labels
 
 KINDS = ["records", "vectors"]
 USUAL = {"age": 60, "crp": 5}
@@ -380,3 +381,41 @@ def test_keyed_vectors_take_a_codes_meaning(tmp_path):
     assert (
         model.predict(vectors=[USUAL | {"x": "Yes"}, USUAL | {"x": False}]) == by_code
     )
+
+
+@pytest.mark.parametrize("as_file", [False, True])
+def test_a_column_that_was_no_taxon_in_training_is_none_later(tmp_path, as_file):
+    taxa = pd.DataFrame(counts(40), [f"s{row}" for row in range(40)]).add_prefix("Otu")
+    table = taxa.assign(yield_ng=np.arange(40) * 500 + 900)
+    table.to_csv(tmp_path / "counts.csv", index_label="sample")
+    given = tmp_path / "counts.csv" if as_file else table
+    fields = {
+        "labels": dict(zip(taxa.index, labels(40), strict=True)),
+        "positive_class": "case",
+    }
+    dictionary = [{"name": "yield_ng", "role": "ignore"}]
+    model = loaded({"abundances": given, "dictionary": dictionary} | fields)
+    expected = model.predict(abundances=taxa)["predictions"]
+    assert model.predict(abundances=given)["predictions"] == expected
+
+
+def test_a_series_model_remembers_the_columns_that_it_ignores(tmp_path):
+    rng = np.random.default_rng(0)
+    rows = [
+        {
+            "id": f"s{number}",
+            "label": number % 2,
+            "time": time,
+            "hr": rng.normal(),
+            "battery": rng.random(),
+        }
+        for number in range(12)
+        for time in range(10)
+    ]
+    pd.DataFrame(rows).to_csv(tmp_path / "long.csv", index=False)
+    fields = {"series": tmp_path / "long.csv"}
+    model = loaded(
+        fields
+        | {"metric": "dtw", "dictionary": [{"name": "battery", "role": "ignore"}]}
+    )
+    assert len(model.predict(**fields)["predictions"]) == 12

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
 from protolvq.dataset.cells import check_size
-from protolvq.dataset.ids import check_names, name_key, suggests_ids
+from protolvq.dataset.ids import check_names, name_key, names_patients, suggests_ids
 from protolvq.dataset.objects import Dataset
 from protolvq.dataset.reading import Notes
 from protolvq.errors import InvalidInputError, listing, quoted
@@ -39,6 +39,7 @@ _ROLE_COLUMNS = 4
 # Text with so many different values, in this share of the rows, is no category.
 _FEWEST_IDS = 5
 _SHARE_DISTINCT = 0.8
+_MOST_BATCHES = 10
 # The heading that the ids get when a table is turned round.
 _TURNED_IDS = "sample id"
 
@@ -183,6 +184,10 @@ def _is_a_category(grid: Grid, id_place: int, source: Source) -> bool:
         return False
     name = grid.header[id_place]
     is_as_before = name_key(name) == name_key(source.remembered_id_column or "")
+    # A few values under a name such as `ward_id` are no ids.
+    is_batch = len(distinct) <= min(_MOST_BATCHES, len(cells) / 3)
+    if is_batch and not is_as_before and not names_patients(name, or_records=True):
+        return True
     if is_as_before or names_an_id_column(name) or suggests_ids(name):
         # Once the groups are known, it may name the patients among whom they repeat.
         return "group" in source.roles or not any(cells)
