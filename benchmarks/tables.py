@@ -109,6 +109,9 @@ def abundance_set(path, seed):
 def record_set(path, seed):
     records = pd.read_csv(path, index_col=0, dtype={"label": str})
     options = {"seed": seed, "positive_class": records.pop("label").iloc[0]}
+    if "site" in records:
+        # The peers use it too.
+        options["dictionary"] = [{"name": "site", "role": "feature"}]
     return compared(
         {"records": path}, pd.get_dummies(records), [forest, logistic], options
     )

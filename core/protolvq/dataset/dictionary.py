@@ -314,9 +314,9 @@ class Dictionary(Stored):
         return any(column.missing for column in self.columns)
 
     @cached_property
-    def has_meanings(self) -> bool:
+    def has_values(self) -> bool:
         """Whether some value may be written as a word, in place of its code."""
-        return any(value.meaning for column in self.columns for value in column.values)
+        return any(column.values for column in self.columns)
 
     def get(self, name: str) -> Column | None:
         """Give the column of this name, if there is one."""

@@ -88,6 +88,11 @@ def numbers(frame: Any, field: str) -> np.ndarray:
     return cast(np.ndarray, values)
 
 
+def has_text(frame: Any) -> bool:
+    """Tell a pandas frame that has a column of text or of categories."""
+    return _is_pandas(frame) and any(dtype.kind == "O" for dtype in frame.dtypes)
+
+
 def keyed_rows(frame: Any) -> list[dict[str, Any]]:
     """Give a frame's rows, keyed by column name. Each cell keeps its own type."""
     columns = {}

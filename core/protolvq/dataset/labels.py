@@ -52,6 +52,8 @@ _PERHAPS_MISSING = {
     "undetermined",
     "notdone",
     "refused",
+    "losttofollow-up",
+    "losttofollowup",
     "don'tknow",
     *UNKNOWN_ELSEWHERE,
     *_UNKNOWN,

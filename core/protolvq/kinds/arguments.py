@@ -122,7 +122,9 @@ def _unpack_frame(fields: dict[str, Any], kind: str, *, training: bool) -> None:
     reader = find_kind(kind)
     ids = frames.row_names(frame)
     columns = frames.column_names(frame)
-    if reader.has_text_cells:
+    # New vectors may hold the meanings of codes, which only a model can read.
+    may_hold_words = kind == "vectors" and not training and columns is not None
+    if reader.has_text_cells or (may_hold_words and frames.has_text(frame)):
         fields[kind] = frames.keyed_rows(frame)
     else:
         fields[kind] = frames.numbers(frame, kind)

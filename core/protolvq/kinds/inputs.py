@@ -148,7 +148,7 @@ class Inputs(_Objects):
             are_keyed_numbers = (
                 kind.is_table and bool(rows) and isinstance(rows[0], dict)
             )
-            if are_keyed_numbers and source.dictionary.has_meanings:
+            if are_keyed_numbers and source.dictionary.has_values:
                 rows = with_codes_for_words(rows, source.dictionary)
             ids = checked_names(self.ids, len(rows), "ids", "rows")
             objects = kind.from_rows(rows, ids, self.columns, wanted)

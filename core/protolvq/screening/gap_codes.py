@@ -85,7 +85,7 @@ def _beyond_a_scale(codes: Floats, count: int, rest: Floats, counts: Ints) -> bo
     # That leaves codes of one digit. One unused grade must lie before them, or two.
     is_plain = ends_abruptly and is_repeated
     if codes[-1] < 9:
-        return bool(gap >= 3 and is_plain and len(codes) == 1)
+        return bool(gap >= 2 and is_plain and len(codes) == 1)
     is_heaped = is_repeated and count > counts[-1]
     if gap >= 3:
         return bool(ends_abruptly or is_heaped)
@@ -172,15 +172,13 @@ def _zero_stands_apart(observed: Observed, *, like_others: bool) -> bool:
     if len(levels) <= _FEWEST_VALUES or levels[0] != 0 or is_listed:
         return False
     positive = observed.known[observed.known > 0]
-    # Where most objects have none of something, as with a dose, 0 is a value.
-    if 2 * len(positive) <= len(observed.known):
-        return False
     least = levels[1]
     step = np.median(np.diff(levels[1 : _NEIGHBOURS + 2]))
     if like_others:
-        return bool(
-            least >= _STEPS_AWAY * step and observed.counts[n_codes] >= _REPEATED
-        )
+        # Where most objects have none of something, that is a value.
+        n_zeros = observed.counts[n_codes]
+        is_minority = _REPEATED <= n_zeros < len(positive)
+        return bool(is_minority and least >= _STEPS_AWAY * step)
     # Another code, such as 999, must not hide this one.
     low, high = np.quantile(positive, [0.16, 0.84])
     spread = (high - low) / 2

@@ -28,7 +28,9 @@ _FOLLOW_UP = re.compile(
     r"|\b(tt[dfr]|p ?(years|yrs)|person (years|time))\b|beobachtung"
 )
 # The time that blood takes to clot is a measurement.
-_TIME_IN_A_WORD = re.compile(r"(?<!pro)time|days|months|dauer|zeit|dura[tc]|duree")
+_TIME_IN_A_WORD = re.compile(
+    r"(?<!pro)time|days|months|dauer|zeit|dura[tc]|duree|duur|delai|tempo\b"
+)
 # Overall survival and its like. Elsewhere in a name, "os" is the left eye.
 _ENDPOINTS = {"os", "pfs", "dfs", "rfs", "efs", "dss", "dmfs", "ttp", "dfi", "pfi"}
 _FILLERS = {"in", "of", "total", "t", "d", "m", "y", "mo"}

@@ -8,7 +8,7 @@ import numpy as np
 
 from protolvq.dataset import labels
 from protolvq.dataset.cells import plain_number
-from protolvq.dataset.decoding import class_names
+from protolvq.dataset.decoding import class_names, value_key
 from protolvq.dataset.dictionary import Column, Value, values_as_text
 from protolvq.dataset.objects import Dataset
 from protolvq.dataset.reading import counted
@@ -108,6 +108,19 @@ def _as_classes(
     values = values_as_text(value_of.get(name, Value(name)) for name in sorted(classes))
     entries = [{"name": column.name, "values": values} for column in columns]
     return choice(f"{listing(words)} is a class", dictionary=entries)
+
+
+def two_spellings_question(cells: Sequence[str], column: Column) -> Question | None:
+    """Ask about labels that are yes and no in some rows, and 1 and 0 in others."""
+    keys = {value_key(cell) for cell in set(cells)}
+    has_both = keys & {"0", "1"} and keys & {"no", "yes"}
+    if column.values or not has_both or not keys <= {"0", "1", "no", "yes"}:
+        return None
+    text = f"The labels are {listing(sorted(set(cells)))}. Are those two classes?"
+    entry = {"name": column.name, "values": "0=no|1=yes"}
+    return question(
+        column.name, text, choice("1 is yes, and 0 is no", dictionary=[entry])
+    )
 
 
 def doubtful_classes(cells: Sequence[str], listed: Collection[str]) -> list[str]:

@@ -31,6 +31,7 @@ from protolvq.screening.labels import (
     OWN_LABELS,
     doubtful_classes,
     doubtful_question,
+    two_spellings_question,
     unlabelled_question,
     with_meanings,
     without_labels,
@@ -111,6 +112,9 @@ class Describing:
         objects = without_labels(objects, missing, square=square)
 
         cells = objects.text["label"]
+        mixed = two_spellings_question(cells, entries[0])
+        if mixed is not None:
+            self._questions.append(mixed)
         doubtful = doubtful_classes(cells, listed)
         if not doubtful:
             return objects
@@ -196,6 +200,8 @@ class Describing:
             for asked in self._questions
         )
         classes = sorted(set(objects.text["label"]))
+        if are_classes_open and self._request.positive_class is not None:
+            _without_positive_class(self._questions, label_names)
         if not are_classes_open and self.positive_class is None:
             self._questions += labels.positive_questions(classes)
         if self._request.validation.folds or self._request.validation.repeats > 1:
@@ -309,6 +315,15 @@ def _with_classes(values: Sequence[Value], classes: Iterable[str]) -> tuple[Valu
     """Add the classes that an entry's values lack."""
     listed = {value.name for value in values}
     return (*values, *(Value(name) for name in classes if name not in listed))
+
+
+def _without_positive_class(questions: Sequence[Question], columns: set[str]) -> None:
+    """Make each choice of a further class take back the positive class."""
+    for asked in questions:
+        is_about_classes = asked["column"] in columns
+        for answer in asked["choices"][1:] if is_about_classes else ():
+            answer["text"] += ", without the positive class that was named"
+            answer["options"]["positive_class"] = None
 
 
 def _replace_folds(questions: Sequence[Question]) -> None:

@@ -57,7 +57,8 @@ def _flags_of(name: str, value: Any) -> list[str]:
         return [word for each in statements for word in _with_value("--column", each)]
     if name == "unlabelled":
         return ["--skip-unlabelled"]
-    if name == "validation":
+    if name == "validation" or value is None:
+        # The choice's text says which flags to leave out.
         return []
     flag = _FLAG_OF.get(name, "--" + name.replace("_", "-"))
     if value is True:

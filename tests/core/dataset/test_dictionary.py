@@ -349,9 +349,14 @@ def test_a_meaning_that_is_also_a_code_is_read_as_the_column_is_written(
     tmp_path, cells
 ):
     table = patients(x=np.resize(cells, 120))
-    dictionary = [{"name": "x", "values": "0=1-2|1=3|2=4|3=5+"}]
-    found = entries(request(tmp_path, table, dictionary=dictionary))["x"]
-    assert list(found["categories"].values()) == [30] * 4
+    own = [{"name": "x", "values": "0=1-2|1=3|2=4|3=5+"}]
+    (tmp_path / "redcap.csv").write_text(
+        "field_name,field_type,select_choices_or_calculations\n"
+        'mrn,text,\nx,radio,"0, 1-2 | 1, 3 | 2, 4 | 3, 5+"\n'
+    )
+    for dictionary in (own, tmp_path / "redcap.csv"):
+        found = entries(request(tmp_path, table, dictionary=dictionary))["x"]
+        assert list(found["categories"].values()) == [30] * 4
 
 
 def test_a_new_file_whose_codes_mean_something_else_is_refused(tmp_path):
@@ -378,6 +383,8 @@ def test_keyed_vectors_take_a_codes_meaning(tmp_path):
     table = patients(x=telling([2], [1]))
     model = loaded(request(tmp_path, table, "vectors", dictionary=dictionary))
     by_code = model.predict(vectors=[USUAL | {"x": 2}, USUAL | {"x": 1}])
+    frame = pd.DataFrame([USUAL | {"x": "yes"}, USUAL | {"x": "no"}])
+    assert model.predict(vectors=frame) == by_code
     assert (
         model.predict(vectors=[USUAL | {"x": "Yes"}, USUAL | {"x": False}]) == by_code
     )

@@ -71,6 +71,7 @@ CODED = {
     "-999 below negative values": (with_codes(centred, -999), "-999"),
     "-4 and -9": (with_codes(grades, -4, -9), "-9|-4"),
     "an unusual heap": (with_codes(pressures, 1000), "1000"),
+    "0 in most rows": (with_codes(pressures, 0, rows=80), "0"),
     "0": (with_codes(pressures, 0), "0"),
 }
 
@@ -553,3 +554,16 @@ def test_none_among_doses_is_asked_about_and_titres_are_no_times(tmp_path):
     table = patients(dose=doses, ana=np.resize(["1:10", "1:20", "1:40"], 120))
     found = entries(settled(request(tmp_path, table), 0))
     assert (found["dose"]["range"], found["ana"]["role"]) == ([0, 175], "feature")
+
+
+def test_a_further_class_takes_back_the_positive_one(tmp_path):
+    table = patients()
+    table.loc[:9, "outcome"] = "pending"
+    reading = protolvq.dry_run(**settled(request(tmp_path, table), 1))["reading"]
+    assert reading["n_classes"] == 3
+
+
+def test_labels_in_two_spellings_are_not_four_classes(tmp_path):
+    table = patients().assign(outcome=np.resize(["1", "0", "Yes", "No"], 120))
+    fields = settled(request(tmp_path, table, positive_class="1"), 0)
+    assert protolvq.dry_run(**fields)["reading"]["classes"] == {"no": 60, "yes": 60}

@@ -267,7 +267,7 @@ EXPORTED = {
     "bmi": {"type": "number"},
     "pain": {"type": "number", "minimum": 0, "maximum": 10},
     "smoker": {"type": "category", "values": "1=No|2=Yes, often|3=<5 & >1|-9=?"},
-    "births": {"type": "category", "values": "1=0|2=1 (code 2)|3=more"},
+    "births": {"type": "category", "values": "1=0|2=1|3=more"},
     "died": {"type": "category", "values": "0=No|1=Yes"},
     "fasting": {"type": "category", "values": "0=False|1=True"},
     "race___1": BOX,
