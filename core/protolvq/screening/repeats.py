@@ -54,6 +54,7 @@ _EVIDENT_TWIN_RATIO = 0.25
 _MOST_PROBED = 200
 _FEWEST_WITH_TWINS = 4
 _EXCESS_OVER_SHUFFLED = 4
+_MOST_COARSE_VALUES = 4
 
 # The search takes time in the square of the number of objects.
 _MOST_COMPARED = 20_000
@@ -282,9 +283,35 @@ def _has_twins(points: Floats, *, is_matrix: bool) -> bool:
     # Shuffling takes true repeats apart. But categories put objects on a lattice, whose
     # gaps remain.
     shuffled = np.random.default_rng(0).permuted(points, axis=0)
+    lattice = _coarse_columns(points)
+    shuffled[:, lattice] = points[:, lattice]
     chance_twins = _find_twins(shuffled, probed, is_matrix=False)
     n_by_chance = _count_objects_with_twins(chance_twins)
     return n_with_twins >= _EXCESS_OVER_SHUFFLED * n_by_chance
+
+
+def _coarse_columns(points: Floats) -> list[int]:
+    """Find the columns of a few values, if strangers often agree in all of them.
+
+    Shuffling would break up how they go together, and so leave too few such strangers.
+    They agree often where the columns' entropies add up to little more than the
+    2 * log2(n) bits that tell all pairs of n objects apart.
+    """
+    n_objects, n_columns = points.shape
+    if n_columns > _COLUMNS_FOR_CHANCE:
+        return []
+    coarse = []
+    # A column and its complement, as dummies come, count once.
+    bits_by_split = {}
+    for place, column in enumerate(points.T):
+        _, counts = np.unique(column, return_counts=True)
+        if len(counts) <= _MOST_COARSE_VALUES:
+            coarse.append(place)
+            shares = counts / n_objects
+            split = (column == column[0]).tobytes()
+            bits_by_split[split] = -float(shares @ np.log2(shares))
+    bits = sum(bits_by_split.values())
+    return coarse if bits < 3 * math.log2(n_objects) else []
 
 
 def _count_objects_with_twins(twins: _Twins) -> int:

@@ -567,3 +567,13 @@ def test_labels_in_two_spellings_are_not_four_classes(tmp_path):
     table = patients().assign(outcome=np.resize(["1", "0", "Yes", "No"], 120))
     fields = settled(request(tmp_path, table, positive_class="1"), 0)
     assert protolvq.dry_run(**fields)["reading"]["classes"] == {"no": 60, "yes": 60}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_strangers_with_the_same_categories_are_not_one_patient(seed):
+    rng = np.random.default_rng(seed)
+    profiles = rng.random((80, 24)) < 0.15
+    table = pd.DataFrame(profiles[rng.integers(0, 80, 300)] * 1).add_prefix("sign")
+    table["age"] = rng.normal(60, 12, 300)
+    reading = protolvq.dry_run(records=table, labels=[0, 1] * 150)["reading"]
+    assert reading["grouping"] is None
