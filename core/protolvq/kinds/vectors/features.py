@@ -296,7 +296,7 @@ def objects_in_columns(
         key = name_key(row.name)
         if key in role_of:
             text[role_of[key]] = cells
-            role_rows[f"{role_of[key]}column_cells"] = row.name
+            role_rows[f"{role_of[key]}_column"] = row.name
         elif (wanted and key not in wanted) or _is_no_feature(row.name, source):
             n_unwanted += 1
         else:
