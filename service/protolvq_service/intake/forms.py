@@ -32,7 +32,7 @@ _COVARIATE_PREFIX = "covariate:"
 # A field of this name, or with a number after it, holds the choice for a question.
 ANSWER = "answer"
 # Forms have fields of their own for these options.
-_COLUMN_FIELDS = ("label_column", "id_column", "group_column")
+_COLUMN_FIELDS = ("label_column", "id_column", "group_column", "sample_pattern")
 _DAMAGED_ANSWER = "An answer to a question is damaged. Load the page again."
 _CHOICE = TypeAdapter(Choice)
 _MOST_TYPED_VALUES = 100
