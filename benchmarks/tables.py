@@ -168,6 +168,7 @@ def baxter(bench):
             label_column="dx",
             algorithm="auto",
             covariate_columns=columns,
+            dictionary=[{"name": "Site", "role": "ignore"}],
             seed=SEEDS[0],
         )
         held_out, cancer = bundle.evidence.validation, spec.classes.index("cancer")
