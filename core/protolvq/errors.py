@@ -97,6 +97,11 @@ def _in_words(asked: Question) -> str:
     return f"{asked['text']} Choose with {fields[0]}: {answers}."
 
 
+def only_asks(message: str, questions: Iterable[Question]) -> bool:
+    """Tell a refusal that `asking` made from one that also says what is wrong."""
+    return all(asked["text"] in message for asked in questions)
+
+
 def answered(fields: Mapping[str, Any], *choices: Choice) -> dict[str, Any]:
     """Merge choices into a request's fields.
 

@@ -48,8 +48,8 @@ BOOLEAN_WORDS = {
     "unchecked": 0.0,
 }
 
-# Longer codes have more digits than a float keeps.
-_LONGEST_NUMBER = 15
+LONGEST_NUMBER = 15
+"""Longer codes have more digits than a float keeps."""
 # Beside text, so few different numbers are taken for categories.
 _MOST_NUMERIC_CATEGORIES = 5
 # So few different values with one unit may be doses, which are categories.
@@ -99,7 +99,7 @@ def category_key(cell: Cell) -> str:
         return as_text(float(cell))
     words = unicodedata.normalize("NFKC", cell).casefold().split()
     text = " ".join(words).removesuffix(".")
-    if len(text) <= _LONGEST_NUMBER and _NUMBER.fullmatch(text):
+    if len(text) <= LONGEST_NUMBER and _NUMBER.fullmatch(text):
         return as_text(float(text))
     return as_text(BOOLEAN_WORDS.get(text, text))
 

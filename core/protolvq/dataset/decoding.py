@@ -12,6 +12,7 @@ from protolvq.dataset.arrays import Floats
 from protolvq.dataset.cells import (
     BOOLEAN_WORDS,
     BOUND,
+    LONGEST_NUMBER,
     SPREADSHEET_ERROR,
     Cell,
     plain_number,
@@ -25,8 +26,6 @@ from protolvq.errors import InvalidInputError, quoted
 LEADING_ZERO = re.compile(r"0\d+(\.\d+)?", re.ASCII)
 """A code such as 0389, which as a number would lose its zero."""
 _NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|\.\d+)(e[-+]?\d+)?", re.ASCII)
-# Longer codes have more digits than a float keeps.
-_LONGEST_NUMBER = 15
 _NUMBER_OF_ANSWER = {"no": "0", "yes": "1"}
 
 NO_NUMBER = (
@@ -65,7 +64,7 @@ def value_key(cell: Cell) -> str:
     text = text.removesuffix(".") or text
     if text in BOOLEAN_WORDS:
         return "yes" if BOOLEAN_WORDS[text] else "no"
-    is_number = len(text) <= _LONGEST_NUMBER and _NUMBER.fullmatch(text)
+    is_number = len(text) <= LONGEST_NUMBER and _NUMBER.fullmatch(text)
     if is_number and not LEADING_ZERO.fullmatch(text):
         return as_text(float(text.replace(",", ".")))
     return text

@@ -22,6 +22,8 @@ from protolvq.stored import Document, Stored
 Role = Literal[
     "id", "label", "group", "site", "time", "weight", "feature", "covariate", "ignore"
 ]
+UNUSED_ROLES: tuple[Role, ...] = ("ignore", "time")
+"""The roles that leave a column out."""
 ColumnType = Literal["number", "category"]
 FIELDS = ("name", "role", "type", "unit", "minimum", "maximum", "values", "missing")
 """What a dictionary says of a column, in the order of its file."""
@@ -327,6 +329,10 @@ class Dictionary(Stored):
     def named(self, *roles: Role) -> list[str]:
         """Name the columns that have one of these roles."""
         return [column.name for column in self.columns if column.role in roles]
+
+    def name_keys(self, *roles: Role) -> set[str]:
+        """Give the `name_key` of each column that has one of these roles."""
+        return set(map(name_key, self.named(*roles)))
 
     def over(self, defaults: Iterable[Column]) -> Self:
         """Fill in what this dictionary leaves open, from one that it overrules."""

@@ -40,6 +40,8 @@ _NAME_COLUMN = re.compile(
 # As in "id", "visit_id" and "visitID", but not "lipid".
 _ENDS_IN_ID = re.compile(r"(?i:(.+[ _.-])?id)|.+[a-z]I[Dd]")
 
+_DIGITS = re.compile(r"\d+")
+
 # A letter, and then at least two more letters or marks such as those of "O'Neil, J.".
 _PERSONAL_NAME = re.compile(r"[^\W\d_]([^\W\d_]|[ ,.'\u2019-]){2,}")
 _MOST_WORDS_IN_NAME = 5
@@ -54,6 +56,11 @@ def name_key(name: str) -> str:
     """Give the form in which names are compared: without case, spacing or a first #."""
     words = name.casefold().lstrip("# ").split()
     return " ".join(words)
+
+
+def name_shape(name: str) -> str:
+    """Give the form that numbered names share: S0 for both S1 and S12."""
+    return _DIGITS.sub("0", name)
 
 
 def _alphanumeric(name: str) -> str:

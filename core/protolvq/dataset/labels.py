@@ -15,6 +15,7 @@ from protolvq.dataset.arrays import Ints
 from protolvq.dataset.ids import LONGEST_NAME
 from protolvq.dataset.missing import UNKNOWN_ELSEWHERE
 from protolvq.errors import (
+    Choice,
     InvalidInputError,
     Question,
     asking,
@@ -127,6 +128,11 @@ def perhaps_missing(classes: Collection[str]) -> list[str]:
 def is_usual_code(number: float) -> bool:
     """Tell a number such as 99 or -1, which among words can hardly be a class."""
     return _USUAL_CODE.fullmatch(f"{number:g}") is not None
+
+
+def skipping() -> Choice:
+    """Make the choice that leaves out the objects without a label."""
+    return choice("Leave those objects out", unlabelled="skip")
 
 
 def class_sizes(values: Sequence[str]) -> dict[str, int]:

@@ -4,10 +4,7 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from itertools import pairwise
 
-from protolvq.dataset.ids import (
-    counts_rows,
-    name_key,
-)
+from protolvq.dataset.ids import counts_rows, name_key
 from protolvq.errors import InvalidInputError, listing, quoted
 from protolvq.io.headers import holds_numbers, is_error_or_censored, names_an_id_column
 from protolvq.io.numbers import is_number, is_text

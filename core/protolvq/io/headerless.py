@@ -5,12 +5,12 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from protolvq.dataset.cells import as_number, category_key
-from protolvq.dataset.ids import name_key
+from protolvq.dataset.ids import name_key, name_shape
 from protolvq.dataset.labels import absent_labels
 from protolvq.io.columns import keys_of_words
 from protolvq.io.headers import heads_ids, names_an_id_column
 from protolvq.io.numbers import is_number
-from protolvq.io.row import Row
+from protolvq.io.row import Row, column_cells
 
 # From so many rows on, a class is expected to occur more than once.
 _FEWEST_TO_EXPECT_REPEATS = 10
@@ -63,7 +63,7 @@ def is_object(first: Row, body: list[Row], clues: Clues) -> bool:
 
     # That leaves a label and an id, in either order.
     is_not_needed = bool(clues.ids) or clues.count == len(body)
-    if is_not_needed and _heads_numbers(cells[0], _column(body, 0)):
+    if is_not_needed and _heads_numbers(cells[0], column_cells(body, 0)):
         return False
     if any(_is_known_label(cell, clues) for cell in cells):
         return True
@@ -76,8 +76,8 @@ def is_like_the_ids(row: Row, body: list[Row]) -> bool:
     """Tell a row whose first cell differs from one below only in its digits."""
     if not _DIGITS.search(row.name):
         return False
-    pattern = _DIGITS.sub("0", row.name)
-    return any(_DIGITS.sub("0", below.name) == pattern for below in body)
+    pattern = name_shape(row.name)
+    return any(name_shape(below.name) == pattern for below in body)
 
 
 def holds_classes(column: list[str], classes: Collection[str]) -> bool:
@@ -85,10 +85,6 @@ def holds_classes(column: list[str], classes: Collection[str]) -> bool:
     labels = set(column) - absent_labels(column)
     keys = set(map(category_key, labels))
     return bool(keys) and keys <= set(map(category_key, classes))
-
-
-def _column(body: list[Row], place: int) -> list[str]:
-    return [row.cells[place].strip() for row in body if place < len(row.cells)]
 
 
 def _numbers_the_columns(cells: list[str], body: list[Row], clues: Clues) -> bool:
@@ -101,11 +97,11 @@ def _numbers_the_columns(cells: list[str], body: list[Row], clues: Clues) -> boo
     if cells != [str(place) for place in places]:
         return False
     if clues.ids:
-        return "0" not in clues.ids or "0" in _column(body, 0)
+        return "0" not in clues.ids or "0" in column_cells(body, 0)
     if clues.count is not None:
         return clues.count == len(body)
     is_a_label = _is_known_label("1", clues) or _comes_again(cells, 1, body)
-    return "0" in _column(body, 0) or not is_a_label
+    return "0" in column_cells(body, 0) or not is_a_label
 
 
 def _begins_with_known_id(cells: list[str], known_ids: Collection[str]) -> bool:
@@ -127,7 +123,7 @@ def _is_known_label(cell: str, clues: Clues) -> bool:
 
 def _comes_again(cells: list[str], place: int, body: list[Row]) -> bool:
     """Tell whether a cell is found again in its column, in any spelling."""
-    below = set(_column(body, place))
+    below = set(column_cells(body, place))
     return bool(cells[place]) and category_key(cells[place]) in map(category_key, below)
 
 
@@ -152,7 +148,9 @@ def _completes_varied_labels(body: list[Row], clues: Clues) -> bool:
 
 def _is_a_wide_object(cells: list[str], body: list[Row], clues: Clues) -> bool:
     """Judge a row of several cells. A heading may be a class too, as "relapse" is."""
-    if any(_heads_numbers(cell, _column(body, at)) for at, cell in enumerate(cells)):
+    if any(
+        _heads_numbers(cell, column_cells(body, at)) for at, cell in enumerate(cells)
+    ):
         return False
     if any(holds_classes([cell], clues.classes) for cell in cells):
         return True

@@ -77,10 +77,7 @@ class _Candidates:
         ]
         outer = [*free[:_OUTER_COLUMNS], *free[-_OUTER_COLUMNS:]]
         self._cells = {
-            place: [
-                row.cells[place].strip() if place < len(row.cells) else ""
-                for row in body
-            ]
+            place: [row.cell(place) for row in body]
             for place in dict.fromkeys([*outer, *self._named, *self.as_before])
         }
 

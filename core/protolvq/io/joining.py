@@ -16,6 +16,7 @@ from protolvq.dataset.ids import (
     near_match_hint,
     positions,
 )
+from protolvq.dataset.labels import skipping
 from protolvq.dataset.missing import MissingCodes
 from protolvq.dataset.objects import Dataset, as_text, checked_names
 from protolvq.dataset.reading import Notes, counted
@@ -222,8 +223,7 @@ def _order_by_id(
     except InvalidInputError as error:
         if may_skip and "label" in table.text:
             text = f"There is no label for {listing(absent)} in {origin}."
-            skipping = choice("Leave those objects out", unlabelled="skip")
-            error.questions.append(question(None, text, skipping))
+            error.questions.append(question(None, text, skipping()))
             raise error.reworded(
                 f"{error} To leave them out, set unlabelled to skip."
             ) from None

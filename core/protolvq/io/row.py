@@ -1,5 +1,6 @@
 """One row of text cells."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -63,6 +64,12 @@ class Row:
         # counts only on a line of its own.
         return len(self.cells) == 1
 
+    def cell(self, place: int | None) -> str:
+        """Give a cell without the space around it, or "" where there is none."""
+        if place is None or place >= len(self.cells):
+            return ""
+        return self.cells[place].strip()
+
     def values(self, *, named: bool) -> list[str] | Joined:
         """Give the cells after the name, or all of them where rows are not `named`."""
         return self.cells[1:] if named else self.cells.copy()
@@ -94,6 +101,11 @@ class LongRow(Row):
             return rest
         text = self._first + rest.separator + rest.text
         return Joined(text, rest.separator, rest.count + 1)
+
+
+def column_cells(rows: Iterable[Row], place: int) -> list[str]:
+    """Give one column's cells, from the rows that reach so far."""
+    return [row.cells[place].strip() for row in rows if place < len(row.cells)]
 
 
 def trimmed(line: int, cells: list[str]) -> Row | None:

@@ -60,10 +60,7 @@ class Grid:
 
     def column(self, place: int) -> list[str]:
         """Give one column's cells, without the space around them."""
-        return [
-            row.cells[place].strip() if place < len(row.cells) else ""
-            for row in self.rows
-        ]
+        return [row.cell(place) for row in self.rows]
 
     def picked(self, places: Sequence[int]) -> Self:
         """Give the table of some columns."""

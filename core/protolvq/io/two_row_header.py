@@ -69,13 +69,9 @@ def joined_header(
 def has_cell_again(row: Row, body: list[Row]) -> bool:
     """Tell whether some word of a row comes again in its column, as a class does."""
     for place, cell in enumerate(map(str.strip, row.cells)):
-        if is_text(cell) and any(_cell(below, place) == cell for below in body):
+        if is_text(cell) and any(below.cell(place) == cell for below in body):
             return True
     return False
-
-
-def _cell(row: Row, place: int) -> str:
-    return row.cells[place].strip() if place < len(row.cells) else ""
 
 
 def _may_be_bands(row: Row) -> bool:
@@ -90,15 +86,15 @@ def _headings(upper: Row, lower: Row) -> list[_Heading]:
     bands = []
     band = ""
     for place in places:
-        above = _cell(upper, place)
-        stands_alone = _cell(lower, place) in ("", above)
+        above = upper.cell(place)
+        stands_alone = lower.cell(place) in ("", above)
         band = "" if stands_alone else above or band
         bands.append(band)
     n_columns = Counter(bands)
     return [
         _Heading(
-            upper=_cell(upper, place),
-            lower=_cell(lower, place),
+            upper=upper.cell(place),
+            lower=lower.cell(place),
             band=bands[place],
             shares_band=bool(bands[place]) and n_columns[bands[place]] > 1,
         )
@@ -116,7 +112,7 @@ def _name_every_column(headings: list[_Heading], body: list[Row]) -> bool:
     for row in body:
         if len(row.cells) > len(headings):
             return False
-        if any(_cell(row, place) for place in nameless):
+        if any(row.cell(place) for place in nameless):
             return False
     return True
 

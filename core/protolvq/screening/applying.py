@@ -4,32 +4,27 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from protolvq.dataset.decoding import with_coded_gaps
-from protolvq.dataset.dictionary import Column, Dictionary
+from protolvq.dataset.dictionary import UNUSED_ROLES, Column, Dictionary
 from protolvq.dataset.objects import Dataset
-from protolvq.errors import (
-    InvalidInputError,
-    quoted,
-)
+from protolvq.errors import InvalidInputError, quoted
 
 _MOST_COLUMNS_IN_WARNING = 40
-
-
-def _is_unused(column: Column) -> bool:
-    return column.role in ("ignore", "time")
 
 
 def applied(table: Dataset, columns: Sequence[Column]) -> Dataset:
     """Leave out a table's unused columns, and list all that was found."""
     if not columns:
         return table
-    unused = [column for column in columns if _is_unused(column)]
+    unused = [column for column in columns if column.role in UNUSED_ROLES]
     if len(unused) == len(table.columns or ()):
         raise InvalidInputError(
             f"{table.kind}: no column can be used: {_with_reasons(unused)}. Send "
             "measurements, and turn dates into ages or durations. The role feature in "
             "the dictionary, or feature_names, keeps a column."
         )
-    used = Dictionary(tuple(column for column in columns if not _is_unused(column)))
+    used = Dictionary(
+        tuple(column for column in columns if column.role not in UNUSED_ROLES)
+    )
     table = table.without_columns({column.name for column in unused})
     if table.values.dtype != object:
         values = with_coded_gaps(table.values, table.columns or [], used)

@@ -8,11 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from protolvq.dataset.cells import (
-    Cell,
-    holds_numbers,
-    plain_number,
-)
+from protolvq.dataset.cells import Cell, holds_numbers, plain_number
 from protolvq.dataset.decoding import (
     LEADING_ZERO,
     CellReader,

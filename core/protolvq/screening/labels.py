@@ -70,11 +70,6 @@ def without_labels(
     return labelled.with_notes([f"Left out {note}."], left_out=[note])
 
 
-def skipping() -> Choice:
-    """Make the choice that leaves out the objects without a label."""
-    return choice("Leave those objects out", unlabelled="skip")
-
-
 def unlabelled_question(
     objects: Dataset,
     missing: Collection[str],
@@ -91,7 +86,7 @@ def unlabelled_question(
     by_object = zip(objects.names, cells, strict=True)
     lacking = [name for name, label in by_object if label in missing]
     text = f"The labels are missing (empty, NA or the like) for {listing(lacking)}."
-    choices = [skipping()]
+    choices = [labels.skipping()]
     words = sorted(name for name in missing if labels.may_be_a_class(name))
     if words:
         text += f" {listing(words)} counts as missing."

@@ -20,8 +20,9 @@ _GIVEAWAY_AUROC = 0.98
 _MOST_EXCEPTIONS = 0.04
 # A smaller class may well agree with some column by chance.
 _SMALLEST_CLASS = 5
-# More numbers than these are a measurement. Categories may be a diagnosis's subtypes.
-_MOST_NUMBERS = 6
+MOST_NUMBERS_OF_A_COPY = 6
+"""A column with more different numbers is a measurement."""
+# Categories may be a diagnosis's subtypes.
 _MOST_CATEGORIES = 30
 
 
@@ -167,7 +168,7 @@ def as_copy(observed: Observed, labels: Ints) -> Finding:
             sign = "is hardly ever filled in for some class"
             return feature_or_not(observed, sign, suspicion)
 
-    most_values = _MOST_NUMBERS if observed.is_number else _MOST_CATEGORIES
+    most_values = MOST_NUMBERS_OF_A_COPY if observed.is_number else _MOST_CATEGORIES
     by_values = _exceptions(observed.values, labels, most_values)
     if by_values is not None and not by_values[0].any():
         return "it gives away the label, like a copy of it"

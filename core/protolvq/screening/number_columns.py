@@ -6,12 +6,7 @@ from protolvq.dataset.arrays import Floats
 from protolvq.dataset.dictionary import Column
 from protolvq.dataset.missing import MissingCodes
 from protolvq.dataset.objects import as_text
-from protolvq.errors import (
-    InvalidInputError,
-    Question,
-    question,
-    quoted,
-)
+from protolvq.errors import InvalidInputError, Question, question, quoted
 from protolvq.screening import column_types
 from protolvq.screening.observed import Observed
 from protolvq.screening.type_questions import looks_coded

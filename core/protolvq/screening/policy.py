@@ -12,15 +12,10 @@ import numpy as np
 
 from protolvq.dataset.arrays import Ints
 from protolvq.dataset.decoding import Misfit, Unlisted
-from protolvq.dataset.dictionary import Column, Dictionary
+from protolvq.dataset.dictionary import UNUSED_ROLES, Column, Dictionary
 from protolvq.dataset.ids import names_patients
 from protolvq.dataset.objects import Dataset, numbered
-from protolvq.errors import (
-    InvalidInputError,
-    Question,
-    question,
-    quoted,
-)
+from protolvq.errors import InvalidInputError, Question, question, quoted
 from protolvq.screening import column_types, gap_codes, roles, sites, wide
 from protolvq.screening.bounds import impossible_values, refuse_unlisted
 from protolvq.screening.column_types import ReadColumn
@@ -92,7 +87,7 @@ def describe_cells(table: Dataset, said: Statements) -> Described:
     used = []
     for name, cells in zip(names, table.values.T, strict=True):
         stated = said.about(name)
-        if stated.role in ("ignore", "time"):
+        if stated.role in UNUSED_ROLES:
             described.columns.append(stated)
             continue
         read = column_types.read_column(stated, cells.tolist())
@@ -121,7 +116,7 @@ def describe_numbers(table: Dataset, said: Statements) -> Described:
         stated = said.dictionary.get(name)
         if stated is None and not is_examined[place]:
             described.columns.append(plain_numbers(name, summary, place))
-        elif stated is not None and stated.role in ("ignore", "time"):
+        elif stated is not None and stated.role in UNUSED_ROLES:
             described.columns.append(said.about(name))
         else:
             entry = said.about(name)

@@ -8,7 +8,7 @@ from collections import Counter
 
 import numpy as np
 
-from protolvq.dataset.arrays import Floats, Ints
+from protolvq.dataset.arrays import Bools, Floats, Ints
 from protolvq.dataset.ids import holds_peoples_names, suggests_ids
 from protolvq.errors import Question, question, quoted
 from protolvq.screening import headings
@@ -39,7 +39,7 @@ _SHARE_OF_DATES = 0.8
 # A titre such as 1:40 is no time of day.
 _TITRE = re.compile(r"[<>]?1:\d+")
 # A spreadsheet's days, and Unix time in seconds and milliseconds, from 2000 to 2035.
-SERIAL_DATES = ((36526, 49400), (9.4e8, 2.1e9), (9.4e11, 2.1e12))
+_SERIAL_DATES = ((36526, 49400), (9.4e8, 2.1e9), (9.4e11, 2.1e12))
 # Days from 1900 or from 1960, as spreadsheets, SAS and Stata count them.
 _LEAST_SERIAL_DAY = 1000
 
@@ -109,17 +109,22 @@ def as_date(observed: Observed, *, is_wide: bool) -> Finding:
     is_named = headings.names_date(name)
     if is_named and low >= _LEAST_SERIAL_DAY:
         return "dates"
-    is_serial = any(start <= low <= high <= end for start, end in SERIAL_DATES)
+    is_serial = any(start <= low <= high <= end for start, end in _SERIAL_DATES)
     is_said = is_named and name.casefold() != "dt"
     if is_said or (is_serial and observed.is_whole and not is_wide):
         return feature_or_not(observed, "may hold dates", "a date")
     return None
 
 
+def within_compact_dates(numbers: Floats) -> Bools:
+    """Mark the numbers that lie between the first and last date such as 20240131."""
+    return (numbers >= 19000101) & (numbers <= 21001231)
+
+
 def _are_compact_dates(numbers: Floats) -> bool:
     """Tell dates such as 20240131."""
     month = numbers // 100 % 100
-    is_date = (numbers >= 19000101) & (numbers <= 21001231)
+    is_date = within_compact_dates(numbers)
     is_date &= (month >= 1) & (month <= 12) & (numbers % 100 <= 31)
     return bool(is_date.mean() >= _SHARE_OF_DATES)
 

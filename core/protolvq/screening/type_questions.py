@@ -5,16 +5,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from protolvq.dataset.cells import (
-    BOUND,
-    SPREADSHEET_ERROR,
-    has_unit,
-)
-from protolvq.dataset.decoding import (
-    LEADING_ZERO,
-    Misfit,
-    Unlisted,
-)
+from protolvq.dataset.cells import BOUND, SPREADSHEET_ERROR, has_unit
+from protolvq.dataset.decoding import LEADING_ZERO, Misfit, Unlisted
 from protolvq.dataset.dictionary import Column, Value, values_as_text
 from protolvq.dataset.objects import as_text
 from protolvq.dataset.values import Names, name_of

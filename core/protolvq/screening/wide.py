@@ -4,25 +4,23 @@ A table may have 100,000 columns, and the detectors take one at a time. So each 
 here is a quick one that all columns pass together, and that a finding implies.
 """
 
-import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from protolvq.dataset.arrays import Bools, Floats, Ints
-from protolvq.dataset.ids import suggests_ids
+from protolvq.dataset.ids import name_shape, suggests_ids
 from protolvq.screening.gap_codes import is_code
 from protolvq.screening.headings import is_telling
+from protolvq.screening.leaks import MOST_NUMBERS_OF_A_COPY
+from protolvq.screening.roles import within_compact_dates
 
-_DIGITS = re.compile(r"\d+")
 _CELLS_AT_ONCE = 1 << 22
 # A copy of the label differs between classes. So many pairs of objects test that, and
 # this share of them must differ.
 _PAIRS = 40
 _SHARE_DIFFERING = 0.75
-_MOST_LEVELS_OF_A_COPY = 6
-_COMPACT_DATES = (19000101, 21001231)
 
 
 class Summary(NamedTuple):
@@ -68,7 +66,7 @@ def worth_a_look(
 ) -> Bools:
     """Mark the columns in which some detector may find something."""
     # Most wide tables number their columns, and all such names say the same.
-    stems = [_DIGITS.sub("0", name) for name in names]
+    stems = [name_shape(name) for name in names]
     telling = {stem for stem in set(stems) if is_telling(stem) or suggests_ids(stem)}
     is_named = np.array([stem in telling for stem in stems])
     low, high = columns.ends
@@ -81,8 +79,7 @@ def worth_a_look(
 
     n_known = len(values) - columns.n_gaps
     may_count = columns.is_whole & (columns.n_levels >= n_known - 1)
-    middle = columns.typical[0]
-    may_be_dates = (middle >= _COMPACT_DATES[0]) & (middle <= _COMPACT_DATES[1])
+    may_be_dates = within_compact_dates(columns.typical[0])
     may_copy = _may_copy(values, labels, columns)
     return np.asarray(is_named | ends_in_code | may_count | may_be_dates | may_copy)
 
@@ -97,7 +94,7 @@ def _may_copy(values: Floats, labels: Ints, columns: Summary) -> Bools:
         return np.zeros(values.shape[1], bool)
     first = values[np.resize(largest, _PAIRS)]
     second = values[np.resize(others, _PAIRS)]
-    is_few = columns.n_levels <= max(_MOST_LEVELS_OF_A_COPY, 2 * len(sizes))
+    is_few = columns.n_levels <= max(MOST_NUMBERS_OF_A_COPY, 2 * len(sizes))
     differs = (first != second).mean(axis=0) >= _SHARE_DIFFERING
     # Gaps can mark out a class only if they are about as many as its objects.
     has_enough_gaps = columns.n_gaps >= _SHARE_DIFFERING * sizes.min()

@@ -7,7 +7,7 @@ import numpy as np
 
 from protolvq.dataset import labels
 from protolvq.dataset.decoding import with_coded_gaps
-from protolvq.dataset.dictionary import Column, Dictionary, Role, Value
+from protolvq.dataset.dictionary import UNUSED_ROLES, Column, Dictionary, Role, Value
 from protolvq.dataset.ids import name_key, names_patients
 from protolvq.dataset.objects import Dataset
 from protolvq.dataset.values import first_cell
@@ -158,7 +158,7 @@ class Describing:
         self._ask(objects, features.columns)
 
         said_of = Dictionary((*self._stated.own, *features.columns))
-        self.ignored = list(dict.fromkeys(said_of.named("ignore", "time")))
+        self.ignored = list(dict.fromkeys(said_of.named(*UNUSED_ROLES)))
         objects = applied(objects, features.columns)
         in_table = [
             entry for entry in others.columns if entry.name in objects.text_columns
@@ -271,7 +271,7 @@ class Describing:
         They must stay out when this dictionary is sent back.
         """
         stated = self._stated.dictionary
-        may_have_some = self._request.feature_names or stated.named("ignore", "time")
+        may_have_some = self._request.feature_names or stated.named(*UNUSED_ROLES)
         if not may_have_some or not KINDS[self._kind.name].has_entry_form:
             return []
         headings = self._stated.headings([self._kind.name])

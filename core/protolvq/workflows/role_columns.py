@@ -8,9 +8,7 @@ from protolvq.dataset.objects import Dataset, as_text, checked_names
 from protolvq.io.columns import locate
 from protolvq.io.source import Source
 from protolvq.kinds.base import Kind
-from protolvq.workflows.subjects import (
-    table_columns,
-)
+from protolvq.workflows.subjects import table_columns
 
 
 def with_role_columns(objects: Dataset, kind: Kind, source: Source) -> Dataset:
@@ -37,7 +35,7 @@ def with_role_columns(objects: Dataset, kind: Kind, source: Source) -> Dataset:
 
     taken = {names[place] for place in places.values()}
     # Covariates are read apart, and another outcome is no feature.
-    keys = set(map(name_key, source.dictionary.named("covariate", "label")))
+    keys = source.dictionary.name_keys("covariate", "label")
     taken |= {name for name in names if name_key(name) in keys}
     return objects.without_columns(taken).with_notes(**read)
 

@@ -119,7 +119,7 @@ def _label_columns(request: Training) -> list[str]:
     return [named] if isinstance(named, str) else named or []
 
 
-def picks_features(request: Training, files: Files) -> bool:
+def _picks_features(request: Training, files: Files) -> bool:
     """Tell whether `feature_names` picks among named columns, or only names them."""
     rows = request.rows()
     are_keyed = bool(rows) and isinstance(rows[0], dict)
@@ -136,7 +136,7 @@ def _roles_by_options(request: Training, files: Files) -> list[tuple[str, Role]]
             named.append((name, role))
     named += [(name, "label") for name in _label_columns(request)]
     named += [(name, "covariate") for name in request.covariate_columns or ()]
-    if picks_features(request, files):
+    if _picks_features(request, files):
         named += [(str(name), "feature") for name in request.feature_names or ()]
     return named
 

@@ -14,7 +14,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse
 from protolvq.dataset.ids import NAME_PATTERN, NAME_RULE
-from protolvq.errors import InvalidInputError, ProtoLVQError, Question
+from protolvq.errors import InvalidInputError, ProtoLVQError, Question, only_asks
 
 from protolvq_service.api.browser import (
     SITE_HEADER,
@@ -98,7 +98,7 @@ def _has_own_field(asked: Question) -> bool:
 def _in_forms_words(error: ProtoLVQError) -> str:
     """Say what is wrong. A form shows the questions apart, with their choices."""
     questions = _questions(error)
-    if not questions or not all(asked["text"] in str(error) for asked in questions):
+    if not questions or not only_asks(str(error), questions):
         return str(error)
     first = questions[0]
     if len(questions) == 1 and _has_own_field(first):

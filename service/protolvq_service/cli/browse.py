@@ -10,6 +10,7 @@ from typing import Annotated, Literal
 import protolvq
 import typer
 from protolvq.errors import InvalidInputError
+from protolvq.io.csv_text import Cell, as_csv
 
 from protolvq_service.cli import options
 from protolvq_service.cli.output import (
@@ -21,7 +22,6 @@ from protolvq_service.cli.output import (
     warn,
 )
 from protolvq_service.cli.training import follow
-from protolvq_service.schemas.csv_text import Cell, as_csv
 from protolvq_service.schemas.replies import ModelDictionary, Prototype, Prototypes
 
 jobs = typer.Typer(invoke_without_command=True)

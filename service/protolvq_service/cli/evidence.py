@@ -8,6 +8,7 @@ import protolvq
 import typer
 from protolvq.errors import InvalidInputError
 from protolvq.evaluation.report_types import Comparison, Report
+from protolvq.io.csv_text import Cell
 
 from protolvq_service.cli import options
 from protolvq_service.cli.figures import print_comparison, print_headline, with_interval
@@ -19,7 +20,6 @@ from protolvq_service.cli.output import (
     warn,
 )
 from protolvq_service.cli.questions import asking_for
-from protolvq_service.schemas.csv_text import Cell
 from protolvq_service.schemas.evidence import HeldOutPrediction
 
 SubgroupColumn = Annotated[

@@ -8,11 +8,11 @@ import typer
 from protolvq.dataset.reading import counted
 from protolvq.errors import listing
 from protolvq.evaluation.monitor_types import Monitor, Period
+from protolvq.io.csv_text import Cell
 
 from protolvq_service.cli import options
 from protolvq_service.cli.figures import with_interval
 from protolvq_service.cli.output import emit, print_json, print_table, warn
-from protolvq_service.schemas.csv_text import Cell
 from protolvq_service.schemas.in_use import EventName, LogEntry, Logging, LogPage
 
 # So many of the features that drifted are named in the monitor's table.

@@ -14,12 +14,7 @@ from protolvq.errors import InvalidInputError
 from protolvq.evaluation.report_types import Report
 
 from protolvq_service.cli.figures import print_headline
-from protolvq_service.cli.output import (
-    emit,
-    print_reading,
-    progress_bar,
-    warn,
-)
+from protolvq_service.cli.output import emit, print_reading, progress_bar, warn
 from protolvq_service.cli.questions import asking_for
 from protolvq_service.pages.report import render_report
 from protolvq_service.schemas.replies import DryRun, ModelInfo

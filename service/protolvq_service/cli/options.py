@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
+from protolvq.dataset.votes import Voting
 from protolvq.errors import InvalidInputError, quoted
+from protolvq.io import source
 from protolvq.kinds.table import KINDS
 from typer.core import TyperCommand
 
@@ -143,11 +145,11 @@ Sample = Annotated[
     typer.Option(help="One of the samples, among a table's columns. Repeatable."),
 ]
 DateOrder = Annotated[
-    Literal["day-first", "month-first"] | None,
+    source.DateOrder | None,
     typer.Option(help="How a date such as 01/02/2024 is written."),
 ]
 Votes = Annotated[
-    Literal["raters", "classes"] | None,
+    Voting | None,
     typer.Option(help="What several columns of labels stand for."),
 ]
 SkipUnlabelled = Annotated[

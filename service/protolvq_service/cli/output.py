@@ -12,6 +12,7 @@ from typing import TextIO
 
 from protolvq.dataset.dictionary import Column
 from protolvq.dataset.reading import Reading
+from protolvq.io.csv_text import Cell
 from pydantic import BaseModel
 from rich import box
 from rich.console import Console
@@ -19,7 +20,6 @@ from rich.progress import Progress
 from rich.table import Table
 from rich.text import Text
 
-from protolvq_service.schemas.csv_text import Cell
 from protolvq_service.schemas.dictionary_table import dictionary_table
 from protolvq_service.schemas.replies import DryRun
 

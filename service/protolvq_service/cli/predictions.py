@@ -8,12 +8,13 @@ import protolvq
 import typer
 from protolvq.answering.reply import Plain
 from protolvq.errors import InvalidInputError
+from protolvq.io.csv_text import as_csv
 
 from protolvq_service.cli import options
 from protolvq_service.cli.output import emit, print_table, printable, warn
 from protolvq_service.cli.questions import asking_for
 from protolvq_service.client import Client
-from protolvq_service.schemas.csv_text import as_csv, prediction_rows
+from protolvq_service.schemas.csv_text import prediction_rows
 
 
 def _show(reply: Plain, form: str, output: Path | None) -> None:

@@ -9,7 +9,14 @@ from typing import Any, TypeVar
 import typer
 from protolvq.dataset.dictionary import FIELDS
 from protolvq.dataset.objects import as_text
-from protolvq.errors import Choice, InvalidInputError, Question, answered, quoted
+from protolvq.errors import (
+    Choice,
+    InvalidInputError,
+    Question,
+    answered,
+    only_asks,
+    quoted,
+)
 
 from protolvq_service.cli.output import printable
 from protolvq_service.client import ServiceError
@@ -83,8 +90,7 @@ def print_questions(error: Exception) -> None:
     """Print a refusal's questions, each choice with the flags that give it."""
     questions = questions_of(error)
     lines = []
-    # A message that is more than its questions says what is wrong, too.
-    if not all(asked["text"] in str(error) for asked in questions):
+    if not only_asks(str(error), questions):
         lines.append(f"protolvq: {error}")
     if len(questions) == 1:
         lines.append("protolvq: there is a question. Add the flags of one answer.")

@@ -3,9 +3,10 @@
 import json
 import sys
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import typer
+from protolvq.dataset.options import UnevenTimes, ZeroAllele
 from protolvq.errors import InvalidInputError, quoted
 from protolvq.kinds.inputs import METRIC_NAMES
 from protolvq.prototypes.table import ALGORITHMS
@@ -140,13 +141,13 @@ def train(
         typer.Option(help="Of spectra, the lowest and highest m/z."),
     ] = None,
     uneven_times: Annotated[
-        Literal["interpolate", "ignore"] | None,
+        UnevenTimes | None,
         typer.Option(
             help="Of series, what to do with times that are not evenly spaced."
         ),
     ] = None,
     zero_allele: Annotated[
-        Literal["missing", "allele"] | None,
+        ZeroAllele | None,
         typer.Option(help="Of allele profiles, what 0 stands for."),
     ] = None,
     intended_use: Annotated[

@@ -3,6 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Literal, TypedDict
 
+from protolvq.dataset.options import UnevenTimes, ZeroAllele
+from protolvq.dataset.votes import Voting
+from protolvq.io.source import DateOrder
 from protolvq.kinds.table import Data, Objects
 
 
@@ -33,7 +36,7 @@ class InputOptions(Objects, total=False):
     id_column: str | None
     value_column: str | None
     sample_pattern: str | None
-    date_order: Literal["day-first", "month-first"] | None
+    date_order: DateOrder | None
     in_order: bool | None
     groups: Data
     group_column: str | None
@@ -53,7 +56,7 @@ class LabelOptions(TypedDict, total=False):
 
     labels: Data
     label_column: str | Sequence[str] | None
-    votes: Literal["raters", "classes"] | None
+    votes: Voting | None
     unlabelled: Literal["refuse", "skip"] | None
     weights: Data
     weight_column: str | None
@@ -75,8 +78,8 @@ class TrainOptions(InputOptions, LabelOptions, CutOptions, total=False):
     categorical: Sequence[str] | None
     missing_values: Sequence[str | float] | None
     mz_range: Sequence[float] | None
-    uneven_times: Literal["interpolate", "ignore"] | None
-    zero_allele: Literal["missing", "allele"] | None
+    uneven_times: UnevenTimes | None
+    zero_allele: ZeroAllele | None
     calibrate: bool
     validation: ValidationOptions | None
     site_column: str | None

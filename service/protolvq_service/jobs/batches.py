@@ -8,13 +8,14 @@ from typing import Literal
 import orjson
 from protolvq.answering.query import Target
 from protolvq.answering.reply import Plain
+from protolvq.io.csv_text import as_csv
 from protolvq.runtime.context import Progress
 from protolvq.workflows.batches import Batch, Chunk
 from pydantic import BaseModel
 
 from protolvq_service.intake.answers import around_predictions, array_items
 from protolvq_service.intake.payload import Payload, parse_json
-from protolvq_service.schemas.csv_text import as_csv, prediction_rows
+from protolvq_service.schemas.csv_text import prediction_rows
 from protolvq_service.schemas.requests import PredictRequest
 from protolvq_service.store import Store
 from protolvq_service.store.entries import Entry, as_entries

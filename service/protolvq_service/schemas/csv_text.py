@@ -1,9 +1,7 @@
-"""Replies as CSV, in which users' text stays text."""
+"""Predictions as the rows of a table."""
 
 from protolvq.answering.reply import Plain
-from protolvq.io.csv_text import Cell, as_csv
-
-__all__ = ["Cell", "as_csv", "prediction_rows"]
+from protolvq.io.csv_text import Cell
 
 # A terminal has room for the probabilities of so many classes.
 _MOST_CLASSES_IN_BRIEF = 3

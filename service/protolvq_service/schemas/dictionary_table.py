@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from protolvq.dataset.dictionary import Column
+from protolvq.dataset.dictionary import UNUSED_ROLES, Column
 
 _MOST_COLUMNS = 60
 _MOST_VALUES = 6
@@ -30,7 +30,7 @@ def dictionary_table(columns: Sequence[Column]) -> DictionaryTable:
 
 
 def _holds(column: Column) -> str:
-    if column.type is None or column.role in ("ignore", "time"):
+    if column.type is None or column.role in UNUSED_ROLES:
         return column.note or ""
     if column.type == "category":
         values = ["=".join(filter(None, value)) for value in column.values]

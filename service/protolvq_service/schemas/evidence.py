@@ -4,12 +4,12 @@ from datetime import datetime
 from typing import Annotated
 
 from protolvq.evaluation.report_types import Figure
+from protolvq.io.csv_text import Cell, as_csv
 from protolvq.kinds.inputs import Ids
 from protolvq.model.evidence.operating_point import OperatingPoint
 from protolvq.workflows.requests import Body, Coverage, Prevalence
 from pydantic import BaseModel, ConfigDict, Field
 
-from protolvq_service.schemas.csv_text import Cell, as_csv
 from protolvq_service.schemas.requests import (
     EXAMPLE_ROWS,
     REF_PATTERN,

@@ -6,11 +6,10 @@ from typing import Annotated, Literal, get_args
 
 from protolvq.answering.query import Label
 from protolvq.answering.reply import Reason
+from protolvq.io.csv_text import Cell, as_csv
 from protolvq.kinds.inputs import Ids
 from protolvq.workflows.requests import Body
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, HttpUrl
-
-from protolvq_service.schemas.csv_text import Cell, as_csv
 
 EventName = Literal["job.succeeded", "job.failed", "alias.moved", "drift.detected"]
 PeriodName = Literal["day", "week", "month", "quarter", "year"]

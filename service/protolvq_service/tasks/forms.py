@@ -9,12 +9,13 @@ from protolvq.dataset.dictionary import Column
 from protolvq.dataset.reading import Notes
 from protolvq.errors import InvalidInputError
 from protolvq.io.columns import LABEL_NAMES, column_names
+from protolvq.io.csv_text import as_csv
 from protolvq.kinds.table import KINDS
 
 from protolvq_service.intake.answers import AnswerChunks, Tally
 from protolvq_service.intake.forms import Form
 from protolvq_service.intake.payload import Payload, open_payload, split
-from protolvq_service.schemas.csv_text import as_csv, prediction_rows
+from protolvq_service.schemas.csv_text import prediction_rows
 from protolvq_service.schemas.requests import PredictRequest
 from protolvq_service.store.registry import Ref
 from protolvq_service.tasks.predictions import Requester

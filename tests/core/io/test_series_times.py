@@ -263,7 +263,9 @@ def test_a_frames_headings_are_times(write):
 
 def test_a_model_or_job_without_timing_reads_as_its_release_did(write):
     spec, values = request(write(long_rows([0, 1, 2, 3])))
+    spec.format_version = 3
     spec.preparation = None
+    spec.dictionary = []
     model = protolvq.load(to_export(build(spec, values, Runtime()), "model", 1))
     forwards = model.predict(series=write(long_rows([0, 1, 2, 3])))["predictions"]
     assert model.predict(series=write(long_rows(VISITS)))["predictions"] == forwards

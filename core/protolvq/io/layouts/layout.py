@@ -168,13 +168,6 @@ def place_of(header: Sequence[str], *headings: str) -> int | None:
     return None
 
 
-def cell_at(row: Row, place: int | None) -> str:
-    """Give a row's cell, or an empty one where the row or the column is not there."""
-    if place is None or place >= len(row.cells):
-        return ""
-    return row.cells[place].strip()
-
-
 def new_row(line: int, cells: list[str]) -> Row:
     """Make a row that has just these cells."""
     return Row(line, cells, len(cells))

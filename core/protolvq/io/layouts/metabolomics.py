@@ -9,7 +9,7 @@ from protolvq.dataset.ids import name_key
 from protolvq.errors import InvalidInputError, asking, choice, listing, question, quoted
 from protolvq.io.columns import LABEL_NAMES
 from protolvq.io.headers import holds_numbers
-from protolvq.io.layouts.layout import Context, cell_at, place_of
+from protolvq.io.layouts.layout import Context, place_of
 from protolvq.io.numbers import is_number, is_text
 from protolvq.io.row import Row
 
@@ -40,9 +40,9 @@ def mzmine_table(
     for row in chain(head[1:], rest):
         if row.is_comment:
             continue
-        number = _rounded(cell_at(row, id_place), digits=0)
-        mass = _rounded(cell_at(row, mass_place), digits=3)
-        time = _rounded(cell_at(row, time_place), digits=2)
+        number = _rounded(row.cell(id_place), digits=0)
+        mass = _rounded(row.cell(mass_place), digits=3)
+        time = _rounded(row.cell(time_place), digits=2)
         name = f"m/z {mass} at {time} min"
         # A model may have been trained on the bare numbers, and totals have a title.
         is_titled = is_text(row.name) and not is_number(number or mass)
@@ -52,7 +52,7 @@ def mzmine_table(
             name = f"{name} (row {number})"
         # A row that is cut short stays so, and is refused.
         width = max(len(row.cells), min(row.width, len(header.cells)))
-        cells = [cell_at(row, place) or "0" for place in range(width)]
+        cells = [row.cell(place) or "0" for place in range(width)]
         yield Row(row.line, [name, *cells], row.width + 1)
 
 
@@ -133,8 +133,7 @@ def metaboanalyst_table(
         spare = []
     for row in spare:
         context.facts[row.name] = {
-            cell_at(header, place): cell_at(row, place)
-            for place in range(1, len(header.cells))
+            header.cell(place): row.cell(place) for place in range(1, len(header.cells))
         }
     context.notes.leave_rows(len(spare), "of facts about the samples")
     return chain((row for row in head if row not in spare), rest)

@@ -9,7 +9,6 @@ from protolvq.dataset.ids import name_key
 from protolvq.errors import InvalidInputError, listing
 from protolvq.io.layouts.layout import (
     Context,
-    cell_at,
     headed,
     new_row,
     place_of,
@@ -41,11 +40,11 @@ def mothur_table(
     header = head[0]
     dropped = {}
     for place in _MOTHUR_COLUMNS:
-        name = cell_at(header, place)
+        name = header.cell(place)
         if name not in context.wanted:
             dropped[place] = name
     context.notes.leave_columns(dropped.values(), "mothur's own")
-    context.source = replace(context.source, remembered_id_column=cell_at(header, 1))
+    context.source = replace(context.source, remembered_id_column=header.cell(1))
     rows = _at_one_distance(chain(head[1:], rest))
     return without_columns(chain([header], rows), dropped)
 
@@ -54,7 +53,7 @@ def _at_one_distance(rows: Iterable[Row]) -> Iterator[Row]:
     """Pass the rows on, and refuse them once they are of a second distance."""
     distances = set()
     for row in rows:
-        is_sample = not row.is_comment and cell_at(row, 1)
+        is_sample = not row.is_comment and row.cell(1)
         if is_sample:
             distances.add(row.name)
         if len(distances) > 1:
@@ -122,4 +121,4 @@ def _two_columns(
     yield new_row(header.line, ["taxon", sample])
     for row in rows:
         if not row.is_comment:
-            yield new_row(row.line, [cell_at(row, place) for place in places])
+            yield new_row(row.line, [row.cell(place) for place in places])

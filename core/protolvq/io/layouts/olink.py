@@ -10,13 +10,7 @@ from protolvq.dataset.ids import name_key
 from protolvq.errors import InvalidInputError, listing, quoted
 from protolvq.io.headers import holds_numbers
 from protolvq.io.layouts import plates
-from protolvq.io.layouts.layout import (
-    Context,
-    cell_at,
-    new_row,
-    place_of,
-    without_columns,
-)
+from protolvq.io.layouts.layout import Context, new_row, place_of, without_columns
 from protolvq.io.numbers import is_missing
 from protolvq.io.row import Row
 
@@ -105,8 +99,8 @@ class _LongExport:
 
     def add(self, row: Row) -> None:
         """Take the row of one sample and assay."""
-        name = cell_at(row, self._sample)
-        olink_id = cell_at(row, self._olink_id)
+        name = row.cell(self._sample)
+        olink_id = row.cell(self._olink_id)
         if row.width < len(self._header) or not (name and olink_id):
             raise InvalidInputError(
                 f"line {row.line}: in an Olink long export, every row needs its "
@@ -122,19 +116,19 @@ class _LongExport:
             self._add_value(row, name, olink_id)
 
     def _type_of_control_sample(self, row: Row) -> str | None:
-        stated = cell_at(row, self._sample_type)
+        stated = row.cell(self._sample_type)
         if "control" in stated.casefold():
             return stated
-        name = cell_at(row, self._sample)
+        name = row.cell(self._sample)
         if stated or name in self._context.source.known_ids:
             return None
         return "named as a control" if _CONTROL_SAMPLE.match(name) else None
 
     def _type_of_control_assay(self, row: Row) -> str | None:
-        stated = cell_at(row, self._assay_type)
+        stated = row.cell(self._assay_type)
         if stated.casefold().endswith("ctrl"):
             return stated
-        assay = cell_at(row, self._assay)
+        assay = row.cell(self._assay)
         return assay if _CONTROL_ASSAY.match(assay) else None
 
     def _add_value(self, row: Row, name: str, olink_id: str) -> None:
@@ -146,15 +140,15 @@ class _LongExport:
                 "bridges two plates. Keep one run of it, or give each its own SampleID."
             )
         for place in self._asked_for:
-            if cell_at(row, place) != cell_at(sample.first, place):
+            if row.cell(place) != sample.first.cell(place):
                 raise InvalidInputError(
                     f"line {row.line}: in this Olink long export, the rows of the "
                     f"sample {quoted(name)} differ in {quoted(self._header[place])}. "
                     "Give each sample one value of it."
                 )
-        sample.values[olink_id] = cell_at(row, self._value)
-        sample.has_failed |= cell_at(row, self._check).casefold() in _FAILED
-        self._assays.setdefault(olink_id, cell_at(row, self._assay) or olink_id)
+        sample.values[olink_id] = row.cell(self._value)
+        sample.has_failed |= row.cell(self._check).casefold() in _FAILED
+        self._assays.setdefault(olink_id, row.cell(self._assay) or olink_id)
 
     def rows(self, line: int) -> Iterator[Row]:
         """Give a header, which stands on this line, and a row for each sample."""
@@ -163,7 +157,7 @@ class _LongExport:
         roles = [self._header[place] for place in self._asked_for]
         yield new_row(line, ["SampleID", *roles, *features.values()])
         for name, sample in self._samples.items():
-            cells = [cell_at(sample.first, place) for place in self._asked_for]
+            cells = [sample.first.cell(place) for place in self._asked_for]
             cells += [sample.values.get(olink_id, "") for olink_id in features]
             yield new_row(sample.first.line, [name, *cells])
 
@@ -204,7 +198,7 @@ class _LongExport:
         for place in plates.about_subjects(self._header):
             if place not in used:
                 self._context.facts[self._header[place]] = {
-                    name: cell_at(sample.first, place)
+                    name: sample.first.cell(place)
                     for name, sample in self._samples.items()
                 }
 

@@ -4,18 +4,16 @@ Samples mostly agree on which features are high and which are low. A gene's plac
 cluster has nothing to do with that.
 """
 
-import re
 from collections import Counter
 
 import numpy as np
 
 from protolvq.dataset.arrays import Floats
 from protolvq.dataset.cells import as_number
+from protolvq.dataset.ids import name_shape
 from protolvq.io.layouts.families import Names
-from protolvq.io.layouts.layout import cell_at
 from protolvq.io.row import Row
 
-_DIGITS = re.compile(r"\d+")
 # With fewer, ranks agree or differ by chance.
 _FEWEST_ROWS = 20
 _FEWEST_PEERS = 2
@@ -31,7 +29,7 @@ def strangers(samples: Names, rows: list[Row]) -> set[int]:
 
     Either alone is common in a real sample.
     """
-    shapes = {place: _DIGITS.sub("0", name) for place, name in samples.items()}
+    shapes = {place: name_shape(name) for place, name in samples.items()}
     n_columns = Counter(shapes.values())
     alone = [place for place in samples if n_columns[shapes[place]] == 1]
     peers = [place for place in samples if n_columns[shapes[place]] > 1]
@@ -51,7 +49,7 @@ def strangers(samples: Names, rows: list[Row]) -> set[int]:
 
 def _profile(rows: list[Row], place: int) -> Floats:
     """Give a column's ranks, scaled so that the product of two is their correlation."""
-    numbers = [as_number(cell_at(row, place)) or 0.0 for row in rows]
+    numbers = [as_number(row.cell(place)) or 0.0 for row in rows]
     # A gap is mostly a value too low to measure.
     values = np.nan_to_num(numbers)
     # Equal values share a rank.

@@ -16,7 +16,6 @@ from protolvq.io.layouts.headings import at_star, names_features, plain_words
 from protolvq.io.layouts.layout import (
     Context,
     Layout,
-    cell_at,
     new_row,
     place_of,
     without_columns,
@@ -188,7 +187,7 @@ def _picked(
 ) -> Iterator[Row]:
     spell = _gene_speller(context)
     for row in rows:
-        name = cell_at(row, name_place)
+        name = row.cell(name_place)
         if context.layout and context.layout.flags and len(name) > LONGEST_NAME:
             # A group of proteins lists all its members, the best supported first.
             name = name[:LONGEST_NAME].rpartition(";")[0] or name

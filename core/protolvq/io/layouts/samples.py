@@ -26,7 +26,7 @@ from protolvq.io.layouts.headings import (
     names_a_measure,
     names_an_annotation,
 )
-from protolvq.io.layouts.layout import Context, Layout, cell_at
+from protolvq.io.layouts.layout import Context, Layout
 from protolvq.io.layouts.profiles import strangers
 from protolvq.io.numbers import is_number, is_text
 from protolvq.io.row import Row
@@ -123,7 +123,7 @@ def _probed_rows(grid: Grid, names: Names) -> list[Row]:
     return [
         row
         for row in grid.rows[::step]
-        if any(is_number(cell_at(row, place)) for place in names)
+        if any(is_number(row.cell(place)) for place in names)
     ]
 
 
@@ -132,12 +132,12 @@ def _without_annotations(
 ) -> Names:
     """Leave out the columns that are certainly no samples."""
     source = context.source
-    ignored = set(map(name_key, source.dictionary.named("ignore")))
+    ignored = source.dictionary.name_keys("ignore")
     samples = {}
     by_heading = []
     n_others = 0
     for place, name in names.items():
-        cells = [cell_at(row, place) for row in rows]
+        cells = [row.cell(place) for row in rows]
         if name_key(headings[place]) in ignored:
             n_others += 1
         elif name in source.known_ids:
@@ -223,7 +223,7 @@ def _written_otherwise(places: Sequence[int], rows: list[Row]) -> set[int]:
     whole = set()
     fractional = set()
     for place in places:
-        cells = [cell_at(row, place) for row in rows]
+        cells = [row.cell(place) for row in rows]
         numbers = [cell for cell in cells if is_number(cell) and cell.strip("0.,")]
         if len(numbers) < _FEWEST_NUMBERS:
             continue

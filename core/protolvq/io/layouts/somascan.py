@@ -14,7 +14,7 @@ from typing import NamedTuple
 from protolvq.dataset.ids import name_key
 from protolvq.errors import InvalidInputError
 from protolvq.io.layouts import plates
-from protolvq.io.layouts.layout import Context, cell_at, new_row, place_of
+from protolvq.io.layouts.layout import Context, new_row, place_of
 from protolvq.io.row import Row
 
 _CONTROL_SAMPLES = ("calibrator", "buffer", "qc", "blank")
@@ -40,7 +40,7 @@ def adat_table(head: list[Row], rest: Iterator[Row], context: Context) -> Iterat
     """Give a row for each sample and a column for each SeqId, without the controls."""
     rows = chain(head, rest)
     top = _read_top(rows)
-    facts = [cell_at(top.header, place) for place in range(top.divider)]
+    facts = [top.header.cell(place) for place in range(top.divider)]
     samples = _without_controls(list(rows), facts, top, context)
     id_place = _id_place(facts, samples, context)
     context.source = replace(context.source, remembered_id_column=facts[id_place])
@@ -52,14 +52,14 @@ def adat_table(head: list[Row], rest: Iterator[Row], context: Context) -> Iterat
     for place in plates.about_subjects(facts):
         if place not in used:
             context.facts[facts[place]] = {
-                cell_at(row, id_place): cell_at(row, place) for row in samples
+                row.cell(id_place): row.cell(place) for row in samples
             }
 
     features = _features(top, context)
     headings = [facts[place] for place in used]
     yield new_row(top.header.line, [*headings, *features.values()])
     for row in samples:
-        yield new_row(row.line, [cell_at(row, place) for place in (*used, *features)])
+        yield new_row(row.line, [row.cell(place) for place in (*used, *features)])
 
 
 def _read_top(rows: Iterator[Row]) -> _Top:
@@ -73,7 +73,7 @@ def _read_top(rows: Iterator[Row]) -> _Top:
         if row.name and "SeqId" in descriptions:
             return _Top(row, divider, descriptions["SeqId"], descriptions.get("Type"))
         divider = next(place for place, cell in enumerate(row.cells) if cell.strip())
-        descriptions[cell_at(row, divider)] = row
+        descriptions[row.cell(divider)] = row
     raise InvalidInputError(
         "this SomaScan ADAT file has no table with a row of SeqIds below ^TABLE_BEGIN. "
         "Send it whole, as it was delivered."
@@ -89,10 +89,10 @@ def _without_controls(
     samples = []
     controls = []
     for row in rows:
-        sample_type = cell_at(row, type_place)
+        sample_type = row.cell(type_place)
         if sample_type.casefold() in _CONTROL_SAMPLES:
             controls.append(sample_type)
-        elif len(row.cells) <= width <= row.width and not cell_at(row, top.divider):
+        elif len(row.cells) <= width <= row.width and not row.cell(top.divider):
             samples.append(row)
         elif not row.is_comment:
             raise InvalidInputError(
@@ -102,7 +102,7 @@ def _without_controls(
     plates.note_controls(controls, "control sample", context.notes)
 
     check_place = place_of(facts, "rowcheck")
-    checks = [cell_at(row, check_place).upper() for row in samples]
+    checks = [row.cell(check_place).upper() for row in samples]
     n_failed = checks.count("FLAG") + checks.count("FAIL")
     plates.note_failed_checks(n_failed, "RowCheck", context.notes)
     return samples
@@ -124,7 +124,7 @@ def _id_place(facts: list[str], samples: list[Row], context: Context) -> int:
         )
 
     def n_known(place: int) -> int:
-        cells = {cell_at(row, place) for row in samples}
+        cells = {row.cell(place) for row in samples}
         return len(cells.intersection(source.known_ids))
 
     if n_known(places[0]):
@@ -143,10 +143,10 @@ def _features(top: _Top, context: Context) -> dict[int, str]:
     names = {}
     controls = []
     for place in range(top.divider + 1, len(top.seq_ids.cells)):
-        name = cell_at(top.seq_ids, place)
+        name = top.seq_ids.cell(place)
         # SomaDataIO, the makers' package for R, writes 10000-28 as seq.10000.28.
         as_in_r = "seq." + name.replace("-", ".")
-        reagent_type = cell_at(top.types, place) if top.types else ""
+        reagent_type = top.types.cell(place) if top.types else ""
         if as_in_r in context.wanted:
             names[place] = as_in_r
         elif name in context.wanted or not _CONTROL_REAGENT.match(reagent_type):

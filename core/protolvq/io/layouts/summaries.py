@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from protolvq.dataset.reading import counted
 from protolvq.errors import listing
-from protolvq.io.layouts.layout import Context, Summaries, cell_at
+from protolvq.io.layouts.layout import Context, Summaries
 from protolvq.io.layouts.table import SUMMARIES
 from protolvq.io.row import Row
 
@@ -80,8 +80,8 @@ def without_flagged_rows(
         flags = {}
     count = 0
     for row in rows:
-        is_flagged = any(cell_at(row, place) == "+" for place in flags)
-        if is_flagged and cell_at(row, name_place) not in context.wanted:
+        is_flagged = any(row.cell(place) == "+" for place in flags)
+        if is_flagged and row.cell(name_place) not in context.wanted:
             count += 1
         else:
             yield row

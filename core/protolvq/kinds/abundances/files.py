@@ -11,7 +11,8 @@ from typing import TypeVar
 import numpy as np
 
 from protolvq.dataset.arrays import Floats
-from protolvq.dataset.ids import name_key
+from protolvq.dataset.dictionary import UNUSED_ROLES
+from protolvq.dataset.ids import name_key, name_shape
 from protolvq.dataset.objects import Dataset
 from protolvq.dataset.reading import Notes
 from protolvq.errors import InvalidInputError, listing, quoted
@@ -42,7 +43,6 @@ from protolvq.kinds.abundances.orientation import (
 _SAMPLES_IN_ROWS = "with samples in rows and taxa in columns"
 _TAXA_IN_ROWS = "with taxa in rows and samples in columns"
 
-_DIGITS = re.compile(r"\d+")
 _LINEAGE = re.compile(r"[a-z]__|;", re.I)
 # Taxa that stand beside lineages under a plain name, or under none.
 _UNPLACED = re.compile(
@@ -131,9 +131,9 @@ def _begins_a_row(grid: Grid, source: Source) -> bool:
     if corner in (source.wanted or ()) or len(set(grid.header)) < len(grid.header):
         return True
     below = grid.column(0)
-    shapes = {_DIGITS.sub("0", name) for name in below}
+    shapes = {name_shape(name) for name in below}
     are_symbols = corner.isupper() and 2 * sum(map(str.isupper, below)) > len(below)
-    return are_symbols or _DIGITS.sub("0", corner) in shapes
+    return are_symbols or name_shape(corner) in shapes
 
 
 def _from_rows(grid: Grid, context: Context) -> Dataset:
@@ -192,7 +192,7 @@ def _samples(
     context.source.limits.check_shape(len(samples.rows), len(taxa))
 
     headings = {place: grid.header[place] for place in sorted(others)}
-    described = _described_as_no_taxa(context.source)
+    described = context.source.dictionary.name_keys(*UNUSED_ROLES)
     stated = [name for name in headings.values() if name_key(name) in described]
     notes.leave_columns(stated, "as the dictionary says")
     found = {place: name for place, name in headings.items() if name not in stated}
@@ -213,16 +213,12 @@ def _samples(
     return replace(samples.dataset(KIND, values, names, places), others=facts)
 
 
-def _described_as_no_taxa(source: Source) -> set[str]:
-    return set(map(name_key, source.dictionary.named("ignore", "time")))
-
-
 def _split_columns(
     grid: Grid, source: Source, taken: Collection[int]
 ) -> tuple[list[int], set[int]]:
     """Among the columns without a role, give those of taxa and those of other facts."""
     wanted = set(source.wanted or ())
-    described = _described_as_no_taxa(source)
+    described = source.dictionary.name_keys(*UNUSED_ROLES)
     probed_rows = _evenly_spaced(grid.rows)
     taxa = []
     others = set()

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from protolvq.dataset.cells import BOUND, is_gap
+from protolvq.dataset.cells import BOUND, LONGEST_NUMBER, is_gap
 from protolvq.dataset.decoding import LEADING_ZERO
 from protolvq.dataset.ids import name_key
 from protolvq.dataset.missing import NO_NUMBER_WORDS
@@ -13,8 +13,6 @@ from protolvq.dataset.objects import as_text
 from protolvq.errors import quoted
 from protolvq.io.numbers import Numbers, decimal_mark, is_well_formed
 from protolvq.io.table import Grid
-
-_LONGEST_NUMBER = 15
 
 
 class _NumericField(NamedTuple):
@@ -77,7 +75,7 @@ def _numbers_among(cells: set[str]) -> dict[str, str] | None:
 
 def _may_be_a_code(cell: str) -> bool:
     """Tell digits that stay text, since a float would round them or drop a zero."""
-    is_long = cell.isdigit() and len(cell) > _LONGEST_NUMBER
+    is_long = cell.isdigit() and len(cell) > LONGEST_NUMBER
     return is_long or LEADING_ZERO.fullmatch(cell) is not None
 
 

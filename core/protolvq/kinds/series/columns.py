@@ -12,7 +12,7 @@ from protolvq.errors import InvalidInputError, listing, quoted
 from protolvq.io.source import Source
 from protolvq.kinds.series.stamps import STAMP_START
 from protolvq.kinds.series.times import Axis, TimeColumn, numbers_in_words, stamp_times
-from protolvq.kinds.series.timing import TimedSeries, UntimedOptions
+from protolvq.kinds.series.timing import TimedSeries
 
 _FEWEST_POINTS = 3
 # A name this long is not searched for a number.
@@ -60,7 +60,7 @@ class _NumberedColumn(NamedTuple):
 
 def point_columns(names: Sequence[str], source: Source) -> PointColumns:
     """Find the columns that are headed by times, or numbered as in `II_1`, `II_2`."""
-    stamped = {} if isinstance(source.options, UntimedOptions) else _stamped(names)
+    stamped = {} if source.is_for_old_model else _stamped(names)
     are_most = len(stamped) >= _FEWEST_POINTS and 2 * len(stamped) > len(names)
     # The days of one month, as in `Jan 5`, are numbered columns like any others.
     if are_most and numbers_in_words([names[place] for place in stamped]) is None:

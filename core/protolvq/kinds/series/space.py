@@ -28,7 +28,7 @@ from protolvq.kinds.series.measures import (
     Warping,
     check_warpable,
 )
-from protolvq.kinds.series.timing import TimedSeries, Timing, UntimedOptions
+from protolvq.kinds.series.timing import TimedSeries, Timing
 from protolvq.kinds.series.traces import (
     MOST_CHANNELS,
     MOST_POINTS,
@@ -69,7 +69,7 @@ class SeriesSpace(RawSpace, tag="series"):
 
     def options(self) -> MeasureOptions:
         if self.timing is None:
-            return UntimedOptions()
+            return MeasureOptions()
         return MeasureOptions(uneven_times=self.timing.uneven_times)
 
     def admit(self, objects: Dataset, names: ModelNames) -> Admitted:

@@ -29,7 +29,7 @@ from protolvq.kinds.series.columns import (
 from protolvq.kinds.series.stamps import is_clock, is_dated
 from protolvq.kinds.series.timeline import Timeline, read_timeline
 from protolvq.kinds.series.times import TimeColumn, numbers_in_words
-from protolvq.kinds.series.timing import TimedSeries, UntimedOptions
+from protolvq.kinds.series.timing import TimedSeries
 from protolvq.kinds.series.traces import checked_series
 
 _KIND = "series"
@@ -130,7 +130,7 @@ class _Table:
         requested = locate(grid.header, source.roles, required=False)
         self.text_roles = list(requested)
 
-        ignored_keys = set(map(name_key, source.dictionary.named("ignore")))
+        ignored_keys = source.dictionary.name_keys("ignore")
         self.ignored = [
             place
             for place, name in enumerate(grid.header)
@@ -151,7 +151,7 @@ class _Table:
             for place, name in enumerate(grid.header)
             if place not in not_free and (name or place > 0)
         ]
-        if not isinstance(source.options, UntimedOptions):
+        if not source.is_for_old_model:
             self._locate_dates()
 
     def _locate_dates(self) -> None:

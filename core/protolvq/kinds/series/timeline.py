@@ -19,7 +19,7 @@ from protolvq.kinds.series.times import (
     stamp_times,
     stated_unit,
 )
-from protolvq.kinds.series.timing import Times, TimeUnit, UntimedOptions
+from protolvq.kinds.series.timing import Times, TimeUnit
 
 
 class Timeline(NamedTuple):
@@ -51,7 +51,7 @@ def read_timeline(
     `rows` holds each series' channels x rows, by its id. `as_numbers` reads the column
     as the file's other numbers are read.
     """
-    if isinstance(source.options, UntimedOptions) and source.date_order is None:
+    if source.is_for_old_model and source.date_order is None:
         return _for_untimed_model(column, rows, as_numbers)
 
     cells = column.cells

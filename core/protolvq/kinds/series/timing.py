@@ -8,7 +8,7 @@ import numpy as np
 
 from protolvq.dataset.arrays import Floats
 from protolvq.dataset.objects import Dataset
-from protolvq.dataset.options import MeasureOptions, UnevenTimes
+from protolvq.dataset.options import UnevenTimes
 from protolvq.dataset.values import name_of
 from protolvq.errors import InvalidInputError, Question, choice, question
 from protolvq.kinds.series.spacing import (
@@ -30,11 +30,6 @@ Times = Floats | None
 """The time of each point of a series. None where only their order is known."""
 
 _TRAIN_AGAIN = "or train again with uneven_times set to interpolate or ignore."
-
-
-@dataclass(frozen=True)
-class UntimedOptions(MeasureOptions):
-    """Tells a reader that the model has no `Timing`, and is owed its old reading."""
 
 
 @dataclass(frozen=True, eq=False)

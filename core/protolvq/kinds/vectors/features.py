@@ -15,11 +15,10 @@ from protolvq.errors import InvalidInputError, quoted
 from protolvq.io.columns import LABEL_NAMES, column_names, locate
 from protolvq.io.headers import holds_numbers
 from protolvq.io.numbers import Numbers, is_number, is_text
-from protolvq.io.row import Row
+from protolvq.io.row import Row, column_cells
 from protolvq.io.source import Source
 from protolvq.io.table import Grid, columns_read, full_rows
 from protolvq.kinds.vectors.words import (
-    column_cells,
     gap_codes,
     holds_text,
     speller_of,

@@ -1,6 +1,6 @@
 """The words that may stand among numbers: yes and no, meanings of codes, and gaps."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
 
 from protolvq.dataset.decoding import CellReader, Misfit
@@ -11,7 +11,7 @@ from protolvq.dataset.objects import as_text
 from protolvq.errors import InvalidInputError, listing, quoted
 from protolvq.io.headers import is_error_or_censored
 from protolvq.io.numbers import is_number, is_text
-from protolvq.io.row import Row
+from protolvq.io.row import column_cells
 from protolvq.io.source import Source
 from protolvq.io.table import Grid
 
@@ -25,11 +25,6 @@ _BOOLEANS = {
     "vrai": "1",
     "faux": "0",
 }
-
-
-def column_cells(rows: Iterable[Row], place: int) -> list[str]:
-    """Give one column's cells, from the rows that reach so far."""
-    return [row.cells[place].strip() for row in rows if place < len(row.cells)]
 
 
 def _holds_booleans(cells: list[str]) -> bool:
