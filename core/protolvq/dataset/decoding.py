@@ -260,29 +260,31 @@ def recoded_cells(cells: Sequence[Any], own: Column | None, model: Column) -> li
         return list(cells)
     keys = [value_key(cell) for cell in cells]
     occurring = set(keys)
+    reader = CellReader(model)
     codes = {
-        value_key(value.code): _models_code(value, model)
+        value_key(value.code): _models_code(value, reader)
         for value in own.values
         if value.meaning and value_key(value.code) in occurring
     }
     return [codes.get(key, cell) for key, cell in zip(keys, cells, strict=True)]
 
 
-def _models_code(value: Value, model: Column) -> str:
+def _models_code(value: Value, reader: CellReader) -> str:
     """Give the code that a model has for a value's meaning, or else the value's own."""
-    reader = CellReader(model)
     by_code = reader.listed(value.code)
     if by_code is not None and by_code.meaning == value.with_code_shown().meaning:
         return by_code.code
     same = reader.find(value.meaning)
-    if same is not None and (
-        not same.meaning or value_key(same.code) != value_key(value.meaning)
-    ):
-        return same.code
+    if same is not None:
+        # The meaning "3" may only have met the code 3, which means something else.
+        is_its_code = value_key(same.code) == value_key(value.meaning)
+        if not (same.meaning and is_its_code):
+            return same.code
     if by_code is None or by_code.meaning in (None, value.meaning):
         return value.code
+    name = reader.column.name
     raise InvalidInputError(
-        f"In {quoted(model.name)}, the code {value.code} means {quoted(value.meaning)} "
+        f"In {quoted(name)}, the code {value.code} means {quoted(value.meaning)} "
         f"in this file, and {quoted(by_code.meaning)} in training. Label the values as "
         "training did; or, if both mean the same, send the bare codes as CSV."
     )

@@ -101,9 +101,10 @@ class Dataset:
     def without_columns(self, names: Collection[str]) -> Self:
         """Give a table without some of its columns."""
         columns = self.columns or []
-        if set(names).isdisjoint(columns):
+        dropped = set(names)
+        if dropped.isdisjoint(columns):
             return self
-        kept = [place for place, name in enumerate(columns) if name not in names]
+        kept = [place for place, name in enumerate(columns) if name not in dropped]
         kept_names = [columns[place] for place in kept]
         return replace(self, values=self.values[:, kept], columns=kept_names)
 

@@ -44,7 +44,8 @@ def id_place(
     worse = columns.worse_than_another(known_ids)
     if worse:
         return id_place(header, body, {*taken, *worse}, known_ids, usual)
-    for place in columns.as_before[:1]:
+    if columns.as_before:
+        place = columns.as_before[0]
         if not known_ids or columns.overlap(place, known_ids):
             return place
     holding = columns.holding(known_ids) if known_ids else None

@@ -48,7 +48,8 @@ class Limits(Stored):
         is_scale = is_number & (ends[1] - ends[0] <= _LONGEST_SCALE)
         is_scale &= (ends == np.round(ends)).all(axis=0)
         short = values[:, is_scale]
-        is_scale[is_scale] = ~(np.abs(short - np.round(short)) > 0).any(axis=0)
+        has_fraction = (np.abs(short - np.round(short)) > 0).any(axis=0)
+        is_scale[is_scale] = ~has_fraction
         if not is_scale.any() and np.isnan(possible).all():
             return None
         return cls(possible.clip(-_LARGEST, _LARGEST), np.where(is_scale, ends, np.nan))
@@ -67,10 +68,10 @@ class Limits(Stored):
     def explained(self, values: Floats) -> Bools:
         """Mark the values for which `reason` knows more than that they are far out."""
         is_impossible = (values < self.possible[0]) | (values > self.possible[1])
-        is_near_scale = (values >= self.scales[0] - _LONGEST_SCALE) & (
-            values <= self.scales[1] + _LONGEST_SCALE
-        )
-        return np.asarray(is_impossible | (is_near_scale & (values == values.round())))
+        low = self.scales[0] - _LONGEST_SCALE
+        high = self.scales[1] + _LONGEST_SCALE
+        is_near_grade = (values >= low) & (values <= high) & (values == values.round())
+        return np.asarray(is_impossible | is_near_grade)
 
     def reason(self, value: float, column: int, noun: str, names: Names) -> str:
         """Say why an implausible value is so. `noun` is what columns are called."""

@@ -79,10 +79,11 @@ def typed(stated: Column, cells: Sequence[Cell]) -> Column:
         if not is_blank and not reader.is_declared_gap(cell):
             counts[cell] = count
 
-    are_booleans = all(isinstance(cell, bool | float | None) for cell in cells)
-    is_closed = bool(column.values) and stated_type(column) is not None
-    column_type = "number" if are_booleans else None
-    column_type = stated_type(column) or column_type or _observed_type(column, counts)
+    column_type = stated_type(column)
+    is_closed = bool(column.values) and column_type is not None
+    if column_type is None:
+        has_no_text = all(isinstance(cell, bool | float | None) for cell in cells)
+        column_type = "number" if has_no_text else _observed_type(column, counts)
     column = column.updated(type=column_type)
     if column_type == "number":
         return _as_numbers(column, counts)

@@ -74,9 +74,8 @@ def _phrase(name: str) -> str:
 def names_date(name: str) -> bool:
     """Tell a name that speaks of a date. An age or a time since a date is none."""
     words = set(_words(name))
-    return bool(words & _DATE_WORDS) and not words & (
-        _PAST_WORDS | _TIME_WORDS - {"time"}
-    )
+    span_words = _PAST_WORDS | (_TIME_WORDS - {"time"})
+    return bool(words & _DATE_WORDS) and words.isdisjoint(span_words)
 
 
 def names_year(name: str) -> bool:

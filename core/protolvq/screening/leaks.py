@@ -170,8 +170,10 @@ def as_copy(observed: Observed, labels: Ints) -> Finding:
 
     most_values = MOST_NUMBERS_OF_A_COPY if observed.is_number else _MOST_CATEGORIES
     by_values = _exceptions(observed.values, labels, most_values)
-    if by_values is not None and not by_values[0].any():
-        return "it gives away the label, like a copy of it"
+    if by_values is not None:
+        wrong, _ = by_values
+        if not wrong.any():
+            return "it gives away the label, like a copy of it"
     # Gaps must not hide a copy.
     if not is_known.all() and len(set(labels[is_known])) == labels.max() + 1:
         by_values = _exceptions(

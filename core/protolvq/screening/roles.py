@@ -171,10 +171,8 @@ def _are_serial_numbers(known: Floats, *, has_ids: bool) -> bool:
 
 def as_patients(observed: Observed) -> Question | None:
     """Ask about a column that repeats as a patient's id would, under whatever name."""
-    if (
-        len(observed.known) < len(observed.values)
-        or len(observed.levels) <= MOST_BATCHES
-    ):
+    has_gaps = len(observed.known) < len(observed.values)
+    if has_gaps or len(observed.levels) <= MOST_BATCHES:
         return None
     if observed.is_number and not observed.is_whole:
         return None
@@ -182,9 +180,8 @@ def as_patients(observed: Observed) -> Question | None:
     n_repeated = observed.counts[observed.counts > 1].sum()
     if not are_many_and_small(codes) or 2 * n_repeated < len(codes):
         return None
-    is_id_like = are_id_like(list(observed.categories)) and not headings.names_codes(
-        observed.name
-    )
+    holds_codes = headings.names_codes(observed.name)
+    is_id_like = are_id_like(list(observed.categories)) and not holds_codes
     # A measurement has common values and rare ones, where patients come alike often.
     is_even = observed.counts.max() <= _MOST_OVER_USUAL * np.median(observed.counts)
     is_telling = is_id_like or _is_in_runs(observed)

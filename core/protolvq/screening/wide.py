@@ -56,7 +56,8 @@ def _block_summary(block: Floats) -> Summary:
     last = np.maximum(n_known - 1, 0)
     places = np.round(np.outer([0, 1, 0.05, 0.95], last)).astype(np.int64)
     picked = np.take_along_axis(ordered, places, axis=0)
-    n_levels = (ordered[1:] > ordered[:-1]).sum(axis=0) + (n_known > 0)
+    n_rises = (ordered[1:] > ordered[:-1]).sum(axis=0)
+    n_levels = np.where(n_known > 0, n_rises + 1, 0)
     is_whole = (ordered == np.round(ordered)).sum(axis=0) == n_known
     return Summary(picked[:2], picked[2:], n_gaps, n_levels, is_whole)
 

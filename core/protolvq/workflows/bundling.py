@@ -82,9 +82,8 @@ def _without_observations(column: Column) -> Column:
 
 def _label_entry(spec: TrainingSpec) -> Column | None:
     for column in spec.dictionary:
-        if column.role == "label" or (
-            column.role is None and column.name == OWN_LABELS
-        ):
+        is_in_request = column.role is None and column.name == OWN_LABELS
+        if column.role == "label" or is_in_request:
             return _without_observations(column)
     return None
 

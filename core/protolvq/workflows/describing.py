@@ -72,9 +72,8 @@ class Describing:
     def with_labels(self, objects: Dataset) -> Dataset:
         """Give the objects that have a label, each spelt as its class."""
         request = self._request
-        names = list(label_columns(objects)) or [
-            objects.reading.label_column or OWN_LABELS
-        ]
+        only_column = objects.reading.label_column or OWN_LABELS
+        names = list(label_columns(objects)) or [only_column]
         cells = objects.text["label"]
         entries = [without_clashes(self._entry(name, "label"), cells) for name in names]
         by_role = {f"{COLUMN}{entry.name}": entry for entry in entries}
@@ -101,9 +100,9 @@ class Describing:
     ) -> Dataset:
         square = self._kind.is_pairwise
         own = self._stated.own.get(entries[0].name)
-        listed = (
-            [value.name for value in entries[0].values] if own and own.values else []
-        )
+        listed = []
+        if own is not None and own.values:
+            listed = [value.name for value in entries[0].values]
         is_listed = bool(listed)
         missing = labels.missing_names(objects.text["label"], "labels", classes=listed)
         if missing and self._request.unlabelled != "skip":
@@ -147,7 +146,8 @@ class Describing:
         others = policy.describe_others(replace(objects, others=unused), said)
 
         roles = self._role_entries(objects)
-        every_column = [*roles, *features.columns, *covariates.columns, *others.columns]
+        covariate_entries = _as_covariates(covariates.columns)
+        every_column = [*roles, *features.columns, *covariate_entries, *others.columns]
         self._stated.check_names([column.name for column in every_column])
         taken = objects.text.keys() & {"site", "group"}
         # Neither role can be read from a file of covariates.
@@ -165,20 +165,13 @@ class Describing:
         ]
         objects = noting_left_out(objects, in_table)
         objects = self._with_covariates(objects, covariates.columns)
-        dictionary = self._whole_dictionary(
-            [
-                *roles,
-                *features.columns,
-                *_as_covariates(covariates.columns),
-                *others.columns,
-            ]
-        )
-        return replace(objects, dictionary=dictionary)
+        return replace(objects, dictionary=self._whole_dictionary(every_column))
+
+    def _refuses_gaps(self) -> bool:
+        return "impute" in self._kind.takes_options and self._request.impute is None
 
     def _statements(self, objects: Dataset) -> policy.Statements:
-        with_gaps = {}
-        if "impute" in self._kind.takes_options and self._request.impute is None:
-            with_gaps["impute"] = "median"
+        with_gaps = {"impute": "median"} if self._refuses_gaps() else {}
         return policy.Statements(
             self._stated.dictionary,
             self._stated.own,
@@ -190,7 +183,7 @@ class Describing:
 
     def _ask(self, objects: Dataset, features: Sequence[Column]) -> None:
         """Raise the open questions, and with them those that come later anyway."""
-        if "impute" in self._kind.takes_options and self._request.impute is None:
+        if self._refuses_gaps():
             self._questions += _gap_questions(objects, features)
         if not self._questions:
             return
@@ -320,8 +313,9 @@ def _with_classes(values: Sequence[Value], classes: Iterable[str]) -> tuple[Valu
 def _without_positive_class(questions: Sequence[Question], columns: set[str]) -> None:
     """Make each choice of a further class take back the positive class."""
     for asked in questions:
-        is_about_classes = asked["column"] in columns
-        for answer in asked["choices"][1:] if is_about_classes else ():
+        if asked["column"] not in columns:
+            continue
+        for answer in asked["choices"][1:]:
             answer["text"] += ", without the positive class that was named"
             answer["options"]["positive_class"] = None
 

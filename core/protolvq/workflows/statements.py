@@ -57,7 +57,10 @@ class Stated:
         if "dictionary" in self._files:
             with errors_about("dictionary"):
                 file = read_dictionary(self._files["dictionary"], self._limits)
-            (foreign if file.is_foreign else own).extend(file.dictionary)
+            if file.is_foreign:
+                foreign += file.dictionary
+            else:
+                own += file.dictionary
         for part in (kind, "labels", "covariates"):
             if part in self._files:
                 with errors_about(part):
@@ -91,9 +94,10 @@ class Stated:
                 f"use, which are {listing(seen, MOST_COLUMNS_LISTED)}."
             )
         names = [*seen, OWN_LABELS]
-        if self._unknown(names):
-            parts = [part for part in self._files if part != "dictionary"]
-            names = list(dict.fromkeys([*names, *self.headings(parts)]))
+        if not self._unknown(names):
+            return
+        parts = [part for part in self._files if part != "dictionary"]
+        names = list(dict.fromkeys([*names, *self.headings(parts)]))
         unknown = self._unknown(names)
         if not unknown:
             return
@@ -172,7 +176,9 @@ def _check_one_column(role: Role, names: Sequence[str]) -> None:
 
 def _check_missing_values(dictionary: Dictionary, request: Training) -> None:
     codes = MissingCodes(request.missing_codes())
-    for column in dictionary if codes else ():
+    if not codes:
+        return
+    for column in dictionary:
         both = [value.code for value in column.values if value.code in codes]
         if both and not column.usual_gaps:
             raise InvalidInputError(
@@ -185,9 +191,9 @@ def _check_missing_values(dictionary: Dictionary, request: Training) -> None:
 def _implied_by_options(request: Training, files: Files) -> list[Column]:
     """Give the entries that options stand for. A column's first role counts."""
     roles: dict[str, Role] = {}
+    # A covariate from another file may share its name with a feature.
+    is_elsewhere = "labels" in files or "covariates" in files or request.covariates
     for name, role in reversed(_roles_by_options(request, files)):
-        # A covariate from another file may share its name with a feature.
-        is_elsewhere = "labels" in files or "covariates" in files or request.covariates
         if name and not (role == "covariate" and is_elsewhere):
             roles[name] = role
     entries = [Column(name=name, role=role) for name, role in roles.items()]
@@ -210,9 +216,8 @@ def _with_roles(request: Training, own: Dictionary) -> Training:
         options["label_column"] = outcomes if len(outcomes) > 1 else outcomes[0]
     if own.named("covariate"):
         listed = [*(request.covariate_columns or ()), *own.named("covariate")]
-        options["covariate_columns"] = list(
-            {name_key(name): name for name in listed}.values()
-        )
+        by_key = {name_key(name): name for name in listed}
+        options["covariate_columns"] = list(by_key.values())
     return request.model_copy(update=options)
 
 

@@ -105,7 +105,7 @@ def grouped_by_subject(
         by_likeness = None if sketch is None else by_values(sketch, is_matrix=is_matrix)
 
     codes = label_codes(objects.text["label"])
-    by_endings = by_ids(objects.ids) if by_name is None and objects.ids else None
+    by_endings = by_ids(objects.ids or []) if by_name is None else None
     if by_endings is not None and _leaves_folds(by_endings, codes, fewest=2):
         by_name = by_endings
     evidence = [] if by_name is None else [by_name]
@@ -134,12 +134,11 @@ def _adds_to(by_name: Repeats | None, by_likeness: Repeats, codes: Ints) -> bool
     together = merged([by_likeness] if by_name is None else [by_name, by_likeness])
     if by_name is not None:
         n_joined = by_name.subjects.max() - together.subjects.max()
-        are_duplicates = by_likeness.evidence == DUPLICATES
         # Where the patients are known, a few of them are alike by chance.
-        needed = (
-            0 if are_duplicates else _SHARE_ALIKE_BY_CHANCE * by_name.subjects.max()
-        )
-        if n_joined <= needed:
+        n_by_chance = _SHARE_ALIKE_BY_CHANCE * by_name.subjects.max()
+        if by_likeness.evidence == DUPLICATES:
+            n_by_chance = 0
+        if n_joined <= n_by_chance:
             return False
     return _leaves_folds(together, codes, fewest=DEFAULT_FOLDS)
 

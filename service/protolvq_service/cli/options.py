@@ -22,9 +22,8 @@ class Command(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         _, _, parameters = self.make_parser(ctx).parse_args(list(args))
         for parameter, count in Counter(parameters).items():
-            takes_one = not parameter.multiple and not getattr(
-                parameter, "is_flag", True
-            )
+            takes_a_value = not getattr(parameter, "is_flag", True)
+            takes_one = takes_a_value and not parameter.multiple
             if count > 1 and takes_one:
                 raise InvalidInputError(
                     f"{parameter.opts[0]} is given {count} times, and takes one value. "

@@ -29,13 +29,9 @@ def _question(request: TrainRequest, spec: "TrainingSpec") -> Question | None:
 
 def _fingerprint(request: TrainRequest, spec: "TrainingSpec") -> str:
     """Give a digest of the data and the options, however they were sent."""
-    asked: list[object] = [
-        request.name,
-        spec.data_sha256,
-        spec.positive,
-        spec.options.model_dump(),
-    ]
-    asked.append([column.stated() for column in spec.dictionary])
+    options = spec.options.model_dump()
+    dictionary = [column.stated() for column in spec.dictionary]
+    asked = [request.name, spec.data_sha256, spec.positive, options, dictionary]
     canonical = orjson.dumps(asked, default=list, option=orjson.OPT_SORT_KEYS)
     return hashlib.sha256(canonical).hexdigest()
 

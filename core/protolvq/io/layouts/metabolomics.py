@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import chain, takewhile
 
 from protolvq.dataset.ids import name_key
-from protolvq.errors import InvalidInputError, asking, choice, listing, question, quoted
+from protolvq.errors import asking, choice, listing, question, quoted
 from protolvq.io.columns import LABEL_NAMES
 from protolvq.io.headers import holds_numbers
 from protolvq.io.layouts.layout import Context, place_of
@@ -153,13 +153,10 @@ def _label_row(rows: list[Row]) -> Row:
     """Give the only row of classes, or ask which of several holds the labels."""
     if len(rows) == 1:
         return rows[0]
-    raise _label_question([row.name for row in rows])
-
-
-def _label_question(names: list[str]) -> InvalidInputError:
+    names = [row.name for row in rows]
     text = (
         f"The rows {listing(names)} each sort the samples into classes. "
         "Which should the model predict?"
     )
     choices = [choice(quoted(name), label_column=name) for name in names]
-    return asking(question(None, text, *choices))
+    raise asking(question(None, text, *choices))

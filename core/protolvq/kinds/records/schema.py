@@ -106,10 +106,11 @@ class Schema(Encoding, tag="described fields"):
         """For each field, the codes of its categories and of a gap."""
         codes: dict[int, dict[Decoded, float]] = {}
         for field, reader in self._readers.items():
-            name_of_value = {value.name: value.name for value in reader.column.values}
+            names = {value.name for value in reader.column.values}
             codes[field] = {None: np.nan}
             for code, category in enumerate(self.categories[field] or ()):
-                name = name_of_value.get(as_text(category)) or reader.read(category)
+                text = as_text(category)
+                name = text if text in names else reader.read(category)
                 codes[field][name] = code
         return codes
 

@@ -117,7 +117,9 @@ class RangeCheck(Check, tag="ranges"):
         least = np.maximum(low - margin, log_floor(low, high, spans=needed))
         # A constant feature has no span to go by.
         varies = high > low
-        bounds = np.where(varies, [least, high + margin], [[-_UNBOUNDED], [_UNBOUNDED]])
+        lowest = np.where(varies, least, -_UNBOUNDED)
+        highest = np.where(varies, high + margin, _UNBOUNDED)
+        bounds = np.array([lowest, highest])
         if limits is not None:
             bounds = limits.applied(bounds)
         return cls(bounds[0], bounds[1], ordered[n_objects // 2], limits)
@@ -144,9 +146,8 @@ class RangeCheck(Check, tag="ranges"):
         values = vector[columns]
         low = self.low[columns]
         high = self.high[columns]
-        spans_beyond = np.maximum(values - high, low - values) / np.maximum(
-            high - low, _SMALLEST_SPAN
-        )
+        spans = np.maximum(high - low, _SMALLEST_SPAN)
+        spans_beyond = np.maximum(values - high, low - values) / spans
         worst = int(columns[spans_beyond.argmax()])
 
         side = "above" if vector[worst] > self.high[worst] else "below"

@@ -159,11 +159,10 @@ def _feature_places(
         notes.left_out.append("the first column (it has no name)")
         free.remove(0)
 
-    unused = [i for i in free if _is_no_feature(header[i], source)]
-    ignored = [
-        i for i in unused if header[i] not in source.dictionary.named("covariate")
-    ]
-    notes.leave_columns([header[i] for i in ignored], "as the dictionary says")
+    unused = {i: header[i] for i in free if _is_no_feature(header[i], source)}
+    covariates = set(source.dictionary.named("covariate"))
+    ignored = [name for name in unused.values() if name not in covariates]
+    notes.leave_columns(ignored, "as the dictionary says")
     free = [i for i in free if i not in unused]
 
     wanted = _wanted_keys(source)
@@ -302,9 +301,8 @@ def objects_in_columns(
             names.append(row.name)
             lines.append(row.line)
             source.limits.check_shape(0, len(names))
-            speller = speller_of(
-                row.name, [] if holds_numbers(cells) else cells, source
-            )
+            words = [] if holds_numbers(cells) else cells
+            speller = speller_of(row.name, words, source)
             if speller is not None:
                 cells = [speller(cell) for cell in cells]
             numbers.add(cells)
