@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from protolvq.dataset.dictionary import NO_DICTIONARY, Dictionary
+from protolvq.dataset.dictionary import NO_DICTIONARY, UNUSED_ROLES, Dictionary
 from protolvq.dataset.options import MeasureOptions
 from protolvq.errors import InvalidInputError, LimitExceededError
 
@@ -144,6 +144,16 @@ class Source:
     skips_unlabelled: bool = False
     classes: Collection[str] = ()
     is_for_old_model: bool = False
+
+    def unused_keys(self) -> set[str]:
+        """Give the `name_key` of each column that the dictionary makes no measurement.
+
+        In training those include the outcomes, of which a request may use just one.
+        """
+        keys = self.dictionary.name_keys(*UNUSED_ROLES)
+        if self.training:
+            keys |= self.dictionary.name_keys("label")
+        return keys
 
 
 @contextmanager

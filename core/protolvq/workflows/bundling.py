@@ -101,7 +101,7 @@ def _used_columns(spec: TrainingSpec, model: Model, names: ModelNames) -> Dictio
     columns += [entry.updated(role="covariate") for entry in spec.covariate_dictionary]
     if not KINDS[spec.kind].has_entry_form:
         # A table of records or vectors is read by its features' names, and needs none.
-        columns += [Column(name=name, role="ignore") for name in spec.ignored]
+        columns += spec.ignored
     return Dictionary(tuple(map(_without_observations, columns)))
 
 

@@ -52,7 +52,7 @@ class Describing:
     ----------
     positive_class : str or None
         The class that the request names, or that its labels' codes imply.
-    ignored : list of str
+    ignored : list of Column
         The columns that the sender, or a finding among the features, left out.
     """
 
@@ -63,7 +63,7 @@ class Describing:
         self._questions: list[Question] = []
         self._label_entries: list[Column] = []
         self.positive_class: str | None = None
-        self.ignored: list[str] = []
+        self.ignored: list[Column] = []
 
     def _entry(self, name: str, role: Role) -> Column:
         stated = self._stated.dictionary.get(name) or Column(name=name)
@@ -157,8 +157,7 @@ class Describing:
         self._questions += _with_single_roles(covariates.questions, ["site", "group"])
         self._ask(objects, features.columns)
 
-        said_of = Dictionary((*self._stated.own, *features.columns))
-        self.ignored = list(dict.fromkeys(said_of.named(*UNUSED_ROLES)))
+        self.ignored = self._ignored(features.columns)
         objects = applied(objects, features.columns)
         in_table = [
             entry for entry in others.columns if entry.name in objects.text_columns
@@ -166,6 +165,17 @@ class Describing:
         objects = noting_left_out(objects, in_table)
         objects = self._with_covariates(objects, covariates.columns)
         return replace(objects, dictionary=self._whole_dictionary(every_column))
+
+    def _ignored(self, features: Sequence[Column]) -> list[Column]:
+        """Give the unused columns with their roles. Another outcome is ignored."""
+        predicted = {name_key(entry.name) for entry in self._label_entries}
+        roles: dict[str, Role | None] = {}
+        for column in (*self._stated.own, *features):
+            if column.role in UNUSED_ROLES:
+                roles[column.name] = column.role
+            elif column.role == "label" and name_key(column.name) not in predicted:
+                roles[column.name] = "ignore"
+        return [Column(name=name, role=role) for name, role in roles.items()]
 
     def _refuses_gaps(self) -> bool:
         return "impute" in self._kind.takes_options and self._request.impute is None

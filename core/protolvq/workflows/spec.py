@@ -59,7 +59,7 @@ class TrainingSpec(BaseModel):
         What every column of the request means.
     covariate_dictionary : list of Column
         The covariates' entries. One may share its name with a column in another role.
-    ignored : list of str
+    ignored : list of Column
         The columns that new objects may hold too, and that are then left out again.
     options : TrainOptions
         With every default filled in.
@@ -86,7 +86,7 @@ class TrainingSpec(BaseModel):
     unused_places: tuple[int, ...] = ()
     dictionary: list[Column] = []
     covariate_dictionary: list[Column] = []
-    ignored: list[str] = []
+    ignored: list[Column] = []
     options: TrainOptions
     data_sha256: str = ""
     warnings: list[str] = []

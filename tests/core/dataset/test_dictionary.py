@@ -426,3 +426,48 @@ def test_a_series_model_remembers_the_columns_that_it_ignores(tmp_path):
         | {"metric": "dtw", "dictionary": [{"name": "battery", "role": "ignore"}]}
     )
     assert len(model.predict(**fields)["predictions"]) == 12
+
+
+def with_later_column(kind):
+    """Give a table whose column `later` is known only after the outcome."""
+    rng = np.random.default_rng(0)
+    objects = pd.DataFrame({"id": [f"s{row}" for row in range(40)]})
+    objects["dx"] = np.arange(40) % 2
+    objects["later"] = 3 + 60 * objects["dx"] + np.arange(40) % 3
+    if kind == "series":
+        table = objects.merge(pd.DataFrame({"time": range(10)}), how="cross")
+        return table.assign(hr=rng.normal(size=len(table)))
+    values = pd.DataFrame(rng.integers(1, 5, (40, 6))).add_prefix("Otu")
+    return objects.join(values)
+
+
+@pytest.mark.parametrize("role", ["ignore", "time", "label"])
+@pytest.mark.parametrize(
+    ("kind", "metric"),
+    [("series", "dtw"), ("sequences", "hamming"), ("abundances", "braycurtis")],
+)
+def test_a_follow_up_or_another_outcome_is_no_measurement(tmp_path, kind, metric, role):
+    table = with_later_column(kind)
+    paths = {name: tmp_path / f"{name}.csv" for name in ("whole", "without", "new")}
+    table.to_csv(paths["whole"], index=False)
+    table.drop(columns="later").to_csv(paths["without"], index=False)
+    table.drop(columns="dx").to_csv(paths["new"], index=False)
+    fields = {"label_column": "dx", "metric": metric, "validation": {"folds": 0}}
+    dictionary = [{"name": "dx", "role": "label"}, {"name": "later", "role": role}]
+
+    told = loaded({kind: paths["whole"], "dictionary": dictionary} | fields)
+    plain = loaded({kind: paths["without"]} | fields)
+    assert told.reading["value_columns"] == plain.reading["value_columns"]
+    answers = told.predict(**{kind: paths["new"]})["predictions"]
+    table.drop(columns=["dx", "later"]).to_csv(paths["new"], index=False)
+    assert answers == plain.predict(**{kind: paths["new"]})["predictions"]
+
+
+def test_the_role_time_keeps_the_times_of_a_series(tmp_path):
+    table = with_later_column("series").drop(columns="later")
+    table.to_csv(tmp_path / "old.csv", index=False)
+    table.drop(columns="dx")[::-1].to_csv(tmp_path / "new.csv", index=False)
+    fields = {"series": tmp_path / "old.csv", "label_column": "dx", "metric": "dtw"}
+    told = loaded(fields | {"dictionary": [{"name": "time", "role": "time"}]})
+    expected = loaded(fields).predict(series=tmp_path / "new.csv")["predictions"]
+    assert told.predict(series=tmp_path / "new.csv")["predictions"] == expected

@@ -132,7 +132,7 @@ def _without_annotations(
 ) -> Names:
     """Leave out the columns that are certainly no samples."""
     source = context.source
-    ignored = source.dictionary.name_keys("ignore")
+    ignored = source.unused_keys()
     samples = {}
     by_heading = []
     n_others = 0

@@ -11,7 +11,6 @@ from typing import TypeVar
 import numpy as np
 
 from protolvq.dataset.arrays import Floats
-from protolvq.dataset.dictionary import UNUSED_ROLES
 from protolvq.dataset.ids import name_key, name_shape
 from protolvq.dataset.objects import Dataset
 from protolvq.dataset.reading import Notes
@@ -192,7 +191,7 @@ def _samples(
     context.source.limits.check_shape(len(samples.rows), len(taxa))
 
     headings = {place: grid.header[place] for place in sorted(others)}
-    described = context.source.dictionary.name_keys(*UNUSED_ROLES)
+    described = context.source.unused_keys()
     stated = [name for name in headings.values() if name_key(name) in described]
     notes.leave_columns(stated, "as the dictionary says")
     found = {place: name for place, name in headings.items() if name not in stated}
@@ -218,7 +217,7 @@ def _split_columns(
 ) -> tuple[list[int], set[int]]:
     """Among the columns without a role, give those of taxa and those of other facts."""
     wanted = set(source.wanted or ())
-    described = source.dictionary.name_keys(*UNUSED_ROLES)
+    described = source.unused_keys()
     probed_rows = _evenly_spaced(grid.rows)
     taxa = []
     others = set()

@@ -196,7 +196,7 @@ def _from_table(grid: Grid, source: Source) -> Dataset:
 
 def _ignored_columns(header: list[str], source: Source) -> set[int]:
     """Find the columns that the dictionary leaves out."""
-    keys = source.dictionary.name_keys("ignore")
+    keys = source.unused_keys()
     return {place for place, name in enumerate(header) if name_key(name) in keys}
 
 

@@ -130,7 +130,9 @@ class _Table:
         requested = locate(grid.header, source.roles, required=False)
         self.text_roles = list(requested)
 
-        ignored_keys = source.dictionary.name_keys("ignore")
+        # A column in the role of time may yet turn out to hold the points' times.
+        time_keys = source.dictionary.name_keys("time")
+        ignored_keys = source.unused_keys() - time_keys
         self.ignored = [
             place
             for place, name in enumerate(grid.header)
@@ -153,6 +155,11 @@ class _Table:
         ]
         if not source.is_for_old_model:
             self._locate_dates()
+        follow_ups = [
+            place for place in self.free if name_key(grid.header[place]) in time_keys
+        ]
+        self.ignored += follow_ups
+        self.free = [place for place in self.free if place not in follow_ups]
 
     def _locate_dates(self) -> None:
         """Take a column of dates as the times, or as the dates of clock times."""
