@@ -233,3 +233,12 @@ def test_platelets_an_age_and_spsss_gaps_are_read_as_features():
 def test_random_labels_show_no_skill_though_one_visit_differs():
     model = loaded(fields("one-visit-differs", "t.csv", "vectors", validation={}))
     assert model.report["auroc"]["low"] < 0.5
+
+
+def test_dates_with_the_day_first_give_the_same_series_as_iso_dates():
+    case = "day-first-stamps"
+    names = ("t.csv", "iso.csv")
+    by_local_model = answers(case, "t.csv", *names, kind="series")
+    by_iso_model = answers(case, "iso.csv", *names, kind="series")
+    assert by_local_model == by_iso_model
+    assert by_local_model[0] == by_local_model[1]
