@@ -75,6 +75,19 @@ def is_alive(process):
     return False
 
 
+def kill_and_wait(process):
+    """Its parent sees it as running until its last thread is gone, and would use it."""
+
+    def has_ended():
+        with suppress(psutil.NoSuchProcess):
+            return not is_alive(process) and process.num_threads() <= 1
+        return True
+
+    with suppress(psutil.NoSuchProcess):
+        process.kill()
+    until(has_ended)
+
+
 @contextmanager
 def frozen(*processes):
     for process in processes:

@@ -8,7 +8,7 @@ import orjson
 import pytest
 
 from tests.support.data import quick_body, slow_body
-from tests.support.processes import HELPER, PREDICTOR, TRAINER, is_alive
+from tests.support.processes import HELPER, PREDICTOR, TRAINER, kill_and_wait
 
 pytestmark = pytest.mark.faults
 
@@ -35,8 +35,8 @@ def test_json_past_the_memory_cap_is_refused_for_good(real_api, megabytes):
     refused = real_api.post(
         "/train?dry_run=true", content=b'{"vectors":[' + b",".join([row] * 2000) + b"]}"
     )
-    for helper in filter(is_alive, helpers):
-        helper.kill()
+    for helper in helpers:
+        kill_and_wait(helper)
     assert (refused.status_code, "MAX_MEMORY_BYTES" in refused.text) == (413, True), (
         refused.text
     )
@@ -99,7 +99,7 @@ def test_requests_and_jobs_past_their_memory_or_time_fail_plainly_and_the_next_r
         "out of memory"
         in api.job(api.ok("POST", "/train", files=files)["id"], wait=200)["error"]
     )
-    api.process.member(TRAINER).kill()
+    kill_and_wait(api.process.member(TRAINER))
     assert (
         "time limit of 8 seconds" in api.job(api.submit(slow_body()), wait=200)["error"]
     )
