@@ -19,6 +19,7 @@ from starlette.requests import ClientDisconnect
 
 from protolvq_service.api import (
     evidence,
+    forgetting,
     forms,
     in_use,
     inference,
@@ -55,6 +56,7 @@ _ROUTERS = (
     sessions.router,
     evidence.router,
     in_use.router,
+    forgetting.router,
     webhooks.router,
     operations.router,
     inference.router,

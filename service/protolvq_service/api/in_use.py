@@ -23,8 +23,6 @@ from protolvq_service.api.context import (
 from protolvq_service.api.openapi import request_body
 from protolvq_service.api.threads import in_thread
 from protolvq_service.schemas.in_use import (
-    ForgetRequest,
-    Forgotten,
     Logging,
     LoggingRequest,
     LogPage,
@@ -167,13 +165,3 @@ async def read_monitor(
     monitor = await context.in_helper(tasks.monitor, ref, since, until, period)
     await context.record(monitor.model, f"{monitor.predictions} entries")
     return monitor
-
-
-@router.post("/log/forget", openapi_extra=request_body(ForgetRequest))
-async def forget(
-    context: Annotated[RequestContext, allow(Role.ADMIN, "forget")], request: Request
-) -> Forgotten:
-    """Erase these objects' entries and outcomes from every log, for good."""
-    body = await read_json(request, ForgetRequest)
-    ids = [str(object_id) for object_id in body.ids]
-    return await in_thread(context.store.log.forget, ids, context.caller)

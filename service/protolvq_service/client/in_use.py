@@ -10,8 +10,8 @@ from protolvq.kinds.table import Data
 
 from protolvq_service.client.bodies import Request, build_request, ids_request
 from protolvq_service.client.connection import Connection, segment
+from protolvq_service.schemas.forgetting import Forgotten
 from protolvq_service.schemas.in_use import (
-    Forgotten,
     LogEntry,
     Logging,
     LogPage,

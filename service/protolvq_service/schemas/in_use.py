@@ -7,7 +7,6 @@ from typing import Annotated, Literal, get_args
 from protolvq.answering.query import Label
 from protolvq.answering.reply import Reason
 from protolvq.io.csv_text import Cell, as_csv
-from protolvq.kinds.inputs import Ids
 from protolvq.workflows.requests import Body
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, HttpUrl
 
@@ -107,21 +106,6 @@ class OutcomesReceipt(BaseModel):
         description="Of the matched, those that replaced or withdrew another outcome"
     )
     pending: int = Field(description="Rows of a file that have no label yet")
-
-
-class ForgetRequest(Body):
-    """The objects to erase from every log."""
-
-    model_config = ConfigDict(json_schema_extra={"examples": [{"ids": ["new-1"]}]})
-
-    ids: Ids = Field(min_length=1, max_length=10_000)
-
-
-class Forgotten(BaseModel):
-    """How much was erased."""
-
-    entries: int
-    outcomes: int
 
 
 def _not_link_local(url: HttpUrl) -> HttpUrl:

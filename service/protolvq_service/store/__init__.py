@@ -9,6 +9,7 @@ from protolvq_service.store.database import Database
 from protolvq_service.store.evaluations import Evaluations
 from protolvq_service.store.files import Scratch
 from protolvq_service.store.folders import Folders
+from protolvq_service.store.forgetting import Erasure
 from protolvq_service.store.heartbeats import Heartbeats, new_process_name
 from protolvq_service.store.job_records import JobRecords
 from protolvq_service.store.keys import Keys
@@ -45,6 +46,7 @@ class Store:
         self.jobs = JobRecords(self.database, self.folders, settings)
         self.keys = Keys(self.database)
         self.log = PredictionLog(self.database)
+        self.erasure = Erasure(self.database)
         self.outcomes = OutcomeRecords(self.database)
         self.webhooks = WebhookRecords(self.database)
         self.audit = AuditLog(self.database)

@@ -2,14 +2,14 @@
 
 import math
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import orjson
 import sqlalchemy as sa
 from protolvq.evaluation.monitor_types import Drift
 
-from protolvq_service.schemas.in_use import Forgotten, LogEntry, Logging, LogPage
+from protolvq_service.schemas.in_use import LogEntry, Logging, LogPage
 from protolvq_service.store.audit import Caller, record
 from protolvq_service.store.database import Database
 from protolvq_service.store.entries import Entry, erase_all, insert_entries, storable
@@ -250,19 +250,6 @@ class PredictionLog:
                 .order_by(entries.c.id)
             )
             return count, connection.execute(query).all()
-
-    def forget(self, ids: Collection[str], caller: Caller) -> Forgotten:
-        """Erase these objects' entries and outcomes from every log."""
-        ids = set(map(storable, ids))
-        delete_entries = entries.delete().where(entries.c.object_id.in_(ids))
-        delete_outcomes = outcomes.delete().where(outcomes.c.object_id.in_(ids))
-        with self._database.write() as connection:
-            n_entries = connection.execute(delete_entries).rowcount
-            n_outcomes = connection.execute(delete_outcomes).rowcount
-            detail = f"{len(ids)} ids, {n_entries} entries"
-            record(connection, caller.event("forget", None, detail=detail))
-        self._database.scrub()
-        return Forgotten(entries=n_entries, outcomes=n_outcomes)
 
     def versions(self) -> list[tuple[str, int]]:
         """List the versions whose name has a log."""
