@@ -44,8 +44,14 @@ def plan_validation(
     repeats: int,
     sites: Sequence[str] | None,
     seed: int,
+    *,
+    are_groups_found: bool = False,
 ) -> Plan:
-    """Plan what a request asks for, or refuse it. `sites` names each object's site."""
+    """Plan what a request asks for, or refuse it.
+
+    `sites` names each object's site. `are_groups_found` says that the groups were
+    found from the data, so that the sender cannot be asked to correct them.
+    """
     if sites is not None and folds != 0:
         if folds is not None or repeats > 1:
             raise InvalidInputError(
@@ -54,7 +60,7 @@ def plan_validation(
             )
         distinct, site_of = np.unique(np.array(sites, object), return_inverse=True)
         names = distinct.tolist()
-        splits = _by_site(cohort, names, site_of)
+        splits = _by_site(cohort, names, site_of, are_groups_found=are_groups_found)
         return Plan(splits, repeats=[], sites=names, warnings=[])
 
     splits, warnings = plan_folds(cohort, folds, seed)
@@ -132,15 +138,20 @@ def _further_repeats(
     return repeats
 
 
-def _by_site(cohort: Cohort, names: list[str], site_of: Ints) -> list[Split]:
-    """Leave out one site at a time. `site_of` gives each object's place in `names`."""
+def _by_site(
+    cohort: Cohort, names: list[str], site_of: Ints, *, are_groups_found: bool
+) -> list[Split]:
+    """Leave out one site at a time, with its subjects' samples at other sites.
+
+    `site_of` gives each object's place in `names`.
+    """
     if not 2 <= len(names) <= MOST_SITES:
         there_are = "is 1" if len(names) == 1 else f"are {len(names)}"
         raise InvalidInputError(
             "validation.sites: leaving out one site at a time needs 2 to "
             f"{MOST_SITES} sites, and there {there_are}. Patients belong in groups."
         )
-    if cohort.groups is not None:
+    if cohort.groups is not None and not are_groups_found:
         sites_per_group = units_per_class(cohort.groups, site_of, len(cohort))
         n_spread = int((sites_per_group > 1).sum())
         if n_spread:
@@ -152,15 +163,37 @@ def _by_site(cohort: Cohort, names: list[str], site_of: Ints) -> list[Split]:
     splits: list[Split] = []
     for code, name in enumerate(names):
         train = np.flatnonzero(site_of != code)
+        test = np.flatnonzero(site_of == code)
         _check_every_class_remains(cohort, train, name)
-        splits.append((train, np.flatnonzero(site_of == code)))
+        splits.append((_strangers(cohort, train, test, name), test))
     return splits
 
 
-def _check_every_class_remains(cohort: Cohort, train: Ints, site: str) -> None:
+def _strangers(cohort: Cohort, train: Ints, test: Ints, site: str) -> Ints:
+    """Give the training objects that share no subject with those of a site."""
+    if cohort.groups is None:
+        return train
+    strangers = train[~np.isin(cohort.groups[train], cohort.groups[test])]
+    lost = _lost_classes(cohort, strangers)
+    if lost:
+        raise InvalidInputError(
+            f"validation.sites: at the other sites, all objects of {listing(lost)} "
+            f"look like repeats of those at {quoted(site)}, so leaving out that site "
+            "would not leave out its patients. Delete the repeats. If they are "
+            "different patients, name each row's patient in groups."
+        )
+    return strangers
+
+
+def _lost_classes(cohort: Cohort, train: Ints) -> list[str]:
+    """Name the classes of which no training object could be a prototype."""
     eligible = train[cohort.eligible[train]]
     remaining = set(cohort.labels[eligible].tolist())
-    lost = [name for code, name in enumerate(cohort.classes) if code not in remaining]
+    return [name for code, name in enumerate(cohort.classes) if code not in remaining]
+
+
+def _check_every_class_remains(cohort: Cohort, train: Ints, site: str) -> None:
+    lost = _lost_classes(cohort, train)
     if lost:
         noun = "objects" if cohort.eligible.all() else "landmarks"
         raise InvalidInputError(

@@ -44,6 +44,9 @@ _MOST_EQUAL_BY_CHANCE = 0.05
 # That number is estimated from so many columns.
 _COLUMNS_FOR_CHANCE = 200
 
+# Where many strangers are equal, a few others may be too. So this share must repeat.
+_LEAST_SHARE_BESIDE_CROWD = 0.02
+
 # The rule for twins. `_count_twins` explains these.
 _NEIGHBOURS = 2 * _MOST_REPEATS
 _TWIN_RATIO = 0.85
@@ -197,12 +200,46 @@ def by_values(sketch: Floats, *, is_matrix: bool) -> Repeats | None:
     is_matrix : bool
         Whether `sketch` is instead objects x objects, and holds the dissimilarities.
     """
-    n_objects = len(sketch)
     duplicates = _at_zero_distance(sketch) if is_matrix else _equal_rows(sketch)
+    in_crowd = _in_crowd(duplicates)
+    n_crowds = len(np.unique(duplicates[in_crowd]))
+    if not n_crowds:
+        return _by_likeness(sketch, duplicates, is_matrix=is_matrix)
+    if n_crowds > 1 or in_crowd.all():
+        # So few values occur that strangers are equal.
+        return None
+
+    # One crowd, such as the blank samples, says nothing about the other objects.
+    others = np.flatnonzero(~in_crowd)
+    rest = sketch[np.ix_(others, others)] if is_matrix else sketch[others]
+    _, equal_others = np.unique(duplicates[others], return_inverse=True)
+    found = _by_likeness(rest, equal_others, is_matrix=is_matrix)
+    if found is None:
+        return None
+    n_repeats = len(others) - (found.subjects.max() + 1)
+    if n_repeats < _LEAST_SHARE_BESIDE_CROWD * len(others):
+        return None
+    subjects = np.empty(len(sketch), np.int64)
+    subjects[others] = found.subjects
+    subjects[in_crowd] = found.subjects.max() + 1 + np.arange(in_crowd.sum())
+    return Repeats(subjects, found.evidence)
+
+
+def _in_crowd(duplicates: Ints) -> Bools:
+    """Mark the objects that have more equals than one subject has samples."""
+    n_equal = np.bincount(duplicates)[duplicates]
+    return np.asarray(n_equal > max(_MOST_REPEATS, len(duplicates) / 10))
+
+
+def _by_likeness(
+    sketch: Floats, duplicates: Ints, *, is_matrix: bool
+) -> Repeats | None:
+    """Find subjects among objects without a crowd. Equal ones share a code."""
+    n_objects = len(sketch)
     n_distinct = duplicates.max() + 1
     by_duplicates = None
     if n_distinct < n_objects:
-        if _could_be_strangers(duplicates, sketch, is_matrix=is_matrix):
+        if not is_matrix and _could_be_strangers(sketch):
             return None
         by_duplicates = Repeats(duplicates, DUPLICATES)
     if not _NEIGHBOURS < n_objects <= _MOST_COMPARED:
@@ -244,16 +281,12 @@ def _equal_rows(table: Floats) -> Ints:
     return codes
 
 
-def _could_be_strangers(duplicates: Ints, sketch: Floats, *, is_matrix: bool) -> bool:
-    """Tell whether equal objects may well be different subjects.
+def _could_be_strangers(sketch: Floats) -> bool:
+    """Tell whether equal rows may well be different subjects.
 
     Where few values can occur, as with some categories, strangers are equal by chance.
     """
     n_objects = len(sketch)
-    if np.bincount(duplicates).max() > max(_MOST_REPEATS, n_objects / 10):
-        return True
-    if is_matrix:
-        return False
     # Two strangers agree in a column with the probability sum(p ** 2), where p are the
     # shares of its values. Taken as independent, the columns' probabilities multiply.
     agreements = []

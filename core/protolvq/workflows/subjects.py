@@ -25,6 +25,8 @@ from protolvq.screening.repeats import (
 
 _CELLS_SEARCHED_FOR_NAMES = 50
 _SHARE_ALIKE_BY_CHANCE = 0.05
+# At most this share of patients is taken to have samples at several sites.
+_MOST_SHARE_MOVING = 0.25
 
 
 def with_storable_ids(objects: Dataset, *, is_chosen: bool) -> Dataset:
@@ -108,6 +110,8 @@ def grouped_by_subject(
     by_endings = by_ids(objects.ids or []) if by_name is None else None
     if by_endings is not None and _leaves_folds(by_endings, codes, fewest=2):
         by_name = by_endings
+    if by_name is not None and "site" in objects.text:
+        by_name = _apart_if_numbered_by_site(by_name, objects.text["site"])
     evidence = [] if by_name is None else [by_name]
     if by_likeness is not None and _adds_to(by_name, by_likeness, codes):
         evidence.append(by_likeness)
@@ -115,18 +119,26 @@ def grouped_by_subject(
         return objects
 
     subjects, description = merged(evidence)
-    if "site" in objects.text and _spans_sites(subjects, objects.text["site"]):
-        # Each site is left out whole, which no group across two would allow.
-        return objects
     groups = [f"subject {code:07}" for code in subjects]
     objects = replace(objects, text={**objects.text, "group": groups})
     grouping = f"{subjects.max() + 1} subjects; folds keep together {description}"
     return objects.with_notes(grouping=grouping)
 
 
-def _spans_sites(subjects: Ints, sites: Sequence[str]) -> bool:
-    pairs = set(zip(subjects.tolist(), sites, strict=True))
-    return bool(len(pairs) > subjects.max() + 1)
+def _apart_if_numbered_by_site(named: Repeats, sites: Sequence[str]) -> Repeats | None:
+    """Take a name at several sites for several subjects, where that is common.
+
+    Few patients move, but each site may well have its own patient 1.
+    """
+    site_codes = label_codes(sites)
+    n_names = named.subjects.max() + 1
+    sites_per_name = units_per_class(named.subjects, site_codes, n_names)
+    if (sites_per_name > 1).mean() <= _MOST_SHARE_MOVING:
+        return named
+    _, subjects = np.unique(site_codes * n_names + named.subjects, return_inverse=True)
+    if subjects.max() + 1 == len(subjects):
+        return None
+    return Repeats(subjects, f"{named.evidence}, within each site")
 
 
 def _adds_to(by_name: Repeats | None, by_likeness: Repeats, codes: Ints) -> bool:

@@ -50,6 +50,7 @@ def plan_study(spec: TrainingSpec, cohort: Cohort) -> Plan:
         repeats=options.validation.repeats,
         sites=spec.sites,
         seed=options.seed,
+        are_groups_found=bool(spec.reading and spec.reading.grouping),
     )
     is_positive = cohort.labels == spec.positive
     check_guarantee(options.operating_point, is_positive, cohort.groups)

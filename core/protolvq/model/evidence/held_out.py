@@ -73,7 +73,7 @@ class Validation(Stored):
         """Give each object the threshold of the fold that never saw it."""
         by_fold = []
         for fold, scores in enumerate(self.inner_scores):
-            training = self.fold_of != fold
+            training = self._training(fold, groups)
             training_groups = None if groups is None else groups[training]
             threshold = choose_threshold(
                 point,
@@ -85,22 +85,32 @@ class Validation(Stored):
             by_fold.append(threshold)
         return np.array(by_fold)[self.fold_of]
 
-    def verify_labels(self, labels: Ints) -> None:
-        """Refuse a stored validation that is not of objects with these labels."""
+    def _training(self, fold: int, groups: Ints | None) -> Bools:
+        """Mark the objects that a fold trained on.
+
+        A site's fold also goes without its subjects' samples at other sites.
+        """
+        is_tested = self.fold_of == fold
+        if groups is None:
+            return np.asarray(~is_tested)
+        return ~np.isin(groups, groups[is_tested])
+
+    def verify_objects(self, labels: Ints, groups: Ints | None) -> None:
+        """Refuse a stored validation that is not of these objects."""
         n_classes = self.responsibilities.shape[1]
         folds_per_class = units_per_class(labels, self.fold_of, n_classes)
         require(len(labels) == len(self.fold_of), "fold_of")
         require(folds_per_class.min() > 1, "fold_of")
+        for fold, scores in enumerate(self.inner_scores):
+            require(len(scores) == self._training(fold, groups).sum(), "inner_scores")
 
     def verify(self) -> None:
         fold_sizes = np.bincount(self.fold_of)
         require(fold_sizes.all(), "inner_scores")
 
         is_binary = self.responsibilities.shape[1] == 2
-        training_sizes = len(self.fold_of) - fold_sizes
-        expected_lengths = training_sizes.tolist() if is_binary else []
-        lengths = [len(scores) for scores in self.inner_scores]
-        require(lengths == expected_lengths, "inner_scores")
+        n_expected = self.folds if is_binary else 0
+        require(len(self.inner_scores) == n_expected, "inner_scores")
 
 
 @dataclass(frozen=True, eq=False)
@@ -156,7 +166,7 @@ class Recalibration(HeldOut):
     warnings: list[str]
 
     def verify(self) -> None:
-        self.validation.verify_labels(self.labels)
+        self.validation.verify_objects(self.labels, self.groups)
 
 
 @dataclass(frozen=True, eq=False)
@@ -267,7 +277,7 @@ class Evidence(Stored):
     def verify(self) -> None:
         for validation in (self.validation, *self.repeats):
             if validation is not None:
-                validation.verify_labels(self.labels)
+                validation.verify_objects(self.labels, self.groups)
         if self.sites is not None:
             n_folds = None if self.validation is None else self.validation.folds
             require(len(self.sites) == n_folds, "sites")
