@@ -21,6 +21,7 @@ from protolvq.io.source import FileLimits, Files
 from protolvq.model.bundle import Bundle
 from protolvq.model.evidence.held_out import HeldOut
 from protolvq.screening.labels import unlabelled_question, with_meanings, without_labels
+from protolvq.screening.namesakes import are_same_patients
 from protolvq.screening.overlap import Overlap
 from protolvq.screening.raters import voting_of
 from protolvq.workflows.requests import Evaluation
@@ -90,9 +91,9 @@ class Answered(NamedTuple):
             return self._replace(overlap=[warning])
 
         # Two studies may number their patients alike, so where all ids match they
-        # prove nothing.
-        all_ids_match = seen.by_id.all()
-        is_dropped = seen.by_values if all_ids_match else seen.by_values | seen.by_id
+        # prove nothing by themselves.
+        are_namesakes = seen.by_id.all() and not self._resembles_training(seen)
+        is_dropped = seen.by_values if are_namesakes else seen.by_values | seen.by_id
         if is_dropped.all():
             source = "training or recalibration" if is_recalibrated else "training"
             raise InvalidInputError(
@@ -110,13 +111,24 @@ class Answered(NamedTuple):
                 f"Left out {counted(n_dropped, 'object')} of {size}, which overlap "
                 "the training data."
             )
-        if all_ids_match:
+        if are_namesakes:
             warnings.append(
                 "Every id of this cohort is a training object's too. Those with other "
                 "values were taken for other patients. If they are the same patients, "
                 "measured again, the figures are too good."
             )
         return cohort._replace(left_out=n_dropped, overlap=warnings)
+
+    def _resembles_training(self, seen: Overlap) -> bool:
+        """Tell whether the objects with other values are training patients still."""
+        changed = np.flatnonzero(~seen.by_values)
+        ids = self.answers.objects.names
+        return are_same_patients(
+            [ids[row] for row in changed],
+            self.truth[changed],
+            self.answers.dissimilarities[changed],
+            self.answers.target.bundle.prototype_ids,
+        )
 
     def _subset(self, kept: Ints) -> Self:
         groups = None
