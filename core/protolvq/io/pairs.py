@@ -14,6 +14,7 @@ from protolvq.io.headers import HEAD_ROWS, holds_numbers, names_all
 from protolvq.io.margins import without_summaries
 from protolvq.io.numbers import is_number, is_text
 from protolvq.io.row import Row
+from protolvq.io.source import Source
 
 # The place of the first column after the two of ids.
 _FIRST_VALUE = 2
@@ -154,17 +155,14 @@ def _has_numeric_ids(body: list[Row]) -> bool:
     return n_rows > _NEARLY_FULL_HEAD and fewest_ids * fewest_ids <= n_rows
 
 
-def value_place(
-    pairs: Pairs, named: str | None, usual: Collection[str], notes: Notes
-) -> tuple[int, str]:
-    """Give the place and the name of the dissimilarities' column.
-
-    `named` is the sender's choice, if any. `usual` holds the one that training used.
-    """
+def value_place(pairs: Pairs, source: Source, notes: Notes) -> tuple[int, str]:
+    """Give the place and the name of the dissimilarities' column."""
+    named = source.value_column
+    usual = source.remembered_value_columns
     names = _column_names(pairs)
     if named is None:
         place = _choose_value_column(pairs, names, usual)
-        _check_choice(names[place], pairs, usual, notes)
+        _check_choice(names[place], pairs, source, notes)
     else:
         place = locate(names, {"value": named}, required=True)["value"]
         if place < _FIRST_VALUE:
@@ -235,10 +233,9 @@ def _is_mash(pairs: Pairs, names: list[str]) -> bool:
     return all(_SHARED_HASHES.fullmatch(row.cells[-1].strip()) for row in pairs.rows)
 
 
-def _check_choice(
-    name: str, pairs: Pairs, usual: Collection[str], notes: Notes
-) -> None:
-    """Refuse a column of similarities, and warn of one that training did not use."""
+def _check_choice(name: str, pairs: Pairs, source: Source, notes: Notes) -> None:
+    """Refuse a column of similarities, and ask about one that training did not use."""
+    usual = source.remembered_value_columns
     if name in usual:
         return
     if _SIMILARITY.search(name) and not _DISTANCE.search(name):
@@ -247,8 +244,16 @@ def _check_choice(
             "first, as 100 - S for percentages or 1 - S for shares. If they are "
             "dissimilarities, name the column in value_column."
         )
-    if pairs.header and usual and not _names_the_value(name):
+    if not pairs.header or not usual or _names_the_value(name):
+        return
+    if source.is_for_old_model:
         notes.warnings.append(
             f"The dissimilarities were read from {quoted(name)}; training used "
             f"{listing(usual)}."
         )
+        return
+    text = (
+        f"Training read the dissimilarities from {listing(usual)}, which these pairs "
+        f"lack. Does {quoted(name)} hold the same measure?"
+    )
+    raise asking(question(name, text, choice("Yes: read it", value_column=name)))

@@ -254,9 +254,8 @@ def test_faults_of_a_matrix_in_json(read):
         send(huge)
     with pytest.raises(InvalidInputError, match="only zeros"):
         send(np.triu(DISTANCES))
-    assert "far from symmetric" in said(
+    with pytest.raises(InvalidInputError, match="learn the order of the rows"):
         send(np.tril(DISTANCES) + np.triu(DISTANCES) / 10)
-    )
     assert (
         said(
             send(

@@ -110,9 +110,7 @@ def _read_sheet(source: Source, notes: Notes) -> Dataset:
     if pairs is None:
         return _from_grid(head, rest, separator, source, notes)
 
-    place, column_name = value_place(
-        pairs, source.value_column, source.remembered_value_columns, notes
-    )
+    place, column_name = value_place(pairs, source, notes)
     _note_titles(head, pairs.rows, notes, has_header=pairs.header is not None)
     known_ids = {*prototype_ids, *source.known_ids}
     body = without_summaries(chain(pairs.rows, rest), notes, known_ids)

@@ -20,9 +20,9 @@ _WIDEST_RANGE = 1e9
 # The fewest objects in which a triangle of zeros counts, and the similarity score does.
 _FEWEST_FOR_ZERO_TRIANGLE = 5
 _FEWEST_FOR_SCORE = 8
-# The fewest pairs in which one triangle may be larger throughout, and the fewest cells
-# within and between classes that are compared.
-_FEWEST_FOR_ONE_SIDED = 10
+# Among fewer objects, one triangle may be the larger throughout by chance.
+_FEWEST_FOR_ONE_SIDED = 8
+# The fewest cells within and between classes that are compared.
 _FEWEST_FOR_CLASSES = 12
 # Among fewer objects than this, values from 75 to 100 suggest percent identity.
 _SMALL_MATRIX = 20
@@ -47,6 +47,7 @@ def check_training_matrix(values: Floats, ids: Names = None) -> float:
     block = _sampled_block(values)
     _check_triangles_filled(values, block)
     _check_range(values, block, largest, ids)
+    _check_one_measure(block)
     if _similarity_score(block) > 1 and _alike_rows_have_larger_cells(block):
         raise InvalidInputError(
             "dissimilarities: this looks like a matrix of similarities without its "
@@ -58,7 +59,7 @@ def check_training_matrix(values: Floats, ids: Names = None) -> float:
 
 
 def matrix_warnings(objects: Dataset) -> list[str]:
-    """Warn of a training matrix that may hold two measures, or similarities."""
+    """Warn of a training matrix that is far from symmetric, or may be similarities."""
     values = objects.values
     if values.shape[0] != values.shape[1]:
         return []
@@ -67,12 +68,10 @@ def matrix_warnings(objects: Dataset) -> list[str]:
     if not block.any() or not np.isfinite(block).all():
         return []
 
-    if _triangles_differ(block):
+    if _asymmetry(block) > 0.5:
         return [
-            "The matrix is far from symmetric: its two triangles differ grossly. If "
-            "they hold two measures, such as distances and their standard errors, keep "
-            "one triangle and empty the other. Otherwise the order of the rows can "
-            "leak into the figures."
+            "The matrix is far from symmetric. Measure new objects in the same "
+            "direction: from the row's object to the column's."
         ]
     labels = label_codes(objects.text["label"])[_sampled_rows(len(values))]
     if (
@@ -155,6 +154,25 @@ def _check_triangles_filled(values: Floats, block: Floats) -> None:
         )
 
 
+def _check_one_measure(block: Floats) -> None:
+    """Refuse a matrix in which one triangle is nearly always the larger.
+
+    A row would then tell its place in the file, and files are often sorted by class.
+    """
+    if len(block) < _FEWEST_FOR_ONE_SIDED or not block.any():
+        return
+    lower, upper = _triangles(block)
+    one_sided_share = max((lower > upper).mean(), (lower < upper).mean())
+    if one_sided_share > 0.9 and _asymmetry(block) > 0.02:
+        raise InvalidInputError(
+            "dissimilarities: one triangle of the matrix is larger than the other "
+            "throughout, so a model would learn the order of the rows. If they hold "
+            "two measures, such as distances and their standard errors, mirror the "
+            "one to use. If it is one measure that has a direction, shuffle the "
+            "objects."
+        )
+
+
 def _check_range(values: Floats, block: Floats, largest: float, ids: Names) -> None:
     """Refuse a cell so large that the others would vanish beside it."""
     positive = np.sort(block[block > 0])
@@ -226,17 +244,11 @@ def _alike_rows_have_larger_cells(block: Floats) -> bool:
     return bool(is_below_twin.sum() > 0.6 * is_pair.sum())
 
 
-def _triangles_differ(block: Floats) -> bool:
-    """Tell whether the triangles differ by much, or nearly always in one direction."""
+def _asymmetry(block: Floats) -> float:
+    """Give the mean gap between a cell and its mirror image, over the mean cell."""
     lower, upper = _triangles(block / block.max())
     size = max((lower + upper).sum() / 2, 1e-300)
-    relative_gap = np.abs(lower - upper).sum() / size
-    if relative_gap > 0.5:
-        return True
-    if len(lower) < _FEWEST_FOR_ONE_SIDED:
-        return False
-    one_sided_share = max((lower > upper).mean(), (lower < upper).mean())
-    return bool(one_sided_share > 0.9 and relative_gap > 0.02)
+    return float(np.abs(lower - upper).sum() / size)
 
 
 def _looks_like_percent_identity(block: Floats) -> bool:
