@@ -109,20 +109,15 @@ class AbundanceKind(Kind):
         return describe_facts(objects, facts, "it is no taxon", said)
 
     def screen(self, objects: Dataset) -> Dataset:
-        from protolvq.screening.leaks import separating_columns, separation_warnings
+        from protolvq.kinds.abundances.depth import check_depth
+        from protolvq.screening.leaks import separation_warnings
 
         labels = objects.text["label"]
         check_counts(objects.values, objects.ids, objects.columns)
         warnings = separation_warnings(
             as_shares(objects.values), objects.columns or [], labels
         )
-        depths = objects.values.sum(axis=1, keepdims=True).round()
-        if separating_columns(depths, labels):
-            warnings.append(
-                "The samples' depth alone tells the classes apart. Deeper samples show "
-                "more rare taxa, so the model may learn how each class was sequenced. "
-                "Rarefy the samples to one depth."
-            )
+        warnings += check_depth(objects.values, labels)
         return objects.with_notes(warnings)
 
     def sketch(self, objects: Dataset) -> Floats:
