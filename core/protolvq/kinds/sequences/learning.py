@@ -7,6 +7,7 @@ import numpy as np
 from protolvq.dataset.arrays import Floats, Ints
 from protolvq.kinds.sequences.alleles import are_profiles
 from protolvq.kinds.sequences.checks import UNUSUAL_WORDS, LetterCheck, LocusCheck
+from protolvq.kinds.sequences.lost_loci import LostLociCheck
 from protolvq.kinds.sequences.measures import (
     MOST_EDITED_LETTERS,
     Edit,
@@ -83,6 +84,8 @@ def _fit_checks(examples: RawCohort, standard: Edit | Hamming) -> tuple[Check, .
         checks.append(LetterCheck.fit(values, standard.spelling))
     if isinstance(standard, Hamming):
         checks.append(LocusCheck.fit(values, standard))
+        if are_profiles(values):
+            checks.append(LostLociCheck.fit(values, standard))
     if standard.spelling == "nucleotides":
         checks.append(StrandCheck.fit(values, examples.groups))
     return tuple(checks)
