@@ -79,7 +79,7 @@ def answer(
         objects=objects,
         dissimilarities=dissimilarities,
         values=values if is_measured_here else None,
-        reasons=reasons,
+        reasons={**reasons, **objects.unusable},
         notes=[*objects.warnings, *warnings],
         unclassified_below=unclassified_below,
         covariates=covariates,

@@ -51,7 +51,7 @@ class Dataset:
         How `values` were made from raw training objects, where the kind does that
         before any fold.
     unusable : dict
-        By row, why a training object is to be left out.
+        By row, why a training object is to be left out, or a new one flagged.
     alternative : ndarray or None
         `values` under another reading of an ambiguous file. Only a trained model can
         tell which is meant.
