@@ -48,6 +48,8 @@ class Statements:
         The options that a table of numbers needs, once it has gaps.
     knows_patients : bool
         Whether groups, a column's name or the ids already tell whose each row is.
+    summaries : mapping
+        The columns that a tool lists among the features, each with what it is instead.
     """
 
     dictionary: Dictionary
@@ -56,6 +58,7 @@ class Statements:
     categorical: Collection[str] = ()
     with_gaps: Mapping[str, object] = field(default_factory=dict)
     knows_patients: bool = False
+    summaries: Mapping[str, str] = field(default_factory=dict)
 
     def own_entry(self, name: str) -> Column:
         """Give what the sender said of a column, and no other program."""
@@ -114,7 +117,7 @@ def describe_numbers(table: Dataset, said: Statements) -> Described:
     used = []
     for place, name in enumerate(names):
         stated = said.dictionary.get(name)
-        if stated is None and not is_examined[place]:
+        if stated is None and not is_examined[place] and name not in said.summaries:
             described.columns.append(plain_numbers(name, summary, place))
         elif stated is not None and stated.role in UNUSED_ROLES:
             described.columns.append(said.about(name))
@@ -238,6 +241,8 @@ def _role(observed: Observed, table: Dataset, said: Statements) -> Finding:
     is_named_covariate = table.kind == "covariates" and bool(table.picked)
     if observed.column.role or is_named_covariate or len(observed.levels) == 0:
         return None
+    if observed.name in said.summaries:
+        return said.summaries[observed.name]
     findings: list[Finding] = [roles.as_follow_up(observed, said.labels)]
     if not table.picked:
         findings += _ids_dates_and_copies(observed, table, said)

@@ -21,6 +21,7 @@ from protolvq.errors import (
     listing,
     question,
 )
+from protolvq.io.layouts.summaries import summaries_among
 from protolvq.kinds.base import Kind
 from protolvq.kinds.inputs import find_kind
 from protolvq.kinds.table import KINDS
@@ -189,6 +190,7 @@ class Describing:
             categorical=self._request.categorical or (),
             with_gaps=with_gaps,
             knows_patients=_knows_patients(objects),
+            summaries=_summary_columns(objects),
         )
 
     def _ask(self, objects: Dataset, features: Sequence[Column]) -> None:
@@ -283,6 +285,14 @@ class Describing:
             return []
         keys = set(map(name_key, read))
         return [name for name in headings if name_key(name) not in keys]
+
+
+def _summary_columns(objects: Dataset) -> dict[str, str]:
+    """Find a tool's counters among features that were not picked, with the reason."""
+    if objects.picked:
+        return {}
+    found = summaries_among(objects.columns or ())
+    return {name: f"a column {summaries.what}" for name, summaries in found.items()}
 
 
 def _knows_patients(objects: Dataset) -> bool:

@@ -31,6 +31,8 @@ class Context:
     facts : dict
         Columns that are no features, such as each sample's patient: by heading, and
         then by the sample's id.
+    failed : set of str
+        The ids of the samples that the laboratory's quality control has marked.
     layout : Layout or None
         None for a table of no known tool.
     sample_pattern : str or None
@@ -41,6 +43,7 @@ class Context:
     source: Source
     notes: Notes
     facts: dict[str, dict[str, str]] = field(default_factory=dict)
+    failed: set[str] = field(default_factory=set)
     layout: "Layout | None" = None
     sample_pattern: str | None = None
 

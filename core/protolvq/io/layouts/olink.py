@@ -10,6 +10,7 @@ from protolvq.dataset.ids import name_key
 from protolvq.errors import InvalidInputError, listing, quoted
 from protolvq.io.headers import holds_numbers
 from protolvq.io.layouts import plates
+from protolvq.io.layouts.headings import plain_words
 from protolvq.io.layouts.layout import Context, new_row, place_of, without_columns
 from protolvq.io.numbers import is_missing
 from protolvq.io.row import Row
@@ -64,7 +65,20 @@ def wide_table(head: list[Row], rest: Iterator[Row], context: Context) -> Iterat
     }
     context.notes.leave_columns(dict.fromkeys(dropped.values()), "no assay")
     rows = chain([header], early_samples, head[first_numeric:], rest)
-    return without_columns(rows, dropped)
+    checks = [at for at, name in dropped.items() if plain_words(name) == "qc warning"]
+    return without_columns(_noting_failures(rows, checks, context), dropped)
+
+
+def _noting_failures(
+    rows: Iterable[Row], checks: list[int], context: Context
+) -> Iterator[Row]:
+    """Pass on a wide export's rows. `checks` are its columns of quality flags."""
+    failed = []
+    for row in rows:
+        if any(row.cell(place).casefold() in _FAILED for place in checks):
+            failed.append(row.name)
+        yield row
+    plates.note_failed_checks(failed, "QC Warning", context)
 
 
 @dataclass
@@ -188,8 +202,8 @@ class _LongExport:
         plates.note_controls(self._control_samples.values(), "control sample", notes)
         plates.note_controls(self._control_assays.values(), "control assay", notes)
         if self._check is not None:
-            n_failed = sum(sample.has_failed for sample in self._samples.values())
-            plates.note_failed_checks(n_failed, self._header[self._check], notes)
+            failed = [name for name, each in self._samples.items() if each.has_failed]
+            plates.note_failed_checks(failed, self._header[self._check], self._context)
 
         used = {self._sample, self._olink_id, self._assay, self._value}
         used.update(self._asked_for)

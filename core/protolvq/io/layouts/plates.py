@@ -38,10 +38,16 @@ def note_controls(types: Iterable[str], noun: str, notes: Notes) -> None:
         notes.left_out.append(f"{counted(len(found), noun)} ({distinct})")
 
 
-def note_failed_checks(count: int, column: str, notes: Notes) -> None:
-    """Warn of samples that the laboratory's own checks have marked."""
-    if count:
-        notes.warnings.append(
-            f"The file's column {column!r} marks {counted(count, 'sample')} as not "
+def note_failed_checks(ids: Sequence[str], column: str, context: Context) -> None:
+    """Note the samples that the laboratory's own checks have marked.
+
+    New ones become outliers. Training only counts them, and so does an older model.
+    """
+    source = context.source
+    if not source.training and not source.is_for_old_model:
+        context.failed.update(ids)
+    elif ids:
+        context.notes.warnings.append(
+            f"The file's column {column!r} marks {counted(len(ids), 'sample')} as not "
             "passing quality control. They were read like the others."
         )

@@ -226,7 +226,12 @@ def with_findings(objects: Dataset, context: Context, layout: str) -> Dataset:
         cells = [by_id.get(name, "") for name in objects.ids or ()]
         if any(cells):
             facts[heading] = cells
-    objects = replace(objects, others={**facts, **objects.others})
+    unusable = {
+        row: "The file marks it as not passing the laboratory's quality control."
+        for row, name in enumerate(objects.ids or ())
+        if name in context.failed
+    }
+    objects = replace(objects, others={**facts, **objects.others}, unusable=unusable)
     return objects.with_notes(
         *context.notes, layout=layout, sample_pattern=context.sample_pattern
     )

@@ -45,6 +45,14 @@ def adat_table(head: list[Row], rest: Iterator[Row], context: Context) -> Iterat
     id_place = _id_place(facts, samples, context)
     context.source = replace(context.source, remembered_id_column=facts[id_place])
 
+    check_place = place_of(facts, "rowcheck")
+    failed = [
+        row.cell(id_place)
+        for row in samples
+        if row.cell(check_place).upper() in ("FLAG", "FAIL")
+    ]
+    plates.note_failed_checks(failed, "RowCheck", context)
+
     asked_for = [at for at in plates.asked_for(facts, context) if at != id_place]
     used = [id_place, *asked_for]
     unused = [name for place, name in enumerate(facts) if place not in used]
@@ -100,11 +108,6 @@ def _without_controls(
                 "stand below the SeqIds. Send the file as it was delivered."
             )
     plates.note_controls(controls, "control sample", context.notes)
-
-    check_place = place_of(facts, "rowcheck")
-    checks = [row.cell(check_place).upper() for row in samples]
-    n_failed = checks.count("FLAG") + checks.count("FAIL")
-    plates.note_failed_checks(n_failed, "RowCheck", context.notes)
     return samples
 
 
