@@ -35,7 +35,12 @@ from protolvq.learn.recipe import Recipe, check_recipe, train
 from protolvq.measures.space import ModelNames
 from protolvq.model.document import to_document
 from protolvq.model.rule import Model, PredictionArrays
-from protolvq.prototypes.table import ALGORITHMS, Algorithm, parse_params
+from protolvq.prototypes.table import (
+    ALGORITHMS,
+    Algorithm,
+    check_panel_metric,
+    parse_params,
+)
 from protolvq.runtime.context import Runtime
 from protolvq.runtime.threads import thread_count, threads
 
@@ -260,6 +265,8 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             cohort = kind.cohort(objects, labelling, options)
             # A caller's function stands in for a matrix.
             check_recipe(recipe, cohort, MATRIX.kind if is_function else kind.name)
+            if self._algorithm == "auto":
+                check_panel_metric(getattr(self, "max_features", None), options.metric)
             cohort = cohort.prepared(runtime)
             model = train(cohort, recipe, runtime).model
             return replace(model, space=cohort.raw_space(model))

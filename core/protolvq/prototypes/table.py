@@ -255,6 +255,15 @@ def check_kind(algorithm: Algorithm, kind: str) -> None:
         )
 
 
+def check_panel_metric(max_features: object, metric: object) -> None:
+    """Refuse a metric beside `max_features`, which asks for a panel."""
+    if max_features is not None and metric is not None:
+        raise InvalidInputError(
+            "metric: max_features asks for a panel, which learns its own measure. "
+            "Leave out one of the two."
+        )
+
+
 def with_own_metric(algorithm: Algorithm, options: MeasureOptions) -> MeasureOptions:
     """Put in the measure that an algorithm brings, and refuse a request for another."""
     if algorithm == "panel" and options.metric is not None:

@@ -19,7 +19,7 @@ from protolvq.kinds.inputs import find_kind
 from protolvq.kinds.suggest import suggesting_kind
 from protolvq.learn.recipe import check_recipe
 from protolvq.model.bundle import check_operating_point
-from protolvq.prototypes.table import check_kind, with_own_metric
+from protolvq.prototypes.table import check_kind, check_panel_metric, with_own_metric
 from protolvq.workflows.describing import Describing
 from protolvq.workflows.requests import Training, TrainOptions
 from protolvq.workflows.role_columns import with_role_columns
@@ -81,6 +81,8 @@ def _settled_options(request: Training, kind: Kind, files: Files) -> TrainOption
     check_kind(options.algorithm, kind.name)
 
     measure = with_own_metric(options.algorithm, request.measure_options())
+    if options.algorithm == "auto":
+        check_panel_metric(options.params.get("max_features"), measure.metric)
     if request.covariates or request.covariate_columns or "covariates" in files:
         # `categorical` may name covariates, which go beside any kind.
         measure = replace(measure, categorical=None)
