@@ -111,7 +111,7 @@ def _logistic_regression(examples: Examples, rows: Floats, seed: int) -> Teachin
     logits = rows @ fit.slopes.astype(np.float32) - fit.center @ fit.slopes + fit.bias
     # A marker's importance is how far one standard deviation of it moves the logits.
     importances = np.linalg.norm(fit.slopes, axis=1) * examples.positions.std(axis=0)
-    return Teaching(logits, fit.held_out, importances)
+    return Teaching(logits, fit.held_out + fit.bias, importances)
 
 
 def _forest(
