@@ -29,18 +29,21 @@ class FittedModel(NamedTuple):
         Some training objects x classes: the model's evidence, and the truth.
     trained_assignment : AssignmentRule or None
         The rule that the prototypes were trained with, where calibration chose another.
+    trained_calibration : Calibration or None
+        Offsets that were trained together with the prototypes, and so are part of them.
     """
 
     model: Model
     log_evidence: Floats
     masses: Floats
     trained_assignment: AssignmentRule | None = None
+    trained_calibration: Calibration | None = None
 
     @property
     def uncalibrated(self) -> Model:
-        """The model with its trained assignment, a slope of 1 and no offsets."""
+        """The model as it was trained: a slope of 1, and no offsets but its own."""
         assignment = self.trained_assignment or self.model.assignment
-        calibration = uncalibrated(len(self.model.classes))
+        calibration = self.trained_calibration or uncalibrated(len(self.model.classes))
         return replace(self.model, assignment=assignment, calibration=calibration)
 
 

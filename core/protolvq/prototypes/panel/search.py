@@ -235,7 +235,7 @@ class _Search:
             "max_prototypes": self._limits.max_cases,
             "features": len(space.importances),
         }
-        return assemble(
+        fitted = assemble(
             cohort,
             panel.cases,
             evidence,
@@ -247,6 +247,7 @@ class _Search:
             space=space,
             params=params,
         )
+        return fitted._replace(trained_calibration=fitted.model.calibration)
 
     def _space(self, panel: _Panel) -> PanelSpace:
         """Give the panel's measure, with the most important marker first."""
