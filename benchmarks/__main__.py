@@ -16,6 +16,7 @@ NAMES = (
     "rows",
     "tables",
     "panel",
+    "rare",
     "spectra",
     "signals",
     "costly",

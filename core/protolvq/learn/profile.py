@@ -16,6 +16,7 @@ from protolvq.model.profile import (
     triangle_ratio,
 )
 from protolvq.model.rule import Model
+from protolvq.prototypes.calibration import outlier_limit
 
 _MOST_ROWS = 2000
 _FOLDS = 5
@@ -27,6 +28,8 @@ _FEW_PATIENTS = 40
 # The share of true rows that may lie past a limit, before the limit is widened.
 _FALSE_ALARMS = 0.002
 _FALSE_ALARMS_OF_ORDER = 0.01
+# Factors on the three limits of `Profile`, since new objects lie farther out.
+_ROOM_FOR_RARE_CLASSES = np.array([1.05, 1.5, 1])
 
 
 def with_profile(
@@ -38,7 +41,11 @@ def with_profile(
     if model.prototype_indices is not None:
         prototypes = cohort.positions(model.prototype_indices)
     cases = model.input_space.cases()
-    among = measured[prototypes] if cases is None else model.input_space.measure(cases)
+    # A panel's cases only stand near their patients, who must pass as duplicates.
+    if cases is None or model.algorithm == "panel":
+        among = measured[prototypes]
+    else:
+        among = model.input_space.measure(cases)
 
     # The prototypes' own rows are unlike a new object's, and count only where needed.
     others = np.delete(np.arange(len(cohort)), prototypes)
@@ -52,7 +59,25 @@ def with_profile(
     profile = learn_profile(
         measured[others], among, cohort.patients[others], rng, checks_order=checks_order
     )
-    return replace(model, profile=profile, checks=cohort.fit_checks(model.space))
+    model = replace(model, profile=profile, checks=cohort.fit_checks(model.space))
+    if cohort.is_rare.any():
+        model = _admitting(model, profile, measured[cohort.is_rare])
+    return model
+
+
+def _admitting(model: Model, profile: Profile, of_rare_classes: Floats) -> Model:
+    """Widen the limits until they hold for the objects of rare classes too.
+
+    Limits that flag one object in a hundred may otherwise flag much of such a class.
+    """
+    statistics = profile.statistics(profile.scaled(of_rare_classes))
+    highest = [_exceeded_by(_FALSE_ALARMS, column) for column in statistics.T]
+    limits = np.maximum(profile.limits, _ROOM_FOR_RARE_CLASSES * np.array(highest))
+    return replace(
+        model,
+        profile=replace(profile, limits=limits.clip(max=NO_LIMIT)),
+        outlier_above=max(model.outlier_above, outlier_limit(of_rare_classes)),
+    )
 
 
 def learn_profile(

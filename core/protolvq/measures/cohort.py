@@ -105,6 +105,16 @@ class Cohort(ABC):
         """The number of objects in each class."""
         return np.bincount(self.labels, minlength=len(self.classes))
 
+    @property
+    def smallest_common_class(self) -> float:
+        """The size below which a class is rare: half of an even share."""
+        return len(self) / len(self.classes) / 2
+
+    @cached_property
+    def is_rare(self) -> Bools:
+        """Whether each object is of a rare class."""
+        return np.asarray(self.class_sizes[self.labels] < self.smallest_common_class)
+
     @cached_property
     def masses(self) -> Floats:
         """Objects x classes: what each object counts for each class.

@@ -67,9 +67,9 @@ class Encoding(Stored, ABC):
         """Tell whether a panel may hold only one of two columns."""
         return False
 
-    def narrowed(self, columns: Ints, rows: Floats) -> tuple[Self, Floats]:
-        """Give this encoding and some rows, cut down to what these columns need."""
-        return self, rows
+    def narrowed(self, columns: Ints) -> Self:
+        """Give this encoding, cut down to what these columns need."""
+        return self
 
     def fit_units(self, rows: Floats) -> Floats:
         """Learn the units that `comparable` divides by, such as each column's range."""

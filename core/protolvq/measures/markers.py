@@ -9,15 +9,14 @@ from typing import Annotated, Self
 
 import numpy as np
 
-from protolvq.dataset.arrays import Floats, Ints, mid_ranks
+from protolvq.dataset.arrays import Floats, Ints
+from protolvq.measures.scales import LEVEL_DECIMALS, fit_scale
 from protolvq.stored import Array, Each, Stored, require
 
 NUMBER = -1
 """The code of a marker that is the column's value."""
 GAP = -2
 """The code of one that says whether it is missing. Codes from 0 up are categories."""
-_KNOTS = 12
-_DECIMALS = 4
 
 
 def marker_values(rows: Floats, columns: Ints, codes: Ints) -> Floats:
@@ -30,19 +29,6 @@ def marker_values(rows: Floats, columns: Ints, codes: Ints) -> Floats:
     stays_as_it_is = (codes == NUMBER) | is_missing
     values = np.where(stays_as_it_is, cells, cells == codes)
     return np.where(codes == GAP, is_missing, values)
-
-
-def _knots(known: Floats) -> tuple[Floats, Floats]:
-    """Pick a few values, evenly spread among all. Gives them and their percentiles."""
-    values, counts = np.unique(known, return_counts=True)
-    percentiles = mid_ranks(counts)
-    last = len(values) - 1
-    # The second value is kept too: after many zeros it starts the rest of the scale.
-    second = min(1, last)
-    evenly_spread = np.linspace(percentiles[second], percentiles[last], _KNOTS - 1)
-    places = np.searchsorted(percentiles, evenly_spread).clip(0, last)
-    kept = np.unique(np.append(0, places))
-    return values[kept], percentiles[kept].round(_DECIMALS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,8 +56,13 @@ class Markers(Stored):
     fills: Annotated[Floats, Array("markers", 0, 1)]
 
     @classmethod
-    def fit(cls, rows: Floats, columns: Ints, codes: Ints) -> Self:
-        """Learn these markers' scales from training rows."""
+    def fit(
+        cls, rows: Floats, columns: Ints, codes: Ints, linearity: float = 0
+    ) -> Self:
+        """Learn these markers' scales from training rows.
+
+        `linearity` is as in `measures/scales.py`.
+        """
         table = marker_values(rows, columns, codes)
         all_values = []
         all_levels = []
@@ -82,10 +73,10 @@ class Markers(Stored):
             levels = values
             fill = 0.5
             if len(known) and code == NUMBER:
-                values, levels = _knots(known)
+                values, levels, fill = fit_scale(known, linearity)
             elif len(known):
                 # An unknown category stands at its frequency.
-                fill = round(float(known.mean()), _DECIMALS)
+                fill = round(float(known.mean()), LEVEL_DECIMALS)
             all_values.append(values)
             all_levels.append(levels)
             fills.append(fill)

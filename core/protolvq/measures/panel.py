@@ -38,17 +38,23 @@ class PanelSpace(TableSpace, tag="panel"):
         Cases x markers.
     importances : ndarray
         Each marker's share of the variation in the training objects' log odds.
+    tenths : ndarray or None
+        Cases x markers positions, which `rows` only illustrate. None before format
+        version 4, where `rows` are exact.
     """
 
     markers: Markers
     weights: Annotated[Floats, Array("prototypes markers", 0, 1e12)]
     importances: Annotated[Floats, Array("markers", 0, 1)]
+    tenths: Annotated[Floats, Array("prototypes markers", 0, 1)] | None = None
 
     has_fixed_cost = True
 
     @cached_property
     def positions(self) -> Floats:
         """Cases x markers."""
+        if self.tenths is not None:
+            return self.tenths
         return self.markers.positions(self.rows)
 
     @cached_property

@@ -1,6 +1,7 @@
 """A model with its names and its evidence: what is stored, exported and served."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Annotated, Self
 
 import numpy as np
@@ -86,6 +87,16 @@ class Bundle(Stored):
         )
 
     @property
+    def holds_cases(self) -> bool:
+        """Whether the prototypes are real objects that the model itself compares."""
+        return self.model.prototype_indices is not None and self.model.space is not None
+
+    @cached_property
+    def case_numbers(self) -> list[str]:
+        """The prototypes' names for a caller who may not know their ids."""
+        return [f"case-{number + 1}" for number in range(len(self.prototype_ids))]
+
+    @property
     def positive_class(self) -> str | None:
         """The positive class's name. None with more than two classes."""
         if self.model.positive is None:
@@ -122,7 +133,8 @@ class Bundle(Stored):
             case = None
             row: np.ndarray = np.ones((1, len(self.prototype_ids)))
         else:
-            case = cases[:1]
+            # A panel keeps only some cells of its cases.
+            case = np.nan_to_num(cases[:1], nan=1)
             row = space.measure(case)
 
         covariates = None

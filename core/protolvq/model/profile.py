@@ -169,16 +169,19 @@ class Profile(Stored):
         agrees_elsewhere = gaps.max(axis=1) <= gap_at_nearest + _ROUNDING_SLACK
         return np.asarray(is_near & agrees_elsewhere)
 
-    def faults(self, dissimilarities: Floats) -> Ints:
-        """Give the `Fault` of each complete row."""
-        rows = self.scaled(dissimilarities)
+    def statistics(self, rows: Floats) -> Floats:
+        """Give scaled rows x checks, in the order of `Fault` and of `limits`."""
         statistics = [
             triangle_ratio(rows, self.among),
             scaled_mahalanobis(rows, self.cells),
             self.disorder(rows),
         ]
-        # Objects x checks, in the order of `Fault`.
-        failed = self.limits < np.array(statistics).T
+        return np.array(statistics).T
+
+    def faults(self, dissimilarities: Floats) -> Ints:
+        """Give the `Fault` of each complete row."""
+        rows = self.scaled(dissimilarities)
+        failed = self.limits < self.statistics(rows)
         if not failed.any():
             return np.zeros(len(rows), np.int64)
         is_faulty = failed.any(axis=1) & ~self._is_duplicate(rows, self.among)

@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from protolvq.errors import InvalidInputError
+from protolvq.prototypes.logistic import ridge_logistic
 from protolvq.prototypes.panel.relevances import Distillation
 from protolvq.prototypes.panel.teacher import Examples, teach
 from scipy.optimize import approx_fprime
@@ -178,10 +179,14 @@ def test_the_teachers_held_out_scores_leave_out_the_whole_patient():
     rows = (rng.random((40, 20))[patients] + rng.normal(size=(160, 20)) / 50).astype(
         np.float32
     )
-    grouped, alone = (
-        teach(Examples(rows, np.eye(2)[patients % 2], each), rows, 0).held_out[:, 1]
-        for each in (patients, np.arange(160))
-    )
+
+    def held_out(groups):
+        examples = Examples(rows, np.eye(2)[patients % 2], groups)
+        regression = ridge_logistic(*examples, seed=0)
+        return teach(examples, regression, rows, 0, has_rare_class=False).held_out[:, 1]
+
+    grouped = held_out(patients)
+    alone = held_out(np.arange(160))
     assert (
         roc_auc_score(patients % 2, grouped)
         < 0.7

@@ -273,7 +273,7 @@ class Schema(Encoding, tag="described fields"):
         offered = commonest[1:] if len(levels) == 2 else commonest[:_MOST_LEVELS]
         return codes + [int(level) for level in offered]
 
-    def narrowed(self, columns: Ints, rows: Floats) -> tuple[Self, Floats]:
+    def narrowed(self, columns: Ints) -> Self:
         is_used = np.isin(np.arange(len(self.names)), columns)
         categories = [
             known if used else None
@@ -282,10 +282,7 @@ class Schema(Encoding, tag="described fields"):
         places = np.flatnonzero(is_used).tolist()
         entries = (self.column(place) for place in places)
         dictionary = Dictionary(tuple(filter(None, entries)))
-        schema = replace(
-            self, categories=categories, used=places, dictionary=dictionary
-        )
-        return schema, np.where(is_used, rows, np.nan)
+        return replace(self, categories=categories, used=places, dictionary=dictionary)
 
     def fit_units(self, rows: Floats) -> Floats:
         """Learn Gower's units: the range of each field of numbers, and else 1."""

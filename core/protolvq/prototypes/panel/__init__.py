@@ -2,10 +2,11 @@
 
 It is trained by distillation: a small model learns to answer as a large one does.
 
-1. `teacher.py` trains the large model, on every candidate marker.
-2. `transfer.py` has it label real and synthetic rows, and keeps its best markers.
-3. `search.py` picks the cases, and drops markers to make panels of several sizes.
-4. `relevances.py` fits each of those panels to the teacher's probabilities.
+1. `linearity.py` chooses the markers' scale.
+2. `teacher.py` trains the large model, on every candidate marker.
+3. `transfer.py` has it label real and synthetic rows, and keeps its best markers.
+4. `search.py` picks the cases, and drops markers to make panels of several sizes.
+5. `relevances.py` fits each of those panels to the teacher's probabilities.
 
 `learn/selection.py` then chooses the size on inner folds. The teacher is thrown away.
 

@@ -74,12 +74,15 @@ class Distillation(NamedTuple):
         Cases x markers positions.
     case_classes : ndarray
         Each case's class, in ascending order.
+    balance : float
+        The penalties are multiplied by this. It is below 1 where a class is rare.
     """
 
     rows: Floats
     targets: Floats
     cases: Floats
     case_classes: Ints
+    balance: float = 1.0
 
     def fit(
         self, offsets: Floats, relevances: Floats, steps: int
@@ -111,7 +114,9 @@ class Distillation(NamedTuple):
         offsets, relevances = self._unpacked(point)
         cross_entropy, by_distance = self._cross_entropy(offsets, relevances)
 
-        scale = _USUAL_CASES_TIMES_CLASSES / len(relevances) / len(offsets)
+        scale = (
+            self.balance * _USUAL_CASES_TIMES_CLASSES / len(relevances) / len(offsets)
+        )
         from_mean = relevances - relevances.mean(axis=0)
         on_size = _RELEVANCE_PENALTY * np.vdot(relevances, relevances)
         on_spread = _SPREAD_PENALTY * np.vdot(from_mean, from_mean)

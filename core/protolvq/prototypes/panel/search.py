@@ -16,6 +16,8 @@ from protolvq.prototypes.budget import prototype_counts
 from protolvq.prototypes.candidates import FittedModel, ModelFamily
 from protolvq.prototypes.median.sampling import evenly_spaced
 from protolvq.prototypes.median.start import greedy_medoids
+from protolvq.prototypes.panel.cases import case_rows, in_tenths
+from protolvq.prototypes.panel.rarity import balance
 from protolvq.prototypes.panel.relevances import Distillation
 from protolvq.prototypes.panel.sizes import Limits, PanelSize, panel_sizes
 from protolvq.prototypes.panel.transfer import transfer_set
@@ -93,7 +95,7 @@ class _Panel(NamedTuple):
     offsets : ndarray
         One for each class.
     relevances : ndarray
-        Cases x markers.
+        Cases x markers, for stretched positions.
     importances : ndarray
         Each marker's share of the variation in this panel's logits.
     """
@@ -171,11 +173,13 @@ class _Search:
     ) -> _Panel:
         """Fit a panel to the teacher, starting from these offsets and relevances."""
         transfer = self._transfer
+        case_positions = in_tenths(transfer.positions[np.ix_(cases, markers)])
         distillation = Distillation(
             rows=transfer.rows[markers],
             targets=transfer.targets,
-            cases=transfer.positions[np.ix_(cases, markers)].astype(np.float32),
+            cases=(case_positions * transfer.stretches[markers]).astype(np.float32),
             case_classes=self._cohort.labels[cases],
+            balance=balance(self._cohort),
         )
         offsets, relevances = distillation.fit(offsets, relevances, steps)
         n_rows = min(transfer.n_real, _MOST_ROWS_FOR_IMPORTANCES)
@@ -183,17 +187,29 @@ class _Search:
         return _Panel(markers, cases, offsets, relevances, importances)
 
     def _choose_cases(self, markers: Ints, relevances: Floats, total: int) -> Ints:
-        """Pick medoids of each class, under these relevances of the markers."""
+        """Pick each class's cases, under these relevances of the markers."""
         counts = self._cases_per_class(total)
+        leads = self._transfer.leads
         cases = []
         for members, count in zip(self._cohort.members, counts, strict=True):
-            members = members[evenly_spaced(len(members), _MOST_MEMBERS)]
-            points = self._transfer.positions[np.ix_(members, markers)] * relevances
-            eligible = self._typical(members, count)
-            to_members = distances(points[eligible], points, "manhattan")
-            medoids = eligible[greedy_medoids(to_members, count)]
-            cases.append(members[medoids])
+            if leads is None:
+                cases.append(self._medoids(members, count, markers, relevances))
+            else:
+                # An answer changes little beyond the cases. On a scale that keeps
+                # distance, they must therefore reach into the tails.
+                clearest_first = np.argsort(-leads[members], kind="stable")
+                cases.append(members[clearest_first[:count]])
         return np.concatenate(cases)
+
+    def _medoids(
+        self, members: Ints, count: int, markers: Ints, relevances: Floats
+    ) -> Ints:
+        """Pick the members that stand best for their class."""
+        members = members[evenly_spaced(len(members), _MOST_MEMBERS)]
+        points = self._transfer.positions[np.ix_(members, markers)] * relevances
+        eligible = self._typical(members, count)
+        to_members = distances(points[eligible], points, "manhattan")
+        return members[eligible[greedy_medoids(to_members, count)]]
 
     def _cases_per_class(self, total: int) -> Ints:
         """Share the cases out evenly. The largest classes get those left over."""
@@ -252,8 +268,9 @@ class _Search:
     def _space(self, panel: _Panel) -> PanelSpace:
         """Give the panel's measure, with the most important marker first."""
         assert self._cohort.encoding is not None
+        stretches = self._transfer.stretches[panel.markers]
         # Three decimals are all that a person can use.
-        relevances = panel.relevances.round(3)
+        relevances = (panel.relevances * stretches).round(3)
         ranking = np.argsort(-panel.importances, kind="stable")
         # A marker that no case weighs is no part of the panel, but one must stay.
         is_used = np.asarray(relevances[:, ranking].any(axis=0))
@@ -261,13 +278,12 @@ class _Search:
         kept = ranking[is_used]
 
         markers = self._transfer.pool.subset(panel.markers[kept])
-        case_rows = self._table[panel.cases]
-        encoding, case_rows = self._cohort.encoding.narrowed(markers.columns, case_rows)
         importances = panel.importances[kept]
         return PanelSpace(
-            encoding=encoding,
-            rows=case_rows,
+            encoding=self._cohort.encoding.narrowed(markers.columns),
+            rows=case_rows(markers, self._table, panel.cases),
             markers=markers,
             weights=np.ascontiguousarray(relevances[:, kept]),
             importances=importances / importances.sum(),
+            tenths=in_tenths(markers.positions(self._table[panel.cases])),
         )

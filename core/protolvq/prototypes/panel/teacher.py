@@ -8,9 +8,9 @@ from sklearn import config_context
 from sklearn.tree import DecisionTreeRegressor
 
 from protolvq.dataset.arrays import Floats, Ints
-from protolvq.prototypes.calibration import fit_calibration
+from protolvq.prototypes.calibration import fit_calibration, fit_logits
 from protolvq.prototypes.ensemble import Member, ensemble_weights
-from protolvq.prototypes.logistic import ridge_logistic
+from protolvq.prototypes.logistic import LogisticFit
 
 # A forest has a tree for each marker, within these limits. Ranking many markers takes
 # more trees than smoothing does.
@@ -30,6 +30,9 @@ _VOTE_FLOOR = 0.04
 # beats its best member.
 _MOST_PATIENTS = 400
 _BLEND_TEMPERATURE = 30
+# Where a class is rare, each member's weight is then scaled by a factor that is fitted
+# under a prior of this width around 1.
+_REWEIGHTING_SD = 1.0
 
 
 class Examples(NamedTuple):
@@ -38,7 +41,7 @@ class Examples(NamedTuple):
     Attributes
     ----------
     positions : ndarray
-        Objects x markers, from 0 to 1 and in float32.
+        Objects x markers, in float32.
     masses : ndarray
         Objects x classes, as in `Cohort.masses`.
     groups : ndarray
@@ -68,18 +71,26 @@ class Teaching(NamedTuple):
     importances: Floats
 
 
-def teach(examples: Examples, rows: Floats, seed: int) -> Teaching:
+def teach(
+    examples: Examples,
+    regression: LogisticFit,
+    rows: Floats,
+    seed: int,
+    *,
+    has_rare_class: bool,
+) -> Teaching:
     """Train the teacher, and give its calibrated answers for `rows`.
 
     Its members are weighted by their likelihood on patients that they did not see.
-    `rows` must start with the examples' own positions.
+    `regression` was fitted to the examples. `rows` must start with their own
+    positions.
     """
     rng = np.random.default_rng(seed)
     with config_context(skip_parameter_validation=True, assume_finite=True):
         members = [
             _forest(examples, rows, rng, extra_trees=False),
             _forest(examples, rows, rng, extra_trees=True),
-            _logistic_regression(examples, rows, seed),
+            _logistic_regression(examples, regression, rows),
         ]
 
     calibrated = [
@@ -87,6 +98,13 @@ def teach(examples: Examples, rows: Floats, seed: int) -> Teaching:
     ]
     n_patients = min(int(examples.groups.max()) + 1, _MOST_PATIENTS)
     weights = ensemble_weights(calibrated, n_patients, _BLEND_TEMPERATURE)
+    if has_rare_class:
+        # The members' mean losses are then all small, so those weights are nearly even.
+        parts = [
+            weight * member.logits
+            for weight, member in zip(weights, calibrated, strict=True)
+        ]
+        weights *= fit_logits(parts, examples.masses, slope_sd=_REWEIGHTING_SD).slopes
     slopes = weights * [member.slope for member in calibrated]
     logits = np.tensordot(slopes, [member.logits for member in members], 1)
     held_out = np.tensordot(slopes, [member.held_out for member in members], 1)
@@ -106,8 +124,9 @@ def _as_shares(importances: Floats) -> Floats:
     return np.asarray(importances / importances.sum())
 
 
-def _logistic_regression(examples: Examples, rows: Floats, seed: int) -> Teaching:
-    fit = ridge_logistic(examples.positions, examples.masses, examples.groups, seed)
+def _logistic_regression(
+    examples: Examples, fit: LogisticFit, rows: Floats
+) -> Teaching:
     logits = rows @ fit.slopes.astype(np.float32) - fit.center @ fit.slopes + fit.bias
     # A marker's importance is how far one standard deviation of it moves the logits.
     importances = np.linalg.norm(fit.slopes, axis=1) * examples.positions.std(axis=0)

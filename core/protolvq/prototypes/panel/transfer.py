@@ -7,18 +7,22 @@ synthetic rows are added. The idea is that of model compression (Bucila et al., 
 from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import rankdata
 
 from protolvq.dataset.arrays import Bools, Floats, Ints, sample, softmax
 from protolvq.measures.cohort import MeasuredCohort
 from protolvq.measures.encoding import Encoding
 from protolvq.measures.markers import NUMBER, Markers, marker_values
+from protolvq.measures.scales import RANK_SPREAD
+from protolvq.prototypes.panel.linearity import best_scale
+from protolvq.prototypes.panel.rarity import draw_objects, without_idle_tails
 from protolvq.prototypes.panel.teacher import Examples, Teaching, teach
 from protolvq.runtime.context import Runtime
 
 _MOST_REAL_ROWS = 3000
 # So many for every four classes, and never fewer.
 _SYNTHETIC_ROWS = 1500
+# Below this spread, a marker's positions are not stretched any further.
+_SMALLEST_SPREAD = 0.005
 
 
 class TransferSet(NamedTuple):
@@ -32,12 +36,18 @@ class TransferSet(NamedTuple):
         How much each of them counted for the teacher.
     positions : ndarray of shape (n_objects, n_pool)
         Of all training objects, from which the cases are chosen.
+    stretches : ndarray of shape (n_pool,)
+        A scale with a long tail leaves most objects close together. The fit multiplies
+        positions by these factors, so that its penalties treat all markers alike.
+    leads : ndarray of shape (n_objects,), or None
+        How far out each object lies in the direction of its own class. None where the
+        scales are ranks alone.
     confidence : ndarray of shape (n_objects,)
         The probability of each one's own class, by a teacher that had not seen its
         patient, times the object's weight.
     rows : ndarray of shape (n_pool, n_rows)
-        The positions to fit on: `n_real` training objects, and then the synthetic rows.
-        It has one marker in each line, since the fit runs along those.
+        The stretched positions to fit on: `n_real` training objects, and then the
+        synthetic rows. It has one marker in each line, since the fit runs along those.
     targets : ndarray of shape (n_classes, n_rows)
         The teacher's probabilities for those rows, times the rows' weights. All
         together add up to 1.
@@ -46,6 +56,8 @@ class TransferSet(NamedTuple):
     pool: Markers
     importances: Floats
     positions: Floats
+    stretches: Floats
+    leads: Floats | None
     confidence: Floats
     rows: Floats
     targets: Floats
@@ -74,23 +86,45 @@ def transfer_set(
     columns, codes = cohort.encoding.candidate_markers(table)
     crossovers = _draw_crossovers(cohort, columns, rng)
 
-    # The teacher reads every candidate marker, as exact ranks.
-    ranks = _rank_positions(marker_values(table, columns, codes), codes)
-    teaching = _teaching(cohort, ranks, crossovers, runtime.seed)
+    # The teacher reads every candidate marker, at its exact position.
+    _, patients = np.unique(cohort.patients, return_inverse=True)
+    values = marker_values(table, columns, codes)
+    has_rare_class = bool(cohort.is_rare.any())
+    scaled = best_scale(
+        values,
+        codes,
+        cohort.masses,
+        patients,
+        runtime.seed,
+        has_rare_class=has_rare_class,
+    )
+    teaching = teach(
+        Examples(scaled.positions, cohort.masses, patients),
+        scaled.regression,
+        np.concatenate([scaled.positions, crossovers.of(scaled.positions)]),
+        runtime.seed,
+        has_rare_class=has_rare_class,
+    )
     runtime.progress(0.6, "teaching")
 
     # A panel reads only the pool, on the coarser scales that it will store.
     best = _best_markers(teaching.importances, columns, pool_size, cohort.encoding)
-    pool = Markers.fit(table, columns[best], codes[best])
+    pool = _pool(cohort, table, columns[best], codes[best], scaled.linearity)
     positions = pool.positions(table)
+    stretches = _stretches(pool, positions) if scaled.linearity else np.ones(len(best))
 
-    real = sample(len(cohort), _MOST_REAL_ROWS, rng)
-    rows = np.concatenate([positions[real], crossovers.of(positions, best)])
+    real = _real_rows(cohort, rng)
+    rows = stretches * np.concatenate([positions[real], crossovers.of(positions, best)])
+    leads = None
+    if scaled.linearity:
+        leads = _linear_leads(positions, teaching, real, cohort.labels)
     confidence = (softmax(teaching.held_out) * cohort.masses).sum(axis=1)
     return TransferSet(
         pool=pool,
         importances=teaching.importances[best] + 1e-12,
         positions=positions,
+        stretches=stretches,
+        leads=leads,
         confidence=confidence,
         rows=np.ascontiguousarray(rows.T, np.float32),
         targets=_targets(cohort, teaching, real, crossovers),
@@ -98,14 +132,42 @@ def transfer_set(
     )
 
 
-def _teaching(
-    cohort: MeasuredCohort, ranks: Floats, crossovers: _Crossovers, seed: int
-) -> Teaching:
-    """Train the teacher, and ask it about all objects and then the synthetic rows."""
-    _, patients = np.unique(cohort.patients, return_inverse=True)
-    examples = Examples(ranks, cohort.masses, patients)
-    real_and_synthetic = np.concatenate([ranks, crossovers.of(ranks)])
-    return teach(examples, real_and_synthetic, seed)
+def _pool(
+    cohort: MeasuredCohort, table: Floats, columns: Ints, codes: Ints, linearity: float
+) -> Markers:
+    """Fit the scales of the markers that a panel may hold."""
+    if linearity:
+        table = without_idle_tails(table, columns[codes == NUMBER], cohort)
+    return Markers.fit(table, columns, codes, linearity)
+
+
+def _stretches(pool: Markers, positions: Floats) -> Floats:
+    """Give the factors that spread each number's positions as widely as ranks are."""
+    spreads = positions.std(axis=0).clip(_SMALLEST_SPREAD, RANK_SPREAD)
+    return np.where(pool.codes == NUMBER, RANK_SPREAD / spreads, 1)
+
+
+def _linear_leads(
+    positions: Floats, teaching: Teaching, real: Ints, labels: Ints
+) -> Floats:
+    """Give each object's logit for its own class, less its mean logit.
+
+    The logits are a least-squares fit to the teacher's. So they read the positions as
+    a panel does, and favour an object that is far out in many markers at once.
+    """
+    regressors = np.column_stack([positions, np.ones(len(positions))])
+    slopes, *_ = np.linalg.lstsq(regressors[real], teaching.logits[real], rcond=1e-9)
+    logits = regressors @ slopes
+    own_logits = logits[np.arange(len(labels)), labels]
+    # Rounded, so that equal objects tie on every processor.
+    return np.asarray((own_logits - logits.mean(axis=1)).round(6))
+
+
+def _real_rows(cohort: MeasuredCohort, rng: np.random.Generator) -> Ints:
+    """Pick the training objects to fit on. Those of a rare class come repeatedly."""
+    if cohort.is_rare.any():
+        return draw_objects(cohort, min(len(cohort), _MOST_REAL_ROWS), rng)
+    return sample(len(cohort), _MOST_REAL_ROWS, rng)
 
 
 def _targets(
@@ -123,24 +185,6 @@ def _targets(
     return np.ascontiguousarray(targets / targets.sum(), np.float32)
 
 
-def _rank_positions(values: Floats, codes: Ints) -> Floats:
-    """Put objects x markers on a scale from 0 to 1: (rank - 1/2) / count for a number.
-
-    A category stays 0 or 1. A missing number gets 1/2, and a missing category its
-    frequency.
-    """
-    is_gap = np.isnan(values)
-    is_number = codes == NUMBER
-    n_known = np.maximum((~is_gap).sum(axis=0), 1)
-    # Gaps rank last, so that they do not move the known values.
-    ranks = rankdata(np.where(is_gap, np.inf, values).T, axis=1).T
-    ranks = (ranks - 0.5) / n_known
-    positions = np.where(is_number, ranks, values)
-    frequencies = np.nansum(values, axis=0) / n_known
-    fills = np.where(is_number, 0.5, frequencies)
-    return np.ascontiguousarray(np.where(is_gap, fills, positions), np.float32)
-
-
 def _draw_crossovers(
     cohort: MeasuredCohort, columns: Ints, rng: np.random.Generator
 ) -> _Crossovers:
@@ -151,7 +195,7 @@ def _draw_crossovers(
     has two categories at once.
     """
     count = _SYNTHETIC_ROWS * max(1, len(cohort.classes) // 4)
-    base, donor = rng.integers(len(cohort), size=(2, count))
+    base, donor = draw_objects(cohort, 2 * count, rng).reshape(2, count)
     distinct, column_of_marker = np.unique(columns, return_inverse=True)
     swapped_share = rng.random((count, 1), np.float32) / 2
     is_swapped = rng.random((count, len(distinct)), np.float32) < swapped_share

@@ -1,0 +1,79 @@
+"""What a panel stores of its training patients, and the scales' rounding."""
+
+import json
+import re
+
+import numpy as np
+import pandas as pd
+import protolvq
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from protolvq.measures.scales import fit_scale, round_knots
+
+from tests.support.tables import TAXA, counts, labels
+
+LINEARITIES = st.sampled_from([0, 0.5, 1])
+
+
+def test_knots_keep_the_digits_that_tell_them_apart():
+    assert round_knots(np.array([0.83, 4.17, 28.4])).tolist() == [0.9, 4, 28]
+    assert round_knots(np.array([7.3512, 7.4049, 7.4871])).tolist() == [7.36, 7.4, 7.48]
+
+
+@pytest.mark.parametrize("grades", [[1, 2, 3, 4], [0, 0.5, 1], [-3, 0, 10, 300]])
+def test_grades_stay_as_they_are(grades):
+    assert fit_scale(np.repeat(grades, 20).astype(float)).values.tolist() == grades
+
+
+@given(st.integers(0, 999), st.integers(2, 400), st.integers(-30, 30), LINEARITIES)
+def test_a_scale_rises_within_the_range_and_holds_no_patients_value(
+    seed, size, exponent, linearity
+):
+    rng = np.random.default_rng(seed)
+    known = (rng.lognormal(size=size) + rng.choice([0, -5, 1000])) * 10.0**exponent
+    values, levels, fill = fit_scale(known, linearity)
+    assert not np.isin(values, known).any()
+    assert known.min() <= values[0] <= values[-1] <= known.max()
+    assert (np.diff(values) > 0).all()
+    assert (np.diff([0, *levels, 1]) >= 0).all()
+    assert 0 <= fill <= 1
+
+
+@given(st.lists(st.floats(-1e30, 1e30), min_size=1, max_size=40), LINEARITIES)
+def test_any_numbers_give_a_scale(numbers, linearity):
+    values, levels, _ = fit_scale(np.array(numbers), linearity)
+    assert np.isfinite(values).all()
+    assert (np.diff([0, *levels, 1]) >= 0).all()
+
+
+@pytest.mark.parametrize("kind", ["abundances", "records", "vectors"])
+def test_a_panel_keeps_only_its_markers_and_those_in_tenths(kind, tmp_path):
+    table = pd.DataFrame(counts(80), columns=TAXA)
+    table = table.div(table.sum(axis=1), axis=0).rename(index="s{}".format)
+    model = protolvq.train(
+        **{kind: table},
+        labels=labels(80),
+        positive_class="case",
+        algorithm="panel",
+        params={"max_features": 4},
+        validation={"folds": 0},
+    )
+    listed = model.prototypes()
+    markers = [entry["name"] for entry in listed["panel"]]
+    for case in listed["prototypes"]:
+        own = case.get("object") or dict(zip(TAXA, case["vector"], strict=True))
+        assert {name for name in own if own[name] is not None} <= set(markers)
+        for entry, position in zip(listed["panel"], case["positions"], strict=True):
+            scale = entry["values"], entry["positions"]
+            true = np.interp(table.loc[case["id"], entry["name"]], *scale)
+            shown = np.interp(own.get(entry["name"], 0), *scale)
+            assert position == np.round(true, 1)
+            assert abs(shown - position) < 0.0501
+
+    model.save(tmp_path / "model.json")
+    content = json.loads((tmp_path / "model.json").read_text())["content"]
+    numbers = re.findall(r"\d\.\d+(?:e-?\d+)?", json.dumps(content["model"]["space"]))
+    assert len(numbers) > 50
+    values = table.to_numpy()
+    assert not np.isin(np.array(numbers, float), values[values > 0]).any()
