@@ -49,7 +49,8 @@ class Flags(NamedTuple):
 class Check(Stored, ABC):
     """A test of new objects, fitted on the training objects of a model or a fold.
 
-    A row's reason never depends on the other rows.
+    A row's reason depends on the other rows only where they show that a whole column is
+    in another unit.
     """
 
     @abstractmethod

@@ -33,6 +33,21 @@ _MOST_WATCHED = 200
 # In log odds. Less than this changes only a label that was doubtful anyway.
 _TELLING_CHANGE = 1.0
 
+# The other taxa may hold this part of what they held at least in training.
+_REST_SHARE = 0.25
+# Shares add up to 1 only within this.
+_ROUNDING = 1e-9
+# Where more training samples than this held no other taxon, that is no sign of a fault.
+_MOST_WITHOUT_REST = 0.05
+
+_ONLY_MARKERS = (
+    "It holds almost nothing but the taxa that the model compares, so their shares are "
+    "too large. Send all of the sample's taxa."
+)
+_DILUTED = (
+    "It would get another label without the taxa that the model does not know. Check "
+    "that it went through the same pipeline and reference as the training samples."
+)
 _RARE_TAXA = (
     "Its taxa were rare in training. It may be from another site, or its counts in "
     "another order."
@@ -143,6 +158,64 @@ class CommunityCheck(Check, tag="community"):
                 "in another way."
             )
         return Flags(reasons)
+
+
+@dataclass(frozen=True, eq=False)
+class RestCheck(Check, tag="rest"):
+    """Finds samples that were cut down to the taxa that a panel compares.
+
+    A share is of the whole sample, so leaving out the rest inflates every marker.
+
+    Attributes
+    ----------
+    taxa : ndarray
+        The columns of the compared taxa.
+    least_rest : float
+        The smallest plausible share of all other taxa together.
+    """
+
+    taxa: Annotated[Ints, Array("compared", 0, 1e9, np.int64)]
+    least_rest: Share
+
+    @classmethod
+    def fit(cls, shares: Floats, taxa: Ints) -> Self:
+        """Learn from training samples how much the other taxa hold."""
+        rest = 1 - shares[:, taxa].sum(axis=1)
+        if (rest < _ROUNDING).mean() > _MOST_WITHOUT_REST:
+            return cls(taxa, least_rest=0.0)
+        low_rest = float(np.quantile(rest, _LOW_QUANTILE, method="lower"))
+        return cls(taxa, max(_REST_SHARE * low_rest, _ROUNDING))
+
+    def flags(self, objects: Measured) -> Flags:
+        rest = np.maximum(1 - objects.values[:, self.taxa].sum(axis=1), 0)
+        rows = np.flatnonzero(rest < self.least_rest).tolist()
+        return Flags(dict.fromkeys(rows, _ONLY_MARKERS))
+
+
+@dataclass(frozen=True, eq=False)
+class DilutionCheck(Check, tag="dilution"):
+    """Finds samples whose label rests on how much of them is unknown to the model.
+
+    Rows that training lacked, such as unassigned reads, shrink every share of a panel.
+
+    Attributes
+    ----------
+    most_unknown : float
+        The share of unknown taxa that is ordinary.
+    """
+
+    most_unknown: Bounded
+
+    def flags(self, objects: Measured) -> Flags:
+        unknown = 1 - objects.values.sum(axis=1)
+        suspects = np.flatnonzero(unknown > self.most_unknown)
+        if not len(suspects):
+            return Flags({})
+        diluted = objects.values[suspects]
+        labels = objects.respond(diluted).argmax(axis=1)
+        undiluted_labels = objects.respond(as_shares(diluted)).argmax(axis=1)
+        turned = suspects[labels != undiluted_labels]
+        return Flags(dict.fromkeys(turned.tolist(), _DILUTED))
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,7 +13,12 @@ from protolvq.dataset.objects import Dataset, Labelling, numbered
 from protolvq.dataset.options import MeasureOptions
 from protolvq.dataset.rows import Rows, Wanted
 from protolvq.errors import InvalidInputError
-from protolvq.kinds.abundances.checks import AbsenceCheck, CommunityCheck
+from protolvq.kinds.abundances.checks import (
+    AbsenceCheck,
+    CommunityCheck,
+    DilutionCheck,
+    RestCheck,
+)
 from protolvq.kinds.abundances.counts import (
     as_shares,
     check_counts,
@@ -25,6 +30,7 @@ from protolvq.kinds.abundances.taxa import Taxa
 from protolvq.kinds.base import Kind
 from protolvq.measures.checks import Check
 from protolvq.measures.families import panel_unless
+from protolvq.measures.panel import PanelSpace
 from protolvq.measures.space import Space
 from protolvq.measures.table import TableCohort, TableSpace
 from protolvq.screening.headings import names_site
@@ -54,7 +60,12 @@ class AbundanceCohort(TableCohort):
         shares = self.values[self.rows]
         community = CommunityCheck.fit(shares)
         absence = AbsenceCheck.fit(shares, cast(TableSpace, space).reliance)
-        return community, absence
+        if not isinstance(space, PanelSpace):
+            return community, absence
+        picked = cast(Taxa, space.encoding).picked
+        compared = space.markers.columns if picked is None else picked
+        rest = RestCheck.fit(shares, compared)
+        return rest, community, absence, DilutionCheck(absence.most_unknown)
 
 
 class AbundanceKind(Kind):

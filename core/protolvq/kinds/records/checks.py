@@ -11,6 +11,8 @@ from protolvq.kinds.records.schema import UNSEEN, Schema
 from protolvq.kinds.vectors.checks import log_floor
 from protolvq.measures.checks import Check, Flags, Measured
 from protolvq.measures.limits import Limits
+from protolvq.measures.tails import log_ceilings, log_floors
+from protolvq.measures.units import another_unit, in_another_unit, usual_range
 from protolvq.stored import Array, Bounded, Each, require
 
 # From so many training values on, a field's range is trusted to show what it can hold.
@@ -19,6 +21,8 @@ _ENOUGH_VALUES = 30
 # with fewer.
 _MARGIN = 3
 _WIDE_MARGIN = 10
+# The share of true values that may lie past one limit of one field.
+_FALSE_ALARMS = 0.0005
 # A field is constant if its spread is below this scale, or this share of its value.
 _SMALLEST_SCALE = 1e-60
 _ROUNDING = 1e-13
@@ -72,8 +76,13 @@ def _plausible_range(known: Floats) -> tuple[float, float]:
             low, high = skewed_range
 
     floor = log_floor(ends[:1], ends[1:], spans=_ENOUGH_VALUES / len(known))
-    lowest = 0 if is_never_negative and is_enough else -_LARGEST
-    return max(low, float(floor[0]), lowest), min(high, _LARGEST)
+    low = max(low, float(floor[0]), -_LARGEST)
+    high = min(high, _LARGEST)
+    if is_never_negative and is_enough:
+        ordered = np.sort(known)[:, None]
+        low = max(low, 0, float(log_floors(ordered, _FALSE_ALARMS)[0]))
+        high = min(high, float(log_ceilings(ordered, _FALSE_ALARMS)[0]))
+    return low, high
 
 
 def _range_if_skewed(known: Floats, ends: Floats, margins: Floats) -> Floats | None:
@@ -122,6 +131,9 @@ class FieldCheck(Check, tag="fields"):
         place of a gap.
     limits : Limits or None
         Why `plausible` ends where it does, if the dictionary or a scale says so.
+    middle : ndarray or None
+        2 x those fields: the middle 95% of the training values. None before format
+        version 4.
     """
 
     part: str
@@ -134,6 +146,7 @@ class FieldCheck(Check, tag="fields"):
     unseen: tuple[tuple[int, int], ...] = ()
     usual: Annotated[Floats, Array("2 fields")] | None = None
     limits: Limits | None = None
+    middle: Annotated[Floats, Array("2 fields", gaps=True)] | None = None
 
     @classmethod
     def fit(
@@ -182,6 +195,7 @@ class FieldCheck(Check, tag="fields"):
             unseen=tuple(unseen),
             usual=usual,
             limits=limits,
+            middle=usual_range(rows),
         )
 
     def flags(self, objects: Measured) -> Flags:
@@ -196,6 +210,8 @@ class FieldCheck(Check, tag="fields"):
             return Flags({})
 
         reasons = self._deciding_gaps(objects, is_gap) | self._sparse_records(is_gap)
+        for row, field in in_another_unit(rows, self.plausible, self.middle).items():
+            reasons[row] = another_unit("field", quoted(self.names[field]))
         warnings = []
         is_off_limits = np.zeros_like(is_outside)
         if self.limits is not None:

@@ -9,6 +9,8 @@ from protolvq.dataset.arrays import Floats, Ints
 from protolvq.dataset.values import Names, name_of
 from protolvq.measures.checks import Check, Flags, Measured
 from protolvq.measures.limits import Limits
+from protolvq.measures.tails import log_floors
+from protolvq.measures.units import another_unit, in_another_unit, usual_range
 from protolvq.stored import Array, Bounded, require
 
 # A value may lie at least this many spans of the training values beyond them, on the
@@ -94,12 +96,16 @@ class RangeCheck(Check, tag="ranges"):
         Its median in training.
     limits : Limits or None
         Why those ranges end where they do, if the dictionary or a scale says so.
+    middle : ndarray or None
+        2 x features: the middle 95% of the training values. None before format
+        version 4.
     """
 
     low: Annotated[Floats, Array("columns")]
     high: Annotated[Floats, Array("columns")]
     typical: Annotated[Floats, Array("columns")]
     limits: Limits | None = None
+    middle: Annotated[Floats, Array("2 columns")] | None = None
 
     @classmethod
     def fit(cls, vectors: Floats, limits: Limits | None = None) -> Self:
@@ -115,6 +121,7 @@ class RangeCheck(Check, tag="ranges"):
         high = ordered[-1]
         margin = max(needed, _SMALLEST_MARGIN) * (high - low)
         least = np.maximum(low - margin, log_floor(low, high, spans=needed))
+        least = np.maximum(least, log_floors(ordered, _SHARE_FLAGGED / len(least)))
         # A constant feature has no span to go by.
         varies = high > low
         lowest = np.where(varies, least, -_UNBOUNDED)
@@ -122,7 +129,9 @@ class RangeCheck(Check, tag="ranges"):
         bounds = np.array([lowest, highest])
         if limits is not None:
             bounds = limits.applied(bounds)
-        return cls(bounds[0], bounds[1], ordered[n_objects // 2], limits)
+        return cls(
+            bounds[0], bounds[1], ordered[n_objects // 2], limits, usual_range(vectors)
+        )
 
     def flags(self, objects: Measured) -> Flags:
         """Say for each row with implausible values which feature holds the worst."""
@@ -131,6 +140,9 @@ class RangeCheck(Check, tag="ranges"):
         if not is_outside.any():
             return Flags({})
         reasons = {}
+        plausible = np.array([self.low, self.high])
+        for row, column in in_another_unit(vectors, plausible, self.middle).items():
+            reasons[row] = another_unit("feature", name_of(objects.names, column))
         for row in np.flatnonzero(is_outside.any(axis=1)).tolist():
             columns = np.flatnonzero(is_outside[row])
             reasons[row] = self._reason(vectors[row], columns, objects.names)
