@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from protolvq.errors import listing, quoted
 from protolvq.evaluation.plain_words import CHANCE_AUROC, WEAK_RATE, tallies, weaknesses
-from protolvq.evaluation.report_types import Report
+from protolvq.evaluation.report_types import Figure, Report
 from protolvq.model.evidence.operating_point import OperatingPoint
 
 # A warning is given where the AUROC within sites is this far from the pooled one.
@@ -25,11 +25,12 @@ _MANY_CASES_UNCLASSIFIED = 0.2
 
 
 def cautions(
-    report: Report, units: list[int], point: OperatingPoint | None
+    report: Report, units: list[int], point: OperatingPoint | None, *, by_auto: bool
 ) -> list[str]:
     """Give a report's warnings, the gravest first.
 
-    `units` counts each class's groups, or else its objects.
+    `units` counts each class's groups, or else its objects. `by_auto` says that `auto`
+    chose the model.
     """
     return [
         *weaknesses(report),
@@ -41,7 +42,7 @@ def cautions(
         *_refusals(report),
         *_missed_target(report, point),
         *_missed_coverage(report),
-        *_simpler_models(report),
+        *_simpler_models(report, by_auto=by_auto),
         *_mixed_groups(report),
     ]
 
@@ -51,7 +52,7 @@ def twins_caution(twins: int) -> str:
     return (
         f"{twins} objects have a duplicate (dissimilarity 0) in another fold. If "
         "duplicates are repeats of one patient, these figures are too good: give "
-        "groups to keep them together."
+        "each such patient's objects the same group."
     )
 
 
@@ -199,19 +200,28 @@ def _missed_coverage(report: Report) -> Iterator[str]:
         )
 
 
-def _simpler_models(report: Report) -> Iterator[str]:
+def _is_clearly_above(one: Figure, other: Figure) -> bool:
+    """Tell whether each of two figures lies beyond the other's interval."""
+    if (
+        one.value is None
+        or one.low is None
+        or other.value is None
+        or other.high is None
+    ):
+        return False
+    return one.value > other.high and one.low > other.value
+
+
+def _simpler_models(report: Report, *, by_auto: bool) -> Iterator[str]:
     """Warn where nearest neighbours do better, or the covariates alone do as well."""
-    if report.baseline is not None:
-        model = report.auroc
-        neighbours = report.baseline.auroc
-        # Clearly better: each value lies beyond the other's interval.
-        is_above_interval = (neighbours.value or 0) > (model.high or 1)
-        is_above_value = (neighbours.low or 0) > (model.value or 1)
-        if is_above_interval and is_above_value:
-            yield (
-                "Nearest neighbours, which need every dissimilarity, rank clearly "
-                "better. Try the algorithm auto, or more prototypes."
-            )
+    if report.baseline and _is_clearly_above(report.baseline.auroc, report.auroc):
+        remedy = (
+            "more prototypes" if by_auto else "the algorithm auto, or more prototypes"
+        )
+        yield (
+            "Nearest neighbours, which need every dissimilarity, rank clearly "
+            f"better. Try {remedy}."
+        )
     if report.covariates is not None:
         least_added = report.covariates.added_auroc.low or 0
         if least_added <= 0:

@@ -253,5 +253,8 @@ def _finish(
 ) -> Report:
     """Add what follows from the figures: warnings, and values at a prevalence."""
     units = units_per_class(outcomes.truth, outcomes.groups, len(report.classes))
-    report.warnings = cautions(report, units.tolist(), bundle.operating_point)
+    by_auto = bundle.provenance.get("algorithm") == "auto"
+    report.warnings = cautions(
+        report, units.tolist(), bundle.operating_point, by_auto=by_auto
+    )
     return with_prevalence(report, prevalence or bundle.prevalence)
