@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from protolvq.answering.diagnosis import batch_warnings, outlier_detail
-from protolvq.answering.explanation import explain, withhold_cases
+from protolvq.answering.explanation import explain
 from protolvq.answering.partial import Estimate, estimate
 from protolvq.answering.patients import group_answers
 from protolvq.answering.query import Target
@@ -207,7 +207,7 @@ class Answers:
         bundle = self.target.bundle
         classes = bundle.model.classes
         positive = bundle.model.positive
-        prototype_ids = bundle.prototype_ids
+        prototype_ids = self.target.prototype_ids
         ids = self.objects.ids
         names = ids[start:stop] if ids else map(str, range(start, stop))
 
@@ -252,7 +252,7 @@ class Answers:
         settled = partial is None or partial.settled
         next_prototype = None
         if partial is not None and partial.next_prototype is not None:
-            next_prototype = self.target.bundle.prototype_ids[partial.next_prototype]
+            next_prototype = self.target.prototype_ids[partial.next_prototype]
         is_measured = ~np.isnan(self.dissimilarities[row])
 
         answer["settled"] = settled
@@ -264,10 +264,9 @@ class Answers:
 
     def _explanation(self, row: int, most: int) -> Plain:
         """Explain one answer, with only what was measured and may be shown."""
-        bundle = self.target.bundle
         only_row = slice(row, row + 1)
         explanation = explain(
-            bundle,
+            self.target,
             self._completed[row],
             int(self.arrays.labels[row]),
             self.arrays.responsibilities[row],
@@ -278,13 +277,10 @@ class Answers:
 
         # The estimated cells of a partial row must not pass for measured ones.
         gaps = np.flatnonzero(np.isnan(self.dissimilarities[row]))
-        unmeasured = {bundle.prototype_ids[place] for place in gaps}
+        unmeasured = {self.target.prototype_ids[place] for place in gaps}
         for term in explanation["prototypes"]:
-            if term["id"] in unmeasured:
+            if term["id"] in unmeasured and "dissimilarity" in term:
                 term["dissimilarity"] = None
         cases = [case for case in explanation["cases"] if case["id"] not in unmeasured]
         explanation["cases"] = cases[:most]
-
-        if self.target.withholds_cases:
-            withhold_cases(explanation)
         return explanation

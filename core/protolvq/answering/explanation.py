@@ -6,10 +6,11 @@ of dissimilarities.
 
 import numpy as np
 
+from protolvq.answering.query import Target
 from protolvq.answering.reply import Plain
+from protolvq.answering.withholding import withhold_from_explanation
 from protolvq.dataset.arrays import Floats, softmax
 from protolvq.measures.description import Contest
-from protolvq.model.bundle import Bundle
 from protolvq.model.covariates import log_shares
 from protolvq.model.rule import Model
 
@@ -61,7 +62,7 @@ def contest(
 
 
 def explain(
-    bundle: Bundle,
+    target: Target,
     measured: Floats,
     label: int,
     responsibilities: Floats,
@@ -75,13 +76,13 @@ def explain(
     `value` and `covariates` are the object's own, as slices of length 1, where they
     were sent. `most` is how many features to list.
     """
-    model = bundle.model
+    model = target.bundle.model
     rival = runner_up(responsibilities, label)
     log_label, log_rival = log_shares(responsibilities[[label, rival]])
     log_odds = float(log_label - log_rival)
 
     prototypes = zip(
-        bundle.prototype_ids, model.prototype_classes, measured.tolist(), strict=True
+        target.prototype_ids, model.prototype_classes, measured.tolist(), strict=True
     )
     cases = [
         {"id": name, "label": model.classes[code], "dissimilarity": dissimilarity}
@@ -89,7 +90,7 @@ def explain(
     ]
     votes = _prototype_votes(model, measured, label, rival, cases, most)
     between_classes = contest(model, measured, label, rival, value, most)
-    contrast = model.input_space.contrast(between_classes, bundle.names())
+    contrast = model.input_space.contrast(between_classes, target.names)
     explanation: Plain = {
         "against": model.classes[rival],
         "log_odds": log_odds,
@@ -112,6 +113,10 @@ def explain(
         explanation["rest"] = contrast.total + covariates_total - listed_total
     if contrast.extras:
         explanation.update(contrast.extras)
+    if target.withholds_cases:
+        withhold_from_explanation(
+            explanation, terms_reveal_cases=contrast.reveals_cases
+        )
     return explanation
 
 
@@ -136,12 +141,3 @@ def _prototype_votes(
         }
         for place in largest_first[: max(most, _PROTOTYPES_LISTED)]
     ]
-
-
-def withhold_cases(explanation: Plain) -> None:
-    """Take out, in place, what would show a training patient's own data."""
-    if "traces" in explanation:
-        traces = explanation["traces"]
-        explanation["traces"] = [trace for trace in traces if trace["role"] == "object"]
-    for difference in explanation.get("differences", ()):
-        del difference["positions"]

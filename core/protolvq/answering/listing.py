@@ -4,19 +4,17 @@ from pydantic import JsonValue
 
 from protolvq.answering.partial import first_prototype
 from protolvq.answering.query import Target
+from protolvq.answering.withholding import without_patients_values
 from protolvq.measures.description import Description
 from protolvq.model.mixture import Mixtures
 from protolvq.model.rule import Model
-
-# The fields of a prototype that show a training patient's own data.
-_CASE_FIELDS = ("object", "vector", "positions")
 
 
 def list_prototypes(target: Target) -> dict[str, JsonValue]:
     """Give the body of `/prototypes`, without the fields that do not apply."""
     bundle = target.bundle
     model = bundle.model
-    ids = bundle.prototype_ids
+    ids = target.prototype_ids
     description = model.input_space.describe()
 
     # All are named here, since this is their order in the reply.
@@ -37,18 +35,21 @@ def list_prototypes(target: Target) -> dict[str, JsonValue]:
         body["first_prototype"] = ids[first_prototype(model)]
     if "panel" in description.shared:
         body["calibration"] = _calibration(model)
-    body.update(description.shared)
+    if target.withholds_cases:
+        body.update(without_patients_values(description.shared, bundle))
+    else:
+        body.update(description.shared)
     return {name: value for name, value in body.items() if value is not None}
 
 
 def _prototypes(target: Target, description: Description) -> list[JsonValue]:
     """Give each prototype's fields, as far as this caller may see them."""
     model = target.bundle.model
-    withheld = _CASE_FIELDS if target.withholds_cases else ()
+    own_fields = {} if target.withholds_cases else description.per_prototype
     undecided = model.undecided.tolist()
 
     prototypes: list[JsonValue] = []
-    for place, name in enumerate(target.bundle.prototype_ids):
+    for place, name in enumerate(target.prototype_ids):
         fuzzy_label = model.fuzzy_labels[place].tolist()
         prototype: dict[str, JsonValue] = {
             "id": name,
@@ -56,9 +57,8 @@ def _prototypes(target: Target, description: Description) -> list[JsonValue]:
             "fuzzy_label": dict(zip(model.classes, fuzzy_label, strict=True)),
             "undecided": undecided[place],
         }
-        for field, values in description.per_prototype.items():
-            if field not in withheld:
-                prototype[field] = values[place]
+        for field, values in own_fields.items():
+            prototype[field] = values[place]
         prototypes.append(prototype)
     return prototypes
 

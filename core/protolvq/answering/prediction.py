@@ -17,7 +17,7 @@ from protolvq.dataset.values import name_of
 from protolvq.errors import InvalidInputError, listing
 from protolvq.io.source import NO_LIMITS, FileLimits, Files
 from protolvq.measures.description import Admitted
-from protolvq.measures.space import Space
+from protolvq.measures.space import ModelNames, Space
 
 
 def predict(
@@ -58,10 +58,14 @@ def answer(
     """
     model = target.bundle.model
     space = target.receiver(objects.kind)
-    if unavailable is not None and space.is_pairwise:
-        values, reasons, warnings = _admit_partial(space, objects, target)
+    is_partial = unavailable is not None and space.is_pairwise
+    names = target.names
+    if space.is_pairwise:
+        names = target.names_among(set(objects.columns or ()), partial=is_partial)
+    if is_partial:
+        values, reasons, warnings = _admit_partial(space, objects, names)
     else:
-        values, reasons, warnings = space.admit(objects, target.names)
+        values, reasons, warnings = space.admit(objects, names)
     dissimilarities = space.measure(values)
 
     covariates = None
@@ -103,7 +107,7 @@ def unavailable_prototypes(query: Query, target: Target) -> Bools | None:
             "profile of its rows from which to estimate missing cells. Train it again, "
             "or send every dissimilarity."
         )
-    ids = target.bundle.prototype_ids
+    ids = target.names_among(listed, partial=True).prototypes
     unknown = sorted(set(listed) - set(ids))
     if unknown:
         raise InvalidInputError(
@@ -113,9 +117,9 @@ def unavailable_prototypes(query: Query, target: Target) -> Bools | None:
     return np.isin(np.array(ids, object), listed)
 
 
-def _admit_partial(space: Space, objects: Dataset, target: Target) -> Admitted:
+def _admit_partial(space: Space, objects: Dataset, names: ModelNames) -> Admitted:
     """Admit rows that may lack cells, which stay NaN."""
-    wanted = space.wanted(target.names)
+    wanted = space.wanted(names)
     assert wanted is not None
     values = in_wanted_order(objects, wanted._replace(optional=True))
     missing = np.isnan(values)
@@ -131,5 +135,5 @@ def _admit_partial(space: Space, objects: Dataset, target: Target) -> Admitted:
     # With 0 in the gaps, the usual checks run on the cells that were given.
     columns = wanted.names if objects.columns else objects.columns
     filled = replace(objects, values=np.where(missing, 0, values), columns=columns)
-    admitted = space.admit(filled, target.names)
+    admitted = space.admit(filled, names)
     return admitted._replace(values=values)

@@ -1,21 +1,24 @@
-"""A request about new objects, and the model version that it is put to."""
+"""A request about new objects."""
 
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field
 
 from protolvq.answering.dictionary import in_models_codes
+from protolvq.answering.target import Target
 from protolvq.dataset.decoding import with_coded_gaps
 from protolvq.dataset.dictionary import UNUSED_ROLES
 from protolvq.dataset.objects import Dataset
 from protolvq.dataset.reading import NOTHING_READ
 from protolvq.dataset.rows import Wanted
+from protolvq.errors import InvalidInputError
 from protolvq.io.source import NO_LIMITS, FileLimits, Files, Source
-from protolvq.kinds.inputs import Ids, Inputs, find_kind, receiver
+from protolvq.kinds.inputs import Ids, Inputs, find_kind
 from protolvq.kinds.table import FAIL_FAST
 from protolvq.measures.space import ModelNames, Space
 from protolvq.model.bundle import Bundle
@@ -26,42 +29,6 @@ Labels = Annotated[list[Label | None], FAIL_FAST] | dict[str, Label | None]
 
 # How many features and cases an explanation lists for `"explain": true`.
 _DEFAULT_ENTRIES = 10
-
-
-class Target(NamedTuple):
-    """A model version, as one caller meets it.
-
-    Attributes
-    ----------
-    ref : str
-        What replies and messages call this version.
-    pinned : bool
-        Whether the caller named exactly this version.
-    shows_cases : bool
-        Whether the caller may see the data of the training objects that are prototypes.
-    is_logged : bool
-        Whether its answers are to be kept.
-    """
-
-    bundle: Bundle
-    ref: str
-    pinned: bool
-    shows_cases: bool = True
-    is_logged: bool = False
-
-    @property
-    def withholds_cases(self) -> bool:
-        """Whether the prototypes are real objects, which this caller may not see."""
-        return not self.shows_cases and self.bundle.model.prototype_indices is not None
-
-    @property
-    def names(self) -> ModelNames:
-        """The names by which new objects are matched to the model."""
-        return self.bundle.names(self.ref, pinned=self.pinned)
-
-    def receiver(self, kind: str) -> Space:
-        """Give the space that measures this kind of input for the model."""
-        return receiver(self.bundle.model.input_space, kind, self.names)
 
 
 class NewObjects(Inputs):
@@ -89,17 +56,60 @@ class NewObjects(Inputs):
         """Tell whether an object may lack its label."""
         return False
 
-    def _wanted(self, space: Space, target: Target) -> Wanted | None:
+    def is_partial(self) -> bool:
+        """Tell whether a row of dissimilarities may lack prototypes."""
+        return False
+
+    def _wanted(self, space: Space, names: ModelNames) -> Wanted | None:
         """Give the columns that the model reads, where it knows them by name."""
-        return space.wanted(target.names)
+        wanted = space.wanted(names)
+        if wanted is None:
+            return None
+        return wanted._replace(optional=self.is_partial() and space.is_pairwise)
 
     def read(
         self, target: Target, files: Files, limits: FileLimits = NO_LIMITS
     ) -> Dataset:
         """Read the objects, with their labels and groups, as this model needs them."""
+        kind = self.kind(files)
+        if not target.receiver(kind).is_pairwise or not target.bundle.holds_cases:
+            return self._read(target, target.names, files, limits)
+        if kind in files:
+            return self._read_by_either_names(target, files, limits)
+        offered = set(map(str, self.columns or ()))
+        for row in self.rows():
+            if isinstance(row, Mapping):
+                offered.update(row)
+        names = target.names_among(offered, partial=self.is_partial())
+        return self._read(target, names, files, limits)
+
+    def _read_by_either_names(
+        self, target: Target, files: Files, limits: FileLimits
+    ) -> Dataset:
+        """Read a file of dissimilarities, whichever names it gives the cases.
+
+        The names tell its layout. Training ids are tried first, since a header of ids
+        that are numbers would otherwise pass for an object.
+        """
+        by_id = target.names_of_cases(numbered=False)
+        by_number = target.names_of_cases(numbered=True)
+        with suppress(InvalidInputError):
+            objects = self._read(target, by_id, files, limits)
+            has_numbered_rows = set(by_number.prototypes) <= set(objects.ids or ())
+            has_id_columns = set(by_id.prototypes) <= set(objects.columns or ())
+            if has_id_columns or not has_numbered_rows:
+                return objects
+        with suppress(InvalidInputError):
+            return self._read(target, by_number, files, limits)
+        # This gives the refusal, in the names that the caller may know.
+        return self._read(target, target.names, files, limits)
+
+    def _read(
+        self, target: Target, names: ModelNames, files: Files, limits: FileLimits
+    ) -> Dataset:
         bundle = target.bundle
         space = target.receiver(self.kind(files))
-        wanted = self._wanted(space, target)
+        wanted = self._wanted(space, names)
         limits.check_count("rows", len(self.rows()), "rows")
 
         given = self.given()
@@ -201,8 +211,5 @@ class Query(NewObjects):
             return sys.maxsize
         return int(self.explain)
 
-    def _wanted(self, space: Space, target: Target) -> Wanted | None:
-        wanted = space.wanted(target.names)
-        if wanted is None:
-            return None
-        return wanted._replace(optional=self.partial and space.is_pairwise)
+    def is_partial(self) -> bool:
+        return self.partial

@@ -18,15 +18,21 @@ class Case(BaseModel):
 
     id: str
     label: str
-    dissimilarity: float | None = Field(description="Null where a partial row lacks it")
+    dissimilarity: float | None = Field(
+        None,
+        description="Null where a partial row lacks it. Like `share` and "
+        "`contribution`, it needs the train role where the model holds the case",
+    )
 
 
 class PrototypeContribution(Case):
     """One prototype's part in an answer."""
 
-    share: float = Field(description="This prototype's part of the whole vote")
-    contribution: float = Field(
-        description="Positive speaks for the label, negative for the runner-up"
+    share: float | None = Field(
+        None, description="This prototype's part of the whole vote"
+    )
+    contribution: float | None = Field(
+        None, description="Positive speaks for the label, negative for the runner-up"
     )
 
 

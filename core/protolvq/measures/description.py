@@ -111,12 +111,15 @@ class Contrast(NamedTuple):
     total : float or None
         The sum of all features' contributions, listed or not, where those are parts of
         the log odds.
+    reveals_cases : bool
+        Whether a prototype's exact values can be worked out from the features' terms.
     """
 
     features: list[FeatureTerm] | None = None
     meaning: str | None = None
     extras: dict[str, JsonValue] | None = None
     total: float | None = None
+    reveals_cases: bool = False
 
 
 class Admitted(NamedTuple):

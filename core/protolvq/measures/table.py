@@ -124,7 +124,7 @@ class MetricSpace(TableSpace, tag="metric"):
         columns = self.encoding.names
         relevances = np.full(len(columns), 1 / len(columns))
         features = leading_terms(columns, relevances, to_rival - to_own, contest.most)
-        return Contrast(features, PARTS_OF_THE_LEAD)
+        return Contrast(features, PARTS_OF_THE_LEAD, reveals_cases=True)
 
     def describe(self) -> Description:
         measure = f"The {self.metric} dissimilarity."

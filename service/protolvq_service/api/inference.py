@@ -107,7 +107,9 @@ def _add_model_routes(path: str, read_ref: Callable[..., Awaitable[Ref]]) -> Non
         context.model = str(ref)
         start = await services.bodies.begin(request)
         if start.is_small and len(start.content) <= _MOST_BYTES_INLINE:
-            target = await services.catalog.target(str(ref))
+            target = await services.catalog.target(
+                str(ref), shows_cases=context.may_train
+            )
             inference = tensors.read_inference(start.content, header_length)
             if is_quick(inference.query, target):
                 write = partial(outputs.write_outputs, inference, target)

@@ -60,7 +60,7 @@ def prototype_rows(
     """List the prototypes in the model's order, each with its leading classes."""
     model = target.bundle.model
     values = _leading_values(target, description, markers)
-    weights = _vote_shares(model)
+    weights = None if target.withholds_cases else _vote_shares(model)
     undecided = model.undecided.tolist()
     recurrence = stability.recurrence if stability else None
     return [
@@ -73,7 +73,7 @@ def prototype_rows(
             recurrence=recurrence[place] if recurrence else None,
             values=values[place],
         )
-        for place, name in enumerate(target.bundle.prototype_ids)
+        for place, name in enumerate(target.prototype_ids)
     ]
 
 

@@ -71,7 +71,7 @@ def _model(target: Target, report: Report | None) -> dict[str, object]:
         "map": model_plots.data_map(bundle, description.axis_shares),
         "is_projection": description.axis_shares is not None,
         "are_cases": model.prototype_indices is not None,
-        "withheld": target.withholds_cases and model.space is not None,
+        "withheld": target.withholds_cases,
         "prototypes": prototypes,
         "traces": traces,
         "channels": list(channels.values()),

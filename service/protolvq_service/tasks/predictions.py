@@ -58,5 +58,5 @@ def infer(
     """Answer a body of the Open Inference Protocol."""
     inference = read_inference(payload.content.read_bytes(), header_length)
     with reply.open("wb") as out:
-        target = load_target(ref)
+        target = load_target(ref, shows_cases=requester.shows_cases)
         return write_outputs(inference, target, requester.reply_context(), out)

@@ -100,7 +100,9 @@ class SequenceSpace(RawSpace, tag="sequences"):
             return Contrast(extras=extras)
         is_hamming = isinstance(self.metric, Hamming)
         meaning = PARTS_OF_THE_LEAD if is_hamming else explanation.MEANING_OF_WORDS
-        return Contrast(self._terms(contest, names), meaning, extras)
+        return Contrast(
+            self._terms(contest, names), meaning, extras, reveals_cases=True
+        )
 
     def weigh(self, contests: Sequence[Contest], names: ModelNames) -> dict[str, float]:
         """Add up what each marker contributes to some objects' own classes.

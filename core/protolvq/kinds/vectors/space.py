@@ -166,7 +166,7 @@ class VectorSpace(Space, tag="vectors"):
             terms = to_rival - to_own
         relevances = self.relevances[contest.own]
         features = leading_terms(names.features, relevances, terms, contest.most)
-        return Contrast(features, meaning=PARTS_OF_THE_LEAD)
+        return Contrast(features, meaning=PARTS_OF_THE_LEAD, reveals_cases=True)
 
     def describe(self) -> Description:
         shared: dict[str, JsonValue] = {
