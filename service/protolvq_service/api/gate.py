@@ -9,7 +9,9 @@ import re
 import time
 from collections.abc import Iterable
 from contextlib import suppress
+from urllib.parse import parse_qsl
 
+from protolvq.dataset.keys import check_given_once
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -64,6 +66,12 @@ def _request_id(offered: bytes | None) -> str:
     return random.randbytes(_REQUEST_ID_BYTES).hex()
 
 
+def _check_query(query: bytes) -> None:
+    """Refuse a parameter that is given twice. No route takes a list."""
+    pairs = parse_qsl(query.decode("latin-1"), keep_blank_values=True)
+    check_given_once((name for name, _ in pairs), "query")
+
+
 def _final_headers(
     headers: Iterable[tuple[bytes, bytes]], root_path: bytes, request_id: str
 ) -> list[tuple[bytes, bytes]]:
@@ -112,6 +120,8 @@ class Gate:
             if path not in _OPEN_PATHS:
                 access = self._services.access
                 context.actor, context.role = await access.identify(headers, method)
+            if scope["query_string"]:
+                _check_query(scope["query_string"])
             await self._app(scope, receive, send_with_headers)
         except Exception as error:
             if not status:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 import orjson
 from protolvq.answering.query import Target
 from protolvq.dataset.cells import as_number
+from protolvq.dataset.keys import check_given_once, check_json_keys
 from protolvq.dataset.objects import as_text
 from protolvq.errors import Choice, InvalidInputError, answered, quoted
 from protolvq.kinds.inputs import Inputs
@@ -31,6 +32,7 @@ _VALUE_PREFIX = "value:"
 _COVARIATE_PREFIX = "covariate:"
 # A field of this name, or with a number after it, holds the choice for a question.
 ANSWER = "answer"
+_REPEATABLE = (*_LISTS, ANSWER, "class")
 # Forms have fields of their own for these options.
 _COLUMN_FIELDS = ("label_column", "id_column", "group_column", "sample_pattern")
 _DAMAGED_ANSWER = "An answer to a question is damaged. Load the page again."
@@ -49,6 +51,15 @@ def _parse_number(name: str, text: str) -> float:
             "Write it like 1234.5, without a unit."
         )
     return int(number) if number.is_integer() else number
+
+
+def _parse_choice(text: str) -> Choice:
+    try:
+        answer = _CHOICE.validate_json(text)
+    except ValidationError:
+        raise InvalidInputError(_DAMAGED_ANSWER) from None
+    check_json_keys(text.encode(), answer, ANSWER)
+    return answer
 
 
 def _as_row(cells: dict[str, str], *, as_numbers: bool) -> dict[str, object]:
@@ -74,6 +85,11 @@ class Form(NamedTuple):
         """Give what one field holds, which may be nothing."""
         return self.entered.get(name, [""])[0].strip()
 
+    def check_single_values(self) -> None:
+        """Refuse a second value in a field that takes one."""
+        names = [name for name, values in self.entered.items() for _ in values]
+        check_given_once((name for name in names if name not in _REPEATABLE), "form")
+
     @property
     def answers(self) -> list[Choice]:
         """The choices that were made for questions."""
@@ -83,10 +99,7 @@ class Form(NamedTuple):
             if name.partition(":")[0] == ANSWER
             for text in values
         ]
-        try:
-            return [_CHOICE.validate_json(text) for text in texts]
-        except ValidationError:
-            raise InvalidInputError(_DAMAGED_ANSWER) from None
+        return list(map(_parse_choice, texts))
 
     def with_answers_shown(self) -> Self:
         """Move each answer that names a column into the form's own field for that.

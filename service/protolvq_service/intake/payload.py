@@ -7,6 +7,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
+from protolvq.dataset.keys import check_json_keys
 from protolvq.dataset.problems import as_refusal
 from protolvq.errors import InvalidInputError, quoted
 from protolvq.kinds.arguments import FILE_FIELDS
@@ -52,12 +53,15 @@ def is_multipart(content_type: str) -> bool:
 
 def parse_json(kind: type[Request], content: bytes, whole: str = "body") -> Request:
     """Read JSON as a request of this kind. A refusal calls the content `whole`."""
+    # Windows editors put a byte order mark in front, which RFC 8259 lets a parser
+    # ignore.
+    content = content.removeprefix(_BYTE_ORDER_MARK)
     try:
-        # Windows editors put a byte order mark in front, which RFC 8259 lets a parser
-        # ignore.
-        return kind.model_validate_json(content.removeprefix(_BYTE_ORDER_MARK))
+        request = kind.model_validate_json(content)
     except ValidationError as error:
         raise as_refusal(error, whole) from None
+    check_json_keys(content, request, whole)
+    return request
 
 
 def _text(raw: bytes | None) -> str:

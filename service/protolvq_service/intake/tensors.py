@@ -5,6 +5,7 @@ from typing import Annotated, Literal, NamedTuple
 import numpy as np
 import orjson
 from protolvq.answering.query import Query
+from protolvq.dataset.keys import check_json_keys
 from protolvq.dataset.problems import as_refusal
 from protolvq.errors import InvalidInputError
 from protolvq.kinds.inputs import KindName
@@ -143,6 +144,15 @@ def _decode_strings(raw: bytes) -> list[str]:
     return strings
 
 
+def _json_rows(texts: np.ndarray, name: str) -> np.ndarray:
+    """Parse the text of each row."""
+    rows = list(map(orjson.loads, texts))
+    # As one list, they are checked in one pass.
+    content = f"[{','.join(texts)}]".encode()
+    check_json_keys(content, rows, name)
+    return np.fromiter(rows, object)
+
+
 def _texts(tensor: InputTensor, raw: bytes | None) -> np.ndarray:
     """Give a tensor of strings, or of the JSON objects that they spell."""
     cells = tensor.data if raw is None else _decode_strings(raw)
@@ -150,7 +160,7 @@ def _texts(tensor: InputTensor, raw: bytes | None) -> np.ndarray:
     if tensor.name == "columns" or tensor.shape[1:] == [1]:
         texts = texts.ravel()
     if tensor.name in JSON_ROWS and texts.ndim == 1:
-        return np.fromiter(map(orjson.loads, texts), object)
+        return _json_rows(texts, tensor.name)
     return texts
 
 
@@ -178,6 +188,8 @@ def _rows(tensor: InputTensor, raw: bytes | None) -> object:
         if tensor.datatype == "BYTES" or tensor.name == "columns":
             return _texts(tensor, raw).tolist()
         return _numbers(tensor, raw).tolist()
+    except InvalidInputError:
+        raise
     except ValueError:
         hint = ""
         if tensor.name in JSON_ROWS:

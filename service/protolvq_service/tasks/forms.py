@@ -30,7 +30,9 @@ _MOST_SHOWN = 2000
 def read_form(payload: Payload) -> Form:
     """Take a form apart."""
     payload, entered = split(payload, is_form=True)
-    return Form(payload, entered).with_answers_shown()
+    form = Form(payload, entered)
+    form.check_single_values()
+    return form.with_answers_shown()
 
 
 def _first_and_last(names: list[str]) -> list[str]:
