@@ -20,6 +20,7 @@ from protolvq.dataset.dictionary import (
     values_as_text,
 )
 from protolvq.dataset.ids import name_key
+from protolvq.dataset.keys import check_json_keys
 from protolvq.dataset.objects import as_text
 from protolvq.errors import InvalidInputError, listing, quoted
 from protolvq.io import redcap
@@ -185,6 +186,7 @@ def _json_entries(text: str) -> list[_Entry]:
         raise InvalidInputError(
             f"line {error.lineno}: this is not valid JSON ({error.msg})."
         ) from None
+    check_json_keys(text.encode(), content, "JSON")
     if isinstance(content, dict):
         content = content.get("dictionary")
     is_list = isinstance(content, list)

@@ -4,6 +4,7 @@ import secrets
 from urllib.parse import parse_qsl
 
 from fastapi import Request, Response
+from protolvq.dataset.keys import check_given_once
 from starlette.responses import HTMLResponse
 from starlette.types import Scope
 
@@ -111,4 +112,6 @@ def page(
 async def small_form(request: Request) -> dict[str, str]:
     """Read a form that has no files."""
     body = await request.scope["context"].services.bodies.small(request)
-    return dict(parse_qsl(body.decode(errors="replace")))
+    pairs = parse_qsl(body.decode(errors="replace"))
+    check_given_once((name for name, _ in pairs), "form")
+    return dict(pairs)

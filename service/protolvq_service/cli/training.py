@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from protolvq.dataset.keys import check_given_once
 from protolvq.dataset.options import UnevenTimes, ZeroAllele
 from protolvq.errors import InvalidInputError, quoted
 from protolvq.kinds.inputs import METRIC_NAMES
@@ -35,6 +36,7 @@ def _params(pairs: list[str]) -> dict[str, Any]:
             raise InvalidInputError(
                 f"--param {quoted(pair)} needs the form NAME=VALUE, such as sigma=0.1."
             )
+        check_given_once([*params, name], "--param")
         try:
             params[name] = json.loads(text)
         except ValueError:

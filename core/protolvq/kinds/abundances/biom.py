@@ -12,6 +12,7 @@ import orjson
 from scipy.sparse import csr_array
 
 from protolvq.dataset.arrays import Floats
+from protolvq.dataset.keys import check_json_keys
 from protolvq.dataset.objects import Dataset
 from protolvq.dataset.reading import Reading
 from protolvq.errors import InvalidInputError, quoted
@@ -122,7 +123,9 @@ def _self_contained_arrays(file: Any) -> list[Any]:
 
 def _from_json(content: bytes, limits: FileLimits) -> _Table:
     """Read BIOM 1, which holds taxa x samples, either whole or cell by cell."""
-    document = orjson.loads(content.removeprefix(BOM_UTF8))
+    content = content.removeprefix(BOM_UTF8)
+    document = orjson.loads(content)
+    check_json_keys(content, document, "JSON")
     taxa = [str(row["id"]) for row in document["rows"]]
     samples = [str(column["id"]) for column in document["columns"]]
     _check_shape(len(taxa), len(samples), limits)
