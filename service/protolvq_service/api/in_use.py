@@ -2,12 +2,10 @@
 
 import asyncio
 import math
-from datetime import UTC, datetime
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 from protolvq.evaluation.monitor_types import Monitor
-from pydantic import AfterValidator, BeforeValidator
 
 from protolvq_service.api.access import STALE_SECONDS
 from protolvq_service.api.context import (
@@ -22,6 +20,7 @@ from protolvq_service.api.context import (
 )
 from protolvq_service.api.openapi import request_body
 from protolvq_service.api.threads import in_thread
+from protolvq_service.api.times import TimeQuery, check_order
 from protolvq_service.schemas.in_use import (
     Logging,
     LoggingRequest,
@@ -35,21 +34,6 @@ from protolvq_service.store.registry import Ref
 from protolvq_service.tasks import in_use as tasks
 
 router = APIRouter(tags=["a model in use"])
-
-
-def _in_utc(moment: datetime) -> datetime:
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
-
-
-TimeQuery = Annotated[
-    Annotated[datetime, AfterValidator(_in_utc)] | None,
-    # A page's form sends an empty field as an empty string.
-    BeforeValidator(lambda text: text or None),
-    Query(
-        description="A date or a time, in UTC unless it says otherwise; "
-        "`until` itself is left out"
-    ),
-]
 
 
 async def switch_logging(
@@ -114,6 +98,7 @@ async def read_log(
 
     A bare name gives the entries of all its versions.
     """
+    check_order(since, until)
     version = await in_thread(context.store.registry.resolve, ref)
     is_bare_name = ref == Ref(ref.name)
     log_page = await in_thread(
@@ -162,6 +147,7 @@ async def read_monitor(
 
     They are given in all and by period, beside what validation showed.
     """
+    check_order(since, until)
     monitor = await context.in_helper(tasks.monitor, ref, since, until, period)
     await context.record(monitor.model, f"{monitor.predictions} entries")
     return monitor
