@@ -18,8 +18,9 @@ from protolvq_service.api.context import (
     context_of,
 )
 from protolvq_service.api.evidence import EvaluationPath, PrevalenceQuery
-from protolvq_service.api.in_use import TimeQuery, read_monitor
+from protolvq_service.api.in_use import read_monitor
 from protolvq_service.api.threads import in_thread
+from protolvq_service.api.times import TimeQuery
 from protolvq_service.errors import NotFoundError
 from protolvq_service.schemas.in_use import PeriodName
 from protolvq_service.schemas.replies import ModelInfo

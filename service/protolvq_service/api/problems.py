@@ -47,7 +47,8 @@ def _describe_parameters(error: RequestValidationError) -> str:
         if NAME_PATTERN in fault["msg"]:
             sentences.append(f"{name}: {NAME_RULE}")
         else:
-            sentences.append(f"{name}: {fault['msg']}.")
+            message = fault["msg"].removeprefix("Value error, ")
+            sentences.append(f"{name}: {message}.")
     return " ".join(sentences)
 
 
