@@ -10,50 +10,14 @@ import pytest
 from fhir.resources.R4B.bundle import Bundle
 from fhir.resources.R4B.operationoutcome import OperationOutcome
 from protolvq_service.jobs.monitoring import DriftWatch
-from protolvq_service.store.audit import Caller
 from protolvq_service.store.prediction_log import PredictionLog
 from protolvq_service.store.tables import entries, outcomes
 
 from tests.support.data import vector_body
 from tests.support.fixtures import on_both_databases
+from tests.support.in_use import IDS, NEW, age, copy_of, logged
 from tests.support.processes import bytes_of, until
 from tests.support.receiver import Receiver
-
-NEW = vector_body(80, seed=1)
-IDS = [f"visit-{number}" for number in range(80)]
-
-
-def copy_of(api, source="vectors"):
-    name = f"m{uuid.uuid4().hex[:8]}"
-    api.ok(
-        "POST",
-        "/models/import",
-        params={"name": name},
-        json=api.ok("GET", f"/models/{source}:1/export"),
-    )
-    return name
-
-
-@pytest.fixture
-def name(api):
-    """A model of its own, whose log is on."""
-    api.process.store.log.switch(name := copy_of(api), 400, Caller("test", "test"))
-    return name
-
-
-def logged(api, ref, **params):
-    return api.ok("GET", f"/models/{ref}/log", params={"limit": 10_000} | params)[
-        "entries"
-    ]
-
-
-def age(api, name, days):
-    with api.process.store.database.write() as connection:
-        connection.execute(
-            entries.update()
-            .where(entries.c.name == name)
-            .values(time=entries.c.time - days * 86_400)
-        )
 
 
 @on_both_databases

@@ -6,7 +6,7 @@ from protolvq.formats import read_metadata
 from protolvq_service.store.audit import Caller
 from protolvq_service.store.tables import outcomes
 
-from tests.service.api.test_in_use import NEW, copy_of
+from tests.support.in_use import NEW, copy_of
 
 CONTROLS = {f"v{number}": "control" for number in range(2, 14)}
 REST = "".join(f"{key},control\n" for key in CONTROLS)
