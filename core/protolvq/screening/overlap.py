@@ -17,6 +17,7 @@ import base64
 import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Annotated, NamedTuple, Self
 
 import numpy as np
@@ -91,8 +92,11 @@ class Fingerprint(Stored):
         A few hits that chance explains count as none. Chance seldom gives one object
         both kinds of hit, so those are tested by themselves too.
         """
-        id_hits = self._id_hits(ids, len(rows))
-        row_hits = self._row_hits(rows)
+        return self.recognised_from(ids, self.row_hits(rows))
+
+    def recognised_from(self, ids: Sequence[str] | None, row_hits: Bools) -> Overlap:
+        """Do what `recognised` does, from what `row_hits` gave for the rows."""
+        id_hits = self._id_hits(ids, len(row_hits))
         chance_of_both = self.row_chance / _ID_MARKS_PER_OBJECT
         by_both = _beyond_chance(id_hits & row_hits, chance_of_both)
         by_id = _beyond_chance(id_hits, 1 / _ID_MARKS_PER_OBJECT)
@@ -110,9 +114,18 @@ class Fingerprint(Stored):
         marks = _id_marks(ids, bytes.fromhex(self.salt), n_training=len(trained))
         return np.isin(marks, trained)
 
-    def _row_hits(self, rows: Floats) -> Bools:
+    @cached_property
+    def _sorted_row_marks(self) -> Ints:
+        return np.sort(_unpacked(self.row_marks))
+
+    def row_hits(self, rows: Floats) -> Bools:
+        """Mark the rows that have a training object's mark, if only by chance."""
+        trained = self._sorted_row_marks
+        if not len(trained):
+            return np.zeros(len(rows), bool)
         marks = _row_marks(_rounded(rows), bytes.fromhex(self.salt))
-        return np.isin(marks, _unpacked(self.row_marks))
+        closest = trained.take(trained.searchsorted(marks), mode="clip")
+        return np.asarray(closest == marks)
 
     def verify(self) -> None:
         """Refuse marks that cannot be unpacked."""
