@@ -193,6 +193,11 @@ class Query(NewObjects):
         description="Uploads only: a table of ids and further columns, such as "
         "`group_column`",
     )
+    row_numbers: bool | None = Field(
+        None,
+        description="Whether the ids only number the rows, so that the log must not "
+        "keep them. Without it the service tells",
+    )
     partial: bool = Field(
         False,
         description="A row of dissimilarities may lack prototypes, or hold null for "

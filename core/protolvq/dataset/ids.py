@@ -40,6 +40,12 @@ _NAME_COLUMN = re.compile(
 # As in "id", "visit_id" and "visitID", but not "lipid".
 _ENDS_IN_ID = re.compile(r"(?i:(.+[ _.-])?id)|.+[a-z]I[Dd]")
 
+# What pandas, R and people call a column of row numbers, as `_alphanumeric` gives it.
+_ROW_NUMBER_COLUMN = re.compile(
+    r"(unnamed|column|x|level|indexlevel)?\d*|index|idx|n|no|nr"
+    rf"|row({_NUMBER}|index|name)?s?|line(no|nr|number)?"
+)
+
 _DIGITS = re.compile(r"\d+")
 
 # A letter, and then at least two more letters or marks such as those of "O'Neil, J.".
@@ -84,6 +90,11 @@ def suggests_ids(column: str) -> bool:
     if names_patients(column) or _OBJECT_COLUMN.fullmatch(_alphanumeric(column)):
         return True
     return _ENDS_IN_ID.fullmatch(column) is not None
+
+
+def names_row_numbers(column: str) -> bool:
+    """Tell whether a column has no name, or one that row numbers go by."""
+    return _ROW_NUMBER_COLUMN.fullmatch(_alphanumeric(column)) is not None
 
 
 def holds_peoples_names(column: str, cells: Collection[object]) -> bool:

@@ -1,13 +1,14 @@
-"""Finds the column that holds a table's ids."""
+"""Finds the column that holds a table's ids, and tells ids from row numbers."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from protolvq.dataset.ids import (
     counts_rows,
     holds_peoples_names,
     name_key,
     names_patients,
+    names_row_numbers,
     suggests_ids,
 )
 from protolvq.errors import InvalidInputError, asking, choice, question, quoted
@@ -26,6 +27,28 @@ _RIVAL_SHARE = 0.8
 # One patient who was tested twice must not hide the ids.
 _SHARE_DISTINCT = 0.75
 _FRACTION_OR_NEGATIVE = re.compile(r"-?\d*[.,]\d*[1-9]\d*(e.*)?|-\d+")
+# Few tables have a million rows, but many patients' numbers are that long.
+_ROW_NUMBER = re.compile(r"0|[1-9]\d{0,5}")
+
+
+def are_row_numbers(
+    ids: Sequence[str], heading: str | None, *, is_chosen: bool = False
+) -> bool:
+    """Tell ids that only number rows, and so mean other objects in the next table.
+
+    `heading` is that of their column, if they came in one. `is_chosen` says that the
+    sender named that column as the ids.
+    """
+    if heading is not None:
+        if not names_row_numbers(heading):
+            if is_chosen or _is_plainly_ids(heading) or suggests_ids(heading):
+                return False
+        elif not is_chosen:
+            # A frame that was filtered, sorted or cut keeps its old numbers.
+            return all(map(_ROW_NUMBER.fullmatch, ids))
+    if "0" not in ids and "1" not in ids:
+        return False
+    return counts_rows(sorted(ids, key=lambda name: (len(name), name)))
 
 
 def id_place(

@@ -61,6 +61,10 @@ def predict(
     ids: options.IdsFile = None,
     in_order: options.InOrder = False,
     id_column: options.IdColumn = None,
+    row_numbers: Annotated[
+        bool | None,
+        typer.Option(help="Whether the ids only number the rows, for the log."),
+    ] = None,
     value_column: options.ValueColumn = None,
     sample_pattern: options.SamplePattern = None,
     sample: options.Sample = None,
@@ -122,6 +126,7 @@ def predict(
         labels=labels,
         ids=options.object_ids(ids, sample),
         id_column=id_column,
+        row_numbers=row_numbers,
         in_order=in_order or None,
         unclassified_below=unclassified_below,
         explain=explained,

@@ -29,7 +29,7 @@ from protolvq_service.schemas.replies import DryRun, Job
 
 def _params(pairs: list[str]) -> dict[str, Any]:
     """Read NAME=VALUE pairs. A value is JSON if it can be, and else text."""
-    params = {}
+    params: dict[str, Any] = {}
     for pair in pairs:
         name, equals, text = pair.partition("=")
         if not equals:

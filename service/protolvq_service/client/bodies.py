@@ -5,10 +5,11 @@ import json
 import zipfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from protolvq.dataset.frames import plain
+from protolvq.dataset.frames import is_frame, is_series, plain
+from protolvq.io.id_column import are_row_numbers
 from protolvq.kinds.arguments import as_arguments, is_large_table
 from protolvq.kinds.table import KINDS
 
@@ -40,6 +41,24 @@ def build_request(given: Mapping[str, object], *, training: bool = False) -> Req
             np.save(buffer, fields.pop(kind), allow_pickle=False)
             files[kind] = buffer.getvalue()
     return Request(fields, files)
+
+
+def index_numbers_rows(data: Any) -> bool | None:
+    """Tell whether a pandas index holds row numbers. None for data without one."""
+    if not (is_frame(data) or is_series(data)) or not hasattr(data, "isna"):
+        return None
+    heading = str(data.index.name or "")
+    return are_row_numbers(list(map(str, data.index)), heading)
+
+
+def prediction_request(model: str, options: Mapping[str, object]) -> Request:
+    """Make the body of a prediction. Only the client sees what an index is called."""
+    given = {"model": model, **options}
+    is_said = given.get("ids") is not None or given.get("row_numbers") is not None
+    for kind in KINDS:
+        if given.get(kind) is not None and not is_said:
+            given["row_numbers"] = index_numbers_rows(given[kind])
+    return build_request(given)
 
 
 def ids_request(ids: Iterable[str | int]) -> Request:

@@ -99,6 +99,7 @@ class PredictOptions(InputOptions, AnswerOptions, total=False):
     """The fields of `/predict`."""
 
     labels: Data
+    row_numbers: bool | None
     partial: bool | None
     unavailable: Sequence[str] | None
 
@@ -107,6 +108,7 @@ class PredictWithOptions(AnswerOptions, total=False):
     """The fields of `/predict` that still apply where the client measures."""
 
     ids: Data
+    row_numbers: bool | None
     groups: Data
     covariates: Data
     unavailable: Sequence[str] | None

@@ -7,7 +7,7 @@ from typing import IO, Any, Literal, TypeVar, Unpack
 
 from protolvq.answering.reply import Predictions
 
-from protolvq_service.client.bodies import build_request
+from protolvq_service.client.bodies import prediction_request
 from protolvq_service.client.connection import segment
 from protolvq_service.client.errors import ServiceError
 from protolvq_service.client.models import ModelCalls
@@ -48,7 +48,7 @@ class PredictionCalls(ModelCalls):
         >>> client.predict("example:1", dissimilarities=[row]).predictions[0].label
         'target'
         """
-        body = build_request({"model": model, **options})
+        body = prediction_request(model, options)
         response = self._call("POST", "/predict", body)
         return Predictions.model_validate_json(response.content)
 
@@ -75,7 +75,7 @@ class PredictionCalls(ModelCalls):
         >>> fhir["entry"][0]["resource"]["status"]
         'final'
         """
-        body = build_request({"model": model, **options})
+        body = prediction_request(model, options)
         response = self._call("POST", "/predict", body, accept="application/fhir+json")
         return dict(response.json())
 
@@ -110,7 +110,7 @@ class PredictionCalls(ModelCalls):
         >>> client.submit_batch("example:1", dissimilarities=matrix, columns=ids).model
         'example:1'
         """
-        body = build_request({"model": model, **options})
+        body = prediction_request(model, options)
         key = idempotency_key or uuid.uuid4().hex
         response = self._call("POST", "/batches", body, key=key)
         return Job.model_validate_json(response.content)

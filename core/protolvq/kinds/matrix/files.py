@@ -56,6 +56,7 @@ def read_file(source: Source) -> Dataset:
     turned = replace(
         matrix, values=matrix.values.T, ids=matrix.columns, columns=matrix.ids
     )
+    turned = turned.with_notes(id_column=None)
     return _noting_layout(turned, "with the prototypes first")
 
 
@@ -144,7 +145,12 @@ def _from_grid(
     known_ids = {*(header or ()), *prototype_ids, *source.known_ids}
     body = without_summaries(chain(first_rows, rest), notes, known_ids)
     matrix, layout = read_grid(body, header, separator, source, named=named)
-    return _dataset(matrix, layout)
+    objects = _dataset(matrix, layout)
+    if header and named and not source.training:
+        # The heading tells patients' numbers from row numbers.
+        has_corner = len(header) > matrix.values.shape[1]
+        return objects.with_notes(id_column=header[0] if has_corner else "")
+    return objects
 
 
 def _dataset(matrix: NamedMatrix, layout: str) -> Dataset:
