@@ -124,7 +124,7 @@ async def add_outcomes(
     name: NamePath,
     request: Request,
 ) -> OutcomesReceipt:
-    """Join true classes to the log by id.
+    """Join each true class to the last answer for its id.
 
     They may come late, in part, and again with corrections.
     """

@@ -13,6 +13,7 @@ from protolvq.io.csv_text import Cell
 from protolvq_service.cli import options
 from protolvq_service.cli.figures import with_interval
 from protolvq_service.cli.output import emit, print_json, print_table, warn
+from protolvq_service.cli.questions import asking_for
 from protolvq_service.schemas.in_use import EventName, LogEntry, Logging, LogPage
 
 # So many of the features that drifted are named in the monitor's table.
@@ -155,13 +156,23 @@ def outcomes(
         str | None, typer.Option(help="The column of classes.")
     ] = None,
     id_column: options.IdColumn = None,
+    returning: Annotated[
+        str | None,
+        typer.Option(
+            help="Which visit of a returning patient is meant: earlier, latest or "
+            "latest-if-changed."
+        ),
+    ] = None,
     url: options.Url = None,
     api_key: options.ApiKey = None,
 ) -> None:
-    """Join true classes to the log by id. A later one replaces an earlier one."""
+    """Join each true class to the last answer for its id."""
     client = options.connect(context, url, api_key)
-    receipt = client.add_outcomes(
-        name, labels, label_column=label_column, id_column=id_column
+    fields = options.given(
+        label_column=label_column, id_column=id_column, returning=returning
+    )
+    receipt = asking_for(
+        fields, lambda given: client.add_outcomes(name, labels, **given)
     )
     if receipt.unmatched:
         warn([f"The log does not know {listing(receipt.unmatched_ids, 5)}."])
@@ -169,6 +180,8 @@ def outcomes(
         f"{receipt.matched} matched ({receipt.corrected} corrected), "
         f"{receipt.unmatched} unmatched, {receipt.pending} without a label yet"
     )
+    if receipt.earlier:
+        print(f"{receipt.earlier} stayed with an earlier visit of their patient")
 
 
 def monitor(

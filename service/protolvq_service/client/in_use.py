@@ -2,13 +2,20 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, datetime
-from typing import Any, cast
+from typing import Any
 
 from protolvq.dataset import frames
+from protolvq.dataset.keys import check_given_once
+from protolvq.errors import InvalidInputError
 from protolvq.evaluation.monitor_types import Monitor
 from protolvq.kinds.table import Data
 
-from protolvq_service.client.bodies import Request, build_request, ids_request
+from protolvq_service.client.bodies import (
+    Request,
+    build_request,
+    ids_request,
+    index_numbers_rows,
+)
 from protolvq_service.client.connection import Connection, segment
 from protolvq_service.schemas.forgetting import Forgotten
 from protolvq_service.schemas.in_use import (
@@ -17,6 +24,7 @@ from protolvq_service.schemas.in_use import (
     LogPage,
     NewWebhook,
     OutcomesReceipt,
+    Returning,
     Webhook,
     Webhooks,
 )
@@ -28,6 +36,20 @@ _LOG_PAGE_SIZE = 1000
 
 def _as_iso(moment: Moment) -> str | None:
     return moment.isoformat() if isinstance(moment, date) else moment
+
+
+def _by_id(labels: Any) -> dict[str, object]:
+    """Key a series of outcomes by its index."""
+    if len(labels) and index_numbers_rows(labels):
+        raise InvalidInputError(
+            "labels: the index only numbers the rows, so it cannot show which answers "
+            "are meant. Put the patients' ids in the index, and call it id."
+        )
+    pairs = dict.fromkeys(
+        zip(map(str, labels.index), frames.plain(labels), strict=True)
+    )
+    check_given_once((object_id for object_id, _ in pairs), "labels")
+    return dict(pairs.keys())
 
 
 class InUseCalls(Connection):
@@ -143,8 +165,9 @@ class InUseCalls(Connection):
         *,
         label_column: str | None = None,
         id_column: str | None = None,
+        returning: Returning | None = None,
     ) -> OutcomesReceipt:
-        """Join true classes to the log by id. A later one replaces an earlier one.
+        """Join each true class to the last answer for its id.
 
         Parameters
         ----------
@@ -155,6 +178,9 @@ class InUseCalls(Connection):
             column of each.
         label_column, id_column : str, optional
             The file's columns.
+        returning : {"earlier", "latest", "latest-if-changed"}, optional
+            Which visit is meant, for an id that was answered again since its outcome.
+            By default the service tells, or asks.
 
         Returns
         -------
@@ -170,11 +196,9 @@ class InUseCalls(Connection):
         1
         """
         if frames.is_series(labels):
-            ids = map(str, cast(Any, labels).index)
-            labels = dict(zip(ids, frames.plain(labels), strict=True))
-        body = build_request(
-            {"labels": labels, "label_column": label_column, "id_column": id_column}
-        )
+            labels = _by_id(labels)
+        columns = {"label_column": label_column, "id_column": id_column}
+        body = build_request({"labels": labels, "returning": returning, **columns})
         response = self._call("POST", f"/models/{segment(name)}/outcomes", body)
         return OutcomesReceipt.model_validate_json(response.content)
 

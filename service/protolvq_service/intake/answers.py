@@ -12,10 +12,12 @@ from typing import IO, NamedTuple
 import numpy as np
 import orjson
 from protolvq.answering.cost import cost_per_row, has_known_cost
+from protolvq.answering.identity import has_lasting_ids, row_number_warnings
 from protolvq.answering.patients import for_groups
 from protolvq.answering.prediction import ask
 from protolvq.answering.query import Query, Target
 from protolvq.answering.reply import Plain, Reason
+from protolvq.answering.traces import Trace, traces
 from protolvq.errors import InvalidInputError, quoted
 from protolvq.io.source import Files
 
@@ -76,6 +78,8 @@ class AnswerChunks:
     ----------
     answers : Answers
         The measured objects, from which the rows are made.
+    has_ids : bool
+        Whether their ids do more than number the rows.
     tally : Tally
         Counts the rows that have been given so far.
     """
@@ -89,6 +93,9 @@ class AnswerChunks:
         only: str | None = None,
     ) -> None:
         self.answers = ask(query, target, files, context.settings.batch_limits)
+        self.has_ids = has_lasting_ids(self.answers.objects, query)
+        if not self.has_ids:
+            self.answers.notes += row_number_warnings(self.answers.objects, target)
         if only is not None:
             names = self.answers.objects.names
             if only not in names:
@@ -101,11 +108,10 @@ class AnswerChunks:
         self._context = context
         self._size = math.ceil(_OPERATIONS_PER_CHUNK / cost_per_row(query, target))
 
-    def _log(self, chunk: list[Plain], bins: np.ndarray) -> None:
+    def _log(self, chunk: list[Plain], kept: list[Trace]) -> None:
         """Put answers into the prediction log."""
-        has_ids = self.answers.objects.ids is not None
         entries = as_entries(
-            self.tally.ref, chunk, bins, self._context.request_id, has_ids=has_ids
+            self.tally.ref, chunk, kept, self._context.request_id, has_ids=self.has_ids
         )
         if self._context.commit is None:
             self.tally.entries.extend(entries)
@@ -114,7 +120,8 @@ class AnswerChunks:
 
     def __iter__(self) -> Iterator[list[Plain]]:
         tally = self.tally
-        bins = self.answers.drift_bins() if self.answers.target.is_logged else None
+        is_logged = self.answers.target.is_logged
+        kept = traces(self.answers, has_ids=self.has_ids) if is_logged else []
         for start in range(0, len(self.answers.dissimilarities), self._size):
             stop = start + self._size
             chunk = self.answers.rows(start, stop, explained=self._explained)
@@ -123,8 +130,8 @@ class AnswerChunks:
                 reason = answer["reason"]
                 if reason:
                     tally.unclassified[reason] = tally.unclassified.get(reason, 0) + 1
-            if bins is not None:
-                self._log(chunk, bins[start:stop])
+            if is_logged:
+                self._log(chunk, kept[start:stop])
             yield chunk
 
 
@@ -174,7 +181,7 @@ def write_bundle(
     chunks = AnswerChunks(query, files, target, context)
     now = datetime.now(UTC)
     outline = chunks.answers.outline()
-    has_ids = chunks.answers.objects.ids is not None
+    has_ids = chunks.has_ids
     out.write(open_object(fhir.bundle(now)) + b',"entry":[')
     for number, chunk in enumerate(chunks):
         entries = [fhir.entry(answer, outline, now, has_id=has_ids) for answer in chunk]

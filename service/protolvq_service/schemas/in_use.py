@@ -12,6 +12,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, HttpUrl
 
 EventName = Literal["job.succeeded", "job.failed", "alias.moved", "drift.detected"]
 PeriodName = Literal["day", "week", "month", "quarter", "year"]
+Returning = Literal["earlier", "latest", "latest-if-changed"]
 
 
 class LoggingRequest(Body):
@@ -41,7 +42,7 @@ class LogEntry(BaseModel):
     request_id: str
     model: str
     version: int
-    id: str | None = Field(description="Null where the request named no objects")
+    id: str | None = Field(description="Null without ids, and for row numbers")
     label: str
     score: float | None
     scores: dict[str, float]
@@ -81,7 +82,7 @@ class LogPage(BaseModel):
 
 
 class OutcomesRequest(Body):
-    """True classes, by id. A later one replaces an earlier one."""
+    """True classes, by id. Each joins its id's last answer."""
 
     model_config = ConfigDict(
         json_schema_extra={"examples": [{"labels": {"new-1": "target"}}]}
@@ -92,6 +93,11 @@ class OutcomesRequest(Body):
     )
     label_column: str | None = Field(None, description="Uploads only")
     id_column: str | None = Field(None, description="Uploads only")
+    returning: Returning | None = Field(
+        None,
+        description="Which visit is meant, for an id that was answered again since "
+        "its outcome. Without it the service tells, or asks",
+    )
 
 
 class OutcomesReceipt(BaseModel):
@@ -104,6 +110,10 @@ class OutcomesReceipt(BaseModel):
     unmatched_ids: list[str] = Field(description="The first hundred")
     corrected: int = Field(
         description="Of the matched, those that replaced or withdrew another outcome"
+    )
+    earlier: int = Field(
+        description="Of the matched, those that stayed with an earlier visit, though "
+        "their id has been answered again"
     )
     pending: int = Field(description="Rows of a file that have no label yet")
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
-import numpy as np
 import orjson
 import sqlalchemy as sa
 from protolvq.answering.reply import Plain
+from protolvq.answering.traces import Trace
 
 from protolvq_service.store.database import Database
 from protolvq_service.store.tables import entries, outcomes
@@ -39,8 +39,8 @@ class Entry(NamedTuple):
         Why the object was left unclassified.
     answer : bytes
         The answer's kept fields, as JSON.
-    bins : bytes
-        What drift is judged from.
+    bins, sample_mark, seen
+        The object's `Trace`.
     """
 
     name: str
@@ -52,27 +52,29 @@ class Entry(NamedTuple):
     reason: str | None
     answer: bytes
     bins: bytes
+    sample_mark: int | None
+    seen: int | None
 
 
 def as_entries(
     ref: str,
     answers: Sequence[Plain],
-    bins: np.ndarray,
+    traces: Sequence[Trace],
     request_id: str,
     *,
     has_ids: bool,
     batch: str | None = None,
 ) -> list[Entry]:
-    """Turn the answers of a pinned `ref`, each with its row of `bins`, into entries.
+    """Turn the answers of a pinned `ref`, each with its trace, into entries.
 
-    Without `has_ids` the answers' ids are positions. Those are not kept, since they
-    would join to some other patient's outcome.
+    Without `has_ids` the answers' ids only number rows. Those are not kept, since
+    they would join to some other patient's outcome.
     """
     name, number = ref.split(":")
     version = int(number)
     now = time.time()
     new_entries = []
-    for answer, bin_row in zip(answers, bins, strict=True):
+    for answer, trace in zip(answers, traces, strict=True):
         object_id = storable(answer["id"]) if has_ids else None
         kept = {field: answer[field] for field in _KEPT_FIELDS if field in answer}
         entry = Entry(
@@ -84,7 +86,7 @@ def as_entries(
             object_id,
             answer["reason"],
             orjson.dumps(kept),
-            bin_row.tobytes(),
+            *trace,
         )
         new_entries.append(entry)
     return new_entries
@@ -122,17 +124,22 @@ def _erase_some(connection: sa.Connection, condition: sa.ColumnElement[bool]) ->
     """
     chosen = sa.select(entries.c.id).where(condition).limit(_MOST_ERASED_AT_ONCE)
     delete = entries.delete().where(entries.c.id.in_(chosen.scalar_subquery()))
-    object_ids = connection.scalars(delete.returning(entries.c.object_id)).all()
+    erased = connection.execute(
+        delete.returning(entries.c.id, entries.c.object_id)
+    ).all()
 
-    known_ids = set(object_ids) - {None}
+    known_ids = {row.object_id for row in erased} - {None}
     if known_ids:
+        # SQLite may give an erased entry's number to a new one.
+        was_joined = outcomes.c.entry.in_([row.id for row in erased])
+        connection.execute(outcomes.update().where(was_joined).values(entry=None))
         has_entry = sa.exists().where(
             entries.c.object_id == outcomes.c.object_id,
             entries.c.name == outcomes.c.name,
         )
         is_affected = outcomes.c.object_id.in_(known_ids)
         connection.execute(outcomes.delete().where(is_affected, ~has_entry))
-    return len(object_ids)
+    return len(erased)
 
 
 def erase_all(database: Database, condition: sa.ColumnElement[bool]) -> int:

@@ -1,57 +1,85 @@
-"""True classes, kept for the objects that the log knows."""
+"""True classes, kept for the answers in the log."""
 
+import time
 from collections.abc import Mapping
 
 import sqlalchemy as sa
 
-from protolvq_service.schemas.in_use import OutcomesReceipt
+from protolvq_service.schemas.in_use import OutcomesReceipt, Returning
 from protolvq_service.store.audit import Caller, record
 from protolvq_service.store.database import Database
 from protolvq_service.store.entries import storable
-from protolvq_service.store.tables import entries, outcomes
+from protolvq_service.store.histories import History, Kept, read_histories
+from protolvq_service.store.returns import Upload
+from protolvq_service.store.tables import outcomes
 
 _IDS_PER_TRANSACTION = 5000
 # A receipt names no more of the unmatched ids than this.
 _MOST_UNMATCHED_LISTED = 100
-
-
-def _replace(
-    connection: sa.Connection,
-    name: str,
-    ids: list[str],
-    labels: Mapping[str, str | None],
-) -> tuple[set[str], int]:
-    """Replace the outcomes of `ids` by their `labels`.
-
-    Give those of the ids that the name's log knows, and how many outcomes changed.
-    """
-    logged = (
-        sa.select(entries.c.object_id, entries.c.name)
-        .where(entries.c.object_id.in_(ids))
-        .distinct()
+_CORRECT = (
+    outcomes.update()
+    .where(
+        outcomes.c.object_id == sa.bindparam("its_id"),
+        outcomes.c.name == sa.bindparam("its_name"),
+        outcomes.c.sent_at == sa.bindparam("its_time"),
     )
-    known_ids = {
-        object_id
-        for object_id, logged_name in connection.execute(logged)
-        if logged_name == name
-    }
+    .values(label=sa.bindparam("new_label"))
+)
 
-    delete = (
-        outcomes.delete()
-        .where(outcomes.c.object_id.in_(ids), outcomes.c.name == name)
-        .returning(outcomes.c.object_id, outcomes.c.label)
-    )
-    earlier = connection.execute(delete)
-    n_corrected = sum(labels[object_id] != label for object_id, label in earlier)
 
-    rows = [
-        {"object_id": object_id, "name": name, "label": labels[object_id]}
-        for object_id in known_ids
-        if labels[object_id]
-    ]
-    if rows:
-        connection.execute(outcomes.insert(), rows)
-    return known_ids, n_corrected
+class _Writer:
+    """Writes one upload's outcomes, and counts them for the receipt."""
+
+    def __init__(self, name: str, upload: Upload) -> None:
+        self._name = name
+        self._upload = upload
+        self._sent_at = time.time()
+        self.n_corrected = 0
+        self.n_earlier = 0
+
+    def write(
+        self, connection: sa.Connection, histories: Mapping[str, History]
+    ) -> None:
+        """Correct and add the outcomes of these ids."""
+        corrections = []
+        additions = []
+        for object_id, history in histories.items():
+            label = self._upload.labels[object_id]
+            kept = self._upload.outcome_for(object_id, history)
+            if kept and kept.label != label:
+                key = {"its_id": object_id, "its_time": kept.sent_at}
+                corrections.append(key | {"its_name": self._name, "new_label": label})
+                self.n_corrected += kept.label is not None
+            if kept and not kept.is_current:
+                self.n_earlier += 1
+            elif label is not None:
+                additions += self._new_rows(object_id, history, kept)
+
+        if corrections:
+            connection.execute(_CORRECT, corrections)
+        if additions:
+            connection.execute(outcomes.insert(), additions)
+
+    def _new_rows(
+        self, object_id: str, history: History, kept: Kept | None
+    ) -> list[dict[str, object]]:
+        """Join a label to the last visit's answers, of which `kept` has some."""
+        if kept and self._upload.returning != "latest":
+            return []
+        current = [each for each in history.outcomes if each.is_current]
+        covered_versions = {version for each in current for version in each.versions}
+        return [
+            {
+                "object_id": object_id,
+                "name": self._name,
+                "sent_at": kept.sent_at if kept else self._sent_at,
+                "version": answer.version,
+                "entry": answer.entry,
+                "label": self._upload.labels[object_id],
+            }
+            for answer in history.last_visit
+            if answer.version not in covered_versions
+        ]
 
 
 class OutcomeRecords:
@@ -60,8 +88,19 @@ class OutcomeRecords:
     def __init__(self, database: Database) -> None:
         self._database = database
 
+    def knows(self, name: str, object_id: str) -> bool:
+        """Tell whether an outcome of this id would find an answer."""
+        with self._database.read() as connection:
+            return bool(read_histories(connection, name, [object_id]))
+
     def save(
-        self, name: str, labels: Mapping[str, str | None], pending: int, caller: Caller
+        self,
+        name: str,
+        labels: Mapping[str, str | None],
+        caller: Caller,
+        *,
+        pending: int,
+        returning: Returning | None,
     ) -> OutcomesReceipt:
         """Keep or replace outcomes. Sending them again changes nothing.
 
@@ -71,26 +110,49 @@ class OutcomeRecords:
             Each object's true class, by id. None withdraws an outcome.
         pending : int
             How many rows of the request have no label yet, for the receipt.
+        returning : str or None
+            Which visit is meant, for an id that has returned since an outcome.
         """
         labels = {storable(object_id): label for object_id, label in labels.items()}
         ids = list(labels)
+        starts = range(0, len(ids), _IDS_PER_TRANSACTION)
+        chunks = [ids[start : start + _IDS_PER_TRANSACTION] for start in starts]
+        upload = Upload(labels, returning)
+        self._compare_with_earlier(name, upload, chunks)
+        upload.check_is_clear()
+
         unmatched: list[str] = []
-        n_corrected = 0
-        for start in range(0, len(ids), _IDS_PER_TRANSACTION):
-            chunk = ids[start : start + _IDS_PER_TRANSACTION]
+        writer = _Writer(name, upload)
+        for chunk in chunks:
             with self._database.write() as connection:
-                known, n_changed = _replace(connection, name, chunk, labels)
-            n_corrected += n_changed
-            unmatched += [object_id for object_id in chunk if object_id not in known]
+                histories = read_histories(connection, name, chunk)
+                writer.write(connection, histories)
+            unmatched += [each for each in chunk if each not in histories]
 
         n_matched = len(ids) - len(unmatched)
-        detail = f"{n_matched} matched, {n_corrected} corrected"
+        detail = f"{n_matched} matched, {writer.n_corrected} corrected"
         with self._database.write() as connection:
             record(connection, caller.event("outcomes", name, detail=detail))
         return OutcomesReceipt(
             matched=n_matched,
             unmatched=len(unmatched),
             unmatched_ids=unmatched[:_MOST_UNMATCHED_LISTED],
-            corrected=n_corrected,
+            corrected=writer.n_corrected,
+            earlier=writer.n_earlier,
             pending=pending,
         )
+
+    def _compare_with_earlier(
+        self, name: str, upload: Upload, chunks: list[list[str]]
+    ) -> None:
+        n_ids = sa.func.count(outcomes.c.object_id.distinct()).label("n")
+        sizes = (
+            sa.select(outcomes.c.sent_at, n_ids)
+            .where(outcomes.c.name == name)
+            .group_by(outcomes.c.sent_at)
+        )
+        with self._database.read() as connection:
+            for chunk in chunks:
+                upload.compare(read_histories(connection, name, chunk))
+            if upload.returned:
+                upload.sizes = {row.sent_at: row.n for row in connection.execute(sizes)}

@@ -15,6 +15,7 @@ from protolvq_service.store.database import Database
 from protolvq_service.store.entries import Entry, erase_all, insert_entries, storable
 from protolvq_service.store.registry import Ref
 from protolvq_service.store.tables import (
+    answered_forms,
     drift_states,
     entries,
     logs,
@@ -30,9 +31,16 @@ _SECONDS_BETWEEN_EXPIRIES = 5
 # that no rhythm in the requests matches the sample's.
 _PRIME = 1_000_003
 _MULTIPLIER = 618_041
-# Joins an entry to its object's outcome.
-_ITS_OUTCOME = sa.and_(
-    outcomes.c.object_id == entries.c.object_id, outcomes.c.name == entries.c.name
+# So long after a form was answered, its page can be shown again without counting.
+_FORMS_KEPT_DAYS = 30
+_ITS_OUTCOME = outcomes.c.entry == entries.c.id
+# What the monitor needs of an answer.
+_JUDGED_COLUMNS = (
+    entries.c.object_id,
+    entries.c.reason,
+    entries.c.answer,
+    entries.c.seen,
+    outcomes.c.label,
 )
 _LOGGED_VERSIONS = sa.select(versions.c.name, versions.c.version).join(
     logs, logs.c.name == versions.c.name
@@ -47,13 +55,13 @@ class Window(NamedTuple):
     since: float
     until: float
 
-    def condition(self, table: sa.FromClause = entries) -> sa.ColumnElement[bool]:
-        """Give the condition on the table of entries, or on an alias of it."""
+    def condition(self) -> sa.ColumnElement[bool]:
+        """Give the condition on the table of entries."""
         return sa.and_(
-            table.c.name == self.name,
-            table.c.version == self.version,
-            table.c.time >= self.since,
-            table.c.time < self.until,
+            entries.c.name == self.name,
+            entries.c.version == self.version,
+            entries.c.time >= self.since,
+            entries.c.time < self.until,
         )
 
 
@@ -140,6 +148,24 @@ class PredictionLog:
         with self._database.write(durable=False) as connection:
             insert_entries(connection, new_entries)
 
+    def add_once(self, new_entries: Sequence[Entry], digests: Sequence[str]) -> bool:
+        """Commit a form's entries, unless it was answered before. Tell if it was not.
+
+        The first of `digests` is the form's own. Any others are of forms whose answers
+        include this one's.
+        """
+        now = time.time()
+        is_old = answered_forms.c.time < now - _FORMS_KEPT_DAYS * DAY
+        was_answered = sa.exists().where(answered_forms.c.sha256.in_(digests))
+        with self._database.write() as connection:
+            connection.execute(answered_forms.delete().where(is_old))
+            if connection.scalar(sa.select(was_answered)):
+                return False
+            insert = answered_forms.insert().values(sha256=digests[0], time=now)
+            connection.execute(insert)
+            insert_entries(connection, new_entries)
+        return True
+
     def page(
         self,
         ref: Ref,
@@ -210,32 +236,17 @@ class PredictionLog:
             .where(window.condition(), _is_sampled(count, most))
             .correlate(None)
         )
-        query = sa.select(
-            entries.c.object_id,
-            entries.c.reason,
-            entries.c.answer,
-            entries.c.bins,
-            outcomes.c.label,
-        )
+        query = sa.select(*_JUDGED_COLUMNS, entries.c.bins)
         query = query.outerjoin(outcomes, _ITS_OUTCOME)
         query = query.where(entries.c.id.in_(sampled_ids))
         with self._database.read() as connection:
             return connection.execute(query).all()
 
     def with_outcomes(
-        self, window: Window, whole: Window, classes: Sequence[str], most: int
+        self, window: Window, classes: Sequence[str], most: int
     ) -> tuple[int, Sequence[sa.Row[*tuple[Any, ...]]]]:
-        """Count the objects that have an outcome, and give about `most` of them.
-
-        An object counts only if its last answer in `whole` falls within `window`.
-        """
-        later = entries.alias()
-        is_last = ~sa.exists().where(
-            later.c.object_id == entries.c.object_id,
-            whole.condition(later),
-            later.c.id > entries.c.id,
-        )
-        matches = window.condition() & outcomes.c.label.in_(classes) & is_last
+        """Count the answers that have an outcome, and give about `most` of them."""
+        matches = window.condition() & outcomes.c.label.in_(classes)
         joined = entries.join(outcomes, _ITS_OUTCOME)
         has_outcomes = sa.exists().where(outcomes.c.name == window.name)
         count_matches = sa.select(sa.func.count()).select_from(joined).where(matches)
@@ -244,7 +255,7 @@ class PredictionLog:
                 return 0, []
             count = connection.execute(count_matches).scalar_one()
             query = (
-                sa.select(entries.c.reason, entries.c.answer, outcomes.c.label)
+                sa.select(*_JUDGED_COLUMNS)
                 .select_from(joined)
                 .where(_is_sampled(count, most), matches)
                 .order_by(entries.c.id)

@@ -122,7 +122,8 @@ logs = sa.Table(
     sa.Column("keep_days", sa.Integer, nullable=False),
 )
 
-# One row for each logged answer.
+# One row for each logged answer. `is_row_number` marks ids that an earlier release
+# logged though they only numbered rows.
 entries = sa.Table(
     "log_entries",
     metadata,
@@ -138,17 +139,34 @@ entries = sa.Table(
     sa.Column("reason", sa.String(16)),
     sa.Column("answer", sa.LargeBinary, nullable=False),
     sa.Column("bins", sa.LargeBinary, nullable=False),
+    sa.Column("sample_mark", sa.Integer),
+    sa.Column("seen", sa.SmallInteger),
+    sa.Column("is_row_number", sa.Boolean),
     sa.Index("log_entries_by_time", "name", "version", "time", "reason", "id"),
     sa.Index("log_entries_by_object", "object_id", "name", "version", "time"),
 )
 
-# The true classes of logged objects.
+# The true classes of logged answers. A row outlasts its withdrawal, without `label`,
+# and its answer, without `entry`: it still shows that a file is being sent again.
 outcomes = sa.Table(
     "log_outcomes",
     metadata,
     sa.Column("object_id", sa.Text, primary_key=True),
     sa.Column("name", sa.String(64), primary_key=True),
-    sa.Column("label", sa.Text, nullable=False),
+    sa.Column("sent_at", sa.Double, primary_key=True),
+    sa.Column("version", sa.Integer, primary_key=True),
+    sa.Column("entry", sa.BigInteger),
+    sa.Column("label", sa.Text),
+    sa.Index("log_outcomes_by_entry", "entry", unique=True),
+)
+
+# The digests of the forms that were answered, so that showing one again counts nothing.
+answered_forms = sa.Table(
+    "answered_forms",
+    metadata,
+    sa.Column("sha256", sa.String(64), primary_key=True),
+    sa.Column("time", sa.Double, nullable=False),
+    sa.Index("answered_forms_by_time", "time"),
 )
 
 drift_states = sa.Table(

@@ -6,10 +6,14 @@ from pathlib import Path
 from protolvq.answering.dictionary import label_entry
 from protolvq.dataset.decoding import class_names, recoded_cells
 from protolvq.dataset.dictionary import Column
+from protolvq.dataset.ids import counts_rows
 from protolvq.dataset.labels import absent_labels, encode_as
 from protolvq.dataset.objects import as_text
+from protolvq.dataset.reading import Reading
 from protolvq.errors import InvalidInputError, quoted
 from protolvq.evaluation.monitor_types import Monitor
+from protolvq.io.columns import is_numbered
+from protolvq.io.id_column import are_row_numbers
 from protolvq.io.source import errors_about
 
 from protolvq_service.errors import ConflictError
@@ -24,6 +28,11 @@ from protolvq_service.tasks.stores import helper_store, load_target
 
 # Outcomes are checked against the classes of so many of a name's latest versions.
 _MOST_VERSIONS = 1000
+_ONLY_ROW_NUMBERS = (
+    "the ids only number the rows, and every file has a row 1, so they cannot show "
+    "which answers are meant. Give the patients' or samples' own ids in a column "
+    "called id, both when you predict and here."
+)
 
 
 def submit_batch(shows_cases: bool, payload: Payload, job_id: str) -> Submission:
@@ -43,6 +52,24 @@ def submit_batch(shows_cases: bool, payload: Payload, job_id: str) -> Submission
     return Submission(
         job_id, ref.name, fingerprint, warnings=[], reading=None, model=target.ref
     )
+
+
+def _check_file_ids(ids: list[str], reading: Reading, *, is_chosen: bool) -> None:
+    """Refuse a file whose ids are row numbers."""
+    has_header = not is_numbered(reading.label_column or "")
+    heading = reading.id_column if has_header else None
+    if ids and are_row_numbers(ids, heading, is_chosen=is_chosen):
+        raise InvalidInputError(_ONLY_ROW_NUMBERS)
+
+
+def _check_no_positions(name: str, ids: list[str]) -> None:
+    """Refuse 0, 1, 2... under any heading, unless the log has a patient 0.
+
+    A reply gives these to objects without ids, and they could pass for patients'.
+    """
+    are_positions = len(ids) > 1 and ids[0] == "0" and counts_rows(ids)
+    if are_positions and not helper_store().outcomes.knows(name, "0"):
+        raise InvalidInputError(f"labels: {_ONLY_ROW_NUMBERS}")
 
 
 def _labels_from_file(
@@ -67,6 +94,7 @@ def _labels_from_file(
                 "it has no column of ids, and outcomes are joined by id. "
                 "Name it in id_column."
             )
+        _check_file_ids(table.ids, table.reading, is_chosen=bool(request.id_column))
         own = brought_dictionary(path, limits).get(table.reading.label_column or "")
         cells = class_names(recoded_cells(table.text["label"], own, entry), entry)
         absent = absent_labels(cells)
@@ -159,7 +187,10 @@ def add_outcomes(payload: Payload, name: str, caller: Caller) -> OutcomesReceipt
             "labels."
         )
     labels = _spelled_as(classes, labels)
-    return store.outcomes.save(name, labels, n_pending, caller)
+    _check_no_positions(name, list(labels))
+    return store.outcomes.save(
+        name, labels, caller, pending=n_pending, returning=request.returning
+    )
 
 
 def monitor(

@@ -1,0 +1,158 @@
+"""Which visit a label is about, where a patient has returned since the last outcome.
+
+A new outcome belongs to the last visit. One that is only sent again stays where it
+was. A single label cannot show which of the two it is, but its whole upload mostly can.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from protolvq.errors import InvalidInputError, asking, choice, listing, question
+
+from protolvq_service.schemas.in_use import Returning
+from protolvq_service.store.histories import History, Kept
+
+_MOST_IDS_IN_QUESTION = 5
+
+
+@dataclass
+class _Shared:
+    """What an upload has in common with one earlier upload.
+
+    Attributes
+    ----------
+    n_ids, n_agreeing : int
+        How many ids both have, and for how many of those the same label.
+    has_settled : bool
+        Whether one of the agreeing ids has not returned. Only a file that repeats
+        itself has a reason to list it.
+    """
+
+    n_ids: int = 0
+    n_agreeing: int = 0
+    has_settled: bool = False
+
+    @property
+    def mostly_agrees(self) -> bool:
+        return 2 * self.n_agreeing > self.n_ids
+
+
+class Upload:
+    """The labels of one request, set against those of earlier uploads.
+
+    Every history goes through `compare` first. Then `outcome_for` can be asked.
+
+    Attributes
+    ----------
+    labels : mapping
+        Each object's true class, by id. None withdraws an outcome.
+    returning : str or None
+        Which visit is meant, where the sender has said so.
+    returned : dict
+        The histories of the ids that have an outcome for an earlier visit.
+    sizes : mapping
+        How many ids each earlier upload had, by its time. The caller sets this where
+        any id has returned.
+    """
+
+    def __init__(
+        self, labels: Mapping[str, str | None], returning: Returning | None
+    ) -> None:
+        self.labels = labels
+        self.returning = returning
+        self._shared: dict[float, _Shared] = defaultdict(_Shared)
+        self._n_known = 0
+        self.returned: dict[str, History] = {}
+        self.sizes: Mapping[float, int] = {}
+
+    def compare(self, histories: Mapping[str, History]) -> None:
+        """Note what these ids' labels have in common with their outcomes so far."""
+        self._n_known += len(histories)
+        for object_id, history in histories.items():
+            if history.earlier:
+                self.returned[object_id] = history
+            for kept in history.outcomes:
+                agrees = kept.label == self.labels[object_id]
+                shared = self._shared[kept.sent_at]
+                shared.n_ids += 1
+                shared.n_agreeing += agrees
+                shared.has_settled |= agrees and kept.is_current
+
+    def _is_sent_again(self, kept: Kept) -> bool:
+        """Tell whether this upload repeats the one that brought an outcome."""
+        shared = self._shared[kept.sent_at]
+        has_all = shared.n_ids == self.sizes.get(kept.sent_at)
+        return shared.mostly_agrees and (has_all or shared.has_settled)
+
+    def _is_corrected_file(self, kept: Kept) -> bool:
+        """Tell whether it has the very same ids, though not all have returned."""
+        shared = self._shared[kept.sent_at]
+        has_same_ids = shared.n_ids == self.sizes.get(kept.sent_at) == self._n_known
+        return has_same_ids and shared.has_settled
+
+    def _is_excerpt(self, kept: Kept) -> bool:
+        """Tell whether it could be a part of the upload that brought an outcome."""
+        shared = self._shared[kept.sent_at]
+        return shared.mostly_agrees and shared.n_ids == self._n_known
+
+    def outcome_for(self, object_id: str, history: History) -> Kept | None:
+        """Give the outcome that an id's label replaces, or None if it is a new one."""
+        label = self.labels[object_id]
+        if not history.earlier or self.returning == "latest":
+            return history.current
+        if self.returning == "latest-if-changed":
+            last = history.outcomes[0]
+            return last if label in (last.label, None) else history.current
+
+        repeated = list(filter(self._is_sent_again, history.outcomes))
+        if self.returning == "earlier":
+            candidates = repeated + history.earlier
+            return next(kept for kept in candidates if not kept.is_current)
+        agreeing = [kept for kept in repeated if kept.label == label]
+        if repeated:
+            return (agreeing or repeated)[0]
+        return history.outcomes[0] if label is None else history.current
+
+    def _is_doubtful(self, object_id: str, history: History) -> bool:
+        """Tell a label that may as well be of the last visit as of an earlier one."""
+        label = self.labels[object_id]
+        current = history.current
+        if label is None or (current and current.label == label):
+            return False
+        kept = self.outcome_for(object_id, history)
+        if kept is None or kept.is_current:
+            same = [each for each in history.earlier if each.label == label]
+            return any(map(self._is_excerpt, same))
+        if kept.label != label:
+            return not self._is_corrected_file(kept)
+        # One label by itself may also correct the last visit's outcome.
+        return current is not None and self._n_known == 1
+
+    def check_is_clear(self) -> None:
+        """Ask where the upload does not show which visits are meant."""
+        if self.returning is not None:
+            return
+        doubtful = [
+            object_id
+            for object_id, history in self.returned.items()
+            if self._is_doubtful(object_id, history)
+        ]
+        if doubtful:
+            raise _which_visits(doubtful)
+
+
+def _which_visits(ids: list[str]) -> InvalidInputError:
+    text = (
+        f"The model has answered {listing(ids, _MOST_IDS_IN_QUESTION)} again since an "
+        "earlier outcome, and these labels are much like those sent then. Which visit "
+        "are the labels of returning patients about?"
+    )
+    choices = (
+        choice("The earlier one: they repeat or correct it", returning="earlier"),
+        choice("The latest one: they are new outcomes", returning="latest"),
+        choice(
+            "The latest one where the label has changed", returning="latest-if-changed"
+        ),
+    )
+    return asking(question(None, text, *choices))
