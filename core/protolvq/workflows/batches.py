@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from protolvq.answering.answers import Answers
+from protolvq.answering.identity import has_lasting_ids, row_number_warnings
 from protolvq.answering.patients import for_groups, group_answers
 from protolvq.answering.prediction import answer, unavailable_prototypes
 from protolvq.answering.query import Query, Target
@@ -41,7 +42,7 @@ class Chunk(NamedTuple):
     share : float
         How much of the batch is done after it.
     has_ids : bool
-        Without it, the answers' ids are their positions in the whole batch.
+        Without it, the answers' ids only number the rows of the batch.
     """
 
     answers: Answers
@@ -89,14 +90,20 @@ class Batch:
         chunk_size = _LIGHT_CHUNK if is_light else _HEAVY_CHUNK
         seen_ids: Ints = np.empty(0, np.int64)
         share_before = 0.0
+        has_ids = None
         for objects, share_after in self._datasets():
             seen_ids = _with_new_ids(seen_ids, objects.ids or [])
+            if has_ids is None:
+                # Only the first piece shows where a count begins.
+                has_ids = has_lasting_ids(objects, self._query)
+            if not has_ids:
+                objects = objects.with_notes(row_number_warnings(objects, self._target))
             size = len(objects.values)
             for start in range(0, size, chunk_size):
                 stop = min(start + chunk_size, size)
                 answers = self._answer(objects.subset(range(start, stop)))
                 share = share_before + (share_after - share_before) * stop / size
-                yield Chunk(answers, share, has_ids=objects.ids is not None)
+                yield Chunk(answers, share, has_ids)
             share_before = share_after
 
     def _answer(self, objects: Dataset) -> Answers:

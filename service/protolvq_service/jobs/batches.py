@@ -8,6 +8,7 @@ from typing import Literal
 import orjson
 from protolvq.answering.query import Target
 from protolvq.answering.reply import Plain
+from protolvq.answering.traces import traces
 from protolvq.io.csv_text import as_csv
 from protolvq.runtime.context import Progress
 from protolvq.workflows.batches import Batch, Chunk
@@ -85,8 +86,8 @@ def _log_entries(
     ref = chunk.answers.target.ref
     if not store.registry.resolve(Ref.parse(ref)).is_logged:
         return []
-    bins = chunk.answers.drift_bins()
-    return as_entries(ref, rows, bins, request_id, has_ids=chunk.has_ids, batch=job_id)
+    kept = traces(chunk.answers, has_ids=chunk.has_ids)
+    return as_entries(ref, rows, kept, request_id, has_ids=chunk.has_ids, batch=job_id)
 
 
 def run_batch(store: Store, job_id: str, progress: Progress) -> list[str]:
@@ -100,7 +101,9 @@ def run_batch(store: Store, job_id: str, progress: Progress) -> list[str]:
     results = result_folder(job_id)
     stored = StoredBatch.model_validate_json(storage.get(f"{inputs}/batch.json"))
     version, bundle = store.models.find(Ref.parse(stored.model))
-    target = Target(bundle, version.ref, stored.pinned, stored.shows_cases)
+    target = Target(
+        bundle, version.ref, stored.pinned, stored.shows_cases, version.is_logged
+    )
     query = parse_json(PredictRequest, storage.get(f"{inputs}/request"))
     n_done, request_id = store.jobs.parts_done(job_id)
 
