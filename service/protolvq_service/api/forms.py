@@ -4,6 +4,7 @@ Each turns its form into a body, and calls what the API's route calls.
 """
 
 import re
+import secrets
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime
@@ -190,7 +191,8 @@ def _single_object(form: Form) -> str | None:
 async def predict_page(request: Request, context: Reader, ref: RefPath) -> Response:
     """Show the form that predicts."""
     about = await _about_model(context, ref)
-    return _form_page(request, "predict.html", _BLANK_FORM, results=None, **about)
+    form = _BLANK_FORM._replace(entered={"visit": [secrets.token_urlsafe()]})
+    return _form_page(request, "predict.html", form, results=None, **about)
 
 
 @_post("/models/{ref}/predict.html")
@@ -204,16 +206,20 @@ async def predict(
     requester = Requester(context.request_id, shows_cases=context.may_train)
     async with _received_form(request) as form:
         only = _single_object(form)
+        visit = [context.actor, form.get("visit")]
         try:
             payload = form.as_payload(PredictRequest, model=about["info"].model)
-            tally, results = await context.in_helper(
-                tasks.predict, requester, payload, only
+            results, tally, is_new = await context.in_helper(
+                tasks.predict, requester, payload, only, visit
             )
         except ProtoLVQError as error:
             return await _refusal_page(
                 request, error, "predict.html", form, results=None, **about
             )
-    await record_tally(context, tally)
+    if is_new:
+        await record_tally(context, tally)
+    else:
+        await context.record(tally.ref, f"{tally.rows} objects, shown again")
     if isinstance(results, str):
         return static_page(request.scope, results)
     return _form_page(request, "predict.html", form, results=results, **about)

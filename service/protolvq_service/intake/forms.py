@@ -1,5 +1,6 @@
 """A page's form, as the body that the API's own route would get."""
 
+import hashlib
 import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
@@ -172,6 +173,7 @@ class Form(NamedTuple):
             kind: [_as_row(values, as_numbers=is_numeric)],
             "covariates": [covariates] if covariates else None,
             "ids": [object_id] if object_id else None,
+            "row_numbers": False,
         }
 
     def as_payload(self, request: type[BaseModel], **fixed: object) -> Payload:
@@ -197,6 +199,17 @@ class Form(NamedTuple):
             raise InvalidInputError("data: choose a file.")
         self.payload.content.write_bytes(orjson.dumps(fields | typed_object | fixed))
         return self.payload._replace(files=files)
+
+
+def payload_digest(payload: Payload, salt: Sequence[str]) -> str:
+    """Hash all that a body asks, whatever the order of its fields."""
+    files = {}
+    for name, path in payload.files.items():
+        with path.open("rb") as file:
+            files[name] = [path.name, hashlib.file_digest(file, "sha256").hexdigest()]
+    fields = orjson.loads(payload.content.read_bytes())
+    whole = orjson.dumps([salt, fields, files], option=orjson.OPT_SORT_KEYS)
+    return hashlib.sha256(whole).hexdigest()
 
 
 class Input(NamedTuple):

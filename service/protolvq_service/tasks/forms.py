@@ -2,6 +2,7 @@
 
 import base64
 from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 from protolvq.answering.reply import Plain
@@ -13,7 +14,7 @@ from protolvq.io.csv_text import as_csv
 from protolvq.kinds.table import KINDS
 
 from protolvq_service.intake.answers import AnswerChunks, Tally
-from protolvq_service.intake.forms import Form
+from protolvq_service.intake.forms import Form, payload_digest
 from protolvq_service.intake.payload import Payload, open_payload, split
 from protolvq_service.schemas.csv_text import prediction_rows
 from protolvq_service.schemas.requests import PredictRequest
@@ -83,21 +84,48 @@ def _as_download(reply: Plain) -> str:
     return base64.b64encode(table.encode()).decode()
 
 
+class Shown(NamedTuple):
+    """What a form that predicts is answered with.
+
+    Attributes
+    ----------
+    content : Results or str
+        The table of all objects' answers, or one object's page.
+    is_new : bool
+        False where the same form was given these answers before.
+    """
+
+    content: Results | str
+    tally: Tally
+    is_new: bool
+
+
 def predict(
-    requester: Requester, payload: Payload, only: str | None
-) -> tuple[Tally, Results | str]:
-    """Give the table of all objects' answers, or with `only` that object's page."""
+    requester: Requester, payload: Payload, only: str | None, visit: list[str]
+) -> Shown:
+    """Answer a form, for all its objects or for `only` one, and log what is new.
+
+    A patient's page and a reload send the whole form again. `visit` tells those from
+    another sending of equal data: it names the caller, and the blank form's loading.
+    """
     from protolvq_service.pages.patient import render_patient
 
     request, files = open_payload(PredictRequest, payload)
     request.explain = "all" if only is not None else False
     target = load_target(Ref.parse(request.model), shows_cases=requester.shows_cases)
-    chunks = AnswerChunks(request, files, target, requester.reply_context(), only)
+    # The entries gather in the tally, until it is known whether they are new.
+    context = requester.reply_context()._replace(commit=None)
+    chunks = AnswerChunks(request, files, target, context, only)
     predictions = [answer for chunk in chunks for answer in chunk]
     reply = chunks.answers.outline(predictions)
-    if only is not None:
-        return chunks.tally, render_patient(chunks.answers, reply, only)
 
-    csv = _as_download(reply)
-    shown = reply | {"predictions": reply["predictions"][:_MOST_SHOWN]}
-    return chunks.tally, Results(shown, total=chunks.tally.rows, csv=csv)
+    content: Results | str
+    digests = [payload_digest(payload, visit)]
+    if only is None:
+        first_answers = reply | {"predictions": predictions[:_MOST_SHOWN]}
+        content = Results(first_answers, len(predictions), _as_download(reply))
+    else:
+        content = render_patient(chunks.answers, reply, only)
+        digests.insert(0, payload_digest(payload, [*visit, only]))
+    is_new = helper_store().log.add_once(chunks.tally.entries, digests)
+    return Shown(content, replace(chunks.tally, entries=[]), is_new)
