@@ -8,20 +8,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from protolvq.answering.traces import IN_RECALIBRATION, IN_TRAINING
 from protolvq.dataset.arrays import Bools, Floats, Ints
-from protolvq.errors import quoted
-from protolvq.evaluation.drift import drift, share_test
-from protolvq.evaluation.monitor_types import OutcomeFigures, Period, Validated
-from protolvq.evaluation.report import external_outcomes, external_report
+from protolvq.dataset.reading import counted
+from protolvq.evaluation.drift import drift
+from protolvq.evaluation.follow_up import label_shares, report_for_all
+from protolvq.evaluation.monitor_types import Drift, OutcomeFigures, Period, Validated
 from protolvq.evaluation.report_types import Report
 from protolvq.model.bundle import Bundle
 from protolvq.model.evidence.held_out import HeldOut
 from protolvq.model.rule import Model, decide
 
-# The objects with an outcome differ from the rest where a label is commoner among them,
-# at this level of significance and by at least this much of Cohen's h.
-_SIGNIFICANCE = 0.01
-_SMALLEST_EFFECT = 0.2
 # The figures that are set against validation, and what a warning calls them.
 _COMPARED_FIGURES = {
     "auroc": "AUROC",
@@ -38,77 +35,88 @@ class Logged(NamedTuple):
     ----------
     bins : ndarray
         What `Answers.drift_bins` gave.
+    seen : ndarray
+        As in each object's `Trace`, and 0 where it has none.
     truth : ndarray
         The true class, or -1 where there is no outcome.
     """
 
+    ids: np.ndarray
     responsibilities: Floats
     outlier: Bools
     bins: np.ndarray
+    seen: Ints
     truth: Ints
 
 
 def outcome_figures(
     bundle: Bundle, count: int, known: Logged, some: Logged
 ) -> OutcomeFigures:
-    """Report on the objects whose true class is known.
+    """Report on the answers whose true class is known, unless the model was told it.
 
-    `known` is a sample of the `count` objects with an outcome, and `some` is a sample
+    `known` is a sample of the `count` answers with an outcome, and `some` is a sample
     of all answers.
     """
     if not len(known.truth):
         return OutcomeFigures(count=count, report=None, warnings=[])
-    held_out = HeldOut(
-        labels=known.truth, groups=None, responsibilities=known.responsibilities
-    )
-    outcomes = external_outcomes(bundle, held_out, known.outlier)
-    report = external_report(bundle, outcomes)
 
-    without_outcome = some.responsibilities[some.truth < 0]
-    warnings = _verification_bias(bundle.model, known.responsibilities, without_outcome)
+    warnings = []
+    is_seen = _seen_before(bundle, known)
+    n_left_out = round(count * float(is_seen.mean()))
+    count -= n_left_out
+    if n_left_out:
+        warnings.append(
+            f"Left out {counted(n_left_out, 'outcome')} of objects that the model was "
+            "trained or recalibrated on."
+        )
+    if is_seen.all():
+        return OutcomeFigures(
+            count=count, left_out=n_left_out, report=None, warnings=warnings
+        )
+
+    is_new = ~is_seen
+    groups = _patients(known.ids[is_new])
+    held_out = HeldOut(known.truth[is_new], groups, known.responsibilities[is_new])
+    report, of_follow_up = report_for_all(
+        bundle, held_out, known.outlier[is_new], some.responsibilities, some.truth >= 0
+    )
+    warnings += of_follow_up
     if report.n < count:
         warnings.append(
             f"The report is of a random {report.n} of the {count} objects with an "
             "outcome."
         )
+    report.left_out = n_left_out
     report.warnings = warnings + report.warnings
-    return OutcomeFigures(count=count, report=report, warnings=warnings)
-
-
-def _verification_bias(
-    model: Model, with_outcome: Floats, without_outcome: Floats
-) -> list[str]:
-    """Warn where the objects with an outcome were labelled otherwise than the rest.
-
-    Outcomes often come back only for the patients who were called positive. Both tables
-    hold responsibilities.
-    """
-    if not len(without_outcome):
-        return []
-    shares_without = _label_shares(model, without_outcome)
-    shares_with = _label_shares(model, with_outcome)
-    effects, p_values = share_test(
-        first=shares_without,
-        n_first=np.array(len(without_outcome)),
-        second=shares_with,
-        n_second=np.array(len(with_outcome)),
+    # Each visit has its own outcome, so a patient's answers are not pooled.
+    report.patients = None
+    return OutcomeFigures(
+        count=count, left_out=n_left_out, report=report, warnings=warnings
     )
-    # Bonferroni's correction, for one test of each label.
-    p_values = p_values * len(p_values)
-    code = int(np.where(p_values < _SIGNIFICANCE, effects, 0).argmax())
-    if p_values[code] >= _SIGNIFICANCE or effects[code] < _SMALLEST_EFFECT:
-        return []
-    return [
-        f"The objects with an outcome differ from the rest: {shares_with[code]:.0%} of "
-        f"them were labelled {quoted(model.classes[code])}, against "
-        f"{shares_without[code]:.0%}. These figures need not hold for the rest."
-    ]
 
 
-def _label_shares(model: Model, responsibilities: Floats) -> Floats:
-    """Give the share of these answers that has each label."""
-    labels, _ = decide(responsibilities, model.positive, model.threshold)
-    return np.bincount(labels, minlength=len(model.classes)) / max(len(labels), 1)
+def _seen_before(bundle: Bundle, known: Logged) -> Bools:
+    """Mark the objects that the model was trained or recalibrated on."""
+    ids = known.ids.tolist()
+    is_seen = np.zeros(len(ids), bool)
+    if bundle.fingerprint:
+        row_hits = known.seen & IN_TRAINING > 0
+        by_id, by_values = bundle.fingerprint.recognised_from(ids, row_hits)
+        # Two studies may number their patients alike, so where all ids match they
+        # prove nothing.
+        is_seen |= by_values if by_id.all() else by_values | by_id
+    recalibration = bundle.evidence.recalibration
+    if recalibration:
+        row_hits = known.seen & IN_RECALIBRATION > 0
+        by_id, by_values = recalibration.fingerprint.recognised_from(ids, row_hits)
+        is_seen |= by_values | by_id
+    return is_seen
+
+
+def _patients(ids: np.ndarray) -> Ints | None:
+    """Give each answer's patient as a code, if any has several."""
+    distinct, codes = np.unique(ids, return_inverse=True)
+    return codes if len(distinct) < len(ids) else None
 
 
 def _implied_accuracy(model: Model, responsibilities: Floats) -> float | None:
@@ -148,18 +156,35 @@ def period_figures(
     model = bundle.model
     since, until = span
     n_answers, n_unclassified = counts
-    label_shares = _label_shares(model, some.responsibilities).tolist()
+    shares = label_shares(model, some.responsibilities).tolist()
     return Period(
         since=since,
         until=until,
         predictions=n_answers,
         unclassified=n_unclassified,
         unclassified_rate=n_unclassified / n_answers if n_answers else None,
-        labels=dict(zip(model.classes, label_shares, strict=True)),
+        labels=dict(zip(model.classes, shares, strict=True)),
         implied_accuracy=_implied_accuracy(model, some.responsibilities),
         drift=drift(bundle, some.responsibilities, some.bins, looks),
         outcomes=outcomes,
     )
+
+
+def drift_in_all(whole: Drift, periods: list[Period], period_name: str) -> Drift:
+    """Give the summary's alarm: that of the whole time, or else of any period.
+
+    Months without drift would hide what has only just begun, or is already over. A
+    moved marker goes before another mix of the classes, and then the later period.
+    """
+    alarms = [whole] if whole.detected else []
+    drifted = [period for period in reversed(periods) if period.drift.detected]
+    for period in drifted:
+        when = f"In the {period_name} from {period.since:%Y-%m-%d}"
+        if len(drifted) > 1:
+            when += f", one of {len(drifted)} with drift"
+        statement = f"{when}: {period.drift.statement}"
+        alarms.append(period.drift.model_copy(update={"statement": statement}))
+    return min(alarms, key=lambda alarm: alarm.explained_by_class_shares, default=whole)
 
 
 def shortfalls(report: Report | None, validated: Validated | None) -> list[str]:

@@ -44,12 +44,14 @@ IMPLIED_ASSUMES = (
 
 
 class OutcomeFigures(BaseModel):
-    """The objects whose true class is known.
-
-    One that was predicted twice counts once, by its last answer.
-    """
+    """The answers whose true class is known."""
 
     count: int
+    left_out: int = Field(
+        default=0,
+        description="Further outcomes, of objects that the model was trained or "
+        "recalibrated on",
+    )
     report: Report | None = Field(
         description="As /evaluate gives it; null without outcomes"
     )
@@ -80,6 +82,11 @@ class Monitor(Period):
     """All the answers that were asked for, and the same by period, oldest first."""
 
     model: str
+    other_versions: dict[str, int] = Field(
+        default_factory=dict,
+        description="For a name or an alias: how many answers its other versions gave "
+        "in this time. They are not counted here",
+    )
     logging: bool
     period: str
     periods: list[Period]

@@ -12,10 +12,12 @@ from typing import Any
 import numpy as np
 import orjson
 import sqlalchemy as sa
-from protolvq.errors import DamagedModelError, InvalidInputError
+from protolvq.dataset.reading import counted
+from protolvq.errors import DamagedModelError, InvalidInputError, listing
 from protolvq.evaluation.drift import drift
 from protolvq.evaluation.monitor import (
     Logged,
+    drift_in_all,
     outcome_figures,
     period_figures,
     shortfalls,
@@ -59,9 +61,11 @@ def _as_logged(
     shares = [list(answer["responsibilities"].values()) for answer in answers]
     flat_bins = np.frombuffer(b"".join(bins), np.uint8)
     return Logged(
+        ids=np.array([row.object_id for row in rows], object),
         responsibilities=np.array(shares).reshape(len(rows), len(classes)),
         outlier=np.array([row.reason == "outlier" for row in rows], bool),
         bins=flat_bins.reshape(len(bins), n_signals),
+        seen=np.array([row.seen or 0 for row in rows], np.int64),
         truth=np.array([code_of.get(row.label, -1) for row in rows], np.int64),
     )
 
@@ -75,10 +79,11 @@ def _drift_sample(store: Store, bundle: Bundle, window: Window, count: int) -> L
     for position, row in enumerate(store.log.sample(window, count, _MOST_FOR_DRIFT)):
         if row.reason == "incomplete":
             continue
-        if row.object_id is None:
-            distinct[position] = row
-        else:
-            distinct[row.object_id, row.bins or row.answer] = row
+        has_id = row.object_id is not None
+        key = (row.object_id, row.bins or row.answer) if has_id else position
+        # Only one of an object's answers has its outcome.
+        if key not in distinct or row.label is not None:
+            distinct[key] = row
     rows = list(distinct.values())
     return _as_logged(bundle, rows, bins=[row.bins for row in rows])
 
@@ -114,15 +119,14 @@ def _sum_up(
     bundle: Bundle,
     window: Window,
     *,
-    whole: Window,
     span: tuple[datetime | None, datetime | None],
     looks: int,
 ) -> Period:
-    """Give the figures of one `window` within the `whole`, labelled with `span`."""
+    """Give the figures of one `window`, labelled with `span`."""
     n_entries, n_unclassified = store.log.counts(window)
     sample = _drift_sample(store, bundle, window, n_entries)
     n_outcomes, rows = store.log.with_outcomes(
-        window, whole, bundle.model.classes, _MOST_OUTCOMES
+        window, bundle.model.classes, _MOST_OUTCOMES
     )
     outcomes = outcome_figures(bundle, n_outcomes, _as_logged(bundle, rows), sample)
     counts = (n_entries, n_unclassified)
@@ -135,6 +139,28 @@ def _validated(store: Store, pinned: Ref) -> Validated | None:
     if not report:
         return None
     return Validated.model_validate(dict(report) | dict(report.at_threshold or ()))
+
+
+def _other_versions(store: Store, window: Window) -> dict[str, int]:
+    """Count the answers that a name's other versions gave in the same time."""
+    counts = {}
+    for number in store.registry.version_numbers(window.name):
+        if number != window.version:
+            n_entries, _ = store.log.counts(window._replace(version=number))
+            if n_entries:
+                counts[f"{window.name}:{number}"] = n_entries
+    return counts
+
+
+def _change_of_version(ref: Ref, pinned: str, others: dict[str, int]) -> list[str]:
+    if not others:
+        return []
+    n_answers = counted(sum(others.values()), "answer")
+    return [
+        f"{ref} now means {pinned}, and only that version is counted here. In this "
+        f"time the log also has {n_answers} of {listing(others)}. Ask for a version by "
+        "that name to see its own."
+    ]
 
 
 def _warnings(
@@ -164,7 +190,7 @@ def monitor(
     whole = Window(ref.name, number, start, end)
     time_range = store.log.time_range(whole)
     edges = _period_edges(*time_range, period) if time_range else []
-    sum_up = partial(_sum_up, store, bundle, whole=whole, looks=len(edges))
+    sum_up = partial(_sum_up, store, bundle, looks=len(edges))
 
     periods = []
     for first, last in pairwise(edges):
@@ -176,21 +202,20 @@ def monitor(
         total = periods[0].model_copy(update={"since": since, "until": until})
     else:
         total = sum_up(whole, span=(since, until))
-
-    # Months without drift would hide what has only just begun.
-    if periods and periods[-1].drift.detected and not total.drift.detected:
-        latest = periods[-1].drift
-        statement = f"In the last {period}: {latest.statement}"
-        total.drift = latest.model_copy(update={"statement": statement})
+        total.drift = drift_in_all(total.drift, periods, period)
 
     validated = _validated(store, Ref.parse(version.ref))
+    others = _other_versions(store, whole) if ref.version is None else {}
+    warnings = _change_of_version(ref, version.ref, others)
+    warnings += _warnings(ref.name, total, validated, is_logged=version.is_logged)
     return Monitor(
         model=version.ref,
+        other_versions=others,
         logging=version.is_logged,
         period=period,
         periods=periods,
         validation=validated,
-        warnings=_warnings(ref.name, total, validated, is_logged=version.is_logged),
+        warnings=warnings,
         **dict(total),
     )
 

@@ -129,11 +129,11 @@ def _accuracy(monitor: Monitor) -> Plot:
     legend = [implied]
 
     for place, period in enumerate(monitor.periods):
-        if period.outcomes.report:
-            accuracy = period.outcomes.report.accuracy
-            interval = np.array([accuracy.low, accuracy.high], float)
+        report = period.outcomes.report
+        if report and report.accuracy.value is not None:
+            interval = np.array([report.accuracy.low, report.accuracy.high], float)
             axes.plot([place, place], interval, color=COOL, lw=1)
-            axes.plot(place, accuracy.value or 0, "o", color=COOL, ms=5)
+            axes.plot(place, report.accuracy.value, "o", color=COOL, ms=5)
     if monitor.outcomes.count:
         legend.append(Key("by the outcomes, with its range", COOL, "●"))
 
