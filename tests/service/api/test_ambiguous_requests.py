@@ -14,6 +14,7 @@ from tests.support.in_use import NEW, logged
 
 ROW = '{"a": 50, "b": 50, "c": 50, "d": 50}'
 TWICE = '{"a": 50, "b": 50, "c": 50, "d": 50, "\\u0061" : 51}'
+SCALARS = [1, 2.5, None, "a:1", '":', " :", "{", "\\"]
 
 
 def assert_refused(reply, key):
@@ -25,9 +26,7 @@ def random_json(rng, depth):
     """Give a JSON text, and whether a key was put twice into one of its objects."""
     shape = rng.choice(["scalar", "list", "object", "object"]) if depth else "scalar"
     if shape == "scalar":
-        return json.dumps(
-            rng.choice([1, 2.5, None, "a:1", '":', " :", "{", "\\"])
-        ), False
+        return json.dumps(rng.choice(SCALARS)), False
     members = [random_json(rng, depth - 1) for _ in range(rng.randrange(4))]
     texts = [text for text, _ in members]
     has_repeat = any(repeat for _, repeat in members)
@@ -47,8 +46,7 @@ def is_refused(check, *arguments):
     try:
         check(*arguments)
     except InvalidInputError as error:
-        assert "more than once" in str(error)
-        return True
+        return "more than once" in str(error)
     return False
 
 
@@ -62,6 +60,12 @@ def test_exactly_the_texts_with_a_repeated_key_are_refused():
         assert is_refused(check_json_keys, content, parsed, "body") == has_repeat, text
         body = b'{"model": "m:1", "covariates": [{"x": %s}]}' % content
         assert is_refused(parse_json, PredictRequest, body) == has_repeat, text
+
+
+def test_a_repeat_is_found_wherever_it_lies_in_a_long_text():
+    for length in range(2**18 - 25, 2**18 + 5):
+        content = b'{"a": "%s", "a": 1}' % (b"x" * length)
+        assert is_refused(check_json_keys, content, orjson.loads(content), "body")
 
 
 def test_a_plain_table_is_not_parsed_a_second_time(monkeypatch):
