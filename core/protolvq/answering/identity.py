@@ -7,7 +7,7 @@ from protolvq.io.id_column import are_row_numbers
 _LOGGED_WITHOUT_IDS = (
     "The ids only number the rows, so these answers are logged without them, and no "
     "outcome can join them. If they are patients' numbers, send them in a column "
-    "called id, or set row_numbers to false."
+    "called id, or set row_numbers to false (--no-row-numbers)."
 )
 
 
