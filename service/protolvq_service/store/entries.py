@@ -15,7 +15,7 @@ from protolvq_service.store.tables import entries, outcomes
 
 _MOST_ERASED_AT_ONCE = 5000
 # SQLite's waiting writers poll, and without a pause would never find the lock free.
-_SECONDS_BETWEEN_ERASURES = 0.02
+SECONDS_BETWEEN_WRITES = 0.02
 # An explanation and a reason's detail quote the sample, so neither is kept.
 _KEPT_FIELDS = (
     "label",
@@ -157,6 +157,6 @@ def erase_all(database: Database, condition: sa.ColumnElement[bool]) -> int:
         total += count
         if count < _MOST_ERASED_AT_ONCE:
             break
-        time.sleep(_SECONDS_BETWEEN_ERASURES)
+        time.sleep(SECONDS_BETWEEN_WRITES)
     database.scrub()
     return total

@@ -8,12 +8,12 @@ import sqlalchemy as sa
 from protolvq_service.schemas.in_use import OutcomesReceipt, Returning
 from protolvq_service.store.audit import Caller, record
 from protolvq_service.store.database import Database
-from protolvq_service.store.entries import storable
+from protolvq_service.store.entries import SECONDS_BETWEEN_WRITES, storable
 from protolvq_service.store.histories import History, Kept, read_histories
 from protolvq_service.store.returns import Upload
 from protolvq_service.store.tables import outcomes
 
-_IDS_PER_TRANSACTION = 5000
+_IDS_PER_TRANSACTION = 2000
 # A receipt names no more of the unmatched ids than this.
 _MOST_UNMATCHED_LISTED = 100
 _CORRECT = (
@@ -123,7 +123,9 @@ class OutcomeRecords:
 
         unmatched: list[str] = []
         writer = _Writer(name, upload)
-        for chunk in chunks:
+        for number, chunk in enumerate(chunks):
+            if number:
+                time.sleep(SECONDS_BETWEEN_WRITES)
             with self._database.write() as connection:
                 histories = read_histories(connection, name, chunk)
                 writer.write(connection, histories)
