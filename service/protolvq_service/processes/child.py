@@ -29,6 +29,7 @@ from protolvq.runtime.context import Progress, ignore_progress
 from protolvq_service.errors import DISK_TROUBLE
 from protolvq_service.logs import log_fault
 from protolvq_service.processes.lifeline import when_parent_ends
+from protolvq_service.processes.memory import used_bytes
 from protolvq_service.settings import Settings
 
 Result = TypeVar("Result")
@@ -38,6 +39,8 @@ _ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
 # The JSON parser, written in Rust, panics when memory runs out. Printing a backtrace
 # then needs memory too, and hangs where it gets none.
 _NO_BACKTRACE = {"RUST_BACKTRACE": "0"}
+# A process can fill some tens of megabytes in this time.
+_SECONDS_BETWEEN_MEMORY_CHECKS = 0.01
 
 # The child's end of the pipe. It is None in any other process.
 _to_parent: Connection | None = None
@@ -128,6 +131,26 @@ class Child:
             process.communicate()
             return process.returncode
 
+    def _used_bytes(self) -> int:
+        # Read once, since another thread may kill it meanwhile.
+        process = self._process
+        return 0 if process is None else used_bytes(process.pid)
+
+    def _receive_outcome(
+        self, pipe: Connection, deadline: float, on_progress: Progress
+    ) -> tuple[str, object]:
+        """Give the call's last message, and hold the call to its limits until then."""
+        while time.monotonic() < deadline:
+            if self._used_bytes() > self._settings.max_memory_bytes:
+                raise MemoryError
+            if not pipe.poll(_SECONDS_BETWEEN_MEMORY_CHECKS):
+                continue
+            kind, value = pipe.recv()
+            if kind != "progress":
+                return kind, value
+            on_progress(*value)
+        raise TimeoutError
+
     def call(
         self,
         work: Callable[[], Result],
@@ -153,7 +176,7 @@ class Child:
                 self._await_preparation(pipe)
                 pipe.send(work)
                 deadline = time.monotonic() + seconds
-                kind, value = _receive_outcome(pipe, deadline, on_progress)
+                kind, value = self._receive_outcome(pipe, deadline, on_progress)
             except (EOFError, ConnectionError):
                 exit_code = self.kill()
                 # Libraries written in Rust or C++, the JSON parser among them, abort
@@ -169,34 +192,12 @@ class Child:
         return cast(Result, value)
 
 
-def _receive_outcome(
-    pipe: Connection, deadline: float, on_progress: Progress
-) -> tuple[str, object]:
-    """Pass on reports of progress until the call's last message comes, and give it."""
-    while True:
-        seconds_left = deadline - time.monotonic()
-        if seconds_left <= 0 or not pipe.poll(seconds_left):
-            raise TimeoutError
-        kind, value = pipe.recv()
-        if kind != "progress":
-            return kind, value
-        on_progress(*value)
-
-
 def _yield_to_predictions() -> None:
     """Let the API's process go first, both for the CPU and for memory."""
     os.nice(_NICENESS)
     # Linux only: be the kernel's first choice when memory runs out.
     with suppress(OSError):
         Path("/proc/self/oom_score_adj").write_text("1000")
-
-
-def _limit_resources(max_memory_bytes: int) -> None:
-    # An abort must not write patient data to a core file.
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    with suppress(ValueError):
-        _, hard_limit = resource.getrlimit(resource.RLIMIT_DATA)
-        resource.setrlimit(resource.RLIMIT_DATA, (max_memory_bytes, hard_limit))
 
 
 def _run(work: Callable[[], object]) -> tuple[str, object]:
@@ -233,7 +234,8 @@ def serve() -> None:
     own_settings.set(settings)
     import_module(sys.argv[2]).prepare()
     _yield_to_predictions()
-    _limit_resources(settings.max_memory_bytes)
+    # An abort must not write patient data to a core file.
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     with suppress(EOFError, ConnectionError):
         _to_parent.send(True)
         while True:

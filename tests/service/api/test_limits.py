@@ -5,9 +5,10 @@ import resource
 
 import numpy as np
 import orjson
+import pandas as pd
 import pytest
 
-from tests.support.data import quick_body, slow_body
+from tests.support.data import quick_body, slow_body, vector_body
 from tests.support.processes import HELPER, PREDICTOR, TRAINER, kill_and_wait
 
 pytestmark = pytest.mark.faults
@@ -22,6 +23,16 @@ def peak_memory(process):
         return next(
             int(line.split()[1]) << 10 for line in status if line.startswith("VmHWM")
         )
+
+
+def line_of_points(size):
+    """An upload of a matrix in single precision."""
+    line = np.arange(size, dtype=np.float32)
+    np.save(matrix := io.BytesIO(), np.abs(line[:, None] - line))
+    return {
+        "dissimilarities": matrix.getvalue(),
+        "options": orjson.dumps({"labels": [0, 1] * (size // 2)}),
+    }
 
 
 @pytest.mark.parametrize("megabytes", [30, 200])
@@ -89,12 +100,7 @@ def test_requests_and_jobs_past_their_memory_or_time_fail_plainly_and_the_next_r
     api.train(quick_body())
     cap_memory(api.process.member(TRAINER), 30 << 20)
     # 64 MB of input, so that the job meets the cap at once, long before its time limit.
-    line = np.arange(4000, dtype=np.float32)
-    np.save(matrix := io.BytesIO(), np.abs(line[:, None] - line))
-    files = {
-        "dissimilarities": matrix.getvalue(),
-        "options": orjson.dumps({"labels": [0, 1] * 2000}),
-    }
+    files = line_of_points(4000)
     assert (
         "out of memory"
         in api.job(api.ok("POST", "/train", files=files)["id"], wait=200)["error"]
@@ -103,4 +109,35 @@ def test_requests_and_jobs_past_their_memory_or_time_fail_plainly_and_the_next_r
     assert (
         "time limit of 8 seconds" in api.job(api.submit(slow_body()), wait=200)["error"]
     )
+    api.train(quick_body())
+
+
+def test_the_memory_limit_counts_what_is_used_and_not_what_is_reserved(local_site):
+    """Arrow reserves a gibibyte to read any table, and each thread its stack."""
+    api = local_site.serve(max_memory_bytes=600 << 20, job_threads=64)
+    body = vector_body(name="m", algorithm="median-glvq")
+    table = pd.DataFrame(body["vectors"], columns=body["feature_names"])
+    upload = {"vectors": table.to_parquet(), "options": orjson.dumps({"model": "m"})}
+
+    api.train(body)
+    api.finish(api.ok("POST", "/batches", files=upload)["id"])
+    assert len(api.ok("POST", "/predict", files=upload)["predictions"]) == 60
+    assert api.train(body) == "m:2"
+    for word in (TRAINER, HELPER):
+        assert peak_memory(api.process.member(word)) < 600 << 20
+
+    # As Python's objects, these 40 MB take more than the limit.
+    empty_rows = b'{"vectors":[' + b"[]," * 13_000_000 + b"[]]}"
+    refused = api.post("/train", content=empty_rows)
+    assert (refused.status_code, "MAX_MEMORY_BYTES" in refused.text) == (413, True)
+    assert api.train(body) == "m:3"
+
+
+def test_a_job_that_really_passes_the_memory_limit_fails_and_the_next_runs(local_site):
+    api = local_site.serve(workers=0)
+    local_site.start("worker", max_memory_bytes=350 << 20)
+    # 256 MB, beside some 180 MB of an idle trainer.
+    files = line_of_points(8000)
+    job = api.job(api.ok("POST", "/train", files=files)["id"], wait=200)
+    assert "PROTOLVQ_MAX_MEMORY_BYTES" in job["error"]
     api.train(quick_body())
