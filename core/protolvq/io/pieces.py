@@ -77,6 +77,21 @@ def pieces(path: Path, limits: FileLimits) -> Iterator[Piece]:
     return _text_pieces(path, limits)
 
 
+def count_rows(path: Path) -> int:
+    """Count the rows of a file that `pieces` can cut, without parsing them.
+
+    Of a text, these are all lines that hold more than separators.
+    """
+    array = read_npy(path)
+    if array is not None:
+        return len(array)
+    if starts_with(path, PARQUET_MAGIC):
+        return int(pq.read_metadata(path).num_rows)
+    open_file = gzip.open if starts_with(path, GZIP_MAGIC) else open
+    with open_file(path, "rb") as file:
+        return sum(1 for line in file if line.strip(b" \t\r\n,;"))
+
+
 def _unpacked_size(path: Path) -> int:
     """Give a file's size in bytes, or an estimate of it if it is gzipped."""
     size = path.stat().st_size
