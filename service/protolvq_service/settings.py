@@ -90,6 +90,7 @@ class Settings(BaseSettings):
     max_parse_seconds: PositiveFloat = 900
     max_stall_seconds: PositiveFloat = 60
     max_result_seconds: PositiveFloat = 7 * 86_400
+    max_result_bytes: PositiveInt = 1 << 30
     max_memory_bytes: PositiveInt = Field(default_factory=lambda: _memory() * 3 // 4)
     model_cache_bytes: PositiveInt = Field(default_factory=_default_cache_bytes)
 

@@ -19,7 +19,7 @@ from protolvq.dataset.arrays import Ints
 from protolvq.dataset.ids import check_names
 from protolvq.dataset.objects import Dataset
 from protolvq.errors import InvalidInputError
-from protolvq.io.pieces import Piece, pieces
+from protolvq.io.pieces import Piece, count_rows, pieces
 from protolvq.io.source import FileLimits, Files
 from protolvq.kinds.table import KINDS
 
@@ -43,11 +43,15 @@ class Chunk(NamedTuple):
         How much of the batch is done after it.
     has_ids : bool
         Without it, the answers' ids only number the rows of the batch.
+    n_remaining : int
+        The objects of this chunk and of all later ones. It is an estimate where a text
+        is read in pieces.
     """
 
     answers: Answers
     share: float
     has_ids: bool
+    n_remaining: int
 
 
 class Batch:
@@ -72,18 +76,25 @@ class Batch:
         self._kind = query.kind(files)
         self._piece_path = scratch / "piece"
         self._unavailable = unavailable_prototypes(query, target)
+        # The objects of a file that is read in pieces, as its lines suggest.
+        self._n_foreseen = 0
         # What the chunks so far have left for the outline.
         self._n_answered = 0
         self._rows_by_warning: dict[str, list[range]] = {}
         self._groups: list[str] = []
         self._answers_for_groups: list[Plain] = []
 
-    def check(self) -> None:
-        """Refuse what can be seen without reading much."""
+    def first_chunk(self) -> Chunk | None:
+        """Answer the first objects, unless that means reading a large file whole."""
         n_bytes = sum(path.stat().st_size for path in self._files.values())
         if n_bytes < _MOST_BYTES_CHECKED_AT_ONCE:
             with closing(iter(self)) as chunks:
-                next(chunks)
+                return next(chunks)
+        head = self._head(next(self._pieces(), None))
+        if head is None:
+            return None
+        has_ids = head.ids is not None
+        return Chunk(self._answer(head), 0, has_ids, self._n_foreseen)
 
     def __iter__(self) -> Generator[Chunk, None, None]:
         is_light = not self._query.explain and KINDS[self._kind].is_one_per_line
@@ -101,9 +112,10 @@ class Batch:
             size = len(objects.values)
             for start in range(0, size, chunk_size):
                 stop = min(start + chunk_size, size)
+                n_remaining = max(size - start, self._n_foreseen - self._n_answered)
                 answers = self._answer(objects.subset(range(start, stop)))
                 share = share_before + (share_after - share_before) * stop / size
-                yield Chunk(answers, share, has_ids)
+                yield Chunk(answers, share, has_ids, n_remaining)
             share_before = share_after
 
     def _answer(self, objects: Dataset) -> Answers:
@@ -175,7 +187,10 @@ class Batch:
         return self._query.read(self._target, files, self._limits)
 
     def _head(self, first: Piece | None) -> Dataset | None:
-        """Read a file's first lines, if they show that each line is one object."""
+        """Read a file's first lines, if they show that each line is one object.
+
+        They then also show how many objects the file holds.
+        """
         if first is None:
             return None
         try:
@@ -186,6 +201,8 @@ class Batch:
         is_binary = first.content.startswith(_BINARY_SIGNATURES)
         n_lines = 1 if is_binary else first.content.count(b"\n")
         if _FEWEST_OBJECTS_PER_LINE * n_lines < len(head.values) <= n_lines:
+            n_rows = count_rows(self._files[self._kind])
+            self._n_foreseen = n_rows * len(head.values) // n_lines
             return head
         return None
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 import orjson
-from protolvq.answering.query import Target
+from protolvq.answering.query import Query, Target
 from protolvq.answering.reply import Plain
 from protolvq.answering.traces import traces
 from protolvq.io.csv_text import as_csv
@@ -16,8 +16,10 @@ from pydantic import BaseModel
 
 from protolvq_service.intake.answers import around_predictions, array_items
 from protolvq_service.intake.payload import Payload, parse_json
+from protolvq_service.intake.result_size import ResultSize
 from protolvq_service.schemas.csv_text import prediction_rows
 from protolvq_service.schemas.requests import PredictRequest
+from protolvq_service.settings import Settings
 from protolvq_service.store import Store
 from protolvq_service.store.entries import Entry, as_entries
 from protolvq_service.store.job_records import input_folder, result_folder
@@ -41,6 +43,18 @@ class StoredBatch(BaseModel):
     pinned: bool
     shows_cases: bool
     files: dict[str, tuple[str, int]]
+
+
+def check_batch(
+    query: Query, target: Target, payload: Payload, settings: Settings
+) -> None:
+    """Refuse what can be seen without reading much, such as too large a result."""
+    scratch = payload.content.parent
+    files = dict(payload.files)
+    chunk = Batch(query, target, files, settings.training_limits, scratch).first_chunk()
+    if chunk is not None:
+        size = ResultSize(settings, explained=query.entries)
+        size.foresee(chunk.answers, chunk.n_remaining)
 
 
 def save_batch(storage: Storage, job_id: str, payload: Payload, target: Target) -> str:
@@ -106,6 +120,7 @@ def run_batch(store: Store, job_id: str, progress: Progress) -> list[str]:
     )
     query = parse_json(PredictRequest, storage.get(f"{inputs}/request"))
     n_done, request_id = store.jobs.parts_done(job_id)
+    size = ResultSize(store.settings, explained=query.entries)
 
     with store.scratch.folder() as scratch:
         files = _fetch_files(storage, job_id, stored, scratch)
@@ -113,15 +128,20 @@ def run_batch(store: Store, job_id: str, progress: Progress) -> list[str]:
         for number, chunk in enumerate(batch):
             progress(chunk.share, "predicting")
             if number < n_done:
+                size.add(storage.get(f"{results}/{number}.json"))
                 continue
+            size.foresee(chunk.answers, chunk.n_remaining)
             n_rows = len(chunk.answers.dissimilarities)
             rows = chunk.answers.rows(0, n_rows, explained=query.entries)
-            storage.put(f"{results}/{number}.json", orjson.dumps(rows))
+            part = orjson.dumps(rows)
+            size.add(part)
+            storage.put(f"{results}/{number}.json", part)
             store.jobs.commit_part(
                 job_id, number, _log_entries(store, job_id, request_id, chunk, rows)
             )
 
     outline = batch.outline()
+    size.add(orjson.dumps(outline))
     storage.put(f"{results}/reply.json", orjson.dumps(outline))
     return list(outline["warnings"])
 

@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from protolvq.io import pieces
+from protolvq.workflows import batches
 
 from tests.support.data import quick_body, vector_body
 from tests.support.fixtures import on_both_databases
-from tests.support.processes import until
+from tests.support.processes import Site, until
 
 TABLE = pd.DataFrame(vector_body(900, seed=1)["vectors"], columns=list("abcd"))
 NAMED = TABLE.set_index(
@@ -138,3 +139,76 @@ def test_a_batch_is_pinned_belongs_to_its_key_and_expires(local_site):
     assert api.ok("GET", f"/jobs/{job}/result", headers=own)["model"] == "m:1"
     until(lambda: api.get(f"/jobs/{job}/result").status_code == 410)
     local_site.assert_only_models_remain(api)
+
+
+@pytest.fixture(scope="module")
+def limited(tmp_path_factory):
+    """A service whose results may take 100 kB, which is about 300 answers."""
+    with Site(tmp_path_factory.mktemp("limited")) as site:
+        api = site.serve_inline(max_result_bytes=100_000)
+        api.train(vector_body(name="m", algorithm="median-glvq"))
+        api.ok("PUT", "/models/m/logging", json={"keep_days": 1})
+        yield site, api
+
+
+def upload_for_m(content, **options):
+    return {
+        "files": {"vectors": content, "options": json.dumps({"model": "m"} | options)}
+    }
+
+
+def log_of_m(api):
+    return api.ok("GET", "/models/m/log", params={"limit": 1000})["entries"]
+
+
+@pytest.mark.parametrize("route", ["/batches", "/predict"])
+@pytest.mark.parametrize("form", ["csv", "gzip", "npy", "parquet", "explained"])
+def test_too_large_a_result_is_refused_before_anything_is_stored_or_logged(
+    limited, route, form, monkeypatch
+):
+    site, api = limited
+    # So that these count as large files, of which only the first rows are read.
+    monkeypatch.setattr(pieces, "_PIECE_BYTES", 12_000)
+    monkeypatch.setattr(batches, "_MOST_BYTES_CHECKED_AT_ONCE", 12_000)
+    if form == "explained":
+        upload = upload_for_m(NAMED[:200].to_csv().encode(), explain="all")
+    else:
+        upload = upload_for_m(FILES[form])
+    before = log_of_m(api), site.files()
+    refused = api.post(route, **upload)
+    assert (refused.status_code, "MAX_RESULT_BYTES" in refused.text) == (413, True)
+    assert (log_of_m(api), site.files()) == before
+
+
+def test_a_large_file_that_is_read_whole_fails_before_its_first_part(
+    limited, monkeypatch
+):
+    _, api = limited
+    monkeypatch.setattr(batches, "_MOST_BYTES_CHECKED_AT_ONCE", 12_000)
+    monkeypatch.setattr(batches, "_LIGHT_CHUNK", 50)
+    job_id = api.ok("POST", "/batches", **upload_for_m(FILES["utf-16"]))["id"]
+    assert "MAX_RESULT_BYTES" in api.job(job_id, wait=200)["error"]
+    assert api.process.store.jobs.parts_done(job_id)[0] == 0
+
+
+def test_answers_that_grow_after_the_first_stop_at_the_limit(limited, monkeypatch):
+    _, api = limited
+    monkeypatch.setattr(batches, "_LIGHT_CHUNK", 50)
+    ids = [f"p{row}" + "x" * 900 * (row >= 50) for row in range(200)]
+    body = {"model": "m", "vectors": TABLE[:200].to_numpy().tolist(), "ids": ids}
+    job_id = api.ok("POST", "/batches", json=body)["id"]
+    assert "MAX_RESULT_BYTES" in api.job(job_id, wait=200)["error"]
+    assert api.process.store.jobs.parts_done(job_id)[0] == 1
+
+
+def test_a_result_just_within_the_limit_is_given_despite_empty_lines(
+    limited, monkeypatch
+):
+    _, api = limited
+    monkeypatch.setattr(pieces, "_PIECE_BYTES", 12_000)
+    sample = api.post("/predict", **upload_for_m(NAMED[:200].to_csv().encode()))
+    n_rows = 200 * 98_000 // len(sample.content)
+    content = NAMED[:n_rows].to_csv().encode() + b",,,,\n" * 2000
+    reply = result(api, api.ok("POST", "/batches", **upload_for_m(content)))
+    assert len(reply.json()["predictions"]) == n_rows
+    assert 95_000 < len(reply.content) <= 100_000
