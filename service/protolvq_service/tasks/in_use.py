@@ -37,17 +37,14 @@ _ONLY_ROW_NUMBERS = (
 
 def submit_batch(shows_cases: bool, payload: Payload, job_id: str) -> Submission:
     """Pin a batch's version, refuse what is plainly wrong, and store it for a job."""
-    from protolvq.workflows.batches import Batch
-
-    from protolvq_service.jobs.batches import save_batch
+    from protolvq_service.jobs.batches import check_batch, save_batch
 
     store = helper_store()
     payload, _ = split(payload)
-    request, files = open_payload(PredictRequest, payload)
+    request, _ = open_payload(PredictRequest, payload)
     ref = Ref.parse(request.model)
     target = load_target(ref, shows_cases=shows_cases)
-    scratch = payload.content.parent
-    Batch(request, target, files, store.settings.training_limits, scratch).check()
+    check_batch(request, target, payload, store.settings)
     fingerprint = save_batch(store.storage, job_id, payload, target)
     return Submission(
         job_id, ref.name, fingerprint, warnings=[], reading=None, model=target.ref
