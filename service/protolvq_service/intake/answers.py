@@ -22,6 +22,7 @@ from protolvq.errors import InvalidInputError, quoted
 from protolvq.io.source import Files
 
 from protolvq_service.intake import fhir
+from protolvq_service.intake.result_size import ResultSize
 from protolvq_service.settings import Settings
 from protolvq_service.store.entries import Entry, as_entries
 
@@ -120,11 +121,16 @@ class AnswerChunks:
 
     def __iter__(self) -> Iterator[list[Plain]]:
         tally = self.tally
+        n_objects = len(self.answers.dissimilarities)
+        size = ResultSize(self._context.settings, explained=self._explained)
+        if n_objects > self._size:
+            size.foresee(self.answers, n_objects)
         is_logged = self.answers.target.is_logged
         kept = traces(self.answers, has_ids=self.has_ids) if is_logged else []
-        for start in range(0, len(self.answers.dissimilarities), self._size):
+        for start in range(0, n_objects, self._size):
             stop = start + self._size
             chunk = self.answers.rows(start, stop, explained=self._explained)
+            size.add(orjson.dumps(chunk))
             tally.rows += len(chunk)
             for answer in chunk:
                 reason = answer["reason"]
