@@ -107,6 +107,10 @@ class Fingerprint(Stored):
             return Overlap(by_id=by_both | by_id, by_values=by_both)
         return Overlap(by_id=by_both | by_id, by_values=by_both | by_row)
 
+    def may_hold(self, ids: Sequence[str]) -> bool:
+        """Tell whether any id has a training mark. One in 256 strangers has too."""
+        return bool(self._id_hits(ids, len(ids)).any())
+
     def _id_hits(self, ids: Sequence[str] | None, n_objects: int) -> Bools:
         trained = _unpacked(self.id_marks)
         if ids is None or not len(trained):

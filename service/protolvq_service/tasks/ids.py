@@ -1,10 +1,11 @@
 """What stored versions know of patients by id."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from protolvq.errors import DamagedModelError, listing
 from protolvq.evaluation.report import fold_outcomes
+from protolvq.model.bundle import Bundle
 
 from protolvq_service.errors import NotFoundError
 from protolvq_service.schemas.evidence import (
@@ -77,15 +78,9 @@ def _not_searched(refs: list[str], why: str) -> str:
     return f"These versions could not be searched, since {why}: {every_ref}."
 
 
-def search(ids: list[str], with_kept_ids: bool) -> SearchResult:
-    """Look for ids in every stored version: among its prototypes, and its kept ids."""
+def stored_versions() -> Iterator[tuple[ModelInfo, Bundle | None]]:
+    """Load each version in turn. A damaged one has None for its model."""
     registry = helper_store().registry
-    wanted = set(ids)
-    as_prototypes: list[Holding] = []
-    as_kept_ids: list[Holding] = []
-    without_ids = []
-    damaged = []
-    n_searched = 0
     for info in registry.page(_NO_LIMIT, 0).models:
         try:
             version = registry.resolve(Ref.parse(info.model))
@@ -93,6 +88,20 @@ def search(ids: list[str], with_kept_ids: bool) -> SearchResult:
         except NotFoundError:
             continue
         except DamagedModelError:
+            bundle = None
+        yield info, bundle
+
+
+def search(ids: list[str], with_kept_ids: bool) -> SearchResult:
+    """Look for ids in every stored version: among its prototypes, and its kept ids."""
+    wanted = set(ids)
+    as_prototypes: list[Holding] = []
+    as_kept_ids: list[Holding] = []
+    without_ids = []
+    damaged = []
+    n_searched = 0
+    for info, bundle in stored_versions():
+        if bundle is None:
             damaged.append(info.model)
             continue
         # Generated ids are positions, which would match some other patient's number.
