@@ -6,6 +6,7 @@ No patient value may reach these functions.
 import logging
 import os
 import traceback
+import warnings
 from datetime import UTC, datetime
 
 import orjson
@@ -44,6 +45,30 @@ class _ForwardingHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         first_line = record.getMessage().partition("\n")[0]
         log(first_line, record.levelname.lower(), logger=record.name)
+
+
+class _WithholdingHandler(logging.Handler):
+    """Passes on where a library spoke, but not its words."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        place = f"{record.pathname}:{record.lineno}"
+        log("library message", record.levelname.lower(), place=place)
+
+
+def _log_warning(
+    message: object, category: type[Warning], filename: str, lineno: int, *_: object
+) -> None:
+    place = f"{filename}:{lineno}"
+    log("library message", "warning", category=category.__name__, place=place)
+
+
+def withhold_library_messages() -> None:
+    """Log libraries' messages by their place alone, since they may quote the data.
+
+    This is for the processes that read patients' files.
+    """
+    logging.basicConfig(handlers=[_WithholdingHandler(logging.WARNING)], force=True)
+    warnings.showwarning = _log_warning  # type: ignore[assignment]
 
 
 def set_up_logs(level: str | None) -> None:

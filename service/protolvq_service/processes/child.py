@@ -27,7 +27,7 @@ from protolvq.errors import ProtoLVQError
 from protolvq.runtime.context import Progress, ignore_progress
 
 from protolvq_service.errors import DISK_TROUBLE
-from protolvq_service.logs import log_fault
+from protolvq_service.logs import log_fault, withhold_library_messages
 from protolvq_service.processes.lifeline import when_parent_ends
 from protolvq_service.processes.memory import used_bytes
 from protolvq_service.settings import Settings
@@ -233,6 +233,7 @@ def serve() -> None:
     settings = Settings()
     own_settings.set(settings)
     import_module(sys.argv[2]).prepare()
+    withhold_library_messages()
     _yield_to_predictions()
     # An abort must not write patient data to a core file.
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
