@@ -35,7 +35,7 @@ from protolvq_service.errors import (
     UnavailableError,
 )
 from protolvq_service.intake.payload import Payload
-from protolvq_service.jobs.batches import read_batch_result
+from protolvq_service.jobs.results import read_batch_result
 from protolvq_service.schemas.replies import DryRun, Job, JobPage, JobStatus
 from protolvq_service.schemas.requests import PredictRequest, TrainRequest
 from protolvq_service.store.job_records import Submission, input_folder

@@ -1,7 +1,6 @@
-"""A batch in storage: its request, the run that answers it, and its result."""
+"""A batch in storage: its request, and the run that answers it."""
 
 import hashlib
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
@@ -9,21 +8,26 @@ import orjson
 from protolvq.answering.query import Query, Target
 from protolvq.answering.reply import Plain
 from protolvq.answering.traces import traces
-from protolvq.io.csv_text import as_csv
+from protolvq.model.bundle import Bundle
 from protolvq.runtime.context import Progress
 from protolvq.workflows.batches import Batch, Chunk
 from pydantic import BaseModel
 
-from protolvq_service.intake.answers import around_predictions, array_items
 from protolvq_service.intake.payload import Payload, parse_json
 from protolvq_service.intake.result_size import ResultSize
-from protolvq_service.schemas.csv_text import prediction_rows
 from protolvq_service.schemas.requests import PredictRequest
 from protolvq_service.settings import Settings
 from protolvq_service.store import Store
 from protolvq_service.store.entries import Entry, as_entries
-from protolvq_service.store.job_records import input_folder, result_folder
+from protolvq_service.store.job_records import input_folder
+from protolvq_service.store.marks import Marks
 from protolvq_service.store.registry import Ref
+from protolvq_service.store.results import (
+    StoredResult,
+    Unwanted,
+    outline_without,
+    part_without,
+)
 from protolvq_service.store.storage import Storage
 
 
@@ -104,6 +108,43 @@ def _log_entries(
     return as_entries(ref, rows, kept, request_id, has_ids=chunk.has_ids, batch=job_id)
 
 
+def _unwanted(marks: Marks, bundle: Bundle) -> Unwanted:
+    """Give who must leave a running batch's result. Generated ids name no patient."""
+    named_cases = [] if bundle.ids_generated else bundle.prototype_ids
+    return Unwanted(marks, frozenset(name for name in named_cases if name in marks))
+
+
+def _store_part(
+    store: Store,
+    job_id: str,
+    number: int,
+    chunk: Chunk,
+    rows: list[Plain],
+    entries: list[Entry],
+) -> None:
+    """Store and log a chunk's answers, and again if someone is forgotten meanwhile."""
+    result = StoredResult(store.storage, job_id)
+    if number == 0:
+        result.put_has_ids(chunk.has_ids)
+    while True:
+        marks = store.jobs.marks(job_id)
+        unwanted = _unwanted(marks, chunk.answers.target.bundle)
+        part = part_without(rows, unwanted, has_ids=chunk.has_ids)
+        result.put_part(number, orjson.dumps(part))
+        logged = [entry for entry in entries if entry.object_id not in marks]
+        if store.jobs.commit_part(job_id, number, logged, marks):
+            return
+
+
+def _store_outline(store: Store, job_id: str, outline: Plain) -> None:
+    """Store the rest of the reply, and again if someone is forgotten meanwhile."""
+    result = StoredResult(store.storage, job_id)
+    heeded = None
+    while (marks := store.jobs.marks(job_id)) != heeded:
+        result.put_outline(outline_without(outline, marks))
+        heeded = marks
+
+
 def run_batch(store: Store, job_id: str, progress: Progress) -> list[str]:
     """Answer a batch, and give its warnings.
 
@@ -112,7 +153,6 @@ def run_batch(store: Store, job_id: str, progress: Progress) -> list[str]:
     """
     storage = store.storage
     inputs = input_folder(job_id)
-    results = result_folder(job_id)
     stored = StoredBatch.model_validate_json(storage.get(f"{inputs}/batch.json"))
     version, bundle = store.models.find(Ref.parse(stored.model))
     target = Target(
@@ -121,6 +161,8 @@ def run_batch(store: Store, job_id: str, progress: Progress) -> list[str]:
     query = parse_json(PredictRequest, storage.get(f"{inputs}/request"))
     n_done, request_id = store.jobs.parts_done(job_id)
     size = ResultSize(store.settings, explained=query.entries)
+    result = StoredResult(storage, job_id)
+    result.delete_partial_files()
 
     with store.scratch.folder() as scratch:
         files = _fetch_files(storage, job_id, stored, scratch)
@@ -128,39 +170,16 @@ def run_batch(store: Store, job_id: str, progress: Progress) -> list[str]:
         for number, chunk in enumerate(batch):
             progress(chunk.share, "predicting")
             if number < n_done:
-                size.add(storage.get(f"{results}/{number}.json"))
+                size.add(result.part(number))
                 continue
             size.foresee(chunk.answers, chunk.n_remaining)
             n_rows = len(chunk.answers.dissimilarities)
             rows = chunk.answers.rows(0, n_rows, explained=query.entries)
-            part = orjson.dumps(rows)
-            size.add(part)
-            storage.put(f"{results}/{number}.json", part)
-            store.jobs.commit_part(
-                job_id, number, _log_entries(store, job_id, request_id, chunk, rows)
-            )
+            size.add(orjson.dumps(rows))
+            entries = _log_entries(store, job_id, request_id, chunk, rows)
+            _store_part(store, job_id, number, chunk, rows, entries)
 
     outline = batch.outline()
     size.add(orjson.dumps(outline))
-    storage.put(f"{results}/reply.json", orjson.dumps(outline))
+    _store_outline(store, job_id, outline)
     return list(outline["warnings"])
-
-
-def read_batch_result(store: Store, job_id: str, *, as_table: bool) -> Iterator[bytes]:
-    """Give a finished batch's reply piece by piece, as JSON or as CSV."""
-    folder = result_folder(job_id)
-    n_parts, _ = store.jobs.parts_done(job_id)
-    outline = orjson.loads(store.storage.get(f"{folder}/reply.json"))
-    head, tail = around_predictions(outline)
-    yield b"" if as_table else head
-    for number in range(n_parts):
-        is_first = number == 0
-        part = store.storage.get(f"{folder}/{number}.json")
-        if as_table:
-            header, rows = prediction_rows(
-                outline | {"predictions": orjson.loads(part)}
-            )
-            yield as_csv(header if is_first else None, rows).encode()
-        else:
-            yield array_items(part, is_first=is_first)
-    yield b"" if as_table else tail

@@ -46,7 +46,7 @@ class Store:
         self.jobs = JobRecords(self.database, self.folders, settings)
         self.keys = Keys(self.database)
         self.log = PredictionLog(self.database)
-        self.erasure = Erasure(self.database)
+        self.erasure = Erasure(self.database, self.storage, self.jobs)
         self.outcomes = OutcomeRecords(self.database)
         self.webhooks = WebhookRecords(self.database)
         self.audit = AuditLog(self.database)

@@ -152,7 +152,8 @@ class Database:
     def __init__(self, settings: Settings) -> None:
         self.url = _url(settings)
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
-        self._needs_scrub = False
+        # The process before this one may have died between an erasure and its scrub.
+        self._needs_scrub = True
         defaults = _SQLITE_OPTIONS if self.is_sqlite else _POSTGRES_OPTIONS
         # An option in the URL overrides its default.
         options = {
@@ -241,7 +242,7 @@ class Database:
             self._needs_scrub = was_blocked
 
     def rescrub(self) -> None:
-        """Scrub again, if a long reader was in the way the last time."""
+        """Scrub again, if the last time is not known to have succeeded."""
         if self._needs_scrub:
             self.scrub()
 

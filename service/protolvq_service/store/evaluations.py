@@ -1,6 +1,6 @@
 """Reports on other cohorts, kept under a name with the version that they measured.
 
-They never change.
+Their figures never change. Forgetting a patient erases what names that patient.
 """
 
 import time

@@ -3,6 +3,9 @@
 A folder is listed before it is written, under the process that writes it, so no crash
 leaves one behind. Only listed folders are ever deleted: a registry restored from an old
 backup cannot take newer models for litter.
+
+An erasure of patients is listed like a folder, though it writes none. That gives it a
+turn of its own, which ends with its process if that dies.
 """
 
 from contextlib import suppress
@@ -13,6 +16,8 @@ from protolvq_service.errors import UnavailableError
 from protolvq_service.store.database import Database
 from protolvq_service.store.storage import Storage
 from protolvq_service.store.tables import heartbeats, loose_folders
+
+_ERASURES = "erasures/"
 
 
 def keep(connection: sa.Connection, folder: str) -> None:
@@ -29,6 +34,13 @@ def keep(connection: sa.Connection, folder: str) -> None:
 def release(connection: sa.Connection, folder: str) -> None:
     """List a folder for deletion, in the transaction that stops referring to it."""
     connection.execute(loose_folders.insert().values(folder=folder, owner=None))
+
+
+def is_erasing(connection: sa.Connection) -> bool:
+    """Tell whether some process is erasing patients, and so rewriting results."""
+    is_erasure = loose_folders.c.folder.startswith(_ERASURES)
+    under_way = sa.exists().where(is_erasure, loose_folders.c.owner.is_not(None))
+    return bool(connection.scalar(sa.select(under_way)))
 
 
 class Folders:
@@ -51,6 +63,23 @@ class Folders:
         """Delete the folder, unless `keep` was committed for it."""
         self._finished.add(folder)
         self.sweep()
+
+    def begin_erasure(self, erasure_id: str) -> bool:
+        """List an erasure, or give False while another is under way.
+
+        Two at once could each write back to a file what the other took out of it.
+        """
+        folder = _ERASURES + erasure_id
+        insert = loose_folders.insert().values(folder=folder, owner=self._process)
+        with self._database.write() as connection:
+            if is_erasing(connection):
+                return False
+            connection.execute(insert)
+        return True
+
+    def finish_erasure(self, erasure_id: str) -> None:
+        """Let the next erasure begin."""
+        self.finish(_ERASURES + erasure_id)
 
     def disown_dead(self, alive: sa.ColumnElement[bool]) -> None:
         """Leave to `sweep` the folders of processes whose heartbeat is not `alive`."""

@@ -5,14 +5,14 @@ These rows, not the queue, decide a job's outcome, and an end is final.
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 from protolvq.dataset.reading import Reading
 from protolvq.errors import InvalidInputError, quoted
 
-from protolvq_service.errors import NotFoundError, QueueFullError
+from protolvq_service.errors import ConflictError, NotFoundError, QueueFullError
 from protolvq_service.schemas.replies import Job, JobPage, JobProgress, JobStatus
 from protolvq_service.settings import Settings
 from protolvq_service.store import folders
@@ -20,13 +20,18 @@ from protolvq_service.store.artefacts import Artefact
 from protolvq_service.store.audit import Caller, record
 from protolvq_service.store.database import Database
 from protolvq_service.store.entries import Entry, erase_all, insert_entries
+from protolvq_service.store.marks import Marks
+from protolvq_service.store.mentions import without_mentions
 from protolvq_service.store.prediction_log import DAY, Window
 from protolvq_service.store.questions import Question, check_question
 from protolvq_service.store.registry import add_version
 from protolvq_service.store.tables import entries, jobs
 from protolvq_service.store.webhooks import announce
 
-_IS_ACTIVE = jobs.c.status.in_(("queued", "running"))
+_ACTIVE_STATUSES = ("queued", "running")
+_IS_ACTIVE = jobs.c.status.in_(_ACTIVE_STATUSES)
+# An active job has no error, so that column holds its `Marks`. Its end overwrites them.
+_MARKS = jobs.c.error
 # The work that belongs to a job's end. It runs in the transaction that ends the job,
 # and gives further values for the job's row.
 _OnEnd = Callable[[sa.Connection, sa.Row[Any]], dict[str, object]]
@@ -79,7 +84,33 @@ def result_folder(job_id: str) -> str:
 
 def _as_job(row: sa.Row[Any]) -> Job:
     progress = JobProgress(fraction=row.fraction, stage=row.stage)
-    return Job(progress=progress, **row._asdict())
+    fields = row._asdict()
+    if row.status in _ACTIVE_STATUSES:
+        fields[_MARKS.name] = None
+    return Job(progress=progress, **fields)
+
+
+def _marks_of(row: sa.Row[Any]) -> Marks:
+    """Give an active job's marks."""
+    return Marks.parse(row.id, getattr(row, _MARKS.name))
+
+
+def mark_active_jobs(connection: sa.Connection, ids: Collection[str]) -> None:
+    """Tell all jobs that have not ended to leave these forgotten objects out."""
+    for job_id in connection.scalars(sa.select(jobs.c.id).where(_IS_ACTIVE)).all():
+        marks = _marks_of(_find_row(connection, job_id)).with_ids(ids)
+        update = jobs.update().where(jobs.c.id == job_id).values({_MARKS: str(marks)})
+        connection.execute(update)
+
+
+def _last_messages(row: sa.Row[Any], values: Mapping[str, Any]) -> dict[str, object]:
+    """Give a job's last error and warnings, cleared of forgotten objects."""
+    marks = _marks_of(row)
+    error = values.get("error")
+    if error is not None:
+        (error,) = without_mentions([error], marks)
+    warnings = without_mentions(values.get("warnings", row.warnings), marks)
+    return {"error": error, "warnings": warnings}
 
 
 def _find_row(connection: sa.Connection, job_id: str) -> sa.Row[Any]:
@@ -238,10 +269,13 @@ class JobRecords:
             listed = [_as_job(row) for row in connection.execute(query)]
             return JobPage(jobs=listed, total=total, limit=limit, offset=offset)
 
-    def active_ids(self) -> list[str]:
-        """List the jobs that are queued or running."""
+    def active_ids(self, kind: str | None = None) -> list[str]:
+        """List the jobs that are queued or running: all, or those of one kind."""
+        query = sa.select(jobs.c.id).where(_IS_ACTIVE)
+        if kind is not None:
+            query = query.where(jobs.c.kind == kind)
         with self._database.read() as connection:
-            return list(connection.scalars(sa.select(jobs.c.id).where(_IS_ACTIVE)))
+            return list(connection.scalars(query))
 
     def _update_active(self, job_id: str, **values: object) -> bool:
         """Change a job's row. Give False, and change nothing, if the job has ended."""
@@ -285,6 +319,7 @@ class JobRecords:
             if not _as_job(row).ended:
                 now = time.time()
                 values = on_end(connection, row)
+                values |= _last_messages(row, values)
                 if row.kind == "batch":
                     values["expires_at"] = now + self._seconds_to_keep_result(status)
                 update = (
@@ -339,16 +374,30 @@ class JobRecords:
             row = _find_row(connection, job_id)
         return row.parts, row.request_id
 
-    def commit_part(self, job_id: str, number: int, logged: Sequence[Entry]) -> None:
+    def marks(self, job_id: str) -> Marks:
+        """Give whom a job must leave out. A job that has ended may store nothing."""
+        with self._database.read() as connection:
+            row = _find_row(connection, job_id)
+        if row.status not in _ACTIVE_STATUSES:
+            raise ConflictError("The job has ended.")
+        return _marks_of(row)
+
+    def commit_part(
+        self, job_id: str, number: int, logged: Sequence[Entry], heeded: Marks
+    ) -> bool:
         """Count one part of a batch as done, and add its entries to the log.
 
-        However often a batch runs, only the first run to get here logs this part.
+        However often a batch runs, only the first run to get here logs this part. If
+        the job has other marks by now than those `heeded`, it gives False instead.
         """
         is_next = (jobs.c.id == job_id) & _IS_ACTIVE & (jobs.c.parts == number)
         advance = jobs.update().where(is_next).values(parts=number + 1)
         with self._database.write() as connection:
+            if _marks_of(_find_row(connection, job_id)) != heeded:
+                return False
             if connection.execute(advance).rowcount:
                 insert_entries(connection, logged)
+        return True
 
     def _erase_entries_of(self, batch: sa.Row[Any]) -> None:
         version = int(batch.model.partition(":")[2])
@@ -371,6 +420,9 @@ class JobRecords:
                 .values(expires_at=None, warnings=[])
             )
             with self._database.write() as connection:
+                if folders.is_erasing(connection):
+                    # It could write a part again after its folder was deleted.
+                    return
                 if connection.execute(mark_expired).rowcount:
                     folders.release(connection, result_folder(row.id))
 

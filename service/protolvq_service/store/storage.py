@@ -181,6 +181,15 @@ class Storage:
             if keys:
                 obstore.delete(self._store, keys)
 
+    def delete_partial_files(self, folder: str) -> None:
+        """Delete what killed writes left in a folder. In a bucket they leave none."""
+        if self._root is None:
+            return
+        with _translate_outages():
+            # obstore writes to `name#1`, and then renames that.
+            for path in (self._root / folder).glob("*#*"):
+                path.unlink(missing_ok=True)
+
     def check(self) -> None:
         """Raise `StorageError` unless the storage works.
 
