@@ -96,8 +96,10 @@ async def read_evaluation_page(
 
     async def draw(info: ModelInfo) -> str:
         pinned = Ref.parse(info.model)
-        saved, _ = await in_thread(context.store.evaluations.get, pinned, name)
-        key = ("evaluation", info.model, name, saved.created_at, prevalence)
+        saved, report = await in_thread(context.store.evaluations.get, pinned, name)
+        # Forgetting a patient can change these.
+        texts = (*saved.files, *report.warnings)
+        key = ("evaluation", info.model, name, saved.created_at, prevalence, texts)
         return await context.cached_page(
             key, tasks.evaluation_page, info, name, prevalence
         )
