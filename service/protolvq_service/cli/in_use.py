@@ -137,10 +137,21 @@ def forget(
     url: options.Url = None,
     api_key: options.ApiKey = None,
 ) -> None:
-    """Erase these objects' entries and outcomes from every log, for good."""
+    """Erase these objects for good, and name the versions that still hold them."""
     client = options.connect(context, url, api_key)
     erased = client.forget(options.listed_ids(ids, file))
     print(f"Erased: entries {erased.entries}, outcomes {erased.outcomes}.")
+    print(f"Also: batches' answers {erased.answers}, other records {erased.records}.")
+    for job_id in erased.stopped_jobs:
+        print(f"Stopped the training job {job_id}. Submit it again without them.")
+    for job_id in erased.pending_batches:
+        print(f"The batch {job_id} leaves them out, and keeps its input until it ends.")
+    if erased.models:
+        print("A version never changes. Delete these, or train them again:")
+        rows = [
+            [each.model, ", ".join(each.aliases), each.holds] for each in erased.models
+        ]
+        print_table(["model", "aliases", "holds"], rows)
 
 
 def outcomes(

@@ -240,7 +240,7 @@ class InUseCalls(Connection):
         return Monitor.model_validate_json(response.content)
 
     def forget(self, ids: Iterable[str | int]) -> Forgotten:
-        """Erase these objects' entries and outcomes from every log, for good.
+        """Erase these objects for good, and name the versions that still hold them.
 
         Parameters
         ----------

@@ -240,10 +240,8 @@ def test_entries_and_their_outcomes_go_for_good(api, shared_site, name, how):
     api.predict(name, vectors=NEW["vectors"][:2], ids=[secret, "other"])
     api.ok("POST", f"/models/{name}/outcomes", json={"labels": {secret: "case"}})
     if how == "forget":
-        assert api.ok("POST", "/log/forget", json={"ids": [secret]}) == {
-            "entries": 1,
-            "outcomes": 1,
-        }
+        erased = api.ok("POST", "/log/forget", json={"ids": [secret]})
+        assert (erased["entries"], erased["outcomes"]) == (1, 1)
         assert [each["id"] for each in logged(api, name)] == ["other"]
         assert (
             api.ok("GET", "/audit", params={"action": "forget"})["entries"][0]["detail"]
