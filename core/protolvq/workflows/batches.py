@@ -81,6 +81,7 @@ class Batch:
         # What the chunks so far have left for the outline.
         self._n_answered = 0
         self._rows_by_warning: dict[str, list[range]] = {}
+        self._n_unlisted_warnings = 0
         self._groups: list[str] = []
         self._answers_for_groups: list[Plain] = []
 
@@ -132,6 +133,8 @@ class Batch:
             has_room = len(self._rows_by_warning) < _MOST_WARNINGS
             if has_room or warning in self._rows_by_warning:
                 self._rows_by_warning.setdefault(warning, []).append(rows)
+            else:
+                self._n_unlisted_warnings += 1
         groups = answers.objects.text.get("group")
         if groups:
             self._groups += groups
@@ -151,6 +154,11 @@ class Batch:
                 first = spans[0].start + 1
                 last = spans[-1].stop
                 warnings.append(f"Among objects {first} to {last}: {warning}")
+        if self._n_unlisted_warnings:
+            warnings.append(
+                f"Further warnings are not listed: {self._n_unlisted_warnings}, about "
+                "later objects. Each answer still has its own flags."
+            )
         reply = self._outline | {"warnings": warnings}
         if self._groups:
             reply["groups"] = group_answers(

@@ -212,3 +212,18 @@ def test_a_result_just_within_the_limit_is_given_despite_empty_lines(
     reply = result(api, api.ok("POST", "/batches", **upload_for_m(content)))
     assert len(reply.json()["predictions"]) == n_rows
     assert 95_000 < len(reply.content) <= 100_000
+
+
+def test_warnings_that_find_no_room_are_counted(api, monkeypatch):
+    monkeypatch.setattr(batches, "_LIGHT_CHUNK", 10)
+    monkeypatch.setattr(batches, "_MOST_WARNINGS", 1)
+    rows = TABLE[:30].to_numpy().copy()
+    # Each chunk has another feature in the wrong unit, and so a warning of its own.
+    for chunk in range(3):
+        rows[10 * chunk : 10 * chunk + 10, chunk] *= 1000
+    job = api.ok(
+        "POST", "/batches", json={"model": "vectors", "vectors": rows.tolist()}
+    )
+    listed, rest = result(api, job).json()["warnings"]
+    assert listed.startswith("Among objects 1 to 10")
+    assert "not listed: 2" in rest
