@@ -43,4 +43,5 @@ async def forget(
     finally:
         context.services.pages.clear()
         await in_thread(store.folders.finish_erasure, erasure_id)
+        # A helper does not try again where a reader was in the way.
         await in_thread(store.database.scrub)

@@ -2,7 +2,7 @@
 
 import re
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from sqlalchemy import exc
 
 from protolvq_service.errors import ConfigurationError, UnavailableError
 from protolvq_service.settings import Settings
+from protolvq_service.store import remnants
 from protolvq_service.store.files import make_private
 
 # The key of PostgreSQL's advisory lock: "plvq" in ASCII.
@@ -28,6 +29,7 @@ _POSTGRES_OPTIONS = {
 # How long each of these waits for SQLite's lock.
 _SCRUB_TIMEOUT_SECONDS = 2
 _MIGRATION_TIMEOUT_SECONDS = 30
+_REBUILD_TIMEOUT_SECONDS = 30
 # The faults that waiting does not mend: from a pattern in the messages of PostgreSQL,
 # PgBouncer and SQLite, to the reason that a caller is given.
 _LASTING_FAULTS = {
@@ -245,6 +247,23 @@ class Database:
         """Scrub again, if the last time is not known to have succeeded."""
         if self._needs_scrub:
             self.scrub()
+
+    def purge(self, texts: Collection[str]) -> None:
+        """Rebuild SQLite's file if it may still hold these deleted texts.
+
+        Writers must wait for that, so it is done only where it is needed.
+        """
+        if not self.is_sqlite:
+            return
+        self.scrub()
+        if not remnants.may_hold(str(self.url.database), texts):
+            return
+        with (
+            translate_outages(),
+            self._open_sqlite_file(_REBUILD_TIMEOUT_SECONDS) as connection,
+        ):
+            connection.execute("VACUUM")
+        self.scrub()
 
     def _prepare_sqlite_file(self) -> None:
         """Turn on the write-ahead log, and make the files safe for patients' data."""

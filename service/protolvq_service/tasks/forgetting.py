@@ -84,6 +84,7 @@ def forget(named: list[str], caller: Caller) -> Forgotten:
     # What ended jobs and killed processes left would otherwise go a moment later.
     store.folders.sweep()
     store.scratch.sweep()
+    store.database.purge(ids)
     return Forgotten(
         entries=n_entries,
         outcomes=n_outcomes,

@@ -409,6 +409,22 @@ def test_a_case_leaves_the_others_answers_and_goes_with_its_version(
     assert holders_at_rest(local_site, api.process.store, case) == []
 
 
+def test_a_copy_in_the_unused_space_of_sqlites_file_goes_too(local_site):
+    api = with_logged_model(local_site.serve_inline())
+    api.predict("m", vectors=ROWS, ids=with_secret(IDS))
+    # This leaves what SQLite leaves by itself when it moves a row to another page.
+    with closing(sqlite3.connect(local_site.data / "protolvq.db")) as link, link:
+        link.execute("PRAGMA secure_delete=OFF")
+        link.execute("DELETE FROM log_entries WHERE object_id = ?", [SECRET])
+    api.process.store.database.scrub()
+    assert holders_at_rest(local_site, api.process.store, SECRET)
+
+    forget(api, SECRET)
+
+    assert holders_at_rest(local_site, api.process.store, SECRET) == []
+    assert len(api.ok("GET", "/models/m/log")["entries"]) == 11
+
+
 def test_what_the_release_stored_is_forgotten_too(local_site):
     (archive,) = recorded("83918a5.tar.gz")
     with tarfile.open(archive) as files:
