@@ -212,14 +212,11 @@ class Database:
 
     @contextmanager
     def appending(self) -> Iterator[sa.Connection]:
-        """Give a connection on which each statement commits by itself.
-
-        It is not durable, in the sense of `write`.
-        """
+        """Give a connection on which each statement commits by itself, to the disk."""
         with translate_outages(), self.engine.connect() as connection:
             connection.execution_options(isolation_level="AUTOCOMMIT")
             if self.is_sqlite:
-                connection.exec_driver_sql("PRAGMA synchronous=NORMAL")
+                connection.exec_driver_sql("PRAGMA synchronous=FULL")
             yield connection
 
     def _open_sqlite_file(self, timeout: float) -> closing[sqlite3.Connection]:
