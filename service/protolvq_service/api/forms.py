@@ -206,11 +206,11 @@ async def predict(
     requester = Requester(context.request_id, shows_cases=context.may_train)
     async with _received_form(request) as form:
         only = _single_object(form)
-        visit = [context.actor, form.get("visit")]
+        sender = tasks.Sender(context.actor, form.get("visit"))
         try:
             payload = form.as_payload(PredictRequest, model=about["info"].model)
             results, tally, is_new = await context.in_helper(
-                tasks.predict, requester, payload, only, visit
+                tasks.predict, requester, payload, only, sender
             )
         except ProtoLVQError as error:
             return await _refusal_page(

@@ -30,7 +30,13 @@ from protolvq_service.store.mentions import (
 )
 from protolvq_service.store.results import StoredResult, Unwanted
 from protolvq_service.store.storage import Storage
-from protolvq_service.store.tables import entries, evaluations, jobs, outcomes
+from protolvq_service.store.tables import (
+    answered_forms,
+    entries,
+    evaluations,
+    jobs,
+    outcomes,
+)
 
 _STOPPED = (
     "An object of the training data was forgotten, so the job was stopped and its data "
@@ -88,11 +94,25 @@ class Erasure:
         """
         ids = set(map(storable, named))
         delete_entries = entries.delete().where(entries.c.object_id.in_(ids))
-        delete_outcomes = outcomes.delete().where(outcomes.c.object_id.in_(ids))
+        delete_outcomes = (
+            outcomes.delete()
+            .where(outcomes.c.object_id.in_(ids))
+            .returning(
+                outcomes.c.name,
+                outcomes.c.object_id,
+                outcomes.c.sent_at,
+                outcomes.c.label,
+            )
+        )
+        # A digest does not show whose form it is, so all go that could confirm a guess.
+        delete_digests = answered_forms.delete().where(~answered_forms.c.has_secret)
         with self._database.write() as connection:
             mark_active_jobs(connection, spellings(named))
             n_entries = connection.execute(delete_entries).rowcount
-            n_outcomes = connection.execute(delete_outcomes).rowcount
+            # An outcome has a row for each version, and keeps them once it is withdrawn.
+            erased = set(connection.execute(delete_outcomes))
+            n_outcomes = sum(row.label is not None for row in erased)
+            connection.execute(delete_digests)
             detail = f"{len(ids)} ids, {n_entries} entries"
             record(connection, caller.event("forget", None, detail=detail))
         return n_entries, n_outcomes

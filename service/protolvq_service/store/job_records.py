@@ -30,8 +30,6 @@ from protolvq_service.store.webhooks import announce
 
 _ACTIVE_STATUSES = ("queued", "running")
 _IS_ACTIVE = jobs.c.status.in_(_ACTIVE_STATUSES)
-# An active job has no error, so that column holds its `Marks`. Its end overwrites them.
-_MARKS = jobs.c.error
 # The work that belongs to a job's end. It runs in the transaction that ends the job,
 # and gives further values for the job's row.
 _OnEnd = Callable[[sa.Connection, sa.Row[Any]], dict[str, object]]
@@ -84,22 +82,19 @@ def result_folder(job_id: str) -> str:
 
 def _as_job(row: sa.Row[Any]) -> Job:
     progress = JobProgress(fraction=row.fraction, stage=row.stage)
-    fields = row._asdict()
-    if row.status in _ACTIVE_STATUSES:
-        fields[_MARKS.name] = None
-    return Job(progress=progress, **fields)
+    return Job(progress=progress, **row._asdict())
 
 
 def _marks_of(row: sa.Row[Any]) -> Marks:
     """Give an active job's marks."""
-    return Marks.parse(row.id, getattr(row, _MARKS.name))
+    return Marks.parse(row.id, row.forgotten)
 
 
 def mark_active_jobs(connection: sa.Connection, ids: Collection[str]) -> None:
     """Tell all jobs that have not ended to leave these forgotten objects out."""
     for job_id in connection.scalars(sa.select(jobs.c.id).where(_IS_ACTIVE)).all():
         marks = _marks_of(_find_row(connection, job_id)).with_ids(ids)
-        update = jobs.update().where(jobs.c.id == job_id).values({_MARKS: str(marks)})
+        update = jobs.update().where(jobs.c.id == job_id).values(forgotten=str(marks))
         connection.execute(update)
 
 
@@ -320,6 +315,7 @@ class JobRecords:
                 now = time.time()
                 values = on_end(connection, row)
                 values |= _last_messages(row, values)
+                values["forgotten"] = None
                 if row.kind == "batch":
                     values["expires_at"] = now + self._seconds_to_keep_result(status)
                 update = (

@@ -148,11 +148,13 @@ class PredictionLog:
         with self._database.write(durable=False) as connection:
             insert_entries(connection, new_entries)
 
-    def add_once(self, new_entries: Sequence[Entry], digests: Sequence[str]) -> bool:
+    def add_once(
+        self, new_entries: Sequence[Entry], digests: Sequence[str], *, has_secret: bool
+    ) -> bool:
         """Commit a form's entries, unless it was answered before. Tell if it was not.
 
         The first of `digests` is the form's own. Any others are of forms whose answers
-        include this one's.
+        include this one's. `has_secret` says that their salt cannot be guessed.
         """
         now = time.time()
         is_old = answered_forms.c.time < now - _FORMS_KEPT_DAYS * DAY
@@ -161,8 +163,8 @@ class PredictionLog:
             connection.execute(answered_forms.delete().where(is_old))
             if connection.scalar(sa.select(was_answered)):
                 return False
-            insert = answered_forms.insert().values(sha256=digests[0], time=now)
-            connection.execute(insert)
+            form = {"sha256": digests[0], "time": now, "has_secret": has_secret}
+            connection.execute(answered_forms.insert(), form)
             insert_entries(connection, new_entries)
         return True
 

@@ -69,6 +69,8 @@ jobs = sa.Table(
     sa.Column("redefine", sa.Boolean),
     sa.Column("parts", sa.Integer),
     sa.Column("expires_at", sa.Double),
+    # The `Marks` of the ids that the job must leave out, until it ends.
+    sa.Column("forgotten", sa.Text),
     sa.Index("jobs_by_expiry", "expires_at"),
 )
 
@@ -161,11 +163,13 @@ outcomes = sa.Table(
 )
 
 # The digests of the forms that were answered, so that showing one again counts nothing.
+# With `has_secret`, a digest's salt is known only to the browser that sent the form.
 answered_forms = sa.Table(
     "answered_forms",
     metadata,
     sa.Column("sha256", sa.String(64), primary_key=True),
     sa.Column("time", sa.Double, nullable=False),
+    sa.Column("has_secret", sa.Boolean, nullable=False),
     sa.Index("answered_forms_by_time", "time"),
 )
 

@@ -84,6 +84,19 @@ def _as_download(reply: Plain) -> str:
     return base64.b64encode(table.encode()).decode()
 
 
+class Sender(NamedTuple):
+    """What tells a form that is sent again from another with equal data.
+
+    Attributes
+    ----------
+    visit : str
+        The random text that the blank form was given. A script may send none.
+    """
+
+    actor: str
+    visit: str
+
+
 class Shown(NamedTuple):
     """What a form that predicts is answered with.
 
@@ -101,12 +114,11 @@ class Shown(NamedTuple):
 
 
 def predict(
-    requester: Requester, payload: Payload, only: str | None, visit: list[str]
+    requester: Requester, payload: Payload, only: str | None, sender: Sender
 ) -> Shown:
     """Answer a form, for all its objects or for `only` one, and log what is new.
 
-    A patient's page and a reload send the whole form again. `visit` tells those from
-    another sending of equal data: it names the caller, and the blank form's loading.
+    A patient's page and a reload send the whole form again, and log nothing.
     """
     from protolvq_service.pages.patient import render_patient
 
@@ -120,12 +132,13 @@ def predict(
     reply = chunks.answers.outline(predictions)
 
     content: Results | str
-    digests = [payload_digest(payload, visit)]
+    digests = [payload_digest(payload, [*sender])]
     if only is None:
         first_answers = reply | {"predictions": predictions[:_MOST_SHOWN]}
         content = Results(first_answers, len(predictions), _as_download(reply))
     else:
         content = render_patient(chunks.answers, reply, only)
-        digests.insert(0, payload_digest(payload, [*visit, only]))
-    is_new = helper_store().log.add_once(chunks.tally.entries, digests)
+        digests.insert(0, payload_digest(payload, [*sender, only]))
+    log = helper_store().log
+    is_new = log.add_once(chunks.tally.entries, digests, has_secret=bool(sender.visit))
     return Shown(content, replace(chunks.tally, entries=[]), is_new)

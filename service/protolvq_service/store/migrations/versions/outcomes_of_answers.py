@@ -1,7 +1,8 @@
 """An outcome belongs to one answer, and a form's answers are logged once.
 
 Outcomes were joined by id alone. Each now gets the answer that it was sent for, and
-entries whose ids only numbered rows are marked, so that they join nothing.
+entries whose ids only numbered rows are marked, so that they join nothing. A job
+gets a place for the marks of the ids that are forgotten while it is under way.
 """
 
 from collections import defaultdict
@@ -95,6 +96,8 @@ def _mark_row_numbers(connection: sa.Connection) -> None:
 
 
 def upgrade() -> None:
+    op.add_column("jobs", sa.Column("forgotten", sa.Text))
+
     op.add_column("log_entries", sa.Column("sample_mark", sa.Integer))
     op.add_column("log_entries", sa.Column("seen", sa.SmallInteger))
     op.add_column("log_entries", sa.Column("is_row_number", sa.Boolean))
@@ -119,5 +122,6 @@ def upgrade() -> None:
         "answered_forms",
         sa.Column("sha256", sa.String(64), primary_key=True),
         sa.Column("time", sa.Double, nullable=False),
+        sa.Column("has_secret", sa.Boolean, nullable=False),
         sa.Index("answered_forms_by_time", "time"),
     )
