@@ -1,5 +1,7 @@
 """Whether new objects' ids mean them outside of their own request."""
 
+from enum import Enum, auto
+
 from protolvq.answering.query import Query, Target
 from protolvq.dataset.objects import Dataset
 from protolvq.io.id_column import are_row_numbers
@@ -11,19 +13,43 @@ _LOGGED_WITHOUT_IDS = (
 )
 
 
-def has_lasting_ids(objects: Dataset, query: Query) -> bool:
+class Identity(Enum):
+    """How far the ids of one request can be trusted to name patients or samples."""
+
+    NONE = auto()
+    """There are none, or they only number the rows."""
+    COUNTED = auto()
+    """They count from 1, as both rows and a study's patients do. They hold until the
+    same id comes with another sample."""
+    LASTING = auto()
+
+    @property
+    def has_ids(self) -> bool:
+        """Whether the ids are kept beyond their request."""
+        return self is not Identity.NONE
+
+
+def identity_of(objects: Dataset, query: Query) -> Identity:
     """Tell ids that name patients or samples from those that only number rows."""
-    if not objects.ids:
-        return False
-    if query.row_numbers is not None:
-        return not query.row_numbers
-    if objects.ids[0].partition("#")[0] == objects.kind:
+    ids = objects.ids
+    if not ids or query.row_numbers:
+        return Identity.NONE
+    if query.row_numbers is False:
+        return Identity.LASTING
+    if ids[0].partition("#")[0] == objects.kind:
         # A file that was sent without a name lends its objects that of its field.
-        return False
+        return Identity.NONE
+
     heading = objects.reading.id_column
-    return not are_row_numbers(objects.ids, heading, is_chosen=bool(query.id_column))
+    if are_row_numbers(ids, heading, is_chosen=bool(query.id_column)):
+        # A program that lists 1, 2, 3 has chosen them, but no patient is number 0.
+        is_listed = query.ids is not None and heading is None
+        return Identity.COUNTED if is_listed and "0" not in ids else Identity.NONE
+    # The spectra of one file are called `plate#1`, `plate#2` and so on.
+    has_places = any(object_id.endswith("#1") for object_id in ids)
+    return Identity.COUNTED if has_places else Identity.LASTING
 
 
 def row_number_warnings(objects: Dataset, target: Target) -> list[str]:
-    """Give what to tell the sender of objects that have no lasting ids."""
+    """Give what to tell the sender of objects whose identity is `NONE`."""
     return [_LOGGED_WITHOUT_IDS] if objects.ids and target.is_logged else []

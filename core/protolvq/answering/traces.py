@@ -1,11 +1,13 @@
 """What the log keeps of an object in place of its sample."""
 
 import zlib
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
 
 from protolvq.answering.answers import Answers
+from protolvq.answering.identity import Identity
 
 IN_TRAINING = 1
 """The bit of `seen` for an object whose values have a training object's mark."""
@@ -29,19 +31,23 @@ class Trace(NamedTuple):
         A short hash of the sample, for `are_equal_samples`.
     seen : int or None
         The sum of `IN_TRAINING` and `IN_RECALIBRATION`, as far as they apply.
+    is_counted : bool or None
+        Whether the id may be only the object's place in its request.
     """
 
     bins: bytes
     sample_mark: int | None = None
     seen: int | None = None
+    is_counted: bool | None = None
 
 
-def traces(answers: Answers, *, has_ids: bool) -> list[Trace]:
+def traces(answers: Answers, identity: Identity) -> list[Trace]:
     """Give each answered object's trace."""
     bins = [row.tobytes() for row in answers.drift_bins()]
-    if not has_ids:
+    if not identity.has_ids:
         return list(map(Trace, bins))
-    return list(map(Trace, bins, _sample_marks(answers), _seen(answers)))
+    is_counted = repeat(identity is Identity.COUNTED)
+    return list(map(Trace, bins, _sample_marks(answers), _seen(answers), is_counted))
 
 
 def are_equal_samples(first: int | None, second: int | None) -> bool | None:

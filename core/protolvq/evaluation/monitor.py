@@ -100,14 +100,14 @@ def _seen_before(bundle: Bundle, known: Logged) -> Bools:
     ids = known.ids.tolist()
     is_seen = np.zeros(len(ids), bool)
     if bundle.fingerprint:
-        row_hits = known.seen & IN_TRAINING > 0
+        row_hits = (known.seen & IN_TRAINING) > 0
         by_id, by_values = bundle.fingerprint.recognised_from(ids, row_hits)
         # Two studies may number their patients alike, so where all ids match they
         # prove nothing.
         is_seen |= by_values if by_id.all() else by_values | by_id
     recalibration = bundle.evidence.recalibration
     if recalibration:
-        row_hits = known.seen & IN_RECALIBRATION > 0
+        row_hits = (known.seen & IN_RECALIBRATION) > 0
         by_id, by_values = recalibration.fingerprint.recognised_from(ids, row_hits)
         is_seen |= by_values | by_id
     return is_seen

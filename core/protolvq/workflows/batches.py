@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from protolvq.answering.answers import Answers
-from protolvq.answering.identity import has_lasting_ids, row_number_warnings
+from protolvq.answering.identity import Identity, identity_of, row_number_warnings
 from protolvq.answering.patients import for_groups, group_answers
 from protolvq.answering.prediction import answer, unavailable_prototypes
 from protolvq.answering.query import Query, Target
@@ -41,8 +41,8 @@ class Chunk(NamedTuple):
     ----------
     share : float
         How much of the batch is done after it.
-    has_ids : bool
-        Without it, the answers' ids only number the rows of the batch.
+    identity : Identity
+        What the answers' ids are worth. It is the same for the whole batch.
     n_remaining : int
         The objects of this chunk and of all later ones. It is an estimate where a text
         is read in pieces.
@@ -50,7 +50,7 @@ class Chunk(NamedTuple):
 
     answers: Answers
     share: float
-    has_ids: bool
+    identity: Identity
     n_remaining: int
 
 
@@ -94,21 +94,21 @@ class Batch:
         head = self._head(next(self._pieces(), None))
         if head is None:
             return None
-        has_ids = head.ids is not None
-        return Chunk(self._answer(head), 0, has_ids, self._n_foreseen)
+        identity = identity_of(head, self._query)
+        return Chunk(self._answer(head), 0, identity, self._n_foreseen)
 
     def __iter__(self) -> Generator[Chunk, None, None]:
         is_light = not self._query.explain and KINDS[self._kind].is_one_per_line
         chunk_size = _LIGHT_CHUNK if is_light else _HEAVY_CHUNK
         seen_ids: Ints = np.empty(0, np.int64)
         share_before = 0.0
-        has_ids = None
+        identity = None
         for objects, share_after in self._datasets():
             seen_ids = _with_new_ids(seen_ids, objects.ids or [])
-            if has_ids is None:
+            if identity is None:
                 # Only the first piece shows where a count begins.
-                has_ids = has_lasting_ids(objects, self._query)
-            if not has_ids:
+                identity = identity_of(objects, self._query)
+            if not identity.has_ids:
                 objects = objects.with_notes(row_number_warnings(objects, self._target))
             size = len(objects.values)
             for start in range(0, size, chunk_size):
@@ -116,7 +116,7 @@ class Batch:
                 n_remaining = max(size - start, self._n_foreseen - self._n_answered)
                 answers = self._answer(objects.subset(range(start, stop)))
                 share = share_before + (share_after - share_before) * stop / size
-                yield Chunk(answers, share, has_ids, n_remaining)
+                yield Chunk(answers, share, identity, n_remaining)
             share_before = share_after
 
     def _answer(self, objects: Dataset) -> Answers:

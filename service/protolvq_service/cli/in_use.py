@@ -174,13 +174,20 @@ def outcomes(
             "latest-if-changed."
         ),
     ] = None,
+    answered_before: Annotated[
+        str | None,
+        typer.Option(help="Join to each id's last answer before this date or time."),
+    ] = None,
     url: options.Url = None,
     api_key: options.ApiKey = None,
 ) -> None:
     """Join each true class to the last answer for its id."""
     client = options.connect(context, url, api_key)
     fields = options.given(
-        label_column=label_column, id_column=id_column, returning=returning
+        label_column=label_column,
+        id_column=id_column,
+        returning=returning,
+        answered_before=answered_before,
     )
     receipt = asking_for(
         fields, lambda given: client.add_outcomes(name, labels, **given)

@@ -47,8 +47,11 @@ def index_numbers_rows(data: Any) -> bool | None:
     """Tell whether a pandas index holds row numbers. None for data without one."""
     if not (is_frame(data) or is_series(data)) or not hasattr(data, "isna"):
         return None
-    heading = str(data.index.name or "")
-    return are_row_numbers(list(map(str, data.index)), heading)
+    index = data.index
+    # pandas numbers rows with integers, so an index of texts was set on purpose.
+    is_set = index.name is None and index.dtype.kind not in "iu"
+    heading = None if is_set else str(index.name or "")
+    return are_row_numbers(list(map(str, index)), heading)
 
 
 def prediction_request(model: str, options: Mapping[str, object]) -> Request:

@@ -45,11 +45,11 @@ def _by_id(labels: Any) -> dict[str, object]:
             "labels: the index only numbers the rows, so it cannot show which answers "
             "are meant. Put the patients' ids in the index, and call it id."
         )
-    pairs = dict.fromkeys(
-        zip(map(str, labels.index), frames.plain(labels), strict=True)
-    )
-    check_given_once((object_id for object_id, _ in pairs), "labels")
-    return dict(pairs.keys())
+    ids = map(str, labels.index)
+    # An id may come again with the same label.
+    distinct = list(dict.fromkeys(zip(ids, frames.plain(labels), strict=True)))
+    check_given_once((object_id for object_id, _ in distinct), "labels")
+    return dict(distinct)
 
 
 class InUseCalls(Connection):
@@ -166,6 +166,7 @@ class InUseCalls(Connection):
         label_column: str | None = None,
         id_column: str | None = None,
         returning: Returning | None = None,
+        answered_before: Moment = None,
     ) -> OutcomesReceipt:
         """Join each true class to the last answer for its id.
 
@@ -181,6 +182,8 @@ class InUseCalls(Connection):
         returning : {"earlier", "latest", "latest-if-changed"}, optional
             Which visit is meant, for an id that was answered again since its outcome.
             By default the service tells, or asks.
+        answered_before : date, datetime or str, optional
+            The outcomes are about each id's last answer before this time.
 
         Returns
         -------
@@ -198,7 +201,8 @@ class InUseCalls(Connection):
         if frames.is_series(labels):
             labels = _by_id(labels)
         columns = {"label_column": label_column, "id_column": id_column}
-        body = build_request({"labels": labels, "returning": returning, **columns})
+        visit = {"returning": returning, "answered_before": _as_iso(answered_before)}
+        body = build_request({"labels": labels, **columns, **visit})
         response = self._call("POST", f"/models/{segment(name)}/outcomes", body)
         return OutcomesReceipt.model_validate_json(response.content)
 

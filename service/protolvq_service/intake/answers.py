@@ -12,7 +12,7 @@ from typing import IO, NamedTuple
 import numpy as np
 import orjson
 from protolvq.answering.cost import cost_per_row, has_known_cost
-from protolvq.answering.identity import has_lasting_ids, row_number_warnings
+from protolvq.answering.identity import identity_of, row_number_warnings
 from protolvq.answering.patients import for_groups
 from protolvq.answering.prediction import ask
 from protolvq.answering.query import Query, Target
@@ -79,8 +79,8 @@ class AnswerChunks:
     ----------
     answers : Answers
         The measured objects, from which the rows are made.
-    has_ids : bool
-        Whether their ids do more than number the rows.
+    identity : Identity
+        What their ids are worth.
     tally : Tally
         Counts the rows that have been given so far.
     """
@@ -94,8 +94,8 @@ class AnswerChunks:
         only: str | None = None,
     ) -> None:
         self.answers = ask(query, target, files, context.settings.batch_limits)
-        self.has_ids = has_lasting_ids(self.answers.objects, query)
-        if not self.has_ids:
+        self.identity = identity_of(self.answers.objects, query)
+        if not self.identity.has_ids:
             self.answers.notes += row_number_warnings(self.answers.objects, target)
         if only is not None:
             names = self.answers.objects.names
@@ -111,9 +111,9 @@ class AnswerChunks:
 
     def _log(self, chunk: list[Plain], kept: list[Trace]) -> None:
         """Put answers into the prediction log."""
-        entries = as_entries(
-            self.tally.ref, chunk, kept, self._context.request_id, has_ids=self.has_ids
-        )
+        request_id = self._context.request_id
+        has_ids = self.identity.has_ids
+        entries = as_entries(self.tally.ref, chunk, kept, request_id, has_ids=has_ids)
         if self._context.commit is None:
             self.tally.entries.extend(entries)
         else:
@@ -126,7 +126,7 @@ class AnswerChunks:
         if n_objects > self._size:
             size.foresee(self.answers, n_objects)
         is_logged = self.answers.target.is_logged
-        kept = traces(self.answers, has_ids=self.has_ids) if is_logged else []
+        kept = traces(self.answers, self.identity) if is_logged else []
         for start in range(0, n_objects, self._size):
             stop = start + self._size
             chunk = self.answers.rows(start, stop, explained=self._explained)
@@ -187,7 +187,7 @@ def write_bundle(
     chunks = AnswerChunks(query, files, target, context)
     now = datetime.now(UTC)
     outline = chunks.answers.outline()
-    has_ids = chunks.has_ids
+    has_ids = chunks.identity.has_ids
     out.write(open_object(fhir.bundle(now)) + b',"entry":[')
     for number, chunk in enumerate(chunks):
         entries = [fhir.entry(answer, outline, now, has_id=has_ids) for answer in chunk]

@@ -104,8 +104,9 @@ def _log_entries(
     ref = chunk.answers.target.ref
     if not store.registry.resolve(Ref.parse(ref)).is_logged:
         return []
-    kept = traces(chunk.answers, has_ids=chunk.has_ids)
-    return as_entries(ref, rows, kept, request_id, has_ids=chunk.has_ids, batch=job_id)
+    kept = traces(chunk.answers, chunk.identity)
+    has_ids = chunk.identity.has_ids
+    return as_entries(ref, rows, kept, request_id, has_ids=has_ids, batch=job_id)
 
 
 def _unwanted(marks: Marks, bundle: Bundle) -> Unwanted:
@@ -124,12 +125,13 @@ def _store_part(
 ) -> None:
     """Store and log a chunk's answers, and again if someone is forgotten meanwhile."""
     result = StoredResult(store.storage, job_id)
+    has_ids = chunk.identity.has_ids
     if number == 0:
-        result.put_has_ids(chunk.has_ids)
+        result.put_has_ids(has_ids)
     while True:
         marks = store.jobs.marks(job_id)
         unwanted = _unwanted(marks, chunk.answers.target.bundle)
-        part = part_without(rows, unwanted, has_ids=chunk.has_ids)
+        part = part_without(rows, unwanted, has_ids=has_ids)
         result.put_part(number, orjson.dumps(part))
         logged = [entry for entry in entries if entry.object_id not in marks]
         if store.jobs.commit_part(job_id, number, logged, marks):

@@ -10,6 +10,8 @@ from protolvq.io.csv_text import Cell, as_csv
 from protolvq.workflows.requests import Body
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, HttpUrl
 
+from protolvq_service.schemas.times import OptionalTime
+
 EventName = Literal["job.succeeded", "job.failed", "alias.moved", "drift.detected"]
 PeriodName = Literal["day", "week", "month", "quarter", "year"]
 Returning = Literal["earlier", "latest", "latest-if-changed"]
@@ -97,6 +99,11 @@ class OutcomesRequest(Body):
         None,
         description="Which visit is meant, for an id that was answered again since "
         "its outcome. Without it the service tells, or asks",
+    )
+    answered_before: OptionalTime = Field(
+        None,
+        description="A date or a time. The outcomes are about each id's last answer "
+        "before it, whatever was answered since",
     )
 
 

@@ -39,7 +39,7 @@ class Entry(NamedTuple):
         Why the object was left unclassified.
     answer : bytes
         The answer's kept fields, as JSON.
-    bins, sample_mark, seen
+    bins, sample_mark, seen, is_counted
         The object's `Trace`.
     """
 
@@ -54,6 +54,7 @@ class Entry(NamedTuple):
     bins: bytes
     sample_mark: int | None
     seen: int | None
+    is_counted: bool | None
 
 
 def as_entries(

@@ -109,7 +109,7 @@ class Erasure:
         with self._database.write() as connection:
             mark_active_jobs(connection, spellings(named))
             n_entries = connection.execute(delete_entries).rowcount
-            # An outcome has a row for each version, and keeps them once it is withdrawn.
+            # An outcome has a row for each version, and keeps them if withdrawn.
             erased = set(connection.execute(delete_outcomes))
             n_outcomes = sum(row.label is not None for row in erased)
             connection.execute(delete_digests)

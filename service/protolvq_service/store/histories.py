@@ -1,5 +1,6 @@
 """What the log knows of an id: its last answers, and its outcomes so far."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -80,18 +81,35 @@ class History(NamedTuple):
 
     @property
     def earlier(self) -> list[Kept]:
-        """The outcomes of visits before the last."""
+        """The outcomes of the other visits."""
         return [kept for kept in self.outcomes if not kept.is_current]
 
 
-def _last_visits(
+def counted_again(
     connection: sa.Connection, name: str, ids: Sequence[str]
+) -> list[str]:
+    """List the `ids` that were part of a count, and have stood for several samples."""
+    n_counted = sa.func.count().filter(entries.c.is_counted)
+    # Earlier releases kept no marks, and so their samples count as another.
+    n_samples = sa.func.count(sa.func.coalesce(entries.c.sample_mark, -1).distinct())
+    query = (
+        sa.select(entries.c.object_id, entries.c.name)
+        .where(entries.c.object_id.in_(ids), entries.c.is_row_number.is_(None))
+        .group_by(entries.c.object_id, entries.c.name)
+        .having(n_counted > 0, n_samples > 1)
+    )
+    return [row.object_id for row in connection.execute(query) if row.name == name]
+
+
+def _last_visits(
+    connection: sa.Connection, name: str, ids: Sequence[str], before: float
 ) -> dict[str, list[Answer]]:
-    """Give each id's last visit, with its newest answer first."""
+    """Give each id's last visit `before` a time, with its newest answer first."""
     # With the name among the conditions, SQLite would search by that and not by id.
     last_of_each_version = (
         sa.select(sa.func.max(entries.c.id))
         .where(entries.c.object_id.in_(ids), entries.c.is_row_number.is_(None))
+        .where(entries.c.time < before)
         .group_by(entries.c.object_id, entries.c.name, entries.c.version)
         .correlate(None)
     )
@@ -112,10 +130,10 @@ def _last_visits(
 
 
 def read_histories(
-    connection: sa.Connection, name: str, ids: Sequence[str]
+    connection: sa.Connection, name: str, ids: Sequence[str], before: float = math.inf
 ) -> dict[str, History]:
-    """Give the histories of those `ids` that a name's log knows."""
-    visits = _last_visits(connection, name, ids)
+    """Give the histories of the `ids` that a name answered `before` a time."""
+    visits = _last_visits(connection, name, ids, before)
     query = (
         sa.select(
             outcomes.c.object_id,

@@ -1,7 +1,9 @@
 """True classes, kept for the answers in the log."""
 
+import math
 import time
 from collections.abc import Mapping
+from datetime import datetime
 
 import sqlalchemy as sa
 
@@ -9,7 +11,12 @@ from protolvq_service.schemas.in_use import OutcomesReceipt, Returning
 from protolvq_service.store.audit import Caller, record
 from protolvq_service.store.database import Database
 from protolvq_service.store.entries import SECONDS_BETWEEN_WRITES, storable
-from protolvq_service.store.histories import History, Kept, read_histories
+from protolvq_service.store.histories import (
+    History,
+    Kept,
+    counted_again,
+    read_histories,
+)
 from protolvq_service.store.returns import Upload
 from protolvq_service.store.tables import outcomes
 
@@ -101,6 +108,7 @@ class OutcomeRecords:
         *,
         pending: int,
         returning: Returning | None,
+        answered_before: datetime | None,
     ) -> OutcomesReceipt:
         """Keep or replace outcomes. Sending them again changes nothing.
 
@@ -112,14 +120,18 @@ class OutcomeRecords:
             How many rows of the request have no label yet, for the receipt.
         returning : str or None
             Which visit is meant, for an id that has returned since an outcome.
+        answered_before : datetime or None
+            Later answers are passed over, and the last visit until then is meant.
         """
         labels = {storable(object_id): label for object_id, label in labels.items()}
         ids = list(labels)
         starts = range(0, len(ids), _IDS_PER_TRANSACTION)
         chunks = [ids[start : start + _IDS_PER_TRANSACTION] for start in starts]
-        upload = Upload(labels, returning)
-        self._compare_with_earlier(name, upload, chunks)
-        upload.check_is_clear()
+        before = answered_before.timestamp() if answered_before else math.inf
+        upload = Upload(labels, "latest" if answered_before else returning)
+        if upload.returning != "latest":
+            self._compare_with_earlier(name, upload, chunks)
+            upload.check_is_clear()
 
         unmatched: list[str] = []
         writer = _Writer(name, upload)
@@ -127,7 +139,7 @@ class OutcomeRecords:
             if number:
                 time.sleep(SECONDS_BETWEEN_WRITES)
             with self._database.write() as connection:
-                histories = read_histories(connection, name, chunk)
+                histories = read_histories(connection, name, chunk, before)
                 writer.write(connection, histories)
             unmatched += [each for each in chunk if each not in histories]
 
@@ -156,5 +168,6 @@ class OutcomeRecords:
         with self._database.read() as connection:
             for chunk in chunks:
                 upload.compare(read_histories(connection, name, chunk))
+                upload.counted_again += counted_again(connection, name, chunk)
             if upload.returned:
                 upload.sizes = {row.sent_at: row.n for row in connection.execute(sizes)}

@@ -222,9 +222,13 @@ class PredictionLog:
         return first, last
 
     def counts(self, window: Window) -> tuple[int, int]:
-        """Count the entries, and the unclassified among them."""
+        """Count the answers, and the unclassified among them.
+
+        An unsettled answer only asks for the next measurement, and is not counted.
+        """
+        is_final = entries.c.reason.is_distinct_from("incomplete")
         query = sa.select(sa.func.count(), sa.func.count(entries.c.reason))
-        query = query.where(window.condition())
+        query = query.where(window.condition(), is_final)
         with self._database.read() as connection:
             total, unclassified = connection.execute(query).one()
         return total, unclassified

@@ -1,7 +1,8 @@
 """Which visit a label is about, where a patient has returned since the last outcome.
 
 A new outcome belongs to the last visit. One that is only sent again stays where it
-was. A single label cannot show which of the two it is, but its whole upload mostly can.
+was. A label cannot show which of the two it is, but its whole upload mostly can. A
+label that comes by itself is news, and so is about the last visit.
 """
 
 from collections import defaultdict
@@ -54,6 +55,9 @@ class Upload:
     sizes : mapping
         How many ids each earlier upload had, by its time. The caller sets this where
         any id has returned.
+    counted_again : list of str
+        The ids that may only have numbered the rows of several requests. The caller
+        sets this too.
     """
 
     def __init__(
@@ -65,6 +69,7 @@ class Upload:
         self._n_known = 0
         self.returned: dict[str, History] = {}
         self.sizes: Mapping[float, int] = {}
+        self.counted_again: list[str] = []
 
     def compare(self, histories: Mapping[str, History]) -> None:
         """Note what these ids' labels have in common with their outcomes so far."""
@@ -110,7 +115,7 @@ class Upload:
             candidates = repeated + history.earlier
             return next(kept for kept in candidates if not kept.is_current)
         agreeing = [kept for kept in repeated if kept.label == label]
-        if repeated:
+        if repeated and len(self.labels) > 1:
             return (agreeing or repeated)[0]
         return history.outcomes[0] if label is None else history.current
 
@@ -126,12 +131,16 @@ class Upload:
             return any(map(self._is_excerpt, same))
         if kept.label != label:
             return not self._is_corrected_file(kept)
-        # One label by itself may also correct the last visit's outcome.
+        # The only label that the log knows may also correct the last visit's outcome.
         return current is not None and self._n_known == 1
 
     def check_is_clear(self) -> None:
         """Ask where the upload does not show which visits are meant."""
         if self.returning is not None:
+            return
+        if self.counted_again:
+            raise _only_counted(self.counted_again)
+        if len(self.labels) == 1:
             return
         doubtful = [
             object_id
@@ -140,6 +149,15 @@ class Upload:
         ]
         if doubtful:
             raise _which_visits(doubtful)
+
+
+def _only_counted(ids: list[str]) -> InvalidInputError:
+    return InvalidInputError(
+        f"labels: {listing(ids, _MOST_IDS_IN_QUESTION)} may only number the rows, and "
+        "the model has answered several samples under each. Say which are meant with "
+        "answered_before (--answered-before). If they are patients' numbers, set "
+        "returning to latest, and row_numbers to false when you predict."
+    )
 
 
 def _which_visits(ids: list[str]) -> InvalidInputError:

@@ -143,6 +143,7 @@ entries = sa.Table(
     sa.Column("bins", sa.LargeBinary, nullable=False),
     sa.Column("sample_mark", sa.Integer),
     sa.Column("seen", sa.SmallInteger),
+    sa.Column("is_counted", sa.Boolean),
     sa.Column("is_row_number", sa.Boolean),
     sa.Index("log_entries_by_time", "name", "version", "time", "reason", "id"),
     sa.Index("log_entries_by_object", "object_id", "name", "version", "time"),

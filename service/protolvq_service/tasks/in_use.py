@@ -160,6 +160,10 @@ def add_outcomes(payload: Payload, name: str, caller: Caller) -> OutcomesReceipt
     """Check true classes against those of the name's versions, and keep them."""
     store = helper_store()
     request, files = open_payload(OutcomesRequest, payload)
+    if request.answered_before and request.returning not in (None, "latest"):
+        raise InvalidInputError(
+            "returning: answered_before already says which visit is meant. Keep one."
+        )
     # This refuses a name that does not exist.
     store.registry.resolve(Ref(name))
     if store.log.state(name).keep_days is None:
@@ -186,7 +190,12 @@ def add_outcomes(payload: Payload, name: str, caller: Caller) -> OutcomesReceipt
     labels = _spelled_as(classes, labels)
     _check_no_positions(name, list(labels))
     return store.outcomes.save(
-        name, labels, caller, pending=n_pending, returning=request.returning
+        name,
+        labels,
+        caller,
+        pending=n_pending,
+        returning=request.returning,
+        answered_before=request.answered_before,
     )
 
 

@@ -126,6 +126,8 @@ def test_a_repeated_parameter_is_refused(api):
         ({"since": "20990101"}, 0),
         ({"until": "20990101"}, 1),
         ({"since": "20200101", "until": "2099-01-01T08:00:00+02:00"}, 1),
+        ({"since": "1700000000", "until": "4070908800000"}, 1),
+        ({"until": "1700000000.5"}, 0),
         ({"since": "", "until": "2020-01-01 08:00"}, 0),
     ],
 )
@@ -141,7 +143,7 @@ def test_a_date_is_read_as_a_date(api, name, span, count):
     [
         ("until=2027", "until: write a whole date"),
         ("until=2027-03", "until: write a whole date"),
-        ("since=1700000000", "since: write a whole date"),
+        ("since=2027013108", "since: write a whole date"),
         ("since=20270101.5", "since: write a whole date"),
         ("since=01/02/2027", "since: write a whole date"),
         ("since=20271301", "month"),

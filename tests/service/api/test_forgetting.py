@@ -17,7 +17,7 @@ import sqlalchemy as sa
 from protolvq.workflows import batches
 from protolvq_service import logs
 from protolvq_service.errors import StorageError
-from protolvq_service.store import Store, folders
+from protolvq_service.store import Store, folders, tables
 from protolvq_service.store.mentions import ERASED
 from protolvq_service.store.results import StoredResult
 
@@ -106,9 +106,9 @@ def holders_at_rest(site, store, word):
             found.append(entry["path"])
     with store.database.read() as connection:
         for schema in [None] if store.database.is_sqlite else [None, "dbos"]:
-            tables = sa.MetaData()
-            tables.reflect(connection, schema=schema)
-            for name, table in tables.tables.items():
+            found_tables = sa.MetaData()
+            found_tables.reflect(connection, schema=schema)
+            for name, table in found_tables.tables.items():
                 if word in str(connection.execute(table.select()).all()):
                     found.append(name)
     return found
@@ -206,7 +206,7 @@ def test_a_patient_sent_down_every_way_in_is_found_nowhere(
 
 def test_a_short_id_erases_its_own_answers_alone(service):
     api, jobs = service, service.process.store.jobs
-    numbers = [str(row) for row in range(12)]
+    numbers = [str(row) for row in range(1, 13)]
     similar = ["17", "70", "p7", "7 ", "07", "7.0", *IDS[:6]]
     named, unnamed, alike = (submit(api, ids=ids) for ids in (numbers, None, similar))
     before = {job_id: result(api, job_id) for job_id in (named, unnamed, alike)}
@@ -224,6 +224,38 @@ def test_a_short_id_erases_its_own_answers_alone(service):
         before[alike],
     ]
     assert [api.job(job_id)["error"] for job_id in failed] == [errors[0], ERASED]
+
+
+def test_row_numbers_in_a_batch_are_not_the_patient(service):
+    table = pd.DataFrame(ROWS, columns=list("abcd"))
+    job_ids = []
+    for heading in ("", "id"):
+        files = {"vectors": table.to_csv(index_label=heading)}
+        files["options"] = '{"model": "m"}'
+        job_ids.append(service.ok("POST", "/batches", files=files)["id"])
+        service.finish(job_ids[-1])
+    forget(service, 7)
+    assert [len(result(service, each)["predictions"]) for each in job_ids] == [12, 11]
+
+
+def test_no_digest_stays_that_could_confirm_a_guess(service):
+    table = pd.DataFrame(ROWS, with_secret(IDS), list("abcd")).to_csv(index_label="id")
+
+    def send(visit):
+        fields = {"kind": "vectors", "visit": visit}
+        files = {"data": ("new.csv", table)}
+        assert service.post(
+            "/models/m/predict.html", files=files, data=fields
+        ).is_success
+
+    send("")
+    send("known-only-to-a-browser")
+    forget(service, SECRET)
+    with service.process.store.database.read() as connection:
+        assert len(connection.execute(tables.answered_forms.select()).all()) == 1
+    # A reload neither brings the patient back nor counts the others again.
+    send("known-only-to-a-browser")
+    assert len(service.ok("GET", "/models/m/log")["entries"]) == 22
 
 
 @pytest.mark.parametrize("gone", [IDS[:4], IDS[3:9], IDS[11:], IDS])
@@ -264,7 +296,8 @@ def test_queued_batches_leave_the_patient_out_and_a_training_job_stops(service, 
     assert "forgotten" in api.job(with_patient)["error"]
     api.finish(without_patient)
     assert result(api, batch)["predictions"] == others(expected, SECRET)
-    assert api.job(batch)["error"] is None
+    with api.process.store.database.read() as connection:
+        assert set(connection.scalars(sa.select(tables.jobs.c.forgotten))) == {None}
     until(lambda: holders_at_rest(site, api.process.store, SECRET) == [], 20)
 
 

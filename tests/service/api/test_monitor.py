@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 
-from tests.support.data import vector_body
+from tests.support.data import matrix_body, vector_body
 from tests.support.fixtures import on_both_databases
 from tests.support.in_use import IDS, NEW, age, copy_of, logged, start_log
 
@@ -163,3 +163,20 @@ def test_following_up_only_positives_gives_only_their_predictive_value(api, scre
         assert report[figure]["value"] is None
     assert not any("clearly below" in warning for warning in found["warnings"])
     assert "Implied accuracy" in api.get(f"/models/{name}/monitor.html").text
+
+
+def test_the_steps_to_a_settled_answer_are_not_counted(api):
+    name = start_log(api, copy_of(api, "matrix"))
+    body = matrix_body()
+    first = api.ok("GET", f"/models/{name}/prototypes")["first_prototype"]
+    rows = [dict(zip(body["ids"], row, strict=True)) for row in body["dissimilarities"]]
+    begun = [{first: row[first]} for row in rows]
+    answers = api.predict(name, dissimilarities=begun, partial=True)["predictions"]
+    unsettled = [
+        row
+        for row, answer in zip(rows, answers, strict=True)
+        if answer["reason"] == "incomplete"
+    ]
+    assert unsettled
+    api.predict(name, dissimilarities=unsettled, partial=True)
+    assert api.ok("GET", f"/models/{name}/monitor")["predictions"] == len(rows)

@@ -1,9 +1,11 @@
 """An outcome joins the last answer before it, and stays there."""
 
 import random
+from datetime import UTC, datetime, timedelta
 from itertools import count
 
 import pytest
+from protolvq_service.store.tables import outcomes
 
 from tests.support.fixtures import on_both_databases
 from tests.support.in_use import age, copy_of, logged
@@ -121,9 +123,44 @@ def test_a_follow_up_that_looks_like_a_correction_is_asked_about(
     assert (returned.outcomes("p"), returned.outcomes("q")) == (of_p, of_q)
 
 
-def test_a_lone_repeat_of_a_label_is_asked_about(returned):
-    assert returned.post({"p": "case"}).json()["questions"]
-    assert returned.outcomes("p") == ["case", None]
+def test_a_label_by_itself_is_about_the_last_visit(clinic):
+    for _ in range(2):
+        clinic.visit("p")
+        assert clinic.send({"p": "case"})["earlier"] == 0
+    assert clinic.outcomes("p") == ["case", "case"]
+    assert clinic.send({"p": "control"})["corrected"] == 1
+    assert clinic.outcomes("p") == ["case", "control"]
+
+
+@on_both_databases
+def test_a_late_outcome_finds_its_visit_by_a_date(api, name, clinic):
+    clinic.visit("p")
+    age(api, name, 10)
+    clinic.visit("pq")
+    clinic.send({"p": "control"})
+    last_week = f"{datetime.now(UTC) - timedelta(days=7):%Y%m%d}"
+    for _ in range(2):
+        receipt = clinic.send({"p": "case", "q": "case"}, answered_before=last_week)
+        assert (receipt["unmatched_ids"], receipt["corrected"]) == (["q"], 0)
+    assert clinic.outcomes("p") == ["case", "control"]
+    for unclear in ({"answered_before": 2027}, {"returning": "earlier"}):
+        fields = {"answered_before": last_week} | unclear
+        assert clinic.post({"p": "case"}, **fields).status_code == 422
+
+
+@on_both_databases
+def test_forgetting_erases_the_outcomes_of_all_visits_and_versions(api, name, clinic):
+    copy_of(api, name=name)
+    patient = f"patient-of-{name}"
+    for label in ("case", "control", "case"):
+        clinic.visit([patient], [":1", ":2"])
+        clinic.send({patient: label})
+    clinic.send({patient: None})
+    erased = api.ok("POST", "/log/forget", json={"ids": [patient]})
+    assert (erased["entries"], erased["outcomes"]) == (6, 2)
+    with api.process.store.database.read() as connection:
+        left = connection.execute(outcomes.select().where(outcomes.c.name == name))
+        assert left.all() == []
 
 
 def test_the_same_sample_sent_twice_is_one_visit(api, name, clinic):

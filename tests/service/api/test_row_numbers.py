@@ -1,6 +1,7 @@
 """Row numbers never join an outcome to an answer. Patients' numbers do."""
 
 import json
+from datetime import UTC, datetime
 
 import pandas as pd
 import pytest
@@ -9,6 +10,7 @@ from protolvq.io.id_column import are_row_numbers
 from protolvq_service.client import Client
 
 from tests.support.data import matrix_body, shared
+from tests.support.fixtures import on_both_databases
 from tests.support.in_use import NEW, copy_of, logged, start_log
 
 FRAME = pd.DataFrame(NEW["vectors"][:12], columns=list("abcd"))
@@ -89,18 +91,52 @@ def test_a_matrix_goes_by_the_heading_of_its_rows(api, corner, kept):
     ("fields", "expected"),
     [
         ({"ids": [0, 1, 2]}, [None] * 3),
-        ({"ids": ["3", "1", "2"]}, [None] * 3),
+        ({"ids": ["3", "1", "2"]}, ["3", "1", "2"]),
+        ({"ids": [1, 2, 3], "row_numbers": True}, [None] * 3),
         ({"ids": [1, 2, 3], "row_numbers": False}, ["1", "2", "3"]),
         ({"ids": [1, 2, 7]}, ["1", "2", "7"]),
     ],
 )
-def test_listed_ids_are_row_numbers_where_they_count(api, name, fields, expected):
+def test_listed_ids_are_row_numbers_where_they_count_from_zero(
+    api, name, fields, expected
+):
     body = {"model": name, "vectors": NEW["vectors"][:3]} | fields
     accept = {"Accept": "application/fhir+json"}
     bundle = api.ok("POST", "/predict", json=body, headers=accept)
     assert logged_ids(api, name) == expected
     subjects = [entry["resource"]["subject"] for entry in bundle["entry"]]
     assert [each.get("identifier", {}).get("value") for each in subjects] == expected
+
+
+@on_both_databases
+@pytest.mark.parametrize("route", ["/predict", "/batches"])
+@pytest.mark.parametrize("ids", [[1, 2, 3], [1], ["plate#1", "plate#2"]])
+def test_counted_ids_join_until_they_stand_for_other_samples(api, name, route, ids):
+    def predict(first_row):
+        rows = NEW["vectors"][first_row:][: len(ids)]
+        reply = api.ok("POST", route, json={"model": name, "vectors": rows, "ids": ids})
+        if route == "/batches":
+            api.finish(reply["id"])
+
+    def post(label, **fields):
+        body = {"labels": dict.fromkeys(ids, label)} | fields
+        return api.post(f"/models/{name}/outcomes", json=body)
+
+    predict(0)
+    assert post("case").json()["matched"] == len(ids)
+    between = datetime.now(UTC).isoformat()
+    predict(10)
+    assert "may only number the rows" in post("control").json()["detail"]
+    assert post("control", answered_before=between).json()["corrected"] == len(ids)
+    outcomes = [entry["outcome"] for entry in logged(api, name)]
+    assert outcomes == [None] * len(ids) + ["control"] * len(ids)
+
+
+def test_an_index_of_texts_holds_ids(api, name):
+    patients = FILTERED.set_axis(["1001", "1002", "1003"])
+    with Client(api.url) as client:
+        client.predict(name, vectors=patients)
+        assert client.add_outcomes(name, pd.Series("case", patients.index)).matched == 3
 
 
 def test_the_client_goes_by_the_name_of_an_index(api, name):

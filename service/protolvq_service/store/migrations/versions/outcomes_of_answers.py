@@ -100,6 +100,7 @@ def upgrade() -> None:
 
     op.add_column("log_entries", sa.Column("sample_mark", sa.Integer))
     op.add_column("log_entries", sa.Column("seen", sa.SmallInteger))
+    op.add_column("log_entries", sa.Column("is_counted", sa.Boolean))
     op.add_column("log_entries", sa.Column("is_row_number", sa.Boolean))
     _mark_row_numbers(op.get_bind())
 
