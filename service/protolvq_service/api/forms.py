@@ -53,7 +53,7 @@ from protolvq_service.schemas.requests import (
 from protolvq_service.store.keys import Role
 from protolvq_service.store.registry import Ref
 from protolvq_service.tasks import forms as tasks
-from protolvq_service.tasks import in_use, pages, training
+from protolvq_service.tasks import outcomes, pages, training
 from protolvq_service.tasks.predictions import Requester
 
 router = APIRouter(tags=["reports"], default_response_class=HTMLResponse)
@@ -367,7 +367,7 @@ async def add_outcomes(
             payload = form.as_payload(OutcomesRequest)
             columns = await context.in_helper(tasks.columns, payload)
             receipt = await context.in_helper(
-                in_use.add_outcomes, payload, ref.name, context.caller
+                outcomes.add_outcomes, payload, ref.name, context.caller
             )
         except ProtoLVQError as error:
             return await _refusal_page(

@@ -32,6 +32,7 @@ from protolvq_service.schemas.in_use import (
 from protolvq_service.store.keys import Role
 from protolvq_service.store.registry import Ref
 from protolvq_service.tasks import in_use as tasks
+from protolvq_service.tasks import outcomes
 
 router = APIRouter(tags=["a model in use"])
 
@@ -131,7 +132,7 @@ async def add_outcomes(
     context.model = name
     async with context.services.bodies.spooled(request) as payload:
         return await context.in_helper(
-            tasks.add_outcomes, payload, name, context.caller
+            outcomes.add_outcomes, payload, name, context.caller
         )
 
 

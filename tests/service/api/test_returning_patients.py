@@ -194,10 +194,11 @@ def test_an_erased_answers_outcome_passes_to_no_other(api, name, clinic):
     copy_of(api, name=name)
     clinic.visit("p", [":1"])
     clinic.visit("p", [":2"])
-    clinic.send({"p": "case"})
+    labels = {"p": "case", "q": "control"}
+    clinic.send(labels)
     api.ok("DELETE", f"/models/{name}:2")
     clinic.visit("p")
-    clinic.send({"p": "case"})
+    clinic.send(labels)
     assert clinic.outcomes("p") == [None, None]
 
 
