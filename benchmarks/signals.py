@@ -13,7 +13,8 @@ import numpy as np
 import pandas as pd
 from protolvq import AutoLVQ
 from protolvq.answering.prediction import predict
-from protolvq.answering.query import Query, Target
+from protolvq.answering.query import Query
+from protolvq.answering.target import Target
 from protolvq.kinds.series.kernels import dtw_distance
 from sklearn.metrics import roc_auc_score
 

@@ -18,8 +18,9 @@ from pydantic import BaseModel, JsonValue, ValidationError
 from protolvq.answering.dictionary import list_dictionary
 from protolvq.answering.listing import list_prototypes
 from protolvq.answering.prediction import predict
-from protolvq.answering.query import Query, Target
+from protolvq.answering.query import Query
 from protolvq.answering.reply import Plain
+from protolvq.answering.target import Target
 from protolvq.dataset.frames import plain
 from protolvq.dataset.ids import NAME_PATTERN, NAME_RULE
 from protolvq.dataset.problems import as_refusal

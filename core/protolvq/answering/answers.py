@@ -10,8 +10,8 @@ from protolvq.answering.diagnosis import batch_warnings, outlier_detail
 from protolvq.answering.explanation import explain
 from protolvq.answering.partial import Estimate, estimate
 from protolvq.answering.patients import group_answers
-from protolvq.answering.query import Target
 from protolvq.answering.reply import Plain
+from protolvq.answering.target import Target
 from protolvq.dataset.arrays import Bools, Floats, Ints
 from protolvq.dataset.objects import Dataset
 from protolvq.model.rule import PredictionArrays

@@ -1,6 +1,7 @@
 """How much work an answer takes, counted in arithmetic operations or their like."""
 
-from protolvq.answering.query import Query, Target
+from protolvq.answering.query import Query
+from protolvq.answering.target import Target
 from protolvq.kinds.inputs import find_kind
 
 # Steps that run in Python count as many operations of NumPy's. The figures are rough,

@@ -6,8 +6,8 @@ of dissimilarities.
 
 import numpy as np
 
-from protolvq.answering.query import Target
 from protolvq.answering.reply import Plain
+from protolvq.answering.target import Target
 from protolvq.answering.withholding import withhold_from_explanation
 from protolvq.dataset.arrays import Floats, softmax
 from protolvq.measures.description import Contest

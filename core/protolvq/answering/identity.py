@@ -2,7 +2,8 @@
 
 from enum import Enum, auto
 
-from protolvq.answering.query import Query, Target
+from protolvq.answering.query import Query
+from protolvq.answering.target import Target
 from protolvq.dataset.objects import Dataset
 from protolvq.io.id_column import are_row_numbers
 

@@ -3,7 +3,7 @@
 from pydantic import JsonValue
 
 from protolvq.answering.partial import first_prototype
-from protolvq.answering.query import Target
+from protolvq.answering.target import Target
 from protolvq.answering.withholding import without_patients_values
 from protolvq.measures.description import Description
 from protolvq.model.mixture import Mixtures

@@ -8,8 +8,9 @@ from dataclasses import replace
 import numpy as np
 
 from protolvq.answering.answers import Answers
-from protolvq.answering.query import Query, Target
+from protolvq.answering.query import Query
 from protolvq.answering.reply import Plain
+from protolvq.answering.target import Target
 from protolvq.dataset.arrays import Bools
 from protolvq.dataset.objects import Dataset
 from protolvq.dataset.rows import in_wanted_order

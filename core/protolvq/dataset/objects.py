@@ -109,12 +109,17 @@ class Dataset:
         return replace(self, values=self.values[:, kept], columns=kept_names)
 
     def subset(self, rows: Sequence[int]) -> Self:
-        """Give some of the objects. None of them is marked as `unusable`."""
+        """Give some of the objects."""
 
         def pick(cells: Sequence[Any]) -> list[Any]:
             return [cells[row] for row in rows]
 
         alternative = self.alternative
+        unusable = {
+            place: self.unusable[row]
+            for place, row in enumerate(rows)
+            if row in self.unusable
+        }
         return replace(
             self,
             values=self.values[list(rows)],
@@ -124,7 +129,7 @@ class Dataset:
             others={name: pick(cells) for name, cells in self.others.items()},
             votes=pick(self.votes) if self.votes else self.votes,
             covariates=self.covariates.subset(rows) if self.covariates else None,
-            unusable={},
+            unusable=unusable,
             alternative=None if alternative is None else alternative[list(rows)],
         )
 

@@ -19,10 +19,7 @@ RANK_SPREAD = 12**-0.5
 """The standard deviation of ranks that run from 0 to 1."""
 LEVEL_DECIMALS = 4
 
-_FEWEST_KNOTS = 5
-_MOST_KNOTS = 12
-# Knots that lie closer would need more digits, and so tell more of single patients.
-_VALUES_PER_KNOT = 3
+_KNOTS = 12
 # So many values at each end are wild, if they lie beyond the others by so many times
 # the others' range.
 _MOST_WILD = 2
@@ -87,10 +84,9 @@ def _knots(known: Floats) -> tuple[Floats, Floats]:
     values, counts = np.unique(known, return_counts=True)
     percentiles = mid_ranks(counts)
     last = len(values) - 1
-    n_knots = np.clip(len(known) // _VALUES_PER_KNOT, _FEWEST_KNOTS, _MOST_KNOTS)
     # After many zeros, the second value starts the rest of the scale.
     first = min(1, last) if counts[0] > 1 else 0
-    evenly_spread = np.linspace(percentiles[first], percentiles[last], n_knots - first)
+    evenly_spread = np.linspace(percentiles[first], percentiles[last], _KNOTS - first)
     places = np.searchsorted(percentiles, evenly_spread).clip(0, last)
     kept = np.unique(np.append(0, places))
     return values[kept], percentiles[kept]

@@ -57,15 +57,10 @@ def without_labels(
     elif square and objects.values.shape[1] == len(is_dropped):
         objects = replace(objects, values=objects.values[:, kept])
 
-    unusable = {
-        place: objects.unusable[row]
-        for place, row in enumerate(kept)
-        if row in objects.unusable
-    }
     # Objects without ids keep the numbers of their rows.
     if objects.ids is None:
         objects = replace(objects, positions=objects.names)
-    labelled = replace(objects.subset(kept), unusable=unusable)
+    labelled = objects.subset(kept)
     note = f"{counted(len(is_dropped) - len(kept), 'object')} without a label"
     return labelled.with_notes([f"Left out {note}."], left_out=[note])
 

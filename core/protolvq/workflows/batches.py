@@ -13,8 +13,9 @@ from protolvq.answering.answers import Answers
 from protolvq.answering.identity import Identity, identity_of, row_number_warnings
 from protolvq.answering.patients import for_groups, group_answers
 from protolvq.answering.prediction import answer, unavailable_prototypes
-from protolvq.answering.query import Query, Target
+from protolvq.answering.query import Query
 from protolvq.answering.reply import Plain
+from protolvq.answering.target import Target
 from protolvq.dataset.arrays import Ints
 from protolvq.dataset.ids import check_names
 from protolvq.dataset.objects import Dataset

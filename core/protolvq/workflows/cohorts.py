@@ -8,7 +8,7 @@ import orjson
 
 from protolvq.answering.answers import Answers
 from protolvq.answering.prediction import answer
-from protolvq.answering.query import Target
+from protolvq.answering.target import Target
 from protolvq.dataset import labels
 from protolvq.dataset.arrays import Floats, Ints
 from protolvq.dataset.objects import Dataset

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from pydantic import JsonValue
 
-from protolvq.answering.query import Target
+from protolvq.answering.target import Target
 from protolvq.errors import InvalidInputError
 from protolvq.evaluation.drift import Watched, fit_reference
 from protolvq.evaluation.paired import paired_differences

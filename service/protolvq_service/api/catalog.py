@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from protolvq.answering.query import Target
+from protolvq.answering.target import Target
 
 from protolvq_service.api.access import STALE_SECONDS
 from protolvq_service.api.threads import in_thread

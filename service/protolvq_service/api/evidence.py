@@ -36,6 +36,7 @@ from protolvq_service.schemas.evidence import (
 from protolvq_service.schemas.replies import ModelInfo
 from protolvq_service.schemas.requests import DeriveRequest, EvaluateRequest
 from protolvq_service.store.keys import Role
+from protolvq_service.store.left_out import anonymous_report
 from protolvq_service.store.registry import Ref
 from protolvq_service.tasks import evidence as tasks
 from protolvq_service.tasks import ids
@@ -60,6 +61,8 @@ async def read_report(
             f"{ref} was trained without validation, so it has no report. "
             f"POST a cohort to /models/{ref}/evaluate."
         )
+    if not context.may_train:
+        report = anonymous_report(report)
     return with_prevalence(report, prevalence)
 
 

@@ -31,6 +31,7 @@ from protolvq_service.schemas.replies import (
 from protolvq_service.schemas.requests import AliasRequest, ExportedModel
 from protolvq_service.store.artefacts import Artefact
 from protolvq_service.store.keys import Role
+from protolvq_service.store.left_out import anonymous_info
 from protolvq_service.tasks import models as tasks
 
 router = APIRouter(prefix="/models", tags=["models"])
@@ -42,7 +43,10 @@ async def list_models(
     context: Reader, name: NameQuery = None, limit: Limit = 100, offset: Offset = 0
 ) -> ModelPage:
     """Every version, newest first."""
-    return await in_thread(context.store.registry.page, limit, offset, name)
+    listed = await in_thread(context.store.registry.page, limit, offset, name)
+    if not context.may_train:
+        listed.models = [anonymous_info(info) for info in listed.models]
+    return listed
 
 
 async def publish(
@@ -89,6 +93,8 @@ async def read_model(
     context: Reader, ref: RefPath, request: Request
 ) -> ModelInfo | Response:
     info = await in_thread(context.store.registry.info, ref)
+    if not context.may_train:
+        info = anonymous_info(info)
     if wants_page(request.scope):
         return await model_home(request, info)
     return info

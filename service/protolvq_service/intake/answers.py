@@ -15,8 +15,9 @@ from protolvq.answering.cost import cost_per_row, has_known_cost
 from protolvq.answering.identity import identity_of, row_number_warnings
 from protolvq.answering.patients import for_groups
 from protolvq.answering.prediction import ask
-from protolvq.answering.query import Query, Target
+from protolvq.answering.query import Query
 from protolvq.answering.reply import Plain, Reason
+from protolvq.answering.target import Target
 from protolvq.answering.traces import Trace, traces
 from protolvq.errors import InvalidInputError, quoted
 from protolvq.io.source import Files

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
 import orjson
-from protolvq.answering.query import Target
+from protolvq.answering.target import Target
 from protolvq.dataset.cells import as_number
 from protolvq.dataset.keys import check_given_once, check_json_keys
 from protolvq.dataset.objects import as_text

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 from typing import IO
 
 import orjson
-from protolvq.answering.query import Target
 from protolvq.answering.reply import Plain
+from protolvq.answering.target import Target
 from protolvq.errors import InvalidInputError, listing
 from protolvq.kinds.inputs import receivers
 from protolvq.kinds.table import KINDS

@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import Literal
 
 import orjson
-from protolvq.answering.query import Query, Target
+from protolvq.answering.query import Query
 from protolvq.answering.reply import Plain
+from protolvq.answering.target import Target
 from protolvq.answering.traces import traces
 from protolvq.model.bundle import Bundle
 from protolvq.runtime.context import Progress

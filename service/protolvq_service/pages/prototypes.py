@@ -3,8 +3,8 @@
 from typing import NamedTuple, cast
 
 import numpy as np
-from protolvq.answering.query import Target
 from protolvq.answering.reply import Plain
+from protolvq.answering.target import Target
 from protolvq.dataset.arrays import Floats
 from protolvq.measures.description import Description
 from protolvq.model.assignment import Vote

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import matplotlib as mpl
-from protolvq.answering.query import Target
+from protolvq.answering.target import Target
 from protolvq.evaluation.plain_words import tallies
 from protolvq.evaluation.report_types import Comparison, Report
 from protolvq.measures.description import Description

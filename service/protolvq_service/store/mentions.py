@@ -45,6 +45,11 @@ def _quoted_names(message: str) -> Iterator[str]:
                 yield name
 
 
+def without_quoted_names(message: str) -> str:
+    """Replace all that a message quotes by three dots."""
+    return _QUOTED.sub("'...'", message)
+
+
 def _names_in_file_name(path: str) -> Iterator[str]:
     """Give a file's name with and without endings, and each longer run of its words."""
     file_name = path.rpartition("/")[2]

@@ -92,17 +92,21 @@ def stored_versions() -> Iterator[tuple[ModelInfo, Bundle | None]]:
         yield info, bundle
 
 
-def search(ids: list[str], with_kept_ids: bool) -> SearchResult:
+def search(ids: list[str], may_train: bool) -> SearchResult:
     """Look for ids in every stored version: among its prototypes, and its kept ids."""
     wanted = set(ids)
     as_prototypes: list[Holding] = []
     as_kept_ids: list[Holding] = []
     without_ids = []
     damaged = []
+    withheld = []
     n_searched = 0
     for info, bundle in stored_versions():
         if bundle is None:
             damaged.append(info.model)
+            continue
+        if bundle.holds_cases and not may_train:
+            withheld.append(info.model)
             continue
         # Generated ids are positions, which would match some other patient's number.
         if bundle.ids_generated and bundle.model.prototype_indices is not None:
@@ -116,11 +120,13 @@ def search(ids: list[str], with_kept_ids: bool) -> SearchResult:
     warnings = []
     if without_ids:
         warnings.append(_not_searched(without_ids, "they were trained without ids"))
+    if withheld:
+        warnings.append(_not_searched(withheld, "their cases' ids need the train role"))
     if damaged:
         warnings.append(_not_searched(damaged, "their stored files are damaged"))
     return SearchResult(
         models=as_prototypes,
-        kept_ids=as_kept_ids if with_kept_ids else None,
+        kept_ids=as_kept_ids if may_train else None,
         searched=n_searched,
         warnings=warnings,
     )

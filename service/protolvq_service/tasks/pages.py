@@ -10,6 +10,7 @@ from protolvq.model.bundle import Bundle
 
 from protolvq_service.schemas.evidence import SavedEvaluation
 from protolvq_service.schemas.replies import ModelInfo
+from protolvq_service.store.left_out import anonymous_info, anonymous_report
 from protolvq_service.store.registry import Ref
 from protolvq_service.tasks.stores import helper_store, load_target
 
@@ -42,6 +43,9 @@ def report_page(
             fresh = validation_report(target.bundle)
             report.at_threshold = fresh.at_threshold if fresh else None
         report = with_prevalence(report, prevalence)
+    if not shows_cases:
+        info = anonymous_info(info)
+        report = anonymous_report(report) if report else None
     return render_report(info, target, report, evaluations)
 
 

@@ -1,6 +1,6 @@
 """A helper process's own connection to the registry."""
 
-from protolvq.answering.query import Target
+from protolvq.answering.target import Target
 
 from protolvq_service.jobs.running import store_for
 from protolvq_service.processes.child import own_settings

@@ -11,7 +11,7 @@ from tests.support.models import built
 def test_auto_is_advised_only_where_it_was_not_used(algorithm):
     # Two prototypes cannot follow classes that alternate along a line.
     places = [3 * (number // 10) + number % 10 / 10 for number in range(120)]
-    body = matrix_body(algorithm=algorithm, ids=None)
+    body = matrix_body(120, algorithm=algorithm, validation={"folds": 3})
     body["dissimilarities"] = [[abs(x - y) for y in places] for x in places]
     body["labels"] = [("case", "control")[n // 10 % 2] for n in range(120)]
     if algorithm == "auto":

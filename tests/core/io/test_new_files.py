@@ -3,8 +3,11 @@
 import numpy as np
 import protolvq
 import pytest
+from protolvq.answering.query import Query
 from protolvq.api import dry_run
 from protolvq.errors import InvalidInputError, answered
+from protolvq.io.source import NO_LIMITS
+from protolvq.workflows.batches import Batch
 from scipy.spatial.distance import cdist
 
 CODES = np.arange(40) % 2
@@ -47,6 +50,9 @@ def test_a_new_sample_that_failed_quality_control_is_an_outlier(tmp_path, export
     answers = model.predict(vectors=path)["predictions"]
     assert [answer["reason"] for answer in answers] == [None, "outlier", None]
     assert "quality control" in answers[1]["reason_detail"]
+
+    batch = Batch(Query(), model.target, {"vectors": path}, NO_LIMITS, tmp_path)
+    assert [row for chunk in batch for row in chunk.answers.rows(0, 3)] == answers
 
 
 def test_pairs_with_another_column_than_in_training_are_asked_about(tmp_path):

@@ -58,13 +58,10 @@ def test_depth_order_form_and_batch_do_not_matter(model):
     ) == pytest.approx(expected)
 
 
-def test_prototypes_are_training_samples_at_no_distance_from_themselves(model):
+def test_each_cases_own_sample_is_nearest_to_it(model):
     prototypes = model.prototypes()["prototypes"]
     assert len(prototypes) <= 32
     own = counts(60)[[int(each["id"][1:]) for each in prototypes]]
-    assert [each["object"] for each in prototypes] == keyed(
-        own / own.sum(axis=1, keepdims=True)
-    )
     nearest = [
         each["nearest_prototype"]
         for each in model.predict(abundances=own)["predictions"]

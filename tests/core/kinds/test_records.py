@@ -5,6 +5,7 @@ from protolvq import AutoLVQ
 from protolvq.errors import InvalidInputError
 from sklearn.metrics import roc_auc_score
 
+from tests.support.by_hand import position
 from tests.support.models import built, loaded
 from tests.support.tables import labels, record_body, records, scores
 
@@ -32,13 +33,17 @@ def test_new_records_are_told_apart_by_the_field_that_matters(model):
     )
 
 
-def test_prototypes_keep_their_own_records(model):
-    listed, training = model.prototypes(), records(100)
-    for each in listed["prototypes"]:
-        assert each["object"] == {
-            entry["name"]: training[int(each["id"][1:])][entry["name"]]
-            for entry in listed["panel"]
-        }
+def test_cases_keep_their_patients_positions_in_tenths(model):
+    listed = model.prototypes()
+    training = records(100)
+    for case in listed["prototypes"]:
+        patient = training[int(case["id"][1:])]
+        assert set(case["object"]) == {entry["name"] for entry in listed["panel"]}
+        for entry, tenth in zip(listed["panel"], case["positions"], strict=True):
+            own = patient[entry["name"]]
+            assert tenth == pytest.approx(position(entry, own), abs=0.0501)
+            if "category" in entry:
+                assert case["object"][entry["name"]] in (own, None)
     assert listed["categories"] == {
         "ward": ["none", "north", "south"],
         "clinic": [10, 20, 30],

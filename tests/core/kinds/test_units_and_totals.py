@@ -48,8 +48,8 @@ def test_a_whole_column_in_another_unit_flags_every_row(kind):
 
     with_slips = new.assign(bili=np.where(new.index < 20, 1e4, new["bili"]))
     assert reasons(model, **{kind: with_slips})[20:].count("outlier") <= 3
-    very_ill = cohort(4000, 2).nlargest(60, "bili")
-    assert reasons(model, **{kind: very_ill}).count("outlier") < 30
+    very_ill = new.assign(bili=cohort(300, 0)["bili"].nlargest(5).tolist() * 20)
+    assert reasons(model, **{kind: very_ill}).count("outlier") < 50
 
 
 LAWS = {

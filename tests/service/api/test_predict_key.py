@@ -8,7 +8,8 @@ import pytest
 
 from tests.support.data import matrix_body, vector_body
 from tests.support.signals import bumps, mutants
-from tests.support.tables import abundance_body, counts, record_body, records
+from tests.support.spectra import spectra
+from tests.support.tables import abundance_body, counts, labels, record_body, records
 
 QUICK = {"validation": {"folds": 0}}
 FIELDS = ["crp", "ferritin", "albumin"]
@@ -33,11 +34,11 @@ def patients():
 
 
 def train_on_patients(api, kind, **options):
-    table, labels = patients()
+    table, classes = patients()
     body = {
         kind: table.to_dict("records"),
         "ids": list(table.index),
-        "labels": labels,
+        "labels": classes,
         "positive_class": "case",
     }
     model = api.train(body | QUICK | options)
@@ -277,3 +278,35 @@ def test_a_matrix_model_keeps_its_ids_since_the_caller_measures(site):
     model = api.train(matrix_body(**QUICK))
     path = f"/models/{model}/prototypes"
     assert api.ok("GET", path, headers=reader) == api.ok("GET", path)
+
+
+def test_a_search_confirms_no_cases_id_to_a_predict_key(site):
+    api, reader = site
+    model, cases = train_on_patients(api, "records")
+    body = {"ids": list(cases.index)}
+    assert api.ok("POST", "/prototypes/search", json=body)["models"]
+    found = api.ok("POST", "/prototypes/search", json=body, headers=reader)
+    assert found["models"] == []
+    assert model in found["warnings"][0]
+
+
+def test_the_ids_that_training_left_out_need_the_train_role(site):
+    api, reader = site
+    samples = spectra(20)
+    samples[0]["intensity"] = [1.0] * len(samples[0]["mz"])
+    body = {
+        "spectra": samples,
+        "ids": ["secret", *"abcdefghijklmnopqrs"],
+        "labels": labels(20),
+        "positive_class": "case",
+        "validation": {"folds": 2},
+    }
+    model = api.train(body)
+    paths = ["/models", f"/models/{model}"]
+    paths += [f"/models/{model}/report", f"/models/{model}/report.html"]
+    for path in paths:
+        assert "secret" in api.get(path).text
+        assert "secret" not in api.get(path, headers=reader).text
+    as_browser = reader | {"Accept": "text/html"}
+    for path in ("/", f"/models/{model}", f"/models/{model}/predict.html"):
+        assert "secret" not in api.get(path, headers=as_browser).text
