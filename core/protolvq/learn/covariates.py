@@ -13,10 +13,11 @@ from protolvq.dataset.objects import Dataset
 from protolvq.kinds.records.checks import FieldCheck
 from protolvq.kinds.records.schema import Schema
 from protolvq.measures.cohort import Cohort
-from protolvq.measures.markers import Markers
+from protolvq.measures.markers import Markers, marker_values
 from protolvq.model.covariates import CovariateTerm, LinearScorer, log_shares
 from protolvq.prototypes.calibration import fit_logits
 from protolvq.prototypes.logistic import ridge_logistic
+from protolvq.prototypes.panel.linearity import best_scale
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,14 +78,25 @@ def _fit_scorer(
     """Fit a logistic regression on the covariates. Gives it, and held-out logits."""
     rows = table.values
     columns, codes = table.schema.candidate_markers(rows)
-    markers = Markers.fit(rows, columns, codes)
+    linearity, _, _ = best_scale(
+        marker_values(rows, columns, codes),
+        codes,
+        cohort.masses,
+        cohort.patients,
+        seed,
+        has_rare_class=bool(cohort.is_rare.any()),
+    )
+    markers = Markers.fit(rows, columns, codes, linearity)
     positions = markers.positions(rows)
-    fit = ridge_logistic(positions, cohort.masses, cohort.patients, seed)
+    stretches = markers.stretches(positions) if linearity else np.ones(len(columns))
+    fit = ridge_logistic(positions * stretches, cohort.masses, cohort.patients, seed)
+    slopes = fit.slopes * stretches[:, None]
 
     # A marker's effect is how far one standard deviation of it moves the logits. A
     # covariate's is the sum over its markers.
-    marker_effects = np.linalg.norm(fit.slopes, axis=1) * positions.std(axis=0)
+    marker_effects = np.linalg.norm(slopes, axis=1) * positions.std(axis=0)
     effects = np.bincount(markers.columns, marker_effects, rows.shape[1]) + 1e-12
     relevances = effects / effects.sum()
-    scorer = LinearScorer(relevances, markers, fit.center, fit.slopes, fit.bias)
+    center = positions.mean(axis=0)
+    scorer = LinearScorer(relevances, markers, center, slopes, fit.bias)
     return scorer, fit.held_out + fit.bias

@@ -53,6 +53,8 @@ class Description:
         that each axis carries.
     spectra : Spectra or None
         Set for a model of spectra.
+    rounds_cases : bool
+        Whether the cases' values only stand near their patients' own.
     """
 
     metric: str | None = None
@@ -64,6 +66,7 @@ class Description:
     traces: list[Floats] | None = None
     axis_shares: tuple[float, float] | None = None
     spectra: Spectra | None = None
+    rounds_cases: bool = False
 
 
 FeatureTerm = dict[str, Any]

@@ -10,13 +10,15 @@ from typing import Annotated, Self
 import numpy as np
 
 from protolvq.dataset.arrays import Floats, Ints
-from protolvq.measures.scales import LEVEL_DECIMALS, fit_scale
+from protolvq.measures.scales import LEVEL_DECIMALS, RANK_SPREAD, fit_scale
 from protolvq.stored import Array, Each, Stored, require
 
 NUMBER = -1
 """The code of a marker that is the column's value."""
 GAP = -2
 """The code of one that says whether it is missing. Codes from 0 up are categories."""
+# Below this spread, a marker's positions are not stretched any further.
+_SMALLEST_SPREAD = 0.005
 
 
 def marker_values(rows: Floats, columns: Ints, codes: Ints) -> Floats:
@@ -105,6 +107,15 @@ class Markers(Stored):
         for j in self._numbers:
             table[:, j] = np.interp(table[:, j], self.values[j], self.levels[j])
         return np.ascontiguousarray(np.where(is_missing, self.fills, table))
+
+    def stretches(self, positions: Floats) -> Floats:
+        """Give the factors that spread each number's positions as widely as ranks are.
+
+        A scale with a long tail leaves most objects close together. Stretched, all
+        markers are alike to a penalty.
+        """
+        spreads = positions.std(axis=0).clip(_SMALLEST_SPREAD, RANK_SPREAD)
+        return np.where(self.codes == NUMBER, RANK_SPREAD / spreads, 1)
 
     def verify(self) -> None:
         """Require a level for each value."""

@@ -149,4 +149,5 @@ class PanelSpace(TableSpace, tag="panel"):
             described,
             shared=described.shared | {"panel": entries},
             per_prototype=described.per_prototype | of_cases,
+            rounds_cases=self.tenths is not None,
         )

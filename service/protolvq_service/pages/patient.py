@@ -36,9 +36,10 @@ def render_patient(answers: Answers, reply: Plain, name: str) -> str:
     if space.kind == "abundances":
         short = short_names(marker["name"] for marker in markers)
 
+    description = space.describe()
     values = []
     if not target.withholds_cases:
-        values = case_values(space.describe(), bundle.feature_names)
+        values = case_values(description, bundle.feature_names)
     shares = sorted(answer["responsibilities"].items(), key=lambda pair: -pair[1])
     return render(
         "patient.html",
@@ -54,6 +55,7 @@ def render_patient(answers: Answers, reply: Plain, name: str) -> str:
         rest=sum(term["contribution"] for term in terms[_MOST_MARKERS:]),
         cases=_nearest_cases(explanation, answer["label"]),
         case_values=dict(zip(target.prototype_ids, values, strict=False)),
+        rounds_cases=description.rounds_cases,
         are_cases=bundle.model.prototype_indices is not None,
         withheld=target.withholds_cases,
         short=short,

@@ -72,6 +72,7 @@ def _model(target: Target, report: Report | None) -> dict[str, object]:
         "is_projection": description.axis_shares is not None,
         "are_cases": model.prototype_indices is not None,
         "withheld": target.withholds_cases,
+        "rounds_cases": description.rounds_cases,
         "prototypes": prototypes,
         "traces": traces,
         "channels": list(channels.values()),

@@ -57,6 +57,24 @@ def test_a_slip_of_the_pen_does_not_take_up_the_scale():
     check_against_regression(slipped, is_case, *new, peers_rows=clean)
 
 
+def test_covariates_keep_their_tails_too():
+    table, is_case = cohort("lognormal", 3000, 0)
+    new, is_new_case = cohort("lognormal", 20_000, 1)
+    model = protolvq.train(
+        vectors=table[["d", "e"]],
+        covariates=table[["a", "b", "c"]],
+        labels=np.where(is_case, "ill", "well"),
+        positive_class="ill",
+        algorithm="median-glvq",
+        validation={"folds": 0},
+    )
+    reply = model.predict(vectors=new[["d", "e"]], covariates=new[["a", "b", "c"]])
+    risks = [answer["responsibilities"]["ill"] for answer in reply["predictions"]]
+    by_peer = LogisticRegression().fit(table, is_case).decision_function(new)
+    precision = average_precision_score(is_new_case, risks)
+    assert precision > average_precision_score(is_new_case, by_peer) - 0.03
+
+
 def test_mammography():
     table = pd.read_csv(shared("data/mammography.csv"), index_col=0)
     is_case = (table.pop("label") != "other").to_numpy()

@@ -12,7 +12,6 @@ from protolvq.dataset.arrays import Bools, Floats, Ints, sample, softmax
 from protolvq.measures.cohort import MeasuredCohort
 from protolvq.measures.encoding import Encoding
 from protolvq.measures.markers import NUMBER, Markers, marker_values
-from protolvq.measures.scales import RANK_SPREAD
 from protolvq.prototypes.panel.linearity import best_scale
 from protolvq.prototypes.panel.rarity import draw_objects, without_idle_tails
 from protolvq.prototypes.panel.teacher import Examples, Teaching, teach
@@ -21,8 +20,6 @@ from protolvq.runtime.context import Runtime
 _MOST_REAL_ROWS = 3000
 # So many for every four classes, and never fewer.
 _SYNTHETIC_ROWS = 1500
-# Below this spread, a marker's positions are not stretched any further.
-_SMALLEST_SPREAD = 0.005
 
 
 class TransferSet(NamedTuple):
@@ -37,8 +34,7 @@ class TransferSet(NamedTuple):
     positions : ndarray of shape (n_objects, n_pool)
         Of all training objects, from which the cases are chosen.
     stretches : ndarray of shape (n_pool,)
-        A scale with a long tail leaves most objects close together. The fit multiplies
-        positions by these factors, so that its penalties treat all markers alike.
+        The fit multiplies positions by these, as `Markers.stretches` explains.
     leads : ndarray of shape (n_objects,), or None
         How far out each object lies in the direction of its own class. None where the
         scales are ranks alone.
@@ -111,7 +107,7 @@ def transfer_set(
     best = _best_markers(teaching.importances, columns, pool_size, cohort.encoding)
     pool = _pool(cohort, table, columns[best], codes[best], scaled.linearity)
     positions = pool.positions(table)
-    stretches = _stretches(pool, positions) if scaled.linearity else np.ones(len(best))
+    stretches = pool.stretches(positions) if scaled.linearity else np.ones(len(best))
 
     real = _real_rows(cohort, rng)
     rows = stretches * np.concatenate([positions[real], crossovers.of(positions, best)])
@@ -139,12 +135,6 @@ def _pool(
     if linearity:
         table = without_idle_tails(table, columns[codes == NUMBER], cohort)
     return Markers.fit(table, columns, codes, linearity)
-
-
-def _stretches(pool: Markers, positions: Floats) -> Floats:
-    """Give the factors that spread each number's positions as widely as ranks are."""
-    spreads = positions.std(axis=0).clip(_SMALLEST_SPREAD, RANK_SPREAD)
-    return np.where(pool.codes == NUMBER, RANK_SPREAD / spreads, 1)
 
 
 def _linear_leads(
