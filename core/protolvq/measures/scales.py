@@ -28,6 +28,7 @@ _WILD_BEYOND = 2
 _MOST_LOST_AT_AN_END = 0.2
 # Keeps a value that is already round, such as 0.3, from being rounded a step further.
 _ROUNDING = 1e-9
+_NUDGE = 1e-6
 
 
 class Scale(NamedTuple):
@@ -89,7 +90,13 @@ def _knots(known: Floats) -> tuple[Floats, Floats]:
     evenly_spread = np.linspace(percentiles[first], percentiles[last], _KNOTS - first)
     places = np.searchsorted(percentiles, evenly_spread).clip(0, last)
     kept = np.unique(np.append(0, places))
-    return values[kept], percentiles[kept]
+    knots = values[kept]
+    if len(knots) > 1:
+        # An end that one patient alone holds must move when rounded, even if round.
+        for end, next_in in ((0, 1), (-1, -2)):
+            if counts[end] == 1:
+                knots[end] += _NUDGE * (knots[next_in] - knots[end])
+    return knots, percentiles[kept]
 
 
 def round_knots(knots: Floats) -> Floats:

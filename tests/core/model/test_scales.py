@@ -26,6 +26,11 @@ def test_grades_stay_as_they_are(grades):
     assert fit_scale(np.repeat(grades, 20).astype(float)).values.tolist() == grades
 
 
+def test_an_end_that_one_patient_holds_moves_although_it_is_round():
+    values = fit_scale(np.array([4.0, *[20] * 30, *[50] * 30, 90])).values
+    assert values.tolist() == [5, 20, 50, 89]
+
+
 @given(st.integers(0, 999), st.integers(2, 400), st.integers(-30, 30), LINEARITIES)
 def test_a_scale_rises_within_the_range_and_holds_no_patients_value(
     seed, size, exponent, linearity

@@ -7,6 +7,8 @@ from protolvq.measures.cohort import MeasuredCohort
 
 # The share of a marker's values that counts as one tail.
 _TAIL = 0.05
+# A flag or a grade has no tail, and an uncommon value of it may matter.
+_MOST_GRADES = 10
 
 
 def balance(cohort: MeasuredCohort) -> float:
@@ -40,9 +42,10 @@ def without_idle_tails(table: Floats, columns: Ints, cohort: MeasuredCohort) -> 
     table = table.copy()
     for column in columns:
         cells = table[:, column]
-        if np.isnan(cells).all():
+        known = cells[~np.isnan(cells)]
+        if len(np.unique(known)) <= _MOST_GRADES:
             continue
-        low, high = np.nanquantile(cells, [_TAIL, 1 - _TAIL], method="nearest")
+        low, high = np.quantile(known, [_TAIL, 1 - _TAIL], method="nearest")
         of_rare = cells[cohort.is_rare]
         if (of_rare < low).mean() <= (cells < low).mean():
             cells[cells < low] = low
