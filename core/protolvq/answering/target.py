@@ -58,8 +58,9 @@ class Target(NamedTuple):
     def names_among(self, offered: Collection[object], *, partial: bool) -> ModelNames:
         """Tell whether a request calls the cases by their ids or by their numbers.
 
-        Unless the request is `partial`, the caller's other names count only where all
-        of them are `offered`. So no message tells a name that the caller lacks.
+        Names count where all of them are `offered`, or some in a `partial` request.
+        A caller who may not see the ids must always offer them all, so that no reply
+        confirms a single guess, and no message lists the others.
         """
         own = self.names
         if not self.bundle.holds_cases:
@@ -72,7 +73,8 @@ class Target(NamedTuple):
                 for place, name in enumerate(names.prototypes)
                 if name in offered
             }
-            is_enough = partial or len(found) == len(names.prototypes)
+            may_be_partial = partial and (names is own or not self.withholds_cases)
+            is_enough = may_be_partial or len(found) == len(names.prototypes)
             places.append(found if is_enough else {})
         by_own, by_other = places
         if len(by_own) == len(by_other) and by_own != by_other:

@@ -9,6 +9,9 @@ from protolvq.answering.reply import Plain
 from protolvq.measures.scales import round_knots
 from protolvq.model.bundle import Bundle
 
+# A range that starts at 0 is the largest value in training, and a fill is a median.
+_PATIENTS_VALUES = ("ranges", "fill")
+
 
 def withhold_from_explanation(explanation: Plain, *, terms_reveal_cases: bool) -> None:
     """Leave of each case only its name and its label, in place.
@@ -33,8 +36,7 @@ def without_patients_values(
     shared: dict[str, JsonValue], bundle: Bundle
 ) -> dict[str, JsonValue]:
     """Give a description's shared fields, less those that hold a patient's value."""
-    # A range that starts at 0 is the largest value in training.
-    shared = {name: value for name, value in shared.items() if name != "ranges"}
+    shared = {name: shared[name] for name in shared if name not in _PATIENTS_VALUES}
     has_exact_knots = bundle.label is None
     if "panel" in shared and has_exact_knots:
         entries = cast(list[dict[str, Any]], shared["panel"])

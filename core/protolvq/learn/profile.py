@@ -22,6 +22,8 @@ _MOST_ROWS = 2000
 _FOLDS = 5
 _KNOTS = 200
 _EXAMPLES = 128
+# In units of the typical cell.
+_PANEL_DECIMALS = 2
 # With fewer patients, the largest held-out value says little about the next one, so
 # only gross faults are flagged.
 _FEW_PATIENTS = 40
@@ -59,6 +61,13 @@ def with_profile(
     profile = learn_profile(
         measured[others], among, cohort.patients[others], rng, checks_order=checks_order
     )
+    if model.algorithm == "panel":
+        # With the panel's weights, exact rows would give back their patients' values.
+        profile = replace(
+            profile,
+            among=profile.among.round(_PANEL_DECIMALS),
+            examples=profile.examples.round(_PANEL_DECIMALS),
+        )
     model = replace(model, profile=profile, checks=cohort.fit_checks(model.space))
     if cohort.is_rare.any():
         model = _admitting(model, profile, measured[cohort.is_rare])

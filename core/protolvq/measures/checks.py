@@ -49,8 +49,8 @@ class Flags(NamedTuple):
 class Check(Stored, ABC):
     """A test of new objects, fitted on the training objects of a model or a fold.
 
-    A row's reason depends on the other rows only where they show that a whole column is
-    in another unit.
+    A row's reason depends on the other rows only where they show a fault of the
+    whole table, such as a column in another unit.
     """
 
     @abstractmethod

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 import protolvq
 import pytest
-from protolvq.errors import InvalidInputError
 from protolvq.measures.tails import log_ceilings, log_floors
 
 from tests.support.data import shared
@@ -90,15 +89,29 @@ def panel():
     return model, taxa, pd.DataFrame(counts(40, seed=1), columns=TAXA)
 
 
-def test_a_table_of_only_the_panels_taxa_is_refused(panel):
-    model, taxa, new = panel
-    with pytest.raises(InvalidInputError, match="share of the whole sample"):
-        model.predict(abundances=new[taxa])
+def test_where_some_whole_samples_hold_no_other_taxon_the_table_tells():
+    def samples(size, seed):
+        table = pd.DataFrame(counts(size, seed)[:, :5], columns=TAXA[:5])
+        table.iloc[::3, 2:] = 0
+        return table
+
+    model = protolvq.train(
+        abundances=samples(90, 0),
+        labels=labels(90),
+        positive_class="case",
+        feature_names=TAXA[:2],
+        **QUICK,
+    )
+    new = samples(12, 1)
+    assert set(reasons(model, abundances=new[TAXA[:2]])) == {"outlier"}
+    assert "outlier" not in reasons(model, abundances=new.iloc[[0, 3], :2])
 
 
 def test_samples_that_hold_only_the_panels_taxa_are_flagged(panel):
     model, taxa, new = panel
     with_zeros = new[taxa].reindex(columns=TAXA, fill_value=0)
+    assert set(reasons(model, abundances=new[taxa])) == {"outlier"}
+    assert reasons(model, abundances=new[taxa].head(1)) == ["outlier"]
     assert set(reasons(model, abundances=with_zeros)) == {"outlier"}
     assert set(reasons(model, abundances=new[taxa[:-1]])) == {"outlier"}
     assert reasons(model, abundances=new).count("outlier") <= 2

@@ -76,6 +76,10 @@ def test_a_panel_keeps_only_its_markers_and_those_in_tenths(kind, tmp_path):
             assert position == np.round(true, 1)
             assert abs(shown - position) < 0.0501
 
+    profile = model.target.bundle.model.profile
+    for rows in (profile.examples, profile.among):
+        assert (rows == rows.round(2)).all()
+
     model.save(tmp_path / "model.json")
     content = json.loads((tmp_path / "model.json").read_text())["content"]
     numbers = re.findall(r"\d\.\d+(?:e-?\d+)?", json.dumps(content["model"]["space"]))

@@ -259,6 +259,11 @@ def test_dissimilarities_may_be_keyed_by_either_name(site, first_id):
     assert refusal.status_code == 422
     assert not any(repr(name) in refusal.text for name in own_ids[1:])
 
+    # Nor does a partial row tell a right guess from a wrong one.
+    assert api.post("/predict", json=body | {"partial": True}).status_code == 200
+    guess = api.post("/predict", json=body | {"partial": True}, headers=reader)
+    assert guess.status_code == 422
+
     # The next version's case-1 is another patient.
     body = {"model": model.partition(":")[0]}
     body["dissimilarities"] = [dict(zip(numbers, row, strict=True))]

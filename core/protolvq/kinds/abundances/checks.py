@@ -39,6 +39,8 @@ _REST_SHARE = 0.25
 _ROUNDING = 1e-9
 # Where more training samples than this held no other taxon, that is no sign of a fault.
 _MOST_WITHOUT_REST = 0.05
+# It is one again where whole samples would all lack them only with this probability.
+_BY_CHANCE = 0.001
 
 _ONLY_MARKERS = (
     "It holds almost nothing but the taxa that the model compares, so their shares are "
@@ -172,23 +174,32 @@ class RestCheck(Check, tag="rest"):
         The columns of the compared taxa.
     least_rest : float
         The smallest plausible share of all other taxa together.
+    without_rest : float
+        The share of whole samples that hold no other taxon.
     """
 
     taxa: Annotated[Ints, Array("compared", 0, 1e9, np.int64)]
     least_rest: Share
+    without_rest: Share
 
     @classmethod
     def fit(cls, shares: Floats, taxa: Ints) -> Self:
         """Learn from training samples how much the other taxa hold."""
         rest = 1 - shares[:, taxa].sum(axis=1)
-        if (rest < _ROUNDING).mean() > _MOST_WITHOUT_REST:
-            return cls(taxa, least_rest=0.0)
+        has_none = rest < _ROUNDING
+        # One more than was seen, since no finite cohort proves that there are none.
+        without_rest = float((has_none.sum() + 1) / (len(rest) + 1))
+        if has_none.mean() > _MOST_WITHOUT_REST:
+            return cls(taxa, least_rest=0.0, without_rest=without_rest)
         low_rest = float(np.quantile(rest, _LOW_QUANTILE, method="lower"))
-        return cls(taxa, max(_REST_SHARE * low_rest, _ROUNDING))
+        return cls(taxa, max(_REST_SHARE * low_rest, _ROUNDING), without_rest)
 
     def flags(self, objects: Measured) -> Flags:
         rest = np.maximum(1 - objects.values[:, self.taxa].sum(axis=1), 0)
-        rows = np.flatnonzero(rest < self.least_rest).tolist()
+        is_cut_down = rest < self.least_rest
+        if (rest < _ROUNDING).all() and self.without_rest ** len(rest) < _BY_CHANCE:
+            is_cut_down[:] = True
+        rows = np.flatnonzero(is_cut_down).tolist()
         return Flags(dict.fromkeys(rows, _ONLY_MARKERS))
 
 

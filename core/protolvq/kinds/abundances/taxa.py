@@ -3,9 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, Self
+from typing import Annotated
 
 import numpy as np
 from pydantic import JsonValue
@@ -140,14 +140,11 @@ class Taxa(Encoding, tag="taxa"):
         Whether a gene is always found under another version of its id. Without it,
         that is tried only for a table that names none of the model's taxa otherwise.
         Models without it also count a tool's summaries, such as `__no_feature`.
-    markers : ndarray or None
-        The taxa of a panel. None before format version 4.
     """
 
     picked: Annotated[Ints, Array("_", below="features")] | None = None
     follows_renaming: bool = True
     ignores_versions: bool = False
-    markers: Annotated[Ints, Array("_", below="features")] | None = None
 
     kind = KIND
 
@@ -201,17 +198,6 @@ class Taxa(Encoding, tag="taxa"):
                 targets[column] = self._places.get(gene, -1)
         return targets
 
-    def _check_is_whole(self, targets: Ints, names: ModelNames) -> None:
-        """Refuse a table that lists a panel's taxa, and nothing else."""
-        if self.markers is None or len(self.markers) == len(self.names):
-            return
-        if np.array_equal(np.unique(targets), self.markers):
-            raise InvalidInputError(
-                f"{KIND}: this table lists only the {len(self.markers)} taxa of the "
-                f"panel of {names.ref}. The model reads each as a share of the whole "
-                "sample, so send all taxa, as in training."
-            )
-
     def _shares(self, objects: Dataset, names: ModelNames) -> Floats:
         """Give samples x the model's taxa, and refuse a sample that holds none."""
         if objects.columns is None:
@@ -224,7 +210,6 @@ class Taxa(Encoding, tag="taxa"):
             objects, objects.columns, keeps_summaries=self._counts_summaries
         )
         targets = self._targets(taxa)
-        self._check_is_whole(targets, names)
         counts = added_up(values, targets, width=len(self.names))
         is_foreign = ~counts.any(axis=1)
         if is_foreign.any():
@@ -283,9 +268,6 @@ class Taxa(Encoding, tag="taxa"):
         first = self._lineages[column]
         second = self._lineages[other]
         return first.startswith(second) or second.startswith(first)
-
-    def narrowed(self, columns: Ints) -> Self:
-        return replace(self, markers=np.unique(columns))
 
     def fit_units(self, rows: Floats) -> Floats:
         """Learn the detection floor, which is the only unit."""

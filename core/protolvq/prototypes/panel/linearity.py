@@ -12,8 +12,9 @@ from protolvq.prototypes.calibration import fit_calibration
 from protolvq.prototypes.logistic import LogisticFit, ridge_logistic
 
 _LINEARITIES = (0.5, 1.0)
-# Ranks are safe from a wild value, so another scale must gain this much log likelihood.
-_LEAST_GAIN = 1.0
+# Ranks suffer least from a value in another unit, so another scale must gain this much
+# log likelihood.
+_LEAST_GAIN = 5.0
 
 
 class Scaled(NamedTuple):
@@ -61,11 +62,13 @@ def best_scale(
         return round(len(masses) * mean_loss + handicap, 6)
 
     n_objects, n_markers = values.shape
-    # With fewer objects than markers, the choice would follow noise.
-    if n_objects <= n_markers or NUMBER not in codes:
+    is_wide = n_objects <= n_markers
+    # In a wide table the choice is noisy, and worth its time only for a rare class.
+    if NUMBER not in codes or (is_wide and not has_rare_class):
         return on_scale(0)
     # Ranks alone never give a rare class a high probability, however well they sort.
-    linearities = _LINEARITIES if has_rare_class else (0, *_LINEARITIES)
+    skips_ranks = has_rare_class and not is_wide
+    linearities = _LINEARITIES if skips_ranks else (0, *_LINEARITIES)
     return min(map(on_scale, linearities), key=loss)
 
 
