@@ -11,12 +11,13 @@ _TAIL = 0.05
 _MOST_GRADES = 10
 
 
-def balance(cohort: MeasuredCohort) -> float:
-    """Give 1 where no class is rare, and else how far the rarest falls short of that.
+def penalty_factor(cohort: MeasuredCohort) -> float:
+    """Give what the fit's penalties are multiplied by: 1, unless a class is rare.
 
-    A rare class moves the mean loss little, so penalties must shrink with it.
+    A rare class moves the mean loss little, and its log odds span a wide range.
     """
-    return min(1.0, float(cohort.class_sizes.min() / cohort.smallest_common_class))
+    shortfall = float(cohort.class_sizes.min() / cohort.smallest_common_class)
+    return min(1.0, shortfall) ** 2
 
 
 def draw_objects(cohort: MeasuredCohort, count: int, rng: np.random.Generator) -> Ints:

@@ -74,7 +74,7 @@ class Distillation(NamedTuple):
         Cases x markers positions.
     case_classes : ndarray
         Each case's class, in ascending order.
-    balance : float
+    penalty_factor : float
         The penalties are multiplied by this. It is below 1 where a class is rare.
     """
 
@@ -82,7 +82,7 @@ class Distillation(NamedTuple):
     targets: Floats
     cases: Floats
     case_classes: Ints
-    balance: float = 1.0
+    penalty_factor: float = 1.0
 
     def fit(
         self, offsets: Floats, relevances: Floats, steps: int
@@ -115,7 +115,10 @@ class Distillation(NamedTuple):
         cross_entropy, by_distance = self._cross_entropy(offsets, relevances)
 
         scale = (
-            self.balance * _USUAL_CASES_TIMES_CLASSES / len(relevances) / len(offsets)
+            self.penalty_factor
+            * _USUAL_CASES_TIMES_CLASSES
+            / len(relevances)
+            / len(offsets)
         )
         from_mean = relevances - relevances.mean(axis=0)
         on_size = _RELEVANCE_PENALTY * np.vdot(relevances, relevances)

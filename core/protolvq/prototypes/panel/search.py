@@ -17,7 +17,7 @@ from protolvq.prototypes.candidates import FittedModel, ModelFamily
 from protolvq.prototypes.median.sampling import evenly_spaced
 from protolvq.prototypes.median.start import greedy_medoids
 from protolvq.prototypes.panel.cases import case_rows, in_tenths
-from protolvq.prototypes.panel.rarity import balance
+from protolvq.prototypes.panel.rarity import penalty_factor
 from protolvq.prototypes.panel.relevances import Distillation
 from protolvq.prototypes.panel.sizes import Limits, PanelSize, panel_sizes
 from protolvq.prototypes.panel.transfer import transfer_set
@@ -179,7 +179,7 @@ class _Search:
             targets=transfer.targets,
             cases=(case_positions * transfer.stretches[markers]).astype(np.float32),
             case_classes=self._cohort.labels[cases],
-            balance=balance(self._cohort),
+            penalty_factor=penalty_factor(self._cohort),
         )
         offsets, relevances = distillation.fit(offsets, relevances, steps)
         n_rows = min(transfer.n_real, _MOST_ROWS_FOR_IMPORTANCES)

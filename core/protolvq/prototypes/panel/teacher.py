@@ -30,8 +30,9 @@ _VOTE_FLOOR = 0.04
 # beats its best member.
 _MOST_PATIENTS = 400
 _BLEND_TEMPERATURE = 30
-# Where a class is rare, each member's weight is then scaled by a factor that is fitted
-# under a prior of this width around 1.
+# Trees learn little from the few objects of a rare class, so the regression then starts
+# with more weight. Each weight is scaled by a factor with a prior of this width at 1.
+_RARE_CLASS_ODDS = np.array([1, 1, 4])
 _REWEIGHTING_SD = 1.0
 
 
@@ -99,12 +100,7 @@ def teach(
     n_patients = min(int(examples.groups.max()) + 1, _MOST_PATIENTS)
     weights = ensemble_weights(calibrated, n_patients, _BLEND_TEMPERATURE)
     if has_rare_class:
-        # The members' mean losses are then all small, so those weights are nearly even.
-        parts = [
-            weight * member.logits
-            for weight, member in zip(weights, calibrated, strict=True)
-        ]
-        weights *= fit_logits(parts, examples.masses, slope_sd=_REWEIGHTING_SD).slopes
+        weights = _reweighted(weights, calibrated, examples.masses)
     slopes = weights * [member.slope for member in calibrated]
     logits = np.tensordot(slopes, [member.logits for member in members], 1)
     held_out = np.tensordot(slopes, [member.held_out for member in members], 1)
@@ -116,6 +112,18 @@ def teach(
         held_out=calibration.gamma * held_out + calibration.log_pi,
         importances=importances,
     )
+
+
+def _reweighted(weights: Floats, members: list[Member], masses: Floats) -> Floats:
+    """Weight the members afresh, by a regression on their held-out logits.
+
+    With a rare class all mean losses are small, so the first weights are nearly even.
+    """
+    weights = weights * _RARE_CLASS_ODDS
+    weights /= weights.sum()
+    pairs = zip(weights, members, strict=True)
+    parts = [weight * member.logits for weight, member in pairs]
+    return weights * fit_logits(parts, masses, slope_sd=_REWEIGHTING_SD).slopes
 
 
 def _as_shares(importances: Floats) -> Floats:
