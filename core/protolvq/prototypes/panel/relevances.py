@@ -114,12 +114,8 @@ class Distillation(NamedTuple):
         offsets, relevances = self._unpacked(point)
         cross_entropy, by_distance = self._cross_entropy(offsets, relevances)
 
-        scale = (
-            self.penalty_factor
-            * _USUAL_CASES_TIMES_CLASSES
-            / len(relevances)
-            / len(offsets)
-        )
+        scale = _USUAL_CASES_TIMES_CLASSES / len(relevances) / len(offsets)
+        scale *= self.penalty_factor
         from_mean = relevances - relevances.mean(axis=0)
         on_size = _RELEVANCE_PENALTY * np.vdot(relevances, relevances)
         on_spread = _SPREAD_PENALTY * np.vdot(from_mean, from_mean)

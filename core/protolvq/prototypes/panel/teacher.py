@@ -123,7 +123,8 @@ def _reweighted(weights: Floats, members: list[Member], masses: Floats) -> Float
     weights /= weights.sum()
     pairs = zip(weights, members, strict=True)
     parts = [weight * member.logits for weight, member in pairs]
-    return weights * fit_logits(parts, masses, slope_sd=_REWEIGHTING_SD).slopes
+    factors = fit_logits(parts, masses, slope_sd=_REWEIGHTING_SD).slopes
+    return np.asarray(weights * factors)
 
 
 def _as_shares(importances: Floats) -> Floats:
