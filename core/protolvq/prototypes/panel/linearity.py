@@ -12,8 +12,7 @@ from protolvq.prototypes.calibration import fit_calibration
 from protolvq.prototypes.logistic import LogisticFit, ridge_logistic
 
 _LINEARITIES = (0.5, 1.0)
-# Ranks suffer least from a value in another unit, so another scale must gain this much
-# log likelihood.
+# Where ranks alone are a candidate, another scale must gain this much log likelihood.
 _LEAST_GAIN = 5.0
 
 
@@ -61,14 +60,13 @@ def best_scale(
         # Rounded, so that the first wins a tie on every processor.
         return round(len(masses) * mean_loss + handicap, 6)
 
-    n_objects, n_markers = values.shape
-    is_wide = n_objects <= n_markers
-    # In a wide table the choice is noisy, and worth its time only for a rare class.
-    if NUMBER not in codes or (is_wide and not has_rare_class):
+    # Among common classes ranks do as well, and suffer least from a wrong unit.
+    if not has_rare_class or NUMBER not in codes:
         return on_scale(0)
     # Ranks alone never give a rare class a high probability, however well they sort.
-    skips_ranks = has_rare_class and not is_wide
-    linearities = _LINEARITIES if skips_ranks else (0, *_LINEARITIES)
+    # They stay a candidate only in a wide table, whose many extremes are mostly noise.
+    n_objects, n_markers = values.shape
+    linearities = _LINEARITIES if n_objects > n_markers else (0, *_LINEARITIES)
     return min(map(on_scale, linearities), key=loss)
 
 
