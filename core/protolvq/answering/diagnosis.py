@@ -108,9 +108,9 @@ def batch_warnings(
             )
         else:
             cause = _likely_cause(model, profile, rows[flagged])
-        advice = "" if flagged.all() else ", so do not trust the others either"
         return [
-            f"{flagged.mean():.0%} of these objects are implausible{advice}. {cause}"
+            f"{flagged.mean():.0%} of these objects are implausible, so do not trust "
+            f"the others either. {cause}"
         ]
 
     if not measured_here and _seems_out_of_order(profile, rows):

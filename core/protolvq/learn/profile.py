@@ -24,6 +24,8 @@ _KNOTS = 200
 _EXAMPLES = 128
 # In units of the typical cell.
 _PANEL_DECIMALS = 2
+# Divided by the number of objects, the share that a panel adds to the first limit.
+_PANEL_TRIANGLE_ROOM = 5
 # With fewer patients, the largest held-out value says little about the next one, so
 # only gross faults are flagged.
 _FEW_PATIENTS = 40
@@ -62,16 +64,24 @@ def with_profile(
         measured[others], among, cohort.patients[others], rng, checks_order=checks_order
     )
     if model.algorithm == "panel":
-        # With the panel's weights, exact rows would give back their patients' values.
-        profile = replace(
-            profile,
-            among=profile.among.round(_PANEL_DECIMALS),
-            examples=profile.examples.round(_PANEL_DECIMALS),
-        )
+        profile = _for_panel(profile)
     model = replace(model, profile=profile, checks=cohort.fit_checks(model.space))
     if cohort.is_rare.any():
         model = _admitting(model, profile, measured[cohort.is_rare])
     return model
+
+
+def _for_panel(profile: Profile) -> Profile:
+    """Round a panel's stored rows, and allow for its measure being no metric."""
+    # Each case has weights of its own, so few rows show little of the triangle's limit.
+    limits = profile.limits * [1 + _PANEL_TRIANGLE_ROOM / profile.n_objects, 1, 1]
+    # With those weights, exact rows would give back their patients' values.
+    return replace(
+        profile,
+        limits=limits,
+        among=profile.among.round(_PANEL_DECIMALS),
+        examples=profile.examples.round(_PANEL_DECIMALS),
+    )
 
 
 def _admitting(model: Model, profile: Profile, of_rare_classes: Floats) -> Model:

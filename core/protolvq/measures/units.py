@@ -11,6 +11,8 @@ _USUAL_QUANTILES = (0.025, 0.975)
 # A column needs so many values, and this share of them past the limits on one side.
 _FEWEST_VALUES = 20
 _SHARE_PAST_LIMITS = 0.1
+# Of its other values, this share must be unusual on the same side.
+_SHARE_UNUSUAL = 1 / 3
 
 
 def usual_range(values: Floats) -> Floats:
@@ -30,8 +32,9 @@ def in_another_unit(
 ) -> dict[int, int]:
     """Give each row that has a value in such a column, with the first such column.
 
-    Most of the column must be unusual, and some of it implausible. A cohort of very ill
-    patients meets only the first condition, and one with a few slips only the second.
+    Some of the column must be implausible, and much of the rest unusual. A cohort with
+    slips, or with one site in another unit, meets only the first condition. One of very
+    ill patients meets only the second.
     `plausible` and `usual` are 2 x columns.
     """
     if usual is None or len(values) < _FEWEST_VALUES:
@@ -40,9 +43,12 @@ def in_another_unit(
     n_known = is_known.sum(axis=0)
 
     def is_shifted(is_unusual: Bools, is_implausible: Bools) -> Bools:
-        are_most = 2 * is_unusual.sum(axis=0) > n_known
-        are_some = is_implausible.sum(axis=0) >= _SHARE_PAST_LIMITS * n_known
-        return np.asarray(are_most & are_some & (n_known >= _FEWEST_VALUES))
+        n_implausible = is_implausible.sum(axis=0)
+        n_only_unusual = (is_unusual & ~is_implausible).sum(axis=0)
+        has_implausible = n_implausible >= _SHARE_PAST_LIMITS * n_known
+        are_others_odd = n_only_unusual > _SHARE_UNUSUAL * (n_known - n_implausible)
+        is_enough = n_known >= _FEWEST_VALUES
+        return np.asarray(has_implausible & are_others_odd & is_enough)
 
     is_low = is_shifted(values < usual[0], values < plausible[0])
     is_high = is_shifted(values > usual[1], values > plausible[1])
@@ -56,6 +62,6 @@ def in_another_unit(
 def another_unit(noun: str, name: str) -> str:
     """Give the reason for such a row. `noun` is what columns are called."""
     return (
-        f"The {noun} {name} lies far from its training values in most of these "
+        f"The {noun} {name} lies far from its training values in many of these "
         "objects, so it seems to be in another unit in all of them."
     )

@@ -1,3 +1,5 @@
+from collections import Counter
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -32,11 +34,11 @@ def test_new_samples_are_told_apart_by_the_taxa_that_matter(model):
     reply = model.predict(abundances=NEW, columns=TAXA, explain=True)
     assert roc_auc_score(np.array(labels(40)) == "case", scores(reply)) > 0.9
     assert reply["warnings"] == []
-    surest = reply["predictions"][int(np.argmax(scores(reply)))]["explanation"][
-        "features"
-    ][0]
-    assert surest["name"] in TAXA[:2]
-    assert surest["contribution"] > 0
+    totals = Counter()
+    for answer in reply["predictions"]:
+        for term in answer["explanation"]["features"]:
+            totals[term["name"]] += term["contribution"]
+    assert {name for name, _ in totals.most_common(2)} == set(TAXA[:2])
 
 
 def test_depth_order_form_and_batch_do_not_matter(model):

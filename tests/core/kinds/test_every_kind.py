@@ -25,7 +25,7 @@ def abundances(seed):
     counts[::2, :2] //= 10
     # A rare taxon, since a bloom of a common one would lower the shares of all others,
     # and make them markers too.
-    counts[::2, 20] *= 30
+    counts[::2, 20] *= 40
     return {"abundances": counts, "columns": tables.TAXA}
 
 

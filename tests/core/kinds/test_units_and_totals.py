@@ -45,8 +45,8 @@ def test_a_whole_column_in_another_unit_flags_every_row(kind):
         converted = new.assign(bili=new["bili"] * factor)
         assert set(reasons(model, **{kind: converted})) == {"outlier"}
 
-    with_slips = new.assign(bili=np.where(new.index < 20, 1e4, new["bili"]))
-    assert reasons(model, **{kind: with_slips})[20:].count("outlier") <= 3
+    with_slips = new.assign(bili=np.where(new.index < 60, 1e4, new["bili"]))
+    assert reasons(model, **{kind: with_slips})[60:].count("outlier") <= 3
     very_ill = new.assign(bili=cohort(300, 0)["bili"].nlargest(5).tolist() * 20)
     assert reasons(model, **{kind: very_ill}).count("outlier") < 50
 
