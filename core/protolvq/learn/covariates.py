@@ -78,14 +78,13 @@ def _fit_scorer(
     """Fit a logistic regression on the covariates. Gives it, and held-out logits."""
     rows = table.values
     columns, codes = table.schema.candidate_markers(rows)
-    linearity, _, _ = best_scale(
-        marker_values(rows, columns, codes),
-        codes,
-        cohort.masses,
-        cohort.patients,
-        seed,
-        has_rare_class=bool(cohort.is_rare.any()),
-    )
+    linearity = 0.0
+    if cohort.is_rare.any():
+        values = marker_values(rows, columns, codes)
+        scaled = best_scale(
+            values, codes, cohort.masses, cohort.patients, seed, has_rare_class=True
+        )
+        linearity = scaled.linearity
     markers = Markers.fit(rows, columns, codes, linearity)
     positions = markers.positions(rows)
     stretches = markers.stretches(positions) if linearity else np.ones(len(columns))

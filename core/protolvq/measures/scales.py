@@ -28,6 +28,7 @@ _WILD_BEYOND = 2
 _MOST_LOST_AT_AN_END = 0.2
 # Keeps a value that is already round, such as 0.3, from being rounded a step further.
 _ROUNDING = 1e-9
+# As a share of the way to the next knot, this is enough to overcome that allowance.
 _NUDGE = 1e-6
 
 
@@ -122,7 +123,12 @@ def rounded_within(values: Floats, widths: Floats, side: int = 0) -> Floats:
     widths = np.where(widths > 0, widths, 1)
     exponents = np.floor(np.log10(widths) + _ROUNDING).astype(int)
     steps = values / 10.0**exponents
-    whole = side * np.ceil(side * steps - _ROUNDING) if side else steps.round()
+    if side > 0:
+        whole = np.ceil(steps - _ROUNDING)
+    elif side < 0:
+        whole = np.floor(steps + _ROUNDING)
+    else:
+        whole = steps.round()
     # Read as text, three tenths are 0.3 and not 0.30000000000000004.
     pairs = zip(whole.tolist(), exponents.tolist(), strict=True)
     return np.array([float(f"{int(count)}e{exponent}") for count, exponent in pairs])

@@ -54,9 +54,8 @@ def in_another_unit(
     is_high = is_shifted(values > usual[1], values > plausible[1])
     is_affected = is_known & (is_low | is_high)
     rows = np.flatnonzero(is_affected.any(axis=1))
-    return dict(
-        zip(rows.tolist(), is_affected[rows].argmax(axis=1).tolist(), strict=True)
-    )
+    first_columns = is_affected[rows].argmax(axis=1)
+    return dict(zip(rows.tolist(), first_columns.tolist(), strict=True))
 
 
 def another_unit(noun: str, name: str) -> str:

@@ -48,9 +48,9 @@ def best_scale(
     ranks = _rank_positions(values, codes)
 
     def on_scale(linearity: float) -> Scaled:
-        positions = (
-            _blended_positions(ranks, values, codes, linearity) if linearity else ranks
-        )
+        positions = ranks
+        if linearity:
+            positions = _blended_positions(ranks, values, codes, linearity)
         regression = ridge_logistic(positions, masses, patients, seed)
         return Scaled(linearity, positions, regression)
 
