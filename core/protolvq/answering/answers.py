@@ -1,5 +1,6 @@
 """Measured objects, and the fields of their answers."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -112,6 +113,14 @@ class Answers:
         )
         return [*self.notes, *flags.warnings, *of_batch]
 
+    @cached_property
+    def signatures(self) -> Floats:
+        """Rows by which a fingerprint knows these objects again."""
+        if self.values is None:
+            return self.dissimilarities
+        space = self.target.bundle.model.input_space
+        return space.signatures(self.values, self.dissimilarities)
+
     def subset(self, rows: Ints) -> Self:
         """Give the answers for some of the objects."""
         old_rows = rows.tolist()
@@ -186,6 +195,8 @@ class Answers:
                 answer["reason_detail"] = reasons.get(row) or outlier_detail(
                     model, self.dissimilarities[row], measured_here=measured_here
                 )
+            if model.algorithm == "card":
+                answer["points"] = self._points(row)
             if self.unavailable is not None:
                 self._add_progress(answer, row)
             if sets is not None:
@@ -245,6 +256,15 @@ class Answers:
             }
             answers.append(answer)
         return answers
+
+    def _points(self, row: int) -> float | None:
+        """Give a card's total, which is the dissimilarity to its negative prototype."""
+        positive = self.target.bundle.model.positive
+        assert positive is not None
+        total = float(self.dissimilarities[row, 1 - positive])
+        if math.isnan(total):
+            return None
+        return int(total) if total.is_integer() else total
 
     def _add_progress(self, answer: Plain, row: int) -> None:
         """Add the fields of a partial request: how far measuring has come."""

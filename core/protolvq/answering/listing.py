@@ -2,6 +2,7 @@
 
 from pydantic import JsonValue
 
+from protolvq.answering.card import list_card
 from protolvq.answering.partial import first_prototype
 from protolvq.answering.target import Target
 from protolvq.answering.withholding import without_patients_values
@@ -39,6 +40,8 @@ def list_prototypes(target: Target) -> dict[str, JsonValue]:
         body.update(without_patients_values(description.shared, bundle))
     else:
         body.update(description.shared)
+    if "card" in description.shared:
+        body["card"] = list_card(model, bundle.dictionary)
     return {name: value for name, value in body.items() if value is not None}
 
 

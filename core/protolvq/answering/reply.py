@@ -48,6 +48,7 @@ class FeatureContribution(BaseModel):
         None,
         description="The object's own, where the contribution is part of the log odds",
     )
+    points: int | None = Field(None, description="From a card: what this marker gives")
 
 
 class Explanation(BaseModel):
@@ -92,6 +93,7 @@ class Prediction(BaseModel):
         None, description="For an outlier, the check that it failed"
     )
     nearest_prototype: str
+    points: int | float | None = Field(None, description="From a card: the total")
     prediction_set: list[str] | None = Field(
         None, description="Only from a model with `coverage`"
     )

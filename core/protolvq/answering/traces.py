@@ -82,7 +82,7 @@ def _as_bytes(sample: object) -> bytes:
 
 def _seen(answers: Answers) -> list[int]:
     bundle = answers.target.bundle
-    rows = answers.dissimilarities
+    rows = answers.signatures
     if answers.unavailable is not None:
         # A gap has no mark.
         rows = np.nan_to_num(rows)

@@ -1,5 +1,6 @@
 """scikit-learn estimators, which `protolvq` exports under the same names."""
 
+from protolvq.estimators.card import CardLVQ
 from protolvq.estimators.fuzzy import FSNPC, SNPC
 from protolvq.estimators.glvq import GLVQ, GMLVQ, SNG, RelationalGLVQ
 from protolvq.estimators.median import AutoLVQ, MedianGLVQ, MedianROCLVQ, SoftMedianLVQ
@@ -12,6 +13,7 @@ __all__ = [
     "SNG",
     "SNPC",
     "AutoLVQ",
+    "CardLVQ",
     "MedianGLVQ",
     "MedianROCLVQ",
     "PanelLVQ",

@@ -233,6 +233,8 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             objects = Dataset(kind.name, values, ids=None, columns=_taxa(kind, X))
             if objects.columns:
                 objects = kind.for_training(objects, None, MeasureOptions())
+            elif kind.name == "vectors" and self._chooses_markers:
+                objects = replace(objects, columns=self._frame_names())
             return objects, y
 
         objects = kind.for_training(_raw_objects(kind, X), None, MeasureOptions())
@@ -247,6 +249,15 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 "X and y differ in length. Give one label for each object."
             )
         return objects, labels
+
+    @property
+    def _chooses_markers(self) -> bool:
+        return "required_features" in ALGORITHMS[self._algorithm].params.model_fields
+
+    def _frame_names(self) -> list[str] | None:
+        """Give the names that scikit-learn found in X, if they tell columns apart."""
+        names = list(getattr(self, "feature_names_in_", ()))
+        return names if names and len(set(names)) == len(names) else None
 
     def _train(self, kind: Kind, objects: Dataset, labelling: Labelling) -> Model:
         """Train a model that takes new objects in the form of X."""
@@ -266,7 +277,7 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             # A caller's function stands in for a matrix.
             check_recipe(recipe, cohort, MATRIX.kind if is_function else kind.name)
             if self._algorithm == "auto":
-                check_panel_metric(getattr(self, "max_features", None), options.metric)
+                check_panel_metric(dict(recipe.params), options.metric)
             cohort = cohort.prepared(runtime)
             model = train(cohort, recipe, runtime).model
             return replace(model, space=cohort.raw_space(model))

@@ -1,5 +1,6 @@
 """Estimators whose prototypes are training objects, and one that chooses among all."""
 
+from collections.abc import Sequence
 from dataclasses import KW_ONLY
 from typing import Literal
 
@@ -151,6 +152,8 @@ class AutoLVQ(PrototypeClassifier):
         `metric`, and is else "vectors".
     max_features : int, optional
         Asks for a panel of at most this many markers.
+    required_features : sequence of str, optional
+        Asks for a panel or a card that holds the columns of these names.
     prototypes_per_class : int or dict, optional
         Fixes each class's share.
 
@@ -178,4 +181,5 @@ class AutoLVQ(PrototypeClassifier):
     metric: MedianMetric | None = None
     kind: str | None = None
     max_features: int | None = None
+    required_features: Sequence[str] | None = None
     prototypes_per_class: PerClass | None = None

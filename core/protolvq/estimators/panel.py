@@ -1,5 +1,6 @@
 """The estimator whose model a person can check by hand."""
 
+from collections.abc import Sequence
 from dataclasses import KW_ONLY
 
 from pydantic import JsonValue
@@ -21,6 +22,8 @@ class PanelLVQ(PrototypeClassifier):
         The most cases. By default 12, or three per class where that is more.
     prototypes_per_class : int or dict, optional
         Fixes each class's number of cases.
+    required_features : sequence of str, optional
+        The names of columns that must be among the markers.
     kind : {"vectors", "abundances", "records", "spectra"}, default="vectors"
         What X holds.
 
@@ -49,6 +52,7 @@ class PanelLVQ(PrototypeClassifier):
     _: KW_ONLY
     max_prototypes: int | None = None
     prototypes_per_class: PerClass | None = None
+    required_features: Sequence[str] | None = None
     kind: str = "vectors"
 
     @property

@@ -6,7 +6,7 @@ These are the markers that speak for its training objects' own classes.
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -72,7 +72,7 @@ def findings(
     explained = _find_rivals(model, cohort, covariates, to_explain)
 
     result = Findings(markers=[], panel_sizes=[])
-    if model.algorithm == "panel":
+    if model.input_space.compared is not None:
         result.panel_sizes = _panel_sizes(trained.trials, cohort)
     if model.space is not None:
         result.markers = _marker_findings(model, cohort, features, explained, to_read)
@@ -213,11 +213,10 @@ def _association(readings: np.ndarray, masses: Floats) -> _Association:
 
 
 def _panel_sizes(trials: Sequence[Trial], cohort: MeasuredCohort) -> list[PanelSize]:
-    """Tell how each size of panel did on the inner folds."""
+    """Tell how each size of panel, and the card, did on the inner folds."""
     sizes = []
     for trial in trials:
-        setting: Any = trial.setting
-        if not hasattr(setting, "n_markers"):
+        if not trial.outline.n_markers:
             continue
         labels = cohort.labels[trial.indices]
         areas = [
@@ -226,11 +225,13 @@ def _panel_sizes(trials: Sequence[Trial], cohort: MeasuredCohort) -> list[PanelS
         ]
         is_right = trial.responsibilities.argmax(axis=1) == labels
         size = PanelSize(
-            features=setting.n_markers,
-            prototypes=setting.n_cases,
+            algorithm=trial.outline.algorithm,
+            features=trial.outline.n_markers,
+            prototypes=trial.outline.n_prototypes,
             auroc=float(np.nanmean(areas)),
             accuracy=float(is_right.mean()),
             is_chosen=trial.is_chosen,
+            **trial.standing._asdict(),
         )
         sizes.append(size)
     return sizes

@@ -115,7 +115,7 @@ def recalibrated(
         responsibilities=after,
         validation=validation,
         subgroups=subgroups,
-        fingerprint=Fingerprint.fit(answers.objects.ids, answers.dissimilarities),
+        fingerprint=Fingerprint.fit(answers.objects.ids, answers.signatures),
         is_separate=is_separate,
         warnings=warnings + answers.warnings,
     )

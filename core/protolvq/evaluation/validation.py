@@ -71,7 +71,7 @@ def validate(study: Study, final: FinalModel, folds: Sequence[FoldResult]) -> Ev
     starts = range(0, len(folds), study.n_folds)
     first, *further = [_joined(folds[at : at + study.n_folds]) for at in starts]
     fold_models = [_with_final_names(fold.model, final.model) for fold in folds]
-    if final.model.algorithm == "panel":
+    if final.model.algorithm in ("panel", "card"):
         _note_how_often_chosen(final.findings, fold_models)
     agreement = stability(
         final.model, final.nearest, cohort.rows, fold_models, study.feature_names
@@ -126,7 +126,7 @@ def _with_final_names(fold_model: FoldModel, final: Model) -> FoldModel:
 
 
 def _note_how_often_chosen(found: Findings, fold_models: Sequence[FoldModel]) -> None:
-    """Give each marker of a panel the share of the folds' panels that hold it."""
+    """Give each chosen marker the share of the folds' models that hold it."""
     for marker in found.markers:
         is_chosen = [model.relevances.get(marker.name, 0) > 0 for model in fold_models]
         marker.chosen = float(np.mean(is_chosen))

@@ -4,6 +4,7 @@
 2. Admit a pruned candidate, such as a small panel, only if it is shown to lose next to
    nothing against its full model. All other candidates are admitted.
 3. Of the admitted ones, take the first whose loss is within a margin of the lowest.
+   The card goes before all others, but must meet its own family's narrow margin.
 
 The last step is the one-standard-error rule (Breiman et al., 1984), except that the
 best candidate's family sets the margin. It is 1 standard error for most, 0.5 for the
@@ -11,10 +12,11 @@ joint vote, and 0.25 for a panel. So those two displace a preferred family more 
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from protolvq.dataset.arrays import Bools, Floats, normalised
+from protolvq.dataset.arrays import Floats, normalised
 from protolvq.prototypes.candidates import Candidate
 
 # A smaller panel may lose this share of the largest one's Brier skill. That must hold
@@ -25,10 +27,35 @@ _STANDARD_ERRORS_OF_PROOF = 2.5
 _ROUNDING = 1e-9
 
 
+class Standing(NamedTuple):
+    """The figures by which one candidate was judged.
+
+    Attributes
+    ----------
+    skill : float
+        Its Brier skill: 0 for equal probabilities for all classes, and 1 at best.
+    proven_skill : float
+        What it is shown to have at least, given that of its full model.
+    needed_skill : float
+        It is admitted where `proven_skill` reaches this.
+    """
+
+    skill: float
+    proven_skill: float
+    needed_skill: float
+
+
+class Choice(NamedTuple):
+    """The chosen candidate's index, and every candidate's standing."""
+
+    best: int
+    standings: list[Standing]
+
+
 def choose(
     candidates: Sequence[Candidate], responsibilities: Sequence[Floats], masses: Floats
-) -> int:
-    """Give the index of the preferred candidate among those as good as the best.
+) -> Choice:
+    """Choose the preferred candidate among those as good as the best.
 
     Parameters
     ----------
@@ -40,15 +67,27 @@ def choose(
         The truth about the same objects, as in `Cohort.masses`.
     """
     losses = _balanced_brier_losses(responsibilities, masses)
-    is_admitted = _is_non_inferior(candidates, losses, n_classes=masses.shape[1])
+    standings = _standings(candidates, losses, masses)
+    is_admitted = np.array(list(map(_is_admitted, candidates, standings)))
     mean_losses = np.where(is_admitted, losses.mean(axis=1), np.inf)
     best = int(mean_losses.argmin())
 
     # All candidates answered the same objects, so the differences are paired.
     behind_best = losses - losses[best]
-    allowed = candidates[best].family.margin * _standard_error(behind_best) + _ROUNDING
-    is_as_good = behind_best.mean(axis=1) <= allowed
-    return int(np.flatnonzero(is_admitted & is_as_good)[0])
+    is_yardstick = np.array([candidate.is_yardstick for candidate in candidates])
+    own_margins = [candidate.family.margin for candidate in candidates]
+    margins = np.where(is_yardstick, own_margins, own_margins[best])
+    allowed = margins * _standard_error(behind_best) + _ROUNDING
+    is_as_good = is_admitted & (behind_best.mean(axis=1) <= allowed)
+    if (is_as_good & is_yardstick).any():
+        is_as_good &= is_yardstick
+    return Choice(int(is_as_good.argmax()), standings)
+
+
+def _is_admitted(candidate: Candidate, standing: Standing) -> bool:
+    if candidate.is_yardstick and not candidate.family.offers_yardstick:
+        return False
+    return standing.proven_skill >= standing.needed_skill
 
 
 def _standard_error(differences: Floats) -> Floats:
@@ -79,22 +118,28 @@ def _balanced_brier_losses(
     return np.asarray(squared_errors * len(masses) * (masses @ inverse_class_sizes))
 
 
-def _is_non_inferior(
-    candidates: Sequence[Candidate], losses: Floats, n_classes: int
-) -> Bools:
-    """Tell which candidates are shown to lose next to nothing against their full model.
+def _standings(
+    candidates: Sequence[Candidate], losses: Floats, masses: Floats
+) -> list[Standing]:
+    """Judge each candidate against its full model.
 
     Among many small panels, one often looks as good as the largest by chance. So the
     burden of proof lies on the small one. A candidate that was not cut down from
     another is its own full model, and always passes.
     """
-    full_losses = losses[_full_models(candidates)]
-    # On plain labels, equal probabilities for all classes lose n_classes - 1. Skill is
-    # the gain on that.
-    skill = np.maximum(n_classes - 1 - full_losses.mean(axis=1), 0)
-    lost = losses - full_losses
-    most_lost = lost.mean(axis=1) + _STANDARD_ERRORS_OF_PROOF * _standard_error(lost)
-    return np.asarray(most_lost <= _NEGLIGIBLE_SHARE_OF_SKILL * skill)
+    # The balanced losses take the classes' sizes out, so these count as equal shares.
+    class_shares = np.broadcast_to(masses.mean(axis=0), masses.shape)
+    chance_loss = _balanced_brier_losses([class_shares], masses).mean()
+    chance_loss = max(chance_loss, _ROUNDING)
+    skills = 1 - losses.mean(axis=1) / chance_loss
+
+    full_models = _full_models(candidates)
+    full_skills = skills[full_models]
+    doubts = _standard_error(losses - losses[full_models]) / chance_loss
+    proven = skills - _STANDARD_ERRORS_OF_PROOF * doubts
+    needed = full_skills - _NEGLIGIBLE_SHARE_OF_SKILL * np.maximum(full_skills, 0)
+    figures = zip(skills.tolist(), proven.tolist(), needed.tolist(), strict=True)
+    return [Standing(*of_candidate) for of_candidate in figures]
 
 
 def _full_models(candidates: Sequence[Candidate]) -> list[int]:

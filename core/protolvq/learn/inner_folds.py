@@ -16,7 +16,8 @@ objects, and no fold learns a measure of its own. `nested.py` has the details.
 
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import chain, product
+from itertools import chain, groupby, product
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -36,6 +37,14 @@ _FEWER_FOLDS = 3
 _FEWER_FOLDS_IF_LARGE = 2
 
 
+class Outline(NamedTuple):
+    """The sort and size of a model. `n_markers` is 0 unless it chose some."""
+
+    algorithm: str
+    n_markers: int
+    n_prototypes: int
+
+
 class HeldOut(NamedTuple):
     """What one candidate says of some objects, having been trained without them.
 
@@ -47,11 +56,14 @@ class HeldOut(NamedTuple):
         Objects x 1: the dissimilarity to the nearest prototype.
     indices : ndarray
         The objects' places in the cohort.
+    outline : Outline
+        Of the model that answered, or of the largest of several folds' models.
     """
 
     logits: Floats
     to_nearest: Floats
     indices: Ints
+    outline: Outline
 
 
 def joined(parts: Sequence[HeldOut]) -> HeldOut:
@@ -60,7 +72,8 @@ def joined(parts: Sequence[HeldOut]) -> HeldOut:
     logits = np.concatenate([part.logits for part in parts])
     to_nearest = np.concatenate([part.to_nearest for part in parts])
     order = np.argsort(indices)
-    return HeldOut(logits[order], to_nearest[order], indices[order])
+    outline = max(part.outline for part in parts)
+    return HeldOut(logits[order], to_nearest[order], indices[order], outline)
 
 
 class InnerSplits(NamedTuple):
@@ -89,7 +102,7 @@ class InnerFolds:
         self._cohort = cohort
         self._calibrate = calibrate
         self._is_large = len(cohort) > _LARGE_COHORT
-        self._is_outer_fold = nested is not None and len(cohort) < len(nested.cohort)
+        self.is_outer_fold = nested is not None and len(cohort) < len(nested.cohort)
         self._shared: NestedFolds | None = None
         # A large cohort has so few inner folds that sharing would take more fits.
         if (
@@ -102,21 +115,21 @@ class InnerFolds:
     def splits(self, seed: int) -> InnerSplits:
         """Plan the folds. There are none if a class is too small to leave any out."""
         splits = self._shared_splits() or self._own_splits(seed)
-        if self._is_outer_fold and self._is_large:
+        if self.is_outer_fold and self._is_large:
             # One fold of so many objects is enough to choose on.
             return InnerSplits(for_all=splits[:1], for_winner=splits[1:])
         return InnerSplits(for_all=splits, for_winner=[])
 
     def _shared_splits(self) -> list[Split]:
         """Give an outer fold the other outer folds as its inner ones, if they serve."""
-        if self._shared is None or not self._is_outer_fold:
+        if self._shared is None or not self.is_outer_fold:
             return []
         cohort = self._cohort
         splits = self._shared.inner_splits(cohort)
         return splits if can_train(cohort.labels, cohort.eligible, splits) else []
 
     def _own_splits(self, seed: int) -> list[Split]:
-        if self._is_outer_fold:
+        if self.is_outer_fold:
             most = _FEWER_FOLDS_IF_LARGE if self._is_large else _FEWER_FOLDS
         else:
             most = _FOLDS_IF_LARGE if self._is_large else _FOLDS
@@ -170,15 +183,28 @@ class InnerFolds:
         measured = test.measure(model)
         calibration = model.calibration
         logits = calibration.gamma * model.log_evidence(measured) + calibration.log_pi
-        return HeldOut(logits, measured.min(axis=1, keepdims=True), indices)
+        outline = Outline(
+            model.algorithm, model.params.get("features", 0), measured.shape[1]
+        )
+        return HeldOut(logits, measured.min(axis=1, keepdims=True), indices, outline)
 
-    def fit_whole(self, candidate: Candidate, runtime: Runtime) -> FittedModel:
-        """Train a candidate on the whole cohort."""
-        family = candidate.family
+    def fit_whole(
+        self, candidates: Sequence[Candidate], runtime: Runtime
+    ) -> list[FittedModel]:
+        """Train some candidates on the whole cohort, each family's together."""
+        fits = []
+        for family, of_family in groupby(candidates, key=attrgetter("family")):
+            places = [candidate.setting_index for candidate in of_family]
+            fits += self._fit_settings(family, places, runtime)
+        return fits
+
+    def _fit_settings(
+        self, family: ModelFamily, places: Sequence[int], runtime: Runtime
+    ) -> list[FittedModel]:
         trials_are_exact = family.trial_settings == family.settings
-        if self._shared is not None and self._is_outer_fold and trials_are_exact:
+        if self._shared is not None and self.is_outer_fold and trials_are_exact:
             # By default these objects are also an inner fold of the final model.
             models = self._shared.fit(family, self._cohort, runtime)
-            return models[candidate.setting_index]
-        (fitted,) = family.fit(self._cohort, [candidate.setting], runtime)
-        return fitted
+            return [models[place] for place in places]
+        settings = [family.settings[place] for place in places]
+        return family.fit(self._cohort, settings, runtime)

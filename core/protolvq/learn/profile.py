@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from protolvq.dataset.arrays import Floats, Ints, mid_ranks, sample
+from protolvq.measures.card import CardSpace, dissimilarities_of
 from protolvq.measures.cohort import MeasuredCohort, as_if_new
 from protolvq.model.profile import (
     NO_LIMIT,
@@ -40,6 +41,10 @@ def with_profile(
     model: Model, cohort: MeasuredCohort, rng: np.random.Generator
 ) -> Model:
     """Give a model its checks of new objects, from its own training cohort."""
+    if isinstance(model.space, CardSpace):
+        profile = _for_card(model.space, rng)
+        return replace(model, profile=profile, checks=cohort.fit_checks(model.space))
+
     measured = cohort.measure(model)
     prototypes: Ints = np.empty(0, np.int64)
     if model.prototype_indices is not None:
@@ -69,6 +74,14 @@ def with_profile(
     if cohort.is_rare.any():
         model = _admitting(model, profile, measured[cohort.is_rare])
     return model
+
+
+def _for_card(space: CardSpace, rng: np.random.Generator) -> Profile:
+    """Give a profile that every total passes, and that holds no patient's."""
+    totals = np.linspace(0, space.highest_total, _EXAMPLES)
+    rows = dissimilarities_of(totals, space.highest_total, space.positive)
+    among = space.measure(space.rows)
+    return learn_profile(rows, among, np.arange(len(rows)), rng, checks_order=False)
 
 
 def _for_panel(profile: Profile) -> Profile:

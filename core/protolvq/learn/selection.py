@@ -17,8 +17,8 @@ from typing import NamedTuple
 import numpy as np
 
 from protolvq.dataset.arrays import Floats, Ints, softmax
-from protolvq.learn.choice import choose
-from protolvq.learn.inner_folds import HeldOut, InnerFolds, InnerSplits, joined
+from protolvq.learn.choice import Choice, Standing, choose
+from protolvq.learn.inner_folds import HeldOut, InnerFolds, InnerSplits, Outline, joined
 from protolvq.learn.nested import NestedFolds
 from protolvq.measures.cohort import MeasuredCohort
 from protolvq.model.rule import Model
@@ -32,11 +32,12 @@ _PLENTY_PER_PROTOTYPE = 100
 
 
 class Trial(NamedTuple):
-    """A setting that was tried, and its answers for the objects at `indices`."""
+    """A candidate that was tried, and its answers for the objects at `indices`."""
 
-    setting: object
+    outline: Outline
     responsibilities: Floats
     indices: Ints
+    standing: Standing
     is_chosen: bool
 
 
@@ -50,11 +51,14 @@ class Trained(NamedTuple):
         None where no inner folds were run.
     trials : sequence of Trial
         Every setting that was tried.
+    yardstick : Model or None
+        For an outer fold, the simpler model that the report shows beside this one.
     """
 
     model: Model
     held_out: Floats | None
     trials: Sequence[Trial] = ()
+    yardstick: Model | None = None
 
 
 class _Scored(NamedTuple):
@@ -106,7 +110,7 @@ def select(
     # A sole candidate is fitted first, since the fit may show that it needs no folds.
     sole_fit = None
     if len(candidates) == 1:
-        sole_fit = folds.fit_whole(candidates[0], runtime.part(0, 0.3))
+        (sole_fit,) = folds.fit_whole(candidates, runtime.part(0, 0.3))
         if not need_held_out and not _may_overfit(candidates[0], sole_fit, cohort):
             return _without_folds(sole_fit, calibrate=calibrate)
         runtime = runtime.part(0.3, 1)
@@ -114,7 +118,7 @@ def select(
     # 1. Cross-validate.
     splits = folds.splits(runtime.seed)
     if not splits.for_all:
-        fitted = sole_fit or folds.fit_whole(_default(families[0]), runtime)
+        fitted = sole_fit or folds.fit_whole([_default(families[0])], runtime)[0]
         return _without_folds(fitted, calibrate=calibrate)
     held_out = folds.cross_validate(families, splits.for_all, runtime.part(0, 0.8))
     scored = [
@@ -124,19 +128,27 @@ def select(
 
     # 2. Choose.
     masses = cohort.masses[held_out[0].indices]
-    best = choose(candidates, [trial.responsibilities for trial in scored], masses)
-    winner = _on_all_folds(scored[best], folds, splits, cohort, runtime.part(0.8, 0.9))
+    choice = choose(candidates, [trial.responsibilities for trial in scored], masses)
+    best = scored[choice.best]
+    winner = _on_all_folds(best, folds, splits, cohort, runtime.part(0.8, 0.9))
+    kept = [winner]
+    if folds.is_outer_fold and not best.candidate.is_yardstick:
+        kept += [trial for trial in scored if trial.candidate.is_yardstick]
 
     # 3. Refit.
-    fitted = sole_fit or folds.fit_whole(winner.candidate, runtime.part(0.9, 1))
+    to_fit = [trial.candidate for trial in kept]
+    fits = [sole_fit] if sole_fit else folds.fit_whole(to_fit, runtime.part(0.9, 1))
 
     # 4. Calibrate.
-    if _may_overfit(winner.candidate, fitted, cohort):
-        fitted = _corrected(fitted, winner)
-    trials = _trials(scored, best)
-    if not calibrate:
-        return Trained(fitted.uncalibrated, softmax(winner.held_out.logits), trials)
-    return Trained(fitted.model, winner.responsibilities, trials)
+    models = []
+    for trial, fitted in zip(kept, fits, strict=True):
+        if _may_overfit(trial.candidate, fitted, cohort):
+            fitted = _corrected(fitted, trial)
+        models.append(fitted.model if calibrate else fitted.uncalibrated)
+
+    answers = winner.responsibilities if calibrate else softmax(winner.held_out.logits)
+    yardstick = models[-1] if kept[-1].candidate.is_yardstick else None
+    return Trained(models[0], answers, _trials(scored, choice), yardstick)
 
 
 def _default(family: ModelFamily) -> Candidate:
@@ -203,13 +215,14 @@ def _corrected(fitted: FittedModel, winner: _Scored) -> FittedModel:
     return fitted._replace(model=model)
 
 
-def _trials(scored: Sequence[_Scored], best: int) -> list[Trial]:
+def _trials(scored: Sequence[_Scored], choice: Choice) -> list[Trial]:
     return [
         Trial(
-            setting=trial.candidate.setting,
+            outline=trial.held_out.outline,
             responsibilities=trial.responsibilities,
             indices=trial.held_out.indices,
-            is_chosen=index == best,
+            standing=choice.standings[index],
+            is_chosen=index == choice.best,
         )
         for index, trial in enumerate(scored)
     ]

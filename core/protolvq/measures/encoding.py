@@ -1,6 +1,7 @@
 """How objects that are rows of a table, such as records, become rows of numbers."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, ClassVar, Self
 
@@ -51,6 +52,10 @@ class Encoding(Stored, ABC):
         """Give one value of a row as a request would."""
         return None if np.isnan(row[column]) else float(row[column])
 
+    def categories_of(self, column: int) -> Sequence[JsonValue] | None:
+        """Give a column's categories, in the order of their codes. None for numbers."""
+        return None
+
     def levels(self, rows: Floats, column: int) -> np.ndarray:
         """Give a column as numbers, or as the names of categories."""
         return rows[:, column]
@@ -62,6 +67,10 @@ class Encoding(Stored, ABC):
     def candidate_markers(self, rows: Floats) -> tuple[Ints, Ints]:
         """Give the columns and codes of the markers that a panel may hold."""
         return np.arange(len(self.names)), np.full(len(self.names), NUMBER)
+
+    def reliabilities(self, rows: Floats, columns: Ints) -> Floats:
+        """Tell how precisely these columns are measured, relative to one another."""
+        return np.ones(len(columns))
 
     def are_related(self, column: int, other: int) -> bool:
         """Tell whether a panel may hold only one of two columns."""

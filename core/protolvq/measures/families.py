@@ -32,7 +32,7 @@ class FamilyName(Enum):
     SEVERAL_NEAREST = auto()
     """Median ROC-LVQ with up to three prototypes for each class."""
     PANEL = auto()
-    """A few real cases, each with its own relevances over a short list of markers."""
+    """A few real cases with relevances over a short list of markers, or a card."""
 
 
 Families = tuple[FamilyName, ...]

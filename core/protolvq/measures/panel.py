@@ -13,7 +13,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import JsonValue
 
-from protolvq.dataset.arrays import Floats
+from protolvq.dataset.arrays import Floats, Ints
 from protolvq.dataset.reading import counted
 from protolvq.measures.description import Contest, Contrast, Description, leading_terms
 from protolvq.measures.markers import GAP, NUMBER, Markers, marker_values
@@ -56,6 +56,10 @@ class PanelSpace(TableSpace, tag="panel"):
         if self.tenths is not None:
             return self.tenths
         return self.markers.positions(self.rows)
+
+    @cached_property
+    def compared(self) -> Ints:
+        return self.markers.columns
 
     @cached_property
     def reliance(self) -> Floats:

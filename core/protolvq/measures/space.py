@@ -7,7 +7,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from protolvq.dataset.arrays import Floats
+from protolvq.dataset.arrays import Floats, Ints
 from protolvq.dataset.objects import Dataset
 from protolvq.dataset.options import MeasureOptions
 from protolvq.dataset.rows import Wanted
@@ -55,6 +55,11 @@ class Space(Stored, ABC):
         """Whether it fits the training objects so closely that new ones lie farther."""
         return False
 
+    @property
+    def compared(self) -> Ints | None:
+        """The only columns that count, where training chose a short list of markers."""
+        return None
+
     def wanted(self, names: ModelNames) -> Wanted | None:
         """Give the columns that this model reads from new objects."""
         if names.features is None:
@@ -78,6 +83,13 @@ class Space(Stored, ABC):
 
         A row's result never depends on the other rows.
         """
+
+    def signatures(self, values: np.ndarray, measured: Floats) -> Floats:
+        """Give admitted objects as rows that tell one from another.
+
+        `measured` is what `measure` gave for them.
+        """
+        return measured
 
     def contrast(self, contest: Contest, names: ModelNames) -> Contrast:
         """Say why an object is nearer its label's prototypes than the runner-up's."""

@@ -8,6 +8,7 @@ table. This module narrows them down to those that the request and the labels al
 """
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 
 from protolvq.measures.cohort import MeasuredCohort
 from protolvq.measures.families import PANEL_ONLY, FamilyName
@@ -31,8 +32,8 @@ _FSNPC_EPOCHS = 60
 
 def candidates(params: PanelParams, cohort: MeasuredCohort) -> list[ModelFamily]:
     """List the families to try, each with its settings, the preferred one first."""
-    asks_for_panel = params.max_features is not None
-    if asks_for_panel or cohort.families == PANEL_ONLY:
+    asks_for_markers = params.max_features or params.required_features
+    if asks_for_markers or cohort.families == PANEL_ONLY:
         return [_panel(params, cohort)]
 
     is_tiny = len(cohort) < _FEWEST_PER_CLASS * len(cohort.classes)
@@ -123,9 +124,11 @@ def _several_nearest(params: PanelParams, cohort: MeasuredCohort) -> ModelFamily
 
 def _panel(params: PanelParams, cohort: MeasuredCohort) -> ModelFamily:
     # Imported here, since the teacher's forests take a second to load.
-    from protolvq.prototypes.panel import search
+    from protolvq.prototypes import distilled
 
-    return search.candidates(params, cohort)
+    # A request that sets the size of a panel gets a panel.
+    sizes = (params.max_features, params.max_prototypes, params.prototypes_per_class)
+    return replace(distilled.panels(params, cohort), offers_yardstick=not any(sizes))
 
 
 _SETTINGS_OF: dict[FamilyName, Callable[[PanelParams, MeasuredCohort], ModelFamily]] = {

@@ -69,6 +69,11 @@ class ModelFamily:
     slope_sd : float or None
         For models that imitate a calibrated teacher: the standard deviation of a prior
         that holds their calibration slope near 1.
+    has_yardstick : bool
+        Whether the first setting is a simpler model, which reports show beside the
+        chosen one.
+    offers_yardstick : bool
+        Whether that may be chosen too. It is then preferred to all other candidates.
     """
 
     fit: Callable[[MeasuredCohort, Sequence[Any], Runtime], list[FittedModel]]
@@ -78,6 +83,8 @@ class ModelFamily:
     is_pruned: bool = False
     overfits: bool = False
     slope_sd: float | None = None
+    has_yardstick: bool = False
+    offers_yardstick: bool = False
 
     @property
     def trial_settings(self) -> Sequence[Any]:
@@ -95,3 +102,8 @@ class Candidate(NamedTuple):
     def setting(self) -> Any:
         """What the family's `fit` takes."""
         return self.family.settings[self.setting_index]
+
+    @property
+    def is_yardstick(self) -> bool:
+        """Whether it is its family's yardstick."""
+        return self.family.has_yardstick and self.setting_index == 0

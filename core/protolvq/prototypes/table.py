@@ -19,6 +19,14 @@ from protolvq.prototypes.candidates import ModelFamily
 Count = Annotated[int, Field(ge=1, le=100_000)]
 Rate = Annotated[float, Field(gt=0, le=1)]
 Auto = Literal["auto"]
+RequiredFeatures = Annotated[
+    list[str] | None,
+    Field(max_length=1000, description="Markers that a panel or a card must hold"),
+]
+
+CARD_MARKERS = 16
+# No more fit on one sheet.
+_MOST_CARD_MARKERS = 32
 
 
 class MedianGLVQParams(Params):
@@ -65,6 +73,14 @@ class PanelParams(SoftMedianParams):
     max_features: Count | None = Field(
         None, description="Of a panel: 64, or eight per class where that is more"
     )
+    required_features: RequiredFeatures = None
+
+
+class CardParams(Params):
+    """The parameters of `card`."""
+
+    max_features: int = Field(CARD_MARKERS, ge=1, le=_MOST_CARD_MARKERS)
+    required_features: RequiredFeatures = None
 
 
 class SNPCParams(Params):
@@ -227,7 +243,14 @@ ALGORITHMS = {
     ),
     "panel": AlgorithmEntry(
         PanelParams,
-        "panel.search:candidates",
+        "distilled:panels",
+        kinds=_WITH_MARKERS,
+        scored_by="responsibility",
+        takes_votes=True,
+    ),
+    "card": AlgorithmEntry(
+        CardParams,
+        "distilled:cards",
         kinds=_WITH_MARKERS,
         scored_by="responsibility",
         takes_votes=True,
@@ -255,21 +278,22 @@ def check_kind(algorithm: Algorithm, kind: str) -> None:
         )
 
 
-def check_panel_metric(max_features: object, metric: object) -> None:
-    """Refuse a metric beside `max_features`, which asks for a panel."""
-    if max_features is not None and metric is not None:
-        raise InvalidInputError(
-            "metric: max_features asks for a panel, which learns its own measure. "
-            "Leave out one of the two."
-        )
+def check_panel_metric(params: Mapping[str, object], metric: object) -> None:
+    """Refuse a metric beside those parameters of `auto` that ask for markers."""
+    for name in ("max_features", "required_features"):
+        if params.get(name) and metric is not None:
+            raise InvalidInputError(
+                f"metric: {name} asks for a panel, which learns its own measure. "
+                "Leave out one of the two."
+            )
 
 
 def with_own_metric(algorithm: Algorithm, options: MeasureOptions) -> MeasureOptions:
     """Put in the measure that an algorithm brings, and refuse a request for another."""
-    if algorithm == "panel" and options.metric is not None:
+    if algorithm in ("panel", "card") and options.metric is not None:
         raise InvalidInputError(
-            "metric: a panel learns its own measure. Leave metric out, or choose the "
-            "algorithm auto."
+            f"metric: a {algorithm} learns its own measure. Leave metric out, or "
+            "choose the algorithm auto."
         )
     own_metric = ALGORITHMS[algorithm].metric
     if own_metric is None:

@@ -4,7 +4,8 @@ An object leaves two marks, each a salted hash, in two sorted lists that cannot 
 paired up again.
 
 - The mark of its row of dissimilarities to the prototypes recognises it under any id,
-  or none. It can be computed only by someone who already holds the object's data.
+  or none. It can be computed only by someone who already holds the object's data. A
+  card's totals are too few to tell objects apart, so it marks its markers' values.
 - The mark of its id recognises it when it was measured again. This mark is so short
   that one in 256 of all other ids has it too. Trying a million record numbers therefore
   gives some 4,000 false hits among the true ones.

@@ -45,6 +45,7 @@ def bundle(
         ids=spec.ids if options.keep_ids else None,
         reference=_drift_reference(study, model, names, evidence, measured),
     )
+    signatures = model.input_space.signatures(study.cohort.values, measured)
     own_ids = None if spec.ids_generated else spec.ids
     bundled = Bundle(
         model=model,
@@ -60,7 +61,7 @@ def bundle(
         missing_values=options.missing_codes(),
         unused_places=spec.unused_places,
         intended_use=options.intended_use,
-        fingerprint=Fingerprint.fit(own_ids, measured),
+        fingerprint=Fingerprint.fit(own_ids, signatures),
         dictionary=_used_columns(spec, model, names),
         label=_label_entry(spec),
     )

@@ -60,7 +60,7 @@ class Answered(NamedTuple):
         """Mark the objects that the model was trained on, or also recalibrated on."""
         bundle = self.answers.target.bundle
         ids = self.answers.objects.ids
-        rows = self.answers.dissimilarities
+        rows = self.answers.signatures
         none = np.zeros(len(rows), bool)
 
         overlaps = [Overlap(by_id=none, by_values=none)]

@@ -82,7 +82,7 @@ def _settled_options(request: Training, kind: Kind, files: Files) -> TrainOption
 
     measure = with_own_metric(options.algorithm, request.measure_options())
     if options.algorithm == "auto":
-        check_panel_metric(options.params.get("max_features"), measure.metric)
+        check_panel_metric(options.all_params(), measure.metric)
     if request.covariates or request.covariate_columns or "covariates" in files:
         # `categorical` may name covariates, which go beside any kind.
         measure = replace(measure, categorical=None)

@@ -21,11 +21,12 @@ from protolvq.dataset.dictionary import Column
 from protolvq.dataset.objects import as_text
 from protolvq.dataset.options import MeasureOptions, UnevenTimes, ZeroAllele
 from protolvq.dataset.votes import COLUMN, VOTES, Voting
+from protolvq.errors import InvalidInputError
 from protolvq.kinds.inputs import Ids, Inputs, MetricName
 from protolvq.kinds.table import FAIL_FAST
 from protolvq.model.evidence.operating_point import OperatingPoint
 from protolvq.model.rule import DEFAULT_UNCLASSIFIED_BELOW
-from protolvq.prototypes.table import PARAMS, Algorithm
+from protolvq.prototypes.table import PARAMS, Algorithm, RequiredFeatures
 from protolvq.stored import Share
 
 Prevalence = Annotated[float, Field(gt=0, lt=1)]
@@ -93,6 +94,7 @@ class TrainOptions(Body):
 
     algorithm: Algorithm | None = Field(None, description="By default auto")
     params: AnyParams = Field(default_factory=dict)
+    required_features: RequiredFeatures = None
     metric: MetricName | None = Field(
         None, description="euclidean for vectors; other kinds choose their own"
     )
@@ -134,6 +136,16 @@ class TrainOptions(Body):
         max_length=5000,
         description="Free text that the model and its report show",
     )
+
+    def all_params(self) -> dict[str, JsonValue]:
+        """Give the algorithm's parameters, of which `required_features` is one."""
+        if not self.required_features:
+            return self.params
+        if self.params.get("required_features"):
+            raise InvalidInputError(
+                "required_features: it is also in params. Give it once."
+            )
+        return self.params | {"required_features": [*self.required_features]}
 
     def measure_options(self) -> MeasureOptions:
         """Give the options that say how objects are compared."""

@@ -113,7 +113,7 @@ class TrainingSpec(BaseModel):
         """Give the algorithm and its settings."""
         options = self.options
         assert options.algorithm is not None
-        params = parse_params(options.algorithm, options.params)
+        params = parse_params(options.algorithm, options.all_params())
         covariates = None
         if self.covariates is not None:
             records = record_objects(

@@ -30,7 +30,6 @@ from protolvq.kinds.abundances.taxa import Taxa
 from protolvq.kinds.base import Kind
 from protolvq.measures.checks import Check
 from protolvq.measures.families import panel_unless
-from protolvq.measures.panel import PanelSpace
 from protolvq.measures.space import Space
 from protolvq.measures.table import TableCohort, TableSpace
 from protolvq.screening.headings import names_site
@@ -59,11 +58,12 @@ class AbundanceCohort(TableCohort):
     def fit_checks(self, space: Space | None) -> tuple[Check, ...]:
         shares = self.values[self.rows]
         community = CommunityCheck.fit(shares)
-        absence = AbsenceCheck.fit(shares, cast(TableSpace, space).reliance)
-        if not isinstance(space, PanelSpace):
+        assert isinstance(space, TableSpace)
+        absence = AbsenceCheck.fit(shares, space.reliance)
+        if space.compared is None:
             return community, absence
         picked = cast(Taxa, space.encoding).picked
-        compared = space.markers.columns if picked is None else picked
+        compared = space.compared if picked is None else picked
         rest = RestCheck.fit(shares, compared)
         return rest, community, absence, DilutionCheck(absence.most_unknown)
 

@@ -45,6 +45,8 @@ _LOWEST_FLOOR = 1e-6
 _MOST_CANDIDATES = 5000
 _SAMPLES_PER_HOLDER = 20
 _HOLDERS_NEEDED = (2, 5)
+# A taxon with ten times the reads counts as nearly twice as reliable.
+_RELIABILITY_POWER = 0.25
 
 _SEPARATOR = re.compile("[;|]")
 _RANK_PREFIX = re.compile(r"^\s*([a-z]|d_\d+)__")
@@ -257,6 +259,12 @@ class Taxa(Encoding, tag="taxa"):
         """Offer the taxa that were picked, or else all but the rarest."""
         columns = _common_taxa(rows) if self.picked is None else self.picked
         return columns, np.full(len(columns), NUMBER)
+
+    def reliabilities(self, rows: Floats, columns: Ints) -> Floats:
+        """Favour the taxa that have many reads, in the samples that hold them."""
+        shares = rows[:, columns]
+        holders = np.maximum((shares > 0).sum(axis=0), 1)
+        return np.asarray((shares.sum(axis=0) / holders) ** _RELIABILITY_POWER)
 
     @cached_property
     def _lineages(self) -> list[str]:

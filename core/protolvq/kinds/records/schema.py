@@ -220,6 +220,9 @@ class Schema(Encoding, tag="described fields"):
             return super().cell(row, column)
         return None if row[column] == UNSEEN else known[int(row[column])]
 
+    def categories_of(self, column: int) -> list[Category] | None:
+        return self.categories[column]
+
     def as_object(self, row: Floats) -> JsonValue:
         return {self.names[field]: self.cell(row, field) for field in self.fields}
 

@@ -11,6 +11,7 @@ from protolvq.dataset.arrays import Floats, Ints
 from protolvq.dataset.objects import Dataset
 from protolvq.kinds.spectra.peaks import Peaks
 from protolvq.kinds.spectra.spectrum import KIND
+from protolvq.measures.card import CardSpace
 from protolvq.measures.description import (
     Admitted,
     Contest,
@@ -18,7 +19,6 @@ from protolvq.measures.description import (
     Description,
     Spectra,
 )
-from protolvq.measures.panel import PanelSpace
 from protolvq.measures.space import ModelNames, Space
 from protolvq.stored import Array, require
 
@@ -50,8 +50,8 @@ class SpectrumSpace(Space, tag="spectra"):
     @cached_property
     def used(self) -> Ints:
         """The points of the axis whose peaks count."""
-        if isinstance(self.inner, PanelSpace):
-            return self.peaks.places[np.sort(self.inner.markers.columns)]
+        if self.inner.compared is not None:
+            return self.peaks.places[np.sort(self.inner.compared)]
         return self.peaks.places
 
     def wanted(self, names: ModelNames) -> None:
@@ -63,6 +63,12 @@ class SpectrumSpace(Space, tag="spectra"):
 
     def measure(self, values: np.ndarray) -> Floats:
         return self.inner.measure(self.peaks.table(values))
+
+    def signatures(self, values: np.ndarray, measured: Floats) -> Floats:
+        if not isinstance(self.inner, CardSpace):
+            # This spares reading the peaks again.
+            return measured
+        return self.inner.signatures(self.peaks.table(values), measured)
 
     def marker_names(self, names: ModelNames) -> list[str]:
         return self.inner.marker_names(self._inner_names(names))

@@ -30,7 +30,6 @@ from protolvq.measures.encoding import Encoding
 from protolvq.measures.families import MEDIAN_FAMILIES, Families, FamilyName
 from protolvq.measures.limits import Limits
 from protolvq.measures.metrics import METRICS, Metric, check_measurable, distances
-from protolvq.measures.panel import PanelSpace
 from protolvq.measures.points import PointCohort
 from protolvq.measures.scaling import Scaling
 from protolvq.measures.space import ModelNames, Space
@@ -238,7 +237,7 @@ class VectorCohort(PointCohort):
         limits = Limits.fit(with_gaps, list(map(self.dictionary.get, self.names)))
         vectors = self.scaling.filled(with_gaps)
         ranges = RangeCheck.fit(vectors, limits)
-        if isinstance(space, PanelSpace):
+        if space is not None and space.compared is not None:
             return ranges, RemoteCheck.fit(vectors)
         return (ranges,)
 

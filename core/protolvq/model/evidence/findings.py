@@ -24,13 +24,23 @@ class Finding(Figures):
 
 
 class PanelSize(Figures):
-    """How a panel of one size did on the inner folds."""
+    """How a panel of one size, or the card, did on the inner folds."""
 
     features: int
     prototypes: int
     auroc: float
     accuracy: float
     is_chosen: bool
+    algorithm: str = "panel"
+    skill: float | None = Field(
+        None, description="The Brier skill with equal classes, which makes the choice"
+    )
+    proven_skill: float | None = Field(
+        None, description="Less 2.5 standard errors of its gap to the largest panel"
+    )
+    needed_skill: float | None = Field(
+        None, description="It can be chosen only if `proven_skill` reaches this"
+    )
 
 
 class Findings(BaseModel):

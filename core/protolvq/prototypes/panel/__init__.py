@@ -4,9 +4,10 @@ It is trained by distillation: a small model learns to answer as a large one doe
 
 1. `linearity.py` chooses the markers' scale.
 2. `teacher.py` trains the large model, on every candidate marker.
-3. `transfer.py` has it label real and synthetic rows, and keeps its best markers.
-4. `search.py` picks the cases, and drops markers to make panels of several sizes.
-5. `relevances.py` fits each of those panels to the teacher's probabilities.
+3. `lesson.py` has it label real and synthetic rows. A card learns from those too.
+4. `transfer.py` keeps its best markers, on the scales that a panel stores.
+5. `search.py` picks the cases, and drops markers to make panels of several sizes.
+6. `relevances.py` fits each of those panels to the teacher's probabilities.
 
 `learn/selection.py` then chooses the size on inner folds. The teacher is thrown away.
 

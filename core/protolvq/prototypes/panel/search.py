@@ -6,29 +6,22 @@ from typing import NamedTuple
 import numpy as np
 
 from protolvq.dataset.arrays import Floats, Ints
-from protolvq.measures.cohort import MeasuredCohort
 from protolvq.measures.metrics import distances
 from protolvq.measures.panel import PanelSpace
 from protolvq.model.assignment import SoftNearest
 from protolvq.model.rule import Calibration
 from protolvq.prototypes.assembly import assemble
 from protolvq.prototypes.budget import prototype_counts
-from protolvq.prototypes.candidates import FittedModel, ModelFamily
+from protolvq.prototypes.candidates import FittedModel
 from protolvq.prototypes.median.sampling import evenly_spaced
 from protolvq.prototypes.median.start import greedy_medoids
 from protolvq.prototypes.panel.cases import case_rows, in_tenths
+from protolvq.prototypes.panel.lesson import Lesson
 from protolvq.prototypes.panel.rarity import penalty_factor
 from protolvq.prototypes.panel.relevances import Distillation
-from protolvq.prototypes.panel.sizes import Limits, PanelSize, panel_sizes
+from protolvq.prototypes.panel.sizes import Limits, PanelSize
 from protolvq.prototypes.panel.transfer import transfer_set
-from protolvq.prototypes.table import PanelParams
-from protolvq.runtime.context import Runtime
 
-# Where a panel scores best, an admitted candidate that is preferred to it must be
-# within this many standard errors. See `learn/choice.py`.
-_MARGIN = 0.25
-# The teacher is calibrated, so a panel's slope is expected within about this of 1.
-_SLOPE_SD = 0.25
 # The first fit has so many markers or more, if the table has them, since it ranks them
 # better than the teacher does.
 _SMALLEST_POOL = 192
@@ -45,21 +38,7 @@ _MOST_MEMBERS = 4 * _MOST_MEDOID_CANDIDATES
 _MOST_ROWS_FOR_IMPORTANCES = 500
 
 
-def candidates(params: PanelParams, cohort: MeasuredCohort) -> ModelFamily:
-    """Give the family of panels, in which the smallest is preferred."""
-    return ModelFamily(
-        fit,
-        panel_sizes(params, cohort),
-        margin=_MARGIN,
-        is_pruned=True,
-        overfits=True,
-        slope_sd=_SLOPE_SD,
-    )
-
-
-def fit(
-    cohort: MeasuredCohort, sizes: Sequence[PanelSize], runtime: Runtime
-) -> list[FittedModel]:
+def fit_panels(lesson: Lesson, sizes: Sequence[PanelSize]) -> list[FittedModel]:
     """Train a panel of each size, all from one teacher.
 
     This is backward elimination. It fits the whole pool, of about 192 markers, and then
@@ -71,7 +50,7 @@ def fit(
     fewest_markers = min(size.n_markers for size in sizes)
     stops = [count for count in limits.marker_counts if count >= fewest_markers]
 
-    search = _Search(cohort, limits, runtime)
+    search = _Search(lesson, limits)
     panel = search.first_panel()
     models = {}
     for n_markers in reversed(stops):
@@ -110,14 +89,12 @@ class _Panel(NamedTuple):
 class _Search:
     """The steps of the search, on one cohort with its teacher's transfer set."""
 
-    def __init__(
-        self, cohort: MeasuredCohort, limits: Limits, runtime: Runtime
-    ) -> None:
-        self._cohort = cohort
+    def __init__(self, lesson: Lesson, limits: Limits) -> None:
+        self._cohort = lesson.cohort
         self._limits = limits
-        self._table = cohort.values[cohort.rows]
+        self._table = lesson.table
         pool_size = max(_SMALLEST_POOL, limits.max_features * 3 // 2)
-        self._transfer = transfer_set(cohort, self._table, pool_size, runtime)
+        self._transfer = transfer_set(lesson, pool_size)
 
     def first_panel(self) -> _Panel:
         """Fit all markers of the pool, starting from the teacher's importances."""
@@ -141,7 +118,8 @@ class _Search:
         if count <= _SHORT_PANEL:
             by_teacher = self._transfer.importances[panel.markers]
             importances = importances + by_teacher / by_teacher.sum()
-        ranking = np.argsort(-importances, kind="stable")
+        is_required = panel.markers < self._transfer.n_required
+        ranking = np.argsort(-np.where(is_required, np.inf, importances), kind="stable")
         kept = np.sort(ranking[:count])
 
         markers = panel.markers[kept]
@@ -275,6 +253,7 @@ class _Search:
         # A marker that no case weighs is no part of the panel, but one must stay.
         is_used = np.asarray(relevances[:, ranking].any(axis=0))
         is_used[0] = True
+        is_used |= panel.markers[ranking] < self._transfer.n_required
         kept = ranking[is_used]
 
         markers = self._transfer.pool.subset(panel.markers[kept])

@@ -1,0 +1,195 @@
+"""The lesson: a teacher's answers on many rows, from which a small model learns.
+
+The training objects alone are too few to show how the teacher answers between them, so
+synthetic rows are added. The idea is that of model compression (Bucila et al., 2006).
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from protolvq.dataset.arrays import Bools, Floats, Ints, sample, softmax
+from protolvq.measures.cohort import MeasuredCohort
+from protolvq.measures.encoding import Encoding
+from protolvq.measures.markers import GAP, NUMBER, marker_values
+from protolvq.prototypes.panel.linearity import best_scale
+from protolvq.prototypes.panel.rarity import draw_objects
+from protolvq.prototypes.panel.teacher import Examples, teach
+from protolvq.runtime.context import Runtime
+
+_MOST_REAL_ROWS = 3000
+# So many for every four classes, and never fewer.
+_SYNTHETIC_ROWS = 1500
+
+
+class Crossovers(NamedTuple):
+    """Synthetic rows. Each is a real `base` object with some markers of a `donor`."""
+
+    base: Ints
+    donor: Ints
+    is_swapped: Bools
+
+    def of(self, positions: Floats, markers: Ints | slice = slice(None)) -> Floats:
+        """Make the rows, from the real objects' positions on these `markers`."""
+        is_swapped = self.is_swapped[:, markers]
+        return np.where(is_swapped, positions[self.donor], positions[self.base])
+
+
+class Lesson(NamedTuple):
+    """All that is kept of the teacher.
+
+    Its rows are the training objects at `real`, and then the `crossovers`.
+
+    Attributes
+    ----------
+    table : ndarray
+        The cohort's own values, as objects x columns.
+    columns, codes, importances : ndarray of shape (n_markers,)
+        Every candidate marker, and how much it counted for the teacher.
+    required : ndarray
+        One of those markers for each column that the model must hold.
+    linearity : float
+        The scale that suited the teacher, as in `measures/scales.py`.
+    logits : ndarray of shape (n_rows, n_classes)
+        The teacher's answers.
+    weights : ndarray of shape (n_rows,)
+        A synthetic row has the weight of its base object.
+    confidence : ndarray of shape (n_objects,)
+        The probability of each one's own class, by a teacher that had not seen its
+        patient, times the object's weight.
+    """
+
+    cohort: MeasuredCohort
+    encoding: Encoding
+    table: Floats
+    columns: Ints
+    codes: Ints
+    importances: Floats
+    required: Ints
+    linearity: float
+    real: Ints
+    crossovers: Crossovers
+    logits: Floats
+    weights: Floats
+    confidence: Floats
+
+    def rows(self, of_objects: np.ndarray, markers: Ints) -> np.ndarray:
+        """Give rows x `markers`, from anything that is objects x those markers."""
+        synthetic = self.crossovers.of(of_objects, markers)
+        return np.concatenate([of_objects[self.real], synthetic])
+
+    def best_markers(self, merits: Floats, count: int) -> Ints:
+        """Pick the required markers, and then those of most merit.
+
+        No taxon is picked beside its own parent or child.
+        """
+        are_related = self.encoding.are_related
+        chosen: list[int] = self.required.tolist()
+        for marker in np.argsort(-merits, kind="stable").tolist():
+            if len(chosen) >= count:
+                break
+            if marker in self.required:
+                continue
+            column = self.columns[marker]
+            if not any(are_related(column, self.columns[other]) for other in chosen):
+                chosen.append(marker)
+        return np.array(chosen)
+
+
+def prepare_lesson(
+    cohort: MeasuredCohort, required: Sequence[str], runtime: Runtime
+) -> Lesson:
+    """Train a teacher on the cohort, and have it label rows.
+
+    `required` names the columns that must be candidates, however little they vary.
+    """
+    encoding = cohort.encoding
+    assert encoding is not None
+    rng = runtime.rng()
+    table = cohort.values[cohort.rows]
+    required_columns = [encoding.names.index(name) for name in required]
+    columns, codes = _candidate_markers(encoding, table, required_columns)
+    crossovers = _draw_crossovers(cohort, columns, rng)
+
+    # The teacher reads every candidate marker, at its exact position.
+    _, patients = np.unique(cohort.patients, return_inverse=True)
+    has_rare_class = bool(cohort.is_rare.any())
+    scaled = best_scale(
+        marker_values(table, columns, codes),
+        codes,
+        cohort.masses,
+        patients,
+        runtime.seed,
+        has_rare_class=has_rare_class,
+    )
+    teaching = teach(
+        Examples(scaled.positions, cohort.masses, patients),
+        scaled.regression,
+        np.concatenate([scaled.positions, crossovers.of(scaled.positions)]),
+        runtime.seed,
+        has_rare_class=has_rare_class,
+    )
+    runtime.progress(0.6, "teaching")
+
+    real = _real_rows(cohort, rng)
+    synthetic = len(cohort) + np.arange(len(crossovers.base))
+    object_weights = cohort.masses.sum(axis=1)
+    # A required field stands for its value, rather than for its gaps.
+    merits = np.where(codes == GAP, -1, teaching.importances)
+    required_markers = [
+        np.where(columns == column, merits, -np.inf).argmax()
+        for column in required_columns
+    ]
+    return Lesson(
+        cohort=cohort,
+        encoding=encoding,
+        table=table,
+        columns=columns,
+        codes=codes,
+        importances=teaching.importances,
+        required=np.array(required_markers, np.int64),
+        linearity=scaled.linearity,
+        real=real,
+        crossovers=crossovers,
+        logits=teaching.logits[np.append(real, synthetic)],
+        weights=object_weights[np.append(real, crossovers.base)],
+        confidence=(softmax(teaching.held_out) * cohort.masses).sum(axis=1),
+    )
+
+
+def _candidate_markers(
+    encoding: Encoding, table: Floats, required_columns: Sequence[int]
+) -> tuple[Ints, Ints]:
+    """Give the markers that the encoding offers, and one for each column it lacks."""
+    columns, codes = encoding.candidate_markers(table)
+    for column in required_columns:
+        if column not in columns:
+            is_number = encoding.categories_of(column) is None
+            columns = np.append(columns, column)
+            codes = np.append(codes, NUMBER if is_number else GAP)
+    return columns, codes
+
+
+def _real_rows(cohort: MeasuredCohort, rng: np.random.Generator) -> Ints:
+    """Pick the training objects to fit on. Those of a rare class come repeatedly."""
+    if cohort.is_rare.any():
+        return draw_objects(cohort, min(len(cohort), _MOST_REAL_ROWS), rng)
+    return sample(len(cohort), _MOST_REAL_ROWS, rng)
+
+
+def _draw_crossovers(
+    cohort: MeasuredCohort, columns: Ints, rng: np.random.Generator
+) -> Crossovers:
+    """Draw pairs of objects, and the columns to swap in each.
+
+    Each row has its own chance of swapping a column, from 0 to 1/2. `columns` gives
+    each marker's column. The markers of one column are swapped together, so that no row
+    has two categories at once.
+    """
+    count = _SYNTHETIC_ROWS * max(1, len(cohort.classes) // 4)
+    base, donor = draw_objects(cohort, 2 * count, rng).reshape(2, count)
+    distinct, column_of_marker = np.unique(columns, return_inverse=True)
+    swapped_share = rng.random((count, 1), np.float32) / 2
+    is_swapped = rng.random((count, len(distinct)), np.float32) < swapped_share
+    return Crossovers(base, donor, is_swapped[:, column_of_marker])
