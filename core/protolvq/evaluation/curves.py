@@ -14,7 +14,7 @@ from protolvq.evaluation.report_types import (
     Curve,
     NetBenefit,
 )
-from protolvq.evaluation.roc import Ranking
+from protolvq.evaluation.roc import Estimate, Ranking
 
 _MOST_ROC_POINTS = 200
 # A ROC curve goes 1 up and 1 across. This is a little less, so that rounding cannot put
@@ -70,19 +70,11 @@ def calibration_line(
     """
     if events.all() or not events.any():
         return None, None
-    logits = logit(np.clip(risks, _EDGE, 1 - _EDGE))
-
-    def best_intercept(slope: float) -> float:
-        def excess_events(intercept: float) -> float:
-            expected = expit(slope * logits + intercept)
-            return float((weights * (expected - events)).sum())
-
-        bound = _LARGEST_LOGIT * (1 + abs(slope))
-        return float(brentq(excess_events, -bound, bound, maxiter=_MOST_ITERATIONS))
+    logits = _logits(risks)
 
     def gradient(slope: float) -> float:
         """Give the log likelihood's derivative in the slope, at the best intercept."""
-        expected = expit(slope * logits + best_intercept(slope))
+        expected = _recalibrated(logits, slope, events, weights)
         return float(logits @ (weights * (events - expected)))
 
     slope = None
@@ -96,7 +88,55 @@ def calibration_line(
             maxiter=_MOST_ITERATIONS,
         )
         slope = float(root)
-    return slope, best_intercept(1.0)
+    return slope, _best_intercept(logits, 1.0, events, weights)
+
+
+def _logits(risks: Floats) -> Floats:
+    return np.asarray(logit(np.clip(risks, _EDGE, 1 - _EDGE)))
+
+
+def _best_intercept(
+    logits: Floats, slope: float, events: Bools, weights: Floats | float
+) -> float:
+    """Find the intercept at which as many events are expected as there are."""
+
+    def excess_events(intercept: float) -> float:
+        expected = expit(slope * logits + intercept)
+        return float((weights * (expected - events)).sum())
+
+    bound = _LARGEST_LOGIT * (1 + abs(slope))
+    return float(brentq(excess_events, -bound, bound, maxiter=_MOST_ITERATIONS))
+
+
+def _recalibrated(
+    logits: Floats, slope: float, events: Bools, weights: Floats | float
+) -> Floats:
+    """Give the risks on the line with this slope and its best intercept."""
+    intercept = _best_intercept(logits, slope, events, weights)
+    return np.asarray(expit(slope * logits + intercept))
+
+
+def calibration_estimates(
+    risks: Floats, events: Bools, groups: Ints | None, weights: Floats | None
+) -> tuple[Estimate, Estimate]:
+    """Give the slope and the intercept of `calibration_line`, with their intervals."""
+    row_weights = 1.0 if weights is None else weights
+    slope, intercept = calibration_line(risks, events, row_weights)
+    logits = _logits(risks)
+    ones = np.ones((len(risks), 1))
+
+    def estimate(value: float | None, at_slope: float, regressors: Floats) -> Estimate:
+        if value is None:
+            return Estimate(None)
+        fitted = _recalibrated(logits, at_slope, events, row_weights)
+        margin = intervals.logistic_margin(regressors, fitted, events, groups, weights)
+        if margin is None:
+            return Estimate(value)
+        return Estimate(value, value - margin, value + margin)
+
+    of_slope = estimate(slope, slope or 0.0, np.column_stack([ones, logits]))
+    of_intercept = estimate(intercept, 1.0, ones)
+    return of_slope, of_intercept
 
 
 def _ranges_overlap(first: Floats, second: Floats) -> bool:
@@ -115,8 +155,7 @@ def calibration(outcomes: Outcomes) -> CalibrationFigures:
     else:
         risks = outcomes.responsibilities[objects, outcomes.positive]
         events = truth == outcomes.positive
-    row_weights = 1.0 if weights is None else weights
-    slope, intercept = calibration_line(risks, events, row_weights)
+    slope, intercept = calibration_estimates(risks, events, groups, weights)
 
     bin_of = _calibration_bins(risks)
     bins = []
@@ -129,7 +168,13 @@ def calibration(outcomes: Outcomes) -> CalibrationFigures:
             observed=figure(observed),
         )
         bins.append(calibration_bin)
-    return CalibrationFigures(slope=slope, intercept=intercept, bins=bins)
+    return CalibrationFigures(
+        slope=slope.value,
+        intercept=intercept.value,
+        slope_interval=figure(slope),
+        intercept_interval=figure(intercept),
+        bins=bins,
+    )
 
 
 def _calibration_bins(risks: Floats) -> Ints:

@@ -14,6 +14,8 @@ from protolvq.model.evidence.order_statistics import count_units
 
 # A jackknife variance below this is rounding, and counts as 0.
 _ZERO_JACKKNIFE_VARIANCE = 1e-20
+# So does this share of a regression's information.
+_NO_INFORMATION = 1e-12
 
 
 def student_quantile(units: float) -> float:
@@ -181,6 +183,52 @@ def auroc(rankings: Sequence[Ranking], groups: Ints | None) -> Estimate:
     if groups is not None:
         quantile = student_quantile(variance_units(rankings, groups))
     return area_interval(area, variance, cases, controls, quantile)
+
+
+def logistic_margin(
+    regressors: Floats,
+    fitted: Floats,
+    events: Bools,
+    groups: Ints | None,
+    weights: Floats | None,
+) -> float | None:
+    """Give half the interval's width for the last coefficient of a logistic regression.
+
+    The variance is the jackknife's over units, which holds even where the regression
+    does not. No unit is really left out. One Newton step without unit u moves the
+    coefficients by
+
+        (H - H_u)^-1 s_u        s_u: its score;  H_u: its part of the information H
+
+    None where a single unit holds all events, all others, or all the information.
+    """
+    units = min(units_among(events, groups), units_among(~events, groups))
+    if units < 2:
+        return None
+    if weights is None:
+        weights = np.ones(len(events))
+    scores: Floats = regressors * (weights * (events - fitted))[:, None]
+    products = regressors[:, :, None] * regressors[:, None, :]
+    variances = weights * fitted * (1 - fitted)
+    information: Floats = products * variances[:, None, None]
+    if groups is not None:
+        scores = _sums_by_group(scores, groups)
+        information = _sums_by_group(information, groups)
+
+    total = information.sum(axis=0)
+    without_unit = total - information
+    least_information = np.linalg.eigvalsh(without_unit).min()
+    if least_information <= _NO_INFORMATION * np.trace(total):
+        return None
+    shifts = np.linalg.solve(without_unit, scores[:, :, None])[:, -1, 0]
+    return student_quantile(units) * float(np.linalg.norm(shifts))
+
+
+def _sums_by_group(rows: Floats, groups: Ints) -> Floats:
+    distinct, codes = np.unique(groups, return_inverse=True)
+    sums = np.zeros((len(distinct), *rows.shape[1:]))
+    np.add.at(sums, codes, rows)
+    return sums
 
 
 def pr_auc(ranking: Ranking, groups: Ints | None) -> Estimate:

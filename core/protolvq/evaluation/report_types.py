@@ -97,6 +97,10 @@ class CalibrationFigures(BaseModel):
     intercept: float | None = Field(
         description="With the slope held at 1; above 0 the risk is understated"
     )
+    slope_interval: Figure | None = Field(
+        default=None, description="The slope again, with its interval"
+    )
+    intercept_interval: Figure | None = None
     bins: list[CalibrationBin]
 
 
