@@ -61,3 +61,10 @@ def test_the_first_releases_estimators_give_the_same_answers():
     (path,) = recorded("ee3e2ab.estimators.pickle.gz")
     for entry in pickle.loads(gzip.decompress(path.read_bytes())):
         assert_answers(*entry)
+
+
+@pytest.mark.parametrize("name", EXPORTS)
+def test_an_exports_report_has_null_for_what_its_release_did_not_store(name):
+    report = protolvq.load(EXPORTS[name]["export"]).report or {}
+    for field in ("comparators", "cohort", "events_per_marker"):
+        assert report.get(field) is None

@@ -12,6 +12,7 @@ import numpy as np
 
 from protolvq.dataset.arrays import Floats, sample
 from protolvq.dataset.folds import Split
+from protolvq.evaluation import regression
 from protolvq.evaluation.agreement import FoldModel, mean_relevances
 from protolvq.evaluation.baseline import Neighbours, nearest_neighbours
 from protolvq.evaluation.measuring import Walk, walks
@@ -100,6 +101,9 @@ class FoldResult(NamedTuple):
         The responsibilities of a model without the samples.
     neighbours : Neighbours or None
         The answers of k nearest neighbours, as a yardstick. In the first repeat only.
+    comparators : dict
+        By name, the responsibilities of other models that were fitted to the same
+        objects. In the first repeat only.
     walks : list of Walk
         Some objects, measured one prototype at a time. In the first repeat only.
     """
@@ -109,6 +113,7 @@ class FoldResult(NamedTuple):
     inner_scores: Floats | None
     covariates_alone: Floats | None
     neighbours: Neighbours | None
+    comparators: dict[str, Floats]
     walks: list[Walk]
 
 
@@ -137,9 +142,14 @@ def run_fold(study: Study, repeat: int, fold: int, runtime: Runtime) -> FoldResu
         covariates_alone = model.covariates.alone(covariates)
 
     neighbours = None
+    comparators: dict[str, Floats] = {}
     fold_walks = []
     if repeat == 0:
         neighbours = nearest_neighbours(training, test)
+        if training.encoding is not None:
+            comparators[regression.NAME] = regression.logistic_regression(
+                training, test, study.recipe.covariates, runtime.seed
+            )
         walked = np.isin(left_out, study.walked)
         theirs = None if covariates is None else covariates[walked]
         fold_walks = walks(model, measured[walked], test.labels[walked], theirs)
@@ -152,7 +162,13 @@ def run_fold(study: Study, repeat: int, fold: int, runtime: Runtime) -> FoldResu
         relevances=mean_relevances(model, study.feature_names),
     )
     return FoldResult(
-        summary, predictions, inner_scores, covariates_alone, neighbours, fold_walks
+        model=summary,
+        predictions=predictions,
+        inner_scores=inner_scores,
+        covariates_alone=covariates_alone,
+        neighbours=neighbours,
+        comparators=comparators,
+        walks=fold_walks,
     )
 
 

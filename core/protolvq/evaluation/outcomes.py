@@ -155,6 +155,11 @@ class Outcomes:
         # Two classes have two equal errors, of which one counts.
         return errors / 2
 
+    @property
+    def brier(self) -> float:
+        """The Brier score."""
+        return float(np.average(self.squared_errors, weights=self.weights))
+
     def classified(self, unclassified_below: float) -> Bools:
         """Mark the objects that get an answer."""
         return (self.confidence >= unclassified_below) & ~self.outlier

@@ -14,6 +14,7 @@ from protolvq.evaluation.plan import DEFAULT_FOLDS
 from protolvq.evaluation.prevalence import check_prevalence
 from protolvq.model.bundle import Bundle
 from protolvq.model.covariates import log_shares
+from protolvq.model.evidence.cohort_table import CohortTable
 from protolvq.model.evidence.held_out import HeldOut, Recalibration, Validation
 from protolvq.model.rule import Calibration, Model
 from protolvq.prototypes.calibration import fit_logits
@@ -68,6 +69,7 @@ def recalibrated(
     groups: Ints | None,
     subgroups: list[str] | None,
     *,
+    table: CohortTable,
     prevalence: float | None,
     overlap: list[str],
     is_separate: bool,
@@ -82,6 +84,8 @@ def recalibrated(
         The model's answers for the cohort.
     truth, groups, subgroups
         Each object's class, patient and subgroup.
+    table : CohortTable
+        The cohort, summed up by class.
     prevalence : float or None
         The site's, where the cohort was enriched with cases.
     overlap : list of str
@@ -118,6 +122,7 @@ def recalibrated(
         fingerprint=Fingerprint.fit(answers.objects.ids, answers.signatures),
         is_separate=is_separate,
         warnings=warnings + answers.warnings,
+        cohort=table,
     )
     # The ids go, since the kept predictions are those of the old calibration. The old
     # prevalence is another site's.

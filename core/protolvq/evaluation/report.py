@@ -41,6 +41,7 @@ def validation_report(bundle: Bundle) -> Report | None:
     )
     report.stability = evidence.stability
     report.findings = evidence.findings
+    report.cohort = (site or evidence).cohort
     if point is not None and point.aim is not None:
         report.at_threshold = guarantees.at_threshold(
             outcomes, validation.fold_of, model.threshold
@@ -158,7 +159,7 @@ def _figures(
         positive_class=bundle.positive_class,
         threshold=bundle.threshold,
         unclassified_below=unclassified_below,
-        brier=float(np.average(outcomes.squared_errors, weights=outcomes.weights)),
+        brier=outcomes.brier,
         disputed=n_disputed,
         unclassified_rate=float(1 - classified.mean()),
         outlier_rate=float(outcomes.outlier.mean()),
@@ -204,12 +205,11 @@ def _add_training_study(
 ) -> None:
     """Add the figures that only the cross-validation of training gives."""
     evidence = bundle.evidence
-    if validation.baseline is not None:
-        neighbours = outcomes.rescored(validation.baseline, DEFAULT_THRESHOLD)
-        report.baseline = study.baseline_figures("k nearest neighbours", neighbours)
-    if validation.covariates_alone is not None:
-        alone = outcomes.rescored(validation.covariates_alone, DEFAULT_THRESHOLD)
-        report.covariates = study.covariate_figures(outcomes, alone)
+    _add_other_models(report, outcomes, validation)
+    if evidence.candidate_markers is not None:
+        report.events_per_marker = study.events_per_marker(
+            outcomes, report.classes, evidence.candidate_markers
+        )
     if evidence.sites:
         report.sites = study.site_figures(
             outcomes, report.classes, validation.fold_of, evidence.sites
@@ -221,6 +221,30 @@ def _add_training_study(
     if evidence.repeats:
         later = [fold_outcomes(bundle, repeat) for repeat in evidence.repeats]
         report.repeats = study.repeat_figures([outcomes, *later])
+
+
+def _add_other_models(
+    report: Report, outcomes: Outcomes, validation: Validation
+) -> None:
+    """Add the figures of the other models that were fitted on the same folds."""
+
+    def at_half(responsibilities: Floats) -> Outcomes:
+        return outcomes.rescored(responsibilities, DEFAULT_THRESHOLD)
+
+    if outcomes.positive is not None:
+        own = at_half(outcomes.responsibilities)
+        report.accuracy_at_half = own.performance().accuracy
+    if validation.baseline is not None:
+        neighbours = at_half(validation.baseline)
+        report.baseline = study.baseline_figures("k nearest neighbours", neighbours)
+    if validation.comparators:
+        report.comparators = [
+            study.comparator_figures(name, outcomes, at_half(responsibilities))
+            for name, responsibilities in validation.comparators.items()
+        ]
+    if validation.covariates_alone is not None:
+        alone = at_half(validation.covariates_alone)
+        report.covariates = study.covariate_figures(outcomes, alone)
 
 
 def _subgroup_reports(

@@ -7,6 +7,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from protolvq.model.evidence.cohort_table import CohortTable
 from protolvq.model.evidence.findings import Findings
 from protolvq.model.evidence.stability import Stability
 from protolvq.model.evidence.stopping import EarlyStopping, MeasuredPoint
@@ -139,11 +140,34 @@ class Baseline(BaseModel):
     accuracy: Figure
 
 
+class Comparator(Baseline):
+    """Another model, fitted inside the same folds.
+
+    Its accuracy is that of the likeliest class, whatever the model's threshold.
+    """
+
+    brier: float
+    auroc_difference: Difference = Field(
+        description="The model's AUROC less this one's; above 0 speaks for the model"
+    )
+
+
 class CovariateFigures(BaseModel):
     """What the samples add to a model of the covariates alone, on the same folds."""
 
     alone: Baseline
     added_auroc: Difference
+
+
+class EventsPerMarker(BaseModel):
+    """How many objects of the smallest class training had for each candidate."""
+
+    value: float
+    events: int = Field(description="That class's objects or, with groups, its groups")
+    smallest_class: str
+    candidates: int = Field(
+        description="The markers that training was offered, with the covariates'"
+    )
 
 
 class AtThreshold(Performance):
@@ -251,6 +275,12 @@ class Report(Performance):
     confusion: Confusion
     error_coverage: list[CoveragePoint]
     baseline: Baseline | None = None
+    comparators: list[Comparator] | None = None
+    accuracy_at_half: Figure | None = Field(
+        default=None,
+        description="With two classes, the model's accuracy at a threshold of 0.5, "
+        "where the baseline and the comparators are cut",
+    )
     subgroups: dict[str, "Report"] | None = None
     mean_risk: float | None = Field(
         default=None, description="The positive class's mean responsibility"
@@ -266,6 +296,10 @@ class Report(Performance):
         default=None, description="What matters to the model, and in which direction"
     )
     covariates: CovariateFigures | None = None
+    cohort: CohortTable | None = Field(
+        default=None, description="The objects behind this report, by class"
+    )
+    events_per_marker: EventsPerMarker | None = None
     by_measurements: list[MeasuredPoint] | None = None
     early_stopping: EarlyStopping | None = None
     intended_use: str | None = None

@@ -9,12 +9,15 @@ import numpy as np
 
 from protolvq.answering.patients import pool_by_group
 from protolvq.dataset.arrays import Ints
+from protolvq.dataset.folds import units_per_class
 from protolvq.evaluation.curves import calibration_line
 from protolvq.evaluation.outcomes import Outcomes
 from protolvq.evaluation.paired import auroc_difference
 from protolvq.evaluation.report_types import (
     Baseline,
+    Comparator,
     CovariateFigures,
+    EventsPerMarker,
     PatientFigures,
     Repeats,
     SiteFigures,
@@ -100,10 +103,33 @@ def _spread(values: list[float]) -> Spread:
     )
 
 
+def events_per_marker(
+    outcomes: Outcomes, classes: list[str], n_candidates: int
+) -> EventsPerMarker:
+    """Set the smallest class's patients against the markers that training had."""
+    units = units_per_class(outcomes.truth, outcomes.groups, len(classes))
+    n_events = int(units.min())
+    return EventsPerMarker(
+        value=n_events / n_candidates,
+        events=n_events,
+        smallest_class=classes[int(units.argmin())],
+        candidates=n_candidates,
+    )
+
+
 def baseline_figures(name: str, outcomes: Outcomes) -> Baseline:
     """Give the figures of a simpler model on the same folds."""
     performance = outcomes.performance()
     return Baseline(name=name, auroc=performance.auroc, accuracy=performance.accuracy)
+
+
+def comparator_figures(name: str, outcomes: Outcomes, theirs: Outcomes) -> Comparator:
+    """Give the figures of another model, and how far the model's AUROC exceeds its."""
+    return Comparator(
+        brier=theirs.brier,
+        auroc_difference=auroc_difference(outcomes, theirs),
+        **dict(baseline_figures(name, theirs)),
+    )
 
 
 def covariate_figures(outcomes: Outcomes, alone: Outcomes) -> CovariateFigures:

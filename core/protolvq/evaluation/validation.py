@@ -28,6 +28,8 @@ class FinalModel(NamedTuple):
         Their responsibilities from its inner folds.
     nearest : ndarray
         Each one's nearest prototype.
+    candidate_markers : int or None
+        How many markers they offered, where they are a table.
     """
 
     model: Model
@@ -35,6 +37,7 @@ class FinalModel(NamedTuple):
     nearest: Ints
     data_map: DataMap
     findings: Findings
+    candidate_markers: int | None
 
 
 def described(study: Study, cohort: MeasuredCohort, trained: Trained) -> FinalModel:
@@ -50,7 +53,21 @@ def described(study: Study, cohort: MeasuredCohort, trained: Trained) -> FinalMo
         nearest=cohort.measure(model).argmin(axis=1),
         data_map=data_map(cohort, model),
         findings=findings(trained, cohort, covariates, feature_names),
+        candidate_markers=_count_candidates(study, cohort),
     )
+
+
+def _count_candidates(study: Study, cohort: MeasuredCohort) -> int | None:
+    """Count the markers that a table and its covariates offer."""
+    if cohort.encoding is None:
+        return None
+    columns, _ = cohort.encoding.candidate_markers(cohort.values[cohort.rows])
+    covariates = study.recipe.covariates
+    if covariates is None:
+        return len(columns)
+    rows = covariates.values[cohort.rows]
+    of_covariates, _ = covariates.schema.candidate_markers(rows)
+    return len(columns) + len(of_covariates)
 
 
 def validate(study: Study, final: FinalModel, folds: Sequence[FoldResult]) -> Evidence:
@@ -64,6 +81,7 @@ def validate(study: Study, final: FinalModel, folds: Sequence[FoldResult]) -> Ev
         data_map=final.data_map,
         masses=None if cohort.has_plain_labels else cohort.masses,
         findings=final.findings,
+        candidate_markers=final.candidate_markers,
     )
     if not folds:
         return evidence
@@ -108,6 +126,12 @@ def _joined(folds: Sequence[FoldResult]) -> Validation:
     alone = [fold.covariates_alone for fold in folds]
     known_alone = [answers for answers in alone if answers is not None]
     n_twins = sum(answers.has_twin.sum() for answers in neighbours)
+    # A comparator that some fold lacks would be judged on other objects than the model.
+    comparators = {
+        name: in_order([fold.comparators[name] for fold in folds])
+        for name in folds[0].comparators
+        if all(name in fold.comparators for fold in folds)
+    }
     return Validation(
         fold_of=in_order(numbers),
         responsibilities=in_order([part.responsibilities for part in predictions]),
@@ -116,6 +140,7 @@ def _joined(folds: Sequence[FoldResult]) -> Validation:
         baseline=in_order(baseline) if baseline else None,
         twins=int(n_twins),
         covariates_alone=in_order(known_alone) if known_alone else None,
+        comparators=comparators,
     )
 
 

@@ -8,12 +8,15 @@ import numpy as np
 from protolvq import __version__
 from protolvq.dataset.arrays import Floats, Ints
 from protolvq.dataset.dictionary import Column, Dictionary
+from protolvq.evaluation.cohort_table import Labelled, cohort_table
 from protolvq.evaluation.cross_validation import Study
 from protolvq.evaluation.drift import Watched, fit_reference
 from protolvq.evaluation.plan import Plan
 from protolvq.kinds.table import KINDS
 from protolvq.measures.space import ModelNames
+from protolvq.measures.table import TableCohort
 from protolvq.model.bundle import Bundle
+from protolvq.model.evidence.cohort_table import CohortTable
 from protolvq.model.evidence.held_out import Evidence
 from protolvq.model.evidence.reference import Reference
 from protolvq.model.rule import Model
@@ -65,7 +68,23 @@ def bundle(
         dictionary=_used_columns(spec, model, names),
         label=_label_entry(spec),
     )
+    evidence = replace(bundled.evidence, cohort=_training_table(study, bundled))
+    bundled = replace(bundled, evidence=evidence)
     return bundled.with_operating_point(options.operating_point)
+
+
+def _training_table(study: Study, bundled: Bundle) -> CohortTable:
+    """Sum up the training objects, with the fields that the model did not keep too."""
+    cohort = study.cohort
+    # This cohort is all objects, so `values` holds its rows and no others.
+    objects = Labelled(
+        labels=cohort.labels,
+        groups=cohort.groups,
+        values=cohort.values,
+        covariates=study.recipe.covariates_of(cohort),
+    )
+    encoding = cohort.encoding if isinstance(cohort, TableCohort) else None
+    return cohort_table(bundled, objects, encoding)
 
 
 def _prototype_ids(spec: TrainingSpec, model: Model) -> list[str]:

@@ -7,12 +7,14 @@ from pydantic import JsonValue
 
 from protolvq.answering.target import Target
 from protolvq.errors import InvalidInputError
+from protolvq.evaluation.cohort_table import Labelled, cohort_table
 from protolvq.evaluation.drift import Watched, fit_reference
 from protolvq.evaluation.paired import paired_differences
 from protolvq.evaluation.report import external_report
 from protolvq.evaluation.report_types import Comparison, Report
 from protolvq.io.source import NO_LIMITS, FileLimits, Files
 from protolvq.model.bundle import Bundle
+from protolvq.model.evidence.cohort_table import CohortTable
 from protolvq.workflows.cohorts import Answered, labelled, labelled_for_each
 from protolvq.workflows.requests import Evaluation
 
@@ -60,9 +62,16 @@ def _report(cohort: Answered, request: Evaluation) -> Report:
         request.prevalence,
         request.unclassified_below,
     )
+    report.cohort = _table(cohort)
     warnings = [*cohort.overlap, *report.warnings, *cohort.answers.warnings]
     update = {"model": target.ref, "left_out": cohort.left_out, "warnings": warnings}
     return report.model_copy(update=update)
+
+
+def _table(cohort: Answered) -> CohortTable:
+    answers = cohort.answers
+    objects = Labelled(cohort.truth, cohort.groups, answers.values, answers.covariates)
+    return cohort_table(answers.target.bundle, objects)
 
 
 def recalibrate(
@@ -86,6 +95,7 @@ def recalibrate(
         cohort.truth,
         cohort.groups,
         cohort.subgroups,
+        table=_table(cohort),
         prevalence=request.prevalence,
         overlap=list(cohort.overlap),
         is_separate=not holds_training_objects,

@@ -1,6 +1,6 @@
 """Out-of-fold predictions, with which a model's cut can move without retraining."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Annotated, NamedTuple, Self
 
 import numpy as np
@@ -9,6 +9,7 @@ from pydantic import Field
 from protolvq.dataset.arrays import Bools, Floats, Ints
 from protolvq.dataset.folds import units_per_class
 from protolvq.errors import InvalidInputError
+from protolvq.model.evidence.cohort_table import CohortTable
 from protolvq.model.evidence.conformal import PredictionSets
 from protolvq.model.evidence.findings import Findings
 from protolvq.model.evidence.operating_point import (
@@ -47,6 +48,8 @@ class Validation(Stored):
         How many objects have a duplicate in another fold.
     covariates_alone : ndarray or None
         The responsibilities that a model without the samples gave.
+    comparators : dict
+        By name, the responsibilities that other models gave on the same folds.
     """
 
     fold_of: Annotated[Ints, Array("objects", below="objects")]
@@ -56,6 +59,9 @@ class Validation(Stored):
     baseline: Annotated[Floats, Array("objects classes", 0, 1)] | None
     twins: Annotated[int, Field(ge=0)]
     covariates_alone: Annotated[Floats, Array("objects classes", 0, 1)] | None = None
+    comparators: dict[str, Annotated[Floats, Array("objects classes", 0, 1)]] = field(
+        default_factory=dict
+    )
 
     @property
     def folds(self) -> int:
@@ -157,6 +163,8 @@ class Recalibration(HeldOut):
         Each fold, as predicted with a calibration from the other folds.
     is_separate : bool
         Whether no overlap with the training objects was found.
+    cohort : CohortTable or None
+        These objects, summed up by class.
     """
 
     validation: Validation
@@ -164,6 +172,7 @@ class Recalibration(HeldOut):
     fingerprint: Fingerprint
     is_separate: bool
     warnings: list[str]
+    cohort: CohortTable | None = None
 
     def verify(self) -> None:
         self.validation.verify_objects(self.labels, self.groups)
@@ -193,6 +202,10 @@ class Evidence(Stored):
         What matters to the model, as seen on its training objects.
     reference : Reference or None
         What drift is measured from.
+    cohort : CohortTable or None
+        The training objects, summed up by class.
+    candidate_markers : int or None
+        How many markers training was offered, where the objects are a table.
     """
 
     labels: Annotated[Ints, Array("objects", below="classes")]
@@ -210,6 +223,8 @@ class Evidence(Stored):
     masses: Annotated[Floats, Array("objects classes", 0)] | None = None
     findings: Findings | None = None
     reference: Reference | None = None
+    cohort: CohortTable | None = None
+    candidate_markers: Annotated[int, Field(ge=1)] | None = None
 
     def held_out(self, positive: int | None) -> HeldOut | None:
         """Give the objects that the threshold and the prediction sets are chosen on."""
