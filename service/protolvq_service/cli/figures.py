@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from protolvq.evaluation.plain_words import tallies
 from protolvq.evaluation.report_types import (
+    Comparator,
     Comparison,
     Figure,
     PairedDifferences,
@@ -34,6 +35,8 @@ def print_headline(report: Report) -> None:
     lines = {name: with_interval(figure) for name, figure in _figures(report).items()}
     for name, text in (lines | _remarks(report)).items():
         print(f"  {name:13} {text}")
+    for other in report.comparators or ():
+        print(f"  {'compared':13} {_comparison(other)}")
     if report.sites:
         _print_performances("site", report.sites)
     if report.subgroups:
@@ -67,6 +70,8 @@ def _figures(report: Report) -> dict[str, Figure | None]:
         prevalence = report.at_prevalence.prevalence
         figures[f"PPV at {prevalence:g}"] = report.at_prevalence.ppv
         figures[f"NPV at {prevalence:g}"] = report.at_prevalence.npv
+    if report.calibration.slope_interval:
+        figures["calib. slope"] = report.calibration.slope_interval
     if report.baseline:
         figures["kNN's AUROC"] = report.baseline.auroc
     return figures
@@ -104,9 +109,22 @@ def _remarks(report: Report) -> dict[str, str]:
         alone = with_interval(report.covariates.alone.auroc)
         added = with_interval(report.covariates.added_auroc)
         remarks["covariates"] = f"alone AUROC {alone}; the samples add {added}"
+    if report.events_per_marker:
+        ratio = report.events_per_marker
+        remarks["events"] = (
+            f"{ratio.value:.2f} per candidate marker: {ratio.events} for "
+            f"{ratio.candidates}"
+        )
     if report.guarantee:
         remarks["guarantee"] = report.guarantee.statement
     return remarks
+
+
+def _comparison(other: Comparator) -> str:
+    """Give another model's AUROC, and the model's lead over it."""
+    auroc = with_interval(other.auroc)
+    lead = with_interval(other.auroc_difference)
+    return f"{printable(other.name)}: AUROC {auroc}; the model's lead {lead}"
 
 
 def _print_performances(noun: str, performances: Mapping[str, Performance]) -> None:

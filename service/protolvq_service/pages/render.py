@@ -26,6 +26,7 @@ _FILTERS = (
     wording.breakable,
     wording.marker_value,
     wording.short_names,
+    wording.significant,
 )
 _templates.filters |= {function.__name__: function for function in _FILTERS}
 _templates.globals |= {

@@ -7,6 +7,7 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from tests.support.data import blobs, matrix_body, vector_body
+from tests.support.tables import record_body, records
 
 LONG = "Moderately_differentiated_adenocarcinoma_of_the_sigmoid_no_"
 A4_TEXT_PIXELS = 688
@@ -237,3 +238,37 @@ def test_each_kind_of_sample_shows_what_suits_it(api, page):
     )
     assert page.locator("#relevances th").first.inner_text() == "Locus"
     assert "letter" not in page.locator("body").inner_text()
+
+
+def test_other_models_and_the_cohort_are_shown_as_the_json_has_them(api, page):
+    hostile = "<b>north</b>"
+    body = record_body(120, name="page-cohort", **QUICK)
+    body["operating_point"] = {"threshold": 0.2}
+    body["dictionary"] = [{"name": "crp", "unit": "<i>mg/L"}]
+    for record in body["records"]:
+        record["ward"] = record["ward"].replace("north", hostile)
+    ref = api.train(body)
+    text = show(page, api, ref)
+    report = api.ok("GET", f"/models/{ref}/report")
+
+    own, other, baseline = page.locator("#comparators tbody tr").all_inner_texts()
+    assert percent(report["accuracy_at_half"]) in own
+    assert f"{report['comparators'][0]['auroc_difference']['low']:+.3f}" in other
+    assert percent(report["baseline"]["accuracy"]) in baseline
+    assert "0.5, which is not the model's own" in text
+    assert f"{report['calibration']['slope_interval']['high']:.3f}; 1 is ideal" in text
+    ratio = report["events_per_marker"]
+    assert f"offered {ratio['candidates']} markers" in page.inner_text("#events")
+
+    crp = page.locator(".cohort tr", has_text="<i>mg/L").inner_text()
+    markers = {each["name"]: each for each in report["cohort"]["markers"]}
+    cases = markers["crp"]["by_class"]["case"]
+    assert f"{cases['quartiles']['median']:g} (" in crp
+    assert f"{cases['gaps']} missing" in crp
+    assert hostile in page.inner_text(".cohort")
+
+    cohort = {"records": records(40, seed=1), "labels": body["labels"][:40]}
+    moved = api.ok("POST", f"/models/{ref}/recalibrate", json=cohort)["model"]
+    show(page, api, moved)
+    assert "20 objects" in page.inner_text(".cohort")
+    assert page.locator("#comparators, #events").count() == 0
