@@ -59,10 +59,10 @@ def quoted(text: object, longest: int = 80) -> str:
     return repr(shown)
 
 
-def listing(items: Iterable[object], most: int = 10) -> str:
+def listing(items: Iterable[object], most: int = 10, longest: int = 80) -> str:
     """Quote the first few items for a message, and count the rest."""
     values = list(items)
-    shown = ", ".join(quoted(value) for value in values[:most])
+    shown = ", ".join(quoted(value, longest) for value in values[:most])
     if len(values) <= most:
         return shown
     return f"{shown} and {len(values) - most} more"

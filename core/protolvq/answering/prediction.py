@@ -11,6 +11,7 @@ from protolvq.answering.answers import Answers
 from protolvq.answering.query import Query
 from protolvq.answering.reply import Plain
 from protolvq.answering.target import Target
+from protolvq.answering.total_units import unit_reasons
 from protolvq.dataset.arrays import Bools
 from protolvq.dataset.objects import Dataset
 from protolvq.dataset.rows import in_wanted_order
@@ -65,6 +66,12 @@ def answer(
         names = target.names_among(set(objects.columns or ()), partial=is_partial)
     if is_partial:
         values, reasons, warnings = _admit_partial(space, objects, names)
+    elif objects.totals is not None:
+        # Imported here, since other kinds need no sparse matrices.
+        from protolvq.kinds.abundances.assay import admit_with_totals
+
+        values, reasons, warnings = admit_with_totals(space, objects, names)
+        reasons = unit_reasons(values, target.bundle) | reasons
     else:
         values, reasons, warnings = space.admit(objects, names)
     dissimilarities = space.measure(values)

@@ -26,9 +26,11 @@ from protolvq.stored import Share
 
 Label = str | bool | int | float
 Labels = Annotated[list[Label | None], FAIL_FAST] | dict[str, Label | None]
+Totals = Annotated[list[float | None], FAIL_FAST] | dict[str, float | None]
 
 # How many features and cases an explanation lists for `"explain": true`.
 _DEFAULT_ENTRIES = 10
+_ABUNDANCES = "abundances"
 
 
 class NewObjects(Inputs):
@@ -37,6 +39,14 @@ class NewObjects(Inputs):
     unclassified_below: Share | None = None
     groups: Labels | None = Field(None, description="Each row's patient")
     group_column: str | None = Field(None, description="Uploads only")
+    totals: Totals | None = Field(
+        None,
+        description="Each sample's total in the units of its abundances, so that the "
+        "model's own taxa are enough: in row order, or keyed by id",
+    )
+    total_column: str | None = Field(
+        None, description="The column or row that holds the totals"
+    )
 
     def roles(self) -> dict[str, str | None]:
         """Give the files' columns that are no features, by their role.
@@ -46,11 +56,32 @@ class NewObjects(Inputs):
         roles: dict[str, str | None] = {"label": None}
         if self.group_column is not None:
             roles["group"] = self.group_column
+        if self.total_column is not None:
+            roles["total"] = self.total_column
         return roles
 
-    def given(self) -> Mapping[str, Labels | None]:
+    def given(self) -> Mapping[str, Labels | Totals | None]:
         """Give the request's own values for each role."""
-        return {"group": self.groups}
+        return {"group": self.groups, "total": self.totals}
+
+    def has_totals(self) -> bool:
+        """Tell whether the abundances may be only a part of each sample."""
+        return self.totals is not None or self.total_column is not None
+
+    def _check_takes_totals(self, target: Target, kind: str) -> None:
+        field = "total_column" if self.totals is None else "totals"
+        own_kind = target.bundle.model.input_space.kind
+        if own_kind != _ABUNDANCES:
+            raise InvalidInputError(
+                f"{field}: it is only for models of abundances, and {target.ref} "
+                f"takes {own_kind}. Leave it out."
+            )
+        if kind != _ABUNDANCES:
+            raise InvalidInputError(
+                f"{field}: it goes with abundances, and not with {kind}. Leave it out."
+            )
+        if self.totals is not None and self.total_column is not None:
+            raise InvalidInputError("totals: send it or total_column, and not both.")
 
     def skips_unlabelled(self) -> bool:
         """Tell whether an object may lack its label."""
@@ -72,6 +103,8 @@ class NewObjects(Inputs):
     ) -> Dataset:
         """Read the objects, with their labels and groups, as this model needs them."""
         kind = self.kind(files)
+        if self.has_totals():
+            self._check_takes_totals(target, kind)
         if not target.receiver(kind).is_pairwise or not target.bundle.holds_cases:
             return self._read(target, target.names, files, limits)
         if kind in files:
@@ -137,17 +170,27 @@ class NewObjects(Inputs):
             skips_unlabelled=self.skips_unlabelled(),
         )
         objects = self.objects(find_kind(space.kind), source, wanted)
+        if self.total_column is not None:
+            from protolvq.kinds.abundances.totals import with_total_column
+
+            objects = with_total_column(objects, self.total_column)
         if bundle.dictionary and find_kind(space.kind).matches_columns:
             # Such a column would count as one more taxon.
             objects = objects.without_columns(bundle.dictionary.named(*UNUSED_ROLES))
         if bundle.unused_places:
             objects = _without_unused_columns(objects, bundle, space)
 
-        if files or self.group_column or "label" in given or self.groups is not None:
+        has_groups = self.group_column or self.groups is not None
+        if files or has_groups or self.has_totals() or "label" in given:
             # Imported here, since a plain request has nothing to join.
             from protolvq.io.joining import with_labels
 
             objects = with_labels(objects, source, given)
+        if space.kind == _ABUNDANCES:
+            # Imported here, since other kinds need no sparse matrices.
+            from protolvq.kinds.abundances.totals import with_totals
+
+            objects = with_totals(objects, space, source)
 
         term = bundle.model.covariates
         covariate_names = None if term is None else term.names

@@ -66,6 +66,10 @@ def _sample_marks(answers: Answers) -> list[int]:
     else:
         names = answers.objects.columns or []
         samples = answers.objects.values
+        if answers.objects.totals is not None:
+            # The same values of another total are another sample.
+            names = [*names, "total"]
+            samples = np.column_stack([samples, answers.objects.totals])
     of_names = zlib.crc32(_as_bytes(names)) % (1 << _NAME_BITS)
     of_values = (zlib.crc32(_as_bytes(row)) % (1 << _VALUE_BITS) for row in samples)
     return [of_names << _VALUE_BITS | mark for mark in of_values]

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from protolvq.dataset.arrays import Ints
+from protolvq.dataset.arrays import Bools, Floats, Ints
 from protolvq.dataset.dictionary import NO_DICTIONARY, Dictionary
 from protolvq.dataset.ids import check_names
 from protolvq.dataset.reading import NOTHING_READ, Reading
@@ -61,6 +61,11 @@ class Dataset:
         Those of `others` that stood among the features of a table of numbers.
     dictionary : Dictionary
         What the columns of training objects mean, once that is settled.
+    totals : ndarray or None
+        Each new sample's total, of which its abundances may be only a part.
+    listed : ndarray or None
+        Objects x columns: the cells that new keyed rows named, where the others were
+        filled with 0.
     """
 
     kind: str
@@ -80,6 +85,8 @@ class Dataset:
     positions: list[str] | None = None
     text_columns: Sequence[str] = ()
     dictionary: Dictionary = NO_DICTIONARY
+    totals: Floats | None = None
+    listed: Bools | None = None
 
     @property
     def names(self) -> list[str]:
@@ -106,7 +113,9 @@ class Dataset:
             return self
         kept = [place for place, name in enumerate(columns) if name not in dropped]
         kept_names = [columns[place] for place in kept]
-        return replace(self, values=self.values[:, kept], columns=kept_names)
+        values = self.values[:, kept]
+        listed = None if self.listed is None else self.listed[:, kept]
+        return replace(self, values=values, columns=kept_names, listed=listed)
 
     def subset(self, rows: Sequence[int]) -> Self:
         """Give some of the objects."""
@@ -131,6 +140,8 @@ class Dataset:
             covariates=self.covariates.subset(rows) if self.covariates else None,
             unusable=unusable,
             alternative=None if alternative is None else alternative[list(rows)],
+            totals=None if self.totals is None else self.totals[list(rows)],
+            listed=None if self.listed is None else self.listed[list(rows)],
         )
 
 

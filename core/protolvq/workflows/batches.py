@@ -185,7 +185,8 @@ class Batch:
         """Cut the file of objects, unless something must be joined to all of them."""
         query = self._query
         is_only_file = set(self._files) == {self._kind}
-        must_join = query.ids or query.groups or query.group_column or query.covariates
+        has_groups = query.groups or query.group_column
+        must_join = query.ids or has_groups or query.covariates or query.has_totals()
         if is_only_file and not must_join and KINDS[self._kind].is_one_per_line:
             return pieces(self._files[self._kind], self._limits)
         return iter(())

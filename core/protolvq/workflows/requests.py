@@ -281,7 +281,7 @@ class Evaluation(NewObjects, Labelled):
 
     def given(self) -> Mapping[str, Any]:
         """Give the request's own values for each role."""
-        return self.label_values() | {"group": self.groups, "subgroup": self.subgroups}
+        return {**self.label_values(), **super().given(), "subgroup": self.subgroups}
 
     def skips_unlabelled(self) -> bool:
         """Tell whether an object may lack its label."""

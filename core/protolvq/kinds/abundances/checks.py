@@ -1,4 +1,8 @@
-"""What makes a sample of abundances implausible."""
+"""What makes a sample of abundances implausible.
+
+A targeted assay has NaN for the taxa that it did not measure. Nothing is inferred from
+those.
+"""
 
 from dataclasses import dataclass
 from typing import Annotated, Self, cast
@@ -44,7 +48,8 @@ _BY_CHANCE = 0.001
 
 _ONLY_MARKERS = (
     "It holds almost nothing but the taxa that the model compares, so their shares are "
-    "too large. Send all of the sample's taxa."
+    "too large. Send all of the sample's taxa, or the total of all of them in totals "
+    "or total_column."
 )
 _DILUTED = (
     "It would get another label without the taxa that the model does not know. Check "
@@ -58,6 +63,11 @@ _TOO_EVEN = (
     "Its taxa are far more even than in training. Send counts or shares, not "
     "logarithms, roots or flags."
 )
+
+
+def _unknown_share(shares: Floats) -> Floats:
+    """Give each sample's share of unknown taxa, or 0 where it is not all measured."""
+    return np.asarray(np.nan_to_num(1 - shares.sum(axis=1)))
 
 
 def _richness(shares: Floats, floor: float) -> Ints:
@@ -138,8 +148,13 @@ class CommunityCheck(Check, tag="community"):
         return cls(floor, (fewest, most), prevalence, least_familiar, least_uneven)
 
     def flags(self, objects: Measured) -> Flags:
+        """Judge the samples whose whole community was measured."""
+        whole = np.flatnonzero(~np.isnan(objects.values).any(axis=1))
+        reasons = self._reasons(as_shares(objects.values[whole]))
+        return Flags({int(whole[row]): reason for row, reason in reasons.items()})
+
+    def _reasons(self, shares: Floats) -> dict[int, str]:
         """Give each implausible sample a reason. A later one replaces an earlier."""
-        shares = as_shares(objects.values)
         reasons = {}
 
         is_unfamiliar = _familiarity(shares, self.prevalence) < self.least_familiar
@@ -159,7 +174,7 @@ class CommunityCheck(Check, tag="community"):
                 "any training sample. It may be too shallow, a control, or processed "
                 "in another way."
             )
-        return Flags(reasons)
+        return reasons
 
 
 @dataclass(frozen=True, eq=False)
@@ -195,7 +210,8 @@ class RestCheck(Check, tag="rest"):
         return cls(taxa, max(_REST_SHARE * low_rest, _ROUNDING), without_rest)
 
     def flags(self, objects: Measured) -> Flags:
-        rest = np.maximum(1 - objects.values[:, self.taxa].sum(axis=1), 0)
+        compared = np.nansum(objects.values[:, self.taxa], axis=1)
+        rest = np.maximum(1 - compared, 0)
         is_cut_down = rest < self.least_rest
         if (rest < _ROUNDING).all() and self.without_rest ** len(rest) < _BY_CHANCE:
             is_cut_down[:] = True
@@ -218,7 +234,7 @@ class DilutionCheck(Check, tag="dilution"):
     most_unknown: Bounded
 
     def flags(self, objects: Measured) -> Flags:
-        unknown = 1 - objects.values.sum(axis=1)
+        unknown = _unknown_share(objects.values)
         suspects = np.flatnonzero(unknown > self.most_unknown)
         if not len(suspects):
             return Flags({})
@@ -293,7 +309,7 @@ class AbsenceCheck(Check, tag="absence"):
 
     def _restored_shares(self, shares: Floats) -> Floats:
         """Give samples x watched taxa: the share that an absent one may really have."""
-        unknown = 1 - shares.sum(axis=1, keepdims=True)
+        unknown = _unknown_share(shares)[:, None]
         is_suspect = unknown > self.most_unknown
         if_renamed = np.where(is_suspect, np.minimum(unknown, self.highest), 0)
         is_absent = shares[:, self.taxa] == 0

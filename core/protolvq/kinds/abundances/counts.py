@@ -69,14 +69,16 @@ def as_shares(counts: Floats) -> Floats:
     return np.asarray(counts / counts.sum(axis=1, keepdims=True))
 
 
-def check_counts(values: Floats, ids: Names, taxa: Names) -> None:
+def check_counts(
+    values: Floats, ids: Names, taxa: Names, *, allows_empty: bool = False
+) -> None:
     """Refuse missing, negative and infinite cells, and empty samples."""
     # A NaN fails these comparisons too.
     if not (values.min() >= 0 and values.max() <= LARGEST_FEATURE):
         raise InvalidInputError(_first_bad_cell(values, ids, taxa))
 
     is_empty = ~values.any(axis=1)
-    if is_empty.any():
+    if is_empty.any() and not allows_empty:
         sample = name_of(ids, int(is_empty.argmax()))
         n_others = is_empty.sum() - 1
         others = f", and so are {n_others} more" if n_others else ""
@@ -128,6 +130,7 @@ def _from_keyed_rows(
     place_of = {name: place for place, name in enumerate(taxa)}
 
     values = np.zeros((len(rows), len(taxa)))
+    listed = np.zeros(values.shape, bool)
     for position, row in enumerate(rows):
         for name, cell in row.items():
             # Compared exactly, so that a boolean does not pass for an int.
@@ -142,7 +145,9 @@ def _from_keyed_rows(
         ]
         places = [place_of[name] for name in row]
         values[position, places] = np.array(cells, np.float64)
-    return Dataset(KIND, values, ids, taxon_names(taxa, len(taxa), KIND))
+        listed[position, places] = True
+    names = taxon_names(taxa, len(taxa), KIND)
+    return Dataset(KIND, values, ids, names, listed=listed)
 
 
 def _bounded(whole: int) -> float:
@@ -158,14 +163,18 @@ class TidyTable(NamedTuple):
 
 
 def tidied(
-    objects: Dataset, names: list[str], *, keeps_summaries: bool = False
+    objects: Dataset,
+    names: list[str],
+    *,
+    keeps_summaries: bool = False,
+    allows_empty: bool = False,
 ) -> TidyTable:
     """Check a table whose columns have these names, and make every read count once.
 
     With `keeps_summaries`, a tool's counters such as `__no_feature` count as taxa.
     """
     values: Floats = np.asarray(objects.values, np.float64)
-    check_counts(values, objects.ids, names)
+    check_counts(values, objects.ids, names, allows_empty=allows_empty)
     summaries = {} if keeps_summaries else summaries_among(names)
     notes = summary_notes(summaries, "column")
 
@@ -182,7 +191,7 @@ def tidied(
         place_of = {name: place for place, name in enumerate(taxa)}
         targets = np.array([place_of.get(name, -1) for name in names])
         values = added_up(values, targets, width=max(len(taxa), 1))
-        check_counts(values, objects.ids, taxa)
+        check_counts(values, objects.ids, taxa, allows_empty=allows_empty)
 
     once, is_nested = counted_once(values, taxa)
     if not is_nested.any():

@@ -12,7 +12,7 @@ import numpy as np
 
 from protolvq.dataset.arrays import Floats
 from protolvq.dataset.ids import name_key, name_shape
-from protolvq.dataset.objects import Dataset
+from protolvq.dataset.objects import Dataset, as_text
 from protolvq.dataset.reading import Notes
 from protolvq.errors import InvalidInputError, listing, quoted
 from protolvq.io.columns import locate
@@ -51,6 +51,8 @@ _UNPLACED = re.compile(
 )
 # About so many cells decide whether a row or column holds counts.
 _PROBED_CELLS = 50
+# A longer table of taxa is no targeted assay.
+_MOST_ROWS_OF_AN_ASSAY = 200
 
 _Item = TypeVar("_Item")
 
@@ -68,12 +70,15 @@ def read_file(source: Source) -> Dataset:
 def _read_table(context: Context) -> Dataset:
     """Recognise a table's layout, and read it accordingly."""
     grid = _read_grid(context)
-    if context.layout is None:
-        _refuse_other_kinds(grid, context.source)
-        grid = with_names_first(grid)
     is_turned = has_samples_in_columns(grid, context)
     if not is_turned and context.layout is None:
         is_turned = has_taxa_in_rows(grid, context.source)
+
+    titles = _titles_of_totals(grid, context.source) if is_turned else set()
+    if titles:
+        # Only now is it known that a closing row of totals is about the samples.
+        context = Context(KIND, context.source, Notes())
+        grid = _read_grid(context, kept_titles=titles)
 
     if is_turned:
         objects = _from_columns(grid, context)
@@ -84,14 +89,38 @@ def _read_table(context: Context) -> Dataset:
     return with_findings(objects, context, f"{context.layout_name} {sides}")
 
 
-def _read_grid(context: Context) -> Grid:
-    """Read the whole table, without what a tool writes around it."""
+def _titles_of_totals(grid: Grid, source: Source) -> set[str]:
+    """Give the titles that a row of new samples' totals may have, below the taxa."""
+    named = source.roles.get("total")
+    if named:
+        # Closing rows are known by what stands before any bracket.
+        titles = [named.partition("(")[0].strip(": ")]
+    elif _asks_about_totals(source) and len(grid.rows) <= _MOST_ROWS_OF_AN_ASSAY:
+        titles = ["total", "totals", "sum"]
+    else:
+        return set()
+    cases = (str, str.lower, str.upper, str.capitalize, str.title)
+    return {in_case(title) for title in titles for in_case in cases}
+
+
+def _asks_about_totals(source: Source) -> bool:
+    """Tell new samples whose totals must not be left out without a question."""
+    return source.wanted is not None and not (
+        source.training or source.is_for_old_model
+    )
+
+
+def _read_grid(context: Context, kept_titles: Collection[str] = ()) -> Grid:
+    """Read the whole table, without what a tool writes around it.
+
+    Closing rows that sum up the others are left out, but for `kept_titles`.
+    """
     source = context.source
     # Either side may be the taxa.
     longest = max(source.limits.rows, source.limits.columns)
     limits = replace(source.limits, rows=longest, columns=longest)
     expected = ["clade_name", *filter(is_text, source.known_ids)]
-    names = {*source.known_ids, *context.wanted}
+    names = {*source.known_ids, *context.wanted, *kept_titles}
     grid, rest = open_table(context, limits, expected, names)
     note_titles(grid, context.notes)
     width = len(grid.header)
@@ -100,7 +129,11 @@ def _read_grid(context: Context) -> Grid:
         limits.check_shape(count, width)
         check_size(count, width)
 
-    return grid.completed(rest, check_row_count)
+    grid = grid.completed(rest, check_row_count)
+    if context.layout is not None:
+        return grid
+    _refuse_other_kinds(grid, source)
+    return with_names_first(grid)
 
 
 def _refuse_other_kinds(grid: Grid, source: Source) -> None:
@@ -203,13 +236,16 @@ def _samples(
     if len(samples.rows) < len(grid.rows):
         notes.left_out.append("a row of totals")
 
+    keeps_totals = _asks_about_totals(context.source)
     facts = {
         name: samples.column(place)
         for place, name in found.items()
-        if name and not NO_COUNTS.fullmatch(name_key(name))
+        if name and (keeps_totals or not NO_COUNTS.fullmatch(name_key(name)))
     }
-    values, names = _read_counts(samples, taxa, id_place)
-    return replace(samples.dataset(KIND, values, names, places), others=facts)
+    values, totals = _read_counts(samples, taxa, id_place, places.get("total"))
+    names = taxon_names([grid.header[place] for place in taxa], len(taxa), "the taxa")
+    objects = samples.dataset(KIND, values, names, places)
+    return replace(objects, text={**objects.text, **totals}, others=facts)
 
 
 def _split_columns(
@@ -288,26 +324,33 @@ def _without_totals(grid: Grid, id_place: int | None) -> Grid:
 
 
 def _read_counts(
-    grid: Grid, taxa: list[int], id_place: int | None
-) -> tuple[Floats, list[str]]:
-    """Give samples x taxa from the columns `taxa`, and those columns' names."""
-    headings = [grid.header[place] for place in taxa]
+    grid: Grid, taxa: list[int], id_place: int | None, total_place: int | None
+) -> tuple[Floats, dict[str, list[str]]]:
+    """Give samples x taxa from the columns `taxa`, and any totals under their role.
+
+    Totals are read with the counts, since a file has one decimal mark.
+    """
+    places = taxa if total_place is None else [*taxa, total_place]
 
     def describe(row: int, column: int) -> str:
         if id_place is None:
             sample = f"number {row + 1}"
         else:
             sample = quoted(grid.rows[row].cells[id_place])
-        return f"sample {sample}, taxon {quoted(headings[column])}"
+        if places[column] == total_place:
+            return f"the total of sample {sample}"
+        return f"sample {sample}, taxon {quoted(grid.header[places[column]])}"
 
     remedy = " Write a count or a share, and 0 where a taxon was not found."
     numbers = Numbers(grid.separator, describe, remedy)
     for row in grid.rows:
-        numbers.add([row.cells[place] for place in taxa])
-    names = taxon_names(headings, len(taxa), "the taxa")
+        numbers.add([row.cells[place] for place in places])
     values = numbers.finish().reshape(len(grid.rows), -1)
     _refuse_points_of_thousands(values, describe)
-    return values, names
+    if total_place is None:
+        return values, {}
+    totals = [as_text(total) for total in values[:, -1].tolist()]
+    return values[:, :-1], {"total": totals}
 
 
 def _refuse_points_of_thousands(

@@ -102,7 +102,9 @@ class AbundanceKind(Kind):
             picked = taxon_names(feature_names, len(feature_names), "feature_names")
             # This refuses a name that is not among the taxa.
             positions(picked, taxa, "feature_names", f"the taxa of {self.name}")
-        objects = replace(objects, values=values, columns=taxa, picked=picked)
+        objects = replace(
+            objects, values=values, columns=taxa, picked=picked, listed=None
+        )
         return objects.with_notes(left_out=notes)
 
     def feature_names(self, objects: Dataset) -> list[str] | None:

@@ -5,12 +5,12 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import numpy as np
 from pydantic import JsonValue
 
-from protolvq.dataset.arrays import Floats, Ints
+from protolvq.dataset.arrays import Bools, Floats, Ints
 from protolvq.dataset.ids import near_match_hint
 from protolvq.dataset.objects import Dataset
 from protolvq.dataset.rows import Wanted, in_wanted_order
@@ -20,6 +20,7 @@ from protolvq.io.layouts.genes import speller
 from protolvq.io.layouts.summaries import summaries_among
 from protolvq.kinds.abundances.counts import (
     KIND,
+    TidyTable,
     added_up,
     as_shares,
     check_counts,
@@ -123,12 +124,51 @@ def _common_taxa(shares: Floats) -> Ints:
     return np.sort(commonest[holders[commonest] >= needed])
 
 
+class Tally(NamedTuple):
+    """New samples, as a model counts them.
+
+    Attributes
+    ----------
+    counts : ndarray
+        Samples x the model's taxa.
+    depths : ndarray
+        The sum of each sample's values, also of taxa that the model does not know.
+    table : TidyTable
+        The values under the request's own names.
+    """
+
+    counts: Floats
+    depths: Floats
+    table: TidyTable
+
+
+def with_unknown_share(shares: Floats, unknown: Floats) -> Admitted:
+    """Admit these shares, and say where much of a sample belongs to unknown taxa."""
+    reasons = {}
+    for row in np.flatnonzero(unknown > _MOSTLY_UNKNOWN + _ROUNDING).tolist():
+        reasons[row] = (
+            f"{unknown[row]:.0%} of it belongs to taxa that the model does not know."
+        )
+
+    warnings = []
+    is_affected = unknown > _MUCH_UNKNOWN + _ROUNDING
+    if is_affected.any():
+        warnings.append(
+            f"In {is_affected.sum()} of {len(shares)} samples, up to "
+            f"{unknown.max():.0%} of the abundance belongs to taxa that are "
+            "unknown to the model, and was left out; most in sample number "
+            f"{unknown.argmax() + 1}. Check that the samples went through the same "
+            "pipeline and reference as in training."
+        )
+    return Admitted(shares, reasons, warnings)
+
+
 @dataclass(frozen=True, eq=False)
 class Taxa(Encoding, tag="taxa"):
     """Turns samples into rows of shares, with a column for each of the model's taxa.
 
     They are shares of the whole sample, so a row adds up to less than 1 where some
-    taxa are unknown.
+    taxa are unknown. In a targeted assay, a taxon that was not measured is NaN.
 
     Attributes
     ----------
@@ -163,7 +203,7 @@ class Taxa(Encoding, tag="taxa"):
         return [(spell, _unambiguous(self.names, spell)) for spell in spellings]
 
     @cached_property
-    def _clades(self) -> set[str]:
+    def clades(self) -> set[str]:
         """The clades that stand above any of the model's taxa."""
         return {clade for name in self.names for clade in ancestors(name)}
 
@@ -178,7 +218,7 @@ class Taxa(Encoding, tag="taxa"):
         # A strain counts as its species, but only where the model stops there.
         for clade in ancestors(taxon):
             if clade in self._places:
-                return -1 if clade in self._clades else self._places[clade]
+                return -1 if clade in self.clades else self._places[clade]
         return -1
 
     @cached_property
@@ -192,7 +232,7 @@ class Taxa(Encoding, tag="taxa"):
 
     def _targets(self, taxa: list[str]) -> Ints:
         """Give the place of each of a table's taxa among the model's, or -1."""
-        targets = np.array([self._place(taxon) for taxon in taxa])
+        targets = np.array([self._place(taxon) for taxon in taxa], np.int64)
         is_unknown = targets < 0
         if self.ignores_versions or is_unknown.all():
             for column in np.flatnonzero(is_unknown):
@@ -200,57 +240,72 @@ class Taxa(Encoding, tag="taxa"):
                 targets[column] = self._places.get(gene, -1)
         return targets
 
-    def _shares(self, objects: Dataset, names: ModelNames) -> Floats:
-        """Give samples x the model's taxa, and refuse a sample that holds none."""
+    def knows(self, taxon: str) -> bool:
+        """Tell whether this is the very name of one of the model's taxa."""
+        return taxon in self._places
+
+    def listed(self, objects: Dataset) -> Bools:
+        """Give samples x the model's taxa: whether the request has a value, even 0."""
+        width = len(self.names)
+        if objects.columns is None:
+            return np.ones((len(objects.values), width), bool)
+        named = objects.listed
+        if named is None:
+            named = np.ones((1, len(objects.columns)), bool)
+        targets = self._targets(objects.columns)
+        is_listed = added_up(named.astype(np.float64), targets, width) > 0
+        return np.broadcast_to(is_listed, (len(objects.values), width))
+
+    def tally(
+        self, objects: Dataset, names: ModelNames, *, allows_empty: bool = False
+    ) -> Tally:
+        """Check the samples' values, and add them up by the model's taxa."""
         if objects.columns is None:
             wanted = Wanted(self.names, f"the taxa of {names.ref}")
             counts = in_wanted_order(objects, wanted)
-            check_counts(counts, objects.ids, self.names)
-            return as_shares(counts)
+            check_counts(counts, objects.ids, self.names, allows_empty=allows_empty)
+            return Tally(counts, counts.sum(axis=1), TidyTable(counts, self.names, []))
 
-        values, taxa, _ = tidied(
-            objects, objects.columns, keeps_summaries=self._counts_summaries
+        table = tidied(
+            objects,
+            objects.columns,
+            keeps_summaries=self._counts_summaries,
+            allows_empty=allows_empty,
         )
-        targets = self._targets(taxa)
-        counts = added_up(values, targets, width=len(self.names))
-        is_foreign = ~counts.any(axis=1)
-        if is_foreign.any():
-            row = int(is_foreign.argmax())
-            held = [taxa[column] for column in np.flatnonzero(values[row])]
-            hint = near_match_hint(held, self.names)
-            if not hint:
-                hint = " Name taxa as in training, with the same reference and rank."
-            raise InvalidInputError(
-                f"{KIND}: sample {name_of(objects.ids, row)} holds none of the taxa of "
-                f"{names.ref}. It has {listing(held, 3)}, and the model has "
-                f"{listing(self.names, 3)}.{hint}"
-            )
-        depths = np.ascontiguousarray(values).sum(axis=1, keepdims=True)
-        return np.asarray(counts / depths)
+        targets = self._targets(table.taxa)
+        counts = added_up(table.values, targets, width=len(self.names))
+        depths = np.ascontiguousarray(table.values).sum(axis=1)
+        return Tally(counts, depths, table)
+
+    def refuse_foreign(
+        self,
+        objects: Dataset,
+        tally: Tally,
+        names: ModelNames,
+        among: Bools | bool = True,
+    ) -> None:
+        """Refuse a sample that holds none of the model's taxa, `among` those marked."""
+        is_foreign = ~tally.counts.any(axis=1) & among
+        if not is_foreign.any():
+            return
+        row = int(is_foreign.argmax())
+        values, taxa, _ = tally.table
+        held = [taxa[column] for column in np.flatnonzero(values[row])]
+        hint = near_match_hint(held, self.names)
+        if not hint:
+            hint = " Name taxa as in training, with the same reference and rank."
+        raise InvalidInputError(
+            f"{KIND}: sample {name_of(objects.ids, row)} holds none of the taxa of "
+            f"{names.ref}. It has {listing(held, 3) or 'only zeros'}, and the model "
+            f"has {listing(self.names, 3)}.{hint}"
+        )
 
     def admit(self, objects: Dataset, names: ModelNames) -> Admitted:
         """Give the samples' shares, and say where much belongs to unknown taxa."""
-        shares = self._shares(objects, names)
-        unknown = 1 - shares.sum(axis=1)
-
-        reasons = {}
-        for row in np.flatnonzero(unknown > _MOSTLY_UNKNOWN + _ROUNDING).tolist():
-            reasons[row] = (
-                f"{unknown[row]:.0%} of it belongs to taxa that the model does not "
-                "know."
-            )
-
-        warnings = []
-        is_affected = unknown > _MUCH_UNKNOWN + _ROUNDING
-        if is_affected.any():
-            warnings.append(
-                f"In {is_affected.sum()} of {len(shares)} samples, up to "
-                f"{unknown.max():.0%} of the abundance belongs to taxa that are "
-                "unknown to the model, and was left out; most in sample number "
-                f"{unknown.argmax() + 1}. Check that the samples went through the same "
-                "pipeline and reference as in training."
-            )
-        return Admitted(shares, reasons, warnings)
+        tally = self.tally(objects, names)
+        self.refuse_foreign(objects, tally, names)
+        shares = tally.counts / tally.depths[:, None]
+        return with_unknown_share(shares, unknown=1 - shares.sum(axis=1))
 
     def as_object(self, row: Floats) -> JsonValue:
         return {self.names[j]: float(row[j]) for j in np.flatnonzero(row > 0)}
