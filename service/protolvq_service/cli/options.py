@@ -126,6 +126,13 @@ Redefine = Annotated[
 GroupColumn = Annotated[
     str | None, typer.Option(help="The column of patients, where one has several rows.")
 ]
+TotalColumn = Annotated[
+    str | None,
+    typer.Option(
+        help="The column or row of each sample's total, where only the model's taxa "
+        "were measured."
+    ),
+]
 IdColumn = Annotated[str | None, typer.Option(help="The column of ids.")]
 ValueColumn = Annotated[
     str | None,

@@ -70,6 +70,7 @@ def predict(
     sample: options.Sample = None,
     date_order: options.DateOrder = None,
     group_column: options.GroupColumn = None,
+    total_column: options.TotalColumn = None,
     partial: Annotated[
         bool,
         typer.Option(
@@ -134,6 +135,7 @@ def predict(
         sample_pattern=sample_pattern,
         date_order=date_order,
         group_column=group_column,
+        total_column=total_column,
         partial=partial or None,
         unavailable=unavailable or None,
     )

@@ -95,7 +95,14 @@ class AnswerOptions(TypedDict, total=False):
     explain: bool | int | Literal["all"] | None
 
 
-class PredictOptions(InputOptions, AnswerOptions, total=False):
+class AssayOptions(TypedDict, total=False):
+    """Each sample's total, where only some of its taxa were measured."""
+
+    totals: Data
+    total_column: str | None
+
+
+class PredictOptions(InputOptions, AssayOptions, AnswerOptions, total=False):
     """The fields of `/predict`."""
 
     labels: Data
@@ -114,7 +121,7 @@ class PredictWithOptions(AnswerOptions, total=False):
     unavailable: Sequence[str] | None
 
 
-class CohortOptions(InputOptions, LabelOptions, total=False):
+class CohortOptions(InputOptions, AssayOptions, LabelOptions, total=False):
     """A labelled cohort for a trained model."""
 
     subgroups: Data

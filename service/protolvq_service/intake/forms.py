@@ -31,11 +31,19 @@ _NUMBERS = {
 # These begin the names of the fields in which one object is typed in.
 _VALUE_PREFIX = "value:"
 _COVARIATE_PREFIX = "covariate:"
+# The field in which a typed sample of abundances has its total.
+_TOTAL = "total"
 # A field of this name, or with a number after it, holds the choice for a question.
 ANSWER = "answer"
 _REPEATABLE = (*_LISTS, ANSWER, "class")
 # Forms have fields of their own for these options.
-_COLUMN_FIELDS = ("label_column", "id_column", "group_column", "sample_pattern")
+_COLUMN_FIELDS = (
+    "label_column",
+    "id_column",
+    "group_column",
+    "total_column",
+    "sample_pattern",
+)
 _DAMAGED_ANSWER = "An answer to a question is damaged. Load the page again."
 _CHOICE = TypeAdapter(Choice)
 _MOST_TYPED_VALUES = 100
@@ -169,9 +177,14 @@ class Form(NamedTuple):
         is_numeric = kind in KINDS and KINDS[kind].tensor == "numbers"
         covariates = _as_row(self._cells(_COVARIATE_PREFIX), as_numbers=False)
         object_id = self.get("id")
+        totals = None
+        if _TOTAL in self.entered:
+            total = self.get(_TOTAL)
+            totals = [_parse_number(_TOTAL, total) if total else None]
         return {
             kind: [_as_row(values, as_numbers=is_numeric)],
             "covariates": [covariates] if covariates else None,
+            "totals": totals,
             "ids": [object_id] if object_id else None,
             "row_numbers": False,
         }
@@ -232,6 +245,22 @@ def _inputs_for(prefix: str, names: Sequence[str], encoding: object) -> list[Inp
     return fields
 
 
+def _typed_names(target: Target) -> list[str]:
+    """Name the values that make up one object, where those can be typed."""
+    space = target.bundle.model.input_space
+    if space.kind == "abundances":
+        from protolvq.kinds.abundances.assay import compared_taxa, taxa_of
+
+        compared = compared_taxa(space)
+        if compared is None:
+            return []
+        return [taxa_of(space).names[column] for column in compared]
+    wanted = space.wanted(target.names)
+    if wanted is None or not KINDS[space.kind].has_entry_form:
+        return []
+    return wanted.names
+
+
 def inputs(target: Target) -> list[Input]:
     """List the fields that a model needs of one object.
 
@@ -239,12 +268,12 @@ def inputs(target: Target) -> list[Input]:
     """
     model = target.bundle.model
     space = model.input_space
-    if not KINDS[space.kind].has_entry_form:
+    names = _typed_names(target)
+    if not names or len(names) > _MOST_TYPED_VALUES:
         return []
-    wanted = space.wanted(target.names)
-    if wanted is None or len(wanted.names) > _MOST_TYPED_VALUES:
-        return []
-    fields = _inputs_for(_VALUE_PREFIX, wanted.names, getattr(space, "encoding", None))
+    fields = _inputs_for(_VALUE_PREFIX, names, getattr(space, "encoding", None))
+    if space.kind == "abundances":
+        fields.append(Input(_TOTAL, "Total of all taxa", None))
     covariates = model.covariates
     if covariates:
         fields += _inputs_for(_COVARIATE_PREFIX, covariates.names, covariates.schema)

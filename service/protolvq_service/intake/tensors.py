@@ -58,7 +58,7 @@ class TensorParameters(BaseModel):
 
 
 class InputTensor(Body):
-    name: KindName | Literal["covariates", "columns"]
+    name: KindName | Literal["covariates", "columns", "totals"]
     datatype: Datatype
     shape: Annotated[
         list[Annotated[int, Field(ge=1, le=10**9)]], Field(min_length=1, max_length=3)
@@ -118,7 +118,7 @@ class InferenceRequest(Body):
         description="KServe's client sends it. The URL decides which model answers",
     )
     parameters: InferenceParameters | None = None
-    inputs: Annotated[list[InputTensor], Field(max_length=3)]
+    inputs: Annotated[list[InputTensor], Field(max_length=4)]
     outputs: Annotated[list[RequestedOutput], Field(max_length=20)] | None = None
 
 
@@ -187,6 +187,8 @@ def _rows(tensor: InputTensor, raw: bytes | None) -> object:
     try:
         if tensor.datatype == "BYTES" or tensor.name == "columns":
             return _texts(tensor, raw).tolist()
+        if tensor.name == "totals":
+            return _numbers(tensor, raw).ravel().tolist()
         return _numbers(tensor, raw).tolist()
     except InvalidInputError:
         raise
