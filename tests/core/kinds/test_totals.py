@@ -158,6 +158,7 @@ def test_totals_that_do_not_fit_the_request_are_refused(model, assay):
         ({"abundances": assay, "totals": TOTALS[1:]}, "'n0'"),
         ({"abundances": assay, "total_column": "qpcr"}, "column 'qpcr'"),
         ({"abundances": assay, "totals": TOTALS, "total_column": "x"}, "not both"),
+        ({"abundances": [{"all": 5}], "total_column": "all"}, "no taxon beside"),
         ({"dissimilarities": distances, "totals": [1]}, "not with dissimilarities"),
     ]:
         with pytest.raises(InvalidInputError, match=words):

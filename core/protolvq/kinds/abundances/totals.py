@@ -38,6 +38,11 @@ def with_total_column(objects: Dataset, name: str) -> Dataset:
     place = places["total"]
     cells = [as_text(total) for total in objects.values[:, place].tolist()]
     objects = objects.without_columns([columns[place]])
+    if not objects.columns:
+        raise InvalidInputError(
+            f"total_column: there is no taxon beside {quoted(name)}. Send the model's "
+            "taxa too, with 0 where one was not found."
+        )
     return replace(objects, text={**objects.text, "total": cells})
 
 
