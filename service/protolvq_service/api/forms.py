@@ -42,6 +42,7 @@ from protolvq_service.api.predictions import record_tally
 from protolvq_service.api.threads import in_thread
 from protolvq_service.intake.forms import Form, inputs
 from protolvq_service.intake.payload import Payload, parse_json
+from protolvq_service.pages.wording import short_names
 from protolvq_service.schemas.evidence import CompareRequest
 from protolvq_service.schemas.in_use import LoggingRequest, OutcomesRequest
 from protolvq_service.schemas.replies import ModelInfo
@@ -174,7 +175,11 @@ async def _about_model(context: RequestContext, ref: Ref) -> dict[str, Any]:
     """Give what the form that predicts needs to know of a version."""
     info = await in_thread(context.store.registry.info, ref)
     target = await context.services.catalog.target(info.model)
-    return {"info": info, "inputs": inputs(target)}
+    fields = inputs(target)
+    short = {}
+    if info.input == "abundances":
+        short = short_names(field.name for field in fields)
+    return {"info": info, "inputs": fields, "short": short}
 
 
 def _single_object(form: Form) -> str | None:
