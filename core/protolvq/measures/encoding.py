@@ -73,7 +73,7 @@ class Encoding(Stored, ABC):
         return np.ones(len(columns))
 
     def are_related(self, column: int, other: int) -> bool:
-        """Tell whether a panel may hold only one of two columns."""
+        """Tell whether two columns may be one thing under two names."""
         return False
 
     def narrowed(self, columns: Ints) -> Self:

@@ -16,6 +16,8 @@ from protolvq.prototypes.calibration import fit_calibration
 
 # Per feature, the preferred one first.
 _PENALTIES = (0.7, 6, 0.05)
+# With fewer objects than features, choosing among penalties would follow noise.
+_PENALTY_IF_WIDE = 0.2
 _FOLDS = 3
 _MOST_STEPS = 300
 # Choosing a penalty needs less precision than the fit that is kept.
@@ -75,15 +77,24 @@ def fit_logistic(
 
 
 def ridge_logistic(
-    positions: Floats, masses: Floats, groups: Ints, seed: int
+    positions: Floats,
+    masses: Floats,
+    groups: Ints,
+    seed: int,
+    reliabilities: Floats | None = None,
 ) -> LogisticFit:
-    """Fit objects x markers positions, with the penalty that does best on folds."""
+    """Fit objects x markers positions, with the penalty that does best on folds.
+
+    A marker's penalty is divided by its reliability, relative to the average one.
+    """
     n_objects, n_features = positions.shape
     center = positions.mean(axis=0)
     spread = positions.std(axis=0)
     # Without the second term, a marker that hardly ever varies would be scaled up to
     # matter as much as any.
     scale = spread + np.median(spread) / 4 + np.float32(1e-6)
+    if reliabilities is not None:
+        scale = scale / np.sqrt(reliabilities / reliabilities.mean()).astype(scale.dtype)
     features = (positions - center) / scale
 
     has_repeats = len(np.unique(groups)) < n_objects
@@ -99,8 +110,7 @@ def ridge_logistic(
             logits[test] = features[test] @ slopes
         return logits
 
-    # With fewer objects than features, choosing among penalties would follow noise.
-    per_feature = _PENALTIES if n_objects > n_features else _PENALTIES[:1]
+    per_feature = _PENALTIES if n_objects > n_features else [_PENALTY_IF_WIDE]
     penalties = [n_features * penalty for penalty in per_feature]
     held_out = {penalty: held_out_logits(penalty) for penalty in penalties}
 

@@ -319,7 +319,8 @@ class Taxa(Encoding, tag="taxa"):
         """Favour the taxa that have many reads, in the samples that hold them."""
         shares = rows[:, columns]
         holders = np.maximum((shares > 0).sum(axis=0), 1)
-        return np.asarray((shares.sum(axis=0) / holders) ** _RELIABILITY_POWER)
+        typical = np.maximum(shares.sum(axis=0) / holders, _LOWEST_FLOOR)
+        return np.asarray(typical**_RELIABILITY_POWER)
 
     @cached_property
     def _lineages(self) -> list[str]:

@@ -18,7 +18,7 @@ _SWEEPS = 6
 _ROUNDING_SWEEPS = 2
 # A ridge, as a share of an effect's own variance. Markers that say the same thing then
 # share their points, and so average out their noise.
-_RIDGE = 0.1
+_RIDGE = 0.25
 # Points may rise and fall again only where that explains this much more of the variance
 # of the log odds. A reader expects them to run one way.
 _GAIN_TO_TURN = 0.03

@@ -16,10 +16,9 @@ from protolvq.prototypes.card.selection import select_columns
 from protolvq.prototypes.panel.lesson import Lesson
 
 # The columns are chosen among so many of the teacher's best markers.
-_POOL = 128
+_POOL = 64
 # In choosing, the teacher's own ranking of a marker counts to this power.
-_RANKING_POWER = 0.5
-_WEIGHT_POWER = 0.5
+_RANKING_POWER = 0.75
 
 
 @dataclass(frozen=True)
@@ -33,7 +32,7 @@ def fit_card(lesson: Lesson, size: CardSize) -> FittedModel:
     """Train a card, whose points count for the second of the two classes."""
     # A row counts less where the teacher is sure, since an error there changes little.
     probabilities = softmax(lesson.logits)
-    weights = lesson.weights * (probabilities.prod(axis=1) + 1e-9) ** _WEIGHT_POWER
+    weights = lesson.weights * np.sqrt(probabilities.prod(axis=1) + 1e-9)
     weights /= weights.sum()
     log_odds = lesson.logits[:, 1] - lesson.logits[:, 0]
     log_odds = log_odds - weights @ log_odds
@@ -59,7 +58,7 @@ def fit_card(lesson: Lesson, size: CardSize) -> FittedModel:
 
 def _pool(lesson: Lesson, weights: Floats) -> tuple[list[Bins], Floats]:
     """Give the columns to choose among, the required ones first, and their merits."""
-    reliabilities = lesson.encoding.reliabilities(lesson.table, lesson.columns)
+    reliabilities = lesson.reliabilities
     markers = lesson.best_markers(lesson.importances * reliabilities, _POOL)
     _, first_of_columns = np.unique(lesson.columns[markers], return_index=True)
     markers = markers[np.sort(first_of_columns)]

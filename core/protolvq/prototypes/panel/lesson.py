@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.stats import rankdata
 
 from protolvq.dataset.arrays import Bools, Floats, Ints, sample, softmax
 from protolvq.measures.cohort import MeasuredCohort
@@ -21,6 +22,7 @@ from protolvq.runtime.context import Runtime
 _MOST_REAL_ROWS = 3000
 # So many for every four classes, and never fewer.
 _SYNTHETIC_ROWS = 1500
+_CORRELATION_OF_REPEATS = 0.8
 
 
 class Crossovers(NamedTuple):
@@ -47,6 +49,8 @@ class Lesson(NamedTuple):
         The cohort's own values, as objects x columns.
     columns, codes, importances : ndarray of shape (n_markers,)
         Every candidate marker, and how much it counted for the teacher.
+    reliabilities : ndarray of shape (n_markers,)
+        How precisely each is measured, as `Encoding.reliabilities` tells.
     required : ndarray
         One of those markers for each column that the model must hold.
     linearity : float
@@ -66,6 +70,7 @@ class Lesson(NamedTuple):
     columns: Ints
     codes: Ints
     importances: Floats
+    reliabilities: Floats
     required: Ints
     linearity: float
     real: Ints
@@ -82,9 +87,8 @@ class Lesson(NamedTuple):
     def best_markers(self, merits: Floats, count: int) -> Ints:
         """Pick the required markers, and then those of most merit.
 
-        No taxon is picked beside its own parent or child.
+        No taxon is picked beside a parent or child that only repeats it.
         """
-        are_related = self.encoding.are_related
         chosen: list[int] = self.required.tolist()
         for marker in np.argsort(-merits, kind="stable").tolist():
             if len(chosen) >= count:
@@ -92,9 +96,22 @@ class Lesson(NamedTuple):
             if marker in self.required:
                 continue
             column = self.columns[marker]
-            if not any(are_related(column, self.columns[other]) for other in chosen):
+            if not any(self._repeats(column, self.columns[other]) for other in chosen):
                 chosen.append(marker)
         return np.array(chosen)
+
+    def _repeats(self, column: int, other: int) -> bool:
+        """Tell whether two columns are related, and rank the objects nearly alike.
+
+        A clade holds only the reads that fit none of its children, so it often tells
+        something that they do not.
+        """
+        if not self.encoding.are_related(column, other):
+            return False
+        ranks = rankdata(self.table[:, [column, other]], axis=0)
+        first, second = (ranks - ranks.mean(axis=0)).T
+        lengths = np.linalg.norm(first) * np.linalg.norm(second)
+        return bool(first @ second >= _CORRELATION_OF_REPEATS * lengths)
 
 
 def prepare_lesson(
@@ -115,6 +132,7 @@ def prepare_lesson(
     # The teacher reads every candidate marker, at its exact position.
     _, patients = np.unique(cohort.patients, return_inverse=True)
     has_rare_class = bool(cohort.is_rare.any())
+    reliabilities = encoding.reliabilities(table, columns)
     scaled = best_scale(
         marker_values(table, columns, codes),
         codes,
@@ -122,6 +140,7 @@ def prepare_lesson(
         patients,
         runtime.seed,
         has_rare_class=has_rare_class,
+        reliabilities=reliabilities,
     )
     teaching = teach(
         Examples(scaled.positions, cohort.masses, patients),
@@ -148,6 +167,7 @@ def prepare_lesson(
         columns=columns,
         codes=codes,
         importances=teaching.importances,
+        reliabilities=reliabilities,
         required=np.array(required_markers, np.int64),
         linearity=scaled.linearity,
         real=real,

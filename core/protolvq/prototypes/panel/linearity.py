@@ -40,10 +40,12 @@ def best_scale(
     seed: int,
     *,
     has_rare_class: bool,
+    reliabilities: Floats | None = None,
 ) -> Scaled:
     """Give the scale on which a logistic regression best predicts unseen patients.
 
-    `values` is objects x markers, as `marker_values` gives it.
+    `values` is objects x markers, as `marker_values` gives it. `reliabilities` is as in
+    `ridge_logistic`.
     """
     ranks = _rank_positions(values, codes)
 
@@ -51,7 +53,7 @@ def best_scale(
         positions = ranks
         if linearity:
             positions = _blended_positions(ranks, values, codes, linearity)
-        regression = ridge_logistic(positions, masses, patients, seed)
+        regression = ridge_logistic(positions, masses, patients, seed, reliabilities)
         return Scaled(linearity, positions, regression)
 
     def loss(scaled: Scaled) -> float:
