@@ -33,9 +33,11 @@ from protolvq_service.store.artefacts import Artefact
 from protolvq_service.store.keys import Role
 from protolvq_service.store.left_out import anonymous_info
 from protolvq_service.tasks import models as tasks
+from protolvq_service.tasks.pages import calculator_file
 
 router = APIRouter(prefix="/models", tags=["models"])
 NameQuery = Annotated[str | None, Query(pattern=f"^{NAME_PATTERN}$")]
+_WORKBOOK = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 
 
 @router.get("")
@@ -130,6 +132,23 @@ async def read_dictionary(context: Reader, ref: RefPath) -> ModelDictionary:
     target = await context.services.catalog.target(str(ref), fresh=True)
     columns = list(dictionary_of(target.bundle))
     return ModelDictionary(model=target.ref, dictionary=columns)
+
+
+@router.get(
+    "/{ref}/calculator.xlsx",
+    response_class=Response,
+    responses={200: {"content": {_WORKBOOK: {}}}},
+)
+async def read_calculator(context: Reader, ref: RefPath) -> Response:
+    """A workbook whose formulas give the answer of a card or a panel.
+
+    A panel's holds its cases, and needs the train role.
+    """
+    pinned, content = await context.in_helper(calculator_file, ref, context.may_train)
+    # A ref holds no quote or slash, but Windows allows no colon in a file's name.
+    file_name = f"{pinned.replace(':', '-')}.xlsx"
+    headers = {"Content-Disposition": f'attachment; filename="{file_name}"'}
+    return Response(content, media_type=_WORKBOOK, headers=headers)
 
 
 @router.get("/{ref}/export", response_model=ExportedModel)

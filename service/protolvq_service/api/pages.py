@@ -3,9 +3,8 @@
 from collections.abc import Awaitable, Callable
 from typing import Annotated
 
-from fastapi import APIRouter, Request
+from fastapi import APIRouter, Query, Request
 from fastapi.responses import HTMLResponse
-from protolvq.answering.listing import list_prototypes
 
 from protolvq_service.api.browser import page, static_page
 from protolvq_service.api.context import (
@@ -22,6 +21,7 @@ from protolvq_service.api.in_use import read_monitor
 from protolvq_service.api.threads import in_thread
 from protolvq_service.api.times import TimeQuery
 from protolvq_service.errors import NotFoundError
+from protolvq_service.pages.panel import panel_values
 from protolvq_service.schemas.in_use import PeriodName
 from protolvq_service.schemas.replies import ModelInfo
 from protolvq_service.store.job_records import JobRecords
@@ -141,12 +141,26 @@ async def read_panel_page(
     target = await context.services.catalog.target(
         str(ref), fresh=True, shows_cases=context.may_train
     )
-    listed = list_prototypes(target)
-    if "panel" not in listed:
-        raise NotFoundError(
-            f"{target.ref} is not a panel. Its report shows its prototypes."
-        )
-    return page(request.scope, "panel.html", listed=listed, model=target.bundle.model)
+    values = await in_thread(panel_values, target)
+    return page(request.scope, "panel.html", 200, **values)
+
+
+@router.get("/models/{ref}/card.html")
+async def read_card_page(
+    request: Request,
+    context: Reader,
+    ref: RefPath,
+    standalone: Annotated[
+        bool, Query(description="Without the site's links, to keep as a file")
+    ] = False,
+) -> HTMLResponse:
+    """A card's points, risks and evidence, on one self-contained sheet to print."""
+
+    async def draw(info: ModelInfo) -> str:
+        key = ("card", info.model, info.created_at, standalone)
+        return await context.cached_page(key, tasks.card_page, info, standalone)
+
+    return await _page_of(request, ref, draw)
 
 
 @router.get("/models/{ref}/monitor.html")

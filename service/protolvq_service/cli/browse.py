@@ -15,6 +15,8 @@ from protolvq.io.csv_text import Cell, as_csv
 from protolvq_service.cli import options
 from protolvq_service.cli.output import (
     emit,
+    emit_bytes,
+    print_card,
     print_dictionary,
     print_json,
     print_json_list,
@@ -207,13 +209,21 @@ def prototypes(
     url: options.Url = None,
     api_key: options.ApiKey = None,
 ) -> None:
-    """List what a new object must be measured against."""
+    """List what a new object must be measured against, or a card's points."""
     shown = options.output_format("json" if as_json else form, output)
     if options.names_a_file(ref):
-        listed = Prototypes.model_validate(protolvq.load(ref).prototypes())
+        model = protolvq.load(ref)
+        listed = Prototypes.model_validate(model.prototypes())
+        kind = model.input
     else:
-        listed = options.connect(context, url, api_key).prototypes(ref)
-    if shown == "table":
+        client = options.connect(context, url, api_key)
+        listed = client.prototypes(ref)
+        kind = client.model(listed.model).input
+    points = (listed.model_extra or {}).get("card")
+    if shown == "table" and points:
+        print(f"Model {listed.model}")
+        print_card(points, kind)
+    elif shown == "table":
         print(f"Model {listed.model}")
         rows: list[list[Cell]] = [
             [prototype.id, prototype.label, prototype.fuzzy_label[prototype.label]]
@@ -252,6 +262,46 @@ def dictionary(
         emit(dictionary_as_csv(listed.dictionary), output)
     else:
         emit(listed.model_dump_json(indent=2) + "\n", output)
+
+
+@models.command()
+def card(
+    context: typer.Context,
+    ref: options.RefOrFile,
+    output: options.Output = None,
+    url: options.Url = None,
+    api_key: options.ApiKey = None,
+) -> None:
+    """Give a card as a page, which prints on one sheet."""
+    if options.names_a_file(ref):
+        # Imported here, since a client of a service draws no pages.
+        from protolvq_service.cli.offline import card_page
+
+        emit(card_page(protolvq.load(ref)), output)
+    else:
+        emit(options.connect(context, url, api_key).card(ref), output)
+
+
+@models.command()
+def calculator(
+    context: typer.Context,
+    ref: options.RefOrFile,
+    output: Annotated[
+        Path,
+        typer.Option("--output", "-o", dir_okay=False, help="The .xlsx file to write."),
+    ],
+    url: options.Url = None,
+    api_key: options.ApiKey = None,
+) -> None:
+    """Write a workbook whose formulas give the answer of a card or a panel."""
+    if options.names_a_file(ref):
+        # Imported here, since a client of a service writes no workbooks.
+        from protolvq_service.pages.calculator import calculator as workbook_of
+
+        content = workbook_of(protolvq.load(ref).target)
+    else:
+        content = options.connect(context, url, api_key).calculator(ref)
+    emit_bytes(content, output)
 
 
 @models.command()

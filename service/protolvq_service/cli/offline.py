@@ -1,7 +1,6 @@
 """Training with no service."""
 
 import json
-import os
 import re
 import sys
 from datetime import UTC, datetime
@@ -10,12 +9,12 @@ from typing import Any
 
 import protolvq
 from protolvq.dataset.ids import NAME_PATTERN
-from protolvq.errors import InvalidInputError
 from protolvq.evaluation.report_types import Report
 
 from protolvq_service.cli.figures import print_headline
 from protolvq_service.cli.output import emit, print_reading, progress_bar, warn
 from protolvq_service.cli.questions import asking_for
+from protolvq_service.pages.card import render_card
 from protolvq_service.pages.report import render_report
 from protolvq_service.schemas.replies import DryRun, ModelInfo
 from protolvq_service.store.artefacts import pack
@@ -39,6 +38,12 @@ def _write_report(
     emit(render_report(info, model.target, report, home=None), path)
 
 
+def card_page(model: protolvq.LoadedModel) -> str:
+    """Draw a card as a page without links."""
+    report = Report.model_validate(model.report) if model.report else None
+    return render_card(model.target, report, home=None)
+
+
 def _name_after(path: Path | None) -> str:
     """Name a model after its file, if that makes a valid name."""
     if path is not None and re.fullmatch(NAME_PATTERN, path.stem):
@@ -46,27 +51,22 @@ def _name_after(path: Path | None) -> str:
     return "model"
 
 
-def _check_writable(*paths: Path | None) -> None:
-    for path in filter(None, paths):
-        if not os.access(path.parent, os.W_OK):
-            raise InvalidInputError(
-                f"The folder {path.parent} does not exist, or cannot be written to."
-            )
-
-
-def dry_run_here(fields: dict[str, Any], *outputs: Path | None) -> DryRun:
-    """Say what the fields of `/train` would read. Nothing is written to `outputs`."""
-    _check_writable(*outputs)
+def dry_run_here(fields: dict[str, Any]) -> DryRun:
+    """Say what the fields of `/train` would read."""
     fields.pop("name", None)
     found = asking_for(fields, lambda given: protolvq.dry_run(**given))
     return DryRun.model_validate(found)
 
 
 def train_here(
-    fields: dict[str, Any], output: Path | None, page: Path | None, *, as_json: bool
+    fields: dict[str, Any],
+    output: Path | None,
+    page: Path | None,
+    card: Path | None,
+    *,
+    as_json: bool,
 ) -> None:
-    """Train from the fields of `/train`, and write the model and its report's page."""
-    _check_writable(output, page)
+    """Train from the fields of `/train`, and write the model, its report and card."""
     name = fields.pop("name", None) or _name_after(output or page)
 
     def train(given: dict[str, Any]) -> protolvq.LoadedModel:
@@ -79,6 +79,8 @@ def train_here(
         model.save(output)
     if page:
         _write_report(model, report, page)
+    if card:
+        emit(card_page(model), card)
 
     print_reading(model.target.bundle.reading, sys.stderr)
     warn(model.warnings)
@@ -93,3 +95,5 @@ def train_here(
         print(f"Model: {output}")
     if page:
         print(f"Report: {page}")
+    if card:
+        print(f"Card: {card}")

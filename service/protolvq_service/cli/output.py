@@ -4,14 +4,19 @@ Users' text stays text: never markup, a terminal code or a formula.
 """
 
 import json
+import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import pairwise
 from pathlib import Path
 from typing import TextIO
 
+from protolvq.answering.reply import Plain
 from protolvq.dataset.dictionary import Column
+from protolvq.dataset.objects import as_text
 from protolvq.dataset.reading import Reading
+from protolvq.errors import InvalidInputError
 from protolvq.io.csv_text import Cell
 from pydantic import BaseModel
 from rich import box
@@ -78,6 +83,57 @@ def emit(text: str, output: Path | None) -> None:
         output.write_text(text, encoding="utf-8")
     else:
         sys.stdout.write(text)
+
+
+def emit_bytes(content: bytes, output: Path) -> None:
+    """Write a result that is no text, as privately as `emit` does."""
+    output.touch(0o600)
+    output.write_bytes(content)
+
+
+def check_writable(*paths: Path | None) -> None:
+    """Refuse files that could not be written, before the work that fills them."""
+    given = [path for path in paths if path]
+    for path in given:
+        if not os.access(path.parent, os.W_OK):
+            raise InvalidInputError(
+                f"The folder {path.parent} does not exist, or cannot be written to."
+            )
+    if len({path.resolve() for path in given}) < len(given):
+        raise InvalidInputError("Two results would go to one file. Name one for each.")
+
+
+def print_card(card: Plain, kind: str) -> None:
+    """Print the `card` of `/prototypes`: the points, and each total's answer."""
+    rows: list[list[Cell]] = []
+    for marker in card["markers"]:
+        name = marker["name"]
+        if marker.get("unit"):
+            name += f" ({marker['unit']})"
+        bands = _bands(marker)
+        if kind in ("records", "vectors"):
+            bands.append(("missing", marker["missing"]))
+        for place, (band, points) in enumerate(bands):
+            rows.append([None if place else name, band, points])
+    value = "share of the sample, 0 to 1" if kind == "abundances" else "value"
+    print_table(["marker", value, "points"], rows)
+
+    print()
+    rows = []
+    for each in card["totals"]:
+        answer = "unclassified" if each["unclassified"] else each["label"]
+        rows.append([each["total"], f"{each['probability']:.6f}", answer])
+    print_table(["total", "risk", "answer"], rows)
+
+
+def _bands(marker: Plain) -> list[tuple[str, int]]:
+    """List the bands or categories of a card's marker, with their points."""
+    if "categories" in marker:
+        return list(marker["categories"].items())
+    cuts = [as_text(cut) for cut in marker["cuts"]]
+    between = [f"{low} to <{high}" for low, high in pairwise(cuts)]
+    texts = [f"<{cuts[0]}", *between, f">={cuts[-1]}"] if cuts else ["any"]
+    return list(zip(texts, marker["points"], strict=True))
 
 
 def print_reading(reading: Reading | None, file: TextIO) -> None:

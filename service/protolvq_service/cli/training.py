@@ -15,6 +15,7 @@ from protolvq.prototypes.table import ALGORITHMS
 from protolvq_service.cli import options
 from protolvq_service.cli.figures import print_headline
 from protolvq_service.cli.output import (
+    check_writable,
     emit,
     print_dry_run,
     print_json,
@@ -102,6 +103,12 @@ def train(
         typer.Option(
             dir_okay=False,
             help="Train here, with no service, and write the report's page.",
+        ),
+    ] = None,
+    card: Annotated[
+        Path | None,
+        typer.Option(
+            dir_okay=False, help="Train a card, and write its page for printing."
         ),
     ] = None,
     positive_class: Annotated[
@@ -199,6 +206,10 @@ def train(
         kind = "vectors" if labels is None else "dissimilarities"
     if write_dictionary and not dry_run:
         raise InvalidInputError("--write-dictionary needs --dry-run.")
+    if card:
+        _check_card(algorithm, wait=wait or bool(output or report))
+        algorithm = "card"
+    check_writable(output, report, card)
     entries = [*filter(None, [dictionary]), *column_entries(column or ())]
     params = _params(param or [])
     point = options.operating_point(
@@ -250,10 +261,10 @@ def train(
         from protolvq_service.cli.offline import dry_run_here, train_here
 
         if dry_run:
-            found = dry_run_here(fields, output, report)
+            found = dry_run_here(fields)
             _show_dry_run(found, write_dictionary, as_json=as_json)
         else:
-            train_here(fields, output, report, as_json=as_json)
+            train_here(fields, output, report, card, as_json=as_json)
         return
     if redefine:
         fields["redefine"] = True
@@ -262,7 +273,21 @@ def train(
             found = asking_for(fields, lambda given: client.dry_run(**given))
             _show_dry_run(found, write_dictionary, as_json=as_json)
         else:
-            _train_on_service(client, fields, wait=wait, as_json=as_json)
+            _train_on_service(client, fields, card, wait=wait, as_json=as_json)
+
+
+def _check_card(algorithm: str | None, *, wait: bool) -> None:
+    """Refuse the options under which --card would have nothing to write."""
+    if algorithm not in (None, "card"):
+        raise InvalidInputError(
+            f"--card needs the algorithm card, and --algorithm is {quoted(algorithm)}. "
+            "Leave one of them out."
+        )
+    if not wait:
+        raise InvalidInputError(
+            "--card needs the finished model. Leave out --no-wait, or train with "
+            "--algorithm card and run `protolvq models card` later."
+        )
 
 
 def _show_dry_run(found: DryRun, file: Path | None, *, as_json: bool) -> None:
@@ -276,7 +301,12 @@ def _show_dry_run(found: DryRun, file: Path | None, *, as_json: bool) -> None:
 
 
 def _train_on_service(
-    client: Client, fields: dict[str, Any], *, wait: bool, as_json: bool
+    client: Client,
+    fields: dict[str, Any],
+    card: Path | None,
+    *,
+    wait: bool,
+    as_json: bool,
 ) -> None:
     """Submit a job, and print its model's figures, or its id if it has no model yet."""
     job = asking_for(fields, lambda given: client.submit(**given))
@@ -286,6 +316,8 @@ def _train_on_service(
     if wait:
         job = follow(client, job)
         warn(warning for warning in job.warnings if warning not in early_warnings)
+    if card and job.model:
+        emit(client.card(job.model), card)
 
     if as_json:
         print_json(job)
@@ -298,3 +330,5 @@ def _train_on_service(
     else:
         print_headline(client.report(job.model))
     print(f"Report: {client.report_url(job.model)}")
+    if card:
+        print(f"Card: {card}")

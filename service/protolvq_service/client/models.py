@@ -100,6 +100,65 @@ class ModelCalls(Connection):
         response = self._call("GET", f"/models/{segment(ref)}/dictionary")
         return ModelDictionary.model_validate_json(response.content)
 
+    def card(self, ref: str) -> str:
+        """Fetch a card as one self-contained page, which prints on one sheet.
+
+        Parameters
+        ----------
+        ref : str
+            ``name``, ``name:3`` or ``name@alias``, of a model that is a card.
+
+        Returns
+        -------
+        str
+            HTML.
+
+        Examples
+        --------
+        >>> job = client.train(
+        ...     name="score",
+        ...     records=[{"crp": crp} for crp in range(1, 41)],
+        ...     labels=["well"] * 20 + ["ill"] * 20,
+        ...     positive_class="ill",
+        ...     algorithm="card",
+        ...     validation={"folds": 0},
+        ... )
+        >>> "score:1" in client.card("score:1")
+        True
+        """
+        path = f"/models/{segment(ref)}/card.html"
+        return self._call("GET", path, standalone=True).text
+
+    def calculator(self, ref: str) -> bytes:
+        """Fetch a workbook whose formulas give the answer of a card or a panel.
+
+        A panel's holds its cases, and needs the train role.
+
+        Parameters
+        ----------
+        ref : str
+            ``name``, ``name:3`` or ``name@alias``.
+
+        Returns
+        -------
+        bytes
+            The content of an xlsx file.
+
+        Examples
+        --------
+        >>> from pathlib import Path
+        >>> job = client.train(
+        ...     name="workbook",
+        ...     records=[{"crp": crp} for crp in range(1, 41)],
+        ...     labels=["well"] * 20 + ["ill"] * 20,
+        ...     positive_class="ill",
+        ...     algorithm="card",
+        ...     validation={"folds": 0},
+        ... )
+        >>> _ = Path("calculator.xlsx").write_bytes(client.calculator(job.model))
+        """
+        return self._call("GET", f"/models/{segment(ref)}/calculator.xlsx").content
+
     def set_alias(self, name: str, alias: str, version: int) -> Alias:
         """Point ``name@alias`` at a version.
 

@@ -12,10 +12,10 @@ _MOST_MARKERS = 12
 
 
 def leading_markers(bundle: Bundle, description: Description) -> list[Finding]:
-    """List a whole panel, or else the leading markers."""
+    """List a whole panel or card, or else the leading markers."""
     findings = bundle.evidence.findings
     if findings is not None:
-        if bundle.model.algorithm == "panel":
+        if bundle.model.algorithm in ("panel", "card"):
             return findings.markers
         return findings.markers[:_MOST_MARKERS]
 

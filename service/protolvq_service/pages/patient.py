@@ -11,6 +11,7 @@ from protolvq.measures.table import TableSpace
 from protolvq.model.rule import Model
 
 from protolvq_service.pages.canvas import INK, STYLE, Key, Plot, colour
+from protolvq_service.pages.card import card_sheet
 from protolvq_service.pages.features import case_values
 from protolvq_service.pages.panel_plots import beside_cases
 from protolvq_service.pages.render import render
@@ -36,6 +37,11 @@ def render_patient(answers: Answers, reply: Plain, name: str) -> str:
     if space.kind == "abundances":
         short = short_names(marker["name"] for marker in markers)
 
+    sheet = None
+    if bundle.model.algorithm == "card":
+        features = explanation["features"] or ()
+        sheet = card_sheet(bundle, features, answers.unclassified_below)
+
     description = space.describe()
     values = []
     if not target.withholds_cases:
@@ -59,6 +65,7 @@ def render_patient(answers: Answers, reply: Plain, name: str) -> str:
         are_cases=bundle.model.prototype_indices is not None,
         withheld=target.withholds_cases,
         short=short,
+        sheet=sheet,
         curves=_curves(bundle.model, explanation, markers),
         intended_use=bundle.intended_use,
     )
@@ -76,7 +83,7 @@ def _terms_by_size(explanation: Plain) -> list[Plain]:
 def _add_own_values(markers: list[Plain], answers: Answers) -> None:
     """Give the patient's `value` to each marker that lacks it, in place.
 
-    Only a panel's terms carry it already.
+    Only a panel's and a card's terms carry it already.
     """
     space = answers.target.bundle.model.input_space
     if answers.values is None or not isinstance(space, VectorSpace | TableSpace):

@@ -11,6 +11,7 @@ from protolvq.model.bundle import Bundle
 
 from protolvq_service.pages import model_plots, panel_plots
 from protolvq_service.pages.canvas import STYLE
+from protolvq_service.pages.card import card_sheet
 from protolvq_service.pages.differences import differing_pairs
 from protolvq_service.pages.features import leading_markers
 from protolvq_service.pages.outcomes import (
@@ -68,6 +69,7 @@ def _model(target: Target, report: Report | None) -> dict[str, object]:
         pairs = differing_pairs(bundle, description)
 
     return {
+        "sheet": card_sheet(bundle) if model.algorithm == "card" else None,
         "map": model_plots.data_map(bundle, description.axis_shares),
         "is_projection": description.axis_shares is not None,
         "are_cases": model.prototype_indices is not None,
@@ -92,7 +94,8 @@ def _feature_plots(bundle: Bundle, description: Description) -> dict[str, object
     plots: dict[str, object] = {"profiles": None, "panel_sizes": None, "spectra": {}}
 
     # Only the features of vectors and spectra have an order that can mean something.
-    is_ordered = "vector" in description.per_prototype and model.algorithm != "panel"
+    picks_markers = model.algorithm in ("panel", "card")
+    is_ordered = "vector" in description.per_prototype and not picks_markers
     if is_ordered and description.relevances is not None:
         plots["profiles"] = model_plots.relevance_profiles(
             model, description.relevances, description.spectra

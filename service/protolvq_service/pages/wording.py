@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from datetime import datetime
+from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 
 import numpy as np
 from markupsafe import Markup
@@ -13,6 +14,8 @@ from protolvq.kinds.table import KINDS
 from pydantic import JsonValue
 
 _MISSING = "n/a"
+# Beyond it, zeros are too many to count.
+_LARGEST_EXPONENT = 9
 _SEPARATOR = re.compile("[;|]")
 _RANK_PREFIX = re.compile(r"^([a-z]|D_\d+)__")
 # After a sign, and before a letter.
@@ -63,6 +66,48 @@ def probability(value: float) -> str:
     return np.format_float_positional(value, decimals, trim="-")
 
 
+def exact(value: float, shift: int = 0) -> str:
+    """Write a number times 10 ** `shift`, with all its digits and no others."""
+    shifted = Decimal(repr(float(value))).scaleb(shift).normalize()
+    is_readable = abs(shifted.adjusted()) <= _LARGEST_EXPONENT
+    return f"{shifted:f}" if is_readable else f"{shifted:e}"
+
+
+def _in_percent(share: float) -> Decimal:
+    return Decimal(repr(float(share))).scaleb(2)
+
+
+def _risk_step(threshold: float) -> Decimal:
+    """Give the step of printed risks: 1%, or less for a threshold near 0 or 1."""
+    cut = _in_percent(threshold)
+    return Decimal(1).scaleb(min(0, min(cut, 100 - cut).adjusted()))
+
+
+def risk(probability: float, threshold: float) -> str:
+    """Write a probability as a percentage that is on its side of the threshold."""
+    value = _in_percent(probability)
+    step = _risk_step(threshold)
+    if value < step:
+        return f"<{step:f}%"
+    if value > 100 - step:
+        return f">{100 - step:f}%"
+
+    cut = _in_percent(threshold)
+    is_positive = value >= cut
+    for rounded in (value.quantize(step), value.quantize(step / 10)):
+        if (rounded >= cut) == is_positive:
+            return f"{rounded:f}%"
+    away_from_cut = ROUND_CEILING if is_positive else ROUND_FLOOR
+    return f"{value.quantize(step / 10, away_from_cut):f}%"
+
+
+def threshold_percent(threshold: float) -> str:
+    """Write a threshold, rounded up: exactly the positive risks then reach it."""
+    finest = _risk_step(threshold) / 10
+    rounded = _in_percent(threshold).quantize(finest, ROUND_CEILING)
+    return f"{rounded.normalize():f}%"
+
+
 def interval(figure: Figure, as_percent: bool = True) -> str:
     """Write a figure's range, or nothing where it has none."""
     show = percent if as_percent else decimal
@@ -98,15 +143,34 @@ def _ranks(lineage: str) -> list[str]:
     return ranks or [lineage]
 
 
-def short_names(lineages: Iterable[str]) -> dict[str, str]:
-    """Give each taxon a short name, or its whole lineage where two would share one."""
-    ranks = {lineage: _ranks(lineage) for lineage in lineages}
-    names = {lineage: _short_name(lineage, ranks) for lineage in ranks}
+def short_names(lineages: Iterable[str], among: Iterable[str] = ()) -> dict[str, str]:
+    """Give each taxon a short name, or its whole lineage where two would share one.
+
+    A name also sets its taxon apart from those `among` which it is found.
+    """
+    lineages = list(lineages)
+    ranks = {lineage: _ranks(lineage) for lineage in (*lineages, *among)}
+    names = {lineage: _short_name(lineage, ranks) for lineage in lineages}
     counts = Counter(names.values())
     return {
         lineage: name if counts[name] == 1 else lineage
         for lineage, name in names.items()
     }
+
+
+def taxon_names(lineages: list[str], among: list[str]) -> dict[str, str]:
+    """Name taxa so that a person takes the right row from a table of those `among`.
+
+    A genus that stands beside its species holds only what was given to none of them.
+    """
+    above_others = set()
+    for ranks in map(_ranks, among):
+        above_others |= {tuple(ranks[:depth]) for depth in range(1, len(ranks))}
+    names = short_names(lineages, among)
+    for lineage in lineages:
+        if tuple(_ranks(lineage)) in above_others:
+            names[lineage] += ", unassigned"
+    return names
 
 
 def _short_name(lineage: str, ranks: dict[str, list[str]]) -> str:

@@ -28,7 +28,7 @@ def prediction_rows(
             row["reason_detail"] = answer["reason_detail"]
         if "prediction_set" in answer:
             row["prediction_set"] = " | ".join(answer["prediction_set"])
-        for name in ("settled", "next_prototype", "measured"):
+        for name in ("settled", "next_prototype", "measured", "points"):
             if name in answer:
                 row[name] = answer[name]
         return row

@@ -49,6 +49,23 @@ def report_page(
     return render_report(info, target, report, evaluations)
 
 
+def card_page(info: ModelInfo, standalone: bool) -> str:
+    """Draw a card, which shows no patient and so is the same for every key."""
+    from protolvq_service.pages.card import render_card
+
+    pinned = Ref.parse(info.model)
+    report = helper_store().registry.report(pinned)
+    return render_card(load_target(pinned), report, None if standalone else "../../")
+
+
+def calculator_file(ref: Ref, shows_cases: bool) -> tuple[str, bytes]:
+    """Give the pinned ref, and its calculator."""
+    from protolvq_service.pages.calculator import calculator
+
+    target = load_target(ref, shows_cases=shows_cases)
+    return target.ref, calculator(target)
+
+
 def evaluation_page(info: ModelInfo, name: str, prevalence: float | None) -> str:
     """Draw a saved evaluation."""
     from protolvq_service.pages.report import render_evaluation
