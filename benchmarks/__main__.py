@@ -15,6 +15,7 @@ NAMES = (
     "family",
     "rows",
     "tables",
+    "card",
     "panel",
     "rare",
     "spectra",

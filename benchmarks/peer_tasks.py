@@ -82,6 +82,27 @@ def rglvq_folds(per_class, **folds):
     return _on_folds(partial(RGLVQ, int(per_class)), folds)
 
 
+def fasterrisk_scores(known, labels, new, count):
+    """Its best score of `count` terms, from each marker's quartiles as cuts."""
+    from fasterrisk.fasterrisk import RiskScoreOptimizer
+
+    cuts = np.quantile(known, [0.25, 0.5, 0.75], axis=0)
+    above, new_above = (
+        np.hstack([rows > cut for cut in cuts]) for rows in (known, new)
+    )
+    _, distinct = np.unique(above, axis=1, return_index=True)
+    kept = [column for column in np.sort(distinct) if above[:, column].std() > 0]
+    optimizer = RiskScoreOptimizer(
+        above[:, kept].astype(float),
+        np.where(labels, 1.0, -1.0),
+        k=min(int(count), len(kept) - 1),
+        parent_size=3,
+    )
+    optimizer.optimize()
+    _, _, points = optimizer.get_models(0)
+    return (new_above[:, kept] @ points).tolist()
+
+
 def maldiamrkit_seconds(paths):
     """Reading, and its default preprocessing."""
     from maldiamrkit import MaldiSpectrum

@@ -59,10 +59,11 @@ def logistic():
     )
 
 
-def compared(files, features, peers, options):
-    """AUROC of the product, of 16 markers and of each peer; then markers, cases,
-    outliers and calibration slope.
+def compared(read, path, seed, peers):
+    """AUROC of the product, of a panel of 16 markers and of each peer; then markers,
+    prototypes, outliers and calibration slope.
     """
+    files, features, options = read(path, seed)
     (spec, bundle, _), (_, small, _) = (
         job(files, **options, params=params) for params in ({}, {"max_features": 16})
     )
@@ -87,6 +88,7 @@ def compared(files, features, peers, options):
 
 
 def abundance_set(path, seed):
+    """The job's files, the peers' table, and the job's options."""
     metadata = path.with_name(path.name.replace(".tsv.gz", ".metadata.tsv"))
     counts, facts = (
         pd.read_csv(path, sep="\t", index_col=0).T,
@@ -98,12 +100,8 @@ def abundance_set(path, seed):
         "label_column": "label",
     }
     options |= {"group_column": "patient"} if "patient" in facts else {}
-    return compared(
-        {"abundances": path, "labels": metadata},
-        counts.div(counts.sum(axis=1), axis=0),
-        [forest],
-        options,
-    )
+    shares = counts.div(counts.sum(axis=1), axis=0)
+    return {"abundances": path, "labels": metadata}, shares, options
 
 
 def record_set(path, seed):
@@ -112,16 +110,14 @@ def record_set(path, seed):
     if "site" in records:
         # The peers use it too.
         options["dictionary"] = [{"name": "site", "role": "feature"}]
-    return compared(
-        {"records": path}, pd.get_dummies(records), [forest, logistic], options
-    )
+    return {"records": path}, pd.get_dummies(records), options
 
 
-def report(work, paths, peers, seeds):
-    means = [
-        np.mean(in_parallel(work, [(path, seed) for seed in seeds]), axis=0)
-        for path in paths
-    ]
+def report(read, paths, peers):
+    means = []
+    for path in paths:
+        runs = [(read, path, seed, list(peers.values())) for seed in SEEDS]
+        means.append(np.mean(in_parallel(compared, runs), axis=0))
     names = [path.name.split(".")[0] for path in paths]
     rows = [
         [
@@ -140,10 +136,10 @@ def report(work, paths, peers, seeds):
         [
             "Set",
             "Default",
-            "At most 16 markers",
+            "A panel of 16",
             *peers,
             "Markers",
-            "Cases",
+            "Prototypes",
             "Outliers",
             "Calibration slope",
         ],
@@ -196,13 +192,11 @@ def run(bench):
     report(
         abundance_set,
         sorted(samples.glob("abundances/*.tsv.gz")),
-        ["Random forest"],
-        SEEDS,
+        {"Random forest": forest},
     )
     report(
         record_set,
         sorted(samples.glob("records/*.csv")),
-        ["Random forest", "Logistic regression"],
-        SEEDS,
+        {"Random forest": forest, "Logistic regression": logistic},
     )
     baxter(bench)

@@ -150,6 +150,8 @@ def run_fold(study: Study, repeat: int, fold: int, runtime: Runtime) -> FoldResu
             comparators[regression.NAME] = regression.logistic_regression(
                 training, test, study.recipe.covariates, runtime.seed
             )
+        if trained.yardstick is not None:
+            comparators["card"] = _answers_of_card(trained.yardstick, training, test)
         walked = np.isin(left_out, study.walked)
         theirs = None if covariates is None else covariates[walked]
         fold_walks = walks(model, measured[walked], test.labels[walked], theirs)
@@ -170,6 +172,12 @@ def run_fold(study: Study, repeat: int, fold: int, runtime: Runtime) -> FoldResu
         comparators=comparators,
         walks=fold_walks,
     )
+
+
+def _answers_of_card(card: Model, training: MeasuredCohort, test: Cohort) -> Floats:
+    """Give the responsibilities of the card that a fold tried beside its model."""
+    card = replace(card, space=training.raw_space(card))
+    return card.responsibilities(test.measure(card))
 
 
 def _with_threshold(

@@ -4,7 +4,8 @@
 2. Admit a pruned candidate, such as a small panel, only if it is shown to lose next to
    nothing against its full model. All other candidates are admitted.
 3. Of the admitted ones, take the first whose loss is within a margin of the lowest.
-   The card goes before all others, but must meet its own family's narrow margin.
+   The card goes before all others, but must meet its own family's narrow margin, or
+   else lose no more than whole points cost.
 
 The last step is the one-standard-error rule (Breiman et al., 1984), except that the
 best candidate's family sets the margin. It is 1 standard error for most, 0.5 for the
@@ -23,6 +24,8 @@ from protolvq.prototypes.candidates import Candidate
 # by so many standard errors, because about ten are tried.
 _NEGLIGIBLE_SHARE_OF_SKILL = 0.08
 _STANDARD_ERRORS_OF_PROOF = 2.5
+# Bands and whole points add about this share to a card's loss, even on ideal data.
+_COST_OF_POINTS = 0.02
 # Candidates that give the same answers must tie, whatever the rounding.
 _ROUNDING = 1e-9
 
@@ -78,6 +81,7 @@ def choose(
     own_margins = [candidate.family.margin for candidate in candidates]
     margins = np.where(is_yardstick, own_margins, own_margins[best])
     allowed = margins * _standard_error(behind_best) + _ROUNDING
+    allowed = np.maximum(allowed, is_yardstick * _COST_OF_POINTS * mean_losses[best])
     is_as_good = is_admitted & (behind_best.mean(axis=1) <= allowed)
     if (is_as_good & is_yardstick).any():
         is_as_good &= is_yardstick

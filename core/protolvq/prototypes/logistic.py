@@ -94,7 +94,8 @@ def ridge_logistic(
     # matter as much as any.
     scale = spread + np.median(spread) / 4 + np.float32(1e-6)
     if reliabilities is not None:
-        scale = scale / np.sqrt(reliabilities / reliabilities.mean()).astype(scale.dtype)
+        relative = reliabilities / reliabilities.mean()
+        scale = scale / np.sqrt(relative).astype(scale.dtype)
     features = (positions - center) / scale
 
     has_repeats = len(np.unique(groups)) < n_objects

@@ -219,10 +219,9 @@ def prototypes(
         client = options.connect(context, url, api_key)
         listed = client.prototypes(ref)
         kind = client.model(listed.model).input
-    points = (listed.model_extra or {}).get("card")
-    if shown == "table" and points:
+    if shown == "table" and listed.card:
         print(f"Model {listed.model}")
-        print_card(points, kind)
+        print_card(listed.card, kind)
     elif shown == "table":
         print(f"Model {listed.model}")
         rows: list[list[Cell]] = [

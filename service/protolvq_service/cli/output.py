@@ -12,7 +12,6 @@ from itertools import pairwise
 from pathlib import Path
 from typing import TextIO
 
-from protolvq.answering.reply import Plain
 from protolvq.dataset.dictionary import Column
 from protolvq.dataset.objects import as_text
 from protolvq.dataset.reading import Reading
@@ -26,7 +25,7 @@ from rich.table import Table
 from rich.text import Text
 
 from protolvq_service.schemas.dictionary_table import dictionary_table
-from protolvq_service.schemas.replies import DryRun
+from protolvq_service.schemas.replies import Card, CardMarker, DryRun
 
 # So wide that, in a pipe, a row stays on one line.
 _PIPE_WIDTH = 10_000
@@ -103,7 +102,7 @@ def check_writable(*paths: Path | None) -> None:
         raise InvalidInputError("Two results would go to one file. Name one for each.")
 
 
-def print_card(card: Plain, kind: str) -> None:
+def print_card(card: Card, kind: str) -> None:
     """Print the `card` of `/prototypes`: the points, and each total's answer."""
     rows: list[list[Cell]] = []
     for marker in card["markers"]:
@@ -126,7 +125,7 @@ def print_card(card: Plain, kind: str) -> None:
     print_table(["total", "risk", "answer"], rows)
 
 
-def _bands(marker: Plain) -> list[tuple[str, int]]:
+def _bands(marker: CardMarker) -> list[tuple[str, int]]:
     """List the bands or categories of a card's marker, with their points."""
     if "categories" in marker:
         return list(marker["categories"].items())

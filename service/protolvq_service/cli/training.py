@@ -124,6 +124,10 @@ def train(
     feature: Annotated[
         list[str] | None, typer.Option(help="Use only this column. Repeatable.")
     ] = None,
+    require: Annotated[
+        list[str] | None,
+        typer.Option(help="A marker that a card or a panel must hold. Repeatable."),
+    ] = None,
     metric: Annotated[
         str | None, typer.Option(help=f"One of {', '.join(METRIC_NAMES)}.")
     ] = None,
@@ -240,6 +244,7 @@ def train(
         algorithm=algorithm,
         params=params,
         feature_names=feature or None,
+        required_features=require or None,
         metric=metric,
         standardize=standardize,
         impute=impute,

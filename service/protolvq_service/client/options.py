@@ -69,6 +69,7 @@ class TrainOptions(InputOptions, LabelOptions, CutOptions, total=False):
     name: str | None
     dictionary: Data | str
     feature_names: Data
+    required_features: Sequence[str] | None
     positive_class: str | float | bool | None
     algorithm: str | None
     params: Mapping[str, object] | None

@@ -20,6 +20,8 @@ from protolvq_service.intake.payload import Payload
 
 # Fields that may have several values.
 _LISTS = ("models", "covariate_columns")
+# Fields with a name on each line, since a taxon's name may hold any separator.
+_LINES = ("required_features",)
 # Checkboxes, which a browser sends only when they are ticked.
 _FLAGS = ("in_order", "redefine", "keep_overlap")
 # Numeric fields, each with the object of the body that holds it, if any.
@@ -155,6 +157,9 @@ class Form(NamedTuple):
                 continue
             elif name in _LISTS:
                 fields[name] = self.entered[name]
+            elif name in _LINES:
+                lines = map(str.strip, text.splitlines())
+                fields[name] = [line for line in lines if line]
             elif name in _FLAGS:
                 fields[name] = True
             else:

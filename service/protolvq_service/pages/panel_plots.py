@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 from protolvq.answering.reply import Plain
 from protolvq.dataset.arrays import Floats
@@ -13,35 +14,56 @@ from protolvq.model.rule import Model
 from protolvq_service.pages.canvas import INK, PALE, Key, Plot, colour, finish, new_axes
 
 _MOST_CLASSES = 12
-# An axis of AUROC this wide keeps noise from looking like a trend.
-_SMALLEST_AUROC_SPAN = 0.1
+# An axis this wide keeps noise from looking like a trend.
+_SMALLEST_SPAN = 0.1
+# Panels with as many markers stand apart by this factor, so that no stroke is hidden.
+_APART = 1.05
 
 
 def panel_sizes(sizes: Sequence[PanelSize]) -> Plot:
-    """Draw AUROC against the number of markers, for each number of cases."""
-    axes = new_axes("Markers", "AUROC on the inner folds")
+    """Draw the figure that chose the size against the number of markers.
+
+    That is the Brier skill. A model that did not store it shows its AUROC.
+    """
+    has_skill = sizes[0].skill is not None
+    figure = "Brier skill" if has_skill else "AUROC"
+    axes = new_axes("Markers", f"{figure} on the inner folds")
     legend = []
-    case_counts = sorted({size.prototypes for size in sizes}, reverse=True)
-    for code, n_cases in enumerate(case_counts):
-        line = [size for size in sizes if size.prototypes == n_cases]
-        n_markers = [size.features for size in line]
-        aurocs = [size.auroc for size in line]
-        axes.plot(n_markers, aurocs, ".-", color=colour(code))
-        legend.append(Key(f"{n_cases} cases", colour(code)))
-    for size in sizes:
-        if size.is_chosen:
-            axes.plot(size.features, size.auroc, "o", color=INK, ms=7)
+    shapes = sorted({(size.algorithm, size.prototypes) for size in sizes}, reverse=True)
+    for code, shape in enumerate(shapes):
+        line = [size for size in sizes if (size.algorithm, size.prototypes) == shape]
+        legend.append(_draw_sizes(axes, line, code))
+    legend.append(Key("chosen", INK, "□"))
 
-    ticks = sorted({size.features for size in sizes})
+    needed = sizes[-1].needed_skill
+    if needed is not None:
+        axes.axhline(needed, color=INK, lw=0.8, ls="--")
+        legend.append(Key("what a stroke must stay above", INK, "╍"))
+
+    of_panels = {size.features for size in sizes if size.algorithm == "panel"}
     axes.set_xscale("log", base=2)
-    axes.set_xticks(ticks, [str(tick) for tick in ticks])
+    axes.set_xticks(sorted(of_panels), [str(tick) for tick in sorted(of_panels)])
     axes.minorticks_off()
+    bottom, top = axes.get_ylim()
+    axes.set_ylim(min(bottom, top - _SMALLEST_SPAN), top + 0.01)
+    return finish(axes, legend)
 
-    lowest = min(size.auroc for size in sizes)
-    highest = max(size.auroc for size in sizes)
-    bottom = min(lowest, highest - _SMALLEST_AUROC_SPAN)
-    axes.set_ylim(bottom - 0.01, min(highest + 0.03, 1.005))
-    return finish(axes, [*legend, Key("chosen", INK, "●")])
+
+def _draw_sizes(axes: Axes, line: Sequence[PanelSize], code: int) -> Key:
+    """Draw the card, or the panels with one number of cases."""
+    is_card = line[0].algorithm == "card"
+    tint = colour(code)
+    places = [size.features * _APART**code for size in line]
+    heights = [size.auroc if size.skill is None else size.skill for size in line]
+    axes.plot(places, heights, "s" if is_card else ".-", color=tint, ms=5)
+    for size, place, height in zip(line, places, heights, strict=True):
+        if size.proven_skill is not None:
+            axes.plot([place, place], [height, size.proven_skill], color=tint, lw=0.8)
+        if size.is_chosen:
+            axes.plot(place, height, "s", color=INK, mfc="none", ms=11)
+    if is_card:
+        return Key("the card", tint, "■")
+    return Key(f"{line[0].prototypes} cases", tint)
 
 
 def _roots(intensities: ArrayLike) -> Floats:
@@ -64,7 +86,7 @@ def class_spectra(model: Model, spectra: Spectra) -> dict[str, Plot]:
         if is_panel:
             above_peaks = _peak_heights(spectra, roots) + 0.05 * top
             axes.plot(spectra.used, above_peaks, "v", color=INK, ms=2.5)
-            legend.append(Key("a peak of the panel", INK, "▼"))
+            legend.append(Key("a peak that the model reads", INK, "▼"))
         axes.set_ylim(0, 1.12 * top)
         plots[name] = finish(axes, legend)
     return plots

@@ -102,6 +102,7 @@ def _feature_plots(bundle: Bundle, description: Description) -> dict[str, object
         )
     if findings and len(findings.panel_sizes) > 1:
         plots["panel_sizes"] = panel_plots.panel_sizes(findings.panel_sizes)
+        plots["has_skills"] = findings.panel_sizes[0].skill is not None
     if description.spectra:
         plots["spectra"] = panel_plots.class_spectra(model, description.spectra)
     return plots

@@ -184,6 +184,35 @@ class PanelEntry(TypedDict, total=False):
     fill: Annotated[float, Field(description="The position of a missing value")]
 
 
+class CardMarker(TypedDict, total=False):
+    """One marker of a card. It has `cuts` and `points`, or else `categories`."""
+
+    name: Required[str]
+    unit: str | None
+    cuts: Annotated[
+        list[float], Field(description="A number gets points[bisect_right(cuts, x)]")
+    ]
+    points: list[int]
+    categories: Annotated[dict[str, int], Field(description="Each one's points")]
+    missing: Annotated[int, Field(description="The points for a missing value")]
+
+
+class CardTotal(TypedDict):
+    """The answer for one sum of points."""
+
+    total: int
+    probability: Annotated[float, Field(description="Of the positive class")]
+    label: str
+    unclassified: bool
+
+
+class Card(TypedDict):
+    """The points, and what each of their sums means."""
+
+    markers: list[CardMarker]
+    totals: list[CardTotal]
+
+
 class Prototypes(BaseModel):
     """A kind of input may add fields of its own."""
 
@@ -199,6 +228,7 @@ class Prototypes(BaseModel):
     panel: list[PanelEntry] | None = Field(
         None, description="The markers, and how values become positions"
     )
+    card: Card | None = None
     center: list[float] | None = None
     scale: list[float] | None = None
     fill: list[float] | None = Field(

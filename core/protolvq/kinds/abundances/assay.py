@@ -30,8 +30,7 @@ _LONGEST_TAXON_SHOWN = 300
 
 def compared_taxa(space: Space) -> Ints | None:
     """Give the columns of the taxa that a model reads. None where it reads all."""
-    markers = getattr(space, "markers", None)
-    return None if markers is None else np.unique(markers.columns)
+    return None if space.compared is None else np.unique(space.compared)
 
 
 def taxa_of(space: Space) -> Taxa:
@@ -151,7 +150,7 @@ def _check_measured(
         raise InvalidInputError(
             f"totals: {names.ref} compares whole communities, but the values of sample "
             f"{sample} do not add up to its total. Send all of its taxa without "
-            "totals, or train a panel, which needs only its own."
+            "totals, or train a card or a panel, which needs only its own."
         )
     lacking = _named(taxa_of(space), np.flatnonzero(is_unlisted[row]))
     raise InvalidInputError(

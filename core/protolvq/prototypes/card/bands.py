@@ -41,7 +41,8 @@ def score_columns(
         bins = columns[place]
         partial = residuals + effects[place][bins.of_rows]
         sums = np.bincount(bins.of_rows, weights * partial, len(bins.weights))
-        means = sums[bins.learned] / bins.weights[bins.learned] / (1 + _RIDGE)
+        means = sums[bins.learned] / bins.weights[bins.learned]
+        means *= bins.trust[bins.learned] / (1 + _RIDGE)
         return _shaped(bins, means.round(_DECIMALS), gain_to_turn, is_banded=is_banded)
 
     def update(place: int, new_effects: Floats) -> None:

@@ -17,6 +17,8 @@ _ROUNDEST_FIRST = [(1, 1), *((digits, of) for digits in range(2, 10) for of in (
 _ROUNDING = 1e-9
 # A category or a gap that fewer training objects have gets no points of its own.
 _FEWEST_OBJECTS = 5
+# One that so many have gets half of its effect, since a few patients can mislead.
+_OBJECTS_FOR_HALF = 15
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +35,8 @@ class Bins:
         Each bin's share of the rows' weight.
     is_learned : ndarray
         Which bins get an effect of their own. The others get the average one.
+    trust : ndarray
+        The share of its effect that each bin keeps.
     """
 
     column: int
@@ -40,6 +44,7 @@ class Bins:
     of_rows: Ints
     weights: Floats
     is_learned: Bools
+    trust: Floats
 
     @cached_property
     def learned(self) -> Ints:
@@ -75,11 +80,14 @@ def binned(lesson: Lesson, marker: int, row_weights: Floats) -> Bins:
 
     of_rows = lesson.rows(of_objects[:, None], np.array([marker]))[:, 0]
     weights = np.bincount(of_rows, row_weights, gap_bin + 1).astype(np.float64)
-    is_learned = np.bincount(of_objects, minlength=gap_bin + 1) >= _FEWEST_OBJECTS
+    n_objects = np.bincount(of_objects, minlength=gap_bin + 1)
+    is_learned = n_objects >= _FEWEST_OBJECTS
+    trust = n_objects / (n_objects + _OBJECTS_FOR_HALF)
     if cuts is not None:
         # A small bin of numbers is held in place by its neighbours.
         is_learned[:gap_bin] = True
-    return Bins(column, cuts, of_rows, weights, is_learned & (weights > 0))
+        trust[:gap_bin] = 1
+    return Bins(column, cuts, of_rows, weights, is_learned & (weights > 0), trust)
 
 
 def round_cuts(ordered: Floats) -> Floats:
