@@ -203,8 +203,7 @@ def test_a_model_stores_neither_names_nor_unused_columns(tmp_path):
     )
     model.save(tmp_path / "model.json")
     assert model.reading["id_column"] == "record_id"
-    assert [
-        word
-        for word in ("Zelda", "north")
-        if word in (tmp_path / "model.json").read_text()
-    ] == []
+    exported = (tmp_path / "model.json").read_text()
+    assert "Zelda" not in exported
+    # Only the cohort's table tells of the other columns, by a count for each class.
+    assert exported.count("north") == exported.count('"category":"north","n":') == 2

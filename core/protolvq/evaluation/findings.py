@@ -233,5 +233,8 @@ def _panel_sizes(trials: Sequence[Trial], cohort: MeasuredCohort) -> list[PanelS
             is_chosen=trial.is_chosen,
             **trial.standing._asdict(),
         )
-        sizes.append(size)
+        # A table with few markers gives the same panel at several sizes.
+        same = size.model_copy(update={"is_chosen": True})
+        if size not in sizes and same not in sizes:
+            sizes.append(size)
     return sizes

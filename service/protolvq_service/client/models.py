@@ -117,7 +117,7 @@ class ModelCalls(Connection):
         --------
         >>> job = client.train(
         ...     name="score",
-        ...     records=[{"crp": crp} for crp in range(1, 41)],
+        ...     records=[{"crp": 1.2**n} for n in range(40)],
         ...     labels=["well"] * 20 + ["ill"] * 20,
         ...     positive_class="ill",
         ...     algorithm="card",
@@ -149,7 +149,7 @@ class ModelCalls(Connection):
         >>> from pathlib import Path
         >>> job = client.train(
         ...     name="workbook",
-        ...     records=[{"crp": crp} for crp in range(1, 41)],
+        ...     records=[{"crp": 1.2**n} for n in range(40)],
         ...     labels=["well"] * 20 + ["ill"] * 20,
         ...     positive_class="ill",
         ...     algorithm="card",

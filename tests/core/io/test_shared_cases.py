@@ -87,11 +87,13 @@ def test_new_samples_get_their_own_labels(case, name, new):
     assert list(map(brief, answers(case, name, *new))) == [ALTERNATING] * len(new)
 
 
+@pytest.mark.parametrize("algorithm", ["card", "panel"])
 def test_a_taxon_that_cannot_be_matched_flags_the_samples_that_it_could_change(
-    tmp_path,
+    tmp_path, algorithm
 ):
-    model = loaded(fields("renamed-marker", "t.tsv"))
-    marker = model.prototypes()["panel"][0]["name"]
+    model = loaded(fields("renamed-marker", "t.tsv") | {"algorithm": algorithm})
+    listed = model.prototypes()
+    marker = (listed.get("panel") or listed["card"]["markers"])[0]["name"]
     (tmp_path / "new.tsv").write_text(
         shared("cases/renamed-marker/new_same.tsv")
         .read_text()

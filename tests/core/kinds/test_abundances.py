@@ -98,7 +98,9 @@ def test_finer_ranks_count_as_the_models_taxon(model):
 
 
 def test_a_sample_of_a_few_reads_is_implausible(model):
-    (answer,) = model.predict(abundances=[{TAXA[0]: 3, TAXA[5]: 1}])["predictions"]
+    compared = model.target.bundle.model.space.compared
+    other = next(name for column, name in enumerate(TAXA) if column not in compared)
+    (answer,) = model.predict(abundances=[{TAXA[0]: 3, other: 1}])["predictions"]
     assert answer["reason"] == "outlier"
     assert "far fewer" in answer["reason_detail"]
 

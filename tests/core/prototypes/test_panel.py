@@ -165,13 +165,19 @@ def test_one_deciding_marker_among_many_gets_a_small_panel_that_every_fold_agree
     assert (found["markers"][0]["name"], found["markers"][0]["chosen"]) == ("3", 1)
 
 
-def test_a_marker_is_not_listed_again_as_its_own_parent_or_child():
+@pytest.mark.parametrize("algorithm", ["card", "panel"])
+@pytest.mark.parametrize(("repeats", "n_listed"), [(True, 1), (False, 2)])
+def test_a_clade_stands_beside_its_child_only_if_it_tells_more(
+    algorithm, repeats, n_listed
+):
     names = ["k__B;f__Lachno", "k__B;f__Lachno;g__Blautia", *TAXA[2:]]
-    panel = [
-        each["name"]
-        for each in loaded(abundance_body(feature_names=names)).prototypes()["panel"]
-    ]
-    assert len(set(panel) & set(names[:2])) == 1
+    body = abundance_body(feature_names=names, algorithm=algorithm)
+    if repeats:
+        for row in body["abundances"]:
+            row[0] = row[1] // 3
+    listed = loaded(body).prototypes()
+    held = {each["name"] for each in listed.get("panel") or listed["card"]["markers"]}
+    assert len(held & set(names[:2])) == n_listed
 
 
 def test_the_teachers_held_out_scores_leave_out_the_whole_patient():

@@ -112,7 +112,12 @@ def test_a_model_is_not_scored_on_the_cohort_that_recalibrated_it(api, name, ids
     cohort = {"vectors": fresh["vectors"], "labels": fresh["labels"]}
     expected = api.ok("POST", f"/models/{ref}/evaluate", json=cohort)
     report = monitor(api, ref)["outcomes"]["report"]
-    assert (report["n"], report["confusion"]) == (30, expected["confusion"])
+    # One stranger's id in 256 has the mark of a known one.
+    assert 28 <= report["n"] <= 30
+    lacking = np.subtract(
+        expected["confusion"]["counts"], report["confusion"]["counts"]
+    )
+    assert np.less_equal(kept, whole).all()
 
 
 def test_nor_on_its_training_objects(api, name):

@@ -19,6 +19,8 @@ from protolvq.prototypes.panel.lesson import Lesson
 _POOL = 64
 # In choosing, the teacher's own ranking of a marker counts to this power.
 _RANKING_POWER = 0.75
+# A few markers that were picked from many look stronger than they are.
+_SHRINKAGE = 0.8
 
 
 @dataclass(frozen=True)
@@ -116,7 +118,7 @@ def _value_scoring(item: Item, points: int) -> float:
 def _model(
     lesson: Lesson, space: CardSpace, totals: Ints, size: CardSize
 ) -> FittedModel:
-    """Make the model, at the slope with which the rows' `totals` fit the teacher.
+    """Make the model, a little less sure than the teacher is of the rows' `totals`.
 
     `learn/selection.py` then corrects it on held-out objects.
     """
@@ -124,7 +126,8 @@ def _model(
     # With a width of 1, each class's log evidence is -d, apart from a shared term.
     of_rows = -dissimilarities_of(totals, space.highest_total, space.positive)
     targets = softmax(lesson.logits) * lesson.weights[:, None]
-    calibration = fit_calibration(of_rows, targets).calibration
+    slope = _SHRINKAGE * fit_calibration(of_rows, targets).calibration.gamma
+    calibration = fit_calibration(of_rows, targets, slope).calibration
     model = Model(
         algorithm="card",
         classes=cohort.classes,
