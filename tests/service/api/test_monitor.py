@@ -114,9 +114,7 @@ def test_a_model_is_not_scored_on_the_cohort_that_recalibrated_it(api, name, ids
     report = monitor(api, ref)["outcomes"]["report"]
     # One stranger's id in 256 has the mark of a known one.
     assert 28 <= report["n"] <= 30
-    lacking = np.subtract(
-        expected["confusion"]["counts"], report["confusion"]["counts"]
-    )
+    whole, kept = (each["confusion"]["counts"] for each in (expected, report))
     assert np.less_equal(kept, whole).all()
 
 
