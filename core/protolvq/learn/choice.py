@@ -2,7 +2,8 @@
 
 1. Score each candidate by its Brier loss, with all classes counting equally.
 2. Admit a pruned candidate, such as a small panel, only if it is shown to lose next to
-   nothing against its full model. All other candidates are admitted.
+   nothing against its full model. The card must keep up with it at the classes' true
+   sizes too. All other candidates are admitted.
 3. Of the admitted ones, take the first whose loss is within a margin of the lowest.
    The card goes before all others, but must meet its own family's narrow margin, or
    else lose no more than whole points cost.
@@ -72,12 +73,15 @@ def choose(
     losses = _balanced_brier_losses(responsibilities, masses)
     standings = _standings(candidates, losses, masses)
     is_admitted = np.array(list(map(_is_admitted, candidates, standings)))
+    is_yardstick = np.array([candidate.is_yardstick for candidate in candidates])
+    for card in np.flatnonzero(is_yardstick):
+        full = responsibilities[_full_models(candidates)[card]]
+        is_admitted[card] &= _keeps_up(responsibilities[card], full, masses)
     mean_losses = np.where(is_admitted, losses.mean(axis=1), np.inf)
     best = int(mean_losses.argmin())
 
     # All candidates answered the same objects, so the differences are paired.
     behind_best = losses - losses[best]
-    is_yardstick = np.array([candidate.is_yardstick for candidate in candidates])
     own_margins = [candidate.family.margin for candidate in candidates]
     margins = np.where(is_yardstick, own_margins, own_margins[best])
     allowed = margins * _standard_error(behind_best) + _ROUNDING
@@ -92,6 +96,18 @@ def _is_admitted(candidate: Candidate, standing: Standing) -> bool:
     if candidate.is_yardstick and not candidate.family.offers_yardstick:
         return False
     return standing.proven_skill >= standing.needed_skill
+
+
+def _keeps_up(card: Floats, panel: Floats, masses: Floats) -> bool:
+    """Tell whether a card's plain Brier loss is as good as a panel's.
+
+    A card's top band is wide. The balanced loss hardly shows that, but of a rare class
+    it then tells the surest cases less well from the others.
+    """
+    weights = masses.sum(axis=1)
+    truth = masses / weights[:, None]
+    of_card, of_panel = ((np.array([card, panel]) - truth) ** 2).sum(axis=2) * weights
+    return bool(of_card.mean() <= (1 + _COST_OF_POINTS) * of_panel.mean() + _ROUNDING)
 
 
 def _standard_error(differences: Floats) -> Floats:
