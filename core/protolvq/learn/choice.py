@@ -74,7 +74,7 @@ def choose(
     standings = _standings(candidates, losses, masses)
     is_admitted = np.array(list(map(_is_admitted, candidates, standings)))
     is_yardstick = np.array([candidate.is_yardstick for candidate in candidates])
-    for card in np.flatnonzero(is_yardstick):
+    for card in np.flatnonzero(is_yardstick).tolist():
         full = responsibilities[_full_models(candidates)[card]]
         is_admitted[card] &= _keeps_up(responsibilities[card], full, masses)
     mean_losses = np.where(is_admitted, losses.mean(axis=1), np.inf)

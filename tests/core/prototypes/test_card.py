@@ -17,6 +17,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 from tests.support import cards
 from tests.support.card_by_hand import add_up
 from tests.support.cards import NO_VALIDATION
+from tests.support.data import shared
 
 SMOKER = {"1": "never", "2": "daily"}
 
@@ -247,3 +248,9 @@ def test_cuts_rise_and_leave_no_bin_empty(values):
     cuts = round_cuts(np.sort(values)).tolist()
     assert cuts == sorted(set(cuts))
     assert {bisect_right(cuts, value) for value in values} == set(range(len(cuts) + 1))
+
+
+def test_auto_keeps_the_panel_where_a_card_blurs_the_surest_rare_cases():
+    table = pd.read_csv(shared("data/mammography.csv"), index_col=0)
+    is_case = (table.pop("label") != "other").to_numpy()
+    assert "panel" in train(table, is_case, algorithm="auto").prototypes()
