@@ -18,6 +18,7 @@ NAMES = (
     "card",
     "panel",
     "rare",
+    "follow_up",
     "spectra",
     "signals",
     "costly",

@@ -172,6 +172,9 @@ class Answers:
             "predictions": predictions or [],
             "warnings": self.warnings,
         }
+        if bundle.endpoint is not None:
+            reply["horizon"] = bundle.endpoint.horizon
+            reply["time_unit"] = bundle.endpoint.unit
         groups = self.objects.text.get("group")
         if predictions and groups:
             reply["groups"] = group_answers(

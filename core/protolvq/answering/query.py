@@ -165,7 +165,7 @@ class NewObjects(Inputs):
             remembered_sample_pattern=reading.sample_pattern,
             date_order=self.date_order,
             dictionary=bundle.dictionary,
-            classes=bundle.model.classes,
+            classes=bundle.known_labels,
             is_for_old_model=bundle.label is None,
             skips_unlabelled=self.skips_unlabelled(),
         )

@@ -129,6 +129,12 @@ class Predictions(BaseModel):
     classes: list[str]
     positive_class: str | None
     threshold: float | None
+    horizon: float | None = Field(
+        None,
+        description="Only for a model that was trained with times. The positive "
+        "class's responsibility is the risk by this time",
+    )
+    time_unit: str | None = Field(None, description="The horizon's, if it is known")
     predictions: list[Prediction]
     warnings: list[str] = Field(default_factory=list)
     groups: list[GroupPrediction] | None = Field(

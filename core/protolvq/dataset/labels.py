@@ -227,13 +227,14 @@ def positive_code(classes: Sequence[str], positive_class: str | None) -> int:
         codes = encode_as([positive_class], classes, "positive_class")
         return int(codes[0])
 
-    usual = _usual_positive(classes)
+    usual = usual_positive(classes)
     if usual is None:
         raise asking(*positive_questions(classes))
     return usual
 
 
-def _usual_positive(classes: Sequence[str]) -> int | None:
+def usual_positive(classes: Sequence[str]) -> int | None:
+    """Give the place of 1 beside 0, or of true beside false."""
     keys = [_canonical(name) for name in classes]
     for negative, positive in (("0", "1"), ("false", "true")):
         if set(keys) == {negative, positive}:
@@ -243,7 +244,7 @@ def _usual_positive(classes: Sequence[str]) -> int | None:
 
 def positive_questions(classes: Sequence[str]) -> list[Question]:
     """Ask which of two classes is positive, unless their names say it."""
-    if len(classes) != 2 or _usual_positive(classes) is not None:
+    if len(classes) != 2 or usual_positive(classes) is not None:
         return []
     text = (
         f"Which class is positive, {quoted(classes[0])} or {quoted(classes[1])}? "

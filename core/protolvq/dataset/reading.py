@@ -31,6 +31,8 @@ class Reading(BaseModel):
     label_column: str | None = None
     group_column: str | None = None
     site_column: str | None = None
+    time_column: str | None = None
+    follow_up: str | None = Field(None, description="The event and the horizon")
     grouping: str | None = Field(
         None,
         description="Which objects folds keep together, where no groups were given",
@@ -64,6 +66,8 @@ class Reading(BaseModel):
             "Ids from": self.id_column,
             "Samples": self.sample_pattern,
             "Labels from": self.label_column,
+            "Times from": self.time_column,
+            "Predicts": self.follow_up,
             "Votes": self.votes,
             "Groups from": self.group_column,
             "Sites from": self.site_column,

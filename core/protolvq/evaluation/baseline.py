@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from protolvq.dataset.arrays import Bools, Floats, Ints, sample
+from protolvq.dataset.arrays import Bools, Floats, Ints, normalised, sample
 from protolvq.measures.cohort import Cohort, MeasuredCohort
 
 # The values of k that are tried, rising.
@@ -38,22 +38,23 @@ def nearest_neighbours(train: MeasuredCohort, test: Cohort) -> Neighbours:
         train = train.subset(sample(len(train), _MOST_REFERENCES, rng))
     k = _choose_k(train, rng)
 
-    distances, labels = _nearest(train, test, np.arange(len(test)), skip_related=False)
+    distances, neighbours = _nearest(
+        train, test, np.arange(len(test)), skip_related=False
+    )
     return Neighbours(
-        responsibilities=_vote(distances, labels, k, len(train.classes)),
+        responsibilities=_vote(distances, neighbours, k, train.masses),
         has_twin=distances[:, 0] == 0,
     )
 
 
 def _choose_k(train: MeasuredCohort, rng: np.random.Generator) -> int:
     """Choose by the Brier score of training objects, each without its own group."""
-    n_classes = len(train.classes)
     tuning = sample(len(train), _MOST_FOR_TUNING, rng)
-    distances, labels = _nearest(train, train, tuning, skip_related=True)
-    truth = np.eye(n_classes)[train.labels[tuning]]
+    distances, neighbours = _nearest(train, train, tuning, skip_related=True)
+    truth = normalised(train.masses[tuning])
 
     def squared_error(k: int) -> float:
-        errors = _vote(distances, labels, k, n_classes) - truth
+        errors = _vote(distances, neighbours, k, train.masses) - truth
         return float((errors**2).sum())
 
     return min(NEIGHBOUR_COUNTS, key=squared_error)
@@ -64,7 +65,7 @@ def _nearest(
 ) -> tuple[Floats, Ints]:
     """Find the nearest training objects to some `objects` of `queries`.
 
-    Both their dissimilarities and their labels are objects x neighbours, nearest first.
+    Their dissimilarities and their places are objects x neighbours, nearest first.
     With `skip_related`, no object has a neighbour from its own patient.
     """
     n_neighbours = min(NEIGHBOUR_COUNTS[-1], len(train))
@@ -72,7 +73,7 @@ def _nearest(
     n_blocks = min(len(objects), 1 + n_cells // _CELLS_AT_ONCE)
 
     distances = []
-    labels = []
+    neighbours = []
     for rows in np.array_split(objects, n_blocks):
         block = train.between(queries, rows)
         if skip_related:
@@ -82,14 +83,13 @@ def _nearest(
         nearest = np.take_along_axis(nearest, order, axis=1)
         to_nearest = np.take_along_axis(block, nearest, axis=1)
         distances.append(to_nearest.astype(np.float64) / train.unit)
-        labels.append(train.labels[nearest])
-    return np.concatenate(distances), np.concatenate(labels)
+        neighbours.append(nearest)
+    return np.concatenate(distances), np.concatenate(neighbours)
 
 
-def _vote(distances: Floats, labels: Ints, k: int, n_classes: int) -> Floats:
+def _vote(distances: Floats, neighbours: Ints, k: int, masses: Floats) -> Floats:
     """Give objects x classes shares, where each of k neighbours votes with 1 / d."""
-    votes = np.full((len(distances), n_classes), _SMALLEST_VOTE)
-    rows = np.arange(len(distances))[:, None]
-    weights = 1 / (distances[:, :k] + _DISTANCE_OFFSET)
-    np.add.at(votes, (rows, labels[:, :k]), weights)
+    votes = np.full((len(distances), masses.shape[1]), _SMALLEST_VOTE)
+    for distance, neighbour in zip(distances.T[:k], neighbours.T[:k], strict=True):
+        votes += masses[neighbour] / (distance[:, None] + _DISTANCE_OFFSET)
     return np.asarray(votes / votes.sum(axis=1, keepdims=True))

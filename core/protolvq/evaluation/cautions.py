@@ -1,6 +1,6 @@
 """What a reader of a report should be told in plain words."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from protolvq.errors import listing, quoted
 from protolvq.evaluation.plain_words import CHANCE_AUROC, WEAK_RATE, tallies, weaknesses
@@ -54,6 +54,19 @@ def twins_caution(twins: int) -> str:
         "duplicates are repeats of one patient, these figures are too good: give "
         "each such patient's objects the same group."
     )
+
+
+def short_follow_up(
+    parts: Collection[str] | None, reported: Collection[str] | None
+) -> list[str]:
+    """Name the sites or subgroups that have no figures of their own."""
+    lacking = sorted(set(parts or ()) - set(reported or ()))
+    if not lacking:
+        return []
+    return [
+        f"Too few patients of {listing(lacking)} were followed to the horizon for "
+        "figures of their own. They count in those of the whole cohort."
+    ]
 
 
 def _pooled_sites(report: Report) -> Iterator[str]:
@@ -132,11 +145,16 @@ def _wrong_mean_risk(report: Report) -> Iterator[str]:
     tolerance = max(
         _RISK_STANDARD_ERRORS * standard_error, _RISK_RELATIVE_GAP * min(risk, 1 - risk)
     )
+    seen = f"{share:.1%} of these objects are cases"
+    if report.follow_up is not None:
+        observed = report.follow_up.observed_risk
+        if (observed.low or 0) <= risk <= (observed.high or 1):
+            return
+        seen = f"the observed risk by the horizon is {observed.value:.1%}"
     if abs(share - risk) > tolerance:
         yield (
-            f"The mean predicted risk is {risk:.1%}, but {share:.1%} of these objects "
-            "are cases. If this cohort is typical of its site, recalibrate the model "
-            "on it."
+            f"The mean predicted risk is {risk:.1%}, but {seen}. If this cohort is "
+            "typical of its site, recalibrate the model on it."
         )
 
 
@@ -232,7 +250,7 @@ def _simpler_models(report: Report, *, by_auto: bool) -> Iterator[str]:
 
 
 def _mixed_groups(report: Report) -> Iterator[str]:
-    if report.groups is None:
+    if report.groups is None or (report.follow_up and report.patients is None):
         return
     # There are no figures per patient where every group is mixed.
     mixed = report.groups if report.patients is None else report.patients.mixed

@@ -12,6 +12,7 @@ import numpy as np
 from protolvq.dataset.arrays import Bools, Floats, Ints
 from protolvq.dataset.dictionary import Dictionary
 from protolvq.dataset.folds import units_per_class
+from protolvq.dataset.follow_up import FollowUp
 from protolvq.dataset.objects import as_text
 from protolvq.evaluation.intervals import units_among
 from protolvq.kinds.records.schema import UNSEEN, Schema
@@ -29,6 +30,7 @@ from protolvq.model.evidence.cohort_table import (
 )
 from protolvq.model.evidence.findings import Finding, Findings
 
+_LOST = "censored before the horizon"
 _MOST_MARKERS = 40
 _MOST_COVARIATES = 20
 _MOST_CATEGORIES = 8
@@ -49,12 +51,15 @@ class Labelled(NamedTuple):
     ----------
     values : ndarray or None
         The objects as the model measures them. None where the caller measured.
+    follow_up : FollowUp or None
+        The patients that it lost are listed as a class of their own.
     """
 
     labels: Ints
     groups: Ints | None
     values: np.ndarray | None
     covariates: np.ndarray | None
+    follow_up: FollowUp | None = None
 
 
 class _Readings(NamedTuple):
@@ -74,6 +79,11 @@ def cohort_table(
     `encoding` is that of training, whose records hold fields that a model may not read.
     """
     model = bundle.model
+    classes = list(model.classes)
+    if objects.follow_up is not None and objects.follow_up.is_lost.any():
+        labels = np.where(objects.follow_up.is_lost, len(classes), objects.labels)
+        objects = objects._replace(labels=labels)
+        classes.append(_LOST)
     findings = bundle.evidence.findings or Findings(markers=[])
     markers = _markers(bundle, objects.values, encoding)
     covariates = []
@@ -84,11 +94,9 @@ def cohort_table(
     listed_covariates = _leading(covariates, findings.covariates)[:_MOST_COVARIATES]
     n_listed = len(listed_markers) + len(listed_covariates)
     return CohortTable(
-        classes=_class_sizes(objects, model.classes),
-        markers=[_variable(each, objects, model.classes) for each in listed_markers],
-        covariates=[
-            _variable(each, objects, model.classes) for each in listed_covariates
-        ],
+        classes=_class_sizes(objects, classes),
+        markers=[_variable(each, objects, classes) for each in listed_markers],
+        covariates=[_variable(each, objects, classes) for each in listed_covariates],
         unlisted=len(markers) + len(covariates) - n_listed,
     )
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from protolvq.dataset.arrays import Floats, sample
 from protolvq.dataset.folds import Split
+from protolvq.dataset.follow_up import weights_of
 from protolvq.evaluation import regression
 from protolvq.evaluation.agreement import FoldModel, mean_relevances
 from protolvq.evaluation.baseline import Neighbours, nearest_neighbours
@@ -68,7 +69,8 @@ class Study:
         self.is_binary = len(cohort.classes) == 2
         self.n_folds = len(repeats[0])
         self.nested = [NestedFolds(cohort, splits) for splits in repeats]
-        n_walks = min(_MOST_WALKS, len(cohort) // 2)
+        # Their figures are plain shares, which censoring would bias.
+        n_walks = min(_MOST_WALKS, len(cohort) // 2) if cohort.is_known.all() else 0
         self.walked = sample(len(cohort), n_walks, np.random.default_rng(seed))
 
     def train_on(
@@ -194,5 +196,8 @@ def _with_threshold(
         responsibilities = model.responsibilities(training.measure(model), covariates)
     scores = responsibilities[:, model.positive].copy()
     is_case = training.labels == model.positive
-    threshold = choose_threshold(study.point, scores, is_case, training.groups)
+    weights = weights_of(training.follow_up)
+    threshold = choose_threshold(
+        study.point, scores, is_case, training.groups, weights=weights
+    )
     return replace(model, threshold=threshold), scores

@@ -161,10 +161,11 @@ def calibration(outcomes: Outcomes) -> CalibrationFigures:
     bins = []
     for index in np.unique(bin_of):
         rows = bin_of == index
+        of_rows = None if weights is None else weights[rows]
         observed = intervals.proportion(events, rows, groups, weights)
         calibration_bin = CalibrationBin(
             n=len(np.unique(objects[rows])),
-            predicted=float(risks[rows].mean()),
+            predicted=float(np.average(risks[rows], weights=of_rows)),
             observed=figure(observed),
         )
         bins.append(calibration_bin)
@@ -223,12 +224,13 @@ def error_coverage(outcomes: Outcomes) -> list[CoveragePoint]:
     points = []
     for unclassified_below in _CONFIDENCE_CUTS:
         classified = outcomes.classified(unclassified_below)
-        if not classified.any():
+        counts = outcomes.counts[classified]
+        if not counts.any():
             continue
         point = CoveragePoint(
             unclassified_below=float(unclassified_below),
             coverage=float(classified.mean()),
-            error=float(is_wrong[classified].mean()),
+            error=float(np.average(is_wrong[classified], weights=counts)),
         )
         points.append(point)
     return points

@@ -219,8 +219,9 @@ def _panel_sizes(trials: Sequence[Trial], cohort: MeasuredCohort) -> list[PanelS
         if not trial.outline.n_markers:
             continue
         labels = cohort.labels[trial.indices]
+        weights = cohort.known_masses[trial.indices].sum(axis=1)
         areas = [
-            Ranking(scores, labels == code).area()
+            Ranking(scores, labels == code, weights).area()
             for code, scores in enumerate(trial.responsibilities.T)
         ]
         is_right = trial.responsibilities.argmax(axis=1) == labels
@@ -229,7 +230,7 @@ def _panel_sizes(trials: Sequence[Trial], cohort: MeasuredCohort) -> list[PanelS
             features=trial.outline.n_markers,
             prototypes=trial.outline.n_prototypes,
             auroc=float(np.nanmean(areas)),
-            accuracy=float(is_right.mean()),
+            accuracy=float(np.average(is_right, weights=weights)),
             is_chosen=trial.is_chosen,
             **trial.standing._asdict(),
         )

@@ -101,15 +101,16 @@ def set_figures(
     """Tell how often the sets held the true class, and how large they were."""
     if sets is None or outcomes.sets is None:
         return None
-    n_objects = len(outcomes.truth)
-    holds_truth = outcomes.sets[np.arange(n_objects), outcomes.truth]
-    every_object = np.ones(n_objects, bool)
-    coverage = intervals.proportion(holds_truth, every_object, outcomes.groups)
+    objects, truth, weights, groups = outcomes.weighted_rows
+    holds_truth = outcomes.sets[objects, truth]
+    every_row = np.ones(len(truth), bool)
+    coverage = intervals.proportion(holds_truth, every_row, groups, weights)
 
     per_class = {}
     for code, name in enumerate(classes):
-        members = outcomes.truth == code
-        class_coverage = intervals.proportion(holds_truth, members, outcomes.groups)
+        class_coverage = intervals.proportion(
+            holds_truth, truth == code, groups, weights
+        )
         per_class[name] = figure(class_coverage)
 
     sizes = outcomes.sets.sum(axis=1)

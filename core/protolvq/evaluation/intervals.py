@@ -28,6 +28,12 @@ def units_among(rows: Bools, groups: Ints | None) -> int:
     return count_units(int(rows.sum()), None if groups is None else groups[rows])
 
 
+def sum_of_squares(terms: Floats, groups: Ints | None) -> float:
+    """Give a variance, from each row's part in an error."""
+    by_unit = terms if groups is None else np.bincount(groups, weights=terms)
+    return float(by_unit @ by_unit)
+
+
 def wilson(share: float, size: float) -> Estimate:
     """Give Wilson's (1927) interval for a share p among n units.
 

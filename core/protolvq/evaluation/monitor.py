@@ -10,11 +10,12 @@ import numpy as np
 
 from protolvq.answering.traces import IN_RECALIBRATION, IN_TRAINING
 from protolvq.dataset.arrays import Bools, Floats, Ints
+from protolvq.dataset.follow_up import FEWEST_AT_HORIZON, Endpoint, FollowUp
 from protolvq.dataset.reading import counted
 from protolvq.evaluation.drift import drift
-from protolvq.evaluation.follow_up import label_shares, report_for_all
 from protolvq.evaluation.monitor_types import Drift, OutcomeFigures, Period, Validated
 from protolvq.evaluation.report_types import Report
+from protolvq.evaluation.verification import label_shares, report_for_all
 from protolvq.model.bundle import Bundle
 from protolvq.model.evidence.held_out import HeldOut
 from protolvq.model.rule import Model, decide
@@ -38,7 +39,9 @@ class Logged(NamedTuple):
     seen : ndarray
         As in each object's `Trace`, and 0 where it has none.
     truth : ndarray
-        The true class, or -1 where there is no outcome.
+        The outcome's place among the model's `known_labels`, or -1 where there is none.
+    times : ndarray
+        How long each patient was followed, or NaN.
     """
 
     ids: np.ndarray
@@ -47,6 +50,7 @@ class Logged(NamedTuple):
     bins: np.ndarray
     seen: Ints
     truth: Ints
+    times: Floats
 
 
 def outcome_figures(
@@ -75,8 +79,22 @@ def outcome_figures(
         )
 
     is_new = ~is_seen
+    truth = known.truth[is_new]
+    follow_up = None
+    if bundle.endpoint is not None:
+        labels = [bundle.endpoint.labels[place] for place in truth]
+        follow_up = bundle.endpoint.follow_up(known.times[is_new], labels)
+        truth = bundle.endpoint.codes(follow_up)
+        if follow_up.n_at_horizon < FEWEST_AT_HORIZON:
+            warnings.append(_too_early(follow_up, bundle.endpoint))
+            return OutcomeFigures(
+                count=count, left_out=n_left_out, report=None, warnings=warnings
+            )
+
     groups = _patients(known.ids[is_new])
-    held_out = HeldOut(known.truth[is_new], groups, known.responsibilities[is_new])
+    held_out = HeldOut(
+        truth, groups, known.responsibilities[is_new], follow_up=follow_up
+    )
     report, of_follow_up = report_for_all(
         bundle, held_out, known.outlier[is_new], some.responsibilities, some.truth >= 0
     )
@@ -92,6 +110,15 @@ def outcome_figures(
     report.patients = None
     return OutcomeFigures(
         count=count, left_out=n_left_out, report=report, warnings=warnings
+    )
+
+
+def _too_early(follow_up: FollowUp, endpoint: Endpoint) -> str:
+    return (
+        f"The risk {endpoint.when} cannot be judged yet. That needs "
+        f"{FEWEST_AT_HORIZON} patients who reach the horizon without an event, and "
+        f"there are {follow_up.n_at_horizon}. Send every patient's follow-up so far, "
+        "and not only the events."
     )
 
 

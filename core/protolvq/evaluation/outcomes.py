@@ -7,6 +7,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from protolvq.dataset.arrays import Bools, Floats, Ints, normalised
+from protolvq.dataset.folds import units_per_class
+from protolvq.dataset.follow_up import FollowUp, weights_of
 from protolvq.evaluation import intervals
 from protolvq.evaluation.report_types import Confusion, Figure, Performance, Rates
 from protolvq.evaluation.roc import Estimate, Ranking
@@ -24,6 +26,12 @@ def figure(estimate: Estimate) -> Figure:
 
 def _as_rates(estimates: dict[str, Estimate]) -> Rates:
     return Rates(**{name: figure(estimate) for name, estimate in estimates.items()})
+
+
+def whole_counts(counts: np.ndarray) -> Ints:
+    """Round estimated counts so that their running sum stays right."""
+    running = counts.cumsum().round().astype(np.int64)
+    return np.diff(running, prepend=0).reshape(counts.shape)
 
 
 class WeightedRows(NamedTuple):
@@ -52,6 +60,10 @@ class Outcomes:
     masses : ndarray or None
         Objects x classes: votes times weights. Rates then count each object for each
         class by its mass.
+    follow_up : FollowUp or None
+        Where the classes are those at a horizon.
+    censoring_weights : ndarray or None
+        How many patients each stands for, where some were lost.
     """
 
     truth: Ints
@@ -64,6 +76,8 @@ class Outcomes:
     threshold: float | Floats = 0.5
     sets: Bools | None = None
     masses: Floats | None = None
+    follow_up: FollowUp | None = None
+    censoring_weights: Floats | None = None
 
     @classmethod
     def decided(
@@ -89,11 +103,15 @@ class Outcomes:
             threshold=threshold,
             sets=sets,
             masses=masses,
+            follow_up=known.follow_up,
+            censoring_weights=weights_of(known.follow_up),
         )
 
     def rescored(self, responsibilities: Floats, threshold: float) -> Self:
         """Give the same objects' outcomes at these responsibilities and threshold."""
-        held_out = HeldOut(self.truth, self.groups, responsibilities)
+        held_out = HeldOut(
+            self.truth, self.groups, responsibilities, follow_up=self.follow_up
+        )
         return self.decided(
             held_out, self.outlier, self.positive, threshold, masses=self.masses
         )
@@ -105,21 +123,71 @@ class Outcomes:
             value = getattr(self, field.name)
             if isinstance(value, np.ndarray):
                 subsets[field.name] = value[keep]
+        if self.follow_up is not None:
+            subsets["follow_up"] = self.follow_up.subset(keep)
         return replace(self, **subsets)
+
+    def stratum(self, keep: Bools) -> Self | None:
+        """Give a site or a subgroup, which has its own censoring.
+
+        None where its follow-up does not reach the horizon.
+        """
+        part = self.where(keep)
+        if part.follow_up is not None and not part.follow_up.reaches_horizon:
+            return None
+        return replace(part, censoring_weights=weights_of(part.follow_up))
+
+    @property
+    def risks(self) -> Floats:
+        """The positive class's responsibilities."""
+        assert self.positive is not None
+        return self.responsibilities[:, self.positive]
+
+    @property
+    def counts(self) -> Floats:
+        """How many objects each counts as: 1, unless some patients were lost."""
+        if self.censoring_weights is None:
+            return np.ones(len(self.truth))
+        return self.censoring_weights
+
+    @property
+    def sampling(self) -> Floats:
+        """Each object's weight, apart from censoring."""
+        if self.masses is None:
+            return np.ones(len(self.truth))
+        return np.asarray(self.masses.sum(axis=1))
 
     @property
     def weights(self) -> Floats | None:
         """Each object's weight, where there are any."""
-        return None if self.masses is None else np.asarray(self.masses.sum(axis=1))
+        if self.masses is None and self.censoring_weights is None:
+            return None
+        return self.sampling * self.counts
+
+    def class_sizes(self) -> Ints:
+        """Count each class's objects, or estimate that where patients were lost."""
+        n_classes = self.responsibilities.shape[1]
+        return whole_counts(np.bincount(self.truth, self.counts, n_classes))
+
+    def class_units(self) -> Ints:
+        """Count the groups, or else the objects, that are known to be of each class."""
+        is_known = self.counts > 0
+        groups = None if self.groups is None else self.groups[is_known]
+        n_classes = self.responsibilities.shape[1]
+        return units_per_class(self.truth[is_known], groups, n_classes)
 
     @cached_property
     def weighted_rows(self) -> WeightedRows:
         """A row for each object and each class that it has a vote for."""
-        if self.masses is None:
+        if self.weights is None:
             objects = np.arange(len(self.truth))
             return WeightedRows(objects, self.truth, weights=None, groups=self.groups)
-        objects, classes = np.nonzero(self.masses)
-        weights = self.masses[objects, classes]
+        masses = self.masses
+        if masses is None:
+            masses = np.eye(self.responsibilities.shape[1])[self.truth]
+        masses = masses * self.counts[:, None]
+        objects, classes = np.nonzero(masses)
+        weights = masses[objects, classes]
         # One object's rows are one unit, even where there are no groups.
         groups = objects if self.groups is None else self.groups[objects]
         return WeightedRows(objects, classes, weights, groups)
@@ -168,8 +236,9 @@ class Outcomes:
         """Count each class's answers, with a last column for the unclassified."""
         n_classes = len(classes)
         answers = np.where(self.classified(unclassified_below), self.labels, n_classes)
-        counts = np.zeros((n_classes, n_classes + 1), np.int64)
-        np.add.at(counts, (self.truth, answers), 1)
+        table = np.zeros((n_classes, n_classes + 1))
+        np.add.at(table, (self.truth, answers), self.counts)
+        counts = whole_counts(table)
         return Confusion(
             rows=classes, columns=[*classes, "unclassified"], counts=counts.tolist()
         )

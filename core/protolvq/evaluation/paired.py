@@ -34,28 +34,33 @@ def paired_differences(outcomes: dict[str, Outcomes]) -> list[PairedDifferences]
 def _compare(
     model: str, first: Outcomes, against: str, second: Outcomes
 ) -> PairedDifferences:
-    first_is_right = first.labels == first.truth
-    second_is_right = second.labels == second.truth
+    objects, truth, weights, groups = first.weighted_rows
+    first_is_right = first.labels[objects] == truth
+    second_is_right = second.labels[objects] == truth
 
     def accuracy_among(rows: Bools) -> Difference:
-        groups = None if first.groups is None else first.groups[rows]
-        return share_difference(first_is_right[rows], second_is_right[rows], groups)
+        return share_difference(
+            first_is_right[rows],
+            second_is_right[rows],
+            None if groups is None else groups[rows],
+            None if weights is None else weights[rows],
+        )
 
     sensitivity = None
     specificity = None
     if first.positive is not None:
-        is_case = first.truth == first.positive
+        is_case = truth == first.positive
         sensitivity = accuracy_among(is_case)
         specificity = accuracy_among(~is_case)
-    brier_differences = first.squared_errors - second.squared_errors
+    brier_differences = (first.squared_errors - second.squared_errors)[objects]
     return PairedDifferences(
         model=model,
         against=against,
         auroc=auroc_difference(first, second),
-        accuracy=share_difference(first_is_right, second_is_right, first.groups),
+        accuracy=accuracy_among(np.ones(len(truth), bool)),
         sensitivity=sensitivity,
         specificity=specificity,
-        brier=mean_difference(brier_differences, first.groups),
+        brier=mean_difference(brier_differences, groups, weights),
     )
 
 
@@ -78,17 +83,21 @@ def auroc_difference(first: Outcomes, second: Outcomes) -> Difference:
     return _from_variance(value, variance, units, by_student=groups is not None)
 
 
-def mean_difference(gains: Floats, groups: Ints | None) -> Difference:
+def mean_difference(
+    gains: Floats, groups: Ints | None, weights: Floats | None = None
+) -> Difference:
     """Give the paired t test of the mean of each object's gain."""
-    sums, sizes = _sum_by_unit(gains, groups)
+    sums, sizes = _sum_by_unit(gains, groups, weights)
     n_units = len(sums)
-    mean = float(gains.mean())
+    mean = float(np.average(gains, weights=weights))
     sum_of_squares = float(((sums - mean * sizes) ** 2).sum())
-    variance = sum_of_squares / len(gains) ** 2 * n_units / max(n_units - 1, 1)
+    variance = sum_of_squares / float(sizes.sum()) ** 2 * n_units / max(n_units - 1, 1)
     return _from_variance(mean, variance, n_units, by_student=True)
 
 
-def share_difference(first: Bools, second: Bools, groups: Ints | None) -> Difference:
+def share_difference(
+    first: Bools, second: Bools, groups: Ints | None, weights: Floats | None = None
+) -> Difference:
     """Give the difference between two shares of hits.
 
     The interval is Bonett and Price's, and the test is McNemar's exact one. With
@@ -97,8 +106,8 @@ def share_difference(first: Bools, second: Bools, groups: Ints | None) -> Differ
     if not len(first):
         return _UNKNOWN
     gains = first.astype(np.float64) - second
-    value = float(gains.mean())
-    sums, sizes = _sum_by_unit(gains, groups)
+    value = float(np.average(gains, weights=weights))
+    sums, sizes = _sum_by_unit(gains, groups, weights)
 
     # One made-up unit for each side keeps the interval open where the models never
     # disagree.
@@ -124,9 +133,9 @@ def share_difference(first: Bools, second: Bools, groups: Ints | None) -> Differ
 def _mcnemar_p_value(sums: Floats) -> float:
     """Test, on both sides, whether a unit's net gain is as likely to have either sign.
 
-    The test is exact where no unit gains or loses more than one hit.
+    The test is exact where each unit gains or loses one hit, or none.
     """
-    if np.abs(sums).max() <= 1:
+    if np.isin(sums, (-1, 0, 1)).all():
         wins = int((sums > 0).sum())
         losses = int((sums < 0).sum())
         tail = bdtr(min(wins, losses), wins + losses, 0.5)
@@ -136,14 +145,18 @@ def _mcnemar_p_value(sums: Floats) -> float:
     return min(1.0, float(2 * tail))
 
 
-def _sum_by_unit(values: Floats, groups: Ints | None) -> tuple[Floats, Ints]:
-    """Give each unit's sum of the values, and its number of objects."""
+def _sum_by_unit(
+    values: Floats, groups: Ints | None, weights: Floats | None
+) -> tuple[Floats, Floats]:
+    """Give each unit's weighted sum of the values, and its weight."""
+    if weights is None:
+        weights = np.ones(len(values))
     if groups is None:
         units = np.arange(len(values))
     else:
         _, units = np.unique(groups, return_inverse=True)
-    sums = np.asarray(np.bincount(units, weights=values), np.float64)
-    return sums, np.bincount(units)
+    sums = np.bincount(units, weights=values * weights)
+    return np.asarray(sums, np.float64), np.bincount(units, weights).astype(np.float64)
 
 
 def _from_variance(

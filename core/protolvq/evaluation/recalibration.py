@@ -9,6 +9,7 @@ import numpy as np
 from protolvq.answering.answers import Answers
 from protolvq.dataset.arrays import Bools, Floats, Ints, softmax
 from protolvq.dataset.folds import Split, folds_up_to, units_per_class
+from protolvq.dataset.follow_up import FollowUp, weights_of
 from protolvq.errors import InvalidInputError, quoted
 from protolvq.evaluation.plan import DEFAULT_FOLDS
 from protolvq.evaluation.prevalence import check_prevalence
@@ -47,15 +48,20 @@ class Adjustment(NamedTuple):
 
 
 def fit_adjustment(
-    responsibilities: Floats, labels: Ints, shares: Floats | None = None
+    responsibilities: Floats,
+    labels: Ints,
+    shares: Floats | None = None,
+    weights: Floats | None = None,
 ) -> Adjustment:
     """Fit an adjustment to labelled objects, by likelihood.
 
     `shares` gives the classes' shares at the site, where they are not those of these
-    objects.
+    objects. `weights` allow for censoring.
     """
     n_classes = responsibilities.shape[1]
     masses = np.eye(n_classes)[labels]
+    if weights is not None:
+        masses = masses * weights[:, None]
     if shares is not None:
         masses = masses * shares / masses.mean(axis=0)
     logits = log_shares(responsibilities)
@@ -69,6 +75,7 @@ def recalibrated(
     groups: Ints | None,
     subgroups: list[str] | None,
     *,
+    follow_up: FollowUp | None,
     table: CohortTable,
     prevalence: float | None,
     overlap: list[str],
@@ -84,6 +91,8 @@ def recalibrated(
         The model's answers for the cohort.
     truth, groups, subgroups
         Each object's class, patient and subgroup.
+    follow_up : FollowUp or None
+        Where the classes are those at a horizon.
     table : CohortTable
         The cohort, summed up by class.
     prevalence : float or None
@@ -97,17 +106,18 @@ def recalibrated(
     model = bundle.model
     before = answers.arrays
 
+    weights = weights_of(follow_up)
     shares = None
     warnings = list(overlap)
     if prevalence is not None:
         check_prevalence(len(model.classes))
         shares = np.where(np.arange(2) == model.positive, prevalence, 1 - prevalence)
-        cohort_share = float((truth == model.positive).mean())
+        cohort_share = float(np.average(truth == model.positive, weights=weights))
         warnings.append(_enrichment_warning(prevalence, cohort_share))
 
-    held_out = HeldOut(truth, groups, before.responsibilities)
+    held_out = HeldOut(truth, groups, before.responsibilities, follow_up=follow_up)
     validation = _cross_fit(held_out, before.outlier, model, shares)
-    adjustment = fit_adjustment(before.responsibilities, truth, shares)
+    adjustment = fit_adjustment(before.responsibilities, truth, shares, weights)
     model = adjustment.model(model)
 
     # From the model itself, and not from the adjustment: a threshold may be one of
@@ -117,6 +127,7 @@ def recalibrated(
         labels=truth,
         groups=groups,
         responsibilities=after,
+        follow_up=follow_up,
         validation=validation,
         subgroups=subgroups,
         fingerprint=Fingerprint.fit(answers.objects.ids, answers.signatures),
@@ -139,7 +150,9 @@ def _cross_fit(
     responsibilities = np.empty_like(before)
     inner_scores = []
     for fold, (training, left_out) in enumerate(_folds(held_out, model.classes)):
-        adjustment = fit_adjustment(before[training], held_out.labels[training], shares)
+        weights = weights_of(held_out.follow_up, training)
+        labels = held_out.labels[training]
+        adjustment = fit_adjustment(before[training], labels, shares, weights)
         adjusted = adjustment.responsibilities(before)
         fold_of[left_out] = fold
         responsibilities[left_out] = adjusted[left_out]
@@ -159,7 +172,10 @@ def _folds(held_out: HeldOut, classes: Sequence[str]) -> list[Split]:
     """Split a cohort into folds, or refuse one that is too small for that."""
     units = units_per_class(held_out.labels, held_out.groups, len(classes))
     if units.min() > 1:
-        splits = folds_up_to(held_out.labels, held_out.groups, DEFAULT_FOLDS, seed=0)
+        is_known = None if held_out.follow_up is None else ~held_out.follow_up.is_lost
+        splits = folds_up_to(
+            held_out.labels, held_out.groups, DEFAULT_FOLDS, seed=0, eligible=is_known
+        )
         if splits:
             return splits
     noun = "objects" if held_out.groups is None else "groups"

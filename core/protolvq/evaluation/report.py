@@ -5,10 +5,10 @@ from typing import Literal
 import numpy as np
 
 from protolvq.dataset.arrays import Bools, Floats
-from protolvq.dataset.folds import units_per_class
 from protolvq.evaluation import curves, guarantees, intervals, study
-from protolvq.evaluation.cautions import cautions, twins_caution
-from protolvq.evaluation.outcomes import Outcomes
+from protolvq.evaluation.cautions import cautions, short_follow_up, twins_caution
+from protolvq.evaluation.incidence import follow_up_figures
+from protolvq.evaluation.outcomes import Outcomes, whole_counts
 from protolvq.evaluation.prevalence import with_prevalence
 from protolvq.evaluation.report_types import ClassFigures, Report
 from protolvq.model.bundle import Bundle
@@ -52,6 +52,10 @@ def validation_report(bundle: Bundle) -> Report | None:
         report.subgroups = _subgroup_reports(report, outcomes, bundle, site.subgroups)
     report = _finish(report, outcomes, bundle)
 
+    if site is None:
+        report.warnings += short_follow_up(evidence.sites, report.sites)
+    else:
+        report.warnings += short_follow_up(site.subgroups, report.subgroups)
     report.warnings += evidence.shortfalls(point, model)
     if validation.twins:
         report.warnings.append(twins_caution(validation.twins))
@@ -81,7 +85,9 @@ def external_report(
     report.subgroups = _subgroup_reports(
         report, outcomes, bundle, subgroups, prevalence
     )
-    return _finish(report, outcomes, bundle, prevalence)
+    report = _finish(report, outcomes, bundle, prevalence)
+    report.warnings += short_follow_up(subgroups, report.subgroups)
+    return report
 
 
 def fold_outcomes(bundle: Bundle, validation: Validation) -> Outcomes:
@@ -90,7 +96,12 @@ def fold_outcomes(bundle: Bundle, validation: Validation) -> Outcomes:
     positive = bundle.model.positive
     is_training = evidence.recalibration is None
     cohort = evidence.recalibration or evidence
-    held_out = HeldOut(cohort.labels, cohort.groups, validation.responsibilities)
+    held_out = HeldOut(
+        cohort.labels,
+        cohort.groups,
+        validation.responsibilities,
+        follow_up=cohort.follow_up,
+    )
 
     thresholds: float | Floats = DEFAULT_THRESHOLD
     if positive is not None:
@@ -98,6 +109,7 @@ def fold_outcomes(bundle: Bundle, validation: Validation) -> Outcomes:
             bundle.operating_point,
             is_case=held_out.labels == positive,
             groups=held_out.groups,
+            follow_up=held_out.follow_up,
             cross_validated=bundle.allows_for_folds and is_training,
         )
     sets = None
@@ -149,7 +161,10 @@ def _figures(
         n_disputed = int((classes_voted_for > 1).sum())
     mean_risk = None
     if positive is not None:
-        mean_risk = float(outcomes.responsibilities[:, positive].mean())
+        mean_risk = float(outcomes.risks.mean())
+    follow_up = None
+    if bundle.endpoint is not None:
+        follow_up = follow_up_figures(outcomes, bundle.endpoint)
 
     return Report(
         source=source,
@@ -170,6 +185,7 @@ def _figures(
         confusion=outcomes.confusion(classes, unclassified_below),
         error_coverage=curves.error_coverage(outcomes),
         mean_risk=mean_risk,
+        follow_up=follow_up,
         guarantee=guarantees.guarantee(bundle),
         prediction_sets=guarantees.set_figures(outcomes, classes, bundle.evidence.sets),
         patients=study.patient_figures(outcomes, classes, unclassified_below),
@@ -181,21 +197,26 @@ def _figures(
 
 def _class_figures(outcomes: Outcomes, code: int, classified: Bools) -> ClassFigures:
     """Give the figures of one class against the rest."""
-    members = outcomes.truth == code
+    members = (outcomes.truth == code) & (outcomes.counts > 0)
+    counts = outcomes.counts[members]
     n_groups = None
     if outcomes.groups is not None:
         n_groups = intervals.units_among(members, outcomes.groups)
-    coverage = float(classified[members].mean()) if members.any() else None
+    coverage = None
+    if members.any():
+        coverage = float(np.average(classified[members], weights=counts))
 
     shown_class = code if outcomes.positive is None else outcomes.positive
     responsibilities = outcomes.responsibilities[members, shown_class]
-    histogram, _ = np.histogram(responsibilities, bins=_HISTOGRAM_BINS, range=(0, 1))
+    histogram, _ = np.histogram(
+        responsibilities, bins=_HISTOGRAM_BINS, range=(0, 1), weights=counts
+    )
     return ClassFigures(
-        n=int(members.sum()),
+        n=int(outcomes.class_sizes()[code]),
         groups=n_groups,
         coverage=coverage,
         roc=curves.roc_curve(outcomes.rankings[code]),
-        histogram=histogram.tolist(),
+        histogram=whole_counts(histogram).tolist(),
         **dict(outcomes.class_rates(code)),
     )
 
@@ -260,7 +281,9 @@ def _subgroup_reports(
     subgroup_of = np.array(subgroups, dtype=object)
     reports = {}
     for name in sorted(set(subgroups)):
-        subgroup = outcomes.where(subgroup_of == name)
+        subgroup = outcomes.stratum(subgroup_of == name)
+        if subgroup is None:
+            continue
         report = _figures(
             subgroup,
             bundle,
@@ -276,7 +299,7 @@ def _finish(
     report: Report, outcomes: Outcomes, bundle: Bundle, prevalence: float | None = None
 ) -> Report:
     """Add what follows from the figures: warnings, and values at a prevalence."""
-    units = units_per_class(outcomes.truth, outcomes.groups, len(report.classes))
+    units = outcomes.class_units()
     by_auto = bundle.provenance.get("algorithm") == "auto"
     report.warnings = cautions(
         report, units.tolist(), bundle.operating_point, by_auto=by_auto

@@ -243,6 +243,40 @@ class Repeats(BaseModel):
     specificity: Spread
 
 
+class RiskCurve(BaseModel):
+    """Patients who were given similar risks, and their events over time."""
+
+    n: int
+    lowest_risk: float
+    highest_risk: float
+    expected_risk: float
+    observed_risk: Figure = Field(description="By the horizon")
+    times: list[float] = Field(
+        description="Even steps from 0 to the horizon, as far as anyone was followed"
+    )
+    risks: list[float] = Field(description="The share with the event by each time")
+    at_risk: list[int] = Field(description="How many were still followed at each time")
+
+
+class FollowUpFigures(BaseModel):
+    """The risk by the horizon, as the model gave it and as it was observed."""
+
+    horizon: float
+    time_unit: str | None
+    events: int = Field(description="How many patients had the event by the horizon")
+    competing: int = Field(description="How many had a competing event by then")
+    censored: int = Field(
+        description="How many were censored before it, so their outcome is not known"
+    )
+    expected_risk: float = Field(description="The mean of the risks that were given")
+    observed_risk: Figure = Field(
+        description="Kaplan and Meier's, or with competing events Aalen and Johansen's"
+    )
+    observed_over_expected: Figure
+    concordance: Figure = Field(description="Uno's, up to the horizon")
+    curves: list[RiskCurve] = Field(description="From the lowest risks to the highest")
+
+
 class Report(Performance):
     """How well a model does on objects that it was not trained on."""
 
@@ -284,6 +318,11 @@ class Report(Performance):
     subgroups: dict[str, "Report"] | None = None
     mean_risk: float | None = Field(
         default=None, description="The positive class's mean responsibility"
+    )
+    follow_up: FollowUpFigures | None = Field(
+        default=None,
+        description="For a model with a horizon. All figures then allow for censoring, "
+        "and the counts by class are estimates",
     )
     at_threshold: AtThreshold | None = None
     guarantee: Guarantee | None = None

@@ -9,7 +9,6 @@ import numpy as np
 
 from protolvq.answering.patients import pool_by_group
 from protolvq.dataset.arrays import Ints
-from protolvq.dataset.folds import units_per_class
 from protolvq.evaluation.curves import calibration_line
 from protolvq.evaluation.outcomes import Outcomes
 from protolvq.evaluation.paired import auroc_difference
@@ -40,6 +39,11 @@ def patient_figures(
     )
     truth = outcomes.truth[first_rows]
     differs_from_first = outcomes.truth != truth[groups]
+    follow_up = outcomes.follow_up
+    if follow_up is not None:
+        # Samples from two visits have two times, and so are about two horizons.
+        differs_from_first |= follow_up.times != follow_up.times[first_rows][groups]
+        follow_up = follow_up.subset(first_rows)
     is_mixed = np.bincount(groups, weights=differs_from_first) > 0
     if is_mixed.all():
         return None
@@ -47,9 +51,11 @@ def patient_figures(
     means, outlier = pool_by_group(outcomes.responsibilities, outcomes.outlier, groups)
     # A group lies within one fold, so its first row's threshold is its own.
     thresholds = np.broadcast_to(outcomes.threshold, len(groups))[first_rows]
-    held_out = HeldOut(labels=truth, groups=None, responsibilities=means)
-    patients = Outcomes.decided(held_out, outlier, outcomes.positive, thresholds)
-    patients = patients.where(~is_mixed)
+    held_out = HeldOut(truth, None, means, follow_up=follow_up)
+    pooled = Outcomes.decided(held_out, outlier, outcomes.positive, thresholds)
+    patients = pooled.stratum(~is_mixed)
+    if patients is None:
+        return None
     classified = patients.classified(unclassified_below)
     return PatientFigures(
         mixed=int(is_mixed.sum()),
@@ -63,18 +69,19 @@ def site_figures(
     outcomes: Outcomes, classes: list[str], site_of: Ints, names: list[str]
 ) -> dict[str, SiteFigures]:
     """Judge each site by itself. `site_of` is each object's position in `names`."""
-    return {
-        name: _one_site(outcomes.where(site_of == code), classes)
-        for code, name in enumerate(names)
-    }
+    sites = {name: outcomes.stratum(site_of == code) for code, name in enumerate(names)}
+    return {name: _one_site(site, classes) for name, site in sites.items() if site}
 
 
 def _one_site(site: Outcomes, classes: list[str]) -> SiteFigures:
     intercept = None
     if site.positive is not None:
-        risks = site.responsibilities[:, site.positive]
-        _, intercept = calibration_line(risks, site.truth == site.positive)
-    class_sizes = np.bincount(site.truth, minlength=len(classes)).tolist()
+        objects, truth, weights, _ = site.weighted_rows
+        is_case = truth == site.positive
+        _, intercept = calibration_line(
+            site.risks[objects], is_case, 1.0 if weights is None else weights
+        )
+    class_sizes = site.class_sizes().tolist()
     return SiteFigures(
         classes=dict(zip(classes, class_sizes, strict=True)),
         calibration_intercept=intercept,
@@ -107,7 +114,7 @@ def events_per_marker(
     outcomes: Outcomes, classes: list[str], n_candidates: int
 ) -> EventsPerMarker:
     """Set the smallest class's patients against the markers that training had."""
-    units = units_per_class(outcomes.truth, outcomes.groups, len(classes))
+    units = outcomes.class_units()
     n_events = int(units.min())
     return EventsPerMarker(
         value=n_events / n_candidates,

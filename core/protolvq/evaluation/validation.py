@@ -79,7 +79,8 @@ def validate(study: Study, final: FinalModel, folds: Sequence[FoldResult]) -> Ev
         scores=_positive_scores(study, final.held_out),
         validation=None,
         data_map=final.data_map,
-        masses=None if cohort.has_plain_labels else cohort.masses,
+        masses=None if cohort.masses_of_all is None else cohort.masses,
+        follow_up=cohort.follow_up,
         findings=final.findings,
         candidate_markers=final.candidate_markers,
     )

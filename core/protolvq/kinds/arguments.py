@@ -16,7 +16,7 @@ from protolvq.kinds.table import KINDS
 
 FILE_FIELDS = (*KINDS, "covariates", "labels", "ids", "dictionary")
 # These fields hold one value for each object, so each may be a series.
-_PER_OBJECT = ("labels", "groups", "subgroups", "sites", "weights", "totals")
+_PER_OBJECT = ("labels", "groups", "subgroups", "sites", "weights", "times", "totals")
 # An array of more cells travels as a file.
 _MOST_CELLS_AS_JSON = 30_000
 

@@ -63,7 +63,7 @@ def fit_covariates(
         return FittedCovariates(term, None)
 
     logits = [log_shares(held_out), covariate_logits]
-    fit = fit_logits(logits, cohort.masses)
+    fit = fit_logits(logits, cohort.known_masses)
     of_prototypes, of_covariates = fit.slopes.tolist()
     term = CovariateTerm(
         schema, check, scorer, of_prototypes, of_covariates, fit.offsets
@@ -78,17 +78,19 @@ def _fit_scorer(
     """Fit a logistic regression on the covariates. Gives it, and held-out logits."""
     rows = table.values
     columns, codes = table.schema.candidate_markers(rows)
+    # Labels that were filled in know nothing of the covariates, and would dilute them.
+    masses = cohort.known_masses
     linearity = 0.0
     if cohort.is_rare.any():
         values = marker_values(rows, columns, codes)
         scaled = best_scale(
-            values, codes, cohort.masses, cohort.patients, seed, has_rare_class=True
+            values, codes, masses, cohort.patients, seed, has_rare_class=True
         )
         linearity = scaled.linearity
     markers = Markers.fit(rows, columns, codes, linearity)
     positions = markers.positions(rows)
     stretches = markers.stretches(positions) if linearity else np.ones(len(columns))
-    fit = ridge_logistic(positions * stretches, cohort.masses, cohort.patients, seed)
+    fit = ridge_logistic(positions * stretches, masses, cohort.patients, seed)
     slopes = fit.slopes * stretches[:, None]
 
     # A marker's effect is how far one standard deviation of it moves the logits. A

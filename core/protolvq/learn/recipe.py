@@ -104,7 +104,7 @@ def check_recipe(recipe: Recipe, cohort: Cohort, kind: str) -> None:
         takers = [name for name, entry in ALGORITHMS.items() if entry.takes_votes]
         raise InvalidInputError(
             f"algorithm: {recipe.algorithm} takes neither uncertain labels nor "
-            f"weights. These do: {', '.join(takers)}."
+            f"weights nor times. These do: {', '.join(takers)}."
         )
     max_features = getattr(recipe.params, "max_features", None)
     if max_features and kind not in ALGORITHMS["panel"].kinds:

@@ -127,8 +127,10 @@ def select(
     ]
 
     # 2. Choose.
-    masses = cohort.masses[held_out[0].indices]
-    choice = choose(candidates, [trial.responsibilities for trial in scored], masses)
+    masses = cohort.known_masses[held_out[0].indices]
+    is_known = masses.any(axis=1)
+    answered = [trial.responsibilities[is_known] for trial in scored]
+    choice = choose(candidates, answered, masses[is_known])
     best = scored[choice.best]
     winner = _on_all_folds(best, folds, splits, cohort, runtime.part(0.8, 0.9))
     kept = [winner]
@@ -179,7 +181,7 @@ def _may_overfit(
 
 def _scored(candidate: Candidate, held_out: HeldOut, cohort: MeasuredCohort) -> _Scored:
     """Calibrate held-out answers, so that no candidate loses for confidence alone."""
-    masses = cohort.masses[held_out.indices]
+    masses = cohort.known_masses[held_out.indices]
     fit = fit_logits([held_out.logits], masses, slope_sd=candidate.family.slope_sd)
     (slope,) = fit.slopes
     responsibilities = softmax(slope * held_out.logits + fit.offsets)

@@ -11,12 +11,17 @@ from typing import Any, Protocol, Self
 import numpy as np
 
 from protolvq.dataset.arrays import Bools, Floats, Ints
+from protolvq.dataset.follow_up import NO_EVENT, FollowUp
 from protolvq.errors import InvalidInputError, listing
 from protolvq.measures.checks import Check
 from protolvq.measures.encoding import Encoding
 from protolvq.measures.families import MEDIAN_FAMILIES, Families
+from protolvq.measures.markers import Markers
 from protolvq.measures.space import Space
 from protolvq.runtime.context import Runtime
+
+# Objects that are no table are described by their dissimilarities to so many of them.
+_MOST_LANDMARKS = 64
 
 
 class Placed(Protocol):
@@ -73,6 +78,9 @@ class Cohort(ABC):
     masses_of_all : ndarray or None
         For each row of `values` and each class, its share of the votes times its
         weight. None where labels are plain.
+    follow_up_of_all : FollowUp or None
+        For each row of `values`, where the risk by a horizon is wanted. The label of a
+        patient who was lost before it is `no event`, and only spreads the folds.
     default_budget : int
         How many prototypes a model may have, unless the request or the number of
         classes says otherwise.
@@ -84,6 +92,7 @@ class Cohort(ABC):
     classes: tuple[str, ...]
     groups: Ints | None
     masses_of_all: Floats | None = field(default=None, kw_only=True)
+    follow_up_of_all: FollowUp | None = field(default=None, kw_only=True)
     default_budget: int = field(default=16, kw_only=True)
 
     def __len__(self) -> int:
@@ -92,7 +101,21 @@ class Cohort(ABC):
     @property
     def has_plain_labels(self) -> bool:
         """Whether each object has one certain class, and the same weight."""
-        return self.masses_of_all is None
+        return self.masses_of_all is None and self.follow_up_of_all is None
+
+    @cached_property
+    def follow_up(self) -> FollowUp | None:
+        """That of these objects alone."""
+        if self.follow_up_of_all is None:
+            return None
+        return self.follow_up_of_all.subset(self.rows)
+
+    @property
+    def is_known(self) -> Bools:
+        """Whether each object's outcome is known."""
+        if self.follow_up is None:
+            return np.ones(len(self), bool)
+        return ~self.follow_up.is_lost
 
     @cached_property
     def members(self) -> list[Ints]:
@@ -120,13 +143,36 @@ class Cohort(ABC):
         """Objects x classes: what each object counts for each class.
 
         With plain labels a row is 1 at the object's class and 0 elsewhere. With votes
-        or weights, the rows add up to 1 on average.
+        or weights, the rows add up to 1 on average. A lost patient's row is filled in
+        from these objects alone, so every fold fills in its own.
         """
+        if self.follow_up is not None:
+            return self._filled_masses(self.follow_up)
         if self.masses_of_all is None:
             return np.eye(len(self.classes))[self.labels]
         own = self.masses_of_all[self.rows]
         mean_weight = own.sum(axis=1).mean()
         return np.asarray(own / mean_weight)
+
+    def _filled_masses(self, follow_up: FollowUp) -> Floats:
+        # Imported here, so that loading a model does not import SciPy.
+        from protolvq.measures.cox import event_probabilities
+
+        risks = event_probabilities(follow_up, self._regressors())[:, None]
+        is_no_event = np.array(self.classes) == NO_EVENT
+        return np.where(is_no_event, 1 - risks, risks)
+
+    def _regressors(self) -> Floats:
+        """Give objects x numbers that may tell of a risk. None before a measure."""
+        return np.empty((len(self), 0))
+
+    @cached_property
+    def known_masses(self) -> Floats:
+        """What a model is judged against: `masses`, with no label filled in."""
+        if self.follow_up is None:
+            return self.masses
+        crisp = np.eye(len(self.classes))[self.labels]
+        return np.asarray(crisp * self.follow_up.weights[:, None])
 
     @property
     def patients(self) -> Ints:
@@ -136,7 +182,7 @@ class Cohort(ABC):
     @cached_property
     def eligible(self) -> Bools:
         """Which objects can be prototypes."""
-        return np.ones(len(self), bool)
+        return self.is_known
 
     @cached_property
     def eligible_members(self) -> list[Ints]:
@@ -225,6 +271,15 @@ class MeasuredCohort(Cohort):
     def encoding(self) -> Encoding | None:
         """Set where `values` are a table, from whose columns a panel can be chosen."""
         return None
+
+    def _regressors(self) -> Floats:
+        if self.encoding is None:
+            eligible = np.flatnonzero(self.eligible)
+            landmarks = eligible[:: -(-len(eligible) // _MOST_LANDMARKS)]
+            return self.columns(np.arange(len(self)), landmarks).T.astype(np.float64)
+        table = self.values[self.rows]
+        markers = Markers.fit(table, *self.encoding.candidate_markers(table))
+        return markers.positions(table)
 
     def among(self, shown: Ints, model: Placed) -> Floats:
         """Give the square table among some eligible objects and then the prototypes."""

@@ -41,7 +41,7 @@ class LandmarkCohort(MeasuredCohort):
 
     @cached_property
     def eligible(self) -> Bools:
-        return np.asarray(self.slots[self.rows] >= 0)
+        return np.asarray(self.slots[self.rows] >= 0) & self.is_known
 
     @property
     def unit(self) -> float:

@@ -1,5 +1,6 @@
 """A model with its names and its evidence: what is stored, exported and served."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Annotated, Self
@@ -8,6 +9,7 @@ import numpy as np
 from pydantic import JsonValue
 
 from protolvq.dataset.dictionary import NO_DICTIONARY, Column, Dictionary
+from protolvq.dataset.follow_up import Endpoint
 from protolvq.dataset.reading import Reading
 from protolvq.errors import InvalidInputError
 from protolvq.measures.space import ModelNames
@@ -15,7 +17,7 @@ from protolvq.model.evidence.held_out import Evidence
 from protolvq.model.evidence.operating_point import OperatingPoint
 from protolvq.model.rule import Model
 from protolvq.screening.overlap import Fingerprint
-from protolvq.stored import Each, Probability, Stored
+from protolvq.stored import Each, Probability, Stored, require
 
 
 def check_operating_point(
@@ -59,6 +61,8 @@ class Bundle(Stored):
         The columns that the model uses. It is empty before format version 4.
     label : Column or None
         How the labels of another cohort are read. None before format version 4.
+    endpoint : Endpoint or None
+        The event and the horizon, where the model was trained with times.
     """
 
     prototype_ids: Annotated[list[str], Each("prototypes")]
@@ -79,6 +83,7 @@ class Bundle(Stored):
     allows_for_folds: bool = False
     dictionary: Dictionary = NO_DICTIONARY
     label: Column | None = None
+    endpoint: Endpoint | None = None
 
     def names(self, ref: str = "the model", *, pinned: bool = True) -> ModelNames:
         """Give the names by which new objects are matched to this model."""
@@ -104,6 +109,11 @@ class Bundle(Stored):
         return self.model.classes[self.model.positive]
 
     @property
+    def known_labels(self) -> Sequence[str]:
+        """What the label of a patient in another cohort may say."""
+        return self.endpoint.labels if self.endpoint else self.model.classes
+
+    @property
     def threshold(self) -> float | None:
         """The cut on the positive responsibility. None with more than two classes."""
         return None if self.model.positive is None else self.model.threshold
@@ -126,6 +136,11 @@ class Bundle(Stored):
 
     def verify(self) -> None:
         """Answer one prototype, to show that the parts also fit together."""
+        require(
+            (self.endpoint is None) == (self.evidence.follow_up is None), "endpoint"
+        )
+        if self.endpoint is not None:
+            require(self.endpoint.classes == list(self.model.classes), "endpoint")
         space = self.model.input_space
         cases = space.cases()
         # Measuring a series would compile its kernels, which loading must not wait for.

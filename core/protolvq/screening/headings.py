@@ -15,6 +15,12 @@ _TIME_WORDS = {
     *("mos", "years", "yrs", "zeit", "tage", "monate", "jahre", "temps", "jours"),
     *("mois", "tiempo", "dias", "meses"),
 }
+_TIME_UNITS = {
+    "days": {"d", "day", "days", "tage", "jours", "dias"},
+    "weeks": {"wk", "wks", "week", "weeks", "wochen"},
+    "months": {"mo", "mos", "month", "months", "monate", "mois", "meses"},
+    "years": {"y", "yr", "yrs", "year", "years", "jahre"},
+}
 # These mark a time that is known at the start, as an age is.
 _PAST_WORDS = {"age", "aged", "ago", "before", "prior", "previous", "pack", "onset"}
 _FOLLOW_UP = re.compile(
@@ -99,6 +105,13 @@ def names_duration(name: str) -> bool:
     words = set(_words(name))
     has_time = bool(words & _TIME_WORDS) or _TIME_IN_A_WORD.search(_phrase(name))
     return bool(has_time) and not words & _PAST_WORDS
+
+
+def time_unit(name: str) -> str | None:
+    """Give the unit of time that a name holds, such as months for `os_months`."""
+    words = set(_words(name))
+    units = [unit for unit, spellings in _TIME_UNITS.items() if words & spellings]
+    return units[0] if len(units) == 1 else None
 
 
 def are_sites(values: Collection[str]) -> bool:

@@ -27,7 +27,7 @@ from protolvq.screening.type_questions import type_questions
 
 # Beyond so many columns, a table is one of many like measurements.
 _WIDEST_CLINICAL_TABLE = 200
-_NAMED_ROLES = ("id", "label", "group", "site", "weight")
+_NAMED_ROLES = ("id", "label", "group", "site", "weight", "time")
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,10 @@ class Statements:
         Whether groups, a column's name or the ids already tell whose each row is.
     summaries : mapping
         The columns that a tool lists among the features, each with what it is instead.
+    horizon : float or None
+        The request's, if it has one.
+    may_take_times : bool
+        Whether a column could still become the time of follow-up.
     """
 
     dictionary: Dictionary
@@ -59,6 +63,8 @@ class Statements:
     with_gaps: Mapping[str, object] = field(default_factory=dict)
     knows_patients: bool = False
     summaries: Mapping[str, str] = field(default_factory=dict)
+    horizon: float | None = None
+    may_take_times: bool = False
 
     def own_entry(self, name: str) -> Column:
         """Give what the sender said of a column, and no other program."""
@@ -243,7 +249,12 @@ def _role(observed: Observed, table: Dataset, said: Statements) -> Finding:
         return None
     if observed.name in said.summaries:
         return said.summaries[observed.name]
-    findings: list[Finding] = [roles.as_follow_up(observed, said.labels)]
+    # No role is read from a file of covariates.
+    may_be_taken = said.may_take_times and table.kind != "covariates"
+    follow_up = roles.as_follow_up(
+        observed, said.labels, horizon=said.horizon, may_be_taken=may_be_taken
+    )
+    findings: list[Finding] = [follow_up]
     if not table.picked:
         findings += _ids_dates_and_copies(observed, table, said)
     if observed.name not in said.categorical:

@@ -9,9 +9,11 @@ from collections import Counter
 import numpy as np
 
 from protolvq.dataset.arrays import Bools, Floats, Ints
+from protolvq.dataset.follow_up import by_horizon
 from protolvq.dataset.ids import holds_peoples_names, suggests_ids
-from protolvq.errors import Question, question, quoted
+from protolvq.errors import Question, choice, question, quoted
 from protolvq.screening import headings
+from protolvq.screening.follow_up import unit_of, usual_horizons
 from protolvq.screening.leaks import feature_or_not, rank_area
 from protolvq.screening.observed import Finding, Observed
 from protolvq.screening.repeats import (
@@ -212,8 +214,13 @@ def _is_in_runs(observed: Observed) -> bool:
     return not (is_sorted and is_like_an_age)
 
 
-def as_follow_up(observed: Observed, labels: Ints) -> Question | None:
-    """Ask about a time that may be known only after the outcome."""
+def as_follow_up(
+    observed: Observed, labels: Ints, *, horizon: float | None, may_be_taken: bool
+) -> Question | None:
+    """Ask about a time that may be known only after the outcome.
+
+    `horizon` is the request's. `may_be_taken` says that it can still get its times.
+    """
     name = observed.name
     if not observed.is_number or len(observed.levels) < _FEWEST_TIMES:
         return None
@@ -225,12 +232,16 @@ def as_follow_up(observed: Observed, labels: Ints) -> Question | None:
         f"{quoted(name)} may be a time of follow-up. That is known only after the "
         "outcome, and would flatter the model. When is it known?"
     )
-    return question(
-        name,
-        text,
+    choices = [
         observed.says("Only afterwards: leave it out", role="ignore"),
         observed.says("At the time of the prediction: use it", role="feature"),
-    )
+    ]
+    if may_be_taken:
+        unit = unit_of(observed.column)
+        horizon = horizon or usual_horizons(observed.known, unit)[0]
+        risk = f"It is the follow-up: predict the risk {by_horizon(horizon, unit)}"
+        choices.insert(0, choice(risk, time_column=name, horizon=horizon))
+    return question(name, text, *choices)
 
 
 def _tells_a_class(values: Floats, labels: Ints) -> bool:

@@ -67,6 +67,7 @@ def bundle(
         fingerprint=Fingerprint.fit(own_ids, signatures),
         dictionary=_used_columns(spec, model, names),
         label=_label_entry(spec),
+        endpoint=spec.endpoint,
     )
     evidence = replace(bundled.evidence, cohort=_training_table(study, bundled))
     bundled = replace(bundled, evidence=evidence)
@@ -82,6 +83,7 @@ def _training_table(study: Study, bundled: Bundle) -> CohortTable:
         groups=cohort.groups,
         values=cohort.values,
         covariates=study.recipe.covariates_of(cohort),
+        follow_up=cohort.follow_up,
     )
     encoding = cohort.encoding if isinstance(cohort, TableCohort) else None
     return cohort_table(bundled, objects, encoding)
@@ -109,13 +111,14 @@ def _label_entry(spec: TrainingSpec) -> Column | None:
 
 
 def _used_columns(spec: TrainingSpec, model: Model, names: ModelNames) -> Dictionary:
-    """Give the entries of the ids, the labels, and the columns that the model reads."""
+    """Give the entries of the ids, the outcome, and the columns that are read."""
     wanted = model.input_space.wanted(names)
     needed = set(wanted.names if wanted else ())
     columns = [
         column
         for column in spec.dictionary
         if column.role in ("id", "label")
+        or (column.role == "time" and spec.endpoint is not None)
         or (column.role == "feature" and column.name in needed)
     ]
     columns += [entry.updated(role="covariate") for entry in spec.covariate_dictionary]

@@ -9,8 +9,10 @@ import orjson
 from protolvq.answering.answers import Answers
 from protolvq.answering.prediction import answer
 from protolvq.answering.target import Target
+from protolvq.answering.times import check_times_suit, time_entry
 from protolvq.dataset import labels
 from protolvq.dataset.arrays import Floats, Ints
+from protolvq.dataset.follow_up import FollowUp
 from protolvq.dataset.objects import Dataset
 from protolvq.dataset.reading import counted
 from protolvq.dataset.votes import COLUMN, VOTES, label_columns, masses, with_votes
@@ -20,6 +22,12 @@ from protolvq.evaluation.report import external_outcomes
 from protolvq.io.source import FileLimits, Files
 from protolvq.model.bundle import Bundle
 from protolvq.model.evidence.held_out import HeldOut
+from protolvq.screening.follow_up import (
+    check_horizon,
+    check_plain_labels,
+    read_times,
+    with_times_or_unlabelled,
+)
 from protolvq.screening.labels import unlabelled_question, with_meanings, without_labels
 from protolvq.screening.namesakes import are_same_patients
 from protolvq.screening.overlap import Overlap
@@ -45,6 +53,7 @@ class Answered(NamedTuple):
     masses: Floats | None
     groups: Ints | None
     subgroups: list[str] | None
+    follow_up: FollowUp | None = None
     left_out: int = 0
     overlap: Sequence[str] = ()
 
@@ -52,7 +61,12 @@ class Answered(NamedTuple):
     def outcomes(self) -> Outcomes:
         """The answers, as a report counts them."""
         predictions = self.answers.arrays
-        held_out = HeldOut(self.truth, self.groups, predictions.responsibilities)
+        held_out = HeldOut(
+            self.truth,
+            self.groups,
+            predictions.responsibilities,
+            follow_up=self.follow_up,
+        )
         bundle = self.answers.target.bundle
         return external_outcomes(bundle, held_out, predictions.outlier, self.masses)
 
@@ -107,6 +121,7 @@ class Answered(NamedTuple):
         n_dropped = int(is_dropped.sum())
         if n_dropped:
             cohort = self._subset(np.flatnonzero(~is_dropped))
+            cohort.check_follow_up()
             warnings.append(
                 f"Left out {counted(n_dropped, 'object')} of {size}, which overlap "
                 "the training data."
@@ -118,6 +133,12 @@ class Answered(NamedTuple):
                 "measured again, the figures are too good."
             )
         return cohort._replace(left_out=n_dropped, overlap=warnings)
+
+    def check_follow_up(self) -> None:
+        """Refuse a cohort that tells too little of the risk by the model's horizon."""
+        endpoint = self.answers.target.bundle.endpoint
+        if endpoint is not None and self.follow_up is not None:
+            check_horizon(self.follow_up, endpoint, training=False)
 
     def _resembles_training(self, seen: Overlap) -> bool:
         """Tell whether the objects with other values are training patients still."""
@@ -143,6 +164,7 @@ class Answered(NamedTuple):
             masses=None if self.masses is None else self.masses[kept],
             groups=groups,
             subgroups=subgroups,
+            follow_up=None if self.follow_up is None else self.follow_up.subset(kept),
         )
 
 
@@ -155,6 +177,7 @@ def labelled(
 ) -> Answered:
     """Read a labelled cohort, and answer it."""
     objects = request.read(target, files, limits)
+    check_times_suit(target.bundle, target.ref, has_times="time" in objects.text)
     objects = _with_classes(objects, request, target.bundle)
     answers = answer(objects, target, request.unclassified_below)
 
@@ -171,13 +194,28 @@ def labelled(
     groups = None
     if "group" in text:
         _, groups = labels.encode(text["group"], ids, "groups")
-    return Answered(
+
+    endpoint = target.bundle.endpoint
+    follow_up = None
+    if endpoint is None:
+        truth = labels.encode_as(text["label"], classes, "labels")
+    else:
+        check_plain_labels(objects)
+        entry = time_entry(target.bundle, request.time_column)
+        follow_up = endpoint.follow_up(
+            read_times(text["time"], ids, entry), text["label"]
+        )
+        truth = endpoint.codes(follow_up)
+    cohort = Answered(
         answers=answers,
-        truth=labels.encode_as(text["label"], classes, "labels"),
+        truth=truth,
         masses=masses(objects, classes),
         groups=groups,
         subgroups=text.get("subgroup"),
+        follow_up=follow_up,
     )
+    cohort.check_follow_up()
+    return cohort
 
 
 def _with_classes(objects: Dataset, request: Evaluation, bundle: Bundle) -> Dataset:
@@ -192,8 +230,12 @@ def _with_classes(objects: Dataset, request: Evaluation, bundle: Bundle) -> Data
             objects = with_meanings(objects, dict.fromkeys(roles, bundle.label))
     objects = with_votes(objects, voting)
 
-    classes = bundle.model.classes
-    missing = labels.missing_names(objects.text["label"], "labels", classes=classes)
+    if bundle.endpoint is not None and request.skips_unlabelled():
+        entry = time_entry(bundle, request.time_column)
+        objects = with_times_or_unlabelled(objects, entry)
+
+    known = bundle.known_labels
+    missing = labels.missing_names(objects.text["label"], "labels", classes=known)
     if missing and not request.skips_unlabelled():
         raise asking(unlabelled_question(objects, missing))
     return without_labels(objects, missing, square=False)
@@ -226,17 +268,25 @@ def labelled_for_each(
 def _check_same_classes(first: Target, other: Target) -> None:
     same_classes = first.bundle.model.classes == other.bundle.model.classes
     same_positive = first.bundle.positive_class == other.bundle.positive_class
-    if not (same_classes and same_positive):
+    same_horizon = _horizon(first) == _horizon(other)
+    if not (same_classes and same_positive and same_horizon):
         raise InvalidInputError(
             f"models: {_classes_in_words(first)}, but {_classes_in_words(other)}. "
             "Compare models of the same classes."
         )
 
 
+def _horizon(target: Target) -> float | None:
+    endpoint = target.bundle.endpoint
+    return None if endpoint is None else endpoint.horizon
+
+
 def _classes_in_words(target: Target) -> str:
     words = f"{target.ref} has the classes {listing(target.bundle.model.classes)}"
     if target.bundle.positive_class:
         words += f" with {listing([target.bundle.positive_class])} positive"
+    if target.bundle.endpoint is not None:
+        words += f" {target.bundle.endpoint.when}"
     return words
 
 
@@ -248,6 +298,15 @@ def _check_same_objects(first: Answered, other: Answered) -> None:
     if objects.names != other_objects.names or (first.truth != other.truth).any():
         raise InvalidInputError(
             f"models: {refs} read different objects from these files. Name id_column."
+        )
+    if (
+        first.follow_up
+        and other.follow_up
+        and (first.follow_up.ends != other.follow_up.ends).any()
+    ):
+        raise InvalidInputError(
+            f"models: {refs} differ in which labels are competing events. Compare "
+            "models of one endpoint."
         )
     by_name = objects.columns is not None and other_objects.columns is not None
     meaning = _meaning_of_columns(first, by_name=by_name)

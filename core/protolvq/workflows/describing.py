@@ -8,6 +8,7 @@ import numpy as np
 from protolvq.dataset import labels
 from protolvq.dataset.decoding import with_coded_gaps
 from protolvq.dataset.dictionary import UNUSED_ROLES, Column, Dictionary, Role, Value
+from protolvq.dataset.follow_up import Endpoint
 from protolvq.dataset.ids import name_key, names_patients
 from protolvq.dataset.objects import Dataset
 from protolvq.dataset.values import first_cell
@@ -28,6 +29,7 @@ from protolvq.kinds.table import KINDS
 from protolvq.screening import policy
 from protolvq.screening.applying import applied, noting_left_out
 from protolvq.screening.column_types import without_clashes
+from protolvq.screening.follow_up import with_times_or_unlabelled
 from protolvq.screening.labels import (
     OWN_LABELS,
     doubtful_classes,
@@ -40,6 +42,7 @@ from protolvq.screening.labels import (
 from protolvq.screening.leaks import label_codes
 from protolvq.screening.raters import voting_of
 from protolvq.screening.repeats import by_ids
+from protolvq.workflows.endpoint import check_needs_no_times, settle_endpoint
 from protolvq.workflows.statements import Stated, positive_class
 
 
@@ -53,6 +56,8 @@ class Describing:
     ----------
     positive_class : str or None
         The class that the request names, or that its labels' codes imply.
+    endpoint : Endpoint or None
+        The event and the horizon, where the request has times.
     ignored : list of Column
         The columns that the sender, or a finding among the features, left out.
     """
@@ -64,7 +69,14 @@ class Describing:
         self._questions: list[Question] = []
         self._label_entries: list[Column] = []
         self.positive_class: str | None = None
+        self.endpoint: Endpoint | None = None
         self.ignored: list[Column] = []
+
+    @property
+    def time_entry(self) -> Column | None:
+        """The entry of the column that holds the times of follow-up, if one does."""
+        name = self._request.time_column
+        return self._entry(name, "time") if name else None
 
     def _entry(self, name: str, role: Role) -> Column:
         stated = self._stated.dictionary.get(name) or Column(name=name)
@@ -94,7 +106,15 @@ class Describing:
         if voting == "classes":
             entries = [Column(name=name, role="label") for name in names]
         self._label_entries = entries
-        return self._without_unknown_labels(objects, entries)
+        has_times = "time" in objects.text
+        if has_times and request.unlabelled == "skip":
+            objects = with_times_or_unlabelled(objects, self.time_entry)
+        objects = self._without_unknown_labels(objects, entries)
+        if has_times:
+            settled = settle_endpoint(objects, request, entries[0], self.time_entry)
+            self.endpoint = settled.endpoint
+            self._questions += settled.questions
+        return objects
 
     def _without_unknown_labels(
         self, objects: Dataset, entries: Sequence[Column]
@@ -150,13 +170,15 @@ class Describing:
         covariate_entries = _as_covariates(covariates.columns)
         every_column = [*roles, *features.columns, *covariate_entries, *others.columns]
         self._stated.check_names([column.name for column in every_column])
-        taken = objects.text.keys() & {"site", "group"}
+        taken = objects.text.keys() & {"site", "group", "time"}
         # Neither role can be read from a file of covariates.
         self._questions += _with_single_roles(
             [*features.questions, *others.questions], taken
         )
         self._questions += _with_single_roles(covariates.questions, ["site", "group"])
         self._ask(objects, features.columns)
+        if self.endpoint is None:
+            check_needs_no_times(self._request)
 
         self.ignored = self._ignored(features.columns)
         objects = applied(objects, features.columns)
@@ -172,6 +194,8 @@ class Describing:
         predicted = {name_key(entry.name) for entry in self._label_entries}
         roles: dict[str, Role | None] = {}
         for column in (*self._stated.own, *features):
+            if column.name == self._request.time_column:
+                continue
             if column.role in UNUSED_ROLES:
                 roles[column.name] = column.role
             elif column.role == "label" and name_key(column.name) not in predicted:
@@ -191,6 +215,8 @@ class Describing:
             with_gaps=with_gaps,
             knows_patients=_knows_patients(objects),
             summaries=_summary_columns(objects),
+            horizon=self._request.horizon,
+            may_take_times=objects.votes is None and "weight" not in objects.text,
         )
 
     def _ask(self, objects: Dataset, features: Sequence[Column]) -> None:
@@ -201,26 +227,29 @@ class Describing:
             return
         label_names = {entry.name for entry in self._label_entries}
         are_classes_open = any(
-            asked["column"] in label_names and len(asked["choices"]) > 1
+            asked["column"] in label_names and _is_about_classes(asked)
             for asked in self._questions
         )
         classes = sorted(set(objects.text["label"]))
         if are_classes_open and self._request.positive_class is not None:
             _without_positive_class(self._questions, label_names)
-        if not are_classes_open and self.positive_class is None:
+        # With times, the question about the event stands in its place.
+        is_positive_open = self.positive_class is None and "time" not in objects.text
+        if is_positive_open and not are_classes_open:
             self._questions += labels.positive_questions(classes)
         if self._request.validation.folds or self._request.validation.repeats > 1:
             _replace_folds(self._questions)
         raise asking(*self._questions)
 
     def _role_entries(self, objects: Dataset) -> list[Column]:
-        """Give the entries of the columns of ids, labels, groups, sites and weights."""
+        """Give the entries of the columns of ids, labels and the like."""
         request = self._request
         names: dict[Role, str | None] = {
             "id": objects.reading.id_column,
             "group": request.group_column,
             "site": request.site_column,
             "weight": request.weight_column,
+            "time": request.time_column,
         }
         entries = [self._entry(name, role) for role, name in names.items() if name]
         sizes = labels.class_sizes(objects.text["label"])
@@ -305,7 +334,7 @@ def _knows_patients(objects: Dataset) -> bool:
 def _with_single_roles(
     questions: Iterable[Question], taken: Iterable[str]
 ) -> list[Question]:
-    """Offer the roles of site and group once at most, since each has one column."""
+    """Offer the roles of site, group and time once at most: each has one column."""
     given = set(taken)
     kept = []
     for asked in questions:
@@ -315,11 +344,18 @@ def _with_single_roles(
         # An unused column that can take no role is left out anyway.
         if len(choices) > 1 or len(choices) == len(offered):
             kept.append(question(asked["column"], asked["text"], *choices))
-        given |= {"site", "group"}.intersection(offered)
+        given |= {"site", "group", "time"}.intersection(offered)
     return kept
 
 
+def _is_about_classes(asked: Question) -> bool:
+    """Tell a question about the labels whose answer may add a class."""
+    return any("dictionary" in answer["options"] for answer in asked["choices"][1:])
+
+
 def _role_of(answer: Choice) -> str:
+    if "time_column" in answer["options"]:
+        return "time"
     entries = answer["options"].get("dictionary", [{}])
     return str(entries[0].get("role"))
 
@@ -333,7 +369,7 @@ def _with_classes(values: Sequence[Value], classes: Iterable[str]) -> tuple[Valu
 def _without_positive_class(questions: Sequence[Question], columns: set[str]) -> None:
     """Make each choice of a further class take back the positive class."""
     for asked in questions:
-        if asked["column"] not in columns:
+        if asked["column"] not in columns or not _is_about_classes(asked):
             continue
         for answer in asked["choices"][1:]:
             answer["text"] += ", without the positive class that was named"

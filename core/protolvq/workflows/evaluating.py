@@ -70,7 +70,13 @@ def _report(cohort: Answered, request: Evaluation) -> Report:
 
 def _table(cohort: Answered) -> CohortTable:
     answers = cohort.answers
-    objects = Labelled(cohort.truth, cohort.groups, answers.values, answers.covariates)
+    objects = Labelled(
+        cohort.truth,
+        cohort.groups,
+        answers.values,
+        answers.covariates,
+        cohort.follow_up,
+    )
     return cohort_table(answers.target.bundle, objects)
 
 
@@ -95,6 +101,7 @@ def recalibrate(
         cohort.truth,
         cohort.groups,
         cohort.subgroups,
+        follow_up=cohort.follow_up,
         table=_table(cohort),
         prevalence=request.prevalence,
         overlap=list(cohort.overlap),

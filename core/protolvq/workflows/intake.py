@@ -7,10 +7,12 @@ from dataclasses import replace
 import numpy as np
 
 from protolvq.dataset import labels
+from protolvq.dataset.dictionary import Column
 from protolvq.dataset.folds import folds_up_to
+from protolvq.dataset.follow_up import NO_EVENT, Endpoint
 from protolvq.dataset.objects import Dataset
 from protolvq.dataset.votes import masses
-from protolvq.errors import InvalidInputError, listing
+from protolvq.errors import InvalidInputError, listing, quoted
 from protolvq.evaluation.prevalence import check_prevalence
 from protolvq.io.joining import with_labels
 from protolvq.io.source import NO_LIMITS, FileLimits, Files, Source
@@ -20,6 +22,7 @@ from protolvq.kinds.suggest import suggesting_kind
 from protolvq.learn.recipe import check_recipe
 from protolvq.model.bundle import check_operating_point
 from protolvq.prototypes.table import check_kind, check_panel_metric, with_own_metric
+from protolvq.screening.follow_up import check_horizon, read_times
 from protolvq.workflows.describing import Describing
 from protolvq.workflows.requests import Training, TrainOptions
 from protolvq.workflows.role_columns import with_role_columns
@@ -68,7 +71,13 @@ def read_training(
 
         spec = _as_spec(objects, kind, options, sent_columns)
         spec.ignored = describing.ignored
-        _check_and_complete(spec, objects, describing.positive_class)
+        positive_class = describing.positive_class
+        if describing.endpoint is not None:
+            spec = _by_horizon(
+                spec, objects, describing.endpoint, describing.time_entry
+            )
+            positive_class = describing.endpoint.event
+        _check_and_complete(spec, objects, positive_class)
     spec.warnings += hints
     return spec, objects.values
 
@@ -238,6 +247,41 @@ def _as_spec(
         options=options,
         reading=objects.reading.model_copy(update=counts),
     )
+
+
+def _by_horizon(
+    spec: TrainingSpec, objects: Dataset, endpoint: Endpoint, time: Column | None
+) -> TrainingSpec:
+    """Turn the labels that ended each follow-up into the classes at the horizon."""
+    times = read_times(objects.text["time"], objects.names, time)
+    follow_up = endpoint.follow_up(times, objects.text["label"])
+    check_horizon(follow_up, endpoint, training=True)
+
+    assert spec.reading is not None
+    n_events = int(follow_up.has_event.sum())
+    n_lost = int(follow_up.is_lost.sum())
+    sizes = {endpoint.event: n_events, NO_EVENT: len(times) - n_events - n_lost}
+    told = (
+        f"the risk of {quoted(endpoint.event)} {endpoint.when}; the outcome of "
+        f"{n_lost} is unknown, as they were censored earlier"
+    )
+    if endpoint.competing:
+        told += f"; after {listing(endpoint.competing)} the event cannot happen"
+    read = {
+        "n_classes": 2,
+        "classes": {name: sizes[name] for name in endpoint.classes},
+        "time_column": time and time.name,
+        "follow_up": told,
+    }
+    changes = {
+        "classes": endpoint.classes,
+        "labels": endpoint.codes(follow_up).tolist(),
+        "endpoint": endpoint,
+        "times": times.tolist(),
+        "ends": follow_up.ends.tolist(),
+        "reading": spec.reading.model_copy(update=read),
+    }
+    return spec.model_copy(update=changes)
 
 
 def _check_voted_classes(objects: Dataset, classes: Sequence[str]) -> None:

@@ -51,6 +51,7 @@ _NotNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 _MassRange = Annotated[list[_NotNegative], Field(min_length=2, max_length=2)]
 _Entry = Label | dict[str, _NotNegative] | None
 _LabelsOrVotes = Annotated[list[_Entry], FAIL_FAST] | dict[str, _Entry]
+Times = Annotated[list[float | None], FAIL_FAST] | dict[str, float | None]
 _ColumnNames = Annotated[list[str], Field(min_length=1, max_length=200)]
 
 
@@ -118,6 +119,10 @@ class TrainOptions(Body):
     )
     zero_allele: ZeroAllele | None = Field(
         None, description="Of allele profiles, whether 0 is a missing locus"
+    )
+    horizon: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = Field(
+        None,
+        description="The time, in the unit of `times`, by which the risk is wanted",
     )
     calibrate: bool = True
     unclassified_below: Share = DEFAULT_UNCLASSIFIED_BELOW
@@ -188,9 +193,15 @@ class Labelled(Body):
         None, description="One for each object"
     )
     weight_column: str | None = Field(None, description="Uploads only")
+    times: Times | None = Field(
+        None,
+        description="How long each patient was followed, in row order or keyed by id. "
+        "The labels then say what ended the follow-up",
+    )
+    time_column: str | None = Field(None, description="The column that holds the times")
 
     def label_roles(self) -> dict[str, str | None]:
-        """Give the files' columns of weights and labels, which are always sought."""
+        """Give the files' columns of labels, weights and times."""
         named = self.label_column
         columns = named if isinstance(named, list) else [named]
         roles = {"label": columns[0]}
@@ -198,23 +209,28 @@ class Labelled(Body):
             roles |= {f"{COLUMN}{name}": name for name in columns}
         if self.weight_column:
             roles["weight"] = self.weight_column
+        if self.time_column:
+            if self.times is not None:
+                raise InvalidInputError("times: send it or time_column, and not both.")
+            roles["time"] = self.time_column
         return roles
 
     def label_values(self) -> dict[str, Any]:
-        """Give the request's own labels and weights.
+        """Give the request's own labels, weights and times.
 
         Where any label holds votes, all become JSON, to be joined by id like text.
         """
         labels = self.labels
         entries = labels.values() if isinstance(labels, dict) else labels or []
+        amounts = {"weight": self.weights, "time": self.times}
         if not any(isinstance(entry, dict) for entry in entries):
-            return {"label": labels, "weight": self.weights}
+            return {"label": labels, **amounts}
         votes: list[str] | dict[str, str]
         if isinstance(labels, dict):
             votes = {key: _votes_as_json(entry) for key, entry in labels.items()}
         else:
             votes = [_votes_as_json(entry) for entry in entries]
-        return {"label": votes, VOTES: votes, "weight": self.weights}
+        return {"label": votes, VOTES: votes, **amounts}
 
 
 def _votes_as_json(entry: _Entry) -> str:
@@ -240,6 +256,13 @@ class Training(TrainOptions, Labelled, Inputs):
     )
     group_column: str | None = Field(None, description="Uploads only")
     positive_class: Label | None = None
+    censored_class: Label | Annotated[list[Label], Field(max_length=100)] | None = (
+        Field(
+            None,
+            description="With times, the label for no event. Any third label is then a "
+            "competing event",
+        )
+    )
     site_column: str | None = Field(None, description="Uploads only")
 
     def roles(self) -> dict[str, str | None]:

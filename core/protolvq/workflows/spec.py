@@ -16,6 +16,7 @@ from pydantic import BaseModel, JsonValue
 
 from protolvq.dataset.cells import record_objects
 from protolvq.dataset.dictionary import Column, Dictionary
+from protolvq.dataset.follow_up import Endpoint, FollowUp
 from protolvq.dataset.objects import Dataset, Labelling
 from protolvq.dataset.reading import Reading
 from protolvq.errors import quoted
@@ -51,6 +52,8 @@ class TrainingSpec(BaseModel):
         Codes, one for each object.
     masses : list or None
         Objects x classes votes times weights, where labels are not plain.
+    endpoint, times, ends
+        The event and the horizon, and each patient's follow-up as in `FollowUp`.
     picked, preparation
         As in `Dataset`.
     unused_places : tuple of int
@@ -81,6 +84,9 @@ class TrainingSpec(BaseModel):
     covariates: list[list[JsonValue]] | None = None
     sites: list[str] | None = None
     masses: list[list[float]] | None = None
+    endpoint: Endpoint | None = None
+    times: list[float] | None = None
+    ends: list[int] | None = None
     picked: list[str] | None = None
     preparation: dict[str, JsonValue] | None = None
     unused_places: tuple[int, ...] = ()
@@ -145,6 +151,10 @@ class TrainingSpec(BaseModel):
         labelling = Labelling(np.array(self.labels), tuple(self.classes), groups)
         kind = find_kind(self.kind)
         cohort = kind.cohort(objects, labelling, self.options.measure_options())
+        if self.endpoint is not None:
+            times, ends = np.array(self.times), np.array(self.ends)
+            follow_up = FollowUp(times, ends, self.endpoint.horizon)
+            return replace(cohort, follow_up_of_all=follow_up)
         if self.masses is None:
             return cohort
         return replace(cohort, masses_of_all=np.array(self.masses))
@@ -187,6 +197,8 @@ def data_hash(spec: TrainingSpec, values: np.ndarray) -> str:
     picked = None if spec.picked == spec.feature_names else spec.picked
     if spec.masses or picked:
         digest.update(orjson.dumps([spec.masses, picked]))
+    if spec.times:
+        digest.update(orjson.dumps([spec.times, spec.ends]))
     for chunk in chunks(values):
         digest.update(chunk)
     return digest.hexdigest()

@@ -21,7 +21,7 @@ from protolvq.screening.labels import OWN_LABELS
 from protolvq.workflows.requests import Training
 
 # A table has at most one column in each of these roles.
-_SINGLE_ROLES: tuple[Role, ...] = ("id", "group", "site", "weight")
+_SINGLE_ROLES: tuple[Role, ...] = ("id", "group", "site", "weight", "time")
 
 
 class Stated:
@@ -47,7 +47,7 @@ class Stated:
 
         implied = _implied_by_options(request, files)
         self.dictionary = self.own.over(implied).over(foreign)
-        self.request = _with_roles(request, self.own)
+        self.request = _with_roles(request, self.own, kind)
         _check_missing_values(self.dictionary, request)
 
     def _read_files(self, kind: str) -> tuple[list[Column], list[Column]]:
@@ -205,12 +205,15 @@ def _implied_by_options(request: Training, files: Files) -> list[Column]:
     ]
 
 
-def _with_roles(request: Training, own: Dictionary) -> Training:
+def _with_roles(request: Training, own: Dictionary, kind: str) -> Training:
     """Fill in the options that name columns, from the dictionary's roles."""
     options: dict[str, object] = {}
     for role in _SINGLE_ROLES:
         if own.named(role):
             options[f"{role}_column"] = own.named(role)[0]
+    if kind == "series" and request.horizon is None:
+        # Without a horizon, a series' column of times is that of its points.
+        options.pop("time_column", None)
     outcomes = own.named("label")
     if outcomes and request.label_column is None:
         options["label_column"] = outcomes if len(outcomes) > 1 else outcomes[0]

@@ -16,7 +16,7 @@ from protolvq.evaluation.plan import Plan, plan_validation
 from protolvq.evaluation.validation import FinalModel, described, validate
 from protolvq.measures.cohort import Cohort
 from protolvq.model.bundle import Bundle
-from protolvq.model.evidence.held_out import NO_SETS
+from protolvq.model.evidence.held_out import NO_SETS, check_can_promise
 from protolvq.model.evidence.operating_point import check_guarantee
 from protolvq.runtime.context import Runtime
 from protolvq.workflows.bundling import bundle
@@ -53,6 +53,7 @@ def plan_study(spec: TrainingSpec, cohort: Cohort) -> Plan:
         are_groups_found=bool(spec.reading and spec.reading.grouping),
     )
     is_positive = cohort.labels == spec.positive
+    check_can_promise(options.operating_point, options.coverage, cohort.follow_up)
     check_guarantee(options.operating_point, is_positive, cohort.groups)
     if options.coverage is not None and not plan.splits:
         raise InvalidInputError(" ".join([NO_SETS, *plan.warnings]))

@@ -14,6 +14,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse
+from protolvq.dataset.follow_up import NO_EVENT
 from protolvq.dataset.ids import NAME_PATTERN, NAME_RULE
 from protolvq.errors import InvalidInputError, ProtoLVQError, Question, only_asks
 
@@ -159,6 +160,9 @@ async def train(
                 classes=classes,
             )
     classes = list(dry_run.reading.classes)
+    if dry_run.reading.follow_up:
+        # The other class is no label of the file.
+        classes.remove(NO_EVENT)
     download = await context.in_helper(tasks.dictionary_download, dry_run.dictionary)
     return _form_page(
         request,
@@ -260,7 +264,8 @@ async def evaluate(
 
 
 def _has_same_classes(one: ModelInfo, other: ModelInfo) -> bool:
-    return one.classes == other.classes and one.positive_class == other.positive_class
+    names = ("classes", "positive_class", "horizon")
+    return all(getattr(one, name) == getattr(other, name) for name in names)
 
 
 async def _comparable(context: RequestContext, chosen: Sequence[str]) -> dict[str, Any]:

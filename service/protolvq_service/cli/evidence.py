@@ -13,6 +13,7 @@ from protolvq.io.csv_text import Cell
 from protolvq_service.cli import options
 from protolvq_service.cli.figures import print_comparison, print_headline, with_interval
 from protolvq_service.cli.output import (
+    check_writable,
     emit,
     print_json,
     print_json_list,
@@ -21,6 +22,7 @@ from protolvq_service.cli.output import (
 )
 from protolvq_service.cli.questions import asking_for
 from protolvq_service.schemas.evidence import HeldOutPrediction
+from protolvq_service.schemas.replies import ModelInfo
 
 SubgroupColumn = Annotated[
     str | None, typer.Option(help="Also report by this column, such as the site.")
@@ -28,6 +30,7 @@ SubgroupColumn = Annotated[
 _COHORT_FILES = ("labels", "ids", "covariates")
 _COHORT_FIELDS = (
     "weight_column",
+    "time_column",
     "group_column",
     "total_column",
     "subgroup_column",
@@ -72,12 +75,23 @@ def _print_report(report: Report, *, as_json: bool) -> None:
         print_headline(report)
 
 
+def _write_page(
+    info: ModelInfo, report: Report, files: list[Path | None], page: Path
+) -> None:
+    # Imported here, since only this needs matplotlib.
+    from protolvq_service.pages.report import render_evaluation_file
+
+    names = [file.name for file in files if file]
+    emit(render_evaluation_file(info, names, report), page)
+
+
 def evaluate(
     context: typer.Context,
     model: options.RefOrFile,
     data: options.DataFile,
     labels: options.LabelsFile = None,
     label_column: options.LabelColumn = None,
+    time_column: options.TimeColumn = None,
     group_column: options.GroupColumn = None,
     total_column: options.TotalColumn = None,
     subgroup_column: SubgroupColumn = None,
@@ -99,11 +113,20 @@ def evaluate(
     save_as: Annotated[
         str | None, typer.Option(help="Keep the report under this name.")
     ] = None,
+    page: Annotated[
+        Path | None,
+        typer.Option(
+            "--report",
+            dir_okay=False,
+            help="Also write the report's page to this file.",
+        ),
+    ] = None,
     as_json: options.Json = False,
     url: options.Url = None,
     api_key: options.ApiKey = None,
 ) -> None:
     """Measure a model on another labelled cohort. An exported file needs no service."""
+    check_writable(page)
     if options.names_a_file(model):
         if save_as:
             raise InvalidInputError(
@@ -113,6 +136,11 @@ def evaluate(
         cohort = _cohort(context, lambda: loaded.input)
         figures = asking_for(cohort, lambda fields: loaded.evaluate(**fields))
         report = Report.model_validate(figures)
+        if page:
+            # Imported here, since only this needs matplotlib.
+            from protolvq_service.cli.offline import info_of
+
+            _write_page(info_of(loaded), report, [data, labels], page)
         _print_report(report, as_json=as_json)
         return
     client = options.connect(context, url, api_key)
@@ -120,6 +148,8 @@ def evaluate(
     report = asking_for(
         cohort, lambda fields: client.evaluate(model, save_as=save_as, **fields)
     )
+    if page:
+        _write_page(client.model(str(report.model)), report, [data, labels], page)
     _print_report(report, as_json=as_json)
     if save_as and not as_json:
         print(f"Saved: {client.evaluation_url(str(report.model), save_as)}")
@@ -133,6 +163,7 @@ def compare(
     data: options.DataFile,
     labels: options.LabelsFile = None,
     label_column: options.LabelColumn = None,
+    time_column: options.TimeColumn = None,
     group_column: options.GroupColumn = None,
     total_column: options.TotalColumn = None,
     subgroup_column: SubgroupColumn = None,
@@ -221,6 +252,7 @@ def recalibrate(
     data: options.DataFile,
     labels: options.LabelsFile = None,
     label_column: options.LabelColumn = None,
+    time_column: options.TimeColumn = None,
     group_column: options.GroupColumn = None,
     total_column: options.TotalColumn = None,
     subgroup_column: SubgroupColumn = None,
@@ -322,7 +354,9 @@ def predictions(
 
 def _print_held_out(held_out: list[HeldOutPrediction]) -> None:
     def true_probability(prediction: HeldOutPrediction) -> float:
-        return prediction.responsibilities[prediction.true_label]
+        return prediction.responsibilities[str(prediction.true_label)]
+
+    known = [each for each in held_out if each.true_label is not None]
 
     rows: list[list[Cell]] = [
         [
@@ -332,10 +366,12 @@ def _print_held_out(held_out: list[HeldOutPrediction]) -> None:
             prediction.label,
             f"{prediction.wrong_in:.0%}",
         ]
-        for prediction in sorted(held_out, key=true_probability)
+        for prediction in sorted(known, key=true_probability)
     ]
     header = ["id", "true label", "its probability", "label", "wrong in repeats"]
     print_table(header, rows)
+    if len(known) < len(held_out):
+        print(f"{len(held_out) - len(known)} more were censored before the horizon.")
 
 
 def search(

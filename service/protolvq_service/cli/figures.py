@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from protolvq.dataset.follow_up import by_horizon
 from protolvq.evaluation.plain_words import tallies
 from protolvq.evaluation.report_types import (
     Comparator,
@@ -30,6 +31,9 @@ def print_headline(report: Report) -> None:
         about = "mean over classes"
     else:
         about = f"positive: {printable(report.positive_class)}"
+    if report.follow_up:
+        when = by_horizon(report.follow_up.horizon, report.follow_up.time_unit)
+        about += f" {printable(when)}"
     print(f"{report.model}: {report.n} objects, {_source(report)}, {about}")
 
     lines = {name: with_interval(figure) for name, figure in _figures(report).items()}
@@ -72,6 +76,10 @@ def _figures(report: Report) -> dict[str, Figure | None]:
         figures[f"NPV at {prevalence:g}"] = report.at_prevalence.npv
     if report.calibration.slope_interval:
         figures["calib. slope"] = report.calibration.slope_interval
+    if report.follow_up:
+        figures["concordance"] = report.follow_up.concordance
+        figures["observed risk"] = report.follow_up.observed_risk
+        figures["over expected"] = report.follow_up.observed_over_expected
     if report.baseline:
         figures["kNN's AUROC"] = report.baseline.auroc
     return figures
@@ -86,6 +94,14 @@ def _remarks(report: Report) -> dict[str, str]:
             f"{cases.right} found, {cases.wrong} missed, "
             f"{cases.unclassified} unclassified"
         )
+    if report.follow_up:
+        seen = report.follow_up
+        remarks["follow-up"] = (
+            f"{seen.events} events, {seen.competing} competing, {seen.censored} "
+            f"censored before the horizon; mean predicted risk {seen.expected_risk:.3f}"
+        )
+        if seen.censored:
+            remarks["cases"] += ", as estimated with the censored"
     if report.at_threshold:
         sensitivity = with_interval(report.at_threshold.sensitivity)
         specificity = with_interval(report.at_threshold.specificity)

@@ -166,6 +166,7 @@ def outcomes(
     label_column: Annotated[
         str | None, typer.Option(help="The column of classes.")
     ] = None,
+    time_column: options.TimeColumn = None,
     id_column: options.IdColumn = None,
     returning: Annotated[
         str | None,
@@ -185,6 +186,7 @@ def outcomes(
     client = options.connect(context, url, api_key)
     fields = options.given(
         label_column=label_column,
+        time_column=time_column,
         id_column=id_column,
         returning=returning,
         answered_before=answered_before,

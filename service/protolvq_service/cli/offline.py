@@ -20,11 +20,13 @@ from protolvq_service.schemas.replies import DryRun, ModelInfo
 from protolvq_service.store.artefacts import pack
 
 
-def _write_report(
-    model: protolvq.LoadedModel, report: Report | None, path: Path
-) -> None:
-    """Write the report's page, as the service would for a first version."""
-    artefact = pack(model.target.bundle, report)
+def _report_of(model: protolvq.LoadedModel) -> Report | None:
+    return Report.model_validate(model.report) if model.report else None
+
+
+def info_of(model: protolvq.LoadedModel) -> ModelInfo:
+    """Describe a model as the service would a first version."""
+    artefact = pack(model.target.bundle, _report_of(model))
     # What the registry would add to the summary.
     as_version = {
         "model": model.ref,
@@ -34,14 +36,12 @@ def _write_report(
         "sha256": "",
         "created_at": datetime.now(UTC),
     }
-    info = ModelInfo.model_validate(dict(artefact.summary) | as_version)
-    emit(render_report(info, model.target, report, home=None), path)
+    return ModelInfo.model_validate(dict(artefact.summary) | as_version)
 
 
 def card_page(model: protolvq.LoadedModel) -> str:
     """Draw a card as a page without links."""
-    report = Report.model_validate(model.report) if model.report else None
-    return render_card(model.target, report, home=None)
+    return render_card(model.target, _report_of(model), home=None)
 
 
 def _name_after(path: Path | None) -> str:
@@ -78,7 +78,7 @@ def train_here(
     if output:
         model.save(output)
     if page:
-        _write_report(model, report, page)
+        emit(render_report(info_of(model), model.target, report, home=None), page)
     if card:
         emit(card_page(model), card)
 

@@ -105,6 +105,10 @@ LabelColumn = Annotated[
 WeightColumn = Annotated[
     str | None, typer.Option(help="The column of each object's weight.")
 ]
+TimeColumn = Annotated[
+    str | None,
+    typer.Option(help="The column that says how long each patient was followed."),
+]
 InOrder = Annotated[
     bool,
     typer.Option(

@@ -7,6 +7,7 @@ from typing import Annotated
 import protolvq
 import typer
 from protolvq.answering.reply import Plain
+from protolvq.dataset.follow_up import by_horizon
 from protolvq.errors import InvalidInputError
 from protolvq.io.csv_text import as_csv
 
@@ -29,7 +30,10 @@ def _show(reply: Plain, form: str, output: Path | None) -> None:
 
 
 def _print_tables(reply: Plain) -> None:
-    print(f"Model {reply['model']}")
+    heading = f"Model {reply['model']}"
+    if reply.get("horizon") is not None:
+        heading += f": the risk {by_horizon(reply['horizon'], reply['time_unit'])}"
+    print(printable(heading))
     print_table(*prediction_rows(reply, in_full=False))
     for answer in reply["predictions"]:
         if answer["reason_detail"]:

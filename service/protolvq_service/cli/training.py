@@ -114,6 +114,17 @@ def train(
     positive_class: Annotated[
         str | None, typer.Option(help="Of two classes, the one to detect.")
     ] = None,
+    time_column: options.TimeColumn = None,
+    horizon: Annotated[
+        float | None,
+        typer.Option(
+            help="The time, in that column's unit, by which to give the risk."
+        ),
+    ] = None,
+    censored_class: Annotated[
+        list[str] | None,
+        typer.Option(help="Beside a competing event, the label for none. Repeatable."),
+    ] = None,
     algorithm: Annotated[
         str | None, typer.Option(help=f"One of {', '.join(ALGORITHMS)}.")
     ] = None,
@@ -241,6 +252,9 @@ def train(
         covariates=covariates,
         covariate_columns=covariate or None,
         positive_class=positive_class,
+        time_column=time_column,
+        horizon=horizon,
+        censored_class=censored_class or None,
         algorithm=algorithm,
         params=params,
         feature_names=feature or None,

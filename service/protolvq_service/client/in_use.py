@@ -163,7 +163,9 @@ class InUseCalls(Connection):
         name: str,
         labels: Data,
         *,
+        times: Data = None,
         label_column: str | None = None,
+        time_column: str | None = None,
         id_column: str | None = None,
         returning: Returning | None = None,
         answered_before: Moment = None,
@@ -177,7 +179,9 @@ class InUseCalls(Connection):
         labels : dict, series or path
             From id to class, where None withdraws an outcome; or a file with a
             column of each.
-        label_column, id_column : str, optional
+        times : dict or series, optional
+            For a model with a horizon, how long each id has been followed.
+        label_column, time_column, id_column : str, optional
             The file's columns.
         returning : {"earlier", "latest", "latest-if-changed"}, optional
             Which visit is meant, for an id that was answered again since its outcome.
@@ -200,9 +204,15 @@ class InUseCalls(Connection):
         """
         if frames.is_series(labels):
             labels = _by_id(labels)
-        columns = {"label_column": label_column, "id_column": id_column}
+        if frames.is_series(times):
+            times = _by_id(times)
+        columns = {
+            "label_column": label_column,
+            "time_column": time_column,
+            "id_column": id_column,
+        }
         visit = {"returning": returning, "answered_before": _as_iso(answered_before)}
-        body = build_request({"labels": labels, **columns, **visit})
+        body = build_request({"labels": labels, "times": times, **columns, **visit})
         response = self._call("POST", f"/models/{segment(name)}/outcomes", body)
         return OutcomesReceipt.model_validate_json(response.content)
 

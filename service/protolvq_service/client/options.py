@@ -60,6 +60,8 @@ class LabelOptions(TypedDict, total=False):
     unlabelled: Literal["refuse", "skip"] | None
     weights: Data
     weight_column: str | None
+    times: Data
+    time_column: str | None
     prevalence: float | None
 
 
@@ -71,6 +73,8 @@ class TrainOptions(InputOptions, LabelOptions, CutOptions, total=False):
     feature_names: Data
     required_features: Sequence[str] | None
     positive_class: str | float | bool | None
+    horizon: float | None
+    censored_class: str | float | bool | Sequence[str | float | bool] | None
     algorithm: str | None
     params: Mapping[str, object] | None
     metric: str | None

@@ -5,6 +5,7 @@ import uuid
 from datetime import datetime
 
 from protolvq.answering.reply import Plain
+from protolvq.dataset.follow_up import by_horizon
 
 MEDIA_TYPE = "application/fhir+json"
 _REASONS = {
@@ -47,7 +48,14 @@ def bundle(now: datetime) -> Plain:
     }
 
 
-def _predictions(answer: Plain) -> list[Plain]:
+def _outcome(name: str, reply: Plain) -> str:
+    """Name a class. A risk means nothing without its horizon."""
+    if reply.get("horizon") is None:
+        return _string(name)
+    return _string(f"{name} {by_horizon(reply['horizon'], reply['time_unit'])}")
+
+
+def _predictions(answer: Plain, reply: Plain) -> list[Plain]:
     """Give each class's prediction: the label's first, and then by probability."""
     label = answer["label"]
     ranked = sorted(
@@ -57,7 +65,7 @@ def _predictions(answer: Plain) -> list[Plain]:
     # The specification defines probability[x] as a percentage.
     return [
         {
-            "outcome": {"text": _string(name)},
+            "outcome": {"text": _outcome(name, reply)},
             "probabilityDecimal": round(100 * share, _PERCENT_DECIMALS),
         }
         for name, share in ranked
@@ -85,7 +93,7 @@ def entry(answer: Plain, reply: Plain, now: datetime, *, has_id: bool) -> Plain:
     else:
         subject = {"display": f"Object {name} of the request"}
     rationale = _rationale(answer)
-    predictions = _predictions(answer)
+    predictions = _predictions(answer, reply)
     predictions[0]["rationale"] = rationale
     notes = [rationale, *reply["warnings"]]
     resource = {

@@ -27,6 +27,7 @@ _FLAGS = ("in_order", "redefine", "keep_overlap")
 # Numeric fields, each with the object of the body that holds it, if any.
 _NUMBERS = {
     "prevalence": None,
+    "horizon": None,
     "min_sensitivity": "operating_point",
     "max_features": "params",
 }
@@ -44,6 +45,8 @@ _COLUMN_FIELDS = (
     "id_column",
     "group_column",
     "total_column",
+    "time_column",
+    "horizon",
     "sample_pattern",
 )
 _DAMAGED_ANSWER = "An answer to a question is damaged. Load the page again."

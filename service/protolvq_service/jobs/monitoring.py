@@ -54,7 +54,7 @@ def _as_logged(
 ) -> Logged:
     """Turn rows of the log into arrays."""
     classes = bundle.model.classes
-    code_of = {name: code for code, name in enumerate(classes)}
+    code_of = {name: code for code, name in enumerate(bundle.known_labels)}
     reference = bundle.evidence.reference
     n_signals = len(reference.names) if reference else 0
     answers = (orjson.loads(row.answer) for row in rows)
@@ -67,6 +67,7 @@ def _as_logged(
         bins=flat_bins.reshape(len(bins), n_signals),
         seen=np.array([row.seen or 0 for row in rows], np.int64),
         truth=np.array([code_of.get(row.label, -1) for row in rows], np.int64),
+        times=np.array([row.followed for row in rows], np.float64),
     )
 
 
@@ -126,7 +127,10 @@ def _sum_up(
     n_entries, n_unclassified = store.log.counts(window)
     sample = _drift_sample(store, bundle, window, n_entries)
     n_outcomes, rows = store.log.with_outcomes(
-        window, bundle.model.classes, _MOST_OUTCOMES
+        window,
+        bundle.known_labels,
+        _MOST_OUTCOMES,
+        with_times=bundle.endpoint is not None,
     )
     outcomes = outcome_figures(bundle, n_outcomes, _as_logged(bundle, rows), sample)
     counts = (n_entries, n_unclassified)

@@ -74,11 +74,14 @@ class Sheet(NamedTuple):
 
     Attributes
     ----------
+    outcome : str
+        What the risk is of, in quotes and with its horizon.
     first_positive : int or None
         The lowest total with the positive label, if there is one.
     """
 
     kind: str
+    outcome: str
     positive: str
     negative: str
     threshold: str
@@ -134,6 +137,7 @@ def card_sheet(
     zones = _zones(card["totals"], model.threshold)
     return Sheet(
         kind=model.input_space.kind,
+        outcome=_outcome(bundle, positive),
         positive=positive,
         negative=model.classes[1 - model.positive],
         threshold=threshold_percent(model.threshold),
@@ -142,6 +146,13 @@ def card_sheet(
         zones=zones,
         fit=_fit(bundle, rows, zones),
     )
+
+
+def _outcome(bundle: Bundle, positive: str) -> str:
+    column = bundle.reading and bundle.reading.label_column
+    # A bare code says nothing to the card's reader.
+    name = f"{column} = {positive}" if column and positive.isdecimal() else positive
+    return f"“{name}” {bundle.endpoint.when}" if bundle.endpoint else f"“{name}”"
 
 
 def check_is_card(target: Target) -> None:

@@ -71,6 +71,7 @@ def panel_values(target: Target) -> dict[str, object]:
         "slope": _number(listed["calibration"]["slope"]),
         "offsets": {label: _number(offset) for label, offset in offsets.items()},
         "positive": target.bundle.positive_class,
+        "when": target.bundle.endpoint and target.bundle.endpoint.when,
         "threshold": exact(model.threshold),
         "unclassified_below": exact(model.unclassified_below),
         "covariates": model.covariates.names if model.covariates else [],

@@ -27,6 +27,7 @@ _FILTERS = (
     wording.marker_value,
     wording.short_names,
     wording.significant,
+    wording.when,
 )
 _templates.filters |= {function.__name__: function for function in _FILTERS}
 _templates.globals |= {

@@ -14,6 +14,7 @@ from protolvq_service.pages.canvas import STYLE
 from protolvq_service.pages.card import card_sheet
 from protolvq_service.pages.differences import differing_pairs
 from protolvq_service.pages.features import leading_markers
+from protolvq_service.pages.follow_up_plots import follow_up_plots
 from protolvq_service.pages.outcomes import (
     commonest_mistakes,
     overall,
@@ -40,7 +41,7 @@ def _figures(report: Report | None) -> dict[str, object]:
         "fates": tallies(report.confusion),
         "overall": overall(report),
         "mistakes": commonest_mistakes(report),
-        "plots": report_plots(report),
+        "plots": report_plots(report) | follow_up_plots(report.follow_up),
     }
 
 
@@ -134,6 +135,22 @@ def render_evaluation(info: ModelInfo, saved: SavedEvaluation, report: Report) -
             home="../../../",
             info=info,
             saved=saved,
+            name=saved.name,
+            files=saved.files,
+            **_figures(report),
+        )
+
+
+def render_evaluation_file(info: ModelInfo, files: list[str], report: Report) -> str:
+    """Give the page of an evaluation on these files, without links."""
+    with mpl.rc_context(STYLE):
+        return render(
+            "evaluation.html",
+            home=None,
+            info=info,
+            saved=None,
+            name=files[0],
+            files=files,
             **_figures(report),
         )
 

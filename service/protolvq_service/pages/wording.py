@@ -6,9 +6,11 @@ from collections import Counter
 from collections.abc import Iterable
 from datetime import datetime
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
+from typing import Any
 
 import numpy as np
 from markupsafe import Markup
+from protolvq.dataset.follow_up import by_horizon
 from protolvq.evaluation.report_types import Figure
 from protolvq.kinds.table import KINDS
 from pydantic import JsonValue
@@ -228,3 +230,11 @@ def _as_part(value: JsonValue) -> str:
     """Write a value within a list or dictionary, in brackets if it is one too."""
     is_nested = isinstance(value, dict | list) and len(value) > 0
     return f"({as_text(value)})" if is_nested else as_text(value)
+
+
+def when(holder: Any) -> str:
+    """Name the horizon of a reply, a model or a follow-up, or nothing without one."""
+    fields = dict(holder or {})
+    if fields.get("horizon") is None:
+        return ""
+    return by_horizon(fields["horizon"], fields["time_unit"])

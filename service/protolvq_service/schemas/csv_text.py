@@ -31,6 +31,8 @@ def prediction_rows(
         for name in ("settled", "next_prototype", "measured", "points"):
             if name in answer:
                 row[name] = answer[name]
+        if in_full and reply.get("horizon") is not None:
+            row["horizon"] = reply["horizon"]
         return row
 
     rows = [cells(answer) for answer in reply["predictions"]]

@@ -114,14 +114,16 @@ class HeldOutPrediction(BaseModel):
     """One training object, predicted by the fold that left it out."""
 
     id: str
-    true_label: str
+    true_label: str | None = Field(
+        description="Null for a patient who was censored before the horizon"
+    )
     label: str
     responsibilities: dict[str, float]
     confidence: float
     unclassified: bool
     fold: int = Field(description="Counted from 1")
     site: str | None
-    wrong_in: float = Field(
+    wrong_in: float | None = Field(
         description="The share of the repeats in which the label was wrong"
     )
 

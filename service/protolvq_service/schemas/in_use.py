@@ -55,6 +55,9 @@ class LogEntry(BaseModel):
     nearest_prototype: str
     prediction_set: list[str] | None = None
     outcome: str | None = Field(description="The true class, once it is known")
+    followed: float | None = Field(
+        None, description="The outcome's time of follow-up, if it has one"
+    )
 
 
 class LogPage(BaseModel):
@@ -93,7 +96,13 @@ class OutcomesRequest(Body):
     labels: dict[str, Label | None] | None = Field(
         None, description="Keyed by id; null withdraws an outcome"
     )
+    times: dict[str, float | None] | None = Field(
+        None,
+        description="For a model with a horizon: how long each patient has been "
+        "followed since the answer's sample, keyed by id",
+    )
     label_column: str | None = Field(None, description="Uploads only")
+    time_column: str | None = Field(None, description="Uploads only")
     id_column: str | None = Field(None, description="Uploads only")
     returning: Returning | None = Field(
         None,

@@ -118,6 +118,10 @@ class ModelSummary(BaseModel):
     reading: Reading | None = Field(None, description="What was read in training")
     intended_use: str | None = None
     coverage: float | None = None
+    horizon: float | None = Field(
+        None, description="The time by which it gives the positive class's risk"
+    )
+    time_unit: str | None = None
 
 
 class ModelInfo(ModelSummary):

@@ -77,6 +77,8 @@ def _summary(bundle: Bundle, report: Report | None) -> ModelSummary:
         measure=description.measure,
         reading=bundle.reading,
         intended_use=bundle.intended_use,
+        horizon=bundle.endpoint.horizon if bundle.endpoint else None,
+        time_unit=bundle.endpoint.unit if bundle.endpoint else None,
     )
 
 

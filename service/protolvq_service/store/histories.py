@@ -48,6 +48,8 @@ class Kept(NamedTuple):
         When its upload came. All outcomes of one upload share this.
     label : str or None
         None once it is withdrawn.
+    followed : float or None
+        How long the patient was followed, for a model with a horizon.
     is_current : bool
         Whether it belongs to the id's last visit.
     versions : list of int
@@ -56,6 +58,7 @@ class Kept(NamedTuple):
 
     sent_at: float
     label: str | None
+    followed: float | None
     is_current: bool
     versions: list[int]
 
@@ -139,6 +142,7 @@ def read_histories(
             outcomes.c.object_id,
             outcomes.c.sent_at,
             outcomes.c.label,
+            outcomes.c.followed,
             outcomes.c.version,
             *_ANSWER_COLUMNS,
         )
@@ -147,11 +151,13 @@ def read_histories(
         .order_by(outcomes.c.sent_at.desc())
     )
     kept_of: dict[str, dict[float, Kept]] = defaultdict(dict)
-    for object_id, sent_at, label, version, *fields in connection.execute(query):
+    for row in connection.execute(query):
+        object_id, sent_at, label, followed, version, *fields = row
         answer = Answer(*fields)
         is_logged = fields[0] is not None
         is_current = is_logged and answer.is_of_same_visit(visits[object_id][0])
-        kept = kept_of[object_id].get(sent_at, Kept(sent_at, label, False, []))
+        first = Kept(sent_at, label, followed, is_current=False, versions=[])
+        kept = kept_of[object_id].get(sent_at, first)
         kept_of[object_id][sent_at] = kept._replace(
             is_current=kept.is_current or is_current, versions=[*kept.versions, version]
         )

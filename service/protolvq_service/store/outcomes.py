@@ -30,7 +30,7 @@ _CORRECT = (
         outcomes.c.name == sa.bindparam("its_name"),
         outcomes.c.sent_at == sa.bindparam("its_time"),
     )
-    .values(label=sa.bindparam("new_label"))
+    .values(label=sa.bindparam("new_label"), followed=sa.bindparam("new_followed"))
 )
 
 
@@ -53,9 +53,15 @@ class _Writer:
         for object_id, history in histories.items():
             label = self._upload.labels[object_id]
             kept = self._upload.outcome_for(object_id, history)
-            if kept and kept.label != label:
-                key = {"its_id": object_id, "its_time": kept.sent_at}
-                corrections.append(key | {"its_name": self._name, "new_label": label})
+            if kept and not self._upload.says_the_same(object_id, kept):
+                correction = {
+                    "its_id": object_id,
+                    "its_time": kept.sent_at,
+                    "its_name": self._name,
+                    "new_label": label,
+                    "new_followed": self._upload.times.get(object_id),
+                }
+                corrections.append(correction)
                 self.n_corrected += kept.label is not None
             if kept and not kept.is_current:
                 self.n_earlier += 1
@@ -83,6 +89,7 @@ class _Writer:
                 "version": answer.version,
                 "entry": answer.entry,
                 "label": self._upload.labels[object_id],
+                "followed": self._upload.times.get(object_id),
             }
             for answer in history.last_visit
             if answer.version not in covered_versions
@@ -106,6 +113,7 @@ class OutcomeRecords:
         labels: Mapping[str, str | None],
         caller: Caller,
         *,
+        times: Mapping[str, float],
         pending: int,
         returning: Returning | None,
         answered_before: datetime | None,
@@ -116,6 +124,8 @@ class OutcomeRecords:
         ----------
         labels : mapping
             Each object's true class, by id. None withdraws an outcome.
+        times : mapping
+            How long each was followed, for a model with a horizon.
         pending : int
             How many rows of the request have no label yet, for the receipt.
         returning : str or None
@@ -124,11 +134,12 @@ class OutcomeRecords:
             Later answers are passed over, and the last visit until then is meant.
         """
         labels = {storable(object_id): label for object_id, label in labels.items()}
+        times = {storable(object_id): each for object_id, each in times.items()}
         ids = list(labels)
         starts = range(0, len(ids), _IDS_PER_TRANSACTION)
         chunks = [ids[start : start + _IDS_PER_TRANSACTION] for start in starts]
         before = answered_before.timestamp() if answered_before else math.inf
-        upload = Upload(labels, "latest" if answered_before else returning)
+        upload = Upload(labels, times, "latest" if answered_before else returning)
         if upload.returning != "latest":
             self._compare_with_earlier(name, upload, chunks)
             upload.check_is_clear()

@@ -41,6 +41,7 @@ _JUDGED_COLUMNS = (
     entries.c.answer,
     entries.c.seen,
     outcomes.c.label,
+    outcomes.c.followed,
 )
 _LOGGED_VERSIONS = sa.select(versions.c.name, versions.c.version).join(
     logs, logs.c.name == versions.c.name
@@ -95,6 +96,7 @@ def _as_log_entry(row: sa.Row[*tuple[Any, ...]]) -> LogEntry:
         unclassified=row.reason is not None,
         reason=row.reason,
         outcome=row.label,
+        followed=row.followed,
         **orjson.loads(row.answer),
     )
 
@@ -187,7 +189,7 @@ class PredictionLog:
         if ref.version is not None:
             numbers = numbers.where(versions.c.version == ref.version)
         query = (
-            sa.select(entries, outcomes.c.label)
+            sa.select(entries, outcomes.c.label, outcomes.c.followed)
             .outerjoin(outcomes, _ITS_OUTCOME)
             .order_by(entries.c.time.desc(), entries.c.id.desc())
             .limit(limit)
@@ -249,10 +251,13 @@ class PredictionLog:
             return connection.execute(query).all()
 
     def with_outcomes(
-        self, window: Window, classes: Sequence[str], most: int
+        self, window: Window, classes: Sequence[str], most: int, *, with_times: bool
     ) -> tuple[int, Sequence[sa.Row[*tuple[Any, ...]]]]:
         """Count the answers that have an outcome, and give about `most` of them."""
         matches = window.condition() & outcomes.c.label.in_(classes)
+        # A name may have been redefined, and an outcome of one sort suits no other.
+        has_time = outcomes.c.followed.is_not(None)
+        matches &= has_time if with_times else ~has_time
         joined = entries.join(outcomes, _ITS_OUTCOME)
         has_outcomes = sa.exists().where(outcomes.c.name == window.name)
         count_matches = sa.select(sa.func.count()).select_from(joined).where(matches)

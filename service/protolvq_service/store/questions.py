@@ -16,16 +16,21 @@ class Question(NamedTuple):
     input: str
     classes: list[str]
     positive_class: str | None
+    horizon: float | None = None
 
     @classmethod
     def of(cls, summary: ModelSummary) -> Self:
         """Give the question that a model answers."""
-        return cls(summary.input, summary.classes, summary.positive_class)
+        return cls(
+            summary.input, summary.classes, summary.positive_class, summary.horizon
+        )
 
     def __str__(self) -> str:
         text = f"takes {self.input} and has the classes {listing(self.classes)}"
         if self.positive_class is not None:
             text += f", with {quoted(self.positive_class)} positive"
+        if self.horizon is not None:
+            text += f" at the horizon {self.horizon:g}"
         return text
 
 

@@ -48,6 +48,8 @@ class Upload:
     ----------
     labels : mapping
         Each object's true class, by id. None withdraws an outcome.
+    times : mapping
+        How long each was followed, for a model with a horizon. Otherwise it is empty.
     returning : str or None
         Which visit is meant, where the sender has said so.
     returned : dict
@@ -61,9 +63,13 @@ class Upload:
     """
 
     def __init__(
-        self, labels: Mapping[str, str | None], returning: Returning | None
+        self,
+        labels: Mapping[str, str | None],
+        times: Mapping[str, float],
+        returning: Returning | None,
     ) -> None:
         self.labels = labels
+        self.times = times
         self.returning = returning
         self._shared: dict[float, _Shared] = defaultdict(_Shared)
         self._n_known = 0
@@ -101,6 +107,17 @@ class Upload:
         shared = self._shared[kept.sent_at]
         return shared.mostly_agrees and shared.n_ids == self._n_known
 
+    def says_the_same(self, object_id: str, kept: Kept) -> bool:
+        """Tell whether an id's label and time are those of an outcome that is kept."""
+        has_same_time = kept.followed == self.times.get(object_id)
+        return has_same_time and kept.label == self.labels[object_id]
+
+    def _repeated(self, object_id: str, history: History) -> Kept | None:
+        same = (
+            kept for kept in history.outcomes if self.says_the_same(object_id, kept)
+        )
+        return next(same, None)
+
     def outcome_for(self, object_id: str, history: History) -> Kept | None:
         """Give the outcome that an id's label replaces, or None if it is a new one."""
         label = self.labels[object_id]
@@ -114,6 +131,8 @@ class Upload:
         if self.returning == "earlier":
             candidates = repeated + history.earlier
             return next(kept for kept in candidates if not kept.is_current)
+        if object_id in self.times:
+            return self._repeated(object_id, history)
         agreeing = [kept for kept in repeated if kept.label == label]
         if repeated and len(self.labels) > 1:
             return (agreeing or repeated)[0]
@@ -121,6 +140,10 @@ class Upload:
 
     def _is_doubtful(self, object_id: str, history: History) -> bool:
         """Tell a label that may as well be of the last visit as of an earlier one."""
+        if object_id in self.times:
+            # The follow-up of an earlier visit keeps growing, so any other time may be
+            # of either visit.
+            return self._repeated(object_id, history) is None
         label = self.labels[object_id]
         current = history.current
         if label is None or (current and current.label == label):
@@ -140,7 +163,7 @@ class Upload:
             return
         if self.counted_again:
             raise _only_counted(self.counted_again)
-        if len(self.labels) == 1:
+        if len(self.labels) == 1 and not self.times:
             return
         doubtful = [
             object_id
@@ -163,7 +186,7 @@ def _only_counted(ids: list[str]) -> InvalidInputError:
 def _which_visits(ids: list[str]) -> InvalidInputError:
     text = (
         f"The model has answered {listing(ids, _MOST_IDS_IN_QUESTION)} again since an "
-        "earlier outcome, and these labels are much like those sent then. Which visit "
+        "earlier outcome, and these outcomes could be about either answer. Which visit "
         "are the labels of returning patients about?"
     )
     choices = (

@@ -160,6 +160,8 @@ outcomes = sa.Table(
     sa.Column("version", sa.Integer, primary_key=True),
     sa.Column("entry", sa.BigInteger),
     sa.Column("label", sa.Text),
+    # How long the patient was followed, for a model with a horizon.
+    sa.Column("followed", sa.Double),
     sa.Index("log_outcomes_by_entry", "entry", unique=True),
 )
 

@@ -43,6 +43,8 @@ def held_out_predictions(ref: Ref) -> HeldOutPredictions:
     share_wrong = np.mean([repeat.labels != repeat.truth for repeat in repeats], axis=0)
     classified = first.classified(bundle.model.unclassified_below)
 
+    is_known = first.counts > 0
+
     classes = bundle.model.classes
     predictions = []
     for row, object_id in enumerate(evidence.ids):
@@ -50,14 +52,14 @@ def held_out_predictions(ref: Ref) -> HeldOutPredictions:
         responsibilities = first.responsibilities[row].tolist()
         prediction = HeldOutPrediction(
             id=object_id,
-            true_label=classes[first.truth[row]],
+            true_label=classes[first.truth[row]] if is_known[row] else None,
             label=classes[first.labels[row]],
             responsibilities=dict(zip(classes, responsibilities, strict=True)),
             confidence=first.confidence[row],
             unclassified=not classified[row],
             fold=int(fold) + 1,
             site=evidence.sites[fold] if evidence.sites else None,
-            wrong_in=share_wrong[row],
+            wrong_in=share_wrong[row] if is_known[row] else None,
         )
         predictions.append(prediction)
     return HeldOutPredictions(

@@ -1,8 +1,10 @@
 """Reads true classes from a request, and checks them before they join the log."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 from protolvq.answering.dictionary import label_entry
+from protolvq.answering.times import check_times_suit, time_entry
 from protolvq.dataset.decoding import class_names, recoded_cells
 from protolvq.dataset.dictionary import Column
 from protolvq.dataset.ids import counts_rows
@@ -13,6 +15,7 @@ from protolvq.errors import InvalidInputError, quoted
 from protolvq.io.columns import is_numbered
 from protolvq.io.id_column import are_row_numbers
 from protolvq.io.source import errors_about
+from protolvq.screening.follow_up import read_times
 
 from protolvq_service.errors import ConflictError
 from protolvq_service.intake.payload import Payload, open_payload
@@ -28,6 +31,14 @@ _ONLY_ROW_NUMBERS = (
     "which answers are meant. Give the patients' or samples' own ids in a column "
     "called id, both when you predict and here."
 )
+
+
+class _Sent(NamedTuple):
+    """A request's labels and times by id, and how many rows have no label yet."""
+
+    labels: dict[str, str | None]
+    times: dict[str, str]
+    n_pending: int
 
 
 def _check_file_ids(ids: list[str], reading: Reading, *, is_chosen: bool) -> None:
@@ -48,19 +59,23 @@ def _check_no_positions(name: str, ids: list[str]) -> None:
         raise InvalidInputError(f"labels: {_ONLY_ROW_NUMBERS}")
 
 
-def _labels_from_file(
+def _from_file(
     path: Path, request: OutcomesRequest, classes: list[str], entry: Column
-) -> tuple[dict[str, str | None], int]:
-    """Give a file's labels by id, and how many of its rows have none yet."""
+) -> _Sent:
+    """Read a file of outcomes."""
     from protolvq.io.dictionaries import brought_dictionary
     from protolvq.io.metadata import read_metadata
 
     limits = helper_store().settings.training_limits
     codes = [value.code for value in entry.values]
+    roles = {"label": request.label_column}
+    if request.time_column is not None:
+        roles["time"] = request.time_column
+    times = _own_times(request)
     with errors_about("labels"):
         table = read_metadata(
             path,
-            {"label": request.label_column},
+            roles,
             id_column=request.id_column,
             limits=limits,
             classes=[*classes, *codes],
@@ -76,7 +91,7 @@ def _labels_from_file(
         absent = absent_labels(cells)
         labels: dict[str, str | None] = {}
         n_pending = 0
-        for object_id, label in zip(table.ids, cells, strict=True):
+        for row, (object_id, label) in enumerate(zip(table.ids, cells, strict=True)):
             if label in absent:
                 n_pending += 1
                 continue
@@ -91,7 +106,13 @@ def _labels_from_file(
                     f"{quoted(object_id)} is both {quoted(first_label)} and "
                     f"{quoted(label)}. Keep one row."
                 )
-    return labels, n_pending
+            if "time" in table.text:
+                time = table.text["time"][row]
+                if times.setdefault(object_id, time) != time:
+                    raise InvalidInputError(
+                        f"{quoted(object_id)} has two times of follow-up. Keep one row."
+                    )
+    return _Sent(labels, times, n_pending)
 
 
 def _classes_of(name: str) -> list[str]:
@@ -104,10 +125,21 @@ def _classes_of(name: str) -> list[str]:
     return list(reversed(dict.fromkeys(backwards)))
 
 
-def _label_entry(name: str) -> Column:
-    """Say how the version that a name means reads the codes of labels."""
-    bundle = load_target(Ref(name), shows_cases=False).bundle
-    return label_entry(bundle)
+def _own_times(request: OutcomesRequest) -> dict[str, str]:
+    return {name: as_text(time) for name, time in (request.times or {}).items()}
+
+
+def _from_body(request: OutcomesRequest, entry: Column) -> _Sent:
+    if request.labels is None:
+        raise InvalidInputError(
+            'labels: they are missing. Send {"labels": {"id": "class"}}, or a file as '
+            "labels."
+        )
+    labels = {
+        object_id: None if label is None else as_text(label)
+        for object_id, label in request.labels.items()
+    }
+    return _Sent(_by_meaning(labels, entry), _own_times(request), n_pending=0)
 
 
 def _by_meaning(labels: dict[str, str | None], entry: Column) -> dict[str, str | None]:
@@ -150,29 +182,34 @@ def add_outcomes(payload: Payload, name: str, caller: Caller) -> OutcomesReceipt
             f"{name} has no log to join outcomes to. "
             f"An admin starts it: PUT /models/{name}/logging."
         )
-    classes = _classes_of(name)
-    entry = _label_entry(name)
+    target = load_target(Ref(name), shows_cases=False)
+    bundle = target.bundle
+    has_times = request.times is not None or request.time_column is not None
+    classes = bundle.endpoint.labels if bundle.endpoint else _classes_of(name)
+    entry = label_entry(bundle)
     if files:
-        labels, n_pending = _labels_from_file(files["labels"], request, classes, entry)
-    elif request.labels is not None:
-        labels = {
-            object_id: None if label is None else as_text(label)
-            for object_id, label in request.labels.items()
-        }
-        labels = _by_meaning(labels, entry)
-        n_pending = 0
+        sent = _from_file(files["labels"], request, classes, entry)
     else:
-        raise InvalidInputError(
-            'labels: they are missing. Send {"labels": {"id": "class"}}, or a file as '
-            "labels."
-        )
-    labels = _spelled_as(classes, labels)
+        sent = _from_body(request, entry)
+    labels = _spelled_as(classes, sent.labels)
+
+    # An outcome can be withdrawn without a time.
+    followed = [object_id for object_id, label in labels.items() if label is not None]
+    if followed or has_times:
+        check_times_suit(bundle, target.ref, has_times=has_times)
+    times = {}
+    if has_times:
+        cells = [sent.times.get(object_id, "") for object_id in followed]
+        read = read_times(cells, followed, time_entry(bundle, request.time_column))
+        times = dict(zip(followed, read.tolist(), strict=True))
+
     _check_no_positions(name, list(labels))
     return store.outcomes.save(
         name,
         labels,
         caller,
-        pending=n_pending,
+        times=times,
+        pending=sent.n_pending,
         returning=request.returning,
         answered_before=request.answered_before,
     )

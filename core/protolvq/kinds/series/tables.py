@@ -35,7 +35,7 @@ from protolvq.kinds.series.traces import checked_series
 _KIND = "series"
 # The roles that only a table of series has, and the names that their columns go by.
 _SERIES_ROLES = {
-    "time": re.compile(
+    "moment": re.compile(
         r"((elapsed|date)[ _]?)?(t|time([ _]?(stamp|point))?|step|zeit|temps|tiempo)"
         r"([ _][(\[]?(m?s|sec|min|h)[)\]]?)?"
         r"|(milli)?seconds|m?secs?|ms"
@@ -112,7 +112,8 @@ class _Table:
     Attributes
     ----------
     places : dict
-        The column of each role that the table has, such as "id", "label" or "time".
+        The column of each role that the table has, such as "id", "label" or "moment".
+        That is when a point was measured. "time" is how long a patient was followed.
     text_roles : list of str
         Those roles whose text the request asks for, such as "label" and "group".
     free : list of int
@@ -163,14 +164,14 @@ class _Table:
 
     def _locate_dates(self) -> None:
         """Take a column of dates as the times, or as the dates of clock times."""
-        if self.has("time"):
-            if is_clock(self.text("time")[0]):
+        if self.has("moment"):
+            if is_clock(self.text("moment")[0]):
                 self._assign("date", _DATE_NAME)
                 self._assign_by_cells("date")
                 self._assign("date", _DAY_NAME)
         elif len(self.free) > 1 and not has_point_columns(self.names(self.free)):
-            self._assign("time", _DATE_NAME, _ELAPSED_NAME, _PERIOD_NAME)
-            self._assign_by_cells("time")
+            self._assign("moment", _DATE_NAME, _ELAPSED_NAME, _PERIOD_NAME)
+            self._assign_by_cells("moment")
 
     def _assign_by_cells(self, role: str) -> None:
         """Give a role that is still open to the free column whose dates move on.
@@ -255,7 +256,7 @@ class _Table:
             for channel in channels
         ]
         is_ragged = len(set(map(len, by_channel))) > 1
-        is_repeated = not self.has("time") and len(by_channel[0]) > 1
+        is_repeated = not self.has("moment") and len(by_channel[0]) > 1
         if is_ragged or is_repeated:
             raise InvalidInputError(
                 f"series {quoted(name)} lacks or repeats some of the channels "
@@ -375,7 +376,7 @@ def _is_long(table: _Table) -> bool:
     """Tell a table with a row per point: it has one column, or times and few ids."""
     if len(table.header) == 1:
         return True
-    return table.has("time") and 2 * len(table.rows_by_id()) <= len(table.body)
+    return table.has("moment") and 2 * len(table.rows_by_id()) <= len(table.body)
 
 
 def _from_wide(table: _Table) -> Dataset:
@@ -495,10 +496,10 @@ def _from_long(table: _Table) -> Dataset:
 
 def _timeline(table: _Table, rows: dict[str, Ints]) -> Timeline:
     """Order each series' channels x rows by the table's times, if it has any."""
-    if not table.has("time"):
+    if not table.has("moment"):
         return Timeline(list(rows.values()))
-    place = table.places["time"]
-    cells = table.text("time")
+    place = table.places["moment"]
+    cells = table.text("moment")
     dates = table.text("date") if table.has("date") else []
     # One date for a whole series may be that of its start, and says nothing more.
     if dates and any(

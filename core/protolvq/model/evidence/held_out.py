@@ -1,18 +1,20 @@
 """Out-of-fold predictions, with which a model's cut can move without retraining."""
 
 from dataclasses import dataclass, field, replace
-from typing import Annotated, NamedTuple, Self
+from typing import Annotated, Self
 
 import numpy as np
 from pydantic import Field
 
 from protolvq.dataset.arrays import Bools, Floats, Ints
 from protolvq.dataset.folds import units_per_class
+from protolvq.dataset.follow_up import FollowUp, weights_of
 from protolvq.errors import InvalidInputError
 from protolvq.model.evidence.cohort_table import CohortTable
 from protolvq.model.evidence.conformal import PredictionSets
 from protolvq.model.evidence.findings import Findings
 from protolvq.model.evidence.operating_point import (
+    BinaryScores,
     OperatingPoint,
     check_guarantee,
     choose_threshold,
@@ -31,6 +33,27 @@ NO_SETS = (
     "validation there are none. Train with validation, or send coverage to "
     "/recalibrate with a labelled cohort."
 )
+
+
+def check_can_promise(
+    point: OperatingPoint | None, coverage: float | None, follow_up: FollowUp | None
+) -> None:
+    """Refuse a guarantee or prediction sets where some outcomes are not known."""
+    if follow_up is None or not follow_up.is_lost.any():
+        return
+    reason = (
+        f"rests on every patient's outcome, and {follow_up.is_lost.sum()} were "
+        "censored before the horizon"
+    )
+    if point is not None and point.confidence is not None:
+        raise InvalidInputError(
+            f"operating_point: a guarantee {reason}. Leave out confidence: the target "
+            "is then met on average, and the report gives its interval."
+        )
+    if coverage is not None:
+        raise InvalidInputError(
+            f"coverage: the promise of a prediction set {reason}. Leave it out."
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +97,7 @@ class Validation(Stored):
         is_case: Bools,
         groups: Ints | None = None,
         *,
+        follow_up: FollowUp | None = None,
         cross_validated: bool = True,
     ) -> Floats:
         """Give each object the threshold of the fold that never saw it."""
@@ -86,6 +110,7 @@ class Validation(Stored):
                 scores,
                 is_case[training],
                 training_groups,
+                weights=weights_of(follow_up, training),
                 cross_validated=cross_validated,
             )
             by_fold.append(threshold)
@@ -128,21 +153,17 @@ class DataMap(Stored):
     prototypes: Annotated[Floats, Array("prototypes 2")]
 
 
-class BinaryScores(NamedTuple):
-    """What a threshold is chosen from. `scores` are positive responsibilities."""
-
-    scores: Floats
-    is_case: Bools
-    groups: Ints | None
-
-
 @dataclass(frozen=True, eq=False)
 class HeldOut(Stored):
-    """Labelled objects, with responsibilities from a model that never saw them."""
+    """Labelled objects, with responsibilities from a model that never saw them.
+
+    With `follow_up`, the label of a patient who was lost counts for nothing.
+    """
 
     labels: Annotated[Ints, Array("objects", below="classes")]
     groups: Annotated[Ints, Array("objects", below="objects")] | None
     responsibilities: Annotated[Floats, Array("objects classes", 0, 1)]
+    follow_up: FollowUp | None = field(default=None, kw_only=True)
 
     def binary_scores(self, positive: int) -> BinaryScores:
         """Give these objects as cases and controls."""
@@ -150,6 +171,7 @@ class HeldOut(Stored):
             scores=self.responsibilities[:, positive],
             is_case=self.labels == positive,
             groups=self.groups,
+            weights=weights_of(self.follow_up),
         )
 
 
@@ -176,6 +198,11 @@ class Recalibration(HeldOut):
 
     def verify(self) -> None:
         self.validation.verify_objects(self.labels, self.groups)
+        _verify_follow_up(self.follow_up, self.labels)
+
+
+def _verify_follow_up(follow_up: FollowUp | None, labels: Ints) -> None:
+    require(follow_up is None or len(follow_up) == len(labels), "follow_up")
 
 
 @dataclass(frozen=True, eq=False)
@@ -206,6 +233,8 @@ class Evidence(Stored):
         The training objects, summed up by class.
     candidate_markers : int or None
         How many markers training was offered, where the objects are a table.
+    follow_up : FollowUp or None
+        Of the training objects, where they had times.
     """
 
     labels: Annotated[Ints, Array("objects", below="classes")]
@@ -225,20 +254,23 @@ class Evidence(Stored):
     reference: Reference | None = None
     cohort: CohortTable | None = None
     candidate_markers: Annotated[int, Field(ge=1)] | None = None
+    follow_up: FollowUp | None = None
 
     def held_out(self, positive: int | None) -> HeldOut | None:
         """Give the objects that the threshold and the prediction sets are chosen on."""
         if self.recalibration is not None:
             return self.recalibration
         if self.validation is not None:
-            return HeldOut(self.labels, self.groups, self.validation.responsibilities)
-        if self.scores is None or positive is None:
+            responsibilities = self.validation.responsibilities
+        elif self.scores is None or positive is None:
             return None
-        if positive == 1:
+        elif positive == 1:
             responsibilities = np.column_stack([1 - self.scores, self.scores])
         else:
             responsibilities = np.column_stack([self.scores, 1 - self.scores])
-        return HeldOut(self.labels, self.groups, responsibilities)
+        return HeldOut(
+            self.labels, self.groups, responsibilities, follow_up=self.follow_up
+        )
 
     def threshold(self, point: OperatingPoint | None, positive: int | None) -> float:
         """Give the threshold for a point that has passed `check_operating_point`."""
@@ -248,10 +280,12 @@ class Evidence(Stored):
         if held_out is None:
             return fixed_threshold(point)
 
-        scores, is_case, groups = held_out.binary_scores(positive)
+        check_can_promise(point, None, held_out.follow_up)
+        known = held_out.binary_scores(positive)
+        scores, is_case, groups, weights = known
         check_guarantee(point, is_case, groups)
         if point is not None and point.confidence is not None:
-            reason = why_unreachable(point, scores, is_case, groups)
+            reason = why_unreachable(point, known)
             if reason:
                 raise InvalidInputError(
                     f"operating_point: {reason} Lower the target, or leave out "
@@ -259,7 +293,12 @@ class Evidence(Stored):
                 )
         cross_validated = self.recalibration is None
         return choose_threshold(
-            point, scores, is_case, groups, cross_validated=cross_validated
+            point,
+            scores,
+            is_case,
+            groups,
+            weights=weights,
+            cross_validated=cross_validated,
         )
 
     def with_coverage(self, coverage: float | None, positive: int | None) -> Self:
@@ -269,6 +308,7 @@ class Evidence(Stored):
         held_out = self.held_out(positive)
         if held_out is None:
             raise InvalidInputError(NO_SETS)
+        check_can_promise(None, coverage, held_out.follow_up)
         sets = PredictionSets.fit(
             coverage, held_out.responsibilities, held_out.labels, held_out.groups
         )
@@ -281,8 +321,8 @@ class Evidence(Stored):
             return []
         warnings = []
         if model.positive is not None:
-            scores, is_case, groups = held_out.binary_scores(model.positive)
-            warnings.append(why_unreachable(point, scores, is_case, groups))
+            known = held_out.binary_scores(model.positive)
+            warnings.append(why_unreachable(point, known))
         if self.sets is not None:
             warnings.append(
                 self.sets.shortfall(model.classes, held_out.labels, held_out.groups)
@@ -290,6 +330,7 @@ class Evidence(Stored):
         return [warning for warning in warnings if warning]
 
     def verify(self) -> None:
+        _verify_follow_up(self.follow_up, self.labels)
         for validation in (self.validation, *self.repeats):
             if validation is not None:
                 validation.verify_objects(self.labels, self.groups)

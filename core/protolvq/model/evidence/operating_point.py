@@ -19,6 +19,7 @@ from protolvq.model.evidence.order_statistics import (
     count_units,
     kth_lowest,
     units_for_conformal_rank,
+    weighted_bound,
 )
 
 # At this threshold, the label is the class with the larger responsibility.
@@ -33,6 +34,28 @@ _CROSSED_RISK = 0.25
 _TAIL_SIZE = 10
 
 Target = Annotated[float, Field(gt=0, le=1)]
+
+
+class BinaryScores(NamedTuple):
+    """What a threshold is chosen from. `weights` allow for censoring."""
+
+    scores: Floats
+    is_case: Bools
+    groups: Ints | None
+    weights: Floats | None = None
+
+    def subset(self, keep: Bools) -> Self:
+        """Give some of the objects."""
+        return self._replace(
+            scores=self.scores[keep],
+            is_case=self.is_case[keep],
+            groups=None if self.groups is None else self.groups[keep],
+            weights=None if self.weights is None else self.weights[keep],
+        )
+
+    def known(self) -> Self:
+        """Give the objects whose outcome is known."""
+        return self if self.weights is None else self.subset(self.weights > 0)
 
 
 class Aim(NamedTuple):
@@ -106,23 +129,18 @@ def choose_threshold(
     is_case: Bools,
     groups: Ints | None = None,
     *,
+    weights: Floats | None = None,
     cross_validated: bool = True,
 ) -> float:
     """Choose the threshold for an operating point, from held-out scores.
 
-    `cross_validated` says that the scores come from folds, and not from the very
-    model that is cut.
+    `weights` allow for censoring. `cross_validated` says that the scores come from
+    folds, and not from the very model that is cut.
     """
     if point is None or point.aim is None:
         return fixed_threshold(point)
-    cut = _cut(
-        point.aim,
-        point.confidence,
-        scores,
-        is_case,
-        groups,
-        cross_validated=cross_validated,
-    )
+    held_out = BinaryScores(scores, is_case, groups, weights).known()
+    cut = _cut(point.aim, point.confidence, held_out, cross_validated=cross_validated)
     return float(np.clip(cut, _EDGE, 1 - _EDGE))
 
 
@@ -145,9 +163,7 @@ def check_guarantee(
         )
 
 
-def why_unreachable(
-    point: OperatingPoint | None, scores: Floats, is_case: Bools, groups: Ints | None
-) -> str | None:
+def why_unreachable(point: OperatingPoint | None, held_out: BinaryScores) -> str | None:
     """Say why no threshold can be expected to meet the target, if that is so."""
     if point is None or point.aim is None:
         return None
@@ -155,7 +171,8 @@ def why_unreachable(
     noun = aim.noun(None)
     opening = f"The {aim.figure} of {aim.target} that was asked for cannot be reached"
 
-    cut = _cut(aim, point.confidence, scores, is_case, groups, cross_validated=False)
+    held_out = held_out.known()
+    cut = _cut(aim, point.confidence, held_out, cross_validated=False)
     is_beyond_edge = cut < _EDGE if aim.figure == "sensitivity" else cut > 1 - _EDGE
     if is_beyond_edge:
         return (
@@ -163,7 +180,7 @@ def why_unreachable(
             "class."
         )
 
-    size = int(aim.among(is_case).sum())
+    size = int(aim.among(held_out.is_case).sum())
     if point.confidence is not None or conformal_rank(size, aim.target):
         return None
     reason = (
@@ -176,23 +193,22 @@ def why_unreachable(
 
 
 def _cut(
-    aim: Aim,
-    confidence: float | None,
-    scores: Floats,
-    is_case: Bools,
-    groups: Ints | None,
-    *,
-    cross_validated: bool,
+    aim: Aim, confidence: float | None, held_out: BinaryScores, *, cross_validated: bool
 ) -> float:
     """Give the threshold that meets a target. It may lie outside (0, 1)."""
-    cases = scores[is_case]
-    controls = scores[~is_case]
-    aim_groups = None if groups is None else groups[aim.among(is_case)]
+    cases = held_out.scores[held_out.is_case]
+    controls = held_out.scores[~held_out.is_case]
+    counted = held_out.subset(aim.among(held_out.is_case))
+
+    def lower_bound(scores: Floats) -> float:
+        if counted.weights is not None:
+            return weighted_bound(scores, counted.weights, aim.target)
+        return _lower_bound(
+            scores, counted.groups, aim.target, confidence, cross_validated
+        )
 
     if aim.figure == "sensitivity":
-        threshold = _lower_bound(
-            cases, aim_groups, aim.target, confidence, cross_validated
-        )
+        threshold = lower_bound(cases)
         # Past the last control a higher cut buys no specificity, so the spare room goes
         # to sensitivity.
         highest_control = controls.max()
@@ -202,9 +218,7 @@ def _cut(
         return threshold
 
     # The mirror image. A control must lie below the threshold, and not on it.
-    upper_bound = -_lower_bound(
-        -controls, aim_groups, aim.target, confidence, cross_validated
-    )
+    upper_bound = -lower_bound(-controls)
     threshold = math.nextafter(upper_bound, math.inf)
     lowest_case = cases.min()
     if threshold < lowest_case:

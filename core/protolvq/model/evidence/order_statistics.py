@@ -43,6 +43,18 @@ def conformal_rank(units: int, target: float) -> int:
     return min(rank, units)
 
 
+def weighted_bound(scores: Floats, weights: Floats, target: float) -> float:
+    """Give the score at `conformal_rank`, where each stands for several objects.
+
+    A new score weighs as much as the one that a random object belongs to.
+    """
+    order = np.argsort(scores, kind="stable")
+    total = weights.sum()
+    allowed = (1 - target) * (total + weights @ weights / total)
+    rank = weights[order].cumsum().searchsorted(allowed + ROUNDING_TOLERANCE, "right")
+    return float(scores[order[max(rank, 1) - 1]])
+
+
 def units_for_conformal_rank(target: float) -> int:
     """Give the fewest units whose `conformal_rank` is not 0. `target` is below 1."""
     gaps = int(np.ceil((1 - ROUNDING_TOLERANCE) / (1 - target)))

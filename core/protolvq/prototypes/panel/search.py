@@ -169,7 +169,7 @@ class _Search:
         counts = self._cases_per_class(total)
         leads = self._transfer.leads
         cases = []
-        for members, count in zip(self._cohort.members, counts, strict=True):
+        for members, count in zip(self._cohort.eligible_members, counts, strict=True):
             if leads is None:
                 cases.append(self._medoids(members, count, markers, relevances))
             else:

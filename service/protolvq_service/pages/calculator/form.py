@@ -153,9 +153,11 @@ class Form:
 
         classes = self.classes
         front.name("probabilities", front.address(front.next_row, _VALUE, len(classes)))
+        endpoint = self._bundle.endpoint
+        when = f" {endpoint.when}" if endpoint else ""
         for name, probability in zip(classes, outcome.probabilities, strict=True):
             shown = self.when_ready(probability)
-            self._add_result(f"Probability of {name}", shown, _PERCENT)
+            self._add_result(f"Probability of {name}{when}", shown, _PERCENT)
 
         label = self.when_ready(outcome.label)
         front.name("label", self._add_result("Label, even if withheld", label, _RESULT))

@@ -114,6 +114,7 @@ def upgrade() -> None:
         sa.Column("version", sa.Integer, primary_key=True),
         sa.Column("entry", sa.BigInteger),
         sa.Column("label", sa.Text),
+        sa.Column("followed", sa.Double),
         sa.Index("log_outcomes_by_entry", "entry", unique=True),
     )
     op.execute(_JOIN_OUTCOMES)
