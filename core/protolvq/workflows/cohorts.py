@@ -33,6 +33,7 @@ from protolvq.screening.namesakes import are_same_patients
 from protolvq.screening.overlap import Overlap
 from protolvq.screening.raters import voting_of
 from protolvq.workflows.requests import Evaluation
+from protolvq.workflows.role_columns import with_columns_as_fields
 
 _MOST_SUBGROUPS = 100
 
@@ -176,6 +177,8 @@ def labelled(
     request: Evaluation, files: Files, target: Target, limits: FileLimits
 ) -> Answered:
     """Read a labelled cohort, and answer it."""
+    time_column = request.time_column
+    request = with_columns_as_fields(request, files)
     objects = request.read(target, files, limits)
     check_times_suit(target.bundle, target.ref, has_times="time" in objects.text)
     objects = _with_classes(objects, request, target.bundle)
@@ -201,7 +204,7 @@ def labelled(
         truth = labels.encode_as(text["label"], classes, "labels")
     else:
         check_plain_labels(objects)
-        entry = time_entry(target.bundle, request.time_column)
+        entry = time_entry(target.bundle, time_column)
         follow_up = endpoint.follow_up(
             read_times(text["time"], ids, entry), text["label"]
         )
