@@ -47,22 +47,26 @@ class _RiskSets:
 
 
 def fit_cox(regressors: Floats, times: Floats, has_ended: Bools) -> Floats:
-    """Give the slopes of a ridge Cox model, for standardised regressors."""
+    """Give the slopes of a ridge Cox model."""
     n_regressors = regressors.shape[1]
     if not n_regressors or not has_ended.any():
         return np.zeros(n_regressors)
+    spreads = regressors.std(axis=0)
+    # Without the second term, a column that hardly varies would matter as much as any.
+    scales = spreads + np.median(spreads) / 4 + 1e-12
+    standardised = (regressors - regressors.mean(axis=0)) / scales
     risk_sets = _RiskSets(times, has_ended)
     penalty = _PENALTY * n_regressors
 
     def loss(slopes: Floats) -> tuple[float, Floats]:
-        value, gradient = risk_sets.loss(regressors @ slopes)
+        value, gradient = risk_sets.loss(standardised @ slopes)
         ridge = penalty * float(slopes @ slopes) / 2
-        return value + ridge, gradient @ regressors + penalty * slopes
+        return value + ridge, gradient @ standardised + penalty * slopes
 
     start = np.zeros(n_regressors)
     options = {"maxiter": _MOST_STEPS}
     fit = minimize(loss, start, jac=True, method="L-BFGS-B", options=options)
-    return np.asarray(fit.x)
+    return np.asarray(fit.x / scales)
 
 
 def _hazards(
@@ -88,15 +92,10 @@ def event_probabilities(follow_up: FollowUp, regressors: Floats) -> Floats:
     probabilities = follow_up.has_event.astype(np.float64)
     if not follow_up.is_lost.any():
         return probabilities
-    spreads = regressors.std(axis=0)
-    # Without the second term, a column that hardly varies would matter as much as any.
-    scales = spreads + (np.median(spreads) / 4 if len(spreads) else 0) + 1e-12
-    standardised = (regressors - regressors.mean(axis=0)) / scales
-
     shared_edges = np.linspace(0, follow_up.horizon, _SPANS + 1)
     edges = np.maximum(shared_edges, follow_up.times[follow_up.is_lost, None])
-    of_event = _hazards(follow_up, standardised, EVENT, edges)
-    of_any = of_event + _hazards(follow_up, standardised, COMPETING, edges)
+    of_event = _hazards(follow_up, regressors, EVENT, edges)
+    of_any = of_event + _hazards(follow_up, regressors, COMPETING, edges)
 
     still_free = np.exp(of_any - of_any.cumsum(axis=1))
     ends_in_span = still_free * -np.expm1(-of_any)

@@ -143,7 +143,7 @@ def prepare_lesson(
         reliabilities=reliabilities,
     )
     teaching = teach(
-        Examples(scaled.positions, cohort.masses, patients),
+        Examples(scaled.positions, cohort.masses, patients, cohort.follow_up),
         scaled.regression,
         np.concatenate([scaled.positions, crossovers.of(scaled.positions)]),
         runtime.seed,

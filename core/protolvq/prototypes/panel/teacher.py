@@ -1,4 +1,4 @@
-"""The teacher: two forests and a logistic regression, which a panel then imitates."""
+"""The teacher: two forests and a regression, which a card or a panel then imitates."""
 
 import math
 from typing import NamedTuple
@@ -8,6 +8,9 @@ from sklearn import config_context
 from sklearn.tree import DecisionTreeRegressor
 
 from protolvq.dataset.arrays import Floats, Ints
+from protolvq.dataset.folds import folds_up_to
+from protolvq.dataset.follow_up import COMPETING, EVENT, FollowUp
+from protolvq.measures.cox import fit_cox
 from protolvq.prototypes.calibration import fit_calibration, fit_logits
 from protolvq.prototypes.ensemble import Member, ensemble_weights
 from protolvq.prototypes.logistic import LogisticFit
@@ -34,6 +37,10 @@ _BLEND_TEMPERATURE = 30
 # with more weight. Each weight is scaled by a factor with a prior of this width at 1.
 _RARE_CLASS_ODDS = np.array([1, 1, 4])
 _REWEIGHTING_SD = 1.0
+# Cox's model learns from every event's time, so the forests must clearly beat it.
+_COX_ODDS = np.array([1, 1, 10])
+_COX_TEMPERATURE = 3
+_COX_FOLDS = 5
 
 
 class Examples(NamedTuple):
@@ -47,11 +54,14 @@ class Examples(NamedTuple):
         Objects x classes, as in `Cohort.masses`.
     groups : ndarray
         Each object's patient, numbered from 0 without gaps.
+    follow_up : FollowUp or None
+        Where the classes are those at a horizon.
     """
 
     positions: Floats
     masses: Floats
     groups: Ints
+    follow_up: FollowUp | None = None
 
 
 class Teaching(NamedTuple):
@@ -91,16 +101,16 @@ def teach(
         members = [
             _forest(examples, rows, rng, extra_trees=False),
             _forest(examples, rows, rng, extra_trees=True),
-            _logistic_regression(examples, regression, rows),
         ]
+    if examples.follow_up is None:
+        members.append(_logistic_regression(examples, regression, rows))
+    else:
+        members.append(_cox_regression(examples, examples.follow_up, rows, seed))
 
     calibrated = [
         Member.calibrate(member.held_out, examples.masses) for member in members
     ]
-    n_patients = min(int(examples.groups.max()) + 1, _MOST_PATIENTS)
-    weights = ensemble_weights(calibrated, n_patients, _BLEND_TEMPERATURE)
-    if has_rare_class:
-        weights = _reweighted(weights, calibrated, examples.masses)
+    weights = _member_weights(calibrated, examples, has_rare_class=has_rare_class)
     slopes = weights * [member.slope for member in calibrated]
     logits = np.tensordot(slopes, [member.logits for member in members], 1)
     held_out = np.tensordot(slopes, [member.held_out for member in members], 1)
@@ -112,6 +122,19 @@ def teach(
         held_out=calibration.gamma * held_out + calibration.log_pi,
         importances=importances,
     )
+
+
+def _member_weights(
+    members: list[Member], examples: Examples, *, has_rare_class: bool
+) -> Floats:
+    n_patients = min(int(examples.groups.max()) + 1, _MOST_PATIENTS)
+    if examples.follow_up is not None:
+        weights = _COX_ODDS * ensemble_weights(members, n_patients, _COX_TEMPERATURE)
+        return np.asarray(weights / weights.sum())
+    weights = ensemble_weights(members, n_patients, _BLEND_TEMPERATURE)
+    if has_rare_class:
+        return _reweighted(weights, members, examples.masses)
+    return weights
 
 
 def _reweighted(weights: Floats, members: list[Member], masses: Floats) -> Floats:
@@ -140,6 +163,32 @@ def _logistic_regression(
     # A marker's importance is how far one standard deviation of it moves the logits.
     importances = np.linalg.norm(fit.slopes, axis=1) * examples.positions.std(axis=0)
     return Teaching(logits, fit.held_out + fit.bias, importances)
+
+
+def _cox_regression(
+    examples: Examples, follow_up: FollowUp, rows: Floats, seed: int
+) -> Teaching:
+    """Fit Cox's model, which also learns from when each event came."""
+    positions = examples.positions
+    has_ended = follow_up.ends == EVENT
+    # A patient with a competing event stays among those who have not had the event.
+    times = np.where(follow_up.ends == COMPETING, np.inf, follow_up.times)
+    center = positions.mean(axis=0)
+    # The log hazard ratio speaks for the class of the events, and against the other.
+    sides = examples.masses[follow_up.has_event].any(axis=0) - 0.5
+
+    held_out = np.zeros(len(positions))
+    labels = follow_up.has_event.astype(np.int64)
+    for train, test in folds_up_to(labels, examples.groups, _COX_FOLDS, seed):
+        slopes = fit_cox(positions[train], times[train], has_ended[train])
+        held_out[test] = (positions[test] - center) @ slopes
+
+    slopes = fit_cox(positions, times, has_ended)
+    return Teaching(
+        logits=np.outer((rows - center) @ slopes, sides),
+        held_out=np.outer(held_out, sides),
+        importances=np.abs(slopes) * positions.std(axis=0),
+    )
 
 
 def _forest(
