@@ -37,7 +37,9 @@ def test_the_walkthrough_and_the_other_examples_run(api, shared_site, tmp_path):
     assert "colon:3" in run(
         "sh",
         "-ec",
-        "\n".join(re.findall("^protolvq .*", blocks("README.md", "sh"), re.M)),
+        "\n".join(
+            re.findall("^(?:protolvq|python) .*", blocks("README.md", "sh"), re.M)
+        ),
     )
     assert "value=" in run(
         sys.executable,

@@ -441,12 +441,14 @@ def with_later_column(kind):
     return objects.join(values)
 
 
-@pytest.mark.parametrize("role", ["ignore", "time", "label"])
+@pytest.mark.parametrize("role", ["ignore", "label"])
 @pytest.mark.parametrize(
     ("kind", "metric"),
     [("series", "dtw"), ("sequences", "hamming"), ("abundances", "braycurtis")],
 )
-def test_a_follow_up_or_another_outcome_is_no_measurement(tmp_path, kind, metric, role):
+def test_an_ignored_column_or_another_outcome_is_no_measurement(
+    tmp_path, kind, metric, role
+):
     table = with_later_column(kind)
     paths = {name: tmp_path / f"{name}.csv" for name in ("whole", "without", "new")}
     table.to_csv(paths["whole"], index=False)
@@ -461,6 +463,27 @@ def test_a_follow_up_or_another_outcome_is_no_measurement(tmp_path, kind, metric
     answers = told.predict(**{kind: paths["new"]})["predictions"]
     table.drop(columns=["dx", "later"]).to_csv(paths["new"], index=False)
     assert answers == plain.predict(**{kind: paths["new"]})["predictions"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "metric"),
+    [("series", "dtw"), ("sequences", "hamming"), ("abundances", "braycurtis")],
+)
+def test_a_time_of_follow_up_is_no_measurement(tmp_path, kind, metric):
+    table = with_later_column(kind)
+    table["later"] = 70 - table["later"]
+    table.to_csv(tmp_path / "whole.csv", index=False)
+    dictionary = [{"name": "dx", "role": "label"}, {"name": "later", "role": "time"}]
+    fields = {"metric": metric, "dictionary": dictionary, "horizon": 30}
+    model = loaded({kind: tmp_path / "whole.csv"} | fields)
+    assert "later" not in model.reading["value_columns"]
+
+    table.drop(columns="later").to_csv(tmp_path / "new.csv", index=False)
+    whole, new = (
+        model.predict(**{kind: tmp_path / name})["predictions"]
+        for name in ("whole.csv", "new.csv")
+    )
+    assert whole == new
 
 
 def test_the_role_time_keeps_the_times_of_a_series(tmp_path):
