@@ -139,8 +139,13 @@ class FollowUp(Stored):
 
     @property
     def reaches_horizon(self) -> bool:
-        """Whether enough patients were followed to the horizon to tell the risk."""
+        """Whether enough patients were followed to the horizon for a report."""
         return not self.is_lost.any() or self.n_at_horizon >= FEWEST_AT_HORIZON
+
+    @property
+    def has_estimate(self) -> bool:
+        """Whether the risk by the horizon can be estimated at all."""
+        return not self.is_lost.any() or self.n_at_horizon > 0
 
     @cached_property
     def losses(self) -> Losses:

@@ -254,8 +254,9 @@ def _mixed_groups(report: Report) -> Iterator[str]:
         return
     # There are no figures per patient where every group is mixed.
     mixed = report.groups if report.patients is None else report.patients.mixed
+    unlike = "with different follow-up" if report.follow_up else "of several classes"
     if mixed:
         yield (
-            f"{mixed} of the {report.groups} groups hold samples of several classes. "
+            f"{mixed} of the {report.groups} groups hold samples {unlike}. "
             "They have no one true class, so figures per patient leave them out."
         )

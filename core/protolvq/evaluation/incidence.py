@@ -59,7 +59,7 @@ def observed_risk(outcomes: Outcomes) -> Estimate:
     """
     follow_up = outcomes.follow_up
     assert follow_up is not None
-    if not follow_up.reaches_horizon:
+    if not follow_up.has_estimate:
         return Estimate(None)
     weights = follow_up.weights * outcomes.sampling
     shares = weights / weights.sum()
@@ -98,13 +98,13 @@ def _curve(group: Outcomes) -> RiskCurve:
     times = follow_up.times[order]
     counted = follow_up.weights * group.sampling * follow_up.has_event
     total = group.sampling.sum()
-    if follow_up.reaches_horizon:
+    if follow_up.has_estimate:
         total = follow_up.weights @ group.sampling
     running = np.append(0, counted[order].cumsum()) / total
     shares = running[times.searchsorted(steps, side="right")].clip(max=1)
 
     at_risk = len(times) - times.searchsorted(steps)
-    is_told = (at_risk > 0) | follow_up.reaches_horizon
+    is_told = (at_risk > 0) | follow_up.has_estimate
     return RiskCurve(
         n=len(times),
         lowest_risk=float(group.risks.min()),

@@ -3,10 +3,11 @@
 from protolvq.evaluation.report_types import FollowUpFigures, RiskCurve
 
 from protolvq_service.pages.canvas import MUTED, Key, Plot, colour, finish, new_axes
+from protolvq_service.pages.wording import moment
 
 # From the lowest risks to the highest: blue, green, yellow and red.
 _COLOUR_CODES = {1: [0], 2: [0, 1], 3: [0, 2, 1], 4: [0, 2, 4, 1]}
-_TICKS = 4
+_TICKS = 5
 
 
 def follow_up_plots(figures: FollowUpFigures | None) -> dict[str, Plot]:
@@ -29,9 +30,7 @@ def _incidence(
     for curve, tint in groups:
         axes.step(curve.times, curve.risks, where="post", color=tint)
     ticks = [horizon * step / _TICKS for step in range(_TICKS + 1)]
-    axes.set_xticks(
-        ticks, [f"{tick:,.4g}" if tick < 1e4 else f"{tick:,.0f}" for tick in ticks]
-    )
+    axes.set_xticks(ticks, [moment(tick) for tick in ticks])
     axes.set_ylim(bottom=0)
     return finish(axes, legend)
 

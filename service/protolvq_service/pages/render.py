@@ -21,6 +21,7 @@ _FILTERS = (
     wording.heading,
     wording.interval,
     wording.minute,
+    wording.moment,
     wording.percent,
     wording.probability,
     wording.breakable,

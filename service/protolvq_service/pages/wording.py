@@ -16,6 +16,7 @@ from protolvq.kinds.table import KINDS
 from pydantic import JsonValue
 
 _MISSING = "n/a"
+_THREE_DIGITS = 100
 # Beyond it, zeros are too many to count.
 _LARGEST_EXPONENT = 9
 _SEPARATOR = re.compile("[;|]")
@@ -238,3 +239,8 @@ def when(holder: Any) -> str:
     if fields.get("horizon") is None:
         return ""
     return by_horizon(fields["horizon"], fields["time_unit"])
+
+
+def moment(time: float) -> str:
+    """Write a time of follow-up, with at least three digits."""
+    return f"{time:,.0f}" if time >= _THREE_DIGITS else f"{time:.3g}"
