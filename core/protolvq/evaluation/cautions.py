@@ -174,8 +174,9 @@ def _refusals(report: Report) -> Iterator[str]:
     cases = tallies(report.confusion)[report.positive_class]
     n_cases = sum(cases)
     if cases.unclassified > _MANY_CASES_UNCLASSIFIED * n_cases:
+        about = "an estimated " if report.follow_up else ""
         yield (
-            f"Of {n_cases} positive cases, the model found {cases.right}, missed "
+            f"Of {about}{n_cases} positive cases, the model found {cases.right}, missed "
             f"{cases.wrong} and left {cases.unclassified} unclassified. The "
             "sensitivity counts the unclassified by their label too."
         )

@@ -127,6 +127,9 @@ class Form(NamedTuple):
         }
         for answer in self.answers:
             options = answer["options"]
+            if self.get("horizon"):
+                # A choice only suggests one, and must not replace what was typed.
+                options.pop("horizon", None)
             for name in _COLUMN_FIELDS:
                 if name in options and name in entered:
                     entered[name] = [str(options.pop(name))]

@@ -13,6 +13,7 @@ from playwright.sync_api import expect
 from protolvq_service.store.audit import Caller
 
 from tests.support.data import quick_body, slow_body
+from tests.support.follow_up import HORIZON, simulated
 from tests.support.processes import Site, until
 from tests.support.proxy import Proxy
 from tests.support.tables import labels, record_body, records
@@ -374,3 +375,59 @@ def test_the_training_form_asks_and_keeps_the_answers(phone, hospital):
     phone.get_by_label("9 means unknown").uncheck()
     press(phone, "Read the files again")
     expect(phone.locator(".question")).to_contain_text("9 in 8 rows")
+
+
+def test_a_cohort_with_follow_up_goes_through_every_form(phone, hospital):
+    cohort = simulated(200)[0].rename(columns={"event": "label"})
+    cohort["id"] = [f"F{row}x" for row in range(200)]
+    sign_in(phone, hospital, "admin", "train.html")
+    phone.locator("[name=data]").set_input_files(upload(cohort))
+    phone.locator("[name=kind][value=records]").check()
+    press(phone, "Read the files")
+    expect(phone.locator(".question")).to_contain_text("may be a time of follow-up")
+    phone.locator("[name=name]").fill("relapse")
+    phone.locator("[name=positive_class]").select_option("ill")
+    phone.get_by_label("predict the risk within 365 days").check()
+    phone.locator("[name=horizon]").fill(str(HORIZON))
+    press(phone, "Read the files again")
+    expect(phone.locator("#reading")).to_contain_text("within 1,000 days")
+    check(phone)
+    press(phone, "Train")
+    phone.wait_for_url(hospital.url + "models/relapse:1/report.html", timeout=200_000)
+    check(phone)
+
+    home = hospital.url + "models/relapse:1"
+    later = simulated(200, seed=1)[0].rename(columns={"event": "label"})
+    later["id"] = [f"L{row}x" for row in range(200)]
+    phone.goto(home)
+    press(phone, "Turn the log on")
+    expect(phone.locator(".actions")).to_contain_text("the log is on")
+    press(phone, "Evaluate")
+    phone.locator("[name=data]").set_input_files(upload(later))
+    press(phone, "Evaluate")
+    phone.get_by_label("as in training").check()
+    press(phone, "Evaluate")
+    expect(phone.locator("#risk-groups")).to_contain_text("Group 4")
+    check(phone)
+
+    fields = later.filter(like="x").to_dict("records")
+    hospital.api.predict("relapse", records=fields, ids=later["id"].tolist())
+    phone.goto(home)
+    press(phone, "Monitor")
+    phone.get_by_text("Add outcomes").click()
+    phone.locator("[name=labels]").set_input_files(
+        upload(later[["id", "days", "label"]])
+    )
+    press(phone, "Add the outcomes")
+    phone.get_by_label("as in training").check()
+    press(phone, "Add the outcomes")
+    expect(phone.locator("#answer")).to_contain_text("200 outcomes matched")
+    press(phone, "See the monitor")
+    expect(phone.locator("main")).to_contain_text("observed risk within 1,000 days")
+    check(phone)
+    phone.goto(home + "/predict.html")
+    for name in fields[0]:
+        if phone.get_by_label(name).count():
+            phone.get_by_label(name).fill("0.5")
+    phone.keyboard.press("Enter")
+    expect(phone.locator("main")).to_contain_text("within 1,000 days")
