@@ -12,7 +12,6 @@ from pydantic import Field
 from protolvq.answering.dictionary import in_models_codes
 from protolvq.answering.target import Target
 from protolvq.dataset.decoding import with_coded_gaps
-from protolvq.dataset.dictionary import UNUSED_ROLES
 from protolvq.dataset.objects import Dataset
 from protolvq.dataset.reading import NOTHING_READ
 from protolvq.dataset.rows import Wanted
@@ -176,7 +175,7 @@ class NewObjects(Inputs):
             objects = with_total_column(objects, self.total_column)
         if bundle.dictionary and find_kind(space.kind).matches_columns:
             # Such a column would count as one more taxon.
-            objects = objects.without_columns(bundle.dictionary.named(*UNUSED_ROLES))
+            objects = objects.without_columns(source.unused_names())
         if bundle.unused_places:
             objects = _without_unused_columns(objects, bundle, space)
 

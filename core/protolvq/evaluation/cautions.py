@@ -176,8 +176,8 @@ def _refusals(report: Report) -> Iterator[str]:
     if cases.unclassified > _MANY_CASES_UNCLASSIFIED * n_cases:
         about = "an estimated " if report.follow_up else ""
         yield (
-            f"Of {about}{n_cases} positive cases, the model found {cases.right}, missed "
-            f"{cases.wrong} and left {cases.unclassified} unclassified. The "
+            f"Of {about}{n_cases} positive cases, the model found {cases.right}, "
+            f"missed {cases.wrong} and left {cases.unclassified} unclassified. The "
             "sensitivity counts the unclassified by their label too."
         )
 

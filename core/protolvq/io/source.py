@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from protolvq.dataset.dictionary import NO_DICTIONARY, UNUSED_ROLES, Dictionary
+from protolvq.dataset.ids import name_key
 from protolvq.dataset.options import MeasureOptions
 from protolvq.errors import InvalidInputError, LimitExceededError
 
@@ -145,15 +146,21 @@ class Source:
     classes: Collection[str] = ()
     is_for_old_model: bool = False
 
-    def unused_keys(self) -> set[str]:
-        """Give the `name_key` of each column that the dictionary makes no measurement.
+    def unused_names(self) -> list[str]:
+        """Name the columns that the dictionary makes no measurement.
 
-        In training those include the outcomes, of which a request may use just one.
+        Those include the outcomes, unless the model measures something of that name.
         """
-        keys = self.dictionary.name_keys(*UNUSED_ROLES)
-        if self.training:
-            keys |= self.dictionary.name_keys("label")
-        return keys
+        measured = {*(self.wanted or ()), *self.remembered_value_columns}
+        outcomes = self.dictionary.named("label")
+        return [
+            *self.dictionary.named(*UNUSED_ROLES),
+            *(name for name in outcomes if name not in measured),
+        ]
+
+    def unused_keys(self) -> set[str]:
+        """Give the `name_key` of each of those columns."""
+        return set(map(name_key, self.unused_names()))
 
 
 @contextmanager

@@ -209,7 +209,9 @@ def test_a_dry_runs_dictionary_gives_the_same_model_without_any_option(
         days=lambda died, rng: rng.integers(1, 900, len(died)),
     )
     options = {"impute": "median"} if kind == "vectors" else {}
-    fields = settled(request(tmp_path, table, kind, **options), 0, 0)
+    fields = request(tmp_path, table, kind, **options)
+    picks = [int(each["column"] == "days") for each in questions(fields)]
+    fields = settled(fields, *picks)
     dictionary = protolvq.dry_run(**fields)["dictionary"]
     if form == "csv":
         text = dictionary_as_csv(map(Column.model_validate, dictionary))
@@ -469,7 +471,7 @@ def test_an_ignored_column_or_another_outcome_is_no_measurement(
     ("kind", "metric"),
     [("series", "dtw"), ("sequences", "hamming"), ("abundances", "braycurtis")],
 )
-def test_a_time_of_follow_up_is_no_measurement(tmp_path, kind, metric):
+def test_the_outcome_and_its_time_are_no_measurements(tmp_path, kind, metric):
     table = with_later_column(kind)
     table["later"] = 70 - table["later"]
     table.to_csv(tmp_path / "whole.csv", index=False)
@@ -478,12 +480,16 @@ def test_a_time_of_follow_up_is_no_measurement(tmp_path, kind, metric):
     model = loaded({kind: tmp_path / "whole.csv"} | fields)
     assert "later" not in model.reading["value_columns"]
 
-    table.drop(columns="later").to_csv(tmp_path / "new.csv", index=False)
+    table.drop(columns=["dx", "later"]).to_csv(tmp_path / "new.csv", index=False)
     whole, new = (
         model.predict(**{kind: tmp_path / name})["predictions"]
         for name in ("whole.csv", "new.csv")
     )
     assert whole == new
+    if kind == "abundances":
+        rows = table.drop(columns="id").to_dict("records")
+        sent = model.predict(abundances=rows, ids=table["id"].tolist())
+        assert sent["predictions"] == new
 
 
 def test_the_role_time_keeps_the_times_of_a_series(tmp_path):

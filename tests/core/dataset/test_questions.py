@@ -160,7 +160,8 @@ def test_all_questions_come_at_once_and_detail_says_them(tmp_path, kind):
     }
     assert all(each["text"] in str(refusal.value) for each in asked)
 
-    reading = protolvq.dry_run(**settled(fields, 0, 0, 0, 0, 0))["reading"]
+    picks = [int(each["column"] == "futime") for each in asked]
+    reading = protolvq.dry_run(**settled(fields, *picks))["reading"]
     assert reading["value_columns"] == ["age", "crp", "nyha"]
     assert (reading["n_objects"], reading["site_column"]) == (119, "centre")
 
@@ -183,8 +184,8 @@ def test_all_questions_come_at_once_and_detail_says_them(tmp_path, kind):
 )
 def test_a_time_of_follow_up_is_no_feature_unasked(tmp_path, name):
     fields = request(tmp_path, patients(**{name: follow_up}))
-    assert entries(settled(fields, 0))[name]["role"] == "ignore"
-    assert entries(settled(fields, 1))[name]["role"] == "feature"
+    for pick, role in enumerate(["time", "ignore", "feature"]):
+        assert entries(settled(fields, pick))[name]["role"] == role
     assert name in entries(fields | {"feature_names": ["crp", name]})
 
 
@@ -425,8 +426,11 @@ def test_public_sets_are_asked_about_only_where_the_doubt_is_real(name, kind, la
     asked = any_questions(fields)
     # The question which class is positive is about no column.
     assert {each["column"] for each in asked} - {None} == expected
-    first_choices = [each["choices"][0] for each in asked]
-    assert protolvq.dry_run(**answered(fields, *first_choices))["reading"]["n_objects"]
+    # Taking the times raises questions about pbc's three labels, one after another.
+    for _ in range(3):
+        fields = answered(fields, *(each["choices"][0] for each in asked))
+        asked = any_questions(fields) if asked else []
+    assert protolvq.dry_run(**fields)["reading"]["n_objects"]
 
 
 def test_objects_without_ids_keep_their_numbers_when_others_are_skipped():

@@ -20,6 +20,7 @@ from protolvq.evaluation.roc import Ranking
 from protolvq.model.evidence.conformal import PredictionSets
 from protolvq.model.evidence.held_out import HeldOut
 from protolvq.model.evidence.operating_point import (
+    BinaryScores,
     OperatingPoint,
     check_guarantee,
     choose_threshold,
@@ -165,16 +166,14 @@ def test_guarantees_hold_on_cohorts_of_known_truth():
 
 def test_an_unreachable_target_says_why():
     scores, is_case = np.linspace(0.01, 0.99, 38), np.arange(38) % 2 == 0
-    assert (
-        why_unreachable(OperatingPoint(min_sensitivity=0.95), scores, is_case, None)
-        is None
-    )
+    held_out = BinaryScores(scores, is_case, None)
+    assert why_unreachable(OperatingPoint(min_sensitivity=0.95), held_out) is None
     assert "at least 24" in why_unreachable(
-        OperatingPoint(min_specificity=0.96), scores, is_case, None
+        OperatingPoint(min_specificity=0.96), held_out
     )
     scores[0] = 0
     assert "probability of 0" in why_unreachable(
-        OperatingPoint(min_sensitivity=0.95), scores, is_case, None
+        OperatingPoint(min_sensitivity=0.95), held_out
     )
 
 
