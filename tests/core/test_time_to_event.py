@@ -6,6 +6,7 @@ import protolvq
 import pytest
 from protolvq.errors import InvalidInputError, answered
 from protolvq.measures import cox
+from protolvq.screening.follow_up import read_times
 from scipy.spatial.distance import cdist
 
 from tests.support import signals, spectra, tables
@@ -268,6 +269,11 @@ def test_what_is_no_time_is_refused(time, message):
     cohort = simulated(200)[0].astype({"days": object})
     cohort.loc[3, "days"] = time
     assert message in str(refusal(fields(cohort)))
+
+
+def test_a_space_or_an_apostrophe_may_group_a_times_thousands():
+    cells = ["1\u00a0838", "12 403,5", "1'603", "177"]
+    assert read_times(cells, "abcd", None).tolist() == [1838, 12403.5, 1603, 177]
 
 
 @pytest.mark.parametrize(

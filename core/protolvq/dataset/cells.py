@@ -56,6 +56,8 @@ _MOST_NUMERIC_CATEGORIES = 5
 _MOST_DOSES = 10
 # From this `difflib` ratio on, a field's name is taken for a misspelling of another.
 _MISSPELLING_SIMILARITY = 0.75
+# The spaces and apostrophes that may group thousands under either decimal mark.
+GROUPING_SPACE = "[ '\u00a0\u2019\u202f]"
 
 
 def is_gap(cell: Cell) -> bool:

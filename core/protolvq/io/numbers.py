@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from protolvq.dataset.arrays import Floats
-from protolvq.dataset.cells import BOUND
+from protolvq.dataset.cells import BOUND, GROUPING_SPACE
 from protolvq.dataset.missing import GAPS, MissingCodes
 from protolvq.errors import InvalidInputError, choice, question, quoted
 from protolvq.io.row import Joined
@@ -23,12 +23,10 @@ _MISSING = GAPS | {"none"}
 _CELLS_PER_BATCH = 1 << 16
 
 _MINUS_SIGN = "\u2212"
-# The spaces and apostrophes that may group thousands under either decimal mark.
-_GROUPING_SPACE = "[ '\u00a0\u2019\u202f]"
 # Digits with any points and commas among them.
 _LOOSE_NUMBER = re.compile(
     r"[-+\u2212]?(inf(inity)?"
-    rf"|[.,]?\d(\d|[.,]|{_GROUPING_SPACE}(?=\d{{3}}))*(e[-+]?\d+)?)",
+    rf"|[.,]?\d(\d|[.,]|{GROUPING_SPACE}(?=\d{{3}}))*(e[-+]?\d+)?)",
     re.I,
 )
 # "1,234" is a fraction to some and a thousand to others.
@@ -43,7 +41,7 @@ def _thousands_mark(decimal: str) -> str:
 def _number_pattern(decimal: str) -> str:
     """Give the pattern of a number under a decimal mark, for `re` and for Arrow."""
     grouped_by_mark = rf"[1-9]\d{{0,2}}({_thousands_mark(decimal)}\d{{3}})+"
-    grouped_by_space = rf"\d{{1,3}}({_GROUPING_SPACE}\d{{3}})+"
+    grouped_by_space = rf"\d{{1,3}}({GROUPING_SPACE}\d{{3}})+"
     whole = rf"(\d+|{grouped_by_mark}|{grouped_by_space})"
     mantissa = rf"({whole}([{decimal}]\d*)?|[{decimal}]\d+)"
     return rf"^[-+]?(inf|infinity|{mantissa}(e[-+]?\d+)?)$"
@@ -196,7 +194,7 @@ class Numbers:
         cells = self._normalised(cells)
         decimal = self._decimal or self._find_decimal(cells)
         self._check_all_are_numbers(cells, decimal)
-        grouping = f"{_GROUPING_SPACE}|{_thousands_mark(decimal)}"
+        grouping = f"{GROUPING_SPACE}|{_thousands_mark(decimal)}"
         cells = pc.replace_substring_regex(cells, grouping, "")
         return pc.replace_substring(cells, ",", ".").cast(pa.float64())
 

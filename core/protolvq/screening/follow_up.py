@@ -8,7 +8,7 @@ import numpy as np
 
 from protolvq.dataset import labels
 from protolvq.dataset.arrays import Bools, Floats
-from protolvq.dataset.cells import plain_number
+from protolvq.dataset.cells import GROUPING_SPACE, plain_number
 from protolvq.dataset.decoding import CellReader
 from protolvq.dataset.dictionary import Column
 from protolvq.dataset.follow_up import FEWEST_AT_HORIZON, Endpoint, FollowUp, by_horizon
@@ -30,6 +30,7 @@ from protolvq.screening.observed import as_missing
 FEWEST_FOR_TRAINING = 10
 _LONGEST_TIME = 1e12
 _MAY_GROUP_THOUSANDS = re.compile(r"[1-9]\d?[.,]\d{3}")
+_GROUPED_BY_SPACES = re.compile(rf"\d{{1,3}}({GROUPING_SPACE}\d{{3}})+([.,]\d+)?")
 # A label that can only say that nothing happened.
 _NOTHING_HAPPENED = re.compile(
     r"censor(ed)?|alive|living|no[ _]?event|event[- _]?free|withdr(awn|ew)"
@@ -86,7 +87,7 @@ def read_times(
     _check_no_thousands(texts)
     times = np.empty(len(texts))
     for row, text in enumerate(texts):
-        time = plain_number(text.replace(",", "."))
+        time = _as_time(text)
         if time is None or not 0 <= time < _LONGEST_TIME:
             raise InvalidInputError(
                 f"times: {quoted(text)}, for {quoted(ids[row])}, is "
@@ -95,6 +96,12 @@ def read_times(
             )
         times[row] = time
     return times
+
+
+def _as_time(text: str) -> float | None:
+    if _GROUPED_BY_SPACES.fullmatch(text):
+        text = re.sub(GROUPING_SPACE, "", text)
+    return plain_number(text.replace(",", "."))
 
 
 def _check_no_thousands(texts: Sequence[str]) -> None:
