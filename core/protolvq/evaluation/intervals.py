@@ -238,7 +238,16 @@ def _sums_by_group(rows: Floats, groups: Ints) -> Floats:
 
 
 def pr_auc(ranking: Ranking, groups: Ints | None) -> Estimate:
-    """Give the average precision, with Wilson's interval on the number of cases."""
+    """Give the average precision, with Wilson's interval on the number of cases.
+
+    Uneven weights make the cases worth fewer, as the delta method's variance tells.
+    """
     if not ranking.has_both_classes:
         return Estimate(None)
-    return wilson(ranking.average_precision(), units_among(ranking.is_case, groups))
+    area = ranking.average_precision()
+    size: float = units_among(ranking.is_case, groups)
+    if np.ptp(ranking.weights):
+        variance = sum_of_squares(ranking.precision_terms(), groups)
+        if variance > _ZERO_JACKKNIFE_VARIANCE:
+            size = min(size, area * (1 - area) / variance)
+    return wilson(area, size)

@@ -96,6 +96,21 @@ class Ranking:
         mean = float(cases @ precisions / cases.sum())
         return min(1.0, mean)
 
+    def precision_terms(self) -> Floats:
+        """Give each object's part in the error of the average precision.
+
+        It is the object's weight, times the derivative with respect to that weight.
+        """
+        cases, controls = self._counts()
+        reached = np.cumsum((cases + controls)[::-1])[::-1]
+        precisions = np.cumsum(cases[::-1])[::-1] / reached
+        # An object moves the precision of each case whose score is no higher.
+        if_case = np.cumsum(cases * (1 - precisions) / reached)
+        if_control = -np.cumsum(cases * precisions / reached)
+        if_case += precisions - self.average_precision()
+        slopes = np.where(self.is_case, if_case[self.ranks], if_control[self.ranks])
+        return np.asarray(self.weights * slopes / cases.sum())
+
     def curve(self) -> tuple[Floats, Floats]:
         """Give the sensitivity and specificity of "score >= level", highest first."""
         cases, controls = self._counts()

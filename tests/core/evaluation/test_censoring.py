@@ -10,10 +10,11 @@ from protolvq.evaluation.concordance import concordance
 from protolvq.evaluation.incidence import follow_up_figures, observed_risk
 from protolvq.evaluation.outcomes import Outcomes
 from protolvq.evaluation.paired import paired_differences
-from protolvq.evaluation.roc import Z95
+from protolvq.evaluation.roc import Z95, Ranking
 from protolvq.measures.cox import event_probabilities, fit_cox
 from protolvq.model.evidence.held_out import HeldOut
 from protolvq.model.evidence.operating_point import OperatingPoint, choose_threshold
+from sklearn.metrics import average_precision_score
 
 from tests.support.follow_up import HORIZON, simulated
 
@@ -189,3 +190,19 @@ def test_a_lost_patient_gets_the_true_chance_of_what_is_left(competes):
     lost = follow_up.is_lost
     assert np.abs(found - true)[lost].mean() < 0.01
     assert (found[~lost] == follow_up.has_event[~lost]).all()
+
+
+def test_the_average_precisions_terms_are_its_finite_differences():
+    rng = np.random.default_rng(0)
+    scores, is_case = rng.integers(0, 12, 40), rng.random(40) < 0.4
+    weights = rng.uniform(1, 5, 40)
+
+    def area(weights):
+        return average_precision_score(is_case, scores, sample_weight=weights)
+
+    differences = [
+        (area(weights * (1 + step)) - area(weights * (1 - step))) / 2e-6
+        for step in np.eye(40) * 1e-6
+    ]
+    terms = Ranking(scores, is_case, weights).precision_terms()
+    assert terms == pytest.approx(differences, abs=1e-8)
