@@ -14,11 +14,11 @@ def list_card(model: Model, dictionary: Dictionary = NO_DICTIONARY) -> Plain:
     """Give the `card` of `/prototypes`. The `dictionary` has the markers' units."""
     card = cast(Plain, model.input_space.describe().shared["card"])
     markers = [_with_unit(marker, dictionary) for marker in card["markers"]]
-    highest_total = sum(map(highest_points, markers))
+    highest_total = sum(map(_highest_points, markers))
     return {"markers": markers, "totals": _totals(model, highest_total)}
 
 
-def highest_points(marker: Plain) -> int:
+def _highest_points(marker: Plain) -> int:
     """Give the most points that a listed marker can give."""
     points = marker["points"] if "points" in marker else marker["categories"].values()
     return int(max(*points, marker["missing"]))
@@ -28,7 +28,8 @@ def _with_unit(marker: Plain, dictionary: Dictionary) -> Plain:
     if "categories" in marker:
         return marker
     column = dictionary.get(marker["name"])
-    return {"name": marker["name"], "unit": column and column.unit} | marker
+    unit = None if column is None else column.unit
+    return {"name": marker["name"], "unit": unit} | marker
 
 
 def _totals(model: Model, highest_total: int) -> list[Plain]:

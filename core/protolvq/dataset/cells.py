@@ -58,6 +58,7 @@ _MOST_DOSES = 10
 _MISSPELLING_SIMILARITY = 0.75
 # The spaces and apostrophes that may group thousands under either decimal mark.
 GROUPING_SPACE = "[ '\u00a0\u2019\u202f]"
+GROUPED_BY_SPACES = rf"\d{{1,3}}({GROUPING_SPACE}\d{{3}})+"
 
 
 def is_gap(cell: Cell) -> bool:

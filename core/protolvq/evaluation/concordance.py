@@ -60,7 +60,8 @@ def _pair_sums(first: _Side, second: _Side, n_ranks: int) -> Floats:
     concordant = in_block(0, first.ranks) / 2
     for bit in range(n_bits):
         blocks = first.ranks >> bit
-        concordant += (blocks & 1) * in_block(bit, blocks - 1)
+        is_set = blocks % 2 == 1
+        concordant += np.where(is_set, in_block(bit, blocks - 1), 0)
     every_pair = in_block(n_bits, first.ranks >> n_bits)
     return np.array([concordant, every_pair]) * first.weights
 
@@ -75,7 +76,8 @@ def concordance(
     levels, ranks = np.unique(risks, return_inverse=True)
     n_ranks = len(levels)
     # Whoever is censored at the time of an event has outlived it.
-    keys = 2 * follow_up.losses.ranks + (follow_up.ends == CENSORED)
+    half_steps = np.where(follow_up.ends == CENSORED, 1, 0)
+    keys = 2 * follow_up.losses.ranks + half_steps
     weights = follow_up.weights
 
     def side(is_in: Bools, own_keys: Ints, own_weights: Floats) -> _Side:

@@ -72,7 +72,7 @@ def findings(
     explained = _find_rivals(model, cohort, covariates, to_explain)
 
     result = Findings(markers=[], panel_sizes=[])
-    if model.input_space.compared is not None:
+    if model.picks_markers:
         result.panel_sizes = _panel_sizes(trained.trials, cohort)
     if model.space is not None:
         result.markers = _marker_findings(model, cohort, features, explained, to_read)

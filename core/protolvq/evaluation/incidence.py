@@ -72,7 +72,7 @@ def observed_risk(outcomes: Outcomes) -> Estimate:
     expected_at = if_lost * hazards
     # A patient who is lost at some time was at risk of that, and one with an event not.
     terms -= (expected_at.cumsum() - expected_at)[ranks]
-    terms += follow_up.is_lost * (if_lost - expected_at)[ranks]
+    terms += np.where(follow_up.is_lost, (if_lost - expected_at)[ranks], 0)
 
     groups = outcomes.groups
     variance = intervals.sum_of_squares(terms, groups)
@@ -96,7 +96,7 @@ def _curve(group: Outcomes) -> RiskCurve:
     steps = np.linspace(0, follow_up.horizon, _STEPS + 1)
     order = np.argsort(follow_up.times)
     times = follow_up.times[order]
-    counted = follow_up.weights * group.sampling * follow_up.has_event
+    counted = np.where(follow_up.has_event, follow_up.weights * group.sampling, 0)
     total = group.sampling.sum()
     if follow_up.has_estimate:
         total = follow_up.weights @ group.sampling
@@ -104,14 +104,14 @@ def _curve(group: Outcomes) -> RiskCurve:
     shares = running[times.searchsorted(steps, side="right")].clip(max=1)
 
     at_risk = len(times) - times.searchsorted(steps)
-    is_told = (at_risk > 0) | follow_up.has_estimate
+    has_share = (at_risk > 0) | follow_up.has_estimate
     return RiskCurve(
         n=len(times),
         lowest_risk=float(group.risks.min()),
         highest_risk=float(group.risks.max()),
         expected_risk=_expected_risk(group),
         observed_risk=figure(observed_risk(group)),
-        times=steps[is_told].tolist(),
-        risks=shares[is_told].tolist(),
-        at_risk=at_risk[is_told].tolist(),
+        times=steps[has_share].tolist(),
+        risks=shares[has_share].tolist(),
+        at_risk=at_risk[has_share].tolist(),
     )

@@ -151,6 +151,11 @@ class Outcomes:
         return self.censoring_weights
 
     @property
+    def is_known(self) -> Bools:
+        """Whether each object's outcome is known."""
+        return self.counts > 0
+
+    @property
     def sampling(self) -> Floats:
         """Each object's weight, apart from censoring."""
         if self.masses is None:
@@ -171,7 +176,7 @@ class Outcomes:
 
     def class_units(self) -> Ints:
         """Count the groups, or else the objects, that are known to be of each class."""
-        is_known = self.counts > 0
+        is_known = self.is_known
         groups = None if self.groups is None else self.groups[is_known]
         n_classes = self.responsibilities.shape[1]
         return units_per_class(self.truth[is_known], groups, n_classes)

@@ -197,7 +197,7 @@ def _figures(
 
 def _class_figures(outcomes: Outcomes, code: int, classified: Bools) -> ClassFigures:
     """Give the figures of one class against the rest."""
-    members = (outcomes.truth == code) & (outcomes.counts > 0)
+    members = (outcomes.truth == code) & outcomes.is_known
     counts = outcomes.counts[members]
     n_groups = None
     if outcomes.groups is not None:

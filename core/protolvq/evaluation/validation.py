@@ -90,7 +90,7 @@ def validate(study: Study, final: FinalModel, folds: Sequence[FoldResult]) -> Ev
     starts = range(0, len(folds), study.n_folds)
     first, *further = [_joined(folds[at : at + study.n_folds]) for at in starts]
     fold_models = [_with_final_names(fold.model, final.model) for fold in folds]
-    if final.model.algorithm in ("panel", "card"):
+    if final.model.picks_markers:
         _note_how_often_chosen(final.findings, fold_models)
     agreement = stability(
         final.model, final.nearest, cohort.rows, fold_models, study.feature_names

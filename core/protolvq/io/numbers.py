@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from protolvq.dataset.arrays import Floats
-from protolvq.dataset.cells import BOUND, GROUPING_SPACE
+from protolvq.dataset.cells import BOUND, GROUPED_BY_SPACES, GROUPING_SPACE
 from protolvq.dataset.missing import GAPS, MissingCodes
 from protolvq.errors import InvalidInputError, choice, question, quoted
 from protolvq.io.row import Joined
@@ -41,8 +41,7 @@ def _thousands_mark(decimal: str) -> str:
 def _number_pattern(decimal: str) -> str:
     """Give the pattern of a number under a decimal mark, for `re` and for Arrow."""
     grouped_by_mark = rf"[1-9]\d{{0,2}}({_thousands_mark(decimal)}\d{{3}})+"
-    grouped_by_space = rf"\d{{1,3}}({GROUPING_SPACE}\d{{3}})+"
-    whole = rf"(\d+|{grouped_by_mark}|{grouped_by_space})"
+    whole = rf"(\d+|{grouped_by_mark}|{GROUPED_BY_SPACES})"
     mantissa = rf"({whole}([{decimal}]\d*)?|[{decimal}]\d+)"
     return rf"^[-+]?(inf|infinity|{mantissa}(e[-+]?\d+)?)$"
 

@@ -85,7 +85,8 @@ def choose(
     own_margins = [candidate.family.margin for candidate in candidates]
     margins = np.where(is_yardstick, own_margins, own_margins[best])
     allowed = margins * _standard_error(behind_best) + _ROUNDING
-    allowed = np.maximum(allowed, is_yardstick * _COST_OF_POINTS * mean_losses[best])
+    for_points = np.where(is_yardstick, _COST_OF_POINTS * mean_losses[best], 0)
+    allowed = np.maximum(allowed, for_points)
     is_as_good = is_admitted & (behind_best.mean(axis=1) <= allowed)
     if (is_as_good & is_yardstick).any():
         is_as_good &= is_yardstick
@@ -106,8 +107,12 @@ def _keeps_up(card: Floats, panel: Floats, masses: Floats) -> bool:
     """
     weights = masses.sum(axis=1)
     truth = masses / weights[:, None]
-    of_card, of_panel = ((np.array([card, panel]) - truth) ** 2).sum(axis=2) * weights
-    return bool(of_card.mean() <= (1 + _COST_OF_POINTS) * of_panel.mean() + _ROUNDING)
+
+    def loss(responsibilities: Floats) -> float:
+        squared_errors = ((responsibilities - truth) ** 2).sum(axis=1)
+        return float((squared_errors * weights).mean())
+
+    return loss(card) <= (1 + _COST_OF_POINTS) * loss(panel) + _ROUNDING
 
 
 def _standard_error(differences: Floats) -> Floats:

@@ -3,6 +3,7 @@
 A fold is a list of rows into the same array, so no fold ever copies the data.
 """
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
@@ -275,7 +276,8 @@ class MeasuredCohort(Cohort):
     def _regressors(self) -> Floats:
         if self.encoding is None:
             eligible = np.flatnonzero(self.eligible)
-            landmarks = eligible[:: -(-len(eligible) // _MOST_LANDMARKS)]
+            step = math.ceil(len(eligible) / _MOST_LANDMARKS)
+            landmarks = eligible[::step]
             return self.columns(np.arange(len(self)), landmarks).T.astype(np.float64)
         table = self.values[self.rows]
         markers = Markers.fit(table, *self.encoding.candidate_markers(table))

@@ -18,8 +18,14 @@ from protolvq.dataset.follow_up import COMPETING, EVENT, FollowUp
 # spread with a standard deviation of about 1.
 _PENALTY = 1.0
 _MOST_STEPS = 50
+_LOWEST_LOG_RATIO = -50
 # Within each of so many spans of time, the two hazards count as proportional.
 _SPANS = 32
+
+
+def _below_highest(log_ratios: Floats) -> Floats:
+    """Shift log hazard ratios, so that no ratio overflows or rounds to 0."""
+    return np.asarray(np.maximum(log_ratios - log_ratios.max(), _LOWEST_LOG_RATIO))
 
 
 class _RiskSets:
@@ -39,7 +45,7 @@ class _RiskSets:
 
     def loss(self, log_ratios: Floats) -> tuple[float, Floats]:
         """Give minus the log partial likelihood, and its gradient."""
-        log_ratios = np.maximum(log_ratios - log_ratios.max(), -50)
+        log_ratios = _below_highest(log_ratios)
         ratios = np.exp(log_ratios)
         of_sets = self._n_ended @ np.log(self._sums(ratios))
         gradient = ratios * self.baseline(ratios)[self._ranks] - self._has_ended
@@ -76,7 +82,7 @@ def _hazards(
     # Later ends tell of the ratios too, and of the baseline only after the horizon.
     has_ended = follow_up.ends == end
     log_ratios = regressors @ fit_cox(regressors, follow_up.times, has_ended)
-    ratios = np.exp(np.maximum(log_ratios - log_ratios.max(), -50))
+    ratios = np.exp(_below_highest(log_ratios))
     risk_sets = _RiskSets(follow_up.times, has_ended)
     baseline = np.append(0, risk_sets.baseline(ratios))
     at_edges = baseline[risk_sets.times.searchsorted(edges, side="right")]

@@ -208,6 +208,11 @@ class Model(Stored):
         """What measures the model's own kind of input."""
         return self.space or MATRIX
 
+    @property
+    def picks_markers(self) -> bool:
+        """Whether it is a card or a panel, which reads a short list of markers."""
+        return self.algorithm in ("panel", "card")
+
     @cached_property
     def _class_starts(self) -> Ints:
         """The position of each class's first prototype."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from protolvq.dataset import labels
 from protolvq.dataset.arrays import Bools, Floats
-from protolvq.dataset.cells import GROUPING_SPACE, plain_number
+from protolvq.dataset.cells import GROUPED_BY_SPACES, GROUPING_SPACE, plain_number
 from protolvq.dataset.decoding import CellReader
 from protolvq.dataset.dictionary import Column
 from protolvq.dataset.follow_up import FEWEST_AT_HORIZON, Endpoint, FollowUp, by_horizon
@@ -30,7 +30,7 @@ from protolvq.screening.observed import as_missing
 FEWEST_FOR_TRAINING = 10
 _LONGEST_TIME = 1e12
 _MAY_GROUP_THOUSANDS = re.compile(r"[1-9]\d?[.,]\d{3}")
-_GROUPED_BY_SPACES = re.compile(rf"\d{{1,3}}({GROUPING_SPACE}\d{{3}})+([.,]\d+)?")
+_GROUPED_TIME = re.compile(rf"{GROUPED_BY_SPACES}([.,]\d+)?")
 # A label that can only say that nothing happened.
 _NOTHING_HAPPENED = re.compile(
     r"censor(ed)?|alive|living|no[ _]?event|event[- _]?free|withdr(awn|ew)"
@@ -99,7 +99,7 @@ def read_times(
 
 
 def _as_time(text: str) -> float | None:
-    if _GROUPED_BY_SPACES.fullmatch(text):
+    if _GROUPED_TIME.fullmatch(text):
         text = re.sub(GROUPING_SPACE, "", text)
     return plain_number(text.replace(",", "."))
 
@@ -251,9 +251,14 @@ def check_horizon(follow_up: FollowUp, endpoint: Endpoint, *, training: bool) ->
         )
 
 
+def takes_times(objects: Dataset) -> bool:
+    """Tell whether each object has one label and no weight, as times need."""
+    return objects.votes is None and "weight" not in objects.text
+
+
 def check_plain_labels(objects: Dataset) -> None:
     """Refuse votes and weights beside times."""
-    if objects.votes is not None or "weight" in objects.text:
+    if not takes_times(objects):
         raise InvalidInputError(
             "times: they go with one label for each patient, and with no votes or "
             "weights, since censoring already weights the patients. Leave those out."

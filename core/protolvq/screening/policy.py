@@ -52,8 +52,6 @@ class Statements:
         The columns that a tool lists among the features, each with what it is instead.
     horizon : float or None
         The request's, if it has one.
-    may_take_times : bool
-        Whether a column could still become the time of follow-up.
     """
 
     dictionary: Dictionary
@@ -64,7 +62,6 @@ class Statements:
     knows_patients: bool = False
     summaries: Mapping[str, str] = field(default_factory=dict)
     horizon: float | None = None
-    may_take_times: bool = False
 
     def own_entry(self, name: str) -> Column:
         """Give what the sender said of a column, and no other program."""
@@ -249,12 +246,7 @@ def _role(observed: Observed, table: Dataset, said: Statements) -> Finding:
         return None
     if observed.name in said.summaries:
         return said.summaries[observed.name]
-    # No role is read from a file of covariates.
-    may_be_taken = said.may_take_times and table.kind != "covariates"
-    follow_up = roles.as_follow_up(
-        observed, said.labels, horizon=said.horizon, may_be_taken=may_be_taken
-    )
-    findings: list[Finding] = [follow_up]
+    findings: list[Finding] = [roles.as_follow_up(observed, said.labels, said.horizon)]
     if not table.picked:
         findings += _ids_dates_and_copies(observed, table, said)
     if observed.name not in said.categorical:

@@ -215,11 +215,11 @@ def _is_in_runs(observed: Observed) -> bool:
 
 
 def as_follow_up(
-    observed: Observed, labels: Ints, *, horizon: float | None, may_be_taken: bool
+    observed: Observed, labels: Ints, horizon: float | None
 ) -> Question | None:
     """Ask about a time that may be known only after the outcome.
 
-    `horizon` is the request's. `may_be_taken` says that it can still get its times.
+    `horizon` is the request's.
     """
     name = observed.name
     if not observed.is_number or len(observed.levels) < _FEWEST_TIMES:
@@ -232,16 +232,16 @@ def as_follow_up(
         f"{quoted(name)} may be a time of follow-up. That is known only after the "
         "outcome, and would flatter the model. When is it known?"
     )
-    choices = [
+    unit = unit_of(observed.column)
+    horizon = horizon or usual_horizons(observed.known, unit)[0]
+    risk = f"It is the follow-up: predict the risk {by_horizon(horizon, unit)}"
+    return question(
+        name,
+        text,
+        choice(risk, time_column=name, horizon=horizon),
         observed.says("Only afterwards: leave it out", role="ignore"),
         observed.says("At the time of the prediction: use it", role="feature"),
-    ]
-    if may_be_taken:
-        unit = unit_of(observed.column)
-        horizon = horizon or usual_horizons(observed.known, unit)[0]
-        risk = f"It is the follow-up: predict the risk {by_horizon(horizon, unit)}"
-        choices.insert(0, choice(risk, time_column=name, horizon=horizon))
-    return question(name, text, *choices)
+    )
 
 
 def _tells_a_class(values: Floats, labels: Ints) -> bool:

@@ -29,7 +29,7 @@ from protolvq.kinds.table import KINDS
 from protolvq.screening import policy
 from protolvq.screening.applying import applied, noting_left_out
 from protolvq.screening.column_types import without_clashes
-from protolvq.screening.follow_up import with_times_or_unlabelled
+from protolvq.screening.follow_up import takes_times, with_times_or_unlabelled
 from protolvq.screening.labels import (
     OWN_LABELS,
     doubtful_classes,
@@ -44,6 +44,9 @@ from protolvq.screening.raters import voting_of
 from protolvq.screening.repeats import by_ids
 from protolvq.workflows.endpoint import check_needs_no_times, settle_endpoint
 from protolvq.workflows.statements import Stated, positive_class
+
+# The roles that a question may offer, each of which has one column.
+_OFFERED_ROLES = frozenset({"site", "group", "time"})
 
 
 class Describing:
@@ -170,12 +173,14 @@ class Describing:
         covariate_entries = _as_covariates(covariates.columns)
         every_column = [*roles, *features.columns, *covariate_entries, *others.columns]
         self._stated.check_names([column.name for column in every_column])
-        taken = objects.text.keys() & {"site", "group", "time"}
-        # Neither role can be read from a file of covariates.
+        taken = objects.text.keys() & _OFFERED_ROLES
+        if not takes_times(objects):
+            taken.add("time")
         self._questions += _with_single_roles(
             [*features.questions, *others.questions], taken
         )
-        self._questions += _with_single_roles(covariates.questions, ["site", "group"])
+        # None of these roles can be read from a file of covariates.
+        self._questions += _with_single_roles(covariates.questions, _OFFERED_ROLES)
         self._ask(objects, features.columns)
         if self.endpoint is None:
             check_needs_no_times(self._request)
@@ -216,7 +221,6 @@ class Describing:
             knows_patients=_knows_patients(objects),
             summaries=_summary_columns(objects),
             horizon=self._request.horizon,
-            may_take_times=objects.votes is None and "weight" not in objects.text,
         )
 
     def _ask(self, objects: Dataset, features: Sequence[Column]) -> None:
@@ -344,7 +348,7 @@ def _with_single_roles(
         # An unused column that can take no role is left out anyway.
         if len(choices) > 1 or len(choices) == len(offered):
             kept.append(question(asked["column"], asked["text"], *choices))
-        given |= {"site", "group", "time"}.intersection(offered)
+        given |= _OFFERED_ROLES.intersection(offered)
     return kept
 
 

@@ -34,9 +34,7 @@ def settle_endpoint(
     if request.horizon is None:
         questions.append(follow_up.horizon_question(times, time))
 
-    named = request.censored_class
-    stated = [] if named is None else named if isinstance(named, list) else [named]
-    censored = [_among(names, each, label, "censored_class") for each in stated]
+    censored = _censored(request, names, label)
     event = _event(request, names, censored, label)
     others = [name for name in names if name != event]
     if event is None:
@@ -65,6 +63,15 @@ def _among(names: list[str], named: object, label: Column, field: str) -> str:
     text = as_text(named)
     (place,) = labels.encode_as([name_of.get(text, text)], names, field)
     return names[int(place)]
+
+
+def _censored(request: Training, names: list[str], label: Column) -> list[str]:
+    """Give the labels that the request names for no event."""
+    named = request.censored_class
+    if named is None:
+        return []
+    stated = named if isinstance(named, list) else [named]
+    return [_among(names, each, label, "censored_class") for each in stated]
 
 
 def _event(

@@ -270,7 +270,7 @@ def _by_horizon(
     read = {
         "n_classes": 2,
         "classes": {name: sizes[name] for name in endpoint.classes},
-        "time_column": time and time.name,
+        "time_column": None if time is None else time.name,
         "follow_up": told,
     }
     changes = {

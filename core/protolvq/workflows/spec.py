@@ -152,7 +152,8 @@ class TrainingSpec(BaseModel):
         kind = find_kind(self.kind)
         cohort = kind.cohort(objects, labelling, self.options.measure_options())
         if self.endpoint is not None:
-            times, ends = np.array(self.times), np.array(self.ends)
+            times = np.array(self.times)
+            ends = np.array(self.ends)
             follow_up = FollowUp(times, ends, self.endpoint.horizon)
             return replace(cohort, follow_up_of_all=follow_up)
         if self.masses is None:

@@ -211,15 +211,15 @@ def prototypes(
 ) -> None:
     """List what a new object must be measured against, or a card's points."""
     shown = options.output_format("json" if as_json else form, output)
-    if options.names_a_file(ref):
+    is_file = options.names_a_file(ref)
+    if is_file:
         model = protolvq.load(ref)
         listed = Prototypes.model_validate(model.prototypes())
-        kind = model.input
     else:
         client = options.connect(context, url, api_key)
         listed = client.prototypes(ref)
-        kind = client.model(listed.model).input
     if shown == "table" and listed.card:
+        kind = model.input if is_file else client.model(listed.model).input
         print(f"Model {listed.model}")
         print_card(listed.card, kind)
     elif shown == "table":

@@ -17,7 +17,7 @@ from protolvq_service.errors import NotFoundError
 from protolvq_service.pages.fitting import Fit, Texts, fit
 from protolvq_service.pages.markers import Marker, markers_of
 from protolvq_service.pages.render import render
-from protolvq_service.pages.wording import risk, significant, threshold_percent
+from protolvq_service.pages.wording import risk, rounded, threshold_percent
 
 # The sheet has room for so many characters of the intended use.
 _LONGEST_USE = 600
@@ -250,8 +250,7 @@ def _filled(row: Row, entry: Plain, term: Plain) -> Row:
 def _rounded_in_band(value: float, cuts: list[float]) -> float:
     """Round a value, but never into another band."""
     band = bisect_right(cuts, value)
-    whole_digits = len(str(int(abs(value))))
-    roundings = (float(significant(value, max(n, whole_digits))) for n in _DIGITS)
+    roundings = (rounded(value, digits) for digits in _DIGITS)
     return next(each for each in roundings if bisect_right(cuts, each) == band)
 
 

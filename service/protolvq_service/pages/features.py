@@ -15,7 +15,7 @@ def leading_markers(bundle: Bundle, description: Description) -> list[Finding]:
     """List a whole panel or card, or else the leading markers."""
     findings = bundle.evidence.findings
     if findings is not None:
-        if bundle.model.algorithm in ("panel", "card"):
+        if bundle.model.picks_markers:
             return findings.markers
         return findings.markers[:_MOST_MARKERS]
 

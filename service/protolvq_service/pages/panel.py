@@ -10,7 +10,7 @@ from protolvq.dataset.objects import as_text
 
 from protolvq_service.errors import NotFoundError
 from protolvq_service.pages.markers import Marker, markers_of
-from protolvq_service.pages.wording import exact, significant
+from protolvq_service.pages.wording import exact, rounded
 
 # A sum of some hundred such numbers still gives a probability to four decimals.
 _DECIMALS = 6
@@ -124,5 +124,4 @@ def _value_at(position: float, entry: Plain, marker: Marker) -> str:
         at_grades = np.interp(marker.grades, values, positions)
         return str(marker.grades[int(np.abs(at_grades - position).argmin())])
     value = float(np.interp(position, positions, values))
-    whole_digits = len(str(int(abs(value))))
-    return marker.written(float(significant(value, max(_VALUE_DIGITS, whole_digits))))
+    return marker.written(rounded(value, _VALUE_DIGITS))

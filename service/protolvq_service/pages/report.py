@@ -95,8 +95,7 @@ def _feature_plots(bundle: Bundle, description: Description) -> dict[str, object
     plots: dict[str, object] = {"profiles": None, "panel_sizes": None, "spectra": {}}
 
     # Only the features of vectors and spectra have an order that can mean something.
-    picks_markers = model.algorithm in ("panel", "card")
-    is_ordered = "vector" in description.per_prototype and not picks_markers
+    is_ordered = "vector" in description.per_prototype and not model.picks_markers
     if is_ordered and description.relevances is not None:
         plots["profiles"] = model_plots.relevance_profiles(
             model, description.relevances, description.spectra

@@ -61,6 +61,12 @@ def significant(value: float, digits: int) -> str:
     return np.format_float_positional(float(value), digits, fractional=False, trim="-")
 
 
+def rounded(value: float, digits: int) -> float:
+    """Keep this many significant digits, and all that stand before the point."""
+    whole_digits = len(str(int(abs(value))))
+    return float(significant(value, max(digits, whole_digits)))
+
+
 def probability(value: float) -> str:
     """Write a number between 0 and 1, with the digits that keep it apart from both."""
     to_nearer_end = min(value, 1 - value)
@@ -97,9 +103,9 @@ def risk(probability: float, threshold: float) -> str:
 
     cut = _in_percent(threshold)
     is_positive = value >= cut
-    for rounded in (value.quantize(step), value.quantize(step / 10)):
-        if (rounded >= cut) == is_positive:
-            return f"{rounded:f}%"
+    for printed in (value.quantize(step), value.quantize(step / 10)):
+        if (printed >= cut) == is_positive:
+            return f"{printed:f}%"
     away_from_cut = ROUND_CEILING if is_positive else ROUND_FLOOR
     return f"{value.quantize(step / 10, away_from_cut):f}%"
 
@@ -107,8 +113,8 @@ def risk(probability: float, threshold: float) -> str:
 def threshold_percent(threshold: float) -> str:
     """Write a threshold, rounded up: exactly the positive risks then reach it."""
     finest = _risk_step(threshold) / 10
-    rounded = _in_percent(threshold).quantize(finest, ROUND_CEILING)
-    return f"{rounded.normalize():f}%"
+    printed = _in_percent(threshold).quantize(finest, ROUND_CEILING)
+    return f"{printed.normalize():f}%"
 
 
 def interval(figure: Figure, as_percent: bool = True) -> str:

@@ -42,8 +42,7 @@ def held_out_predictions(ref: Ref) -> HeldOutPredictions:
     first = repeats[0]
     share_wrong = np.mean([repeat.labels != repeat.truth for repeat in repeats], axis=0)
     classified = first.classified(bundle.model.unclassified_below)
-
-    is_known = first.counts > 0
+    is_known = first.is_known
 
     classes = bundle.model.classes
     predictions = []

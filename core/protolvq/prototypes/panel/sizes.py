@@ -74,9 +74,10 @@ def _marker_counts(params: PanelParams, cohort: MeasuredCohort) -> list[int]:
     n_classes = len(cohort.classes)
     default = max(_DEFAULT_MARKERS, _DEFAULT_MARKERS_PER_CLASS * n_classes)
     most_possible = _MARKERS_PER_COLUMN * len(cohort.encoding.names)
-    default = max(default, len(params.required_features or ()))
+    n_required = len(params.required_features or ())
+    default = max(default, n_required)
     counts = [min(params.max_features or default, most_possible)]
-    fewest = max(_FEWEST_MARKERS, n_classes, len(params.required_features or ()))
+    fewest = max(_FEWEST_MARKERS, n_classes, n_required)
     while len(counts) < _MOST_MARKER_COUNTS and counts[0] // 2 >= fewest:
         counts.insert(0, counts[0] // 2)
     return counts

@@ -175,7 +175,8 @@ def _cox_regression(
     times = np.where(follow_up.ends == COMPETING, np.inf, follow_up.times)
     center = positions.mean(axis=0)
     # The log hazard ratio speaks for the class of the events, and against the other.
-    sides = examples.masses[follow_up.has_event].any(axis=0) - 0.5
+    is_event_class = examples.masses[follow_up.has_event].any(axis=0)
+    sides = np.where(is_event_class, 0.5, -0.5)
 
     held_out = np.zeros(len(positions))
     labels = follow_up.has_event.astype(np.int64)

@@ -32,7 +32,7 @@ def calculator(target: Target) -> bytes:
         if "card" in listed:
             add_card(form, listed["card"])
         else:
-            add_panel(form, listed, target.bundle.model)
+            add_panel(form, listed, target.bundle)
     return content.getvalue()
 
 

@@ -19,6 +19,8 @@ _ALL_COLUMNS = range(len(_WIDTHS))
 _LINE = 15
 _TALLEST = 409
 _FIRST_RESULT_ROW = 3
+# The answer, the message, the label, whether it is withheld, and a free line.
+_FIXED_RESULT_ROWS = 5
 _MOST_CATEGORIES_IN_HINT = 6
 # Rounded percentages may add up to a little more than the whole.
 _MOST_OF_A_SAMPLE = 1.005
@@ -110,9 +112,10 @@ class Form:
         self.classes = model.classes
         self.positive = target.bundle.positive_class
         self._is_card = model.algorithm == "card"
-        # The answer, the message, each probability, the total or none, the label,
-        # whether it is withheld, and a free line.
-        n_result_rows = len(model.classes) + self._is_card + 5
+        n_result_rows = _FIXED_RESULT_ROWS + len(model.classes)
+        if self._is_card:
+            # Its total.
+            n_result_rows += 1
         self._heading_row = _FIRST_RESULT_ROW + n_result_rows
         self._n_markers = len(markers)
 

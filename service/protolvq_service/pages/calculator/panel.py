@@ -2,17 +2,18 @@
 
 from protolvq.answering.reply import Plain
 from protolvq.dataset.objects import as_text
+from protolvq.model.bundle import Bundle
 from protolvq.model.rule import Model
 
 from protolvq_service.pages.calculator.form import Entry, Form, Outcome
 
 
-def add_panel(form: Form, listed: Plain, model: Model) -> None:
+def add_panel(form: Form, listed: Plain, bundle: Bundle) -> None:
     """Work out the answer of a panel, from the body of its `/prototypes`."""
     positions = _add_positions(form, listed["panel"])
-    by_class = _add_dissimilarities(form, listed, positions, model)
+    by_class = _add_dissimilarities(form, listed, positions, bundle)
     probabilities = _add_probabilities(form, listed["calibration"], by_class)
-    form.show(_add_decision(form, probabilities, model))
+    form.show(_add_decision(form, probabilities, bundle.model))
 
 
 def _add_positions(form: Form, panel: list[Plain]) -> str:
@@ -61,12 +62,12 @@ def _interpolation(form: Form, entry: Entry, scale: Plain) -> list[str]:
 
 
 def _add_dissimilarities(
-    form: Form, listed: Plain, positions: str, model: Model
+    form: Form, listed: Plain, positions: str, bundle: Bundle
 ) -> list[str]:
     """Measure against each case. Gives the address of each class's dissimilarities."""
     constants = form.constants
     # By number, since a workbook travels farther than patients' ids should.
-    names = [f"case-{number + 1}" for number in range(len(listed["prototypes"]))]
+    names = bundle.case_numbers
     headings = [f"{name} {part}" for name in names for part in ("position", "weight")]
     top = constants.start_table(["Marker", *headings])
     for place, scale in enumerate(listed["panel"]):
@@ -85,7 +86,7 @@ def _add_dissimilarities(
         working.append([names[place], case["label"], measured])
 
     rows = range(first, first + len(names))
-    by_class = [rows[members] for members in model.class_slices]
+    by_class = [rows[members] for members in bundle.model.class_slices]
     return [working.address(own[0], 2, len(own)) for own in by_class]
 
 
