@@ -105,7 +105,7 @@ def beside_cases(
     keys: Sequence[Key],
     marked: Sequence[float],
 ) -> Plot:
-    """Draw an object's curve above those of the nearest cases.
+    """Draw an object's curve above those of the nearest cases, or of class means.
 
     With `mz` they are spectra, in which the masses `marked` are shaded. Otherwise they
     are series, and each shows its first channel.

@@ -7,6 +7,7 @@ import matplotlib as mpl
 from protolvq.answering.answers import Answers
 from protolvq.answering.reply import Plain
 from protolvq.kinds.vectors.space import VectorSpace
+from protolvq.measures.description import Description
 from protolvq.measures.table import TableSpace
 from protolvq.model.rule import Model
 
@@ -46,7 +47,6 @@ def render_patient(answers: Answers, reply: Plain, name: str) -> str:
     values = []
     if not target.withholds_cases:
         values = case_values(description, bundle.feature_names)
-    shares = sorted(answer["responsibilities"].items(), key=lambda pair: -pair[1])
     return render(
         "patient.html",
         home="../../",
@@ -56,7 +56,7 @@ def render_patient(answers: Answers, reply: Plain, name: str) -> str:
         reply=reply,
         answer=answer,
         explanation=explanation,
-        shares=shares[:_MOST_CLASSES],
+        shares=_likeliest_classes(answer),
         markers=markers,
         rest=sum(term["contribution"] for term in terms[_MOST_MARKERS:]),
         cases=_nearest_cases(explanation, answer["label"]),
@@ -66,9 +66,15 @@ def render_patient(answers: Answers, reply: Plain, name: str) -> str:
         withheld=target.withholds_cases,
         short=short,
         sheet=sheet,
-        curves=_curves(bundle.model, explanation, markers),
+        curves=_curves(bundle.model, description, answer, markers),
         intended_use=bundle.intended_use,
     )
+
+
+def _likeliest_classes(answer: Plain) -> list[tuple[str, float]]:
+    """List the first few classes with their probabilities, the likeliest first."""
+    shares = sorted(answer["responsibilities"].items(), key=lambda pair: -pair[1])
+    return shares[:_MOST_CLASSES]
 
 
 def _terms_by_size(explanation: Plain) -> list[Plain]:
@@ -111,8 +117,14 @@ def _nearest_cases(explanation: Plain, label: str) -> list[Plain]:
     return [case for case in cases if case in shown]
 
 
-def _curves(model: Model, explanation: Plain, markers: list[Plain]) -> Plot | None:
-    """Draw the patient's series or spectrum beside the cases', if there is one."""
+def _curves(
+    model: Model, description: Description, answer: Plain, markers: list[Plain]
+) -> Plot | None:
+    """Draw the patient's series or spectrum beside the cases', if there is one.
+
+    Where no case's spectrum is shown, the classes' mean spectra take their place.
+    """
+    explanation = answer["explanation"]
     # The first is the patient's own.
     traces = explanation.get("traces", [])[: 1 + _MOST_CLASSES]
     if not traces:
@@ -127,6 +139,12 @@ def _curves(model: Model, explanation: Plain, markers: list[Plain]) -> Plot | No
             label = label_of[trace["id"]]
             tint = colour(model.classes.index(label), model.positive)
             keys.append(Key(f"{trace['id']} ({label})", tint))
+
+    if description.spectra is not None and len(traces) == 1:
+        for label, _ in _likeliest_classes(answer):
+            code = model.classes.index(label)
+            traces.append({"values": description.spectra.means[code]})
+            keys.append(Key(f"mean of {label}", colour(code, model.positive)))
 
     masses = []
     if "mz" in explanation:

@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from protolvq.measures.scales import fit_scale, round_knots
 
+from tests.support.spectra import spectra
 from tests.support.tables import TAXA, counts, labels
 
 LINEARITIES = st.sampled_from([0, 0.5, 1])
@@ -86,3 +87,39 @@ def test_a_panel_keeps_only_its_markers_and_those_in_tenths(kind, tmp_path):
     assert len(numbers) > 50
     values = table.to_numpy()
     assert not np.isin(np.array(numbers, float), values[values > 0]).any()
+
+
+def count_curves(stored, length):
+    """How many lists of this length a model's export holds, at any depth."""
+    if isinstance(stored, dict):
+        stored = list(stored.values())
+    if not isinstance(stored, list):
+        return 0
+    if len(stored) == length:
+        return 1
+    return sum(count_curves(part, length) for part in stored)
+
+
+@pytest.mark.parametrize("algorithm", ["panel", "median-glvq"])
+def test_a_panel_of_spectra_keeps_no_cases_spectrum(algorithm, tmp_path):
+    model = protolvq.train(
+        spectra=spectra(20, points=9000),
+        labels=labels(20),
+        positive_class="case",
+        algorithm=algorithm,
+        validation={"folds": 0},
+    )
+    model.save(tmp_path / "model.json")
+    export = json.loads((tmp_path / "model.json").read_text())
+    (answer,) = model.predict(spectra=spectra(1, seed=1), explain=True)["predictions"]
+    explanation = answer["explanation"]
+    roles = [trace["role"] for trace in explanation["traces"]]
+    n_curves = count_curves(export, len(explanation["mz"]))
+
+    n_class_means = 2
+    if algorithm == "panel":
+        assert roles == ["object"]
+        assert n_curves == n_class_means
+    else:
+        assert roles == ["object", "own", "rival"]
+        assert n_curves == n_class_means + len(explanation["cases"])

@@ -192,6 +192,15 @@ def patients_page(model, **fields):
     return render_patient(answers, answers.reply(explained=100), "P1")
 
 
+@pytest.mark.parametrize("algorithm", ["card", "panel"])
+def test_a_patients_spectrum_stands_beside_the_classes_means(algorithm):
+    model = cards.trained("spectra", algorithm)
+    content = patients_page(model, spectra=spectra(1, seed=1))
+    assert "this patient" in content
+    for label in model.target.bundle.model.classes:
+        assert f"mean of {label}" in content
+
+
 @pytest.mark.parametrize("kind", ["records", "abundances", "spectra"])
 def test_a_patients_page_is_the_card_filled_in(page, kind):
     model = cards.trained(kind, "card")

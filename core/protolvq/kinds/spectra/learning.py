@@ -64,7 +64,9 @@ class _PeakCohort(VectorCohort):
         assert model.space is not None
         means = np.array([self._mean_outline(members) for members in self.members])
         outlines = None
-        if model.prototype_indices is not None:
+        # A case's spectrum would give back the values that a panel rounds.
+        rounds_cases = model.space.describe().rounds_cases
+        if model.prototype_indices is not None and not rounds_cases:
             outlines = np.array([self._outline(row) for row in model.prototype_indices])
         return SpectrumSpace(self.peaks, model.space, means, outlines)
 

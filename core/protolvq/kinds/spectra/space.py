@@ -36,7 +36,8 @@ class SpectrumSpace(Space, tag="spectra"):
     means : ndarray
         Classes x points: each class's mean spectrum, thinned for drawing.
     outlines : ndarray or None
-        The same for each prototype, where they are training spectra.
+        The same for each prototype, where they are training spectra that the model
+        keeps whole.
     """
 
     peaks: Peaks
