@@ -6,6 +6,8 @@ from itertools import pairwise
 import protolvq
 import pytest
 from lxml import html
+from protolvq.model.evidence.findings import PanelSize
+from protolvq_service.pages import panel_plots
 from protolvq_service.pages.panel import panel_values
 from protolvq_service.pages.render import render
 
@@ -103,3 +105,20 @@ def test_the_page_says_that_it_stops_before_covariates():
     page = page_of(model.target)
     assert "stops before the covariates: age" in text(page, "//*[@id='covariates']")
     assert not page.xpath("//*[@id='threshold'] | //a[contains(@href, 'calculator')]")
+
+
+def test_the_report_leads_to_the_page_and_draws_what_chose_the_size(api, monkeypatch):
+    ref = api.train(cards.body("records", "panel", validation={"folds": 2}))
+    report = html.fromstring(api.get(f"/models/{ref}/report.html").text)
+    report.make_links_absolute(f"http://site/models/{ref}/report.html")
+    assert f"http://site/models/{ref}/panel.html" in report.xpath("//a/@href")
+
+    sizes = api.ok("GET", f"/models/{ref}/report")["findings"]["panel_sizes"]
+    (chosen,) = [size for size in sizes if size["is_chosen"]]
+    monkeypatch.setattr(panel_plots, "finish", lambda axes, legend: axes)
+    axes = panel_plots.panel_sizes([PanelSize(**size) for size in sizes])
+    (frame,) = [line for line in axes.lines if line.get_markerfacecolor() == "none"]
+    (bar,) = [line for line in axes.lines if line.get_linestyle() == "--"]
+    assert axes.get_ylabel() == "Brier skill on the inner folds"
+    assert list(frame.get_ydata()) == [chosen["skill"]]
+    assert set(bar.get_ydata()) == {chosen["needed_skill"]}
