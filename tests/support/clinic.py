@@ -56,5 +56,14 @@ def settled(fields, *picks):
     return answered(fields, *choices)
 
 
+def settled_without_times(fields):
+    """The fields with each question's first choice that takes no times of follow-up."""
+    choices = [
+        next(each for each in asked["choices"] if "time_column" not in each["options"])
+        for asked in questions(fields)
+    ]
+    return answered(fields, *choices)
+
+
 def entries(fields):
     return {entry["name"]: entry for entry in protolvq.dry_run(**fields)["dictionary"]}

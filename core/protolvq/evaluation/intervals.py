@@ -12,8 +12,8 @@ from protolvq.dataset.arrays import Bools, Floats, Ints
 from protolvq.evaluation.roc import Z95, Estimate, Ranking, area_interval
 from protolvq.model.evidence.order_statistics import count_units
 
-# A jackknife variance below this is rounding, and counts as 0.
-_ZERO_JACKKNIFE_VARIANCE = 1e-20
+# A variance below this is rounding, and counts as 0.
+_ZERO_VARIANCE = 1e-20
 # So does this share of a regression's information.
 _NO_INFORMATION = 1e-12
 
@@ -73,7 +73,7 @@ def _effective_size(hits: Bools, groups: Ints | None, weights: Floats | None) ->
     residuals = np.bincount(groups, weights=weights * (hits - share))
     shifts = residuals / (weights.sum() - group_weights)
     variance = float(shifts @ shifts) * (n_groups - 1) / n_groups
-    if variance < _ZERO_JACKKNIFE_VARIANCE:
+    if variance < _ZERO_VARIANCE:
         return least
 
     size = min(share * (1 - share) / variance, len(hits))
@@ -246,8 +246,9 @@ def pr_auc(ranking: Ranking, groups: Ints | None) -> Estimate:
         return Estimate(None)
     area = ranking.average_precision()
     size: float = units_among(ranking.is_case, groups)
-    if np.ptp(ranking.weights):
+    has_uneven_weights = np.ptp(ranking.weights) > 0
+    if has_uneven_weights:
         variance = sum_of_squares(ranking.precision_terms(), groups)
-        if variance > _ZERO_JACKKNIFE_VARIANCE:
+        if variance > _ZERO_VARIANCE:
             size = min(size, area * (1 - area) / variance)
     return wilson(area, size)

@@ -11,7 +11,14 @@ from protolvq.dataset.dictionary import Column, Value
 from protolvq.errors import InvalidInputError
 from protolvq.io.dictionaries import dictionary_as_csv
 
-from tests.support.clinic import entries, patients, questions, request, settled
+from tests.support.clinic import (
+    entries,
+    patients,
+    questions,
+    request,
+    settled,
+    settled_without_times,
+)
 from tests.support.models import loaded
 from tests.support.tables import counts, labels
 
@@ -209,9 +216,7 @@ def test_a_dry_runs_dictionary_gives_the_same_model_without_any_option(
         days=lambda died, rng: rng.integers(1, 900, len(died)),
     )
     options = {"impute": "median"} if kind == "vectors" else {}
-    fields = request(tmp_path, table, kind, **options)
-    picks = [int(each["column"] == "days") for each in questions(fields)]
-    fields = settled(fields, *picks)
+    fields = settled_without_times(request(tmp_path, table, kind, **options))
     dictionary = protolvq.dry_run(**fields)["dictionary"]
     if form == "csv":
         text = dictionary_as_csv(map(Column.model_validate, dictionary))

@@ -14,6 +14,7 @@ from tests.support.clinic import (
     questions,
     request,
     settled,
+    settled_without_times,
 )
 from tests.support.data import shared
 from tests.support.models import loaded
@@ -160,8 +161,7 @@ def test_all_questions_come_at_once_and_detail_says_them(tmp_path, kind):
     }
     assert all(each["text"] in str(refusal.value) for each in asked)
 
-    picks = [int(each["column"] == "futime") for each in asked]
-    reading = protolvq.dry_run(**settled(fields, *picks))["reading"]
+    reading = protolvq.dry_run(**settled_without_times(fields))["reading"]
     assert reading["value_columns"] == ["age", "crp", "nyha"]
     assert (reading["n_objects"], reading["site_column"]) == (119, "centre")
 
@@ -428,8 +428,10 @@ def test_public_sets_are_asked_about_only_where_the_doubt_is_real(name, kind, la
     assert {each["column"] for each in asked} - {None} == expected
     # Taking the times raises questions about pbc's three labels, one after another.
     for _ in range(3):
+        if not asked:
+            break
         fields = answered(fields, *(each["choices"][0] for each in asked))
-        asked = any_questions(fields) if asked else []
+        asked = any_questions(fields)
     assert protolvq.dry_run(**fields)["reading"]["n_objects"]
 
 

@@ -188,7 +188,7 @@ def test_the_teachers_held_out_scores_leave_out_the_whole_patient():
 
     def held_out(groups):
         examples = Examples(rows, np.eye(2)[patients % 2], groups)
-        regression = ridge_logistic(*examples[:3], seed=0)
+        regression = ridge_logistic(rows, examples.masses, groups, seed=0)
         return teach(examples, regression, rows, 0, has_rare_class=False).held_out[:, 1]
 
     grouped = held_out(patients)

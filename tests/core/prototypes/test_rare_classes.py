@@ -122,7 +122,9 @@ def test_the_teachers_mean_risk_is_the_share_of_cases(share):
     labels = np.tile(np.arange(2000) < share * 2000, 5).astype(int)
     positions = (rng.normal(size=(10_000, 4)) + labels[:, None]).astype(np.float32)
     examples = Examples(positions[:2000], np.eye(2)[labels[:2000]], np.arange(2000))
-    regression = ridge_logistic(*examples[:3], seed=0)
+    regression = ridge_logistic(
+        examples.positions, examples.masses, examples.groups, seed=0
+    )
     teaching = teach(examples, regression, positions, 0, has_rare_class=True)
     risks = softmax(teaching.logits[2000:], axis=1)[:, 1]
     assert risks.mean() == pytest.approx(labels.mean(), rel=0.3)
