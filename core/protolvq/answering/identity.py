@@ -47,7 +47,8 @@ def identity_of(objects: Dataset, query: Query) -> Identity:
         is_listed = query.ids is not None and heading is None
         return Identity.COUNTED if is_listed and "0" not in ids else Identity.NONE
     # The spectra of one file are called `plate#1`, `plate#2` and so on.
-    has_places = any(object_id.endswith("#1") for object_id in ids)
+    are_numbered = any(object_id.endswith("#1") for object_id in ids)
+    has_places = are_numbered or objects.ids_are_places
     return Identity.COUNTED if has_places else Identity.LASTING
 
 

@@ -47,6 +47,8 @@ _ROW_NUMBER_COLUMN = re.compile(
 )
 
 _DIGITS = re.compile(r"\d+")
+# What sets a path's next part apart, or the number of a spectrum in its file.
+_PATH_STEP = re.compile(r"/|#(?=\d+$)")
 
 # A letter, and then at least two more letters or marks such as those of "O'Neil, J.".
 _PERSONAL_NAME = re.compile(r"[^\W\d_]([^\W\d_]|[ ,.'\u2019-]){2,}")
@@ -170,6 +172,12 @@ def positions(
         wanted_set = set(wanted)
         check_names([name for name in offered if name in wanted_set], offered_in)
     return [position_of[name] for name in wanted]
+
+
+def enclosing_ids(path: str) -> list[str]:
+    """Give a path and all that it lies in, longest first: s1/A1#2, s1/A1 and s1."""
+    ends = [match.start() for match in _PATH_STEP.finditer(path)]
+    return [path, *(path[:end] for end in reversed(ends))]
 
 
 def near_match_hint(wanted: Sequence[str], offered: Sequence[str]) -> str:

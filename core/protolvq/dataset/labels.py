@@ -40,6 +40,8 @@ _MISSING_WORDS = re.compile(
     r"not_?(applicable|collected|provided|available|reported|recorded|known|specified)"
     r"|restricted_?access|missing(:.*)?|\(blank\)|no_?data"
 )
+# Tests of resistance that disagree, as DRIAMS counts them: R(1), S(1).
+_DISAGREEING_TESTS = re.compile(r"[a-z]\(\d+\)(,[a-z]\(\d+\))+")
 # Missing or not, depending on the other names.
 _DASHES = {"-", "--", "---", "\u2013", "\u2014"}
 _UNKNOWN = {"unknown", "unk", "unspecified"}
@@ -59,6 +61,8 @@ _PERHAPS_MISSING = {
     *UNKNOWN_ELSEWHERE,
     *_UNKNOWN,
 }
+# Beside R and S: intermediate, which studies leave out or count as either, and R(2).
+_NEITHER_R_NOR_S = re.compile(r"i|[ris]\(\d+\)")
 _USUAL_CODE = re.compile(r"-?9+|-1")
 
 
@@ -78,6 +82,8 @@ def _is_missing(name: str, all_names: Collection[str], field: str) -> bool:
     if field not in ("labels", "groups"):
         return False
     if _MISSING_SIGNS.fullmatch(key) or _MISSING_WORDS.fullmatch(key.strip("[]")):
+        return True
+    if _DISAGREEING_TESTS.fullmatch(key):
         return True
 
     # Beside only one other class, any of the following is a class too.
@@ -122,6 +128,9 @@ def perhaps_missing(classes: Collection[str]) -> list[str]:
         has_words = any(name[:1].isalpha() for name in classes if name not in doubtful)
         if has_words:
             doubtful = [name for name in doubtful if _canonical(name) != "none"]
+    keys = {name: _canonical(name) for name in classes}
+    if {"r", "s"} <= set(keys.values()):
+        doubtful += [name for name in classes if _NEITHER_R_NOR_S.fullmatch(keys[name])]
     return doubtful if len(classes) - len(doubtful) >= 2 else []
 
 

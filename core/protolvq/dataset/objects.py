@@ -33,7 +33,8 @@ class Dataset:
         The names of the objects, and of the entries within each, where the input had
         any.
     text : dict
-        Labels, groups and the like, by role and in row order.
+        Labels, groups and the like, by role and in row order. The role "sample" is
+        there where replicates were labelled together.
     warnings : list of str
         For the sender. They may be stored, so they hold no ids.
     reading : Reading
@@ -66,6 +67,10 @@ class Dataset:
     listed : ndarray or None
         Objects x columns: the cells that new keyed rows named, where the others were
         filled with 0.
+    ids_are_paths : bool
+        Whether an id may begin with that of its sample, as s1/0_A1/1 and s1#2 do.
+    ids_are_places : bool
+        Whether ids may be places on a plate, which the next plate has again.
     """
 
     kind: str
@@ -87,6 +92,8 @@ class Dataset:
     dictionary: Dictionary = NO_DICTIONARY
     totals: Floats | None = None
     listed: Bools | None = None
+    ids_are_paths: bool = False
+    ids_are_places: bool = False
 
     @property
     def names(self) -> list[str]:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from protolvq.errors import InvalidInputError, LimitExceededError, quoted
 from protolvq.io.source import NO_LIMITS, FileLimits
@@ -22,11 +22,20 @@ ANY_ZIP_MAGIC = b"PK"
 _TAR_MAGIC = b"ustar"
 _TAR_MAGIC_OFFSET = 257
 
-DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, gzip.BadGzipFile, RuntimeError)
+DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    gzip.BadGzipFile,
+    RuntimeError,
+    UnicodeDecodeError,
+)
 """What gzip and zip raise for a file that is damaged or cut short."""
 
 MOST_MEMBERS = 100_000
 LARGEST_MEMBER = 256 << 20
+# A part of a path that macOS or Windows adds to a folder by itself.
+_CLUTTER = re.compile(r"__MACOSX|\._.*|\.DS_Store|Thumbs\.db|desktop\.ini")
 
 # An artifact is a zip file of one folder, which holds metadata.yaml and data/.
 _ARTIFACT_METADATA = re.compile(r"[^/]+/metadata\.yaml")
@@ -141,39 +150,64 @@ class _Entry(NamedTuple):
     name: str
     size: int
     read: Callable[[], bytes] | None
+    is_folder: bool
 
 
-def members(path: Path, limits: FileLimits) -> Iterator[tuple[str, bytes]]:
+def members(path: Path, limits: FileLimits) -> Iterator[tuple[str, bytes | None]]:
     """Give the path and content of each file in a collection, one at a time.
 
-    Hidden files are skipped, and gzipped ones unpacked. Nothing is written anywhere.
+    Links and hidden files have None for their content, and gzipped ones are unpacked.
+    Nothing is written anywhere.
     """
     total_size = 0
     last_name = path.name
     try:
-        for count, entry in enumerate(_entries(path), start=1):
-            last_name = entry.name
-            _check_entry(entry, count)
-            total_size += entry.size
-            limits.check_bytes(total_size)
-
-            steps = _path_steps(entry.name)
-            is_hidden = any(step.startswith((".", "__MACOSX")) for step in steps)
-            if entry.read is None or not steps or is_hidden:
+        for entry in _files(path, limits):
+            name = last_name = entry.name
+            if entry.read is None:
+                yield name, None
                 continue
-            name = "/".join(steps)
             content = entry.read()
+            total_size += len(content)
             if content.startswith(GZIP_MAGIC) and name.endswith(".gz"):
                 name = name.removesuffix(".gz")
                 content = _gunzipped(content)
                 total_size += len(content)
-                limits.check_bytes(total_size)
+            limits.check_bytes(total_size)
             yield name, content
     except (*DAMAGE, tarfile.TarError) as error:
-        raise InvalidInputError(
-            f"the archive is damaged or cut short, at {quoted(last_name)} ({error}). "
-            "Send it again."
-        ) from None
+        raise _damaged(last_name, error) from None
+
+
+def member_names(path: Path, limits: FileLimits) -> list[str]:
+    """Give the paths of the files in a collection that `members` would read."""
+    try:
+        return [entry.name for entry in _files(path, limits) if entry.read]
+    except (*DAMAGE, tarfile.TarError) as error:
+        raise _damaged(path.name, error) from None
+
+
+def _damaged(last_name: str, error: Exception) -> InvalidInputError:
+    return InvalidInputError(
+        f"the archive is damaged or cut short, at {quoted(last_name)} "
+        f"({quoted(error)}). Send it again."
+    )
+
+
+def _files(path: Path, limits: FileLimits) -> Iterator[_Entry]:
+    """Check a collection's entries, and give all but its folders and its clutter."""
+    total_size = 0
+    for count, entry in enumerate(_entries(path), start=1):
+        _check_entry(entry, count)
+        total_size += entry.size
+        limits.check_bytes(total_size)
+
+        steps = _path_steps(entry.name)
+        if entry.is_folder or not steps or any(map(_CLUTTER.fullmatch, steps)):
+            continue
+        is_hidden = any(step.startswith(".") for step in steps)
+        read = None if is_hidden else entry.read
+        yield entry._replace(name="/".join(steps), read=read)
 
 
 def _entries(path: Path) -> Iterator[_Entry]:
@@ -189,9 +223,10 @@ def _folder_entries(folder: Path) -> Iterator[_Entry]:
     for file in sorted(folder.rglob("*")):
         is_plain = file.is_file() and not file.is_symlink()
         yield _Entry(
-            name=file.relative_to(folder).as_posix(),
+            name=name_as_text(file.relative_to(folder).as_posix()),
             size=file.lstat().st_size,
             read=file.read_bytes if is_plain else None,
+            is_folder=file.is_dir() and not file.is_symlink(),
         )
 
 
@@ -199,14 +234,40 @@ def _zip_entries(path: Path) -> Iterator[_Entry]:
     with zipfile.ZipFile(path) as archive:
         for info in archive.infolist():
             read = None if info.is_dir() else partial(archive.read, info)
-            yield _Entry(info.filename, info.file_size, read)
+            yield _Entry(info.filename, info.file_size, read, info.is_dir())
+
+
+class _CheckedHeader(tarfile.TarInfo):
+    """A tar header that raises where tarfile would take damage for the end."""
+
+    @classmethod
+    def fromtarfile(cls, archive: tarfile.TarFile) -> Self:
+        try:
+            return super().fromtarfile(archive)
+        except tarfile.HeaderError as error:
+            if isinstance(error, tarfile.EOFHeaderError):  # type: ignore[attr-defined]
+                raise
+            raise tarfile.ReadError(str(error)) from None
 
 
 def _tar_entries(path: Path) -> Iterator[_Entry]:
-    with tarfile.open(path) as archive:
+    with tarfile.open(path, tarinfo=_CheckedHeader) as archive:
         for info in archive:
             file = archive.extractfile(info) if info.isreg() else None
-            yield _Entry(info.name, info.size, file.read if file else None)
+            read = file.read if file else None
+            yield _Entry(name_as_text(info.name), info.size, read, info.isdir())
+
+
+def name_as_text(name: str) -> str:
+    """Read a file's name as Latin-1 if it is not UTF-8.
+
+    Python keeps the bytes of such a name as surrogates, which no reply can hold.
+    """
+    stored = name.encode(errors="surrogateescape")
+    try:
+        return stored.decode()
+    except UnicodeDecodeError:
+        return stored.decode("latin-1")
 
 
 def _check_entry(entry: _Entry, count: int) -> None:

@@ -1,10 +1,13 @@
 """Labels, groups and ids, joined to the objects that they describe.
 
-Where both sides have ids they are joined by id, and otherwise by position.
+Where both sides have ids they are joined by id, and otherwise by position. The row of a
+sample holds for all its replicates.
 """
 
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from operator import ne
 
 from protolvq.dataset.cells import Cell, category_key
@@ -20,6 +23,12 @@ from protolvq.dataset.labels import skipping
 from protolvq.dataset.missing import MissingCodes
 from protolvq.dataset.objects import Dataset, as_text, checked_names
 from protolvq.dataset.reading import Notes, counted
+from protolvq.dataset.replicates import (
+    check_groups_hold_samples,
+    keys_among,
+    possible_keys,
+    with_samples,
+)
 from protolvq.errors import InvalidInputError, asking, choice, listing, question, quoted
 from protolvq.io.columns import MOST_COLUMNS_LISTED, is_numbered, option_of
 from protolvq.io.metadata import Table, read_ids, read_metadata
@@ -120,6 +129,11 @@ def with_labels(
             "a table of vectors. "
             "Without a header, a column is named by its number, from 1."
         )
+    check_groups_hold_samples(objects)
+    # Training groups samples itself, since several may come from one patient.
+    if "sample" in objects.text and not source.training:
+        text = {"group": objects.text["sample"], **objects.text}
+        objects = replace(objects, text=text)
     return objects
 
 
@@ -181,11 +195,15 @@ def _joined(objects: Dataset, table: Table, source: Source, origin: str) -> Data
         join = f"by position, in the order of {origin}"
     else:
         _check_not_transposed(objects, table.ids, origin)
-        order = _order_by_id(objects, table, source, origin)
-        _note_extra_rows(objects.ids, table.ids, origin, notes)
+        keys = keys_among(objects, table.ids)
+        order = _order_by_id(keys, objects.kind, table, source, origin)
+        _note_extra_rows(keys, table.ids, origin, notes)
         id_column = table.reading.id_column
         key = f"the column {quoted(id_column)}" if id_column else "the keys"
-        join = f"by id, to {key} of {origin}"
+        by = "id" if keys == objects.ids else "sample"
+        join = f"by {by}, to {key} of {origin}"
+        if "label" in table.text:
+            objects = with_samples(objects, table.ids)
     text = _reordered(table.text, order)
     others = _reordered(table.others, order)
     _note_replaced_labels(objects, text, origin, notes)
@@ -204,10 +222,9 @@ def _joined(objects: Dataset, table: Table, source: Source, origin: str) -> Data
 
 
 def _order_by_id(
-    objects: Dataset, table: Table, source: Source, origin: str
+    ids: list[str], kind: str, table: Table, source: Source, origin: str
 ) -> list[int]:
-    """Give each object's row in a table, or `_ABSENT` where it may lack one."""
-    ids = objects.names
+    """Give each id's row in a table, or `_ABSENT` where it may lack one."""
     table_ids = table.ids or []
     offered = set(table_ids)
     absent = [name for name in ids if name not in offered]
@@ -216,10 +233,10 @@ def _order_by_id(
     may_skip = 0 < len(absent) < len(ids) and not near_match_hint(absent, spare)
     if may_skip and source.skips_unlabelled:
         present = [name for name in ids if name in offered]
-        rows = iter(positions(present, table_ids, objects.kind, origin))
+        rows = iter(positions(present, table_ids, kind, origin))
         return [next(rows) if name in offered else _ABSENT for name in ids]
     try:
-        return positions(ids, table_ids, objects.kind, origin)
+        return positions(ids, table_ids, kind, origin)
     except InvalidInputError as error:
         if may_skip and "label" in table.text:
             text = f"There is no label for {listing(absent)} in {origin}."
@@ -332,19 +349,32 @@ def _read_labels_file(
     id_column_of_data = name_key(objects.reading.id_column or "")
     if source.id_column is not None and name_key(source.id_column) == id_column_of_data:
         required_id_column = None
+    read = partial(
+        read_metadata,
+        source.files["labels"],
+        roles,
+        id_column=required_id_column,
+        usual_id_column=source.id_column or source.remembered_id_column,
+        limits=source.limits,
+        missing_values=source.missing_values,
+        optional=list(objects.text),
+        classes=source.classes,
+    )
+    own_ids = set(objects.ids or ())
+    keys = possible_keys(objects)
     with errors_about("labels"):
-        return read_metadata(
-            source.files["labels"],
-            roles,
-            id_column=required_id_column,
-            usual_id_column=source.id_column or source.remembered_id_column,
-            known_ids=set(objects.ids or ()),
-            count=len(objects.values),
-            limits=source.limits,
-            missing_values=source.missing_values,
-            optional=list(objects.text),
-            classes=source.classes,
-        )
+        if keys == own_ids:
+            return read(known_ids=own_ids, count=len(objects.values))
+        # The objects' own ids come first, since a file with a row for each spot may
+        # also name its sample.
+        with suppress(InvalidInputError):
+            table = read(known_ids=own_ids, count=len(objects.values))
+            if not own_ids.isdisjoint(table.ids or ()):
+                return table
+        table = read(known_ids=keys)
+        if keys.isdisjoint(table.ids or ()):
+            return read(known_ids=own_ids, count=len(objects.values))
+        return table
 
 
 def _check_shared_columns(

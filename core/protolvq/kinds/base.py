@@ -71,6 +71,16 @@ class Kind(ABC):
         """
         return numeric_objects(self.name, rows, ids, columns, wanted)
 
+    def from_rows_for_old_model(
+        self,
+        rows: Rows,
+        ids: list[str] | None,
+        columns: Sequence[object] | None,
+        wanted: Wanted | None,
+    ) -> Dataset:
+        """Read the JSON by the rules of the time before format version 4."""
+        return self.from_rows(rows, ids, columns, wanted)
+
     def from_file(self, source: Source) -> Dataset:
         """Read the request's file, with `read_file` in the folder's `files.py`.
 

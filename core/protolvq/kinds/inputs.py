@@ -151,7 +151,9 @@ class Inputs(_Objects):
             if are_keyed_numbers and source.dictionary.has_values:
                 rows = with_codes_for_words(rows, source.dictionary)
             ids = checked_names(self.ids, len(rows), "ids", "rows")
-            objects = kind.from_rows(rows, ids, self.columns, wanted)
+            is_old = source.is_for_old_model
+            read = kind.from_rows_for_old_model if is_old else kind.from_rows
+            objects = read(rows, ids, self.columns, wanted)
 
         codes = MissingCodes(source.missing_values)
         if not codes:

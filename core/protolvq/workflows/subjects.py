@@ -94,6 +94,8 @@ def grouped_by_subject(
 
     The evidence is in `columns` or the ids, and in values that are nearly the same.
     """
+    if "sample" in objects.text:
+        return _grouped_by_sample(objects, kind, columns)
     # The values are not checked yet. Those that cannot be used are refused later.
     with np.errstate(all="ignore"):
         sketch = kind.sketch(objects)
@@ -122,6 +124,33 @@ def grouped_by_subject(
     groups = [f"subject {code:07}" for code in subjects]
     objects = replace(objects, text={**objects.text, "group": groups})
     grouping = f"{subjects.max() + 1} subjects; folds keep together {description}"
+    return objects.with_notes(grouping=grouping)
+
+
+def _grouped_by_sample(
+    objects: Dataset, kind: Kind, columns: Mapping[str, Sequence[object]]
+) -> Dataset:
+    """Keep each sample's replicates together, and the samples of one subject too.
+
+    Subjects are looked for among the samples, for each of which one replicate stands.
+    """
+    names, rows, codes = np.unique(
+        objects.text["sample"], return_index=True, return_inverse=True
+    )
+    firsts = objects.subset(rows.tolist())
+    text = {role: cells for role, cells in firsts.text.items() if role != "sample"}
+    samples = replace(firsts, ids=names.tolist(), text=text)
+    of_samples = {name: [cells[row] for row in rows] for name, cells in columns.items()}
+    samples = grouped_by_subject(samples, kind, of_samples)
+
+    subjects = samples.text.get("group") or [
+        f"sample {code:07}" for code in range(len(names))
+    ]
+    groups = [subjects[code] for code in codes]
+    grouping = f"{len(names)} samples; folds keep together the replicates of each"
+    if samples.reading.grouping:
+        grouping = f"{samples.reading.grouping}, and the replicates of each sample"
+    objects = replace(objects, text={**objects.text, "group": groups})
     return objects.with_notes(grouping=grouping)
 
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from protolvq.dataset.frames import is_frame, is_series, plain
+from protolvq.io.archives import name_as_text
 from protolvq.io.id_column import are_row_numbers
 from protolvq.kinds.arguments import as_arguments, is_large_table
 from protolvq.kinds.table import KINDS
@@ -71,9 +72,13 @@ def ids_request(ids: Iterable[str | int]) -> Request:
 
 
 def _zipped(folder: Path) -> bytes:
-    files = sorted(path for path in folder.rglob("*") if path.is_file())
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        for file in files:
-            archive.write(file, file.relative_to(folder))
+        for path in sorted(folder.rglob("*")):
+            name = name_as_text(path.relative_to(folder).as_posix())
+            if path.is_file():
+                archive.write(path, name)
+            elif path.is_symlink():
+                # It is not followed, and the service then names it as left out.
+                archive.writestr(name, b"")
     return buffer.getvalue()

@@ -8,6 +8,7 @@ from protolvq.dataset.ids import check_names, name_key, positions
 from protolvq.dataset.missing import MissingCodes
 from protolvq.dataset.objects import Dataset
 from protolvq.dataset.reading import NOTHING_READ
+from protolvq.dataset.replicates import keys_among
 from protolvq.dataset.rows import Wanted
 from protolvq.errors import InvalidInputError, listing
 from protolvq.io.source import Source, errors_about
@@ -102,7 +103,8 @@ def _from_field(given: Given, objects: Dataset, names: list[str] | None) -> Data
     """Read the covariates that stand in the request itself."""
     if isinstance(given, Mapping):
         records = list(given.values())
-        order = positions(objects.names, list(given), objects.kind, _KIND)
+        keys = keys_among(objects, given)
+        order = positions(keys, list(given), objects.kind, _KIND)
         rows = [records[place] for place in order]
     else:
         rows = list(given)
@@ -130,7 +132,7 @@ def _from_file(
     from protolvq.io.joining import require_same_order
     from protolvq.kinds.records.files import read_file
 
-    known_ids = set(objects.ids or source.known_ids)
+    known_ids = {*(objects.ids or source.known_ids), *objects.text.get("sample", ())}
     covariate_source = replace(
         source,
         files={_KIND: source.files[part]},
@@ -145,7 +147,8 @@ def _from_file(
         # It is the same file, whose ids may repeat or be absent.
         return replace(table, ids=objects.ids)
     if table.ids is not None and objects.ids is not None:
-        order = positions(objects.ids, table.ids, objects.kind, f"the {part} file")
+        keys = keys_among(objects, table.ids)
+        order = positions(keys, table.ids, objects.kind, f"the {part} file")
         table = table.subset(order)
     elif len(table.values) != len(objects.values):
         raise InvalidInputError(

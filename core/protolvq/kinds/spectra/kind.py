@@ -12,13 +12,13 @@ from protolvq.dataset.objects import Dataset, Labelling
 from protolvq.dataset.options import MeasureOptions
 from protolvq.dataset.rows import Rows, Wanted
 from protolvq.dataset.values import name_of
-from protolvq.errors import InvalidInputError
 from protolvq.kinds.base import Kind
 from protolvq.kinds.spectra.checks import SpectrumCheck
 from protolvq.kinds.spectra.learning import learn_peaks
 from protolvq.kinds.spectra.peaks import MOST_REFERENCES, Peaks, root_heights
 from protolvq.kinds.spectra.preprocessing import Preprocessing
-from protolvq.kinds.spectra.spectrum import axis_of, checked_spectrum, thinned
+from protolvq.kinds.spectra.rows import read_rows
+from protolvq.kinds.spectra.spectrum import checked_spectrum, thinned
 from protolvq.kinds.vectors import (
     projected as projected,  # Stored models name its class.
 )
@@ -51,25 +51,16 @@ class SpectrumKind(Kind):
         columns: Sequence[object] | None,
         wanted: Wanted | None,
     ) -> Dataset:
-        axis = None if columns is None else axis_of(columns)
-        spectra = []
-        for position, row in enumerate(rows):
-            name = name_of(ids, position)
-            if axis and isinstance(row, list):
-                spectra.append(checked_spectrum(axis, row, name))
-            elif isinstance(row, dict) and row.keys() == {"mz", "intensity"}:
-                spectra.append(checked_spectrum(row["mz"], row["intensity"], name))
-            else:
-                raise InvalidInputError(
-                    f"spectrum {name} needs the form "
-                    '{"mz": [...], "intensity": [...]}.'
-                )
-        if not spectra:
-            raise InvalidInputError(
-                "spectra: there are none. "
-                "Send the m/z and the intensities of each object."
-            )
-        return Dataset(self.name, object_array(spectra), ids, None)
+        return read_rows(rows, ids, columns, is_for_old_model=False)
+
+    def from_rows_for_old_model(
+        self,
+        rows: Rows,
+        ids: list[str] | None,
+        columns: Sequence[object] | None,
+        wanted: Wanted | None,
+    ) -> Dataset:
+        return read_rows(rows, ids, columns, is_for_old_model=True)
 
     def blanked(self, objects: Dataset, codes: MissingCodes) -> np.ndarray:
         """Give the spectra without the points whose intensity is a missing code."""

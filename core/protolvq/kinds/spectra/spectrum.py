@@ -83,6 +83,12 @@ def names_a_mass(column: str) -> bool:
     return _MASS_COLUMN.fullmatch(column.strip()) is not None
 
 
+def counts_points(masses: ArrayLike) -> bool:
+    """Tell masses that only number the points, from 0 or from 1."""
+    numbers = np.asarray(masses)
+    return numbers[0] in (0, 1) and bool((np.diff(numbers) == 1).all())
+
+
 def is_peak_list(spectrum: Floats) -> bool:
     """Tell a list of peaks from a profile, whose points follow each other evenly."""
     stride = 1 if spectrum.shape[1] < _LONG_SPECTRUM else _LONG_STRIDE
