@@ -25,7 +25,23 @@ def keys_among(objects: Dataset, offered: Collection[str]) -> list[str]:
     """
     if not objects.ids_are_paths:
         return objects.names
-    return [keys[0] for keys in _offered_keys(objects, offered)]
+    keys = [keys[0] for keys in _offered_keys(objects, offered)]
+    if keys != objects.ids:
+        _check_folders_are_meant(objects.names, keys, offered)
+    return keys
+
+
+def _check_folders_are_meant(
+    paths: list[str], keys: list[str], offered: Collection[str]
+) -> None:
+    """Refuse ids that fit the files better, where plate 1 would pass for patient 1."""
+    last_parts = {path.rpartition("/")[2] for path in paths}
+    n_by_last_part = len(last_parts.intersection(offered))
+    if n_by_last_part > len(set(keys).intersection(offered)):
+        raise InvalidInputError(
+            f"The ids fit more than one part of paths such as {quoted(paths[0])}. "
+            "Name the id_column, or give each object's whole path as its id."
+        )
 
 
 def with_samples(objects: Dataset, labelled: Collection[str]) -> Dataset:

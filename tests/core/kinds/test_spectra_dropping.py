@@ -83,6 +83,7 @@ def test_a_table_in_a_collection_loses_no_row(tmp_path):
         "l999.5\t6",
         "19O9.5\t6",
         "NaN\t6",
+        "inf\t6",
         "#VALUE!\t6",
         "1999.5\t#N/A",
     ],
@@ -98,6 +99,37 @@ def test_a_stray_letter_in_any_point_is_refused(tmp_path, place, letter, line):
     place += 9 * line
     with pytest.raises(InvalidInputError):
         file(tmp_path, POINTS[:place] + letter + POINTS[place + 1 :])
+
+
+def test_a_word_and_a_number_below_the_header_are_a_damaged_point(tmp_path):
+    with pytest.raises(InvalidInputError, match="'unknown 6', which looks like"):
+        file(tmp_path, f"mz\tintensity\nunknown\t6\n{POINTS}")
+
+
+def test_lines_of_different_lengths_do_not_make_up_for_each_other(tmp_path):
+    with pytest.raises(InvalidInputError, match=r"lengths, such as '2003\.5'"):
+        file(tmp_path, f"{POINTS}2003.5\n2004.5\t1\t2\n")
+
+
+def table(headings, separator=";"):
+    rows = [["id", *headings], *([name, *["5"] * len(headings)] for name in "ab")]
+    return "".join(separator.join(row) + "\n" for row in rows)
+
+
+@pytest.mark.parametrize("place", [0, 4])
+@pytest.mark.parametrize("heading", ["2O00.5", "#REF!", "NaN", "about 2000.50"])
+def test_a_column_with_a_damaged_mass_gets_a_warning(tmp_path, heading, place):
+    headings = [f"{2001 + number}.5" for number in range(9)]
+    assert not file(tmp_path, table([*headings, "age"])).warnings
+    headings[place] = heading
+    (warning,) = file(tmp_path, table(headings)).warnings
+    assert f"{heading!r} was not read" in warning
+
+
+@pytest.mark.parametrize("form", ["2,00{}.5", "2.00{},5", "2\u00a000{},5"])
+def test_masses_in_a_header_may_have_their_thousands_grouped(tmp_path, form):
+    found = file(tmp_path, table([form.format(number) for number in range(9)]))
+    assert found.values[0][0].tolist() == [2000.5 + number for number in range(9)]
 
 
 def test_a_spreadsheets_error_is_no_comment(tmp_path):
@@ -133,11 +165,12 @@ def lines(pattern):
     "content",
     [
         "intensity,mass\nmV,Da\n" + lines("{y},{x}"),
+        "```csv\nmz,intensity\n" + lines("{x},{y}") + "```\n",
         ",mz,intensity\n" + lines("{n},{x},{y}"),
         "m/z,time,Intens.,SN,Quality,Res.,Area,Rel. Intens.,FWHM\n"
         + lines("{x},31000.5,{y},4,5,6,7,8,9"),
     ],
-    ids=["a row of units", "row numbers", "many columns"],
+    ids=["a row of units", "Markdown", "row numbers", "many columns"],
 )
 def test_the_header_says_which_columns_hold_the_points(tmp_path, content):
     assert file(tmp_path, content).values[0].tolist() == READ

@@ -107,6 +107,12 @@ def test_a_numbered_folder_is_not_taken_for_the_patient_of_that_number(tmp_path)
     spec = spec_of(spectra=write(tmp_path / "plates", files), labels=known)
     assert dict(zip(spec.ids, classes_of(spec), strict=True)) == known
 
+    path = table(tmp_path, "tube,label", known.items())
+    with pytest.raises(InvalidInputError, match="more than one part"):
+        spec_of(spectra=tmp_path / "plates", labels=path)
+    spec = spec_of(spectra=tmp_path / "plates", labels=path, id_column="tube")
+    assert dict(zip(spec.ids, classes_of(spec), strict=True)) == known
+
     visits = {f"{n // 6 + 1}/{n % 6 + 1}.txt": text for n, text in enumerate(texts)}
     with pytest.raises(InvalidInputError, match="more than one part"):
         spec_of(spectra=write(tmp_path / "visits", visits), labels=known)

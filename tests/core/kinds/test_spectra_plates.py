@@ -142,7 +142,7 @@ def test_an_empty_spot_needs_no_label_and_gets_a_row_that_says_so(tmp_path):
     body = {"spectra": path, "labels": known, "positive_class": "case"}
     assert any("'blank'. It is empty" in each for each in dry_run(**body)["warnings"])
 
-    blank, *others = loaded(body).predict(spectra=path)["predictions"]
+    blank, *others = loaded(body).predict(spectra=path, explain=True)["predictions"]
     assert (blank["id"], blank["reason"]) == ("blank", "outlier")
     assert "It is empty" in blank["reason_detail"]
     assert {each["id"]: each["label"] for each in others} == known

@@ -3,7 +3,6 @@
 from collections.abc import Collection
 
 from protolvq.dataset.ids import enclosing_ids
-from protolvq.errors import InvalidInputError, quoted
 from protolvq.kinds.spectra import driams
 
 
@@ -17,14 +16,7 @@ def ids_of_paths(paths: list[str], known_ids: Collection[str]) -> list[str]:
     if not any(_fit(best, known_ids)):
         codes = [driams.code_of(path) for path in paths]
         return codes if _are_distinct(codes) else paths
-    if _are_distinct(best):
-        return best
-    if any(_fit(paths, known_ids)):
-        raise InvalidInputError(
-            "the labels' ids fit more than one part of paths such as "
-            f"{quoted(paths[0])}. Give each spectrum's whole path as its id."
-        )
-    return paths
+    return best if _are_distinct(best) else paths
 
 
 def _shortenings(paths: list[str]) -> list[list[str]]:

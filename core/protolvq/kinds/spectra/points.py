@@ -8,7 +8,7 @@ import numpy as np
 from protolvq.dataset.arrays import Floats
 from protolvq.errors import InvalidInputError, quoted
 from protolvq.io.delimited import find_separator
-from protolvq.io.numbers import Numbers, is_missing, is_number
+from protolvq.io.numbers import Numbers, is_number, is_text
 from protolvq.io.sheet import decoded
 from protolvq.io.source import Source, errors_about
 from protolvq.kinds.spectra import driams
@@ -27,6 +27,9 @@ _MASS_NAME = re.compile(r"(?i)m[/._]?z|mass")
 _INTENSITY_NAME = re.compile(r"(?i)intens|height|abundance|counts?$")
 # What a spreadsheet writes for a failed formula. It begins as a comment does.
 _CELL_ERROR = re.compile(r"#(N/A|NV|[A-Z/0]+[!?])")
+# Stands above and below a block of Markdown.
+_FENCE = "```"
+_MASS_WITH_DECIMALS = re.compile(r"\d{3}[.,]\d")
 _DATE_OR_TIME = re.compile(r"\d+([-./])\d+\1\d+|\d+:\d\d")
 # With more points, a text is no list of peaks that is sorted by their intensity.
 _SURELY_A_PROFILE = 500
@@ -71,7 +74,7 @@ def read_points(
     mz, intensity = numbers.finish().reshape(2, -1)
 
     if titles:
-        _check_is_no_point(titles[-1], mz, name, remarks)
+        _check_is_no_point(titles, mz, name, remarks)
     if any(title[0] == driams.BIN_COLUMN for title in titles):
         mz = _masses_of_bins(mz, name, source, remarks)
     elif not columns.are_named:
@@ -107,23 +110,25 @@ def _all_cells(text: str, separator: str, name: str) -> tuple[list[str], int]:
         separator = "\t"
     padding = f"{separator} \t"
     lines = [line for line in text.split("\n") if line.strip(padding)]
-    if "#" in text:
+    if "#" in text or _FENCE in text:
         lines = [line for line in lines if not _is_comment(line)]
 
     n_separators = lines[0].count(separator)
     # Spreadsheets end every line with separators, but the text's end was stripped.
     if separator == "\t" and lines[0].endswith(separator):
         lines[-1] += separator * (n_separators - lines[-1].count(separator))
-    if not n_separators or any(line.count(separator) != n_separators for line in lines):
+    expected = max(n_separators, 1)
+    odd_lines = [line for line in lines if line.count(separator) != expected]
+    if odd_lines:
         raise InvalidInputError(
-            f"{quoted(name)} has lines of different lengths, so it may be cut short. "
-            "Send it again."
+            f"{quoted(name)} has lines of different lengths, such as "
+            f"{quoted(odd_lines[0])}, so it may be cut short. Send it again."
         )
     return separator.join(lines).split(separator), n_separators + 1
 
 
 def _is_comment(line: str) -> bool:
-    return line.startswith("#") and not _CELL_ERROR.match(line)
+    return line.startswith(("#", _FENCE)) and not _CELL_ERROR.match(line)
 
 
 def _with_single_spaces(text: str) -> str:
@@ -156,15 +161,18 @@ def _point_columns(titles: list[list[str]], width: int) -> _Columns:
 
 
 def _check_is_no_point(
-    title: list[str], mz: Floats, name: str, remarks: Remarks
+    titles: list[list[str]], mz: Floats, name: str, remarks: Remarks
 ) -> None:
     """Refuse the line above the first point, if it is a damaged point itself."""
+    *above, title = titles
     first, *others = title
     gives_count = str(len(mz)) in title
     if _is_comment(first) or _DATE_OR_TIME.match(first) or gives_count:
         return
     has_number = any(map(is_number, others))
-    if _is_like_a_mass(first, mz[0]) or (has_number and _is_spoilt_number(first)):
+    is_below_header = bool(above) and names_points(above[-1])
+    is_spoilt = has_number and (is_below_header or is_spoilt_number(first))
+    if is_spoilt or _is_like_a_mass(first, mz[0]):
         raise InvalidInputError(
             f"{quoted(name)} begins with {quoted(' '.join(title).strip())}, which "
             "looks like a damaged point. Correct it, or put # before a title."
@@ -182,10 +190,11 @@ def _is_like_a_mass(cell: str, next_mass: float) -> bool:
     return whole is not None and next_mass / 2 <= int(whole[0]) <= 2 * next_mass
 
 
-def _is_spoilt_number(cell: str) -> bool:
-    """Tell a gap, a spreadsheet's error, or a cell that is mostly digits."""
+def is_spoilt_number(cell: str) -> bool:
+    """Tell a gap, infinity, a spreadsheet's error, or a number among stray letters."""
     is_mostly_digits = 2 * sum(map(str.isdigit, cell)) > len(cell)
-    return is_missing(cell) or is_mostly_digits or bool(_CELL_ERROR.match(cell))
+    has_sign = _CELL_ERROR.match(cell) or _MASS_WITH_DECIMALS.search(cell)
+    return is_mostly_digits or not is_text(cell) or bool(has_sign)
 
 
 def _masses_of_bins(

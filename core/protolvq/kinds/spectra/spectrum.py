@@ -21,6 +21,10 @@ _LARGEST_INTENSITY = 1e30
 _MASS_COLUMN = re.compile(
     r"(?i)(?:x|m[/._]?z|mass)?[ _.=]*(\d+(?:[.,]\d+)?(?:e\+?\d+)?)(?: ?da)?"
 )
+# What groups the thousands of a mass. A point or comma does only before the other mark.
+_THOUSANDS = re.compile(
+    r"(?<=\d)(,(?=\d{3}\.\d)|\.(?=\d{3},\d)|[\u00a0\u202f](?=\d{3}))"
+)
 
 # From this many points on, only every few decide whether a spectrum is a profile.
 _LONG_SPECTRUM = 50_000
@@ -65,7 +69,7 @@ def axis_of(columns: Sequence[object]) -> list[float]:
     masses = []
     others = []
     for name in columns:
-        match = _MASS_COLUMN.fullmatch(str(name).strip())
+        match = _match_mass(str(name))
         if match:
             masses.append(float(match[1].replace(",", ".")))
         else:
@@ -80,7 +84,11 @@ def axis_of(columns: Sequence[object]) -> list[float]:
 
 def names_a_mass(column: str) -> bool:
     """Tell whether a column is headed by its m/z."""
-    return _MASS_COLUMN.fullmatch(column.strip()) is not None
+    return _match_mass(column) is not None
+
+
+def _match_mass(column: str) -> re.Match[str] | None:
+    return _MASS_COLUMN.fullmatch(_THOUSANDS.sub("", column.strip()))
 
 
 def counts_points(masses: ArrayLike) -> bool:

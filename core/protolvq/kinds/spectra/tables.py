@@ -8,11 +8,11 @@ from pathlib import Path
 from protolvq.dataset.objects import Dataset
 from protolvq.dataset.reading import Notes
 from protolvq.dataset.values import name_of
-from protolvq.errors import InvalidInputError
+from protolvq.errors import InvalidInputError, listing
 from protolvq.io.sheet import first_rows
 from protolvq.io.source import Source
 from protolvq.io.table import expected_names, read_table
-from protolvq.kinds.spectra.points import names_points
+from protolvq.kinds.spectra.points import is_spoilt_number, names_points
 from protolvq.kinds.spectra.spectrum import (
     KIND,
     axis_of,
@@ -61,7 +61,25 @@ def read_spectra_table(source: Source) -> Dataset:
         for row, intensity in enumerate(objects.values)
     ]
     objects = replace(objects, values=object_array(spectra), columns=None)
-    return objects.with_notes(value_columns=[])
+    return objects.with_notes(_spoilt_headings(grid.header), value_columns=[])
+
+
+def _spoilt_headings(header: list[str]) -> list[str]:
+    """Warn of columns that are not read, though they seem to hold intensities."""
+    places = [place for place, name in enumerate(header) if names_a_mass(name)]
+    # The first column may hold the ids, under any heading or none.
+    spoilt = [
+        name
+        for place, name in enumerate(header[1:], start=1)
+        if not names_a_mass(name)
+        and (places[0] < place < places[-1] or is_spoilt_number(name))
+    ]
+    if not spoilt:
+        return []
+    return [
+        f"The column {listing(spoilt)} was not read as intensities, since its heading "
+        "is no m/z."
+    ]
 
 
 def read_member_table(content: bytes, source: Source) -> Dataset:
