@@ -27,7 +27,7 @@ from protolvq.dataset.objects import Dataset, Labelling
 from protolvq.dataset.options import MeasureOptions
 from protolvq.dataset.rows import Wanted
 from protolvq.errors import InvalidInputError
-from protolvq.estimators.pickles import model_from_pickle
+from protolvq.estimators.pickles import is_old_model, model_from_pickle
 from protolvq.kinds.base import Kind
 from protolvq.kinds.inputs import MetricName, find_kind, kind_for_metric
 from protolvq.kinds.matrix.space import MATRIX
@@ -66,6 +66,8 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     _algorithm: ClassVar[Algorithm]
     random_state: Seed = 0
     n_jobs: int | None = None
+    # An earlier release's model keeps its answers, so X is read as it was then.
+    _has_old_model = False
 
     @property
     def _metric(self) -> object:
@@ -90,6 +92,8 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         super().__setstate__(defaults | state)
         if "model_" in state:
             self.model_: Model = model_from_pickle(state["model_"])
+            # Pickled again, the model has the present format, and the state tells.
+            self._has_old_model |= is_old_model(state["model_"])
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -130,6 +134,7 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         labelling = Labelling(labels, class_names, _group_codes(groups, labels))
 
         self.model_ = self._train(kind, objects, labelling)
+        self._has_old_model = False
         self._columns = kind.feature_names(objects)
         self._set_fitted_attributes()
         return self
@@ -352,7 +357,8 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if taxa:
             return Dataset(kind.name, numbers(X, "X"), ids=None, columns=taxa), names
         if not kind.is_table:
-            return _raw_objects(kind, X, space.wanted(names)), names
+            wanted = space.wanted(names)
+            return _raw_objects(kind, X, wanted, is_old=self._has_old_model), names
 
         # Columns that are not read may be NaN, but in input of the wrong shape
         # scikit-learn expects it named.
@@ -368,7 +374,9 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return Dataset(space.kind, values, ids=None, columns=None), names
 
 
-def _raw_objects(kind: Kind, X: Any, wanted: Wanted | None = None) -> Dataset:
+def _raw_objects(
+    kind: Kind, X: Any, wanted: Wanted | None = None, *, is_old: bool = False
+) -> Dataset:
     """Read objects that are no table of numbers, as the kind reads a request's rows."""
     rows = X
     columns = None
@@ -379,7 +387,8 @@ def _raw_objects(kind: Kind, X: Any, wanted: Wanted | None = None) -> Dataset:
             rows = X.to_numpy()
             columns = column_names(X)
     rows = plain(rows) if kind.takes_json else list(rows)
-    return kind.from_rows(rows, None, columns, wanted)
+    read = kind.from_rows_for_old_model if is_old else kind.from_rows
+    return read(rows, None, columns, wanted)
 
 
 def _taxa(kind: Kind, X: ArrayLike) -> list[str] | None:

@@ -87,6 +87,11 @@ def model_from_pickle(pickled: object) -> Model:
     return Model.read(document)
 
 
+def is_old_model(pickled: object) -> bool:
+    """Tell whether what a pickle holds is from before format version 4."""
+    return not isinstance(pickled, dict) or pickled["format_version"] < 4
+
+
 def _as_fields(value: Any) -> Any:
     """Turn a model's parts into dictionaries of their fields, at every depth."""
     if isinstance(value, _StandIn | Stored):

@@ -1,9 +1,12 @@
 """Profiles whose zeros were left out, and the lists of peaks that resemble them."""
 
+import pickle
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from protolvq import PanelLVQ
 from protolvq.io.source import Source
 from protolvq.kinds.inputs import Inputs, find_kind
 from protolvq.kinds.spectra.spectrum import is_peak_list
@@ -102,15 +105,17 @@ def test_long_gaps_take_bounded_memory():
     assert (np.diff(found[0]) > 0).all()
 
 
+def clipped(each):
+    intensity = (np.array(each["intensity"]) - 3.3).clip(0).round(2)
+    return as_row(each["mz"], intensity)
+
+
+def without_zeros(each):
+    mz, intensity = np.array([each["mz"], each["intensity"]])
+    return as_row(mz[intensity > 0], intensity[intensity > 0])
+
+
 def test_a_file_and_json_get_the_answers_of_the_whole_profile(tmp_path):
-    def clipped(each):
-        intensity = (np.array(each["intensity"]) - 3.3).clip(0).round(2)
-        return as_row(each["mz"], intensity)
-
-    def without_zeros(each):
-        mz, intensity = np.array([each["mz"], each["intensity"]])
-        return as_row(mz[intensity > 0], intensity[intensity > 0])
-
     rows = [clipped(each) for each in spectra(24, baseline=0)]
     body = {"spectra": rows[:20], "labels": labels(20), "positive_class": "case"}
     model = loaded(body)
@@ -141,6 +146,24 @@ def test_a_model_of_an_earlier_release_gets_the_points_as_sent(tmp_path):
         found = inputs.objects(find_kind("spectra"), source)
         assert found.values[0][1].tolist() == row["intensity"]
         assert "Train the model again" in found.warnings[0]
+
+
+def test_an_estimator_that_an_earlier_release_pickled_gets_no_zeros(monkeypatch):
+    rows = [clipped(each) for each in spectra(24, baseline=0)]
+    sparse = [without_zeros(each) for each in rows[20:]]
+    fitted = PanelLVQ(kind="spectra", n_jobs=1).fit(rows[:20], labels(20))
+    with_zeros = fitted.class_scores(sparse).tolist()
+    with monkeypatch.context() as as_released:
+        as_released.setattr("protolvq.model.document.FORMAT_VERSION", 3)
+        as_released.setattr("protolvq.kinds.spectra.rows.with_zeros", lambda s, *_: s)
+        as_sent = fitted.class_scores(sparse).tolist()
+        pickled = pickle.dumps(fitted)
+    assert as_sent != with_zeros
+
+    old = pickle.loads(pickled)
+    assert old.class_scores(sparse).tolist() == as_sent
+    assert pickle.loads(pickle.dumps(old)).class_scores(sparse).tolist() == as_sent
+    assert old.fit(rows[:20], labels(20)).class_scores(sparse).tolist() == with_zeros
 
 
 def test_the_shared_profile_gets_its_zeros():
