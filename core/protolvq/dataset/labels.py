@@ -41,7 +41,7 @@ _MISSING_WORDS = re.compile(
     r"|restricted_?access|missing(:.*)?|\(blank\)|no_?data"
 )
 # Tests of resistance that disagree, as DRIAMS counts them: R(1), S(1).
-_DISAGREEING_TESTS = re.compile(r"[a-z]\(\d+\)(,[a-z]\(\d+\))+")
+_DISAGREEING_TESTS = re.compile(r"[ris]\(\d+\)(,[ris]\(\d+\))+")
 # Missing or not, depending on the other names.
 _DASHES = {"-", "--", "---", "\u2013", "\u2014"}
 _UNKNOWN = {"unknown", "unk", "unspecified"}
@@ -128,10 +128,16 @@ def perhaps_missing(classes: Collection[str]) -> list[str]:
         has_words = any(name[:1].isalpha() for name in classes if name not in doubtful)
         if has_words:
             doubtful = [name for name in doubtful if _canonical(name) != "none"]
-    keys = {name: _canonical(name) for name in classes}
-    if {"r", "s"} <= set(keys.values()):
-        doubtful += [name for name in classes if _NEITHER_R_NOR_S.fullmatch(keys[name])]
+    doubtful += _unclear_resistances(set(classes) - set(doubtful))
     return doubtful if len(classes) - len(doubtful) >= 2 else []
+
+
+def _unclear_resistances(classes: set[str]) -> list[str]:
+    """Find I and the like, where the only other classes are R and S."""
+    unclear = {name for name in classes if _NEITHER_R_NOR_S.fullmatch(_canonical(name))}
+    others = classes - unclear - missing_names(classes, "labels")
+    are_resistances = set(map(_canonical, others)) == {"r", "s"}
+    return sorted(unclear) if are_resistances else []
 
 
 def is_usual_code(number: float) -> bool:

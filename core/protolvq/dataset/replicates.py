@@ -3,12 +3,21 @@
 A table may have one row for the sample, which then holds for all of them.
 """
 
+import re
 from collections.abc import Collection
 from dataclasses import replace
 
 from protolvq.dataset.ids import enclosing_ids
 from protolvq.dataset.objects import Dataset
 from protolvq.errors import InvalidInputError, listing, quoted
+
+# A place on a plate, such as A1, or a replicate there. The plate's file may precede it.
+_WELL = re.compile(r"(.*/)?(0_)?[A-Z]{1,2}\d{1,2}(#\d+)?")
+
+
+def are_named_by_well(objects: Dataset) -> bool:
+    """Tell the spots of a plate whose ids the next plate has again."""
+    return objects.ids_are_places and all(map(_WELL.fullmatch, objects.names))
 
 
 def possible_keys(objects: Dataset) -> set[str]:

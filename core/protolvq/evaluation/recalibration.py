@@ -123,6 +123,7 @@ def recalibrated(
     # From the model itself, and not from the adjustment: a threshold may be one of
     # these very numbers, down to its last digit.
     after = model.responsibilities(answers.dissimilarities, answers.covariates)
+    samples = answers.objects.text.get("sample")
     site = Recalibration(
         labels=truth,
         groups=groups,
@@ -130,7 +131,7 @@ def recalibrated(
         follow_up=follow_up,
         validation=validation,
         subgroups=subgroups,
-        fingerprint=Fingerprint.fit(answers.objects.ids, answers.signatures),
+        fingerprint=Fingerprint.fit(answers.objects.ids, answers.signatures, samples),
         is_separate=is_separate,
         warnings=warnings + answers.warnings,
         cohort=table,

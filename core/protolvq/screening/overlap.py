@@ -10,6 +10,8 @@ paired up again.
   that one in 256 of all other ids has it too. Trying a million record numbers therefore
   gives some 4,000 false hits among the true ones.
 
+A sample whose replicates were labelled together leaves a mark among those of the ids.
+
 No scheme without a secret can hide the answer for one id that is already suspected, and
 an export has no secret.
 """
@@ -67,17 +69,23 @@ class Fingerprint(Stored):
     row_chance: Share
 
     @classmethod
-    def fit(cls, ids: Sequence[str] | None, rows: Floats | None = None) -> Self:
+    def fit(
+        cls,
+        ids: Sequence[str] | None,
+        rows: Floats | None = None,
+        samples: Sequence[str] | None = None,
+    ) -> Self:
         """Mark training objects by their ids, and by their rows of dissimilarities.
 
-        `rows` is objects x prototypes.
+        `rows` is objects x prototypes. `samples` names what each is a replicate of.
         """
         # Every cohort has an object 1, so such ids say nothing.
         if ids is None or (rows is not None and _only_number_rows(ids)):
             ids = ()
         cells = np.empty((0, 0), np.int64) if rows is None else _rounded(rows)
         salt = _salt(ids, cells)
-        id_marks = _id_marks(ids, salt, n_training=max(1, len(ids)))
+        marked = [*ids, *_telling_samples(samples or (), ids)]
+        id_marks = _id_marks(marked, salt, n_training=max(1, len(marked)))
         row_marks = _row_marks(cells, salt)
         row_chance = _chance_of_equal_rows(cells, row_marks) if len(cells) else 1.0
         return cls(
@@ -87,13 +95,26 @@ class Fingerprint(Stored):
             row_chance=row_chance,
         )
 
-    def recognised(self, ids: Sequence[str] | None, rows: Floats) -> Overlap:
+    def recognised(
+        self,
+        ids: Sequence[str] | None,
+        rows: Floats,
+        samples: Sequence[str] | None = None,
+    ) -> Overlap:
         """Mark the objects of a cohort that training saw.
 
         A few hits that chance explains count as none. Chance seldom gives one object
-        both kinds of hit, so those are tested by themselves too.
+        both kinds of hit, so those are tested by themselves too. A new replicate of a
+        training sample counts as known by its id.
         """
-        return self.recognised_from(ids, self.row_hits(rows))
+        overlap = self.recognised_from(ids, self.row_hits(rows))
+        if samples is None:
+            return overlap
+        # Replicates hit or miss together, so each sample is one trial.
+        names, codes = np.unique(samples, return_inverse=True)
+        hits = self._id_hits(names.tolist(), len(names))
+        by_sample = _beyond_chance(hits, 1 / _ID_MARKS_PER_OBJECT)
+        return overlap._replace(by_id=overlap.by_id | by_sample[codes])
 
     def recognised_from(self, ids: Sequence[str] | None, row_hits: Bools) -> Overlap:
         """Do what `recognised` does, from what `row_hits` gave for the rows."""
@@ -144,6 +165,12 @@ def _only_number_rows(ids: Sequence[str]) -> bool:
         if set(ids) == {str(first + row) for row in range(len(ids))}:
             return True
     return False
+
+
+def _telling_samples(samples: Sequence[str], ids: Sequence[str]) -> list[str]:
+    """Give the samples that are no ids. Those numbered 1, 2... say nothing."""
+    distinct = list(set(samples))
+    return [] if _only_number_rows(distinct) else list(set(distinct) - set(ids))
 
 
 def _encoded(ids: Sequence[str]) -> Iterable[bytes]:

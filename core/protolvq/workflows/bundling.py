@@ -64,7 +64,7 @@ def bundle(
         missing_values=options.missing_codes(),
         unused_places=spec.unused_places,
         intended_use=options.intended_use,
-        fingerprint=Fingerprint.fit(own_ids, signatures),
+        fingerprint=Fingerprint.fit(own_ids, signatures, spec.samples),
         dictionary=_used_columns(spec, model, names),
         label=_label_entry(spec),
         endpoint=spec.endpoint,

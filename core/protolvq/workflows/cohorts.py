@@ -15,6 +15,7 @@ from protolvq.dataset.arrays import Floats, Ints
 from protolvq.dataset.follow_up import FollowUp
 from protolvq.dataset.objects import Dataset
 from protolvq.dataset.reading import counted
+from protolvq.dataset.replicates import are_named_by_well
 from protolvq.dataset.votes import COLUMN, VOTES, label_columns, masses, with_votes
 from protolvq.errors import InvalidInputError, asking, listing
 from protolvq.evaluation.outcomes import Outcomes
@@ -75,19 +76,20 @@ class Answered(NamedTuple):
         """Mark the objects that the model was trained on, or also recalibrated on."""
         bundle = self.answers.target.bundle
         ids = self.answers.objects.ids
+        samples = self.answers.objects.text.get("sample")
         rows = self.answers.signatures
         none = np.zeros(len(rows), bool)
 
         overlaps = [Overlap(by_id=none, by_values=none)]
         if bundle.fingerprint:
-            overlaps.append(bundle.fingerprint.recognised(ids, rows))
+            overlaps.append(bundle.fingerprint.recognised(ids, rows, samples))
         elif ids is not None and not bundle.ids_generated:
             # The first release kept no fingerprint, but its prototypes have ids.
             is_prototype = np.isin(np.array(ids, object), bundle.prototype_ids)
             overlaps.append(Overlap(by_id=is_prototype, by_values=none))
         recalibration = bundle.evidence.recalibration
         if in_recalibration and recalibration:
-            overlaps.append(recalibration.fingerprint.recognised(ids, rows))
+            overlaps.append(recalibration.fingerprint.recognised(ids, rows, samples))
         return _in_any(overlaps)
 
     def without(self, seen: Overlap, *, keep: bool) -> Self:
@@ -106,8 +108,10 @@ class Answered(NamedTuple):
             return self._replace(overlap=[warning])
 
         # Two studies may number their patients alike, so where all ids match they
-        # prove nothing by themselves.
-        are_namesakes = seen.by_id.all() and not self._resembles_training(seen)
+        # prove nothing by themselves. Nor do the wells of two plates.
+        shares_wells = seen.by_id.any() and are_named_by_well(self.answers.objects)
+        may_be_namesakes = seen.by_id.all() or shares_wells
+        are_namesakes = may_be_namesakes and not self._resembles_training(seen)
         is_dropped = seen.by_values if are_namesakes else seen.by_values | seen.by_id
         if is_dropped.all():
             source = "training or recalibration" if is_recalibrated else "training"
@@ -128,8 +132,9 @@ class Answered(NamedTuple):
                 "the training data."
             )
         if are_namesakes:
+            which = "Every id" if seen.by_id.all() else "Some well"
             warnings.append(
-                "Every id of this cohort is a training object's too. Those with other "
+                f"{which} of this cohort is a training object's too. Those with other "
                 "values were taken for other patients. If they are the same patients, "
                 "measured again, the figures are too good."
             )

@@ -235,6 +235,7 @@ def _as_spec(
         positive=0,
         labels=codes.tolist(),
         groups=groups,
+        samples=text.get("sample"),
         covariate_names=None if covariates is None else covariates.columns,
         covariates=None if covariates is None else covariates.values.tolist(),
         sites=text.get("site"),

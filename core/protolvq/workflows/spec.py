@@ -50,6 +50,8 @@ class TrainingSpec(BaseModel):
         The positive class's place in `classes`.
     labels, groups : list of int
         Codes, one for each object.
+    samples : list of str or None
+        Each object's sample, where replicates were labelled together.
     masses : list or None
         Objects x classes votes times weights, where labels are not plain.
     endpoint, times, ends
@@ -80,6 +82,7 @@ class TrainingSpec(BaseModel):
     positive: int
     labels: list[int]
     groups: list[int] | None
+    samples: list[str] | None = None
     covariate_names: list[str] | None = None
     covariates: list[list[JsonValue]] | None = None
     sites: list[str] | None = None

@@ -117,6 +117,21 @@ def test_masses_that_cannot_be_told_are_refused(tmp_path, settings, words):
         one(tmp_path, **settings)
 
 
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        ({"NTBCal": ntbcal("1 2 3", kind="V1.0CLift2")}, "Train the model again"),
+        (HPC | {"HPCStr": "<>"}, "Train the model again"),
+        ({"SPType": 2}, "fragments"),
+    ],
+)
+def test_a_model_of_an_earlier_release_warns_of_them(tmp_path, settings, words):
+    old = {"is_for_old_model": True}
+    found = one(tmp_path, old, **settings)
+    assert found.values[0].tolist() == one(tmp_path, old).values[0].tolist()
+    assert words in found.warnings[0]
+
+
 def test_a_fid_that_ends_a_little_early_is_read_with_a_warning(tmp_path):
     whole = one(tmp_path)
     found = one(tmp_path, TD=404)

@@ -179,3 +179,10 @@ def test_the_header_says_which_columns_hold_the_points(tmp_path, content):
 def test_row_numbers_without_a_heading_are_not_taken_for_masses(tmp_path):
     with pytest.raises(InvalidInputError, match="counts its lines"):
         file(tmp_path, '"mass" "intensity"\n' + lines('"{n}" {x} {y}'))
+
+
+@pytest.mark.parametrize("title", ["2024\tserum", "2O00.5\t6"])
+def test_a_model_of_an_earlier_release_warns_of_a_doubtful_title(tmp_path, title):
+    found = file(tmp_path, f"{title}\n{POINTS}", is_for_old_model=True)
+    assert found.values[0].tolist() == READ
+    assert "taken for a title" in found.warnings[0]

@@ -127,6 +127,17 @@ def test_a_model_is_validated_on_new_samples_as_groups(plate, tmp_path):
     assert report["auroc"]["value"] > 0.9
 
 
+def test_new_spots_of_a_training_sample_are_left_out_of_an_evaluation(plate, tmp_path):
+    model = loaded({"spectra": plate, "labels": KNOWN, "positive_class": "case"})
+    again = sample_folders(4, seed=7)
+    files = {name.replace("1.txt", "2.txt"): text for name, text in again.items()}
+    write(tmp_path, files | sample_folders(8, seed=5, prefix="new"))
+    known = KNOWN | {f"new{n:02}": label for n, label in enumerate(labels(8))}
+    report = model.evaluate(spectra=tmp_path, labels=known)
+    assert (report["n"], report["groups"]) == (16, 8)
+    assert any("Left out 8 objects of 24" in each for each in report["warnings"])
+
+
 CODES = [f"{uuid.UUID(int=7919**n % 2**128)}_MALDI1" for n in range(10, 26)]
 RAW_HEAD = (
     '#  /data/0_A1/1/1SLin/fid\n#  x\n"mass.myspec..1..." "intensity.myspec..1..."\n'
@@ -160,6 +171,12 @@ def test_a_site_gives_each_code_once_in_its_least_processed_form(site, tmp_path)
     assert "32 files with the spectra of raw/ again" in found.reading.left_out
     (warning,) = found.warnings
     assert "'A/binned_6000/2016/lonely.txt'" in warning
+
+
+def test_a_model_of_an_earlier_release_answers_for_every_form_by_its_path(site):
+    found = read(site, is_for_old_model=True)
+    assert len(found.ids) == 3 * len(CODES)
+    assert f"2017/{CODES[0]}" in read(site / "raw", is_for_old_model=True).ids
 
 
 def test_bins_are_read_as_their_masses(site):
@@ -216,3 +233,18 @@ def test_intermediate_is_a_class_if_the_sender_says_so(site, tmp_path):
     as_class = refusal.value.questions[0]["choices"][1]
     found = dry_run(**answered(body, as_class))
     assert found["reading"]["classes"] == {"I": 2, "R": 7, "S": 7}
+
+
+@pytest.mark.parametrize(
+    "classes",
+    [
+        list("ACDEFGHIKLMNPQRSTVWY"),
+        list("SEIR"),
+        ["I", "II", "III"],
+        ["t(9), t(22)", "t(8), t(21)", "normal"],
+    ],
+)
+def test_other_classes_are_not_taken_for_resistances(classes):
+    vectors = np.random.default_rng(0).normal(size=(6 * len(classes), 3))
+    found = dry_run(vectors=vectors, labels=classes * 6)
+    assert found["reading"]["classes"] == dict.fromkeys(classes, 6)

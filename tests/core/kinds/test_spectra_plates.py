@@ -99,6 +99,43 @@ def test_two_plates_in_a_collection_keep_their_spots_apart(tmp_path):
     assert found.ids == ["p/A1", "p/A2", "q/A1", "q/A2"]
 
 
+WELLS = [f"{row}{column}" for column in range(1, 13) for row in "BA"]
+
+
+def test_a_plate_in_a_collection_keeps_the_order_of_its_file(tmp_path):
+    content = mzml_plate({well: tiny(n) for n, well in enumerate(WELLS)})
+    alone = plate(tmp_path, content)
+    found = read(write(tmp_path, {"a.txt": "1 2\n3 4\n", "z.txt": "1 2\n3 4\n"}))
+    assert alone.ids == WELLS
+    assert found.ids == ["a", *(f"plate/{well}" for well in WELLS), "z"]
+
+
+@pytest.mark.parametrize(
+    ("options", "ids"),
+    [
+        ({"is_for_old_model": True}, ["plate#1", "plate#2"]),
+        ({"known_ids": {"plate#2"}}, ["plate#1", "plate#2"]),
+        ({"known_ids": {"B1", "A1"}, "is_for_old_model": True}, ["B1", "A1"]),
+    ],
+)
+def test_spots_keep_the_numbers_that_an_earlier_release_gave(tmp_path, options, ids):
+    content = mzml_plate({"B1": tiny(0), "A1": tiny(1)})
+    assert plate(tmp_path, content, **options).ids == ids
+    assert read(tmp_path, **options).ids == ids
+
+
+def test_a_fuller_plate_is_not_taken_to_overlap_by_its_wells(tmp_path):
+    def cohort(name, size, seed):
+        by_well = dict(zip(WELLS, spectra(size, seed, points=1500), strict=False))
+        path = write(tmp_path, {name: mzml_plate(by_well)}) / name
+        return {"spectra": path, "labels": labels(size)}
+
+    model = loaded(cohort("a.mzML", 12, seed=0) | {"positive_class": "case"})
+    report = model.evaluate(**cohort("b.mzML", 24, seed=1))
+    assert report["n"] == 24
+    assert any("taken for other patients" in each for each in report["warnings"])
+
+
 def test_fragments_beside_a_spectrum_are_counted(tmp_path):
     scans = [mzml_spectrum(tiny(1), f'id="{n}"', level=n) for n in (1, 2, 3)]
     found = plate(tmp_path, mzml(scans))

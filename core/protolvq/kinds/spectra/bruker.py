@@ -31,7 +31,9 @@ _BYTES_PER_POINT = 4
 _MOST_SHARE_LACKING = 0.01
 
 # In NTBCal: the kind of a calibration, and its numbers. The first is the one in use.
-_CALIBRATION = re.compile(r"V\d+\.\d+C(\w+)CalibrationConstants([^V>]*)")
+_CALIBRATION = re.compile(
+    r"V\d+\.\d+C(?P<kind>\w+)CalibrationConstants(?P<numbers>[^V>]*)"
+)
 _HPC_COEFFICIENTS = re.compile(r"V1\.0VectorDouble\s+\d+\s([^c]*)c2\b")
 
 _NEWTON_STEPS = 20
@@ -68,19 +70,18 @@ def read_flex(
     remarks : Remarks
         Is told what the sender should know.
     is_for_old_model : bool
-        Whether to leave out the cubic and the high-precision calibration, as the
-        model's training did.
+        Whether to take the masses from ML1 to ML3 alone, as the model's training did.
     """
     settings = _read_settings(files, remarks)
     try:
-        _check_is_whole_sample(settings, name)
         intensity = _intensities(files[FID], settings, name, remarks)
         start = _number(settings["DELAY"])
         times = start + _number(settings["DW"]) * np.arange(len(intensity))
         with np.errstate(all="ignore"):
-            mz = _masses(times, settings, name)
             if is_for_old_model:
-                mz = _masses_as_before(mz, times, settings, remarks)
+                mz = _masses_as_before(times, settings, remarks)
+            else:
+                mz = _masses(times, settings, name)
     except InvalidInputError:
         raise
     except (KeyError, ValueError, ZeroDivisionError, OverflowError) as error:
@@ -117,14 +118,22 @@ def _is_set(settings: _Settings, key: str) -> bool:
     return _number(settings.get(key) or "0") != 0
 
 
-def _check_is_whole_sample(settings: _Settings, name: str) -> None:
-    """Refuse a spectrum of fragments, whose masses follow other constants."""
+def _is_of_fragments(settings: _Settings) -> bool:
+    """Tell a spectrum of fragments, whose masses follow other constants."""
     has_lift = _is_set(settings, "Lift1") and _is_set(settings, "Lift2")
-    if has_lift or _is_set(settings, "TLift") or _is_set(settings, "SPType"):
-        raise InvalidInputError(
-            f"{quoted(name)} is a spectrum of fragments (LIFT or PSD). "
-            "Leave it out, and send the spectrum of the whole sample."
-        )
+    return has_lift or _is_set(settings, "TLift") or _is_set(settings, "SPType")
+
+
+def _has_high_precision(settings: _Settings) -> bool:
+    if settings.get("HPClUse") != "yes":
+        return False
+    return all(_is_set(settings, key) for key in ("HPClOrd", "HPClBLo", "HPClBHi"))
+
+
+def _further_calibration(settings: _Settings) -> re.Match[str] | None:
+    """Find the calibration in NTBCal. None where it only repeats ML1 to ML3."""
+    found = _CALIBRATION.search(settings.get("NTBCal", ""))
+    return None if found is None or found["kind"] == "TOF" else found
 
 
 def _intensities(
@@ -153,42 +162,48 @@ def _intensities(
 
 def _masses(times: Floats, settings: _Settings, name: str) -> Floats:
     """Give the m/z at each time of flight. It is not positive before ions can come."""
-    calibration = _cubic_calibration(settings, name)
-    if calibration is None:
+    if _is_of_fragments(settings):
+        raise InvalidInputError(
+            f"{quoted(name)} is a spectrum of fragments (LIFT or PSD). "
+            "Leave it out, and send the spectrum of the whole sample."
+        )
+    further = _further_calibration(settings)
+    if further is None:
         mz = _quadratic_masses(times, _quadratic_calibration(settings))
     else:
-        mz = _cubic_masses(times, calibration)
-    return _with_high_precision(mz, settings)
+        mz = _cubic_masses(times, _cubic_calibration(further, name))
+    return _with_high_precision(mz, settings) if _has_high_precision(settings) else mz
 
 
-def _masses_as_before(
-    right: Floats, times: Floats, settings: _Settings, remarks: Remarks
-) -> Floats:
-    """Give the masses of ML1 to ML3 alone, with a remark if they are not `right`."""
-    mz = _quadratic_masses(times, _quadratic_calibration(settings))
-    if not np.array_equal(mz, right):
+def _masses_as_before(times: Floats, settings: _Settings, remarks: Remarks) -> Floats:
+    """Give the masses of ML1 to ML3 alone, with a remark if they are not right."""
+    if _is_of_fragments(settings):
+        remarks.add(
+            "the peaks are fragments (LIFT or PSD), whose masses are not known. "
+            "Do not rely on those answers."
+        )
+    elif _further_calibration(settings) or _has_high_precision(settings):
         remarks.add(
             "the masses lack the file's cubic or high-precision calibration. "
             + READ_AS_BEFORE
         )
-    return mz
+    return _quadratic_masses(times, _quadratic_calibration(settings))
 
 
 def _quadratic_calibration(settings: _Settings) -> _Calibration:
     return _Calibration(*(_number(settings[key]) for key in ("ML1", "ML2", "ML3")))
 
 
-def _cubic_calibration(settings: _Settings, name: str) -> _Calibration | None:
-    """Give the calibration in NTBCal. None where it only repeats ML1 to ML3."""
-    found = _CALIBRATION.search(settings.get("NTBCal", ""))
-    if found is None or found[1] == "TOF":
-        return None
-    if found[1] != "TOF2":
+def _cubic_calibration(found: re.Match[str], name: str) -> _Calibration:
+    """Read the calibration that was found in NTBCal, or refuse its kind."""
+    kind = found["kind"]
+    if kind != "TOF2":
         raise InvalidInputError(
-            f"{quoted(name)} has a calibration of the unknown kind {quoted(found[1])}, "
+            f"{quoted(name)} has a calibration of the unknown kind {quoted(kind)}, "
             "so its masses cannot be told. Export it as mzML."
         )
-    _delay, _dwell, ml2, ml1, ml3, cubic, offset, _ = map(_number, found[2].split())
+    numbers = map(_number, found["numbers"].split())
+    _delay, _dwell, ml2, ml1, ml3, cubic, offset, _order = numbers
     return _Calibration(ml1, ml2, ml3, cubic, offset)
 
 
@@ -219,11 +234,6 @@ def _cubic_masses(times: Floats, calibration: _Calibration) -> Floats:
 
 def _with_high_precision(mz: Floats, settings: _Settings) -> Floats:
     """Subtract the polynomial of a high-precision calibration, within its limits."""
-    is_described = all(
-        _is_set(settings, key) for key in ("HPClOrd", "HPClBLo", "HPClBHi")
-    )
-    if settings.get("HPClUse") != "yes" or not is_described:
-        return mz
     found = _HPC_COEFFICIENTS.search(settings["HPCStr"])
     if found is None:
         raise ValueError("HPCStr has no coefficients")

@@ -12,6 +12,7 @@ from protolvq.io.archives import member_names, members
 from protolvq.io.source import Source, errors_about
 from protolvq.kinds.spectra import driams
 from protolvq.kinds.spectra.bruker import FID, SETTINGS_FILES, read_flex
+from protolvq.kinds.spectra.paths import as_the_sender_calls_them
 from protolvq.kinds.spectra.points import read_points
 from protolvq.kinds.spectra.remarks import Remarks
 from protolvq.kinds.spectra.scans import read_xml
@@ -55,6 +56,8 @@ class Members:
         self._source = source
         self._remarks = remarks
         self._skipped: list[str] = []
+        # For each named spot, the path by which its whole file is sorted.
+        self._plate_of: dict[str, str] = {}
         self._flex_folders: dict[PurePosixPath, dict[str, bytes]] = defaultdict(dict)
         # Of DRIAMS: the spectra that were read, and the files in other forms.
         self._in_chosen_form: set[str] = set()
@@ -77,6 +80,10 @@ class Members:
                 "Pack mzML, mzXML, Bruker flex folders, or text of two columns."
             )
 
+    def paths_in_order(self) -> list[str]:
+        """Sort the paths. A plate's named spots stay in the order of their file."""
+        return sorted(self.spectra, key=lambda path: self._plate_of.get(path, path))
+
     def _read_member(self, name: str, content: bytes) -> None:
         member = PurePosixPath(name)
         ending = member.suffix.lower()
@@ -84,15 +91,22 @@ class Members:
         if member.name in (FID, *SETTINGS_FILES):
             self._flex_folders[member.parent][member.name] = content
         elif ending in _XML_ENDINGS:
-            scans = read_xml(content, name, self._remarks)
-            self.has_spots |= len(scans.spectra) > 1
-            self._add_measured(scans.by_id(stem, folder=f"{stem}/"))
+            self._read_xml(name, stem, content)
         elif driams.holds_labels(name):
             self.notes.left_out.append(f"{quoted(name)} (labels, and no spectrum)")
         elif ending not in _TEXT_ENDINGS or _is_in_flex_folder(member):
             self._skipped.append(name)
         elif self._takes_form_of(name):
             self._read_text(name, stem, content)
+
+    def _read_xml(self, name: str, stem: str, content: bytes) -> None:
+        scans = read_xml(content, name, self._remarks)
+        scans = as_the_sender_calls_them(scans, stem, self._source)
+        spectra = scans.by_id(stem, folder=f"{stem}/")
+        self.has_spots |= len(spectra) > 1
+        if scans.names is not None:
+            self._plate_of |= dict.fromkeys(spectra, f"{stem}#")
+        self._add_measured(spectra)
 
     def _read_text(self, name: str, stem: str, content: bytes) -> None:
         if not content.strip():
@@ -180,7 +194,7 @@ class Members:
     def _takes_form_of(self, name: str) -> bool:
         """Tell whether to read a text. Of a DRIAMS site, one form alone is read."""
         place = driams.place_of(name)
-        if place is None:
+        if place is None or self._source.is_for_old_model:
             return True
         if place.form == self._chosen_form:
             self._in_chosen_form.add(place.spectrum)

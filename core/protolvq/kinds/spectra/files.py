@@ -18,7 +18,7 @@ from protolvq.io.archives import is_collection, read_bytes
 from protolvq.io.source import Source
 from protolvq.kinds.spectra.bruker import FID, SETTINGS_FILES
 from protolvq.kinds.spectra.collection import Members
-from protolvq.kinds.spectra.paths import ids_of_paths
+from protolvq.kinds.spectra.paths import as_the_sender_calls_them, ids_of_paths
 from protolvq.kinds.spectra.points import read_points
 from protolvq.kinds.spectra.remarks import Remarks
 from protolvq.kinds.spectra.scans import Scans, is_xml, read_xml
@@ -66,7 +66,8 @@ def _from_instrument_file(path: Path, source: Source) -> Dataset | None:
     if scans is None:
         return None
 
-    spectra = scans.by_id(PurePosixPath(name).stem)
+    stem = PurePosixPath(name).stem
+    spectra = as_the_sender_calls_them(scans, stem, source).by_id(stem)
     for spot, spectrum in spectra.items():
         if spectrum is not None:
             spectra[spot] = with_zeros(spectrum, remarks, source.is_for_old_model)
@@ -81,8 +82,8 @@ def _from_collection(path: Path, source: Source) -> Dataset:
     remarks = Remarks()
     members = Members(path, source, remarks)
     members.read()
-    paths = sorted(members.spectra)
-    ids = ids_of_paths(paths, source.known_ids)
+    paths = members.paths_in_order()
+    ids = ids_of_paths(paths, source)
     spectra = dict(zip(ids, map(members.spectra.get, paths), strict=True))
     objects = _as_dataset(spectra, "a collection of files", source)
     objects = replace(objects, ids_are_places=members.has_spots)

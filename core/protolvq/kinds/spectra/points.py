@@ -74,10 +74,10 @@ def read_points(
     mz, intensity = numbers.finish().reshape(2, -1)
 
     if titles:
-        _check_is_no_point(titles, mz, name, remarks)
+        _check_is_no_point(titles, mz, name, source, remarks)
     if any(title[0] == driams.BIN_COLUMN for title in titles):
         mz = _masses_of_bins(mz, name, source, remarks)
-    elif not columns.are_named:
+    elif not columns.are_named and not source.is_for_old_model:
         _check_first_column(mz, width, name, source)
     if _seem_swapped(mz, intensity):
         raise InvalidInputError(
@@ -161,7 +161,7 @@ def _point_columns(titles: list[list[str]], width: int) -> _Columns:
 
 
 def _check_is_no_point(
-    titles: list[list[str]], mz: Floats, name: str, remarks: Remarks
+    titles: list[list[str]], mz: Floats, name: str, source: Source, remarks: Remarks
 ) -> None:
     """Refuse the line above the first point, if it is a damaged point itself."""
     *above, title = titles
@@ -172,12 +172,13 @@ def _check_is_no_point(
     has_number = any(map(is_number, others))
     is_below_header = bool(above) and names_points(above[-1])
     is_spoilt = has_number and (is_below_header or is_spoilt_number(first))
-    if is_spoilt or _is_like_a_mass(first, mz[0]):
+    seems_damaged = is_spoilt or _is_like_a_mass(first, mz[0])
+    if seems_damaged and not source.is_for_old_model:
         raise InvalidInputError(
             f"{quoted(name)} begins with {quoted(' '.join(title).strip())}, which "
             "looks like a damaged point. Correct it, or put # before a title."
         )
-    if is_number(first) or (has_number and is_number(others[0])):
+    if seems_damaged or is_number(first) or (has_number and is_number(others[0])):
         remarks.add(
             "the line above the first point holds a number, and was taken for a title. "
             "Check that it is no damaged point."
