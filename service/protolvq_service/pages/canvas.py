@@ -69,10 +69,12 @@ class Plot(NamedTuple):
     """A finished plot.
 
     `image` is a data URL. Unlike inline markup, such an SVG cannot affect the page.
+    A plot for the page's whole width has a `narrow_image` too, which a phone shows.
     """
 
     image: str
     legend: list[Key]
+    narrow_image: str | None = None
 
 
 def colour(code: int, positive: int | None = None) -> str:

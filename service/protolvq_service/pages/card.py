@@ -17,13 +17,14 @@ from protolvq_service.errors import NotFoundError
 from protolvq_service.pages.fitting import Fit, Texts, fit
 from protolvq_service.pages.markers import Marker, markers_of
 from protolvq_service.pages.render import render
-from protolvq_service.pages.wording import risk, rounded, threshold_percent
+from protolvq_service.pages.spectrum_plots import PATIENTS_ASPECT
+from protolvq_service.pages.wording import PEAK_VALUE, risk, rounded, threshold_percent
 
 # The sheet has room for so many characters of the intended use.
 _LONGEST_USE = 600
-# In em: what a patient's verdict, warnings and values add, and a plot of the spectrum.
+# In em: what a patient's verdict, warnings and values add, and a plot's caption.
 _PATIENTS_EXTRA = 9
-_SPECTRUM_HEIGHT = 18
+_CAPTION_HEIGHT = 3
 # A patient's value has at least so many digits, and a float no more than the last.
 _DIGITS = range(4, 18)
 
@@ -285,9 +286,15 @@ def _fit(bundle: Bundle, rows: list[Row], zones: list[Zone]) -> Fit:
         )
         for row in rows
     ]
-    extra = 0
-    if rows[0].value is not None:
-        is_drawn = bundle.model.input_space.kind == "spectra"
-        extra = _PATIENTS_EXTRA + (_SPECTRUM_HEIGHT if is_drawn else 0)
+    is_of_spectra = bundle.model.input_space.kind == "spectra"
     prose = (bundle.intended_use or "")[:_LONGEST_USE]
-    return fit(texts, [len(zone.risks) for zone in zones], prose, extra)
+    if is_of_spectra:
+        prose += PEAK_VALUE
+
+    is_filled = rows[0].value is not None
+    extra = _PATIENTS_EXTRA if is_filled else 0
+    plot_aspect = 0.0
+    if is_filled and is_of_spectra:
+        extra += _CAPTION_HEIGHT
+        plot_aspect = PATIENTS_ASPECT
+    return fit(texts, [len(zone.risks) for zone in zones], prose, extra, plot_aspect)

@@ -47,7 +47,13 @@ class Fit(NamedTuple):
     air: float
 
 
-def fit(rows: Sequence[Texts], n_risks: Sequence[int], prose: str, extra: float) -> Fit:
+def fit(
+    rows: Sequence[Texts],
+    n_risks: Sequence[int],
+    prose: str,
+    extra: float,
+    plot_aspect: float,
+) -> Fit:
     """Find the largest type that fits, or else the smallest that can be read.
 
     Parameters
@@ -57,10 +63,13 @@ def fit(rows: Sequence[Texts], n_risks: Sequence[int], prose: str, extra: float)
     n_risks : sequence of int
         The cells in each zone of the table of risks.
     prose : str
-        The user's own sentences.
+        The sentences that not every card has, such as the user's own.
     extra : float
         The height of whatever else is on the page, in em.
+    plot_aspect : float
+        The height of a plot across the sheet, as a share of its width. 0 without one.
     """
+    height = _HEIGHT - plot_aspect * _WIDTH
     n_columns = max((len(row.bands) for row in rows if not row.flow), default=1)
     for size in _SIZES:
         air = 0.3 if size >= _AIRY_FROM else 0.08
@@ -70,7 +79,7 @@ def fit(rows: Sequence[Texts], n_risks: Sequence[int], prose: str, extra: float)
         n_risk_lines = sum(math.ceil(n / per_line) + 0.3 for n in n_risks)
         of_risks = n_risk_lines * (_RISK_HEIGHT + air)
         of_prose = (_N_FIXED_LETTERS + len(prose)) * _LETTER * 0.9 / width * _LINE
-        if (_FRAME + of_rows + of_risks + of_prose + extra) * size <= _HEIGHT:
+        if (_FRAME + of_rows + of_risks + of_prose + extra) * size <= height:
             break
     return Fit(size, air)
 

@@ -10,6 +10,7 @@ from protolvq.dataset.dictionary import Column
 from protolvq.dataset.missing import MissingCodes
 from protolvq.dataset.objects import as_text
 from protolvq.kinds.records.checks import FieldCheck
+from protolvq.kinds.spectra.space import SpectrumSpace
 from protolvq.kinds.vectors.checks import RangeCheck
 from protolvq.kinds.vectors.space import Features
 from protolvq.measures.encoding import Encoding
@@ -93,9 +94,12 @@ def markers_of(bundle: Bundle, names: Iterable[str]) -> dict[str, Marker]:
     """Describe these markers of a card or a panel, each once and in their order."""
     names = list(dict.fromkeys(names))
     space = bundle.model.input_space
-    if not isinstance(space, TableSpace):
+    if isinstance(space, SpectrumSpace):
+        # Only a coarse table has values below its baseline.
+        least = None if space.peaks.preprocessing.is_peak_table else 0
         # The service itself reads a spectrum's peaks, so none is ever missing.
-        return {name: Marker(name, name, least=0) for name in names}
+        return {name: Marker(name, name, least=least) for name in names}
+    assert isinstance(space, TableSpace)
     if space.kind == "abundances":
         titles = taxon_names(names, among=space.encoding.names)
         return {

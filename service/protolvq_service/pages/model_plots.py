@@ -6,7 +6,6 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from protolvq.dataset.arrays import Floats
-from protolvq.measures.description import Spectra
 from protolvq.model.bundle import Bundle
 from protolvq.model.evidence.findings import Finding
 from protolvq.model.rule import Model
@@ -136,30 +135,31 @@ def _free_spot(point: Floats, taken: Floats) -> Floats:
     return np.asarray(spots[useful_room.argmax()])
 
 
-def relevance_profiles(
-    model: Model, relevances: Floats, spectra: Spectra | None
-) -> Plot:
-    """Draw every feature's relevance, in the order of the features.
+def class_profiles(model: Model, relevances: Floats) -> tuple[Floats, list[Key]]:
+    """Give each class's mean relevances, of which 1 is the average, and its key.
 
-    Each class has its own line, unless the classes agree or are many.
+    Classes that agree or are many share one profile.
     """
     n_features = relevances.shape[1]
     means = [relevances[of_class].mean(axis=0) for of_class in model.class_slices]
     # Relevances add up to 1, so this makes their average 1.
     profiles = n_features * np.array(means)
     if len(profiles) > _MOST_PROFILES or np.allclose(profiles, profiles[0]):
-        profiles = profiles.mean(axis=0, keepdims=True)
-        legend = [Key("all classes", COOL)]
-    else:
-        legend = [
-            Key(name, colour(code, model.positive))
-            for code, name in enumerate(model.classes)
-        ]
+        return profiles.mean(axis=0, keepdims=True), [Key("all classes", COOL)]
+    keys = [
+        Key(name, colour(code, model.positive))
+        for code, name in enumerate(model.classes)
+    ]
+    return profiles, keys
 
-    x_label = "m/z" if spectra else "Feature, in training order"
-    places = spectra.peaks if spectra else np.arange(n_features) + 1
+
+def relevance_profiles(model: Model, relevances: Floats) -> Plot:
+    """Draw every feature's relevance, in the order of the features."""
+    profiles, legend = class_profiles(model, relevances)
+    n_features = relevances.shape[1]
+    places = np.arange(n_features) + 1
     dot = "o" if n_features <= _MOST_DOTTED_FEATURES else ""
-    axes = new_axes(x_label, "Relevance (1 is average)")
+    axes = new_axes("Feature, in training order", "Relevance (1 is average)")
     axes.axhline(1, color=MUTED, ls=":")
     for profile, key in zip(profiles, legend, strict=True):
         axes.plot(places, profile, marker=dot, ms=3, lw=1, color=key.colour)

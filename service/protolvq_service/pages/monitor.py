@@ -53,6 +53,8 @@ def render_monitor(monitor: Monitor) -> str:
         monitor=monitor,
         plots=plots,
         short=short,
+        # A monitor does not tell its model's kind, but peaks are named so.
+        has_peaks=any(name.startswith("m/z ") for name in drifted),
         assumes=IMPLIED_ASSUMES,
         period_name=period_name,
     )

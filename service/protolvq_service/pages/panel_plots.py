@@ -1,4 +1,4 @@
-"""Plots of a panel's sizes, and of spectra."""
+"""Plots of a panel's sizes, and of a patient's series."""
 
 from collections.abc import Sequence
 
@@ -7,13 +7,10 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 from protolvq.answering.reply import Plain
 from protolvq.dataset.arrays import Floats
-from protolvq.measures.description import Spectra
 from protolvq.model.evidence.findings import PanelSize
-from protolvq.model.rule import Model
 
-from protolvq_service.pages.canvas import INK, PALE, Key, Plot, colour, finish, new_axes
+from protolvq_service.pages.canvas import INK, Key, Plot, colour, finish, new_axes
 
-_MOST_CLASSES = 12
 # An axis this wide keeps noise from looking like a trend.
 _SMALLEST_SPAN = 0.1
 # Panels with as many markers stand apart by this factor, so that no stroke is hidden.
@@ -66,67 +63,18 @@ def _draw_sizes(axes: Axes, line: Sequence[PanelSize], code: int) -> Key:
     return Key(f"{line[0].prototypes} cases", tint)
 
 
-def _roots(intensities: ArrayLike) -> Floats:
-    """Give square roots, on which small peaks stay visible beside large ones."""
-    return np.asarray(np.sqrt(np.clip(intensities, 0, None)))
-
-
-def class_spectra(model: Model, spectra: Spectra) -> dict[str, Plot]:
-    """Draw each class's mean spectrum, with the peaks that a panel reads."""
-    is_panel = len(spectra.used) < len(spectra.peaks)
-    top = _roots(spectra.means).max()
-    classes = zip(model.classes[:_MOST_CLASSES], spectra.means, strict=False)
-    plots = {}
-    for code, (name, mean) in enumerate(classes):
-        axes = new_axes("m/z", "Root of intensity", size=(5.2, 2.4))
-        tint = colour(code, model.positive)
-        roots = _roots(mean)
-        axes.plot(spectra.mz, roots, color=tint, lw=0.7)
-        legend = [Key(name, tint)]
-        if is_panel:
-            above_peaks = _peak_heights(spectra, roots) + 0.05 * top
-            axes.plot(spectra.used, above_peaks, "v", color=INK, ms=2.5)
-            legend.append(Key("a peak that the model reads", INK, "▼"))
-        axes.set_ylim(0, 1.12 * top)
-        plots[name] = finish(axes, legend)
-    return plots
-
-
-def _peak_heights(spectra: Spectra, curve: Floats) -> Floats:
-    """Give a curve's height at each used peak: the highest of three points there."""
-    places = np.searchsorted(spectra.mz, spectra.used)
-    around = (places[:, None] + np.arange(-1, 2)).clip(0, len(curve) - 1)
-    return np.asarray(curve[around].max(axis=1))
-
-
-def beside_cases(
-    traces: Sequence[Plain],
-    mz: Sequence[float] | None,
-    keys: Sequence[Key],
-    marked: Sequence[float],
-) -> Plot:
-    """Draw an object's curve above those of the nearest cases, or of class means.
-
-    With `mz` they are spectra, in which the masses `marked` are shaded. Otherwise they
-    are series, and each shows its first channel.
-    """
-    axes = new_axes("m/z" if mz else "Point in the series", "", size=(9, 2.3))
-    as_curve = _roots if mz else _first_channel
-    curves = [as_curve(trace["values"]) for trace in traces]
+def beside_cases(traces: Sequence[Plain], keys: Sequence[Key]) -> Plot:
+    """Draw the first channel of a patient's series above those of the nearest cases."""
+    axes = new_axes("Point in the series", "", size=(9, 2.3))
+    curves = [_first_channel(trace["values"]) for trace in traces]
     tallest = max(float(np.ptp(curve)) for curve in curves)
     lane = 1.05 * tallest if tallest else 1
     for place, (trace, curve, key) in enumerate(zip(traces, curves, keys, strict=True)):
-        x = mz if mz else np.arange(len(curve)) * trace["step"] + 1
+        x = np.arange(len(curve)) * trace["step"] + 1
         y = curve - curve.min() - place * lane
         axes.plot(x, y, color=key.colour, lw=0.7)
-    for mass in marked:
-        axes.axvline(mass, color=PALE, lw=1.5, zorder=0)
     axes.set_yticks([])
-
-    legend = list(keys)
-    if marked:
-        legend.append(Key("the peaks listed", PALE, "┃"))
-    return finish(axes, legend)
+    return finish(axes, keys)
 
 
 def _first_channel(series: ArrayLike) -> Floats:

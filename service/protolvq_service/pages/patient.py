@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 import matplotlib as mpl
 from protolvq.answering.answers import Answers
 from protolvq.answering.reply import Plain
+from protolvq.kinds.spectra.space import SpectrumSpace
 from protolvq.kinds.vectors.space import VectorSpace
 from protolvq.measures.description import Description
 from protolvq.measures.table import TableSpace
@@ -16,6 +17,7 @@ from protolvq_service.pages.card import card_sheet
 from protolvq_service.pages.features import case_values
 from protolvq_service.pages.panel_plots import beside_cases
 from protolvq_service.pages.render import render
+from protolvq_service.pages.spectrum_plots import masses_of, patients_spectra
 from protolvq_service.pages.wording import short_names
 
 _MOST_MARKERS = 10
@@ -44,6 +46,13 @@ def render_patient(answers: Answers, reply: Plain, name: str) -> str:
         sheet = card_sheet(bundle, features, answers.unclassified_below)
 
     description = space.describe()
+    # A card lists all of its markers, and an outlier's page none.
+    listed = terms if sheet else markers
+    if answer["reason"] == "outlier":
+        listed = []
+    with mpl.rc_context(STYLE):
+        curves = _curves(bundle.model, description, answer, listed)
+
     values = []
     if not target.withholds_cases:
         values = case_values(description, bundle.feature_names)
@@ -66,7 +75,7 @@ def render_patient(answers: Answers, reply: Plain, name: str) -> str:
         withheld=target.withholds_cases,
         short=short,
         sheet=sheet,
-        curves=_curves(bundle.model, description, answer, markers),
+        curves=curves,
         intended_use=bundle.intended_use,
     )
 
@@ -92,17 +101,17 @@ def _add_own_values(markers: list[Plain], answers: Answers) -> None:
     Only a panel's and a card's terms carry it already.
     """
     space = answers.target.bundle.model.input_space
-    if answers.values is None or not isinstance(space, VectorSpace | TableSpace):
+    lacking = [marker for marker in markers if "value" not in marker]
+    if not lacking or answers.values is None or space.kind == "records":
         return
-    if space.kind == "records":
+    if not isinstance(space, VectorSpace | TableSpace | SpectrumSpace):
         return
     names = space.marker_names(answers.target.names)
     values = space.marker_table(answers.values)[0].tolist()
     value_of = dict(zip(names, values, strict=True))
-    for marker in markers:
-        if "value" not in marker:
-            value = value_of[marker["name"]]
-            marker["value"] = None if math.isnan(value) else value
+    for marker in lacking:
+        value = value_of[marker["name"]]
+        marker["value"] = None if math.isnan(value) else value
 
 
 def _nearest_cases(explanation: Plain, label: str) -> list[Plain]:
@@ -140,16 +149,14 @@ def _curves(
             tint = colour(model.classes.index(label), model.positive)
             keys.append(Key(f"{trace['id']} ({label})", tint))
 
-    if description.spectra is not None and len(traces) == 1:
+    if description.spectra is None:
+        return beside_cases(traces, keys)
+
+    spectra = [trace["values"] for trace in traces]
+    if len(spectra) == 1:
         for label, _ in _likeliest_classes(answer):
             code = model.classes.index(label)
-            traces.append({"values": description.spectra.means[code]})
+            spectra.append(description.spectra.means[code])
             keys.append(Key(f"mean of {label}", colour(code, model.positive)))
-
-    masses = []
-    if "mz" in explanation:
-        for marker in markers:
-            if marker["name"].startswith("m/z "):
-                masses.append(float(marker["name"].removeprefix("m/z ")))
-    with mpl.rc_context(STYLE):
-        return beside_cases(traces, explanation.get("mz"), keys, marked=masses)
+    peaks = [marker["name"] for marker in markers if "is_covariate" not in marker]
+    return patients_spectra(spectra, keys, masses_of(description, peaks))

@@ -34,6 +34,7 @@ _templates.filters |= {function.__name__: function for function in _FILTERS}
 _templates.globals |= {
     "FILES": wording.FILES,
     "KINDS": KINDS,
+    "PEAK_VALUE": wording.PEAK_VALUE,
     "dictionary_table": dictionary_table,
 }
 

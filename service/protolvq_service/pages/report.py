@@ -9,7 +9,7 @@ from protolvq.evaluation.report_types import Comparison, Report
 from protolvq.measures.description import Description
 from protolvq.model.bundle import Bundle
 
-from protolvq_service.pages import model_plots, panel_plots
+from protolvq_service.pages import model_plots, panel_plots, spectrum_plots
 from protolvq_service.pages.canvas import STYLE
 from protolvq_service.pages.card import card_sheet
 from protolvq_service.pages.differences import differing_pairs
@@ -84,27 +84,33 @@ def _model(target: Target, report: Report | None) -> dict[str, object]:
         "markers": markers,
         "covariate_findings": findings.covariates if findings else [],
         "short": short,
-        **_feature_plots(bundle, description),
+        **_feature_plots(bundle, description, marker_names),
     }
 
 
-def _feature_plots(bundle: Bundle, description: Description) -> dict[str, object]:
+def _feature_plots(
+    bundle: Bundle, description: Description, marker_names: list[str]
+) -> dict[str, object]:
     """Draw those plots of the features that this model has the figures for."""
     model = bundle.model
     findings = bundle.evidence.findings
-    plots: dict[str, object] = {"profiles": None, "panel_sizes": None, "spectra": {}}
+    plots: dict[str, object] = {"profiles": None, "panel_sizes": None, "spectra": None}
 
     # Only the features of vectors and spectra have an order that can mean something.
     is_ordered = "vector" in description.per_prototype and not model.picks_markers
     if is_ordered and description.relevances is not None:
-        plots["profiles"] = model_plots.relevance_profiles(
-            model, description.relevances, description.spectra
-        )
+        if description.spectra:
+            profiles = spectrum_plots.peak_relevances(model, description)
+        else:
+            profiles = model_plots.relevance_profiles(model, description.relevances)
+        plots["profiles"] = profiles
     if findings and len(findings.panel_sizes) > 1:
         plots["panel_sizes"] = panel_plots.panel_sizes(findings.panel_sizes)
         plots["has_skills"] = findings.panel_sizes[0].skill is not None
     if description.spectra:
-        plots["spectra"] = panel_plots.class_spectra(model, description.spectra)
+        plots["spectra"] = spectrum_plots.class_spectra(
+            model, description, marker_names
+        )
     return plots
 
 

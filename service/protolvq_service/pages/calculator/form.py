@@ -9,7 +9,7 @@ from xlsxwriter import Workbook
 
 from protolvq_service.pages.calculator.cells import HEADING, Formula, Sheet, Style
 from protolvq_service.pages.markers import Marker
-from protolvq_service.pages.wording import exact
+from protolvq_service.pages.wording import PEAK_VALUE, exact
 
 # The columns of the first sheet, and their widths in characters.
 _TITLE, _VALUE, _HINT, _POINTS, _PROBLEM = range(5)
@@ -52,8 +52,8 @@ _HOW_TO_FILL = {
         "alone. Check what it is read as, above all after pasting. An empty cell is 0%."
     ),
     "spectra": (
-        "Give each peak's processed intensity, as the service's explanation lists it, "
-        "and not its raw height. Every value is needed."
+        "Give each peak's value, as the service's explanation lists it. "
+        f"Every value is needed. {PEAK_VALUE}"
     ),
 }
 
