@@ -20,6 +20,7 @@ NAMES = (
     "rare",
     "follow_up",
     "spectra",
+    "small_studies",
     "signals",
     "costly",
     "evidence",

@@ -5,6 +5,9 @@ import base64
 import numpy as np
 
 MARKER = 5000
+_SIGMA = 0.0015
+# At half height, as a share of the mass.
+PEAK_WIDTH = 2.355 * _SIGMA
 # No other peak hides the marker.
 _MASSES = np.append(np.random.default_rng(7).uniform(2200, 10_900, 30), MARKER)
 _MASSES[:-1] += 600 * (_MASSES[:-1] > MARKER - 300)
@@ -19,7 +22,7 @@ def spectrum(is_case, rng, points=3000, ppm=0.0, gain=1.0, baseline=40.0):
         * rng.lognormal(0, 0.2, len(_HEIGHTS))
         * np.where(is_case & (_MASSES == MARKER), 4, 1)
     )
-    peaks = heights @ np.exp(-0.5 * (np.log(mz / _MASSES[:, None]) / 0.0015) ** 2)
+    peaks = heights @ np.exp(-0.5 * (np.log(mz / _MASSES[:, None]) / _SIGMA) ** 2)
     intensity = gain * (
         peaks + baseline * np.exp(-mz / 4000) + rng.normal(0, 0.5, points) + 3
     )
@@ -32,6 +35,11 @@ def spectrum(is_case, rng, points=3000, ppm=0.0, gain=1.0, baseline=40.0):
 def spectra(size, seed=0, **options):
     rng = np.random.default_rng(seed)
     return [spectrum(row % 2 == 0, rng, **options) for row in range(size)]
+
+
+def with_peak(each, mass, height):
+    peak = height * np.exp(-0.5 * (np.log(np.array(each["mz"]) / mass) / _SIGMA) ** 2)
+    return each | {"intensity": (each["intensity"] + peak).tolist()}
 
 
 def as_text(each):

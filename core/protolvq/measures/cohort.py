@@ -273,6 +273,14 @@ class MeasuredCohort(Cohort):
         """Set where `values` are a table, from whose columns a panel can be chosen."""
         return None
 
+    @property
+    def promise(self) -> Floats | None:
+        """How much each column should count at first, where most of them are noise.
+
+        It averages 1. It reads these objects' labels, so every fold has its own.
+        """
+        return None
+
     def _regressors(self) -> Floats:
         if self.encoding is None:
             eligible = np.flatnonzero(self.eligible)

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, ClassVar, Self
+from typing import Annotated, ClassVar
 
 import numpy as np
 from pydantic import JsonValue
@@ -76,7 +76,7 @@ class Encoding(Stored, ABC):
         """Tell whether two columns may be one thing under two names."""
         return False
 
-    def narrowed(self, columns: Ints) -> Self:
+    def narrowed(self, columns: Ints) -> "Encoding":
         """Give this encoding, cut down to what these columns need."""
         return self
 

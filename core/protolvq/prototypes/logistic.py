@@ -5,6 +5,7 @@ scikit-learn's `LogisticRegression` took 2 to 3 times as long, which would add 2
 to a job. It also takes uncertain labels only as repeated rows.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -18,11 +19,16 @@ from protolvq.prototypes.calibration import fit_calibration
 _PENALTIES = (0.7, 6, 0.05)
 # With fewer objects than features, choosing among penalties would follow noise.
 _PENALTY_IF_WIDE = 0.2
+# Their promise lifts some markers far above the average, which needs a firmer hold.
+_PENALTY_IF_PROMISED = 0.6
 _FOLDS = 3
 _MOST_STEPS = 300
 # Choosing a penalty needs less precision than the fit that is kept.
 _TRIAL_TOLERANCE = 1e-5
 _FINAL_TOLERANCE = 1e-6
+
+Promise = Callable[[Ints], Floats]
+"""Gives each marker's `MeasuredCohort.promise`, as some of the objects show it."""
 
 
 class LogisticFit(NamedTuple):
@@ -81,11 +87,12 @@ def ridge_logistic(
     masses: Floats,
     groups: Ints,
     seed: int,
-    reliabilities: Floats | None = None,
+    reliabilities: Floats | Promise | None = None,
 ) -> LogisticFit:
     """Fit objects x markers positions, with the penalty that does best on folds.
 
     A marker's penalty is divided by its reliability, relative to the average one.
+    Where those come from the labels, each fold asks for its own.
     """
     n_objects, n_features = positions.shape
     center = positions.mean(axis=0)
@@ -93,7 +100,7 @@ def ridge_logistic(
     # Without the second term, a marker that hardly ever varies would be scaled up to
     # matter as much as any.
     scale = spread + np.median(spread) / 4 + np.float32(1e-6)
-    if reliabilities is not None:
+    if isinstance(reliabilities, np.ndarray):
         relative = reliabilities / reliabilities.mean()
         scale = scale / np.sqrt(relative).astype(scale.dtype)
     features = (positions - center) / scale
@@ -102,16 +109,23 @@ def ridge_logistic(
     labels = masses.argmax(axis=1)
     splits = folds_up_to(labels, groups if has_repeats else None, _FOLDS, seed)
 
+    def fit(objects: Ints, penalty: float, tolerance: float) -> tuple[Floats, Floats]:
+        if not callable(reliabilities):
+            return fit_logistic(features[objects], masses[objects], penalty, tolerance)
+        stretches = np.sqrt(reliabilities(objects), dtype=features.dtype)
+        stretched = features[objects] * stretches
+        slopes, bias = fit_logistic(stretched, masses[objects], penalty, tolerance)
+        return slopes * stretches[:, None], bias
+
     def held_out_logits(penalty: float) -> Floats:
         logits = np.zeros(masses.shape)
         for train, test in splits:
-            slopes, _ = fit_logistic(
-                features[train], masses[train], penalty, _TRIAL_TOLERANCE
-            )
+            slopes, _ = fit(train, penalty, _TRIAL_TOLERANCE)
             logits[test] = features[test] @ slopes
         return logits
 
-    per_feature = _PENALTIES if n_objects > n_features else [_PENALTY_IF_WIDE]
+    if_wide = _PENALTY_IF_PROMISED if callable(reliabilities) else _PENALTY_IF_WIDE
+    per_feature = _PENALTIES if n_objects > n_features else [if_wide]
     penalties = [n_features * penalty for penalty in per_feature]
     held_out = {penalty: held_out_logits(penalty) for penalty in penalties}
 
@@ -120,5 +134,5 @@ def ridge_logistic(
         return round(fit_calibration(held_out[penalty], masses).loss, 9)
 
     best = min(penalties, key=held_out_loss)
-    slopes, bias = fit_logistic(features, masses, best, _FINAL_TOLERANCE)
+    slopes, bias = fit(np.arange(n_objects), best, _FINAL_TOLERANCE)
     return LogisticFit(center, slopes / scale[:, None], bias, held_out[best])

@@ -38,9 +38,9 @@ FILES = {
 PEAK_VALUE = (
     "A peak's value, or processed intensity, is not its raw height. After baseline "
     "removal and alignment, it is the square root of the height, divided by the mean "
-    "of those roots at all of the model's candidate masses in the same spectrum. So it "
-    "has no unit, 1 is an average place in that spectrum, and the instrument's gain "
-    "does not change it. Only in a coarse table can it be negative: below the baseline."
+    "of those roots at the clear peaks of the same spectrum. So it has no unit, 1 is "
+    "an average peak of that spectrum, and the instrument's gain does not change it. "
+    "Only in a coarse table can it be negative: below the baseline."
 )
 """What every page says where it shows a peak's value, a cut or a scale."""
 

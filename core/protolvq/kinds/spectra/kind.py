@@ -13,6 +13,7 @@ from protolvq.dataset.options import MeasureOptions
 from protolvq.dataset.rows import Rows, Wanted
 from protolvq.dataset.values import name_of
 from protolvq.kinds.base import Kind
+from protolvq.kinds.spectra.candidates import MARGIN
 from protolvq.kinds.spectra.checks import SpectrumCheck
 from protolvq.kinds.spectra.learning import learn_peaks
 from protolvq.kinds.spectra.peaks import MOST_REFERENCES, Peaks, root_heights
@@ -26,8 +27,6 @@ from protolvq.measures.base import object_array
 from protolvq.measures.cohort import Cohort
 from protolvq.measures.costly import RawCohort
 
-# A training spectrum may lack this share of the axis at either end.
-_MARGIN = 0.02
 _MOST_SKETCH_POINTS = 2000
 
 
@@ -115,11 +114,11 @@ def _short_or_shifted(
 ) -> dict[int, str]:
     """Give a reason for each of `rows` that lacks part of the axis, or lies far off."""
     examples = signals[thinned(np.array(rows), MOST_REFERENCES)]
-    peaks = Peaks.fit(preprocessing, examples)
+    peaks = Peaks.fit(preprocessing, examples, len(rows))
     # Which peaks a rare class has is for training to learn, so likeness is not judged.
     check = replace(SpectrumCheck.fit(peaks, examples), least_likeness=-1)
     last_point = preprocessing.count - 1
-    needed = (np.array([_MARGIN, 1 - _MARGIN]) * last_point).astype(int)
+    needed = (np.array([MARGIN, 1 - MARGIN]) * last_point).astype(int)
 
     reasons = {}
     for row in rows:

@@ -1,6 +1,7 @@
 """Learns the peaks of one fold, which makes its spectra a cohort of vectors."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -8,12 +9,14 @@ from protolvq.dataset.arrays import Floats, Ints, sample
 from protolvq.kinds.spectra.checks import SpectrumCheck
 from protolvq.kinds.spectra.peaks import MOST_REFERENCES, Peaks
 from protolvq.kinds.spectra.preprocessing import Preprocessing
+from protolvq.kinds.spectra.promise import promise
 from protolvq.kinds.spectra.space import SpectrumSpace
 from protolvq.kinds.spectra.spectrum import thinned
-from protolvq.kinds.vectors.space import VectorCohort
+from protolvq.kinds.vectors.space import Features, VectorCohort
 from protolvq.measures.checks import Check
 from protolvq.measures.cohort import MeasuredCohort, Placed
 from protolvq.measures.costly import RawCohort
+from protolvq.measures.encoding import Encoding
 from protolvq.measures.families import PANEL_ONLY
 from protolvq.measures.metrics import Metric
 from protolvq.measures.space import Space
@@ -29,7 +32,7 @@ def learn_peaks(
     """Learn the reference from a cohort's own spectra, and read their peaks."""
     chosen = sample(len(cohort), MOST_REFERENCES, runtime.rng())
     examples = cohort.values[cohort.rows[chosen]]
-    peaks = Peaks.fit(preprocessing, examples)
+    peaks = Peaks.fit(preprocessing, examples, len(cohort))
     common = cohort.common_fields()
     common["values"] = peaks.table(cohort.values)
     return _PeakCohort(
@@ -46,6 +49,21 @@ def learn_peaks(
 
 
 @dataclass(frozen=True, eq=False)
+class _Candidates(Features):
+    """Peaks, while a panel is chosen among them. The panel stores plain features."""
+
+    peaks: Peaks
+
+    def are_related(self, column: int, other: int) -> bool:
+        """Tell whether one candidate may lie on the other's flank."""
+        places = self.peaks.places
+        return bool(abs(places[column] - places[other]) <= self.peaks.flank_reach)
+
+    def narrowed(self, columns: Ints) -> Encoding:
+        return Features(self.names, self.imputes)
+
+
+@dataclass(frozen=True, eq=False)
 class _PeakCohort(VectorCohort):
     """Spectra as vectors of peaks.
 
@@ -55,6 +73,15 @@ class _PeakCohort(VectorCohort):
 
     peaks: Peaks
     signals: Floats
+
+    @property
+    def encoding(self) -> Encoding:
+        return _Candidates(self.names, self.impute, self.peaks)
+
+    @cached_property
+    def promise(self) -> Floats:
+        n_patients = len(np.unique(self.patients))
+        return promise(self.peaks, self.values[self.rows], self.masses, n_patients)
 
     def fit_checks(self, space: Space | None) -> tuple[Check, ...]:
         """Give the check of spectra alone, without those of vectors."""

@@ -9,24 +9,24 @@ from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 import scipy.fft
-from scipy.ndimage import gaussian_filter1d, maximum_filter1d, uniform_filter1d
+from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
 from protolvq.dataset.arrays import Floats, Ints
+from protolvq.kinds.spectra.candidates import find_candidates
 from protolvq.kinds.spectra.preprocessing import Preprocessing
 from protolvq.kinds.spectra.spectrum import thinned
 from protolvq.stored import Array, Stored, require
 
 MOST_REFERENCES = 400
 """The most spectra from which the reference and the limits of its check are learned."""
-_MOST_PEAKS = 500
-# In standard errors of the mean spectrum where it has no peaks.
-_LEAST_PROMINENCE = 8
 # How far a spectrum may be moved to match the reference, as a share of the mass.
 _LARGEST_SHIFT = 0.03
 # In peak widths: how far from its place a peak's top is looked for, and the window
 # whose mean is a signal's slow part.
 _READING_REACH = 0.25
 _TREND_WINDOW = 8
+# In peak widths: how far from its top a peak's flanks reach.
+_FLANK_REACH = 1.25
 
 
 class Aligned(NamedTuple):
@@ -62,16 +62,20 @@ class Peaks(Stored):
     reference : ndarray
         The mean training signal.
     places : ndarray
-        Its peaks, as points of the axis.
+        The points of the axis that are read: its peaks, and further candidates.
+    clear : ndarray or None
+        The positions in `places` of the clear peaks, which alone set a signal's level.
+        The others would make it depend on the noise. None where all are clear.
     """
 
     preprocessing: Preprocessing
     reference: Annotated[Floats, Array("points", 0)]
     places: Annotated[Ints, Array("features", below="points")]
+    clear: Annotated[Ints, Array("_", below="features")] | None = None
 
     @classmethod
-    def fit(cls, preprocessing: Preprocessing, signals: Floats) -> Self:
-        """Learn from signals x points. No label is looked at.
+    def fit(cls, preprocessing: Preprocessing, signals: Floats, n_spectra: int) -> Self:
+        """Learn from signals x points, out of `n_spectra`. No label is looked at.
 
         The signals are aligned to their rough mean, and are then averaged again.
         """
@@ -81,16 +85,19 @@ class Peaks(Stored):
 
         aligned = (rough.align(signal).signal for signal in signals)
         roots = np.array([root_heights(signal) for signal in aligned])
-        mean = roots.mean(axis=0)
-        reference = (mean**2).round(4)
+        reference = (roots.mean(axis=0) ** 2).round(4)
         if preprocessing.is_peak_table:
             return cls(preprocessing, reference, np.arange(preprocessing.count))
-        return cls(preprocessing, reference, _pick(roots, mean, preprocessing.width))
+        places, clear = find_candidates(roots, preprocessing.width, n_spectra)
+        return cls(preprocessing, reference, places, clear)
 
     @cached_property
     def names(self) -> list[str]:
         """Each peak's m/z, with enough digits to tell it from the next point."""
-        smallest_gap = self.preprocessing.low * self.preprocessing.step
+        preprocessing = self.preprocessing
+        smallest_gap = preprocessing.low * preprocessing.step
+        if preprocessing.bins is not None:
+            smallest_gap = np.diff(preprocessing.bins).min()
         first_digit = int(np.ceil(-np.log10(smallest_gap)))
         digits = max(1, first_digit + 1)
         return [f"m/z {mass:.{digits}f}" for mass in self.masses]
@@ -99,6 +106,11 @@ class Peaks(Stored):
     def masses(self) -> Floats:
         """Each peak's m/z."""
         return self.preprocessing.axis[self.places]
+
+    @cached_property
+    def flank_reach(self) -> int:
+        """The most points of the axis between a peak's top and a place on its flank."""
+        return round(_FLANK_REACH * self.preprocessing.width)
 
     @cached_property
     def _search(self) -> _Search:
@@ -131,24 +143,29 @@ class Peaks(Stored):
     def intensities(self, aligned: Floats) -> Floats:
         """Give each peak's processed intensity in an aligned signal.
 
-        That is the root of its height, over the mean of those roots. A peak that the
-        signal does not cover gets the reference's intensity.
+        That is the root of its height, over the mean root of the clear peaks. A peak
+        that the signal does not cover gets the reference's intensity. Only a coarse
+        table has heights below its baseline, and their roots are negative.
         """
         reach = 0
         if not self.preprocessing.is_peak_table:
             reach = int(_READING_REACH * self.preprocessing.width + 0.5)
         tops = maximum_filter1d(np.nan_to_num(aligned), size=2 * reach + 1)
-        roots = np.sqrt(tops[self.places].clip(0))
+        heights = tops[self.places]
+        roots = np.sqrt(np.abs(heights))
 
         # Where part of the axis is lacking, the mean is estimated by comparing the
         # signal with the reference over the rest.
         is_covered = ~np.isnan(aligned[self.places])
         usual = np.sqrt(self.reference[self.places])
-        gain = roots.sum() / max(usual[is_covered].sum(), 1e-30)
-        level = gain * usual.mean()
+        clear = slice(None) if self.clear is None else self.clear
+        usual_if_covered = usual[clear][is_covered[clear]]
+        gain = roots[clear].sum() / max(usual_if_covered.sum(), 1e-30)
+        usual_level = usual[clear].mean()
+        level = gain * usual_level
 
-        measured = roots / (level or 1.0)
-        imputed = usual / (usual.mean() or 1.0)
+        measured = np.sign(heights) * roots / (level or 1.0)
+        imputed = usual / (usual_level or 1.0)
         return np.asarray(np.where(is_covered, measured, imputed))
 
     def table(self, signals: Floats) -> Floats:
@@ -164,27 +181,6 @@ def root_heights(signals: Floats) -> Floats:
     """Give the roots of intensities, with 0 for those that are missing or negative."""
     roots: Floats = np.sqrt(np.nan_to_num(signals).clip(0))
     return roots
-
-
-def _pick(roots: Floats, mean: Floats, width: float) -> Ints:
-    """Find the most prominent peaks in the `mean` of `roots`, signals x points."""
-    from scipy.signal import find_peaks
-
-    # With its spread, a peak that only a few spectra have stands out too.
-    spread = roots.std(axis=0)
-    envelope = gaussian_filter1d(mean + spread, sigma=width / 8)
-    # A ripple that noise explains would only read the baseline, and turn the label
-    # when that changes.
-    noise = float(np.quantile(spread, 0.25))
-    least_prominence = _LEAST_PROMINENCE * noise / np.sqrt(len(roots))
-
-    places, properties = find_peaks(
-        envelope, distance=max(1, width), prominence=least_prominence
-    )
-    if not len(places):
-        return np.array([mean.argmax()])
-    best = np.argsort(-properties["prominences"], kind="stable")[:_MOST_PEAKS]
-    return np.sort(places[best])
 
 
 def _pattern(signal: Floats, width: float) -> Floats:

@@ -2,7 +2,8 @@
 
 The common axis is even in the logarithm of m/z, where a peak has the same width
 everywhere and an error of calibration is a plain shift. It follows from the instrument
-alone, so it is chosen once, before any labels are read.
+alone, so it is chosen once, before any labels are read. A coarse table keeps its own
+columns as the axis; see `bins.py`.
 
 A spectrum on that axis is called a signal.
 """
@@ -19,6 +20,7 @@ from scipy.ndimage import gaussian_filter1d, maximum_filter1d
 
 from protolvq.dataset.arrays import Bools, Floats
 from protolvq.errors import InvalidInputError
+from protolvq.kinds.spectra.bins import above_running_quartile, binned, places_among
 from protolvq.kinds.spectra.spectrum import is_peak_list, thinned
 from protolvq.stored import Bounded, Positive, Share, Stored, require
 
@@ -26,7 +28,7 @@ from protolvq.stored import Bounded, Positive, Share, Stored, require
 _SAMPLED_SPECTRA = 15
 _MOST_POINTS = 16_000
 _POINTS_PER_WIDTH = 8
-# Spectra with no more points than this count as peaks that are picked already.
+# Spectra with no more points than this are a coarse table, with a peak in each column.
 _FEW_POINTS = 500
 # Below this share of the highest mass lie the ions of the matrix.
 _LOWEST_SHARE = 0.05
@@ -97,6 +99,8 @@ class Preprocessing(Stored):
         Below this, a spectrum is only noise.
     most_saturation : float
         The largest share of a spectrum's points that may be at its maximum.
+    bins : list of float or None
+        The m/z of a coarse table's columns, which are then the axis.
     """
 
     low: Positive
@@ -105,6 +109,7 @@ class Preprocessing(Stored):
     width: Annotated[float, Field(gt=0, le=_MOST_POINTS)]
     least_peakiness: Bounded = 0
     most_saturation: Share = 1
+    bins: list[Positive] | None = None
 
     @classmethod
     def fit(cls, spectra: np.ndarray, mz_range: Sequence[float] | None) -> Self:
@@ -112,20 +117,19 @@ class Preprocessing(Stored):
         sample = thinned(spectra, _SAMPLED_SPECTRA)
         are_lists = 2 * sum(map(is_peak_list, sample)) > len(sample)
         low, high = _mass_range(spectra, mz_range, are_lists=are_lists)
-        span = np.log(high / low)
+        n_measured = np.inf if are_lists else _median_points(sample, low, high)
+        if n_measured <= _FEW_POINTS:
+            bins = _columns(sample, low, high)
+            return cls(bins[0], bins[-1], len(bins), width=1, bins=bins)
 
+        span = np.log(high / low)
         widths = [_peak_width(spectrum, low, high) for spectrum in sample]
         relative_width = min(float(np.median(widths)), _LARGEST_WIDTH)
         # The axis resolves a peak, but is never finer than the profiles themselves.
         n_needed = _POINTS_PER_WIDTH * span / max(relative_width, 1e-9)
-        n_measured = np.inf if are_lists else _median_points(sample, low, high)
         count = int(np.clip(min(n_needed, n_measured), 2, _MOST_POINTS))
-
-        are_picked = n_measured <= _FEW_POINTS
-        least_width = 0.5 if are_picked else 2.0
-        width = max(float(relative_width / span * count), least_width)
-        without_limits = cls(float(low), float(high), count, width)
-        return without_limits if are_picked else without_limits._with_limits(sample)
+        width = max(float(relative_width / span * count), 2.0)
+        return cls(float(low), float(high), count, width)._with_limits(sample)
 
     def _with_limits(self, spectra: np.ndarray) -> Self:
         """Set the limits for noise and saturation, well beyond a typical spectrum."""
@@ -149,6 +153,8 @@ class Preprocessing(Stored):
     @cached_property
     def axis(self) -> Floats:
         """Each point's m/z."""
+        if self.bins is not None:
+            return np.array(self.bins)
         return np.geomspace(self.low, self.high, self.count)
 
     @property
@@ -169,13 +175,14 @@ class Preprocessing(Stored):
 
     def process(self, spectrum: Floats) -> Processed:
         """Bring one spectrum onto the axis, free of its baseline and its gain."""
-        # Where each of the spectrum's points lies, counted in points of the axis.
-        places = np.log(spectrum[0].astype(np.float64) / self.low) / self.step
+        places = self._places(spectrum[0].astype(np.float64))
         intensity = spectrum[1].astype(np.float64)
         in_range = intensity[(places >= -0.5) & (places <= self.count - 0.5)]
         is_list = is_peak_list(spectrum)
         if is_list:
             signal = self._as_profile(places, intensity)
+        elif self.bins is not None:
+            signal = binned(places, intensity, self.count)
         else:
             signal = self._resampled(places, intensity)
 
@@ -188,12 +195,18 @@ class Preprocessing(Stored):
             signal[covered] = self._above_baseline(signal[covered])
 
         # The square of the mean root, which a few high peaks move little.
-        level = np.sqrt(signal[covered].clip(0)).mean() ** 2
+        level = np.sqrt(np.abs(signal[covered])).mean() ** 2
         if _is_flat(level, in_range, is_list=is_list):
             return Processed(signal * 0, 0, _FLAT)
         signal = signal / level
         saturation = 0.0 if is_list else _saturation(in_range)
         return Processed(signal, saturation, self._fault(signal, saturation))
+
+    def _places(self, mz: Floats) -> Floats:
+        """Tell where masses lie, counted in points of the axis."""
+        if self.bins is not None:
+            return places_among(mz, self.axis)
+        return np.asarray(np.log(mz / self.low) / self.step)
 
     def _resampled(self, places: Floats, intensity: Floats) -> Floats:
         """Give a profile's mean over each cell of the axis, or NaN where it has none.
@@ -219,6 +232,8 @@ class Preprocessing(Stored):
 
     def _above_baseline(self, signal: Floats) -> Floats:
         """Smooth a profile, and subtract its baseline."""
+        if self.bins is not None:
+            return above_running_quartile(signal)
         smooth = gaussian_filter1d(signal, _SMOOTHING * self.width, mode="nearest")
         reach = max(2, int(_BASELINE_REACH * self.width))
         return remove_baseline(smooth, reach)
@@ -247,6 +262,9 @@ class Preprocessing(Stored):
 
     def verify(self) -> None:
         require(self.high > self.low, "high")
+        if self.bins is not None:
+            require(len(self.bins) == self.count and self.is_peak_table, "bins")
+            require((np.diff(self.bins) > 0).all(), "bins")
 
 
 def remove_baseline(signal: Floats, reach: int) -> Floats:
@@ -300,6 +318,18 @@ def _median_points(spectra: np.ndarray, low: float, high: float) -> float:
     """Count the points that a typical spectrum has from `low` to `high`."""
     counts = [_is_within(spectrum, low, high).sum() for spectrum in spectra]
     return float(np.median(counts))
+
+
+def _columns(spectra: np.ndarray, low: float, high: float) -> list[float]:
+    """Give the m/z of a coarse table. Its fullest row lacks none of them."""
+    axes = [np.unique(each[0, _is_within(each, low, high)]) for each in spectra]
+    fullest = max((axis for axis in axes if len(axis) <= _FEW_POINTS), key=len)
+    if len(fullest) < 2:
+        raise InvalidInputError(
+            f"mz_range: the spectra have fewer than two points from m/z {low:g} to "
+            f"{high:g}. Give a wider range."
+        )
+    return [float(mass) for mass in fullest]
 
 
 def _peak_width(spectrum: Floats, low: float, high: float) -> float:

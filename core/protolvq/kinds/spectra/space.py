@@ -97,19 +97,23 @@ class SpectrumSpace(Space, tag="spectra"):
         return contrast._replace(extras={"mz": mz, "traces": traces})
 
     def same_markers(self, relevances: dict[str, float]) -> dict[str, float]:
-        """Give another fold's peaks the names of this one's, if within a peak's width.
+        """Give another fold's peaks the names of those that count here.
 
-        Each fold finds the same peak a few points away.
+        Each fold finds the same peak a few points away, but within its width.
         """
         preprocessing = self.peaks.preprocessing
+        if preprocessing.is_peak_table:
+            # Every fold has the same columns.
+            return relevances
         log_width = preprocessing.width * preprocessing.step
-        log_masses = np.log(self.peaks.masses)
+        counting = np.searchsorted(self.peaks.places, self.used)
+        log_masses = np.log(self.peaks.masses[counting])
         renamed: dict[str, float] = {}
         for name, relevance in relevances.items():
             mass = float(name.removeprefix("m/z "))
             gaps = np.abs(log_masses - np.log(mass))
             if gaps.min() < log_width:
-                name = self.peaks.names[gaps.argmin()]
+                name = self.peaks.names[counting[gaps.argmin()]]
             renamed[name] = renamed.get(name, 0) + relevance
         return renamed
 

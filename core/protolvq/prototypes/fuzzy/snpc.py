@@ -134,10 +134,12 @@ class StochasticDescent(Descent):
         vectors, counts = class_centres(
             frame.data, cohort, setting.prototypes_per_class, self.rng
         )
-        self.codebook = _first_codebook(vectors, counts, setting)
+        # Few objects teach relevances little, so a good start matters.
+        promise = cohort.promise if setting.relevance else None
+        self.codebook = _first_codebook(vectors, counts, setting, promise)
 
         examples = frame.data[sample(len(cohort), _MOST_AT_THE_START, self.rng)]
-        nearest, second = _two_nearest_prototypes(examples, vectors)
+        nearest, second = _two_nearest_prototypes(examples, vectors, promise)
         self.width = _median_gap(second - nearest)
         self.rates = self._rates(mean_distance=float(nearest.mean()))
 
@@ -194,8 +196,13 @@ class StochasticDescent(Descent):
         )
 
 
-def _first_codebook(vectors: Floats, counts: Ints, setting: Setting) -> Codebook:
-    """Give `counts[k]` prototypes of each class k their labels and equal relevances."""
+def _first_codebook(
+    vectors: Floats, counts: Ints, setting: Setting, promise: Floats | None
+) -> Codebook:
+    """Give `counts[k]` prototypes of each class k their labels and relevances.
+
+    Those are equal, or follow the features' `promise`.
+    """
     n_classes = len(counts)
     classes = np.repeat(np.arange(n_classes), counts)
     labels = np.eye(n_classes)[classes]
@@ -205,12 +212,16 @@ def _first_codebook(vectors: Floats, counts: Ints, setting: Setting) -> Codebook
     n_prototypes, n_features = vectors.shape
     n_rows = n_prototypes if setting.relevance == "local" else 1
     relevances = np.full((n_rows, n_features), 1 / n_features, np.float32)
+    if promise is not None:
+        relevances *= promise
     return Codebook(np.ascontiguousarray(vectors, np.float32), labels, relevances)
 
 
-def _two_nearest_prototypes(data: Floats, vectors: Floats) -> Floats:
-    """Give 2 x objects: the two smallest distances, under equal relevances."""
-    distances = cdist(data, vectors, "sqeuclidean") / data.shape[1]
+def _two_nearest_prototypes(
+    data: Floats, vectors: Floats, promise: Floats | None
+) -> Floats:
+    """Give 2 x objects: the two smallest distances, under the first relevances."""
+    distances = cdist(data, vectors, "sqeuclidean", w=promise) / data.shape[1]
     return np.sort(distances, axis=1)[:, :2].T
 
 

@@ -5,7 +5,7 @@ synthetic rows are added. The idea is that of model compression (Bucila et al., 
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from scipy.stats import rankdata
@@ -23,6 +23,7 @@ _MOST_REAL_ROWS = 3000
 # So many for every four classes, and never fewer.
 _SYNTHETIC_ROWS = 1500
 _CORRELATION_OF_REPEATS = 0.8
+_MOST_CLEAREST = 300
 
 
 class Crossovers(NamedTuple):
@@ -87,7 +88,8 @@ class Lesson(NamedTuple):
     def best_markers(self, merits: Floats, count: int) -> Ints:
         """Pick the required markers, and then those of most merit.
 
-        No taxon is picked beside a parent or child that only repeats it.
+        No taxon is picked beside a parent or child that only repeats it, and no mass
+        beside such a neighbour.
         """
         chosen: list[int] = self.required.tolist()
         for marker in np.argsort(-merits, kind="stable").tolist():
@@ -133,6 +135,11 @@ def prepare_lesson(
     _, patients = np.unique(cohort.patients, return_inverse=True)
     has_rare_class = bool(cohort.is_rare.any())
     reliabilities = encoding.reliabilities(table, columns)
+    is_mostly_noise = cohort.promise is not None
+
+    def promise(objects: Ints) -> Floats:
+        return cast(Floats, cohort.subset(objects).promise)[columns]
+
     scaled = best_scale(
         marker_values(table, columns, codes),
         codes,
@@ -140,10 +147,11 @@ def prepare_lesson(
         patients,
         runtime.seed,
         has_rare_class=has_rare_class,
-        reliabilities=reliabilities,
+        reliabilities=promise if is_mostly_noise else reliabilities,
     )
+    clearest = _clearest(table[:, columns]) if is_mostly_noise else None
     teaching = teach(
-        Examples(scaled.positions, cohort.masses, patients, cohort.follow_up),
+        Examples(scaled.positions, cohort.masses, patients, cohort.follow_up, clearest),
         scaled.regression,
         np.concatenate([scaled.positions, crossovers.of(scaled.positions)]),
         runtime.seed,
@@ -189,6 +197,14 @@ def _candidate_markers(
             columns = np.append(columns, column)
             codes = np.append(codes, NUMBER if is_number else GAP)
     return columns, codes
+
+
+def _clearest(values: Floats) -> Ints | None:
+    """Give the markers that vary most, and so are least likely noise. None for all."""
+    if values.shape[1] <= _MOST_CLEAREST:
+        return None
+    widest_first = np.argsort(-values.std(axis=0), kind="stable")
+    return np.sort(widest_first[:_MOST_CLEAREST])
 
 
 def _real_rows(cohort: MeasuredCohort, rng: np.random.Generator) -> Ints:

@@ -9,7 +9,7 @@ from protolvq.dataset.arrays import Floats, Ints
 from protolvq.measures.markers import NUMBER
 from protolvq.measures.scales import blended, tamed
 from protolvq.prototypes.calibration import fit_calibration
-from protolvq.prototypes.logistic import LogisticFit, ridge_logistic
+from protolvq.prototypes.logistic import LogisticFit, Promise, ridge_logistic
 
 _LINEARITIES = (0.5, 1.0)
 # Where ranks alone are a candidate, another scale must gain this much log likelihood.
@@ -40,7 +40,7 @@ def best_scale(
     seed: int,
     *,
     has_rare_class: bool,
-    reliabilities: Floats | None = None,
+    reliabilities: Floats | Promise | None = None,
 ) -> Scaled:
     """Give the scale on which a logistic regression best predicts unseen patients.
 

@@ -12,6 +12,7 @@ from protolvq.model.assignment import SoftNearest
 from protolvq.model.rule import Calibration
 from protolvq.prototypes.assembly import assemble
 from protolvq.prototypes.budget import prototype_counts
+from protolvq.prototypes.calibration import fit_calibration
 from protolvq.prototypes.candidates import FittedModel
 from protolvq.prototypes.median.sampling import evenly_spaced
 from protolvq.prototypes.median.start import greedy_medoids
@@ -213,8 +214,8 @@ class _Search:
     def model(self, panel: _Panel) -> FittedModel:
         """Make a model of a panel.
 
-        It starts with a slope of 1 and the fitted offsets. `learn/selection.py` then
-        corrects both.
+        It starts as sure as the teacher. `learn/selection.py` then corrects its slope
+        and its offsets.
         """
         cohort = self._cohort
         space = self._space(panel)
@@ -224,6 +225,10 @@ class _Search:
         shares = assignment.shares(measured, measured.min(axis=1, keepdims=True))
         crisp_labels = np.eye(len(cohort.classes))[cohort.labels[panel.cases]]
         evidence = assignment.log_evidence(shares, crisp_labels)
+        calibration = Calibration(gamma=1.0, log_pi=panel.offsets)
+        if self._transfer.sharpening > 1:
+            gamma = 1 / self._transfer.sharpening
+            calibration = fit_calibration(evidence, cohort.masses, gamma).calibration
         params = {
             "max_features": self._limits.max_features,
             "max_prototypes": self._limits.max_cases,
@@ -237,7 +242,7 @@ class _Search:
             measured,
             algorithm="panel",
             assignment=assignment,
-            calibration=Calibration(gamma=1.0, log_pi=panel.offsets),
+            calibration=calibration,
             space=space,
             params=params,
         )

@@ -41,6 +41,8 @@ _REWEIGHTING_SD = 1.0
 _COX_ODDS = np.array([1, 1, 10])
 _COX_TEMPERATURE = 3
 _COX_FOLDS = 5
+# Where it alone reads all markers, the logistic regression starts with more weight.
+_SOLE_READER_ODDS = np.array([1, 1, 3])
 
 
 class Examples(NamedTuple):
@@ -56,12 +58,16 @@ class Examples(NamedTuple):
         Each object's patient, numbered from 0 without gaps.
     follow_up : FollowUp or None
         Where the classes are those at a horizon.
+    clearest : ndarray or None
+        Where most markers are noise, those that are not. Only the logistic regression,
+        which knows their promise, reads the others.
     """
 
     positions: Floats
     masses: Floats
     groups: Ints
     follow_up: FollowUp | None = None
+    clearest: Ints | None = None
 
 
 class Teaching(NamedTuple):
@@ -96,16 +102,9 @@ def teach(
     `regression` was fitted to the examples. `rows` must start with their own
     positions.
     """
-    rng = np.random.default_rng(seed)
-    with config_context(skip_parameter_validation=True, assume_finite=True):
-        members = [
-            _forest(examples, rows, rng, extra_trees=False),
-            _forest(examples, rows, rng, extra_trees=True),
-        ]
+    members = _on_clearest(examples, rows, seed)
     if examples.follow_up is None:
         members.append(_logistic_regression(examples, regression, rows))
-    else:
-        members.append(_cox_regression(examples, examples.follow_up, rows, seed))
 
     calibrated = [
         Member.calibrate(member.held_out, examples.masses) for member in members
@@ -124,6 +123,32 @@ def teach(
     )
 
 
+def _on_clearest(examples: Examples, rows: Floats, seed: int) -> list[Teaching]:
+    """Train the forests and Cox's model on the clearest markers, or on all."""
+    clearest = examples.clearest
+    if clearest is None:
+        return _forests_and_cox(examples, rows, seed)
+    narrow = examples._replace(positions=examples.positions[:, clearest])
+    members = []
+    for member in _forests_and_cox(narrow, rows.take(clearest, axis=1), seed):
+        importances = np.zeros(rows.shape[1])
+        importances[clearest] = member.importances
+        members.append(member._replace(importances=importances))
+    return members
+
+
+def _forests_and_cox(examples: Examples, rows: Floats, seed: int) -> list[Teaching]:
+    rng = np.random.default_rng(seed)
+    with config_context(skip_parameter_validation=True, assume_finite=True):
+        members = [
+            _forest(examples, rows, rng, extra_trees=False),
+            _forest(examples, rows, rng, extra_trees=True),
+        ]
+    if examples.follow_up is not None:
+        members.append(_cox_regression(examples, examples.follow_up, rows, seed))
+    return members
+
+
 def _member_weights(
     members: list[Member], examples: Examples, *, has_rare_class: bool
 ) -> Floats:
@@ -134,6 +159,9 @@ def _member_weights(
     weights = ensemble_weights(members, n_patients, _BLEND_TEMPERATURE)
     if has_rare_class:
         return _reweighted(weights, members, examples.masses)
+    if examples.clearest is not None:
+        weights = _SOLE_READER_ODDS * weights
+        return np.asarray(weights / weights.sum())
     return weights
 
 

@@ -9,6 +9,12 @@ from protolvq.measures.markers import NUMBER, Markers
 from protolvq.prototypes.panel.lesson import Lesson
 from protolvq.prototypes.panel.rarity import without_idle_tails
 
+# The least spread of the logits that a panel is fitted to. Nearly flat ones would leave
+# it no more than its start, and weights that round to 0.
+_LEAST_CONTRAST = 0.25
+# Less than this is rounding.
+_NO_CONTRAST = 1e-5
+
 
 class TransferSet(NamedTuple):
     """The rows that a panel is fitted on, with their targets.
@@ -35,6 +41,9 @@ class TransferSet(NamedTuple):
     targets : ndarray of shape (n_classes, n_rows)
         The teacher's probabilities for those rows, times the rows' weights. All
         together add up to 1.
+    sharpening : float
+        The teacher's logits were multiplied by this. It is above 1 for a teacher that
+        hardly tells the classes apart.
     """
 
     pool: Markers
@@ -45,6 +54,7 @@ class TransferSet(NamedTuple):
     confidence: Floats
     rows: Floats
     targets: Floats
+    sharpening: float
     n_real: int
     n_required: int
 
@@ -61,7 +71,8 @@ def transfer_set(lesson: Lesson, pool_size: int) -> TransferSet:
         leads = _linear_leads(positions, lesson)
 
     rows = stretches * lesson.rows(positions, best)
-    targets = softmax(lesson.logits).T * lesson.weights
+    logits, sharpening = _sharpened(lesson)
+    targets = softmax(logits).T * lesson.weights
     return TransferSet(
         pool=pool,
         importances=lesson.importances[best] + 1e-12,
@@ -71,9 +82,22 @@ def transfer_set(lesson: Lesson, pool_size: int) -> TransferSet:
         confidence=lesson.confidence,
         rows=np.ascontiguousarray(rows.T, np.float32),
         targets=np.ascontiguousarray(targets / targets.sum(), np.float32),
+        sharpening=sharpening,
         n_real=len(lesson.real),
         n_required=len(lesson.required),
     )
+
+
+def _sharpened(lesson: Lesson) -> tuple[Floats, float]:
+    """Give logits with enough contrast to learn from, and the factor that gave it."""
+    usual = lesson.logits[: len(lesson.real)].mean(axis=0)
+    deviations = lesson.logits - usual
+    deviations -= deviations.mean(axis=1, keepdims=True)
+    contrast = float(deviations[: len(lesson.real)].std())
+    if not _NO_CONTRAST < contrast < _LEAST_CONTRAST:
+        return lesson.logits, 1.0
+    sharpening = _LEAST_CONTRAST / contrast
+    return usual + sharpening * deviations, sharpening
 
 
 def _pool(lesson: Lesson, columns: Ints, codes: Ints) -> Markers:
