@@ -155,12 +155,19 @@ def test_the_calculator_says_what_a_value_is(algorithm):
 
 
 def test_a_patients_own_values_are_listed_for_any_algorithm():
-    rows = html.fromstring(patient_of(cards.trained("spectra", "fsnpc-r"))).xpath(
-        "//*[@id='markers']/tr"
-    )
-    assert abs(float(text(rows[0], "th").removeprefix("m/z ")) - MARKER) < 25
-    # The marker of a case stands well above an average place.
-    assert float(text(rows[0], "td[@data-label='This patient']")) > 1.5
+    model = cards.trained("spectra", "fsnpc-r")
+    first, *_ = html.fromstring(patient_of(model)).xpath("//*[@id='markers']/tr")
+    name = text(first, "th")
+    assert abs(float(name.removeprefix("m/z ")) - MARKER) < 5
+
+    peaks = model.target.bundle.model.space.peaks
+    (sent,) = spectra(1, seed=1)
+    signal = peaks.preprocessing.process(
+        np.array([sent["mz"], sent["intensity"]])
+    ).signal
+    own = peaks.table([signal])[0, peaks.names.index(name)]
+    shown = float(text(first, "td[@data-label='This patient']"))
+    assert shown == pytest.approx(own, abs=1e-3)
 
 
 def test_an_outliers_spectrum_is_drawn_without_peaks_that_no_table_lists():
