@@ -131,8 +131,14 @@ def test_new_spots_of_a_training_sample_are_left_out_of_an_evaluation(plate, tmp
     model = loaded({"spectra": plate, "labels": KNOWN, "positive_class": "case"})
     again = sample_folders(4, seed=7)
     files = {name.replace("1.txt", "2.txt"): text for name, text in again.items()}
-    write(tmp_path, files | sample_folders(8, seed=5, prefix="new"))
-    known = KNOWN | {f"new{n:02}": label for n, label in enumerate(labels(8))}
+    # One in 256 strangers has a training id's mark, so these are chosen to have none.
+    fingerprint = model.target.bundle.fingerprint
+    for prefix in ("new", "later", "other", "further"):
+        strangers = {f"{prefix}{n:02}": label for n, label in enumerate(labels(8))}
+        if not fingerprint.may_hold(list(strangers)):
+            break
+    write(tmp_path, files | sample_folders(8, seed=5, prefix=prefix))
+    known = KNOWN | strangers
     report = model.evaluate(spectra=tmp_path, labels=known)
     assert (report["n"], report["groups"]) == (16, 8)
     assert any("Left out 8 objects of 24" in each for each in report["warnings"])

@@ -162,3 +162,16 @@ def test_bins_give_back_their_own_values_and_the_mean_of_finer_ones(seed, count)
     around = (values[:, None] + [-3, 3]).ravel()
     assert binned(places_among(finer, bins), around, count) == pytest.approx(values)
     assert np.isnan(binned(places_among(bins[1:], bins), values[1:], count)[0])
+
+
+def test_times_to_an_event_find_the_small_peak_too():
+    is_case = np.arange(24) % 2 == 0
+    model = protolvq.train(
+        spectra=study(24, SMALL_PEAK),
+        labels=np.where(is_case, "died", "alive").tolist(),
+        positive_class="died",
+        times=np.where(is_case, np.arange(24) + 10, 20 * np.arange(24)).tolist(),
+        horizon=100,
+        validation={"folds": 0},
+    )
+    assert named(model)[0] == pytest.approx(SMALL_PEAK[0], rel=PEAK_WIDTH / 2)

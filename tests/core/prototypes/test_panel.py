@@ -9,10 +9,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from protolvq.errors import InvalidInputError
+from protolvq.kinds.vectors.space import vector_cohort
 from protolvq.prototypes.logistic import ridge_logistic
+from protolvq.prototypes.panel.lesson import prepare_lesson
 from protolvq.prototypes.panel.relevances import Distillation
+from protolvq.prototypes.panel.search import fit_panels
+from protolvq.prototypes.panel.sizes import panel_sizes
 from protolvq.prototypes.panel.teacher import Examples, teach
+from protolvq.prototypes.table import PanelParams
+from protolvq.runtime.context import Runtime
 from scipy.optimize import approx_fprime
+from scipy.stats import rankdata, spearmanr
 from sklearn.metrics import roc_auc_score
 
 from tests.support.by_hand import answer_by_hand
@@ -286,3 +293,23 @@ def test_each_class_may_have_its_own_number_of_cases(algorithm):
         1,
         1,
     ]
+
+
+def test_a_panel_follows_a_nearly_flat_teacher_and_stays_as_unsure():
+    rng = np.random.default_rng(0)
+    vectors = rng.normal(size=(40, 100))
+    cohort = vector_cohort(vectors, np.arange(40) % 2, ["a", "b"])
+    lesson = prepare_lesson(cohort, [], Runtime())
+    # Its answers rest on one marker, which its ranking does not give away.
+    on_first = lesson.rows(rankdata(vectors[:, :1], axis=0) / 40, np.array([0]))
+    flat = lesson._replace(
+        logits=0.002 * (on_first - 0.5) * [-1, 1], importances=np.ones(100)
+    )
+    largest = panel_sizes(PanelParams(), cohort)[-1]
+    (fitted,) = fit_panels(flat, [largest])
+
+    new = rng.normal(size=(200, 100))
+    model = fitted.model
+    risks = model.answer(model.space.measure(new), new).responsibilities[:, 1]
+    assert spearmanr(risks, new[:, 0]).statistic > 0.8
+    assert np.abs(risks - 0.5).max() < 0.01

@@ -150,8 +150,10 @@ def prepare_lesson(
         reliabilities=promise if is_mostly_noise else reliabilities,
     )
     clearest = _clearest(table[:, columns]) if is_mostly_noise else None
+    # Cox's model knows no promise, and would lose a small peak in the noise.
+    follow_up = cohort.follow_up if clearest is None else None
     teaching = teach(
-        Examples(scaled.positions, cohort.masses, patients, cohort.follow_up, clearest),
+        Examples(scaled.positions, cohort.masses, patients, follow_up, clearest),
         scaled.regression,
         np.concatenate([scaled.positions, crossovers.of(scaled.positions)]),
         runtime.seed,

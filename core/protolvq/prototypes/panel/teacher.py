@@ -57,7 +57,7 @@ class Examples(NamedTuple):
     groups : ndarray
         Each object's patient, numbered from 0 without gaps.
     follow_up : FollowUp or None
-        Where the classes are those at a horizon.
+        Where the classes are those at a horizon, and Cox's model is to be a member.
     clearest : ndarray or None
         Where most markers are noise, those that are not. Only the logistic regression,
         which knows their promise, reads the others.
@@ -102,9 +102,11 @@ def teach(
     `regression` was fitted to the examples. `rows` must start with their own
     positions.
     """
-    members = _on_clearest(examples, rows, seed)
+    members = _forests(examples, rows, seed)
     if examples.follow_up is None:
         members.append(_logistic_regression(examples, regression, rows))
+    else:
+        members.append(_cox_regression(examples, examples.follow_up, rows, seed))
 
     calibrated = [
         Member.calibrate(member.held_out, examples.masses) for member in members
@@ -123,29 +125,27 @@ def teach(
     )
 
 
-def _on_clearest(examples: Examples, rows: Floats, seed: int) -> list[Teaching]:
-    """Train the forests and Cox's model on the clearest markers, or on all."""
-    clearest = examples.clearest
-    if clearest is None:
-        return _forests_and_cox(examples, rows, seed)
-    narrow = examples._replace(positions=examples.positions[:, clearest])
-    members = []
-    for member in _forests_and_cox(narrow, rows.take(clearest, axis=1), seed):
-        importances = np.zeros(rows.shape[1])
-        importances[clearest] = member.importances
-        members.append(member._replace(importances=importances))
-    return members
-
-
-def _forests_and_cox(examples: Examples, rows: Floats, seed: int) -> list[Teaching]:
+def _forests(examples: Examples, rows: Floats, seed: int) -> list[Teaching]:
+    """Grow a random forest and extra trees, on the clearest markers or on all."""
+    if examples.clearest is not None:
+        return _forests_on(examples.clearest, examples, rows, seed)
     rng = np.random.default_rng(seed)
     with config_context(skip_parameter_validation=True, assume_finite=True):
-        members = [
+        return [
             _forest(examples, rows, rng, extra_trees=False),
             _forest(examples, rows, rng, extra_trees=True),
         ]
-    if examples.follow_up is not None:
-        members.append(_cox_regression(examples, examples.follow_up, rows, seed))
+
+
+def _forests_on(
+    markers: Ints, examples: Examples, rows: Floats, seed: int
+) -> list[Teaching]:
+    narrow = examples._replace(positions=examples.positions[:, markers], clearest=None)
+    members = []
+    for member in _forests(narrow, rows.take(markers, axis=1), seed):
+        importances = np.zeros(rows.shape[1])
+        importances[markers] = member.importances
+        members.append(member._replace(importances=importances))
     return members
 
 
