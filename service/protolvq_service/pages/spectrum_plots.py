@@ -27,6 +27,7 @@ from protolvq_service.pages.model_plots import class_profiles
 
 _MOST_CLASSES = 12
 _MOST_NAMED = 8
+_POINTS_PER_INCH = 72
 
 # In inches. The margins are fixed, so that a mass has one place in all plots of a page.
 _PAGE_WIDTH = 9.0
@@ -149,7 +150,9 @@ def peak_relevances(model: Model, description: Description) -> Plot:
     def draw(axes: Axes) -> None:
         for place, (tops, key) in enumerate(zip(heights, keys, strict=True)):
             # One broken line makes a far smaller image than a line for each stroke.
-            strokes = np.column_stack([0 * tops, tops, np.nan * tops]).ravel() - place
+            feet = np.zeros_like(tops)
+            breaks = np.full_like(tops, np.nan)
+            strokes = np.column_stack([feet, tops, breaks]).ravel() - place
             axes.plot(spectra.peaks.repeat(3), strokes, color=key.colour, lw=0.8)
             axes.axhline(average - place, color=MUTED, ls=":", lw=1)
         in_all_lanes = np.concatenate([levels - place for place in range(len(keys))])
@@ -194,7 +197,8 @@ def _mass_axis(axes: Axes, axis: Floats, length: float) -> None:
     low = float(axis[0])
     high = float(axis[-1])
     room = _DIGIT * (len(f"{high:.0f}") + 2)
-    if 0 < _LOGARITHMIC_FROM * low <= high:
+    is_wide = high >= _LOGARITHMIC_FROM * low
+    if low > 0 and is_wide:
         # Peaks widen with their mass, so this gives each about the same room.
         axes.set_xscale("log")
         axes.set_xlim(low / 1.01, high * 1.01)
@@ -211,7 +215,7 @@ def _mass_axis(axes: Axes, axis: Floats, length: float) -> None:
         axes.locator_params(axis="x", nbins=int(length / (1.5 * room)))
         axes.ticklabel_format(axis="x", style="plain", useOffset=False)
     # Beside the named masses it takes no line of its own.
-    to_corner = (-72 * (_LEFT - 0.02), 72 * _LEADER)
+    to_corner = (-_POINTS_PER_INCH * (_LEFT - 0.02), _POINTS_PER_INCH * _LEADER)
     axes.annotate("m/z", (0, 1), to_corner, "axes fraction", "offset points", size=9)
 
 

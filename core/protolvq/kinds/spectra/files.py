@@ -100,8 +100,8 @@ def _as_dataset(
     empty = [name for name, spectrum in spectra.items() if spectrum is None]
     if source.training and len(empty) == len(spectra):
         raise InvalidInputError("every spectrum in it is empty.")
-    is_kept = not source.training
-    ids = [name for name in spectra if is_kept or spectra[name] is not None]
+    keeps_empty = not source.training
+    ids = [name for name in spectra if keeps_empty or spectra[name] is not None]
     found = [spectra[name] for name in ids]
     objects = Dataset(
         KIND,
@@ -112,7 +112,7 @@ def _as_dataset(
         unusable={row: _EMPTY for row, points in enumerate(found) if points is None},
         ids_are_paths=True,
     )
-    if is_kept or not empty:
+    if keeps_empty or not empty:
         return objects
     note = f"{listing(empty, _MOST_EMPTY_LISTED)}. {_EMPTY}"
     return objects.with_notes([f"Left out {note}"], left_out=[note])
