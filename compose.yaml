@@ -24,6 +24,8 @@ x-protolvq: &protolvq
     PROTOLVQ_ALLOW_UNAUTHENTICATED:
     PROTOLVQ_ALLOWED_HOSTS:
     PROTOLVQ_ROOT_PATH:
+    # A path in the containers; docs/webhooks.md shows how to mount the file.
+    PROTOLVQ_WEBHOOK_CA_FILE:
     PROTOLVQ_MAX_UPLOAD_BYTES:
     PROTOLVQ_MAX_OBJECTS:
     PROTOLVQ_MAX_FEATURES:
@@ -52,6 +54,8 @@ services:
   api:
     <<: *protolvq
     build: .
+    # Compose would otherwise first look for an image of this name in a public registry.
+    pull_policy: build
     command: [serve, --workers, "0"]
     ports:
       - ${PROTOLVQ_PUBLISH:-127.0.0.1:8000}:8000

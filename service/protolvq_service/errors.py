@@ -74,3 +74,7 @@ class ConfigurationError(ProtoLVQError):
 
 class GoneError(ProtoLVQError):
     """A result has expired."""
+
+
+class UnreachableError(ProtoLVQError):
+    """A receiver of events gave no reply, or may not be called."""

@@ -1,6 +1,7 @@
 """Every setting, each also a PROTOLVQ_* environment variable."""
 
 import os
+import ssl
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
@@ -56,6 +57,20 @@ def _without_last_slash(path: str) -> str:
     return path.rstrip("/")
 
 
+def _holding_certificates(path: Path) -> Path:
+    """Refuse a file from which no certificate authority can be loaded."""
+    try:
+        ssl.create_default_context(cafile=path)
+    except ssl.SSLError:
+        raise ValueError(
+            f"{path} must hold certificates in PEM format, each of which begins with "
+            "-----BEGIN CERTIFICATE-----"
+        ) from None
+    except OSError as error:
+        raise ValueError(f"{path} cannot be read: {error.strerror}") from None
+    return path
+
+
 class Settings(BaseSettings):
     """Where the service listens and keeps its data, and the limits that it sets."""
 
@@ -78,6 +93,9 @@ class Settings(BaseSettings):
         Field(pattern=r"^(/[A-Za-z0-9._~-]+)*/?$"),
         AfterValidator(_without_last_slash),
     ] = ""
+    webhook_ca_file: Annotated[Path, AfterValidator(_holding_certificates)] | None = (
+        None
+    )
 
     max_upload_bytes: PositiveInt = 2 << 30
     max_objects: PositiveInt = 1_000_000

@@ -8,12 +8,13 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 class Receiver(ThreadingHTTPServer):
     """Answers with each of `statuses` in turn, and then with 204.
 
-    While `hold` is clear, it does not answer.
+    A status may be a pair, with the value of Retry-After. While `hold` is clear, it
+    does not answer. `tls` is a server's SSL context.
     """
 
     daemon_threads = True
 
-    def __init__(self, *statuses):
+    def __init__(self, *statuses, address=("127.0.0.1", 0), tls=None):
         self.statuses, self.calls, self.hold = list(statuses), [], threading.Event()
         self.hold.set()
         receiver = self
@@ -28,17 +29,24 @@ class Receiver(ThreadingHTTPServer):
                     )
                 )
                 receiver.hold.wait()
-                self.send_response(
-                    receiver.statuses.pop(0) if receiver.statuses else 204
-                )
+                status = receiver.statuses.pop(0) if receiver.statuses else 204
+                if isinstance(status, tuple):
+                    self.send_response(status[0])
+                    self.send_header("Retry-After", status[1])
+                else:
+                    self.send_response(status)
                 self.send_header("Location", f"{receiver.url}/elsewhere")
                 self.end_headers()
 
             def log_message(self, *_):
                 pass
 
-        super().__init__(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}/events"
+        super().__init__(address, Handler)
+        scheme = "http"
+        if tls is not None:
+            scheme = "https"
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
+        self.url = f"{scheme}://{address[0]}:{self.server_port}/events"
         threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
 
     def handle_error(self, *_):

@@ -45,8 +45,9 @@ def _settings(**flags: object) -> Settings:
     except ValidationError as error:
         problem = error.errors()[0]
         name = str(problem["loc"][0])
+        message = problem["msg"].removeprefix("Value error, ")
         raise ConfigurationError(
-            f"The setting {name} (PROTOLVQ_{name.upper()}): {problem['msg']}."
+            f"The setting {name} (PROTOLVQ_{name.upper()}): {message}."
         ) from None
 
 

@@ -308,6 +308,7 @@ class InUseCalls(Connection):
         Returns
         -------
         list of Webhook
+            One that answered 410 has `stopped_at`, and gets no more events.
 
         Examples
         --------

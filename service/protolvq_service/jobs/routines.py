@@ -44,6 +44,7 @@ def start_routines(
     seconds = min(_LONGEST_PERIOD_SECONDS, beat_seconds)
     beat = partial(store.heartbeats.beat, kind)
     beat()
-    for routine in (beat, WebhookSender(store.webhooks), *routines):
+    send_events = WebhookSender(store.webhooks, store.settings.webhook_ca_file)
+    for routine in (beat, send_events, *routines):
         arguments = [routine, seconds, stopping]
         threading.Thread(target=_repeat, args=arguments, daemon=True).start()

@@ -9,9 +9,12 @@ import hmac
 import threading
 import time
 from contextlib import suppress
+from datetime import UTC
+from email.utils import parsedate_to_datetime
+from pathlib import Path
 
-from protolvq_service.errors import UnavailableError
-from protolvq_service.store.webhooks import SECONDS_TO_ANSWER, Delivery, WebhookRecords
+from protolvq_service.errors import UnavailableError, UnreachableError
+from protolvq_service.store.webhooks import Delivery, Failure, WebhookRecords
 
 
 def signature(delivery: Delivery, timestamp: int) -> str:
@@ -22,12 +25,23 @@ def signature(delivery: Delivery, timestamp: int) -> str:
     return "v1," + base64.b64encode(mac).decode()
 
 
-async def _send(delivery: Delivery) -> str | None:
-    """Post an event, and give what went wrong, if anything.
+def _seconds_to_wait(retry_after: str) -> float | None:
+    """Read a Retry-After header, which is seconds or a date (RFC 9110, 10.2.3)."""
+    if retry_after.isdecimal():
+        return float(retry_after)
+    try:
+        date = parsedate_to_datetime(retry_after)
+    except (ValueError, OverflowError):
+        return None
+    # The oldest form of a date names no zone.
+    date = date.replace(tzinfo=date.tzinfo or UTC)
+    return max(0, date.timestamp() - time.time())
 
-    The reply's body is never read, and a redirect counts as a failure.
-    """
-    import httpx
+
+async def _send(delivery: Delivery, ca_file: Path | None) -> Failure | None:
+    """Post an event, and give what went wrong, if anything."""
+    # Imported here, so that a service without webhooks never loads httpx.
+    from protolvq_service.jobs.webhook_connection import post
 
     now = int(time.time())
     headers = {
@@ -37,18 +51,13 @@ async def _send(delivery: Delivery) -> str | None:
         "webhook-signature": signature(delivery, now),
     }
     try:
-        async with (
-            asyncio.timeout(SECONDS_TO_ANSWER),
-            httpx.AsyncClient(follow_redirects=False, timeout=None) as client,
-            client.stream(
-                "POST", delivery.url, content=delivery.body, headers=headers
-            ) as reply,
-        ):
-            return None if reply.is_success else f"It answered {reply.status_code}."
-    except TimeoutError:
-        return f"It did not answer within {SECONDS_TO_ANSWER} seconds."
-    except (httpx.HTTPError, httpx.InvalidURL) as error:
-        return f"It cannot be reached ({type(error).__name__})."
+        reply = await post(delivery.url, delivery.body, headers, ca_file)
+    except UnreachableError as error:
+        return Failure(str(error))
+    if reply.is_success:
+        return None
+    retry_after = _seconds_to_wait(reply.headers.get("retry-after", ""))
+    return Failure(f"It answered {reply.status_code}.", reply.status_code, retry_after)
 
 
 class WebhookSender:
@@ -57,16 +66,17 @@ class WebhookSender:
     Each receiver gets a thread of its own, so a slow one holds up nobody else.
     """
 
-    def __init__(self, webhooks: WebhookRecords) -> None:
+    def __init__(self, webhooks: WebhookRecords, ca_file: Path | None) -> None:
         self._webhooks = webhooks
+        self._ca_file = ca_file
         self._threads: dict[str, threading.Thread] = {}
 
-    def _send_due(self, webhook: str) -> None:
+    def send_due(self, webhook: str) -> None:
         """Send one receiver its events, until none is due."""
         with suppress(UnavailableError):
             while delivery := self._webhooks.claim(webhook):
-                error = asyncio.run(_send(delivery))
-                self._webhooks.settle(delivery, error)
+                failure = asyncio.run(_send(delivery, self._ca_file))
+                self._webhooks.settle(delivery, failure)
 
     def __call__(self) -> None:
         self._threads = {
@@ -75,8 +85,6 @@ class WebhookSender:
             if thread.is_alive()
         }
         for webhook in set(self._webhooks.due()) - self._threads.keys():
-            thread = threading.Thread(
-                target=self._send_due, args=[webhook], daemon=True
-            )
+            thread = threading.Thread(target=self.send_due, args=[webhook], daemon=True)
             self._threads[webhook] = thread
             thread.start()

@@ -194,6 +194,8 @@ webhooks = sa.Table(
     sa.Column("secret", sa.Text, nullable=False),
     sa.Column("last_error", sa.Text),
     sa.Column("created_at", sa.Double, nullable=False),
+    sa.Column("paused_until", sa.Double),
+    sa.Column("stopped_at", sa.Double),
 )
 
 # The events that have yet to reach their receivers.

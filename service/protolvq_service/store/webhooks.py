@@ -10,6 +10,7 @@ import time
 import uuid
 from collections.abc import Mapping
 from datetime import UTC, datetime
+from http import HTTPStatus
 from typing import Any, NamedTuple
 
 import orjson
@@ -38,6 +39,20 @@ _MOST_ATTEMPTS = 27
 _LONGEST_PAUSE_SECONDS = 6 * 3600
 # Each pause is lengthened by a random factor up to this.
 _MOST_JITTER = 1.2
+# An overloaded receiver that names no time is left alone for at most this long, so that
+# one event which it cannot take does not hold up the others for hours.
+_LONGEST_THROTTLE_SECONDS = 60
+_OVERLOADED = (
+    HTTPStatus.TOO_MANY_REQUESTS,
+    HTTPStatus.BAD_GATEWAY,
+    HTTPStatus.SERVICE_UNAVAILABLE,
+    HTTPStatus.GATEWAY_TIMEOUT,
+)
+_STOPPED = (
+    "It answered 410 (Gone), so it gets no more events. To start again, delete this "
+    "webhook and register it anew."
+)
+_IS_ACTIVE = webhooks.c.stopped_at.is_(None)
 
 
 class Delivery(NamedTuple):
@@ -51,6 +66,14 @@ class Delivery(NamedTuple):
     secret: str
 
 
+class Failure(NamedTuple):
+    """How an attempt failed. `retry_after` is the seconds that the reply asked for."""
+
+    message: str
+    status: int | None = None
+    retry_after: float | None = None
+
+
 def announce(
     connection: sa.Connection, event: EventName, data: Mapping[str, object]
 ) -> None:
@@ -60,8 +83,8 @@ def announce(
     """
     message = {"type": event, "timestamp": datetime.now(UTC), "data": data}
     body = orjson.dumps(message).decode()
-    receivers = connection.execute(sa.select(webhooks.c.id, webhooks.c.events)).all()
-    for receiver in receivers:
+    query = sa.select(webhooks.c.id, webhooks.c.events).where(_IS_ACTIVE)
+    for receiver in connection.execute(query).all():
         if event in receiver.events:
             insert = deliveries.insert().values(
                 id=f"msg_{uuid.uuid4().hex}",
@@ -82,6 +105,46 @@ def _pause_after(attempts: int) -> float:
     """Give the seconds until the next attempt: exponential backoff, with jitter."""
     backoff: int = min(2 ** (attempts - 1), _LONGEST_PAUSE_SECONDS)
     return backoff * random.uniform(1, _MOST_JITTER)
+
+
+def _receiver_pause(failure: Failure, attempts: int) -> float:
+    """Give the seconds for which a failure holds back all of a receiver's events."""
+    if failure.retry_after:
+        return min(failure.retry_after, _LONGEST_PAUSE_SECONDS)
+    if failure.status in _OVERLOADED:
+        return min(_pause_after(attempts), _LONGEST_THROTTLE_SECONDS)
+    return 0
+
+
+def _is_free_at(moment: float) -> sa.ColumnElement[bool]:
+    """Select the receivers that are not stopped, nor paused beyond a moment."""
+    paused_until = sa.func.coalesce(webhooks.c.paused_until, 0)
+    return _IS_ACTIVE & (paused_until <= moment)
+
+
+def _listed(row: sa.Row[Any]) -> Webhook:
+    """Describe a receiver, without a pause that is over."""
+    values = row._asdict()
+    if row.paused_until is not None and row.paused_until <= time.time():
+        values["paused_until"] = None
+    return Webhook(**values)
+
+
+def _note_error(connection: sa.Connection, webhook: str, error: str | None) -> None:
+    """Keep the last error. An attempt that ends late must not hide why it stopped."""
+    update = webhooks.update().where(webhooks.c.id == webhook, _IS_ACTIVE)
+    connection.execute(update.values(last_error=error))
+
+
+def _hold_back(connection: sa.Connection, webhook: str, seconds: float) -> None:
+    """Pause a receiver, unless another attempt has paused it for longer."""
+    until = time.time() + seconds
+    update = webhooks.update().where(webhooks.c.id == webhook, _is_free_at(until))
+    connection.execute(update.values(paused_until=until))
+
+
+def _service(delivery: Delivery) -> Caller:
+    return Caller(actor="protolvq", request_id=delivery.id)
 
 
 class WebhookRecords:
@@ -122,7 +185,7 @@ class WebhookRecords:
         query = sa.select(webhooks, waiting).order_by(webhooks.c.created_at)
         with self._database.read() as connection:
             rows = connection.execute(query)
-            return Webhooks(webhooks=[Webhook(**row._asdict()) for row in rows])
+            return Webhooks(webhooks=[_listed(row) for row in rows])
 
     def delete(self, webhook: str, caller: Caller) -> None:
         """Remove a receiver, with the events that wait for it."""
@@ -139,10 +202,11 @@ class WebhookRecords:
 
     def due(self) -> list[str]:
         """List the receivers for which an event is due."""
+        now = time.time()
         is_due = sa.exists().where(
-            deliveries.c.webhook == webhooks.c.id, deliveries.c.due_at <= time.time()
+            deliveries.c.webhook == webhooks.c.id, deliveries.c.due_at <= now
         )
-        query = sa.select(webhooks.c.id).where(is_due)
+        query = sa.select(webhooks.c.id).where(is_due, _is_free_at(now))
         with self._database.read() as connection:
             return list(connection.scalars(query))
 
@@ -151,10 +215,12 @@ class WebhookRecords:
 
         If this process dies, the event falls due again for another.
         """
+        now = time.time()
         query = (
             sa.select(deliveries, webhooks.c.url, webhooks.c.secret)
             .join(webhooks, webhooks.c.id == deliveries.c.webhook)
-            .where(webhooks.c.id == webhook, deliveries.c.due_at <= time.time())
+            .where(webhooks.c.id == webhook, _is_free_at(now))
+            .where(deliveries.c.due_at <= now)
             .order_by(deliveries.c.due_at)
             .limit(1)
         )
@@ -172,23 +238,53 @@ class WebhookRecords:
             connection.execute(lease)
         return Delivery(row.id, webhook, row.body, attempts, row.url, row.secret)
 
-    def settle(self, delivery: Delivery, error: str | None) -> None:
-        """Note how an attempt ended, and schedule another if one is needed and left."""
-        is_delivery = deliveries.c.id == delivery.id
-        note_error = (
-            webhooks.update()
-            .where(webhooks.c.id == delivery.webhook)
-            .values(last_error=error)
-        )
+    def settle(self, delivery: Delivery, failure: Failure | None) -> None:
+        """Note how an attempt ended, and decide what follows."""
+        if failure is None:
+            self._finish(delivery)
+        elif failure.status == HTTPStatus.GONE:
+            self._stop(delivery)
+        else:
+            self._retry(delivery, failure)
+
+    def _finish(self, delivery: Delivery) -> None:
+        """Remove an event that has arrived."""
+        delete_event = deliveries.delete().where(deliveries.c.id == delivery.id)
         with self._database.write(durable=False) as connection:
-            connection.execute(note_error)
-            if error and delivery.attempts < _MOST_ATTEMPTS:
+            _note_error(connection, delivery.webhook, None)
+            connection.execute(delete_event)
+
+    def _stop(self, delivery: Delivery) -> None:
+        """Stop a receiver for good, and drop the events that wait for it."""
+        webhook = delivery.webhook
+        stop = (
+            webhooks.update()
+            .where(webhooks.c.id == webhook, _IS_ACTIVE)
+            .values(stopped_at=time.time(), paused_until=None, last_error=_STOPPED)
+        )
+        delete_events = deliveries.delete().where(deliveries.c.webhook == webhook)
+        with self._database.write() as connection:
+            if not connection.execute(stop).rowcount:
+                return
+            dropped = connection.execute(delete_events).rowcount
+            detail = f"{webhook} answered 410; events dropped: {dropped}"
+            event = _service(delivery).event("stop-webhook", None, detail=detail)
+            record(connection, event)
+
+    def _retry(self, delivery: Delivery, failure: Failure) -> None:
+        """Schedule another attempt, or drop the event if none is left."""
+        is_delivery = deliveries.c.id == delivery.id
+        receiver_pause = _receiver_pause(failure, delivery.attempts)
+        with self._database.write(durable=False) as connection:
+            _note_error(connection, delivery.webhook, failure.message)
+            if receiver_pause:
+                _hold_back(connection, delivery.webhook, receiver_pause)
+            if delivery.attempts < _MOST_ATTEMPTS:
                 due_at = time.time() + _pause_after(delivery.attempts)
                 retry = deliveries.update().where(is_delivery).values(due_at=due_at)
                 connection.execute(retry)
                 return
             connection.execute(deliveries.delete().where(is_delivery))
-            if error:
-                service = Caller(actor="protolvq", request_id=delivery.id)
-                detail = f"{delivery.id}, for {delivery.webhook}"
-                record(connection, service.event("deliver", None, "failed", detail))
+            detail = f"{delivery.id}, for {delivery.webhook}"
+            event = _service(delivery).event("deliver", None, "failed", detail)
+            record(connection, event)

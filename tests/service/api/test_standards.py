@@ -50,8 +50,8 @@ def test_tritons_client_gets_the_answers_of_predict(api, binary):
             client.infer("matrix", [unnamed])
 
 
-async def refuse(delivery):
-    return "Nothing is sent in this test."
+async def refuse(delivery, ca_file):
+    return webhook_sender.Failure("Nothing is sent in this test.")
 
 
 def test_the_examples_work_and_schemathesis_finds_no_fault(local_site, monkeypatch):

@@ -1,11 +1,13 @@
 import json
+import ssl
 
 import pytest
+import trustme
 from standardwebhooks import Webhook as Verifier
 
 from tests.support.data import quick_body
 from tests.support.fixtures import on_both_databases
-from tests.support.processes import until
+from tests.support.processes import free_port, until
 from tests.support.receiver import Receiver
 
 
@@ -76,3 +78,44 @@ def test_a_failure_is_announced_without_its_message(api, register):
 )
 def test_a_bad_receiver_is_refused(api, body):
     assert api.post("/webhooks", json=body).status_code == 422
+
+
+def test_the_admin_sees_that_and_why_a_receiver_stopped_or_paused(local_site, tmp_path):
+    authority = trustme.CA()
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("127.0.0.1").configure_cert(tls)
+    api = local_site.serve_inline(webhook_ca_file=tmp_path / "ca.pem")
+
+    def listed():
+        return api.ok("GET", "/webhooks")["webhooks"]
+
+    with Receiver(410, tls=tls) as gone, Receiver((429, "3600")) as busy:
+        for receiver in (gone, busy):
+            api.ok("POST", "/webhooks", json={"url": receiver.url})
+        api.train(quick_body())
+        until(lambda: listed()[0]["stopped_at"] and listed()[1]["paused_until"])
+    printed = local_site.run("webhooks", "--url", api.url).stdout
+    for words in ("stopped at", "410 (Gone)", "paused until", "429"):
+        assert words in printed
+    entries = api.ok("GET", "/audit")["entries"]
+    assert [each["detail"] for each in entries if each["action"] == "stop-webhook"] == [
+        f"{listed()[0]['id']} answered 410; events dropped: 1"
+    ]
+
+
+@pytest.mark.parametrize("command", ["serve", "worker"])
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [(None, "No such file"), ("", "PEM"), ("not a certificate", "PEM")],
+)
+def test_a_bad_file_of_authorities_stops_the_start(
+    local_site, tmp_path, command, content, words
+):
+    file = tmp_path / "ca.pem"
+    if content is not None:
+        file.write_text(content)
+    result = local_site.run(command, port=free_port(), webhook_ca_file=file)
+    assert result.returncode == 2
+    for expected in ("PROTOLVQ_WEBHOOK_CA_FILE", str(file), words):
+        assert expected in result.stderr

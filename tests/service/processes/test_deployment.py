@@ -258,6 +258,8 @@ def test_compose_builds_once_forwards_the_settings_and_has_no_default_password()
         "services"
     ]
     assert [name for name, service in services.items() if "build" in service] == ["api"]
+    assert services["api"]["pull_policy"] == "build"
+    assert services["worker"]["pull_policy"] == "never"
     assert services["worker"]["image"] == services["api"]["image"]
     assert all(
         given.items() <= services[name]["environment"].items()

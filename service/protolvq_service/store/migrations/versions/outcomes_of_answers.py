@@ -2,7 +2,8 @@
 
 Outcomes were joined by id alone. Each now gets the answer that it was sent for, and
 entries whose ids only numbered rows are marked, so that they join nothing. A job
-gets a place for the marks of the ids that are forgotten while it is under way.
+gets a place for the marks of the ids that are forgotten while it is under way. A
+webhook can be paused or stopped.
 """
 
 from collections import defaultdict
@@ -97,6 +98,9 @@ def _mark_row_numbers(connection: sa.Connection) -> None:
 
 def upgrade() -> None:
     op.add_column("jobs", sa.Column("forgotten", sa.Text))
+
+    op.add_column("webhooks", sa.Column("paused_until", sa.Double))
+    op.add_column("webhooks", sa.Column("stopped_at", sa.Double))
 
     op.add_column("log_entries", sa.Column("sample_mark", sa.Integer))
     op.add_column("log_entries", sa.Column("seen", sa.SmallInteger))
