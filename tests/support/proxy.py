@@ -8,12 +8,16 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
 class Proxy(ThreadingHTTPServer):
-    """It replaces Host, and rewrites nothing else. With `is_down` it answers 502."""
+    """It replaces Host, and rewrites nothing else. With `is_down` it answers 502.
+
+    It sets the headers in `added`, in which `{host}` stands for the replaced Host.
+    """
 
     daemon_threads = True
 
-    def __init__(self, port):
+    def __init__(self, port, added=None):
         self.is_down, self.strays, proxy = False, [], self
+        self.port = port
 
         class Handler(BaseHTTPRequestHandler):
             def do_GET(self):
@@ -22,19 +26,17 @@ class Proxy(ThreadingHTTPServer):
                     self.send_error(502)
                     return
                 link, body = (
-                    HTTPConnection("127.0.0.1", port),
+                    HTTPConnection("127.0.0.1", proxy.port),
                     self.rfile.read(int(self.headers["content-length"] or 0)),
                 )
-                link.request(
-                    self.command,
-                    self.path[4:],
-                    body,
-                    {
-                        name: value
-                        for name, value in self.headers.items()
-                        if name.lower() != "host"
-                    },
-                )
+                headers = {
+                    name: value
+                    for name, value in self.headers.items()
+                    if name.lower() != "host"
+                }
+                for name, value in (added or {}).items():
+                    headers[name] = value.format(host=self.headers["host"])
+                link.request(self.command, self.path[4:], body, headers)
                 reply = link.getresponse()
                 self.send_response(reply.status)
                 for name, value in reply.getheaders():

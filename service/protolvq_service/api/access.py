@@ -5,6 +5,7 @@ Without keys that may be anyone on this machine, but never a foreign web page.
 
 import base64
 import ipaddress
+import re
 import time
 from contextlib import suppress
 from functools import lru_cache
@@ -27,6 +28,9 @@ SESSION_COOKIE = "protolvq-session"
 _SECONDS_BETWEEN_MISSES = 0.05
 _MOST_CACHED_HOSTS = 256
 _READ_ONLY_METHODS = ("GET", "HEAD")
+_DEFAULT_PORTS = {"http": 80, "https": 443}
+# The parameter `host` in a Forwarded header (RFC 7239).
+_FORWARDED_HOST = re.compile(r'(?:^|[;,\s])host="?([^";,\s]+)')
 
 
 def is_loopback(host: str) -> bool:
@@ -57,6 +61,28 @@ def session_token(headers: dict[bytes, bytes]) -> str:
     return cookies.get(SESSION_COOKIE, "")
 
 
+def _header(headers: dict[bytes, bytes], name: bytes) -> str:
+    """Give a header's value in lower case, or an empty string."""
+    return headers.get(name, b"").decode("latin-1").lower()
+
+
+def _origin_site(headers: dict[bytes, bytes]) -> str:
+    """Give the host and port of the page that sent a request, or an empty string."""
+    return _header(headers, b"origin").partition("://")[2]
+
+
+def _addressed_sites(headers: dict[bytes, bytes]) -> list[str]:
+    """List where a request was sent to: its Host, and those that proxies replaced.
+
+    Another site's page cannot forge these. A form sets no header, and a script would
+    need the leave of CORS, which this service never gives.
+    """
+    sites = [_header(headers, b"host")]
+    sites += _header(headers, b"x-forwarded-host").replace(",", " ").split()
+    sites += _FORWARDED_HOST.findall(_header(headers, b"forwarded"))
+    return sites
+
+
 class Access:
     """Identifies callers, from a cached copy of the keys."""
 
@@ -76,18 +102,18 @@ class Access:
             self._keys = {key.sha256: key for key in keys}
             self._read_at = started
 
-    def _check_host_uncached(self, host: bytes) -> None:
-        """Refuse a foreign Host header.
+    def _check_host_uncached(self, site: str) -> None:
+        """Refuse a foreign host.
 
         A page can reach a local port through a name of its own (DNS rebinding).
         """
-        site = host.decode("latin-1").lower()
         name = ""
         is_address = False
         with suppress(ValueError):
             name = urlsplit(f"//{site}").hostname or ""
             is_address = bool(ipaddress.ip_address(name))
-        if is_loopback(name) or name in self._allowed_hosts:
+        is_allowed = name in self._allowed_hosts or site in self._allowed_hosts
+        if is_loopback(name) or is_allowed:
             return
         if is_address and self._store.settings.allow_unauthenticated:
             return
@@ -97,15 +123,18 @@ class Access:
             "PROTOLVQ_ALLOWED_HOSTS."
         )
 
-    def _is_own_origin(self, origin: bytes, host: bytes) -> bool:
-        """Tell whether an Origin header names this service.
+    def _is_own_origin(self, headers: dict[bytes, bytes]) -> bool:
+        """Tell whether the Origin header names this service.
 
-        It may also be an allowed host, since a proxy may have replaced Host.
+        The port counts, since another port of the same host is another application.
         """
-        site = origin.partition(b"://")[2].decode("latin-1").lower()
-        if not site:
+        scheme, _, site = _header(headers, b"origin").partition("://")
+        if not site or scheme not in _DEFAULT_PORTS:
             return False
-        return site == host.decode("latin-1").lower() or site in self._allowed_hosts
+        # A browser leaves out the default port, and a proxy may add it.
+        spellings = {site, f"{site}:{_DEFAULT_PORTS[scheme]}"}
+        own_sites = _addressed_sites(headers) + self._allowed_hosts
+        return not spellings.isdisjoint(own_sites)
 
     def check_origin(self, headers: dict[bytes, bytes], *, required: bool) -> None:
         """Refuse what a page of another site had the browser send.
@@ -113,18 +142,38 @@ class Access:
         Only a browser sets these headers, so unless they are `required`, a request
         without Origin passes.
         """
-        origin = headers.get(b"origin")
         fetch_site = headers.get(b"sec-fetch-site")
-        if fetch_site == b"same-origin" or (origin is None and not required):
+        if fetch_site == b"same-origin" or (b"origin" not in headers and not required):
             return
-        # Browsers leave out Sec-Fetch-Site over plain HTTP.
-        host = headers.get(b"host", b"")
-        if fetch_site is None and self._is_own_origin(origin or b"", host):
+        # Browsers send Sec-Fetch-Site only over HTTPS, and to this machine.
+        if fetch_site is None and self._is_own_origin(headers):
             return
-        raise ForbiddenError(
+
+        refusal = (
             "Origin: pages from other sites may not call this service, unless they "
-            "send an API key."
+            "send an API key. Use the form on the service's own page."
         )
+        site = _origin_site(headers)
+        if fetch_site is None and site:
+            refusal += (
+                f" If {quoted(site)} is this service behind a proxy, have the proxy "
+                "send that as X-Forwarded-Host, or list it in PROTOLVQ_ALLOWED_HOSTS."
+            )
+        elif fetch_site is None:
+            refusal += (
+                " If you did, a proxy is hiding the Origin header: it must pass that "
+                "on, and must not set Referrer-Policy to no-referrer."
+            )
+        raise ForbiddenError(refusal)
+
+    def _check_anonymous(self, headers: dict[bytes, bytes]) -> None:
+        """Keep foreign pages out of a service that has no key."""
+        self._check_host(_header(headers, b"host"))
+        self.check_origin(headers, required=False)
+        # Where a proxy has replaced Host, a name that was rebound to the proxy shows in
+        # Origin. Over HTTPS the certificate rules that out.
+        if b"origin" in headers and b"sec-fetch-site" not in headers:
+            self._check_host(_origin_site(headers))
 
     async def key(self, key_digest: str) -> Key | None:
         """Give the key with this digest, unless it is unknown or revoked."""
@@ -156,8 +205,7 @@ class Access:
         key = await self.key(key_digest)
 
         if not self._keys:
-            self._check_host(headers.get(b"host", b""))
-            self.check_origin(headers, required=False)
+            self._check_anonymous(headers)
             return ANONYMOUS, Role.ADMIN
         if key is None:
             if key_digest:

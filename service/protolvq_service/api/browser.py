@@ -94,15 +94,9 @@ def static_page(scope: Scope, content: str, policy: str = _POLICY) -> HTMLRespon
 def page(
     scope: Scope, template: str, status_code: int = 200, **values: object
 ) -> HTMLResponse:
-    """Fill a template and send it.
-
-    It may run its own script, and no other site may frame it.
-    """
+    """Fill a template and send it. It may run its own script."""
     nonce = secrets.token_urlsafe()
-    policy = (
-        f"{_POLICY}; script-src 'nonce-{nonce}'; connect-src 'self'; "
-        "frame-ancestors 'self'"
-    )
+    policy = f"{_POLICY}; script-src 'nonce-{nonce}'; connect-src 'self'"
     content = render(template, nonce=nonce, **_caller_values(scope), **values)
     response = static_page(scope, content, policy)
     response.status_code = status_code

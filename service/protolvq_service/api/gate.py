@@ -41,6 +41,8 @@ _CALLER_GONE = 499
 _SECURITY_HEADERS = [
     (b"x-content-type-options", b"nosniff"),
     (b"cache-control", b"no-store"),
+    # No other site may frame a reply. This holds beside a page's own policy.
+    (b"content-security-policy", b"frame-ancestors 'self'"),
 ]
 
 
