@@ -1,5 +1,6 @@
 """What was stored opens again: after a restore, and in every later release."""
 
+import csv
 import json
 import shutil
 import sqlite3
@@ -35,6 +36,15 @@ def assert_delivered(api, receiver, webhook):
     assert Webhook(webhook["secret"]).verify(body, headers) == webhook["event"]
 
 
+def assert_has_table(api, path, reply):
+    """A batch's stored result also opens as a table of today's form."""
+    rows = csv.DictReader(api.get(path, params={"format": "csv"}).text.splitlines())
+    for row, answer in zip(rows, reply["predictions"], strict=True):
+        expected = "unclassified" if answer["unclassified"] else answer["label"]
+        assert (row["id"], row["answer"]) == (answer["id"], expected)
+        assert (row["confidence"] == "") == (answer["reason"] == "outlier")
+
+
 @pytest.fixture
 def receiver():
     with Receiver() as listening:
@@ -68,6 +78,8 @@ def test_a_released_data_folder_opens_whole_and_its_jobs_finish(
     reads_first = sorted(expected["calls"], key=lambda call: call[0] != "GET")
     for method, path, body, reply in reads_first:
         assert_same(api.ok(method, path, json=body), reply)
+        if path.endswith("/result"):
+            assert_has_table(api, path, reply)
     for exported, body, reply in expected["exports"]:
         assert_same(
             api.predict(

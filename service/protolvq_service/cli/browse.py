@@ -14,6 +14,7 @@ from protolvq.io.csv_text import Cell, as_csv
 
 from protolvq_service.cli import options
 from protolvq_service.cli.output import (
+    check_writable,
     emit,
     emit_bytes,
     print_card,
@@ -103,11 +104,12 @@ def result(
     api_key: options.ApiKey = None,
 ) -> None:
     """Wait for a batch, and give its answers as CSV or JSON."""
+    is_json = options.output_format(form, output) == "json"
+    chosen: Literal["csv", "json"] = "json" if is_json else "csv"
+    check_writable(output)
     client = options.connect(context, url, api_key)
     job = follow(client, job_id)
     warn(job.warnings)
-    is_json = options.output_format(form, output) == "json"
-    chosen: Literal["csv", "json"] = "json" if is_json else "csv"
     if output is None:
         client.save_result(job, sys.stdout.buffer, format=chosen)
         return

@@ -324,10 +324,11 @@ def evaluations(
                 with_interval(saved.auroc),
                 f"{saved.created_at:%Y-%m-%d %H:%M}",
                 saved.actor,
+                saved.training_overlap or "",
             ]
             for saved in client.evaluations(ref)
         ]
-        print_table(["name", "n", "AUROC", "saved", "by"], rows)
+        print_table(["name", "n", "AUROC", "saved", "by", "training overlap"], rows)
 
 
 def predictions(
@@ -363,13 +364,14 @@ def _print_held_out(held_out: list[HeldOutPrediction]) -> None:
             prediction.id,
             prediction.true_label,
             true_probability(prediction),
+            prediction.answer,
             prediction.label,
             f"{prediction.wrong_in:.0%}",
         ]
         for prediction in sorted(known, key=true_probability)
     ]
-    header = ["id", "true label", "its probability", "label", "wrong in repeats"]
-    print_table(header, rows)
+    of_truth = ["true label", "its probability"]
+    print_table(["id", *of_truth, "answer", "label", "wrong in repeats"], rows)
     if len(known) < len(held_out):
         print(f"{len(held_out) - len(known)} more were censored before the horizon.")
 

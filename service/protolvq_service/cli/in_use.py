@@ -14,7 +14,14 @@ from protolvq_service.cli import options
 from protolvq_service.cli.figures import with_interval
 from protolvq_service.cli.output import emit, print_json, print_table, warn
 from protolvq_service.cli.questions import asking_for
-from protolvq_service.schemas.in_use import EventName, LogEntry, Logging, LogPage
+from protolvq_service.schemas.csv_text import as_shown
+from protolvq_service.schemas.in_use import (
+    EventName,
+    LogEntry,
+    Logging,
+    LogPage,
+    Webhook,
+)
 
 # So many of the features that drifted are named in the monitor's table.
 _MOST_DRIFTED = 3
@@ -90,6 +97,7 @@ def show(
     api_key: options.ApiKey = None,
 ) -> None:
     """List what was answered."""
+    chosen = options.output_format(form, output)
     client = options.connect(context, url, api_key)
     logged = client.log(ref, id=id, since=since, until=until)
     # One more than the limit shows whether there are more.
@@ -101,7 +109,6 @@ def show(
         next_before = entries[-1].entry
     page = LogPage(entries=entries, next_before=next_before)
 
-    chosen = options.output_format(form, output)
     if chosen == "csv":
         emit(page.csv(), output)
     elif chosen == "json":
@@ -111,22 +118,14 @@ def show(
 
 
 def _print_entries(entries: list[LogEntry]) -> None:
-    rows: list[list[Cell]] = [
-        [
-            f"{entry.time:%Y-%m-%d %H:%M}",
-            entry.model,
-            entry.id,
-            entry.label,
-            entry.confidence,
-            entry.reason,
-            entry.outcome,
-        ]
-        for entry in entries
-    ]
-    print_table(
-        ["time (UTC)", "model", "id", "label", "confidence", "unclassified", "outcome"],
-        rows,
-    )
+    names = ["model", "id", "answer", "label", "confidence"]
+    rows: list[list[Cell]] = []
+    for entry in entries:
+        shown = as_shown(entry.model_dump())
+        cells = [shown[name] for name in names]
+        time = f"{entry.time:%Y-%m-%d %H:%M}"
+        rows.append([time, *cells, entry.reason, entry.outcome])
+    print_table(["time (UTC)", *names, "unclassified", "outcome"], rows)
 
 
 @log.command()
@@ -261,6 +260,14 @@ def _period_row(name: str, period: Period) -> list[Cell]:
     ]
 
 
+def _webhook_state(hook: Webhook) -> str:
+    if hook.stopped_at is not None:
+        return f"stopped at {hook.stopped_at:%Y-%m-%d %H:%M} UTC"
+    if hook.paused_until is not None:
+        return f"paused until {hook.paused_until:%Y-%m-%d %H:%M} UTC"
+    return "active"
+
+
 @webhooks.callback()
 def list_webhooks(
     context: typer.Context, url: options.Url = None, api_key: options.ApiKey = None
@@ -270,10 +277,17 @@ def list_webhooks(
         return
     client = options.connect(context, url, api_key)
     rows: list[list[Cell]] = [
-        [hook.id, hook.url, ", ".join(hook.events), hook.waiting, hook.last_error]
+        [
+            hook.id,
+            hook.url,
+            ", ".join(hook.events),
+            _webhook_state(hook),
+            hook.waiting,
+            hook.last_error,
+        ]
         for hook in client.webhooks()
     ]
-    print_table(["id", "url", "events", "waiting", "last error"], rows)
+    print_table(["id", "url", "events", "state", "waiting", "last error"], rows)
 
 
 @webhooks.command()

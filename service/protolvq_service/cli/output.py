@@ -24,6 +24,7 @@ from rich.progress import Progress
 from rich.table import Table
 from rich.text import Text
 
+from protolvq_service.schemas.csv_text import answer_cell
 from protolvq_service.schemas.dictionary_table import dictionary_table
 from protolvq_service.schemas.replies import Card, CardMarker, DryRun
 
@@ -120,7 +121,7 @@ def print_card(card: Card, kind: str) -> None:
     print()
     rows = []
     for each in card["totals"]:
-        answer = "unclassified" if each["unclassified"] else each["label"]
+        answer = answer_cell(each["label"], is_withheld=each["unclassified"])
         rows.append([each["total"], f"{each['probability']:.6f}", answer])
     print_table(["total", "risk", "answer"], rows)
 

@@ -7,7 +7,7 @@ from protolvq.answering.reply import Plain
 from protolvq.io.csv_text import Cell, as_csv
 
 from protolvq_service.intake.answers import around_predictions, array_items
-from protolvq_service.schemas.csv_text import prediction_rows
+from protolvq_service.schemas.csv_text import UNCLASSIFIED, prediction_rows
 from protolvq_service.store import Store
 from protolvq_service.store.results import StoredResult
 
@@ -16,7 +16,11 @@ _SOME_ERASED = (
     "objects by id, and not by position."
 )
 # A table's row for an erased answer, which keeps the other rows in their places.
-_ERASED_ROW: dict[str, Cell] = {"unclassified": True, "reason": "forgotten"}
+_ERASED_ROW: dict[str, Cell] = {
+    "answer": UNCLASSIFIED,
+    "unclassified": True,
+    "reason": "forgotten",
+}
 
 
 def _as_reply(outline: Plain, parts: Iterator[bytes]) -> Iterator[bytes]:

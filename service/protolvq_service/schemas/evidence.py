@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import Annotated
 
+from protolvq.evaluation.overlap_warnings import Verdict
 from protolvq.evaluation.report_types import Figure
 from protolvq.io.csv_text import Cell, as_csv
 from protolvq.kinds.inputs import Ids
@@ -10,6 +11,7 @@ from protolvq.model.evidence.operating_point import OperatingPoint
 from protolvq.workflows.requests import Body, Coverage, Prevalence
 from pydantic import BaseModel, ConfigDict, Field
 
+from protolvq_service.schemas.csv_text import answer_cell
 from protolvq_service.schemas.requests import (
     EXAMPLE_ROWS,
     REF_PATTERN,
@@ -101,6 +103,11 @@ class SavedEvaluation(BaseModel):
     files: list[str] = Field(
         default_factory=list, description="The names of the files that held the cohort"
     )
+    training_overlap: Verdict | None = Field(
+        default=None,
+        description="Set where the figures count, or may count, objects that the model "
+        "was trained or recalibrated on",
+    )
 
 
 class SavedEvaluations(BaseModel):
@@ -127,6 +134,11 @@ class HeldOutPrediction(BaseModel):
         description="The share of the repeats in which the label was wrong"
     )
 
+    @property
+    def answer(self) -> str:
+        """The label, or `unclassified`."""
+        return answer_cell(self.label, is_withheld=self.unclassified)
+
 
 class HeldOutPredictions(BaseModel):
     """In the order of the training data."""
@@ -136,12 +148,16 @@ class HeldOutPredictions(BaseModel):
     predictions: list[HeldOutPrediction]
 
     def csv(self) -> str:
-        """Give a table with one row per object, and a column `p_` for each class."""
+        """Give a table with one row per object, and a column `p_` for each class.
+
+        An outlier keeps its probabilities here, since the report's figures count them.
+        """
         names = [
             name
             for name in HeldOutPrediction.model_fields
             if name != "responsibilities"
         ]
+        names.insert(names.index("label"), "answer")
         header = [*names, *(f"p_{name}" for name in self.classes)]
 
         def cells(prediction: HeldOutPrediction) -> list[Cell]:

@@ -1,6 +1,5 @@
 """Requests and replies about a model in use: its log, outcomes and webhooks."""
 
-import ipaddress
 from datetime import datetime
 from typing import Annotated, Literal, get_args
 
@@ -10,6 +9,8 @@ from protolvq.io.csv_text import Cell, as_csv
 from protolvq.workflows.requests import Body
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, HttpUrl
 
+from protolvq_service.schemas.addresses import is_forbidden
+from protolvq_service.schemas.csv_text import as_shown
 from protolvq_service.schemas.times import OptionalTime
 
 EventName = Literal["job.succeeded", "job.failed", "alias.moved", "drift.detected"]
@@ -72,6 +73,7 @@ class LogPage(BaseModel):
         """Give a table with one row per entry, and a column `p_` for each class."""
         nested = ("scores", "responsibilities", "prediction_set")
         names = [name for name in LogEntry.model_fields if name not in nested]
+        names.insert(names.index("label"), "answer")
         # Versions of one name may differ in their classes.
         classes = sorted(
             {name for entry in self.entries for name in entry.responsibilities}
@@ -79,7 +81,7 @@ class LogPage(BaseModel):
         header = [*names, *(f"p_{name}" for name in classes)]
 
         def cells(entry: LogEntry) -> list[Cell]:
-            fields = entry.model_dump(mode="json")
+            fields = as_shown(entry.model_dump(mode="json"))
             probabilities = [fields["responsibilities"].get(name) for name in classes]
             return [fields[name] for name in names] + probabilities
 
@@ -134,19 +136,10 @@ class OutcomesReceipt(BaseModel):
     pending: int = Field(description="Rows of a file that have no label yet")
 
 
-def _not_link_local(url: HttpUrl) -> HttpUrl:
-    """Refuse a link-local address.
-
-    A cloud's metadata service lives at such an address, and no receiver does.
-    """
-    try:
-        address = ipaddress.ip_address((url.host or "").strip("[]"))
-    except ValueError:
-        return url
-    if isinstance(address, ipaddress.IPv6Address) and address.ipv4_mapped is not None:
-        address = address.ipv4_mapped
-    if address.is_link_local:
-        raise ValueError("a link-local address cannot receive events")
+def _not_forbidden(url: HttpUrl) -> HttpUrl:
+    """Refuse a forbidden address at once. A name is checked whenever it is used."""
+    if is_forbidden(url.host or ""):
+        raise ValueError("a link-local or metadata address cannot receive events")
     return url
 
 
@@ -161,7 +154,7 @@ class WebhookRequest(Body):
         }
     )
 
-    url: Annotated[HttpUrl, AfterValidator(_not_link_local)]
+    url: Annotated[HttpUrl, AfterValidator(_not_forbidden)]
     events: list[EventName] = Field(
         default_factory=lambda: list(get_args(EventName)), min_length=1, max_length=10
     )
@@ -177,6 +170,12 @@ class Webhook(BaseModel):
     waiting: int = Field(description="Events that it has not accepted yet")
     last_error: str | None = Field(
         description="Why the last attempt failed; null if it succeeded"
+    )
+    paused_until: datetime | None = Field(
+        None, description="It is overloaded, and gets nothing before this time"
+    )
+    stopped_at: datetime | None = Field(
+        None, description="When it answered 410, after which it gets no more events"
     )
 
 
