@@ -1,5 +1,6 @@
 """Whether new objects' ids mean them outside of their own request."""
 
+from collections.abc import Sequence
 from enum import Enum, auto
 
 from protolvq.answering.query import Query
@@ -50,6 +51,18 @@ def identity_of(objects: Dataset, query: Query) -> Identity:
     are_numbered = any(object_id.endswith("#1") for object_id in ids)
     has_places = are_numbered or objects.ids_are_places
     return Identity.COUNTED if has_places else Identity.LASTING
+
+
+def identity_of_groups(groups: Sequence[str], query: Query) -> Identity:
+    """Tell groups that name patients from those that only number them."""
+    names = list(dict.fromkeys(groups))
+    heading = query.group_column
+    if not are_row_numbers(names, heading, is_chosen=heading is not None):
+        return Identity.LASTING
+    # The client sets `row_numbers` by a frame's index, which says nothing of groups.
+    if "0" in names:
+        return Identity.NONE
+    return Identity.LASTING if query.row_numbers is False else Identity.COUNTED
 
 
 def row_number_warnings(objects: Dataset, target: Target) -> list[str]:

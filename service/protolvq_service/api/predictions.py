@@ -17,15 +17,9 @@ from protolvq_service.api.openapi import request_body
 from protolvq_service.api.problems import wants_fhir
 from protolvq_service.api.sharing import cancel_on_disconnect
 from protolvq_service.intake import fhir
-from protolvq_service.intake.answers import (
-    ReplyContext,
-    Tally,
-    is_quick,
-    write_bundle,
-    write_predictions,
-)
+from protolvq_service.intake.answers import ReplyContext, Tally, is_quick, write_reply
 from protolvq_service.intake.payload import Payload, parse_json
-from protolvq_service.schemas.requests import PredictRequest
+from protolvq_service.schemas.requests import PredictOrFhirRequest
 from protolvq_service.store.keys import Role
 from protolvq_service.tasks import predictions as tasks
 
@@ -89,15 +83,15 @@ async def answer_in_helper(
     "/predict",
     response_model=Predictions,
     responses={200: {"content": {fhir.MEDIA_TYPE: {}}}},
-    openapi_extra=request_body(PredictRequest, files=True),
+    openapi_extra=request_body(PredictOrFhirRequest, files=True),
 )
 async def predict(request: Request) -> Response:
     """Score new objects.
 
     Send their dissimilarities to the prototypes, or the objects themselves.
 
-    With `Accept: application/fhir+json` the reply is a FHIR R4 Bundle of one
-    RiskAssessment for each object.
+    With `Accept: application/fhir+json` the reply is a FHIR R4 transaction, with one
+    RiskAssessment for each patient.
     """
     context = admit(request, Role.PREDICT, "predict")
     services = context.services
@@ -105,15 +99,14 @@ async def predict(request: Request) -> Response:
     media_type = fhir.MEDIA_TYPE if as_fhir else _JSON
     start = await services.bodies.begin(request)
     if start.is_small:
-        query = parse_json(PredictRequest, start.content)
+        query = parse_json(PredictOrFhirRequest, start.content)
         context.model = query.model
         services.settings.batch_limits.check_count("rows", len(query.rows()), "rows")
         shows_cases = context.may_train
         target = await services.catalog.target(query.model, shows_cases=shows_cases)
         context.model = target.ref
         if is_quick(query, target):
-            write_reply = write_bundle if as_fhir else write_predictions
-            write = partial(write_reply, query, {}, target)
+            write = partial(write_reply, query, {}, target, as_fhir=as_fhir)
             return await answer_here(context, write, media_type)
     task = partial(tasks.predict, as_fhir)
     return await answer_in_helper(context, request, start, task, media_type)

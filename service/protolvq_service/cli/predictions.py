@@ -15,7 +15,10 @@ from protolvq_service.cli import options
 from protolvq_service.cli.output import emit, print_table, printable, warn
 from protolvq_service.cli.questions import asking_for
 from protolvq_service.client import Client
-from protolvq_service.schemas.csv_text import prediction_rows
+from protolvq_service.client.options import FhirSystems
+from protolvq_service.schemas.csv_text import as_shown, prediction_rows
+
+_NOT_LINKED = "Without --patient-system, a server links these answers to no patient."
 
 
 def _show(reply: Plain, form: str, output: Path | None) -> None:
@@ -39,9 +42,10 @@ def _print_tables(reply: Plain) -> None:
         if answer["reason_detail"]:
             print(printable(f"{answer['id']}: {answer['reason_detail']}"))
     if "groups" in reply:
-        fields = ("id", "n", "label", "confidence", "reason")
-        rows = [[group[name] for name in fields] for group in reply["groups"]]
-        print_table(["group", "samples", "label", "confidence", "unclassified"], rows)
+        fields = ("id", "n", "answer", "label", "confidence", "reason")
+        header = ["group", "samples", "answer", "label", "confidence", "unclassified"]
+        groups = map(as_shown, reply["groups"])
+        print_table(header, [[group[name] for name in fields] for group in groups])
 
 
 def _explain_field(explain: bool, entries: str | None) -> bool | int | str:
@@ -96,8 +100,16 @@ def predict(
         ),
     ] = None,
     fhir: Annotated[
-        bool, typer.Option("--fhir", help="Print a FHIR R4 Bundle.")
+        bool, typer.Option("--fhir", help="Print a FHIR R4 transaction.")
     ] = False,
+    patient_system: Annotated[
+        str | None,
+        typer.Option(help="The URI of the patients' ids in FHIR; implies --fhir."),
+    ] = None,
+    specimen_system: Annotated[
+        str | None,
+        typer.Option(help="The same for the samples' ids, with --group-column."),
+    ] = None,
     wait: Annotated[
         bool,
         typer.Option(help="With --no-wait, submit a batch and print its job's id."),
@@ -114,6 +126,10 @@ def predict(
     A MODEL that contains a slash, or is a .json file, is an export and needs no
     service.
     """
+    if patient_system is not None or specimen_system is not None:
+        fhir = True
+    if fhir and form not in (None, "json"):
+        raise InvalidInputError("--fhir gives JSON. Leave out --format.")
     explained = _explain_field(explain, entries)
     if explained and form is None:
         form = "json"
@@ -157,7 +173,12 @@ def predict(
             job = asking_for(fields, lambda given: client.submit_batch(model, **given))
             print(job.id)
         elif fhir:
-            bundle = client.predict_fhir(model, **fields)
+            systems = FhirSystems(
+                patient_system=patient_system, specimen_system=specimen_system
+            )
+            bundle = client.predict_fhir(model, fhir=systems, **fields)
+            if patient_system is None:
+                warn([_NOT_LINKED])
             emit(json.dumps(bundle, indent=2) + "\n", output)
         else:
             reply = asking_for(fields, lambda given: client.predict(model, **given))

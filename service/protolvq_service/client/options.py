@@ -116,6 +116,13 @@ class PredictOptions(InputOptions, AssayOptions, AnswerOptions, total=False):
     unavailable: Sequence[str] | None
 
 
+class FhirSystems(TypedDict, total=False):
+    """The identifier systems in which a FHIR server knows a request's ids."""
+
+    patient_system: str | None
+    specimen_system: str | None
+
+
 class PredictWithOptions(AnswerOptions, total=False):
     """The fields of `/predict` that still apply where the client measures."""
 

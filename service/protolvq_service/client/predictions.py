@@ -11,7 +11,11 @@ from protolvq_service.client.bodies import prediction_request
 from protolvq_service.client.connection import segment
 from protolvq_service.client.errors import ServiceError
 from protolvq_service.client.models import ModelCalls
-from protolvq_service.client.options import PredictOptions, PredictWithOptions
+from protolvq_service.client.options import (
+    FhirSystems,
+    PredictOptions,
+    PredictWithOptions,
+)
 from protolvq_service.schemas.replies import Job, Prototypes
 
 Object = TypeVar("Object")
@@ -53,7 +57,11 @@ class PredictionCalls(ModelCalls):
         return Predictions.model_validate_json(response.content)
 
     def predict_fhir(
-        self, model: str, **options: Unpack[PredictOptions]
+        self,
+        model: str,
+        *,
+        fhir: FhirSystems | None = None,
+        **options: Unpack[PredictOptions],
     ) -> dict[str, Any]:
         """Score new objects, for a hospital's system.
 
@@ -61,21 +69,26 @@ class PredictionCalls(ModelCalls):
         ----------
         model : str
             ``name``, ``name:3`` or ``name@alias``.
+        fhir : dict, optional
+            ``patient_system`` and ``specimen_system``: the URIs under which the server
+            knows the patients' ids, and with `groups` the samples'.
         **options
             The fields of `/predict`.
 
         Returns
         -------
         dict
-            A FHIR R4 Bundle of one RiskAssessment for each object.
+            A FHIR R4 transaction, with one RiskAssessment for each patient.
 
         Examples
         --------
-        >>> fhir = client.predict_fhir("example:1", dissimilarities=matrix, columns=ids)
-        >>> fhir["entry"][0]["resource"]["status"]
-        'final'
+        >>> new = {"dissimilarities": matrix[:1], "columns": ids, "ids": ["P7"]}
+        >>> systems = {"patient_system": "urn:oid:1.2.3"}
+        >>> bundle = client.predict_fhir("example:1", fhir=systems, **new)
+        >>> bundle["entry"][0]["resource"]["subject"]["identifier"]
+        {'system': 'urn:oid:1.2.3', 'value': 'P7'}
         """
-        body = prediction_request(model, options)
+        body = prediction_request(model, {**options, "fhir": fhir})
         response = self._call("POST", "/predict", body, accept="application/fhir+json")
         return dict(response.json())
 

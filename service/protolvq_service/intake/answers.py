@@ -4,6 +4,7 @@ They are written a chunk of rows at a time, so that memory does not grow with th
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -23,7 +24,9 @@ from protolvq.errors import InvalidInputError, quoted
 from protolvq.io.source import Files
 
 from protolvq_service.intake import fhir
+from protolvq_service.intake.fhir_subjects import Subjects
 from protolvq_service.intake.result_size import ResultSize
+from protolvq_service.schemas.requests import PredictOrFhirRequest
 from protolvq_service.settings import Settings
 from protolvq_service.store.entries import Entry, as_entries
 
@@ -161,10 +164,10 @@ def around_predictions(outline: Plain) -> tuple[bytes, bytes]:
     return head + b'"predictions":[', b"]" + tail
 
 
-def write_predictions(
+def _write_predictions(
     query: Query, files: Files, target: Target, context: ReplyContext, out: IO[bytes]
 ) -> Tally:
-    """Write the reply to a `/predict` body."""
+    """Write the reply to a `/predict` body as plain JSON."""
     chunks = AnswerChunks(query, files, target, context)
     has_groups = "group" in chunks.answers.objects.text
     kept_for_groups: list[Plain] = []
@@ -181,17 +184,64 @@ def write_predictions(
     return chunks.tally
 
 
-def write_bundle(
-    query: Query, files: Files, target: Target, context: ReplyContext, out: IO[bytes]
+def _entries_by_group(
+    chunks: AnswerChunks, groups: list[str], transaction: fhir.Transaction
+) -> Iterator[Plain]:
+    """Give a Bundle's entry for each group. They need all the objects' answers."""
+    kept = [
+        for_groups(answer) | {"reason_detail": answer["reason_detail"]}
+        for chunk in chunks
+        for answer in chunk
+    ]
+    members_of = defaultdict(list)
+    for group, answer in zip(groups, kept, strict=True):
+        members_of[group].append(answer)
+    for answer in chunks.answers.outline(kept)["groups"]:
+        yield transaction.entry(answer, members_of[answer["id"]])
+
+
+def _write_bundle(
+    request: PredictOrFhirRequest,
+    files: Files,
+    target: Target,
+    context: ReplyContext,
+    out: IO[bytes],
 ) -> Tally:
     """Write the reply to a `/predict` body as a FHIR Bundle."""
-    chunks = AnswerChunks(query, files, target, context)
-    now = datetime.now(UTC)
+    chunks = AnswerChunks(request, files, target, context)
+    objects = chunks.answers.objects
+    subjects = Subjects(request, objects, chunks.identity)
     outline = chunks.answers.outline()
-    has_ids = chunks.identity.has_ids
-    out.write(open_object(fhir.bundle(now)) + b',"entry":[')
-    for number, chunk in enumerate(chunks):
-        entries = [fhir.entry(answer, outline, now, has_id=has_ids) for answer in chunk]
-        out.write(array_items(orjson.dumps(entries), is_first=number == 0))
+    transaction = fhir.Transaction(outline, subjects, datetime.now(UTC))
+    groups = objects.text.get("group")
+    if groups:
+        entries = _entries_by_group(chunks, groups, transaction)
+    else:
+        entries = (transaction.entry(answer) for chunk in chunks for answer in chunk)
+
+    out.write(open_object(transaction.bundle()) + b',"entry":[')
+    for number, entry in enumerate(entries):
+        separator = b"," if number else b""
+        out.write(separator + orjson.dumps(entry))
     out.write(b"]}")
     return chunks.tally
+
+
+def write_reply(
+    request: PredictOrFhirRequest,
+    files: Files,
+    target: Target,
+    context: ReplyContext,
+    out: IO[bytes],
+    *,
+    as_fhir: bool,
+) -> Tally:
+    """Write the reply to a `/predict` body, in the form that its caller accepts."""
+    if as_fhir:
+        return _write_bundle(request, files, target, context, out)
+    if request.fhir is not None:
+        raise InvalidInputError(
+            f"fhir: it needs the header Accept: {fhir.MEDIA_TYPE}, which the client's "
+            "predict_fhir sends."
+        )
+    return _write_predictions(request, files, target, context, out)

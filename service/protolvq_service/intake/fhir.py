@@ -2,10 +2,19 @@
 
 import re
 import uuid
+from collections.abc import Sequence
 from datetime import datetime
 
+import orjson
 from protolvq.answering.reply import Plain
 from protolvq.dataset.follow_up import by_horizon
+from protolvq.errors import quoted
+
+from protolvq_service.intake.fhir_subjects import (
+    CONTROL_CHARACTER,
+    Subjects,
+    identifier_query,
+)
 
 MEDIA_TYPE = "application/fhir+json"
 _REASONS = {
@@ -16,6 +25,7 @@ _REASONS = {
     ),
     "incomplete": "Unclassified (incomplete): more prototypes must be measured.",
 }
+_NOT_LINKED = "The request had no patient_system, so this is linked to no patient."
 # From an HTTP status to FHIR's IssueType.
 _ISSUE_CODES = {
     401: "login",
@@ -26,11 +36,15 @@ _ISSUE_CODES = {
     503: "transient",
 }
 _PERCENT_DECIMALS = 8
+# FHIR's system for identifiers that are URIs.
+_URI_SYSTEM = "urn:ietf:rfc:3986"
+# Assessments' identifiers derive from it, so another would file them all again.
+_NAMESPACE = uuid.UUID("6f1c0b7e-52d4-4a39-9c1e-8d27a4f3b605")
 
 
 def _string(text: str) -> str:
     """Make a FHIR string, which holds no control characters and is never empty."""
-    return re.sub(r"[\x00-\x1f]", " ", text).strip() or "?"
+    return CONTROL_CHARACTER.sub(" ", text).strip() or "?"
 
 
 def _markdown(text: str) -> str:
@@ -38,75 +52,126 @@ def _markdown(text: str) -> str:
     return re.sub(r"([\\`*_\[\]<>&#|~!])", r"\\\1", _string(text))
 
 
-def bundle(now: datetime) -> Plain:
-    """Give a Bundle, less its entries."""
-    return {
-        "resourceType": "Bundle",
-        "id": str(uuid.uuid4()),
-        "type": "collection",
-        "timestamp": now,
-    }
+class Transaction:
+    """Makes the parts of a Bundle that files one reply.
 
+    `outline` is that reply, less its predictions.
+    """
 
-def _outcome(name: str, reply: Plain) -> str:
-    """Name a class. A risk means nothing without its horizon."""
-    if reply.get("horizon") is None:
-        return _string(name)
-    return _string(f"{name} {by_horizon(reply['horizon'], reply['time_unit'])}")
+    def __init__(self, outline: Plain, subjects: Subjects, now: datetime) -> None:
+        self._outline = outline
+        self._subjects = subjects
+        self._now = now
+        self._id = str(uuid.uuid4())
+        self._named_in_warnings = subjects.named_in(outline["warnings"])
 
-
-def _predictions(answer: Plain, reply: Plain) -> list[Plain]:
-    """Give each class's prediction: the label's first, and then by probability."""
-    label = answer["label"]
-    ranked = sorted(
-        answer["responsibilities"].items(),
-        key=lambda pair: (pair[0] != label, -pair[1]),
-    )
-    # The specification defines probability[x] as a percentage.
-    return [
-        {
-            "outcome": {"text": _outcome(name, reply)},
-            "probabilityDecimal": round(100 * share, _PERCENT_DECIMALS),
+    def bundle(self) -> Plain:
+        """Give the Bundle, less its entries."""
+        return {
+            "resourceType": "Bundle",
+            "id": self._id,
+            "type": "transaction",
+            "timestamp": self._now,
         }
-        for name, share in ranked
-    ]
 
+    def entry(self, answer: Plain, members: Sequence[Plain] = ()) -> Plain:
+        """Give the entry that files one patient's RiskAssessment.
 
-def _rationale(answer: Plain) -> str:
-    """Say what the object was classified as, or why it was not."""
-    if answer["reason"]:
+        `answer` is an object's, or a group's with its objects' answers as `members`.
+        """
+        samples = [member["id"] for member in members]
+        verdict = self._verdict(answer)
+        assessment: Plain = {
+            "resourceType": "RiskAssessment",
+            "status": "preliminary" if answer["unclassified"] else "final",
+            "method": {"text": f"protolvq model {self._outline['model']}"},
+            "subject": self._subjects.patient(answer["id"]),
+        }
+        if samples:
+            assessment["basis"] = [self._subjects.specimen(name) for name in samples]
+        # R4's rule ras-2 is not met by a prediction without a probability.
+        if answer["reason"] != "outlier":
+            assessment["prediction"] = self._predictions(answer)
+            assessment["prediction"][0]["rationale"] = _string(verdict)
+
+        own_names = {answer["id"], *samples}
+        notes = [verdict, *_outliers_among(members), *self._warnings(own_names)]
+        if not self._subjects.are_linked:
+            notes.append(_NOT_LINKED)
+        assessment["note"] = [{"text": _markdown(text)} for text in notes]
+
+        urn = self._identifier(assessment)
+        assessment["identifier"] = [{"system": _URI_SYSTEM, "value": urn}]
+        assessment["occurrenceDateTime"] = self._now
+        # An update, since a create would leave a wrong answer as the latest where the
+        # right one was sent both before and after it.
+        url = f"RiskAssessment?{identifier_query(_URI_SYSTEM, urn)}"
+        request = {"method": "PUT", "url": url}
+        # It is not the identifier, since servers replace a fullUrl where they meet it.
+        full_url = uuid.uuid4().urn
+        return {"fullUrl": full_url, "resource": assessment, "request": request}
+
+    def _identifier(self, assessment: Plain) -> str:
+        """Name an assessment by all that it says, and by its day.
+
+        So a repeat takes the place of its equal, and of nothing else. The next request
+        has a row 1 too, so a row's assessment is equal only within its own Bundle.
+        """
+        is_lasting = self._subjects.are_lasting
+        occasion = self._now.date().isoformat() if is_lasting else self._id
+        content = orjson.dumps([occasion, assessment])
+        return uuid.uuid5(_NAMESPACE, content.decode()).urn
+
+    def _outcome(self, name: str) -> str:
+        """Name a class. A risk means nothing without its horizon."""
+        horizon = self._outline.get("horizon")
+        if horizon is None:
+            return name
+        return f"{name} {by_horizon(horizon, self._outline['time_unit'])}"
+
+    def _predictions(self, answer: Plain) -> list[Plain]:
+        """Give each class's prediction: the label's first, and then by probability."""
+        label = answer["label"]
+        ranked = sorted(
+            answer["responsibilities"].items(),
+            key=lambda pair: (pair[0] != label, -pair[1]),
+        )
+        # The specification defines probability[x] as a percentage.
+        return [
+            {
+                "outcome": {"text": _string(self._outcome(name))},
+                "probabilityDecimal": round(100 * share, _PERCENT_DECIMALS),
+            }
+            for name, share in ranked
+        ]
+
+    def _verdict(self, answer: Plain) -> str:
+        """Say what the patient was classified as, or why not."""
+        if not answer["reason"]:
+            return f"Classified as {self._outcome(answer['label'])}."
         text = _REASONS[answer["reason"]]
-    else:
-        text = f"Classified as {answer['label']}."
-    if answer["reason_detail"]:
-        text += " " + answer["reason_detail"]
-    return _string(text)
+        detail = answer.get("reason_detail")
+        return f"{text} {detail}" if detail else text
+
+    def _warnings(self, own_names: set[str]) -> list[str]:
+        """Give the request's warnings, as they may stand in one patient's record."""
+        others = sorted(self._named_in_warnings - own_names)
+        warnings = []
+        for warning in self._outline["warnings"]:
+            for name in others:
+                warning = warning.replace(quoted(name), "(another)")
+            warnings.append(f"About the whole request: {warning}")
+        return warnings
 
 
-def entry(answer: Plain, reply: Plain, now: datetime, *, has_id: bool) -> Plain:
-    """Give one object's RiskAssessment, as an entry of a Bundle."""
-    resource_id = str(uuid.uuid4())
-    name = _string(answer["id"])
-    subject: Plain
-    if has_id:
-        subject = {"identifier": {"value": name}}
-    else:
-        subject = {"display": f"Object {name} of the request"}
-    rationale = _rationale(answer)
-    predictions = _predictions(answer, reply)
-    predictions[0]["rationale"] = rationale
-    notes = [rationale, *reply["warnings"]]
-    resource = {
-        "resourceType": "RiskAssessment",
-        "id": resource_id,
-        "status": "preliminary" if answer["unclassified"] else "final",
-        "method": {"text": f"protolvq model {reply['model']}"},
-        "subject": subject,
-        "occurrenceDateTime": now,
-        "prediction": predictions,
-        "note": [{"text": _markdown(text)} for text in notes],
-    }
-    return {"fullUrl": f"urn:uuid:{resource_id}", "resource": resource}
+def _outliers_among(members: Sequence[Plain]) -> list[str]:
+    """Say which of a patient's samples do not count, and why."""
+    return [
+        f"{quoted(member['id'])} is an outlier, and does not count. "
+        + member["reason_detail"]
+        for member in members
+        if member["reason"] == "outlier"
+    ]
 
 
 def operation_outcome(status: int, detail: str) -> Plain:

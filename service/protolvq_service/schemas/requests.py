@@ -3,6 +3,7 @@
 Unknown fields are refused, and nothing is coerced from another type.
 """
 
+import re
 from typing import Annotated, Any, Literal
 
 from protolvq.answering.query import Query
@@ -10,10 +11,12 @@ from protolvq.dataset.ids import NAME_PATTERN
 from protolvq.model.evidence.operating_point import OperatingPoint
 from protolvq.stored import Share
 from protolvq.workflows.requests import Body, Coverage, Evaluation, Training
-from pydantic import ConfigDict, Field, field_validator
+from pydantic import AfterValidator, ConfigDict, Field, field_validator
 
 # name, name:3 or name@alias. Its groups are the name, the version and the alias.
 REF_PATTERN = f"({NAME_PATTERN})(?::([0-9]{{1,9}})|@({NAME_PATTERN}))?"
+# A scheme, and then printable ASCII without spaces.
+_ABSOLUTE_URI = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:[!-~]+")
 
 Name = Annotated[str, Field(pattern=f"^{NAME_PATTERN}$")]
 
@@ -68,6 +71,36 @@ class PredictRequest(Query):
 
     model: str = Field(
         pattern=f"^{REF_PATTERN}$", description="name, name:3 or name@alias"
+    )
+
+
+def _absolute_uri(text: str) -> str:
+    if not _ABSOLUTE_URI.fullmatch(text):
+        raise ValueError(
+            "give a whole URI, such as https://hospital.example/mrn or urn:oid:1.2.3"
+        )
+    return text
+
+
+_System = Annotated[str, Field(max_length=1000), AfterValidator(_absolute_uri)]
+
+
+class FhirOptions(Body):
+    """The identifier systems in which a FHIR server knows the request's ids."""
+
+    patient_system: _System | None = Field(
+        None, description="That of the groups, or without groups that of the ids"
+    )
+    specimen_system: _System | None = Field(
+        None, description="That of the ids, where there are groups"
+    )
+
+
+class PredictOrFhirRequest(PredictRequest):
+    """New objects, the model to score them, and how a FHIR server is to file them."""
+
+    fhir: FhirOptions | None = Field(
+        None, description="Needs `Accept: application/fhir+json`"
     )
 
 

@@ -6,16 +6,11 @@ Each writes its reply to a file.
 from pathlib import Path
 from typing import NamedTuple
 
-from protolvq_service.intake.answers import (
-    ReplyContext,
-    Tally,
-    write_bundle,
-    write_predictions,
-)
+from protolvq_service.intake.answers import ReplyContext, Tally, write_reply
 from protolvq_service.intake.outputs import write_outputs
 from protolvq_service.intake.payload import Payload, open_payload
 from protolvq_service.intake.tensors import read_inference
-from protolvq_service.schemas.requests import PredictRequest
+from protolvq_service.schemas.requests import PredictOrFhirRequest
 from protolvq_service.store.registry import Ref
 from protolvq_service.tasks.stores import helper_store, load_target
 
@@ -41,11 +36,11 @@ def predict(
     as_fhir: bool, requester: Requester, payload: Payload, reply: Path
 ) -> Tally:
     """Answer a `/predict` body."""
-    request, files = open_payload(PredictRequest, payload)
+    request, files = open_payload(PredictOrFhirRequest, payload)
     target = load_target(Ref.parse(request.model), shows_cases=requester.shows_cases)
-    write = write_bundle if as_fhir else write_predictions
+    context = requester.reply_context()
     with reply.open("wb") as out:
-        return write(request, files, target, requester.reply_context(), out)
+        return write_reply(request, files, target, context, out, as_fhir=as_fhir)
 
 
 def infer(

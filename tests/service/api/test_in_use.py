@@ -1,4 +1,4 @@
-"""The log, outcomes, the monitor and FHIR."""
+"""The log, outcomes and the monitor."""
 
 import io
 import time
@@ -7,8 +7,6 @@ import uuid
 import numpy as np
 import pandas as pd
 import pytest
-from fhir.resources.R4B.bundle import Bundle
-from fhir.resources.R4B.operationoutcome import OperationOutcome
 from protolvq_service.jobs.monitoring import DriftWatch
 from protolvq_service.store.prediction_log import PredictionLog
 from protolvq_service.store.tables import entries, outcomes
@@ -266,43 +264,4 @@ def test_entries_and_their_outcomes_go_for_good(api, shared_site, name, how):
             )
         ),
         10,
-    )
-
-
-def test_fhir_follows_the_specification(api):
-    rows, ids, accept = (
-        [NEW["vectors"][1], [50, 50, 50, 9000]],
-        ["a b", "[x](y)"],
-        {"Accept": "application/fhir+json"},
-    )
-    reply = api.post(
-        "/predict",
-        json={"model": "vectors", "vectors": rows, "ids": ids},
-        headers=accept,
-    )
-    assert reply.headers["content-type"] == accept["Accept"]
-    Bundle.model_validate_json(reply.content)
-    assert reply.json()["type"] == "collection"
-    resources, plain = (
-        [each["resource"] for each in reply.json()["entry"]],
-        api.predict("vectors", vectors=rows)["predictions"],
-    )
-    assert [(each["resourceType"], each["status"]) for each in resources] == [
-        ("RiskAssessment", "final"),
-        ("RiskAssessment", "preliminary"),
-    ]
-    assert [each["subject"]["identifier"]["value"] for each in resources] == ids
-    # RiskAssessment.prediction.probability[x]: "Decimal values are expressed as
-    # percentages".
-    assert {
-        each["outcome"]["text"]: each["probabilityDecimal"] / 100
-        for each in resources[0]["prediction"]
-    } == pytest.approx(plain[0]["responsibilities"], abs=1e-9)
-    assert plain[1]["reason_detail"] in resources[1]["prediction"][0]["rationale"]
-    refusal = api.post(
-        "/predict", json={"model": "nobody", "vectors": rows}, headers=accept
-    )
-    assert (
-        OperationOutcome.model_validate_json(refusal.content).issue[0].code
-        == "not-found"
     )

@@ -132,6 +132,10 @@ def test_fhir_names_the_horizon(api, risk):
     predictions = fhir.json()["entry"][0]["resource"]["prediction"]
     outcomes = {each["outcome"]["text"] for each in predictions}
     assert outcomes == {"ill by time 1,000", "no event by time 1,000"}
+    request["groups"] = ["P7"]
+    accept = {"Accept": "application/fhir+json"}
+    (of_group,) = api.ok("POST", "/predict", json=request, headers=accept)["entry"]
+    assert of_group["resource"]["prediction"] == predictions
 
 
 def test_two_commands_lead_to_a_card_and_a_report_on_another_cohort(

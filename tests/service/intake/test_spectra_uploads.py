@@ -68,6 +68,32 @@ def test_an_outcome_is_not_joined_to_the_same_spot_of_another_plate(api, job):
     assert "may only number the rows" in reply.json()["detail"]
 
 
+def test_fhir_groups_spots_and_takes_none_for_a_patient(api, job):
+    def predict(options, **files):
+        systems = {"patient_system": "urn:mrn", "specimen_system": "urn:lab"}
+        options |= {"model": job["model"], "fhir": systems}
+        return api.post(
+            "/predict",
+            files={name: (name, content) for name, content in files.items()},
+            data={"options": json.dumps(options)},
+            headers={"Accept": "application/fhir+json"},
+        )
+
+    patients = "sample,patient\n" + "".join(
+        f"sérum{number:02},P{number // 2}\n" for number in range(12)
+    )
+    bundle = predict({"group_column": "patient"}, spectra=archive(1), labels=patients)
+    first = bundle.json()["entry"][0]["resource"]
+    assert first["subject"]["identifier"]["value"] == "P0"
+    assert [each["identifier"] for each in first["basis"]] == [
+        {"system": "urn:lab", "value": f"{sample}/{spot}"}
+        for sample in ("sérum00", "sérum01")
+        for spot in ("A1", "B1")
+    ]
+    plate = mzml_plate(dict(zip(("A1", "A2"), spectra(2, points=1500), strict=True)))
+    assert "may only be places" in predict({}, spectra=plate).text
+
+
 def test_the_client_packs_a_folder_with_latin1_names_and_links(tmp_path):
     folder = write(tmp_path / "in", {os.fsdecode(b"\xe9.txt"): "1 2\n3 4\n"})
     (folder / "link").symlink_to(tmp_path)
