@@ -143,6 +143,7 @@ def read_metadata(
     names = column_names(grid.header)
 
     places = _locate_roles(names, columns, optional, id_column)
+    grid.check_is_header(places, {**columns, "id": id_column}, known_ids)
     needs_labels = "label" in columns and "label" not in optional
     if needs_labels and "label" not in places:
         place_of_classes = _place_of_classes(grid, places.values(), classes)

@@ -15,9 +15,10 @@ from protolvq.dataset.missing import MissingCodes
 from protolvq.dataset.objects import Dataset
 from protolvq.dataset.reading import Notes, Reading
 from protolvq.errors import InvalidInputError, quoted
-from protolvq.io.columns import LABEL_NAMES, column_names, locate
+from protolvq.io.columns import LABEL_NAMES, Columns, column_names, locate
+from protolvq.io.first_row import holds_values, object_as_header
 from protolvq.io.header_row import split_header
-from protolvq.io.headers import holds_numbers, peek
+from protolvq.io.headers import HEAD_ROWS, holds_numbers, peek
 from protolvq.io.id_column import id_place
 from protolvq.io.margins import without_summaries
 from protolvq.io.numbers import is_text
@@ -118,6 +119,19 @@ class Grid:
         width = max(len(row.cells) for row in rows)
         return replace(self, header=[""] * width, rows=rows, above=above)
 
+    def check_is_header(
+        self, places: Mapping[str, int], columns: Columns, known_ids: Collection[str]
+    ) -> None:
+        """Refuse a first object that passes for the header because it was named.
+
+        `places` are those of the roles, of which `columns` names some.
+        """
+        named = {role: place for role, place in places.items() if columns.get(role)}
+        if not named or not any(self.header):
+            return
+        if holds_values(self.header, self.rows[:HEAD_ROWS], places.values(), known_ids):
+            raise object_as_header(self.header, named)
+
     def roles(self, source: Source, values: Collection[int] = ()) -> dict[str, int]:
         """Give the places of the columns that have a role, and that of the ids.
 
@@ -133,6 +147,10 @@ class Grid:
         if source.id_column:
             is_required = not source.id_column_is_elsewhere
             places |= locate(names, {"id": source.id_column}, required=is_required)
+        # A model's own features show the header, even if numbers name them.
+        if not source.wanted:
+            names_given = {**source.roles, "id": source.id_column}
+            self.check_is_header(places, names_given, source.known_ids)
         if "id" not in places:
             place_of_ids = id_place(
                 header=self.header if any(self.header) else names,
