@@ -12,11 +12,12 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
+import orjson
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse
 from protolvq.dataset.follow_up import NO_EVENT
 from protolvq.dataset.ids import NAME_PATTERN, NAME_RULE
-from protolvq.errors import InvalidInputError, ProtoLVQError, Question, only_asks
+from protolvq.errors import InvalidInputError, ProtoLVQError
 
 from protolvq_service.api.browser import (
     SITE_HEADER,
@@ -41,8 +42,10 @@ from protolvq_service.api.jobs import queue_job
 from protolvq_service.api.openapi import request_body
 from protolvq_service.api.predictions import record_tally
 from protolvq_service.api.threads import in_thread
-from protolvq_service.intake.forms import Form, inputs
+from protolvq_service.intake.forms import Form
 from protolvq_service.intake.payload import Payload, parse_json
+from protolvq_service.intake.typed import inputs, typed_number, typed_object
+from protolvq_service.pages.form_words import option_of, questions_of, refusal_of
 from protolvq_service.pages.wording import short_names
 from protolvq_service.schemas.evidence import CompareRequest
 from protolvq_service.schemas.in_use import LoggingRequest, OutcomesRequest
@@ -69,51 +72,22 @@ _MOST_LISTED = 200
 
 def _form_page(request: Request, template: str, form: Form, **values: Any) -> Response:
     """Show a form that has no problem."""
-    return page(
-        request.scope, template, form=form, problem=None, questions=[], **values
-    )
+    return page(request.scope, template, form=form, refusal=None, **values)
 
 
 async def _refusal_page(
     request: Request, error: ProtoLVQError, template: str, form: Form, **values: Any
 ) -> Response:
     """Show a form again as it was filled in, and record the refusal like any other."""
-    refusal = await refuse(request, error)
-    status = refusal.status_code
-    questions = [asked for asked in _questions(error) if not _has_own_field(asked)]
-    values |= {"problem": _in_forms_words(error), "questions": questions}
-    return page(request.scope, template, status, form=form, **values)
-
-
-def _questions(error: ProtoLVQError) -> list[Question]:
-    return error.questions if isinstance(error, InvalidInputError) else []
-
-
-def _option_of(asked: Question) -> str:
-    """Name the first option that a question's choices set."""
-    return next(iter(asked["choices"][0]["options"]))
-
-
-def _has_own_field(asked: Question) -> bool:
-    return _option_of(asked) in ("positive_class", "in_order")
-
-
-def _in_forms_words(error: ProtoLVQError) -> str:
-    """Say what is wrong. A form shows the questions apart, with their choices."""
-    questions = _questions(error)
-    if not questions or not only_asks(str(error), questions):
-        return str(error)
-    first = questions[0]
-    if len(questions) == 1 and _has_own_field(first):
-        # The field's name in front marks that field.
-        return f"{_option_of(first)}: {first['text']}"
-    return "The files can be read in more than one way. Please answer what follows."
+    status = (await refuse(request, error)).status_code
+    refusal = refusal_of(error, is_typed=form.is_typed)
+    return page(request.scope, template, status, form=form, refusal=refusal, **values)
 
 
 def _offered_classes(error: ProtoLVQError, form: Form) -> list[str]:
     """Give the classes among which the positive one is chosen."""
-    for asked in _questions(error):
-        if _option_of(asked) == "positive_class":
+    for asked in questions_of(error):
+        if option_of(asked) == "positive_class":
             return [answer["text"] for answer in asked["choices"]]
     return form.entered.get("class", [])
 
@@ -130,7 +104,7 @@ async def _received_form(request: Request) -> AsyncIterator[Form]:
 async def train_page(request: Request, context: Trainer) -> Response:
     """Show the form that trains a model."""
     return _form_page(
-        request, "train.html", _BLANK_FORM, found=None, columns=[], classes=[]
+        request, "train.html", _BLANK_FORM, found=None, columns={}, classes=[]
     )
 
 
@@ -140,11 +114,12 @@ async def train(
 ) -> Response:
     """Queue a job, or only show what would be read, by the button that was pressed."""
     async with _received_form(request) as form:
-        columns: list[str] = []
+        columns = await context.in_helper(tasks.columns, form)
         try:
             payload = form.as_payload(TrainRequest)
-            columns = await context.in_helper(tasks.columns, payload)
             if form.get("action") == "train":
+                if not form.get("name"):
+                    raise InvalidInputError("name: give the model a name.")
                 job = await queue_job(context, training.submit, payload)
                 return see_other(request.scope, f"jobs/{job.id}?follow")
             dry_run = await context.in_helper(training.dry_run, payload)
@@ -182,14 +157,14 @@ async def _about_model(context: RequestContext, ref: Ref) -> dict[str, Any]:
     fields = inputs(target)
     short = {}
     if info.input == "abundances":
-        short = short_names(field.name for field in fields)
+        short = short_names(field.column.name for field in fields)
     return {"info": info, "inputs": fields, "short": short}
 
 
 def _single_object(form: Form) -> str | None:
     """Give the id of the one object whose own page is asked for, if there is one."""
-    if "id" in form.entered:
-        # It was typed in. Without an id it goes by its position.
+    if form.is_typed:
+        # Without an id it goes by its position.
         return form.get("id") or "0"
     if "patient" in form.entered:
         return form.entered["patient"][0]
@@ -217,7 +192,12 @@ async def predict(
         only = _single_object(form)
         sender = tasks.Sender(context.actor, form.get("visit"))
         try:
-            payload = form.as_payload(PredictRequest, model=about["info"].model)
+            typed = {}
+            if form.is_typed:
+                typed = typed_object(about["info"].input, about["inputs"], form.get)
+            payload = form.as_payload(
+                PredictRequest, model=about["info"].model, **typed
+            )
             results, tally, is_new = await context.in_helper(
                 tasks.predict, requester, payload, only, sender
             )
@@ -238,7 +218,7 @@ async def predict(
 async def evaluate_page(request: Request, context: Trainer, ref: RefPath) -> Response:
     """Show the form that evaluates a version on another cohort."""
     info = await in_thread(context.store.registry.info, ref)
-    return _form_page(request, "evaluate.html", _BLANK_FORM, info=info, columns=[])
+    return _form_page(request, "evaluate.html", _BLANK_FORM, info=info)
 
 
 @_post("/models/{ref}/evaluate.html")
@@ -249,12 +229,11 @@ async def evaluate(
 ) -> Response:
     """Evaluate a version, save the report, and go to its page."""
     info = await in_thread(context.store.registry.info, ref)
-    columns: list[str] = []
     async with _received_form(request) as form:
+        columns = await context.in_helper(tasks.columns, form)
         name = form.get("save_as") or f"{datetime.now(UTC):%Y-%m-%d-%H%M%S}"
         try:
             payload = form.as_payload(EvaluateRequest, save_as=name)
-            columns = await context.in_helper(tasks.columns, payload)
             await evaluate_cohort(context, Ref.parse(info.model), payload)
         except ProtoLVQError as error:
             return await _refusal_page(
@@ -291,7 +270,7 @@ async def compare_form(
     about = await _comparable(context, [model] if model else [])
     entered = {"models": [about["info"].model]} if model else {}
     form = _BLANK_FORM._replace(entered=entered)
-    return _form_page(request, "compare.html", form, columns=[], **about)
+    return _form_page(request, "compare.html", form, **about)
 
 
 @router.post("/compare.html", openapi_extra=request_body(CompareRequest, files=True))
@@ -300,15 +279,13 @@ async def compare_page(
 ) -> Response:
     """What `/compare` gives, as one self-contained, printable page."""
     async with _received_form(request) as form:
-        columns: list[str] = []
         try:
             payload = form.as_payload(CompareRequest)
-            if form.entered:
-                columns = await context.in_helper(tasks.columns, payload)
             comparison = await compare_versions(context, payload)
         except ProtoLVQError as error:
             if not wants_page(request.scope):
                 raise
+            columns = await context.in_helper(tasks.columns, form)
             about = await _comparable(context, form.entered.get("models", []))
             return await _refusal_page(
                 request, error, "compare.html", form, columns=columns, **about
@@ -348,7 +325,8 @@ async def switch_log(
     form = await small_form(request)
     keep_days = None
     if "off" not in form:
-        body = b'{"keep_days": %s}' % form.get("keep_days", "").encode()
+        days = typed_number("keep_days", form.get("keep_days", "").strip())
+        body = orjson.dumps({"keep_days": days})
         keep_days = parse_json(LoggingRequest, body).keep_days
     await switch_logging(context, ref.name, keep_days)
     return see_other(request.scope, f"models/{ref}")
@@ -358,9 +336,7 @@ async def switch_log(
 async def outcomes_page(request: Request, context: Trainer, ref: RefPath) -> Response:
     """Show the form that adds outcomes."""
     info = await in_thread(context.store.registry.info, ref)
-    return _form_page(
-        request, "outcomes.html", _BLANK_FORM, info=info, columns=[], receipt=None
-    )
+    return _form_page(request, "outcomes.html", _BLANK_FORM, info=info, receipt=None)
 
 
 @_post("/models/{ref}/outcomes.html")
@@ -371,11 +347,10 @@ async def add_outcomes(
 ) -> Response:
     """Join a file of outcomes to the log, and show the receipt."""
     info = await in_thread(context.store.registry.info, ref)
-    columns: list[str] = []
     async with _received_form(request) as form:
+        columns = await context.in_helper(tasks.columns, form)
         try:
             payload = form.as_payload(OutcomesRequest)
-            columns = await context.in_helper(tasks.columns, payload)
             receipt = await context.in_helper(
                 outcomes.add_outcomes, payload, ref.name, context.caller
             )

@@ -1,27 +1,23 @@
 """A page's form, as the body that the API's own route would get."""
 
 import hashlib
-import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
 import orjson
-from protolvq.answering.target import Target
-from protolvq.dataset.cells import as_number
 from protolvq.dataset.keys import check_given_once, check_json_keys
-from protolvq.dataset.objects import as_text
-from protolvq.errors import Choice, InvalidInputError, answered, quoted
+from protolvq.errors import Choice, InvalidInputError, answered
 from protolvq.kinds.inputs import Inputs
-from protolvq.kinds.records.schema import Schema
 from protolvq.kinds.table import KINDS
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from protolvq_service.intake.payload import Payload
+from protolvq_service.intake.typed import typed_number
 
 # Fields that may have several values.
 _LISTS = ("models", "covariate_columns")
 # Fields with a name on each line, since a taxon's name may hold any separator.
-_LINES = ("required_features",)
+_LINES = ("required_features", "feature_names", "missing_values")
 # Checkboxes, which a browser sends only when they are ticked.
 _FLAGS = ("in_order", "redefine", "keep_overlap")
 # Numeric fields, each with the object of the body that holds it, if any.
@@ -31,11 +27,6 @@ _NUMBERS = {
     "min_sensitivity": "operating_point",
     "max_features": "params",
 }
-# These begin the names of the fields in which one object is typed in.
-_VALUE_PREFIX = "value:"
-_COVARIATE_PREFIX = "covariate:"
-# The field in which a typed sample of abundances has its total.
-_TOTAL = "total"
 # A field of this name, or with a number after it, holds the choice for a question.
 ANSWER = "answer"
 _REPEATABLE = (*_LISTS, ANSWER, "class")
@@ -51,20 +42,6 @@ _COLUMN_FIELDS = (
 )
 _DAMAGED_ANSWER = "An answer to a question is damaged. Load the page again."
 _CHOICE = TypeAdapter(Choice)
-_MOST_TYPED_VALUES = 100
-# 1,234 could be either of two numbers.
-_AMBIGUOUS_NUMBER = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
-
-
-def _parse_number(name: str, text: str) -> float:
-    """Read what was entered in the field `name`. A whole number becomes an int."""
-    number = as_number(text)
-    if number is None or _AMBIGUOUS_NUMBER.fullmatch(text):
-        raise InvalidInputError(
-            f"{name}: {quoted(text)} is not a plain number. "
-            "Write it like 1234.5, without a unit."
-        )
-    return int(number) if number.is_integer() else number
 
 
 def _parse_choice(text: str) -> Choice:
@@ -76,19 +53,6 @@ def _parse_choice(text: str) -> Choice:
     return answer
 
 
-def _as_row(cells: dict[str, str], *, as_numbers: bool) -> dict[str, object]:
-    """Turn typed cells into a row. An empty cell is a missing value."""
-    row: dict[str, object] = {}
-    for name, text in cells.items():
-        if not text:
-            row[name] = None
-        elif as_numbers:
-            row[name] = _parse_number(name, text)
-        else:
-            row[name] = text
-    return row
-
-
 class Form(NamedTuple):
     """The files of a form, and what was entered in its other fields."""
 
@@ -98,6 +62,11 @@ class Form(NamedTuple):
     def get(self, name: str) -> str:
         """Give what one field holds, which may be nothing."""
         return self.entered.get(name, [""])[0].strip()
+
+    @property
+    def is_typed(self) -> bool:
+        """Whether it is the form in which one object is typed in."""
+        return "id" in self.entered
 
     def check_single_values(self) -> None:
         """Refuse a second value in a field that takes one."""
@@ -137,14 +106,6 @@ class Form(NamedTuple):
                 entered.setdefault(ANSWER, []).append(orjson.dumps(answer).decode())
         return self._replace(entered=entered)
 
-    def _cells(self, prefix: str) -> dict[str, str]:
-        """Give the fields whose names have this prefix, under the rest of the name."""
-        return {
-            name.removeprefix(prefix): self.get(name)
-            for name in self.entered
-            if name.startswith(prefix)
-        }
-
     def _request_fields(self, request: type[BaseModel]) -> dict[str, Any]:
         """Give the options that were filled in, as fields of this kind of request."""
         fields: dict[str, Any] = {}
@@ -153,7 +114,7 @@ class Form(NamedTuple):
             if not text:
                 continue
             if name in _NUMBERS:
-                number = _parse_number(name, text)
+                number = typed_number(name, text)
                 holder = _NUMBERS[name]
                 if holder:
                     fields[holder] = {name: number}
@@ -178,33 +139,11 @@ class Form(NamedTuple):
         except TypeError:
             raise InvalidInputError(_DAMAGED_ANSWER) from None
 
-    def _typed_object(self, kind: str) -> dict[str, Any]:
-        """Give the request's fields for the object that was typed in, if any."""
-        values = self._cells(_VALUE_PREFIX)
-        if not values:
-            return {}
-        if not any(values.values()):
-            raise InvalidInputError("No value was entered. Fill in the fields.")
-        is_numeric = kind in KINDS and KINDS[kind].tensor == "numbers"
-        covariates = _as_row(self._cells(_COVARIATE_PREFIX), as_numbers=False)
-        object_id = self.get("id")
-        totals = None
-        if _TOTAL in self.entered:
-            total = self.get(_TOTAL)
-            totals = [_parse_number(_TOTAL, total) if total else None]
-        return {
-            kind: [_as_row(values, as_numbers=is_numeric)],
-            "covariates": [covariates] if covariates else None,
-            "totals": totals,
-            "ids": [object_id] if object_id else None,
-            "row_numbers": False,
-        }
-
     def as_payload(self, request: type[BaseModel], **fixed: object) -> Payload:
         """Write the form as the body of this kind of request, and give that body.
 
         The file `data` is of the kind that the field `kind` names. The fields in
-        `fixed` override the form's.
+        `fixed` override the form's, and may hold an object in place of a file.
         """
         if not self.entered:
             return self.payload
@@ -216,12 +155,11 @@ class Form(NamedTuple):
             kind if name == "data" else name: path
             for name, path in self.payload.files.items()
         }
-        typed_object = self._typed_object(kind)
         # A form without a kind is about outcomes, whose file is that of labels.
         needed_file = kind or "labels"
-        if not typed_object and needed_file not in files:
-            raise InvalidInputError("data: choose a file.")
-        self.payload.content.write_bytes(orjson.dumps(fields | typed_object | fixed))
+        if needed_file not in files and needed_file not in fixed:
+            raise InvalidInputError(f"{'data' if kind else 'labels'}: choose a file.")
+        self.payload.content.write_bytes(orjson.dumps(fields | fixed))
         return self.payload._replace(files=files)
 
 
@@ -234,58 +172,3 @@ def payload_digest(payload: Payload, salt: Sequence[str]) -> str:
     fields = orjson.loads(payload.content.read_bytes())
     whole = orjson.dumps([salt, fields, files], option=orjson.OPT_SORT_KEYS)
     return hashlib.sha256(whole).hexdigest()
-
-
-class Input(NamedTuple):
-    """A field for one value of an object, which is typed or one of `categories`."""
-
-    field: str
-    name: str
-    categories: list[str] | None
-
-
-def _inputs_for(prefix: str, names: Sequence[str], encoding: object) -> list[Input]:
-    """Give a field for each name, with its categories where the encoding has some."""
-    categories_of = {}
-    if isinstance(encoding, Schema):
-        categories_of = dict(zip(encoding.names, encoding.categories, strict=True))
-    fields = []
-    for name in names:
-        categories = [as_text(value) for value in categories_of.get(name) or ()]
-        fields.append(Input(prefix + name, name, categories or None))
-    return fields
-
-
-def _typed_names(target: Target) -> list[str]:
-    """Name the values that make up one object, where those can be typed."""
-    space = target.bundle.model.input_space
-    if space.kind == "abundances":
-        from protolvq.kinds.abundances.assay import compared_taxa, taxa_of
-
-        compared = compared_taxa(space)
-        if compared is None:
-            return []
-        return [taxa_of(space).names[column] for column in compared]
-    wanted = space.wanted(target.names)
-    if wanted is None or not KINDS[space.kind].has_entry_form:
-        return []
-    return wanted.names
-
-
-def inputs(target: Target) -> list[Input]:
-    """List the fields that a model needs of one object.
-
-    There are none where its objects cannot be typed, or have too many values.
-    """
-    model = target.bundle.model
-    space = model.input_space
-    names = _typed_names(target)
-    if not names or len(names) > _MOST_TYPED_VALUES:
-        return []
-    fields = _inputs_for(_VALUE_PREFIX, names, getattr(space, "encoding", None))
-    if space.kind == "abundances":
-        fields.append(Input(_TOTAL, "Total of all taxa", None))
-    covariates = model.covariates
-    if covariates:
-        fields += _inputs_for(_COVARIATE_PREFIX, covariates.names, covariates.schema)
-    return fields

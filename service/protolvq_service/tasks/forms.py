@@ -3,6 +3,7 @@
 import base64
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
 from protolvq.answering.reply import Plain
@@ -43,23 +44,39 @@ def _first_and_last(names: list[str]) -> list[str]:
     return names[:half] + names[-half:]
 
 
-def columns(payload: Payload) -> list[str]:
-    """Name the columns that a person may choose among.
-
-    They are those of the files of labels and covariates, and of a table of objects.
-    """
+def _columns_of(path: Path) -> dict[str, str]:
+    from protolvq.io.first_row import holds_values
     from protolvq.io.table import read_table
 
-    table_kinds = [name for name, kind in KINDS.items() if kind.has_text_columns]
-    names = []
-    for part in ("labels", "covariates", *table_kinds):
-        if part not in payload.files:
-            continue
-        with suppress(InvalidInputError):
-            limits = helper_store().settings.training_limits
-            grid, _ = read_table(payload.files[part], limits, Notes(), LABEL_NAMES)
-            names += _first_and_last(column_names(grid.header))
-    return list(dict.fromkeys(names))
+    limits = helper_store().settings.training_limits
+    grid, _ = read_table(path, limits, Notes(), LABEL_NAMES)
+    if not holds_values(grid.header, grid.rows):
+        return {name: name for name in _first_and_last(column_names(grid.header))}
+    numbered = column_names([""] * len(grid.header))
+    first_value = dict(zip(numbered, grid.header, strict=True))
+    return {
+        name: f"{name} ({first_value[name]}, ...)" for name in _first_and_last(numbered)
+    }
+
+
+def columns(form: Form) -> dict[str, str]:
+    """Give the columns that a person may choose among, with the words for each.
+
+    They are those of the files of labels and covariates, and of a table of objects.
+    Without a header they go by number, and show their first value.
+    """
+    parts = ["labels", "covariates"]
+    kind = KINDS.get(form.get("kind"))
+    if kind and kind.has_text_columns:
+        parts.append("data")
+    offered: dict[str, str] = {}
+    for part in parts:
+        if part in form.payload.files:
+            with suppress(InvalidInputError):
+                # Of two files' columns with one number, the earlier file's is shown.
+                found = _columns_of(form.payload.files[part])
+                offered |= {name: found[name] for name in found if name not in offered}
+    return offered
 
 
 def dictionary_download(columns: list[Column]) -> str:

@@ -3,104 +3,18 @@ accessibility checker.
 """
 
 import re
-from types import SimpleNamespace
 
 import pandas as pd
 import protolvq
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 from protolvq_service.store.audit import Caller
 
+from tests.support.browsing import EVIL, check, press, sign_in, table, upload
 from tests.support.data import quick_body, slow_body
 from tests.support.follow_up import HORIZON, simulated
-from tests.support.processes import Site, until
-from tests.support.proxy import Proxy
-from tests.support.tables import labels, record_body, records
-
-EVIL = "<img src=x onerror=alert(1)>"
-expect.set_options(timeout=120_000)
-
-
-def table(size, seed):
-    ids = [EVIL, *(f"P{seed}x{row}y" for row in range(1, size))]
-    return pd.DataFrame(records(size, seed)).assign(
-        id=ids, dx=labels(size), site=["north", "north", "south", "south"] * (size // 4)
-    )
-
-
-def upload(frame, name="patients.csv"):
-    return {
-        "name": name,
-        "mimeType": "text/csv",
-        "buffer": frame.to_csv(index=False).encode(),
-    }
-
-
-@pytest.fixture(scope="module")
-def hospital(tmp_path_factory):
-    with Site(tmp_path_factory.mktemp("hospital")) as site:
-        keys = {
-            role: site.key(role)["Authorization"].split()[1]
-            for role in ("admin", "train", "predict")
-        }
-        api = site.serve_inline()
-        api.headers["Authorization"] = f"Bearer {keys['admin']}"
-        api.train(
-            record_body(60, name="sepsis", validation={"folds": 2}, categorical=None)
-        )
-        api.ok(
-            "POST",
-            "/models/sepsis/derive",
-            json={"operating_point": {"threshold": 0.3}},
-        )
-        with Proxy(api.port) as proxy:
-            yield SimpleNamespace(
-                site=site, api=api, keys=keys, proxy=proxy, url=proxy.url
-            )
-        assert proxy.strays == []
-
-
-@pytest.fixture
-def phone(browser):
-    with browser.new_context(viewport={"width": 375, "height": 700}) as context:
-        faults = []
-        context.on("weberror", lambda error: faults.append(error.error))
-        context.on(
-            "dialog", lambda dialog: faults.append(dialog.message) or dialog.dismiss()
-        )
-        yield context.new_page()
-        assert faults == []
-
-
-def check(page):
-    """Nothing is cut off or inaccessible, and no user's text has become an element."""
-    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
-    assert page.locator("img[src=x]").count() == 0
-    assert [
-        (each["id"], each["nodes"][0]["html"])
-        for each in Axe().run(page).response["violations"]
-    ] == []
-
-
-def press(page, name, key="Enter"):
-    """Reach a control with the Tab key alone, and press a key on it."""
-    for _ in range(120):
-        page.keyboard.press("Tab")
-        if page.evaluate(
-            "name => [document.activeElement.name, "
-            "document.activeElement.innerText].includes(name)",
-            name,
-        ):
-            return key and page.keyboard.press(key)
-    pytest.fail(f"{name} cannot be reached by keyboard")
-
-
-def sign_in(page, hospital, role, address=""):
-    page.goto(hospital.url + address)
-    page.get_by_label("API key").fill(hospital.keys[role])
-    page.keyboard.press("Enter")
-    expect(page.locator(".site")).to_contain_text(f"Signed in as {role}-key")
+from tests.support.processes import until
+from tests.support.tables import records
 
 
 def test_signing_in_and_out(phone, hospital):
@@ -219,7 +133,8 @@ def test_a_file_gives_a_table_to_sort_and_download_and_each_patients_page(
     )
     with phone.expect_download() as download:
         phone.get_by_text("Download as CSV").click()
-    assert pd.read_csv(download.value.path())["p_case"].tolist() == pytest.approx(risks)
+    saved = pd.read_csv(download.value.path())
+    assert saved["p_case"].fillna(-1).tolist() == pytest.approx(shown)
     with phone.context.expect_page() as opened:
         press(phone, EVIL)
     expect(opened.value.get_by_role("heading", level=1)).to_have_text(f"Patient {EVIL}")

@@ -1,0 +1,285 @@
+"""What the forms call their fields, and the API's messages in those words."""
+
+import re
+from collections.abc import Mapping
+from typing import Literal, NamedTuple
+
+from protolvq.errors import InvalidInputError, ProtoLVQError, Question, only_asks
+from protolvq.kinds.table import KINDS
+
+from protolvq_service.intake.typed import TypedValueError
+
+
+class Field(NamedTuple):
+    """A form's field for an option of the API.
+
+    Attributes
+    ----------
+    control : str
+        A `column` is chosen among the files' columns, and `lines` hold one name each.
+    choices : mapping
+        Of a `choice`: the words for each value, and for none.
+    """
+
+    title: str
+    hint: str = ""
+    control: Literal["text", "number", "column", "flag", "lines", "choice"] = "text"
+    choices: Mapping[str, str] = {}
+
+
+FIELDS = {
+    "name": Field("Name", "Such as liver-2026; a known name gets a new version"),
+    "save_as": Field(
+        "Name of this evaluation", "Optional, such as second-site; by default the time"
+    ),
+    "positive_class": Field("Positive class", "The one to detect, such as the disease"),
+    "censored_class": Field("Label for no event"),
+    "label_column": Field("Column of labels", control="column"),
+    "id_column": Field("Column of ids", control="column"),
+    "group_column": Field(
+        "Column of patients", "Where one patient has several rows", "column"
+    ),
+    "site_column": Field(
+        "Column of sites", "Validates by leaving out one site at a time", "column"
+    ),
+    "subgroup_column": Field(
+        "Column of subgroups", "Such as the site; each gets its own figures", "column"
+    ),
+    "time_column": Field(
+        "Column of follow-up times",
+        "Where the outcome arrives over time; the labels then say what ended the "
+        "follow-up",
+        "column",
+    ),
+    "total_column": Field(
+        "Column or row of totals",
+        "Optional, where only the model's taxa were measured",
+    ),
+    "value_column": Field("Column of values"),
+    "sample_pattern": Field(
+        "Samples' headings",
+        "Optional, such as LFQ intensity *, where the samples are columns",
+    ),
+    "covariate_columns": Field("Covariates", "Further facts that the model may use"),
+    "horizon": Field(
+        "Horizon",
+        "With such times: by when the risk is wanted, in their unit",
+        "number",
+    ),
+    "prevalence": Field(
+        "Prevalence", "Optional, such as 0.05, for PPV and NPV there", "number"
+    ),
+    "algorithm": Field(
+        "Form of the model",
+        "A card adds up points, for two classes; a panel compares with real cases",
+        "choice",
+        {"": "Whichever does best", "card": "card", "panel": "panel"},
+    ),
+    "max_features": Field(
+        "Most markers", "By default 16 for a card, and 64 for a panel", "number"
+    ),
+    "min_sensitivity": Field(
+        "Least sensitivity", "Optional, such as 0.9; for two classes", "number"
+    ),
+    "intended_use": Field(
+        "Intended use", "Optional. The report and each patient's page show it"
+    ),
+    "required_features": Field(
+        "Markers that the model must hold",
+        "One name on each line, as in the data file",
+        "lines",
+    ),
+    "feature_names": Field("Columns to use", "One name on each line", "lines"),
+    "missing_values": Field("Codes for a gap", "One on each line", "lines"),
+    "date_order": Field(
+        "Order within dates",
+        control="choice",
+        choices={"": "Find it", "day-first": "Day first", "month-first": "Month first"},
+    ),
+    "unlabelled": Field(
+        "Objects without a label",
+        control="choice",
+        choices={"": "Refuse them", "skip": "Leave them out"},
+    ),
+    "returning": Field(
+        "Visit that is meant",
+        "For a patient who was answered again",
+        "choice",
+        {"": "Find it", "earlier": "The earlier one", "latest": "The latest one"},
+    ),
+    "answered_before": Field(
+        "Answered before",
+        "Optional, such as 2026-01-31: the outcomes are about the last answers before "
+        "that day",
+    ),
+    "in_order": Field("The files list the objects in the same order", control="flag"),
+    "keep_overlap": Field(
+        "Also count the objects that the model was trained on", control="flag"
+    ),
+    "redefine": Field(
+        "Let this name stand for another question from now on", control="flag"
+    ),
+}
+"""The fields, by their names in the API."""
+
+# Options that a form fills in through a field of another name.
+_FILLED_BY = {
+    "operating_point": "min_sensitivity",
+    "validation.sites": "site_column",
+    "times": "time_column",
+    "groups": "group_column",
+    "subgroups": "subgroup_column",
+    "totals": "total_column",
+    **dict.fromkeys(KINDS, "data"),
+}
+# With those of fields that are no options, or are laid out by their own form.
+_TITLES = {name: field.title for name, field in FIELDS.items()} | {
+    "data": "Data file",
+    "kind": "What the data file holds",
+    "labels": "Labels",
+    "covariates": "Covariates",
+    "dictionary": "Dictionary",
+    "models": "Models",
+    "alias": "Alias",
+    "keep_days": "Days to keep each answer",
+    "since": "From",
+    "until": "Before",
+}
+# Advice that only a program can follow, and what a person does in its place.
+_ADVICE = {
+    "Send labels, a labels file, or label_column for a table of vectors": (
+        "Add a labels file, or choose the {label_column}"
+    ),
+    "Send times, or name their column in time_column": "Choose their column",
+    "in totals or total_column": "in {total_column}",
+    "Send them in covariates": "Add a covariates file",
+    "set keep_overlap to count them anyway": "tick {keep_overlap}",
+    "set redefine": "tick {redefine}",
+    "set unlabelled to skip": "choose that under {unlabelled}",
+    ", or train with the option impute set to 'median'": "",
+    "or send null where": "or leave a cell empty where",
+    "set returning to latest, and row_numbers to false when you predict": (
+        "choose the latest under {returning}, and call their column id when you predict"
+    ),
+    ", or set row_numbers to false": "",
+    "train again with uneven_times set to interpolate or ignore": (
+        "train again, and answer whether the time between measurements matters"
+    ),
+    "each row's patient in groups": "each row's patient in {group_column}",
+    "belong in groups": "belong in {group_column}",
+    "belong in `groups`": "belong in {group_column}",
+    "Input should be": "it should be",
+}
+_PLACEHOLDER = re.compile(r"\{(\w+)\}")
+_QUOTED = r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")(?!\w)"""
+# The object of the body that holds an option.
+_HOLDER = r"(?:params\.|operating_point\.)?"
+# Users' own text stands in quotes, and is matched so that nothing within it is. An
+# option that is also a plain word, such as horizon, needs no title.
+_API_WORDS = re.compile(
+    rf"(?P<advice>{'|'.join(map(re.escape, _ADVICE))})"
+    rf"|{_QUOTED}"
+    r"|(?P<flag> \(--[a-z][^()]*\))"
+    rf"|\b{_HOLDER}(?P<option>[a-z]+(?:_[a-z]+)+)"
+)
+# A message begins with the option or the file that is at fault.
+_SUBJECT = re.compile(rf"{_HOLDER}(?P<name>[a-z_.]+)(?:\[\d+\])?(?P<file> file)?: ")
+# A typed object is the only row of its request.
+_ONLY_ROW = re.compile(rf"^row (?:\d+|{_QUOTED}),? ")
+
+
+class Refusal(NamedTuple):
+    """Why a form was refused.
+
+    Attributes
+    ----------
+    field : str or None
+        The field that is at fault.
+    named : set of str
+        All fields that the text speaks of, which the form must therefore show.
+    questions : list of Question
+        Those that have no field of their own.
+    """
+
+    text: str
+    field: str | None
+    named: set[str]
+    questions: list[Question]
+
+
+def _with_titles(message: str) -> tuple[str, set[str]]:
+    """Call each option by its field's title. Also give those fields."""
+    named = set()
+
+    def titled(name: str) -> str:
+        named.add(name)
+        return f"\u201c{_TITLES[name]}\u201d"
+
+    def replacement(match: re.Match[str]) -> str:
+        if match["advice"]:
+            advice = _ADVICE[match["advice"]]
+            return _PLACEHOLDER.sub(lambda place: titled(place[1]), advice)
+        if match["flag"]:
+            return ""
+        return titled(match["option"]) if match["option"] in _TITLES else match[0]
+
+    return _API_WORDS.sub(replacement, message), named
+
+
+def _reworded(message: str, *, is_typed: bool = False) -> Refusal:
+    subject = _SUBJECT.match(message)
+    field = _FILLED_BY.get(subject["name"], subject["name"]) if subject else None
+    if subject is None or field is None or field not in _TITLES:
+        text, named = _with_titles(message)
+        return Refusal(text, None, named, questions=[])
+
+    text, named = _with_titles(message[subject.end() :])
+    named.add(field)
+    if field in FIELDS and FIELDS[field].control == "flag":
+        # Its title is a statement, and would seem to be ours.
+        return Refusal(text[:1].upper() + text[1:], field, named, questions=[])
+
+    heading = _TITLES[field]
+    if is_typed:
+        heading = "This patient"
+        text = _ONLY_ROW.sub("", text)
+    elif subject["file"] and field != "data":
+        heading += " file"
+    return Refusal(f"{heading}: {text}", field, named, questions=[])
+
+
+def in_forms_words(message: str) -> str:
+    """Give a refusal or a warning with the forms' titles for the API's names."""
+    return _reworded(message).text
+
+
+def option_of(asked: Question) -> str:
+    """Name the first option that a question's choices set."""
+    return next(iter(asked["choices"][0]["options"]))
+
+
+def questions_of(error: ProtoLVQError) -> list[Question]:
+    """Give the questions that an error asks."""
+    return error.questions if isinstance(error, InvalidInputError) else []
+
+
+def _has_own_field(asked: Question) -> bool:
+    return option_of(asked) in ("positive_class", "in_order")
+
+
+def refusal_of(error: ProtoLVQError, *, is_typed: bool = False) -> Refusal:
+    """Say what is wrong with a form. Its questions stand apart, with their choices."""
+    if isinstance(error, TypedValueError):
+        return Refusal(str(error), error.field, set(), [])
+    questions = questions_of(error)
+    message = str(error)
+    if questions and only_asks(message, questions):
+        first = questions[0]
+        message = "The files can be read in more than one way. Please answer below."
+        if len(questions) == 1 and _has_own_field(first):
+            message = f"{option_of(first)}: {first['text']}"
+
+    refusal = _reworded(message, is_typed=is_typed)
+    in_fields = {option_of(asked) for asked in questions if _has_own_field(asked)}
+    apart = [asked for asked in questions if not _has_own_field(asked)]
+    return refusal._replace(named=refusal.named | in_fields, questions=apart)
