@@ -53,6 +53,8 @@ _SMALLEST_VARIANCE = 1e-9
 _SUM_WEIGHT = 100
 
 _MOST_SIGNALS_NAMED = 3
+# A lineage ends in what tells its taxon from others, so it must not be cut short.
+_LONGEST_NAME = 400
 _SHARE_DECIMALS = 3
 
 _SignalKind = Literal["marker", "dissimilarity", "score"]
@@ -403,7 +405,8 @@ def _statement(
             "The input has moved, and another mix of the classes explains it. That "
             "calls for recalibration."
         )
+    names = listing(moved, _MOST_SIGNALS_NAMED, _LONGEST_NAME)
     return (
-        f"The input has moved: {listing(moved, _MOST_SIGNALS_NAMED)}. Check how these "
-        "samples were collected and measured."
+        f"The input has moved: {names}. Check how these samples were collected and "
+        "measured."
     )

@@ -75,10 +75,21 @@ def _weak_rates(report: Report) -> Iterator[str]:
         else:
             yield (
                 "Most positive cases are missed at this threshold: the sensitivity is "
-                f"only {sensitivity:.0%}."
+                f"only {sensitivity:.0%}.{_headline(sensitivity, report.sensitivity)}"
             )
     if specificity is not None and specificity < WEAK_RATE:
         yield (
             "Most negative cases raise a false alarm at this threshold: the "
             f"specificity is only {specificity:.0%}."
+            f"{_headline(specificity, report.specificity)}"
         )
+
+
+def _headline(rate: float, headline: Figure) -> str:
+    """Say why the headline has another figure for this rate, if it does."""
+    if headline.value is None or headline.value == rate:
+        return ""
+    return (
+        f" The headline has {headline.value:.1%}, because there each fold chooses a "
+        "threshold of its own."
+    )

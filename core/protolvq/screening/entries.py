@@ -21,7 +21,9 @@ def plain_numbers(name: str, summary: wide.Summary, place: int) -> Column:
         name=name,
         range=ends if is_finite else None,
         gaps=int(summary.n_gaps[place]),
-        typical=_rounded(*summary.typical[:, place].tolist()) if is_finite else None,
+        typical=rounded_range(*summary.typical[:, place].tolist())
+        if is_finite
+        else None,
     )
     if summary.n_levels[place] > 2 or not is_finite:
         return column
@@ -42,10 +44,10 @@ def with_observations(observed: Observed) -> Column:
         return column
     low, high = np.quantile(known, [0.05, 0.95], method="nearest").tolist()
     ends = [float(known.min()), float(known.max())]
-    return column.updated(range=ends, typical=_rounded(low, high))
+    return column.updated(range=ends, typical=rounded_range(low, high))
 
 
-def _rounded(low: float, high: float) -> list[float]:
+def rounded_range(low: float, high: float) -> list[float]:
     """Widen a range to round numbers, so that its ends are no patient's values."""
     span = high - low or abs(high) or 1
     if not 1e-100 < span < 1e100:

@@ -153,6 +153,18 @@ class Fingerprint(Stored):
         closest = trained.take(trained.searchsorted(marks), mode="clip")
         return np.asarray(closest == marks)
 
+    def has_same_rows(self, rows: Floats) -> bool:
+        """Tell whether these are the training objects' rows, each as often.
+
+        Where equal rows are common, no single one tells a training object, but all of
+        them together do.
+        """
+        trained = self._sorted_row_marks
+        if len(rows) != len(trained):
+            return False
+        marks = _row_marks(_rounded(rows), bytes.fromhex(self.salt))
+        return np.array_equal(np.sort(marks), trained)
+
     def verify(self) -> None:
         """Refuse marks that cannot be unpacked."""
         _unpacked(self.id_marks)

@@ -18,6 +18,7 @@ from protolvq.dataset.reading import counted
 from protolvq.dataset.replicates import are_named_by_well
 from protolvq.dataset.votes import COLUMN, VOTES, label_columns, masses, with_votes
 from protolvq.errors import InvalidInputError, asking, listing
+from protolvq.evaluation import overlap_warnings
 from protolvq.evaluation.outcomes import Outcomes
 from protolvq.evaluation.report import external_outcomes
 from protolvq.io.source import FileLimits, Files
@@ -98,12 +99,8 @@ class Answered(NamedTuple):
         is_recalibrated = self.answers.target.bundle.evidence.recalibration is not None
         n_seen = int(np.sum(seen.by_values | seen.by_id))
         if keep and n_seen:
-            source = "the training data"
-            if is_recalibrated:
-                source += ", or the cohort that the model was recalibrated on,"
-            warning = (
-                f"This cohort overlaps {source} in {n_seen} of {size} objects. "
-                "The figures are too good."
+            warning = overlap_warnings.counted_anyway(
+                n_seen, size, is_recalibrated=is_recalibrated
             )
             return self._replace(overlap=[warning])
 
@@ -132,12 +129,9 @@ class Answered(NamedTuple):
                 "the training data."
             )
         if are_namesakes:
-            which = "Every id" if seen.by_id.all() else "Some well"
-            warnings.append(
-                f"{which} of this cohort is a training object's too. Those with other "
-                "values were taken for other patients. If they are the same patients, "
-                "measured again, the figures are too good."
-            )
+            warnings.append(overlap_warnings.namesakes(are_all=bool(seen.by_id.all())))
+        if not n_dropped and self._repeats_training():
+            warnings.append(overlap_warnings.SAME_AS_TRAINING)
         return cohort._replace(left_out=n_dropped, overlap=warnings)
 
     def check_follow_up(self) -> None:
@@ -145,6 +139,13 @@ class Answered(NamedTuple):
         endpoint = self.answers.target.bundle.endpoint
         if endpoint is not None and self.follow_up is not None:
             check_horizon(self.follow_up, endpoint, training=False)
+
+    def _repeats_training(self) -> bool:
+        """Tell whether the cohort as a whole has the values of the training data."""
+        fingerprint = self.answers.target.bundle.fingerprint
+        if fingerprint is None:
+            return False
+        return fingerprint.has_same_rows(self.answers.signatures)
 
     def _resembles_training(self, seen: Overlap) -> bool:
         """Tell whether the objects with other values are training patients still."""
@@ -269,8 +270,14 @@ def labelled_for_each(
 
     for cohort in cohorts[1:]:
         _check_same_objects(cohorts[0], cohort)
-    seen = _in_any([cohort.seen_before(in_recalibration=True) for cohort in cohorts])
-    return [cohort.without(seen, keep=request.keep_overlap) for cohort in cohorts]
+    seen = [cohort.seen_before(in_recalibration=True) for cohort in cohorts]
+    if not request.keep_overlap:
+        # What one model has seen is left out for all, so that the figures stay paired.
+        seen = [_in_any(seen)] * len(cohorts)
+    return [
+        cohort.without(own, keep=request.keep_overlap)
+        for cohort, own in zip(cohorts, seen, strict=True)
+    ]
 
 
 def _check_same_classes(first: Target, other: Target) -> None:

@@ -43,7 +43,7 @@ def compare(
     cohorts = labelled_for_each(request, files, targets, limits)
     outcomes = {ref: cohort.outcomes for ref, cohort in zip(refs, cohorts, strict=True)}
     differences = paired_differences(outcomes)
-    warnings = list(cohorts[0].overlap)
+    warnings = _overlap_warnings(cohorts)
     if len(differences) > 1:
         warnings.append(
             f"The p values are not adjusted for there being {len(differences)} "
@@ -51,6 +51,17 @@ def compare(
         )
     reports = [_report(cohort, request) for cohort in cohorts]
     return Comparison(models=reports, differences=differences, warnings=warnings)
+
+
+def _overlap_warnings(cohorts: list[Answered]) -> list[str]:
+    """Gather the models' warnings. One that not all share bears its model's name."""
+    warnings = []
+    for cohort in cohorts:
+        for warning in cohort.overlap:
+            is_shared = all(warning in other.overlap for other in cohorts)
+            ref = cohort.answers.target.ref
+            warnings.append(warning if is_shared else f"{ref}: {warning}")
+    return list(dict.fromkeys(warnings))
 
 
 def _report(cohort: Answered, request: Evaluation) -> Report:

@@ -41,11 +41,16 @@ _NO_METADATA = dict.fromkeys(("Creator", "Date", "Format", "Type"))
 STYLE: Any = {
     "svg.fonttype": "none",
     "svg.hashsalt": "protolvq",
-    "font.size": 9.5,
+    # A plot of the usual size shows this as about 11 pixels on a phone.
+    "font.size": 11,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.edgecolor": MUTED,
 }
+# A plot across the page is drawn twice, at these widths in inches and in smaller type.
+PAGE_WIDTH = 9.0
+PHONE_WIDTH = 3.7
+ACROSS: Any = {"font.size": 9.5}
 Sign = Literal["━", "╍", "┃", "●", "▲", "■", "◆", "▼", "✚", "☆", "□"]
 _MARKERS: tuple[tuple[str, Sign], ...] = (
     ("o", "●"),

@@ -11,6 +11,7 @@ from protolvq.answering.reply import Plain
 from protolvq.answering.target import Target
 from protolvq.dataset.objects import as_text
 from protolvq.evaluation.report_types import Report
+from protolvq.kinds.table import KINDS
 from protolvq.model.bundle import Bundle
 
 from protolvq_service.errors import NotFoundError
@@ -18,15 +19,23 @@ from protolvq_service.pages.fitting import Fit, Texts, fit
 from protolvq_service.pages.markers import Marker, markers_of
 from protolvq_service.pages.render import render
 from protolvq_service.pages.spectrum_plots import PATIENTS_ASPECT
-from protolvq_service.pages.wording import PEAK_VALUE, risk, rounded, threshold_percent
+from protolvq_service.pages.wording import (
+    GIVEN_DIGITS,
+    PEAK_VALUE,
+    exact,
+    risk,
+    rounded,
+    threshold_percent,
+)
 
 # The sheet has room for so many characters of the intended use.
 _LONGEST_USE = 600
 # In em: what a patient's verdict, warnings and values add, and a plot's caption.
 _PATIENTS_EXTRA = 9
 _CAPTION_HEIGHT = 3
-# A patient's value has at least so many digits, and a float no more than the last.
-_DIGITS = range(4, 18)
+# A share or a peak's value has at least so many digits, and no float has more.
+_FEWEST_DIGITS = 4
+_MOST_DIGITS = 17
 
 
 class Band(NamedTuple):
@@ -86,6 +95,7 @@ class Sheet(NamedTuple):
     positive: str
     negative: str
     threshold: str
+    rounds_threshold: bool
     first_positive: int | None
     rows: list[Row]
     zones: list[Zone]
@@ -107,6 +117,7 @@ def card_sheet(
     bundle: Bundle,
     features: Sequence[Plain] = (),
     unclassified_below: float | None = None,
+    remarks: str = "",
 ) -> Sheet:
     """Lay out a card.
 
@@ -118,6 +129,8 @@ def card_sheet(
         A patient's explained features, which fill it in.
     unclassified_below : float, optional
         In place of the model's own.
+    remarks : str
+        What a patient's page says beside the card, and so needs room for.
     """
     model = bundle.model
     if unclassified_below is not None:
@@ -125,27 +138,31 @@ def card_sheet(
     card = list_card(model)
     markers = markers_of(bundle, (entry["name"] for entry in card["markers"]))
     own = {term["name"]: term for term in features if "points" in term}
+    is_given = KINDS[model.input_space.kind].has_entry_form
+    digits = GIVEN_DIGITS if is_given else _FEWEST_DIGITS
     rows = []
     for entry in card["markers"]:
         row = _row(markers[entry["name"]], entry)
         if entry["name"] in own:
-            row = _filled(row, entry, own[entry["name"]])
+            row = _filled(row, entry, own[entry["name"]], digits)
         rows.append(row)
 
     assert model.positive is not None
     positive = model.classes[model.positive]
     positives = (each["total"] for each in card["totals"] if each["label"] == positive)
     zones = _zones(card["totals"], model.threshold)
+    threshold = threshold_percent(model.threshold)
     return Sheet(
         kind=model.input_space.kind,
         outcome=_outcome(bundle, positive),
         positive=positive,
         negative=model.classes[1 - model.positive],
-        threshold=threshold_percent(model.threshold),
+        threshold=threshold,
+        rounds_threshold=threshold != f"{exact(model.threshold, shift=2)}%",
         first_positive=next(positives, None),
         rows=rows,
         zones=zones,
-        fit=_fit(bundle, rows, zones),
+        fit=_fit(bundle, rows, zones, remarks),
     )
 
 
@@ -229,7 +246,7 @@ def _grade_texts(marker: Marker, grades: range, cuts: list[int]) -> list[str]:
     return texts
 
 
-def _filled(row: Row, entry: Plain, term: Plain) -> Row:
+def _filled(row: Row, entry: Plain, term: Plain, digits: int) -> Row:
     """Write a patient's value and points into a line, and mark the band."""
     value = term["value"]
     row = row._replace(points=term["points"])
@@ -242,16 +259,16 @@ def _filled(row: Row, entry: Plain, term: Plain) -> Row:
         text = as_text(value)
     else:
         own = bisect_right(entry["cuts"], value)
-        text = row.marker.written(_rounded_in_band(value, entry["cuts"]))
+        text = row.marker.written(_rounded_in_band(value, entry["cuts"], digits))
     bands = [*row.bands]
     bands[own] = bands[own]._replace(is_own=True)
     return row._replace(value=text, bands=bands)
 
 
-def _rounded_in_band(value: float, cuts: list[float]) -> float:
-    """Round a value, but never into another band."""
+def _rounded_in_band(value: float, cuts: list[float], fewest: int) -> float:
+    """Round a value to the `fewest` digits or more, but never into another band."""
     band = bisect_right(cuts, value)
-    roundings = (rounded(value, digits) for digits in _DIGITS)
+    roundings = (rounded(value, digits) for digits in range(fewest, _MOST_DIGITS + 1))
     return next(each for each in roundings if bisect_right(cuts, each) == band)
 
 
@@ -276,7 +293,7 @@ def _span(totals: list[Plain]) -> range:
     return range(totals[0]["total"], totals[-1]["total"] + 1)
 
 
-def _fit(bundle: Bundle, rows: list[Row], zones: list[Zone]) -> Fit:
+def _fit(bundle: Bundle, rows: list[Row], zones: list[Zone], remarks: str) -> Fit:
     texts = [
         Texts(
             title=row.marker.title,
@@ -287,7 +304,7 @@ def _fit(bundle: Bundle, rows: list[Row], zones: list[Zone]) -> Fit:
         for row in rows
     ]
     is_of_spectra = bundle.model.input_space.kind == "spectra"
-    prose = (bundle.intended_use or "")[:_LONGEST_USE]
+    prose = (bundle.intended_use or "")[:_LONGEST_USE] + remarks
     if is_of_spectra:
         prose += PEAK_VALUE
 

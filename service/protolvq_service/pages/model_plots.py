@@ -35,7 +35,7 @@ _MOST_CHANNELS = 4
 _MOST_POINTS = 300
 
 # The room that a number needs, as a share of the plot's sides.
-_LABEL_GAP = 0.045
+_LABEL_GAP = 0.06
 # Where a number may stand, in such gaps from its point: six spots on three rings.
 _LABEL_SHIFTS = np.array(
     [
@@ -59,7 +59,7 @@ def data_map(bundle: Bundle, axis_shares: tuple[float, float] | None) -> Plot:
     has_many_classes = len(model.classes) > MOST_COLOURS
     has_many_prototypes = len(plane.prototypes) > _MOST_NUMBERED_PROTOTYPES
     star_size = 60 if has_many_prototypes else 130
-    axes = new_axes("", "", size=(5.2, 4.2))
+    axes = new_axes("", "", size=(4.4, 3.7))
 
     legend = []
     for code, name in enumerate(model.classes):
@@ -120,7 +120,6 @@ def _number(axes: Axes, points: Floats) -> None:
             transform=axes.transAxes,
             ha="center",
             va="center",
-            size=9,
             zorder=5,
         )
         label.set(weight="bold", bbox=_LABEL_BOX)

@@ -25,19 +25,19 @@ from protolvq_service.pages.canvas import (
 from protolvq_service.pages.render import render
 from protolvq_service.pages.wording import short_names
 
-_MOST_TICKS = 6
+_MOST_TICKS = 4
 # Whole dates are longer than the names of months, so fewer fit.
-_MOST_DATE_TICKS = 4
+_MOST_DATE_TICKS = 3
 _MOST_LINES = 6
 _DRIFT = Key("drift", "#fbe3d3", "■")
 
 
-def render_monitor(monitor: Monitor) -> str:
-    """Give `/models/{ref}/monitor.html`."""
+def render_monitor(monitor: Monitor, kind: str) -> str:
+    """Give `/models/{ref}/monitor.html`, for a model of this kind of input."""
     drifted = set(monitor.drift.features)
     for period in monitor.periods:
         drifted.update(period.drift.features)
-    short = short_names(drifted)
+    short = short_names(drifted) if kind == "abundances" else {}
 
     plots = {}
     with mpl.rc_context(STYLE):
@@ -53,8 +53,7 @@ def render_monitor(monitor: Monitor) -> str:
         monitor=monitor,
         plots=plots,
         short=short,
-        # A monitor does not tell its model's kind, but peaks are named so.
-        has_peaks=any(name.startswith("m/z ") for name in drifted),
+        has_peaks=kind == "spectra" and bool(drifted),
         assumes=IMPLIED_ASSUMES,
         period_name=period_name,
     )
@@ -78,7 +77,7 @@ def _over_time(monitor: Monitor, y_label: str) -> Axes:
     most_ticks = _MOST_DATE_TICKS if monitor.period in ("day", "week") else _MOST_TICKS
     ticks = range(0, len(periods), math.ceil(len(periods) / most_ticks))
     names = [period_name(periods[tick].since, monitor.period) for tick in ticks]
-    axes.set_xticks(ticks, names, size=8)
+    axes.set_xticks(ticks, names)
     for place, period in enumerate(periods):
         if period.drift.detected:
             axes.axvspan(place - 0.5, place + 0.5, color=_DRIFT.colour, lw=0, zorder=0)

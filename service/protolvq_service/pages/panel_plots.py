@@ -2,19 +2,31 @@
 
 from collections.abc import Sequence
 
+import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
-from numpy.typing import ArrayLike
 from protolvq.answering.reply import Plain
-from protolvq.dataset.arrays import Floats
 from protolvq.model.evidence.findings import PanelSize
 
-from protolvq_service.pages.canvas import INK, Key, Plot, colour, finish, new_axes
+from protolvq_service.pages.canvas import (
+    ACROSS,
+    INK,
+    PAGE_WIDTH,
+    PHONE_WIDTH,
+    Key,
+    Plot,
+    colour,
+    finish,
+    new_axes,
+)
 
 # An axis this wide keeps noise from looking like a trend.
 _SMALLEST_SPAN = 0.1
 # Panels with as many markers stand apart by this factor, so that no stroke is hidden.
 _APART = 1.05
+# In inches, and as a share of a curve's lane.
+_SERIES_HEIGHT = 1.9
+_ROOM_FOR_TWO_TICKS = 0.35
 
 
 def panel_sizes(sizes: Sequence[PanelSize]) -> Plot:
@@ -63,20 +75,27 @@ def _draw_sizes(axes: Axes, line: Sequence[PanelSize], code: int) -> Key:
     return Key(f"{line[0].prototypes} cases", tint)
 
 
-def beside_cases(traces: Sequence[Plain], keys: Sequence[Key]) -> Plot:
-    """Draw the first channel of a patient's series above those of the nearest cases."""
-    axes = new_axes("Point in the series", "", size=(9, 2.3))
-    curves = [_first_channel(trace["values"]) for trace in traces]
+@mpl.rc_context(ACROSS)
+def beside_cases(traces: Sequence[Plain], keys: Sequence[Key], channel: int) -> Plot:
+    """Draw one channel of a patient's series above those of the nearest cases.
+
+    All are on one scale, and the first one's least and greatest values are written.
+    """
+    curves = [np.atleast_2d(trace["values"])[channel] for trace in traces]
     tallest = max(float(np.ptp(curve)) for curve in curves)
     lane = 1.05 * tallest if tallest else 1
-    for place, (trace, curve, key) in enumerate(zip(traces, curves, keys, strict=True)):
-        x = np.arange(len(curve)) * trace["step"] + 1
-        y = curve - curve.min() - place * lane
-        axes.plot(x, y, color=key.colour, lw=0.7)
-    axes.set_yticks([])
-    return finish(axes, keys)
+    lowest = float(curves[0].min())
+    highest = float(curves[0].max())
+    is_flat = highest - lowest < _ROOM_FOR_TWO_TICKS * lane
+    ticks = [lowest] if is_flat else [lowest, highest]
 
-
-def _first_channel(series: ArrayLike) -> Floats:
-    channels = np.atleast_2d(np.array(series, float))
-    return np.asarray(channels[0])
+    images = []
+    for width in (PAGE_WIDTH, PHONE_WIDTH):
+        axes = new_axes("Point in the series", "", size=(width, _SERIES_HEIGHT))
+        for place, (trace, curve) in enumerate(zip(traces, curves, strict=True)):
+            x = np.arange(len(curve)) * trace["step"] + 1
+            y = curve - curve.min() + lowest - place * lane
+            axes.plot(x, y, color=keys[place].colour, lw=0.7)
+        axes.set_yticks(ticks, [f"{tick:.4g}" for tick in ticks])
+        images.append(finish(axes).image)
+    return Plot(images[0], list(keys), narrow_image=images[1])

@@ -1,28 +1,40 @@
 """One patient's page."""
 
-import math
 from datetime import UTC, datetime
 
 import matplotlib as mpl
 from protolvq.answering.answers import Answers
 from protolvq.answering.reply import Plain
-from protolvq.kinds.spectra.space import SpectrumSpace
-from protolvq.kinds.vectors.space import VectorSpace
+from protolvq.errors import quoted
+from protolvq.kinds.series.space import SeriesSpace
+from protolvq.kinds.series.traces import channel_names
 from protolvq.measures.description import Description
-from protolvq.measures.table import TableSpace
-from protolvq.model.rule import Model
+from protolvq.model.bundle import Bundle
 
 from protolvq_service.pages.canvas import INK, STYLE, Key, Plot, colour
 from protolvq_service.pages.card import card_sheet
-from protolvq_service.pages.features import case_values
+from protolvq_service.pages.features import case_values, leading_markers
+from protolvq_service.pages.fields import Field, fields_of
+from protolvq_service.pages.gaps import deciding_gaps
+from protolvq_service.pages.own_values import Name, own_values
 from protolvq_service.pages.panel_plots import beside_cases
+from protolvq_service.pages.remarks import gap_reason, threshold_reason
 from protolvq_service.pages.render import render
 from protolvq_service.pages.spectrum_plots import masses_of, patients_spectra
-from protolvq_service.pages.wording import short_names
+from protolvq_service.pages.wording import (
+    short_names,
+    threshold_beside,
+    threshold_percent,
+)
 
 _MOST_MARKERS = 10
 _MOST_CASES = 4
 _MOST_CLASSES = 5
+# One sheet has room for so many values beside a table of markers, and without one.
+_MOST_FURTHER_VALUES = 12
+_MOST_VALUES = 30
+# Of other kinds, the markers are so many that a few more would tell nothing.
+_KINDS_WITH_FIELDS = ("records", "vectors", "series")
 
 
 def render_patient(answers: Answers, reply: Plain, name: str) -> str:
@@ -30,32 +42,49 @@ def render_patient(answers: Answers, reply: Plain, name: str) -> str:
     target = answers.target
     bundle = target.bundle
     space = bundle.model.input_space
+    description = space.describe()
     answer = reply["predictions"][0]
     explanation = answer["explanation"]
+    is_outlier = answer["reason"] == "outlier"
+    is_card = bundle.model.algorithm == "card"
 
-    terms = _terms_by_size(explanation)
-    markers = terms[:_MOST_MARKERS]
-    _add_own_values(markers, answers)
+    # An outlier's terms mean as little as its probabilities.
+    terms = [] if is_outlier else _terms_by_size(explanation)
+    markers = terms if is_card else terms[:_MOST_MARKERS]
+
+    fields = fields_of(answers)
+    leading = _leading_names(answer, markers, fields)
+    leading += [marker.name for marker in leading_markers(bundle, description)]
+    values = own_values(answers, fields, leading)
+    for marker in markers:
+        marker["text"] = values.pop(
+            Name(marker["name"], "is_covariate" in marker), None
+        )
+    further = _further_values(values, markers, space.kind, is_outlier=is_outlier)
+
     short = {}
     if space.kind == "abundances":
-        short = short_names(marker["name"] for marker in markers)
+        taxa = [marker["name"] for marker in markers]
+        taxa += [each.marker for each in further]
+        short = short_names(taxa)
 
+    remarks = {} if is_outlier else _remarks(answers, reply, fields)
     sheet = None
-    if bundle.model.algorithm == "card":
+    if is_card:
         features = explanation["features"] or ()
-        sheet = card_sheet(bundle, features, answers.unclassified_below)
+        prose = " ".join(remarks.values())
+        sheet = card_sheet(bundle, features, answers.unclassified_below, prose)
 
-    description = space.describe()
-    # A card lists all of its markers, and an outlier's page none.
-    listed = terms if sheet else markers
-    if answer["reason"] == "outlier":
-        listed = []
+    channel = _leading_channel(answers, leading)
+    peaks = [marker["name"] for marker in markers if "is_covariate" not in marker]
+    peaks += [each.marker for each in further if not each.is_covariate]
     with mpl.rc_context(STYLE):
-        curves = _curves(bundle.model, description, answer, listed)
+        curves = _curves(bundle, description, answer, peaks, channel)
 
-    values = []
+    of_cases = []
     if not target.withholds_cases:
-        values = case_values(description, bundle.feature_names)
+        of_cases = case_values(description, bundle.feature_names)
+    sample = None if answers.values is None else answers.values[0]
     return render(
         "patient.html",
         home="../../",
@@ -65,19 +94,76 @@ def render_patient(answers: Answers, reply: Plain, name: str) -> str:
         reply=reply,
         answer=answer,
         explanation=explanation,
+        remarks=remarks,
         shares=_likeliest_classes(answer),
         markers=markers,
         rest=sum(term["contribution"] for term in terms[_MOST_MARKERS:]),
+        further=further,
+        n_unlisted=len(values) - len(further),
+        letters=sample if isinstance(sample, str) else None,
+        is_measured_here=sample is not None,
         cases=_nearest_cases(explanation, answer["label"]),
-        case_values=dict(zip(target.prototype_ids, values, strict=False)),
+        case_values=dict(zip(target.prototype_ids, of_cases, strict=False)),
         rounds_cases=description.rounds_cases,
         are_cases=bundle.model.prototype_indices is not None,
         withheld=target.withholds_cases,
         short=short,
         sheet=sheet,
         curves=curves,
+        channel=channel,
         intended_use=bundle.intended_use,
     )
+
+
+def _remarks(answers: Answers, reply: Plain, fields: list[Field]) -> dict[str, str]:
+    """Say what the threshold and the gaps did to the answer, by the page's ids."""
+    model = answers.target.bundle.model
+    answer = reply["predictions"][0]
+    write = threshold_percent if model.algorithm == "card" else threshold_beside
+    gaps = deciding_gaps(answers, fields)
+    remarks = {
+        "threshold": threshold_reason(reply, answer, write(model.threshold)),
+        "gaps": gap_reason(gaps, is_withheld=answer["unclassified"]),
+    }
+    return {subject: remark for subject, remark in remarks.items() if remark}
+
+
+def _leading_names(
+    answer: Plain, markers: list[Plain], fields: list[Field]
+) -> list[str]:
+    """Name the fields that make this patient an outlier, or else the markers."""
+    if answer["reason"] != "outlier":
+        return [marker["name"] for marker in markers if "is_covariate" not in marker]
+    names = [field.column.name for field in fields if not field.is_covariate]
+    return [name for name in names if quoted(name) in answer["reason_detail"]]
+
+
+def _further_values(
+    values: dict[Name, str], markers: list[Plain], kind: str, *, is_outlier: bool
+) -> dict[Name, str]:
+    """Choose which values to list, of those that no table of markers shows."""
+    has_table = any("is_covariate" not in marker for marker in markers)
+    covariates = [name for name in values if name.is_covariate]
+    others = [name for name in values if not name.is_covariate]
+    if kind in _KINDS_WITH_FIELDS:
+        room = _MOST_FURTHER_VALUES if has_table else _MOST_VALUES
+    elif has_table or (is_outlier and kind == "spectra"):
+        # An odd spectrum's peaks are not to be trusted, and it is drawn whole.
+        room = 0
+    else:
+        room = _MOST_MARKERS
+    return {name: values[name] for name in covariates[:_MOST_VALUES] + others[:room]}
+
+
+def _leading_channel(answers: Answers, leading: list[str]) -> tuple[int, str] | None:
+    """Give the place and name of a series' channel to draw, if it has several."""
+    space = answers.target.bundle.model.input_space
+    if not isinstance(space, SeriesSpace) or len(space.prototypes[0]) == 1:
+        return None
+    channels = channel_names(answers.target.names.features, len(space.prototypes[0]))
+    names = [f"channel {channel}" for channel in channels]
+    first = next((name for name in leading if name in names), names[0])
+    return names.index(first), first
 
 
 def _likeliest_classes(answer: Plain) -> list[tuple[str, float]]:
@@ -95,25 +181,6 @@ def _terms_by_size(explanation: Plain) -> list[Plain]:
     return sorted(contributing, key=lambda term: -abs(term["contribution"]))
 
 
-def _add_own_values(markers: list[Plain], answers: Answers) -> None:
-    """Give the patient's `value` to each marker that lacks it, in place.
-
-    Only a panel's and a card's terms carry it already.
-    """
-    space = answers.target.bundle.model.input_space
-    lacking = [marker for marker in markers if "value" not in marker]
-    if not lacking or answers.values is None or space.kind == "records":
-        return
-    if not isinstance(space, VectorSpace | TableSpace | SpectrumSpace):
-        return
-    names = space.marker_names(answers.target.names)
-    values = space.marker_table(answers.values)[0].tolist()
-    value_of = dict(zip(names, values, strict=True))
-    for marker in lacking:
-        value = value_of[marker["name"]]
-        marker["value"] = None if math.isnan(value) else value
-
-
 def _nearest_cases(explanation: Plain, label: str) -> list[Plain]:
     """Give the nearest few cases, with the nearest of the label and the runner-up."""
     cases = explanation["cases"]
@@ -127,12 +194,17 @@ def _nearest_cases(explanation: Plain, label: str) -> list[Plain]:
 
 
 def _curves(
-    model: Model, description: Description, answer: Plain, markers: list[Plain]
+    bundle: Bundle,
+    description: Description,
+    answer: Plain,
+    peaks: list[str],
+    channel: tuple[int, str] | None,
 ) -> Plot | None:
     """Draw the patient's series or spectrum beside the cases', if there is one.
 
     Where no case's spectrum is shown, the classes' mean spectra take their place.
     """
+    model = bundle.model
     explanation = answer["explanation"]
     # The first is the patient's own.
     traces = explanation.get("traces", [])[: 1 + _MOST_CLASSES]
@@ -150,7 +222,7 @@ def _curves(
             keys.append(Key(f"{trace['id']} ({label})", tint))
 
     if description.spectra is None:
-        return beside_cases(traces, keys)
+        return beside_cases(traces, keys, channel[0] if channel else 0)
 
     spectra = [trace["values"] for trace in traces]
     if len(spectra) == 1:
@@ -158,5 +230,4 @@ def _curves(
             code = model.classes.index(label)
             spectra.append(description.spectra.means[code])
             keys.append(Key(f"mean of {label}", colour(code, model.positive)))
-    peaks = [marker["name"] for marker in markers if "is_covariate" not in marker]
     return patients_spectra(spectra, keys, masses_of(description, peaks))

@@ -1,9 +1,10 @@
 """The template environment. Everything is escaped."""
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from protolvq.evaluation.overlap_warnings import training_overlap
 from protolvq.kinds.table import KINDS
 
-from protolvq_service.pages import wording
+from protolvq_service.pages import form_words, wording
 from protolvq_service.schemas.dictionary_table import dictionary_table
 
 _templates = Environment(
@@ -15,9 +16,12 @@ _templates = Environment(
     auto_reload=False,
 )
 _FILTERS = (
+    training_overlap,
+    form_words.in_forms_words,
     wording.as_text,
     wording.counted,
     wording.decimal,
+    wording.given,
     wording.heading,
     wording.interval,
     wording.minute,
@@ -28,10 +32,13 @@ _FILTERS = (
     wording.marker_value,
     wording.short_names,
     wording.significant,
+    wording.threshold_beside,
+    wording.threshold_remark,
     wording.when,
 )
 _templates.filters |= {function.__name__: function for function in _FILTERS}
 _templates.globals |= {
+    "FIELDS": form_words.FIELDS,
     "FILES": wording.FILES,
     "KINDS": KINDS,
     "PEAK_VALUE": wording.PEAK_VALUE,

@@ -160,12 +160,12 @@ def render_evaluation_file(info: ModelInfo, files: list[str], report: Report) ->
         )
 
 
-def render_comparison(comparison: Comparison) -> str:
-    """Give `/compare.html`. It may be read from a file, so it has no links."""
+def render_comparison(comparison: Comparison, home: str | None = None) -> str:
+    """Give `/compare.html`. A file has no `home`, and so no links."""
     with mpl.rc_context(STYLE):
         return render(
             "comparison.html",
-            home=None,
+            home=home,
             comparison=comparison,
             verdict=verdict,
             roc=compared_roc(comparison.models),

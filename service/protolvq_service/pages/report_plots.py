@@ -213,7 +213,7 @@ def compared_roc(reports: list[Report]) -> Plot | None:
 
     None unless all have one.
     """
-    axes = new_axes(_FALSE_ALARMS, "Sensitivity", size=(5.2, 4.0))
+    axes = new_axes(_FALSE_ALARMS, "Sensitivity", size=(4.4, 3.7))
     _add_diagonal(axes)
     legend = []
     for code, report in enumerate(reports):

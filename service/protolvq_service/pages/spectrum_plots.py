@@ -6,6 +6,7 @@ Each is drawn twice, for the width of a page and for that of a phone.
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
@@ -14,9 +15,12 @@ from protolvq.measures.description import Description
 from protolvq.model.rule import Model
 
 from protolvq_service.pages.canvas import (
+    ACROSS,
     INK,
     MUTED,
+    PAGE_WIDTH,
     PALE,
+    PHONE_WIDTH,
     Key,
     Plot,
     colour,
@@ -30,8 +34,6 @@ _MOST_NAMED = 8
 _POINTS_PER_INCH = 72
 
 # In inches. The margins are fixed, so that a mass has one place in all plots of a page.
-_PAGE_WIDTH = 9.0
-_PHONE_WIDTH = 3.7
 _LEFT = 0.42
 _RIGHT = 0.26
 _ABOVE = 0.34
@@ -45,7 +47,7 @@ _PATIENTS_LANES = 1.5
 # The share of its lane that the tallest peak fills.
 _FILLED = 0.86
 
-PATIENTS_ASPECT = (_ABOVE + _PATIENTS_LANES + _BELOW) / _PAGE_WIDTH
+PATIENTS_ASPECT = (_ABOVE + _PATIENTS_LANES + _BELOW) / PAGE_WIDTH
 """The height of a patient's plot on a page, as a share of its width."""
 
 # Where the highest mass is not this many times the lowest, the axis is linear.
@@ -168,6 +170,7 @@ def _in_lanes(values: ArrayLike, tallest: float) -> Floats:
     return np.asarray(_FILLED * np.sqrt(shares))
 
 
+@mpl.rc_context(ACROSS)
 def _over_masses(
     draw: Callable[[Axes], None],
     masses: Masses,
@@ -178,7 +181,7 @@ def _over_masses(
     """Frame what `draw` puts in lanes: the first from 0 to 1, the next from -1 to 0."""
     height = _ABOVE + n_lanes * lane + _BELOW
     images = []
-    for width in (_PAGE_WIDTH, _PHONE_WIDTH):
+    for width in (PAGE_WIDTH, PHONE_WIDTH):
         axes = new_axes("", "", size=(width, height))
         length = width - _LEFT - _RIGHT
         axes.set_position(

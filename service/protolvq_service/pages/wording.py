@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 from markupsafe import Markup
+from protolvq.answering.reply import Plain
 from protolvq.dataset.follow_up import by_horizon
 from protolvq.evaluation.report_types import Figure
 from protolvq.kinds.table import KINDS
@@ -27,6 +28,8 @@ _BREAK = re.compile(r"(?<=[_;|/.:])(?=[^\W\d_])")
 _SAYS_NOTHING = re.compile(
     r"[a-z]|Uncultured|Unclassified|Unknown|Unidentified|Ambiguous|Incertae|Other$|NA$"
 )
+GIVEN_DIGITS = 7
+"""A number that a person gave is shown as it was, up to so many digits."""
 FILES = {
     **{name: entry.in_files for name, entry in KINDS.items()},
     "dictionary": "What the columns mean: a CSV file, or REDCap's data dictionary",
@@ -90,6 +93,11 @@ def exact(value: float, shift: int = 0) -> str:
     return f"{shifted:f}" if is_readable else f"{shifted:e}"
 
 
+def given(value: float) -> str:
+    """Write a number that a person gave."""
+    return exact(rounded(value, GIVEN_DIGITS))
+
+
 def _in_percent(share: float) -> Decimal:
     return Decimal(repr(float(share))).scaleb(2)
 
@@ -123,6 +131,30 @@ def threshold_percent(threshold: float) -> str:
     finest = _risk_step(threshold) / 10
     printed = _in_percent(threshold).quantize(finest, ROUND_CEILING)
     return f"{printed.normalize():f}%"
+
+
+def threshold_beside(threshold: float) -> str:
+    """Write a threshold as `percent` writes the probabilities beside it.
+
+    Only near 0 and 1 does it need more digits.
+    """
+    written = percent(threshold)
+    return threshold_percent(threshold) if written[0] in "<>" else written
+
+
+def threshold_remark(reply: Plain) -> str:
+    """Say what a moved threshold does to a reply's answers, or nothing without one."""
+    threshold = reply["threshold"]
+    if threshold in (None, 0.5):
+        return ""
+    positive = f"“{reply['positive_class']}”"
+    subject = f"risk {when(reply)}" if when(reply) else "probability"
+    rule = (
+        f"The model says {positive} from a {subject} of {threshold_beside(threshold)}"
+    )
+    if threshold < 0.5:
+        return f"{rule}, so it can say so where that is less likely than not."
+    return f"{rule}, so it can say otherwise where that is more likely than not."
 
 
 def interval(figure: Figure, as_percent: bool = True) -> str:
@@ -215,7 +247,7 @@ def marker_value(value: JsonValue, kind: str) -> str:
         return as_text(value)
     if kind == "abundances":
         return f"{significant(100 * value, 3)}%"
-    return significant(value, 5)
+    return exact(rounded(value, 5))
 
 
 def breakable(name: str) -> Markup:

@@ -6,8 +6,10 @@ Their figures never change. Forgetting a patient erases what names that patient.
 import time
 from collections.abc import Sequence
 
+import orjson
 import sqlalchemy as sa
 from protolvq.errors import quoted
+from protolvq.evaluation.overlap_warnings import training_overlap
 from protolvq.evaluation.report_types import Report
 
 from protolvq_service.errors import ConflictError, NotFoundError
@@ -34,6 +36,13 @@ def _not_found(pinned: Ref, name: str) -> NotFoundError:
         f"{pinned} has no evaluation {quoted(name)}. "
         f"GET /models/{pinned}/evaluations lists them."
     )
+
+
+def _in_brief(summary: str, report: str) -> SavedEvaluation:
+    """Read a stored summary, with what its report warns of an overlap."""
+    saved = SavedEvaluation.model_validate_json(summary)
+    saved.training_overlap = training_overlap(orjson.loads(report)["warnings"])
+    return saved
 
 
 class Evaluations:
@@ -72,7 +81,7 @@ class Evaluations:
                 name=pinned.name,
                 version=pinned.version,
                 evaluation=name,
-                summary=summary.model_dump_json(),
+                summary=summary.model_dump_json(exclude={"training_overlap"}),
                 report=report.model_dump_json(),
                 created_at=now,
             )
@@ -85,15 +94,13 @@ class Evaluations:
         """Give a version's evaluations in brief, newest first."""
         pinned = self._pinned(ref)
         query = (
-            sa.select(evaluations.c.summary)
+            sa.select(evaluations.c.summary, evaluations.c.report)
             .where(_of_version(pinned))
             .order_by(evaluations.c.created_at.desc())
         )
         with self._database.read() as connection:
-            summaries = [
-                SavedEvaluation.model_validate_json(summary)
-                for summary in connection.scalars(query)
-            ]
+            rows = connection.execute(query)
+            summaries = [_in_brief(row.summary, row.report) for row in rows]
         return SavedEvaluations(model=str(pinned), evaluations=summaries)
 
     def get(self, ref: Ref, name: str) -> tuple[SavedEvaluation, Report]:
@@ -104,7 +111,7 @@ class Evaluations:
             row = connection.execute(query).first()
         if row is None:
             raise _not_found(pinned, name)
-        summary = SavedEvaluation.model_validate_json(row.summary)
+        summary = _in_brief(row.summary, row.report)
         return summary, Report.model_validate_json(row.report)
 
     def delete(self, ref: Ref, name: str, caller: Caller) -> None:

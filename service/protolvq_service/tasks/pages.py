@@ -74,15 +74,16 @@ def evaluation_page(info: ModelInfo, name: str, prevalence: float | None) -> str
     return render_evaluation(info, saved, with_prevalence(report, prevalence))
 
 
-def comparison_page(comparison: Comparison) -> str:
-    """Draw a comparison."""
+def comparison_page(comparison: Comparison, standalone: bool = False) -> str:
+    """Draw a comparison. One that is `standalone` has no links, to keep as a file."""
     from protolvq_service.pages.report import render_comparison
 
-    return render_comparison(comparison)
+    return render_comparison(comparison, None if standalone else "./")
 
 
 def monitor_page(monitor: Monitor) -> str:
     """Draw a monitor."""
     from protolvq_service.pages.monitor import render_monitor
 
-    return render_monitor(monitor)
+    kind = helper_store().registry.info(Ref.parse(monitor.model)).input
+    return render_monitor(monitor, kind)

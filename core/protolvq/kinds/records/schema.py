@@ -132,7 +132,7 @@ class Schema(Encoding, tag="described fields"):
         """The names of the fields in use."""
         return [self.names[field] for field in self.fields]
 
-    def _in_order(self, objects: Dataset) -> np.ndarray:
+    def cells_in_use(self, objects: Dataset) -> np.ndarray:
         """Give the cells of the fields in use, matched by name or else by place."""
         if objects.columns == self._needed:
             return objects.values
@@ -157,7 +157,7 @@ class Schema(Encoding, tag="described fields"):
 
         A cell that does not fit its field is refused.
         """
-        cells = self._in_order(objects)
+        cells = self.cells_in_use(objects)
         coded_columns = []
         for field, column in zip(self.fields, cells.T.tolist(), strict=True):
             coded = self._coded(field, column)

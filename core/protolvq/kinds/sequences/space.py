@@ -166,7 +166,7 @@ class SequenceSpace(RawSpace, tag="sequences"):
             f"{names.ref} takes {form}."
         )
 
-    def _loci(self, names: ModelNames) -> list[str]:
+    def loci(self, names: ModelNames) -> list[str]:
         """Give the names of the loci, or else the positions in a sequence."""
         if names.features:
             return names.features
@@ -198,7 +198,7 @@ class SequenceSpace(RawSpace, tag="sequences"):
                 codes=measure.encode(contest.value)[0],
                 own=self._encoded[contest.own],
                 rival=self._encoded[contest.rival],
-                names=self._loci(names),
+                names=self.loci(names),
                 most=contest.most,
             )
         own, rival = self.cases()[[contest.own, contest.rival]]

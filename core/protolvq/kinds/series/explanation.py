@@ -38,7 +38,7 @@ def trace(role: str, name: str | None, series: Floats) -> JsonValue:
 
 def part_names(length: int, channels: list[str]) -> list[str]:
     """Name the stretches of a series, and then its channels."""
-    names = [f"points {start + 1}-{end}" for start, end in _stretches(length)]
+    names = [f"points {start + 1}-{end}" for start, end in stretches(length)]
     for channel in _tried_channels(len(channels)):
         names.append(f"channel {channels[channel]}")
     return names
@@ -51,7 +51,7 @@ def with_parts_erased(series: Floats) -> np.ndarray:
     """
     series = filled(series)
     variants = [series]
-    for start, end in _stretches(series.shape[1]):
+    for start, end in stretches(series.shape[1]):
         variants.append(_straightened(series, start, end))
     for channel in _tried_channels(len(series)):
         flattened = series.copy()
@@ -65,7 +65,7 @@ def part_levels(values: np.ndarray, length: int) -> list[Floats]:
 
     A stretch has a table of series x channels, and a channel one of series x stretches.
     """
-    bounds = np.array(_stretches(length)) / length
+    bounds = np.array(stretches(length)) / length
     # Series x stretches x channels.
     means = np.array([_stretch_means(series, bounds) for series in map(filled, values)])
     levels = list(means.transpose(1, 0, 2))
@@ -74,7 +74,7 @@ def part_levels(values: np.ndarray, length: int) -> list[Floats]:
     return levels
 
 
-def _stretches(length: int) -> list[tuple[int, int]]:
+def stretches(length: int) -> list[tuple[int, int]]:
     """Give the start and end of each stretch. A very short series has fewer."""
     edges = np.linspace(0, length, _STRETCHES + 1).astype(int)
     distinct_edges = np.unique(edges).tolist()
