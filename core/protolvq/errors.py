@@ -5,6 +5,9 @@ from typing import Any, Self
 
 from typing_extensions import TypedDict
 
+LONGEST_LINEAGE = 300
+"""A message quotes so much of a taxon's name, since lineages differ at their ends."""
+
 
 class Choice(TypedDict):
     """One answer to a question. Merging `options` into the request gives it."""

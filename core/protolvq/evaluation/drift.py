@@ -13,7 +13,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from protolvq.dataset.arrays import Floats, Ints, sample
-from protolvq.errors import listing
+from protolvq.errors import LONGEST_LINEAGE, listing
 from protolvq.evaluation.monitor_types import Drift, Shift
 from protolvq.measures.space import ModelNames
 from protolvq.model.bundle import Bundle
@@ -53,8 +53,6 @@ _SMALLEST_VARIANCE = 1e-9
 _SUM_WEIGHT = 100
 
 _MOST_SIGNALS_NAMED = 3
-# A lineage ends in what tells its taxon from others, so it must not be cut short.
-_LONGEST_NAME = 400
 _SHARE_DECIMALS = 3
 
 _SignalKind = Literal["marker", "dissimilarity", "score"]
@@ -405,7 +403,7 @@ def _statement(
             "The input has moved, and another mix of the classes explains it. That "
             "calls for recalibration."
         )
-    names = listing(moved, _MOST_SIGNALS_NAMED, _LONGEST_NAME)
+    names = listing(moved, _MOST_SIGNALS_NAMED, LONGEST_LINEAGE)
     return (
         f"The input has moved: {names}. Check how these samples were collected and "
         "measured."

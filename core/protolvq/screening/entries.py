@@ -17,13 +17,12 @@ def plain_numbers(name: str, summary: wide.Summary, place: int) -> Column:
     """Give the entry of a column in which nothing was found."""
     ends = summary.ends[:, place].tolist()
     is_finite = all(map(math.isfinite, ends))
+    low, high = summary.typical[:, place].tolist()
     column = _PLAIN_NUMBERS.updated(
         name=name,
         range=ends if is_finite else None,
         gaps=int(summary.n_gaps[place]),
-        typical=rounded_range(*summary.typical[:, place].tolist())
-        if is_finite
-        else None,
+        typical=rounded_range(low, high) if is_finite else None,
     )
     if summary.n_levels[place] > 2 or not is_finite:
         return column

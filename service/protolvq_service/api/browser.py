@@ -18,7 +18,7 @@ _POLICY = (
     "form-action 'self'"
 )
 # The place in a page at which the site's header goes, which differs by caller.
-SITE_HEADER = "<!--site-->"
+_SITE_HEADER = "<!--site-->"
 # Java's HttpURLConnection sends this unless told otherwise, and is no browser.
 _JAVA_DEFAULT_ACCEPT = b"text/html, image/gif, image/jpeg"
 
@@ -87,7 +87,7 @@ def static_page(scope: Scope, content: str, policy: str = _POLICY) -> HTMLRespon
     Under the default policy no script may run in it.
     """
     header = render("site.html", **_caller_values(scope))
-    content = content.replace(SITE_HEADER, header, 1)
+    content = content.replace(_SITE_HEADER, header, 1)
     return HTMLResponse(content, headers={"Content-Security-Policy": policy})
 
 

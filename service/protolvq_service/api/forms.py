@@ -20,7 +20,6 @@ from protolvq.dataset.ids import NAME_PATTERN, NAME_RULE
 from protolvq.errors import InvalidInputError, ProtoLVQError
 
 from protolvq_service.api.browser import (
-    SITE_HEADER,
     page,
     see_other,
     small_form,
@@ -290,10 +289,9 @@ async def compare_page(
             return await _refusal_page(
                 request, error, "compare.html", form, columns=columns, **about
             )
-    content = await context.in_helper(pages.comparison_page, comparison)
-    if not wants_page(request.scope):
-        # A program saves the page to a file, where the site's links would lead nowhere.
-        content = content.replace(SITE_HEADER, "")
+    # A program saves the page to a file, where the site's links would lead nowhere.
+    is_standalone = not wants_page(request.scope)
+    content = await context.in_helper(pages.comparison_page, comparison, is_standalone)
     return static_page(request.scope, content)
 
 

@@ -5,9 +5,9 @@ import protolvq
 import pytest
 from lxml import html
 from protolvq.evaluation.overlap_warnings import training_overlap
-from protolvq.evaluation.report_types import AtThreshold, Comparison, Report
+from protolvq.evaluation.report_types import AtThreshold, Report
 from protolvq_service.cli.offline import info_of
-from protolvq_service.pages.report import render_comparison, render_report
+from protolvq_service.pages.report import render_report
 
 from tests.support import cards
 from tests.support.cards import text
@@ -85,7 +85,7 @@ def test_a_comparison_marks_the_model_that_saw_the_cohort_and_leads_on(api, own)
 
     comparison = api.ok("POST", "/compare", json=request)
     assert comparison["warnings"][0].startswith(f"{own}: This cohort overlaps")
-    assert "<a " not in render_comparison(Comparison.model_validate(comparison))
+    assert "<a " not in api.post("/compare.html", json=request).text
 
 
 def test_training_data_of_a_few_categories_is_known_only_as_a_whole():

@@ -12,7 +12,7 @@ import numpy as np
 from protolvq.dataset.arrays import Bools, Floats, Ints
 from protolvq.dataset.objects import Dataset
 from protolvq.dataset.values import name_of
-from protolvq.errors import InvalidInputError, listing
+from protolvq.errors import LONGEST_LINEAGE, InvalidInputError, listing
 from protolvq.kinds.abundances.counts import KIND
 from protolvq.kinds.abundances.taxa import Tally, Taxa, with_unknown_share
 from protolvq.measures.description import Admitted
@@ -25,7 +25,6 @@ ROUNDING = 0.005
 _FLOAT_ERROR = 1e-6
 # With more taxa than this beside the compared ones, a table is no targeted assay.
 MOST_OTHER_TAXA = 20
-_LONGEST_TAXON_SHOWN = 300
 
 
 def compared_taxa(space: Space) -> Ints | None:
@@ -163,7 +162,7 @@ def _check_measured(
 def _named(taxa: Taxa, columns: Iterable[int]) -> str:
     """List taxa in full, since lineages differ only at their ends."""
     names = [taxa.names[column] for column in columns]
-    return listing(names, longest=_LONGEST_TAXON_SHOWN)
+    return listing(names, longest=LONGEST_LINEAGE)
 
 
 def _short_table_warnings(coverage: _Coverage, seen: Floats) -> list[str]:

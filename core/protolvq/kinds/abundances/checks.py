@@ -10,7 +10,7 @@ from typing import Annotated, Self, cast
 import numpy as np
 
 from protolvq.dataset.arrays import Floats, Ints
-from protolvq.errors import quoted
+from protolvq.errors import LONGEST_LINEAGE, quoted
 from protolvq.kinds.abundances.counts import as_shares
 from protolvq.kinds.abundances.taxa import detection_floor
 from protolvq.measures.checks import Check, Flags, Measured
@@ -302,7 +302,8 @@ class AbsenceCheck(Check, tag="absence"):
                 continue
             name = cast(TableSpace, objects.space).encoding.names[taxon]
             reasons[row] = (
-                f"Its label rests on the absence of {quoted(name, 300)}, which may "
+                "Its label rests on the absence of "
+                f"{quoted(name, LONGEST_LINEAGE)}, which may "
                 "only have been renamed or left out. Name the taxa as in training."
             )
         return Flags(reasons)

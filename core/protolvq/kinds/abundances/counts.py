@@ -12,7 +12,13 @@ from protolvq.dataset.ids import LONGEST_NAME
 from protolvq.dataset.objects import Dataset
 from protolvq.dataset.rows import Rows, numeric_objects
 from protolvq.dataset.values import LARGEST_FEATURE, Names, name_of
-from protolvq.errors import InvalidInputError, LimitExceededError, listing, quoted
+from protolvq.errors import (
+    LONGEST_LINEAGE,
+    InvalidInputError,
+    LimitExceededError,
+    listing,
+    quoted,
+)
 from protolvq.io.layouts.summaries import summaries_among, summary_notes
 from protolvq.kinds.abundances.lineages import counted_once
 
@@ -136,7 +142,8 @@ def _from_keyed_rows(
             # Compared exactly, so that a boolean does not pass for an int.
             if type(cell) not in (int, float, type(None)):
                 raise InvalidInputError(
-                    f"{KIND}: sample {name_of(ids, position)}, taxon {quoted(name)} is "
+                    f"{KIND}: sample {name_of(ids, position)}, taxon "
+                    f"{quoted(name, LONGEST_LINEAGE)} is "
                     f"{quoted(cell)}, which is not a number. Send counts or shares "
                     "only; other facts go in covariates."
                 )

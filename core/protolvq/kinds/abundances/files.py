@@ -14,7 +14,7 @@ from protolvq.dataset.arrays import Floats
 from protolvq.dataset.ids import name_key, name_shape
 from protolvq.dataset.objects import Dataset, as_text
 from protolvq.dataset.reading import Notes
-from protolvq.errors import InvalidInputError, listing, quoted
+from protolvq.errors import LONGEST_LINEAGE, InvalidInputError, listing, quoted
 from protolvq.io.columns import locate
 from protolvq.io.headers import holds_numbers, names_an_id_column
 from protolvq.io.layouts.layout import Context
@@ -339,7 +339,8 @@ def _read_counts(
             sample = quoted(grid.rows[row].cells[id_place])
         if places[column] == total_place:
             return f"the total of sample {sample}"
-        return f"sample {sample}, taxon {quoted(grid.header[places[column]])}"
+        taxon = quoted(grid.header[places[column]], LONGEST_LINEAGE)
+        return f"sample {sample}, taxon {taxon}"
 
     remedy = " Write a count or a share, and 0 where a taxon was not found."
     numbers = Numbers(grid.separator, describe, remedy)

@@ -15,7 +15,7 @@ from protolvq.dataset.ids import near_match_hint
 from protolvq.dataset.objects import Dataset
 from protolvq.dataset.rows import Wanted, in_wanted_order
 from protolvq.dataset.values import name_of
-from protolvq.errors import InvalidInputError, listing
+from protolvq.errors import LONGEST_LINEAGE, InvalidInputError, listing
 from protolvq.io.layouts.genes import speller
 from protolvq.io.layouts.summaries import summaries_among
 from protolvq.kinds.abundances.counts import (
@@ -294,10 +294,11 @@ class Taxa(Encoding, tag="taxa"):
         hint = near_match_hint(held, self.names)
         if not hint:
             hint = " Name taxa as in training, with the same reference and rank."
+        own = listing(held, 3, LONGEST_LINEAGE) or "only zeros"
+        known = listing(self.names, 3, LONGEST_LINEAGE)
         raise InvalidInputError(
             f"{KIND}: sample {name_of(objects.ids, row)} holds none of the taxa of "
-            f"{names.ref}. It has {listing(held, 3) or 'only zeros'}, and the model "
-            f"has {listing(self.names, 3)}.{hint}"
+            f"{names.ref}. It has {own}, and the model has {known}.{hint}"
         )
 
     def admit(self, objects: Dataset, names: ModelNames) -> Admitted:
