@@ -128,7 +128,7 @@ def names_columns(
     if row[0] in known_ids:
         return not holds_numbers(row[1:]) and _has_a_heading(row, body)
     all_below_are_known = bool(body) and all(below.name in known_ids for below in body)
-    if all_below_are_known and is_axis(row[1:]):
+    if all_below_are_known and _is_axis(row[1:]):
         return True
     return _has_a_heading(row, body)
 
@@ -168,7 +168,7 @@ def _begins_with_id_heading(
     return not (has_repeats or has_fractions)
 
 
-def is_axis(cells: list[str]) -> bool:
+def _is_axis(cells: list[str]) -> bool:
     """Tell numbers that only rise, as masses or wavelengths do."""
     if len(cells) < _FEWEST_ON_AXIS or not all(map(_POINT_ON_AXIS.fullmatch, cells)):
         return False

@@ -11,12 +11,13 @@ from typing import Any, Self
 
 import numpy as np
 
+from protolvq.dataset.dictionary import Dictionary
 from protolvq.dataset.missing import MissingCodes
 from protolvq.dataset.objects import Dataset
 from protolvq.dataset.reading import Notes, Reading
 from protolvq.errors import InvalidInputError, quoted
 from protolvq.io.columns import LABEL_NAMES, Columns, column_names, locate
-from protolvq.io.first_row import holds_values, object_as_header
+from protolvq.io.first_row import header_or_object, may_be_an_object
 from protolvq.io.header_row import split_header
 from protolvq.io.headers import HEAD_ROWS, holds_numbers, peek
 from protolvq.io.id_column import id_place
@@ -120,17 +121,28 @@ class Grid:
         return replace(self, header=[""] * width, rows=rows, above=above)
 
     def check_is_header(
-        self, places: Mapping[str, int], columns: Columns, known_ids: Collection[str]
+        self,
+        places: Mapping[str, int],
+        columns: Columns,
+        known_ids: Collection[str],
+        dictionary: Dictionary | None = None,
     ) -> None:
-        """Refuse a first object that passes for the header because it was named.
+        """Ask about a first object that passes for the header because it was named.
 
-        `places` are those of the roles, of which `columns` names some.
+        `places` are those of the roles, of which `columns` names some. A column that
+        the `dictionary` describes shows that it is the header.
         """
         named = {role: place for role, place in places.items() if columns.get(role)}
         if not named or not any(self.header):
             return
-        if holds_values(self.header, self.rows[:HEAD_ROWS], places.values(), known_ids):
-            raise object_as_header(self.header, named)
+        if dictionary:
+            entries = (dictionary.get(self.header[place]) for place in named.values())
+            if any(entry and entry.is_described for entry in entries):
+                return
+        body = self.rows[:HEAD_ROWS]
+        if may_be_an_object(self.header, body, named.values(), known_ids):
+            has_dictionary = dictionary is not None
+            raise header_or_object(self.header, named, has_dictionary=has_dictionary)
 
     def roles(self, source: Source, values: Collection[int] = ()) -> dict[str, int]:
         """Give the places of the columns that have a role, and that of the ids.
@@ -150,7 +162,8 @@ class Grid:
         # A model's own features show the header, even if numbers name them.
         if not source.wanted:
             names_given = {**source.roles, "id": source.id_column}
-            self.check_is_header(places, names_given, source.known_ids)
+            dictionary = source.dictionary if source.training else None
+            self.check_is_header(places, names_given, source.known_ids, dictionary)
         if "id" not in places:
             place_of_ids = id_place(
                 header=self.header if any(self.header) else names,
@@ -238,6 +251,23 @@ def read_table(
     if names is not None:
         rows = without_summaries(rows, notes, keep=names)
     return find_header(rows, sheet.separator, expected, is_ragged=is_ragged)
+
+
+def headings(
+    paths: Iterable[Path], limits: FileLimits, expected: Collection[str] = ()
+) -> list[str]:
+    """Name all columns of those files that are tables."""
+    names = []
+    for path in paths:
+        if path.is_dir():
+            continue
+        try:
+            grid, _ = read_table(path, limits, Notes(), expected)
+        except InvalidInputError:
+            # It is no table, but FASTA or spectra, say.
+            continue
+        names += column_names(grid.header)
+    return names
 
 
 def find_header(

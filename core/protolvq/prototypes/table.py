@@ -274,7 +274,7 @@ def check_kind(algorithm: Algorithm, kind: str) -> None:
         others = [name for name, entry in ALGORITHMS.items() if kind in entry.kinds]
         raise InvalidInputError(
             f"algorithm: {algorithm} needs {' or '.join(needed)}. "
-            f"For {kind} use {', '.join(others)}."
+            f"For {kind} leave it to the default, or use {', '.join(others)}."
         )
 
 

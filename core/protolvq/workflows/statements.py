@@ -11,12 +11,11 @@ from protolvq.dataset.dictionary import Column, Dictionary, Role, contradiction
 from protolvq.dataset.ids import name_key
 from protolvq.dataset.missing import MissingCodes
 from protolvq.dataset.objects import as_text
-from protolvq.dataset.reading import Notes
 from protolvq.errors import InvalidInputError, listing, quoted
-from protolvq.io.columns import MOST_COLUMNS_LISTED, column_names
+from protolvq.io.columns import MOST_COLUMNS_LISTED
 from protolvq.io.dictionaries import brought_dictionary, read_dictionary
 from protolvq.io.source import FileLimits, Files, errors_about
-from protolvq.io.table import read_table
+from protolvq.io.table import headings
 from protolvq.screening.labels import OWN_LABELS
 from protolvq.workflows.requests import Training
 
@@ -69,18 +68,9 @@ class Stated:
 
     def headings(self, parts: Iterable[str]) -> list[str]:
         """Name all columns of some of the files, also those that were not read."""
-        names = []
+        paths = [self._files[part] for part in parts if part in self._files]
         expected = [column.name for column in self.dictionary]
-        for part in parts:
-            if part not in self._files or self._files[part].is_dir():
-                continue
-            try:
-                grid, _ = read_table(self._files[part], self._limits, Notes(), expected)
-            except InvalidInputError:
-                # It is no table, but FASTA or spectra, say.
-                continue
-            names += column_names(grid.header)
-        return names
+        return headings(paths, self._limits, expected)
 
     def check_names(self, seen: Sequence[str]) -> None:
         """Refuse an entry for a column that is nowhere, since it may be misspelt.

@@ -44,7 +44,7 @@ from protolvq_service.api.threads import in_thread
 from protolvq_service.intake.forms import Form
 from protolvq_service.intake.payload import Payload, parse_json
 from protolvq_service.intake.typed import inputs, typed_number, typed_object
-from protolvq_service.pages.form_words import option_of, questions_of, refusal_of
+from protolvq_service.pages.form_words import option_asked, questions_of, refusal_of
 from protolvq_service.pages.wording import short_names
 from protolvq_service.schemas.evidence import CompareRequest
 from protolvq_service.schemas.in_use import LoggingRequest, OutcomesRequest
@@ -86,7 +86,7 @@ async def _refusal_page(
 def _offered_classes(error: ProtoLVQError, form: Form) -> list[str]:
     """Give the classes among which the positive one is chosen."""
     for asked in questions_of(error):
-        if option_of(asked) == "positive_class":
+        if option_asked(asked) == "positive_class":
             return [answer["text"] for answer in asked["choices"]]
     return form.entered.get("class", [])
 

@@ -24,7 +24,7 @@ from protolvq.errors import InvalidInputError, quoted
 from protolvq.io.source import Files
 
 from protolvq_service.intake import fhir
-from protolvq_service.intake.fhir_subjects import Subjects
+from protolvq_service.intake.fhir_subjects import Subjects, check_ids_are_patients
 from protolvq_service.intake.result_size import ResultSize
 from protolvq_service.schemas.requests import PredictOrFhirRequest
 from protolvq_service.settings import Settings
@@ -210,6 +210,8 @@ def _write_bundle(
     """Write the reply to a `/predict` body as a FHIR Bundle."""
     chunks = AnswerChunks(request, files, target, context)
     objects = chunks.answers.objects
+    limits = context.settings.batch_limits
+    check_ids_are_patients(request, files, objects, target, limits)
     subjects = Subjects(request, objects, chunks.identity)
     outline = chunks.answers.outline()
     transaction = fhir.Transaction(outline, subjects, datetime.now(UTC))

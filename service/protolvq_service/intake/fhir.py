@@ -79,7 +79,7 @@ class Transaction:
 
         `answer` is an object's, or a group's with its objects' answers as `members`.
         """
-        samples = [member["id"] for member in members]
+        samples = sorted(member["id"] for member in members)
         verdict = self._verdict(answer)
         assessment: Plain = {
             "resourceType": "RiskAssessment",
@@ -95,12 +95,13 @@ class Transaction:
             assessment["prediction"][0]["rationale"] = _string(verdict)
 
         own_names = {answer["id"], *samples}
-        notes = [verdict, *_outliers_among(members), *self._warnings(own_names)]
+        own_notes = [verdict, *sorted(_outliers_among(members))]
+        notes = [*own_notes, *self._warnings(own_names)]
         if not self._subjects.are_linked:
             notes.append(_NOT_LINKED)
-        assessment["note"] = [{"text": _markdown(text)} for text in notes]
 
-        urn = self._identifier(assessment)
+        urn = self._identifier(assessment, own_notes)
+        assessment["note"] = [{"text": _markdown(text)} for text in notes]
         assessment["identifier"] = [{"system": _URI_SYSTEM, "value": urn}]
         assessment["occurrenceDateTime"] = self._now
         # An update, since a create would leave a wrong answer as the latest where the
@@ -111,15 +112,15 @@ class Transaction:
         full_url = uuid.uuid4().urn
         return {"fullUrl": full_url, "resource": assessment, "request": request}
 
-    def _identifier(self, assessment: Plain) -> str:
-        """Name an assessment by all that it says, and by its day.
+    def _identifier(self, assessment: Plain, own_notes: list[str]) -> str:
+        """Name an assessment by all that it says of its own patient, and by its day.
 
         So a repeat takes the place of its equal, and of nothing else. The next request
         has a row 1 too, so a row's assessment is equal only within its own Bundle.
         """
         is_lasting = self._subjects.are_lasting
         occasion = self._now.date().isoformat() if is_lasting else self._id
-        content = orjson.dumps([occasion, assessment])
+        content = orjson.dumps([occasion, assessment, own_notes])
         return uuid.uuid5(_NAMESPACE, content.decode()).urn
 
     def _outcome(self, name: str) -> str:

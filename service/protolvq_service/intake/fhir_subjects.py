@@ -7,8 +7,12 @@ from urllib.parse import quote
 
 from protolvq.answering.identity import Identity, identity_of_groups
 from protolvq.answering.reply import Plain
+from protolvq.answering.target import Target
+from protolvq.dataset.ids import names_patients
 from protolvq.dataset.objects import Dataset
-from protolvq.errors import InvalidInputError, listing, quoted
+from protolvq.dataset.reading import NOTHING_READ
+from protolvq.errors import InvalidInputError, asking, choice, listing, question, quoted
+from protolvq.io.source import FileLimits, Files
 
 from protolvq_service.schemas.requests import FhirOptions, PredictOrFhirRequest
 
@@ -98,6 +102,34 @@ class Subjects:
         """Find the patients and samples that these messages quote."""
         whole = " ".join(texts)
         return {name for name in self._names if quoted(name) in whole}
+
+
+def check_ids_are_patients(
+    request: PredictOrFhirRequest,
+    files: Files,
+    objects: Dataset,
+    target: Target,
+    limits: FileLimits,
+) -> None:
+    """Ask where the ids would be filed as patients', though another column names those.
+
+    A sample's number may well be someone else's number as a patient.
+    """
+    is_linked = request.fhir is not None and request.fhir.patient_system is not None
+    is_stated = request.id_column or request.ids or "group" in objects.text
+    id_column = objects.reading.id_column
+    if not files or not is_linked or is_stated or names_patients(id_column or ""):
+        return
+    from protolvq.io.table import headings
+
+    trained = (target.bundle.reading or NOTHING_READ).group_column
+    for name in headings(files.values(), limits):
+        if name != id_column and (name == trained or names_patients(name)):
+            choices = [choice(quoted(name), group_column=name)]
+            if id_column:
+                choices.append(choice(quoted(id_column), id_column=id_column))
+            text = "Which column holds the ids by which the server knows the patients?"
+            raise asking(question(name, text, *choices))
 
 
 def identifier_query(system: str, value: str) -> str:

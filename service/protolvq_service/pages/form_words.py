@@ -168,6 +168,9 @@ _ADVICE = {
     "each row's patient in groups": "each row's patient in {group_column}",
     "belong in groups": "belong in {group_column}",
     "belong in `groups`": "belong in {group_column}",
+    "For allele profiles set metric to hamming; send": "Send",
+    "that of sample": "the total of sample",
+    "List should have at least 2 items after validation": "choose at least two",
     "Input should be": "it should be",
 }
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
@@ -237,7 +240,7 @@ def _reworded(message: str, *, is_typed: bool = False) -> Refusal:
     named.add(field)
     if field in FIELDS and FIELDS[field].control == "flag":
         # Its title is a statement, and would seem to be ours.
-        return Refusal(text[:1].upper() + text[1:], field, named, questions=[])
+        return Refusal(text, field, named, questions=[])
 
     heading = _TITLES[field]
     if is_typed:
@@ -253,7 +256,7 @@ def in_forms_words(message: str) -> str:
     return _reworded(message).text
 
 
-def option_of(asked: Question) -> str:
+def option_asked(asked: Question) -> str:
     """Name the first option that a question's choices set."""
     return next(iter(asked["choices"][0]["options"]))
 
@@ -264,7 +267,7 @@ def questions_of(error: ProtoLVQError) -> list[Question]:
 
 
 def _has_own_field(asked: Question) -> bool:
-    return option_of(asked) in ("positive_class", "in_order")
+    return option_asked(asked) in ("positive_class", "in_order")
 
 
 def refusal_of(error: ProtoLVQError, *, is_typed: bool = False) -> Refusal:
@@ -277,9 +280,9 @@ def refusal_of(error: ProtoLVQError, *, is_typed: bool = False) -> Refusal:
         first = questions[0]
         message = "The files can be read in more than one way. Please answer below."
         if len(questions) == 1 and _has_own_field(first):
-            message = f"{option_of(first)}: {first['text']}"
+            message = f"{option_asked(first)}: {first['text']}"
 
     refusal = _reworded(message, is_typed=is_typed)
-    in_fields = {option_of(asked) for asked in questions if _has_own_field(asked)}
+    in_fields = {option_asked(asked) for asked in questions if _has_own_field(asked)}
     apart = [asked for asked in questions if not _has_own_field(asked)]
     return refusal._replace(named=refusal.named | in_fields, questions=apart)

@@ -88,7 +88,7 @@ def render_patient(answers: Answers, reply: Plain, name: str) -> str:
     return render(
         "patient.html",
         home="../../",
-        name=name if answers.objects.ids else None,
+        title=_title(answers, name),
         now=datetime.now(UTC),
         kind=space.kind,
         reply=reply,
@@ -113,6 +113,14 @@ def render_patient(answers: Answers, reply: Plain, name: str) -> str:
         channel=channel,
         intended_use=bundle.intended_use,
     )
+
+
+def _title(answers: Answers, name: str) -> str:
+    """Say whose page it is. Without ids, `name` is only the row's number."""
+    groups = answers.objects.text.get("group")
+    if groups:
+        return f"Patient {groups[0]}, sample {name}"
+    return f"Patient {name}" if answers.objects.ids else "One patient"
 
 
 def _remarks(answers: Answers, reply: Plain, fields: list[Field]) -> dict[str, str]:

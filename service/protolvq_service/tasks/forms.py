@@ -45,12 +45,12 @@ def _first_and_last(names: list[str]) -> list[str]:
 
 
 def _columns_of(path: Path) -> dict[str, str]:
-    from protolvq.io.first_row import holds_values
+    from protolvq.io.first_row import is_surely_an_object
     from protolvq.io.table import read_table
 
     limits = helper_store().settings.training_limits
     grid, _ = read_table(path, limits, Notes(), LABEL_NAMES)
-    if not holds_values(grid.header, grid.rows):
+    if not is_surely_an_object(grid.header, grid.rows):
         return {name: name for name in _first_and_last(column_names(grid.header))}
     numbered = column_names([""] * len(grid.header))
     first_value = dict(zip(numbered, grid.header, strict=True))
@@ -87,16 +87,25 @@ def dictionary_download(columns: list[Column]) -> str:
 
 
 class Results(NamedTuple):
-    """A reply with its first answers, the number of all, and all as CSV in base64."""
+    """A reply with its first answers, the number of all, and all as CSV in base64.
+
+    `groups` has each object's patient, or nothing where the objects are not grouped.
+    """
 
     reply: Plain
     total: int
     csv: str
+    groups: list[str]
 
 
-def _as_download(reply: Plain) -> str:
+def _as_download(reply: Plain, groups: list[str]) -> str:
     """Give all answers as CSV, in base64 for a data URL."""
     header, rows = prediction_rows(reply)
+    if groups:
+        # The ids may only number the rows.
+        header.append("group")
+        for row, group in zip(rows, groups, strict=True):
+            row.append(group)
     table = as_csv(header, rows)
     return base64.b64encode(table.encode()).decode()
 
@@ -152,7 +161,9 @@ def predict(
     digests = [payload_digest(payload, [*sender])]
     if only is None:
         first_answers = reply | {"predictions": predictions[:_MOST_SHOWN]}
-        content = Results(first_answers, len(predictions), _as_download(reply))
+        groups = chunks.answers.objects.text.get("group", [])
+        download = _as_download(reply, groups)
+        content = Results(first_answers, len(predictions), download, groups)
     else:
         content = render_patient(chunks.answers, reply, only)
         digests.insert(0, payload_digest(payload, [*sender, only]))

@@ -180,7 +180,8 @@ def add_outcomes(payload: Payload, name: str, caller: Caller) -> OutcomesReceipt
     if store.log.state(name).keep_days is None:
         raise ConflictError(
             f"{name} has no log to join outcomes to. "
-            f"An admin starts it: PUT /models/{name}/logging."
+            "An admin starts it on the model's page, or with "
+            f"PUT /models/{name}/logging."
         )
     target = load_target(Ref(name), shows_cases=False)
     bundle = target.bundle

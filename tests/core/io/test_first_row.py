@@ -53,7 +53,7 @@ def test_naming_a_class_asks_and_the_answer_keeps_every_object(
     with pytest.raises(InvalidInputError, match="looks like an object") as refusal:
         read(folder, tables, **options)
     (asked,) = refusal.value.questions
-    reading = read(folder, tables, **answered(options, *asked["choices"]))
+    reading = read(folder, tables, **answered(options, asked["choices"][0]))
     assert reading.classes == {"case": 12, "control": 12}
 
 
@@ -70,7 +70,7 @@ def test_no_kind_of_table_loses_its_first_object(tmp_path, kind, option):
     [
         ["case", "a", "b", "c", "d"],
         ["case", "x1", "x2", "x3", "x4"],
-        ["case", "1", "2", "3", "4"],
+        ["case", "7157", "672", "1956", "25"],
         ["dx", "7157", "672", "1956", "25"],
     ],
 )
@@ -79,3 +79,41 @@ def test_a_header_may_hold_a_class_or_numbers(tmp_path, header):
     tables = {"vectors": [[name, *cells] for name, cells in columns]}
     reading = read(tmp_path, tables, label_column=header[0])
     assert reading.classes == {"case": 12, "control": 12}
+
+
+@pytest.mark.parametrize(
+    "first",
+    [
+        ["pilot", "7.1", "50.2", "9", "31"],
+        ["P999", "<0.5", "50.2", "9", "31"],
+        ["P999", "1", "2", "3", "4"],
+        ["P999", "10.5", "20.5", "30.5", "40.5"],
+    ],
+)
+@pytest.mark.parametrize("kind", ["vectors", "records"])
+def test_an_odd_first_row_is_asked_about_and_may_be_the_header(tmp_path, kind, first):
+    columns = [IDS["coded"], *measurements(), CLASSES]
+    pairs = zip([*first, "case"], columns, strict=True)
+    tables = {kind: [[name, *cells] for name, cells in pairs]}
+    options = {"label_column": "case"}
+    with pytest.raises(InvalidInputError, match="looks like an object") as refusal:
+        read(tmp_path, tables, **options)
+    _, is_header = refusal.value.questions[0]["choices"]
+    reading = read(tmp_path, tables, **answered(options, is_header))
+    assert reading.classes == {"case": 12, "control": 12}
+
+
+def test_a_header_above_categories_is_not_asked_about(tmp_path):
+    genotypes = ["AA", "AB", "BB"] * (SIZE // 3)
+    columns = [["rs1", *genotypes], ["rs2", *sorted(genotypes)], ["case", *CLASSES]]
+    assert read(tmp_path, {"records": columns}, label_column="case").n_objects == SIZE
+
+
+def test_the_labels_file_tells_that_a_first_cell_is_no_id(tmp_path):
+    columns = [IDS["named"], *measurements(width=3)]
+    pairs = zip(["who", "45", "62", "53"], columns, strict=True)
+    tables = {
+        "vectors": [[name, *cells] for name, cells in pairs],
+        "labels": [["who", *IDS["named"]], ["label", *CLASSES]],
+    }
+    assert read(tmp_path, tables, id_column="who").n_objects == SIZE

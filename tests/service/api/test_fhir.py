@@ -101,6 +101,34 @@ def test_a_bundle_or_a_request_that_is_sent_twice_is_filed_once(api, server, clo
     assert len(server.assessments()) == 2
 
 
+def test_an_answer_is_filed_once_whoever_else_is_in_the_request(api, server, clock):
+    patient = server.admit(MRN, "a")
+    server.admit(MRN, "b")
+    fields = {"ids": ["s1", "s2", "s3"], "groups": ["a", "a", "b"]}
+    server.process(bundle(api, [ROWS[0], ROWS[1], OUTLIER], **fields))
+    server.process(bundle(api, ROWS[1::-1], ids=["s2", "s1"], groups=["a", "a"]))
+    assert len(server.assessments(patient)) == 1
+
+
+def test_a_samples_number_is_not_filed_as_a_patients(api, tmp_path):
+    frame = pd.DataFrame(ROWS[:2], columns=list("abcd"))
+    frame.insert(0, "sample_id", [4711, 5820])
+    frame.insert(1, "mrn", [900123, 900456])
+    path = tmp_path / "new.csv"
+    frame.to_csv(path, index=False)
+    with Client(api.url) as client:
+
+        def patients(**options):
+            sent = client.predict_fhir("vectors", vectors=path, fhir=SYSTEMS, **options)
+            subjects = [each["resource"]["subject"] for each in sent["entry"]]
+            return [subject["identifier"]["value"] for subject in subjects]
+
+        with pytest.raises(ServiceError, match=r"'mrn' \(group_column"):
+            patients()
+        assert patients(group_column="mrn") == ["900123", "900456"]
+        assert patients(id_column="mrn") == ["900123", "900456"]
+
+
 def test_a_later_answer_is_never_lost_and_is_the_latest(api, server, clock):
     patient = server.admit(MRN, "a")
     plain = api.predict("vectors", vectors=ROWS[:2])["predictions"]

@@ -73,8 +73,8 @@ def test_all_advice_that_forms_reword_is_still_given():
                 texts += [str(n.value) for n in nodes if isinstance(n, ast.Constant)]
     messages = " ".join(texts)
     not_given = [advice for advice in form_words._ADVICE if advice not in messages]
-    # That one is pydantic's.
-    assert not_given == ["Input should be"]
+    # Those two are pydantic's.
+    assert [advice.split()[0] for advice in not_given] == ["List", "Input"]
 
 
 @pytest.mark.parametrize(

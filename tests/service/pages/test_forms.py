@@ -13,6 +13,7 @@ from tests.support.browsing import EVIL, check, sign_in, table, upload
 from tests.support.tables import labels, record_body
 
 PREDICT = "models/units:1/predict.html"
+QUICK = {"algorithm": "mroc-lvq", "validation": {"folds": 2}}
 DICTIONARY = [
     {"name": "crp", "unit": "mg/L", "minimum": 0, "maximum": 500},
     {"name": "age", "unit": "years"},
@@ -23,8 +24,7 @@ ENTERED = """form => [...new FormData(form)].map(
 
 @pytest.fixture(scope="module", autouse=True)
 def _models(hospital):
-    options = {"algorithm": "mroc-lvq", "validation": {"folds": 2}}
-    hospital.api.train(record_body(60, name="units", dictionary=DICTIONARY, **options))
+    hospital.api.train(record_body(60, name="units", dictionary=DICTIONARY, **QUICK))
     hospital.api.ok("PUT", "/models/sepsis/logging", json={"keep_days": 9})
 
 
@@ -330,3 +330,63 @@ def test_a_file_that_the_model_cannot_read_is_refused_in_the_form(phone, hospita
     click(phone, "Predict")
     expect(phone.locator("#predictions tbody tr")).to_have_count(12)
     expect(phone.get_by_role("alert")).to_have_count(0)
+
+
+def test_a_reload_keeps_the_last_keystroke_but_nothing_of_another_version(
+    phone, hospital
+):
+    sign_in(phone, hospital, "predict", "models/units/predict.html")
+    field(phone, "value:crp").press_sequentially("38")
+    phone.reload()
+    expect(field(phone, "value:crp")).to_have_value("38")
+
+    dictionary = [{"name": "crp", "unit": "mg/dL"}]
+    hospital.api.train(record_body(60, name="units", dictionary=dictionary, **QUICK))
+    phone.reload()
+    expect(phone.locator("main")).to_contain_text("in mg/dL")
+    expect(field(phone, "value:crp")).to_have_value("")
+
+
+def test_nothing_can_be_changed_while_the_reply_is_awaited(phone, hospital):
+    open_form(phone, hospital, "file")
+    held = []
+    phone.route("**/predict.html", lambda route: held.append(route))
+    with phone.expect_request("**/predict.html"):
+        phone.get_by_role("button", name="Predict", exact=True).click()
+    expect(phone.locator("[inert] [name=data]")).to_have_count(1)
+    held[0].continue_()
+    expect(phone.locator("#predictions")).to_be_visible()
+    expect(phone.locator("[inert]")).to_have_count(0)
+
+
+def test_what_was_said_of_one_file_does_not_hold_for_the_next(phone, hospital):
+    sign_in(phone, hospital, "train", "train.html")
+    field(phone, "data").set_input_files(upload(vectors().drop(columns="id")))
+    field(phone, "labels").set_input_files(upload(FACTS, "facts.csv"))
+    phone.locator("[name=kind][value=vectors]").check()
+    click(phone, "Read the files")
+    field(phone, "in_order").check()
+    field(phone, "labels").set_input_files(upload(FACTS[::-1], "reversed.csv"))
+    expect(field(phone, "in_order")).not_to_be_checked()
+
+    phone.reload()
+    click(phone, "or leave it out")
+    expect(phone.locator("[name=labels]:invalid")).to_have_count(0)
+    expect(phone.locator("[name=data]:invalid")).to_have_count(1)
+
+
+def test_grouped_samples_keep_their_patient(phone, hospital):
+    patients = ["M7", "M7", "M3", "M9"]
+    sign_in(phone, hospital, "predict", PREDICT)
+    field(phone, "data").set_input_files(upload(table(4, 1).assign(id=patients)))
+    click(phone, "Predict")
+    phone.get_by_label("group them").check()
+    click(phone, "Predict")
+    expect(phone.locator("#predictions tbody th + td")).to_have_text(patients)
+    check(phone)
+    with phone.expect_download() as download:
+        phone.get_by_text("Download as CSV").click()
+    assert pd.read_csv(download.value.path())["group"].tolist() == patients
+    with phone.context.expect_page() as opened:
+        phone.get_by_role("button", name="2", exact=True).click()
+    expect(opened.value.locator("h1")).to_have_text("Patient M3, sample 2")

@@ -88,14 +88,15 @@ async function onSubmit(event) {
   const status = form.querySelector("[role=status]");
   status.className = "note";
   status.textContent = "Sending…";
-  // The reply replaces these parts, and with them whatever was typed meanwhile.
-  const parts = [...form.querySelectorAll("[data-swap]")];
+  // The reply is about what was sent, so nothing may change until it has come.
+  const parts = [...form.children].filter((part) => part !== status);
   for (const part of parts) part.inert = true;
   form.ariaBusy = "true";
   const failed = "The service did not answer, or a file has changed since you chose it. What you entered is still here.";
   const trouble = await send(form, event.submitter).catch(() => failed);
   form.ariaBusy = null;
   for (const part of parts) part.inert = false;
+  if (trouble) event.submitter?.focus();
   status.className = trouble ? "problem" : "note";
   status.textContent = trouble ?? "";
 }
@@ -107,7 +108,10 @@ function onChange({ target, currentTarget: form }) {
   const isSameFile = target.files?.length > 0 && fileMark(target.files[0]) === target.dataset.awaited;
   const isOtherFile = target.type === "file" && !isSameFile;
   delete target.dataset.awaited;
-  if (isOtherFile && target.name !== "dictionary") remove("[data-answers]");
+  if (isOtherFile && target.name !== "dictionary") {
+    remove("[data-answers]");
+    for (const box of form.querySelectorAll("[name=in_order], [name=keep_overlap]")) box.checked = false;
+  }
   if (isOtherFile || target.name === "label_column") remove("[data-classes]");
   remember();
 }
@@ -115,5 +119,6 @@ function onChange({ target, currentTarget: form }) {
 for (const form of forms) {
   form.addEventListener("submit", onSubmit);
   form.addEventListener("change", onChange);
+  form.addEventListener("input", remember);
 }
 addEventListener("popstate", () => show((history.state?.isResult && resultPage) || formPage));

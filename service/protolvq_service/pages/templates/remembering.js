@@ -1,7 +1,8 @@
 // Pages are never cached, so Back loads a blank form. What was entered is therefore kept with the tab's entry in the
-// history. A link to the form gives a blank one, and another key gets nothing back.
+// history. A link to the form gives a blank one, and another key or version gets nothing back.
 const forms = [...document.querySelectorAll("form[data-keep]")];
-const actor = document.currentScript.dataset.actor;
+// A model's name may have moved on to a version with other fields or units. A form's action names its version.
+const owner = JSON.stringify([document.currentScript.dataset.actor, ...forms.map((form) => form.getAttribute("action"))]);
 
 // The server may have added fields to these parts. Results are left out, since they may be large and go out of date.
 function withoutResults(part) {
@@ -23,11 +24,20 @@ function valueOf(field) {
 
 // A file that was optional must be chosen again too, or the form would be sent without it.
 function askAgain(field, mark) {
+  const isOptional = !field.required;
+  const note = Object.assign(document.createElement("small"), { className: "failed", textContent: `Choose ${JSON.parse(mark).name} again` });
+  if (isOptional) {
+    const skip = Object.assign(document.createElement("button"), { type: "button", className: "plain", textContent: "or leave it out" });
+    skip.addEventListener("click", () => field.dispatchEvent(new Event("change", { bubbles: true })));
+    note.append(" ", skip);
+  }
   field.dataset.awaited = mark;
   field.required = true;
-  const note = Object.assign(document.createElement("small"), { className: "failed", textContent: `Choose ${JSON.parse(mark).name} again` });
-  field.before(note);
-  field.addEventListener("change", () => note.remove());
+  field.after(note);
+  field.addEventListener("change", () => {
+    note.remove();
+    field.required = !isOptional;
+  });
 }
 
 function fill(field, value) {
@@ -45,7 +55,11 @@ function remember() {
     parts: [...form.querySelectorAll("[data-swap]")].map(withoutResults),
     values: new Map(fieldsOf(form).map((field) => [keyOf(field), valueOf(field)])),
   }));
-  history.replaceState({ actor, kept }, "");
+  try {
+    history.replaceState({ owner, kept }, "");
+  } catch {
+    // Browsers limit how often this may be done, and the form must work nonetheless.
+  }
 }
 
 function recall(form, { parts, values }) {
@@ -60,5 +74,5 @@ for (const form of forms) form.autocomplete = "off";
 
 // A link to the page's own address keeps the entry, but must not bring the last patient's values.
 const cameByLink = performance.getEntriesByType("navigation")[0].type === "navigate";
-if (history.state?.actor === actor && !cameByLink) forms.forEach((form, place) => recall(form, history.state.kept[place]));
+if (history.state?.owner === owner && !cameByLink) forms.forEach((form, place) => recall(form, history.state.kept[place]));
 remember();
