@@ -11,22 +11,14 @@ from protolvq.kinds.inputs import Inputs
 from protolvq.kinds.table import KINDS
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
+from protolvq_service.intake.form_fields import FIELDS
 from protolvq_service.intake.payload import Payload
 from protolvq_service.intake.typed import typed_number
 
 # Fields that may have several values.
 _LISTS = ("models", "covariate_columns")
-# Fields with a name on each line, since a taxon's name may hold any separator.
-_LINES = ("required_features", "feature_names", "missing_values")
-# Checkboxes, which a browser sends only when they are ticked.
-_FLAGS = ("in_order", "redefine", "keep_overlap")
-# Numeric fields, each with the object of the body that holds it, if any.
-_NUMBERS = {
-    "prevalence": None,
-    "horizon": None,
-    "min_sensitivity": "operating_point",
-    "max_features": "params",
-}
+# These options stand within an object of the body.
+_HOLDERS = {"min_sensitivity": "operating_point", "max_features": "params"}
 # A field of this name, or with a number after it, holds the choice for a question.
 ANSWER = "answer"
 _REPEATABLE = (*_LISTS, ANSWER, "class")
@@ -106,6 +98,20 @@ class Form(NamedTuple):
                 entered.setdefault(ANSWER, []).append(orjson.dumps(answer).decode())
         return self._replace(entered=entered)
 
+    def _option(self, name: str) -> object:
+        """Give the value of a field that is filled in, as the API takes it."""
+        text = self.get(name)
+        control = FIELDS[name].control if name in FIELDS else "text"
+        if name in _LISTS:
+            return self.entered[name]
+        if control == "number":
+            return typed_number(name, text)
+        if control == "lines":
+            lines = map(str.strip, text.splitlines())
+            return [line for line in lines if line]
+        # A browser sends a checkbox only when it is ticked.
+        return True if control == "flag" else text
+
     def _request_fields(self, request: type[BaseModel]) -> dict[str, Any]:
         """Give the options that were filled in, as fields of this kind of request."""
         fields: dict[str, Any] = {}
@@ -113,24 +119,10 @@ class Form(NamedTuple):
             text = self.get(name)
             if not text:
                 continue
-            if name in _NUMBERS:
-                number = typed_number(name, text)
-                holder = _NUMBERS[name]
-                if holder:
-                    fields[holder] = {name: number}
-                else:
-                    fields[name] = number
-            elif name not in request.model_fields:
-                continue
-            elif name in _LISTS:
-                fields[name] = self.entered[name]
-            elif name in _LINES:
-                lines = map(str.strip, text.splitlines())
-                fields[name] = [line for line in lines if line]
-            elif name in _FLAGS:
-                fields[name] = True
-            else:
-                fields[name] = text
+            if name in _HOLDERS:
+                fields[_HOLDERS[name]] = {name: typed_number(name, text)}
+            elif name in request.model_fields:
+                fields[name] = self._option(name)
         return fields
 
     def _with_answers(self, fields: dict[str, Any]) -> dict[str, Any]:

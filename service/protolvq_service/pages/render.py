@@ -4,6 +4,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from protolvq.evaluation.overlap_warnings import training_overlap
 from protolvq.kinds.table import KINDS
 
+from protolvq_service.intake.form_fields import FIELDS
 from protolvq_service.pages import form_words, wording
 from protolvq_service.schemas.dictionary_table import dictionary_table
 
@@ -38,7 +39,7 @@ _FILTERS = (
 )
 _templates.filters |= {function.__name__: function for function in _FILTERS}
 _templates.globals |= {
-    "FIELDS": form_words.FIELDS,
+    "FIELDS": FIELDS,
     "FILES": wording.FILES,
     "KINDS": KINDS,
     "PEAK_VALUE": wording.PEAK_VALUE,

@@ -11,9 +11,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from protolvq.dataset.dictionary import Column
 from protolvq.errors import InvalidInputError, quoted
+from protolvq_service.intake.form_fields import FIELDS
 from protolvq_service.intake.typed import Input, typed_number, typed_object
 from protolvq_service.pages import form_words
-from protolvq_service.pages.form_words import FIELDS, in_forms_words, refusal_of
+from protolvq_service.pages.form_words import in_forms_words, refusal_of
 from protolvq_service.schemas.in_use import OutcomesRequest
 from protolvq_service.schemas.requests import EvaluateRequest, TrainRequest
 
