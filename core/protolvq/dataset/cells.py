@@ -27,6 +27,8 @@ MOST_CELLS = 50_000_000
 
 BOUND = re.compile(r"^\s*([<>]=?|[\u2264\u2265])\s*")
 """What a laboratory writes before a value that is beyond its assay's range."""
+MINUS_SIGN = "\u2212"
+"""What typesetting writes in place of a hyphen."""
 SPREADSHEET_ERROR = re.compile(
     r"\s*#(DIV/0!|REF!|VALUE!|WERT!|NAME\?|NUM!|NULL!|NV|#+)\s*", re.I
 )

@@ -47,6 +47,11 @@ class Value(NamedTuple):
         """What a model calls it."""
         return self.meaning or self.code
 
+    @property
+    def in_full(self) -> str:
+        """Its code with any meaning, such as 1=no, for a person to read."""
+        return f"{self.code}={self.meaning}" if self.meaning else self.code
+
     def with_code_shown(self) -> "Value":
         """Give this value with a meaning that cannot be taken for another's code."""
         return Value(self.code, f"{self.meaning} (code {self.code})")
@@ -329,6 +334,10 @@ class Dictionary(Stored):
     def named(self, *roles: Role) -> list[str]:
         """Name the columns that have one of these roles."""
         return [column.name for column in self.columns if column.role in roles]
+
+    def of_covariates(self) -> Self:
+        """Give the covariates' entries, since one may share its name with a feature."""
+        return type(self)(tuple(each for each in self if each.role == "covariate"))
 
     def name_keys(self, *roles: Role) -> set[str]:
         """Give the `name_key` of each column that has one of these roles."""

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from protolvq.dataset.arrays import Floats
-from protolvq.dataset.cells import BOUND, GROUPED_BY_SPACES, GROUPING_SPACE
+from protolvq.dataset.cells import BOUND, GROUPED_BY_SPACES, GROUPING_SPACE, MINUS_SIGN
 from protolvq.dataset.missing import GAPS, MissingCodes
 from protolvq.errors import InvalidInputError, choice, question, quoted
 from protolvq.io.row import Joined
@@ -22,7 +22,6 @@ from protolvq.io.row import Joined
 _MISSING = GAPS | {"none"}
 _CELLS_PER_BATCH = 1 << 16
 
-_MINUS_SIGN = "\u2212"
 # Digits with any points and commas among them.
 _LOOSE_NUMBER = re.compile(
     r"[-+\u2212]?(inf(inity)?"
@@ -69,7 +68,7 @@ def is_well_formed(cell: str) -> bool:
 
     The date 10.01.2024 is such a cell.
     """
-    return _WELL_FORMED.fullmatch(cell.strip().replace(_MINUS_SIGN, "-")) is not None
+    return _WELL_FORMED.fullmatch(cell.strip().replace(MINUS_SIGN, "-")) is not None
 
 
 def decimal_mark(cells: Collection[str]) -> str | None:
@@ -200,7 +199,7 @@ class Numbers:
     def _normalised(self, cells: pa.Array) -> pa.Array:
         """Give the cells trimmed, in lower case, and with null for missing ones."""
         cells = pc.utf8_lower(pc.utf8_trim_whitespace(cells))
-        cells = pc.replace_substring(cells, _MINUS_SIGN, "-")
+        cells = pc.replace_substring(cells, MINUS_SIGN, "-")
         missing = pa.array([*_MISSING, *self._codes.words], pa.large_string())
         return pc.if_else(pc.is_in(cells, missing), None, cells)
 

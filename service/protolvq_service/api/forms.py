@@ -229,12 +229,12 @@ async def evaluate(
     """Evaluate a version, save the report, and go to its page."""
     info = await in_thread(context.store.registry.info, ref)
     async with _received_form(request) as form:
-        columns = await context.in_helper(tasks.columns, form)
         name = form.get("save_as") or f"{datetime.now(UTC):%Y-%m-%d-%H%M%S}"
         try:
             payload = form.as_payload(EvaluateRequest, save_as=name)
             await evaluate_cohort(context, Ref.parse(info.model), payload)
         except ProtoLVQError as error:
+            columns = await context.in_helper(tasks.columns, form)
             return await _refusal_page(
                 request, error, "evaluate.html", form, info=info, columns=columns
             )

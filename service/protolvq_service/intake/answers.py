@@ -223,8 +223,7 @@ def _write_bundle(
 
     out.write(open_object(transaction.bundle()) + b',"entry":[')
     for number, entry in enumerate(entries):
-        separator = b"," if number else b""
-        out.write(separator + orjson.dumps(entry))
+        out.write(array_items(orjson.dumps([entry]), is_first=number == 0))
     out.write(b"]}")
     return chunks.tally
 

@@ -150,7 +150,8 @@ class Form(NamedTuple):
         # A form without a kind is about outcomes, whose file is that of labels.
         needed_file = kind or "labels"
         if needed_file not in files and needed_file not in fixed:
-            raise InvalidInputError(f"{'data' if kind else 'labels'}: choose a file.")
+            field = "data" if kind else "labels"
+            raise InvalidInputError(f"{field}: choose a file.")
         self.payload.content.write_bytes(orjson.dumps(fields | fixed))
         return self.payload._replace(files=files)
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from protolvq.answering.dictionary import dictionary_of
 from protolvq.answering.target import Target
-from protolvq.dataset.cells import BOUND, Cell, plain_number
+from protolvq.dataset.cells import BOUND, MINUS_SIGN, Cell, plain_number
 from protolvq.dataset.decoding import NO_NUMBER, CellReader, Misfit
 from protolvq.dataset.dictionary import NO_DICTIONARY, Column, Dictionary
 from protolvq.dataset.objects import as_text
@@ -24,7 +24,6 @@ _MOST_TYPED_VALUES = 100
 _WITH_COMMA = re.compile(r"[-+]?\d*,\d+(e[-+]?\d+)?", re.I | re.ASCII)
 # The mark in 1,234 or 1.234 may stand before decimals or between thousands.
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}", re.ASCII)
-_MINUS_SIGN = "\u2212"
 
 
 class TypedValueError(InvalidInputError):
@@ -37,7 +36,7 @@ class TypedValueError(InvalidInputError):
 
 def _bare(text: str) -> str:
     """Give a typed number without a sign of a bound, such as that of <0,5."""
-    return BOUND.sub("", text).replace(_MINUS_SIGN, "-")
+    return BOUND.sub("", text).replace(MINUS_SIGN, "-")
 
 
 def _has_decimal_comma(text: str) -> bool:
@@ -57,7 +56,7 @@ def _with_decimal_point(name: str, text: str, *, among_commas: bool = False) -> 
             f"{name}: {quoted(text)} could be a fraction or a number of thousands. "
             f"Write {bare}0 for the fraction, or else {thousands}."
         )
-    text = text.replace(_MINUS_SIGN, "-")
+    text = text.replace(MINUS_SIGN, "-")
     return text.replace(",", ".") if has_comma else text
 
 
@@ -102,8 +101,7 @@ class Input(NamedTuple):
         if column.minimum is not None or column.maximum is not None:
             facts.append(f"possible: {column.bounds()}")
         if column.values:
-            codes = ["=".join(filter(None, value)) for value in column.values]
-            facts.append(" or ".join(codes))
+            facts.append(" or ".join(value.in_full for value in column.values))
         elif column.typical:
             low, high = map(as_text, column.typical)
             facts.append(f"mostly {low} to {high}")
@@ -193,10 +191,9 @@ def inputs(target: Target) -> list[Input]:
 
     covariates = model.covariates
     if covariates:
-        # A covariate may share its name with a feature.
-        own = tuple(column for column in dictionary if column.role == "covariate")
+        entries = dictionary.of_covariates()
         fields += _inputs_for(
-            _COVARIATE_PREFIX, covariates.names, covariates.schema, Dictionary(own)
+            _COVARIATE_PREFIX, covariates.names, covariates.schema, entries
         )
     return fields
 

@@ -6,7 +6,7 @@ the page's own text.
 
 import base64
 import io
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, Literal, NamedTuple, cast
 
 import matplotlib as mpl
@@ -49,8 +49,8 @@ STYLE: Any = {
 }
 # A plot across the page is drawn twice, at these widths in inches and in smaller type.
 PAGE_WIDTH = 9.0
-PHONE_WIDTH = 3.7
-ACROSS: Any = {"font.size": 9.5}
+_PHONE_WIDTH = 3.7
+_ACROSS: Any = {"font.size": 9.5}
 Sign = Literal["━", "╍", "┃", "●", "▲", "■", "◆", "▼", "✚", "☆", "□"]
 _MARKERS: tuple[tuple[str, Sign], ...] = (
     ("o", "●"),
@@ -110,3 +110,11 @@ def finish(axes: Axes, legend: Iterable[Key] = ()) -> Plot:
     cast(Figure, axes.figure).savefig(buffer, format="svg", metadata=_NO_METADATA)
     encoded = base64.b64encode(buffer.getvalue()).decode()
     return Plot("data:image/svg+xml;base64," + encoded, list(legend))
+
+
+def across_the_page(draw: Callable[[float], Axes], legend: Iterable[Key]) -> Plot:
+    """Draw a plot for a page and for a phone. `draw` takes the width in inches."""
+    with mpl.rc_context(_ACROSS):
+        wide = finish(draw(PAGE_WIDTH))
+        narrow = finish(draw(_PHONE_WIDTH))
+    return Plot(wide.image, list(legend), narrow_image=narrow.image)

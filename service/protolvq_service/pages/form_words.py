@@ -118,8 +118,9 @@ def _with_titles(message: str) -> tuple[str, set[str]]:
 
 def _reworded(message: str, *, is_typed: bool = False) -> Refusal:
     subject = _SUBJECT.match(message)
-    field = _FILLED_BY.get(subject["name"], subject["name"]) if subject else None
-    if subject is None or field is None or field not in _TITLES:
+    option = subject["name"] if subject else ""
+    field = _FILLED_BY.get(option, option)
+    if subject is None or field not in _TITLES:
         text, named = _with_titles(message)
         return Refusal(text, None, named, questions=[])
 

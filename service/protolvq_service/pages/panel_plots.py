@@ -2,19 +2,16 @@
 
 from collections.abc import Sequence
 
-import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
 from protolvq.answering.reply import Plain
 from protolvq.model.evidence.findings import PanelSize
 
 from protolvq_service.pages.canvas import (
-    ACROSS,
     INK,
-    PAGE_WIDTH,
-    PHONE_WIDTH,
     Key,
     Plot,
+    across_the_page,
     colour,
     finish,
     new_axes,
@@ -75,7 +72,6 @@ def _draw_sizes(axes: Axes, line: Sequence[PanelSize], code: int) -> Key:
     return Key(f"{line[0].prototypes} cases", tint)
 
 
-@mpl.rc_context(ACROSS)
 def beside_cases(traces: Sequence[Plain], keys: Sequence[Key], channel: int) -> Plot:
     """Draw one channel of a patient's series above those of the nearest cases.
 
@@ -89,13 +85,13 @@ def beside_cases(traces: Sequence[Plain], keys: Sequence[Key], channel: int) -> 
     is_flat = highest - lowest < _ROOM_FOR_TWO_TICKS * lane
     ticks = [lowest] if is_flat else [lowest, highest]
 
-    images = []
-    for width in (PAGE_WIDTH, PHONE_WIDTH):
+    def at_width(width: float) -> Axes:
         axes = new_axes("Point in the series", "", size=(width, _SERIES_HEIGHT))
         for place, (trace, curve) in enumerate(zip(traces, curves, strict=True)):
             x = np.arange(len(curve)) * trace["step"] + 1
             y = curve - curve.min() + lowest - place * lane
             axes.plot(x, y, color=keys[place].colour, lw=0.7)
         axes.set_yticks(ticks, [f"{tick:.4g}" for tick in ticks])
-        images.append(finish(axes).image)
-    return Plot(images[0], list(keys), narrow_image=images[1])
+        return axes
+
+    return across_the_page(at_width, keys)

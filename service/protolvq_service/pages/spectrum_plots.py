@@ -6,7 +6,6 @@ Each is drawn twice, for the width of a page and for that of a phone.
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
@@ -15,16 +14,14 @@ from protolvq.measures.description import Description
 from protolvq.model.rule import Model
 
 from protolvq_service.pages.canvas import (
-    ACROSS,
     INK,
     MUTED,
     PAGE_WIDTH,
     PALE,
-    PHONE_WIDTH,
     Key,
     Plot,
+    across_the_page,
     colour,
-    finish,
     new_axes,
 )
 from protolvq_service.pages.model_plots import class_profiles
@@ -170,7 +167,6 @@ def _in_lanes(values: ArrayLike, tallest: float) -> Floats:
     return np.asarray(_FILLED * np.sqrt(shares))
 
 
-@mpl.rc_context(ACROSS)
 def _over_masses(
     draw: Callable[[Axes], None],
     masses: Masses,
@@ -180,8 +176,8 @@ def _over_masses(
 ) -> Plot:
     """Frame what `draw` puts in lanes: the first from 0 to 1, the next from -1 to 0."""
     height = _ABOVE + n_lanes * lane + _BELOW
-    images = []
-    for width in (PAGE_WIDTH, PHONE_WIDTH):
+
+    def at_width(width: float) -> Axes:
         axes = new_axes("", "", size=(width, height))
         length = width - _LEFT - _RIGHT
         axes.set_position(
@@ -191,8 +187,9 @@ def _over_masses(
         axes.set_ylim(1 - n_lanes, 1)
         _mass_axis(axes, masses.axis, length)
         _name_peaks(axes, masses.named, length, n_lanes * lane)
-        images.append(finish(axes).image)
-    return Plot(images[0], list(legend), narrow_image=images[1])
+        return axes
+
+    return across_the_page(at_width, legend)
 
 
 def _mass_axis(axes: Axes, axis: Floats, length: float) -> None:

@@ -33,7 +33,7 @@ def _holds(column: Column) -> str:
     if column.type is None or column.role in UNUSED_ROLES:
         return column.note or ""
     if column.type == "category":
-        values = ["=".join(filter(None, value)) for value in column.values]
+        values = [value.in_full for value in column.values]
         more = ", ..." if len(values) > _MOST_VALUES else ""
         return ", ".join(values[:_MOST_VALUES]) + more
     ends = column.range or column.typical

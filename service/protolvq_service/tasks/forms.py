@@ -71,11 +71,12 @@ def columns(form: Form) -> dict[str, str]:
         parts.append("data")
     offered: dict[str, str] = {}
     for part in parts:
-        if part in form.payload.files:
-            with suppress(InvalidInputError):
+        if part not in form.payload.files:
+            continue
+        with suppress(InvalidInputError):
+            for name, words in _columns_of(form.payload.files[part]).items():
                 # Of two files' columns with one number, the earlier file's is shown.
-                found = _columns_of(form.payload.files[part])
-                offered |= {name: found[name] for name in found if name not in offered}
+                offered.setdefault(name, words)
     return offered
 
 

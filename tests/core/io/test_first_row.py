@@ -22,6 +22,10 @@ def measurements(seed=0, width=4):
     return [[f"{value:.4f}" for value in column] for column in values]
 
 
+def below(first_row, columns):
+    return [[cell, *cells] for cell, cells in zip(first_row, columns, strict=True)]
+
+
 def read(folder, tables, **options):
     """Train's reading of tables, which are given as lists of columns."""
     files = {}
@@ -75,8 +79,7 @@ def test_no_kind_of_table_loses_its_first_object(tmp_path, kind, option):
     ],
 )
 def test_a_header_may_hold_a_class_or_numbers(tmp_path, header):
-    columns = zip(header, [CLASSES, *measurements()], strict=True)
-    tables = {"vectors": [[name, *cells] for name, cells in columns]}
+    tables = {"vectors": below(header, [CLASSES, *measurements()])}
     reading = read(tmp_path, tables, label_column=header[0])
     assert reading.classes == {"case": 12, "control": 12}
 
@@ -93,8 +96,7 @@ def test_a_header_may_hold_a_class_or_numbers(tmp_path, header):
 @pytest.mark.parametrize("kind", ["vectors", "records"])
 def test_an_odd_first_row_is_asked_about_and_may_be_the_header(tmp_path, kind, first):
     columns = [IDS["coded"], *measurements(), CLASSES]
-    pairs = zip([*first, "case"], columns, strict=True)
-    tables = {kind: [[name, *cells] for name, cells in pairs]}
+    tables = {kind: below([*first, "case"], columns)}
     options = {"label_column": "case"}
     with pytest.raises(InvalidInputError, match="looks like an object") as refusal:
         read(tmp_path, tables, **options)
@@ -111,9 +113,8 @@ def test_a_header_above_categories_is_not_asked_about(tmp_path):
 
 def test_the_labels_file_tells_that_a_first_cell_is_no_id(tmp_path):
     columns = [IDS["named"], *measurements(width=3)]
-    pairs = zip(["who", "45", "62", "53"], columns, strict=True)
     tables = {
-        "vectors": [[name, *cells] for name, cells in pairs],
+        "vectors": below(["who", "45", "62", "53"], columns),
         "labels": [["who", *IDS["named"]], ["label", *CLASSES]],
     }
     assert read(tmp_path, tables, id_column="who").n_objects == SIZE

@@ -14,11 +14,11 @@ function withoutResults(part) {
 // A page cannot keep a file, so it keeps what tells that file from another.
 const fileMark = ({ name, size }) => JSON.stringify({ name, size });
 
-const isTicked = (field) => field.type === "checkbox" || field.type === "radio";
+const isTickable = (field) => field.type === "checkbox" || field.type === "radio";
 
 function valueOf(field) {
   if (field.type === "file") return field.files.length ? fileMark(field.files[0]) : field.dataset.awaited;
-  if (isTicked(field)) return field.checked;
+  if (isTickable(field)) return field.checked;
   return field.value;
 }
 
@@ -41,14 +41,14 @@ function askAgain(field, mark) {
 }
 
 function fill(field, value) {
-  if (isTicked(field)) field.checked = value;
+  if (isTickable(field)) field.checked = value;
   else if (field.type !== "file") field.value = value;
   else if (value) askAgain(field, value);
 }
 
 const fieldsOf = (form) => [...form.querySelectorAll("input, select, textarea")];
 // These share their name with others.
-const keyOf = (field) => (isTicked(field) || field.name === "class" ? `${field.name}=${field.value}` : field.name);
+const keyOf = (field) => (isTickable(field) || field.name === "class" ? `${field.name}=${field.value}` : field.name);
 
 function remember() {
   const kept = forms.map((form) => ({
