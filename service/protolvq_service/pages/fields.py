@@ -45,7 +45,8 @@ def fields_of(answers: Answers) -> list[Field]:
         assert answers.covariates is not None
         sent = answers.objects.covariates
         assert sent is not None
-        covariates = _of_record(term.schema, answers.covariates[0], sent, dictionary)
+        entries = dictionary.of_covariates()
+        covariates = _of_record(term.schema, answers.covariates[0], sent, entries)
         fields += [field._replace(is_covariate=True) for field in covariates]
     if answers.values is None:
         return fields

@@ -52,7 +52,12 @@ def hospital(tmp_path_factory):
         )
         with Proxy(api.port) as proxy:
             yield SimpleNamespace(
-                site=site, api=api, keys=keys, proxy=proxy, url=proxy.url
+                folder=tmp_path_factory.mktemp("uploads"),
+                site=site,
+                api=api,
+                keys=keys,
+                proxy=proxy,
+                url=proxy.url,
             )
         assert proxy.strays == []
 

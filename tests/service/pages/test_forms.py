@@ -1,5 +1,6 @@
 """No form loses what was entered: not by a mistake, Back, or a sign-in that ran out."""
 
+import hashlib
 import re
 from collections.abc import Callable
 from typing import NamedTuple
@@ -151,11 +152,21 @@ FORMS = {
 }
 
 
+def on_disk(hospital, file):
+    """Save a file once, so that a browser sees the same time of change again."""
+    folder = hospital.folder / hashlib.sha256(file["buffer"]).hexdigest()
+    path = folder / file["name"]
+    if not path.exists():
+        folder.mkdir(exist_ok=True)
+        path.write_bytes(file["buffer"])
+    return path
+
+
 def open_form(page, hospital, name):
     form = FORMS[name]
     sign_in(page, hospital, "admin", form.address)
     for part, file in form.files.items():
-        field(page, part).set_input_files(file)
+        field(page, part).set_input_files(on_disk(hospital, file))
     form.fill(page)
     return form
 
@@ -188,12 +199,12 @@ def test_a_mistake_and_then_an_expired_sign_in_lose_nothing(phone, hospital, nam
         assert hospital.api.ok("GET", "/models/with-bmi")["covariates"] == ["bmi"]
 
 
-def choose_again(page, files):
+def choose_again(page, hospital, files):
     """Give the form the files that it asks for, which a browser has forgotten."""
     for name, file in files.items():
         expect(page.get_by_text(f"Choose {file['name']} again")).to_be_visible()
         expect(page.locator(f"[name={name}]:invalid")).to_have_count(1)
-        field(page, name).set_input_files(file)
+        field(page, name).set_input_files(on_disk(hospital, file))
 
 
 @pytest.mark.parametrize("name", [name for name in FORMS if name != "alias"])
@@ -203,7 +214,7 @@ def test_back_brings_the_form_as_it_was(phone, hospital, name):
     phone.get_by_role("link", name="Home").click()
     expect(phone.locator("h1")).to_have_text("protolvq")
     phone.go_back()
-    choose_again(phone, form.files)
+    choose_again(phone, hospital, form.files)
     assert entered(phone, form.button) == before
 
     phone.get_by_role("button", name=form.button, exact=True).click()
@@ -212,7 +223,7 @@ def test_back_brings_the_form_as_it_was(phone, hospital, name):
         phone.go_back()
     # These two go on to a page that has an address of its own.
     if name in ("train", "evaluate"):
-        choose_again(phone, form.files)
+        choose_again(phone, hospital, form.files)
     assert entered(phone, form.button) == before
 
 
@@ -367,6 +378,12 @@ def test_what_was_said_of_one_file_does_not_hold_for_the_next(phone, hospital):
     click(phone, "Read the files")
     field(phone, "in_order").check()
     field(phone, "labels").set_input_files(upload(FACTS[::-1], "reversed.csv"))
+    expect(field(phone, "in_order")).not_to_be_checked()
+
+    # Its name and size are the same, but it was saved since.
+    field(phone, "in_order").check()
+    phone.reload()
+    field(phone, "labels").set_input_files(upload(FACTS, "reversed.csv"))
     expect(field(phone, "in_order")).not_to_be_checked()
 
     phone.reload()

@@ -12,6 +12,7 @@ from lxml import html
 from protolvq.answering.prediction import ask
 from protolvq.answering.query import Query
 from protolvq.dataset.dictionary import NO_DICTIONARY
+from protolvq_service.pages.fields import fields_of
 from protolvq_service.pages.patient import render_patient
 from protolvq_service.pages.wording import threshold_remark
 
@@ -354,3 +355,21 @@ def test_the_fullest_pages_print_on_one_sheet(page, algorithm):
         page.set_content(crowded(algorithm))
     for paper in ("A4", "Letter"):
         assert len(re.findall(rb"/Type\s*/Page\b", page.pdf(format=paper))) == 1
+
+
+def test_a_covariate_does_not_take_the_range_of_a_feature_of_its_name():
+    rng = np.random.default_rng(0)
+    is_case = np.arange(80) % 2
+    model = protolvq.train(
+        vectors=rng.normal(is_case[:, None], 1, (80, 2)),
+        feature_names=["a", "b"],
+        covariates=[{"a": age} for age in rng.normal(50 + 9 * is_case, 5).tolist()],
+        labels=is_case.tolist(),
+        positive_class="1",
+        algorithm="glvq",
+        **NO_VALIDATION,
+    )
+    query = Query(vectors=[{"a": 1.5, "b": 0}], covariates=[{"a": None}])
+    covariate, feature, _ = fields_of(ask(query, model.target))
+    assert (covariate.column.name, feature.column.name) == ("a", "a")
+    assert covariate.column.typical[0] > 30 > feature.column.typical[1]

@@ -12,7 +12,7 @@ function withoutResults(part) {
 }
 
 // A page cannot keep a file, so it keeps what tells that file from another.
-const fileMark = ({ name, size }) => JSON.stringify({ name, size });
+const fileMark = ({ name, size, lastModified }) => JSON.stringify({ name, size, lastModified });
 
 const isTickable = (field) => field.type === "checkbox" || field.type === "radio";
 
