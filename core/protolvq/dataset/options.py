@@ -40,3 +40,6 @@ class MeasureOptions:
         if metric in (None, "precomputed"):
             return cls()
         return cls(metric=str(metric))
+
+
+DEFAULT_OPTIONS = MeasureOptions()

@@ -1,7 +1,7 @@
 """How objects that are rows of a table, such as records, become rows of numbers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Annotated, ClassVar
 
@@ -10,7 +10,7 @@ from pydantic import JsonValue
 
 from protolvq.dataset.arrays import Floats, Ints
 from protolvq.dataset.objects import Dataset
-from protolvq.dataset.options import MeasureOptions
+from protolvq.dataset.options import DEFAULT_OPTIONS, MeasureOptions
 from protolvq.dataset.rows import Wanted
 from protolvq.measures.description import Admitted
 from protolvq.measures.markers import NUMBER
@@ -46,7 +46,7 @@ class Encoding(Stored, ABC):
 
     def options(self) -> MeasureOptions:
         """Tell a reader of new files what it must know."""
-        return MeasureOptions()
+        return DEFAULT_OPTIONS
 
     def cell(self, row: Floats, column: int) -> JsonValue:
         """Give one value of a row as a request would."""
@@ -72,9 +72,9 @@ class Encoding(Stored, ABC):
         """Tell how precisely these columns are measured, relative to one another."""
         return np.ones(len(columns))
 
-    def are_related(self, column: int, other: int) -> bool:
-        """Tell whether two columns may be one thing under two names."""
-        return False
+    def relatives(self, column: int) -> Collection[int]:
+        """Give the columns that may be the same thing as this one, by another name."""
+        return ()
 
     def narrowed(self, columns: Ints) -> "Encoding":
         """Give this encoding, cut down to what these columns need."""

@@ -9,6 +9,7 @@ Both terms are first given the same spread. A scale is flat beyond its ends, so 
 in another unit counts no more than the most extreme one in training.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -57,8 +58,10 @@ def tamed(known: Floats) -> Floats:
 
 def blended(ranks: Floats, values: Floats, known: Floats, linearity: float) -> Floats:
     """Blend some values with their ranks among `known`. The median stays at 1/2."""
+    if not linearity:
+        return ranks
     spread = known.std()
-    if not linearity or not spread > 0:
+    if not spread > 0:
         return ranks
     linear = 0.5 + (values - np.median(known)) / spread * RANK_SPREAD
     return np.asarray((1 - linearity) * ranks + linearity * linear)
@@ -89,8 +92,8 @@ def _knots(known: Floats) -> tuple[Floats, Floats]:
     # After many zeros, the second value starts the rest of the scale.
     first = min(1, last) if counts[0] > 1 else 0
     evenly_spread = np.linspace(percentiles[first], percentiles[last], _KNOTS - first)
-    places = np.searchsorted(percentiles, evenly_spread).clip(0, last)
-    kept = np.unique(np.append(0, places))
+    places = percentiles[:last].searchsorted(evenly_spread)
+    kept = sorted({0, *places.tolist()})
     knots = values[kept]
     if len(knots) > 1:
         # An end that one patient alone holds must move when rounded, even if round.
@@ -108,27 +111,28 @@ def round_knots(knots: Floats) -> Floats:
     """
     if len(knots) == 1:
         return rounded_within(knots, np.abs(knots))
-    to_next = np.diff(knots)
-    low = rounded_within(knots[:1], _MOST_LOST_AT_AN_END * to_next[:1], side=1)
-    inner = rounded_within(knots[1:-1], np.minimum(to_next[:-1], to_next[1:]))
-    high = rounded_within(knots[-1:], _MOST_LOST_AT_AN_END * to_next[-1:], side=-1)
-    return np.concatenate([low, inner, high])
+    to_next = knots[1:] - knots[:-1]
+    widths = np.empty(len(knots))
+    widths[1:-1] = np.minimum(to_next[:-1], to_next[1:])
+    widths[0] = _MOST_LOST_AT_AN_END * to_next[0]
+    widths[-1] = _MOST_LOST_AT_AN_END * to_next[-1]
+    return rounded_within(knots, widths, ends_inward=True)
 
 
-def rounded_within(values: Floats, widths: Floats, side: int = 0) -> Floats:
+def rounded_within(
+    values: Floats, widths: Floats, *, ends_inward: bool = False
+) -> Floats:
     """Round each value to the largest power of ten that its width holds.
 
-    `side` is 1 to round up, -1 to round down, and 0 for the nearer side.
+    With `ends_inward`, the first is rounded up and the last one down.
     """
     widths = np.where(widths > 0, widths, 1)
     exponents = np.floor(np.log10(widths) + _ROUNDING).astype(int)
     steps = values / 10.0**exponents
-    if side > 0:
-        whole = np.ceil(steps - _ROUNDING)
-    elif side < 0:
-        whole = np.floor(steps + _ROUNDING)
-    else:
-        whole = steps.round()
+    whole = steps.round()
+    if ends_inward:
+        whole[0] = math.ceil(steps[0] - _ROUNDING)
+        whole[-1] = math.floor(steps[-1] + _ROUNDING)
     # Read as text, three tenths are 0.3 and not 0.30000000000000004.
     pairs = zip(whole.tolist(), exponents.tolist(), strict=True)
     return np.array([float(f"{int(count)}e{exponent}") for count, exponent in pairs])

@@ -1,7 +1,7 @@
 """Samples as shares of the taxa that the training table listed."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -324,15 +324,23 @@ class Taxa(Encoding, tag="taxa"):
         return np.asarray(typical**_RELIABILITY_POWER)
 
     @cached_property
-    def _lineages(self) -> list[str]:
-        """Each ends in a semicolon, so that a prefix is a whole number of ranks."""
-        return [_lineage(name) + ";" for name in self.names]
+    def _relatives(self) -> list[set[int]]:
+        lineages = [tuple(_lineage(name).split(";")) for name in self.names]
+        columns_of = defaultdict(list)
+        for column, lineage in enumerate(lineages):
+            columns_of[lineage].append(column)
 
-    def are_related(self, column: int, other: int) -> bool:
-        """Tell whether one taxon is a clade above the other, or the same."""
-        first = self._lineages[column]
-        second = self._lineages[other]
-        return first.startswith(second) or second.startswith(first)
+        relatives: list[set[int]] = [set() for _ in lineages]
+        for column, lineage in enumerate(lineages):
+            for depth in range(1, len(lineage) + 1):
+                for clade in columns_of.get(lineage[:depth], ()):
+                    relatives[column].add(clade)
+                    relatives[clade].add(column)
+        return relatives
+
+    def relatives(self, column: int) -> set[int]:
+        """Give the clades above a taxon, those below it, and those of its lineage."""
+        return self._relatives[column]
 
     def fit_units(self, rows: Floats) -> Floats:
         """Learn the detection floor, which is the only unit."""

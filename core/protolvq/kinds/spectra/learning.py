@@ -54,10 +54,10 @@ class _Candidates(Features):
 
     peaks: Peaks
 
-    def are_related(self, column: int, other: int) -> bool:
-        """Tell whether one candidate may lie on the other's flank."""
-        places = self.peaks.places
-        return bool(abs(places[column] - places[other]) <= self.peaks.flank_reach)
+    def relatives(self, column: int) -> list[int]:
+        """Give the candidates that may lie on this one's flank."""
+        gaps = np.abs(self.peaks.places - self.peaks.places[column])
+        return np.flatnonzero(gaps <= self.peaks.flank_reach).tolist()
 
     def narrowed(self, columns: Ints) -> Encoding:
         return Features(self.names, self.imputes)

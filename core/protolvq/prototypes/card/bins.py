@@ -55,8 +55,8 @@ class Bins:
         """Give all bins' effects, from those of the learned ones. Their mean is 0."""
         completed = np.zeros(len(self.weights))
         if len(effects):
-            mean = np.average(effects, weights=self.weights[self.learned])
-            completed[self.learned] = effects - mean
+            weights = self.weights[self.learned]
+            completed[self.learned] = effects - effects @ weights / weights.sum()
         return completed
 
 

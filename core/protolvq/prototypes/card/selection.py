@@ -39,10 +39,11 @@ def select_columns(
     """
     if len(pool) <= count:
         return list(pool)
-    by_column = [_shapes(bins)[:, bins.of_rows] for bins in pool]
+    by_column = [_shapes(bins).take(bins.of_rows, axis=1) for bins in pool]
     owners = np.repeat(np.arange(len(pool)), [len(shapes) for shapes in by_column])
     roots = np.sqrt(weights)
-    shapes = np.concatenate(by_column) * roots
+    shapes = np.concatenate(by_column)
+    shapes *= roots
 
     # These are kept up to date as in a Cholesky factorisation of the shapes' products.
     covariances = shapes @ (log_odds * roots)

@@ -3,7 +3,7 @@
 It is trained by distillation: a small model learns to answer as a large one does.
 
 1. `linearity.py` chooses the markers' scale.
-2. `teacher.py` trains the large model, on every candidate marker.
+2. `teacher.py` trains the large model, on every candidate marker, with `forests.py`.
 3. `lesson.py` has it label real and synthetic rows. A card learns from those too.
 4. `transfer.py` keeps its best markers, on the scales that a panel stores.
 5. `search.py` picks the cases, and drops markers to make panels of several sizes.

@@ -5,10 +5,10 @@ synthetic rows are added. The idea is that of model compression (Bucila et al., 
 """
 
 from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple, cast
 
 import numpy as np
-from scipy.stats import rankdata
 
 from protolvq.dataset.arrays import Bools, Floats, Ints, sample, softmax
 from protolvq.measures.cohort import MeasuredCohort
@@ -17,6 +17,7 @@ from protolvq.measures.markers import GAP, NUMBER, marker_values
 from protolvq.prototypes.panel.linearity import best_scale
 from protolvq.prototypes.panel.rarity import draw_objects
 from protolvq.prototypes.panel.teacher import Examples, teach
+from protolvq.runtime.compiling import compiled
 from protolvq.runtime.context import Runtime
 
 _MOST_REAL_ROWS = 3000
@@ -27,16 +28,43 @@ _MOST_CLEAREST = 300
 
 
 class Crossovers(NamedTuple):
-    """Synthetic rows. Each is a real `base` object with some markers of a `donor`."""
+    """Synthetic rows. Each is a real `base` object with some markers of a `donor`.
+
+    `is_swapped` is markers x rows.
+    """
 
     base: Ints
     donor: Ints
     is_swapped: Bools
 
-    def of(self, positions: Floats, markers: Ints | slice = slice(None)) -> Floats:
-        """Make the rows, from the real objects' positions on these `markers`."""
-        is_swapped = self.is_swapped[:, markers]
-        return np.where(is_swapped, positions[self.donor], positions[self.base])
+    def after(
+        self, real: Ints, of_objects: np.ndarray, markers: Ints | slice = slice(None)
+    ) -> np.ndarray:
+        """Give the rows of the `real` objects, and then these, as rows x `markers`.
+
+        `of_objects` is anything that is objects x those markers. In memory each marker
+        lies in one piece, since forests and panels read along the rows.
+        """
+        by_marker = np.ascontiguousarray(of_objects.T)
+        is_swapped = self.is_swapped[markers]
+        rows: np.ndarray = _rows(by_marker, real, self.base, self.donor, is_swapped)
+        return rows.T
+
+
+@compiled
+def _rows(
+    by_marker: np.ndarray, real: Ints, base: Ints, donor: Ints, is_swapped: Bools
+) -> np.ndarray:
+    """Choose each cell without a branch, at which `numpy.where` would stumble."""
+    rows = np.empty((len(by_marker), len(real) + len(base)), by_marker.dtype)
+    for j, values in enumerate(by_marker):
+        rows[j, : len(real)] = values[real]
+        synthetic = rows[j, len(real) :]
+        for i in range(len(base)):
+            of_base = values[base[i]]
+            of_donor = values[donor[i]]
+            synthetic[i] = of_donor if is_swapped[j, i] else of_base
+    return rows
 
 
 class Lesson(NamedTuple):
@@ -82,8 +110,7 @@ class Lesson(NamedTuple):
 
     def rows(self, of_objects: np.ndarray, markers: Ints) -> np.ndarray:
         """Give rows x `markers`, from anything that is objects x those markers."""
-        synthetic = self.crossovers.of(of_objects, markers)
-        return np.concatenate([of_objects[self.real], synthetic])
+        return self.crossovers.after(self.real, of_objects, markers)
 
     def best_markers(self, merits: Floats, count: int) -> Ints:
         """Pick the required markers, and then those of most merit.
@@ -91,29 +118,36 @@ class Lesson(NamedTuple):
         No taxon is picked beside a parent or child that only repeats it, and no mass
         beside such a neighbour.
         """
+
+        @cache
+        def ranks(column: int) -> Floats:
+            return _unit_ranks(self.table[:, column])
+
         chosen: list[int] = self.required.tolist()
+        taken = set(self.columns[self.required].tolist())
         for marker in np.argsort(-merits, kind="stable").tolist():
             if len(chosen) >= count:
                 break
-            if marker in self.required:
-                continue
-            column = self.columns[marker]
-            if not any(self._repeats(column, self.columns[other]) for other in chosen):
+            column = int(self.columns[marker])
+            # A clade holds only the reads that fit none of its children, so it often
+            # tells something that they do not.
+            repeats_another = any(
+                ranks(column) @ ranks(other) >= _CORRELATION_OF_REPEATS
+                for other in taken.intersection(self.encoding.relatives(column))
+            )
+            if not repeats_another and marker not in chosen:
                 chosen.append(marker)
+                taken.add(column)
         return np.array(chosen)
 
-    def _repeats(self, column: int, other: int) -> bool:
-        """Tell whether two columns are related, and rank the objects nearly alike.
 
-        A clade holds only the reads that fit none of its children, so it often tells
-        something that they do not.
-        """
-        if not self.encoding.are_related(column, other):
-            return False
-        ranks = rankdata(self.table[:, [column, other]], axis=0)
-        first, second = (ranks - ranks.mean(axis=0)).T
-        lengths = np.linalg.norm(first) * np.linalg.norm(second)
-        return bool(first @ second >= _CORRELATION_OF_REPEATS * lengths)
+def _unit_ranks(values: Floats) -> Floats:
+    """Give centred ranks of length 1, whose products are Spearman's correlations."""
+    ordered = np.sort(values)
+    n_below = ordered.searchsorted(values, "left")
+    n_above = len(values) - ordered.searchsorted(values, "right")
+    ranks = n_below - n_above
+    return np.asarray(ranks / max(float(np.linalg.norm(ranks)), 1))
 
 
 def prepare_lesson(
@@ -155,7 +189,7 @@ def prepare_lesson(
     teaching = teach(
         Examples(scaled.positions, cohort.masses, patients, follow_up, clearest),
         scaled.regression,
-        np.concatenate([scaled.positions, crossovers.of(scaled.positions)]),
+        crossovers.after(np.arange(len(cohort)), scaled.positions),
         runtime.seed,
         has_rare_class=has_rare_class,
     )
@@ -228,6 +262,8 @@ def _draw_crossovers(
     count = _SYNTHETIC_ROWS * max(1, len(cohort.classes) // 4)
     base, donor = draw_objects(cohort, 2 * count, rng).reshape(2, count)
     distinct, column_of_marker = np.unique(columns, return_inverse=True)
-    swapped_share = rng.random((count, 1), np.float32) / 2
-    is_swapped = rng.random((count, len(distinct)), np.float32) < swapped_share
-    return Crossovers(base, donor, is_swapped[:, column_of_marker])
+    # In 256ths, since a random byte costs a quarter of a random float.
+    chances = rng.integers(129, size=count, dtype=np.uint8)
+    draws = rng.integers(256, size=(len(distinct), count), dtype=np.uint8)
+    is_swapped = draws < chances
+    return Crossovers(base, donor, is_swapped[column_of_marker])

@@ -61,6 +61,79 @@ def _relevance_gradient(rows: Floats, cases: Floats, by_distance: Floats) -> Flo
     return gradient
 
 
+@compiled
+def _exponents(distances: Floats, offsets: Floats) -> Floats:
+    """Turn d into each case's offset less d, in place. A row's largest becomes 0."""
+    largest = offsets[0] - distances[0]
+    for r in range(len(distances)):
+        for i in range(len(largest)):
+            distances[r, i] = offsets[r] - distances[r, i]
+            largest[i] = max(largest[i], distances[r, i])
+    lowest = distances.dtype.type(_LOWEST_EXPONENT)
+    for r in range(len(distances)):
+        for i in range(len(largest)):
+            distances[r, i] = max(distances[r, i] - largest[i], lowest)
+    return distances
+
+
+@compiled
+def _through_softmax(
+    closeness: Floats, case_classes: Ints, targets: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """Give the classes x rows probabilities, and the cross-entropy's derivatives.
+
+    With closeness k_r = exp(offset_c - d_r), evidence e_c = the sum of its cases' k_r,
+    and targets t:
+
+        L       = -sum_c t_c ln(e_c / sum e)
+        dL/dd_r = k_r (t_c / e_c - sum t / sum e)       where c is the class of r
+
+    The derivatives are by d, as cases x rows, and by each class's offset.
+    """
+    n_classes, n_rows = targets.shape
+    evidence = np.zeros_like(targets)
+    total = np.zeros(n_rows, targets.dtype)
+    for r, c in enumerate(case_classes):
+        for i in range(n_rows):
+            evidence[c, i] += closeness[r, i]
+            total[i] += closeness[r, i]
+    weights = np.zeros_like(total)
+    for c in range(n_classes):
+        for i in range(n_rows):
+            weights[i] += targets[c, i]
+
+    probabilities = np.empty_like(targets)
+    by_class = np.empty_like(targets)
+    by_offset = np.zeros(n_classes)
+    for c in range(n_classes):
+        for i in range(n_rows):
+            probabilities[c, i] = evidence[c, i] / total[i]
+            residual = targets[c, i] - weights[i] * probabilities[c, i]
+            by_class[c, i] = residual / evidence[c, i]
+        by_offset[c] = -np.dot(by_class[c], evidence[c])
+
+    by_distance = np.empty_like(closeness)
+    for r, c in enumerate(case_classes):
+        for i in range(n_rows):
+            by_distance[r, i] = closeness[r, i] * by_class[c, i]
+    return probabilities, by_distance, by_offset
+
+
+@compiled
+def _penalty(
+    offsets: Floats, relevances: Floats, factor: float
+) -> tuple[float, Floats]:
+    """Give the sum of the ridge penalties, and its gradient in the order of a point."""
+    scale = factor * _USUAL_CASES_TIMES_CLASSES / len(relevances) / len(offsets)
+    from_mean = relevances - relevances.sum(axis=0) / len(relevances)
+    by_relevance = _RELEVANCE_PENALTY * relevances + _SPREAD_PENALTY * from_mean
+    by_offset = _OFFSET_PENALTY * offsets
+    # A quadratic form is half its gradient times the point.
+    twice = (by_offset * offsets).sum() + (by_relevance * relevances).sum()
+    gradient = np.concatenate((by_offset, by_relevance.ravel()))
+    return scale * twice / 2, scale * gradient
+
+
 class Distillation(NamedTuple):
     """The fit of one panel, whose markers and cases are fixed, to the teacher.
 
@@ -112,45 +185,21 @@ class Distillation(NamedTuple):
         `point` holds the offsets, and then the relevances.
         """
         offsets, relevances = self._unpacked(point)
-        cross_entropy, by_distance = self._cross_entropy(offsets, relevances)
-
-        scale = _USUAL_CASES_TIMES_CLASSES / len(relevances) / len(offsets)
-        scale *= self.penalty_factor
-        from_mean = relevances - relevances.mean(axis=0)
-        on_size = _RELEVANCE_PENALTY * np.vdot(relevances, relevances)
-        on_spread = _SPREAD_PENALTY * np.vdot(from_mean, from_mean)
-        offset_pull = _OFFSET_PENALTY * scale * offsets
-        penalty = (scale * (on_size + on_spread) + offset_pull @ offsets) / 2
-
-        relevance_pull = _RELEVANCE_PENALTY * relevances + _SPREAD_PENALTY * from_mean
-        by_relevance = _relevance_gradient(self.rows, self.cases, by_distance)
-        by_relevance = by_relevance + scale * relevance_pull
-        # Raising a class's offset is the same as lowering d for each of its cases.
-        by_class = np.bincount(self.case_classes, by_distance.sum(axis=1))
-        by_offset = offset_pull - by_class
-        return float(cross_entropy + penalty), np.append(by_offset, by_relevance)
-
-    def _cross_entropy(
-        self, offsets: Floats, relevances: Floats
-    ) -> tuple[np.float64, Floats]:
-        """Give the loss without penalties, and its cases x rows derivative by d.
-
-        With closeness k_r = exp(offset_c - d_r), evidence e_c = the sum of its cases'
-        k_r, and targets t:
-
-            L       = -sum_c t_c ln(e_c / sum e)
-            dL/dd_r = k_r (t_c / e_c - sum t / sum e)       where c is the class of r
-        """
         dtype = self.rows.dtype
         distances = _distances(self.rows, self.cases, relevances.astype(dtype))
-        logits = offsets.astype(dtype)[self.case_classes, None] - distances
-        closeness = np.exp(np.maximum(logits - logits.max(axis=0), _LOWEST_EXPONENT))
-        is_member = np.equal.outer(np.arange(len(offsets)), self.case_classes)
-        evidence = is_member.astype(dtype) @ closeness
-        total = evidence.sum(axis=0)
-        loss = -(self.targets * np.log(evidence / total)).sum(dtype=np.float64)
-        by_class = self.targets / evidence - self.targets.sum(axis=0) / total
-        return loss, closeness * by_class[self.case_classes]
+        exponents = _exponents(distances, offsets.astype(dtype)[self.case_classes])
+        # NumPy's exp and log are vectorised, and numba's are not.
+        closeness = np.exp(exponents, out=exponents)
+        probabilities, by_distance, by_offset = _through_softmax(
+            closeness, self.case_classes, self.targets
+        )
+        cross_entropy = -(self.targets * np.log(probabilities)).sum(dtype=np.float64)
+        by_relevance = _relevance_gradient(self.rows, self.cases, by_distance)
+
+        penalty, gradient = _penalty(offsets, relevances, self.penalty_factor)
+        gradient[: len(offsets)] += by_offset
+        gradient[len(offsets) :] += by_relevance.ravel()
+        return float(cross_entropy + penalty), gradient
 
     def importances(self, relevances: Floats, n_rows: int) -> Floats:
         """Give each marker's share of the variation in the first rows' logits.

@@ -31,8 +31,10 @@ _SHORT_PANEL = 32
 # At the start, each case's relevances add up to this.
 _STARTING_RELEVANCE = 4
 # Steps of L-BFGS. A refit starts near its optimum.
-_FIRST_FIT_STEPS = 60
-_REFIT_STEPS = 30
+_FIRST_FIT_STEPS = 40
+_REFIT_STEPS = 20
+# With a rare class or many classes the penalties are weaker, and fits settle later.
+_STEPS_IF_SLOW = 1.5
 # These bound the time that large cohorts take.
 _MOST_MEDOID_CANDIDATES = 300
 _MOST_MEMBERS = 4 * _MOST_MEDOID_CANDIDATES
@@ -160,6 +162,8 @@ class _Search:
             case_classes=self._cohort.labels[cases],
             penalty_factor=penalty_factor(self._cohort),
         )
+        if len(offsets) > 2 or self._cohort.is_rare.any():
+            steps = round(_STEPS_IF_SLOW * steps)
         offsets, relevances = distillation.fit(offsets, relevances, steps)
         n_rows = min(transfer.n_real, _MOST_ROWS_FOR_IMPORTANCES)
         importances = distillation.importances(relevances, n_rows)

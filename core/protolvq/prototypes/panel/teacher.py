@@ -1,11 +1,8 @@
 """The teacher: two forests and a regression, which a card or a panel then imitates."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
-from sklearn import config_context
-from sklearn.tree import DecisionTreeRegressor
 
 from protolvq.dataset.arrays import Floats, Ints
 from protolvq.dataset.folds import folds_up_to
@@ -14,21 +11,8 @@ from protolvq.measures.cox import fit_cox
 from protolvq.prototypes.calibration import fit_calibration, fit_logits
 from protolvq.prototypes.ensemble import Member, ensemble_weights
 from protolvq.prototypes.logistic import LogisticFit
+from protolvq.prototypes.panel.forests import grow_forests
 
-# A forest has a tree for each marker, within these limits. Ranking many markers takes
-# more trees than smoothing does.
-_FEWEST_TREES = 64
-_MOST_TREES = 200
-# Extra trees split at random, so they try a larger share of the markers than a random
-# forest's square root.
-_SHARE_TRIED_BY_EXTRA_TREES = 0.15
-# With more objects than markers, leaves this large give smoother probabilities.
-_SMOOTH_LEAF = 5
-# These bound the time that a tree takes, whatever the size of the table.
-_LARGEST_BOOTSTRAP = 4000
-_MOST_TRIED_PER_SPLIT = 100
-# The classes share this much probability, so that none is ruled out for want of votes.
-_VOTE_FLOOR = 0.04
 # Beyond this many patients the members' weights stop sharpening, since a blend still
 # beats its best member.
 _MOST_PATIENTS = 400
@@ -127,25 +111,12 @@ def teach(
 
 def _forests(examples: Examples, rows: Floats, seed: int) -> list[Teaching]:
     """Grow a random forest and extra trees, on the clearest markers or on all."""
-    if examples.clearest is not None:
-        return _forests_on(examples.clearest, examples, rows, seed)
-    rng = np.random.default_rng(seed)
-    with config_context(skip_parameter_validation=True, assume_finite=True):
-        return [
-            _forest(examples, rows, rng, extra_trees=False),
-            _forest(examples, rows, rng, extra_trees=True),
-        ]
-
-
-def _forests_on(
-    markers: Ints, examples: Examples, rows: Floats, seed: int
-) -> list[Teaching]:
-    narrow = examples._replace(positions=examples.positions[:, markers], clearest=None)
+    markers = slice(None) if examples.clearest is None else examples.clearest
     members = []
-    for member in _forests(narrow, rows.take(markers, axis=1), seed):
+    for votes in grow_forests(rows[:, markers], examples.masses, examples.groups, seed):
         importances = np.zeros(rows.shape[1])
-        importances[markers] = member.importances
-        members.append(member._replace(importances=importances))
+        importances[markers] = votes.importances
+        members.append(Teaching(votes.logits, votes.out_of_bag, importances))
     return members
 
 
@@ -218,89 +189,3 @@ def _cox_regression(
         held_out=np.outer(held_out, sides),
         importances=np.abs(slopes) * positions.std(axis=0),
     )
-
-
-def _forest(
-    examples: Examples, rows: Floats, rng: np.random.Generator, *, extra_trees: bool
-) -> Teaching:
-    """Grow a random forest (Breiman, 2001) or extra trees (Geurts et al., 2006).
-
-    Each tree gets a bootstrap of whole patients. scikit-learn's forests draw single
-    rows, so their out-of-bag votes would come from trees that know the patient.
-    """
-    n_objects, n_markers = examples.positions.shape
-    n_classes = examples.masses.shape[1]
-    table = np.asfortranarray(examples.positions)
-    weights = examples.masses.sum(axis=1)
-    class_shares = examples.masses / weights[:, None]
-    strata = _strata(examples)
-    tree = _tree(n_objects, n_markers, rng, extra_trees=extra_trees)
-
-    votes = np.zeros((len(rows), n_classes))
-    # Half a vote for the classes' shares serves an object that every tree has seen.
-    out_of_bag_votes = np.tile(examples.masses.mean(axis=0) / 2, (n_objects, 1))
-    importances = np.zeros(n_markers)
-    for _ in range(np.clip(n_markers, _FEWEST_TREES, _MOST_TREES)):
-        times_drawn = _bootstrap(strata, examples.groups, rng)
-        tree.fit(table, class_shares, weights * times_drawn, check_input=False)
-        tree_votes = tree.tree_.predict(rows).reshape(votes.shape)
-        votes += tree_votes
-        out_of_bag = np.flatnonzero(times_drawn == 0)
-        out_of_bag_votes[out_of_bag] += tree_votes[out_of_bag]
-        importances += tree.tree_.compute_feature_importances(normalize=False)
-    return Teaching(
-        logits=_log_shares(votes),
-        held_out=_log_shares(out_of_bag_votes),
-        importances=np.maximum(importances, 0),
-    )
-
-
-def _tree(
-    n_objects: int, n_markers: int, rng: np.random.Generator, *, extra_trees: bool
-) -> DecisionTreeRegressor:
-    """Make a tree that grows differently each time that it is fitted.
-
-    It regresses the classes' shares. Their squared error is Gini's impurity, and unlike
-    a classifier's it takes uncertain labels too.
-    """
-    n_tried = np.sqrt(n_markers)
-    if extra_trees:
-        n_tried = max(n_tried, _SHARE_TRIED_BY_EXTRA_TREES * n_markers)
-    grows_fully = extra_trees or n_objects < n_markers
-    return DecisionTreeRegressor(
-        splitter="random" if extra_trees else "best",
-        max_features=int(min(n_tried, _MOST_TRIED_PER_SPLIT)),
-        min_samples_leaf=1 if grows_fully else _SMOOTH_LEAF,
-        random_state=np.random.RandomState(rng.integers(1 << 32)),
-    )
-
-
-def _strata(examples: Examples) -> list[Ints]:
-    """Sort the patients by the rarest class among their objects."""
-    class_totals = examples.masses.sum(axis=0)
-    # The rarest class has rank 0.
-    rank_of_class = class_totals.argsort(kind="stable").argsort()
-    rank_of_object = rank_of_class[examples.masses.argmax(axis=1)]
-    rank_of_patient = np.full(examples.groups.max() + 1, len(rank_of_class))
-    np.minimum.at(rank_of_patient, examples.groups, rank_of_object)
-    ranks = np.unique(rank_of_patient)
-    return [np.flatnonzero(rank_of_patient == rank) for rank in ranks]
-
-
-def _bootstrap(strata: list[Ints], groups: Ints, rng: np.random.Generator) -> Ints:
-    """Draw patients with replacement, and tell how often each object was drawn.
-
-    Drawing within each stratum keeps the classes' proportions.
-    """
-    n_objects = len(groups)
-    drawn = []
-    for patients in strata:
-        size = math.ceil(len(patients) * min(n_objects, _LARGEST_BOOTSTRAP) / n_objects)
-        drawn.append(patients[rng.integers(len(patients), size=size)])
-    times_by_patient = np.bincount(np.concatenate(drawn), minlength=groups.max() + 1)
-    return times_by_patient[groups]
-
-
-def _log_shares(votes: Floats) -> Floats:
-    shares = votes / votes.sum(axis=1, keepdims=True)
-    return np.asarray(np.log(shares + _VOTE_FLOOR / votes.shape[1]))
