@@ -16,6 +16,7 @@ from protolvq import __version__
 from protolvq.errors import ProtoLVQError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
+from threadpoolctl import threadpool_limits
 
 from protolvq_service.api import (
     evidence,
@@ -70,6 +71,8 @@ _HANDLED_ERRORS = (
 )
 # How many connections may wait to be accepted.
 _BACKLOG = 2048
+# At Python's usual 700, a reply of 1,000 rows is searched for cycles again and again.
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
 
 def create_app(services: Services) -> Gate:
@@ -82,6 +85,7 @@ def create_app(services: Services) -> Gate:
         # What exists now lives for good, and scanning it would stall requests at every
         # full collection.
         gc.freeze()
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         yield
         services.helpers.stop()
         services.predictors.stop()
@@ -182,6 +186,8 @@ def run_api(settings: Settings) -> None:
     _check_exposure(store)
     store.storage.check_settings()
     _raise_open_file_limit()
+    # Products here are small, and BLAS's other threads would only spin after each.
+    threadpool_limits(1, user_api="blas")
     server = Server(Services(store))
     signal.signal(signal.SIGTERM, server.handle_exit)
     with _listen(settings) as listener:

@@ -1,9 +1,10 @@
 """A request about new objects."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Annotated, Literal
 
 import numpy as np
@@ -104,43 +105,28 @@ class NewObjects(Inputs):
         kind = self.kind(files)
         if self.has_totals():
             self._check_takes_totals(target, kind)
-        if not target.receiver(kind).is_pairwise or not target.bundle.holds_cases:
-            return self._read(target, target.names, files, limits)
+        space = target.receiver(kind)
+        read = partial(self._read, target, space, files, limits)
+        if not space.is_pairwise or not target.bundle.holds_cases:
+            return read(target.names)
         if kind in files:
-            return self._read_by_either_names(target, files, limits)
+            return _read_by_either_names(target, read)
         offered = set(map(str, self.columns or ()))
         for row in self.rows():
             if isinstance(row, Mapping):
                 offered.update(row)
         names = target.names_among(offered, partial=self.is_partial())
-        return self._read(target, names, files, limits)
-
-    def _read_by_either_names(
-        self, target: Target, files: Files, limits: FileLimits
-    ) -> Dataset:
-        """Read a file of dissimilarities, whichever names it gives the cases.
-
-        The names tell its layout. Training ids are tried first, since a header of ids
-        that are numbers would otherwise pass for an object.
-        """
-        by_id = target.names_of_cases(numbered=False)
-        by_number = target.names_of_cases(numbered=True)
-        with suppress(InvalidInputError):
-            objects = self._read(target, by_id, files, limits)
-            has_numbered_rows = set(by_number.prototypes) <= set(objects.ids or ())
-            has_id_columns = set(by_id.prototypes) <= set(objects.columns or ())
-            if has_id_columns or not has_numbered_rows:
-                return objects
-        with suppress(InvalidInputError):
-            return self._read(target, by_number, files, limits)
-        # This gives the refusal, in the names that the caller may know.
-        return self._read(target, target.names, files, limits)
+        return read(names)
 
     def _read(
-        self, target: Target, names: ModelNames, files: Files, limits: FileLimits
+        self,
+        target: Target,
+        space: Space,
+        files: Files,
+        limits: FileLimits,
+        names: ModelNames,
     ) -> Dataset:
         bundle = target.bundle
-        space = target.receiver(self.kind(files))
         wanted = self._wanted(space, names)
         limits.check_count("rows", len(self.rows()), "rows")
 
@@ -199,6 +185,28 @@ class NewObjects(Inputs):
         if bundle.dictionary.has_codes and objects.kind == "vectors":
             objects = _with_coded_gaps(objects, bundle)
         return objects
+
+
+def _read_by_either_names(
+    target: Target, read: Callable[[ModelNames], Dataset]
+) -> Dataset:
+    """Read a file of dissimilarities, whichever names it gives the cases.
+
+    The names tell its layout. Training ids are tried first, since a header of ids
+    that are numbers would otherwise pass for an object.
+    """
+    by_id = target.names_of_cases(numbered=False)
+    by_number = target.names_of_cases(numbered=True)
+    with suppress(InvalidInputError):
+        objects = read(by_id)
+        has_numbered_rows = set(by_number.prototypes) <= set(objects.ids or ())
+        has_id_columns = set(by_id.prototypes) <= set(objects.columns or ())
+        if has_id_columns or not has_numbered_rows:
+            return objects
+    with suppress(InvalidInputError):
+        return read(by_number)
+    # This gives the refusal, in the names that the caller may know.
+    return read(target.names)
 
 
 def _with_coded_gaps(objects: Dataset, bundle: Bundle) -> Dataset:

@@ -87,4 +87,4 @@ class Target(NamedTuple):
 
     def receiver(self, kind: str) -> Space:
         """Give the space that measures this kind of input for the model."""
-        return receiver(self.bundle.model.input_space, kind, self.names)
+        return receiver(self.bundle.model.input_space, kind, self.ref)

@@ -1,7 +1,7 @@
 """Names for the array types used throughout, and a few small operations on them."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
+Cell = TypeVar("Cell", bound=np.generic)
 
 
 def normalised(weights: Floats) -> Floats:
     """Divide each row by its sum, in place."""
     # Summed from left to right, a row rounds as it does in a single prediction.
-    weights /= weights.cumsum(axis=1)[:, -1:]
+    weights /= np.add.accumulate(weights, axis=1)[:, -1:]
     return weights
 
 
@@ -31,7 +32,9 @@ def sample(size: int, most: int, rng: np.random.Generator) -> Ints:
     return np.sort(rng.choice(size, most, replace=False))
 
 
-def in_blocks(work: Callable[[Floats], Floats], rows: Floats, step: int) -> Floats:
+def in_blocks(
+    work: Callable[[Floats], NDArray[Cell]], rows: Floats, step: int
+) -> NDArray[Cell]:
     """Apply `work` to `step` rows at a time, which bounds the memory that it takes."""
     step = max(1, step)
     if len(rows) <= step:

@@ -17,7 +17,7 @@ from protolvq.io.source import DateOrder, Source, errors_about
 from protolvq.kinds.base import Kind
 from protolvq.kinds.matrix.space import MATRIX
 from protolvq.kinds.table import FAIL_FAST, KINDS, KeyedRows, check_suits
-from protolvq.measures.space import ModelNames, Space
+from protolvq.measures.space import Space
 
 Ids = Annotated[list[str | int], FAIL_FAST]
 _IN_ORDER = Field(union_mode="left_to_right")
@@ -155,9 +155,9 @@ class Inputs(_Objects):
             read = kind.from_rows_for_old_model if is_old else kind.from_rows
             objects = read(rows, ids, self.columns, wanted)
 
-        codes = MissingCodes(source.missing_values)
-        if not codes:
+        if not source.missing_values:
             return objects
+        codes = MissingCodes(source.missing_values)
         return replace(objects, values=kind.blanked(objects, codes))
 
     def _from_file(self, kind: Kind, source: Source) -> Dataset:
@@ -242,7 +242,7 @@ def receivers(own: Space) -> dict[str, Space]:
     return spaces
 
 
-def receiver(own: Space, kind: str, names: ModelNames) -> Space:
+def receiver(own: Space, kind: str, ref: str) -> Space:
     """Give the space that measures this kind of input for a model, or refuse it."""
     if kind == own.kind:
         return own
@@ -254,6 +254,6 @@ def receiver(own: Space, kind: str, names: ModelNames) -> Space:
     else:
         origin = f"{own.kind}, so it takes those, or"
     raise InvalidInputError(
-        f"{kind}: {names.ref} was trained on {origin} dissimilarities to its "
-        f"prototypes. GET /models/{names.ref}/prototypes lists them."
+        f"{kind}: {ref} was trained on {origin} dissimilarities to its "
+        f"prototypes. GET /models/{ref}/prototypes lists them."
     )

@@ -9,6 +9,7 @@ from protolvq.dataset.arrays import Floats, Ints, mid_ranks, sample
 from protolvq.measures.card import CardSpace, dissimilarities_of
 from protolvq.measures.cohort import MeasuredCohort, as_if_new
 from protolvq.model.profile import (
+    CHECKS,
     NO_LIMIT,
     Gaussian,
     Profile,
@@ -102,8 +103,9 @@ def _admitting(model: Model, profile: Profile, of_rare_classes: Floats) -> Model
 
     Limits that flag one object in a hundred may otherwise flag much of such a class.
     """
-    statistics = profile.statistics(profile.scaled(of_rare_classes))
-    highest = [_exceeded_by(_FALSE_ALARMS, column) for column in statistics.T]
+    rows = profile.scaled(of_rare_classes)
+    statistics = [profile.statistic(check, rows) for check in CHECKS]
+    highest = [_exceeded_by(_FALSE_ALARMS, values) for values in statistics]
     limits = np.maximum(profile.limits, _ROOM_FOR_RARE_CLASSES * np.array(highest))
     return replace(
         model,

@@ -9,7 +9,7 @@ import numpy as np
 
 from protolvq.dataset.arrays import Floats, Ints
 from protolvq.dataset.objects import Dataset
-from protolvq.dataset.options import MeasureOptions
+from protolvq.dataset.options import DEFAULT_OPTIONS, MeasureOptions
 from protolvq.dataset.rows import Wanted
 from protolvq.measures.description import Admitted, Contest, Contrast, Description
 from protolvq.stored import Stored
@@ -68,7 +68,7 @@ class Space(Stored, ABC):
 
     def options(self) -> MeasureOptions:
         """Give what a reader of new files must know of this model."""
-        return MeasureOptions()
+        return DEFAULT_OPTIONS
 
     @abstractmethod
     def admit(self, objects: Dataset, names: ModelNames) -> Admitted:

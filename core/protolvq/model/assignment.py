@@ -42,6 +42,12 @@ class AssignmentRule(Stored, ABC):
     def log_evidence(self, shares: Floats, fuzzy_labels: Floats) -> Floats:
         """Give the logarithm of each class's evidence e, as objects x classes."""
 
+    def weigh(
+        self, dissimilarities: Floats, ranked: Floats, fuzzy_labels: Floats
+    ) -> Floats:
+        """Give the log evidence that follows from the shares, up to a term per row."""
+        return self.log_evidence(self.shares(dissimilarities, ranked), fuzzy_labels)
+
     def cost(self, n_prototypes: int, n_classes: int) -> int:
         """Estimate the arithmetic operations that one object takes."""
         return n_prototypes * n_classes

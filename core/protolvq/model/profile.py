@@ -39,6 +39,10 @@ class Fault(IntEnum):
     ORDER = 3
 
 
+CHECKS = (Fault.TOO_NEAR, Fault.PATTERN, Fault.ORDER)
+"""In the order of `Profile.limits`."""
+
+
 @dataclass(frozen=True, eq=False)
 class Gaussian(Stored):
     """A normal distribution of rows, whose covariance is positive definite."""
@@ -55,7 +59,7 @@ class Gaussian(Stored):
     def squared_distances(self, rows: Floats) -> Floats:
         """Give each row's squared Mahalanobis distance."""
         whitened = (rows - self.mean) @ self.whitener
-        squares: Floats = np.einsum("np,np->n", whitened, whitened)
+        squares: Floats = np.vecdot(whitened, whitened)
         return squares
 
     def marginal(self, cells: Bools) -> "Gaussian":
@@ -78,7 +82,7 @@ def triangle_ratio(rows: Floats, among: Floats) -> Floats:
     """
     nearest = rows.argmin(axis=1)
     to_nearest = rows.min(axis=1, keepdims=True) + _ROUNDING_SLACK
-    ratios = among[nearest] / (rows + to_nearest)
+    ratios = among.take(nearest, axis=0) / (rows + to_nearest)
     largest: Floats = ratios.max(axis=1)
     return largest
 
@@ -103,7 +107,7 @@ def disorder(scores: Floats, pattern: Gaussian) -> Floats:
     """
     n_cells = scores.shape[1]
     centred = scores - scores.sum(axis=1, keepdims=True) / n_cells
-    variances = np.einsum("np,np->n", centred, centred) / n_cells
+    variances = np.vecdot(centred, centred) / n_cells
     misfit_in_any_order = (n_cells - 1) * np.log(variances + _VARIANCE_OFFSET)
     ratios: Floats = pattern.squared_distances(centred) - misfit_in_any_order
     return ratios
@@ -169,24 +173,29 @@ class Profile(Stored):
         agrees_elsewhere = gaps.max(axis=1) <= gap_at_nearest + _ROUNDING_SLACK
         return np.asarray(is_near & agrees_elsewhere)
 
-    def statistics(self, rows: Floats) -> Floats:
-        """Give scaled rows x checks, in the order of `Fault` and of `limits`."""
-        statistics = [
-            triangle_ratio(rows, self.among),
-            scaled_mahalanobis(rows, self.cells),
-            self.disorder(rows),
-        ]
-        return np.array(statistics).T
+    def statistic(self, fault: Fault, rows: Floats) -> Floats:
+        """Give the figure by which one check judges each scaled row."""
+        if fault is Fault.TOO_NEAR:
+            return triangle_ratio(rows, self.among)
+        if fault is Fault.PATTERN:
+            return scaled_mahalanobis(rows, self.cells)
+        return self.disorder(rows)
+
+    @cached_property
+    def _limits_in_force(self) -> list[tuple[Fault, float]]:
+        limits = zip(CHECKS, self.limits.tolist(), strict=True)
+        return [(fault, limit) for fault, limit in limits if limit < NO_LIMIT]
 
     def faults(self, dissimilarities: Floats) -> Ints:
         """Give the `Fault` of each complete row."""
         rows = self.scaled(dissimilarities)
-        failed = self.limits < self.statistics(rows)
-        if not failed.any():
-            return np.zeros(len(rows), np.int64)
-        is_faulty = failed.any(axis=1) & ~self._is_duplicate(rows, self.among)
-        first_fault = failed.argmax(axis=1) + 1
-        return np.where(is_faulty, first_fault, 0)
+        faults = np.zeros(len(rows), np.int64)
+        # Backwards, so that a row keeps the first check that it fails.
+        for fault, limit in reversed(self._limits_in_force):
+            fails = self.statistic(fault, rows) > limit
+            if np.count_nonzero(fails):
+                faults[fails & ~self._is_duplicate(rows, self.among)] = fault
+        return faults
 
     def partial_fault(self, dissimilarities: Floats) -> Fault:
         """Give the `Fault` of one row in which NaN stands for a missing cell.

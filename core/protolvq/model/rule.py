@@ -12,7 +12,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import Field
 
-from protolvq.dataset.arrays import Bools, Floats, Ints, normalised, softmax
+from protolvq.dataset.arrays import Bools, Floats, Ints, in_blocks, normalised, softmax
 from protolvq.kinds.matrix.space import MATRIX
 from protolvq.kinds.table import KINDS
 from protolvq.measures.checks import Check, Flags, Measured
@@ -40,6 +40,8 @@ DEFAULT_UNCLASSIFIED_BELOW = 0.6
 UNDECIDED_BELOW = 0.6
 # The rule makes several copies of its table, so a large one is taken in blocks.
 _CELLS_AT_ONCE = 1 << 16
+# A float64, since a plain float would become 0 beside float32.
+_SMALLEST_TOTAL = np.float64(SMALLEST_FLOAT)
 
 
 def class_mu(by_class: Floats) -> Floats:
@@ -49,11 +51,14 @@ def class_mu(by_class: Floats) -> Floats:
 
     Here d_other is the dissimilarity to the nearest class other than k.
     """
-    ranked = np.sort(by_class, axis=1)
-    nearest = ranked[:, :1]
-    second_nearest = ranked[:, 1:2]
-    other = np.where(by_class == nearest, second_nearest, nearest)
-    total = np.maximum(other + by_class, np.float64(SMALLEST_FLOAT))
+    if by_class.shape[1] == 2:
+        other = by_class[:, ::-1]
+    else:
+        ranked = np.sort(by_class, axis=1)
+        nearest = ranked[:, :1]
+        second_nearest = ranked[:, 1:2]
+        other = np.where(by_class == nearest, second_nearest, nearest)
+    total = np.maximum(other + by_class, _SMALLEST_TOTAL)
     return np.asarray((other - by_class) / total)
 
 
@@ -101,13 +106,17 @@ def decide(
     negative = 1 - positive
     share = responsibilities[:, positive]
     labels = np.where(share >= threshold, positive, negative)
+    # Without an operating point the confidence must be the larger responsibility
+    # itself, and not that within rounding.
+    larger = np.maximum(share, responsibilities[:, negative])
+    is_even = threshold == 0.5
+    if is_even is True:
+        return labels, larger
 
     for_positive = share * (1 - threshold)
     for_negative = responsibilities[:, negative] * threshold
-    # Without an operating point the confidence must be the larger responsibility
-    # itself, and not that within rounding.
-    total = np.where(threshold == 0.5, 0.5, for_positive + for_negative)
-    confidence = np.maximum(for_positive, for_negative) / total
+    shifted = np.maximum(for_positive, for_negative) / (for_positive + for_negative)
+    confidence = np.where(is_even, larger, shifted)
     return labels, confidence
 
 
@@ -246,15 +255,20 @@ class Model(Stored):
             return self.assignment.nearest_by_class(dissimilarities)
         return np.minimum.reduceat(dissimilarities, self._class_starts, axis=1)
 
+    def _ranked(self, dissimilarities: Floats) -> Floats:
+        """Give the dissimilarity to each class's nearest prototype, the least first."""
+        ranked = self.nearest_by_class(dissimilarities)
+        ranked.sort(axis=1)
+        return ranked
+
     def shares(self, dissimilarities: Floats) -> Floats:
         """Give each prototype's part u in each object's answer."""
-        ranked = np.sort(self.nearest_by_class(dissimilarities), axis=1)
-        return self.assignment.shares(dissimilarities, ranked)
+        return self.assignment.shares(dissimilarities, self._ranked(dissimilarities))
 
     def log_evidence(self, dissimilarities: Floats) -> Floats:
         """Give the logarithm of the evidence for each class, before calibration."""
-        shares = self.shares(dissimilarities)
-        return self.assignment.log_evidence(shares, self.fuzzy_labels)
+        ranked = self._ranked(dissimilarities)
+        return self.assignment.weigh(dissimilarities, ranked, self.fuzzy_labels)
 
     def responsibilities(
         self, dissimilarities: Floats, covariates: np.ndarray | None = None
@@ -263,7 +277,11 @@ class Model(Stored):
 
         A model that was trained with covariates needs their admitted values.
         """
-        log_evidence = self.log_evidence(dissimilarities)
+        return self._calibrated(self.log_evidence(dissimilarities), covariates)
+
+    def _calibrated(
+        self, log_evidence: Floats, covariates: np.ndarray | None
+    ) -> Floats:
         responsibilities = self.calibration.responsibilities(log_evidence)
         if self.covariates is None:
             return responsibilities
@@ -275,7 +293,7 @@ class Model(Stored):
         is_remote: Bools = dissimilarities.min(axis=1) > self.outlier_above
         if self.profile is None:
             return is_remote
-        return is_remote | (self.profile.faults(dissimilarities) > 0)
+        return np.logical_or(is_remote, self.profile.faults(dissimilarities))
 
     def answer(
         self,
@@ -313,17 +331,10 @@ class Model(Stored):
         if unclassified_below is None:
             unclassified_below = self.unclassified_below
         dissimilarities = np.ascontiguousarray(dissimilarities)
-        n_objects, n_prototypes = dissimilarities.shape
-        step = max(1, _CELLS_AT_ONCE // n_prototypes)
-        blocks = [slice(start, start + step) for start in range(0, n_objects, step)]
-        responsibilities, scores = np.empty((2, n_objects, len(self.classes)))
-        outlier = np.empty(n_objects, bool)
-
-        for rows in blocks:
-            block = dissimilarities[rows]
-            block_covariates = None if covariates is None else covariates[rows]
-            responsibilities[rows] = self.responsibilities(block, block_covariates)
-            outlier[rows] = self.outliers(block)
+        step = _CELLS_AT_ONCE // dissimilarities.shape[1]
+        log_evidence = in_blocks(self.log_evidence, dissimilarities, step)
+        responsibilities = self._calibrated(log_evidence, covariates)
+        outlier = in_blocks(self.outliers, dissimilarities, step)
         if estimated:
             for row, (expected, is_unusual) in estimated.items():
                 responsibilities[row] = expected
@@ -336,13 +347,12 @@ class Model(Stored):
             outlier[list(flags.reasons)] = True
 
         labels, confidence = decide(responsibilities, self.positive, self.threshold)
-        for rows in blocks:
-            if self.scored_by == "nearest":
-                scores[rows] = class_mu(self.nearest_by_class(dissimilarities[rows]))
-            else:
-                scores[rows] = responsibility_mu(
-                    responsibilities[rows], labels[rows], self.positive, self.threshold
-                )
+        if self.scored_by == "nearest":
+            scores = class_mu(in_blocks(self.nearest_by_class, dissimilarities, step))
+        else:
+            scores = responsibility_mu(
+                responsibilities, labels, self.positive, self.threshold
+            )
         return PredictionArrays(
             scores=scores,
             responsibilities=responsibilities,
@@ -362,25 +372,26 @@ class Model(Stored):
     ) -> Flags:
         """Check the objects themselves, and then their covariates."""
         space = self.input_space
-
-        def respond(other_values: np.ndarray) -> Floats:
-            log_evidence = self.log_evidence(space.measure(other_values))
-            return self.calibration.responsibilities(log_evidence)
-
         by_check: list[Flags] = []
         if values is not None:
-            for check in self.checks:
-                by_check.append(check.flags(Measured(values, features, space, respond)))
+            measured = Measured(values, features, space, self._respond)
+            by_check = [check.flags(measured) for check in self.checks]
         if self.covariates is not None and covariates is not None:
-            measured = Measured(covariates, self.covariates.names, space, respond)
+            measured = Measured(covariates, self.covariates.names, space, self._respond)
             by_check.append(self.covariates.check.flags(measured))
 
-        # Backwards, so that a row keeps the reason of the first check that it fails.
         reasons: dict[int, str] = {}
-        for flags in reversed(by_check):
-            reasons.update(flags.reasons)
-        warnings = [warning for flags in by_check for warning in flags.warnings]
+        warnings: list[str] = []
+        for flags in by_check:
+            # A row keeps the reason of the first check that it fails.
+            reasons = flags.reasons | reasons
+            warnings += flags.warnings
         return Flags(reasons, warnings)
+
+    def _respond(self, values: np.ndarray) -> Floats:
+        """Give the responsibilities for admitted objects, without covariates."""
+        log_evidence = self.log_evidence(self.input_space.measure(values))
+        return self.calibration.responsibilities(log_evidence)
 
     def verify(self) -> None:
         n_classes = len(self.classes)

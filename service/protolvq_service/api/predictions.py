@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from io import BytesIO
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import StreamingResponse
+from fastapi.routing import APIRoute
 from protolvq.answering.reply import Predictions
 
 from protolvq_service.api.bodies import BodyStart
@@ -23,9 +24,18 @@ from protolvq_service.schemas.requests import PredictOrFhirRequest
 from protolvq_service.store.keys import Role
 from protolvq_service.tasks import predictions as tasks
 
-router = APIRouter(tags=["predictions"])
 _JSON = "application/json"
 _PIECE_BYTES = 1 << 20
+
+
+class _RouteWithoutArguments(APIRoute):
+    """Spares FastAPI the search for arguments, where the request is the only one."""
+
+    def get_route_handler(self) -> Callable[..., Any]:
+        return self.endpoint
+
+
+router = APIRouter(tags=["predictions"], route_class=_RouteWithoutArguments)
 
 
 async def record_tally(context: RequestContext, tally: Tally) -> None:

@@ -74,6 +74,13 @@ def is_quick(query: Query, target: Target) -> bool:
     return len(query.rows()) * cost_per_row(query, target) <= _MOST_OPERATIONS_INLINE
 
 
+class Chunk(NamedTuple):
+    """Some consecutive answers, and the same as a JSON array."""
+
+    answers: list[Plain]
+    json: bytes
+
+
 class AnswerChunks:
     """The answers to a query, or for `only` one of its objects.
 
@@ -123,7 +130,7 @@ class AnswerChunks:
         else:
             self._context.commit(entries)
 
-    def __iter__(self) -> Iterator[list[Plain]]:
+    def __iter__(self) -> Iterator[Chunk]:
         tally = self.tally
         n_objects = len(self.answers.dissimilarities)
         size = ResultSize(self._context.settings, explained=self._explained)
@@ -134,7 +141,8 @@ class AnswerChunks:
         for start in range(0, n_objects, self._size):
             stop = start + self._size
             chunk = self.answers.rows(start, stop, explained=self._explained)
-            size.add(orjson.dumps(chunk))
+            as_json = orjson.dumps(chunk)
+            size.add(as_json)
             tally.rows += len(chunk)
             for answer in chunk:
                 reason = answer["reason"]
@@ -142,7 +150,12 @@ class AnswerChunks:
                     tally.unclassified[reason] = tally.unclassified.get(reason, 0) + 1
             if is_logged:
                 self._log(chunk, kept[start:stop])
-            yield chunk
+            yield Chunk(chunk, as_json)
+
+    def one_by_one(self) -> Iterator[Plain]:
+        """Give the answers singly. This too counts and logs them."""
+        for chunk in self:
+            yield from chunk.answers
 
 
 def array_items(array: bytes, *, is_first: bool) -> bytes:
@@ -174,9 +187,9 @@ def _write_predictions(
     head, tail = around_predictions(chunks.answers.outline())
     out.write(head)
     for number, chunk in enumerate(chunks):
-        out.write(array_items(orjson.dumps(chunk), is_first=number == 0))
+        out.write(array_items(chunk.json, is_first=number == 0))
         if has_groups:
-            kept_for_groups += map(for_groups, chunk)
+            kept_for_groups += map(for_groups, chunk.answers)
     if kept_for_groups:
         # The groups' answers follow the predictions, and need all of them.
         _, tail = around_predictions(chunks.answers.outline(kept_for_groups))
@@ -190,8 +203,7 @@ def _entries_by_group(
     """Give a Bundle's entry for each group. They need all the objects' answers."""
     kept = [
         for_groups(answer) | {"reason_detail": answer["reason_detail"]}
-        for chunk in chunks
-        for answer in chunk
+        for answer in chunks.one_by_one()
     ]
     members_of = defaultdict(list)
     for group, answer in zip(groups, kept, strict=True):
@@ -219,7 +231,7 @@ def _write_bundle(
     if groups:
         entries = _entries_by_group(chunks, groups, transaction)
     else:
-        entries = (transaction.entry(answer) for chunk in chunks for answer in chunk)
+        entries = map(transaction.entry, chunks.one_by_one())
 
     out.write(open_object(transaction.bundle()) + b',"entry":[')
     for number, entry in enumerate(entries):

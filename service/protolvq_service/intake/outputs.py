@@ -122,7 +122,7 @@ def _encode_outputs(chunks: AnswerChunks, names: list[str]) -> dict[str, list[by
     pieces_of: dict[str, list[bytes]] = {name: [] for name in names}
     for chunk in chunks:
         for name, pieces in pieces_of.items():
-            array = orjson.dumps(list(_cells(chunk, name)))
+            array = orjson.dumps(list(_cells(chunk.answers, name)))
             pieces.append(array_items(array, is_first=not pieces))
     return pieces_of
 

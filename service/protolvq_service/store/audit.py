@@ -78,6 +78,12 @@ def _wake(waiters: list[_Waiter], error: Exception | None) -> None:
             waiter.committed.set_exception(error)
 
 
+def _give_up(committed: asyncio.Future[None]) -> None:
+    if not committed.done():
+        problem = "The database does not answer, so nothing can be recorded."
+        committed.set_exception(UnavailableError(f"{problem} Try again shortly."))
+
+
 class AuditLog:
     """Reads the audit log, and appends the events that have no transaction to join.
 
@@ -104,15 +110,13 @@ class AuditLog:
             )
             writer.start()
         committed = self._loop.create_future()
+        timer = self._loop.call_later(_TIMEOUT_SECONDS, _give_up, committed)
+        # Last of all, so that the writer does not wake only to wait for the GIL.
         self._waiting.put(_Waiter(event, entries, committed))
         try:
-            async with asyncio.timeout(_TIMEOUT_SECONDS):
-                await committed
-        except TimeoutError:
-            raise UnavailableError(
-                "The database does not answer, so nothing can be recorded. "
-                "Try again shortly."
-            ) from None
+            await committed
+        finally:
+            timer.cancel()
 
     def _next_waiters(self, timeout: float | None) -> list[_Waiter]:
         """Wait for one waiter, and take those that queue behind it as well."""
@@ -151,9 +155,7 @@ class AuditLog:
                 with self._database.appending() as connection:
                     while waiters:
                         still_waiting = [
-                            waiter
-                            for waiter in waiters
-                            if not waiter.committed.cancelled()
+                            waiter for waiter in waiters if not waiter.committed.done()
                         ]
                         if still_waiting:
                             self._commit(connection, still_waiting)

@@ -155,7 +155,7 @@ def predict(
     # The entries gather in the tally, until it is known whether they are new.
     context = requester.reply_context()._replace(commit=None)
     chunks = AnswerChunks(request, files, target, context, only)
-    predictions = [answer for chunk in chunks for answer in chunk]
+    predictions = list(chunks.one_by_one())
     reply = chunks.answers.outline(predictions)
 
     content: Results | str

@@ -137,7 +137,7 @@ class RangeCheck(Check, tag="ranges"):
         """Say for each row with implausible values which feature holds the worst."""
         vectors = objects.values
         is_outside = (vectors < self.low) | (vectors > self.high)
-        if not is_outside.any():
+        if not np.count_nonzero(is_outside):
             return Flags({})
         reasons = {}
         plausible = np.array([self.low, self.high])

@@ -33,7 +33,7 @@ from protolvq.runtime.context import Runtime
 # gets half the usual benefit of the doubt.
 _MARGIN = 0.5
 _MOST_ANCHORS = 1000
-_MOST_PILOT_OBJECTS = 500
+_MOST_PILOT_OBJECTS = 300
 _MOST_CALIBRATED = 3000
 _LANDMARKS = 100
 _MOST_DIRECTIONS = 32
@@ -52,12 +52,12 @@ _PILOT_GRID: KernelGrid = {
     Kernel(width=1.0, power=2): (0.1,),
     Kernel(width=0.45, power=2): (0.2,),
 }
+# Each width is half the one before, so that an answer takes only one exp per anchor.
 _FINAL_GRID: KernelGrid = {
     Kernel(width=2.0, power=2): (0.005, 0.3),
     Kernel(width=1.0, power=2): (0.05, 1.0),
     Kernel(width=0.5, power=2): (0.15,),
-    Kernel(width=0.29, power=2): (0.15,),
-    Kernel(width=0.67, power=1): (0.1,),
+    Kernel(width=0.25, power=2): (0.15,),
 }
 
 
@@ -95,10 +95,9 @@ def _fit_one(cohort: MeasuredCohort, budget: int, runtime: Runtime) -> FittedMod
     rows = _calibration_rows(cohort)
     others = np.setdiff1d(rows, sample.objects)
     crisp = np.eye(2)[cohort.labels[prototypes]]
-    shares = vote.shares(measured[others], measured[others])
     evidence = np.empty((len(cohort), 2))
     evidence[sample.objects] = left_out_logits
-    evidence[others] = vote.log_evidence(shares, crisp)
+    evidence[others] = vote.weigh(measured[others], measured[others], crisp)
 
     related = cohort.related(np.arange(len(cohort)), prototypes)
     return assemble(
