@@ -3,7 +3,7 @@
 1. Score each candidate by its Brier loss, with all classes counting equally.
 2. Admit a pruned candidate, such as a small panel, only if it is shown to lose next to
    nothing against its full model. The card must keep up with it at the classes' true
-   sizes too. All other candidates are admitted.
+   sizes too. On vectors, the joint vote must clearly lead. All others are admitted.
 3. Of the admitted ones, take the first whose loss is within a margin of the lowest.
    The card goes before all others, but must meet its own family's narrow margin, or
    else lose no more than whole points cost.
@@ -77,6 +77,11 @@ def choose(
     for card in np.flatnonzero(is_yardstick).tolist():
         full = responsibilities[_full_models(candidates)[card]]
         is_admitted[card] &= _keeps_up(responsibilities[card], full, masses)
+    for index, candidate in enumerate(candidates):
+        lead = candidate.family.must_lead_by
+        if lead is not None:
+            is_rival = is_admitted & (np.arange(len(candidates)) != index)
+            is_admitted[index] = _leads(losses[index], losses[is_rival], lead)
     mean_losses = np.where(is_admitted, losses.mean(axis=1), np.inf)
     best = int(mean_losses.argmin())
 
@@ -97,6 +102,13 @@ def _is_admitted(candidate: Candidate, standing: Standing) -> bool:
     if candidate.is_yardstick and not candidate.family.offers_yardstick:
         return False
     return standing.proven_skill >= standing.needed_skill
+
+
+def _leads(losses: Floats, of_rivals: Floats, standard_errors: float) -> bool:
+    """Tell whether a candidate is so far ahead of the best of its rivals."""
+    best_rival = of_rivals[[of_rivals.mean(axis=1).argmin()]]
+    leads = best_rival - losses
+    return bool(leads.mean() > standard_errors * _standard_error(leads)[0])
 
 
 def _keeps_up(card: Floats, panel: Floats, masses: Floats) -> bool:

@@ -10,6 +10,8 @@ whole. Where a class is too small, there are fewer than this:
     an outer fold         up to 2,000   the other outer folds if it can share, else 3
     an outer fold         more          2, of which the first alone makes the choice
 
+With more than two classes, a sole candidate runs only as many as its calibration needs.
+
 Outer folds can share fits where there are 5 to 7 of them, the job has at most 2,000
 objects, and no fold learns a measure of its own. `nested.py` has the details.
 """
@@ -35,6 +37,8 @@ _FOLDS_IF_LARGE = 3
 # Within an outer fold.
 _FEWER_FOLDS = 3
 _FEWER_FOLDS_IF_LARGE = 2
+# So many held-out objects fix a slope to within about 5%.
+_ENOUGH_TO_CALIBRATE = 800
 
 
 class Outline(NamedTuple):
@@ -119,6 +123,20 @@ class InnerFolds:
             # One fold of so many objects is enough to choose on.
             return InnerSplits(for_all=splits[:1], for_winner=splits[1:])
         return InnerSplits(for_all=splits, for_winner=[])
+
+    def enough_to_calibrate(self, splits: InnerSplits) -> InnerSplits:
+        """Keep the first folds, which are enough for a slope and an outlier limit."""
+        cohort = self._cohort
+        by_class = np.zeros(len(cohort.classes))
+        needed = []
+        for train, test in [*splits.for_all, *splits.for_winner]:
+            needed.append((train, test))
+            by_class += np.bincount(cohort.labels[test], minlength=len(by_class))
+            # A slope is learned from the smaller classes.
+            n_telling = by_class.sum() - by_class.max()
+            if by_class.all() and n_telling >= _ENOUGH_TO_CALIBRATE:
+                break
+        return InnerSplits(for_all=needed, for_winner=[])
 
     def _shared_splits(self) -> list[Split]:
         """Give an outer fold the other outer folds as its inner ones, if they serve."""

@@ -48,7 +48,7 @@ class Trained(NamedTuple):
     ----------
     held_out : ndarray or None
         Each training object's responsibilities, from the inner fold that left it out.
-        None where no inner folds were run.
+        None where inner folds did not leave out every object.
     trials : sequence of Trial
         Every setting that was tried.
     yardstick : Model or None
@@ -120,6 +120,9 @@ def select(
     if not splits.for_all:
         fitted = sole_fit or folds.fit_whole([_default(families[0])], runtime)[0]
         return _without_folds(fitted, calibrate=calibrate)
+    # With two classes, a model must not depend on whether a threshold is to be chosen.
+    if sole_fit and not need_held_out and len(cohort.classes) > 2:
+        splits = folds.enough_to_calibrate(splits)
     held_out = folds.cross_validate(families, splits.for_all, runtime.part(0, 0.8))
     scored = [
         _scored(candidate, answers, cohort)
@@ -149,8 +152,11 @@ def select(
         models.append(fitted.model if calibrate else fitted.uncalibrated)
 
     answers = winner.responsibilities if calibrate else softmax(winner.held_out.logits)
+    is_complete = len(answers) == len(cohort)
     yardstick = models[-1] if kept[-1].candidate.is_yardstick else None
-    return Trained(models[0], answers, _trials(scored, choice), yardstick)
+    return Trained(
+        models[0], answers if is_complete else None, _trials(scored, choice), yardstick
+    )
 
 
 def _default(family: ModelFamily) -> Candidate:

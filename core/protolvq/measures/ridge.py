@@ -22,6 +22,7 @@ from protolvq.dataset.folds import units_per_class
 _PENALTIES = np.logspace(-4, 1.5, 12)
 # A little above 1, so that I - H can be solved even where a fit is exact.
 _ONE = 1 + 1e-9
+_LARGEST_UNDIVIDED = 100
 
 
 class Ridge(NamedTuple):
@@ -48,6 +49,31 @@ class Ridge(NamedTuple):
     wrong: Bools
     strengths: Floats
     axes: Floats
+
+
+def _inverse_factor(matrix: Floats) -> Floats:
+    """Give L^-1, where L L' is a positive definite matrix in single precision.
+
+    It goes by halves. Products are twice as fast as LAPACK's inversion, and unlike
+    SciPy's wrappers they let other threads run.
+    """
+    if len(matrix) <= _LARGEST_UNDIVIDED:
+        factor, failure = scipy.linalg.lapack.spotrf(matrix, lower=True)
+        if failure:
+            raise np.linalg.LinAlgError("The matrix is not positive definite.")
+        whole: Floats = scipy.linalg.lapack.strtri(factor, lower=True)[0]
+        return whole
+    first = slice(len(matrix) // 2)
+    second = slice(len(matrix) // 2, None)
+    of_first = _inverse_factor(matrix[first, first])
+    below = matrix[second, first] @ of_first.T
+    of_second = _inverse_factor(matrix[second, second] - below @ below.T)
+
+    inverse = np.zeros_like(matrix)
+    inverse[first, first] = of_first
+    inverse[second, second] = of_second
+    inverse[second, first] = -(of_second @ below) @ of_first
+    return inverse
 
 
 class LeftOut:
@@ -172,20 +198,16 @@ class LeftOut:
         penalised = kernel + 1
         penalised.flat[:: len(kernel) + 1] += penalty
         # With the Cholesky factor L, A = (L^-1)' L^-1.
-        factor = scipy.linalg.cholesky(
-            penalised.T, lower=True, overwrite_a=True, check_finite=False
-        )
-        inverse, _ = scipy.linalg.lapack.strtri(factor, lower=True, overwrite_c=True)
+        inverse = _inverse_factor(penalised)
         weights = inverse.T @ (inverse @ self.targets.astype(np.float32))
         weights = weights.astype(np.float64)
         return self._baseline - self._solved_by_group(inverse.T, weights), weights
 
     def _solved_by_group(self, basis: Floats, values: Floats) -> Floats:
         """Give (A_gg)^-1 values_g for every group g, where A = basis basis'."""
-        ones = np.ones((1, len(basis)), np.float32)
         if self.group_count == len(basis):
-            diagonal = (ones @ (basis * basis).T).astype(np.float64)
-            return np.asarray(values / diagonal.T)
+            diagonal = np.einsum("na,na->n", basis, basis)
+            return np.asarray(values / diagonal[:, None])
         solved = np.empty(values.shape)
         for positions in self._by_size:
             rows = basis[positions].astype(np.float64)

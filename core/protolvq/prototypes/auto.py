@@ -28,6 +28,8 @@ _SMALL_BUDGET = 8
 _SEVERAL_PER_CLASS = 3
 # A fixed number, since trying several would multiply the time that `auto` takes.
 _FSNPC_EPOCHS = 60
+# In standard errors. On vectors, models of half its cost are mostly as good.
+_LEAD_OF_JOINT_VOTE = 2.0
 
 
 def candidates(params: PanelParams, cohort: MeasuredCohort) -> list[ModelFamily]:
@@ -93,7 +95,8 @@ def _soft_vote(params: PanelParams, cohort: MeasuredCohort) -> ModelFamily:
         prototypes_per_class=params.prototypes_per_class,
     )
     # The joint vote follows local structure better than the soft vote's local style.
-    has_joint_vote = _is_allowed(FamilyName.JOINT_VOTE, params, cohort)
+    is_declared = FamilyName.JOINT_VOTE in cohort.families
+    has_joint_vote = is_declared and _is_allowed(FamilyName.JOINT_VOTE, params, cohort)
     return soft.candidates(own_params, cohort, local=not has_joint_vote)
 
 
@@ -105,7 +108,10 @@ def _fsnpc_r(params: PanelParams, cohort: MeasuredCohort) -> ModelFamily:
 
 
 def _joint_vote(params: PanelParams, cohort: MeasuredCohort) -> ModelFamily:
-    return joint.candidates(_budget(params, cohort))
+    family = joint.candidates(_budget(params, cohort))
+    if FamilyName.LIKELIHOOD in cohort.families:
+        return replace(family, must_lead_by=_LEAD_OF_JOINT_VOTE)
+    return family
 
 
 def _nearest(params: PanelParams, cohort: MeasuredCohort) -> ModelFamily:

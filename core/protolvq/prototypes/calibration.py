@@ -18,13 +18,15 @@ from protolvq.runtime.compiling import compiled_exactly
 # In logits per standard deviation of the evidence. The floor keeps gamma positive, and
 # so the ranking.
 _SMALLEST_SLOPE = 0.01
-_STARTING_SLOPE = 0.5
+# Where nearly all probabilities are 0 or 1, Newton's steps overshoot.
+_STEEPEST_START = 2.0
 # Precisions of the normal priors. With the last, the offsets are as good as free.
 _SLOPE_PENALTY = 0.01
 _OFFSET_PENALTY = 1e-3
 _NO_PENALTY = 1e-9
 _MOST_NEWTON_STEPS = 50
 _MOST_HALVINGS = 50
+_NEGLIGIBLE_GAP = -40
 
 
 class Fitted(NamedTuple):
@@ -53,6 +55,8 @@ class _Problem(NamedTuple):
         One for each object.
     observed : ndarray
         For each parameter, its regressor summed over the targets.
+    own_means : ndarray
+        Tables x classes: each class's mean logit among its own objects.
     prior, precision : ndarray
         For each parameter, the mean and the inverse variance of its normal prior.
     """
@@ -60,8 +64,17 @@ class _Problem(NamedTuple):
     tables: Floats
     weights: Floats
     observed: Floats
+    own_means: Floats
     prior: Floats
     precision: Floats
+
+
+@compiled_exactly
+def _exp(gap: float) -> float:
+    """Give exp of a logit less the largest. Most of those need no arithmetic."""
+    if gap == 0:
+        return 1.0
+    return 0.0 if gap < _NEGLIGIBLE_GAP else float(np.exp(gap))
 
 
 @compiled_exactly
@@ -97,7 +110,7 @@ def _loss(problem: _Problem, point: Floats) -> tuple[float, Floats, Floats]:
 
         total = 0.0
         for c in range(n_classes):
-            row[c] = 1.0 if row[c] == largest else np.exp(row[c] - largest)
+            row[c] = _exp(row[c] - largest)
             total += row[c]
         loss += weights[i] * (largest + np.log(total))
 
@@ -156,21 +169,34 @@ class _Standardised(NamedTuple):
     spreads: Floats
 
 
-def _standardised(tables: Sequence[Floats]) -> _Standardised:
-    """Centre each table over its classes and its objects, and scale it to spread 1."""
-    centred = np.array(tables, np.float64, order="C")
-    _, n_objects, n_classes = centred.shape
-    # Products with a vector are several times faster than sums along so short an axis.
-    object_means = centred @ np.full(n_classes, 1 / n_classes)
-    centred -= object_means[:, :, None]
-    class_means = np.full(n_objects, 1 / n_objects) @ centred
-    centred -= class_means[:, None]
-    spreads = np.sqrt([np.vdot(table, table) / table.size for table in centred])
-    spreads[spreads < 1e-12] = 1
-    centred /= spreads[:, None, None]
-    return _Standardised(centred, class_means, spreads)
+@compiled_exactly
+def _standardised(tables: Floats) -> _Standardised:
+    """Centre each table over its classes and its objects, and scale it to spread 1.
+
+    It works in place.
+    """
+    n_tables, n_objects, n_classes = tables.shape
+    means = np.zeros((n_tables, n_classes))
+    spreads = np.zeros(n_tables)
+    for k, table in enumerate(tables):
+        for i in range(n_objects):
+            of_object = 0.0
+            for c in range(n_classes):
+                of_object += table[i, c] / n_classes
+            for c in range(n_classes):
+                table[i, c] -= of_object
+                means[k, c] += table[i, c] / n_objects
+        for i in range(n_objects):
+            for c in range(n_classes):
+                table[i, c] -= means[k, c]
+        cells = tables[k].reshape(-1)
+        spread = np.sqrt(np.dot(cells, cells) / len(cells))
+        spreads[k] = spread if spread >= 1e-12 else 1
+        cells /= spreads[k]
+    return _Standardised(tables, means, spreads)
 
 
+@compiled_exactly
 def _smoothed(masses: Floats) -> Floats:
     """Give Platt's targets, a little short of 0 and 1: no finite sample proves a 1.
 
@@ -179,32 +205,86 @@ def _smoothed(masses: Floats) -> Floats:
     the full allowance would flatten every answer.
     """
     n_objects, n_classes = masses.shape
-    class_totals = np.ones(n_objects) @ masses
-    given_away = 1 / (class_totals + 2)[:, None] / (n_classes - 1)
-    same_class = np.eye(n_classes)
-    kept = same_class * (1 - given_away)
-    shared_out = (1 - same_class) * given_away / (n_classes - 1)
-    return np.asarray(masses @ (kept + shared_out))
+    n_others = n_classes - 1
+    shares_given = 1 / (np.dot(np.ones(n_objects), masses) + 2) / n_others
+    all_given = np.dot(masses, shares_given)
+    targets = np.empty_like(masses)
+    for i in range(n_objects):
+        for c in range(n_classes):
+            given = masses[i, c] * shares_given[c]
+            received = (all_given[i] - given) / n_others
+            targets[i, c] = masses[i, c] - given + received
+    return targets
 
 
-def _problem(logits: _Standardised, masses: Floats, slope_sd: float | None) -> _Problem:
+@compiled_exactly
+def _problem(logits: _Standardised, masses: Floats, slope_sd: float) -> _Problem:
+    """Set up the regression. A `slope_sd` of 0 stands for none."""
     n_objects, n_classes = masses.shape
     n_tables = len(logits.tables)
     prior = np.zeros(n_classes + n_tables)
-    precision = np.repeat([_OFFSET_PENALTY, _SLOPE_PENALTY], [n_classes, n_tables])
-    if slope_sd is None:
-        targets = _smoothed(masses)
-    else:
-        targets = masses
+    precision = np.full(len(prior), _NO_PENALTY if slope_sd else _OFFSET_PENALTY)
+    targets = masses if slope_sd else _smoothed(masses)
+    class_totals = np.dot(np.ones(n_objects), targets)
+    own_totals = np.zeros((n_tables, n_classes))
+    for k, spread in enumerate(logits.spreads):
+        own_totals[k] = np.dot(np.ones(n_objects), logits.tables[k] * targets)
         # On a standardised table, a slope of 1 is the table's spread.
-        prior[n_classes:] = logits.spreads
-        precision[n_classes:] = (slope_sd * logits.spreads) ** -2
-        precision[:n_classes] = _NO_PENALTY
-    class_totals = np.ones(n_objects) @ targets
-    table_totals = [np.vdot(table, targets) for table in logits.tables]
-    observed = np.append(class_totals, table_totals)
-    weights = masses @ np.ones(n_classes)
-    return _Problem(logits.tables, weights, observed, prior, precision)
+        prior[n_classes + k] = spread if slope_sd else 0
+        width = slope_sd * spread
+        precision[n_classes + k] = width**-2 if slope_sd else _SLOPE_PENALTY
+    observed = np.concatenate((class_totals, np.dot(own_totals, np.ones(n_classes))))
+    own_means = own_totals / (class_totals + 1e-9)
+    weights = np.dot(masses, np.ones(n_classes))
+    return _Problem(logits.tables, weights, observed, own_means, prior, precision)
+
+
+@compiled_exactly
+def _start(problem: _Problem, given_slopes: Floats) -> Floats:
+    """Guess the parameters as linear discriminant analysis would, to save steps.
+
+    Of `given_slopes`, only those that are NaN are guessed.
+    """
+    n_tables, _, n_classes = problem.tables.shape
+    means = problem.observed / problem.weights.sum()
+    slopes = given_slopes.copy()
+    for k, own_mean in enumerate(means[n_classes:]):
+        if np.isnan(slopes[k]):
+            # A table's variance is 1, and its mean in the own class explains some.
+            unexplained = max(1 - own_mean**2 / (n_classes - 1), 1e-9)
+            slopes[k] = min(own_mean / unexplained, _STEEPEST_START) / n_tables
+    halfway = np.dot(slopes, problem.own_means) / 2 * n_classes / (n_classes - 1)
+    offsets = np.log(means[:n_classes] + 1e-9) - halfway
+    return np.concatenate((offsets - offsets.mean(), slopes))
+
+
+@compiled_exactly
+def _fit(
+    tables: Floats, masses: Floats, slope: float, slope_sd: float
+) -> tuple[Floats, Floats, float]:
+    """Do the work of `fit_logits`. NaN stands for a free slope."""
+    n_classes = masses.shape[1]
+    logits = _standardised(tables)
+    problem = _problem(logits, masses, slope_sd)
+    start = _start(problem, slope * logits.spreads)
+    free = np.ones(len(start))
+    free[n_classes:] = np.isnan(slope)
+
+    is_done = False
+    while not is_done:
+        point, loss = _newton(problem, start, free)
+        is_done = True
+        for k in range(n_classes, len(point)):
+            if free[k] and point[k] < _SMALLEST_SLOPE:
+                # Hold this slope at the floor, and fit the rest again.
+                start[k] = _SMALLEST_SLOPE
+                free[k] = 0
+                is_done = False
+
+    # Back from the standardised tables to the given ones.
+    slopes = point[n_classes:] / logits.spreads
+    offsets = point[:n_classes] - np.dot(slopes, logits.means)
+    return slopes, offsets - offsets.max(), loss / problem.weights.sum()
 
 
 def fit_logits(
@@ -228,32 +308,14 @@ def fit_logits(
         For logits that were calibrated before: the standard deviation of a prior that
         holds their slope near 1. Each class's mean probability then equals its share.
     """
-    n_classes = masses.shape[1]
-    logits = _standardised(tables)
-    problem = _problem(logits, masses, slope_sd)
-
-    class_totals = problem.observed[:n_classes]
-    start = np.full(n_classes + len(tables), _STARTING_SLOPE)
-    start[:n_classes] = np.log(class_totals / class_totals.mean() + 1e-9)
-    free = np.ones(len(start))
-    if slope is not None:
-        start[n_classes:] = slope * logits.spreads
-        free[n_classes:] = 0
-
-    is_slope = np.arange(len(start)) >= n_classes
-    while True:
-        point, loss = _newton(problem, start, free)
-        too_low = is_slope & (free > 0) & (point < _SMALLEST_SLOPE)
-        if not too_low.any():
-            break
-        # Hold those slopes at the floor, and fit the rest again.
-        start[too_low] = _SMALLEST_SLOPE
-        free[too_low] = 0
-
-    # Back from the standardised tables to the given ones.
-    slopes = point[n_classes:] / logits.spreads
-    offsets = point[:n_classes] - slopes @ logits.means
-    return LogitFit(slopes, offsets - offsets.max(), loss / problem.weights.sum())
+    # One compiled call, since a job makes thousands, and Python's threads take turns.
+    slopes, offsets, loss = _fit(
+        np.array(tables, np.float64, order="C"),
+        np.ascontiguousarray(masses, np.float64),
+        np.nan if slope is None else float(slope),
+        float(slope_sd or 0),
+    )
+    return LogitFit(slopes, offsets, loss)
 
 
 def fit_calibration(

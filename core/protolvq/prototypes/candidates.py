@@ -62,6 +62,9 @@ class ModelFamily:
     margin : float
         Where one of these scores best: by how many standard errors it must lead, to
         displace a preferred setting of this family or another.
+    must_lead_by : float or None
+        For models that cost more to answer with: by how many standard errors one must
+        lead all others, to be considered at all.
     is_pruned : bool
         Whether the last setting is the full model, and the others are cut down from it.
     overfits : bool
@@ -80,6 +83,7 @@ class ModelFamily:
     settings: Sequence[Any]
     proxies: Sequence[Any] | None = None
     margin: float = 1.0
+    must_lead_by: float | None = None
     is_pruned: bool = False
     overfits: bool = False
     slope_sd: float | None = None

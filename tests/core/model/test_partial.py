@@ -12,6 +12,7 @@ from protolvq.answering.partial import (
     first_prototype,
     measure_in_turn,
 )
+from protolvq.learn.profile import learn_profile
 from protolvq.model.document import to_export
 from protolvq.model.evidence.operating_point import OperatingPoint
 from scipy.spatial.distance import cdist
@@ -76,19 +77,19 @@ def test_absent_keys_absent_columns_and_nulls_are_alike(model, rows):
         assert model.predict(partial=True, **fields)["predictions"] == [expected]
 
 
-def test_the_draws_follow_a_regression_of_the_missing_cells_on_the_known_ones(
-    bundle, rows
-):
-    model, known = bundle.model, np.arange(rows.shape[1]) % 5 == 0
-    training = cdist(KNOWN, KNOWN[model.prototype_indices])
+def test_the_draws_follow_a_regression_of_the_missing_cells_on_the_known_ones():
+    known = np.arange(16) % 5 == 0
+    rows = cdist(NEW, KNOWN[:16])
+    among, training = np.split(cdist(KNOWN, KNOWN[:16]), [16])
+    patients = np.arange(len(training))
+    rng = np.random.default_rng(0)
+    profile = learn_profile(training, among, patients, rng, checks_order=True)
     expected = (
         LinearRegression()
         .fit(training[:, known], training[:, ~known])
         .predict(rows[:, known])
     )
-    draws = np.array(
-        [_completions(model.profile, row, known)[:, ~known] for row in rows]
-    )
+    draws = np.array([_completions(profile, row, known)[:, ~known] for row in rows])
     np.testing.assert_allclose(draws.mean(axis=1), expected, atol=0.2)
     low, high = np.quantile(draws, [0.05, 0.95], axis=1)
     assert ((low < rows[:, ~known]) & (rows[:, ~known] < high)).mean() == pytest.approx(

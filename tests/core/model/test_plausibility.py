@@ -1,5 +1,7 @@
 """Mistakes that people make every week are flagged, and true objects are not."""
 
+import re
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -56,7 +58,7 @@ def test_true_rows_pass_without_a_warning(model):
     ("mistake", "cause"),
     [
         (np.zeros_like, "only zeros"),
-        (lambda rows: rows / 2, "about 0.5"),
+        (lambda rows: rows / 2, r"about 0\.(49|5|51) times"),
         (lambda rows: 100 * rows, "scale or unit"),
         (np.square, "look squared"),
         (lambda rows: 1 - rows, "similarities"),
@@ -66,7 +68,7 @@ def test_true_rows_pass_without_a_warning(model):
 def test_a_mistaken_batch_is_flagged_and_its_cause_is_named(model, mistake, cause):
     reply = model.predict(dissimilarities=mistake(columns(model, NEW)))
     assert flagged(reply) >= 0.85
-    assert cause in reply["warnings"][0]
+    assert re.search(cause, reply["warnings"][0])
     assert all(
         bool(each["reason_detail"]) == (each["reason"] == "outlier")
         for each in reply["predictions"]

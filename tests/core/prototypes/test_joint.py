@@ -9,10 +9,13 @@ import numpy as np
 import pytest
 from protolvq import AutoLVQ, SoftMedianLVQ
 from protolvq.kinds.matrix.space import matrix_cohort
+from protolvq.learn.choice import choose
 from protolvq.model.joint import JointVote
+from protolvq.prototypes.candidates import Candidate, ModelFamily
 from protolvq.prototypes.median import joint
 from protolvq.runtime.context import Runtime
 from scipy.spatial.distance import cdist
+from scipy.stats import zscore
 from sklearn.metrics import roc_auc_score
 
 from tests.support.data import blobs
@@ -41,9 +44,25 @@ def trained():
     return model, cdist(new, points[model.prototype_indices])
 
 
-def test_the_shares_add_up_to_the_literal_log_odds(trained):
+# Halved widths take no exp of their own. Earlier releases also stored other kernels.
+@pytest.mark.parametrize(
+    "kernels",
+    [
+        None,
+        [(4, 2), (2, 2), (1, 2), (0.5, 2)],
+        [(4, 2), (0.5, 2), (0.29, 2), (1.34, 1), (0.67, 1)],
+        [(32, 2), (1, 2), (2, 2), (1, 1.5), (0.5, 2)],
+    ],
+)
+def test_the_evidence_and_the_shares_give_the_literal_log_odds(trained, kernels):
     model, rows = trained
     vote = model.assignment
+    if kernels:
+        widths, powers = np.array(kernels, float).T
+        shape = (len(kernels), len(vote.anchors))
+        weights = np.random.default_rng(0).normal(size=shape)
+        vote = replace(vote, widths=widths, powers=powers, weights=weights)
+        model = replace(model, assignment=vote)
 
     def literal(position):
         distances = np.linalg.norm(position - vote.anchors, axis=1)
@@ -58,9 +77,24 @@ def test_the_shares_add_up_to_the_literal_log_odds(trained):
     expected = [
         np.diff(vote.bias)[0] + literal(each) - literal(0 * each) for each in positions
     ]
-    np.testing.assert_allclose(
-        np.diff(model.log_evidence(rows))[:, 0], expected, atol=1e-7
+    from_shares = vote.log_evidence(model.shares(rows), model.fuzzy_labels)
+    for evidence in (model.log_evidence(rows), from_shares):
+        np.testing.assert_allclose(np.diff(evidence)[:, 0], expected, atol=1e-7)
+
+
+def test_a_root_at_an_anchor_rounds_as_the_shares_of_earlier_releases_do(trained):
+    model, rows = trained
+    vote = model.assignment
+    positions = ((rows / vote.unit) ** vote.power - vote.typical) @ vote.projection
+    # Training reads single precision, so an object lies this near to its own anchor.
+    anchors = positions.astype(np.float32).astype(float)
+    ones = np.ones((1, len(anchors)))
+    vote = replace(
+        vote, anchors=anchors, weights=ones, widths=np.ones(1), powers=np.ones(1)
     )
+    from_shares = vote.log_evidence(vote.shares(rows, rows), model.fuzzy_labels)
+    found = vote.weigh(rows, rows, model.fuzzy_labels)
+    np.testing.assert_allclose(np.diff(found), np.diff(from_shares), rtol=0, atol=1e-11)
 
 
 @pytest.mark.filterwarnings("error")
@@ -72,7 +106,7 @@ def test_a_row_gets_one_finite_answer_alone_or_in_a_batch(trained):
     together = model.answer(rows)
     alone = np.vstack([model.answer(row[None]).responsibilities for row in rows])
     assert np.isfinite(alone).all()
-    np.testing.assert_allclose(together.responsibilities, alone, rtol=1e-12)
+    np.testing.assert_array_equal(together.responsibilities, alone)
     assert model.answer(rows[:0]).responsibilities.shape == (0, 2)
 
 
@@ -182,3 +216,26 @@ def test_awkward_matrices_give_finite_answers(kind, size):
         model.assignment.write(),
         {"prototypes": len(model.prototype_indices), "classes": 2},
     )
+
+
+@pytest.mark.parametrize(("lead", "chosen"), [(-1, 1), (1.5, 1), (2.5, 2)])
+def test_a_family_that_must_lead_is_as_if_absent_until_it_does(lead, chosen):
+    rng = np.random.default_rng(0)
+    truth = np.eye(2)[np.arange(400) % 2]
+    # An error of e in both classes' probabilities gives a loss in proportion to e^2.
+    noise = zscore(rng.uniform(size=400)) / 100
+    squares = [0.1 + 0 * noise, 0.04 + 0 * noise, 0.04 + noise - lead / 100 / 20]
+    answers = [np.abs(truth - np.sqrt(each)[:, None]) for each in squares]
+    candidates = [
+        Candidate(ModelFamily(joint.fit, [8], must_lead_by=must_lead_by), 0)
+        for must_lead_by in (None, None, 2)
+    ]
+    assert choose(candidates, answers, truth).best == chosen
+
+
+def test_on_vectors_auto_takes_the_joint_vote_only_for_a_clear_gain():
+    vectors = np.random.default_rng(0).uniform(0, 4, (600, 2))
+    board = vectors.astype(int).sum(axis=1) % 2
+    assert AutoLVQ(4).fit(vectors, board).model_.params["style"] == "joint"
+    model = AutoLVQ(4).fit(*blobs(600)).model_
+    assert model.params.get("style") != "joint"

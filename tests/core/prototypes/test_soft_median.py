@@ -7,11 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 from protolvq import InvalidInputError
+from protolvq.kinds.matrix.space import matrix_cohort
 from protolvq.learn.recipe import Recipe, train
 from protolvq.measures.cohort import MeasuredCohort
 from protolvq.measures.ridge import LeftOut
 from protolvq.prototypes.calibration import fit_calibration
-from protolvq.prototypes.median.shrinkage import steadied_problem
+from protolvq.prototypes.median.shrinkage import leading_factors, steadied_problem
 from protolvq.prototypes.median.stepwise import Aim
 from protolvq.prototypes.median.subset import Quota, Regressions, choose_columns
 from protolvq.prototypes.table import parse_params
@@ -65,6 +66,33 @@ def test_left_out_scores_are_those_of_refitting_without_the_group(group_count):
     np.testing.assert_allclose(
         found, left_out_literally(on_kernel, targets, groups), atol=1e-4
     )
+
+
+@pytest.mark.parametrize("n_places", [1, 2, 1000])
+def test_a_wide_kernel_of_many_twins_stays_solvable_in_single_precision(n_places):
+    rng = np.random.default_rng(0)
+    points = np.sort(rng.normal(size=n_places)).repeat(1000 // n_places)
+    kernel = np.exp(-(np.subtract.outer(points, points) ** 2) / 40)
+    left_out = LeftOut(np.eye(2)[rng.integers(2, size=1000)], np.arange(1000))
+    _, weights = left_out.on_kernel(kernel.astype(np.float32), 0.005)
+    exact = np.linalg.solve(kernel + 1 + 0.005 * np.eye(1000), left_out.targets)
+    assert np.linalg.norm(weights - exact) < 0.02 * np.linalg.norm(exact)
+
+
+def test_a_sole_style_gets_the_same_slope_from_no_more_folds_than_it_needs():
+    rng = np.random.default_rng(0)
+    labels = np.arange(1500) % 32
+    vectors = rng.normal(size=(32, 8))[labels] + rng.normal(size=(1500, 8))
+    cohort = matrix_cohort(cdist(vectors, vectors), labels, list(map(str, range(32))))
+    recipe = Recipe("soft-median", parse_params("soft-median", {}))
+    from_some = train(cohort, recipe, Runtime())
+    from_all = train(cohort, recipe, Runtime(), need_held_out=True)
+
+    assert len(from_some.trials[0].indices) == 900
+    assert from_some.held_out is None
+    assert len(from_all.held_out) == 1500
+    slope = from_all.model.calibration.gamma
+    assert from_some.model.calibration.gamma == pytest.approx(slope, rel=0.05)
 
 
 def choose_literally(regressions, quota):
@@ -157,7 +185,8 @@ def test_shrinkage_brings_a_small_sample_nearer_to_the_factor_model_that_made_it
     factor, loadings = rng.normal(size=(size, 1)), rng.normal(scale=2, size=(1, 40))
     features = factor @ loadings + rng.normal(size=(size, 40))
     targets = factor + rng.normal(size=(size, 1))
-    gram, moments = steadied_problem(features, targets, factor, landmarks)
+    factors = leading_factors(features[:, landmarks], factor)
+    gram, moments = steadied_problem(features, targets, factors)
     scale = (factor**2).sum()
     for found, plain, truth in (
         (

@@ -5,7 +5,7 @@ Without it, chance correlations between columns would pick the prototypes there.
 
 import numpy as np
 
-from protolvq.dataset.arrays import Floats, Ints
+from protolvq.dataset.arrays import Floats
 
 # The share of the signal's sum of squares that the factors carry.
 _SIGNAL_SHARE = 0.95
@@ -17,7 +17,7 @@ _EQUAL_VARIANCES = 1e-3
 
 
 def steadied_problem(
-    features: Floats, targets: Floats, signal: Floats, landmarks: Ints
+    features: Floats, targets: Floats, factors: Floats | None
 ) -> tuple[Floats, Floats]:
     """Give a regression's Gram matrix and moments, shrunk towards a factor model.
 
@@ -32,10 +32,9 @@ def steadied_problem(
     ----------
     features : ndarray of shape (n_objects, n_columns)
         Centred.
-    targets, signal : ndarray of shape (n_objects, n_targets)
-        What to regress, and the scores that the factors must carry nearly all of.
-    landmarks : ndarray
-        The columns whose leading principal components are the factors.
+    targets : ndarray of shape (n_objects, n_targets)
+    factors : ndarray or None
+        As `leading_factors` gives them.
 
     Returns
     -------
@@ -43,11 +42,10 @@ def steadied_problem(
     moments : ndarray of shape (n_columns, n_targets)
     """
     moments = features.T @ targets.astype(features.dtype)
-    strength = _STRONGEST * (1 - len(features) / _ENOUGH_OBJECTS)
-    if strength <= 0:
+    if factors is None:
         return features.T @ features, moments
 
-    factors = _leading_factors(features[:, landmarks].astype(np.float64), signal)
+    strength = _STRONGEST * (1 - len(features) / _ENOUGH_OBJECTS)
     loadings = factors.T.astype(features.dtype) @ features
 
     # With L stacked below X, one product gives both terms of the Gram matrix.
@@ -61,8 +59,14 @@ def steadied_problem(
     return gram, (1 - strength) * moments + strength * loadings.T @ factor_moments
 
 
-def _leading_factors(columns: Floats, signal: Floats) -> Floats:
-    """Give objects x factors: the first components, which carry most of `signal`."""
+def leading_factors(columns: Floats, signal: Floats) -> Floats | None:
+    """Give objects x factors: the first components, which carry most of `signal`.
+
+    `columns` are centred. None where there are enough objects to need no shrinkage.
+    """
+    if len(columns) >= _ENOUGH_OBJECTS:
+        return None
+    columns = columns.astype(np.float64)
     variances, directions = np.linalg.eigh(columns.T @ columns)
     floor = 1e-12 * variances[-1] + 1e-300
     # The strongest first, and each of length 1.

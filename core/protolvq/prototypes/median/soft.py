@@ -14,12 +14,13 @@ import numpy as np
 from protolvq.dataset.arrays import Floats, Ints, normalised, softmax
 from protolvq.measures.cohort import MeasuredCohort, as_if_new
 from protolvq.model.assignment import Vote
+from protolvq.model.rule import Calibration
 from protolvq.prototypes.assembly import assemble
 from protolvq.prototypes.budget import PerClass, prototype_counts, total_budget
 from protolvq.prototypes.calibration import fit_calibration
 from protolvq.prototypes.candidates import FittedModel, ModelFamily
 from protolvq.prototypes.median.sampling import Sample, evenly_spaced
-from protolvq.prototypes.median.shrinkage import steadied_problem
+from protolvq.prototypes.median.shrinkage import leading_factors, steadied_problem
 from protolvq.prototypes.median.stepwise import Aim
 from protolvq.prototypes.median.subset import Quota, Regressions, choose_columns
 from protolvq.prototypes.median.teacher import KERNELS, Kernel, teach
@@ -196,6 +197,9 @@ class _Trainer:
         gamma = 1.0 if setting.style.taught else None
         calibration = fit_calibration(tally, cohort.masses, gamma=gamma).calibration
         bias = calibration.log_pi / calibration.gamma
+        # With a free slope, that was the model's calibration too.
+        is_calibrated = gamma is None
+        after_bias = Calibration(calibration.gamma, np.zeros_like(bias))
 
         vote = Vote(
             width=kernel.width * unit,
@@ -212,6 +216,7 @@ class _Trainer:
             measured,
             algorithm="soft-median",
             assignment=vote,
+            calibration=after_bias if is_calibrated else None,
             fuzzy_labels=fuzzy_labels,
             params=_params(setting),
         )
@@ -256,9 +261,13 @@ class _Trainer:
         targets = _centre_and_weigh(blended, weights)
         signal = _centre_and_weigh(taught, weights)
 
+        # A style's kernels differ too little to need factors of their own.
+        to_landmarks = style.kernels[0](self.values[:, self.landmarks])
+        factors = leading_factors(_centre_and_weigh(to_landmarks, weights), signal)
+
         def problem(kernel: Kernel) -> tuple[Floats, Floats]:
             features = _centre_and_weigh(kernel(self.values), weights)
-            return steadied_problem(features, targets, signal, self.landmarks)
+            return steadied_problem(features, targets, factors)
 
         problems = self.runtime.map(problem, style.kernels)
         return Regressions.with_ridge(problems, style.ridge, Aim.VOTE)

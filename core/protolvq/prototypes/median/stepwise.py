@@ -1,7 +1,8 @@
 """Compiled stepwise regression of targets Y on some columns of features X.
 
-It reads only the Gram matrix X'X and the moments Y'X. Adding or dropping a column
-changes each fit by rank one. `chosen` holds the column in each slot, or `_EMPTY`.
+It reads only the Gram matrix X'X and the moments Y'X, and keeps a Cholesky factor of
+the chosen columns. Adding or dropping a column changes each fit by rank one. `chosen`
+lists the columns in the order in which they entered.
 """
 
 from enum import Enum
@@ -12,7 +13,6 @@ import numpy as np
 from protolvq.dataset.arrays import Floats, Ints
 from protolvq.runtime.compiling import compiled
 
-_EMPTY = -1
 # The gain of a column that may not be added. No real gain is negative.
 _BARRED = -1
 # A floor for a column's unexplained variance, which is a divisor.
@@ -47,45 +47,47 @@ _SEPARATE = Aim.SEPARATE.value
 
 
 class Fit(NamedTuple):
-    """One kernel's regression on the columns in its slots, changed in place.
+    """One kernel's regression on the chosen columns, changed in place.
 
-    An empty slot's rows are zero.
+    Its axes are orthonormal, and the first k of them span the first k chosen columns.
 
     Attributes
     ----------
-    inverse : ndarray of shape (n_slots, n_slots)
-        The inverse of the chosen columns' Gram matrix.
-    projections : ndarray of shape (n_slots, n_columns)
-        The coefficients of every column, regressed on the chosen ones.
-    coefficients : ndarray of shape (n_slots, n_targets)
-        The coefficients of the targets, regressed on the chosen columns.
+    factors : ndarray of shape (n_slots, n_columns)
+        Each axis's products with all columns.
+    loadings : ndarray of shape (n_slots, n_targets)
+        Its products with the targets.
     residuals : ndarray of shape (n_targets, n_columns)
         The moments that the chosen columns leave unexplained.
     variances : ndarray of shape (n_columns,)
         Each column's variance that they leave unexplained.
     explained : ndarray of shape (n_targets, n_targets)
         The products of the fitted targets.
+    hardest : ndarray of shape (n_hardest, 2)
+        The pairs of classes that were last found hardest to separate.
     """
 
-    inverse: Floats
-    projections: Floats
-    coefficients: Floats
+    factors: Floats
+    loadings: Floats
     residuals: Floats
     variances: Floats
     explained: Floats
+    hardest: Ints
 
 
 @compiled
 def _empty_fit(gram: Floats, moments: Floats, n_slots: int) -> Fit:
     """Give the fit on no columns, which leaves everything unexplained."""
     n_targets, n_columns = moments.shape
+    n_pairs = n_targets * (n_targets - 1) // 2
+    n_hardest = min(n_pairs, max(_HARDEST_PAIRS, 2 * n_targets))
     return Fit(
-        inverse=np.zeros((n_slots, n_slots)),
-        projections=np.zeros((n_slots, n_columns)),
-        coefficients=np.zeros((n_slots, n_targets)),
+        factors=np.zeros((n_slots, n_columns)),
+        loadings=np.zeros((n_slots, n_targets)),
         residuals=moments.copy(),
         variances=np.diag(gram).astype(np.float64),
         explained=np.zeros((n_targets, n_targets)),
+        hardest=np.zeros((n_hardest, 2), np.int64),
     )
 
 
@@ -101,55 +103,56 @@ def _add_outer(matrix: Floats, left: Floats, right: Floats, factor: float) -> No
 
 
 @compiled
-def _pivot(
-    fit: Fit, by_slot: Floats, by_column: Floats, by_target: Floats, factor: float
-) -> None:
-    """Make the change of rank one that a column makes to a fit.
+def _count_axis(fit: Fit, axis: int, sign: float) -> None:
+    """Count what an axis explains. With a `sign` of -1, take that back."""
+    factors = fit.factors[axis]
+    loadings = fit.loadings[axis]
+    _add_outer(fit.residuals, loadings, factors, -sign)
+    _add_outer(fit.explained, loadings, loadings, sign)
+    for j in range(len(factors)):
+        fit.variances[j] -= sign * factors[j] ** 2
 
-    Take the part of that column which the other chosen ones do not explain. `by_slot`
-    mixes it from the chosen columns, and `by_column` and `by_target` are its products
-    with all columns and targets. The factor is positive if the column enters, and
-    negative if it leaves.
+
+@compiled
+def _enter(fit: Fit, gram: Floats, column: int, axis: int) -> None:
+    """Add a column. Its axis is the part that the earlier axes do not explain."""
+    factors = fit.factors[axis]
+    factors[:] = gram[column]
+    for earlier in fit.factors[:axis]:
+        overlap = earlier[column]
+        for j in range(len(factors)):
+            factors[j] -= overlap * earlier[j]
+    length = np.sqrt(max(factors[column], _SMALLEST_VARIANCE))
+    factors /= length
+    fit.loadings[axis] = fit.residuals[:, column] / length
+    _count_axis(fit, axis, 1.0)
+
+
+@compiled
+def _rotate(rows: Floats, upper: int, cosine: float, sine: float) -> None:
+    """Turn a row and the next one in their plane."""
+    first = rows[upper]
+    second = rows[upper + 1]
+    for j in range(len(first)):
+        turned = cosine * first[j] + sine * second[j]
+        second[j] = cosine * second[j] - sine * first[j]
+        first[j] = turned
+
+
+@compiled
+def _drop_oldest(fit: Fit, staying: Ints) -> None:
+    """Drop the column that entered before the `staying` ones.
+
+    Givens rotations turn the axes until all but the last span those that stay.
     """
-    _add_outer(fit.inverse, by_slot, by_slot, factor)
-    _add_outer(fit.projections, by_slot, by_column, factor)
-    _add_outer(fit.coefficients, by_slot, by_target, factor)
-    _add_outer(fit.residuals, by_target, by_column, -factor)
-    _add_outer(fit.explained, by_target, by_target, factor)
-    for j in range(len(by_column)):
-        fit.variances[j] -= factor * by_column[j] ** 2
-
-
-@compiled
-def _enter(fit: Fit, gram: Floats, chosen: Ints, slot: int) -> None:
-    """Add the column `chosen[slot]` to the fit."""
-    column = chosen[slot]
-    by_column = gram[column].astype(np.float64)
-    by_slot = np.zeros(len(chosen))
-    for other in range(len(chosen)):
-        if other != slot and chosen[other] != _EMPTY:
-            by_slot[other] = -fit.projections[other, column]
-            overlap = gram[column, chosen[other]]
-            row = fit.projections[other]
-            for j in range(len(row)):
-                by_column[j] -= overlap * row[j]
-    by_slot[slot] = 1
-    by_target = fit.residuals[:, column].copy()
-    factor = 1 / max(by_column[column], _SMALLEST_VARIANCE)
-    _pivot(fit, by_slot, by_column, by_target, factor)
-
-
-@compiled
-def _leave(fit: Fit, slot: int) -> None:
-    """Drop a slot's column from the fit."""
-    by_slot = fit.inverse[slot].copy()
-    by_column = fit.projections[slot].copy()
-    by_target = fit.coefficients[slot].copy()
-    _pivot(fit, by_slot, by_column, by_target, -1 / by_slot[slot])
-    fit.inverse[slot] = 0
-    fit.inverse[:, slot] = 0
-    fit.projections[slot] = 0
-    fit.coefficients[slot] = 0
+    for axis, column in enumerate(staying):
+        along_this = fit.factors[axis, column]
+        along_next = fit.factors[axis + 1, column]
+        length = np.hypot(along_this, along_next)
+        if length > 0:
+            _rotate(fit.factors, axis, along_this / length, along_next / length)
+            _rotate(fit.loadings, axis, along_this / length, along_next / length)
+    _count_axis(fit, len(staying), -1.0)
 
 
 @compiled
@@ -165,21 +168,33 @@ def _error_gains(fit: Fit) -> Floats:
 
 
 @compiled
-def _class_pairs(products: Floats) -> tuple[Floats, Ints, Ints]:
-    """Give each pair of classes' squared Mahalanobis distance, and its two classes."""
-    n_classes = len(products)
-    n_pairs = n_classes * (n_classes - 1) // 2
-    separations = np.empty(n_pairs)
-    firsts = np.empty(n_pairs, np.int64)
-    seconds = np.empty(n_pairs, np.int64)
-    pair = 0
-    for a in range(n_classes):
-        for b in range(a):
-            separations[pair] = products[a, a] + products[b, b] - 2 * products[a, b]
-            firsts[pair] = a
-            seconds[pair] = b
-            pair += 1
-    return separations, firsts, seconds
+def _separation(products: Floats, first: int, second: int) -> float:
+    """Give the squared Mahalanobis distance between two classes."""
+    own = products[first, first] + products[second, second]
+    return float(own - 2 * products[first, second])
+
+
+@compiled
+def _find_hardest(fit: Fit) -> Floats:
+    """Bring `fit.hardest` up to date, and give those pairs' separations."""
+    products = fit.explained
+    # No pair can be among them that lies farther apart than all the former ones do.
+    bound = 0.0
+    for first, second in fit.hardest:
+        bound = max(bound, _separation(products, first, second))
+    pairs = [
+        (first, second)
+        for first in range(len(products))
+        for second in range(first)
+        if _separation(products, first, second) <= bound * (1 + _TIE)
+    ]
+    separations = np.array(
+        [_separation(products, first, second) for first, second in pairs]
+    )
+    order = np.argsort(separations, kind="mergesort")[: len(fit.hardest)]
+    for rank, pair in enumerate(order):
+        fit.hardest[rank, 0], fit.hardest[rank, 1] = pairs[pair]
+    return np.asarray(separations[order])
 
 
 @compiled
@@ -189,39 +204,26 @@ def _separation_gains(fit: Fit) -> Floats:
     Only the pairs of classes that are hardest to tell apart count. A column that adds
     8 x to a pair's squared distance s lowers its term by exp(-s / 8) (1 - exp(-x)).
     """
-    separations, firsts, seconds = _class_pairs(fit.explained)
-    n_pairs = len(separations)
-    n_classes = len(fit.explained)
-    n_hardest = min(n_pairs, max(_HARDEST_PAIRS, 2 * n_classes))
-    # Find the separation of the last of those pairs. numba takes seven seconds longer
-    # to compile `partition`. Any sample bounds the limit, so few need sorting.
-    stride = int(np.sqrt(n_pairs / n_hardest))
-    bound = np.sort(separations[::stride].copy())[n_hardest - 1]
-    limit = np.sort(separations[separations <= bound])[n_hardest - 1]
-    least = separations.min()
-
+    separations = _find_hardest(fit)
     gains = np.zeros(len(fit.variances))
     precision = 1 / (8 * np.maximum(fit.variances, _SMALLEST_VARIANCE))
-    n_counted = 0
-    for pair in range(n_pairs):
-        if separations[pair] <= limit and n_counted < n_hardest:
-            n_counted += 1
-            weight = np.exp((least - separations[pair]) / 8)
-            first = fit.residuals[firsts[pair]]
-            second = fit.residuals[seconds[pair]]
-            for j in range(len(gains)):
-                x = (first[j] - second[j]) ** 2 * precision[j]
-                # With a Taylor series for exp(x) - 1, this gives 1 - exp(-x) to within
-                # 0.02, in a form that vectorises.
-                tail = 1 / 2 + x * (1 / 6 + x / 24)
-                expm1 = x * (1 + x * tail)
-                gains[j] += weight * expm1 / (1 + expm1)
+    for pair, separation in enumerate(separations):
+        weight = np.exp((separations[0] - separation) / 8)
+        first = fit.residuals[fit.hardest[pair, 0]]
+        second = fit.residuals[fit.hardest[pair, 1]]
+        for j in range(len(gains)):
+            x = (first[j] - second[j]) ** 2 * precision[j]
+            # With a Taylor series for exp(x) - 1, this gives 1 - exp(-x) to within
+            # 0.02, in a form that vectorises.
+            tail = 1 / 2 + x * (1 / 6 + x / 24)
+            expm1 = x * (1 + x * tail)
+            gains[j] += weight * expm1 / (1 + expm1)
     return gains
 
 
 @compiled
 def _best_addition(
-    fits: list[Fit], aim: int, classes: Ints, fewest: Ints, chosen: Ints
+    fits: list[Fit], aim: int, classes: Ints, fewest: Ints, chosen: Ints, total: int
 ) -> int:
     """Find the column that gains most over all fits, among those the quota allows."""
     gains = np.zeros(len(classes))
@@ -234,13 +236,12 @@ def _best_addition(
 
     # Spare slots are those that no class needs to reach its `fewest`.
     lacking = fewest.copy()
-    spare_slots = len(chosen) - fewest.sum()
+    spare_slots = total - fewest.sum()
     for column in chosen:
-        if column != _EMPTY:
-            gains[column] = _BARRED
-            if lacking[classes[column]] <= 0:
-                spare_slots -= 1
-            lacking[classes[column]] -= 1
+        gains[column] = _BARRED
+        if lacking[classes[column]] <= 0:
+            spare_slots -= 1
+        lacking[classes[column]] -= 1
     for j in range(len(gains)):
         if spare_slots <= 0 and lacking[classes[j]] <= 0:
             gains[j] = _BARRED
@@ -277,17 +278,16 @@ def forward_and_swap(
     Returns
     -------
     ndarray of shape (total,)
-        The column in each slot.
+        The chosen columns.
     """
     fits = [_empty_fit(grams[k], moments[k], total) for k in range(len(grams))]
-    chosen = np.full(total, _EMPTY)
-    for step in range(total * (1 + sweeps)):
-        slot = step % total
-        if chosen[slot] != _EMPTY:
-            chosen[slot] = _EMPTY
+    entered = np.empty(total * (1 + sweeps), np.int64)
+    for step in range(len(entered)):
+        chosen = entered[max(0, step + 1 - total) : step]
+        if step >= total:
             for fit in fits:
-                _leave(fit, slot)
-        chosen[slot] = _best_addition(fits, aim, classes, fewest, chosen)
+                _drop_oldest(fit, chosen)
+        entered[step] = _best_addition(fits, aim, classes, fewest, chosen, total)
         for k, fit in enumerate(fits):
-            _enter(fit, grams[k], chosen, slot)
-    return chosen
+            _enter(fit, grams[k], entered[step], len(chosen))
+    return entered[-total:]
