@@ -171,7 +171,7 @@ def storage_type(values: np.ndarray) -> StorageType:
     return "float32" if values.dtype == np.float32 else "float64"
 
 
-def chunks(values: np.ndarray) -> Iterator[bytes]:
+def chunks(values: np.ndarray) -> Iterator[bytes | memoryview]:
     """Give the stored bytes a few rows at a time, whatever the array's own order."""
     stored_as = storage_type(values)
     if stored_as == "json":
@@ -185,7 +185,8 @@ def chunks(values: np.ndarray) -> Iterator[bytes]:
     rows_per_chunk = max(1, CHUNK_BYTES // values[0].nbytes)
     for start in range(0, len(values), rows_per_chunk):
         rows = values[start : start + rows_per_chunk]
-        yield rows.astype(stored_as, copy=False).tobytes()
+        # A view, since copying takes as long as hashing.
+        yield np.ascontiguousarray(rows, stored_as).reshape(-1).view(np.uint8).data
 
 
 def data_hash(spec: TrainingSpec, values: np.ndarray) -> str:

@@ -129,7 +129,7 @@ class Storage:
             else:
                 self._store = LocalStore(self._root, mkdir=True)
 
-    def put(self, key: str, content: bytes | Iterable[bytes]) -> None:
+    def put(self, key: str, content: bytes | Iterable[bytes | memoryview]) -> None:
         """Write a file durably."""
         with _translate_outages():
             obstore.put(self._store, key, content, max_concurrency=4)
