@@ -12,6 +12,7 @@ NAMES = (
     "paper",
     "accuracy",
     "vectors",
+    "joint",
     "family",
     "rows",
     "tables",

@@ -162,23 +162,27 @@ def plot(means):
     axes.figure.savefig(RESULTS / "auroc.png", dpi=130)
 
 
-def other_sets(bench):
+def made_up_vectors():
     digits, numbers = load_digits(return_X_y=True)
     board = np.random.default_rng(1).uniform(0, 3, (400, 2))
-    made = {
+    return {
         "digits, odd or even": (digits[-400:], numbers[-400:] % 2),
         "moons": make_moons(300, noise=0.25, random_state=0),
         "3 x 3 checkerboard": (board, board.astype(int).sum(axis=1) % 2),
     }
+
+
+def as_matrix(vectors, labels):
+    return cdist(vectors, vectors), labels
+
+
+def other_sets(bench):
     public = {name: bench.matrix(name) for name in ("heart_cleveland", "ecg200")}
-    return public | {
-        name: (cdist(vectors, vectors), labels)
-        for name, (vectors, labels) in made.items()
-    }
+    return public | {name: as_matrix(*each) for name, each in made_up_vectors().items()}
 
 
-def keel_set(bench, name):
-    """Euclidean distances of standardised features, with categories one-hot.
+def keel_vectors(bench, name):
+    """Standardised features, with categories one-hot.
 
     Every second class is positive.
     """
@@ -203,7 +207,7 @@ def keel_set(bench, name):
     vectors = scale(
         pd.get_dummies(rows.iloc[:, 3 if name == "vowel" else 0 : -1]).to_numpy(float)
     )
-    return cdist(vectors, vectors), labels
+    return vectors, labels
 
 
 def chromosomes_fold(matrix, labels, train, test):
@@ -223,7 +227,8 @@ def run(bench):
     )
     compare(other_sets(bench), (16,), 3)
     for names in (DEVELOPMENT, HELD_BACK):
-        compare({name: keel_set(bench, name) for name in names}, (16,), 2)
+        sets = {name: as_matrix(*keel_vectors(bench, name)) for name in names}
+        compare(sets, (16,), 2)
     matrix, labels = bench.matrix("chromosomes_1100_edit")
     accuracy = np.mean(
         in_parallel(

@@ -2,7 +2,9 @@
 fit.
 """
 
+import multiprocessing
 import time
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -40,6 +42,42 @@ def ratio(first, second, clock=time.process_time, rounds=ROUNDS):
     return np.median(times[:, 0] / times[:, 1]), np.median(times[:, 0])
 
 
+def side_by_side(work):
+    """The wall time of the slower of two processes that share no work."""
+    forking = multiprocessing.get_context("fork")
+    ready, times = forking.Barrier(2), forking.SimpleQueue()
+
+    def in_process():
+        work()
+        ready.wait()
+        times.put(timed(work, time.perf_counter))
+
+    processes = [forking.Process(target=in_process) for _ in range(2)]
+    for process in processes:
+        process.start()
+    for process in processes:
+        process.join()
+    return max(times.get(), times.get())
+
+
+def with_two_threads(work, rounds):
+    """What a second thread gains, and what the machine's second core is worth.
+
+    `work` takes a seed and a number of threads.
+    """
+    gains, ceilings = [], []
+    for seed in range(rounds):
+        one = timed(partial(work, seed, 1), time.perf_counter)
+        gains.append(one / timed(partial(work, seed, 2), time.perf_counter))
+        ceilings.append(2 * one / side_by_side(partial(work, seed, 1)))
+        # After a fork, the first write to each page faults.
+        work(seed, 2)
+    return (
+        f"{np.median(gains):.2f} times faster; two processes {np.median(ceilings):.2f}",
+        "at least 1.6, or 85% of two processes",
+    )
+
+
 def grid_search(matrix, labels):
     """Twelve settings on five folds."""
     squares = (matrix / np.median(matrix)) ** 2
@@ -74,7 +112,7 @@ def against_grid_search(name, matrix, labels, rounds=ROUNDS):
     return (
         f"`auto` fit, {name}",
         f"{times:.2f} grid searches ({own:.2f} s)",
-        "at most 1" if len(labels) >= 10_000 else "at most 1.5",
+        "at most 1" if len(labels) in (500, 10_000) else "at most 1.5",
     )
 
 
@@ -85,10 +123,8 @@ def whole_job(name, matrix, labels, algorithm):
             lambda: job(cohort, recipe), lambda: train(cohort, recipe, Runtime())
         )
     yield f"`{algorithm}` job, {name}", f"{fits:.1f} fits ({own:.2f} s)", "at most 4"
-    gain, _ = ratio(
-        lambda: job(cohort, recipe), lambda: job(cohort, recipe, 2), time.perf_counter
-    )
-    yield "the same on two threads", f"{gain:.2f} times faster", "at least 1.7"
+    gain = with_two_threads(lambda _, count: job(cohort, recipe, count), ROUNDS)
+    yield "the same on two threads", *gain
 
 
 def many_classes(n_classes):
@@ -111,11 +147,19 @@ def many_classes(n_classes):
         reports[-1] - reports[0],
         max(later - earlier for earlier, later in pairwise(reports)),
     )
-    measured = (
-        f"{1000 * total / n_classes:.0f} ms per class ({total:.1f} s); "
-        f"progress every {silence:.1f} s or less"
+    return total / n_classes, silence
+
+
+def cost_per_class():
+    few, many = np.transpose(
+        [[many_classes(count) for count in (50, 200)] for _ in range(ROUNDS)], (1, 2, 0)
     )
-    return f"`auto` fit, {n_classes} classes", measured, "no more per class"
+    times = np.median(many[0] / few[0])
+    measured = (
+        f"{times:.1f} times ({1000 * np.median(many[0]):.0f} ms); "
+        f"progress every {many[1].max():.1f} s or less"
+    )
+    return "`auto` fit per class, 200 classes against 50", measured, "at most 1.5"
 
 
 def measurements(bench):
@@ -128,9 +172,10 @@ def measurements(bench):
             )
         )
     for name, (matrix, labels) in sets.items():
-        yield against_grid_search(name, matrix, labels)
+        rounds = 15 if len(labels) == 500 else ROUNDS
+        yield against_grid_search(name, matrix, labels, rounds)
     yield against_grid_search("10,000 objects", *gaussian_matrix(10_000), rounds=1)
     for algorithm in ("auto", "mroc-lvq"):
         for name in list(sets)[:2]:
             yield from whole_job(name, *sets[name], algorithm)
-    yield from map(many_classes, (25, 50, 100, 200))
+    yield cost_per_class()

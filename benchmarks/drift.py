@@ -115,9 +115,10 @@ def real(path, seed):
         any(drift_of(model, **{kind: each}).detected for each in [*periods, new]),
         [],
     )
-    for name in [
-        each["name"] for each in model.prototypes()["panel"] if "values" in each
-    ][:8]:
+    listed = model.prototypes()
+    markers = listed.get("panel") or listed["card"]["markers"]
+    numbers = [each["name"] for each in markers if each.keys() & {"values", "cuts"}]
+    for name in numbers[:8]:
         shifted = new[:200].assign(**{name: new[name][:200] + 0.8 * rows[name].std()})
         named.append(drift_of(model, **{kind: shifted}).features[:1] == [name])
     return alarm, sum(named), len(named), min(len(new), 200)

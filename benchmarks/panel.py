@@ -2,14 +2,13 @@
 trees.
 """
 
-import time
-
 import numpy as np
 import pandas as pd
 import protolvq
 from sklearn.datasets import load_digits, make_classification
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
 
+from benchmarks.auto_speed import ratio
 from benchmarks.common import in_parallel, table
 from benchmarks.tables import forest
 
@@ -74,17 +73,14 @@ def more_samples(bench, size):
     )
 
 
-def training_cost(bench, size):
+def training_cost(bench, size, rounds=1):
     shares, labels = more_samples(bench, size)
-    started = time.process_time()
-    report = protolvq.train(abundances=shares, labels=labels, n_jobs=1).report
-    middle = time.process_time()
-    cross_val_predict(forest(), shares.to_numpy(), labels, cv=report["folds"])
-    return [
-        f"{size:,}",
-        f"{middle - started:.1f}",
-        f"{(middle - started) / (time.process_time() - middle):.1f}",
-    ]
+    times, own = ratio(
+        lambda: protolvq.train(abundances=shares, labels=labels, n_jobs=1).report,
+        lambda: cross_val_predict(forest(), shares.to_numpy(), labels, cv=5),
+        rounds=rounds,
+    )
+    return [f"{size:,}", f"{own:.1f}", f"{times:.2f}"]
 
 
 def run(bench):
@@ -110,5 +106,5 @@ def run(bench):
     training_cost(bench, 40)
     table(
         ["Samples", "CPU seconds, with the report", "Times the forest's validation"],
-        [training_cost(bench, size) for size in (200, 2000)],
+        [training_cost(bench, 200, rounds=5), training_cost(bench, 2000)],
     )

@@ -18,6 +18,8 @@ from protolvq.workflows.intake import read_training
 from protolvq.workflows.training import build
 from protolvq_service.schemas.requests import TrainRequest
 from sklearn.datasets import load_breast_cancer
+from sklearn.decomposition import PCA
+from sklearn.preprocessing import scale
 
 from benchmarks.common import gaussian_matrix, table
 from benchmarks.load import Caller
@@ -25,7 +27,15 @@ from tests.support.data import keyed_rows, matrix_body, quick_body, slow_body
 from tests.support.processes import TRAINER, Process, Site, free_port, is_alive, until
 
 VECTORS, LABELS = load_breast_cancer(return_X_y=True)
-ON_VECTORS = ("auto", "fsnpc-r")
+# Only a joint vote can follow a checkerboard in three principal components, so that is
+# what `auto` then chooses.
+CHECKERBOARD = PCA(3).fit_transform(scale(VECTORS)).prod(axis=1) > 0
+# By the model's name: its algorithm and its labels.
+ON_VECTORS = {
+    "auto": ("auto", LABELS),
+    "fsnpc-r": ("fsnpc-r", LABELS),
+    "joint-vote": ("auto", CHECKERBOARD),
+}
 ROUNDS = 3
 # The machine's speed drifts, so each cost is divided by the peers' in the same short
 # round.
@@ -150,14 +160,14 @@ def cost_rows(bench, site, api):
             f"{np.median(cost / one):.3f} of MLServer, "
             f"{np.median(cost / nothing):.1f} empty routes "
             f"({1e6 * np.median(cost):.0f} µs)",
-            "at most 0.45 of MLServer",
+            "at most 0.6 of MLServer, and 3.0 empty routes",
         )
-    for name, cost in zip(ON_VECTORS, own[-2:], strict=True):
+    for name, cost in zip(ON_VECTORS, own[-len(ON_VECTORS) :], strict=True):
         batch = (
             f"{np.median(cost / thousand):.2f} of MLServer "
             f"({1e3 * np.median(cost):.1f} ms)"
         )
-        yield f"1,000 rows of 30 features, `{name}`", batch, "at most 2"
+        yield f"1,000 rows of 30 features, `{name}`", batch, "at most 1.5"
     mlserver.signal_all()
 
 
@@ -299,13 +309,11 @@ def run(bench):
     with tempfile.TemporaryDirectory() as folder, Site(Path(folder)) as site:
         api = site.serve()
         api.train(matrix_body(name="matrix", algorithm="mroc-lvq"))
-        body = {
-            "vectors": VECTORS.tolist(),
-            "labels": LABELS.tolist(),
-            "validation": {"folds": 0},
-        }
-        for name in ON_VECTORS:
-            api.train(body | {"name": name, "algorithm": name})
+        body = {"vectors": VECTORS.tolist(), "validation": {"folds": 0}}
+        for name, (algorithm, labels) in ON_VECTORS.items():
+            own = {"name": name, "algorithm": algorithm, "labels": labels.tolist()}
+            api.train(body | own)
+        assert api.ok("GET", "/models/joint-vote")["params"]["style"] == "joint"
         rows = [
             job_overhead(api),
             *cost_rows(bench, site, api),

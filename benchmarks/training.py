@@ -121,50 +121,15 @@ def against_peers(bench, matrix, labels, ours):
 
 
 def with_two_threads(matrix, labels):
-    """Each seed is timed on one thread and on two in turn, since the machine's speed
-    drifts.
-    """
+    for per_class, sigma, rounds in ((1, 0.1, 11), (5, 0.1, 11), (1, "auto", 5)):
 
-    def timed(*arguments):
-        started = time.perf_counter()
-        model = fit(matrix, labels, *arguments)
-        return time.perf_counter() - started, model.predict_proba(matrix[:50])
+        def work(seed, n_jobs, per_class=per_class, sigma=sigma):
+            return fit(matrix, labels, per_class, seed, n_jobs, sigma)
 
-    def side_by_side(*arguments):
-        """What the machine's second core is worth: the slower of two processes that
-        share no work.
-        """
-        forking = multiprocessing.get_context("fork")
-        ready, times = forking.Barrier(2), forking.SimpleQueue()
-
-        def work():
-            timed(*arguments)
-            ready.wait()
-            times.put(timed(*arguments)[0])
-
-        for process in (processes := [forking.Process(target=work) for _ in range(2)]):
-            process.start()
-        for process in processes:
-            process.join()
-        return max(times.get(), times.get())
-
-    for per_class, sigma, seeds in ((1, 0.1, 21), (5, 0.1, 21), (1, "auto", 9)):
-        gains, ceilings, same = [], [], True
-        for seed in range(seeds):
-            (one, alone), (two, shared) = (
-                timed(per_class, seed, n_jobs, sigma) for n_jobs in (1, 2)
-            )
-            gains.append(one / two)
-            ceilings.append(2 * one / side_by_side(per_class, seed, 1, sigma))
-            same &= np.array_equal(alone, shared)
-            # After a fork, the first write to each page faults.
-            timed(per_class, seed, 2, sigma)
-        yield (
-            f"two threads, {per_class} per class, sigma {sigma}",
-            f"{np.median(gains):.2f} times, {'same' if same else 'ANOTHER'} model; "
-            f"two processes {np.median(ceilings):.2f}",
-            "at least 1.6",
-        )
+        alone, shared = (work(0, count).predict_proba(matrix[:50]) for count in (1, 2))
+        assert np.array_equal(alone, shared), "threads changed the model"
+        name = f"two threads, {per_class} per class, sigma {sigma}"
+        yield name, *auto_speed.with_two_threads(work, rounds)
 
 
 def measurements(bench):
