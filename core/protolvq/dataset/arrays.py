@@ -33,14 +33,30 @@ def sample(size: int, most: int, rng: np.random.Generator) -> Ints:
 
 
 def in_blocks(
-    work: Callable[[Floats], NDArray[Cell]], rows: Floats, step: int
+    work: Callable[..., NDArray[Cell]],
+    rows: Floats,
+    step: int,
+    *beside: np.ndarray | None,
 ) -> NDArray[Cell]:
-    """Apply `work` to `step` rows at a time, which bounds the memory that it takes."""
+    """Apply `work` to `step` rows at a time, which bounds the memory that it takes.
+
+    It also gets the same rows of each array `beside`, or None for None.
+    """
     step = max(1, step)
     if len(rows) <= step:
-        return work(rows)
-    starts = range(0, len(rows), step)
-    return np.concatenate([work(rows[start : start + step]) for start in starts])
+        return work(rows, *beside)
+
+    def of_block(start: int) -> NDArray[Cell]:
+        block = slice(start, start + step)
+        others = [None if array is None else array[block] for array in beside]
+        return work(rows[block], *others)
+
+    first = of_block(0)
+    results = np.empty((len(rows), *first.shape[1:]), first.dtype)
+    results[:step] = first
+    for start in range(step, len(rows), step):
+        results[start : start + step] = of_block(start)
+    return results
 
 
 def mid_ranks(counts: Ints) -> Floats:

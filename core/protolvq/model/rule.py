@@ -277,11 +277,7 @@ class Model(Stored):
 
         A model that was trained with covariates needs their admitted values.
         """
-        return self._calibrated(self.log_evidence(dissimilarities), covariates)
-
-    def _calibrated(
-        self, log_evidence: Floats, covariates: np.ndarray | None
-    ) -> Floats:
+        log_evidence = self.log_evidence(dissimilarities)
         responsibilities = self.calibration.responsibilities(log_evidence)
         if self.covariates is None:
             return responsibilities
@@ -332,8 +328,9 @@ class Model(Stored):
             unclassified_below = self.unclassified_below
         dissimilarities = np.ascontiguousarray(dissimilarities)
         step = _CELLS_AT_ONCE // dissimilarities.shape[1]
-        log_evidence = in_blocks(self.log_evidence, dissimilarities, step)
-        responsibilities = self._calibrated(log_evidence, covariates)
+        responsibilities = in_blocks(
+            self.responsibilities, dissimilarities, step, covariates
+        )
         outlier = in_blocks(self.outliers, dissimilarities, step)
         if estimated:
             for row, (expected, is_unusual) in estimated.items():
@@ -347,12 +344,9 @@ class Model(Stored):
             outlier[list(flags.reasons)] = True
 
         labels, confidence = decide(responsibilities, self.positive, self.threshold)
-        if self.scored_by == "nearest":
-            scores = class_mu(in_blocks(self.nearest_by_class, dissimilarities, step))
-        else:
-            scores = responsibility_mu(
-                responsibilities, labels, self.positive, self.threshold
-            )
+        scores = in_blocks(
+            self._scores, dissimilarities, step, responsibilities, labels
+        )
         return PredictionArrays(
             scores=scores,
             responsibilities=responsibilities,
@@ -362,6 +356,15 @@ class Model(Stored):
             outlier=outlier,
             nearest=dissimilarities.argmin(axis=1),
             flags=flags,
+        )
+
+    def _scores(
+        self, dissimilarities: Floats, responsibilities: Floats, labels: Ints
+    ) -> Floats:
+        if self.scored_by == "nearest":
+            return class_mu(self.nearest_by_class(dissimilarities))
+        return responsibility_mu(
+            responsibilities, labels, self.positive, self.threshold
         )
 
     def _run_checks(
