@@ -198,16 +198,19 @@ def _gaussian(rows: Floats, *, ledoit_wolf: bool) -> Gaussian:
 
     shrinkage = min(1.0, (n_cells / n_rows) ** 2 / 4)
     if ledoit_wolf:
-        from_target = ((covariance - mean_variance * np.eye(n_cells)) ** 2).sum()
-        squared_norms = (centred**2).sum(axis=1)
-        sampling_error = ((squared_norms**2).mean() - (covariance**2).sum()) / n_rows
+        squared_covariances = np.vdot(covariance, covariance)
+        from_target = squared_covariances - n_cells * mean_variance**2
+        squared_norms = np.vecdot(centred, centred)
+        sampling_error = ((squared_norms**2).mean() - squared_covariances) / n_rows
         optimal = sampling_error / max(from_target, 1e-300)
         shrinkage = float(np.clip(optimal, shrinkage, 1))
 
     # The two small terms stand for the caller's rounding, where the cells would
     # otherwise fix each other exactly.
     ridge = (shrinkage + 1e-3) * mean_variance + 1e-5
-    return Gaussian(mean, (1 - shrinkage) * covariance + ridge * np.eye(n_cells))
+    covariance *= 1 - shrinkage
+    covariance[np.diag_indices(n_cells)] += ridge
+    return Gaussian(mean, covariance)
 
 
 def _centred(scores: Floats) -> Floats:
@@ -231,6 +234,7 @@ def _held_out(rows: Floats, scores: Floats, patients: Ints) -> tuple[Floats, Flo
     """Give each row's Mahalanobis distance and disorder, without its own patient."""
     _, patient_numbers = np.unique(patients, return_inverse=True)
     fold_of = patient_numbers % _FOLDS
+    centred_scores = _centred(scores)
     distances = np.zeros(len(rows))
     disordered = np.zeros(len(rows))
     for fold in np.unique(fold_of):
@@ -239,7 +243,7 @@ def _held_out(rows: Floats, scores: Floats, patients: Ints) -> tuple[Floats, Flo
             continue
         cells = _gaussian(rows[~is_test], ledoit_wolf=False)
         distances[is_test] = scaled_mahalanobis(rows[is_test], cells)
-        pattern = _gaussian(_centred(scores[~is_test]), ledoit_wolf=True)
+        pattern = _gaussian(centred_scores[~is_test], ledoit_wolf=True)
         disordered[is_test] = disorder(scores[is_test], pattern)
     return distances, disordered
 

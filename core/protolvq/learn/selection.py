@@ -22,7 +22,7 @@ from protolvq.learn.inner_folds import HeldOut, InnerFolds, InnerSplits, Outline
 from protolvq.learn.nested import NestedFolds
 from protolvq.measures.cohort import MeasuredCohort
 from protolvq.model.rule import Model
-from protolvq.prototypes.calibration import fit_calibration, fit_logits, outlier_limit
+from protolvq.prototypes.calibration import fit_logits, outlier_limit, with_gamma
 from protolvq.prototypes.candidates import Candidate, FittedModel, ModelFamily
 from protolvq.runtime.context import Runtime
 
@@ -214,8 +214,9 @@ def _corrected(fitted: FittedModel, winner: _Scored) -> FittedModel:
     """Correct a model's confidence, and its limit for outliers, by held-out objects."""
     model = fitted.model
     gamma = model.calibration.gamma * winner.slope
-    # The offsets are fitted again, to suit the new slope.
-    calibration = fit_calibration(fitted.log_evidence, fitted.masses, gamma).calibration
+    calibration = with_gamma(
+        model.calibration, gamma, fitted.log_evidence, fitted.masses
+    )
     # New objects lie farther from the prototypes than those that chose them.
     held_out_limit = outlier_limit(winner.held_out.to_nearest)
     outlier_above = max(model.outlier_above, held_out_limit)

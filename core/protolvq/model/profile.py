@@ -13,6 +13,7 @@ from functools import cached_property
 from typing import Annotated
 
 import numpy as np
+import scipy
 from pydantic import Field
 
 from protolvq.dataset.arrays import Bools, Floats, Ints
@@ -54,7 +55,8 @@ class Gaussian(Stored):
     def whitener(self) -> Floats:
         """W, such that (row - mean) W has unit covariance."""
         cholesky_factor = np.linalg.cholesky(self.covariance)
-        return np.ascontiguousarray(np.linalg.inv(cholesky_factor).T)
+        inverse, _ = scipy.linalg.lapack.dtrtri(cholesky_factor, lower=True)
+        return np.ascontiguousarray(inverse.T)
 
     def squared_distances(self, rows: Floats) -> Floats:
         """Give each row's squared Mahalanobis distance."""

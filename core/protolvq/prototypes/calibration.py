@@ -223,16 +223,22 @@ def _problem(logits: _Standardised, masses: Floats, slope_sd: float) -> _Problem
     n_objects, n_classes = masses.shape
     n_tables = len(logits.tables)
     prior = np.zeros(n_classes + n_tables)
-    precision = np.full(len(prior), _NO_PENALTY if slope_sd else _OFFSET_PENALTY)
-    targets = masses if slope_sd else _smoothed(masses)
+    precision = np.empty(len(prior))
+    if slope_sd:
+        targets = masses
+        # On a standardised table, a slope of 1 is the table's spread.
+        prior[n_classes:] = logits.spreads
+        precision[:n_classes] = _NO_PENALTY
+        precision[n_classes:] = (slope_sd * logits.spreads) ** -2
+    else:
+        targets = _smoothed(masses)
+        precision[:n_classes] = _OFFSET_PENALTY
+        precision[n_classes:] = _SLOPE_PENALTY
+
     class_totals = np.dot(np.ones(n_objects), targets)
     own_totals = np.zeros((n_tables, n_classes))
-    for k, spread in enumerate(logits.spreads):
-        own_totals[k] = np.dot(np.ones(n_objects), logits.tables[k] * targets)
-        # On a standardised table, a slope of 1 is the table's spread.
-        prior[n_classes + k] = spread if slope_sd else 0
-        width = slope_sd * spread
-        precision[n_classes + k] = width**-2 if slope_sd else _SLOPE_PENALTY
+    for k, table in enumerate(logits.tables):
+        own_totals[k] = np.dot(np.ones(n_objects), table * targets)
     observed = np.concatenate((class_totals, np.dot(own_totals, np.ones(n_classes))))
     own_means = own_totals / (class_totals + 1e-9)
     weights = np.dot(masses, np.ones(n_classes))
@@ -260,13 +266,16 @@ def _start(problem: _Problem, given_slopes: Floats) -> Floats:
 
 @compiled_exactly
 def _fit(
-    tables: Floats, masses: Floats, slope: float, slope_sd: float
+    tables: Floats, masses: Floats, slope: float, slope_sd: float, guess: Floats
 ) -> tuple[Floats, Floats, float]:
-    """Do the work of `fit_logits`. NaN stands for a free slope."""
+    """Do the work of `fit_logits`. NaN stands for a free slope, or for no guess."""
     n_classes = masses.shape[1]
     logits = _standardised(tables)
     problem = _problem(logits, masses, slope_sd)
     start = _start(problem, slope * logits.spreads)
+    if not np.isnan(guess[0]):
+        offsets = guess + np.dot(start[n_classes:] / logits.spreads, logits.means)
+        start[:n_classes] = offsets - offsets.mean()
     free = np.ones(len(start))
     free[n_classes:] = np.isnan(slope)
 
@@ -293,6 +302,7 @@ def fit_logits(
     *,
     slope: float | None = None,
     slope_sd: float | None = None,
+    guess: Floats | None = None,
 ) -> LogitFit:
     """Fit softmax(sum_k slopes[k] * tables[k] + offsets) by penalised likelihood.
 
@@ -307,13 +317,18 @@ def fit_logits(
     slope_sd : float, optional
         For logits that were calibrated before: the standard deviation of a prior that
         holds their slope near 1. Each class's mean probability then equals its share.
+    guess : ndarray, optional
+        Offsets to start from. With many classes, good ones save most of the steps.
     """
+    if guess is None:
+        guess = np.full(masses.shape[1], np.nan)
     # One compiled call, since a job makes thousands, and Python's threads take turns.
     slopes, offsets, loss = _fit(
         np.array(tables, np.float64, order="C"),
         np.ascontiguousarray(masses, np.float64),
         np.nan if slope is None else float(slope),
         float(slope_sd or 0),
+        guess,
     )
     return LogitFit(slopes, offsets, loss)
 
@@ -328,6 +343,15 @@ def fit_calibration(
     fit = fit_logits([log_evidence], masses, slope=gamma)
     calibration = Calibration(gamma=float(fit.slopes[0]), log_pi=fit.offsets)
     return Fitted(calibration, fit.loss)
+
+
+def with_gamma(
+    calibration: Calibration, gamma: float, log_evidence: Floats, masses: Floats
+) -> Calibration:
+    """Give a calibration another gamma, and fit its pi again to suit that."""
+    guess = calibration.log_pi * gamma / calibration.gamma
+    fit = fit_logits([log_evidence], masses, slope=gamma, guess=guess)
+    return Calibration(gamma=float(fit.slopes[0]), log_pi=fit.offsets)
 
 
 def outlier_limit(dissimilarities: Floats) -> float:
