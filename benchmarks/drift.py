@@ -103,6 +103,8 @@ def real(path, seed):
         "groups": groups[known],
         "positive_class": labels.iloc[0],
     }
+    if "site" in rows:
+        fields["dictionary"] = [{"name": "site", "role": "feature"}]
     model, new = (
         protolvq.train(**fields, validation={"folds": 3}, n_jobs=1),
         rows[~known].sample(frac=1, random_state=seed),
