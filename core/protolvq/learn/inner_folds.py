@@ -37,7 +37,7 @@ _FOLDS_IF_LARGE = 3
 # Within an outer fold.
 _FEWER_FOLDS = 3
 _FEWER_FOLDS_IF_LARGE = 2
-# So many held-out objects fix a slope to within about 5%.
+# At an AUROC of 0.8, so many of each class give a slope a standard error of about 5%.
 _ENOUGH_TO_CALIBRATE = 800
 
 

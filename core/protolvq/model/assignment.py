@@ -42,7 +42,7 @@ class AssignmentRule(Stored, ABC):
     def log_evidence(self, shares: Floats, fuzzy_labels: Floats) -> Floats:
         """Give the logarithm of each class's evidence e, as objects x classes."""
 
-    def weigh(
+    def log_evidence_of(
         self, dissimilarities: Floats, ranked: Floats, fuzzy_labels: Floats
     ) -> Floats:
         """Give the log evidence that follows from the shares, up to a term per row."""

@@ -63,7 +63,7 @@ class _Kernel(NamedTuple):
 def _squarings(previous: _Kernel, width: float, power: float) -> int:
     """Count two for each halving of a Gaussian's width."""
     halvings = math.log2(previous.width / width)
-    is_halved = halvings in range(1, _MOST_HALVINGS + 1)
+    is_halved = halvings.is_integer() and 1 <= halvings <= _MOST_HALVINGS
     return 2 * int(halvings) if is_halved and previous.power == power == 2 else 0
 
 
@@ -190,13 +190,14 @@ class JointVote(AssignmentRule, tag="joint"):
                 for _ in range(squarings):
                     np.square(values, out=values)
             else:
+                # `closeness` would take a new table, and a pass for its floor.
                 powers = squared if power == 2 else squared ** (power / 2)
                 np.multiply(powers, -(width**-power), out=values)
                 np.exp(values, out=values)
             heights += np.vecdot(values, weights)
         return heights
 
-    def weigh(
+    def log_evidence_of(
         self, dissimilarities: Floats, ranked: Floats, fuzzy_labels: Floats
     ) -> Floats:
         """Give the whole of f(z) - f(0) to the second class.

@@ -268,7 +268,9 @@ class Model(Stored):
     def log_evidence(self, dissimilarities: Floats) -> Floats:
         """Give the logarithm of the evidence for each class, before calibration."""
         ranked = self._ranked(dissimilarities)
-        return self.assignment.weigh(dissimilarities, ranked, self.fuzzy_labels)
+        return self.assignment.log_evidence_of(
+            dissimilarities, ranked, self.fuzzy_labels
+        )
 
     def responsibilities(
         self, dissimilarities: Floats, covariates: np.ndarray | None = None

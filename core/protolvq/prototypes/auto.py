@@ -109,7 +109,8 @@ def _fsnpc_r(params: PanelParams, cohort: MeasuredCohort) -> ModelFamily:
 
 def _joint_vote(params: PanelParams, cohort: MeasuredCohort) -> ModelFamily:
     family = joint.candidates(_budget(params, cohort))
-    if FamilyName.LIKELIHOOD in cohort.families:
+    has_cheap_rival = FamilyName.LIKELIHOOD in cohort.families
+    if has_cheap_rival:
         return replace(family, must_lead_by=_LEAD_OF_JOINT_VOTE)
     return family
 

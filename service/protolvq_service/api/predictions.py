@@ -29,7 +29,10 @@ _PIECE_BYTES = 1 << 20
 
 
 class _RouteWithoutArguments(APIRoute):
-    """Spares FastAPI the search for arguments, where the request is the only one."""
+    """Spares FastAPI the search for arguments, where the request is the only one.
+
+    No dependency runs on such a route, so its function must call `admit` itself.
+    """
 
     def get_route_handler(self) -> Callable[..., Any]:
         return self.endpoint

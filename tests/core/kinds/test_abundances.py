@@ -8,6 +8,7 @@ from protolvq import AutoLVQ
 from protolvq.errors import InvalidInputError, LimitExceededError
 from protolvq.kinds.abundances.checks import CommunityCheck
 from protolvq.kinds.abundances.lineages import counted_once
+from protolvq.kinds.abundances.taxa import Taxa
 from protolvq.measures.checks import Measured
 from scipy.spatial.distance import cdist
 from sklearn.metrics import roc_auc_score
@@ -237,3 +238,16 @@ def test_a_clade_keeps_what_its_children_do_not_hold():
     values = np.array([[100, 70, 30, 40, 10, 30], [5, 70, 1, 40, 10, 30]], float)
     once, _ = counted_once(values, LINEAGES)
     np.testing.assert_array_equal(once, [[0, 20, 0, 40, 10, 30], values[1]])
+
+
+@given(st.sets(st.lists(st.sampled_from(["a", "A", "ab"]), min_size=1).map(";".join)))
+def test_relatives_are_the_taxa_of_which_one_lineage_starts_the_other(names):
+    names = sorted(names)
+    taxa = Taxa(names)
+    lineages = [name.lower() + ";" for name in names]
+    for column, own in enumerate(lineages):
+        assert sorted(taxa.relatives(column)) == [
+            place
+            for place, other in enumerate(lineages)
+            if own.startswith(other) or other.startswith(own)
+        ]

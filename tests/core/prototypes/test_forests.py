@@ -108,7 +108,7 @@ def areas_beside_peers(seed):
         theirs = peer.fit(rows[known], labels[known]).predict_proba(rows[new])[:, 1]
         yield (
             roc_auc_score(labels[new], votes.logits[new, 1]),
-            roc_auc_score(labels[known], votes.out_of_bag[:, 1]),
+            roc_auc_score(labels[known], votes.held_out[:, 1]),
             roc_auc_score(labels[new], theirs),
         )
 

@@ -93,7 +93,7 @@ def test_a_root_at_an_anchor_rounds_as_the_shares_of_earlier_releases_do(trained
         vote, anchors=anchors, weights=ones, widths=np.ones(1), powers=np.ones(1)
     )
     from_shares = vote.log_evidence(vote.shares(rows, rows), model.fuzzy_labels)
-    found = vote.weigh(rows, rows, model.fuzzy_labels)
+    found = vote.log_evidence_of(rows, rows, model.fuzzy_labels)
     np.testing.assert_allclose(np.diff(found), np.diff(from_shares), rtol=0, atol=1e-11)
 
 

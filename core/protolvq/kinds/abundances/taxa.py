@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 from typing import Annotated, NamedTuple
 
 import numpy as np
@@ -77,6 +78,13 @@ def _letters(taxon: str) -> str:
     R turns every space and sign in a column's name into a dot.
     """
     return re.sub(r"(?<![a-z0-9])[a-z]__|[\W_]", "", taxon.casefold())
+
+
+class _Clade(NamedTuple):
+    """The columns that have exactly one lineage, and those that lie below it."""
+
+    named: list[int]
+    below: list[int]
 
 
 def _lineage(taxon: str) -> str:
@@ -324,23 +332,27 @@ class Taxa(Encoding, tag="taxa"):
         return np.asarray(typical**_RELIABILITY_POWER)
 
     @cached_property
-    def _relatives(self) -> list[set[int]]:
-        lineages = [tuple(_lineage(name).split(";")) for name in self.names]
-        columns_of = defaultdict(list)
-        for column, lineage in enumerate(lineages):
-            columns_of[lineage].append(column)
+    def _lineages(self) -> list[list[str]]:
+        """For each taxon, the lineages of the clades above it, and last its own."""
+        return [
+            list(accumulate(_lineage(name).split(";"), "{};{}".format))
+            for name in self.names
+        ]
 
-        relatives: list[set[int]] = [set() for _ in lineages]
-        for column, lineage in enumerate(lineages):
-            for depth in range(1, len(lineage) + 1):
-                for clade in columns_of.get(lineage[:depth], ()):
-                    relatives[column].add(clade)
-                    relatives[clade].add(column)
-        return relatives
+    @cached_property
+    def _clades(self) -> dict[str, _Clade]:
+        clades: defaultdict[str, _Clade] = defaultdict(lambda: _Clade([], []))
+        for column, (*above, own) in enumerate(self._lineages):
+            clades[own].named.append(column)
+            for lineage in above:
+                clades[lineage].below.append(column)
+        return dict(clades)
 
-    def relatives(self, column: int) -> set[int]:
+    def relatives(self, column: int) -> list[int]:
         """Give the clades above a taxon, those below it, and those of its lineage."""
-        return self._relatives[column]
+        clades = [self._clades[lineage] for lineage in self._lineages[column]]
+        at_or_above = [other for clade in clades for other in clade.named]
+        return at_or_above + clades[-1].below
 
     def fit_units(self, rows: Floats) -> Floats:
         """Learn the detection floor, which is the only unit."""

@@ -97,7 +97,7 @@ def _fit_one(cohort: MeasuredCohort, budget: int, runtime: Runtime) -> FittedMod
     crisp = np.eye(2)[cohort.labels[prototypes]]
     evidence = np.empty((len(cohort), 2))
     evidence[sample.objects] = left_out_logits
-    evidence[others] = vote.weigh(measured[others], measured[others], crisp)
+    evidence[others] = vote.log_evidence_of(measured[others], measured[others], crisp)
 
     related = cohort.related(np.arange(len(cohort)), prototypes)
     return assemble(

@@ -4,11 +4,10 @@ Each tree gets a bootstrap of whole patients. With single rows, out-of-bag votes
 come from trees that know the patient.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from protolvq.dataset.arrays import Floats, Ints
+from protolvq.prototypes.panel.teaching import Teaching
 from protolvq.prototypes.panel.trees import Growth, grow_tree, prepare_table
 
 # A forest has a tree for each marker, within these limits. Ranking many markers takes
@@ -29,25 +28,9 @@ _MOST_TRIED_PER_SPLIT = 100
 _VOTE_FLOOR = 0.04
 
 
-class Votes(NamedTuple):
-    """What a forest says.
-
-    Attributes
-    ----------
-    logits : ndarray
-        The rows that it was asked about x classes.
-    out_of_bag : ndarray
-        Training objects x classes logits, from the trees without the object's patient.
-    importances : ndarray
-        How much each marker counted.
-    """
-
-    logits: Floats
-    out_of_bag: Floats
-    importances: Floats
-
-
-def grow_forests(rows: Floats, masses: Floats, groups: Ints, seed: int) -> list[Votes]:
+def grow_forests(
+    rows: Floats, masses: Floats, groups: Ints, seed: int
+) -> list[Teaching]:
     """Grow both forests, and give their votes on rows x markers.
 
     The first rows are the training objects. `masses` is as in `Cohort.masses`, and
@@ -66,7 +49,7 @@ def grow_forests(rows: Floats, masses: Floats, groups: Ints, seed: int) -> list[
     bootstrap = _Bootstrap(masses, groups)
     rng = np.random.default_rng(seed)
 
-    def forest(growth: Growth) -> Votes:
+    def forest(growth: Growth) -> Teaching:
         votes = np.zeros((n_classes, n_rows))
         # Half a vote for the classes' shares serves an object that every tree has seen.
         out_of_bag_votes = np.tile(by_class.mean(axis=1, keepdims=True) / 2, n_objects)
@@ -78,9 +61,9 @@ def grow_forests(rows: Floats, masses: Floats, groups: Ints, seed: int) -> list[
             votes += shares
             out_of_bag_votes += np.where(times_drawn, 0, shares[:, :n_objects])
             importances += gains
-        return Votes(
+        return Teaching(
             logits=_log_shares(votes.T),
-            out_of_bag=_log_shares(out_of_bag_votes.T),
+            held_out=_log_shares(out_of_bag_votes.T),
             importances=np.maximum(importances, 0),
         )
 

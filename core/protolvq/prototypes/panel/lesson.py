@@ -10,7 +10,7 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from protolvq.dataset.arrays import Bools, Floats, Ints, sample, softmax
+from protolvq.dataset.arrays import Bools, Floats, Ints, mid_ranks, sample, softmax
 from protolvq.measures.cohort import MeasuredCohort
 from protolvq.measures.encoding import Encoding
 from protolvq.measures.markers import GAP, NUMBER, marker_values
@@ -143,11 +143,10 @@ class Lesson(NamedTuple):
 
 def _unit_ranks(values: Floats) -> Floats:
     """Give centred ranks of length 1, whose products are Spearman's correlations."""
-    ordered = np.sort(values)
-    n_below = ordered.searchsorted(values, "left")
-    n_above = len(values) - ordered.searchsorted(values, "right")
-    ranks = n_below - n_above
-    return np.asarray(ranks / max(float(np.linalg.norm(ranks)), 1))
+    _, which, counts = np.unique(values, return_inverse=True, return_counts=True)
+    ranks = mid_ranks(counts)[which] - 0.5
+    length = np.linalg.norm(ranks)
+    return np.asarray(ranks / length if length else ranks)
 
 
 def prepare_lesson(

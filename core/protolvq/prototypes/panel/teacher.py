@@ -12,6 +12,7 @@ from protolvq.prototypes.calibration import fit_calibration, fit_logits
 from protolvq.prototypes.ensemble import Member, ensemble_weights
 from protolvq.prototypes.logistic import LogisticFit
 from protolvq.prototypes.panel.forests import grow_forests
+from protolvq.prototypes.panel.teaching import Teaching
 
 # Beyond this many patients the members' weights stop sharpening, since a blend still
 # beats its best member.
@@ -54,24 +55,6 @@ class Examples(NamedTuple):
     clearest: Ints | None = None
 
 
-class Teaching(NamedTuple):
-    """What the teacher, or one member of it, has to say.
-
-    Attributes
-    ----------
-    logits : ndarray
-        The rows that it was asked about x classes.
-    held_out : ndarray
-        Training objects x classes logits, from fits without the object's patient.
-    importances : ndarray
-        How much each marker counted.
-    """
-
-    logits: Floats
-    held_out: Floats
-    importances: Floats
-
-
 def teach(
     examples: Examples,
     regression: LogisticFit,
@@ -112,11 +95,12 @@ def teach(
 def _forests(examples: Examples, rows: Floats, seed: int) -> list[Teaching]:
     """Grow a random forest and extra trees, on the clearest markers or on all."""
     markers = slice(None) if examples.clearest is None else examples.clearest
+    forests = grow_forests(rows[:, markers], examples.masses, examples.groups, seed)
     members = []
-    for votes in grow_forests(rows[:, markers], examples.masses, examples.groups, seed):
+    for forest in forests:
         importances = np.zeros(rows.shape[1])
-        importances[markers] = votes.importances
-        members.append(Teaching(votes.logits, votes.out_of_bag, importances))
+        importances[markers] = forest.importances
+        members.append(forest._replace(importances=importances))
     return members
 
 

@@ -10,7 +10,8 @@ node, and w for the mass of all classes, a cut lowers that error by
 
     purity(left) + purity(right) - purity(node),        purity = sum_c m_c^2 / w
 
-The inner loops have no branches, since a processor could not foresee them.
+The inner loops multiply by a condition and do not branch on it, since a processor could
+not foresee those branches.
 """
 
 from typing import Any, NamedTuple
@@ -25,6 +26,9 @@ from protolvq.runtime.compiling import compiled
 # Masses and purities that differ by less than this share count as equal.
 _ROUNDING = 1e-12
 _WORD_BITS = 64
+# The rows of `sums`, which has a column for each cut: the mass on its left, and on each
+# side the sum of the classes' squared masses.
+_LEFT_MASS, _LEFT_SQUARES, _RIGHT_SQUARES = range(3)
 
 
 class Table(NamedTuple):
@@ -91,11 +95,11 @@ def prepare_table(positions: Floats) -> Table:
 
 @compiled
 def _add_class(sums: Floats, left: Floats, total: float) -> None:
-    """Add one class, with its mass left of each cut, to the `sums` of `_purities`."""
+    """Add one class, with its mass left of each cut, to `sums`."""
     for cut in range(len(left)):
-        sums[0, cut] += left[cut]
-        sums[1, cut] += left[cut] ** 2
-        sums[2, cut] += (total - left[cut]) ** 2
+        sums[_LEFT_MASS, cut] += left[cut]
+        sums[_LEFT_SQUARES, cut] += left[cut] ** 2
+        sums[_RIGHT_SQUARES, cut] += (total - left[cut]) ** 2
 
 
 @compiled
@@ -104,10 +108,11 @@ def _purities(sums: Floats, mass: float, is_cut: np.ndarray) -> Floats:
     purities = np.empty(len(is_cut))
     for cut in range(len(is_cut)):
         # Beside far heavier objects, a side's mass can be lost to rounding.
-        left_mass = max(sums[0, cut], _ROUNDING * mass)
-        right_mass = max(mass - sums[0, cut], _ROUNDING * mass)
-        purity = sums[1, cut] / left_mass + sums[2, cut] / right_mass
-        purities[cut] = purity * is_cut[cut]
+        left_mass = max(sums[_LEFT_MASS, cut], _ROUNDING * mass)
+        right_mass = max(mass - sums[_LEFT_MASS, cut], _ROUNDING * mass)
+        of_left = sums[_LEFT_SQUARES, cut] / left_mass
+        of_right = sums[_RIGHT_SQUARES, cut] / right_mass
+        purities[cut] = (of_left + of_right) * is_cut[cut]
     return purities
 
 
@@ -246,7 +251,8 @@ def _node(objects: Ints, masses: Floats) -> tuple[Node, float]:
     totals = np.zeros(len(masses))
     highest_purity = 0.0
     for each in objects:
-        mass = squares = 0.0
+        mass = 0.0
+        squares = 0.0
         for c in range(len(totals)):
             totals[c] += masses[c, each]
             mass += masses[c, each]
