@@ -150,6 +150,24 @@ def evidently_drift(reference, **periods):
     return [judged(rows) for rows in periods.values()]
 
 
+def aeon_series(known, new):
+    """MiniRocket's accuracy and seconds of training, and some warped distances.
+
+    The first column holds the labels.
+    """
+    from aeon.classification.convolution_based import MiniRocketClassifier
+    from aeon.distances import dtw_distance
+
+    series, labels = known[:, None, 1:], known[:, 0].astype(int)
+    # A first fit compiles its kernels.
+    MiniRocketClassifier(random_state=0).fit(series[:12], np.arange(12) % 2)
+    model = MiniRocketClassifier(random_state=0)
+    seconds = cpu_seconds(lambda: model.fit(series, labels))
+    accuracy = model.score(new[:, None, 1:], new[:, 0].astype(int))
+    squares = [dtw_distance(known[0, 1:], row[1:], window=0.1) for row in new[:20]]
+    return accuracy, seconds, np.sqrt(squares).tolist()
+
+
 def save_logistic_regression(vectors, labels, path):
     import joblib
     from sklearn.linear_model import LogisticRegression

@@ -4,11 +4,6 @@ with default options.
 The series are in the folder `samples/series`, beside the data folder.
 """
 
-import json
-import os
-import subprocess
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 from protolvq import AutoLVQ
@@ -18,7 +13,7 @@ from protolvq.answering.target import Target
 from protolvq.kinds.series.kernels import dtw_distance
 from sklearn.metrics import roc_auc_score
 
-from benchmarks.common import ONE_THREAD, table
+from benchmarks.common import table
 from benchmarks.tables import job
 
 SEEDS = (2015, 2016)
@@ -45,18 +40,7 @@ def flagged(bundle, series):
 def series_set(bench, path):
     other = path.with_name(path.name.replace("_TRAIN", "_TEST"))
     known, new = np.loadtxt(path), np.loadtxt(other)
-    command = [
-        bench.peers / "python",
-        "-P",
-        "-W",
-        "ignore",
-        Path(__file__).with_name("signal_peers.py"),
-        path,
-        other,
-    ]
-    accuracy, seconds, distances = json.loads(
-        subprocess.check_output(command, env=os.environ | ONE_THREAD)
-    )
+    accuracy, seconds, distances = bench.peer("aeon_series", True, known=known, new=new)
     np.testing.assert_allclose(
         [dtw_distance(known[:1, 1:], row[None, 1:], 0.1) for row in new[:20]], distances
     )
