@@ -98,7 +98,9 @@ def test_finer_ranks_count_as_the_models_taxon(model):
     )
 
 
-def test_a_sample_of_a_few_reads_is_implausible(model):
+def test_a_sample_of_a_few_reads_is_implausible():
+    # A small panel, so that some taxon is outside it.
+    model = loaded(abundance_body() | {"params": {"max_features": 16}})
     compared = model.target.bundle.model.space.compared
     other = next(name for column, name in enumerate(TAXA) if column not in compared)
     (answer,) = model.predict(abundances=[{TAXA[0]: 3, other: 1}])["predictions"]

@@ -130,14 +130,14 @@ def test_the_promise_is_that_of_its_equations():
     assert found == pytest.approx(np.array(expected) / np.mean(expected), rel=1e-4)
 
 
-def coarse(size, seed=0, gain=1.0, baseline=0.0):
+def coarse(size, seed=0, gain=1.0, baseline=0.0, decay=0.0):
     """Bins of noise around 0 between a few peaks. One bin is lower in the cases."""
     rng = np.random.default_rng(seed)
     mz = np.linspace(2000, 12_000, 101)
     values = rng.normal(0, 1, (size, 101))
     values[:, 5::10] += 30
     values[::2, 42] -= 5
-    values = gain * (values + baseline * np.exp(-mz / 20_000))
+    values = gain * (values + baseline * np.exp(-decay * mz))
     return [{"mz": mz.tolist(), "intensity": row.tolist()} for row in values]
 
 
@@ -146,8 +146,12 @@ def test_a_coarse_table_keeps_its_columns_and_what_lies_below_the_baseline():
     assert named(model)[0] == 6200
     before = risks(model, coarse(30, seed=1))
     assert roc_auc_score(np.arange(30) % 2 == 0, before) > 0.95
-    disturbed = risks(model, coarse(30, seed=1, gain=3, baseline=4))
-    assert disturbed == pytest.approx(before, abs=0.1)
+    raised = risks(model, coarse(30, seed=1, gain=3, baseline=4))
+    assert raised == pytest.approx(before, abs=1e-4)
+    # A running quartile follows a slope only roughly, which moves a doubtful risk.
+    sloped = risks(model, coarse(30, seed=1, gain=3, baseline=4, decay=1 / 20_000))
+    assert np.abs(sloped - before).mean() < 0.03
+    assert sloped == pytest.approx(before, abs=0.2)
 
 
 @settings(max_examples=30, derandomize=True, deadline=None)

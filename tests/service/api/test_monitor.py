@@ -1,6 +1,7 @@
 """What the monitor counts, and what its summary says."""
 
 import re
+import time
 
 import numpy as np
 import pytest
@@ -74,7 +75,11 @@ def test_an_alarm_outlasts_its_period(api, name):
     api.predict(name, vectors=shifted.tolist())
     age(api, name, 1)
     api.predict(name, vectors=NEW["vectors"][:1])
-    assert not monitor(api, name, period="year")["periods"][-1]["drift"]["detected"]
+    # The three days must lie in one year, also early in January.
+    if time.gmtime().tm_yday < 3:
+        age(api, name, 2)
+    (year,) = monitor(api, name, period="year")["periods"]
+    assert not year["drift"]["detected"]
     found = monitor(api, name, period="day")
     assert [day["drift"]["detected"] for day in found["periods"]] == [
         False,
