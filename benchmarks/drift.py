@@ -63,7 +63,7 @@ def simulated(bench, seed):
         return [np.mean(alarms), np.mean(named), *[np.nan] * 4]
     *months, last = bench.peer(
         "evidently_drift",
-        True,
+        recent=True,
         reference=reference,
         **{f"p{i}": rows for i, rows in enumerate([*year, shifted])},
     )

@@ -40,7 +40,9 @@ def flagged(bundle, series):
 def series_set(bench, path):
     other = path.with_name(path.name.replace("_TRAIN", "_TEST"))
     known, new = np.loadtxt(path), np.loadtxt(other)
-    accuracy, seconds, distances = bench.peer("aeon_series", True, known=known, new=new)
+    accuracy, seconds, distances = bench.peer(
+        "aeon_series", recent=True, known=known, new=new
+    )
     np.testing.assert_allclose(
         [dtw_distance(known[:1, 1:], row[None, 1:], 0.1) for row in new[:20]], distances
     )

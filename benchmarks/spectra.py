@@ -188,7 +188,7 @@ def reading_speed(bench, archive):
             shutil.copy(path, path.with_name("acqus"))
         seconds, peer = (
             min(own() for _ in range(3)),
-            bench.peer("maldiamrkit_seconds", True, paths=list(map(str, paths))),
+            bench.peer("maldiamrkit_seconds", recent=True, paths=list(map(str, paths))),
         )
     return [archive, f"{1000 * seconds / len(paths):.1f}", f"{seconds / peer:.2f}"]
 
